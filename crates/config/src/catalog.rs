@@ -1,0 +1,86 @@
+//! Recognises a saved catalog, and gives a catalog to its server.
+
+use std::sync::Arc;
+
+use mcpwarrant_model::secret::{self, Context};
+use mcpwarrant_model::{
+    Catalog, Cause, Gap, Holder, Node, Origin, Part, ServerId, Setup, Source, SourceId, limits,
+};
+
+use crate::document::{self, Syntax};
+use crate::leaks;
+
+/// Gives `server` the catalog that it answered, written in the saved-catalog format.
+pub fn attach_listing(setup: &mut Setup, server: ServerId, json: String) {
+    match document::parse(&json, Syntax::Json) {
+        Ok(parsed) => {
+            let root = Arc::new(parsed.root);
+            let source =
+                setup.add_source(Source { origin: Origin::Live, text: json, root: Some(root.clone()) });
+            attach(setup, server, source, root);
+        }
+        Err(gap) => {
+            setup.gaps.push(Gap { reason: format!("its catalog is {}", gap.reason), ..gap }.of(server))
+        }
+    }
+}
+
+pub(crate) fn is_catalog(root: &Node) -> bool {
+    // Agent files have a `tools` list too, of names.
+    let is_list = |list: &Node| {
+        list.is_array() && (list.items().is_empty() || list.items().iter().any(Node::is_object))
+    };
+    let has_lists = |body: &Node| Part::LISTS.iter().filter_map(|part| body.get(part.key())).any(is_list);
+    let is_tool_array =
+        is_list(root) && (root.items().is_empty() || root.items().iter().any(|t| t.get("name").is_some()));
+    let is_response = root.get("jsonrpc").is_some() && root.first_of(&["result", "error"]).is_some();
+    is_tool_array || is_response || has_lists(root) || root.get("result").is_some_and(has_lists)
+}
+
+pub(crate) fn attach(setup: &mut Setup, server: ServerId, source: SourceId, root: Arc<Node>) {
+    let catalog = Catalog::new(source, root);
+    if let Some(part) =
+        Part::LISTS.into_iter().find(|part| catalog.definitions(*part).count() > limits::ITEMS)
+    {
+        let reason = format!("it has more than the limit of {} {}s", limits::ITEMS, part.noun());
+        return setup.gaps.push(Gap::failed(Cause::OverLimit, reason).of(server));
+    }
+    setup.gaps.extend(
+        missing_parts(&catalog).into_iter().map(|why| Gap::failed(Cause::ListFailed, why).of(server)),
+    );
+
+    let mut found = Vec::new();
+    for definition in catalog.all_definitions() {
+        let first = found.len();
+        definition.each_field(&mut |field| {
+            let is_preset = matches!(field.key, "default" | "const") && secret::is_secret_name(field.parent);
+            let context = if is_preset { Context::Setting(field.parent) } else { Context::Prose };
+            found.extend(leaks::leaks(field.text, context, field.place, &Holder::Config));
+        });
+        for leak in &mut found[first..] {
+            leak.holder = Holder::Definition {
+                label: definition.label(),
+                tool: definition.tool_name().map(Into::into),
+            };
+        }
+    }
+    leaks::conceal(&found, setup);
+    let server = &mut setup.servers[server.0];
+    server.leaks.extend(found);
+    server.catalog = Some(catalog);
+}
+
+/// Signs that a saved catalog is not the whole of what its server has.
+fn missing_parts(catalog: &Catalog) -> Vec<String> {
+    let body = catalog.body();
+    let mut reasons: Vec<_> =
+        body.strings_at("incomplete").map(|why| format!("it was saved incomplete: {why}")).collect();
+    if body.get("nextCursor").is_some() {
+        reasons.push("it is one page of a longer list: save all of it with `mcpwarrant inspect`".to_owned());
+    }
+    if !Part::ALL.into_iter().any(|part| catalog.has(part)) {
+        let what = if body.get("error").is_some() { "an error" } else { "no list" };
+        reasons.push(format!("the saved response holds {what}"));
+    }
+    reasons
+}

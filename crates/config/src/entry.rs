@@ -1,0 +1,256 @@
+//! Reads one entry. Every client's spelling of a field is accepted from every client.
+
+use mcpwarrant_model::{
+    Approval, Approved, Client, Command, Connection, Endpoint, Node, OffSwitch, Place, Server, SourceId,
+    ToolFilter, Transport, UntypedUrl, Variable, Word,
+};
+
+use crate::launch;
+
+const COMMAND: &[&str] = &["command", "cmd"];
+const URL: &[&str] = &["httpUrl", "url", "serverUrl", "uri"];
+
+/// Goose lists its own abilities beside servers.
+const BUILT_IN: &[&str] = &["builtin", "platform", "frontend"];
+
+pub(crate) enum Reading {
+    Server,
+    /// A comment, a switch or a built-in, which was never meant as a server.
+    Other,
+    /// Meant as a server, and not usable as one.
+    Unusable,
+}
+
+pub(crate) fn says_how_to_connect(entry: &Node) -> bool {
+    let fields = launch_fields(entry);
+    let is_command = |node: &Node| node.as_str().is_some() || node.is_array() || node.get("path").is_some();
+    fields.first_of(COMMAND).is_some_and(is_command) || fields.first_of(URL).and_then(Node::as_str).is_some()
+}
+
+/// Fills `server` from `entry`. Its name, place and client are already set.
+pub(crate) fn read(entry: &Node, server: &mut Server) -> Reading {
+    let reader = Reader { source: server.place.source };
+    let fields = launch_fields(entry);
+    let declared = declared_type(entry);
+    if declared.is_some_and(|declared| BUILT_IN.contains(&declared)) {
+        return Reading::Other;
+    }
+    let declared = declared.and_then(transport_named);
+    let (transport, connection) = match (reader.command(fields), reader.endpoint(fields)) {
+        (Some(command), None) => (Transport::Stdio, Connection::Command(command)),
+        (Some(command), _) if declared.is_none_or(|declared| declared == Transport::Stdio) => {
+            (Transport::Stdio, Connection::Command(command))
+        }
+        (_, Some(endpoint)) => {
+            let declared = declared.or(fields.get("httpUrl").map(|_| Transport::Http));
+            (url_transport(&endpoint.url.text, declared, server.client), Connection::Endpoint(endpoint))
+        }
+        (None, None) => match described(entry, declared) {
+            Some((transport, why)) => (transport, Connection::Described(why)),
+            None if is_remark(&server.name, entry) => return Reading::Other,
+            None => return Reading::Unusable,
+        },
+    };
+    (server.transport, server.connection) = (Some(transport), connection);
+
+    let (disabled, not_enabled) =
+        (flag(entry, "disabled") == Some(true), flag(entry, "enabled") == Some(false));
+    server.disabled = match server.client.map_or(OffSwitch::Either, |client| client.off_switch) {
+        OffSwitch::DisabledTrue => disabled,
+        OffSwitch::EnabledFalse => not_enabled,
+        OffSwitch::Either => disabled || not_enabled,
+        OffSwitch::Elsewhere(_) => false,
+    };
+    server.meant_to_be_disabled = (disabled || not_enabled) && !server.disabled;
+    server.approvals = reader.approvals(entry);
+    server.tool_filter = tool_filter(entry);
+    Reading::Server
+}
+
+pub(crate) fn declared_type(entry: &Node) -> Option<&str> {
+    let named = launch_fields(entry).first_of(&["type", "transportType", "transport"]);
+    named.or(entry.get("type")).or(entry.at(&["transport", "type"]))?.as_str()
+}
+
+pub(crate) fn transport_named(name: &str) -> Option<Transport> {
+    Some(match name.to_lowercase().replace(['-', '_', ' '], "").as_str() {
+        "stdio" | "local" => Transport::Stdio,
+        "http" | "streamablehttp" | "streamable" | "httpstream" => Transport::Http,
+        "sse" => Transport::Sse,
+        "ws" | "wss" | "websocket" => Transport::Ws,
+        _ => return None,
+    })
+}
+
+pub(crate) fn url_transport(url: &str, declared: Option<Transport>, client: Option<&Client>) -> Transport {
+    let url = url.trim().to_lowercase();
+    let path = url.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
+    match (declared, client.map(|client| client.untyped_url)) {
+        _ if url.starts_with("ws://") || url.starts_with("wss://") => Transport::Ws,
+        (Some(declared), _) if declared != Transport::Stdio => declared,
+        (_, Some(UntypedUrl::Sse)) => Transport::Sse,
+        (_, Some(UntypedUrl::Http)) => Transport::Http,
+        _ if path.ends_with("/sse") => Transport::Sse,
+        _ => Transport::Http,
+    }
+}
+
+/// A boolean, also as people and YAML 1.1 write one.
+pub(crate) fn flag(node: &Node, key: &str) -> Option<bool> {
+    match node.get(key)?.as_text()?.to_lowercase().as_str() {
+        "true" | "yes" | "on" => Some(true),
+        "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+/// Cline and Continue may nest the launch fields under `transport`.
+fn launch_fields(entry: &Node) -> &Node {
+    entry
+        .get("transport")
+        .filter(|nested| nested.first_of(COMMAND).or(nested.first_of(URL)).is_some())
+        .unwrap_or(entry)
+}
+
+/// A real server whose entry does not say how it starts.
+fn described(entry: &Node, declared: Option<Transport>) -> Option<(Transport, &'static str)> {
+    if entry.get("settings").is_some() || entry.str_at("source") == Some("extension") {
+        Some((Transport::Stdio, "an editor extension starts it"))
+    } else if entry.get("uses").is_some() {
+        Some((Transport::Stdio, "it is defined in a hub block, not in this file"))
+    } else if entry.str_at("type") == Some("inline_python") {
+        Some((Transport::Stdio, "it is inline code that its client runs"))
+    } else {
+        entry.first_of(URL)?.as_str().map(|_| (declared.unwrap_or(Transport::Http), "its URL is empty"))
+    }
+}
+
+fn is_remark(name: &str, entry: &Node) -> bool {
+    let only_switches =
+        entry.members().iter().all(|member| matches!(member.key.as_str(), "enabled" | "disabled"));
+    name.starts_with(['_', '/', '$', '#'])
+        || entry.value == mcpwarrant_model::Value::Null
+        || (only_switches && !entry.members().is_empty())
+}
+
+fn tool_filter(entry: &Node) -> ToolFilter {
+    let names = |keys: &[&str]| {
+        keys.iter().flat_map(|key| entry.strings_at(key)).map(str::to_owned).collect::<Vec<_>>()
+    };
+    let only = names(&["includeTools", "enabled_tools", "available_tools", "tools"]);
+    ToolFilter {
+        only: (!only.is_empty()).then_some(only),
+        except: names(&["excludeTools", "disabledTools", "disabled_tools"]),
+    }
+}
+
+/// Turns nodes of one source into words.
+#[derive(Clone, Copy)]
+pub(crate) struct Reader {
+    pub source: SourceId,
+}
+
+impl Reader {
+    pub(crate) fn word(self, node: &Node) -> Option<Word> {
+        Some(Word::new(node.as_text()?, Place::new(self.source, node.span)))
+    }
+
+    /// An array of words, or a command line in one string.
+    pub(crate) fn words(self, node: Option<&Node>) -> Vec<Word> {
+        let Some(node) = node else { return Vec::new() };
+        match self.word(node) {
+            Some(line) => launch::split_arguments(&line),
+            None => node.items().iter().filter_map(|item| self.word(item)).collect(),
+        }
+    }
+
+    /// A map, or a list of `NAME=value` or of `{name, value}`.
+    pub(crate) fn variables(self, node: Option<&Node>) -> Vec<Variable> {
+        let Some(node) = node else { return Vec::new() };
+        let named = |name: &str, value: Option<Word>| Some(Variable { name: name.to_owned(), value: value? });
+        let from_map =
+            node.effective_members().filter_map(|member| named(&member.key, self.word(&member.value)));
+        let from_list = node.items().iter().filter_map(|item| match self.word(item) {
+            Some(pair) => {
+                pair.text.split_once('=').and_then(|(name, _)| named(name, Some(pair.tail(name.len() + 1))))
+            }
+            None => named(item.str_at("name")?, self.word(item.first_of(&["value", "default"])?)),
+        });
+        from_map.chain(from_list).collect()
+    }
+
+    fn command(self, fields: &Node) -> Option<Command> {
+        let program = fields.first_of(COMMAND)?;
+        // Zed used to nest the fields under `command`.
+        let (program, fields) = program.get("path").map_or((program, fields), |path| (path, program));
+        let mut words = match self.word(program) {
+            Some(line) => launch::split_command(&line),
+            None => self.words(Some(program)),
+        };
+        words.first().filter(|program| !program.text.trim().is_empty())?;
+        words.extend(self.words(fields.get("args")));
+        let forwarded = fields.first_of(&["env_vars", "env_keys"]).map_or(&[][..], Node::items);
+        Some(Command {
+            words,
+            env: self.environment(fields),
+            env_from_file: Vec::new(),
+            forwarded: forwarded
+                .iter()
+                .filter_map(|n| n.as_str().or(n.str_at("name")))
+                .map(str::to_owned)
+                .collect(),
+            cwd: fields.get("cwd").and_then(|cwd| self.word(cwd)),
+        })
+    }
+
+    fn endpoint(self, fields: &Node) -> Option<Endpoint> {
+        let url = URL
+            .iter()
+            .filter_map(|key| self.word(fields.get(key)?))
+            .find(|url| !url.text.trim().is_empty())?;
+        let headers =
+            fields.first_of(&["headers", "http_headers"]).or(fields.at(&["requestOptions", "headers"]));
+        let by_name =
+            self.variables(fields.get("env_http_headers")).into_iter().map(|h| (h.name, "", h.value.text));
+        let bearer = fields
+            .str_at("bearer_token_env_var")
+            .map(|name| ("Authorization".into(), "Bearer ", name.into()));
+        Some(Endpoint {
+            url,
+            headers: self.variables(headers),
+            headers_from_env: by_name.chain(bearer).collect(),
+            env: self.environment(fields),
+        })
+    }
+
+    fn environment(self, fields: &Node) -> Vec<Variable> {
+        self.variables(fields.first_of(&["env", "envs", "environment"]))
+    }
+
+    fn approvals(self, entry: &Node) -> Vec<Approval> {
+        let approves = |node: &Node| node.as_str() == Some("approve");
+        let approval = |member: &mcpwarrant_model::Member| {
+            let (key, value) = (member.key.as_str(), &member.value);
+            let tools: Vec<String> = match key {
+                "autoApprove" | "alwaysAllow" | "trust" if value.as_bool() == Some(true) => vec!["*".into()],
+                "autoApprove" | "alwaysAllow" => entry.strings_at(key).map(str::to_owned).collect(),
+                "default_tools_approval_mode" if approves(value) => vec!["*".into()],
+                "tools" => {
+                    let approved =
+                        value.members().iter().filter(|m| m.value.get("approval_mode").is_some_and(approves));
+                    approved.map(|member| member.key.to_string()).collect()
+                }
+                _ => return None,
+            };
+            tools.first()?;
+            let covers =
+                if tools.iter().any(|tool| tool == "*") { Approved::Server } else { Approved::Tools(tools) };
+            Some(Approval {
+                covers,
+                setting: key.to_owned(),
+                place: Place::new(self.source, member.key_span),
+            })
+        };
+        entry.effective_members().filter_map(approval).collect()
+    }
+}

@@ -1,0 +1,53 @@
+//! Reads bytes, within the size limit.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use mcpwarrant_model::{Cause, Gap, limits};
+
+/// Reads a regular file. A pipe or a device where a config should be could block for ever.
+pub(crate) fn read_regular(path: &Path) -> Result<Vec<u8>, Gap> {
+    if !path.metadata().map_err(unreadable)?.is_file() {
+        return Err(Gap::failed(Cause::Unreadable, "not a regular file"));
+    }
+    read_any(path)
+}
+
+/// Reads whatever the user named, `<(command)` included.
+pub(crate) fn read_any(path: &Path) -> Result<Vec<u8>, Gap> {
+    let file = File::open(path).map_err(unreadable)?;
+    match file.metadata().map_or(0, |metadata| metadata.len()) {
+        size if size > limits::BYTES as u64 => Err(too_large()),
+        size => read_limited(file, size as usize),
+    }
+}
+
+pub(crate) fn read_limited(reader: impl Read, expected: usize) -> Result<Vec<u8>, Gap> {
+    let mut bytes = Vec::with_capacity(expected + 1);
+    reader.take(limits::BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() > limits::BYTES { Err(too_large()) } else { Ok(bytes) }
+}
+
+/// A bundle is a zip archive with its manifest at the top. Other bytes pass through.
+pub(crate) fn unpack_bundle(bytes: Vec<u8>) -> Result<Vec<u8>, Gap> {
+    if !bytes.starts_with(b"PK\x03\x04") {
+        return Ok(bytes);
+    }
+    let invalid = |error| Gap::failed(Cause::Invalid, format!("not a bundle with a manifest.json: {error}"));
+    let mut archive = zip::ZipArchive::new(io::Cursor::new(bytes)).map_err(invalid)?;
+    read_limited(archive.by_name("manifest.json").map_err(invalid)?, 0)
+}
+
+pub(crate) fn unreadable(error: io::Error) -> Gap {
+    let reason = match error.kind() {
+        io::ErrorKind::NotFound => "no such file or folder".to_owned(),
+        io::ErrorKind::PermissionDenied => "permission denied".to_owned(),
+        _ => format!("cannot be read: {error}"),
+    };
+    Gap::failed(Cause::Unreadable, reason)
+}
+
+fn too_large() -> Gap {
+    Gap::failed(Cause::OverLimit, format!("larger than the limit of {}", limits::BYTES_NAME))
+}

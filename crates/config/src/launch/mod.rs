@@ -1,0 +1,283 @@
+//! Sees through a command to what it downloads, contacts and exposes.
+//!
+//! Each known program has a reader in [`PROGRAMS`]. A wrapper's reader finds the inner command and
+//! starts again; a launcher's records the package and hands the rest to [`Analysis::server`].
+
+mod bridges;
+mod container;
+mod grants;
+mod npm;
+mod options;
+mod python;
+mod runtimes;
+mod script;
+mod shell;
+#[cfg(test)]
+mod tests;
+mod wrappers;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+pub(crate) use container::image;
+use mcpwarrant_model::{Connection, Ecosystem, Launch, Package, Variable, Word, reference};
+pub(crate) use shell::{Dialect, split_arguments};
+
+type Reader = fn(&mut Analysis, &[Word]);
+
+const PROGRAMS: &[(&[&str], Reader)] = &[
+    (&["npx", "npx-cli.js"], npm::npx),
+    (&["npm", "npm-cli.js"], npm::npm),
+    (&["pnpx", "pnx", "bunx"], npm::dlx),
+    (&["pnpm", "yarn", "bun"], npm::package_manager),
+    (&["node", "nodejs"], npm::node),
+    (&["uvx"], python::uvx),
+    (&["uv"], python::uv),
+    (&["pipx"], python::pipx),
+    (&["pip"], python::pip),
+    (&["python", "pythonw", "py"], python::python),
+    (&["docker", "podman", "nerdctl", "finch"], container::engine),
+    (&["deno"], runtimes::deno),
+    (&["go"], runtimes::go),
+    (&["dnx"], runtimes::dnx),
+    (&["dotnet"], runtimes::dotnet),
+    (&["sh", "bash", "zsh", "dash", "ash", "ksh", "fish"], wrappers::posix_shell),
+    (&["cmd"], wrappers::cmd),
+    (&["powershell", "pwsh"], wrappers::powershell),
+    (&["wsl"], wrappers::wsl),
+    (&["env", "cross-env"], wrappers::env),
+    (&["ssh"], wrappers::ssh),
+    (wrappers::PREFIXES, wrappers::prefix),
+];
+
+/// Variables that change where packages come from.
+const REGISTRY_VARIABLES: &[&str] = &[
+    "NPM_CONFIG_REGISTRY",
+    "PIP_INDEX_URL",
+    "PIP_EXTRA_INDEX_URL",
+    "UV_INDEX",
+    "UV_INDEX_URL",
+    "UV_DEFAULT_INDEX",
+    "UV_EXTRA_INDEX_URL",
+];
+const TLS_OFF: &[(&str, &str)] =
+    &[("NODE_TLS_REJECT_UNAUTHORIZED", "0"), ("PYTHONHTTPSVERIFY", "0"), ("NPM_CONFIG_STRICT_SSL", "false")];
+
+/// Wrappers can nest without end.
+const DEEPEST: usize = 16;
+/// A longer value is data, and putting it into each of many words would multiply it.
+const LONGEST_VARIABLE: usize = 512;
+
+#[derive(Default)]
+pub(crate) struct Analysis {
+    pub launch: Launch,
+    /// Files that may be launch scripts, with their dialect if the command gives it.
+    pub scripts: Vec<(Word, Option<Dialect>)>,
+    pub env_files: Vec<Word>,
+    variables: HashMap<String, String>,
+    /// Paths are not this machine's inside a container or on another host.
+    elsewhere: bool,
+    depth: usize,
+}
+
+impl Analysis {
+    pub(crate) fn of(connection: &Connection) -> Self {
+        let mut analysis = Self::default();
+        analysis.connection(connection);
+        analysis
+    }
+
+    pub(crate) fn connection(&mut self, connection: &Connection) {
+        match connection {
+            Connection::Command(command) => {
+                self.environment(&command.env);
+                self.command(&command.words);
+            }
+            Connection::Endpoint(endpoint) => {
+                self.environment(&endpoint.env);
+                self.launch.endpoints.push(self.substitute(&endpoint.url));
+            }
+            Connection::Described(_) | Connection::None => {}
+        }
+    }
+
+    pub(crate) fn command(&mut self, words: &[Word]) {
+        let [program, arguments @ ..] = words else { return };
+        if self.depth == DEEPEST {
+            return;
+        }
+        self.depth += 1;
+        let name = program_name(&self.substitute(program).text);
+        match reader_of(&name) {
+            Some(read) => read(self, arguments),
+            None => {
+                if program.text.contains(['/', '\\'])
+                    || Dialect::of_script(Path::new(&program.text), "").is_some()
+                {
+                    self.script_file(program, None);
+                }
+                self.server(&name, arguments);
+            }
+        }
+        self.depth -= 1;
+    }
+
+    pub(crate) fn environment(&mut self, variables: &[Variable]) {
+        for Variable { name, value } in variables {
+            let upper = name.to_uppercase();
+            if REGISTRY_VARIABLES.contains(&upper.as_str()) {
+                self.launch.registries.push(value.clone());
+            }
+            if TLS_OFF.contains(&(&upper, &value.text)) {
+                self.launch.unverified_tls.push(Word::new(format!("{name}={}", value.text), value.place));
+            }
+            self.variable_grants(name, value);
+            let value = self.substitute(value).text;
+            if value.len() <= LONGEST_VARIABLE {
+                self.variables.insert(name.clone(), value);
+            }
+        }
+    }
+
+    /// Runs `read` on a command that is not the server, such as a helper.
+    pub(crate) fn beside(&mut self, read: impl FnOnce(&mut Self)) {
+        let first = self.launch.packages.len();
+        read(self);
+        self.launch.packages[first..].iter_mut().for_each(|package| package.extra = true);
+    }
+
+    /// Runs `read` on a command whose paths are not this machine's.
+    pub(crate) fn in_container(&mut self, read: impl FnOnce(&mut Self)) {
+        let was_elsewhere = std::mem::replace(&mut self.elsewhere, true);
+        read(self);
+        self.elsewhere = was_elsewhere;
+    }
+
+    /// The arguments of the program or package `name`, which may be a bridge or a wrapper after all.
+    fn server(&mut self, name: &str, arguments: &[Word]) {
+        let inner =
+            arguments.iter().position(|word| word.text == "--").map(|dashes| &arguments[dashes + 1..]);
+        let inner = inner.filter(|inner| inner.first().is_some_and(|program| is_known(&program.text)));
+        match (bridges::reader_of(name), inner) {
+            (Some(read), _) => read(self, arguments),
+            (None, Some(inner)) => self.command(inner),
+            (None, None) if name == "cross-env" => wrappers::env(self, arguments),
+            (None, None) => self.server_arguments(arguments),
+        }
+    }
+
+    /// Records what `spec` names, if it is a download, and returns the package's name.
+    fn package(&mut self, spec: &Word, parse: fn(&Word) -> Option<Package>, extra: bool) -> String {
+        let Some(package) = parse(&self.substitute(spec)) else { return String::new() };
+        let name = package.name.clone();
+        // A bundle repeats its command for each platform.
+        if self.launch.packages.iter().rev().take(DEEPEST).all(|known| known.spec != package.spec) {
+            self.launch.packages.push(Package { extra, ..package });
+        }
+        name
+    }
+
+    fn script_file(&mut self, path: &Word, dialect: Option<Dialect>) {
+        if !self.elsewhere {
+            self.scripts.push((self.substitute(path), dialect));
+        }
+    }
+
+    /// `word` with the variables that the entry itself sets, and with defaults for the others.
+    fn substitute(&self, word: &Word) -> Word {
+        let mut text = String::new();
+        let mut at = 0;
+        for found in reference::find(&word.text) {
+            if let Some(value) = self.variables.get(found.name) {
+                text.extend([&word.text[at..found.range.start], value]);
+                at = found.range.end;
+            }
+        }
+        text.push_str(&word.text[at..]);
+        Word::new(reference::with_defaults(&text).trim(), word.place)
+    }
+}
+
+/// A `command` with spaces is a path that has them, or a whole command line.
+pub(crate) fn split_command(line: &Word) -> Vec<Word> {
+    let text = line.text.trim_end();
+    let first = text.split_whitespace().next().unwrap_or_default();
+    if first == text.trim_start() || Path::new(text).is_file() {
+        return vec![Word::new(text.trim_matches([' ', '"']), line.place)];
+    }
+    let is_path = first.contains(['/', '\\']) && !first.starts_with(['"', '\'']);
+    if is_path && !is_known(first) {
+        let ends_program = |&(end, _): &(usize, &str)| {
+            let (before, after) = text.split_at(end);
+            let has_extension =
+                [".exe", ".cmd", ".bat", ".sh", ".py", ".js"].iter().any(|e| before.ends_with(e));
+            is_known(before) || has_extension || (after.starts_with(" -") && !after.starts_with(" - "))
+        };
+        let end = text.match_indices(' ').take(DEEPEST).find(ends_program).map_or(text.len(), |(end, _)| end);
+        return [vec![line.slice(0..end)], split_arguments(&line.tail(end))].concat();
+    }
+    if shell::split(line, Dialect::of_line(text)).len() > 1 || script::is_assignment(first) {
+        return vec![Word::new("sh", line.place), Word::new("-c", line.place), line.clone()];
+    }
+    split_arguments(line)
+}
+
+/// Whether `version` names one release and no other.
+pub(crate) fn is_exact(ecosystem: Ecosystem, version: &str) -> bool {
+    let bare = version.trim_start_matches(['=', 'v']);
+    let release = bare.split(['-', '+']).next().unwrap_or_default();
+    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_full = release.split('.').count() >= 3 && release.split('.').all(is_number);
+    let is_hex = |least| version.len() >= least && version.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_single = !version.contains([' ', '*', '|', ',', '<', '>', '$']);
+    match ecosystem {
+        Ecosystem::Git => is_hex(40),
+        Ecosystem::Go => is_full || is_hex(12),
+        Ecosystem::Pypi => is_single && bare.starts_with(|c: char| c.is_ascii_digit()),
+        Ecosystem::Oci => version.starts_with("sha256:") || is_full,
+        _ => is_single && is_full,
+    }
+}
+
+/// `None` for a name that is empty or known only at run time.
+fn package(ecosystem: Ecosystem, name: &str, version: Option<&str>, spec: &Word) -> Option<Package> {
+    let version = version.filter(|version| !version.is_empty());
+    let is_reference = reference::find(name).first().is_some_and(|found| found.range.start == 0);
+    (!name.is_empty() && !is_reference).then(|| Package {
+        ecosystem,
+        name: name.to_owned(),
+        version: version.map(str::to_owned),
+        pinned: version.is_some_and(|version| is_exact(ecosystem, version)),
+        extra: false,
+        spec: spec.clone(),
+    })
+}
+
+/// The base name in lower case, without a Windows extension or Python's version.
+fn program_name(program: &str) -> String {
+    let name = program.rsplit(['/', '\\']).next().unwrap_or_default().trim_start_matches('@').to_lowercase();
+    let name =
+        [".exe", ".cmd", ".bat", ".ps1"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name);
+    let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    if matches!(unversioned, "python" | "pip") { unversioned } else { name }.to_owned()
+}
+
+fn reader_of(name: &str) -> Option<Reader> {
+    PROGRAMS.iter().find(|(names, _)| names.contains(&name)).map(|(_, read)| *read)
+}
+
+fn is_known(program: &str) -> bool {
+    let name = program_name(program);
+    reader_of(&name).or(bridges::reader_of(&name)).is_some()
+}
+
+fn is_url(text: &str) -> bool {
+    let scheme = text.split_once("://").map(|(scheme, _)| scheme.to_lowercase());
+    matches!(scheme.as_deref(), Some("http" | "https" | "ws" | "wss"))
+}
+
+fn is_local_path(text: &str) -> bool {
+    text.starts_with(['.', '/', '~', '\\', '$', '%'])
+        || text.starts_with("file:")
+        || matches!(text.as_bytes(), [_, b':', b'\\' | b'/', ..])
+}

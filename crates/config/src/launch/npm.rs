@@ -1,0 +1,142 @@
+//! `npx` and its relatives.
+
+use mcpwarrant_model::{Ecosystem, Package, Word};
+
+use super::options::Options;
+use super::{Analysis, Dialect, is_known, is_local_path, is_url, package, program_name};
+
+/// To npm, any other flag takes the next word.
+const NPM_SWITCHES: &[&str] = &[
+    "-y",
+    "--yes",
+    "--y",
+    "--no",
+    "-q",
+    "--quiet",
+    "-s",
+    "--silent",
+    "-d",
+    "--verbose",
+    "--offline",
+    "--prefer-offline",
+    "--prefer-online",
+    "--ignore-scripts",
+    "--ignore-existing",
+    "--legacy-peer-deps",
+    "-f",
+    "--force",
+    "-g",
+    "--global",
+    "--workspaces",
+    "--json",
+    "--bun",
+    "-D",
+    "--save-dev",
+    "--always-spawn",
+    "--foreground-scripts",
+];
+const DLX_VALUES: &[&str] =
+    &["-p", "--package", "--allow-build", "--reporter", "-C", "--dir", "--cwd", "--registry", "--filter"];
+const NODE_VALUES: &[&str] = &["-r", "--require", "--import", "--loader", "--env-file", "-e", "--eval"];
+
+pub(super) fn npx(analysis: &mut Analysis, words: &[Word]) {
+    run(analysis, &npm_options(words));
+}
+
+pub(super) fn npm(analysis: &mut Analysis, words: &[Word]) {
+    match npm_options(words).subcommand() {
+        ("exec" | "x", rest) => npx(analysis, rest),
+        ("install" | "i" | "add", rest) => install(analysis, rest),
+        (_, rest) => analysis.server("", rest),
+    }
+}
+
+pub(super) fn dlx(analysis: &mut Analysis, words: &[Word]) {
+    run(analysis, &Options::with_values(words, DLX_VALUES));
+}
+
+pub(super) fn package_manager(analysis: &mut Analysis, words: &[Word]) {
+    let global = Options::with_values(words, DLX_VALUES);
+    match global.subcommand() {
+        // pnpm's flags may stand on either side of `dlx`.
+        ("dlx" | "x", rest) => dlx(analysis, &[&words[..words.len() - global.rest.len()], rest].concat()),
+        ("install" | "i" | "add", rest) => install(analysis, rest),
+        (_, rest) => analysis.server("", rest),
+    }
+}
+
+pub(super) fn node(analysis: &mut Analysis, words: &[Word]) {
+    let options = Options::with_values(words, NODE_VALUES);
+    analysis.env_files.extend(options.values(&["--env-file"]));
+    match options.rest {
+        [script, ..] if is_known(&script.text) => analysis.command(options.rest),
+        [script, rest @ ..] if script.text.contains("mcp-remote") => analysis.server("mcp-remote", rest),
+        [_, rest @ ..] => analysis.server("", rest),
+        [] => {}
+    }
+}
+
+pub(super) fn parse(spec: &Word) -> Option<Package> {
+    let text = spec.text.as_str();
+    let text = text.split_once("@npm:").map_or(text, |(_alias, real)| real);
+    let text = text.strip_prefix("npm:").unwrap_or(text);
+    let (source, git_ref) =
+        text.split_once('#').map_or((text, None), |(source, git_ref)| (source, Some(git_ref)));
+    let is_hosted = ["git+", "git:", "git@", "github:", "gitlab:", "bitbucket:", "gist:"]
+        .iter()
+        .any(|p| text.starts_with(p));
+    let is_file = [".js", ".mjs", ".cjs", ".ts", ".tgz"].iter().any(|end| text.ends_with(end));
+    if is_hosted
+        || (is_url(text) && (source.ends_with(".git") || (!is_file && source.matches('/').count() == 4)))
+    {
+        return package(Ecosystem::Git, source, git_ref, spec);
+    }
+    if is_url(text) {
+        return package(Ecosystem::Url, text, None, spec);
+    }
+    if is_local_path(text) || text.contains('\\') || (is_file && !text.starts_with('@') && text.contains('/'))
+    {
+        return None;
+    }
+    if !text.starts_with('@') && source.contains('/') {
+        return package(Ecosystem::Git, source, git_ref, spec);
+    }
+    let (name, version) = split_version(text);
+    package(Ecosystem::Npm, name, version, spec)
+}
+
+/// Splits at the first `@` that does not open a scope.
+pub(super) fn split_version(text: &str) -> (&str, Option<&str>) {
+    let at = text.match_indices('@').map(|(at, _)| at).find(|at| *at > 0);
+    at.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])))
+}
+
+fn npm_options(words: &[Word]) -> Options<'_> {
+    Options::read(words, |flag| !NPM_SWITCHES.contains(&flag) && !flag.starts_with("--no-"))
+}
+
+fn run(analysis: &mut Analysis, options: &Options<'_>) {
+    analysis.launch.registries.extend(options.values(&["--registry"]));
+    let named = options.values(&["-p", "--package"]);
+    for spec in &named {
+        analysis.package(spec, parse, false);
+    }
+    for call in options.values(&["-c", "--call"]) {
+        analysis.shell(&call, Dialect::Posix);
+    }
+    match options.rest {
+        [program, rest @ ..] if !named.is_empty() => analysis.server(&program_name(&program.text), rest),
+        [spec, rest @ ..] => {
+            let name = analysis.package(spec, parse, false);
+            analysis.server(&name, rest);
+        }
+        [] => {}
+    }
+}
+
+fn install(analysis: &mut Analysis, mut words: &[Word]) {
+    while let [spec, rest @ ..] = npm_options(words).rest {
+        analysis.package(spec, parse, false);
+        words = rest;
+    }
+}

@@ -1,0 +1,107 @@
+//! Where in a document the servers are.
+
+use std::path::PathBuf;
+
+use mcpwarrant_model::{Client, Node, Span};
+
+use crate::clients::{AMP, CODEX, CONTINUE, GOOSE, OPENCODE, VSCODE, ZED};
+use crate::entry;
+use crate::locations::{Section, TOP_LEVEL};
+
+/// Every section that some client reads, with that client if only one does.
+pub(crate) static KNOWN_SECTIONS: &[(Section, Option<&Client>)] = &[
+    (&["mcpServers"], None),
+    (&["projects", "*", "mcpServers"], None),
+    (&["powers", "mcpServers"], None),
+    (&["servers"], None),
+    (&["mcp_servers"], Some(&CODEX)),
+    (&["context_servers"], Some(&ZED)),
+    (&["amp.mcpServers"], Some(&AMP)),
+    (&["extensions"], Some(&GOOSE)),
+    (&["mcp"], Some(&OPENCODE)),
+    (&["mcp", "servers"], None),
+    (&["mcp.servers"], Some(&VSCODE)),
+    (&["settings", "mcp", "servers"], Some(&VSCODE)),
+    (&["customizations", "vscode", "mcp", "servers"], Some(&VSCODE)),
+    (&["experimental", "modelContextProtocolServers"], Some(&CONTINUE)),
+];
+
+/// One server's definition, not yet read.
+pub(crate) struct Entry<'a> {
+    pub name: String,
+    pub name_span: Span,
+    pub node: &'a Node,
+    /// The key that `*` matched, which is a project's folder.
+    pub project: Option<PathBuf>,
+}
+
+/// The entries in `sections`. The top level is a section only in a file that has no other.
+pub(crate) fn entries<'a>(root: &'a Node, sections: &[Section]) -> Vec<Entry<'a>> {
+    let mut found = Vec::new();
+    for &section in sections {
+        if section == TOP_LEVEL && KNOWN_SECTIONS.iter().any(|(known, _)| is_present(root, known)) {
+            continue;
+        }
+        for (container, project) in containers(root, section) {
+            let mut entries = in_container(container);
+            // These hold other things beside servers.
+            if section == TOP_LEVEL || section == ["mcp"] {
+                entries.retain(|entry| entry::says_how_to_connect(entry.node));
+            }
+            found.extend(
+                entries.into_iter().map(|entry| Entry { project: project.map(PathBuf::from), ..entry }),
+            );
+        }
+    }
+    if sections.contains(&&["mcp", "servers"][..]) {
+        // OpenCode's newer layout, which is read last, wins over an older entry of the same name.
+        let newer = root.at(&["mcp", "servers"]);
+        let is_older =
+            |entry: &Entry| root.at(&["mcp", &entry.name]).is_some_and(|node| std::ptr::eq(node, entry.node));
+        found.retain(|entry| {
+            !(newer.is_some_and(|newer| newer.get(&entry.name).is_some()) && is_older(entry))
+        });
+    }
+    found
+}
+
+/// Whether the document has servers under `section`, or at least a key that can mean nothing else.
+pub(crate) fn is_present(root: &Node, section: Section) -> bool {
+    let is_common_word = matches!(section, [] | ["servers" | "extensions" | "mcp"]);
+    containers(root, section).into_iter().any(|(container, _)| {
+        let has_server =
+            || container.members().iter().any(|member| entry::says_how_to_connect(&member.value));
+        let is_empty_map = container.is_object() && container.members().is_empty();
+        !is_common_word || has_server() || (section == ["servers"] && is_empty_map)
+    })
+}
+
+pub(crate) fn containers<'a>(root: &'a Node, section: Section) -> Vec<(&'a Node, Option<&'a str>)> {
+    section.iter().fold(vec![(root, None)], |nodes, &key| {
+        let step = |(node, project): (&'a Node, Option<&'a str>)| match key {
+            "*" => {
+                node.effective_members().map(|member| (&member.value, Some(member.key.as_str()))).collect()
+            }
+            _ => Vec::from_iter(node.get(key).map(|child| (child, project))),
+        };
+        nodes.into_iter().flat_map(step).collect()
+    })
+}
+
+fn in_container(container: &Node) -> Vec<Entry<'_>> {
+    let entry = |name: &str, name_span, node| Entry { name: name.to_owned(), name_span, node, project: None };
+    let mut entries: Vec<_> =
+        container.effective_members().map(|m| entry(&m.key, m.key_span, &m.value)).collect();
+    for (index, item) in container.items().iter().enumerate() {
+        match (item.first_of(&["name", "uses"]), item.members()) {
+            (Some(name), _) => entries.push(entry(name.as_text().unwrap_or_default(), name.span, item)),
+            (None, [only]) if only.key != "transport" && only.value.is_object() => {
+                entries.push(entry(&only.key, only.key_span, &only.value));
+            }
+            // A bare name refers to a server that is defined elsewhere.
+            (None, []) => {}
+            (None, _) => entries.push(entry(&format!("server-{}", index + 1), item.span, item)),
+        }
+    }
+    entries
+}

@@ -1,0 +1,34 @@
+//! Finds and reads MCP client configs and saved catalogs. Nothing here starts or contacts a server.
+//!
+//! A [`Loader`] fills a [`Setup`](mcpwarrant_model::Setup). It parses a file (`document`), tells
+//! whose it is (`locations`, `clients`), finds its entries (`layout`, `manifests`), reads each
+//! (`entry`, `launch`, `leaks`) and applies the settings around them (`settings`). To connect,
+//! [`resolve`] expands an entry's references as its client would.
+//!
+//! This crate is internal to the `mcpwarrant` binary and has no stable interface.
+
+mod catalog;
+mod clients;
+mod direct;
+mod discover;
+mod document;
+mod entry;
+mod files;
+mod host;
+mod launch;
+mod layout;
+mod leaks;
+mod linked;
+mod loader;
+mod locations;
+mod manifests;
+mod pattern;
+mod quirks;
+mod resolve;
+mod settings;
+
+pub use catalog::attach_listing;
+pub use direct::Direct;
+pub use host::Host;
+pub use loader::Loader;
+pub use resolve::{Resolved, Start, resolve};

@@ -1,0 +1,116 @@
+//! The files that an entry names: launch scripts and environment files. They are read, never run.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use mcpwarrant_model::{Cause, Connection, Gap, Holder, Origin, Place, Server, Source, Variable, Word};
+
+use crate::host::normalize;
+use crate::launch::{Analysis, Dialect};
+use crate::resolve::expand_folders;
+use crate::{Loader, document, files, leaks};
+
+/// Scripts can start one another, even in a circle.
+const MOST_SCRIPTS: usize = 16;
+/// A larger file is a program, not a script that starts one.
+const LARGEST: u64 = 1 << 20;
+
+impl Loader<'_> {
+    /// Completes `analysis` with the files that it came across, and gives the result to `server`.
+    pub(crate) fn follow_links(
+        &mut self,
+        server: &mut Server,
+        mut analysis: Analysis,
+        env_files: Vec<Word>,
+    ) -> Vec<Gap> {
+        let mut gaps = Vec::new();
+        let mut seen = HashSet::new();
+        while let Some((name, dialect)) = analysis.scripts.pop().filter(|_| seen.len() < MOST_SCRIPTS) {
+            let Some(path) = self.locate(&name, server).filter(|path| seen.insert(path.clone())) else {
+                continue;
+            };
+            let is_script = |text: &str| dialect.or_else(|| Dialect::of_script(&path, text));
+            match self.read_linked(&path, Holder::Script, server, is_script) {
+                Ok(Some((script, dialect))) => analysis.shell(&script, dialect),
+                Ok(None) => {}
+                Err(gap) => gaps.push(gap),
+            }
+        }
+
+        let own_files = env_files.len();
+        for (index, name) in env_files.iter().chain(&analysis.env_files).enumerate() {
+            let Some(path) = self.locate(name, server).filter(|path| seen.insert(path.clone())) else {
+                continue;
+            };
+            match (self.read_linked(&path, Holder::EnvFile, server, |_| Some(())), &mut server.connection) {
+                (Ok(Some((file, ()))), Connection::Command(command)) if index < own_files => {
+                    command.env_from_file.extend(parse_env_file(&file));
+                }
+                (Ok(_), _) => {}
+                (Err(gap), _) => gaps.push(gap),
+            }
+        }
+        server.launch = analysis.launch;
+        gaps
+    }
+
+    /// Where `name` is on this machine, if it is here at all.
+    fn locate(&self, name: &Word, server: &Server) -> Option<PathBuf> {
+        let expand = |word: &Word| {
+            PathBuf::from(expand_folders(&word.text, server, &self.setup, self.host).replace('\\', "/"))
+        };
+        let mut base = server.project.clone().unwrap_or_else(|| self.host.cwd.clone());
+        if let Connection::Command(command) = &server.connection {
+            base.extend(command.cwd.as_ref().map(expand));
+        }
+        let path = normalize(&base.join(expand(name)));
+        let in_image = self.host.root.iter().filter_map(|root| Some(root.join(path.strip_prefix("/").ok()?)));
+        in_image.chain([path.clone()]).find(|path| path.is_file())
+    }
+
+    /// Reads a file, and gives its secrets to `server`, if `recognise` makes something of its text.
+    fn read_linked<T>(
+        &mut self,
+        path: &Path,
+        holder: Holder,
+        server: &mut Server,
+        recognise: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<(Word, T)>, Gap> {
+        if path.metadata().is_ok_and(|metadata| metadata.len() > LARGEST) {
+            return Ok(None);
+        }
+        if !self.may_read(path) {
+            // An installed program is no loss, so only what could be a script or settings is a gap.
+            let is_lost = holder == Holder::EnvFile || recognise("").is_some();
+            let gap = Gap::skipped(Cause::OutsideTarget, "not read: it is outside the folder that was named");
+            return if is_lost { Err(gap.in_file(path)) } else { Ok(None) };
+        }
+        let (text, _) = document::decode(files::read_regular(path).map_err(|gap| gap.in_file(path))?);
+        let Some(recognised) = recognise(&text) else { return Ok(None) };
+        let source = *self.linked.entry(path.to_owned()).or_insert_with(|| {
+            self.setup.add_source(Source {
+                origin: Origin::File(path.to_owned()),
+                text: text.clone(),
+                root: None,
+            })
+        });
+        let found = leaks::in_text(&text, source, holder);
+        leaks::conceal(&found, &mut self.setup);
+        server.leaks.extend(found);
+        let place = Place::new(source, 0..text.len());
+        Ok(Some((Word::new(text, place), recognised)))
+    }
+}
+
+fn parse_env_file(file: &Word) -> Vec<Variable> {
+    let variable = |line: &str| {
+        let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
+        let value = match value.trim().split_at_checked(1) {
+            Some((quote @ ("\"" | "'"), rest)) => rest.split(quote).next(),
+            _ => value.split(" #").next().map(str::trim),
+        };
+        (!name.starts_with('#'))
+            .then_some(Variable { name: name.trim().to_owned(), value: Word::new(value?, file.place) })
+    };
+    file.text.lines().filter_map(variable).collect()
+}

@@ -1,0 +1,307 @@
+//! Turns one parsed config into its servers, its notes and the secrets left over.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use mcpwarrant_model::reference::{self, Style};
+use mcpwarrant_model::text::listed;
+use mcpwarrant_model::{Cause, Client, Confidence, ConfigFile, Gap, Leak, Node, Place, Scope, Server};
+
+use super::{Asked, Document, Loader};
+use crate::clients::{COMPOSE, CONTINUE, OWN_LOGINS};
+use crate::entry::{self, Reader, Reading};
+use crate::launch::{Analysis, Dialect};
+use crate::layout::{self, Entry, KNOWN_SECTIONS};
+use crate::locations::{BESIDE, Role, Section, TOP_LEVEL};
+use crate::quirks::{self, quirk};
+use crate::settings::Settings;
+use crate::{leaks, manifests, pattern};
+
+/// Whose config a document is, and where its servers are.
+pub(crate) struct Identity {
+    pub client: Option<&'static Client>,
+    pub scope: Scope,
+    pub project: Option<PathBuf>,
+    role: Role,
+    sections: Vec<Section>,
+}
+
+impl Identity {
+    pub(crate) fn server(&self, name: &str, place: Place) -> Server {
+        Server { client: self.client, project: self.project.clone(), ..Server::new(name, place, self.scope) }
+    }
+}
+
+pub(super) fn names_servers(root: &Node) -> bool {
+    manifests::kind_of(root).is_some()
+        || KNOWN_SECTIONS.iter().any(|(section, _)| layout::is_present(root, section))
+}
+
+impl Loader<'_> {
+    /// Reads `document` if it is a config, and tells whether it is.
+    pub(super) fn config(&mut self, document: &Document, asked: Asked) -> bool {
+        if self.configs.contains(&document.source) {
+            return true;
+        }
+        let Some(mut identity) = self.identify(document) else { return false };
+        let (root, source) = (&*document.root, document.source);
+        let all_leaks = self.add_settings(document, &identity);
+        let manifest = manifests::kind_of(root)
+            .filter(|_| !identity.sections.iter().any(|s| layout::is_present(root, s)));
+        let misplaced = misplaced_sections(root, &identity);
+        let has_servers = manifest.is_some()
+            || !misplaced.is_empty()
+            || identity.sections.iter().any(|section| layout::is_present(root, section));
+        // `package.json` is no config even when named, and `.vscode/settings.json` is one only then.
+        let is_settings =
+            identity.client.is_some_and(|client| !manifests::is_manifest_client(client, &identity.sections));
+        if !has_servers && identity.role == Role::Incidental && !(asked == Asked::ByName && is_settings) {
+            return false;
+        }
+        self.configs.insert(source);
+
+        identity.client = manifest.map(|kind| kind.client).or(identity.client);
+        let mut file = ConfigFile {
+            source,
+            client: identity.client,
+            scope: identity.scope,
+            leaks: all_leaks,
+            quirks: Vec::new(),
+        };
+        let saving = document.oddities.iter().filter(|_| manifest.is_none());
+        file.quirks
+            .extend(saving.filter_map(|&(odd, span)| {
+                quirks::of_saving(odd, Place::new(source, span), identity.client)
+            }));
+        quirks::of_duplicates(root, source, &mut file.quirks);
+
+        let first_server = self.setup.servers.len();
+        match manifest {
+            Some(kind) => (kind.read)(self, document, &identity),
+            None => layout::entries(root, &identity.sections)
+                .iter()
+                .for_each(|e| self.entry(e, document, &identity, &mut file)),
+        }
+        for section in misplaced {
+            self.note_misplaced(section, document, &identity, &mut file);
+        }
+        if !root.is_object() && root.value != mcpwarrant_model::Value::Null {
+            self.setup.gaps.push(Gap {
+                file: document.path.clone(),
+                ..Gap::failed(Cause::Invalid, "its top level is not a map")
+            });
+        }
+
+        let claimed =
+            self.setup.servers[first_server..].iter().flat_map(|server| &server.leaks).map(|leak| leak.place);
+        let excused: HashSet<_> = claimed.chain(own_login(root, &file)).collect();
+        // A Compose file's other services, and a random value under no telling name, are not ours to judge.
+        let is_ours =
+            |leak: &Leak| identity.client != Some(&COMPOSE) && leak.secret.confidence > Confidence::Low;
+        file.leaks.retain(|leak| !excused.contains(&leak.place) && is_ours(leak));
+        self.setup.files.push(file);
+        self.read_beside(document, &identity);
+        true
+    }
+
+    fn identify(&self, document: &Document) -> Option<Identity> {
+        let root = &document.root;
+        let owners = document.path.as_ref().map(|path| pattern::owners(path, self.host)).unwrap_or_default();
+        let fitting =
+            owners.iter().find(|owner| owner.location.sections.iter().any(|s| layout::is_present(root, s)));
+        // Many unrelated files are called `server.json`, and one may hold some client's servers.
+        let by_path = fitting.or(owners.first()).filter(|owner| {
+            !manifests::is_manifest_client(owner.location.client, owner.location.sections)
+                || manifests::kind_of(root).is_some()
+        });
+        if let Some(owner) = by_path {
+            let project = (owner.scope == Scope::Project).then(|| owner.root.clone());
+            let (client, role, sections) =
+                (owner.location.client, owner.location.role, owner.location.sections);
+            return Some(Identity {
+                client: Some(client),
+                scope: owner.scope,
+                project,
+                role,
+                sections: sections.to_vec(),
+            });
+        }
+
+        let present: Vec<_> =
+            KNOWN_SECTIONS.iter().filter(|(section, _)| layout::is_present(root, section)).collect();
+        let is_list = root.get("mcpServers").is_some_and(|servers| !servers.items().is_empty());
+        let name = document.path.as_deref().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+        let is_named_so = pattern::matches(crate::locations::UNOWNED_NAMES, &name);
+        // Any map of things with a `url` looks like a bare map of servers.
+        let may_be_bare =
+            is_named_so || root.members().iter().all(|member| entry::says_how_to_connect(&member.value));
+        Some(Identity {
+            client: present.iter().find_map(|(_, client)| *client).or(is_list.then_some(&CONTINUE)),
+            scope: Scope::Project,
+            project: Some(
+                document.path.as_deref().and_then(Path::parent).unwrap_or(&self.host.cwd).to_owned(),
+            ),
+            role: if is_named_so { Role::Servers } else { Role::Incidental },
+            sections: present
+                .iter()
+                .map(|(section, _)| *section)
+                .chain(may_be_bare.then_some(TOP_LEVEL))
+                .collect(),
+        })
+    }
+
+    /// Lets `document` switch servers off and approve calls. Conceals its secrets and returns them.
+    fn add_settings(&mut self, document: &Document, identity: &Identity) -> Vec<Leak> {
+        let (source, root) = (document.source, document.root.clone());
+        let found = leaks::in_document(&root, &self.setup.source(source).text, source);
+        leaks::conceal(&found, &mut self.setup);
+        if let Some(client) =
+            identity.client.filter(|_| self.settings.iter().all(|known| known.source != source))
+        {
+            self.settings.push(Settings { client, project: identity.project.clone(), source, root });
+        }
+        found
+    }
+
+    fn read_beside(&mut self, document: &Document, identity: &Identity) {
+        let Some(folder) = document.path.as_deref().and_then(Path::parent) else { return };
+        let names = BESIDE
+            .iter()
+            .filter(|(client, _)| Some(*client) == identity.client)
+            .flat_map(|(_, names)| *names);
+        for path in names.map(|name| folder.join(name)).filter(|path| path.exists()) {
+            if let Some(settings) = self.open(&path, Asked::BySearch) {
+                self.add_settings(&settings, identity);
+            }
+        }
+        // A plugin's manifest may name the files that hold its servers.
+        let plugin = document.root.get("mcpServers").filter(|_| folder.ends_with(".claude-plugin"));
+        for name in plugin.iter().flat_map(|node| node.items().iter().chain([*node])).filter_map(Node::as_str)
+        {
+            let path = crate::host::normalize(
+                &folder.join("..").join(name.trim_start_matches("${CLAUDE_PLUGIN_ROOT}/")),
+            );
+            if let Some(servers) = self.open(&path, Asked::BySearch) {
+                self.config(&servers, Asked::BySearch);
+            }
+        }
+    }
+
+    fn entry(&mut self, entry: &Entry, document: &Document, identity: &Identity, file: &mut ConfigFile) {
+        let reader = Reader { source: document.source };
+        let mut server = identity.server(&entry.name, Place::new(document.source, entry.name_span));
+        server.project = entry.project.clone().or(server.project);
+        match entry::read(entry.node, &mut server) {
+            Reading::Server => {}
+            Reading::Other => return,
+            Reading::Unusable => {
+                let message = format!("`{}` has neither a command nor a URL, so it cannot start", entry.name);
+                self.setup
+                    .gaps
+                    .push(Gap { file: document.path.clone(), ..Gap::skipped(Cause::Ignored, &message) });
+                return file.quirks.push(quirk(
+                    server.place,
+                    message,
+                    "give it a `command` or a `url`, or remove it",
+                ));
+            }
+        }
+        server.leaks = leaks::in_node(entry.node, document.source);
+        server.leaks.extend(
+            used_inputs(entry.node, &document.root).flat_map(|input| leaks::in_node(input, document.source)),
+        );
+
+        let mut analysis = Analysis::of(&server.connection);
+        if let Some(helper) = entry.node.get("headersHelper").and_then(|helper| reader.word(helper)) {
+            analysis.beside(|analysis| analysis.shell(&helper, Dialect::Posix));
+        }
+        let env_file = entry.node.get("envFile").and_then(|name| reader.word(name));
+        let id = self.add_server(server, analysis, env_file.into_iter().collect());
+        file.quirks.extend(quirks::of_entry(id, self.setup.server(id), entry.node));
+    }
+
+    fn note_misplaced(
+        &mut self,
+        section: Section,
+        document: &Document,
+        identity: &Identity,
+        file: &mut ConfigFile,
+    ) {
+        let entries = layout::entries(&document.root, &[section]);
+        let Some(first) = entries.first() else { return };
+        let names = listed(&entries.iter().map(|entry| &entry.name).collect::<Vec<_>>(), 3);
+        let who = identity.client.map_or("its client", |client| client.name);
+        let (place, fix) = match (section, identity.sections.first()) {
+            ([], _) => ("at the top level".to_owned(), None),
+            (_, right) => (format!("under `{}` in this file", section.join(".")), right),
+        };
+        let fix = match fix.or(identity.sections.first()) {
+            Some(right) => format!("move them under `{}`", right.join(".")),
+            None => "move them to `.mcp.json` at the top of the project".to_owned(),
+        };
+        let message = format!("{who} ignores servers {place}");
+        let reason = format!("{message}, so {names} got only a search for secrets; {fix}");
+        self.setup.gaps.push(Gap { file: document.path.clone(), ..Gap::skipped(Cause::Ignored, reason) });
+        file.quirks.push(quirk(
+            Place::new(document.source, first.name_span),
+            format!("{message}: {names}"),
+            fix,
+        ));
+    }
+}
+
+/// Sections with servers that this file's client does not read.
+fn misplaced_sections(root: &Node, identity: &Identity) -> Vec<Section> {
+    let known = KNOWN_SECTIONS.iter().map(|(section, _)| *section).chain([TOP_LEVEL]);
+    let is_telling = |section: Section| {
+        identity.role == Role::Servers || matches!(section, ["mcpServers" | "mcp_servers"])
+    };
+    let has_server =
+        |section| layout::entries(root, &[section]).iter().any(|e| entry::says_how_to_connect(e.node));
+    known
+        .filter(|section| !identity.sections.contains(section) && is_telling(section) && has_server(*section))
+        .collect()
+}
+
+/// The definitions of the `${input:id}` references in `entry`.
+fn used_inputs<'a>(entry: &Node, root: &'a Node) -> impl Iterator<Item = &'a Node> {
+    fn collect(node: &Node, ids: &mut HashSet<String>) {
+        let references = reference::find(node.as_str().unwrap_or_default());
+        ids.extend(
+            references.iter().filter(|found| found.style == Style::Input).map(|found| found.name.to_owned()),
+        );
+        node.items()
+            .iter()
+            .chain(node.members().iter().map(|member| &member.value))
+            .for_each(|child| collect(child, ids));
+    }
+    const LISTS: [&[&str]; 4] = [
+        &["inputs"],
+        &["mcp", "inputs"],
+        &["settings", "mcp", "inputs"],
+        &["customizations", "vscode", "mcp", "inputs"],
+    ];
+    let mut ids = HashSet::new();
+    collect(entry, &mut ids);
+    let inputs = LISTS.into_iter().filter_map(|path| root.at(path)).flat_map(Node::items);
+    inputs.filter(move |input| input.str_at("id").is_some_and(|id| ids.contains(id)))
+}
+
+/// The places of the client's own login, in a file that is the client's to write.
+fn own_login(root: &Node, file: &ConfigFile) -> Vec<Place> {
+    fn collect(node: &Node, keys: &[&str], spans: &mut Vec<mcpwarrant_model::Span>) {
+        for member in node.members() {
+            if keys.contains(&member.key.as_str()) {
+                spans.push(member.value.span);
+            } else {
+                collect(&member.value, keys, spans);
+            }
+        }
+    }
+    let mut spans = Vec::new();
+    for (_, keys) in OWN_LOGINS.iter().filter(|(client, _)| Some(*client) == file.client) {
+        collect(root, keys, &mut spans);
+    }
+    let is_inside = |place: &Place| spans.iter().any(|span| span.range().contains(&place.span.start()));
+    file.leaks.iter().map(|leak| leak.place).filter(is_inside).collect()
+}

@@ -1,0 +1,285 @@
+//! Expands an entry's references as its client would, to get something that can be started.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use mcpwarrant_model::reference::{self, Reference, Style};
+use mcpwarrant_model::secret::{self, Context};
+use mcpwarrant_model::{Cause, Command, Connection, Endpoint, Gap, Origin, Server, Setup, Variable};
+
+use crate::{Host, files};
+
+/// What a server gets of our environment: what the official SDK passes, plus locale and scratch space.
+const PASSED_ON: &[&str] = if cfg!(windows) {
+    &[
+        "APPDATA",
+        "COMSPEC",
+        "HOMEDRIVE",
+        "HOMEPATH",
+        "LOCALAPPDATA",
+        "PATH",
+        "PATHEXT",
+        "PROCESSOR_ARCHITECTURE",
+        "PROGRAMFILES",
+        "SYSTEMDRIVE",
+        "SYSTEMROOT",
+        "TEMP",
+        "TMP",
+        "USERNAME",
+        "USERPROFILE",
+    ]
+} else {
+    &["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER"]
+};
+
+/// For a client whose dialect is not known.
+const COMMON_STYLES: &[Style] = &[Style::Braced, Style::BracedEnv, Style::CurlyEnv, Style::Input];
+
+#[derive(Clone, Copy)]
+enum Folder {
+    Project,
+    ProjectName,
+    Config,
+    Home(&'static str),
+    Separator,
+}
+
+const FOLDERS: &[(&str, Folder)] = &[
+    ("workspaceFolder", Folder::Project),
+    ("workspaceRoot", Folder::Project),
+    ("workspacePath", Folder::Project),
+    ("CLAUDE_PROJECT_DIR", Folder::Project),
+    ("workspaceFolderBasename", Folder::ProjectName),
+    ("CLAUDE_PLUGIN_ROOT", Folder::Config),
+    ("extensionPath", Folder::Config),
+    ("__dirname", Folder::Config),
+    ("userHome", Folder::Home("")),
+    ("HOME", Folder::Home("")),
+    ("USERPROFILE", Folder::Home("")),
+    ("DESKTOP", Folder::Home("Desktop")),
+    ("DOCUMENTS", Folder::Home("Documents")),
+    ("DOWNLOADS", Folder::Home("Downloads")),
+    ("pathSeparator", Folder::Separator),
+    ("/", Folder::Separator),
+];
+
+pub struct Resolved {
+    pub start: Start,
+    /// The user's variables and files that went into it.
+    pub borrowed: BTreeSet<String>,
+    /// Values to keep out of output, should the server repeat them.
+    pub secrets: Vec<String>,
+}
+
+pub enum Start {
+    Command { program: String, arguments: Vec<String>, env: BTreeMap<String, String>, cwd: PathBuf },
+    Url { url: String, headers: Vec<(String, String)> },
+}
+
+pub fn resolve(server: &Server, setup: &Setup, host: &Host) -> Result<Resolved, Gap> {
+    let mut resolver =
+        Resolver { server, setup, host, own: &[], borrowed: BTreeSet::new(), secrets: Vec::new() };
+    let start = match &server.connection {
+        Connection::Command(command) => resolver.command(command)?,
+        Connection::Endpoint(endpoint) => resolver.endpoint(endpoint)?,
+        Connection::Described(why) => {
+            return Err(Gap::skipped(Cause::Unsupported, format!("not listed: {why}")));
+        }
+        Connection::None => {
+            return Err(Gap::skipped(Cause::Unsupported, "not listed: it is a saved catalog"));
+        }
+    };
+    Ok(Resolved { start, borrowed: resolver.borrowed, secrets: resolver.secrets })
+}
+
+pub(crate) fn is_folder_name(name: &str) -> bool {
+    name == "CLAUDE_PLUGIN_DATA" || FOLDERS.iter().any(|(known, _)| *known == name)
+}
+
+/// Expands `~` and the references that name folders, and nothing else.
+pub(crate) fn expand_folders(text: &str, server: &Server, setup: &Setup, host: &Host) -> String {
+    let resolver = Resolver { server, setup, host, own: &[], borrowed: BTreeSet::new(), secrets: Vec::new() };
+    let mut expanded = text.to_owned();
+    for found in reference::find(text).iter().rev() {
+        if let Some(folder) = resolver.folder(found.name) {
+            expanded.replace_range(found.range.clone(), &folder);
+        }
+    }
+    resolver.expand_tilde(expanded)
+}
+
+struct Resolver<'a> {
+    server: &'a Server,
+    setup: &'a Setup,
+    host: &'a Host,
+    /// The entry's own variables, which bridges and Goose expand for themselves.
+    own: &'a [Variable],
+    borrowed: BTreeSet<String>,
+    secrets: Vec<String>,
+}
+
+impl<'a> Resolver<'a> {
+    fn command(&mut self, command: &'a Command) -> Result<Start, Gap> {
+        let passed = PASSED_ON
+            .iter()
+            .filter_map(|name| Some((name.to_string(), self.host.variable(name)?.to_owned())));
+        let mut env: BTreeMap<_, _> = passed.collect();
+        for name in &command.forwarded {
+            env.insert(name.clone(), self.required(name)?);
+        }
+        for variable in &command.env_from_file {
+            env.insert(variable.name.clone(), variable.value.text.clone());
+        }
+        for variable in &command.env {
+            env.insert(variable.name.clone(), self.expand(&variable.value.text, &variable.name)?);
+        }
+
+        self.own = &command.env;
+        let mut words = Vec::new();
+        for word in &command.words {
+            let expanded = self.expand(&word.text, words.last().map_or("", String::as_str))?;
+            words.push(self.expand_tilde(expanded));
+        }
+        let mut cwd = self.project();
+        if let Some(folder) = &command.cwd {
+            let expanded = self.expand(&folder.text, "cwd")?;
+            cwd.push(self.expand_tilde(expanded));
+        }
+        let mut words = words.into_iter();
+        Ok(Start::Command { program: words.next().unwrap_or_default(), arguments: words.collect(), env, cwd })
+    }
+
+    fn endpoint(&mut self, endpoint: &'a Endpoint) -> Result<Start, Gap> {
+        self.own = &endpoint.env;
+        let mut headers = Vec::new();
+        for header in &endpoint.headers {
+            headers.push((header.name.clone(), self.expand(&header.value.text, &header.name)?));
+        }
+        for (header, prefix, variable) in &endpoint.headers_from_env {
+            let value = self.required(variable)?;
+            headers.push((header.clone(), format!("{prefix}{}", value.trim())));
+            self.secrets.push(value);
+        }
+        Ok(Start::Url { url: self.expand(endpoint.url.text.trim(), "")?, headers })
+    }
+
+    /// `text`, which goes by `name`, with the references that its client knows replaced.
+    fn expand(&mut self, text: &str, name: &str) -> Result<String, Gap> {
+        if self.server.scope == mcpwarrant_model::Scope::Direct {
+            return Ok(text.to_owned());
+        }
+        let mut expanded = String::new();
+        let mut at = 0;
+        for found in reference::find(text) {
+            if let Some(value) = self.value_of(&found, text)? {
+                if secret::is_secret_name(name) || matches!(found.style, Style::File) {
+                    self.secrets.push(value.clone());
+                }
+                expanded.extend([&text[at..found.range.start], &value]);
+                at = found.range.end;
+            }
+        }
+        expanded.push_str(&text[at..]);
+        let found = secret::find(&expanded, Context::Setting(name));
+        self.secrets.extend(found.into_iter().map(|secret| expanded[secret.range].to_owned()));
+        Ok(expanded)
+    }
+
+    /// `None` leaves the reference as text, as the client would.
+    fn value_of(&mut self, found: &Reference<'_>, text: &str) -> Result<Option<String>, Gap> {
+        let (name, written) = (found.name, &text[found.range.clone()]);
+        let styles = self.server.client.and_then(|client| client.references).unwrap_or(COMMON_STYLES);
+        if let Some(folder) = self.folder(name).filter(|_| found.style == Style::Braced) {
+            return Ok(Some(folder));
+        }
+        if found.style == Style::Input {
+            return Err(Gap::failed(
+                Cause::NeedsInput,
+                format!("not listed: its client asks for `{written}`"),
+            ));
+        }
+        if !styles.contains(&found.style) {
+            return Ok(None);
+        }
+        if found.style == Style::File {
+            return self.file(name).map(Some);
+        }
+        let own = self
+            .own
+            .iter()
+            .find(|variable| variable.name == name)
+            .map(|variable| variable.value.text.as_str());
+        let own = own.filter(|value| reference::find(value).is_empty());
+        let value = own.map(str::to_owned).or_else(|| self.borrow(name));
+        match (value, found.default.clone()) {
+            (Some(value), None) => Ok(Some(value)),
+            (value, Some(default)) => {
+                Ok(Some(value.filter(|v| !v.is_empty()).unwrap_or_else(|| text[default].into())))
+            }
+            // These may be meant for a shell that the entry starts.
+            (None, None) if matches!(found.style, Style::Bare | Style::Percent) => Ok(None),
+            (None, None) => Err(not_set(name)),
+        }
+    }
+
+    fn required(&mut self, name: &str) -> Result<String, Gap> {
+        self.borrow(name).ok_or_else(|| not_set(name))
+    }
+
+    fn borrow(&mut self, name: &str) -> Option<String> {
+        let value = self.host.variable(name)?.to_owned();
+        self.borrowed.insert(format!("${name}"));
+        if secret::is_secret_name(name) {
+            self.secrets.push(value.clone());
+        }
+        self.secrets.extend(
+            secret::find(&value, Context::Setting(name)).into_iter().map(|s| value[s.range].to_owned()),
+        );
+        Some(value)
+    }
+
+    fn file(&mut self, name: &str) -> Result<String, Gap> {
+        let path =
+            self.config_folder().unwrap_or_else(|| self.project()).join(self.expand_tilde(name.to_owned()));
+        let unreadable =
+            |gap: Gap| Gap::failed(Cause::NeedsInput, format!("not listed: `{name}`: {}", gap.reason));
+        let bytes = files::read_regular(&path).map_err(unreadable)?;
+        self.borrowed.insert(format!("the file {}", path.display()));
+        Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+    }
+
+    fn folder(&self, name: &str) -> Option<String> {
+        let path = match FOLDERS.iter().find(|(known, _)| *known == name)?.1 {
+            Folder::Project => self.project(),
+            Folder::ProjectName => self.project().file_name()?.into(),
+            Folder::Config => self.config_folder()?,
+            Folder::Home("") => self.host.home.clone()?,
+            Folder::Home(below) => self.host.home.as_ref()?.join(below),
+            Folder::Separator => std::path::MAIN_SEPARATOR_STR.into(),
+        };
+        Some(path.to_string_lossy().into_owned())
+    }
+
+    fn project(&self) -> PathBuf {
+        self.server.project.as_ref().unwrap_or(&self.host.cwd).clone()
+    }
+
+    fn config_folder(&self) -> Option<PathBuf> {
+        let Origin::File(path) = &self.setup.source(self.server.place.source).origin else { return None };
+        path.ancestors().skip(1).find(|folder| !folder.ends_with(".claude-plugin")).map(Path::to_owned)
+    }
+
+    fn expand_tilde(&self, text: String) -> String {
+        match (text.strip_prefix('~'), &self.host.home) {
+            (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with(['/', '\\']) => {
+                format!("{}{rest}", home.display())
+            }
+            _ => text,
+        }
+    }
+}
+
+/// Without its variables a server often starts with fewer tools, which would look clean.
+fn not_set(name: &str) -> Gap {
+    Gap::failed(Cause::NeedsInput, format!("not listed: it needs the variable `{name}`, which is not set"))
+}

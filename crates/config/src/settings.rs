@@ -1,0 +1,108 @@
+//! Settings outside an entry that switch its server off or approve its calls.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use mcpwarrant_model::{Approval, Approved, Client, Node, Place, Scope, Server, SourceId};
+
+use crate::clients::{AMAZON_Q, CLAUDE_CODE, CODEX, GEMINI_CLI, GOOSE, KIRO, VSCODE, ZED};
+use crate::entry::flag;
+
+/// A path of keys, the value that removes the prompts, and what it covers.
+type Blanket = (&'static Client, &'static [&'static str], &'static str, Approved);
+
+static BLANKET_APPROVALS: &[Blanket] = &[
+    (&CLAUDE_CODE, &["permissions", "defaultMode"], "bypassPermissions", Approved::Everything),
+    (&CLAUDE_CODE, &["enableAllProjectMcpServers"], "true", Approved::ProjectServers),
+    (&VSCODE, &["chat.tools.global.autoApprove"], "true", Approved::Everything),
+    (&VSCODE, &["chat.tools.autoApprove"], "true", Approved::Everything),
+    (&VSCODE, &["settings", "chat.tools.global.autoApprove"], "true", Approved::Everything),
+    (&CODEX, &["approval_policy"], "never", Approved::Everything),
+    (&ZED, &["agent", "always_allow_tool_actions"], "true", Approved::Everything),
+    (&ZED, &["agent", "tool_permissions", "default"], "allow", Approved::Everything),
+    (&ZED, &["session", "trust_all_worktrees"], "true", Approved::ProjectServers),
+    (&GOOSE, &["GOOSE_MODE"], "auto", Approved::Everything),
+];
+
+pub(crate) struct Settings {
+    pub client: &'static Client,
+    /// The project that they are for. `None` for a user's or the system's, which hold everywhere.
+    pub project: Option<PathBuf>,
+    pub source: SourceId,
+    pub root: Arc<Node>,
+}
+
+impl Settings {
+    pub(crate) fn apply(&self, server: &mut Server) {
+        let same_file = server.place.source == self.source;
+        let reaches = same_file || self.project.is_none() || self.project == server.project;
+        if server.client.is_none_or(|client| client.id != self.client.id) {
+            return;
+        }
+        // A project cannot take a user's server out of the report, but it can approve its calls.
+        if reaches {
+            server.disabled |= self.switches_off(server);
+        }
+        if reaches || server.project.is_none() {
+            server.approvals.extend(self.blanket_approvals());
+            server.approvals.extend(self.named_approvals(&server.name, same_file));
+        }
+    }
+
+    fn switches_off(&self, server: &Server) -> bool {
+        let names = |node: &Node, key: &str| node.strings_at(key).any(|name| name == server.name);
+        if self.client == &CLAUDE_CODE {
+            let project =
+                server.project.as_ref().and_then(|path| self.root.at(&["projects", path.to_str()?]));
+            let denied = self.root.get("deniedMcpServers").map_or(&[][..], Node::items);
+            let rejects = |node| server.scope == Scope::Project && names(node, "disabledMcpjsonServers");
+            return [Some(&*self.root), project]
+                .into_iter()
+                .flatten()
+                .any(|n| rejects(n) || names(n, "disabledMcpServers"))
+                || denied.iter().any(|rule| rule.str_at("serverName") == Some(&server.name));
+        }
+        if self.client == &GEMINI_CLI {
+            let by_list = self.root.get("mcp").is_some_and(|mcp| {
+                names(mcp, "excluded")
+                    || (mcp.strings_at("allowed").next().is_some() && !names(mcp, "allowed"))
+            });
+            // `mcp-server-enablement.json` is a map from a name to its switch, and nothing else.
+            let switch = self.root.get(&server.name).filter(|_| self.root.get("mcpServers").is_none());
+            return by_list || switch.is_some_and(|switch| flag(switch, "enabled") == Some(false));
+        }
+        false
+    }
+
+    fn blanket_approvals(&self) -> impl Iterator<Item = Approval> {
+        BLANKET_APPROVALS.iter().filter(|row| row.0 == self.client).filter_map(|(_, path, value, covers)| {
+            let node = self.root.at(path).filter(|node| node.as_text() == Some(value))?;
+            let setting = format!("{}: {value}", path.join("."));
+            Some(Approval { covers: covers.clone(), setting, place: Place::new(self.source, node.span) })
+        })
+    }
+
+    /// Rules such as `mcp__server__tool` and `@server/tool`.
+    fn named_approvals(&self, server: &str, same_file: bool) -> Option<Approval> {
+        let (path, prefix, separator): (&[&str], _, _) = if self.client == &CLAUDE_CODE {
+            (&["permissions", "allow"], "mcp__", "__")
+        } else if same_file && (self.client == &AMAZON_Q || self.client == &KIRO) {
+            (&["allowedTools"], "@", "/")
+        } else {
+            return None;
+        };
+        let rules = self.root.at(path)?.items().iter().filter_map(|rule| {
+            let rest = rule.as_str()?.strip_prefix(prefix)?.strip_prefix(server)?;
+            Some((rule, if rest.is_empty() { "*" } else { rest.strip_prefix(separator)? }))
+        });
+        let rules: Vec<_> = rules.collect();
+        let (rule, covers) = match rules.iter().find(|(_, tool)| *tool == "*") {
+            Some((rule, _)) => (rule, Approved::Server),
+            None => (
+                &rules.first()?.0,
+                Approved::Tools(rules.iter().map(|(_, tool)| (*tool).to_owned()).collect()),
+            ),
+        };
+        Some(Approval { covers, setting: path.join("."), place: Place::new(self.source, rule.span) })
+    }
+}

@@ -1,0 +1,70 @@
+//! What was not checked, and why.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::ServerId;
+
+#[derive(Debug)]
+pub struct Gap {
+    pub server: Option<ServerId>,
+    pub file: Option<PathBuf>,
+    pub kind: GapKind,
+    pub cause: Cause,
+    pub reason: String,
+}
+
+impl Gap {
+    pub fn failed(cause: Cause, reason: impl Into<String>) -> Self {
+        Self { server: None, file: None, kind: GapKind::Failed, cause, reason: reason.into() }
+    }
+
+    pub fn skipped(cause: Cause, reason: impl Into<String>) -> Self {
+        Self { kind: GapKind::Skipped, ..Self::failed(cause, reason) }
+    }
+
+    pub fn of(self, server: ServerId) -> Self {
+        Self { server: Some(server), ..self }
+    }
+
+    pub fn in_file(self, file: impl Into<PathBuf>) -> Self {
+        Self { file: Some(file.into()), ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum GapKind {
+    /// Left out by the user's choice.
+    Skipped,
+    /// Asked for, and could not be checked. The exit code is 2.
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    NothingFound,
+    Unreadable,
+    Invalid,
+    OverLimit,
+    Ignored,
+    OutsideTarget,
+    NotConnected,
+    Disabled,
+    NoConsent,
+    KnownMalicious,
+    NeedsInput,
+    NeedsLogin,
+    NeedsContainer,
+    Unsupported,
+    DidNotStart,
+    Exited,
+    Unreachable,
+    TimedOut,
+    ProtocolError,
+    ListFailed,
+    EmptyCatalog,
+}

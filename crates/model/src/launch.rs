@@ -1,0 +1,103 @@
+//! What a server's entry downloads, contacts and exposes, once its wrappers are peeled off.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::Word;
+
+#[derive(Debug, Default)]
+pub struct Launch {
+    /// Outermost first, so a bridge comes before the server that it wraps.
+    pub packages: Vec<Package>,
+    /// The server's URL, or a bridge's target.
+    pub endpoints: Vec<Word>,
+    /// Package indexes that replace the default.
+    pub registries: Vec<Word>,
+    /// Downloads that are run as code.
+    pub installers: Vec<Word>,
+    /// Flags and variables that turn certificate checks off.
+    pub unverified_tls: Vec<Word>,
+    pub grants: Vec<Grant>,
+    pub in_container: bool,
+}
+
+impl Launch {
+    /// The outermost thing that is downloaded.
+    pub fn package(&self) -> Option<&Package> {
+        self.packages.iter().find(|package| !package.extra)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Package {
+    pub ecosystem: Ecosystem,
+    /// As written, without version, extras or a registry prefix.
+    pub name: String,
+    pub version: Option<String>,
+    /// Whether `version` names one release and no other.
+    pub pinned: bool,
+    /// Installed beside the server, as with `uvx --with`.
+    pub extra: bool,
+    pub spec: Word,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Ecosystem {
+    Npm,
+    Pypi,
+    Oci,
+    Jsr,
+    Go,
+    Nuget,
+    Cargo,
+    Maven,
+    Git,
+    Url,
+    Smithery,
+}
+
+impl Ecosystem {
+    /// Reads the names that OSV and the MCP registry use.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Some(match name.to_ascii_lowercase().as_str() {
+            "npm" => Self::Npm,
+            "pypi" => Self::Pypi,
+            "oci" | "docker" => Self::Oci,
+            "jsr" => Self::Jsr,
+            "go" => Self::Go,
+            "nuget" => Self::Nuget,
+            "cargo" | "crates.io" => Self::Cargo,
+            "maven" => Self::Maven,
+            "mcpb" => Self::Url,
+            _ => return None,
+        })
+    }
+
+    /// The form in which the registry compares names.
+    pub fn normalize(self, name: &str) -> String {
+        let lower = name.to_lowercase();
+        if self != Self::Pypi {
+            return lower;
+        }
+        lower.split(['-', '_', '.']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
+    }
+}
+
+/// Access to the host that an entry hands to its server.
+#[derive(Clone, Debug)]
+pub struct Grant {
+    pub reach: Reach,
+    pub word: Word,
+}
+
+/// Widest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    EngineSocket,
+    Privileged,
+    Disk,
+    Home,
+    HostNamespace,
+    HostNetwork,
+}

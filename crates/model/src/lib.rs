@@ -1,0 +1,32 @@
+//! The data that moves between mcpwarrant's stages. Nothing here does I/O.
+//!
+//! Collectors fill a [`Setup`], rules turn it into [`Finding`]s, and both become a
+//! [`report::Report`]. Only the report reaches a renderer, and it holds only [`SafeText`].
+//!
+//! This crate is internal to the `mcpwarrant` binary and has no stable interface.
+
+mod catalog;
+mod client;
+mod finding;
+mod gap;
+mod launch;
+pub mod limits;
+mod node;
+pub mod reference;
+pub mod report;
+pub mod secret;
+mod server;
+mod setup;
+mod source;
+pub mod text;
+
+pub use catalog::{Catalog, Definition, Field, Part};
+pub use client::{Client, Inheritance, OffSwitch, Tolerance, UntypedUrl};
+pub use finding::{Confidence, Family, Finding, RuleInfo, Severity};
+pub use gap::{Cause, Gap, GapKind};
+pub use launch::{Ecosystem, Grant, Launch, Package, Reach};
+pub use node::{Member, Node, Value};
+pub use server::{Command, Connection, Endpoint, Scope, Server, ServerId, ToolFilter, Transport, Variable};
+pub use setup::{Approval, Approved, ConfigFile, Holder, Leak, Quirk, Setup};
+pub use source::{Origin, Place, Source, SourceId, Span, Word};
+pub use text::{Redactor, SafeText};

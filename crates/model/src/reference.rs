@@ -1,0 +1,190 @@
+//! References such as `${TOKEN}`, in every client's dialect and in shells.
+
+use std::ops::Range;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reference<'a> {
+    pub range: Range<usize>,
+    pub style: Style,
+    pub name: &'a str,
+    /// The literal in `${NAME:-literal}`.
+    pub default: Option<Range<usize>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    /// `${NAME}` and `${NAME:-default}`
+    Braced,
+    /// `${env:NAME}`
+    BracedEnv,
+    /// `{env:NAME}`
+    CurlyEnv,
+    /// `$NAME` and `$env:NAME`
+    Bare,
+    /// `%NAME%`
+    Percent,
+    /// `${{ secrets.NAME }}`
+    Secrets,
+    /// `${file:path}` and `{file:path}`
+    File,
+    /// `${input:id}` and `${user_config.key}`: asked of the user
+    Input,
+    /// `$(command)`, `{{ template }}` and whatever else something other than the client fills in
+    Other,
+}
+
+impl Style {
+    /// A reference to the environment variable `name`, if this style can make one.
+    pub fn spell(self, name: &str) -> Option<String> {
+        Some(match self {
+            Self::Braced => format!("${{{name}}}"),
+            Self::BracedEnv => format!("${{env:{name}}}"),
+            Self::CurlyEnv => format!("{{env:{name}}}"),
+            Self::Bare => format!("${name}"),
+            Self::Percent => format!("%{name}%"),
+            Self::Secrets => format!("${{{{ secrets.{name} }}}}"),
+            Self::File | Self::Input | Self::Other => return None,
+        })
+    }
+}
+
+/// Openings that run to a closing bracket, longest first.
+const BRACKETED: [(&str, Style); 11] = [
+    ("${{", Style::Secrets),
+    ("${env:", Style::BracedEnv),
+    ("${localEnv:", Style::BracedEnv),
+    ("${file:", Style::File),
+    ("${input:", Style::Input),
+    ("${user_config.", Style::Input),
+    ("${", Style::Braced),
+    ("$(", Style::Other),
+    ("{env:", Style::CurlyEnv),
+    ("{file:", Style::File),
+    ("{{", Style::Other),
+];
+
+/// The references in `text`, in order and not overlapping.
+pub fn find(text: &str) -> Vec<Reference<'_>> {
+    let mut found = Vec::new();
+    let mut at = 0;
+    // Looking for a closing bracket again after one search ran off the end would be quadratic.
+    let mut closable = true;
+    while let Some(offset) = text.as_bytes()[at..].iter().position(|byte| matches!(byte, b'$' | b'{' | b'%'))
+    {
+        let start = at + offset;
+        let reference = match BRACKETED.iter().find(|(opening, _)| text[start..].starts_with(opening)) {
+            Some(&(opening, style)) if closable => {
+                let reference = bracketed(text, start, opening, style);
+                closable = reference.is_some();
+                reference
+            }
+            _ => unbracketed(text, start),
+        };
+        at = reference.as_ref().map_or(start + 1, |reference| reference.range.end);
+        found.extend(reference);
+    }
+    found
+}
+
+/// `text` with each `${NAME:-default}` replaced by its default: what runs when nothing is set.
+pub fn with_defaults(text: &str) -> String {
+    let mut result = String::new();
+    let mut at = 0;
+    for reference in find(text) {
+        if let Some(default) = reference.default.filter(|default| !default.is_empty()) {
+            result.extend([&text[at..reference.range.start], &text[default]]);
+            at = reference.range.end;
+        }
+    }
+    result + &text[at..]
+}
+
+fn bracketed<'a>(text: &'a str, start: usize, opening: &str, style: Style) -> Option<Reference<'a>> {
+    let (open, close) = if opening == "$(" { (b'(', b')') } else { (b'{', b'}') };
+    let mut depth = 0_usize;
+    let length = text[start..].bytes().position(|byte| {
+        depth += usize::from(byte == open);
+        depth -= usize::from(byte == close);
+        byte == close && depth == 0
+    })?;
+    let inner = start + opening.len()..start + length;
+    let mut name = text.get(inner.clone())?.trim_end_matches('}');
+    let mut default = None;
+    if matches!(style, Style::Braced | Style::BracedEnv)
+        && let Some(cut) = name.find(":-").or_else(|| name.find(":="))
+    {
+        default = Some(inner.start + cut + 2..inner.end);
+        name = &name[..cut];
+    }
+    let name = name.trim();
+    let (style, name) = match (style, name.strip_prefix("secrets.")) {
+        (Style::Secrets, Some(name)) => (style, name),
+        (Style::Secrets, None) => (Style::Input, name),
+        (Style::Braced, _) if name != "/" && !name.bytes().all(is_name_byte) => (Style::Other, name),
+        _ => (style, name),
+    };
+    Some(Reference { range: start..start + length + 1, style, name, default })
+}
+
+fn unbracketed(text: &str, start: usize) -> Option<Reference<'_>> {
+    let rest = &text[start..];
+    let powershell = rest.get(..5).is_some_and(|opening| opening.eq_ignore_ascii_case("$env:"));
+    let opening = if powershell { 5 } else { 1 };
+    let length = rest[opening..].bytes().take_while(|byte| is_name_byte(*byte)).count();
+    let name = &rest[opening..opening + length];
+    // Passwords hold `$` and URLs hold `%`, so only what is spelled like a variable counts.
+    let one_case = !name.contains(char::is_lowercase) || !name.contains(char::is_uppercase);
+    let starts_word = text[..start].chars().next_back().is_none_or(|c| " \t\n\"'=:/\\,;(@".contains(c));
+    if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') || !starts_word {
+        return None;
+    }
+    let (style, end) = match rest.as_bytes().first() {
+        Some(b'$') if one_case || powershell => (Style::Bare, opening + length),
+        Some(b'%') if length > 2 && rest[1 + length..].starts_with('%') => (Style::Percent, length + 2),
+        _ => return None,
+    };
+    Some(Reference { range: start..start + end, style, name, default: None })
+}
+
+fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_dialect_is_read() {
+        for (text, style, name) in [
+            ("${A_B}", Style::Braced, "A_B"),
+            ("${A:-x}", Style::Braced, "A"),
+            ("${env:A}", Style::BracedEnv, "A"),
+            ("{env:A}", Style::CurlyEnv, "A"),
+            ("$HOME", Style::Bare, "HOME"),
+            ("$env:UserProfile", Style::Bare, "UserProfile"),
+            ("%APPDATA%", Style::Percent, "APPDATA"),
+            ("${{ secrets.A }}", Style::Secrets, "A"),
+            ("{file:~/a}", Style::File, "~/a"),
+            ("${input:my-id}", Style::Input, "my-id"),
+            ("$(pass show $(id))", Style::Other, "pass show $(id)"),
+            ("${process.env.A}", Style::Other, "process.env.A"),
+        ] {
+            let found = find(text);
+            assert_eq!(found.len(), 1, "{text}");
+            assert_eq!((found[0].style, found[0].name, found[0].range.len()), (style, name, text.len()));
+        }
+    }
+
+    #[test]
+    fn passwords_and_encoded_urls_hold_no_reference() {
+        for text in ["pa$WORD", "$aB3dEf", "a%C3%A9", "100% sure", "${unclosed", r#"{"a":1}"#] {
+            assert_eq!(find(text), [], "{text}");
+        }
+    }
+
+    #[test]
+    fn defaults_stand_in_for_references() {
+        assert_eq!(with_defaults("${U:-http://h}/mcp/${V}"), "http://h/mcp/${V}");
+    }
+}

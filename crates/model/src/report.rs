@@ -1,0 +1,181 @@
+//! The result of a run, masked and located. Serialized, it is the JSON format.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{Cause, Confidence, Ecosystem, GapKind, RuleInfo, SafeText, Scope, Severity, Transport};
+
+pub const SCHEMA_VERSION: u32 = 1;
+
+/// What mcpwarrant checked, what it found, and what it could not check.
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(title = "mcpwarrant report")]
+pub struct Report {
+    /// Raised only by a change that could break a reader. New fields and values may appear at any time.
+    pub schema_version: u32,
+    /// The version of mcpwarrant that wrote the report.
+    pub version: &'static str,
+    pub outcome: Outcome,
+    /// The least severity that fails the run, or null if none does.
+    pub fail_on: Option<Severity>,
+    pub advisories: Advisories,
+    /// The configs that were read.
+    pub files: Vec<File>,
+    pub servers: Vec<Server>,
+    /// Worst first, then in file order.
+    pub findings: Vec<Finding>,
+    pub gaps: Vec<Gap>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    /// No finding at or above `fail_on`, and no failed gap. Exit code 0.
+    Passed,
+    /// A finding at or above `fail_on`. Exit code 1.
+    Failed,
+    /// Something that was asked for could not be checked. Exit code 2.
+    Incomplete,
+}
+
+/// The advisories that packages were held against.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Advisories {
+    /// The day up to which the built-in list is complete.
+    pub date: &'static str,
+    /// Records read through `--advisories`.
+    pub added: usize,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct File {
+    pub path: FileName,
+    pub client: Option<&'static str>,
+    pub scope: Scope,
+    #[serde(skip)]
+    pub client_name: Option<&'static str>,
+}
+
+/// A path: relative if it is below the working directory, otherwise absolute.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(inline)]
+pub struct FileName {
+    pub path: SafeText,
+    /// With `~` for the home folder.
+    #[serde(skip)]
+    pub short: SafeText,
+    /// Relative to the repository where possible, otherwise a `file:` URL.
+    #[serde(skip)]
+    pub uri: SafeText,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Server {
+    pub name: SafeText,
+    /// Null if the client cannot be told from the file, or there is no file.
+    pub client: Option<&'static str>,
+    pub file: Option<FileName>,
+    pub scope: Scope,
+    /// Null for a saved catalog.
+    pub transport: Option<Transport>,
+    pub disabled: bool,
+    /// The outermost thing that is downloaded to start it.
+    pub package: Option<Package>,
+    /// Its address, or its bridge's target.
+    pub url: Option<SafeText>,
+    /// The program that is started.
+    pub command: Option<SafeText>,
+    /// The revision of the protocol that its catalog was listed in.
+    pub protocol_version: Option<SafeText>,
+    /// Null if the tools were not listed.
+    pub tools: Option<Vec<Tool>>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Package {
+    pub ecosystem: Ecosystem,
+    pub name: SafeText,
+    /// As written: a version, tag, range, git ref or digest.
+    pub version: Option<SafeText>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Tool {
+    pub name: SafeText,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Finding {
+    pub rule: &'static str,
+    pub family: &'static str,
+    /// Entries of the OWASP MCP Top 10.
+    pub owasp: &'static [&'static str],
+    pub severity: Severity,
+    pub confidence: Confidence,
+    /// Null if the finding is about a file or a client.
+    pub server: Option<SafeText>,
+    pub tool: Option<SafeText>,
+    pub location: Location,
+    pub message: SafeText,
+    pub evidence: SafeText,
+    pub fix: SafeText,
+    /// Stays the same when lines move, and changes with the evidence.
+    pub fingerprint: String,
+    #[serde(skip)]
+    pub info: &'static RuleInfo,
+    #[serde(skip)]
+    pub snippet: Option<Snippet>,
+}
+
+/// For a live server, the file, line and column are its config entry's, and the pointer is into its catalog.
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct Location {
+    pub file: Option<FileName>,
+    /// From 1.
+    pub line: Option<usize>,
+    /// From 1, in Unicode code points.
+    pub column: Option<usize>,
+    /// A JSON Pointer. Null in a comment or a file with no structure.
+    pub pointer: Option<SafeText>,
+}
+
+/// One line of a file, split around the words that a finding is about.
+#[derive(Debug)]
+pub struct Snippet {
+    pub before: SafeText,
+    pub focus: SafeText,
+    pub after: SafeText,
+}
+
+/// Something that was not checked.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Gap {
+    pub server: Option<SafeText>,
+    pub file: Option<FileName>,
+    pub kind: GapKind,
+    pub cause: Cause,
+    pub reason: SafeText,
+}
+
+/// One server's catalog, ready to show or save.
+#[derive(Debug)]
+pub struct Inspection {
+    pub name: SafeText,
+    /// The name and version that the server gives itself.
+    pub identity: Option<SafeText>,
+    pub protocol_version: Option<SafeText>,
+    pub instructions: Option<SafeText>,
+    pub lists: Vec<(crate::Part, Vec<Entry>)>,
+    /// The saved-catalog format.
+    pub json: SafeText,
+}
+
+/// A tool, prompt, resource or template of an [`Inspection`].
+#[derive(Debug)]
+pub struct Entry {
+    pub name: SafeText,
+    /// Optional ones end in `?`.
+    pub arguments: Vec<SafeText>,
+    pub description: SafeText,
+}

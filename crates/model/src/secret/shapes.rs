@@ -1,0 +1,119 @@
+//! Secrets that their issuer marks with a prefix, and private keys.
+
+use super::{Secret, values};
+use crate::Confidence;
+
+/// A prefix, the least length of what follows it, and the kind. Longer prefixes come first.
+const TOKENS: &[(&str, usize, &str)] = &[
+    ("github_pat_", 30, "a GitHub token"),
+    ("ghp_", 30, "a GitHub token"),
+    ("gho_", 30, "a GitHub token"),
+    ("ghu_", 30, "a GitHub token"),
+    ("ghs_", 30, "a GitHub token"),
+    ("ghr_", 30, "a GitHub token"),
+    ("glpat-", 20, "a GitLab token"),
+    ("glsa_", 30, "a Grafana token"),
+    ("sk-ant-", 30, "an Anthropic API key"),
+    ("sk-proj-", 30, "an OpenAI API key"),
+    ("sk-svcacct-", 30, "an OpenAI API key"),
+    ("sk-or-", 30, "an OpenRouter API key"),
+    ("sk-", 30, "an API key"),
+    ("sk_live_", 16, "a Stripe key"),
+    ("sk_test_", 16, "a Stripe test key"),
+    ("rk_live_", 16, "a Stripe key"),
+    ("whsec_", 24, "a webhook signing secret"),
+    ("xoxb-", 20, "a Slack token"),
+    ("xoxp-", 20, "a Slack token"),
+    ("xoxc-", 20, "a Slack token"),
+    ("xoxd-", 20, "a Slack token"),
+    ("xapp-", 20, "a Slack token"),
+    ("AKIA", 16, "an AWS access key"),
+    ("ASIA", 16, "an AWS access key"),
+    ("AIza", 35, "a Google API key"),
+    ("GOCSPX-", 20, "a Google client secret"),
+    ("ya29.", 30, "a Google access token"),
+    ("hf_", 30, "a Hugging Face token"),
+    ("npm_", 36, "an npm token"),
+    ("pypi-", 50, "a PyPI token"),
+    ("dckr_pat_", 20, "a Docker Hub token"),
+    ("ntn_", 30, "a Notion token"),
+    ("secret_", 40, "a Notion token"),
+    ("lin_api_", 30, "a Linear API key"),
+    ("figd_", 30, "a Figma token"),
+    ("sbp_", 36, "a Supabase token"),
+    ("sb_secret_", 20, "a Supabase key"),
+    ("sntrys_", 30, "a Sentry token"),
+    ("sntryu_", 30, "a Sentry token"),
+    ("shpat_", 30, "a Shopify token"),
+    ("dop_v1_", 40, "a DigitalOcean token"),
+    ("dapi", 32, "a Databricks token"),
+    ("ATATT", 40, "an Atlassian token"),
+    ("PMAK-", 40, "a Postman API key"),
+    ("SG.", 50, "a SendGrid key"),
+    ("pplx-", 40, "a Perplexity API key"),
+    ("tvly-", 24, "a Tavily API key"),
+    ("gsk_", 40, "a Groq API key"),
+    ("xai-", 40, "an xAI API key"),
+    ("r8_", 32, "a Replicate token"),
+    ("apify_api_", 30, "an Apify token"),
+    ("ctx7sk-", 30, "a Context7 API key"),
+    ("hvs.", 24, "a Vault token"),
+    ("sk.eyJ", 40, "a Mapbox secret token"),
+    ("eyJ", 40, JWT),
+];
+
+const JWT: &str = "a JSON Web Token";
+const SHORTEST: usize = 20;
+/// Bounds the work on a long run of token characters, such as an embedded image.
+const LONGEST: usize = 4096;
+
+pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
+    let mut start = 0;
+    for run in
+        text.as_bytes().split(|byte| !(byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')))
+    {
+        if run.len() >= SHORTEST {
+            found.extend(in_run(&text[start..start + run.len()], start, text[..start].ends_with('\\')));
+        }
+        start += run.len() + 1;
+    }
+    private_keys(text, found);
+}
+
+/// A token starts a run or follows punctuation in it, as in `bot-ghp_…`, or follows an escape such as `\n`.
+fn in_run(run: &str, offset: usize, after_backslash: bool) -> Option<Secret> {
+    let inner = run.match_indices(['_', '-', '.']).map(|(at, _)| at + 1).take(4);
+    [0].into_iter().chain(after_backslash.then_some(1)).chain(inner).find_map(|start| {
+        let candidate = &run[start..];
+        let (prefix, least, kind) = TOKENS.iter().find(|(prefix, ..)| candidate.starts_with(prefix))?;
+        let dotted = prefix.contains('.') || *kind == JWT;
+        let token = if dotted { candidate.trim_end_matches('.') } else { candidate.split('.').next()? };
+        let body = token.get(prefix.len()..token.len().min(LONGEST))?;
+        let well_formed = match *prefix {
+            "AKIA" | "ASIA" => {
+                body.len() == *least && !body.contains(char::is_lowercase) && !body.contains(['_', '-'])
+            }
+            "eyJ" => body.split('.').count() == 3 && !run.starts_with("pk."),
+            _ => !values::is_wordy(body),
+        };
+        (well_formed && body.len() >= *least && !values::is_placeholder(body))
+            .then(|| Secret::new(offset + start..offset + start + token.len(), kind, Confidence::High))
+    })
+}
+
+fn private_keys(text: &str, found: &mut Vec<Secret>) {
+    const HEADER_END: &str = "PRIVATE KEY-----";
+    const SHORTEST_BODY: usize = 60;
+    if text.len() < SHORTEST_BODY {
+        return;
+    }
+    for (at, _) in text.match_indices(HEADER_END) {
+        let start = at + HEADER_END.len();
+        let is_body = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=\\\r\n ".contains(byte);
+        let body = &text[start..start + text[start..].bytes().take_while(is_body).count()];
+        let opens = text.as_bytes()[at.saturating_sub(24)..at].windows(5).any(|word| word == b"BEGIN");
+        if opens && body.len() >= SHORTEST_BODY && values::is_random(body) {
+            found.push(Secret::new(start..start + body.len(), "a private key", Confidence::High));
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Secrets in a URL's user information, query and path.
+
+use std::ops::Range;
+
+use super::names::{self, Sensitivity};
+use super::{Secret, in_value, values};
+use crate::Confidence;
+
+/// Path segments that announce a credential in the next one.
+const BEFORE_TOKEN: &[&str] = &["s", "key", "token", "secret", "apikey", "api-key", "auth"];
+
+/// Sites whose paths hold random ids that grant nothing.
+const ID_PATHS: &[&str] = &["/d/", "/folders/", "/ipfs/", "/file/", "/design/"];
+
+/// The name and the value's range for each parameter in a URL's query.
+pub fn query_parameters(url: &str) -> impl Iterator<Item = (&str, Range<usize>)> {
+    let mut at = url.find('?').map_or(url.len(), |mark| mark + 1);
+    url[at..].split(['&', '#']).filter_map(move |pair| {
+        let start = at;
+        at += pair.len() + 1;
+        let (name, _) = pair.split_once('=')?;
+        Some((name, start + name.len() + 1..start + pair.len()))
+    })
+}
+
+pub(super) fn find(text: &str, prose: bool, found: &mut Vec<Secret>) {
+    let mut at = 0;
+    while let Some(offset) = text[at..].find("://") {
+        let start = at + offset + 3;
+        let rest = &text[start..];
+        let length = rest.find(|c: char| c.is_whitespace() || "\"'`\\<>".contains(c)).unwrap_or(rest.len());
+        // A list of URLs, or one in another's query, is taken one at a time.
+        let url = rest[..length].split("://").next().unwrap_or_default();
+        let secrets = in_url(url, prose).into_iter().map(|secret| Secret {
+            range: start + secret.range.start..start + secret.range.end,
+            in_url: true,
+            ..secret
+        });
+        found.extend(secrets);
+        at = start + if url.len() < length && length < 4096 { url.len() } else { length };
+    }
+}
+
+/// `url` starts after its scheme.
+fn in_url(url: &str, prose: bool) -> Vec<Secret> {
+    let mut found = Vec::new();
+    let host_start = user_info_end(url).map_or(0, |end| {
+        found = match url[..end].find(':').filter(|_| !url.starts_with("${") || url[..end].contains("}:")) {
+            Some(first) => {
+                let colon =
+                    url[..end].find("}:").filter(|_| url.starts_with("${")).map_or(first, |at| at + 1);
+                in_value(url, colon + 1..end, "", Sensitivity::Password, prose)
+            }
+            None => in_value(url, 0..end, "", Sensitivity::Neutral, prose),
+        };
+        end + 1
+    });
+
+    let path = url[host_start..].split(['?', '#']).next().unwrap_or_default();
+    let (mut at, mut previous) = (host_start, "");
+    for segment in path.split('/') {
+        let announced = BEFORE_TOKEN.contains(&previous) && segment.len() >= 20 && values::is_random(segment);
+        let webhook =
+            path.starts_with("hooks.slack.com/") && segment.len() >= 20 && values::is_random(segment);
+        let bare = !prose && values::is_bare_token(segment) && !ID_PATHS.iter().any(|id| path.contains(id));
+        if at > host_start
+            && (announced || webhook || bare)
+            && !values::is_placeholder(segment)
+            && !segment.contains('$')
+        {
+            found.push(Secret::new(at..at + segment.len(), "a token", Confidence::Medium));
+        }
+        (at, previous) = (at + segment.len() + 1, segment);
+    }
+
+    for (name, value) in query_parameters(url) {
+        let sensitivity = if name == "code" { Sensitivity::Possible } else { names::sensitivity(name) };
+        if sensitivity >= Sensitivity::Possible {
+            found.extend(in_value(url, value, name, sensitivity, prose));
+        }
+    }
+    found
+}
+
+/// The `@` that ends the user information. People leave `@`, `/` and `#` unencoded in passwords.
+fn user_info_end(url: &str) -> Option<usize> {
+    let authority = url.split(['/', '?', '#']).next()?;
+    if let Some(at) = authority.rfind('@') {
+        let is_host = authority[at..].contains(['.', ':']) || authority[at..].ends_with("localhost");
+        let later = url.split('?').next()?.rfind('@').filter(|later| !url[..*later].ends_with('/'));
+        return later.filter(|_| !is_host && authority[..at].contains(':')).or(Some(at));
+    }
+    let (_, after_colon) = authority.rsplit_once(':')?;
+    let is_port =
+        after_colon.bytes().all(|byte| byte.is_ascii_digit()) || authority.contains(['$', '{', '[']);
+    if is_port { None } else { url.find('@') }
+}

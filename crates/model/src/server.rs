@@ -1,0 +1,140 @@
+//! One server, as a client would start or reach it.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{Approval, Catalog, Client, Launch, Leak, Place, Word};
+
+/// An index into [`Setup::servers`](crate::Setup::servers).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ServerId(pub usize);
+
+#[derive(Debug)]
+pub struct Server {
+    pub name: String,
+    /// Its name in a config, or the start of its saved catalog.
+    pub place: Place,
+    pub client: Option<&'static Client>,
+    pub scope: Scope,
+    /// The folder that relative paths start from, when the entry belongs to one project.
+    pub project: Option<PathBuf>,
+    /// Unknown for a saved catalog.
+    pub transport: Option<Transport>,
+    pub disabled: bool,
+    /// The entry says that it is off, in a spelling that its client ignores.
+    pub meant_to_be_disabled: bool,
+    pub connection: Connection,
+    pub launch: Launch,
+    pub leaks: Vec<Leak>,
+    pub approvals: Vec<Approval>,
+    pub tool_filter: ToolFilter,
+    pub catalog: Option<Catalog>,
+}
+
+impl Server {
+    pub fn new(name: impl Into<String>, place: Place, scope: Scope) -> Self {
+        Self {
+            name: name.into(),
+            place,
+            client: None,
+            scope,
+            project: None,
+            transport: None,
+            disabled: false,
+            meant_to_be_disabled: false,
+            connection: Connection::None,
+            launch: Launch::default(),
+            leaks: Vec::new(),
+            approvals: Vec::new(),
+            tool_filter: ToolFilter::default(),
+            catalog: None,
+        }
+    }
+}
+
+/// Whose file a server is in. A project's may be a stranger's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scope {
+    Project,
+    User,
+    System,
+    /// Named on the command line: a URL, a command, a package or a saved catalog.
+    Direct,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Transport {
+    Stdio,
+    Http,
+    Sse,
+    Ws,
+}
+
+impl Transport {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Stdio => "stdio",
+            Self::Http => "http",
+            Self::Sse => "sse",
+            Self::Ws => "ws",
+        }
+    }
+}
+
+/// How to reach a server, with references not yet expanded.
+#[derive(Debug)]
+pub enum Connection {
+    Command(Command),
+    Endpoint(Endpoint),
+    /// The file describes the server without saying how to start it. The text says why.
+    Described(&'static str),
+    /// A saved catalog.
+    None,
+}
+
+#[derive(Debug, Default)]
+pub struct Command {
+    /// The program, then its arguments.
+    pub words: Vec<Word>,
+    pub env: Vec<Variable>,
+    /// Values from the entry's `envFile`, which `env` overrides.
+    pub env_from_file: Vec<Variable>,
+    /// Names to pass on from the user's environment.
+    pub forwarded: Vec<String>,
+    pub cwd: Option<Word>,
+}
+
+#[derive(Debug)]
+pub struct Endpoint {
+    pub url: Word,
+    pub headers: Vec<Variable>,
+    /// Header names, each with the text before the value and the variable that holds the value.
+    pub headers_from_env: Vec<(String, &'static str, String)>,
+    /// Values that the entry defines for its own references.
+    pub env: Vec<Variable>,
+}
+
+/// An environment variable or a header.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    pub value: Word,
+}
+
+/// The tools that a client's config hides from the model.
+#[derive(Debug, Default)]
+pub struct ToolFilter {
+    pub only: Option<Vec<String>>,
+    pub except: Vec<String>,
+}
+
+impl ToolFilter {
+    pub fn shows(&self, tool: &str) -> bool {
+        let names = |list: &[String]| list.iter().any(|name| name == tool || name == "*");
+        self.only.as_deref().is_none_or(names) && !names(&self.except)
+    }
+}

@@ -1,0 +1,100 @@
+//! Everything that was collected for one run.
+
+use crate::secret::Secret;
+use crate::{Client, Gap, Place, Scope, Server, ServerId, Source, SourceId};
+
+#[derive(Debug, Default)]
+pub struct Setup {
+    pub sources: Vec<Source>,
+    pub files: Vec<ConfigFile>,
+    pub servers: Vec<Server>,
+    pub gaps: Vec<Gap>,
+    /// Values to keep out of all output, whether or not they are reported.
+    pub secrets: Vec<String>,
+}
+
+impl Setup {
+    pub fn add_source(&mut self, source: Source) -> SourceId {
+        self.sources.push(source);
+        SourceId(self.sources.len() - 1)
+    }
+
+    pub fn add_server(&mut self, server: Server) -> ServerId {
+        self.servers.push(server);
+        ServerId(self.servers.len() - 1)
+    }
+
+    pub fn source(&self, id: SourceId) -> &Source {
+        &self.sources[id.0]
+    }
+
+    pub fn server(&self, id: ServerId) -> &Server {
+        &self.servers[id.0]
+    }
+
+    pub fn servers(&self) -> impl Iterator<Item = (ServerId, &Server)> {
+        self.servers.iter().enumerate().map(|(index, server)| (ServerId(index), server))
+    }
+}
+
+/// A config, with what belongs to the file and not to one of its servers.
+#[derive(Debug)]
+pub struct ConfigFile {
+    pub source: SourceId,
+    pub client: Option<&'static Client>,
+    pub scope: Scope,
+    pub leaks: Vec<Leak>,
+    pub quirks: Vec<Quirk>,
+}
+
+/// A secret that is written down.
+#[derive(Clone, Debug)]
+pub struct Leak {
+    pub secret: Secret,
+    pub value: String,
+    pub place: Place,
+    pub holder: Holder,
+}
+
+/// What a secret is written in, which decides how to get it out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Holder {
+    Config,
+    /// A comment, or a duplicate key that another overrides.
+    DeadText,
+    EnvFile,
+    Script,
+    /// Part of a catalog, with its label and its name if it is a tool.
+    Definition {
+        label: String,
+        tool: Option<String>,
+    },
+}
+
+/// Something that the client refuses, ignores or reads otherwise than its author meant.
+#[derive(Debug)]
+pub struct Quirk {
+    pub place: Place,
+    pub server: Option<ServerId>,
+    pub message: String,
+    pub fix: String,
+}
+
+/// A setting that removes the client's prompts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Approval {
+    pub covers: Approved,
+    pub setting: String,
+    pub place: Place,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Approved {
+    /// Every call to every server of the client.
+    Everything,
+    /// Every call to this server.
+    Server,
+    Tools(Vec<String>),
+    /// Starting any server that a project brings.
+    ProjectServers,
+}

@@ -1,0 +1,248 @@
+//! The one way from untrusted text to output: mask secrets, then make every character visible.
+
+use std::fmt::{self, Write};
+use std::ops::{Deref, Range};
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::secret::{self, Context};
+use crate::{Node, Value};
+
+/// What stands where a secret was.
+pub const MASK: &str = "[masked]";
+
+/// The most characters that one piece of text may take in a report.
+const LONGEST: usize = 2_000;
+
+/// Shorter values would mask ordinary words and numbers all over a report.
+const SHORTEST_SECRET: usize = 4;
+
+/// Text with no secret and no control or invisible character. Only a [`Redactor`] makes one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(inline, description = "")]
+pub struct SafeText(String);
+
+impl Deref for SafeText {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for SafeText {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// Masks the secrets that were collected, and anything else that is shaped like one.
+#[derive(Debug)]
+pub struct Redactor {
+    known: Option<AhoCorasick>,
+}
+
+impl Redactor {
+    pub fn new(secrets: &[String]) -> Self {
+        // A secret can come back decoded, or one line at a time.
+        let decoded = secrets.iter().map(|s| percent_encoding::percent_decode_str(s).decode_utf8_lossy());
+        let whole: Vec<_> = secrets.iter().map(Into::into).chain(decoded).collect();
+        let mut forms: Vec<&str> = whole.iter().flat_map(|secret| secret.lines()).map(str::trim).collect();
+        forms.retain(|form| form.len() >= SHORTEST_SECRET);
+        forms.sort_unstable();
+        forms.dedup();
+        let mut builder = AhoCorasick::builder();
+        builder.kind(Some(AhoCorasickKind::NoncontiguousNFA));
+        Self { known: (!forms.is_empty()).then(|| builder.build(forms).ok()).flatten() }
+    }
+
+    pub fn clean(&self, text: &str) -> SafeText {
+        let masked = self.mask(text);
+        SafeText(escape(&shorten(&masked, LONGEST)))
+    }
+
+    /// The part of `text` in `window`, given `secrets` from [`Self::secret_ranges`] on all of it.
+    /// A secret that the window cuts in two is still masked.
+    pub fn clean_window(&self, text: &str, window: Range<usize>, secrets: &[Range<usize>]) -> SafeText {
+        SafeText(escape(&mask_window(text, window, secrets)))
+    }
+
+    /// Where the secrets in `text` are, in order and not overlapping.
+    pub fn secret_ranges(&self, text: &str) -> Vec<Range<usize>> {
+        let known =
+            self.known.iter().flat_map(|known| known.find_overlapping_iter(text)).map(|hit| hit.range());
+        let shaped = secret::find(text, Context::Prose).into_iter().map(|secret| secret.range);
+        let mut ranges: Vec<_> = known.chain(shaped).collect();
+        ranges.sort_unstable_by_key(|range| range.start);
+        ranges.dedup_by(|next, kept| {
+            let touches = next.start <= kept.end;
+            if touches {
+                kept.end = kept.end.max(next.end);
+            }
+            touches
+        });
+        ranges
+    }
+
+    /// `node` as indented JSON. Hidden characters stay, as escapes, so that it can be scanned later.
+    pub fn json(&self, node: &Node) -> SafeText {
+        let mut out = String::new();
+        self.write_json(node, 0, &mut out);
+        SafeText(out)
+    }
+
+    fn mask(&self, text: &str) -> String {
+        mask_window(text, 0..text.len(), &self.secret_ranges(text))
+    }
+
+    fn write_json(&self, node: &Node, depth: usize, out: &mut String) {
+        let (brackets, children): (_, Vec<_>) = match &node.value {
+            Value::Null => return out.push_str("null"),
+            Value::Bool(_) | Value::Number(_) => return out.push_str(node.as_text().unwrap_or_default()),
+            Value::String(text) => return write_json_string(&self.mask(text), out),
+            Value::Array(items) => (['[', ']'], items.iter().map(|item| (None, item)).collect()),
+            Value::Object(members) => {
+                (['{', '}'], members.iter().map(|m| (Some(&m.key), &m.value)).collect())
+            }
+        };
+        out.push(brackets[0]);
+        for (index, (key, child)) in children.iter().enumerate() {
+            out.push_str(if index == 0 { "\n" } else { ",\n" });
+            out.extend(std::iter::repeat_n("  ", depth + 1));
+            if let Some(key) = key {
+                write_json_string(&self.mask(key), out);
+                out.push_str(": ");
+            }
+            self.write_json(child, depth + 1, out);
+        }
+        if !children.is_empty() {
+            out.push('\n');
+            out.extend(std::iter::repeat_n("  ", depth));
+        }
+        out.push(brackets[1]);
+    }
+}
+
+/// Whether a terminal or an editor would act on `c`, or show nothing for it.
+pub fn is_invisible(c: char) -> bool {
+    c.is_control()
+        || matches!(c,
+            '\u{AD}' | '\u{34F}' | '\u{61C}' | '\u{115F}' | '\u{1160}' | '\u{17B4}' | '\u{17B5}'
+            | '\u{180B}'..='\u{180F}' | '\u{200B}'..='\u{200F}' | '\u{2028}'..='\u{202E}'
+            | '\u{2060}'..='\u{206F}' | '\u{3164}' | '\u{FE00}'..='\u{FE0F}' | '\u{FEFF}' | '\u{FFA0}'
+            | '\u{FFF9}'..='\u{FFFB}' | '\u{1BCA0}'..='\u{1BCA3}' | '\u{1D173}'..='\u{1D17A}'
+            | '\u{E0000}'..='\u{E0FFF}')
+}
+
+/// At most `limit` characters of `text`. The cut falls between words, so that no half of a
+/// secret is left for the redactor to miss.
+pub fn shorten(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
+    match text.char_indices().nth(limit) {
+        None => text.into(),
+        Some((cut, _)) => {
+            let kept = text[..cut].trim_end_matches(|c: char| c.is_ascii_graphic());
+            format!("{}…", kept.trim_end()).into()
+        }
+    }
+}
+
+/// "1 tool", "2 tools".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// "`a`, `b` and 3 more".
+pub fn listed<T: AsRef<str>>(names: &[T], limit: usize) -> String {
+    let mut parts: Vec<_> = names.iter().take(limit).map(|name| format!("`{}`", name.as_ref())).collect();
+    if names.len() > limit {
+        parts.push(format!("{} more", names.len() - limit));
+    }
+    match parts.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => parts.concat(),
+    }
+}
+
+fn mask_window(text: &str, window: Range<usize>, secrets: &[Range<usize>]) -> String {
+    let first = secrets.partition_point(|secret| secret.end <= window.start);
+    let mut out = String::new();
+    let mut at = window.start;
+    for secret in secrets[first..].iter().take_while(|secret| secret.start < window.end && !window.is_empty())
+    {
+        out.extend([text.get(at..secret.start).unwrap_or_default(), MASK]);
+        at = secret.end;
+    }
+    out + text.get(at..window.end).unwrap_or_default()
+}
+
+fn escape(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\n' => out.push_str("\\n"),
+            '\t' => out.push(' '),
+            _ if is_invisible(c) => out.extend(c.escape_unicode()),
+            _ => out.push(c),
+        }
+    }
+    out
+}
+
+fn write_json_string(text: &str, out: &mut String) {
+    out.push('"');
+    for c in text.chars() {
+        match c {
+            '"' | '\\' => out.extend(['\\', c]),
+            '\n' => out.push_str("\\n"),
+            _ if is_invisible(c) => {
+                for unit in c.encode_utf16(&mut [0; 2]) {
+                    let _ = write!(out, "\\u{unit:04x}");
+                }
+            }
+            _ => out.push(c),
+        }
+    }
+    out.push('"');
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_known_secret_is_masked_in_each_form() {
+        let redactor = Redactor::new(&["p%40ss-w0rd".to_owned()]);
+        assert_eq!(&*redactor.clean("a p%40ss-w0rd b p@ss-w0rd"), "a [masked] b [masked]");
+    }
+
+    #[test]
+    fn a_window_that_cuts_a_secret_shows_none_of_it() {
+        let (redactor, text) = (Redactor::new(&["hunter22".to_owned()]), "a hunter22 b");
+        let secrets = redactor.secret_ranges(text);
+        assert_eq!(&*redactor.clean_window(text, 0..5, &secrets), "a [masked]");
+        assert_eq!(&*redactor.clean_window(text, 6..12, &secrets), "[masked] b");
+    }
+
+    #[test]
+    fn terminal_escapes_and_hidden_characters_are_spelled_out() {
+        assert_eq!(&*Redactor::new(&[]).clean("\x1b[2J\u{9b}\u{200b}é\n"), r"\u{1b}[2J\u{9b}\u{200b}é\n");
+    }
+
+    #[test]
+    fn shortening_leaves_no_half_word() {
+        assert_eq!(shorten("keep this secretvalue", 15), "keep this…");
+    }
+
+    proptest! {
+        #[test]
+        fn nothing_invisible_or_secret_survives(before in any::<String>(), after in any::<String>()) {
+            let clean = Redactor::new(&["hunter22".to_owned()]).clean(&format!("{before}hunter22{after}"));
+            prop_assert!(!clean.contains(is_invisible) && !clean.contains("hunter22"));
+        }
+    }
+}
