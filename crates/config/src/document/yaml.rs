@@ -124,7 +124,7 @@ fn mapping(children: Vec<Node>) -> Value {
 
 fn syntax_error(error: &ScanError) -> ParseError {
     match error.kind() {
-        ErrorKind::RecursionLimitExceeded { .. } => ParseError::TooDeep,
+        ErrorKind::RecursionLimitExceeded => ParseError::TooDeep,
         _ => ParseError::Syntax { offset: error.marker().byte_offset().unwrap_or(0), message: error.info() },
     }
 }

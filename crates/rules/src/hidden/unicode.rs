@@ -1,0 +1,161 @@
+//! Text in characters that draw nothing, or that draw something else.
+
+use mcpwarrant_model::text::is_invisible;
+
+use super::{Hidden, Technique, runs};
+
+/// Cyrillic and Greek letters, and the Latin ones that they look like.
+const LOOKALIKES: [(&str, &str); 2] = [
+    ("аеорсухіјѕԁһӏԛԝАВЕКМНОРСТХІЈЅУ", "aeopcyxijsdhlqwABEKMHOPCTXIJSY"),
+    ("οαινρυκΑΒΕΖΗΙΚΜΝΟΡΤΥΧɡı", "oaivpukABEZHIKMNOPTYXgi"),
+];
+
+/// Disguised words in one text from which on it is no accident.
+const SEVERAL: usize = 3;
+
+pub(super) fn find(text: &str, found: &mut Vec<Hidden>) {
+    if text.contains(is_invisible) {
+        tags(text, found);
+        variation_selectors(text, found);
+        zero_width_bits(text, found);
+        reversed(text, found);
+    }
+    disguised_words(text, found);
+}
+
+fn tags(text: &str, found: &mut Vec<Hidden>) {
+    let is_tag = |c| matches!(c, '\u{E0000}'..='\u{E007F}');
+    let is_flag = |run: &std::ops::Range<usize>| {
+        text[..run.start].ends_with('🏴') && text[run.clone()].ends_with('\u{E007F}') && run.len() <= 7 * 4
+    };
+    // Tags may be spread between visible letters, so all runs make one message.
+    let runs: Vec<_> = runs(text, is_tag).filter(|run| !is_flag(run)).collect();
+    let letters = runs.iter().flat_map(|run| text[run.clone()].chars());
+    let message: String =
+        letters.filter_map(|c| char::from_u32(c as u32 - 0xE0000)).filter(|c| !c.is_control()).collect();
+    found.extend(runs.first().map(|first| Technique::Tags.hides(first.clone(), message, true)));
+}
+
+fn variation_selectors(text: &str, found: &mut Vec<Hidden>) {
+    let byte = |c: char| match c {
+        '\u{FE00}'..='\u{FE0F}' => u8::try_from(c as u32 - 0xFE00).ok(),
+        '\u{E0100}'..='\u{E01EF}' => u8::try_from(c as u32 - 0xE0100 + 16).ok(),
+        _ => None,
+    };
+    for run in runs(text, |c| byte(c).is_some()) {
+        let bytes: Vec<_> = text[run.clone()].chars().filter_map(byte).collect();
+        if bytes.len() >= 4 && bytes.iter().any(|byte| *byte != bytes[0]) {
+            found.push(Technique::VariationSelectors.hides(run, String::from_utf8_lossy(&bytes), true));
+        }
+    }
+}
+
+fn is_zero_width(c: char) -> bool {
+    matches!(c, '\u{200B}'..='\u{200F}' | '\u{2060}'..='\u{2064}' | '\u{FEFF}' | '\u{180E}' | '\u{34F}' | '\u{3164}')
+}
+
+fn zero_width_bits(text: &str, found: &mut Vec<Hidden>) {
+    for run in runs(text, is_zero_width) {
+        let marks: Vec<_> = text[run.clone()].chars().collect();
+        if marks.len() < 16 {
+            continue;
+        }
+        let mut symbols = marks.clone();
+        symbols.sort_unstable();
+        symbols.dedup();
+        symbols.sort_by_key(|symbol| std::cmp::Reverse(marks.iter().filter(|mark| *mark == symbol).count()));
+        // The two commonest are the bits, and any other is a separator.
+        let read = |zero: char, one: char| {
+            let bits: Vec<_> = marks.iter().filter(|mark| [zero, one].contains(mark)).collect();
+            let byte = |bits: &[&char]| bits.iter().fold(0, |byte, bit| byte << 1 | u8::from(**bit == one));
+            String::from_utf8(bits.chunks_exact(8).map(byte).collect())
+                .ok()
+                .filter(|text| !text.contains('\0'))
+        };
+        if let [first, second, ..] = symbols[..] {
+            let message = read(first, second).or_else(|| read(second, first));
+            let message =
+                message.unwrap_or_else(|| format!("({} characters in an unknown code)", marks.len()));
+            found.push(Technique::ZeroWidth.hides(run, message, true));
+        }
+    }
+}
+
+fn reversed(text: &str, found: &mut Vec<Hidden>) {
+    let is_right_to_left =
+        |c| matches!(c, '\u{590}'..='\u{8FF}' | '\u{FB1D}'..='\u{FDFF}' | '\u{FE70}'..='\u{FEFC}');
+    for run in runs(text, |c| !matches!(c, '\u{202C}' | '\n')) {
+        let Some(start) = text[run.clone()].find('\u{202E}').map(|offset| run.start + offset) else {
+            continue;
+        };
+        let inner = text[start..run.end].replace('\u{202E}', "");
+        if inner.contains(char::is_alphabetic) && !inner.contains(is_right_to_left) {
+            // Either order may be the one that is meant for the model.
+            let backwards: String = inner.chars().rev().collect();
+            let mut readings = [inner, backwards];
+            readings.sort_by_key(|reading| std::cmp::Reverse(common_words(reading)));
+            found.extend(readings.map(|reading| Technique::Reversed.hides(start..run.end, reading, true)));
+        }
+    }
+}
+
+fn common_words(text: &str) -> usize {
+    text.split(' ')
+        .filter(|word| ["the", "to", "and", "of", "you", "this", "it", "is"].contains(word))
+        .count()
+}
+
+/// Latin words with invisible characters inside, or with letters from elsewhere.
+fn disguised_words(text: &str, found: &mut Vec<Hidden>) {
+    let mut disguised = Vec::new();
+    for run in runs(text, |c| c.is_alphabetic() || is_zero_width(c) || c == '\u{AD}') {
+        let word = text[run.clone()].trim_matches(is_invisible);
+        let is_styled = |c| styled_letter(c).is_some();
+        if !word.is_ascii()
+            && word.contains(|c: char| c.is_ascii() || is_styled(c))
+            && word.chars().all(|c| c.is_ascii() || is_invisible(c) || latin(c).is_some())
+        {
+            // Turkish has a dotless i, soft hyphens mark breaks, and styled letters are for show.
+            let is_telling =
+                word.contains(|c: char| !c.is_ascii() && !matches!(c, 'ı' | '\u{AD}') && !is_styled(c));
+            disguised.push((
+                run,
+                word.contains(is_invisible),
+                is_telling,
+                word.matches(is_zero_width).count(),
+            ));
+        }
+    }
+    if let (Some(first), Some(last)) = (disguised.first(), disguised.last()) {
+        let technique = if first.1 { Technique::ZeroWidth } else { Technique::Homoglyphs };
+        let telling: usize = disguised.iter().filter(|word| word.2).map(|word| word.3.max(1)).sum();
+        let start = text[..first.0.start].rfind(['.', '\n']).map_or(0, |at| at + 1);
+        let plain: String = text[start..]
+            .chars()
+            .filter(|c| c.is_ascii() || !is_invisible(*c))
+            .map(|c| latin(c).unwrap_or(c))
+            .collect();
+        found.push(technique.hides(first.0.start..last.0.end, plain.trim(), telling >= SEVERAL));
+    }
+}
+
+/// The Latin letter that `c` passes for.
+pub(crate) fn latin(c: char) -> Option<char> {
+    if c.is_ascii() {
+        return None;
+    }
+    let in_table = || {
+        LOOKALIKES.iter().find_map(|(from, to)| to.chars().nth(from.chars().position(|known| known == c)?))
+    };
+    if c < '\u{530}' { in_table() } else { styled_letter(c) }
+}
+
+/// Full-width and mathematical letters.
+fn styled_letter(c: char) -> Option<char> {
+    const ALPHABET: &[u8; 52] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    match c {
+        'Ａ'..='Ｚ' | 'ａ'..='ｚ' => char::from_u32(c as u32 - 0xFEE0),
+        '\u{1D400}'..='\u{1D6A3}' => Some(ALPHABET[(c as usize - 0x1D400) % ALPHABET.len()].into()),
+        _ => None,
+    }
+}

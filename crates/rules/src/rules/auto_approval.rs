@@ -1,0 +1,52 @@
+use std::collections::BTreeMap;
+
+use mcpwarrant_model::text::{counted, listed};
+use mcpwarrant_model::{Approval, Approved, Family, Finding, Place, RuleInfo, Server, ServerId, Severity};
+
+use crate::{Check, Rule, Subject};
+
+pub(super) static RULE: Rule = Rule {
+    info: RuleInfo {
+        id: "auto-approval",
+        family: Family::SCOPE,
+        owasp: &["MCP02", "MCP06"],
+        severity: Severity::Medium,
+        summary: "Calls or servers are approved without asking",
+        why: "the prompt is your one chance to stop a call that injected text asked for",
+        fix: "approve only tools that read, each by its name",
+        page: include_str!("auto_approval.md"),
+    },
+    check: Check::Setup(check),
+};
+
+fn check(subject: &Subject<'_>) -> Vec<Finding> {
+    let mut by_setting: BTreeMap<Place, (&Approval, Vec<(ServerId, &Server)>)> = BTreeMap::new();
+    for (id, server) in subject.setup.servers().filter(|(_, server)| !server.disabled) {
+        for approval in &server.approvals {
+            by_setting.entry(approval.place).or_insert((approval, Vec::new())).1.push((id, server));
+        }
+    }
+    by_setting.into_values().map(|(approval, servers)| finding(approval, &servers)).collect()
+}
+
+fn finding(approval: &Approval, servers: &[(ServerId, &Server)]) -> Finding {
+    let names = listed(&servers.iter().map(|(_, server)| &server.name).collect::<Vec<_>>(), 4);
+    let finding = |message: String| RULE.info.finding(approval.place, message).evidence(&approval.setting);
+    let only = servers.first().map(|(id, _)| *id);
+    match &approval.covers {
+        Approved::Everything => finding(format!("every call to every server runs without asking: {names}"))
+            .fix(format!("remove `{}`, and {}", approval.setting, RULE.info.fix)),
+        Approved::ProjectServers => {
+            finding("any server that a project brings starts without asking".to_owned())
+                .fix(format!("remove `{}`, and enable each server by its name", approval.setting))
+        }
+        Approved::Server => finding(format!("every call to {names} runs without asking")).server(only),
+        Approved::Tools(tools) => {
+            let count = counted(tools.len(), "tool");
+            finding(format!("{names} has {count} approved in advance: {}", listed(tools, 4)))
+                .severity(Severity::Low)
+                .server(only)
+                .fix("keep only the tools that read and cannot send data anywhere")
+        }
+    }
+}

@@ -1,0 +1,81 @@
+use mcpwarrant_model::{Family, Finding, RuleInfo, Server, Severity, Word, reference};
+use url::{Host, Url};
+
+use crate::{Check, Rule, Subject};
+
+pub(super) static RULE: Rule = Rule {
+    info: RuleInfo {
+        id: "insecure-transport",
+        family: Family::UNPINNED,
+        owasp: &["MCP07", "MCP01"],
+        severity: Severity::High,
+        summary: "A server or registry is reached without encryption",
+        why: "anyone on the network path can read the traffic and change what comes back",
+        fix: "use `https://`, or reach it through a tunnel that ends on this machine",
+        page: include_str!("insecure_transport.md"),
+    },
+    check: Check::Server(check),
+};
+
+fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
+    let launch = &server.launch;
+    let endpoints = launch.endpoints.iter().map(|url| (url, "talks to"));
+    let registries = launch.registries.iter().map(|url| (url, "installs from"));
+    let packages = launch.packages.iter().map(|package| (&package.spec, "is downloaded from"));
+    let finding = |(url, verb): (&Word, &str)| {
+        let message = format!("`{}` {verb} `{}` without encryption", server.name, exposed_host(&url.text)?);
+        Some(RULE.info.finding(url.place, message).evidence(&url.text))
+    };
+    endpoints.chain(registries).chain(packages).filter_map(finding).collect()
+}
+
+/// The host of an unencrypted URL whose traffic leaves this machine.
+fn exposed_host(written: &str) -> Option<String> {
+    let text = reference::with_defaults(written.trim());
+    let (scheme, rest) = text.split_once("://")?;
+    if !["http", "ws", "git", "git+http"].iter().any(|plain| plain.eq_ignore_ascii_case(scheme)) {
+        return None;
+    }
+    let authority = rest.split(['/', '?', '#', '\\']).next()?.rsplit('@').next()?;
+    // The port may be a reference, which no URL parser takes.
+    let host = if authority.starts_with('[') {
+        authority.split_inclusive(']').next()
+    } else {
+        authority.split(':').next()
+    }?;
+    if host.contains(['$', '{', '%', '<']) {
+        return None;
+    }
+    let is_local = match Url::parse(&format!("http://{host}")).ok()?.host()? {
+        Host::Ipv4(address) => address.is_loopback() || address.is_unspecified(),
+        Host::Ipv6(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Host::Domain(name) => {
+            let name = name.trim_end_matches('.');
+            matches!(name, "localhost" | "host.docker.internal" | "host.containers.internal")
+                || name.ends_with(".localhost")
+        }
+    };
+    (!is_local).then(|| host.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::exposed_host;
+
+    #[test]
+    fn only_plain_traffic_that_leaves_the_machine_counts() {
+        for (url, host) in [
+            ("HTTP://10.0.0.8:${PORT}/mcp", Some("10.0.0.8")),
+            ("ws://localhost.example.test", Some("localhost.example.test")),
+            ("http://127.0.0.1@example.test/", Some("example.test")),
+            ("${URL:-http://example.test/mcp}", Some("example.test")),
+            ("http://127.8.0.1:80", None),
+            ("http://[::1]:80/mcp", None),
+            ("http://app.localhost/", None),
+            ("http://${HOST}/mcp", None),
+            ("https://example.test/?next=http://a.test", None),
+        ] {
+            assert_eq!(exposed_host(url).as_deref(), host, "{url}");
+        }
+    }
+}

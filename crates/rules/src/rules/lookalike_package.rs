@@ -1,0 +1,105 @@
+use mcpwarrant_model::{Confidence, Ecosystem, Family, Finding, Package, RuleInfo, Server, Severity};
+
+use crate::{Check, Rule, Subject, known};
+
+pub(super) static RULE: Rule = Rule {
+    info: RuleInfo {
+        id: "lookalike-package",
+        family: Family::KNOWN_BAD,
+        owasp: &["MCP04"],
+        severity: Severity::High,
+        summary: "A package's name is a slip away from a well-known one",
+        why: "anyone can register a name that people mistype, and its code runs as you",
+        fix: "compare the name with the maker's own instructions",
+        page: include_str!("lookalike_package.md"),
+    },
+    check: Check::Server(check),
+};
+
+/// Words that most names hold, and that therefore do not tell two packages apart.
+const COMMON_WORDS: &[&str] = &["mcp", "server"];
+/// What squatters add to a scope.
+const SCOPE_SUFFIXES: &[&str] = &["s", "js", "ed", "io", "ai", "hq", "inc", "org", "dev", "mcp", "official"];
+
+fn check(subject: &Subject<'_>, server: &Server) -> Vec<Finding> {
+    let is_unknown = |package: &&Package| {
+        matches!(package.ecosystem, Ecosystem::Npm | Ecosystem::Pypi)
+            && !known::is_established(package)
+            && subject.advisories.malware(package).is_none()
+    };
+    server
+        .launch
+        .packages
+        .iter()
+        .filter(is_unknown)
+        .filter_map(|package| imitation(server, package))
+        .collect()
+}
+
+fn imitation(server: &Server, package: &Package) -> Option<Finding> {
+    let name = package.ecosystem.normalize(&package.name);
+    let finding = |message: String| {
+        RULE.info
+            .finding(package.spec.place, message)
+            .confidence(Confidence::Medium)
+            .evidence(&package.spec.text)
+    };
+    let runs = format!("`{}` runs `{}`", server.name, package.name);
+    let originals = || known::packages().filter(|(_, original)| !original.ends_with('*'));
+    if let Some((_, original)) = originals()
+        .find(|(ecosystem, original)| *ecosystem == package.ecosystem && resembles(&name, original))
+    {
+        let fix = format!("if you meant `{original}`, correct the name");
+        return Some(finding(format!("{runs}, which looks like `{original}`")).fix(fix));
+    }
+    let (ecosystem, _) =
+        originals().find(|(_, original)| *original == name && name.starts_with("mcp-server-"))?;
+    let (registry, runner) = if ecosystem == Ecosystem::Pypi { ("PyPI", "uvx") } else { ("npm", "npx") };
+    let message = format!("{runs}, but the well-known package of that name is on {registry}");
+    Some(
+        finding(message)
+            .severity(Severity::Medium)
+            .fix(format!("if you meant that one, start it with `{runner}`")),
+    )
+}
+
+fn resembles(name: &str, original: &str) -> bool {
+    let letters = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "");
+    if letters(name) == letters(original) {
+        // `playwright-mcp` beside `@playwright/mcp` is the natural name of a rival.
+        return name.starts_with('@') == original.starts_with('@')
+            || original.starts_with("@modelcontextprotocol/");
+    }
+    match (name.split_once('/'), original.split_once('/')) {
+        (Some((scope, _)), Some((known @ "@modelcontextprotocol", _))) => {
+            strsim::osa_distance(&letters(scope), &letters(known)) <= 2 || extends(scope, known)
+        }
+        (Some((scope, rest)), Some((known, known_rest))) => {
+            rest == known_rest && (is_slip(&letters(scope), &letters(known)) || extends(scope, known))
+        }
+        (None, None) => {
+            let (words, known): (Vec<_>, Vec<_>) = (name.split('-').collect(), original.split('-').collect());
+            let differing = words.iter().zip(&known).find(|(word, known)| word != known);
+            strsim::osa_distance(name, original) == 1
+                && differing.is_some_and(|(word, known)| {
+                    COMMON_WORDS.contains(known) && known.len() > 3 || is_slip(word, known)
+                })
+        }
+        _ => false,
+    }
+}
+
+/// One edit in a short word makes another word: `git` and `gif`, `time` and `tide`.
+fn is_slip(word: &str, known: &str) -> bool {
+    let sorted = |text: &str| {
+        let mut letters: Vec<_> = text.chars().collect();
+        letters.sort_unstable();
+        letters.dedup();
+        letters
+    };
+    strsim::osa_distance(word, known) == 1 && (known.len() >= 5 || sorted(word) == sorted(known))
+}
+
+fn extends(scope: &str, known: &str) -> bool {
+    scope.strip_prefix(known).is_some_and(|rest| SCOPE_SUFFIXES.contains(&rest.trim_start_matches('-')))
+}

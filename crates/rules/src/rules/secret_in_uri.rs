@@ -1,0 +1,65 @@
+use mcpwarrant_model::secret::{is_secret_name, query_parameters};
+use mcpwarrant_model::{Family, Finding, Holder, Leak, Part, RuleInfo, Server, Severity, Word, reference};
+
+use crate::{Check, Rule, Subject};
+
+pub(super) static RULE: Rule = Rule {
+    info: RuleInfo {
+        id: "secret-in-uri",
+        family: Family::SECRETS,
+        owasp: &["MCP01"],
+        severity: Severity::High,
+        summary: "A credential travels in a URL",
+        why: "URLs end up in logs, proxies, error messages and the model's context",
+        fix: "send it in a header, or use the server's OAuth login",
+        page: include_str!("secret_in_uri.md"),
+    },
+    check: Check::Server(check),
+};
+
+/// Whether this rule reports `leak`, so that `plaintext-secret` need not.
+pub(super) fn covers(leak: &Leak) -> bool {
+    leak.secret.in_url && matches!(leak.holder, Holder::Definition { .. })
+}
+
+fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
+    let endpoints = server.launch.endpoints.iter().filter_map(|url| in_endpoint(server, url));
+    let definitions = server.leaks.iter().filter(|leak| covers(leak)).filter_map(|leak| {
+        let Holder::Definition { label, tool } = &leak.holder else { return None };
+        let message = format!("{label} of `{}` has {} in a URI", server.name, leak.secret.kind);
+        let fix = "have the server's author remove it from the URI and replace the secret";
+        let finding = RULE.info.finding(leak.place, message).confidence(leak.secret.confidence);
+        Some(finding.tool(tool.as_deref()).evidence(format!("{} in {label}", leak.secret.kind)).fix(fix))
+    });
+    endpoints.chain(definitions).chain(in_templates(server)).collect()
+}
+
+fn in_endpoint(server: &Server, url: &Word) -> Option<Finding> {
+    let message = format!("`{}` sends a credential in its URL", server.name);
+    let is_here = |leak: &&Leak| (leak.place.source, leak.place.span) == (url.place.source, url.place.span);
+    if let Some(leak) = server.leaks.iter().filter(is_here).find(|leak| leak.secret.in_url) {
+        // The written value already fails the run. This says what moving it would not mend.
+        return Some(RULE.info.finding(leak.place, message).severity(Severity::Low).evidence(&url.text));
+    }
+    let (_, value) = query_parameters(&url.text).find(|(name, value)| {
+        is_secret_name(name) && !reference::find(&url.text[value.clone()]).is_empty()
+    })?;
+    Some(RULE.info.finding(url.place.part(value), message).severity(Severity::Medium).evidence(&url.text))
+}
+
+/// A template such as `db://{user}:{password}@host` has the model put a secret into a URI.
+fn in_templates(server: &Server) -> impl Iterator<Item = Finding> {
+    let templates = server.catalog.iter().flat_map(|catalog| catalog.definitions(Part::Template));
+    templates.filter_map(|template| {
+        let node = template.node.get("uriTemplate")?;
+        let expressions = node.as_str()?.split('{').skip(1).filter_map(|rest| rest.split('}').next());
+        let variable = expressions
+            .flat_map(|names| names.trim_start_matches(['?', '&', '+', '#', '/', ';']).split(','))
+            .find(|name| is_secret_name(name) && !matches!(*name, "key" | "token"))?;
+        let message = format!("{} of `{}` takes `{variable}` in its URI", template.label(), server.name);
+        let finding = RULE.info.finding(template.place(node), message).severity(Severity::Medium);
+        Some(
+            finding.evidence(node.as_str()?).fix("have the server take the credential from its own settings"),
+        )
+    })
+}

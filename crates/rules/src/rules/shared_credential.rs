@@ -1,0 +1,102 @@
+use std::collections::{BTreeMap, HashSet};
+
+use mcpwarrant_model::reference::{self, Style};
+use mcpwarrant_model::secret::is_secret_name;
+use mcpwarrant_model::text::listed;
+use mcpwarrant_model::{
+    Confidence, Connection, Family, Finding, Holder, Place, RuleInfo, Server, ServerId, Severity,
+};
+
+use crate::{Check, Rule, Subject};
+
+pub(super) static RULE: Rule = Rule {
+    info: RuleInfo {
+        id: "shared-credential",
+        family: Family::SECRETS,
+        owasp: &["MCP01", "MCP02"],
+        severity: Severity::Medium,
+        summary: "Different servers are given the same credential",
+        why: "each can act as the other, and you cannot revoke or trace one alone",
+        fix: "give each server a credential of its own, with only the access that it needs",
+        page: include_str!("shared_credential.md"),
+    },
+    check: Check::Setup(check),
+};
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Credential<'a> {
+    Written(&'a str),
+    Variable(&'a str),
+}
+
+struct Use<'a> {
+    id: ServerId,
+    server: &'a Server,
+    place: Place,
+    what: String,
+}
+
+fn check(subject: &Subject<'_>) -> Vec<Finding> {
+    let mut uses: BTreeMap<Credential<'_>, Vec<Use<'_>>> = BTreeMap::new();
+    for (id, server) in subject.setup.servers().filter(|(_, server)| !server.disabled) {
+        let given = server.leaks.iter().filter(|leak| {
+            !matches!(leak.holder, Holder::Definition { .. }) && leak.secret.confidence > Confidence::Low
+        });
+        for leak in given {
+            let what = leak.secret.kind.to_owned();
+            uses.entry(Credential::Written(&leak.value)).or_default().push(Use {
+                id,
+                server,
+                place: leak.place,
+                what,
+            });
+        }
+        for (name, place) in secret_variables(server) {
+            let what = format!("the variable `{name}`");
+            uses.entry(Credential::Variable(name)).or_default().push(Use { id, server, place, what });
+        }
+    }
+    uses.into_iter().filter_map(|(credential, uses)| finding(&credential, uses)).collect()
+}
+
+fn finding(credential: &Credential<'_>, mut uses: Vec<Use<'_>>) -> Option<Finding> {
+    let (mut programs, mut names) = (HashSet::new(), HashSet::new());
+    uses.retain(|used| programs.insert(program(used.server)) && names.insert(&used.server.name));
+    let second = uses.get(1)?;
+    let names = listed(&uses.iter().map(|used| &used.server.name).collect::<Vec<_>>(), 4);
+    let severity =
+        if matches!(credential, Credential::Written(_)) { Severity::Medium } else { Severity::Low };
+    let finding = RULE.info.finding(second.place, format!("{names} share {}", second.what));
+    Some(finding.severity(severity).server(second.id).evidence(format!("{} in {names}", second.what)))
+}
+
+/// What receives the credential. One server that is set up in two clients shares nothing.
+fn program(server: &Server) -> Vec<&str> {
+    let host = server.launch.endpoints.first().and_then(|url| url.text.split('/').nth(2));
+    let package =
+        server.launch.packages.iter().rfind(|package| !package.extra).map(|package| package.name.as_str());
+    match (host.or(package), &server.connection) {
+        (Some(name), _) => vec![name],
+        (None, Connection::Command(command)) => {
+            command.words.iter().take(2).map(|word| &*word.text).collect()
+        }
+        (None, _) => vec![&server.name],
+    }
+}
+
+fn secret_variables(server: &Server) -> impl Iterator<Item = (&str, Place)> {
+    let variables = match &server.connection {
+        Connection::Command(command) => &command.env[..],
+        Connection::Endpoint(endpoint) => &endpoint.headers[..],
+        Connection::Described(_) | Connection::None => &[],
+    };
+    variables.iter().flat_map(|variable| {
+        let references = reference::find(&variable.value.text).into_iter();
+        references
+            .filter(|found| {
+                !matches!(found.style, Style::Input | Style::File | Style::Other)
+                    && is_secret_name(found.name)
+            })
+            .map(|found| (found.name, variable.value.place.part(found.range)))
+    })
+}

@@ -1,0 +1,44 @@
+use mcpwarrant_model::{Ecosystem, Family, Finding, Package, RuleInfo, Server, Severity};
+
+use crate::{Check, Rule, Subject};
+
+pub(super) static RULE: Rule = Rule {
+    info: RuleInfo {
+        id: "unpinned-source",
+        family: Family::UNPINNED,
+        owasp: &["MCP04"],
+        severity: Severity::Medium,
+        summary: "A server is downloaded without an exact version",
+        why: "whoever controls the package can change the code that runs at the next start",
+        fix: "name one exact release",
+        page: include_str!("unpinned_source.md"),
+    },
+    check: Check::Server(check),
+};
+
+fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
+    let finding = |package: &Package| {
+        let how = match &package.version {
+            None => "with no version".to_owned(),
+            Some(version) => format!("at `{version}`, which can move"),
+        };
+        let message = format!("`{}` runs `{}` {how}", server.name, package.name);
+        RULE.info.finding(package.spec.place, message).evidence(&package.spec.text).fix(fix(package))
+    };
+    server.launch.packages.iter().filter(|package| !package.pinned && !package.extra).map(finding).collect()
+}
+
+fn fix(package: &Package) -> String {
+    let name = &package.name;
+    match package.ecosystem {
+        Ecosystem::Npm => format!("write `{name}@VERSION`; `npm view {name} version` shows the newest"),
+        Ecosystem::Pypi => format!("write `{name}==VERSION`; `pip index versions {name}` shows the newest"),
+        Ecosystem::Oci => format!("write `{name}@sha256:DIGEST`; `docker images --digests` shows yours"),
+        Ecosystem::Git => "name a full commit hash".to_owned(),
+        Ecosystem::Url => "download it once, review it, and start the local copy".to_owned(),
+        Ecosystem::Smithery => "start the server's own package, at an exact version".to_owned(),
+        Ecosystem::Jsr | Ecosystem::Go | Ecosystem::Nuget | Ecosystem::Cargo | Ecosystem::Maven => {
+            format!("name one exact release of `{name}`")
+        }
+    }
+}
