@@ -20,7 +20,7 @@ pub(super) static RULE: Rule = Rule {
 };
 
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
-    let mut by_setting: BTreeMap<Place, (&Approval, Vec<(ServerId, &Server)>)> = BTreeMap::new();
+    let mut by_setting: BTreeMap<Place, (&Approval, Vec<_>)> = BTreeMap::new();
     for (id, server) in subject.setup.servers().filter(|(_, server)| !server.disabled) {
         for approval in &server.approvals {
             by_setting.entry(approval.place).or_insert((approval, Vec::new())).1.push((id, server));

@@ -1,0 +1,55 @@
+//! An MCP client that keeps the server's own JSON, for all five revisions of the protocol.
+//!
+//! `transport` moves text, `peer` pairs requests with answers, `session` finds the era and opens
+//! it, and `listing` collects a catalog. Every wait has a deadline and every read a limit.
+//!
+//! This crate is internal to the `mcpwarrant` binary and has no stable interface.
+
+mod listing;
+mod message;
+mod orphans;
+mod peer;
+mod session;
+mod transport;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use mcpwarrant_model::{Cause, Gap, limits};
+
+pub use listing::{Listing, list};
+pub use orphans::Orphans;
+
+pub enum Address {
+    Program(Program),
+    /// Streamable HTTP is tried first, then HTTP+SSE.
+    Http(Remote),
+    /// HTTP+SSE is tried first, then Streamable HTTP.
+    Sse(Remote),
+}
+
+pub struct Program {
+    pub name: String,
+    pub arguments: Vec<String>,
+    /// Its whole environment.
+    pub env: BTreeMap<String, String>,
+    pub cwd: PathBuf,
+}
+
+pub struct Remote {
+    pub url: String,
+    pub headers: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// For start-up, and for each request.
+    pub timeout: Duration,
+}
+
+type Result<T> = std::result::Result<T, Gap>;
+
+fn too_large() -> Gap {
+    Gap::failed(Cause::OverLimit, format!("it sent more than the limit of {}", limits::BYTES_NAME))
+}

@@ -1,0 +1,161 @@
+//! Collects a server's lists, page by page, into the saved-catalog format.
+
+use std::collections::{BTreeMap, HashSet};
+
+use mcpwarrant_model::{Cause, Gap, Part, Transport, limits};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tokio::time::{Instant, timeout_at};
+
+use crate::message::METHOD_NOT_FOUND;
+use crate::session::Session;
+use crate::{Address, Options, Result};
+
+/// Each list, with its method and the capability that announces it.
+const LISTS: [(Part, &str, &str); 4] = [
+    (Part::Tool, "tools/list", "tools"),
+    (Part::Prompt, "prompts/list", "prompts"),
+    (Part::Resource, "resources/list", "resources"),
+    (Part::Template, "resources/templates/list", "resources"),
+];
+
+/// All lists together get this many timeouts, so that slow pages cannot hold a run for hours.
+const TIMEOUTS_IN_ALL: u32 = 10;
+
+pub struct Listing {
+    /// What was listed, even if some of it failed.
+    pub json: String,
+    pub transport: Transport,
+    pub gaps: Vec<Gap>,
+}
+
+type Items = Vec<Box<RawValue>>;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Lists {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Option<Items>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prompts: Option<Items>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resources: Option<Items>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resource_templates: Option<Items>,
+    #[serde(skip_serializing)]
+    next_cursor: Option<Value>,
+}
+
+impl Lists {
+    fn of(&mut self, part: Part) -> &mut Option<Items> {
+        match part {
+            Part::Prompt => &mut self.prompts,
+            Part::Resource => &mut self.resources,
+            Part::Template => &mut self.resource_templates,
+            _ => &mut self.tools,
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Saved<'a> {
+    server_info: Option<&'a RawValue>,
+    protocol_version: &'a str,
+    capabilities: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instructions: Option<&'a RawValue>,
+    #[serde(flatten)]
+    lists: Lists,
+}
+
+/// Starts or contacts a server and lists all that it offers. No tool is called.
+pub async fn list(address: &Address, options: Options) -> Result<Listing> {
+    let mut session = Session::open(address, options).await?;
+    let deadline = Instant::now() + options.timeout * TIMEOUTS_IN_ALL;
+    let declared = declared_capabilities(&session);
+    let (mut lists, mut gaps) = (Lists::default(), Vec::new());
+    for (part, method, capability) in LISTS {
+        let is_declared = declared.contains(capability);
+        // Clients ask for tools whatever a server declares.
+        if !is_declared && part != Part::Tool {
+            continue;
+        }
+        // Most servers with resources have no templates, and say so with an error.
+        let may_be_absent = !is_declared || part == Part::Template;
+        let pages = pages(&mut session, part, method, may_be_absent, lists.of(part));
+        let outcome = timeout_at(deadline, pages).await.unwrap_or_else(|_| {
+            let seconds = (options.timeout * TIMEOUTS_IN_ALL).as_secs_f64();
+            Err(Gap::failed(Cause::TimedOut, format!("`{method}` was still sending pages after {seconds} s")))
+        });
+        if let Err(gap) = outcome {
+            let is_alive = gap.cause == Cause::ListFailed;
+            gaps.push(gap);
+            if !is_alive {
+                break;
+            }
+        }
+    }
+    session.peer.transport.close().await;
+
+    let greeting = &session.greeting;
+    let saved = Saved {
+        server_info: greeting.server_info.as_deref(),
+        protocol_version: session.revision,
+        capabilities: greeting.capabilities.as_deref(),
+        instructions: greeting.instructions.as_deref(),
+        lists,
+    };
+    let json = serde_json::to_string(&saved)
+        .map_err(|error| Gap::failed(Cause::ProtocolError, error.to_string()))?;
+    Ok(Listing { json, transport: session.peer.transport.kind(), gaps })
+}
+
+fn declared_capabilities(session: &Session) -> HashSet<String> {
+    let text = session.greeting.capabilities.as_deref().map_or("", RawValue::get);
+    let capabilities: BTreeMap<String, Option<&RawValue>> = serde_json::from_str(text).unwrap_or_default();
+    capabilities.into_iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name).collect()
+}
+
+/// Fills `items`, which keeps the pages that came before a failure.
+async fn pages(
+    session: &mut Session,
+    part: Part,
+    method: &str,
+    may_be_absent: bool,
+    items: &mut Option<Items>,
+) -> Result<()> {
+    let failed = |what: String| Gap::failed(Cause::ListFailed, format!("`{method}` {what}"));
+    let over =
+        |what: String| Gap::failed(Cause::OverLimit, format!("`{method}` has more than the limit of {what}"));
+    let mut cursors = HashSet::new();
+    let mut params = json!({});
+    for _ in 0..limits::PAGES {
+        let result = match session.request(method, params).await? {
+            Ok(result) => result,
+            Err(refusal) if may_be_absent && items.is_none() && refusal.code() == Some(METHOD_NOT_FOUND) => {
+                *items = Some(Vec::new());
+                return Ok(());
+            }
+            Err(refusal) => return Err(failed(format!("failed with {refusal}"))),
+        };
+        let mut page: Lists = serde_json::from_str(result.get()).unwrap_or_default();
+        let found = page
+            .of(part)
+            .take()
+            .ok_or_else(|| failed(format!("did not return one `{}` array", part.key())))?;
+        let items = items.get_or_insert_default();
+        items.extend(found);
+        if items.len() > limits::ITEMS {
+            items.truncate(limits::ITEMS);
+            return Err(over(format!("{} {}s", limits::ITEMS, part.noun())));
+        }
+        let Some(cursor) = page.next_cursor else { return Ok(()) };
+        if !cursors.insert(cursor.to_string()) {
+            return Err(failed("repeats a cursor, so its pages never end".to_owned()));
+        }
+        params = json!({"cursor": cursor});
+    }
+    Err(over(format!("{} pages", limits::PAGES)))
+}

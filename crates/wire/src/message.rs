@@ -1,0 +1,68 @@
+//! JSON-RPC envelopes. What is inside them stays raw.
+
+use mcpwarrant_model::text::shorten;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
+pub(crate) const UNSUPPORTED_VERSION: i64 = -32022;
+
+#[derive(Deserialize)]
+pub(crate) struct Message {
+    #[serde(default)]
+    pub id: Value,
+    pub method: Option<String>,
+    pub result: Option<Box<RawValue>>,
+    pub error: Option<Value>,
+}
+
+impl Message {
+    /// One message, or a batch. Empty if `text` is neither.
+    pub(crate) fn parse(text: &str) -> Vec<Self> {
+        let text = text.trim_start_matches('\u{FEFF}').trim_start();
+        let parsed = match text.as_bytes().first() {
+            Some(b'[') => serde_json::from_str(text),
+            Some(b'{') => serde_json::from_str(text).map(|message| vec![message]),
+            _ => Ok(Vec::new()),
+        };
+        let mut messages: Vec<Self> = parsed.unwrap_or_default();
+        // A log line in JSON may have an `error` too.
+        messages.retain(|m| {
+            m.method.is_some() || !m.id.is_null() || m.error.as_ref().is_some_and(|e| e["code"].is_i64())
+        });
+        messages
+    }
+
+    /// Some servers turn a numeric id into a string.
+    pub(crate) fn number(&self) -> Option<u64> {
+        self.id.as_u64().or_else(|| self.id.as_str()?.parse().ok())
+    }
+}
+
+/// A server's "no": a JSON-RPC error, an HTTP status, or both.
+#[derive(Debug, Default)]
+pub(crate) struct Refusal {
+    pub status: Option<u16>,
+    pub error: Value,
+}
+
+impl Refusal {
+    pub(crate) fn code(&self) -> Option<i64> {
+        self.error["code"].as_i64()
+    }
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (self.status, self.code()) {
+            (Some(status), _) => write!(f, "HTTP status {status}")?,
+            (None, Some(code)) => write!(f, "error {code}")?,
+            (None, None) => write!(f, "neither a result nor an error")?,
+        }
+        match self.error["message"].as_str().or(self.error.as_str()) {
+            Some(message) => write!(f, " ({})", shorten(message, 200)),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Finds which era a server speaks, and opens a session in it.
+
+use std::time::Duration;
+
+use mcpwarrant_model::text::shorten;
+use mcpwarrant_model::{Cause, Gap};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use crate::message::{Refusal, UNSUPPORTED_VERSION};
+use crate::peer::{Answer, Peer};
+use crate::transport::Transport;
+use crate::{Address, Options, Program, Remote, Result};
+
+const MODERN: &str = "2026-07-28";
+/// Newest first. The last is a pre-release name for 2024-11-05.
+const LEGACY: [&str; 5] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05", "2024-10-07"];
+
+const DISCOVER: &str = "server/discover";
+const INITIALIZE: &str = "initialize";
+
+/// How long a process may be silent before it is also asked in the old way.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+pub(crate) struct Session {
+    pub peer: Peer,
+    pub greeting: Greeting,
+    pub revision: &'static str,
+    options: Options,
+}
+
+/// What a server says of itself, in either era.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct Greeting {
+    protocol_version: Option<String>,
+    supported_versions: Vec<String>,
+    pub capabilities: Option<Box<RawValue>>,
+    pub instructions: Option<Box<RawValue>>,
+    pub server_info: Option<Box<RawValue>>,
+    #[serde(rename = "_meta")]
+    meta: Option<Meta>,
+}
+
+#[derive(Deserialize)]
+struct Meta {
+    #[serde(rename = "io.modelcontextprotocol/serverInfo")]
+    server_info: Option<Box<RawValue>>,
+}
+
+/// How an attempt to open a session ended, short of a failure that no other attempt would mend.
+enum Opening {
+    Accepted(Greeting, &'static str),
+    Refused(&'static str, Refusal),
+}
+
+impl Session {
+    pub(crate) async fn open(address: &Address, options: Options) -> Result<Self> {
+        let (mut peer, opening) = match address {
+            Address::Program(program) => over_stdio(program, options).await?,
+            Address::Http(remote) => over_either(remote, options, [false, true]).await?,
+            Address::Sse(remote) => over_either(remote, options, [true, false]).await?,
+        };
+        match opening {
+            Opening::Accepted(greeting, revision) => Ok(Self { peer, greeting, revision, options }),
+            Opening::Refused(method, refusal) => {
+                peer.transport.close().await;
+                Err(Gap::failed(Cause::ProtocolError, format!("it answered `{method}` with {refusal}")))
+            }
+        }
+    }
+
+    pub(crate) async fn request(&mut self, method: &str, mut params: Value) -> Result<Answer> {
+        if self.revision == MODERN {
+            params["_meta"] = modern_meta();
+        }
+        self.peer.request(method, params, self.options.timeout).await
+    }
+}
+
+/// A process keeps to the first era that it sees, so each change of era gets a new one.
+async fn over_stdio(program: &Program, options: Options) -> Result<(Peer, Opening)> {
+    let start = || Transport::stdio(program).map(Peer::new);
+    let mut peer = start()?;
+    // The other half is slack for a process that the probe has wedged.
+    let probed = timeout(options.timeout / 2, probe(&mut peer)).await;
+    let is_modern = match probed {
+        Ok(Ok((opening @ Opening::Accepted(..), false))) => return Ok((peer, opening)),
+        Ok(Ok((opening, _))) => matches!(opening, Opening::Accepted(..)),
+        Ok(Err(gap)) if gap.cause == Cause::OverLimit => return Err(gap),
+        Ok(Err(_)) | Err(_) => false,
+    };
+    peer.transport.close().await;
+
+    if !is_modern {
+        let mut peer = start()?;
+        match initialize(&mut peer, options).await? {
+            Opening::Refused(_, refusal) if refusal.code() == Some(UNSUPPORTED_VERSION) => {
+                peer.transport.close().await
+            }
+            opening => return Ok((peer, opening)),
+        }
+    }
+    let mut peer = start()?;
+    let opening = discover(&mut peer, options).await?;
+    Ok((peer, opening))
+}
+
+/// Sends `server/discover`. Also tells whether `initialize` had to follow: some old servers ignore
+/// what they do not know, and only a second question tells them from a slow starter.
+async fn probe(peer: &mut Peer) -> Result<(Opening, bool)> {
+    let id = peer.ask(DISCOVER, json!({"_meta": modern_meta()})).await?;
+    let (answer, nudged) = match timeout(PATIENCE, peer.next_answer()).await {
+        Ok(answer) => (answer?, false),
+        Err(_) => {
+            peer.ask(INITIALIZE, legacy_params()).await?;
+            (peer.next_answer().await?, true)
+        }
+    };
+    let answer = if answer.0 == Some(id) { answer.1 } else { Err(Refusal::default()) };
+    Ok((modern_opening(answer), nudged))
+}
+
+/// Tries both HTTP transports. If neither is there, the first one's refusal is the reason.
+async fn over_either(remote: &Remote, options: Options, is_sse: [bool; 2]) -> Result<(Peer, Opening)> {
+    let first = over_http(remote, options, is_sse[0]).await?;
+    if let (_, Opening::Refused(_, refusal)) = &first
+        && matches!(refusal.status, Some(400 | 404 | 405 | 406))
+        && refusal.code() != Some(UNSUPPORTED_VERSION)
+        && let Ok(second @ (_, Opening::Accepted(..))) = over_http(remote, options, is_sse[1]).await
+    {
+        return Ok(second);
+    }
+    Ok(first)
+}
+
+async fn over_http(remote: &Remote, options: Options, is_sse: bool) -> Result<(Peer, Opening)> {
+    let mut peer = Peer::new(if is_sse { Transport::sse(remote)? } else { Transport::streamable(remote)? });
+    if !is_sse {
+        peer.transport.set_revision(Some(MODERN), true);
+        match discover(&mut peer, options).await {
+            Ok(opening @ Opening::Accepted(..)) => return Ok((peer, opening)),
+            // An old server may answer an unknown method with an empty body or a closed stream.
+            Err(gap) if gap.cause != Cause::ProtocolError => return Err(gap),
+            _ => peer.transport.set_revision(None, false),
+        }
+    }
+    let opening = initialize(&mut peer, options).await?;
+    Ok((peer, opening))
+}
+
+async fn discover(peer: &mut Peer, options: Options) -> Result<Opening> {
+    Ok(modern_opening(peer.request(DISCOVER, json!({"_meta": modern_meta()}), options.timeout).await?))
+}
+
+fn modern_opening(answer: Answer) -> Opening {
+    match answer.map(|result| serde_json::from_str::<Greeting>(result.get()).unwrap_or_default()) {
+        Ok(mut greeting) if greeting.supported_versions.iter().any(|version| version == MODERN) => {
+            greeting.server_info =
+                greeting.meta.take().and_then(|meta| meta.server_info).or(greeting.server_info);
+            Opening::Accepted(greeting, MODERN)
+        }
+        Ok(_) => {
+            Opening::Refused(DISCOVER, Refusal { status: None, error: "no revision that we speak".into() })
+        }
+        Err(refusal) => Opening::Refused(DISCOVER, refusal),
+    }
+}
+
+async fn initialize(peer: &mut Peer, options: Options) -> Result<Opening> {
+    let result = match peer.request(INITIALIZE, legacy_params(), options.timeout).await? {
+        Ok(result) => result,
+        Err(refusal) => return Ok(Opening::Refused(INITIALIZE, refusal)),
+    };
+    let broken =
+        |what: String| Gap::failed(Cause::ProtocolError, format!("it answered `{INITIALIZE}` with {what}"));
+    let greeting: Greeting =
+        serde_json::from_str(result.get()).map_err(|_| broken("a malformed result".to_owned()))?;
+    let named =
+        greeting.protocol_version.as_deref().ok_or_else(|| broken("no protocol version".to_owned()))?;
+    let revision = LEGACY.into_iter().find(|known| *known == named);
+    let revision =
+        revision.ok_or_else(|| broken(format!("the unknown protocol version `{}`", shorten(named, 40))))?;
+    peer.transport.set_revision(Some(revision), false);
+    peer.notify("notifications/initialized", options.timeout).await?;
+    Ok(Opening::Accepted(greeting, revision))
+}
+
+fn identity() -> Value {
+    json!({"name": "mcpwarrant", "version": env!("CARGO_PKG_VERSION")})
+}
+
+fn legacy_params() -> Value {
+    json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": identity()})
+}
+
+fn modern_meta() -> Value {
+    json!({
+        "io.modelcontextprotocol/protocolVersion": MODERN,
+        "io.modelcontextprotocol/clientCapabilities": {},
+        "io.modelcontextprotocol/clientInfo": identity(),
+    })
+}

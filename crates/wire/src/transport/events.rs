@@ -1,0 +1,50 @@
+//! A response that is a stream of server-sent events.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use bytes::Bytes;
+use mcpwarrant_model::limits;
+use reqwest::Response;
+use sse_core::{MessageEvent, SseDecoder, SseEvent};
+
+use crate::{Result, too_large};
+
+pub(super) struct Events {
+    response: Response,
+    decoder: SseDecoder,
+    unread: Bytes,
+    /// How long the server wants us to wait before resuming.
+    pub retry: Duration,
+}
+
+impl Events {
+    pub(super) fn new(response: Response) -> Self {
+        let decoder = SseDecoder::with_limit(NonZeroUsize::new(limits::BYTES).unwrap_or(NonZeroUsize::MAX));
+        Self { response, decoder, unread: Bytes::new(), retry: Duration::from_millis(100) }
+    }
+
+    /// `None` once the stream has ended or broken.
+    pub(super) async fn next(&mut self) -> Result<Option<MessageEvent>> {
+        loop {
+            match self.decoder.next(&mut self.unread) {
+                Some(Ok(SseEvent::Message(event))) => return Ok(Some(event)),
+                Some(Ok(SseEvent::Retry(millis))) => self.retry = Duration::from_millis(millis.into()),
+                Some(Err(_)) => return Err(too_large()),
+                None => match self.response.chunk().await {
+                    Ok(Some(chunk)) => self.unread = chunk,
+                    Ok(None) | Err(_) => return Ok(None),
+                },
+            }
+        }
+    }
+
+    pub(super) fn last_id(&self) -> Option<&str> {
+        self.decoder.last_event_id().map(|id| &**id)
+    }
+
+    pub(super) fn resume(&mut self, response: Response) {
+        self.decoder.reconnect();
+        self.response = response;
+    }
+}

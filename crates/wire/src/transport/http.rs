@@ -1,0 +1,188 @@
+//! HTTP that stays on the origin that the user named.
+
+use std::error::Error;
+
+use mcpwarrant_model::{Cause, Gap, limits};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
+use reqwest::{Method, Response, StatusCode};
+use serde_json::Value;
+use url::{Host, Url};
+
+use crate::message::Refusal;
+use crate::{Remote, Result, too_large};
+
+pub(super) const EVENT_STREAM: &str = "text/event-stream";
+
+const MOST_REDIRECTS: usize = 5;
+/// How much of a refusal's body is read.
+const REFUSAL_BYTES: usize = 64 << 10;
+
+pub(super) struct Client {
+    inner: reqwest::Client,
+    pub url: Url,
+}
+
+impl Client {
+    pub(super) fn new(remote: &Remote) -> Result<Self> {
+        let invalid = |what: String| Gap::failed(Cause::Invalid, what);
+        let mut url =
+            Url::parse(&remote.url).map_err(|error| invalid(format!("its URL is not valid: {error}")))?;
+        let mut headers = HeaderMap::new();
+        for (name, value) in &remote.headers {
+            let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.trim()).ok());
+            let (name, value) = header
+                .ok_or_else(|| invalid(format!("its header `{name}` has a character that HTTP forbids")))?;
+            headers.insert(name, value);
+        }
+        let mut builder = reqwest::Client::builder()
+            .user_agent(concat!("mcpwarrant/", env!("CARGO_PKG_VERSION")))
+            .default_headers(headers)
+            .redirect(reqwest::redirect::Policy::none());
+        #[cfg(unix)]
+        if url.scheme() == "unix" {
+            builder = builder.unix_socket(url.path());
+            let inside =
+                format!("http://localhost/{}", url.fragment().unwrap_or_default().trim_start_matches('/'));
+            url = Url::parse(&inside).map_err(|error| invalid(format!("its URL is not valid: {error}")))?;
+        }
+        url.set_fragment(None);
+        match url.scheme() {
+            "https" => {}
+            // Loading the system's roots takes time, and fails where there are none.
+            "http" => builder = builder.tls_certs_only([]),
+            scheme => {
+                return Err(Gap::failed(Cause::Unsupported, format!("`{scheme}:` URLs cannot be listed")));
+            }
+        }
+        if is_loopback(&url) {
+            builder = builder.no_proxy();
+        }
+        Ok(Self { inner: builder.build().map_err(unreachable)?, url })
+    }
+
+    pub(super) async fn post(&self, url: &Url, mut headers: HeaderMap, json: &Value) -> Result<Response> {
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        self.send(Method::POST, url, headers, Some(json.to_string())).await
+    }
+
+    pub(super) async fn get_stream(&self, mut headers: HeaderMap) -> Result<Response> {
+        headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
+        self.send(Method::GET, &self.url, headers, None).await
+    }
+
+    pub(super) async fn send(
+        &self,
+        method: Method,
+        url: &Url,
+        headers: HeaderMap,
+        body: Option<String>,
+    ) -> Result<Response> {
+        let mut url = url.clone();
+        for _ in 0..=MOST_REDIRECTS {
+            let mut request = self.inner.request(method.clone(), url.clone()).headers(headers.clone());
+            if let Some(body) = &body {
+                request = request.body(body.clone());
+            }
+            let response = request.send().await.map_err(unreachable)?;
+            let status = response.status();
+            match header(&response, LOCATION.as_str()).filter(|_| status.is_redirection()) {
+                Some(location) => url = self.on_origin(&url, location, "redirects")?,
+                None if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
+                    let reason =
+                        format!("it wants a login or another token (HTTP status {})", status.as_u16());
+                    return Err(Gap::failed(Cause::NeedsLogin, reason));
+                }
+                None => return Ok(response),
+            }
+        }
+        Err(Gap::failed(Cause::ProtocolError, format!("it redirects more than {MOST_REDIRECTS} times")))
+    }
+
+    /// Resolves an address that the server gave. Our headers would follow it, so it must not leave.
+    pub(super) fn on_origin(&self, base: &Url, address: &str, verb: &str) -> Result<Url> {
+        let broken = |what: String| Gap::failed(Cause::ProtocolError, format!("it {verb} to {what}"));
+        let url = base.join(address).map_err(|_| broken("an address that is not valid".to_owned()))?;
+        if url.origin() != self.url.origin() {
+            let origin = url.origin().ascii_serialization();
+            return Err(broken(format!("another origin, {origin}, which was not followed")));
+        }
+        Ok(url)
+    }
+}
+
+pub(super) fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+pub(super) fn content_type(response: &Response) -> String {
+    header(response, CONTENT_TYPE.as_str())
+        .and_then(|value| value.split(';').next())
+        .unwrap_or_default()
+        .trim()
+        .to_lowercase()
+}
+
+pub(super) async fn body(response: Response) -> Result<String> {
+    read(response, limits::BYTES).await
+}
+
+pub(super) async fn refusal(response: Response) -> Refusal {
+    let status = Some(response.status().as_u16());
+    let text = read(response, REFUSAL_BYTES).await.unwrap_or_default();
+    let error = serde_json::from_str::<Value>(&text).ok().and_then(|body| body.get("error").cloned());
+    Refusal { status, error: error.unwrap_or_default() }
+}
+
+async fn read(mut response: Response, limit: usize) -> Result<String> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
+        if bytes.len() + chunk.len() > limit {
+            return Err(too_large());
+        }
+        bytes.extend(chunk);
+    }
+    Ok(lossy(bytes))
+}
+
+pub(super) fn lossy(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+}
+
+/// Names the root cause alone. The outer errors repeat the URL, which may hold a secret.
+fn unreachable(error: reqwest::Error) -> Gap {
+    let error = error.without_url();
+    let root = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
+    Gap::failed(Cause::Unreachable, format!("it could not be reached: {}", root.unwrap_or(&error)))
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+        None => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_from_the_server_must_stay_on_its_origin() {
+        let client =
+            Client::new(&Remote { url: "http://a.test:81/mcp".to_owned(), headers: Vec::new() }).unwrap();
+        let follows = |address| client.on_origin(&client.url, address, "redirects").is_ok();
+        assert!(follows("/mcp/") && follows("messages?id=1") && follows("http://a.test:81/other"));
+        for address in [
+            "//b.test:81/mcp",
+            "http://a.test:82/",
+            "https://a.test:81/",
+            "http://a.test:81@b.test/",
+            "\\\\b.test",
+        ] {
+            assert!(!follows(address), "{address}");
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! A child process, with one message a line.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio as Pipe};
+use std::time::Duration;
+
+use mcpwarrant_model::text::shorten;
+use mcpwarrant_model::{Cause, Gap, limits};
+use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::Outgoing;
+use crate::{Program, Result, too_large};
+
+/// How much of the end of its log is kept.
+const LOG_BYTES: usize = 16 << 10;
+/// How long a process gets for each step of ending.
+const GRACE: Duration = Duration::from_millis(500);
+
+pub(crate) struct Stdio {
+    child: Box<dyn ChildWrapper>,
+    stdin: Option<ChildStdin>,
+    stdout: BufReader<ChildStdout>,
+    /// The part of a line that has arrived. It survives a cancelled read.
+    line: Vec<u8>,
+    log: watch::Receiver<Vec<u8>>,
+}
+
+impl Stdio {
+    pub(super) fn start(program: &Program) -> Result<Self> {
+        let cannot =
+            |why: String| Gap::failed(Cause::DidNotStart, format!("`{}` did not start: {why}", program.name));
+        let mut command = CommandWrap::with_new(locate(program).map_err(cannot)?, |command| {
+            command.args(&program.arguments).env_clear().envs(&program.env).current_dir(&program.cwd);
+            command.stdin(Pipe::piped()).stdout(Pipe::piped()).stderr(Pipe::piped());
+        });
+        command.wrap(KillOnDrop);
+        // A session of its own also keeps it from writing to our terminal through `/dev/tty`.
+        #[cfg(unix)]
+        command.wrap(process_wrap::tokio::ProcessSession);
+        #[cfg(target_os = "linux")]
+        command.wrap(process_wrap::tokio::PropagateThreadDeath::default());
+        #[cfg(windows)]
+        command.wrap(process_wrap::tokio::JobObject);
+
+        let mut child = command.spawn().map_err(|error| match error.kind() {
+            ErrorKind::NotFound => cannot("its interpreter was not found".to_owned()),
+            _ => cannot(error.to_string()),
+        })?;
+        let (Some(stdout), Some(stderr)) = (child.stdout().take(), child.stderr().take()) else {
+            return Err(cannot("its output could not be opened".to_owned()));
+        };
+        let (writer, log) = watch::channel(Vec::new());
+        tokio::spawn(drain(stderr, writer));
+        Ok(Self {
+            stdin: child.stdin().take(),
+            child,
+            stdout: BufReader::with_capacity(64 << 10, stdout),
+            line: Vec::new(),
+            log,
+        })
+    }
+
+    pub(super) async fn send(&mut self, message: &Outgoing<'_>) -> Result<()> {
+        if let Some(stdin) = &mut self.stdin {
+            // A closed pipe means that it has exited, which the next read reports with the reason.
+            let _ = stdin.write_all(format!("{}\n", message.json).as_bytes()).await;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn receive(&mut self) -> Result<String> {
+        let room = (limits::BYTES + 1).saturating_sub(self.line.len());
+        let _ = (&mut self.stdout).take(room as u64).read_until(b'\n', &mut self.line).await;
+        match std::mem::take(&mut self.line) {
+            line if line.is_empty() => Err(self.exited().await),
+            line if line.len() > limits::BYTES => Err(too_large()),
+            line => Ok(super::http::lossy(line)),
+        }
+    }
+
+    pub(super) fn last_words(&self) -> Option<String> {
+        let log = String::from_utf8_lossy(&self.log.borrow()).into_owned();
+        telling_line(&log).map(|line| shorten(line, 300).into_owned())
+    }
+
+    pub(super) async fn close(&mut self) {
+        self.stdin = None;
+        if self.wait().await.is_none() {
+            #[cfg(unix)]
+            let _ = self.child.signal(rustix::process::Signal::TERM.as_raw());
+            self.wait().await;
+        }
+    }
+
+    /// Waits for the first process alone: the wrapper's own wait would block on the whole group.
+    async fn wait(&mut self) -> Option<ExitStatus> {
+        timeout(GRACE, self.child.inner_mut().wait()).await.ok()?.ok()
+    }
+
+    async fn exited(&mut self) -> Gap {
+        let how = match self.wait().await {
+            Some(status) => status
+                .code()
+                .map_or(format!("was ended by {status}"), |code| format!("exited with code {code}")),
+            None => "closed its output".to_owned(),
+        };
+        let _ = timeout(GRACE, self.log.wait_for(|_| false)).await;
+        let said = self.last_words().map(|words| format!(": {words}")).unwrap_or_default();
+        Gap::failed(Cause::Exited, format!("it {how} before answering{said}"))
+    }
+}
+
+impl Drop for Stdio {
+    fn drop(&mut self) {
+        let _ = self.child.start_kill();
+    }
+}
+
+fn locate(program: &Program) -> std::result::Result<PathBuf, String> {
+    if !program.cwd.is_dir() {
+        return Err(format!("its working folder {} does not exist", program.cwd.display()));
+    }
+    let path = program.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH")).map(|(_, value)| value);
+    which::which_in(&program.name, path, &program.cwd).map_err(|_| {
+        let why = match (program.name.contains(['/', '\\']), program.cwd.join(&program.name).exists()) {
+            (true, true) => "it is not executable",
+            (true, false) => "there is no such file",
+            (false, _) => "it is not on the PATH",
+        };
+        why.to_owned()
+    })
+}
+
+/// A process blocks once its log is not read. Only whole lines are dropped, so no secret is cut in two.
+async fn drain(mut stderr: ChildStderr, log: watch::Sender<Vec<u8>>) {
+    let mut chunk = vec![0; LOG_BYTES];
+    while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
+        log.send_modify(|log| {
+            log.extend(&chunk[..length]);
+            if let Some(excess) = log.len().checked_sub(LOG_BYTES) {
+                let line_end = log[excess..].iter().position(|byte| *byte == b'\n');
+                log.drain(..line_end.map_or(log.len(), |at| excess + at));
+            }
+        });
+    }
+}
+
+/// The line that names the error, among stack frames and advice.
+fn telling_line(log: &str) -> Option<&str> {
+    const FILLER: &[&str] = &["at ", "throw ", "raise ", "File \"", "npm error code", "Node.js v", "}", "^"];
+    let mut lines = log
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !FILLER.iter().any(|f| line.starts_with(f)));
+    let first_of_npm = lines.clone().find(|line| line.starts_with("npm error"));
+    let last_error =
+        lines.clone().rfind(|line| line.contains("Error") || line.to_lowercase().contains("error:"));
+    first_of_npm.or(last_error).or(lines.next_back())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::telling_line;
+
+    #[test]
+    fn the_error_is_picked_from_a_log() {
+        for (log, line) in [
+            (
+                "a.js:1\n  throw new Error(x)\n  ^\nError: no KEY\n  at main (a.js)\n\nNode.js v20\n",
+                "Error: no KEY",
+            ),
+            ("Traceback:\n  File \"a.py\"\n    raise KeyError(k)\nKeyError: 'KEY'\n", "KeyError: 'KEY'"),
+            (
+                "npm error code E404\nnpm error 404 Not Found\nnpm error A log is in x\n",
+                "npm error 404 Not Found",
+            ),
+            ("starting\nset KEY first\n", "set KEY first"),
+        ] {
+            assert_eq!(telling_line(log), Some(line));
+        }
+    }
+}
