@@ -71,6 +71,7 @@ pub struct Resolved {
     pub secrets: Vec<String>,
 }
 
+#[derive(PartialEq, Eq)]
 pub enum Start {
     Command { program: String, arguments: Vec<String>, env: BTreeMap<String, String>, cwd: PathBuf },
     Url { url: String, headers: Vec<(String, String)> },

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::ServerId;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Gap {
     pub server: Option<ServerId>,
     pub file: Option<PathBuf>,

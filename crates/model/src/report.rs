@@ -140,9 +140,13 @@ pub struct Location {
     pub pointer: Option<SafeText>,
 }
 
-/// One line of a file, split around the words that a finding is about.
-#[derive(Debug)]
+/// One line, split around the words that a finding is about.
+#[derive(Clone, Debug)]
 pub struct Snippet {
+    /// Its number, if it is a line of a file.
+    pub line: Option<usize>,
+    /// Whether the line goes on before what is shown, and after it.
+    pub is_cut: [bool; 2],
     pub before: SafeText,
     pub focus: SafeText,
     pub after: SafeText,
@@ -165,7 +169,8 @@ pub struct Inspection {
     /// The name and version that the server gives itself.
     pub identity: Option<SafeText>,
     pub protocol_version: Option<SafeText>,
-    pub instructions: Option<SafeText>,
+    /// A line each.
+    pub instructions: Vec<SafeText>,
     pub lists: Vec<(crate::Part, Vec<Entry>)>,
     /// The saved-catalog format.
     pub json: SafeText,
@@ -177,5 +182,6 @@ pub struct Entry {
     pub name: SafeText,
     /// Optional ones end in `?`.
     pub arguments: Vec<SafeText>,
-    pub description: SafeText,
+    /// A line each.
+    pub description: Vec<SafeText>,
 }

@@ -24,6 +24,24 @@ impl Setup {
         ServerId(self.servers.len() - 1)
     }
 
+    /// Narrows to some servers. What belongs to the others, or to a file as a whole, goes too,
+    /// except a file's failure: that file may hold a wanted server.
+    pub fn retain_servers(&mut self, keep: impl Fn(&Server) -> bool) {
+        let mut kept = (0..).map(ServerId);
+        let new_ids: Vec<_> =
+            self.servers.iter().map(|server| keep(server).then(|| kept.next()).flatten()).collect();
+        let renumber = |id: &mut Option<ServerId>| {
+            *id = id.and_then(|old| new_ids[old.0]);
+            id.is_some()
+        };
+        self.servers.retain(keep);
+        self.gaps.retain_mut(|gap| gap.server.is_none() || renumber(&mut gap.server));
+        for file in &mut self.files {
+            file.leaks.clear();
+            file.quirks.retain_mut(|quirk| renumber(&mut quirk.server));
+        }
+    }
+
     pub fn source(&self, id: SourceId) -> &Source {
         &self.sources[id.0]
     }

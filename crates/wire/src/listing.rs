@@ -26,6 +26,8 @@ const TIMEOUTS_IN_ALL: u32 = 10;
 pub struct Listing {
     /// What was listed, even if some of it failed.
     pub json: String,
+    /// Whether it holds no definition and no instructions.
+    pub is_empty: bool,
     pub transport: Transport,
     pub gaps: Vec<Gap>,
 }
@@ -100,6 +102,9 @@ pub async fn list(address: &Address, options: Options) -> Result<Listing> {
     session.peer.transport.close().await;
 
     let greeting = &session.greeting;
+    let has_items =
+        Part::LISTS.into_iter().any(|part| lists.of(part).as_ref().is_some_and(|items| !items.is_empty()));
+    let is_empty = !has_items && greeting.instructions.is_none();
     let saved = Saved {
         server_info: greeting.server_info.as_deref(),
         protocol_version: session.revision,
@@ -109,7 +114,7 @@ pub async fn list(address: &Address, options: Options) -> Result<Listing> {
     };
     let json = serde_json::to_string(&saved)
         .map_err(|error| Gap::failed(Cause::ProtocolError, error.to_string()))?;
-    Ok(Listing { json, transport: session.peer.transport.kind(), gaps })
+    Ok(Listing { json, is_empty, transport: session.peer.transport.kind(), gaps })
 }
 
 fn declared_capabilities(session: &Session) -> HashSet<String> {

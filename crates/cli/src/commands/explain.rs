@@ -1,0 +1,34 @@
+use anyhow::{Result, bail};
+use mcpwarrant_engine::rules;
+use mcpwarrant_model::RuleInfo;
+use mcpwarrant_model::report::Outcome;
+use mcpwarrant_report::explain;
+
+use crate::output::{self, Colour};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// A rule such as `unpinned-source`, a family such as `MCP008`, or an OWASP entry such as `MCP04`
+    rule: Option<String>,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
+    let wanted = arguments.rule.as_deref().unwrap_or_default();
+    let is = |name: &str| name.eq_ignore_ascii_case(wanted);
+    let is_listed = |rule: &&RuleInfo| {
+        wanted.is_empty() || is(rule.family.code) || rule.owasp.iter().any(|entry| is(entry))
+    };
+    let listed: Vec<_> = rules().filter(is_listed).collect();
+    if let Some(rule) = rules().find(|rule| is(rule.id)) {
+        output::write(None, Colour::Used, |out| explain::page(rule, out))?;
+    } else if !listed.is_empty() {
+        output::write(None, Colour::Used, |out| explain::list(&listed, out))?;
+    } else {
+        let is_near =
+            |rule: &&RuleInfo| rule.id.contains(wanted) || strsim::osa_distance(rule.id, wanted) <= 3;
+        let hint =
+            rules().find(is_near).map(|rule| format!("did you mean `{}`? ", rule.id)).unwrap_or_default();
+        bail!("no rule or family is named `{wanted}`: {hint}`mcpwarrant explain` lists them");
+    }
+    Ok(Outcome::Passed)
+}

@@ -1,0 +1,60 @@
+//! The `mcpwarrant` binary: flags in, one command run, an exit code out.
+
+mod commands;
+mod output;
+mod selection;
+mod terminal;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use mcpwarrant_model::Redactor;
+use mcpwarrant_model::report::Outcome;
+
+/// Can this MCP server be trusted with an agent?
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 110,
+    after_help = "Start with `mcpwarrant scan`, which checks the configs of this project and this machine.\n\n\
+                  Exit codes: 0 passed, 1 findings at or above --fail-on, 2 something could not be checked."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check client configs, saved catalogs and live servers
+    Scan(commands::scan::Arguments),
+    /// Show or save what one server offers
+    Inspect(commands::inspect::Arguments),
+    /// Show a rule's page, or list the rules
+    Explain(commands::explain::Arguments),
+}
+
+/// What a shell reports for a process that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Scan(arguments) => commands::scan::run(arguments),
+        Command::Inspect(arguments) => commands::inspect::run(arguments),
+        Command::Explain(arguments) => commands::explain::run(&arguments),
+    };
+    ExitCode::from(match outcome {
+        Ok(Outcome::Passed) => 0,
+        Ok(Outcome::Failed) => 1,
+        Ok(Outcome::Incomplete) => 2,
+        Err(error) => {
+            let _ = writeln!(std::io::stderr(), "error: {}", Redactor::new(&[]).clean(&format!("{error:#}")));
+            if matches!(error.downcast_ref(), Some(mcpwarrant_engine::Error::Interrupted)) {
+                INTERRUPTED
+            } else {
+                2
+            }
+        }
+    })
+}

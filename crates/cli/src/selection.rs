@@ -1,0 +1,78 @@
+//! The targets and flags that every command with a target shares.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use mcpwarrant_engine::{Selection, Target};
+
+const LONGEST_TIMEOUT: f64 = 86_400.0;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Arguments {
+    /// A config, a saved catalog, a folder, `-`, a URL, `npm:NAME@VERSION` or `pypi:NAME==VERSION`
+    /// [default: every client's configs for this project, this user and this system]
+    #[arg(value_name = "TARGET")]
+    targets: Vec<OsString>,
+
+    /// A server to start
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+
+    /// Keep only the server of this name; can be repeated
+    #[arg(long = "server", value_name = "NAME")]
+    servers: Vec<String>,
+
+    /// Name the server of a URL, a command, a package or a saved catalog
+    #[arg(long)]
+    name: Option<String>,
+
+    /// Start or contact the servers of configs and packages, and list their tools; none is called
+    #[arg(long, help_heading = "Live servers")]
+    connect: bool,
+
+    /// How long to wait for start-up and for each request
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds, help_heading = "Live servers")]
+    timeout: Duration,
+
+    /// Let a project's commands and containers run unconfined without asking: all, or those named
+    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, value_delimiter = ',', help_heading = "Live servers")]
+    no_sandbox: Option<Vec<String>>,
+
+    /// Answer yes to every question
+    #[arg(long, short, help_heading = "Live servers")]
+    yes: bool,
+
+    /// Send the bearer token in this variable to the URL target
+    #[arg(long, value_name = "VAR", help_heading = "Live servers")]
+    token_env: Option<String>,
+
+    /// Pass this variable on to the command or package target; can be repeated
+    #[arg(long = "env", value_name = "VAR", help_heading = "Live servers")]
+    forwarded: Vec<String>,
+}
+
+impl From<Arguments> for Selection {
+    fn from(arguments: Arguments) -> Self {
+        let command = Some(arguments.command).filter(|words| !words.is_empty()).map(Target::Command);
+        Self {
+            targets: arguments.targets.into_iter().map(Target::from).chain(command).collect(),
+            servers: arguments.servers,
+            name: arguments.name,
+            token_variable: arguments.token_env,
+            forwarded: arguments.forwarded,
+            allow_empty: false,
+            connect: arguments.connect,
+            timeout: arguments.timeout,
+            unconfined: arguments.no_sandbox,
+            assume_yes: arguments.yes,
+        }
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().filter(|seconds| *seconds > 0.0 && *seconds <= LONGEST_TIMEOUT);
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or_else(|| format!("expected a number above 0, and at most {LONGEST_TIMEOUT}"))
+}

@@ -1,0 +1,106 @@
+//! Reads the targets into one setup. Nothing is started yet.
+
+use mcpwarrant_config::{Direct, Loader};
+use mcpwarrant_model::text::listed;
+use mcpwarrant_model::{Cause, Gap, Setup};
+
+use crate::{Error, Host, Selection, Target};
+
+pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup, Error> {
+    check_flags(selection)?;
+    let name = selection.name.as_deref();
+    let mut loader = Loader::new(host);
+    let mut empty = Vec::new();
+    if selection.targets.is_empty() && !loader.machine() {
+        empty.push(Gap::failed(Cause::NothingFound, nothing_on_machine(host)));
+    }
+    for target in &selection.targets {
+        match target {
+            Target::Path(folder) if host.absolute(folder).is_dir() => {
+                if !loader.folder(folder) {
+                    let reason = "no MCP config is below this folder. Name a config or a saved catalog by its path, \
+                                  or pass --allow-empty";
+                    empty.push(Gap::failed(Cause::NothingFound, reason).in_file(host.absolute(folder)));
+                }
+            }
+            Target::Path(file) => loader.file(file, name),
+            Target::Stdin => loader.stdin(std::io::stdin().lock(), name),
+            Target::Url(url) => {
+                loader.direct(
+                    &Direct::Url { url: url.clone(), token_variable: selection.token_variable.clone() },
+                    name,
+                );
+            }
+            Target::Command(words) | Target::Package(words) => {
+                loader.direct(
+                    &Direct::Command { words: words.clone(), forwarded: selection.forwarded.clone() },
+                    name,
+                );
+            }
+        }
+    }
+    let mut setup = loader.finish();
+    if !selection.allow_empty {
+        setup.gaps.extend(empty);
+    }
+    narrow(&mut setup, &selection.servers);
+    Ok(setup)
+}
+
+/// A flag that would do nothing is a mistake, and the user should hear of it.
+fn check_flags(selection: &Selection) -> Result<(), Error> {
+    let count = |test: fn(&Target) -> bool| selection.targets.iter().filter(|target| test(target)).count();
+    let starts_none = count(|target| matches!(target, Target::Command(_) | Target::Package(_))) == 0;
+    let is_name = |text: &String| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let is_token = |text: &String| {
+        !mcpwarrant_model::secret::find(text, mcpwarrant_model::secret::Context::Prose).is_empty()
+    };
+    let mistakes = [
+        (selection.name.is_some() && selection.targets.len() != 1, "--name needs exactly one target"),
+        (
+            selection.token_variable.is_some() && count(|target| matches!(target, Target::Url(_))) != 1,
+            "--token-env needs exactly one URL as a target",
+        ),
+        (!selection.forwarded.is_empty() && starts_none, "--env needs a command or a package as a target"),
+        (
+            selection
+                .forwarded
+                .iter()
+                .chain(&selection.token_variable)
+                .any(|text| !is_name(text) || is_token(text)),
+            "--env and --token-env take the name of a variable, never its value",
+        ),
+        (count(|target| *target == Target::Stdin) > 1, "standard input can be read only once"),
+    ];
+    mistakes
+        .into_iter()
+        .find(|(is_made, _)| *is_made)
+        .map_or(Ok(()), |(_, message)| Err(Error::usage(message)))
+}
+
+fn narrow(setup: &mut Setup, wanted: &[String]) {
+    if wanted.is_empty() {
+        return;
+    }
+    let names: Vec<_> = setup.servers.iter().map(|server| &server.name).collect();
+    let choice = if names.is_empty() {
+        "none was found".to_owned()
+    } else {
+        format!("choose from {}", listed(&names, 12))
+    };
+    for name in wanted.iter().filter(|name| !names.contains(name)) {
+        setup.gaps.push(Gap::failed(Cause::NothingFound, format!("no server is named `{name}`; {choice}")));
+    }
+    setup.retain_servers(|server| wanted.contains(&server.name));
+}
+
+fn nothing_on_machine(host: &Host) -> String {
+    let home =
+        host.home.as_ref().map(|home| format!(", the home folder ({})", home.display())).unwrap_or_default();
+    let root = host.root.as_ref().map(|root| format!(" below {}", root.display())).unwrap_or_default();
+    format!(
+        "no MCP config was found. The search covered each known client's files in this project ({}){home} and the \
+         system's folders{root}. Name a file, a folder, a URL or `-- COMMAND`, or pass --allow-empty",
+        host.project_root().display()
+    )
+}

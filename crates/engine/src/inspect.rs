@@ -1,0 +1,103 @@
+//! One server's catalog, to read or to save.
+
+use mcpwarrant_model::report::{Entry, Inspection, Report};
+use mcpwarrant_model::text::listed;
+use mcpwarrant_model::{Catalog, Definition, GapKind, Member, Node, Part, Redactor, Setup, Span, Value};
+use mcpwarrant_rules::Advisories;
+
+use crate::{Error, Host, Operator, Selection, collect, connect, publish};
+
+/// The report holds the gaps, and no findings.
+pub fn inspect(
+    selection: &Selection,
+    host: &Host,
+    operator: &dyn Operator,
+) -> Result<(Option<Inspection>, Report), Error> {
+    let mut setup = collect::collect(selection, host)?;
+    let names: Vec<_> = setup.servers.iter().map(|server| &server.name).collect();
+    if names.len() > 1 {
+        let how = if selection.servers.len() == 1 {
+            "name one config as the target"
+        } else {
+            "choose with --server"
+        };
+        return Err(Error::usage(&format!(
+            "inspect takes one server, and found {}: {how}",
+            listed(&names, 12)
+        )));
+    }
+    if names.is_empty() && setup.gaps.iter().all(|gap| gap.kind == GapKind::Skipped) {
+        return Err(Error::usage("inspect takes one server, and found none"));
+    }
+    let advisories = Advisories::built_in(&setup);
+    connect::list_servers(&mut setup, selection, true, &advisories, host, operator)?;
+    Ok((inspection(&setup), publish::report(&setup, &[], &advisories, None, host)))
+}
+
+fn inspection(setup: &Setup) -> Option<Inspection> {
+    let server = setup.servers.first()?;
+    let catalog = server.catalog.as_ref()?;
+    let redactor = Redactor::new(&setup.secrets);
+    let whole = |text: &str| redactor.clean_window(text, 0..text.len(), &redactor.secret_ranges(text));
+    let lines = |text: &str| text.trim().lines().map(|line| whole(line.trim_end())).collect();
+    let entry = |definition: Definition<'_>| Entry {
+        name: redactor.clean(
+            definition
+                .node
+                .first_of(&["uri", "uriTemplate"])
+                .and_then(Node::as_str)
+                .unwrap_or(definition.name()),
+        ),
+        arguments: arguments(definition.node).iter().map(|name| redactor.clean(name)).collect(),
+        description: lines(definition.description()),
+    };
+    let body = catalog.body();
+    let identity = body.get(Part::Identity.key()).map(|info| {
+        ["name", "version"].iter().filter_map(|key| info.get(key)?.as_text()).collect::<Vec<_>>().join(" ")
+    });
+    let listed_parts = Part::LISTS.into_iter().filter(|part| catalog.has(*part));
+    Some(Inspection {
+        name: redactor.clean(&server.name),
+        identity: identity.map(|identity| redactor.clean(&identity)),
+        protocol_version: body.str_at("protocolVersion").map(|revision| redactor.clean(revision)),
+        instructions: lines(body.str_at(Part::Instructions.key()).unwrap_or_default()),
+        lists: listed_parts.map(|part| (part, catalog.definitions(part).map(entry).collect())).collect(),
+        json: redactor.json(&saved(catalog, setup)),
+    })
+}
+
+fn arguments(definition: &Node) -> Vec<String> {
+    let marked = |name: &str, is_required: bool| format!("{name}{}", if is_required { "" } else { "?" });
+    if let Some(schema) = definition.get("inputSchema") {
+        let required: std::collections::HashSet<_> = schema.strings_at("required").collect();
+        let properties = schema.get("properties").map_or(&[][..], Node::members);
+        return properties
+            .iter()
+            .map(|property| marked(&property.key, required.contains(&*property.key)))
+            .collect();
+    }
+    let listed = definition.get("arguments").map_or(&[][..], Node::items).iter();
+    listed
+        .filter_map(|argument| {
+            Some(marked(
+                argument.str_at("name")?,
+                argument.get("required").and_then(Node::as_bool) == Some(true),
+            ))
+        })
+        .collect()
+}
+
+/// The catalog with what is missing from it, so that a later scan of the file cannot pass as whole.
+fn saved(catalog: &Catalog, setup: &Setup) -> Node {
+    let node = |value| Node::new(Span::default(), value);
+    let member = |key: &str, value| Member { key: key.into(), key_span: Span::default(), value };
+    let body = catalog.body();
+    let mut members =
+        if body.is_array() { vec![member("tools", body.clone())] } else { body.members().to_vec() };
+    let failures = setup.gaps.iter().filter(|gap| gap.server.is_some() && gap.kind == GapKind::Failed);
+    let reasons: Box<_> = failures.map(|gap| node(Value::String(gap.reason.as_str().into()))).collect();
+    if !reasons.is_empty() && body.get("incomplete").is_none() {
+        members.push(member("incomplete", node(Value::Array(reasons))));
+    }
+    node(Value::Object(members.into()))
+}

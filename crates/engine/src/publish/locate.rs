@@ -1,0 +1,168 @@
+//! Finds the line, column, pointer and snippet of many places in one pass over each source.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use mcpwarrant_model::report::Snippet;
+use mcpwarrant_model::{Node, Origin, Place, Redactor, Setup, Source, Span, Value};
+
+/// Bytes of a line that a snippet shows before, in and after its focus.
+const BEFORE: usize = 40;
+const FOCUS: usize = 100;
+const AFTER: usize = 24;
+
+pub(super) struct Located {
+    /// Line and column, in a file.
+    pub position: Option<(usize, usize)>,
+    pub pointer: Option<String>,
+    pub snippet: Option<Snippet>,
+}
+
+pub(super) fn all(mut places: Vec<Place>, setup: &Setup, redactor: &Redactor) -> HashMap<Place, Located> {
+    places.sort_unstable();
+    places.dedup();
+    let by_source = places.chunk_by(|left, right| left.source == right.source);
+    by_source.flat_map(|places| in_source(places, setup.source(places[0].source), redactor)).collect()
+}
+
+fn in_source(places: &[Place], source: &Source, redactor: &Redactor) -> Vec<(Place, Located)> {
+    let text = source.text.as_str();
+    let mut search = Search { wanted: places, path: Vec::new(), found: HashMap::new() };
+    if let Some(root) = &source.root {
+        search.visit(root);
+    }
+    let value_of = |place: &Place| search.found.get(&place.span).and_then(|(_, value)| *value);
+    let written = |place: &Place| {
+        let value = value_of(place).or(text.get(place.span.range())).unwrap_or_default();
+        (*place, place.written_range(text, value))
+    };
+    let mut ranges: Vec<_> = places.iter().map(written).collect();
+    ranges.sort_by_key(|(_, range)| range.start);
+
+    let is_file = matches!(source.origin, Origin::File(_) | Origin::Stdin);
+    let mut cursor = Cursor { text, at: 0, number: 1, column: 1, line: None };
+    let locate = |(place, range): (Place, Range<usize>)| {
+        cursor.advance(range.start);
+        let snippet = match value_of(&place).filter(|_| !is_file) {
+            // A server's JSON is ours to lay out, so its string is shown without escapes.
+            Some(value) => {
+                let focus = place.part.map_or(0..value.len(), Span::range);
+                Some(snippet(value, focus, &redactor.secret_ranges(value), None, redactor))
+            }
+            None => (!range.is_empty()).then(|| cursor.snippet(range.end, is_file, redactor)),
+        };
+        let pointer = search.found.get(&place.span).map(|(pointer, _)| pointer.clone());
+        (place, Located { position: is_file.then_some((cursor.number, cursor.column)), pointer, snippet })
+    };
+    ranges.into_iter().map(locate).collect()
+}
+
+struct Cursor<'a> {
+    text: &'a str,
+    at: usize,
+    number: usize,
+    column: usize,
+    /// The current line and its secrets, which are searched once however many findings it has.
+    line: Option<(Range<usize>, Vec<Range<usize>>)>,
+}
+
+impl Cursor<'_> {
+    fn advance(&mut self, to: usize) {
+        let to = self.text.floor_char_boundary(to);
+        let passed = &self.text[self.at..to];
+        let old_mac_breaks =
+            passed.match_indices('\r').filter(|(at, _)| !self.text[self.at + at..].starts_with("\r\n"));
+        let breaks = passed.bytes().filter(|byte| *byte == b'\n').count() + old_mac_breaks.count();
+        if breaks > 0 {
+            (self.number, self.column, self.line) = (self.number + breaks, 1, None);
+        }
+        self.column += passed.rsplit(['\n', '\r']).next().unwrap_or_default().chars().count();
+        self.at = to;
+    }
+
+    fn snippet(&mut self, end: usize, is_file: bool, redactor: &Redactor) -> Snippet {
+        let (text, at) = (self.text, self.at);
+        let (line, secrets) = self.line.get_or_insert_with(|| {
+            let start = text[..at].rfind(['\n', '\r']).map_or(0, |found| found + 1);
+            let end = text[at..].find(['\n', '\r']).map_or(text.len(), |found| at + found);
+            (start..end, redactor.secret_ranges(&text[start..end]))
+        });
+        let focus = at - line.start..end.clamp(at, line.end) - line.start;
+        snippet(&text[line.clone()], focus, secrets, is_file.then_some(self.number), redactor)
+    }
+}
+
+fn snippet(
+    text: &str,
+    focus: Range<usize>,
+    secrets: &[Range<usize>],
+    line: Option<usize>,
+    redactor: &Redactor,
+) -> Snippet {
+    let boundary = |offset: usize| {
+        let offset = text.floor_char_boundary(offset);
+        // A cut inside a secret would show its mask twice.
+        let next = secrets.get(secrets.partition_point(|secret| secret.end <= offset));
+        next.filter(|secret| secret.start < offset).map_or(offset..offset, Range::clone)
+    };
+    let start = boundary(focus.start).start;
+    let end = boundary(focus.end.min(start + FOCUS)).end.max(start);
+    let first = boundary(start.saturating_sub(BEFORE)).start;
+    let last = if end < focus.end { end } else { boundary(end + AFTER).end };
+    let indent = text[first..start].len() - text[first..start].trim_start().len();
+    Snippet {
+        line,
+        is_cut: [text[..first].bytes().rev().any(|byte| !byte.is_ascii_whitespace()), last < text.len()],
+        before: redactor.clean_window(text, first + indent..start, secrets),
+        focus: redactor.clean_window(text, start..end, secrets),
+        after: redactor.clean_window(text, end..last, secrets),
+    }
+}
+
+/// Walks a whole tree, since spans in TOML and YAML do not nest as its nodes do.
+struct Search<'a> {
+    /// Sorted.
+    wanted: &'a [Place],
+    path: Vec<Step<'a>>,
+    /// The pointer to each wanted span, and its text if it is a key or a string.
+    found: HashMap<Span, (String, Option<&'a str>)>,
+}
+
+enum Step<'a> {
+    Key(&'a str),
+    Index(usize),
+}
+
+impl<'a> Search<'a> {
+    fn visit(&mut self, node: &'a Node) {
+        match &node.value {
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.path.push(Step::Index(index));
+                    self.visit(item);
+                    self.path.pop();
+                }
+            }
+            Value::Object(members) => {
+                for member in members {
+                    self.path.push(Step::Key(&member.key));
+                    self.note(member.key_span, Some(&member.key));
+                    self.visit(&member.value);
+                    self.path.pop();
+                }
+            }
+            _ => {}
+        }
+        self.note(node.span, node.as_text());
+    }
+
+    fn note(&mut self, span: Span, text: Option<&'a str>) {
+        if self.wanted.binary_search_by_key(&span, |place| place.span).is_ok() {
+            let step = |step: &Step<'_>| match step {
+                Step::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
+                Step::Index(index) => format!("/{index}"),
+            };
+            self.found.entry(span).or_insert_with(|| (self.path.iter().map(step).collect(), text));
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! What the user may name on the command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// A config, a saved catalog or a folder.
+    Path(PathBuf),
+    Stdin,
+    Url(String),
+    Command(Vec<String>),
+    /// The command that would download and start it.
+    Package(Vec<String>),
+}
+
+const SCHEMES: &[&str] = &["http", "https", "ws", "wss", "unix"];
+const REGISTRIES: &[(&str, &[&str])] = &[("npm:", &["npx", "-y"]), ("pypi:", &["uvx"])];
+
+impl From<OsString> for Target {
+    fn from(argument: OsString) -> Self {
+        let text = argument.to_str().unwrap_or_default();
+        let package = REGISTRIES.iter().find_map(|(prefix, launcher)| {
+            let spec = text.strip_prefix(prefix).filter(|spec| !spec.is_empty() && !spec.starts_with('-'))?;
+            Some(launcher.iter().chain([&spec]).map(|word| (*word).to_owned()).collect())
+        });
+        match (text.split_once("://"), package) {
+            _ if text == "-" => Self::Stdin,
+            (_, Some(words)) => Self::Package(words),
+            (Some((scheme, _)), _) if SCHEMES.contains(&&*scheme.to_lowercase()) => {
+                Self::Url(text.to_owned())
+            }
+            _ => Self::Path(argument.into()),
+        }
+    }
+}

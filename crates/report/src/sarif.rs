@@ -1,0 +1,107 @@
+//! The report as SARIF 2.1.0, in the form that GitHub code scanning reads.
+
+use std::io::{self, Write};
+
+use mcpwarrant_model::report::{Finding, Gap, Outcome, Report};
+use mcpwarrant_model::{GapKind, RuleInfo, Severity};
+use serde_json::{Value, json};
+
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    // Code scanning ranks an alert by its rule, so a rule is as severe as its worst result.
+    let mut rules: Vec<(&RuleInfo, Severity)> = Vec::new();
+    for finding in &report.findings {
+        if rules.iter().all(|(rule, _)| rule.id != finding.rule) {
+            rules.push((finding.info, finding.severity));
+        }
+    }
+    let log = json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {
+                "name": "mcpwarrant",
+                "semanticVersion": report.version,
+                "rules": rules.iter().map(|(info, worst)| rule(info, *worst)).collect::<Value>(),
+            }},
+            "invocations": [{
+                "executionSuccessful": report.outcome != Outcome::Incomplete,
+                "toolExecutionNotifications": report.gaps.iter().map(notification).collect::<Value>(),
+            }],
+            "columnKind": "unicodeCodePoints",
+            "results": report.findings.iter().map(result).collect::<Value>(),
+            "properties": {"advisoriesDate": report.advisories.date},
+        }],
+    });
+    serde_json::to_writer_pretty(&mut *out, &log)?;
+    writeln!(out)
+}
+
+/// SARIF's level, and GitHub's score.
+fn rank(severity: Severity) -> (&'static str, &'static str) {
+    match severity {
+        Severity::Critical => ("error", "9.5"),
+        Severity::High => ("error", "8.0"),
+        Severity::Medium => ("warning", "5.5"),
+        Severity::Low => ("note", "2.0"),
+        Severity::Info => ("note", "0.1"),
+    }
+}
+
+fn rule(info: &RuleInfo, worst: Severity) -> Value {
+    let owasp = info.owasp.iter().map(|entry| format!("owasp-{}", entry.to_lowercase()));
+    let tags: Vec<_> =
+        ["security".to_owned(), info.family.code.to_owned()].into_iter().chain(owasp).collect();
+    json!({
+        "id": info.id,
+        "shortDescription": {"text": info.summary},
+        "fullDescription": {"text": format!("{}: {}.", info.summary, info.why)},
+        "help": {"text": info.page, "markdown": info.page},
+        "defaultConfiguration": {"level": rank(info.severity).0},
+        "properties": {"tags": tags, "security-severity": rank(worst).1},
+    })
+}
+
+fn result(finding: &Finding) -> Value {
+    let location = &finding.location;
+    let uri = location.file.as_ref().map_or("command-line", |file| &file.uri);
+    json!({
+        "ruleId": finding.rule,
+        "level": rank(finding.severity).0,
+        "message": message(&format!("{}. Fix: {}.", finding.message, finding.fix)),
+        "locations": [{"physicalLocation": {
+            "artifactLocation": artifact(uri),
+            "region": {"startLine": location.line.unwrap_or(1), "startColumn": location.column.unwrap_or(1)},
+        }}],
+        "partialFingerprints": {"primaryLocationLineHash": finding.fingerprint},
+        "properties": {
+            "severity": finding.severity,
+            "confidence": finding.confidence,
+            "server": finding.server,
+            "tool": finding.tool,
+            "pointer": location.pointer,
+            "evidence": finding.evidence,
+        },
+    })
+}
+
+fn notification(gap: &Gap) -> Value {
+    let server = gap.server.as_ref().map(|name| format!("`{name}`: ")).unwrap_or_default();
+    let locations =
+        gap.file.iter().map(|file| json!({"physicalLocation": {"artifactLocation": artifact(&file.uri)}}));
+    json!({
+        "descriptor": {"id": gap.cause},
+        "level": if gap.kind == GapKind::Failed { "error" } else { "note" },
+        "message": message(&format!("{server}{}", gap.reason)),
+        "locations": locations.collect::<Value>(),
+    })
+}
+
+/// The mask's brackets are not allowed in a URI.
+fn artifact(uri: &str) -> Value {
+    json!({"uri": uri.replace('[', "%5B").replace(']', "%5D")})
+}
+
+/// SARIF reads `{0}` as a placeholder and `[text](target)` as a link, even in plain text.
+fn message(text: &str) -> Value {
+    json!({"text": text.replace('{', "{{").replace('}', "}}").replace("](", "] (")})
+}

@@ -1,0 +1,38 @@
+//! The colours of the text formats, and columns that line up.
+
+use anstyle::{AnsiColor, Style};
+use mcpwarrant_model::Severity;
+use unicode_width::UnicodeWidthStr;
+
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const GUTTER: Style = AnsiColor::Blue.on_default().bold();
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+
+pub(crate) fn of(severity: Severity) -> Style {
+    match severity {
+        Severity::Critical | Severity::High => BAD,
+        Severity::Medium => WARNING,
+        Severity::Low | Severity::Info => AnsiColor::Cyan.on_default().bold(),
+    }
+}
+
+/// One long cell must not push every other row off the screen.
+const WIDEST_COLUMN: usize = 56;
+
+/// Each row as a line, with its cells padded to line up.
+pub(crate) fn columns<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].width()).filter(|width| *width <= WIDEST_COLUMN).max().unwrap_or(0)
+    });
+    let line = |row: &[String; N]| {
+        let padded = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell}{:1$}", "", width.saturating_sub(cell.width())));
+        padded.filter(|cell| !cell.is_empty()).collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,132 @@
+//! What was checked, what was not, and the verdict.
+
+use std::io::{self, Write};
+
+use mcpwarrant_model::report::{Gap, Outcome, Report, Server};
+use mcpwarrant_model::text::{counted, listed, shorten};
+use mcpwarrant_model::{GapKind, Severity};
+
+use crate::style::{self, BAD, BOLD, DIM, GOOD, WARNING};
+
+pub(super) fn servers(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let mut lines = style::columns(&report.servers.iter().map(row).collect::<Vec<_>>()).into_iter();
+    let is_saved = |server: &Server| server.transport.is_none() && server.tools.is_some();
+    for same_file in
+        report.servers.chunk_by(|left, right| left.file == right.file || (is_saved(left) && is_saved(right)))
+    {
+        match &same_file[0].file {
+            Some(_) if is_saved(&same_file[0]) => writeln!(out, "{BOLD}Saved catalogs{BOLD:#}")?,
+            Some(name) => {
+                let client =
+                    report.files.iter().find(|file| file.path == *name).and_then(|file| file.client_name);
+                let client = client.map(|client| format!(" {DIM}({client}){DIM:#}")).unwrap_or_default();
+                writeln!(out, "{BOLD}{}{BOLD:#}{client}", name.short)?;
+            }
+            None => writeln!(out, "{BOLD}Command line{BOLD:#}")?,
+        }
+        lines.by_ref().take(same_file.len()).try_for_each(|line| writeln!(out, "  {line}"))?;
+    }
+    if report.servers.is_empty() { Ok(()) } else { writeln!(out) }
+}
+
+fn row(server: &Server) -> [String; 4] {
+    let package = server.package.as_ref().map(|package| match &package.version {
+        // The start of a digest or commit is enough to recognise it.
+        Some(version) => format!("{} {version:.19}", package.name),
+        None => package.name.to_string(),
+    });
+    let address = server.url.as_deref().map(|url| url.split('?').next().unwrap_or(url));
+    let source = address.or(package.as_deref()).or(server.command.as_deref()).unwrap_or_default();
+    let state = match &server.tools {
+        _ if server.disabled => "switched off".to_owned(),
+        Some(tools) => counted(tools.len(), "tool"),
+        None => String::new(),
+    };
+    let transport = server.transport.map_or("", |transport| transport.name());
+    [server.name.to_string(), transport.to_owned(), shorten(source, 200).into_owned(), state]
+}
+
+pub(super) fn checked(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let tools = report
+        .servers
+        .iter()
+        .filter_map(|server| server.tools.as_ref().map(Vec::len))
+        .reduce(|sum, more| sum + more);
+    let mut parts = Vec::new();
+    parts.extend((!report.files.is_empty()).then(|| counted(report.files.len(), "config")));
+    parts.push(counted(report.servers.len(), "server"));
+    parts.extend(tools.map(|count| counted(count, "tool")));
+    let mut line = parts.join(", ");
+    if report.servers.iter().any(|server| server.package.is_some()) {
+        line += &format!("; advisories up to {}", report.advisories.date);
+        if report.advisories.added > 0 {
+            line += &format!(", and {} added", report.advisories.added);
+        }
+    }
+    if report.files.is_empty() && report.servers.is_empty() {
+        line = "nothing".to_owned();
+    }
+    writeln!(out, "{BOLD}checked{BOLD:#}: {line}")
+}
+
+/// What was left out, by reason.
+pub fn skipped(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let mut by_reason: Vec<Vec<&Gap>> = Vec::new();
+    for gap in report.gaps.iter().filter(|gap| gap.kind == GapKind::Skipped) {
+        // Few reasons are shared, and those come early, so the search stays short.
+        match by_reason.iter_mut().take(32).find(|group| group[0].reason == gap.reason) {
+            Some(group) => group.push(gap),
+            None => by_reason.push(vec![gap]),
+        }
+    }
+    by_reason.iter().try_for_each(|group| {
+        writeln!(out, "{WARNING}not checked{WARNING:#}: {}{}", subjects(group), group[0].reason)
+    })
+}
+
+/// What was asked for and could not be checked.
+pub fn failures(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let mut failed = report.gaps.iter().filter(|gap| gap.kind == GapKind::Failed);
+    failed
+        .try_for_each(|gap| writeln!(out, "{BAD}could not check{BAD:#}: {}{}", subjects(&[gap]), gap.reason))
+}
+
+fn subjects(gaps: &[&Gap]) -> String {
+    match gaps {
+        [Gap { server: Some(server), file: Some(file), .. }] => format!("`{server}` ({}): ", file.short),
+        [Gap { server: None, file: Some(file), .. }] => format!("{}: ", file.short),
+        [Gap { server: None, file: None, .. }] => String::new(),
+        _ => {
+            let names =
+                gaps.iter().filter_map(|gap| gap.server.as_deref().or(Some(&gap.file.as_ref()?.short)));
+            format!("{}: ", listed(&names.collect::<Vec<_>>(), 4))
+        }
+    }
+}
+
+/// The last line. `hidden` counts the findings that were not shown.
+pub fn verdict(report: &Report, hidden: usize, out: &mut dyn Write) -> io::Result<()> {
+    let count = |severity: Severity| {
+        let count = report.findings.iter().filter(|finding| finding.severity == severity).count();
+        (count > 0).then(|| format!("{count} {}", severity.name()))
+    };
+    let counts: Vec<_> = Severity::WORST_FIRST.into_iter().filter_map(count).collect();
+    let mut line = match report.outcome {
+        _ if !counts.is_empty() => counts.join(", "),
+        Outcome::Incomplete if report.servers.is_empty() => "no server was checked".to_owned(),
+        _ if report.gaps.is_empty() => "no findings".to_owned(),
+        _ => "no findings in what was checked".to_owned(),
+    };
+    if hidden > 0 {
+        line += &format!(" (-v shows {hidden} more)");
+    }
+    let (colour, word) = match report.outcome {
+        Outcome::Passed => (GOOD, "passed"),
+        Outcome::Failed => (BAD, "failed"),
+        Outcome::Incomplete => (BAD, "incomplete"),
+    };
+    if let Some(least) = report.fail_on.filter(|_| report.outcome == Outcome::Passed && !counts.is_empty()) {
+        line += &format!("; nothing at or above {}", least.name());
+    }
+    writeln!(out, "{colour}{word}{colour:#}: {line}")
+}
