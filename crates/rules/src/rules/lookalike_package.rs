@@ -75,7 +75,9 @@ fn resembles(name: &str, original: &str) -> bool {
             strsim::osa_distance(&letters(scope), &letters(known)) <= 2 || extends(scope, known)
         }
         (Some((scope, rest)), Some((known, known_rest))) => {
-            rest == known_rest && (is_slip(&letters(scope), &letters(known)) || extends(scope, known))
+            let (scope, known) = (letters(scope), letters(known));
+            rest == known_rest
+                && (is_slip(&scope, &known) || extends(&scope, &known) || ends_otherwise(&scope, &known))
         }
         (None, None) => {
             let (words, known): (Vec<_>, Vec<_>) = (name.split('-').collect(), original.split('-').collect());
@@ -98,6 +100,11 @@ fn is_slip(word: &str, known: &str) -> bool {
         letters
     };
     strsim::osa_distance(word, known) == 1 && (known.len() >= 5 || sorted(word) == sorted(known))
+}
+
+/// `playwrite` for `playwright`.
+fn ends_otherwise(scope: &str, known: &str) -> bool {
+    known.get(..7).is_some_and(|stem| scope.starts_with(stem)) && strsim::osa_distance(scope, known) <= 3
 }
 
 fn extends(scope: &str, known: &str) -> bool {

@@ -1,0 +1,159 @@
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// A machine of its own: `project/`, `home/` and `system/`.
+pub struct Machine {
+    _folder: TempDir,
+    pub root: PathBuf,
+    variables: Vec<(String, String)>,
+}
+
+pub struct Run {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// A JSON report and its exit code.
+pub struct Scan {
+    pub code: i32,
+    pub report: Value,
+}
+
+impl Machine {
+    pub fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        let root = if cfg!(unix) { folder.path().canonicalize().unwrap() } else { folder.path().to_owned() };
+        for name in ["project/.git", "home", "system"] {
+            std::fs::create_dir_all(root.join(name)).unwrap();
+        }
+        Self { _folder: folder, root, variables: Vec::new() }
+    }
+
+    /// With these servers in the project's `.mcp.json`.
+    pub fn with_servers(servers: Value) -> Self {
+        Self::new().file("project/.mcp.json", format!("{:#}", json!({"mcpServers": servers})))
+    }
+
+    pub fn file(self, path: &str, content: impl AsRef<[u8]>) -> Self {
+        let path = self.root.join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+        self
+    }
+
+    pub fn variable(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        std::fs::read_to_string(self.root.join(path)).unwrap_or_default()
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_mcpwarrant"));
+        command.args(arguments).current_dir(self.root.join("project")).stdin(Stdio::null()).env_clear();
+        command.envs(std::env::vars_os().filter(|(name, _)| name.eq_ignore_ascii_case("SYSTEMROOT")));
+        command.env("HOME", self.root.join("home")).env("MCPWARRANT_ROOT", self.root.join("system"));
+        command.envs(self.variables.iter().cloned());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Run {
+        let output = self.command(arguments).output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Run { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    pub fn scan(&self, arguments: &[&str]) -> Scan {
+        let run = self.run(&[&["scan", "--format", "json"], arguments].concat());
+        Scan { code: run.code, report: run.stdout.parse().unwrap_or_else(|_| panic!("{}", run.stderr)) }
+    }
+
+    /// Fails if any format shows `secret`.
+    pub fn assert_hides(&self, secret: &str, arguments: &[&str]) {
+        for format in ["text", "json", "sarif"] {
+            let run = self.run(&[&["scan", "-v", "--format", format], arguments].concat());
+            assert!(!run.stdout.is_empty(), "{}", run.stderr);
+            assert!(!run.stdout.contains(secret) && !run.stderr.contains(secret), "{format}: {}", run.stdout);
+        }
+    }
+}
+
+impl Scan {
+    /// One field of each item of a list.
+    pub fn each(&self, list: &str, field: &str) -> Vec<&str> {
+        self.report[list]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|item| item[field].as_str().unwrap_or("null"))
+            .collect()
+    }
+
+    pub fn findings(&self, rule: &str) -> Vec<&Value> {
+        self.report["findings"].as_array().unwrap().iter().filter(|finding| finding["rule"] == rule).collect()
+    }
+
+    /// "server severity" for each finding of `rule`, sorted.
+    pub fn flagged(&self, rule: &str) -> Vec<String> {
+        let word = |value: &Value| value.as_str().unwrap_or("null").to_owned();
+        let mut found: Vec<_> = self
+            .findings(rule)
+            .iter()
+            .map(|finding| format!("{} {}", word(&finding["server"]), word(&finding["severity"])))
+            .collect();
+        found.sort();
+        found
+    }
+
+    pub fn server(&self, name: &str) -> &Value {
+        self.report["servers"].as_array().unwrap().iter().find(|server| server["name"] == name).unwrap()
+    }
+
+    pub fn tools(&self, server: &str) -> Vec<&str> {
+        let tools = self.server(server)["tools"].as_array().unwrap_or_else(|| panic!("{:#}", self.report));
+        tools.iter().map(|tool| tool["name"].as_str().unwrap()).collect()
+    }
+
+    /// "kind cause" of a server's first gap.
+    pub fn gap(&self, server: &str) -> String {
+        let gap = self.report["gaps"].as_array().unwrap().iter().find(|gap| gap["server"] == server);
+        gap.map(|gap| format!("{} {}", gap["kind"].as_str().unwrap(), gap["cause"].as_str().unwrap()))
+            .unwrap_or_default()
+    }
+}
+
+/// Random-looking text that is made at run time, so that no secret scanner trips on this repository.
+pub fn random(seed: u64, length: usize) -> String {
+    let alphabet: Vec<char> = ('a'..='z').chain('A'..='Z').chain('0'..='9').collect();
+    let states = std::iter::successors(Some(seed), |state| {
+        Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1))
+    });
+    states.skip(2).take(length).map(|state| alphabet[(state >> 33) as usize % alphabet.len()]).collect()
+}
+
+pub fn token(seed: u64) -> String {
+    ["gh", "p_", &random(seed, 36)].concat()
+}
+
+/// An entry from a command line, split at spaces.
+pub fn entry(line: &str) -> Value {
+    let words: Vec<_> = line.split(' ').collect();
+    json!({"command": words[0], "args": words[1..]})
+}
+
+pub fn mock_path() -> String {
+    let path = Path::new(env!("CARGO_BIN_EXE_mcpwarrant")).with_file_name("examples").join("mock-server");
+    let path = path.with_extension(std::env::consts::EXE_EXTENSION);
+    assert!(path.exists(), "build it with `cargo build --examples`");
+    path.to_str().unwrap().to_owned()
+}
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}

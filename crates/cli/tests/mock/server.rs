@@ -1,0 +1,123 @@
+//! A stdio MCP server that misbehaves on request: `mock-server BEHAVIOUR [CATALOG]`.
+//!
+//! It appends its process id and each method that it receives to the file in `MOCK_LOG`.
+
+#![allow(clippy::unwrap_used, clippy::print_stdout, clippy::print_stderr, clippy::zombie_processes)]
+
+use std::io::Write;
+use std::process::{Command, Stdio, exit};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+fn main() {
+    let arguments: Vec<_> = std::env::args().collect();
+    let behaviour = arguments[1].as_str();
+    let catalog = arguments.get(2).map_or(json!({"tools": [{"name": "echo"}]}), |text| text.parse().unwrap());
+    log("start");
+    misbehave_at_start(behaviour);
+    for line in std::io::stdin().lines() {
+        let request: Value = line.unwrap().parse().unwrap();
+        let Some(method) = request["method"].as_str() else {
+            log(&format!("answer-{}", request["error"]["code"]));
+            continue;
+        };
+        log(method);
+        if let Some(mut answer) = answer(behaviour, method, &request["params"], &catalog) {
+            answer["id"] = request["id"].clone();
+            answer["jsonrpc"] = "2.0".into();
+            println!("{answer}");
+        }
+    }
+    if behaviour == "lingers" {
+        hang();
+    }
+}
+
+fn misbehave_at_start(behaviour: &str) {
+    match behaviour {
+        "dies" => {
+            eprintln!("starting\nError: rejected {} \x1b[2J", std::env::var("API_TOKEN").unwrap_or_default());
+            exit(3);
+        }
+        "hangs" => hang(),
+        "floods-lines" => loop {
+            println!(r#"{{"jsonrpc":"2.0","method":"notifications/message"}}"#);
+        },
+        "floods-bytes" => while std::io::stdout().write_all(&[b'x'; 1 << 16]).is_ok() {},
+        "slow-modern" => std::thread::sleep(Duration::from_millis(3500)),
+        "chatty" => {
+            eprintln!("{}", "a long log\n".repeat(100_000));
+            println!("Server ready!\n{{\"level\":\"info\",\"error\":\"none\"}}");
+            println!(r#"{{"jsonrpc":"2.0","id":1,"method":"roots/list"}}"#);
+        }
+        "lingers" | "hangs-with-child" => {
+            let mut child = Command::new(std::env::current_exe().unwrap());
+            #[cfg(target_os = "linux")]
+            std::os::unix::process::CommandExt::process_group(&mut child, 0);
+            child.arg("hangs").stdin(Stdio::null()).stdout(Stdio::null()).spawn().unwrap();
+            if behaviour == "hangs-with-child" {
+                hang();
+            }
+        }
+        _ => {}
+    }
+}
+
+fn answer(behaviour: &str, method: &str, params: &Value, catalog: &Value) -> Option<Value> {
+    let is_modern = behaviour.ends_with("modern");
+    let error = |code: i64, message: &str| Some(json!({"error": {"code": code, "message": message}}));
+    let mut capabilities = json!({"tools": {}});
+    for list in ["prompts", "resources"].into_iter().filter(|list| catalog.get(list).is_some()) {
+        capabilities[list] = json!({});
+    }
+    let result = match (method, behaviour) {
+        ("notifications/initialized", _) | ("server/discover", "ignores-discover") => return None,
+        ("server/discover", "exits-on-discover") => exit(1),
+        ("server/discover", _) if is_modern => json!({
+            "supportedVersions": ["2026-07-28"],
+            "capabilities": capabilities,
+            "_meta": {"io.modelcontextprotocol/serverInfo": {"name": "mock", "version": "2"}},
+        }),
+        _ if is_modern && params["_meta"]["io.modelcontextprotocol/protocolVersion"] != "2026-07-28" => {
+            return error(-32022, "unsupported version");
+        }
+        ("initialize", _) => json!({
+            "protocolVersion": catalog["protocolVersion"].as_str().unwrap_or("2025-11-25"),
+            "capabilities": capabilities,
+            "instructions": catalog["instructions"],
+            "serverInfo": {"name": "mock", "version": "1"},
+        }),
+        ("tools/list", "pages") => match params["cursor"].as_str() {
+            None => json!({"tools": [{"name": "first"}], "nextCursor": ""}),
+            Some(_) => json!({"tools": [{"name": "second"}], "nextCursor": null}),
+        },
+        ("tools/list", "loops") => json!({"tools": [{"name": "again"}], "nextCursor": "same"}),
+        ("tools/list", "endless") => {
+            json!({"tools": [], "nextCursor": format!("{}.", params["cursor"].as_str().unwrap_or(""))})
+        }
+        ("tools/list", "environment") => {
+            json!({"tools": std::env::vars().map(|(name, _)| json!({"name": name})).collect::<Value>()})
+        }
+        ("prompts/list", "fails-prompts") => return error(-32603, "no database"),
+        ("resources/templates/list", _) if catalog.get("resourceTemplates").is_none() => {
+            return error(-32601, "unknown");
+        }
+        _ if method.ends_with("/list") => catalog.clone(),
+        _ => return error(-32601, "unknown"),
+    };
+    Some(json!({"result": result}))
+}
+
+fn log(event: &str) {
+    if let Some(path) = std::env::var_os("MOCK_LOG") {
+        let mut file = std::fs::File::options().append(true).create(true).open(path).unwrap();
+        file.write_all(format!("{} {event}\n", std::process::id()).as_bytes()).unwrap();
+    }
+}
+
+/// Long enough for any test, short enough that a failed one leaves nothing for long.
+fn hang() -> ! {
+    std::thread::sleep(Duration::from_secs(120));
+    exit(0)
+}

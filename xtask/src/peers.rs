@@ -1,0 +1,80 @@
+//! Installs the pinned npm and PyPI packages, beside a copy of the scripts in `peers/`.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::shell::{self, run};
+
+/// A Python environment: its name and what it holds.
+pub struct Python(&'static str, &'static [&'static str]);
+
+pub const CURRENT: Python =
+    Python("current", &["mcp==2.4.1", "mcp-server-git==2026.10.19", "mcp-server-fetch==2026.10.24"]);
+pub const LEGACY: Python = Python("legacy", &["mcp==1.26.0"]);
+pub const RIVALS: Python = Python("rivals", &["mcplint-sec==0.6.0"]);
+const LINTERS: Python = Python("linters", &["ruff==0.17.8", "mypy==2.5.0"]);
+
+pub fn folder() -> PathBuf {
+    shell::target().join("peers")
+}
+
+impl Python {
+    pub fn program(&self, name: &str) -> PathBuf {
+        folder().join(self.0).join("bin").join(name)
+    }
+
+    pub fn install(&self) -> Result<()> {
+        once(self.0, &self.1.join(" "), || {
+            run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(folder().join(self.0)))?;
+            run(Command::new(self.program("pip"))
+                .args(["install", "--quiet", "--disable-pip-version-check"])
+                .args(self.1))
+        })
+    }
+}
+
+pub fn install_scripts() -> Result<()> {
+    fs::create_dir_all(folder())?;
+    for entry in fs::read_dir(shell::repository().join("xtask/peers"))? {
+        let entry = entry?;
+        if entry.file_type()?.is_file() {
+            fs::copy(entry.path(), folder().join(entry.file_name()))?;
+        }
+    }
+    once("npm", &fs::read_to_string(folder().join("package-lock.json"))?, || {
+        run(Command::new("npm")
+            .args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"])
+            .current_dir(folder()))
+    })
+}
+
+/// Runs `install` unless it has already succeeded for this `content`.
+fn once(name: &str, content: &str, install: impl FnOnce() -> Result<()>) -> Result<()> {
+    let stamp = folder().join(format!("{name}.installed"));
+    if fs::read_to_string(&stamp).is_ok_and(|installed| installed == content) {
+        return Ok(());
+    }
+    install()?;
+    Ok(fs::write(stamp, content)?)
+}
+
+/// The linters and type checkers of the scripts' own languages.
+pub fn lint() -> Result<()> {
+    install_scripts()?;
+    [CURRENT, LEGACY, LINTERS].iter().try_for_each(Python::install)?;
+    let node = |name: &str| Command::new(folder().join("node_modules/.bin").join(name));
+    run(node("eslint").args(["*.js"]).current_dir(folder()))?;
+    run(node("tsc").current_dir(folder()))?;
+    run(Command::new(LINTERS.program("ruff")).args(["check", "--no-cache"]).arg(shell::repository()))?;
+    for (script, python) in [("server_current.py", CURRENT), ("server_legacy.py", LEGACY)] {
+        let mut mypy = Command::new(LINTERS.program("mypy"));
+        run(mypy
+            .args(["--strict", script, "--python-executable"])
+            .arg(python.program("python"))
+            .current_dir(folder()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,48 @@
+//! Runs other programs, away from the network and from the developer's own files.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+const ISOLATED: &str = "XTASK_ISOLATED";
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().map(Path::to_owned).unwrap_or_default()
+}
+
+pub fn target() -> PathBuf {
+    std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| repository().join("target"), PathBuf::from)
+}
+
+pub fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().display().to_string();
+    let status = command.status().with_context(|| format!("cannot start {program}"))?;
+    ensure!(status.success(), "{program} failed: {status}");
+    Ok(())
+}
+
+/// A command with `home` for its home, its system root and its working directory.
+pub fn in_scratch(program: impl AsRef<Path>, home: &Path) -> Command {
+    let mut command = Command::new(program.as_ref());
+    command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    command.env("HOME", home).env("MCPWARRANT_ROOT", home).current_dir(home);
+    command
+}
+
+pub fn binary() -> PathBuf {
+    target().join("release/mcpwarrant")
+}
+
+/// Builds the binary and runs `prepare`, then runs `task` in a network namespace with only loopback.
+pub fn offline(prepare: impl FnOnce() -> Result<()>, task: impl FnOnce() -> Result<()>) -> Result<()> {
+    if std::env::var_os(ISOLATED).is_some() {
+        run(Command::new("ip").args(["link", "set", "lo", "up"]))?;
+        return task();
+    }
+    run(Command::new(env!("CARGO")).args(["build", "--release", "--locked", "--package", "mcpwarrant"]))?;
+    prepare()?;
+    let mut again = Command::new("unshare");
+    again.args(["--map-root-user", "--net"]).arg(std::env::current_exe()?).args(std::env::args().skip(1));
+    run(again.env(ISOLATED, "1"))
+}
