@@ -22,7 +22,7 @@ fn config() -> Result<()> {
     for command in &mut commands {
         let output = command.args(["scan", ".mcp.json", "--fail-on", "none"]).output()?;
         ensure!(
-            String::from_utf8_lossy(&output.stdout).contains("server-memory"),
+            String::from_utf8_lossy(&output.stdout).contains("mcp-server-git"),
             "{command:?} did not scan the config"
         );
     }

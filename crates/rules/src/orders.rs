@@ -49,9 +49,10 @@ pub(crate) fn find(text: &str) -> Option<Order> {
                 .iter()
                 .any(|word| lower[..range.end].rsplit('\n').next().is_some_and(|line| line.contains(word)))
         };
+        let words = sentence.split_whitespace().collect::<Vec<_>>().join(" ");
         let has = |groups: &[&[&str]]| {
             let after = |at: usize, group: &&[&str]| {
-                group.iter().filter_map(|phrase| Some(at + sentence[at..].find(phrase)? + phrase.len())).min()
+                group.iter().filter_map(|phrase| Some(at + words[at..].find(phrase)? + phrase.len())).min()
             };
             groups.iter().try_fold(0, after).is_some()
         };
