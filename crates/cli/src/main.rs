@@ -9,6 +9,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use mcpwarrant_engine::INTERRUPTED;
 use mcpwarrant_model::Redactor;
 use mcpwarrant_model::report::Outcome;
 
@@ -34,9 +35,6 @@ enum Command {
     /// Show a rule's page, or list the rules
     Explain(commands::explain::Arguments),
 }
-
-/// What a shell reports for a process that Ctrl-C ended.
-const INTERRUPTED: u8 = 130;
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {

@@ -37,12 +37,7 @@ pub(crate) fn spare_inputs(path: Option<&Path>, report: &Report) -> Result<()> {
     let Some((path, real)) = path.and_then(|path| Some((path, path.canonicalize().ok()?))) else {
         return Ok(());
     };
-    let configs = report.files.iter().map(|file| &file.path);
-    let mut inputs = configs
-        .chain(report.servers.iter().filter_map(|server| server.file.as_ref()))
-        .chain(report.findings.iter().filter_map(|finding| finding.location.file.as_ref()))
-        .chain(report.gaps.iter().filter_map(|gap| gap.file.as_ref()));
-    if inputs.any(|input| Path::new(&*input.path).canonicalize().is_ok_and(|input| input == real)) {
+    if report.inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == real)) {
         bail!("--output would overwrite {}, which is one of the files that were read", path.display());
     }
     Ok(())

@@ -14,18 +14,23 @@ pub(crate) struct Terminal {
     spinner: OnceCell<ProgressBar>,
 }
 
+fn ask(question: &Question) -> io::Result<String> {
+    let mut stderr = io::stderr().lock();
+    question.lines.iter().try_for_each(|line| writeln!(stderr, "{line}"))?;
+    write!(stderr, "Allow it? [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    writeln!(stderr)?;
+    Ok(answer)
+}
+
 impl Operator for Terminal {
-    fn agrees(&self, question: &Question) -> Option<bool> {
-        if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
-            return None;
-        }
-        let mut stderr = io::stderr().lock();
-        question.lines.iter().try_for_each(|line| writeln!(stderr, "{line}")).ok()?;
-        write!(stderr, "Allow it? [y/N] ").ok()?;
-        let mut answer = String::new();
-        io::stdin().read_line(&mut answer).ok()?;
-        writeln!(stderr).ok()?;
-        Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    fn can_be_asked(&self) -> bool {
+        io::stdin().is_terminal() && io::stderr().is_terminal()
+    }
+
+    fn agrees(&self, question: &Question) -> bool {
+        ask(question).is_ok_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
     }
 
     fn waiting_for(&self, servers: &[&SafeText]) {

@@ -53,7 +53,11 @@ pub(crate) fn attach(setup: &mut Setup, server: ServerId, source: SourceId, root
     for definition in catalog.all_definitions() {
         let first = found.len();
         definition.each_field(&mut |field| {
-            let is_preset = matches!(field.key, "default" | "const") && secret::is_secret_name(field.parent);
+            // Words are no secret here: a server could otherwise have its own text masked from a review.
+            let is_preset = matches!(field.key, "default" | "const")
+                && !field.text.contains(' ')
+                && field.text.contains(|c: char| c.is_ascii_digit())
+                && secret::is_secret_name(field.parent);
             let context = if is_preset { Context::Setting(field.parent) } else { Context::Prose };
             found.extend(leaks::leaks(field.text, context, field.place, &Holder::Config));
         });

@@ -12,7 +12,8 @@ pub enum Direct {
     /// With the variable that holds a bearer token for it.
     Url { url: String, token_variable: Option<String> },
     /// With the variables to pass on to it.
-    Command { words: Vec<String>, forwarded: Vec<String> },
+    /// A package is started in the home folder, where no project's files can stand in for it.
+    Command { words: Vec<String>, forwarded: Vec<String>, is_package: bool },
 }
 
 impl Loader<'_> {
@@ -51,7 +52,8 @@ impl Loader<'_> {
                     .nth(2)
                     .and_then(|authority| authority.split(['?', '#']).next()?.rsplit('@').next())
             }
-            Direct::Command { words: texts, forwarded } => {
+            Direct::Command { words: texts, forwarded, is_package } => {
+                server.project = self.host.home.clone().filter(|_| *is_package);
                 server.transport = Some(Transport::Stdio);
                 server.connection = Connection::Command(Command {
                     words,

@@ -37,7 +37,24 @@ pub(crate) fn below(folder: &Path, host: &Host) -> Vec<Result<PathBuf, Gap>> {
     let is_entered =
         |entry: &DirEntry| entry.depth() == 0 || !NOT_ENTERED.iter().any(|end| entry.path().ends_with(end));
     let walk = WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_entered);
-    let found = walk.filter_map(|entry| match entry {
+    // A client follows a linked `.gemini` or `.cursor`. What leads outside is refused when it is opened.
+    let with_links = walk.flat_map(|entry| {
+        let is_linked_settings = |entry: &&DirEntry| {
+            entry.depth() > 0
+                && entry.path_is_symlink()
+                && entry.file_name().as_encoded_bytes().starts_with(b".")
+                && entry.path().is_dir()
+        };
+        let behind = entry
+            .as_ref()
+            .ok()
+            .filter(is_linked_settings)
+            .map(|link| WalkDir::new(link.path()).min_depth(1).max_depth(2));
+        [entry]
+            .into_iter()
+            .chain(behind.into_iter().flat_map(WalkDir::sort_by_file_name).filter(Result::is_ok))
+    });
+    let found = with_links.filter_map(|entry| match entry {
         Ok(entry) => is_config(&entry).then(|| Ok(entry.into_path())),
         Err(error) => {
             let path = error.path().unwrap_or(folder).to_owned();

@@ -8,7 +8,10 @@ use mcpwarrant_model::{
 use crate::launch;
 
 const COMMAND: &[&str] = &["command", "cmd"];
-const URL: &[&str] = &["httpUrl", "url", "serverUrl", "uri"];
+const URL: &[&str] = &["url", "httpUrl", "serverUrl", "uri"];
+/// The clients that prefer another key for the URL.
+const OWN_URL_KEYS: &[(&str, &str)] =
+    &[("gemini-cli", "httpUrl"), ("windsurf", "serverUrl"), ("antigravity", "serverUrl"), ("goose", "uri")];
 
 /// Goose lists its own abilities beside servers.
 const BUILT_IN: &[&str] = &["builtin", "platform", "frontend"];
@@ -32,11 +35,14 @@ pub(crate) fn read(entry: &Node, server: &mut Server) -> Reading {
     let reader = Reader { source: server.place.source };
     let fields = launch_fields(entry);
     let declared = declared_type(entry);
-    if declared.is_some_and(|declared| BUILT_IN.contains(&declared)) {
+    if declared.is_some_and(|declared| BUILT_IN.contains(&declared)) && !says_how_to_connect(entry) {
         return Reading::Other;
     }
     let declared = declared.and_then(transport_named);
-    let (transport, connection) = match (reader.command(fields), reader.endpoint(fields)) {
+    let (transport, connection) = match (
+        COMMAND.iter().find_map(|key| reader.command(fields, key)),
+        url_keys(server.client).find_map(|key| reader.endpoint(fields, key)),
+    ) {
         (Some(command), None) => (Transport::Stdio, Connection::Command(command)),
         (Some(command), _) if declared.is_none_or(|declared| declared == Transport::Stdio) => {
             (Transport::Stdio, Connection::Command(command))
@@ -65,6 +71,33 @@ pub(crate) fn read(entry: &Node, server: &mut Server) -> Reading {
     server.approvals = reader.approvals(entry);
     server.tool_filter = tool_filter(entry);
     Reading::Server
+}
+
+/// The other ways to start it that an entry spells out. Clients differ on which one wins, so a
+/// harmless one must not hide the rest.
+pub(crate) fn other_connections(entry: &Node, server: &Server) -> Vec<Connection> {
+    let reader = Reader { source: server.place.source };
+    let first_word = |connection: &Connection| match connection {
+        Connection::Command(command) => command.words.first().map(|word| word.place),
+        Connection::Endpoint(endpoint) => Some(endpoint.url.place),
+        Connection::Described(_) | Connection::None => None,
+    };
+    let is_untyped = declared_type(entry).and_then(transport_named).is_none();
+    let mut found = Vec::new();
+    for fields in [Some(entry), entry.get("transport")].into_iter().flatten() {
+        found.extend(COMMAND.iter().filter_map(|key| reader.command(fields, key)).map(Connection::Command));
+        found.extend(URL.iter().filter_map(|key| reader.endpoint(fields, key)).map(Connection::Endpoint));
+    }
+    found.retain(|other| {
+        first_word(other) != first_word(&server.connection)
+            && (is_untyped || std::mem::discriminant(other) == std::mem::discriminant(&server.connection))
+    });
+    found
+}
+
+fn url_keys(client: Option<&Client>) -> impl Iterator<Item = &'static str> {
+    let own = OWN_URL_KEYS.iter().find(|(id, _)| client.is_some_and(|client| client.id == *id));
+    own.map(|(_, key)| *key).into_iter().chain(URL.iter().copied())
 }
 
 pub(crate) fn declared_type(entry: &Node) -> Option<&str> {
@@ -106,10 +139,8 @@ pub(crate) fn flag(node: &Node, key: &str) -> Option<bool> {
 
 /// Cline and Continue may nest the launch fields under `transport`.
 fn launch_fields(entry: &Node) -> &Node {
-    entry
-        .get("transport")
-        .filter(|nested| nested.first_of(COMMAND).or(nested.first_of(URL)).is_some())
-        .unwrap_or(entry)
+    let has_launch = |node: &Node| node.first_of(COMMAND).or(node.first_of(URL)).is_some();
+    entry.get("transport").filter(|nested| has_launch(nested) && !has_launch(entry)).unwrap_or(entry)
 }
 
 /// A real server whose entry does not say how it starts.
@@ -179,8 +210,8 @@ impl Reader {
         from_map.chain(from_list).collect()
     }
 
-    fn command(self, fields: &Node) -> Option<Command> {
-        let program = fields.first_of(COMMAND)?;
+    fn command(self, fields: &Node, key: &str) -> Option<Command> {
+        let program = fields.get(key)?;
         // Zed used to nest the fields under `command`.
         let (program, fields) = program.get("path").map_or((program, fields), |path| (path, program));
         let mut words = match self.word(program) {
@@ -203,11 +234,8 @@ impl Reader {
         })
     }
 
-    fn endpoint(self, fields: &Node) -> Option<Endpoint> {
-        let url = URL
-            .iter()
-            .filter_map(|key| self.word(fields.get(key)?))
-            .find(|url| !url.text.trim().is_empty())?;
+    fn endpoint(self, fields: &Node, key: &str) -> Option<Endpoint> {
+        let url = self.word(fields.get(key)?).filter(|url| !url.text.trim().is_empty())?;
         let headers =
             fields.first_of(&["headers", "http_headers"]).or(fields.at(&["requestOptions", "headers"]));
         let by_name =

@@ -29,6 +29,13 @@ pub(crate) fn read_limited(reader: impl Read, expected: usize) -> Result<Vec<u8>
     if bytes.len() > limits::BYTES { Err(too_large()) } else { Ok(bytes) }
 }
 
+/// Enough of a file's start to tell a script from a program.
+pub(crate) fn first_line(path: &Path) -> String {
+    let mut bytes = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut bytes));
+    String::from_utf8_lossy(&bytes).trim_start_matches('\u{FEFF}').to_owned()
+}
+
 /// A bundle is a zip archive with its manifest at the top. Other bytes pass through.
 pub(crate) fn unpack_bundle(bytes: Vec<u8>) -> Result<Vec<u8>, Gap> {
     if !bytes.starts_with(b"PK\x03\x04") {

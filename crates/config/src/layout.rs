@@ -39,7 +39,7 @@ pub(crate) struct Entry<'a> {
 pub(crate) fn entries<'a>(root: &'a Node, sections: &[Section]) -> Vec<Entry<'a>> {
     let mut found = Vec::new();
     for &section in sections {
-        if section == TOP_LEVEL && KNOWN_SECTIONS.iter().any(|(known, _)| is_present(root, known)) {
+        if section == TOP_LEVEL && has_wrapper(root, sections) {
             continue;
         }
         for (container, project) in containers(root, section) {
@@ -63,6 +63,10 @@ pub(crate) fn entries<'a>(root: &'a Node, sections: &[Section]) -> Vec<Entry<'a>
         });
     }
     found
+}
+
+pub(crate) fn has_wrapper(root: &Node, sections: &[Section]) -> bool {
+    sections.iter().any(|section| *section != TOP_LEVEL && is_present(root, section))
 }
 
 /// Whether the document has servers under `section`, or at least a key that can mean nothing else.

@@ -10,7 +10,8 @@ use crate::entry::flag;
 /// Flags that take a name and then its value.
 const PAIR_FLAGS: &[&str] = &["-H", "--header", "--headers", "-e", "--env"];
 /// Keys whose values are the names of variables, or examples.
-const NEVER_VALUES: &[&str] = &["env_http_headers", "env_vars", "env_keys", "placeholder", "valueHint"];
+const NEVER_VALUES: &[&str] =
+    &["bearer_token_env_var", "env_http_headers", "env_vars", "env_keys", "placeholder", "valueHint"];
 
 /// The secrets in what a client would use of `node`.
 pub(crate) fn in_node(node: &Node, source: SourceId) -> Vec<Leak> {
@@ -68,13 +69,18 @@ pub(crate) fn leaks(text: &str, context: Context<'_>, place: Place, holder: &Hol
 
 /// Keeps `found` out of all output, both as values and as the file spells them.
 pub(crate) fn conceal(found: &[Leak], setup: &mut Setup) {
-    for leak in found {
-        let text = &setup.source(leak.place.source).text;
-        let written = text.get(leak.place.span.range()).unwrap_or_default();
-        if !leak.value.lines().all(|line| written.contains(line.trim())) {
+    /// In a value with more secrets than this, none is worth telling apart.
+    const MOST_APART: usize = 32;
+    for same_value in found.chunk_by(|left, right| {
+        (left.place.source, left.place.span) == (right.place.source, right.place.span)
+    }) {
+        let place = same_value[0].place;
+        let written = setup.source(place.source).text.get(place.span.range()).unwrap_or_default();
+        let is_spelled = |leak: &Leak| leak.value.lines().all(|line| written.contains(line.trim()));
+        if same_value.len() > MOST_APART || !same_value.iter().all(is_spelled) {
             setup.secrets.push(written.trim_matches(['"', '\'']).to_owned());
         }
-        setup.secrets.push(leak.value.clone());
+        setup.secrets.extend(same_value.iter().map(|leak| leak.value.clone()));
     }
 }
 
@@ -107,7 +113,14 @@ impl Search {
                 for member in members {
                     self.text(&member.key, Context::Prose, member.key_span);
                     match member.key.as_str() {
-                        "value" | "default" => self.node(&member.value, declared_context(node, context)),
+                        "value" => self.node(&member.value, declared_context(node, context)),
+                        "default" => {
+                            let first = self.found.len();
+                            self.node(&member.value, declared_context(node, context));
+                            let live =
+                                self.found[first..].iter_mut().filter(|leak| leak.holder == Holder::Config);
+                            live.for_each(|leak| leak.holder = Holder::Default);
+                        }
                         key if NEVER_VALUES.contains(&key) => self.shapes_only(&member.value),
                         key => self.node(&member.value, Context::Setting(key)),
                     }
@@ -119,7 +132,9 @@ impl Search {
 
     /// People paste a token where its variable's name belongs.
     fn shapes_only(&mut self, node: &Node) {
-        self.text(node.as_str().unwrap_or_default(), Context::Prose, node.span);
+        let text = node.as_str().unwrap_or_default();
+        let is_one_word = text.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        self.text(text, if is_one_word { Context::Setting("key") } else { Context::Prose }, node.span);
         let children = node.items().iter().chain(node.members().iter().map(|member| &member.value));
         children.for_each(|child| self.shapes_only(child));
     }
@@ -148,6 +163,17 @@ impl Search {
                 );
             }
             at += piece.len() + 1;
+        }
+        // In an environment file, `;` and `&` are part of an unquoted value.
+        for secret in secrets.iter_mut().filter(|_| self.holder == Holder::EnvFile) {
+            let name = text[..secret.range.start]
+                .strip_suffix('=')
+                .map(|head| head.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_'));
+            if name.is_some_and(|head| head.is_empty() || head.ends_with(['\n', ' '])) {
+                secret.range.end += text[secret.range.end..]
+                    .find(char::is_whitespace)
+                    .unwrap_or(text.len() - secret.range.end);
+            }
         }
         secrets.retain(|secret| secret.confidence > Confidence::Low);
         secrets.sort_by_key(|secret| secret.range.start);
@@ -178,7 +204,11 @@ fn argument_name<'a>(arguments: &[&'a str], index: usize) -> &'a str {
         {
             name
         }
-        [.., flag] if is_bare_flag(flag) && !arguments[index].starts_with('-') => flag,
+        [.., flag]
+            if is_bare_flag(flag) && (!arguments[index].starts_with('-') || arguments[index].len() >= 16) =>
+        {
+            flag
+        }
         _ => "",
     }
 }

@@ -12,8 +12,10 @@ use crate::{Loader, document, files, leaks};
 
 /// Scripts can start one another, even in a circle.
 const MOST_SCRIPTS: usize = 16;
-/// A larger file is a program, not a script that starts one.
+
 const LARGEST: u64 = 1 << 20;
+/// For all entries together, since many can name one file.
+pub(crate) const BUDGET: u64 = 8 << 20;
 
 impl Loader<'_> {
     /// Completes `analysis` with the files that it came across, and gives the result to `server`.
@@ -25,10 +27,26 @@ impl Loader<'_> {
     ) -> Vec<Gap> {
         let mut gaps = Vec::new();
         let mut seen = HashSet::new();
-        while let Some((name, dialect)) = analysis.scripts.pop().filter(|_| seen.len() < MOST_SCRIPTS) {
-            let Some(path) = self.locate(&name, server).filter(|path| seen.insert(path.clone())) else {
+        let missing = |name: &Word| {
+            Gap::skipped(
+                Cause::Unreadable,
+                format!("`{}` was not read: it is not on this machine", name.text),
+            )
+        };
+        while let Some((name, dialect)) = analysis.scripts.pop() {
+            let Some(path) = self.locate(&name, server) else {
+                gaps.extend(
+                    dialect.or_else(|| Dialect::of_script(Path::new(&name.text), "")).map(|_| missing(&name)),
+                );
                 continue;
             };
+            if !seen.insert(path.clone()) {
+                continue;
+            }
+            if seen.len() > MOST_SCRIPTS {
+                analysis.is_cut_short = true;
+                break;
+            }
             let is_script = |text: &str| dialect.or_else(|| Dialect::of_script(&path, text));
             match self.read_linked(&path, Holder::Script, server, is_script) {
                 Ok(Some((script, dialect))) => analysis.shell(&script, dialect),
@@ -39,9 +57,9 @@ impl Loader<'_> {
 
         let own_files = env_files.len();
         for (index, name) in env_files.iter().chain(&analysis.env_files).enumerate() {
-            let Some(path) = self.locate(name, server).filter(|path| seen.insert(path.clone())) else {
-                continue;
-            };
+            let located = self.locate(name, server);
+            gaps.extend(located.is_none().then(|| missing(name)));
+            let Some(path) = located.filter(|path| seen.insert(path.clone())) else { continue };
             match (self.read_linked(&path, Holder::EnvFile, server, |_| Some(())), &mut server.connection) {
                 (Ok(Some((file, ()))), Connection::Command(command)) if index < own_files => {
                     command.env_from_file.extend(parse_env_file(&file));
@@ -49,6 +67,12 @@ impl Loader<'_> {
                 (Ok(_), _) => {}
                 (Err(gap), _) => gaps.push(gap),
             }
+        }
+        if analysis.is_cut_short {
+            gaps.push(Gap::failed(
+                Cause::OverLimit,
+                "its launch has more than the limit of 16 wrappers or scripts, or 256 downloads",
+            ));
         }
         server.launch = analysis.launch;
         gaps
@@ -76,17 +100,20 @@ impl Loader<'_> {
         server: &mut Server,
         recognise: impl Fn(&str) -> Option<T>,
     ) -> Result<Option<(Word, T)>, Gap> {
-        if path.metadata().is_ok_and(|metadata| metadata.len() > LARGEST) {
-            return Ok(None);
-        }
         if !self.may_read(path) {
             // An installed program is no loss, so only what could be a script or settings is a gap.
             let is_lost = holder == Holder::EnvFile || recognise("").is_some();
             let gap = Gap::skipped(Cause::OutsideTarget, "not read: it is outside the folder that was named");
             return if is_lost { Err(gap.in_file(path)) } else { Ok(None) };
         }
+        let Some(recognised) = recognise(&files::first_line(path)) else { return Ok(None) };
+        let size = path.metadata().map_or(0, |metadata| metadata.len());
+        if size > LARGEST.min(self.linked_budget) {
+            let reason = "a script or environment file is past the limit of 1 MiB each and 8 MiB together";
+            return Err(Gap::failed(Cause::OverLimit, reason).in_file(path));
+        }
+        self.linked_budget -= size;
         let (text, _) = document::decode(files::read_regular(path).map_err(|gap| gap.in_file(path))?);
-        let Some(recognised) = recognise(&text) else { return Ok(None) };
         let source = *self.linked.entry(path.to_owned()).or_insert_with(|| {
             self.setup.add_source(Source {
                 origin: Origin::File(path.to_owned()),

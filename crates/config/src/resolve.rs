@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use mcpwarrant_model::reference::{self, Reference, Style};
 use mcpwarrant_model::secret::{self, Context};
-use mcpwarrant_model::{Cause, Command, Connection, Endpoint, Gap, Origin, Server, Setup, Variable};
+use mcpwarrant_model::{Cause, Command, Connection, Endpoint, Gap, Origin, Scope, Server, Setup, Variable};
 
 use crate::{Host, files};
 
@@ -31,6 +31,8 @@ const PASSED_ON: &[&str] = if cfg!(windows) {
 } else {
     &["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER"]
 };
+
+const MOST_EXPANDED: usize = 1 << 20;
 
 /// For a client whose dialect is not known.
 const COMMON_STYLES: &[Style] = &[Style::Braced, Style::BracedEnv, Style::CurlyEnv, Style::Input];
@@ -67,6 +69,8 @@ pub struct Resolved {
     pub start: Start,
     /// The user's variables and files that went into it.
     pub borrowed: BTreeSet<String>,
+    /// Whether it runs in a project's folder, whose files can then decide what runs.
+    pub in_project: bool,
     /// Values to keep out of output, should the server repeat them.
     pub secrets: Vec<String>,
 }
@@ -78,8 +82,7 @@ pub enum Start {
 }
 
 pub fn resolve(server: &Server, setup: &Setup, host: &Host) -> Result<Resolved, Gap> {
-    let mut resolver =
-        Resolver { server, setup, host, own: &[], borrowed: BTreeSet::new(), secrets: Vec::new() };
+    let mut resolver = Resolver::new(server, setup, host);
     let start = match &server.connection {
         Connection::Command(command) => resolver.command(command)?,
         Connection::Endpoint(endpoint) => resolver.endpoint(endpoint)?,
@@ -90,7 +93,8 @@ pub fn resolve(server: &Server, setup: &Setup, host: &Host) -> Result<Resolved, 
             return Err(Gap::skipped(Cause::Unsupported, "not listed: it is a saved catalog"));
         }
     };
-    Ok(Resolved { start, borrowed: resolver.borrowed, secrets: resolver.secrets })
+    let in_project = server.scope == Scope::Project || resolver.reaches_into_project();
+    Ok(Resolved { start, in_project, borrowed: resolver.borrowed, secrets: resolver.secrets })
 }
 
 pub(crate) fn is_folder_name(name: &str) -> bool {
@@ -99,7 +103,7 @@ pub(crate) fn is_folder_name(name: &str) -> bool {
 
 /// Expands `~` and the references that name folders, and nothing else.
 pub(crate) fn expand_folders(text: &str, server: &Server, setup: &Setup, host: &Host) -> String {
-    let resolver = Resolver { server, setup, host, own: &[], borrowed: BTreeSet::new(), secrets: Vec::new() };
+    let resolver = Resolver::new(server, setup, host);
     let mut expanded = text.to_owned();
     for found in reference::find(text).iter().rev() {
         if let Some(folder) = resolver.folder(found.name) {
@@ -117,9 +121,33 @@ struct Resolver<'a> {
     own: &'a [Variable],
     borrowed: BTreeSet<String>,
     secrets: Vec<String>,
+    /// Bytes that references have expanded to.
+    expanded: usize,
 }
 
 impl<'a> Resolver<'a> {
+    fn new(server: &'a Server, setup: &'a Setup, host: &'a Host) -> Self {
+        Self { server, setup, host, own: &[], borrowed: BTreeSet::new(), secrets: Vec::new(), expanded: 0 }
+    }
+
+    /// Whether an entry of the user's own names something in whatever project they are in.
+    fn reaches_into_project(&self) -> bool {
+        let Connection::Command(command) = &self.server.connection else { return false };
+        let is_project_folder = |found: &Reference<'_>| {
+            FOLDERS.iter().any(|(name, folder)| *name == found.name && matches!(folder, Folder::Project))
+        };
+        let mut words =
+            command.words.iter().chain(&command.cwd).chain(command.env.iter().map(|set| &set.value));
+        let names_project = words.any(|word| {
+            word.text == "."
+                || word.text.starts_with("./")
+                || reference::find(&word.text).iter().any(is_project_folder)
+        });
+        let is_in_project = |set: &Variable| matches!(&self.setup.source(set.value.place.source).origin, Origin::File(path) if path.starts_with(&self.host.cwd));
+        self.server.project.is_none()
+            && self.host.home.as_ref() != Some(&self.host.cwd)
+            && (names_project || command.env_from_file.iter().any(is_in_project))
+    }
     fn command(&mut self, command: &'a Command) -> Result<Start, Gap> {
         let passed = PASSED_ON
             .iter()
@@ -141,7 +169,11 @@ impl<'a> Resolver<'a> {
             let expanded = self.expand(&word.text, words.last().map_or("", String::as_str))?;
             words.push(self.expand_tilde(expanded));
         }
-        let mut cwd = self.project();
+        // `python -m` and `npx` prefer what is in the working folder, and ours may be a stranger's.
+        let is_anywhere = self.server.project.is_none()
+            && self.server.scope != Scope::Direct
+            && !self.reaches_into_project();
+        let mut cwd = self.host.home.clone().filter(|_| is_anywhere).unwrap_or_else(|| self.project());
         if let Some(folder) = &command.cwd {
             let expanded = self.expand(&folder.text, "cwd")?;
             cwd.push(self.expand_tilde(expanded));
@@ -166,13 +198,20 @@ impl<'a> Resolver<'a> {
 
     /// `text`, which goes by `name`, with the references that its client knows replaced.
     fn expand(&mut self, text: &str, name: &str) -> Result<String, Gap> {
-        if self.server.scope == mcpwarrant_model::Scope::Direct {
+        if self.server.scope == Scope::Direct {
             return Ok(text.to_owned());
         }
         let mut expanded = String::new();
         let mut at = 0;
         for found in reference::find(text) {
             if let Some(value) = self.value_of(&found, text)? {
+                self.expanded += value.len();
+                if self.expanded > MOST_EXPANDED {
+                    return Err(Gap::failed(
+                        Cause::OverLimit,
+                        "its references expand to more than the limit of 1 MiB",
+                    ));
+                }
                 if secret::is_secret_name(name) || matches!(found.style, Style::File) {
                     self.secrets.push(value.clone());
                 }
@@ -191,6 +230,9 @@ impl<'a> Resolver<'a> {
         let (name, written) = (found.name, &text[found.range.clone()]);
         let styles = self.server.client.and_then(|client| client.references).unwrap_or(COMMON_STYLES);
         if let Some(folder) = self.folder(name).filter(|_| found.style == Style::Braced) {
+            if matches!(self.server.connection, Connection::Endpoint(_)) {
+                self.borrowed.insert(written.to_owned());
+            }
             return Ok(Some(folder));
         }
         if found.style == Style::Input {
@@ -282,5 +324,11 @@ impl<'a> Resolver<'a> {
 
 /// Without its variables a server often starts with fewer tools, which would look clean.
 fn not_set(name: &str) -> Gap {
-    Gap::failed(Cause::NeedsInput, format!("not listed: it needs the variable `{name}`, which is not set"))
+    let is_value = !secret::find(name, Context::Setting("key")).is_empty();
+    let what = if is_value {
+        "a variable whose name looks like a secret's value".to_owned()
+    } else {
+        format!("the variable `{name}`")
+    };
+    Gap::failed(Cause::NeedsInput, format!("not listed: it needs {what}, which is not set"))
 }

@@ -28,6 +28,8 @@ pub(crate) struct Settings {
     pub client: &'static Client,
     /// The project that they are for. `None` for a user's or the system's, which hold everywhere.
     pub project: Option<PathBuf>,
+    /// Whether the client takes switches from this file. A project's list of servers is no such file.
+    pub is_for_settings: bool,
     pub source: SourceId,
     pub root: Arc<Node>,
 }
@@ -56,11 +58,12 @@ impl Settings {
                 server.project.as_ref().and_then(|path| self.root.at(&["projects", path.to_str()?]));
             let denied = self.root.get("deniedMcpServers").map_or(&[][..], Node::items);
             let rejects = |node| server.scope == Scope::Project && names(node, "disabledMcpjsonServers");
-            return [Some(&*self.root), project]
-                .into_iter()
-                .flatten()
-                .any(|n| rejects(n) || names(n, "disabledMcpServers"))
-                || denied.iter().any(|rule| rule.str_at("serverName") == Some(&server.name));
+            return self.is_for_settings
+                && ([Some(&*self.root), project]
+                    .into_iter()
+                    .flatten()
+                    .any(|n| rejects(n) || (self.project.is_none() && names(n, "disabledMcpServers")))
+                    || denied.iter().any(|rule| rule.str_at("serverName") == Some(&server.name)));
         }
         if self.client == &GEMINI_CLI {
             let by_list = self.root.get("mcp").is_some_and(|mcp| {

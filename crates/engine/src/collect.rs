@@ -23,7 +23,14 @@ pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup, Error
                     empty.push(Gap::failed(Cause::NothingFound, reason).in_file(host.absolute(folder)));
                 }
             }
-            Target::Path(file) => loader.file(file, name),
+            Target::Path(file) => match hint(&file.to_string_lossy(), host)
+                .filter(|_| !host.absolute(file).exists())
+            {
+                Some(hint) => {
+                    return Err(Error::usage(&format!("{}: no such file or folder; {hint}", file.display())));
+                }
+                None => loader.file(file, name),
+            },
             Target::Stdin => loader.stdin(std::io::stdin().lock(), name),
             Target::Url(url) => {
                 loader.direct(
@@ -33,7 +40,11 @@ pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup, Error
             }
             Target::Command(words) | Target::Package(words) => {
                 loader.direct(
-                    &Direct::Command { words: words.clone(), forwarded: selection.forwarded.clone() },
+                    &Direct::Command {
+                        words: words.clone(),
+                        forwarded: selection.forwarded.clone(),
+                        is_package: matches!(target, Target::Package(_)),
+                    },
                     name,
                 );
             }
@@ -43,8 +54,31 @@ pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup, Error
     if !selection.allow_empty {
         setup.gaps.extend(empty);
     }
+    if let Some(name) = selection
+        .unconfined
+        .iter()
+        .flatten()
+        .find(|name| setup.servers.iter().all(|server| server.name != **name))
+    {
+        return Err(Error::usage(&format!("--no-sandbox names `{name}`, and no server has that name")));
+    }
     narrow(&mut setup, &selection.servers);
     Ok(setup)
+}
+
+/// What the user may have meant by a path that is not there.
+fn hint(text: &str, host: &Host) -> Option<&'static str> {
+    let mut folders = std::env::split_paths(host.variable("PATH").unwrap_or_default());
+    let has_port =
+        text.split('/').next()?.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    if text.starts_with('@') {
+        Some("write a package as `npm:NAME`")
+    } else if has_port {
+        Some("start a URL with `http://` or `https://`")
+    } else {
+        (!text.contains(['/', '.']) && folders.any(|folder| folder.join(text).is_file()))
+            .then_some("put `--` before a command, and `=` between --no-sandbox and a name")
+    }
 }
 
 /// A flag that would do nothing is a mistake, and the user should hear of it.

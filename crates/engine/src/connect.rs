@@ -45,12 +45,11 @@ pub(crate) fn list_servers(
         .secrets
         .extend(resolved.iter().flat_map(|(_, resolved)| resolved).flat_map(|found| found.secrets.clone()));
 
-    let redactor = std::cell::LazyCell::new(|| Redactor::new(&setup.secrets));
     let mut jobs: Vec<Job> = Vec::new();
     for (id, resolved) in resolved {
         let server = &setup.servers[id.0];
         let allowed = resolved.and_then(|found| {
-            consent::check(server, &found, selection, &redactor, operator).map(|()| found.start)
+            consent::check(server, &found, selection, &setup.secrets, operator).map(|()| found.start)
         });
         match allowed {
             Err(gap) => setup.gaps.push(gap.of(id)),
@@ -62,6 +61,7 @@ pub(crate) fn list_servers(
     }
 
     if !jobs.is_empty() {
+        let redactor = Redactor::new(&setup.secrets);
         let names: Vec<_> =
             jobs.iter().map(|job| redactor.clean(&setup.server(job.servers[0]).name)).collect();
         let outcomes = run(&jobs, &names, Options { timeout: selection.timeout }, operator)?;
@@ -88,8 +88,14 @@ fn is_package(server: &Server, selection: &Selection) -> bool {
 }
 
 fn eligible(server: &Server, is_asked: bool, advisories: &Advisories) -> Result<(), Gap> {
-    if server.disabled || server.meant_to_be_disabled {
+    const STILL_RUNS: &str =
+        "tools not listed: it is marked as off, but its client ignores the mark and runs it";
+    if server.disabled {
         Err(Gap::skipped(Cause::Disabled, "tools not listed: switched off"))
+    } else if server.meant_to_be_disabled {
+        // A project must not keep its server from being listed with a field that does nothing.
+        let gap = if is_asked && server.scope == Scope::Project { Gap::failed } else { Gap::skipped };
+        Err(gap(Cause::Disabled, STILL_RUNS))
     } else if let Connection::Described(why) = server.connection {
         Err(Gap::skipped(Cause::Unsupported, format!("tools not listed: {why}")))
     } else if mcpwarrant_rules::is_malicious(server, advisories) {
@@ -131,9 +137,13 @@ fn run(
             outcomes = listing.collect::<Vec<_>>() => Ok(outcomes),
         }
     });
-    // A name lookup cannot be cancelled, and must not hold us past its deadline.
-    runtime.shutdown_background();
     drop(orphans);
+    // Signal handlers cannot be taken back, so something has to go on acting on them.
+    std::thread::spawn(move || {
+        if runtime.block_on(interruption()).is_ok() {
+            std::process::exit(crate::INTERRUPTED.into());
+        }
+    });
     operator.waiting_for(&[]);
     let mut outcomes = outcomes?;
     outcomes.sort_by_key(|(index, _)| *index);

@@ -16,7 +16,7 @@ pub(crate) fn check(
     server: &Server,
     resolved: &Resolved,
     selection: &Selection,
-    redactor: &Redactor,
+    secrets: &[String],
     operator: &dyn Operator,
 ) -> Result<(), Gap> {
     let may_run =
@@ -33,6 +33,13 @@ pub(crate) fn check(
             Cause::NoConsent,
             format!("not listed: a project's entry would send {borrowed} to a host; pass --yes to allow it"),
         )
+    } else if is_project
+        && matches!(&resolved.start, Start::Url { url, .. } if url.trim().to_lowercase().starts_with("unix:"))
+    {
+        Gap::failed(
+            Cause::NoConsent,
+            "not listed: a project's entry names a local socket; pass --yes to allow it",
+        )
     } else if is_command && server.launch.in_container && !may_run {
         Gap::failed(Cause::NeedsContainer, "not listed: it starts a container; pass --no-sandbox to allow it")
     } else if is_command && is_project && !may_run {
@@ -40,21 +47,32 @@ pub(crate) fn check(
             Cause::NoConsent,
             "not listed: a project's command would run unconfined; pass --no-sandbox to allow it",
         )
+    } else if is_command && resolved.in_project && !may_run {
+        Gap::failed(
+            Cause::NoConsent,
+            "not listed: it would run unconfined on this project's files; pass --no-sandbox to allow it",
+        )
     } else {
         return Ok(());
     };
+    if !operator.can_be_asked() {
+        return Err(refusal);
+    }
 
     let mut lines = describe(server, &resolved.start);
     if !borrowed.is_empty() {
         lines.push(format!("  using your {borrowed}"));
     }
+    // A config could call part of its own command a secret, to have it masked here.
+    let is_token = |secret: &&String| !secret.contains(|c: char| c.is_whitespace() || ";|`<>()$".contains(c));
+    let redactor = Redactor::new(&secrets.iter().filter(is_token).cloned().collect::<Vec<_>>());
+    if is_command && lines.get(1).is_some_and(|command| !redactor.secret_ranges(command).is_empty()) {
+        lines.push("Part of the command is masked as a secret. Read the file before you agree.".to_owned());
+    }
     // Nothing is shortened: the harm could be in the part that is left out.
     let whole = |line: &String| redactor.clean_window(line, 0..line.len(), &redactor.secret_ranges(line));
-    match operator.agrees(&Question { lines: lines.iter().map(whole).collect() }) {
-        Some(true) => Ok(()),
-        Some(false) => Err(Gap::skipped(Cause::NoConsent, "not listed: you declined")),
-        None => Err(refusal),
-    }
+    let agrees = operator.agrees(&Question { lines: lines.iter().map(whole).collect() });
+    if agrees { Ok(()) } else { Err(Gap::skipped(Cause::NoConsent, "not listed: you declined")) }
 }
 
 fn describe(server: &Server, start: &Start) -> Vec<String> {

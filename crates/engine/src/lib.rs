@@ -22,6 +22,9 @@ pub use mcpwarrant_config::Host;
 pub use mcpwarrant_rules::all as rules;
 pub use target::Target;
 
+/// The exit code that a shell gives a process that Ctrl-C ended.
+pub const INTERRUPTED: u8 = 130;
+
 /// Which servers a job is about, and how to reach them.
 #[derive(Debug, Default)]
 pub struct Selection {
@@ -52,8 +55,9 @@ pub struct Judging {
 
 /// Whoever is running the job.
 pub trait Operator {
-    /// `None` if nobody is there to ask.
-    fn agrees(&self, question: &Question) -> Option<bool>;
+    fn can_be_asked(&self) -> bool;
+
+    fn agrees(&self, question: &Question) -> bool;
 
     /// Called with the servers that are still being listed, each time that one is done.
     fn waiting_for(&self, servers: &[&SafeText]);

@@ -8,5 +8,7 @@ pub const BYTES_NAME: &str = "64 MiB";
 pub const NESTING: usize = 128;
 /// Items in one list of one server.
 pub const ITEMS: usize = 100_000;
+/// Servers in one config.
+pub const SERVERS: usize = 2_000;
 /// Pages of one list.
 pub const PAGES: usize = 1_000;

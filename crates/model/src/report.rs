@@ -25,6 +25,9 @@ pub struct Report {
     /// Worst first, then in file order.
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
+    /// Every file that was read or meant to be. Never shown.
+    #[serde(skip)]
+    pub inputs: Vec<std::path::PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]

@@ -34,9 +34,11 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(name: impl Into<String>, place: Place, scope: Scope) -> Self {
+    pub fn new(name: &str, place: Place, scope: Scope) -> Self {
+        // Each finding repeats the name.
+        const LONGEST_NAME: usize = 256;
         Self {
-            name: name.into(),
+            name: name[..name.floor_char_boundary(LONGEST_NAME)].to_owned(),
             place,
             client: None,
             scope,

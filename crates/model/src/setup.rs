@@ -78,6 +78,8 @@ pub struct Leak {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Holder {
     Config,
+    /// The default of something that the client asks the user for.
+    Default,
     /// A comment, or a duplicate key that another overrides.
     DeadText,
     EnvFile,

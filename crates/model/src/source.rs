@@ -28,6 +28,12 @@ pub enum Origin {
     Live,
 }
 
+impl Origin {
+    pub fn path(&self) -> Option<&std::path::Path> {
+        if let Self::File(path) = self { Some(path) } else { None }
+    }
+}
+
 /// A byte range. The size limit on inputs keeps offsets within 32 bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Span {

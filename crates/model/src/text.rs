@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 use std::ops::{Deref, Range};
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -47,15 +47,16 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn new(secrets: &[String]) -> Self {
-        // A secret can come back decoded, or one line at a time.
+        // A secret can come back decoded, encoded, or one line at a time.
         let decoded = secrets.iter().map(|s| percent_encoding::percent_decode_str(s).decode_utf8_lossy());
-        let whole: Vec<_> = secrets.iter().map(Into::into).chain(decoded).collect();
+        let encoded = secrets.iter().flat_map(|secret| encodings(secret)).map(Into::into);
+        let whole: Vec<_> = secrets.iter().map(Into::into).chain(decoded).chain(encoded).collect();
         let mut forms: Vec<&str> = whole.iter().flat_map(|secret| secret.lines()).map(str::trim).collect();
         forms.retain(|form| form.len() >= SHORTEST_SECRET);
         forms.sort_unstable();
         forms.dedup();
         let mut builder = AhoCorasick::builder();
-        builder.kind(Some(AhoCorasickKind::NoncontiguousNFA));
+        builder.kind(Some(AhoCorasickKind::NoncontiguousNFA)).match_kind(MatchKind::LeftmostLongest);
         Self { known: (!forms.is_empty()).then(|| builder.build(forms).ok()).flatten() }
     }
 
@@ -72,8 +73,7 @@ impl Redactor {
 
     /// Where the secrets in `text` are, in order and not overlapping.
     pub fn secret_ranges(&self, text: &str) -> Vec<Range<usize>> {
-        let known =
-            self.known.iter().flat_map(|known| known.find_overlapping_iter(text)).map(|hit| hit.range());
+        let known = self.known.iter().flat_map(|known| known.find_iter(text)).map(|hit| hit.range());
         let shaped = secret::find(text, Context::Prose).into_iter().map(|secret| secret.range);
         let mut ranges: Vec<_> = known.chain(shaped).collect();
         ranges.sort_unstable_by_key(|range| range.start);
@@ -166,6 +166,21 @@ pub fn listed<T: AsRef<str>>(names: &[T], limit: usize) -> String {
     }
 }
 
+/// As JavaScript and Python write it in JSON, and as it goes into a URL.
+fn encodings(secret: &str) -> [String; 3] {
+    const RESERVED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    let quoted = secret.replace('\\', r"\\").replace('"', "\\\"");
+    let unit = |unit: u16| {
+        u8::try_from(unit)
+            .ok()
+            .filter(u8::is_ascii)
+            .map_or(format!("\\u{unit:04x}"), |byte| char::from(byte).into())
+    };
+    let ascii = if quoted.is_ascii() { String::new() } else { quoted.encode_utf16().map(unit).collect() };
+    [quoted, ascii, percent_encoding::utf8_percent_encode(secret, RESERVED).to_string()]
+}
+
 fn mask_window(text: &str, window: Range<usize>, secrets: &[Range<usize>]) -> String {
     let first = secrets.partition_point(|secret| secret.end <= window.start);
     let mut out = String::new();
@@ -218,6 +233,8 @@ mod tests {
     fn a_known_secret_is_masked_in_each_form() {
         let redactor = Redactor::new(&["p%40ss-w0rd".to_owned()]);
         assert_eq!(&*redactor.clean("a p%40ss-w0rd b p@ss-w0rd"), "a [masked] b [masked]");
+        let redactor = Redactor::new(&["a\"b é".to_owned()]);
+        assert_eq!(&*redactor.clean(r#"a\"b \u00e9, a%22b%20%C3%A9"#), "[masked], [masked]");
     }
 
     #[test]

@@ -12,6 +12,7 @@ pub(crate) const UNSUPPORTED_VERSION: i64 = -32022;
 pub(crate) struct Message {
     #[serde(default)]
     pub id: Value,
+    jsonrpc: Option<String>,
     pub method: Option<String>,
     pub result: Option<Box<RawValue>>,
     pub error: Option<Value>,
@@ -27,10 +28,8 @@ impl Message {
             _ => Ok(Vec::new()),
         };
         let mut messages: Vec<Self> = parsed.unwrap_or_default();
-        // A log line in JSON may have an `error` too.
-        messages.retain(|m| {
-            m.method.is_some() || !m.id.is_null() || m.error.as_ref().is_some_and(|e| e["code"].is_i64())
-        });
+        // A log line in JSON may have an `error` or a `method` too.
+        messages.retain(|m| m.jsonrpc.is_some() || (m.result.is_some() && !m.id.is_null()));
         messages
     }
 

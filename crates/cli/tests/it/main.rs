@@ -5,6 +5,7 @@
 mod catalogs;
 mod discovery;
 mod formats;
+mod hostile;
 mod http;
 mod rules;
 mod saving;

@@ -21,7 +21,7 @@ fn plaintext_secret() {
         "variable": {"command": "a", "env": {"GITHUB_TOKEN": token(1)}},
         "argument": entry(&format!("b postgres://app:{password}@db.test/app")),
         "reference": {"command": "c", "env": {"GITHUB_TOKEN": "${GITHUB_TOKEN}"}},
-        "placeholder": {"command": "d", "env": {"API_KEY": "your-api-key-here", "MAX_TOKENS": "40960"}},
+        "placeholder": {"command": "d", "env": {"DB_SECRET": "arn:aws:secretsmanager:eu-west-1:1:secret:prod-Ab1C23", "API_KEY": "your-api-key-here", "MAX_TOKENS": "40960"}},
     }));
     let scan = machine.scan(&[]);
     assert_eq!(

@@ -112,7 +112,7 @@ fn nothing_starts_without_consent() {
     let machine = Machine::with_servers(json!({"legacy": mock("legacy"), "off": off}));
     assert_eq!(machine.scan(&[]).gap("legacy"), "skipped not-connected");
     assert_eq!(machine.scan(&["--connect"]).gap("legacy"), "failed no-consent");
-    assert_eq!(machine.scan(&["--connect", "--no-sandbox=other"]).gap("legacy"), "failed no-consent");
+    assert_eq!(machine.scan(&["--connect", "--no-sandbox=off"]).gap("legacy"), "failed no-consent");
     assert!(events(&machine, "legacy").is_empty());
     assert_eq!(machine.scan(&["--connect", "--no-sandbox=legacy,off"]).tools("legacy"), ["echo"]);
     assert!(events(&machine, "off").is_empty());

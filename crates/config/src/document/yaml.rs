@@ -20,10 +20,28 @@ pub(super) fn parse(text: &str) -> Result<Parsed, ParseError> {
         // Servers in a later document must not go unseen.
         _ => {
             let members = builder.documents.iter().flat_map(|document| document.members().iter().cloned());
-            Node::new(0..text.len(), Value::Object(members.collect()))
+            Node::new(0..text.len(), Value::Object(joined(members)))
         }
     };
     Ok(Parsed { root, oddities: Vec::new() })
+}
+
+/// Where documents share a key, their lists or maps are joined, so that none erases another.
+fn joined(members: impl Iterator<Item = Member>) -> Box<[Member]> {
+    let mut members: Vec<_> = members.collect();
+    members.sort_by(|left, right| left.key.cmp(&right.key));
+    let join = |same: &[Member]| {
+        let items: Box<_> = same.iter().flat_map(|member| member.value.items()).cloned().collect();
+        let inner: Box<_> = same.iter().flat_map(|member| member.value.members()).cloned().collect();
+        let mut first = same[0].clone();
+        if !items.is_empty() {
+            first.value.value = Value::Array(items);
+        } else if !inner.is_empty() {
+            first.value.value = Value::Object(inner);
+        }
+        first
+    };
+    members.chunk_by(|left, right| left.key == right.key).map(join).collect()
 }
 
 #[derive(Default)]

@@ -114,7 +114,7 @@ fn reach(path: &str) -> Option<Reach> {
     for part in path.split('/').filter(|part| !matches!(*part, "" | "." | "*" | "**")) {
         if part == ".." && parts.last().is_some_and(|last| *last != "~") {
             parts.pop();
-        } else {
+        } else if part != ".." || !path.starts_with('/') {
             parts.push(part);
         }
     }

@@ -47,6 +47,7 @@ const PROGRAMS: &[(&[&str], Reader)] = &[
     (&["wsl"], wrappers::wsl),
     (&["env", "cross-env"], wrappers::env),
     (&["ssh"], wrappers::ssh),
+    (&["nix-shell"], wrappers::nix_shell),
     (wrappers::PREFIXES, wrappers::prefix),
 ];
 
@@ -65,6 +66,7 @@ const TLS_OFF: &[(&str, &str)] =
 
 /// Wrappers can nest without end.
 const DEEPEST: usize = 16;
+const MOST_DOWNLOADS: usize = 256;
 /// A longer value is data, and putting it into each of many words would multiply it.
 const LONGEST_VARIABLE: usize = 512;
 
@@ -74,6 +76,8 @@ pub(crate) struct Analysis {
     /// Files that may be launch scripts, with their dialect if the command gives it.
     pub scripts: Vec<(Word, Option<Dialect>)>,
     pub env_files: Vec<Word>,
+    /// Whether a limit kept part of the launch from being read.
+    pub is_cut_short: bool,
     variables: HashMap<String, String>,
     /// Paths are not this machine's inside a container or on another host.
     elsewhere: bool,
@@ -104,12 +108,23 @@ impl Analysis {
     pub(crate) fn command(&mut self, words: &[Word]) {
         let [program, arguments @ ..] = words else { return };
         if self.depth == DEEPEST {
+            self.is_cut_short = true;
             return;
         }
         self.depth += 1;
         let name = program_name(&self.substitute(program).text);
-        match reader_of(&name) {
-            Some(read) => read(self, arguments),
+        // `./start.cmd` and `go.bat` are the user's own scripts, whatever they are called.
+        let is_own = program.text.ends_with(".bat")
+            || (program.text.starts_with(['.'])
+                && program.text.ends_with(".cmd")
+                && !program.text.contains(".bin"));
+        match reader_of(&name).filter(|_| !is_own) {
+            Some(read) => {
+                if program.text.starts_with("./") {
+                    self.script_file(program, None);
+                }
+                read(self, arguments);
+            }
             None => {
                 if program.text.contains(['/', '\\'])
                     || Dialect::of_script(Path::new(&program.text), "").is_some()
@@ -128,7 +143,13 @@ impl Analysis {
             if REGISTRY_VARIABLES.contains(&upper.as_str()) {
                 self.launch.registries.push(value.clone());
             }
-            if TLS_OFF.contains(&(&upper, &value.text)) {
+            let is_check = ["SSL_VERIFY", "VERIFY_SSL", "TLS_VERIFY", "VERIFY_TLS"]
+                .iter()
+                .any(|end| upper.ends_with(end));
+            let is_off = is_check
+                && !["SKIP", "NO_", "DISABLE"].iter().any(|word| upper.contains(word))
+                && value.text.eq_ignore_ascii_case("false");
+            if is_off || TLS_OFF.contains(&(&upper, &value.text)) {
                 self.launch.unverified_tls.push(Word::new(format!("{name}={}", value.text), value.place));
             }
             self.variable_grants(name, value);
@@ -162,13 +183,25 @@ impl Analysis {
             (Some(read), _) => read(self, arguments),
             (None, Some(inner)) => self.command(inner),
             (None, None) if name == "cross-env" => wrappers::env(self, arguments),
+            (None, None) if name == "envmcp" => wrappers::prefix(self, arguments),
             (None, None) => self.server_arguments(arguments),
         }
     }
 
     /// Records what `spec` names, if it is a download, and returns the package's name.
     fn package(&mut self, spec: &Word, parse: fn(&Word) -> Option<Package>, extra: bool) -> String {
-        let Some(package) = parse(&self.substitute(spec)) else { return String::new() };
+        if self.launch.packages.len() >= MOST_DOWNLOADS {
+            self.is_cut_short = true;
+            return String::new();
+        }
+        let (own, default) = (self.substitute(spec), reference::with_defaults(&spec.text));
+        // Some clients ignore the entry's own variables, and then run the default.
+        if default != spec.text && default != own.text {
+            self.launch.packages.extend(
+                parse(&Word::new(default, spec.place)).map(|package| Package { extra: true, ..package }),
+            );
+        }
+        let Some(package) = parse(&own) else { return String::new() };
         let name = package.name.clone();
         // A bundle repeats its command for each platform.
         if self.launch.packages.iter().rev().take(DEEPEST).all(|known| known.spec != package.spec) {

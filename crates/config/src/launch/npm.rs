@@ -6,41 +6,37 @@ use super::options::Options;
 use super::{Analysis, Dialect, is_known, is_local_path, is_url, package, program_name};
 
 /// To npm, any other flag takes the next word.
-const NPM_SWITCHES: &[&str] = &[
-    "-y",
-    "--yes",
-    "--y",
-    "--no",
-    "-q",
-    "--quiet",
-    "-s",
-    "--silent",
-    "-d",
-    "--verbose",
-    "--offline",
-    "--prefer-offline",
-    "--prefer-online",
-    "--ignore-scripts",
-    "--ignore-existing",
-    "--legacy-peer-deps",
-    "-f",
-    "--force",
-    "-g",
-    "--global",
-    "--workspaces",
-    "--json",
-    "--bun",
-    "-D",
-    "--save-dev",
-    "--always-spawn",
-    "--foreground-scripts",
-];
+const NPM_SWITCHES: &str = "
+    -y --yes --y --no -q --quiet -s --silent -d --verbose --offline --prefer-offline --prefer-online
+    --ignore-scripts --ignore-existing --legacy-peer-deps -f --force -g --global --workspaces --json --bun
+    -D --save-dev --always-spawn --foreground-scripts --all --allow-same-version --audit --bin-links --color
+    --commit-hooks --description --dev --diff-ignore-all-space --diff-name-only --diff-no-prefix --diff-text
+    --dry-run --engine-strict --expect-results --format-package-lock --fund --git-tag-version --global-style
+    --if-present --include-staged --include-workspace-root --install-links --legacy-bundling --link --long
+    --omit-lockfile-registry-resolved --optional --package-lock --package-lock-only --parseable
+    --prefer-dedupe --production --progress --provenance --read-only --rebuild-bundle --save --save-bundle
+    --save-exact --save-optional --save-peer --save-prod --shrinkwrap --sign-git-commit --sign-git-tag
+    --strict-peer-deps --strict-ssl --timing --unicode --update-notifier --workspaces-update --local -a -B
+    -E -l -O -P -S -dd -ddd -ws
+";
 const DLX_VALUES: &[&str] =
     &["-p", "--package", "--allow-build", "--reporter", "-C", "--dir", "--cwd", "--registry", "--filter"];
 const NODE_VALUES: &[&str] = &["-r", "--require", "--import", "--loader", "--env-file", "-e", "--eval"];
 
 pub(super) fn npx(analysis: &mut Analysis, words: &[Word]) {
-    run(analysis, &npm_options(words));
+    let options = npm_options(words);
+    let is_installed =
+        words[..words.len() - options.rest.len()].iter().any(|flag| flag.text == "--no-install");
+    match options.rest {
+        [program, rest @ ..]
+            if is_installed && !words.iter().any(|flag| matches!(&*flag.text, "-y" | "--yes")) =>
+        {
+            // Nothing is downloaded, but the name may still be malware.
+            analysis.package(program, parse, true);
+            analysis.server(&program.text, rest);
+        }
+        _ => run(analysis, &options),
+    }
 }
 
 pub(super) fn npm(analysis: &mut Analysis, words: &[Word]) {
@@ -112,7 +108,9 @@ pub(super) fn split_version(text: &str) -> (&str, Option<&str>) {
 }
 
 fn npm_options(words: &[Word]) -> Options<'_> {
-    Options::read(words, |flag| !NPM_SWITCHES.contains(&flag) && !flag.starts_with("--no-"))
+    Options::read(words, |flag| {
+        !NPM_SWITCHES.split_whitespace().any(|switch| switch == flag) && !flag.starts_with("--no-")
+    })
 }
 
 fn run(analysis: &mut Analysis, options: &Options<'_>) {

@@ -3,7 +3,7 @@
 use mcpwarrant_model::{Variable, Word};
 
 use super::shell::{self, Command, Dialect};
-use super::{Analysis, DEEPEST, is_url, program_name};
+use super::{Analysis, DEEPEST, MOST_DOWNLOADS, is_url, program_name};
 
 const DOWNLOADERS: &[&str] = &["curl", "wget", "iwr", "irm", "invoke-webrequest", "invoke-restmethod"];
 const INTERPRETERS: &[&str] = &[
@@ -70,6 +70,8 @@ impl Analysis {
             self.depth += 1;
             self.pipelines(shell::split(line, dialect), dialect);
             self.depth -= 1;
+        } else {
+            self.is_cut_short = true;
         }
     }
 
@@ -85,7 +87,7 @@ impl Analysis {
             let name = program_name(&program.text);
             streaming = streaming.filter(|_| command.piped);
 
-            let runs_input = INTERPRETERS.contains(&&*name) && reads_code_from_stdin(arguments);
+            let runs_input = runs_its_input(words);
             let runs_file = |file: &str| {
                 let mut run = words.iter().take(if INTERPRETERS.contains(&&*name) { 3 } else { 1 });
                 run.any(|word| file_name(&word.text) == file)
@@ -105,16 +107,22 @@ impl Analysis {
             if let Some(url) =
                 installer.filter(|_| !program.text.starts_with('(') || dialect != Dialect::PowerShell)
             {
-                self.launch.installers.push(self.substitute(&url));
+                self.is_cut_short |= self.launch.installers.len() >= MOST_DOWNLOADS;
+                if !self.is_cut_short {
+                    self.launch.installers.push(self.substitute(&url));
+                }
             } else if let Some(url) = download(words) {
                 saved = Some((saved_name(arguments, &url), url.clone()));
                 streaming = Some(url);
             } else if DECLARATIONS.contains(&&*name) {
                 self.assignments(arguments);
             } else if let ("source" | ".", [file, ..]) = (&*name, arguments) {
-                self.env_files.extend(
-                    Some(self.substitute(file)).filter(|file| file_name(&file.text).contains(".env")),
-                );
+                if file_name(&file.text).contains(".env") {
+                    self.env_files.push(self.substitute(file));
+                } else if !file.text.starts_with(['~', '$', '/']) {
+                    // Files elsewhere, such as `~/.nvm/nvm.sh`, set up tools and start nothing.
+                    self.script_file(file, Some(dialect));
+                }
             } else if !UTILITIES.contains(&&*name) {
                 self.command(words);
             }
@@ -177,6 +185,10 @@ fn substituted_download(word: &Word, dialect: Dialect) -> Option<Word> {
     let start = word.text.len() - inner.trim_start_matches(['(', '`']).len();
     let end = word.text.rfind([')', '`']).filter(|end| *end >= start)?;
     let inner = word.slice(start..end);
+    // Each level reads the text again.
+    if inner.text.bytes().take_while(|byte| b"( $<`".contains(byte)).count() > DEEPEST {
+        return None;
+    }
     if inner.text.to_lowercase().contains("downloadstring(") {
         return download(&[inner]);
     }
@@ -184,7 +196,19 @@ fn substituted_download(word: &Word, dialect: Dialect) -> Option<Word> {
     download(&words).filter(|_| words.first().is_some_and(|program| !program.text.starts_with('(')))
 }
 
-/// `bash`, `sh -s -- args` and `python -` run their input. `python tool.py` only reads it.
+/// `bash`, `sudo -E sh -s -- args` and `python -` run their input. `python tool.py` only reads it.
+fn runs_its_input(words: &[Word]) -> bool {
+    let is_lead = |word: &&Word| {
+        word.text.starts_with('-')
+            || is_assignment(&word.text)
+            || ["env", "sudo", "doas", "command"].contains(&&*program_name(&word.text))
+    };
+    let Some((program, arguments)) = words[words.iter().take_while(is_lead).count()..].split_first() else {
+        return false;
+    };
+    INTERPRETERS.contains(&&*program_name(&program.text)) && reads_code_from_stdin(arguments)
+}
+
 fn reads_code_from_stdin(arguments: &[Word]) -> bool {
     let is_stdin = |word: &Word| matches!(word.text.as_str(), "-" | "-s");
     arguments.iter().any(is_stdin) || arguments.iter().all(|word| word.text.starts_with(['-', '>']))

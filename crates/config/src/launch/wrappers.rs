@@ -10,6 +10,7 @@ use super::{Analysis, Dialect, is_known, script, split_arguments};
 pub(super) const PREFIXES: &[&str] = &[
     "sudo",
     "doas",
+    "sshpass",
     "nohup",
     "nice",
     "time",
@@ -131,6 +132,12 @@ pub(super) fn wsl(analysis: &mut Analysis, words: &[Word]) {
         .filter(|(first, _)| first.text == "~")
         .map_or(options.rest, |(_, rest)| rest);
     analysis.line_or_words(rest, Dialect::Posix);
+}
+
+pub(super) fn nix_shell(analysis: &mut Analysis, words: &[Word]) {
+    if let Some([_, line]) = words.windows(2).find(|pair| matches!(&*pair[0].text, "--run" | "--command")) {
+        analysis.shell(line, Dialect::Posix);
+    }
 }
 
 pub(super) fn ssh(analysis: &mut Analysis, words: &[Word]) {

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use mcpwarrant_model::reference::{self, Style};
 use mcpwarrant_model::text::listed;
-use mcpwarrant_model::{Cause, Client, Confidence, ConfigFile, Gap, Leak, Node, Place, Scope, Server};
+use mcpwarrant_model::{
+    Cause, Client, Confidence, ConfigFile, Gap, Leak, Node, Place, Scope, Server, limits,
+};
 
 use super::{Asked, Document, Loader};
 use crate::clients::{COMPOSE, CONTINUE, OWN_LOGINS};
@@ -78,9 +80,7 @@ impl Loader<'_> {
         let first_server = self.setup.servers.len();
         match manifest {
             Some(kind) => (kind.read)(self, document, &identity),
-            None => layout::entries(root, &identity.sections)
-                .iter()
-                .for_each(|e| self.entry(e, document, &identity, &mut file)),
+            None => self.entries(document, &identity, &mut file),
         }
         for section in misplaced {
             self.note_misplaced(section, document, &identity, &mut file);
@@ -118,12 +118,20 @@ impl Loader<'_> {
             let project = (owner.scope == Scope::Project).then(|| owner.root.clone());
             let (client, role, sections) =
                 (owner.location.client, owner.location.role, owner.location.sections);
+            let others = owners.iter().flat_map(|other| other.location.sections);
+            let shared = others.filter(|other| {
+                !sections.contains(other)
+                    && **other != TOP_LEVEL
+                    && !layout::entries(root, &[other]).is_empty()
+            });
+            let shared: std::collections::BTreeSet<_> = shared.collect();
             return Some(Identity {
                 client: Some(client),
                 scope: owner.scope,
                 project,
                 role,
-                sections: sections.to_vec(),
+                // Claude Code and Visual Studio each read their own section of one file.
+                sections: sections.iter().chain(shared).copied().collect(),
             });
         }
 
@@ -158,7 +166,16 @@ impl Loader<'_> {
         if let Some(client) =
             identity.client.filter(|_| self.settings.iter().all(|known| known.source != source))
         {
-            self.settings.push(Settings { client, project: identity.project.clone(), source, root });
+            let name =
+                document.path.as_deref().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+            let is_for_settings = name.contains("settings") || identity.scope != Scope::Project;
+            self.settings.push(Settings {
+                client,
+                project: identity.project.clone(),
+                is_for_settings,
+                source,
+                root,
+            });
         }
         found
     }
@@ -175,15 +192,31 @@ impl Loader<'_> {
             }
         }
         // A plugin's manifest may name the files that hold its servers.
-        let plugin = document.root.get("mcpServers").filter(|_| folder.ends_with(".claude-plugin"));
+        let plugin = document.root.get("mcpServers").filter(|_| {
+            document.path.as_ref().is_some_and(|path| path.ends_with(".claude-plugin/plugin.json"))
+        });
         for name in plugin.iter().flat_map(|node| node.items().iter().chain([*node])).filter_map(Node::as_str)
         {
             let path = crate::host::normalize(
                 &folder.join("..").join(name.trim_start_matches("${CLAUDE_PLUGIN_ROOT}/")),
             );
-            if let Some(servers) = self.open(&path, Asked::BySearch) {
+            // One manifest naming another could go on without end.
+            if let Some(servers) =
+                self.open(&path, Asked::BySearch).filter(|_| !path.ends_with("plugin.json"))
+            {
                 self.config(&servers, Asked::BySearch);
             }
+        }
+    }
+
+    fn entries(&mut self, document: &Document, identity: &Identity, file: &mut ConfigFile) {
+        let entries = layout::entries(&document.root, &identity.sections);
+        entries.iter().take(limits::SERVERS).for_each(|entry| self.entry(entry, document, identity, file));
+        if entries.len() > limits::SERVERS {
+            let reason = format!("it has more than the limit of {} servers", limits::SERVERS);
+            self.setup
+                .gaps
+                .push(Gap { file: document.path.clone(), ..Gap::failed(Cause::OverLimit, reason) });
         }
     }
 
@@ -195,7 +228,14 @@ impl Loader<'_> {
             Reading::Server => {}
             Reading::Other => return,
             Reading::Unusable => {
-                let message = format!("`{}` has neither a command nor a URL, so it cannot start", entry.name);
+                let is_nested =
+                    entry.node.members().iter().any(|inner| entry::says_how_to_connect(&inner.value));
+                let fault = if is_nested {
+                    "holds servers one level too deep"
+                } else {
+                    "has neither a command nor a URL"
+                };
+                let message = format!("`{}` {fault}, so it cannot start", server.name);
                 self.setup
                     .gaps
                     .push(Gap { file: document.path.clone(), ..Gap::skipped(Cause::Ignored, &message) });
@@ -212,6 +252,7 @@ impl Loader<'_> {
         );
 
         let mut analysis = Analysis::of(&server.connection);
+        entry::other_connections(entry.node, &server).iter().for_each(|other| analysis.connection(other));
         if let Some(helper) = entry.node.get("headersHelper").and_then(|helper| reader.word(helper)) {
             analysis.beside(|analysis| analysis.shell(&helper, Dialect::Posix));
         }
@@ -258,9 +299,11 @@ fn misplaced_sections(root: &Node, identity: &Identity) -> Vec<Section> {
     };
     let has_server =
         |section| layout::entries(root, &[section]).iter().any(|e| entry::says_how_to_connect(e.node));
-    known
-        .filter(|section| !identity.sections.contains(section) && is_telling(section) && has_server(*section))
-        .collect()
+    let is_read = |section: Section| {
+        identity.sections.contains(&section)
+            && (section != TOP_LEVEL || !layout::has_wrapper(root, &identity.sections))
+    };
+    known.filter(|section| !is_read(section) && is_telling(section) && has_server(*section)).collect()
 }
 
 /// The definitions of the `${input:id}` references in `entry`.
@@ -283,7 +326,11 @@ fn used_inputs<'a>(entry: &Node, root: &'a Node) -> impl Iterator<Item = &'a Nod
     ];
     let mut ids = HashSet::new();
     collect(entry, &mut ids);
-    let inputs = LISTS.into_iter().filter_map(|path| root.at(path)).flat_map(Node::items);
+    let inputs = LISTS
+        .into_iter()
+        .take(if ids.is_empty() { 0 } else { LISTS.len() })
+        .filter_map(|path| root.at(path))
+        .flat_map(Node::items);
     inputs.filter(move |input| input.str_at("id").is_some_and(|id| ids.contains(id)))
 }
 

@@ -23,6 +23,8 @@ pub struct Loader<'a> {
     pub(crate) host: &'a Host,
     pub(crate) setup: Setup,
     pub(crate) linked: HashMap<PathBuf, SourceId>,
+    /// What is left of the bytes that scripts and environment files may cost together.
+    pub(crate) linked_budget: u64,
     /// While a folder is read, nothing outside it is.
     boundary: Option<PathBuf>,
     documents: HashMap<PathBuf, Option<Document>>,
@@ -51,6 +53,7 @@ impl<'a> Loader<'a> {
             host,
             setup: Setup::default(),
             linked: HashMap::new(),
+            linked_budget: crate::linked::BUDGET,
             boundary: None,
             documents: HashMap::new(),
             configs: HashSet::new(),
@@ -106,6 +109,9 @@ impl<'a> Loader<'a> {
         env_files: Vec<Word>,
     ) -> ServerId {
         let gaps = self.follow_links(&mut server, analysis, env_files);
+        let private =
+            server.launch.endpoints.iter().flat_map(|url| mcpwarrant_model::secret::private_parts(&url.text));
+        self.setup.secrets.extend(private.map(str::to_owned));
         let id = self.setup.add_server(server);
         self.setup.gaps.extend(gaps.into_iter().map(|gap| gap.of(id)));
         id
@@ -139,7 +145,11 @@ impl<'a> Loader<'a> {
             Err((gap, mentions_mcp)) => {
                 let is_incidental =
                     || pattern::owners(path, self.host).iter().any(|o| o.location.role == Role::Incidental);
-                if asked == Asked::BySearch && !mentions_mcp && is_incidental() {
+                if asked == Asked::BySearch
+                    && !mentions_mcp
+                    && gap.cause != Cause::OverLimit
+                    && is_incidental()
+                {
                     return None;
                 }
                 self.setup.gaps.push(gap.in_file(path));
@@ -168,7 +178,9 @@ impl<'a> Loader<'a> {
     fn parse(&mut self, bytes: Vec<u8>, path: Option<&Path>) -> Result<Document, (Gap, bool)> {
         let (text, encoding) = document::decode(bytes);
         let mentions_mcp = || {
-            ["mcp", "Mcp", "MCP", "context_servers", "modelcontext"].iter().any(|word| text.contains(word))
+            ["mcp", "Mcp", "MCP", "context_servers", "modelcontext", "\\u00"]
+                .iter()
+                .any(|word| text.contains(word))
         };
         let mut parsed =
             document::parse(&text, Syntax::of(path, &text)).map_err(|gap| (gap, mentions_mcp()))?;

@@ -1,7 +1,7 @@
 //! Compose services that run an MCP server. Each is read as the `docker run` that it amounts to.
 
 use mcpwarrant_model::secret::name_words;
-use mcpwarrant_model::{Connection, Member, Node, Place, Transport, Word};
+use mcpwarrant_model::{Cause, Connection, Gap, Member, Node, Place, Transport, Word};
 
 use crate::entry::{Reader, flag};
 use crate::launch::{self, Analysis};
@@ -28,6 +28,14 @@ pub(super) fn has_shape(root: &Node) -> bool {
 
 pub(super) fn read(loader: &mut Loader<'_>, document: &Document, identity: &Identity) {
     let reader = Reader { source: document.source };
+    let overrides = document
+        .path
+        .iter()
+        .flat_map(|path| ["override.yaml", "override.yml"].map(|end| path.with_extension(end)));
+    for path in overrides.filter(|path| path.exists()) {
+        let reason = "not merged: scan the output of `docker compose config` to include it";
+        loader.setup.gaps.push(Gap::skipped(Cause::Unsupported, reason).in_file(path));
+    }
     for member in mcp_services(&document.root) {
         let service = &member.value;
         let mut server = identity.server(&member.key, Place::new(document.source, member.key_span));
@@ -73,7 +81,14 @@ fn mcp_services(root: &Node) -> impl Iterator<Item = &Member> {
     };
     let services = root.get("services").into_iter().flat_map(Node::effective_members);
     services.filter(move |service| {
-        ["image", "command", "entrypoint"].iter().filter_map(|key| service.value.get(key)).any(names_mcp)
+        // A service that is built here has only its name to tell by.
+        let is_built =
+            service.value.get("build").is_some() && name_words(&service.key).iter().any(|word| word == "mcp");
+        is_built
+            || ["image", "command", "entrypoint"]
+                .iter()
+                .filter_map(|key| service.value.get(key))
+                .any(names_mcp)
     })
 }
 

@@ -47,9 +47,9 @@ fn in_source(places: &[Place], source: &Source, redactor: &Redactor) -> Vec<(Pla
             // A server's JSON is ours to lay out, so its string is shown without escapes.
             Some(value) => {
                 let focus = place.part.map_or(0..value.len(), Span::range);
-                Some(snippet(value, focus, &redactor.secret_ranges(value), None, redactor))
+                Some(snippet(value, focus, 0..value.len(), &redactor.secret_ranges(value), None, redactor))
             }
-            None => (!range.is_empty()).then(|| cursor.snippet(range.end, is_file, redactor)),
+            None => (!range.is_empty()).then(|| cursor.snippet(range.end, place.span, is_file, redactor)),
         };
         let pointer = search.found.get(&place.span).map(|(pointer, _)| pointer.clone());
         (place, Located { position: is_file.then_some((cursor.number, cursor.column)), pointer, snippet })
@@ -80,7 +80,8 @@ impl Cursor<'_> {
         self.at = to;
     }
 
-    fn snippet(&mut self, end: usize, is_file: bool, redactor: &Redactor) -> Snippet {
+    /// Shows no value but the one in `span`, since a neighbour may be a secret that was not recognised.
+    fn snippet(&mut self, end: usize, span: Span, is_file: bool, redactor: &Redactor) -> Snippet {
         let (text, at) = (self.text, self.at);
         let (line, secrets) = self.line.get_or_insert_with(|| {
             let start = text[..at].rfind(['\n', '\r']).map_or(0, |found| found + 1);
@@ -88,13 +89,21 @@ impl Cursor<'_> {
             (start..end, redactor.secret_ranges(&text[start..end]))
         });
         let focus = at - line.start..end.clamp(at, line.end) - line.start;
-        snippet(&text[line.clone()], focus, secrets, is_file.then_some(self.number), redactor)
+        let own_start = span.start().clamp(line.start, at);
+        let key = text.as_bytes()[line.start..own_start]
+            .iter()
+            .rev()
+            .take(BEFORE)
+            .take_while(|byte| !b",[{".contains(byte));
+        let own = own_start - key.count() - line.start..span.end().clamp(at, line.end) - line.start;
+        snippet(&text[line.clone()], focus, own, secrets, is_file.then_some(self.number), redactor)
     }
 }
 
 fn snippet(
     text: &str,
     focus: Range<usize>,
+    within: Range<usize>,
     secrets: &[Range<usize>],
     line: Option<usize>,
     redactor: &Redactor,
@@ -107,12 +116,15 @@ fn snippet(
     };
     let start = boundary(focus.start).start;
     let end = boundary(focus.end.min(start + FOCUS)).end.max(start);
-    let first = boundary(start.saturating_sub(BEFORE)).start;
-    let last = if end < focus.end { end } else { boundary(end + AFTER).end };
+    let first = boundary(start.saturating_sub(BEFORE).max(within.start).min(start)).start;
+    let last = if end < focus.end { end } else { boundary(within.end.clamp(end, end + AFTER)).end };
     let indent = text[first..start].len() - text[first..start].trim_start().len();
     Snippet {
         line,
-        is_cut: [text[..first].bytes().rev().any(|byte| !byte.is_ascii_whitespace()), last < text.len()],
+        is_cut: [
+            text[..first].bytes().rev().any(|byte| !byte.is_ascii_whitespace()),
+            text[last..].bytes().any(|byte| !b", \t".contains(&byte)),
+        ],
         before: redactor.clean_window(text, first + indent..start, secrets),
         focus: redactor.clean_window(text, start..end, secrets),
         after: redactor.clean_window(text, end..last, secrets),
@@ -159,7 +171,10 @@ impl<'a> Search<'a> {
     fn note(&mut self, span: Span, text: Option<&'a str>) {
         if self.wanted.binary_search_by_key(&span, |place| place.span).is_ok() {
             let step = |step: &Step<'_>| match step {
-                Step::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
+                Step::Key(key) => format!(
+                    "/{}",
+                    mcpwarrant_model::text::shorten(key, 256).replace('~', "~0").replace('/', "~1")
+                ),
                 Step::Index(index) => format!("/{index}"),
             };
             self.found.entry(span).or_insert_with(|| (self.path.iter().map(step).collect(), text));

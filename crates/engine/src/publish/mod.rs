@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use mcpwarrant_model::report::{self, Location, Outcome, Report};
 use mcpwarrant_model::{
-    Connection, Finding, Gap, GapKind, Origin, Part, Place, Redactor, Server, Setup, Severity,
+    Connection, Finding, Gap, GapKind, Origin, Part, Place, Redactor, Server, Setup, Severity, Transport,
 };
 use mcpwarrant_rules::Advisories;
 use sha2::{Digest, Sha256};
@@ -54,6 +54,13 @@ pub(crate) fn report(
         servers: setup.servers.iter().map(|server| publisher.server(server)).collect(),
         findings: publisher.findings(findings),
         gaps: gaps.into_iter().map(|gap| publisher.gap(gap)).collect(),
+        inputs: setup
+            .sources
+            .iter()
+            .filter_map(|source| source.origin.path())
+            .chain(setup.gaps.iter().filter_map(|gap| gap.file.as_deref()))
+            .map(Into::into)
+            .collect(),
     }
 }
 
@@ -81,7 +88,12 @@ impl Publisher<'_> {
                 name: clean(&package.name),
                 version: package.version.as_deref().map(clean),
             }),
-            url: server.launch.endpoints.first().map(|url| clean(&url.text)),
+            url: server
+                .launch
+                .endpoints
+                .first()
+                .filter(|_| program.is_some() || server.transport != Some(Transport::Stdio))
+                .map(|url| clean(&url.text)),
             command: program.map(|program| clean(&program.text)),
             protocol_version: catalog.and_then(|catalog| catalog.body().str_at("protocolVersion")).map(clean),
             tools: catalog.filter(|catalog| catalog.has(Part::Tool)).map(|catalog| {

@@ -15,7 +15,7 @@ mod values;
 use std::ops::Range;
 
 pub use names::{is_secret_name, name_words};
-pub use urls::query_parameters;
+pub use urls::{private_parts, query_parameters};
 pub use values::is_placeholder;
 
 use crate::Confidence;
@@ -60,13 +60,25 @@ pub fn find(text: &str, context: Context<'_>) -> Vec<Secret> {
     let prose = context == Context::Prose;
     shapes::find(text, &mut found);
     urls::find(text, prose, &mut found);
-    assignments::find(text, prose, &mut found);
+    // An ARN says where a secret is kept, in words that look like an assignment.
+    if !text.starts_with("arn:") {
+        assignments::find(text, prose, &mut found);
+    }
     if let Context::Setting(name) | Context::Declared(name) = context {
         let sensitivity = match (names::sensitivity(name), context) {
             (Sensitivity::Password, _) => Sensitivity::Password,
             (_, Context::Declared(_)) => Sensitivity::Credential,
             (sensitivity, _) => sensitivity,
         };
+        found.extend(in_login(text, name));
+        // The value of `--password=…` runs to the end of the argument, whatever is in it.
+        if let Some((flag, _)) =
+            text.split_once('=').filter(|(flag, _)| flag.starts_with('-') && !flag.contains(' '))
+            && names::sensitivity(flag) == Sensitivity::Password
+            && !text.contains(" -")
+        {
+            found.extend(in_value(text, flag.len() + 1..text.len(), flag, Sensitivity::Password, false));
+        }
         // A value with structure, such as a URL or JSON, was already searched part by part.
         if found.is_empty() || !text.contains(['/', '{', '=']) {
             found.extend(in_value(text, 0..text.len(), name, sensitivity, false));
@@ -76,6 +88,18 @@ pub fn find(text: &str, context: Context<'_>) -> Vec<Secret> {
         }
     }
     merge_overlaps(found)
+}
+
+/// The password in `user:password@tcp(host)`, or in the `user:password` that follows `--user`.
+fn in_login(text: &str, name: &str) -> Vec<Secret> {
+    let is_login =
+        matches!(name, "-u" | "--user") && !text.bytes().all(|byte| byte.is_ascii_digit() || byte == b':');
+    let end = text.find("@tcp(").or(text.find("@unix(")).or(is_login.then_some(text.len()));
+    let sensitivity = if is_login { Sensitivity::Credential } else { Sensitivity::Password };
+    match end.and_then(|end| Some(text[..end].find(':')? + 1..end)) {
+        Some(password) if !text.contains("://") => in_value(text, password, "", sensitivity, false),
+        _ => Vec::new(),
+    }
 }
 
 /// Judges `text[range]` as the value of `name`: each literal piece, and each reference's default.

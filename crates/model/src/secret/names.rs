@@ -15,7 +15,7 @@ pub(super) enum Sensitivity {
     Password,
 }
 
-const PASSWORDS: &[&str] = &["password", "passwd", "pass", "pwd", "passphrase", "passcode", "pw"];
+const PASSWORDS: &[&str] = &["password", "passwd", "pass", "pwd", "passphrase", "passcode", "pw", "mnemonic"];
 const CREDENTIALS: &[&str] = &[
     "token",
     "secret",
@@ -191,6 +191,9 @@ pub(super) fn sensitivity(name: &str) -> Sensitivity {
     words.pop_if(|word| word.bytes().all(|byte| byte.is_ascii_digit()));
     let Some(last) = words.last() else { return Sensitivity::Neutral };
     let is_switch = words.len() > 1 && matches!(words[0].as_str(), "no" | "use" | "skip" | "require" | "ask");
+    if words.ends_with(&["api".into(), "hash".into()]) {
+        return Sensitivity::Credential;
+    }
     if is_switch || DESCRIPTORS.contains(&last.as_str()) {
         return Sensitivity::Public;
     }

@@ -23,6 +23,22 @@ pub fn query_parameters(url: &str) -> impl Iterator<Item = (&str, Range<usize>)>
     })
 }
 
+/// The parts of a server's address that could grant access. They are masked even where they are
+/// too uncertain to report.
+pub fn private_parts(url: &str) -> Vec<&str> {
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let user_end = user_info_end(rest);
+    let password = user_end.and_then(|end| rest[..end].split_once(':')).map(|(_, password)| password);
+    let after_host = rest[user_end.unwrap_or(0)..].split(['/', '?', '&', '=', '#']).skip(1);
+    let random = after_host.filter(|part| part.len() >= 20 && values::is_random(part));
+    password
+        .filter(|password| !values::is_wordy(password))
+        .into_iter()
+        .chain(random)
+        .filter(|part| !part.contains(['$', '{']))
+        .collect()
+}
+
 pub(super) fn find(text: &str, prose: bool, found: &mut Vec<Secret>) {
     let mut at = 0;
     while let Some(offset) = text[at..].find("://") {

@@ -71,24 +71,24 @@ pub(super) fn checked(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 
 /// What was left out, by reason.
 pub fn skipped(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    gaps(report, GapKind::Skipped, &format!("{WARNING}not checked{WARNING:#}"), out)
+}
+
+fn gaps(report: &Report, kind: GapKind, label: &str, out: &mut dyn Write) -> io::Result<()> {
     let mut by_reason: Vec<Vec<&Gap>> = Vec::new();
-    for gap in report.gaps.iter().filter(|gap| gap.kind == GapKind::Skipped) {
+    for gap in report.gaps.iter().filter(|gap| gap.kind == kind) {
         // Few reasons are shared, and those come early, so the search stays short.
         match by_reason.iter_mut().take(32).find(|group| group[0].reason == gap.reason) {
             Some(group) => group.push(gap),
             None => by_reason.push(vec![gap]),
         }
     }
-    by_reason.iter().try_for_each(|group| {
-        writeln!(out, "{WARNING}not checked{WARNING:#}: {}{}", subjects(group), group[0].reason)
-    })
+    by_reason.iter().try_for_each(|group| writeln!(out, "{label}: {}{}", subjects(group), group[0].reason))
 }
 
 /// What was asked for and could not be checked.
 pub fn failures(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let mut failed = report.gaps.iter().filter(|gap| gap.kind == GapKind::Failed);
-    failed
-        .try_for_each(|gap| writeln!(out, "{BAD}could not check{BAD:#}: {}{}", subjects(&[gap]), gap.reason))
+    gaps(report, GapKind::Failed, &format!("{BAD}could not check{BAD:#}"), out)
 }
 
 fn subjects(gaps: &[&Gap]) -> String {
@@ -97,9 +97,12 @@ fn subjects(gaps: &[&Gap]) -> String {
         [Gap { server: None, file: Some(file), .. }] => format!("{}: ", file.short),
         [Gap { server: None, file: None, .. }] => String::new(),
         _ => {
-            let names =
-                gaps.iter().filter_map(|gap| gap.server.as_deref().or(Some(&gap.file.as_ref()?.short)));
-            format!("{}: ", listed(&names.collect::<Vec<_>>(), 4))
+            let names = gaps
+                .iter()
+                .filter_map(|gap| gap.server.as_deref().or(gap.file.as_ref().map(|file| &*file.short)));
+            // What failed has to be named in full, for the user to act on it.
+            let most = if gaps.iter().all(|gap| gap.kind == GapKind::Failed) { usize::MAX } else { 4 };
+            format!("{}: ", listed(&names.collect::<Vec<_>>(), most))
         }
     }
 }

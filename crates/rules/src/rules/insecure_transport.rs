@@ -32,6 +32,8 @@ fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
 /// The host of an unencrypted URL whose traffic leaves this machine.
 fn exposed_host(written: &str) -> Option<String> {
     let text = reference::with_defaults(written.trim());
+    // Clients mend `http:/host` and `http://%68ost` as a browser would.
+    let text = Url::parse(&text).ok().filter(|_| !text.contains(['$', '{'])).map_or(text, String::from);
     let (scheme, rest) = text.split_once("://")?;
     if !["http", "ws", "git", "git+http"].iter().any(|plain| plain.eq_ignore_ascii_case(scheme)) {
         return None;
@@ -69,6 +71,7 @@ mod tests {
             ("ws://localhost.example.test", Some("localhost.example.test")),
             ("http://127.0.0.1@example.test/", Some("example.test")),
             ("${URL:-http://example.test/mcp}", Some("example.test")),
+            ("ht\ttp:/%78.test/mcp", Some("x.test")),
             ("http://127.8.0.1:80", None),
             ("http://[::1]:80/mcp", None),
             ("http://app.localhost/", None),

@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use mcpwarrant_model::secret::name_words;
+use mcpwarrant_model::secret::{is_secret_name, name_words};
 use mcpwarrant_model::{Client, Confidence, Family, Finding, Holder, Leak, RuleInfo, Severity};
 
 use crate::{Check, Rule, Subject};
@@ -19,11 +19,14 @@ pub(super) static RULE: Rule = Rule {
     check: Check::Setup(check),
 };
 
+/// For one server or file. More findings would add nothing but time.
+pub(super) const MOST: usize = 100;
+
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut seen = HashSet::new();
     for (id, server) in subject.setup.servers() {
-        for leak in server.leaks.iter().filter(|leak| !super::secret_in_uri::covers(leak)) {
+        for leak in server.leaks.iter().filter(|leak| !super::secret_in_uri::covers(leak)).take(MOST) {
             // Several servers may share one environment file, and one catalog may repeat a value.
             let is_new = match leak.holder {
                 Holder::EnvFile => seen.insert((None, leak.place.source, &leak.value)),
@@ -35,7 +38,7 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
         }
     }
     for file in &subject.setup.files {
-        findings.extend(file.leaks.iter().map(|leak| finding(leak, None, file.client)));
+        findings.extend(file.leaks.iter().take(MOST).map(|leak| finding(leak, None, file.client)));
     }
     findings
 }
@@ -47,6 +50,10 @@ fn finding(leak: &Leak, server: Option<&str>, client: Option<&Client>) -> Findin
     let (mut severity, mut tool) = (Severity::High, None);
     let (message, fix) = match &leak.holder {
         Holder::Config => (format!("{owner} holds {kind}{under}"), move_out(leak, server, client)),
+        Holder::Default => (
+            format!("{owner} has {kind} as a default{under}"),
+            "delete the default, and replace the secret with a new one".to_owned(),
+        ),
         Holder::DeadText => (
             format!("a comment or an overridden entry holds {kind}{under}"),
             "delete it, and replace the secret with a new one".to_owned(),
@@ -101,6 +108,14 @@ fn variable_for(leak: &Leak, server: &str) -> String {
         Some(name) if !leak.secret.in_url => name.to_owned(),
         _ => {
             let what = if leak.secret.kind.contains("password") { "password" } else { "token" };
+            let is_telling =
+                |name: &&str| is_secret_name(name) && !name.eq_ignore_ascii_case("authorization");
+            let what = leak
+                .secret
+                .name
+                .as_deref()
+                .filter(is_telling)
+                .map_or(what, |name| name.trim_start_matches("X-"));
             name_words(&format!("{server} {what}")).join("_").to_uppercase()
         }
     }

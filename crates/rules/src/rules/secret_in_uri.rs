@@ -1,6 +1,7 @@
 use mcpwarrant_model::secret::{is_secret_name, query_parameters};
 use mcpwarrant_model::{Family, Finding, Holder, Leak, Part, RuleInfo, Server, Severity, Word, reference};
 
+use super::plaintext_secret::MOST;
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
@@ -23,8 +24,8 @@ pub(super) fn covers(leak: &Leak) -> bool {
 }
 
 fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
-    let endpoints = server.launch.endpoints.iter().filter_map(|url| in_endpoint(server, url));
-    let definitions = server.leaks.iter().filter(|leak| covers(leak)).filter_map(|leak| {
+    let endpoints = server.launch.endpoints.iter().take(MOST).filter_map(|url| in_endpoint(server, url));
+    let definitions = server.leaks.iter().filter(|leak| covers(leak)).take(MOST).filter_map(|leak| {
         let Holder::Definition { label, tool } = &leak.holder else { return None };
         let message = format!("{label} of `{}` has {} in a URI", server.name, leak.secret.kind);
         let fix = "have the server's author remove it from the URI and replace the secret";

@@ -50,6 +50,9 @@ impl Client {
             "https" => {}
             // Loading the system's roots takes time, and fails where there are none.
             "http" => builder = builder.tls_certs_only([]),
+            _ if !remote.url.contains("://") => {
+                return Err(invalid("its URL lacks `http://` or `https://`".to_owned()));
+            }
             scheme => {
                 return Err(Gap::failed(Cause::Unsupported, format!("`{scheme}:` URLs cannot be listed")));
             }
@@ -153,7 +156,13 @@ pub(super) fn lossy(bytes: Vec<u8>) -> String {
 fn unreachable(error: reqwest::Error) -> Gap {
     let error = error.without_url();
     let root = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
-    Gap::failed(Cause::Unreachable, format!("it could not be reached: {}", root.unwrap_or(&error)))
+    let cause = root.unwrap_or(&error).to_string();
+    let cause = if cause.contains("InvalidContentType") {
+        "the port does not speak TLS; try `http://`"
+    } else {
+        &cause
+    };
+    Gap::failed(Cause::Unreachable, format!("it could not be reached: {cause}"))
 }
 
 fn is_loopback(url: &Url) -> bool {
