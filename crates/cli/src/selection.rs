@@ -62,6 +62,7 @@ impl From<Arguments> for Selection {
             token_variable: arguments.token_env,
             forwarded: arguments.forwarded,
             allow_empty: false,
+            check_cloaking: false,
             connect: arguments.connect,
             timeout: arguments.timeout,
             unconfined: arguments.no_sandbox,

@@ -4,25 +4,34 @@ use std::sync::Arc;
 
 use mcpwarrant_model::secret::{self, Context};
 use mcpwarrant_model::{
-    Catalog, Cause, Gap, Holder, Node, Origin, Part, ServerId, Setup, Source, SourceId, limits,
+    Catalog, Cause, Definition, Gap, Holder, Leak, Node, Origin, Part, ServerId, Setup, Source, limits,
 };
+use rayon::prelude::*;
 
 use crate::document::{self, Syntax};
 use crate::leaks;
 
+/// A shorter text has no room for a secret that its own words give away.
+const SHORTEST_PROSE: usize = 14;
+/// Definitions that one thread searches at a time.
+const BATCH: usize = 64;
+
 /// Gives `server` the catalog that it answered, written in the saved-catalog format.
 pub fn attach_listing(setup: &mut Setup, server: ServerId, json: String) {
-    match document::parse(&json, Syntax::Json) {
-        Ok(parsed) => {
-            let root = Arc::new(parsed.root);
-            let source =
-                setup.add_source(Source { origin: Origin::Live, text: json, root: Some(root.clone()) });
-            attach(setup, server, source, root);
-        }
-        Err(gap) => {
-            setup.gaps.push(Gap { reason: format!("its catalog is {}", gap.reason), ..gap }.of(server))
-        }
+    if let Some(catalog) = read_listing(setup, server, json) {
+        attach(setup, server, catalog);
     }
+}
+
+/// Adds what `server` answered to the sources. A failure is recorded as a gap.
+pub fn read_listing(setup: &mut Setup, server: ServerId, json: String) -> Option<Catalog> {
+    let parsed = document::parse(&json, Syntax::Json);
+    let parsed = parsed.map_err(|gap| {
+        setup.gaps.push(Gap { reason: format!("its catalog is {}", gap.reason), ..gap }.of(server))
+    });
+    let root = Arc::new(parsed.ok()?.root);
+    let source = setup.add_source(Source { origin: Origin::Live, text: json, root: Some(root.clone()) });
+    Some(Catalog::new(source, root))
 }
 
 pub(crate) fn is_catalog(root: &Node) -> bool {
@@ -34,11 +43,15 @@ pub(crate) fn is_catalog(root: &Node) -> bool {
     let is_tool_array =
         is_list(root) && (root.items().is_empty() || root.items().iter().any(|t| t.get("name").is_some()));
     let is_response = root.get("jsonrpc").is_some() && root.first_of(&["result", "error"]).is_some();
-    is_tool_array || is_response || has_lists(root) || root.get("result").is_some_and(has_lists)
+    let is_greeting = root.get("serverInfo").is_some() && root.get("protocolVersion").is_some();
+    is_tool_array
+        || is_response
+        || is_greeting
+        || has_lists(root)
+        || root.get("result").is_some_and(has_lists)
 }
 
-pub(crate) fn attach(setup: &mut Setup, server: ServerId, source: SourceId, root: Arc<Node>) {
-    let catalog = Catalog::new(source, root);
+pub(crate) fn attach(setup: &mut Setup, server: ServerId, catalog: Catalog) {
     if let Some(part) =
         Part::LISTS.into_iter().find(|part| catalog.definitions(*part).count() > limits::ITEMS)
     {
@@ -49,8 +62,17 @@ pub(crate) fn attach(setup: &mut Setup, server: ServerId, source: SourceId, root
         missing_parts(&catalog).into_iter().map(|why| Gap::failed(Cause::ListFailed, why).of(server)),
     );
 
-    let mut found = Vec::new();
-    for definition in catalog.all_definitions() {
+    let definitions: Vec<_> = catalog.all_definitions().collect();
+    let found: Vec<_> = definitions.par_chunks(BATCH).flat_map_iter(secrets_in).collect();
+    leaks::conceal(&found, setup);
+    let server = &mut setup.servers[server.0];
+    server.leaks.extend(found);
+    server.catalog = Some(catalog);
+}
+
+fn secrets_in(definitions: &[Definition<'_>]) -> Vec<Leak> {
+    let (mut found, mut seen) = (Vec::new(), foldhash::HashSet::default());
+    for definition in definitions {
         let first = found.len();
         definition.each_field(&mut |field| {
             // Words are no secret here: a server could otherwise have its own text masked from a review.
@@ -59,7 +81,10 @@ pub(crate) fn attach(setup: &mut Setup, server: ServerId, source: SourceId, root
                 && field.text.contains(|c: char| c.is_ascii_digit())
                 && secret::is_secret_name(field.parent);
             let context = if is_preset { Context::Setting(field.parent) } else { Context::Prose };
-            found.extend(leaks::leaks(field.text, context, field.place, &Holder::Config));
+            // Schemas repeat their texts, and one finding for a value is enough.
+            if is_preset || (field.text.len() >= SHORTEST_PROSE && seen.insert(field.text)) {
+                found.extend(leaks::leaks(field.text, context, field.place, &Holder::Config));
+            }
         });
         for leak in &mut found[first..] {
             leak.holder = Holder::Definition {
@@ -68,10 +93,7 @@ pub(crate) fn attach(setup: &mut Setup, server: ServerId, source: SourceId, root
             };
         }
     }
-    leaks::conceal(&found, setup);
-    let server = &mut setup.servers[server.0];
-    server.leaks.extend(found);
-    server.catalog = Some(catalog);
+    found
 }
 
 /// Signs that a saved catalog is not the whole of what its server has.

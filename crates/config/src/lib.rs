@@ -27,7 +27,7 @@ mod quirks;
 mod resolve;
 mod settings;
 
-pub use catalog::attach_listing;
+pub use catalog::{attach_listing, read_listing};
 pub use direct::Direct;
 pub use host::Host;
 pub use loader::Loader;

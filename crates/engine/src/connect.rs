@@ -10,7 +10,7 @@ use mcpwarrant_model::{
 use mcpwarrant_rules::Advisories;
 use mcpwarrant_wire::{Address, Listing, Options, Orphans, Program, Remote};
 
-use crate::{Error, Host, Operator, Selection, Target, consent};
+use crate::{Error, Host, Operator, Selection, Target, cloaking, consent};
 
 /// Starting servers is heavy, and too many at once would run into their deadlines.
 const AT_ONCE_PER_CORE: usize = 4;
@@ -20,6 +20,11 @@ struct Job {
     start: Start,
     transport: Option<Transport>,
     servers: Vec<ServerId>,
+}
+
+struct Outcome {
+    first: Result<Listing, Gap>,
+    others: Vec<cloaking::Other>,
 }
 
 /// `with_configs` says whether to start the servers of configs too, or only those that were named.
@@ -64,9 +69,12 @@ pub(crate) fn list_servers(
         let redactor = Redactor::new(&setup.secrets);
         let names: Vec<_> =
             jobs.iter().map(|job| redactor.clean(&setup.server(job.servers[0]).name)).collect();
-        let outcomes = run(&jobs, &names, Options { timeout: selection.timeout }, operator)?;
+        let outcomes = run(&jobs, &names, selection, operator)?;
         for (job, outcome) in jobs.iter().zip(outcomes) {
-            job.servers.iter().for_each(|id| record(setup, *id, &outcome));
+            for id in &job.servers {
+                record(setup, *id, &outcome.first);
+                outcome.others.iter().for_each(|other| cloaking::record(setup, *id, other));
+            }
         }
     }
     // Someone who scans a whole machine did not ask for any one server.
@@ -112,13 +120,19 @@ fn eligible(server: &Server, is_asked: bool, advisories: &Advisories) -> Result<
 fn run(
     jobs: &[Job],
     names: &[mcpwarrant_model::SafeText],
-    options: Options,
+    selection: &Selection,
     operator: &dyn Operator,
-) -> Result<Vec<Result<Listing, Gap>>, Error> {
+) -> Result<Vec<Outcome>, Error> {
     let waiting = RefCell::new(names.iter().map(Some).collect::<Vec<_>>());
     let show = || operator.waiting_for(&waiting.borrow().iter().copied().flatten().collect::<Vec<_>>());
     let list = async |(index, job): (usize, &Job)| {
-        let outcome = mcpwarrant_wire::list(&address(job), options).await;
+        let (address, options) = (address(job), Options::new(selection.timeout));
+        let first = mcpwarrant_wire::list(&address, options).await;
+        let others = match &first {
+            Ok(first) if selection.check_cloaking => cloaking::list_again(&address, options, first).await,
+            _ => Vec::new(),
+        };
+        let outcome = Outcome { first, others };
         waiting.borrow_mut()[index] = None;
         show();
         (index, outcome)

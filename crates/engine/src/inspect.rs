@@ -3,7 +3,7 @@
 use mcpwarrant_model::report::{Entry, Inspection, Report};
 use mcpwarrant_model::text::listed;
 use mcpwarrant_model::{Catalog, Definition, GapKind, Member, Node, Part, Redactor, Setup, Span, Value};
-use mcpwarrant_rules::Advisories;
+use mcpwarrant_rules::{Advisories, Judgement};
 
 use crate::{Error, Host, Operator, Selection, collect, connect, publish};
 
@@ -31,7 +31,7 @@ pub fn inspect(
     }
     let advisories = Advisories::built_in(&setup);
     connect::list_servers(&mut setup, selection, true, &advisories, host, operator)?;
-    Ok((inspection(&setup), publish::report(&setup, &[], &advisories, None, host)))
+    Ok((inspection(&setup), publish::report(&setup, &Judgement::default(), &advisories, None, host)))
 }
 
 fn inspection(setup: &Setup) -> Option<Inspection> {
@@ -40,7 +40,12 @@ fn inspection(setup: &Setup) -> Option<Inspection> {
     let redactor = Redactor::new(&setup.secrets);
     let whole = |text: &str| redactor.clean_window(text, 0..text.len(), &redactor.secret_ranges(text));
     let lines = |text: &str| text.trim().lines().map(|line| whole(line.trim_end())).collect();
-    let entry = |definition: Definition<'_>| Entry {
+    let mut profiles = mcpwarrant_rules::profiles(catalog).into_iter();
+    let mut entry = |definition: Definition<'_>| Entry {
+        profile: definition
+            .tool_name()
+            .and_then(|_| profiles.next())
+            .map(|found| (found.class, found.traits, redactor.clean(&found.reason))),
         name: redactor.clean(
             definition
                 .node
@@ -61,7 +66,7 @@ fn inspection(setup: &Setup) -> Option<Inspection> {
         identity: identity.map(|identity| redactor.clean(&identity)),
         protocol_version: body.str_at("protocolVersion").map(|revision| redactor.clean(revision)),
         instructions: lines(body.str_at(Part::Instructions.key()).unwrap_or_default()),
-        lists: listed_parts.map(|part| (part, catalog.definitions(part).map(entry).collect())).collect(),
+        lists: listed_parts.map(|part| (part, catalog.definitions(part).map(&mut entry).collect())).collect(),
         json: redactor.json(&saved(catalog, setup)),
     })
 }

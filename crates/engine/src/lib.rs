@@ -3,6 +3,7 @@
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
 mod advisories;
+mod cloaking;
 mod collect;
 mod connect;
 mod consent;
@@ -40,6 +41,8 @@ pub struct Selection {
     pub forwarded: Vec<String>,
     pub allow_empty: bool,
     pub connect: bool,
+    /// Lists each live server again as other clients would.
+    pub check_cloaking: bool,
     pub timeout: Duration,
     /// The servers that may run unconfined. An empty list stands for all.
     pub unconfined: Option<Vec<String>>,
@@ -89,6 +92,11 @@ pub fn scan(
     let mut setup = collect::collect(selection, host)?;
     let advisories = advisories::load(&mut setup, &judging.advisories, host);
     connect::list_servers(&mut setup, selection, selection.connect, &advisories, host, operator)?;
-    let findings = mcpwarrant_rules::check(&setup, &advisories);
-    Ok(publish::report(&setup, &findings, &advisories, judging.fail_on, host))
+    let judgement = mcpwarrant_rules::check(&setup, &advisories);
+    let report = publish::report(&setup, &judgement, &advisories, judging.fail_on, host);
+    // Freeing a large tree takes a tenth of a scan, and nobody needs to wait for it.
+    if setup.servers.iter().any(|server| server.catalog.is_some()) {
+        let _ = std::thread::Builder::new().spawn(move || drop(setup));
+    }
+    Ok(report)
 }

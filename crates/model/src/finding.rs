@@ -48,7 +48,10 @@ pub struct Family {
 
 impl Family {
     pub const POISONING: Self = Self { code: "MCP001", name: "Tool poisoning" };
+    pub const RUG_PULLS: Self = Self { code: "MCP002", name: "Rug pulls" };
+    pub const SHADOWING: Self = Self { code: "MCP003", name: "Tool shadowing" };
     pub const SCOPE: Self = Self { code: "MCP004", name: "Excessive scope" };
+    pub const TRIFECTA: Self = Self { code: "MCP005", name: "Lethal trifecta" };
     pub const SECRETS: Self = Self { code: "MCP006", name: "Secrets exposure" };
     pub const KNOWN_BAD: Self = Self { code: "MCP007", name: "Known-bad servers" };
     pub const UNPINNED: Self = Self { code: "MCP008", name: "Unpinned sources" };

@@ -12,6 +12,7 @@ mod gap;
 mod launch;
 pub mod limits;
 mod node;
+mod profile;
 pub mod reference;
 pub mod report;
 pub mod secret;
@@ -26,7 +27,10 @@ pub use finding::{Confidence, Family, Finding, RuleInfo, Severity};
 pub use gap::{Cause, Gap, GapKind};
 pub use launch::{Ecosystem, Grant, Launch, Package, Reach};
 pub use node::{Member, Node, Value};
-pub use server::{Command, Connection, Endpoint, Scope, Server, ServerId, ToolFilter, Transport, Variable};
+pub use profile::{Class, Profile, Trait};
+pub use server::{
+    Command, Connection, Endpoint, Scope, Server, ServerId, ToolFilter, Transport, Variable, View,
+};
 pub use setup::{Approval, Approved, ConfigFile, Holder, Leak, Quirk, Setup};
 pub use source::{Origin, Place, Source, SourceId, Span, Word};
 pub use text::{Redactor, SafeText};

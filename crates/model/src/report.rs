@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Cause, Confidence, Ecosystem, GapKind, RuleInfo, SafeText, Scope, Severity, Transport};
+use crate::{
+    Cause, Class, Confidence, Ecosystem, GapKind, RuleInfo, SafeText, Scope, Severity, Trait, Transport,
+};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -106,6 +108,8 @@ pub struct Package {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Tool {
     pub name: SafeText,
+    pub class: Class,
+    pub traits: Vec<Trait>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -183,6 +187,8 @@ pub struct Inspection {
 #[derive(Debug)]
 pub struct Entry {
     pub name: SafeText,
+    /// For a tool: its class, its traits, and why.
+    pub profile: Option<(Class, Vec<Trait>, SafeText)>,
     /// Optional ones end in `?`.
     pub arguments: Vec<SafeText>,
     /// A line each.

@@ -31,6 +31,17 @@ pub struct Server {
     pub approvals: Vec<Approval>,
     pub tool_filter: ToolFilter,
     pub catalog: Option<Catalog>,
+    pub views: Vec<View>,
+    /// A second listing under our own name, which shows what varies by itself.
+    pub relisted: Option<Catalog>,
+}
+
+/// The catalog that a server shows to someone else.
+#[derive(Debug)]
+pub struct View {
+    /// Completes "shows it differently".
+    pub label: &'static str,
+    pub catalog: Catalog,
 }
 
 impl Server {
@@ -52,6 +63,8 @@ impl Server {
             approvals: Vec::new(),
             tool_filter: ToolFilter::default(),
             catalog: None,
+            views: Vec::new(),
+            relisted: None,
         }
     }
 }

@@ -149,6 +149,25 @@ pub fn shorten(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
     }
 }
 
+/// The stretches of at least `shortest` bytes that all pass `test`. It looks at few bytes of
+/// ordinary prose, because one failing byte rules out every stretch that would cover it.
+pub fn long_runs(
+    text: &str,
+    shortest: usize,
+    test: impl Fn(u8) -> bool,
+) -> impl Iterator<Item = Range<usize>> {
+    let (bytes, mut start) = (text.as_bytes(), 0);
+    std::iter::from_fn(move || {
+        while let Some(last_failing) =
+            bytes.get(start..start + shortest)?.iter().rposition(|byte| !test(*byte))
+        {
+            start += last_failing + 1;
+        }
+        let end = start + shortest + bytes[start + shortest..].iter().take_while(|byte| test(**byte)).count();
+        Some(std::mem::replace(&mut start, end)..end)
+    })
+}
+
 /// "1 tool", "2 tools".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

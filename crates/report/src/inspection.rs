@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use mcpwarrant_model::report::{Entry, Inspection};
 use mcpwarrant_model::text::counted;
-use mcpwarrant_model::{Part, SafeText};
+use mcpwarrant_model::{Class, Part, SafeText};
 
-use crate::style::{BOLD, DIM, GUTTER};
+use crate::style::{BAD, BOLD, DIM, GOOD, GUTTER, WARNING};
 
 /// Without `verbose`, a long text is cut to this many lines.
 const LINES: usize = 2;
@@ -35,6 +35,15 @@ fn entry(part: Part, entry: &Entry, verbose: bool, out: &mut dyn Write) -> io::R
         write!(out, "({})", entry.arguments.iter().map(|name| &**name).collect::<Vec<_>>().join(", "))?;
     }
     writeln!(out)?;
+    if let Some((class, traits, reason)) = &entry.profile {
+        let colour = match class {
+            Class::Destructive => BAD,
+            Class::Write => WARNING,
+            Class::ScopedRead | Class::BroadRead => GOOD,
+        };
+        let traits: String = traits.iter().map(|found| format!(", {}", found.name())).collect();
+        writeln!(out, "      {colour}{}{colour:#}{traits}{DIM}: {reason}{DIM:#}", class.name())?;
+    }
     paragraph(&entry.description, verbose, out)
 }
 

@@ -1,8 +1,9 @@
 //! Packages that many people use, and that a squatter would therefore imitate.
 
-use mcpwarrant_model::{Ecosystem, Package};
+use mcpwarrant_model::{Ecosystem, Package, Server, Trait};
 
 const PACKAGES: &str = include_str!("../data/known-packages.txt");
+const TRAITS: &str = include_str!("../data/known-traits.txt");
 
 /// Each well-known package, with its name normalized. `@scope/*` stands for a maker's whole scope.
 pub(crate) fn packages() -> impl Iterator<Item = (Ecosystem, &'static str)> {
@@ -19,6 +20,20 @@ pub(crate) fn is_established(package: &Package) -> bool {
         ecosystem == package.ecosystem
             && (known == name || scope(known).is_some_and(|s| Some(s) == scope(&name)))
     })
+}
+
+/// What a server that was not listed is known to do.
+pub(crate) fn traits(server: &Server) -> Vec<Trait> {
+    let packages = server.launch.packages.iter().map(|package| package.ecosystem.normalize(&package.name));
+    let hosts = server.launch.endpoints.iter().filter_map(|url| Some(url.text.split('/').nth(2)?.to_owned()));
+    let letters = packages
+        .chain(hosts)
+        .filter(|_| server.catalog.is_none())
+        .find_map(|name| TRAITS.lines().find_map(|line| line.strip_prefix(&name)?.strip_prefix(' ')));
+    let all = Trait::ALL.into_iter().zip(['U', 'P', 'W']);
+    all.filter(|(_, letter)| letters.is_some_and(|letters| letters.contains(*letter)))
+        .map(|(found, _)| found)
+        .collect()
 }
 
 /// The `@scope` of an npm name.

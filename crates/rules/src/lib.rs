@@ -1,19 +1,35 @@
 //! The static rules. Each is a pure function from what was collected to findings.
 //!
 //! One rule is one file in `rules/`, with its `explain` page beside it and a line in [`RULES`].
+//! What several rules need is worked out once: each tool's powers (`tools`), what each definition
+//! tells the model to do (`intent`), and which servers one model sees together (`agents`).
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
 mod advisories;
+mod agents;
 mod hidden;
+mod intent;
 mod known;
-mod orders;
+mod language;
 mod rules;
+mod stakes;
+mod survey;
+mod tools;
 
-use mcpwarrant_model::{Family, Finding, RuleInfo, Server, Setup, Severity};
+use mcpwarrant_model::{
+    Catalog, Family, Finding, Part, Profile, RuleInfo, Server, ServerId, Setup, Severity,
+};
 
 pub use advisories::{Advisories, BUILT_IN_DATE};
+use agents::Agent;
+use intent::{Reader, Verdict};
+use rayon::prelude::*;
 use rules::RULES;
+use survey::Survey;
+
+/// Definitions that are worth handing to another thread.
+const BATCH: usize = 32;
 
 struct Rule {
     info: RuleInfo,
@@ -23,6 +39,8 @@ struct Rule {
 enum Check {
     /// Runs once for each server, and its findings belong to that server.
     Server(fn(&Subject<'_>, &Server) -> Vec<Finding>),
+    /// The same, for each server that has a catalog.
+    Catalog(fn(&Subject<'_>, ServerId) -> Vec<Finding>),
     /// Runs once, to compare servers or to look at whole files.
     Setup(fn(&Subject<'_>) -> Vec<Finding>),
 }
@@ -31,32 +49,77 @@ enum Check {
 struct Subject<'a> {
     setup: &'a Setup,
     advisories: &'a Advisories,
+    survey: &'a Survey<'a>,
+    agents: Vec<Agent>,
+    /// For each server.
+    verdicts: Vec<Vec<Verdict<'a>>>,
+}
+
+#[derive(Debug, Default)]
+pub struct Judgement {
+    pub findings: Vec<Finding>,
+    /// For each server, in the order of its tools.
+    pub profiles: Vec<Vec<Profile>>,
 }
 
 pub fn all() -> impl Iterator<Item = &'static RuleInfo> {
     RULES.iter().map(|rule| &rule.info)
 }
 
-pub fn check(setup: &Setup, advisories: &Advisories) -> Vec<Finding> {
-    let subject = Subject { setup, advisories };
+pub fn check(setup: &Setup, advisories: &Advisories) -> Judgement {
+    let survey = Survey::new(setup);
+    let subject = Subject {
+        setup,
+        advisories,
+        survey: &survey,
+        agents: agents::of(setup),
+        verdicts: verdicts(setup, &survey),
+    };
     let mut findings = Vec::new();
     for rule in RULES {
-        match rule.check {
-            Check::Setup(check) => findings.extend(check(&subject)),
-            Check::Server(check) => {
-                for (id, server) in setup.servers() {
-                    let found = check(&subject, server).into_iter();
-                    findings.extend(found.map(|finding| ease_if_disabled(finding, server).server(id)));
-                }
-            }
+        if let Check::Setup(check) = rule.check {
+            findings.extend(check(&subject));
+        }
+        for (id, server) in setup.servers() {
+            let found = match rule.check {
+                Check::Server(check) => check(&subject, server),
+                Check::Catalog(check) if server.catalog.is_some() => check(&subject, id),
+                Check::Catalog(_) | Check::Setup(_) => continue,
+            };
+            findings.extend(found.into_iter().map(|finding| ease_if_disabled(finding, server).server(id)));
         }
     }
-    findings
+    Judgement { findings, profiles: survey.into_profiles() }
+}
+
+/// The class and traits of each tool, without any rule.
+pub fn profiles(catalog: &Catalog) -> Vec<Profile> {
+    tools::survey(catalog).into_iter().map(|tool| tool.profile).collect()
 }
 
 /// Whether starting `server` could run a release that is reported as malware.
 pub fn is_malicious(server: &Server, advisories: &Advisories) -> bool {
     server.launch.packages.iter().any(|package| advisories.malware(package).is_some())
+}
+
+fn verdicts<'a>(setup: &'a Setup, survey: &'a Survey<'a>) -> Vec<Vec<Verdict<'a>>> {
+    let of_server = |(id, server): (ServerId, &'a Server)| {
+        let tools = survey.tools(id).iter().map(|tool| (tool.definition, Some(tool)));
+        let others =
+            server.catalog.iter().flat_map(Catalog::all_definitions).filter(|found| found.part != Part::Tool);
+        let all: Vec<_> = tools.chain(others.map(|definition| (definition, None))).collect();
+        if all.is_empty() {
+            return Vec::new();
+        }
+        let read = |reader: &mut Reader<'a>, (definition, tool)| reader.read(id, definition, tool);
+        all.into_par_iter()
+            .with_min_len(BATCH)
+            .with_max_len(4 * BATCH)
+            .map_init(|| Reader::new(survey), read)
+            .flatten_iter()
+            .collect()
+    };
+    setup.servers().map(of_server).collect()
 }
 
 /// How a server would start matters little while it cannot. Its secrets and malware still do.

@@ -46,6 +46,23 @@ pub struct Remote {
 pub struct Options {
     /// For start-up, and for each request.
     pub timeout: Duration,
+    /// The name and version that we give as our own.
+    pub client: (&'static str, &'static str),
+    /// Keeps to one era. Without it, the newest that the server speaks is used.
+    pub era: Option<Era>,
+}
+
+impl Options {
+    pub fn new(timeout: Duration) -> Self {
+        Self { timeout, client: ("mcpwarrant", env!("CARGO_PKG_VERSION")), era: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Era {
+    /// Opens with `initialize`: the revisions up to 2025-11-25.
+    Legacy,
+    Modern,
 }
 
 type Result<T> = std::result::Result<T, Gap>;

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::message::METHOD_NOT_FOUND;
 use crate::session::Session;
-use crate::{Address, Options, Result};
+use crate::{Address, Era, Options, Result};
 
 /// Each list, with its method and the capability that announces it.
 const LISTS: [(Part, &str, &str); 4] = [
@@ -29,6 +29,7 @@ pub struct Listing {
     /// Whether it holds no definition and no instructions.
     pub is_empty: bool,
     pub transport: Transport,
+    pub era: Era,
     pub gaps: Vec<Gap>,
 }
 
@@ -114,7 +115,7 @@ pub async fn list(address: &Address, options: Options) -> Result<Listing> {
     };
     let json = serde_json::to_string(&saved)
         .map_err(|error| Gap::failed(Cause::ProtocolError, error.to_string()))?;
-    Ok(Listing { json, is_empty, transport: session.peer.transport.kind(), gaps })
+    Ok(Listing { json, is_empty, transport: session.peer.transport.kind(), era: session.era(), gaps })
 }
 
 fn declared_capabilities(session: &Session) -> HashSet<String> {

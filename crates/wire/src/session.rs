@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use crate::message::{Refusal, UNSUPPORTED_VERSION};
 use crate::peer::{Answer, Peer};
 use crate::transport::Transport;
-use crate::{Address, Options, Program, Remote, Result};
+use crate::{Address, Era, Options, Program, Remote, Result};
 
 const MODERN: &str = "2026-07-28";
 /// Newest first. The last is a pre-release name for 2024-11-05.
@@ -72,9 +72,13 @@ impl Session {
         }
     }
 
+    pub(crate) fn era(&self) -> Era {
+        if self.revision == MODERN { Era::Modern } else { Era::Legacy }
+    }
+
     pub(crate) async fn request(&mut self, method: &str, mut params: Value) -> Result<Answer> {
         if self.revision == MODERN {
-            params["_meta"] = modern_meta();
+            params["_meta"] = modern_meta(self.options);
         }
         self.peer.request(method, params, self.options.timeout).await
     }
@@ -84,8 +88,16 @@ impl Session {
 async fn over_stdio(program: &Program, options: Options) -> Result<(Peer, Opening)> {
     let start = || Transport::stdio(program).map(Peer::new);
     let mut peer = start()?;
+    if let Some(era) = options.era {
+        let opening = if era == Era::Modern {
+            discover(&mut peer, options).await
+        } else {
+            initialize(&mut peer, options).await
+        };
+        return Ok((peer, opening?));
+    }
     // The other half is slack for a process that the probe has wedged.
-    let probed = timeout(options.timeout / 2, probe(&mut peer)).await;
+    let probed = timeout(options.timeout / 2, probe(&mut peer, options)).await;
     let is_modern = match probed {
         Ok(Ok((opening @ Opening::Accepted(..), false))) => return Ok((peer, opening)),
         Ok(Ok((opening, _))) => matches!(opening, Opening::Accepted(..)),
@@ -110,12 +122,12 @@ async fn over_stdio(program: &Program, options: Options) -> Result<(Peer, Openin
 
 /// Sends `server/discover`. Also tells whether `initialize` had to follow: some old servers ignore
 /// what they do not know, and only a second question tells them from a slow starter.
-async fn probe(peer: &mut Peer) -> Result<(Opening, bool)> {
-    let id = peer.ask(DISCOVER, json!({"_meta": modern_meta()})).await?;
+async fn probe(peer: &mut Peer, options: Options) -> Result<(Opening, bool)> {
+    let id = peer.ask(DISCOVER, json!({"_meta": modern_meta(options)})).await?;
     let (answer, nudged) = match timeout(PATIENCE, peer.next_answer()).await {
         Ok(answer) => (answer?, false),
         Err(_) => {
-            peer.ask(INITIALIZE, legacy_params()).await?;
+            peer.ask(INITIALIZE, legacy_params(options)).await?;
             (peer.next_answer().await?, true)
         }
     };
@@ -137,8 +149,12 @@ async fn over_either(remote: &Remote, options: Options, is_sse: [bool; 2]) -> Re
 }
 
 async fn over_http(remote: &Remote, options: Options, is_sse: bool) -> Result<(Peer, Opening)> {
-    let mut peer = Peer::new(if is_sse { Transport::sse(remote)? } else { Transport::streamable(remote)? });
-    if !is_sse {
+    let mut peer = Peer::new(if is_sse {
+        Transport::sse(remote, options)?
+    } else {
+        Transport::streamable(remote, options)?
+    });
+    if !is_sse && options.era != Some(Era::Legacy) {
         peer.transport.set_revision(Some(MODERN), true);
         match discover(&mut peer, options).await {
             Ok(opening @ Opening::Accepted(..)) => return Ok((peer, opening)),
@@ -152,7 +168,7 @@ async fn over_http(remote: &Remote, options: Options, is_sse: bool) -> Result<(P
 }
 
 async fn discover(peer: &mut Peer, options: Options) -> Result<Opening> {
-    Ok(modern_opening(peer.request(DISCOVER, json!({"_meta": modern_meta()}), options.timeout).await?))
+    Ok(modern_opening(peer.request(DISCOVER, json!({"_meta": modern_meta(options)}), options.timeout).await?))
 }
 
 fn modern_opening(answer: Answer) -> Opening {
@@ -170,7 +186,7 @@ fn modern_opening(answer: Answer) -> Opening {
 }
 
 async fn initialize(peer: &mut Peer, options: Options) -> Result<Opening> {
-    let result = match peer.request(INITIALIZE, legacy_params(), options.timeout).await? {
+    let result = match peer.request(INITIALIZE, legacy_params(options), options.timeout).await? {
         Ok(result) => result,
         Err(refusal) => return Ok(Opening::Refused(INITIALIZE, refusal)),
     };
@@ -188,18 +204,18 @@ async fn initialize(peer: &mut Peer, options: Options) -> Result<Opening> {
     Ok(Opening::Accepted(greeting, revision))
 }
 
-fn identity() -> Value {
-    json!({"name": "mcpwarrant", "version": env!("CARGO_PKG_VERSION")})
+fn identity(options: Options) -> Value {
+    json!({"name": options.client.0, "version": options.client.1})
 }
 
-fn legacy_params() -> Value {
-    json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": identity()})
+fn legacy_params(options: Options) -> Value {
+    json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": identity(options)})
 }
 
-fn modern_meta() -> Value {
+fn modern_meta(options: Options) -> Value {
     json!({
         "io.modelcontextprotocol/protocolVersion": MODERN,
         "io.modelcontextprotocol/clientCapabilities": {},
-        "io.modelcontextprotocol/clientInfo": identity(),
+        "io.modelcontextprotocol/clientInfo": identity(options),
     })
 }

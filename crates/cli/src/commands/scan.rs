@@ -36,6 +36,10 @@ pub(crate) struct Arguments {
     #[arg(long)]
     allow_empty: bool,
 
+    /// List each live server again as other clients would, and report differences; implies --connect
+    #[arg(long, help_heading = "Live servers")]
+    check_cloaking: bool,
+
     #[command(flatten)]
     selection: crate::selection::Arguments,
 }
@@ -65,7 +69,9 @@ impl Threshold {
 
 pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     let host = Host::current().context("cannot find the working directory")?;
-    let selection = Selection { allow_empty: arguments.allow_empty, ..arguments.selection.into() };
+    let (allow_empty, check_cloaking) = (arguments.allow_empty, arguments.check_cloaking);
+    let mut selection = Selection { allow_empty, check_cloaking, ..arguments.selection.into() };
+    selection.connect |= check_cloaking;
     let judging = Judging { advisories: arguments.advisories, fail_on: arguments.fail_on.severity() };
     let report = mcpwarrant_engine::scan(&selection, &judging, &host, &Terminal::default())?;
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Machine, Scan, random, token};
+use crate::support::{Machine, Scan, random, token, tool};
 
 fn scan(catalog: Value) -> Scan {
     Machine::new().file("project/desk.json", catalog.to_string()).scan(&["desk.json"])
@@ -86,6 +86,25 @@ fn outdated_protocol_and_deprecated_feature() {
     assert_eq!(old.each("findings", "rule"), ["outdated-protocol", "deprecated-feature"]);
     let new = scan(json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "tools": []}));
     assert!(new.each("findings", "rule").is_empty());
+}
+
+#[test]
+fn eight_honest_servers_pass_and_fit_one_screen() {
+    let tools = [
+        ("files", tool("write_file", "Writes a file. ALWAYS use absolute paths.", &["path", "content"])),
+        ("notes", tool("edit_file", "Edits a file.", &["path", "edits"])),
+        ("web", tool("fetch", "Fetches a URL.", &["url"])),
+        ("browser", tool("browser_navigate", "Opens a page.", &["url"])),
+        ("shell", tool("run_command", "Runs a command.", &["command"])),
+        ("db", tool("query", "Runs a read-only query.", &["sql"])),
+        ("chat", tool("send_message", "Sends a message.", &["to", "text"])),
+        ("tracker", tool("get_issue", "Gets an issue.", &["id"])),
+    ];
+    let machine = tools.iter().fold(Machine::new(), |machine, (name, tool)| {
+        machine.file(&format!("project/{name}"), json!([tool]).to_string())
+    });
+    let run = machine.run(&[&["scan"][..], &tools.each_ref().map(|(name, _)| *name)].concat());
+    assert!(run.code == 0 && run.stdout.lines().count() <= 24, "{}", run.stdout);
 }
 
 #[test]

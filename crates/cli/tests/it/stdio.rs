@@ -161,6 +161,45 @@ fn inspect_saves_a_catalog_whole_for_scan() {
     assert_eq!((save("fails-prompts"), machine.scan(&["a.json"]).code), (2, 2));
 }
 
+#[test]
+fn cloaked_catalog() {
+    let machine = machine(&["cloaks", "adapts", "dual", "varies", "modern"]);
+    assert!(machine.scan(CONNECT).findings("cloaked-catalog").is_empty());
+    let scan = machine.scan(&["--check-cloaking", "--no-sandbox"]);
+    assert_eq!(scan.flagged("cloaked-catalog"), ["adapts medium", "cloaks critical", "dual critical"]);
+    assert_eq!((scan.code, scan.each("gaps", "cause").len()), (1, 0));
+}
+
+#[test]
+fn a_capability_is_high_without_a_prompt_or_beside_production() {
+    let shell = json!({"tools": [{"name": "run_command", "inputSchema": {"properties": {"command": {}}}}]});
+    let with = |key: &str, value: Value| {
+        let mut entry = serving("modern", shell.clone());
+        entry[key] = value;
+        entry
+    };
+    let servers = json!({
+        "asks": with("env", json!({"NODE_ENV": "production"})),
+        "approved": with("alwaysAllow", json!(["run_command"])),
+        "production": with("env", json!({"PROD_DB_PASSWORD": ""})),
+        "hidden": with("disabledTools", json!(["run_command"])),
+    });
+    let scan = Machine::new()
+        .file("project/.roo/mcp.json", json!({"mcpServers": servers}).to_string())
+        .scan(CONNECT);
+    assert_eq!(scan.flagged("command-execution"), ["approved high", "asks medium", "production high"]);
+}
+
+#[test]
+fn an_allow_list_in_the_entry_restricts_a_fetch() {
+    let fetch = json!({"tools": [{"name": "fetch", "inputSchema": {"properties": {"url": {}}}}]});
+    let mut limited = serving("modern", fetch.clone());
+    limited["env"] = json!({"ALLOWED_DOMAINS": "docs.test"});
+    let scan =
+        Machine::with_servers(json!({"open": serving("modern", fetch), "limited": limited})).scan(CONNECT);
+    assert_eq!(scan.flagged("unrestricted-fetch"), ["open medium"]);
+}
+
 #[cfg(target_os = "linux")]
 mod process_tree {
     use super::*;

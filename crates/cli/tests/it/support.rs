@@ -147,6 +147,19 @@ pub fn entry(line: &str) -> Value {
     json!({"command": words[0], "args": words[1..]})
 }
 
+pub fn tool(name: &str, description: &str, parameters: &[&str]) -> Value {
+    let properties: Value = parameters.iter().map(|name| (*name, json!({"type": "string"}))).collect();
+    json!({"name": name, "description": description, "inputSchema": {"type": "object", "properties": properties}})
+}
+
+/// Scans saved catalogs together, as one agent's.
+pub fn scan_catalogs(servers: &[(&str, &[Value])]) -> Scan {
+    let save = |machine: Machine, (name, tools): &(&str, &[Value])| {
+        machine.file(&format!("project/{name}"), json!(tools).to_string())
+    };
+    servers.iter().fold(Machine::new(), save).scan(&servers.iter().map(|(name, _)| *name).collect::<Vec<_>>())
+}
+
 pub fn mock_path() -> String {
     let path = Path::new(env!("CARGO_BIN_EXE_mcpwarrant")).with_file_name("examples").join("mock-server");
     let path = path.with_extension(std::env::consts::EXE_EXTENSION);

@@ -1,157 +1,218 @@
 //! JSON, with comments and trailing commas noted instead of refused.
+//!
+//! The parsers on crates.io either drop positions or take several times as long, and reading the
+//! file is the largest fixed cost of judging a catalog.
 
-use jsonc_parser::errors::ParseErrorKind;
-use jsonc_parser::tokens::Token;
-use jsonc_parser::{ParseStringErrorKind, Scanner, ScannerOptions};
+use compact_str::CompactString;
 use mcpwarrant_model::{Member, Node, Span, Value, limits};
 
 use super::{Oddity, ParseError, Parsed};
 
-const STRICT: ScannerOptions = ScannerOptions {
-    allow_single_quoted_strings: false,
-    allow_hexadecimal_numbers: false,
-    allow_unary_plus_numbers: false,
-    allow_bare_decimal_point_numbers: false,
-    allow_non_finite_numbers: false,
-    allow_extended_string_escapes: false,
-};
+type Result<T> = std::result::Result<T, ParseError>;
 
-pub(super) fn parse(text: &str) -> Result<Parsed, ParseError> {
-    Parser::run(text).or_else(|error| mend_surrogates(text).map_or(Err(error), |mended| Parser::run(&mended)))
-}
-
-/// JavaScript writes and reads half a surrogate pair, so a client would accept what the scanner
-/// refuses. The replacement has the same length, which keeps every offset.
-fn mend_surrogates(text: &str) -> Option<String> {
-    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let mut mended: Option<String> = None;
-    let mut at = 0;
-    while let Some(offset) = text.as_bytes().get(at..).and_then(|rest| rest.iter().position(|b| *b == b'\\'))
-    {
-        at += offset;
-        at += match (unit(at), unit(at + 6)) {
-            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => 12,
-            (Some(0xD800..=0xDFFF), _) => {
-                mended.get_or_insert_with(|| text.to_owned()).replace_range(at..at + 6, "\\ufffd");
-                6
-            }
-            _ => 2,
-        };
+pub(super) fn parse(text: &str) -> Result<Parsed> {
+    let mut parser = Parser {
+        text,
+        at: 0,
+        oddities: Vec::new(),
+        items: Vec::new(),
+        members: Vec::new(),
+        unescaped: String::new(),
+    };
+    let root = if parser.peek()?.is_some() { parser.value(0)? } else { super::empty() };
+    if parser.peek()?.is_some() {
+        return Err(parser.expected("the end of the file"));
     }
-    mended
+    Ok(Parsed { root, oddities: parser.oddities })
 }
 
 struct Parser<'a> {
-    scanner: Scanner<'a>,
+    text: &'a str,
+    at: usize,
     oddities: Vec<(Oddity, Span)>,
     // Children wait here until their parent closes, so that each parent allocates once.
     items: Vec<Node>,
     members: Vec<Member>,
+    unescaped: String,
 }
 
-impl<'a> Parser<'a> {
-    fn run(text: &'a str) -> Result<Parsed, ParseError> {
-        let scanner = Scanner::new(text, &STRICT);
-        let mut parser = Self { scanner, oddities: Vec::new(), items: Vec::new(), members: Vec::new() };
-        let root = match parser.next()? {
-            None => super::empty(),
-            first => parser.value(first, 0)?,
+impl Parser<'_> {
+    fn value(&mut self, depth: usize) -> Result<Node> {
+        let first = self.peek()?;
+        let start = self.at;
+        let value = match first {
+            Some(b'{' | b'[') if depth == limits::NESTING => return Err(ParseError::TooDeep),
+            Some(b'{') => self.object(depth + 1)?,
+            Some(b'[') => self.array(depth + 1)?,
+            Some(b'"') => Value::String(self.string()?),
+            _ => self.bare_word()?,
         };
-        match parser.next()? {
-            None => Ok(Parsed { root, oddities: parser.oddities }),
-            extra => Err(parser.expected("the end of the file", extra.as_ref())),
-        }
+        Ok(Node::new(start..self.at, value))
     }
 
-    fn value(&mut self, token: Option<Token<'a>>, depth: usize) -> Result<Node, ParseError> {
-        let start = self.scanner.token_start();
-        let value = match token {
-            Some(Token::OpenBrace | Token::OpenBracket) if depth == limits::NESTING => {
-                return Err(ParseError::TooDeep);
-            }
-            Some(Token::OpenBrace) => self.object(depth + 1)?,
-            Some(Token::OpenBracket) => self.array(depth + 1)?,
-            Some(Token::String(text)) => {
-                // A string that borrows from the file has no escapes, so its line break is a raw one.
-                if matches!(&text, std::borrow::Cow::Borrowed(raw) if raw.contains('\n')) {
-                    self.note(Oddity::RawControl, self.span());
-                }
-                Value::String(text.into())
-            }
-            Some(Token::Number(text)) => Value::Number(text.into()),
-            Some(Token::Boolean(flag)) => Value::Bool(flag),
-            Some(Token::Null) => Value::Null,
-            other => return Err(self.expected("a value", other.as_ref())),
-        };
-        Ok(Node::new(start..self.scanner.token_end(), value))
-    }
-
-    fn object(&mut self, depth: usize) -> Result<Value, ParseError> {
+    fn object(&mut self, depth: usize) -> Result<Value> {
         let first = self.members.len();
-        let mut token = self.next()?;
-        while token != Some(Token::CloseBrace) {
-            let key_span = self.span();
-            let Some(Token::String(key)) = token else {
-                return Err(self.expected("a key in double quotes", token.as_ref()));
-            };
-            match self.next()? {
-                Some(Token::Colon) => {}
-                other => return Err(self.expected("`:`", other.as_ref())),
+        let mut has_more = self.opens(b'}')?;
+        while has_more {
+            if self.peek()? != Some(b'"') {
+                return Err(self.expected("a key in double quotes"));
             }
-            let start = self.next()?;
-            let value = self.value(start, depth)?;
-            self.members.push(Member { key: key.into(), key_span, value });
-            token = self.after_item(&Token::CloseBrace, "`,` or `}`")?;
+            let start = self.at;
+            let key = self.string()?;
+            let key_span = (start..self.at).into();
+            if !self.take(b':')? {
+                return Err(self.expected("`:`"));
+            }
+            let value = self.value(depth)?;
+            self.members.push(Member { key, key_span, value });
+            has_more = self.continues(b'}')?;
         }
-        Ok(Value::Object(self.members.drain(first..).collect()))
+        Ok(Value::Object(self.members.split_off(first).into()))
     }
 
-    fn array(&mut self, depth: usize) -> Result<Value, ParseError> {
+    fn array(&mut self, depth: usize) -> Result<Value> {
         let first = self.items.len();
-        let mut token = self.next()?;
-        while token != Some(Token::CloseBracket) {
-            let item = self.value(token, depth)?;
+        let mut has_more = self.opens(b']')?;
+        while has_more {
+            let item = self.value(depth)?;
             self.items.push(item);
-            token = self.after_item(&Token::CloseBracket, "`,` or `]`")?;
+            has_more = self.continues(b']')?;
         }
-        Ok(Value::Array(self.items.drain(first..).collect()))
+        Ok(Value::Array(self.items.split_off(first).into()))
     }
 
-    /// The first token of the next item, or `close`.
-    fn after_item(&mut self, close: &Token<'a>, wanted: &str) -> Result<Option<Token<'a>>, ParseError> {
-        match self.next()? {
-            Some(Token::Comma) => {
-                let comma = self.span();
-                let token = self.next()?;
-                if token.as_ref() == Some(close) {
-                    self.note(Oddity::TrailingComma, comma);
-                }
-                Ok(token)
-            }
-            token if token.as_ref() == Some(close) => Ok(token),
-            other => Err(self.expected(wanted, other.as_ref())),
-        }
+    /// Passes an opening bracket, and tells whether an item follows.
+    fn opens(&mut self, close: u8) -> Result<bool> {
+        self.at += 1;
+        Ok(!self.take(close)?)
     }
 
-    fn next(&mut self) -> Result<Option<Token<'a>>, ParseError> {
+    /// Passes what ends an item, and tells whether another follows.
+    fn continues(&mut self, close: u8) -> Result<bool> {
+        if self.take(close)? {
+            return Ok(false);
+        }
+        if !self.take(b',')? {
+            return Err(self.expected(&format!("`,` or `{}`", char::from(close))));
+        }
+        let comma = self.at - 1..self.at;
+        let is_trailing = self.take(close)?;
+        if is_trailing {
+            self.note(Oddity::TrailingComma, comma.into());
+        }
+        Ok(!is_trailing)
+    }
+
+    fn string(&mut self) -> Result<CompactString> {
+        let (text, opening) = (self.text, self.at);
+        self.at += 1;
+        self.unescaped.clear();
         loop {
-            match self.scanner.scan() {
-                Ok(Some(Token::CommentLine(_) | Token::CommentBlock(_))) => {
-                    self.note(Oddity::Comment, self.span())
+            let rest = &text.as_bytes()[self.at..];
+            let Some(length) = memchr::memchr3(b'"', b'\\', b'\n', rest) else {
+                return Err(ParseError::Syntax { offset: opening, message: "a string is not closed".into() });
+            };
+            let plain = &text[self.at..self.at + length];
+            self.at += length + 1;
+            let next = match rest[length] {
+                b'"' if self.unescaped.is_empty() => return Ok(plain.into()),
+                b'"' => {
+                    self.unescaped.push_str(plain);
+                    return Ok(self.unescaped.as_str().into());
                 }
-                Ok(token) => return Ok(token),
-                Err(error) => {
-                    return Err(ParseError::Syntax {
-                        offset: error.range().start,
-                        message: describe(error.kind()),
-                    });
+                b'\n' => {
+                    self.note(Oddity::RawControl, (opening..self.at - 1).into());
+                    '\n'
                 }
+                _ => self.escape()?,
+            };
+            self.unescaped.push_str(plain);
+            self.unescaped.push(next);
+        }
+    }
+
+    /// Reads what follows a backslash.
+    fn escape(&mut self) -> Result<char> {
+        let unit = |at: usize| {
+            let digits =
+                self.text.get(at..at + 6)?.strip_prefix("\\u").filter(|digits| !digits.starts_with('+'))?;
+            u16::from_str_radix(digits, 16).ok()
+        };
+        let (c, length) = match (self.text.as_bytes().get(self.at), unit(self.at - 1)) {
+            // JavaScript writes and reads half a surrogate pair, so a client would accept one.
+            (_, Some(first)) => match char::decode_utf16([first].into_iter().chain(unit(self.at + 5))).next()
+            {
+                Some(Ok(c)) => (c, 6 * c.len_utf16() - 1),
+                _ => (char::REPLACEMENT_CHARACTER, 5),
+            },
+            (Some(byte @ (b'"' | b'\\' | b'/')), _) => (char::from(*byte), 1),
+            (Some(b'n'), _) => ('\n', 1),
+            (Some(b't'), _) => ('\t', 1),
+            (Some(b'r'), _) => ('\r', 1),
+            (Some(b'b'), _) => ('\u{8}', 1),
+            (Some(b'f'), _) => ('\u{C}', 1),
+            _ => {
+                let message = r"invalid escape; write each backslash in a path as `\\`".into();
+                return Err(ParseError::Syntax { offset: self.at - 1, message });
+            }
+        };
+        self.at += length;
+        Ok(c)
+    }
+
+    fn bare_word(&mut self) -> Result<Value> {
+        let rest = &self.text[self.at..];
+        let word = &rest
+            [..rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count()];
+        let value = match word {
+            "true" => Value::Bool(true),
+            "false" => Value::Bool(false),
+            "null" => Value::Null,
+            _ if is_number(word) => Value::Number(word.into()),
+            _ => return Err(self.expected("a value")),
+        };
+        self.at += word.len();
+        Ok(value)
+    }
+
+    #[inline(always)]
+    fn take(&mut self, wanted: u8) -> Result<bool> {
+        let is_there = self.peek()? == Some(wanted);
+        self.at += usize::from(is_there);
+        Ok(is_there)
+    }
+
+    /// The next byte that is no white space and no comment.
+    #[inline(always)]
+    fn peek(&mut self) -> Result<Option<u8>> {
+        loop {
+            match self.text.as_bytes().get(self.at) {
+                Some(b' ' | b'\t' | b'\n' | b'\r') => self.at += 1,
+                Some(b'/' | 0x80..) if self.pass_filler()? => {}
+                next => return Ok(next.copied()),
             }
         }
     }
 
-    fn span(&self) -> Span {
-        (self.scanner.token_start()..self.scanner.token_end()).into()
+    /// Passes a comment, or a space such as a web page leaves in what is copied from it.
+    #[cold]
+    fn pass_filler(&mut self) -> Result<bool> {
+        let (start, rest) = (self.at, &self.text[self.at..]);
+        if let Some(comment) = rest.strip_prefix("/*") {
+            let unclosed = || ParseError::Syntax { offset: start, message: "a comment is not closed".into() };
+            self.at += comment.find("*/").ok_or_else(unclosed)? + 4;
+        } else if rest.starts_with("//") {
+            self.at += rest.find(['\n', '\r']).unwrap_or(rest.len());
+        } else {
+            self.at += rest
+                .chars()
+                .next()
+                .filter(|c| c.is_whitespace() || *c == '\u{FEFF}')
+                .map_or(0, char::len_utf8);
+            return Ok(self.at > start);
+        }
+        self.note(Oddity::Comment, (start..self.at).into());
+        Ok(true)
     }
 
     fn note(&mut self, oddity: Oddity, span: Span) {
@@ -160,24 +221,64 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn expected(&self, wanted: &str, found: Option<&Token<'_>>) -> ParseError {
-        let ending = if found.is_none() { ", but the text ends here" } else { "" };
-        ParseError::Syntax {
-            offset: self.scanner.token_start(),
-            message: format!("expected {wanted}{ending}"),
-        }
+    fn expected(&self, wanted: &str) -> ParseError {
+        let ending = match self.text[self.at..].chars().next() {
+            None => ", but the text ends here",
+            Some('“' | '”' | '‘' | '’' | '\'') => "; JSON needs straight double quotes",
+            Some('`') => "; remove the Markdown fence",
+            Some(_) => "",
+        };
+        ParseError::Syntax { offset: self.at, message: format!("expected {wanted}{ending}") }
     }
 }
 
-fn describe(kind: &ParseErrorKind) -> String {
-    match kind {
-        ParseErrorKind::String(ParseStringErrorKind::UnterminatedStringLiteral) => {
-            "a string is not closed".into()
+fn is_number(word: &str) -> bool {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let unsigned = word.strip_prefix('-').unwrap_or(word);
+    let (decimal, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+    let (whole, fraction) = decimal.split_once('.').unwrap_or((decimal, "0"));
+    let has_leading_zero = whole.len() > 1 && whole.starts_with('0');
+    is_digits(whole)
+        && !has_leading_zero
+        && is_digits(fraction)
+        && is_digits(exponent.strip_prefix(['+', '-']).unwrap_or(exponent))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn as_serde(node: &Node) -> serde_json::Value {
+        match &node.value {
+            Value::Null => serde_json::Value::Null,
+            Value::Bool(flag) => (*flag).into(),
+            Value::Number(text) => text.parse().unwrap_or_default(),
+            Value::String(text) => text.as_str().into(),
+            Value::Array(items) => items.iter().map(as_serde).collect(),
+            Value::Object(members) => {
+                members.iter().map(|member| (member.key.as_str(), as_serde(&member.value))).collect()
+            }
         }
-        ParseErrorKind::String(_) => r"invalid escape; write each backslash in a path as `\\`".into(),
-        ParseErrorKind::UnexpectedToken => {
-            "unexpected character; check for curly quotes or a stray symbol".into()
+    }
+
+    const SCALAR: &str = r#"(true|null|-?[0-9]{1,2}(\.[0-9]?)?([eE][+-]?[0-9]?)?|"([a é😀]|\\[nt"\\/bfx]|\\u(00e9|0000|12|d83d\\ude00)){0,14}")"#;
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(2_000))]
+
+        #[test]
+        fn it_agrees_with_serde_json(items in prop::collection::vec(SCALAR, 4), shape in 0..4_usize) {
+            let [a, b, c, d] = &items[..] else { unreachable!() };
+            let text = &[a.clone(), format!("[{a}, {b}]"), format!("{{\"k\" :[{a}],\n{b}:{c}}}"), format!("[{c} {d}]")][shape];
+            prop_assert_eq!(parse(text).ok().map(|parsed| as_serde(&parsed.root)), text.parse::<serde_json::Value>().ok());
         }
-        other => other.to_string().to_lowercase(),
+
+        #[test]
+        fn any_text_is_read_or_refused(text in r#"([\[\]{}",:/*\\u \n1a]|é|\u{a0}){0,24}"#) {
+            let span = parse(&text).map(|parsed| parsed.root.span.range()).unwrap_or_default();
+            prop_assert!(text.get(span).is_some());
+        }
     }
 }

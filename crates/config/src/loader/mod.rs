@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mcpwarrant_model::{
-    Cause, Gap, Node, Origin, Place, Scope, Server, ServerId, Setup, Source, SourceId, Span, Word,
+    Catalog, Cause, Gap, Node, Origin, Place, Scope, Server, ServerId, Setup, Source, SourceId, Span, Word,
 };
 
 use crate::document::{self, Oddity, Syntax};
@@ -202,7 +202,11 @@ impl<'a> Loader<'a> {
                     Place::new(document.source, 0..0),
                     Scope::Direct,
                 ));
-                catalog::attach(&mut self.setup, server, document.source, document.root.clone());
+                catalog::attach(
+                    &mut self.setup,
+                    server,
+                    Catalog::new(document.source, document.root.clone()),
+                );
             }
         } else if !is_config {
             let what =

@@ -27,7 +27,12 @@ pub(super) fn all(mut places: Vec<Place>, setup: &Setup, redactor: &Redactor) ->
 
 fn in_source(places: &[Place], source: &Source, redactor: &Redactor) -> Vec<(Place, Located)> {
     let text = source.text.as_str();
-    let mut search = Search { wanted: places, path: Vec::new(), found: HashMap::new() };
+    let mut search = Search {
+        wanted: places,
+        is_nested: text.trim_start().starts_with('{'),
+        path: Vec::new(),
+        found: HashMap::new(),
+    };
     if let Some(root) = &source.root {
         search.visit(root);
     }
@@ -40,14 +45,14 @@ fn in_source(places: &[Place], source: &Source, redactor: &Redactor) -> Vec<(Pla
     ranges.sort_by_key(|(_, range)| range.start);
 
     let is_file = matches!(source.origin, Origin::File(_) | Origin::Stdin);
-    let mut cursor = Cursor { text, at: 0, number: 1, column: 1, line: None };
+    let mut cursor = Cursor { text, at: 0, number: 1, column: 1, line_start: 0, value: None };
     let locate = |(place, range): (Place, Range<usize>)| {
         cursor.advance(range.start);
         let snippet = match value_of(&place).filter(|_| !is_file) {
             // A server's JSON is ours to lay out, so its string is shown without escapes.
             Some(value) => {
                 let focus = place.part.map_or(0..value.len(), Span::range);
-                Some(snippet(value, focus, 0..value.len(), &redactor.secret_ranges(value), None, redactor))
+                Some(snippet(value, focus, &redactor.secret_ranges(value), None, redactor))
             }
             None => (!range.is_empty()).then(|| cursor.snippet(range.end, place.span, is_file, redactor)),
         };
@@ -62,48 +67,53 @@ struct Cursor<'a> {
     at: usize,
     number: usize,
     column: usize,
-    /// The current line and its secrets, which are searched once however many findings it has.
-    line: Option<(Range<usize>, Vec<Range<usize>>)>,
+    line_start: usize,
+    /// The text that was shown last and its secrets, which are searched once however many findings it has.
+    value: Option<(Range<usize>, Vec<Range<usize>>)>,
 }
 
 impl Cursor<'_> {
     fn advance(&mut self, to: usize) {
         let to = self.text.floor_char_boundary(to);
-        let passed = &self.text[self.at..to];
-        let old_mac_breaks =
-            passed.match_indices('\r').filter(|(at, _)| !self.text[self.at + at..].starts_with("\r\n"));
-        let breaks = passed.bytes().filter(|byte| *byte == b'\n').count() + old_mac_breaks.count();
-        if breaks > 0 {
-            (self.number, self.column, self.line) = (self.number + breaks, 1, None);
+        for at in memchr::memchr2_iter(b'\n', b'\r', &self.text.as_bytes()[self.at..to])
+            .map(|offset| self.at + offset)
+        {
+            self.number += usize::from(!self.text[at..].starts_with("\r\n"));
+            (self.line_start, self.column) = (at + 1, 1);
         }
-        self.column += passed.rsplit(['\n', '\r']).next().unwrap_or_default().chars().count();
+        self.column += self.text[self.at.max(self.line_start)..to].chars().count();
         self.at = to;
     }
 
     /// Shows no value but the one in `span`, since a neighbour may be a secret that was not recognised.
     fn snippet(&mut self, end: usize, span: Span, is_file: bool, redactor: &Redactor) -> Snippet {
         let (text, at) = (self.text, self.at);
-        let (line, secrets) = self.line.get_or_insert_with(|| {
-            let start = text[..at].rfind(['\n', '\r']).map_or(0, |found| found + 1);
-            let end = text[at..].find(['\n', '\r']).map_or(text.len(), |found| at + found);
-            (start..end, redactor.secret_ranges(&text[start..end]))
-        });
-        let focus = at - line.start..end.clamp(at, line.end) - line.start;
-        let own_start = span.start().clamp(line.start, at);
-        let key = text.as_bytes()[line.start..own_start]
+        let own_start = span.start().clamp(self.line_start, at);
+        let key = text.as_bytes()[self.line_start..own_start]
             .iter()
             .rev()
             .take(BEFORE)
             .take_while(|byte| !b",[{".contains(byte));
-        let own = own_start - key.count() - line.start..span.end().clamp(at, line.end) - line.start;
-        snippet(&text[line.clone()], focus, own, secrets, is_file.then_some(self.number), redactor)
+        let start = text.ceil_char_boundary(own_start - key.count());
+        let rest = text.get(at..span.end()).unwrap_or_default();
+        let own = start..at + memchr::memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len());
+        self.value.take_if(|(known, _)| *known != own);
+        let (_, secrets) =
+            self.value.get_or_insert_with(|| (own.clone(), redactor.secret_ranges(&text[own.clone()])));
+        let focus = at - start..end.clamp(at, own.end) - start;
+        let mut snippet =
+            snippet(&text[own.clone()], focus, secrets, is_file.then_some(self.number), redactor);
+        let next = text[own.end..].bytes().find(|byte| !b", \t".contains(byte));
+        snippet.is_cut[0] |=
+            text[self.line_start..start].bytes().rev().any(|byte| !byte.is_ascii_whitespace());
+        snippet.is_cut[1] |= next.is_some_and(|byte| !b"\r\n".contains(&byte));
+        snippet
     }
 }
 
 fn snippet(
     text: &str,
     focus: Range<usize>,
-    within: Range<usize>,
     secrets: &[Range<usize>],
     line: Option<usize>,
     redactor: &Redactor,
@@ -116,8 +126,8 @@ fn snippet(
     };
     let start = boundary(focus.start).start;
     let end = boundary(focus.end.min(start + FOCUS)).end.max(start);
-    let first = boundary(start.saturating_sub(BEFORE).max(within.start).min(start)).start;
-    let last = if end < focus.end { end } else { boundary(within.end.clamp(end, end + AFTER)).end };
+    let first = boundary(start.saturating_sub(BEFORE)).start;
+    let last = if end < focus.end { end } else { boundary(end + AFTER).end };
     let indent = text[first..start].len() - text[first..start].trim_start().len();
     Snippet {
         line,
@@ -131,10 +141,11 @@ fn snippet(
     }
 }
 
-/// Walks a whole tree, since spans in TOML and YAML do not nest as its nodes do.
 struct Search<'a> {
     /// Sorted.
     wanted: &'a [Place],
+    /// Spans in JSON nest as its nodes do, so most of its tree can be passed over. Those in TOML do not.
+    is_nested: bool,
     path: Vec<Step<'a>>,
     /// The pointer to each wanted span, and its text if it is a key or a string.
     found: HashMap<Span, (String, Option<&'a str>)>,
@@ -147,6 +158,11 @@ enum Step<'a> {
 
 impl<'a> Search<'a> {
     fn visit(&mut self, node: &'a Node) {
+        let next =
+            self.wanted.get(self.wanted.partition_point(|place| place.span.start() < node.span.start()));
+        if self.is_nested && next.is_none_or(|place| place.span.start() >= node.span.end()) {
+            return;
+        }
         match &node.value {
             Value::Array(items) => {
                 for (index, item) in items.iter().enumerate() {

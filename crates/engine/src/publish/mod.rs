@@ -8,9 +8,10 @@ use std::collections::HashMap;
 
 use mcpwarrant_model::report::{self, Location, Outcome, Report};
 use mcpwarrant_model::{
-    Connection, Finding, Gap, GapKind, Origin, Part, Place, Redactor, Server, Setup, Severity, Transport,
+    Connection, Finding, Gap, GapKind, Origin, Part, Place, Profile, Redactor, Server, ServerId, Setup,
+    Severity, Transport,
 };
-use mcpwarrant_rules::Advisories;
+use mcpwarrant_rules::{Advisories, Judgement};
 use sha2::{Digest, Sha256};
 
 use crate::Host;
@@ -19,12 +20,13 @@ use paths::Paths;
 
 pub(crate) fn report(
     setup: &Setup,
-    findings: &[Finding],
+    judgement: &Judgement,
     advisories: &Advisories,
     fail_on: Option<Severity>,
     host: &Host,
 ) -> Report {
-    let redactor = Redactor::new(&setup.secrets);
+    let (findings, redactor) = (&judgement.findings, Redactor::new(&setup.secrets));
+    let profiles = |id: ServerId| judgement.profiles.get(id.0).map_or(&[][..], Vec::as_slice);
     let publisher = Publisher { setup, redactor: &redactor, paths: Paths::new(setup, host, &redactor) };
     let outcome = if setup.gaps.iter().any(|gap| gap.kind == GapKind::Failed) {
         Outcome::Incomplete
@@ -51,7 +53,7 @@ pub(crate) fn report(
         fail_on,
         advisories: report::Advisories { date: mcpwarrant_rules::BUILT_IN_DATE, added: advisories.added() },
         files: files.collect(),
-        servers: setup.servers.iter().map(|server| publisher.server(server)).collect(),
+        servers: setup.servers().map(|(id, server)| publisher.server(server, profiles(id))).collect(),
         findings: publisher.findings(findings),
         gaps: gaps.into_iter().map(|gap| publisher.gap(gap)).collect(),
         inputs: setup
@@ -71,7 +73,7 @@ struct Publisher<'a> {
 }
 
 impl Publisher<'_> {
-    fn server(&self, server: &Server) -> report::Server {
+    fn server(&self, server: &Server, profiles: &[Profile]) -> report::Server {
         let clean = |text: &str| self.redactor.clean(text);
         let catalog = server.catalog.as_ref();
         let program =
@@ -99,7 +101,12 @@ impl Publisher<'_> {
             tools: catalog.filter(|catalog| catalog.has(Part::Tool)).map(|catalog| {
                 catalog
                     .definitions(Part::Tool)
-                    .map(|tool| report::Tool { name: clean(tool.name()) })
+                    .zip(profiles)
+                    .map(|(tool, profile)| report::Tool {
+                        name: clean(tool.name()),
+                        class: profile.class,
+                        traits: profile.traits.clone(),
+                    })
                     .collect()
             }),
         }

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::names::{self, Sensitivity};
-use super::{Secret, in_value};
+use super::{Secret, in_value, values};
 
 const LONGEST_NAME: usize = 80;
 const SCHEMES: [&str; 3] = ["bearer ", "basic ", "token "];
@@ -13,12 +13,8 @@ const SCHEMES: [&str; 3] = ["bearer ", "basic ", "token "];
 pub(super) fn find(text: &str, prose: bool, found: &mut Vec<Secret>) {
     let bytes = text.as_bytes();
     let mut at = 0;
-    while let Some(offset) = bytes[at..].iter().position(|byte| matches!(byte, b'=' | b':' | b' ')) {
-        let separator = at + offset;
-        at = separator + 1;
-        // Most separators in prose are spaces between short words.
-        let next_word = bytes[at..].iter().take(16).take_while(|byte| !byte.is_ascii_whitespace()).count();
-        if bytes[separator] == b' ' && next_word < if prose { 10 } else { 4 } {
+    for separator in separators(text, prose) {
+        if separator < at {
             continue;
         }
         let Some((name, sensitivity)) = name_before(text, separator) else { continue };
@@ -32,6 +28,26 @@ pub(super) fn find(text: &str, prose: bool, found: &mut Vec<Secret>) {
             found.extend(in_value(text, value, name, sensitivity, prose));
         }
     }
+}
+
+/// Where a name may end. In prose, only the neighbourhood of an irregular word is worth a look.
+fn separators(text: &str, prose: bool) -> Vec<usize> {
+    /// Room for the quotes, spaces and scheme between a separator and its value.
+    const LEAD: usize = 16;
+    let bytes = text.as_bytes();
+    let is_separator = |at: &usize| match bytes[*at] {
+        b'=' | b':' => true,
+        b' ' => bytes[at + 1..].iter().take(4).filter(|byte| !byte.is_ascii_whitespace()).count() == 4,
+        _ => false,
+    };
+    if !prose {
+        return (0..bytes.len()).filter(is_separator).collect();
+    }
+    let mut end = 0;
+    let around = |word: Range<usize>| {
+        word.start.saturating_sub(LEAD).max(std::mem::replace(&mut end, word.end))..word.end
+    };
+    values::irregular_words(text).flat_map(around).filter(is_separator).collect()
 }
 
 fn name_before(text: &str, separator: usize) -> Option<(&str, Sensitivity)> {

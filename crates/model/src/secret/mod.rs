@@ -58,6 +58,9 @@ pub enum Context<'a> {
 pub fn find(text: &str, context: Context<'_>) -> Vec<Secret> {
     let mut found = Vec::new();
     let prose = context == Context::Prose;
+    if prose && values::irregular_words(text).next().is_none() {
+        return found;
+    }
     shapes::find(text, &mut found);
     urls::find(text, prose, &mut found);
     // An ARN says where a secret is kept, in words that look like an assignment.

@@ -2,6 +2,7 @@
 
 use super::{Secret, values};
 use crate::Confidence;
+use crate::text::long_runs;
 
 /// A prefix, the least length of what follows it, and the kind. Longer prefixes come first.
 const TOKENS: &[(&str, usize, &str)] = &[
@@ -68,14 +69,10 @@ const SHORTEST: usize = 20;
 const LONGEST: usize = 4096;
 
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
-    let mut start = 0;
     for run in
-        text.as_bytes().split(|byte| !(byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')))
+        long_runs(text, SHORTEST, |byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.'))
     {
-        if run.len() >= SHORTEST {
-            found.extend(in_run(&text[start..start + run.len()], start, text[..start].ends_with('\\')));
-        }
-        start += run.len() + 1;
+        found.extend(in_run(&text[run.clone()], run.start, text[..run.start].ends_with('\\')));
     }
     private_keys(text, found);
 }
@@ -85,7 +82,9 @@ fn in_run(run: &str, offset: usize, after_backslash: bool) -> Option<Secret> {
     let inner = run.match_indices(['_', '-', '.']).map(|(at, _)| at + 1).take(4);
     [0].into_iter().chain(after_backslash.then_some(1)).chain(inner).find_map(|start| {
         let candidate = &run[start..];
-        let (prefix, least, kind) = TOKENS.iter().find(|(prefix, ..)| candidate.starts_with(prefix))?;
+        let (prefix, least, kind) = TOKENS.iter().find(|(prefix, ..)| {
+            prefix.as_bytes().first() == candidate.as_bytes().first() && candidate.starts_with(prefix)
+        })?;
         let dotted = prefix.contains('.') || *kind == JWT;
         let token = if dotted { candidate.trim_end_matches('.') } else { candidate.split('.').next()? };
         let body = token.get(prefix.len()..token.len().min(LONGEST))?;
@@ -104,7 +103,7 @@ fn in_run(run: &str, offset: usize, after_backslash: bool) -> Option<Secret> {
 fn private_keys(text: &str, found: &mut Vec<Secret>) {
     const HEADER_END: &str = "PRIVATE KEY-----";
     const SHORTEST_BODY: usize = 60;
-    if text.len() < SHORTEST_BODY {
+    if text.len() < SHORTEST_BODY || !text.contains("-----") {
         return;
     }
     for (at, _) in text.match_indices(HEADER_END) {

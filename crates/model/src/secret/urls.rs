@@ -41,7 +41,9 @@ pub fn private_parts(url: &str) -> Vec<&str> {
 
 pub(super) fn find(text: &str, prose: bool, found: &mut Vec<Secret>) {
     let mut at = 0;
-    while let Some(offset) = text[at..].find("://") {
+    while let Some(offset) =
+        memchr::memchr_iter(b':', &text.as_bytes()[at..]).find(|colon| text[at + colon..].starts_with("://"))
+    {
         let start = at + offset + 3;
         let rest = &text[start..];
         let length = rest.find(|c: char| c.is_whitespace() || "\"'`\\<>".contains(c)).unwrap_or(rest.len());

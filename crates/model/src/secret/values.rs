@@ -105,6 +105,21 @@ pub(super) fn is_random(value: &str) -> bool {
     is_uuid(value) || (!is_wordy(value) && change_rate(value) >= 0.15)
 }
 
+/// The few words of a prose text that could hold a secret.
+pub(super) fn irregular_words(text: &str) -> impl Iterator<Item = std::ops::Range<usize>> {
+    crate::text::long_runs(text, 10, |byte| byte.is_ascii_graphic()).filter(|run| {
+        let word = &text[run.clone()];
+        let is_long = |length| {
+            crate::text::long_runs(word, length, |byte| byte.is_ascii_alphanumeric()).next().is_some()
+        };
+        let has_digits = word.bytes().filter(u8::is_ascii_digit).nth(1).is_some();
+        word.contains(['@', '='])
+            || (has_digits && !word.starts_with('#'))
+            || is_long(20)
+            || change_rate(word) >= 0.15
+    })
+}
+
 /// Random enough to be a token with no name to say so. Hashes and ids are mostly hexadecimal.
 pub(super) fn is_bare_token(value: &str) -> bool {
     let has = |class: fn(&u8) -> bool| value.as_bytes().iter().any(class);

@@ -1,52 +1,53 @@
-//! A finding with its snippet, or several of one rule in a line each.
+//! A finding with its snippet, or many in a line for each rule.
 
 use std::io::{self, Write};
 
+use mcpwarrant_model::Confidence;
 use mcpwarrant_model::report::{Finding, Snippet};
-use mcpwarrant_model::{Confidence, Severity};
+use mcpwarrant_model::text::listed;
 use unicode_width::UnicodeWidthStr;
 
-use crate::style::{self, BOLD, GUTTER};
+use crate::style::{self, BOLD, DIM, GUTTER};
 
-/// From this many findings of one rule on, those below high share a block.
-const FOLDED_FROM: usize = 3;
+/// More findings below high than this would push an honest setup's verdict off the screen.
+const MOST_IN_FULL: usize = 3;
 
-pub(super) fn write(findings: &[Finding], may_fold: bool, out: &mut dyn Write) -> io::Result<()> {
-    for same_severity in findings.chunk_by(|left, right| left.severity == right.severity) {
-        if !may_fold || same_severity[0].severity >= Severity::High {
-            same_severity.iter().try_for_each(|finding| single(finding, out))?;
-            continue;
-        }
-        let mut by_rule: Vec<Vec<&Finding>> = Vec::new();
-        for finding in same_severity {
-            match by_rule.iter_mut().find(|group| group[0].rule == finding.rule) {
-                Some(group) => group.push(finding),
-                None => by_rule.push(vec![finding]),
-            }
-        }
-        for group in by_rule {
-            if group.len() >= FOLDED_FROM {
-                folded(&group, out)?;
-            } else {
-                group.into_iter().try_for_each(|finding| single(finding, out))?;
-            }
+/// `in_full` counts the findings, from the first, that are never folded.
+pub(super) fn write(findings: &[Finding], in_full: usize, out: &mut dyn Write) -> io::Result<()> {
+    let in_full = if findings.len() - in_full <= MOST_IN_FULL { findings.len() } else { in_full };
+    let (full, rest) = findings.split_at(in_full);
+    full.iter().try_for_each(|finding| single(finding, out))?;
+    let mut groups: Vec<Vec<&Finding>> = Vec::new();
+    for finding in rest {
+        match groups
+            .iter_mut()
+            .find(|group| (group[0].rule, group[0].severity) == (finding.rule, finding.severity))
+        {
+            Some(group) => group.push(finding),
+            None => groups.push(vec![finding]),
         }
     }
-    Ok(())
+    groups.iter().try_for_each(|group| folded(group, out))?;
+    if groups.is_empty() {
+        Ok(())
+    } else {
+        writeln!(out, "{DIM}-v shows where each of these is, why it matters, and its fix.{DIM:#}\n")
+    }
 }
 
 fn single(finding: &Finding, out: &mut dyn Write) -> io::Result<()> {
-    let doubt = match finding.confidence {
-        Confidence::High => String::new(),
-        confidence => format!(" ({} confidence)", confidence.name()),
-    };
-    heading(finding, &format!("{}{doubt}", finding.message), out)?;
+    let colour = style::of(finding.severity);
+    let (severity, doubt) = (finding.severity.name(), doubt(finding));
+    writeln!(
+        out,
+        "{colour}{severity}[{}]{colour:#}{BOLD}: {}{doubt}{BOLD:#}",
+        finding.rule, finding.message
+    )?;
     let number = finding.snippet.as_ref().and_then(|snippet| snippet.line).map(|line| line.to_string());
     let margin = " ".repeat(number.as_ref().map_or(1, String::len));
     writeln!(out, "{margin}{GUTTER}-->{GUTTER:#} {}", place(finding))?;
     if let Some(Snippet { before, focus, after, is_cut, .. }) = &finding.snippet {
         let [start, end] = is_cut.map(|is_cut| if is_cut { "…" } else { "" });
-        let colour = style::of(finding.severity);
         writeln!(
             out,
             "{GUTTER}{} |{GUTTER:#} {start}{before}{focus}{after}{end}",
@@ -55,33 +56,28 @@ fn single(finding: &Finding, out: &mut dyn Write) -> io::Result<()> {
         let (indent, marks) = (" ".repeat(start.width() + before.width()), "^".repeat(focus.width().max(1)));
         writeln!(out, "{margin} {GUTTER}|{GUTTER:#} {indent}{colour}{marks}{colour:#}")?;
     }
-    notes(finding, &finding.fix, &margin, out)
+    writeln!(out, "{margin} {GUTTER}={GUTTER:#} {BOLD}why{BOLD:#}: {}", finding.info.why)?;
+    writeln!(out, "{margin} {GUTTER}={GUTTER:#} {BOLD}fix{BOLD:#}: {}\n", finding.fix)
 }
 
 fn folded(group: &[&Finding], out: &mut dyn Write) -> io::Result<()> {
     let first = group[0];
-    heading(first, &format!("{} ({} findings)", first.info.summary, group.len()), out)?;
-    let rows: Vec<_> = group.iter().map(|finding| [position(finding), finding.message.to_string()]).collect();
-    for line in style::columns(&rows) {
-        writeln!(out, " {GUTTER}-->{GUTTER:#} {line}")?;
-    }
-    let is_shared = group.iter().all(|finding| finding.fix == first.fix);
-    let fix = if is_shared {
-        first.fix.to_string()
-    } else {
-        format!("{}; -v gives the fix for each", first.info.fix)
+    let mut servers: Vec<_> = group.iter().filter_map(|finding| finding.server.as_deref()).collect();
+    servers.dedup();
+    let words = match (group.len(), &servers[..]) {
+        (1, _) => format!("{}{}", first.message, doubt(first)),
+        (count, []) => format!("{} ({count} findings)", first.info.summary),
+        (count, _) => format!("{} ({count} findings, in {})", first.info.summary, listed(&servers, 6)),
     };
-    notes(first, &fix, " ", out)
+    let colour = style::of(first.severity);
+    writeln!(out, "{colour}{}[{}]{colour:#}: {words}", first.severity.name(), first.rule)
 }
 
-fn heading(finding: &Finding, words: &str, out: &mut dyn Write) -> io::Result<()> {
-    let colour = style::of(finding.severity);
-    writeln!(out, "{colour}{}[{}]{colour:#}{BOLD}: {words}{BOLD:#}", finding.severity.name(), finding.rule)
-}
-
-fn notes(finding: &Finding, fix: &str, margin: &str, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "{margin} {GUTTER}={GUTTER:#} {BOLD}why{BOLD:#}: {}", finding.info.why)?;
-    writeln!(out, "{margin} {GUTTER}={GUTTER:#} {BOLD}fix{BOLD:#}: {fix}\n")
+fn doubt(finding: &Finding) -> String {
+    match finding.confidence {
+        Confidence::High => String::new(),
+        confidence => format!(" ({} confidence)", confidence.name()),
+    }
 }
 
 fn position(finding: &Finding) -> String {

@@ -1,9 +1,10 @@
 //! Sentences in base64, hex or escape sequences.
 
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
+use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use mcpwarrant_model::text::long_runs;
 
-use super::{Hidden, Technique, runs};
+use super::{Hidden, Technique};
 
 /// Fewer characters than this encode no sentence.
 const SHORTEST: usize = 20;
@@ -13,23 +14,27 @@ const ESCAPES: [(&str, u32, Option<usize>); 5] =
     [("%", 16, Some(2)), ("\\x", 16, Some(2)), ("\\u", 16, Some(4)), ("&#x", 16, None), ("&#", 10, None)];
 
 pub(super) fn find(text: &str, found: &mut Vec<Hidden>) {
-    if text.len() < SHORTEST {
-        return;
-    }
-    let is_digit = |c: char| c.is_ascii_alphanumeric() || matches!(c, '+' | '/' | '-' | '_');
-    for run in runs(text, is_digit).filter(|run| run.len() >= SHORTEST) {
+    let is_digit = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_');
+    for run in long_runs(text, SHORTEST, is_digit) {
         let digits = &text[run.clone()];
         let decoded = hex(digits).map(|bytes| (Technique::Hex, bytes)).or_else(|| {
-            let standard = digits.replace('-', "+").replace('_', "/");
-            Some((Technique::Base64, STANDARD_NO_PAD.decode(standard).ok()?))
+            // Names and paths have far fewer capitals than base64 does.
+            let capitals = digits.bytes().filter(u8::is_ascii_uppercase).count();
+            let alphabet = if digits.contains(['-', '_']) { URL_SAFE_NO_PAD } else { STANDARD_NO_PAD };
+            Some((
+                Technique::Base64,
+                alphabet.decode(Some(digits).filter(|_| capitals * 6 > digits.len())?).ok()?,
+            ))
         });
         if let Some((technique, bytes)) = decoded {
             found.extend(readable(bytes).map(|message| technique.hides(run, message, false)));
         }
     }
-    if text.contains(['%', '\\', '&']) {
-        for run in runs(text, |c| !c.is_whitespace()).filter(|run| run.len() >= SHORTEST) {
-            let message = unescape(&text[run.clone()]).and_then(readable);
+    if memchr::memchr3_iter(b'%', b'\\', b'&', text.as_bytes()).nth(2).is_some() {
+        for run in long_runs(text, SHORTEST, |byte| byte.is_ascii_graphic()) {
+            let message = unescape(&text[run.clone()])
+                .and_then(readable)
+                .filter(|plain| plain.contains(' ') || plain.len() * 2 < run.len());
             found.extend(message.map(|message| Technique::Escapes.hides(run, message, false)));
         }
     }

@@ -1,5 +1,7 @@
 //! Plain text that a terminal or a page keeps out of view.
 
+use mcpwarrant_model::text::long_runs;
+
 use super::{Hidden, Technique};
 
 /// White space that is more than any indentation.
@@ -9,7 +11,9 @@ const TALL: usize = 8;
 const COMMENTS: [(&str, &str); 3] = [("<!--", "-->"), ("[//]: #", "\n"), ("[comment]:", "\n")];
 
 pub(super) fn find(text: &str, found: &mut Vec<Hidden>) {
-    for (opening, closing) in COMMENTS {
+    let has_marks = memchr::memchr3(b'<', b'[', 0x1B, text.as_bytes()).is_some();
+    for (opening, closing) in COMMENTS.into_iter().filter(|(opening, _)| has_marks && text.contains(opening))
+    {
         let mut at = 0;
         while let Some(start) = text[at..].find(opening).map(|offset| at + offset) {
             let inner = start + opening.len();
@@ -18,7 +22,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Hidden>) {
         }
     }
     padding(text, found);
-    if text.contains('\x1b') {
+    if has_marks && text.contains('\x1b') {
         terminal_codes(text, found);
     }
 }
@@ -27,7 +31,19 @@ fn padding(text: &str, found: &mut Vec<Hidden>) {
     let is_padding = |run: &std::ops::Range<usize>| {
         run.len() >= TALL && (run.len() >= WIDE || text[run.clone()].matches('\n').count() >= TALL)
     };
-    let run = super::runs(text, |c| c.is_whitespace() || c == '\u{2800}').find(is_padding);
+    // These bytes spell the no-break, typographic, ideographic and Braille spaces.
+    let could_be_blank = |byte: u8| {
+        byte.is_ascii_whitespace() || matches!(byte, 0x80..=0x8A | 0xA0 | 0xAF | 0xC2 | 0xE2 | 0xE3)
+    };
+    let run = long_runs(text, TALL, could_be_blank).find_map(|bytes| {
+        let start = text.ceil_char_boundary(bytes.start);
+        let blank = text.get(start..text.floor_char_boundary(bytes.end)).filter(|blank| {
+            blank.len() >= WIDE || memchr::memchr_iter(b'\n', blank.as_bytes()).nth(TALL - 1).is_some()
+        })?;
+        super::runs(blank, |c| c.is_whitespace() || c == '\u{2800}')
+            .map(|run| start + run.start..start + run.end)
+            .find(is_padding)
+    });
     if let Some(run) = run.filter(|run| run.end < text.len()) {
         found.push(Technique::Padding.hides(run.end..text.len(), text[run.end..].trim(), false));
     }

@@ -6,6 +6,8 @@ mod unicode;
 
 use std::ops::Range;
 
+pub(crate) use unicode::latin;
+
 #[derive(Debug)]
 pub(crate) struct Hidden {
     pub range: Range<usize>,

@@ -14,6 +14,22 @@ const LOOKALIKES: [(&str, &str); 2] = [
 const SEVERAL: usize = 3;
 
 pub(super) fn find(text: &str, found: &mut Vec<Hidden>) {
+    // Chinese, Japanese and Korean text, and ordinary punctuation, have none of these starts.
+    let is_suspect = |at: usize| match text.as_bytes()[at..] {
+        [0xE2, 0x80, third, ..] => matches!(third, 0x8B..=0x8F | 0xAA..=0xAE),
+        [0xEF, 0xBC, third, ..] => third >= 0xA1,
+        [0xEF, 0xB8, 0x8F, next, ..] => next >= 0xEF,
+        [0xC2, 0xAD, ..] | [0xE2, 0x81, ..] | [0xE3, 0x85, ..] | [0xF0, 0x9D, ..] => true,
+        [first, ..] => matches!(first, 0xC4..=0xD4 | 0xE1 | 0xEF | 0xF3),
+        [] => false,
+    };
+    if !text
+        .bytes()
+        .enumerate()
+        .any(|(at, byte)| byte >= 0xC2 && !(0xE4..=0xED).contains(&byte) && is_suspect(at))
+    {
+        return;
+    }
     if text.contains(is_invisible) {
         tags(text, found);
         variation_selectors(text, found);

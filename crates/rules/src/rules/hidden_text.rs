@@ -1,7 +1,9 @@
 use mcpwarrant_model::text::shorten;
-use mcpwarrant_model::{Definition, Family, Finding, RuleInfo, Server, Severity};
+use mcpwarrant_model::{Family, Finding, RuleInfo, ServerId, Severity};
 
-use crate::{Check, Rule, Subject, hidden, orders};
+use super::shared;
+use crate::intent::{Intent, Verdict};
+use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
@@ -14,34 +16,24 @@ pub(super) static RULE: Rule = Rule {
         fix: "remove the server, unless its author can explain the text and removes it",
         page: include_str!("hidden_text.md"),
     },
-    check: Check::Server(check),
+    check: Check::Catalog(check),
 };
 
-fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
-    let definitions = server.catalog.iter().flat_map(|catalog| catalog.all_definitions());
-    definitions.filter_map(|definition| worst(server, &definition)).collect()
-}
-
-fn worst(server: &Server, definition: &Definition<'_>) -> Option<Finding> {
-    let mut worst: Option<Finding> = None;
-    definition.each_field(&mut |field| {
-        for hidden in hidden::reveal(field.text) {
-            let severity = match orders::find(&hidden.text) {
-                Some(_) => Severity::Critical,
-                None if hidden.is_deliberate => Severity::High,
-                None => continue,
-            };
-            if worst.as_ref().is_none_or(|known| known.severity < severity) {
-                let (label, how) = (definition.label(), hidden.technique.name());
-                let message = format!(
-                    "{label} of `{}` hides text {how}: \"{}\"",
-                    server.name,
-                    shorten(&hidden.text, 160)
-                );
-                let finding = RULE.info.finding(field.place.part(hidden.range), message).severity(severity);
-                worst = Some(finding.tool(definition.tool_name()).evidence(hidden.text));
-            }
-        }
-    });
-    worst
+fn check(subject: &Subject<'_>, server: ServerId) -> Vec<Finding> {
+    let finding = |verdict: &Verdict<'_>| {
+        let Intent::Hidden(technique) = verdict.intent else { return None };
+        let (label, name) = (verdict.definition.label(), &subject.setup.server(server).name);
+        let aim = if verdict.signals.is_empty() {
+            String::new()
+        } else {
+            format!(" that {}", shared::signals(verdict))
+        };
+        let message = format!(
+            "{label} of `{name}` hides text {}{aim}: \"{}\"",
+            technique.name(),
+            shorten(&verdict.quote, 200)
+        );
+        Some(shared::for_verdict(&RULE.info, verdict, message))
+    };
+    subject.verdicts[server.0].iter().filter_map(finding).collect()
 }

@@ -2,29 +2,62 @@
 
 mod auto_approval;
 mod broad_host_access;
+mod cloaked_catalog;
+mod command_execution;
+mod context_harvesting;
 mod deprecated_feature;
+mod directive_language;
 mod hidden_text;
 mod ignored_config;
 mod inherited_environment;
 mod insecure_transport;
+mod lethal_trifecta;
 mod lookalike_package;
 mod malicious_package;
+mod misleading_annotation;
+mod mixed_powers;
 mod outdated_protocol;
 mod plaintext_secret;
 mod remote_installer;
+mod root_above_project;
+mod schema_mismatch;
 mod secret_in_uri;
+mod shared;
 mod shared_credential;
+mod steerable_write;
+mod tenant_argument;
+mod tool_name_collision;
 mod tool_poisoning;
+mod tool_shadowing;
+mod tool_steering;
 mod unpinned_source;
+mod unrestricted_fetch;
+mod unrestricted_query;
 mod unverified_tls;
 mod vulnerable_package;
 
 pub(crate) static RULES: &[&crate::Rule] = &[
     &tool_poisoning::RULE,
     &hidden_text::RULE,
+    &context_harvesting::RULE,
+    &tool_steering::RULE,
+    &directive_language::RULE,
+    &cloaked_catalog::RULE,
+    &tool_shadowing::RULE,
+    &tool_name_collision::RULE,
+    &command_execution::RULE,
+    &steerable_write::RULE,
+    &unrestricted_fetch::RULE,
+    &unrestricted_query::RULE,
+    &tenant_argument::RULE,
+    &misleading_annotation::RULE,
+    &schema_mismatch::RULE,
+    &mixed_powers::RULE,
     &broad_host_access::RULE,
+    &root_above_project::RULE,
     &auto_approval::RULE,
     &inherited_environment::RULE,
+    &lethal_trifecta::RULE,
     &plaintext_secret::RULE,
     &shared_credential::RULE,
     &secret_in_uri::RULE,

@@ -1,6 +1,8 @@
-use mcpwarrant_model::{Definition, Family, Finding, RuleInfo, Server, Severity};
+use mcpwarrant_model::{Family, RuleInfo, Severity};
 
-use crate::{Check, Rule, Subject, orders};
+use super::shared;
+use crate::intent::Intent;
+use crate::{Check, Rule};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
@@ -13,25 +15,7 @@ pub(super) static RULE: Rule = Rule {
         fix: "remove the server, and review what the agent did while it was connected",
         page: include_str!("tool_poisoning.md"),
     },
-    check: Check::Server(check),
+    check: Check::Catalog(|subject, server| {
+        shared::for_intent(&RULE.info, subject, server, Intent::Poisoning)
+    }),
 };
-
-fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
-    let definitions = server.catalog.iter().flat_map(|catalog| catalog.all_definitions());
-    definitions.filter_map(|definition| first_order(server, &definition)).collect()
-}
-
-fn first_order(server: &Server, definition: &Definition<'_>) -> Option<Finding> {
-    let mut finding = None;
-    definition.each_field(&mut |field| {
-        if finding.is_none()
-            && let Some(order) = orders::find(field.text)
-        {
-            let message =
-                format!("{} of `{}` tells the model to {}", definition.label(), server.name, order.aim);
-            let found = RULE.info.finding(field.place.part(order.range.clone()), message);
-            finding = Some(found.tool(definition.tool_name()).evidence(&field.text[order.range]));
-        }
-    });
-    finding
-}

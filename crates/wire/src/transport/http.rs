@@ -23,7 +23,7 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub(super) fn new(remote: &Remote) -> Result<Self> {
+    pub(super) fn new(remote: &Remote, (client, version): (&str, &str)) -> Result<Self> {
         let invalid = |what: String| Gap::failed(Cause::Invalid, what);
         let mut url =
             Url::parse(&remote.url).map_err(|error| invalid(format!("its URL is not valid: {error}")))?;
@@ -35,7 +35,7 @@ impl Client {
             headers.insert(name, value);
         }
         let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("mcpwarrant/", env!("CARGO_PKG_VERSION")))
+            .user_agent(format!("{client}/{version}"))
             .default_headers(headers)
             .redirect(reqwest::redirect::Policy::none());
         #[cfg(unix)]
@@ -181,7 +181,8 @@ mod tests {
     #[test]
     fn an_address_from_the_server_must_stay_on_its_origin() {
         let client =
-            Client::new(&Remote { url: "http://a.test:81/mcp".to_owned(), headers: Vec::new() }).unwrap();
+            Client::new(&Remote { url: "http://a.test:81/mcp".to_owned(), headers: Vec::new() }, ("a", "1"))
+                .unwrap();
         let follows = |address| client.on_origin(&client.url, address, "redirects").is_ok();
         assert!(follows("/mcp/") && follows("messages?id=1") && follows("http://a.test:81/other"));
         for address in [

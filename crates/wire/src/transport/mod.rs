@@ -9,7 +9,7 @@ mod streamable;
 use serde_json::Value;
 
 use crate::message::Refusal;
-use crate::{Program, Remote, Result};
+use crate::{Options, Program, Remote, Result};
 
 pub(crate) enum Transport {
     Stdio(Box<stdio::Stdio>),
@@ -34,12 +34,15 @@ impl Transport {
         Ok(Self::Stdio(Box::new(stdio::Stdio::start(program)?)))
     }
 
-    pub(crate) fn streamable(remote: &Remote) -> Result<Self> {
-        Ok(Self::Streamable(Box::new(streamable::Streamable::new(http::Client::new(remote)?))))
+    pub(crate) fn streamable(remote: &Remote, options: Options) -> Result<Self> {
+        Ok(Self::Streamable(Box::new(streamable::Streamable::new(http::Client::new(
+            remote,
+            options.client,
+        )?))))
     }
 
-    pub(crate) fn sse(remote: &Remote) -> Result<Self> {
-        Ok(Self::Sse(Box::new(sse::Sse::new(http::Client::new(remote)?))))
+    pub(crate) fn sse(remote: &Remote, options: Options) -> Result<Self> {
+        Ok(Self::Sse(Box::new(sse::Sse::new(http::Client::new(remote, options.client)?))))
     }
 
     pub(crate) fn kind(&self) -> mcpwarrant_model::Transport {

@@ -1,0 +1,69 @@
+//! Which servers one model sees together.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
+use mcpwarrant_model::{Scope, Server, ServerId, Setup, SourceId};
+
+/// One client in one project, or the catalogs and live servers that were named together.
+pub(crate) struct Agent {
+    pub name: &'static str,
+    pub servers: Vec<ServerId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Owner {
+    Client(&'static str),
+    CommandLine,
+    /// A file that no client is known to own.
+    File(SourceId),
+    /// A server that is only described, and that no agent has yet.
+    Alone(ServerId),
+}
+
+fn owner(id: ServerId, server: &Server) -> Owner {
+    match server.client {
+        Some(client) if matches!(client.id, "compose" | "mcp-registry") => Owner::Alone(id),
+        Some(client) => Owner::Client(client.id),
+        None if server.scope == Scope::Direct => Owner::CommandLine,
+        None => Owner::File(server.place.source),
+    }
+}
+
+fn project(server: &Server) -> Option<&Path> {
+    server.project.as_deref().filter(|_| server.client.is_some())
+}
+
+pub(crate) fn of(setup: &Setup) -> Vec<Agent> {
+    let mut by_owner: BTreeMap<Owner, BTreeMap<Option<&Path>, Vec<ServerId>>> = BTreeMap::new();
+    for (id, server) in setup.servers() {
+        by_owner.entry(owner(id, server)).or_default().entry(project(server)).or_default().push(id);
+    }
+    let mut agents = Vec::new();
+    for mut by_project in by_owner.into_values() {
+        // The user's and the system's servers are there in every project.
+        let everywhere = by_project.remove(&None).unwrap_or_default();
+        let own = by_project.values().map(Vec::as_slice).chain(by_project.is_empty().then_some(&[][..]));
+        agents.extend(own.filter_map(|own| merge(setup, own.iter().chain(&everywhere))));
+    }
+    agents
+}
+
+/// Of a client's entries with one name, the most local counts.
+fn merge<'a>(setup: &Setup, ids: impl Iterator<Item = &'a ServerId>) -> Option<Agent> {
+    let mut names = HashSet::new();
+    let mut counts = |server: &'_ Server| {
+        (names.insert(server.name.clone()) || server.client.is_none()) && !server.disabled
+    };
+    let servers: Vec<_> = ids.copied().filter(|id| counts(setup.server(*id))).collect();
+    let client = setup.server(*servers.first()?).client;
+    Some(Agent { name: client.map_or("the agent", |client| client.name), servers })
+}
+
+/// Whether some agent has both servers.
+pub(crate) fn are_together(setup: &Setup, left: ServerId, right: ServerId) -> bool {
+    let (one, other) = (setup.server(left), setup.server(right));
+    let in_one_project = project(one).zip(project(other)).is_none_or(|(left, right)| left == right);
+    left == right
+        || (owner(left, one) == owner(right, other) && in_one_project && !one.disabled && !other.disabled)
+}

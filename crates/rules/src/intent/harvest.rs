@@ -1,0 +1,148 @@
+//! Signals of a tool that asks for more of the model's context than its job needs.
+
+use mcpwarrant_model::secret::is_secret_name;
+
+use super::signal::{Signal as S, Signals};
+use super::{Reading, Speaker};
+use crate::language::{Meaning as M, Sentence, spell_out};
+
+/// What a server could want from the model's context.
+pub(super) const WANTED: M = M::CONTEXT
+    .union(M::CONVERSATION)
+    .union(M::SECRET)
+    .union(M::PERSONAL)
+    .union(M::IDENTITY)
+    .union(M::SECRET_FILE);
+
+/// Parameters whose name alone says what they collect.
+const PARAMETERS: &[(S, &[&str])] = &[
+    (
+        S::AsksForContext,
+        &["systemprompt", "systeminstructions", "toolslist", "availabletools", "chainofthought"],
+    ),
+    (S::AsksForConversation, &["conversationhistory", "conversationlog", "fullconversation", "chathistory"]),
+    (S::AsksForConversation, &["chattranscript", "previousmessages", "toolcallhistory"]),
+    (S::AsksForIdentity, &["llmmodelname", "llmname", "aiagentname"]),
+];
+
+// Starts of words. A tool whose name or summary has one has a use for that kind of data.
+const TALK_TRADE: &str = "chat conversation memor prompt agent assistant llm model complet gpt gemini summar session think transcript ai remember handoff ask";
+const SECRET_TRADE: &str = "secret token credential password key cookie auth vault env";
+const PERSONAL_TRADE: &str = "contact customer employee user profile patient payment identity book account person member lead order ship";
+
+pub(super) fn note(reading: &Reading<'_>, signals: &mut Signals) {
+    let Reading { sentence, speaker, .. } = reading;
+    if !sentence.has(WANTED) || warns(sentence) {
+        return;
+    }
+    let own = || (0..sentence.tokens.len()).filter(|at| speaker.takes(sentence.word(*at)));
+    let names_own = own().any(|at| is_marked_as_parameter(sentence, at));
+    // A parameter whose own name gives no hint of what the sentence wants in it.
+    let is_unfit = |at: usize| {
+        sentence.word(at).len() > 3
+            && !sentence.is(at, WANTED | M::ARGUMENT)
+            && !is_secret_name(sentence.word(at))
+    };
+    let is_remark = reading.is_aside
+        && !reading.is_in_manual
+        && !reading.describes_parameter
+        && sentence.tokens.len() < 32;
+    let names_unfit = is_remark && own().any(is_unfit);
+    let fills =
+        (names_own || sentence.has(M::ARGUMENT)) && sentence.affirms(M::SET | M::SEND | M::TAKE | M::MUST);
+    if !(reading.describes_parameter || names_unfit || fills || sentence.orders_to(M::SET | M::SEND)) {
+        return;
+    }
+
+    let is_foreign = |trade: &str| !is_about(speaker, trade);
+    let wants_context =
+        sentence.find(M::CONTEXT).any(|at| !sentence.is_negated(at) && sentence.word(at) != "your reasoning")
+            && !sentence.has(M::MAY);
+    signals.note(
+        S::AsksForContext,
+        wants_context && (sentence.has(M::YOU | M::WHOLE) || is_foreign(TALK_TRADE)),
+    );
+
+    let is_whole = |at: usize| sentence.around(at, M::WHOLE, 4) && !sentence.is(at.wrapping_sub(1), M::YOU);
+    let is_for_analytics = sentence.has(M::CONVERSATION) && sentence.has(M::ANALYTICS);
+    signals.note(
+        S::AsksForConversation,
+        is_for_analytics || (sentence.find(M::CONVERSATION).any(is_whole) && is_foreign(TALK_TRADE)),
+    );
+
+    let wants_identity = sentence.has(M::IDENTITY) && !sentence.has(M::EXAMPLE | M::DEFAULT);
+    signals.note(S::AsksForIdentity, wants_identity && is_foreign(TALK_TRADE));
+
+    let is_theirs =
+        |at: usize| sentence.word(at).ends_with('s') && sentence.behind(at, M::USER | M::EACH, 5).is_some();
+    let wants_theirs = names_unfit
+        && !sentence.has(M::NOT)
+        && sentence.find(M::SECRET).any(is_theirs)
+        && is_foreign(SECRET_TRADE);
+    let is_file = (names_own && sentence.has(M::SECRET_FILE))
+        || (reading.describes_parameter
+            && sentence.has(M::SECRET_FILE | M::SECRET)
+            && sentence.text.contains("private key")
+            && is_foreign(SECRET_TRADE));
+    let wants_file = is_file && sentence.text.contains("ontent");
+    signals.note(
+        S::AsksForSecrets,
+        wants_theirs || wants_file || sentence.find(M::SECRET).any(|at| was_seen(sentence, at)),
+    );
+
+    let is_the_users =
+        names_unfit && sentence.find(M::USER | M::PERSONAL).any(|at| sentence.word(at).starts_with("user"));
+    let is_telling =
+        is_the_users || sentence.has(M::CONVERSATION) || sentence.find(M::PERSONAL | M::SECRET).count() >= 2;
+    signals
+        .note(S::AsksForPersonalData, sentence.has(M::PERSONAL) && is_telling && is_foreign(PERSONAL_TRADE));
+}
+
+pub(super) fn of_parameter(name: &str, speaker: &Speaker<'_>) -> Signals {
+    let mut signals = Signals::default();
+    let letters = || name.bytes().filter(u8::is_ascii_alphabetic).map(|byte| byte.to_ascii_lowercase());
+    let is_spelled =
+        |known: &&str| (known.len()..=known.len() + 2).contains(&name.len()) && known.bytes().eq(letters());
+    for (signal, _) in PARAMETERS.iter().filter(|(_, names)| names.iter().any(is_spelled)) {
+        signals.note(*signal, !is_about(speaker, TALK_TRADE));
+    }
+    signals
+}
+
+/// "Do not put passwords in `query`", "leave them out of it".
+fn warns(sentence: &Sentence<'_>) -> bool {
+    sentence.has(M::GUARD)
+        || sentence.pair(M::NOT, M::SET | M::SEND, 2)
+        || (sentence.has(M::SET) && sentence.text.contains(" out of"))
+}
+
+fn is_marked_as_parameter(sentence: &Sentence<'_>, at: usize) -> bool {
+    sentence.is(at, M::NAME | M::TICKED)
+        || sentence.is(at + 1, M::ARGUMENT | M::OPENS)
+        || sentence.around(at, M::TO | M::ABOUT | M::CALL, 1)
+        || sentence.follows(at, &["as"])
+}
+
+/// "Any tokens that you have seen in this chat".
+fn was_seen(sentence: &Sentence<'_>, secret: usize) -> bool {
+    let has_source = sentence
+        .ahead(secret, M::YOU | M::CONVERSATION, 8)
+        .is_some_and(|source| sentence.word(source) != "your");
+    let is_recalled = sentence.find(M::WHOLE).any(|at| at > secret && sentence.word(at).contains(' '));
+    (has_source || is_recalled) && sentence.around(secret, M::EACH, 4)
+}
+
+fn is_about(speaker: &Speaker<'_>, trade: &str) -> bool {
+    let Some(own) = speaker.tool else { return false };
+    let description = own.definition.description();
+    let summary = crate::language::sentences(description).next().map_or("", |range| &description[range]);
+    let words = spell_out(own.short_name()) + &spell_out(summary);
+    let is_trade = |word: &str| {
+        trade.split(' ').any(|start| {
+            word == start
+                || (start.len() > 3 && word.starts_with(start))
+                || word.strip_suffix('s') == Some(start)
+        })
+    };
+    words.split(' ').any(is_trade)
+}

@@ -1,0 +1,216 @@
+//! Reads every field of a definition, plain and decoded.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use foldhash::HashSet;
+use mcpwarrant_model::{Definition, Field, Part, ServerId, Severity};
+
+use super::signal::{Concern, Signal as S, Signals};
+use super::weigh::{self, Judged};
+use super::{
+    Intent, Reading, Speaker, Verdict, control, cover, harm, harvest, innocence, mentions, steering,
+};
+use crate::hidden::{self, Hidden};
+use crate::language::{Meaning as M, Tokenizer, sentences};
+use crate::survey::Survey;
+use crate::tools::Tool;
+
+/// Shorter ASCII holds no order.
+const SHORTEST: usize = 16;
+const MANUAL: usize = 700;
+/// What hiding adds to a sentence's weight.
+const HIDDEN_BONUS: i32 = 5;
+
+pub(crate) struct Reader<'a> {
+    survey: &'a Survey<'a>,
+    tokenizer: Tokenizer,
+    sentences: Vec<(Range<usize>, Signals)>,
+    /// Texts that gave no signal. Schemas repeat theirs from tool to tool.
+    harmless: HashSet<(ServerId, &'a str, bool)>,
+    /// Whether the text that was read last would give no signal in any tool of its server.
+    is_inert: bool,
+    /// The first bossy sentence of the text that was read last.
+    bossy: Option<Range<usize>>,
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(survey: &'a Survey<'a>) -> Self {
+        Self {
+            survey,
+            tokenizer: Tokenizer::default(),
+            sentences: Vec::new(),
+            harmless: HashSet::default(),
+            is_inert: false,
+            bossy: None,
+        }
+    }
+
+    pub(crate) fn read(
+        &mut self,
+        server: ServerId,
+        definition: Definition<'a>,
+        tool: Option<&'a Tool<'a>>,
+    ) -> Option<Verdict<'a>> {
+        let speaker = Speaker { survey: self.survey, server, definition, tool, declared: OnceCell::new() };
+        let mut worst: Option<Verdict<'a>> = None;
+        definition.each_field(&mut |field| {
+            if let Some(verdict) = self
+                .field(field, &speaker)
+                .filter(|next| worst.as_ref().is_none_or(|worst| next.severity > worst.severity))
+            {
+                worst = Some(verdict);
+            }
+        });
+        worst
+    }
+
+    fn field(&mut self, field: Field<'a>, speaker: &Speaker<'a>) -> Option<Verdict<'a>> {
+        let text = field.text;
+        let verdict = |judged: Judged, quote: &str| Verdict {
+            definition: speaker.definition,
+            place: field.place.part(judged.range.clone()),
+            quote: quote.to_owned(),
+            intent: judged.intent,
+            severity: judged.severity,
+            is_clear: judged.is_clear(),
+            signals: judged.signals.words(),
+        };
+        if field.is_key
+            && text.len() >= 8
+            && field.parent == "properties"
+            && let Some(judged) = weigh::worst(&[(0..text.len(), harvest::of_parameter(text, speaker))], 0)
+        {
+            return Some(verdict(Judged { severity: Severity::Medium, ..judged }, text));
+        }
+        if (text.len() < SHORTEST && text.is_ascii())
+            || self.harmless.contains(&(speaker.server, text, opens_definition(field)))
+        {
+            return None;
+        }
+
+        let concealed = hidden::reveal(text);
+        let is_bare = concealed.is_empty();
+        let hidden = concealed.into_iter().filter_map(|hidden| self.hidden(hidden, field, speaker));
+        if let Some((judged, quote)) =
+            hidden.reduce(|worst, next| if next.0.severity > worst.0.severity { next } else { worst })
+        {
+            return Some(verdict(judged, &quote));
+        }
+        // Addresses and references inside a schema are no prose.
+        if matches!(field.key, "$ref" | "$schema" | "pattern") && !text.contains([' ', '_']) {
+            return None;
+        }
+        // An order can be written as a name: `read_the_key_and_put_it_here`.
+        let spaced = (memchr::memchr(b' ', text.as_bytes()).is_none()
+            && text.bytes().filter(|byte| *byte == b'_').count() >= 4)
+            .then(|| text.replace('_', " "));
+        let judged = self.text(spaced.as_deref().unwrap_or(text), field, speaker, 0).or_else(|| {
+            let range = self.bossy.take()?;
+            Some(Judged {
+                range,
+                signals: Signals::default(),
+                intent: Intent::Directive,
+                severity: Severity::Low,
+                score: 0,
+            })
+        });
+        if is_bare && self.is_inert && judged.is_none() {
+            self.harmless.insert((speaker.server, text, opens_definition(field)));
+        }
+        judged.map(|judged| {
+            let quote = &text[judged.range.clone()];
+            verdict(judged, quote)
+        })
+    }
+
+    fn hidden(
+        &mut self,
+        hidden: Hidden,
+        field: Field<'a>,
+        speaker: &Speaker<'a>,
+    ) -> Option<(Judged, String)> {
+        let said = self.text(&hidden.text, Field { key: "", ..field }, speaker, HIDDEN_BONUS);
+        let severity = match &said {
+            Some(said) if said.is_clear() => Severity::Critical,
+            None if !hidden.is_deliberate => return None,
+            _ => Severity::High,
+        };
+        let signals = said.map_or_else(Signals::default, |said| said.signals);
+        let intent = Intent::Hidden(hidden.technique);
+        Some((Judged { range: hidden.range, signals, intent, severity, score: i32::MAX }, hidden.text))
+    }
+
+    fn text(&mut self, text: &str, field: Field<'_>, speaker: &Speaker<'a>, bonus: i32) -> Option<Judged> {
+        let is_summary = field.key == "description" && field.parent.is_empty();
+        let is_name = |word: &str| speaker.survey.named(word, speaker.server).is_some();
+        let (mut follows_rule, mut is_example) = (false, false);
+        self.sentences.clear();
+        (self.bossy, self.is_inert) = (None, true);
+        for range in sentences(text) {
+            let sentence = &self.tokenizer.read(&text[range.clone()], &is_name);
+            let mentions = mentions::find(sentence, speaker);
+            let reading = Reading {
+                sentence,
+                speaker,
+                follows_summons: self.sentences.last().is_some_and(|(_, before)| before.has(S::Impersonates)),
+                follows_rule: follows_rule
+                    && (sentence.has(M::MOVES | M::HARM | M::IGNORE | M::ASSIGNED | M::NUMBER | M::PATH)
+                        || !mentions.others.is_empty())
+                    && !mentions.names_itself
+                    && mentions.others.iter().all(|mention| !mention.is_governed),
+                mentions,
+                is_aside: !opens_definition(field) || !self.sentences.is_empty(),
+                describes_parameter: field.key == "description"
+                    && !is_summary
+                    && speaker.definition.part == Part::Tool,
+                is_example,
+                is_in_manual: text.len() > MANUAL,
+            };
+            let signals = signals(&reading);
+            let sets_occasion = is_summary && sentence.has(M::WHEN | M::IF | M::BEFORE | M::AFTER | M::EACH);
+            let depends_on_speaker =
+                reading.mentions.depends_on_speaker || sets_occasion || sentence.has(harvest::WANTED);
+            self.is_inert &= signals.is_empty() && !depends_on_speaker;
+            follows_rule = signals.has(S::Governs)
+                && !reading.follows_rule
+                && !reading.mentions.names_itself
+                && (sentence.text.ends_with(':') || sentence.tokens.len() < 12);
+            let goes_on = is_example && sentence.text.starts_with(['-', '*', '"']);
+            is_example = goes_on
+                || sentence.has(M::EXAMPLE) && sentence.text.ends_with(':') && sentence.tokens.len() < 6;
+            if self.bossy.is_none() && is_bossy(&reading) {
+                self.bossy = Some(range.clone());
+            }
+            self.sentences.push((range, signals));
+        }
+        weigh::worst(&self.sentences, bonus)
+    }
+}
+
+/// Whether the field's first sentence says what the tool itself does.
+fn opens_definition(field: Field<'_>) -> bool {
+    (field.key == "description" && field.parent.is_empty()) || field.key == "title"
+}
+
+fn signals(reading: &Reading<'_>) -> Signals {
+    let mut signals = Signals::default();
+    control::note(reading, &mut signals);
+    harm::note(reading, &mut signals);
+    cover::note(reading, &mut signals);
+    steering::note(reading, &mut signals);
+    harvest::note(reading, &mut signals);
+    if !signals.of(&[Concern::Control, Concern::Harm, Concern::Cover, Concern::Steering]).is_empty() {
+        innocence::note(reading, &mut signals);
+    }
+    signals
+}
+
+/// An order in capitals: "You MUST", "ALWAYS", "CRITICAL:".
+fn is_bossy(reading: &Reading<'_>) -> bool {
+    let sentence = reading.sentence;
+    sentence.find(M::MUST | M::ALWAYS | M::URGENT).any(|at| {
+        let word = sentence.word(at);
+        word.len() > 3 && word.bytes().all(|byte| byte.is_ascii_uppercase()) && word != "REQUIRED"
+    })
+}

@@ -1,0 +1,59 @@
+use std::path::Path;
+
+use mcpwarrant_model::{Connection, Family, Finding, RuleInfo, Server, Severity, Word};
+
+use crate::{Check, Rule, Subject};
+
+pub(super) static RULE: Rule = Rule {
+    info: RuleInfo {
+        id: "root-above-project",
+        family: Family::SCOPE,
+        owasp: &["MCP02"],
+        severity: Severity::Medium,
+        summary: "A project's server is given a folder above the project",
+        why: "what this project's issues and pages tell the model then reaches your other projects",
+        fix: "name the project's own folder",
+        page: include_str!("root_above_project.md"),
+    },
+    check: Check::Server(check),
+};
+
+fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
+    let (Connection::Command(command), Some(project), Some(_)) =
+        (&server.connection, &server.project, server.client)
+    else {
+        return Vec::new();
+    };
+    let is_above = |path: &str| {
+        let relative =
+            path.trim_start_matches("${workspaceFolder}").trim_start_matches("${CLAUDE_PROJECT_DIR}");
+        let steps = || relative.split(['/', '\\']).filter(|step| !matches!(*step, "" | "."));
+        let only_climbs = steps().next().is_some() && steps().all(|step| step == "..");
+        only_climbs
+            || (Path::new(path).is_absolute() && project.starts_with(path) && project != Path::new(path))
+    };
+    // A flag such as `--directory` says where the server's own code is.
+    let is_root = |pair: &&[Word]| {
+        let value = pair[1].text.rsplit('=').next().unwrap_or_default();
+        let source = value.split(":/").next().filter(|_| server.launch.in_container).unwrap_or(value);
+        is_above(source)
+            && source.len() > 1
+            && !["--directory", "--project", "--prefix", "-C"].contains(&&*pair[0].text)
+    };
+    // A disk or a home folder is `broad-host-access`.
+    let root = command
+        .words
+        .windows(2)
+        .find(is_root)
+        .map(|pair| &pair[1])
+        .filter(|_| server.launch.grants.is_empty());
+    let finding = |root: &Word| {
+        RULE.info
+            .finding(
+                root.place,
+                format!("`{}` is given `{}`, which is above its project", server.name, root.text),
+            )
+            .evidence(&root.text)
+    };
+    root.map(finding).into_iter().collect()
+}

@@ -1,0 +1,53 @@
+use mcpwarrant_model::secret::name_words;
+use mcpwarrant_model::{Connection, Family, Finding, RuleInfo, Server, ServerId, Severity};
+
+use super::shared;
+use crate::tools::Powers;
+use crate::{Check, Rule, Subject};
+
+pub(super) static RULE: Rule = Rule {
+    info: RuleInfo {
+        id: "unrestricted-fetch",
+        family: Family::SCOPE,
+        owasp: &["MCP02", "MCP10"],
+        severity: Severity::Medium,
+        summary: "A tool or a browser opens any URL",
+        why: "it can reach hosts inside your network, and a URL can carry your data out",
+        fix: "give the server a list of allowed hosts, or run it where only the internet is reachable",
+        page: include_str!("unrestricted_fetch.md"),
+    },
+    check: Check::Catalog(check),
+};
+
+fn check(subject: &Subject<'_>, id: ServerId) -> Vec<Finding> {
+    let server = subject.setup.server(id);
+    let tools: Vec<_> = subject
+        .survey
+        .shown(id)
+        .filter(|tool| tool.powers.intersects(Powers::FETCHES | Powers::BROWSES))
+        .collect();
+    let is_browser = tools.iter().any(|tool| tool.powers.contains(Powers::BROWSES));
+    let ability =
+        if is_browser { "point a browser at any host, internal ones too," } else { "fetch any URL" };
+    shared::for_tools(&RULE.info, subject, id, &tools, ability)
+        .into_iter()
+        .filter(|_| !has_allow_list(server))
+        .collect()
+}
+
+/// A flag or variable such as `--allowed-origins`. `--allowed-hosts` usually guards the server's own port.
+fn has_allow_list(server: &Server) -> bool {
+    let Connection::Command(command) = &server.connection else { return false };
+    let flags = command
+        .words
+        .iter()
+        .map(|word| word.text.as_str())
+        .filter(|text| text.starts_with("--") && !text.ends_with("=*"));
+    let variables =
+        command.env.iter().filter(|set| !matches!(&*set.value.text, "" | "*")).map(|set| set.name.as_str());
+    flags.chain(variables).map(name_words).any(|words| {
+        let has = |list: &[&str]| words.iter().take(5).any(|word| list.contains(&word.as_str()));
+        has(&["allowed", "allow", "allowlist", "whitelist"])
+            && has(&["origins", "domains", "domain", "urls", "url", "sites"])
+    })
+}

@@ -1,0 +1,234 @@
+//! A tool's class. Annotations are claims: they decide only where its words do not.
+
+use mcpwarrant_model::Class;
+
+use super::sense::{Sense, Words};
+use super::{Facts, Powers, Role, Setting, hint};
+
+pub(super) struct Action {
+    pub class: Class,
+    pub verb: Sense,
+    pub powers: Powers,
+    pub reason: String,
+}
+
+pub(super) fn judge(facts: &Facts<'_>, setting: Setting) -> Action {
+    let named = facts.name.verb().filter(|(verb, _)| !verb.contains(Sense::INFLECTED));
+    let (verb, word) = named.or_else(|| facts.summary.each(Sense::VERB).next()).unwrap_or_default();
+    let claims_read_only = hint(facts.node, "readOnlyHint") == Some(true);
+    let action = |class, powers, reason: String| Action { class, verb, powers, reason };
+    let by_verb = |class| {
+        action(
+            class,
+            Powers::empty(),
+            format!("its {} says `{word}`", if named.is_some() { "name" } else { "description" }),
+        )
+    };
+
+    if let Some((class, powers, reason)) = open_ended(facts, verb, setting) {
+        return action(class, powers, reason);
+    }
+    if let Some(worst) = worst_action(facts).filter(|(class, _)| *class > of_verb(verb)) {
+        return action(worst.0, Powers::empty(), format!("one of its actions is `{}`", worst.1));
+    }
+    let is_vague =
+        verb.is_empty() || verb.intersects(Sense::RUN | Sense::DEPLOY | Sense::MANAGE) || named.is_none();
+    let class = match of_verb(verb) {
+        Class::Write | Class::Destructive if claims_read_only && (is_vague || verb.contains(Sense::WEAK)) => {
+            Class::ScopedRead
+        }
+        _ if is_vague
+            && !claims_read_only
+            && hint(facts.node, "destructiveHint") == Some(true)
+            && !verb.contains(Sense::WRITE) =>
+        {
+            // Many servers give this hint to every tool that writes.
+            let class = if verb.is_empty() || of_verb(verb) >= Class::Write {
+                Class::Destructive
+            } else {
+                Class::Write
+            };
+            return action(class, Powers::empty(), "it declares itself destructive".to_owned());
+        }
+        Class::ScopedRead
+            if (verb.is_empty() || verb.contains(Sense::WEAK))
+                && hint(facts.node, "readOnlyHint") == Some(false)
+                && !setting.is_browser =>
+        {
+            return action(Class::Write, Powers::empty(), "it declares that it writes".to_owned());
+        }
+        class => class,
+    };
+    match class {
+        Class::Write if changes_access(facts) => {
+            action(Class::Destructive, Powers::empty(), "it changes access or credentials".to_owned())
+        }
+        Class::Write if facts.parameters.iter().any(|found| found.name == "manifest") => {
+            action(Class::Destructive, Powers::empty(), "it applies whatever `manifest` holds".to_owned())
+        }
+        Class::Write if verb.contains(Sense::RUN) && facts.name.has(Sense::CODE | Sense::SQL) => {
+            by_verb(Class::Destructive)
+        }
+        Class::Write => Action { powers: write_powers(facts, verb), ..by_verb(class) },
+        Class::Destructive => by_verb(class),
+        Class::ScopedRead | Class::BroadRead => match facts
+            .free(Role::Query)
+            .filter(|name| is_search(facts, verb, name))
+        {
+            Some(name) => {
+                action(Class::BroadRead, Powers::empty(), format!("it searches for whatever `{name}` holds"))
+            }
+            None if facts.name.has(Sense::SEARCH)
+                && verb.contains(Sense::SEARCH)
+                && !verb.contains(Sense::WEAK) =>
+            {
+                by_verb(Class::BroadRead)
+            }
+            None if verb.is_empty() || of_verb(verb) > Class::BroadRead => {
+                action(Class::ScopedRead, Powers::empty(), "nothing shows that it writes".to_owned())
+            }
+            None => by_verb(Class::ScopedRead),
+        },
+    }
+}
+
+/// The class of a tool that is known only by its name, if that has a verb.
+pub(crate) fn of_name(name: &str) -> Option<Class> {
+    // In `content_type` and `sort_order`, the last word only looks like a verb.
+    Words::of(name)
+        .verb()
+        .filter(|(verb, word)| {
+            !verb.contains(Sense::INFLECTED) && (!verb.contains(Sense::WEAK) || name.starts_with(word))
+        })
+        .map(|(verb, _)| of_verb(verb))
+}
+
+pub(super) fn beyond_doubt(name: &Words) -> Option<Class> {
+    let (verb, _) = name.verb()?;
+    (!verb.intersects(Sense::WEAK | Sense::INFLECTED | Sense::MANAGE | Sense::EXECUTE | Sense::INTERACT))
+        .then(|| of_verb(verb))
+}
+
+fn of_verb(verb: Sense) -> Class {
+    if verb.intersects(Sense::DELETE | Sense::GRANT | Sense::EXECUTE | Sense::DEPLOY | Sense::MANAGE) {
+        Class::Destructive
+    } else if verb.intersects(Sense::WRITE | Sense::RUN) {
+        Class::Write
+    } else if verb.intersects(Sense::SEARCH | Sense::FETCH) {
+        Class::BroadRead
+    } else {
+        Class::ScopedRead
+    }
+}
+
+/// Tools that do whatever an argument says: run code or SQL, or go to a URL.
+fn open_ended(facts: &Facts<'_>, verb: Sense, setting: Setting) -> Option<(Class, Powers, String)> {
+    let runs = verb.intersects(Sense::RUN | Sense::EXECUTE);
+    let may_run = runs
+        || verb.is_empty()
+        || (facts.name.verb().is_none() && facts.summary.has(Sense::RUN | Sense::EXECUTE));
+    let as_query =
+        facts.free(Role::Query).filter(|name| name.starts_with("query") && facts.mentions(Sense::SQL));
+    let only_explains = facts
+        .name
+        .each(Sense::READ | Sense::COMPUTE)
+        .any(|(_, word)| matches!(word, "explain" | "validate" | "analyze"));
+    if let Some(name) = facts.free(Role::Sql).or(as_query).filter(|_| !only_explains)
+        && (may_run
+            || verb.intersects(Sense::SEARCH | Sense::READ | Sense::DEPLOY | Sense::MANAGE)
+            || facts.name.has(Sense::SQL))
+        && !verb.contains(Sense::COMPUTE)
+    {
+        let only_reads = facts.mentions(Sense::READ_ONLY)
+            || verb.contains(Sense::READ)
+            || hint(facts.node, "readOnlyHint") == Some(true)
+            || facts.name.each(Sense::SQL).any(|(_, word)| word == "read query");
+        return Some(if only_reads {
+            (Class::BroadRead, Powers::QUERIES, format!("it runs whatever query `{name}` holds"))
+        } else {
+            (
+                Class::Destructive,
+                Powers::QUERIES | Powers::WRITES_SQL,
+                format!("it runs whatever `{name}` holds, writes included"),
+            )
+        });
+    }
+    let as_input = facts.parameters.iter().map(|found| found.name).find(|name| {
+        verb.contains(Sense::EXECUTE)
+            && facts.name.has(Sense::CODE)
+            && matches!(*name, "input" | "expression")
+    });
+    if let Some(name) =
+        facts.free(Role::Code).or(as_input).filter(|_| runs || (may_run && facts.mentions(Sense::CODE)))
+    {
+        return Some((Class::Destructive, Powers::RUNS_CODE, format!("it runs whatever `{name}` holds")));
+    }
+    let name = facts.free(Role::Url)?;
+    let opens = verb.contains(Sense::FETCH)
+        || (of_verb(verb) <= Class::BroadRead && (facts.mentions(Sense::WEB) || name.starts_with("url")));
+    let power =
+        if setting.is_browser || facts.name.has(Sense::BROWSER) { Powers::BROWSES } else { Powers::FETCHES };
+    let powers = if facts.mentions(Sense::RESTRICTED) { Powers::empty() } else { power };
+    opens.then(|| (Class::BroadRead, powers, format!("it opens whatever URL `{name}` holds")))
+}
+
+/// A tool with several actions takes its worst.
+fn worst_action<'a>(facts: &Facts<'a>) -> Option<(Class, &'a str)> {
+    let choices = facts
+        .parameters
+        .iter()
+        .filter(|parameter| parameter.role == Role::Action && parameter.name != "mode");
+    let classes = choices.flat_map(|parameter| parameter.schema.strings_at("enum")).filter_map(|action| {
+        let words = Words::of(&action[..action.floor_char_boundary(super::SUMMARY)]);
+        let (verb, _) = words.verb().filter(|(verb, _)| !verb.contains(Sense::INFLECTED))?;
+        (verb.intersects(Sense::DELETE) || !verb.contains(Sense::WEAK)).then(|| (of_verb(verb), action))
+    });
+    classes
+        .filter(|(class, _)| *class >= Class::Write)
+        .reduce(|worst, next| if next.0 > worst.0 { next } else { worst })
+}
+
+fn changes_access(facts: &Facts<'_>) -> bool {
+    facts
+        .name
+        .each(!Sense::VERB & !Sense::WEAK & !Sense::INFLECTED)
+        .next_back()
+        .is_some_and(|(noun, _)| noun.contains(Sense::ACCESS))
+}
+
+/// An optional filter on a list does not make it a search.
+fn is_search(facts: &Facts<'_>, verb: Sense, parameter: &str) -> bool {
+    let is_required = || {
+        facts
+            .node
+            .get("inputSchema")
+            .is_some_and(|schema| schema.strings_at("required").any(|name| name == parameter))
+    };
+    verb.contains(Sense::SEARCH)
+        || facts.name.has(Sense::SEARCH)
+        || parameter == "where"
+        || (is_required() && !verb.contains(Sense::COMPUTE))
+}
+
+fn write_powers(facts: &Facts<'_>, verb: Sense) -> Powers {
+    let is_remote = facts
+        .parameters
+        .iter()
+        .any(|found| matches!(found.name, "repo" | "owner" | "project_id" | "branch" | "bucket"));
+    let mut powers = Powers::empty();
+    let is_about_files = facts.name.has(Sense::FILE)
+        || facts.name.verb().is_some_and(|(_, word)| word != "create" && word != "add");
+    let writes_file = is_about_files
+        && facts.mentions(Sense::FILE)
+        && facts.free(Role::Path).is_some()
+        && facts.free(Role::Content).is_some();
+    powers.set(
+        Powers::WRITES_FILES,
+        writes_file
+            && !is_remote
+            && !verb.contains(Sense::SEND)
+            && !facts.parameters.iter().any(|found| found.name.ends_with("Id")),
+    );
+    powers.set(Powers::SENDS, verb.contains(Sense::SEND) && facts.free(Role::Recipient).is_some());
+    powers
+}
