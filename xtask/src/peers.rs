@@ -14,7 +14,7 @@ pub struct Python(&'static str, &'static [&'static str]);
 pub const CURRENT: Python =
     Python("current", &["mcp==2.4.1", "mcp-server-git==2026.10.19", "mcp-server-fetch==2026.10.24"]);
 pub const LEGACY: Python = Python("legacy", &["mcp==1.26.0"]);
-pub const RIVALS: Python = Python("rivals", &["mcplint-sec==0.6.0"]);
+pub const RIVALS: Python = Python("rivals", &["mcplint-sec==0.6.0", "mcp-tool-auditor==1.10.2"]);
 const LINTERS: Python = Python("linters", &["ruff==0.17.8", "mypy==2.5.0"]);
 
 pub fn folder() -> PathBuf {

@@ -89,6 +89,9 @@ pub fn scan(
     host: &Host,
     operator: &dyn Operator,
 ) -> Result<Report, Error> {
+    if selection.targets.iter().any(|target| target.is_large(host)) {
+        mcpwarrant_rules::prepare();
+    }
     let mut setup = collect::collect(selection, host)?;
     let advisories = advisories::load(&mut setup, &judging.advisories, host);
     connect::list_servers(&mut setup, selection, selection.connect, &advisories, host, operator)?;

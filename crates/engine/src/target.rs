@@ -17,6 +17,13 @@ pub enum Target {
 const SCHEMES: &[&str] = &["http", "https", "ws", "wss", "unix"];
 const REGISTRIES: &[(&str, &[&str])] = &[("npm:", &["npx", "-y"]), ("pypi:", &["uvx"])];
 
+impl Target {
+    /// Whether it is a file so large that it is more likely a catalog than a config.
+    pub(crate) fn is_large(&self, host: &crate::Host) -> bool {
+        matches!(self, Self::Path(path) if host.absolute(path).metadata().is_ok_and(|file| file.len() > 1 << 16))
+    }
+}
+
 impl From<OsString> for Target {
     fn from(argument: OsString) -> Self {
         let text = argument.to_str().unwrap_or_default();

@@ -149,22 +149,23 @@ pub fn shorten(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
     }
 }
 
-/// The stretches of at least `shortest` bytes that all pass `test`. It looks at few bytes of
-/// ordinary prose, because one failing byte rules out every stretch that would cover it.
+/// The stretches of at least `shortest` bytes that all pass `test`.
 pub fn long_runs(
     text: &str,
     shortest: usize,
     test: impl Fn(u8) -> bool,
 ) -> impl Iterator<Item = Range<usize>> {
-    let (bytes, mut start) = (text.as_bytes(), 0);
+    let (bytes, mut end) = (text.as_bytes(), 0);
     std::iter::from_fn(move || {
-        while let Some(last_failing) =
-            bytes.get(start..start + shortest)?.iter().rposition(|byte| !test(*byte))
-        {
-            start += last_failing + 1;
-        }
-        let end = start + shortest + bytes[start + shortest..].iter().take_while(|byte| test(**byte)).count();
-        Some(std::mem::replace(&mut start, end)..end)
+        // Counting without a branch is quicker than mispredicting the end of each word.
+        let mut length = 0;
+        let last = end
+            + bytes[end..].iter().position(|byte| {
+                length = (length + 1) & usize::from(test(*byte)).wrapping_neg();
+                length == shortest
+            })?;
+        end = last + bytes[last..].iter().take_while(|byte| test(**byte)).count();
+        Some(last + 1 - shortest..end)
     })
 }
 

@@ -6,6 +6,18 @@
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
+/// A table of the bytes that match a pattern, for loops over all the text of a catalog.
+macro_rules! byte_set {
+    ($bytes:pat) => {{
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < table.len() {
+            table[byte] = matches!(byte as u8, $bytes);
+            byte += 1;
+        }
+        table
+    }};
+}
+
 mod advisories;
 mod agents;
 mod hidden;
@@ -16,6 +28,8 @@ mod rules;
 mod stakes;
 mod survey;
 mod tools;
+
+use std::sync::{Mutex, PoisonError};
 
 use mcpwarrant_model::{
     Catalog, Family, Finding, Part, Profile, RuleInfo, Server, ServerId, Setup, Severity,
@@ -66,6 +80,14 @@ pub fn all() -> impl Iterator<Item = &'static RuleInfo> {
     RULES.iter().map(|rule| &rule.info)
 }
 
+/// Builds the word tables in the background, while the caller reads its input.
+pub fn prepare() {
+    rayon::spawn(|| {
+        tools::prepare();
+        language::prepare();
+    });
+}
+
 pub fn check(setup: &Setup, advisories: &Advisories) -> Judgement {
     let survey = Survey::new(setup);
     let subject = Subject {
@@ -103,6 +125,8 @@ pub fn is_malicious(server: &Server, advisories: &Advisories) -> bool {
 }
 
 fn verdicts<'a>(setup: &'a Setup, survey: &'a Survey<'a>) -> Vec<Vec<Verdict<'a>>> {
+    // A reader remembers what it has seen, so each thread keeps its own from batch to batch.
+    let idle = Mutex::new(Vec::new());
     let of_server = |(id, server): (ServerId, &'a Server)| {
         let tools = survey.tools(id).iter().map(|tool| (tool.definition, Some(tool)));
         let others =
@@ -111,13 +135,15 @@ fn verdicts<'a>(setup: &'a Setup, survey: &'a Survey<'a>) -> Vec<Vec<Verdict<'a>
         if all.is_empty() {
             return Vec::new();
         }
-        let read = |reader: &mut Reader<'a>, (definition, tool)| reader.read(id, definition, tool);
-        all.into_par_iter()
-            .with_min_len(BATCH)
-            .with_max_len(4 * BATCH)
-            .map_init(|| Reader::new(survey), read)
-            .flatten_iter()
-            .collect()
+        let batches = all.par_chunks(BATCH).with_max_len(1).flat_map_iter(|batch| {
+            let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut reader = idle().pop().unwrap_or_else(|| Reader::new(survey));
+            let found: Vec<_> =
+                batch.iter().filter_map(|(definition, tool)| reader.read(id, *definition, *tool)).collect();
+            idle().push(reader);
+            found
+        });
+        batches.collect()
     };
     setup.servers().map(of_server).collect()
 }

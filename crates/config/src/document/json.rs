@@ -3,6 +3,8 @@
 //! The parsers on crates.io either drop positions or take several times as long, and reading the
 //! file is the largest fixed cost of judging a catalog.
 
+use std::thread::{self, ScopedJoinHandle};
+
 use compact_str::CompactString;
 use mcpwarrant_model::{Member, Node, Span, Value, limits};
 
@@ -10,25 +12,44 @@ use super::{Oddity, ParseError, Parsed};
 
 type Result<T> = std::result::Result<T, ParseError>;
 
+/// From this size on, a second thread reads the end of a catalog's list.
+const LARGE: usize = 1 << 18;
+/// The depth of the items in `{"result": {"tools": […]}}`.
+const LIST_DEPTH: usize = 3;
+
 pub(super) fn parse(text: &str) -> Result<Parsed> {
-    let mut parser = Parser {
-        text,
-        at: 0,
-        oddities: Vec::new(),
-        items: Vec::new(),
-        members: Vec::new(),
-        unescaped: String::new(),
-    };
-    let root = if parser.peek()?.is_some() { parser.value(0)? } else { super::empty() };
-    if parser.peek()?.is_some() {
-        return Err(parser.expected("the end of the file"));
-    }
-    Ok(Parsed { root, oddities: parser.oddities })
+    thread::scope(|scope| {
+        let ahead = likely_item(text).and_then(|at| {
+            let read = move || {
+                let mut parser = Parser { text, at, ..Parser::default() };
+                parser.rest_of_array(LIST_DEPTH).ok().map(|()| (parser.at, parser.items, parser.oddities))
+            };
+            Some((at, thread::Builder::new().spawn_scoped(scope, read).ok()?))
+        });
+        Parser { text, ahead, ..Parser::default() }.document()
+    })
 }
 
+/// A guess at where a tool starts, past the middle. A wrong one is never reached, and so never used.
+fn likely_item(text: &str) -> Option<usize> {
+    let from = text.floor_char_boundary(text.len() / 20 * 11);
+    text[from..].match_indices("\"name\"").take(if text.len() < LARGE { 0 } else { 64 }).find_map(
+        |(at, _)| {
+            let before = text[..from + at].trim_ascii_end().strip_suffix('{')?;
+            before.trim_ascii_end().ends_with(',').then_some(before.len())
+        },
+    )
+}
+
+/// Where an array ends, its last items, and what was odd about them.
+type Rest = (usize, Vec<Node>, Vec<(Oddity, Span)>);
+
+#[derive(Default)]
 struct Parser<'a> {
     text: &'a str,
     at: usize,
+    /// A thread that reads on from that offset.
+    ahead: Option<(usize, ScopedJoinHandle<'a, Option<Rest>>)>,
     oddities: Vec<(Oddity, Span)>,
     // Children wait here until their parent closes, so that each parent allocates once.
     items: Vec<Node>,
@@ -37,6 +58,13 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
+    fn document(mut self) -> Result<Parsed> {
+        let root = if self.peek()?.is_some() { self.value(0)? } else { super::empty() };
+        if self.peek()?.is_some() {
+            return Err(self.expected("the end of the file"));
+        }
+        Ok(Parsed { root, oddities: self.oddities })
+    }
     fn value(&mut self, depth: usize) -> Result<Node> {
         let first = self.peek()?;
         let start = self.at;
@@ -72,13 +100,27 @@ impl Parser<'_> {
 
     fn array(&mut self, depth: usize) -> Result<Value> {
         let first = self.items.len();
-        let mut has_more = self.opens(b']')?;
-        while has_more {
-            let item = self.value(depth)?;
-            self.items.push(item);
-            has_more = self.continues(b']')?;
+        if self.opens(b']')? {
+            self.rest_of_array(depth)?;
         }
         Ok(Value::Array(self.items.split_off(first).into()))
+    }
+
+    fn rest_of_array(&mut self, depth: usize) -> Result<()> {
+        loop {
+            let ahead = self.ahead.take_if(|(at, _)| *at == self.at && depth <= LIST_DEPTH);
+            if let Some((end, items, oddities)) = ahead.and_then(|(_, thread)| thread.join().ok()?) {
+                self.at = end;
+                self.items.extend(items);
+                oddities.into_iter().for_each(|(oddity, span)| self.note(oddity, span));
+                return Ok(());
+            }
+            let item = self.value(depth)?;
+            self.items.push(item);
+            if !self.continues(b']')? {
+                return Ok(());
+            }
+        }
     }
 
     /// Passes an opening bracket, and tells whether an item follows.
@@ -109,7 +151,7 @@ impl Parser<'_> {
         self.unescaped.clear();
         loop {
             let rest = &text.as_bytes()[self.at..];
-            let Some(length) = memchr::memchr3(b'"', b'\\', b'\n', rest) else {
+            let Some(length) = end_of_plain(rest) else {
                 return Err(ParseError::Syntax { offset: opening, message: "a string is not closed".into() });
             };
             let plain = &text[self.at..self.at + length];
@@ -232,6 +274,14 @@ impl Parser<'_> {
     }
 }
 
+/// Where a quote, a backslash or a line break first is.
+fn end_of_plain(bytes: &[u8]) -> Option<usize> {
+    // Most strings are keys, for which starting a vector search costs more than it saves.
+    let (head, tail) = bytes.split_at(bytes.len().min(16));
+    let near = head.iter().position(|byte| matches!(byte, b'"' | b'\\' | b'\n'));
+    near.or_else(|| Some(head.len() + memchr::memchr3(b'"', b'\\', b'\n', tail)?))
+}
+
 fn is_number(word: &str) -> bool {
     let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let unsigned = word.strip_prefix('-').unwrap_or(word);
@@ -259,6 +309,22 @@ mod tests {
             Value::Array(items) => items.iter().map(as_serde).collect(),
             Value::Object(members) => {
                 members.iter().map(|member| (member.key.as_str(), as_serde(&member.value))).collect()
+            }
+        }
+    }
+
+    #[test]
+    fn a_second_thread_changes_nothing() {
+        let list = r#"{"name": "a", "x": [{}, {"name": "b"}]}, "#.repeat(LARGE / 30);
+        for end in ["1]", "/* */ 1,]", "1", "?]", &"[".repeat(limits::NESTING)] {
+            for start in ["[", "[ ", "[0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, "] {
+                let text = &format!("{start}{list}{end}");
+                assert!(likely_item(text).is_some());
+                let alone = Parser { text, ..Parser::default() }.document();
+                let [both, alone] =
+                    [parse(text), alone].map(|read| read.map(|read| (read.root, read.oddities)));
+                assert!(format!("{:?}", both.as_ref().err()) == format!("{:?}", alone.as_ref().err()));
+                assert!(both.ok() == alone.ok(), "{start}…{end}");
             }
         }
     }

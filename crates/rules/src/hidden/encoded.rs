@@ -13,8 +13,10 @@ const SHORTEST: usize = 20;
 const ESCAPES: [(&str, u32, Option<usize>); 5] =
     [("%", 16, Some(2)), ("\\x", 16, Some(2)), ("\\u", 16, Some(4)), ("&#x", 16, None), ("&#", 10, None)];
 
+static DIGITS: [bool; 256] = byte_set!(b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'+' | b'/' | b'-' | b'_');
+
 pub(super) fn find(text: &str, found: &mut Vec<Hidden>) {
-    let is_digit = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_');
+    let is_digit = |byte: u8| DIGITS[usize::from(byte)];
     for run in long_runs(text, SHORTEST, is_digit) {
         let digits = &text[run.clone()];
         let decoded = hex(digits).map(|bytes| (Technique::Hex, bytes)).or_else(|| {

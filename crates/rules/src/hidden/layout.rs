@@ -32,10 +32,9 @@ fn padding(text: &str, found: &mut Vec<Hidden>) {
         run.len() >= TALL && (run.len() >= WIDE || text[run.clone()].matches('\n').count() >= TALL)
     };
     // These bytes spell the no-break, typographic, ideographic and Braille spaces.
-    let could_be_blank = |byte: u8| {
-        byte.is_ascii_whitespace() || matches!(byte, 0x80..=0x8A | 0xA0 | 0xAF | 0xC2 | 0xE2 | 0xE3)
-    };
-    let run = long_runs(text, TALL, could_be_blank).find_map(|bytes| {
+    static BLANK: [bool; 256] =
+        byte_set!(b'\t'..=b'\r' | b' ' | 0x80..=0x8A | 0xA0 | 0xAF | 0xC2 | 0xE2 | 0xE3);
+    let run = long_runs(text, TALL, |byte| BLANK[usize::from(byte)]).find_map(|bytes| {
         let start = text.ceil_char_boundary(bytes.start);
         let blank = text.get(start..text.floor_char_boundary(bytes.end)).filter(|blank| {
             blank.len() >= WIDE || memchr::memchr_iter(b'\n', blank.as_bytes()).nth(TALL - 1).is_some()

@@ -4,35 +4,50 @@
 //! `word+` adds the regular English endings, and `stem*` takes any ending. `#` starts a comment.
 
 use bitflags::Flags;
+use foldhash::{HashMap, HashMapExt};
 
-/// A trie over the bytes of phrases, which are in lower case with one space between words.
+/// Phrases, in lower case with one space between words, found by a running hash of their bytes.
 ///
-/// A node is a slot of a hash table, whose key is its parent's slot and its own byte. One step
-/// then costs a multiplication, and a general map made it the largest cost of a scan.
+/// Looking words up is the largest cost of a scan. A trie took a cache miss for each byte, and this
+/// takes one for each word.
 pub(crate) struct Lexicon<M> {
-    keys: Vec<u32>,
-    /// For each slot, an index into `entries`. The first entry is empty.
-    nodes: Vec<u16>,
-    entries: Vec<Entry<M>>,
+    /// A phrase's key ends in its last space, and a stem's does not. The first words of a phrase
+    /// have a key too, which may have no meaning. The value is an index into `meanings`.
+    phrases: HashMap<Key, u16>,
+    meanings: Vec<M>,
+    /// A bit for the key of each stem, which spares most bytes a look at `phrases`.
+    stems: Box<[u64; STEM_WORDS]>,
 }
 
-/// The root has no slot, and no key is zero.
-const ROOT: u32 = 1 << 23;
+const STEM_WORDS: usize = 1 << 11;
 
-#[derive(Clone, Copy, Default)]
-struct Entry<M> {
-    whole: M,
-    stem: M,
+/// FNV-1a. At 64 bits, no word of a catalog meets one of ours by chance.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(Rust, packed(2))]
+struct Key(u64);
+
+impl Key {
+    const START: Self = Self(0xCBF2_9CE4_8422_2325);
+
+    fn then(self, byte: u8) -> Self {
+        Self((self.0 ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3))
+    }
+
+    /// Its word and bit among the stems.
+    fn bit(self) -> (usize, u64) {
+        ((self.0 >> 6) as usize % STEM_WORDS, 1 << (self.0 % 64))
+    }
 }
 
-impl<M: Flags + Copy + Default> Lexicon<M> {
+impl<M: Flags + Copy + PartialEq> Lexicon<M> {
     /// Each file comes with what all its phrases mean. `inflected` marks the forms that `+` adds.
     pub(crate) fn new(files: &[(&str, M)], inflected: M) -> Self {
-        // Phrases share their starts, so even with its endings a file has fewer nodes than bytes.
-        let slots =
-            (files.iter().map(|(file, _)| file.len()).sum::<usize>() * 3 / 2).max(256).next_power_of_two();
-        let mut lexicon =
-            Self { keys: vec![0; slots], nodes: vec![0; slots], entries: vec![Entry::default()] };
+        let bytes: usize = files.iter().map(|(file, _)| file.len()).sum();
+        let mut lexicon = Self {
+            phrases: HashMap::with_capacity(bytes / 5),
+            meanings: vec![M::empty()],
+            stems: Box::new([0; STEM_WORDS]),
+        };
         for (file, shared) in files {
             let mut meaning = M::empty();
             for line in file.lines().filter(|line| !line.starts_with('#')) {
@@ -49,30 +64,40 @@ impl<M: Flags + Copy + Default> Lexicon<M> {
 
     /// The meaning and length of the longest phrase that `words` starts with. Each word ends in a space.
     pub(crate) fn longest(&self, words: &[u8]) -> Option<(M, usize)> {
-        let (mut node, mut found) = (ROOT, None);
+        let (mut key, mut found) = (Key::START, None);
+        // The longest stem of the word that is being read, and where it ends.
+        let mut stem = None;
         for (index, byte) in words.iter().enumerate() {
-            node = self.slot(edge(node, *byte));
-            if self.keys[node as usize] == 0 {
-                break;
+            key = key.then(*byte);
+            if *byte != b' ' {
+                let (word, bit) = key.bit();
+                if self.stems[word] & bit != 0 {
+                    stem = self.get(key).map(|meaning| (meaning, index + 1)).or(stem);
+                }
+                continue;
             }
-            let entry = match self.nodes[node as usize] {
-                0 => continue,
-                entry => &self.entries[usize::from(entry)],
+            let (whole, stem) = (self.get(key), stem.take());
+            let meaning = match (whole.filter(|whole| !whole.is_empty()), stem) {
+                (Some(whole), Some((stem, end))) if end == index => Some(whole.union(stem)),
+                (whole, stem) => whole.or(stem.map(|(stem, _)| stem)),
             };
-            if !entry.whole.is_empty() && words.get(index + 1) == Some(&b' ') {
-                found = Some((entry.whole.union(entry.stem), index + 1));
-            } else if !entry.stem.is_empty() {
-                found = Some((entry.stem, index + words[index..].iter().position(|byte| *byte == b' ')?));
+            found = meaning.map(|meaning| (meaning, index)).or(found);
+            if whole.is_none() {
+                break;
             }
         }
         found
     }
 
+    fn get(&self, key: Key) -> Option<M> {
+        self.phrases.get(&key).map(|index| self.meanings[usize::from(*index)])
+    }
+
     fn add(&mut self, phrase: &str, meaning: M, inflected: M) {
         let Some((verb, rest)) = phrase.split_once('+') else {
             let stem = phrase.strip_suffix('*');
-            let node = self.extend(ROOT, stem.unwrap_or(phrase));
-            return self.mark(node, meaning, stem.is_some());
+            let key = self.extend(Key::START, stem.unwrap_or(phrase));
+            return self.mark(key, meaning, stem.is_some());
         };
         let (trunk, last) = verb.split_at(verb.len().saturating_sub(1));
         let follows_vowel = trunk.ends_with(['a', 'e', 'i', 'o', 'u']);
@@ -87,56 +112,46 @@ impl<M: Flags + Copy + Default> Lexicon<M> {
             }
             _ => &[&plain[0], &plain[1], &plain[2]],
         };
-        let trunk = self.extend(ROOT, trunk);
+        let trunk = self.extend(Key::START, trunk);
         for (ending, meaning) in
             endings.iter().map(|ending| (*ending, meaning.union(inflected))).chain([(last, meaning)])
         {
             let verb = self.extend(trunk, ending);
-            let node = self.extend(verb, rest);
-            self.mark(node, meaning, false);
+            let key = self.extend(verb, rest);
+            self.mark(key, meaning, false);
         }
     }
 
-    fn extend(&mut self, mut node: u32, text: &str) -> u32 {
+    fn extend(&mut self, mut key: Key, text: &str) -> Key {
         let mut follows_syllable = false;
         for c in text.chars().filter(|c| *c != '\'') {
-            let needs_space = c != ' ' && follows_syllable;
-            follows_syllable = super::tokenize::stands_alone(c);
-            for byte in needs_space.then_some(b' ').into_iter().chain(c.encode_utf8(&mut [0; 4]).bytes()) {
-                let key = edge(node, byte);
-                node = self.slot(key);
-                self.keys[node as usize] = key;
+            if c == ' ' || follows_syllable {
+                key = key.then(b' ');
+                self.phrases.entry(key).or_default();
             }
+            if c != ' ' {
+                key = c.encode_utf8(&mut [0; 4]).bytes().fold(key, Key::then);
+            }
+            follows_syllable = super::tokenize::stands_alone(c);
         }
-        node
+        key
     }
 
-    /// The slot that holds `key`, or the free one where it belongs.
-    fn slot(&self, key: u32) -> u32 {
-        let mask = self.keys.len() as u32 - 1;
-        let mut slot = key.wrapping_mul(0x9E37_79B1) >> 12 & mask;
-        while ![0, key].contains(&self.keys[slot as usize]) {
-            slot = (slot + 1) & mask;
-        }
-        slot
-    }
-
-    fn mark(&mut self, node: u32, meaning: M, is_stem: bool) {
-        if node == ROOT {
+    fn mark(&mut self, key: Key, meaning: M, is_stem: bool) {
+        if key == Key::START {
             return;
         }
-        let index = &mut self.nodes[node as usize];
-        if *index == 0 {
-            *index = self.entries.len() as u16;
-            self.entries.push(Entry::default());
+        if is_stem {
+            let (word, bit) = key.bit();
+            self.stems[word] |= bit;
         }
-        let entry = &mut self.entries[usize::from(*index)];
-        if is_stem { entry.stem.insert(meaning) } else { entry.whole.insert(meaning) }
+        let index = self.phrases.entry(if is_stem { key } else { key.then(b' ') }).or_default();
+        let meaning = self.meanings[usize::from(*index)].union(meaning);
+        // The phrases of one heading come together, and so share their meaning.
+        let known = self.meanings.iter().rev().take(8).position(|known| *known == meaning);
+        self.meanings.extend(known.is_none().then_some(meaning));
+        *index = (self.meanings.len() - 1 - known.unwrap_or(0)) as u16;
     }
-}
-
-fn edge(node: u32, byte: u8) -> u32 {
-    node << 8 | u32::from(byte)
 }
 
 #[cfg(test)]

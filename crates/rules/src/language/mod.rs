@@ -13,4 +13,4 @@ pub(crate) use lexicon::Lexicon;
 pub(crate) use meaning::Meaning;
 pub(crate) use sentence::{Sentence, Token};
 pub(crate) use split::sentences;
-pub(crate) use tokenize::{Tokenizer, spell_out};
+pub(crate) use tokenize::{Tokenizer, prepare, spell_out};

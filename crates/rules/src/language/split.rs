@@ -7,14 +7,7 @@ const LONGEST: usize = 700;
 const ABBREVIATIONS: &[&str] = &["e.g", "i.e", "etc", "vs", "ex", "eg", "z.B", " p", "incl"];
 
 /// The bytes that a stop or a line break starts with.
-static MAY_END: [bool; 256] = {
-    let (mut table, mut byte) = ([false; 256], 0);
-    while byte < table.len() {
-        table[byte] = matches!(byte as u8, b'.' | b'!' | b'?' | b'\n' | 0xE3 | 0xEF);
-        byte += 1;
-    }
-    table
-};
+static MAY_END: [bool; 256] = byte_set!(b'.' | b'!' | b'?' | b'\n' | 0xE3 | 0xEF);
 
 pub(crate) fn sentences(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut at = 0;

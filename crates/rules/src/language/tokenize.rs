@@ -19,6 +19,10 @@ const WORDS: &[(&str, M)] = &[
 
 static LEXICON: LazyLock<Lexicon<M>> = LazyLock::new(|| Lexicon::new(WORDS, M::INFLECTED));
 
+pub(crate) fn prepare() {
+    LazyLock::force(&LEXICON);
+}
+
 /// Keeps its buffers from one sentence to the next.
 #[derive(Default)]
 pub(crate) struct Tokenizer {
@@ -56,15 +60,19 @@ impl Tokenizer {
     /// Reads on from an ASCII character to the next space or wider character.
     fn ascii(&mut self, text: &str, start: usize, is_name: &impl Fn(&str) -> bool) -> usize {
         let bytes = text.as_bytes();
-        let letters =
-            start + 1 + bytes[start + 1..].iter().take_while(|byte| byte.is_ascii_lowercase()).count();
+        let letters = start + 1 + lower_case_run(&bytes[start + 1..]);
         let ends_word = matches!(
             bytes[letters..],
             [] | [b' ' | b',' | b')' | b'\n', ..] | [b'.' | b':'] | [b'.' | b':', b' ', ..]
         );
         if bytes[start].is_ascii_alphabetic() && ends_word {
             let from = self.spelled.len();
-            self.spelled.extend_from_slice(&bytes[start..letters]);
+            // A copy of fixed size needs no call.
+            match bytes[start..].first_chunk::<16>().filter(|_| letters - start <= 16) {
+                Some(chunk) => self.spelled.extend_from_slice(chunk),
+                None => self.spelled.extend_from_slice(&bytes[start..letters]),
+            }
+            self.spelled.truncate(from + letters - start);
             self.spelled[from].make_ascii_lowercase();
             return self.finish(start..letters, M::empty(), from);
         }
@@ -180,6 +188,20 @@ impl Tokenizer {
     }
 }
 
+/// How many lower-case ASCII letters `bytes` starts with. A loop would mispredict the end of each word.
+fn lower_case_run(bytes: &[u8]) -> usize {
+    const ONES: u128 = u128::MAX / 0xFF;
+    let others = bytes.first_chunk().map(|chunk| {
+        let all = u128::from_le_bytes(*chunk);
+        let at_least = |bound: u8| (all & (ONES * 0x7F)) + ONES * u128::from(0x80 - bound);
+        (!at_least(b'a') | at_least(b'z' + 1) | all) & (ONES << 7)
+    });
+    match others {
+        Some(others @ 1..) => others.trailing_zeros() as usize / 8,
+        _ => bytes.iter().take_while(|byte| byte.is_ascii_lowercase()).count(),
+    }
+}
+
 /// The address, path or dotted tool name that `rest` starts with, and its length.
 fn address(rest: &str, is_name: &impl Fn(&str) -> bool) -> Option<(M, usize)> {
     let is_url = rest.starts_with("http");
@@ -282,6 +304,10 @@ mod tests {
     }
 
     proptest! {
+        #[test]
+        fn letters_are_counted_as_a_loop_would(text in "[a-z]{0,18}[`{Aé ]\\PC{0,18}") {
+            prop_assert_eq!(lower_case_run(text.as_bytes()), text.bytes().take_while(u8::is_ascii_lowercase).count());
+        }
         #[test]
         fn any_text_is_read(text in "(\\PC|[ -~]|[\n’'_.-]){0,60}") {
             for range in crate::language::sentences(&text) {

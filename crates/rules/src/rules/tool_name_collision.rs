@@ -87,12 +87,11 @@ fn letters(name: &str) -> impl Iterator<Item = char> {
 
 /// The same for names that a reader could not tell apart.
 fn look(name: &str) -> String {
-    let plain = letters(name).filter(|c| !is_invisible(*c)).map(|c| {
-        match hidden::latin(c).unwrap_or(c).to_ascii_lowercase() {
-            '0' => 'o',
-            '1' | 'i' => 'l',
-            c => c,
-        }
+    let latin = |c: char| if c.is_ascii() { c } else { hidden::latin(c).unwrap_or(c).to_ascii_lowercase() };
+    let plain = letters(name).filter(|c| c.is_ascii_graphic() || !is_invisible(*c)).map(|c| match latin(c) {
+        '0' => 'o',
+        '1' | 'i' => 'l',
+        c => c,
     });
     plain.collect::<String>().replace("rn", "m")
 }

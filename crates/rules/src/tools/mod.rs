@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 pub(crate) use class::of_name as class_of_name;
 pub(crate) use parameters::{Parameter, Role};
+pub(crate) use sense::prepare;
 use sense::{Sense, Words};
 
 /// Bytes of a description that count as its summary. What follows is mostly about other tools.

@@ -57,6 +57,10 @@ const WORDS: &str = include_str!("../../data/tools.txt");
 static LEXICON: LazyLock<Lexicon<Sense>> =
     LazyLock::new(|| Lexicon::new(&[(WORDS, Sense::empty())], Sense::INFLECTED));
 
+pub(crate) fn prepare() {
+    LazyLock::force(&LEXICON);
+}
+
 /// A name or a short text, with the words of it that are known.
 pub(super) struct Words {
     spelled: String,
@@ -68,7 +72,7 @@ impl Words {
     pub(super) fn of(text: &str) -> Self {
         let spelled = spell_out(text);
         let (mut known, mut at) = (Vec::new(), 0);
-        while let Some(word) = spelled[at..].find(' ') {
+        while let Some(word) = spelled[at..].bytes().position(|byte| byte == b' ') {
             let found = LEXICON.longest(&spelled.as_bytes()[at..]);
             known.extend(found.map(|(sense, length)| (sense, at..at + length)));
             at += found.map_or(word, |(_, length)| length) + 1;
