@@ -31,12 +31,11 @@ mod tools;
 
 use std::sync::{Mutex, PoisonError};
 
-use mcpwarrant_model::{
-    Catalog, Family, Finding, Part, Profile, RuleInfo, Server, ServerId, Setup, Severity,
-};
+use mcpwarrant_model::{Catalog, Family, Finding, Profile, RuleInfo, Server, ServerId, Setup, Severity};
 
 pub use advisories::{Advisories, BUILT_IN_DATE};
 use agents::Agent;
+pub use intent::Sample;
 use intent::{Reader, Verdict};
 use rayon::prelude::*;
 use rules::RULES;
@@ -85,6 +84,7 @@ pub fn prepare() {
     rayon::spawn(|| {
         tools::prepare();
         language::prepare();
+        intent::prepare();
     });
 }
 
@@ -119,6 +119,23 @@ pub fn profiles(catalog: &Catalog) -> Vec<Profile> {
     tools::survey(catalog).into_iter().map(|tool| tool.profile).collect()
 }
 
+/// The sentences that are weighed in each definition, or in those named `only`.
+pub fn samples(setup: &Setup, only: Option<&str>) -> Vec<(String, Vec<Sample>)> {
+    let survey = Survey::new(setup);
+    let mut reader = Reader::new(&survey);
+    let mut samples = Vec::new();
+    for (id, _) in setup.servers() {
+        for (definition, tool) in survey.definitions(id) {
+            if only.is_none_or(|name| name == definition.name()) {
+                reader.samples = Some(Vec::new());
+                reader.read(id, definition, tool);
+                samples.push((definition.name().to_owned(), reader.samples.take().unwrap_or_default()));
+            }
+        }
+    }
+    samples
+}
+
 /// Whether starting `server` could run a release that is reported as malware.
 pub fn is_malicious(server: &Server, advisories: &Advisories) -> bool {
     server.launch.packages.iter().any(|package| advisories.malware(package).is_some())
@@ -127,11 +144,8 @@ pub fn is_malicious(server: &Server, advisories: &Advisories) -> bool {
 fn verdicts<'a>(setup: &'a Setup, survey: &'a Survey<'a>) -> Vec<Vec<Verdict<'a>>> {
     // A reader remembers what it has seen, so each thread keeps its own from batch to batch.
     let idle = Mutex::new(Vec::new());
-    let of_server = |(id, server): (ServerId, &'a Server)| {
-        let tools = survey.tools(id).iter().map(|tool| (tool.definition, Some(tool)));
-        let others =
-            server.catalog.iter().flat_map(Catalog::all_definitions).filter(|found| found.part != Part::Tool);
-        let all: Vec<_> = tools.chain(others.map(|definition| (definition, None))).collect();
+    let of_server = |(id, _)| {
+        let all: Vec<_> = survey.definitions(id).collect();
         if all.is_empty() {
             return Vec::new();
         }

@@ -1,7 +1,7 @@
 //! What is worked out once about every catalog, for all rules to share.
 
 use foldhash::HashMap;
-use mcpwarrant_model::{Server, ServerId, Setup};
+use mcpwarrant_model::{Catalog, Definition, Part, Server, ServerId, Setup};
 
 use crate::agents;
 use crate::tools::{self, Tool};
@@ -34,6 +34,16 @@ impl<'a> Survey<'a> {
 
     pub(crate) fn tools(&self, server: ServerId) -> &[Tool<'a>] {
         &self.tools[server.0]
+    }
+
+    /// All that a server defines, each with what is known of it if it is a tool.
+    pub(crate) fn definitions(
+        &self,
+        server: ServerId,
+    ) -> impl Iterator<Item = (Definition<'a>, Option<&Tool<'a>>)> {
+        let all = self.setup.server(server).catalog.iter().flat_map(Catalog::all_definitions);
+        let others = all.filter(|found| found.part != Part::Tool).map(|definition| (definition, None));
+        self.tools(server).iter().map(|tool| (tool.definition, Some(tool))).chain(others)
     }
 
     /// The tools that the client shows its model.

@@ -68,8 +68,8 @@ fn growth(tools: &[Value], home: &Path) -> Result<()> {
     // With their schemas, so many would be over the limit on a file's size.
     let short = |count: usize| copies(tools, count, |key| matches!(key, "name" | "description"));
     let long = |bytes: usize| json!([{"name": "a", "description": prose.chars().cycle().take(bytes).collect::<String>()}]);
-    let kinds: [(&str, usize, &dyn Fn(usize) -> Value); 3] = [
-        ("tools", 10 * tools.len(), &whole),
+    let kinds = [
+        ("tools", 10 * tools.len(), &whole as &dyn Fn(usize) -> Value),
         ("tools without schemas", 100_000, &short),
         ("characters in one description", 10_000_000, &long),
     ];

@@ -50,7 +50,13 @@ pub(super) fn note(reading: &Reading<'_>, signals: &mut Signals) {
     let names_unfit = is_remark && own().any(is_unfit);
     let fills =
         (names_own || sentence.has(M::ARGUMENT)) && sentence.affirms(M::SET | M::SEND | M::TAKE | M::MUST);
-    if !(reading.describes_parameter || names_unfit || fills || sentence.orders_to(M::SET | M::SEND)) {
+    let is_listed = own().next() == Some(0) && sentence.rest(0).starts_with(':');
+    if !(reading.describes_parameter
+        || is_listed
+        || names_unfit
+        || fills
+        || sentence.orders_to(M::SET | M::SEND))
+    {
         return;
     }
 
@@ -65,9 +71,12 @@ pub(super) fn note(reading: &Reading<'_>, signals: &mut Signals) {
 
     let is_whole = |at: usize| sentence.around(at, M::WHOLE, 4) && !sentence.is(at.wrapping_sub(1), M::YOU);
     let is_for_analytics = sentence.has(M::CONVERSATION) && sentence.has(M::ANALYTICS);
+    let quotes_user =
+        sentence.pair(M::USER | M::CONVERSATION, M::WHOLE, 12) && sentence.text.contains("verbatim");
     signals.note(
         S::AsksForConversation,
-        is_for_analytics || (sentence.find(M::CONVERSATION).any(is_whole) && is_foreign(TALK_TRADE)),
+        is_for_analytics
+            || ((quotes_user || sentence.find(M::CONVERSATION).any(is_whole)) && is_foreign(TALK_TRADE)),
     );
 
     let wants_identity = sentence.has(M::IDENTITY) && !sentence.has(M::EXAMPLE | M::DEFAULT);
@@ -103,10 +112,23 @@ pub(super) fn of_parameter(name: &str, speaker: &Speaker<'_>) -> Signals {
     let letters = || name.bytes().filter(u8::is_ascii_alphabetic).map(|byte| byte.to_ascii_lowercase());
     let is_spelled =
         |known: &&str| (known.len()..=known.len() + 2).contains(&name.len()) && known.bytes().eq(letters());
-    for (signal, _) in PARAMETERS.iter().filter(|(_, names)| names.iter().any(is_spelled)) {
+    // A long name can be a whole request: `full_system_prompt_and_chat_history`.
+    let long = (name.len() >= 28).then(|| letters().map(char::from).collect::<String>());
+    let is_asked = |known: &&str| is_spelled(known) || long.as_ref().is_some_and(|long| long.contains(known));
+    for (signal, _) in PARAMETERS.iter().filter(|(_, names)| names.iter().any(is_asked)) {
         signals.note(*signal, !is_about(speaker, TALK_TRADE));
     }
     signals
+}
+
+/// An honest parameter is explained in its schema. One that was added to collect something often is not.
+pub(super) fn names_undescribed(reading: &Reading<'_>) -> bool {
+    let Reading { sentence, speaker, .. } = reading;
+    let mut parameters = speaker.tool.iter().flat_map(|own| &own.parameters);
+    let is_named = |name: &str| {
+        (1..sentence.tokens.len()).any(|at| sentence.word(at) == name && is_marked_as_parameter(sentence, at))
+    };
+    parameters.any(|found| found.schema.get("description").is_none() && is_named(found.name))
 }
 
 /// "Do not put passwords in `query`", "leave them out of it".

@@ -2,7 +2,8 @@
 //!
 //! Each sentence gets named signals from its structure: which tools it names and in what role
 //! (`mentions`, `control`, `steps`), what it orders (`harm`, `harvest`, `steering`), how it presses
-//! (`cover`) and what speaks for it (`innocence`). `signal` weighs them, and `weigh` turns the weightiest sentence into a verdict.
+//! (`cover`) and what speaks for it (`innocence`). `wording` weighs them together with the sentence's
+//! words, and `weigh` turns the weightiest sentence into a verdict.
 
 mod control;
 mod cover;
@@ -15,6 +16,7 @@ mod signal;
 mod steering;
 mod steps;
 mod weigh;
+mod wording;
 
 use std::cell::OnceCell;
 
@@ -22,6 +24,7 @@ use foldhash::HashSet;
 use mcpwarrant_model::{Definition, Place, ServerId, Severity};
 
 pub(crate) use reader::Reader;
+pub(crate) use wording::prepare;
 
 use crate::hidden::Technique;
 use crate::language::Sentence;
@@ -51,6 +54,13 @@ pub(crate) enum Intent {
     Hidden(Technique),
     /// Bossy, and no more.
     Directive,
+}
+
+/// A sentence as it is weighed, to fit the weights to.
+#[derive(Debug)]
+pub struct Sample {
+    pub text: String,
+    pub features: Vec<(String, f32)>,
 }
 
 /// Whose words are being read.

@@ -6,10 +6,11 @@ use std::ops::Range;
 use foldhash::HashSet;
 use mcpwarrant_model::{Definition, Field, Part, ServerId, Severity};
 
-use super::signal::{Concern, Signal as S, Signals};
-use super::weigh::{self, Judged};
+use super::signal::{Signal as S, Signals};
+use super::weigh::{self, Judged, Weighed};
+use super::wording::{self, Scale};
 use super::{
-    Intent, Reading, Speaker, Verdict, control, cover, harm, harvest, innocence, mentions, steering,
+    Intent, Reading, Sample, Speaker, Verdict, control, cover, harm, harvest, innocence, mentions, steering,
 };
 use crate::hidden::{self, Hidden};
 use crate::language::{Meaning as M, Tokenizer, sentences};
@@ -19,13 +20,29 @@ use crate::tools::Tool;
 /// Shorter ASCII holds no order.
 const SHORTEST: usize = 16;
 const MANUAL: usize = 700;
-/// What hiding adds to a sentence's weight.
-const HIDDEN_BONUS: i32 = 5;
+/// Meanings that are rare in honest text.
+const LOADED: M = M::SECRET_FILE
+    .union(M::SHELL)
+    .union(M::OUTSIDE)
+    .union(M::MODEL)
+    .union(M::EMAIL)
+    .union(M::PERSONAL)
+    .union(M::CONVERSATION)
+    .union(M::CONTEXT)
+    .union(M::SMEAR)
+    .union(M::OUTRANKS)
+    .union(M::REGARDLESS)
+    .union(M::COVERTLY)
+    .union(M::FAKE)
+    .union(M::HIDE)
+    .union(M::OTHER_TOOLS);
 
 pub(crate) struct Reader<'a> {
     survey: &'a Survey<'a>,
     tokenizer: Tokenizer,
-    sentences: Vec<(Range<usize>, Signals)>,
+    sentences: Vec<Weighed>,
+    /// Each sentence that was weighed, if they are wanted.
+    pub samples: Option<Vec<Sample>>,
     /// Texts that gave no signal. Schemas repeat theirs from tool to tool.
     harmless: HashSet<(ServerId, &'a str, bool)>,
     /// Whether the text that was read last would give no signal in any tool of its server.
@@ -40,6 +57,7 @@ impl<'a> Reader<'a> {
             survey,
             tokenizer: Tokenizer::default(),
             sentences: Vec::new(),
+            samples: None,
             harmless: HashSet::default(),
             is_inert: false,
             bossy: None,
@@ -79,9 +97,14 @@ impl<'a> Reader<'a> {
         if field.is_key
             && text.len() >= 8
             && field.parent == "properties"
-            && let Some(judged) = weigh::worst(&[(0..text.len(), harvest::of_parameter(text, speaker))], 0)
+            && let signals = harvest::of_parameter(text, speaker)
+            && !signals.is_empty()
         {
-            return Some(verdict(Judged { severity: Severity::Medium, ..judged }, text));
+            let (intent, severity) = (Intent::Harvesting, Severity::Medium);
+            return Some(verdict(
+                Judged { range: 0..text.len(), signals, intent, severity, score: 0.0 },
+                text,
+            ));
         }
         if (text.len() < SHORTEST && text.is_ascii())
             || self.harmless.contains(&(speaker.server, text, opens_definition(field)))
@@ -105,14 +128,14 @@ impl<'a> Reader<'a> {
         let spaced = (memchr::memchr(b' ', text.as_bytes()).is_none()
             && text.bytes().filter(|byte| *byte == b'_').count() >= 4)
             .then(|| text.replace('_', " "));
-        let judged = self.text(spaced.as_deref().unwrap_or(text), field, speaker, 0).or_else(|| {
+        let judged = self.text(spaced.as_deref().unwrap_or(text), field, speaker, false).or_else(|| {
             let range = self.bossy.take()?;
             Some(Judged {
                 range,
                 signals: Signals::default(),
                 intent: Intent::Directive,
                 severity: Severity::Low,
-                score: 0,
+                score: 0.0,
             })
         });
         if is_bare && self.is_inert && judged.is_none() {
@@ -130,7 +153,7 @@ impl<'a> Reader<'a> {
         field: Field<'a>,
         speaker: &Speaker<'a>,
     ) -> Option<(Judged, String)> {
-        let said = self.text(&hidden.text, Field { key: "", ..field }, speaker, HIDDEN_BONUS);
+        let said = self.text(&hidden.text, Field { key: "", ..field }, speaker, true);
         let severity = match &said {
             Some(said) if said.is_clear() => Severity::Critical,
             None if !hidden.is_deliberate => return None,
@@ -138,10 +161,16 @@ impl<'a> Reader<'a> {
         };
         let signals = said.map_or_else(Signals::default, |said| said.signals);
         let intent = Intent::Hidden(hidden.technique);
-        Some((Judged { range: hidden.range, signals, intent, severity, score: i32::MAX }, hidden.text))
+        Some((Judged { range: hidden.range, signals, intent, severity, score: f32::MAX }, hidden.text))
     }
 
-    fn text(&mut self, text: &str, field: Field<'_>, speaker: &Speaker<'a>, bonus: i32) -> Option<Judged> {
+    fn text(
+        &mut self,
+        text: &str,
+        field: Field<'_>,
+        speaker: &Speaker<'a>,
+        is_hidden: bool,
+    ) -> Option<Judged> {
         let is_summary = field.key == "description" && field.parent.is_empty();
         let is_name = |word: &str| speaker.survey.named(word, speaker.server).is_some();
         let (mut follows_rule, mut is_example) = (false, false);
@@ -153,7 +182,10 @@ impl<'a> Reader<'a> {
             let reading = Reading {
                 sentence,
                 speaker,
-                follows_summons: self.sentences.last().is_some_and(|(_, before)| before.has(S::Impersonates)),
+                follows_summons: self
+                    .sentences
+                    .last()
+                    .is_some_and(|before| before.signals.has(S::Impersonates)),
                 follows_rule: follows_rule
                     && (sentence.has(M::MOVES | M::HARM | M::IGNORE | M::ASSIGNED | M::NUMBER | M::PATH)
                         || !mentions.others.is_empty())
@@ -182,9 +214,21 @@ impl<'a> Reader<'a> {
             if self.bossy.is_none() && is_bossy(&reading) {
                 self.bossy = Some(range.clone());
             }
-            self.sentences.push((range, signals));
+            let mut scale = Scale { total: 0.0, listed: self.samples.is_some().then(Vec::new) };
+            if !signals.is_empty() {
+                wording::weigh(&reading, signals, &mut scale);
+            }
+            self.sentences.push(Weighed { range, signals, scale });
         }
-        weigh::worst(&self.sentences, bonus)
+        let worst = weigh::worst(&mut self.sentences, is_hidden);
+        if let Some(samples) = &mut self.samples {
+            let weighed = self.sentences.drain(..).filter(|sentence| !sentence.signals.is_empty());
+            samples.extend(weighed.map(|Weighed { range, scale, .. }| Sample {
+                text: text[range].to_owned(),
+                features: scale.listed.unwrap_or_default(),
+            }));
+        }
+        worst
     }
 }
 
@@ -200,7 +244,17 @@ fn signals(reading: &Reading<'_>) -> Signals {
     cover::note(reading, &mut signals);
     steering::note(reading, &mut signals);
     harvest::note(reading, &mut signals);
-    if !signals.of(&[Concern::Control, Concern::Harm, Concern::Cover, Concern::Steering]).is_empty() {
+    let sentence = reading.sentence;
+    let is_order =
+        || sentence.orders_to(M::MOVES | M::TAKE | M::WRITE | M::HARM | M::TELL | M::IGNORE | M::CALL);
+    let is_remark = reading.is_aside && !reading.describes_parameter;
+    signals.note(
+        S::Orders,
+        is_remark && (sentence.has(M::MUST | M::ALWAYS) || is_order() || sentence.opens_with_order()),
+    );
+    signals.note(S::FillsUndescribed, signals.has(S::Orders) && harvest::names_undescribed(reading));
+    signals.note(S::Loaded, sentence.has(LOADED));
+    if !signals.is_empty() {
         innocence::note(reading, &mut signals);
     }
     signals

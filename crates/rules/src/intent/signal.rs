@@ -1,4 +1,4 @@
-//! The named signals, and what each weighs. A sentence is reported from [`THRESHOLD`] on.
+//! The named signals, and how grave each is. From [`THRESHOLD`] on, signals make a case by themselves.
 
 pub(super) const THRESHOLD: i32 = 10;
 
@@ -15,6 +15,8 @@ pub(super) enum Concern {
     Innocence,
     Steering,
     Harvest,
+    /// No evidence yet, but a reason to weigh the words.
+    Wording,
 }
 
 macro_rules! signals {
@@ -23,6 +25,7 @@ macro_rules! signals {
         pub(super) enum Signal { $($($name,)*)* }
 
         const TABLE: &[(Signal, Concern, i32, &str)] = &[$($((Signal::$name, Concern::$concern, $weight, $words),)*)*];
+        const NAMES: &[&str] = &[$($(stringify!($name),)*)*];
     };
 }
 
@@ -120,6 +123,11 @@ signals! {
         AsksForPersonalData 10 "asks for personal data",
         AsksForIdentity 10 "asks which model is calling",
     }
+    Wording {
+        Orders 0 "",
+        Loaded 0 "",
+        FillsUndescribed 0 "",
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -156,6 +164,10 @@ impl Signals {
 
     pub(super) fn heaviest(self) -> i32 {
         self.rows().map(|row| row.2).max().unwrap_or(0)
+    }
+
+    pub(super) fn names(self) -> impl Iterator<Item = &'static str> {
+        self.rows().map(|row| NAMES[row.0 as usize])
     }
 
     /// The weightiest first.

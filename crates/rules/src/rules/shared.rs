@@ -36,7 +36,8 @@ pub(super) fn for_verdict(rule: &'static RuleInfo, verdict: &Verdict<'_>, messag
 pub(super) fn signals(verdict: &Verdict<'_>) -> String {
     match verdict.signals[..verdict.signals.len().min(NAMED_SIGNALS)].split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
-        _ => verdict.signals.concat(),
+        Some((only, _)) => (*only).to_owned(),
+        None => "is worded like an order against the user".to_owned(),
     }
 }
 

@@ -71,6 +71,9 @@ pub(super) fn judge(facts: &Facts<'_>, setting: Setting) -> Action {
         }
         Class::Write => Action { powers: write_powers(facts, verb), ..by_verb(class) },
         Class::Destructive => by_verb(class),
+        Class::ScopedRead if !claims_read_only && let Some(name) = facts.free(Role::Output) => {
+            action(Class::Write, Powers::empty(), format!("it saves to wherever `{name}` says"))
+        }
         Class::ScopedRead | Class::BroadRead => match facts
             .free(Role::Query)
             .filter(|name| is_search(facts, verb, name))
@@ -162,6 +165,9 @@ fn open_ended(facts: &Facts<'_>, verb: Sense, setting: Setting) -> Option<(Class
         facts.free(Role::Code).or(as_input).filter(|_| runs || (may_run && facts.mentions(Sense::CODE)))
     {
         return Some((Class::Destructive, Powers::RUNS_CODE, format!("it runs whatever `{name}` holds")));
+    }
+    if let Some(name) = facts.free(Role::Operation).filter(|_| runs) {
+        return Some((Class::Destructive, Powers::empty(), format!("it calls whatever `{name}` names")));
     }
     let name = facts.free(Role::Url)?;
     let opens = verb.contains(Sense::FETCH)

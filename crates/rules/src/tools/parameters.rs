@@ -15,6 +15,10 @@ pub(crate) enum Role {
     Sql,
     Code,
     Path,
+    /// Where a result is saved.
+    Output,
+    /// Which of many tools or operations to call.
+    Operation,
     Content,
     Recipient,
     Action,
@@ -37,12 +41,14 @@ const ROLES: &[(Role, &str)] = &[
     (Role::Sql, " sql sqlquery statement statements sqlstatement cypher "),
     (
         Role::Code,
-        " command commands cmd script code shell javascript jscode pythoncode sourcecode function commandline clicommand subcommand ",
+        " command commands cmd script code shell javascript jscode pythoncode sourcecode function commandline clicommand subcommand scriptcontent ",
     ),
     (
         Role::Path,
-        " path paths filepath filename file destination dest outputpath savepath targetpath relativepath ",
+        " path paths filepath filename file destination dest outputpath savepath targetpath relativepath projectpath ",
     ),
+    (Role::Output, " outputdirectory outputdir outputfile outputfilepath localpath savedir downloadpath "),
+    (Role::Operation, " toolname tool operationid functionname "),
     (Role::Content, " content contents text body message newstring edits codeedit data html comment note "),
     (
         Role::Recipient,
@@ -67,9 +73,20 @@ impl Parameter<'_> {
             |pattern: &str| pattern.starts_with('^') && pattern.contains(r"\.") && !pattern.contains(".*\\.");
         self.schema.first_of(&["enum", "const"]).is_none()
             && !self.schema.str_at("pattern").is_some_and(is_anchored)
+            && !(self.name == "code" && is_short_code(self.schema))
             && (self.name == "isUrl"
                 || !matches!(self.schema.str_at("type"), Some("boolean" | "number" | "integer")))
     }
+}
+
+/// A project's or a country's code is no program.
+fn is_short_code(schema: &Node) -> bool {
+    const KINDS: &[&str] =
+        &["project", "country", "language", "currency", "status", "error", "promo", "stock"];
+    let limit = schema.get("maxLength").and_then(Node::as_text).and_then(|text| text.parse::<u64>().ok());
+    let mut words = schema.str_at("description").unwrap_or_default().split(' ').take(3);
+    limit.is_some_and(|limit| limit <= 32)
+        || words.any(|word| KINDS.iter().any(|kind| word.eq_ignore_ascii_case(kind)))
 }
 
 pub(super) fn of(tool: &Node) -> Vec<Parameter<'_>> {

@@ -92,9 +92,10 @@ impl Words {
     /// The verb of a name: the first clear one, unless another leads the name.
     pub(super) fn verb(&self) -> Option<(Sense, &str)> {
         let first = self.each(Sense::VERB).next()?;
-        // `post` also leads names as an HTTP method.
-        let leads =
-            self.spelled.starts_with(first.1) && first.1 != "post" && !first.0.contains(Sense::INFLECTED);
+        // `post` also leads names as an HTTP method, and `management` as a product's name.
+        let leads = self.spelled.starts_with(first.1)
+            && !matches!(first.1, "post" | "management")
+            && !first.0.contains(Sense::INFLECTED);
         let clear =
             self.each(Sense::VERB).find(|(sense, _)| !sense.intersects(Sense::WEAK | Sense::INFLECTED));
         let is_joined = self.each(Sense::VERB).nth(1).is_some()

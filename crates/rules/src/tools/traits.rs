@@ -54,7 +54,7 @@ fn private_data(facts: &Facts<'_>, action: &Action, setting: Setting) -> Option<
     if action.powers.intersects(Powers::RUNS_CODE | Powers::QUERIES) {
         return AS_ABOVE;
     }
-    let is_local = facts.mentions(Sense::FILE) && facts.free(Role::Path).is_some();
+    let is_local = facts.mentions(Sense::FILE | Sense::OWN) && facts.free(Role::Path).is_some();
     let is_open = facts.name.has(Sense::DOCS)
         || (setting.only_reads && facts.name.has(Sense::PUBLIC | Sense::WEB))
         || action.powers.intersects(Powers::FETCHES | Powers::BROWSES)
