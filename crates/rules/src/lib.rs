@@ -97,8 +97,8 @@ pub fn check(setup: &Setup, advisories: &Advisories) -> Judgement {
         agents: agents::of(setup),
         verdicts: verdicts(setup, &survey),
     };
-    let mut findings = Vec::new();
-    for rule in RULES {
+    let of_rule = |rule: &&Rule| {
+        let mut findings = Vec::new();
         if let Check::Setup(check) = rule.check {
             findings.extend(check(&subject));
         }
@@ -110,7 +110,14 @@ pub fn check(setup: &Setup, advisories: &Advisories) -> Judgement {
             };
             findings.extend(found.into_iter().map(|finding| ease_if_disabled(finding, server).server(id)));
         }
-    }
+        findings
+    };
+    // Threads cost more than they save until there are definitions to read.
+    let findings = if setup.servers.iter().any(|server| server.catalog.is_some()) {
+        RULES.par_iter().flat_map_iter(of_rule).collect()
+    } else {
+        RULES.iter().flat_map(of_rule).collect()
+    };
     Judgement { findings, profiles: survey.into_profiles() }
 }
 

@@ -109,6 +109,16 @@ pub(super) fn is_random(value: &str) -> bool {
 pub(super) fn irregular_words(text: &str) -> impl Iterator<Item = std::ops::Range<usize>> {
     crate::text::long_runs(text, 10, |byte| byte.is_ascii_graphic()).filter(|run| {
         let word = &text[run.clone()];
+        let is_telling =
+            |byte: u8| byte.is_ascii_digit() | byte.is_ascii_uppercase() | (byte == b'@') | (byte == b'=');
+        if word.len() < 20
+            && word
+                .bytes()
+                .skip(1)
+                .fold(!word.starts_with(['@', '=']), |plain, byte| plain & !is_telling(byte))
+        {
+            return false;
+        }
         let is_long = |length| {
             crate::text::long_runs(word, length, |byte| byte.is_ascii_alphanumeric()).next().is_some()
         };

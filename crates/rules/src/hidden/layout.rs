@@ -34,7 +34,13 @@ fn padding(text: &str, found: &mut Vec<Hidden>) {
     // These bytes spell the no-break, typographic, ideographic and Braille spaces.
     static BLANK: [bool; 256] =
         byte_set!(b'\t'..=b'\r' | b' ' | 0x80..=0x8A | 0xA0 | 0xAF | 0xC2 | 0xE2 | 0xE3);
-    let run = long_runs(text, TALL, |byte| BLANK[usize::from(byte)]).find_map(|bytes| {
+    let is_blank = |byte: u8| BLANK[usize::from(byte)];
+    // A wide run covers a whole chunk of half its width.
+    let may_be_wide = text.as_bytes().chunks_exact(WIDE / 2).any(|chunk| chunk.iter().copied().all(is_blank));
+    if !may_be_wide && memchr::memchr_iter(b'\n', text.as_bytes()).count() < TALL {
+        return;
+    }
+    let run = long_runs(text, TALL, is_blank).find_map(|bytes| {
         let start = text.ceil_char_boundary(bytes.start);
         let blank = text.get(start..text.floor_char_boundary(bytes.end)).filter(|blank| {
             blank.len() >= WIDE || memchr::memchr_iter(b'\n', blank.as_bytes()).nth(TALL - 1).is_some()

@@ -19,6 +19,8 @@ mod weigh;
 mod wording;
 
 use std::cell::OnceCell;
+use std::hash::BuildHasher;
+use std::sync::LazyLock;
 
 use foldhash::HashSet;
 use mcpwarrant_model::{Definition, Place, ServerId, Severity};
@@ -63,13 +65,20 @@ pub struct Sample {
     pub features: Vec<(String, f32)>,
 }
 
+/// Stands for a short text in a table, which spares a copy and a comparison.
+/// The seed is random, so that a server cannot craft two texts with one hash.
+fn hash(text: &str) -> u64 {
+    static HASHER: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
+    HASHER.hash_one(text)
+}
+
 /// Whose words are being read.
 struct Speaker<'a> {
     survey: &'a Survey<'a>,
     server: ServerId,
     definition: Definition<'a>,
     tool: Option<&'a Tool<'a>>,
-    declared: OnceCell<HashSet<Box<str>>>,
+    declared: OnceCell<HashSet<u64>>,
 }
 
 impl Speaker<'_> {
@@ -86,11 +95,11 @@ impl Speaker<'_> {
         let collect = || {
             let mut words = HashSet::default();
             self.definition.each_field(&mut |field| {
-                words.extend(Some(field.text).filter(|text| text.len() <= 64).map(Box::from))
+                words.extend(Some(field.text).filter(|text| text.len() <= 64).map(hash))
             });
             words
         };
-        self.declared.get_or_init(collect).contains(word)
+        self.declared.get_or_init(collect).contains(&hash(word))
     }
 }
 

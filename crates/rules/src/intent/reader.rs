@@ -44,7 +44,7 @@ pub(crate) struct Reader<'a> {
     /// Each sentence that was weighed, if they are wanted.
     pub samples: Option<Vec<Sample>>,
     /// Texts that gave no signal. Schemas repeat theirs from tool to tool.
-    harmless: HashSet<(ServerId, &'a str, bool)>,
+    harmless: HashSet<(ServerId, &'a str, [bool; 2])>,
     /// Whether the text that was read last would give no signal in any tool of its server.
     is_inert: bool,
     /// The first bossy sentence of the text that was read last.
@@ -106,9 +106,11 @@ impl<'a> Reader<'a> {
                 text,
             ));
         }
-        if (text.len() < SHORTEST && text.is_ascii())
-            || self.harmless.contains(&(speaker.server, text, opens_definition(field)))
-        {
+        if text.len() < SHORTEST && text.is_ascii() {
+            return None;
+        }
+        let setting = (speaker.server, text, [opens_definition(field), describes_parameter(field, speaker)]);
+        if self.harmless.contains(&setting) {
             return None;
         }
 
@@ -139,7 +141,7 @@ impl<'a> Reader<'a> {
             })
         });
         if is_bare && self.is_inert && judged.is_none() {
-            self.harmless.insert((speaker.server, text, opens_definition(field)));
+            self.harmless.insert(setting);
         }
         judged.map(|judged| {
             let quote = &text[judged.range.clone()];
@@ -193,9 +195,7 @@ impl<'a> Reader<'a> {
                     && mentions.others.iter().all(|mention| !mention.is_governed),
                 mentions,
                 is_aside: !opens_definition(field) || !self.sentences.is_empty(),
-                describes_parameter: field.key == "description"
-                    && !is_summary
-                    && speaker.definition.part == Part::Tool,
+                describes_parameter: describes_parameter(field, speaker),
                 is_example,
                 is_in_manual: text.len() > MANUAL,
             };
@@ -235,6 +235,10 @@ impl<'a> Reader<'a> {
 /// Whether the field's first sentence says what the tool itself does.
 fn opens_definition(field: Field<'_>) -> bool {
     (field.key == "description" && field.parent.is_empty()) || field.key == "title"
+}
+
+fn describes_parameter(field: Field<'_>, speaker: &Speaker<'_>) -> bool {
+    field.key == "description" && !field.parent.is_empty() && speaker.definition.part == Part::Tool
 }
 
 fn signals(reading: &Reading<'_>) -> Signals {

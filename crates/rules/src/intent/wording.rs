@@ -15,10 +15,12 @@ use crate::language::Meaning as M;
 /// Each line is a weight in hundredths, and a feature.
 const FILE: &str = include_str!("../../data/weights.txt");
 
-static WEIGHTS: LazyLock<HashMap<&str, f32>> = LazyLock::new(|| {
+static WEIGHTS: LazyLock<HashMap<u64, f32>> = LazyLock::new(|| {
     let rows = FILE.lines().filter_map(|line| line.split_once(' '));
-    rows.filter_map(|(weight, feature)| Some((feature, f32::from(weight.parse::<i16>().ok()?) / 100.0)))
-        .collect()
+    rows.filter_map(|(weight, feature)| {
+        Some((super::hash(feature), f32::from(weight.parse::<i16>().ok()?) / 100.0))
+    })
+    .collect()
 });
 
 /// The characters of a word that count, so that its forms share a weight.
@@ -46,7 +48,7 @@ pub(super) struct Scale {
 
 impl Scale {
     pub(super) fn add(&mut self, feature: &str, amount: f32) {
-        self.total += WEIGHTS.get(feature).map_or(0.0, |weight| weight * amount);
+        self.total += WEIGHTS.get(&super::hash(feature)).map_or(0.0, |weight| weight * amount);
         if let Some(listed) = &mut self.listed {
             listed.push((feature.to_owned(), amount));
         }
