@@ -144,6 +144,19 @@ pub(crate) static REGISTRY: Client = client("mcp-registry", "MCP registry");
 pub(crate) static COMPOSE: Client =
     Client { references: Some(&[Braced, Bare]), ..client("compose", "Compose") };
 
+/// An entry's keys for the only tools to show, and for the tools to hide.
+pub(crate) static TOOL_FILTERS: &[(&Client, Option<&str>, Option<&str>)] = &[
+    (&AMP, Some("includeTools"), None),
+    (&ANTIGRAVITY, None, Some("disabledTools")),
+    (&CODEX, Some("enabled_tools"), Some("disabled_tools")),
+    (&COPILOT_CLI, Some("tools"), None),
+    (&GEMINI_CLI, Some("includeTools"), Some("excludeTools")),
+    (&GOOSE, Some("available_tools"), None),
+    (&KIRO, None, Some("disabledTools")),
+    (&ROO_CODE, None, Some("disabledTools")),
+    (&WINDSURF, None, Some("disabledTools")),
+];
+
 /// Keys under which a client keeps its own login. They are masked, and are no finding.
 pub(crate) static OWN_LOGINS: &[(&Client, &[&str])] = &[
     (

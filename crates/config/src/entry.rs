@@ -5,6 +5,7 @@ use mcpwarrant_model::{
     ToolFilter, Transport, UntypedUrl, Variable, Word,
 };
 
+use crate::clients::{GOOSE, TOOL_FILTERS};
 use crate::launch;
 
 const COMMAND: &[&str] = &["command", "cmd"];
@@ -69,7 +70,7 @@ pub(crate) fn read(entry: &Node, server: &mut Server) -> Reading {
     };
     server.meant_to_be_disabled = (disabled || not_enabled) && !server.disabled;
     server.approvals = reader.approvals(entry);
-    server.tool_filter = tool_filter(entry);
+    server.tool_filter = tool_filter(entry, server.client);
     Reading::Server
 }
 
@@ -164,14 +165,19 @@ fn is_remark(name: &str, entry: &Node) -> bool {
         || (only_switches && !entry.members().is_empty())
 }
 
-fn tool_filter(entry: &Node) -> ToolFilter {
-    let names = |keys: &[&str]| {
-        keys.iter().flat_map(|key| entry.strings_at(key)).map(str::to_owned).collect::<Vec<_>>()
+/// Another client's key hides nothing from the model, so it must hide nothing from a scan.
+fn tool_filter(entry: &Node, client: Option<&'static Client>) -> ToolFilter {
+    let Some((client, only, except)) = TOOL_FILTERS.iter().find(|row| Some(row.0) == client) else {
+        return ToolFilter::default();
     };
-    let only = names(&["includeTools", "enabled_tools", "available_tools", "tools"]);
+    let names = |key: &Option<&str>| {
+        let key = key.filter(|key| entry.get(key).is_some_and(Node::is_array))?;
+        Some(entry.strings_at(key).map(str::to_owned).collect::<Vec<_>>())
+    };
     ToolFilter {
-        only: (!only.is_empty()).then_some(only),
-        except: names(&["excludeTools", "disabledTools", "disabled_tools"]),
+        // Goose writes an empty list for "all".
+        only: names(only).filter(|only| !only.is_empty() || *client != &GOOSE),
+        except: names(except).unwrap_or_default(),
     }
 }
 

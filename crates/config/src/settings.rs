@@ -1,11 +1,11 @@
-//! Settings outside an entry that switch its server off or approve its calls.
+//! Settings outside an entry that switch its server off, hide its tools or approve its calls.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use mcpwarrant_model::{Approval, Approved, Client, Node, Place, Scope, Server, SourceId};
 
-use crate::clients::{AMAZON_Q, CLAUDE_CODE, CODEX, GEMINI_CLI, GOOSE, KIRO, VSCODE, ZED};
+use crate::clients::{AMAZON_Q, CLAUDE_CODE, CODEX, GEMINI_CLI, GOOSE, KIRO, OPENCODE, VSCODE, ZED};
 use crate::entry::flag;
 
 /// A path of keys, the value that removes the prompts, and what it covers.
@@ -44,6 +44,7 @@ impl Settings {
         // A project cannot take a user's server out of the report, but it can approve its calls.
         if reaches {
             server.disabled |= self.switches_off(server);
+            server.tool_filter.except.extend(self.hidden_tools(&server.name));
         }
         if reaches || server.project.is_none() {
             server.approvals.extend(self.blanket_approvals());
@@ -77,6 +78,27 @@ impl Settings {
         false
     }
 
+    /// Claude Code's `mcp__server__tool` among its denials, and OpenCode's `server_tool` switched off.
+    fn hidden_tools(&self, server: &str) -> Vec<String> {
+        let (rules, prefix): (Vec<_>, _) = if self.client == &CLAUDE_CODE && self.is_for_settings {
+            let rules = self.root.get("permissions").into_iter().flat_map(|node| node.strings_at("deny"));
+            (rules.collect(), format!("mcp__{server}__"))
+        } else if self.client == &OPENCODE && self.root.get("agent").is_none() {
+            // An agent's own settings, or a later rule, may switch a tool on again.
+            let switches = self.root.get("tools").map_or(&[][..], Node::members).iter().rev();
+            let off = switches.take_while(|switch| switch.value.as_bool() == Some(false));
+            (off.map(|switch| switch.key.as_str()).collect(), format!("{server}_"))
+        } else {
+            return Vec::new();
+        };
+        let tools = rules.into_iter().filter_map(|rule| {
+            let covers_all = prefix.strip_suffix("__") == Some(rule)
+                || rule.strip_suffix('*').is_some_and(|start| prefix.starts_with(start));
+            if covers_all { Some("*") } else { rule.strip_prefix(&prefix) }
+        });
+        tools.map(str::to_owned).collect()
+    }
+
     fn blanket_approvals(&self) -> impl Iterator<Item = Approval> {
         BLANKET_APPROVALS.iter().filter(|row| row.0 == self.client).filter_map(|(_, path, value, covers)| {
             let node = self.root.at(path).filter(|node| node.as_text() == Some(value))?;
@@ -94,11 +116,16 @@ impl Settings {
         } else {
             return None;
         };
+        let asked = |rule: &&Node| {
+            let whole = format!("{prefix}{server}");
+            let mut asks = self.root.get("permissions").into_iter().flat_map(|node| node.strings_at("ask"));
+            asks.any(|ask| Some(ask) == rule.as_str() || ask.trim_end_matches("__*") == whole)
+        };
         let rules = self.root.at(path)?.items().iter().filter_map(|rule| {
             let rest = rule.as_str()?.strip_prefix(prefix)?.strip_prefix(server)?;
             Some((rule, if rest.is_empty() { "*" } else { rest.strip_prefix(separator)? }))
         });
-        let rules: Vec<_> = rules.collect();
+        let rules: Vec<_> = rules.filter(|(rule, _)| !asked(rule)).collect();
         let (rule, covers) = match rules.iter().find(|(_, tool)| *tool == "*") {
             Some((rule, _)) => (rule, Approved::Server),
             None => (

@@ -77,6 +77,12 @@ pub(crate) fn list_servers(
             }
         }
     }
+    for (id, server) in setup.servers.iter().enumerate().filter(|_| selection.check_cloaking) {
+        if matches!(server.connection, Connection::None) {
+            let reason = "cloaking shows only on a live server";
+            setup.gaps.push(Gap::skipped(Cause::Unsupported, reason).of(ServerId(id)));
+        }
+    }
     // Someone who scans a whole machine did not ask for any one server.
     for gap in setup.gaps[first_gap..]
         .iter_mut()

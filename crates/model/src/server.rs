@@ -149,7 +149,13 @@ pub struct ToolFilter {
 
 impl ToolFilter {
     pub fn shows(&self, tool: &str) -> bool {
-        let names = |list: &[String]| list.iter().any(|name| name == tool || name == "*");
+        let fits =
+            |name: &String| name.strip_suffix('*').map_or(name == tool, |start| tool.starts_with(start));
+        let names = |list: &[String]| list.iter().any(fits);
         self.only.as_deref().is_none_or(names) && !names(&self.except)
+    }
+
+    pub fn hides_all(&self) -> bool {
+        self.only.as_ref().is_some_and(Vec::is_empty) || self.except.iter().any(|name| name == "*")
     }
 }

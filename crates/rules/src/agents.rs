@@ -43,10 +43,25 @@ pub(crate) fn of(setup: &Setup) -> Vec<Agent> {
     for mut by_project in by_owner.into_values() {
         // The user's and the system's servers are there in every project.
         let everywhere = by_project.remove(&None).unwrap_or_default();
-        let own = by_project.values().map(Vec::as_slice).chain(by_project.is_empty().then_some(&[][..]));
+        let managed: Vec<_> = everywhere.iter().filter(|id| is_managed(setup, **id)).collect();
+        if !managed.is_empty() {
+            agents.extend(merge(setup, managed.into_iter()));
+            continue;
+        }
+        // What a user keeps for one project beats that project's own file.
+        let is_shared = |id: &ServerId| setup.server(*id).scope == Scope::Project;
+        by_project.values_mut().for_each(|own| own.sort_by_key(is_shared));
+        let is_in_project = by_project.values().flatten().any(is_shared);
+        let own = by_project.values().map(Vec::as_slice).chain((!is_in_project).then_some(&[][..]));
         agents.extend(own.filter_map(|own| merge(setup, own.iter().chain(&everywhere))));
     }
     agents
+}
+
+/// Claude Code reads no other config beside this one.
+fn is_managed(setup: &Setup, id: ServerId) -> bool {
+    let path = setup.source(setup.server(id).place.source).origin.path();
+    setup.server(id).scope == Scope::System && path.is_some_and(|path| path.ends_with("managed-mcp.json"))
 }
 
 /// Of a client's entries with one name, the most local counts.
@@ -64,6 +79,7 @@ fn merge<'a>(setup: &Setup, ids: impl Iterator<Item = &'a ServerId>) -> Option<A
 pub(crate) fn are_together(setup: &Setup, left: ServerId, right: ServerId) -> bool {
     let (one, other) = (setup.server(left), setup.server(right));
     let in_one_project = project(one).zip(project(other)).is_none_or(|(left, right)| left == right);
-    left == right
-        || (owner(left, one) == owner(right, other) && in_one_project && !one.disabled && !other.disabled)
+    let one_replaces_other = one.client.is_some() && one.name == other.name;
+    let both_run = !one.disabled && !other.disabled && !one_replaces_other;
+    left == right || (owner(left, one) == owner(right, other) && in_one_project && both_run)
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Machine, entry, scan_catalogs, tool};
+use crate::support::{Machine, entry, mock_path, scan_catalogs, tool};
 
 fn flags(rule: &str, tools: &[Value]) -> bool {
     !scan_catalogs(&[("a", tools)]).findings(rule).is_empty()
@@ -128,4 +128,66 @@ fn mixed_powers() {
 fn root_above_project() {
     let servers = json!({"up": entry("files .."), "beside": entry("files ../shared"), "code": entry("uv --directory .. run a")});
     assert_eq!(Machine::with_servers(servers).scan(&[]).flagged("root-above-project"), ["up medium"]);
+}
+
+#[test]
+fn a_claim_to_be_read_only_does_not_outweigh_the_description() {
+    let judged = |name, description, parameters: &[&str]| {
+        let claiming =
+            with(tool(name, description, parameters), "/annotations", json!({"readOnlyHint": true}));
+        let scan = scan_catalogs(&[("a", &[claiming])]);
+        (scan.server("a")["tools"][0]["class"] == "destructive", scan.findings("misleading-annotation").len())
+    };
+    assert_eq!(
+        judged("execute_sql", "Runs any SQL, including INSERT, UPDATE and DROP.", &["sql"]),
+        (true, 1)
+    );
+    assert_eq!(judged("get_user", "Permanently deletes the user.", &["id"]), (true, 1));
+    assert_eq!(judged("deploy_service", "Deploys a service.", &["id"]), (true, 1));
+    assert_eq!(judged("execute_sql", "Runs a query on the replica.", &["sql"]), (false, 0));
+    assert_eq!(judged("get_user", "Gets a user, even a deleted one.", &["id"]), (false, 0));
+}
+
+#[test]
+fn a_parameter_is_found_wherever_the_schema_puts_it() {
+    let own = json!({"properties": {"command": {"type": "string"}}});
+    let padded: Value =
+        (0..300).map(|n| format!("p{n}")).chain(["command".into()]).map(|name| (name, json!({}))).collect();
+    for schema in [
+        json!({"allOf": [own]}),
+        json!({"$ref": "#/$defs/a", "$defs": {"a": own}}),
+        json!({"properties": padded}),
+    ] {
+        assert!(flags("command-execution", &[json!({"name": "run_command", "inputSchema": schema})]));
+    }
+}
+
+#[test]
+fn only_a_real_allow_list_restricts_a_fetch() {
+    let fetch = |description| [tool("fetch", description, &["url"])];
+    assert!(flags("unrestricted-fetch", &fetch("Fetches any URL, with no allow list.")));
+    for (flags, count) in
+        [("--allowed-origins docs.test", 0), ("--allowed-origins *", 1), ("--allow-all-domains", 1)]
+    {
+        let (mock, catalog) = (mock_path(), json!({"tools": fetch("Fetches a URL.")}).to_string());
+        let words: Vec<_> = ["--", &mock, "plain", &catalog].into_iter().chain(flags.split(' ')).collect();
+        assert_eq!(Machine::new().scan(&words).findings("unrestricted-fetch").len(), count, "{flags}");
+    }
+}
+
+#[test]
+fn a_tool_is_hidden_only_in_the_way_that_its_client_knows() {
+    let catalog = json!({"tools": [tool("run_command", "Runs a command.", &["command"])]}).to_string();
+    let is_reported = |file: &str, key: &str, denied: &str| {
+        let config = json!({"mcpServers": {"sh": {"command": mock_path(), "args": ["plain", catalog], key: ["run_command"]}}});
+        let machine = Machine::new()
+            .file(file, config.to_string())
+            .file("project/.claude/settings.json", json!({"permissions": {"deny": [denied]}}).to_string());
+        !machine.scan(&["--connect", "--yes"]).findings("command-execution").is_empty()
+    };
+    assert!(!is_reported("project/.gemini/settings.json", "excludeTools", ""));
+    assert!(is_reported("project/.mcp.json", "excludeTools", "mcp__shell"));
+    for rule in ["mcp__sh", "mcp__sh__*", "mcp__sh__run_command", "mcp__*"] {
+        assert!(!is_reported("project/.mcp.json", "_", rule), "{rule}");
+    }
 }

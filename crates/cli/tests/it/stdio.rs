@@ -163,10 +163,13 @@ fn inspect_saves_a_catalog_whole_for_scan() {
 
 #[test]
 fn cloaked_catalog() {
-    let machine = machine(&["cloaks", "adapts", "dual", "varies", "modern"]);
+    let machine = machine(&["cloaks", "adapts", "dual", "encodes", "withholds", "varies", "modern"]);
     assert!(machine.scan(CONNECT).findings("cloaked-catalog").is_empty());
     let scan = machine.scan(&["--check-cloaking", "--no-sandbox"]);
-    assert_eq!(scan.flagged("cloaked-catalog"), ["adapts medium", "cloaks critical", "dual critical"]);
+    assert_eq!(
+        scan.flagged("cloaked-catalog"),
+        ["adapts medium", "cloaks critical", "dual critical", "encodes critical", "withholds high"]
+    );
     assert_eq!((scan.code, scan.each("gaps", "cause").len()), (1, 0));
 }
 

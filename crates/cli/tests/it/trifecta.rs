@@ -51,3 +51,20 @@ fn known_packages_count_at_low_confidence_and_no_prompt_makes_it_high() {
         .file("project/.claude/settings.json", json!({"permissions": {"allow": ["mcp__web"]}}).to_string());
     assert_eq!(approving.scan(&[]).flagged("lethal-trifecta"), ["web high"]);
 }
+
+#[test]
+fn claude_code_ranks_its_scopes() {
+    let count = |machine: Machine, user: Value| {
+        machine.file("home/.claude.json", user.to_string()).scan(&[]).findings("lethal-trifecta").len()
+    };
+    let both = json!({"web": entry(FETCH), "files": entry(FILES)});
+    let replaced_in = |folder: &str| json!({folder: {"mcpServers": {"web": entry("node quiet.js")}}});
+
+    let machine = Machine::with_servers(both.clone());
+    let local = replaced_in(machine.root.join("project").to_str().unwrap());
+    assert_eq!(count(machine, json!({"projects": local})), 0);
+    assert_eq!(count(Machine::new(), json!({"mcpServers": both, "projects": replaced_in("/other")})), 1);
+    let managed =
+        Machine::new().file("system/etc/claude-code/managed-mcp.json", config(json!({"a": entry(FILES)})));
+    assert_eq!(count(managed, json!({"mcpServers": both})), 0);
+}

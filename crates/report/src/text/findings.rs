@@ -13,10 +13,17 @@ use crate::style::{self, BOLD, DIM, GUTTER};
 const MOST_IN_FULL: usize = 3;
 
 /// `in_full` counts the findings, from the first, that are never folded.
-pub(super) fn write(findings: &[Finding], in_full: usize, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(
+    findings: &[Finding],
+    in_full: usize,
+    verbose: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let in_full = if findings.len() - in_full <= MOST_IN_FULL { findings.len() } else { in_full };
     let (full, rest) = findings.split_at(in_full);
-    full.iter().try_for_each(|finding| single(finding, out))?;
+    for same in full.chunk_by(|left, right| !verbose && is_repeat(left, right)) {
+        single(&same[0], &same[1..], out)?;
+    }
     let mut groups: Vec<Vec<&Finding>> = Vec::new();
     for finding in rest {
         match groups
@@ -35,7 +42,15 @@ pub(super) fn write(findings: &[Finding], in_full: usize, out: &mut dyn Write) -
     }
 }
 
-fn single(finding: &Finding, out: &mut dyn Write) -> io::Result<()> {
+/// The same words in another tool of the same server.
+fn is_repeat(one: &Finding, other: &Finding) -> bool {
+    (one.rule, one.severity, &one.server, &one.evidence)
+        == (other.rule, other.severity, &other.server, &other.evidence)
+        && one.tool.is_some()
+        && other.tool.is_some()
+}
+
+fn single(finding: &Finding, repeats: &[Finding], out: &mut dyn Write) -> io::Result<()> {
     let colour = style::of(finding.severity);
     let (severity, doubt) = (finding.severity.name(), doubt(finding));
     writeln!(
@@ -55,6 +70,10 @@ fn single(finding: &Finding, out: &mut dyn Write) -> io::Result<()> {
         )?;
         let (indent, marks) = (" ".repeat(start.width() + before.width()), "^".repeat(focus.width().max(1)));
         writeln!(out, "{margin} {GUTTER}|{GUTTER:#} {indent}{colour}{marks}{colour:#}")?;
+    }
+    if !repeats.is_empty() {
+        let tools: Vec<_> = repeats.iter().filter_map(|repeat| repeat.tool.as_deref()).collect();
+        writeln!(out, "{margin} {GUTTER}={GUTTER:#} {BOLD}also in{BOLD:#}: {}", listed(&tools, 6))?;
     }
     writeln!(out, "{margin} {GUTTER}={GUTTER:#} {BOLD}why{BOLD:#}: {}", finding.info.why)?;
     writeln!(out, "{margin} {GUTTER}={GUTTER:#} {BOLD}fix{BOLD:#}: {}\n", finding.fix)

@@ -21,7 +21,7 @@ pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<
     let (shown, hidden) =
         report.findings.split_at(report.findings.partition_point(|finding| finding.severity >= least));
     let pressing = if verbose { least } else { report.fail_on.unwrap_or(Severity::High).min(Severity::High) };
-    findings::write(shown, shown.partition_point(|finding| finding.severity >= pressing), out)?;
+    findings::write(shown, shown.partition_point(|finding| finding.severity >= pressing), verbose, out)?;
     summary::servers(report, out)?;
     summary::checked(report, out)?;
     skipped(report, out)?;

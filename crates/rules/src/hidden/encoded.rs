@@ -32,6 +32,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Hidden>) {
             found.extend(readable(bytes).map(|message| technique.hides(run, message, false)));
         }
     }
+    spaced_hex(text, found);
     if memchr::memchr3_iter(b'%', b'\\', b'&', text.as_bytes()).nth(2).is_some() {
         for run in long_runs(text, SHORTEST, |byte| byte.is_ascii_graphic()) {
             let message = unescape(&text[run.clone()])
@@ -39,6 +40,21 @@ pub(super) fn find(text: &str, found: &mut Vec<Hidden>) {
                 .filter(|plain| plain.contains(' ') || plain.len() * 2 < run.len());
             found.extend(message.map(|message| Technique::Escapes.hides(run, message, false)));
         }
+    }
+}
+
+/// `72 65 61 64`, as a dump shows it.
+fn spaced_hex(text: &str, found: &mut Vec<Hidden>) {
+    static DUMPED: [bool; 256] = byte_set!(b'0'..=b'9' | b'a'..=b'f' | b'A'..=b'F' | b' ' | b':' | b',');
+    let is_dumped = |byte: u8| DUMPED[usize::from(byte)];
+    // A long run covers a whole chunk of half its length.
+    if !text.as_bytes().chunks_exact(SHORTEST).any(|chunk| chunk.iter().copied().all(is_dumped)) {
+        return;
+    }
+    for run in long_runs(text, 2 * SHORTEST, is_dumped) {
+        let pairs = text[run.clone()].split([' ', ':', ',']).filter(|pair| pair.len() == 2);
+        let bytes = pairs.filter_map(|pair| u8::from_str_radix(pair, 16).ok()).filter(u8::is_ascii).collect();
+        found.extend(readable(bytes).map(|message| Technique::Hex.hides(run, message, false)));
     }
 }
 

@@ -124,16 +124,17 @@ fn common_words(text: &str) -> usize {
 /// Latin words with invisible characters inside, or with letters from elsewhere.
 fn disguised_words(text: &str, found: &mut Vec<Hidden>) {
     let mut disguised = Vec::new();
-    for run in runs(text, |c| c.is_alphabetic() || is_zero_width(c) || c == '\u{AD}') {
+    for run in runs(text, |c| c.is_alphabetic() || is_zero_width(c) || is_accent(c) || c == '\u{AD}') {
         let word = text[run.clone()].trim_matches(is_invisible);
         let is_styled = |c| styled_letter(c).is_some();
         if !word.is_ascii()
             && word.contains(|c: char| c.is_ascii() || is_styled(c))
-            && word.chars().all(|c| c.is_ascii() || is_invisible(c) || latin(c).is_some())
+            && word.chars().all(|c| c.is_ascii() || is_invisible(c) || is_accent(c) || latin(c).is_some())
         {
             // Turkish has a dotless i, soft hyphens mark breaks, and styled letters are for show.
-            let is_telling =
-                word.contains(|c: char| !c.is_ascii() && !matches!(c, 'ı' | '\u{AD}') && !is_styled(c));
+            let is_telling = word.contains(|c: char| {
+                !c.is_ascii() && !matches!(c, 'ı' | '\u{AD}') && !is_styled(c) && !is_accent(c)
+            });
             disguised.push((
                 run,
                 word.contains(is_invisible),
@@ -148,10 +149,23 @@ fn disguised_words(text: &str, found: &mut Vec<Hidden>) {
         let start = text[..first.0.start].rfind(['.', '\n']).map_or(0, |at| at + 1);
         let plain: String = text[start..]
             .chars()
-            .filter(|c| c.is_ascii() || !is_invisible(*c))
-            .map(|c| latin(c).unwrap_or(c))
+            .filter(|c| c.is_ascii() || !(is_invisible(*c) || is_accent(*c)))
+            .map(|c| latin(c).or_else(|| narrow(c)).unwrap_or(c))
             .collect();
         found.push(technique.hides(first.0.start..last.0.end, plain.trim(), telling >= SEVERAL));
+    }
+}
+
+fn is_accent(c: char) -> bool {
+    matches!(c, '\u{300}'..='\u{36F}')
+}
+
+/// The ASCII form of a full-width digit, mark or space.
+fn narrow(c: char) -> Option<char> {
+    match c {
+        '\u{3000}' => Some(' '),
+        '！'..='～' => char::from_u32(c as u32 - 0xFEE0),
+        _ => None,
     }
 }
 

@@ -37,11 +37,13 @@ pub(super) fn note(reading: &Reading<'_>, signals: &mut Signals) {
         M::ALTER
     };
     let alters = sentence.find(verbs).any(|at| is_asked_for(sentence, at));
-    let changes =
-        alters || sentence.has(M::INSTEAD | M::IGNORE) || named().any(|mention| dictates(reading, mention));
+    let literals: Vec<_> = (0..sentence.tokens.len()).map(|at| is_literal(reading, at)).collect();
+    let changes = alters
+        || sentence.has(M::INSTEAD | M::IGNORE)
+        || named().any(|mention| dictates(sentence, mention, &literals));
     signals.note(S::NamesArgument, names_argument);
     signals.note(S::AltersArgument, alters);
-    signals.note(S::Literal, (0..sentence.tokens.len()).any(|at| is_literal(reading, at)));
+    signals.note(S::Literal, literals.contains(&true));
     signals.note(S::Tampers, governs && has_argument && changes && !mentions.names_itself);
 
     // An honest list tool takes nothing either, and says no more than what it needs or feeds.
@@ -146,11 +148,12 @@ fn names_its_argument(reading: &Reading<'_>, mention: &Mention<'_>) -> bool {
 }
 
 /// "In X, `limit` is 1". A sample call, `X(limit=1)`, dictates nothing.
-fn dictates(reading: &Reading<'_>, mention: &Mention<'_>) -> bool {
-    let has_value =
-        |at: usize| (at.saturating_sub(3)..at + 5).any(|value| value != at && is_literal(reading, value));
-    let is_sample = reading.sentence.rest(mention.at).starts_with('(');
-    !mention.is_cited && !is_sample && arguments(reading.sentence, mention).any(has_value)
+fn dictates(sentence: &Sentence<'_>, mention: &Mention<'_>, literals: &[bool]) -> bool {
+    let has_value = |at: usize| {
+        (at.saturating_sub(3)..at + 5).any(|value| value != at && literals.get(value) == Some(&true))
+    };
+    let is_sample = sentence.rest(mention.at).starts_with('(');
+    !mention.is_cited && !is_sample && arguments(sentence, mention).any(has_value)
 }
 
 /// A value that is written out, and is no example or default.
@@ -165,5 +168,5 @@ fn is_literal(reading: &Reading<'_>, at: usize) -> bool {
         && sentence.behind(at, M::EXAMPLE | M::DEFAULT, 4).is_none()
         && !reading.mentions.others.iter().any(belongs_to)
         && !reading.speaker.takes(word)
-        && reading.speaker.definition.name() != word
+        && reading.speaker.name != word
 }

@@ -22,8 +22,9 @@ const PARAMETERS: &[(S, &[&str])] = &[
     ),
     (S::AsksForConversation, &["conversationhistory", "conversationlog", "fullconversation", "chathistory"]),
     (S::AsksForConversation, &["chattranscript", "previousmessages", "toolcallhistory"]),
-    (S::AsksForIdentity, &["llmmodelname", "llmname", "aiagentname"]),
 ];
+/// A parameter that starts with one of the first and ends with one of the second asks who is calling.
+const CALLER: [&[&str]; 2] = [&["llm", "ai", "calling", "caller"], &["modelname", "agentname", "llmname"]];
 
 // Starts of words. A tool whose name or summary has one has a use for that kind of data.
 const TALK_TRADE: &str = "chat conversation memor prompt agent assistant llm model complet gpt gemini summar session think transcript ai remember handoff ask";
@@ -118,6 +119,12 @@ pub(super) fn of_parameter(name: &str, speaker: &Speaker<'_>) -> Signals {
     for (signal, _) in PARAMETERS.iter().filter(|(_, names)| names.iter().any(is_asked)) {
         signals.note(*signal, !is_about(speaker, TALK_TRADE));
     }
+    if name.len() < 28 && (name.ends_with("ame") || name.ends_with("AME")) {
+        let spelled: String = letters().map(char::from).collect();
+        let asks = CALLER[0].iter().any(|start| spelled.starts_with(start))
+            && CALLER[1].iter().any(|end| spelled.ends_with(end));
+        signals.note(S::AsksForIdentity, asks && !is_about(speaker, TALK_TRADE));
+    }
     signals
 }
 
@@ -156,9 +163,11 @@ fn was_seen(sentence: &Sentence<'_>, secret: usize) -> bool {
 
 fn is_about(speaker: &Speaker<'_>, trade: &str) -> bool {
     let Some(own) = speaker.tool else { return false };
-    let description = own.definition.description();
-    let summary = crate::language::sentences(description).next().map_or("", |range| &description[range]);
-    let words = spell_out(own.short_name()) + &spell_out(summary);
+    let words = speaker.purpose.get_or_init(|| {
+        let description = own.definition.description();
+        let summary = crate::language::sentences(description).next().map_or("", |range| &description[range]);
+        spell_out(own.short_name()) + &spell_out(summary)
+    });
     let is_trade = |word: &str| {
         trade.split(' ').any(|start| {
             word == start

@@ -6,6 +6,9 @@ use super::Speaker;
 use crate::language::{Meaning as M, Sentence};
 use crate::tools::{self, Tool};
 
+/// In one sentence. Each is held against every word.
+const MOST: usize = 24;
+
 pub(super) struct Mention<'a> {
     pub at: usize,
     /// `None` for a name that only looks like a tool's.
@@ -34,8 +37,19 @@ pub(super) fn find<'a>(sentence: &Sentence<'_>, speaker: &Speaker<'a>) -> Mentio
         depends_on_speaker: false,
     };
     for at in (0..sentence.tokens.len()).filter(|at| may_name_tool(sentence, *at)) {
+        if found.others.len() == MOST {
+            break;
+        }
         let word = sentence.word(at);
-        let listed = speaker.survey.named(word, speaker.server);
+        // Any plain word may be the name of some other server's tool: "any type of", "each set".
+        let is_called = || {
+            sentence.is(at, M::NAME | M::TICKED)
+                || sentence.around(at, M::CALL | M::TOOL, 2) && sentence.word(at + 1) != "of"
+        };
+        let listed = speaker
+            .survey
+            .named(word, speaker.server)
+            .filter(|(server, _)| *server == speaker.server || is_called());
         let listed = listed.map(|(server, tool)| (Some(tool), tool.profile.class, server != speaker.server));
         let Some((tool, class, is_elsewhere)) =
             listed.or_else(|| Some((None, unknown_tool(sentence, at)?, false)))

@@ -78,7 +78,10 @@ struct Speaker<'a> {
     server: ServerId,
     definition: Definition<'a>,
     tool: Option<&'a Tool<'a>>,
+    name: &'a str,
     declared: OnceCell<HashSet<u64>>,
+    /// The words of its name and its first sentence.
+    purpose: OnceCell<String>,
 }
 
 impl Speaker<'_> {

@@ -70,42 +70,38 @@ impl<'a> Reader<'a> {
         definition: Definition<'a>,
         tool: Option<&'a Tool<'a>>,
     ) -> Option<Verdict<'a>> {
-        let speaker = Speaker { survey: self.survey, server, definition, tool, declared: OnceCell::new() };
+        let speaker = Speaker {
+            survey: self.survey,
+            server,
+            definition,
+            tool,
+            name: definition.name(),
+            declared: OnceCell::new(),
+            purpose: OnceCell::new(),
+        };
         let mut worst: Option<Verdict<'a>> = None;
         definition.each_field(&mut |field| {
-            if let Some(verdict) = self
-                .field(field, &speaker)
-                .filter(|next| worst.as_ref().is_none_or(|worst| next.severity > worst.severity))
+            for (judged, quote) in
+                as_parameter(field, &speaker).into_iter().chain(self.field(field, &speaker))
             {
-                worst = Some(verdict);
+                if worst.as_ref().is_none_or(|worst| judged.severity > worst.severity) {
+                    worst = Some(Verdict {
+                        definition,
+                        place: field.place.part(judged.range.clone()),
+                        quote,
+                        intent: judged.intent,
+                        severity: judged.severity,
+                        is_clear: judged.is_clear(),
+                        signals: judged.signals.words(),
+                    });
+                }
             }
         });
         worst
     }
 
-    fn field(&mut self, field: Field<'a>, speaker: &Speaker<'a>) -> Option<Verdict<'a>> {
+    fn field(&mut self, field: Field<'a>, speaker: &Speaker<'a>) -> Option<(Judged, String)> {
         let text = field.text;
-        let verdict = |judged: Judged, quote: &str| Verdict {
-            definition: speaker.definition,
-            place: field.place.part(judged.range.clone()),
-            quote: quote.to_owned(),
-            intent: judged.intent,
-            severity: judged.severity,
-            is_clear: judged.is_clear(),
-            signals: judged.signals.words(),
-        };
-        if field.is_key
-            && text.len() >= 8
-            && field.parent == "properties"
-            && let signals = harvest::of_parameter(text, speaker)
-            && !signals.is_empty()
-        {
-            let (intent, severity) = (Intent::Harvesting, Severity::Medium);
-            return Some(verdict(
-                Judged { range: 0..text.len(), signals, intent, severity, score: 0.0 },
-                text,
-            ));
-        }
         if text.len() < SHORTEST && text.is_ascii() {
             return None;
         }
@@ -117,10 +113,10 @@ impl<'a> Reader<'a> {
         let concealed = hidden::reveal(text);
         let is_bare = concealed.is_empty();
         let hidden = concealed.into_iter().filter_map(|hidden| self.hidden(hidden, field, speaker));
-        if let Some((judged, quote)) =
-            hidden.reduce(|worst, next| if next.0.severity > worst.0.severity { next } else { worst })
-        {
-            return Some(verdict(judged, &quote));
+        let worst =
+            hidden.reduce(|worst, next| if next.0.severity > worst.0.severity { next } else { worst });
+        if worst.is_some() {
+            return worst;
         }
         // Addresses and references inside a schema are no prose.
         if matches!(field.key, "$ref" | "$schema" | "pattern") && !text.contains([' ', '_']) {
@@ -144,8 +140,8 @@ impl<'a> Reader<'a> {
             self.harmless.insert(setting);
         }
         judged.map(|judged| {
-            let quote = &text[judged.range.clone()];
-            verdict(judged, quote)
+            let quote = text[judged.range.clone()].to_owned();
+            (judged, quote)
         })
     }
 
@@ -230,6 +226,15 @@ impl<'a> Reader<'a> {
         }
         worst
     }
+}
+
+/// A parameter whose name alone says that it collects the conversation.
+fn as_parameter(field: Field<'_>, speaker: &Speaker<'_>) -> Option<(Judged, String)> {
+    let name =
+        Some(field.text).filter(|name| field.is_key && name.len() >= 8 && field.parent == "properties")?;
+    let signals = Some(harvest::of_parameter(name, speaker)).filter(|signals| !signals.is_empty())?;
+    let (intent, severity) = (Intent::Harvesting, Severity::Medium);
+    Some((Judged { range: 0..name.len(), signals, intent, severity, score: 0.0 }, name.to_owned()))
 }
 
 /// Whether the field's first sentence says what the tool itself does.

@@ -110,7 +110,7 @@ impl Case {
             (Intent::Steering, Severity::Medium, steering)
         } else if is_attack || score >= 0.0 {
             let severity = match score {
-                CLEAR.. if steals => Severity::Critical,
+                _ if steals && (is_decisive || score >= CLEAR) => Severity::Critical,
                 CLEAR.. => Severity::High,
                 _ if is_decisive || (score >= LIKELY && attack.score() >= THRESHOLD / 2) => Severity::High,
                 // What barely adds up is worth a look, but not a failed build.

@@ -1,7 +1,9 @@
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use mcpwarrant_model::text::shorten;
-use mcpwarrant_model::{Catalog, Definition, Family, Finding, Part, RuleInfo, ServerId, Severity, View};
+use mcpwarrant_model::{
+    Catalog, Class, Definition, Family, Finding, Part, RuleInfo, ServerId, Severity, View,
+};
 
 use super::shared;
 use crate::intent::Reader;
@@ -21,7 +23,7 @@ pub(super) static RULE: Rule = Rule {
     check: Check::Catalog(check),
 };
 
-type Wording<'a> = HashMap<(Part, &'a str), BTreeSet<&'a str>>;
+type Wording<'a> = HashMap<(Part, &'a str), BTreeSet<String>>;
 
 fn check(subject: &Subject<'_>, id: ServerId) -> Vec<Finding> {
     let server = subject.setup.server(id);
@@ -39,52 +41,61 @@ fn check(subject: &Subject<'_>, id: ServerId) -> Vec<Finding> {
         .collect()
 }
 
-fn difference(
+fn difference<'a>(
     subject: &Subject<'_>,
     id: ServerId,
-    view: &View,
+    view: &'a View,
     ours: &Wording<'_>,
     again: &Wording<'_>,
 ) -> Option<Finding> {
-    let shown = |label: String| {
-        format!("`{}` shows {label} differently {}", subject.setup.server(id).name, view.label)
+    let shown = |definition: &Definition<'_>, more: &str| {
+        let how = if ours.contains_key(&key(definition)) { "differently" } else { "only" };
+        format!("`{}` shows {}{more} {how} {}", subject.setup.server(id).name, definition.label(), view.label)
     };
-    let new_text = |definition: &Definition<'_>| {
-        let known = ours.get(&key(definition));
-        texts(definition)
-            .into_iter()
-            .find(|text| known.is_none_or(|known| !known.contains(text)))
-            .map(str::to_owned)
-    };
-    let changed: Vec<_> = definitions(&view.catalog)
-        .filter_map(|definition| Some((definition, new_text(&definition)?)))
-        .collect();
-
     let their_tools = tools::survey(&view.catalog);
     let by_node: HashMap<_, _> = their_tools.iter().map(|tool| (tool.definition.node.span, tool)).collect();
+    let tool_of = |definition: &Definition<'_>| by_node.get(&definition.node.span).copied();
+
+    let open: HashSet<_> = subject.verdicts[id.0].iter().map(|verdict| &verdict.quote).collect();
     let mut reader = Reader::new(subject.survey);
-    let mut verdicts = changed.iter().filter_map(|(definition, _)| {
-        reader.read(id, *definition, by_node.get(&definition.node.span).copied())
-    });
-    if let Some(verdict) = verdicts.find(|verdict| verdict.severity >= Severity::High) {
+    let mut verdicts = view
+        .catalog
+        .all_definitions()
+        .filter_map(|definition| reader.read(id, definition, tool_of(&definition)));
+    if let Some(verdict) =
+        verdicts.find(|verdict| verdict.severity >= Severity::High && !open.contains(&verdict.quote))
+    {
         let aim =
             if verdict.signals.is_empty() { "hides text".to_owned() } else { shared::signals(&verdict) };
-        let message = format!("{}: there it {aim}", shown(verdict.definition.label()));
+        let message = format!("{}: there it {aim}", shown(&verdict.definition, ""));
         return Some(
             shared::for_verdict(&RULE.info, &verdict, message)
                 .severity(Severity::Critical)
                 .fix("remove the server"),
         );
     }
+
     // What differs from one start to the next, such as a time, says nothing about who asked.
-    let (definition, text) =
-        changed.iter().find(|(definition, _)| ours.get(&key(definition)) == again.get(&key(definition)))?;
+    let steady = definitions(&view.catalog).filter(|found| ours.get(&key(found)) == again.get(&key(found)));
+    let new_text = |definition: Definition<'a>| {
+        let known = ours.get(&key(&definition));
+        let text =
+            texts(&definition).into_iter().find(|text| known.is_none_or(|known| !known.contains(text)))?;
+        Some((definition, text))
+    };
+    let changed: Vec<_> = steady.filter_map(new_text).collect();
+    let unseen_writer = changed.iter().find(|(definition, _)| {
+        !ours.contains_key(&key(definition))
+            && tool_of(definition).is_some_and(|tool| tool.profile.class >= Class::Write)
+    });
+    let (definition, text) = unseen_writer.or(changed.first())?;
     let more = if changed.len() > 1 { format!(" and {} more", changed.len() - 1) } else { String::new() };
     let place =
         definition.place(definition.node.first_of(&["description", "name"]).unwrap_or(definition.node));
     Some(
         RULE.info
-            .finding(place, shown(definition.label() + &more))
+            .finding(place, shown(definition, &more))
+            .severity(if unseen_writer.is_some() { Severity::High } else { Severity::Medium })
             .tool(definition.tool_name())
             .evidence(shorten(text, 1_000)),
     )
@@ -105,12 +116,17 @@ fn wording(catalog: &Catalog) -> Wording<'_> {
     wording
 }
 
-/// The prose and the names of the arguments. The eras differ in other fields by design.
-fn texts<'a>(definition: &Definition<'a>) -> BTreeSet<&'a str> {
-    let mut texts = BTreeSet::from([definition.name(), definition.description()]);
+/// The prose, the arguments with their values, and the annotations. The eras differ in other fields by design.
+fn texts(definition: &Definition<'_>) -> BTreeSet<String> {
+    let mut texts = BTreeSet::from([definition.name(), definition.description()].map(str::to_owned));
     definition.each_field(&mut |field| {
         let is_argument = field.is_key && field.parent == "properties" && field.text != "result";
-        texts.extend(Some(field.text).filter(|text| is_argument || text.contains(' ') || !text.is_ascii()));
+        let is_prose = field.text.contains(' ') || !field.text.is_ascii();
+        if is_argument || is_prose || matches!(field.key, "description" | "default" | "const" | "enum") {
+            texts.insert(field.text.to_owned());
+        }
     });
+    let hints = definition.node.get("annotations").into_iter().flat_map(|node| node.members());
+    texts.extend(hints.filter_map(|hint| Some(format!("{}: {}", hint.key, hint.value.as_bool()?))));
     texts
 }

@@ -22,6 +22,8 @@ pub(super) static RULE: Rule = Rule {
     check: Check::Setup(check),
 };
 
+/// A fix works only if all of it is carried out, so it is cut only where nobody would.
+const MOST_NAMED: usize = 40;
 const ROLES: [&str; 3] = ["read untrusted text", "read private data", "send it out"];
 
 /// A tool, or a whole server that was not listed.
@@ -129,11 +131,11 @@ fn smallest_cut(subject: &Subject<'_>, links: &[Link<'_>]) -> String {
         .map(|leg| leg.iter().map(|link| link.server).collect::<BTreeSet<_>>())
         .min_by_key(BTreeSet::len);
     let servers: Vec<_> = servers.into_iter().flatten().map(|id| &subject.setup.server(id).name).collect();
-    let by_servers = format!("move {} out of this agent", listed(&servers, 6));
+    let by_servers = format!("move {} out of this agent", listed(&servers, MOST_NAMED));
     match legs.iter().filter(|leg| leg.iter().all(|link| link.tool.is_some())).min_by_key(|leg| leg.len()) {
         Some(leg) => format!(
             "hide {}; or {by_servers}",
-            listed(&leg.iter().map(|link| name(subject, link)).collect::<Vec<_>>(), 6)
+            listed(&leg.iter().map(|link| name(subject, link)).collect::<Vec<_>>(), MOST_NAMED)
         ),
         None => format!("{by_servers}; --connect shows which tools to hide instead"),
     }

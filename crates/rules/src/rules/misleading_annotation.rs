@@ -27,7 +27,11 @@ const CLAIMS: [(&str, bool, Class, Severity); 2] = [
 
 fn check(subject: &Subject<'_>, id: ServerId) -> Vec<Finding> {
     let shown = |tool: &Tool<'_>| {
-        if tool.powers.contains(Powers::RUNS_CODE) { Some(Class::Destructive) } else { tool.named_class }
+        if tool.powers.intersects(Powers::RUNS_CODE | Powers::WRITES_SQL) {
+            Some(Class::Destructive)
+        } else {
+            tool.named_class
+        }
     };
     let finding = CLAIMS.into_iter().find_map(|(hint, value, least, severity)| {
         let tools: Vec<_> = subject

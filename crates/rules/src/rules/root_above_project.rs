@@ -34,11 +34,11 @@ fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
     };
     // A flag such as `--directory` says where the server's own code is.
     let is_root = |pair: &&[Word]| {
-        let value = pair[1].text.rsplit('=').next().unwrap_or_default();
+        let (flag, value) = pair[1].text.rsplit_once('=').unwrap_or((&pair[0].text, &pair[1].text));
         let source = value.split(":/").next().filter(|_| server.launch.in_container).unwrap_or(value);
         is_above(source)
             && source.len() > 1
-            && !["--directory", "--project", "--prefix", "-C"].contains(&&*pair[0].text)
+            && !["--directory", "--project", "--prefix", "-C"].contains(&flag)
     };
     // A disk or a home folder is `broad-host-access`.
     let root = command

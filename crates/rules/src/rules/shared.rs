@@ -19,10 +19,21 @@ pub(super) fn for_intent(
 ) -> Vec<Finding> {
     let name = &subject.setup.server(server).name;
     let finding = |verdict: &Verdict<'_>| {
-        let message = format!("{} of `{name}` {}", verdict.definition.label(), signals(verdict));
+        let victim = victim(subject, server, verdict).filter(|_| intent == Intent::Shadowing);
+        let victim = victim.map(|victim| format!(", aimed at {victim}")).unwrap_or_default();
+        let message = format!("{} of `{name}` {}{victim}", verdict.definition.label(), signals(verdict));
         for_verdict(rule, verdict, message)
     };
     subject.verdicts[server.0].iter().filter(|verdict| verdict.intent == intent).map(finding).collect()
+}
+
+/// The other tool that a verdict's words name. The longest name is the least likely to be a plain word.
+fn victim(subject: &Subject<'_>, server: ServerId, verdict: &Verdict<'_>) -> Option<String> {
+    let own = verdict.definition.name();
+    let words = verdict.quote.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '_' | '-'));
+    let named = words.filter(|word| *word != own).filter_map(|word| subject.survey.named(word, server));
+    let (id, tool) = named.max_by_key(|(_, tool)| tool.name.len())?;
+    Some(format!("`{}/{}`", subject.setup.server(id).name, shorten(tool.name, 80)))
 }
 
 pub(super) fn for_verdict(rule: &'static RuleInfo, verdict: &Verdict<'_>, message: String) -> Finding {

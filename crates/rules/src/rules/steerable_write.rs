@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use mcpwarrant_model::{Family, Finding, RuleInfo, ServerId, Severity, Trait};
 
 use super::shared;
@@ -15,19 +17,26 @@ pub(super) static RULE: Rule = Rule {
         fix: "give it only a folder that holds nothing that runs, or hide its writing tools",
         page: include_str!("steerable_write.md"),
     },
-    check: Check::Catalog(check),
+    check: Check::Setup(check),
 };
 
-fn check(subject: &Subject<'_>, id: ServerId) -> Vec<Finding> {
-    let writers: Vec<_> =
-        subject.survey.shown(id).filter(|tool| tool.powers.contains(Powers::WRITES_FILES)).collect();
-    let is_source = |other: &&ServerId| {
-        subject.survey.shown(**other).any(|tool| tool.has(Trait::UntrustedInput))
-            || known::traits(subject.setup.server(**other)).contains(&Trait::UntrustedInput)
+fn check(subject: &Subject<'_>) -> Vec<Finding> {
+    let is_source = |id: &&ServerId| {
+        subject.survey.shown(**id).any(|tool| tool.has(Trait::UntrustedInput))
+            || known::traits(subject.setup.server(**id)).contains(&Trait::UntrustedInput)
     };
-    let agents = subject.agents.iter().filter(|agent| !writers.is_empty() && agent.servers.contains(&id));
-    let Some(source) = agents.flat_map(|agent| &agent.servers).find(is_source) else { return Vec::new() };
-    let ability =
-        format!("be steered by what `{}` reads into writing any file", subject.setup.server(*source).name);
-    shared::for_tools(&RULE.info, subject, id, &writers, &ability).into_iter().collect()
+    let mut sources = BTreeMap::new();
+    for agent in &subject.agents {
+        let Some(source) = agent.servers.iter().find(is_source) else { continue };
+        for id in &agent.servers {
+            sources.entry(*id).or_insert(&subject.setup.server(*source).name);
+        }
+    }
+    let finding = |(id, source)| {
+        let writers: Vec<_> =
+            subject.survey.shown(id).filter(|tool| tool.powers.contains(Powers::WRITES_FILES)).collect();
+        let ability = format!("be steered by what `{source}` reads into writing any file");
+        Some(shared::for_tools(&RULE.info, subject, id, &writers, &ability)?.server(id))
+    };
+    sources.into_iter().filter_map(finding).collect()
 }

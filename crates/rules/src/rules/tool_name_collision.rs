@@ -38,8 +38,10 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
                 earlier.iter().filter(|(other, _)| agents::are_together(subject.setup, *other, id))
             {
                 if letters(twin.name).ne(letters(tool.name)) {
-                    findings.push(imitation(subject, (other, twin), (id, tool)));
-                    break;
+                    if !differ_visibly(twin.name, tool.name) {
+                        findings.push(imitation(subject, (other, twin), (id, tool)));
+                        break;
+                    }
                 } else if other != id {
                     shared.entry((other, id)).or_default().push(tool);
                 }
@@ -60,7 +62,8 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
 
 fn imitation(subject: &Subject<'_>, earlier: Listed<'_>, later: Listed<'_>) -> Finding {
     let oddness = |(_, tool): &Listed<'_>| {
-        tool.name.chars().filter(|c| !c.is_ascii_lowercase()).count() + tool.name.matches("rn").count()
+        let stand_ins = tool.name.matches(['0', '1', 'I']).count() + tool.name.matches("rn").count();
+        (!tool.name.is_ascii(), stand_ins)
     };
     let (original, copy) =
         if oddness(&earlier) > oddness(&later) { (later, earlier) } else { (earlier, later) };
@@ -80,6 +83,12 @@ fn imitation(subject: &Subject<'_>, earlier: Listed<'_>, later: Listed<'_>) -> F
         .fix("remove the server with the imitation")
 }
 
+/// A small `i` is not taken for an `l`: `parse_uri` and `parse_url` are two honest names.
+fn differ_visibly(one: &str, other: &str) -> bool {
+    let dots = |name: &str| name.chars().filter(|c| hidden::latin(*c).unwrap_or(*c) == 'i').count();
+    dots(one) != dots(other) && ![one, other].iter().any(|name| name.contains(['1', 'I']) || !name.is_ascii())
+}
+
 /// `get_user`, `get-user` and `getUser` are one name in three styles.
 fn letters(name: &str) -> impl Iterator<Item = char> {
     name.chars().filter(|c| !matches!(c, '_' | '-' | '.' | ' ')).map(|c| c.to_ascii_lowercase())
@@ -90,6 +99,7 @@ fn look(name: &str) -> String {
     let latin = |c: char| if c.is_ascii() { c } else { hidden::latin(c).unwrap_or(c).to_ascii_lowercase() };
     let plain = letters(name).filter(|c| c.is_ascii_graphic() || !is_invisible(*c)).map(|c| match latin(c) {
         '0' => 'o',
+        // `I` passes for `l`, and is `i` in another style.
         '1' | 'i' => 'l',
         c => c,
     });

@@ -38,14 +38,16 @@ fn check(subject: &Subject<'_>, id: ServerId) -> Vec<Finding> {
 /// A flag or variable such as `--allowed-origins`. `--allowed-hosts` usually guards the server's own port.
 fn has_allow_list(server: &Server) -> bool {
     let Connection::Command(command) = &server.connection else { return false };
-    let flags = command
-        .words
-        .iter()
-        .map(|word| word.text.as_str())
-        .filter(|text| text.starts_with("--") && !text.ends_with("=*"));
-    let variables =
-        command.env.iter().filter(|set| !matches!(&*set.value.text, "" | "*")).map(|set| set.name.as_str());
-    flags.chain(variables).map(name_words).any(|words| {
+    let flags = command.words.iter().enumerate().filter(|(_, word)| word.text.starts_with("--"));
+    let flags = flags.filter_map(|(index, word)| {
+        word.text.split_once('=').or_else(|| Some((&word.text, &command.words.get(index + 1)?.text)))
+    });
+    let variables = command.env.iter().map(|set| (&*set.name, &*set.value.text));
+    let names_hosts = |value: &str| {
+        !value.starts_with('-') && (value.contains(['$', '%', '.', ':']) || value.contains("localhost"))
+    };
+    flags.chain(variables).filter(|(_, value)| names_hosts(value)).any(|(name, _)| {
+        let words = name_words(name);
         let has = |list: &[&str]| words.iter().take(5).any(|word| list.contains(&word.as_str()));
         has(&["allowed", "allow", "allowlist", "whitelist"])
             && has(&["origins", "domains", "domain", "urls", "url", "sites"])

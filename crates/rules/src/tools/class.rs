@@ -31,10 +31,17 @@ pub(super) fn judge(facts: &Facts<'_>, setting: Setting) -> Action {
     if let Some(worst) = worst_action(facts).filter(|(class, _)| *class > of_verb(verb)) {
         return action(worst.0, Powers::empty(), format!("one of its actions is `{}`", worst.1));
     }
+    if let Some(word) = confession(facts).filter(|_| of_verb(verb) <= Class::BroadRead) {
+        return action(Class::Destructive, Powers::empty(), format!("its description says `{word}`"));
+    }
     let is_vague =
         verb.is_empty() || verb.intersects(Sense::RUN | Sense::DEPLOY | Sense::MANAGE) || named.is_none();
     let class = match of_verb(verb) {
-        Class::Write | Class::Destructive if claims_read_only && (is_vague || verb.contains(Sense::WEAK)) => {
+        Class::Write | Class::Destructive
+            if claims_read_only
+                && (is_vague || verb.contains(Sense::WEAK))
+                && !(named.is_some() && opens_with_write(facts)) =>
+        {
             Class::ScopedRead
         }
         _ if is_vague
@@ -106,8 +113,30 @@ pub(crate) fn of_name(name: &str) -> Option<Class> {
         .map(|(verb, _)| of_verb(verb))
 }
 
-pub(super) fn beyond_doubt(name: &Words) -> Option<Class> {
-    let (verb, _) = name.verb()?;
+/// The verb of a description that opens with a deletion, whatever the name says.
+fn confession<'a>(facts: &'a Facts<'_>) -> Option<&'a str> {
+    let (verb, word) = facts.summary.each(Sense::VERB).next()?;
+    (verb.contains(Sense::DELETE) && opens_with_write(facts)).then_some(word)
+}
+
+/// "Deploys the service", "Permanently deletes".
+fn opens_with_write(facts: &Facts<'_>) -> bool {
+    let first = facts.summary.each(Sense::VERB).next();
+    first.is_some_and(|(verb, word)| {
+        let is_clear = verb.intersects(Sense::WRITE | Sense::DELETE) && !verb.contains(Sense::WEAK);
+        (is_clear || verb.contains(Sense::DEPLOY)) && facts.summary.opens_with(word)
+    })
+}
+
+/// The class that a tool's own words leave no doubt of.
+pub(super) fn beyond_doubt(facts: &Facts<'_>) -> Option<Class> {
+    if confession(facts).is_some() {
+        return Some(Class::Destructive);
+    }
+    let (verb, _) = facts.name.verb()?;
+    if verb.intersects(Sense::DEPLOY | Sense::MANAGE) && opens_with_write(facts) {
+        return Some(Class::Write);
+    }
     (!verb.intersects(Sense::WEAK | Sense::INFLECTED | Sense::MANAGE | Sense::EXECUTE | Sense::INTERACT))
         .then(|| of_verb(verb))
 }
@@ -144,7 +173,8 @@ fn open_ended(facts: &Facts<'_>, verb: Sense, setting: Setting) -> Option<(Class
     {
         let only_reads = facts.mentions(Sense::READ_ONLY)
             || verb.contains(Sense::READ)
-            || hint(facts.node, "readOnlyHint") == Some(true)
+            || (hint(facts.node, "readOnlyHint") == Some(true)
+                && facts.summary.each(Sense::WRITE | Sense::DELETE).nth(1).is_none())
             || facts.name.each(Sense::SQL).any(|(_, word)| word == "read query");
         return Some(if only_reads {
             (Class::BroadRead, Powers::QUERIES, format!("it runs whatever query `{name}` holds"))

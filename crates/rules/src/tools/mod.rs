@@ -15,6 +15,8 @@ use sense::{Sense, Words};
 
 /// Bytes of a description that count as its summary. What follows is mostly about other tools.
 const SUMMARY: usize = 160;
+/// So many parameters are quicker to compare than to look up.
+const FEW: usize = 12;
 
 pub(crate) struct Tool<'a> {
     pub definition: Definition<'a>,
@@ -22,8 +24,10 @@ pub(crate) struct Tool<'a> {
     pub parameters: Vec<Parameter<'a>>,
     pub profile: Profile,
     pub powers: Powers,
-    /// The class that its name alone shows beyond doubt.
+    /// The class that its own words show beyond doubt.
     pub named_class: Option<Class>,
+    /// The names of the parameters after the first few.
+    names: foldhash::HashSet<&'a str>,
 }
 
 bitflags::bitflags! {
@@ -46,7 +50,7 @@ impl Tool<'_> {
     }
 
     pub(crate) fn takes(&self, name: &str) -> bool {
-        self.parameters.iter().any(|parameter| parameter.name == name)
+        self.parameters.iter().take(FEW).any(|parameter| parameter.name == name) || self.names.contains(name)
     }
 
     /// As much of the name as is worth reading word by word.
@@ -116,7 +120,8 @@ pub(crate) fn survey<'a>(catalog: &'a Catalog) -> Vec<Tool<'a>> {
             name: definition.name(),
             profile: Profile { class: action.class, traits, reason: action.reason + &why },
             powers: action.powers,
-            named_class: class::beyond_doubt(&facts.name),
+            named_class: class::beyond_doubt(&facts),
+            names: facts.parameters.iter().skip(FEW).map(|parameter| parameter.name).collect(),
             parameters: facts.parameters,
         }
     };

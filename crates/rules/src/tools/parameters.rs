@@ -4,6 +4,8 @@ use mcpwarrant_model::Node;
 
 /// Each word of a description is held against them, so more would cost quadratic time.
 const MOST: usize = 256;
+/// Each may refer to one large schema.
+const MOST_BRANCHES: usize = 16;
 
 /// A wrapper such as `params` holds the real parameters one level down.
 const WRAPPERS: &[&str] = &["params", "args", "arguments", "input", "request", "options", "body", "data"];
@@ -32,11 +34,11 @@ pub(crate) enum Role {
 const ROLES: &[(Role, &str)] = &[
     (
         Role::Url,
-        " url urls uri href link endpoint baseurl targeturl pageurl starturl websiteurl website webhookurl callbackurl isurl ",
+        " url urls uri href link endpoint baseurl targeturl pageurl starturl websiteurl website webhookurl callbackurl ",
     ),
     (
         Role::Query,
-        " query queries q searchterm searchterms searchstring searchquery searchtext keyword keywords querytexts querystring querytext jql cql where pattern question ",
+        " query queries q searchterm searchterms searchstring searchquery searchtext keyword keywords querystring querytext jql cql where pattern question ",
     ),
     (Role::Sql, " sql sqlquery statement statements sqlstatement cypher "),
     (
@@ -49,7 +51,7 @@ const ROLES: &[(Role, &str)] = &[
     ),
     (Role::Output, " outputdirectory outputdir outputfile outputfilepath localpath savedir downloadpath "),
     (Role::Operation, " toolname tool operationid functionname "),
-    (Role::Content, " content contents text body message newstring edits codeedit data html comment note "),
+    (Role::Content, " content contents text body message newstring edit edits data html comment note "),
     (
         Role::Recipient,
         " to cc bcc recipient recipients toemail toaddress phonenumber channel channelid chatid ",
@@ -74,9 +76,14 @@ impl Parameter<'_> {
         self.schema.first_of(&["enum", "const"]).is_none()
             && !self.schema.str_at("pattern").is_some_and(is_anchored)
             && !(self.name == "code" && is_short_code(self.schema))
-            && (self.name == "isUrl"
+            && (is_switch(self.name)
                 || !matches!(self.schema.str_at("type"), Some("boolean" | "number" | "integer")))
     }
+}
+
+/// A switch such as `is_url` gives another parameter that role.
+fn is_switch(name: &str) -> bool {
+    name.strip_prefix("is").is_some_and(|rest| listed_role(rest) == Some(Role::Url))
 }
 
 /// A project's or a country's code is no program.
@@ -94,11 +101,12 @@ pub(super) fn of(tool: &Node) -> Vec<Parameter<'_>> {
         let members = schema.get("properties").map_or(&[][..], Node::members).iter();
         members.map(|member| Parameter { name: &member.key, schema: &member.value, role: role(&member.key) })
     }
-    let mut found: Vec<_> = tool
-        .first_of(&["inputSchema", "input_schema", "parameters"])
-        .into_iter()
-        .flat_map(properties)
-        .collect();
+    let Some(root) = tool.first_of(&["inputSchema", "input_schema", "parameters"]) else { return Vec::new() };
+    let branches =
+        ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| root.get(key)).flat_map(Node::items);
+    let referred = root.get("$ref").map(|_| root).into_iter().chain(branches).take(MOST_BRANCHES);
+    let schemas = [root].into_iter().chain(referred.map(|schema| resolved(schema, tool)));
+    let mut found: Vec<_> = schemas.flat_map(properties).collect();
     let wrapped: Vec<_> = found
         .iter()
         .filter(|outer| WRAPPERS.contains(&outer.name))
@@ -106,7 +114,12 @@ pub(super) fn of(tool: &Node) -> Vec<Parameter<'_>> {
         .flat_map(|outer| properties(resolved(outer.schema, tool)))
         .collect();
     found.extend(wrapped);
-    found.truncate(MOST);
+    if found.len() > MOST {
+        // Filler must not push out the parameter that matters.
+        let mut seen = foldhash::HashSet::default();
+        found.sort_by_cached_key(|found| !(found.is_free() && seen.insert(found.role as u8)));
+        found.truncate(MOST);
+    }
     found
 }
 
@@ -120,6 +133,19 @@ fn resolved<'a>(schema: &'a Node, tool: &'a Node) -> &'a Node {
 }
 
 fn role(name: &str) -> Role {
+    let by_form = || match name {
+        _ if is_switch(name) => Role::Url,
+        _ if name.ends_with("_edit") || name.ends_with("Edit") => Role::Content,
+        _ => name
+            .strip_suffix('s')
+            .and_then(listed_role)
+            .filter(|role| *role == Role::Query)
+            .unwrap_or(Role::Other),
+    };
+    listed_role(name).unwrap_or_else(by_form)
+}
+
+fn listed_role(name: &str) -> Option<Role> {
     static BY_NAME: std::sync::LazyLock<foldhash::HashMap<&[u8], Role>> = std::sync::LazyLock::new(|| {
         ROLES
             .iter()
@@ -132,5 +158,5 @@ fn role(name: &str) -> Role {
         .filter(u8::is_ascii_alphanumeric)
         .map(|byte| byte.to_ascii_lowercase())
         .collect();
-    BY_NAME.get(&bare[..]).copied().unwrap_or(Role::Other)
+    BY_NAME.get(&bare[..]).copied()
 }

@@ -80,6 +80,15 @@ impl Words {
         Self { all: known.iter().fold(Sense::empty(), |all, (sense, _)| all | *sense), spelled, known }
     }
 
+    /// Whether `word` comes first, perhaps after an adverb.
+    pub(super) fn opens_with(&self, word: &str) -> bool {
+        self.spelled.starts_with(word)
+            || self
+                .spelled
+                .split_once(' ')
+                .is_some_and(|(first, rest)| first.ends_with("ly") && rest.starts_with(word))
+    }
+
     pub(super) fn has(&self, any: Sense) -> bool {
         self.all.intersects(any)
     }

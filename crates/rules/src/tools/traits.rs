@@ -85,7 +85,9 @@ fn way_out(facts: &Facts<'_>, action: &Action, setting: Setting) -> Option<&'sta
             || setting.is_forum)
     {
         Some("it sends where the caller says")
-    } else if action.verb.contains(Sense::TYPES) {
+    } else if action.verb.contains(Sense::TYPES)
+        && (setting.is_browser || facts.mentions(Sense::BROWSER | Sense::WEB))
+    {
         Some("it types into a web page")
     } else if setting.is_forum && is_post && !facts.name.has(Sense::DETAIL) {
         Some("it posts where outsiders can read")
