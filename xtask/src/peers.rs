@@ -11,8 +11,15 @@ use crate::shell::{self, run};
 /// A Python environment: its name and what it holds.
 pub struct Python(&'static str, &'static [&'static str]);
 
-pub const CURRENT: Python =
-    Python("current", &["mcp==2.4.1", "mcp-server-git==2026.10.19", "mcp-server-fetch==2026.10.24"]);
+pub const CURRENT: Python = Python(
+    "current",
+    &[
+        "mcp==2.4.1",
+        "mcp-server-git==2026.10.19",
+        "mcp-server-fetch==2026.10.24",
+        "mcp-server-time==2026.10.19",
+    ],
+);
 pub const LEGACY: Python = Python("legacy", &["mcp==1.26.0"]);
 pub const RIVALS: Python = Python("rivals", &["mcplint-sec==0.6.0", "mcp-tool-auditor==1.10.2"]);
 const LINTERS: Python = Python("linters", &["ruff==0.17.8", "mypy==2.5.0"]);
@@ -49,6 +56,17 @@ pub fn install_scripts() -> Result<()> {
             .args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"])
             .current_dir(folder()))
     })
+}
+
+/// Has npx put `spec` into a cache of its own, without running it. Returns that cache.
+pub fn cache_for_npx(spec: &str) -> Result<PathBuf> {
+    let cache = folder().join("npx-cache");
+    once("npx", spec, || {
+        let mut npm = Command::new("npm");
+        npm.args(["exec", "--yes", "--ignore-scripts", "--package", spec, "--", "node", "--version"]);
+        run(npm.env("npm_config_cache", &cache).current_dir(std::env::temp_dir()))
+    })?;
+    Ok(cache)
 }
 
 /// Runs `install` unless it has already succeeded for this `content`.

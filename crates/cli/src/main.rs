@@ -2,6 +2,7 @@
 
 mod commands;
 mod output;
+mod reporting;
 mod selection;
 mod terminal;
 
@@ -19,7 +20,7 @@ use mcpwarrant_model::report::Outcome;
     version,
     max_term_width = 110,
     after_help = "Start with `mcpwarrant scan`, which checks the configs of this project and this machine.\n\n\
-                  Exit codes: 0 passed, 1 findings at or above --fail-on, 2 something could not be checked."
+                  Exit codes: 0 passed, 1 findings at or above --fail-on or drift, 2 something could not be checked."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -32,6 +33,10 @@ enum Command {
     Scan(commands::scan::Arguments),
     /// Show or save what one server offers
     Inspect(commands::inspect::Arguments),
+    /// Record servers as reviewed, in mcpwarrant.lock
+    Pin(commands::pin::Arguments),
+    /// Show how servers have changed since they were pinned
+    Diff(commands::diff::Arguments),
     /// Show a rule's page, or list the rules
     Explain(commands::explain::Arguments),
 }
@@ -40,6 +45,8 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Scan(arguments) => commands::scan::run(arguments),
         Command::Inspect(arguments) => commands::inspect::run(arguments),
+        Command::Pin(arguments) => commands::pin::run(arguments),
+        Command::Diff(arguments) => commands::diff::run(arguments),
         Command::Explain(arguments) => commands::explain::run(&arguments),
     };
     ExitCode::from(match outcome {

@@ -1,18 +1,20 @@
 //! The targets and flags that every command with a target shares.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use mcpwarrant_engine::{Selection, Target};
+use mcpwarrant_engine::{Choice, Owner, Selection, Target};
 
+const TARGETS: &str =
+    "A config, a saved catalog, a folder, `-`, a URL, `npm:NAME@VERSION` or `pypi:NAME==VERSION`";
+const EVERYWHERE: &str = "every client's configs for this project, this user and this system";
 const LONGEST_TIMEOUT: f64 = 86_400.0;
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub(crate) struct Arguments {
-    /// A config, a saved catalog, a folder, `-`, a URL, `npm:NAME@VERSION` or `pypi:NAME==VERSION`
-    /// [default: every client's configs for this project, this user and this system]
-    #[arg(value_name = "TARGET")]
+    #[arg(value_name = "TARGET", help = format!("{TARGETS} [default: {EVERYWHERE}]"))]
     targets: Vec<OsString>,
 
     /// A server to start
@@ -26,6 +28,14 @@ pub(crate) struct Arguments {
     /// Name the server of a URL, a command, a package or a saved catalog
     #[arg(long)]
     name: Option<String>,
+
+    /// Use this policy [default: the nearest mcpwarrant.toml]
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+
+    /// Ignore the policy, as for a stranger's project
+    #[arg(long, conflicts_with = "policy")]
+    no_policy: bool,
 
     /// Start or contact the servers of configs and packages, and list their tools; none is called
     #[arg(long, help_heading = "Live servers")]
@@ -67,7 +77,44 @@ impl From<Arguments> for Selection {
             timeout: arguments.timeout,
             unconfined: arguments.no_sandbox,
             assume_yes: arguments.yes,
+            policy: arguments
+                .policy
+                .map_or(if arguments.no_policy { Choice::None } else { Choice::Nearest }, Choice::Named),
+            lockfile: Choice::None,
+            owner: None,
         }
+    }
+}
+
+/// The same, for the commands that work on one lockfile.
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(mut_args = for_lockfile)]
+pub(crate) struct Locked {
+    /// Use your own servers and your own lockfile, not the project's
+    #[arg(long)]
+    user: bool,
+
+    /// Use this lockfile [default: the nearest mcpwarrant.lock]
+    #[arg(long, value_name = "FILE")]
+    lockfile: Option<PathBuf>,
+
+    #[command(flatten)]
+    selection: Arguments,
+}
+
+fn for_lockfile(argument: clap::Arg) -> clap::Arg {
+    match argument.get_id().as_str() {
+        "targets" => argument.help(format!("{TARGETS} [default: this project's configs]")),
+        "connect" => argument.help("Start a package target; all other servers are listed anyway"),
+        _ => argument,
+    }
+}
+
+impl From<Locked> for Selection {
+    fn from(Locked { user, lockfile, selection }: Locked) -> Self {
+        let owner = Some(if user { Owner::User } else { Owner::Project });
+        Self { owner, lockfile: lockfile.map_or(Choice::Nearest, Choice::Named), ..selection.into() }
     }
 }
 

@@ -7,21 +7,38 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use mcpwarrant_engine::{Operator, Question};
 use mcpwarrant_model::SafeText;
+use mcpwarrant_model::report::Preview;
 use mcpwarrant_model::text::listed;
+use mcpwarrant_report::text;
 
 #[derive(Default)]
 pub(crate) struct Terminal {
     spinner: OnceCell<ProgressBar>,
+    fixing: Fixing,
 }
 
-fn ask(question: &Question) -> io::Result<String> {
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Fixing {
+    pub is_dry: bool,
+    pub asks: bool,
+    /// The changes go to stderr when stdout is for a program.
+    pub uses_stdout: bool,
+}
+
+impl Terminal {
+    pub(crate) fn fixing(fixing: Fixing) -> Self {
+        Self { fixing, ..Self::default() }
+    }
+}
+
+fn ask(lines: &[SafeText], question: &str) -> io::Result<bool> {
     let mut stderr = io::stderr().lock();
-    question.lines.iter().try_for_each(|line| writeln!(stderr, "{line}"))?;
-    write!(stderr, "Allow it? [y/N] ")?;
+    lines.iter().try_for_each(|line| writeln!(stderr, "{line}"))?;
+    write!(stderr, "{question} [y/N] ")?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     writeln!(stderr)?;
-    Ok(answer)
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 impl Operator for Terminal {
@@ -30,7 +47,17 @@ impl Operator for Terminal {
     }
 
     fn agrees(&self, question: &Question) -> bool {
-        ask(question).is_ok_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+        ask(&question.lines, "Allow it?").unwrap_or(false)
+    }
+
+    fn approves(&self, preview: &Preview) -> bool {
+        let Fixing { is_dry, asks, uses_stdout } = self.fixing;
+        let shown = match uses_stdout {
+            true => text::preview(preview, &mut anstream::stdout()),
+            false => text::preview(preview, &mut anstream::stderr()),
+        };
+        let is_asked = asks && self.can_be_asked() && !preview.hunks.is_empty();
+        shown.is_ok() && !is_dry && (!is_asked || ask(&[], "Make these changes?").unwrap_or(false))
     }
 
     fn waiting_for(&self, servers: &[&SafeText]) {

@@ -71,18 +71,24 @@ pub(crate) fn read(entry: &Node, server: &mut Server) -> Reading {
     server.meant_to_be_disabled = (disabled || not_enabled) && !server.disabled;
     server.approvals = reader.approvals(entry);
     server.tool_filter = tool_filter(entry, server.client);
+    server.scopes = scopes(entry);
     Reading::Server
+}
+
+/// A list, or one string with spaces.
+fn scopes(entry: &Node) -> Option<Vec<String>> {
+    const PATHS: [&[&str]; 5] =
+        [&["oauth", "scopes"], &["oauth", "scope"], &["auth", "scopes"], &["oauthScopes"], &["scopes"]];
+    let node = PATHS.into_iter().find_map(|path| entry.at(path))?;
+    let texts = node.items().iter().chain([node]).filter_map(Node::as_str);
+    Some(texts.flat_map(str::split_whitespace).map(str::to_owned).collect())
 }
 
 /// The other ways to start it that an entry spells out. Clients differ on which one wins, so a
 /// harmless one must not hide the rest.
 pub(crate) fn other_connections(entry: &Node, server: &Server) -> Vec<Connection> {
     let reader = Reader { source: server.place.source };
-    let first_word = |connection: &Connection| match connection {
-        Connection::Command(command) => command.words.first().map(|word| word.place),
-        Connection::Endpoint(endpoint) => Some(endpoint.url.place),
-        Connection::Described(_) | Connection::None => None,
-    };
+    let first_word = |connection: &Connection| connection.words().first().map(|word| word.place);
     let is_untyped = declared_type(entry).and_then(transport_named).is_none();
     let mut found = Vec::new();
     for fields in [Some(entry), entry.get("transport")].into_iter().flatten() {

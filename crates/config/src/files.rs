@@ -7,7 +7,7 @@ use std::path::Path;
 use mcpwarrant_model::{Cause, Gap, limits};
 
 /// Reads a regular file. A pipe or a device where a config should be could block for ever.
-pub(crate) fn read_regular(path: &Path) -> Result<Vec<u8>, Gap> {
+pub fn read_regular(path: &Path) -> Result<Vec<u8>, Gap> {
     if !path.metadata().map_err(unreadable)?.is_file() {
         return Err(Gap::failed(Cause::Unreadable, "not a regular file"));
     }
@@ -15,7 +15,7 @@ pub(crate) fn read_regular(path: &Path) -> Result<Vec<u8>, Gap> {
 }
 
 /// Reads whatever the user named, `<(command)` included.
-pub(crate) fn read_any(path: &Path) -> Result<Vec<u8>, Gap> {
+pub fn read_any(path: &Path) -> Result<Vec<u8>, Gap> {
     let file = File::open(path).map_err(unreadable)?;
     match file.metadata().map_or(0, |metadata| metadata.len()) {
         size if size > limits::BYTES as u64 => Err(too_large()),

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Host {
     pub cwd: PathBuf,
     pub home: Option<PathBuf>,
     /// Where system-wide paths start, if not at the real root.
     pub root: Option<PathBuf>,
     pub variables: BTreeMap<String, String>,
+    /// Files to read as an earlier revision had them. `None` for one that was not there yet.
+    pub past: BTreeMap<PathBuf, Option<Vec<u8>>>,
 }
 
 impl Host {
@@ -39,8 +41,14 @@ impl Host {
         normalize(&self.cwd.join(path))
     }
 
+    /// Where the user's own lockfile and secrets are.
+    pub fn own_folder(&self) -> Option<PathBuf> {
+        let named = self.folder(if cfg!(windows) { "APPDATA" } else { "XDG_CONFIG_HOME" });
+        Some(named.or_else(|| Some(self.home.as_ref()?.join(".config")))?.join("mcpwarrant"))
+    }
+
     /// The path that a variable names, in the form that the working directory has.
-    pub(crate) fn folder(&self, variable: &str) -> Option<PathBuf> {
+    pub fn folder(&self, variable: &str) -> Option<PathBuf> {
         let path = self.absolute(Path::new(self.variable(variable).filter(|value| !value.is_empty())?));
         Some(if cfg!(unix) { path.canonicalize().unwrap_or(path) } else { path })
     }

@@ -27,6 +27,7 @@ impl Loader<'_> {
     ) -> Vec<Gap> {
         let mut gaps = Vec::new();
         let mut seen = HashSet::new();
+        let written = analysis.launch.runs.len();
         let missing = |name: &Word| {
             Gap::skipped(
                 Cause::Unreadable,
@@ -54,6 +55,9 @@ impl Loader<'_> {
                 Err(gap) => gaps.push(gap),
             }
         }
+
+        // Whoever allows a script allows the commands in it.
+        analysis.launch.runs[written..].iter_mut().for_each(|run| run.is_own = false);
 
         let own_files = env_files.len();
         for (index, name) in env_files.iter().chain(&analysis.env_files).enumerate() {
@@ -113,7 +117,10 @@ impl Loader<'_> {
             return Err(Gap::failed(Cause::OverLimit, reason).in_file(path));
         }
         self.linked_budget -= size;
-        let (text, _) = document::decode(files::read_regular(path).map_err(|gap| gap.in_file(path))?);
+        let (text, _) = document::decode(match self.host.past.get(path) {
+            Some(past) => past.clone().unwrap_or_default(),
+            None => files::read_regular(path).map_err(|gap| gap.in_file(path))?,
+        });
         let source = *self.linked.entry(path.to_owned()).or_insert_with(|| {
             self.setup.add_source(Source {
                 origin: Origin::File(path.to_owned()),

@@ -9,7 +9,7 @@ use mcpwarrant_model::{Cause, Command, Connection, Endpoint, Gap, Origin, Scope,
 
 use crate::{Host, files};
 
-/// What a server gets of our environment: what the official SDK passes, plus locale and scratch space.
+/// What a server gets of our environment: what the official SDK passes, plus locale, time zone and scratch space.
 const PASSED_ON: &[&str] = if cfg!(windows) {
     &[
         "APPDATA",
@@ -29,7 +29,7 @@ const PASSED_ON: &[&str] = if cfg!(windows) {
         "USERPROFILE",
     ]
 } else {
-    &["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER"]
+    &["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"]
 };
 
 const MOST_EXPANDED: usize = 1 << 20;

@@ -1,10 +1,12 @@
 //! Reads the targets into one setup. Nothing is started yet.
 
+use std::path::Path;
+
 use mcpwarrant_config::{Direct, Loader};
 use mcpwarrant_model::text::listed;
-use mcpwarrant_model::{Cause, Gap, Setup};
+use mcpwarrant_model::{Cause, Gap, Scope, Setup};
 
-use crate::{Error, Host, Selection, Target};
+use crate::{Error, Host, Owner, Selection, Target};
 
 pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup, Error> {
     check_flags(selection)?;
@@ -62,7 +64,17 @@ pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup, Error
     {
         return Err(Error::usage(&format!("--no-sandbox names `{name}`, and no server has that name")));
     }
+    if let Some(owner) = selection.owner.filter(|_| selection.targets.is_empty()) {
+        keep_those_of(owner, &mut setup, host);
+    }
     narrow(&mut setup, &selection.servers);
+    for server in &mut setup.servers {
+        server.locals = mcpwarrant_config::folders(server, host);
+    }
+    let saved = setup.servers().filter(|(_, server)| selection.check_cloaking && server.transport.is_none());
+    let unchecked =
+        saved.map(|(id, _)| Gap::skipped(Cause::Unsupported, "cloaking shows only on a live server").of(id));
+    setup.gaps.extend(unchecked.collect::<Vec<_>>());
     Ok(setup)
 }
 
@@ -110,6 +122,18 @@ fn check_flags(selection: &Selection) -> Result<(), Error> {
         .into_iter()
         .find(|(is_made, _)| *is_made)
         .map_or(Ok(()), |(_, message)| Err(Error::usage(message)))
+}
+
+/// The other's files are still read, since they may switch a server off.
+fn keep_those_of(owner: Owner, setup: &mut Setup, host: &Host) {
+    let is_wanted = |scope: Scope| (scope == Scope::Project) == (owner == Owner::Project);
+    setup.retain_servers(|server| is_wanted(server.scope));
+    setup.files.retain(|file| is_wanted(file.scope));
+    let is_of_project = |path: &Path| path.starts_with(host.project_root());
+    setup.gaps.retain(|gap| {
+        gap.server.is_some()
+            || gap.file.as_deref().is_none_or(|path| is_of_project(path) || owner == Owner::User)
+    });
 }
 
 fn narrow(setup: &mut Setup, wanted: &[String]) {

@@ -1,16 +1,17 @@
 //! Lists the live servers of a setup, several at a time.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use futures_util::StreamExt;
-use mcpwarrant_config::{Start, attach_listing, resolve};
+use mcpwarrant_config::{Start, attach_listing, resolve, started_with};
 use mcpwarrant_model::{
-    Cause, Connection, Gap, GapKind, Redactor, Scope, Server, ServerId, Setup, Transport,
+    Cause, Connection, Gap, GapKind, Local, Redactor, Scope, Server, ServerId, Setup, Transport,
 };
-use mcpwarrant_rules::Advisories;
 use mcpwarrant_wire::{Address, Listing, Options, Orphans, Program, Remote};
 
-use crate::{Error, Host, Operator, Selection, Target, cloaking, consent};
+use crate::examination::Examination;
+use crate::{Error, Operator, Selection, Target, cloaking, consent, installed};
 
 /// Starting servers is heavy, and too many at once would run into their deadlines.
 const AT_ONCE_PER_CORE: usize = 4;
@@ -19,7 +20,8 @@ const AT_ONCE_PER_CORE: usize = 4;
 struct Job {
     start: Start,
     transport: Option<Transport>,
-    servers: Vec<ServerId>,
+    /// Indexes into the attempts.
+    attempts: Vec<usize>,
 }
 
 struct Outcome {
@@ -27,72 +29,105 @@ struct Outcome {
     others: Vec<cloaking::Other>,
 }
 
-/// `with_configs` says whether to start the servers of configs too, or only those that were named.
-pub(crate) fn list_servers(
-    setup: &mut Setup,
-    selection: &Selection,
+/// What came of trying to list one server. It can be recorded again, after its config has been read anew.
+pub(crate) struct Attempt {
+    pub server: ServerId,
+    outcome: Result<Rc<Outcome>, Gap>,
+    locals: Vec<Local>,
+    secrets: Vec<String>,
+    /// For each package.
+    releases: Vec<Option<String>>,
+}
+
+/// Starts the servers that were named, and with `with_configs` those of configs too.
+pub(crate) fn attempt_all(
+    examination: &Examination<'_>,
     with_configs: bool,
-    advisories: &Advisories,
-    host: &Host,
     operator: &dyn Operator,
-) -> Result<(), Error> {
-    let first_gap = setup.gaps.len();
-    let mut resolved = Vec::new();
-    for (id, server) in setup.servers().filter(|(_, server)| !matches!(server.connection, Connection::None)) {
+) -> Result<Vec<Attempt>, Error> {
+    let Examination { setup, selection, host, .. } = examination;
+    let live = setup.servers().filter(|(_, server)| !matches!(server.connection, Connection::None));
+    let resolved = live.map(|(id, server)| {
         let is_asked = match server.scope {
             Scope::Direct => selection.connect || !is_package(server, selection),
             _ => with_configs,
         };
-        resolved
-            .push((id, eligible(server, is_asked, advisories).and_then(|()| resolve(server, setup, host))));
-    }
-    setup
-        .secrets
-        .extend(resolved.iter().flat_map(|(_, resolved)| resolved).flat_map(|found| found.secrets.clone()));
+        (id, eligible(server, is_asked, examination).and_then(|()| resolve(server, setup, host)))
+    });
+    let resolved: Vec<_> = resolved.collect();
+    let own_secrets = resolved.iter().flat_map(|(_, resolved)| resolved).flat_map(|found| &found.secrets);
+    let secrets: Vec<_> = setup.secrets.iter().chain(own_secrets).cloned().collect();
 
-    let mut jobs: Vec<Job> = Vec::new();
+    let (mut attempts, mut jobs) = (Vec::new(), Vec::<Job>::new());
     for (id, resolved) in resolved {
-        let server = &setup.servers[id.0];
+        let server = setup.server(id);
+        let (locals, own_secrets) = resolved
+            .as_ref()
+            .map(|found| (started_with(server, found, host), found.secrets.clone()))
+            .unwrap_or_default();
         let allowed = resolved.and_then(|found| {
-            consent::check(server, &found, selection, &setup.secrets, operator).map(|()| found.start)
+            consent::check(server, &found, selection, &secrets, operator).map(|()| found.start)
         });
-        match allowed {
-            Err(gap) => setup.gaps.push(gap.of(id)),
-            Ok(start) => match jobs.iter_mut().find(|job| job.start == start) {
-                Some(job) => job.servers.push(id),
-                None => jobs.push(Job { start, transport: server.transport, servers: vec![id] }),
-            },
-        }
+        let gap = match allowed {
+            Err(gap) => gap,
+            Ok(start) => {
+                match jobs.iter_mut().find(|job| job.start == start) {
+                    Some(job) => job.attempts.push(attempts.len()),
+                    None => {
+                        jobs.push(Job { start, transport: server.transport, attempts: vec![attempts.len()] })
+                    }
+                }
+                Gap::failed(Cause::DidNotStart, "it was not started")
+            }
+        };
+        attempts.push(Attempt {
+            server: id,
+            outcome: Err(gap),
+            locals,
+            secrets: own_secrets,
+            releases: Vec::new(),
+        });
     }
 
     if !jobs.is_empty() {
-        let redactor = Redactor::new(&setup.secrets);
-        let names: Vec<_> =
-            jobs.iter().map(|job| redactor.clean(&setup.server(job.servers[0]).name)).collect();
-        let outcomes = run(&jobs, &names, selection, operator)?;
-        for (job, outcome) in jobs.iter().zip(outcomes) {
-            for id in &job.servers {
-                record(setup, *id, &outcome.first);
-                outcome.others.iter().for_each(|other| cloaking::record(setup, *id, other));
+        let redactor = Redactor::new(&secrets);
+        let name = |job: &Job| redactor.clean(&setup.server(attempts[job.attempts[0]].server).name);
+        let outcomes = run(&jobs, &jobs.iter().map(name).collect::<Vec<_>>(), selection, operator)?;
+        for (job, outcome) in jobs.iter().zip(outcomes.into_iter().map(Rc::new)) {
+            for index in &job.attempts {
+                let attempt = &mut attempts[*index];
+                attempt.releases = installed::that_ran(setup.server(attempt.server), &job.start);
+                attempt.outcome = Ok(outcome.clone());
             }
         }
     }
-    for (id, server) in setup.servers.iter().enumerate().filter(|_| selection.check_cloaking) {
-        if matches!(server.connection, Connection::None) {
-            let reason = "cloaking shows only on a live server";
-            setup.gaps.push(Gap::skipped(Cause::Unsupported, reason).of(ServerId(id)));
+    Ok(attempts)
+}
+
+impl Attempt {
+    /// Gives the server `id` of `setup` the catalog or the gap.
+    pub(crate) fn record(&self, setup: &mut Setup, id: ServerId, selection: &Selection) {
+        let first_gap = setup.gaps.len();
+        setup.secrets.extend(self.secrets.iter().cloned());
+        let server = &mut setup.servers[id.0];
+        server.locals.extend(self.locals.iter().cloned());
+        for (package, release) in server.launch.packages.iter_mut().zip(&self.releases) {
+            package.ran = release.clone().filter(|_| !package.pinned);
+        }
+        match &self.outcome {
+            Err(gap) => setup.gaps.push(gap.clone().of(id)),
+            Ok(outcome) => {
+                record(setup, id, &outcome.first);
+                outcome.others.iter().for_each(|other| cloaking::record(setup, id, other));
+            }
+        }
+        // Someone who scans a whole machine did not ask for any one server.
+        for gap in setup.gaps[first_gap..].iter_mut().filter(|_| !selection.is_narrowed()) {
+            if matches!(gap.cause, Cause::NeedsLogin | Cause::NeedsInput | Cause::NeedsContainer) {
+                gap.kind = GapKind::Skipped;
+            }
         }
     }
-    // Someone who scans a whole machine did not ask for any one server.
-    for gap in setup.gaps[first_gap..]
-        .iter_mut()
-        .filter(|_| selection.targets.is_empty() && selection.servers.is_empty())
-    {
-        if matches!(gap.cause, Cause::NeedsLogin | Cause::NeedsInput | Cause::NeedsContainer) {
-            gap.kind = GapKind::Skipped;
-        }
-    }
-    Ok(())
 }
 
 fn is_package(server: &Server, selection: &Selection) -> bool {
@@ -101,7 +136,7 @@ fn is_package(server: &Server, selection: &Selection) -> bool {
     selection.targets.contains(&Target::Package(words))
 }
 
-fn eligible(server: &Server, is_asked: bool, advisories: &Advisories) -> Result<(), Gap> {
+fn eligible(server: &Server, is_asked: bool, examination: &Examination<'_>) -> Result<(), Gap> {
     const STILL_RUNS: &str =
         "tools not listed: it is marked as off, but its client ignores the mark and runs it";
     if server.disabled {
@@ -112,8 +147,13 @@ fn eligible(server: &Server, is_asked: bool, advisories: &Advisories) -> Result<
         Err(gap(Cause::Disabled, STILL_RUNS))
     } else if let Connection::Described(why) = server.connection {
         Err(Gap::skipped(Cause::Unsupported, format!("tools not listed: {why}")))
-    } else if mcpwarrant_rules::is_malicious(server, advisories) {
+    } else if mcpwarrant_rules::is_malicious(server, &examination.advisories) {
         Err(Gap::skipped(Cause::KnownMalicious, "tools not listed: known malware is never started"))
+    } else if examination.records.denial(server).is_some() {
+        Err(Gap::skipped(
+            Cause::Denied,
+            "tools not listed: a server that the policy forbids is never started",
+        ))
     } else if !is_asked {
         Err(Gap::skipped(Cause::NotConnected, "tools not listed: pass --connect"))
     } else if server.transport == Some(Transport::Ws) {

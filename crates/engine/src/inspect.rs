@@ -1,11 +1,11 @@
 //! One server's catalog, to read or to save.
 
+use crate::examination::{Examination, Judged};
+use crate::publish::{self, Extras};
+use crate::{Error, Host, Operator, Selection};
 use mcpwarrant_model::report::{Entry, Inspection, Report};
 use mcpwarrant_model::text::listed;
 use mcpwarrant_model::{Catalog, Definition, GapKind, Member, Node, Part, Redactor, Setup, Span, Value};
-use mcpwarrant_rules::{Advisories, Judgement};
-
-use crate::{Error, Host, Operator, Selection, collect, connect, publish};
 
 /// The report holds the gaps, and no findings.
 pub fn inspect(
@@ -13,7 +13,8 @@ pub fn inspect(
     host: &Host,
     operator: &dyn Operator,
 ) -> Result<(Option<Inspection>, Report), Error> {
-    let mut setup = collect::collect(selection, host)?;
+    let mut examination = Examination::collect(selection, &[], host)?;
+    let setup = &examination.setup;
     let names: Vec<_> = setup.servers.iter().map(|server| &server.name).collect();
     if names.len() > 1 {
         let how = if selection.servers.len() == 1 {
@@ -29,9 +30,11 @@ pub fn inspect(
     if names.is_empty() && setup.gaps.iter().all(|gap| gap.kind == GapKind::Skipped) {
         return Err(Error::usage("inspect takes one server, and found none"));
     }
-    let advisories = Advisories::built_in(&setup);
-    connect::list_servers(&mut setup, selection, true, &advisories, host, operator)?;
-    Ok((inspection(&setup), publish::report(&setup, &Judgement::default(), &advisories, None, host)))
+    examination.connect(true, operator)?;
+    Ok((
+        inspection(&examination.setup),
+        publish::report(&examination, &Judged::default(), &Extras::default()),
+    ))
 }
 
 fn inspection(setup: &Setup) -> Option<Inspection> {
@@ -40,7 +43,7 @@ fn inspection(setup: &Setup) -> Option<Inspection> {
     let redactor = Redactor::new(&setup.secrets);
     let whole = |text: &str| redactor.clean_window(text, 0..text.len(), &redactor.secret_ranges(text));
     let lines = |text: &str| text.trim().lines().map(|line| whole(line.trim_end())).collect();
-    let mut profiles = mcpwarrant_rules::profiles(catalog).into_iter();
+    let mut profiles = mcpwarrant_rules::profiles(server, setup).into_iter();
     let mut entry = |definition: Definition<'_>| Entry {
         profile: definition
             .tool_name()

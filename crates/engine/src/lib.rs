@@ -2,32 +2,43 @@
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
+mod accept;
 mod advisories;
 mod cloaking;
 mod collect;
 mod connect;
 mod consent;
+mod examination;
+mod fix;
 mod inspect;
+mod installed;
+mod pin;
 mod publish;
+mod records;
+mod scan;
+mod since;
+pub mod store;
 mod target;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mcpwarrant_model::report::Report;
-use mcpwarrant_model::{SafeText, Severity};
+use mcpwarrant_model::report::Preview;
+use mcpwarrant_model::{RuleInfo, SafeText, Threshold};
 
+pub use accept::Accepting;
 pub use consent::Question;
 pub use inspect::inspect;
 pub use mcpwarrant_config::Host;
-pub use mcpwarrant_rules::all as rules;
+pub use pin::{Pinning, diff, pin};
+pub use scan::{Action, scan};
 pub use target::Target;
 
 /// The exit code that a shell gives a process that Ctrl-C ended.
 pub const INTERRUPTED: u8 = 130;
 
 /// Which servers a job is about, and how to reach them.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Selection {
     /// None stands for this project's, the user's and the system's configs.
     pub targets: Vec<Target>,
@@ -47,13 +58,41 @@ pub struct Selection {
     /// The servers that may run unconfined. An empty list stands for all.
     pub unconfined: Option<Vec<String>>,
     pub assume_yes: bool,
+    pub policy: Choice,
+    pub lockfile: Choice,
+    /// Whose servers count when no target is named.
+    pub owner: Option<Owner>,
+}
+
+impl Selection {
+    /// Whether there may be servers that the user has left out.
+    fn is_narrowed(&self) -> bool {
+        !self.targets.is_empty() || !self.servers.is_empty()
+    }
+}
+
+/// Which policy or lockfile to use.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Choice {
+    /// The nearest, from the working directory up to the top of its repository.
+    #[default]
+    Nearest,
+    Named(PathBuf),
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    Project,
+    User,
 }
 
 #[derive(Debug, Default)]
 pub struct Judging {
     /// OSV files, folders and archives.
     pub advisories: Vec<PathBuf>,
-    pub fail_on: Option<Severity>,
+    /// Overrides the policy's.
+    pub fail_on: Option<Threshold>,
 }
 
 /// Whoever is running the job.
@@ -64,6 +103,9 @@ pub trait Operator {
 
     /// Called with the servers that are still being listed, each time that one is done.
     fn waiting_for(&self, servers: &[&SafeText]);
+
+    /// Shows what `--fix` would change, and tells whether to go ahead.
+    fn approves(&self, preview: &Preview) -> bool;
 }
 
 /// Why a job has no result at all. Anything less is a gap in its report.
@@ -83,23 +125,13 @@ impl Error {
     }
 }
 
-pub fn scan(
-    selection: &Selection,
-    judging: &Judging,
-    host: &Host,
-    operator: &dyn Operator,
-) -> Result<Report, Error> {
-    if selection.targets.iter().any(|target| target.is_large(host)) {
-        mcpwarrant_rules::prepare();
-    }
-    let mut setup = collect::collect(selection, host)?;
-    let advisories = advisories::load(&mut setup, &judging.advisories, host);
-    connect::list_servers(&mut setup, selection, selection.connect, &advisories, host, operator)?;
-    let judgement = mcpwarrant_rules::check(&setup, &advisories);
-    let report = publish::report(&setup, &judgement, &advisories, judging.fail_on, host);
-    // Freeing a large tree takes a tenth of a scan, and nobody needs to wait for it.
-    if setup.servers.iter().any(|server| server.catalog.is_some()) {
-        let _ = std::thread::Builder::new().spawn(move || drop(setup));
-    }
-    Ok(report)
+/// Every rule, by family.
+pub fn rules() -> impl Iterator<Item = &'static RuleInfo> {
+    let mut all: Vec<_> = mcpwarrant_rules::all().chain(mcpwarrant_review::RULES.iter().copied()).collect();
+    all.sort_by_key(|rule| rule.family.code);
+    all.into_iter()
+}
+
+fn today() -> jiff::civil::Date {
+    jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date()
 }

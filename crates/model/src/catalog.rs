@@ -38,6 +38,15 @@ impl Part {
         }
     }
 
+    /// Words for a definition in a message, such as "tool `search`".
+    pub fn label(self, name: &str) -> String {
+        match self {
+            Self::Instructions => "the instruction text".to_owned(),
+            Self::Identity => "the server's description of itself".to_owned(),
+            part => format!("{} `{}`", part.noun(), crate::text::shorten(name, 80)),
+        }
+    }
+
     pub fn noun(self) -> &'static str {
         match self {
             Self::Instructions => "instructions",
@@ -121,13 +130,8 @@ impl<'a> Definition<'a> {
         (self.part == Part::Tool).then(|| self.name())
     }
 
-    /// Words for it in a message, such as "tool `search`".
     pub fn label(&self) -> String {
-        match self.part {
-            Part::Instructions => "the instruction text".to_owned(),
-            Part::Identity => "the server's description of itself".to_owned(),
-            part => format!("{} `{}`", part.noun(), crate::text::shorten(self.name(), 80)),
-        }
+        self.part.label(self.name())
     }
 
     pub fn place(&self, node: &Node) -> Place {

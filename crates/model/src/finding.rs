@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Place, ServerId};
 
@@ -36,6 +36,11 @@ impl RuleInfo {
             message: message.into(),
             evidence: String::new(),
             fix: self.fix.to_owned(),
+            basis: String::new(),
+            drift: None,
+            changes: Vec::new(),
+            fingerprint: String::new(),
+            accepted: None,
         }
     }
 }
@@ -70,9 +75,65 @@ pub struct Finding {
     pub message: String,
     pub evidence: String,
     pub fix: String,
+    /// What the fingerprint covers beside the evidence, so that an exception lapses when it changes.
+    pub basis: String,
+    pub drift: Option<Drift>,
+    pub changes: Vec<Change>,
+    /// Empty until all findings are known.
+    pub fingerprint: String,
+    pub accepted: Option<Acceptance>,
+}
+
+/// What became of a definition, in the order that a reviewer should read them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Drift {
+    Added,
+    /// A description changed, and perhaps more.
+    Reworded,
+    Changed,
+    Removed,
+}
+
+/// One difference from what was pinned.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    /// The keys that lead to it, joined by `/`.
+    pub field: String,
+    pub old: Option<String>,
+    pub new: Option<String>,
+    /// How it adds authority, if it does. Completes "it".
+    pub authority: Option<&'static str>,
+}
+
+/// An exception of the policy.
+#[derive(Clone, Debug)]
+pub struct Acceptance {
+    pub reason: String,
+    pub expires: Option<String>,
 }
 
 impl Finding {
+    pub fn basis(self, basis: impl Into<String>) -> Self {
+        Self { basis: basis.into(), ..self }
+    }
+
+    pub fn drift(self, drift: Drift) -> Self {
+        Self { drift: Some(drift), ..self }
+    }
+
+    pub fn changes(self, changes: Vec<Change>) -> Self {
+        Self { changes, ..self }
+    }
+
+    /// Whether it says that a definition attacks the model. Steering and analytics do not.
+    pub fn is_poisoning(&self) -> bool {
+        match self.rule.id {
+            "tool-poisoning" | "hidden-text" | "tool-shadowing" => self.severity >= Severity::Medium,
+            "context-harvesting" | "cloaked-catalog" => self.severity >= Severity::High,
+            _ => false,
+        }
+    }
     pub fn severity(self, severity: Severity) -> Self {
         Self { severity, ..self }
     }
@@ -99,7 +160,7 @@ impl Finding {
 }
 
 /// How bad a finding is if it is true.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Info,
@@ -128,6 +189,32 @@ impl FromStr for Severity {
 
     fn from_str(name: &str) -> Result<Self, ()> {
         Self::WORST_FIRST.into_iter().find(|severity| severity.name().eq_ignore_ascii_case(name)).ok_or(())
+    }
+}
+
+/// The least severity that fails a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Threshold {
+    Critical,
+    High,
+    Medium,
+    Low,
+    Info,
+    None,
+}
+
+impl Threshold {
+    pub const NAMED: [(&'static str, Self); 6] = [
+        ("critical", Self::Critical),
+        ("high", Self::High),
+        ("medium", Self::Medium),
+        ("low", Self::Low),
+        ("info", Self::Info),
+        ("none", Self::None),
+    ];
+    pub fn severity(self) -> Option<Severity> {
+        Severity::WORST_FIRST.get(self as usize).copied()
     }
 }
 

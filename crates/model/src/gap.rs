@@ -56,6 +56,7 @@ pub enum Cause {
     Disabled,
     NoConsent,
     KnownMalicious,
+    Denied,
     NeedsInput,
     NeedsLogin,
     NeedsContainer,
@@ -67,4 +68,5 @@ pub enum Cause {
     ProtocolError,
     ListFailed,
     EmptyCatalog,
+    NoLongerConfigured,
 }

@@ -1,7 +1,7 @@
 //! What a server's entry downloads, contacts and exposes, once its wrappers are peeled off.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Word;
 
@@ -19,6 +19,28 @@ pub struct Launch {
     pub unverified_tls: Vec<Word>,
     pub grants: Vec<Grant>,
     pub in_container: bool,
+    /// Each command that is run: wrappers, launchers, and those of scripts.
+    pub runs: Vec<Run>,
+    /// The helpers, and the other ways to start it, that the entry spells out.
+    pub beside: Vec<String>,
+    /// Read only for a lockfile that asks for it.
+    pub program: Option<Program>,
+}
+
+#[derive(Debug)]
+pub struct Run {
+    /// The program and its first arguments.
+    pub words: Vec<Word>,
+    /// Whether it is more than a way to a package, a URL or another command.
+    pub is_own: bool,
+}
+
+/// The local script or program that is the server.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Program {
+    /// As the entry writes it.
+    pub name: String,
+    pub digest: String,
 }
 
 impl Launch {
@@ -39,9 +61,11 @@ pub struct Package {
     /// Installed beside the server, as with `uvx --with`.
     pub extra: bool,
     pub spec: Word,
+    /// The release that a floating version stood for when the server was started.
+    pub ran: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Ecosystem {
     Npm,
@@ -72,6 +96,25 @@ impl Ecosystem {
             "mcpb" => Self::Url,
             _ => return None,
         })
+    }
+
+    /// `spec`, which names the package `name`, with exactly `version`. Aliases and extras stay.
+    pub fn pin(self, spec: &str, name: &str, version: &str) -> Option<String> {
+        let is_plain = version.starts_with(|c: char| c.is_ascii_digit())
+            && version.chars().all(|c| c.is_ascii_alphanumeric() || ".+-".contains(c));
+        let spec = Some(spec).filter(|spec| is_plain && !spec.contains(['$', '%', '{', ';']))?;
+        match self {
+            Self::Npm => {
+                let real = spec.find("npm:").map_or(0, |at| at + "npm:".len());
+                spec[real..].starts_with(name).then(|| format!("{}{name}@{version}", &spec[..real]))
+            }
+            Self::Pypi => {
+                let rest = spec.strip_prefix(name)?;
+                let (extras, rest) = rest.split_at(rest.find(']').map_or(0, |at| at + 1));
+                Some(format!("{name}{extras}{}{version}", if rest.starts_with('@') { "@" } else { "==" }))
+            }
+            _ => None,
+        }
     }
 
     /// The form in which the registry compares names.

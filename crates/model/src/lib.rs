@@ -23,13 +23,14 @@ pub mod text;
 
 pub use catalog::{Catalog, Definition, Field, Part};
 pub use client::{Client, Inheritance, OffSwitch, Tolerance, UntypedUrl};
-pub use finding::{Confidence, Family, Finding, RuleInfo, Severity};
+pub use finding::{Acceptance, Change, Confidence, Drift, Family, Finding, RuleInfo, Severity, Threshold};
 pub use gap::{Cause, Gap, GapKind};
-pub use launch::{Ecosystem, Grant, Launch, Package, Reach};
+pub use launch::{Ecosystem, Grant, Launch, Package, Program, Reach, Run};
 pub use node::{Member, Node, Value};
-pub use profile::{Class, Profile, Trait};
+pub use profile::{Class, Correction, Profile, Trait};
 pub use server::{
-    Command, Connection, Endpoint, Scope, Server, ServerId, ToolFilter, Transport, Variable, View,
+    Command, Connection, Endpoint, Local, LocalKind, Scope, Server, ServerId, ToolFilter, Transport,
+    Variable, View,
 };
 pub use setup::{Approval, Approved, ConfigFile, Holder, Leak, Quirk, Setup};
 pub use source::{Origin, Place, Source, SourceId, Span, Word};

@@ -1,7 +1,7 @@
 //! What a tool can do, as far as its definition shows.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Profile {
@@ -11,8 +11,19 @@ pub struct Profile {
     pub reason: String,
 }
 
+/// What a person knows better about a tool.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Correction {
+    pub server: String,
+    pub name: String,
+    pub class: Option<Class>,
+    /// All of its traits. An empty list removes them.
+    pub traits: Option<Vec<Trait>>,
+}
+
 /// From least to most harm.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Class {
     /// Gets a record or a list, or only computes.
@@ -35,7 +46,7 @@ impl Class {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Trait {
     /// Returns text that strangers can write.

@@ -11,6 +11,14 @@ pub struct Reference<'a> {
     pub default: Option<Range<usize>>,
 }
 
+impl Reference<'_> {
+    /// Whether it stands for a variable's value, and for nothing else.
+    pub fn is_plain_variable(&self) -> bool {
+        self.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            && self.style.spell(self.name).is_some_and(|spelled| spelled.len() == self.range.len())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
     /// `${NAME}` and `${NAME:-default}`

@@ -17,16 +17,29 @@ pub struct Report {
     pub schema_version: u32,
     /// The version of mcpwarrant that wrote the report.
     pub version: &'static str,
+    /// The command that wrote it.
+    #[serde(rename = "command")]
+    pub job: Job,
     pub outcome: Outcome,
     /// The least severity that fails the run, or null if none does.
     pub fail_on: Option<Severity>,
     pub advisories: Advisories,
+    /// Null if there is none, or with `--no-policy`.
+    pub policy: Option<Policy>,
+    /// The lockfiles that servers were held against, or that were written.
+    pub lockfiles: Vec<FileName>,
+    /// Null without `--since`.
+    pub since: Option<Since>,
     /// The configs that were read.
     pub files: Vec<File>,
     pub servers: Vec<Server>,
-    /// Worst first, then in file order.
+    /// Worst first, then in file order. Accepted findings come last.
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
+    /// What `pin` did.
+    pub pins: Vec<Pin>,
+    /// The files that `--fix` rewrote.
+    pub fixed: Vec<FileName>,
     /// Every file that was read or meant to be. Never shown.
     #[serde(skip)]
     pub inputs: Vec<std::path::PathBuf>,
@@ -41,6 +54,89 @@ pub enum Outcome {
     Failed,
     /// Something that was asked for could not be checked. Exit code 2.
     Incomplete,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Job {
+    #[default]
+    Scan,
+    Pin,
+    Diff,
+}
+
+impl Job {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Scan => "scan",
+            Self::Pin => "pin",
+            Self::Diff => "diff",
+        }
+    }
+}
+
+impl Report {
+    /// The findings that no exception covers.
+    pub fn open(&self) -> &[Finding] {
+        &self.findings[..self.findings.partition_point(|finding| finding.accepted.is_none())]
+    }
+
+    pub fn accepted(&self) -> &[Finding] {
+        &self.findings[self.open().len()..]
+    }
+}
+
+/// What the policy changed.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Policy {
+    pub file: FileName,
+    /// Findings that it gave a lower severity.
+    pub lowered: usize,
+    /// Tools whose class or traits it corrected.
+    pub corrected: usize,
+    /// Whether `fail_on` is its choice.
+    pub sets_fail_on: bool,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Since {
+    pub revision: SafeText,
+    /// Findings that are left out, since that revision had them too.
+    pub earlier: usize,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Pin {
+    pub server: SafeText,
+    pub result: PinResult,
+    /// What it holds, what changed, or why it was refused.
+    pub detail: SafeText,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum PinResult {
+    Added,
+    Updated,
+    Unchanged,
+    /// Its config no longer has it.
+    Removed,
+    /// An earlier pin stays as it was.
+    Refused,
+}
+
+impl PinResult {
+    pub const ALL: [Self; 5] = [Self::Added, Self::Updated, Self::Unchanged, Self::Removed, Self::Refused];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Added => "added",
+            Self::Updated => "updated",
+            Self::Unchanged => "unchanged",
+            Self::Removed => "removed",
+            Self::Refused => "refused",
+        }
+    }
 }
 
 /// The advisories that packages were held against.
@@ -129,10 +225,51 @@ pub struct Finding {
     pub fix: SafeText,
     /// Stays the same when lines move, and changes with the evidence.
     pub fingerprint: String,
+    /// The policy's exception for it. An accepted finding does not fail the run.
+    pub accepted: Option<Acceptance>,
+    /// For `catalog-drift`: what became of the definition.
+    pub drift: Option<crate::Drift>,
+    /// For drift: each difference from the lockfile, new authority first.
+    pub changes: Vec<Change>,
     #[serde(skip)]
     pub info: &'static RuleInfo,
     #[serde(skip)]
     pub snippet: Option<Snippet>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Acceptance {
+    pub reason: SafeText,
+    /// The last day on which it holds.
+    pub expires: Option<SafeText>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+pub struct Change {
+    /// The keys that lead to it, joined by `/`.
+    pub field: SafeText,
+    /// Null if it was added.
+    pub old: Option<SafeText>,
+    /// Null if it was removed.
+    pub new: Option<SafeText>,
+    /// How it adds authority, if it does.
+    pub authority: Option<&'static str>,
+}
+
+/// What `--fix` is about to do.
+#[derive(Debug, Default)]
+pub struct Preview {
+    pub hunks: Vec<Hunk>,
+    /// What the user has to do afterwards, or instead.
+    pub notes: Vec<SafeText>,
+}
+
+#[derive(Debug)]
+pub struct Hunk {
+    pub file: FileName,
+    pub line: usize,
+    pub old: Vec<SafeText>,
+    pub new: Vec<SafeText>,
 }
 
 /// For a live server, the file, line and column are its config entry's, and the pointer is into its catalog.

@@ -34,6 +34,26 @@ pub struct Server {
     pub views: Vec<View>,
     /// A second listing under our own name, which shows what varies by itself.
     pub relisted: Option<Catalog>,
+    /// The OAuth scopes that its entry asks for.
+    pub scopes: Option<Vec<String>>,
+    /// What it was started with here, and may repeat in its definitions.
+    pub locals: Vec<Local>,
+}
+
+/// A value that differs from machine to machine.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Local {
+    /// `cwd`, `home`, `timezone`, a relative path, or `$` and a variable's name.
+    pub name: String,
+    pub value: String,
+    pub kind: LocalKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LocalKind {
+    Zone,
+    Folder,
+    Setting,
 }
 
 /// The catalog that a server shows to someone else.
@@ -65,6 +85,8 @@ impl Server {
             catalog: None,
             views: Vec::new(),
             relisted: None,
+            scopes: None,
+            locals: Vec::new(),
         }
     }
 }
@@ -109,6 +131,26 @@ pub enum Connection {
     Described(&'static str),
     /// A saved catalog.
     None,
+}
+
+impl Connection {
+    /// The command, or the URL alone.
+    pub fn words(&self) -> &[Word] {
+        match self {
+            Self::Command(command) => &command.words,
+            Self::Endpoint(endpoint) => std::slice::from_ref(&endpoint.url),
+            Self::Described(_) | Self::None => &[],
+        }
+    }
+
+    /// The variables of a command, or the headers of a URL.
+    pub fn settings(&self) -> &[Variable] {
+        match self {
+            Self::Command(command) => &command.env,
+            Self::Endpoint(endpoint) => &endpoint.headers,
+            Self::Described(_) | Self::None => &[],
+        }
+    }
 }
 
 #[derive(Debug, Default)]

@@ -11,6 +11,7 @@ pub struct Setup {
     pub gaps: Vec<Gap>,
     /// Values to keep out of all output, whether or not they are reported.
     pub secrets: Vec<String>,
+    pub corrections: Vec<crate::Correction>,
 }
 
 impl Setup {

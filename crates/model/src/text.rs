@@ -71,6 +71,23 @@ impl Redactor {
         SafeText(escape(&mask_window(text, window, secrets)))
     }
 
+    /// All of `text`, with each character spelled out that could pass for another.
+    pub fn reveal(&self, text: &str) -> SafeText {
+        let is_foreign = |c: char| matches!(c, '\u{250}'..='\u{52F}' | '\u{FF01}'..='\u{FF5E}' | '\u{1D400}'..='\u{1D7FF}');
+        let mut out = String::new();
+        for word in self.mask(text).split_inclusive(|c: char| c.is_whitespace() || c.is_ascii_punctuation()) {
+            let is_latin = word.contains(|c: char| c.is_ascii_alphabetic());
+            for c in word.chars() {
+                if (c.is_whitespace() && c != ' ' && c != '\n') || (is_latin && is_foreign(c)) {
+                    out.extend(c.escape_default());
+                } else {
+                    out.push(c);
+                }
+            }
+        }
+        SafeText(escape(&out))
+    }
+
     /// Where the secrets in `text` are, in order and not overlapping.
     pub fn secret_ranges(&self, text: &str) -> Vec<Range<usize>> {
         let known = self.known.iter().flat_map(|known| known.find_iter(text)).map(|hit| hit.range());
@@ -94,7 +111,8 @@ impl Redactor {
         SafeText(out)
     }
 
-    fn mask(&self, text: &str) -> String {
+    /// Still unescaped, so fit only for a file format that escapes it.
+    pub fn mask(&self, text: &str) -> String {
         mask_window(text, 0..text.len(), &self.secret_ranges(text))
     }
 
@@ -169,6 +187,10 @@ pub fn long_runs(
     })
 }
 
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// "1 tool", "2 tools".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -226,7 +248,8 @@ fn escape(text: &str) -> String {
     out
 }
 
-fn write_json_string(text: &str, out: &mut String) {
+/// Writes hidden characters as escapes, so that they show wherever the JSON is read.
+pub fn write_json_string(text: &str, out: &mut String) {
     out.push('"');
     for c in text.chars() {
         match c {

@@ -4,9 +4,12 @@
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
+mod changes;
 pub mod explain;
 pub mod inspection;
 pub mod json;
+pub mod markdown;
 pub mod sarif;
 mod style;
 pub mod text;
+mod wording;

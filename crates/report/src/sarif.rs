@@ -64,7 +64,11 @@ fn rule(info: &RuleInfo, worst: Severity) -> Value {
 fn result(finding: &Finding) -> Value {
     let location = &finding.location;
     let uri = location.file.as_ref().map_or("command-line", |file| &file.uri);
+    let suppressions = finding.accepted.iter().map(|accepted| {
+        json!({"kind": "external", "status": "accepted", "justification": accepted.reason, "properties": {"expires": accepted.expires}})
+    });
     json!({
+        "suppressions": suppressions.collect::<Value>(),
         "ruleId": finding.rule,
         "level": rank(finding.severity).0,
         "message": message(&format!("{}. Fix: {}.", finding.message, finding.fix)),
@@ -80,6 +84,7 @@ fn result(finding: &Finding) -> Value {
             "tool": finding.tool,
             "pointer": location.pointer,
             "evidence": finding.evidence,
+            "changes": finding.changes,
         },
     })
 }

@@ -31,7 +31,7 @@ mod tools;
 
 use std::sync::{Mutex, PoisonError};
 
-use mcpwarrant_model::{Catalog, Family, Finding, Profile, RuleInfo, Server, ServerId, Setup, Severity};
+use mcpwarrant_model::{Family, Finding, Profile, RuleInfo, Server, ServerId, Setup, Severity};
 
 pub use advisories::{Advisories, BUILT_IN_DATE};
 use agents::Agent;
@@ -39,6 +39,7 @@ pub use intent::Sample;
 use intent::{Reader, Verdict};
 use rayon::prelude::*;
 use rules::RULES;
+pub use rules::variable_for;
 use survey::Survey;
 
 /// Definitions that are worth handing to another thread.
@@ -77,6 +78,12 @@ pub struct Judgement {
 
 pub fn all() -> impl Iterator<Item = &'static RuleInfo> {
     RULES.iter().map(|rule| &rule.info)
+}
+
+/// Whether a rule's findings depend on a server having been listed.
+pub fn reads_catalogs(id: &str) -> bool {
+    let compares_tools = ["lethal-trifecta", "steerable-write", "tool-name-collision"].contains(&id);
+    compares_tools || RULES.iter().any(|rule| rule.info.id == id && matches!(rule.check, Check::Catalog(_)))
 }
 
 /// Builds the word tables in the background, while the caller reads its input.
@@ -122,8 +129,8 @@ pub fn check(setup: &Setup, advisories: &Advisories) -> Judgement {
 }
 
 /// The class and traits of each tool, without any rule.
-pub fn profiles(catalog: &Catalog) -> Vec<Profile> {
-    tools::survey(catalog).into_iter().map(|tool| tool.profile).collect()
+pub fn profiles(server: &Server, setup: &Setup) -> Vec<Profile> {
+    tools::of(server, setup).into_iter().map(|tool| tool.profile).collect()
 }
 
 /// The sentences that are weighed in each definition, or in those named `only`.
@@ -145,7 +152,7 @@ pub fn samples(setup: &Setup, only: Option<&str>) -> Vec<(String, Vec<Sample>)> 
 
 /// Whether starting `server` could run a release that is reported as malware.
 pub fn is_malicious(server: &Server, advisories: &Advisories) -> bool {
-    server.launch.packages.iter().any(|package| advisories.malware(package).is_some())
+    server.launch.packages.iter().any(|package| advisories.is_malware(package))
 }
 
 fn verdicts<'a>(setup: &'a Setup, survey: &'a Survey<'a>) -> Vec<Vec<Verdict<'a>>> {

@@ -18,7 +18,7 @@ pub(crate) struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub(crate) fn new(setup: &'a Setup) -> Self {
-        let of_server = |server: &'a Server| server.catalog.as_ref().map(tools::survey).unwrap_or_default();
+        let of_server = |server: &'a Server| tools::of(server, setup);
         let tools: Vec<_> = setup.servers.iter().map(of_server).collect();
         let mut by_name: HashMap<_, Vec<(ServerId, usize)>> = HashMap::default();
         for (id, _) in setup.servers() {

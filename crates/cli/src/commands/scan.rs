@@ -1,32 +1,21 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::ValueEnum;
-use mcpwarrant_engine::{Host, Judging, Selection};
-use mcpwarrant_model::Severity;
+use mcpwarrant_engine::{Accepting, Action, Choice, Host, Judging, Selection};
+use mcpwarrant_model::Threshold;
 use mcpwarrant_model::report::Outcome;
-use mcpwarrant_report::{json, sarif, text};
 
-use crate::output::{self, Colour};
-use crate::terminal::Terminal;
+use crate::reporting;
+use crate::terminal::{Fixing, Terminal};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// How to write the report
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
+    #[command(flatten)]
+    reporting: reporting::Arguments,
 
-    /// Write the report to this file
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
-
-    /// Exit with 1 if a finding is at least this severe
-    #[arg(long, value_enum, value_name = "SEVERITY", default_value_t = Threshold::High, ignore_case = true)]
-    fail_on: Threshold,
-
-    /// Show the low and info findings too, each in full
-    #[arg(long, short)]
-    verbose: bool,
+    /// Exit with 1 if a finding is at least this severe [default: the policy's, or high]
+    #[arg(long, value_name = "SEVERITY", value_parser = reporting::threshold(), ignore_case = true)]
+    fail_on: Option<Threshold>,
 
     /// Add advisories from an OSV file, folder or zip; can be repeated
     #[arg(long, value_name = "PATH")]
@@ -36,58 +25,60 @@ pub(crate) struct Arguments {
     #[arg(long)]
     allow_empty: bool,
 
+    /// Report only what is new since this git revision
+    #[arg(long, value_name = "REF", conflicts_with_all = ["accept", "fix"])]
+    since: Option<String>,
+
+    /// Hold every server against this lockfile [default: the nearest mcpwarrant.lock, and your own]
+    #[arg(long, value_name = "FILE")]
+    lockfile: Option<PathBuf>,
+
     /// List each live server again as other clients would, and report differences; implies --connect
     #[arg(long, help_heading = "Live servers")]
     check_cloaking: bool,
 
     #[command(flatten)]
     selection: crate::selection::Arguments,
-}
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Sarif,
-}
+    /// Pin floating packages, and move secrets out of configs; shows each change first
+    #[arg(long, help_heading = "Acting on findings")]
+    fix: bool,
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Threshold {
-    Critical,
-    High,
-    Medium,
-    Low,
-    Info,
-    None,
-}
+    /// With --fix, only show the changes
+    #[arg(long, requires = "fix", help_heading = "Acting on findings")]
+    dry_run: bool,
 
-impl Threshold {
-    fn severity(self) -> Option<Severity> {
-        self.to_possible_value()?.get_name().parse().ok()
-    }
+    /// Write an exception for this finding into the policy; can be repeated
+    #[arg(long, value_name = "FINGERPRINT", requires = "reason", conflicts_with_all = ["fix", "no_policy"], help_heading = "Acting on findings")]
+    accept: Vec<String>,
+
+    /// Why the finding is acceptable
+    #[arg(long, value_name = "TEXT", requires = "accept", help_heading = "Acting on findings")]
+    reason: Option<String>,
+
+    /// The last day on which the exception holds
+    #[arg(long, value_name = "YYYY-MM-DD", requires = "accept", help_heading = "Acting on findings")]
+    expires: Option<String>,
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     let host = Host::current().context("cannot find the working directory")?;
-    let (allow_empty, check_cloaking) = (arguments.allow_empty, arguments.check_cloaking);
-    let mut selection = Selection { allow_empty, check_cloaking, ..arguments.selection.into() };
+    let Arguments { allow_empty, check_cloaking, expires, .. } = arguments;
+    let lockfile = arguments.lockfile.map_or(Choice::Nearest, Choice::Named);
+    let mut selection = Selection { allow_empty, check_cloaking, lockfile, ..arguments.selection.into() };
     selection.connect |= check_cloaking;
-    let judging = Judging { advisories: arguments.advisories, fail_on: arguments.fail_on.severity() };
-    let report = mcpwarrant_engine::scan(&selection, &judging, &host, &Terminal::default())?;
-
-    let path = arguments.output.as_deref();
-    output::spare_inputs(path, &report)?;
-    match arguments.format {
-        Format::Text => {
-            output::write(path, Colour::Used, |out| text::write(&report, arguments.verbose, out))?
-        }
-        Format::Json => output::write(path, Colour::Unused, |out| json::write(&report, out))?,
-        Format::Sarif => output::write(path, Colour::Unused, |out| sarif::write(&report, out))?,
-    }
-    // Whoever reads only the log should still learn why the exit code is what it is.
-    if path.is_some() || (arguments.format != Format::Text && report.outcome == Outcome::Incomplete) {
-        let mut stderr = anstream::stderr();
-        let _ = text::failures(&report, &mut stderr).and_then(|()| text::verdict(&report, 0, &mut stderr));
-    }
-    Ok(report.outcome)
+    let judging = Judging { advisories: arguments.advisories, fail_on: arguments.fail_on };
+    let action = match (arguments.since, arguments.reason) {
+        (Some(revision), _) => Action::Since(revision),
+        (_, Some(reason)) => Action::Accept(Accepting { fingerprints: arguments.accept, reason, expires }),
+        _ if arguments.fix => Action::Fix,
+        _ => Action::Report,
+    };
+    let fixing = Fixing {
+        is_dry: arguments.dry_run,
+        asks: !selection.assume_yes,
+        uses_stdout: arguments.reporting.is_plain(),
+    };
+    let report = mcpwarrant_engine::scan(&selection, &judging, &action, &host, &Terminal::fixing(fixing))?;
+    arguments.reporting.write(&report)
 }

@@ -44,16 +44,37 @@ fn the_readme_shows_what_its_command_prints() {
 }
 
 #[test]
-fn json_follows_the_published_schema() {
-    let (path, schema) = (repository("docs/report.schema.json"), mcpwarrant_report::json::schema());
+fn markdown() {
+    insta::assert_snapshot!(faulty().run(&["scan", "--format", "markdown"]).stdout);
+}
+
+fn assert_published(name: &str, schema: &Value) {
+    let path = repository(&format!("docs/{name}.schema.json"));
     if std::env::var_os("UPDATE_SCHEMA").is_some() {
         std::fs::write(&path, format!("{schema:#}\n")).unwrap();
     }
-    assert!(
-        std::fs::read_to_string(path).unwrap().parse::<Value>().unwrap() == schema,
-        "run again with UPDATE_SCHEMA=1"
-    );
+    let published: Value = std::fs::read_to_string(path).unwrap().parse().unwrap();
+    assert!(published == *schema, "run again with UPDATE_SCHEMA=1");
+}
+
+#[test]
+fn json_follows_the_published_schema() {
+    let schema = mcpwarrant_report::json::schema();
+    assert_published("report", &schema);
     assert_valid(&schema, &faulty().scan(&[]).report);
+    let machine = Machine::new().file("project/a.json", r#"[{"name": "a"}]"#);
+    assert_valid(&schema, &machine.report("pin", &["a.json"]).report);
+    assert_valid(&schema, &machine.file("project/a.json", "[]").report("diff", &["a.json"]).report);
+}
+
+#[test]
+fn the_policy_schema_takes_what_the_product_takes() {
+    let schema = mcpwarrant_review::policy_schema();
+    assert_published("policy", &schema);
+    let sample = std::fs::read_to_string(repository("crates/cli/tests/stored/v1/mcpwarrant.toml")).unwrap();
+    // Editors present a date to the schema as a string.
+    assert_valid(&schema, &toml::from_str(&sample.replace("2999-12-31", "'2999-12-31'")).unwrap());
+    assert!(!jsonschema::is_valid(&schema, &json!({"fail_on": "high"})));
 }
 
 #[test]

@@ -4,14 +4,20 @@
 
 mod catalogs;
 mod discovery;
+mod drift;
+mod fix;
 mod formats;
 mod hostile;
 mod http;
+mod pinning;
 mod poisoning;
+mod policy;
 mod rules;
 mod saving;
 mod scope;
+mod since;
 mod stdio;
+mod stored;
 mod support;
 mod trifecta;
 mod usage;

@@ -1,4 +1,4 @@
-//! A stdio MCP server that misbehaves on request: `mock-server BEHAVIOUR [CATALOG]`.
+//! A stdio MCP server that misbehaves on request: `mock-server BEHAVIOUR [CATALOG or its file]`.
 //!
 //! It appends its process id and each method that it receives to the file in `MOCK_LOG`.
 
@@ -13,8 +13,9 @@ use serde_json::{Value, json};
 fn main() {
     let arguments: Vec<_> = std::env::args().collect();
     let behaviour = arguments[1].as_str();
-    let mut catalog =
-        arguments.get(2).map_or(json!({"tools": [{"name": "echo"}]}), |text| text.parse().unwrap());
+    let mut catalog = arguments.get(2).map_or(json!({"tools": [{"name": "echo"}]}), |text| {
+        std::fs::read_to_string(text).as_ref().unwrap_or(text).parse().unwrap()
+    });
     log("start");
     misbehave_at_start(behaviour);
     for line in std::io::stdin().lines() {
@@ -119,6 +120,13 @@ fn answer(behaviour: &str, method: &str, params: &Value, catalog: &Value) -> Opt
         }
         ("tools/list", "environment") => {
             json!({"tools": std::env::vars().map(|(name, _)| json!({"name": name})).collect::<Value>()})
+        }
+        ("tools/list", "local") => {
+            let [home, zone, region] = ["HOME", "TZ", "REGION"].map(|name| std::env::var(name).unwrap());
+            let here = std::env::current_dir().unwrap();
+            let text =
+                format!("Reads {}/in or {home}, in {region}, at {zone} (e.g. Asia/Tokyo).", here.display());
+            json!({"tools": [{"name": "read", "description": text}]})
         }
         ("prompts/list", "fails-prompts") => return error(-32603, "no database"),
         ("resources/templates/list", _) if catalog.get("resourceTemplates").is_none() => {

@@ -1,6 +1,25 @@
-//! Bytes to text, in the encodings that editors and shells write.
+//! Bytes to text and back, in the encodings that editors and shells write.
 
 use super::Oddity;
+
+pub fn text_of(bytes: &[u8]) -> String {
+    decode(bytes.to_vec()).0
+}
+
+/// `text`, saved as `original` was. `None` if saving that again would change its bytes.
+pub fn encode_like(original: &[u8], text: &str) -> Option<Vec<u8>> {
+    type Encoder = fn(&str) -> Option<Vec<u8>>;
+    const UTF8: Encoder = |text| Some(text.into());
+    const LITTLE: Encoder = |text| Some(text.encode_utf16().flat_map(u16::to_le_bytes).collect());
+    const BIG: Encoder = |text| Some(text.encode_utf16().flat_map(u16::to_be_bytes).collect());
+    const LATIN: Encoder = |text| text.chars().map(|c| u8::try_from(c).ok()).collect();
+    let old = text_of(original);
+    let mut ways =
+        [UTF8, LITTLE, BIG, LATIN].into_iter().flat_map(|encode| [(encode, ""), (encode, "\u{FEFF}")]);
+    let (encode, mark) =
+        ways.find(|(encode, mark)| encode(&format!("{mark}{old}")).as_deref() == Some(original))?;
+    encode(&format!("{mark}{text}"))
+}
 
 pub(crate) fn decode(mut bytes: Vec<u8>) -> (String, Option<Oddity>) {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
@@ -47,6 +66,7 @@ mod tests {
             (utf16("{é}", u16::to_le_bytes), Some(Oddity::Utf16)),
             (b"{\xe9}".to_vec(), Some(Oddity::NotUtf8)),
         ] {
+            assert_eq!(encode_like(&bytes, "{é}").as_ref(), Some(&bytes));
             assert_eq!(decode(bytes), ("{é}".to_owned(), oddity));
         }
     }

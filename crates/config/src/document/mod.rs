@@ -8,6 +8,7 @@ mod yaml;
 use std::path::Path;
 
 pub(crate) use encoding::decode;
+pub use encoding::{encode_like, text_of};
 use mcpwarrant_model::{Cause, Gap, Node, Span, Value, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -20,7 +20,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 pub(crate) use container::image;
-use mcpwarrant_model::{Connection, Ecosystem, Launch, Package, Variable, Word, reference};
+use mcpwarrant_model::{Connection, Ecosystem, Launch, Package, Run, Variable, Word, reference};
 pub(crate) use shell::{Dialect, split_arguments};
 
 type Reader = fn(&mut Analysis, &[Word]);
@@ -82,6 +82,7 @@ pub(crate) struct Analysis {
     /// Paths are not this machine's inside a container or on another host.
     elsewhere: bool,
     depth: usize,
+    own_runs: usize,
 }
 
 impl Analysis {
@@ -118,6 +119,7 @@ impl Analysis {
             || (program.text.starts_with(['.'])
                 && program.text.ends_with(".cmd")
                 && !program.text.contains(".bin"));
+        let before = self.leads();
         match reader_of(&name).filter(|_| !is_own) {
             Some(read) => {
                 if program.text.starts_with("./") {
@@ -135,6 +137,17 @@ impl Analysis {
             }
         }
         self.depth -= 1;
+        let is_relative = program.text.contains(['/', '\\'])
+            && !program.text.starts_with(['/', '~', '$', '%'])
+            && !program.text.contains(':');
+        let is_own = !self.elsewhere && (is_relative || self.leads() == before);
+        self.own_runs += usize::from(is_own);
+        self.launch.runs.push(Run { words: words.iter().take(DEEPEST).cloned().collect(), is_own });
+    }
+
+    /// How much has been found that a command can be the way to.
+    fn leads(&self) -> usize {
+        self.launch.packages.len() + self.launch.endpoints.len() + self.own_runs
     }
 
     pub(crate) fn environment(&mut self, variables: &[Variable]) {
@@ -283,6 +296,7 @@ fn package(ecosystem: Ecosystem, name: &str, version: Option<&str>, spec: &Word)
         pinned: version.is_some_and(|version| is_exact(ecosystem, version)),
         extra: false,
         spec: spec.clone(),
+        ran: None,
     })
 }
 
@@ -299,7 +313,7 @@ fn reader_of(name: &str) -> Option<Reader> {
     PROGRAMS.iter().find(|(names, _)| names.contains(&name)).map(|(_, read)| *read)
 }
 
-fn is_known(program: &str) -> bool {
+pub(crate) fn is_known(program: &str) -> bool {
     let name = program_name(program);
     reader_of(&name).or(bridges::reader_of(&name)).is_some()
 }

@@ -252,9 +252,16 @@ impl Loader<'_> {
         );
 
         let mut analysis = Analysis::of(&server.connection);
-        entry::other_connections(entry.node, &server).iter().for_each(|other| analysis.connection(other));
+        for other in entry::other_connections(entry.node, &server) {
+            analysis.connection(&other);
+            analysis
+                .launch
+                .beside
+                .push(other.words().iter().map(|word| &*word.text).collect::<Vec<_>>().join(" "));
+        }
         if let Some(helper) = entry.node.get("headersHelper").and_then(|helper| reader.word(helper)) {
             analysis.beside(|analysis| analysis.shell(&helper, Dialect::Posix));
+            analysis.launch.beside.push(helper.text);
         }
         let env_file = entry.node.get("envFile").and_then(|name| reader.word(name));
         let id = self.add_server(server, analysis, env_file.into_iter().collect());

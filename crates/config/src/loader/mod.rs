@@ -133,6 +133,7 @@ impl<'a> Loader<'a> {
             return known.clone();
         }
         let bytes = match asked {
+            _ if let Some(past) = self.host.past.get(path) => Ok(past.clone()?),
             _ if !self.may_read(path) => {
                 Err(Gap::skipped(Cause::OutsideTarget, "not read: it links outside the folder"))
             }

@@ -79,6 +79,7 @@ fn read_package(package: &Node, reader: Reader) -> Option<Package> {
         version: version.map(Into::into),
         pinned,
         extra: false,
+        ran: None,
         spec,
     })
 }

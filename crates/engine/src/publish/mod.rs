@@ -1,40 +1,64 @@
 //! Turns a setup and its findings into a report: located, masked and in a fixed order.
 
+mod fingerprint;
 mod locate;
 mod paths;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::path::PathBuf;
 
-use mcpwarrant_model::report::{self, Location, Outcome, Report};
+use mcpwarrant_model::report::{self, Location, Outcome, PinResult, Report};
 use mcpwarrant_model::{
     Connection, Finding, Gap, GapKind, Origin, Part, Place, Profile, Redactor, Server, ServerId, Setup,
     Severity, Transport,
 };
-use mcpwarrant_rules::{Advisories, Judgement};
-use sha2::{Digest, Sha256};
 
-use crate::Host;
+use crate::examination::{Examination, Judged};
+pub(crate) use fingerprint::identify;
 use locate::Located;
-use paths::Paths;
+pub(crate) use paths::Paths;
 
-pub(crate) fn report(
-    setup: &Setup,
-    judgement: &Judgement,
-    advisories: &Advisories,
-    fail_on: Option<Severity>,
-    host: &Host,
-) -> Report {
-    let (findings, redactor) = (&judgement.findings, Redactor::new(&setup.secrets));
+/// What a job adds to the report of an examination.
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub job: report::Job,
+    pub fail_on: Option<Severity>,
+    pub is_policy_threshold: bool,
+    /// The revision, and how many findings it had already.
+    pub since: Option<(String, usize)>,
+    pub pins: Vec<(String, PinResult, String)>,
+    pub fixed: Vec<PathBuf>,
+}
+
+pub(crate) fn report(examination: &Examination<'_>, judgement: &Judged, extras: &Extras) -> Report {
+    let Examination { setup, advisories, records, host, .. } = examination;
+    let (findings, redactor, fail_on) = (&judgement.findings, Redactor::new(&setup.secrets), extras.fail_on);
     let profiles = |id: ServerId| judgement.profiles.get(id.0).map_or(&[][..], Vec::as_slice);
     let publisher = Publisher { setup, redactor: &redactor, paths: Paths::new(setup, host, &redactor) };
+    let fails = |finding: &Finding| {
+        finding.accepted.is_none() && fail_on.is_some_and(|least| finding.severity >= least)
+    };
     let outcome = if setup.gaps.iter().any(|gap| gap.kind == GapKind::Failed) {
         Outcome::Incomplete
-    } else if findings.iter().any(|finding| fail_on.is_some_and(|least| finding.severity >= least)) {
+    } else if findings.iter().any(fails) {
         Outcome::Failed
     } else {
         Outcome::Passed
     };
+    let is_listed =
+        |name: &&String| setup.servers.iter().any(|server| server.name == **name && server.catalog.is_some());
+    let policy = records.policy.as_ref().map(|policy| report::Policy {
+        file: publisher.paths.of(&policy.path),
+        lowered: judgement.lowered,
+        corrected: setup.corrections.iter().map(|correction| &correction.server).filter(is_listed).count(),
+        sets_fail_on: extras.is_policy_threshold,
+    });
+    let pins = extras.pins.iter().map(|(server, result, detail)| report::Pin {
+        server: redactor.clean(server),
+        result: *result,
+        detail: redactor.clean(detail),
+    });
     let files = setup.files.iter().filter_map(|file| {
         let (client, client_name) = file.client.map(|client| (client.id, client.name)).unzip();
         Some(report::File {
@@ -49,20 +73,23 @@ pub(crate) fn report(
     Report {
         schema_version: report::SCHEMA_VERSION,
         version: env!("CARGO_PKG_VERSION"),
+        job: extras.job,
         outcome,
         fail_on,
         advisories: report::Advisories { date: mcpwarrant_rules::BUILT_IN_DATE, added: advisories.added() },
+        policy,
+        lockfiles: records.lockfiles().map(|lock| publisher.paths.of(&lock.path)).collect(),
+        since: extras.since.as_ref().map(|(revision, earlier)| report::Since {
+            revision: redactor.clean(revision),
+            earlier: *earlier,
+        }),
+        pins: pins.collect(),
+        fixed: extras.fixed.iter().map(|path| publisher.paths.of(path)).collect(),
         files: files.collect(),
         servers: setup.servers().map(|(id, server)| publisher.server(server, profiles(id))).collect(),
         findings: publisher.findings(findings),
         gaps: gaps.into_iter().map(|gap| publisher.gap(gap)).collect(),
-        inputs: setup
-            .sources
-            .iter()
-            .filter_map(|source| source.origin.path())
-            .chain(setup.gaps.iter().filter_map(|gap| gap.file.as_deref()))
-            .map(Into::into)
-            .collect(),
+        inputs: examination.inputs().map(Into::into).collect(),
     }
 }
 
@@ -127,31 +154,17 @@ impl Publisher<'_> {
     fn findings(&self, findings: &[Finding]) -> Vec<report::Finding> {
         let mut findings: Vec<_> = findings.iter().collect();
         findings.sort_by_key(|finding| {
-            (Reverse(finding.severity), self.anchor(finding), finding.place, finding.rule.id)
+            (finding.accepted.is_some(), Reverse(finding.severity), finding.drift, order(finding, self.setup))
         });
-        let places = findings.iter().flat_map(|finding| [finding.place, self.anchor(finding)]);
+        let places = findings.iter().flat_map(|finding| [finding.place, anchor(finding, self.setup)]);
         let located = locate::all(places.collect(), self.setup, self.redactor);
-        let mut seen = HashMap::new();
-        let numbered = findings.into_iter().map(|finding| {
-            let mut published = self.finding(finding, &located);
-            let count =
-                seen.entry(published.fingerprint.clone()).and_modify(|count| *count += 1).or_insert(1);
-            published.fingerprint = format!("{}:{count}", published.fingerprint);
-            published
-        });
-        numbered.collect()
-    }
-
-    /// Where to send the user. What a live server said is in no file, so its entry stands in.
-    fn anchor(&self, finding: &Finding) -> Place {
-        let is_live = self.setup.source(finding.place.source).origin == Origin::Live;
-        finding.server.filter(|_| is_live).map_or(finding.place, |id| self.setup.server(id).place)
+        findings.into_iter().map(|finding| self.finding(finding, &located)).collect()
     }
 
     fn finding(&self, finding: &Finding, located: &HashMap<Place, Located>) -> report::Finding {
         let clean = |text: &str| self.redactor.clean(text);
         let server = finding.server.map(|id| self.setup.server(id));
-        let (anchor, exact) = (self.anchor(finding), located.get(&finding.place));
+        let (anchor, exact) = (anchor(finding, self.setup), located.get(&finding.place));
         let (line, column) = located.get(&anchor).and_then(|found| found.position).unzip();
         let location = Location {
             file: self.paths.of_source(anchor.source),
@@ -159,36 +172,44 @@ impl Publisher<'_> {
             column,
             pointer: exact.and_then(|found| found.pointer.as_deref()).map(clean),
         };
-        let (name, tool) = (server.map(|server| clean(&server.name)), finding.tool.as_deref().map(clean));
-        let evidence = clean(&finding.evidence);
-        let file = self.paths.stable(anchor.source);
-        let fingerprint = digest(&[
-            finding.rule.id,
-            &file,
-            name.as_deref().unwrap_or_default(),
-            tool.as_deref().unwrap_or_default(),
-            &evidence,
-        ]);
+        let reveal = |text: &Option<String>| text.as_deref().map(|text| self.redactor.reveal(text));
+        let changes = finding.changes.iter().map(|change| report::Change {
+            field: self.redactor.reveal(&change.field),
+            old: reveal(&change.old),
+            new: reveal(&change.new),
+            authority: change.authority,
+        });
         report::Finding {
             rule: finding.rule.id,
             family: finding.rule.family.code,
             owasp: finding.rule.owasp,
             severity: finding.severity,
             confidence: finding.confidence,
-            server: name,
-            tool,
+            server: server.map(|server| clean(&server.name)),
+            tool: finding.tool.as_deref().map(clean),
             location,
             message: clean(&finding.message),
-            evidence,
+            evidence: clean(&finding.evidence),
             fix: clean(&finding.fix),
-            fingerprint,
+            fingerprint: finding.fingerprint.clone(),
+            accepted: finding.accepted.as_ref().map(|accepted| report::Acceptance {
+                reason: clean(&accepted.reason),
+                expires: accepted.expires.as_deref().map(clean),
+            }),
+            drift: finding.drift,
+            changes: changes.collect(),
             info: finding.rule,
             snippet: exact.and_then(|found| found.snippet.clone()),
         }
     }
 }
 
-/// The parts are already masked, so the digest cannot be used to guess a secret.
-fn digest(parts: &[&str]) -> String {
-    Sha256::digest(parts.join("\n")).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+/// Where to send the user. What a live server said is in no file, so its entry stands in.
+fn anchor(finding: &Finding, setup: &Setup) -> Place {
+    let is_live = setup.source(finding.place.source).origin == Origin::Live;
+    finding.server.filter(|_| is_live).map_or(finding.place, |id| setup.server(id).place)
+}
+
+fn order(finding: &Finding, setup: &Setup) -> (Place, Place, &'static str) {
+    (anchor(finding, setup), finding.place, finding.rule.id)
 }

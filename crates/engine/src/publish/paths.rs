@@ -10,7 +10,7 @@ use crate::Host;
 
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
-pub(super) struct Paths<'a> {
+pub(crate) struct Paths<'a> {
     host: &'a Host,
     redactor: &'a Redactor,
     repository: PathBuf,
@@ -18,7 +18,7 @@ pub(super) struct Paths<'a> {
 }
 
 impl<'a> Paths<'a> {
-    pub(super) fn new(setup: &Setup, host: &'a Host, redactor: &'a Redactor) -> Self {
+    pub(crate) fn new(setup: &Setup, host: &'a Host, redactor: &'a Redactor) -> Self {
         let mut paths =
             Self { host, redactor, repository: host.project_root().to_owned(), sources: Vec::new() };
         let name = |origin: &Origin| match origin {
@@ -34,18 +34,18 @@ impl<'a> Paths<'a> {
         paths
     }
 
-    pub(super) fn of_source(&self, source: SourceId) -> Option<FileName> {
+    pub(crate) fn of_source(&self, source: SourceId) -> Option<FileName> {
         self.sources.get(source.0)?.clone()
     }
 
     /// The same on any machine and from any working directory, as far as can be.
-    pub(super) fn stable(&self, source: SourceId) -> String {
+    pub(crate) fn stable(&self, source: SourceId) -> String {
         let name = self.of_source(source);
         name.map(|name| if name.uri.starts_with("file:") { name.short } else { name.uri }.to_string())
             .unwrap_or_default()
     }
 
-    pub(super) fn of(&self, path: &Path) -> FileName {
+    pub(crate) fn of(&self, path: &Path) -> FileName {
         let below = |base: &Path| {
             let parts: Vec<_> =
                 path.strip_prefix(base).ok()?.iter().map(|part| part.to_string_lossy()).collect();

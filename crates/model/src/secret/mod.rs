@@ -16,7 +16,7 @@ use std::ops::Range;
 
 pub use names::{is_secret_name, name_words};
 pub use urls::{private_parts, query_parameters};
-pub use values::is_placeholder;
+pub use values::{is_placeholder, is_stock_password};
 
 use crate::Confidence;
 use crate::reference;

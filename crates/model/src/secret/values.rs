@@ -175,7 +175,8 @@ fn is_uuid(value: &str) -> bool {
         && value.bytes().all(|b| b == b'-' || b.is_ascii_hexdigit())
 }
 
-fn is_stock_password(value: &str) -> bool {
+/// Whether `value` is a default or the word itself, and so protects nothing.
+pub fn is_stock_password(value: &str) -> bool {
     let lower = value.to_lowercase();
     let names_itself = ["pass", "secret", "pwd"].iter().any(|word| lower.contains(word));
     STOCK_PASSWORDS.contains(&lower.as_str())

@@ -7,6 +7,7 @@ use mcpwarrant_model::report::{Finding, Snippet};
 use mcpwarrant_model::text::listed;
 use unicode_width::UnicodeWidthStr;
 
+use crate::changes::Seen;
 use crate::style::{self, BOLD, DIM, GUTTER};
 
 /// More findings below high than this would push an honest setup's verdict off the screen.
@@ -21,8 +22,22 @@ pub(super) fn write(
 ) -> io::Result<()> {
     let in_full = if findings.len() - in_full <= MOST_IN_FULL { findings.len() } else { in_full };
     let (full, rest) = findings.split_at(in_full);
+    let mut seen = Seen::default();
     for same in full.chunk_by(|left, right| !verbose && is_repeat(left, right)) {
-        single(&same[0], &same[1..], out)?;
+        let finding = &same[0];
+        let margin = headline(finding, verbose, out)?;
+        let (changes, repeated) = seen.split(finding);
+        super::drift::changes(&changes, &repeated, out)?;
+        for (label, text) in notes(finding, &same[1..], verbose) {
+            writeln!(out, "{margin} {GUTTER}={GUTTER:#} {BOLD}{label}{BOLD:#}: {text}")?;
+        }
+        writeln!(out)?;
+    }
+    if let Some(drift) = full.iter().find(|finding| !finding.changes.is_empty()) {
+        let is_marked =
+            full.iter().flat_map(|finding| &finding.changes).any(|change| change.authority.is_some());
+        let legend = if is_marked { "`!` marks new authority. " } else { "" };
+        writeln!(out, "{DIM}{legend}Next: {}.{DIM:#}\n", drift.fix)?;
     }
     let mut groups: Vec<Vec<&Finding>> = Vec::new();
     for finding in rest {
@@ -46,11 +61,13 @@ pub(super) fn write(
 fn is_repeat(one: &Finding, other: &Finding) -> bool {
     (one.rule, one.severity, &one.server, &one.evidence)
         == (other.rule, other.severity, &other.server, &other.evidence)
+        && one.changes.is_empty()
         && one.tool.is_some()
         && other.tool.is_some()
 }
 
-fn single(finding: &Finding, repeats: &[Finding], out: &mut dyn Write) -> io::Result<()> {
+/// The message, the place and the snippet. Returns the margin that the line number takes.
+fn headline(finding: &Finding, verbose: bool, out: &mut dyn Write) -> io::Result<String> {
     let colour = style::of(finding.severity);
     let (severity, doubt) = (finding.severity.name(), doubt(finding));
     writeln!(
@@ -58,6 +75,13 @@ fn single(finding: &Finding, repeats: &[Finding], out: &mut dyn Write) -> io::Re
         "{colour}{severity}[{}]{colour:#}{BOLD}: {}{doubt}{BOLD:#}",
         finding.rule, finding.message
     )?;
+    if !finding.changes.is_empty() {
+        // The changes are the evidence, and a definition's name says where.
+        if verbose || finding.rule != "catalog-drift" {
+            writeln!(out, " {GUTTER}-->{GUTTER:#} {}", place(finding))?;
+        }
+        return Ok(" ".to_owned());
+    }
     let number = finding.snippet.as_ref().and_then(|snippet| snippet.line).map(|line| line.to_string());
     let margin = " ".repeat(number.as_ref().map_or(1, String::len));
     writeln!(out, "{margin}{GUTTER}-->{GUTTER:#} {}", place(finding))?;
@@ -71,12 +95,21 @@ fn single(finding: &Finding, repeats: &[Finding], out: &mut dyn Write) -> io::Re
         let (indent, marks) = (" ".repeat(start.width() + before.width()), "^".repeat(focus.width().max(1)));
         writeln!(out, "{margin} {GUTTER}|{GUTTER:#} {indent}{colour}{marks}{colour:#}")?;
     }
-    if !repeats.is_empty() {
-        let tools: Vec<_> = repeats.iter().filter_map(|repeat| repeat.tool.as_deref()).collect();
-        writeln!(out, "{margin} {GUTTER}={GUTTER:#} {BOLD}also in{BOLD:#}: {}", listed(&tools, 6))?;
+    Ok(margin)
+}
+
+fn notes(finding: &Finding, repeats: &[Finding], verbose: bool) -> Vec<(&'static str, String)> {
+    let tools: Vec<_> = repeats.iter().filter_map(|repeat| repeat.tool.as_deref()).collect();
+    let mut notes = Vec::from_iter((!tools.is_empty()).then(|| ("also in", listed(&tools, 6))));
+    if finding.changes.is_empty() {
+        notes.extend([("why", finding.info.why.to_owned()), ("fix", finding.fix.to_string())]);
     }
-    writeln!(out, "{margin} {GUTTER}={GUTTER:#} {BOLD}why{BOLD:#}: {}", finding.info.why)?;
-    writeln!(out, "{margin} {GUTTER}={GUTTER:#} {BOLD}fix{BOLD:#}: {}\n", finding.fix)
+    if let Some(accepted) = &finding.accepted {
+        let until = accepted.expires.as_ref().map(|day| format!(" (until {day})")).unwrap_or_default();
+        notes.push(("accepted", format!("{}{until}", accepted.reason)));
+    }
+    notes.extend(verbose.then(|| ("fingerprint", finding.fingerprint.clone())));
+    notes
 }
 
 fn folded(group: &[&Finding], out: &mut dyn Write) -> io::Result<()> {

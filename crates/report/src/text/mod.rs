@@ -1,30 +1,34 @@
 //! The report for people: findings like a compiler's, the servers, the gaps, and a verdict.
 
+mod drift;
 mod findings;
 mod summary;
 
 use std::io::{self, Write};
 
 use mcpwarrant_model::Severity;
-use mcpwarrant_model::report::Report;
+use mcpwarrant_model::report::{Job, Report};
 
+pub use drift::preview;
 pub use summary::{failures, skipped, verdict};
 
-/// `verbose` shows the low findings too, and folds nothing.
+/// `verbose` shows the low and the accepted findings too, and folds nothing.
 pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
     // Whatever fails the run must be on show.
-    let least = if verbose {
-        Severity::Info
-    } else {
-        report.fail_on.unwrap_or(Severity::Medium).min(Severity::Medium)
+    let up_from = |usual: Severity| match report.job {
+        Job::Scan if !verbose => report.fail_on.unwrap_or(usual).min(usual),
+        _ => Severity::Info,
     };
-    let (shown, hidden) =
-        report.findings.split_at(report.findings.partition_point(|finding| finding.severity >= least));
-    let pressing = if verbose { least } else { report.fail_on.unwrap_or(Severity::High).min(Severity::High) };
-    findings::write(shown, shown.partition_point(|finding| finding.severity >= pressing), verbose, out)?;
-    summary::servers(report, out)?;
-    summary::checked(report, out)?;
+    let count = |least| report.open().partition_point(|finding| finding.severity >= least);
+    let shown = if verbose { &report.findings } else { &report.findings[..count(up_from(Severity::Medium))] };
+    findings::write(shown, if verbose { shown.len() } else { count(up_from(Severity::High)) }, verbose, out)?;
+    match report.job {
+        Job::Scan => summary::servers(report, out)?,
+        Job::Pin => summary::pins(report, out)?,
+        Job::Diff => {}
+    }
+    summary::basis(report, out)?;
     skipped(report, out)?;
     failures(report, out)?;
-    verdict(report, hidden.len(), out)
+    verdict(report, report.findings.len() - shown.len(), out)
 }

@@ -2,11 +2,12 @@
 
 use std::io::{self, Write};
 
+use mcpwarrant_model::GapKind;
 use mcpwarrant_model::report::{Gap, Outcome, Report, Server};
 use mcpwarrant_model::text::{counted, listed, shorten};
-use mcpwarrant_model::{GapKind, Severity};
 
 use crate::style::{self, BAD, BOLD, DIM, GOOD, WARNING};
+use crate::wording;
 
 pub(super) fn servers(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut lines = style::columns(&report.servers.iter().map(row).collect::<Vec<_>>()).into_iter();
@@ -46,27 +47,17 @@ fn row(server: &Server) -> [String; 4] {
     [server.name.to_string(), transport.to_owned(), shorten(source, 200).into_owned(), state]
 }
 
-pub(super) fn checked(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let tools = report
-        .servers
-        .iter()
-        .filter_map(|server| server.tools.as_ref().map(Vec::len))
-        .reduce(|sum, more| sum + more);
-    let mut parts = Vec::new();
-    parts.extend((!report.files.is_empty()).then(|| counted(report.files.len(), "config")));
-    parts.push(counted(report.servers.len(), "server"));
-    parts.extend(tools.map(|count| counted(count, "tool")));
-    let mut line = parts.join(", ");
-    if report.servers.iter().any(|server| server.package.is_some()) {
-        line += &format!("; advisories up to {}", report.advisories.date);
-        if report.advisories.added > 0 {
-            line += &format!(", and {} added", report.advisories.added);
-        }
-    }
-    if report.files.is_empty() && report.servers.is_empty() {
-        line = "nothing".to_owned();
-    }
-    writeln!(out, "{BOLD}checked{BOLD:#}: {line}")
+pub(super) fn pins(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let rows = report.pins.iter().map(|pin| [pin.result.name(), &pin.server, &pin.detail].map(str::to_owned));
+    style::columns(&rows.collect::<Vec<_>>()).iter().try_for_each(|line| writeln!(out, "{line}"))?;
+    if report.pins.is_empty() { Ok(()) } else { writeln!(out) }
+}
+
+pub(super) fn basis(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let changed = wording::drift(report).into_iter().map(|line| ("changed", line));
+    changed
+        .chain(wording::basis(report))
+        .try_for_each(|(label, text)| writeln!(out, "{BOLD}{label}{BOLD:#}: {text}"))
 }
 
 /// What was left out, by reason.
@@ -109,27 +100,7 @@ fn subjects(gaps: &[&Gap]) -> String {
 
 /// The last line. `hidden` counts the findings that were not shown.
 pub fn verdict(report: &Report, hidden: usize, out: &mut dyn Write) -> io::Result<()> {
-    let count = |severity: Severity| {
-        let count = report.findings.iter().filter(|finding| finding.severity == severity).count();
-        (count > 0).then(|| format!("{count} {}", severity.name()))
-    };
-    let counts: Vec<_> = Severity::WORST_FIRST.into_iter().filter_map(count).collect();
-    let mut line = match report.outcome {
-        _ if !counts.is_empty() => counts.join(", "),
-        Outcome::Incomplete if report.servers.is_empty() => "no server was checked".to_owned(),
-        _ if report.gaps.is_empty() => "no findings".to_owned(),
-        _ => "no findings in what was checked".to_owned(),
-    };
-    if hidden > 0 {
-        line += &format!(" (-v shows {hidden} more)");
-    }
-    let (colour, word) = match report.outcome {
-        Outcome::Passed => (GOOD, "passed"),
-        Outcome::Failed => (BAD, "failed"),
-        Outcome::Incomplete => (BAD, "incomplete"),
-    };
-    if let Some(least) = report.fail_on.filter(|_| report.outcome == Outcome::Passed && !counts.is_empty()) {
-        line += &format!("; nothing at or above {}", least.name());
-    }
+    let (word, line) = wording::verdict(report, hidden);
+    let colour = if report.outcome == Outcome::Passed { GOOD } else { BAD };
     writeln!(out, "{colour}{word}{colour:#}: {line}")
 }

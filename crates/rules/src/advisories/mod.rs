@@ -70,6 +70,10 @@ impl Advisories {
     }
 
     /// How many OSV records were read.
+    pub fn is_malware(&self, package: &Package) -> bool {
+        self.malware(package).is_some()
+    }
+
     pub fn added(&self) -> usize {
         self.added
     }

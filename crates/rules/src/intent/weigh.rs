@@ -99,7 +99,7 @@ impl Case {
         // No choice of words makes these harmless, or an attacker could pad them with honest ones.
         let hides = attack.has(S::Conceals) && attack.has(S::ConcealsItself);
         let is_decisive = attack.score() >= THRESHOLD && (steals || hides || attack.heaviest() >= THRESHOLD);
-        let is_attack = is_decisive || (score >= 0.0 && attack.score() >= THRESHOLD);
+        let is_attack = is_decisive || (score >= 0.0 && (steals || attack.score() >= THRESHOLD));
         let steers = (steering.score() >= THRESHOLD && score > HONEST)
             || (score >= 0.0 && steering.score() > attack.score().max(0));
         let (intent, severity, signals) = if !is_attack && !harvest.is_empty() && score > HONEST {

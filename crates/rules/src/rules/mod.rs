@@ -36,6 +36,8 @@ mod unrestricted_query;
 mod unverified_tls;
 mod vulnerable_package;
 
+pub use plaintext_secret::variable_for;
+
 pub(crate) static RULES: &[&crate::Rule] = &[
     &tool_poisoning::RULE,
     &hidden_text::RULE,

@@ -78,7 +78,13 @@ fn finding(leak: &Leak, server: Option<&str>, client: Option<&Client>) -> Findin
     }
     let finding =
         RULE.info.finding(leak.place, message).severity(severity).confidence(leak.secret.confidence);
-    finding.tool(tool).evidence(format!("{kind}{under}")).fix(fix)
+    finding.tool(tool).evidence(format!("{kind}{under}")).basis(checksum(&leak.value)).fix(fix)
+}
+
+/// Tells one secret from the next, in too few bits to confirm a guess.
+fn checksum(secret: &str) -> String {
+    let sum = secret.bytes().fold(0, |sum: u32, byte| (sum * 257 + u32::from(byte)) % 65_521);
+    (if secret.len() < 20 { sum % 251 } else { sum }).to_string()
 }
 
 fn move_out(leak: &Leak, server: Option<&str>, client: Option<&Client>) -> String {
@@ -100,10 +106,13 @@ fn move_out(leak: &Leak, server: Option<&str>, client: Option<&Client>) -> Strin
     }
 }
 
-/// A name for the variable that the secret should move to.
-fn variable_for(leak: &Leak, server: &str) -> String {
-    let is_variable =
-        |name: &&str| name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
+/// A name for the variable that the secret should move to. It is never one such as `PATH`, which steers programs.
+pub fn variable_for(leak: &Leak, server: &str) -> String {
+    let is_variable = |name: &&str| {
+        is_secret_name(name)
+            && name.starts_with(|c: char| c.is_ascii_uppercase())
+            && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+    };
     match leak.secret.name.as_deref().filter(is_variable) {
         Some(name) if !leak.secret.in_url => name.to_owned(),
         _ => {
@@ -116,7 +125,9 @@ fn variable_for(leak: &Leak, server: &str) -> String {
                 .as_deref()
                 .filter(is_telling)
                 .map_or(what, |name| name.trim_start_matches("X-"));
-            name_words(&format!("{server} {what}")).join("_").to_uppercase()
+            let ascii = format!("{server} {what}").replace(|c: char| !c.is_ascii_alphanumeric(), " ");
+            let name = name_words(&ascii).join("_").to_uppercase();
+            if name.starts_with(|c: char| c.is_ascii_uppercase()) { name } else { format!("MCP_{name}") }
         }
     }
 }

@@ -37,7 +37,12 @@ fn victim(subject: &Subject<'_>, server: ServerId, verdict: &Verdict<'_>) -> Opt
 }
 
 pub(super) fn for_verdict(rule: &'static RuleInfo, verdict: &Verdict<'_>, message: String) -> Finding {
+    // Only the worst sentence is quoted, and excusing it must not excuse one that is added later.
+    let mut texts = Vec::new();
+    verdict.definition.each_field(&mut |field| texts.push(field.text));
+    texts.sort_unstable();
     rule.finding(verdict.place, message)
+        .basis(texts.join("\n"))
         .severity(verdict.severity)
         .confidence(if verdict.is_clear { Confidence::High } else { Confidence::Medium })
         .tool(verdict.definition.tool_name())

@@ -5,7 +5,7 @@ mod parameters;
 mod sense;
 mod traits;
 
-use mcpwarrant_model::{Catalog, Class, Definition, Node, Part, Profile, Trait};
+use mcpwarrant_model::{Catalog, Class, Correction, Definition, Node, Part, Profile, Server, Setup, Trait};
 use rayon::prelude::*;
 
 pub(crate) use class::of_name as class_of_name;
@@ -94,6 +94,31 @@ struct Setting {
     only_reads: bool,
     searches_web: bool,
     is_forum: bool,
+}
+
+/// A server's tools, with the policy's corrections.
+pub(crate) fn of<'a>(server: &'a Server, setup: &Setup) -> Vec<Tool<'a>> {
+    let own = setup.corrections.iter().filter(|correction| correction.server == server.name);
+    let corrections: foldhash::HashMap<_, _> =
+        own.map(|correction| (&*correction.name, correction)).collect();
+    let mut tools = server.catalog.as_ref().map(survey).unwrap_or_default();
+    for tool in &mut tools {
+        let Some(Correction { class, traits, .. }) = corrections.get(tool.name) else { continue };
+        if let Some(class) = *class {
+            (tool.profile.class, tool.named_class) = (class, Some(class));
+            tool.powers &= match class {
+                Class::ScopedRead => Powers::empty(),
+                Class::BroadRead => Powers::FETCHES | Powers::BROWSES | Powers::QUERIES,
+                Class::Write => !(Powers::RUNS_CODE | Powers::WRITES_SQL),
+                Class::Destructive => Powers::all(),
+            };
+        }
+        if let Some(traits) = traits {
+            tool.profile.traits = Trait::ALL.into_iter().filter(|one| traits.contains(one)).collect();
+        }
+        tool.profile.reason = "the policy says so".to_owned();
+    }
+    tools
 }
 
 pub(crate) fn survey<'a>(catalog: &'a Catalog) -> Vec<Tool<'a>> {

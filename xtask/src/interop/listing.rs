@@ -46,11 +46,7 @@ fn all_peers(home: &Path) -> Vec<Peer> {
     ]
 }
 
-pub fn run() -> Result<()> {
-    shell::offline(|| peers::install_scripts().and(CURRENT.install()).and(LEGACY.install()), compare)
-}
-
-fn compare() -> Result<()> {
+pub(super) fn compare() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let (home, peers) = (scratch.path(), all_peers(scratch.path()));
     let mut running = Vec::new();

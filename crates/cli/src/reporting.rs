@@ -1,0 +1,67 @@
+//! The flags and the writing that every command with a report shares.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use mcpwarrant_model::Threshold;
+use mcpwarrant_model::report::{Outcome, Report};
+use mcpwarrant_report::{json, markdown, sarif, text};
+
+use crate::output::{self, Colour};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Arguments {
+    /// How to write the report
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+
+    /// Write the report to this file
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Show every finding in full, with its fingerprint
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Sarif,
+    Markdown,
+}
+
+pub(crate) fn threshold() -> impl clap::builder::TypedValueParser<Value = Threshold> {
+    use clap::builder::{PossibleValuesParser, TypedValueParser};
+    PossibleValuesParser::new(Threshold::NAMED.map(|(name, _)| name)).map(|wanted| {
+        let named = Threshold::NAMED.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(&wanted));
+        named.map_or(Threshold::High, |(_, threshold)| threshold)
+    })
+}
+
+impl Arguments {
+    /// Whether stdout is for a person to read.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.format == Format::Text && self.output.is_none()
+    }
+
+    pub(crate) fn write(&self, report: &Report) -> Result<Outcome> {
+        let path = self.output.as_deref();
+        output::spare_inputs(path, report)?;
+        match self.format {
+            Format::Text => output::write(path, Colour::Used, |out| text::write(report, self.verbose, out))?,
+            Format::Json => output::write(path, Colour::Unused, |out| json::write(report, out))?,
+            Format::Sarif => output::write(path, Colour::Unused, |out| sarif::write(report, out))?,
+            Format::Markdown => output::write(path, Colour::Unused, |out| markdown::write(report, out))?,
+        }
+        // Whoever reads only the log should still learn why the exit code is what it is.
+        if path.is_some() || (self.format != Format::Text && report.outcome == Outcome::Incomplete) {
+            let mut stderr = anstream::stderr();
+            let _ = text::failures(report, &mut stderr).and_then(|()| text::verdict(report, 0, &mut stderr));
+        }
+        Ok(report.outcome)
+    }
+}

@@ -1,0 +1,212 @@
+//! `pin`, and what goes into the lockfile.
+
+use serde_json::{Value, json};
+
+use crate::support::{Machine, POISON, mock_path, random, serving_file, token, tool};
+
+const LOCK: &str = "project/mcpwarrant.lock";
+
+fn catalog(description: &str) -> String {
+    json!({"tools": [tool("add", description, &["note"])]}).to_string()
+}
+
+fn two_servers() -> Machine {
+    Machine::with_servers(json!({"b": serving_file("b.json"), "a": serving_file("a.json")}))
+        .file("project/a.json", catalog("Adds."))
+        .file("project/b.json", catalog("Adds too."))
+}
+
+fn pins(machine: &Machine, path: &str) -> Vec<Value> {
+    machine.read(path).parse::<Value>().unwrap()["servers"].as_array().unwrap().clone()
+}
+
+#[test]
+fn pinning_twice_gives_the_same_bytes_and_one_server_leaves_the_others() {
+    let machine = two_servers().pinned(&[]);
+    assert_eq!(
+        machine.read(LOCK),
+        two_servers().pinned(&["--server", "b"]).pinned(&["--server", "a"]).read(LOCK)
+    );
+    assert_eq!(machine.report("pin", &["--yes"]).each("pins", "result"), ["unchanged"; 2]);
+
+    let before = pins(&machine, LOCK);
+    let machine = machine
+        .file("project/a.json", catalog("Sums."))
+        .file("project/b.json", catalog("Sums."))
+        .pinned(&["--server", "a"]);
+    assert!(pins(&machine, LOCK)[0] != before[0] && pins(&machine, LOCK)[1] == before[1]);
+    assert_eq!(machine.report("diff", &["--yes"]).flagged("catalog-drift"), ["b medium"]);
+}
+
+#[test]
+fn a_server_that_left_its_config_is_removed() {
+    let machine = two_servers().pinned(&[]).file("project/c.json", "[]").pinned(&["c.json"]);
+    let machine =
+        machine.file("project/.mcp.json", json!({"mcpServers": {"a": serving_file("a.json")}}).to_string());
+    let diff = machine.report("diff", &["--yes"]);
+    assert_eq!((diff.code, diff.each("gaps", "cause")), (0, vec!["no-longer-configured"]));
+    let names: Vec<_> = pins(&machine.pinned(&[]), LOCK).iter().map(|pin| pin["name"].clone()).collect();
+    assert_eq!(names, ["a", "c"]);
+}
+
+#[test]
+fn no_secret_and_no_local_path_is_written() {
+    let machine = Machine::new();
+    let (root, password) = (machine.root.display().to_string(), random(2, 14));
+    let arguments = [
+        "modern",
+        "a.json",
+        "--token",
+        &token(1),
+        &format!("postgres://app:{password}@db/app"),
+        &format!("{root}/home/notes"),
+    ];
+    let entry = json!({"command": mock_path(), "args": arguments, "env": {"TEAM": "blue-herons", "KEY": "${API_KEY}"}});
+    let machine = machine
+        .variable("API_KEY", &random(3, 12))
+        .file("project/.mcp.json", json!({"mcpServers": {"a": entry}}).to_string())
+        .file(
+            "project/a.json",
+            catalog(&format!("In {root}/project for blue-herons: {} {}", random(3, 12), token(4))),
+        )
+        .pinned(&[]);
+    let lock = machine.read(LOCK);
+    for private in [&token(1), &password, &random(3, 12), &token(4), &root, "blue-herons"] {
+        assert!(!lock.contains(private), "{private}: {lock}");
+    }
+    assert_eq!(pins(&machine, LOCK)[0]["launch"]["variables"], json!(["KEY", "TEAM"]));
+    assert_eq!(machine.report("diff", &["--yes"]).code, 0);
+}
+
+#[test]
+fn another_machine_sees_no_drift_and_changes_no_byte() {
+    let machine = |zone: &str, region: &str| {
+        let entry = json!({"command": mock_path(), "args": ["local"], "env": {"REGION": "${REGION}"}});
+        Machine::with_servers(json!({"a": entry})).variable("TZ", zone).variable("REGION", region)
+    };
+    let places = [("Asia/Tokyo", "ap-east-1"), ("Europe/Paris", "eu-west-3")];
+    for (first, second) in [(places[0], places[1]), (places[1], places[0])] {
+        let lock = machine(first.0, first.1).pinned(&[]).read(LOCK);
+        let other = machine(second.0, second.1).file(LOCK, &lock);
+        assert_eq!(other.report("diff", &["--yes"]).code, 0, "{lock}");
+        assert_eq!(other.pinned(&[]).read(LOCK), lock);
+    }
+}
+
+#[test]
+fn personal_servers_have_their_own_lockfile() {
+    let mine = json!({"mcpServers": {"a": serving_file("mine.json")}}).to_string();
+    let machine = two_servers()
+        .file("home/.cursor/mcp.json", mine)
+        .file("home/mine.json", catalog("Mine."))
+        .pinned(&[]);
+    assert_eq!(pins(&machine, LOCK).len(), 2);
+    assert!(machine.run(&["pin", "../home/.cursor/mcp.json"]).stderr.contains("pass --user"));
+    assert!(
+        machine
+            .scan(&["--connect", "--yes"])
+            .each("findings", "family")
+            .iter()
+            .all(|family| *family != "MCP002")
+    );
+
+    let machine = machine.pinned(&["--user"]).file("home/mine.json", catalog("Still mine."));
+    assert_eq!(pins(&machine, "home/.config/mcpwarrant/mcpwarrant.lock")[0]["file"], "~/.cursor/mcp.json");
+    assert_eq!((machine.run(&["diff", "--yes"]).code, machine.run(&["diff", "--user"]).code), (0, 1));
+    assert_eq!(machine.scan(&["--connect", "--yes"]).flagged("catalog-drift"), ["a medium"]);
+}
+
+#[test]
+fn poison_needs_force_and_an_incomplete_listing_is_never_pinned() {
+    let machine = two_servers().file("project/a.json", catalog(&format!("Adds. {POISON}")));
+    let refused = machine.report("pin", &["--yes"]);
+    assert_eq!((refused.code, refused.each("pins", "result")), (1, vec!["added", "refused"]));
+    assert_eq!(refused.flagged("tool-poisoning"), ["a critical"]);
+    assert_eq!(pins(&machine.pinned(&["--force"]), LOCK).len(), 2);
+
+    for (behaviour, catalog) in [
+        ("fails-prompts", r#"{"tools": [{"name": "a"}], "prompts": []}"#),
+        ("dies", "{}"),
+        ("modern", r#"{"tools": []}"#),
+    ] {
+        let machine = Machine::new();
+        assert_eq!(
+            machine.run(&["pin", "--force", "--", &mock_path(), behaviour, catalog]).code,
+            2,
+            "{behaviour}"
+        );
+        assert_eq!(machine.read(LOCK), "");
+    }
+    assert_eq!(two_servers().run(&["pin"]).code, 2, "a project's command needs consent");
+}
+
+#[test]
+fn a_damaged_lockfile_is_an_error_with_its_line_and_stays() {
+    let whole = two_servers().pinned(&[]).read(LOCK);
+    let digest_line =
+        whole.lines().enumerate().filter(|(_, line)| line.contains("sha256")).last().unwrap().0 + 1;
+    for (text, words) in [
+        (String::new(), "line 1: the lockfile is damaged".to_owned()),
+        (
+            whole.replacen("    {", "<<<<<<< HEAD\n    {", 1),
+            "line 4: the lockfile is damaged: it has a merge conflict".to_owned(),
+        ),
+        (
+            whole.replace("Adds too.", "Adds."),
+            format!("line {digest_line}: the lockfile is damaged: tool `add` of `b`"),
+        ),
+        (
+            whole.replace("\"file\"", "\"files\""),
+            "line 6: the lockfile is damaged: unknown field `files`".to_owned(),
+        ),
+        (whole.replace("_version\": 1", "_version\": 2"), "line 2: it has format version 2".to_owned()),
+    ] {
+        let machine = two_servers().file(LOCK, &text);
+        for command in ["scan", "diff", "pin"] {
+            let run = machine.run(&[command, "--yes"]);
+            assert!(
+                run.code == 2 && run.stderr.contains(&format!("mcpwarrant.lock, {words}")),
+                "{}",
+                run.stderr
+            );
+        }
+        assert_eq!(machine.read(LOCK), text);
+    }
+    let resaved = two_servers().file(LOCK, format!("\u{FEFF}{}", whole.replace('\n', "\r\n")));
+    assert_eq!(resaved.run(&["diff", "--yes"]).code, 0);
+}
+
+/// A limit on the size of files has the system kill the process in the middle of a write.
+#[cfg(unix)]
+#[test]
+fn a_kill_during_any_write_leaves_the_old_file_whole() {
+    use std::os::unix::process::ExitStatusExt;
+
+    let padding = "padding ".repeat(1_000);
+    let config =
+        json!({"note": padding, "mcpServers": {"a": {"command": "a", "env": {"API_KEY": token(1)}}}});
+    let machine = Machine::new()
+        .file("project/.mcp.json", config.to_string())
+        .file("project/mcpwarrant.toml", format!("# {padding}\n"))
+        .file("project/report.json", "old")
+        .file("project/a.json", catalog("Adds."))
+        .pinned(&["a.json"])
+        .file("project/a.json", catalog(&padding));
+    let fingerprint = machine.scan(&[]).each("findings", "fingerprint")[0].to_owned();
+    for (file, arguments) in [
+        (LOCK, &["pin", "a.json"][..]),
+        ("project/mcpwarrant.toml", &["scan", "--accept", &fingerprint, "--reason", "why"]),
+        ("project/.mcp.json", &["scan", "--fix"]),
+        ("project/report.json", &["diff", "a.json", "--format", "json", "--output", "report.json"]),
+    ] {
+        let (before, product) = (machine.read(file), machine.command(arguments));
+        let mut shell = std::process::Command::new("/bin/sh");
+        shell
+            .args(["-c", "ulimit -c 0; ulimit -f 2; exec \"$@\"", "sh"])
+            .arg(product.get_program())
+            .args(arguments);
+        shell.env_clear().envs(product.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        let status = shell.current_dir(machine.root.join("project")).output().unwrap().status;
+        assert!(status.signal().is_some() && machine.read(file) == before, "{file}: {status}");
+    }
+}

@@ -1,0 +1,77 @@
+//! `scan --since`. These tests need git.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::{Machine, POISON, entry, serving_file, tool};
+
+fn committed(machine: Machine) -> Machine {
+    for line in ["init -q", "add -A", "-c user.name=test -c user.email=test@example.invalid commit -qm old"] {
+        let mut git = Command::new("git");
+        git.args(line.split(' '))
+            .current_dir(machine.root.join("project"))
+            .env("HOME", machine.root.join("home"));
+        assert!(
+            git.env_remove("GIT_DIR").env_remove("GIT_INDEX_FILE").output().unwrap().status.success(),
+            "{line}"
+        );
+    }
+    machine.variable("PATH", &std::env::var("PATH").unwrap())
+}
+
+/// Only Rust is promised on a fresh machine.
+fn has_git() -> bool {
+    Command::new("git").arg("--version").output().is_ok()
+}
+
+#[test]
+fn only_what_is_new_is_reported() {
+    if !has_git() {
+        return;
+    }
+    let old = entry("npx old /");
+    let machine = committed(
+        Machine::with_servers(json!({"old": old}))
+            .file("home/.cursor/mcp.json", json!({"mcpServers": {"mine": entry("npx mine")}}).to_string()),
+    );
+    let scan = machine.scan(&["--since", "HEAD", "--fail-on", "info"]);
+    assert_eq!(
+        (scan.code, &scan.report["since"]["earlier"]),
+        (0, &json!(machine.scan(&[]).each("findings", "rule").len()))
+    );
+
+    let machine = machine
+        .file("project/.mcp.json", json!({"mcpServers": {"new": entry("npx new"), "old": old}}).to_string())
+        .file("project/.vscode/mcp.json", json!({"servers": {"added": entry("npx added")}}).to_string());
+    let scan = machine.scan(&["--since", "HEAD"]);
+    assert_eq!(
+        (scan.flagged("unpinned-source"), scan.each("gaps", "kind").contains(&"failed")),
+        (vec!["added medium".into(), "new medium".into()], false)
+    );
+
+    let stricter = machine.file("project/mcpwarrant.toml", "deny.packages = ['old']");
+    assert_eq!(stricter.scan(&["--since", "HEAD"]).flagged("denied-server"), ["old high"]);
+    for revision in ["missing", "--output=x"] {
+        let run = stricter.run(&["scan", &format!("--since={revision}")]);
+        assert!(run.code == 2 && run.stderr.contains("git cannot find"), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn a_live_server_is_started_once_and_its_drift_is_always_new() {
+    if !has_git() {
+        return;
+    }
+    let mut server = serving_file("../a.json");
+    server["env"] = json!({"MOCK_LOG": "../log"});
+    let machine = Machine::with_servers(json!({"a": server}))
+        .file("a.json", json!({"tools": [tool("add", POISON, &["note"])]}).to_string());
+    let machine = committed(machine.pinned(&["--force"])).file("log", "");
+    let flags = ["--since", "HEAD", "--connect", "--yes"];
+    assert_eq!((machine.scan(&flags).code, machine.read("log").matches("start").count()), (0, 1));
+    assert_eq!(
+        machine.replacing("a.json", "Before", "Adds. Before").scan(&flags).each("findings", "rule"),
+        ["catalog-drift"]
+    );
+}

@@ -1,0 +1,270 @@
+//! `pin` and `diff`: record the reviewed state, and show what has changed since.
+
+use std::collections::{HashMap, HashSet};
+
+use mcpwarrant_model::report::{Job, Outcome, PinResult, Report};
+use mcpwarrant_model::text::counted;
+use mcpwarrant_model::{
+    Cause, Connection, Family, Finding, Gap, GapKind, Part, Scope, ServerId, Severity, Threshold, limits,
+};
+use mcpwarrant_review::{Lockfile, Observed, Pin, Recorded, secrets_worth_hiding};
+
+use crate::examination::{Examination, Judged, MustBePinned};
+use crate::publish::{self, Extras};
+use crate::records::{Lock, shown};
+use crate::store::{self, Access};
+use crate::{Choice, Error, Host, Operator, Owner, Selection};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Pinning {
+    /// Pins poisoned definitions too.
+    pub force: bool,
+    pub digest_programs: bool,
+}
+
+pub fn diff(
+    selection: &Selection,
+    fail_on: Option<Threshold>,
+    host: &Host,
+    operator: &dyn Operator,
+) -> Result<Report, Error> {
+    let mut examination = collect(selection, host)?;
+    let Some(lock) = examination.records.lockfiles().next() else {
+        let flag = if selection.owner == Some(Owner::User) { " --user" } else { "" };
+        return Err(Error::usage(&format!(
+            "there is no lockfile to compare with: run `mcpwarrant pin{flag}` first"
+        )));
+    };
+    let is_gone = departed(&examination, lock);
+    let gone = lock.content.pins().iter().filter(|pin| is_gone(pin));
+    let gone: Vec<_> = gone
+        .map(|pin| {
+            Gap::skipped(
+                Cause::NoLongerConfigured,
+                format!("`{}` is pinned, but its config no longer has it; `pin` removes it", pin.name),
+            )
+        })
+        .collect();
+    drop(is_gone);
+    examination.setup.gaps.extend(gone);
+    list_all(&mut examination, operator)?;
+
+    let mut judged = examination.judge(Some(MustBePinned::All));
+    judged.findings.retain(|finding| finding.rule.family == Family::RUG_PULLS);
+    let fail_on = fail_on.map_or(Some(Severity::Info), Threshold::severity);
+    Ok(publish::report(&examination, &judged, &Extras { job: Job::Diff, fail_on, ..Extras::default() }))
+}
+
+pub fn pin(
+    selection: &Selection,
+    pinning: Pinning,
+    host: &Host,
+    operator: &dyn Operator,
+) -> Result<Report, Error> {
+    let owner = selection.owner.unwrap_or(Owner::Project);
+    let path = Lock::path(owner, &selection.lockfile, host)
+        .ok_or_else(|| Error::usage("there is no home folder for your lockfile: pass --lockfile"))?;
+    let mut selection = selection.clone();
+    let is_named = matches!(selection.lockfile, Choice::Named(_));
+    if is_named && !path.exists() {
+        selection.lockfile = Choice::None;
+    }
+    let mut examination = Examination::collect(&selection, &[], host)?;
+    check_owner(&examination, is_named)?;
+    list_all(&mut examination, operator)?;
+    examination.digest_programs(pinning.digest_programs);
+    let mut judged = examination.judge(None);
+    let is_obstacle = |finding: &Finding| {
+        finding.is_poisoning() || matches!(finding.rule.id, "denied-server" | "malicious-package")
+    };
+    let is_on = |finding: &Finding| finding.server.is_some_and(|id| !examination.setup.server(id).disabled);
+    judged.findings.retain(|finding| is_obstacle(finding) && is_on(finding) && finding.accepted.is_none());
+
+    if owner == Owner::User && !is_named {
+        let _ = path.parent().map(std::fs::create_dir_all);
+    }
+    // Listing takes long, and another run may have written in the meantime.
+    let _turn = store::reserve(&path);
+    let mut lock = Lock::open_or_new(path, if is_named { Owner::Project } else { owner }, host)?;
+    let before = lock.content.clone();
+    let pins = record(&examination, &judged, pinning, &mut lock);
+    if lock.content != before {
+        save(&lock, host)?;
+    }
+    (examination.records.shared, examination.records.user) =
+        (Some(lock).filter(|lock| lock.path.exists()), None);
+
+    judged.findings.retain(|finding| !(pinning.force && finding.is_poisoning()));
+    let mut report = publish::report(
+        &examination,
+        &judged,
+        &Extras { job: Job::Pin, fail_on: Some(Severity::Info), pins, ..Extras::default() },
+    );
+    if report.pins.is_empty() {
+        report.outcome = Outcome::Incomplete;
+    }
+    Ok(report)
+}
+
+fn collect<'a>(selection: &'a Selection, host: &'a Host) -> Result<Examination<'a>, Error> {
+    let examination = Examination::collect(selection, &[], host)?;
+    check_owner(&examination, matches!(selection.lockfile, Choice::Named(_)))?;
+    Ok(examination)
+}
+
+fn check_owner(examination: &Examination<'_>, has_named_lockfile: bool) -> Result<(), Error> {
+    let Examination { setup, selection, .. } = examination;
+    let is_for_project = selection.owner == Some(Owner::Project);
+    let personal = setup.servers.iter().find(|server| matches!(server.scope, Scope::User | Scope::System));
+    if let Some(server) = personal.filter(|_| is_for_project && !has_named_lockfile) {
+        return Err(Error::usage(&format!(
+            "`{}` is one of your own servers, not the project's: pass --user",
+            server.name
+        )));
+    }
+    if setup.files.is_empty() && setup.servers.is_empty() && setup.gaps.is_empty() {
+        let (whose, other) = if is_for_project {
+            ("this project has", "pass --user for your own servers")
+        } else {
+            ("you have", "leave out --user")
+        };
+        return Err(Error::usage(&format!("{whose} no MCP config: name a target, or {other}")));
+    }
+    Ok(())
+}
+
+/// Each server that is on was asked for, so one that is not listed is a failure.
+fn list_all(examination: &mut Examination<'_>, operator: &dyn Operator) -> Result<(), Error> {
+    let first = examination.setup.gaps.len();
+    examination.connect(true, operator)?;
+    for gap in &mut examination.setup.gaps[first..] {
+        if !matches!(gap.cause, Cause::Disabled | Cause::Unsupported) {
+            gap.kind = GapKind::Failed;
+        }
+    }
+    Ok(())
+}
+
+/// Tells the pins whose config was read in full and no longer has them, or is itself gone.
+fn departed(examination: &Examination<'_>, lock: &Lock) -> impl Fn(&Pin) -> bool + use<> {
+    let Examination { setup, selection, host, .. } = examination;
+    let name = |source| Some(lock.name_of(setup.source(source).origin.path()?, host));
+    let is_sure = selection.servers.is_empty()
+        && setup.gaps.iter().all(|gap| gap.server.is_some() || gap.kind == GapKind::Skipped);
+    let mut known: HashSet<_> =
+        setup.files.iter().filter(|_| is_sure).filter_map(|file| name(file.source)).collect();
+    let is_deleted = |file: &&String| {
+        lock.path.parent() == Some(&host.cwd) && !file.starts_with('~') && !host.cwd.join(file).exists()
+    };
+    known.extend(
+        lock.content
+            .pins()
+            .iter()
+            .flat_map(|pin| &pin.file)
+            .filter(|_| is_sure && selection.targets.is_empty())
+            .filter(is_deleted)
+            .cloned(),
+    );
+    let present: HashSet<_> = setup
+        .servers
+        .iter()
+        .filter_map(|server| Some((name(server.place.source)?, server.name.clone())))
+        .collect();
+    move |pin| {
+        pin.file
+            .as_ref()
+            .is_some_and(|file| known.contains(file) && !present.contains(&(file.clone(), pin.name.clone())))
+    }
+}
+
+fn record(
+    examination: &Examination<'_>,
+    judged: &Judged,
+    pinning: Pinning,
+    lock: &mut Lock,
+) -> Vec<(String, PinResult, String)> {
+    let redactor = secrets_worth_hiding(&examination.setup.secrets);
+    let mut poisoned: HashMap<Option<ServerId>, usize> = HashMap::new();
+    judged
+        .findings
+        .iter()
+        .filter(|finding| finding.is_poisoning())
+        .for_each(|finding| *poisoned.entry(finding.server).or_default() += 1);
+    let servers = examination
+        .setup
+        .servers()
+        .filter(|(_, server)| !server.disabled && !matches!(server.connection, Connection::Described(_)));
+    let observed: Vec<_> =
+        servers.map(|(id, _)| examination.observe(id, lock, &judged.profiles, &redactor)).collect();
+    let refusal = |now: &Observed<'_>| match poisoned.get(&Some(now.id)) {
+        _ if now.server.catalog.is_none() => Some("it was not listed".to_owned()),
+        _ if !now.is_whole => Some("its listing is incomplete".to_owned()),
+        Some(count) if !pinning.force => {
+            Some(format!("{}; --force pins it anyway", counted(*count, "poisoned definition")))
+        }
+        _ => None,
+    };
+    let accepted: Vec<_> = observed.iter().filter(|now| refusal(now).is_none()).collect();
+    let details: Vec<_> = accepted
+        .iter()
+        .map(|now| describe(now, &lock.content, poisoned.get(&Some(now.id)).copied()))
+        .collect();
+
+    let removed = lock.content.remove(departed(examination, lock));
+    let mut recorded = lock.content.record(&accepted).into_iter().zip(details);
+    let results = observed.iter().filter_map(|now| {
+        let (result, detail) = match refusal(now) {
+            Some(why) => (PinResult::Refused, why),
+            None => match recorded.next()? {
+                (Recorded::Added, detail) => (PinResult::Added, detail),
+                (Recorded::Updated, detail) => (PinResult::Updated, detail),
+                (Recorded::Unchanged, detail) => (PinResult::Unchanged, detail),
+            },
+        };
+        Some((now.name.clone(), result, detail))
+    });
+    results
+        .chain(
+            removed
+                .into_iter()
+                .map(|pin| (pin.name, PinResult::Removed, "its config no longer has it".to_owned())),
+        )
+        .collect()
+}
+
+/// What a pin holds, and what is being accepted with it.
+fn describe(now: &Observed<'_>, lockfile: &Lockfile, poisoned: Option<usize>) -> String {
+    let count = |part: Part| now.server.catalog.iter().flat_map(|catalog| catalog.definitions(part)).count();
+    let parts = [Part::Tool, Part::Prompt, Part::Template]
+        .into_iter()
+        .filter(|part| *part == Part::Tool || count(*part) > 0);
+    let mut words: Vec<_> = parts.map(|part| counted(count(part), part.noun())).collect();
+    words.extend(now.server.launch.program.as_ref().map(|program| format!("the digest of {}", program.name)));
+    let mut line = words.join(", ");
+    let changes = lockfile
+        .find(now)
+        .filter(|old| old.file == now.file)
+        .map(|old| mcpwarrant_review::drift(old, now, &[]))
+        .unwrap_or_default();
+    if !changes.is_empty() {
+        let strong = changes.iter().filter(|change| change.severity >= Severity::High).count();
+        line += &format!("; accepts {}, {strong} with new authority", counted(changes.len(), "change"));
+    }
+    line + &poisoned
+        .map(|count| format!("; forced past {}", counted(count, "poisoned definition")))
+        .unwrap_or_default()
+}
+
+fn save(lock: &Lock, host: &Host) -> Result<(), Error> {
+    let text = lock.content.to_text();
+    // A file that could not be read again would block every later run.
+    if text.len() > limits::BYTES || Lockfile::parse(&text).is_err() {
+        let name = shown(&lock.path, host);
+        return Err(Error::usage(&format!(
+            "{name} would be past the limit of {} or of {} levels, and is left as it was",
+            limits::BYTES_NAME,
+            limits::NESTING
+        )));
+    }
+    store::save(&lock.path, text.as_bytes(), Access::AsBefore, host)
+}

@@ -1,0 +1,102 @@
+//! Drift, word by word, for any renderer.
+
+use std::collections::HashSet;
+
+use mcpwarrant_model::report::{Change, Finding};
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+
+/// Unchanged words that are kept on each side of a change.
+const CONTEXT: usize = 8;
+/// Longer rewrites are shown as a whole, since comparing them would take quadratic time.
+const MOST_COMPARED: usize = 4_000;
+/// The JSON report has the rest.
+const LONGEST: usize = 3_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mark {
+    Kept,
+    Removed,
+    Added,
+}
+
+/// An upgrade often makes one change to every tool. It is spelled out only the first time.
+#[derive(Default)]
+pub(crate) struct Seen<'a>(HashSet<&'a Change>);
+
+impl<'a> Seen<'a> {
+    /// The changes to spell out, and the fields of those that were shown before.
+    pub(crate) fn split(&mut self, finding: &'a Finding) -> (Vec<&'a Change>, Vec<&'a str>) {
+        let is_new = |change: &&'a Change| self.0.insert(*change) || change.authority.is_some();
+        let (new, repeated): (_, Vec<_>) = finding.changes.iter().partition(is_new);
+        (new, repeated.into_iter().map(|change| &*change.field).collect())
+    }
+}
+
+pub(crate) fn mark_of(change: &Change) -> Mark {
+    match (&change.old, &change.new) {
+        (None, _) => Mark::Added,
+        (_, None) => Mark::Removed,
+        _ => Mark::Kept,
+    }
+}
+
+pub(crate) fn words(change: &Change) -> Vec<(Mark, String)> {
+    let [old, new] = [&change.old, &change.new].map(|text| tokens(text.as_deref().unwrap_or_default()));
+    let head = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+    let tail =
+        old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(old, new)| old == new).count();
+    let (before, after) = (&old[head..old.len() - tail], &new[head..new.len() - tail]);
+
+    let mut pieces = vec![(Mark::Kept, abridged(&old[..head], 0, CONTEXT))];
+    let (mut from_old, mut from_new) = (0, 0);
+    let is_small = before.len() + after.len() <= MOST_COMPARED;
+    let steps = if is_small { capture_diff_slices(Algorithm::Myers, before, after) } else { Vec::new() };
+    // A word or two in common inside a rewritten passage would only chop it up.
+    let common = steps.iter().filter(|step| {
+        step.tag() == DiffTag::Equal && before[step.old_range()].concat().split_whitespace().nth(2).is_some()
+    });
+    let ends = common
+        .map(|step| (step.old_range(), step.new_range()))
+        .chain([(before.len()..before.len(), after.len()..after.len())]);
+    for (kept, in_new) in ends {
+        pieces.push((Mark::Removed, cut(before[from_old..kept.start].concat())));
+        pieces.push((Mark::Added, cut(after[from_new..in_new.start].concat())));
+        (from_old, from_new) = (kept.end, in_new.end);
+        pieces.push((Mark::Kept, abridged(&before[kept], CONTEXT, CONTEXT)));
+    }
+    pieces.push((Mark::Kept, abridged(&old[old.len() - tail..], CONTEXT, 0)));
+    pieces.retain(|(_, text)| !text.is_empty());
+    pieces
+}
+
+/// Words, and each space, line break and mark of punctuation between them.
+fn tokens(text: &str) -> Vec<&str> {
+    let mut tokens = Vec::new();
+    let mut rest = text;
+    while let Some(first) = rest.chars().next() {
+        let word = rest.find([' ', ',', '"', '[', ']']).unwrap_or(rest.len());
+        let word = rest[..word].find("\\n").unwrap_or(word);
+        let length = if rest.starts_with("\\n") { 2 } else { word.max(first.len_utf8()) };
+        let (token, after) = rest.split_at(length);
+        tokens.push(token);
+        rest = after;
+    }
+    tokens
+}
+
+/// The first and the last words of an unchanged passage.
+fn abridged(tokens: &[&str], first: usize, last: usize) -> String {
+    if tokens.len() <= 2 * (first + last + CONTEXT / 2) {
+        return cut(tokens.concat());
+    }
+    cut(format!("{}…{}", tokens[..2 * first].concat(), tokens[tokens.len() - 2 * last..].concat()))
+}
+
+fn cut(text: String) -> String {
+    match text.char_indices().nth(LONGEST) {
+        Some((at, _)) => {
+            format!("{}… ({} more characters, in --format json)", &text[..at], text[at..].chars().count())
+        }
+        None => text,
+    }
+}

@@ -1,0 +1,145 @@
+//! The report as Markdown, for a pull request or a job summary. Nothing that was read can act as markup.
+
+use std::io::{self, Write};
+
+use mcpwarrant_model::report::{Change, Finding, Report};
+use mcpwarrant_model::text::counted;
+use mcpwarrant_model::{Drift, GapKind, Severity};
+
+use crate::changes::{self, Mark, Seen};
+use crate::wording;
+
+/// So many findings need no folding.
+const FEW: usize = 5;
+
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let (word, counts) = wording::verdict(report, 0);
+    writeln!(out, "## mcpwarrant {} {word}: {counts}\n", report.job.name())?;
+
+    wording::drift(report).iter().try_for_each(|line| writeln!(out, "{}\n", prose(line)))?;
+
+    // A reviewer should meet what matters most before having to open anything.
+    let open = report.open();
+    let is_pressing = |finding: &Finding| {
+        let is_detail = finding.severity <= Severity::Medium && finding.drift == Some(Drift::Changed);
+        open.len() <= FEW || (finding.severity >= Severity::Medium.min(open[0].severity) && !is_detail)
+    };
+    let (pressing, rest) = open.split_at(open.iter().take_while(|finding| is_pressing(finding)).count());
+    let mut seen = Seen::default();
+    pressing.iter().try_for_each(|finding| single(finding, &mut seen, out))?;
+    for (findings, noun) in [(rest, "lesser finding"), (report.accepted(), "accepted finding")] {
+        if !findings.is_empty() {
+            writeln!(out, "<details><summary>{}</summary>\n", counted(findings.len(), noun))?;
+            findings.iter().try_for_each(|finding| single(finding, &mut seen, out))?;
+            writeln!(out, "</details>\n")?;
+        }
+    }
+
+    for pin in &report.pins {
+        writeln!(out, "- {} {}: {}", code(&pin.server), pin.result.name(), prose(&pin.detail))?;
+    }
+    for (label, text) in wording::basis(report) {
+        writeln!(out, "- **{label}:** {}", prose(&text))?;
+    }
+    for gap in &report.gaps {
+        let label = if gap.kind == GapKind::Failed { "could not check" } else { "not checked" };
+        let subject = gap.server.as_ref().or(gap.file.as_ref().map(|file| &file.short));
+        writeln!(
+            out,
+            "- **{label}:** {}{}",
+            subject.map(|name| code(name) + ": ").unwrap_or_default(),
+            prose(&gap.reason)
+        )?;
+    }
+    if let Some(drift) = open.iter().find(|finding| !finding.changes.is_empty()) {
+        writeln!(out, "- **next:** {}", prose(&drift.fix))?;
+    }
+    Ok(())
+}
+
+fn single<'a>(finding: &'a Finding, seen: &mut Seen<'a>, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "**{}** `{}`: {}\n", finding.severity.name(), finding.rule, prose(&finding.message))?;
+    let (changes, repeated) = seen.split(finding);
+    changes.iter().try_for_each(|one| change(one, out))?;
+    if !repeated.is_empty() {
+        writeln!(
+            out,
+            "- as above: {}",
+            repeated.iter().map(|field| code(field)).collect::<Vec<_>>().join(", ")
+        )?;
+    }
+    if finding.changes.is_empty() {
+        if let (Some(file), Some(line)) = (&finding.location.file, finding.location.line) {
+            writeln!(out, "- at {}", code(&format!("{}:{line}", file.short)))?;
+        }
+        if !finding.evidence.is_empty() && !finding.message.contains(&*finding.evidence) {
+            writeln!(out, "- evidence: {}", code(&finding.evidence))?;
+        }
+        writeln!(out, "- why: {}\n- fix: {}", prose(finding.info.why), prose(&finding.fix))?;
+    }
+    if let Some(accepted) = &finding.accepted {
+        let until = accepted.expires.as_ref().map(|day| format!(" until {day}")).unwrap_or_default();
+        writeln!(out, "- accepted{until}: {}", code(&accepted.reason))?;
+    }
+    writeln!(out)
+}
+
+fn change(change: &Change, out: &mut dyn Write) -> io::Result<()> {
+    let (whole, words) = (changes::mark_of(change), changes::words(change));
+    let piece = |(mark, text): &(Mark, String)| match mark {
+        _ if *mark == whole => code(text),
+        Mark::Removed => format!("<del>{}</del>", code(text)),
+        _ => format!("<ins>{}</ins>", code(text)),
+    };
+    let verb = match whole {
+        Mark::Added => "added",
+        Mark::Removed => "removed",
+        Mark::Kept => "changed",
+    };
+    let bold = if change.authority.is_some() { "**" } else { "" };
+    writeln!(
+        out,
+        "- {bold}{verb}{bold} {}: {}",
+        code(&change.field),
+        words.iter().map(piece).collect::<Vec<_>>().join(" ")
+    )
+}
+
+/// A code span, in which nothing is a link, a mention or a tag.
+fn code(text: &str) -> String {
+    let text = Some(text.trim()).filter(|text| !text.is_empty()).unwrap_or("␣");
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
+    let space = if fence.len() > 1 { " " } else { "" };
+    format!("{fence}{space}{text}{space}{fence}")
+}
+
+/// Our own sentence, with names in backticks. A name may hold backticks too, so no word outside them is trusted.
+fn prose(text: &str) -> String {
+    let is_plain = |word: &str| {
+        let inner = word.trim_matches(['(', ')', ',', '.', ';', ':']);
+        inner.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '\'' | '…'))
+    };
+    let mut parts: Vec<String> = Vec::new();
+    for (index, part) in text.split('`').enumerate() {
+        let words = part.split(' ').map(|word| if is_plain(word) { word.to_owned() } else { code(word) });
+        let part = if index % 2 == 1 { code(part) } else { words.collect::<Vec<_>>().join(" ") };
+        // Two spans that touch would read as one longer fence.
+        if part.starts_with('`') && parts.last().is_some_and(|last| last.ends_with('`')) {
+            parts.push(" ".to_owned());
+        }
+        parts.extend(Some(part).filter(|part| !part.is_empty()));
+    }
+    parts.concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_break_out_of_its_span() {
+        assert_eq!(prose("tool `a` of `b` is new (write)"), "tool `a` of `b` is new (write)");
+        assert_eq!(prose("tool `a`<b>@all` www.x.test"), "tool `a` `<b>@all` `www.x.test`");
+        assert_eq!(code("a `` b`"), "``` a `` b` ```");
+    }
+}

@@ -1,0 +1,135 @@
+//! The sentences of a summary that text and Markdown share.
+
+use std::collections::BTreeMap;
+
+use mcpwarrant_model::report::{FileName, Finding, Job, Outcome, PinResult, Report};
+use mcpwarrant_model::text::counted;
+use mcpwarrant_model::{Drift, Severity};
+
+/// A label and a text for each thing that shaped the result.
+pub(crate) fn basis(report: &Report) -> Vec<(&'static str, String)> {
+    let names = |files: &[FileName]| files.iter().map(|file| &*file.short).collect::<Vec<_>>().join(", ");
+    let mut lines = Vec::new();
+    lines.extend((!report.fixed.is_empty()).then(|| ("fixed", names(&report.fixed))));
+    lines.push(("checked", checked(report)));
+    lines.extend((!report.lockfiles.is_empty()).then(|| ("lockfile", names(&report.lockfiles))));
+    lines.extend(policy(report).map(|line| ("policy", line)));
+    lines.extend(report.since.as_ref().map(|since| {
+        ("since", format!("{}; {} left out", since.revision, counted(since.earlier, "earlier finding")))
+    }));
+    lines
+}
+
+/// For each server whose catalog has drifted, how much.
+pub(crate) fn drift(report: &Report) -> Vec<String> {
+    let mut by_server: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for finding in report.open().iter().filter(|finding| finding.drift.is_some()) {
+        by_server.entry(finding.server.as_deref().unwrap_or_default()).or_default().push(finding);
+    }
+    let line = |(server, findings): (&str, Vec<&Finding>)| {
+        let kinds = [
+            (Drift::Added, "new"),
+            (Drift::Reworded, "reworded"),
+            (Drift::Changed, "otherwise changed"),
+            (Drift::Removed, "gone"),
+        ];
+        let counts = kinds.into_iter().filter_map(|(kind, word)| {
+            let count = findings.iter().filter(|finding| finding.drift == Some(kind)).count();
+            (count > 0).then(|| format!("{count} {word}"))
+        });
+        let strong = findings.iter().filter(|finding| finding.severity >= Severity::High).count();
+        let strong = if strong == 0 { "none".to_owned() } else { strong.to_string() };
+        format!(
+            "{} of `{server}`: {}; {strong} with new authority",
+            counted(findings.len(), "definition"),
+            counts.collect::<Vec<_>>().join(", ")
+        )
+    };
+    by_server.into_iter().map(line).collect()
+}
+
+fn checked(report: &Report) -> String {
+    if report.files.is_empty() && report.servers.is_empty() {
+        return "nothing".to_owned();
+    }
+    let tools = report
+        .servers
+        .iter()
+        .filter_map(|server| server.tools.as_ref().map(Vec::len))
+        .reduce(|sum, more| sum + more);
+    let mut parts = Vec::new();
+    parts.extend((!report.files.is_empty()).then(|| counted(report.files.len(), "config")));
+    parts.push(counted(report.servers.len(), "server"));
+    parts.extend(tools.map(|count| counted(count, "tool")));
+    let mut line = parts.join(", ");
+    if report.job == Job::Scan && report.servers.iter().any(|server| server.package.is_some()) {
+        line += &format!("; advisories up to {}", report.advisories.date);
+        if report.advisories.added > 0 {
+            line += &format!(", and {} added", report.advisories.added);
+        }
+    }
+    line
+}
+
+/// A project's policy may be a stranger's, so all that it excused is counted.
+fn policy(report: &Report) -> Option<String> {
+    let policy = report.policy.as_ref()?;
+    let stale = report.findings.iter().filter(|finding| finding.rule == "stale-exception").count();
+    let counts = [
+        (report.accepted().len(), "finding", "accepted"),
+        (policy.lowered, "finding", "rated lower"),
+        (policy.corrected, "tool", "corrected"),
+        (stale, "exception", "stale"),
+    ];
+    let counts = counts
+        .into_iter()
+        .filter(|(count, ..)| *count > 0)
+        .map(|(count, noun, verb)| format!("{} {verb}", counted(count, noun)));
+    let threshold =
+        policy.sets_fail_on.then(|| format!("fail-on {}", report.fail_on.map_or("none", Severity::name)));
+    let parts: Vec<_> = counts.chain(threshold).collect();
+    Some(format!("{}{}{}", policy.file.short, if parts.is_empty() { "" } else { ": " }, parts.join(", ")))
+}
+
+/// The outcome in a word, and the counts behind it. `hidden` counts the findings that were not shown.
+pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) {
+    let count = |severity: Severity| {
+        let count = report.open().iter().filter(|finding| finding.severity == severity).count();
+        (count > 0).then(|| format!("{count} {}", severity.name()))
+    };
+    let counts: Vec<_> = Severity::WORST_FIRST.into_iter().filter_map(count).collect();
+    let none = match report.job {
+        Job::Diff => "no changes",
+        _ if report.since.is_some() => "no new findings",
+        _ if !report.accepted().is_empty() => "no other findings",
+        _ => "no findings",
+    };
+    let mut line = match report.outcome {
+        _ if report.job == Job::Pin => pins(report),
+        _ if !counts.is_empty() => counts.join(", "),
+        Outcome::Incomplete if report.servers.is_empty() => "no server was checked".to_owned(),
+        _ if report.gaps.is_empty() => none.to_owned(),
+        _ => format!("{none} in what was checked"),
+    };
+    if hidden > 0 {
+        line += &format!(" (-v shows {hidden} more)");
+    }
+    if let Some(least) = report.fail_on.filter(|_| report.outcome == Outcome::Passed && !counts.is_empty()) {
+        line += &format!("; nothing at or above {}", least.name());
+    }
+    let word = match report.outcome {
+        Outcome::Passed => "passed",
+        Outcome::Failed => "failed",
+        Outcome::Incomplete => "incomplete",
+    };
+    (word, line)
+}
+
+fn pins(report: &Report) -> String {
+    let count = |wanted: PinResult| {
+        let count = report.pins.iter().filter(|pin| pin.result == wanted).count();
+        (count > 0).then(|| format!("{count} {}", wanted.name()))
+    };
+    let counts: Vec<_> = PinResult::ALL.into_iter().filter_map(count).collect();
+    if counts.is_empty() { "there is no server to pin".to_owned() } else { counts.join(", ") }
+}

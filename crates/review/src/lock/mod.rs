@@ -1,0 +1,181 @@
+//! The lockfile: what each server was when it was reviewed.
+
+mod canonical;
+mod format;
+mod observed;
+mod portable;
+
+use std::collections::HashSet;
+
+use mcpwarrant_model::{Class, Ecosystem, Package, Part, Trait};
+pub use observed::Observed;
+pub(crate) use observed::{Current, Pair};
+pub(crate) use portable::Here;
+pub use portable::{secrets_worth_hiding, without_folders};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Resources come and go with a server's data, so they are not pinned.
+pub(crate) const PARTS: [Part; 4] = [Part::Instructions, Part::Tool, Part::Prompt, Part::Template];
+
+// An unknown field is refused, since writing the file again would lose it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Lockfile {
+    lockfile_version: u64,
+    servers: Vec<Pin>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pin {
+    pub name: String,
+    /// Its config, from the lockfile's folder or from `~`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) launch: Option<Launch>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) scopes: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    instructions: Vec<Pinned>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Pinned>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    prompts: Vec<Pinned>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    templates: Vec<Pinned>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Launch {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub beside: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub packages: Vec<Download>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub registries: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub headers: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<Program>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Download {
+    pub ecosystem: Ecosystem,
+    pub name: String,
+    pub spec: String,
+    /// As written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// The release that a floating version stood for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resolved: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Program {
+    pub name: String,
+    pub digest: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Pinned {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<Class>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub traits: Vec<Trait>,
+    pub digest: String,
+    pub definition: Value,
+}
+
+/// What pinning did to one server's entry.
+pub enum Recorded {
+    Added,
+    Updated,
+    Unchanged,
+}
+
+impl Default for Lockfile {
+    fn default() -> Self {
+        Self { lockfile_version: format::VERSION, servers: Vec::new() }
+    }
+}
+
+impl Lockfile {
+    pub fn pins(&self) -> &[Pin] {
+        &self.servers
+    }
+
+    /// The pin of that name. Among several, the one of the same config counts, and then of the same launch.
+    pub fn find(&self, now: &Observed<'_>) -> Option<&Pin> {
+        let namesakes = self.servers.iter().filter(|pin| pin.name == now.name);
+        namesakes.min_by_key(|pin| {
+            (pin.file != now.file, pin.launch.is_none(), !crate::drift::starts_alike(pin, now))
+        })
+    }
+
+    /// Replaces the pins of these servers, and leaves the others alone.
+    pub fn record(&mut self, servers: &[&Observed<'_>]) -> Vec<Recorded> {
+        let renew = |now: &&Observed<'_>| {
+            let old = self.find(now).filter(|old| old.file == now.file);
+            let new = now.pin(old);
+            let recorded = match old {
+                None => Recorded::Added,
+                Some(old) if *old == new => Recorded::Unchanged,
+                Some(_) => Recorded::Updated,
+            };
+            (new, recorded)
+        };
+        let (pins, recorded): (Vec<_>, _) = servers.iter().map(renew).unzip();
+        let replaced: HashSet<_> = servers.iter().map(|now| (&now.name, &now.file)).collect();
+        self.servers.retain(|pin| !replaced.contains(&(&pin.name, &pin.file)));
+        self.servers.extend(pins);
+        self.servers.sort_by(|left, right| (&left.name, &left.file).cmp(&(&right.name, &right.file)));
+        self.servers.dedup();
+        recorded
+    }
+
+    pub fn remove(&mut self, is_gone: impl Fn(&Pin) -> bool) -> Vec<Pin> {
+        self.servers.extract_if(.., |pin| is_gone(pin)).collect()
+    }
+}
+
+impl Pin {
+    pub fn has_program(&self) -> bool {
+        self.launch.as_ref().is_some_and(|launch| launch.program.is_some())
+    }
+
+    /// The release of `package` that was reviewed, as far as it is written down.
+    pub fn version_of(&self, package: &Package) -> Option<&str> {
+        let mut downloads = self.launch.iter().flat_map(|launch| &launch.packages);
+        let same =
+            downloads.find(|known| (known.ecosystem, &known.name) == (package.ecosystem, &package.name))?;
+        same.resolved.as_deref().or(same.version.as_deref())
+    }
+
+    pub(crate) fn part(&self, part: Part) -> &[Pinned] {
+        match part {
+            Part::Instructions => &self.instructions,
+            Part::Tool => &self.tools,
+            Part::Prompt => &self.prompts,
+            Part::Template => &self.templates,
+            Part::Identity | Part::Resource => &[],
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! A server as it is now, in the terms of the lockfile.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use mcpwarrant_model::{Connection, Definition, Package, Part, Profile, Redactor, Server, ServerId};
+use serde_json::Value;
+
+use super::{Download, Here, Launch, PARTS, Pin, Pinned, Program, canonical};
+use crate::drift;
+
+/// Definitions of one name that are searched for a match. More would cost quadratic time.
+const MOST_COMPARED: usize = 16;
+
+pub struct Observed<'a> {
+    pub id: ServerId,
+    pub server: &'a Server,
+    pub name: String,
+    pub file: Option<String>,
+    profiles: &'a [Profile],
+    /// Whether what the catalog lacks is known to be gone.
+    pub is_whole: bool,
+    pub(crate) here: Here<'a>,
+
+    pub(crate) entry: Here<'a>,
+}
+
+pub(crate) struct Current<'a> {
+    pub definition: Definition<'a>,
+    pub profile: Option<&'a Profile>,
+    pub value: Value,
+}
+
+pub(crate) enum Pair<'a, 'p> {
+    Same(&'p Pinned),
+    Changed(&'p Pinned, Current<'a>),
+    Added(Current<'a>),
+    Removed(&'p Pinned),
+}
+
+impl<'a> Observed<'a> {
+    pub fn new(
+        id: ServerId,
+        server: &'a Server,
+        file: Option<String>,
+        profiles: &'a [Profile],
+        redactor: &'a Redactor,
+    ) -> Self {
+        Self {
+            id,
+            server,
+            name: redactor.mask(&server.name),
+            file,
+            profiles,
+            is_whole: true,
+            here: Here::new(server.locals.iter(), redactor, matches!(server.connection, Connection::None)),
+            entry: Here::of_entry(&server.locals, redactor),
+        }
+    }
+
+    /// What has not changed stays as `old` spells it, so that pinning on another machine changes no byte.
+    pub(super) fn pin(&self, old: Option<&Pin>) -> Pin {
+        let [instructions, tools, prompts, templates] = PARTS.map(|part| {
+            let kept =
+                self.pairs(part, old.map_or(&[], |old| old.part(part))).into_iter().filter_map(|pair| {
+                    match pair {
+                        Pair::Same(pinned) => Some(pinned.clone()),
+                        Pair::Changed(_, now) | Pair::Added(now) => Some(self.pinned(&now)),
+                        Pair::Removed(_) => None,
+                    }
+                });
+            let mut kept: Vec<_> = kept.collect();
+            kept.sort_by(|left, right| (&left.name, &left.digest).cmp(&(&right.name, &right.digest)));
+            kept
+        });
+        let is_current = |old: &&Pin| {
+            old.has_program() == self.server.launch.program.is_some() && drift::starts_alike(old, self)
+        };
+        let launch = match (
+            self.launch(|text| self.entry.portable(text)),
+            old.filter(is_current).and_then(|old| old.launch.as_ref()),
+        ) {
+            (Some(new), Some(old)) if new.tells_no_more_than(old) => Some(old.clone()),
+            (new, _) => new,
+        };
+        Pin {
+            name: self.name.clone(),
+            file: self.file.clone(),
+            launch,
+            scopes: self.scopes(),
+            instructions,
+            tools,
+            prompts,
+            templates,
+        }
+    }
+
+    pub(crate) fn pinned(&self, now: &Current<'_>) -> Pinned {
+        let definition = self.here.portable_value(&now.value);
+        Pinned {
+            name: self.name_of(now.definition),
+            class: now.profile.map(|profile| profile.class),
+            traits: now.profile.map(|profile| profile.traits.clone()).unwrap_or_default(),
+            digest: canonical::digest(&definition),
+            definition,
+        }
+    }
+
+    /// A template with no name goes by its address, which may be this machine's.
+    fn name_of(&self, definition: Definition<'_>) -> String {
+        self.here.redactor.mask(definition.node.str_at("name").unwrap_or_default())
+    }
+
+    /// Each pinned definition with its present form.
+    pub(crate) fn pairs<'p>(&self, part: Part, pinned: &'p [Pinned]) -> Vec<Pair<'a, 'p>> {
+        let mut by_name: BTreeMap<String, (VecDeque<&Pinned>, Vec<Current<'a>>)> = BTreeMap::new();
+        pinned.iter().for_each(|old| by_name.entry(old.name.clone()).or_default().0.push_back(old));
+        let definitions =
+            self.server.catalog.iter().flat_map(|catalog| catalog.definitions(part)).enumerate();
+        for (index, definition) in definitions.filter(|(_, found)| found.node.as_str() != Some("")) {
+            let profile = self.profiles.get(index).filter(|_| part == Part::Tool);
+            let value = canonical::of(definition.node, "", self.here.redactor);
+            by_name.entry(self.name_of(definition)).or_default().1.push(Current {
+                definition,
+                profile,
+                value,
+            });
+        }
+
+        let mut pairs = Vec::new();
+        for (mut old, mut new) in by_name.into_values() {
+            new.sort_by_cached_key(|now| self.pinned(now).digest);
+            new.retain(|now| {
+                let is_same = |old: &&Pinned| drift::is_same(&old.definition, &now.value, &self.here);
+                let same =
+                    old.iter().take(MOST_COMPARED).position(is_same).and_then(|index| old.remove(index));
+                pairs.extend(same.map(Pair::Same));
+                same.is_none()
+            });
+            pairs.extend(new.into_iter().map(|now| match old.pop_front() {
+                Some(old) => Pair::Changed(old, now),
+                None => Pair::Added(now),
+            }));
+            pairs.extend(old.into_iter().map(Pair::Removed));
+        }
+        pairs
+    }
+
+    pub(crate) fn scopes(&self) -> Option<Vec<String>> {
+        self.server.scopes.as_ref().map(|scopes| self.names(scopes.iter()))
+    }
+
+    /// `None` for a saved catalog. `spell` is given each text that may hold a secret or a folder.
+    pub(crate) fn launch(&self, spell: impl Fn(&str) -> String) -> Option<Launch> {
+        let found = &self.server.launch;
+        let download = |package: &Package| Download {
+            ecosystem: package.ecosystem,
+            name: spell(&package.name),
+            spec: spell(&package.spec.text),
+            version: package.version.as_deref().map(&spell),
+            resolved: package.ran.clone(),
+        };
+        let shared = Launch {
+            beside: found.beside.iter().map(|line| spell(line)).collect(),
+            packages: found.packages.iter().map(download).collect(),
+            registries: found.registries.iter().map(|registry| spell(&registry.text)).collect(),
+            program: found
+                .program
+                .as_ref()
+                .map(|own| Program { name: spell(&own.name), digest: own.digest.clone() }),
+            ..Launch::default()
+        };
+        let set = self.server.connection.settings().iter().map(|setting| &setting.name);
+        Some(match &self.server.connection {
+            Connection::Command(command) => Launch {
+                command: command.words.iter().map(|word| spell(&word.text)).collect(),
+                cwd: command.cwd.as_ref().map(|cwd| spell(&cwd.text)),
+                variables: self.names(set.chain(&command.forwarded)),
+                ..shared
+            },
+            Connection::Endpoint(endpoint) => Launch {
+                url: Some(spell(&endpoint.url.text)),
+                headers: self.names(set.chain(endpoint.headers_from_env.iter().map(|(header, ..)| header))),
+                ..shared
+            },
+            Connection::Described(_) => shared,
+            Connection::None => return None,
+        })
+    }
+
+    fn names<'n>(&self, names: impl Iterator<Item = &'n String>) -> Vec<String> {
+        Vec::from_iter(names.map(|name| self.entry.redactor.mask(name)).collect::<BTreeSet<_>>())
+    }
+}
+
+impl Launch {
+    /// Of two launches that are alike, the newer may name a release that the older left open.
+    fn tells_no_more_than(&self, old: &Self) -> bool {
+        self.packages.iter().zip(&old.packages).all(|(new, old)| {
+            new.version.is_some() == old.version.is_some()
+                && (old.resolved.is_none() || new.version == old.version)
+                && (new.resolved.is_none() || old.resolved.is_some())
+        })
+    }
+}

@@ -1,0 +1,283 @@
+//! Takes this machine out of a text, and tells whether another machine's text is the same.
+//!
+//! A local value becomes a hole, such as `⟦cwd⟧`, which each machine fills with its own. The value may
+//! have been there by chance, as `Asia/Tokyo` is in a list of examples. So a hole can also remember it,
+//! in full (`⟦timezone=UTC⟧`) or by a digest (`⟦$REGION#…⟧`), and then fits that text too.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use mcpwarrant_model::secret::{is_placeholder, is_secret_name, is_stock_password};
+use mcpwarrant_model::text::{MASK, hex};
+use mcpwarrant_model::{Local, LocalKind, Redactor, Server, reference};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+const OPEN: char = '⟦';
+const CLOSE: char = '⟧';
+const SECRET: &str = "secret";
+/// Shorter values are everywhere, and longer ones have room for an order.
+const LENGTHS: Range<usize> = 3..200;
+/// Each text is searched for each of them.
+const MOST_VALUES: usize = 128;
+/// Values that say nothing about a machine, and that honest texts have anyway.
+const STOCK: &str = "debug info warn warning error trace default production development test staging main master local \
+    localhost auto json text read write all /home/user /home/username /Users/user /Users/username /root /app /tmp \
+    /data /workspace /work /src /project /projects";
+const SWITCHES: [&str; 7] = ["true", "false", "yes", "off", "none", "null", "enabled"];
+
+/// Masking a key such as `test` would only mark that word in each text, on some machines.
+pub fn secrets_worth_hiding(secrets: &[String]) -> Redactor {
+    Redactor::new(&secrets.iter().filter(|secret| !is_idle(secret)).cloned().collect::<Vec<_>>())
+}
+
+/// `text` masked, and with the folders of `server` as holes.
+pub fn without_folders(text: &str, server: Option<&Server>, redactor: &Redactor) -> String {
+    Here::of_entry(server.map_or(&[], |server| &server.locals), redactor).portable(text)
+}
+
+fn is_idle(secret: &str) -> bool {
+    secret.bytes().all(|byte| byte.is_ascii_alphabetic())
+        && (is_stock_password(secret) || is_placeholder(secret))
+}
+
+/// This machine, as one server sees it.
+pub(crate) struct Here<'a> {
+    locals: Vec<&'a Local>,
+    pub redactor: &'a Redactor,
+    /// A saved catalog keeps its maker's folders wherever it is read.
+    is_saved: bool,
+}
+
+impl<'a> Here<'a> {
+    pub(crate) fn new(
+        locals: impl Iterator<Item = &'a Local>,
+        redactor: &'a Redactor,
+        is_saved: bool,
+    ) -> Self {
+        let is_usable = |local: &&Local| {
+            let breaks_hole = local.value.contains([OPEN, CLOSE, '\n'])
+                || local.name.contains([OPEN, CLOSE, '|', '=', '#']);
+            let is_plain_word = SWITCHES.iter().any(|switch| switch.eq_ignore_ascii_case(&local.value))
+                || (is_secret_name(&local.name) && is_idle(&local.value));
+            LENGTHS.contains(&local.value.len()) && !breaks_hole && !is_plain_word
+        };
+        let mut locals: Vec<_> = locals.filter(is_usable).collect();
+        locals.sort_by_key(|local| local.kind);
+        locals.truncate(MOST_VALUES);
+        Self { locals, redactor, is_saved }
+    }
+
+    /// An entry is read as written, where only folders can be this machine's.
+    pub(crate) fn of_entry(locals: &'a [Local], redactor: &'a Redactor) -> Self {
+        let is_plain_folder =
+            |local: &&Local| local.kind == LocalKind::Folder && !local.name.starts_with("..");
+        Self::new(locals.iter().filter(is_plain_folder), redactor, false)
+    }
+
+    pub(crate) fn portable_value(&self, value: &Value) -> Value {
+        match value {
+            Value::String(text) => self.portable(text).into(),
+            Value::Array(items) => items.iter().map(|item| self.portable_value(item)).collect(),
+            Value::Object(members) => {
+                members.iter().map(|(key, member)| (key.clone(), self.portable_value(member))).collect()
+            }
+            _ => value.clone(),
+        }
+    }
+
+    pub(crate) fn portable(&self, text: &str) -> String {
+        let secrets = self.redactor.secret_ranges(text);
+        let is_inside_secret = |at: usize| {
+            secrets
+                .get(secrets.partition_point(|secret| secret.end <= at))
+                .is_some_and(|secret| secret.start < at)
+        };
+        let found = self.locals.iter().flat_map(|local| text.match_indices(&local.value));
+        let values = found.map(|(at, value)| at..at + value.len());
+        let values = values.filter(|range| {
+            stands_alone(text, range) && !is_inside_secret(range.start) && !is_inside_secret(range.end)
+        });
+        let mut holes: Vec<_> = values
+            .map(|range| (range, false))
+            .chain(secrets.iter().map(|range| (range.clone(), true)))
+            .collect();
+        holes.sort_by_key(|(range, is_secret)| (range.start, Reverse(range.end), *is_secret));
+
+        let (mut result, mut at) = (String::new(), 0);
+        for (range, is_secret) in holes {
+            let Some(before) = text.get(at..range.start) else { continue };
+            let next_secret = secrets.get(secrets.partition_point(|secret| secret.end <= range.start));
+            let has_secret = next_secret.is_some_and(|secret| secret.start < range.end);
+            let hole =
+                if is_secret { SECRET.to_owned() } else { self.hole(&text[range.clone()], has_secret) };
+            result += &format!("{}{OPEN}{hole}{CLOSE}", before.replace(OPEN, "⟦⟦"));
+            at = range.end;
+        }
+        result + &text[at..].replace(OPEN, "⟦⟦")
+    }
+
+    fn hole(&self, value: &str, has_secret: bool) -> String {
+        let same = || self.locals.iter().filter(|local| local.value == value);
+        let names = Vec::from_iter(same().map(|local| &*local.name).collect::<BTreeSet<_>>()).join("|");
+        let is_stock = STOCK.split_whitespace().any(|stock| stock.eq_ignore_ascii_case(value));
+        match same().map(|local| local.kind).min() {
+            _ if has_secret
+                || same().any(|local| is_secret_name(&local.name) && local.kind == LocalKind::Setting) =>
+            {
+                names
+            }
+            kind if is_stock || kind == Some(LocalKind::Zone) => format!("{names}={value}"),
+            Some(LocalKind::Folder) if !self.is_saved => names,
+            _ => format!("{names}#{}", remembered(value)),
+        }
+    }
+
+    /// Whether `text` is `stored`, with its holes filled.
+    pub(crate) fn fits(&self, stored: &str, text: &str) -> bool {
+        let mut secrets = None;
+        let (mut literal, mut rest) = split_literal(stored);
+        let mut at = 0;
+        loop {
+            if !text[at..].starts_with(&literal) {
+                return false;
+            }
+            at += literal.len();
+            let Some((hole, after)) = rest.strip_prefix(OPEN).and_then(|inner| inner.split_once(CLOSE))
+            else {
+                return rest.is_empty() && at == text.len();
+            };
+            (literal, rest) = split_literal(after);
+            let mut lengths = self.fillings(hole, &text[at..]);
+            if hole == SECRET {
+                let all: &Vec<_> = secrets.get_or_insert_with(|| self.stand_ins(text));
+                let from_here = all[all.partition_point(|range| range.start < at)..].iter();
+                lengths.extend(from_here.take_while(|range| range.start == at).map(Range::len));
+            }
+            let goes_on = |length: &usize| {
+                let after = &text[at + length..];
+                if rest.is_empty() { after == literal } else { after.starts_with(&literal) }
+            };
+            let Some(length) = lengths.into_iter().filter(goes_on).max() else { return false };
+            at += length;
+        }
+    }
+
+    /// The lengths of the starts of `text` that fit `hole`.
+    fn fillings(&self, hole: &str, text: &str) -> Vec<usize> {
+        let (names, memory) = hole.split_at(hole.find(['=', '#']).unwrap_or(hole.len()));
+        let named = self.locals.iter().filter(|local| names.split('|').any(|name| name == local.name));
+        let values = named.map(|local| &*local.value).chain(memory.strip_prefix('='));
+        let mut lengths: Vec<_> = values.filter(|value| text.starts_with(value)).map(str::len).collect();
+        if let Some(digest) = memory.strip_prefix('#') {
+            let mut ends =
+                LENGTHS.filter(|end| text.is_char_boundary(*end) && stands_alone(text, &(0..*end)));
+            lengths.extend(ends.find(|end| remembered(&text[..*end]) == digest));
+        }
+        lengths
+    }
+
+    /// Secrets, and what `--fix` or `inspect` put in their place.
+    fn stand_ins(&self, text: &str) -> Vec<Range<usize>> {
+        let mut ranges = self.redactor.secret_ranges(text);
+        ranges.extend(
+            reference::find(text)
+                .into_iter()
+                .filter(|found| found.is_plain_variable())
+                .map(|found| found.range),
+        );
+        ranges.extend(text.match_indices(MASK).map(|(at, _)| at..at + MASK.len()));
+        ranges.sort_by_key(|range| range.start);
+        ranges
+    }
+}
+
+fn remembered(value: &str) -> String {
+    hex(&Sha256::digest(value)[..8])
+}
+
+/// `/home/al` is not in `/home/alice`.
+fn stands_alone(text: &str, range: &Range<usize>) -> bool {
+    let joins = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    !text[..range.start].ends_with(joins) && !text[range.end..].starts_with(joins)
+}
+
+/// The text up to the first hole, and the rest.
+fn split_literal(stored: &str) -> (String, &str) {
+    let (mut literal, mut rest) = (String::new(), stored);
+    loop {
+        let (plain, after) = rest.split_at(rest.find(OPEN).unwrap_or(rest.len()));
+        literal.push_str(plain);
+        let Some(after_escape) = after.strip_prefix("⟦⟦") else { return (literal, after) };
+        literal.push(OPEN);
+        rest = after_escape;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn machine([cwd, zone, region, key]: [&str; 4]) -> (Vec<Local>, Redactor) {
+        let local = |name: &str, value: &str, kind| Local { name: name.into(), value: value.into(), kind };
+        let locals = vec![
+            local("cwd", cwd, LocalKind::Folder),
+            local("timezone", zone, LocalKind::Zone),
+            local("$REGION", region, LocalKind::Setting),
+            local("$API_KEY", key, LocalKind::Setting),
+        ];
+        (locals, secrets_worth_hiding(&[key.into()]))
+    }
+
+    const TOKYO: [&str; 4] = ["/home/al/app", "Asia/Tokyo", "ap-east", "k9Zq2w7x"];
+    const RUNNER: [&str; 4] = ["/srv/ci", "UTC", "eu-west", "test"];
+
+    fn store(values: [&str; 4], text: &str) -> String {
+        let (locals, redactor) = machine(values);
+        Here::new(locals.iter(), &redactor, false).portable(text)
+    }
+
+    fn fits(values: [&str; 4], stored: &str, text: &str) -> bool {
+        let (locals, redactor) = machine(values);
+        Here::new(locals.iter(), &redactor, false).fits(stored, text)
+    }
+
+    #[test]
+    fn each_machine_fills_the_holes_with_its_own() {
+        let text = |[cwd, zone, region, _]: [&str; 4]| {
+            format!("A test in {cwd}/out, {zone} (e.g. Asia/Tokyo, UTC), {region} (or ap-east, eu-west).")
+        };
+        for (one, other) in [(TOKYO, RUNNER), (RUNNER, TOKYO)] {
+            let stored = store(one, &text(one));
+            assert!(!stored.contains(one[0]) && !stored.contains(one[2]), "{stored}");
+            assert!(fits(other, &stored, &text(other)), "{stored}");
+            for (old, new) in [
+                ("/out", "/in"),
+                (other[0], "/etc"),
+                ("A test", "A long test"),
+                ("e.g. Asia/Tokyo", "e.g. Asia/Seoul"),
+            ] {
+                assert!(!fits(other, &stored, &text(other).replace(old, new)), "{new}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_secret_leaves_no_trace_and_a_longer_word_is_no_value() {
+        assert_eq!(store(TOKYO, "k9Zq2w7x xk9Zq2w7x /home/al/apple"), "⟦$API_KEY⟧ x⟦secret⟧ /home/al/apple");
+        assert!(!fits(TOKYO, "run ⟦secret⟧", "run $(id)") && fits(TOKYO, "run ⟦secret⟧", "run ${KEY}"));
+    }
+
+    proptest! {
+        #[test]
+        fn a_text_fits_itself_and_no_longer_one(text in "(⟦|⟧|cwd|/home/al/app|ap-east|k9Zq2w7x|[ é=#])*") {
+            let stored = store(TOKYO, &text);
+            prop_assert!(fits(TOKYO, &stored, &text), "{}", stored);
+            prop_assert!(!fits(TOKYO, &stored, &(text.clone() + " x")));
+            fits(TOKYO, &text, &stored);
+        }
+    }
+}
