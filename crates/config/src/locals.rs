@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_model::{Connection, Local, LocalKind, Server, Setup, Word};
+use mcpwarrant_model::{Connection, Local, LocalKind, Scope, Server, Setup, Word};
 
 use crate::host::normalize;
 use crate::resolve::expand_folders;
@@ -17,7 +17,9 @@ fn folder(name: &str, path: &Path) -> Local {
 
 /// The folders that even an entry or a saved catalog may spell out.
 pub fn folders(server: &Server, host: &Host) -> Vec<Local> {
-    let mut found = vec![folder("cwd", server.project.as_ref().unwrap_or(&host.cwd))];
+    // A user's own server is the same from whichever folder it is scanned.
+    let project = server.project.as_ref().or((server.scope == Scope::Direct).then_some(&host.cwd));
+    let mut found = Vec::from_iter(project.map(|project| folder("cwd", project)));
     found.extend(host.home.as_ref().map(|home| folder("home", home)));
     // The home folder may be reached through a link.
     let named = host.variable("HOME").map(Path::new).filter(|named| named.is_absolute());
@@ -40,6 +42,7 @@ pub fn started_with(server: &Server, resolved: &Resolved, host: &Host) -> Vec<Lo
     if let (Start::Command { arguments, env, cwd, .. }, Connection::Command(command)) =
         (&resolved.start, &server.connection)
     {
+        let folder = |name: &str, path: &Path| Local { kind: LocalKind::StartFolder, ..folder(name, path) };
         found.push(folder("cwd", cwd));
         let above = arguments.iter().filter(|argument| argument.starts_with(".."));
         found.extend(above.map(|argument| folder(argument, &normalize(&cwd.join(argument)))));

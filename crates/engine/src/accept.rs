@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 use mcpwarrant_config::{encode_like, keeping_line_ends, text_of};
-use mcpwarrant_model::{Finding, Redactor};
+use mcpwarrant_model::{Finding, Redactor, Scope};
 use mcpwarrant_review::{NewException, add_exception};
 
 use crate::examination::Examination;
@@ -35,6 +35,7 @@ pub(crate) fn write(
     let expires = accepting.expires.as_deref().map(last_day).transpose()?;
     let redactor = Redactor::new(&setup.secrets);
 
+    records::check_writable(&path, &selection.policy, host)?;
     let _turn = store::reserve(&path);
     let original = if path.exists() {
         mcpwarrant_config::read_regular(&path).map_err(|gap| fail(&gap.reason))?
@@ -45,6 +46,12 @@ pub(crate) fn write(
     let mut text = old.clone();
     for fingerprint in &accepting.fingerprints {
         let finding = find(fingerprint, findings)?;
+        let is_personal = matches!(setup.scope_of(finding), Scope::User | Scope::System);
+        if is_personal && records::is_of_project(&path, &selection.policy, host) {
+            return Err(fail(
+                "the finding is about your own config. Keep a policy of your own, and name it with --policy",
+            ));
+        }
         let server = finding.server.map(|id| redactor.mask(&setup.server(id).name));
         let reason = &redactor.mask(accepting.reason.trim());
         let exception = NewException {

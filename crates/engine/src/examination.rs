@@ -142,6 +142,8 @@ impl<'a> Examination<'a> {
         let file = config.map(|path| redactor.mask(&lock.name_of(path, self.host)));
         let mut observed =
             Observed::new(id, server, file, profiles.get(id.0).map_or(&[], Vec::as_slice), redactor);
+        let project = server.project.as_ref().filter(|_| matches!(server.scope, Scope::User | Scope::System));
+        observed.project = project.map(|folder| redactor.mask(&lock.name_of(folder, self.host)));
         let mut gaps = self.setup.gaps.iter().filter(|gap| gap.server == Some(id));
         observed.is_whole = !gaps.any(|gap| gap.kind == GapKind::Failed || gap.cause == Cause::EmptyCatalog);
         observed
@@ -171,6 +173,20 @@ impl<'a> Examination<'a> {
         if own.as_ref().is_some_and(|(_, pin)| pin.is_some()) { own } else { personal().or(own) }
     }
 
+    /// For each name that has a pin, whether `findings` leave its definitions as they were pinned.
+    pub(crate) fn as_pinned(&self, findings: &[Finding]) -> HashMap<String, bool> {
+        let redactor = Redactor::new(&[]);
+        let pinned = self
+            .setup
+            .servers()
+            .filter(|(id, _)| self.pin_of(*id, &[], &redactor).is_some_and(|(_, pin)| pin.is_some()));
+        let mut names: HashMap<_, _> = pinned.map(|(_, server)| (server.name.clone(), true)).collect();
+        let drifted =
+            findings.iter().filter(|finding| finding.drift.is_some()).filter_map(|finding| finding.server);
+        names.extend(drifted.map(|id| (self.setup.server(id).name.clone(), false)));
+        names
+    }
+
     /// The static rules and the policy's lists, and drift unless `pinned` is `None`.
     pub(crate) fn judge(&mut self, pinned: Option<MustBePinned>) -> Judged {
         let mcpwarrant_rules::Judgement { mut findings, profiles } =
@@ -193,9 +209,10 @@ impl<'a> Examination<'a> {
         };
         let mut stale = policy.content.stale(&findings, &coverage, policy.source, today());
         publish::identify(&mut stale, &self.setup, self.host);
-        policy.content.accept(&mut findings, today());
+        let may_excuse = |finding: &Finding| policy.may_excuse(self.setup.scope_of(finding));
+        policy.content.accept(&mut findings, today(), may_excuse);
         findings.extend(stale);
-        let lowered = policy.content.rate(&mut findings);
+        let lowered = policy.content.rate(&mut findings, may_excuse);
         Judged { findings, profiles, lowered }
     }
 

@@ -68,10 +68,23 @@ pub(crate) fn cached(package: &Package, server: &Server, host: &Host) -> Option<
     }
 }
 
-pub(crate) fn is_exact(ecosystem: Ecosystem, version: &str) -> bool {
-    match ecosystem {
-        Ecosystem::Npm => version.parse::<semver::Version>().is_ok(),
-        _ => version.parse::<pep440_rs::Version>().is_ok(),
+/// Whether `release` is one exact release that the written range allows. A tag allows any.
+pub(crate) fn allows(package: &Package, release: &str) -> bool {
+    let written = package.version.as_deref().filter(|written| !written.starts_with(char::is_alphabetic));
+    match package.ecosystem {
+        Ecosystem::Npm => release.parse().is_ok_and(|release| {
+            written.is_none_or(|range| npm_range(range).is_some_and(|range| range.matches(&release)))
+        }),
+        _ => release
+            .parse()
+            .is_ok_and(|release| pypi_range(package).is_some_and(|range| range.contains(&release))),
+    }
+}
+
+fn pypi_range(package: &Package) -> Option<pep440_rs::VersionSpecifiers> {
+    match package.version.as_deref() {
+        None | Some("latest") => Some(pep440_rs::VersionSpecifiers::empty()),
+        Some(written) => written.parse().or_else(|_| format!("=={written}").parse()).ok(),
     }
 }
 
@@ -107,10 +120,7 @@ fn of_uv(package: &Package, env: &Variables) -> Option<String> {
 }
 
 fn newest_wheel(package: &Package, caches: &'static [(&str, &str)], env: &Variables) -> Option<String> {
-    let range: pep440_rs::VersionSpecifiers = match package.version.as_deref() {
-        None | Some("latest") => pep440_rs::VersionSpecifiers::empty(),
-        Some(written) => written.parse().or_else(|_| format!("=={written}").parse()).ok()?,
-    };
+    let range = pypi_range(package)?;
     let name = Ecosystem::Pypi.normalize(&package.name);
     let sites = folders(caches, env)
         .flat_map(|root| SITES.into_iter().flat_map(move |site| expand(&root.join(""), site)));

@@ -11,7 +11,7 @@ use mcpwarrant_review::{Lockfile, Observed, Pin, Recorded, secrets_worth_hiding}
 
 use crate::examination::{Examination, Judged, MustBePinned};
 use crate::publish::{self, Extras};
-use crate::records::{Lock, shown};
+use crate::records::{self, Lock, shown};
 use crate::store::{self, Access};
 use crate::{Choice, Error, Host, Operator, Owner, Selection};
 
@@ -32,11 +32,14 @@ pub fn diff(
     let Some(lock) = examination.records.lockfiles().next() else {
         let flag = if selection.owner == Some(Owner::User) { " --user" } else { "" };
         return Err(Error::usage(&format!(
-            "there is no lockfile to compare with: run `mcpwarrant pin{flag}` first"
+            "there is no lockfile to compare with: run `mcpwarrant pin{flag}` first, or name one with --lockfile"
         )));
     };
     let is_gone = departed(&examination, lock);
-    let gone = lock.content.pins().iter().filter(|pin| is_gone(pin));
+    let gone =
+        lock.content.pins().iter().filter(|pin| {
+            is_gone(pin) && examination.setup.servers.iter().all(|moved| moved.name != pin.name)
+        });
     let gone: Vec<_> = gone
         .map(|pin| {
             Gap::skipped(
@@ -50,7 +53,9 @@ pub fn diff(
     list_all(&mut examination, operator)?;
 
     let mut judged = examination.judge(Some(MustBePinned::All));
-    judged.findings.retain(|finding| finding.rule.family == Family::RUG_PULLS);
+    judged
+        .findings
+        .retain(|finding| finding.rule.family == Family::RUG_PULLS || finding.rule.id == "denied-server");
     let fail_on = fail_on.map_or(Some(Severity::Info), Threshold::severity);
     Ok(publish::report(&examination, &judged, &Extras { job: Job::Diff, fail_on, ..Extras::default() }))
 }
@@ -68,6 +73,9 @@ pub fn pin(
     let is_named = matches!(selection.lockfile, Choice::Named(_));
     if is_named && !path.exists() {
         selection.lockfile = Choice::None;
+    }
+    if owner == Owner::Project {
+        records::check_writable(&path, &selection.lockfile, host)?;
     }
     let mut examination = Examination::collect(&selection, &[], host)?;
     check_owner(&examination, is_named)?;
@@ -184,12 +192,12 @@ fn record(
     lock: &mut Lock,
 ) -> Vec<(String, PinResult, String)> {
     let redactor = secrets_worth_hiding(&examination.setup.secrets);
-    let mut poisoned: HashMap<Option<ServerId>, usize> = HashMap::new();
+    let mut poisoned: HashMap<Option<ServerId>, Vec<&Finding>> = HashMap::new();
     judged
         .findings
         .iter()
         .filter(|finding| finding.is_poisoning())
-        .for_each(|finding| *poisoned.entry(finding.server).or_default() += 1);
+        .for_each(|finding| poisoned.entry(finding.server).or_default().push(finding));
     let servers = examination
         .setup
         .servers()
@@ -199,15 +207,15 @@ fn record(
     let refusal = |now: &Observed<'_>| match poisoned.get(&Some(now.id)) {
         _ if now.server.catalog.is_none() => Some("it was not listed".to_owned()),
         _ if !now.is_whole => Some("its listing is incomplete".to_owned()),
-        Some(count) if !pinning.force => {
-            Some(format!("{}; --force pins it anyway", counted(*count, "poisoned definition")))
+        Some(found) if !pinning.force => {
+            Some(format!("{}; --force pins it anyway", counted(found.len(), "poisoned definition")))
         }
         _ => None,
     };
     let accepted: Vec<_> = observed.iter().filter(|now| refusal(now).is_none()).collect();
     let details: Vec<_> = accepted
         .iter()
-        .map(|now| describe(now, &lock.content, poisoned.get(&Some(now.id)).copied()))
+        .map(|now| describe(now, &lock.content, poisoned.get(&Some(now.id)).map_or(&[], Vec::as_slice)))
         .collect();
 
     let removed = lock.content.remove(departed(examination, lock));
@@ -224,16 +232,14 @@ fn record(
         Some((now.name.clone(), result, detail))
     });
     results
-        .chain(
-            removed
-                .into_iter()
-                .map(|pin| (pin.name, PinResult::Removed, "its config no longer has it".to_owned())),
-        )
+        .chain(removed.into_iter().map(|pin| {
+            (pin.name, PinResult::Removed, format!("{} no longer has it", pin.file.unwrap_or_default()))
+        }))
         .collect()
 }
 
 /// What a pin holds, and what is being accepted with it.
-fn describe(now: &Observed<'_>, lockfile: &Lockfile, poisoned: Option<usize>) -> String {
+fn describe(now: &Observed<'_>, lockfile: &Lockfile, poisoned: &[&Finding]) -> String {
     let count = |part: Part| now.server.catalog.iter().flat_map(|catalog| catalog.definitions(part)).count();
     let parts = [Part::Tool, Part::Prompt, Part::Template]
         .into_iter()
@@ -244,15 +250,16 @@ fn describe(now: &Observed<'_>, lockfile: &Lockfile, poisoned: Option<usize>) ->
     let changes = lockfile
         .find(now)
         .filter(|old| old.file == now.file)
-        .map(|old| mcpwarrant_review::drift(old, now, &[]))
+        .map(|old| mcpwarrant_review::drift(old, now, poisoned))
         .unwrap_or_default();
     if !changes.is_empty() {
         let strong = changes.iter().filter(|change| change.severity >= Severity::High).count();
         line += &format!("; accepts {}, {strong} with new authority", counted(changes.len(), "change"));
     }
-    line + &poisoned
-        .map(|count| format!("; forced past {}", counted(count, "poisoned definition")))
-        .unwrap_or_default()
+    if !poisoned.is_empty() {
+        line += &format!("; forced past {}", counted(poisoned.len(), "poisoned definition"));
+    }
+    line
 }
 
 fn save(lock: &Lock, host: &Host) -> Result<(), Error> {

@@ -23,6 +23,15 @@ pub(crate) struct PolicyFile {
     pub path: PathBuf,
     pub source: SourceId,
     pub content: Policy,
+    /// Whether it was found in a project, which may be a stranger's.
+    is_of_project: bool,
+}
+
+impl PolicyFile {
+    /// A project cannot excuse anything about the user's own servers.
+    pub(crate) fn may_excuse(&self, scope: Scope) -> bool {
+        !self.is_of_project || matches!(scope, Scope::Project | Scope::Direct)
+    }
 }
 
 pub(crate) struct Lock {
@@ -38,9 +47,19 @@ impl Records {
             && let Some(text) = read(&path, &selection.policy, host)?
         {
             let content = parse_policy(&text, &path, host)?;
-            setup.corrections = content.corrections().cloned().collect();
+            let is_of_project = is_of_project(&path, &selection.policy, host);
+            let is_personal = |name: &String| {
+                setup
+                    .servers
+                    .iter()
+                    .any(|server| server.name == *name && matches!(server.scope, Scope::User | Scope::System))
+            };
+            let corrections = content
+                .corrections()
+                .filter(|correction| !(is_of_project && is_personal(&correction.server)));
+            setup.corrections = corrections.cloned().collect();
             let source = setup.add_source(Source { origin: Origin::File(path.clone()), text, root: None });
-            policy = Some(PolicyFile { path, source, content });
+            policy = Some(PolicyFile { path, source, content, is_of_project });
         }
 
         let is_named = matches!(selection.lockfile, Choice::Named(_));
@@ -121,6 +140,22 @@ pub(crate) fn policy_path(selection: &Selection, host: &Host) -> Option<PathBuf>
     chosen(&selection.policy, POLICY, host)
 }
 
+pub(crate) fn is_of_project(path: &Path, choice: &Choice, host: &Host) -> bool {
+    *choice == Choice::Nearest && path.parent() != host.home.as_deref()
+}
+
+/// A stranger's project could link its lockfile or policy to one of the user's own.
+pub(crate) fn check_writable(path: &Path, choice: &Choice, host: &Host) -> Result<(), Error> {
+    let is_outside = path.canonicalize().is_ok_and(|real| !real.starts_with(host.project_root()));
+    if is_of_project(path, choice, host) && path.is_symlink() && is_outside {
+        return Err(Error::usage(&format!(
+            "{} is a link out of the project: name it with its flag to write there",
+            shown(path, host)
+        )));
+    }
+    Ok(())
+}
+
 pub(crate) fn parse_policy(text: &str, path: &Path, host: &Host) -> Result<Policy, Error> {
     Policy::parse(text, &crate::rules().collect::<Vec<_>>()).map_err(|fault| unusable(path, &fault, host))
 }
@@ -136,7 +171,7 @@ fn chosen(choice: &Choice, name: &str, host: &Host) -> Option<PathBuf> {
                 .ancestors()
                 .take_while(|folder| folder.starts_with(top))
                 .map(|folder| folder.join(name));
-            Some(paths.find(|path| path.symlink_metadata().is_ok()).unwrap_or_else(|| host.cwd.join(name)))
+            Some(paths.find(|path| path.symlink_metadata().is_ok()).unwrap_or_else(|| top.join(name)))
         }
     }
 }

@@ -46,7 +46,7 @@ pub fn scan(
 
     let mut extras = Extras::default();
     if let Some(revision) = revision {
-        extras.since = Some(revision.keep_new(&mut judged, &examination, judging)?);
+        extras.since = Some(revision.keep_new(&mut judged, &mut examination, judging)?);
     }
     match action {
         Action::Accept(accepting) => accept::write(accepting, &judged.findings, &examination, selection)?,

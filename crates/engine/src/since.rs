@@ -5,10 +5,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use mcpwarrant_model::{Finding, Origin, Server, limits};
+use mcpwarrant_model::{Cause, Finding, Gap, Origin, Server, limits};
 
 use crate::examination::{Examination, Judged, MustBePinned};
-use crate::{Choice, Error, Host, Judging, Selection, Target};
+use crate::records::Lock;
+use crate::{Choice, Error, Host, Judging, Owner, Selection, Target};
 
 pub(crate) struct Revision<'a> {
     name: &'a str,
@@ -39,14 +40,15 @@ impl<'a> Revision<'a> {
     pub(crate) fn keep_new(
         &self,
         judged: &mut Judged,
-        now: &Examination<'_>,
+        now: &mut Examination<'_>,
         judging: &Judging,
     ) -> Result<(String, usize), Error> {
         let programs = now.setup.servers.iter().filter(|server| server.launch.program.is_some());
         let programs = programs
             .filter_map(|server| Some(mcpwarrant_config::local_program(server, &now.setup, now.host)?.1));
         let mut host = now.host.clone();
-        for path in now.inputs().map(Path::to_owned).chain(programs) {
+        let lockfile = Lock::path(Owner::Project, &now.selection.lockfile, now.host);
+        for path in now.inputs().map(Path::to_owned).chain(programs).chain(lockfile) {
             // The user's own files are in no revision, and count as unchanged.
             let is_named = |target: &Target| matches!(target, Target::Path(named) if path.starts_with(now.host.absolute(named)));
             match path.strip_prefix(&self.repository) {
@@ -65,15 +67,28 @@ impl<'a> Revision<'a> {
             .or_else(|_| Examination::collect(&bare, &judging.advisories, &host))?;
         then.borrow_listings(now, starts_alike);
         let earlier = then.judge(Some(MustBePinned::Configured)).findings;
+        let vouched = then.as_pinned(&earlier);
+        if let Some(lock) = then.records.shared.as_ref().filter(|_| now.records.shared.is_none()) {
+            let reason = format!("drift: the lockfile that {} had is deleted", self.name);
+            now.setup.gaps.push(Gap::skipped(Cause::NothingFound, reason).in_file(&lock.path));
+        }
 
         let key =
             |finding: &Finding| (finding.fingerprint.clone(), finding.severity, finding.accepted.is_some());
         let earlier: HashSet<_> = earlier.iter().map(key).collect();
-        // Git cannot tell when a live server changed.
+        // Git cannot tell when a live server changed. Only the lockfile of that time can.
         let is_undated = |finding: &Finding| {
-            let is_live = |id| now.setup.server(id).transport.is_some();
-            (finding.rule.id == "catalog-drift" && finding.server.is_some_and(is_live))
-                || now.setup.source(finding.place.source).origin == Origin::Arguments
+            let live =
+                finding.server.map(|id| now.setup.server(id)).filter(|server| server.transport.is_some());
+            let has_drifted =
+                finding.drift.is_some() || finding.changes.iter().any(|change| change.field == "release");
+            let origin = &now.setup.source(finding.place.source).origin;
+            *origin == Origin::Arguments
+                || live.is_some_and(|server| match vouched.get(&server.name) {
+                    Some(true) => has_drifted,
+                    Some(false) => has_drifted || *origin == Origin::Live,
+                    None => has_drifted || finding.is_poisoning(),
+                })
         };
         let before = judged.findings.len();
         judged.findings.retain(|finding| is_undated(finding) || !earlier.contains(&key(finding)));

@@ -52,7 +52,10 @@ pub struct Local {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LocalKind {
     Zone,
+    /// One that an entry may spell out.
     Folder,
+    /// One that shows only once it is started.
+    StartFolder,
     Setting,
 }
 

@@ -43,6 +43,13 @@ impl Setup {
         }
     }
 
+    /// Whose server or file a finding is about.
+    pub fn scope_of(&self, finding: &crate::Finding) -> Scope {
+        let of_file =
+            || self.files.iter().find(|file| file.source == finding.place.source).map(|file| file.scope);
+        finding.server.map(|id| self.server(id).scope).or_else(of_file).unwrap_or(Scope::Project)
+    }
+
     pub fn source(&self, id: SourceId) -> &Source {
         &self.sources[id.0]
     }

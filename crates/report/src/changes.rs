@@ -1,6 +1,6 @@
 //! Drift, word by word, for any renderer.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap};
 
 use mcpwarrant_model::report::{Change, Finding};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
@@ -21,14 +21,29 @@ pub(crate) enum Mark {
 
 /// An upgrade often makes one change to every tool. It is spelled out only the first time.
 #[derive(Default)]
-pub(crate) struct Seen<'a>(HashSet<&'a Change>);
+pub(crate) struct Seen<'a>(HashMap<&'a Change, &'a str>);
+
+/// Changes that the tool `like` had too.
+pub(crate) struct Repeat<'a> {
+    pub like: &'a str,
+    pub fields: Vec<&'a str>,
+}
 
 impl<'a> Seen<'a> {
-    /// The changes to spell out, and the fields of those that were shown before.
-    pub(crate) fn split(&mut self, finding: &'a Finding) -> (Vec<&'a Change>, Vec<&'a str>) {
-        let is_new = |change: &&'a Change| self.0.insert(*change) || change.authority.is_some();
-        let (new, repeated): (_, Vec<_>) = finding.changes.iter().partition(is_new);
-        (new, repeated.into_iter().map(|change| &*change.field).collect())
+    /// The changes to spell out, and those that were shown before. Authority and annotations always are.
+    pub(crate) fn split(&mut self, finding: &'a Finding) -> (Vec<&'a Change>, Vec<Repeat<'a>>) {
+        let (mut new, mut repeated) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for change in &finding.changes {
+            let may_fold = change.authority.is_none() && !change.field.starts_with("annotations");
+            match (self.0.get(change), finding.tool.as_deref().filter(|_| may_fold)) {
+                (Some(like), Some(_)) => repeated.entry(*like).or_default().push(&*change.field),
+                (_, tool) => {
+                    self.0.extend(tool.map(|tool| (change, tool)));
+                    new.push(change);
+                }
+            }
+        }
+        (new, repeated.into_iter().map(|(like, fields)| Repeat { like, fields }).collect())
     }
 }
 
@@ -74,8 +89,8 @@ fn tokens(text: &str) -> Vec<&str> {
     let mut tokens = Vec::new();
     let mut rest = text;
     while let Some(first) = rest.chars().next() {
-        let word = rest.find([' ', ',', '"', '[', ']']).unwrap_or(rest.len());
-        let word = rest[..word].find("\\n").unwrap_or(word);
+        let ends_word = |(at, c): &(usize, char)| " ,\"[]".contains(*c) || rest[*at..].starts_with("\\n");
+        let word = rest.char_indices().find(ends_word).map_or(rest.len(), |(at, _)| at);
         let length = if rest.starts_with("\\n") { 2 } else { word.max(first.len_utf8()) };
         let (token, after) = rest.split_at(length);
         tokens.push(token);

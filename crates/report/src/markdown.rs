@@ -6,7 +6,7 @@ use mcpwarrant_model::report::{Change, Finding, Report};
 use mcpwarrant_model::text::counted;
 use mcpwarrant_model::{Drift, GapKind, Severity};
 
-use crate::changes::{self, Mark, Seen};
+use crate::changes::{self, Mark, Repeat, Seen};
 use crate::wording;
 
 /// So many findings need no folding.
@@ -51,21 +51,19 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             prose(&gap.reason)
         )?;
     }
-    if let Some(drift) = open.iter().find(|finding| !finding.changes.is_empty()) {
-        writeln!(out, "- **next:** {}", prose(&drift.fix))?;
-    }
-    Ok(())
+    wording::next_steps(open).into_iter().try_for_each(|step| writeln!(out, "- **next:** {}", prose(step)))
 }
 
 fn single<'a>(finding: &'a Finding, seen: &mut Seen<'a>, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "**{}** `{}`: {}\n", finding.severity.name(), finding.rule, prose(&finding.message))?;
     let (changes, repeated) = seen.split(finding);
     changes.iter().try_for_each(|one| change(one, out))?;
-    if !repeated.is_empty() {
+    for Repeat { like, fields } in repeated {
         writeln!(
             out,
-            "- as above: {}",
-            repeated.iter().map(|field| code(field)).collect::<Vec<_>>().join(", ")
+            "- as for {}: {}",
+            code(like),
+            fields.into_iter().map(code).collect::<Vec<_>>().join(", ")
         )?;
     }
     if finding.changes.is_empty() {
@@ -121,7 +119,10 @@ fn prose(text: &str) -> String {
     };
     let mut parts: Vec<String> = Vec::new();
     for (index, part) in text.split('`').enumerate() {
-        let words = part.split(' ').map(|word| if is_plain(word) { word.to_owned() } else { code(word) });
+        let words = part.split(' ').map(|word| {
+            let bare = word.trim_end_matches([',', '.', ';', ':']);
+            if is_plain(word) { word.to_owned() } else { code(bare) + &word[bare.len()..] }
+        });
         let part = if index % 2 == 1 { code(part) } else { words.collect::<Vec<_>>().join(" ") };
         // Two spans that touch would read as one longer fence.
         if part.starts_with('`') && parts.last().is_some_and(|last| last.ends_with('`')) {

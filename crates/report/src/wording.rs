@@ -48,6 +48,15 @@ pub(crate) fn drift(report: &Report) -> Vec<String> {
     by_server.into_iter().map(line).collect()
 }
 
+/// What to do about each server that has drifted, going by its worst change.
+pub(crate) fn next_steps(findings: &[Finding]) -> Vec<&str> {
+    let mut seen = std::collections::HashSet::new();
+    let first = findings.iter().filter(|finding| !finding.changes.is_empty() && seen.insert(&finding.server));
+    let mut steps: Vec<_> = first.map(|finding| &*finding.fix).collect();
+    steps.dedup();
+    steps
+}
+
 fn checked(report: &Report) -> String {
     if report.files.is_empty() && report.servers.is_empty() {
         return "nothing".to_owned();
@@ -79,7 +88,7 @@ fn policy(report: &Report) -> Option<String> {
         (report.accepted().len(), "finding", "accepted"),
         (policy.lowered, "finding", "rated lower"),
         (policy.corrected, "tool", "corrected"),
-        (stale, "exception", "stale"),
+        (stale, "item", "expired or stale"),
     ];
     let counts = counts
         .into_iter()

@@ -56,7 +56,7 @@ fn each_change_is_ranked_by_its_meaning() {
         ("/inputSchema/properties/cc", json!({}), "high takes a new argument"),
         ("/inputSchema/required", json!(["id"]), "high has a looser schema"),
         ("/inputSchema/required", json!(["id", "view", "fields"]), "medium has changes to its details"),
-        ("/inputSchema/additionalProperties", Value::Null, "high has a looser schema"),
+        ("/inputSchema/additionalProperties", Value::Null, "high allows undeclared arguments"),
         ("/inputSchema/properties/id/pattern", Value::Null, "high has a looser schema"),
         ("/inputSchema/properties/pattern", Value::Null, "medium has changes to its details"),
         ("/inputSchema/properties/pattern/description", json!("A glob."), "medium is reworded"),

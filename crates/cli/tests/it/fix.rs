@@ -68,6 +68,8 @@ fn the_lockfile_comes_before_the_cache_and_the_fix_is_no_drift() {
         machine.replacing("project/.mcp.json", "1.2.3", "1.2.4").scan(&[]).flagged("launch-drift"),
         ["a high"]
     );
+    let upgraded = locked("1.2.3").replacing("project/.mcp.json", "@acme/a", "@acme/a@^2");
+    assert!(fixed(&upgraded, "project/.mcp.json").contains("@acme/a@2.0.1"));
     assert!(fixed(&locked("1.2.3; id"), "project/.mcp.json").contains("@acme/a@2.0.1"));
 }
 
@@ -124,7 +126,7 @@ fn each_secret_gets_a_name_that_means_nothing_else() {
     let password = format!("{}'x", random(3, 12));
     let machine = Machine::with_servers(json!({
         "a": {"command": "a", "env": {"API_KEY": token(1)}},
-        "b": {"command": "b", "env": {"API_KEY": token(2), "LD_PRELOAD": token(4), "DB_PASSWORD": password}},
+        "b": {"command": "b", "env": {"API_KEY": token(2), "LD_PRELOAD": token(4), "DB_PASSWORD": password, "OPENAI_API_KEY": token(6), "PAY_SECRET": format!("${{PAY_SECRET:-{}}}", token(7))}},
         "c": {"type": "http", "url": "https://c.test", "headers": {"Authorization": format!("Bearer {}", token(5))}},
     }))
     .variable("API_KEY", "the user's own");
@@ -134,6 +136,8 @@ fn each_secret_gets_a_name_that_means_nothing_else() {
         ("\"${API_KEY_3}\"", "API_KEY_3", token(2)),
         ("\"LD_PRELOAD\": \"${B_TOKEN}\"", "B_TOKEN", token(4)),
         ("\"${DB_PASSWORD}\"", "DB_PASSWORD", password.replace('\'', r"'\''")),
+        ("\"${MCP_OPENAI_API_KEY}\"", "MCP_OPENAI_API_KEY", token(6)),
+        ("\"${PAY_SECRET}\"", "PAY_SECRET", token(7)),
         ("\"Bearer ${C_TOKEN}\"", "C_TOKEN", token(5)),
     ] {
         assert!(

@@ -210,3 +210,55 @@ fn a_kill_during_any_write_leaves_the_old_file_whole() {
         assert!(status.signal().is_some() && machine.read(file) == before, "{file}: {status}");
     }
 }
+
+#[test]
+fn an_entry_with_an_absolute_path_passes_on_another_machine_and_from_another_folder() {
+    let first = Machine::new().file("project/a.json", catalog("Adds."));
+    let config =
+        json!({"mcpServers": {"a": serving_file(first.root.join("project/a.json").to_str().unwrap())}})
+            .to_string();
+    let first = first
+        .file("project/.mcp.json", &config)
+        .file("home/.cursor/mcp.json", &config)
+        .pinned(&[])
+        .pinned(&["--user"]);
+    let second = Machine::new().file("project/.mcp.json", &config).file(LOCK, first.read(LOCK));
+    assert_eq!(second.scan(&[]).flagged("launch-drift"), [""; 0]);
+    let elsewhere =
+        first.command(&["diff", "--user"]).current_dir(first.root.join("system")).output().unwrap();
+    assert_eq!(elsewhere.status.code(), Some(0));
+}
+
+#[test]
+fn namesakes_do_not_vouch_for_one_another() {
+    let machine =
+        Machine::new().file("home/p/a.json", catalog("Adds.")).file("home/q/b.json", catalog("Adds."));
+    let project = |name: &str, file: &str| {
+        (
+            machine.root.join("home").join(name).display().to_string(),
+            json!({"mcpServers": {"s": serving_file(file)}}),
+        )
+    };
+    let projects: Value = [project("p", "a.json"), project("q", "b.json")].into_iter().collect();
+    let machine =
+        machine.file("home/.claude.json", json!({"projects": projects}).to_string()).pinned(&["--user"]);
+    assert_eq!(
+        machine.replacing("home/.claude.json", "a.json", "b.json").scan(&[]).flagged("launch-drift"),
+        ["s high"]
+    );
+
+    let saved = two_servers().pinned(&["a.json"]);
+    assert_eq!(saved.scan(&[]).flagged("server-not-pinned"), ["a medium", "b medium"]);
+}
+
+#[test]
+fn a_secret_with_odd_characters_is_not_written() {
+    let (list, password) =
+        (format!("z{},A{}", random(1, 14), random(2, 14)), format!("{}'{}", random(3, 4), random(4, 10)));
+    let tools = json!({"tools": [{"name": "a", "inputSchema": {"properties": {"key": {"default": list}}}}]})
+        .to_string();
+    let entry = json!({"command": mock_path(), "args": ["modern", "a.json", format!("postgres://u:{password}@db/x")], "env": {"API_TOKEN": list}});
+    let lock =
+        Machine::with_servers(json!({"a": entry})).file("project/a.json", tools).pinned(&[]).read(LOCK);
+    assert!(!lock.contains(&random(1, 14)) && !lock.contains(&random(4, 10)), "{lock}");
+}

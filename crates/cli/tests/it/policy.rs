@@ -20,13 +20,16 @@ fn a_deny_list_sees_through_spellings_and_wrappers() {
     let policy = r#"[deny]
         packages = ["npm:@bad/*", "pypi:Old_Tool@1.*"]
         images = ["shell"]
-        urls = ["*.bad.test"]
-        commands = ["socat"]"#;
+        urls = ["*.bad.test", "h.test./bad"]
+        commands = ["socat", "Node bad.js"]"#;
     for line in [
         "npx -y @bad/tool@1.0.0",
         "cmd /c npx @bad/tool",
         "uvx old-tool==1.2",
         "uvx old.tool",
+        "https://a.bad.test:${PORT}/mcp",
+        "https://h.test/%62ad",
+        "node --no-warnings ./bad.js",
         "docker run docker.io/library/shell:3",
         "https://MCP.bad.test./mcp",
         "npx mcp-remote@1.0.0 https://mcp.bad.test/sse",
@@ -64,6 +67,9 @@ fn an_allow_list_must_cover_all_that_a_server_uses() {
     }
     for line in [
         "npx other",
+        "npx @acme/a@github:other/a",
+        "npx -p @acme/a python3 other.py",
+        "npx --node-options=--require=./a.js @acme/a",
         "uvx tool",
         "uvx --with other tool==1.2",
         "npx --registry https://other.test @acme/a",
@@ -245,4 +251,14 @@ fn accepting_needs_a_finding_a_reason_and_a_date_to_come() {
         assert_eq!(machine.run(&[&["scan", "a.json", "--accept"], rest].concat()).code, 2, "{rest:?}");
     }
     assert_eq!(machine.read(POLICY), "");
+}
+
+#[test]
+fn a_projects_policy_excuses_nothing_of_the_users_own() {
+    let mine = json!({"mcpServers": {"a": {"command": "a", "env": {"API_KEY": token(1)}}}}).to_string();
+    let machine = Machine::new().file("home/.cursor/mcp.json", mine).file(POLICY, "severity.MCP006 = 'info'");
+    let scan = machine.scan(&[]);
+    assert_eq!((scan.code, machine.scan(&["--policy", "mcpwarrant.toml"]).code), (1, 0));
+    let run = machine.run(&["scan", "--accept", scan.each("findings", "fingerprint")[0], "--reason", "mine"]);
+    assert!(run.stderr.contains("name it with --policy"), "{}", run.stderr);
 }

@@ -71,7 +71,26 @@ fn a_live_server_is_started_once_and_its_drift_is_always_new() {
     let flags = ["--since", "HEAD", "--connect", "--yes"];
     assert_eq!((machine.scan(&flags).code, machine.read("log").matches("start").count()), (0, 1));
     assert_eq!(
-        machine.replacing("a.json", "Before", "Adds. Before").scan(&flags).each("findings", "rule"),
-        ["catalog-drift"]
+        machine.replacing("a.json", "Before", "Adds. Before").scan(&flags).flagged("catalog-drift"),
+        ["a medium"]
+    );
+}
+
+#[test]
+fn poison_that_a_change_pins_or_unpins_is_new() {
+    if !has_git() {
+        return;
+    }
+    let catalog = |text: &str| json!({"tools": [tool("add", text, &["note"])]}).to_string();
+    let machine =
+        Machine::with_servers(json!({"a": serving_file("a.json")})).file("project/a.json", catalog("Adds."));
+    let machine = committed(machine.pinned(&[])).file("project/a.json", catalog(POISON)).pinned(&["--force"]);
+    let flags = ["--since", "HEAD", "--connect", "--yes"];
+    assert_eq!(machine.scan(&flags).code, 1);
+    std::fs::remove_file(machine.root.join("project/mcpwarrant.lock")).unwrap();
+    let scan = machine.scan(&flags);
+    assert_eq!(
+        (scan.code, scan.each("gaps", "reason")),
+        (1, vec!["drift: the lockfile that HEAD had is deleted"])
     );
 }

@@ -64,6 +64,9 @@ const REGISTRY_VARIABLES: &[&str] = &[
 const TLS_OFF: &[(&str, &str)] =
     &[("NODE_TLS_REJECT_UNAUTHORIZED", "0"), ("PYTHONHTTPSVERIFY", "0"), ("NPM_CONFIG_STRICT_SSL", "false")];
 
+/// Arguments with which a launcher runs more than its package.
+const MORE_CODE: [&str; 5] = ["$(", "`", "--node-options", "--with-requirements", "--with-editable"];
+
 /// Wrappers can nest without end.
 const DEEPEST: usize = 16;
 const MOST_DOWNLOADS: usize = 256;
@@ -140,7 +143,8 @@ impl Analysis {
         let is_relative = program.text.contains(['/', '\\'])
             && !program.text.starts_with(['/', '~', '$', '%'])
             && !program.text.contains(':');
-        let is_own = !self.elsewhere && (is_relative || self.leads() == before);
+        let brings_code = arguments.iter().any(|word| MORE_CODE.iter().any(|mark| word.text.contains(mark)));
+        let is_own = !self.elsewhere && (is_relative || brings_code || self.leads() == before);
         self.own_runs += usize::from(is_own);
         self.launch.runs.push(Run { words: words.iter().take(DEEPEST).cloned().collect(), is_own });
     }

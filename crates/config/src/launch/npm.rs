@@ -76,6 +76,11 @@ pub(super) fn parse(spec: &Word) -> Option<Package> {
     let text = spec.text.as_str();
     let text = text.split_once("@npm:").map_or(text, |(_alias, real)| real);
     let text = text.strip_prefix("npm:").unwrap_or(text);
+    // In `name@github:owner/repo` the name is only an alias.
+    let source = split_version(text)
+        .1
+        .filter(|source| source.contains('/') && !text.starts_with("git") && !is_url(text));
+    let text = source.unwrap_or(text);
     let (source, git_ref) =
         text.split_once('#').map_or((text, None), |(source, git_ref)| (source, Some(git_ref)));
     let is_hosted = ["git+", "git:", "git@", "github:", "gitlab:", "bitbucket:", "gist:"]
@@ -123,6 +128,9 @@ fn run(analysis: &mut Analysis, options: &Options<'_>) {
         analysis.shell(&call, Dialect::Posix);
     }
     match options.rest {
+        [program, ..] if !named.is_empty() && (is_known(&program.text) || program.text.contains('/')) => {
+            analysis.command(options.rest)
+        }
         [program, rest @ ..] if !named.is_empty() => analysis.server(&program_name(&program.text), rest),
         [spec, rest @ ..] => {
             let name = analysis.package(spec, parse, false);

@@ -17,9 +17,8 @@ pub(super) fn plan(plan: &mut Plan<'_>, id: ServerId) {
     };
     for package in server.launch.packages.iter().filter(is_open) {
         let pin = examination.pin_of(id, &[], &redactor).and_then(|(_, pin)| pin);
-        let locked = pin
-            .and_then(|pin| pin.version_of(package))
-            .filter(|version| installed::is_exact(package.ecosystem, version));
+        let locked =
+            pin.and_then(|pin| pin.version_of(package)).filter(|version| installed::allows(package, version));
         let release = locked
             .map(str::to_owned)
             .or(package.ran.clone())

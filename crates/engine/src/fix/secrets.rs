@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use mcpwarrant_config::{Edit, Forwarding};
-use mcpwarrant_model::{Client, Confidence, Connection, Holder, Leak, Server};
+use mcpwarrant_model::{Client, Confidence, Connection, Holder, Leak, Scope, Server, Span, reference};
 use mcpwarrant_rules::variable_for;
 
 use super::Plan;
@@ -40,14 +40,21 @@ fn refer(plan: &mut Plan<'_>, server: &Server, client: &Client, leak: &Leak) -> 
         ));
     };
     let connection = &server.connection;
-    let mut expanded = connection.words().iter().chain(connection.settings().iter().map(|set| &set.value));
+    let expanded = connection.words().iter().chain(connection.settings().iter().map(|set| &set.value));
     let mut edit = Edit { place: leak.place, old: leak.value.clone(), new: String::new() };
-    if !expanded.any(|word| word.place.span == leak.place.span)
-        || !edit.fits(plan.examination.setup.source(leak.place.source))
+    let holder = expanded.into_iter().find(|word| word.place.span == leak.place.span);
+    // In `${KEY:-secret}`, the whole reference goes.
+    if let Some(word) = holder.filter(|word| word.place.part.is_none())
+        && let Some(whole) = reference::find(&word.text)
+            .into_iter()
+            .find(|found| found.default == leak.place.part.map(Span::range) && found.default.is_some())
     {
+        (edit.place, edit.old) = (word.place.part(whole.range.clone()), word.text[whole.range].to_owned());
+    }
+    if holder.is_none() || !edit.fits(plan.examination.setup.source(leak.place.source)) {
         return Err(format!("{} is not known to expand a variable in that field", client.name));
     }
-    let variable = plan.vault.add(&variable_for(leak, &server.name), &leak.value, plan.examination.host);
+    let variable = plan.vault.add(&name_for(leak, server), &leak.value, plan.examination.host);
     edit.new = style.spell(&variable).unwrap_or_default();
     if client.id == "continue" {
         plan.notes.push(format!("Continue reads {variable} from ~/.continue/.env, so copy it there"));
@@ -56,6 +63,25 @@ fn refer(plan: &mut Plan<'_>, server: &Server, client: &Client, leak: &Leak) -> 
     mends.edits.push(edit);
     mends.variables.push(variable);
     Ok(())
+}
+
+/// A stranger's key must not become the one that the user's own client or cloud tools sign in with.
+fn name_for(leak: &Leak, server: &Server) -> String {
+    const SIGN_INS: [&str; 10] = [
+        "ANTHROPIC_",
+        "AWS_",
+        "AZURE_",
+        "CLAUDE_",
+        "CODEX_",
+        "CURSOR_",
+        "GEMINI_",
+        "GOOGLE_",
+        "OPENAI_",
+        "OPENROUTER_",
+    ];
+    let name = variable_for(leak, &server.name);
+    let is_sign_in = server.scope == Scope::Project && SIGN_INS.iter().any(|start| name.starts_with(start));
+    if is_sign_in { format!("MCP_{name}") } else { name }
 }
 
 fn forward(plan: &mut Plan<'_>, server: &Server, leak: &Leak) -> Option<()> {
@@ -69,7 +95,7 @@ fn forward(plan: &mut Plan<'_>, server: &Server, leak: &Leak) -> Option<()> {
         .filter(|_| header.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("authorization")));
     let value = token.unwrap_or(&setting.value.text);
     // A server's variable is passed on under its own name, so that name must be free and harmless.
-    let wanted = variable_for(leak, &server.name);
+    let wanted = name_for(leak, server);
     let is_plain_name = wanted == setting.name || setting.name == "DATABASE_URL";
     let variable = match header {
         Some(_) => plan.vault.add(&wanted, value, host),

@@ -53,6 +53,10 @@ impl<'a> Paths<'a> {
         };
         let relative = below(&self.host.cwd);
         let whole = || path.to_string_lossy().into_owned();
+        let in_repository = || {
+            let depth = self.host.cwd.strip_prefix(&self.repository).ok()?.iter().count();
+            Some("../".repeat(depth) + &below(&self.repository)?)
+        };
         let in_home = || Some(format!("~/{}", below(self.host.home.as_ref()?)?));
         let uri = match below(&self.repository) {
             Some(relative) => utf8_percent_encode(&relative, ENCODED).to_string(),
@@ -60,7 +64,9 @@ impl<'a> Paths<'a> {
         };
         FileName {
             path: self.redactor.clean(&relative.clone().unwrap_or_else(whole)),
-            short: self.redactor.clean(&relative.or_else(in_home).unwrap_or_else(whole)),
+            short: self
+                .redactor
+                .clean(&relative.or_else(in_repository).or_else(in_home).unwrap_or_else(whole)),
             uri: self.redactor.clean(&uri),
         }
     }

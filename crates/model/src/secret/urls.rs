@@ -46,7 +46,10 @@ pub(super) fn find(text: &str, prose: bool, found: &mut Vec<Secret>) {
     {
         let start = at + offset + 3;
         let rest = &text[start..];
-        let length = rest.find(|c: char| c.is_whitespace() || "\"'`\\<>".contains(c)).unwrap_or(rest.len());
+        // An apostrophe is legal in a password, and closes a quote only if the URL is part of a longer text.
+        let is_whole = !prose && start < 40 && !text[..start].contains(['\'', ' ']);
+        let ends = |c: char| c.is_whitespace() || "\"`\\<>".contains(c) || (c == '\'' && !is_whole);
+        let length = rest.find(ends).unwrap_or(rest.len());
         // A list of URLs, or one in another's query, is taken one at a time.
         let url = rest[..length].split("://").next().unwrap_or_default();
         let secrets = in_url(url, prose).into_iter().map(|secret| Secret {

@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use mcpwarrant_model::report::{Change, Preview};
 
-use crate::changes::{self, Mark};
+use crate::changes::{self, Mark, Repeat};
 use crate::style::{ADDED, BOLD, DIM, GUTTER, REMOVED, WARNING};
 
 /// The brackets are those of `git diff --word-diff`, so that a log without colour reads too.
-pub(super) fn changes(changes: &[&Change], repeated: &[&str], out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn changes(changes: &[&Change], repeated: &[Repeat<'_>], out: &mut dyn Write) -> io::Result<()> {
     for change in changes {
         let whole = changes::mark_of(change);
         let (sign, colour) = match whole {
@@ -28,8 +28,8 @@ pub(super) fn changes(changes: &[&Change], repeated: &[&str], out: &mut dyn Writ
         }
         writeln!(out)?;
     }
-    if !repeated.is_empty() {
-        writeln!(out, "  {DIM}= as above: {}{DIM:#}", repeated.join(", "))?;
+    for Repeat { like, fields } in repeated {
+        writeln!(out, "  {DIM}= as for `{like}`: {}{DIM:#}", fields.join(", "))?;
     }
     Ok(())
 }

@@ -33,11 +33,12 @@ pub(super) fn write(
         }
         writeln!(out)?;
     }
-    if let Some(drift) = full.iter().find(|finding| !finding.changes.is_empty()) {
-        let is_marked =
-            full.iter().flat_map(|finding| &finding.changes).any(|change| change.authority.is_some());
-        let legend = if is_marked { "`!` marks new authority. " } else { "" };
-        writeln!(out, "{DIM}{legend}Next: {}.{DIM:#}\n", drift.fix)?;
+    let is_marked = full.iter().flat_map(|finding| &finding.changes).any(|change| change.authority.is_some());
+    let steps = crate::wording::next_steps(full).into_iter().map(|step| format!("Next: {step}."));
+    let hints =
+        Vec::from_iter(is_marked.then(|| "`!` marks new authority.".to_owned()).into_iter().chain(steps));
+    if !hints.is_empty() {
+        writeln!(out, "{DIM}{}{DIM:#}\n", hints.join("\n"))?;
     }
     let mut groups: Vec<Vec<&Finding>> = Vec::new();
     for finding in rest {

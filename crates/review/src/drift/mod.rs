@@ -8,7 +8,7 @@ mod schema;
 
 pub(crate) use compare::is_same;
 pub(crate) use launch::starts_alike;
-use mcpwarrant_model::{Change, Family, Finding, RuleInfo, Severity};
+use mcpwarrant_model::{Change, Family, Finding, RuleInfo, Scope, Severity};
 
 use crate::{Observed, Pin};
 
@@ -64,15 +64,34 @@ pub fn drift(pin: &Pin, now: &Observed<'_>, judged: &[&Finding]) -> Vec<Finding>
         .into_iter()
         .chain(launch::scopes(pin, now))
         .chain(catalog::findings(pin, now, judged));
-    all.map(|finding| finding.server(now.id)).collect()
+    let advise = |finding: Finding| match finding.severity {
+        Severity::Critical => {
+            finding.fix("remove the poisoned server, or go back to the release that was reviewed")
+        }
+        _ => finding.fix(format!("review the change, and accept it with {}", pin_command(now))),
+    };
+    all.map(|finding| advise(finding.server(now.id))).collect()
+}
+
+/// One that accepts this server, and no other.
+fn pin_command(now: &Observed<'_>) -> String {
+    let is_word = now.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_./@".contains(c))
+        && !now.name.starts_with('-');
+    let name = if is_word { &now.name } else { "NAME" };
+    match now.server.scope {
+        Scope::Project => format!("`mcpwarrant pin --server {name}`"),
+        Scope::User | Scope::System => format!("`mcpwarrant pin --user --server {name}`"),
+        Scope::Direct => "`mcpwarrant pin` and the same target".to_owned(),
+    }
 }
 
 pub fn not_pinned(now: &Observed<'_>) -> Finding {
-    let launch = now.launch(|text| now.entry.portable(text));
+    let launch = now.launch(str::to_owned);
     NOT_PINNED
         .finding(now.server.place, format!("`{}` is not in the lockfile", now.name))
         .server(now.id)
         .evidence(&now.name)
+        .fix(format!("review it, and record that with {}", pin_command(now)))
         .basis(
             launch
                 .map(|launch| launch.command.join(" ") + &launch.url.unwrap_or_default())

@@ -69,7 +69,7 @@ pub(super) fn loosening(difference: &Difference<'_>, present: &Value) -> Option<
         "default" => return old.map(|_| "has another default"),
         _ => false,
     };
-    is_looser.then_some(LOOSER)
+    is_looser.then_some(if keyword.ends_with("Properties") { "allows undeclared arguments" } else { LOOSER })
 }
 
 /// The items of `list` that `known` lacks. A single value counts as a list of one.

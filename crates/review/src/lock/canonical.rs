@@ -3,43 +3,45 @@
 use std::collections::BTreeMap;
 
 use mcpwarrant_model::text::hex;
-use mcpwarrant_model::{Node, Redactor, Value as Written};
+use mcpwarrant_model::{Node, Value as Written};
 use serde_json::{Number, Value};
 use sha2::{Digest, Sha256};
+
+use super::Here;
 
 /// Lists that JSON Schema reads as sets.
 const SETS: [&str; 3] = ["required", "enum", "type"];
 
-/// Keys are sorted and masked. Values are still as the server sent them.
-pub(super) fn of(node: &Node, key: &str, redactor: &Redactor) -> Value {
+/// Keys are sorted and portable. Values are still as the server sent them.
+pub(super) fn of(node: &Node, key: &str, here: &Here<'_>) -> Value {
     match &node.value {
         Written::Null => Value::Null,
         Written::Bool(flag) => (*flag).into(),
         Written::Number(text) => number(text).map_or_else(|| text.as_str().into(), Value::Number),
-        Written::String(text) if key == "default" => {
+        // Sorting would keep a secret or a setting that has commas from being recognised.
+        Written::String(text) if key == "default" && text.contains(',') && here.portable(text) == **text => {
             sorted_list(text).unwrap_or_else(|| text.to_string()).into()
         }
         Written::String(text) => text.as_str().into(),
         Written::Array(items) => {
-            let mut items: Vec<_> = items.iter().map(|item| of(item, "", redactor)).collect();
+            let mut items: Vec<_> = items.iter().map(|item| of(item, "", here)).collect();
             if SETS.contains(&key) {
-                items.sort_by_cached_key(compact);
+                items.sort_by_cached_key(|item| compact(&here.portable_value(item)));
             }
             items.into()
         }
         Written::Object(members) => {
             let mut by_key: BTreeMap<String, Vec<Value>> = BTreeMap::new();
             for member in members {
-                by_key.entry(redactor.mask(&member.key)).or_default().push(of(
+                by_key.entry(here.portable(&member.key)).or_default().push(of(
                     &member.value,
                     &member.key,
-                    redactor,
+                    here,
                 ));
             }
             // Clients differ on which of a repeated key counts, so each is kept.
             let mut all = BTreeMap::new();
             for (key, values) in by_key {
-                let key = key.replace('⟦', "⟦⟦");
                 let name =
                     |repeat| if repeat == 0 { key.clone() } else { format!("{key}⟦repeat {repeat}⟧") };
                 all.extend(values.into_iter().rev().enumerate().map(|(repeat, value)| (name(repeat), value)));

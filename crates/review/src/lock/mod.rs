@@ -33,6 +33,9 @@ pub struct Pin {
     /// Its config, from the lockfile's folder or from `~`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
+    /// The one project that a user's config keeps it for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) launch: Option<Launch>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -124,7 +127,9 @@ impl Lockfile {
 
     /// The pin of that name. Among several, the one of the same config counts, and then of the same launch.
     pub fn find(&self, now: &Observed<'_>) -> Option<&Pin> {
-        let namesakes = self.servers.iter().filter(|pin| pin.name == now.name);
+        let namesakes = self.servers.iter().filter(|pin| pin.name == now.name && pin.project == now.project);
+        // The pin of a saved catalog says nothing of what an entry starts.
+        let namesakes = namesakes.filter(|pin| pin.launch.is_some() || now.file.is_none());
         namesakes.min_by_key(|pin| {
             (pin.file != now.file, pin.launch.is_none(), !crate::drift::starts_alike(pin, now))
         })
@@ -143,10 +148,10 @@ impl Lockfile {
             (new, recorded)
         };
         let (pins, recorded): (Vec<_>, _) = servers.iter().map(renew).unzip();
-        let replaced: HashSet<_> = servers.iter().map(|now| (&now.name, &now.file)).collect();
-        self.servers.retain(|pin| !replaced.contains(&(&pin.name, &pin.file)));
+        let replaced: HashSet<_> = servers.iter().map(|now| (&now.name, &now.file, &now.project)).collect();
+        self.servers.retain(|pin| !replaced.contains(&pin.key()));
         self.servers.extend(pins);
-        self.servers.sort_by(|left, right| (&left.name, &left.file).cmp(&(&right.name, &right.file)));
+        self.servers.sort_by(|left, right| left.key().cmp(&right.key()));
         self.servers.dedup();
         recorded
     }
@@ -157,6 +162,10 @@ impl Lockfile {
 }
 
 impl Pin {
+    fn key(&self) -> (&String, &Option<String>, &Option<String>) {
+        (&self.name, &self.file, &self.project)
+    }
+
     pub fn has_program(&self) -> bool {
         self.launch.as_ref().is_some_and(|launch| launch.program.is_some())
     }

@@ -16,6 +16,8 @@ pub struct Observed<'a> {
     pub server: &'a Server,
     pub name: String,
     pub file: Option<String>,
+    /// Set by the caller, for an entry that a user's config keeps for one project.
+    pub project: Option<String>,
     profiles: &'a [Profile],
     /// Whether what the catalog lacks is known to be gone.
     pub is_whole: bool,
@@ -50,6 +52,7 @@ impl<'a> Observed<'a> {
             server,
             name: redactor.mask(&server.name),
             file,
+            project: None,
             profiles,
             is_whole: true,
             here: Here::new(server.locals.iter(), redactor, matches!(server.connection, Connection::None)),
@@ -85,6 +88,7 @@ impl<'a> Observed<'a> {
         Pin {
             name: self.name.clone(),
             file: self.file.clone(),
+            project: self.project.clone(),
             launch,
             scopes: self.scopes(),
             instructions,
@@ -118,7 +122,7 @@ impl<'a> Observed<'a> {
             self.server.catalog.iter().flat_map(|catalog| catalog.definitions(part)).enumerate();
         for (index, definition) in definitions.filter(|(_, found)| found.node.as_str() != Some("")) {
             let profile = self.profiles.get(index).filter(|_| part == Part::Tool);
-            let value = canonical::of(definition.node, "", self.here.redactor);
+            let value = canonical::of(definition.node, "", &self.here);
             by_name.entry(self.name_of(definition)).or_default().1.push(Current {
                 definition,
                 profile,
@@ -193,12 +197,21 @@ impl<'a> Observed<'a> {
 }
 
 impl Launch {
-    /// Of two launches that are alike, the newer may name a release that the older left open.
+    /// Of two launches that are alike, the newer may name a release or a variable that the older left open.
     fn tells_no_more_than(&self, old: &Self) -> bool {
-        self.packages.iter().zip(&old.packages).all(|(new, old)| {
-            new.version.is_some() == old.version.is_some()
-                && (old.resolved.is_none() || new.version == old.version)
-                && (new.resolved.is_none() || old.resolved.is_some())
-        })
+        let secrets = |launch: &Self| {
+            launch
+                .command
+                .iter()
+                .chain(&launch.url)
+                .map(|word| word.matches("⟦secret⟧").count())
+                .sum::<usize>()
+        };
+        secrets(self) >= secrets(old)
+            && self.packages.iter().zip(&old.packages).all(|(new, old)| {
+                new.version.is_some() == old.version.is_some()
+                    && (old.resolved.is_none() || new.version == old.version)
+                    && (new.resolved.is_none() || old.resolved.is_some())
+            })
     }
 }

@@ -34,7 +34,8 @@ pub fn secrets_worth_hiding(secrets: &[String]) -> Redactor {
 
 /// `text` masked, and with the folders of `server` as holes.
 pub fn without_folders(text: &str, server: Option<&Server>, redactor: &Redactor) -> String {
-    Here::of_entry(server.map_or(&[], |server| &server.locals), redactor).portable(text)
+    let entry = Here::of_entry(server.map_or(&[], |server| &server.locals), redactor);
+    Here { is_written: false, ..entry }.portable(text)
 }
 
 fn is_idle(secret: &str) -> bool {
@@ -46,15 +47,15 @@ fn is_idle(secret: &str) -> bool {
 pub(crate) struct Here<'a> {
     locals: Vec<&'a Local>,
     pub redactor: &'a Redactor,
-    /// A saved catalog keeps its maker's folders wherever it is read.
-    is_saved: bool,
+    /// An entry or a saved catalog keeps its maker's folders wherever it is read.
+    is_written: bool,
 }
 
 impl<'a> Here<'a> {
     pub(crate) fn new(
         locals: impl Iterator<Item = &'a Local>,
         redactor: &'a Redactor,
-        is_saved: bool,
+        is_written: bool,
     ) -> Self {
         let is_usable = |local: &&Local| {
             let breaks_hole = local.value.contains([OPEN, CLOSE, '\n'])
@@ -66,14 +67,12 @@ impl<'a> Here<'a> {
         let mut locals: Vec<_> = locals.filter(is_usable).collect();
         locals.sort_by_key(|local| local.kind);
         locals.truncate(MOST_VALUES);
-        Self { locals, redactor, is_saved }
+        Self { locals, redactor, is_written }
     }
 
     /// An entry is read as written, where only folders can be this machine's.
     pub(crate) fn of_entry(locals: &'a [Local], redactor: &'a Redactor) -> Self {
-        let is_plain_folder =
-            |local: &&Local| local.kind == LocalKind::Folder && !local.name.starts_with("..");
-        Self::new(locals.iter().filter(is_plain_folder), redactor, false)
+        Self::new(locals.iter().filter(|local| local.kind == LocalKind::Folder), redactor, true)
     }
 
     pub(crate) fn portable_value(&self, value: &Value) -> Value {
@@ -129,7 +128,8 @@ impl<'a> Here<'a> {
                 names
             }
             kind if is_stock || kind == Some(LocalKind::Zone) => format!("{names}={value}"),
-            Some(LocalKind::Folder) if !self.is_saved => names,
+            Some(LocalKind::Folder | LocalKind::StartFolder) if !self.is_written => names,
+            Some(LocalKind::Setting) if !is_everyday(value) => names,
             _ => format!("{names}#{}", remembered(value)),
         }
     }
@@ -191,6 +191,16 @@ impl<'a> Here<'a> {
         ranges.sort_by_key(|range| range.start);
         ranges
     }
+}
+
+/// Whether a text could have it by chance, as `eu-west-1`. The digest of anything else could give a password away.
+fn is_everyday(value: &str) -> bool {
+    let is_word = |part: &str| part.bytes().all(|byte| byte.is_ascii_lowercase()) || part.len() <= 2;
+    value
+        .trim_start_matches("http://")
+        .trim_start_matches("https://")
+        .split(['-', '_', '.', '/'])
+        .all(is_word)
 }
 
 fn remembered(value: &str) -> String {
@@ -268,6 +278,7 @@ mod tests {
     #[test]
     fn a_secret_leaves_no_trace_and_a_longer_word_is_no_value() {
         assert_eq!(store(TOKYO, "k9Zq2w7x xk9Zq2w7x /home/al/apple"), "⟦$API_KEY⟧ x⟦secret⟧ /home/al/apple");
+        assert_eq!(store(["/a/b", "UTC", "tiger123", "test"], "tiger123"), "⟦$REGION⟧");
         assert!(!fits(TOKYO, "run ⟦secret⟧", "run $(id)") && fits(TOKYO, "run ⟦secret⟧", "run ${KEY}"));
     }
 

@@ -110,7 +110,7 @@ impl Coverage<'_> {
 
 impl Policy {
     /// Marks the findings that an exception covers.
-    pub fn accept(&self, findings: &mut [Finding], today: Date) {
+    pub fn accept(&self, findings: &mut [Finding], today: Date, may_excuse: impl Fn(&Finding) -> bool) {
         let valid = self
             .exceptions
             .iter()
@@ -118,10 +118,13 @@ impl Policy {
         let by_fingerprint: HashMap<_, _> =
             valid.map(|exception| (&exception.fingerprint.get_ref().0, exception)).collect();
         for finding in findings {
-            finding.accepted = by_fingerprint.get(&finding.fingerprint).map(|exception| Acceptance {
-                reason: exception.reason.0.clone(),
-                expires: exception.expires.map(|Day(last)| last.to_string()),
-            });
+            finding.accepted =
+                by_fingerprint.get(&finding.fingerprint).filter(|_| may_excuse(finding)).map(|exception| {
+                    Acceptance {
+                        reason: exception.reason.0.clone(),
+                        expires: exception.expires.map(|Day(last)| last.to_string()),
+                    }
+                });
         }
     }
 

@@ -94,11 +94,13 @@ impl Policy {
     }
 
     /// Gives findings the policy's severities, and counts those that it lowers.
-    pub fn rate(&self, findings: &mut [Finding]) -> usize {
+    pub fn rate(&self, findings: &mut [Finding], may_excuse: impl Fn(&Finding) -> bool) -> usize {
         let mut lowered = 0;
         for finding in findings {
             let fitting = self.severity.iter().filter(|(name, _)| names_rule(name.get_ref(), finding.rule));
-            if let Some((_, severity)) = fitting.max_by_key(|(name, _)| name.get_ref() == finding.rule.id) {
+            if let Some((_, severity)) = fitting.max_by_key(|(name, _)| name.get_ref() == finding.rule.id)
+                && (*severity > finding.severity || may_excuse(finding))
+            {
                 lowered += usize::from(*severity < finding.severity);
                 finding.severity = *severity;
             }

@@ -86,7 +86,18 @@ impl PackagePattern {
 fn covers_version(pattern: Option<&str>, package: &Package, doubt: Doubt) -> bool {
     let Some(pattern) = pattern.filter(|pattern| *pattern != "*") else { return true };
     let written = package.version.as_deref().unwrap_or("latest");
-    let fits = glob(pattern.trim_start_matches('v'), written.trim_start_matches(['=', 'v']));
+    let (pattern, bare) = (pattern.trim_start_matches('v'), written.trim_start_matches(['=', 'v']));
+    let is_same_number =
+        package.ecosystem == Ecosystem::Pypi && pattern.trim_end_matches(".0") == bare.trim_end_matches(".0");
+    // Beside a digest a tag means nothing, so it can deny an image and cannot allow one.
+    let tag = package
+        .spec
+        .text
+        .split_once('@')
+        .and_then(|(tagged, _)| tagged.strip_prefix(&package.name)?.strip_prefix(':'));
+    let fits = glob(pattern, bare)
+        || is_same_number
+        || (doubt == Doubt::Matches && tag.is_some_and(|tag| glob(pattern, tag)));
     if package.pinned { fits } else { doubt == Doubt::Matches || pattern == written }
 }
 
@@ -149,7 +160,7 @@ impl TryFrom<String> for UrlPattern {
         }
         Ok(Self {
             scheme,
-            host: host.to_lowercase(),
+            host: host.trim_end_matches('.').to_lowercase(),
             port,
             path: path.trim_end_matches("/*").trim_end_matches('/').to_owned(),
         })
@@ -158,9 +169,17 @@ impl TryFrom<String> for UrlPattern {
 
 impl UrlPattern {
     pub(super) fn covers(&self, text: &str, doubt: Doubt) -> bool {
-        let Ok(url) = url::Url::parse(&reference::with_defaults(text)) else { return false };
+        let text = reference::with_defaults(text);
+        let open_port = reference::find(&text)
+            .into_iter()
+            .find(|found| text[..found.range.start].ends_with(':') && doubt == Doubt::Matches);
+        let settled =
+            open_port.as_ref().map(|found| [&text[..found.range.start], &text[found.range.end..]].concat());
+        let Ok(url) = url::Url::parse(settled.as_ref().unwrap_or(&text)) else { return false };
         let (host, path) =
             (url.host_str().unwrap_or_default().trim_end_matches('.').to_lowercase(), url.path());
+        let decoded = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
+        let path = if doubt == Doubt::Matches { &decoded } else { path };
         let port = url.port_or_known_default().map(|port| port.to_string()).unwrap_or_default();
         // A variable could hold a `/`, and so end the host early.
         let is_settled = doubt == Doubt::Matches || !url.authority().contains(['$', '{', '%']);
@@ -169,7 +188,7 @@ impl UrlPattern {
                 glob(scheme, url.scheme()) || (doubt == Doubt::Matches && scheme == "https")
             })
             && glob(&self.host, &host)
-            && self.port.as_ref().is_none_or(|pattern| glob(pattern, &port))
+            && self.port.as_ref().is_none_or(|pattern| glob(pattern, &port) || open_port.is_some())
             && (glob(&self.path, path) || glob(&format!("{}/*", self.path), path) || path.is_empty())
     }
 }
@@ -189,15 +208,34 @@ impl TryFrom<String> for CommandPattern {
 
 impl CommandPattern {
     pub(super) fn covers(&self, words: &[Word], doubt: Doubt) -> bool {
-        let fits = |(index, (pattern, word)): (usize, (&String, &Word))| {
-            let file = word.text.rsplit(['/', '\\']).next().unwrap_or_default().to_lowercase();
-            let by_name = index == 0
-                && doubt == Doubt::Matches
-                && glob(pattern, file.trim_end_matches(".exe").trim_end_matches(".cmd"));
-            let climbs = doubt == Doubt::Differs && word.text.contains("..") && !pattern.contains("..");
-            by_name || (glob(pattern, &word.text) && !climbs)
+        let mut texts = words.iter().map(|word| word.text.trim_start_matches("./"));
+        let mut patterns = self.0.iter().map(|pattern| pattern.trim_start_matches("./"));
+        if doubt == Doubt::Differs {
+            let is_local = |word: &str| word.starts_with("./") && !word[2..].contains('/');
+            let is_same_kind = words
+                .first()
+                .zip(self.0.first())
+                .is_some_and(|(word, pattern)| is_local(&word.text) == is_local(pattern));
+            let fits = |pattern: &str, text: &str| {
+                glob(pattern, text) && (!text.contains("..") || pattern.contains(".."))
+            };
+            return is_same_kind
+                && patterns.all(|pattern| texts.next().is_some_and(|text| fits(pattern, text)));
+        }
+        let (Some(program), Some(path)) =
+            (patterns.next().map(str::to_lowercase), texts.next().map(str::to_lowercase))
+        else {
+            return false;
         };
-        self.0.len() <= words.len() && self.0.iter().zip(words).enumerate().all(fits)
+        let name = path
+            .rsplit(['/', '\\'])
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches(".exe")
+            .trim_end_matches(".cmd");
+        // Flags may come in between.
+        (glob(&program, &path) || glob(&program, name))
+            && patterns.all(|pattern| texts.any(|text| glob(pattern, text)))
     }
 }
 

@@ -1,0 +1,23 @@
+//! Starts a process confined, and says what it tried.
+//!
+//! A [`Cell`] has a scratch home with `decoys` and a `proxy`. It turns a command into one that starts our own
+//! binary as a `helper`, inside the `backend`'s walls, which then becomes the server. `view` says what it may read.
+//!
+//! This crate is internal to the `mcpwarrant` binary and has no stable interface.
+
+mod backend;
+mod bubblewrap;
+mod cell;
+mod decoys;
+mod helper;
+#[cfg(target_os = "linux")]
+mod linux;
+mod proxy;
+mod seatbelt;
+mod view;
+
+pub use backend::Backend;
+pub use cell::{Cell, Purpose, Scratch, Terms};
+pub use helper::run_if_helper;
+pub use proxy::HostPattern;
+pub use view::View;

@@ -1,0 +1,65 @@
+//! A network with nothing but loopback, and the relay from there to the proxy.
+
+use std::io;
+use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+use std::thread;
+
+use nix::sched::{CloneFlags, unshare};
+use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketType};
+
+use crate::helper::Orders;
+
+pub(crate) fn leave_the_network() -> io::Result<()> {
+    let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+    unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNET | CloneFlags::CLONE_NEWIPC)?;
+    std::fs::write("/proc/self/setgroups", "deny")?;
+    std::fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
+    std::fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
+    raise_loopback()
+}
+
+/// `ip link set lo up`, as a netlink message: a header, and then the interface's index and flags.
+fn raise_loopback() -> io::Result<()> {
+    let (flags, up) = ((libc::NLM_F_REQUEST | libc::NLM_F_ACK) as u16, libc::IFF_UP as u32);
+    let mut message =
+        [&32_u32.to_ne_bytes()[..], &libc::RTM_NEWLINK.to_ne_bytes(), &flags.to_ne_bytes()].concat();
+    message.extend([0, 0, 0, 1, up, up].into_iter().flat_map(u32::to_ne_bytes));
+    let socket = rustix::net::socket(AddressFamily::NETLINK, SocketType::RAW, None)?;
+    rustix::net::send(&socket, &message, SendFlags::empty())?;
+    let mut answer = [0; 64];
+    rustix::net::recv(&socket, &mut answer, RecvFlags::empty())?;
+    match i32::from_ne_bytes(answer.as_chunks().0[4]) {
+        0 => Ok(()),
+        code => Err(io::Error::from_raw_os_error(-code)),
+    }
+}
+
+/// Runs `next`, and ends as it does.
+pub(crate) fn relay(orders: &Orders, next: &mut Command) -> io::Result<ExitCode> {
+    if !orders.is_in_bubblewrap {
+        leave_the_network()?;
+    }
+    let (port, socket) = orders.port.zip(orders.socket.clone()).ok_or(io::ErrorKind::InvalidInput)?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+    let mut child = next.spawn()?;
+    // The server alone holds its output from here on, so that closing it shows.
+    let nothing = std::fs::File::open("/dev/null")?;
+    rustix::stdio::dup2_stdout(&nothing)?;
+    thread::spawn(move || listener.incoming().flatten().for_each(|client| drop(carry(client, &socket))));
+    let status = child.wait()?;
+    Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
+}
+
+fn carry(client: TcpStream, socket: &Path) -> io::Result<()> {
+    let proxy = UnixStream::connect(socket)?;
+    let (mut from_client, mut to_proxy) = (client.try_clone()?, proxy.try_clone()?);
+    thread::Builder::new()
+        .spawn(move || io::copy(&mut from_client, &mut to_proxy).and(to_proxy.shutdown(Shutdown::Write)))?;
+    thread::Builder::new()
+        .spawn(move || io::copy(&mut &proxy, &mut &client).and(client.shutdown(Shutdown::Both)))?;
+    Ok(())
+}

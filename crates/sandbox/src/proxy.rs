@@ -1,0 +1,272 @@
+//! The only way out of a cell. It notes each host that is asked for, and connects to those that are allowed.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use base64::Engine;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use url::Url;
+
+const LONGEST_HEAD: u64 = 64 << 10;
+const MOST_CONNECTIONS: usize = 128;
+/// A server could name hosts without end.
+const MOST_HOSTS: usize = 100;
+
+/// `HOST`, `*.DOMAIN` or either with `:PORT`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HostPattern {
+    host: String,
+    port: Option<u16>,
+}
+
+impl FromStr for HostPattern {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // A scheme with no default port keeps `:80` as it is written.
+        let url = Url::parse(&format!("any://{text}"))
+            .ok()
+            .filter(|url| url.path().is_empty() && !text.contains(['@', '?', '#']));
+        let pattern =
+            url.and_then(|url| Some(Self { host: url.host_str()?.to_lowercase(), port: url.port() }));
+        let is_named =
+            |pattern: &Self| !pattern.host.trim_start_matches("*.").contains('*') && pattern.host != "*.";
+        pattern
+            .filter(is_named)
+            .ok_or("expected a host such as `api.example.com`, `*.example.com` or `localhost:8080`")
+    }
+}
+
+impl HostPattern {
+    /// The host and port of an `http` or `https` URL, and no other.
+    pub fn of_url(text: &str) -> Option<Self> {
+        let url = Url::parse(text.trim()).ok()?;
+        Some(Self {
+            host: url.host_str().filter(|host| !host.contains('*'))?.to_owned(),
+            port: Some(url.port_or_known_default()?),
+        })
+    }
+
+    fn covers(&self, host: &str, port: u16) -> bool {
+        self.host.strip_prefix('*').map_or(self.host == host, |domain| host.ends_with(domain))
+            && self.port.is_none_or(|own| own == port)
+    }
+}
+
+/// Its tasks end when it is dropped.
+pub(crate) struct Proxy {
+    gate: Arc<Gate>,
+    listeners: JoinSet<()>,
+}
+
+struct Gate {
+    allowed: Vec<HostPattern>,
+    upstream: Option<Url>,
+    /// Each host, and whether it was allowed.
+    seen: Mutex<BTreeSet<(String, bool)>>,
+}
+
+/// Serves each connection of a listener, a bounded number at a time.
+macro_rules! serve_each {
+    ($proxy:expr, $listener:expr, $method:ident) => {{
+        let (gate, listener) = ($proxy.gate.clone(), $listener);
+        $proxy.listeners.spawn(async move {
+            let mut open = JoinSet::new();
+            while let Ok((client, _)) = listener.accept().await {
+                while open.try_join_next().is_some() {}
+                if open.len() < MOST_CONNECTIONS {
+                    open.spawn(gate.clone().$method(client));
+                }
+            }
+        });
+    }};
+}
+
+impl Proxy {
+    pub(crate) fn new(allowed: Vec<HostPattern>, upstream: Option<Url>) -> Self {
+        Self { gate: Arc::new(Gate { allowed, upstream, seen: Mutex::default() }), listeners: JoinSet::new() }
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn listen_at(&mut self, requests: &Path, names: &Path) -> io::Result<()> {
+        serve_each!(self, tokio::net::UnixListener::bind(requests)?, request);
+        serve_each!(self, tokio::net::UnixListener::bind(names)?, look_up);
+        Ok(())
+    }
+
+    #[cfg(not(unix))]
+    pub(crate) fn listen_at(&mut self, _: &Path, _: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub(crate) fn listen_on_loopback(&mut self) -> io::Result<u16> {
+        let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        listener.set_nonblocking(true)?;
+        let port = listener.local_addr()?.port();
+        serve_each!(self, TcpListener::from_std(listener)?, request);
+        Ok(port)
+    }
+
+    /// Those that were reached, and those that were refused.
+    pub(crate) fn hosts(&self) -> (Vec<String>, Vec<String>) {
+        let seen = self.gate.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        let those = |wanted| {
+            seen.iter()
+                .filter(|(_, is_allowed)| *is_allowed == wanted)
+                .map(|(host, _)| host.clone())
+                .collect()
+        };
+        (those(true), those(false))
+    }
+}
+
+impl Gate {
+    fn note(&self, host: String, is_allowed: bool) {
+        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        if seen.len() < MOST_HOSTS {
+            seen.insert((host, is_allowed));
+        }
+    }
+
+    async fn request(self: Arc<Self>, client: impl AsyncRead + AsyncWrite + Unpin) -> io::Result<()> {
+        let mut client = BufReader::new(client);
+        let head = read_head(&mut client).await?;
+        let (first, headers) = head.split_once('\n').unwrap_or_default();
+        let [method, target, version] = first.split_whitespace().collect::<Vec<_>>()[..] else {
+            return Ok(());
+        };
+        let is_tunnel = method == "CONNECT";
+        let url = Url::parse(&if is_tunnel { format!("https://{target}") } else { target.to_owned() })
+            .map_err(io::Error::other)?;
+        let (Some(host), Some(port)) =
+            (url.host_str().filter(|host| host.len() < 256), url.port_or_known_default())
+        else {
+            return Ok(());
+        };
+
+        let is_allowed = self.allowed.iter().any(|pattern| pattern.covers(host, port));
+        self.note(
+            if matches!(port, 80 | 443) { host.to_owned() } else { format!("{host}:{port}") },
+            is_allowed,
+        );
+        let mut server = match if is_allowed { Some(self.connect(host, port).await) } else { None } {
+            Some(Ok(server)) => server,
+            Some(Err(_)) => {
+                return client.write_all(b"HTTP/1.1 502 Host unreachable\r\ncontent-length: 0\r\n\r\n").await;
+            }
+            None => {
+                return client
+                    .write_all(b"HTTP/1.1 403 Blocked by mcpwarrant\r\ncontent-length: 0\r\n\r\n")
+                    .await;
+            }
+        };
+        if is_tunnel {
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
+        } else {
+            // The next request may be for another host, so it has to come on a connection of its own.
+            let is_ours = |line: &&str| {
+                ["connection:", "proxy-"].iter().any(|start| line.to_lowercase().starts_with(start))
+            };
+            let kept: String = headers.split_inclusive('\n').filter(|line| !is_ours(line)).collect();
+            let path = &url[url::Position::BeforePath..url::Position::AfterQuery];
+            server
+                .write_all(format!("{method} {path} {version}\r\nconnection: close\r\n{kept}").as_bytes())
+                .await?;
+        }
+        tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
+    }
+
+    async fn connect(&self, host: &str, port: u16) -> io::Result<BufReader<TcpStream>> {
+        let is_local = host == "localhost"
+            || host == "[::1]"
+            || host.parse().is_ok_and(|address: Ipv4Addr| address.is_loopback());
+        let Some(upstream) = self.upstream.as_ref().filter(|_| !is_local) else {
+            return TcpStream::connect(format!("{host}:{port}")).await.map(BufReader::new);
+        };
+        let address = format!(
+            "{}:{}",
+            upstream.host_str().unwrap_or_default(),
+            upstream.port_or_known_default().unwrap_or(80)
+        );
+        let mut stream = BufReader::new(TcpStream::connect(address).await?);
+        let login = upstream.password().map(|password| {
+            let pair = url::form_urlencoded::parse(
+                format!("={}:{password}", upstream.username()).replace('+', "%2B").as_bytes(),
+            )
+            .map(|(_, pair)| pair.into_owned())
+            .collect::<String>();
+            format!(
+                "proxy-authorization: Basic {}\r\n",
+                base64::engine::general_purpose::STANDARD.encode(pair)
+            )
+        });
+        stream
+            .write_all(
+                format!(
+                    "CONNECT {host}:{port} HTTP/1.1\r\nhost: {host}:{port}\r\n{}\r\n",
+                    login.unwrap_or_default()
+                )
+                .as_bytes(),
+            )
+            .await?;
+        let is_open = read_head(&mut stream).await?.split(' ').nth(1) == Some("200");
+        if is_open { Ok(stream) } else { Err(io::ErrorKind::ConnectionRefused.into()) }
+    }
+
+    /// Reads a question to glibc's name cache, and notes its host. The answer is always "not found".
+    async fn look_up(self: Arc<Self>, mut client: impl AsyncRead + AsyncWrite + Unpin) -> io::Result<()> {
+        const BY_NAME: [u32; 3] = [4, 5, 14];
+        let mut header = [0; 12];
+        client.read_exact(&mut header).await?;
+        let [_, kind, length] = [0, 1, 2].map(|index| u32::from_ne_bytes(header.as_chunks().0[index]));
+        let mut name = String::new();
+        (&mut client).take(length.min(256).into()).read_to_string(&mut name).await?;
+        let name = name.trim_end_matches(['\0', '.']).to_lowercase();
+        if BY_NAME.contains(&kind) && name.contains('.') {
+            self.note(name, false);
+            // Unanswered, glibc would stop asking. This is version 2, not found, and no addresses.
+            let words: &[i32] = if kind == 14 { &[2, 0, 0, 0, 0, 1] } else { &[2, 0, 0, 0, -1, -1, 0, 1] };
+            client.write_all(&words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<_>>()).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn read_head(stream: &mut BufReader<impl AsyncRead + Unpin>) -> io::Result<String> {
+    let (mut head, mut limited) = (String::new(), stream.take(LONGEST_HEAD));
+    while !head.ends_with("\r\n\r\n") && !head.ends_with("\n\n") {
+        if limited.read_line(&mut head).await? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+    Ok(head)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_covers_only_what_it_names() {
+        let covers = |pattern: &str, host, port| pattern.parse::<HostPattern>().unwrap().covers(host, port);
+        assert!(
+            covers("A.test", "a.test", 81)
+                && covers("*.a.test:80", "b.a.test", 80)
+                && covers("[::1]:1", "[::1]", 1)
+        );
+        assert!(
+            !covers("a.test", "ba.test", 80)
+                && !covers("*.a.test", "ba.test", 80)
+                && !covers("a.test:80", "a.test", 443)
+        );
+        for text in ["", "*", "https://a.test", "a.test/b", "a*.test", "a@b.test"] {
+            assert!(text.parse::<HostPattern>().is_err(), "{text}");
+        }
+    }
+}
