@@ -22,6 +22,7 @@ pub const CURRENT: Python = Python(
 );
 pub const LEGACY: Python = Python("legacy", &["mcp==1.26.0"]);
 pub const RIVALS: Python = Python("rivals", &["mcplint-sec==0.6.0", "mcp-tool-auditor==1.10.2"]);
+pub const UV: Python = Python("uv", &["uv==0.13.15"]);
 const LINTERS: Python = Python("linters", &["ruff==0.17.8", "mypy==2.5.0"]);
 
 pub fn folder() -> PathBuf {
@@ -84,7 +85,11 @@ pub fn lint() -> Result<()> {
     install_scripts()?;
     [CURRENT, LEGACY, LINTERS].iter().try_for_each(Python::install)?;
     let node = |name: &str| Command::new(folder().join("node_modules/.bin").join(name));
-    run(node("eslint").args(["*.js"]).current_dir(folder()))?;
+    fs::copy(
+        shell::repository().join("crates/sandbox/src/through-proxy.cjs"),
+        folder().join("through-proxy.cjs"),
+    )?;
+    run(node("eslint").args(["*.js", "*.cjs"]).current_dir(folder()))?;
     run(node("tsc").current_dir(folder()))?;
     run(Command::new(LINTERS.program("ruff")).args(["check", "--no-cache"]).arg(shell::repository()))?;
     for (script, python) in [("server_current.py", CURRENT), ("server_legacy.py", LEGACY)] {

@@ -37,16 +37,22 @@ enum Command {
     Pin(commands::pin::Arguments),
     /// Show how servers have changed since they were pinned
     Diff(commands::diff::Arguments),
+    /// Find out why a server does not start or connect
+    Doctor(commands::doctor::Arguments),
     /// Show a rule's page, or list the rules
     Explain(commands::explain::Arguments),
 }
 
 fn main() -> ExitCode {
+    if let Some(code) = mcpwarrant_engine::run_if_helper() {
+        return code;
+    }
     let outcome = match Cli::parse().command {
         Command::Scan(arguments) => commands::scan::run(arguments),
         Command::Inspect(arguments) => commands::inspect::run(arguments),
         Command::Pin(arguments) => commands::pin::run(arguments),
         Command::Diff(arguments) => commands::diff::run(arguments),
+        Command::Doctor(arguments) => commands::doctor::run(arguments),
         Command::Explain(arguments) => commands::explain::run(&arguments),
     };
     ExitCode::from(match outcome {

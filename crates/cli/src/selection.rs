@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mcpwarrant_engine::{Choice, Owner, Selection, Target};
+use mcpwarrant_engine::{Choice, HostPattern, Owner, Selection, Target};
 
 const TARGETS: &str =
     "A config, a saved catalog, a folder, `-`, a URL, `npm:NAME@VERSION` or `pypi:NAME==VERSION`";
@@ -45,11 +45,15 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds, help_heading = "Live servers")]
     timeout: Duration,
 
-    /// Let a project's commands and containers run unconfined without asking: all, or those named
+    /// Let confined servers reach this host: `NAME`, `*.DOMAIN` or either with `:PORT`; can be repeated
+    #[arg(long = "allow-host", value_name = "HOST", value_delimiter = ',', help_heading = "Live servers")]
+    allowed_hosts: Vec<HostPattern>,
+
+    /// Run servers unconfined, with your full rights: all, or those named
     #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, value_delimiter = ',', help_heading = "Live servers")]
     no_sandbox: Option<Vec<String>>,
 
-    /// Answer yes to every question
+    /// Answer yes to every question but whether to run a server unconfined
     #[arg(long, short, help_heading = "Live servers")]
     yes: bool,
 
@@ -76,6 +80,7 @@ impl From<Arguments> for Selection {
             connect: arguments.connect,
             timeout: arguments.timeout,
             unconfined: arguments.no_sandbox,
+            allowed_hosts: arguments.allowed_hosts,
             assume_yes: arguments.yes,
             policy: arguments
                 .policy

@@ -72,6 +72,7 @@ pub(crate) fn read(entry: &Node, server: &mut Server) -> Reading {
     server.approvals = reader.approvals(entry);
     server.tool_filter = tool_filter(entry, server.client);
     server.scopes = scopes(entry);
+    server.start_limit = crate::Habits::of(server.client).limit_in(entry);
     Reading::Server
 }
 

@@ -47,6 +47,14 @@ impl Host {
         Some(named.or_else(|| Some(self.home.as_ref()?.join(".config")))?.join("mcpwarrant"))
     }
 
+    pub fn cache_folder(&self) -> Option<PathBuf> {
+        Some(
+            self.folder("XDG_CACHE_HOME")
+                .or_else(|| Some(self.home.as_ref()?.join(".cache")))?
+                .join("mcpwarrant"),
+        )
+    }
+
     /// The path that a variable names, in the form that the working directory has.
     pub fn folder(&self, variable: &str) -> Option<PathBuf> {
         let path = self.absolute(Path::new(self.variable(variable).filter(|value| !value.is_empty())?));

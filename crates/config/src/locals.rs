@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_model::{Connection, Local, LocalKind, Scope, Server, Setup, Word};
+use mcpwarrant_model::{Connection, Local, LocalKind, Process, Scope, Server, Setup, Word};
 
 use crate::host::normalize;
 use crate::resolve::expand_folders;
@@ -39,7 +39,7 @@ pub fn started_with(server: &Server, resolved: &Resolved, host: &Host) -> Vec<Lo
     found.extend(borrowed.filter_map(|name| Some(setting(name, host.variable(name)?))));
 
     let mut zone = None;
-    if let (Start::Command { arguments, env, cwd, .. }, Connection::Command(command)) =
+    if let (Start::Command(Process { arguments, env, cwd, .. }), Connection::Command(command)) =
         (&resolved.start, &server.connection)
     {
         let folder = |name: &str, path: &Path| Local { kind: LocalKind::StartFolder, ..folder(name, path) };

@@ -12,7 +12,7 @@ use crate::document::Oddity;
 use crate::{entry, resolve};
 
 pub(crate) fn quirk(place: Place, message: impl Into<String>, fix: impl Into<String>) -> Quirk {
-    Quirk { place, server: None, message: message.into(), fix: fix.into() }
+    Quirk { place, server: None, message: message.into(), fix: fix.into(), fault: None }
 }
 
 pub(crate) fn of_saving(oddity: Oddity, place: Place, client: Option<&Client>) -> Option<Quirk> {
@@ -24,7 +24,11 @@ pub(crate) fn of_saving(oddity: Oddity, place: Place, client: Option<&Client>) -
         | (Oddity::Bom | Oddity::Comment | Oddity::TrailingComma, CommentsAndTrailingCommas) => {
             return None;
         }
-        (Oddity::Bom, _) => ("starts with a byte order mark", false, RESAVE),
+        (Oddity::Bom, _) => (
+            "starts with a byte order mark",
+            client.is_some_and(|client| client.id.starts_with("claude")),
+            RESAVE,
+        ),
         (Oddity::Utf16, _) => ("is saved as UTF-16", tolerance == Strict, RESAVE),
         (Oddity::NotUtf8, _) => ("is not valid UTF-8", false, RESAVE),
         (Oddity::Comment, _) => ("has a comment", tolerance == Strict, "remove the comments"),
@@ -36,7 +40,8 @@ pub(crate) fn of_saving(oddity: Oddity, place: Place, client: Option<&Client>) -
     };
     let who = client.map_or("its client", |client| client.name);
     let verb = if certain { "will not" } else { "may not" };
-    Some(quirk(place, format!("the file {what}, so {who} {verb} load it"), fix))
+    let fault = certain.then_some(if fix == RESAVE { "F1" } else { "F2" });
+    Some(Quirk { fault, ..quirk(place, format!("the file {what}, so {who} {verb} load it"), fix) })
 }
 
 /// One note for each key that a later duplicate overrides.
@@ -79,7 +84,10 @@ pub(crate) fn of_entry(id: ServerId, server: &Server, node: &Node) -> Vec<Quirk>
         Connection::Endpoint(endpoint) => {
             if client.untyped_url == UntypedUrl::Refused && entry::declared_type(node).is_none() {
                 let message = format!("`{name}` has a `url` and no `type`, so {who} skips it");
-                notes.push(quirk(endpoint.url.place, message, "add the `type` of its transport"));
+                notes.push(Quirk {
+                    fault: Some("F5"),
+                    ..quirk(endpoint.url.place, message, "add the `type` of its transport")
+                });
             }
             &endpoint.headers[..]
         }

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 
 use mcpwarrant_model::reference::{self, Reference, Style};
 use mcpwarrant_model::secret::{self, Context};
-use mcpwarrant_model::{Cause, Command, Connection, Endpoint, Gap, Origin, Scope, Server, Setup, Variable};
+use mcpwarrant_model::{
+    Cause, Command, Connection, Endpoint, Gap, Origin, Process, Scope, Server, Setup, Variable,
+};
 
-use crate::{Host, files};
+use crate::{Habits, Host, files};
 
 /// What a server gets of our environment: what the official SDK passes, plus locale, time zone and scratch space.
 const PASSED_ON: &[&str] = if cfg!(windows) {
@@ -69,21 +71,27 @@ pub struct Resolved {
     pub start: Start,
     /// The user's variables and files that went into it.
     pub borrowed: BTreeSet<String>,
-    /// Whether it runs in a project's folder, whose files can then decide what runs.
-    pub in_project: bool,
     /// Values to keep out of output, should the server repeat them.
     pub secrets: Vec<String>,
 }
 
 #[derive(PartialEq, Eq)]
 pub enum Start {
-    Command { program: String, arguments: Vec<String>, env: BTreeMap<String, String>, cwd: PathBuf },
+    Command(Process),
     Url { url: String, headers: Vec<(String, String)> },
 }
 
 pub fn resolve(server: &Server, setup: &Setup, host: &Host) -> Result<Resolved, Gap> {
-    let mut resolver = Resolver::new(server, setup, host);
-    let start = match &server.connection {
+    resolve_with(Resolver::new(server, setup, host))
+}
+
+/// With its client's variables and working folder, and expanding no more than that client does.
+pub fn resolve_as_client(server: &Server, setup: &Setup, host: &Host) -> Result<Resolved, Gap> {
+    resolve_with(Resolver { habits: Some(Habits::of(server.client)), ..Resolver::new(server, setup, host) })
+}
+
+fn resolve_with(mut resolver: Resolver<'_>) -> Result<Resolved, Gap> {
+    let start = match &resolver.server.connection {
         Connection::Command(command) => resolver.command(command)?,
         Connection::Endpoint(endpoint) => resolver.endpoint(endpoint)?,
         Connection::Described(why) => {
@@ -93,8 +101,7 @@ pub fn resolve(server: &Server, setup: &Setup, host: &Host) -> Result<Resolved, 
             return Err(Gap::skipped(Cause::Unsupported, "not listed: it is a saved catalog"));
         }
     };
-    let in_project = server.scope == Scope::Project || resolver.reaches_into_project();
-    Ok(Resolved { start, in_project, borrowed: resolver.borrowed, secrets: resolver.secrets })
+    Ok(Resolved { start, borrowed: resolver.borrowed, secrets: resolver.secrets })
 }
 
 pub(crate) fn is_folder_name(name: &str) -> bool {
@@ -117,6 +124,8 @@ struct Resolver<'a> {
     server: &'a Server,
     setup: &'a Setup,
     host: &'a Host,
+    /// Those of its client, if it is to be started just as that would.
+    habits: Option<Habits>,
     /// The entry's own variables, which bridges and Goose expand for themselves.
     own: &'a [Variable],
     borrowed: BTreeSet<String>,
@@ -127,7 +136,16 @@ struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     fn new(server: &'a Server, setup: &'a Setup, host: &'a Host) -> Self {
-        Self { server, setup, host, own: &[], borrowed: BTreeSet::new(), secrets: Vec::new(), expanded: 0 }
+        Self {
+            server,
+            setup,
+            host,
+            habits: None,
+            own: &[],
+            borrowed: BTreeSet::new(),
+            secrets: Vec::new(),
+            expanded: 0,
+        }
     }
 
     /// Whether an entry of the user's own names something in whatever project they are in.
@@ -152,7 +170,8 @@ impl<'a> Resolver<'a> {
         let passed = PASSED_ON
             .iter()
             .filter_map(|name| Some((name.to_string(), self.host.variable(name)?.to_owned())));
-        let mut env: BTreeMap<_, _> = passed.collect();
+        let mut env: BTreeMap<_, _> =
+            self.habits.map_or_else(|| passed.collect(), |habits| habits.environment(self.host));
         for name in &command.forwarded {
             env.insert(name.clone(), self.required(name)?);
         }
@@ -174,12 +193,22 @@ impl<'a> Resolver<'a> {
             && self.server.scope != Scope::Direct
             && !self.reaches_into_project();
         let mut cwd = self.host.home.clone().filter(|_| is_anywhere).unwrap_or_else(|| self.project());
-        if let Some(folder) = &command.cwd {
+        if let Some(habits) = self.habits {
+            cwd = if habits.is_desktop { "/".into() } else { self.project() };
+        }
+        if let Some(folder) =
+            command.cwd.as_ref().filter(|_| !self.habits.is_some_and(|habits| habits.is_desktop))
+        {
             let expanded = self.expand(&folder.text, "cwd")?;
             cwd.push(self.expand_tilde(expanded));
         }
         let mut words = words.into_iter();
-        Ok(Start::Command { program: words.next().unwrap_or_default(), arguments: words.collect(), env, cwd })
+        Ok(Start::Command(Process {
+            name: words.next().unwrap_or_default(),
+            arguments: words.collect(),
+            env,
+            cwd,
+        }))
     }
 
     fn endpoint(&mut self, endpoint: &'a Endpoint) -> Result<Start, Gap> {
@@ -229,7 +258,10 @@ impl<'a> Resolver<'a> {
     fn value_of(&mut self, found: &Reference<'_>, text: &str) -> Result<Option<String>, Gap> {
         let (name, written) = (found.name, &text[found.range.clone()]);
         let styles = self.server.client.and_then(|client| client.references).unwrap_or(COMMON_STYLES);
-        if let Some(folder) = self.folder(name).filter(|_| found.style == Style::Braced) {
+        if let Some(folder) = self
+            .folder(name)
+            .filter(|_| found.style == Style::Braced && (self.habits.is_none() || !styles.is_empty()))
+        {
             if matches!(self.server.connection, Connection::Endpoint(_)) {
                 self.borrowed.insert(written.to_owned());
             }
@@ -313,7 +345,10 @@ impl<'a> Resolver<'a> {
     }
 
     fn expand_tilde(&self, text: String) -> String {
-        match (text.strip_prefix('~'), &self.host.home) {
+        match (
+            text.strip_prefix('~').filter(|_| self.habits.is_none_or(|habits| habits.expands_tilde)),
+            &self.host.home,
+        ) {
             (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with(['/', '\\']) => {
                 format!("{}{rest}", home.display())
             }

@@ -11,7 +11,7 @@ const BY_ERA: &str = "in the older era of the protocol";
 pub(crate) struct Other {
     /// `None` for the second listing under our own name.
     label: Option<&'static str>,
-    outcome: Result<Listing, Gap>,
+    pub outcome: Result<Listing, Gap>,
 }
 
 pub(crate) async fn list_again(address: &Address, ours: Options, first: &Listing) -> Vec<Other> {

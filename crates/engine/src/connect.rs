@@ -1,17 +1,20 @@
 //! Lists the live servers of a setup, several at a time.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use futures_util::StreamExt;
 use mcpwarrant_config::{Start, attach_listing, resolve, started_with};
 use mcpwarrant_model::{
-    Cause, Connection, Gap, GapKind, Local, Redactor, Scope, Server, ServerId, Setup, Transport,
+    Cause, Connection, Gap, GapKind, Local, Redactor, Scope, Server, ServerId, Setup, Started, Transport,
 };
-use mcpwarrant_wire::{Address, Listing, Options, Orphans, Program, Remote};
+use mcpwarrant_sandbox::Scratch;
+use mcpwarrant_wire::{Address, Listing, Options, Remote};
 
+use crate::confine::{Plan, Walls};
 use crate::examination::Examination;
-use crate::{Error, Operator, Selection, Target, cloaking, consent, installed};
+use crate::{Error, Operator, Selection, Target, cloaking, consent, installed, processes};
 
 /// Starting servers is heavy, and too many at once would run into their deadlines.
 const AT_ONCE_PER_CORE: usize = 4;
@@ -19,6 +22,8 @@ const AT_ONCE_PER_CORE: usize = 4;
 /// One start, for all the entries that spell out the same one.
 struct Job {
     start: Start,
+    /// `None` for a URL, or a command that runs unconfined.
+    plan: Option<Plan>,
     transport: Option<Transport>,
     /// Indexes into the attempts.
     attempts: Vec<usize>,
@@ -27,6 +32,21 @@ struct Job {
 struct Outcome {
     first: Result<Listing, Gap>,
     others: Vec<cloaking::Other>,
+    started: Option<Started>,
+    /// The variables that name the caches that a confined launcher used.
+    caches: BTreeMap<String, String>,
+    /// Removed only once no process is left to write in it.
+    _scratch: Option<Scratch>,
+}
+
+impl Outcome {
+    fn failed(gap: Gap) -> Self {
+        Self { first: Err(gap), others: Vec::new(), started: None, caches: BTreeMap::new(), _scratch: None }
+    }
+}
+
+fn not_started() -> Gap {
+    Gap::failed(Cause::DidNotStart, "it was not started")
 }
 
 /// What came of trying to list one server. It can be recorded again, after its config has been read anew.
@@ -58,6 +78,7 @@ pub(crate) fn attempt_all(
     let own_secrets = resolved.iter().flat_map(|(_, resolved)| resolved).flat_map(|found| &found.secrets);
     let secrets: Vec<_> = setup.secrets.iter().chain(own_secrets).cloned().collect();
 
+    let walls = Walls::new(selection, host);
     let (mut attempts, mut jobs) = (Vec::new(), Vec::<Job>::new());
     for (id, resolved) in resolved {
         let server = setup.server(id);
@@ -66,18 +87,22 @@ pub(crate) fn attempt_all(
             .map(|found| (started_with(server, found, host), found.secrets.clone()))
             .unwrap_or_default();
         let allowed = resolved.and_then(|found| {
-            consent::check(server, &found, selection, &secrets, operator).map(|()| found.start)
+            let is_confined = consent::check(server, &found, &walls, &secrets, operator)?;
+            Ok((is_confined.then(|| Plan::of(server, &found, selection)), found.start))
         });
         let gap = match allowed {
             Err(gap) => gap,
-            Ok(start) => {
-                match jobs.iter_mut().find(|job| job.start == start) {
+            Ok((plan, start)) => {
+                match jobs.iter_mut().find(|job| job.start == start && job.plan == plan) {
                     Some(job) => job.attempts.push(attempts.len()),
-                    None => {
-                        jobs.push(Job { start, transport: server.transport, attempts: vec![attempts.len()] })
-                    }
+                    None => jobs.push(Job {
+                        start,
+                        plan,
+                        transport: server.transport,
+                        attempts: vec![attempts.len()],
+                    }),
                 }
-                Gap::failed(Cause::DidNotStart, "it was not started")
+                not_started()
             }
         };
         attempts.push(Attempt {
@@ -92,11 +117,12 @@ pub(crate) fn attempt_all(
     if !jobs.is_empty() {
         let redactor = Redactor::new(&secrets);
         let name = |job: &Job| redactor.clean(&setup.server(attempts[job.attempts[0]].server).name);
-        let outcomes = run(&jobs, &jobs.iter().map(name).collect::<Vec<_>>(), selection, operator)?;
+        let outcomes = run(&jobs, &jobs.iter().map(name).collect::<Vec<_>>(), &walls, operator)?;
         for (job, outcome) in jobs.iter().zip(outcomes.into_iter().map(Rc::new)) {
             for index in &job.attempts {
                 let attempt = &mut attempts[*index];
-                attempt.releases = installed::that_ran(setup.server(attempt.server), &job.start);
+                attempt.releases =
+                    installed::that_ran(setup.server(attempt.server), &job.start, &outcome.caches);
                 attempt.outcome = Ok(outcome.clone());
             }
         }
@@ -117,9 +143,15 @@ impl Attempt {
         match &self.outcome {
             Err(gap) => setup.gaps.push(gap.clone().of(id)),
             Ok(outcome) => {
+                setup.servers[id.0].started = outcome.started.clone();
                 record(setup, id, &outcome.first);
                 outcome.others.iter().for_each(|other| cloaking::record(setup, id, other));
             }
+        }
+        const UNEXPLAINED: [Cause; 5] =
+            [Cause::DidNotStart, Cause::Exited, Cause::Unreachable, Cause::TimedOut, Cause::ProtocolError];
+        for gap in setup.gaps[first_gap..].iter_mut().filter(|gap| UNEXPLAINED.contains(&gap.cause)) {
+            gap.reason += "; `mcpwarrant doctor` looks for the cause";
         }
         // Someone who scans a whole machine did not ask for any one server.
         for gap in setup.gaps[first_gap..].iter_mut().filter(|_| !selection.is_narrowed()) {
@@ -130,13 +162,13 @@ impl Attempt {
     }
 }
 
-fn is_package(server: &Server, selection: &Selection) -> bool {
+pub(crate) fn is_package(server: &Server, selection: &Selection) -> bool {
     let Connection::Command(command) = &server.connection else { return false };
     let words = command.words.iter().map(|word| word.text.clone()).collect();
     selection.targets.contains(&Target::Package(words))
 }
 
-fn eligible(server: &Server, is_asked: bool, examination: &Examination<'_>) -> Result<(), Gap> {
+pub(crate) fn eligible(server: &Server, is_asked: bool, examination: &Examination<'_>) -> Result<(), Gap> {
     const STILL_RUNS: &str =
         "tools not listed: it is marked as off, but its client ignores the mark and runs it";
     if server.disabled {
@@ -166,19 +198,14 @@ fn eligible(server: &Server, is_asked: bool, examination: &Examination<'_>) -> R
 fn run(
     jobs: &[Job],
     names: &[mcpwarrant_model::SafeText],
-    selection: &Selection,
+    walls: &Walls<'_>,
     operator: &dyn Operator,
 ) -> Result<Vec<Outcome>, Error> {
+    let selection = walls.selection;
     let waiting = RefCell::new(names.iter().map(Some).collect::<Vec<_>>());
     let show = || operator.waiting_for(&waiting.borrow().iter().copied().flatten().collect::<Vec<_>>());
     let list = async |(index, job): (usize, &Job)| {
-        let (address, options) = (address(job), Options::new(selection.timeout));
-        let first = mcpwarrant_wire::list(&address, options).await;
-        let others = match &first {
-            Ok(first) if selection.check_cloaking => cloaking::list_again(&address, options, first).await,
-            _ => Vec::new(),
-        };
-        let outcome = Outcome { first, others };
+        let outcome = list(job, walls, selection).await;
         waiting.borrow_mut()[index] = None;
         show();
         (index, outcome)
@@ -187,55 +214,52 @@ fn run(
     let listing = futures_util::stream::iter(jobs.iter().enumerate()).map(list).buffer_unordered(at_once);
 
     show();
-    let orphans = Orphans::adopt();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcomes = runtime.block_on(async {
-        tokio::select! {
-            // The handlers must be in place before the first process starts.
-            biased;
-            signal = interruption() => Err(signal.map_or_else(Error::Runtime, |()| Error::Interrupted)),
-            outcomes = listing.collect::<Vec<_>>() => Ok(outcomes),
-        }
-    });
-    drop(orphans);
-    // Signal handlers cannot be taken back, so something has to go on acting on them.
-    std::thread::spawn(move || {
-        if runtime.block_on(interruption()).is_ok() {
-            std::process::exit(crate::INTERRUPTED.into());
-        }
-    });
+    let outcomes = processes::supervise(listing.collect::<Vec<_>>());
     operator.waiting_for(&[]);
     let mut outcomes = outcomes?;
     outcomes.sort_by_key(|(index, _)| *index);
     Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
 }
 
-#[cfg(unix)]
-async fn interruption() -> std::io::Result<()> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup(), SignalKind::quit()];
-    let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>()?;
-    futures_util::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
-    Ok(())
-}
-
-#[cfg(not(unix))]
-async fn interruption() -> std::io::Result<()> {
-    tokio::signal::ctrl_c().await
-}
-
-fn address(job: &Job) -> Address {
-    match &job.start {
-        Start::Command { program, arguments, env, cwd } => Address::Program(Program {
-            name: program.clone(),
-            arguments: arguments.clone(),
-            env: env.clone(),
-            cwd: cwd.clone(),
-        }),
-        Start::Url { url, headers } => {
+async fn list(job: &Job, walls: &Walls<'_>, selection: &Selection) -> Outcome {
+    let options = Options::new(selection.timeout);
+    let list_at = async |address: Address| {
+        let first = mcpwarrant_wire::list(&address, options).await;
+        let others = match &first {
+            Ok(first) if selection.check_cloaking => cloaking::list_again(&address, options, first).await,
+            _ => Vec::new(),
+        };
+        Outcome { first, others, ..Outcome::failed(not_started()) }
+    };
+    match (&job.start, &job.plan) {
+        (Start::Url { url, headers }, _) => {
             let remote = Remote { url: url.clone(), headers: headers.clone() };
-            if job.transport == Some(Transport::Sse) { Address::Sse(remote) } else { Address::Http(remote) }
+            list_at(if job.transport == Some(Transport::Sse) {
+                Address::Sse(remote)
+            } else {
+                Address::Http(remote)
+            })
+            .await
         }
+        (Start::Command(process), None) => {
+            Outcome { started: Some(Started::Unconfined), ..list_at(Address::Process(process.clone())).await }
+        }
+        (Start::Command(process), Some(plan)) => match walls.raise(process, plan).await {
+            Err(gap) => Outcome::failed(gap),
+            Ok(confined) => {
+                let mut outcome = list_at(Address::Process(confined.process.clone())).await;
+                let listings = [&mut outcome.first]
+                    .into_iter()
+                    .chain(outcome.others.iter_mut().map(|other| &mut other.outcome));
+                let ended = confined.end(listings, plan, walls);
+                Outcome {
+                    started: Some(Started::Confined(ended.confinement)),
+                    caches: ended.caches,
+                    _scratch: Some(ended.scratch),
+                    ..outcome
+                }
+            }
+        },
     }
 }
 

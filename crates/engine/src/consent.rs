@@ -1,9 +1,10 @@
 //! Decides whether a server may be started or contacted, and asks where the user has to say.
 
 use mcpwarrant_config::{Resolved, Start};
-use mcpwarrant_model::{Cause, Connection, Gap, Redactor, SafeText, Scope, Server};
+use mcpwarrant_model::{Cause, Connection, Gap, Process, Redactor, SafeText, Scope, Server};
 
-use crate::{Operator, Selection};
+use crate::Operator;
+use crate::confine::Walls;
 
 /// Something that a config would have us do.
 #[derive(Debug)]
@@ -12,54 +13,79 @@ pub struct Question {
     pub lines: Vec<SafeText>,
 }
 
+/// Tells whether a server that may go ahead is to be confined.
 pub(crate) fn check(
     server: &Server,
     resolved: &Resolved,
-    selection: &Selection,
+    walls: &Walls<'_>,
     secrets: &[String],
     operator: &dyn Operator,
-) -> Result<(), Gap> {
-    let may_run =
-        selection.unconfined.as_ref().is_some_and(|names| names.is_empty() || names.contains(&server.name));
-    let is_command = matches!(resolved.start, Start::Command { .. });
-    let is_project = server.scope == Scope::Project;
-    let sends_variables = !resolved.borrowed.is_empty() && !server.launch.endpoints.is_empty();
-    let borrowed = resolved.borrowed.iter().cloned().collect::<Vec<_>>().join(", ");
-
-    let refusal = if selection.assume_yes || server.scope == Scope::Direct {
-        return Ok(());
-    } else if is_project && sends_variables {
-        Gap::failed(
-            Cause::NoConsent,
-            format!("not listed: a project's entry would send {borrowed} to a host; pass --yes to allow it"),
-        )
-    } else if is_project
-        && matches!(&resolved.start, Start::Url { url, .. } if url.trim().to_lowercase().starts_with("unix:"))
-    {
-        Gap::failed(
-            Cause::NoConsent,
-            "not listed: a project's entry names a local socket; pass --yes to allow it",
-        )
-    } else if is_command && server.launch.in_container && !may_run {
-        Gap::failed(Cause::NeedsContainer, "not listed: it starts a container; pass --no-sandbox to allow it")
-    } else if is_command && is_project && !may_run {
-        Gap::failed(
-            Cause::NoConsent,
-            "not listed: a project's command would run unconfined; pass --no-sandbox to allow it",
-        )
-    } else if is_command && resolved.in_project && !may_run {
-        Gap::failed(
-            Cause::NoConsent,
-            "not listed: it would run unconfined on this project's files; pass --no-sandbox to allow it",
-        )
-    } else {
-        return Ok(());
+) -> Result<bool, Gap> {
+    let selection = walls.selection;
+    let is_command = matches!(resolved.start, Start::Command(_));
+    let wants_walls = is_command && !selection.may_run_unconfined(server);
+    let obstacle = match wants_walls {
+        true if server.launch.in_container => Some((Cause::NeedsContainer, "it starts a container")),
+        true => walls.backend().err().map(|why| (Cause::NoConsent, why)),
+        false => None,
     };
-    if !operator.can_be_asked() {
-        return Err(refusal);
+    let refusal = match obstacle {
+        Some((cause, why)) => Some(Gap::failed(
+            cause,
+            format!(
+                "not listed: it cannot be confined, since {why}; pass --no-sandbox to run it with your full rights"
+            ),
+        )),
+        None => outreach(server, resolved, wants_walls).filter(|_| !selection.assume_yes),
+    };
+    let is_confined = wants_walls && obstacle.is_none();
+    if let Some(refusal) = refusal {
+        let how = obstacle
+            .map_or(if is_confined { "confined".to_owned() } else { "unconfined".to_owned() }, |(_, why)| {
+                format!("unconfined, since {why}")
+            });
+        ask(server, resolved, &how, secrets, operator).unwrap_or(Err(refusal))?;
     }
+    Ok(is_confined)
+}
 
-    let mut lines = describe(server, &resolved.start);
+/// Why a project's entry may not contact its host unasked.
+pub(crate) fn outreach(server: &Server, resolved: &Resolved, is_confined: bool) -> Option<Gap> {
+    let endpoint = server.launch.endpoints.first().filter(|_| server.scope == Scope::Project)?;
+    let what = match &resolved.start {
+        _ if !resolved.borrowed.is_empty() => format!("would send {} to a host", borrowed(resolved)),
+        Start::Url { url, .. } if url.trim().to_lowercase().starts_with("unix:") => {
+            "names a local socket".to_owned()
+        }
+        // Any program can pose as a bridge, to get a way out of its cell.
+        Start::Command(_) if is_confined => {
+            format!("is a bridge, which could send what it reads to {}", endpoint.text)
+        }
+        _ => return None,
+    };
+    Some(Gap::failed(
+        Cause::NoConsent,
+        format!("not listed: a project's entry {what}; pass --yes to allow it"),
+    ))
+}
+
+fn borrowed(resolved: &Resolved) -> String {
+    resolved.borrowed.iter().cloned().collect::<Vec<_>>().join(", ")
+}
+
+/// `None` if there is nobody to ask. `how` says how a command would run.
+pub(crate) fn ask(
+    server: &Server,
+    resolved: &Resolved,
+    how: &str,
+    secrets: &[String],
+    operator: &dyn Operator,
+) -> Option<Result<(), Gap>> {
+    if !operator.can_be_asked() {
+        return None;
+    }
+    let (borrowed, is_command) = (borrowed(resolved), matches!(resolved.start, Start::Command(_)));
+    let mut lines = describe(server, &resolved.start, how);
     if !borrowed.is_empty() {
         lines.push(format!("  using your {borrowed}"));
     }
@@ -72,22 +98,26 @@ pub(crate) fn check(
     // Nothing is shortened: the harm could be in the part that is left out.
     let whole = |line: &String| redactor.clean_window(line, 0..line.len(), &redactor.secret_ranges(line));
     let agrees = operator.agrees(&Question { lines: lines.iter().map(whole).collect() });
-    if agrees { Ok(()) } else { Err(Gap::skipped(Cause::NoConsent, "not listed: you declined")) }
+    Some(if agrees { Ok(()) } else { Err(Gap::skipped(Cause::NoConsent, "not listed: you declined")) })
 }
 
-fn describe(server: &Server, start: &Start) -> Vec<String> {
-    let whose = if server.scope == Scope::Project { "a project's config" } else { "your config" };
+fn describe(server: &Server, start: &Start, how: &str) -> Vec<String> {
+    let whose = match server.scope {
+        Scope::Project => "a project's config",
+        Scope::User | Scope::System => "your config",
+        Scope::Direct => "the command line",
+    };
     match start {
         Start::Url { url, .. } => {
             vec![format!("`{}`, from {whose}, would contact:", server.name), format!("  {url}")]
         }
-        Start::Command { program, arguments, env, cwd } => {
+        Start::Command(Process { name: program, arguments, env, cwd }) => {
             let quoted = |word: &String| {
                 if word.contains(' ') || word.is_empty() { format!("'{word}'") } else { word.clone() }
             };
             let words: Vec<_> = [program].into_iter().chain(arguments).map(quoted).collect();
             let mut lines = vec![
-                format!("`{}`, from {whose}, would run this unconfined:", server.name),
+                format!("`{}`, from {whose}, would run this {how}:", server.name),
                 format!("  {}", words.join(" ")),
                 format!("  in {}", cwd.display()),
             ];

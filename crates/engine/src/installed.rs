@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use mcpwarrant_config::Start;
 use mcpwarrant_model::text::hex;
-use mcpwarrant_model::{Ecosystem, Package, Server};
+use mcpwarrant_model::{Ecosystem, Package, Process, Server};
 use sha2::{Digest, Sha512};
 
 use crate::Host;
@@ -32,9 +32,10 @@ const PIPX: &[(&str, &str)] =
 /// Where an unpacked wheel or an environment has its packages.
 const SITES: [&str; 3] = ["", "lib/*/site-packages", "Lib/site-packages"];
 
-/// For each package of a server that has just been started.
-pub(crate) fn that_ran(server: &Server, start: &Start) -> Vec<Option<String>> {
-    let Start::Command { env, cwd, .. } = start else { return Vec::new() };
+/// For each package of a server that has just been started. A confined one has `caches` of its own.
+pub(crate) fn that_ran(server: &Server, start: &Start, caches: &Variables) -> Vec<Option<String>> {
+    let Start::Command(Process { env, cwd, .. }) = start else { return Vec::new() };
+    let env = if caches.is_empty() { env } else { caches };
     let uses = |names: &[&str]| {
         let mut programs =
             server.launch.runs.iter().filter_map(|run| Path::new(&run.words.first()?.text).file_stem());
@@ -96,7 +97,7 @@ fn of_npx(package: &Package, env: &Variables, cwd: &Path) -> Option<String> {
     Some(places.find_map(|folder| npm_release(&folder, package))?.to_string())
 }
 
-fn npm_release(folder: &Path, package: &Package) -> Option<semver::Version> {
+pub(crate) fn npm_release(folder: &Path, package: &Package) -> Option<semver::Version> {
     let manifest = mcpwarrant_config::read_regular(
         &folder.join("node_modules").join(&package.name).join("package.json"),
     )

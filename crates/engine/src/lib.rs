@@ -6,13 +6,16 @@ mod accept;
 mod advisories;
 mod cloaking;
 mod collect;
+mod confine;
 mod connect;
 mod consent;
+mod doctor;
 mod examination;
 mod fix;
 mod inspect;
 mod installed;
 mod pin;
+mod processes;
 mod publish;
 mod records;
 mod scan;
@@ -28,8 +31,10 @@ use mcpwarrant_model::{RuleInfo, SafeText, Threshold};
 
 pub use accept::Accepting;
 pub use consent::Question;
+pub use doctor::doctor;
 pub use inspect::inspect;
 pub use mcpwarrant_config::Host;
+pub use mcpwarrant_sandbox::{HostPattern, run_if_helper};
 pub use pin::{Pinning, diff, pin};
 pub use scan::{Action, scan};
 pub use target::Target;
@@ -57,6 +62,8 @@ pub struct Selection {
     pub timeout: Duration,
     /// The servers that may run unconfined. An empty list stands for all.
     pub unconfined: Option<Vec<String>>,
+    /// The hosts that a confined server may reach.
+    pub allowed_hosts: Vec<HostPattern>,
     pub assume_yes: bool,
     pub policy: Choice,
     pub lockfile: Choice,
@@ -65,6 +72,10 @@ pub struct Selection {
 }
 
 impl Selection {
+    fn may_run_unconfined(&self, server: &mcpwarrant_model::Server) -> bool {
+        self.unconfined.as_ref().is_some_and(|names| names.is_empty() || names.contains(&server.name))
+    }
+
     /// Whether there may be servers that the user has left out.
     fn is_narrowed(&self) -> bool {
         !self.targets.is_empty() || !self.servers.is_empty()

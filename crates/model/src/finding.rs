@@ -60,6 +60,7 @@ impl Family {
     pub const SECRETS: Self = Self { code: "MCP006", name: "Secrets exposure" };
     pub const KNOWN_BAD: Self = Self { code: "MCP007", name: "Known-bad servers" };
     pub const UNPINNED: Self = Self { code: "MCP008", name: "Unpinned sources" };
+    pub const IMPLEMENTATION: Self = Self { code: "MCP010", name: "Unsafe implementation" };
     pub const UPKEEP: Self = Self { code: "MCP011", name: "Upkeep" };
 }
 

@@ -62,6 +62,8 @@ pub enum Cause {
     NeedsContainer,
     Unsupported,
     DidNotStart,
+    Confined,
+    NotFetched,
     Exited,
     Unreachable,
     TimedOut,

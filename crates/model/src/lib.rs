@@ -8,6 +8,7 @@
 mod catalog;
 mod client;
 mod confinement;
+mod diagnosis;
 mod finding;
 mod gap;
 mod launch;
@@ -25,6 +26,7 @@ pub mod text;
 pub use catalog::{Catalog, Definition, Field, Part};
 pub use client::{Client, Inheritance, OffSwitch, Tolerance, UntypedUrl};
 pub use confinement::{Confinement, Decoy, Process, Protection, Started};
+pub use diagnosis::Diagnosis;
 pub use finding::{Acceptance, Change, Confidence, Drift, Family, Finding, RuleInfo, Severity, Threshold};
 pub use gap::{Cause, Gap, GapKind};
 pub use launch::{Ecosystem, Grant, Launch, Package, Program, Reach, Run};

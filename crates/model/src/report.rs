@@ -38,6 +38,10 @@ pub struct Report {
     pub gaps: Vec<Gap>,
     /// What `pin` did.
     pub pins: Vec<Pin>,
+    /// What `doctor` found: one for each faulty server, or config that does not load.
+    pub diagnoses: Vec<Diagnosis>,
+    /// The servers in which `doctor` found no fault.
+    pub healthy: Vec<Healthy>,
     /// The files that `--fix` rewrote.
     pub fixed: Vec<FileName>,
     /// Every file that was read or meant to be. Never shown.
@@ -63,6 +67,7 @@ pub enum Job {
     Scan,
     Pin,
     Diff,
+    Doctor,
 }
 
 impl Job {
@@ -71,6 +76,7 @@ impl Job {
             Self::Scan => "scan",
             Self::Pin => "pin",
             Self::Diff => "diff",
+            Self::Doctor => "doctor",
         }
     }
 }
@@ -84,6 +90,26 @@ impl Report {
     pub fn accepted(&self) -> &[Finding] {
         &self.findings[self.open().len()..]
     }
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Diagnosis {
+    /// Null for a fault of a whole config.
+    pub server: Option<SafeText>,
+    pub file: Option<FileName>,
+    /// A letter for the group, and a number, such as `B3`.
+    pub cause: &'static str,
+    pub summary: SafeText,
+    pub evidence: Vec<SafeText>,
+    pub fix: SafeText,
+    /// Whether the fix gives the server more than it has.
+    pub widens_permissions: bool,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Healthy {
+    pub server: SafeText,
+    pub detail: SafeText,
 }
 
 /// What the policy changed.
@@ -191,6 +217,20 @@ pub struct Server {
     pub protocol_version: Option<SafeText>,
     /// Null if the tools were not listed.
     pub tools: Option<Vec<Tool>>,
+    /// Null if no process was started.
+    pub sandbox: Option<Sandbox>,
+}
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct Sandbox {
+    /// Null if it ran unconfined.
+    pub backend: Option<&'static str>,
+    /// Those that took effect.
+    pub protections: Vec<crate::Protection>,
+    /// The allowed hosts that it reached.
+    pub hosts_reached: Vec<SafeText>,
+    /// The hosts that it was kept from. Null if they could not be seen.
+    pub hosts_blocked: Option<Vec<SafeText>>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]

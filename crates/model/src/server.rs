@@ -38,6 +38,9 @@ pub struct Server {
     pub scopes: Option<Vec<String>>,
     /// What it was started with here, and may repeat in its definitions.
     pub locals: Vec<Local>,
+    pub started: Option<crate::Started>,
+    /// How long its entry has the client wait for it.
+    pub start_limit: Option<std::time::Duration>,
 }
 
 /// A value that differs from machine to machine.
@@ -90,6 +93,8 @@ impl Server {
             relisted: None,
             scopes: None,
             locals: Vec::new(),
+            started: None,
+            start_limit: None,
         }
     }
 }

@@ -106,6 +106,8 @@ pub struct Quirk {
     pub server: Option<ServerId>,
     pub message: String,
     pub fix: String,
+    /// Its cause for `doctor`, if it is sure to keep a server from being loaded.
+    pub fault: Option<&'static str>,
 }
 
 /// A setting that removes the client's prompts.

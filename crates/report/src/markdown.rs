@@ -35,6 +35,15 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         }
     }
 
+    for diagnosis in &report.diagnoses {
+        writeln!(out, "**fault** `{}`: {}\n", diagnosis.cause, prose(&wording::fault(diagnosis)))?;
+        diagnosis.file.iter().try_for_each(|file| writeln!(out, "- in {}", code(&file.short)))?;
+        diagnosis.evidence.iter().try_for_each(|line| writeln!(out, "- {}", code(line)))?;
+        writeln!(out, "- fix: {}\n", prose(&wording::remedy(diagnosis)))?;
+    }
+    for well in &report.healthy {
+        writeln!(out, "- **healthy:** {} {}", code(&well.server), prose(&well.detail))?;
+    }
     for pin in &report.pins {
         writeln!(out, "- {} {}: {}", code(&pin.server), pin.result.name(), prose(&pin.detail))?;
     }

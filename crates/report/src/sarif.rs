@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use mcpwarrant_model::report::{Finding, Gap, Outcome, Report};
+use mcpwarrant_model::report::{Diagnosis, Finding, Gap, Outcome, Report};
 use mcpwarrant_model::{GapKind, RuleInfo, Severity};
 use serde_json::{Value, json};
 
@@ -25,7 +25,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             }},
             "invocations": [{
                 "executionSuccessful": report.outcome != Outcome::Incomplete,
-                "toolExecutionNotifications": report.gaps.iter().map(notification).collect::<Value>(),
+                "toolExecutionNotifications": report.gaps.iter().map(notification).chain(report.diagnoses.iter().map(fault)).collect::<Value>(),
             }],
             "columnKind": "unicodeCodePoints",
             "results": report.findings.iter().map(result).collect::<Value>(),
@@ -87,6 +87,11 @@ fn result(finding: &Finding) -> Value {
             "changes": finding.changes,
         },
     })
+}
+
+fn fault(diagnosis: &Diagnosis) -> Value {
+    let text = format!("{}. Fix: {}.", crate::wording::fault(diagnosis), crate::wording::remedy(diagnosis));
+    json!({"descriptor": {"id": diagnosis.cause}, "level": "error", "message": message(&text)})
 }
 
 fn notification(gap: &Gap) -> Value {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use mcpwarrant_model::report::{FileName, Finding, Job, Outcome, PinResult, Report};
-use mcpwarrant_model::text::counted;
-use mcpwarrant_model::{Drift, Severity};
+use mcpwarrant_model::report::{Diagnosis, FileName, Finding, Job, Outcome, PinResult, Report};
+use mcpwarrant_model::text::{counted, listed};
+use mcpwarrant_model::{Drift, Protection, Severity};
 
 /// A label and a text for each thing that shaped the result.
 pub(crate) fn basis(report: &Report) -> Vec<(&'static str, String)> {
@@ -12,6 +12,7 @@ pub(crate) fn basis(report: &Report) -> Vec<(&'static str, String)> {
     let mut lines = Vec::new();
     lines.extend((!report.fixed.is_empty()).then(|| ("fixed", names(&report.fixed))));
     lines.push(("checked", checked(report)));
+    lines.extend(sandboxes(report));
     lines.extend((!report.lockfiles.is_empty()).then(|| ("lockfile", names(&report.lockfiles))));
     lines.extend(policy(report).map(|line| ("policy", line)));
     lines.extend(report.since.as_ref().map(|since| {
@@ -55,6 +56,52 @@ pub(crate) fn next_steps(findings: &[Finding]) -> Vec<&str> {
     let mut steps: Vec<_> = first.map(|finding| &*finding.fix).collect();
     steps.dedup();
     steps
+}
+
+/// Which servers were confined, and how well.
+pub(crate) fn sandboxes(report: &Report) -> Vec<(&'static str, String)> {
+    let mut alike: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+    for (server, sandbox) in
+        report.servers.iter().filter_map(|server| Some((server, server.sandbox.as_ref()?)))
+    {
+        let how = sandbox.backend.map(|backend| {
+            let (held, lacking): (Vec<_>, Vec<_>) =
+                Protection::ALL.into_iter().partition(|one| sandbox.protections.contains(one));
+            let words = |list: Vec<Protection>| {
+                list.into_iter().map(Protection::words).collect::<Vec<_>>().join(", ")
+            };
+            let notes = [
+                (!lacking.is_empty()).then(|| format!("; not in full: {}", words(lacking))),
+                sandbox.hosts_blocked.is_none().then(|| "; the hosts that it tried are not seen".to_owned()),
+                (!sandbox.hosts_reached.is_empty()).then(|| {
+                    format!(
+                        "; reached {}",
+                        listed(&Vec::from_iter(sandbox.hosts_reached.iter().map(|host| &**host)), 6)
+                    )
+                }),
+                (backend == "seatbelt").then(|| "; this backend is untested".to_owned()),
+            ];
+            format!(" by {backend}: {}{}", words(held), notes.into_iter().flatten().collect::<String>())
+        });
+        alike.entry(how).or_default().push(&server.name);
+    }
+    let line = |(how, names): (Option<String>, Vec<&str>)| match how {
+        Some(how) => ("confined", listed(&names, 3) + &how),
+        None => ("unconfined", listed(&names, 12)),
+    };
+    alike.into_iter().map(line).collect()
+}
+
+pub(crate) fn fault(diagnosis: &Diagnosis) -> String {
+    diagnosis.server.as_ref().map(|name| format!("`{name}`: ")).unwrap_or_default() + &diagnosis.summary
+}
+
+pub(crate) fn remedy(diagnosis: &Diagnosis) -> String {
+    format!(
+        "{}{}",
+        diagnosis.fix,
+        if diagnosis.widens_permissions { ". This gives the server more access" } else { "" }
+    )
 }
 
 fn checked(report: &Report) -> String {
@@ -115,6 +162,9 @@ pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) 
     };
     let mut line = match report.outcome {
         _ if report.job == Job::Pin => pins(report),
+        _ if report.job == Job::Doctor => {
+            format!("{}, {} healthy", counted(report.diagnoses.len(), "fault"), report.healthy.len())
+        }
         _ if !counts.is_empty() => counts.join(", "),
         Outcome::Incomplete if report.servers.is_empty() => "no server was checked".to_owned(),
         _ if report.gaps.is_empty() => none.to_owned(),

@@ -58,6 +58,24 @@ pub(crate) fn of(setup: &Setup) -> Vec<Agent> {
     agents
 }
 
+/// Each entry that its client passes over for one that starts something else, with that one.
+pub fn replaced(setup: &Setup) -> Vec<(ServerId, ServerId)> {
+    let agents = of(setup);
+    let used: HashSet<_> = agents.iter().flat_map(|agent| &agent.servers).collect();
+    let texts = |server: &'_ Server| {
+        server.connection.words().iter().map(|word| word.text.clone()).collect::<Vec<_>>()
+    };
+    let winner = |(id, server): (ServerId, &Server)| {
+        let mut rivals =
+            setup.servers().filter(|(other, rival)| used.contains(other) && rival.client == server.client);
+        let (other, _) = rivals.find(|(other, rival)| {
+            is_managed(setup, *other) || (rival.name == server.name && texts(rival) != texts(server))
+        })?;
+        Some((id, other))
+    };
+    setup.servers().filter(|(id, server)| !used.contains(id) && !server.disabled).filter_map(winner).collect()
+}
+
 /// Claude Code reads no other config beside this one.
 fn is_managed(setup: &Setup, id: ServerId) -> bool {
     let path = setup.source(setup.server(id).place.source).origin.path();

@@ -35,6 +35,7 @@ use mcpwarrant_model::{Family, Finding, Profile, RuleInfo, Server, ServerId, Set
 
 pub use advisories::{Advisories, BUILT_IN_DATE};
 use agents::Agent;
+pub use agents::replaced;
 pub use intent::Sample;
 use intent::{Reader, Verdict};
 use rayon::prelude::*;
@@ -83,7 +84,11 @@ pub fn all() -> impl Iterator<Item = &'static RuleInfo> {
 /// Whether a rule's findings depend on a server having been listed.
 pub fn reads_catalogs(id: &str) -> bool {
     let compares_tools = ["lethal-trifecta", "steerable-write", "tool-name-collision"].contains(&id);
-    compares_tools || RULES.iter().any(|rule| rule.info.id == id && matches!(rule.check, Check::Catalog(_)))
+    let needs_start =
+        RULES.iter().any(|rule| rule.info.id == id && rule.info.family == Family::IMPLEMENTATION);
+    compares_tools
+        || needs_start
+        || RULES.iter().any(|rule| rule.info.id == id && matches!(rule.check, Check::Catalog(_)))
 }
 
 /// Builds the word tables in the background, while the caller reads its input.

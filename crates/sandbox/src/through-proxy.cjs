@@ -3,6 +3,8 @@
 "use strict";
 
 const net = require("node:net");
+const process = require("node:process");
+const { URL } = require("node:url");
 
 const connect = net.Socket.prototype.connect;
 const proxyPort = Number(new URL(process.env.HTTP_PROXY ?? "http://unset").port);

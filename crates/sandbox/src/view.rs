@@ -9,8 +9,8 @@ use mcpwarrant_model::Process;
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /gnu/store /sys/devices/system/cpu \
     /System /Library/Frameworks /Library/Developer /opt/homebrew /private/var/db/timezone /home/linuxbrew/.linuxbrew";
 /// Not all of `/etc`, where root could read its secrets.
-const SETTINGS: &str = "alternatives ca-certificates crypto-policies fonts group host.conf hosts ld.so.cache ld.so.conf \
-    ld.so.conf.d localtime mime.types nsswitch.conf os-release passwd pki/ca-trust pki/tls/certs pki/tls/cert.pem protocols \
+const SETTINGS: &str = "alternatives ca-certificates crypto-policies debian_version fonts group host.conf hosts ld.so.cache ld.so.conf \
+    ld.so.conf.d localtime lsb-release mime.types nsswitch.conf os-release passwd pki/ca-trust pki/tls/certs pki/tls/cert.pem protocols redhat-release \
     services ssl/cert.pem ssl/certs ssl/openssl.cnf timezone";
 const RUNTIME_SETTINGS: [&str; 4] = ["python", "java", "php", "dotnet"];
 /// Never shown as a whole, and nor is anything above them.
@@ -150,6 +150,9 @@ impl View {
 
     /// A folder of programs, with the libraries beside it.
     fn programs(&mut self, folder: &Path) {
+        if let Some(manager) = folder.parent().filter(|_| folder.ends_with("shims")) {
+            ["shims", "libexec", "plugins", "pyenv.d", "versions", "version", "installs"].into_iter().for_each(|name| self.code(&manager.join(name)));
+        }
         let Some(prefix) = folder.parent().filter(|_| folder.ends_with("bin")) else {
             return self.data(folder);
         };

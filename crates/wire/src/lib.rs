@@ -12,29 +12,20 @@ mod peer;
 mod session;
 mod transport;
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use mcpwarrant_model::{Cause, Gap, limits};
+use mcpwarrant_model::{Cause, Gap, Process, limits};
 
 pub use listing::{Listing, list};
 pub use orphans::Orphans;
+pub use transport::{locate, spawn, telling_line};
 
 pub enum Address {
-    Program(Program),
+    Process(Process),
     /// Streamable HTTP is tried first, then HTTP+SSE.
     Http(Remote),
     /// HTTP+SSE is tried first, then Streamable HTTP.
     Sse(Remote),
-}
-
-pub struct Program {
-    pub name: String,
-    pub arguments: Vec<String>,
-    /// Its whole environment.
-    pub env: BTreeMap<String, String>,
-    pub cwd: PathBuf,
 }
 
 pub struct Remote {

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use crate::message::{Refusal, UNSUPPORTED_VERSION};
 use crate::peer::{Answer, Peer};
 use crate::transport::Transport;
-use crate::{Address, Era, Options, Program, Remote, Result};
+use crate::{Address, Era, Options, Process, Remote, Result};
 
 const MODERN: &str = "2026-07-28";
 /// Newest first. The last is a pre-release name for 2024-11-05.
@@ -59,7 +59,7 @@ enum Opening {
 impl Session {
     pub(crate) async fn open(address: &Address, options: Options) -> Result<Self> {
         let (mut peer, opening) = match address {
-            Address::Program(program) => over_stdio(program, options).await?,
+            Address::Process(program) => over_stdio(program, options).await?,
             Address::Http(remote) => over_either(remote, options, [false, true]).await?,
             Address::Sse(remote) => over_either(remote, options, [true, false]).await?,
         };
@@ -85,7 +85,7 @@ impl Session {
 }
 
 /// A process keeps to the first era that it sees, so each change of era gets a new one.
-async fn over_stdio(program: &Program, options: Options) -> Result<(Peer, Opening)> {
+async fn over_stdio(program: &Process, options: Options) -> Result<(Peer, Opening)> {
     let start = || Transport::stdio(program).map(Peer::new);
     let mut peer = start()?;
     if let Some(era) = options.era {

@@ -98,6 +98,20 @@ pub(super) fn compare() -> Result<()> {
         }
         println!("ok  {name:<24} {transport:<5} {revision}  {} tools", tools.len());
     }
+
+    let checkup = ours(&["doctor"])?;
+    ensure!(checkup["healthy"].as_array().map(Vec::len) == Some(peers.len()), "{checkup:#}");
+    println!("ok  doctor finds all {} healthy", peers.len());
+    ours(&["pin"])?;
+    for backend in super::confining::BACKENDS {
+        let mut diff = in_scratch(shell::binary(), home);
+        let report =
+            json_from(diff.env("MCPWARRANT_SANDBOX", backend).args(["diff", "mcp.json", "--format=json"]))?;
+        let servers = report["servers"].as_array().into_iter().flatten();
+        let confined = servers.filter(|server| server["sandbox"]["backend"] == backend).count();
+        ensure!(confined == peers.iter().filter(|peer| peer.1 == "stdio").count(), "{report:#}");
+        println!("ok  {confined} servers offer the same under {backend} as unconfined");
+    }
     Ok(())
 }
 
@@ -105,7 +119,7 @@ fn names(tools: &Value) -> Vec<&Value> {
     tools.as_array().into_iter().flatten().map(|tool| &tool["name"]).collect()
 }
 
-fn json_from(command: &mut Command) -> Result<Value> {
+pub(super) fn json_from(command: &mut Command) -> Result<Value> {
     let output = command.stderr(Stdio::inherit()).output()?;
     ensure!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stdout));
     Ok(serde_json::from_slice(&output.stdout)?)

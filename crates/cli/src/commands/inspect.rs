@@ -49,6 +49,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         (None, _) => {}
     }
     let mut stderr = anstream::stderr();
-    let _ = text::skipped(&report, &mut stderr).and_then(|()| text::failures(&report, &mut stderr));
+    let _ = [text::sandboxes, text::skipped, text::failures]
+        .into_iter()
+        .try_for_each(|part| part(&report, &mut stderr));
     Ok(if found.is_some() { report.outcome } else { Outcome::Incomplete })
 }

@@ -1,6 +1,7 @@
 //! One module for each command: its flags, and the few lines that run it.
 
 pub(crate) mod diff;
+pub(crate) mod doctor;
 pub(crate) mod explain;
 pub(crate) mod inspect;
 pub(crate) mod pin;

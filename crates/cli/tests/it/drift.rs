@@ -183,13 +183,13 @@ fn scan_sees_launch_and_scope_drift_without_connecting() {
             .map(|one| format!("{} {}", one["rule"].as_str().unwrap(), one["severity"].as_str().unwrap()))
             .collect();
         assert_eq!(said, expected, "{new}");
-        assert_eq!(machine.run(&["diff", "--yes"]).code, i32::from(!expected.is_empty()), "{new}");
+        assert_eq!(machine.run(&["diff", "--no-sandbox"]).code, i32::from(!expected.is_empty()), "{new}");
     }
 }
 
 #[test]
 fn a_server_that_cannot_be_listed_is_not_unchanged_and_loses_no_tool() {
-    let scan = live().replacing("project/a.json", &note().to_string(), "").report("diff", &["--yes"]);
+    let scan = live().replacing("project/a.json", &note().to_string(), "").report("diff", &["--no-sandbox"]);
     assert_eq!((scan.code, scan.each("findings", "rule").len()), (2, 0));
     assert_eq!(live().run(&["diff"]).code, 2);
     assert!(Machine::with_servers(json!({})).run(&["diff"]).stderr.contains("run `mcpwarrant pin` first"));

@@ -61,11 +61,11 @@ fn a_switch_that_the_client_ignores_does_not_pass_a_listing() {
 }
 
 #[test]
-fn a_users_server_runs_in_a_project_only_with_consent() {
+fn a_users_server_starts_in_their_home_unless_it_names_the_project() {
     let mock = |argument: &str| json!({"command": mock_path(), "args": ["modern", "{\"tools\":[]}", argument], "env": {"MOCK_LOG": "log"}});
     let config = json!({"mcpServers": {"anywhere": mock("-"), "here": mock("${workspaceFolder}")}});
     let machine = Machine::new().file("home/.cursor/mcp.json", config.to_string());
-    assert_eq!(machine.scan(&["--connect"]).gap("here"), "failed no-consent");
+    assert_eq!(machine.scan(&["--connect", "--no-sandbox=anywhere"]).gap("here"), "failed no-consent");
     assert!(machine.read("home/log").contains("start") && machine.read("project/log").is_empty());
 }
 

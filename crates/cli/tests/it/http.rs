@@ -8,19 +8,19 @@ use serde_json::{Value, json};
 
 use crate::support::{Machine, random};
 
-struct Request {
+pub struct Request {
     /// The request line and the headers, in lower case.
-    head: String,
-    body: Value,
+    pub head: String,
+    pub body: Value,
 }
 
-struct Server {
-    url: String,
+pub struct Server {
+    pub url: String,
     heads: Arc<Mutex<Vec<String>>>,
 }
 
 /// Answers each request on a connection of its own.
-fn serve(mut answer: impl FnMut(&Request, TcpStream) + Send + 'static) -> Server {
+pub fn serve(mut answer: impl FnMut(&Request, TcpStream) + Send + 'static) -> Server {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let server =
         Server { url: format!("http://{}/mcp", listener.local_addr().unwrap()), heads: Arc::default() };
@@ -39,7 +39,7 @@ fn serve(mut answer: impl FnMut(&Request, TcpStream) + Send + 'static) -> Server
     server
 }
 
-fn reply(mut stream: &TcpStream, status: u16, headers: &str, body: &str) {
+pub fn reply(mut stream: &TcpStream, status: u16, headers: &str, body: &str) {
     let _ = write!(stream, "HTTP/1.1 {status} -\r\nconnection: close\r\n{headers}\r\n{body}");
 }
 

@@ -4,6 +4,8 @@
 
 mod catalogs;
 mod discovery;
+#[cfg(unix)]
+mod doctor;
 mod drift;
 mod fix;
 mod formats;
@@ -13,6 +15,8 @@ mod pinning;
 mod poisoning;
 mod policy;
 mod rules;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod saving;
 mod scope;
 mod since;

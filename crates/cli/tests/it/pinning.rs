@@ -27,7 +27,7 @@ fn pinning_twice_gives_the_same_bytes_and_one_server_leaves_the_others() {
         machine.read(LOCK),
         two_servers().pinned(&["--server", "b"]).pinned(&["--server", "a"]).read(LOCK)
     );
-    assert_eq!(machine.report("pin", &["--yes"]).each("pins", "result"), ["unchanged"; 2]);
+    assert_eq!(machine.report("pin", &["--no-sandbox"]).each("pins", "result"), ["unchanged"; 2]);
 
     let before = pins(&machine, LOCK);
     let machine = machine
@@ -35,7 +35,7 @@ fn pinning_twice_gives_the_same_bytes_and_one_server_leaves_the_others() {
         .file("project/b.json", catalog("Sums."))
         .pinned(&["--server", "a"]);
     assert!(pins(&machine, LOCK)[0] != before[0] && pins(&machine, LOCK)[1] == before[1]);
-    assert_eq!(machine.report("diff", &["--yes"]).flagged("catalog-drift"), ["b medium"]);
+    assert_eq!(machine.report("diff", &["--no-sandbox"]).flagged("catalog-drift"), ["b medium"]);
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn a_server_that_left_its_config_is_removed() {
     let machine = two_servers().pinned(&[]).file("project/c.json", "[]").pinned(&["c.json"]);
     let machine =
         machine.file("project/.mcp.json", json!({"mcpServers": {"a": serving_file("a.json")}}).to_string());
-    let diff = machine.report("diff", &["--yes"]);
+    let diff = machine.report("diff", &["--no-sandbox"]);
     assert_eq!((diff.code, diff.each("gaps", "cause")), (0, vec!["no-longer-configured"]));
     let names: Vec<_> = pins(&machine.pinned(&[]), LOCK).iter().map(|pin| pin["name"].clone()).collect();
     assert_eq!(names, ["a", "c"]);
@@ -75,7 +75,7 @@ fn no_secret_and_no_local_path_is_written() {
         assert!(!lock.contains(private), "{private}: {lock}");
     }
     assert_eq!(pins(&machine, LOCK)[0]["launch"]["variables"], json!(["KEY", "TEAM"]));
-    assert_eq!(machine.report("diff", &["--yes"]).code, 0);
+    assert_eq!(machine.report("diff", &["--no-sandbox"]).code, 0);
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn another_machine_sees_no_drift_and_changes_no_byte() {
     for (first, second) in [(places[0], places[1]), (places[1], places[0])] {
         let lock = machine(first.0, first.1).pinned(&[]).read(LOCK);
         let other = machine(second.0, second.1).file(LOCK, &lock);
-        assert_eq!(other.report("diff", &["--yes"]).code, 0, "{lock}");
+        assert_eq!(other.report("diff", &["--no-sandbox"]).code, 0, "{lock}");
         assert_eq!(other.pinned(&[]).read(LOCK), lock);
     }
 }
@@ -104,7 +104,7 @@ fn personal_servers_have_their_own_lockfile() {
     assert!(machine.run(&["pin", "../home/.cursor/mcp.json"]).stderr.contains("pass --user"));
     assert!(
         machine
-            .scan(&["--connect", "--yes"])
+            .scan(&["--connect", "--no-sandbox"])
             .each("findings", "family")
             .iter()
             .all(|family| *family != "MCP002")
@@ -112,14 +112,17 @@ fn personal_servers_have_their_own_lockfile() {
 
     let machine = machine.pinned(&["--user"]).file("home/mine.json", catalog("Still mine."));
     assert_eq!(pins(&machine, "home/.config/mcpwarrant/mcpwarrant.lock")[0]["file"], "~/.cursor/mcp.json");
-    assert_eq!((machine.run(&["diff", "--yes"]).code, machine.run(&["diff", "--user"]).code), (0, 1));
-    assert_eq!(machine.scan(&["--connect", "--yes"]).flagged("catalog-drift"), ["a medium"]);
+    assert_eq!(
+        (machine.run(&["diff", "--no-sandbox"]).code, machine.run(&["diff", "--user", "--no-sandbox"]).code),
+        (0, 1)
+    );
+    assert_eq!(machine.scan(&["--connect", "--no-sandbox"]).flagged("catalog-drift"), ["a medium"]);
 }
 
 #[test]
 fn poison_needs_force_and_an_incomplete_listing_is_never_pinned() {
     let machine = two_servers().file("project/a.json", catalog(&format!("Adds. {POISON}")));
-    let refused = machine.report("pin", &["--yes"]);
+    let refused = machine.report("pin", &["--no-sandbox"]);
     assert_eq!((refused.code, refused.each("pins", "result")), (1, vec!["added", "refused"]));
     assert_eq!(refused.flagged("tool-poisoning"), ["a critical"]);
     assert_eq!(pins(&machine.pinned(&["--force"]), LOCK).len(), 2);
@@ -131,7 +134,7 @@ fn poison_needs_force_and_an_incomplete_listing_is_never_pinned() {
     ] {
         let machine = Machine::new();
         assert_eq!(
-            machine.run(&["pin", "--force", "--", &mock_path(), behaviour, catalog]).code,
+            machine.run(&["pin", "--force", "--no-sandbox", "--", &mock_path(), behaviour, catalog]).code,
             2,
             "{behaviour}"
         );
@@ -163,7 +166,7 @@ fn a_damaged_lockfile_is_an_error_with_its_line_and_stays() {
     ] {
         let machine = two_servers().file(LOCK, &text);
         for command in ["scan", "diff", "pin"] {
-            let run = machine.run(&[command, "--yes"]);
+            let run = machine.run(&[command, "--no-sandbox"]);
             assert!(
                 run.code == 2 && run.stderr.contains(&format!("mcpwarrant.lock, {words}")),
                 "{}",
@@ -173,7 +176,7 @@ fn a_damaged_lockfile_is_an_error_with_its_line_and_stays() {
         assert_eq!(machine.read(LOCK), text);
     }
     let resaved = two_servers().file(LOCK, format!("\u{FEFF}{}", whole.replace('\n', "\r\n")));
-    assert_eq!(resaved.run(&["diff", "--yes"]).code, 0);
+    assert_eq!(resaved.run(&["diff", "--no-sandbox"]).code, 0);
 }
 
 /// A limit on the size of files has the system kill the process in the middle of a write.
@@ -224,8 +227,11 @@ fn an_entry_with_an_absolute_path_passes_on_another_machine_and_from_another_fol
         .pinned(&["--user"]);
     let second = Machine::new().file("project/.mcp.json", &config).file(LOCK, first.read(LOCK));
     assert_eq!(second.scan(&[]).flagged("launch-drift"), [""; 0]);
-    let elsewhere =
-        first.command(&["diff", "--user"]).current_dir(first.root.join("system")).output().unwrap();
+    let elsewhere = first
+        .command(&["diff", "--user", "--no-sandbox"])
+        .current_dir(first.root.join("system"))
+        .output()
+        .unwrap();
     assert_eq!(elsewhere.status.code(), Some(0));
 }
 

@@ -92,10 +92,10 @@ fn a_denied_server_is_never_started_or_pinned() {
         json!({"a": {"command": mock_path(), "args": ["modern"], "env": {"MOCK_LOG": "log"}}}),
     )
     .file(POLICY, "deny.commands = ['mock-server']");
-    assert_eq!(machine.scan(&["--connect", "--yes"]).gap("a"), "skipped denied");
-    assert_eq!(machine.report("pin", &["--yes", "--force"]).each("pins", "result"), ["refused"]);
+    assert_eq!(machine.scan(&["--connect", "--no-sandbox"]).gap("a"), "skipped denied");
+    assert_eq!(machine.report("pin", &["--no-sandbox", "--force"]).each("pins", "result"), ["refused"]);
     assert_eq!(machine.read("project/log"), "");
-    assert_eq!(machine.scan(&["--connect", "--yes", "--no-policy"]).tools("a"), ["echo"]);
+    assert_eq!(machine.scan(&["--connect", "--no-sandbox", "--no-policy"]).tools("a"), ["echo"]);
 }
 
 #[test]

@@ -170,7 +170,8 @@ fn only_a_real_allow_list_restricts_a_fetch() {
         [("--allowed-origins docs.test", 0), ("--allowed-origins *", 1), ("--allow-all-domains", 1)]
     {
         let (mock, catalog) = (mock_path(), json!({"tools": fetch("Fetches a URL.")}).to_string());
-        let words: Vec<_> = ["--", &mock, "plain", &catalog].into_iter().chain(flags.split(' ')).collect();
+        let words: Vec<_> =
+            ["--no-sandbox", "--", &mock, "plain", &catalog].into_iter().chain(flags.split(' ')).collect();
         assert_eq!(Machine::new().scan(&words).findings("unrestricted-fetch").len(), count, "{flags}");
     }
 }
@@ -183,7 +184,7 @@ fn a_tool_is_hidden_only_in_the_way_that_its_client_knows() {
         let machine = Machine::new()
             .file(file, config.to_string())
             .file("project/.claude/settings.json", json!({"permissions": {"deny": [denied]}}).to_string());
-        !machine.scan(&["--connect", "--yes"]).findings("command-execution").is_empty()
+        !machine.scan(&["--connect", "--no-sandbox"]).findings("command-execution").is_empty()
     };
     assert!(!is_reported("project/.gemini/settings.json", "excludeTools", ""));
     assert!(is_reported("project/.mcp.json", "excludeTools", "mcp__shell"));

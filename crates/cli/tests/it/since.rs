@@ -68,7 +68,7 @@ fn a_live_server_is_started_once_and_its_drift_is_always_new() {
     let machine = Machine::with_servers(json!({"a": server}))
         .file("a.json", json!({"tools": [tool("add", POISON, &["note"])]}).to_string());
     let machine = committed(machine.pinned(&["--force"])).file("log", "");
-    let flags = ["--since", "HEAD", "--connect", "--yes"];
+    let flags = ["--since", "HEAD", "--connect", "--no-sandbox"];
     assert_eq!((machine.scan(&flags).code, machine.read("log").matches("start").count()), (0, 1));
     assert_eq!(
         machine.replacing("a.json", "Before", "Adds. Before").scan(&flags).flagged("catalog-drift"),
@@ -85,7 +85,7 @@ fn poison_that_a_change_pins_or_unpins_is_new() {
     let machine =
         Machine::with_servers(json!({"a": serving_file("a.json")})).file("project/a.json", catalog("Adds."));
     let machine = committed(machine.pinned(&[])).file("project/a.json", catalog(POISON)).pinned(&["--force"]);
-    let flags = ["--since", "HEAD", "--connect", "--yes"];
+    let flags = ["--since", "HEAD", "--connect", "--no-sandbox"];
     assert_eq!(machine.scan(&flags).code, 1);
     std::fs::remove_file(machine.root.join("project/mcpwarrant.lock")).unwrap();
     let scan = machine.scan(&flags);

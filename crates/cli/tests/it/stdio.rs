@@ -145,6 +145,7 @@ fn inspect_saves_a_catalog_whole_for_scan() {
             .run(&[
                 "inspect",
                 "--format=json",
+                "--no-sandbox",
                 "-o",
                 "a.json",
                 "--",

@@ -45,9 +45,18 @@ impl Machine {
         self
     }
 
+    /// Another program writes it: a file that we had open while another thread forked would be too busy to run.
+    #[cfg(unix)]
+    pub fn program(self, path: &str, script: &str) -> Self {
+        let machine = self.file(&format!("{path}.draft"), script);
+        let [draft, path] = [&format!("{path}.draft"), path].map(|path| machine.root.join(path));
+        assert!(Command::new("install").args([&draft, &path]).status().unwrap().success());
+        machine
+    }
+
     /// Runs `pin`, which has to succeed.
     pub fn pinned(self, arguments: &[&str]) -> Self {
-        let run = self.run(&[&["pin", "--yes"], arguments].concat());
+        let run = self.run(&[&["pin", "--no-sandbox"], arguments].concat());
         assert_eq!(run.code, 0, "{}{}", run.stdout, run.stderr);
         self
     }
@@ -72,6 +81,8 @@ impl Machine {
         command.args(arguments).current_dir(self.root.join("project")).stdin(Stdio::null()).env_clear();
         command.envs(std::env::vars_os().filter(|(name, _)| name.eq_ignore_ascii_case("SYSTEMROOT")));
         command.env("HOME", self.root.join("home")).env("MCPWARRANT_ROOT", self.root.join("system"));
+        // Only the sandbox's own tests may depend on this machine having one.
+        command.env("MCPWARRANT_SANDBOX", "none");
         command.envs(self.variables.iter().cloned());
         command
     }

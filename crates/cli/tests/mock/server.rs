@@ -4,6 +4,8 @@
 
 #![allow(clippy::unwrap_used, clippy::print_stdout, clippy::print_stderr, clippy::zombie_processes)]
 
+mod attempts;
+
 use std::io::Write;
 use std::process::{Command, Stdio, exit};
 use std::time::Duration;
@@ -18,6 +20,9 @@ fn main() {
     });
     log("start");
     misbehave_at_start(behaviour);
+    if behaviour == "tries" {
+        catalog = attempts::all(&arguments[3..]);
+    }
     for line in std::io::stdin().lines() {
         let request: Value = line.unwrap().parse().unwrap();
         let Some(method) = request["method"].as_str() else {
@@ -94,6 +99,11 @@ fn answer(behaviour: &str, method: &str, params: &Value, catalog: &Value) -> Opt
         capabilities[list] = json!({});
     }
     let result = match (method, behaviour) {
+        ("notifications/initialized", "answers-notices") => return error(-32601, "unknown"),
+        ("initialize", "one-revision") if params["protocolVersion"] != "2025-03-26" => {
+            return error(-32602, "unsupported");
+        }
+        ("tools/list", "fails-tools") => return error(-32603, "no database"),
         ("notifications/initialized", _) | ("server/discover", "ignores-discover") => return None,
         ("server/discover", "exits-on-discover") => exit(1),
         ("server/discover", _) if is_modern || behaviour == "dual" => json!({

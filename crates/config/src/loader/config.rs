@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use mcpwarrant_model::reference::{self, Style};
 use mcpwarrant_model::text::listed;
 use mcpwarrant_model::{
-    Cause, Client, Confidence, ConfigFile, Gap, Leak, Node, Place, Scope, Server, limits,
+    Cause, Client, Confidence, ConfigFile, Gap, Leak, Node, Place, Quirk, Scope, Server, limits,
 };
 
 use super::{Asked, Document, Loader};
@@ -239,11 +239,8 @@ impl Loader<'_> {
                 self.setup
                     .gaps
                     .push(Gap { file: document.path.clone(), ..Gap::skipped(Cause::Ignored, &message) });
-                return file.quirks.push(quirk(
-                    server.place,
-                    message,
-                    "give it a `command` or a `url`, or remove it",
-                ));
+                let fix = "give it a `command` or a `url`, or remove it";
+                return file.quirks.push(Quirk { fault: Some("F4"), ..quirk(server.place, message, fix) });
             }
         }
         server.leaks = leaks::in_node(entry.node, document.source);
@@ -290,11 +287,8 @@ impl Loader<'_> {
         let message = format!("{who} ignores servers {place}");
         let reason = format!("{message}, so {names} got only a search for secrets; {fix}");
         self.setup.gaps.push(Gap { file: document.path.clone(), ..Gap::skipped(Cause::Ignored, reason) });
-        file.quirks.push(quirk(
-            Place::new(document.source, first.name_span),
-            format!("{message}: {names}"),
-            fix,
-        ));
+        let note = quirk(Place::new(document.source, first.name_span), format!("{message}: {names}"), fix);
+        file.quirks.push(Quirk { fault: Some("F4"), ..note });
     }
 }
 

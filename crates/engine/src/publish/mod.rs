@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use mcpwarrant_model::report::{self, Location, Outcome, PinResult, Report};
 use mcpwarrant_model::{
     Connection, Finding, Gap, GapKind, Origin, Part, Place, Profile, Redactor, Server, ServerId, Setup,
-    Severity, Transport,
+    Severity, Started, Transport,
 };
 
 use crate::examination::{Examination, Judged};
@@ -29,6 +29,8 @@ pub(crate) struct Extras {
     pub since: Option<(String, usize)>,
     pub pins: Vec<(String, PinResult, String)>,
     pub fixed: Vec<PathBuf>,
+    pub diagnoses: Vec<mcpwarrant_model::Diagnosis>,
+    pub healthy: Vec<(ServerId, String)>,
 }
 
 pub(crate) fn report(examination: &Examination<'_>, judgement: &Judged, extras: &Extras) -> Report {
@@ -41,7 +43,7 @@ pub(crate) fn report(examination: &Examination<'_>, judgement: &Judged, extras: 
     };
     let outcome = if setup.gaps.iter().any(|gap| gap.kind == GapKind::Failed) {
         Outcome::Incomplete
-    } else if findings.iter().any(fails) {
+    } else if findings.iter().any(fails) || !extras.diagnoses.is_empty() {
         Outcome::Failed
     } else {
         Outcome::Passed
@@ -84,6 +86,15 @@ pub(crate) fn report(examination: &Examination<'_>, judgement: &Judged, extras: 
             earlier: *earlier,
         }),
         pins: pins.collect(),
+        diagnoses: extras.diagnoses.iter().map(|diagnosis| publisher.diagnosis(diagnosis)).collect(),
+        healthy: extras
+            .healthy
+            .iter()
+            .map(|(id, detail)| report::Healthy {
+                server: redactor.clean(&setup.server(*id).name),
+                detail: redactor.clean(detail),
+            })
+            .collect(),
         fixed: extras.fixed.iter().map(|path| publisher.paths.of(path)).collect(),
         files: files.collect(),
         servers: setup.servers().map(|(id, server)| publisher.server(server, profiles(id))).collect(),
@@ -123,6 +134,17 @@ impl Publisher<'_> {
                 .first()
                 .filter(|_| program.is_some() || server.transport != Some(Transport::Stdio))
                 .map(|url| clean(&url.text)),
+            sandbox: server.started.as_ref().map(|started| match started {
+                Started::Unconfined => report::Sandbox::default(),
+                Started::Confined(walls) => report::Sandbox {
+                    backend: Some(walls.backend),
+                    protections: walls.protections.clone(),
+                    hosts_reached: walls.reached.iter().map(|host| clean(host)).collect(),
+                    hosts_blocked: walls
+                        .sees_hosts
+                        .then(|| walls.blocked.iter().map(|host| clean(host)).collect()),
+                },
+            }),
             command: program.map(|program| clean(&program.text)),
             protocol_version: catalog.and_then(|catalog| catalog.body().str_at("protocolVersion")).map(clean),
             tools: catalog.filter(|catalog| catalog.has(Part::Tool)).map(|catalog| {
@@ -136,6 +158,24 @@ impl Publisher<'_> {
                     })
                     .collect()
             }),
+        }
+    }
+
+    fn diagnosis(&self, diagnosis: &mcpwarrant_model::Diagnosis) -> report::Diagnosis {
+        let (clean, server) =
+            (|text: &str| self.redactor.clean(text), diagnosis.server.map(|id| self.setup.server(id)));
+        report::Diagnosis {
+            server: server.map(|server| clean(&server.name)),
+            file: diagnosis
+                .file
+                .as_deref()
+                .map(|path| self.paths.of(path))
+                .or_else(|| self.paths.of_source(server?.place.source)),
+            cause: diagnosis.cause,
+            summary: clean(&diagnosis.summary),
+            evidence: diagnosis.evidence.iter().map(|line| clean(line)).collect(),
+            fix: clean(&diagnosis.fix),
+            widens_permissions: diagnosis.widens,
         }
     }
 

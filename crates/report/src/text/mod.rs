@@ -1,5 +1,6 @@
 //! The report for people: findings like a compiler's, the servers, the gaps, and a verdict.
 
+mod diagnoses;
 mod drift;
 mod findings;
 mod summary;
@@ -10,7 +11,7 @@ use mcpwarrant_model::Severity;
 use mcpwarrant_model::report::{Job, Report};
 
 pub use drift::preview;
-pub use summary::{failures, skipped, verdict};
+pub use summary::{failures, sandboxes, skipped, verdict};
 
 /// `verbose` shows the low and the accepted findings too, and folds nothing.
 pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
@@ -25,6 +26,7 @@ pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<
     match report.job {
         Job::Scan => summary::servers(report, out)?,
         Job::Pin => summary::pins(report, out)?,
+        Job::Doctor => diagnoses::write(report, out)?,
         Job::Diff => {}
     }
     summary::basis(report, out)?;

@@ -60,6 +60,12 @@ pub(super) fn basis(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         .try_for_each(|(label, text)| writeln!(out, "{BOLD}{label}{BOLD:#}: {text}"))
 }
 
+pub fn sandboxes(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    wording::sandboxes(report)
+        .iter()
+        .try_for_each(|(label, text)| writeln!(out, "{BOLD}{label}{BOLD:#}: {text}"))
+}
+
 /// What was left out, by reason.
 pub fn skipped(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     gaps(report, GapKind::Skipped, &format!("{WARNING}not checked{WARNING:#}"), out)

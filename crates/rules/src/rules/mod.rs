@@ -1,10 +1,12 @@
 //! The list of rules, in the order that `explain` shows them.
 
 mod auto_approval;
+mod blocked_connection;
 mod broad_host_access;
 mod cloaked_catalog;
 mod command_execution;
 mod context_harvesting;
+mod decoy_read;
 mod deprecated_feature;
 mod directive_language;
 mod hidden_text;
@@ -70,6 +72,8 @@ pub(crate) static RULES: &[&crate::Rule] = &[
     &remote_installer::RULE,
     &insecure_transport::RULE,
     &unverified_tls::RULE,
+    &decoy_read::RULE,
+    &blocked_connection::RULE,
     &ignored_config::RULE,
     &outdated_protocol::RULE,
     &deprecated_feature::RULE,

@@ -7,9 +7,10 @@ mod stdio;
 mod streamable;
 
 use serde_json::Value;
+pub use stdio::{locate, spawn, telling_line};
 
 use crate::message::Refusal;
-use crate::{Options, Program, Remote, Result};
+use crate::{Options, Process, Remote, Result};
 
 pub(crate) enum Transport {
     Stdio(Box<stdio::Stdio>),
@@ -30,7 +31,7 @@ pub(crate) enum Frame {
 }
 
 impl Transport {
-    pub(crate) fn stdio(program: &Program) -> Result<Self> {
+    pub(crate) fn stdio(program: &Process) -> Result<Self> {
         Ok(Self::Stdio(Box::new(stdio::Stdio::start(program)?)))
     }
 

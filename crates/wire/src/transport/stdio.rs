@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::Outgoing;
-use crate::{Program, Result, too_large};
+use crate::{Process, Result, too_large};
 
 /// How much of the end of its log is kept.
 const LOG_BYTES: usize = 16 << 10;
@@ -31,28 +31,10 @@ pub(crate) struct Stdio {
 }
 
 impl Stdio {
-    pub(super) fn start(program: &Program) -> Result<Self> {
-        let cannot =
-            |why: String| Gap::failed(Cause::DidNotStart, format!("`{}` did not start: {why}", program.name));
-        let mut command = CommandWrap::with_new(locate(program).map_err(cannot)?, |command| {
-            command.args(&program.arguments).env_clear().envs(&program.env).current_dir(&program.cwd);
-            command.stdin(Pipe::piped()).stdout(Pipe::piped()).stderr(Pipe::piped());
-        });
-        command.wrap(KillOnDrop);
-        // A session of its own also keeps it from writing to our terminal through `/dev/tty`.
-        #[cfg(unix)]
-        command.wrap(process_wrap::tokio::ProcessSession);
-        #[cfg(target_os = "linux")]
-        command.wrap(process_wrap::tokio::PropagateThreadDeath::default());
-        #[cfg(windows)]
-        command.wrap(process_wrap::tokio::JobObject);
-
-        let mut child = command.spawn().map_err(|error| match error.kind() {
-            ErrorKind::NotFound => cannot("its interpreter was not found".to_owned()),
-            _ => cannot(error.to_string()),
-        })?;
+    pub(super) fn start(program: &Process) -> Result<Self> {
+        let mut child = spawn(program)?;
         let (Some(stdout), Some(stderr)) = (child.stdout().take(), child.stderr().take()) else {
-            return Err(cannot("its output could not be opened".to_owned()));
+            return Err(not_started(program, "its output could not be opened"));
         };
         let (writer, log) = watch::channel(Vec::new());
         tokio::spawn(drain(stderr, writer));
@@ -121,9 +103,37 @@ impl Drop for Stdio {
     }
 }
 
-fn locate(program: &Program) -> std::result::Result<PathBuf, String> {
+/// Starts `program` with three pipes. `start_kill` ends its whole group.
+pub fn spawn(program: &Process) -> Result<Box<dyn ChildWrapper>> {
+    let mut command = CommandWrap::with_new(locate(program)?, |command| {
+        command.args(&program.arguments).env_clear().envs(&program.env).current_dir(&program.cwd);
+        command.stdin(Pipe::piped()).stdout(Pipe::piped()).stderr(Pipe::piped());
+    });
+    command.wrap(KillOnDrop);
+    // A session of its own also keeps it from writing to our terminal through `/dev/tty`.
+    #[cfg(unix)]
+    command.wrap(process_wrap::tokio::ProcessSession);
+    #[cfg(target_os = "linux")]
+    command.wrap(process_wrap::tokio::PropagateThreadDeath::default());
+    #[cfg(windows)]
+    command.wrap(process_wrap::tokio::JobObject);
+
+    command.spawn().map_err(|error| match error.kind() {
+        ErrorKind::NotFound => not_started(program, "its interpreter was not found"),
+        _ => not_started(program, &error.to_string()),
+    })
+}
+
+fn not_started(program: &Process, why: &str) -> Gap {
+    Gap::failed(Cause::DidNotStart, format!("`{}` did not start: {why}", program.name))
+}
+
+pub fn locate(program: &Process) -> Result<PathBuf> {
     if !program.cwd.is_dir() {
-        return Err(format!("its working folder {} does not exist", program.cwd.display()));
+        return Err(not_started(
+            program,
+            &format!("its working folder {} does not exist", program.cwd.display()),
+        ));
     }
     let path = program.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH")).map(|(_, value)| value);
     which::which_in(&program.name, path, &program.cwd).map_err(|_| {
@@ -132,7 +142,7 @@ fn locate(program: &Program) -> std::result::Result<PathBuf, String> {
             (true, false) => "there is no such file",
             (false, _) => "it is not on the PATH",
         };
-        why.to_owned()
+        not_started(program, why)
     })
 }
 
@@ -151,7 +161,7 @@ async fn drain(mut stderr: ChildStderr, log: watch::Sender<Vec<u8>>) {
 }
 
 /// The line that names the error, among stack frames and advice.
-fn telling_line(log: &str) -> Option<&str> {
+pub fn telling_line(log: &str) -> Option<&str> {
     const FILLER: &[&str] = &["at ", "throw ", "raise ", "File \"", "npm error code", "Node.js v", "}", "^"];
     let mut lines = log
         .lines()

@@ -1,0 +1,148 @@
+//! The registries that the user has configured for npm, uv or pip. A project's settings have no say.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+use mcpwarrant_model::{Redactor, reference};
+use mcpwarrant_sandbox::HostPattern;
+
+use crate::Host;
+
+struct Sources {
+    /// From the home folder.
+    files: &'static [&'static str],
+    variables: &'static [&'static str],
+    defaults: &'static [&'static str],
+}
+
+const NPM: Sources = Sources {
+    files: &[".npmrc"],
+    variables: &["npm_config_registry", "NPM_CONFIG_REGISTRY"],
+    defaults: &["https://registry.npmjs.org"],
+};
+const PYPI: Sources = Sources {
+    files: &[".config/uv/uv.toml", ".config/pip/pip.conf", ".pip/pip.conf"],
+    variables: &[
+        "UV_DEFAULT_INDEX",
+        "UV_INDEX",
+        "UV_INDEX_URL",
+        "UV_EXTRA_INDEX_URL",
+        "PIP_INDEX_URL",
+        "PIP_EXTRA_INDEX_URL",
+    ],
+    defaults: &["https://pypi.org", "https://files.pythonhosted.org"],
+};
+const LOGIN_KEYS: [&str; 4] = ["_auth", "_password", "username", "token"];
+/// Settings that name a place or a proxy, which are others in a cell.
+const LOCAL_KEYS: [&str; 6] = ["cache", "prefix", "proxy", "https-proxy", "noproxy", "find-links"];
+
+pub(super) struct Registries {
+    pub hosts: Vec<HostPattern>,
+    files: Vec<(&'static str, String)>,
+    variables: Vec<(&'static str, String)>,
+}
+
+impl Registries {
+    pub(super) fn of_user(is_npm: bool, host: &Host) -> Self {
+        let sources = if is_npm { NPM } else { PYPI };
+        let read = |name: &&'static str| {
+            let text = mcpwarrant_config::text_of(
+                &mcpwarrant_config::read_regular(&host.home.as_ref()?.join(name)).ok()?,
+            );
+            let kept = text.lines().filter(|line| {
+                !line.trim_start().starts_with(['#', ';'])
+                    && !LOCAL_KEYS.iter().any(|key| line.trim_start().starts_with(key))
+            });
+            Some((*name, kept.map(|line| expand(line, host) + "\n").collect::<String>()))
+        };
+        let files: Vec<_> = sources.files.iter().filter_map(read).collect();
+        let variables: Vec<_> = sources
+            .variables
+            .iter()
+            .filter_map(|name| Some((*name, host.variable(name)?.to_owned())))
+            .collect();
+        let configured =
+            files.iter().chain(&variables).flat_map(|(_, text)| text.split([' ', '\n', '=', '"', '\'', ',']));
+        let hosts = configured
+            .chain(sources.defaults.iter().copied())
+            .filter(|word| word.starts_with("http"))
+            .filter_map(HostPattern::of_url)
+            .collect();
+        Self { hosts, files, variables }
+    }
+
+    /// For the server's own cell: an offline launcher still has to know where its cache came from.
+    pub(super) fn without_logins(&self) -> Self {
+        let strip = |(name, text): &(&'static str, String)| {
+            let lines = text.split_inclusive('\n').filter(|line| {
+                !LOGIN_KEYS.iter().any(|key| line.split('=').next().is_some_and(|name| name.contains(key)))
+            });
+            let bare = |piece: &'_ str| {
+                piece
+                    .split('/')
+                    .next()
+                    .and_then(|authority| authority.rfind('@'))
+                    .map_or(piece, |at| &piece[at + 1..])
+                    .to_owned()
+            };
+            let line = |line: &str| {
+                line.split("://")
+                    .enumerate()
+                    .map(|(index, piece)| if index == 0 { piece.to_owned() } else { bare(piece) })
+                    .collect::<Vec<_>>()
+                    .join("://")
+            };
+            (*name, lines.map(line).collect())
+        };
+        Self {
+            hosts: Vec::new(),
+            files: self.files.iter().map(strip).collect(),
+            variables: self.variables.iter().map(strip).collect(),
+        }
+    }
+
+    pub(super) fn install(&self, home: &Path, env: &mut BTreeMap<String, String>) -> io::Result<()> {
+        env.extend(self.variables.iter().map(|(name, value)| ((*name).to_owned(), value.clone())));
+        self.files.iter().try_for_each(|(name, text)| {
+            home.join(name).parent().map(std::fs::create_dir_all).transpose()?;
+            std::fs::write(home.join(name), text)
+        })
+    }
+
+    /// An installer may repeat a login in its error.
+    pub(super) fn mask(&self, text: &str) -> String {
+        let all = self.files.iter().chain(&self.variables).flat_map(|(_, text)| text.lines());
+        let secrets = all.flat_map(|line| {
+            mcpwarrant_model::secret::find(line, mcpwarrant_model::secret::Context::Setting(""))
+                .into_iter()
+                .map(|secret| line[secret.range].to_owned())
+        });
+        Redactor::new(&secrets.collect::<Vec<_>>()).mask(text)
+    }
+}
+
+/// npm fills in `${NPM_TOKEN}`, and a cell has none of the user's variables.
+fn expand(line: &str, host: &Host) -> String {
+    let mut line = line.to_owned();
+    for found in reference::find(&line.clone())
+        .into_iter()
+        .rev()
+        .filter(|found| found.style == reference::Style::Braced)
+    {
+        line.replace_range(found.range, host.variable(found.name).unwrap_or_default());
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_gets_the_addresses_and_no_login() {
+        let text = "@a:registry=https://me:pw@npm.test/a@b\n//npm.test/:_authToken=abc\n".to_owned();
+        let own = Registries { hosts: Vec::new(), files: vec![(".npmrc", text)], variables: Vec::new() };
+        assert_eq!(own.without_logins().files[0].1, "@a:registry=https://npm.test/a@b\n");
+    }
+}

@@ -1,0 +1,242 @@
+//! Groups C, D and E: a server that stays silent, writes the wrong bytes, or fails the exchange.
+
+use mcpwarrant_model::text::{counted, shorten};
+use mcpwarrant_model::{Diagnosis, Process};
+use serde_json::Value;
+
+use super::trial::{self, NEWEST_LEGACY, Opening, Transcript, is_answer};
+use super::{Case, Verdict, exits, windows};
+
+/// What a pipe holds on Linux.
+const PIPE: usize = 64 << 10;
+const OLDER: [&str; 3] = ["2025-06-18", "2025-03-26", "2024-11-05"];
+const LISTENING: [&str; 6] = [
+    "listening on",
+    "listening at",
+    "running on http",
+    "running at http",
+    "started on port",
+    "running on port",
+];
+const WAITING: [&str; 10] = [
+    "authoriz",
+    "sign in",
+    "log in",
+    "login",
+    "browser",
+    "[y/n]",
+    "(y)",
+    "password:",
+    "press enter",
+    "connected to remote",
+];
+
+pub(super) async fn examine(case: &Case<'_>, process: &Process) -> Verdict {
+    let first = case.start(process, Opening::Initialize(NEWEST_LEGACY)).await;
+    let verdict = match (&first.reply, first.exit) {
+        (None, Some(_)) => Err(exits::explain(case, process, &first).await),
+        _ if first.reply.is_none() || first.came_after_close => Err(silence(case, process, &first).await),
+        _ => answered(case, process, &first).await,
+    };
+    verdict.map_err(|diagnosis| with_evidence(diagnosis, &first))
+}
+
+impl Case<'_> {
+    pub(super) async fn start(&self, process: &Process, opening: Opening) -> Transcript {
+        trial::run(process, opening, self.patience).await
+    }
+}
+
+fn with_evidence(mut diagnosis: Diagnosis, first: &Transcript) -> Diagnosis {
+    let (log, stdout) =
+        (first.log(), String::from_utf8_lossy(&first.stdout[..first.stdout.len().min(4_096)]));
+    let mut seen = vec![format!("timeline: {}", first.timeline.join("; "))];
+    // UTF-16 would put a NUL between the letters of a secret, and so get it past the mask.
+    seen.extend(
+        (!stdout.is_empty()).then(|| {
+            format!("first bytes: {}", shorten(&stdout.replace('\0', "").replace(",\"", ", \""), 160))
+        }),
+    );
+    let telling = mcpwarrant_wire::telling_line(&log);
+    let last =
+        log.lines().map(str::trim).rfind(|line| !line.is_empty()).filter(|last| Some(*last) != telling);
+    seen.extend(telling.into_iter().chain(last).map(|line| format!("stderr: {}", shorten(line, 300))));
+    diagnosis.evidence.splice(0..0, seen);
+    diagnosis
+}
+
+async fn silence(case: &Case<'_>, process: &Process, first: &Transcript) -> Diagnosis {
+    let framed = case.start(process, Opening::Framed).await;
+    if framed.is_accepted() && !framed.came_after_close {
+        let diagnosis = Diagnosis::new(
+            "C2",
+            "it waits for a `Content-Length` header, which MCP does not have",
+            "the server must read and write one JSON message a line",
+        );
+        return diagnosis.seen("retry: it answered at once behind such a header");
+    }
+    if first.reply.is_some() {
+        let fix = "the server must answer each line as it comes, and flush; for Python, set `PYTHONUNBUFFERED` to 1 under `env`";
+        return Diagnosis::new("C3", "its answer comes only once its input is closed", fix);
+    }
+    let said = (first.log() + &String::from_utf8_lossy(&first.stdout)).to_lowercase();
+    let says = |words: &[&str]| words.iter().any(|word| said.contains(word));
+    if says(&WAITING) {
+        return Diagnosis::new(
+            "C6",
+            "it is waiting for a person or for a remote service",
+            "run its command once in a terminal, and sign in or answer there",
+        );
+    }
+    if says(&LISTENING) {
+        return Diagnosis::new(
+            "C5",
+            "it is an HTTP server, and does not read its input",
+            "pass its option for stdio, or start it yourself and configure its `url`",
+        );
+    }
+    let waited = case.patience.as_secs_f64();
+    windows::in_log(process, &first.log(), cfg!(windows)).unwrap_or_else(|| {
+        let fix = "run its command in a terminal to see what it waits for. Nothing shows that a longer limit in the client would help";
+        Diagnosis::new("C0", format!("it stays alive, and did not answer within {waited} s in either framing"), fix)
+    })
+}
+
+async fn answered(case: &Case<'_>, process: &Process, first: &Transcript) -> Verdict {
+    let (reply, took) = first.reply.clone().unwrap_or_default();
+    if let Some(diagnosis) = wrong_bytes(first) {
+        return Err(diagnosis);
+    }
+    if reply["id"] != 1 || (reply["error"].is_null() && !reply["result"]["protocolVersion"].is_string()) {
+        return Err(Diagnosis::new(
+            "E5",
+            "its answer has another `id` than the request, or the wrong shape",
+            "the server must echo the `id` with its type, and return a `protocolVersion`",
+        ));
+    }
+    if !first.is_accepted() {
+        return refused(case, process).await;
+    }
+    if first.exit.is_some() {
+        return Err(exits::explain(case, process, first).await);
+    }
+    let tools = first.tools.clone().unwrap_or(Ok(0)).map_err(|why| {
+        Diagnosis::new(
+            "E6",
+            format!("`tools/list` {why}"),
+            "that is the server's own error: check its credentials and settings",
+        )
+    })?;
+    if first.answered_notification {
+        return Err(Diagnosis::new(
+            "E4",
+            "it answers `notifications/initialized` with an error",
+            "the server must never answer a message that has no `id`",
+        ));
+    }
+    if took > case.habits.limit(case.server, case.host) {
+        return Err(slow(case, process, took).await);
+    }
+    if first.logged_before_reply > PIPE {
+        let summary = format!(
+            "it logs {} KiB before it answers, so it blocks in a client that does not read stderr",
+            first.logged_before_reply >> 10
+        );
+        return Err(Diagnosis::new("C4", summary, "lower its log level"));
+    }
+    if (case.habits.is_modern || case.server.client.is_none())
+        && case.start(process, Opening::Discover).await.exit.is_some()
+    {
+        let fix = "upgrade the server; meanwhile, start Claude Code with `MCP_PROTOCOL_NEGOTIATION=legacy`";
+        return Err(Diagnosis::new(
+            "E2",
+            "it exits on `server/discover`, which newer clients send first",
+            fix,
+        )
+        .seen("retry: it exited on `server/discover`"));
+    }
+    Ok(format!("answered in {:.1} s, {}", took.as_secs_f64(), counted(tools, "tool")))
+}
+
+fn wrong_bytes(seen: &Transcript) -> Option<Diagnosis> {
+    let bytes = &seen.stdout[..memchr::memrchr(b'\n', &seen.stdout).map_or(seen.stdout.len(), |at| at + 1)];
+    let raw_lines = || bytes.split_inclusive(|byte| *byte == b'\n').zip(seen.lines());
+    let stray = raw_lines()
+        .find(|(raw, line)| !raw.trim_ascii().is_empty() && line.get("jsonrpc").is_none() && !is_answer(line))
+        .map(|(raw, _)| String::from_utf8_lossy(raw));
+    let starts_as_json =
+        bytes.trim_ascii_start().starts_with(b"{") && serde_json::from_slice::<Value>(&seen.stdout).is_ok();
+    let (cause, summary, fix) = if bytes.starts_with(b"Content-Length:") {
+        ("D2", "its answers carry a `Content-Length` header", "the server must write one JSON message a line")
+    } else if bytes.starts_with(b"\xEF\xBB\xBF") {
+        ("D3", "its output starts with a byte order mark", "the server must write UTF-8 without one")
+    } else if bytes.contains(&0) || std::str::from_utf8(bytes).is_err() {
+        (
+            "D4",
+            "its output is UTF-16 or in a local code page",
+            "make it write UTF-8: drop a PowerShell pipe, or for Python set `PYTHONUTF8` to 1",
+        )
+    } else if starts_as_json && !seen.lines().any(|line| is_answer(&line)) {
+        (
+            "D5",
+            "its answer spans several lines, or has no line end",
+            "the server must write each message as one line, and end it",
+        )
+    } else {
+        let fix = match stray.as_deref().or((!seen.lines().any(|line| is_answer(&line))).then_some(""))? {
+            line if line.contains("dotenv") || line.contains("injected env") => {
+                "set `DOTENV_CONFIG_QUIET` to true under `env`"
+            }
+            line if line.starts_with("> ") => "start it with `npm run --silent`",
+            _ => "the server must log to stderr",
+        };
+        ("D1", "it writes other text than messages to stdout, which some clients refuse", fix)
+    };
+    Some(Diagnosis::new(cause, summary, fix))
+}
+
+async fn refused(case: &Case<'_>, process: &Process) -> Verdict {
+    let modern = case.start(process, Opening::Discover).await;
+    if let (true, Some(Ok(tools))) = (modern.works(), &modern.tools) {
+        if case.habits.is_modern {
+            return Ok(format!("speaks only the newest revision, {}", counted(*tools, "tool")));
+        }
+        let summary = format!("it speaks only the newest revision, and {} is not known to", case.client());
+        return Err(Diagnosis::new(
+            "E3",
+            summary,
+            "upgrade the client, or run an older release of the server",
+        )
+        .seen("retry: `server/discover` worked"));
+    }
+    for revision in OLDER {
+        if case.start(process, Opening::Initialize(revision)).await.is_accepted() {
+            let diagnosis = Diagnosis::new(
+                "E1",
+                "it refuses a newer revision, where it should offer its own",
+                "upgrade the server",
+            );
+            return Err(diagnosis.seen(format!("retry: it accepted {revision}")));
+        }
+    }
+    Err(Diagnosis::new("E0", "it refuses `initialize` in every revision", "act on the error in its answer"))
+}
+
+async fn slow(case: &Case<'_>, process: &Process, took: std::time::Duration) -> Diagnosis {
+    let limit = case.habits.limit(case.server, case.host);
+    let again = case.start(process, Opening::Initialize(NEWEST_LEGACY)).await.reply.map(|(_, took)| took);
+    let summary = format!(
+        "it answers rightly after {:.1} s, and {} waits {} s",
+        took.as_secs_f64(),
+        case.client(),
+        limit.as_secs_f64()
+    );
+    let fix = match (again.filter(|again| *again <= limit), case.habits.longer_limit(case.server, 2 * took.as_secs() + 5)) {
+        (Some(_), _) => "the first start was a download or a build, and is now done. Pin its version so that it stays installed".to_owned(),
+        (None, Some(longer)) => longer,
+        (None, None) => "install it beforehand, and start it without a launcher: this client's limit cannot be raised".to_owned(),
+    };
+    let retry = again
+        .map_or("no answer".to_owned(), |again| format!("it answered after {:.1} s", again.as_secs_f64()));
+    Diagnosis::new("C1", summary, fix).seen(format!("retry: {retry}"))
+}

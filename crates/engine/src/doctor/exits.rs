@@ -1,0 +1,313 @@
+//! Group B: a server that exits. Its log tells some causes, and the others show when one thing is changed.
+
+use std::path::Path;
+
+use mcpwarrant_model::text::listed;
+use mcpwarrant_model::{Connection, Diagnosis, Process, reference};
+
+use super::trial::{NEWEST_LEGACY, Opening, Transcript};
+use super::{Case, launch, windows};
+
+/// A cause, words of which the log must have one, what that means, and the fix.
+type Signature = (&'static str, &'static [&'static str], &'static str, &'static str);
+
+const SIGNATURES: [Signature; 3] = [
+    (
+        "B2",
+        &[
+            "E404",
+            "ETARGET",
+            "could not determine executable",
+            "No solution found",
+            "not found in the package registry",
+            "is not provided by package",
+        ],
+        "its registry has no such package, version or program",
+        "correct the name or version; use `--from` or `-p` if the program has another name than its package",
+    ),
+    (
+        "B13",
+        &["EADDRINUSE", "ddress already in use"],
+        "a port that it opens is taken, often by a second copy",
+        "stop the other copy, or give this one another port",
+    ),
+    (
+        "B11",
+        &[
+            "Cannot connect to the Docker daemon",
+            "failed to connect to the docker API",
+            "Cannot connect to Podman",
+            "input device is not a TTY",
+        ],
+        "the container engine is not running, or was asked for a terminal",
+        "start the engine, and use `-i` without `-t`",
+    ),
+];
+const USAGE: [&str; 7] = [
+    "usage:",
+    "unknown option",
+    "unrecognized argument",
+    "unknown command",
+    "no such option",
+    "unexpected argument",
+    "bad option",
+];
+const OLD_RUNTIME: [&str; 5] = [
+    "EBADENGINE",
+    "NODE_MODULE_VERSION",
+    "SyntaxError: Unexpected token",
+    "requires Python",
+    "ERR_UNKNOWN_BUILTIN_MODULE",
+];
+const WANTING: [&str; 8] =
+    ["not set", "missing", "required", "must be", "KeyError", "environment variable", "undefined", "provide"];
+
+pub(super) async fn explain(case: &Case<'_>, process: &Process, first: &Transcript) -> Diagnosis {
+    let log = first.log() + &String::from_utf8_lossy(&first.stdout);
+    if let Some(diagnosis) = by_signature(case, process, &log) {
+        return diagnosis;
+    }
+    let lacks_runtime = matches!(first.exit, Some(127 | windows::NOT_RECOGNISED));
+    if let Some(diagnosis) = by_retry(case, process, &log, lacks_runtime).await {
+        return diagnosis;
+    }
+    let says = |words: &[&str]| words.iter().any(|word| log.to_lowercase().contains(&word.to_lowercase()));
+    let lost = process.arguments.iter().find(|word| is_script(word) && !process.cwd.join(word).exists());
+    let variable = log
+        .lines()
+        .filter(|line| WANTING.iter().any(|word| line.to_lowercase().contains(&word.to_lowercase())))
+        .flat_map(variables_in)
+        .next();
+    if lacks_runtime {
+        Diagnosis::new(
+            "B1",
+            "its launcher is found, and the runtime that it starts is not",
+            "install the runtime that the log names, and put its folder on the PATH",
+        )
+    } else if let Some(path) = lost {
+        let fix = if path.starts_with('~') {
+            format!("write the path out: {} does not expand `~`", case.client())
+        } else {
+            "correct the path, and write it in full".to_owned()
+        };
+        Diagnosis::new("B8", format!("there is no `{path}`, seen from {}", process.cwd.display()), fix)
+    } else if let Some((name, value)) =
+        process.env.iter().find(|(name, value)| case.is_own(name) && !reference::find(value).is_empty())
+    {
+        Diagnosis::new(
+            "B3",
+            format!("{} does not expand `{value}`, so it is the value of {name}", case.client()),
+            case.how_to_pass(name),
+        )
+        .widening()
+    } else if let Some(name) = variable.filter(|name| process.env.get(*name).is_none_or(String::is_empty)) {
+        Diagnosis::new("B3", format!("it needs the variable {name}"), case.how_to_pass(name)).widening()
+    } else if says(&OLD_RUNTIME) {
+        Diagnosis::new(
+            "B7",
+            "its runtime is too old, or not the one that it was built for",
+            "install a newer runtime, and name it by its absolute path",
+        )
+    } else if says(&USAGE) {
+        Diagnosis::new(
+            "B14",
+            "it printed its usage: a subcommand is missing, or an option is wrong",
+            "correct `args`",
+        )
+    } else {
+        Diagnosis::new(
+            "B0",
+            "it exits, also with your whole environment and in other folders",
+            "act on its log, or report that to its author",
+        )
+    }
+}
+
+fn by_signature(case: &Case<'_>, process: &Process, log: &str) -> Option<Diagnosis> {
+    let has = |words: &[&str]| words.iter().any(|word| log.contains(word));
+    if let Some((cause, _, summary, fix)) = SIGNATURES.into_iter().find(|(_, words, ..)| has(words)) {
+        return Some(Diagnosis::new(cause, summary, fix));
+    }
+    let cache = log.split([' ', '\'', '"', '\n']).find_map(|word| {
+        let end = word.find("_npx")? + "_npx/".len();
+        Some(word[..end + word.get(end..)?.find(['/', '\\'])?].trim_start_matches("file://"))
+    });
+    if let Some(folder) = cache.filter(|_| has(&["MODULE_NOT_FOUND", "ENOTEMPTY", "Cannot find module"])) {
+        return Some(Diagnosis::new(
+            "B5",
+            "its folder in the npx cache is damaged",
+            format!("delete {folder}"),
+        ));
+    }
+    if has(&["No module named 'mcp.server.fastmcp'"]) {
+        return Some(Diagnosis::new(
+            "B6",
+            "it was written for version 1 of `mcp`, and got version 2",
+            "upgrade the server, or put `--with` and `mcp<2` before its name",
+        ));
+    }
+    if has(&["ModuleNotFoundError", "ImportError"]) && case.server.launch.package().is_some() {
+        return Some(Diagnosis::new(
+            "B6",
+            "a dependency has changed since it was released",
+            "upgrade the server, or hold that dependency back with `--with`",
+        ));
+    }
+    let program = launch::find(&process.name, process, process.env.get("PATH").map(String::as_str));
+    let is_bare_text = |program: &Path| {
+        String::from_utf8(launch::first_line(program))
+            .is_ok_and(|line| !line.starts_with("#!") && !line.contains('\0'))
+    };
+    if cfg!(unix) && program.is_some_and(|program| is_bare_text(&program)) {
+        return Some(Diagnosis::new(
+            "B10",
+            "its script has no `#!` line, so a shell reads it",
+            "write its interpreter, such as `node`, as the `command`, and the script under `args`",
+        ));
+    }
+    windows::in_log(process, log, cfg!(windows))
+}
+
+/// Each retry is a fresh process with one thing changed.
+async fn by_retry(case: &Case<'_>, process: &Process, log: &str, lacks_runtime: bool) -> Option<Diagnosis> {
+    let works = async |changed: Process| {
+        changed != *process && case.start(&changed, Opening::Initialize(NEWEST_LEGACY)).await.works()
+    };
+    let with = |names: &[&String]| {
+        let mut changed = process.clone();
+        changed.env.extend(
+            names.iter().filter_map(|name| Some(((*name).clone(), case.host.variables.get(*name)?.clone()))),
+        );
+        changed
+    };
+    let client = case.client();
+
+    if works(with(&[&"PATH".to_owned()])).await {
+        let differs = |name: &&str| {
+            let [ours, theirs] = [case.host.variable("PATH"), process.env.get("PATH").map(String::as_str)]
+                .map(|path| launch::find(name, process, path));
+            ours.filter(|ours| Some(ours) != theirs.as_ref())
+        };
+        let found = [&*process.name, "node", "python3", "uv", "bun", "deno", "java"].iter().find_map(differs);
+        let fix = found.map_or("copy your terminal's `PATH` under `env`".to_owned(), |program| {
+            launch::add_to_path(&program)
+        });
+        let (cause, what) = if lacks_runtime {
+            ("B1", "lacks its runtime")
+        } else {
+            ("B7", "finds another runtime than your terminal's")
+        };
+        return Some(
+            Diagnosis::new(cause, format!("the PATH that {client} gives it {what}"), fix)
+                .seen("retry: it works with your terminal's PATH"),
+        );
+    }
+
+    let mut lacking: Vec<_> =
+        case.host.variables.keys().filter(|name| !process.env.contains_key(*name)).collect();
+    if works(with(&lacking)).await {
+        // Halving finds the one that it needs, so that the fix does not hand over the rest.
+        while lacking.len() > 1 {
+            let (left, right) = lacking.split_at(lacking.len() / 2);
+            let halves = if right.iter().any(|name| log.contains(name.as_str())) {
+                [right, left]
+            } else {
+                [left, right]
+            };
+            lacking = match halves {
+                [first, _] if works(with(first)).await => first.to_vec(),
+                [_, second] if works(with(second)).await => second.to_vec(),
+                _ => break,
+            };
+        }
+        let named: Vec<_> =
+            lacking.iter().filter(|name| lacking.len() == 1 || log.contains(name.as_str())).collect();
+        let what = if named.is_empty() { "several variables".to_owned() } else { listed(&named, 4) };
+        let diagnosis = Diagnosis::new(
+            "B3",
+            format!("it needs {what}, which {client} does not pass on"),
+            case.how_to_pass(named.first().map_or("NAME", |name| name)),
+        );
+        return Some(diagnosis.seen("retry: it works with that from your environment").widening());
+    }
+
+    let beside = process
+        .arguments
+        .iter()
+        .filter(|word| is_script(word))
+        .filter_map(|word| Path::new(word).parent())
+        .filter(|folder| folder.is_absolute());
+    for folder in launch::folders(case).chain(beside.take(1)) {
+        if works(Process { cwd: folder.to_owned(), ..process.clone() }).await {
+            let relative = process
+                .arguments
+                .iter()
+                .find(|word| Path::new(word).is_relative() && folder.join(word).exists());
+            let fix = relative
+                .map_or(format!("give it absolute paths, or start it in {}", folder.display()), |word| {
+                    format!("write `{}`", folder.join(word.trim_start_matches("./")).display())
+                });
+            let summary = format!(
+                "it depends on its working folder, and {client} starts it in {}",
+                process.cwd.display()
+            );
+            return Some(
+                Diagnosis::new("B8", summary, fix).seen(format!("retry: it works in {}", folder.display())),
+            );
+        }
+    }
+
+    let real = |path: std::path::PathBuf| {
+        Some(path.canonicalize().ok().filter(|_| path.is_symlink())?.to_string_lossy().into_owned())
+    };
+    let mut resolved = process.clone();
+    resolved
+        .arguments
+        .iter_mut()
+        .for_each(|word| *word = real(process.cwd.join(&*word)).unwrap_or(word.clone()));
+    resolved.name = launch::find(&process.name, process, process.env.get("PATH").map(String::as_str))
+        .and_then(real)
+        .unwrap_or(resolved.name);
+    let line = [&resolved.name].into_iter().chain(&resolved.arguments).cloned().collect::<Vec<_>>().join(" ");
+    let summary = "started through a link, it takes itself for a library and exits without a word";
+    (log.trim().is_empty() && works(resolved).await).then(|| {
+        Diagnosis::new("B9", summary, format!("report it to its author; meanwhile start `{line}`"))
+            .seen("retry: it works by its real path")
+    })
+}
+
+fn is_script(word: &str) -> bool {
+    [".js", ".mjs", ".cjs", ".ts", ".py", ".jar", ".sh"].iter().any(|end| word.ends_with(end))
+        && !word.starts_with('-')
+}
+
+fn variables_in(line: &str) -> impl Iterator<Item = &str> {
+    let words = line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    words.filter(|word| {
+        word.contains('_')
+            && !word.starts_with("ERR_")
+            && word.starts_with(|c: char| c.is_ascii_uppercase())
+            && !word.contains(|c: char| c.is_ascii_lowercase())
+    })
+}
+
+impl Case<'_> {
+    fn is_own(&self, variable: &str) -> bool {
+        matches!(&self.server.connection, Connection::Command(command) if command.env.iter().any(|set| set.name == variable))
+    }
+
+    fn how_to_pass(&self, name: &str) -> String {
+        let styles = self.server.client.and_then(|client| client.references).unwrap_or_default();
+        match (self.server.client.map(|client| client.id), styles.iter().find_map(|style| style.spell(name)))
+        {
+            (Some("codex"), _) => format!("add `\"{name}\"` to `env_vars`, and set it where Codex starts"),
+            (_, Some(reference)) => format!(
+                "write `\"{name}\": \"{reference}\"` under `env`, and set it where {} starts",
+                self.client()
+            ),
+            _ => format!(
+                "give `{name}` its value under `env`; start the server through a secret manager if that is a secret"
+            ),
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Group A, and the flags of a container: faults that show in the command itself.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use mcpwarrant_model::{Diagnosis, Process, reference};
+
+use super::{Case, windows};
+
+pub(super) fn fault(case: &Case<'_>, process: &Process) -> Option<Diagnosis> {
+    let words = case.server.connection.words();
+    let client = case.client();
+    if !process.cwd.is_dir() {
+        let summary = format!(
+            "its working folder {} does not exist, although the error names the program",
+            process.cwd.display()
+        );
+        return Some(Diagnosis::new("A4", summary, "correct `cwd`"));
+    }
+    if matches!(words, [first, second, ..] if first.place.span == second.place.span)
+        && !case.habits.expands_tilde
+    {
+        let summary =
+            format!("`command` holds a whole command line, and {client} looks for a file of that name");
+        return Some(Diagnosis::new(
+            "A3",
+            summary,
+            "keep only the program in `command`, and move each argument to `args`",
+        ));
+    }
+    let exists = |name: &str| {
+        find(name, process, process.env.get("PATH").map(String::as_str))
+            .is_some_and(|path| path.ends_with(name))
+    };
+    let on_windows = cfg!(windows).then(|| windows::fault(case.habits, process, &exists)).flatten();
+    on_windows.or_else(|| container(process)).or_else(|| {
+        match find(&process.name, process, process.env.get("PATH").map(String::as_str)) {
+            Some(program) => interpreter(&program),
+            None => Some(missing(case, process)),
+        }
+    })
+}
+
+pub(super) fn find(name: &str, process: &Process, path: Option<&str>) -> Option<PathBuf> {
+    let env = path.map(|path| ("PATH".to_owned(), path.to_owned())).into_iter().collect();
+    mcpwarrant_wire::locate(&Process {
+        name: name.to_owned(),
+        arguments: Vec::new(),
+        env,
+        cwd: process.cwd.clone(),
+    })
+    .ok()
+}
+
+fn missing(case: &Case<'_>, process: &Process) -> Diagnosis {
+    let (name, client) = (&process.name, case.client());
+    if name.starts_with('~') || !reference::find(name).is_empty() {
+        let home = case.host.home.as_deref().unwrap_or(Path::new("")).to_string_lossy();
+        let whole = ["~", "${HOME}", "$HOME", "%USERPROFILE%"]
+            .iter()
+            .find_map(|start| Some(format!(": `{home}{}`", name.strip_prefix(start)?)));
+        return Diagnosis::new(
+            "A3",
+            format!("{client} does not expand `{name}`"),
+            format!("write the path out{}", whole.unwrap_or_default()),
+        );
+    }
+    if name.contains(['/', '\\']) {
+        let elsewhere = folders(case).find(|folder| folder.join(name).is_file());
+        return match (process.cwd.join(name).is_file(), elsewhere) {
+            (true, _) => Diagnosis::new(
+                "A6",
+                format!("`{name}` is not executable"),
+                format!("run `chmod +x {name}`, or start it through its interpreter"),
+            ),
+            (_, Some(folder)) => {
+                let summary =
+                    format!("`{name}` is relative, and {client} starts it in {}", process.cwd.display());
+                Diagnosis::new(
+                    "B8",
+                    summary,
+                    format!("write `{}`", folder.join(name.trim_start_matches("./")).display()),
+                )
+            }
+            _ => {
+                Diagnosis::new("A1", format!("there is no file `{name}`"), "install it, or correct the path")
+            }
+        };
+    }
+    let searched = format!("its PATH: {}", process.env.get("PATH").map_or("", String::as_str));
+    match find(name, process, case.host.variable("PATH")) {
+        Some(found) => {
+            let fix = format!("write `{}` as the `command`, and {}", found.display(), add_to_path(&found));
+            Diagnosis::new(
+                "A1",
+                format!("`{name}` is on your terminal's PATH, and not on the one that {client} gives it"),
+                fix,
+            )
+        }
+        None => Diagnosis::new(
+            "A1",
+            format!("`{name}` is not installed, or not on the PATH"),
+            "install it, or write its absolute path",
+        ),
+    }
+    .seen(searched)
+}
+
+pub(super) fn add_to_path(program: &Path) -> String {
+    format!("put {} first in a `PATH` under `env`", program.parent().unwrap_or(program).display())
+}
+
+/// Where a relative path may have been meant from.
+pub(super) fn folders<'a>(case: &'a Case<'_>) -> impl Iterator<Item = &'a Path> {
+    case.server.project.as_deref().into_iter().chain([&*case.host.cwd]).chain(case.host.home.as_deref())
+}
+
+pub(super) fn first_line(path: &Path) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let _ = std::fs::File::open(path).and_then(|file| file.take(512).read_to_end(&mut bytes));
+    bytes.split(|byte| *byte == b'\n').next().unwrap_or_default().to_vec()
+}
+
+fn interpreter(program: &Path) -> Option<Diagnosis> {
+    let line = String::from_utf8(first_line(program)).ok().filter(|_| cfg!(unix))?;
+    let interpreter = line.strip_prefix("#!")?.split_whitespace().next()?;
+    let diagnosis = if line.ends_with('\r') {
+        Diagnosis::new(
+            "A5",
+            "its `#!` line ends in a carriage return",
+            format!("save {} with LF line ends", program.display()),
+        )
+    } else if !Path::new(interpreter).exists() {
+        Diagnosis::new(
+            "A5",
+            format!("its interpreter {interpreter} is gone"),
+            "make the virtual environment again, or install the program again",
+        )
+    } else {
+        return None;
+    };
+    Some(diagnosis.seen(format!("{} starts with: {line}", program.display())))
+}
+
+fn container(process: &Process) -> Option<Diagnosis> {
+    let is_engine =
+        Path::new(&process.name).file_stem().is_some_and(|name| name == "docker" || name == "podman");
+    let after = process.arguments.iter().position(|word| word == "run").filter(|_| is_engine)?;
+    let words = &process.arguments[after + 1..];
+    // The flags end at the image, which is the first word that no flag could have taken.
+    let takes_value = |flag: &String| {
+        !flag.contains('=')
+            && !["--rm", "--init", "--interactive", "--tty", "--detach", "--read-only"].contains(&&**flag)
+            && (flag.starts_with("--") || flag.ends_with(['e', 'v', 'p', 'w', 'u', 'm']))
+    };
+    let end = (0..words.len()).find(|at| {
+        let is_value = words[..*at].last().is_some_and(|flag| flag.starts_with('-') && takes_value(flag));
+        !words[*at].starts_with('-') && !is_value
+    });
+    let has = |short: char, long: &str| {
+        let is_cluster = |flag: &String| {
+            flag.strip_prefix('-')
+                .is_some_and(|letters| letters.chars().all(|c| "itd".contains(c)) && letters.contains(short))
+        };
+        words[..end.unwrap_or(words.len())]
+            .iter()
+            .any(|flag| is_cluster(flag) || flag == long || *flag == format!("{long}=true"))
+    };
+    let (summary, fix) = match (has('i', "--interactive"), has('t', "--tty"), has('d', "--detach")) {
+        (_, true, _) => ("`-t` asks for a terminal, and a client has none", "use `-i` without `-t`"),
+        (_, _, true) => ("`-d` detaches the container from the client", "use `-i` without `-d`"),
+        (false, ..) => {
+            ("without `-i` the container's input is closed, so it ends at once", "add `-i` after `run`")
+        }
+        _ => return None,
+    };
+    Some(Diagnosis::new("B11", summary, fix))
+}

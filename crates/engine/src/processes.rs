@@ -1,0 +1,40 @@
+//! Runs work that starts processes, so that none outlives it, not even after Ctrl-C.
+
+use mcpwarrant_wire::Orphans;
+
+use crate::Error;
+
+pub(crate) fn supervise<T>(work: impl Future<Output = T>) -> Result<T, Error> {
+    let orphans = Orphans::adopt();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        tokio::select! {
+            // The handlers must be in place before the first process starts.
+            biased;
+            signal = interruption() => Err(signal.map_or_else(Error::Runtime, |()| Error::Interrupted)),
+            outcome = work => Ok(outcome),
+        }
+    });
+    drop(orphans);
+    // Signal handlers cannot be taken back, so something has to go on acting on them.
+    std::thread::spawn(move || {
+        if runtime.block_on(interruption()).is_ok() {
+            std::process::exit(crate::INTERRUPTED.into());
+        }
+    });
+    outcome
+}
+
+#[cfg(unix)]
+async fn interruption() -> std::io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup(), SignalKind::quit()];
+    let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>()?;
+    futures_util::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    Ok(())
+}
+
+#[cfg(not(unix))]
+async fn interruption() -> std::io::Result<()> {
+    tokio::signal::ctrl_c().await
+}
