@@ -151,7 +151,9 @@ impl View {
     /// A folder of programs, with the libraries beside it.
     fn programs(&mut self, folder: &Path) {
         if let Some(manager) = folder.parent().filter(|_| folder.ends_with("shims")) {
-            ["shims", "libexec", "plugins", "pyenv.d", "versions", "version", "installs"].into_iter().for_each(|name| self.code(&manager.join(name)));
+            ["shims", "libexec", "plugins", "pyenv.d", "versions", "version", "installs"]
+                .into_iter()
+                .for_each(|name| self.code(&manager.join(name)));
         }
         let Some(prefix) = folder.parent().filter(|_| folder.ends_with("bin")) else {
             return self.data(folder);

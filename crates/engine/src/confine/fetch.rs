@@ -192,7 +192,8 @@ impl Fetch {
             }
             Tool::Pip => {
                 let spec = self.specs[0].replace("@latest", "").replace('@', "==");
-                fixed("python3 -I -m pip install --upgrade --no-compile --target")
+                // With a space after `-m`, pyenv would then try to write its shims.
+                fixed("python3 -I -mpip install --upgrade --no-compile --no-warn-conflicts --target")
                     .chain([folder.to_string_lossy().into_owned(), spec])
                     .collect()
             }
