@@ -90,7 +90,9 @@ static HABITS: &[(&Client, Habits)] = &[
 
 impl Habits {
     pub fn of(client: Option<&Client>) -> Self {
-        HABITS.iter().find(|(known, _)| Some(*known) == client).map_or(USUAL, |(_, habits)| *habits)
+        // With no client to go by, a server is sound if it suits a current one.
+        let usual = Self { is_modern: client.is_none(), ..USUAL };
+        HABITS.iter().find(|(known, _)| Some(*known) == client).map_or(usual, |(_, habits)| *habits)
     }
 
     pub(crate) fn environment(self, host: &Host) -> BTreeMap<String, String> {

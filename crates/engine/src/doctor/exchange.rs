@@ -144,9 +144,7 @@ async fn answered(case: &Case<'_>, process: &Process, first: &Transcript) -> Ver
         );
         return Err(Diagnosis::new("C4", summary, "lower its log level"));
     }
-    if (case.habits.is_modern || case.server.client.is_none())
-        && case.start(process, Opening::Discover).await.exit.is_some()
-    {
+    if case.habits.is_modern && case.start(process, Opening::Discover).await.exit.is_some() {
         let fix = "upgrade the server; meanwhile, start Claude Code with `MCP_PROTOCOL_NEGOTIATION=legacy`";
         return Err(Diagnosis::new(
             "E2",
