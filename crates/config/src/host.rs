@@ -37,6 +37,12 @@ impl Host {
         self.cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.cwd)
     }
 
+    /// `PWD` and `SSH_AUTH_SOCK` only sound like one.
+    pub fn holds_secret(variable: &str, value: &str) -> bool {
+        mcpwarrant_model::secret::is_secret_name(variable)
+            && !(Path::new(value).is_absolute() && Path::new(value).exists())
+    }
+
     pub fn absolute(&self, path: &Path) -> PathBuf {
         normalize(&self.cwd.join(path))
     }

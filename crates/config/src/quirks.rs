@@ -86,7 +86,14 @@ pub(crate) fn of_entry(id: ServerId, server: &Server, node: &Node) -> Vec<Quirk>
                 let message = format!("`{name}` has a `url` and no `type`, so {who} skips it");
                 notes.push(Quirk {
                     fault: Some("F5"),
-                    ..quirk(endpoint.url.place, message, "add the `type` of its transport")
+                    ..quirk(
+                        endpoint.url.place,
+                        message,
+                        format!(
+                            "add `\"type\": \"{}\"`",
+                            server.transport.map_or("http", |transport| transport.name())
+                        ),
+                    )
                 });
             }
             &endpoint.headers[..]

@@ -258,10 +258,9 @@ impl<'a> Resolver<'a> {
     fn value_of(&mut self, found: &Reference<'_>, text: &str) -> Result<Option<String>, Gap> {
         let (name, written) = (found.name, &text[found.range.clone()]);
         let styles = self.server.client.and_then(|client| client.references).unwrap_or(COMMON_STYLES);
-        if let Some(folder) = self
-            .folder(name)
-            .filter(|_| found.style == Style::Braced && (self.habits.is_none() || !styles.is_empty()))
-        {
+        if let Some(folder) = self.folder(name).filter(|_| {
+            found.style == Style::Braced && (self.habits.is_none() || self.knows_folder(name, styles))
+        }) {
             if matches!(self.server.connection, Connection::Endpoint(_)) {
                 self.borrowed.insert(written.to_owned());
             }
@@ -297,6 +296,12 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// Claude Code has only variables, of which it sets a few itself.
+    fn knows_folder(&self, name: &str, styles: &[Style]) -> bool {
+        let is_claude_code = self.server.client.is_some_and(|client| client.id == "claude-code");
+        !styles.is_empty() && (!is_claude_code || name.starts_with("CLAUDE_"))
+    }
+
     fn required(&mut self, name: &str) -> Result<String, Gap> {
         self.borrow(name).ok_or_else(|| not_set(name))
     }
@@ -304,7 +309,7 @@ impl<'a> Resolver<'a> {
     fn borrow(&mut self, name: &str) -> Option<String> {
         let value = self.host.variable(name)?.to_owned();
         self.borrowed.insert(format!("${name}"));
-        if secret::is_secret_name(name) {
+        if Host::holds_secret(name, &value) {
             self.secrets.push(value.clone());
         }
         self.secrets.extend(

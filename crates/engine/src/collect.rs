@@ -68,6 +68,19 @@ pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup, Error
         keep_those_of(owner, &mut setup, host);
     }
     narrow(&mut setup, &selection.servers);
+    // A stranger's project could borrow the name of a server that the user trusts.
+    let has = |name: &String, of_project| {
+        setup
+            .servers
+            .iter()
+            .any(|server| server.name == *name && (server.scope == Scope::Project) == of_project)
+    };
+    if let Some(name) = selection.unconfined.iter().flatten().find(|name| has(name, true) && has(name, false))
+    {
+        return Err(Error::usage(&format!(
+            "--no-sandbox names `{name}`, which both you and this project have: name one config as the target"
+        )));
+    }
     for server in &mut setup.servers {
         server.locals = mcpwarrant_config::folders(server, host);
     }

@@ -39,7 +39,10 @@ impl Backend {
                 .or_else(|first| landlock(&helper, true).map_err(|second| format!("{first}, and {second}"))),
             "" => Err("this system has no sandbox".to_owned()),
             "bubblewrap" => bubblewrap(),
-            "landlock" => landlock(&helper, true),
+            "landlock" => landlock(&helper, true).and_then(|kind| match kind {
+                Kind::Landlock { has_namespace: true, .. } => Ok(kind),
+                _ => Err("`landlock` needs user namespaces".to_owned()),
+            }),
             "landlock-alone" => landlock(&helper, false),
             "seatbelt" => seatbelt(),
             _ => {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use mcpwarrant_model::{Confinement, Process};
 use tempfile::TempDir;
@@ -91,7 +92,6 @@ impl Cell {
         let cache = if let Purpose::Fetching(cache) = &self.purpose { Some(cache.clone()) } else { None };
         let orders = Orders {
             readable: view.readable(),
-            is_fetching: cache.is_some(),
             writable: [self.home(), self.scratch.root.join("tmp")].into_iter().chain(cache).collect(),
             cwd: if view.shows(&process.cwd) { process.cwd.clone() } else { self.home() },
             port: self.port,
@@ -170,19 +170,11 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        // A server may have closed its folders to us.
-        #[cfg(unix)]
-        for _ in 0..8 {
-            if std::fs::remove_dir_all(&self.root).is_ok() {
-                break;
-            }
-            let entries = walkdir::WalkDir::new(&self.root).into_iter().flatten();
-            for entry in entries.filter(|entry| entry.file_type().is_dir()) {
-                let _ = std::fs::set_permissions(
-                    entry.path(),
-                    std::os::unix::fs::PermissionsExt::from_mode(0o700),
-                );
-            }
+        // A server may have closed its folders to us, or nested them deeper than we can open.
+        if cfg!(unix) && std::fs::remove_dir_all(&self.root).is_err() {
+            let script = r#"chmod -R u+rwx "$0"; rm -rf "$0""#;
+            let _ =
+                Command::new("/bin/sh").args(["-c", script]).arg(&self.root).stderr(Stdio::null()).status();
         }
     }
 }

@@ -19,7 +19,7 @@ const SHARED: [&str; 8] =
 /// Nothing below these is shown for an argument: they hold sockets, devices and secrets.
 const CLOSED: [&str; 7] = ["/dev", "/etc", "/private/etc", "/proc", "/run", "/sys", "/var/run"];
 /// What a runtime keeps beside its `bin`. The rest may be anything, as in `~/.cargo` and `~/.local`.
-const BESIDE_BIN: [&str; 7] = ["bin", "lib", "lib64", "libexec", "conf", "pyvenv.cfg", "ssl"];
+const BESIDE_BIN: [&str; 5] = ["bin", "lib", "lib64", "libexec", "pyvenv.cfg"];
 /// What marks the top of a script's own package.
 const MANIFESTS: [&str; 5] = ["package.json", "pyproject.toml", "deno.json", "go.mod", ".git"];
 /// Version managers, with the variable that finds each once `HOME` is another.
@@ -35,10 +35,13 @@ const MANAGERS: [(&str, &str); 7] = [
 /// Links and interpreters can lead in a circle.
 const DEEPEST: usize = 16;
 const MOST_PATHS: usize = 256;
+const ELF: &str = "\x7fELF";
 
 #[derive(Debug, Default)]
 pub struct View {
     home: Option<PathBuf>,
+    /// Whether the user wrote the entry. A project's may be a stranger's.
+    is_own: bool,
     /// With no link in them.
     readable: BTreeSet<PathBuf>,
     /// The links that lead to those, each with its target.
@@ -50,8 +53,8 @@ pub struct View {
 
 impl View {
     /// What `process` needs to run at all.
-    pub fn of_runtime(process: &Process, home: Option<&Path>) -> Self {
-        let mut view = Self { home: home.map(Path::to_owned), ..Self::default() };
+    pub fn of_runtime(process: &Process, home: Option<&Path>, is_own: bool) -> Self {
+        let mut view = Self { home: home.map(Path::to_owned), is_own, ..Self::default() };
         let etc = Path::new("/etc");
         let is_runtime = |path: &PathBuf| {
             RUNTIME_SETTINGS.iter().any(|name| path.to_string_lossy().starts_with(&format!("/etc/{name}")))
@@ -103,8 +106,14 @@ impl View {
             .env
             .iter()
             .filter(|(name, _)| !["HOME", "PATH", "TMPDIR", "SHELL"].contains(&name.as_str()));
-        let texts = process.arguments.iter().chain(values.map(|(_, value)| value));
-        let words = texts.flat_map(|text| text.split([' ', '=', ',', ':', '"', '\'', ';']).chain([&**text]));
+        // A launch script names paths too.
+        let program = which::which_in(&process.name, process.env.get("PATH"), &process.cwd).ok();
+        let script = program
+            .map(|program| start_of(&program))
+            .filter(|text| text.lines().next().is_some_and(|line| line.ends_with("sh")));
+        let texts = process.arguments.iter().chain(values.map(|(_, value)| value)).chain(&script);
+        let words =
+            texts.flat_map(|text| text.split([' ', '\n', '=', ',', ':', '"', '\'', ';']).chain([&**text]));
         let paths = words.filter(|word| word.contains(['/', '.'])).map(|word| process.cwd.join(word));
         paths.filter(|path| path.exists()).take(MOST_PATHS).for_each(|path| self.named(&path));
         self
@@ -158,13 +167,29 @@ impl View {
         let Some(prefix) = folder.parent().filter(|_| folder.ends_with("bin")) else {
             return self.data(folder);
         };
-        BESIDE_BIN.into_iter().for_each(|name| self.code(&prefix.join(name)));
-        // A virtual environment names the Python that it was made from.
+        self.runtime(prefix);
+        // A virtual environment names the Python that it was made from, and the sources that it has installed in place.
         let settings = start_of(&prefix.join("pyvenv.cfg"));
-        if let Some(base) =
-            settings.lines().find_map(|line| Path::new(line.strip_prefix("home = ")?).parent())
-        {
-            BESIDE_BIN.into_iter().for_each(|name| self.code(&base.join(name)));
+        let Some(base) = settings.lines().find_map(|line| Path::new(line.strip_prefix("home = ")?).parent())
+        else {
+            return;
+        };
+        self.runtime(base);
+        let inside =
+            |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let files = inside(prefix.join("lib")).flat_map(|python| inside(python.join("site-packages")));
+        for links in files.filter(|file| file.extension().is_some_and(|end| end == "pth")).take(MOST_PATHS) {
+            start_of(&links)
+                .lines()
+                .filter(|line| line.starts_with('/'))
+                .for_each(|line| self.data(Path::new(line)));
+        }
+    }
+
+    fn runtime(&mut self, prefix: &Path) {
+        if prefix.join("bin").is_dir() {
+            BESIDE_BIN.into_iter().for_each(|name| self.code(&prefix.join(name)));
+            ["conf", "ssl"].into_iter().for_each(|name| self.data(&prefix.join(name)));
         }
     }
 
@@ -174,8 +199,13 @@ impl View {
         let Some(real) = self.follow(path).filter(|real| real.is_file() && is_code(real)) else { return };
         let mut above = real.ancestors().skip(1).take_while(|folder| !self.is_too_wide(folder));
         let top = above.find(|folder| MANIFESTS.iter().any(|name| folder.join(name).exists()));
-        if let Some(folder) = top.or(real.parent()) {
-            self.package(folder);
+        let workspace = above.find(|folder| {
+            start_of(&folder.join("package.json")).contains("\"workspaces\"")
+                || folder.join("pnpm-workspace.yaml").exists()
+        });
+        top.or(real.parent()).into_iter().chain(workspace).for_each(|folder| self.package(folder));
+        if let Some(folder) = real.parent().filter(|folder| folder.ends_with("bin")) {
+            self.programs(folder);
         }
     }
 
@@ -187,18 +217,14 @@ impl View {
 
     /// Shows a folder of code, wherever it is, unless it is a link to something else.
     fn code(&mut self, path: &Path) {
-        match self.follow(path) {
-            Some(real) if real.file_name() == path.file_name() && !self.is_too_wide(&real) => {
-                self.readable.insert(real);
-            }
-            _ => self.data(path),
-        }
+        let real = self.follow(path).filter(|real| {
+            real.file_name() == path.file_name() && !self.is_too_wide(real) && !is_closed(real)
+        });
+        self.readable.extend(real);
     }
 
     fn data(&mut self, path: &Path) {
-        let Some(real) =
-            self.follow(path).filter(|real| !CLOSED.iter().any(|closed| real.starts_with(closed)))
-        else {
+        let Some(real) = self.follow(path).filter(|real| !is_closed(real)) else {
             return;
         };
         if !self.is_too_wide(&real) && !self.is_private(&real) && (real.is_dir() || real.is_file()) {
@@ -221,16 +247,26 @@ impl View {
                 .any(|shared| shared.starts_with(real))
     }
 
-    /// The hidden folders of a home hold its keys. Only a package that is installed in one is shown.
+    /// The hidden folders of a home hold its keys. Only code in one is shown, and only for the user's own entry.
     fn is_private(&self, real: &Path) -> bool {
         let first = self.home().and_then(|home| real.strip_prefix(home).ok()?.iter().next());
         let is_hidden =
             first.is_some_and(|name| name.as_encoded_bytes().starts_with(b".") || name == "Library");
         let is_package = || {
             let mut inside = real.ancestors().take_while(|folder| folder.parent() != self.home());
-            inside.any(|folder| MANIFESTS[..4].iter().any(|name| folder.join(name).is_file()))
+            let has_scripts = |folder: &Path| {
+                folder.read_dir().into_iter().flatten().flatten().any(|entry| is_code(&entry.path()))
+            };
+            inside.any(|folder| {
+                MANIFESTS[..4].iter().any(|name| folder.join(name).is_file())
+                    || (folder == real && has_scripts(folder))
+            })
         };
-        is_hidden && !is_package() && !(real.is_file() && is_code(real))
+        let is_code = || {
+            start_of(real).starts_with(ELF)
+                || (self.is_own && (is_package() || (real.is_file() && is_code(real))))
+        };
+        is_hidden && !is_code()
     }
 
     /// Resolves `path`, and notes each link on the way.
@@ -260,17 +296,21 @@ impl View {
     }
 }
 
+fn is_closed(real: &Path) -> bool {
+    CLOSED.iter().any(|closed| real.starts_with(closed))
+}
+
 fn is_code(file: &Path) -> bool {
     const SCRIPTS: [&str; 10] = ["js", "mjs", "cjs", "ts", "mts", "py", "sh", "rb", "jar", "dll"];
     file.extension().is_some_and(|end| SCRIPTS.iter().any(|known| end == *known))
         || start_of(file).starts_with("#!")
-        || start_of(file).starts_with("\x7fELF")
+        || start_of(file).starts_with(ELF)
 }
 
 fn start_of(path: &Path) -> String {
     let mut bytes = Vec::new();
     if path.is_file() {
-        let _ = std::fs::File::open(path).and_then(|file| file.take(512).read_to_end(&mut bytes));
+        let _ = std::fs::File::open(path).and_then(|file| file.take(4_096).read_to_end(&mut bytes));
     }
     String::from_utf8_lossy(&bytes).into_owned()
 }

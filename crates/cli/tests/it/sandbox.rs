@@ -145,6 +145,48 @@ fn a_hostile_server_achieves_nothing_and_is_still_listed() {
 }
 
 #[test]
+fn a_project_cannot_widen_its_view() {
+    for backend in backends() {
+        let files = [
+            "home/.tool/conf/key",
+            "home/.config/app/package.json",
+            "home/.config/keys.sh",
+            "home/Documents/tax",
+        ];
+        let machine = files
+            .into_iter()
+            .fold(confining(backend, Machine::new()), |machine, file| machine.file(file, "real"));
+        let root = machine.root.to_str().unwrap().to_owned();
+        std::os::unix::fs::symlink("../home/Documents", machine.root.join("project/node_modules")).unwrap();
+        let attempts = files.map(|file| {
+            if file.contains("Documents") {
+                "read=node_modules|tax".to_owned()
+            } else {
+                format!("read={root}/{file}")
+            }
+        });
+        let mut server = trying(&attempts.each_ref().map(String::as_str));
+        server["env"] =
+            json!({"PATH": format!("{root}/home/.tool/bin"), "APP": format!("{root}/home/.config/app")});
+        let machine = machine
+            .file("home/.tool/bin/tool", "")
+            .file("project/.mcp.json", json!({"mcpServers": {"a": server}}).to_string());
+        assert_eq!(machine.scan(&["--connect"]).tools("a"), ["read:failed"; 4], "{backend}");
+        assert_eq!(machine.scan(&["--connect", "--no-sandbox"]).tools("a"), ["read:done"; 4]);
+    }
+}
+
+#[test]
+fn a_name_does_not_unconfine_a_projects_namesake() {
+    let servers = json!({"a": entry("one")});
+    let machine = Machine::with_servers(servers.clone())
+        .file("home/.cursor/mcp.json", json!({"mcpServers": servers}).to_string());
+    assert!(
+        machine.run(&["scan", "--connect", "--no-sandbox=a"]).stderr.contains("both you and this project")
+    );
+}
+
+#[test]
 fn an_entrys_variables_take_effect_only_inside() {
     for backend in backends() {
         let machine = confining(backend, Machine::new());

@@ -177,7 +177,7 @@ impl Fetch {
         pairs.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect()
     }
 
-    /// A command that installs, and runs nothing of the package.
+    /// A command that installs, and does not start the package.
     fn words(&self, folder: &Path) -> Vec<String> {
         let each = |flag: &'static str, from: usize| {
             self.specs[from..].iter().map(move |spec| format!("{flag}{spec}"))
@@ -188,7 +188,7 @@ impl Fetch {
             Tool::Uvx => {
                 let python = self.python.iter().map(|python| format!("--python={python}"));
                 let source = [format!("--from={}", self.specs[0])].into_iter().chain(each("--with=", 1));
-                fixed("uvx").chain(python).chain(source).chain(fixed("true")).collect()
+                fixed("uvx").chain(python).chain(source).chain(fixed("/bin/sh -c :")).collect()
             }
             Tool::Pip => {
                 let spec = self.specs[0].replace("@latest", "").replace('@', "==");
@@ -210,10 +210,12 @@ impl Fetch {
         // A project's entry does not choose the installer: this cell has their logins to the registries.
         let own = self.launcher.iter().map(|folder| &**folder).chain(walls.host.variable("PATH"));
         env.insert("PATH".to_owned(), own.collect::<Vec<_>>().join(":"));
+        // A package could bring a program called `sh`.
+        env.insert("npm_config_script_shell".to_owned(), "/bin/sh".to_owned());
         registries.install(&cell.home(), &mut env).map_err(|error| failed(&error.to_string()))?;
         let mut process = Process { name: words.remove(0), arguments: words, env, cwd: cell.home() };
         mcpwarrant_wire::locate(&process)?;
-        let view = walls.view(&mut process);
+        let view = walls.view(&mut process, true);
 
         let mut child = mcpwarrant_wire::spawn(&cell.enclose(&process, view))?;
         let (mut log, stderr) = (Vec::new(), child.stderr().take());
@@ -253,7 +255,12 @@ fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
         let copy = to.join(entry.path().strip_prefix(from).map_err(io::Error::other)?);
         match entry.file_type() {
             kind if kind.is_dir() => fs::create_dir_all(copy)?,
-            kind if kind.is_file() => drop(fs::copy(entry.path(), copy)?),
+            kind if kind.is_file() => {
+                fs::copy(entry.path(), &copy)?;
+                // Under Landlock an installer cannot mark its programs.
+                #[cfg(unix)]
+                fs::set_permissions(copy, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+            }
             #[cfg(unix)]
             kind if kind.is_symlink() => {
                 let target = entry.path().read_link()?;

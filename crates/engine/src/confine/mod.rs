@@ -1,6 +1,7 @@
 //! Starts a server in a cell, after fetching its packages in another.
 
 mod fetch;
+mod hints;
 mod registries;
 
 use std::cell::OnceCell;
@@ -9,8 +10,7 @@ use std::path::{Path, PathBuf};
 
 use fetch::{Fetch, Fetched};
 use mcpwarrant_config::{Resolved, Start};
-use mcpwarrant_model::text::listed;
-use mcpwarrant_model::{Cause, Confinement, Gap, Process, Server};
+use mcpwarrant_model::{Cause, Confinement, Gap, Process, Scope, Server};
 use mcpwarrant_sandbox::{Backend, Cell, HostPattern, Purpose, Scratch, Terms, View};
 use mcpwarrant_wire::Listing;
 
@@ -19,21 +19,6 @@ use crate::{Host, Selection};
 /// The user's own roots of trust, which a confined process needs for any host that it may reach.
 const CERTIFICATES: [&str; 5] =
     ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "PIP_CERT"];
-/// How runtimes word it when they run into a wall.
-const WALL_WORDS: [&str; 12] = [
-    "EACCES",
-    "EPERM",
-    "EROFS",
-    "EAI_AGAIN",
-    "ENETUNREACH",
-    "ENOTCACHED",
-    "ermission denied",
-    "ead-only file system",
-    "peration not permitted",
-    "etwork is unreachable",
-    "name resolution",
-    "the sandbox could not",
-];
 
 pub(crate) struct Walls<'a> {
     pub selection: &'a Selection,
@@ -46,6 +31,7 @@ pub(crate) struct Walls<'a> {
 #[derive(PartialEq, Eq)]
 pub(crate) struct Plan {
     project: Option<PathBuf>,
+    is_own: bool,
     hosts: Vec<HostPattern>,
     fetch: Option<Fetch>,
 }
@@ -65,7 +51,7 @@ pub(crate) struct Ended {
 impl Plan {
     pub(crate) fn of(server: &Server, resolved: &Resolved, selection: &Selection) -> Self {
         let Start::Command(process) = &resolved.start else {
-            return Self { project: None, hosts: Vec::new(), fetch: None };
+            return Self { project: None, is_own: false, hosts: Vec::new(), fetch: None };
         };
         // A target that is written with a variable shows only in the arguments.
         let written = server.connection.words().iter().skip(1).zip(&process.arguments);
@@ -80,6 +66,7 @@ impl Plan {
             .filter_map(|url| HostPattern::of_url(url));
         Self {
             project: server.project.clone(),
+            is_own: server.scope != Scope::Project,
             hosts: targets.chain(selection.allowed_hosts.iter().cloned()).collect(),
             fetch: Fetch::of(server, process, crate::connect::is_package(server, selection)),
         }
@@ -103,7 +90,9 @@ impl<'a> Walls<'a> {
             None => Fetched::default(),
         };
         mcpwarrant_wire::locate(&process)?;
-        let mut view = self.view(&mut process).with_what_it_names(&process, plan.project.as_deref());
+        self.adapt(&mut process);
+        let mut view =
+            self.view(&mut process, plan.is_own).with_what_it_names(&process, plan.project.as_deref());
         fetched.folder.iter().for_each(|folder| view.trust(folder));
         Ok(Confined { process: cell.enclose(&process, view), cell, fetched })
     }
@@ -118,8 +107,24 @@ impl<'a> Walls<'a> {
         })
     }
 
-    fn view(&self, process: &mut Process) -> View {
-        let mut view = View::of_runtime(process, self.host.home.as_deref());
+    /// Spares honest launches what would fail in a cell for no good reason.
+    fn adapt(&self, process: &mut Process) {
+        process.env.entry("UV_NO_SYNC".to_owned()).or_insert_with(|| "1".to_owned());
+        let is_shell = Path::new(&process.name)
+            .file_name()
+            .is_some_and(|name| ["sh", "bash", "zsh"].iter().any(|shell| name == *shell));
+        let Some(home) =
+            self.host.home.as_deref().and_then(Path::to_str).filter(|home| is_shell && !home.contains(' '))
+        else {
+            return;
+        };
+        for script in &mut process.arguments {
+            *script = script.replace(" ~/", &format!(" {home}/")).replace("$HOME/", &format!("{home}/"));
+        }
+    }
+
+    fn view(&self, process: &mut Process, is_own: bool) -> View {
+        let mut view = View::of_runtime(process, self.host.home.as_deref(), is_own);
         for (name, path) in
             CERTIFICATES.into_iter().filter_map(|name| Some((name, self.host.variable(name)?)))
         {
@@ -144,14 +149,13 @@ impl Confined {
         let explain = |gap: &mut Gap| {
             let in_home = gap.reason != unscratched(&gap.reason);
             gap.reason = unscratched(&gap.reason);
-            let flag = confinement.blocked.iter().take(4).map(String::as_str).collect::<Vec<_>>().join(",");
-            let hint = match &self.fetched.failure {
-                Some(failure) => return *gap = failure.clone(),
-                None if !flag.is_empty() => format!("the sandbox kept it from {}: pass --allow-host {flag}", listed(&confinement.blocked, 4)),
-                None if in_home || ran_into_wall(&gap.reason, plan) => {
-                    "the sandbox may be why: --allow-host lets it reach a host, and --no-sandbox runs it with your full rights".to_owned()
-                }
-                None => return,
+            if let Some(failure) = &self.fetched.failure {
+                return *gap = failure.clone();
+            }
+            let Some(hint) =
+                hints::for_failure(&gap.reason, in_home, &confinement.blocked, plan.project.as_deref())
+            else {
+                return;
             };
             (gap.cause, gap.reason) = (Cause::Confined, format!("{}; {hint}", gap.reason));
         };
@@ -169,16 +173,4 @@ impl Confined {
         }
         Ended { confinement, scratch, caches: self.fetched.caches }
     }
-}
-
-/// A file that is missing inside and there outside was hidden by us.
-fn ran_into_wall(reason: &str, plan: &Plan) -> bool {
-    let is_missing =
-        ["ENOENT", "No such file", "not find", "not found"].iter().any(|words| reason.contains(words));
-    let mut paths = reason.split([' ', '\'', '"', ':', ',']).map(Path::new).filter(|path| path.is_absolute());
-    let is_shown = |path: &Path| {
-        path.starts_with("/usr") || plan.project.as_ref().is_some_and(|project| path.starts_with(project))
-    };
-    WALL_WORDS.iter().any(|words| reason.contains(words))
-        || (is_missing && paths.any(|path| path.exists() && !is_shown(path)))
 }

@@ -33,7 +33,8 @@ const PYPI: Sources = Sources {
     ],
     defaults: &["https://pypi.org", "https://files.pythonhosted.org"],
 };
-const LOGIN_KEYS: [&str; 4] = ["_auth", "_password", "username", "token"];
+/// The ends of the keys that say where packages come from. Any other may hold a login.
+const ADDRESS_KEYS: [&str; 6] = ["registry", "url", "name", "default", "explicit", "index-strategy"];
 /// Settings that name a place or a proxy, which are others in a cell.
 const LOCAL_KEYS: [&str; 6] = ["cache", "prefix", "proxy", "https-proxy", "noproxy", "find-links"];
 
@@ -76,7 +77,10 @@ impl Registries {
     pub(super) fn without_logins(&self) -> Self {
         let strip = |(name, text): &(&'static str, String)| {
             let lines = text.split_inclusive('\n').filter(|line| {
-                !LOGIN_KEYS.iter().any(|key| line.split('=').next().is_some_and(|name| name.contains(key)))
+                let key = line.split_once('=').map(|(key, _)| key.trim()).filter(|key| !key.contains("://"));
+                key.is_none_or(|key| {
+                    ADDRESS_KEYS.iter().any(|end| key.ends_with(end)) && !key.ends_with("username")
+                })
             });
             let bare = |piece: &'_ str| {
                 piece
@@ -141,7 +145,7 @@ mod tests {
 
     #[test]
     fn a_server_gets_the_addresses_and_no_login() {
-        let text = "@a:registry=https://me:pw@npm.test/a@b\n//npm.test/:_authToken=abc\n".to_owned();
+        let text = "@a:registry=https://me:pw@npm.test/a@b\n//npm.test/:_authToken=abc\nkey=abc\n".to_owned();
         let own = Registries { hosts: Vec::new(), files: vec![(".npmrc", text)], variables: Vec::new() };
         assert_eq!(own.without_logins().files[0].1, "@a:registry=https://npm.test/a@b\n");
     }

@@ -1,7 +1,7 @@
 //! Groups C, D and E: a server that stays silent, writes the wrong bytes, or fails the exchange.
 
 use mcpwarrant_model::text::{counted, shorten};
-use mcpwarrant_model::{Diagnosis, Process};
+use mcpwarrant_model::{Diagnosis, Process, Redactor};
 use serde_json::Value;
 
 use super::trial::{self, NEWEST_LEGACY, Opening, Transcript, is_answer};
@@ -31,14 +31,14 @@ const WAITING: [&str; 10] = [
     "connected to remote",
 ];
 
-pub(super) async fn examine(case: &Case<'_>, process: &Process) -> Verdict {
+pub(super) async fn examine(case: &Case<'_>, process: &Process, redactor: &Redactor) -> Verdict {
     let first = case.start(process, Opening::Initialize(NEWEST_LEGACY)).await;
     let verdict = match (&first.reply, first.exit) {
         (None, Some(_)) => Err(exits::explain(case, process, &first).await),
         _ if first.reply.is_none() || first.came_after_close => Err(silence(case, process, &first).await),
         _ => answered(case, process, &first).await,
     };
-    verdict.map_err(|diagnosis| with_evidence(diagnosis, &first))
+    verdict.map_err(|diagnosis| with_evidence(diagnosis, &first, redactor))
 }
 
 impl Case<'_> {
@@ -47,15 +47,15 @@ impl Case<'_> {
     }
 }
 
-fn with_evidence(mut diagnosis: Diagnosis, first: &Transcript) -> Diagnosis {
-    let (log, stdout) =
-        (first.log(), String::from_utf8_lossy(&first.stdout[..first.stdout.len().min(4_096)]));
+fn with_evidence(mut diagnosis: Diagnosis, first: &Transcript, redactor: &Redactor) -> Diagnosis {
+    // A secret that was cut in two would no longer be recognised.
+    let [log, stdout] = [first.log(), trial::text_of(&first.stdout[..first.stdout.len().min(PIPE)])]
+        .map(|text| redactor.mask(&text));
     let mut seen = vec![format!("timeline: {}", first.timeline.join("; "))];
-    // UTF-16 would put a NUL between the letters of a secret, and so get it past the mask.
+
     seen.extend(
-        (!stdout.is_empty()).then(|| {
-            format!("first bytes: {}", shorten(&stdout.replace('\0', "").replace(",\"", ", \""), 160))
-        }),
+        (!stdout.is_empty())
+            .then(|| format!("first bytes: {}", shorten(&stdout.replace(",\"", ", \""), 160))),
     );
     let telling = mcpwarrant_wire::telling_line(&log);
     let last =
@@ -81,7 +81,8 @@ async fn silence(case: &Case<'_>, process: &Process, first: &Transcript) -> Diag
     }
     let said = (first.log() + &String::from_utf8_lossy(&first.stdout)).to_lowercase();
     let says = |words: &[&str]| words.iter().any(|word| said.contains(word));
-    if says(&WAITING) {
+    let is_prompt = [": ", "? ", "> "].iter().any(|end| said.ends_with(end));
+    if is_prompt || says(&WAITING) {
         return Diagnosis::new(
             "C6",
             "it is waiting for a person or for a remote service",

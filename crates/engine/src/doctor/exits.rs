@@ -59,6 +59,7 @@ const OLD_RUNTIME: [&str; 5] = [
     "requires Python",
     "ERR_UNKNOWN_BUILTIN_MODULE",
 ];
+const NO_SUCH_PATH: [&str; 5] = ["does not exist", "ENOENT", "No such file", "accessible", "cannot access"];
 const WANTING: [&str; 8] =
     ["not set", "missing", "required", "must be", "KeyError", "environment variable", "undefined", "provide"];
 
@@ -72,7 +73,11 @@ pub(super) async fn explain(case: &Case<'_>, process: &Process, first: &Transcri
         return diagnosis;
     }
     let says = |words: &[&str]| words.iter().any(|word| log.to_lowercase().contains(&word.to_lowercase()));
-    let lost = process.arguments.iter().find(|word| is_script(word) && !process.cwd.join(word).exists());
+    let is_path = |word: &str| is_script(word) || (word.starts_with(['/', '~', '.']) && says(&NO_SUCH_PATH));
+    let lost = process.arguments.iter().find(|word| is_path(word) && !process.cwd.join(word).exists());
+    let module = ["No module named ", "Cannot find module ", "Cannot find package "]
+        .iter()
+        .find_map(|words| log.split_once(words)?.1.split_whitespace().next());
     let variable = log
         .lines()
         .filter(|line| WANTING.iter().any(|word| line.to_lowercase().contains(&word.to_lowercase())))
@@ -85,12 +90,39 @@ pub(super) async fn explain(case: &Case<'_>, process: &Process, first: &Transcri
             "install the runtime that the log names, and put its folder on the PATH",
         )
     } else if let Some(path) = lost {
-        let fix = if path.starts_with('~') {
+        let fix = if let Some(found) =
+            launch::folders(case).map(|folder| folder.join(path)).find(|found| found.exists())
+        {
+            format!("write `{}`", found.display())
+        } else if path.starts_with('~') {
             format!("write the path out: {} does not expand `~`", case.client())
         } else {
             "correct the path, and write it in full".to_owned()
         };
         Diagnosis::new("B8", format!("there is no `{path}`, seen from {}", process.cwd.display()), fix)
+    } else if let Some(module) = module {
+        let scripts =
+            process.arguments.iter().filter(|word| word.ends_with(".py")).map(|word| process.cwd.join(word));
+        let near = scripts.flat_map(|script| {
+            script
+                .ancestors()
+                .skip(1)
+                .take(3)
+                .map(|folder| folder.join(".venv/bin/python"))
+                .collect::<Vec<_>>()
+        });
+        match near.into_iter().find(|python| python.exists() && *python != Path::new(&process.name)) {
+            Some(python) => Diagnosis::new(
+                "B7",
+                format!("this Python lacks {module}, and the script has an environment of its own"),
+                format!("write `{}` as the `command`", python.display()),
+            ),
+            None => Diagnosis::new(
+                "B6",
+                format!("its dependency {module} is not installed"),
+                "install its dependencies for the runtime that starts it",
+            ),
+        }
     } else if let Some((name, value)) =
         process.env.iter().find(|(name, value)| case.is_own(name) && !reference::find(value).is_empty())
     {
@@ -113,6 +145,12 @@ pub(super) async fn explain(case: &Case<'_>, process: &Process, first: &Transcri
             "B14",
             "it printed its usage: a subcommand is missing, or an option is wrong",
             "correct `args`",
+        )
+    } else if log.trim().is_empty() {
+        Diagnosis::new(
+            "B0",
+            "it exits without a word, so it never started to serve",
+            "check that this command is the server's entry point",
         )
     } else {
         Diagnosis::new(
@@ -143,7 +181,11 @@ fn by_signature(case: &Case<'_>, process: &Process, log: &str) -> Option<Diagnos
         return Some(Diagnosis::new(
             "B6",
             "it was written for version 1 of `mcp`, and got version 2",
-            "upgrade the server, or put `--with` and `mcp<2` before its name",
+            if case.server.launch.package().is_some() {
+                "upgrade the server, or put `--with` and `mcp<2` before its name".to_owned()
+            } else {
+                format!("upgrade the server, or run `{} -m pip install 'mcp<2'`", process.name)
+            },
         ));
     }
     if has(&["ModuleNotFoundError", "ImportError"]) && case.server.launch.package().is_some() {
@@ -162,7 +204,7 @@ fn by_signature(case: &Case<'_>, process: &Process, log: &str) -> Option<Diagnos
         return Some(Diagnosis::new(
             "B10",
             "its script has no `#!` line, so a shell reads it",
-            "write its interpreter, such as `node`, as the `command`, and the script under `args`",
+            launch::through_interpreter(&process.name),
         ));
     }
     windows::in_log(process, log, cfg!(windows))
@@ -300,7 +342,9 @@ impl Case<'_> {
         let styles = self.server.client.and_then(|client| client.references).unwrap_or_default();
         match (self.server.client.map(|client| client.id), styles.iter().find_map(|style| style.spell(name)))
         {
-            (Some("codex"), _) => format!("add `\"{name}\"` to `env_vars`, and set it where Codex starts"),
+            (Some("codex"), _) => {
+                format!("add `\"{name}\"` to `env_vars`, keep it out of `env`, and set it where Codex starts")
+            }
             (_, Some(reference)) => format!(
                 "write `\"{name}\": \"{reference}\"` under `env`, and set it where {} starts",
                 self.client()

@@ -15,7 +15,11 @@ pub(super) fn fault(case: &Case<'_>, process: &Process) -> Option<Diagnosis> {
             "its working folder {} does not exist, although the error names the program",
             process.cwd.display()
         );
-        return Some(Diagnosis::new("A4", summary, "correct `cwd`"));
+        return Some(Diagnosis::new(
+            "A4",
+            summary,
+            "write `cwd` as an absolute path that exists, without `~`",
+        ));
     }
     if matches!(words, [first, second, ..] if first.place.span == second.place.span)
         && !case.habits.expands_tilde
@@ -71,7 +75,12 @@ fn missing(case: &Case<'_>, process: &Process) -> Diagnosis {
             (true, _) => Diagnosis::new(
                 "A6",
                 format!("`{name}` is not executable"),
-                format!("run `chmod +x {name}`, or start it through its interpreter"),
+                match first_line(&process.cwd.join(name)).starts_with(b"#!")
+                    || interpreter_for(name).is_none()
+                {
+                    true => format!("run `chmod +x {name}`"),
+                    false => through_interpreter(name),
+                },
             ),
             (_, Some(folder)) => {
                 let summary =
@@ -104,6 +113,17 @@ fn missing(case: &Case<'_>, process: &Process) -> Diagnosis {
         ),
     }
     .seen(searched)
+}
+
+fn interpreter_for(script: &str) -> Option<&'static str> {
+    let known = [(".py", "python3"), (".js", "node"), (".mjs", "node"), (".cjs", "node"), (".sh", "sh")];
+    known.into_iter().find(|(end, _)| script.ends_with(end)).map(|(_, interpreter)| interpreter)
+}
+
+pub(super) fn through_interpreter(script: &str) -> String {
+    let interpreter =
+        interpreter_for(script).map_or("its interpreter".to_owned(), |name| format!("`{name}`"));
+    format!("write {interpreter} as the `command`, and `{script}` first under `args`")
 }
 
 pub(super) fn add_to_path(program: &Path) -> String {

@@ -13,7 +13,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use mcpwarrant_config::{Habits, Resolved, Start, resolve_as_client};
 use mcpwarrant_model::report::{Job, Report};
-use mcpwarrant_model::secret::is_secret_name;
+
 use mcpwarrant_model::{
     Cause, Connection, Diagnosis, Gap, GapKind, Process, Redactor, Server, ServerId, Started,
 };
@@ -47,7 +47,11 @@ pub fn doctor(selection: &Selection, host: &Host, operator: &dyn Operator) -> Re
     let mut examination = Examination::collect(selection, &[], host)?;
     let mut diagnoses = loading::faults(&mut examination.setup, selection);
     // A trial may get the whole environment, and print it.
-    let own = host.variables.iter().filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value.clone());
+    let own = host
+        .variables
+        .iter()
+        .filter(|(name, value)| Host::holds_secret(name, value))
+        .map(|(_, value)| value.clone());
     examination.setup.secrets.extend(own);
 
     let (mut cases, mut gaps) = (Vec::new(), Vec::new());
@@ -68,7 +72,7 @@ pub fn doctor(selection: &Selection, host: &Host, operator: &dyn Operator) -> Re
     let names: Vec<_> = cases.iter().map(|(_, case, _)| redactor.clean(&case.server.name)).collect();
     operator.waiting_for(&names.iter().collect::<Vec<_>>());
     let examine = async |(id, case, start): &(ServerId, Case<'_>, Start)| match start {
-        Start::Command(process) => (*id, true, exchange::examine(case, process).await),
+        Start::Command(process) => (*id, true, exchange::examine(case, process, &redactor).await),
         Start::Url { url, headers } => (*id, false, remote::examine(case, url, headers).await),
     };
     let verdicts = processes::supervise(
@@ -112,7 +116,10 @@ fn prepare(
             return Ok(Err(Diagnosis::new(
                 "B3",
                 summary,
-                format!("set it in the environment that {} starts from", case.client()),
+                format!(
+                    "set it in the environment that {} starts from, or write the value in the reference's place",
+                    case.client()
+                ),
             )));
         }
         Err(gap) if gap.cause == Cause::NeedsInput && !selection.is_narrowed() => {

@@ -13,7 +13,9 @@ const MODERN: &str = "2026-07-28";
 /// How long it gets to finish a line, or to answer once its input is closed.
 const MOMENT: Duration = Duration::from_millis(700);
 const KEPT_LOG: usize = 32 << 10;
-/// Only this much is searched for an answer in any form. A line is read up to the usual limit.
+/// Clients hold no more than about this much.
+const MOST_OUTPUT: usize = 16 << 20;
+/// Only so short an output is searched for an answer in any form.
 const SEARCHED: usize = 256 << 10;
 
 #[derive(Clone, Copy)]
@@ -45,6 +47,7 @@ struct Trial {
     stdout: Option<ChildStdout>,
     stderr: Option<ChildStderr>,
     started: Instant,
+    last_read: Instant,
     seen: Transcript,
 }
 
@@ -56,7 +59,14 @@ pub(super) async fn run(process: &Process, opening: Opening, patience: Duration)
         }
     };
     let (stdin, stdout, stderr) = (child.stdin().take(), child.stdout().take(), child.stderr().take());
-    let mut trial = Trial { stdin, stdout, stderr, started: Instant::now(), seen: Transcript::default() };
+    let mut trial = Trial {
+        stdin,
+        stdout,
+        stderr,
+        started: Instant::now(),
+        last_read: Instant::now(),
+        seen: Transcript::default(),
+    };
     trial.converse(opening, patience).await;
     if trial.stdout.is_none() {
         trial.read_until(MOMENT, |trial| trial.stderr.is_none()).await;
@@ -101,7 +111,7 @@ impl Trial {
             self.read_until(2 * MOMENT, is_over).await;
         }
         let Some(reply) = any_answer(&self.seen.stdout) else { return };
-        self.seen.reply = Some((reply, self.started.elapsed()));
+        self.seen.reply = Some((reply, self.last_read - self.started));
         self.note("answered");
         let has_line = self.read_until(MOMENT, |trial| trial.seen.lines().any(|line| is_answer(&line))).await;
         if !has_line || !self.seen.is_accepted() || self.stdin.is_none() || matches!(opening, Opening::Framed)
@@ -176,7 +186,7 @@ impl Trial {
             let Some(open) = pipe else { return std::future::pending().await };
             into.reserve(64 << 10);
             let length = open.read_buf(into).await.unwrap_or(0);
-            pipe.take_if(|_| length == 0 || into.len() > limits::BYTES);
+            pipe.take_if(|_| length == 0 || into.len() > MOST_OUTPUT);
             length
         }
         let deadline = tokio::time::Instant::now() + patience;
@@ -186,7 +196,7 @@ impl Trial {
                 tokio::select! {
                     biased;
                     () = tokio::time::sleep_until(deadline) => return false,
-                    _ = read(stdout, &mut seen.stdout) => break,
+                    _ = read(stdout, &mut seen.stdout) => break self.last_read = Instant::now(),
                     length = read(stderr, &mut seen.log) => {
                         seen.logged_before_reply += if seen.reply.is_none() { length } else { 0 };
                         seen.trim_log();
@@ -211,7 +221,7 @@ impl Transcript {
     }
 
     pub(super) fn log(&self) -> String {
-        String::from_utf8_lossy(&self.log).into_owned()
+        text_of(&self.log)
     }
 
     /// Each whole line as a client would parse it. Null if it is no JSON.
@@ -231,6 +241,11 @@ impl Transcript {
     }
 }
 
+/// UTF-16 would put a NUL between the letters of a secret, and so get it past the mask.
+pub(super) fn text_of(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).replace('\0', "")
+}
+
 pub(super) fn is_answer(message: &Value) -> bool {
     (message.get("result").is_some() || message.get("error").is_some())
         && (message.get("jsonrpc").is_some() || message.get("id").is_some())
@@ -239,8 +254,7 @@ pub(super) fn is_answer(message: &Value) -> bool {
 /// An answer behind any prefix, over several lines, or in UTF-16 or a code page.
 fn any_answer(bytes: &[u8]) -> Option<Value> {
     const MOST_STARTS: usize = 200;
-    let head: Vec<_> = bytes.iter().take(SEARCHED).copied().filter(|byte| *byte != 0).collect();
-    let text = String::from_utf8_lossy(&head);
+    let text = text_of(Some(bytes).filter(|bytes| bytes.len() <= SEARCHED).unwrap_or_default());
     let mut starts = text.match_indices('{').map(|(at, _)| at).take(MOST_STARTS);
     let near = starts.find_map(|at| {
         serde_json::Deserializer::from_str(&text[at..]).into_iter::<Value>().next()?.ok().filter(is_answer)

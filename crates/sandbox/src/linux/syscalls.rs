@@ -39,6 +39,15 @@ const SHARED: &[c_long] = &[
     libc::SYS_semctl,
     libc::SYS_mq_open,
     libc::SYS_mq_unlink,
+    libc::SYS_setpriority,
+    libc::SYS_ioprio_set,
+];
+/// Calls that change a process, with the argument that names it. Zero is the caller.
+const ON_A_PROCESS: [(c_long, u8); 4] = [
+    (libc::SYS_prlimit64, 0),
+    (libc::SYS_sched_setaffinity, 0),
+    (libc::SYS_sched_setscheduler, 0),
+    (libc::SYS_sched_setattr, 0),
 ];
 /// Landlock does not guard a file's mode, owner, times or attributes. The numbers are those of the newer `*at` calls.
 const METADATA: &[c_long] = &[
@@ -77,6 +86,9 @@ pub(super) fn restrict(orders: &Orders, landlock: u8) -> Result<(), Error> {
     let always =
         |lists: &[&[c_long]]| lists.concat().into_iter().map(|call| (call, Vec::new())).collect::<Calls>();
     let mut refused = always(&[NEVER, if orders.is_in_bubblewrap { &[] } else { SHARED }]);
+    for (call, argument) in ON_A_PROCESS.into_iter().filter(|_| !orders.is_in_bubblewrap) {
+        refused.insert(call, rules([vec![(argument, SeccompCmpOp::Ne, 0)]])?);
+    }
     let has_own_network = orders.socket.is_some();
     let has_unix = orders.is_in_bubblewrap || landlock >= NAMED_SOCKETS;
     let has_tcp = has_own_network || (orders.port.is_some() && landlock >= TCP);
@@ -116,8 +128,8 @@ pub(super) fn restrict(orders: &Orders, landlock: u8) -> Result<(), Error> {
         refused.insert(libc::SYS_socketpair, rules(other_types().take(2).map(|kind| vec![kind]))?);
     }
     apply(refused, EACCES)?;
-    // These pretend to succeed, since many servers tidy their own files. An installer has to make programs executable.
-    if !orders.is_in_bubblewrap && !orders.is_fetching {
+    // These pretend to succeed, since many servers tidy their own files.
+    if !orders.is_in_bubblewrap {
         apply(always(&[METADATA, OLDER_METADATA]), 0)?;
     }
     Ok(())

@@ -1,0 +1,60 @@
+//! Whether the sandbox is why a server failed, and what to do about it.
+
+use std::path::Path;
+
+use mcpwarrant_model::text::listed;
+
+const NETWORK: [&str; 6] = [
+    "EAI_AGAIN",
+    "ENETUNREACH",
+    "ENOTCACHED",
+    "etwork is unreachable",
+    "name resolution",
+    "Connection refused",
+];
+const FILES: [&str; 9] = [
+    "EACCES",
+    "EPERM",
+    "EROFS",
+    "ermission denied",
+    "ead-only file system",
+    "peration not permitted",
+    "the sandbox could not",
+    "No module named",
+    "Cannot find module",
+];
+const MISSING: [&str; 4] = ["ENOENT", "No such file", "not find", "not found"];
+const UNCONFINED: &str = "--no-sandbox runs it with your full rights";
+
+/// `in_home` says that the reason names the scratch home.
+pub(super) fn for_failure(
+    reason: &str,
+    in_home: bool,
+    blocked: &[String],
+    project: Option<&Path>,
+) -> Option<String> {
+    let says = |words: &[&str]| words.iter().any(|word| reason.contains(word));
+    let is_hidden = |path: &Path| {
+        path.is_absolute()
+            && path.exists()
+            && !path.starts_with("/usr")
+            && project.is_none_or(|project| !path.starts_with(project))
+    };
+    let names_hidden =
+        says(&MISSING) && reason.split([' ', '\'', '"', ':', ',']).map(Path::new).any(is_hidden);
+    Some(if reason.contains(".venv") && says(&FILES[..5]) {
+        "the sandbox keeps its folder read-only: make its environment first, as with `uv sync`".to_owned()
+    } else if !blocked.is_empty() {
+        let mut hosts: Vec<_> = blocked.iter().take(4).map(String::as_str).collect();
+        hosts.extend(hosts.contains(&"pypi.org").then_some("files.pythonhosted.org"));
+        format!("the sandbox kept it from {}: pass --allow-host {}", listed(blocked, 4), hosts.join(","))
+    } else if says(&NETWORK) {
+        format!(
+            "the sandbox has no network: --allow-host lets it reach a host through a proxy, and {UNCONFINED}"
+        )
+    } else if in_home || names_hidden || says(&FILES) {
+        format!("the sandbox may be why, since it hides most files and lets it write none: {UNCONFINED}")
+    } else {
+        return None;
+    })
+}
