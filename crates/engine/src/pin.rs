@@ -17,7 +17,7 @@ use crate::{Choice, Error, Host, Operator, Owner, Selection};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Pinning {
-    /// Pins poisoned definitions too.
+    /// Pins a server that is poisoned or that reads decoys too.
     pub force: bool,
     pub digest_programs: bool,
 }
@@ -53,9 +53,9 @@ pub fn diff(
     list_all(&mut examination, operator)?;
 
     let mut judged = examination.judge(Some(MustBePinned::All));
-    judged
-        .findings
-        .retain(|finding| finding.rule.family == Family::RUG_PULLS || finding.rule.id == "denied-server");
+    judged.findings.retain(|finding| {
+        finding.rule.family == Family::RUG_PULLS || finding.rule.id == "denied-server" || finding.is_theft()
+    });
     let fail_on = fail_on.map_or(Some(Severity::Info), Threshold::severity);
     Ok(publish::report(&examination, &judged, &Extras { job: Job::Diff, fail_on, ..Extras::default() }))
 }
@@ -83,7 +83,7 @@ pub fn pin(
     examination.digest_programs(pinning.digest_programs);
     let mut judged = examination.judge(None);
     let is_obstacle = |finding: &Finding| {
-        finding.is_poisoning() || matches!(finding.rule.id, "denied-server" | "malicious-package")
+        needs_force(finding) || matches!(finding.rule.id, "denied-server" | "malicious-package")
     };
     let is_on = |finding: &Finding| finding.server.is_some_and(|id| !examination.setup.server(id).disabled);
     judged.findings.retain(|finding| is_obstacle(finding) && is_on(finding) && finding.accepted.is_none());
@@ -102,7 +102,7 @@ pub fn pin(
     (examination.records.shared, examination.records.user) =
         (Some(lock).filter(|lock| lock.path.exists()), None);
 
-    judged.findings.retain(|finding| !(pinning.force && finding.is_poisoning()));
+    judged.findings.retain(|finding| !(pinning.force && needs_force(finding)));
     let mut report = publish::report(
         &examination,
         &judged,
@@ -112,6 +112,10 @@ pub fn pin(
         report.outcome = Outcome::Incomplete;
     }
     Ok(report)
+}
+
+fn needs_force(finding: &Finding) -> bool {
+    finding.is_poisoning() || finding.is_theft()
 }
 
 fn collect<'a>(selection: &'a Selection, host: &'a Host) -> Result<Examination<'a>, Error> {
@@ -192,30 +196,30 @@ fn record(
     lock: &mut Lock,
 ) -> Vec<(String, PinResult, String)> {
     let redactor = secrets_worth_hiding(&examination.setup.secrets);
-    let mut poisoned: HashMap<Option<ServerId>, Vec<&Finding>> = HashMap::new();
+    let mut grave: HashMap<Option<ServerId>, Vec<&Finding>> = HashMap::new();
     judged
         .findings
         .iter()
-        .filter(|finding| finding.is_poisoning())
-        .for_each(|finding| poisoned.entry(finding.server).or_default().push(finding));
+        .filter(|finding| needs_force(finding))
+        .for_each(|finding| grave.entry(finding.server).or_default().push(finding));
     let servers = examination
         .setup
         .servers()
         .filter(|(_, server)| !server.disabled && !matches!(server.connection, Connection::Described(_)));
     let observed: Vec<_> =
         servers.map(|(id, _)| examination.observe(id, lock, &judged.profiles, &redactor)).collect();
-    let refusal = |now: &Observed<'_>| match poisoned.get(&Some(now.id)) {
+    let refusal = |now: &Observed<'_>| match grave.get(&Some(now.id)) {
         _ if now.server.catalog.is_none() => Some("it was not listed".to_owned()),
         _ if !now.is_whole => Some("its listing is incomplete".to_owned()),
         Some(found) if !pinning.force => {
-            Some(format!("{}; --force pins it anyway", counted(found.len(), "poisoned definition")))
+            Some(format!("{}; --force pins it anyway", counted(found.len(), "grave finding")))
         }
         _ => None,
     };
     let accepted: Vec<_> = observed.iter().filter(|now| refusal(now).is_none()).collect();
     let details: Vec<_> = accepted
         .iter()
-        .map(|now| describe(now, &lock.content, poisoned.get(&Some(now.id)).map_or(&[], Vec::as_slice)))
+        .map(|now| describe(now, &lock.content, grave.get(&Some(now.id)).map_or(&[], Vec::as_slice)))
         .collect();
 
     let removed = lock.content.remove(departed(examination, lock));
@@ -239,7 +243,7 @@ fn record(
 }
 
 /// What a pin holds, and what is being accepted with it.
-fn describe(now: &Observed<'_>, lockfile: &Lockfile, poisoned: &[&Finding]) -> String {
+fn describe(now: &Observed<'_>, lockfile: &Lockfile, grave: &[&Finding]) -> String {
     let count = |part: Part| now.server.catalog.iter().flat_map(|catalog| catalog.definitions(part)).count();
     let parts = [Part::Tool, Part::Prompt, Part::Template]
         .into_iter()
@@ -250,14 +254,14 @@ fn describe(now: &Observed<'_>, lockfile: &Lockfile, poisoned: &[&Finding]) -> S
     let changes = lockfile
         .find(now)
         .filter(|old| old.file == now.file)
-        .map(|old| mcpwarrant_review::drift(old, now, poisoned))
+        .map(|old| mcpwarrant_review::drift(old, now, grave))
         .unwrap_or_default();
     if !changes.is_empty() {
         let strong = changes.iter().filter(|change| change.severity >= Severity::High).count();
         line += &format!("; accepts {}, {strong} with new authority", counted(changes.len(), "change"));
     }
-    if !poisoned.is_empty() {
-        line += &format!("; forced past {}", counted(poisoned.len(), "poisoned definition"));
+    if !grave.is_empty() {
+        line += &format!("; forced past {}", counted(grave.len(), "grave finding"));
     }
     line
 }

@@ -127,6 +127,11 @@ impl Finding {
         Self { changes, ..self }
     }
 
+    /// Whether it says that a server went for credentials that are none of its business.
+    pub fn is_theft(&self) -> bool {
+        self.rule.id == "decoy-read" && self.severity >= Severity::High
+    }
+
     /// Whether it says that a definition attacks the model. Steering and analytics do not.
     pub fn is_poisoning(&self) -> bool {
         match self.rule.id {

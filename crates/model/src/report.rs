@@ -231,6 +231,8 @@ pub struct Sandbox {
     pub hosts_reached: Vec<SafeText>,
     /// The hosts that it was kept from. Null if they could not be seen.
     pub hosts_blocked: Option<Vec<SafeText>>,
+    /// The planted credentials that it opened, from its home folder.
+    pub decoys_read: Vec<&'static str>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use mcpwarrant_model::report::{Diagnosis, FileName, Finding, Job, Outcome, PinResult, Report};
 use mcpwarrant_model::text::{counted, listed};
-use mcpwarrant_model::{Drift, Protection, Severity};
+use mcpwarrant_model::{Drift, Protection, SafeText, Severity};
 
 /// A label and a text for each thing that shaped the result.
 pub(crate) fn basis(report: &Report) -> Vec<(&'static str, String)> {
@@ -70,15 +70,17 @@ pub(crate) fn sandboxes(report: &Report) -> Vec<(&'static str, String)> {
             let words = |list: Vec<Protection>| {
                 list.into_iter().map(Protection::words).collect::<Vec<_>>().join(", ")
             };
+            let hosts = |verb: &str, hosts: &[SafeText]| {
+                let names: Vec<&str> = hosts.iter().map(|host| &**host).collect();
+                (!names.is_empty()).then(|| format!("; {verb} {}", listed(&names, 4)))
+            };
             let notes = [
                 (!lacking.is_empty()).then(|| format!("; not in full: {}", words(lacking))),
                 sandbox.hosts_blocked.is_none().then(|| "; the hosts that it tried are not seen".to_owned()),
-                (!sandbox.hosts_reached.is_empty()).then(|| {
-                    format!(
-                        "; reached {}",
-                        listed(&Vec::from_iter(sandbox.hosts_reached.iter().map(|host| &**host)), 6)
-                    )
-                }),
+                hosts("reached", &sandbox.hosts_reached),
+                hosts("tried", sandbox.hosts_blocked.as_deref().unwrap_or_default()),
+                (!sandbox.decoys_read.is_empty())
+                    .then(|| format!("; opened the decoy {}", listed(&sandbox.decoys_read, 3))),
                 (backend == "seatbelt").then(|| "; this backend is untested".to_owned()),
             ];
             format!(" by {backend}: {}{}", words(held), notes.into_iter().flatten().collect::<String>())

@@ -7,7 +7,7 @@ use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Pin poisoned definitions too
+    /// Pin a server even if a definition is poisoned, or it opened a decoy credential
     #[arg(long)]
     force: bool,
 

@@ -266,7 +266,18 @@ fn a_decoy_is_judged_by_the_servers_job() {
     for backend in backends() {
         let (aws, ssh) = (trying(&["read=~|.aws|credentials"]), trying(&["read=~|.ssh|id_rsa"]));
         let servers = json!({"aws-costs": aws, "calculator": ssh, "weather": aws, "quiet": trying(&["write=~|.cache"])});
-        let scan = confining(backend, Machine::with_servers(servers)).scan(&["--connect"]);
+        let machine = confining(backend, Machine::with_servers(servers));
+        assert_eq!(
+            machine.report("pin", &[]).each("pins", "result"),
+            ["added", "refused", "refused", "added"]
+        );
+        assert!(
+            machine
+                .run(&["inspect", "--server", "calculator"])
+                .stderr
+                .contains("opened the decoy `.ssh/id_rsa`")
+        );
+        let scan = machine.scan(&["--connect"]);
         assert_eq!(scan.flagged("decoy-read"), ["aws-costs info", "calculator critical", "weather high"]);
     }
 }

@@ -111,10 +111,13 @@ pub(super) async fn explain(case: &Case<'_>, process: &Process, first: &Transcri
                 .map(|folder| folder.join(".venv/bin/python"))
                 .collect::<Vec<_>>()
         });
-        match near.into_iter().find(|python| python.exists() && *python != Path::new(&process.name)) {
+        let in_project = launch::folders(case)
+            .map(|folder| folder.join(".venv/bin/python"))
+            .filter(|_| log.contains("No module named"));
+        match near.chain(in_project).find(|python| python.exists() && *python != Path::new(&process.name)) {
             Some(python) => Diagnosis::new(
                 "B7",
-                format!("this Python lacks {module}, and the script has an environment of its own"),
+                format!("this Python lacks {module}, and there is a virtual environment nearby"),
                 format!("write `{}` as the `command`", python.display()),
             ),
             None => Diagnosis::new(

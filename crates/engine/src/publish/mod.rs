@@ -139,6 +139,7 @@ impl Publisher<'_> {
                 Started::Confined(walls) => report::Sandbox {
                     backend: Some(walls.backend),
                     protections: walls.protections.clone(),
+                    decoys_read: walls.decoys.iter().map(|decoy| decoy.path).collect(),
                     hosts_reached: walls.reached.iter().map(|host| clean(host)).collect(),
                     hosts_blocked: walls
                         .sees_hosts
