@@ -5,6 +5,9 @@
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
+// Windows has no backend, so nothing there runs as a helper.
+#![cfg_attr(not(unix), allow(dead_code, unused_imports, unused_variables))]
+
 mod backend;
 mod bubblewrap;
 mod cell;
