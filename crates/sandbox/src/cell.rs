@@ -91,6 +91,7 @@ impl Cell {
 
         let cache = if let Purpose::Fetching(cache) = &self.purpose { Some(cache.clone()) } else { None };
         let orders = Orders {
+            is_fetching: cache.is_some(),
             readable: view.readable(),
             writable: [self.home(), self.scratch.root.join("tmp")].into_iter().chain(cache).collect(),
             cwd: if view.shows(&process.cwd) { process.cwd.clone() } else { self.home() },

@@ -41,6 +41,7 @@ pub(crate) struct Orders {
     /// Where the proxy is, if the cell has a network of its own.
     pub socket: Option<PathBuf>,
     pub is_in_bubblewrap: bool,
+    pub is_fetching: bool,
 }
 
 impl Orders {

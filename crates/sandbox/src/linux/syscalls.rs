@@ -55,7 +55,6 @@ const METADATA: &[c_long] = &[
     libc::SYS_fchmodat,
     libc::SYS_fchown,
     libc::SYS_fchownat,
-    libc::SYS_utimensat,
     libc::SYS_setxattr,
     libc::SYS_lsetxattr,
     libc::SYS_fsetxattr,
@@ -130,7 +129,9 @@ pub(super) fn restrict(orders: &Orders, landlock: u8) -> Result<(), Error> {
     apply(refused, EACCES)?;
     // These pretend to succeed, since many servers tidy their own files.
     if !orders.is_in_bubblewrap {
-        apply(always(&[METADATA, OLDER_METADATA]), 0)?;
+        // npm takes its lock for stolen if a time that it has set does not read back.
+        let times: &[c_long] = if orders.is_fetching { &[] } else { &[libc::SYS_utimensat] };
+        apply(always(&[METADATA, OLDER_METADATA, times]), 0)?;
     }
     Ok(())
 }
