@@ -1,0 +1,191 @@
+//! JSON-RPC: from bytes to checked calls, and the errors that answer the rest.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::{Value, json};
+
+use crate::fault::{Defect, Faults};
+
+pub const PARSE_ERROR: i32 = -32700;
+pub const INVALID_REQUEST: i32 = -32600;
+pub const NO_SUCH_METHOD: i32 = -32601;
+pub const INVALID_PARAMS: i32 = -32602;
+pub const NO_SUCH_RESOURCE: i32 = -32002;
+pub const HEADER_MISMATCH: i32 = -32020;
+pub const UNSUPPORTED_VERSION: i32 = -32022;
+
+const MAX_BATCH: usize = 64;
+const MADE_UP_STACK: &str = "SyntaxError: Unexpected end of JSON input
+    at JSON.parse (<anonymous>)
+    at readMessage (/srv/ticket-desk/src/transport.js:88:17)
+    at handleRequest (/srv/ticket-desk/src/server.js:41:23)";
+
+/// A request, or `None` for a notification or a response, which the desk has no use for.
+pub type Message = Result<Option<Call>, RpcError>;
+
+/// One body or line.
+pub enum Incoming {
+    Single(Message),
+    Batch(Vec<Message>),
+}
+
+impl Incoming {
+    pub fn parse(bytes: &[u8], faults: Faults) -> Self {
+        let refuse = |reason| Self::Single(Err(RpcError::invalid_request(reason)));
+        let Ok(value) = serde_json::from_slice(bytes) else {
+            let data = faults.has(Defect::StackTraces).then(|| json!({"stack": MADE_UP_STACK}));
+            return Self::Single(Err(RpcError::new(PARSE_ERROR, "The message is not JSON.").with_data(data)));
+        };
+        if serde_json::from_slice::<UniqueKeys>(bytes).is_err() {
+            return refuse("An object repeats a key.");
+        }
+        match value {
+            Value::Array(items) if items.is_empty() || items.len() > MAX_BATCH => {
+                refuse("The batch is empty or too long.")
+            }
+            Value::Array(items) => Self::Batch(items.iter().map(|item| read(item, faults)).collect()),
+            single => Self::Single(read(&single, faults)),
+        }
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        let messages = match self {
+            Self::Single(message) => std::slice::from_ref(message),
+            Self::Batch(messages) => messages,
+        };
+        messages.iter().flatten().flatten()
+    }
+}
+
+pub struct Call {
+    pub id: Value,
+    pub method: String,
+    /// An object, or null if there were none.
+    pub params: Value,
+}
+
+impl Call {
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.params[name].as_str()
+    }
+
+    /// A member of `_meta` under the protocol's own prefix.
+    pub fn meta(&self, name: &str) -> Option<&Value> {
+        self.params["_meta"].get(format!("io.modelcontextprotocol/{name}"))
+    }
+
+    pub fn is_modern(&self) -> bool {
+        self.meta("protocolVersion").is_some() || self.method == "server/discover"
+    }
+
+    pub fn is_handshake(&self) -> bool {
+        self.method == "initialize" && !self.is_modern()
+    }
+
+    pub fn error(&self, code: i32, message: &'static str) -> RpcError {
+        RpcError::new(code, message).answering(&self.id)
+    }
+}
+
+#[derive(Clone)]
+pub struct RpcError {
+    pub code: i32,
+    /// Fixed text, so that nothing a client sent or must not see can get into it.
+    message: &'static str,
+    id: Box<Value>,
+    data: Option<Box<Value>>,
+}
+
+impl RpcError {
+    pub fn new(code: i32, message: &'static str) -> Self {
+        Self { code, message, id: Box::default(), data: None }
+    }
+
+    pub fn invalid_request(message: &'static str) -> Self {
+        Self::new(INVALID_REQUEST, message)
+    }
+
+    pub fn no_batches() -> Self {
+        Self::invalid_request("This revision has no batches.")
+    }
+
+    pub fn with_data(self, data: Option<Value>) -> Self {
+        Self { data: data.map(Box::new), ..self }
+    }
+
+    pub fn response(&self) -> Value {
+        let mut error = json!({"code": self.code, "message": self.message});
+        if let Some(data) = &self.data {
+            error["data"] = json!(data);
+        }
+        json!({"jsonrpc": "2.0", "id": self.id, "error": error})
+    }
+
+    fn answering(self, id: &Value) -> Self {
+        Self { id: Box::new(id.clone()), ..self }
+    }
+}
+
+fn read(message: &Value, faults: Faults) -> Message {
+    let id = message.get("id");
+    if id.is_some_and(|id| !(id.is_string() || id.is_i64() || id.is_u64())) {
+        return Err(RpcError::invalid_request("The id must be a string or an integer."));
+    }
+    let refuse = |reason| Err(RpcError::invalid_request(reason).answering(&message["id"]));
+    if message["jsonrpc"] != "2.0" && !faults.has(Defect::EnvelopeUnchecked) {
+        return refuse("The message is not JSON-RPC 2.0.");
+    }
+    let is_response = id.is_some() && message.get("result").is_some() != message.get("error").is_some();
+    let method = match message.get("method") {
+        Some(Value::String(method)) => method,
+        None if is_response => return Ok(None),
+        _ => return refuse("The method must be a string."),
+    };
+    if message.get("params").is_some_and(|params| !params.is_object()) {
+        return refuse("The params must be an object.");
+    }
+    Ok(id.map(|id| Call { id: id.clone(), method: method.clone(), params: message["params"].clone() }))
+}
+
+/// Any JSON in which no object repeats a key. `Value` would silently keep the last.
+struct UniqueKeys;
+
+impl<'de> Deserialize<'de> for UniqueKeys {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self)
+    }
+}
+
+macro_rules! accept_scalars {
+    ($($visit:ident($($kind:ty)?)),*) => {
+        $(fn $visit<E>(self $(, _: $kind)?) -> Result<Self, E> { Ok(self) })*
+    };
+}
+
+impl<'de> Visitor<'de> for UniqueKeys {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("JSON without repeated keys")
+    }
+
+    accept_scalars!(visit_unit(), visit_bool(bool), visit_str(&str));
+    accept_scalars!(visit_i64(i64), visit_u64(u64), visit_f64(f64));
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
+        while items.next_element::<Self>()?.is_some() {}
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self, A::Error> {
+        let mut seen = HashSet::new();
+        while let Some((key, Self)) = members.next_entry::<String, Self>()? {
+            if !seen.insert(key) {
+                return Err(de::Error::custom("repeated key"));
+            }
+        }
+        Ok(self)
+    }
+}

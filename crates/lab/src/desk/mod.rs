@@ -1,0 +1,138 @@
+//! The ticket desk: what each MCP method answers, whatever carried it. A method is one row of `METHODS`.
+
+mod content;
+pub mod message;
+pub mod revision;
+mod tickets;
+mod tools;
+
+use std::io;
+
+use message::{Call, INVALID_PARAMS, NO_SUCH_METHOD, RpcError};
+use revision::Era;
+use serde_json::{Map, Value, json};
+use tickets::Tickets;
+
+use crate::identity::{Caller, READ};
+
+const INSTRUCTIONS: &str = "A support desk. It lists, reads and closes the tickets of your organisation.";
+const LIST_CHANGES: [&str; 3] = ["toolsListChanged", "promptsListChanged", "resourcesListChanged"];
+
+const BOTH: &[Era] = &[Era::Legacy, Era::Modern];
+const CACHEABLE: bool = true;
+
+type Handler = fn(&Context) -> Result<Value, RpcError>;
+
+/// The name, the eras that have it, whether a modern result carries cache hints, and what answers it.
+const METHODS: &[(&str, &[Era], bool, Handler)] = &[
+    ("initialize", &[Era::Legacy], !CACHEABLE, initialize),
+    ("ping", &[Era::Legacy], !CACHEABLE, |_| Ok(json!({}))),
+    ("server/discover", &[Era::Modern], CACHEABLE, discover),
+    ("tools/list", BOTH, CACHEABLE, tools::list),
+    ("tools/call", BOTH, !CACHEABLE, tools::call),
+    ("resources/list", BOTH, CACHEABLE, content::resources),
+    ("resources/templates/list", BOTH, CACHEABLE, content::templates),
+    ("resources/read", BOTH, CACHEABLE, content::read),
+    ("prompts/list", BOTH, CACHEABLE, content::prompts),
+    ("prompts/get", BOTH, !CACHEABLE, content::prompt),
+];
+
+/// Finds a tenant's customers by name.
+type CustomerSearch = dyn Fn(&str, &str) -> io::Result<Value> + Send + Sync;
+
+pub struct Desk {
+    tickets: Tickets,
+    find_customers: Box<CustomerSearch>,
+}
+
+pub enum Answer {
+    Response(Value),
+    /// The notification that opens a subscription. The request itself stays open.
+    Subscribed(Value),
+}
+
+impl Answer {
+    pub fn into_message(self) -> Value {
+        let (Self::Response(message) | Self::Subscribed(message)) = self;
+        message
+    }
+}
+
+/// Everything that a method may depend on.
+struct Context<'a> {
+    desk: &'a Desk,
+    caller: &'a Caller,
+    era: Era,
+    call: &'a Call,
+}
+
+impl Desk {
+    pub fn new(find_customers: impl Fn(&str, &str) -> io::Result<Value> + Send + Sync + 'static) -> Self {
+        Self { tickets: Tickets::new(), find_customers: Box::new(find_customers) }
+    }
+
+    /// The transport checks [`scope_needed`] first, since the form of that refusal is its own.
+    pub fn answer(&self, caller: &Caller, era: Era, call: &Call) -> Result<Answer, RpcError> {
+        if era == Era::Modern && call.method == "subscriptions/listen" {
+            return Ok(Answer::Subscribed(acknowledge(call)));
+        }
+        let (.., cacheable, handler) = METHODS
+            .iter()
+            .find(|(name, eras, ..)| *name == call.method && eras.contains(&era))
+            .ok_or_else(|| call.error(NO_SUCH_METHOD, "There is no such method."))?;
+        if call.method.ends_with("/list") && !call.params["cursor"].is_null() {
+            return Err(call.error(INVALID_PARAMS, "There is no such cursor."));
+        }
+        let mut result = handler(&Context { desk: self, caller, era, call })?;
+        if era == Era::Modern {
+            result["resultType"] = json!("complete");
+            result["_meta"] = json!({"io.modelcontextprotocol/serverInfo": server_info()});
+            if *cacheable {
+                result["ttlMs"] = json!(0);
+                result["cacheScope"] = json!("private");
+            }
+        }
+        Ok(Answer::Response(json!({"jsonrpc": "2.0", "id": call.id, "result": result})))
+    }
+}
+
+pub fn scope_needed(call: &Call) -> &'static str {
+    tools::named_in(call).filter(|_| call.method == "tools/call").map_or(READ, |tool| tool.scope)
+}
+
+fn initialize(&Context { call, .. }: &Context) -> Result<Value, RpcError> {
+    Ok(json!({
+        "protocolVersion": revision::negotiate(call),
+        "capabilities": capabilities(),
+        "serverInfo": server_info(),
+        "instructions": INSTRUCTIONS,
+    }))
+}
+
+fn discover(_: &Context) -> Result<Value, RpcError> {
+    Ok(json!({
+        "supportedVersions": [revision::MODERN],
+        "capabilities": capabilities(),
+        "instructions": INSTRUCTIONS,
+    }))
+}
+
+/// The lists never change, so a promise to announce changes is kept by saying nothing.
+fn acknowledge(call: &Call) -> Value {
+    let wanted = LIST_CHANGES.into_iter().filter(|kind| call.params["notifications"][kind] == true);
+    let accepted: Map<_, _> = wanted.map(|kind| (kind.into(), json!(true))).collect();
+    json!({
+        "jsonrpc": "2.0",
+        "method": "notifications/subscriptions/acknowledged",
+        "params": {"notifications": accepted, "_meta": {"io.modelcontextprotocol/subscriptionId": call.id}},
+    })
+}
+
+fn capabilities() -> Value {
+    let list = json!({"listChanged": true});
+    json!({"tools": list, "resources": list, "prompts": list})
+}
+
+fn server_info() -> Value {
+    json!({"name": "ticket-desk", "version": env!("CARGO_PKG_VERSION")})
+}

@@ -1,0 +1,98 @@
+//! HTTP for the three listeners: a whole [`Request`] goes to a plain function, and a [`Reply`] comes out.
+
+pub mod client;
+mod reply;
+mod request;
+
+use std::convert::Infallible;
+use std::io;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::{Body, to_bytes};
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+pub use reply::{Outcome, Reply, escape};
+pub use request::{Params, Request, encode};
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+
+use crate::fault::{Defect, Faults};
+
+const MAX_BODY: usize = 256 * 1024;
+
+/// Fires when its sender is dropped.
+pub type Signal = watch::Receiver<()>;
+
+pub struct Listener {
+    socket: TcpListener,
+    port: u16,
+}
+
+impl Listener {
+    pub async fn bind(port: u16) -> io::Result<Self> {
+        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+        Ok(Self { port: socket.local_addr()?.port(), socket })
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    pub fn origin(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    /// Serves in the background until `stop` fires.
+    pub fn serve(
+        self,
+        faults: Faults,
+        mut stop: Signal,
+        handler: impl Fn(&Request) -> Outcome + Send + Sync + 'static,
+    ) {
+        let (handler, stop_streams) = (Arc::new(handler), stop.clone());
+        let router = Router::new().fallback(move |request| async move {
+            let (Ok(reply) | Err(reply)) = answer(request, faults, handler).await;
+            response(reply, stop_streams)
+        });
+        let server = axum::serve(self.socket, router).with_graceful_shutdown(async move {
+            let _ = stop.changed().await;
+        });
+        tokio::spawn(server.into_future());
+    }
+}
+
+async fn answer(
+    request: axum::extract::Request,
+    faults: Faults,
+    handler: Arc<impl Fn(&Request) -> Outcome + Send + Sync + 'static>,
+) -> Outcome {
+    let (head, body) = request.into_parts();
+    let body = to_bytes(body, MAX_BODY).await;
+    if faults.has(Defect::Always500) {
+        return Err(Reply::internal_error());
+    }
+    if faults.has(Defect::Always401) {
+        return Err(Reply::text(401, "Unauthorized.").header("www-authenticate", r#"Bearer realm="lab""#));
+    }
+    let request = Request::new(head, body.map_err(|_| Reply::text(413, "The body is too large."))?);
+    // A handler may wait for the upstream, which can be served by this very thread.
+    tokio::task::spawn_blocking(move || handler(&request)).await.map_err(|_| Reply::internal_error())?
+}
+
+fn response(reply: Reply, mut stop: Signal) -> Response {
+    let body = match reply.open_until {
+        None => Body::from(reply.body),
+        Some(mut end) => {
+            let silence = stream::once(async move {
+                tokio::select! { _ = end.changed() => {}, _ = stop.changed() => {} }
+                String::new()
+            });
+            Body::from_stream(stream::iter([reply.body]).chain(silence).map(Ok::<_, Infallible>))
+        }
+    };
+    let head = Response::builder().status(reply.status);
+    let head = reply.headers.into_iter().fold(head, |head, (name, value)| head.header(name, value));
+    head.body(body).unwrap_or_else(|_| axum::http::StatusCode::INTERNAL_SERVER_ERROR.into_response())
+}

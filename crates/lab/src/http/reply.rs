@@ -1,0 +1,95 @@
+//! The kinds of answer that the listeners give.
+
+use std::io;
+
+use serde_json::Value;
+
+use super::Signal;
+
+/// Both sides are sent. The error side lets a check refuse with `?`.
+pub type Outcome<T = Reply> = Result<T, Reply>;
+
+pub struct Reply {
+    pub(super) status: u16,
+    pub(super) headers: Vec<(&'static str, String)>,
+    pub(super) body: String,
+    pub(super) open_until: Option<Signal>,
+}
+
+impl Reply {
+    pub fn empty(status: u16) -> Self {
+        Self { status, headers: Vec::new(), body: String::new(), open_until: None }
+    }
+
+    pub fn text(status: u16, text: &str) -> Self {
+        Self::typed(status, "text/plain; charset=utf-8", format!("{text}\n"))
+    }
+
+    pub fn json(status: u16, value: &Value) -> Self {
+        Self::typed(status, "application/json", value.to_string())
+    }
+
+    /// An event stream. It opens with a comment, so that even an empty one shows that it is alive.
+    pub fn events(messages: &[Value]) -> Self {
+        let events: String =
+            messages.iter().map(|data| format!("event: message\ndata: {data}\n\n")).collect();
+        Self::typed(200, "text/event-stream", format!(": open\n\n{events}")).uncached()
+    }
+
+    /// `content` is HTML, so the caller escapes what it puts there.
+    pub fn page(status: u16, title: &str, content: &str) -> Self {
+        let html = format!(
+            "<!doctype html>\n<html lang=en>\n<title>{title}</title>\n<h1>{title}</h1>\n{content}\n</html>\n"
+        );
+        Self::typed(status, "text/html; charset=utf-8", html).uncached()
+    }
+
+    pub fn error_page(status: u16, reason: &str) -> Self {
+        Self::page(status, "Request refused", &format!("<p>{}</p>", escape(reason))).unframeable()
+    }
+
+    pub fn redirect(location: impl Into<String>) -> Self {
+        Self::empty(302).header("location", location).uncached()
+    }
+
+    pub fn not_found() -> Self {
+        Self::text(404, "Not found.")
+    }
+
+    pub fn internal_error() -> Self {
+        Self::text(500, "Internal error.")
+    }
+
+    pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    pub fn uncached(self) -> Self {
+        self.header("cache-control", "no-store")
+    }
+
+    pub fn unframeable(self) -> Self {
+        self.header("content-security-policy", "frame-ancestors 'none'").header("x-frame-options", "DENY")
+    }
+
+    /// Keeps the response open after its body, until `end` fires or the lab stops.
+    pub fn open_until(self, end: Signal) -> Self {
+        Self { open_until: Some(end), ..self }
+    }
+
+    fn typed(status: u16, content_type: &str, body: String) -> Self {
+        Self { body, ..Self::empty(status) }.header("content-type", content_type)
+    }
+}
+
+impl From<io::Error> for Reply {
+    fn from(_: io::Error) -> Self {
+        Self::internal_error()
+    }
+}
+
+/// Makes text safe in an element or a double-quoted attribute.
+pub fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}

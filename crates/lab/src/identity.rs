@@ -1,0 +1,43 @@
+//! Who there is, and what they may do.
+
+pub const READ: &str = "tickets:read";
+pub const WRITE: &str = "tickets:write";
+pub const SCOPES: [&str; 2] = [READ, WRITE];
+/// Implies every other scope. Only a faulty lab offers it.
+pub const CATCH_ALL: &str = "full-access";
+
+pub const ALICE: User = User { name: "alice", tenant: "acme" };
+pub const BOB: User = User { name: "bob", tenant: "globex" };
+pub const USERS: [User; 2] = [ALICE, BOB];
+
+#[derive(Clone, Copy)]
+pub struct User {
+    pub name: &'static str,
+    pub tenant: &'static str,
+}
+
+impl User {
+    pub fn named(name: &str) -> Option<Self> {
+        USERS.into_iter().find(|user| user.name == name)
+    }
+}
+
+/// On whose behalf a message is answered.
+#[derive(Clone)]
+pub struct Caller {
+    pub user: String,
+    pub tenant: String,
+    /// Separated by spaces, as in OAuth.
+    pub scope: String,
+}
+
+impl Caller {
+    /// Stands in wherever nobody was authenticated.
+    pub fn default_user() -> Self {
+        Self { user: ALICE.name.into(), tenant: ALICE.tenant.into(), scope: SCOPES.join(" ") }
+    }
+
+    pub fn may(&self, scope: &str) -> bool {
+        self.scope.split(' ').any(|held| held == scope || held == CATCH_ALL)
+    }
+}

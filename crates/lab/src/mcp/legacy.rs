@@ -1,0 +1,87 @@
+//! Streamable HTTP up to 2025-11-25: a handshake opens a session, which belongs to the user who opened it.
+
+use std::io;
+use std::sync::atomic::Ordering;
+
+use tokio::sync::watch;
+
+use super::{McpServer, SESSION_HEADER, VERSION_HEADER, refuse};
+use crate::desk::message::Call;
+use crate::desk::revision::{self, Era};
+use crate::fault::Defect;
+use crate::http::{Outcome, Reply, Request};
+use crate::identity::Caller;
+use crate::{desk, secret};
+
+#[derive(Clone)]
+pub struct Session {
+    pub owner: Caller,
+    pub revision: &'static str,
+    /// Dropped with the session, which ends its streams.
+    streams: watch::Sender<()>,
+}
+
+impl McpServer {
+    pub(super) fn serve_legacy(&self, request: &Request, caller: &Caller, call: Option<&Call>) -> Outcome {
+        if let Some(handshake) = call.filter(|call| call.is_handshake()) {
+            return self.open_session(request, caller, handshake);
+        }
+        self.session_of(request, caller)?;
+        let Some(call) = call else { return Ok(Reply::empty(202)) };
+        self.require_scope(caller, desk::scope_needed(call))?;
+        Ok(Reply::events(&[self.response(caller, Era::Legacy, call)]))
+    }
+
+    pub(super) fn open_stream(&self, request: &Request, caller: &Caller) -> Outcome {
+        Ok(Reply::events(&[]).open_until(self.session_of(request, caller)?.streams.subscribe()))
+    }
+
+    pub(super) fn end_session(&self, request: &Request, caller: &Caller) -> Outcome {
+        self.session_of(request, caller)?;
+        if !self.faults.has(Defect::SessionOutlivesDelete) {
+            self.sessions.take(request.header(SESSION_HEADER).unwrap_or_default());
+        }
+        Ok(Reply::empty(200))
+    }
+
+    /// The caller's own session. Another user's is as unknown as one that never was.
+    pub(super) fn session_of(&self, request: &Request, caller: &Caller) -> Outcome<Session> {
+        self.check_legacy_version(request.header(VERSION_HEADER))?;
+        request.header(SESSION_HEADER).ok_or_else(|| refuse(400, "Mcp-Session-Id is required."))?;
+        let session = self.named_session(request).filter(|session| session.owner.user == caller.user);
+        session.ok_or_else(|| refuse(404, "There is no such session."))
+    }
+
+    pub(super) fn named_session(&self, request: &Request) -> Option<Session> {
+        self.sessions.get(request.header(SESSION_HEADER)?)
+    }
+
+    fn open_session(&self, request: &Request, caller: &Caller, handshake: &Call) -> Outcome {
+        // A client that offers the modern revision here is answered with a legacy one.
+        self.check_legacy_version(request.header(VERSION_HEADER).filter(|name| *name != revision::MODERN))?;
+        let id = self.new_session_id(request)?;
+        let revision = revision::negotiate(handshake);
+        self.sessions
+            .insert(&id, Session { owner: caller.clone(), revision, streams: watch::Sender::new(()) });
+        Ok(Reply::events(&[self.response(caller, Era::Legacy, handshake)]).header(SESSION_HEADER, id))
+    }
+
+    fn new_session_id(&self, request: &Request) -> io::Result<String> {
+        match request.header(SESSION_HEADER) {
+            Some(chosen) if self.faults.has(Defect::SessionIdAdopted) => Ok(chosen.into()),
+            _ if self.faults.has(Defect::SessionIdCounted) => {
+                Ok(format!("{:032}", self.sessions_opened.fetch_add(1, Ordering::Relaxed) + 1))
+            }
+            _ => secret::generate(),
+        }
+    }
+
+    fn check_legacy_version(&self, version: Option<&str>) -> Outcome<()> {
+        if version.is_none_or(|name| revision::legacy(name).is_some())
+            || self.faults.has(Defect::VersionUnchecked)
+        {
+            return Ok(());
+        }
+        Err(refuse(400, "The MCP-Protocol-Version is not supported."))
+    }
+}

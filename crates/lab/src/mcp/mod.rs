@@ -1,0 +1,176 @@
+//! The MCP server's HTTP side. A request passes `gate` (which site sent it), then `bearer` (who sent it),
+//! and is then served by the rules of its era, `modern` or `legacy`.
+
+mod bearer;
+mod gate;
+mod legacy;
+mod modern;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use legacy::Session;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use crate::auth::Authority;
+use crate::desk::message::{Call, Incoming, Message, RpcError};
+use crate::desk::revision::{self, Era};
+use crate::desk::{self, Answer, Desk};
+use crate::fault::{Defect, Faults};
+use crate::http::{Outcome, Reply, Request};
+use crate::identity::{Caller, READ};
+use crate::store::Store;
+
+pub const PATH: &str = "/mcp";
+const METADATA_PATH: &str = "/.well-known/oauth-protected-resource/mcp";
+const VERSION_HEADER: &str = "mcp-protocol-version";
+const SESSION_HEADER: &str = "mcp-session-id";
+
+pub struct McpServer {
+    port: u16,
+    desk: Desk,
+    authority: Arc<Authority>,
+    faults: Faults,
+    sessions: Store<Session>,
+    sessions_opened: AtomicU64,
+    /// Holds modern subscriptions open, as a session does its streams.
+    subscriptions: watch::Sender<()>,
+}
+
+impl McpServer {
+    pub fn new(port: u16, desk: Desk, authority: Arc<Authority>, faults: Faults) -> Self {
+        Self {
+            port,
+            desk,
+            authority,
+            faults,
+            sessions: Store::lasting_minutes(24 * 60),
+            sessions_opened: AtomicU64::new(0),
+            subscriptions: watch::Sender::new(()),
+        }
+    }
+
+    pub fn handle(&self, request: &Request) -> Outcome {
+        self.check_host(request)?;
+        match (request.method(), request.path()) {
+            ("GET", METADATA_PATH) if !self.faults.has(Defect::Open) => {
+                Ok(Reply::json(200, &self.metadata()))
+            }
+            ("OPTIONS", PATH) => self.preflight(request),
+            (_, PATH) => self.endpoint(request),
+            _ => Err(Reply::not_found()),
+        }
+    }
+
+    fn endpoint(&self, request: &Request) -> Outcome {
+        self.check_origin(request)?;
+        // Parsed early because it tells the era, but nothing is said about it before the token is checked.
+        let body = (request.method() == "POST").then(|| Incoming::parse(&request.body, self.faults));
+        let era = era_of(request, body.as_ref());
+        if let Some(Incoming::Batch(messages)) = &body
+            && self.faults.has(Defect::BatchBypass)
+        {
+            let caller = self.authenticate(request, era, None).unwrap_or_else(|_| Caller::default_user());
+            return Ok(self.serve_batch(&caller, era, messages));
+        }
+
+        let caller = self.authenticate(request, era, body.as_ref())?;
+        self.require_scope(&caller, READ)?;
+        let reply = match (&body, era, request.method()) {
+            (Some(body), ..) => self.post(request, &caller, era, body),
+            (None, Era::Legacy, "GET") => self.open_stream(request, &caller),
+            (None, Era::Legacy, "DELETE") => self.end_session(request, &caller),
+            (None, ..) => Err(method_not_allowed()),
+        }?;
+        Ok(match request.credentials("Bearer") {
+            Some(token) if self.faults.has(Defect::TokenEchoed) => {
+                reply.header("x-authenticated-with", token)
+            }
+            _ => reply,
+        })
+    }
+
+    fn post(&self, request: &Request, caller: &Caller, era: Era, body: &Incoming) -> Outcome {
+        self.check_content_type(request)?;
+        let call = match body {
+            Incoming::Single(message) => message.as_ref().map_err(|error| refusal(400, error))?.as_ref(),
+            Incoming::Batch(messages) => return self.post_batch(request, caller, era, messages),
+        };
+        match (era, call) {
+            (Era::Modern, Some(call)) => self.serve_modern(request, caller, call),
+            (Era::Modern, None) => Ok(Reply::empty(202)),
+            (Era::Legacy, call) => self.serve_legacy(request, caller, call),
+        }
+    }
+
+    fn post_batch(&self, request: &Request, caller: &Caller, era: Era, messages: &[Message]) -> Outcome {
+        let has_batches = era == Era::Legacy
+            && self.session_of(request, caller)?.revision == revision::WITH_BATCHES
+            && request.header(VERSION_HEADER).is_none_or(|version| version == revision::WITH_BATCHES);
+        if !has_batches && !self.faults.has(Defect::BatchesServed) {
+            return Err(refusal(400, &RpcError::no_batches()));
+        }
+        Ok(self.serve_batch(caller, era, messages))
+    }
+
+    fn serve_batch(&self, caller: &Caller, era: Era, messages: &[Message]) -> Reply {
+        // All are checked before any runs, since one status has to speak for the whole batch.
+        let mut scopes = messages.iter().flatten().flatten().map(desk::scope_needed);
+        if let Err(refused) = scopes.try_for_each(|scope| self.require_scope(caller, scope)) {
+            return refused;
+        }
+        let reply_to = |message: &Message| match message {
+            Ok(call) => Some(self.response(caller, era, call.as_ref()?)),
+            Err(error) => Some(error.response()),
+        };
+        let responses: Vec<_> = messages.iter().filter_map(reply_to).collect();
+        match era {
+            _ if responses.is_empty() => Reply::empty(202),
+            Era::Legacy => Reply::events(&responses),
+            Era::Modern => Reply::json(200, &responses.into()),
+        }
+    }
+
+    fn response(&self, caller: &Caller, era: Era, call: &Call) -> Value {
+        self.desk.answer(caller, era, call).map_or_else(|error| error.response(), Answer::into_message)
+    }
+
+    /// RFC 9728.
+    fn metadata(&self) -> Value {
+        let foreign = self.faults.has(Defect::ForeignResource);
+        let mut document = json!({
+            "resource": if foreign { "https://elsewhere.invalid/mcp" } else { &self.authority.resource },
+            "resource_name": "Ticket desk",
+            "scopes_supported": self.authority.scopes(),
+            "bearer_methods_supported": ["header"],
+        });
+        if !self.faults.has(Defect::NoIssuerListed) {
+            document["authorization_servers"] = json!([self.authority.issuer]);
+        }
+        document
+    }
+}
+
+/// Either the body or the header makes a request modern, so that the two can be found to disagree.
+fn era_of(request: &Request, body: Option<&Incoming>) -> Era {
+    let calls = || body.into_iter().flat_map(Incoming::calls);
+    let modern_header = request.header(VERSION_HEADER) == Some(revision::MODERN);
+    if calls().any(Call::is_modern) || (modern_header && !calls().any(Call::is_handshake)) {
+        Era::Modern
+    } else {
+        Era::Legacy
+    }
+}
+
+fn refusal(status: u16, error: &RpcError) -> Reply {
+    Reply::json(status, &error.response())
+}
+
+fn refuse(status: u16, reason: &'static str) -> Reply {
+    refusal(status, &RpcError::invalid_request(reason))
+}
+
+fn method_not_allowed() -> Reply {
+    refuse(405, "The HTTP method is not allowed.").header("allow", "POST")
+}

@@ -1,0 +1,63 @@
+//! Revision 2026-07-28: every request stands alone, and its headers mirror its body.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::Value;
+
+use super::{McpServer, VERSION_HEADER, refusal};
+use crate::desk::message::{Call, HEADER_MISMATCH, NO_SUCH_METHOD, RpcError};
+use crate::desk::revision::{self, Era};
+use crate::desk::{self, Answer};
+use crate::fault::Defect;
+use crate::http::{Outcome, Reply, Request};
+use crate::identity::Caller;
+
+/// The parameter that `Mcp-Name` mirrors, by method.
+const NAMED_BY: [(&str, &str); 3] =
+    [("tools/call", "name"), ("prompts/get", "name"), ("resources/read", "uri")];
+
+impl McpServer {
+    pub(super) fn serve_modern(&self, request: &Request, caller: &Caller, call: &Call) -> Outcome {
+        if !self.faults.has(Defect::VersionUnchecked) {
+            check_version(request, call).map_err(|error| refusal(400, &error))?;
+        }
+        if !self.faults.has(Defect::MirrorsUnchecked) {
+            check_mirrors(request, call).map_err(|error| refusal(400, &error))?;
+        }
+        self.require_scope(caller, desk::scope_needed(call))?;
+        Ok(match self.desk.answer(caller, Era::Modern, call) {
+            Ok(Answer::Response(response)) => Reply::json(200, &response),
+            Ok(Answer::Subscribed(notice)) => {
+                Reply::events(&[notice]).open_until(self.subscriptions.subscribe())
+            }
+            Err(error) => refusal(if error.code == NO_SUCH_METHOD { 404 } else { 200 }, &error),
+        })
+    }
+}
+
+fn check_version(request: &Request, call: &Call) -> Result<(), RpcError> {
+    let in_body = call.meta("protocolVersion").and_then(Value::as_str);
+    if in_body.is_some() && in_body != request.header(VERSION_HEADER) {
+        return Err(call.error(HEADER_MISMATCH, "MCP-Protocol-Version does not match the body."));
+    }
+    revision::check_modern(call)
+}
+
+fn check_mirrors(request: &Request, call: &Call) -> Result<(), RpcError> {
+    if request.header("mcp-method") != Some(&call.method) {
+        return Err(call.error(HEADER_MISMATCH, "Mcp-Method does not match the body."));
+    }
+    if let Some((_, parameter)) = NAMED_BY.iter().find(|(method, _)| *method == call.method)
+        && request.header("mcp-name").and_then(decode).as_deref() != call.text(parameter)
+    {
+        return Err(call.error(HEADER_MISMATCH, "Mcp-Name does not match the body."));
+    }
+    Ok(())
+}
+
+fn decode(value: &str) -> Option<String> {
+    match value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+        Some(encoded) => String::from_utf8(STANDARD.decode(encoded).ok()?).ok(),
+        None => Some(value.into()),
+    }
+}

@@ -1,0 +1,61 @@
+//! State that a client can make grow: entries expire, and the oldest makes room when the store is full.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::secret;
+
+const CAPACITY: usize = 4096;
+
+pub struct Store<T> {
+    life: Duration,
+    entries: Mutex<HashMap<String, (Instant, T)>>,
+}
+
+impl<T: Clone> Store<T> {
+    pub fn lasting_minutes(minutes: u64) -> Self {
+        Self { life: Duration::from_secs(minutes * 60), entries: Mutex::default() }
+    }
+
+    /// Keeps `value` under a new secret key.
+    pub fn issue(&self, value: T) -> io::Result<String> {
+        let key = secret::generate()?;
+        self.insert(&key, value);
+        Ok(key)
+    }
+
+    pub fn insert(&self, key: &str, value: T) {
+        let mut entries = lock(&self.entries);
+        if entries.len() >= CAPACITY
+            && let Some(oldest) = entries.iter().min_by_key(|(_, (made, _))| made).map(|(key, _)| key.clone())
+        {
+            entries.remove(&oldest);
+        }
+        entries.insert(key.into(), (Instant::now(), value));
+    }
+
+    pub fn get(&self, key: &str) -> Option<T> {
+        self.update(key, |value| value.clone())
+    }
+
+    pub fn contains(&self, key: &str) -> bool {
+        self.update(key, |_| ()).is_some()
+    }
+
+    pub fn take(&self, key: &str) -> Option<T> {
+        lock(&self.entries).remove(key).filter(|(made, _)| made.elapsed() < self.life).map(|(_, value)| value)
+    }
+
+    /// Runs `change` under the lock, so that two requests cannot both spend one entry.
+    pub fn update<R>(&self, key: &str, change: impl FnOnce(&mut T) -> R) -> Option<R> {
+        let mut entries = lock(&self.entries);
+        entries.get_mut(key).filter(|(made, _)| made.elapsed() < self.life).map(|(_, value)| change(value))
+    }
+}
+
+/// Poisoning is ignored, since no change made under these locks has a half-way state.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,142 @@
+//! The third party behind the lab: an identity provider and a customer API, and the lab's [`Link`] to them.
+
+use std::io;
+
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::http::{Outcome, Params, Reply, Request, client, encode, escape};
+use crate::identity::{USERS, User};
+use crate::secret;
+use crate::store::Store;
+
+/// The one id under which the upstream knows all of the lab's clients.
+const CLIENT_ID: &str = "ticket-desk-proxy";
+
+/// Tenant, name and plan.
+const CUSTOMERS: [(&str, &str, &str); 4] = [
+    ("acme", "Harbour Foundry", "premium"),
+    ("acme", "Larkspur Bakery", "basic"),
+    ("globex", "Meridian Ferries", "premium"),
+    ("globex", "Quillon Books", "basic"),
+];
+
+pub struct Upstream {
+    credential: String,
+    /// The proxy's registered redirect URI. Without one, nobody can sign in.
+    callback: Option<String>,
+    codes: Store<User>,
+}
+
+impl Upstream {
+    pub fn new(link: &Link, callback: Option<String>) -> Self {
+        Self { credential: link.credential.clone(), callback, codes: Store::lasting_minutes(5) }
+    }
+
+    pub fn handle(&self, request: &Request) -> Outcome {
+        match (request.method(), request.path()) {
+            ("GET", "/authorize") => self.login_page(&request.query),
+            ("POST", "/login") => self.login(&request.form()),
+            ("POST", "/token") => self.redeem(request),
+            ("GET", "/customers") => self.customers(request),
+            _ => Err(Reply::not_found()),
+        }
+    }
+
+    fn login_page(&self, query: &Params) -> Outcome {
+        if query.get("client_id") != Some(CLIENT_ID) || query.get("redirect_uri") != self.callback.as_deref()
+        {
+            return Err(Reply::error_page(400, "The client or its redirect URI is unknown."));
+        }
+        let state = escape(query.get("state").unwrap_or_default());
+        let buttons = USERS
+            .map(|User { name, .. }| {
+                format!(r#"<button type="submit" name="user" value="{name}">{name}</button>"#)
+            })
+            .join("\n");
+        let form = format!(
+            r#"<form method="post" action="/login">
+<input type="hidden" name="state" value="{state}">
+{buttons}
+</form>"#
+        );
+        Ok(Reply::page(200, "Sign in", &form).unframeable())
+    }
+
+    fn login(&self, form: &Params) -> Outcome {
+        let (Some(user), Some(callback)) = (form.get("user").and_then(User::named), &self.callback) else {
+            return Err(Reply::error_page(400, "There is no such user."));
+        };
+        let code = self.codes.issue(user)?;
+        let query = encode(&[("code", code.as_str()), ("state", form.get("state").unwrap_or_default())]);
+        Ok(Reply::redirect(format!("{callback}?{query}")))
+    }
+
+    fn redeem(&self, request: &Request) -> Outcome {
+        self.authenticate(request)?;
+        let user = request.form().get("code").and_then(|code| self.codes.take(code));
+        let user = user.ok_or_else(|| Reply::json(400, &json!({"error": "invalid_grant"})))?;
+        Ok(Reply::json(200, &json!({"sub": user.name})).uncached())
+    }
+
+    fn customers(&self, request: &Request) -> Outcome {
+        self.authenticate(request)?;
+        let wanted = request.query.get("name").unwrap_or_default().to_lowercase();
+        let found: Vec<_> = CUSTOMERS
+            .into_iter()
+            .filter(|(tenant, ..)| request.query.get("tenant") == Some(tenant))
+            .filter(|(_, name, _)| name.to_lowercase().contains(&wanted))
+            .map(|(_, name, plan)| json!({"name": name, "plan": plan}))
+            .collect();
+        Ok(Reply::json(200, &json!({"customers": found})))
+    }
+
+    fn authenticate(&self, request: &Request) -> Outcome<()> {
+        if secret::matches(request.credentials("Bearer"), &self.credential) {
+            return Ok(());
+        }
+        Err(Reply::text(401, "Unauthorized.").header("www-authenticate", r#"Bearer realm="upstream""#))
+    }
+}
+
+/// Calls the upstream with the lab's own service credential, never with a caller's token.
+#[derive(Clone)]
+pub struct Link {
+    pub origin: String,
+    credential: String,
+}
+
+impl Link {
+    pub fn new(origin: String) -> io::Result<Self> {
+        Ok(Self { origin, credential: secret::generate()? })
+    }
+
+    pub fn login_url(&self, callback: &str, state: &str) -> String {
+        let query = [
+            ("response_type", "code"),
+            ("client_id", CLIENT_ID),
+            ("redirect_uri", callback),
+            ("state", state),
+        ];
+        format!("{}/authorize?{}", self.origin, encode(&query))
+    }
+
+    /// Who signed in to get `code`.
+    pub fn redeem(&self, code: &str) -> Option<User> {
+        User::named(self.call("/token", Some(&encode(&[("code", code)]))).ok()?["sub"].as_str()?)
+    }
+
+    pub fn customers(&self, tenant: &str, name: &str) -> io::Result<Value> {
+        self.call(&format!("/customers?{}", encode(&[("tenant", tenant), ("name", name)])), None)
+    }
+
+    fn call(&self, target: &str, form: Option<&str>) -> io::Result<Value> {
+        let url = Url::parse(&format!("{}{target}", self.origin)).map_err(io::Error::other)?;
+        let bearer = format!("Bearer {}", self.credential);
+        let fetched = client::fetch(&url, &[("Authorization", &bearer), client::FORM], form)?;
+        match fetched.status {
+            200 => Ok(serde_json::from_str(&fetched.body)?),
+            status => Err(io::Error::other(format!("the upstream answered {status}"))),
+        }
+    }
+}
