@@ -1,6 +1,7 @@
 //! The `mcpwarrant` binary: flags in, one command run, an exit code out.
 
 mod commands;
+mod oauth;
 mod output;
 mod reporting;
 mod selection;
@@ -39,7 +40,17 @@ enum Command {
     Diff(commands::diff::Arguments),
     /// Find out why a server does not start or connect
     Doctor(commands::doctor::Arguments),
-    /// Show a rule's page, or list the rules
+    /// Log in to a remote server, so that every command can reach it
+    Login(commands::login::Arguments),
+    /// Revoke and forget a stored login
+    Logout(commands::logout::Arguments),
+    /// Test that a server enforces its OAuth, token, session and protocol boundaries
+    Probe(commands::probe::Arguments),
+    /// Run the probes of an evidence file again
+    Replay(commands::replay::Arguments),
+    /// Run a practice server on loopback, sound or with faults
+    Lab(commands::lab::Arguments),
+    /// Show a rule's or a probe's page, or list them
     Explain(commands::explain::Arguments),
 }
 
@@ -53,6 +64,11 @@ fn main() -> ExitCode {
         Command::Pin(arguments) => commands::pin::run(arguments),
         Command::Diff(arguments) => commands::diff::run(arguments),
         Command::Doctor(arguments) => commands::doctor::run(arguments),
+        Command::Login(arguments) => commands::login::run(arguments),
+        Command::Logout(arguments) => commands::logout::run(arguments),
+        Command::Probe(arguments) => commands::probe::run(arguments),
+        Command::Replay(arguments) => commands::replay::run(arguments),
+        Command::Lab(arguments) => commands::lab::run(&arguments),
         Command::Explain(arguments) => commands::explain::run(&arguments),
     };
     ExitCode::from(match outcome {

@@ -61,6 +61,10 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "VAR", help_heading = "Live servers")]
     token_env: Option<String>,
 
+    /// Use the login that `login --as` stored under this name
+    #[arg(long = "as", value_name = "ACTOR", conflicts_with = "token_env", help_heading = "Live servers")]
+    actor: Option<String>,
+
     /// Pass this variable on to the command or package target; can be repeated
     #[arg(long = "env", value_name = "VAR", help_heading = "Live servers")]
     forwarded: Vec<String>,
@@ -74,6 +78,7 @@ impl From<Arguments> for Selection {
             servers: arguments.servers,
             name: arguments.name,
             token_variable: arguments.token_env,
+            actor: arguments.actor,
             forwarded: arguments.forwarded,
             allow_empty: false,
             check_cloaking: false,

@@ -41,6 +41,19 @@ fn ask(lines: &[SafeText], question: &str) -> io::Result<bool> {
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
+/// A read that blocked could not be given up once the browser has answered.
+#[cfg(unix)]
+fn has_input() -> bool {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Some(&Timespec::default()))
+        .is_ok_and(|ready| ready > 0)
+}
+
+#[cfg(not(unix))]
+fn has_input() -> bool {
+    false
+}
+
 impl Operator for Terminal {
     fn can_be_asked(&self) -> bool {
         io::stdin().is_terminal() && io::stderr().is_terminal()
@@ -61,6 +74,34 @@ impl Operator for Terminal {
     }
 
     fn waiting_for(&self, servers: &[&SafeText]) {
+        let names: Vec<&str> = servers.iter().map(|name| &***name).collect();
+        self.working_on((!names.is_empty()).then(|| format!("listing {}", listed(&names, 4))).as_deref());
+    }
+
+    fn tell(&self, line: &SafeText) {
+        let _ = writeln!(io::stderr(), "{line}");
+    }
+
+    fn show_login(&self, url: &str, is_open_in_browser: bool) {
+        let start = if is_open_in_browser {
+            "Log in with your browser. If it shows nothing, open"
+        } else {
+            "To log in, open"
+        };
+        let can_paste = cfg!(unix) && self.can_be_asked();
+        let end = if can_paste {
+            "If the last page does not load, paste its address here."
+        } else {
+            "Waiting for the login."
+        };
+        let _ = writeln!(io::stderr(), "{start}:\n\n  {url}\n\n{end}");
+    }
+
+    fn typed_line(&self) -> Option<String> {
+        (self.can_be_asked() && has_input()).then(|| io::stdin().lines().next()?.ok()).flatten()
+    }
+
+    fn working_on(&self, step: Option<&str>) {
         if !io::stderr().is_terminal() {
             return;
         }
@@ -71,11 +112,9 @@ impl Operator for Terminal {
             spinner.enable_steady_tick(Duration::from_millis(100));
             spinner
         });
-        let names: Vec<&str> = servers.iter().map(|name| &***name).collect();
-        if names.is_empty() {
-            spinner.finish_and_clear();
-        } else {
-            spinner.set_message(format!("listing {}", listed(&names, 4)));
+        match step {
+            Some(step) => spinner.set_message(step.to_owned()),
+            None => spinner.finish_and_clear(),
         }
     }
 }

@@ -10,10 +10,11 @@ use mcpwarrant_model::{
     Cause, Connection, Gap, GapKind, Local, Redactor, Scope, Server, ServerId, Setup, Started, Transport,
 };
 use mcpwarrant_sandbox::Scratch;
-use mcpwarrant_wire::{Address, Listing, Options, Remote};
+use mcpwarrant_wire::{Address, Listing, Options};
 
 use crate::confine::{Plan, Walls};
 use crate::examination::Examination;
+use crate::remote::{self, Reached};
 use crate::{Error, Operator, Selection, Target, cloaking, consent, installed, processes};
 
 /// Starting servers is heavy, and too many at once would run into their deadlines.
@@ -35,13 +36,22 @@ struct Outcome {
     started: Option<Started>,
     /// The variables that name the caches that a confined launcher used.
     caches: BTreeMap<String, String>,
+    /// Those of the stored login that was used.
+    secrets: Vec<String>,
     /// Removed only once no process is left to write in it.
     _scratch: Option<Scratch>,
 }
 
 impl Outcome {
     fn failed(gap: Gap) -> Self {
-        Self { first: Err(gap), others: Vec::new(), started: None, caches: BTreeMap::new(), _scratch: None }
+        Self {
+            first: Err(gap),
+            others: Vec::new(),
+            started: None,
+            caches: BTreeMap::new(),
+            secrets: Vec::new(),
+            _scratch: None,
+        }
     }
 }
 
@@ -143,6 +153,7 @@ impl Attempt {
         match &self.outcome {
             Err(gap) => setup.gaps.push(gap.clone().of(id)),
             Ok(outcome) => {
+                setup.secrets.extend(outcome.secrets.iter().cloned());
                 setup.servers[id.0].started = outcome.started.clone();
                 record(setup, id, &outcome.first);
                 outcome.others.iter().for_each(|other| cloaking::record(setup, id, other));
@@ -223,23 +234,26 @@ fn run(
 
 async fn list(job: &Job, walls: &Walls<'_>, selection: &Selection) -> Outcome {
     let options = Options::new(selection.timeout);
-    let list_at = async |address: Address| {
-        let first = mcpwarrant_wire::list(&address, options).await;
+    let with_others = async |address: Address, first: Result<Listing, Gap>| {
         let others = match &first {
             Ok(first) if selection.check_cloaking => cloaking::list_again(&address, options, first).await,
             _ => Vec::new(),
         };
         Outcome { first, others, ..Outcome::failed(not_started()) }
     };
+    let list_at = async |address: Address| {
+        let first = mcpwarrant_wire::list(&address, options).await;
+        with_others(address, first).await
+    };
     match (&job.start, &job.plan) {
         (Start::Url { url, headers }, _) => {
-            let remote = Remote { url: url.clone(), headers: headers.clone() };
-            list_at(if job.transport == Some(Transport::Sse) {
-                Address::Sse(remote)
-            } else {
-                Address::Http(remote)
-            })
-            .await
+            match remote::list(url, headers, job.transport, selection, walls.host).await {
+                Ok(Reached { bearer, address, listing }) => Outcome {
+                    secrets: bearer.map(|bearer| bearer.secrets).unwrap_or_default(),
+                    ..with_others(address, listing).await
+                },
+                Err(gap) => Outcome::failed(gap),
+            }
         }
         (Start::Command(process), None) => {
             Outcome { started: Some(Started::Unconfined), ..list_at(Address::Process(process.clone())).await }

@@ -206,6 +206,7 @@ impl<'a> Examination<'a> {
             is_narrowed: self.selection.is_narrowed()
                 || self.setup.gaps.iter().any(|gap| gap.server.is_none() && gap.kind == GapKind::Failed),
             reads_catalogs: mcpwarrant_rules::reads_catalogs,
+            is_probe: |id| mcpwarrant_probe::rules().any(|rule| rule.id == id),
         };
         let mut stale = policy.content.stale(&findings, &coverage, policy.source, today());
         publish::identify(&mut stale, &self.setup, self.host);
@@ -214,6 +215,17 @@ impl<'a> Examination<'a> {
         findings.extend(stale);
         let lowered = policy.content.rate(&mut findings, may_excuse);
         Judged { findings, profiles, lowered }
+    }
+
+    /// For findings that no scan would have, and that say nothing about its exceptions.
+    pub(crate) fn under_policy(&self, mut findings: Vec<Finding>) -> Judged {
+        publish::identify(&mut findings, &self.setup, self.host);
+        let lowered = self.records.policy.as_ref().map_or(0, |policy| {
+            let may_excuse = |finding: &Finding| policy.may_excuse(self.setup.scope_of(finding));
+            policy.content.accept(&mut findings, today(), may_excuse);
+            policy.content.rate(&mut findings, may_excuse)
+        });
+        Judged { findings, lowered, ..Judged::default() }
     }
 
     fn drift(&self, judged: &[Finding], profiles: &[Vec<Profile>], pinned: MustBePinned) -> Vec<Finding> {

@@ -4,7 +4,6 @@ use crate::examination::{Examination, Judged};
 use crate::publish::{self, Extras};
 use crate::{Error, Host, Operator, Selection};
 use mcpwarrant_model::report::{Entry, Inspection, Report};
-use mcpwarrant_model::text::listed;
 use mcpwarrant_model::{Catalog, Definition, GapKind, Member, Node, Part, Redactor, Setup, Span, Value};
 
 /// The report holds the gaps, and no findings.
@@ -14,22 +13,7 @@ pub fn inspect(
     operator: &dyn Operator,
 ) -> Result<(Option<Inspection>, Report), Error> {
     let mut examination = Examination::collect(selection, &[], host)?;
-    let setup = &examination.setup;
-    let names: Vec<_> = setup.servers.iter().map(|server| &server.name).collect();
-    if names.len() > 1 {
-        let how = if selection.servers.len() == 1 {
-            "name one config as the target"
-        } else {
-            "choose with --server"
-        };
-        return Err(Error::usage(&format!(
-            "inspect takes one server, and found {}: {how}",
-            listed(&names, 12)
-        )));
-    }
-    if names.is_empty() && setup.gaps.iter().all(|gap| gap.kind == GapKind::Skipped) {
-        return Err(Error::usage("inspect takes one server, and found none"));
-    }
+    crate::single::at_most_one(&examination, "inspect")?;
     examination.connect(true, operator)?;
     Ok((
         inspection(&examination.setup),

@@ -9,17 +9,22 @@ mod collect;
 mod confine;
 mod connect;
 mod consent;
+mod credentials;
 mod doctor;
 mod examination;
 mod fix;
 mod inspect;
 mod installed;
+mod login;
 mod pin;
+mod probing;
 mod processes;
 mod publish;
 mod records;
+mod remote;
 mod scan;
 mod since;
+mod single;
 pub mod store;
 mod target;
 
@@ -33,9 +38,11 @@ pub use accept::Accepting;
 pub use consent::Question;
 pub use doctor::doctor;
 pub use inspect::inspect;
+pub use login::{ClientOptions, LoginOptions, login, logins, logout};
 pub use mcpwarrant_config::Host;
 pub use mcpwarrant_sandbox::{HostPattern, run_if_helper};
 pub use pin::{Pinning, diff, pin};
+pub use probing::{ProbeOptions, probe, replay};
 pub use scan::{Action, scan};
 pub use target::Target;
 
@@ -53,6 +60,8 @@ pub struct Selection {
     pub name: Option<String>,
     /// The variable that holds a bearer token for a URL target.
     pub token_variable: Option<String>,
+    /// Whose stored login to use.
+    pub actor: Option<String>,
     /// Variables to pass on to a command or package target.
     pub forwarded: Vec<String>,
     pub allow_empty: bool,
@@ -72,6 +81,9 @@ pub struct Selection {
 }
 
 impl Selection {
+    fn actor(&self) -> &str {
+        self.actor.as_deref().unwrap_or(credentials::USUAL_ACTOR)
+    }
     fn may_run_unconfined(&self, server: &mcpwarrant_model::Server) -> bool {
         self.unconfined.as_ref().is_some_and(|names| names.is_empty() || names.contains(&server.name))
     }
@@ -115,6 +127,17 @@ pub trait Operator {
     /// Called with the servers that are still being listed, each time that one is done.
     fn waiting_for(&self, servers: &[&SafeText]);
 
+    /// Called with each step of a long job, and with `None` at its end.
+    fn working_on(&self, step: Option<&str>);
+
+    fn tell(&self, line: &SafeText);
+
+    /// Shows where to log in. The URL is all visible ASCII, and no secret.
+    fn show_login(&self, url: &str, is_open_in_browser: bool);
+
+    /// A line that was typed at the terminal, if one is waiting.
+    fn typed_line(&self) -> Option<String>;
+
     /// Shows what `--fix` would change, and tells whether to go ahead.
     fn approves(&self, preview: &Preview) -> bool;
 }
@@ -138,9 +161,30 @@ impl Error {
 
 /// Every rule, by family.
 pub fn rules() -> impl Iterator<Item = &'static RuleInfo> {
-    let mut all: Vec<_> = mcpwarrant_rules::all().chain(mcpwarrant_review::RULES.iter().copied()).collect();
+    let mut all: Vec<_> = mcpwarrant_rules::all()
+        .chain(mcpwarrant_review::RULES.iter().copied())
+        .chain(mcpwarrant_probe::rules())
+        .collect();
     all.sort_by_key(|rule| rule.family.code);
     all.into_iter()
+}
+
+/// The value of the variable that `flag` names.
+fn secret_in(variable: Option<&str>, flag: &str, host: &Host) -> Result<Option<String>, Error> {
+    let value = |name: &str| match host.variable(name).map(str::trim).filter(|value| !value.is_empty()) {
+        Some(value) => Ok(value.to_owned()),
+        // What is no such name may well be the secret itself.
+        None if name
+            .bytes()
+            .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_') =>
+        {
+            Err(Error::usage(&format!("{flag} names `{name}`, which is not set")))
+        }
+        None => {
+            Err(Error::usage(&format!("{flag} takes the name of a variable that is set, never its value")))
+        }
+    };
+    variable.map(value).transpose()
 }
 
 fn today() -> jiff::civil::Date {

@@ -5,7 +5,15 @@ use mcpwarrant_wire::Orphans;
 use crate::Error;
 
 pub(crate) fn supervise<T>(work: impl Future<Output = T>) -> Result<T, Error> {
-    let orphans = Orphans::adopt();
+    run(work, Some(Orphans::adopt()))
+}
+
+/// The same for work that starts no server. What it leaves running, such as a browser, is the user's.
+pub(crate) fn wait_for<T>(work: impl Future<Output = T>) -> Result<T, Error> {
+    run(work, None)
+}
+
+fn run<T>(work: impl Future<Output = T>, orphans: Option<Orphans>) -> Result<T, Error> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
         tokio::select! {

@@ -41,6 +41,7 @@ impl RuleInfo {
             changes: Vec::new(),
             fingerprint: String::new(),
             accepted: None,
+            proof: None,
         }
     }
 }
@@ -60,6 +61,7 @@ impl Family {
     pub const SECRETS: Self = Self { code: "MCP006", name: "Secrets exposure" };
     pub const KNOWN_BAD: Self = Self { code: "MCP007", name: "Known-bad servers" };
     pub const UNPINNED: Self = Self { code: "MCP008", name: "Unpinned sources" };
+    pub const BOUNDARIES: Self = Self { code: "MCP009", name: "Broken boundaries" };
     pub const IMPLEMENTATION: Self = Self { code: "MCP010", name: "Unsafe implementation" };
     pub const UPKEEP: Self = Self { code: "MCP011", name: "Upkeep" };
 }
@@ -83,6 +85,7 @@ pub struct Finding {
     /// Empty until all findings are known.
     pub fingerprint: String,
     pub accepted: Option<Acceptance>,
+    pub proof: Option<Box<crate::probe::Proof>>,
 }
 
 /// What became of a definition, in the order that a reviewer should read them.

@@ -14,11 +14,20 @@ pub struct Gap {
     pub kind: GapKind,
     pub cause: Cause,
     pub reason: String,
+    /// The status and the `WWW-Authenticate` header with which a server asked for a login.
+    pub challenge: Option<Box<(u16, String)>>,
 }
 
 impl Gap {
     pub fn failed(cause: Cause, reason: impl Into<String>) -> Self {
-        Self { server: None, file: None, kind: GapKind::Failed, cause, reason: reason.into() }
+        Self {
+            server: None,
+            file: None,
+            kind: GapKind::Failed,
+            cause,
+            reason: reason.into(),
+            challenge: None,
+        }
     }
 
     pub fn skipped(cause: Cause, reason: impl Into<String>) -> Self {
@@ -71,4 +80,6 @@ pub enum Cause {
     ListFailed,
     EmptyCatalog,
     NoLongerConfigured,
+    Inconclusive,
+    NotTested,
 }

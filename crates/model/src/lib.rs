@@ -14,6 +14,7 @@ mod gap;
 mod launch;
 pub mod limits;
 mod node;
+pub mod probe;
 mod profile;
 pub mod reference;
 pub mod report;

@@ -42,6 +42,10 @@ pub struct Report {
     pub diagnoses: Vec<Diagnosis>,
     /// The servers in which `doctor` found no fault.
     pub healthy: Vec<Healthy>,
+    /// What `probe` or `replay` established, for each probe.
+    pub probes: Vec<crate::probe::Probe>,
+    /// Null for other commands.
+    pub probing: Option<crate::probe::Probing>,
     /// The files that `--fix` rewrote.
     pub fixed: Vec<FileName>,
     /// Every file that was read or meant to be. Never shown.
@@ -68,6 +72,8 @@ pub enum Job {
     Pin,
     Diff,
     Doctor,
+    Probe,
+    Replay,
 }
 
 impl Job {
@@ -77,6 +83,8 @@ impl Job {
             Self::Pin => "pin",
             Self::Diff => "diff",
             Self::Doctor => "doctor",
+            Self::Probe => "probe",
+            Self::Replay => "replay",
         }
     }
 }
@@ -273,6 +281,8 @@ pub struct Finding {
     pub drift: Option<crate::Drift>,
     /// For drift: each difference from the lockfile, new authority first.
     pub changes: Vec<Change>,
+    /// For a broken boundary: what was sent, and what came of it.
+    pub proof: Option<Box<crate::probe::Proof>>,
     #[serde(skip)]
     pub info: &'static RuleInfo,
     #[serde(skip)]

@@ -5,6 +5,7 @@
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
 mod changes;
+mod coverage;
 pub mod explain;
 pub mod inspection;
 pub mod json;

@@ -7,7 +7,7 @@ use mcpwarrant_model::text::counted;
 use mcpwarrant_model::{Drift, GapKind, Severity};
 
 use crate::changes::{self, Mark, Repeat, Seen};
-use crate::wording;
+use crate::{coverage, wording};
 
 /// So many findings need no folding.
 const FEW: usize = 5;
@@ -17,6 +17,17 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "## mcpwarrant {} {word}: {counts}\n", report.job.name())?;
 
     wording::drift(report).iter().try_for_each(|line| writeln!(out, "{}\n", prose(line)))?;
+
+    if report.probing.is_some() {
+        writeln!(out, "**Coverage:** {}\n", coverage::headline(report))?;
+        for group in coverage::groups(report) {
+            let ids: Vec<_> = group.ids.into_iter().map(code).collect();
+            let reason =
+                if group.reason.is_empty() { String::new() } else { format!(": {}", prose(group.reason)) };
+            writeln!(out, "- **{}:** {}{reason}", group.label, ids.join(", "))?;
+        }
+        writeln!(out)?;
+    }
 
     // A reviewer should meet what matters most before having to open anything.
     let open = report.open();
@@ -79,7 +90,21 @@ fn single<'a>(finding: &'a Finding, seen: &mut Seen<'a>, out: &mut dyn Write) ->
         if let (Some(file), Some(line)) = (&finding.location.file, finding.location.line) {
             writeln!(out, "- at {}", code(&format!("{}:{line}", file.short)))?;
         }
-        if !finding.evidence.is_empty() && !finding.message.contains(&*finding.evidence) {
+        if let Some(proof) = &finding.proof {
+            for (label, text) in coverage::notes(proof) {
+                writeln!(out, "- {label}: {}", if label == "repeat" { code(&text) } else { prose(&text) })?;
+            }
+            for exchange in &proof.exchanges {
+                let side = |message| coverage::lines(message).map(code).collect::<Vec<_>>().join(" ");
+                writeln!(
+                    out,
+                    "- {}: {} → {}",
+                    exchange.role,
+                    side(&exchange.request),
+                    side(&exchange.response)
+                )?;
+            }
+        } else if !finding.evidence.is_empty() && !finding.message.contains(&*finding.evidence) {
             writeln!(out, "- evidence: {}", code(&finding.evidence))?;
         }
         writeln!(out, "- why: {}\n- fix: {}", prose(finding.info.why), prose(&finding.fix))?;

@@ -29,7 +29,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             }],
             "columnKind": "unicodeCodePoints",
             "results": report.findings.iter().map(result).collect::<Value>(),
-            "properties": {"advisoriesDate": report.advisories.date},
+            "properties": {"advisoriesDate": report.advisories.date, "probes": report.probes},
         }],
     });
     serde_json::to_writer_pretty(&mut *out, &log)?;
@@ -67,11 +67,17 @@ fn result(finding: &Finding) -> Value {
     let suppressions = finding.accepted.iter().map(|accepted| {
         json!({"kind": "external", "status": "accepted", "justification": accepted.reason, "properties": {"expires": accepted.expires}})
     });
+    let proof = finding.proof.as_ref().map(|proof| {
+        format!(
+            " Sent: {}. Expected: {}. Observed: {}. {}.",
+            proof.condition, proof.expected, proof.observed, proof.clause
+        )
+    });
     json!({
         "suppressions": suppressions.collect::<Value>(),
         "ruleId": finding.rule,
         "level": rank(finding.severity).0,
-        "message": message(&format!("{}. Fix: {}.", finding.message, finding.fix)),
+        "message": message(&format!("{}.{} Fix: {}.", finding.message, proof.unwrap_or_default(), finding.fix)),
         "locations": [{"physicalLocation": {
             "artifactLocation": artifact(uri),
             "region": {"startLine": location.line.unwrap_or(1), "startColumn": location.column.unwrap_or(1)},
@@ -85,6 +91,7 @@ fn result(finding: &Finding) -> Value {
             "pointer": location.pointer,
             "evidence": finding.evidence,
             "changes": finding.changes,
+            "proof": finding.proof,
         },
     })
 }

@@ -6,12 +6,14 @@ use mcpwarrant_model::report::{Diagnosis, FileName, Finding, Job, Outcome, PinRe
 use mcpwarrant_model::text::{counted, listed};
 use mcpwarrant_model::{Drift, Protection, SafeText, Severity};
 
+use crate::coverage;
+
 /// A label and a text for each thing that shaped the result.
 pub(crate) fn basis(report: &Report) -> Vec<(&'static str, String)> {
     let names = |files: &[FileName]| files.iter().map(|file| &*file.short).collect::<Vec<_>>().join(", ");
     let mut lines = Vec::new();
     lines.extend((!report.fixed.is_empty()).then(|| ("fixed", names(&report.fixed))));
-    lines.push(("checked", checked(report)));
+    lines.extend(report.probing.is_none().then(|| ("checked", checked(report))));
     lines.extend(sandboxes(report));
     lines.extend((!report.lockfiles.is_empty()).then(|| ("lockfile", names(&report.lockfiles))));
     lines.extend(policy(report).map(|line| ("policy", line)));
@@ -166,6 +168,10 @@ pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) 
         _ if report.job == Job::Pin => pins(report),
         _ if report.job == Job::Doctor => {
             format!("{}, {} healthy", counted(report.diagnoses.len(), "fault"), report.healthy.len())
+        }
+        _ if report.probing.is_some() && counts.is_empty() => coverage::tally(report),
+        _ if report.probing.is_some() => {
+            format!("{}; probes: {}", counts.join(", "), coverage::tally(report))
         }
         _ if !counts.is_empty() => counts.join(", "),
         Outcome::Incomplete if report.servers.is_empty() => "no server was checked".to_owned(),

@@ -43,6 +43,13 @@ impl FromStr for HostPattern {
     }
 }
 
+impl std::fmt::Display for HostPattern {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.host)?;
+        self.port.iter().try_for_each(|port| write!(f, ":{port}"))
+    }
+}
+
 impl HostPattern {
     /// The host and port of an `http` or `https` URL, and no other.
     pub fn of_url(text: &str) -> Option<Self> {
@@ -53,7 +60,7 @@ impl HostPattern {
         })
     }
 
-    fn covers(&self, host: &str, port: u16) -> bool {
+    pub fn covers(&self, host: &str, port: u16) -> bool {
         self.host.strip_prefix('*').map_or(self.host == host, |domain| host.ends_with(domain))
             && self.port.is_none_or(|own| own == port)
     }

@@ -2,15 +2,19 @@
 //!
 //! `transport` moves text, `peer` pairs requests with answers, `session` finds the era and opens
 //! it, and `listing` collects a catalog. Every wait has a deadline and every read a limit.
+//! `web` sends single requests exactly as they are written, and `oauth` logs in with them.
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
 mod listing;
 mod message;
+pub mod mirror;
+pub mod oauth;
 mod orphans;
 mod peer;
 mod session;
 mod transport;
+pub mod web;
 
 use std::time::Duration;
 
@@ -18,7 +22,8 @@ use mcpwarrant_model::{Cause, Gap, Process, limits};
 
 pub use listing::{Listing, list};
 pub use orphans::Orphans;
-pub use transport::{locate, spawn, telling_line};
+pub use session::{LEGACY, MODERN, Session, legacy_params, modern_meta};
+pub use transport::{Stdio, locate, spawn, telling_line};
 
 pub enum Address {
     Process(Process),

@@ -12,11 +12,11 @@ use tokio::time::timeout;
 use crate::message::{Refusal, UNSUPPORTED_VERSION};
 use crate::peer::{Answer, Peer};
 use crate::transport::Transport;
-use crate::{Address, Era, Options, Process, Remote, Result};
+use crate::{Address, Era, Options, Process, Remote, Result, mirror};
 
-const MODERN: &str = "2026-07-28";
+pub const MODERN: &str = "2026-07-28";
 /// Newest first. The last is a pre-release name for 2024-11-05.
-const LEGACY: [&str; 5] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05", "2024-10-07"];
+pub const LEGACY: [&str; 5] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05", "2024-10-07"];
 
 const DISCOVER: &str = "server/discover";
 const INITIALIZE: &str = "initialize";
@@ -24,10 +24,12 @@ const INITIALIZE: &str = "initialize";
 /// How long a process may be silent before it is also asked in the old way.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-pub(crate) struct Session {
-    pub peer: Peer,
-    pub greeting: Greeting,
-    pub revision: &'static str,
+const MOST_ROUNDS: usize = 8;
+
+pub struct Session {
+    pub(crate) peer: Peer,
+    pub(crate) greeting: Greeting,
+    pub(crate) revision: &'static str,
     options: Options,
 }
 
@@ -57,7 +59,7 @@ enum Opening {
 }
 
 impl Session {
-    pub(crate) async fn open(address: &Address, options: Options) -> Result<Self> {
+    pub async fn open(address: &Address, options: Options) -> Result<Self> {
         let (mut peer, opening) = match address {
             Address::Process(program) => over_stdio(program, options).await?,
             Address::Http(remote) => over_either(remote, options, [false, true]).await?,
@@ -81,6 +83,33 @@ impl Session {
             params["_meta"] = modern_meta(self.options);
         }
         self.peer.request(method, params, self.options.timeout).await
+    }
+
+    /// A whole result. Each request for input on the way to it is declined.
+    pub async fn ask(&mut self, method: &str, mut params: Value) -> Result<Value> {
+        let failed = |what: String| Gap::failed(Cause::ProtocolError, format!("`{method}` {what}"));
+        for _ in 0..MOST_ROUNDS {
+            let answer = self.request(method, params.clone()).await?;
+            let raw = answer.map_err(|refusal| failed(format!("failed with {refusal}")))?;
+            let result: Value = serde_json::from_str(raw.get()).map_err(|error| failed(error.to_string()))?;
+            let Some(next) = params.as_object_mut().filter(|_| result["resultType"] == "input_required")
+            else {
+                return Ok(result);
+            };
+            let asked = result["inputRequests"].as_object().into_iter().flatten();
+            let declined = asked.map(|(key, _)| (key.clone(), json!({"action": "decline"})));
+            next.insert("inputResponses".to_owned(), declined.collect());
+            next.remove("requestState");
+            next.extend(result.get("requestState").map(|state| ("requestState".to_owned(), state.clone())));
+        }
+        Err(failed(format!("still asks for input after {MOST_ROUNDS} rounds")))
+    }
+
+    /// Calls the tool of this definition.
+    pub async fn call(&mut self, tool: &Value, arguments: Value) -> Result<Value> {
+        let headers = mirror::arguments(&tool["inputSchema"], &arguments);
+        self.peer.transport.mirror(headers.map_err(|why| Gap::failed(Cause::Invalid, why))?);
+        self.ask("tools/call", json!({"name": tool["name"], "arguments": arguments})).await
     }
 }
 
@@ -168,7 +197,18 @@ async fn over_http(remote: &Remote, options: Options, is_sse: bool) -> Result<(P
 }
 
 async fn discover(peer: &mut Peer, options: Options) -> Result<Opening> {
-    Ok(modern_opening(peer.request(DISCOVER, json!({"_meta": modern_meta(options)}), options.timeout).await?))
+    let mut ask =
+        async || peer.request(DISCOVER, json!({"_meta": modern_meta(options)}), options.timeout).await;
+    let names_ours = |refusal: &Refusal| {
+        refusal.error["data"]["supported"]
+            .as_array()
+            .is_some_and(|versions| versions.contains(&MODERN.into()))
+    };
+    Ok(modern_opening(match ask().await? {
+        // Servers behind one address may differ during a roll-out.
+        Err(refusal) if names_ours(&refusal) => ask().await?,
+        answer => answer,
+    }))
 }
 
 fn modern_opening(answer: Answer) -> Opening {
@@ -208,11 +248,11 @@ fn identity(options: Options) -> Value {
     json!({"name": options.client.0, "version": options.client.1})
 }
 
-fn legacy_params(options: Options) -> Value {
+pub fn legacy_params(options: Options) -> Value {
     json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": identity(options)})
 }
 
-fn modern_meta(options: Options) -> Value {
+pub fn modern_meta(options: Options) -> Value {
     json!({
         "io.modelcontextprotocol/protocolVersion": MODERN,
         "io.modelcontextprotocol/clientCapabilities": {},

@@ -22,7 +22,7 @@ const CERTIFICATES: [&str; 5] =
 
 pub(crate) struct Walls<'a> {
     pub selection: &'a Selection,
-    host: &'a Host,
+    pub host: &'a Host,
     /// Found only once a server needs it, since that starts processes.
     backend: OnceCell<Result<Backend, String>>,
 }

@@ -18,6 +18,7 @@ use mcpwarrant_model::{
     Cause, Connection, Diagnosis, Gap, GapKind, Process, Redactor, Server, ServerId, Started,
 };
 
+use crate::credentials::{self, Bearer};
 use crate::examination::{Examination, Judged};
 use crate::publish::{self, Extras};
 use crate::{Error, Host, Operator, Selection, connect, consent, processes};
@@ -71,9 +72,14 @@ pub fn doctor(selection: &Selection, host: &Host, operator: &dyn Operator) -> Re
     let redactor = Redactor::new(&secrets);
     let names: Vec<_> = cases.iter().map(|(_, case, _)| redactor.clean(&case.server.name)).collect();
     operator.waiting_for(&names.iter().collect::<Vec<_>>());
+    let tokens = std::cell::RefCell::new(Vec::new());
     let examine = async |(id, case, start): &(ServerId, Case<'_>, Start)| match start {
         Start::Command(process) => (*id, true, exchange::examine(case, process, &redactor).await),
-        Start::Url { url, headers } => (*id, false, remote::examine(case, url, headers).await),
+        Start::Url { url, headers } => {
+            let bearer = credentials::bearer(url, headers, None, selection, host).await.ok().flatten();
+            tokens.borrow_mut().extend(bearer.iter().flat_map(|bearer| bearer.secrets.clone()));
+            (*id, false, remote::examine(case, url, &Bearer::added_to(bearer.as_ref(), headers)).await)
+        }
     };
     let verdicts = processes::supervise(
         futures_util::stream::iter(&cases).map(examine).buffered(AT_ONCE).collect::<Vec<_>>(),
@@ -89,7 +95,7 @@ pub fn doctor(selection: &Selection, host: &Host, operator: &dyn Operator) -> Re
         }
     }
     diagnoses.sort_by_key(|diagnosis| diagnosis.server);
-    examination.setup.secrets = secrets;
+    examination.setup.secrets = [secrets, tokens.take()].concat();
     examination.setup.gaps.extend(gaps);
     Ok(publish::report(
         &examination,

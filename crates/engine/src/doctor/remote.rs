@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use mcpwarrant_model::text::counted;
-use mcpwarrant_model::{Cause, Diagnosis, Gap, Transport};
-use mcpwarrant_wire::{Address, Era, Listing, Options, Remote};
+use mcpwarrant_model::{Cause, Diagnosis, Gap};
+use mcpwarrant_wire::{Era, Listing, Options};
 
 use super::{Case, Verdict};
 
@@ -47,9 +47,7 @@ const SIGNATURES: [(&str, &[&str], &str, &str); 5] = [
 pub(super) async fn examine(case: &Case<'_>, url: &str, headers: &[(String, String)]) -> Verdict {
     let declared = case.server.transport;
     let list = async |url: &str, era: Option<Era>| {
-        let remote = Remote { url: url.to_owned(), headers: headers.to_vec() };
-        let address =
-            if declared == Some(Transport::Sse) { Address::Sse(remote) } else { Address::Http(remote) };
+        let address = crate::remote::address(url, headers.to_vec(), declared);
         mcpwarrant_wire::list(&address, Options { era, ..Options::new(case.patience) }).await
     };
     let started = Instant::now();
@@ -131,15 +129,13 @@ fn tools(listing: &Listing) -> usize {
 
 fn by_reason(gap: &Gap, has_token: bool) -> Option<Diagnosis> {
     Some(match gap.cause {
-        Cause::NeedsLogin if has_token => Diagnosis::new(
-            "U6",
-            "it refuses the entry's token",
-            "get a new token, with no more scopes than it needs",
-        ),
+        Cause::NeedsLogin if has_token => {
+            Diagnosis::new("U6", "it refuses the token", "get a new token, with no more scopes than it needs")
+        }
         Cause::NeedsLogin => Diagnosis::new(
             "U6",
             "it wants a login",
-            "sign in through your client, or send a token in a header",
+            "sign in through your client, or send a token in a header; `mcpwarrant login` lets doctor go on",
         )
         .widening(),
         Cause::TimedOut => Diagnosis::new(

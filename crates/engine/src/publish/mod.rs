@@ -31,6 +31,8 @@ pub(crate) struct Extras {
     pub fixed: Vec<PathBuf>,
     pub diagnoses: Vec<mcpwarrant_model::Diagnosis>,
     pub healthy: Vec<(ServerId, String)>,
+    pub probes: Vec<mcpwarrant_model::probe::Probe>,
+    pub probing: Option<mcpwarrant_model::probe::Probing>,
 }
 
 pub(crate) fn report(examination: &Examination<'_>, judgement: &Judged, extras: &Extras) -> Report {
@@ -95,6 +97,8 @@ pub(crate) fn report(examination: &Examination<'_>, judgement: &Judged, extras: 
                 detail: redactor.clean(detail),
             })
             .collect(),
+        probes: extras.probes.clone(),
+        probing: extras.probing.clone(),
         fixed: extras.fixed.iter().map(|path| publisher.paths.of(path)).collect(),
         files: files.collect(),
         servers: setup.servers().map(|(id, server)| publisher.server(server, profiles(id))).collect(),
@@ -239,6 +243,7 @@ impl Publisher<'_> {
             }),
             drift: finding.drift,
             changes: changes.collect(),
+            proof: finding.proof.clone(),
             info: finding.rule,
             snippet: exact.and_then(|found| found.snippet.clone()),
         }

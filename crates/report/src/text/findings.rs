@@ -28,6 +28,7 @@ pub(super) fn write(
         let margin = headline(finding, verbose, out)?;
         let (changes, repeated) = seen.split(finding);
         super::drift::changes(&changes, &repeated, out)?;
+        finding.proof.iter().try_for_each(|proof| super::probes::exchanges(proof, &margin, verbose, out))?;
         for (label, text) in notes(finding, &same[1..], verbose) {
             writeln!(out, "{margin} {GUTTER}={GUTTER:#} {BOLD}{label}{BOLD:#}: {text}")?;
         }
@@ -76,9 +77,14 @@ fn headline(finding: &Finding, verbose: bool, out: &mut dyn Write) -> io::Result
         "{colour}{severity}[{}]{colour:#}{BOLD}: {}{doubt}{BOLD:#}",
         finding.rule, finding.message
     )?;
-    if !finding.changes.is_empty() {
-        // The changes are the evidence, and a definition's name says where.
-        if verbose || finding.rule != "catalog-drift" {
+    if !finding.changes.is_empty() || finding.proof.is_some() {
+        // The changes or the exchanges are the evidence, and the message says where.
+        let is_obvious = if finding.proof.is_some() {
+            finding.location.file.is_none()
+        } else {
+            !verbose && finding.rule == "catalog-drift"
+        };
+        if !is_obvious {
             writeln!(out, " {GUTTER}-->{GUTTER:#} {}", place(finding))?;
         }
         return Ok(" ".to_owned());
@@ -102,6 +108,7 @@ fn headline(finding: &Finding, verbose: bool, out: &mut dyn Write) -> io::Result
 fn notes(finding: &Finding, repeats: &[Finding], verbose: bool) -> Vec<(&'static str, String)> {
     let tools: Vec<_> = repeats.iter().filter_map(|repeat| repeat.tool.as_deref()).collect();
     let mut notes = Vec::from_iter((!tools.is_empty()).then(|| ("also in", listed(&tools, 6))));
+    notes.extend(finding.proof.iter().flat_map(|proof| crate::coverage::notes(proof)));
     if finding.changes.is_empty() {
         notes.extend([("why", finding.info.why.to_owned()), ("fix", finding.fix.to_string())]);
     }

@@ -3,6 +3,7 @@
 mod diagnoses;
 mod drift;
 mod findings;
+mod probes;
 mod summary;
 
 use std::io::{self, Write};
@@ -15,6 +16,10 @@ pub use summary::{failures, sandboxes, skipped, verdict};
 
 /// `verbose` shows the low and the accepted findings too, and folds nothing.
 pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+    let is_probing = report.probing.is_some();
+    if is_probing {
+        probes::coverage(report, verbose, out)?;
+    }
     // Whatever fails the run must be on show.
     let up_from = |usual: Severity| match report.job {
         Job::Scan if !verbose => report.fail_on.unwrap_or(usual).min(usual),
@@ -22,12 +27,17 @@ pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<
     };
     let count = |least| report.open().partition_point(|finding| finding.severity >= least);
     let shown = if verbose { &report.findings } else { &report.findings[..count(up_from(Severity::Medium))] };
-    findings::write(shown, if verbose { shown.len() } else { count(up_from(Severity::High)) }, verbose, out)?;
+    let in_full = match report.job {
+        _ if verbose => shown.len(),
+        Job::Probe | Job::Replay => count(report.fail_on.unwrap_or(Severity::Medium).min(Severity::Medium)),
+        _ => count(up_from(Severity::High)),
+    };
+    findings::write(shown, in_full, verbose, out)?;
     match report.job {
         Job::Scan => summary::servers(report, out)?,
         Job::Pin => summary::pins(report, out)?,
         Job::Doctor => diagnoses::write(report, out)?,
-        Job::Diff => {}
+        Job::Diff | Job::Probe | Job::Replay => {}
     }
     summary::basis(report, out)?;
     skipped(report, out)?;

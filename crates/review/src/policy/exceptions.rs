@@ -92,12 +92,16 @@ pub struct Coverage<'a> {
     /// Whether the user named targets or servers, so that others may exist.
     pub is_narrowed: bool,
     pub reads_catalogs: fn(&str) -> bool,
+    pub is_probe: fn(&str) -> bool,
 }
 
 impl Coverage<'_> {
     /// Whether the finding would have come up if it were still true.
     fn would_show(&self, exception: &Exception) -> bool {
         let rule = exception.rule.as_ref().map_or("", |rule| rule.get_ref());
+        if (self.is_probe)(rule) {
+            return false;
+        }
         let Some(name) = &exception.server else { return true };
         let mut servers = self.setup.servers.iter().filter(|server| server.name == *name).peekable();
         if servers.peek().is_none() {

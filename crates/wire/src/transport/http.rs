@@ -3,27 +3,28 @@
 use std::error::Error;
 
 use mcpwarrant_model::{Cause, Gap, limits};
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, WWW_AUTHENTICATE};
 use reqwest::{Method, Response, StatusCode};
 use serde_json::Value;
-use url::{Host, Url};
+use url::Url;
 
 use crate::message::Refusal;
+use crate::web::is_loopback;
 use crate::{Remote, Result, too_large};
 
-pub(super) const EVENT_STREAM: &str = "text/event-stream";
+pub(crate) const EVENT_STREAM: &str = "text/event-stream";
 
 const MOST_REDIRECTS: usize = 5;
 /// How much of a refusal's body is read.
 const REFUSAL_BYTES: usize = 64 << 10;
 
-pub(super) struct Client {
+pub(crate) struct Client {
     inner: reqwest::Client,
     pub url: Url,
 }
 
 impl Client {
-    pub(super) fn new(remote: &Remote, (client, version): (&str, &str)) -> Result<Self> {
+    pub(crate) fn new(remote: &Remote, (client, version): (&str, &str)) -> Result<Self> {
         let invalid = |what: String| Gap::failed(Cause::Invalid, what);
         let mut url =
             Url::parse(&remote.url).map_err(|error| invalid(format!("its URL is not valid: {error}")))?;
@@ -63,18 +64,18 @@ impl Client {
         Ok(Self { inner: builder.build().map_err(unreachable)?, url })
     }
 
-    pub(super) async fn post(&self, url: &Url, mut headers: HeaderMap, json: &Value) -> Result<Response> {
+    pub(crate) async fn post(&self, url: &Url, mut headers: HeaderMap, json: &Value) -> Result<Response> {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         self.send(Method::POST, url, headers, Some(json.to_string())).await
     }
 
-    pub(super) async fn get_stream(&self, mut headers: HeaderMap) -> Result<Response> {
+    pub(crate) async fn get_stream(&self, mut headers: HeaderMap) -> Result<Response> {
         headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
         self.send(Method::GET, &self.url, headers, None).await
     }
 
-    pub(super) async fn send(
+    pub(crate) async fn send(
         &self,
         method: Method,
         url: &Url,
@@ -94,7 +95,10 @@ impl Client {
                 None if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
                     let reason =
                         format!("it wants a login or another token (HTTP status {})", status.as_u16());
-                    return Err(Gap::failed(Cause::NeedsLogin, reason));
+                    let challenges = response.headers().get_all(WWW_AUTHENTICATE).into_iter();
+                    let challenges: Vec<_> = challenges.filter_map(|value| value.to_str().ok()).collect();
+                    let challenge = Some(Box::new((status.as_u16(), challenges.join(", "))));
+                    return Err(Gap { challenge, ..Gap::failed(Cause::NeedsLogin, reason) });
                 }
                 None => return Ok(response),
             }
@@ -103,7 +107,7 @@ impl Client {
     }
 
     /// Resolves an address that the server gave. Our headers would follow it, so it must not leave.
-    pub(super) fn on_origin(&self, base: &Url, address: &str, verb: &str) -> Result<Url> {
+    pub(crate) fn on_origin(&self, base: &Url, address: &str, verb: &str) -> Result<Url> {
         let broken = |what: String| Gap::failed(Cause::ProtocolError, format!("it {verb} to {what}"));
         let url = base.join(address).map_err(|_| broken("an address that is not valid".to_owned()))?;
         if url.origin() != self.url.origin() {
@@ -114,11 +118,11 @@ impl Client {
     }
 }
 
-pub(super) fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+pub(crate) fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
 }
 
-pub(super) fn content_type(response: &Response) -> String {
+pub(crate) fn content_type(response: &Response) -> String {
     header(response, CONTENT_TYPE.as_str())
         .and_then(|value| value.split(';').next())
         .unwrap_or_default()
@@ -126,11 +130,11 @@ pub(super) fn content_type(response: &Response) -> String {
         .to_lowercase()
 }
 
-pub(super) async fn body(response: Response) -> Result<String> {
+pub(crate) async fn body(response: Response) -> Result<String> {
     read(response, limits::BYTES).await
 }
 
-pub(super) async fn refusal(response: Response) -> Refusal {
+pub(crate) async fn refusal(response: Response) -> Refusal {
     let status = Some(response.status().as_u16());
     let text = read(response, REFUSAL_BYTES).await.unwrap_or_default();
     let error = serde_json::from_str::<Value>(&text).ok().and_then(|body| body.get("error").cloned());
@@ -148,12 +152,12 @@ async fn read(mut response: Response, limit: usize) -> Result<String> {
     Ok(lossy(bytes))
 }
 
-pub(super) fn lossy(bytes: Vec<u8>) -> String {
+pub(crate) fn lossy(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
 /// Names the root cause alone. The outer errors repeat the URL, which may hold a secret.
-fn unreachable(error: reqwest::Error) -> Gap {
+pub(crate) fn unreachable(error: reqwest::Error) -> Gap {
     let error = error.without_url();
     let root = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
     let cause = root.unwrap_or(&error).to_string();
@@ -163,15 +167,6 @@ fn unreachable(error: reqwest::Error) -> Gap {
         &cause
     };
     Gap::failed(Cause::Unreachable, format!("it could not be reached: {cause}"))
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
-        None => false,
-    }
 }
 
 #[cfg(test)]

@@ -1,13 +1,13 @@
 //! The three ways in which text travels to and from a server.
 
-mod events;
-mod http;
+pub(crate) mod events;
+pub(crate) mod http;
 mod sse;
 mod stdio;
 mod streamable;
 
 use serde_json::Value;
-pub use stdio::{locate, spawn, telling_line};
+pub use stdio::{Stdio, locate, spawn, telling_line};
 
 use crate::message::Refusal;
 use crate::{Options, Process, Remote, Result};
@@ -60,9 +60,19 @@ impl Transport {
         }
     }
 
+    /// Sets the headers that repeat the arguments of the next tool call.
+    pub(crate) fn mirror(&mut self, headers: Vec<(String, String)>) {
+        if let Self::Streamable(http) = self {
+            http.arguments = headers;
+        }
+    }
+
     pub(crate) async fn send(&mut self, message: Outgoing<'_>) -> Result<()> {
         match self {
-            Self::Stdio(stdio) => stdio.send(&message).await,
+            Self::Stdio(stdio) => {
+                stdio.send(&message.json.to_string()).await;
+                Ok(())
+            }
             Self::Streamable(http) => http.send(&message).await,
             Self::Sse(sse) => sse.send(&message).await,
         }

@@ -13,7 +13,6 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::Outgoing;
 use crate::{Process, Result, too_large};
 
 /// How much of the end of its log is kept.
@@ -21,7 +20,7 @@ const LOG_BYTES: usize = 16 << 10;
 /// How long a process gets for each step of ending.
 const GRACE: Duration = Duration::from_millis(500);
 
-pub(crate) struct Stdio {
+pub struct Stdio {
     child: Box<dyn ChildWrapper>,
     stdin: Option<ChildStdin>,
     stdout: BufReader<ChildStdout>,
@@ -31,7 +30,7 @@ pub(crate) struct Stdio {
 }
 
 impl Stdio {
-    pub(super) fn start(program: &Process) -> Result<Self> {
+    pub fn start(program: &Process) -> Result<Self> {
         let mut child = spawn(program)?;
         let (Some(stdout), Some(stderr)) = (child.stdout().take(), child.stderr().take()) else {
             return Err(not_started(program, "its output could not be opened"));
@@ -47,15 +46,14 @@ impl Stdio {
         })
     }
 
-    pub(super) async fn send(&mut self, message: &Outgoing<'_>) -> Result<()> {
+    pub async fn send(&mut self, line: &str) {
         if let Some(stdin) = &mut self.stdin {
             // A closed pipe means that it has exited, which the next read reports with the reason.
-            let _ = stdin.write_all(format!("{}\n", message.json).as_bytes()).await;
+            let _ = stdin.write_all(format!("{line}\n").as_bytes()).await;
         }
-        Ok(())
     }
 
-    pub(super) async fn receive(&mut self) -> Result<String> {
+    pub async fn receive(&mut self) -> Result<String> {
         let room = (limits::BYTES + 1).saturating_sub(self.line.len());
         let _ = (&mut self.stdout).take(room as u64).read_until(b'\n', &mut self.line).await;
         match std::mem::take(&mut self.line) {
@@ -70,7 +68,7 @@ impl Stdio {
         telling_line(&log).map(|line| shorten(line, 300).into_owned())
     }
 
-    pub(super) async fn close(&mut self) {
+    pub async fn close(&mut self) {
         self.stdin = None;
         if self.wait().await.is_none() {
             #[cfg(unix)]

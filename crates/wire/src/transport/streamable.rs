@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use mcpwarrant_model::{Cause, Gap};
 use reqwest::Method;
-use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::events::Events;
 use super::http::{self, Client, EVENT_STREAM};
 use super::{Frame, Outgoing};
-use crate::Result;
+use crate::{Result, mirror};
 
 const SESSION: &str = "mcp-session-id";
 /// How often one answer's stream is picked up again.
@@ -19,6 +19,7 @@ pub(crate) struct Streamable {
     client: Client,
     pub(super) revision: Option<&'static str>,
     pub(super) is_modern: bool,
+    pub(super) arguments: Vec<(String, String)>,
     session: Option<HeaderValue>,
     pending: Pending,
 }
@@ -33,15 +34,17 @@ enum Pending {
 impl Streamable {
     pub(super) fn new(client: Client) -> Self {
         let pending = Pending::Nothing { content_type: String::new() };
-        Self { client, revision: None, is_modern: false, session: None, pending }
+        Self { client, revision: None, is_modern: false, arguments: Vec::new(), session: None, pending }
     }
 
     pub(super) async fn send(&mut self, message: &Outgoing<'_>) -> Result<()> {
         let mut headers = self.headers();
-        if let Some(method) =
-            message.request.filter(|_| self.is_modern).and_then(|method| method.parse().ok())
-        {
-            headers.insert("mcp-method", method);
+        if let Some(method) = message.request.filter(|_| self.is_modern) {
+            let arguments = self.arguments.iter().filter(|_| method == "tools/call").cloned();
+            let mirrored = mirror::request(method, &message.json["params"]).into_iter().chain(arguments);
+            headers.extend(
+                mirrored.filter_map(|(name, value)| name.parse::<HeaderName>().ok().zip(value.parse().ok())),
+            );
         }
         let response = self.client.post(&self.client.url, headers, &message.json).await?;
         if message.request == Some("initialize") {

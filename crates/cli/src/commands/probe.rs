@@ -1,0 +1,129 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use mcpwarrant_engine::{Host, HostPattern, ProbeOptions, Selection};
+use mcpwarrant_model::Threshold;
+use mcpwarrant_model::report::Outcome;
+
+use crate::reporting;
+use crate::terminal::Terminal;
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(mut_args = for_probe)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    reporting: reporting::Arguments,
+
+    /// Exit with 1 if a finding is at least this severe [default: the policy's, or high]
+    #[arg(long, value_name = "SEVERITY", value_parser = reporting::threshold(), ignore_case = true)]
+    fail_on: Option<Threshold>,
+
+    /// Record each control and attempt in this file, masked, for `replay`
+    #[arg(long, value_name = "FILE", conflicts_with = "dry_run")]
+    evidence: Option<PathBuf>,
+
+    /// Run only this probe; can be repeated
+    #[arg(long, value_name = "PROBE", value_delimiter = ',')]
+    only: Vec<String>,
+
+    /// Leave this probe out; can be repeated
+    #[arg(long, value_name = "PROBE", value_delimiter = ',')]
+    skip: Vec<String>,
+
+    /// The server needs no token, on purpose
+    #[arg(long)]
+    public: bool,
+
+    /// You may test this host; needed for each but loopback, the authorization server's too
+    #[arg(long, value_name = "HOST", value_delimiter = ',', help_heading = "Permission")]
+    authorized: Vec<HostPattern>,
+
+    /// Allow probes that create or end clients, grants and sessions; they clean up afterwards
+    #[arg(long, help_heading = "Permission")]
+    allow_state: bool,
+
+    /// Send at most this many requests a second [default: 10, or 1000 on loopback]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Permission")]
+    rate: Option<u32>,
+
+    /// List what would be sent, and send nothing
+    #[arg(long, help_heading = "Permission")]
+    dry_run: bool,
+
+    /// The variable with a genuine token that expired 5 minutes ago or more
+    #[arg(long, value_name = "VAR", help_heading = "Tokens to be refused")]
+    expired_token_env: Option<String>,
+
+    /// The variable with a live token of the same issuer, for another resource
+    #[arg(long, value_name = "VAR", help_heading = "Tokens to be refused")]
+    other_audience_token_env: Option<String>,
+
+    /// The variable with an ID token, a refresh token, or another issuer's token
+    #[arg(long, value_name = "VAR", help_heading = "Tokens to be refused")]
+    wrong_kind_token_env: Option<String>,
+
+    /// The variable with a live token that lacks a scope
+    #[arg(long, value_name = "VAR", help_heading = "Tokens to be refused")]
+    narrow_token_env: Option<String>,
+
+    #[command(flatten)]
+    selection: crate::selection::Arguments,
+
+    #[command(flatten)]
+    client: crate::oauth::Arguments,
+
+    /// Log in through your browser's session, with a page for each login
+    #[arg(long, requires = "allow_state", conflicts_with = "login_command", help_heading = "OAuth")]
+    browser: bool,
+
+    /// A second public client, where none can be registered
+    #[arg(long, value_name = "ID", help_heading = "OAuth")]
+    other_client_id: Option<String>,
+
+    /// A client ID metadata document of yours whose `client_id` is not its URL
+    #[arg(long, value_name = "URL", requires = "client_metadata_url", help_heading = "OAuth")]
+    mismatched_metadata_url: Option<String>,
+}
+
+fn for_probe(argument: clap::Arg) -> clap::Arg {
+    match argument.get_id().as_str() {
+        "targets" => argument.help("A URL, a config with --server, or a package with --connect"),
+        "connect" => argument.help("Start a package target"),
+        "verbose" => argument.help("Show each probe's reason, and each finding's exchanges and fingerprint"),
+        _ => argument,
+    }
+}
+
+impl Arguments {
+    pub(super) fn resolve(self) -> (Selection, ProbeOptions, reporting::Arguments) {
+        let options = ProbeOptions {
+            only: self.only,
+            skip: self.skip,
+            authorized: self.authorized,
+            is_public: self.public,
+            allows_state: self.allow_state,
+            is_dry_run: self.dry_run,
+            rate: self.rate,
+            evidence: self.evidence,
+            fail_on: self.fail_on,
+            expired: self.expired_token_env,
+            other_audience: self.other_audience_token_env,
+            wrong_kind: self.wrong_kind_token_env,
+            narrow: self.narrow_token_env,
+            client: self.client.into(),
+            other_client: self.other_client_id,
+            mismatched_metadata_url: self.mismatched_metadata_url,
+            uses_browser: self.browser,
+        };
+        (self.selection.into(), options, self.reporting)
+    }
+}
+
+pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
+    let host = Host::current().context("cannot find the working directory")?;
+    let (selection, options, reporting) = arguments.resolve();
+    let mut report = mcpwarrant_engine::probe(&selection, &options, &host, &Terminal::default())?;
+    report.inputs.extend(options.evidence);
+    reporting.write(&report)
+}

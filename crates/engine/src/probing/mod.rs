@@ -1,0 +1,209 @@
+//! `probe`: reaches one server as the user allows, runs the probes, and reports.
+
+mod options;
+mod replay;
+
+use std::path::Path;
+
+use mcpwarrant_config::Start;
+use mcpwarrant_model::report::{Job, Report};
+use mcpwarrant_model::{Cause, Gap, Redactor, ServerId, Severity, Started, Threshold};
+use mcpwarrant_probe::{Anchor, Results, Settings, Subject, evidence};
+use mcpwarrant_wire::oauth::discovery::canonical;
+use mcpwarrant_wire::web::{Reach, is_loopback};
+use url::Url;
+
+pub use options::ProbeOptions;
+pub use replay::replay;
+
+use crate::confine::{Plan, Walls};
+use crate::credentials::{self, Bearer, any_of};
+use crate::examination::Examination;
+use crate::publish::{self, Extras};
+use crate::store::{self, Access};
+use crate::{Error, Host, Operator, Selection, processes, single};
+
+pub fn probe(
+    selection: &Selection,
+    options: &ProbeOptions,
+    host: &Host,
+    operator: &dyn Operator,
+) -> Result<Report, Error> {
+    run(Job::Probe, selection, options, options.wanted()?, host, operator, |_| {})
+}
+
+/// `amend` may change the results before they are reported.
+fn run(
+    job: Job,
+    selection: &Selection,
+    options: &ProbeOptions,
+    wanted: Vec<&'static str>,
+    host: &Host,
+    operator: &dyn Operator,
+    amend: impl FnOnce(&mut Results),
+) -> Result<Report, Error> {
+    let mut examination = Examination::collect(selection, &[], host)?;
+    if let Some(path) = &options.evidence {
+        check_destination(path, &examination)?;
+    }
+    let walls = Walls::new(selection, host);
+    let (resolved, plan) = single::start(&mut examination, job.name(), &walls, operator)?;
+    let mut settings = Settings { wanted, ..options.settings(selection, host)? };
+    settings.secrets.extend(examination.setup.secrets.iter().cloned());
+
+    let server = examination.setup.server(ServerId(0));
+    let (anchor, redactor) =
+        (Anchor { place: server.place, name: &server.name }, Redactor::new(&settings.secrets));
+    let progress = |what: &str| operator.working_on(Some(what));
+    let outcome = match &resolved.start {
+        Start::Url { url, headers } => {
+            let (url, reach) = authorized(url, options)?;
+            settings.gap = options.gap(is_loopback(&url));
+            processes::wait_for(async {
+                let headers = with_login(&url, headers, &mut settings, selection, host).await?;
+                Ok((
+                    mcpwarrant_probe::probe(
+                        Subject::Url { url, headers, reach },
+                        settings,
+                        &anchor,
+                        &progress,
+                    )
+                    .await,
+                    None,
+                ))
+            })
+        }
+        Start::Command(process) => processes::supervise(async {
+            let plan = plan.as_ref().filter(|_| !settings.is_dry_run);
+            over_stdio(process, plan, &walls, settings, &anchor, &progress).await
+        }),
+    };
+    operator.working_on(None);
+    let (mut results, started) = outcome?.map_err(|gap: Gap| Error::Usage(redactor.clean(&gap.reason)))?;
+    amend(&mut results);
+
+    if let Some(path) = options.evidence.as_deref() {
+        let url = if let Start::Url { url, .. } = &resolved.start {
+            url.parse().ok().map(|url| canonical(&url))
+        } else {
+            None
+        };
+        let time = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+        let text = evidence::to_text(
+            &redactor.clean(&server.name),
+            url.as_deref().map(|url| redactor.clean(url)).as_ref(),
+            &time,
+            &results.probes,
+        );
+        // The run took too long to be thrown away for this.
+        match store::save(&host.absolute(path), text.as_bytes(), Access::AsBefore, host) {
+            Err(error) => results.gaps.push(Gap::failed(Cause::Unreadable, error.to_string())),
+            Ok(()) if matches!(&selection.targets[..], [crate::Target::Url(_)]) => {
+                url.iter().for_each(|url| replay::remember(url, host))
+            }
+            Ok(()) => {}
+        }
+    }
+
+    let Results { probes, probing, findings, gaps } = results;
+    examination.setup.servers[0].started = started.filter(|_| !probing.is_dry_run);
+    examination.setup.gaps.extend(gaps.into_iter().map(|gap| gap.of(ServerId(0))));
+    let judged =
+        examination.under_policy(findings.into_iter().map(|finding| finding.server(ServerId(0))).collect());
+    let of_policy = examination.records.policy.as_ref().and_then(|policy| policy.content.fail_on);
+    let fail_on = options.fail_on.or(of_policy).map_or(Some(Severity::High), Threshold::severity);
+    let is_policy_threshold = options.fail_on.is_none() && of_policy.is_some();
+    let extras =
+        Extras { job, fail_on, is_policy_threshold, probes, probing: Some(probing), ..Extras::default() };
+    Ok(publish::report(&examination, &judged, &extras))
+}
+
+/// A slip must cost neither one of the user's files nor a whole run.
+fn check_destination(path: &Path, examination: &Examination<'_>) -> Result<(), Error> {
+    let (whole, shown) = (examination.host.absolute(path), path.display());
+    let real = whole.canonicalize().ok();
+    if real.is_some() && examination.inputs().any(|input| input.canonicalize().ok() == real) {
+        Err(Error::usage(&format!(
+            "--evidence would overwrite {shown}, which is one of the files that were read"
+        )))
+    } else if whole.is_dir() || !whole.parent().is_some_and(Path::is_dir) {
+        Err(Error::usage(&format!("--evidence needs a file in a folder that exists, and {shown} is none")))
+    } else {
+        Ok(())
+    }
+}
+
+fn authorized(text: &str, options: &ProbeOptions) -> Result<(Url, Reach), Error> {
+    let mut url: Url =
+        text.parse().map_err(|error| Error::usage(&format!("its URL is not valid: {error}")))?;
+    url.set_fragment(None);
+    if !url.scheme().starts_with("http") {
+        return Err(Error::usage(&format!("`{}:` URLs cannot be probed", url.scheme())));
+    }
+    let reach = Reach::for_probes(&url, any_of(options.authorized.clone()));
+    match reach.check(&url) {
+        Err(gap) if !options.is_dry_run => Err(Error::usage(&format!("nothing was sent: {}", gap.reason))),
+        _ => Ok((url, reach)),
+    }
+}
+
+/// The entry's headers, with the token of the user's login.
+async fn with_login(
+    url: &Url,
+    headers: &[(String, String)],
+    settings: &mut Settings,
+    selection: &Selection,
+    host: &Host,
+) -> Result<Vec<(String, String)>, Gap> {
+    // Renewing a login is a request too.
+    let bearer = if settings.is_dry_run {
+        None
+    } else {
+        credentials::bearer(url.as_str(), headers, None, selection, host).await?
+    };
+    if let Some(Bearer { login, secrets }) = &bearer {
+        settings.secrets.extend(secrets.iter().cloned());
+        settings.oauth.stored =
+            login.redirect_uri.clone().map(|uri| (login.issuer.clone(), login.client.clone(), uri));
+        settings.oauth.scopes.get_or_insert_with(|| login.scopes.clone());
+    }
+    Ok(Bearer::added_to(bearer.as_ref(), headers))
+}
+
+async fn over_stdio(
+    process: &mcpwarrant_model::Process,
+    plan: Option<&Plan>,
+    walls: &Walls<'_>,
+    settings: Settings,
+    anchor: &Anchor<'_>,
+    progress: mcpwarrant_probe::Progress<'_>,
+) -> Result<(Results, Option<Started>), Gap> {
+    let Some(plan) = plan else {
+        return Ok((
+            mcpwarrant_probe::probe(Subject::Process(process.clone()), settings, anchor, progress).await,
+            Some(Started::Unconfined),
+        ));
+    };
+    let confined = walls.raise(process, plan).await?;
+    // A listing tells whether the walls are why it does not start.
+    let mut listing = match settings.is_dry_run {
+        true => Err(Gap::skipped(Cause::NotConnected, "")),
+        false => {
+            mcpwarrant_wire::list(
+                &mcpwarrant_wire::Address::Process(confined.process.clone()),
+                mcpwarrant_wire::Options::new(settings.timeout),
+            )
+            .await
+        }
+    };
+    let results = match listing {
+        Ok(_) => Some(
+            mcpwarrant_probe::probe(Subject::Process(confined.process.clone()), settings, anchor, progress)
+                .await,
+        ),
+        Err(_) => None,
+    };
+    let ended = confined.end(std::iter::once(&mut listing), plan, walls);
+    listing?;
+    Ok((results.unwrap_or_default(), Some(Started::Confined(ended.confinement))))
+}

@@ -1,0 +1,81 @@
+//! `replay`: runs the probes of an evidence file again, and says what has changed.
+
+use std::path::{Path, PathBuf};
+
+use mcpwarrant_model::probe::{Replayed, Verdict};
+use mcpwarrant_model::report::{Job, Report};
+use mcpwarrant_model::text::{hex, listed, shorten};
+use mcpwarrant_model::{Cause, Gap};
+use mcpwarrant_probe::Results;
+use mcpwarrant_probe::evidence::Evidence;
+use sha2::{Digest, Sha256};
+
+use super::ProbeOptions;
+use crate::{Error, Host, Operator, Selection, Target};
+
+pub fn replay(
+    file: &Path,
+    selection: &Selection,
+    options: &ProbeOptions,
+    host: &Host,
+    operator: &dyn Operator,
+) -> Result<Report, Error> {
+    let failed = |why: &str| Error::usage(&format!("{}: {why}", file.display()));
+    let evidence = mcpwarrant_config::read_any(&host.absolute(file)).map_err(|gap| failed(&gap.reason))?;
+    let evidence = Evidence::parse(&mcpwarrant_config::text_of(&evidence)).map_err(|why| failed(&why))?;
+    let mut selection = selection.clone();
+    if selection.targets.is_empty() && selection.servers.is_empty() {
+        let url = evidence.server.url.as_deref();
+        let own = url.filter(|url| marker(url, host).is_some_and(|marker| marker.exists())).ok_or_else(|| {
+            let was = shorten(url.unwrap_or(&evidence.server.name), 200);
+            failed(&format!("a file cannot choose what is probed, so name the server after it. It was recorded for `{was}`"))
+        })?;
+        selection.targets.push(Target::Url(own.to_owned()));
+    }
+
+    let ran = || {
+        evidence
+            .probes
+            .iter()
+            .filter(|probe| !matches!(probe.verdict, Verdict::NotTested | Verdict::NotApplicable))
+    };
+    let before = |id: &str| ran().filter(|probe| probe.id == id).map(|probe| probe.verdict).min();
+    if let Some(unknown) = ran().find(|probe| mcpwarrant_probe::rules().all(|rule| rule.id != probe.id)) {
+        return Err(failed(&format!(
+            "it has the probe `{}`, which this mcpwarrant lacks",
+            shorten(&unknown.id, 80)
+        )));
+    }
+    let wanted: Vec<_> = options.wanted()?.into_iter().filter(|id| before(id).is_some()).collect();
+    if wanted.is_empty() {
+        return Err(failed("it records no probe that could be run again"));
+    }
+    let compare = |results: &mut Results| {
+        for probe in &mut results.probes {
+            probe.replay = before(probe.id)
+                .filter(|_| !options.is_dry_run)
+                .map(|before| Replayed::of(before, probe.verdict));
+        }
+        let is_missed = |probe: &&mcpwarrant_model::probe::Probe| {
+            probe.verdict == Verdict::NotTested && probe.replay == Some(Replayed::NotRetested)
+        };
+        let missed: Vec<_> = results.probes.iter().filter(is_missed).map(|probe| probe.id).collect();
+        let reason = format!("{} failed before, and could not be run now", listed(&missed, 6));
+        results.gaps.extend((!missed.is_empty()).then(|| Gap::failed(Cause::NotTested, reason)));
+    };
+    let mut report = super::run(Job::Replay, &selection, options, wanted, host, operator, compare)?;
+    report.inputs.push(host.absolute(file));
+    Ok(report)
+}
+
+/// It exists if the user has named `url` themselves, to record evidence.
+fn marker(url: &str, host: &Host) -> Option<PathBuf> {
+    Some(host.cache_folder()?.join("probed").join(hex(&Sha256::digest(url))))
+}
+
+pub(super) fn remember(url: &str, host: &Host) {
+    // Without it, a replay only has to name its target.
+    let _ = marker(url, host).map(|path| {
+        path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, ""))
+    });
+}

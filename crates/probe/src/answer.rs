@@ -1,0 +1,104 @@
+//! Reads a response for what it means: a 200 can hold an error, and an error can hold data.
+
+use mcpwarrant_model::text::{counted, shorten};
+use mcpwarrant_wire::oauth::Challenge;
+use mcpwarrant_wire::web::Exchange;
+use serde_json::Value;
+
+pub(crate) trait Answer {
+    /// The JSON-RPC results and errors in it.
+    fn answers(&self) -> Vec<Value>;
+    fn result(&self) -> Option<Value>;
+    fn is_served(&self) -> bool;
+    fn is_stream(&self) -> bool;
+    fn code(&self) -> Option<i64>;
+    /// The OAuth error of its challenge or its body.
+    fn oauth_error(&self) -> Option<String>;
+    /// What it says in words.
+    fn complaint(&self) -> String;
+    /// In a few words, with none of the data.
+    fn summary(&self) -> String;
+}
+
+impl Answer for Exchange {
+    fn answers(&self) -> Vec<Value> {
+        answers(self.body())
+    }
+
+    fn result(&self) -> Option<Value> {
+        let results =
+            self.answers().into_iter().filter_map(|mut answer| answer.get_mut("result").map(Value::take));
+        results.into_iter().find(|result| result.is_object() && result["isError"] != true)
+    }
+
+    fn is_served(&self) -> bool {
+        // A long list is cut off, and then no longer parses.
+        let is_long_result =
+            || self.body().len() > 100_000 && self.body().find("\"result\"").is_some_and(|at| at < 100);
+        self.result().is_some() || self.body().contains("\"inputSchema\"") || is_long_result()
+    }
+
+    fn is_stream(&self) -> bool {
+        self.is_success()
+            && self.header("content-type").is_some_and(|kind| kind.starts_with("text/event-stream"))
+    }
+
+    fn code(&self) -> Option<i64> {
+        self.answers().iter().find_map(|answer| answer["error"]["code"].as_i64())
+    }
+
+    fn oauth_error(&self) -> Option<String> {
+        let challenged = Challenge::of(self).and_then(|challenge| challenge.get("error").map(str::to_owned));
+        challenged.or_else(|| self.json()["error"].as_str().map(str::to_owned))
+    }
+
+    fn complaint(&self) -> String {
+        let answer = self.answers().into_iter().next().unwrap_or_default();
+        let said = [
+            &answer["error"]["message"],
+            &answer["error_description"],
+            &answer["result"]["content"][0]["text"],
+        ];
+        match said.into_iter().find_map(Value::as_str) {
+            Some(words) => words.to_owned(),
+            None if self.json().is_null() && answer.is_null() => crate::html::text(self.body()),
+            None => String::new(),
+        }
+    }
+
+    fn summary(&self) -> String {
+        let status = match &self.response {
+            Err(gap) => return gap.reason.clone(),
+            Ok(response) => (response.status != 0).then(|| format!("HTTP {}", response.status)),
+        };
+        let detail = if self.is_served() {
+            let result = self.result().unwrap_or_default();
+            let list = ["tool", "resource", "prompt"]
+                .into_iter()
+                .find_map(|noun| Some(counted(result[format!("{noun}s")].as_array()?.len(), noun)));
+            vec![list.unwrap_or_else(|| "a result".to_owned())]
+        } else if self.json()["access_token"].is_string() {
+            vec!["a token".to_owned()]
+        } else if let Some(url) = self.redirect() {
+            vec![format!("a redirect to {}", mcpwarrant_wire::oauth::discovery::canonical(&url))]
+        } else {
+            let words = Some(self.complaint()).filter(|words| !words.is_empty() && !self.is_success());
+            let name = self.oauth_error().or(self.code().map(|code| format!("error {code}")));
+            name.into_iter().chain(words.map(|words| format!("\"{}\"", shorten(&words, 80)))).collect()
+        };
+        let parts: Vec<_> = status.into_iter().chain(detail).collect();
+        if parts.is_empty() { "no answer".to_owned() } else { parts.join(", ") }
+    }
+}
+
+/// Of one document, a batch, or a document a line.
+pub(crate) fn answers(text: &str) -> Vec<Value> {
+    let documents = serde_json::Deserializer::from_str(text.trim_start_matches('\u{FEFF}'))
+        .into_iter()
+        .map_while(Result::ok);
+    let messages = documents.flat_map(|document| match document {
+        Value::Array(batch) => batch,
+        single => vec![single],
+    });
+    messages.filter(|message| ["result", "error"].iter().any(|key| message.get(key).is_some())).collect()
+}

@@ -1,0 +1,106 @@
+//! Tests from outside that a server and its authorization server enforce their boundaries.
+//!
+//! `rows` is the table of probes, and `checks` holds what each one sends. A `run` first learns the ways
+//! in which the server speaks. A `link` is one conversation with it, and `issuer` does logins. `judge`
+//! holds an attempt against its control, and `publish` masks what was seen.
+//!
+//! This crate is internal to the `mcpwarrant` binary and has no stable interface.
+
+mod answer;
+mod checks;
+pub mod evidence;
+mod html;
+mod issuer;
+mod judge;
+mod link;
+mod publish;
+mod rows;
+mod run;
+mod vault;
+
+use std::time::Duration;
+
+use mcpwarrant_model::probe::{Probe, Probing};
+use mcpwarrant_model::{Finding, Gap, Place, Process, RuleInfo};
+use mcpwarrant_wire::oauth::{Authentication, Client};
+use mcpwarrant_wire::web::Reach;
+use url::Url;
+
+pub use run::probe;
+
+pub enum Subject {
+    Url { url: Url, headers: Vec<(String, String)>, reach: Reach },
+    Process(Process),
+}
+
+#[derive(Default)]
+pub struct Settings {
+    /// The ids of the probes to run.
+    pub wanted: Vec<&'static str>,
+    pub is_public: bool,
+    pub allows_state: bool,
+    pub is_dry_run: bool,
+    pub tokens: Tokens,
+    pub oauth: OAuth,
+    pub timeout: Duration,
+    /// The least time between two requests.
+    pub gap: Duration,
+    /// Values to keep out of the results.
+    pub secrets: Vec<String>,
+}
+
+/// Genuine tokens that the server should refuse.
+#[derive(Default)]
+pub struct Tokens {
+    pub expired: Option<String>,
+    pub other_audience: Option<String>,
+    pub wrong_kind: Option<String>,
+    pub narrow: Option<String>,
+}
+
+#[derive(Default)]
+pub struct OAuth {
+    pub issuer: Option<String>,
+    pub scopes: Option<Vec<String>>,
+    pub redirect_uri: Option<Url>,
+    /// An id, and how it proves itself.
+    pub client: Option<(String, Authentication)>,
+    /// Whether that client gets tokens for itself, and not for a user.
+    pub is_machine: bool,
+    pub other_client: Option<String>,
+    /// The issuer, the client and the redirect URI of the user's stored login.
+    pub stored: Option<(String, Client, Url)>,
+    pub metadata_url: Option<String>,
+    pub mismatched_metadata_url: Option<String>,
+    pub person: Person,
+}
+
+/// Who gets past a login page.
+#[derive(Default, PartialEq, Eq)]
+pub enum Person {
+    #[default]
+    Nobody,
+    Browser,
+    Command(Vec<String>),
+}
+
+#[derive(Default)]
+pub struct Results {
+    pub probes: Vec<Probe>,
+    pub probing: Probing,
+    pub findings: Vec<Finding>,
+    pub gaps: Vec<Gap>,
+}
+
+/// Told the id of each probe as it starts.
+pub type Progress<'a> = &'a dyn Fn(&str);
+
+/// Where findings point: the server's entry, and its name.
+pub struct Anchor<'a> {
+    pub place: Place,
+    pub name: &'a str,
+}
+
+pub fn rules() -> impl Iterator<Item = &'static RuleInfo> {
+    rows::all().map(|row| &row.info)
+}

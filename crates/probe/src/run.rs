@@ -1,0 +1,310 @@
+//! Learns how a server speaks and who may ask it, then runs each probe.
+
+use std::cell::OnceCell;
+
+use mcpwarrant_model::Process;
+use mcpwarrant_model::secret::is_secret_name;
+use mcpwarrant_wire::oauth::discovery::at;
+use mcpwarrant_wire::web::{Params, Reach, Web, is_loopback};
+use mcpwarrant_wire::{LEGACY, MODERN};
+use url::Url;
+
+use crate::answer::Answer;
+use crate::issuer::{Discovery, Logins};
+use crate::judge::{self, Check, Control, Seen};
+use crate::link::{Dress, Link, Way};
+use crate::publish::{self, Judged};
+use crate::rows::{self, Over, Row};
+use crate::vault::Vault;
+use crate::{Anchor, Progress, Results, Settings, Subject};
+
+pub(crate) const LISTS: [&str; 4] =
+    ["tools/list", "resources/list", "prompts/list", "resources/templates/list"];
+pub(crate) const NO_TOKEN: &str = "pass --token-env VAR, or run `mcpwarrant login`";
+
+pub(crate) struct Run {
+    pub settings: Settings,
+    pub web: Web,
+    pub url: Url,
+    pub process: Option<Process>,
+    pub vault: Vault,
+    /// With no credential.
+    pub anonymous: Dress,
+    /// With the user's credentials, if there are any.
+    credentialed: OnceCell<Dress>,
+    pub ways: Vec<Way>,
+    /// Whether a list was served with no credential.
+    pub is_open: bool,
+    /// Whether it is open to lists alone, and wants a token for a read.
+    pub guards_reads: bool,
+    pub discovery: Discovery,
+    pub logins: Logins,
+}
+
+pub async fn probe(
+    subject: Subject,
+    settings: Settings,
+    anchor: &Anchor<'_>,
+    progress: Progress<'_>,
+) -> Results {
+    let rows: Vec<_> = rows::all().filter(|row| settings.wanted.contains(&row.info.id)).collect();
+    let Some(mut run) = Run::new(subject, settings) else { return Results::default() };
+    let failure = if run.settings.is_dry_run { None } else { run.survey().await.err() };
+    let mut judged = Vec::new();
+    // Those that read what the others drew go last.
+    for reads_the_log in [false, true] {
+        for row in rows.iter().filter(|row| row.reads_the_log() == reads_the_log) {
+            progress(row.info.id);
+            judged.push(Judged { row, checks: run.checks(row, failure.as_ref()).await });
+        }
+    }
+    judged.sort_by_key(|one| rows.iter().position(|row| row.info.id == one.row.info.id));
+    progress("cleaning up");
+    let left_over = run.clean_up().await;
+    publish::results(&run, judged, left_over, anchor)
+}
+
+impl Run {
+    fn new(subject: Subject, settings: Settings) -> Option<Self> {
+        let (mut url, headers, reach, process) = match subject {
+            Subject::Url { url, headers, reach } => (url, headers, reach, None),
+            Subject::Process(process) => {
+                let url = "stdio:".parse().ok()?;
+                let reach = Reach::for_probes(&url, |_| false);
+                (url, Vec::new(), reach, Some(process))
+            }
+        };
+        // An API key is a credential too, wherever the entry puts it.
+        let is_plain = |(name, _): &(String, String)| {
+            !is_secret_name(name) && !["authorization", "cookie"].contains(&&**name)
+        };
+        let headers: Vec<_> =
+            headers.into_iter().map(|(name, value)| (name.to_lowercase(), value.trim().to_owned())).collect();
+        let (plain, keys): (Vec<_>, Vec<_>) =
+            Params::parse(url.query().unwrap_or_default()).0.into_iter().partition(is_plain);
+        if !keys.is_empty() {
+            url.set_query(None);
+            url = if plain.is_empty() { url } else { Params(plain).added_to(&url) };
+        }
+        let vault = Vault::new(&settings);
+        for (name, value) in headers.iter().chain(&keys).filter(|pair| !is_plain(pair)) {
+            vault.keep(
+                if name == "authorization" { "TOKEN" } else { "KEY" },
+                value.rsplit(' ').next().unwrap_or(value),
+            );
+        }
+        let anonymous = Dress {
+            headers: headers.iter().filter(|pair| is_plain(pair)).cloned().collect(),
+            ..Dress::default()
+        };
+        let has_credentials = !keys.is_empty() || anonymous.headers.len() < headers.len();
+        let credentialed =
+            if has_credentials { Dress { headers, query: Params(keys) }.into() } else { OnceCell::new() };
+        let web = Web::new(reach, settings.timeout, settings.gap);
+        let (ways, is_open, guards_reads, discovery, logins) = Default::default();
+        Some(Self {
+            settings,
+            web,
+            url,
+            process,
+            vault,
+            anonymous,
+            credentialed,
+            ways,
+            is_open,
+            guards_reads,
+            discovery,
+            logins,
+        })
+    }
+
+    /// The error says why the server cannot be probed at all.
+    async fn survey(&mut self) -> Result<(), Check> {
+        let (open, refusals) = self.find_ways(&self.anonymous).await;
+        self.is_open = !open.is_empty();
+        let is_denial = |refusal: &&Seen| matches!(refusal.status(), Some(401 | 403));
+        let mut denial = refusals.iter().find(is_denial).cloned();
+        if let Some(way) = open.first().filter(|_| self.process.is_none())
+            && let Ok(mut link) = Link::open(self, way, &self.anonymous).await
+        {
+            let request = link.request("resources/read", serde_json::json!({"uri": "made-up://resource"}));
+            let read = Some(link.send(request).await).filter(|read| read.status() == Some(401));
+            link.close().await;
+            (self.guards_reads, denial) = (read.is_some(), denial.or(read));
+        }
+        self.ways = open;
+        if self.process.is_none() && (self.is_open || denial.is_some() || self.has_credentials()) {
+            self.discovery = Discovery::read(self, denial.clone()).await;
+        }
+        if denial.is_some()
+            && !self.has_credentials()
+            && let Some(token) = self.own_token().await
+        {
+            self.vault.keep("TOKEN", &token);
+            let _ = self.credentialed.set(self.bearing(&token));
+        }
+        if let Some(dress) = self.credentialed.get().filter(|_| self.ways.len() < 2) {
+            let (found, _) = self.find_ways(dress).await;
+            let is_new = |way: &Way| self.ways.iter().all(|known| known.is_modern() != way.is_modern());
+            let new: Vec<_> = found.into_iter().filter(is_new).collect();
+            self.ways.extend(new);
+        }
+        match (self.ways.is_empty(), denial, refusals.get(1).or(refusals.first())) {
+            (true, None, Some(refusal)) => return Err(Check::failed("listing", refusal)),
+            // A 401 says nothing of the era, and either may hold a hole.
+            (true, ..) => self.ways = vec![self.way(MODERN), self.way(LEGACY[0])],
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(crate) fn way(&self, revision: &'static str) -> Way {
+        Way { revision, is_sse: false, url: self.url.clone(), method: LISTS[0] }
+    }
+
+    /// Those that serve a list, and the refusals of the others.
+    async fn find_ways(&self, dress: &Dress) -> (Vec<Way>, Vec<Seen>) {
+        let (mut ways, mut refusals) = (Vec::new(), Vec::<Seen>::new());
+        for way in [self.way(MODERN), self.way(LEGACY[0]), Way { is_sse: true, ..self.way(LEGACY[0]) }] {
+            let is_gone = refusals.last().is_some_and(|last| last.response.is_err());
+            if way.is_sse && (!ways.is_empty() || is_gone || self.process.is_some()) {
+                break;
+            }
+            match self.confirm(&way, dress).await {
+                Ok(way) => ways.push(way),
+                Err(refusal) => refusals.push(refusal),
+            }
+        }
+        (ways, refusals)
+    }
+
+    /// `way` with the revision that the server chose, and a list that it has.
+    pub(crate) async fn confirm(&self, way: &Way, dress: &Dress) -> Result<Way, Seen> {
+        let mut link = Link::open(self, way, dress).await?;
+        // Many older servers answer a list without asking how the conversation began.
+        let mut last = if way.is_modern() {
+            let request = link.request("server/discover", serde_json::json!({}));
+            let greeting = if self.process.is_some() {
+                link.send_odd(request).await.0
+            } else {
+                link.send(request).await
+            };
+            if greeting.result().is_none_or(|result| !result["supportedVersions"].is_array())
+                && greeting.status() != Some(401)
+            {
+                return Err(greeting);
+            }
+            link.list().await
+        } else {
+            link.list().await
+        };
+        for method in &LISTS[1..3] {
+            if last.code() == Some(-32601) {
+                link.way.method = method;
+                last = link.list().await;
+            }
+        }
+        let found = Way { url: way.url.clone(), ..link.way.clone() };
+        link.close().await;
+        if last.is_served() { Ok(found) } else { Err(last) }
+    }
+
+    /// Where servers usually keep the transport of 2024-11-05.
+    pub(crate) fn old_endpoint(&self) -> Option<Way> {
+        let folder = self.url.path().trim_end_matches('/').rsplit_once('/').map_or("", |(folder, _)| folder);
+        let url = at(&self.url, &format!("{folder}/sse"));
+        Some(Way { is_sse: true, url, ..self.way("2024-11-05") })
+            .filter(|_| self.ways.iter().all(|way| !way.is_sse))
+    }
+
+    async fn checks(&self, row: &Row, failure: Option<&Check>) -> Vec<(Option<&'static str>, Check)> {
+        let barrier = match failure {
+            _ if self.process.is_some() && matches!(row.over, Over::Once | Over::EachWay) => {
+                Some(Check::absent("it is about HTTP"))
+            }
+            _ if row.over == Over::Accounts => None,
+            _ if self.settings.is_dry_run && (self.settings.allows_state || !row.changes_state) => {
+                Some(Check::lacking(format!("would send {}", row.sent)))
+            }
+            _ if self.settings.is_dry_run => self.may_change_state().err(),
+            Some(failure) if row.info.id != "https-only" => Some(failure.clone()),
+            _ => None,
+        };
+        if let Some(check) = barrier {
+            return vec![(None, check)];
+        }
+        let is_repeated = matches!(row.over, Over::EachWay | Over::Messages);
+        let first = || self.ways.first().cloned().unwrap_or_else(|| self.way(MODERN));
+        let ways = if is_repeated { self.ways.clone() } else { vec![first()] };
+        let mut all = Vec::new();
+        for way in &ways {
+            let checks = (row.run)(self, way).await.unwrap_or_else(|stop| vec![stop]);
+            all.extend(checks.into_iter().map(|check| (is_repeated.then_some(way.revision), check)));
+        }
+        all
+    }
+
+    pub(crate) fn may_change_state(&self) -> Result<(), Check> {
+        let lack = || Check::lacking("it creates or ends a client, a grant or a session: pass --allow-state");
+        if self.settings.allows_state { Ok(()) } else { Err(lack()) }
+    }
+
+    pub(crate) fn has_credentials(&self) -> bool {
+        self.credentialed.get().is_some()
+    }
+
+    /// What a request that should succeed carries.
+    pub(crate) fn usual(&self) -> Result<&Dress, Check> {
+        let open = || self.is_open.then_some(&self.anonymous);
+        self.credentialed.get().or_else(open).ok_or_else(|| Check::lacking(NO_TOKEN))
+    }
+
+    pub(crate) fn token(&self) -> Result<&str, Check> {
+        let headers = &self.credentialed.get().ok_or_else(|| Check::lacking(NO_TOKEN))?.headers;
+        let header = headers
+            .iter()
+            .find(|(name, _)| name == "authorization")
+            .and_then(|(_, value)| value.split_once(' '));
+        let token =
+            header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token);
+        token.ok_or_else(|| Check::absent("its credential is no bearer token"))
+    }
+
+    pub(crate) fn bearing(&self, token: &str) -> Dress {
+        self.anonymous.clone().with("authorization", &format!("Bearer {token}"))
+    }
+
+    /// Whether any web page could use it, through the browser of someone on this machine.
+    pub(crate) fn is_local_and_open(&self) -> bool {
+        self.is_open && is_loopback(&self.url)
+    }
+
+    /// A whole conversation. Returns the list, or the first refusal.
+    pub(crate) async fn list(&self, way: &Way, dress: &Dress) -> Seen {
+        match Link::open(self, way, dress).await {
+            Ok(mut link) => {
+                let list = link.list().await;
+                link.close().await;
+                list
+            }
+            Err(refusal) => refusal,
+        }
+    }
+
+    pub(crate) async fn control(&self, way: &Way) -> Control {
+        judge::control(self.list(way, self.usual()?).await)
+    }
+
+    /// An open conversation, and the list that shows that it works.
+    pub(crate) async fn working_link(&self, way: &Way) -> Result<(Link<'_>, Seen), Check> {
+        let link = Link::open(self, way, self.usual()?).await;
+        let mut link = link.map_err(|refusal| Check::failed("the control", &refusal))?;
+        match judge::control(link.list().await) {
+            Ok(list) => Ok((link, list)),
+            Err(check) => {
+                link.close().await;
+                Err(check)
+            }
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Every secret that a run has handled, each with the name that stands in for it.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use mcpwarrant_model::{Redactor, SafeText};
+use mcpwarrant_wire::web::Exchange;
+use regex::Regex;
+
+use crate::Settings;
+
+/// What we make up starts so, and is no secret.
+pub(crate) const MADE_UP: &str = "made-up";
+/// A shorter one would match ordinary text. It is still masked where its place gives it away.
+const SHORTEST: usize = 8;
+
+/// The places that hold a secret, in a line of a message. The group is the secret.
+static PLACES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
+    let field = |names: &str| {
+        format!(r#"(?i-u)(?:^|[?&#])(?:{names})=([!$%(-:<-~]+)|"(?:{names})" *: *"([ !#-~]+)""#)
+    };
+    let places = [
+        (r"(?-u)^authorization: [!-~]+ ([ -~]+)".to_owned(), "CREDENTIAL"),
+        (r"(?-u)^mcp-session-id: ([ -~]+)".to_owned(), "SESSION"),
+        (r"(?-u)^cookie: ([ -~]+)|^set-cookie: [ -<>-~]*=([ -:<-~]+)".to_owned(), "COOKIE"),
+        (r"(?-u)(?:^|[?&#])code=([!$%(-:<-~]+)".to_owned(), "CODE"),
+        (field("access_token|token|registration_access_token"), "ACCESS_TOKEN"),
+        (field("refresh_token"), "REFRESH_TOKEN"),
+        (field("id_token"), "ID_TOKEN"),
+        (field("client_secret|client_assertion"), "CLIENT_SECRET"),
+        (field("code_verifier"), "VERIFIER"),
+        (field("session_?id|session_state"), "SESSION"),
+        (field("[a-z_]*[cx]srf[a-z_]*"), "CSRF"),
+    ];
+    places.into_iter().filter_map(|(pattern, name)| Some((Regex::new(&pattern).ok()?, name))).collect()
+});
+
+#[derive(Default)]
+pub(crate) struct Vault(RefCell<BTreeMap<String, &'static str>>);
+
+/// The vault once the run is over.
+pub(crate) struct Mask {
+    known: Option<AhoCorasick>,
+    names: Vec<&'static str>,
+    redactor: Redactor,
+}
+
+impl Vault {
+    pub(crate) fn new(settings: &Settings) -> Self {
+        let (vault, tokens) = (Self::default(), &settings.tokens);
+        let named = [
+            ("EXPIRED_TOKEN", &tokens.expired),
+            ("OTHER_AUDIENCE_TOKEN", &tokens.other_audience),
+            ("WRONG_KIND_TOKEN", &tokens.wrong_kind),
+            ("NARROW_TOKEN", &tokens.narrow),
+        ];
+        named.into_iter().for_each(|(name, token)| token.iter().for_each(|token| vault.keep(name, token)));
+        vault
+    }
+
+    /// The first name that a value gets is kept.
+    pub(crate) fn keep(&self, name: &'static str, secret: &str) {
+        let decoded = mcpwarrant_wire::web::Params::parse(&format!("a={secret}"))
+            .0
+            .into_iter()
+            .map(|(_, value)| value)
+            .take(1);
+        let encoded = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+        // With a signature, anyone can put the rest of a token together.
+        let signature = secret.rsplit('.').next().filter(|_| secret.starts_with("ey")).map(str::to_owned);
+        for form in [secret.to_owned(), encoded].into_iter().chain(decoded).chain(signature) {
+            if form.len() >= SHORTEST && !secret.starts_with(MADE_UP) {
+                self.0.borrow_mut().entry(form).or_insert(name);
+            }
+        }
+    }
+
+    pub(crate) fn learn(&self, exchange: &Exchange) {
+        let (request, response) = (&exchange.request, exchange.response.as_ref().ok());
+        let headers =
+            request.headers.iter().chain(response.into_iter().flat_map(|response| &response.headers));
+        let lines: Vec<_> = headers.map(|(name, value)| format!("{name}: {value}")).collect();
+        for text in
+            lines.iter().map(|line| &**line).chain([request.url.as_str(), &request.body, exchange.body()])
+        {
+            by_place(text).for_each(|(range, name)| self.keep(name, &text[range]));
+        }
+    }
+
+    pub(crate) fn mask(&self, other_secrets: &[String]) -> Mask {
+        let known = self.0.borrow();
+        let all: Vec<_> = known.keys().chain(other_secrets).cloned().collect();
+        Mask {
+            known: AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(known.keys()).ok(),
+            names: known.values().copied().collect(),
+            redactor: Redactor::new(&all),
+        }
+    }
+}
+
+fn by_place(text: &str) -> impl Iterator<Item = (Range<usize>, &'static str)> {
+    let hits = PLACES.iter().flat_map(move |(place, name)| {
+        place
+            .captures_iter(text)
+            .filter_map(|groups| Some((groups.iter().skip(1).flatten().next()?.range(), *name)))
+    });
+    hits.filter(|(range, _)| !text[range.clone()].starts_with(MADE_UP))
+}
+
+impl Mask {
+    /// With `$NAME` for each secret.
+    pub(crate) fn text(&self, text: &str, longest: usize) -> SafeText {
+        let named = self.rewrite(text, |plain| self.redactor.mask(plain), |name| format!("${name}"));
+        self.redactor.clean(&mcpwarrant_model::text::shorten(&named, longest))
+    }
+
+    /// One word for a shell, in which nothing is expanded but our own variables.
+    pub(crate) fn word(&self, text: &str) -> String {
+        let quoted = |plain: &str| format!("'{}'", self.redactor.mask(plain).replace('\'', r"'\''"));
+        self.rewrite(
+            text,
+            |plain| if plain.is_empty() { String::new() } else { quoted(plain) },
+            |name| format!("\"${name}\""),
+        )
+    }
+
+    /// A line of words, which must not be cut.
+    pub(crate) fn line(&self, line: &str) -> SafeText {
+        self.redactor.clean_window(line, 0..line.len(), &[])
+    }
+
+    fn rewrite(&self, text: &str, plain: impl Fn(&str) -> String, secret: impl Fn(&str) -> String) -> String {
+        let known = self.known.iter().flat_map(|known| known.find_iter(text));
+        let mut hits: Vec<_> =
+            known.map(|hit| (hit.range(), self.names[hit.pattern()])).chain(by_place(text)).collect();
+        hits.sort_by_key(|(range, _)| range.start);
+        let (mut out, mut at) = (String::new(), 0);
+        for (range, name) in hits {
+            if range.start >= at {
+                out.extend([plain(&text[at..range.start]), secret(name)]);
+            }
+            at = at.max(range.end);
+        }
+        out + &plain(&text[at..])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_known_by_its_place_and_then_anywhere() {
+        let vault = Vault::default();
+        vault.learn(&crate::judge::tests::seen(200, r#"{"refresh_token": "plain/words"}"#));
+        let mask = vault.mask(&[]);
+        for (text, masked) in [
+            ("no plain/words or plain%2Fwords", "no $REFRESH_TOKEN or $REFRESH_TOKEN"),
+            ("location: /a?code=1&state=2", "location: /a?code=$CODE&state=2"),
+            ("mcp-session-id: 7", "mcp-session-id: $SESSION"),
+            ("set-cookie: a=b; Path=/", "set-cookie: a=$COOKIE; Path=/"),
+        ] {
+            assert_eq!(&*mask.text(text, 100), masked);
+        }
+    }
+
+    #[test]
+    fn a_server_cannot_add_to_a_shell_line() {
+        let word = Vault::default().mask(&[]).word("http://a/';id;'$TOKEN?code=1");
+        assert_eq!(word, r#"'http://a/'\'';id;'\''$TOKEN?code='"$CODE""#);
+    }
+}

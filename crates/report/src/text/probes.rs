@@ -1,0 +1,79 @@
+//! What the probes covered, and the proof of a broken boundary.
+
+use std::io::{self, Write};
+
+use mcpwarrant_model::probe::{Message, Proof, Verdict};
+use mcpwarrant_model::report::Report;
+
+use crate::coverage;
+use crate::style::{self, BAD, BOLD, DIM, GOOD, GUTTER, WARNING};
+
+const WIDTH: usize = 110;
+const INDENT: usize = 17;
+
+pub(super) fn coverage(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{BOLD}coverage{BOLD:#}: {}", coverage::headline(report))?;
+    if verbose || report.probing.as_ref().is_some_and(|probing| probing.is_dry_run) {
+        let rows = report.probes.iter().map(|probe| {
+            let verdict = if verbose { probe.verdict.words() } else { "" };
+            [probe.id, verdict, &probe.reason].map(str::to_owned)
+        });
+        style::columns(&rows.collect::<Vec<_>>()).iter().try_for_each(|line| writeln!(out, "  {line}"))?;
+        return writeln!(out);
+    }
+    let mut last = "";
+    for group in coverage::groups(report) {
+        let colour = match group.verdict {
+            Verdict::Violated | Verdict::Inconclusive => BAD,
+            Verdict::NotTested => WARNING,
+            Verdict::Enforced => GOOD,
+            Verdict::Irregular | Verdict::NotApplicable => DIM,
+        };
+        let label = if std::mem::replace(&mut last, group.label) == group.label { "" } else { group.label };
+        let names = group.ids.join(", ") + if group.reason.is_empty() { "" } else { ":" };
+        let mut column = INDENT;
+        write!(out, "  {colour}{label:0$}{colour:#}", INDENT - 2)?;
+        for (word, style) in names
+            .split(' ')
+            .map(|word| (word, anstyle::Style::new()))
+            .chain(group.reason.split_whitespace().map(|word| (word, DIM)))
+        {
+            if column + word.len() >= WIDTH && column > INDENT {
+                write!(out, "\n{:1$}", "", INDENT + 2)?;
+                column = INDENT + 2;
+            }
+            write!(out, " {style}{word}{style:#}")?;
+            column += word.len() + 1;
+        }
+        writeln!(out)?;
+    }
+    writeln!(out)
+}
+
+/// Without `verbose`, a line for each exchange.
+pub(super) fn exchanges(proof: &Proof, margin: &str, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+    let mut line = |text: &str| writeln!(out, "{margin} {GUTTER}|{GUTTER:#} {text}");
+    for exchange in proof.exchanges.iter().take(if verbose { usize::MAX } else { 3 }) {
+        if verbose {
+            line(&format!("{}:", exchange.role))?;
+            for (mark, message) in [('>', &exchange.request), ('<', &exchange.response)] {
+                coverage::lines(message).try_for_each(|text| line(&format!("{mark} {text}")))?;
+            }
+        } else {
+            line(&format!(
+                "{}: {} -> {}",
+                exchange.role,
+                brief(&exchange.request),
+                brief(&exchange.response)
+            ))?;
+        }
+    }
+    Ok(())
+}
+
+fn brief(message: &Message) -> String {
+    let start = message.line.split('?').next().unwrap_or_default();
+    let body = if start.contains(' ') && !start.starts_with("HTTP") { "" } else { &message.body };
+    let cut = if body.chars().nth(70).is_some() { "…" } else { "" };
+    format!("{start} {body:.70}{cut}").trim().to_owned()
+}
