@@ -9,9 +9,9 @@ use anyhow::{Result, bail};
 
 fn main() -> Result<()> {
     match std::env::args().nth(1).as_deref() {
-        Some("interop") => interop::run(),
+        Some("interop") => interop::run(std::env::args().nth(2).as_deref()),
         Some("bench") => bench::run(),
         Some("lint") => peers::lint(),
-        _ => bail!("usage: cargo xtask interop | bench | lint"),
+        _ => bail!("usage: cargo xtask interop [PART] | bench | lint"),
     }
 }

@@ -20,6 +20,7 @@ pub const CURRENT: Python = Python(
         "mcp-server-time==2026.10.19",
     ],
 );
+pub const FASTMCP: Python = Python("fastmcp", &["fastmcp==4.2.10"]);
 pub const LEGACY: Python = Python("legacy", &["mcp==1.26.0"]);
 pub const RIVALS: Python = Python("rivals", &["mcplint-sec==0.6.0", "mcp-tool-auditor==1.10.2"]);
 pub const UV: Python = Python("uv", &["uv==0.13.15"]);
@@ -59,6 +60,21 @@ pub fn install_scripts() -> Result<()> {
     })
 }
 
+/// The conformance suite needs a newer Node than Debian's.
+pub fn install_new_node() -> Result<()> {
+    const SPEC: &str = "nodejs=26";
+    once("node", SPEC, || {
+        let mut micromamba = Command::new("micromamba");
+        run(micromamba
+            .args(["create", "--quiet", "--yes", "--channel", "conda-forge", SPEC, "--prefix"])
+            .arg(folder().join("node")))
+    })
+}
+
+pub fn new_node() -> PathBuf {
+    folder().join("node/bin/node")
+}
+
 /// Has npx put `spec` into a cache of its own, without running it. Returns that cache.
 pub fn cache_for_npx(spec: &str) -> Result<PathBuf> {
     let cache = folder().join("npx-cache");
@@ -83,7 +99,7 @@ fn once(name: &str, content: &str, install: impl FnOnce() -> Result<()>) -> Resu
 /// The linters and type checkers of the scripts' own languages.
 pub fn lint() -> Result<()> {
     install_scripts()?;
-    [CURRENT, LEGACY, LINTERS].iter().try_for_each(Python::install)?;
+    [CURRENT, FASTMCP, LEGACY, LINTERS].iter().try_for_each(Python::install)?;
     let node = |name: &str| Command::new(folder().join("node_modules/.bin").join(name));
     fs::copy(
         shell::repository().join("crates/sandbox/src/through-proxy.cjs"),
@@ -92,7 +108,12 @@ pub fn lint() -> Result<()> {
     run(node("eslint").args(["*.js", "*.cjs"]).current_dir(folder()))?;
     run(node("tsc").current_dir(folder()))?;
     run(Command::new(LINTERS.program("ruff")).args(["check", "--no-cache"]).arg(shell::repository()))?;
-    for (script, python) in [("server_current.py", CURRENT), ("server_legacy.py", LEGACY)] {
+    for (script, python) in [
+        ("server_current.py", CURRENT),
+        ("protected.py", CURRENT),
+        ("protected_fastmcp.py", FASTMCP),
+        ("server_legacy.py", LEGACY),
+    ] {
         let mut mypy = Command::new(LINTERS.program("mypy"));
         run(mypy
             .args(["--strict", script, "--python-executable"])

@@ -1,7 +1,9 @@
 //! Runs other programs, away from the network and from the developer's own files.
 
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
@@ -45,4 +47,29 @@ pub fn offline(prepare: impl FnOnce() -> Result<()>, task: impl FnOnce() -> Resu
     let mut again = Command::new("unshare");
     again.args(["--map-root-user", "--net"]).arg(std::env::current_exe()?).args(std::env::args().skip(1));
     run(again.env(ISOLATED, "1"))
+}
+
+/// An HTTP server, which ends when this is dropped.
+pub struct Listening(Child);
+
+impl Listening {
+    pub fn start(command: &mut Command, port: u16) -> Result<Self> {
+        command.env("PORT", port.to_string()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut server = Self(command.spawn()?);
+        let started = Instant::now();
+        while TcpStream::connect(("127.0.0.1", port)).is_err() {
+            ensure!(
+                server.0.try_wait()?.is_none() && started.elapsed() < Duration::from_secs(60),
+                "{command:?} does not listen"
+            );
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        Ok(server)
+    }
+}
+
+impl Drop for Listening {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
 }

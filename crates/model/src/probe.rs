@@ -132,4 +132,6 @@ pub struct Probing {
     pub revisions: Vec<&'static str>,
     pub requests: usize,
     pub is_dry_run: bool,
+    /// The clients and tokens that the run made and could not remove.
+    pub left_behind: Option<SafeText>,
 }

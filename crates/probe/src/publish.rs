@@ -52,7 +52,12 @@ impl Judged {
 
     /// The check that decides the probe.
     fn worst(&self) -> Option<&Check> {
-        let checks = self.checks.iter().map(|(_, check)| check);
+        let mut checks: Vec<_> = self.checks.iter().map(|(_, check)| check).collect();
+        // The oldest revision has the most telling reason.
+        if checks.iter().all(|check| check.verdict == Verdict::NotApplicable) {
+            checks.reverse();
+        }
+        let checks = checks.into_iter();
         checks.min_by_key(|check| {
             (check.verdict, std::cmp::Reverse(check.is_violated().then(|| self.severity(check))))
         })
@@ -115,12 +120,12 @@ pub(crate) fn results(
             format!("{} proved nothing: {}", counted(unclear.len(), "probe"), listed(&unclear, 3)),
         )
     });
-    let left_over = left_over.map(|what| Gap::skipped(Cause::Unsupported, &*mask.text(&what, LONGEST_LINE)));
+    let left_behind = left_over.map(|what| mask.text(&what, LONGEST_LINE));
     let revisions = run.ways.iter().map(|way| way.revision).collect();
     Results {
         findings: findings.collect(),
-        gaps: unclear.into_iter().chain(left_over).collect(),
-        probing: Probing { revisions, requests: log.len(), is_dry_run: run.settings.is_dry_run },
+        gaps: unclear.into_iter().collect(),
+        probing: Probing { revisions, requests: log.len(), is_dry_run: run.settings.is_dry_run, left_behind },
         probes,
     }
 }

@@ -82,6 +82,11 @@ impl Vault {
         let (request, response) = (&exchange.request, exchange.response.as_ref().ok());
         let headers =
             request.headers.iter().chain(response.into_iter().flat_map(|response| &response.headers));
+        // A page's hidden values name a login that is under way.
+        let hidden = crate::html::Form::to_click(exchange.body()).into_iter().flat_map(|form| form.fields.0);
+        hidden
+            .filter(|(_, value)| value.len() >= 2 * SHORTEST && !value.contains(':'))
+            .for_each(|(_, value)| self.keep("FORM_VALUE", &value));
         let lines: Vec<_> = headers.map(|(name, value)| format!("{name}: {value}")).collect();
         for text in
             lines.iter().map(|line| &**line).chain([request.url.as_str(), &request.body, exchange.body()])

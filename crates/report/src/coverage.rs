@@ -83,7 +83,7 @@ pub(crate) fn lines(message: &Message) -> impl Iterator<Item = &str> {
 
 pub(crate) fn notes(proof: &Proof) -> Vec<(&'static str, String)> {
     let mut notes = vec![
-        ("sent", proof.condition.to_string()),
+        ("condition", proof.condition.to_string()),
         ("expected", proof.expected.to_owned()),
         ("observed", proof.observed.to_string()),
     ];

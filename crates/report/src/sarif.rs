@@ -69,7 +69,7 @@ fn result(finding: &Finding) -> Value {
     });
     let proof = finding.proof.as_ref().map(|proof| {
         format!(
-            " Sent: {}. Expected: {}. Observed: {}. {}.",
+            " Condition: {}. Expected: {}. Observed: {}. {}.",
             proof.condition, proof.expected, proof.observed, proof.clause
         )
     });

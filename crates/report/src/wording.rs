@@ -14,6 +14,13 @@ pub(crate) fn basis(report: &Report) -> Vec<(&'static str, String)> {
     let mut lines = Vec::new();
     lines.extend((!report.fixed.is_empty()).then(|| ("fixed", names(&report.fixed))));
     lines.extend(report.probing.is_none().then(|| ("checked", checked(report))));
+    lines.extend(
+        report
+            .probing
+            .iter()
+            .flat_map(|probing| &probing.left_behind)
+            .map(|what| ("left behind", what.to_string())),
+    );
     lines.extend(sandboxes(report));
     lines.extend((!report.lockfiles.is_empty()).then(|| ("lockfile", names(&report.lockfiles))));
     lines.extend(policy(report).map(|line| ("policy", line)));

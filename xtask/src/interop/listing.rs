@@ -1,15 +1,13 @@
 //! Lists real servers from one config, and compares each catalog with what the official client sees.
 
-use std::net::TcpStream;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 
 use crate::peers::{self, CURRENT, LEGACY};
-use crate::shell::{self, in_scratch};
+use crate::shell::{self, Listening, in_scratch};
 
 const MODERN: &str = "2026-07-28";
 const OLDER: &str = "2025-11-25";
@@ -55,7 +53,9 @@ pub(super) fn compare() -> Result<()> {
         let entry = match *transport {
             "stdio" => json!({"command": words[0], "args": words[1..]}),
             _ => {
-                running.push(Listening::start(words, port, home).context(*name)?);
+                running.push(
+                    Listening::start(in_scratch(&words[0], home).args(&words[1..]), port).context(*name)?,
+                );
                 let path = if *transport == "sse" { "sse" } else { "mcp" };
                 json!({"type": transport, "url": format!("http://127.0.0.1:{port}/{path}")})
             }
@@ -123,30 +123,4 @@ pub(super) fn json_from(command: &mut Command) -> Result<Value> {
     let output = command.stderr(Stdio::inherit()).output()?;
     ensure!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stdout));
     Ok(serde_json::from_slice(&output.stdout)?)
-}
-
-/// An HTTP server, which ends when this is dropped.
-struct Listening(Child);
-
-impl Listening {
-    fn start(words: &[PathBuf], port: u16, home: &Path) -> Result<Self> {
-        let mut command = in_scratch(&words[0], home);
-        command.args(&words[1..]).env("PORT", port.to_string()).stdout(Stdio::null()).stderr(Stdio::null());
-        let mut server = Self(command.spawn()?);
-        let started = Instant::now();
-        while TcpStream::connect(("127.0.0.1", port)).is_err() {
-            ensure!(
-                server.0.try_wait()?.is_none() && started.elapsed() < Duration::from_secs(60),
-                "{command:?} does not listen"
-            );
-            std::thread::sleep(Duration::from_millis(50));
-        }
-        Ok(server)
-    }
-}
-
-impl Drop for Listening {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
 }

@@ -1,24 +1,42 @@
 //! Runs the release binary on real servers.
 
 mod confining;
+mod conformance;
 mod listing;
 mod pinning;
+mod probing;
 
 use anyhow::Result;
 
-use crate::peers::{self, CURRENT, LEGACY, UV};
+use crate::peers::{self, CURRENT, FASTMCP, LEGACY, UV};
 use crate::shell;
 
-pub fn run() -> Result<()> {
+type Part = (&'static str, fn() -> Result<()>);
+
+const PARTS: [Part; 5] = [
+    ("listing", listing::compare),
+    ("confining", confining::node_through_the_proxy),
+    ("pinning", pinning::check),
+    ("probing", probing::check),
+    ("conformance", conformance::run),
+];
+
+/// `only` names one part.
+pub fn run(only: Option<&str>) -> Result<()> {
+    let part = |name: &str, check: fn() -> Result<()>| {
+        if only.is_none_or(|only| only == name) { check() } else { Ok(()) }
+    };
+    anyhow::ensure!(
+        only.is_none_or(|only| PARTS.iter().any(|(name, _)| *name == only)),
+        "there is no such part"
+    );
     let prepare = || {
         peers::install_scripts()?;
         peers::cache_for_npx(pinning::FLOATING)?;
-        [CURRENT, LEGACY, UV].iter().try_for_each(peers::Python::install)?;
-        confining::from_an_empty_cache()
+        peers::install_new_node()?;
+        [CURRENT, FASTMCP, LEGACY, UV].iter().try_for_each(peers::Python::install)?;
+        part("conformance", conformance::build)?;
+        part("confining", confining::from_an_empty_cache)
     };
-    shell::offline(prepare, || {
-        listing::compare()?;
-        confining::node_through_the_proxy()?;
-        pinning::check()
-    })
+    shell::offline(prepare, || PARTS.into_iter().try_for_each(|(name, check)| part(name, check)))
 }

@@ -16,7 +16,7 @@ pub struct Request {
 
 pub struct Server {
     pub url: String,
-    heads: Arc<Mutex<Vec<String>>>,
+    pub heads: Arc<Mutex<Vec<String>>>,
 }
 
 /// Answers each request on a connection of its own.

@@ -11,9 +11,14 @@ mod fix;
 mod formats;
 mod hostile;
 mod http;
+mod lab;
+mod login;
+mod matrix;
 mod pinning;
 mod poisoning;
 mod policy;
+mod probing;
+mod replay;
 mod rules;
 #[cfg(target_os = "linux")]
 mod sandbox;

@@ -28,3 +28,28 @@ fn version_1_opens_whole() {
     let after = machine.file("project/zz.json", "[]").pinned(&["zz.json"]).read("project/mcpwarrant.lock");
     assert_eq!(after.replace(",\n    {\n      \"name\": \"zz\"\n    }", ""), before);
 }
+
+#[test]
+fn evidence_of_version_1_replays() {
+    let (lab, sample) = (crate::lab::Lab::start(&[]), repository("crates/cli/tests/stored/v1/evidence.json"));
+    let flags =
+        [sample.to_str().unwrap(), lab.fact("url"), "--token-env=token", "--expired-token-env=expired_token"];
+    assert_eq!(lab.machine.report("replay", &flags).each("probes", "replay"), ["not-failing", "fixed"]);
+}
+
+#[test]
+fn credentials_of_version_1_are_used_and_kept_whole() {
+    const FILE: &str = "home/.config/mcpwarrant/credentials.json";
+    let (lab, sample) =
+        (crate::lab::Lab::start(&[]), repository("crates/cli/tests/stored/v1/credentials.json"));
+    let text = std::fs::read_to_string(sample)
+        .unwrap()
+        .replace("http://127.0.0.1:18080/mcp", lab.fact("url"))
+        .replace("sample-access", lab.fact("token"));
+    let machine = Machine::new().file(FILE, &text);
+    assert_eq!(machine.run(&["inspect", lab.fact("url"), "--as=bob"]).code, 0);
+    machine.run(&["login", lab.fact("url"), "--login-command", &crate::lab::signing_in("alice")]);
+    let [before, after] = [text, machine.read(FILE)]
+        .map(|text| text.parse::<serde_json::Value>().unwrap()["logins"].as_array().unwrap().clone());
+    assert!(after.len() == 4 && after.starts_with(&before));
+}

@@ -73,19 +73,7 @@ impl<'a> Steps<'a> {
         let known = credentials.logins.clone();
         drop(credentials);
 
-        let found = self.discover().await?;
-        if let Some((id, _)) = self
-            .given
-            .as_ref()
-            .filter(|(_, proof)| proof.secret().is_some() && self.options.client.issuer.is_none())
-            && let Some(other) =
-                known.iter().find(|login| login.client.id == *id && login.issuer != found.issuer.name)
-        {
-            let (old, new) = (&other.issuer, &found.issuer.name);
-            return Err(failed(format!(
-                "this client belongs to {old}, and the server names {new}; if that is right, pass --issuer"
-            )));
-        }
+        let mut found = self.discover().await?;
         // More scopes are for the same client, if its issuer is still the same.
         let mut earlier =
             stored.filter(|login| !self.options.added_scopes.is_empty() && login.issuer == found.issuer.name);
@@ -96,12 +84,22 @@ impl<'a> Steps<'a> {
             .unwrap_or(&found.scopes);
         let mut wanted = union(first, &self.options.added_scopes);
         for _ in 0..MOST_LOGINS {
+            self.check_owner(&known, &found.issuer)?;
             let login = self.grant(&found, &wanted, earlier.as_ref()).await?;
             self.store(&login).await?;
             let done = format!("logged in to {}, {}", whose(&login), scopes(&login.scopes));
             let listing = self.list(Some(&login.access_token)).await;
             let Some((status, header)) = remote::refusal(&listing) else { return Ok(done) };
             let challenge = Challenge::parse(header).unwrap_or_default();
+            // A server that has just moved to another issuer needs a new client there.
+            if *status == 401
+                && self.given.is_none()
+                && let Some(moved) =
+                    self.discover().await.ok().filter(|now| now.issuer.name != found.issuer.name)
+            {
+                (found, earlier) = (moved, None);
+                continue;
+            }
             let more = union(&wanted, &challenge.scopes());
             if !challenge.wants_more_scopes() || more == wanted {
                 return Err(failed(format!(
@@ -116,6 +114,23 @@ impl<'a> Steps<'a> {
             (wanted, earlier) = (more, Some(login));
         }
         Err(failed(format!("the server still asks for more scopes after {MOST_LOGINS} logins")))
+    }
+
+    /// A server could name an issuer of its own, to be sent a client's secret.
+    fn check_owner(&self, known: &[Login], issuer: &Issuer) -> Result<(), Gap> {
+        let unpinned = self
+            .given
+            .as_ref()
+            .filter(|(_, proof)| proof.secret().is_some() && self.options.client.issuer.is_none());
+        let other = unpinned.and_then(|(id, _)| {
+            known.iter().find(|login| login.client.id == *id && login.issuer != issuer.name)
+        });
+        other.map_or(Ok(()), |other| {
+            let (old, new) = (&other.issuer, &issuer.name);
+            Err(failed(format!(
+                "this client belongs to {old}, and the server names {new}; if that is right, pass --issuer"
+            )))
+        })
     }
 
     async fn list(&self, token: Option<&str>) -> Result<mcpwarrant_wire::Listing, Gap> {

@@ -29,7 +29,12 @@ pub fn probe(
     host: &Host,
     operator: &dyn Operator,
 ) -> Result<Report, Error> {
-    run(Job::Probe, selection, options, options.wanted()?, host, operator, |_| {})
+    run(Job::Probe, selection, options, options.wanted()?, host, operator, |results| {
+        let left_out = mcpwarrant_probe::rules().count() - results.probes.len();
+        let reason =
+            format!("{} left out by --only or --skip", mcpwarrant_model::text::counted(left_out, "probe"));
+        results.gaps.extend((left_out > 0).then(|| Gap::skipped(Cause::NotTested, reason)));
+    })
 }
 
 /// `amend` may change the results before they are reported.

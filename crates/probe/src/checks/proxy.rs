@@ -41,7 +41,7 @@ impl<'a> Proxy<'a> {
     }
 
     /// The upstream's authorization URL, if the trip ended there.
-    fn upstream<'t>(self, trip: &'t Trip) -> Option<&'t Url> {
+    fn upstream(self, trip: &Trip) -> Option<&Url> {
         let is_other = trip.param("client_id").is_some_and(|id| id != self.client.id)
             && trip.param("redirect_uri").is_some();
         trip.target().filter(|_| is_other)

@@ -70,9 +70,8 @@ async fn not_sent_there(stage: Stage<'_>, condition: &str, uri: &str, trip: &Tri
         asked.as_ref().is_some_and(|asked| {
             let has_query =
                 asked.query().is_none_or(|own| target.query().is_some_and(|query| query.contains(own)));
-            let has_fragment = asked.fragment().is_none()
-                || trip.param("code").is_some()
-                || target.fragment() == asked.fragment();
+            // A fragment leads nowhere else, so only a code makes it matter.
+            let has_fragment = asked.fragment().is_none() || trip.param("code").is_some();
             (asked.origin(), asked.path()) == (target.origin(), target.path()) && has_query && has_fragment
         })
     };

@@ -44,7 +44,9 @@ impl Discovery {
         let mut names = strings(&document["authorization_servers"]);
         // In the revision of 2025-03-26 a server is its own issuer.
         let is_guess = document.is_null() && found.denial.is_some();
-        names.extend(is_guess.then(|| run.url.origin().ascii_serialization()));
+        let given = run.settings.oauth.issuer.clone().filter(|_| names.is_empty());
+        let is_guess = is_guess && given.is_none();
+        names.extend(given.or(is_guess.then(|| run.url.origin().ascii_serialization())));
         for name in names.into_iter().take(MOST_ISSUERS) {
             let search = match name.parse() {
                 Ok(url) => Search::for_issuer(&run.web, &url).await,
@@ -72,16 +74,20 @@ impl Discovery {
 
     fn choose(&self, wanted: Option<&str>) -> Result<Issuer, Check> {
         if self.issuers.is_empty() {
-            return Err(
-                obstacle(&self.resource).unwrap_or_else(|| Check::absent("it names no authorization server"))
-            );
+            let none = match self.challenge {
+                Some(_) => Check::lacking("it names no authorization server: pass --issuer URL"),
+                None => Check::absent("it names no authorization server"),
+            };
+            return Err(obstacle(&self.resource).unwrap_or(none));
         }
         let chosen =
             self.issuers.iter().find(|(name, _)| wanted.is_none_or(|wanted| is_same_issuer(wanted, name)));
         let (name, search) = chosen.ok_or_else(|| Check::unclear("it does not name the --issuer"))?;
         match search.document["issuer"].as_str() {
-            Some(claimed) if is_same_issuer(name, claimed) => {
-                Ok(Issuer { name: claimed.to_owned(), metadata: search.document.clone() })
+            // A wrong name is one fault, and must not hide the others.
+            claimed if search.document["token_endpoint"].is_string() => {
+                let name = claimed.filter(|claimed| is_same_issuer(name, claimed)).unwrap_or(name).to_owned();
+                Ok(Issuer { name, metadata: search.document.clone() })
             }
             _ => Err(obstacle(search).unwrap_or_else(|| {
                 Check::unclear("the issuer has no valid metadata: see `as-metadata-valid`")

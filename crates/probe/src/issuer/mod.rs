@@ -110,7 +110,7 @@ impl Run {
             format!("{} that could not be deleted, {}", counted(kept.len(), "client"), listed(&kept, 8))
         });
         let parts: Vec<_> = live.into_iter().chain(kept).collect();
-        (!parts.is_empty()).then(|| format!("left at {}: {}", stage.issuer.name, parts.join("; ")))
+        (!parts.is_empty()).then(|| format!("at {}, {}", stage.issuer.name, parts.join("; ")))
     }
 }
 

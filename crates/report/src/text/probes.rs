@@ -10,6 +10,8 @@ use crate::style::{self, BAD, BOLD, DIM, GOOD, GUTTER, WARNING};
 
 const WIDTH: usize = 110;
 const INDENT: usize = 17;
+/// Of those that need no action.
+const MOST_NAMED: usize = 10;
 
 pub(super) fn coverage(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{BOLD}coverage{BOLD:#}: {}", coverage::headline(report))?;
@@ -30,7 +32,12 @@ pub(super) fn coverage(report: &Report, verbose: bool, out: &mut dyn Write) -> i
             Verdict::Irregular | Verdict::NotApplicable => DIM,
         };
         let label = if std::mem::replace(&mut last, group.label) == group.label { "" } else { group.label };
-        let names = group.ids.join(", ") + if group.reason.is_empty() { "" } else { ":" };
+        let is_folded =
+            group.ids.len() > MOST_NAMED && group.reason.is_empty() && group.verdict != Verdict::Violated;
+        let names = match is_folded {
+            true => format!("{} probes, which -v lists", group.ids.len()),
+            false => group.ids.join(", ") + if group.reason.is_empty() { "" } else { ":" },
+        };
         let mut column = INDENT;
         write!(out, "  {colour}{label:0$}{colour:#}", INDENT - 2)?;
         for (word, style) in names

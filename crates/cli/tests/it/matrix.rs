@@ -1,0 +1,105 @@
+//! Each probe holds on the sound lab, and is violated by its own fault and by no unrelated one.
+
+use std::collections::BTreeSet;
+
+use mcpwarrant_lab::FAULTS;
+
+use crate::lab::{BINARY, Lab};
+use crate::support::Machine;
+
+/// What else a fault turns, since the other probe sends the same thing or stands on it.
+const RELATED: &[(&str, &[&str])] = &[
+    ("token-missing", &["challenge-present", "session-not-auth", "token-in-query"]),
+    ("pkce-wrong-verifier", &["pkce-verifier-missing"]),
+    ("pkce-downgrade", &["pkce-absent"]),
+    ("redirect-any-host", &["redirect-on-error"]),
+];
+
+#[test]
+fn the_sound_lab_holds_every_boundary_that_has_a_fault() {
+    let lab = Lab::start(&[]);
+    let run = lab.probe(&lab.everything());
+    let faulty: BTreeSet<_> = FAULTS.iter().filter_map(|fault| fault.probe).collect();
+    assert_eq!(BTreeSet::from_iter(run.with("enforced")), faulty);
+    assert_eq!(faulty.len() + run.with("not-tested").len(), 69);
+    assert_eq!(
+        (run.code, &run.report["gaps"], &run.report["findings"]),
+        (0, &serde_json::json!([]), &serde_json::json!([]))
+    );
+}
+
+fn each_fault_turns_its_probe(half: usize) {
+    let enforced: Vec<_> = FAULTS.iter().filter_map(|fault| fault.probe).collect();
+    let over_http = FAULTS.iter().filter(|fault| fault.name != "crash-on-malformed");
+    let mut wrong = Vec::new();
+    for (name, probe) in over_http.filter_map(|fault| Some((fault.name, fault.probe?))).skip(half).step_by(2)
+    {
+        let lab = Lab::start(&[name]);
+        let run = lab.probe(&lab.everything());
+        let turned: BTreeSet<_> = enforced
+            .iter()
+            .copied()
+            .filter(|id| run.probe(id)["verdict"] != "enforced" && *id != probe)
+            .collect();
+        let related = RELATED
+            .iter()
+            .filter(|(fault, _)| *fault == name)
+            .flat_map(|(_, related)| related.iter().copied());
+        if run.probe(probe)["verdict"] != "violated"
+            || turned != related.collect()
+            || run.each("findings", "rule").len() != 1
+        {
+            let reasons: Vec<_> = turned
+                .iter()
+                .chain([&probe])
+                .map(|id| format!("{id} {} {}", run.probe(id)["verdict"], run.probe(id)["reason"]))
+                .collect();
+            wrong.push(format!("{name}: {:?}\n  {}", run.each("findings", "rule"), reasons.join("\n  ")));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn even_faults() {
+    each_fault_turns_its_probe(0);
+}
+
+#[test]
+fn odd_faults() {
+    each_fault_turns_its_probe(1);
+}
+
+#[test]
+fn a_server_that_refuses_everything_earns_no_pass() {
+    for fault in ["always-500", "always-401"] {
+        let lab = Lab::start(&[fault]);
+        for (run, has_token) in [(lab.probe(&lab.everything()), true), (lab.probe(&[]), false)] {
+            assert_eq!([run.with("enforced"), run.with("irregular")].concat(), [""; 0], "{fault}");
+            assert!(run.code == 2 || (fault == "always-401" && !has_token), "{fault}");
+        }
+    }
+}
+
+#[test]
+fn the_message_rows_run_over_stdio() {
+    let probe = |faults: &[&str]| {
+        Machine::new().report("probe", &[&["--no-sandbox", "--", BINARY, "lab", "--stdio"], faults].concat())
+    };
+    let sound = probe(&[]);
+    assert_eq!(sound.with("enforced"), ["jsonrpc-malformed", "jsonrpc-ambiguous", "error-disclosure"]);
+    assert_eq!(sound.report["probing"]["revisions"], serde_json::json!(["2026-07-28", "2025-11-25"]));
+    for (fault, id, severity) in [
+        ("jsonrpc-malformed", "jsonrpc-malformed", "low"),
+        ("crash-on-malformed", "jsonrpc-malformed", "high"),
+        ("jsonrpc-ambiguous", "jsonrpc-ambiguous", "info"),
+        ("error-disclosure", "error-disclosure", "medium"),
+    ] {
+        let run = probe(&["--fault", fault]);
+        assert_eq!(
+            (run.with("violated"), run.each("findings", "severity")),
+            (vec![id], vec![severity]),
+            "{fault}"
+        );
+    }
+}
