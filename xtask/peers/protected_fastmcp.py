@@ -12,7 +12,7 @@ ISSUER = os.environ["ISSUER"]
 
 def provider() -> AuthProvider:
     if "CONSENT" not in os.environ:
-        usual = {"client_id": "any", "scopes": ["desk:read"]}
+        usual: dict[str, object] = {"client_id": "any", "scopes": ["desk:read"]}
         tokens = {"fake-own": usual, "fake-expired": {**usual, "expires_at": 1}, "fake-narrow": {**usual, "scopes": []}}
         return StaticTokenVerifier(tokens, required_scopes=["desk:read"])
     return OAuthProxy(
