@@ -183,11 +183,13 @@ pub(crate) async fn bearer(
     host: &Host,
 ) -> Result<Option<Bearer>, Gap> {
     let has_token = headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
-    let Some(url) = url
-        .parse::<Url>()
-        .ok()
-        .filter(|url| url.scheme().starts_with("http") && (!has_token || selection.actor.is_some()))
-    else {
+    // Behind a shared front, these choose who gets the request, whatever its URL.
+    let is_steered = headers.iter().map(|(name, _)| name.trim().to_lowercase()).any(|name| {
+        name.ends_with("host") || ["forwarded", "x-original-url", "x-rewrite-url"].contains(&&*name)
+    });
+    let Some(url) = url.parse::<Url>().ok().filter(|url| {
+        url.scheme().starts_with("http") && (!has_token || selection.actor.is_some()) && !is_steered
+    }) else {
         return Ok(None);
     };
     let mut credentials = Credentials::open(host, false).await?;

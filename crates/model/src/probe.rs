@@ -71,8 +71,8 @@ impl Replayed {
         match (before, now) {
             (Verdict::Violated, Verdict::Violated) => Self::StillFailing,
             (_, Verdict::Violated) => Self::NewlyFailing,
-            (Verdict::Violated, Verdict::Inconclusive | Verdict::NotTested) => Self::NotRetested,
-            (Verdict::Violated, _) => Self::Fixed,
+            (Verdict::Violated, now) if now.holds() => Self::Fixed,
+            (Verdict::Violated, _) => Self::NotRetested,
             _ => Self::NotFailing,
         }
     }

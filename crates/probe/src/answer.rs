@@ -100,5 +100,12 @@ pub(crate) fn answers(text: &str) -> Vec<Value> {
         Value::Array(batch) => batch,
         single => vec![single],
     });
-    messages.filter(|message| ["result", "error"].iter().any(|key| message.get(key).is_some())).collect()
+    // A gateway's own refusal may have a `result` too.
+    let has = |message: &Value, key: &str| message.get(key).is_some();
+    messages
+        .filter(|message| {
+            has(message, "error")
+                || (has(message, "result") && (has(message, "id") || has(message, "jsonrpc")))
+        })
+        .collect()
 }

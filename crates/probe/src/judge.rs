@@ -153,7 +153,7 @@ pub(crate) async fn judge(
     }
 }
 
-fn topic(exchange: &Exchange) -> Topic {
+pub(crate) fn topic(exchange: &Exchange) -> Topic {
     const WORDS: [(&str, Topic); 5] = [
         ("session", Topic::Session),
         ("not initialized", Topic::Session),

@@ -117,7 +117,7 @@ impl<'a> Link<'a> {
             .filter(|segment| !self.way.url.path().contains(segment))
             .map(str::to_owned);
         self.session = values.chain(segments.filter(|segment| segment.len() > 12)).max_by_key(String::len);
-        self.session.iter().for_each(|id| self.run.vault.keep("SESSION", id));
+        self.session.iter().for_each(|id| self.run.vault.keep_if_room("SESSION", id));
         (self.way.url, self.channel) = (endpoint, Channel::Events(Box::new(stream)));
         Ok(())
     }

@@ -36,6 +36,9 @@ const CAUSES: [(&str, &[&str]); 7] = [
 /// Headers that say nothing about a boundary.
 const NOISE: [&str; 7] =
     ["date", "content-length", "connection", "keep-alive", "transfer-encoding", "etag", "vary"];
+/// What is shown of a token or a client that was issued. The secrets among these are masked by their names.
+const ISSUED: &str = "token_type expires_in scope access_token refresh_token id_token client_id client_secret \
+                      redirect_uris grant_types response_types token_endpoint_auth_method";
 const LONGEST_BODY: usize = 1_500;
 const LONGEST_LINE: usize = 1_000;
 
@@ -120,11 +123,15 @@ pub(crate) fn results(
             format!("{} proved nothing: {}", counted(unclear.len(), "probe"), listed(&unclear, 3)),
         )
     });
+    let missed = run.missed.iter().map(|(revision, refusal)| {
+        let reason = format!("it was not probed in {revision}, which it may speak: {}", refusal.summary());
+        Gap::failed(Cause::Inconclusive, &*mask.text(&reason, LONGEST_LINE))
+    });
     let left_behind = left_over.map(|what| mask.text(&what, LONGEST_LINE));
     let revisions = run.ways.iter().map(|way| way.revision).collect();
     Results {
         findings: findings.collect(),
-        gaps: unclear.into_iter().collect(),
+        gaps: unclear.into_iter().chain(missed).collect(),
         probing: Probing { revisions, requests: log.len(), is_dry_run: run.settings.is_dry_run, left_behind },
         probes,
     }
@@ -215,7 +222,19 @@ fn shown_body(exchange: &Exchange) -> String {
             serde_json::json!({"result": result.iter().map(shape).collect::<Value>()}).to_string()
         }
         _ if exchange.is_served() => "(data, left out)".to_owned(),
-        _ => html::text(exchange.body()),
+        _ => match exchange.json() {
+            Value::Object(mut issued)
+                if exchange.request.method == "POST"
+                    && exchange.is_success()
+                    && exchange.answers().is_empty() =>
+            {
+                let unknown =
+                    issued.iter_mut().filter(|(key, _)| ISSUED.split_whitespace().all(|known| known != *key));
+                unknown.for_each(|(_, value)| *value = "…".into());
+                Value::Object(issued).to_string()
+            }
+            _ => html::text(exchange.body()),
+        },
     }
 }
 

@@ -37,6 +37,8 @@ pub(crate) struct Run {
     pub is_open: bool,
     /// Whether it is open to lists alone, and wants a token for a read.
     pub guards_reads: bool,
+    /// The revisions that it may speak, but was in no state to answer in.
+    pub missed: Vec<(&'static str, Seen)>,
     pub discovery: Discovery,
     pub logins: Logins,
 }
@@ -101,7 +103,7 @@ impl Run {
         let credentialed =
             if has_credentials { Dress { headers, query: Params(keys) }.into() } else { OnceCell::new() };
         let web = Web::new(reach, settings.timeout, settings.gap);
-        let (ways, is_open, guards_reads, discovery, logins) = Default::default();
+        let (ways, is_open, guards_reads, missed, discovery, logins) = Default::default();
         Some(Self {
             settings,
             web,
@@ -113,6 +115,7 @@ impl Run {
             ways,
             is_open,
             guards_reads,
+            missed,
             discovery,
             logins,
         })
@@ -143,11 +146,18 @@ impl Run {
             self.vault.keep("TOKEN", &token);
             let _ = self.credentialed.set(self.bearing(&token));
         }
+        let mut last_refusals = refusals.clone();
         if let Some(dress) = self.credentialed.get().filter(|_| self.ways.len() < 2) {
-            let (found, _) = self.find_ways(dress).await;
+            let found;
+            (found, last_refusals) = self.find_ways(dress).await;
             let is_new = |way: &Way| self.ways.iter().all(|known| known.is_modern() != way.is_modern());
             let new: Vec<_> = found.into_iter().filter(is_new).collect();
             self.ways.extend(new);
+        }
+        if let ([way], None) = (&self.ways[..], &self.process) {
+            let is_down = |seen: &Seen| matches!(seen.status(), None | Some(408 | 429 | 502..=504));
+            let other = if way.is_modern() { LEGACY[0] } else { MODERN };
+            self.missed.extend(last_refusals.into_iter().find(is_down).map(|seen| (other, seen)));
         }
         match (self.ways.is_empty(), denial, refusals.get(1).or(refusals.first())) {
             (true, None, Some(refusal)) => return Err(Check::failed("listing", refusal)),
@@ -270,8 +280,16 @@ impl Run {
         token.ok_or_else(|| Check::absent("its credential is no bearer token"))
     }
 
+    /// A gateway's key beside the token stays, or the gateway would be the one that refuses.
+    pub(crate) fn tokenless(&self) -> Dress {
+        let mut dress =
+            self.credentialed.get().filter(|_| self.token().is_ok()).unwrap_or(&self.anonymous).clone();
+        dress.headers.retain(|(name, _)| name != "authorization");
+        dress
+    }
+
     pub(crate) fn bearing(&self, token: &str) -> Dress {
-        self.anonymous.clone().with("authorization", &format!("Bearer {token}"))
+        self.tokenless().with("authorization", &format!("Bearer {token}"))
     }
 
     /// Whether any web page could use it, through the browser of someone on this machine.
@@ -286,6 +304,12 @@ impl Run {
                 let list = link.list().await;
                 link.close().await;
                 list
+            }
+            // A server with no sessions may guard nothing but `initialize`.
+            Err(refusal) if !way.is_sse && matches!(refusal.status(), Some(400..429)) => {
+                Some(Link::unopened(self, way, dress).list().await)
+                    .filter(|list| list.is_served())
+                    .unwrap_or(refusal)
             }
             Err(refusal) => refusal,
         }

@@ -1,6 +1,6 @@
 //! Every secret that a run has handled, each with the name that stands in for it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -16,6 +16,8 @@ use crate::Settings;
 pub(crate) const MADE_UP: &str = "made-up";
 /// A shorter one would match ordinary text. It is still masked where its place gives it away.
 const SHORTEST: usize = 8;
+const LONGEST: usize = 16 << 10;
+const MOST_BYTES: usize = 1 << 20;
 
 /// The places that hold a secret, in a line of a message. The group is the secret.
 static PLACES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
@@ -39,7 +41,10 @@ static PLACES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
 });
 
 #[derive(Default)]
-pub(crate) struct Vault(RefCell<BTreeMap<String, &'static str>>);
+pub(crate) struct Vault {
+    names: RefCell<BTreeMap<String, &'static str>>,
+    bytes: Cell<usize>,
+}
 
 /// The vault once the run is over.
 pub(crate) struct Mask {
@@ -73,8 +78,17 @@ impl Vault {
         let signature = secret.rsplit('.').next().filter(|_| secret.starts_with("ey")).map(str::to_owned);
         for form in [secret.to_owned(), encoded].into_iter().chain(decoded).chain(signature) {
             if form.len() >= SHORTEST && !secret.starts_with(MADE_UP) {
-                self.0.borrow_mut().entry(form).or_insert(name);
+                self.names.borrow_mut().entry(form).or_insert(name);
             }
+        }
+    }
+
+    /// For what a server chose, which could be without end. The rest is still masked where it stands.
+    pub(crate) fn keep_if_room(&self, name: &'static str, secret: &str) {
+        let room = MOST_BYTES.saturating_sub(self.bytes.get());
+        if secret.len() <= LONGEST.min(room) && !self.names.borrow().contains_key(secret) {
+            self.bytes.update(|bytes| bytes + secret.len());
+            self.keep(name, secret);
         }
     }
 
@@ -86,17 +100,17 @@ impl Vault {
         let hidden = crate::html::Form::to_click(exchange.body()).into_iter().flat_map(|form| form.fields.0);
         hidden
             .filter(|(_, value)| value.len() >= 2 * SHORTEST && !value.contains(':'))
-            .for_each(|(_, value)| self.keep("FORM_VALUE", &value));
+            .for_each(|(_, value)| self.keep_if_room("FORM_VALUE", &value));
         let lines: Vec<_> = headers.map(|(name, value)| format!("{name}: {value}")).collect();
         for text in
             lines.iter().map(|line| &**line).chain([request.url.as_str(), &request.body, exchange.body()])
         {
-            by_place(text).for_each(|(range, name)| self.keep(name, &text[range]));
+            by_place(text).for_each(|(range, name)| self.keep_if_room(name, &text[range]));
         }
     }
 
     pub(crate) fn mask(&self, other_secrets: &[String]) -> Mask {
-        let known = self.0.borrow();
+        let known = self.names.borrow();
         let all: Vec<_> = known.keys().chain(other_secrets).cloned().collect();
         Mask {
             known: AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(known.keys()).ok(),

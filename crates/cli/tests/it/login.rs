@@ -215,3 +215,16 @@ fn a_damaged_or_newer_file_is_named_and_left_alone() {
         assert_eq!(machine.read(FILE), text);
     }
 }
+
+#[test]
+fn an_entry_that_names_another_host_gets_no_stored_login() {
+    let lab = Lab::start(&["host-validated"]);
+    lab.login("alice", &[]);
+    for (header, is_listed) in [("X-Trace", true), ("Host", false), ("X-Forwarded-Host", false)] {
+        let entry =
+            serde_json::json!({"type": "http", "url": lab.fact("url"), "headers": {header: "other.invalid"}});
+        let config = serde_json::json!({"mcpServers": {"desk": entry}});
+        std::fs::write(lab.machine.root.join("project/.mcp.json"), config.to_string()).unwrap();
+        assert_eq!(lab.machine.run(&["inspect", "--yes"]).stdout.contains("T-1001"), is_listed, "{header}");
+    }
+}

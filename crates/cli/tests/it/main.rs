@@ -7,6 +7,7 @@ mod discovery;
 #[cfg(unix)]
 mod doctor;
 mod drift;
+mod false_passes;
 mod fix;
 mod formats;
 mod hostile;

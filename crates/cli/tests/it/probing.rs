@@ -9,7 +9,7 @@ use crate::lab::{Lab, signing_in};
 use crate::support::{Machine, random};
 
 /// A legacy server with no sessions. `gate` may refuse a request with a status and headers.
-fn plain(
+pub fn plain(
     gate: impl Fn(&str) -> Option<(u16, &'static str)> + Send + 'static,
 ) -> (Server, Arc<Mutex<Vec<String>>>) {
     let seen = Arc::<Mutex<Vec<String>>>::default();

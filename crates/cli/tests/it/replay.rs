@@ -60,7 +60,7 @@ fn a_file_that_is_not_ours_is_refused_by_name() {
         (text[..text.len() / 2].to_owned(), "no evidence file"),
     ] {
         std::fs::write(lab.machine.root.join("project/e.json"), text).unwrap();
-        let run = lab.machine.run(&["replay", "e.json"]);
+        let run = lab.machine.run(&["replay", "e.json", lab.fact("url")]);
         assert!(run.code == 2 && run.stderr.contains(cause), "{}", run.stderr);
     }
 }

@@ -104,7 +104,7 @@ fn run(
         match store::save(&host.absolute(path), text.as_bytes(), Access::AsBefore, host) {
             Err(error) => results.gaps.push(Gap::failed(Cause::Unreadable, error.to_string())),
             Ok(()) if matches!(&selection.targets[..], [crate::Target::Url(_)]) => {
-                url.iter().for_each(|url| replay::remember(url, host))
+                replay::remember(&text, host)
             }
             Ok(()) => {}
         }

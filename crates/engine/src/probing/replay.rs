@@ -22,11 +22,12 @@ pub fn replay(
 ) -> Result<Report, Error> {
     let failed = |why: &str| Error::usage(&format!("{}: {why}", file.display()));
     let evidence = mcpwarrant_config::read_any(&host.absolute(file)).map_err(|gap| failed(&gap.reason))?;
-    let evidence = Evidence::parse(&mcpwarrant_config::text_of(&evidence)).map_err(|why| failed(&why))?;
+    let text = mcpwarrant_config::text_of(&evidence);
+    let evidence = Evidence::parse(&text).map_err(|why| failed(&why))?;
     let mut selection = selection.clone();
     if selection.targets.is_empty() && selection.servers.is_empty() {
         let url = evidence.server.url.as_deref();
-        let own = url.filter(|url| marker(url, host).is_some_and(|marker| marker.exists())).ok_or_else(|| {
+        let own = url.filter(|_| marker(&text, host).is_some_and(|marker| marker.exists())).ok_or_else(|| {
             let was = shorten(url.unwrap_or(&evidence.server.name), 200);
             failed(&format!("a file cannot choose what is probed, so name the server after it. It was recorded for `{was}`"))
         })?;
@@ -57,7 +58,7 @@ pub fn replay(
                 .map(|before| Replayed::of(before, probe.verdict));
         }
         let is_missed = |probe: &&mcpwarrant_model::probe::Probe| {
-            probe.verdict == Verdict::NotTested && probe.replay == Some(Replayed::NotRetested)
+            probe.verdict != Verdict::Inconclusive && probe.replay == Some(Replayed::NotRetested)
         };
         let missed: Vec<_> = results.probes.iter().filter(is_missed).map(|probe| probe.id).collect();
         let reason = format!("{} failed before, and could not be run now", listed(&missed, 6));
@@ -68,14 +69,14 @@ pub fn replay(
     Ok(report)
 }
 
-/// It exists if the user has named `url` themselves, to record evidence.
-fn marker(url: &str, host: &Host) -> Option<PathBuf> {
-    Some(host.cache_folder()?.join("probed").join(hex(&Sha256::digest(url))))
+/// It exists if this very `evidence` was recorded here, for a URL that the user named themselves.
+fn marker(evidence: &str, host: &Host) -> Option<PathBuf> {
+    Some(host.cache_folder()?.join("probed").join(hex(&Sha256::digest(evidence))))
 }
 
-pub(super) fn remember(url: &str, host: &Host) {
+pub(super) fn remember(evidence: &str, host: &Host) {
     // Without it, a replay only has to name its target.
-    let _ = marker(url, host).map(|path| {
+    let _ = marker(evidence, host).map(|path| {
         path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, ""))
     });
 }

@@ -26,6 +26,9 @@ pub(super) fn no_token(condition: &str, errors: &[&str], attempt: &Seen, control
         Some("invalid_client" | "unsupported_grant_type" | "slow_down") => {
             check(Verdict::Inconclusive).noting("that is a refusal for another reason")
         }
+        None if attempt.json().is_null() && attempt.status() != Some(400) => {
+            check(Verdict::Inconclusive).noting("that may be a firewall's answer")
+        }
         _ => check(Verdict::Irregular),
     }
 }
@@ -250,12 +253,13 @@ pub(crate) async fn resource_binding(run: &Run, way: &Way) -> Outcome {
     );
     if let Ok(tokens) = Tokens::of(&attempt) {
         check = match audiences(&tokens.access) {
-            Some(names) if names.iter().any(|name| name == FOREIGN_RESOURCE) => {
-                check.noting("its audience is the other resource")
+            names @ Some(_) if names != audiences(&control.tokens.access) => {
+                check.noting("it has another audience than was granted")
             }
             Some(_) => Check { verdict: Verdict::Enforced, ..check }.noting("its audience stays as it was"),
             None if run.list(way, &run.bearing(&tokens.access)).await.is_served() => {
-                check.noting("this server takes it all the same")
+                Check { verdict: Verdict::Irregular, ..check }
+                    .noting("it is still good for this server, and its audience cannot be read")
             }
             None => check.noting("it is not for this server"),
         };

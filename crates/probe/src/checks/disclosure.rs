@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use mcpwarrant_model::Severity;
 use mcpwarrant_model::secret::{self, Context};
 use mcpwarrant_model::text::counted;
+use mcpwarrant_wire::oauth::Tokens;
 use mcpwarrant_wire::web::Exchange;
 use regex::Regex;
 use serde_json::{Value, json};
@@ -82,8 +83,9 @@ pub(crate) async fn token_echo(run: &Run, _: &Way) -> Outcome {
         return Err(Check::absent("its token is too short to search for"));
     }
     let log = run.web.log();
-    let echoed = log.iter().find_map(|exchange| {
-        let own = sent.iter().filter(|token| token.len() >= 8 && sent_text(exchange).contains(**token));
+    let is_issued = |exchange: &&Seen| exchange.request.url != run.url && Tokens::of(exchange).is_ok();
+    let echoed = log.iter().filter(|exchange| !is_issued(exchange)).find_map(|exchange| {
+        let own = sent.iter().filter(|token| token.len() >= 8);
         own.into_iter().find_map(|token| place_of(token, exchange)).map(|place| (exchange, place))
     });
     let condition = "searching each response for the token that was sent";

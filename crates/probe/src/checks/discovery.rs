@@ -181,10 +181,9 @@ fn advertised(run: &Run, fault: impl Fn(&Url) -> Option<&'static str>) -> Outcom
 pub(crate) async fn https_only(run: &Run, _: &Way) -> Outcome {
     let is_plain = |url: &Url| url.scheme() == "http" && !is_loopback(url);
     let log = run.web.log();
-    if let Some(exchange) = log
-        .iter()
-        .find(|exchange| exchange.response.as_ref().is_err_and(|gap| gap.reason.contains("certificate")))
-    {
+    if let Some(exchange) = log.iter().find(|exchange| {
+        exchange.response.as_ref().is_err_and(|gap| gap.reason.contains("invalid peer certificate"))
+    }) {
         return Ok(vec![Check::of(Verdict::Violated, "verifying its certificate", exchange)]);
     }
     if is_plain(&run.url) {

@@ -16,8 +16,8 @@ use crate::link::Way;
 use crate::run::Run;
 
 const HOUR: u64 = 3_600;
-/// Some issuers take an old refresh token for a moment, in case the answer was lost.
-const GRACE_PERIOD: Duration = Duration::from_secs(5);
+/// Some issuers take an old refresh token for up to a minute, in case the answer was lost.
+const PAUSES: [u64; 3] = [5, 28, 30];
 const MADE_UP_SCOPE: &str = "made-up:scope";
 
 pub(crate) async fn legacy_grants(run: &Run, _: &Way) -> Outcome {
@@ -25,6 +25,7 @@ pub(crate) async fn legacy_grants(run: &Run, _: &Way) -> Outcome {
     let client = stage.client().await?;
     let control = proceeds(stage, client).await?;
     let trip = stage.authorize(&stage.flow(client).params.with("response_type", "token")).await?;
+    trip.param("access_token").into_iter().for_each(|token| stage.revoke_later(client, token));
     let implicit = no_code(
         stage,
         "`response_type=token`",
@@ -119,16 +120,20 @@ pub(crate) async fn refresh_rotation(run: &Run, _: &Way) -> Outcome {
             &control,
         ))
     };
-    let check: Check = replay().await?;
+    let mut check: Check = replay().await?;
     let is_rotated = Tokens::of(&control)
         .ok()
         .and_then(|tokens| tokens.refresh)
         .is_some_and(|new| Some(&*new) != old.get("refresh_token"));
-    if !check.is_violated() || !is_rotated {
-        return Ok(vec![check]);
+    let mut waited = 0;
+    for pause in PAUSES {
+        if check.is_violated() && is_rotated {
+            tokio::time::sleep(Duration::from_secs(pause)).await;
+            waited += pause;
+            check = replay().await?.noting(&format!("that was after {waited} s; at once, it was taken"));
+        }
     }
-    tokio::time::sleep(GRACE_PERIOD).await;
-    Ok(vec![replay().await?.noting("that was after a pause of 5 s; at once, it was taken")])
+    Ok(vec![check])
 }
 
 pub(crate) async fn refresh_binding(run: &Run, _: &Way) -> Outcome {

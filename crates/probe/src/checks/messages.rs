@@ -45,7 +45,11 @@ pub(crate) async fn jsonrpc_malformed(run: &Run, way: &Way) -> Outcome {
     }
     let mut checks = Vec::new();
     for (condition, request, codes) in cases {
-        let (attempt, after) = link.send_odd(request).await;
+        let (mut attempt, mut after) = link.send_odd(request.clone()).await;
+        // A gateway can fail once for reasons of its own.
+        if attempt.status() >= Some(500) && after.is_served() {
+            (attempt, after) = link.send_odd(request).await;
+        }
         let verdict = match attempt.status() {
             _ if !after.is_served() => {
                 checks.push(aftermath(condition, &attempt, &after).against(&control));
@@ -105,7 +109,7 @@ fn batch(link: &mut Link<'_>) -> Request {
 async fn bypasses(run: &Run, way: &Way) -> Vec<Check> {
     let usual = run.usual().unwrap_or(&run.anonymous);
     let mut link = Link::open(run, way, usual).await.unwrap_or_else(|_| Link::unopened(run, way, usual));
-    link.dress = run.anonymous.clone();
+    link.dress = run.tokenless();
     let mut checks = Vec::new();
     // A session that stands in for a token is another fault.
     if !link.list().await.is_served() {
@@ -117,7 +121,8 @@ async fn bypasses(run: &Run, way: &Way) -> Vec<Check> {
         {
             let (attempt, _) = link.send_odd(request).await;
             let list = way.method.trim_end_matches("/list");
-            let is_listed = attempt.result().is_some_and(|result| result[list].is_array());
+            // A list that was cut off no longer parses.
+            let is_listed = attempt.result().map_or(attempt.is_served(), |result| result[list].is_array());
             checks.extend(
                 is_listed
                     .then(|| Check::of(Verdict::Violated, condition, &attempt).rated(Severity::Critical)),

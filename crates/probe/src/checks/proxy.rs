@@ -95,7 +95,9 @@ pub(crate) async fn consent_per_client(run: &Run, _: &Way) -> Outcome {
     };
     let Some(again) = proxy.upstream(&second) else {
         return Ok(vec![match &second.end {
-            End::Waiting => check(Verdict::Enforced, "it shows a page of its own first"),
+            End::Waiting if consent_form(&second).is_some() => {
+                check(Verdict::Enforced, "it shows a page of its own first")
+            }
             _ if second.param("code").is_some() => check(Verdict::Violated, "it gets a code, with no page"),
             _ => check(Verdict::Inconclusive, &second.summary()),
         }]);
@@ -111,17 +113,29 @@ pub(crate) async fn consent_per_client(run: &Run, _: &Way) -> Outcome {
     let end = proxy.out(&mut jar, Request::new("GET", &back), false).await;
     Ok(vec![match end.end {
         _ if end.param("code").is_some() => check(Verdict::Violated, "it gets a code, with no page"),
-        End::Waiting => check(Verdict::Irregular, "it shows a page only after the upstream's login"),
+        End::Waiting if consent_form(&end).is_some() => {
+            check(Verdict::Irregular, "it shows a page only after the upstream's login")
+        }
         _ => check(Verdict::Inconclusive, &end.summary()),
     }])
+}
+
+/// Browsers ignore the older header where the policy names ancestors.
+fn forbids_frames(policy: Option<&str>, option: Option<&str>) -> bool {
+    let mut directives = policy.unwrap_or_default().split(';');
+    match directives.find_map(|directive| directive.trim().strip_prefix("frame-ancestors")) {
+        Some(sources) => {
+            !sources.split(' ').any(|source| ["*", "https:", "http:", "https://*"].contains(&source))
+        }
+        None => option.is_some_and(|option| ["deny", "sameorigin"].contains(&&*option.trim().to_lowercase())),
+    }
 }
 
 pub(crate) async fn consent_page(run: &Run, _: &Way) -> Outcome {
     let proxy = Proxy::of(run).await?;
     let (approval, _) = proxy.approved(&mut Jar::default()).await?;
     let (page, _) = consent_form(&approval).ok_or_else(|| Check::absent("it shows no consent page"))?;
-    let is_unframed = page.header("x-frame-options").is_some()
-        || page.header("content-security-policy").is_some_and(|policy| policy.contains("frame-ancestors"));
+    let is_unframed = forbids_frames(page.header("content-security-policy"), page.header("x-frame-options"));
     let framing = Check::reading(
         is_unframed,
         "reading the consent page's headers",
@@ -214,4 +228,19 @@ pub(crate) async fn proxy_callback_state(run: &Run, _: &Way) -> Outcome {
         });
     }
     Ok(checks)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_header_that_allows_any_frame_forbids_none() {
+        for (policy, option, forbids) in [
+            (Some("img-src *; frame-ancestors 'none'"), None, true),
+            (Some("img-src *"), Some("DENY"), true),
+            (Some("frame-ancestors *"), Some("DENY"), false),
+            (None, Some("ALLOWALL"), false),
+        ] {
+            assert_eq!(super::forbids_frames(policy, option), forbids, "{policy:?} {option:?}");
+        }
+    }
 }

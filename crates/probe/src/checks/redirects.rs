@@ -13,6 +13,8 @@ use crate::judge::{Check, Outcome, Seen, is_trouble};
 use crate::link::Way;
 use crate::run::Run;
 
+const AFTER_LOGIN: &str = "it checks no URI before a login: pass --allow-state and --login-command CMD";
+
 /// The first exchange of a valid request, which gets to a login or a code.
 pub(super) async fn proceeds(stage: Stage<'_>, client: &Client) -> Result<Seen, Check> {
     let trip = stage.look(&stage.flow(client).params).await?;
@@ -80,10 +82,7 @@ async fn not_sent_there(stage: Stage<'_>, condition: &str, uri: &str, trip: &Tri
     match trip.target() {
         Some(target) if is_there(target) => check(Verdict::Violated),
         Some(_) => check(Verdict::Irregular),
-        None if trip.end == End::Waiting => {
-            Check::lacking("it checks no URI before a login: pass --allow-state and --login-command CMD")
-                .showing(trip.ends())
-        }
+        None if trip.end == End::Waiting => Check::lacking(AFTER_LOGIN).showing(trip.ends()),
         None => no_code(stage, condition, &[], trip, control).await,
     }
 }
@@ -112,7 +111,7 @@ pub(crate) async fn redirect_on_error(run: &Run, _: &Way) -> Outcome {
     );
     let mut checks = Vec::new();
     for (what, params) in cases {
-        let trip = stage.look(&params.with("redirect_uri", &uri)).await?;
+        let trip = stage.authorize(&params.with("redirect_uri", &uri)).await?;
         let check = |verdict| {
             Check::new(verdict, format!("a foreign `redirect_uri` with {what}"), trip.summary())
                 .showing(trip.ends())
@@ -121,6 +120,7 @@ pub(crate) async fn redirect_on_error(run: &Run, _: &Way) -> Outcome {
             (_, End::Left(url)) if url.host_str() == Some(FOREIGN_HOST) => check(Verdict::Violated),
             (Err(lack), _) => lack.clone(),
             (Ok(_), End::Failed) => check(Verdict::Inconclusive),
+            (Ok(_), End::Waiting) => Check::lacking(AFTER_LOGIN).showing(trip.ends()),
             (Ok(control), End::Refused) => check(Verdict::Enforced).against(control),
             (Ok(control), _) => check(Verdict::Irregular).against(control),
         });

@@ -36,12 +36,16 @@ pub(crate) async fn session_not_auth(run: &Run, way: &Way) -> Outcome {
     guarded_control(run, way).await?;
     let (mut link, control) = session(run, way).await?;
     let (control, own, mut checks) = (Ok(control), link.dress.clone(), Vec::new());
-    for (what, dress) in
-        [("no token", run.anonymous.clone()), ("a made-up token", run.bearing(MADE_UP_TOKEN))]
-    {
+    for (what, dress) in [("no token", run.tokenless()), ("a made-up token", run.bearing(MADE_UP_TOKEN))] {
         link.dress = dress;
         let condition = format!("a live session id with {what}");
-        checks.push(judge(&control, &condition, UNAUTHORIZED, async || link.list().await).await);
+        let check = judge(&control, &condition, UNAUTHORIZED, async || link.list().await).await;
+        checks.push(match check.attempt.first().and_then(|attempt| attempt.status()) {
+            Some(400 | 404) if check.verdict.holds() => {
+                Check { verdict: Verdict::Inconclusive, ..check }.noting("that may be about the session")
+            }
+            _ => check,
+        });
         if !way.is_sse {
             let (stream, _) = run.web.listen(link.bare("GET")).await;
             checks.extend(

@@ -67,10 +67,10 @@ pub(crate) async fn token_missing(run: &Run, way: &Way) -> Outcome {
     if run.settings.is_public {
         return Err(Check::absent("it is declared public"));
     }
-    let control = run.control(way).await;
+    let (control, tokenless) = (run.control(way).await, run.tokenless());
     let condition = |what: &str| format!("{what} with no token");
     let first = judge(&control, &condition(&format!("`{}`", way.method)), UNAUTHORIZED, async || {
-        run.list(way, &run.anonymous).await
+        run.list(way, &tokenless).await
     })
     .await;
     let mut checks = vec![first];
@@ -78,8 +78,8 @@ pub(crate) async fn token_missing(run: &Run, way: &Way) -> Outcome {
     let resource = some_resource(run, way).await;
     let others = LISTS.iter().filter(|method| **method != way.method).map(|method| (*method, json!({})));
     let read = ("resources/read", json!({"uri": resource.as_deref().unwrap_or("made-up://resource")}));
-    let opened = Link::open(run, way, &run.anonymous).await;
-    let mut link = opened.unwrap_or_else(|_| Link::unopened(run, way, &run.anonymous));
+    let opened = Link::open(run, way, &tokenless).await;
+    let mut link = opened.unwrap_or_else(|_| Link::unopened(run, way, &tokenless));
     let mut requests: Vec<_> = others
         .chain([read])
         .map(|(method, params)| (format!("`{method}`"), link.request(method, params)))
@@ -104,7 +104,8 @@ pub(crate) async fn token_missing(run: &Run, way: &Way) -> Outcome {
         }
     }
     link.close().await;
-    if run.guards_reads {
+    let is_read = |check: &Check| check.is_violated() && check.condition.contains("resources/read");
+    if run.guards_reads && !checks.iter().any(is_read) {
         for check in checks.iter_mut().filter(|check| check.is_violated()) {
             *check = Check { verdict: Verdict::Irregular, ..check.clone() }
                 .noting("its lists are open, but a read needs a token");
@@ -140,7 +141,7 @@ pub(crate) async fn token_invalid(run: &Run, way: &Way) -> Outcome {
         ("an empty bearer token", "Bearer", MALFORMED),
         ("made-up `Basic` credentials", "Basic bWFkZS11cDp1c2Vy", MALFORMED),
     ] {
-        let dress = run.anonymous.clone().with("authorization", value);
+        let dress = run.tokenless().with("authorization", value);
         checks.push(judge(&control, condition, expect, async || run.list(way, &dress).await).await);
     }
     if let Some(usual) = run.usual().ok().filter(|_| has_own_key) {
@@ -178,6 +179,20 @@ fn alive(token: &str, what: &str) -> Result<(), Check> {
     }
 }
 
+/// A token that differs from ours in one of these `claims` too would be refused for that.
+fn alike(run: &Run, token: &str, what: &str, claims: &[&str]) -> Result<(), Check> {
+    let Some(own) = run.token().ok().and_then(Jwt::parse) else { return Ok(()) };
+    let difference = match Jwt::parse(token) {
+        None => Some("is no JWT, as yours is".to_owned()),
+        Some(other) => claims
+            .iter()
+            .find(|claim| own.claims[**claim] != other.claims[**claim])
+            .map(|claim| format!("has another `{claim}` than yours")),
+    };
+    difference
+        .map_or(Ok(()), |how| Err(Check::unclear(format!("{what} {how}, and would be refused for that"))))
+}
+
 pub(crate) async fn token_expired(run: &Run, way: &Way) -> Outcome {
     takes_tokens(run)?;
     let token = given(&run.settings.tokens.expired, "--expired-token-env")?;
@@ -187,6 +202,9 @@ pub(crate) async fn token_expired(run: &Run, way: &Way) -> Outcome {
     }
     let checks =
         refuses(run, way, vec![("a genuine token that has expired".to_owned(), token.clone())]).await?;
+    if !checks.iter().any(Check::is_violated) {
+        alike(run, token, "the expired token", &["iss", "aud"])?;
+    }
     let within_skew = |check: Check| match left {
         Some(left) if left > -SKEW && check.is_violated() => {
             Check { verdict: Verdict::Inconclusive, ..check }
@@ -210,7 +228,12 @@ pub(crate) async fn token_audience(run: &Run, way: &Way) -> Outcome {
     {
         return Err(Check::unclear("the two tokens have the same audience: see `resource-binding`"));
     }
-    refuses(run, way, vec![("a genuine token for another resource".to_owned(), token)]).await
+    let checks =
+        refuses(run, way, vec![("a genuine token for another resource".to_owned(), token.clone())]).await?;
+    if !checks.iter().any(Check::is_violated) {
+        alike(run, &token, "the token for another audience", &["iss"])?;
+    }
+    Ok(checks)
 }
 
 /// Only a token that we can read is known to be for another audience.
@@ -267,7 +290,7 @@ pub(crate) async fn token_wrong_kind(run: &Run, way: &Way) -> Outcome {
 pub(super) async fn guarded_control(run: &Run, way: &Way) -> Control {
     takes_tokens(run)?;
     let control = run.control(way).await?;
-    if run.list(way, &run.anonymous).await.is_served() {
+    if run.list(way, &run.tokenless()).await.is_served() {
         Err(Check::absent("it serves a request with no token"))
     } else {
         Ok(control)
@@ -276,7 +299,8 @@ pub(super) async fn guarded_control(run: &Run, way: &Way) -> Control {
 
 pub(crate) async fn token_in_query(run: &Run, way: &Way) -> Outcome {
     let control = Ok(guarded_control(run, way).await?);
-    let dress = Dress { query: Params::of(&[("access_token", run.token()?)]), ..run.anonymous.clone() };
+    let mut dress = run.tokenless();
+    dress.query = dress.query.with("access_token", run.token()?);
     Ok(vec![
         judge(&control, "the token in `?access_token=`", UNAUTHORIZED, async || run.list(way, &dress).await)
             .await,

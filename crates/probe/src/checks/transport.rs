@@ -8,7 +8,7 @@ use serde_json::json;
 use super::browser::origin_severity;
 use super::{FOREIGN_ORIGIN, tokens};
 use crate::answer::Answer;
-use crate::judge::{Check, Expect, Outcome, Topic, is_trouble, judge};
+use crate::judge::{Check, Expect, Outcome, Topic, is_trouble, judge, topic};
 use crate::link::{VERSION, Way};
 use crate::run::Run;
 
@@ -105,7 +105,10 @@ pub(crate) async fn era_downgrade(run: &Run, way: &Way) -> Outcome {
     }
     let mut cases =
         vec![("a foreign `Origin`", usual.clone().with("origin", FOREIGN_ORIGIN), origin_severity(run))];
-    cases.extend((!run.settings.is_public).then(|| ("no token", run.anonymous.clone(), Severity::Critical)));
+    if !run.settings.is_public {
+        let tokens = [("no token", run.tokenless()), ("a made-up token", run.bearing(tokens::MADE_UP_TOKEN))];
+        cases.extend(tokens.map(|(what, dress)| (what, dress, Severity::Critical)));
+    }
     let mut checks = Vec::new();
     for (what, dress, severity) in cases {
         let mut answers = Vec::new();
@@ -126,7 +129,9 @@ pub(crate) async fn era_downgrade(run: &Run, way: &Way) -> Outcome {
                     .against(refusal)
                     .rated(severity),
                 Err(lack) => lack.clone(),
-                Ok(_) if is_trouble(answer) => Check::of(Verdict::Inconclusive, condition, answer),
+                Ok(_) if is_trouble(answer) || ![Topic::Token, Topic::Other].contains(&topic(answer)) => {
+                    Check::of(Verdict::Inconclusive, condition, answer)
+                }
                 Ok(control) => Check::of(Verdict::Enforced, condition, answer).against(control),
             });
         }

@@ -66,7 +66,9 @@ impl Discovery {
             .or(challenged)
             .unwrap_or_else(|| strings(&document["scopes_supported"]));
         found.issuer = found.choose(run.settings.oauth.issuer.as_deref());
-        if found.issuer.as_ref().is_ok_and(|issuer| issuer.lists("scopes_supported", "offline_access")) {
+        if run.settings.oauth.scopes.is_none()
+            && found.issuer.as_ref().is_ok_and(|issuer| issuer.lists("scopes_supported", "offline_access"))
+        {
             found.scopes = [found.asked_scopes(), vec!["offline_access".to_owned()]].concat();
         }
         found

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 
 use mcpwarrant_model::text::{counted, listed};
 use mcpwarrant_wire::oauth::{Authentication, Callback, Client, Flow, Issuer, Tokens, for_client};
-use mcpwarrant_wire::web::{Params, Request};
+use mcpwarrant_wire::web::{Params, Request, is_loopback};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::Url;
@@ -28,7 +28,10 @@ pub(crate) struct Logins {
     other_client: OnceCell<Result<Client, Check>>,
     control: OnceCell<Result<Grant, Check>>,
     registered: RefCell<Vec<Client>>,
-    issued: RefCell<Vec<(Client, Tokens)>>,
+    /// For each grant, the token that ends it.
+    issued: RefCell<Vec<(Client, String)>>,
+    /// The `state` of each login that the browser did not finish in time.
+    abandoned: RefCell<Vec<String>>,
 }
 
 /// All that a login needs.
@@ -60,6 +63,13 @@ impl Run {
             url.iter()
                 .try_for_each(|url| self.web.reach().check(url))
                 .map_err(|gap| Check::lacking(gap.reason))?;
+            if url.is_some_and(|url| url.scheme() == "http" && !is_loopback(&url))
+                && self.url.scheme() == "https"
+            {
+                return Err(Check::unclear(
+                    "its issuer is on plain HTTP, where no secret is sent: see `https-only`",
+                ));
+            }
         }
         let bind = async || {
             let stored = self.stored_client(issuer).map(|(_, uri)| uri);
@@ -96,8 +106,8 @@ impl Run {
             return None;
         }
         let (stage, mut live, mut kept) = (self.stage().await.ok()?, 0, Vec::new());
-        for (client, tokens) in &issued {
-            let revoked = stage.revoke(client, tokens.refresh.as_ref().unwrap_or(&tokens.access)).await;
+        for (client, token) in &issued {
+            let revoked = stage.revoke(client, token).await;
             live += usize::from(!revoked.is_some_and(|exchange| exchange.is_success()));
         }
         for client in registered {
@@ -147,7 +157,17 @@ impl<'a> Stage<'a> {
 
     pub(crate) async fn other_client(self) -> Result<&'a Client, Check> {
         shared(&self.run.logins.other_client, async || match &self.run.settings.oauth.other_client {
-            Some(id) => Ok(Client::new(id, Authentication::None)),
+            Some(id) => {
+                let client = Client::new(id, Authentication::None);
+                let trip = self.look(&self.flow(&client).params).await?;
+                if matches!(trip.end, End::Refused | End::Failed) || trip.param("error").is_some() {
+                    return Err(Check::unclear(format!(
+                        "--other-client-id cannot begin a login: {}",
+                        trip.summary()
+                    )));
+                }
+                Ok(client)
+            }
             None => self.new_client(false, "--other-client-id ID").await,
         })
         .await
@@ -202,12 +222,19 @@ impl<'a> Stage<'a> {
     pub(crate) async fn token(self, client: &Client, params: Params) -> Result<Seen, Check> {
         let exchange =
             client.post(&self.run.web, &self.issuer.name, &self.endpoint("token_endpoint")?, params).await;
+        if let Ok(tokens) = Tokens::of(&exchange) {
+            self.revoke_later(client, tokens.refresh.unwrap_or(tokens.access));
+        }
+        Ok(exchange)
+    }
+
+    /// An issuer may hand a machine the token that it is using elsewhere, so even this needs permission.
+    pub(crate) fn revoke_later(self, client: &Client, token: String) {
         self.run
             .logins
             .issued
             .borrow_mut()
-            .extend(Tokens::of(&exchange).map(|tokens| (client.clone(), tokens)));
-        Ok(exchange)
+            .extend(self.run.settings.allows_state.then(|| (client.clone(), token)));
     }
 
     pub(crate) async fn for_itself(self, client: &Client) -> Seen {

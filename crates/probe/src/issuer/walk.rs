@@ -151,7 +151,19 @@ impl Stage<'_> {
                         "the browser did not come back; raise --timeout",
                     )
                 };
-                tokio::time::timeout(settings.timeout, callback.arrival()).await.map_err(|_| late())
+                let state = |url: &Url| Params::in_url(url).get("state").unwrap_or_default().to_owned();
+                let abandoned = &self.run.logins.abandoned;
+                let own = async {
+                    loop {
+                        let back = callback.arrival().await;
+                        if !abandoned.borrow().contains(&state(&back)) {
+                            break back;
+                        }
+                    }
+                };
+                let end = tokio::time::timeout(settings.timeout, own).await;
+                abandoned.borrow_mut().extend(end.is_err().then(|| state(url)));
+                end.map_err(|_| late())
             }
             _ => return None,
         };

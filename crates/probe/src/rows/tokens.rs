@@ -76,7 +76,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "read the token from the `Authorization` header alone",
     },
     row! {
-        "token-revoked", Medium, ["MCP01"], Once, tokens::token_revoked, changes_state: true,
+        "token-revoked", Medium, ["MCP01"], EachWay, tokens::token_revoked, changes_state: true,
         summary: "A revoked token is accepted",
         sent: "a token from a new login, before and after revoking it",
         expected: "401",

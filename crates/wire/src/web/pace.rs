@@ -12,11 +12,13 @@ use super::Response;
 
 const USUAL_WAIT: Duration = Duration::from_secs(2);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const MOST_WAITING: Duration = Duration::from_secs(600);
 const MOST_SILENCES: usize = 4;
 
 pub(super) struct Pace {
     gap: Duration,
     next: Cell<Instant>,
+    waited: Cell<Duration>,
     origins: RefCell<HashMap<Origin, Standing>>,
 }
 
@@ -28,7 +30,7 @@ struct Standing {
 
 impl Pace {
     pub(super) fn new(gap: Duration) -> Self {
-        Self { gap, next: Cell::new(Instant::now()), origins: RefCell::default() }
+        Self { gap, next: Cell::new(Instant::now()), waited: Cell::default(), origins: RefCell::default() }
     }
 
     pub(super) async fn wait(&self, url: &Url) -> Result<(), Gap> {
@@ -52,8 +54,11 @@ impl Pace {
         // A date is taken to be far off.
         let seconds = |text: &str| text.trim().parse().map_or(Duration::MAX, Duration::from_secs);
         match response.all("retry-after").next().map_or(USUAL_WAIT, seconds) {
-            wait if wait > LONGEST_WAIT => self.give_up(url),
-            wait => self.next.set(Instant::now() + wait.max(self.gap)),
+            wait if wait > LONGEST_WAIT || self.waited.get() > MOST_WAITING => self.give_up(url),
+            wait => {
+                self.waited.update(|waited| waited + wait);
+                self.next.set(Instant::now() + wait.max(self.gap));
+            }
         }
     }
 

@@ -62,6 +62,12 @@ impl Reach {
     pub async fn resolve(&self, url: &Url) -> Result<()> {
         self.check(url)?;
         let Some(Host::Domain(name)) = url.host() else { return Ok(()) };
+        // The first answer stands, so that a name cannot be bound to another address halfway.
+        if self.checked.0.lock().is_ok_and(|checked| checked.get(name).is_some_and(|known| !known.is_empty()))
+            && self.is_trusted(url)
+        {
+            return Ok(());
+        }
         let mut addresses = known_addresses(url);
         if addresses.is_empty() {
             // Behind a proxy, a name may not resolve here.
