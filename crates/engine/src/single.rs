@@ -2,7 +2,7 @@
 
 use mcpwarrant_config::{Resolved, resolve};
 use mcpwarrant_model::text::listed;
-use mcpwarrant_model::{Connection, Gap, GapKind, Redactor, ServerId};
+use mcpwarrant_model::{Cause, Connection, Gap, GapKind, Redactor, ServerId};
 
 use crate::confine::{Plan, Walls};
 use crate::examination::Examination;
@@ -11,6 +11,13 @@ use crate::{Error, Operator, connect, consent};
 /// `Ok` with no server means that a gap says why there is none.
 pub(crate) fn at_most_one(examination: &Examination<'_>, job: &str) -> Result<(), Error> {
     let setup = &examination.setup;
+    if examination.selection.targets.is_empty()
+        && setup.gaps.iter().any(|gap| gap.cause == Cause::NothingFound)
+    {
+        return Err(Error::usage(&format!(
+            "{job} takes one server, and no MCP config was found: name it, as by its URL"
+        )));
+    }
     let names: Vec<_> = setup.servers.iter().map(|server| &server.name).collect();
     if names.len() > 1 {
         let how = if examination.selection.servers.len() == 1 {

@@ -39,6 +39,17 @@ const NOISE: [&str; 7] =
 /// What is shown of a token or a client that was issued. The secrets among these are masked by their names.
 const ISSUED: &str = "token_type expires_in scope access_token refresh_token id_token client_id client_secret \
                       redirect_uris grant_types response_types token_endpoint_auth_method";
+/// The variables of a `curl` line that the user has not supplied themselves.
+const VARIABLES: [(&str, &str); 8] = [
+    ("BAD_TOKEN", "a token as the condition describes it"),
+    ("SESSION", "the Mcp-Session-Id that a new `initialize` returns"),
+    ("CLIENT_ID", "a client of yours, since the run's own was deleted"),
+    ("CODE", "from a new login"),
+    ("VERIFIER", "the PKCE verifier, as the condition describes it"),
+    ("REFRESH_TOKEN", "from a new login"),
+    ("FORM_VALUE", "the hidden field of a new page"),
+    ("HANDLE", "a new one of the first user's"),
+];
 const LONGEST_BODY: usize = 1_500;
 const LONGEST_LINE: usize = 1_000;
 
@@ -127,11 +138,17 @@ pub(crate) fn results(
         let reason = format!("it was not probed in {revision}, which it may speak: {}", refusal.summary());
         Gap::failed(Cause::Inconclusive, &*mask.text(&reason, LONGEST_LINE))
     });
+    let not_public = (run.settings.is_public && !run.is_open && run.discovery.denial.is_some()).then(|| {
+        Gap::failed(
+            Cause::NotTested,
+            "--public leaves the token probes out, yet it refuses a request with no token",
+        )
+    });
     let left_behind = left_over.map(|what| mask.text(&what, LONGEST_LINE));
     let revisions = run.ways.iter().map(|way| way.revision).collect();
     Results {
         findings: findings.collect(),
-        gaps: unclear.into_iter().chain(missed).collect(),
+        gaps: unclear.into_iter().chain(missed).chain(not_public).collect(),
         probing: Probing { revisions, requests: log.len(), is_dry_run: run.settings.is_dry_run, left_behind },
         probes,
     }
@@ -254,5 +271,8 @@ fn curl(request: &Request, mask: &Mask) -> Option<SafeText> {
     } else {
         format!(" --data-raw {}", mask.word(&request.body))
     };
-    Some(mask.line(&format!("curl -gi{verb} {}{headers}{body}", mask.word(request.url.as_str()))))
+    let line = format!("curl -gi{verb} {}{headers}{body}", mask.word(request.url.as_str()));
+    let used = VARIABLES.iter().filter(|(name, _)| line.contains(&format!("\"${name}\"")));
+    let legend: String = used.map(|(name, what)| format!("  # {name}: {what}")).collect();
+    Some(mask.line(&(line + &legend)))
 }

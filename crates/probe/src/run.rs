@@ -160,6 +160,11 @@ impl Run {
             self.missed.extend(last_refusals.into_iter().find(is_down).map(|seen| (other, seen)));
         }
         match (self.ways.is_empty(), denial, refusals.get(1).or(refusals.first())) {
+            (true, None, Some(refusal)) if refusal.status() == Some(404) => {
+                return Err(
+                    Check::failed("listing", refusal).noting("check the URL's path, which is often `/mcp`")
+                );
+            }
             (true, None, Some(refusal)) => return Err(Check::failed("listing", refusal)),
             // A 401 says nothing of the era, and either may hold a hole.
             (true, ..) => self.ways = vec![self.way(MODERN), self.way(LEGACY[0])],
@@ -237,7 +242,12 @@ impl Run {
                 Some(Check::lacking(format!("would send {}", row.sent)))
             }
             _ if self.settings.is_dry_run => self.may_change_state().err(),
-            Some(failure) if row.info.id != "https-only" => Some(failure.clone()),
+            // A bad certificate is why it cannot be reached, and a finding too.
+            Some(failure)
+                if row.info.id != "https-only" || !failure.observed.contains("peer certificate") =>
+            {
+                Some(failure.clone())
+            }
             _ => None,
         };
         if let Some(check) = barrier {

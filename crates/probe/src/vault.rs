@@ -22,7 +22,7 @@ const MOST_BYTES: usize = 1 << 20;
 /// The places that hold a secret, in a line of a message. The group is the secret.
 static PLACES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     let field = |names: &str| {
-        format!(r#"(?i-u)(?:^|[?&#])(?:{names})=([!$%(-:<-~]+)|"(?:{names})" *: *"([ !#-~]+)""#)
+        format!(r#"(?i-u)(?:^|[?&#])(?:{names})=([!$%(-:<-_a-~]+)|"(?:{names})" *: *"([ !#-~]+)""#)
     };
     let places = [
         (r"(?-u)^authorization: [!-~]+ ([ -~]+)".to_owned(), "CREDENTIAL"),

@@ -29,8 +29,8 @@ pub(crate) fn headline(report: &Report) -> String {
         format!(" in {}", probing.revisions.join(" and "))
     };
     format!(
-        "{decided} of {} that apply reached a verdict, with {}{revisions}",
-        counted(report.probes.len() - absent, "probe"),
+        "{decided} of {} reached a verdict, with {}{revisions}",
+        counted(report.probes.len() - absent, "applicable probe"),
         counted(probing.requests, "request")
     )
 }

@@ -63,3 +63,14 @@ fn a_probe_that_no_longer_applies_is_not_fixed() {
     let run = lab.machine.report("replay", &["e.json", "--public"]);
     assert_eq!((run.code, run.each("probes", "replay")), (2, vec!["not-retested"]));
 }
+
+#[test]
+fn a_server_that_is_down_or_not_public_after_all_does_not_pass() {
+    let lab = Lab::start(&[]);
+    assert_eq!(lab.probe(&["--public", "--only=token-missing"]).code, 2);
+    let url = lab.fact("url").replace("/mcp", "/elsewhere");
+    assert_eq!(
+        Machine::new().report("probe", &[&url, "--only=https-only"]).with("inconclusive"),
+        ["https-only"]
+    );
+}

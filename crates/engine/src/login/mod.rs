@@ -110,9 +110,10 @@ pub fn logout(
             None => std::mem::take(&mut credentials.logins),
             Some((_, Some(index))) => vec![credentials.logins.remove(index)],
             Some((url, None)) => {
+                let actor =
+                    selection.actor.as_ref().map(|actor| format!(" as `{actor}`")).unwrap_or_default();
                 let reason = format!(
-                    "`{}` is not logged in to {}; `mcpwarrant login --list` shows who is",
-                    selection.actor(),
+                    "there is no login to {}{actor}; `mcpwarrant login --list` shows them",
                     canonical(url)
                 );
                 return Err(Gap::failed(mcpwarrant_model::Cause::NeedsLogin, reason));
@@ -123,7 +124,7 @@ pub fn logout(
             let note = if give_back(login, true, selection).await {
                 "its tokens are revoked"
             } else {
-                "its issuer did not revoke its tokens, so they last until they expire"
+                "its issuer could not be reached or did not revoke its tokens, so they last until they expire"
             };
             lines.push(
                 Redactor::new(&login.secrets()).clean(&format!("logged out of {}: {note}", whose(login))),

@@ -303,8 +303,11 @@ impl<'a> Steps<'a> {
         self.operator.show_login(url.as_str(), !self.options.avoids_browser && open_browser(url));
         let pasted = async {
             loop {
-                match self.operator.typed_line().and_then(|line| line.trim().parse().ok()) {
-                    Some(url) => return url,
+                match self.operator.typed_line().map(|line| line.trim().parse().ok().filter(Url::has_host)) {
+                    Some(Some(url)) => return url,
+                    Some(None) => self
+                        .operator
+                        .tell(&Redactor::new(&[]).clean("Paste the whole address, from `http` on.")),
                     None => tokio::time::sleep(Duration::from_millis(100)).await,
                 }
             }

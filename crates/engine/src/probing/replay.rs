@@ -51,7 +51,11 @@ pub fn replay(
     if wanted.is_empty() {
         return Err(failed("it records no probe that could be run again"));
     }
+    let left_out = ran().filter(|probe| probe.verdict == Verdict::Violated && !wanted.contains(&&*probe.id));
+    let left_out: Vec<_> = left_out.map(|probe| &probe.id).collect();
     let compare = |results: &mut Results| {
+        let reason = format!("{} failed before, and --only or --skip left that out", listed(&left_out, 6));
+        results.gaps.extend((!left_out.is_empty()).then(|| Gap::skipped(Cause::NotTested, reason)));
         for probe in &mut results.probes {
             probe.replay = before(probe.id)
                 .filter(|_| !options.is_dry_run)

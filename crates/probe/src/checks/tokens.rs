@@ -44,9 +44,15 @@ async fn refuses(run: &Run, way: &Way, tokens: Vec<(String, String)>) -> Outcome
     let (control, mut checks) = (Ok(run.control(way).await?), Vec::new());
     for (condition, token) in tokens {
         run.vault.keep("BAD_TOKEN", &token);
-        checks.push(
-            judge(&control, &condition, INVALID, async || run.list(way, &run.bearing(&token)).await).await,
-        );
+        let check =
+            judge(&control, &condition, INVALID, async || run.list(way, &run.bearing(&token)).await).await;
+        let is_unread =
+            check.verdict.holds() && condition.contains("genuine") && Jwt::parse(&token).is_none();
+        checks.push(if is_unread {
+            check.noting("it is no JWT, so only you know that it is genuine")
+        } else {
+            check
+        });
     }
     Ok(checks
         .into_iter()

@@ -111,7 +111,10 @@ impl Run {
             live += usize::from(!revoked.is_some_and(|exchange| exchange.is_success()));
         }
         for client in registered {
-            if !client.unregister(&self.web).await {
+            if client.unregister(&self.web).await {
+                // A line that repeats an attempt cannot use it any more.
+                self.vault.keep_if_room("CLIENT_ID", &client.id);
+            } else {
                 kept.push(client.id);
             }
         }

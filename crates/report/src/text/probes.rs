@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use mcpwarrant_model::probe::{Message, Proof, Verdict};
+use mcpwarrant_model::probe::{Message, Proof, Replayed, Verdict};
 use mcpwarrant_model::report::Report;
 
 use crate::coverage;
@@ -17,7 +17,8 @@ pub(super) fn coverage(report: &Report, verbose: bool, out: &mut dyn Write) -> i
     writeln!(out, "{BOLD}coverage{BOLD:#}: {}", coverage::headline(report))?;
     if verbose || report.probing.as_ref().is_some_and(|probing| probing.is_dry_run) {
         let rows = report.probes.iter().map(|probe| {
-            let verdict = if verbose { probe.verdict.words() } else { "" };
+            let news = probe.replay.filter(|news| Replayed::NEWS.contains(news));
+            let verdict = if verbose { news.map_or(probe.verdict.words(), Replayed::words) } else { "" };
             [probe.id, verdict, &probe.reason].map(str::to_owned)
         });
         style::columns(&rows.collect::<Vec<_>>()).iter().try_for_each(|line| writeln!(out, "  {line}"))?;
