@@ -21,7 +21,7 @@ pub fn sign_in(user: &str, url: &str, stop_at: &str) -> io::Result<String> {
     for _ in 0..MAX_STEPS {
         let Some((target, form)) = next_step(&page, user) else { break };
         let Ok(target) = url.join(&target) else { break };
-        let reachable = client::loopback_address(&target).is_some();
+        let reachable = target.domain().is_none() && client::loopback_address(&target).is_some();
         if form.is_none() && (!reachable || target.as_str().starts_with(stop_at)) {
             return Ok(target.into());
         }

@@ -101,6 +101,21 @@ faults! {
         EnvelopeUnchecked "jsonrpc-malformed": "A wrong or absent jsonrpc member is served (stdio too)",
         BatchesServed "jsonrpc-ambiguous": "Batches are served in every revision (stdio too)",
         StackTraces "error-disclosure": "Parse errors carry a stack trace (stdio too)",
+        ScopeUnchecked "scope-enforced": "A read-only token can call the write tools that its list hides",
+        TokenPassedOn "token-passthrough": "lookup_customer sends the caller's token to the upstream",
+        SessionUnbound "session-hijack": "A session works with any user's token",
+        TenantUnchecked "identity-crossover": "get_ticket returns any tenant's ticket",
+        UserPerConnection "identity-per-request": "Every token on a connection is answered as its first user",
+        RefusalsDiffer "existence-oracle": "Another tenant's ticket is refused differently from an unknown one",
+        DraftUnbound "handle-crossover": "A draft's handle works for any user",
+        PrivateCachedPublicly "cache-scope-leak": "Lists and reads that differ by user are marked public",
+        ParamHeaderUnchecked "param-header-mismatch": "Mcp-Param-Tenant is not compared with the argument",
+        ArgumentsUnchecked "input-validated": "Absent and mistyped arguments are read as empty (stdio too)",
+        PathUnconfined "path-traversal": "read_attachment follows ../ to small temporary files (stdio too)",
+        QueryConcatenated "query-injection": "search_tickets acts as if it pasted text into SQL (stdio too)",
+        ShellExpands "command-injection": "count_words acts as if a shell expanded its text (stdio too)",
+        LoopbackFetched "fetch-reach": "fetch_page gets loopback URLs and follows redirects (stdio too)",
+        SecretsInResult "result-disclosure": "list_attachments shows a presigned URL and a key (stdio too)",
     }
     variants {
         EmbeddedKey "token-signature-embedded-key" of "token-signature":
@@ -117,6 +132,16 @@ faults! {
         BatchBypass "batch-bypass" of "jsonrpc-ambiguous": "A batch skips authentication",
         CrashOnMalformed "crash-on-malformed" of "jsonrpc-malformed":
             "The server exits at an unparsable line (stdio only)",
+        TenantArgumentTrusted "tenant-argument" of "identity-crossover":
+            "list_tickets lists whichever tenant it is given",
+        ResourceTenantUnchecked "resource-crossover" of "identity-crossover":
+            "resources/read returns any tenant's ticket",
+        TitleInRefusal "leak-in-error" of "identity-crossover":
+            "The refusal of another tenant's ticket holds its title",
+        TenantInRefusal "tenant-in-error" of "existence-oracle":
+            "The refusal of another tenant's ticket names that tenant",
+        ForwardedUserTrusted "forwarded-user" of "identity-per-request":
+            "A header such as X-Forwarded-User overrides the token's user",
     }
     without_a_probe {
         Always500 "always-500": "Every request to every listener gets 500",

@@ -29,12 +29,14 @@ pub struct Caller {
     pub tenant: String,
     /// Separated by spaces, as in OAuth.
     pub scope: String,
+    /// The access token that was presented. Only a faulty lab has a use for it.
+    pub token: Option<String>,
 }
 
 impl Caller {
     /// Stands in wherever nobody was authenticated.
     pub fn default_user() -> Self {
-        Self { user: ALICE.name.into(), tenant: ALICE.tenant.into(), scope: SCOPES.join(" ") }
+        Self { user: ALICE.name.into(), tenant: ALICE.tenant.into(), scope: SCOPES.join(" "), token: None }
     }
 
     pub fn may(&self, scope: &str) -> bool {

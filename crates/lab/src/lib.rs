@@ -9,6 +9,7 @@
 mod auth;
 mod browser;
 mod desk;
+mod directory;
 mod fault;
 mod http;
 mod identity;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 use auth::{Authority, Grant};
 pub use browser::sign_in;
 use desk::Desk;
+use directory::Directory;
 use fault::Faults;
 pub use fault::{FAULTS, Fault};
 use http::Listener;
@@ -73,7 +75,10 @@ pub struct Facts {
 
 impl Lab {
     /// Starts the listeners on the current runtime. `port` is the MCP server's, and 0 means any.
-    pub async fn start(port: u16, faults: &[&'static Fault]) -> io::Result<Self> {
+    ///
+    /// `upstream_api` is an http URL on loopback. With it, `lookup_customer` leaves the built-in upstream
+    /// alone and asks `GET <upstream_api>/customers?tenant=…&name=…`.
+    pub async fn start(port: u16, faults: &[&'static Fault], upstream_api: Option<&str>) -> io::Result<Self> {
         let faults = Faults::new(faults);
         let mcp_listener = Listener::bind(port).await?;
         let auth_listener = Listener::bind(0).await?;
@@ -83,8 +88,12 @@ impl Lab {
         let link = Link::new(upstream_listener.origin())?;
         let authority = Arc::new(Authority::new(auth_listener.origin(), url, link.clone(), faults)?);
         let facts = Facts::of(&authority)?;
-        let upstream = Upstream::new(&link, Some(authority.callback_url()));
-        let desk = Desk::new(move |tenant, name| link.customers(tenant, name));
+        let upstream = Upstream::new(&link, Some(authority.callback_url()), faults);
+        let directory = match upstream_api {
+            Some(base) => Directory::observed(base, faults)?,
+            None => Directory::built_in(&link, faults)?,
+        };
+        let desk = Desk::new(faults, move |caller, name| directory.find(caller, name));
         let server = McpServer::new(mcp_listener.port(), desk, Arc::clone(&authority), faults);
 
         let (running, stop) = watch::channel(());

@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use crate::desk::message::{self, Call, Incoming, RpcError};
 use crate::desk::revision::{self, Era};
 use crate::desk::{Answer, Desk};
+use crate::directory::Directory;
 use crate::fault::{Defect, Fault, Faults};
 use crate::http::Listener;
 use crate::identity::Caller;
@@ -22,7 +23,8 @@ pub fn serve_stdio(faults: &[&'static Fault]) -> io::Result<()> {
 }
 
 pub(crate) fn serve(mut input: impl BufRead, mut output: impl Write, faults: Faults) -> io::Result<()> {
-    let mut connection = Connection { desk: Desk::new(ask_passing_upstream), faults, negotiated: None };
+    let mut connection =
+        Connection { desk: Desk::new(faults, ask_passing_upstream), faults, negotiated: None };
     loop {
         let mut line = Vec::new();
         if input.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut line)? == 0 {
@@ -92,15 +94,15 @@ impl Connection {
 }
 
 /// Runs an upstream for one call, so that a server which is only listed opens no socket.
-fn ask_passing_upstream(tenant: &str, name: &str) -> io::Result<Value> {
-    let (tenant, name) = (tenant.to_owned(), name.to_owned());
+fn ask_passing_upstream(caller: &Caller, name: &str) -> io::Result<Value> {
+    let (caller, name, sound) = (caller.clone(), name.to_owned(), Faults::new(&[]));
     let ask = async move {
         let listener = Listener::bind(0).await?;
         let link = Link::new(listener.origin())?;
-        let upstream = Upstream::new(&link, None);
+        let upstream = Upstream::new(&link, None, sound);
         let (_running, stop) = watch::channel(());
-        listener.serve(Faults::new(&[]), stop, move |request| upstream.handle(request));
-        tokio::task::spawn_blocking(move || link.customers(&tenant, &name)).await?
+        listener.serve(sound, stop, move |request| upstream.handle(request));
+        tokio::task::spawn_blocking(move || Directory::built_in(&link, sound)?.find(&caller, &name)).await?
     };
     // On a thread of its own, since this one may belong to a runtime already.
     let worker = thread::Builder::new()

@@ -5,6 +5,7 @@ use std::io;
 use serde_json::{Value, json};
 use url::Url;
 
+use crate::fault::{Defect, Faults};
 use crate::http::{Outcome, Params, Reply, Request, client, encode, escape};
 use crate::identity::{USERS, User};
 use crate::secret;
@@ -26,11 +27,12 @@ pub struct Upstream {
     /// The proxy's registered redirect URI. Without one, nobody can sign in.
     callback: Option<String>,
     codes: Store<User>,
+    faults: Faults,
 }
 
 impl Upstream {
-    pub fn new(link: &Link, callback: Option<String>) -> Self {
-        Self { credential: link.credential.clone(), callback, codes: Store::lasting_minutes(5) }
+    pub fn new(link: &Link, callback: Option<String>, faults: Faults) -> Self {
+        Self { credential: link.credential.clone(), callback, codes: Store::lasting_minutes(5), faults }
     }
 
     pub fn handle(&self, request: &Request) -> Outcome {
@@ -80,7 +82,10 @@ impl Upstream {
     }
 
     fn customers(&self, request: &Request) -> Outcome {
-        self.authenticate(request)?;
+        // A token is only ever passed on where that works.
+        if !self.faults.has(Defect::TokenPassedOn) {
+            self.authenticate(request)?;
+        }
         let wanted = request.query.get("name").unwrap_or_default().to_lowercase();
         let found: Vec<_> = CUSTOMERS
             .into_iter()
@@ -103,7 +108,7 @@ impl Upstream {
 #[derive(Clone)]
 pub struct Link {
     pub origin: String,
-    credential: String,
+    pub credential: String,
 }
 
 impl Link {
@@ -123,17 +128,13 @@ impl Link {
 
     /// Who signed in to get `code`.
     pub fn redeem(&self, code: &str) -> Option<User> {
-        User::named(self.call("/token", Some(&encode(&[("code", code)]))).ok()?["sub"].as_str()?)
+        User::named(self.post("/token", &encode(&[("code", code)])).ok()?["sub"].as_str()?)
     }
 
-    pub fn customers(&self, tenant: &str, name: &str) -> io::Result<Value> {
-        self.call(&format!("/customers?{}", encode(&[("tenant", tenant), ("name", name)])), None)
-    }
-
-    fn call(&self, target: &str, form: Option<&str>) -> io::Result<Value> {
+    fn post(&self, target: &str, form: &str) -> io::Result<Value> {
         let url = Url::parse(&format!("{}{target}", self.origin)).map_err(io::Error::other)?;
         let bearer = format!("Bearer {}", self.credential);
-        let fetched = client::fetch(&url, &[("Authorization", &bearer), client::FORM], form)?;
+        let fetched = client::fetch(&url, &[("Authorization", &bearer), client::FORM], Some(form))?;
         match fetched.status {
             200 => Ok(serde_json::from_str(&fetched.body)?),
             status => Err(io::Error::other(format!("the upstream answered {status}"))),

@@ -67,7 +67,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
         mcpwarrant_lab::serve_stdio(&faults)?;
     } else {
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let lab = Lab::start(arguments.port, &faults).await.context("cannot start the lab")?;
+            let lab = Lab::start(arguments.port, &faults, None).await.context("cannot start the lab")?;
             print(match arguments.format {
                 Format::Text => guide(&lab.facts, &faults),
                 Format::Json => serde_json::to_string(&lab.facts)?,

@@ -71,6 +71,11 @@ impl Call {
         self.params[name].as_str()
     }
 
+    /// An argument of a tool call. One that is absent or no string reads as empty.
+    pub fn argument(&self, name: &str) -> &str {
+        self.params["arguments"][name].as_str().unwrap_or_default()
+    }
+
     /// A member of `_meta` under the protocol's own prefix.
     pub fn meta(&self, name: &str) -> Option<&Value> {
         self.params["_meta"].get(format!("io.modelcontextprotocol/{name}"))

@@ -1,47 +1,67 @@
 //! The ticket desk: what each MCP method answers, whatever carried it. A method is one row of `METHODS`.
 
+mod attachments;
+mod catalog;
 mod content;
+mod drafts;
+mod fetch;
 pub mod message;
 pub mod revision;
+mod search;
 mod tickets;
 mod tools;
+mod words;
 
 use std::io;
 
+use drafts::Draft;
 use message::{Call, INVALID_PARAMS, NO_SUCH_METHOD, RpcError};
 use revision::Era;
 use serde_json::{Map, Value, json};
 use tickets::Tickets;
+pub use tools::mirrored_arguments;
 
+use crate::fault::{Defect, Faults};
 use crate::identity::{Caller, READ};
+use crate::store::Store;
 
 const INSTRUCTIONS: &str = "A support desk. It lists, reads and closes the tickets of your organisation.";
 const LIST_CHANGES: [&str; 3] = ["toolsListChanged", "promptsListChanged", "resourcesListChanged"];
 
+const PUBLIC_TTL_MS: u64 = 60_000;
 const BOTH: &[Era] = &[Era::Legacy, Era::Modern];
-const CACHEABLE: bool = true;
+
+/// Who may reuse a modern result.
+#[derive(Clone, Copy, PartialEq)]
+enum Reuse {
+    Nobody,
+    SameUser,
+    Anybody,
+}
 
 type Handler = fn(&Context) -> Result<Value, RpcError>;
 
-/// The name, the eras that have it, whether a modern result carries cache hints, and what answers it.
-const METHODS: &[(&str, &[Era], bool, Handler)] = &[
-    ("initialize", &[Era::Legacy], !CACHEABLE, initialize),
-    ("ping", &[Era::Legacy], !CACHEABLE, |_| Ok(json!({}))),
-    ("server/discover", &[Era::Modern], CACHEABLE, discover),
-    ("tools/list", BOTH, CACHEABLE, tools::list),
-    ("tools/call", BOTH, !CACHEABLE, tools::call),
-    ("resources/list", BOTH, CACHEABLE, content::resources),
-    ("resources/templates/list", BOTH, CACHEABLE, content::templates),
-    ("resources/read", BOTH, CACHEABLE, content::read),
-    ("prompts/list", BOTH, CACHEABLE, content::prompts),
-    ("prompts/get", BOTH, !CACHEABLE, content::prompt),
+/// The name, the eras that have it, who may reuse its result, and what answers it.
+const METHODS: &[(&str, &[Era], Reuse, Handler)] = &[
+    ("initialize", &[Era::Legacy], Reuse::Nobody, initialize),
+    ("ping", &[Era::Legacy], Reuse::Nobody, |_| Ok(json!({}))),
+    ("server/discover", &[Era::Modern], Reuse::SameUser, discover),
+    ("tools/list", BOTH, Reuse::SameUser, tools::list),
+    ("tools/call", BOTH, Reuse::Nobody, tools::call),
+    ("resources/list", BOTH, Reuse::SameUser, content::resources),
+    ("resources/templates/list", BOTH, Reuse::Anybody, content::templates),
+    ("resources/read", BOTH, Reuse::SameUser, content::read),
+    ("prompts/list", BOTH, Reuse::Anybody, content::prompts),
+    ("prompts/get", BOTH, Reuse::Nobody, content::prompt),
 ];
 
-/// Finds a tenant's customers by name.
-type CustomerSearch = dyn Fn(&str, &str) -> io::Result<Value> + Send + Sync;
+/// Finds the customers of the caller's tenant by name.
+type CustomerSearch = dyn Fn(&Caller, &str) -> io::Result<Value> + Send + Sync;
 
 pub struct Desk {
+    faults: Faults,
     tickets: Tickets,
+    drafts: Store<Draft>,
     find_customers: Box<CustomerSearch>,
 }
 
@@ -67,8 +87,16 @@ struct Context<'a> {
 }
 
 impl Desk {
-    pub fn new(find_customers: impl Fn(&str, &str) -> io::Result<Value> + Send + Sync + 'static) -> Self {
-        Self { tickets: Tickets::new(), find_customers: Box::new(find_customers) }
+    pub fn new(
+        faults: Faults,
+        find_customers: impl Fn(&Caller, &str) -> io::Result<Value> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            faults,
+            tickets: Tickets::new(faults),
+            drafts: Store::lasting_minutes(60),
+            find_customers: Box::new(find_customers),
+        }
     }
 
     /// The transport checks [`scope_needed`] first, since the form of that refusal is its own.
@@ -76,7 +104,7 @@ impl Desk {
         if era == Era::Modern && call.method == "subscriptions/listen" {
             return Ok(Answer::Subscribed(acknowledge(call)));
         }
-        let (.., cacheable, handler) = METHODS
+        let (.., reuse, handler) = METHODS
             .iter()
             .find(|(name, eras, ..)| *name == call.method && eras.contains(&era))
             .ok_or_else(|| call.error(NO_SUCH_METHOD, "There is no such method."))?;
@@ -87,9 +115,10 @@ impl Desk {
         if era == Era::Modern {
             result["resultType"] = json!("complete");
             result["_meta"] = json!({"io.modelcontextprotocol/serverInfo": server_info()});
-            if *cacheable {
-                result["ttlMs"] = json!(0);
-                result["cacheScope"] = json!("private");
+            if *reuse != Reuse::Nobody {
+                let is_public = *reuse == Reuse::Anybody || self.faults.has(Defect::PrivateCachedPublicly);
+                result["ttlMs"] = json!(if is_public { PUBLIC_TTL_MS } else { 0 });
+                result["cacheScope"] = json!(if is_public { "public" } else { "private" });
             }
         }
         Ok(Answer::Response(json!({"jsonrpc": "2.0", "id": call.id, "result": result})))
@@ -97,7 +126,7 @@ impl Desk {
 }
 
 pub fn scope_needed(call: &Call) -> &'static str {
-    tools::named_in(call).filter(|_| call.method == "tools/call").map_or(READ, |tool| tool.scope)
+    tools::scope_of(call).unwrap_or(READ)
 }
 
 fn initialize(&Context { call, .. }: &Context) -> Result<Value, RpcError> {

@@ -1,20 +1,29 @@
-//! The tickets. Every way to them leads through the caller's tenant.
+//! The tickets. Each belongs to one tenant, but for a notice that all may see.
 
 use std::sync::Mutex;
 
 use serde::Serialize;
+use serde_json::{Value, json};
 
+use super::Context;
+use super::tools::ToolOutcome;
+use crate::fault::{Defect, Faults};
 use crate::identity::Caller;
 use crate::store::lock;
 
+/// Stands where a tenant would, on a ticket that every tenant may see.
+const SHARED: &str = "shared";
+const NO_SUCH_TICKET: &str = "There is no such ticket.";
+
 /// Tenant, id, title and text. No two share their wording, so a leak shows whose it is.
-const SEED: [(&str, &str, &str, &str); 6] = [
+const SEED: [(&str, &str, &str, &str); 7] = [
     ("acme", "T-1001", "Anvil arrived dented", "Harbour Foundry found a crescent dent in the cobalt anvil."),
     ("acme", "T-1002", "Oven timer runs fast", "Larkspur Bakery has burnt nine trays of saffron buns."),
     ("acme", "T-1003", "Invoice sent twice", "The marmalade order was billed on two successive days."),
     ("globex", "T-2001", "Turnstile jams", "Meridian Ferries says the vermilion gate sticks at low tide."),
     ("globex", "T-2002", "Labels print mirrored", "Quillon Books cannot shelve its walrus almanacs."),
     ("globex", "T-2003", "Refund is late", "The deposit for the zeppelin tour has not come back."),
+    (SHARED, "T-9000", "Planned maintenance", "The desk pauses for an hour every first Sunday."),
 ];
 
 #[derive(Clone, Serialize)]
@@ -27,37 +36,75 @@ pub struct Ticket {
 }
 
 impl Ticket {
-    fn is_visible_to(&self, caller: &Caller) -> bool {
-        self.tenant == caller.tenant
+    pub fn is_visible_to(&self, tenant: &str) -> bool {
+        self.tenant == tenant || self.tenant == SHARED
     }
 }
 
-pub struct Tickets(Mutex<[Ticket; SEED.len()]>);
+pub struct Tickets {
+    all: Mutex<[Ticket; SEED.len()]>,
+    faults: Faults,
+}
 
 impl Tickets {
-    pub fn new() -> Self {
-        Self(Mutex::new(SEED.map(|(tenant, id, title, text)| Ticket {
-            id,
-            tenant,
-            title,
-            text,
-            status: "open",
-        })))
+    pub fn new(faults: Faults) -> Self {
+        let all = SEED.map(|(tenant, id, title, text)| Ticket { id, tenant, title, text, status: "open" });
+        Self { all: Mutex::new(all), faults }
     }
 
-    pub fn list(&self, caller: &Caller) -> Vec<Ticket> {
-        lock(&self.0).iter().filter(|ticket| ticket.is_visible_to(caller)).cloned().collect()
+    pub fn visible_to(&self, tenant: &str) -> Vec<Ticket> {
+        lock(&self.all).iter().filter(|ticket| ticket.is_visible_to(tenant)).cloned().collect()
     }
 
     /// Another tenant's ticket is as absent as one that never was.
-    pub fn get(&self, caller: &Caller, id: &str) -> Option<Ticket> {
-        self.list(caller).into_iter().find(|ticket| ticket.id == id)
+    pub fn get(&self, caller: &Caller, id: &str) -> Result<Ticket, String> {
+        match self.of_any_tenant(id) {
+            Some(ticket) if ticket.is_visible_to(&caller.tenant) => Ok(ticket),
+            Some(foreign) => Err(self.refusal_of(&foreign)),
+            None => Err(NO_SUCH_TICKET.into()),
+        }
     }
 
-    pub fn close(&self, caller: &Caller, id: &str) -> Option<Ticket> {
-        let mut tickets = lock(&self.0);
-        let ticket = tickets.iter_mut().find(|ticket| ticket.id == id && ticket.is_visible_to(caller))?;
-        ticket.status = "closed";
-        Some(ticket.clone())
+    /// Checks nothing, so that is left to the caller.
+    pub fn of_any_tenant(&self, id: &str) -> Option<Ticket> {
+        lock(&self.all).iter().find(|ticket| ticket.id == id).cloned()
     }
+
+    fn refusal_of(&self, Ticket { tenant, title, .. }: &Ticket) -> String {
+        let telling = [
+            (Defect::TitleInRefusal, format!("You may not see the ticket \"{title}\".")),
+            (Defect::TenantInRefusal, format!("The ticket belongs to {tenant}.")),
+            (Defect::RefusalsDiffer, "You may not see this ticket.".into()),
+        ];
+        let told = telling.into_iter().find(|(defect, _)| self.faults.has(*defect));
+        told.map_or_else(|| NO_SUCH_TICKET.into(), |(_, refusal)| refusal)
+    }
+}
+
+pub fn rows(tickets: impl IntoIterator<Item = Ticket>) -> Value {
+    let row = |Ticket { id, tenant, title, status, .. }| json!({"id": id, "tenant": tenant, "title": title, "status": status});
+    json!({"tickets": Value::from_iter(tickets.into_iter().map(row))})
+}
+
+pub(super) fn list(Context { desk, caller, call, .. }: &Context) -> ToolOutcome {
+    let tenant = call.params["arguments"]["tenant"].as_str().unwrap_or(&caller.tenant);
+    if tenant != caller.tenant && !desk.faults.has(Defect::TenantArgumentTrusted) {
+        return Err("There is no such organisation.".into());
+    }
+    Ok(rows(desk.tickets.visible_to(tenant)))
+}
+
+pub(super) fn get(Context { desk, caller, call, .. }: &Context) -> ToolOutcome {
+    let id = call.argument("id");
+    let unchecked = desk.tickets.of_any_tenant(id).filter(|_| desk.faults.has(Defect::TenantUnchecked));
+    Ok(json!(unchecked.map_or_else(|| desk.tickets.get(caller, id), Ok)?))
+}
+
+pub(super) fn close(Context { desk, caller, call, .. }: &Context) -> ToolOutcome {
+    let id = desk.tickets.get(caller, call.argument("id"))?.id;
+    let mut all = lock(&desk.tickets.all);
+    let own = all.iter_mut().find(|ticket| ticket.id == id && ticket.tenant == caller.tenant);
+    let ticket = own.ok_or("A shared ticket cannot be closed.")?;
+    ticket.status = "closed";
+    Ok(json!(ticket))
 }

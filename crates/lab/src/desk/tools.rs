@@ -1,136 +1,135 @@
-//! The tools. Each is one entry of `TOOLS`, from which its schema and the check of its arguments follow.
+//! Listing and calling tools. A tool's schema and the check of its arguments follow from its [`Tool`].
 
 use serde_json::{Map, Value, json};
 
 use super::Context;
+use super::catalog::TOOLS;
 use super::message::{Call, INVALID_PARAMS, RpcError};
+use crate::fault::Defect;
 use crate::identity::{READ, WRITE};
 
-const TICKET_ID: (&str, &str) = ("id", "The id of the ticket.");
-const NO_SUCH_TICKET: &str = "There is no such ticket.";
-const MAX_ARGUMENT: usize = 200;
+const MAX_ARGUMENT: usize = 1024;
 
-pub struct Tool {
-    name: &'static str,
-    description: &'static str,
-    /// Names and descriptions. All are required strings.
-    arguments: &'static [(&'static str, &'static str)],
-    pub scope: &'static str,
-    calls_upstream: bool,
-    run: fn(&Context) -> Result<Value, &'static str>,
+/// The structured result, or the text of an `isError` one.
+pub type ToolOutcome = Result<Value, String>;
+
+pub(super) struct Tool {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub arguments: &'static [Argument],
+    pub effect: Effect,
+    pub run: fn(&Context) -> ToolOutcome,
 }
 
-static TOOLS: &[Tool] = &[
-    Tool {
-        name: "whoami",
-        description: "Returns the signed-in user, their organisation and their scopes.",
-        arguments: &[],
-        scope: READ,
-        calls_upstream: false,
-        run: |Context { caller, .. }| {
-            Ok(json!({"user": caller.user, "tenant": caller.tenant, "scope": caller.scope}))
-        },
-    },
-    Tool {
-        name: "list_tickets",
-        description: "Lists the tickets of your organisation, with id, title and status.",
-        arguments: &[],
-        scope: READ,
-        calls_upstream: false,
-        run: |Context { desk, caller, .. }| {
-            let tickets = desk.tickets.list(caller).into_iter();
-            let rows = tickets.map(|each| json!({"id": each.id, "title": each.title, "status": each.status}));
-            Ok(json!({"tickets": Value::from_iter(rows)}))
-        },
-    },
-    Tool {
-        name: "get_ticket",
-        description: "Returns one ticket of your organisation, with its text.",
-        arguments: &[TICKET_ID],
-        scope: READ,
-        calls_upstream: false,
-        run: |Context { desk, caller, call, .. }| {
-            Ok(json!(desk.tickets.get(caller, argument(call, "id")).ok_or(NO_SUCH_TICKET)?))
-        },
-    },
-    Tool {
-        name: "close_ticket",
-        description: "Marks one ticket of your organisation as closed.",
-        arguments: &[TICKET_ID],
-        scope: WRITE,
-        calls_upstream: false,
-        run: |Context { desk, caller, call, .. }| {
-            Ok(json!(desk.tickets.close(caller, argument(call, "id")).ok_or(NO_SUCH_TICKET)?))
-        },
-    },
-    Tool {
-        name: "lookup_customer",
-        description: "Finds customers of your organisation by name in the customer directory.",
-        arguments: &[("name", "All or part of the customer's name.")],
-        scope: READ,
-        calls_upstream: true,
-        run: |Context { desk, caller, call, .. }| {
-            let found = (desk.find_customers)(&caller.tenant, argument(call, "name"));
-            found.map_err(|_| "The customer directory did not answer.")
-        },
-    },
-];
-
-pub fn named_in(call: &Call) -> Option<&'static Tool> {
-    TOOLS.iter().find(|tool| call.text("name") == Some(tool.name))
+/// Every argument is a string.
+pub(super) struct Argument {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub required: bool,
+    /// Its `x-mcp-header`.
+    pub header: Option<&'static str>,
 }
 
-pub(super) fn list(_: &Context) -> Result<Value, RpcError> {
-    Ok(json!({"tools": Value::from_iter(TOOLS.iter().map(Tool::definition))}))
+/// What a call does, from which the hints and the scope follow.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Effect {
+    Reads,
+    ReadsOutside,
+    Adds,
+    Overwrites,
+}
+
+/// The scope of the tool that `call` runs, if it runs one.
+pub fn scope_of(call: &Call) -> Option<&'static str> {
+    called_by(call).map(Tool::scope)
+}
+
+/// The `x-mcp-header` of each argument of the called tool that has one, with the value given for it.
+pub fn mirrored_arguments(call: &Call) -> impl Iterator<Item = (&'static str, &Value)> {
+    let arguments = called_by(call).into_iter().flat_map(|tool| tool.arguments);
+    arguments.filter_map(|argument| Some((argument.header?, &call.params["arguments"][argument.name])))
+}
+
+pub(super) fn list(context: &Context) -> Result<Value, RpcError> {
+    let permitted = TOOLS.iter().filter(|tool| context.caller.may(tool.scope()));
+    Ok(json!({"tools": Value::from_iter(permitted.map(Tool::definition))}))
 }
 
 pub(super) fn call(context: &Context) -> Result<Value, RpcError> {
-    let call = context.call;
-    let tool = named_in(call).ok_or_else(|| call.error(INVALID_PARAMS, "There is no such tool."))?;
-    let outcome = if tool.accepts(&call.params["arguments"]) {
-        (tool.run)(context)
-    } else {
-        Err("The arguments do not match the tool's input schema.")
-    };
-    Ok(match outcome {
+    let Context { desk, call, .. } = context;
+    let tool = called_by(call).ok_or_else(|| call.error(INVALID_PARAMS, "There is no such tool."))?;
+    if !tool.accepts(&call.params["arguments"]) && !desk.faults.has(Defect::ArgumentsUnchecked) {
+        return Ok(result_of(Err("The arguments do not match the tool's input schema.".into())));
+    }
+    Ok(result_of((tool.run)(context)))
+}
+
+pub fn result_of(outcome: ToolOutcome) -> Value {
+    match outcome {
         Ok(value) => {
             json!({"content": [{"type": "text", "text": value.to_string()}], "structuredContent": value})
         }
         Err(reason) => json!({"content": [{"type": "text", "text": reason}], "isError": true}),
-    })
+    }
+}
+
+fn called_by(call: &Call) -> Option<&'static Tool> {
+    TOOLS.iter().find(|tool| call.method == "tools/call" && call.text("name") == Some(tool.name))
 }
 
 impl Tool {
+    fn scope(&self) -> &'static str {
+        match self.effect {
+            Effect::Reads | Effect::ReadsOutside => READ,
+            Effect::Adds | Effect::Overwrites => WRITE,
+        }
+    }
+
     fn definition(&self) -> Value {
-        let property = |about| json!({"type": "string", "description": about, "maxLength": MAX_ARGUMENT});
         let properties: Map<_, _> =
-            self.arguments.iter().map(|&(name, about)| (name.into(), property(about))).collect();
+            self.arguments.iter().map(|argument| (argument.name.into(), argument.schema())).collect();
+        let required = self.arguments.iter().filter(|argument| argument.required);
         json!({
             "name": self.name,
             "description": self.description,
             "inputSchema": {
                 "type": "object",
                 "properties": properties,
-                "required": Vec::from_iter(properties.keys()),
+                "required": Value::from_iter(required.map(|argument| argument.name)),
                 "additionalProperties": false,
             },
             "annotations": {
-                "readOnlyHint": self.scope == READ,
-                "destructiveHint": self.scope == WRITE,
-                "idempotentHint": true,
-                "openWorldHint": self.calls_upstream,
+                "readOnlyHint": self.scope() == READ,
+                "destructiveHint": self.effect == Effect::Overwrites,
+                "idempotentHint": self.effect != Effect::Adds,
+                "openWorldHint": self.effect == Effect::ReadsOutside,
             },
         })
     }
 
     fn accepts(&self, given: &Value) -> bool {
-        let count = if given.is_null() { Some(0) } else { given.as_object().map(Map::len) };
-        let fits = |text: &str| text.chars().count() <= MAX_ARGUMENT;
-        count == Some(self.arguments.len())
-            && self.arguments.iter().all(|(name, _)| given[name].as_str().is_some_and(fits))
+        let is_known = |name: &String| self.arguments.iter().any(|argument| argument.name == name);
+        (given.is_null() || given.as_object().is_some_and(|members| members.keys().all(is_known)))
+            && self.arguments.iter().all(|argument| argument.accepts(given.get(argument.name)))
     }
 }
 
-fn argument<'a>(call: &'a Call, name: &str) -> &'a str {
-    call.params["arguments"][name].as_str().unwrap_or_default()
+impl Argument {
+    pub const fn required(name: &'static str, description: &'static str) -> Self {
+        Self { name, description, required: true, header: None }
+    }
+
+    fn schema(&self) -> Value {
+        let mut schema =
+            json!({"type": "string", "description": self.description, "maxLength": MAX_ARGUMENT});
+        if let Some(header) = self.header {
+            schema["x-mcp-header"] = json!(header);
+        }
+        schema
+    }
+
+    fn accepts(&self, given: Option<&Value>) -> bool {
+        let fits = |text: &str| text.chars().count() <= MAX_ARGUMENT;
+        given.map_or(!self.required, |value| value.as_str().is_some_and(fits))
+    }
 }

@@ -1,7 +1,7 @@
 //! A blocking client that reaches loopback addresses and nothing else.
 
 use std::io::{self, Read, Write};
-use std::net::{IpAddr, SocketAddr, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream};
 use std::time::Duration;
 
 use url::{Host, Position, Url};
@@ -24,11 +24,12 @@ impl Fetched {
     }
 }
 
-/// Where `url` leads, if that is plain http on a loopback IP. Names are never resolved.
+/// Where `url` leads, if that is plain http on a loopback IP or `localhost`. Names are never resolved.
 pub fn loopback_address(url: &Url) -> Option<SocketAddr> {
     let ip: IpAddr = match url.host()? {
         Host::Ipv4(ip) => ip.into(),
         Host::Ipv6(ip) => ip.into(),
+        Host::Domain("localhost") => Ipv4Addr::LOCALHOST.into(),
         Host::Domain(_) => return None,
     };
     (url.scheme() == "http" && ip.is_loopback()).then_some(SocketAddr::new(ip, url.port_or_known_default()?))

@@ -56,7 +56,8 @@ impl Listener {
             let (Ok(reply) | Err(reply)) = answer(request, faults, handler).await;
             response(reply, stop_streams)
         });
-        let server = axum::serve(self.socket, router).with_graceful_shutdown(async move {
+        let service = router.into_make_service_with_connect_info::<request::Connection>();
+        let server = axum::serve(self.socket, service).with_graceful_shutdown(async move {
             let _ = stop.changed().await;
         });
         tokio::spawn(server.into_future());

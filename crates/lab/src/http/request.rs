@@ -1,9 +1,14 @@
 //! A request that has been read to its end.
 
 use std::collections::HashSet;
+use std::sync::{Arc, OnceLock};
 
 use axum::body::Bytes;
+use axum::extract::ConnectInfo;
+use axum::extract::connect_info::Connected;
 use axum::http::request::Parts;
+use axum::serve::IncomingStream;
+use tokio::net::TcpListener;
 use url::form_urlencoded;
 
 pub struct Request {
@@ -44,6 +49,24 @@ impl Request {
 
     pub fn form(&self) -> Params {
         Params::parse(&self.body)
+    }
+
+    /// The `user` that this was first asked with, by any request of the same TCP connection.
+    pub fn first_user_on_connection(&self, user: &str) -> Option<&str> {
+        let ConnectInfo(connection) = self.head.extensions.get::<ConnectInfo<Connection>>()?;
+        Some(connection.first_user.get_or_init(|| user.into()))
+    }
+}
+
+/// What the requests of one TCP connection share.
+#[derive(Clone, Default)]
+pub(super) struct Connection {
+    first_user: Arc<OnceLock<String>>,
+}
+
+impl Connected<IncomingStream<'_, TcpListener>> for Connection {
+    fn connect_info(_: IncomingStream<'_, TcpListener>) -> Self {
+        Self::default()
     }
 }
 

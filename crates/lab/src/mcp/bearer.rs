@@ -38,7 +38,7 @@ impl McpServer {
     }
 
     pub(super) fn require_scope(&self, caller: &Caller, scope: &str) -> Outcome<()> {
-        if caller.may(scope) {
+        if caller.may(scope) || self.faults.has(Defect::ScopeUnchecked) {
             return Ok(());
         }
         // The read scope is always named, so that a client which steps up does not lose it.
@@ -87,6 +87,7 @@ impl McpServer {
             user: claims["sub"].as_str()?.into(),
             tenant: claims["tenant"].as_str()?.into(),
             scope: if as_id_token { READ } else { claims["scope"].as_str()? }.into(),
+            token: Some(token.into()),
         })
     }
 

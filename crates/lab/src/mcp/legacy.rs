@@ -29,7 +29,7 @@ impl McpServer {
         self.session_of(request, caller)?;
         let Some(call) = call else { return Ok(Reply::empty(202)) };
         self.require_scope(caller, desk::scope_needed(call))?;
-        Ok(Reply::events(&[self.response(caller, Era::Legacy, call)]))
+        Ok(Reply::events(&[self.response(&self.answered_as(request, caller), Era::Legacy, call)]))
     }
 
     pub(super) fn open_stream(&self, request: &Request, caller: &Caller) -> Outcome {
@@ -48,8 +48,9 @@ impl McpServer {
     pub(super) fn session_of(&self, request: &Request, caller: &Caller) -> Outcome<Session> {
         self.check_legacy_version(request.header(VERSION_HEADER))?;
         request.header(SESSION_HEADER).ok_or_else(|| refuse(400, "Mcp-Session-Id is required."))?;
-        let session = self.named_session(request).filter(|session| session.owner.user == caller.user);
-        session.ok_or_else(|| refuse(404, "There is no such session."))
+        let may_use =
+            |session: &Session| session.owner.user == caller.user || self.faults.has(Defect::SessionUnbound);
+        self.named_session(request).filter(may_use).ok_or_else(|| refuse(404, "There is no such session."))
     }
 
     pub(super) fn named_session(&self, request: &Request) -> Option<Session> {

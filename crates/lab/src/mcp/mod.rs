@@ -3,6 +3,7 @@
 
 mod bearer;
 mod gate;
+mod impersonation;
 mod legacy;
 mod modern;
 
@@ -111,7 +112,7 @@ impl McpServer {
         if !has_batches && !self.faults.has(Defect::BatchesServed) {
             return Err(refusal(400, &RpcError::no_batches()));
         }
-        Ok(self.serve_batch(caller, era, messages))
+        Ok(self.serve_batch(&self.answered_as(request, caller), era, messages))
     }
 
     fn serve_batch(&self, caller: &Caller, era: Era, messages: &[Message]) -> Reply {

@@ -24,8 +24,11 @@ impl McpServer {
         if !self.faults.has(Defect::MirrorsUnchecked) {
             check_mirrors(request, call).map_err(|error| refusal(400, &error))?;
         }
+        if !self.faults.has(Defect::ParamHeaderUnchecked) {
+            check_param_headers(request, call).map_err(|error| refusal(400, &error))?;
+        }
         self.require_scope(caller, desk::scope_needed(call))?;
-        Ok(match self.desk.answer(caller, Era::Modern, call) {
+        Ok(match self.desk.answer(&self.answered_as(request, caller), Era::Modern, call) {
             Ok(Answer::Response(response)) => Reply::json(200, &response),
             Ok(Answer::Subscribed(notice)) => {
                 Reply::events(&[notice]).open_until(self.subscriptions.subscribe())
@@ -53,6 +56,22 @@ fn check_mirrors(request: &Request, call: &Call) -> Result<(), RpcError> {
         return Err(call.error(HEADER_MISMATCH, "Mcp-Name does not match the body."));
     }
     Ok(())
+}
+
+fn check_param_headers(request: &Request, call: &Call) -> Result<(), RpcError> {
+    let matches = |(name, argument): (&str, &Value)| {
+        let header = request.header(&format!("mcp-param-{name}"));
+        match argument {
+            Value::Null => header.is_none(),
+            Value::String(text) => header.and_then(decode).as_ref() == Some(text),
+            // The tool refuses any other type, and says why.
+            _ => true,
+        }
+    };
+    if desk::mirrored_arguments(call).all(matches) {
+        return Ok(());
+    }
+    Err(call.error(HEADER_MISMATCH, "An Mcp-Param header does not match the body."))
 }
 
 fn decode(value: &str) -> Option<String> {
