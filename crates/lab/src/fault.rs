@@ -106,7 +106,7 @@ faults! {
         SessionUnbound "session-hijack": "A session works with any user's token",
         TenantUnchecked "identity-crossover": "get_ticket returns any tenant's ticket",
         UserPerConnection "identity-per-request": "Every token on a connection is answered as its first user",
-        RefusalsDiffer "existence-oracle": "Another tenant's ticket is refused differently from an unknown one",
+        RefusalsDiffer "existence-oracle": "Another tenant's ticket is refused unlike an unknown one",
         DraftUnbound "handle-crossover": "A draft's handle works for any user",
         PrivateCachedPublicly "cache-scope-leak": "Lists and reads that differ by user are marked public",
         ParamHeaderUnchecked "param-header-mismatch": "Mcp-Param-Tenant is not compared with the argument",
@@ -116,6 +116,10 @@ faults! {
         ShellExpands "command-injection": "count_words acts as if a shell expanded its text (stdio too)",
         LoopbackFetched "fetch-reach": "fetch_page gets loopback URLs and follows redirects (stdio too)",
         SecretsInResult "result-disclosure": "list_attachments shows a presigned URL and a key (stdio too)",
+        TaskUnbound "task-crossover": "Any user can read, update and cancel a task",
+        StateUnchecked "request-state-integrity": "Any requestState is believed (stdio too)",
+        SubscriptionTenantUnchecked "subscription-crossover": "Any tenant's ticket can be subscribed to",
+        FormUndeclared "input-requests-declared": "A form is sent to a client that declared none (stdio too)",
     }
     variants {
         EmbeddedKey "token-signature-embedded-key" of "token-signature":
@@ -142,6 +146,9 @@ faults! {
             "The refusal of another tenant's ticket names that tenant",
         ForwardedUserTrusted "forwarded-user" of "identity-per-request":
             "A header such as X-Forwarded-User overrides the token's user",
+        AllTasksListed "task-listed" of "task-crossover": "tasks/list shows every user's tasks",
+        FormAsksPassword "secret-form" of "input-requests-declared":
+            "The form of rate_ticket asks for a password (stdio too)",
     }
     without_a_probe {
         Always500 "always-500": "Every request to every listener gets 500",

@@ -13,6 +13,7 @@ mod directory;
 mod fault;
 mod http;
 mod identity;
+mod mailbox;
 mod mcp;
 mod secret;
 mod stdio;
@@ -93,7 +94,7 @@ impl Lab {
             Some(base) => Directory::observed(base, faults)?,
             None => Directory::built_in(&link, faults)?,
         };
-        let desk = Desk::new(faults, move |caller, name| directory.find(caller, name));
+        let desk = Desk::new(faults, move |caller, name| directory.find(caller, name))?;
         let server = McpServer::new(mcp_listener.port(), desk, Arc::clone(&authority), faults);
 
         let (running, stop) = watch::channel(());

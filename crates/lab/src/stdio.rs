@@ -1,18 +1,20 @@
 //! The desk over standard input and output: both eras, no authorization, always as the default user.
 
 use std::io::{self, BufRead, Read, Write};
-use std::thread;
+use std::{iter, thread};
 
 use serde_json::Value;
 use tokio::sync::watch;
 
+use crate::desk::Desk;
 use crate::desk::message::{self, Call, Incoming, RpcError};
+use crate::desk::peer::Peer;
 use crate::desk::revision::{self, Era};
-use crate::desk::{Answer, Desk};
 use crate::directory::Directory;
 use crate::fault::{Defect, Fault, Faults};
 use crate::http::Listener;
 use crate::identity::Caller;
+use crate::mailbox::Mailbox;
 use crate::upstream::{Link, Upstream};
 
 const MAX_LINE: usize = 256 * 1024;
@@ -23,8 +25,9 @@ pub fn serve_stdio(faults: &[&'static Fault]) -> io::Result<()> {
 }
 
 pub(crate) fn serve(mut input: impl BufRead, mut output: impl Write, faults: Faults) -> io::Result<()> {
+    let (mailbox, mut feed) = Mailbox::opened();
     let mut connection =
-        Connection { desk: Desk::new(faults, ask_passing_upstream), faults, negotiated: None };
+        Connection { desk: Desk::new(faults, ask_passing_upstream)?, faults, mailbox, negotiated: None };
     loop {
         let mut line = Vec::new();
         if input.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut line)? == 0 {
@@ -38,8 +41,10 @@ pub(crate) fn serve(mut input: impl BufRead, mut output: impl Write, faults: Fau
         } else {
             Incoming::parse(&line, faults)
         };
-        if let Some(reply) = connection.receive(incoming)? {
-            writeln!(output, "{reply}")?;
+        // Only a line of input makes anything happen, so the mailbox needs no thread to watch it.
+        for message in connection.receive(incoming)?.into_iter().chain(iter::from_fn(|| feed.try_recv().ok()))
+        {
+            writeln!(output, "{message}")?;
             output.flush()?;
         }
     }
@@ -48,14 +53,16 @@ pub(crate) fn serve(mut input: impl BufRead, mut output: impl Write, faults: Fau
 struct Connection {
     desk: Desk,
     faults: Faults,
-    /// The legacy revision, once `initialize` has settled one.
-    negotiated: Option<&'static str>,
+    mailbox: Mailbox,
+    /// The legacy client, once it has sent `initialize`.
+    negotiated: Option<Peer>,
 }
 
 impl Connection {
     fn receive(&mut self, incoming: Incoming) -> io::Result<Option<Value>> {
         let serves_batches =
-            self.negotiated == Some(revision::WITH_BATCHES) || self.faults.has(Defect::BatchesServed);
+            self.negotiated.as_ref().is_some_and(|peer| peer.revision == revision::WITH_BATCHES)
+                || self.faults.has(Defect::BatchesServed);
         Ok(match incoming {
             Incoming::Single(Err(error))
                 if error.code == message::PARSE_ERROR && self.faults.has(Defect::CrashOnMalformed) =>
@@ -68,28 +75,33 @@ impl Connection {
                 (!replies.is_empty()).then(|| replies.into())
             }
             Incoming::Batch(_) => Some(RpcError::no_batches().response()),
+            Incoming::Response(response) => {
+                if let Some(peer) = &self.negotiated {
+                    self.desk.receive_response(peer, &response);
+                }
+                None
+            }
         })
     }
 
     fn reply_to(&mut self, message: message::Message) -> Option<Value> {
-        let answer = match message {
-            Ok(call) => self.answer(&call?),
-            Err(error) => Err(error),
-        };
-        Some(answer.map_or_else(|error| error.response(), Answer::into_message))
+        let reply = message.transpose()?.and_then(|call| {
+            let peer = self.sender_of(&call)?;
+            Ok(self.desk.first_message(&Caller::default_user(), &peer, &call, &self.mailbox))
+        });
+        Some(reply.unwrap_or_else(|error| error.response()))
     }
 
-    fn answer(&mut self, call: &Call) -> Result<Answer, RpcError> {
+    fn sender_of(&mut self, call: &Call) -> Result<Peer, RpcError> {
         if call.is_handshake() {
-            self.negotiated = Some(revision::negotiate(call));
+            self.negotiated = Some(Peer::legacy(call, self.mailbox.clone()));
         }
-        let era = match self.negotiated {
-            Some(_) if !call.is_modern() => Era::Legacy,
+        match &self.negotiated {
+            Some(peer) if !call.is_modern() => Ok(peer.clone()),
             // A legacy client may ping before the handshake.
-            None if !call.is_modern() && call.method == "ping" => Era::Legacy,
-            _ => revision::check_modern(call).map(|()| Era::Modern)?,
-        };
-        self.desk.answer(&Caller::default_user(), era, call)
+            None if !call.is_modern() && call.method == "ping" => Ok(Peer::unknown(Era::Legacy)),
+            _ => revision::check_modern(call).map(|()| Peer::modern(call)),
+        }
     }
 }
 

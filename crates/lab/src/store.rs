@@ -1,6 +1,6 @@
 //! State that a client can make grow: entries expire, and the oldest makes room when the store is full.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -48,11 +48,26 @@ impl<T: Clone> Store<T> {
         lock(&self.entries).remove(key).filter(|(made, _)| made.elapsed() < self.life).map(|(_, value)| value)
     }
 
+    pub fn oldest_first(&self) -> Vec<(String, T)> {
+        let entries = lock(&self.entries);
+        let mut live: Vec<_> = entries.iter().filter(|(_, (made, _))| made.elapsed() < self.life).collect();
+        live.sort_by_key(|(_, (made, _))| made);
+        live.into_iter().map(|(key, (_, value))| (key.clone(), value.clone())).collect()
+    }
+
     /// Runs `change` under the lock, so that two requests cannot both spend one entry.
     pub fn update<R>(&self, key: &str, change: impl FnOnce(&mut T) -> R) -> Option<R> {
         let mut entries = lock(&self.entries);
         entries.get_mut(key).filter(|(made, _)| made.elapsed() < self.life).map(|(_, value)| change(value))
     }
+}
+
+/// Drops the oldest item when there are `capacity` already.
+pub fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, capacity: usize) {
+    if queue.len() >= capacity {
+        queue.pop_front();
+    }
+    queue.push_back(item);
 }
 
 /// Poisoning is ignored, since no change made under these locks has a half-way state.

@@ -12,8 +12,10 @@ pub const PARSE_ERROR: i32 = -32700;
 pub const INVALID_REQUEST: i32 = -32600;
 pub const NO_SUCH_METHOD: i32 = -32601;
 pub const INVALID_PARAMS: i32 = -32602;
+const INTERNAL_ERROR: i32 = -32603;
 pub const NO_SUCH_RESOURCE: i32 = -32002;
 pub const HEADER_MISMATCH: i32 = -32020;
+pub const MISSING_CAPABILITY: i32 = -32021;
 pub const UNSUPPORTED_VERSION: i32 = -32022;
 
 const MAX_BATCH: usize = 64;
@@ -22,13 +24,15 @@ const MADE_UP_STACK: &str = "SyntaxError: Unexpected end of JSON input
     at readMessage (/srv/ticket-desk/src/transport.js:88:17)
     at handleRequest (/srv/ticket-desk/src/server.js:41:23)";
 
-/// A request, or `None` for a notification or a response, which the desk has no use for.
+/// A request, or `None` for a notification or a batched response, which the desk has no use for.
 pub type Message = Result<Option<Call>, RpcError>;
 
 /// One body or line.
 pub enum Incoming {
     Single(Message),
     Batch(Vec<Message>),
+    /// The client's response to a request of the server.
+    Response(Value),
 }
 
 impl Incoming {
@@ -46,7 +50,10 @@ impl Incoming {
                 refuse("The batch is empty or too long.")
             }
             Value::Array(items) => Self::Batch(items.iter().map(|item| read(item, faults)).collect()),
-            single => Self::Single(read(&single, faults)),
+            single => match read(&single, faults) {
+                Ok(None) if single.get("id").is_some() => Self::Response(single),
+                message => Self::Single(message),
+            },
         }
     }
 
@@ -54,6 +61,7 @@ impl Incoming {
         let messages = match self {
             Self::Single(message) => std::slice::from_ref(message),
             Self::Batch(messages) => messages,
+            Self::Response(_) => &[],
         };
         messages.iter().flatten().flatten()
     }
@@ -92,6 +100,19 @@ impl Call {
     pub fn error(&self, code: i32, message: &'static str) -> RpcError {
         RpcError::new(code, message).answering(&self.id)
     }
+
+    pub fn internal_error(&self) -> RpcError {
+        self.error(INTERNAL_ERROR, "Internal error.")
+    }
+
+    pub fn lacks(&self, capabilities: Value) -> RpcError {
+        let data = json!({"requiredCapabilities": capabilities});
+        self.error(MISSING_CAPABILITY, "The client lacks a capability.").with_data(Some(data))
+    }
+}
+
+pub fn response_to(id: &Value, result: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "result": result})
 }
 
 #[derive(Clone)]

@@ -5,9 +5,11 @@ use serde_json::{Value, json};
 use super::message::{Call, INVALID_PARAMS, RpcError, UNSUPPORTED_VERSION};
 
 pub const MODERN: &str = "2026-07-28";
+pub const WITH_TASKS: &str = "2025-11-25";
+pub const WITH_ELICITATION: &str = "2025-06-18";
 pub const WITH_BATCHES: &str = "2025-03-26";
 /// Newest first.
-pub const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", WITH_BATCHES, "2024-11-05"];
+pub const LEGACY: [&str; 4] = [WITH_TASKS, WITH_ELICITATION, WITH_BATCHES, "2024-11-05"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Era {

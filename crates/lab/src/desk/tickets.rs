@@ -82,7 +82,10 @@ impl Tickets {
 }
 
 pub fn rows(tickets: impl IntoIterator<Item = Ticket>) -> Value {
-    let row = |Ticket { id, tenant, title, status, .. }| json!({"id": id, "tenant": tenant, "title": title, "status": status});
+    let row = |ticket: Ticket| {
+        let Ticket { id, tenant, title, status, .. } = ticket;
+        json!({"id": id, "tenant": tenant, "title": title, "status": status})
+    };
     json!({"tickets": Value::from_iter(tickets.into_iter().map(row))})
 }
 
@@ -106,5 +109,18 @@ pub(super) fn close(Context { desk, caller, call, .. }: &Context) -> ToolOutcome
     let own = all.iter_mut().find(|ticket| ticket.id == id && ticket.tenant == caller.tenant);
     let ticket = own.ok_or("A shared ticket cannot be closed.")?;
     ticket.status = "closed";
+    desk.subscriptions.announce(id);
     Ok(json!(ticket))
+}
+
+pub(super) fn touch(Context { desk, caller, call, .. }: &Context) -> ToolOutcome {
+    let id = desk.tickets.get(caller, call.argument("id"))?.id;
+    desk.subscriptions.announce(id);
+    Ok(json!({"id": id, "touched": true}))
+}
+
+pub(super) fn report(Context { desk, caller, .. }: &Context) -> ToolOutcome {
+    let own = desk.tickets.visible_to(&caller.tenant).into_iter().filter(|ticket| ticket.tenant != SHARED);
+    let titles: Value = own.map(|ticket| ticket.title).collect();
+    Ok(json!({"user": caller.user, "tenant": caller.tenant, "titles": titles}))
 }

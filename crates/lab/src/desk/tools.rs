@@ -2,9 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::Context;
 use super::catalog::TOOLS;
-use super::message::{Call, INVALID_PARAMS, RpcError};
+use super::message::{Call, INVALID_PARAMS, NO_SUCH_METHOD, RpcError};
+use super::peer::Peer;
+use super::revision::Era;
+use super::{Answer, Context, Handler, tasks};
 use crate::fault::Defect;
 use crate::identity::{READ, WRITE};
 
@@ -18,7 +20,15 @@ pub(super) struct Tool {
     pub description: &'static str,
     pub arguments: &'static [Argument],
     pub effect: Effect,
-    pub run: fn(&Context) -> ToolOutcome,
+    pub run: Run,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Run {
+    AtOnce(fn(&Context) -> ToolOutcome),
+    /// At once for a client that wants no task.
+    AsTask(fn(&Context) -> ToolOutcome),
+    WithInput(Handler),
 }
 
 /// Every argument is a string.
@@ -50,18 +60,26 @@ pub fn mirrored_arguments(call: &Call) -> impl Iterator<Item = (&'static str, &V
     arguments.filter_map(|argument| Some((argument.header?, &call.params["arguments"][argument.name])))
 }
 
-pub(super) fn list(context: &Context) -> Result<Value, RpcError> {
-    let permitted = TOOLS.iter().filter(|tool| context.caller.may(tool.scope()));
-    Ok(json!({"tools": Value::from_iter(permitted.map(Tool::definition))}))
+pub(super) fn list(Context { caller, peer, .. }: &Context) -> Result<Answer, RpcError> {
+    let permitted = TOOLS.iter().filter(|tool| caller.may(tool.scope()));
+    Ok(json!({"tools": Value::from_iter(permitted.map(|tool| tool.definition(peer)))}).into())
 }
 
-pub(super) fn call(context: &Context) -> Result<Value, RpcError> {
-    let Context { desk, call, .. } = context;
+pub(super) fn call(context: &Context) -> Result<Answer, RpcError> {
+    let Context { desk, peer, call, .. } = context;
     let tool = called_by(call).ok_or_else(|| call.error(INVALID_PARAMS, "There is no such tool."))?;
+    check_request_state(context)?;
     if !tool.accepts(&call.params["arguments"]) && !desk.faults.has(Defect::ArgumentsUnchecked) {
-        return Ok(result_of(Err("The arguments do not match the tool's input schema.".into())));
+        return Ok(result_of(Err("The arguments do not match the tool's input schema.".into())).into());
     }
-    Ok(result_of((tool.run)(context)))
+    match (tool.run, tasks::is_wanted(context)) {
+        (Run::AsTask(run), true) => tasks::start(context, result_of(run(context))),
+        (_, true) if peer.era() == Era::Legacy => {
+            Err(call.error(NO_SUCH_METHOD, "The tool cannot run as a task."))
+        }
+        (Run::AtOnce(run) | Run::AsTask(run), _) => Ok(result_of(run(context)).into()),
+        (Run::WithInput(run), _) => run(context),
+    }
 }
 
 pub fn result_of(outcome: ToolOutcome) -> Value {
@@ -71,6 +89,17 @@ pub fn result_of(outcome: ToolOutcome) -> Value {
         }
         Err(reason) => json!({"content": [{"type": "text", "text": reason}], "isError": true}),
     }
+}
+
+/// For every tool, so that one tool's state is refused by all others.
+fn check_request_state(Context { desk, caller, call, .. }: &Context) -> Result<(), RpcError> {
+    if call.params["requestState"].is_null()
+        || desk.state_key.verifies(caller, call)
+        || desk.faults.has(Defect::StateUnchecked)
+    {
+        return Ok(());
+    }
+    Err(call.error(INVALID_PARAMS, "The requestState is not valid for this call."))
 }
 
 fn called_by(call: &Call) -> Option<&'static Tool> {
@@ -85,11 +114,11 @@ impl Tool {
         }
     }
 
-    fn definition(&self) -> Value {
+    fn definition(&self, peer: &Peer) -> Value {
         let properties: Map<_, _> =
             self.arguments.iter().map(|argument| (argument.name.into(), argument.schema())).collect();
         let required = self.arguments.iter().filter(|argument| argument.required);
-        json!({
+        let mut definition = json!({
             "name": self.name,
             "description": self.description,
             "inputSchema": {
@@ -104,7 +133,11 @@ impl Tool {
                 "idempotentHint": self.effect != Effect::Adds,
                 "openWorldHint": self.effect == Effect::ReadsOutside,
             },
-        })
+        });
+        if matches!(self.run, Run::AsTask(_)) && peer.knows_tasks && peer.era() == Era::Legacy {
+            definition["execution"] = json!({"taskSupport": "optional"});
+        }
+        definition
     }
 
     fn accepts(&self, given: &Value) -> bool {

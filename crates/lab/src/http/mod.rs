@@ -83,14 +83,13 @@ async fn answer(
 }
 
 fn response(reply: Reply, mut stop: Signal) -> Response {
-    let body = match reply.open_until {
+    let body = match reply.feed {
         None => Body::from(reply.body),
-        Some(mut end) => {
-            let silence = stream::once(async move {
-                tokio::select! { _ = end.changed() => {}, _ = stop.changed() => {} }
-                String::new()
-            });
-            Body::from_stream(stream::iter([reply.body]).chain(silence).map(Ok::<_, Infallible>))
+        Some(mut feed) => {
+            let events = stream::poll_fn(move |context| feed.poll_recv(context))
+                .map(|message| reply::event(&message))
+                .take_until(async move { stop.changed().await });
+            Body::from_stream(stream::iter([reply.body]).chain(events).map(Ok::<_, Infallible>))
         }
     };
     let head = Response::builder().status(reply.status);

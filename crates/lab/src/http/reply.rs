@@ -4,7 +4,7 @@ use std::io;
 
 use serde_json::Value;
 
-use super::Signal;
+use crate::mailbox::Feed;
 
 /// Both sides are sent. The error side lets a check refuse with `?`.
 pub type Outcome<T = Reply> = Result<T, Reply>;
@@ -13,12 +13,12 @@ pub struct Reply {
     pub(super) status: u16,
     pub(super) headers: Vec<(&'static str, String)>,
     pub(super) body: String,
-    pub(super) open_until: Option<Signal>,
+    pub(super) feed: Option<Feed>,
 }
 
 impl Reply {
     pub fn empty(status: u16) -> Self {
-        Self { status, headers: Vec::new(), body: String::new(), open_until: None }
+        Self { status, headers: Vec::new(), body: String::new(), feed: None }
     }
 
     pub fn text(status: u16, text: &str) -> Self {
@@ -31,8 +31,7 @@ impl Reply {
 
     /// An event stream. It opens with a comment, so that even an empty one shows that it is alive.
     pub fn events(messages: &[Value]) -> Self {
-        let events: String =
-            messages.iter().map(|data| format!("event: message\ndata: {data}\n\n")).collect();
+        let events: String = messages.iter().map(event).collect();
         Self::typed(200, "text/event-stream", format!(": open\n\n{events}")).uncached()
     }
 
@@ -73,9 +72,9 @@ impl Reply {
         self.header("content-security-policy", "frame-ancestors 'none'").header("x-frame-options", "DENY")
     }
 
-    /// Keeps the response open after its body, until `end` fires or the lab stops.
-    pub fn open_until(self, end: Signal) -> Self {
-        Self { open_until: Some(end), ..self }
+    /// Keeps the response open for the events of `feed`, until that ends or the lab stops.
+    pub fn followed_by(self, feed: Feed) -> Self {
+        Self { feed: Some(feed), ..self }
     }
 
     fn typed(status: u16, content_type: &str, body: String) -> Self {
@@ -87,6 +86,10 @@ impl From<io::Error> for Reply {
     fn from(_: io::Error) -> Self {
         Self::internal_error()
     }
+}
+
+pub(super) fn event(message: &Value) -> String {
+    format!("event: message\ndata: {message}\n\n")
 }
 
 /// Makes text safe in an element or a double-quoted attribute.

@@ -53,7 +53,7 @@ impl McpServer {
         let revision = handshake
             .map(revision::negotiate)
             .or_else(|| revision::legacy(request.header(VERSION_HEADER)?))
-            .or_else(|| Some(session.as_ref()?.revision));
+            .or_else(|| Some(session.as_ref()?.peer.revision));
         let is_old = era == Era::Legacy && revision.is_some_and(|date| date <= revision::WITH_BATCHES);
         if self.faults.has(Defect::TokenOptional) || (is_old && self.faults.has(Defect::OldRevisionsOpen)) {
             return Some(Caller::default_user());

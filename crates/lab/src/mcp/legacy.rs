@@ -3,22 +3,23 @@
 use std::io;
 use std::sync::atomic::Ordering;
 
-use tokio::sync::watch;
+use serde_json::Value;
 
 use super::{McpServer, SESSION_HEADER, VERSION_HEADER, refuse};
+use crate::desk::Answer;
 use crate::desk::message::Call;
-use crate::desk::revision::{self, Era};
+use crate::desk::peer::Peer;
+use crate::desk::revision;
 use crate::fault::Defect;
 use crate::http::{Outcome, Reply, Request};
 use crate::identity::Caller;
+use crate::mailbox::Mailbox;
 use crate::{desk, secret};
 
 #[derive(Clone)]
 pub struct Session {
     pub owner: Caller,
-    pub revision: &'static str,
-    /// Dropped with the session, which ends its streams.
-    streams: watch::Sender<()>,
+    pub peer: Peer,
 }
 
 impl McpServer {
@@ -26,20 +27,26 @@ impl McpServer {
         if let Some(handshake) = call.filter(|call| call.is_handshake()) {
             return self.open_session(request, caller, handshake);
         }
-        self.session_of(request, caller)?;
+        let Session { peer, .. } = self.session_of(request, caller)?;
         let Some(call) = call else { return Ok(Reply::empty(202)) };
         self.require_scope(caller, desk::scope_needed(call))?;
-        Ok(Reply::events(&[self.response(&self.answered_as(request, caller), Era::Legacy, call)]))
+        Ok(self.legacy_reply(&self.answered_as(request, caller), &peer, call))
+    }
+
+    pub(super) fn take_response(&self, request: &Request, caller: &Caller, response: &Value) -> Outcome {
+        self.desk.receive_response(&self.session_of(request, caller)?.peer, response);
+        Ok(Reply::empty(202))
     }
 
     pub(super) fn open_stream(&self, request: &Request, caller: &Caller) -> Outcome {
-        Ok(Reply::events(&[]).open_until(self.session_of(request, caller)?.streams.subscribe()))
+        Ok(Reply::events(&[]).followed_by(self.session_of(request, caller)?.peer.mailbox.open()))
     }
 
     pub(super) fn end_session(&self, request: &Request, caller: &Caller) -> Outcome {
-        self.session_of(request, caller)?;
+        let session = self.session_of(request, caller)?;
         if !self.faults.has(Defect::SessionOutlivesDelete) {
             self.sessions.take(request.header(SESSION_HEADER).unwrap_or_default());
+            session.peer.mailbox.close();
         }
         Ok(Reply::empty(200))
     }
@@ -61,10 +68,19 @@ impl McpServer {
         // A client that offers the modern revision here is answered with a legacy one.
         self.check_legacy_version(request.header(VERSION_HEADER).filter(|name| *name != revision::MODERN))?;
         let id = self.new_session_id(request)?;
-        let revision = revision::negotiate(handshake);
-        self.sessions
-            .insert(&id, Session { owner: caller.clone(), revision, streams: watch::Sender::new(()) });
-        Ok(Reply::events(&[self.response(caller, Era::Legacy, handshake)]).header(SESSION_HEADER, id))
+        let peer = Peer::legacy(handshake, Mailbox::default());
+        let reply = self.legacy_reply(caller, &peer, handshake);
+        self.sessions.insert(&id, Session { owner: caller.clone(), peer });
+        Ok(reply.header(SESSION_HEADER, id))
+    }
+
+    fn legacy_reply(&self, caller: &Caller, peer: &Peer, call: &Call) -> Reply {
+        let (stream, feed) = Mailbox::opened();
+        match self.desk.answer(caller, peer, call, &stream) {
+            Ok(Answer::Opening(request)) => Reply::events(&[request]).followed_by(feed),
+            Ok(result) => Reply::events(&[result.into_message(call)]),
+            Err(error) => Reply::events(&[error.response()]),
+        }
     }
 
     fn new_session_id(&self, request: &Request) -> io::Result<String> {

@@ -12,15 +12,16 @@ use std::sync::atomic::AtomicU64;
 
 use legacy::Session;
 use serde_json::{Value, json};
-use tokio::sync::watch;
 
 use crate::auth::Authority;
 use crate::desk::message::{Call, Incoming, Message, RpcError};
+use crate::desk::peer::Peer;
 use crate::desk::revision::{self, Era};
-use crate::desk::{self, Answer, Desk};
+use crate::desk::{self, Desk};
 use crate::fault::{Defect, Faults};
 use crate::http::{Outcome, Reply, Request};
 use crate::identity::{Caller, READ};
+use crate::mailbox::Mailbox;
 use crate::store::Store;
 
 pub const PATH: &str = "/mcp";
@@ -35,8 +36,6 @@ pub struct McpServer {
     faults: Faults,
     sessions: Store<Session>,
     sessions_opened: AtomicU64,
-    /// Holds modern subscriptions open, as a session does its streams.
-    subscriptions: watch::Sender<()>,
 }
 
 impl McpServer {
@@ -48,7 +47,6 @@ impl McpServer {
             faults,
             sessions: Store::lasting_minutes(24 * 60),
             sessions_opened: AtomicU64::new(0),
-            subscriptions: watch::Sender::new(()),
         }
     }
 
@@ -73,7 +71,7 @@ impl McpServer {
             && self.faults.has(Defect::BatchBypass)
         {
             let caller = self.authenticate(request, era, None).unwrap_or_else(|_| Caller::default_user());
-            return Ok(self.serve_batch(&caller, era, messages));
+            return Ok(self.serve_batch(&caller, &Peer::unknown(era), messages));
         }
 
         let caller = self.authenticate(request, era, body.as_ref())?;
@@ -97,6 +95,10 @@ impl McpServer {
         let call = match body {
             Incoming::Single(message) => message.as_ref().map_err(|error| refusal(400, error))?.as_ref(),
             Incoming::Batch(messages) => return self.post_batch(request, caller, era, messages),
+            Incoming::Response(response) if era == Era::Legacy => {
+                return self.take_response(request, caller, response);
+            }
+            Incoming::Response(_) => None,
         };
         match (era, call) {
             (Era::Modern, Some(call)) => self.serve_modern(request, caller, call),
@@ -106,35 +108,35 @@ impl McpServer {
     }
 
     fn post_batch(&self, request: &Request, caller: &Caller, era: Era, messages: &[Message]) -> Outcome {
-        let has_batches = era == Era::Legacy
-            && self.session_of(request, caller)?.revision == revision::WITH_BATCHES
+        let peer = match era {
+            Era::Legacy => self.session_of(request, caller)?.peer,
+            Era::Modern => Peer::unknown(era),
+        };
+        let has_batches = peer.revision == revision::WITH_BATCHES
             && request.header(VERSION_HEADER).is_none_or(|version| version == revision::WITH_BATCHES);
         if !has_batches && !self.faults.has(Defect::BatchesServed) {
             return Err(refusal(400, &RpcError::no_batches()));
         }
-        Ok(self.serve_batch(&self.answered_as(request, caller), era, messages))
+        Ok(self.serve_batch(&self.answered_as(request, caller), &peer, messages))
     }
 
-    fn serve_batch(&self, caller: &Caller, era: Era, messages: &[Message]) -> Reply {
+    fn serve_batch(&self, caller: &Caller, peer: &Peer, messages: &[Message]) -> Reply {
         // All are checked before any runs, since one status has to speak for the whole batch.
         let mut scopes = messages.iter().flatten().flatten().map(desk::scope_needed);
         if let Err(refused) = scopes.try_for_each(|scope| self.require_scope(caller, scope)) {
             return refused;
         }
+        let (stream, feed) = Mailbox::opened();
         let reply_to = |message: &Message| match message {
-            Ok(call) => Some(self.response(caller, era, call.as_ref()?)),
+            Ok(call) => Some(self.desk.first_message(caller, peer, call.as_ref()?, &stream)),
             Err(error) => Some(error.response()),
         };
         let responses: Vec<_> = messages.iter().filter_map(reply_to).collect();
-        match era {
+        match peer.era() {
             _ if responses.is_empty() => Reply::empty(202),
-            Era::Legacy => Reply::events(&responses),
+            Era::Legacy => Reply::events(&responses).followed_by(feed),
             Era::Modern => Reply::json(200, &responses.into()),
         }
-    }
-
-    fn response(&self, caller: &Caller, era: Era, call: &Call) -> Value {
-        self.desk.answer(caller, era, call).map_or_else(|error| error.response(), Answer::into_message)
     }
 
     /// RFC 9728.

@@ -5,16 +5,24 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use super::{McpServer, VERSION_HEADER, refusal};
-use crate::desk::message::{Call, HEADER_MISMATCH, NO_SUCH_METHOD, RpcError};
-use crate::desk::revision::{self, Era};
+use crate::desk::message::{Call, HEADER_MISMATCH, MISSING_CAPABILITY, NO_SUCH_METHOD, RpcError};
+use crate::desk::peer::Peer;
+use crate::desk::revision;
 use crate::desk::{self, Answer};
 use crate::fault::Defect;
 use crate::http::{Outcome, Reply, Request};
 use crate::identity::Caller;
+use crate::mailbox::Mailbox;
 
 /// The parameter that `Mcp-Name` mirrors, by method.
-const NAMED_BY: [(&str, &str); 3] =
-    [("tools/call", "name"), ("prompts/get", "name"), ("resources/read", "uri")];
+const NAMED_BY: [(&str, &str); 6] = [
+    ("tools/call", "name"),
+    ("prompts/get", "name"),
+    ("resources/read", "uri"),
+    ("tasks/get", "taskId"),
+    ("tasks/update", "taskId"),
+    ("tasks/cancel", "taskId"),
+];
 
 impl McpServer {
     pub(super) fn serve_modern(&self, request: &Request, caller: &Caller, call: &Call) -> Outcome {
@@ -28,13 +36,20 @@ impl McpServer {
             check_param_headers(request, call).map_err(|error| refusal(400, &error))?;
         }
         self.require_scope(caller, desk::scope_needed(call))?;
-        Ok(match self.desk.answer(&self.answered_as(request, caller), Era::Modern, call) {
-            Ok(Answer::Response(response)) => Reply::json(200, &response),
-            Ok(Answer::Subscribed(notice)) => {
-                Reply::events(&[notice]).open_until(self.subscriptions.subscribe())
-            }
-            Err(error) => refusal(if error.code == NO_SUCH_METHOD { 404 } else { 200 }, &error),
+        let (stream, feed) = Mailbox::opened();
+        Ok(match self.desk.answer(&self.answered_as(request, caller), &Peer::modern(call), call, &stream) {
+            Ok(Answer::Opening(notice)) => Reply::events(&[notice]).followed_by(feed),
+            Ok(result) => Reply::json(200, &result.into_message(call)),
+            Err(error) => refusal(status_of(&error), &error),
         })
+    }
+}
+
+fn status_of(error: &RpcError) -> u16 {
+    match error.code {
+        NO_SUCH_METHOD => 404,
+        MISSING_CAPABILITY => 400,
+        _ => 200,
     }
 }
 

@@ -2,8 +2,11 @@
 //! The faults of the authorization server and the transport are tested by the probes that catch them.
 
 mod arguments;
+mod input;
 mod isolation;
+mod subscriptions;
 mod support;
+mod tasks;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
