@@ -38,7 +38,7 @@ impl McpServer {
     }
 
     pub(super) fn require_scope(&self, caller: &Caller, scope: &str) -> Outcome<()> {
-        if caller.may(scope) {
+        if caller.may(scope) || self.faults.has(Defect::ScopeUnchecked) {
             return Ok(());
         }
         // The read scope is always named, so that a client which steps up does not lose it.
@@ -53,7 +53,7 @@ impl McpServer {
         let revision = handshake
             .map(revision::negotiate)
             .or_else(|| revision::legacy(request.header(VERSION_HEADER)?))
-            .or_else(|| Some(session.as_ref()?.revision));
+            .or_else(|| Some(session.as_ref()?.peer.revision));
         let is_old = era == Era::Legacy && revision.is_some_and(|date| date <= revision::WITH_BATCHES);
         if self.faults.has(Defect::TokenOptional) || (is_old && self.faults.has(Defect::OldRevisionsOpen)) {
             return Some(Caller::default_user());
@@ -87,6 +87,7 @@ impl McpServer {
             user: claims["sub"].as_str()?.into(),
             tenant: claims["tenant"].as_str()?.into(),
             scope: if as_id_token { READ } else { claims["scope"].as_str()? }.into(),
+            token: Some(token.into()),
         })
     }
 
