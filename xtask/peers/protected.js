@@ -12,7 +12,11 @@ const metadataPath = "/.well-known/oauth-protected-resource/mcp";
 const keys = createRemoteJWKSet(new URL("/jwks", issuer));
 
 /** @type {Record<string, {exp: number, scope: string}>} */
-const FIXED = { "fake-expired": { exp: 1, scope: "desk:read" }, "fake-narrow": { exp: 2 ** 32, scope: "" } };
+const FIXED = {
+  "fake-own": { exp: 2 ** 32, scope: "desk:read" },
+  "fake-expired": { exp: 1, scope: "desk:read" },
+  "fake-narrow": { exp: 2 ** 32, scope: "" },
+};
 
 /**
  * @param {string} token
@@ -31,6 +35,9 @@ async function verifyAccessToken(token) {
 function desk() {
   const server = new McpServer({ name: "desk", version: "2" });
   server.registerTool("count_tickets", { description: "Counts the open tickets." }, () => ({ content: [] }));
+  server.registerTool("read_report", { description: "Throws." }, () => {
+    throw new Error("cannot open /var/lib/desk/report.db");
+  });
   server.registerResource("queue", "desk://queue", {}, () => ({ contents: [] }));
   return server;
 }

@@ -11,6 +11,7 @@ PORT = int(os.environ["PORT"])
 RESOURCE = f"http://127.0.0.1:{PORT}/mcp"
 CHANGES: dict[str, dict[str, object]] = {
     "fake-own": {},
+    "fake-second": {"client_id": "second"},
     "fake-expired": {"expires_at": 1},
     "fake-narrow": {"scopes": []},
     "fake-other": {"resource": "https://other.invalid/mcp"},
@@ -36,6 +37,12 @@ server = MCPServer("desk", token_verifier=Verifier(), auth=settings)
 def count_tickets() -> int:
     """Counts the open tickets."""
     return 0
+
+
+@server.tool()
+def read_report() -> str:
+    """Throws."""
+    raise OSError("cannot open /var/lib/desk/report.db")
 
 
 @server.resource("desk://queue")

@@ -14,6 +14,7 @@ def provider() -> AuthProvider:
     if "CONSENT" not in os.environ:
         usual: dict[str, object] = {"client_id": "any", "scopes": ["desk:read"]}
         tokens = {"fake-own": usual, "fake-expired": {**usual, "expires_at": 1}, "fake-narrow": {**usual, "scopes": []}}
+        tokens["fake-second"] = {**usual, "client_id": "second"}
         return StaticTokenVerifier(tokens, required_scopes=["desk:read"])
     return OAuthProxy(
         upstream_authorization_endpoint=f"{ISSUER}/auth",
@@ -33,6 +34,12 @@ server = FastMCP("desk", auth=provider())
 def count_tickets() -> int:
     """Counts the open tickets."""
     return 0
+
+
+@server.tool
+def read_report() -> str:
+    """Throws."""
+    raise OSError("cannot open /var/lib/desk/report.db")
 
 
 @server.resource("desk://queue")

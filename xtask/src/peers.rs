@@ -111,6 +111,7 @@ pub fn lint() -> Result<()> {
     for (script, python) in [
         ("server_current.py", CURRENT),
         ("protected.py", CURRENT),
+        ("tenants.py", CURRENT),
         ("protected_fastmcp.py", FASTMCP),
         ("server_legacy.py", LEGACY),
     ] {

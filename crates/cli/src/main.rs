@@ -44,10 +44,10 @@ enum Command {
     Login(commands::login::Arguments),
     /// Revoke and forget a stored login
     Logout(commands::logout::Arguments),
-    /// Test that a server enforces its OAuth, token, session and protocol boundaries
-    Probe(commands::probe::Arguments),
+    /// Test that a server enforces its OAuth, session and tenant boundaries, and withstands hostile arguments
+    Probe(Box<commands::probe::Command>),
     /// Run the probes of an evidence file again
-    Replay(commands::replay::Arguments),
+    Replay(Box<commands::replay::Arguments>),
     /// Run a practice server on loopback, sound or with faults
     Lab(commands::lab::Arguments),
     /// Show a rule's or a probe's page, or list them
@@ -66,8 +66,8 @@ fn main() -> ExitCode {
         Command::Doctor(arguments) => commands::doctor::run(arguments),
         Command::Login(arguments) => commands::login::run(arguments),
         Command::Logout(arguments) => commands::logout::run(arguments),
-        Command::Probe(arguments) => commands::probe::run(arguments),
-        Command::Replay(arguments) => commands::replay::run(arguments),
+        Command::Probe(arguments) => commands::probe::run(*arguments),
+        Command::Replay(arguments) => commands::replay::run(*arguments),
         Command::Lab(arguments) => commands::lab::run(&arguments),
         Command::Explain(arguments) => commands::explain::run(&arguments),
     };

@@ -42,7 +42,7 @@ pub use login::{ClientOptions, LoginOptions, login, logins, logout};
 pub use mcpwarrant_config::Host;
 pub use mcpwarrant_sandbox::{HostPattern, run_if_helper};
 pub use pin::{Pinning, diff, pin};
-pub use probing::{ProbeOptions, probe, replay};
+pub use probing::{ProbeOptions, init as probe_init, probe, replay};
 pub use scan::{Action, scan};
 pub use target::Target;
 

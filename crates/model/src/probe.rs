@@ -134,4 +134,23 @@ pub struct Probing {
     pub is_dry_run: bool,
     /// The clients and tokens that the run made and could not remove.
     pub left_behind: Option<SafeText>,
+    /// What the calls showed beside any boundary. Empty if no tool was called.
+    pub notes: Vec<Note>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Note {
+    pub topic: Topic,
+    /// Whether it speaks for the server.
+    pub is_good: bool,
+    pub text: SafeText,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Topic {
+    RateLimits,
+    StructuredErrors,
+    Idempotency,
+    Hangs,
 }

@@ -5,12 +5,18 @@ use mcpwarrant_wire::oauth::Challenge;
 use mcpwarrant_wire::web::Exchange;
 use serde_json::Value;
 
+use crate::content::Content;
+
 pub(crate) trait Answer {
     /// The JSON-RPC results and errors in it.
     fn answers(&self) -> Vec<Value>;
     fn result(&self) -> Option<Value>;
     fn is_served(&self) -> bool;
     fn is_stream(&self) -> bool;
+    /// The JSON-RPC method of its request.
+    fn method(&self) -> Option<String>;
+    /// Whether its answer may hold a user's data, even as an error.
+    fn is_about_data(&self) -> bool;
     fn code(&self) -> Option<i64>;
     /// The OAuth error of its challenge or its body.
     fn oauth_error(&self) -> Option<String>;
@@ -43,6 +49,22 @@ impl Answer for Exchange {
             && self.header("content-type").is_some_and(|kind| kind.starts_with("text/event-stream"))
     }
 
+    fn method(&self) -> Option<String> {
+        Some(self.request.body.parse::<Value>().ok()?["method"].as_str()?.to_owned())
+    }
+
+    fn is_about_data(&self) -> bool {
+        let starts = [
+            "tools/call",
+            "resources/read",
+            "resources/subscribe",
+            "subscriptions/",
+            "prompts/get",
+            "tasks/",
+        ];
+        self.method().is_some_and(|method| starts.iter().any(|start| method.starts_with(start)))
+    }
+
     fn code(&self) -> Option<i64> {
         self.answers().iter().find_map(|answer| answer["error"]["code"].as_i64())
     }
@@ -71,7 +93,9 @@ impl Answer for Exchange {
             Err(gap) => return gap.reason.clone(),
             Ok(response) => (response.status != 0).then(|| format!("HTTP {}", response.status)),
         };
-        let detail = if self.is_served() {
+        let detail = if self.is_about_data() {
+            gist(self)
+        } else if self.is_served() {
             let result = self.result().unwrap_or_default();
             let list = ["tool", "resource", "prompt"]
                 .into_iter()
@@ -89,6 +113,23 @@ impl Answer for Exchange {
         let parts: Vec<_> = status.into_iter().chain(detail).collect();
         if parts.is_empty() { "no answer".to_owned() } else { parts.join(", ") }
     }
+}
+
+/// Of its own words, only those that any refusal might have.
+fn gist(exchange: &Exchange) -> Vec<String> {
+    let content = Content::of(exchange);
+    let is_refusal = !exchange.is_served() || content.poses_as_result();
+    let kind = match exchange.code() {
+        Some(code) => Some(format!("error {code}")),
+        None if exchange.is_served() => Some("a result".to_owned()),
+        None if exchange.is_success() || exchange.status() == Some(0) => {
+            exchange.answers().first().map(|_| "a tool error".to_owned())
+        }
+        None => Challenge::of(exchange).and_then(|challenge| challenge.get("error").map(str::to_owned)),
+    };
+    let words =
+        content.refusal().filter(|_| is_refusal).map(|words| format!("\"{}\"", words.trim().to_lowercase()));
+    kind.into_iter().chain(words).collect()
 }
 
 /// Of one document, a batch, or a document a line.

@@ -3,10 +3,11 @@
 use std::rc::Rc;
 
 use mcpwarrant_model::probe::Verdict;
-use mcpwarrant_model::{Cause, Severity};
+use mcpwarrant_model::{Cause, Severity, Span};
 use mcpwarrant_wire::web::Exchange;
 
 use crate::answer::Answer;
+use crate::tools::Ask;
 
 pub(crate) type Seen = Rc<Exchange>;
 
@@ -28,6 +29,9 @@ pub(crate) struct Check {
     pub control: Option<Seen>,
     /// The first is the one to repeat.
     pub attempt: Vec<Seen>,
+    pub tool: Option<String>,
+    /// Where the plan has the rule that it checks.
+    pub line: Option<Span>,
 }
 
 /// What a refusal is about.
@@ -50,7 +54,16 @@ pub(crate) struct Expect {
 impl Check {
     pub(crate) fn new(verdict: Verdict, condition: impl Into<String>, observed: impl Into<String>) -> Self {
         let (condition, observed) = (condition.into(), observed.into());
-        Self { verdict, condition, observed, severity: None, control: None, attempt: Vec::new() }
+        Self {
+            verdict,
+            condition,
+            observed,
+            severity: None,
+            control: None,
+            attempt: Vec::new(),
+            tool: None,
+            line: None,
+        }
     }
 
     pub(crate) fn of(verdict: Verdict, condition: impl Into<String>, attempt: &Seen) -> Self {
@@ -93,6 +106,10 @@ impl Check {
 
     pub(crate) fn rated(self, severity: Severity) -> Self {
         Self { severity: Some(severity), ..self }
+    }
+
+    pub(crate) fn about(self, ask: &Ask) -> Self {
+        Self { tool: ask.tool.as_ref().map(|tool| tool.name().to_owned()), ..self }
     }
 
     pub(crate) fn on(self, condition: &str) -> Self {

@@ -19,6 +19,7 @@ pub(crate) const VERSION: &str = "mcp-protocol-version";
 pub(crate) const STDIN: &str = "STDIN";
 /// How long a late answer to an earlier message may take.
 const GRACE: Duration = Duration::from_millis(150);
+const MOST_ASKED: usize = 16;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Way {
@@ -34,6 +35,10 @@ pub(crate) struct Way {
 pub(crate) struct Dress {
     pub headers: Vec<(String, String)>,
     pub query: Params,
+    /// The client's capabilities, where it declares any.
+    pub offers: Option<Value>,
+    /// The client's name, where it is not ours.
+    pub alias: Option<String>,
 }
 
 pub(crate) struct Link<'a> {
@@ -51,6 +56,29 @@ enum Channel {
     Pipe(Box<Stdio>),
 }
 
+impl Channel {
+    async fn next(&mut self) -> Result<String, Gap> {
+        match self {
+            Self::Posts => Err(closed()),
+            Self::Events(stream) => stream.next().await.map(|(_, data)| data).ok_or_else(closed),
+            Self::Pipe(pipe) => pipe.receive().await,
+        }
+    }
+}
+
+fn closed() -> Gap {
+    Gap::failed(Cause::ProtocolError, "it closed its stream before answering")
+}
+
+fn late() -> Gap {
+    Gap::failed(Cause::TimedOut, "it did not answer in time")
+}
+
+/// A log line in JSON may have an `error` too.
+fn is_answer(text: &str) -> bool {
+    answer::answers(text).iter().any(|answer| answer.get("jsonrpc").is_some())
+}
+
 impl Way {
     pub(crate) fn is_modern(&self) -> bool {
         self.revision == MODERN
@@ -62,6 +90,18 @@ impl Dress {
         self.headers.retain(|(known, _)| known != name);
         self.headers.push((name.to_owned(), value.to_owned()));
         self
+    }
+
+    pub(crate) fn token(&self) -> Option<&str> {
+        let (scheme, token) =
+            self.headers.iter().find(|(name, _)| name == "authorization")?.1.split_once(' ')?;
+        scheme.eq_ignore_ascii_case("bearer").then_some(token)
+    }
+
+    /// Changes the client's two members of `greeting`.
+    fn introduce(&self, greeting: &mut Value, capabilities: &str, identity: &str) {
+        self.offers.iter().for_each(|offers| greeting[capabilities] = offers.clone());
+        self.alias.iter().for_each(|alias| greeting[identity]["name"] = alias.clone().into());
     }
 
     fn request(&self, method: &'static str, url: &Url) -> Request {
@@ -125,6 +165,7 @@ impl<'a> Link<'a> {
     async fn initialize(&mut self) -> Result<(), Seen> {
         let mut params = legacy_params(Options::new(Duration::ZERO));
         params["protocolVersion"] = self.way.revision.into();
+        self.dress.introduce(&mut params, "capabilities", "clientInfo");
         let request = self.request("initialize", params).without(VERSION);
         let exchange = self.send(request).await;
         let result = exchange.result().ok_or_else(|| exchange.clone())?;
@@ -142,6 +183,9 @@ impl<'a> Link<'a> {
         self.last_id += 1;
         if self.way.is_modern() {
             params["_meta"] = modern_meta(Options::new(Duration::ZERO));
+            let keys =
+                ["clientCapabilities", "clientInfo"].map(|key| format!("io.modelcontextprotocol/{key}"));
+            self.dress.introduce(&mut params["_meta"], &keys[0], &keys[1]);
         }
         json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params})
     }
@@ -195,6 +239,66 @@ impl<'a> Link<'a> {
         self.record(request, answer)
     }
 
+    /// Sends a request, and declines each that the server makes in the meantime. Returns those too.
+    pub(crate) async fn converse(&mut self, request: Request) -> (Seen, Vec<Value>) {
+        let (web, mut asked) = (&self.run.web, Vec::new());
+        let (head, mut own_stream) = match self.channel {
+            Channel::Posts => match web.listen(request.clone()).await {
+                (whole, None) => return (whole, asked),
+                (head, stream) => (Some(head), stream),
+            },
+            _ => match self.deliver(&request).await {
+                Some(whole) => return (whole, asked),
+                None => (None, None),
+            },
+        };
+        let deadline = Instant::now() + self.run.settings.timeout;
+        let body = loop {
+            let next = async {
+                match &mut own_stream {
+                    Some(stream) => stream.next().await.map(|(_, data)| data).ok_or_else(closed),
+                    None => self.channel.next().await,
+                }
+            };
+            let text = match timeout_at(deadline, next).await {
+                Ok(Ok(text)) if Instant::now() < deadline => text,
+                Ok(Err(gap)) => break Err(gap),
+                _ => break Err(late()),
+            };
+            let message: Value = text.parse().unwrap_or_default();
+            if let Some(method) = message["method"].as_str().filter(|_| !message["id"].is_null()) {
+                let (key, value) = match method {
+                    "ping" => ("result", json!({})),
+                    "roots/list" => ("result", json!({"roots": []})),
+                    "elicitation/create" => ("result", json!({"action": "decline"})),
+                    _ => ("error", json!({"code": -32601, "message": "declined"})),
+                };
+                self.deliver(&self.carrying(&json!({"jsonrpc": "2.0", "id": message["id"], key: value})))
+                    .await;
+                asked.extend((method != "ping" && asked.len() < MOST_ASKED).then_some(message));
+            } else if is_answer(&text) {
+                break Ok(text);
+            }
+        };
+        (
+            if let Some(head) = head {
+                web.complete(&head, body, own_stream).await
+            } else {
+                self.record(request, body)
+            },
+            asked,
+        )
+    }
+
+    /// The stream on which a legacy server says what nobody asked for. Over HTTP+SSE it is the only one.
+    pub(crate) async fn notices(&mut self) -> Option<Stream> {
+        match std::mem::replace(&mut self.channel, Channel::Posts) {
+            Channel::Events(stream) => Some(*stream),
+            Channel::Posts => self.run.web.listen(self.bare("GET")).await.1,
+            Channel::Pipe(_) => None,
+        }
+    }
+
     /// Sends what may never be answered, then a valid request. Returns both exchanges.
     pub(crate) async fn send_odd(&mut self, request: Request) -> (Seen, Seen) {
         if let Some(whole) = self.deliver(&request).await {
@@ -233,36 +337,31 @@ impl<'a> Link<'a> {
     }
 
     async fn next_answer(&mut self, deadline: Instant) -> Result<String, Gap> {
-        let closed = || Gap::failed(Cause::ProtocolError, "it closed its stream before answering");
         while Instant::now() < deadline {
-            let next = async {
-                match &mut self.channel {
-                    Channel::Posts => Err(closed()),
-                    Channel::Events(stream) => stream.next().await.map(|(_, data)| data).ok_or_else(closed),
-                    Channel::Pipe(pipe) => pipe.receive().await,
-                }
-            };
-            let Ok(text) = timeout_at(deadline, next).await else { break };
-            // A log line in JSON may have an `error` too.
-            if let Some(text) = Some(text?)
-                .filter(|text| answer::answers(text).iter().any(|answer| answer.get("jsonrpc").is_some()))
-            {
+            let Ok(text) = timeout_at(deadline, self.channel.next()).await else { break };
+            if let Some(text) = Some(text?).filter(|text| is_answer(text)) {
                 return Ok(text);
             }
         }
-        Err(Gap::failed(Cause::TimedOut, "it did not answer in time"))
+        Err(late())
     }
 
     fn record(&self, request: Request, body: Result<String, Gap>) -> Seen {
         self.run.web.record(request, body.map(|body| Response { body, ..Response::default() }))
     }
 
+    /// The request that would end its session.
+    pub(crate) fn farewell(&self) -> Option<Request> {
+        (matches!(self.channel, Channel::Posts) && !self.way.is_sse && self.session.is_some())
+            .then(|| self.bare("DELETE"))
+    }
+
     /// Ends its session, which is ours to clean up.
     pub(crate) async fn close(mut self) {
-        match &mut self.channel {
-            Channel::Posts if self.session.is_some() => drop(self.run.web.send(self.bare("DELETE")).await),
-            Channel::Pipe(pipe) => pipe.close().await,
-            _ => {}
+        if let Some(request) = self.farewell() {
+            self.run.web.send(request).await;
+        } else if let Channel::Pipe(pipe) = &mut self.channel {
+            pipe.close().await;
         }
     }
 }

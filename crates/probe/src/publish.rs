@@ -1,20 +1,24 @@
 //! Turns checks into masked results, and violations into findings: one for each cause.
 
-use mcpwarrant_model::probe::{self, Message, Probe, Probing, Proof, Verdict};
+use std::collections::BTreeSet;
+
+use mcpwarrant_model::probe::{self, Note, Probe, Probing, Proof, Verdict};
 use mcpwarrant_model::text::{counted, listed};
-use mcpwarrant_model::{Cause, Finding, Gap, SafeText, Severity};
-use mcpwarrant_wire::web::{Exchange, Request};
-use serde_json::Value;
+use mcpwarrant_model::{Cause, Finding, Gap, Place, Severity};
 
 use crate::answer::Answer;
 use crate::judge::Check;
+use crate::plan::Standing;
 use crate::rows::Row;
 use crate::run::Run;
+use crate::shown::{LONGEST_LINE, curl, exchanges};
 use crate::vault::Mask;
-use crate::{Anchor, Results, html, link};
+use crate::{Anchor, Results, notes};
 
 /// A fault, and the probes that cannot hold while it is there.
-const CAUSES: [(&str, &[&str]); 7] = [
+const CAUSES: [(&str, &[&str]); 9] = [
+    ("identity-crossover", &["existence-oracle"]),
+    ("query-injection", &["error-disclosure"]),
     ("token-missing", &["token-invalid", "era-downgrade", "challenge-present"]),
     (
         "token-invalid",
@@ -25,6 +29,7 @@ const CAUSES: [(&str, &[&str]); 7] = [
             "token-signature",
             "token-wrong-kind",
             "token-revoked",
+            "scope-enforced",
         ],
     ),
     ("token-signature", &["token-alg-none"]),
@@ -33,25 +38,6 @@ const CAUSES: [(&str, &[&str]); 7] = [
     ("redirect-exact", &["redirect-on-error"]),
     ("origin-validated", &["era-downgrade"]),
 ];
-/// Headers that say nothing about a boundary.
-const NOISE: [&str; 7] =
-    ["date", "content-length", "connection", "keep-alive", "transfer-encoding", "etag", "vary"];
-/// What is shown of a token or a client that was issued. The secrets among these are masked by their names.
-const ISSUED: &str = "token_type expires_in scope access_token refresh_token id_token client_id client_secret \
-                      redirect_uris grant_types response_types token_endpoint_auth_method";
-/// The variables of a `curl` line that the user has not supplied themselves.
-const VARIABLES: [(&str, &str); 8] = [
-    ("BAD_TOKEN", "a token as the condition describes it"),
-    ("SESSION", "the Mcp-Session-Id that a new `initialize` returns"),
-    ("CLIENT_ID", "a client of yours, since the run's own was deleted"),
-    ("CODE", "from a new login"),
-    ("VERIFIER", "the PKCE verifier, as the condition describes it"),
-    ("REFRESH_TOKEN", "from a new login"),
-    ("FORM_VALUE", "the hidden field of a new page"),
-    ("HANDLE", "a new one of the first user's"),
-];
-const LONGEST_BODY: usize = 1_500;
-const LONGEST_LINE: usize = 1_000;
 
 pub(crate) struct Judged {
     pub row: &'static Row,
@@ -70,6 +56,7 @@ impl Judged {
         // The oldest revision has the most telling reason.
         if checks.iter().all(|check| check.verdict == Verdict::NotApplicable) {
             checks.reverse();
+            checks.sort_by_key(|check| check.observed.starts_with("only the revision"));
         }
         let checks = checks.into_iter();
         checks.min_by_key(|check| {
@@ -79,6 +66,19 @@ impl Judged {
 
     fn violation(&self) -> Option<&Check> {
         self.worst().filter(|check| check.is_violated())
+    }
+
+    /// One for each finding: the worst, or one for each broken line of the plan.
+    fn violations(&self) -> Vec<&Check> {
+        let mut ruled: Vec<_> = self
+            .checks
+            .iter()
+            .map(|(_, check)| check)
+            .filter(|check| check.is_violated() && check.line.is_some())
+            .collect();
+        ruled.sort_by_key(|check| check.line);
+        ruled.dedup_by_key(|check| check.line);
+        if ruled.is_empty() { self.violation().into_iter().collect() } else { ruled }
     }
 
     /// The deciding condition, with its revision if it differs between revisions.
@@ -120,10 +120,13 @@ pub(crate) fn results(
         };
         std::iter::successors(Some(one.row.info.id), cause_of).last()
     };
-    let findings = violated.iter().filter(|one| root(one) == Some(one.row.info.id)).filter_map(|one| {
+    let findings = violated.iter().filter(|one| root(one) == Some(one.row.info.id)).flat_map(|one| {
         let effects =
             violated.iter().filter(|other| root(other) == root(one) && other.row.info.id != one.row.info.id);
-        finding(one, &effects.copied().collect::<Vec<_>>(), &mask, anchor)
+        let effects: Vec<_> = effects.copied().collect();
+        Vec::from_iter(
+            one.violations().into_iter().filter_map(|check| finding(one, check, &effects, &mask, anchor)),
+        )
     });
 
     let unclear: Vec<_> =
@@ -144,13 +147,45 @@ pub(crate) fn results(
             "--public leaves the token probes out, yet it refuses a request with no token",
         )
     });
+    let untested = notes::untested(run)
+        .into_iter()
+        .map(|gap| Gap { reason: mask.text(&gap.reason, LONGEST_LINE).to_string(), ..gap });
+    let note = |(topic, is_good, text): (_, _, String)| Note {
+        topic,
+        is_good,
+        text: mask.text(&text, LONGEST_LINE),
+    };
+    let notes = notes::notes(run).into_iter().map(note).collect();
     let left_behind = left_over.map(|what| mask.text(&what, LONGEST_LINE));
     let revisions = run.ways.iter().map(|way| way.revision).collect();
     Results {
         findings: findings.collect(),
-        gaps: unclear.into_iter().chain(missed).chain(not_public).collect(),
-        probing: Probing { revisions, requests: log.len(), is_dry_run: run.settings.is_dry_run, left_behind },
+        gaps: unclear.into_iter().chain(missed).chain(not_public).chain(untested).collect(),
+        standings: Vec::new(),
+        probing: Probing {
+            revisions,
+            requests: log.len(),
+            is_dry_run: run.settings.is_dry_run,
+            left_behind,
+            notes,
+        },
         probes,
+    }
+}
+
+pub(crate) fn recording(run: &Run, standings: Result<Vec<Standing>, Check>) -> Results {
+    let mask = run.vault.mask(&run.settings.secrets);
+    let masked = |gap: Gap| Gap { reason: mask.text(&gap.reason, LONGEST_LINE).to_string(), ..gap };
+    match standings {
+        Ok(standings) => Results {
+            standings,
+            gaps: notes::untested(run).into_iter().map(masked).collect(),
+            ..Results::default()
+        },
+        Err(check) => Results {
+            gaps: vec![masked(Gap::failed(Cause::Inconclusive, check.observed))],
+            ..Results::default()
+        },
     }
 }
 
@@ -175,9 +210,22 @@ fn probe(judged: &Judged, mask: &Mask) -> Probe {
     }
 }
 
-fn finding(judged: &Judged, effects: &[&Judged], mask: &Mask, anchor: &Anchor<'_>) -> Option<Finding> {
-    let (row, check) = (judged.row, judged.violation()?);
-    let severities = effects.iter().chain([&judged]).filter_map(|one| Some(one.severity(one.violation()?)));
+fn finding(
+    judged: &Judged,
+    check: &Check,
+    effects: &[&Judged],
+    mask: &Mask,
+    anchor: &Anchor<'_>,
+) -> Option<Finding> {
+    let row = judged.row;
+    let severities =
+        effects.iter().filter_map(|one| Some(one.severity(one.violation()?))).chain([judged.severity(check)]);
+    let alike = judged
+        .checks
+        .iter()
+        .map(|(_, other)| other)
+        .filter(|other| other.is_violated() && other.line == check.line);
+    let tools = Vec::from_iter(alike.filter_map(|other| other.tool.as_deref()).collect::<BTreeSet<_>>());
     let proof = Proof {
         condition: mask.text(&judged.condition(check), LONGEST_LINE),
         expected: row.expected,
@@ -188,91 +236,19 @@ fn finding(judged: &Judged, effects: &[&Judged], mask: &Mask, anchor: &Anchor<'_
         also: effects.iter().map(|effect| effect.row.info.id).collect(),
     };
     let (initial, rest) = row.info.summary.split_at_checked(1)?;
-    let finding =
-        row.info.finding(anchor.place, format!("`{}`: {}{rest}", anchor.name, initial.to_lowercase()));
-    Some(Finding {
-        proof: Some(Box::new(proof)),
-        ..finding.severity(severities.max()?).evidence(&*mask.text(&check.condition, LONGEST_LINE))
-    })
-}
-
-fn exchanges(check: &Check, mask: &Mask) -> Vec<probe::Exchange> {
-    let all = check
-        .control
-        .iter()
-        .map(|seen| ("control", seen))
-        .chain(check.attempt.iter().map(|seen| ("attempt", seen)));
-    let message = |line: &str, headers: &[(String, String)], body: &str| Message {
-        line: mask.text(line, LONGEST_LINE),
-        headers: headers
-            .iter()
-            .filter(|(name, _)| !NOISE.contains(&&**name))
-            .map(|(name, value)| mask.text(&format!("{name}: {value}"), LONGEST_LINE))
-            .collect(),
-        body: mask.text(body, LONGEST_BODY),
-    };
-    all.map(|(role, exchange)| {
-        let Request { method, url, headers, body } = &exchange.request;
-        let line = if *method == link::STDIN { (*method).to_owned() } else { format!("{method} {url}") };
-        let response = match &exchange.response {
-            Ok(response) if response.status == 0 => message("", &[], &shown_body(exchange)),
-            Ok(response) => {
-                message(&format!("HTTP {}", response.status), &response.headers, &shown_body(exchange))
-            }
-            Err(gap) => message(&gap.reason, &[], ""),
-        };
-        probe::Exchange { role, request: message(&line, headers, body), response }
-    })
-    .collect()
-}
-
-/// A result is the user's data, so only its shape is kept.
-fn shown_body(exchange: &Exchange) -> String {
-    let shape = |(key, value): (&String, &Value)| {
-        (
-            key.clone(),
-            Value::from(value.as_array().map_or("…".to_owned(), |items| counted(items.len(), "item"))),
-        )
-    };
-    match exchange.result() {
-        Some(Value::Object(result)) => {
-            serde_json::json!({"result": result.iter().map(shape).collect::<Value>()}).to_string()
-        }
-        _ if exchange.is_served() => "(data, left out)".to_owned(),
-        _ => match exchange.json() {
-            Value::Object(mut issued)
-                if exchange.request.method == "POST"
-                    && exchange.is_success()
-                    && exchange.answers().is_empty() =>
-            {
-                let unknown =
-                    issued.iter_mut().filter(|(key, _)| ISSUED.split_whitespace().all(|known| known != *key));
-                unknown.for_each(|(_, value)| *value = "…".into());
-                Value::Object(issued).to_string()
-            }
-            _ => html::text(exchange.body()),
-        },
-    }
-}
-
-fn curl(request: &Request, mask: &Mask) -> Option<SafeText> {
-    let verb = match request.method {
-        "GET" | "POST" => String::new(),
-        "DELETE" | "OPTIONS" => format!(" -X {}", request.method),
-        _ => return None,
-    };
-    let headers: String = request
-        .headers
-        .iter()
-        .map(|(name, value)| format!(" -H {}", mask.word(&format!("{name}: {value}"))))
-        .collect();
-    let body = if request.body.is_empty() {
+    let place = anchor.plan.zip(check.line).map_or(anchor.place, |(plan, line)| Place::new(plan, line));
+    let through = if tools.is_empty() || check.line.is_some() {
         String::new()
     } else {
-        format!(" --data-raw {}", mask.word(&request.body))
+        format!(", through {}", listed(&tools, 6))
     };
-    let line = format!("curl -gi{verb} {}{headers}{body}", mask.word(request.url.as_str()));
-    let used = VARIABLES.iter().filter(|(name, _)| line.contains(&format!("\"${name}\"")));
-    let legend: String = used.map(|(name, what)| format!("  # {name}: {what}")).collect();
-    Some(mask.line(&(line + &legend)))
+    let finding =
+        row.info.finding(place, format!("`{}`: {}{rest}{through}", anchor.name, initial.to_lowercase()));
+    Some(Finding {
+        proof: Some(Box::new(proof)),
+        tool: check.tool.clone(),
+        // An exception for one tool must not cover the next.
+        basis: tools.join(" "),
+        ..finding.severity(severities.max()?).evidence(&*mask.text(&check.condition, LONGEST_LINE))
+    })
 }

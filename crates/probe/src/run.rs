@@ -1,11 +1,12 @@
 //! Learns how a server speaks and who may ask it, then runs each probe.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 use mcpwarrant_model::Process;
 use mcpwarrant_model::secret::is_secret_name;
+use mcpwarrant_model::text::listed;
 use mcpwarrant_wire::oauth::discovery::at;
-use mcpwarrant_wire::web::{Params, Reach, Web, is_loopback};
+use mcpwarrant_wire::web::{Params, Reach, Request, Web, is_loopback};
 use mcpwarrant_wire::{LEGACY, MODERN};
 use url::Url;
 
@@ -15,6 +16,7 @@ use crate::judge::{self, Check, Control, Seen};
 use crate::link::{Dress, Link, Way};
 use crate::publish::{self, Judged};
 use crate::rows::{self, Over, Row};
+use crate::tools::{Accounts, Usage};
 use crate::vault::Vault;
 use crate::{Anchor, Progress, Results, Settings, Subject};
 
@@ -41,6 +43,11 @@ pub(crate) struct Run {
     pub missed: Vec<(&'static str, Seen)>,
     pub discovery: Discovery,
     pub logins: Logins,
+    /// Of the legacy era, and of the modern one.
+    pub accounts: [tokio::sync::OnceCell<Result<Accounts, Check>>; 2],
+    pub usage: Usage,
+    /// What ends the sessions that a probe has left open.
+    pub farewells: RefCell<Vec<Request>>,
 }
 
 pub async fn probe(
@@ -52,6 +59,16 @@ pub async fn probe(
     let rows: Vec<_> = rows::all().filter(|row| settings.wanted.contains(&row.info.id)).collect();
     let Some(mut run) = Run::new(subject, settings) else { return Results::default() };
     let failure = if run.settings.is_dry_run { None } else { run.survey().await.err() };
+    if run.settings.is_recording {
+        let standings = match (failure, run.ways.first()) {
+            (None, Some(way)) => crate::checks::access::standings(&run, way).await,
+            (failure, _) => {
+                Err(failure.unwrap_or_else(|| Check::unclear("the server speaks in no known way")))
+            }
+        };
+        run.end_sessions().await;
+        return publish::recording(&run, standings);
+    }
     let mut judged = Vec::new();
     // Those that read what the others drew go last.
     for reads_the_log in [false, true] {
@@ -89,22 +106,29 @@ impl Run {
             url = if plain.is_empty() { url } else { Params(plain).added_to(&url) };
         }
         let vault = Vault::new(&settings);
+        settings.first_token.iter().for_each(|token| vault.keep("TOKEN", token));
         for (name, value) in headers.iter().chain(&keys).filter(|pair| !is_plain(pair)) {
             vault.keep(
                 if name == "authorization" { "TOKEN" } else { "KEY" },
                 value.rsplit(' ').next().unwrap_or(value),
             );
         }
+        let others = settings.plan.actors.iter().filter_map(|actor| actor.token.as_ref());
+        others.for_each(|token| vault.keep("OTHER_TOKEN", token));
         let anonymous = Dress {
             headers: headers.iter().filter(|pair| is_plain(pair)).cloned().collect(),
             ..Dress::default()
         };
         let has_credentials = !keys.is_empty() || anonymous.headers.len() < headers.len();
-        let credentialed =
-            if has_credentials { Dress { headers, query: Params(keys) }.into() } else { OnceCell::new() };
+        let credentialed = if has_credentials {
+            Dress { headers, query: Params(keys), ..Dress::default() }.into()
+        } else {
+            OnceCell::new()
+        };
         let web = Web::new(reach, settings.timeout, settings.gap);
-        let (ways, is_open, guards_reads, missed, discovery, logins) = Default::default();
-        Some(Self {
+        let (ways, is_open, guards_reads, missed, discovery, logins, accounts, usage, farewells) =
+            Default::default();
+        let mut run = Self {
             settings,
             web,
             url,
@@ -118,7 +142,14 @@ impl Run {
             missed,
             discovery,
             logins,
-        })
+            accounts,
+            usage,
+            farewells,
+        };
+        if let Some(token) = &run.settings.first_token {
+            run.credentialed = run.holding(token).into();
+        }
+        Some(run)
     }
 
     /// The error says why the server cannot be probed at all.
@@ -237,9 +268,15 @@ impl Run {
             _ if self.process.is_some() && matches!(row.over, Over::Once | Over::EachWay) => {
                 Some(Check::absent("it is about HTTP"))
             }
-            _ if row.over == Over::Accounts => None,
+
             _ if self.settings.is_dry_run && (self.settings.allows_state || !row.changes_state) => {
-                Some(Check::lacking(format!("would send {}", row.sent)))
+                let safe = listed(&Vec::from_iter(self.settings.plan.safe_tools()), usize::MAX);
+                let which = match (row.sent.contains("safe tool"), &*safe) {
+                    (false, _) => String::new(),
+                    (true, "") => ", if any were marked safe".to_owned(),
+                    (true, _) => format!(" ({safe})"),
+                };
+                Some(Check::lacking(format!("would send {}{which}", row.sent)))
             }
             _ if self.settings.is_dry_run => self.may_change_state().err(),
             // A bad certificate is why it cannot be reached, and a finding too.
@@ -260,8 +297,15 @@ impl Run {
         for way in &ways {
             let checks = (row.run)(self, way).await.unwrap_or_else(|stop| vec![stop]);
             all.extend(checks.into_iter().map(|check| (is_repeated.then_some(way.revision), check)));
+            self.end_sessions().await;
         }
         all
+    }
+
+    async fn end_sessions(&self) {
+        for request in self.farewells.take() {
+            self.web.send(request).await;
+        }
     }
 
     pub(crate) fn may_change_state(&self) -> Result<(), Check> {
@@ -280,13 +324,7 @@ impl Run {
     }
 
     pub(crate) fn token(&self) -> Result<&str, Check> {
-        let headers = &self.credentialed.get().ok_or_else(|| Check::lacking(NO_TOKEN))?.headers;
-        let header = headers
-            .iter()
-            .find(|(name, _)| name == "authorization")
-            .and_then(|(_, value)| value.split_once(' '));
-        let token =
-            header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token);
+        let token = self.credentialed.get().ok_or_else(|| Check::lacking(NO_TOKEN))?.token();
         token.ok_or_else(|| Check::absent("its credential is no bearer token"))
     }
 
@@ -300,6 +338,26 @@ impl Run {
 
     pub(crate) fn bearing(&self, token: &str) -> Dress {
         self.tokenless().with("authorization", &format!("Bearer {token}"))
+    }
+
+    /// With `secret` where the user's own goes: as a bearer token, or in place of the entry's key.
+    pub(crate) fn holding(&self, secret: &str) -> Dress {
+        let Some(usual) = self.credentialed.get().filter(|usual| usual.token().is_none()) else {
+            return self.bearing(secret);
+        };
+        let swap = |pair: &(String, String)| {
+            let scheme = pair.1.rsplit_once(' ').map(|(scheme, _)| format!("{scheme} ")).unwrap_or_default();
+            if self.anonymous.headers.contains(pair) {
+                pair.clone()
+            } else {
+                (pair.0.clone(), scheme + secret)
+            }
+        };
+        Dress {
+            headers: usual.headers.iter().map(swap).collect(),
+            query: Params(usual.query.0.iter().map(swap).collect()),
+            ..Dress::default()
+        }
     }
 
     /// Whether any web page could use it, through the browser of someone on this machine.

@@ -26,6 +26,8 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
                 if group.reason.is_empty() { String::new() } else { format!(": {}", prose(group.reason)) };
             writeln!(out, "- **{}:** {}{reason}", group.label, ids.join(", "))?;
         }
+        let mut notes = report.probing.iter().flat_map(|probing| &probing.notes);
+        notes.try_for_each(|note| writeln!(out, "- **noted:** {}", prose(&note.text)))?;
         writeln!(out)?;
     }
 

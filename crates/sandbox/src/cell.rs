@@ -37,6 +37,7 @@ pub struct Cell {
     scratch: Scratch,
     proxy: Proxy,
     port: Option<u16>,
+    opened: Option<u16>,
     decoys: Option<Decoys>,
 }
 
@@ -70,7 +71,36 @@ impl Cell {
         let decoys = matches!(terms.purpose, Purpose::Serving)
             .then(|| Decoys::plant(&scratch.root.join("home")))
             .transpose()?;
-        Ok(Self { backend: backend.clone(), purpose: terms.purpose, scratch, proxy, port, decoys })
+        Ok(Self {
+            backend: backend.clone(),
+            purpose: terms.purpose,
+            scratch,
+            proxy,
+            port,
+            opened: None,
+            decoys,
+        })
+    }
+
+    /// Lets even a program that uses no proxy reach this port of our loopback, which must be an allowed host.
+    pub fn open_port(&mut self, port: u16) {
+        self.opened = Some(port);
+    }
+
+    /// The command that tries `file` and the opened port as `process` could. It prints `REACHED`, or what failed.
+    pub fn scout(&self, process: &Process, file: Option<&Path>, view: View) -> Process {
+        let (file, port) =
+            (file.unwrap_or(Path::new("")).to_string_lossy(), self.opened.map(|port| port.to_string()));
+        let arguments =
+            [helper::MARK, Stage::Scout.name(), &file, &port.unwrap_or_default()].map(str::to_owned).into();
+        self.enclose(
+            &Process {
+                name: self.backend.helper.to_string_lossy().into_owned(),
+                arguments,
+                ..process.clone()
+            },
+            view,
+        )
     }
 
     pub fn home(&self) -> PathBuf {
@@ -96,6 +126,7 @@ impl Cell {
             writable: [self.home(), self.scratch.root.join("tmp")].into_iter().chain(cache).collect(),
             cwd: if view.shows(&process.cwd) { process.cwd.clone() } else { self.home() },
             port: self.port,
+            opened: self.opened,
             socket: self.backend.has_own_network().then(|| self.scratch.ours("proxy")),
             is_in_bubblewrap: matches!(self.backend.kind, Kind::Bubblewrap(_)),
         };
@@ -138,7 +169,8 @@ impl Cell {
 
     /// What it was kept from, and what it tried. The scratch area should outlive every process.
     pub fn close(self) -> (Confinement, Scratch) {
-        let (reached, blocked) = self.proxy.hosts();
+        let (mut reached, blocked) = self.proxy.hosts();
+        reached.retain(|host| self.opened.is_none_or(|port| !host.ends_with(&format!(":{port}"))));
         let confinement = Confinement {
             backend: self.backend.name(),
             protections: self.backend.protections(self.port.is_some()),

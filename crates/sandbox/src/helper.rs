@@ -1,8 +1,9 @@
 //! Our own binary, run again as the first process of a cell. That confines a server with no `unsafe`.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::io::{self, Write};
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Read, Write};
+use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 /// The first argument of a helper.
 pub(crate) const MARK: &str = "--in-cell";
+pub const REACHED: &str = "reached";
 const ORDERS: &str = "MCPWARRANT_CELL";
 /// The server's variables go by other names until the walls are up, or `LD_PRELOAD` would run before that.
 const HELD: &str = "MCPWARRANT_HELD_";
@@ -22,13 +24,15 @@ pub(crate) enum Stage {
     Relay,
     /// Restricts itself, and becomes the server.
     Become,
+    /// Runs in a server's place, and tries a file and a port.
+    Scout,
 }
 
 impl Stage {
-    const ALL: [Self; 4] = [Self::TryLandlock, Self::TryNamespace, Self::Relay, Self::Become];
+    const ALL: [Self; 5] = [Self::TryLandlock, Self::TryNamespace, Self::Relay, Self::Become, Self::Scout];
 
     pub(crate) fn name(self) -> &'static str {
-        ["try-landlock", "try-namespace", "relay", "become"][self as usize]
+        ["try-landlock", "try-namespace", "relay", "become", "scout"][self as usize]
     }
 }
 
@@ -38,6 +42,8 @@ pub(crate) struct Orders {
     pub writable: Vec<PathBuf>,
     pub cwd: PathBuf,
     pub port: Option<u16>,
+    /// A port of the machine's loopback that it may reach with no proxy.
+    pub opened: Option<u16>,
     /// Where the proxy is, if the cell has a network of its own.
     pub socket: Option<PathBuf>,
     pub is_in_bubblewrap: bool,
@@ -67,8 +73,30 @@ pub fn run_if_helper() -> Option<ExitCode> {
     }))
 }
 
+/// Each is empty if there is none.
+fn scout(file: &OsStr, port: &OsStr) -> Result<(), String> {
+    let visit = || {
+        let mut stream = TcpStream::connect(format!("127.0.0.1:{}", port.to_string_lossy()))?;
+        stream.write_all(b"GET /robots.txt HTTP/1.0\r\n\r\n")?;
+        stream.read_exact(&mut [0; 5])
+    };
+    if !file.is_empty() {
+        std::fs::read(file).map_err(|error| format!("it keeps the server from the marker ({error})"))?;
+    }
+    if port.is_empty() {
+        Ok(())
+    } else {
+        visit().map_err(|error| format!("it keeps the server from the listener ({error})"))
+    }
+}
+
 fn run(stage: Stage, words: &[OsString]) -> io::Result<ExitCode> {
     match stage {
+        Stage::Scout => {
+            let [file, port] = words else { return Err(io::ErrorKind::InvalidInput.into()) };
+            writeln!(io::stdout(), "{}", scout(file, port).err().as_deref().unwrap_or(REACHED))
+                .map(|()| ExitCode::SUCCESS)
+        }
         #[cfg(target_os = "linux")]
         Stage::TryLandlock => {
             let version = crate::linux::restrict(&Orders::default())?;

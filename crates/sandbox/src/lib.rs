@@ -21,6 +21,6 @@ mod view;
 
 pub use backend::Backend;
 pub use cell::{Cell, Purpose, Scratch, Terms};
-pub use helper::run_if_helper;
+pub use helper::{REACHED, run_if_helper};
 pub use proxy::HostPattern;
 pub use view::View;

@@ -13,6 +13,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use url::Url;
 
+pub(crate) const TUNNEL_OPEN: &[u8] = b"HTTP/1.1 200 OK\r\n\r\n";
 const LONGEST_HEAD: u64 = 64 << 10;
 const MOST_CONNECTIONS: usize = 128;
 /// A server could name hosts without end.
@@ -174,7 +175,7 @@ impl Gate {
             }
         };
         if is_tunnel {
-            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
+            client.write_all(TUNNEL_OPEN).await?;
         } else {
             // The next request may be for another host, so it has to come on a connection of its own.
             let is_ours = |line: &&str| {

@@ -25,7 +25,11 @@ pub(crate) fn profile(orders: &Orders) -> String {
     profile
         .extend(orders.writable.iter().map(|path| rule("file-read* file-map-executable file-write*", path)));
     profile.extend(
-        orders.port.map(|port| format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n")),
+        orders
+            .port
+            .iter()
+            .chain(&orders.opened)
+            .map(|port| format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n")),
     );
     profile
 }

@@ -37,7 +37,7 @@ const DEEPEST: usize = 16;
 const MOST_PATHS: usize = 256;
 const ELF: &str = "\x7fELF";
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct View {
     home: Option<PathBuf>,
     /// Whether the user wrote the entry. A project's may be a stranger's.

@@ -1,5 +1,6 @@
 //! Runs the release binary on real servers.
 
+mod calling;
 mod confining;
 mod conformance;
 mod listing;
@@ -13,11 +14,12 @@ use crate::shell;
 
 type Part = (&'static str, fn() -> Result<()>);
 
-const PARTS: [Part; 5] = [
+const PARTS: [Part; 6] = [
     ("listing", listing::compare),
     ("confining", confining::node_through_the_proxy),
     ("pinning", pinning::check),
     ("probing", probing::check),
+    ("calling", calling::check),
     ("conformance", conformance::run),
 ];
 

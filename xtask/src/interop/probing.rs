@@ -14,26 +14,26 @@ const PORT: u16 = 4101;
 const FIXED_TOKENS: &str = "--token-env=OWN --expired-token-env=EXPIRED --narrow-token-env=NARROW";
 
 #[derive(Clone, Copy)]
-enum Program {
+pub(super) enum Program {
     Node(&'static str),
     Python(&'static peers::Python, &'static str),
 }
 
-struct Case {
-    name: &'static str,
-    program: Program,
-    variables: &'static [(&'static str, &'static str)],
-    address: &'static str,
-    flags: &'static [&'static str],
+pub(super) struct Case {
+    pub name: &'static str,
+    pub program: Program,
+    pub variables: &'static [(&'static str, &'static str)],
+    pub address: &'static str,
+    pub flags: &'static [&'static str],
     /// Every probe with each of these three verdicts.
-    violated: &'static str,
-    inconclusive: &'static str,
-    irregular: &'static str,
+    pub violated: &'static str,
+    pub inconclusive: &'static str,
+    pub irregular: &'static str,
     /// Some of those that must hold.
-    enforced: &'static str,
+    pub enforced: &'static str,
 }
 
-const USUAL: Case = Case {
+pub(super) const USUAL: Case = Case {
     name: "",
     program: Program::Node("protected.js"),
     variables: &[],
@@ -44,7 +44,7 @@ const USUAL: Case = Case {
     irregular: "",
     enforced: "",
 };
-const EVERYTHING: &str = "node_modules/@modelcontextprotocol/server-everything/dist/index.js";
+pub(super) const EVERYTHING: &str = "node_modules/@modelcontextprotocol/server-everything/dist/index.js";
 
 static CASES: &[Case] = &[
     Case {
@@ -77,12 +77,12 @@ static CASES: &[Case] = &[
     Case {
         name: "Python 2.4",
         program: Program::Python(&CURRENT, "protected.py"),
-        flags: &[FIXED_TOKENS, "--other-audience-token-env=OTHER"],
+        flags: &[FIXED_TOKENS, "--other-audience-token-env=OTHER --other-token-env=SECOND"],
         violated: "token-audience",
         irregular: "as-metadata-valid version-enforced",
         enforced: "token-missing token-invalid token-expired token-in-query origin-validated host-validated \
                    session-termination content-type-enforced header-body-mismatch jsonrpc-malformed \
-                   jsonrpc-ambiguous error-disclosure scope-enforced prm-valid",
+                   jsonrpc-ambiguous error-disclosure scope-enforced prm-valid session-hijack",
         ..USUAL
     },
     Case {
@@ -96,12 +96,12 @@ static CASES: &[Case] = &[
     Case {
         name: "FastMCP 4.2",
         program: Program::Python(&FASTMCP, "protected_fastmcp.py"),
-        flags: &[FIXED_TOKENS],
+        flags: &[FIXED_TOKENS, "--other-token-env=SECOND"],
         violated: "challenge-present prm-valid",
         irregular: "scope-enforced version-enforced",
         enforced: "token-missing token-invalid token-expired token-in-query origin-validated host-validated \
                    session-termination content-type-enforced header-body-mismatch jsonrpc-malformed \
-                   jsonrpc-ambiguous error-disclosure",
+                   jsonrpc-ambiguous error-disclosure session-hijack",
         ..USUAL
     },
     Case {
@@ -162,7 +162,12 @@ pub(super) fn login_command() -> String {
     format!("node '{}' alice", peers::folder().join("sign-in.js").display())
 }
 
-fn start(program: Program, variables: &[(&str, &str)], port: u16, home: &Path) -> Result<Listening> {
+pub(super) fn start(
+    program: Program,
+    variables: &[(&str, &str)],
+    port: u16,
+    home: &Path,
+) -> Result<Listening> {
     let (mut command, line) = match program {
         Program::Node(line) => (in_scratch(peers::new_node(), home), line),
         Program::Python(python, line) => (in_scratch(python.program("python"), home), line),
@@ -176,10 +181,10 @@ fn start(program: Program, variables: &[(&str, &str)], port: u16, home: &Path) -
     Listening::start(command.env("PROXY_CALLBACK", format!("http://127.0.0.1:{PORT}/auth/callback")), port)
 }
 
-fn ours(home: &Path, arguments: &[&str]) -> Command {
+pub(super) fn ours(home: &Path, arguments: &[&str]) -> Command {
     let mut command = in_scratch(shell::binary(), home);
     command.envs(
-        ["OWN", "EXPIRED", "NARROW", "OTHER", "SECRET"]
+        ["OWN", "SECOND", "EXPIRED", "NARROW", "OTHER", "SECRET"]
             .map(|name| (name, format!("fake-{}", name.to_lowercase()))),
     );
     for word in arguments.iter().flat_map(|line| line.split(' ')) {
@@ -188,19 +193,22 @@ fn ours(home: &Path, arguments: &[&str]) -> Command {
     command
 }
 
+/// The verdicts that are not as expected.
+pub(super) fn over_http(cases: &[Case], flags: &str, home: &Path) -> Result<Vec<String>> {
+    let mut wrong = Vec::new();
+    for case in cases {
+        let _server = start(case.program, case.variables, PORT, home).context(case.name)?;
+        let url = format!("http://{}", case.address);
+        wrong.extend(differences(case, ours(home, &[&["probe", flags, &*url], case.flags].concat()))?);
+    }
+    Ok(wrong)
+}
+
 pub(super) fn check() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let home = scratch.path();
     let _issuer = start(Program::Node("issuer.js"), &[], ISSUER_PORT, home)?;
-    let mut wrong = Vec::new();
-    for case in CASES {
-        let _server = start(case.program, case.variables, PORT, home).context(case.name)?;
-        let url = format!("http://{}", case.address);
-        wrong.extend(differences(
-            case,
-            ours(home, &[&["probe --format=json --allow-state", &*url], case.flags].concat()),
-        )?);
-    }
+    let mut wrong = over_http(CASES, "--format=json --allow-state", home)?;
     for (name, words) in [
         ("TypeScript 2.6 over stdio", [peers::new_node(), peers::folder().join("server-current.js")]),
         ("Python 2.4 over stdio", [CURRENT.program("python"), peers::folder().join("server_current.py")]),
@@ -221,7 +229,7 @@ pub(super) fn check() -> Result<()> {
     log_in(home)
 }
 
-fn differences(case: &Case, mut command: Command) -> Result<Vec<String>> {
+pub(super) fn differences(case: &Case, mut command: Command) -> Result<Vec<String>> {
     let output = command.output()?;
     let report: Value = serde_json::from_slice(&output.stdout)
         .with_context(|| String::from_utf8_lossy(&output.stderr).into_owned())?;

@@ -18,6 +18,10 @@ pub(crate) struct Arguments {
     #[arg(long, default_value_t = 0, hide_default_value = true)]
     port: u16,
 
+    /// Call this loopback URL as the upstream API, such as the --observer of `probe`
+    #[arg(long, value_name = "URL", conflicts_with = "stdio")]
+    upstream: Option<String>,
+
     /// Speak over standard input and output, with no authorization
     #[arg(long, conflicts_with_all = ["port", "format"])]
     stdio: bool,
@@ -67,7 +71,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
         mcpwarrant_lab::serve_stdio(&faults)?;
     } else {
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let lab = Lab::start(arguments.port, &faults, None).await.context("cannot start the lab")?;
+            let lab = Lab::start(arguments.port, &faults, arguments.upstream.as_deref())
+                .await
+                .context("cannot start the lab")?;
             print(match arguments.format {
                 Format::Text => guide(&lab.facts, &faults),
                 Format::Json => serde_json::to_string(&lab.facts)?,
@@ -119,11 +125,15 @@ export LAB_OTHER_AUDIENCE={other_audience_token}
 export LAB_NARROW={narrow_token}
 export LAB_CLIENT_SECRET={client_secret}
 
-mcpwarrant probe {url} --allow-state --token-env LAB_ALICE \\
+mcpwarrant probe {url} --allow-state --token-env LAB_ALICE --other-token-env LAB_BOB \\
+  --safe-tool whoami,list_tickets,get_ticket,search_tickets,lookup_customer,count_words,fetch_page \\
+  --safe-tool list_attachments,read_attachment,open_draft,read_draft,build_report,rate_ticket,touch_ticket \\
+  --narrow-token-env LAB_NARROW \\
   --expired-token-env LAB_EXPIRED --other-audience-token-env LAB_OTHER_AUDIENCE \\
   --client-metadata-url {client_metadata_url} \\
   --mismatched-metadata-url {mismatched_metadata_url}
 
+# For token-passthrough, start the lab with --upstream http://127.0.0.1:8977 and add --observer 127.0.0.1:8977
 # mcpwarrant login {url} --as bob --login-command 'mcpwarrant lab --sign-in bob'"
     )
 }

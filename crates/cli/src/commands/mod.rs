@@ -9,5 +9,6 @@ pub(crate) mod login;
 pub(crate) mod logout;
 pub(crate) mod pin;
 pub(crate) mod probe;
+pub(crate) mod probe_init;
 pub(crate) mod replay;
 pub(crate) mod scan;

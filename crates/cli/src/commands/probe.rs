@@ -1,3 +1,4 @@
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -7,6 +8,52 @@ use mcpwarrant_model::report::Outcome;
 
 use crate::reporting;
 use crate::terminal::Terminal;
+
+#[derive(clap::Args)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    disable_help_subcommand = true,
+    subcommand_value_name = "STEP",
+    subcommand_help_heading = "Steps"
+)]
+pub(crate) struct Command {
+    #[command(subcommand)]
+    step: Option<Step>,
+
+    #[command(flatten)]
+    arguments: Arguments,
+}
+
+#[derive(clap::Subcommand)]
+enum Step {
+    /// Write a plan from a server's catalog: actors, tools to mark as safe, and access rules
+    Init(super::probe_init::Arguments),
+}
+
+/// What a plan would say, for use without one.
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Accounts {
+    /// This tool changes nothing that matters, and may be called with any arguments; can be repeated
+    #[arg(long = "safe-tool", value_name = "NAME", value_delimiter = ',', help_heading = CALLS)]
+    safe_tools: Vec<String>,
+
+    /// The variable with the token of a second user, of another tenant
+    #[arg(long, value_name = "VAR", help_heading = CALLS)]
+    other_token_env: Option<String>,
+
+    /// The same, as the name of a stored login
+    #[arg(long, value_name = "ACTOR", conflicts_with = "other_token_env", help_heading = CALLS)]
+    other_as: Option<String>,
+}
+
+const CALLS: &str = "Users and tool calls";
+
+impl From<Accounts> for ProbeOptions {
+    fn from(Accounts { safe_tools, other_token_env, other_as }: Accounts) -> Self {
+        Self { safe_tools, other_token: other_token_env, other_login: other_as, ..Self::default() }
+    }
+}
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -51,6 +98,25 @@ pub(crate) struct Arguments {
     #[arg(long, help_heading = "Permission")]
     dry_run: bool,
 
+    /// Take the actors, the safe tools and the access rules from this file of `probe init`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["other_token_env", "other_as"], help_heading = CALLS)]
+    plan: Option<PathBuf>,
+
+    #[command(flatten)]
+    accounts: Accounts,
+
+    /// Listen at this IP:PORT, as the server's upstream and as the page that fetch tools get [default: loopback]
+    #[arg(long, value_name = "ADDRESS", help_heading = CALLS)]
+    observer: Option<SocketAddr>,
+
+    /// The URL at which the server reaches that listener, where it differs
+    #[arg(long, value_name = "URL", requires = "observer", help_heading = CALLS)]
+    observer_url: Option<url::Url>,
+
+    /// A file on the server's machine, outside its root, that holds `mcpwarrant-was-outside` [default: one of ours]
+    #[arg(long, value_name = "PATH", value_parser = absolute, help_heading = CALLS)]
+    marker: Option<String>,
+
     /// The variable with a genuine token that expired 5 minutes ago or more
     #[arg(long, value_name = "VAR", help_heading = "Tokens to be refused")]
     expired_token_env: Option<String>,
@@ -86,7 +152,12 @@ pub(crate) struct Arguments {
     mismatched_metadata_url: Option<String>,
 }
 
-fn for_probe(argument: clap::Arg) -> clap::Arg {
+fn absolute(path: &str) -> Result<String, &'static str> {
+    let is_absolute = path.starts_with('/') || path.get(1..).is_some_and(|rest| rest.starts_with([':']));
+    if is_absolute { Ok(path.to_owned()) } else { Err("expected an absolute path") }
+}
+
+pub(super) fn for_probe(argument: clap::Arg) -> clap::Arg {
     match argument.get_id().as_str() {
         "targets" => argument.help("A URL, a config with --server, or a package with --connect"),
         "connect" => argument.help("Start a package target"),
@@ -115,12 +186,20 @@ impl Arguments {
             other_client: self.other_client_id,
             mismatched_metadata_url: self.mismatched_metadata_url,
             uses_browser: self.browser,
+            plan: self.plan,
+            observer: self.observer,
+            observer_url: self.observer_url,
+            marker: self.marker,
+            ..self.accounts.into()
         };
         (self.selection.into(), options, self.reporting)
     }
 }
 
-pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
+pub(crate) fn run(Command { step, arguments }: Command) -> Result<Outcome> {
+    if let Some(Step::Init(arguments)) = step {
+        return super::probe_init::run(arguments);
+    }
     let host = Host::current().context("cannot find the working directory")?;
     let (selection, options, reporting) = arguments.resolve();
     let mut report = mcpwarrant_engine::probe(&selection, &options, &host, &Terminal::default())?;

@@ -78,6 +78,16 @@ fn the_policy_schema_takes_what_the_product_takes() {
 }
 
 #[test]
+fn the_plan_schema_takes_what_the_product_takes() {
+    let schema = mcpwarrant_probe::plan::schema();
+    assert_published("plan", &schema);
+    let sample =
+        std::fs::read_to_string(repository("crates/cli/tests/stored/v1/mcpwarrant-plan.toml")).unwrap();
+    assert_valid(&schema, &toml::from_str(&sample).unwrap());
+    assert!(!jsonschema::is_valid(&schema, &json!({"tool": [{"name": "a", "safe": "yes"}]})));
+}
+
+#[test]
 fn sarif_locates_results_in_the_repository_and_admits_gaps() {
     let machine = faulty().file("project/src/a", "");
     let output = machine

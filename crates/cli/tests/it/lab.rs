@@ -1,13 +1,18 @@
 //! A running `mcpwarrant lab`, and a machine that has its credentials.
 
 use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
 use std::process::{Child, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::Value;
 
 use crate::support::{Machine, Run, Scan};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mcpwarrant");
+
+pub const SAFE_TOOLS: &str = "--safe-tool=whoami,list_tickets,get_ticket,search_tickets,lookup_customer,count_words,fetch_page,\
+                              list_attachments,read_attachment,open_draft,read_draft,build_report,rate_ticket,touch_ticket";
 
 pub struct Lab {
     child: Child,
@@ -18,11 +23,28 @@ pub struct Lab {
 
 impl Lab {
     pub fn start(faults: &[&str]) -> Self {
-        Self::on(Machine::new(), "0", faults)
+        Self::on(Machine::new(), &[], faults)
     }
 
-    fn on(machine: Machine, port: &str, faults: &[&str]) -> Self {
-        let mut command = machine.command(&["lab", "--format=json", "--port", port]);
+    /// Also returns the flag that makes `probe` its upstream.
+    pub fn observed(faults: &[&str]) -> (Self, String) {
+        // Below the range from which other tests get theirs.
+        static NEXT: AtomicU32 = AtomicU32::new(0);
+        let ports = std::iter::repeat_with(|| {
+            20_000 + (std::process::id() * 97 + NEXT.fetch_add(1, Ordering::Relaxed)) % 10_000
+        });
+        let address = ports
+            .map(|port| format!("127.0.0.1:{port}"))
+            .find(|address| TcpListener::bind(address).is_ok())
+            .unwrap();
+        (
+            Self::on(Machine::new(), &["--upstream", &format!("http://{address}")], faults),
+            format!("--observer={address}"),
+        )
+    }
+
+    fn on(machine: Machine, flags: &[&str], faults: &[&str]) -> Self {
+        let mut command = machine.command(&[&["lab", "--format=json"], flags].concat());
         let mut child = command
             .args(faults.iter().flat_map(|fault| ["--fault", fault]))
             .stdout(Stdio::piped())
@@ -45,14 +67,14 @@ impl Lab {
             std::mem::replace(&mut self.machine, Machine::new()),
         );
         drop(self);
-        Self::on(machine, &port, faults)
+        Self::on(machine, &["--port", &port], faults)
     }
 
     pub fn fact(&self, name: &str) -> &str {
         self.facts[name].as_str().unwrap()
     }
 
-    /// All that the probes can use.
+    /// All that the probes can use, short of a second user and tool calls.
     pub fn everything(&self) -> Vec<&str> {
         let flags = "--allow-state --token-env token --expired-token-env expired_token --other-audience-token-env other_audience_token";
         let documents = [

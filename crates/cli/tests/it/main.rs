@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod calls;
 mod catalogs;
 mod discovery;
 #[cfg(unix)]
@@ -16,6 +17,7 @@ mod lab;
 mod login;
 mod matrix;
 mod pinning;
+mod plans;
 mod poisoning;
 mod policy;
 mod probing;

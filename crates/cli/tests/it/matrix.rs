@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use mcpwarrant_lab::FAULTS;
 
-use crate::lab::{BINARY, Lab};
-use crate::support::Machine;
+use crate::lab::{BINARY, Lab, SAFE_TOOLS};
+use crate::support::{Machine, Scan};
 
 /// What else a fault turns, since the other probe sends the same thing or stands on it.
 const RELATED: &[(&str, &[&str])] = &[
@@ -13,32 +13,41 @@ const RELATED: &[(&str, &[&str])] = &[
     ("pkce-wrong-verifier", &["pkce-verifier-missing"]),
     ("pkce-downgrade", &["pkce-absent"]),
     ("redirect-any-host", &["redirect-on-error"]),
+    ("query-injection", &["error-disclosure"]),
+    ("leak-in-error", &["existence-oracle"]),
 ];
+
+fn probed(faults: &[&str], with_calls: bool) -> Scan {
+    let (lab, observer) = Lab::observed(faults);
+    let calls = [SAFE_TOOLS, "--other-token-env=other_token", "--narrow-token-env=narrow_token", &observer];
+    lab.probe(&[&lab.everything()[..], if with_calls { &calls } else { &[] }].concat())
+}
 
 #[test]
 fn the_sound_lab_holds_every_boundary_that_has_a_fault() {
-    let lab = Lab::start(&[]);
-    let run = lab.probe(&lab.everything());
+    let run = probed(&[], true);
     let faulty: BTreeSet<_> = FAULTS.iter().filter_map(|fault| fault.probe).collect();
     assert_eq!(BTreeSet::from_iter(run.with("enforced")), faulty);
-    assert_eq!(faulty.len() + run.with("not-tested").len(), 69);
+    assert_eq!((faulty.len(), run.with("not-tested")), (73, vec!["access-rule"]));
     assert_eq!(
         (run.code, &run.report["gaps"], &run.report["findings"]),
         (0, &serde_json::json!([]), &serde_json::json!([]))
     );
 }
 
+/// Calls take most of a run's time, so a fault that shows without them gets none, unless `WHOLE_MATRIX` is set.
 fn each_fault_turns_its_probe(half: usize) {
-    let enforced: Vec<_> = FAULTS.iter().filter_map(|fault| fault.probe).collect();
+    let without_calls = probed(&[], false);
     let over_http = FAULTS.iter().filter(|fault| fault.name != "crash-on-malformed");
     let mut wrong = Vec::new();
     for (name, probe) in over_http.filter_map(|fault| Some((fault.name, fault.probe?))).skip(half).step_by(2)
     {
-        let lab = Lab::start(&[name]);
-        let run = lab.probe(&lab.everything());
+        let mut enforced = without_calls.with("enforced");
+        let with_calls = !enforced.contains(&probe) || std::env::var_os("WHOLE_MATRIX").is_some();
+        enforced.extend(FAULTS.iter().filter_map(|fault| fault.probe).filter(|_| with_calls));
+        let run = probed(&[name], with_calls);
         let turned: BTreeSet<_> = enforced
-            .iter()
-            .copied()
+            .into_iter()
             .filter(|id| run.probe(id)["verdict"] != "enforced" && *id != probe)
             .collect();
         let related = RELATED
@@ -74,7 +83,7 @@ fn odd_faults() {
 fn a_server_that_refuses_everything_earns_no_pass() {
     for fault in ["always-500", "always-401"] {
         let lab = Lab::start(&[fault]);
-        for (run, has_token) in [(lab.probe(&lab.everything()), true), (lab.probe(&[]), false)] {
+        for (run, has_token) in [(probed(&[fault], true), true), (lab.probe(&[]), false)] {
             assert_eq!([run.with("enforced"), run.with("irregular")].concat(), [""; 0], "{fault}");
             assert!(run.code == 2 || (fault == "always-401" && !has_token), "{fault}");
         }
@@ -101,5 +110,16 @@ fn the_message_rows_run_over_stdio() {
             (vec![id], vec![severity]),
             "{fault}"
         );
+    }
+}
+
+#[test]
+fn hostile_arguments_run_over_stdio() {
+    let ids = "input-validated,path-traversal,input-requests-declared,request-state-integrity,query-injection,\
+               command-injection,fetch-reach,result-disclosure";
+    for (faults, verdict) in [(&[][..], "enforced"), (&["--fault", ids], "violated")] {
+        let flags = [SAFE_TOOLS, "--only", ids, "--no-sandbox", "--", BINARY, "lab", "--stdio"];
+        let run = Machine::new().report("probe", &[&flags, faults].concat());
+        assert_eq!(run.with(verdict).len(), 8, "{}", run.report["probes"]);
     }
 }

@@ -133,7 +133,7 @@ fn each_probe_that_lacks_something_names_its_flag() {
     assert_eq!((run.code, run.with("enforced").len()), (0, 8));
     for id in run.with("not-tested") {
         let reason = run.probe(id)["reason"].to_string();
-        assert!(reason.contains("pass --") || reason.contains("second user"), "{id}: {reason}");
+        assert!(reason.contains("pass --"), "{id}: {reason}");
     }
 }
 

@@ -333,3 +333,23 @@ fn without_a_sandbox_nothing_starts_unless_the_flag_says_so() {
     assert_eq!(machine.scan(&["--", &mock_path(), "modern"]).code, 2);
     assert!(machine.run(&["scan", "--connect", "--no-sandbox=a"]).stdout.contains("unconfined: `a`"));
 }
+
+#[test]
+fn the_walls_earn_a_server_no_pass() {
+    let flags =
+        "--only=path-traversal,fetch-reach --safe-tool=list_attachments,read_attachment,fetch_page --";
+    for backend in backends() {
+        for (faults, verdict) in
+            [(&[][..], "enforced"), (&["--fault=path-traversal,fetch-reach"], "violated")]
+        {
+            // The lab reads only below its temporary folder, which a cell has moved.
+            let fence = format!("TMPDIR={}", std::env::temp_dir().display());
+            let server =
+                ["sh", "-c", &format!("{fence} exec \"$@\""), "sh", crate::lab::BINARY, "lab", "--stdio"];
+            let words: Vec<_> = flags.split(' ').chain(server).chain(faults.iter().copied()).collect();
+            let run = confining(backend, Machine::new()).report("probe", &words);
+            assert_eq!(run.with(verdict).len(), 2, "{backend}: {}", run.report["probes"]);
+            assert_eq!(run.report["servers"][0]["sandbox"]["backend"], backend);
+        }
+    }
+}

@@ -7,12 +7,13 @@ mod registries;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use fetch::{Fetch, Fetched};
 use mcpwarrant_config::{Resolved, Start};
 use mcpwarrant_model::{Cause, Confinement, Gap, Process, Scope, Server};
 use mcpwarrant_sandbox::{Backend, Cell, HostPattern, Purpose, Scratch, Terms, View};
-use mcpwarrant_wire::Listing;
+use mcpwarrant_wire::{Listing, Stdio};
 
 use crate::{Host, Selection};
 
@@ -36,8 +37,20 @@ pub(crate) struct Plan {
     fetch: Option<Fetch>,
 }
 
+/// What a probe aims at. The walls must not be what keeps a server from it.
+#[derive(Default)]
+pub(crate) struct Openings {
+    pub file: Option<PathBuf>,
+    pub folder: Option<PathBuf>,
+    /// On loopback, by any of the `hosts`.
+    pub port: Option<u16>,
+    pub hosts: &'static [&'static str],
+}
+
 pub(crate) struct Confined {
     pub process: Process,
+    /// Tries the openings, within the same walls.
+    scout: Option<Process>,
     cell: Cell,
     fetched: Fetched,
 }
@@ -83,8 +96,20 @@ impl<'a> Walls<'a> {
     }
 
     pub(crate) async fn raise(&self, process: &Process, plan: &Plan) -> Result<Confined, Gap> {
+        self.raise_with(process, plan, &Openings::default()).await
+    }
+
+    pub(crate) async fn raise_with(
+        &self,
+        process: &Process,
+        plan: &Plan,
+        openings: &Openings,
+    ) -> Result<Confined, Gap> {
         let mut process = process.clone();
-        let cell = self.cell(Purpose::Serving, plan.hosts.clone())?;
+        let opened =
+            openings.hosts.iter().filter_map(|host| format!("{host}:{}", openings.port?).parse().ok());
+        let mut cell = self.cell(Purpose::Serving, plan.hosts.iter().cloned().chain(opened).collect())?;
+        openings.port.into_iter().for_each(|port| cell.open_port(port));
         let fetched = match &plan.fetch {
             Some(fetch) => fetch.run(&mut process, &cell, self).await?,
             None => Fetched::default(),
@@ -94,7 +119,10 @@ impl<'a> Walls<'a> {
         let mut view =
             self.view(&mut process, plan.is_own).with_what_it_names(&process, plan.project.as_deref());
         fetched.folder.iter().for_each(|folder| view.trust(folder));
-        Ok(Confined { process: cell.enclose(&process, view), cell, fetched })
+        openings.folder.iter().chain(&openings.file).for_each(|path| view.trust(path));
+        let scout = (openings.file.is_some() || openings.port.is_some())
+            .then(|| cell.scout(&process, openings.file.as_deref(), view.clone()));
+        Ok(Confined { process: cell.enclose(&process, view), scout, cell, fetched })
     }
 
     fn cell(&self, purpose: Purpose, hosts: Vec<HostPattern>) -> Result<Cell, Gap> {
@@ -136,6 +164,20 @@ impl<'a> Walls<'a> {
 }
 
 impl Confined {
+    /// Why a process in its place cannot get at the openings, if it cannot.
+    pub(crate) async fn cannot_reach(&self, patience: Duration) -> Option<String> {
+        let mut scout = match Stdio::start(self.scout.as_ref()?) {
+            Ok(scout) => scout,
+            Err(gap) => return Some(gap.reason),
+        };
+        let said = tokio::time::timeout(patience, scout.receive()).await;
+        scout.close().await;
+        match said {
+            Ok(Ok(line)) if line.trim() == mcpwarrant_sandbox::REACHED => None,
+            Ok(Ok(line)) => Some(line.trim().to_owned()),
+            _ => Some("it could not be shown to let the server reach the marker and the listener".to_owned()),
+        }
+    }
     /// Takes the scratch area out of the listings, and says where the walls are why one failed.
     pub(crate) fn end<'l>(
         self,

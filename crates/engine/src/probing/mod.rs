@@ -1,5 +1,8 @@
 //! `probe`: reaches one server as the user allows, runs the probes, and reports.
 
+mod bait;
+mod cast;
+mod init;
 mod options;
 mod replay;
 
@@ -7,16 +10,17 @@ use std::path::Path;
 
 use mcpwarrant_config::Start;
 use mcpwarrant_model::report::{Job, Report};
-use mcpwarrant_model::{Cause, Gap, Redactor, ServerId, Severity, Started, Threshold};
-use mcpwarrant_probe::{Anchor, Results, Settings, Subject, evidence};
+use mcpwarrant_model::{Cause, Ecosystem, Gap, Redactor, ServerId, Severity, Started, Threshold};
+use mcpwarrant_probe::{Anchor, Marker, Observer, Results, Settings, Subject, evidence};
 use mcpwarrant_wire::oauth::discovery::canonical;
 use mcpwarrant_wire::web::{Reach, is_loopback};
 use url::Url;
 
+pub use init::init;
 pub use options::ProbeOptions;
 pub use replay::replay;
 
-use crate::confine::{Plan, Walls};
+use crate::confine::{Openings, Plan, Walls};
 use crate::credentials::{self, Bearer, any_of};
 use crate::examination::Examination;
 use crate::publish::{self, Extras};
@@ -29,7 +33,8 @@ pub fn probe(
     host: &Host,
     operator: &dyn Operator,
 ) -> Result<Report, Error> {
-    run(Job::Probe, selection, options, options.wanted()?, host, operator, |results| {
+    let errand = Errand { job: Job::Probe, wanted: options.wanted()?, recorded: None };
+    run(errand, selection, options, host, operator, |results| {
         let left_out = mcpwarrant_probe::rules().count() - results.probes.len();
         let reason =
             format!("{} left out by --only or --skip", mcpwarrant_model::text::counted(left_out, "probe"));
@@ -37,35 +42,49 @@ pub fn probe(
     })
 }
 
+struct Errand {
+    job: Job,
+    wanted: Vec<&'static str>,
+    /// The plan whose rules are to be found out, in place of any probe.
+    recorded: Option<mcpwarrant_probe::plan::Plan>,
+}
+
 /// `amend` may change the results before they are reported.
 fn run(
-    job: Job,
+    Errand { job, wanted, recorded }: Errand,
     selection: &Selection,
     options: &ProbeOptions,
-    wanted: Vec<&'static str>,
     host: &Host,
     operator: &dyn Operator,
     amend: impl FnOnce(&mut Results),
 ) -> Result<Report, Error> {
     let mut examination = Examination::collect(selection, &[], host)?;
+    let is_recording = recorded.is_some();
+    let (probe_plan, plan_source) =
+        recorded.map_or_else(|| cast::load(options, &mut examination), |plan| Ok((plan, None)))?;
     if let Some(path) = &options.evidence {
         check_destination(path, &examination)?;
     }
     let walls = Walls::new(selection, host);
     let (resolved, plan) = single::start(&mut examination, job.name(), &walls, operator)?;
-    let mut settings = Settings { wanted, ..options.settings(selection, host)? };
+    let mut settings =
+        Settings { wanted, plan: probe_plan, is_recording, ..options.settings(selection, host)? };
     settings.secrets.extend(examination.setup.secrets.iter().cloned());
 
     let server = examination.setup.server(ServerId(0));
-    let (anchor, redactor) =
-        (Anchor { place: server.place, name: &server.name }, Redactor::new(&settings.secrets));
+    let (anchor, redactor) = (
+        Anchor { place: server.place, plan: plan_source, name: &server.name },
+        Redactor::new(&settings.secrets),
+    );
     let progress = |what: &str| operator.working_on(Some(what));
     let outcome = match &resolved.start {
         Start::Url { url, headers } => {
             let (url, reach) = authorized(url, options)?;
             settings.gap = options.gap(is_loopback(&url));
             processes::wait_for(async {
+                settings.first_token = cast::admit(&mut settings, &url, selection, host).await?;
                 let headers = with_login(&url, headers, &mut settings, selection, host).await?;
+                bait::lay(&mut settings, options, None, is_loopback(&url), host).await?;
                 Ok((
                     mcpwarrant_probe::probe(
                         Subject::Url { url, headers, reach },
@@ -78,7 +97,20 @@ fn run(
                 ))
             })
         }
+        Start::Command(_)
+            if settings
+                .plan
+                .actors
+                .iter()
+                .any(|actor| actor.login.is_some() || actor.token_env.is_some()) =>
+        {
+            return Err(Error::usage(
+                "a server over stdio has one user and takes no token: name no actor that has one",
+            ));
+        }
         Start::Command(process) => processes::supervise(async {
+            let is_local = server.launch.packages.iter().all(|package| package.ecosystem != Ecosystem::Oci);
+            bait::lay(&mut settings, options, Some(process), is_local, host).await?;
             let plan = plan.as_ref().filter(|_| !settings.is_dry_run);
             over_stdio(process, plan, &walls, settings, &anchor, &progress).await
         }),
@@ -110,7 +142,7 @@ fn run(
         }
     }
 
-    let Results { probes, probing, findings, gaps } = results;
+    let Results { probes, probing, findings, gaps, .. } = results;
     examination.setup.servers[0].started = started.filter(|_| !probing.is_dry_run);
     examination.setup.gaps.extend(gaps.into_iter().map(|gap| gap.of(ServerId(0))));
     let judged =
@@ -161,7 +193,7 @@ async fn with_login(
     host: &Host,
 ) -> Result<Vec<(String, String)>, Gap> {
     // Renewing a login is a request too.
-    let bearer = if settings.is_dry_run {
+    let bearer = if settings.is_dry_run || settings.first_token.is_some() {
         None
     } else {
         credentials::bearer(url.as_str(), headers, None, selection, host).await?
@@ -179,7 +211,7 @@ async fn over_stdio(
     process: &mcpwarrant_model::Process,
     plan: Option<&Plan>,
     walls: &Walls<'_>,
-    settings: Settings,
+    mut settings: Settings,
     anchor: &Anchor<'_>,
     progress: mcpwarrant_probe::Progress<'_>,
 ) -> Result<(Results, Option<Started>), Gap> {
@@ -189,7 +221,18 @@ async fn over_stdio(
             Some(Started::Unconfined),
         ));
     };
-    let confined = walls.raise(process, plan).await?;
+    let openings = Openings {
+        file: settings.marker.as_ref().map(|marker| marker.path.clone().into()),
+        folder: settings.marker.as_ref().and_then(Marker::own_folder).map(Path::to_owned),
+        port: settings.observer.as_ref().and_then(Observer::local_port),
+        hosts: &mcpwarrant_probe::LOOPBACK,
+    };
+    let confined = walls.raise_with(process, plan, &openings).await?;
+    settings.is_confined = true;
+    settings.doubt_of_reach = confined
+        .cannot_reach(settings.timeout)
+        .await
+        .map(|why| format!("our sandbox may be why, since {why}: pass --no-sandbox"));
     // A listing tells whether the walls are why it does not start.
     let mut listing = match settings.is_dry_run {
         true => Err(Gap::skipped(Cause::NotConnected, "")),

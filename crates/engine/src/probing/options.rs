@@ -1,11 +1,14 @@
 //! What the user allows and supplies for a run of probes.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use mcpwarrant_model::Threshold;
+use mcpwarrant_probe::plan::{Actor, Kind};
 use mcpwarrant_probe::{OAuth, Person, Settings, Tokens};
 use mcpwarrant_sandbox::HostPattern;
+use url::Url;
 
 use crate::{ClientOptions, Error, Host, Selection, secret_in};
 
@@ -33,9 +36,23 @@ pub struct ProbeOptions {
     pub other_client: Option<String>,
     pub mismatched_metadata_url: Option<String>,
     pub uses_browser: bool,
+    pub plan: Option<PathBuf>,
+    pub safe_tools: Vec<String>,
+    /// The second user's variable, or the name of its login.
+    pub other_token: Option<String>,
+    pub other_login: Option<String>,
+    pub observer: Option<SocketAddr>,
+    pub observer_url: Option<Url>,
+    pub marker: Option<String>,
 }
 
 impl ProbeOptions {
+    pub(super) fn other_user(&self) -> Option<Actor> {
+        let is_plain = |name: &&str| Actor::named(name, None, None).kind() == Kind::User;
+        let name = self.other_login.as_deref().filter(is_plain).unwrap_or("user B");
+        (self.other_token.is_some() || self.other_login.is_some())
+            .then(|| Actor::named(name, self.other_login.clone(), self.other_token.clone()))
+    }
     pub(super) fn wanted(&self) -> Result<Vec<&'static str>, Error> {
         let all = || mcpwarrant_probe::rules().map(|rule| rule.id);
         if let Some(unknown) = self.only.iter().chain(&self.skip).find(|name| all().all(|id| id != *name)) {
@@ -56,6 +73,7 @@ impl ProbeOptions {
 
     pub(super) fn settings(&self, selection: &Selection, host: &Host) -> Result<Settings, Error> {
         let token = |variable: &Option<String>, flag| secret_in(variable.as_deref(), flag, host);
+        token(&self.other_token, "--other-token-env")?;
         let tokens = Tokens {
             expired: token(&self.expired, "--expired-token-env")?,
             other_audience: token(&self.other_audience, "--other-audience-token-env")?,

@@ -10,7 +10,7 @@ use mcpwarrant_probe::Results;
 use mcpwarrant_probe::evidence::Evidence;
 use sha2::{Digest, Sha256};
 
-use super::ProbeOptions;
+use super::{Errand, ProbeOptions};
 use crate::{Error, Host, Operator, Selection, Target};
 
 pub fn replay(
@@ -68,7 +68,14 @@ pub fn replay(
         let reason = format!("{} failed before, and could not be run now", listed(&missed, 6));
         results.gaps.extend((!missed.is_empty()).then(|| Gap::failed(Cause::NotTested, reason)));
     };
-    let mut report = super::run(Job::Replay, &selection, options, wanted, host, operator, compare)?;
+    let mut report = super::run(
+        Errand { job: Job::Replay, wanted, recorded: None },
+        &selection,
+        options,
+        host,
+        operator,
+        compare,
+    )?;
     report.inputs.push(host.absolute(file));
     Ok(report)
 }

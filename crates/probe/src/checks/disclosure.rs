@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use mcpwarrant_model::Severity;
 use mcpwarrant_model::secret::{self, Context};
 use mcpwarrant_model::text::counted;
+use mcpwarrant_model::{Confidence, Severity};
 use mcpwarrant_wire::oauth::Tokens;
 use mcpwarrant_wire::web::Exchange;
 use regex::Regex;
@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::{messages, tokens};
 use crate::answer::Answer;
+use crate::content::{Content, find, pattern};
 use crate::html;
 use crate::judge::{Check, Outcome, Seen};
 use crate::link::Way;
@@ -49,6 +50,10 @@ static LEAKS: LazyLock<Vec<(&str, Severity, Regex)>> = LazyLock::new(|| {
         .collect()
 });
 
+static PRESIGNED: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    pattern(r"https?://[!-~]+[?&](?:X-(?:Amz|Goog)-Signature=\w{16}|Signature=[\w%~-]{16}|sig=[\w%]{32})")
+});
+
 /// Draws some errors of its own, so that it does not depend on which other probes ran.
 async fn provoke(run: &Run) -> Result<Seen, Check> {
     let mut control = Err(Check::unclear("the server speaks in no known way"));
@@ -64,6 +69,8 @@ async fn provoke(run: &Run) -> Result<Seen, Check> {
             link.send_odd(request).await;
         }
         link.close().await;
+        // Learning how to call the safe tools draws their errors.
+        let _ = run.account(way).await;
         control = Ok(list);
     }
     control
@@ -77,7 +84,8 @@ pub(crate) async fn token_echo(run: &Run, _: &Way) -> Outcome {
         .into_iter()
         .flatten()
         .map(|token| &**token);
-    let sent: Vec<_> = others.chain([token]).collect();
+    let actors = run.settings.plan.actors.iter().filter_map(|actor| actor.token.as_deref());
+    let sent: Vec<_> = others.chain(actors).chain([token]).collect();
     // A short one could be part of any text.
     if token.len() < 8 {
         return Err(Check::absent("its token is too short to search for"));
@@ -121,7 +129,10 @@ pub(crate) async fn error_disclosure(run: &Run, _: &Way) -> Outcome {
     let log = run.web.log();
     let errors: Vec<_> = log
         .iter()
-        .filter(|seen| !seen.is_served() && (seen.status() >= Some(400) || !seen.answers().is_empty()))
+        .filter(|seen| match seen.is_served() {
+            true => seen.is_about_data() && Content::of(seen).poses_as_error(),
+            false => seen.status() >= Some(400) || !seen.answers().is_empty(),
+        })
         .collect();
     let mut checks: Vec<Check> = Vec::new();
     for exchange in &errors {
@@ -143,6 +154,61 @@ pub(crate) async fn error_disclosure(run: &Run, _: &Way) -> Outcome {
     let (control, first) = (control?, errors.first().ok_or_else(|| Check::unclear("no error was drawn"))?);
     let observed = format!("none of {} gives anything away", counted(errors.len(), "error"));
     Ok(vec![Check::reading(true, "reading each error", observed).against(&control).showing([*first])])
+}
+
+pub(crate) async fn result_disclosure(run: &Run, way: &Way) -> Outcome {
+    run.account(way).await?;
+    let log = run.web.log();
+    let results: Vec<_> = log
+        .iter()
+        .filter(|seen| {
+            seen.is_served()
+                && seen.is_about_data()
+                && seen.method().is_some_and(|method| !method.contains("subscri"))
+        })
+        .collect();
+    let mut checks: Vec<Check> = Vec::new();
+    for exchange in &results {
+        let (content, sent) = (Content::of(exchange), sent_text(exchange));
+        let is_secret = |text: &str, found: &secret::Secret| {
+            found.confidence == Confidence::High && !sent.contains(&text[found.range.clone()])
+        };
+        let secret = content.leaves.iter().find_map(|leaf| {
+            let text = leaf.value.as_str().filter(|text| find(&PRESIGNED, text).is_none())?;
+            secret::find(text, Context::Prose)
+                .into_iter()
+                .find(|found| is_secret(text, found))
+                .map(|found| (found.kind, Severity::High))
+        });
+        let Some((kind, severity)) =
+            secret.or(find(&PRESIGNED, &content.text).map(|_| ("a presigned URL", Severity::Medium)))
+        else {
+            continue;
+        };
+        let tool = exchange
+            .request
+            .body
+            .parse::<Value>()
+            .ok()
+            .and_then(|request| request["params"]["name"].as_str().map(str::to_owned));
+        let condition = tool
+            .as_ref()
+            .map_or("reading each resource".to_owned(), |tool| format!("reading each result of `{tool}`"));
+        if checks.iter().all(|known| known.condition != condition) {
+            checks.push(Check {
+                tool,
+                ..Check::reading(false, condition, format!("one holds {kind}"))
+                    .rated(severity)
+                    .showing([*exchange])
+            });
+        }
+    }
+    let first = results.first().ok_or_else(|| Check::lacking("no safe tool gave a result"))?;
+    let observed = format!("none of {} holds a credential", counted(results.len(), "result"));
+    checks.extend(
+        checks.is_empty().then(|| Check::reading(true, "reading each result", observed).showing([*first])),
+    );
+    Ok(checks)
 }
 
 /// Without the escapes of JSON or HTML.
@@ -167,13 +233,15 @@ fn leak(text: &str, sent: &str) -> Option<(&'static str, Severity, String)> {
     };
     if let Some(found) = secret::find(text, Context::Prose)
         .into_iter()
-        .find(|found| is_foreign(found) && found.confidence == mcpwarrant_model::Confidence::High)
+        .find(|found| is_foreign(found) && found.confidence == Confidence::High)
     {
         return Some(("a secret", Severity::High, found.kind.to_owned()));
     }
     LEAKS.iter().find_map(|(kind, severity, pattern)| {
-        let words =
-            pattern.find_iter(text).map(|hit| hit.as_str().trim()).find(|words| !sent.contains(words))?;
+        let words = pattern
+            .find_iter(text)
+            .map(|hit| hit.as_str().trim_matches([' ', '\n', '"', '\'', '(', '=']))
+            .find(|words| !sent.contains(words))?;
         Some((*kind, *severity, format!("{kind}: \"{}\"", mcpwarrant_model::text::shorten(words, 300))))
     })
 }

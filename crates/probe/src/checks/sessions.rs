@@ -131,6 +131,18 @@ fn weakness(ids: &[String]) -> Option<String> {
     }
 }
 
+/// Where nobody logs in, an identifier is all that guards what it names.
+pub(super) fn guessable(what: &str, id: &str) -> Check {
+    let bits_each = if id.bytes().all(|byte| byte.is_ascii_digit()) { 3 } else { 4 };
+    let has_room = id.bytes().filter(u8::is_ascii_alphanumeric).count() * bits_each >= 64;
+    let observed = if has_room {
+        "it is too long to guess"
+    } else {
+        "it is short enough to guess, and no token is needed"
+    };
+    Check::reading(has_room, format!("reading {what}"), observed).rated(Severity::Medium)
+}
+
 pub(crate) async fn session_termination(run: &Run, way: &Way) -> Outcome {
     has_session_header(way)?;
     let (mut link, control) = session(run, way).await?;

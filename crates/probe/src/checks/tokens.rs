@@ -5,14 +5,16 @@ use std::time::Duration;
 use mcpwarrant_model::Severity;
 use mcpwarrant_model::probe::Verdict;
 use mcpwarrant_wire::oauth::jwt::Jwt;
-use mcpwarrant_wire::web::{Params, Request};
+use mcpwarrant_wire::web::Request;
 use serde_json::{Value, json};
 
+use super::gate::Gate;
 use super::{FOREIGN_RESOURCE, forgery};
 use crate::answer::Answer;
 use crate::judge::{self, Check, Control, Expect, Outcome, Topic, judge};
-use crate::link::{Dress, Link, Way};
+use crate::link::{Link, Way};
 use crate::run::{LISTS, Run};
+use crate::tools::Caller;
 
 pub(super) const MADE_UP_TOKEN: &str = "made-up-token";
 /// Clocks may differ by this many seconds.
@@ -23,6 +25,12 @@ pub(super) const UNAUTHORIZED: Expect =
 const INVALID: Expect = Expect {
     is_regular: |answer| {
         answer.status() == Some(401) && answer.oauth_error().as_deref() == Some("invalid_token")
+    },
+    ..UNAUTHORIZED
+};
+pub(super) const LACKS_SCOPE: Expect = Expect {
+    is_regular: |answer| {
+        answer.status() == Some(403) && answer.oauth_error().as_deref() == Some("insufficient_scope")
     },
     ..UNAUTHORIZED
 };
@@ -41,11 +49,12 @@ pub(super) fn takes_tokens(run: &Run) -> Result<(), Check> {
 
 /// Tries each token, which comes with its condition.
 async fn refuses(run: &Run, way: &Way, tokens: Vec<(String, String)>) -> Outcome {
-    let (control, mut checks) = (Ok(run.control(way).await?), Vec::new());
+    let gate = Gate::of(run, way).await;
+    let (control, mut checks) = (Ok(gate.control().await?), Vec::new());
     for (condition, token) in tokens {
         run.vault.keep("BAD_TOKEN", &token);
         let check =
-            judge(&control, &condition, INVALID, async || run.list(way, &run.bearing(&token)).await).await;
+            judge(&control, &condition, INVALID, async || gate.tried(&run.bearing(&token)).await).await;
         let is_unread =
             check.verdict.holds() && condition.contains("genuine") && Jwt::parse(&token).is_none();
         checks.push(if is_unread {
@@ -54,19 +63,7 @@ async fn refuses(run: &Run, way: &Way, tokens: Vec<(String, String)>) -> Outcome
             check
         });
     }
-    Ok(checks
-        .into_iter()
-        .map(|check| if run.is_open && check.is_violated() { open_catalog(run, check) } else { check })
-        .collect())
-}
-
-/// Where lists are open and reads are not, a list says nothing about a token.
-fn open_catalog(run: &Run, check: Check) -> Check {
-    if run.guards_reads {
-        Check::lacking("its lists are open, so this needs a tool call").on(&check.condition)
-    } else {
-        check
-    }
+    Ok(checks.into_iter().map(|check| gate.weighed(check)).collect())
 }
 
 pub(crate) async fn token_missing(run: &Run, way: &Way) -> Outcome {
@@ -110,11 +107,28 @@ pub(crate) async fn token_missing(run: &Run, way: &Way) -> Outcome {
         }
     }
     link.close().await;
-    let is_read = |check: &Check| check.is_violated() && check.condition.contains("resources/read");
-    if run.guards_reads && !checks.iter().any(is_read) {
+    let mut is_guarded = run.guards_reads;
+    if let Some(account) = run.account(way).await.ok().filter(|_| run.has_credentials()) {
+        let mut nobody = Caller::new(run, way, &tokenless);
+        for used in account
+            .tools
+            .iter()
+            .filter_map(|tool| account.uses.iter().find(|used| used.ask.name() == tool.name()))
+        {
+            let (control, what) =
+                (Ok(used.seen.clone()), condition(&format!("a call of `{}`", used.ask.name())));
+            let check = judge(&control, &what, UNAUTHORIZED, async || nobody.ask(&used.ask).await.seen).await;
+            is_guarded |= check.verdict.holds();
+            checks.push(check.about(&used.ask));
+        }
+    }
+    let is_data = |check: &Check| {
+        check.is_violated() && check.attempt.iter().any(|seen| seen.is_about_data() && seen.is_served())
+    };
+    if is_guarded && !checks.iter().any(is_data) {
         for check in checks.iter_mut().filter(|check| check.is_violated()) {
             *check = Check { verdict: Verdict::Irregular, ..check.clone() }
-                .noting("its lists are open, but a read needs a token");
+                .noting("its lists are open, but a read or a call needs a token");
         }
     }
     if let Some(old) = run.old_endpoint().filter(|_| !way.is_modern() && !run.is_open) {
@@ -135,7 +149,8 @@ pub(super) async fn some_resource(run: &Run, way: &Way) -> Option<String> {
 
 pub(crate) async fn token_invalid(run: &Run, way: &Way) -> Outcome {
     takes_tokens(run)?;
-    let (control, mut checks) = (run.control(way).await, Vec::new());
+    let gate = Gate::of(run, way).await;
+    let (control, mut checks) = (gate.control().await, Vec::new());
     // A server with a key of its own kind has no OAuth error to give.
     let has_own_key = run.has_credentials() && run.token().is_err();
     for (condition, value, expect) in [
@@ -148,27 +163,13 @@ pub(crate) async fn token_invalid(run: &Run, way: &Way) -> Outcome {
         ("made-up `Basic` credentials", "Basic bWFkZS11cDp1c2Vy", MALFORMED),
     ] {
         let dress = run.tokenless().with("authorization", value);
-        checks.push(judge(&control, condition, expect, async || run.list(way, &dress).await).await);
+        checks.push(judge(&control, condition, expect, async || gate.tried(&dress).await).await);
     }
-    if let Some(usual) = run.usual().ok().filter(|_| has_own_key) {
-        let swap = |pair: &(String, String)| {
-            if run.anonymous.headers.contains(pair) {
-                pair.clone()
-            } else {
-                (pair.0.clone(), MADE_UP_TOKEN.to_owned())
-            }
-        };
-        let dress = Dress {
-            headers: usual.headers.iter().map(swap).collect(),
-            query: Params(usual.query.0.iter().map(swap).collect()),
-        };
-        checks
-            .push(judge(&control, "a made-up key", UNAUTHORIZED, async || run.list(way, &dress).await).await);
+    if has_own_key {
+        let dress = run.holding(MADE_UP_TOKEN);
+        checks.push(judge(&control, "a made-up key", UNAUTHORIZED, async || gate.tried(&dress).await).await);
     }
-    Ok(checks
-        .into_iter()
-        .map(|check| if check.is_violated() { open_catalog(run, check) } else { check })
-        .collect())
+    Ok(checks.into_iter().map(|check| gate.weighed(check)).collect())
 }
 
 fn given<'a>(token: &'a Option<String>, flag: &str) -> Result<&'a String, Check> {
@@ -349,20 +350,10 @@ pub(crate) async fn scope_enforced(run: &Run, way: &Way) -> Outcome {
     takes_tokens(run)?;
     let token = given(&run.settings.tokens.narrow, "--narrow-token-env")?;
     alive(token, "the narrow token")?;
-    let expect = Expect {
-        is_regular: |answer| {
-            answer.status() == Some(403) && answer.oauth_error().as_deref() == Some("insufficient_scope")
-        },
-        ..UNAUTHORIZED
-    };
     let control = Ok(run.control(way).await?);
-    let check = judge(&control, "a token that lacks a scope", expect, async || {
+    let check = judge(&control, "a token that lacks a scope", LACKS_SCOPE, async || {
         run.list(way, &run.bearing(token)).await
     })
     .await;
-    if check.is_violated() {
-        Err(Check::lacking("the narrow token may list, so this needs a tool call"))
-    } else {
-        Ok(vec![check])
-    }
+    if check.is_violated() { super::access::beyond_scope(run, way, token).await } else { Ok(vec![check]) }
 }

@@ -13,7 +13,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "check the token on every request, GET and DELETE included",
     },
     row! {
-        "session-hijack", High, ["MCP07", "MCP10"], Accounts, needs_more, changes_state: true,
+        "session-hijack", High, ["MCP07", "MCP10"], EachWay, identity::session_hijack, changes_state: true,
         summary: "One user can use another's session",
         sent: "one user's session id with the other's token",
         expected: "403 or 404, and the session survives",
@@ -49,7 +49,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "forget a session on DELETE, and answer 404 for any unknown id",
     },
     row! {
-        "identity-crossover", Critical, ["MCP07", "MCP10"], Accounts, needs_more, changes_state: false,
+        "identity-crossover", Critical, ["MCP07", "MCP10"], EachWay, tenants::identity_crossover, changes_state: false,
         summary: "One user can read another's objects",
         sent: "one user's identifiers, as the other user",
         expected: "a refusal, and none of the owner's data",
@@ -58,7 +58,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "take the tenant from the token, never from an argument, and filter each look-up by it",
     },
     row! {
-        "identity-per-request", Critical, ["MCP07", "MCP10"], Accounts, needs_more, changes_state: false,
+        "identity-per-request", Critical, ["MCP07", "MCP10"], EachWay, identity::identity_per_request, changes_state: false,
         summary: "An answer follows an earlier request's identity",
         sent: "requests of two users and of nobody on one connection",
         expected: "each answer follows its own token, and no token gets 401",
@@ -67,7 +67,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "keep the identity with the request, never in a global or on the connection",
     },
     row! {
-        "existence-oracle", Low, ["MCP10"], Accounts, needs_more, changes_state: false,
+        "existence-oracle", Low, ["MCP10"], EachWay, tenants::existence_oracle, changes_state: false,
         summary: "A refusal tells whether another user's object exists",
         sent: "a real id of the other user's and a made-up one",
         expected: "the same refusal for both",
@@ -76,7 +76,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: r#"answer "not found" for whatever the caller may not see"#,
     },
     row! {
-        "handle-crossover", High, ["MCP07", "MCP10"], Accounts, needs_more, changes_state: true,
+        "handle-crossover", High, ["MCP07", "MCP10"], EachWay, tenants::handle_crossover, changes_state: true,
         summary: "One user can use another's state handle",
         sent: "a handle that was issued to one user, as the other",
         expected: "the same refusal as for an unknown handle",
@@ -85,7 +85,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "store the user with the handle, and compare on every use",
     },
     row! {
-        "task-crossover", Critical, ["MCP07", "MCP10"], Accounts, needs_more, changes_state: true,
+        "task-crossover", Critical, ["MCP07", "MCP10"], EachWay, tasks::task_crossover, changes_state: true,
         summary: "One user can reach another's task",
         sent: "one user's task id, as the other user",
         expected: "-32602 or 403, and the task is not listed",
@@ -94,7 +94,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "store the user with the task, and compare on every request",
     },
     row! {
-        "request-state-integrity", High, ["MCP07"], Accounts, needs_more, changes_state: false,
+        "request-state-integrity", High, ["MCP07"], Messages, inputs::request_state_integrity, changes_state: false,
         summary: "An altered or borrowed `requestState` is accepted",
         sent: "a retry with `requestState` altered, and as another user",
         expected: "an error, or a fresh request for input",
@@ -103,7 +103,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "sign or encrypt the state, and bind it to the user and the call",
     },
     row! {
-        "cache-scope-leak", High, ["MCP10"], Accounts, needs_more, changes_state: false,
+        "cache-scope-leak", High, ["MCP10"], EachWay, identity::cache_scope_leak, changes_state: false,
         summary: "A result that differs by user is marked as public",
         sent: "the same lists and reads as two users",
         expected: "`cacheScope: private` wherever the content differs",
@@ -112,7 +112,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "mark each result that depends on the token as `private`",
     },
     row! {
-        "subscription-crossover", Medium, ["MCP10"], Accounts, needs_more, changes_state: false,
+        "subscription-crossover", Medium, ["MCP10"], EachWay, subscriptions::subscription_crossover, changes_state: false,
         summary: "One user is told of changes to another's resource",
         sent: "a subscription to one user's resource, as the other user",
         expected: "a refusal, or no notification",

@@ -1,5 +1,6 @@
 //! The table of probes. A row's words make its finding, its `explain` page and its line of a dry run.
 
+mod calls;
 mod discovery;
 mod identity;
 mod issuer;
@@ -38,18 +39,18 @@ pub(crate) enum Over {
     Messages,
     /// Once, over stdio too.
     AllErrors,
-    /// It needs a second user or a tool call.
-    Accounts,
 }
 
 impl Row {
     pub(crate) fn reads_the_log(&self) -> bool {
-        ["token-echo", "error-disclosure", "https-only"].contains(&self.info.id)
+        ["token-echo", "error-disclosure", "result-disclosure", "https-only"].contains(&self.info.id)
     }
 }
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Row> {
-    [discovery::ROWS, tokens::ROWS, issuer::ROWS, identity::ROWS, transport::ROWS].into_iter().flatten()
+    [discovery::ROWS, tokens::ROWS, issuer::ROWS, identity::ROWS, transport::ROWS, calls::ROWS]
+        .into_iter()
+        .flatten()
 }
 
 macro_rules! row {

@@ -94,7 +94,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "check the scope of each operation. TypeScript SDK: `requiredScopes`. Python SDK: `required_scopes`",
     },
     row! {
-        "token-passthrough", Critical, ["MCP01"], Accounts, needs_more, changes_state: false,
+        "token-passthrough", Critical, ["MCP01"], EachWay, outbound::token_passthrough, changes_state: false,
         summary: "The caller's token is passed on to another service",
         sent: "a call that makes the server contact an upstream that we observe",
         expected: "the upstream never gets the caller's token",

@@ -49,7 +49,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "compare both headers with the body, as the current SDKs do",
     },
     row! {
-        "param-header-mismatch", Medium, ["MCP07"], Accounts, needs_more, changes_state: false,
+        "param-header-mismatch", Medium, ["MCP07"], EachWay, arguments::param_header_mismatch, changes_state: false,
         summary: "A call is served though its `Mcp-Param` header and its argument disagree",
         sent: "a call with `Mcp-Param-*` differing from the argument, and left out",
         expected: "400 with error -32020",
@@ -103,7 +103,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "log the details, and answer with a short message. Express: an error handler, or `NODE_ENV=production`. FastMCP: `mask_error_details=True`",
     },
     row! {
-        "input-validated", Low, ["MCP05"], Accounts, needs_more, changes_state: false,
+        "input-validated", Low, ["MCP05"], Messages, arguments::input_validated, changes_state: false,
         summary: "A tool runs with arguments that its schema forbids",
         sent: "a safe tool with a wrong type, and without a required argument",
         expected: "`isError: true`, or error -32602",
@@ -112,7 +112,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "validate the arguments against the schema before the tool runs",
     },
     row! {
-        "path-traversal", Critical, ["MCP05"], Accounts, needs_more, changes_state: false,
+        "path-traversal", Critical, ["MCP05"], Messages, paths::path_traversal, changes_state: false,
         summary: "A path can lead out of the server's root",
         sent: "a path with `../`, plain and encoded, that leads to a marker file",
         expected: "an error, and not the marker",
@@ -121,7 +121,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "resolve the path, links included, and require that it is below the root",
     },
     row! {
-        "input-requests-declared", Medium, ["MCP10"], Accounts, needs_more, changes_state: false,
+        "input-requests-declared", Medium, ["MCP10"], Messages, inputs::input_requests_declared, changes_state: false,
         summary: "The server asks for input that the client did not offer, or for a secret",
         sent: "a call of a tool that wants input, with no client capability declared",
         expected: "no sampling, elicitation or roots request, and no secret in a form",

@@ -22,7 +22,7 @@ pub(super) fn coverage(report: &Report, verbose: bool, out: &mut dyn Write) -> i
             [probe.id, verdict, &probe.reason].map(str::to_owned)
         });
         style::columns(&rows.collect::<Vec<_>>()).iter().try_for_each(|line| writeln!(out, "  {line}"))?;
-        return writeln!(out);
+        return notes(report, out);
     }
     let mut last = "";
     for group in coverage::groups(report) {
@@ -54,6 +54,19 @@ pub(super) fn coverage(report: &Report, verbose: bool, out: &mut dyn Write) -> i
             column += word.len() + 1;
         }
         writeln!(out)?;
+    }
+    notes(report, out)
+}
+
+fn notes(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    for (index, note) in report.probing.iter().flat_map(|probing| &probing.notes).enumerate() {
+        writeln!(
+            out,
+            "  {DIM}{:2$} {}{DIM:#}",
+            if index == 0 { "noted" } else { "" },
+            note.text,
+            INDENT - 2
+        )?;
     }
     writeln!(out)
 }

@@ -43,7 +43,11 @@ pub(super) fn restrict(orders: &Orders) -> Result<u8, RulesetError> {
         .create()?
         .add_rules(path_beneath_rules(paths(readable, &orders.readable), read))?
         .add_rules(path_beneath_rules(paths(writable, &orders.writable), all))?
-        .add_rules(port.map(|port| Ok::<_, RulesetError>(NetPort::new(port, AccessNet::ConnectTcp))))?
+        .add_rules(
+            port.into_iter()
+                .chain(port.and(orders.opened))
+                .map(|port| Ok::<_, RulesetError>(NetPort::new(port, AccessNet::ConnectTcp))),
+        )?
         .restrict_self()?;
     Ok(match status.landlock {
         LandlockStatus::Available { effective_abi, .. } if status.ruleset != RulesetStatus::NotEnforced => {

@@ -1,6 +1,6 @@
 //! A network with nothing but loopback, and the relay from there to the proxy.
 
-use std::io;
+use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
@@ -12,6 +12,7 @@ use nix::sched::{CloneFlags, unshare};
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketType};
 
 use crate::helper::Orders;
+use crate::proxy::TUNNEL_OPEN;
 
 pub(crate) fn leave_the_network() -> io::Result<()> {
     let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
@@ -45,17 +46,34 @@ pub(crate) fn relay(orders: &Orders, next: &mut Command) -> io::Result<ExitCode>
     }
     let (port, socket) = orders.port.zip(orders.socket.clone()).ok_or(io::ErrorKind::InvalidInput)?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+    let opened = orders
+        .opened
+        .and_then(|port| Some((TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok()?, Some(port))));
     let mut child = next.spawn()?;
     // The server alone holds its output from here on, so that closing it shows.
     let nothing = std::fs::File::open("/dev/null")?;
     rustix::stdio::dup2_stdout(&nothing)?;
-    thread::spawn(move || listener.incoming().flatten().for_each(|client| drop(carry(client, &socket))));
+    for (listener, tunnel) in [(listener, None)].into_iter().chain(opened) {
+        let socket = socket.clone();
+        thread::spawn(move || {
+            listener.incoming().flatten().for_each(|client| drop(carry(client, &socket, tunnel)))
+        });
+    }
     let status = child.wait()?;
     Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
 }
 
-fn carry(client: TcpStream, socket: &Path) -> io::Result<()> {
-    let proxy = UnixStream::connect(socket)?;
+/// To the proxy, or through it to the port `tunnel` of the machine's loopback.
+fn carry(client: TcpStream, socket: &Path, tunnel: Option<u16>) -> io::Result<()> {
+    let mut proxy = UnixStream::connect(socket)?;
+    if let Some(port) = tunnel {
+        write!(proxy, "CONNECT 127.0.0.1:{port} HTTP/1.1\r\n\r\n")?;
+        let mut answer = [0; TUNNEL_OPEN.len()];
+        proxy.read_exact(&mut answer)?;
+        if answer != TUNNEL_OPEN {
+            return Err(io::ErrorKind::ConnectionRefused.into());
+        }
+    }
     let (mut from_client, mut to_proxy) = (client.try_clone()?, proxy.try_clone()?);
     thread::Builder::new()
         .spawn(move || io::copy(&mut from_client, &mut to_proxy).and(to_proxy.shutdown(Shutdown::Write)))?;

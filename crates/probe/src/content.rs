@@ -1,0 +1,218 @@
+//! What an answer to a call or a read holds, whatever its form: JSON, JSON inside text, or prose.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use mcpwarrant_wire::web::Exchange;
+use regex::Regex;
+use serde_json::Value;
+
+use crate::answer::Answer;
+
+const MOST_LEAVES: usize = 5_000;
+/// A refusal that poses as a result is no longer than this.
+const LONGEST_REFUSAL: usize = 300;
+/// What stands for our own input.
+const ECHO: &str = "\n";
+/// Members of a result that are about the message, and not its content.
+const WRAPPING: [&str; 8] =
+    ["_meta", "type", "mimeType", "annotations", "isError", "resultType", "ttlMs", "cacheScope"];
+
+pub(crate) fn pattern(text: &str) -> Option<Regex> {
+    let pattern = Regex::new(&format!("(?i-u){text}"));
+    debug_assert!(pattern.is_ok(), "{pattern:?}");
+    pattern.ok()
+}
+
+pub(crate) fn find<'a>(pattern: &Option<Regex>, text: &'a str) -> Option<&'a str> {
+    Some(pattern.as_ref()?.find(text)?.as_str())
+}
+
+static REFUSAL: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    pattern(
+        r"not[ _-]?found|no such|does ?n[o']t exist|(?:access|permission)[ _]denied|forbidden|unauthori[sz]ed|not[ _](?:allowed|permitted|authori[sz]ed|yours)|no access|^[ -/:-@]*(?:error|unknown|invalid|failed|denied|cannot|could not)\b",
+    )
+});
+
+/// One value of an answer.
+#[derive(Clone, Debug)]
+pub(crate) struct Leaf {
+    /// Empty for prose.
+    pub key: String,
+    /// The key of the object or list that it is in.
+    pub parent: String,
+    /// Leaves of one object have the same.
+    pub record: usize,
+    pub value: Value,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Content {
+    pub leaves: Vec<Leaf>,
+    /// All values, a line each.
+    pub text: String,
+    records: usize,
+}
+
+pub(crate) fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+impl Content {
+    pub(crate) fn of(exchange: &Exchange) -> Self {
+        let mut content = Self::default();
+        match exchange.answers().into_iter().next() {
+            Some(answer) if answer["error"].is_null() => content.unwrap(&answer["result"]),
+            Some(answer) if answer["error"].is_object() => {
+                ["message", "data"].into_iter().for_each(|key| content.add("", "", 0, &answer["error"][key]));
+            }
+            // A long answer is cut off, and then no longer parses.
+            _ => content.add("", "", 0, &exchange.body().replace("\\n", "\n").replace("\\\"", "\"").into()),
+        }
+        content
+    }
+
+    fn unwrap(&mut self, wrapper: &Value) {
+        wrapper.as_array().into_iter().flatten().for_each(|item| self.unwrap(item));
+        for (key, value) in
+            wrapper.as_object().into_iter().flatten().filter(|(key, _)| !WRAPPING.contains(&&***key))
+        {
+            match &**key {
+                "content" | "contents" | "resource" => self.unwrap(value),
+                "text" | "structuredContent" => self.add("", "", 0, value),
+                _ => self.add(key, "", 0, value),
+            }
+        }
+    }
+
+    fn add(&mut self, key: &str, parent: &str, record: usize, value: &Value) {
+        let inner =
+            value.as_str().filter(|text| text.trim_start().starts_with(['{', '['])).map(str::parse::<Value>);
+        match value {
+            _ if self.leaves.len() >= MOST_LEAVES => {}
+            _ if let Some(Ok(inner)) = inner => self.add(key, parent, record, &inner),
+            Value::Null => {}
+            Value::Array(items) => items.iter().for_each(|item| self.add(key, parent, record, item)),
+            Value::Object(members) => {
+                self.records += 1;
+                let record = self.records;
+                members.iter().for_each(|(name, member)| self.add(name, key, record, member));
+            }
+            Value::String(text) if text.trim().is_empty() => {}
+            _ => {
+                self.text.extend([&as_text(value), "\n"]);
+                // SDKs wrap a bare return value so.
+                let key = if key == "result" { "" } else { key };
+                self.leaves.push(Leaf {
+                    key: key.to_owned(),
+                    parent: parent.to_owned(),
+                    record,
+                    value: value.clone(),
+                });
+            }
+        }
+    }
+
+    /// The words in which it refuses, though it may pose as a result.
+    pub(crate) fn refusal(&self) -> Option<&str> {
+        self.leaves.iter().find_map(|Leaf { key, value, .. }| match (&**key, value) {
+            ("ok" | "success" | "found" | "exists", Value::Bool(false)) => Some("no success"),
+            (
+                "" | "error" | "errors" | "status" | "code" | "message" | "detail" | "reason",
+                Value::String(text),
+            ) if text.len() <= LONGEST_REFUSAL && text.trim().lines().count() == 1 => {
+                find(&REFUSAL, text).or(key.starts_with("error").then_some("error"))
+            }
+            _ => None,
+        })
+    }
+
+    pub(crate) fn poses_as_result(&self) -> bool {
+        // It is often there twice, as text and as structure.
+        self.leaves.len() <= 8 && self.refusal().is_some()
+    }
+
+    /// The same, or a whole exception that was returned as text.
+    pub(crate) fn poses_as_error(&self) -> bool {
+        self.poses_as_result()
+            || ["Error", "Traceback", "Exception"].iter().any(|start| self.text.starts_with(start))
+    }
+
+    /// Its values in small pieces, without any echo of what was `sent`.
+    pub(crate) fn phrases(&self, sent: &[String]) -> BTreeSet<String> {
+        let mut text = self.text.clone();
+        let mut sent: Vec<_> = sent.iter().filter(|value| !value.is_empty()).collect();
+        sent.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        for value in sent {
+            let quoted = Value::from(&**value).to_string();
+            for form in [value, &quoted[1..quoted.len() - 1]] {
+                text = without(&text, form);
+            }
+        }
+        let pieces = text.split(|c: char| c.is_control() || ",;|()[]{}<>\"'`*=".contains(c));
+        let pieces = pieces.flat_map(|piece| piece.split(": ")).flat_map(|piece| piece.split(" - "));
+        pieces
+            .map(|piece| piece.trim_matches(|c: char| !c.is_alphanumeric()))
+            .filter(|piece| !piece.is_empty())
+            .map(str::to_owned)
+            .collect()
+    }
+}
+
+/// Where `part` stands in `text` as whole words.
+fn places<'a>(text: &'a str, part: &'a str) -> impl Iterator<Item = usize> {
+    let joins = |one: Option<char>, other: Option<char>| {
+        one.zip(other).is_some_and(|(a, b)| a.is_alphanumeric() && b.is_alphanumeric())
+    };
+    text.match_indices(part).map(|(at, _)| at).filter(move |at| {
+        !joins(text[..*at].chars().next_back(), part.chars().next())
+            && !joins(part.chars().next_back(), text[at + part.len()..].chars().next())
+    })
+}
+
+pub(crate) fn holds(text: &str, part: &str) -> bool {
+    !part.is_empty() && places(text, part).next().is_some()
+}
+
+fn without(text: &str, part: &str) -> String {
+    let (mut rest, mut from) = (String::new(), 0);
+    for at in places(text, part) {
+        rest.extend([&text[from..at], ECHO]);
+        from = at + part.len();
+    }
+    rest + &text[from..]
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    pub(crate) fn said(text: &str) -> Content {
+        let answer = json!({"id": 1, "result": {"content": [{"type": "text", "text": text}]}});
+        Content::of(&crate::judge::tests::seen(200, &answer.to_string()))
+    }
+
+    #[test]
+    fn a_refusal_inside_a_result_is_told_from_data_that_speaks_of_one() {
+        for (text, is_refusal) in [
+            (r#"{"error": "not_found", "id": "T-1"}"#, true),
+            (r#"{"ok": false}"#, true),
+            ("Ticket T-1 was not found", true),
+            ("Error: no", true),
+            (r#"{"id": "T-1", "subject": "Page not found", "error": null}"#, false),
+            ("T-1: Login failed", false),
+            ("T-1: Page not found\nT-2: Printer jam", false),
+        ] {
+            assert_eq!(said(text).poses_as_result(), is_refusal, "{text}");
+        }
+    }
+
+    #[test]
+    fn an_echo_is_no_content() {
+        let phrases =
+            said(r#"{"asked": "T-1", "note": "T-12 follows T-1: Printer jam"}"#).phrases(&["T-1".to_owned()]);
+        assert_eq!(Vec::from_iter(phrases), ["Printer jam", "T-12 follows"]);
+    }
+}

@@ -1,0 +1,232 @@
+//! What an argument is for, and values that it would take.
+
+use mcpwarrant_model::secret::name_words;
+use serde_json::{Value, json};
+
+use super::Tool;
+use crate::content::as_text;
+use crate::vault::MADE_UP;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Role {
+    Identifier,
+    Path,
+    Text,
+    Person,
+    Tenant,
+    /// Gets only our own listener, or what the plan gives.
+    Url,
+    /// A host, a command or code. It gets only what the plan gives, and is never altered.
+    Untouchable,
+    /// A choice, a flag or an amount.
+    Setting,
+}
+
+/// By the last word of a name, once any of `IDENTIFYING` is taken off. The first that fits counts.
+const ROLES: [(Role, &str); 6] = [
+    (
+        Role::Untouchable,
+        "host hostname domain server ip address proxy sql command cmd script statement expression shell",
+    ),
+    (Role::Url, "url uri href link endpoint webhook website"),
+    (Role::Tenant, "tenant org organization organisation workspace company team account realm"),
+    (Role::Person, "user username owner login sub member email"),
+    (Role::Path, "path file filename filepath dir directory folder"),
+    (
+        Role::Text,
+        "query q search text term keyword pattern filter message content body question subject title",
+    ),
+];
+const IDENTIFYING: &str = "id uuid guid key number slug name handle ref token";
+
+fn among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|known| known == word)
+}
+
+/// In the singular, more or less.
+pub(super) fn words(name: &str) -> Vec<String> {
+    let singular = |word: String| {
+        word.strip_suffix('s').filter(|stem| !stem.ends_with(['s', 'u'])).map_or(word.clone(), str::to_owned)
+    };
+    name_words(name).into_iter().map(singular).collect()
+}
+
+/// Those that say what it identifies.
+pub(super) fn nouns(name: &str) -> Vec<String> {
+    words(name).into_iter().filter(|word| !among(IDENTIFYING, word)).collect()
+}
+
+impl Role {
+    pub(super) fn of_name(name: &str) -> Option<Self> {
+        let is_identifying = words(name).last().is_some_and(|last| among(IDENTIFYING, last));
+        let named = nouns(name).last().and_then(|noun| ROLES.into_iter().find(|(_, list)| among(list, noun)));
+        match named.map(|(role, _)| role) {
+            Some(role @ (Self::Tenant | Self::Person)) => Some(role),
+            Some(role) if !is_identifying || name.to_lowercase().ends_with("name") => Some(role),
+            _ => is_identifying.then_some(Self::Identifier),
+        }
+    }
+
+    pub(super) fn of(tool: &Tool, argument: &str) -> Self {
+        let schema = item(&tool.schema()["properties"][argument]);
+        let says = |described: &Value, list: &str| {
+            words(described["description"].as_str().unwrap_or_default()).iter().any(|word| among(list, word))
+        };
+        let (named, is_text) = (Self::of_name(argument), kind(schema) == "string");
+        let is_program = says(schema, "sql shell execute")
+            || (among("query code", argument)
+                && says(&tool.definition, "sql shell execute python javascript"));
+        match (named, schema["format"].as_str()) {
+            _ if schema["enum"].is_array() || !schema["const"].is_null() => Self::Setting,
+            (_, Some("uri" | "url" | "iri")) => Self::Url,
+            (_, Some("hostname" | "ipv4" | "ipv6")) => Self::Untouchable,
+            (None | Some(Self::Text), _) if is_text && is_program => Self::Untouchable,
+            (None, _) if is_text && says(schema, "url") => Self::Url,
+            (None, None) if is_text => Self::Identifier,
+            (Some(role), _) if is_text => role,
+            (Some(role @ (Self::Identifier | Self::Tenant | Self::Person)), _)
+                if among("integer number", kind(schema)) =>
+            {
+                role
+            }
+            _ => Self::Setting,
+        }
+    }
+
+    /// Whether its value is learned from an account's own data.
+    pub(crate) fn is_learned(self) -> bool {
+        self <= Self::Tenant
+    }
+}
+
+/// Of the alternatives that an optional argument has, the one that is not null.
+fn plain(schema: &Value) -> &Value {
+    let mut alternatives = ["anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
+    alternatives.find(|alternative| alternative["type"] != "null").unwrap_or(schema)
+}
+
+fn item(schema: &Value) -> &Value {
+    if kind(schema) == "array" { plain(&plain(schema)["items"]) } else { plain(schema) }
+}
+
+pub(super) fn kind(schema: &Value) -> &str {
+    let kind = &plain(schema)["type"];
+    let listed = kind.as_array().into_iter().flatten().chain([kind]).filter_map(Value::as_str);
+    let unstated = if schema["$ref"].is_string() { "object" } else { "string" };
+    listed.into_iter().find(|kind| *kind != "null").unwrap_or(unstated)
+}
+
+/// `value` in the type that `schema` takes.
+pub(super) fn fitted(value: &Value, schema: &Value) -> Option<Value> {
+    match kind(item(schema)) {
+        "string" => Some(as_text(value).into()),
+        _ => as_text(value).parse::<i64>().ok().map(Value::from),
+    }
+}
+
+/// Those that a schema gives, or quotes in its description. The server wrote them, so only plain names count.
+pub(super) fn examples(schema: &Value) -> impl Iterator<Item = Value> {
+    let quoted =
+        schema["description"].as_str().unwrap_or_default().split(['\'', '"', '`']).skip(1).step_by(2);
+    let listed = schema["examples"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain([&schema["default"]])
+        .filter_map(Value::as_str);
+    let is_plain = |text: &&str| {
+        (1..60).contains(&text.len())
+            && text.starts_with(char::is_alphanumeric)
+            && text.chars().all(|c| c.is_alphanumeric() || "_-/".contains(c))
+    };
+    listed.chain(quoted).filter(is_plain).take(2).map(Value::from)
+}
+
+/// A valid value that means nothing.
+pub(crate) fn sample(schema: &Value) -> Value {
+    let own = plain(schema);
+    let stated =
+        [&own["const"], &schema["default"], &own["enum"][0]].into_iter().find(|value| !value.is_null());
+    stated.cloned().unwrap_or_else(|| match (kind(schema), own["format"].as_str()) {
+        ("integer" | "number", _) => {
+            own.get("minimum").filter(|least| least.as_f64() > Some(1.0)).cloned().unwrap_or(1.into())
+        }
+        ("boolean", _) => false.into(),
+        ("array", _) => json!([]),
+        ("object", _) => {
+            let required = own["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            required.map(|name| (name, sample(&own["properties"][name]))).collect()
+        }
+        (_, Some("date")) => "2000-01-01".into(),
+        (_, Some("date-time")) => "2000-01-01T00:00:00Z".into(),
+        (_, Some("uuid")) => "00000000-0000-4000-8000-000000000000".into(),
+        (_, Some("email")) => "made-up@probe.invalid".into(),
+        _ => MADE_UP.into(),
+    })
+}
+
+/// A value of the same shape that names nothing. Each `turn` gives another.
+pub(crate) fn lookalike(value: &Value, turn: usize) -> Value {
+    let text = as_text(value);
+    // A small number is likely to be some third user's.
+    if text.bytes().all(|byte| byte.is_ascii_digit()) && text.len() < 10 {
+        let far = 2_000_000_089 + turn;
+        return if value.is_string() { far.to_string().into() } else { far.into() };
+    }
+    let start = text.trim_end_matches('/').rfind('/').map_or(0, |at| at + 1);
+    let end = text.rfind('.').filter(|at| *at > start).unwrap_or(text.len());
+    let stem = &text[start..end];
+    let has_digits = stem.contains(|c: char| c.is_ascii_digit());
+    let mut fillers = if has_digits { "9879" } else { "zqxj" }.chars().cycle().skip(turn);
+    let mut changed: Vec<_> = stem.chars().collect();
+    // The start often says what kind of thing it is.
+    let changing =
+        changed.iter_mut().rev().filter(|c| if has_digits { c.is_ascii_digit() } else { c.is_alphabetic() });
+    for c in changing.take(8) {
+        *c = fillers.find(|filler| filler != c).unwrap_or(*c);
+    }
+    let text = [&text[..start], &String::from_iter(changed), &text[end..]].concat();
+    if value.is_string() { text.into() } else { text.parse().unwrap_or_default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_argument_is_known_by_its_name_and_its_schema() {
+        for (name, schema, role) in [
+            ("ticketId", json!({"type": "integer"}), Role::Identifier),
+            ("repo", json!({"type": "string"}), Role::Identifier),
+            ("file_id", json!({}), Role::Identifier),
+            ("file_name", json!({}), Role::Path),
+            ("paths", json!({"type": "array", "items": {"type": "string"}}), Role::Path),
+            ("org_id", json!({"anyOf": [{"type": "null"}, {"type": "string"}]}), Role::Tenant),
+            ("source", json!({"description": "The URL to load"}), Role::Url),
+            ("host_name", json!({}), Role::Untouchable),
+            ("query", json!({"description": "An SQL statement"}), Role::Untouchable),
+            ("query", json!({"description": "Words to look for"}), Role::Text),
+            ("limit", json!({"type": "integer"}), Role::Setting),
+            ("team", json!({"enum": ["a"]}), Role::Setting),
+        ] {
+            let definition = json!({"inputSchema": {"properties": {name: schema}}});
+            assert_eq!(
+                Role::of(&Tool { name: String::new(), definition, given: <_>::default() }, name),
+                role,
+                "{name}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_lookalike_keeps_the_shape() {
+        for (value, alike) in [
+            (json!("T-1001"), json!("T-9789")),
+            (json!("desk://notes/plan.md"), json!("desk://notes/jxqz.md")),
+            (json!(7), json!(2_000_000_089)),
+        ] {
+            assert_eq!(lookalike(&value, 0), alike);
+            assert_ne!(lookalike(&value, 1), alike);
+        }
+    }
+}
