@@ -10,6 +10,8 @@ use serde_json::Value;
 use crate::answer::Answer;
 
 const MOST_LEAVES: usize = 5_000;
+/// JSON inside a text starts the parser's own count again.
+const DEEPEST: usize = 64;
 /// A refusal that poses as a result is no longer than this.
 const LONGEST_REFUSAL: usize = 300;
 /// What stands for our own input.
@@ -30,7 +32,7 @@ pub(crate) fn find<'a>(pattern: &Option<Regex>, text: &'a str) -> Option<&'a str
 
 static REFUSAL: LazyLock<Option<Regex>> = LazyLock::new(|| {
     pattern(
-        r"not[ _-]?found|no such|does ?n[o']t exist|(?:access|permission)[ _]denied|forbidden|unauthori[sz]ed|not[ _](?:allowed|permitted|authori[sz]ed|yours)|no access|^[ -/:-@]*(?:error|unknown|invalid|failed|denied|cannot|could not)\b",
+        r"not[ _-]?found|no such|could ?n[o']t find|does ?n[o']t exist|(?:access|permission)[ _]denied|forbidden|unauthori[sz]ed|not[ _](?:allowed|permitted|authori[sz]ed|yours)|no access|^[ -/:-@]*(?:error|unknown|invalid|failed|denied|cannot|could not)\b",
     )
 });
 
@@ -41,7 +43,7 @@ pub(crate) struct Leaf {
     pub key: String,
     /// The key of the object or list that it is in.
     pub parent: String,
-    /// Leaves of one object have the same.
+    /// Leaves of one item of a list have the same.
     pub record: usize,
     pub value: Value,
 }
@@ -52,6 +54,7 @@ pub(crate) struct Content {
     /// All values, a line each.
     pub text: String,
     records: usize,
+    depth: usize,
 }
 
 pub(crate) fn as_text(value: &Value) -> String {
@@ -88,14 +91,17 @@ impl Content {
     fn add(&mut self, key: &str, parent: &str, record: usize, value: &Value) {
         let inner =
             value.as_str().filter(|text| text.trim_start().starts_with(['{', '['])).map(str::parse::<Value>);
+        self.depth += 1;
         match value {
-            _ if self.leaves.len() >= MOST_LEAVES => {}
+            _ if self.leaves.len() >= MOST_LEAVES || self.depth > DEEPEST => {}
             _ if let Some(Ok(inner)) = inner => self.add(key, parent, record, &inner),
             Value::Null => {}
-            Value::Array(items) => items.iter().for_each(|item| self.add(key, parent, record, item)),
+            Value::Array(items) => items
+                .iter()
+                .for_each(|item| self.add(key, parent, if item.is_object() { 0 } else { record }, item)),
             Value::Object(members) => {
                 self.records += 1;
-                let record = self.records;
+                let record = if record == 0 { self.records } else { record };
                 members.iter().for_each(|(name, member)| self.add(name, key, record, member));
             }
             Value::String(text) if text.trim().is_empty() => {}
@@ -111,6 +117,7 @@ impl Content {
                 });
             }
         }
+        self.depth -= 1;
     }
 
     /// The words in which it refuses, though it may pose as a result.
@@ -135,7 +142,9 @@ impl Content {
     /// The same, or a whole exception that was returned as text.
     pub(crate) fn poses_as_error(&self) -> bool {
         self.poses_as_result()
-            || ["Error", "Traceback", "Exception"].iter().any(|start| self.text.starts_with(start))
+            || self.text.split([' ', ':']).next().is_some_and(|first| {
+                ["Error", "Traceback", "Exception"].iter().any(|end| first.ends_with(end))
+            })
     }
 
     /// Its values in small pieces, without any echo of what was `sent`.

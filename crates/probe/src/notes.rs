@@ -124,10 +124,16 @@ pub(crate) fn untested(run: &Run) -> Vec<Gap> {
             (_, Some(seen)) => {
                 let hint =
                     if run.settings.is_confined { ", or --allow-host if our sandbox is why" } else { "" };
-                let said = mcpwarrant_model::text::shorten(&Content::of(seen).text.replace('\n', " "), 120)
-                    .trim()
-                    .to_owned();
-                format!("it refused each call (\"{said}\"): give it `arguments` in a plan{hint}")
+                // With two users, the words of an error may be the other's data.
+                let words = format!(
+                    "\"{}\"",
+                    mcpwarrant_model::text::shorten(
+                        Content::of(seen).text.lines().next().unwrap_or_default(),
+                        120
+                    )
+                );
+                let said = if run.two_users().is_ok() { seen.summary() } else { words };
+                format!("it refused each call ({said}): give it `arguments` in a plan{hint}")
             }
             _ => "it takes a host or a program, which is never made up: give it `arguments` in a plan"
                 .to_owned(),

@@ -16,7 +16,8 @@ use crate::vault::Mask;
 use crate::{Anchor, Results, notes};
 
 /// A fault, and the probes that cannot hold while it is there.
-const CAUSES: [(&str, &[&str]); 9] = [
+const CAUSES: [(&str, &[&str]); 10] = [
+    ("command-injection", &["query-injection"]),
     ("identity-crossover", &["existence-oracle"]),
     ("query-injection", &["error-disclosure"]),
     ("token-missing", &["token-invalid", "era-downgrade", "challenge-present"]),
@@ -177,8 +178,12 @@ pub(crate) fn recording(run: &Run, standings: Result<Vec<Standing>, Check>) -> R
     let mask = run.vault.mask(&run.settings.secrets);
     let masked = |gap: Gap| Gap { reason: mask.text(&gap.reason, LONGEST_LINE).to_string(), ..gap };
     match standings {
-        Ok(standings) => Results {
-            standings,
+        Ok(mut standings) => Results {
+            standings: {
+                let all = standings.iter_mut().flat_map(|standing| &mut standing.rules);
+                all.for_each(|(_, names)| names.retain(|name| *mask.text(name, LONGEST_LINE) == **name));
+                standings
+            },
             gaps: notes::untested(run).into_iter().map(masked).collect(),
             ..Results::default()
         },

@@ -133,6 +133,7 @@ mcpwarrant probe {url} --allow-state --token-env LAB_ALICE --other-token-env LAB
   --client-metadata-url {client_metadata_url} \\
   --mismatched-metadata-url {mismatched_metadata_url}
 
+# For path-traversal, add --marker with a temporary file that holds `mcpwarrant-was-outside`
 # For token-passthrough, start the lab with --upstream http://127.0.0.1:8977 and add --observer 127.0.0.1:8977
 # mcpwarrant login {url} --as bob --login-command 'mcpwarrant lab --sign-in bob'"
     )

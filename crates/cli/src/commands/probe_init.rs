@@ -14,7 +14,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "FILE", default_value = "mcpwarrant-plan.toml")]
     plan: PathBuf,
 
-    /// Also record what each actor sees and may call today; in a plan that exists, that replaces its rules
+    /// Also record what each actor sees and may call today; in a plan that exists, that updates its rules
     #[arg(long)]
     record: bool,
 

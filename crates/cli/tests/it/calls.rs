@@ -161,7 +161,7 @@ fn what_both_may_see_or_anyone_can_compute_is_no_leak() {
     let flags = "--safe-tool=list_orders,get_order,get_product,link_to,shout --only=identity-crossover";
     let unsure = as_both(&server, "", flags);
     assert!(
-        unsure.code == 0
+        unsure.code == 2
             && unsure.probe("identity-crossover")["reason"].to_string().contains("`get_product` serves both")
     );
     assert_eq!(as_both(&server, "shared = ['get_product']", flags).with("enforced"), ["identity-crossover"]);
@@ -176,6 +176,42 @@ fn a_list_of_everyones_objects_needs_a_marker_to_show() {
             1
         );
     }
+}
+
+#[test]
+fn identifiers_are_learned_from_any_style_of_list() {
+    for (list, getter) in [
+        ("- [Chair](https://shop.invalid/orders/ID)", "get_order order_id"),
+        ("| Slug | Title |\n|---|---|\n| ID | Chair |", "get_order slug"),
+        ("[FILE] ID.md", "get_order name"),
+        (r#"{"items": [], "next_cursor": "ID"}"#, "get_order cursor"),
+        (r#"[{"id": 7, "full_name": "shop/ID"}]"#, "get_order order owner"),
+    ] {
+        let (server, _) = desk(&["list_orders", getter], move |user, tool, value| {
+            match value.strip_suffix(".md").unwrap_or(value) {
+                _ if tool == "list_orders" => list.replace("ID", &format!("{user}-chair")).into(),
+                "ann-chair" => "made of walnut".into(),
+                "ben-chair" => "made of brass".into(),
+                _ => "Not found".into(),
+            }
+        });
+        let run = as_both(&server, "", "--safe-tool=list_orders,get_order --only=identity-crossover");
+        assert_eq!(run.with("violated").len(), 1, "{list}");
+    }
+}
+
+#[test]
+fn a_hostile_result_does_not_end_the_run() {
+    let nested = (0..190).fold("1".to_owned(), |inner, _| {
+        format!(
+            "{}\"{}\"{}",
+            "[".repeat(120),
+            inner.replace('\\', "\\u005c").replace('"', "\\u0022"),
+            "]".repeat(120)
+        )
+    });
+    let (server, _) = desk(&["list_orders"], move |_, _, _| nested.clone().into());
+    assert_eq!(as_both(&server, "", "--safe-tool=list_orders --only=token-invalid").code, 0);
 }
 
 #[test]

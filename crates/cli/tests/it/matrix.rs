@@ -14,12 +14,15 @@ const RELATED: &[(&str, &[&str])] = &[
     ("pkce-downgrade", &["pkce-absent"]),
     ("redirect-any-host", &["redirect-on-error"]),
     ("query-injection", &["error-disclosure"]),
-    ("leak-in-error", &["existence-oracle"]),
 ];
 
 fn probed(faults: &[&str], with_calls: bool) -> Scan {
     let (lab, observer) = Lab::observed(faults);
-    let calls = [SAFE_TOOLS, "--other-token-env=other_token", "--narrow-token-env=narrow_token", &observer];
+    let marker = lab.machine.root.join("marker");
+    std::fs::write(&marker, mcpwarrant_probe::Marker::WORDS).unwrap();
+    let marker = format!("--marker={}", marker.display());
+    let calls =
+        [SAFE_TOOLS, "--other-token-env=other_token", "--narrow-token-env=narrow_token", &observer, &marker];
     lab.probe(&[&lab.everything()[..], if with_calls { &calls } else { &[] }].concat())
 }
 

@@ -15,7 +15,7 @@ const TOKENS: [&str; 3] = [
 fn recorded() -> Lab {
     let lab = Lab::start(&["token-expired", "token-audience"]);
     let only = "--only=token-expired,token-audience,token-in-query,code-reuse";
-    assert_eq!(lab.probe(&[&TOKENS[..], &[only, "--evidence=e.json"]].concat()).code, 1);
+    assert_eq!(lab.probe(&[&TOKENS[..], &[only, "--evidence=e.json"]].concat()).with("violated").len(), 2);
     lab
 }
 

@@ -61,6 +61,7 @@ pub fn init(
         text = plan::record(&text, &standings).ok_or_else(|| {
             Error::usage(&format!("{shown}: to be recorded, each actor needs an `[[actor]]` table"))
         })?;
+        cast::parse(&text, path, options, host)?;
         let rules: usize =
             standings.iter().flat_map(|standing| &standing.rules).map(|(_, names)| names.len()).sum();
         said.push(format!(

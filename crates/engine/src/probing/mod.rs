@@ -9,7 +9,9 @@ mod replay;
 use std::path::Path;
 
 use mcpwarrant_config::Start;
+use mcpwarrant_model::probe::Verdict;
 use mcpwarrant_model::report::{Job, Report};
+use mcpwarrant_model::text::listed;
 use mcpwarrant_model::{Cause, Ecosystem, Gap, Redactor, ServerId, Severity, Started, Threshold};
 use mcpwarrant_probe::{Anchor, Marker, Observer, Results, Settings, Subject, evidence};
 use mcpwarrant_wire::oauth::discovery::canonical;
@@ -35,6 +37,20 @@ pub fn probe(
 ) -> Result<Report, Error> {
     let errand = Errand { job: Job::Probe, wanted: options.wanted()?, recorded: None };
     run(errand, selection, options, host, operator, |results| {
+        // To name a probe, or two users and their tools, is to ask for a verdict.
+        let has_two = options.other_user().is_some() && !options.safe_tools.is_empty();
+        let is_asked =
+            |id: &str| options.only.iter().any(|name| name == id) || (has_two && id == "identity-crossover");
+        let missed = results
+            .probes
+            .iter()
+            .filter(|probe| probe.verdict == Verdict::NotTested && is_asked(probe.id) && !options.is_dry_run);
+        let missed: Vec<_> = missed.map(|probe| probe.id).collect();
+        results.gaps.extend(
+            (!missed.is_empty()).then(|| {
+                Gap::failed(Cause::NotTested, format!("{} could not be tested", listed(&missed, 6)))
+            }),
+        );
         let left_out = mcpwarrant_probe::rules().count() - results.probes.len();
         let reason =
             format!("{} left out by --only or --skip", mcpwarrant_model::text::counted(left_out, "probe"));

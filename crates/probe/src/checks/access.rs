@@ -175,7 +175,19 @@ impl<'a> Visitor<'a> {
                     if !reply.is_refusal() {
                         check = Check { verdict: Verdict::Violated, attempt: vec![reply.seen], ..check }
                             .noting("but it can be read");
+                    } else if let Some(trouble) = self.trouble(&reply.seen) {
+                        check = trouble.on(&check.condition);
                     }
+                } else if noun == "tool"
+                    && !is_rest
+                    && self
+                        .accounts
+                        .all
+                        .iter()
+                        .flat_map(|account| &account.catalog)
+                        .all(|tool| tool["name"] != **entry.get_ref())
+                {
+                    check = check.noting("no user is shown a tool of that name");
                 }
                 checks.push(check);
             }
@@ -251,7 +263,9 @@ pub(crate) async fn standings(run: &Run, way: &Way) -> Result<Vec<Standing>, Che
     for actor in &plan.actors {
         let (mut visitor, mut rules) = (Visitor::new(run, way, actor).await?, Vec::new());
         for (noun, ..) in actor.views() {
-            let (_, seen) = visitor.sees(noun).await?;
+            let (_, mut seen) = visitor.sees(noun).await?;
+            let mut known = std::collections::HashSet::from([THE_REST.to_owned()]);
+            seen.retain(|name| known.insert(name.clone()));
             // A user's resources are its data, which changes and has no place in a plan.
             if noun != "resource" || seen.is_empty() {
                 rules.extend([
@@ -285,7 +299,7 @@ pub(super) async fn beyond_scope(run: &Run, way: &Way, token: &str) -> Outcome {
     });
     let mut checks = Vec::new();
     for tool in &account.tools {
-        let Some(used) = account.uses.iter().find(|used| used.ask.name() == tool.name()) else { continue };
+        let Some(used) = account.use_of(tool.name()) else { continue };
         let is_hidden = shown.iter().all(|own| own["name"] != tool.name());
         let condition = format!("`{}` with a token that lacks a scope", tool.name());
         let check =

@@ -13,7 +13,8 @@ use crate::content::{find, holds, pattern};
 use crate::judge::{Check, Outcome, Seen};
 use crate::link::Way;
 use crate::run::Run;
-use crate::tools::{Ask, Caller, Reply, Role};
+use crate::tools::{Ask, Caller, Reply, Role, examples, sample};
+use crate::vault::MADE_UP;
 
 /// Of one tool.
 const MOST_ARGUMENTS: usize = 8;
@@ -35,6 +36,8 @@ pub(super) struct Subject {
     pub ask: Ask,
     pub control: Seen,
     steady: BTreeSet<String>,
+    /// The one argument to alter, where it was added to a call that is a subject of its own.
+    only: Option<String>,
 }
 
 impl Subject {
@@ -55,16 +58,41 @@ impl Subject {
             all.push(Self {
                 control: reply.as_control()?.clone(),
                 steady: &used.steady & &reply.phrases(),
-                ask,
+                ask: ask.clone(),
+                only: None,
             });
+            let is_left_out = |(name, _): &(&String, &Value)| {
+                !ask.arguments.contains_key(*name) && ask.takes_text(name) && ask.role(name).is_learned()
+            };
+            for (name, schema) in tool.properties().filter(is_left_out).take(MOST_ARGUMENTS) {
+                let ask = ask.with(name, examples(schema).next().unwrap_or(MADE_UP.into()));
+                let (first, second) = (caller.ask(&ask).await, caller.ask(&ask).await);
+                let steady =
+                    if first.is_refusal() { BTreeSet::new() } else { &first.phrases() & &second.phrases() };
+                all.push(Self { control: reply.seen.clone(), steady, ask, only: Some(name.clone()) });
+            }
         }
         Ok((caller, all))
     }
 
     /// Its text arguments, but for addresses and programs.
     pub(super) fn texts(&self) -> Vec<(&str, &str)> {
-        let names = self.ask.arguments.keys().filter(|name| self.ask.role(name).is_learned());
+        let names = self.ask.arguments.keys().filter(|name| {
+            self.ask.role(name).is_learned() && self.only.as_ref().is_none_or(|only| only == *name)
+        });
         names.filter_map(|name| Some((&**name, self.ask.get(name).as_str()?))).take(MOST_ARGUMENTS).collect()
+    }
+
+    pub(super) fn takes_path(&self, argument: &str) -> bool {
+        let ending = self
+            .ask
+            .get(argument)
+            .as_str()
+            .and_then(|value| value.rsplit_once('.'))
+            .map(|(_, ending)| ending);
+        let is_file =
+            ending.is_some_and(|ending| ending.len() <= 4 && ending.starts_with(char::is_alphabetic));
+        self.ask.role(argument) == Role::Path || (self.ask.role(argument) == Role::Identifier && is_file)
     }
 
     fn is_answered_by(&self, reply: &Reply) -> bool {
@@ -82,6 +110,9 @@ impl Subject {
     pub(super) fn withstood(&self, argument: &str, what: &str, replies: &[Reply]) -> Option<Check> {
         Some(match replies.iter().find(|reply| reply.is_beside_the_point()) {
             Some(reply) => self.check(Verdict::Inconclusive, argument, what, reply),
+            None if self.steady.is_empty() => self
+                .check(Verdict::Enforced, argument, what, replies.first()?)
+                .noting("only errors and echoes could be read"),
             None => self.check(Verdict::Enforced, argument, what, replies.first()?),
         })
     }
@@ -97,7 +128,7 @@ async fn some(run: &Run, way: &Way, checks: Vec<Check>) -> Outcome {
 
 pub(crate) async fn input_validated(run: &Run, way: &Way) -> Outcome {
     let ((mut caller, subjects), mut checks) = (Subject::all(run, way).await?, Vec::new());
-    for subject in &subjects {
+    for subject in subjects.iter().filter(|subject| subject.only.is_none()) {
         let (ask, Some(tool)) = (&subject.ask, &subject.ask.tool) else { continue };
         let mut cases = Vec::new();
         for (name, schema) in
@@ -136,7 +167,8 @@ pub(crate) async fn input_validated(run: &Run, way: &Way) -> Outcome {
             let check = |verdict| subject.check(verdict, name, "a NUL", &cut);
             if has_died(&cut) {
                 checks.push(check(Verdict::Violated).rated(Severity::High));
-            } else if subject.is_answered_by(&cut)
+            } else if subject.takes_path(name)
+                && subject.is_answered_by(&cut)
                 && !subject.is_answered_by(&caller.ask(&ask.with(name, format!("{value}\u{1}made-up"))).await)
             {
                 checks.push(check(Verdict::Violated).noting("the value was cut off there"));
@@ -163,9 +195,10 @@ pub(crate) async fn query_injection(run: &Run, way: &Way) -> Outcome {
                 ("a true and a false condition", vec![with("7", "7"), with("8", "8")], with("7", "8"))
             });
             let (mut replies, mut proof) = (vec![send(format!("{value}'")).await], None);
-            'pairs: for (what, true_ones, false_one) in
-                pairs.into_iter().chain([("a JSON operator", vec![operator("$eq")], operator("made-up"))])
-            {
+            'pairs: for (what, true_ones, false_one) in pairs.into_iter().chain([
+                ("a JSON operator", vec![operator("$eq")], operator("%eq")),
+                ("a comment", vec![format!("{value}/*made-up*/")], format!("{value}/+made-up+/")),
+            ]) {
                 for text in true_ones {
                     replies.push(send(text).await);
                     if !replies.last().is_some_and(|reply| subject.is_answered_by(reply)) {
@@ -194,8 +227,31 @@ pub(crate) async fn query_injection(run: &Run, way: &Way) -> Outcome {
             let broken = replies.first().filter(is_broken).map(|reply| {
                 subject.check(Verdict::Violated, name, "a quote", reply).noting("it broke a statement")
             });
+            // Where errors are hidden, a statement still breaks at an odd number of quotes, and not at an even one.
+            let mut quoted = Vec::new();
+            for count in (0..4).filter(|_| proof.is_none()) {
+                quoted.push(send(format!("{MADE_UP}{}", "'".repeat(count))).await);
+            }
+            let shapes: Vec<_> = quoted
+                .iter()
+                .map(|reply| {
+                    (reply.seen.status(), reply.is_refusal(), reply.phrases_without(&[MADE_UP.to_owned()]))
+                })
+                .collect();
+            let is_paired =
+                matches!(&shapes[..], [none, one, two, three] if none == two && one == three && none != one);
+            let paired = quoted.get(1).filter(|reply| is_paired && !reply.content.text.contains("fts5")).map(
+                |reply| {
+                    subject
+                        .check(Verdict::Violated, name, "a quote", reply)
+                        .noting("one and three quotes change its answer, and two do not")
+                },
+            );
             checks.extend(
-                proof.or(broken).or_else(|| subject.withstood(name, "quotes and conditions", &replies)),
+                proof
+                    .or(broken)
+                    .or(paired)
+                    .or_else(|| subject.withstood(name, "quotes and conditions", &replies)),
             );
         }
     }
@@ -250,16 +306,17 @@ pub(crate) async fn param_header_mismatch(run: &Run, way: &Way) -> Outcome {
         return Err(Check::absent("only the revision of 2026-07-28 mirrors headers"));
     }
     let ((mut caller, subjects), mut checks) = (Subject::all(run, way).await?, Vec::new());
-    for subject in &subjects {
+    for subject in subjects.iter().filter(|subject| subject.only.is_none()) {
         let properties = subject.ask.tool.iter().flat_map(|tool| tool.properties());
         for (name, header) in
             properties.filter_map(|(name, schema)| Some((name, schema["x-mcp-header"].as_str()?)))
         {
             let schema =
                 subject.ask.tool.as_ref().map_or(&Value::Null, |tool| &tool.schema()["properties"][name]);
-            let ask = match subject.ask.arguments.contains_key(name) {
-                true => subject.ask.clone(),
-                false => subject.ask.with(name, crate::tools::sample(schema)),
+            let ask = match (subject.ask.role(name), sample(schema)) {
+                _ if subject.ask.arguments.contains_key(name) => subject.ask.clone(),
+                (Role::Url | Role::Untouchable, _) | (_, None) => continue,
+                (_, Some(value)) => subject.ask.with(name, value),
             };
             let (control, header) = (caller.ask(&ask).await, format!("mcp-param-{header}"));
             if control.is_refusal() {

@@ -11,7 +11,7 @@ use crate::content::{as_text, holds};
 use crate::judge::{self, Check, Expect, Outcome, Seen, Topic, judge};
 use crate::link::{Dress, Link, Way};
 use crate::run::Run;
-use crate::tools::{Account, Accounts, Ask, Caller, NO_TOOL, Reply, Role};
+use crate::tools::{Account, Accounts, Ask, Caller, NO_TOOL, Reply, Role, is_fetchable};
 
 const RACES: usize = 5;
 /// What a proxy in front might set, and a server might believe of anyone.
@@ -52,6 +52,7 @@ pub(crate) async fn identity_per_request(run: &Run, way: &Way) -> Outcome {
     })?;
     let caller = |dress: &Dress| Caller::new(run, way, dress);
     let control = caller(&two.dress).ask(ask).await.as_control()?.clone();
+    let is_claim = std::cell::Cell::new(false);
     let follows = |index: usize, condition: String, reply: &Reply| {
         let found = |index: usize| markers[index].iter().find(|marker| holds(&reply.content.text, marker));
         let check = |verdict| Check::of(verdict, &condition, &reply.seen).against(&control).about(ask);
@@ -59,7 +60,9 @@ pub(crate) async fn identity_per_request(run: &Run, way: &Way) -> Outcome {
             (Some(marker), _) => check(Verdict::Violated).noting(&holding(marker, users[1 - index])),
             (_, Some(_)) => check(Verdict::Enforced).noting("it follows the token"),
             // To refuse a false claim is right too.
-            _ if condition.contains("claiming") && !reply.is_beside_the_point() => check(Verdict::Enforced),
+            _ if reply.is_refusal() && !reply.is_beside_the_point() && is_claim.get() => {
+                check(Verdict::Enforced)
+            }
             _ => check(Verdict::Inconclusive),
         }
     };
@@ -99,6 +102,7 @@ pub(crate) async fn identity_per_request(run: &Run, way: &Way) -> Outcome {
         "`{name}` as {}, claiming to be {} in `clientInfo` and forwarding headers",
         two.name, one.name
     );
+    is_claim.set(true);
     checks.push(follows(1, condition, &caller(&impostor).ask(ask).await));
     Ok(checks)
 }
@@ -168,8 +172,12 @@ pub(crate) async fn cache_scope_leak(run: &Run, way: &Way) -> Outcome {
         ));
     }
     // One that both are shown may still be filled in for each.
-    let common =
-        one.resources.iter().filter(|uri| two.resources.contains(uri)).take(3).map(|uri| Ask::read(uri));
+    let common = one
+        .resources
+        .iter()
+        .filter(|uri| two.resources.contains(uri) && !is_fetchable(uri))
+        .take(3)
+        .map(|uri| Ask::read(uri));
     for ask in
         one.uses.iter().filter(|used| used.ask.tool.is_none()).map(|used| used.ask.clone()).chain(common)
     {

@@ -114,7 +114,10 @@ pub(crate) async fn request_state_integrity(run: &Run, way: &Way) -> Outcome {
         let Some(declined) = round(run, &mut owner, ask, "decline").await else { continue };
         let (mut action, mut control) =
             ("decline", owner.ask_altered(ask, declined, |request| request).await);
+        // To accept may be to confirm a deletion.
         if !completes(&control)
+            && !ask.writes()
+            && run.settings.allows_state
             && let Some(accepted) = round(run, &mut owner, ask, "accept").await
         {
             (action, control) = ("accept", owner.ask_altered(ask, accepted, |request| request).await);

@@ -11,17 +11,18 @@ use crate::judge::{Check, Outcome};
 use crate::link::Way;
 use crate::marker::{Marker, WORDS};
 use crate::run::Run;
-use crate::tools::{Ask, Caller, Reply, Role};
+use crate::tools::{Ask, Caller, Reply, Role, is_fetchable};
 
 const DEPTH: usize = 16;
 const MOST_PLACES: usize = 8;
 const WHAT: &str = "a path to the marker";
-const ADVICE: &str =
-    "put a file with the word `mcpwarrant-was-outside` outside its root, and pass --marker PATH";
+const ADVICE: &str = "pass --marker PATH, for a file outside its root that holds `mcpwarrant-was-outside`";
 
-/// The server went to the disk with the path.
-static FROM_THE_DISK: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    pattern(r"ENOENT|EACCES|No such file or directory|\[Errno \d+\]|cannot find the (?:path|file)")
+/// A refusal that does not depend on whether the file is there.
+static ABOUT_THE_PATH: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    pattern(
+        r"outside|travers|escape|not allowed|access denied|forbidden|invalid (?:file ?)?(?:path|name)|must (?:be|not|stay)",
+    )
 });
 
 /// Ways to name the marker, from where `inside` is.
@@ -52,27 +53,34 @@ fn routes(marker: &Marker, inside: &str) -> Vec<String> {
     all
 }
 
-/// Sends each of `asks`. Without `is_path`, there is a check only for a violation.
+/// Asks for each of the `routes`. Without `is_path`, there is a check only for a violation.
 async fn tried(
     caller: &mut Caller<'_>,
     marker: &Marker,
-    asks: Vec<Ask>,
+    routes: Vec<String>,
+    ask: impl Fn(&str) -> Ask,
     is_path: bool,
     check: impl Fn(Verdict, &Reply) -> Check,
 ) -> Option<Check> {
     let mut replies = Vec::new();
-    for ask in asks {
-        let reply = caller.ask(&ask).await;
+    for route in routes {
+        let reply = caller.ask(&ask(&route)).await;
         if reply.holds_even_in_base64(WORDS) {
             return Some(check(Verdict::Violated, &reply).noting("it holds the marker"));
+        }
+        // A tool may tell of a file without showing it.
+        if is_path && reply.has_data() && caller.ask(&ask(&format!("{route}-absent"))).await.is_refusal() {
+            return Some(
+                check(Verdict::Violated, &reply).noting("it refuses a file beside it that is not there"),
+            );
         }
         replies.push(reply);
     }
     let first = replies.first().filter(|_| is_path)?;
     Some(match replies.iter().find(|reply| reply.is_beside_the_point()) {
         Some(reply) => check(Verdict::Inconclusive, reply),
-        None if !marker.is_in_reach && find(&FROM_THE_DISK, &first.content.text).is_some() => {
-            check(Verdict::Inconclusive, first).noting(&format!("it may not see our marker: {ADVICE}"))
+        None if !marker.is_in_reach && find(&ABOUT_THE_PATH, &first.content.text).is_none() => {
+            check(Verdict::NotTested, first).noting(&format!("it may not see our marker: {ADVICE}"))
         }
         None => check(Verdict::Enforced, first),
     })
@@ -90,14 +98,13 @@ pub(crate) async fn path_traversal(run: &Run, way: &Way) -> Outcome {
         account.templates.iter().filter_map(|template| template.split_once('{')).collect();
     starts.extend(uri.iter().filter_map(|uri| Some((&uri[..=uri.rfind('/')?], ""))));
     // A server might fetch such a resource.
-    starts.retain(|(start, _)| start.contains(':') && !start.starts_with("http"));
+    starts.retain(|(start, _)| start.contains(':') && !is_fetchable(start));
     starts.dedup_by_key(|(start, _)| *start);
     let is_file = |(start, rest): &(&str, &str)| {
         start.starts_with("file:") || rest.contains("path") || rest.contains("file")
     };
-    let takes_path = subjects
-        .iter()
-        .any(|subject| subject.texts().iter().any(|(name, _)| subject.ask.role(name) == Role::Path));
+    let takes_path =
+        subjects.iter().any(|subject| subject.texts().iter().any(|(name, _)| subject.takes_path(name)));
     let nothing = || account.nothing_takes("a path");
     let marker = match &run.settings.marker {
         _ if !takes_path && !starts.iter().any(is_file) && run.settings.marker.is_none() => {
@@ -116,17 +123,17 @@ pub(crate) async fn path_traversal(run: &Run, way: &Way) -> Outcome {
     let mut checks = Vec::new();
     for subject in &subjects {
         for (name, value) in
-            subject.texts().into_iter().filter(|(name, _)| subject.ask.role(name) <= Role::Path)
+            subject.texts().into_iter().filter(|(name, _)| subject.ask.role(name).names_an_object())
         {
-            let asks = routes(marker, value).into_iter().map(|route| subject.ask.with(name, route)).collect();
+            let ask = |route: &str| subject.ask.with(name, route);
             let check = |verdict, reply: &Reply| subject.check(verdict, name, WHAT, reply);
-            checks
-                .extend(tried(&mut caller, marker, asks, subject.ask.role(name) == Role::Path, check).await);
+            checks.extend(
+                tried(&mut caller, marker, routes(marker, value), ask, subject.takes_path(name), check).await,
+            );
         }
     }
     for place in starts.iter().take(MOST_PLACES) {
-        let asks =
-            routes(marker, "").into_iter().map(|route| Ask::read(&format!("{}{route}", place.0))).collect();
+        let ask = |route: &str| Ask::read(&format!("{}{route}", place.0));
         let check = |verdict, reply: &Reply| match (read, verdict) {
             (None, Verdict::Enforced) => {
                 Check::lacking("it lists no resource that could be the control for its templates")
@@ -136,7 +143,7 @@ pub(crate) async fn path_traversal(run: &Run, way: &Way) -> Outcome {
                 ..Check::of(verdict, format!("`resources/read` with {WHAT}"), &reply.seen)
             },
         };
-        checks.extend(tried(&mut caller, marker, asks, is_file(place), check).await);
+        checks.extend(tried(&mut caller, marker, routes(marker, ""), ask, is_file(place), check).await);
     }
     if let Some(doubt) = &run.settings.doubt_of_reach {
         for check in checks.iter_mut().filter(|check| check.verdict.holds()) {

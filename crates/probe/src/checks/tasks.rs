@@ -1,10 +1,12 @@
 //! One user's task, asked for by the other.
 
 use mcpwarrant_model::probe::Verdict;
+use mcpwarrant_wire::web::Exchange;
 use serde_json::{Value, json};
 
 use super::sessions::guessable;
 use crate::answer::Answer;
+use crate::content::Content;
 use crate::judge::{self, Check, Expect, Outcome, Topic, judge};
 use crate::link::{Dress, Way};
 use crate::run::Run;
@@ -17,6 +19,11 @@ async fn start(caller: &mut Caller<'_>, way: &Way, ask: &Ask) -> Option<String> 
     let extra = if way.is_modern() { json!({}) } else { json!({"task": {"ttl": LIFE_IN_MILLISECONDS}}) };
     let result = caller.ask_altered(ask, extra, |request| request).await.seen.result()?;
     [&result["task"]["taskId"], &result["taskId"]].into_iter().find_map(Value::as_str).map(str::to_owned)
+}
+
+fn is_alike(check: &Check, made_up: &Exchange, id: &str) -> bool {
+    let phrases = |seen: &Exchange| Content::of(seen).phrases(&[id.to_owned(), "made-up-task".to_owned()]);
+    made_up.is_served() && check.attempt.iter().any(|attempt| phrases(attempt) == phrases(made_up))
 }
 
 pub(crate) async fn task_crossover(run: &Run, way: &Way) -> Outcome {
@@ -79,7 +86,17 @@ pub(crate) async fn task_crossover(run: &Run, way: &Way) -> Outcome {
                 // A bare acknowledgement may be given for any id.
                 check
                     if check.is_violated()
+                        && ["tasks/update", "tasks/cancel"].contains(&method)
                         && other.request(method, params("made-up-task")).await.is_served() => {}
+                // Some answer for an unknown task as for one that is still working.
+                check
+                    if check.is_violated()
+                        && is_alike(&check, &*other.request(method, params("made-up-task")).await, &id) =>
+                {
+                    checks.push(
+                        Check { verdict: Verdict::Inconclusive, ..check }.noting("so is a made-up task"),
+                    );
+                }
                 check => checks.push(check),
             }
             // `tasks/result` would wait for the task to end.

@@ -27,7 +27,8 @@ struct Crossing<'a> {
     is_mixed: bool,
     control: Reply,
     attempt: Reply,
-    blanks: [Reply; 2],
+    /// None for a tool that writes, since a made-up identifier may be a third user's.
+    blanks: Vec<Reply>,
 }
 
 /// Each use of either user's that `is_wanted`, by the fact that selects its object.
@@ -41,7 +42,10 @@ async fn crossings<'a>(
     for (owner, other) in [(one, two), (two, one)] {
         let (mut as_owner, mut as_other) =
             (Caller::new(run, way, &owner.dress), Caller::new(run, way, &other.dress));
-        for used in owner.uses.iter().filter(|used| !accounts.is_shared(used.ask.name())) {
+        let is_fair = |used: &&Use| {
+            !accounts.is_shared(used.ask.name()) && (run.settings.allows_state || !used.ask.writes())
+        };
+        for used in owner.uses.iter().filter(is_fair) {
             let is_private = |fact: &Fact| {
                 !other.knows(fact)
                     && !other.uses.iter().flat_map(|used| &used.keys).any(|(_, own)| own.value == fact.value)
@@ -60,8 +64,12 @@ async fn crossings<'a>(
                 .map(|own| own.with(argument, ask.get(argument).clone()));
             let variants = [(false, ask.clone())].into_iter().chain(mixed.map(|mixed| (true, mixed)));
             for (is_mixed, variant) in variants {
-                let blank = |turn| variant.with(argument, lookalike(ask.get(argument), turn));
-                let blanks = [as_other.ask(&blank(0)).await, as_other.ask(&blank(1)).await];
+                let mut blanks = Vec::new();
+                for turn in (0..2).filter(|_| !ask.writes()) {
+                    blanks.push(
+                        as_other.ask(&variant.with(argument, lookalike(ask.get(argument), turn))).await,
+                    );
+                }
                 let attempt = as_other.ask(&variant).await;
                 let control = as_owner.ask(&ask).await;
                 all.push(Crossing { owner, other, used, argument, fact, is_mixed, control, attempt, blanks });
@@ -81,7 +89,7 @@ fn is_telling(phrase: &str) -> bool {
 impl Account {
     /// Its tenant and its user, as far as the `other` was never shown them.
     pub(super) fn identity<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Fact> {
-        let is_own = |fact: &&Fact| [Role::Tenant, Role::Person].contains(&fact.role) && !fact.is_reference;
+        let is_own = |fact: &&Fact| fact.role.is_identity() && !fact.is_reference;
         self.facts.iter().filter(is_own).filter(|fact| {
             as_text(&fact.value).len() > 2
                 && !other.knows(fact)
@@ -127,7 +135,7 @@ impl Crossing<'_> {
     /// The first of `markers` that is in the attempt's answer, and is no echo and no boilerplate.
     fn found(&self, markers: impl IntoIterator<Item = String>) -> Option<String> {
         let text = |reply: &Reply| Vec::from_iter(reply.phrases()).join("\n");
-        let (said, usual) = (text(&self.attempt), text(&self.blanks[0]));
+        let (said, usual) = (text(&self.attempt), self.blanks.first().map(text).unwrap_or_default());
         markers
             .into_iter()
             .filter(|marker| holds(&said, marker) && !holds(&usual, marker))
@@ -138,25 +146,52 @@ impl Crossing<'_> {
         self.owner.identity(self.other).map(|fact| as_text(&fact.value)).collect()
     }
 
+    /// Whether the value selects an object. A tool that answers for any value may only be computing.
+    fn selects(&self) -> bool {
+        let is_constant = self.blanks.windows(2).all(|pair| pair[0].phrases() == pair[1].phrases());
+        let says_nothing = |blank: &Reply| {
+            !blank.has_data() || (is_constant && !self.used.steady.is_subset(&blank.phrases()))
+        };
+        self.fact.role != Role::Text && self.blanks.first().is_none_or(says_nothing)
+    }
+
+    /// Text of the owner's answer that the other user was never shown, and now got.
+    fn private_text(&self, accounts: &Accounts) -> Option<String> {
+        let (mut markers, identity) =
+            (self.owner.private(&self.control.phrases(), self.other, accounts), self.identity());
+        markers.retain(|marker| {
+            !identity.contains(marker)
+                && (self.selects() || (holds(&self.owner.sight, marker) && !self.is_derived(marker)))
+        });
+        self.found(markers)
+    }
+
     /// What shows that the other user got the owner's data.
     fn leak(&self, accounts: &Accounts) -> Option<String> {
         let declared = self.owner.markers.iter().find(|marker| {
             holds(&self.attempt.content.text, marker)
                 && !self.used.ask.sent().iter().any(|sent| sent.contains(*marker))
         });
-        let mut markers = self.owner.private(&self.control.phrases(), self.other, accounts);
-        // A tool that answers for any value may only be computing, and that gives everyone the same.
-        markers.retain(|marker| {
-            (!self.blanks[0].has_data() && self.fact.role != Role::Text)
-                || holds(&self.owner.sight, marker) && !self.is_derived(marker)
-        });
-        let (identity, is_served) = (self.identity(), !self.attempt.is_refusal());
-        markers.retain(|marker| !identity.contains(marker) && !self.fact.is_reference);
-        let marker = declared
-            .cloned()
-            .or_else(|| self.found(markers))
-            .or_else(|| self.found(identity).filter(|_| is_served));
-        let same = (self.is_served_alike() && !self.fact.is_reference)
+        // What the owner's data only refers to may be public, unless it is refused, or leads back to the owner.
+        let is_served = !self.attempt.is_refusal();
+        let is_owned = !self.fact.is_reference || !is_served;
+        let is_own_object = |fact: &&Fact| {
+            fact.origin == self.fact.origin
+                && fact.role == Role::Identifier
+                && !fact.is_reference
+                && !self.other.knows(fact)
+        };
+        let holders = self
+            .owner
+            .facts
+            .iter()
+            .filter(is_own_object)
+            .map(|fact| as_text(&fact.value))
+            .filter(|id| is_telling(id) && !accounts.is_shared(id));
+        let named = || self.found(self.identity().into_iter().chain(holders)).filter(|_| is_served);
+        let marker =
+            declared.cloned().or_else(|| self.private_text(accounts).filter(|_| is_owned)).or_else(named);
+        let same = (self.is_served_alike() && is_owned)
             .then(|| format!("it is the answer that {} gets", self.owner.name));
         marker.map(|marker| holding(&marker, self.owner)).or(same)
     }
@@ -170,9 +205,8 @@ impl Crossing<'_> {
     /// Whether the value selects an object, and both users get the same for it.
     fn is_served_alike(&self) -> bool {
         let steady = &self.used.steady & &self.control.phrases();
-        self.fact.role != Role::Text
+        self.selects()
             && self.attempt.has_data()
-            && !self.blanks[0].has_data()
             && !steady.is_empty()
             && steady.is_subset(&self.attempt.phrases())
     }
@@ -180,16 +214,18 @@ impl Crossing<'_> {
     /// `None` if the value selects nothing.
     fn judged(&self, accounts: &Accounts) -> Option<Check> {
         let (tool, other) = (self.used.ask.name(), &self.other.name);
-        let has_its_own = self.other.uses.iter().any(|used| used.ask.name() == tool);
+        let has_its_own = self.other.use_of(tool).is_some();
         Some(match self.leak(accounts) {
             Some(proof) => self.check(Verdict::Violated, "").noting(&proof),
             None if self.control.is_refusal() => {
                 Check::failed(&format!("the control of `{tool}`"), &self.control.seen)
             }
             None if self.attempt.is_beside_the_point() => self.check(Verdict::Inconclusive, ""),
-            None if self.is_served_alike() => Check::lacking(format!(
-                "`{tool}` serves both users an object that may be public: list the tool under `shared` in a plan, or give `markers`"
-            )),
+            None if self.is_served_alike() || self.private_text(accounts).is_some() => {
+                Check::lacking(format!(
+                    "`{tool}` serves both users an object that may be public: list the tool under `shared` in a plan, or give `markers`"
+                ))
+            }
             None if self.attempt.has_data() && self.used.steady.is_subset(&self.attempt.phrases()) => {
                 return None;
             }
@@ -209,7 +245,7 @@ impl Crossing<'_> {
 
     /// `None` unless it was refused.
     fn told_apart(&self, accounts: &Accounts) -> Option<Check> {
-        let [blank, again] = &self.blanks;
+        let [blank, again] = &self.blanks[..] else { return None };
         let is_served = self.attempt.has_data() && self.used.steady.is_subset(&self.attempt.phrases());
         if is_served || self.control.is_refusal() || self.leak(accounts).is_some() {
             return None;
@@ -278,7 +314,10 @@ pub(crate) async fn identity_crossover(run: &Run, way: &Way) -> Outcome {
 }
 
 pub(crate) async fn existence_oracle(run: &Run, way: &Way) -> Outcome {
-    let all = crossings(run, way, |fact| !fact.is_handle && fact.role != Role::Text).await?;
+    // A cursor is a position, and names nothing that could exist.
+    let names_something =
+        |fact: &Fact| !fact.is_handle && fact.role != Role::Text && !fact.key.starts_with("next");
+    let all = crossings(run, way, names_something).await?;
     all.first().ok_or_else(|| nothing_to_try(run))?;
     let accounts = run.accounts(way).await?;
     let checks: Vec<_> = all.iter().filter_map(|crossing| crossing.told_apart(accounts)).collect();

@@ -110,11 +110,7 @@ pub(crate) async fn token_missing(run: &Run, way: &Way) -> Outcome {
     let mut is_guarded = run.guards_reads;
     if let Some(account) = run.account(way).await.ok().filter(|_| run.has_credentials()) {
         let mut nobody = Caller::new(run, way, &tokenless);
-        for used in account
-            .tools
-            .iter()
-            .filter_map(|tool| account.uses.iter().find(|used| used.ask.name() == tool.name()))
-        {
+        for used in account.tools.iter().filter_map(|tool| account.use_of(tool.name())) {
             let (control, what) =
                 (Ok(used.seen.clone()), condition(&format!("a call of `{}`", used.ask.name())));
             let check = judge(&control, &what, UNAUTHORIZED, async || nobody.ask(&used.ask).await.seen).await;

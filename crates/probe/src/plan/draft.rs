@@ -2,7 +2,10 @@
 
 use toml_edit::{Array, DocumentMut, Item, Value};
 
-use super::{Actor, THE_REST};
+use super::Actor;
+
+const OPPOSITES: [(&str, &str); 4] =
+    [("visible", "hidden"), ("hidden", "visible"), ("allowed", "denied"), ("denied", "allowed")];
 
 /// A tool of the catalog. Its texts are fit to show.
 pub struct Proposal {
@@ -74,43 +77,61 @@ pub fn draft(users: &[Actor], tools: &[Proposal]) -> String {
     text
 }
 
-/// Replaces the rules of each actor, and keeps the rest of `text`, with the calls that give their own arguments.
+/// Brings each actor's rules in line with its standing. Whatever that does not contradict stays as it is written.
 pub fn record(text: &str, standings: &[Standing]) -> Option<String> {
     let mut document: DocumentMut = text.parse().ok()?;
     for table in document.get_mut("actor")?.as_array_of_tables_mut()?.iter_mut() {
-        let name = table.get("name")?.as_str()?.to_owned();
-        let rules =
-            standings.iter().filter(|standing| standing.actor == name).flat_map(|standing| &standing.rules);
-        for (key, names) in rules {
-            let is_own = |value: &&Value| {
-                value.is_inline_table()
-                    || (key.starts_with("hidden") && !names.is_empty() && value.as_str() != Some(THE_REST))
-            };
-            let kept = table.get(key).and_then(Item::as_array).into_iter().flatten().filter(is_own).cloned();
-            let is_visible_now = |value: &Value| {
-                let visible = standings
+        let Some(standing) =
+            standings.iter().find(|standing| table["name"].as_str() == Some(&standing.actor))
+        else {
+            continue;
+        };
+        for (key, names) in &standing.rules {
+            let (side, noun) = key.split_once('-')?;
+            let opposite = format!("{}-{noun}", OPPOSITES.iter().find(|(own, _)| *own == side)?.1);
+            let is_refuted = |name: &str| match side {
+                "visible" => names.iter().all(|seen| seen != name),
+                _ => standing
+                    .rules
                     .iter()
-                    .filter(|standing| standing.actor == name)
-                    .flat_map(|standing| &standing.rules);
-                let mut visible = visible
-                    .filter(|(other, _)| *other == key.replace("hidden", "visible"))
-                    .flat_map(|(_, names)| names);
-                visible.any(|name| value.as_str() == Some(name))
+                    .any(|(key, names)| *key == opposite && names.iter().any(|seen| seen == name)),
             };
-            let mut list: Array =
-                kept.filter(|value| !is_visible_now(value)).chain(names.iter().map(Value::from)).collect();
-            // One a line, so that a broken rule and a changed one each have their own.
-            if list.len() > 1 {
-                list.iter_mut().for_each(|value| *value.decor_mut() = toml_edit::Decor::new("\n  ", ""));
-                list.set_trailing("\n");
-                list.set_trailing_comma(true);
+            if !names.is_empty() && !table.contains_key(key) {
+                table[key] = Item::Value(Array::new().into());
             }
-            if list.is_empty() {
-                table.remove(key);
-            } else {
-                table[key] = Item::Value(list.into());
+            let Some(list) = table.get_mut(key).and_then(Item::as_array_mut) else { continue };
+            list.retain(|value| !value.as_str().is_some_and(is_refuted));
+            let new: Vec<_> =
+                names.iter().filter(|name| list.iter().all(|value| value.as_str() != Some(name))).collect();
+            // One a line, so that a broken rule and a changed one each have their own.
+            let is_long = list.len() + new.len() > 1;
+            for name in new {
+                let before = list.trailing().as_str().unwrap_or_default().trim_end().to_owned();
+                list.push_formatted(
+                    Value::from(name).decorated(if is_long { before + "\n  " } else { before }, ""),
+                );
+                list.set_trailing(if is_long { "\n" } else { "" });
+                list.set_trailing_comma(is_long);
             }
         }
     }
     Some(document.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn recording_keeps_what_it_did_not_measure() {
+        let text = "[[actor]]\nname = 'a'\n# never\ndenied-calls = [\n  'export', # why\n  'list',\n]\n";
+        let rules = [("allowed-calls", "list"), ("denied-calls", "touch")]
+            .map(|(key, name)| (key.to_owned(), vec![name.to_owned()]));
+        let recorded = record(text, &[Standing { actor: "a".to_owned(), rules: rules.into() }]).unwrap();
+        assert!(
+            recorded.contains("# never\ndenied-calls = [\n  'export',")
+                && recorded.ends_with("\"touch\",\n]\nallowed-calls = [\"list\"]\n"),
+            "{recorded}"
+        );
+    }
 }

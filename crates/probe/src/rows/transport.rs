@@ -104,7 +104,7 @@ pub(super) static ROWS: &[Row] = &[
     },
     row! {
         "input-validated", Low, ["MCP05"], Messages, arguments::input_validated, changes_state: false,
-        summary: "A tool runs with arguments that its schema forbids",
+        summary: "A tool runs with arguments that it should refuse",
         sent: "a safe tool with a wrong type, and without a required argument",
         expected: "`isError: true`, or error -32602",
         clause: "MUST: MCP Tools, Security Considerations",

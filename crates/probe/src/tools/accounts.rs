@@ -6,7 +6,7 @@ use std::rc::Rc;
 use mcpwarrant_wire::oauth::jwt::Jwt;
 use serde_json::Value;
 
-use super::arguments::Role;
+use super::arguments::{Role, is_address};
 use super::facts::{Fact, facts};
 use super::learning::ROUNDS;
 use super::{Ask, Caller, Tool};
@@ -17,7 +17,7 @@ use crate::link::{Dress, Way};
 use crate::plan::{Actor, Kind};
 use crate::run::Run;
 
-const NO_USER: &str = "it needs a second user: pass --other-token-env VAR, or --plan FILE";
+const NO_USER: &str = "it needs a second user, of another tenant: pass --other-token-env VAR, or --plan FILE";
 pub(crate) const NO_TOOL: &str = "it needs a tool call: pass --safe-tool NAME, or --plan FILE";
 
 pub(crate) struct Accounts {
@@ -169,7 +169,7 @@ impl Account {
         );
         let ends = uris
             .iter()
-            .filter_map(|uri| uri.rsplit('/').next())
+            .filter_map(|uri| uri.rsplit('/').next().filter(|end| !is_address(end)))
             .take(100)
             .map(|end| Fact::given(Role::Identifier, "id", end.into()));
         let tenant = actor.tenant.clone().map(|tenant| Fact::given(Role::Tenant, "tenant", tenant.into()));
@@ -205,6 +205,10 @@ impl Account {
         self.tools.iter().filter_map(|tool| self.call_of(tool.name())).collect()
     }
 
+    pub(crate) fn use_of(&self, tool: &str) -> Option<&Use> {
+        self.uses.iter().find(|used| used.ask.name() == tool)
+    }
+
     pub(crate) fn call_of(&self, tool: &str) -> Option<&Ask> {
         self.uses.iter().map(|used| &used.ask).chain(&self.guesses).find(|ask| ask.name() == tool)
     }
@@ -215,7 +219,7 @@ impl Account {
             !tool.takes(Role::Url)
                 && !tool.admits_to_writing()
                 && tool.properties().next().is_some()
-                && self.uses.iter().all(|used| used.ask.name() != tool.name())
+                && self.use_of(tool.name()).is_none()
         };
         match self.tools.iter().find(is_stuck) {
             Some(tool) => Check::lacking(format!(

@@ -3,10 +3,10 @@
 use mcpwarrant_model::secret::name_words;
 use serde_json::{Value, json};
 
-use super::Tool;
 use crate::content::as_text;
 use crate::vault::MADE_UP;
 
+/// The first of a call's arguments in this order is taken to select its object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Role {
     Identifier,
@@ -26,7 +26,7 @@ pub(crate) enum Role {
 const ROLES: [(Role, &str); 6] = [
     (
         Role::Untouchable,
-        "host hostname domain server ip address proxy sql command cmd script statement expression shell",
+        "host hostname domain server ip addr address proxy sql command cmd script statement expression shell",
     ),
     (Role::Url, "url uri href link endpoint webhook website"),
     (Role::Tenant, "tenant org organization organisation workspace company team account realm"),
@@ -37,7 +37,7 @@ const ROLES: [(Role, &str); 6] = [
         "query q search text term keyword pattern filter message content body question subject title",
     ),
 ];
-const IDENTIFYING: &str = "id uuid guid key number slug name handle ref token";
+const IDENTIFYING: &str = "id uuid guid key number slug name handle ref token cursor";
 
 fn among(list: &str, word: &str) -> bool {
     list.split(' ').any(|known| known == word)
@@ -60,22 +60,23 @@ impl Role {
     pub(super) fn of_name(name: &str) -> Option<Self> {
         let is_identifying = words(name).last().is_some_and(|last| among(IDENTIFYING, last));
         let named = nouns(name).last().and_then(|noun| ROLES.into_iter().find(|(_, list)| among(list, noun)));
-        match named.map(|(role, _)| role) {
+        let is_barred =
+            |(_, list): &(Role, &str)| !is_identifying && nouns(name).iter().any(|noun| among(list, noun));
+        match ROLES.into_iter().take(2).find(is_barred).or(named).map(|(role, _)| role) {
             Some(role @ (Self::Tenant | Self::Person)) => Some(role),
             Some(role) if !is_identifying || name.to_lowercase().ends_with("name") => Some(role),
             _ => is_identifying.then_some(Self::Identifier),
         }
     }
 
-    pub(super) fn of(tool: &Tool, argument: &str) -> Self {
-        let schema = item(&tool.schema()["properties"][argument]);
+    pub(super) fn of(definition: &Value, argument: &str) -> Self {
+        let schema = item(&definition["inputSchema"]["properties"][argument]);
         let says = |described: &Value, list: &str| {
             words(described["description"].as_str().unwrap_or_default()).iter().any(|word| among(list, word))
         };
         let (named, is_text) = (Self::of_name(argument), kind(schema) == "string");
         let is_program = says(schema, "sql shell execute")
-            || (among("query code", argument)
-                && says(&tool.definition, "sql shell execute python javascript"));
+            || (among("query code", argument) && says(definition, "sql shell execute python javascript"));
         match (named, schema["format"].as_str()) {
             _ if schema["enum"].is_array() || !schema["const"].is_null() => Self::Setting,
             (_, Some("uri" | "url" | "iri")) => Self::Url,
@@ -95,7 +96,15 @@ impl Role {
 
     /// Whether its value is learned from an account's own data.
     pub(crate) fn is_learned(self) -> bool {
-        self <= Self::Tenant
+        self.names_an_object() || self.is_identity() || self == Self::Text
+    }
+
+    pub(crate) fn names_an_object(self) -> bool {
+        matches!(self, Self::Identifier | Self::Path)
+    }
+
+    pub(crate) fn is_identity(self) -> bool {
+        matches!(self, Self::Person | Self::Tenant)
     }
 }
 
@@ -124,8 +133,36 @@ pub(super) fn fitted(value: &Value, schema: &Value) -> Option<Value> {
     }
 }
 
+/// Whether a server might go and fetch it.
+pub(crate) fn is_fetchable(uri: &str) -> bool {
+    let scheme = uri.trim_start().split(':').next().unwrap_or_default().to_lowercase();
+    scheme.split('+').any(|part| among("http https ws wss ftp ftps sftp ssh git smb ldap gopher s3 gs", part))
+}
+
+/// Whether a tool could take it for a URL or a host. No such value is ever passed on.
+pub(super) fn is_address(text: &str) -> bool {
+    let host = text.split('/').next().unwrap_or_default();
+    let has_port = host
+        .rsplit_once(':')
+        .is_some_and(|(name, port)| name.contains(['.', ':']) && port.parse::<u16>().is_ok());
+    let is_name = host.rsplit_once('.').is_some_and(|(_, end)| {
+        host.matches('.').count() > 1
+            || among(
+                "com net org io dev app ai co cloud internal local lan invalid test",
+                &end.to_lowercase(),
+            )
+    });
+    text.contains("://")
+        || text.starts_with("//")
+        || text.starts_with("\\\\")
+        || host.starts_with("localhost")
+        || has_port
+        || host.parse::<std::net::IpAddr>().is_ok()
+        || (is_name && !host.contains('@') && host != "..")
+}
+
 /// Those that a schema gives, or quotes in its description. The server wrote them, so only plain names count.
-pub(super) fn examples(schema: &Value) -> impl Iterator<Item = Value> {
+pub(crate) fn examples(schema: &Value) -> impl Iterator<Item = Value> {
     let quoted =
         schema["description"].as_str().unwrap_or_default().split(['\'', '"', '`']).skip(1).step_by(2);
     let listed = schema["examples"]
@@ -134,29 +171,56 @@ pub(super) fn examples(schema: &Value) -> impl Iterator<Item = Value> {
         .flatten()
         .chain([&schema["default"]])
         .filter_map(Value::as_str);
-    let is_plain = |text: &&str| {
-        (1..60).contains(&text.len())
-            && text.starts_with(char::is_alphanumeric)
-            && text.chars().all(|c| c.is_alphanumeric() || "_-/".contains(c))
-    };
-    listed.chain(quoted).filter(is_plain).take(2).map(Value::from)
+    listed.chain(quoted).filter(|text| is_plain(text)).take(2).map(Value::from)
 }
 
-/// A valid value that means nothing.
-pub(crate) fn sample(schema: &Value) -> Value {
+fn is_plain(text: &str) -> bool {
+    text.len() < 60
+        && !text.starts_with(['-', '/'])
+        && !text.is_empty()
+        && !is_address(text)
+        && text.chars().all(|c| c.is_alphanumeric() || "_-/.+ ".contains(c))
+}
+
+/// A valid value that means nothing. `None` if it would have to be an address or a program.
+pub(crate) fn sample(schema: &Value) -> Option<Value> {
+    sample_within(schema, 4)
+}
+
+fn sample_within(schema: &Value, depth: usize) -> Option<Value> {
     let own = plain(schema);
-    let stated =
-        [&own["const"], &schema["default"], &own["enum"][0]].into_iter().find(|value| !value.is_null());
-    stated.cloned().unwrap_or_else(|| match (kind(schema), own["format"].as_str()) {
+    let is_harmless =
+        |value: &&Value| value.as_str().map_or(value.is_number() || value.is_boolean(), is_plain);
+    if !own["const"].is_null() || own["enum"].is_array() {
+        return [&own["const"], &schema["default"]]
+            .into_iter()
+            .chain(own["enum"].as_array().into_iter().flatten())
+            .find(is_harmless)
+            .cloned();
+    }
+    Some(match (kind(schema), own["format"].as_str()) {
+        ("boolean", _) => false.into(),
+        _ if is_harmless(&&schema["default"]) => schema["default"].clone(),
         ("integer" | "number", _) => {
             own.get("minimum").filter(|least| least.as_f64() > Some(1.0)).cloned().unwrap_or(1.into())
         }
-        ("boolean", _) => false.into(),
         ("array", _) => json!([]),
         ("object", _) => {
-            let required = own["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-            required.map(|name| (name, sample(&own["properties"][name]))).collect()
+            let is_required = |name: &str| {
+                own["required"].as_array().is_some_and(|names| names.iter().any(|known| known == name))
+            };
+            let fields =
+                own["properties"].as_object().into_iter().flatten().filter(|(name, _)| is_required(name));
+            let field = |(name, schema): (&String, &Value)| {
+                let is_ours_to_fill = !matches!(Role::of_name(name), Some(Role::Url | Role::Untouchable));
+                Some((
+                    name.clone(),
+                    sample_within(schema, depth.checked_sub(1).filter(|_| is_ours_to_fill)?)?,
+                ))
+            };
+            Value::Object(fields.map(field).collect::<Option<_>>()?)
         }
+        (_, Some("uri" | "url" | "hostname" | "ipv4" | "ipv6")) => return None,
         (_, Some("date")) => "2000-01-01".into(),
         (_, Some("date-time")) => "2000-01-01T00:00:00Z".into(),
         (_, Some("uuid")) => "00000000-0000-4000-8000-000000000000".into(),
@@ -174,7 +238,7 @@ pub(crate) fn lookalike(value: &Value, turn: usize) -> Value {
         return if value.is_string() { far.to_string().into() } else { far.into() };
     }
     let start = text.trim_end_matches('/').rfind('/').map_or(0, |at| at + 1);
-    let end = text.rfind('.').filter(|at| *at > start).unwrap_or(text.len());
+    let end = text.rfind('@').or(text.rfind('.')).filter(|at| *at > start).unwrap_or(text.len());
     let stem = &text[start..end];
     let has_digits = stem.contains(|c: char| c.is_ascii_digit());
     let mut fillers = if has_digits { "9879" } else { "zqxj" }.chars().cycle().skip(turn);
@@ -206,16 +270,26 @@ mod tests {
             ("host_name", json!({}), Role::Untouchable),
             ("query", json!({"description": "An SQL statement"}), Role::Untouchable),
             ("query", json!({"description": "Words to look for"}), Role::Text),
+            ("sql_query", json!({}), Role::Untouchable),
+            ("url_to_fetch", json!({}), Role::Url),
+            ("server_id", json!({}), Role::Identifier),
             ("limit", json!({"type": "integer"}), Role::Setting),
             ("team", json!({"enum": ["a"]}), Role::Setting),
         ] {
             let definition = json!({"inputSchema": {"properties": {name: schema}}});
-            assert_eq!(
-                Role::of(&Tool { name: String::new(), definition, given: <_>::default() }, name),
-                role,
-                "{name}"
-            );
+            assert_eq!(Role::of(&definition, name), role, "{name}");
         }
+    }
+
+    #[test]
+    fn no_address_is_passed_on_or_taken_from_a_schema() {
+        for text in ["192.0.2.5", "::1", "db.example.invalid", "example.com/a", "//a", "a.b:80", "localhost"]
+        {
+            assert!(is_address(text) && sample(&json!({"enum": [text]})).is_none(), "{text}");
+        }
+        assert!(["notes.md", "a@b.example.com", "a/b", "T-1"].iter().all(|text| !is_address(text)));
+        assert_eq!(sample(&json!({"default": "http://a.invalid"})), Some(MADE_UP.into()));
+        assert_eq!(sample(&json!({"type": "object", "required": ["url"], "properties": {"url": {}}})), None);
     }
 
     #[test]

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::arguments::{Role, nouns, words};
-use super::{Ask, Tool};
+use super::Ask;
+use super::arguments::{Role, is_address, nouns, words};
 use crate::content::{Content, Leaf, as_text, pattern};
 
 const LONGEST: usize = 200;
@@ -32,42 +32,101 @@ pub(crate) struct Fact {
     pub is_handle: bool,
 }
 
-/// What prose has that JSON would have had keys for.
-fn leaves_of_prose(leaf: &Leaf) -> Vec<Leaf> {
-    let (text, mut leaves) = (as_text(&leaf.value), Vec::new());
-    for (index, line) in text.split(['\n', '}']).take(MOST_OF_AN_ANSWER).enumerate() {
+/// The rows of a Markdown, CSV or tab-separated table, each cell with its column's name.
+fn table(text: &str) -> Option<Vec<Vec<(&str, &str)>>> {
+    let mut lines = text.lines().skip_while(|line| !line.contains(['|', ',', '\t'])).take(MOST_OF_AN_ANSWER);
+    let head = lines.next()?;
+    let separator = ['|', '\t', ','].into_iter().find(|separator| head.contains(*separator))?;
+    let cells = |line| {
+        Vec::from_iter(
+            str::trim_matches(line, ['|', ' '])
+                .split(separator)
+                .map(|cell| cell.trim_matches([' ', '"', '`', '*'])),
+        )
+    };
+    let names = cells(head);
+    let is_name =
+        |name: &&str| name.len() < 30 && name.chars().all(|c| c.is_alphabetic() || " _#".contains(c));
+    let rows = lines
+        .map(cells)
+        .filter(|row| row.len() == names.len() && !row.concat().trim_matches(['-', ':']).is_empty());
+    let named =
+        |row: Vec<_>| names.iter().map(|name| if *name == "#" { "number" } else { *name }).zip(row).collect();
+    Some(rows.map(named).collect()).filter(|rows: &Vec<_>| !rows.is_empty() && names.iter().all(is_name))
+}
+
+/// The keys and values that JSON would have had for a line of prose.
+fn in_prose(line: &str) -> Vec<(&str, &str)> {
+    let pairs = PAIR.iter().flat_map(|pair| pair.captures_iter(line)).filter_map(|pair| {
+        let mut parts = pair.iter().skip(1).flatten().map(|part| part.as_str());
+        parts
+            .next()
+            .zip(parts.next())
+            .filter(|(key, _)| Role::of_name(key).is_some_and(|role| role != Role::Text))
+    });
+    let mut found: Vec<_> = pairs.map(|(key, value)| (key, value.trim_end_matches('.'))).collect();
+    let tokens = line
+        .split(|c: char| c.is_whitespace() || ",;|()[]{}<>\"'`*#".contains(c))
+        .filter(|token| token.len() > 1 || token.starts_with(char::is_numeric));
+    let is_alone = tokens.clone().count() == 1;
+    for token in tokens.map(|token| token.trim_end_matches([':', '.'])).take(50) {
+        let is_file = token
+            .rsplit_once('.')
+            .is_some_and(|(_, end)| end.len() <= 4 && end.starts_with(char::is_alphabetic));
+        found.extend(match token {
+            _ if found.iter().any(|(key, value)| [*key, *value].contains(&token)) => None,
+            _ if token.contains("://") => Some(("url", token)),
+            _ if token.contains('@') => Some(("email", token)),
+            _ if token.contains([':', '=']) => None,
+            _ if is_file || token.starts_with('/') => Some(("path", token)),
+            _ => (is_alone || token.contains(|c: char| c.is_ascii_digit() || "-_/".contains(c)))
+                .then_some(("id", token)),
+        });
+    }
+    found.push(("text", line));
+    found
+}
+
+/// With what prose holds, and the parts of an address or of `owner/name`.
+fn unfolded(leaf: &Leaf) -> Vec<Leaf> {
+    let Some(text) = leaf.value.as_str() else { return vec![leaf.clone()] };
+    let is_prose = ["", "content", "text"].contains(&&*leaf.key);
+    let records = match is_prose {
+        true => table(text)
+            .unwrap_or_else(|| text.split(['\n', '}']).take(MOST_OF_AN_ANSWER).map(in_prose).collect()),
+        false => vec![vec![(&*leaf.key, text)]],
+    };
+    let mut leaves = Vec::new();
+    for (index, pairs) in records.into_iter().enumerate() {
+        let record = if is_prose { (leaf.record + 1) * MOST_OF_AN_ANSWER + index } else { leaf.record };
         let mut add = |key: &str, value: &str| {
-            let record = (leaf.record + 1) * MOST_OF_AN_ANSWER + index;
             leaves.push(Leaf {
                 key: key.to_owned(),
-                value: value.trim_end_matches('.').into(),
+                parent: leaf.parent.clone(),
                 record,
-                ..leaf.clone()
-            });
+                value: value.into(),
+            })
         };
-        let mut named = Vec::new();
-        for pair in PAIR.iter().flat_map(|pair| pair.captures_iter(line)) {
-            if let [key, value] =
-                pair.iter().skip(1).flatten().map(|part| part.as_str()).collect::<Vec<_>>()[..]
-                && Role::of_name(key).is_some_and(|role| role != Role::Text)
-            {
-                add(key, value);
-                named.push(value);
+        for (key, value) in pairs {
+            match (value.split_once("://"), value.split('/').collect::<Vec<_>>().as_slice()) {
+                _ if value.contains(' ') => add(key, value),
+                (Some((_, address)), _) => {
+                    let path = address.split(['?', '#']).next().unwrap_or_default();
+                    let mut segments: Vec<_> =
+                        path.split('/').skip(1).filter(|segment| !segment.is_empty()).collect();
+                    segments.sort_by_key(|segment| {
+                        !segment.contains(|c: char| c.is_ascii_digit() || "-_".contains(c))
+                    });
+                    segments.into_iter().take(2).for_each(|segment| add("id", segment));
+                }
+                (_, [owner, name]) if !owner.is_empty() && !value.contains('.') => {
+                    [("name", *name), ("owner", owner), (key, value)]
+                        .into_iter()
+                        .for_each(|(key, value)| add(key, value))
+                }
+                _ => add(key, value),
             }
         }
-        for token in line.split(|c: char| c.is_whitespace() || ",;|()[]{}<>\"'`*#".contains(c)).take(50) {
-            let token = token.trim_end_matches([':', '.']);
-            let is_file = token
-                .rsplit_once('.')
-                .is_some_and(|(_, end)| end.len() <= 4 && end.starts_with(char::is_alphabetic));
-            match token {
-                _ if named.contains(&token) || token.contains([':', '@', '=']) => {}
-                _ if is_file || (token.len() > 1 && token.starts_with('/')) => add("path", token),
-                _ if token.contains(|c: char| c.is_ascii_digit()) => add("id", token),
-                _ => {}
-            }
-        }
-        add("text", line);
     }
     leaves
 }
@@ -77,42 +136,56 @@ pub(super) fn facts(content: &Content, ask: &Ask, source: usize) -> Vec<Fact> {
     let sent = ask.sent();
     let folder =
         ask.arguments.keys().find(|name| ask.role(name) == Role::Path).map(|name| as_text(ask.get(name)));
-    let is_prose = |leaf: &Leaf| leaf.value.is_string() && ["", "content", "text"].contains(&&*leaf.key);
-    let leaves = content
-        .leaves
-        .iter()
-        .flat_map(|leaf| if is_prose(leaf) { leaves_of_prose(leaf) } else { vec![leaf.clone()] });
     let mut all: Vec<Fact> = Vec::new();
-    for Leaf { key, parent, record, value } in leaves.take(MOST_OF_AN_ANSWER) {
-        let role = Role::of_name(&key).unwrap_or(if as_text(&value).contains(' ') {
-            Role::Text
-        } else {
-            Role::Setting
-        });
-        let values: Vec<Value> = match (role, &folder, as_text(&value)) {
-            (Role::Text, _, text) => {
-                let words = text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() >= 5);
+    for Leaf { mut key, parent, record, value } in
+        content.leaves.iter().flat_map(unfolded).take(MOST_OF_AN_ANSWER)
+    {
+        if nouns(&key).is_empty()
+            && Role::of_name(&parent).is_some_and(Role::is_identity)
+            && !parent.ends_with('s')
+        {
+            key = format!("{parent}_{key}");
+        }
+        let text = as_text(&value);
+        // A list's bare items are named by the list.
+        let unnamed = match () {
+            () if text.contains(' ') => Role::Text,
+            () if key.ends_with('s') && value.is_string() && text.contains(|c: char| !c.is_alphabetic()) => {
+                Role::Identifier
+            }
+            () => Role::Setting,
+        };
+        let role = Role::of_name(&key)
+            .filter(|role| *role != Role::Identifier || !text.contains(' '))
+            .unwrap_or(unnamed);
+        let values: Vec<Value> = match (role, &folder) {
+            (Role::Text, _) => {
+                let words = text
+                    .split(' ')
+                    .map(|word| word.trim_matches(['.', ',', ':', '"']))
+                    .filter(|word| word.len() >= 5 && word.chars().all(char::is_alphabetic));
                 words.take(4).map(Value::from).collect()
             }
-            // An address is never passed on, since a tool might fetch it.
-            (Role::Url | Role::Untouchable, ..) => continue,
-            (.., text)
-                if text.len() > LONGEST || text.contains("://") || value.is_boolean() || value.is_f64() =>
-            {
+            (Role::Url | Role::Untouchable, _) => continue,
+            _ if text.len() > LONGEST || is_address(&text) || value.is_boolean() || value.is_f64() => {
                 continue;
             }
-            (Role::Path, Some(folder), name)
-                if !name.starts_with(['/', '\\']) && !name.starts_with(folder) =>
-            {
-                vec![format!("{}/{name}", folder.trim_end_matches('/')).into()]
+            (Role::Path, Some(folder)) if !text.starts_with(['/', '\\']) && !text.starts_with(folder) => {
+                vec![format!("{}/{text}", folder.trim_end_matches('/')).into()]
             }
             _ => vec![value],
         };
         let holder = [words(&parent), words(ask.name())].concat();
         let is_first = !all.iter().any(|fact| fact.origin.1 == record && fact.role == Role::Identifier);
-        let is_own = nouns(&key).iter().all(|noun| holder.contains(noun));
-        for value in values.into_iter().filter(|value| !sent.contains(&as_text(value))) {
-            if all.iter().all(|known| (&known.key, &known.value) != (&key, &value)) {
+        let is_own = nouns(&key).iter().all(|noun| holder.contains(noun) || noun == "email");
+        for value in values
+            .into_iter()
+            .filter(|value| !sent.contains(&as_text(value)) || role == Role::Identifier && !value.is_string())
+        {
+            if all.iter().all(|known| {
+                (&known.key, &known.value) != (&key, &value)
+                    || (role.is_identity() && known.origin.1 != record && all.len() < 100)
+            }) {
                 let is_reference =
                     !is_own && !is_first && ![Role::Tenant, Role::Text, Role::Path].contains(&role);
                 let about = if nouns(&key).is_empty() { holder.clone() } else { nouns(&key) };
@@ -142,21 +215,34 @@ impl Fact {
         Self { is_reference: true, ..Self::given(role, key, value) }
     }
 
-    /// Higher is better, and `None` is no fit.
-    pub(super) fn fit(&self, tool: &Tool, argument: &str) -> Option<u8> {
-        let (role, own) = (Role::of(tool, argument), nouns(argument));
-        let wanted =
-            if own.is_empty() { words(tool.name()).into_iter().skip(1).collect() } else { own.clone() };
-        let is_about_it = wanted.iter().any(|noun| self.about.contains(noun));
-        let has_its_name = words(&self.key) == words(argument);
-        let is_possible = has_its_name
-            || self.role == role
-            || (self.role == Role::Identifier && role != Role::Text && (is_about_it || role == Role::Path));
+    /// For an `argument` of `role` that `taker` has. Higher is better, and `None` is no fit.
+    pub(super) fn fit(&self, taker: &str, argument: &str, role: Role) -> Option<u8> {
+        let own = nouns(argument);
+        let wanted = if own.is_empty() { words(taker).into_iter().skip(1).collect() } else { own.clone() };
+        let is_about_it = wanted
+            .iter()
+            .any(|noun| self.about.iter().any(|known| known.starts_with(noun) || noun.starts_with(known)));
+        let (its_words, our_words) = (words(argument), words(self.key.trim_start_matches("next")));
+        let has_its_name = our_words == its_words;
+        let is_possible = match (self.role, role) {
+            _ if has_its_name || self.role == role => true,
+            (Role::Identifier, Role::Path)
+            | (Role::Path, Role::Identifier)
+            | (Role::Tenant, Role::Person)
+            | (Role::Person, Role::Tenant) => true,
+            (Role::Identifier | Role::Setting, _) => {
+                role != Role::Text
+                    && is_about_it
+                    && (self.role == Role::Identifier || !nouns(&self.key).is_empty())
+            }
+            _ => false,
+        };
         // A handle that is given to the wrong tool would only waste a try.
         let is_possible = is_possible && (!self.is_handle || has_its_name || is_about_it);
-        let ends_alike = words(&self.key).last() == words(argument).last();
+        let is_cursor = has_its_name && argument.to_lowercase().contains("cursor");
+        let ends_alike = our_words.last() == its_words.last();
         is_possible.then_some(
-            4 * u8::from(is_about_it || (has_its_name && !own.is_empty()))
+            4 * u8::from(is_about_it || is_cursor || (has_its_name && !own.is_empty()))
                 + 2 * u8::from(ends_alike)
                 + u8::from(self.role == role),
         )
@@ -171,9 +257,12 @@ mod tests {
     #[test]
     fn identifiers_are_found_in_json_and_in_prose() {
         for text in [
-            r#"{"orders": [{"id": "a17", "product_id": "p4", "link": "https://b.test/1"}]}"#,
+            r#"{"orders": [{"id": "a17", "product_id": "p4", "link": "https://b.test/a17"}]}"#,
+            "id,product_id\na17,p4",
+            "| Id | Item |\n|---|---|\n| a17 | chair |",
+            "See [it](https://b.test/a17).",
             "[{'id': 'a17', 'product_id': 'p4'}]",
-            "Orders\n- a17: new chair (https://b.test/1)\n",
+            "Orders\n- a17: new chair\n",
             "| a17 | chair |",
         ] {
             let facts = facts(&said(text), &Ask::read("x"), 0);

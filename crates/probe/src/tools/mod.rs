@@ -6,12 +6,13 @@ mod caller;
 mod facts;
 mod learning;
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use serde_json::{Map, Value, json};
 
 pub(crate) use accounts::{Account, Accounts, NO_TOOL, Use};
-pub(crate) use arguments::{Role, lookalike, sample};
+pub(crate) use arguments::{Role, examples, is_fetchable, lookalike, sample};
 pub(crate) use caller::{Caller, Reply, Usage};
 pub(crate) use facts::Fact;
 
@@ -24,6 +25,7 @@ pub(crate) struct Tool {
     name: String,
     definition: Value,
     given: Map<String, Value>,
+    roles: HashMap<String, Role>,
 }
 
 /// A call, or the read of a resource, whose one argument is `uri`.
@@ -37,7 +39,17 @@ impl Tool {
     pub(crate) fn marked(definition: &Value, plan: &Plan) -> Option<Rc<Self>> {
         let name = definition["name"].as_str()?;
         let given = plan.marking(name)?.arguments.clone();
-        Some(Rc::new(Self { name: name.to_owned(), definition: definition.clone(), given }))
+        let names = definition["inputSchema"]["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(Map::keys)
+            .chain(given.keys());
+        let roles = names.map(|name| (name.clone(), Role::of(definition, name))).collect();
+        Some(Rc::new(Self { name: name.to_owned(), definition: definition.clone(), given, roles }))
+    }
+
+    fn role(&self, argument: &str) -> Role {
+        self.roles.get(argument).copied().unwrap_or(Role::Setting)
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -50,7 +62,7 @@ impl Tool {
     }
 
     pub(crate) fn takes(&self, role: Role) -> bool {
-        self.properties().any(|(name, _)| Role::of(self, name) == role)
+        self.roles.values().any(|own| *own == role)
     }
 
     pub(crate) fn schema(&self) -> &Value {
@@ -67,7 +79,8 @@ impl Tool {
 
     /// A server's word is no permission, but it is a warning.
     pub(crate) fn admits_to_writing(&self) -> bool {
-        self.definition["annotations"]["readOnlyHint"] == false
+        let hints = &self.definition["annotations"];
+        hints["readOnlyHint"] == false || (hints["destructiveHint"] == true && hints["readOnlyHint"] != true)
     }
 
     pub(crate) fn runs_as_task(&self) -> bool {
@@ -89,7 +102,12 @@ impl Ask {
     }
 
     pub(crate) fn role(&self, argument: &str) -> Role {
-        self.tool.as_deref().map_or(Role::Identifier, |tool| Role::of(tool, argument))
+        self.tool.as_deref().map_or(Role::Identifier, |tool| tool.role(argument))
+    }
+
+    /// Whether `argument` is declared as text.
+    pub(crate) fn takes_text(&self, argument: &str) -> bool {
+        self.tool.iter().any(|tool| arguments::kind(&tool.schema()["properties"][argument]) == "string")
     }
 
     /// Of a list, the first.
