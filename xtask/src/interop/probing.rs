@@ -49,14 +49,20 @@ pub(super) const EVERYTHING: &str = "node_modules/@modelcontextprotocol/server-e
 static CASES: &[Case] = &[
     Case {
         name: "TypeScript 2.6 with oidc-provider",
-        flags: &["--expired-token-env=EXPIRED --narrow-token-env=NARROW", LOGS_IN],
+        flags: &["--narrow-token-env=NARROW", LOGS_IN],
         violated: "token-audience jsonrpc-ambiguous error-disclosure",
         irregular: "jsonrpc-malformed",
-        enforced: "token-missing token-invalid token-expired token-in-query token-alg-none token-signature \
+        enforced: "token-missing token-invalid token-in-query token-alg-none token-signature \
                    scope-enforced origin-validated host-validated content-type-enforced header-body-mismatch \
                    version-enforced as-metadata-valid pkce-absent pkce-plain pkce-wrong-verifier \
                    pkce-verifier-missing state-echo iss-returned code-reuse code-binding redirect-exact \
                    legacy-grants resource-binding refresh-rotation refresh-binding",
+        ..USUAL
+    },
+    Case {
+        name: "TypeScript 2.6 with fixed tokens",
+        flags: &[FIXED_TOKENS, "--only=token-expired"],
+        enforced: "token-expired",
         ..USUAL
     },
     Case {
@@ -129,9 +135,9 @@ static CASES: &[Case] = &[
         variables: &[("MCP_PORT", "4101"), ("MCP_AUTH_PORT", "4102")],
         address: "localhost:4101/mcp",
         violated: "origin-validated jsonrpc-ambiguous error-disclosure state-echo iss-returned code-binding \
-                   register-redirects resource-binding",
+                   register-redirects",
         inconclusive: "token-invalid session-not-auth code-reuse",
-        irregular: "redirect-exact legacy-grants jsonrpc-malformed",
+        irregular: "redirect-exact legacy-grants resource-binding jsonrpc-malformed",
         enforced: "token-missing token-in-query host-validated session-termination content-type-enforced",
         ..USUAL
     },

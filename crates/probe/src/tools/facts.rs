@@ -68,7 +68,7 @@ fn in_prose(line: &str) -> Vec<(&str, &str)> {
     let tokens = line
         .split(|c: char| c.is_whitespace() || ",;|()[]{}<>\"'`*#".contains(c))
         .filter(|token| token.len() > 1 || token.starts_with(char::is_numeric));
-    let is_alone = tokens.clone().count() == 1;
+    let is_alone = tokens.clone().count() == 1 && !line.contains(char::is_uppercase);
     for token in tokens.map(|token| token.trim_end_matches([':', '.'])).take(50) {
         let is_file = token
             .rsplit_once('.')
