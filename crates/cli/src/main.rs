@@ -30,7 +30,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Check client configs, saved catalogs and live servers
+    /// Check client configs, saved catalogs, live servers and server code
     Scan(commands::scan::Arguments),
     /// Show or save what one server offers
     Inspect(commands::inspect::Arguments),

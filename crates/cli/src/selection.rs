@@ -80,6 +80,7 @@ impl From<Arguments> for Selection {
             token_variable: arguments.token_env,
             actor: arguments.actor,
             forwarded: arguments.forwarded,
+            reading: <_>::default(),
             allow_empty: false,
             check_cloaking: false,
             connect: arguments.connect,

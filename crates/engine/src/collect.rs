@@ -13,7 +13,8 @@ pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup, Error
     let name = selection.name.as_deref();
     let mut loader = Loader::new(host);
     let mut empty = Vec::new();
-    if selection.targets.is_empty() && !loader.machine() {
+    let reads_only_code = !selection.reading.paths.is_empty() && selection.servers.is_empty();
+    if selection.targets.is_empty() && !reads_only_code && !loader.machine() {
         empty.push(Gap::failed(Cause::NothingFound, nothing_on_machine(host)));
     }
     for target in &selection.targets {
@@ -115,7 +116,14 @@ fn check_flags(selection: &Selection) -> Result<(), Error> {
         !mcpwarrant_model::secret::find(text, mcpwarrant_model::secret::Context::Prose).is_empty()
     };
     let mistakes = [
-        (selection.name.is_some() && selection.targets.len() != 1, "--name needs exactly one target"),
+        (
+            selection.name.is_some() && selection.targets.len().max(selection.reading.paths.len()) != 1,
+            "--name needs exactly one target",
+        ),
+        (
+            selection.reading.packages && count(|target| matches!(target, Target::Package(_))) == 0,
+            "--source needs a folder, or a target such as `npm:NAME@VERSION`",
+        ),
         (
             selection.token_variable.is_some() && count(|target| matches!(target, Target::Url(_))) != 1,
             "--token-env needs exactly one URL as a target",

@@ -22,6 +22,7 @@ pub(crate) struct Examination<'a> {
     pub setup: Setup,
     pub advisories: Advisories,
     pub records: Records,
+    pub read: crate::code::Read,
     attempts: Vec<Attempt>,
 }
 
@@ -50,7 +51,7 @@ impl<'a> Examination<'a> {
         let mut setup = collect::collect(selection, host)?;
         let records = Records::load(selection, &mut setup, host)?;
         let advisories = advisories::load(&mut setup, advisories, host);
-        Ok(Self { selection, host, setup, advisories, records, attempts: Vec::new() })
+        Ok(Self { selection, host, setup, advisories, records, read: <_>::default(), attempts: Vec::new() })
     }
 
     pub(crate) fn connect(&mut self, with_configs: bool, operator: &dyn Operator) -> Result<(), Error> {
@@ -191,6 +192,8 @@ impl<'a> Examination<'a> {
     pub(crate) fn judge(&mut self, pinned: Option<MustBePinned>) -> Judged {
         let mcpwarrant_rules::Judgement { mut findings, profiles } =
             mcpwarrant_rules::check(&self.setup, &self.advisories);
+        self.read.relocate(&mut findings, &self.setup);
+        findings.append(&mut self.read.findings);
         findings.extend(
             self.setup.servers().filter_map(|(id, server)| Some(self.records.denial(server)?.server(id))),
         );
@@ -207,6 +210,9 @@ impl<'a> Examination<'a> {
                 || self.setup.gaps.iter().any(|gap| gap.server.is_none() && gap.kind == GapKind::Failed),
             reads_catalogs: mcpwarrant_rules::reads_catalogs,
             is_probe: |id| mcpwarrant_probe::rules().any(|rule| rule.id == id),
+            reads_code: |id| {
+                id == "vulnerable-dependency" || mcpwarrant_source::RULES.iter().any(|rule| rule.id == id)
+            },
         };
         let mut stale = policy.content.stale(&findings, &coverage, policy.source, today());
         publish::identify(&mut stale, &self.setup, self.host);
@@ -249,6 +255,9 @@ impl<'a> Examination<'a> {
                 _ => Vec::new(),
             }
         };
-        self.setup.servers().filter(|(_, server)| !server.disabled).flat_map(of_server).collect()
+        let is_comparable = |server: &Server| {
+            !server.disabled && !server.code.as_ref().is_some_and(|code| code.gives_catalog)
+        };
+        self.setup.servers().filter(|(_, server)| is_comparable(server)).flat_map(of_server).collect()
     }
 }

@@ -5,6 +5,7 @@
 mod accept;
 mod advisories;
 mod cloaking;
+mod code;
 mod collect;
 mod confine;
 mod connect;
@@ -35,6 +36,7 @@ use mcpwarrant_model::report::Preview;
 use mcpwarrant_model::{RuleInfo, SafeText, Threshold};
 
 pub use accept::Accepting;
+pub use code::Reading;
 pub use consent::Question;
 pub use doctor::doctor;
 pub use inspect::inspect;
@@ -64,6 +66,7 @@ pub struct Selection {
     pub actor: Option<String>,
     /// Variables to pass on to a command or package target.
     pub forwarded: Vec<String>,
+    pub reading: Reading,
     pub allow_empty: bool,
     pub connect: bool,
     /// Lists each live server again as other clients would.
@@ -90,7 +93,7 @@ impl Selection {
 
     /// Whether there may be servers that the user has left out.
     fn is_narrowed(&self) -> bool {
-        !self.targets.is_empty() || !self.servers.is_empty()
+        !self.targets.is_empty() || !self.servers.is_empty() || !self.reading.paths.is_empty()
     }
 }
 
@@ -164,6 +167,7 @@ pub fn rules() -> impl Iterator<Item = &'static RuleInfo> {
     let mut all: Vec<_> = mcpwarrant_rules::all()
         .chain(mcpwarrant_review::RULES.iter().copied())
         .chain(mcpwarrant_probe::rules())
+        .chain(mcpwarrant_source::RULES.iter().copied())
         .collect();
     all.sort_by_key(|rule| rule.family.code);
     all.into_iter()

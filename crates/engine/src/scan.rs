@@ -42,6 +42,7 @@ pub fn scan(
     }
     let mut examination = Examination::collect(&first, &judging.advisories, host)?;
     examination.connect(selection.connect, operator)?;
+    examination.read_code(&judging.advisories)?;
     let mut judged = examination.judge(Some(MustBePinned::Configured));
 
     let mut extras = Extras::default();
@@ -57,6 +58,7 @@ pub fn scan(
         let mut again = Examination::collect(selection, &judging.advisories, host)?;
         again.setup.secrets.extend(examination.setup.secrets.iter().cloned());
         again.borrow_listings(&examination, |_, _| true);
+        again.read_code(&judging.advisories)?;
         judged = again.judge(Some(MustBePinned::Configured));
         examination = again;
     }

@@ -53,19 +53,30 @@ impl<'a> Revision<'a> {
             let is_named = |target: &Target| matches!(target, Target::Path(named) if path.starts_with(now.host.absolute(named)));
             match path.strip_prefix(&self.repository) {
                 Ok(relative) => drop(host.past.insert(path.clone(), self.read(relative)?)),
-                Err(_) if now.selection.targets.iter().any(is_named) => {
+                Err(_)
+                    if now.selection.targets.iter().any(is_named)
+                        || now
+                            .selection
+                            .reading
+                            .paths
+                            .iter()
+                            .any(|top| path.starts_with(now.host.absolute(top))) =>
+                {
                     drop(host.past.insert(path.clone(), None))
                 }
                 Err(_) => {}
             }
         }
 
-        let whole = Selection { unconfined: None, ..now.selection.clone() };
+        // A package that is named on the command line is in no revision.
+        let reading = crate::Reading { packages: false, ..now.selection.reading.clone() };
+        let whole = Selection { unconfined: None, reading, ..now.selection.clone() };
         let bare = Selection { policy: Choice::None, lockfile: Choice::None, ..whole.clone() };
         // The change under review may be the one that mends the policy or the lockfile.
         let mut then = Examination::collect(&whole, &judging.advisories, &host)
             .or_else(|_| Examination::collect(&bare, &judging.advisories, &host))?;
         then.borrow_listings(now, starts_alike);
+        then.read_code(&judging.advisories)?;
         let earlier = then.judge(Some(MustBePinned::Configured)).findings;
         let vouched = then.as_pinned(&earlier);
         if let Some(lock) = then.records.shared.as_ref().filter(|_| now.records.shared.is_none()) {

@@ -42,6 +42,7 @@ impl RuleInfo {
             fingerprint: String::new(),
             accepted: None,
             proof: None,
+            flow: Vec::new(),
         }
     }
 }
@@ -86,6 +87,16 @@ pub struct Finding {
     pub fingerprint: String,
     pub accepted: Option<Acceptance>,
     pub proof: Option<Box<crate::probe::Proof>>,
+    pub flow: Vec<FlowStep>,
+}
+
+/// One step of an argument's way through the code.
+#[derive(Debug)]
+pub struct FlowStep {
+    pub place: Place,
+    /// Empty outside any that has a name.
+    pub function: String,
+    pub what: String,
 }
 
 /// What became of a definition, in the order that a reviewer should read them.

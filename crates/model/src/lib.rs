@@ -28,13 +28,15 @@ pub use catalog::{Catalog, Definition, Field, Part};
 pub use client::{Client, Inheritance, OffSwitch, Tolerance, UntypedUrl};
 pub use confinement::{Confinement, Decoy, Process, Protection, Started};
 pub use diagnosis::Diagnosis;
-pub use finding::{Acceptance, Change, Confidence, Drift, Family, Finding, RuleInfo, Severity, Threshold};
+pub use finding::{
+    Acceptance, Change, Confidence, Drift, Family, Finding, FlowStep, RuleInfo, Severity, Threshold,
+};
 pub use gap::{Cause, Gap, GapKind};
 pub use launch::{Ecosystem, Grant, Launch, Package, Program, Reach, Run};
 pub use node::{Member, Node, Value};
 pub use profile::{Class, Correction, Profile, Trait};
 pub use server::{
-    Command, Connection, Endpoint, Local, LocalKind, Scope, Server, ServerId, ToolFilter, Transport,
+    Code, Command, Connection, Endpoint, Local, LocalKind, Scope, Server, ServerId, ToolFilter, Transport,
     Variable, View,
 };
 pub use setup::{Approval, Approved, ConfigFile, Holder, Leak, Quirk, Setup};

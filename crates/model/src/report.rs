@@ -227,6 +227,28 @@ pub struct Server {
     pub tools: Option<Vec<Tool>>,
     /// Null if no process was started.
     pub sandbox: Option<Sandbox>,
+    /// Null if its code was not read.
+    pub source: Option<SourceRead>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct SourceRead {
+    /// Those in TypeScript, JavaScript, Python or Go.
+    pub files: usize,
+    /// The handlers whose arguments were followed. One may serve many tools.
+    pub handlers: usize,
+    /// The releases that it locks or pins.
+    pub dependencies: usize,
+    /// Whether `tools` are those that the code spells out, and not what a running server listed.
+    pub gives_tools: bool,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct FlowStep {
+    pub location: Location,
+    /// Null outside any that has a name.
+    pub function: Option<SafeText>,
+    pub message: SafeText,
 }
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -283,6 +305,8 @@ pub struct Finding {
     pub changes: Vec<Change>,
     /// For a broken boundary: what was sent, and what came of it.
     pub proof: Option<Box<crate::probe::Proof>>,
+    /// For a finding in code: each step from the argument to the harm.
+    pub flow: Vec<FlowStep>,
     #[serde(skip)]
     pub info: &'static RuleInfo,
     #[serde(skip)]

@@ -41,6 +41,17 @@ pub struct Server {
     pub started: Option<crate::Started>,
     /// How long its entry has the client wait for it.
     pub start_limit: Option<std::time::Duration>,
+    pub code: Option<Code>,
+}
+
+/// What was read of a server's code.
+#[derive(Debug)]
+pub struct Code {
+    pub files: usize,
+    pub handlers: usize,
+    /// Whether its catalog is what the code spells out, which may not be all that it would list.
+    pub gives_catalog: bool,
+    pub dependencies: Vec<crate::Package>,
 }
 
 /// A value that differs from machine to machine.
@@ -95,6 +106,7 @@ impl Server {
             locals: Vec::new(),
             started: None,
             start_limit: None,
+            code: None,
         }
     }
 }

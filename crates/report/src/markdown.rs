@@ -92,6 +92,9 @@ fn single<'a>(finding: &'a Finding, seen: &mut Seen<'a>, out: &mut dyn Write) ->
         if let (Some(file), Some(line)) = (&finding.location.file, finding.location.line) {
             writeln!(out, "- at {}", code(&format!("{}:{line}", file.short)))?;
         }
+        for (place, what) in crate::wording::flow(finding) {
+            writeln!(out, "  1. {} ({})", prose(&what), code(&place))?;
+        }
         if let Some(proof) = &finding.proof {
             for (label, text) in coverage::notes(proof) {
                 writeln!(out, "- {label}: {}", if label == "repeat" { code(&text) } else { prose(&text) })?;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use mcpwarrant_model::report::{Diagnosis, Finding, Gap, Outcome, Report};
+use mcpwarrant_model::report::{Diagnosis, Finding, FlowStep, Gap, Location, Outcome, Report};
 use mcpwarrant_model::{GapKind, RuleInfo, Severity};
 use serde_json::{Value, json};
 
@@ -63,7 +63,7 @@ fn rule(info: &RuleInfo, worst: Severity) -> Value {
 
 fn result(finding: &Finding) -> Value {
     let location = &finding.location;
-    let uri = location.file.as_ref().map_or("command-line", |file| &file.uri);
+
     let suppressions = finding.accepted.iter().map(|accepted| {
         json!({"kind": "external", "status": "accepted", "justification": accepted.reason, "properties": {"expires": accepted.expires}})
     });
@@ -73,15 +73,19 @@ fn result(finding: &Finding) -> Value {
             proof.condition, proof.expected, proof.observed, proof.clause
         )
     });
+    let step = |step: &FlowStep| {
+        let within = step.function.iter().map(|name| json!({"name": name, "kind": "function"}));
+        json!({"location": {"physicalLocation": physical(&step.location), "logicalLocations": within.collect::<Value>(), "message": message(&step.message)}})
+    };
+    let flows = (!finding.flow.is_empty())
+        .then(|| json!({"threadFlows": [{"locations": finding.flow.iter().map(step).collect::<Value>()}]}));
     json!({
+        "codeFlows": flows.into_iter().collect::<Value>(),
         "suppressions": suppressions.collect::<Value>(),
         "ruleId": finding.rule,
         "level": rank(finding.severity).0,
         "message": message(&format!("{}.{} Fix: {}.", finding.message, proof.unwrap_or_default(), finding.fix)),
-        "locations": [{"physicalLocation": {
-            "artifactLocation": artifact(uri),
-            "region": {"startLine": location.line.unwrap_or(1), "startColumn": location.column.unwrap_or(1)},
-        }}],
+        "locations": [{"physicalLocation": physical(location)}],
         "partialFingerprints": {"primaryLocationLineHash": finding.fingerprint},
         "properties": {
             "severity": finding.severity,
@@ -93,6 +97,13 @@ fn result(finding: &Finding) -> Value {
             "changes": finding.changes,
             "proof": finding.proof,
         },
+    })
+}
+
+fn physical(location: &Location) -> Value {
+    json!({
+        "artifactLocation": artifact(location.file.as_ref().map_or("command-line", |file| &file.uri)),
+        "region": {"startLine": location.line.unwrap_or(1), "startColumn": location.column.unwrap_or(1)},
     })
 }
 

@@ -207,3 +207,17 @@ fn pins(report: &Report) -> String {
     let counts: Vec<_> = PinResult::ALL.into_iter().filter_map(count).collect();
     if counts.is_empty() { "there is no server to pin".to_owned() } else { counts.join(", ") }
 }
+
+/// Each step of a finding's flow, with its place. A file is named only where it changes.
+pub(crate) fn flow(finding: &mcpwarrant_model::report::Finding) -> Vec<(String, String)> {
+    let mut file = finding.location.file.as_ref();
+    let each = finding.flow.iter().map(|step| {
+        let line = step.location.line.unwrap_or(1);
+        let place = match (std::mem::replace(&mut file, step.location.file.as_ref()), file) {
+            (before, Some(now)) if before != Some(now) => format!("{}:{line}", now.short),
+            _ => format!("line {line}"),
+        };
+        (place, step.message.to_string())
+    });
+    each.collect()
+}

@@ -6,6 +6,7 @@
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
+mod download;
 mod listing;
 mod message;
 pub mod mirror;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use mcpwarrant_model::{Cause, Gap, Process, limits};
 
+pub use download::download;
 pub use listing::{Listing, list};
 pub use orphans::Orphans;
 pub use session::{LEGACY, MODERN, Session, legacy_params, modern_meta};

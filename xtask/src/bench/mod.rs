@@ -1,6 +1,7 @@
 //! Times the release binary beside other scanners. Only ratios from one run mean anything.
 
 mod measure;
+mod source;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,12 +16,14 @@ use measure::{Run, costs};
 
 pub fn run() -> Result<()> {
     let prepare = || {
-        let build = ["build", "--release", "--locked", "--package", "xtask", "--bin", "floor"];
+        let build = ["build", "--release", "--locked", "--package", "xtask", "--features", "floor"];
         shell::run(Command::new(env!("CARGO")).args(build))?;
+        source::fetch()?;
         RIVALS.install()
     };
     shell::offline(prepare, || {
         let scratch = tempfile::tempdir()?;
+        source::run(scratch.path())?;
         config(scratch.path())?;
         let tools = corpus()?;
         catalog(&tools, scratch.path())?;

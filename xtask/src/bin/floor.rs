@@ -1,7 +1,22 @@
-//! Parses a JSON file and does nothing else: the least that any scanner must do.
+//! Parses a JSON file, or the code in a folder, and does nothing else: the least that any scanner must do.
+
+use std::hint::black_box;
+use std::path::PathBuf;
+
+use mcpwarrant_source::Language;
+use rayon::prelude::*;
 
 fn main() -> anyhow::Result<()> {
-    let text = std::fs::read_to_string(std::env::args().nth(1).unwrap_or_default())?;
-    std::hint::black_box(text.parse::<serde_json::Value>()?);
-    Ok(())
+    let path = PathBuf::from(std::env::args().nth(1).unwrap_or_default());
+    if path.is_file() {
+        black_box(std::fs::read_to_string(path)?.parse::<serde_json::Value>()?);
+        return Ok(());
+    }
+    let entries = walkdir::WalkDir::new(path).into_iter().collect::<Result<Vec<_>, _>>()?;
+    entries.par_iter().filter(|entry| entry.file_type().is_file()).try_for_each(|entry| {
+        if let Some(language) = Language::of(&entry.file_name().to_string_lossy()) {
+            black_box(language.parse(&std::fs::read_to_string(entry.path())?));
+        }
+        Ok(())
+    })
 }

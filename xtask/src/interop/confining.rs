@@ -23,11 +23,15 @@ const SETTINGS: [&str; 7] = [
     "UV_DEFAULT_INDEX",
 ];
 
-fn scan(home: &Path, backend: &str, path: &str, arguments: &[&str]) -> Result<Value> {
+pub fn with_registries(home: &Path) -> std::process::Command {
     let mut command = in_scratch(shell::binary(), home);
     command.envs(SETTINGS.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command
+}
+
+fn scan(home: &Path, backend: &str, path: &str, arguments: &[&str]) -> Result<Value> {
     json_from(
-        command
+        with_registries(home)
             .env("MCPWARRANT_SANDBOX", backend)
             .env("PATH", path)
             .args(["scan", "--connect", "--format=json"])

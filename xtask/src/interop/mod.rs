@@ -6,8 +6,10 @@ mod conformance;
 mod listing;
 mod pinning;
 mod probing;
+mod reading;
 
 use anyhow::Result;
+pub use confining::with_registries;
 
 use crate::peers::{self, CURRENT, FASTMCP, LEGACY, UV};
 use crate::shell;
@@ -29,7 +31,7 @@ pub fn run(only: Option<&str>) -> Result<()> {
         if only.is_none_or(|only| only == name) { check() } else { Ok(()) }
     };
     anyhow::ensure!(
-        only.is_none_or(|only| PARTS.iter().any(|(name, _)| *name == only)),
+        only.is_none_or(|only| only == "reading" || PARTS.iter().any(|(name, _)| *name == only)),
         "there is no such part"
     );
     let prepare = || {
@@ -38,6 +40,7 @@ pub fn run(only: Option<&str>) -> Result<()> {
         peers::install_new_node()?;
         [CURRENT, FASTMCP, LEGACY, UV].iter().try_for_each(peers::Python::install)?;
         part("conformance", conformance::build)?;
+        part("reading", reading::check)?;
         part("confining", confining::from_an_empty_cache)
     };
     shell::offline(prepare, || PARTS.into_iter().try_for_each(|(name, check)| part(name, check)))

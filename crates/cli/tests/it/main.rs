@@ -28,6 +28,7 @@ mod sandbox;
 mod saving;
 mod scope;
 mod since;
+mod source;
 mod stdio;
 mod stored;
 mod support;

@@ -15,6 +15,8 @@ use mcpwarrant_model::{Cause, Confinement, Gap, Process, Scope, Server};
 use mcpwarrant_sandbox::{Backend, Cell, HostPattern, Purpose, Scratch, Terms, View};
 use mcpwarrant_wire::{Listing, Stdio};
 
+pub(crate) use registries::Registries;
+
 use crate::{Host, Selection};
 
 /// The user's own roots of trust, which a confined process needs for any host that it may reach.

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use mcpwarrant_model::{Redactor, reference};
 use mcpwarrant_sandbox::HostPattern;
+use url::Url;
 
 use crate::Host;
 
@@ -38,14 +39,14 @@ const ADDRESS_KEYS: [&str; 6] = ["registry", "url", "name", "default", "explicit
 /// Settings that name a place or a proxy, which are others in a cell.
 const LOCAL_KEYS: [&str; 6] = ["cache", "prefix", "proxy", "https-proxy", "noproxy", "find-links"];
 
-pub(super) struct Registries {
+pub(crate) struct Registries {
     pub hosts: Vec<HostPattern>,
     files: Vec<(&'static str, String)>,
     variables: Vec<(&'static str, String)>,
 }
 
 impl Registries {
-    pub(super) fn of_user(is_npm: bool, host: &Host) -> Self {
+    pub(crate) fn of_user(is_npm: bool, host: &Host) -> Self {
         let sources = if is_npm { NPM } else { PYPI };
         let read = |name: &&'static str| {
             let text = mcpwarrant_config::text_of(
@@ -71,6 +72,38 @@ impl Registries {
             .filter_map(HostPattern::of_url)
             .collect();
         Self { hosts, files, variables }
+    }
+
+    fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
+        let pairs =
+            self.files.iter().flat_map(|(_, text)| text.lines()).filter_map(|line| line.split_once('='));
+        pairs.map(|(key, value)| (key.trim(), value.trim().trim_matches(['"', '\''])))
+    }
+
+    /// Where `package` is listed, with a `/` at its end.
+    pub(crate) fn index_for(&self, package: &str, is_npm: bool) -> Option<Url> {
+        let setting = |wanted: &str| self.settings().find(|(key, _)| *key == wanted).map(|(_, value)| value);
+        let of_scope = package.split_once('/').and_then(|(scope, _)| setting(&format!("{scope}:registry")));
+        let variable = self
+            .variables
+            .iter()
+            .find(|(name, _)| !name.contains("EXTRA"))
+            .and_then(|(_, value)| value.split(' ').next());
+        let usual = if is_npm { NPM.defaults[0].to_owned() } else { format!("{}/simple", PYPI.defaults[0]) };
+        let address =
+            of_scope.or(variable).or(["registry", "index-url", "url"].into_iter().find_map(setting));
+        format!("{}/", address.unwrap_or(&usual).trim_end_matches('/')).parse().ok()
+    }
+
+    /// That of `.npmrc`, for the addresses that it is given for.
+    pub(crate) fn token_for(&self, url: &Url) -> Option<&str> {
+        let address = &url[url::Position::BeforeHost..];
+        let covers = |key: &str| {
+            key.strip_prefix("//")
+                .and_then(|key| key.strip_suffix(":_authToken"))
+                .is_some_and(|start| address.starts_with(&format!("{}/", start.trim_end_matches('/'))))
+        };
+        self.settings().find(|(key, _)| covers(key)).map(|(_, token)| token)
     }
 
     /// For the server's own cell: an offline launcher still has to know where its cache came from.
@@ -115,7 +148,7 @@ impl Registries {
     }
 
     /// An installer may repeat a login in its error.
-    pub(super) fn mask(&self, text: &str) -> String {
+    pub(crate) fn mask(&self, text: &str) -> String {
         let all = self.files.iter().chain(&self.variables).flat_map(|(_, text)| text.lines());
         let secrets = all.flat_map(|line| {
             mcpwarrant_model::secret::find(line, mcpwarrant_model::secret::Context::Setting(""))

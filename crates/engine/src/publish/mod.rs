@@ -150,6 +150,12 @@ impl Publisher<'_> {
                         .then(|| walls.blocked.iter().map(|host| clean(host)).collect()),
                 },
             }),
+            source: server.code.as_ref().map(|code| report::SourceRead {
+                files: code.files,
+                handlers: code.handlers,
+                dependencies: code.dependencies.len(),
+                gives_tools: code.gives_catalog,
+            }),
             command: program.map(|program| clean(&program.text)),
             protocol_version: catalog.and_then(|catalog| catalog.body().str_at("protocolVersion")).map(clean),
             tools: catalog.filter(|catalog| catalog.has(Part::Tool)).map(|catalog| {
@@ -201,7 +207,11 @@ impl Publisher<'_> {
         findings.sort_by_key(|finding| {
             (finding.accepted.is_some(), Reverse(finding.severity), finding.drift, order(finding, self.setup))
         });
-        let places = findings.iter().flat_map(|finding| [finding.place, anchor(finding, self.setup)]);
+        let places = findings.iter().flat_map(|finding| {
+            [finding.place, anchor(finding, self.setup)]
+                .into_iter()
+                .chain(finding.flow.iter().map(|step| step.place))
+        });
         let located = locate::all(places.collect(), self.setup, self.redactor);
         findings.into_iter().map(|finding| self.finding(finding, &located)).collect()
     }
@@ -224,7 +234,21 @@ impl Publisher<'_> {
             new: reveal(&change.new),
             authority: change.authority,
         });
+        let step = |step: &mcpwarrant_model::FlowStep| {
+            let (line, column) = located.get(&step.place).and_then(|found| found.position).unzip();
+            report::FlowStep {
+                location: Location {
+                    file: self.paths.of_source(step.place.source),
+                    line,
+                    column,
+                    pointer: None,
+                },
+                function: Some(&*step.function).filter(|name| !name.is_empty()).map(clean),
+                message: clean(&step.what),
+            }
+        };
         report::Finding {
+            flow: finding.flow.iter().map(step).collect(),
             rule: finding.rule.id,
             family: finding.rule.family.code,
             owasp: finding.rule.owasp,

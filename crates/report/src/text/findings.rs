@@ -108,6 +108,11 @@ fn headline(finding: &Finding, verbose: bool, out: &mut dyn Write) -> io::Result
 fn notes(finding: &Finding, repeats: &[Finding], verbose: bool) -> Vec<(&'static str, String)> {
     let tools: Vec<_> = repeats.iter().filter_map(|repeat| repeat.tool.as_deref()).collect();
     let mut notes = Vec::from_iter((!tools.is_empty()).then(|| ("also in", listed(&tools, 6))));
+    notes.extend(
+        crate::wording::flow(finding)
+            .into_iter()
+            .map(|(place, what)| ("step", format!("{what} {DIM}({place}){DIM:#}"))),
+    );
     notes.extend(finding.proof.iter().flat_map(|proof| crate::coverage::notes(proof)));
     if finding.changes.is_empty() {
         notes.extend([("why", finding.info.why.to_owned()), ("fix", finding.fix.to_string())]);

@@ -16,6 +16,9 @@ pub(super) fn servers(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         report.servers.chunk_by(|left, right| left.file == right.file || (is_saved(left) && is_saved(right)))
     {
         match &same_file[0].file {
+            Some(_) if same_file[0].transport.is_none() && same_file[0].source.is_some() => {
+                writeln!(out, "{BOLD}Code{BOLD:#}")?
+            }
             Some(_) if is_saved(&same_file[0]) => writeln!(out, "{BOLD}Saved catalogs{BOLD:#}")?,
             Some(name) => {
                 let client =
@@ -43,6 +46,10 @@ fn row(server: &Server) -> [String; 4] {
         Some(tools) => counted(tools.len(), "tool"),
         None => String::new(),
     };
+    let code = server.source.iter().map(|code| {
+        format!("{} and {} read", counted(code.files, "file"), counted(code.handlers, "handler"))
+    });
+    let state = Vec::from_iter([state].into_iter().filter(|state| !state.is_empty()).chain(code)).join("; ");
     let transport = server.transport.map_or("", |transport| transport.name());
     [server.name.to_string(), transport.to_owned(), shorten(source, 200).into_owned(), state]
 }

@@ -93,13 +93,17 @@ pub struct Coverage<'a> {
     pub is_narrowed: bool,
     pub reads_catalogs: fn(&str) -> bool,
     pub is_probe: fn(&str) -> bool,
+    pub reads_code: fn(&str) -> bool,
 }
 
 impl Coverage<'_> {
     /// Whether the finding would have come up if it were still true.
     fn would_show(&self, exception: &Exception) -> bool {
         let rule = exception.rule.as_ref().map_or("", |rule| rule.get_ref());
-        if (self.is_probe)(rule) {
+        let has_read_it = |server: &mcpwarrant_model::Server| {
+            server.code.is_some() && exception.server.as_ref().is_none_or(|name| *name == server.name)
+        };
+        if (self.is_probe)(rule) || ((self.reads_code)(rule) && !self.setup.servers.iter().any(has_read_it)) {
             return false;
         }
         let Some(name) = &exception.server else { return true };

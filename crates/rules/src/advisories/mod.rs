@@ -49,7 +49,9 @@ enum End {
 impl Advisories {
     pub fn built_in(setup: &Setup) -> Self {
         let packages = setup.servers.iter().flat_map(|server| &server.launch.packages);
-        Self::on(packages.map(key).collect())
+        let dependencies =
+            setup.servers.iter().flat_map(|server| &server.code).flat_map(|code| &code.dependencies);
+        Self::on(packages.chain(dependencies).map(key).collect())
     }
 
     fn on(wanted: Vec<(Ecosystem, String)>) -> Self {
@@ -69,11 +71,11 @@ impl Advisories {
         Ok(())
     }
 
-    /// How many OSV records were read.
     pub fn is_malware(&self, package: &Package) -> bool {
         self.malware(package).is_some()
     }
 
+    /// How many OSV records were read.
     pub fn added(&self) -> usize {
         self.added
     }

@@ -36,6 +36,7 @@ mod unpinned_source;
 mod unrestricted_fetch;
 mod unrestricted_query;
 mod unverified_tls;
+mod vulnerable_dependency;
 mod vulnerable_package;
 
 pub use plaintext_secret::variable_for;
@@ -67,6 +68,7 @@ pub(crate) static RULES: &[&crate::Rule] = &[
     &secret_in_uri::RULE,
     &malicious_package::RULE,
     &vulnerable_package::RULE,
+    &vulnerable_dependency::RULE,
     &lookalike_package::RULE,
     &unpinned_source::RULE,
     &remote_installer::RULE,

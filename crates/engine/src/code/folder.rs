@@ -1,0 +1,122 @@
+//! The files of a project that are worth reading. No link is followed, so nothing outside it is read.
+
+use std::path::{Path, PathBuf};
+
+use ignore::gitignore::Gitignore;
+use mcpwarrant_model::{Cause, Gap};
+use mcpwarrant_source::{Role, files};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::Host;
+
+const MOST_BYTES: usize = 256 << 20;
+
+pub(super) struct Found {
+    /// From the top, with `/`.
+    pub path: String,
+    pub whole: PathBuf,
+    pub role: Role,
+    pub text: String,
+}
+
+#[derive(Default)]
+pub(super) struct Folder {
+    pub files: Vec<Found>,
+    /// The code that was left out as a test, an example or vendored.
+    pub quiet: Vec<String>,
+    pub gaps: Vec<Gap>,
+}
+
+/// Whether a repository keeps `path` to itself. What is committed all the same is in its index.
+fn is_private(path: &Path, top: &Path) -> bool {
+    let repository = top.ancestors().find(|folder| folder.join(".git").exists());
+    let folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(repository.unwrap_or(top)));
+    let mut rules = folders
+        .filter(|folder| folder.join(".gitignore").is_file())
+        .map(|folder| Gitignore::new(folder.join(".gitignore")).0);
+    let is_ignored = rules.find_map(|rules| {
+        Some(rules.matched_path_or_any_parents(path, path.is_dir()))
+            .filter(|verdict| !verdict.is_none())
+            .map(|verdict| verdict.is_ignore())
+    });
+    let is_tracked = repository.and_then(|repository| {
+        let (index, name) =
+            (mcpwarrant_config::read_regular(&repository.join(".git/index")).ok()?, from(repository, path)?);
+        let entry = format!("{name}{}", if path.is_dir() { "/" } else { "\0" });
+        // The name's length stands before it.
+        Some(
+            memchr::memmem::find_iter(&index, &entry)
+                .any(|at| path.is_dir() || index[..at].ends_with(&[name.len() as u8])),
+        )
+    });
+    is_ignored == Some(true) && is_tracked != Some(true)
+}
+
+fn from(top: &Path, path: &Path) -> Option<String> {
+    Some(Vec::from_iter(path.strip_prefix(top).ok()?.iter().map(|part| part.to_string_lossy())).join("/"))
+}
+
+pub(super) fn read(top: &Path, is_package: bool, all_files: bool, host: &Host) -> Folder {
+    let (mut folder, mut bytes) = (Folder::default(), 0);
+    let is_entered = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        // Output that git ignores may be stale, and is not what others get.
+        let is_local_output =
+            || !is_package && files::is_built(&format!("{name}/")) && is_private(entry.path(), top);
+        entry.depth() == 0
+            || !entry.file_type().is_dir()
+            || !(files::is_left_out(&name) || entry.path().join("pyvenv.cfg").exists() || is_local_output())
+    };
+    for entry in WalkDir::new(top).sort_by_file_name().into_iter().filter_entry(is_entered) {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                let why = error.io_error().map_or(error.to_string(), ToString::to_string);
+                folder.gaps.push(Gap::failed(Cause::Unreadable, why).in_file(error.path().unwrap_or(top)));
+                continue;
+            }
+        };
+        let path = from(top, entry.path())
+            .filter(|path| !path.is_empty())
+            .unwrap_or(entry.file_name().to_string_lossy().into_owned());
+        let (whole, Some(role)) =
+            (entry.path().to_owned(), Role::of(&path).filter(|_| !entry.file_type().is_dir()))
+        else {
+            continue;
+        };
+        let content = match host.past.get(&whole) {
+            _ if files::is_quiet(&path) && !all_files => {
+                folder.quiet.extend(matches!(role, Role::Code(_)).then_some(path));
+                continue;
+            }
+            _ if role == Role::Environment && !is_package && is_private(&whole, top) => continue,
+            _ if entry.depth() > 0 && entry.file_type().is_symlink() => {
+                Err(Gap::skipped(Cause::OutsideTarget, "a link is not followed"))
+            }
+            Some(None) => continue,
+            Some(Some(past)) => Ok(past.clone()),
+            None => mcpwarrant_config::read_regular(&whole),
+        };
+        match content {
+            Ok(content) if bytes + content.len() > MOST_BYTES => {
+                folder.gaps.push(
+                    Gap::failed(
+                        Cause::OverLimit,
+                        format!(
+                            "the code is larger than {} MiB, and the rest was not read",
+                            MOST_BYTES >> 20
+                        ),
+                    )
+                    .in_file(whole),
+                );
+                break;
+            }
+            Ok(content) => {
+                bytes += content.len();
+                folder.files.push(Found { path, whole, role, text: mcpwarrant_config::text_of(&content) });
+            }
+            Err(gap) => folder.gaps.push(gap.in_file(whole)),
+        }
+    }
+    folder
+}

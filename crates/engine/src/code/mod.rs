@@ -1,0 +1,209 @@
+//! `--source`: reads a server's code from a folder or a registry, and adds what it shows to an examination.
+
+mod archive;
+mod folder;
+mod release;
+
+use std::path::{Path, PathBuf};
+
+use mcpwarrant_model::text::{counted, listed};
+use mcpwarrant_model::{
+    Cause, Code, Finding, Gap, Origin, Place, Scope, Server, ServerId, Setup, Source, SourceId,
+};
+use mcpwarrant_source::{Definitions, File, Role, files};
+
+use crate::examination::Examination;
+use crate::{Error, advisories, connect};
+
+/// Whose code to read.
+#[derive(Clone, Debug, Default)]
+pub struct Reading {
+    pub paths: Vec<PathBuf>,
+    /// That of each package that is a target.
+    pub packages: bool,
+    /// Tests, examples and vendored code too.
+    pub all_files: bool,
+}
+
+/// What the code showed, until it is judged with the rest.
+#[derive(Default)]
+pub(crate) struct Read {
+    pub findings: Vec<Finding>,
+    /// By the source that holds each catalog's JSON.
+    definitions: Vec<(SourceId, Definitions)>,
+}
+
+impl Examination<'_> {
+    /// `osv` are read again, for the dependencies that turn up.
+    pub(crate) fn read_code(&mut self, osv: &[PathBuf]) -> Result<(), Error> {
+        let (reading, host) = (&self.selection.reading, self.host);
+        let packages: Vec<_> = self
+            .setup
+            .servers()
+            .filter(|(_, server)| reading.packages && connect::is_package(server, self.selection))
+            .map(|(id, _)| id)
+            .collect();
+        for id in packages {
+            match release::fetch(self, id)? {
+                Ok(folder) => self.review(id, &folder, true)?,
+                Err(gap) => self
+                    .setup
+                    .gaps
+                    .push(Gap { reason: format!("code not read: {}", gap.reason), ..gap }.of(id)),
+            }
+        }
+        // One folder beside one server is that server's code.
+        let own = Some(ServerId(0))
+            .filter(|_| self.setup.servers.len() == 1 && reading.paths.len() == 1 && !reading.packages);
+        for path in &reading.paths {
+            let whole: PathBuf = host.absolute(path).components().collect();
+            let real = whole
+                .canonicalize()
+                .map_err(|_| Error::usage(&format!("--source {}: no such file or folder", path.display())))?;
+            let id = own.unwrap_or_else(|| {
+                let name = self.selection.name.clone().unwrap_or_else(|| {
+                    real.file_stem()
+                        .filter(|_| real.is_file())
+                        .or(real.file_name())
+                        .unwrap_or_default()
+                        .to_string_lossy()
+                        .into_owned()
+                });
+                let source = self.setup.add_source(Source {
+                    origin: Origin::File(whole.clone()),
+                    text: String::new(),
+                    root: None,
+                });
+                self.setup.add_server(Server::new(&name, Place::new(source, 0..0), Scope::Direct))
+            });
+            self.review(id, &whole, false)?;
+        }
+        if self
+            .setup
+            .servers
+            .iter()
+            .filter_map(|server| server.code.as_ref())
+            .any(|code| !code.dependencies.is_empty())
+        {
+            let known = self.setup.gaps.len();
+            self.advisories = advisories::load(&mut self.setup, osv, host);
+            self.setup.gaps.truncate(known);
+        }
+        Ok(())
+    }
+
+    fn review(&mut self, id: ServerId, top: &Path, is_package: bool) -> Result<(), Error> {
+        mcpwarrant_rules::prepare();
+        let found = folder::read(top, is_package, self.selection.reading.all_files, self.host);
+        let setup = &mut self.setup;
+        setup.gaps.extend(found.gaps.into_iter().map(|gap| gap.of(id)));
+        let entries: Vec<_> = found
+            .files
+            .into_iter()
+            .map(|file| {
+                (
+                    setup.add_source(Source {
+                        origin: Origin::File(file.whole),
+                        text: file.text,
+                        root: None,
+                    }),
+                    file.path,
+                    file.role,
+                )
+            })
+            .collect();
+
+        let all: Vec<_> = entries
+            .iter()
+            .map(|(source, path, role)| File {
+                path,
+                text: &setup.source(*source).text,
+                source: *source,
+                role: *role,
+                is_built: files::is_built(path),
+            })
+            .collect();
+        let review = mcpwarrant_source::review(&all, is_package)?;
+
+        let count = entries.iter().filter(|(.., role)| matches!(role, Role::Code(_))).count();
+        let gaps = review.gaps.iter().map(|(place, why)| unread(*place, why, setup)).collect::<Vec<_>>();
+        let nothing = match (count, review.handlers) {
+            (0, _) => Some("it has no TypeScript, JavaScript, Python or Go file".to_owned()),
+            (_, 0) => Some(format!(
+                "no tool's handler was found in {}, so no argument was followed",
+                counted(count, "file")
+            )),
+            _ => None,
+        };
+        let quiet = (!found.quiet.is_empty()).then(|| {
+            format!(
+                "tests, examples and vendored code, such as {}: pass --all-files",
+                listed(&found.quiet, 2)
+            )
+        });
+        setup.gaps.extend(
+            gaps.into_iter()
+                .chain(nothing.map(|why| Gap::failed(Cause::NothingFound, why)))
+                .chain(quiet.map(|what| Gap::skipped(Cause::Ignored, what)))
+                .map(|gap| gap.of(id)),
+        );
+        setup.secrets.extend(review.secrets);
+
+        // What a running server lists is the better witness.
+        let gives_catalog = setup.server(id).catalog.is_none() && review.definitions.tools > 0;
+        if gives_catalog {
+            let source = SourceId(setup.sources.len());
+            mcpwarrant_config::attach_listing(setup, id, review.definitions.json.clone());
+            self.read.definitions.push((source, review.definitions));
+        }
+        setup.servers[id.0].code = Some(Code {
+            files: count,
+            handlers: review.handlers,
+            gives_catalog,
+            dependencies: review.dependencies,
+        });
+        self.read.findings.extend(review.findings.into_iter().map(|finding| finding.server(id)));
+        Ok(())
+    }
+}
+
+fn unread(place: Place, why: &str, setup: &Setup) -> Gap {
+    let source = setup.source(place.source);
+    let line = source
+        .text
+        .get(..place.span.start())
+        .filter(|before| !before.is_empty())
+        .map(|before| format!(" at line {}", before.matches('\n').count() + 1));
+    Gap::failed(Cause::Invalid, format!("the file {why}{}", line.unwrap_or_default()))
+        .in_file(source.origin.path().unwrap_or(Path::new("")))
+}
+
+impl Read {
+    /// Moves each finding about a definition from its catalog to the line of code that it came from.
+    pub(crate) fn relocate(&self, findings: &mut [Finding], setup: &Setup) {
+        for finding in findings {
+            let Some((source, definitions)) =
+                self.definitions.iter().find(|(source, _)| *source == finding.place.source)
+            else {
+                continue;
+            };
+            let Some(origin) = definitions.origin(finding.place.span.range()) else { continue };
+            let value: String = setup
+                .source(*source)
+                .text
+                .get(finding.place.span.range())
+                .and_then(|json| serde_json::from_str(json).ok())
+                .unwrap_or_default();
+            let words = finding.place.part.and_then(|part| value.get(part.range())?.lines().next());
+            let written = setup.source(origin.source).text.get(origin.span.range()).unwrap_or_default();
+            // A sentence may be split over several literals, so its start will do.
+            let found = words
+                .into_iter()
+                .flat_map(|words| [words, &words[..words.floor_char_boundary(24)]])
+                .find_map(|words| Some((written.find(words)?, words.len())));
+            let start = origin.span.start();
+            finding.place = found
+                .map_or(origin, |(at, length)| Place::new(origin.source, start + at..start + at + length));
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Gets one release from the user's registry, and unpacks it in the cache. Nothing is installed or run.
+
+use std::path::PathBuf;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use mcpwarrant_model::text::hex;
+use mcpwarrant_model::{Cause, Ecosystem, Gap, Package, ServerId};
+use serde_json::Value;
+use sha2::{Digest, Sha256, Sha512};
+use url::Url;
+
+use super::archive;
+use crate::confine::Registries;
+use crate::examination::Examination;
+use crate::{Error, processes};
+
+const LONGEST: usize = 256 << 20;
+/// A download may take this many times as long as a request.
+const TIMEOUTS: u32 = 5;
+
+struct Release {
+    version: String,
+    url: Url,
+    /// As the registry writes it.
+    digest: Option<String>,
+}
+
+fn failed(why: impl Into<String>) -> Gap {
+    Gap::failed(Cause::NotFetched, why)
+}
+
+/// The folder that it was unpacked in.
+pub(super) fn fetch(examination: &Examination<'_>, id: ServerId) -> Result<Result<PathBuf, Gap>, Error> {
+    let Some(package) = examination
+        .setup
+        .server(id)
+        .launch
+        .package()
+        .filter(|package| matches!(package.ecosystem, Ecosystem::Npm | Ecosystem::Pypi))
+    else {
+        return Ok(Err(failed(
+            "only a release of npm or PyPI is fetched: check it out, and pass --source PATH",
+        )));
+    };
+    let registries = Registries::of_user(package.ecosystem == Ecosystem::Npm, examination.host);
+    let outcome = processes::wait_for(unpacked(package, &registries, examination))?;
+    Ok(outcome.map_err(|gap| Gap { reason: registries.mask(&gap.reason), ..gap }))
+}
+
+async fn unpacked(
+    package: &Package,
+    registries: &Registries,
+    examination: &Examination<'_>,
+) -> Result<PathBuf, Gap> {
+    let is_npm = package.ecosystem == Ecosystem::Npm;
+    let index = registries
+        .index_for(&package.name, is_npm)
+        .ok_or_else(|| failed("your registry's address is not valid"))?;
+    let cache = examination
+        .host
+        .cache_folder()
+        .ok_or_else(|| failed("there is no home folder to unpack it in"))?
+        .join("sources");
+    let folder = |version: &str| {
+        let name = format!("{}@{version}", package.name)
+            .replace(|c: char| !c.is_ascii_alphanumeric() && !"@.-_".contains(c), "+");
+        cache.join(&hex(&Sha256::digest(index.as_str()))[..8]).join(name)
+    };
+    let harmless = |package: &Package| match examination.advisories.is_malware(package) {
+        true => Err(Gap::skipped(Cause::KnownMalicious, "known malware is never downloaded")),
+        false => Ok(()),
+    };
+    harmless(package)?;
+    if let Some(known) =
+        package.version.as_deref().filter(|_| package.pinned).map(folder).filter(|folder| folder.is_dir())
+    {
+        return Ok(known);
+    }
+    let get = async |url: &Url, accept: &str| {
+        mcpwarrant_wire::download(
+            url,
+            accept,
+            registries.token_for(url),
+            LONGEST,
+            examination.selection.timeout * TIMEOUTS,
+        )
+        .await
+    };
+    let (page, accept) = match is_npm {
+        true => (package.name.replace('/', "%2f"), "application/vnd.npm.install-v1+json, application/json"),
+        false => (
+            package.ecosystem.normalize(&package.name) + "/",
+            "application/vnd.pypi.simple.v1+json, text/html;q=0.1",
+        ),
+    };
+    let (base, listing) =
+        get(&index.join(&format!("./{page}")).map_err(|_| failed("its name is not valid"))?, accept).await?;
+    let wanted = package.version.as_deref().filter(|version| *version != "latest");
+    let release = if is_npm {
+        of_npm(&listing, wanted)
+    } else {
+        of_pypi(&base, &String::from_utf8_lossy(&listing), wanted)
+    };
+    let release = release.ok_or_else(|| {
+        failed(format!("the registry has no release `{}`: name one version", wanted.unwrap_or("latest")))
+    })?;
+    harmless(&Package { version: Some(release.version.clone()), pinned: true, ..package.clone() })
+        .map_err(|gap| Gap::failed(gap.cause, gap.reason))?;
+
+    let target = folder(&release.version);
+    if !target.is_dir() {
+        let (_, bytes) = get(&release.url, "*/*").await?;
+        let digest = if is_npm {
+            format!("sha512-{}", BASE64_STANDARD.encode(Sha512::digest(&bytes)))
+        } else {
+            hex(&Sha256::digest(&bytes))
+        };
+        if release.digest.is_some_and(|stated| !stated.contains(&digest)) {
+            return Err(failed("the download is not what the registry's digest says"));
+        }
+        let parent = target.parent().unwrap_or(&cache);
+        let draft = std::fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent));
+        // Another run may have been quicker.
+        let placed = draft.and_then(|draft| {
+            archive::unpack(&bytes, draft.path()).and_then(|()| {
+                std::fs::rename(draft.path(), &target)
+                    .or_else(|error| if target.is_dir() { Ok(()) } else { Err(error) })
+            })
+        });
+        placed.map_err(|error| failed(format!("it could not be unpacked: {error}")))?;
+    }
+    Ok(target)
+}
+
+fn of_npm(listing: &[u8], wanted: Option<&str>) -> Option<Release> {
+    let (listing, wanted): (Value, _) = (serde_json::from_slice(listing).ok()?, wanted.unwrap_or("latest"));
+    let version = listing["dist-tags"][wanted].as_str().unwrap_or(wanted.trim_start_matches(['v', '=']));
+    let archive = &listing["versions"][version]["dist"];
+    let digest = archive["integrity"].as_str().filter(|digest| digest.contains("sha512-")).map(str::to_owned);
+    Some(Release { version: version.to_owned(), url: archive["tarball"].as_str()?.parse().ok()?, digest })
+}
+
+/// From the simple index, in JSON or in HTML. A wheel is what gets installed, so it wins over the sources.
+fn of_pypi(base: &Url, listing: &str, wanted: Option<&str>) -> Option<Release> {
+    let json: Value = listing.parse().unwrap_or_default();
+    let listed = json["files"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|file| wanted.is_some() || matches!(file["yanked"], Value::Null | Value::Bool(false)));
+    let listed = listed.filter_map(|file| Some((file["url"].as_str()?, file["hashes"]["sha256"].as_str())));
+    let linked = listing
+        .split("href=\"")
+        .skip(1)
+        .filter_map(|rest| rest.split('"').next())
+        .map(|link| (link, link.split_once("#sha256=").map(|(_, digest)| digest)));
+    let wanted = wanted.map(str::parse::<pep440_rs::Version>).transpose().ok()?;
+    let releases = listed.chain(linked).filter_map(|(link, digest)| {
+        let url = base.join(link).ok()?;
+        let name = url.path_segments()?.next_back()?.replace("%2B", "+");
+        let version = name
+            .strip_suffix(".tar.gz")
+            .map_or(name.strip_suffix(".whl").and_then(|wheel| wheel.split('-').nth(1)), |stem| {
+                stem.rsplit('-').next()
+            })?;
+        let parsed = version
+            .parse::<pep440_rs::Version>()
+            .ok()
+            .filter(|parsed| wanted.as_ref().is_none_or(|wanted| wanted == parsed))?;
+        let rank = (!parsed.any_prerelease(), parsed, name.ends_with(".whl"), name.ends_with("-any.whl"));
+        Some((
+            rank,
+            Release { version: version.to_owned(), url: url.clone(), digest: digest.map(str::to_owned) },
+        ))
+    });
+    releases.max_by(|(one, _), (other, _)| one.cmp(other)).map(|(_, release)| release)
+}

@@ -1,0 +1,101 @@
+//! Which files are read, and as what.
+
+use mcpwarrant_model::SourceId;
+
+use crate::project::among;
+use crate::syntax::Language;
+
+const ALWAYS_LEFT_OUT: &str = ".git .hg __pycache__ .mypy_cache .ruff_cache .pytest_cache";
+const INSTALLED: &str = "node_modules .venv venv site-packages .tox bower_components";
+const QUIET: &str = "test tests __tests__ __mocks__ __fixtures__ fixtures testdata e2e spec evals benchmarks example examples sample samples demo demos \
+                     vendor _vendor vendored third_party third-party";
+const BUILT: &str = "dist build out bin esm cjs";
+const LOCKFILES: &str = "package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock uv.lock poetry.lock pdm.lock pylock.toml go.mod requirements.txt";
+/// A larger file with lines this long is a bundle of libraries, with no mark of where the server is.
+const LARGEST_MINIFIED: usize = 1 << 20;
+const LONGEST_AVERAGE_LINE: usize = 400;
+
+pub struct File<'a> {
+    /// From the top of the project, with `/`.
+    pub path: &'a str,
+    pub text: &'a str,
+    pub source: SourceId,
+    pub role: Role,
+    /// Whether it is a compiler's output.
+    pub is_built: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Code(Language),
+    Document,
+    Script,
+    Dockerfile,
+    Manifest,
+    Lockfile,
+    Environment,
+}
+
+impl Role {
+    pub fn of(path: &str) -> Option<Self> {
+        let name = path.rsplit('/').next()?;
+        let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
+        Some(match Language::of(name) {
+            Some(language) => Self::Code(language),
+            None if among(LOCKFILES, name) => Self::Lockfile,
+            None if among("package.json pyproject.toml METADATA", name) => Self::Manifest,
+            None if name.starts_with("Dockerfile") || name == "Containerfile" || ending == "dockerfile" => {
+                Self::Dockerfile
+            }
+            None if name == ".env"
+                || (name.starts_with(".env.")
+                    && !among("example sample template dist defaults test schema", ending)) =>
+            {
+                Self::Environment
+            }
+            None if among("sh bash ps1 cmd bat", ending) || name == "Makefile" => Self::Script,
+            None if among("md mdx rst", ending)
+                && (name.to_lowercase().starts_with("readme")
+                    || name.to_lowercase().contains("install")
+                    || path.starts_with("docs/")) =>
+            {
+                Self::Document
+            }
+            None => return None,
+        })
+    }
+}
+
+/// Whether a folder of this name is never entered. What is installed there has its own authors.
+pub fn is_left_out(folder: &str) -> bool {
+    among(ALWAYS_LEFT_OUT, folder) || among(INSTALLED, folder)
+}
+
+/// Whether it is a test, an example or vendored code.
+pub fn is_quiet(path: &str) -> bool {
+    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let is_test = name.contains(".test.")
+        || name.contains(".spec.")
+        || name.ends_with("_test.go")
+        || name.ends_with("_test.py")
+        || name.starts_with("test_")
+        || name == "conftest.py";
+    is_test || folders.split('/').any(|folder| among(QUIET, folder))
+}
+
+pub fn is_built(path: &str) -> bool {
+    path.split('/').rev().skip(1).any(|folder| among(BUILT, folder))
+}
+
+impl File<'_> {
+    /// Why it is beyond reading, if it is.
+    pub(crate) fn illegible(&self) -> Option<&'static str> {
+        let lines = 1 + memchr::memchr_iter(b'\n', self.text.as_bytes()).count();
+        if memchr::memmem::find_iter(self.text.as_bytes(), "_0x").nth(50).is_some() {
+            Some("is obfuscated")
+        } else {
+            (self.text.len() > LARGEST_MINIFIED && self.text.len() / lines > LONGEST_AVERAGE_LINE)
+                .then_some("is a minified bundle, too large to read")
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! One small tree for all four languages. Statements and patterns are expressions too.
+
+use compact_str::CompactString;
+use mcpwarrant_model::Span;
+
+pub(crate) type Word = CompactString;
+
+#[derive(Debug)]
+pub(crate) struct Expr {
+    pub span: Span,
+    pub kind: Kind,
+}
+
+#[derive(Debug)]
+pub(crate) enum Kind {
+    /// Null, or something that holds no value.
+    Nothing,
+    /// `self` is spelled `this`.
+    Name(Word),
+    Text(Word),
+    Number,
+    Bool(bool),
+    Regex(Word),
+    /// A template, or texts that are added.
+    Join(Vec<Expr>),
+    Member(Box<Expr>, Word),
+    Index(Box<[Expr; 2]>),
+    /// With or without `new`.
+    Call(Box<Expr>, Vec<Expr>),
+    /// A field of a record, or an argument with a keyword.
+    Pair(Word, Box<Expr>),
+    Spread(Box<Expr>),
+    List(Vec<Expr>),
+    /// In Go, with its type.
+    Record(Option<Box<Expr>>, Vec<Expr>),
+    Function(Box<Function>),
+    Class(Box<Class>),
+    Import(Word),
+    Not(Box<Expr>),
+    Binary(Operator, Box<[Expr; 2]>),
+    /// The target and the value. It `declares` a name that ends with its block.
+    Assign {
+        sides: Box<[Expr; 2]>,
+        declares: bool,
+    },
+    /// The condition and the two branches.
+    If(Box<[Expr; 3]>),
+    /// The subject, then a `List` of labels and a body for each case.
+    Switch(Vec<Expr>),
+    /// The target, what it runs over, and the body.
+    Loop(Box<[Expr; 3]>),
+    /// The body, then each handler.
+    Try(Vec<Expr>),
+    Block(Vec<Expr>),
+    /// Its value is the last one's.
+    Sequence(Vec<Expr>),
+    Return(Box<Expr>),
+    Throw(Box<Expr>),
+    Break,
+    Continue,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operator {
+    And,
+    Or,
+    Equal,
+    In,
+    /// Python joins paths with it.
+    Slash,
+    /// Python formats with it.
+    Percent,
+    Other,
+}
+
+#[derive(Debug)]
+pub(crate) struct Function {
+    /// The index of its scope in its file.
+    pub scope: usize,
+    /// Empty if it has none of its own.
+    pub name: Word,
+    pub is_method: bool,
+    pub parameters: Vec<Slot>,
+    pub decorators: Vec<Expr>,
+    pub body: Expr,
+}
+
+/// Also a Go struct.
+#[derive(Debug)]
+pub(crate) struct Class {
+    pub name: Word,
+    pub bases: Vec<Expr>,
+    pub members: Vec<Slot>,
+}
+
+/// A parameter or a field. What it lacks is `Nothing`.
+#[derive(Debug)]
+pub(crate) struct Slot {
+    pub target: Expr,
+    pub annotation: Expr,
+    /// The default, the method, or a Go field's tag.
+    pub value: Expr,
+}
+
+impl Expr {
+    pub(crate) fn name(&self) -> Option<&str> {
+        if let Kind::Name(name) = &self.kind { Some(name) } else { None }
+    }
+
+    pub(crate) fn text(&self) -> Option<&str> {
+        if let Kind::Text(text) = &self.kind { Some(text) } else { None }
+    }
+
+    pub(crate) fn is_nothing(&self) -> bool {
+        matches!(self.kind, Kind::Nothing)
+    }
+
+    pub(crate) fn function(&self) -> Option<&Function> {
+        if let Kind::Function(function) = &self.kind { Some(function) } else { None }
+    }
+
+    pub(crate) fn call(&self) -> Option<(&Self, &[Self])> {
+        if let Kind::Call(callee, arguments) = &self.kind { Some((callee, arguments)) } else { None }
+    }
+
+    /// What a member is taken from.
+    pub(crate) fn owner(&self) -> Option<&Self> {
+        match &self.kind {
+            Kind::Member(owner, _) => Some(owner),
+            Kind::Index(sides) => Some(&sides[0]),
+            Kind::Sequence(all) => all.last()?.owner(),
+            _ => None,
+        }
+    }
+
+    /// The `c` of `a.b.c` or `a["c"]`, and empty for most else.
+    pub(crate) fn last_name(&self) -> &str {
+        match &self.kind {
+            Kind::Name(name) | Kind::Member(_, name) => name,
+            Kind::Index(sides) => sides[1].text().unwrap_or_default(),
+            Kind::Sequence(all) => all.last().map_or("", Self::last_name),
+            _ => "",
+        }
+    }
+
+    /// The fields of a record, or the arguments of a call, that have a name.
+    pub(crate) fn pairs(&self) -> impl Iterator<Item = (&str, &Self)> {
+        let all = if let Kind::Record(_, all) | Kind::Call(_, all) = &self.kind { &all[..] } else { &[] };
+        all.iter().filter_map(|field| {
+            if let Kind::Pair(key, value) = &field.kind { Some((&**key, &**value)) } else { None }
+        })
+    }
+
+    /// The value of the first of these names, which are apart by spaces.
+    pub(crate) fn field(&self, names: &str) -> Option<&Self> {
+        names.split(' ').find_map(|name| self.pairs().find(|(key, _)| *key == name)).map(|(_, value)| value)
+    }
+
+    pub(crate) fn each_child<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        let slots = |slots: &'a [Slot]| slots.iter().flat_map(|slot| [&slot.annotation, &slot.value]);
+        match &self.kind {
+            Kind::Join(all)
+            | Kind::List(all)
+            | Kind::Switch(all)
+            | Kind::Try(all)
+            | Kind::Block(all)
+            | Kind::Sequence(all) => all.iter().for_each(visit),
+            Kind::Member(one, _)
+            | Kind::Pair(_, one)
+            | Kind::Spread(one)
+            | Kind::Not(one)
+            | Kind::Return(one)
+            | Kind::Throw(one) => visit(one),
+            Kind::Index(two) | Kind::Binary(_, two) | Kind::Assign { sides: two, .. } => {
+                two.iter().for_each(visit)
+            }
+            Kind::If(three) | Kind::Loop(three) => three.iter().for_each(visit),
+            Kind::Call(callee, arguments) => [&**callee].into_iter().chain(arguments).for_each(visit),
+            Kind::Record(kind, fields) => kind.as_deref().into_iter().chain(fields).for_each(visit),
+            Kind::Function(function) => function
+                .decorators
+                .iter()
+                .chain(slots(&function.parameters))
+                .chain([&function.body])
+                .for_each(visit),
+            Kind::Class(class) => class.bases.iter().chain(slots(&class.members)).for_each(visit),
+            _ => {}
+        }
+    }
+
+    /// Whether it or anything within it passes `test`.
+    pub(crate) fn has(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        let mut is_found = test(self);
+        self.each_child(&mut |child| is_found = is_found || child.has(test));
+        is_found
+    }
+}
+
+impl Function {
+    /// Python's.
+    pub(crate) fn docstring(&self) -> Option<&Expr> {
+        let Kind::Sequence(statements) = &self.body.kind else { return None };
+        statements.first().filter(|first| first.text().is_some())
+    }
+}

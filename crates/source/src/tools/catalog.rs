@@ -1,0 +1,129 @@
+//! The definitions that the code spells out, as a catalog whose texts lead back to their lines.
+
+use std::ops::Range;
+
+use foldhash::HashSet;
+use mcpwarrant_model::Place;
+use serde_json::Value;
+
+use super::{Parameter, Tool};
+use crate::project::Project;
+use crate::scopes::At;
+use crate::syntax::Kind;
+
+#[derive(Default)]
+pub struct Definitions {
+    /// In the format of a saved catalog.
+    pub json: String,
+    pub tools: usize,
+    /// Where each part of the JSON was written, by where it starts.
+    origins: Vec<(usize, Place)>,
+}
+
+impl Definitions {
+    /// The code behind this range of the JSON.
+    pub fn origin(&self, range: Range<usize>) -> Option<Place> {
+        let after = self.origins.partition_point(|(start, _)| *start <= range.start);
+        self.origins.get(after.saturating_sub(1)).map(|(_, place)| *place)
+    }
+}
+
+struct Writer<'p, 'a> {
+    project: &'p Project<'a>,
+    written: Definitions,
+}
+
+pub(crate) fn definitions<'a>(project: &Project<'a>, tools: &[Tool<'a>]) -> Definitions {
+    let (mut writer, mut seen) = (Writer { project, written: Definitions::default() }, HashSet::default());
+    writer.put("{\"tools\":[");
+    // Built output repeats its source. A namesake with other words is a definition of its own.
+    let words = |tool: &Tool<'a>| {
+        tool.description.as_ref().map(|(text, _)| text.split_whitespace().collect::<String>())
+    };
+    let described: HashSet<_> =
+        tools.iter().filter(|tool| tool.description.is_some()).map(|tool| &tool.name).collect();
+    let named = tools.iter().filter(|tool| {
+        !tool.name.is_empty() && (tool.description.is_some() || !described.contains(&tool.name))
+    });
+    for tool in named.filter(|tool| seen.insert((&tool.name, words(tool)))) {
+        writer.put(if writer.written.tools == 0 { "" } else { "," });
+        writer.tool(tool);
+    }
+    writer.put("]");
+    let is_server = |name: &str| name.ends_with("Server") || name == "FastMCP";
+    let servers = project.units.iter().flat_map(|unit| &unit.nodes).filter_map(|node| {
+        Some((node.at, node.at.expr.call().filter(|(callee, _)| is_server(callee.last_name()))?.1))
+    });
+    let mut options = servers.flat_map(|(at, arguments)| {
+        arguments.iter().map(move |argument| project.plain(at.to(argument))).chain([at])
+    });
+    if let Some((text, at)) = options.find_map(|options| {
+        Some((
+            project.text(options.field("instructions Instructions")?)?,
+            options.field("instructions Instructions")?,
+        ))
+    }) {
+        writer.member("instructions", &text, project.plain(at));
+    }
+    writer.put("}");
+    writer.written
+}
+
+impl<'a> Writer<'_, 'a> {
+    fn put(&mut self, json: &str) {
+        self.written.json += json;
+    }
+
+    fn put_from(&mut self, at: At<'a>, json: &str) {
+        self.written.origins.push((self.written.json.len(), self.project.place(at)));
+        self.put(json);
+    }
+
+    fn member(&mut self, key: &str, text: &str, at: At<'a>) {
+        self.put_from(at, &format!(",\"{key}\":{}", Value::from(text)));
+    }
+
+    fn tool(&mut self, tool: &Tool<'a>) {
+        self.written.tools += 1;
+        self.put_from(tool.at, &format!("{{\"name\":{}", Value::from(&*tool.name)));
+        tool.description.iter().for_each(|(text, at)| self.member("description", text, *at));
+        if let Some(at) = tool.annotations {
+            let hint = |(key, value): (&str, &crate::syntax::Expr)| match value.kind {
+                Kind::Bool(is_set) if key.ends_with("Hint") => {
+                    Some((key.get(..1)?.to_lowercase() + &key[1..], is_set))
+                }
+                _ => None,
+            };
+            self.put_from(
+                at,
+                &format!(",\"annotations\":{}", at.expr.pairs().filter_map(hint).collect::<Value>()),
+            );
+        }
+        self.put_from(tool.at, ",\"inputSchema\":{\"type\":\"object\"");
+        self.properties(&tool.parameters);
+        self.put("}}");
+    }
+
+    fn properties(&mut self, parameters: &[Parameter<'a>]) {
+        self.put(",\"properties\":{");
+        for (index, parameter) in parameters.iter().enumerate() {
+            self.put(if index == 0 { "" } else { "," });
+            let kind = if parameter.kind.is_empty() {
+                if parameter.fields.is_empty() { "string" } else { "object" }
+            } else {
+                parameter.kind
+            };
+            let closed = if parameter.is_closed && kind == "string" { ",\"enum\":[]" } else { "" };
+            self.put_from(
+                parameter.at,
+                &format!("{}:{{\"type\":\"{kind}\"{closed}", Value::from(&*parameter.name)),
+            );
+            parameter.description.iter().for_each(|(text, at)| self.member("description", text, *at));
+            if !parameter.fields.is_empty() {
+                self.properties(&parameter.fields);
+            }
+            self.put("}");
+        }
+        self.put("}");
+    }
+}

@@ -1,0 +1,292 @@
+//! Finds the tools. They are known by their shape, so that a server's own registry or wrapper does not hide them.
+
+mod catalog;
+mod schema;
+
+use foldhash::HashSet;
+
+pub use catalog::Definitions;
+pub(crate) use catalog::definitions;
+pub(crate) use schema::{Parameter, is_closed_pattern, parameters};
+
+use crate::project::{Project, Thing, among};
+use crate::scopes::At;
+use crate::syntax::{Expr, Function, Kind, Language};
+
+const SCHEMA: &str = "inputSchema input_schema InputSchema parameters schema inputs input paramsSchema argsSchema zodSchema args";
+const HANDLER: &str = "handler Handler execute run call handle cb callback fn process";
+
+pub(crate) struct Tool<'a> {
+    /// Empty if it is not spelled out.
+    pub name: String,
+    pub at: At<'a>,
+    pub description: Option<(String, At<'a>)>,
+    pub has_schema: bool,
+    pub parameters: Vec<Parameter<'a>>,
+    pub annotations: Option<At<'a>>,
+    pub handler: Option<(At<'a>, Style)>,
+}
+
+/// How a handler gets its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Style {
+    /// As one record, in its first parameter.
+    Record,
+    /// As a parameter each.
+    Spelled,
+    /// Inside a request, beside the tool's name.
+    Request,
+    /// As the name, and then a record.
+    Named,
+    /// As a request, and perhaps a struct.
+    Go,
+}
+
+pub(crate) fn find<'a>(project: &Project<'a>) -> Vec<Tool<'a>> {
+    let nodes = project.units.iter().flat_map(|unit| &unit.nodes);
+    let mut tools: Vec<_> = nodes
+        .filter_map(|node| match &node.at.expr.kind {
+            Kind::Call(callee, arguments) => registered(project, node.at, callee, arguments),
+            Kind::Record(..) => described(project, node.at, false),
+            Kind::Function(function) => decorated(project, node.at, function),
+            Kind::Class(_) => of_class(project, node.at),
+            _ => None,
+        })
+        .collect();
+    // A record that is handed to a registration is found twice, and only the registration may have the handler.
+    let handled: HashSet<_> =
+        tools.iter().filter(|tool| tool.handler.is_some()).map(|tool| tool.at.key()).collect();
+    let mut seen = HashSet::default();
+    tools.retain(|tool| {
+        (tool.handler.is_some() || !handled.contains(&tool.at.key()))
+            && seen.insert((tool.at.key(), tool.handler.map(|(at, _)| at.key())))
+    });
+    tools
+}
+
+impl<'a> Tool<'a> {
+    fn new(project: &Project<'a>, name: At<'a>) -> Self {
+        let text = project.text(name).filter(|text| text.len() <= 200 && !text.contains('…'));
+        Self {
+            name: text.unwrap_or_default(),
+            at: project.plain(name),
+            description: None,
+            has_schema: false,
+            parameters: Vec::new(),
+            annotations: None,
+            handler: None,
+        }
+    }
+
+    fn describe(&mut self, project: &Project<'a>, text: Option<At<'a>>) {
+        self.description =
+            text.and_then(|at| Some((project.text(at)?, project.plain(at)))).or(self.description.take());
+    }
+
+    /// From a record of options, or from the keywords of a call.
+    fn configure(&mut self, project: &Project<'a>, options: At<'a>) {
+        self.describe(project, options.field("description Description"));
+        self.annotations = options.field("annotations Annotations").map(|at| project.plain(at));
+        if let Some(schema) = options.field(SCHEMA) {
+            (self.has_schema, self.parameters) = (true, parameters(project, schema));
+        }
+    }
+
+    fn handled_by(mut self, project: &Project<'a>, handler: Option<At<'a>>) -> Self {
+        let Some((at, function)) = handler.and_then(|at| Some((at, at.expr.function()?))) else {
+            return self;
+        };
+        let style = match project.language(at) {
+            Language::Go => Style::Go,
+            Language::Python
+                if function.parameters.iter().all(|slot| slot.target.name() != Some("arguments")) =>
+            {
+                Style::Spelled
+            }
+            _ => Style::Record,
+        };
+        if self.description.is_none() {
+            self.describe(project, function.docstring().map(|text| at.to(text)));
+        }
+        match (style, function.parameters.get(2)) {
+            (Style::Spelled, _) => self.parameters = schema::of_slots(project, at, &function.parameters),
+            (Style::Go, Some(input)) => self.parameters.extend(parameters(project, at.to(&input.annotation))),
+            _ => {}
+        }
+        Self { handler: Some((at, style)), ..self }
+    }
+
+    fn dispatcher(project: &Project<'a>, handler: At<'a>, style: Style) -> Option<Self> {
+        let handler = project.function(handler)?;
+        Some(Self { handler: Some((handler, style)), ..Self::new(project, handler) })
+    }
+}
+
+/// `server.tool(name, …, handler)` and its kin, or the low-level handler of every call.
+fn registered<'a>(
+    project: &Project<'a>,
+    at: At<'a>,
+    callee: &'a Expr,
+    arguments: &'a [Expr],
+) -> Option<Tool<'a>> {
+    // Python's decorators can be called by hand.
+    if let (Some((inner, _)), [function]) = (callee.call(), arguments)
+        && inner.last_name() == "tool"
+    {
+        return as_python(project, project.function(at.to(function))?, Some(at.to(callee)));
+    }
+    if let Some(handler) = at.field("on_call_tool") {
+        return Tool::dispatcher(project, handler, Style::Request);
+    }
+    let (name, first) = (callee.last_name(), at.to(arguments.first()?));
+    if name.ends_with("etRequestHandler") || name == "add_request_handler" {
+        let written = format!("{} {}", first.expr.last_name(), project.resolve(first).outside());
+        let is_call = written.contains("CallTool") || first.expr.text() == Some("tools/call");
+        return Tool::dispatcher(project, at.to(arguments.last().filter(|_| is_call)?), Style::Request);
+    }
+    let is_about_tools =
+        name.as_bytes().windows(4).any(|part| part.eq_ignore_ascii_case(b"tool")) || name == "from_function";
+    if !is_about_tools || name.starts_with("call") || name.starts_with("execute") {
+        return None;
+    }
+    let handler = || {
+        arguments
+            .iter()
+            .rev()
+            .find_map(|argument| project.function(at.to(argument)))
+            .or_else(|| project.function(at.field(HANDLER)?))
+    };
+    match project.language(at) {
+        Language::Python if name == "Tool" => described(project, at, true),
+        Language::Python => as_python(
+            project,
+            project
+                .function(at.field("fn").unwrap_or(first))
+                .filter(|_| among("tool add_tool from_function", name))?,
+            Some(at),
+        ),
+        Language::Go => {
+            let handler = handler();
+            let mut definitions = arguments.iter().map(|argument| project.plain(at.to(argument))).chain([at]);
+            let tool = definitions.find_map(|definition| {
+                described(project, definition, true).or_else(|| built(project, definition))
+            });
+            Some(
+                tool.or_else(|| Some(Tool::new(project, handler.filter(|_| name == "AddTool")?)))?
+                    .handled_by(project, handler),
+            )
+        }
+        _ => {
+            let (mut tool, handler) = (Tool::new(project, first), handler());
+            let is_official = among("tool registerTool", name) && callee.owner().is_some();
+            if arguments.len() < 2
+                || (tool.name.is_empty() && !(is_official && handler.is_some()))
+                || tool.name.contains(' ')
+            {
+                return None;
+            }
+            for argument in arguments[1..].iter().map(|argument| at.to(argument)) {
+                let plain = project.plain(argument);
+                match plain.field("description inputSchema title") {
+                    Some(field) if project.text(field).is_some() || plain.field("inputSchema").is_some() => {
+                        tool.configure(project, plain)
+                    }
+                    _ if plain.expr.pairs().any(|(key, _)| key.ends_with("Hint")) => {
+                        tool.annotations = Some(plain)
+                    }
+                    _ if tool.description.is_none() && project.text(argument).is_some() => {
+                        tool.describe(project, Some(argument))
+                    }
+                    _ if tool.parameters.is_empty() => tool.parameters = parameters(project, argument),
+                    _ => {}
+                }
+            }
+            (is_official
+                || (handler.is_some() && (tool.description.is_some() || !tool.parameters.is_empty())))
+            .then(|| tool.handled_by(project, handler))
+        }
+    }
+}
+
+/// A record with a name, a description and a schema.
+fn described<'a>(project: &Project<'a>, at: At<'a>, is_known: bool) -> Option<Tool<'a>> {
+    let name = at.field("name Name")?;
+    let is_typed = matches!(&at.expr.kind, Kind::Record(Some(kind), _) if kind.last_name() == "Tool");
+    let has_schema = at.field("inputSchema input_schema").is_some();
+    if !(is_known
+        || is_typed
+        || has_schema
+        || (at.field("description").is_some() && at.field(SCHEMA).is_some()))
+    {
+        return None;
+    }
+    let (mut tool, handler) =
+        (Tool::new(project, name), at.field(HANDLER).and_then(|handler| project.function(handler)));
+    tool.configure(project, at);
+    // A command of a command line has a name, a description and arguments too.
+    let is_tool = is_known || is_typed || has_schema || (handler.is_some() && at.field("args").is_none());
+    (is_tool && !tool.name.is_empty()).then(|| tool.handled_by(project, handler))
+}
+
+/// `NewTool(name, WithDescription(…), WithString(…))`, of the community's Go SDK.
+fn built<'a>(project: &Project<'a>, at: At<'a>) -> Option<Tool<'a>> {
+    let (_, arguments) = at.expr.call().filter(|(callee, _)| callee.last_name() == "NewTool")?;
+    let mut tool = Tool::new(project, at.to(arguments.first()?));
+    for (option, values) in arguments.iter().filter_map(Expr::call) {
+        match option.last_name().strip_prefix("With") {
+            Some("Description") => tool.describe(project, values.first().map(|text| at.to(text))),
+            Some(kind) => tool.parameters.extend(schema::of_option(project, at, kind, values)),
+            None => {}
+        }
+    }
+    Some(tool)
+}
+
+fn as_python<'a>(project: &Project<'a>, function: At<'a>, options: Option<At<'a>>) -> Option<Tool<'a>> {
+    let positional = options
+        .and_then(|call| Some(call.to(call.expr.call()?.1.first().filter(|first| first.text().is_some())?)));
+    let mut tool =
+        Tool::new(project, options.and_then(|call| call.field("name")).or(positional).unwrap_or(function));
+    if tool.name.is_empty() {
+        tool.name = function.expr.function()?.name.to_string();
+    }
+    options.into_iter().for_each(|options| tool.configure(project, options));
+    Some(tool.handled_by(project, Some(function)))
+}
+
+fn decorated<'a>(project: &Project<'a>, at: At<'a>, function: &'a Function) -> Option<Tool<'a>> {
+    function.decorators.iter().find_map(|decorator| {
+        let (callee, arguments) = decorator.call().unwrap_or((decorator, &[]));
+        match callee.last_name() {
+            "call_tool" => Tool::dispatcher(project, at, Style::Named),
+            "Tool" => {
+                Some(described(project, at.to(arguments.first()?), true)?.handled_by(project, Some(at)))
+            }
+            name if name == "tool" || name.ends_with("_tool") => {
+                as_python(project, at, Some(at.to(decorator)))
+            }
+            _ => None,
+        }
+    })
+}
+
+/// A class with a name, a description and a method that runs it.
+fn of_class<'a>(project: &Project<'a>, at: At<'a>) -> Option<Tool<'a>> {
+    let Kind::Class(class) = &at.expr.kind else { return None };
+    let method = HANDLER.split(' ').chain(["run_tool"]).find_map(|name| {
+        class.members.iter().find(|slot| slot.target.name() == Some(name) && slot.value.function().is_some())
+    })?;
+    let own = |names: &str| names.split(' ').find_map(|name| project.member(&Thing::Instance(at), name).at());
+    let is_named_so = |name: &str| name.ends_with("Tool") || name.ends_with("ToolHandler");
+    if !is_named_so(&class.name)
+        && !class.bases.iter().any(|base| base.last_name().contains("Tool"))
+        && (own("description").is_none() || own(SCHEMA).is_none())
+    {
+        return None;
+    }
+    let mut tool = Tool::new(project, own("name").unwrap_or(at));
+    tool.describe(project, own("description"));
+    tool.parameters = own(SCHEMA).map(|schema| parameters(project, schema)).unwrap_or_default();
+    let handler = at.to(&method.value);
+    Some(Tool { handler: Some((handler, Style::Record)), ..tool })
+}

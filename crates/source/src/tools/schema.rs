@@ -1,0 +1,297 @@
+//! A tool's parameters, from Zod, JSON Schema, Python's annotations or a Go struct.
+
+use crate::project::{Project, Thing, among};
+use crate::scopes::At;
+use crate::syntax::{Expr, Kind, Language, Slot};
+
+const DEEPEST: usize = 4;
+const MOST_NODES: usize = 2_000;
+
+#[derive(Clone)]
+pub(crate) struct Parameter<'a> {
+    pub name: String,
+    /// How the code spells it, where that differs.
+    pub alias: &'a str,
+    pub at: At<'a>,
+    pub kind: &'static str,
+    pub description: Option<(String, At<'a>)>,
+    /// Whether the schema leaves no room for a hostile text.
+    pub is_closed: bool,
+    pub fields: Vec<Parameter<'a>>,
+}
+
+/// Whether a regex that is matched against a whole value lets through nothing but plain characters.
+pub(crate) fn is_closed_pattern(pattern: &str) -> bool {
+    let bare = pattern.replace("\\.", "").replace("\\$", "");
+    let outside_classes: String =
+        bare.split('[').map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)).collect();
+    !outside_classes.contains('.')
+        && !["[^", "\\S", "\\s", "\\W", "\\D", " "].iter().any(|open| bare.contains(open))
+}
+
+fn json_type(name: &str) -> Option<&'static str> {
+    match name.to_lowercase().trim_end_matches(char::is_numeric) {
+        "number" | "float" | "bigint" | "decimal" | "confloat" => Some("number"),
+        "integer" | "int" | "uint" | "conint" | "positiveint" => Some("integer"),
+        "boolean" | "bool" => Some("boolean"),
+        "array" | "list" => Some("array"),
+        "object" | "dict" | "record" => Some("object"),
+        "string" | "str" => Some("string"),
+        _ => None,
+    }
+}
+
+struct Reader<'p, 'a> {
+    project: &'p Project<'a>,
+    nodes: usize,
+}
+
+pub(crate) fn parameters<'a>(project: &Project<'a>, schema: At<'a>) -> Vec<Parameter<'a>> {
+    Reader { project, nodes: 0 }.parameter("", schema, 0).fields
+}
+
+/// Without the context that a framework hands in.
+pub(super) fn of_slots<'a>(project: &Project<'a>, at: At<'a>, slots: &'a [Slot]) -> Vec<Parameter<'a>> {
+    Reader { project, nodes: 0 }.slots(at, slots, 0)
+}
+
+/// `WithString(name, Description(…), Enum(…))`.
+pub(super) fn of_option<'a>(
+    project: &Project<'a>,
+    at: At<'a>,
+    kind: &str,
+    values: &'a [Expr],
+) -> Option<Parameter<'a>> {
+    let name = at.to(values.first()?);
+    let mut parameter = Parameter { kind: json_type(kind)?, ..Parameter::new(&project.text(name)?, name) };
+    let option = |wanted: &str| {
+        values
+            .iter()
+            .filter_map(Expr::call)
+            .find(|(callee, _)| callee.last_name() == wanted)
+            .and_then(|(_, values)| Some(at.to(values.first()?)))
+    };
+    parameter.description = option("Description").and_then(|text| Some((project.text(text)?, text)));
+    parameter.is_closed = option("Enum").is_some() || among("number integer boolean", parameter.kind);
+    Some(parameter)
+}
+
+impl<'a> Parameter<'a> {
+    fn new(name: &str, at: At<'a>) -> Self {
+        Self {
+            name: name.to_owned(),
+            alias: "",
+            at,
+            kind: "",
+            description: None,
+            is_closed: false,
+            fields: Vec::new(),
+        }
+    }
+
+    fn typed(&mut self, name: &str) {
+        let Some(kind) = json_type(name) else { return };
+        self.kind = if self.kind.is_empty() { kind } else { self.kind };
+        self.is_closed |= among("number integer boolean", kind);
+    }
+}
+
+impl<'a> Reader<'_, 'a> {
+    fn parameter(&mut self, name: &str, schema: At<'a>, depth: usize) -> Parameter<'a> {
+        let mut parameter = Parameter::new(name, schema);
+        self.read(&mut parameter, schema, depth);
+        parameter
+    }
+
+    fn slots(&mut self, at: At<'a>, slots: &'a [Slot], depth: usize) -> Vec<Parameter<'a>> {
+        let is_given = |slot: &&Slot| {
+            let is_context = |expr: &Expr| {
+                expr.last_name().ends_with("Context") || among("Depends CurrentContext", expr.last_name())
+            };
+            !slot.annotation.has(&is_context)
+                && !slot.value.has(&is_context)
+                && slot.value.function().is_none()
+                && slot.target.name() != Some("ctx")
+        };
+        let each = |slot: &'a Slot| {
+            let alias = slot.target.name()?;
+            let mut parameter = Parameter {
+                alias,
+                at: at.to(&slot.target),
+                ..self.parameter(alias, at.to(&slot.annotation), depth + 1)
+            };
+            match slot.value.text().filter(|_| self.project.language(at) == Language::Go) {
+                Some(tags) => {
+                    let tag = |key: &str| tags.split_once(&format!("{key}:\""))?.1.split('"').next();
+                    parameter.name =
+                        tag("json").and_then(|json| json.split(',').next()).unwrap_or(alias).to_owned();
+                    parameter.description =
+                        tag("jsonschema").map(|text| (text.to_owned(), at.to(&slot.value)));
+                }
+                None if slot.value.call().is_some() => {
+                    self.read(&mut parameter, at.to(&slot.value), depth + 1)
+                }
+                None => {}
+            }
+            Some(parameter)
+        };
+        slots.iter().filter(is_given).filter_map(each).collect()
+    }
+
+    fn describe(&self, parameter: &mut Parameter<'a>, text: Option<At<'a>>) {
+        let found = text.and_then(|at| Some((self.project.text(at)?, self.project.plain(at))));
+        parameter.description = parameter.description.take().or(found);
+    }
+
+    /// Adds what `schema` says to `parameter`.
+    fn read(&mut self, parameter: &mut Parameter<'a>, schema: At<'a>, depth: usize) {
+        self.nodes += 1;
+        if depth > DEEPEST || self.nodes > MOST_NODES {
+            return;
+        }
+        let at = match (self.project.resolve(schema), schema.expr.owner()) {
+            (Thing::Expr(at), _) => at,
+            (_, Some(owner)) if schema.expr.last_name() == "shape" => {
+                return self.read(parameter, schema.to(owner), depth);
+            }
+            _ if matches!(schema.expr.kind, Kind::Index(_)) => schema,
+            _ => {
+                parameter.is_closed |= among("UUID datetime date", schema.expr.last_name());
+                return parameter.typed(schema.expr.last_name());
+            }
+        };
+        match &at.expr.kind {
+            Kind::Call(callee, arguments) => self.call(parameter, at, callee, arguments, depth),
+            Kind::Record(..)
+                if at.field("type Type").is_some_and(|kind| kind.expr.text().is_some())
+                    || at
+                        .field("properties Properties enum")
+                        .is_some_and(|field| field.expr.call().is_none()) =>
+            {
+                self.json_schema(parameter, at, depth)
+            }
+            Kind::Record(..) => self.properties(parameter, at, depth),
+            Kind::Class(class) if class.bases.iter().any(|base| base.last_name().ends_with("Enum")) => {
+                parameter.is_closed = true
+            }
+            Kind::Class(class) => {
+                class
+                    .bases
+                    .iter()
+                    .filter(|base| self.project.resolve(at.to(base)).at().is_some())
+                    .for_each(|base| self.read(parameter, at.to(base), depth + 1));
+                parameter.fields.extend(self.slots(at, &class.members, depth));
+            }
+            Kind::Index(sides) if sides[0].last_name() == "Literal" => parameter.is_closed = true,
+            Kind::Index(sides) => {
+                parameter.typed(sides[0].last_name());
+                match (&sides[1].kind, sides[0].last_name()) {
+                    (Kind::List(parts) | Kind::Sequence(parts), "Annotated") => {
+                        parts.iter().for_each(|part| self.read(parameter, at.to(part), depth))
+                    }
+                    _ => self.read(parameter, at.to(&sides[1]), depth),
+                }
+            }
+            Kind::Binary(_, sides) => self.either(parameter, at, &sides[..], depth),
+            Kind::List(parts) => self.either(parameter, at, parts, depth),
+            Kind::Text(_) => self.describe(parameter, Some(at)),
+            _ => {}
+        }
+    }
+
+    /// It is closed only if each alternative is.
+    fn either(&mut self, parameter: &mut Parameter<'a>, at: At<'a>, alternatives: &'a [Expr], depth: usize) {
+        let mut closed = Vec::new();
+        for alternative in alternatives.iter().filter(|alternative| !alternative.is_nothing()) {
+            let was_closed = std::mem::take(&mut parameter.is_closed);
+            self.read(parameter, at.to(alternative), depth);
+            closed.push(was_closed || parameter.is_closed);
+        }
+        parameter.is_closed = !closed.is_empty() && !closed.contains(&false);
+    }
+
+    fn properties(&mut self, parameter: &mut Parameter<'a>, record: At<'a>, depth: usize) {
+        let Kind::Record(_, fields) = &record.expr.kind else { return };
+        for field in fields {
+            match &field.kind {
+                Kind::Pair(name, value) => parameter.fields.push(Parameter {
+                    at: record.to(field),
+                    ..self.parameter(name, record.to(value), depth + 1)
+                }),
+                Kind::Spread(more) => self.read(parameter, record.to(more), depth),
+                _ => {}
+            }
+        }
+    }
+
+    fn json_schema(&mut self, parameter: &mut Parameter<'a>, at: At<'a>, depth: usize) {
+        parameter.typed(at.field("type Type").and_then(|kind| kind.expr.text()).unwrap_or_default());
+        self.keywords(parameter, at);
+        at.field("properties Properties")
+            .into_iter()
+            .for_each(|record| self.properties(parameter, self.project.plain(record), depth));
+        at.field("items Items").into_iter().for_each(|items| self.read(parameter, items, depth + 1));
+    }
+
+    /// Those that JSON Schema and pydantic's `Field` share.
+    fn keywords(&self, parameter: &mut Parameter<'a>, at: At<'a>) {
+        self.describe(parameter, at.field("description Description"));
+        parameter.is_closed |= at.field("enum Enum const").is_some()
+            || at.field("pattern Pattern regex").is_some_and(|pattern| self.closes(pattern));
+    }
+
+    fn closes(&self, pattern: At<'a>) -> bool {
+        let written = if let Kind::Regex(text) = &self.project.plain(pattern).expr.kind {
+            Some(text.to_string())
+        } else {
+            self.project.text(pattern)
+        };
+        written.is_none_or(|text| text.starts_with('^') && text.ends_with('$') && is_closed_pattern(&text))
+    }
+
+    /// A link of a Zod chain, pydantic's `Field`, or a conversion to JSON Schema.
+    fn call(
+        &mut self,
+        parameter: &mut Parameter<'a>,
+        at: At<'a>,
+        callee: &'a Expr,
+        arguments: &'a [Expr],
+        depth: usize,
+    ) {
+        let (name, first) = (callee.last_name(), arguments.first().map(|first| at.to(first)));
+        match (name, first) {
+            ("describe", text) => self.describe(parameter, text),
+            ("regex", Some(pattern)) => parameter.is_closed |= self.closes(pattern),
+            _ if among("enum nativeEnum literal uuid datetime date cuid ulid ipv4 base64", name) => {
+                parameter.is_closed = true
+            }
+            ("object" | "strictObject" | "looseObject" | "extend", Some(shape)) => {
+                self.properties(parameter, self.project.plain(shape), depth)
+            }
+            (
+                "default" | "catch" | "refine" | "superRefine" | "transform" | "pick" | "omit" | "min"
+                | "max",
+                _,
+            ) => {}
+            ("or", Some(other)) => {
+                let is_closed = self.parameter("", other, depth + 1).is_closed;
+                callee.owner().into_iter().for_each(|owner| self.read(parameter, at.to(owner), depth));
+                return parameter.is_closed &= is_closed;
+            }
+            _ => {
+                parameter.typed(name);
+                self.keywords(parameter, at);
+                let inner = arguments
+                    .iter()
+                    .filter(|argument| argument.text().is_none() && !matches!(argument.kind, Kind::Pair(..)))
+                    .map(|argument| at.to(argument));
+                let made = self.project.result(Thing::Expr(at)).at().filter(|_| arguments.is_empty());
+                inner
+                    .take(if among("string number", name) { 0 } else { 2 })
+                    .chain(made)
+                    .for_each(|inner| self.read(parameter, inner, depth));
+            }
+        }
+        callee.owner().into_iter().for_each(|owner| self.read(parameter, at.to(owner), depth));
+    }
+}
