@@ -6,7 +6,6 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::confining::with_registries;
-use super::listing::json_from;
 
 /// The package, the affected and the later release, the rule, and the functions that have the flaw.
 const FLAWS: [(&str, &str, &str, &str, &[&str]); 5] = [
@@ -32,7 +31,9 @@ const FLAWS: [(&str, &str, &str, &str, &[&str]); 5] = [
 
 /// Its high and critical findings, but for advisories on the package itself.
 fn grave(target: &str, home: &Path) -> Result<Vec<Value>> {
-    let report = json_from(with_registries(home).args(["scan", "--format=json", "--source", target]))?;
+    // Findings and gaps are expected, so the exit code says nothing.
+    let output = with_registries(home).args(["scan", "--format=json", "--source", target]).output()?;
+    let report: Value = serde_json::from_slice(&output.stdout).with_context(|| format!("{target}: {output:?}"))?;
     ensure!(report["servers"][0]["source"]["files"].as_u64() > Some(0), "{target}: {:#}", report["gaps"]);
     let is_grave = |finding: &&Value| {
         matches!(finding["severity"].as_str(), Some("high" | "critical"))
