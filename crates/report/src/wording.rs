@@ -214,7 +214,10 @@ pub(crate) fn flow(finding: &mcpwarrant_model::report::Finding) -> Vec<(String, 
     let each = finding.flow.iter().map(|step| {
         let line = step.location.line.unwrap_or(1);
         let place = match (std::mem::replace(&mut file, step.location.file.as_ref()), file) {
-            (before, Some(now)) if before != Some(now) => format!("{}:{line}", now.short),
+            (before, Some(now)) if before != Some(now) => {
+                let folders = now.short.rmatch_indices('/').nth(1).map_or(0, |(at, _)| at + 1);
+                format!("{}:{line}", &now.short[folders..])
+            }
             _ => format!("line {line}"),
         };
         (place, step.message.to_string())
