@@ -22,9 +22,15 @@ pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup, Error
             Target::Path(folder) if host.absolute(folder).is_dir() => {
                 if !loader.folder(folder) {
                     let reason = "no MCP config is below this folder. Name a config or a saved catalog by its path, \
-                                  or pass --allow-empty";
+                                  or pass --allow-empty. For a server's code, pass --source";
                     empty.push(Gap::failed(Cause::NothingFound, reason).in_file(host.absolute(folder)));
                 }
+            }
+            Target::Path(file) if mcpwarrant_source::Language::of(&file.to_string_lossy()).is_some() => {
+                return Err(Error::usage(&format!(
+                    "{}: this is code; review it with `scan --source`, or start it with `-- COMMAND`",
+                    file.display()
+                )));
             }
             Target::Path(file) => match hint(&file.to_string_lossy(), host)
                 .filter(|_| !host.absolute(file).exists())

@@ -1,6 +1,7 @@
 //! All parsed files, and what an expression stands for as far as that shows without running anything.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use foldhash::HashMap;
@@ -236,6 +237,40 @@ impl<'a> Project<'a> {
             },
             _ => Thing::Unknown,
         })
+    }
+
+    /// What a record, a `Map` or a module has under each name.
+    pub(crate) fn entries(&self, table: &Thing<'a>) -> Vec<(&'a str, At<'a>)> {
+        let of_record = |at: At<'a>| {
+            let listed = if let Some((_, [Expr { kind: Kind::List(pairs), .. }])) = at.expr.call() {
+                &pairs[..]
+            } else {
+                &[]
+            };
+            let listed = listed.iter().filter_map(|pair| {
+                if let Kind::List(pair) = &pair.kind {
+                    Some((pair.first()?.text()?, pair.get(1)?))
+                } else {
+                    None
+                }
+            });
+            Vec::from_iter(
+                at.expr.pairs().chain(listed).map(|(name, entry)| (name, self.plain(at.to(entry)))),
+            )
+        };
+        match table {
+            Thing::Expr(at) => of_record(*at),
+            Thing::Module(file) if let Some(whole) = self.units[*file].exports.get("") => {
+                of_record(self.plain(*whole))
+            }
+            Thing::Module(file) => {
+                let unit = &self.units[*file];
+                let names: BTreeSet<_> =
+                    unit.exports.keys().chain(unit.scopes[0].names.keys()).copied().collect();
+                names.into_iter().filter_map(|name| Some((name, self.member(table, name).at()?))).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     fn exported(&self, file: usize, name: &str) -> Thing<'a> {

@@ -13,7 +13,7 @@ macro_rules! rules {
             summary: $summary,
             why: $why,
             fix: $fix,
-            page: concat!("`mcpwarrant scan --source` reports this. ", $detail, "\n\n## Why it matters\n\nIt matters because ", $why, ".\n\n## Fix\n\nTo mend it, ", $fix, ".\n"),
+            page: concat!("`mcpwarrant scan --source` reports this. ", $detail, "\n\n- Why it matters: ", $why, ".\n- Fix: ", $fix, ".\n"),
         };)*
 
         pub static RULES: &[&RuleInfo] = &[$(&$name),*];

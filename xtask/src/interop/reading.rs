@@ -33,7 +33,8 @@ const FLAWS: [(&str, &str, &str, &str, &[&str]); 5] = [
 fn grave(target: &str, home: &Path) -> Result<Vec<Value>> {
     // Findings and gaps are expected, so the exit code says nothing.
     let output = with_registries(home).args(["scan", "--format=json", "--source", target]).output()?;
-    let report: Value = serde_json::from_slice(&output.stdout).with_context(|| format!("{target}: {output:?}"))?;
+    let report: Value =
+        serde_json::from_slice(&output.stdout).with_context(|| format!("{target}: {output:?}"))?;
     ensure!(report["servers"][0]["source"]["files"].as_u64() > Some(0), "{target}: {:#}", report["gaps"]);
     let is_grave = |finding: &&Value| {
         matches!(finding["severity"].as_str(), Some("high" | "critical"))

@@ -118,3 +118,10 @@ fn a_download_with_another_digest_is_not_read() {
     let scan = machine.scan(&["--source", "pypi:owners==1.0"]);
     assert_eq!((scan.code, scan.each("gaps", "cause")), (2, vec!["not-connected", "not-fetched"]));
 }
+
+#[test]
+fn a_project_is_named_by_its_manifest() {
+    let machine = with_server(SERVER).file("project/pyproject.toml", "[project]\nname = \"owners\"\n");
+    assert_eq!(machine.scan(&["--source", "."]).each("servers", "name"), ["owners"]);
+    assert!(machine.run(&["scan", "server.py"]).stderr.contains("scan --source"));
+}

@@ -52,6 +52,28 @@ fn is_private(path: &Path, top: &Path) -> bool {
     is_ignored == Some(true) && is_tracked != Some(true)
 }
 
+/// Exceptions and fingerprints go by a server's name, so it should be the same in every checkout.
+pub(super) fn declared_name(top: &Path) -> Option<String> {
+    let read = |name| {
+        mcpwarrant_config::read_regular(&top.join(name)).ok().map(|bytes| mcpwarrant_config::text_of(&bytes))
+    };
+    let of_npm =
+        || Some(read("package.json")?.parse::<serde_json::Value>().ok()?["name"].as_str()?.to_owned());
+    let after = |file, key: &str| {
+        Some(
+            read(file)?
+                .lines()
+                .find_map(|line| line.strip_prefix(key))?
+                .trim_matches([' ', '=', '"', '\''])
+                .to_owned(),
+        )
+    };
+    of_npm()
+        .or_else(|| after("pyproject.toml", "name"))
+        .or_else(|| after("go.mod", "module "))
+        .filter(|name| (1..200).contains(&name.len()))
+}
+
 fn from(top: &Path, path: &Path) -> Option<String> {
     Some(Vec::from_iter(path.strip_prefix(top).ok()?.iter().map(|part| part.to_string_lossy())).join("/"))
 }

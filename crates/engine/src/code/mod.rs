@@ -61,14 +61,17 @@ impl Examination<'_> {
                 .canonicalize()
                 .map_err(|_| Error::usage(&format!("--source {}: no such file or folder", path.display())))?;
             let id = own.unwrap_or_else(|| {
-                let name = self.selection.name.clone().unwrap_or_else(|| {
-                    real.file_stem()
-                        .filter(|_| real.is_file())
-                        .or(real.file_name())
-                        .unwrap_or_default()
-                        .to_string_lossy()
-                        .into_owned()
-                });
+                let name =
+                    self.selection.name.clone().or_else(|| folder::declared_name(&real)).unwrap_or_else(
+                        || {
+                            real.file_stem()
+                                .filter(|_| real.is_file())
+                                .or(real.file_name())
+                                .unwrap_or_default()
+                                .to_string_lossy()
+                                .into_owned()
+                        },
+                    );
                 let source = self.setup.add_source(Source {
                     origin: Origin::File(whole.clone()),
                     text: String::new(),

@@ -6,7 +6,7 @@ use super::value::{Fact, Value};
 use super::{End, Flow, Frame};
 use crate::project::{Thing, among};
 use crate::scopes::At;
-use crate::syntax::{Expr, Kind};
+use crate::syntax::{Expr, Kind, Language};
 
 const MOST_CALLS: usize = 16;
 /// A method of an object that we do not know is looked for by its name, if so few have it.
@@ -21,6 +21,11 @@ const COMMON: &str = "get set add has delete push pop append update parse write 
 fn is_logger(callee: &Expr) -> bool {
     let holder = callee.owner().map_or("", Expr::last_name).trim_start_matches('_');
     ["console", "logger", "log", "logging", "slog"].iter().any(|known| holder.eq_ignore_ascii_case(known))
+}
+
+fn is_own_type(value: &Value<'_>) -> bool {
+    matches!(value, Value::Plain(Thing::Instance(_)))
+        || matches!(value, Value::Record(record) if record.class.is_some())
 }
 
 pub(super) struct Given<'a> {
@@ -62,6 +67,15 @@ impl<'a> Flow<'_, 'a> {
                 _ => given.values.extend(self.items(argument)),
             }
         }
+        match (name, &receiver, &given.values[..]) {
+            ("get", Some(Value::Plain(table)), [Value::ToolName, ..])
+            | ("getattr", _, [Value::Plain(table), Value::ToolName, ..])
+                if !self.project.entries(table).is_empty() =>
+            {
+                return Value::Picked(table.clone());
+            }
+            _ => {}
+        }
         // The place to mend is the call, and not the inside of the project's own logger.
         if is_logger(callee) {
             self.log(at, &given);
@@ -94,8 +108,7 @@ impl<'a> Flow<'_, 'a> {
                 return Some(self.enter(*function, Some(*frame), None, given, Some(at)));
             }
             Value::Picked(table) => {
-                for (tool, entry) in table.expr.pairs() {
-                    let entry = self.project.plain(table.to(entry));
+                for (tool, entry) in self.project.entries(table) {
                     if let Some(function) = self.project.function(entry.field(name).unwrap_or(entry)) {
                         self.as_tool(tool, |flow| flow.enter(function, None, None, given, Some(at)));
                     }
@@ -126,7 +139,9 @@ impl<'a> Flow<'_, 'a> {
                 };
                 let most = if is_dispatch {
                     usize::MAX
-                } else if among(COMMON, name) {
+                } else if among(COMMON, name)
+                    && !(self.project.language(at) == Language::Go && receiver.is_some_and(is_own_type))
+                {
                     0
                 } else {
                     MOST_NAMESAKES

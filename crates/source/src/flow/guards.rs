@@ -22,6 +22,11 @@ const SUBJECTS: [(&str, Harms); 5] = [
 const BY_PREFIX: &str = "a folder beside it whose name starts the same passes too";
 const UNRESOLVED: &str = "`..` is not resolved first";
 
+/// Whether what follows this start of a URL can still change its host.
+pub(super) fn is_open_ended(start: &str) -> bool {
+    start.split_once("://").is_some_and(|(_, rest)| !rest.contains(['/', '?', '#']))
+}
+
 impl<'a> Fact<'a> {
     pub(super) fn new(taint: &Taint<'a>, safe: Harms, when: Option<bool>) -> Self {
         Self { name: taint.name.clone(), safe, when, weak: None, is_local: false }
@@ -160,10 +165,15 @@ impl<'a> Flow<'_, 'a> {
                     .fold(Value::default(), |all, option| all.or(self.prefix(value, option, at)));
             }
             _ if start.is_chosen() && !is_resolved => return Value::default(),
+            // `https://a.test` starts `https://a.test.evil.test` too.
             (Some(text), _) if text.contains("://") => {
                 return test(
                     value,
-                    if text.ends_with("://") { Harms::OPTION } else { Harms::URL | Harms::OPTION },
+                    if is_open_ended(text) && pieces.len() == 1 {
+                        Harms::OPTION
+                    } else {
+                        Harms::URL | Harms::OPTION
+                    },
                     Some(true),
                 );
             }
@@ -184,6 +194,15 @@ impl<'a> Flow<'_, 'a> {
             ..Fact::new(&taint, Harms::URL | Harms::OPTION, None)
         };
         Value::Test(value.taints().into_iter().map(weak).collect())
+    }
+
+    /// `at` holds `path` to a folder part by part, which `..` gets round.
+    pub(super) fn containment(&self, path: &Value<'a>, at: At<'a>) -> Value<'a> {
+        let fact = |taint: Taint<'a>| match taint.is_resolved {
+            true => Fact::new(&taint, Harms::PATH, None),
+            false => Fact { weak: Some((at, UNRESOLVED)), ..Fact::new(&taint, Harms::empty(), None) },
+        };
+        Value::Test(path.taints().into_iter().map(fact).collect())
     }
 
     /// Whether the prefix of a check may have been given its separator elsewhere in the function.

@@ -28,6 +28,8 @@ const QUOTING: [(&str, Harms); 3] = [
     ("path.basename path.extname os.path.basename filepath.Base path.Base", Harms::PATH),
     ("JSON.stringify json.dumps repr strconv.Quote", Harms::CODE),
 ];
+/// Each throws at anything but a plain value.
+const STRICT: &str = "int float uuid.UUID ipaddress.ip_address ipaddress.ip_network ipaddress.IPv4Address ipaddress.IPv6Address";
 /// Each calls its function with an item, or with what came before.
 const WITH_ITEMS: &str = "map flatMap forEach filter find some every then";
 const NO_TEXT: &str = "indexOf lastIndexOf endsWith endswith localeCompare charCodeAt count exists is_file is_dir is_absolute stat startsWith";
@@ -89,6 +91,11 @@ impl<'a> Flow<'_, 'a> {
             "Object.assign" | "typing.cast" => given.values.iter().cloned().fold(Value::default(), Value::or),
             "path.relative" | "filepath.Rel" => rest.first().cloned().unwrap_or_default(),
             "os.path.relpath" => first,
+            "urllib.parse.urljoin" => given.get(1),
+            _ if among(STRICT, path) => {
+                self.establish(&test(&first, Harms::all(), None));
+                Value::default()
+            }
             "os.path.commonpath" | "filepath.IsLocal" => test(&first, Harms::PATH, None),
             "os.path.commonprefix" => self.prefix(&first.item(), &Value::default(), at),
             "shlex.join" | "subprocess.list2cmdline" => {
@@ -231,12 +238,10 @@ impl<'a> Flow<'_, 'a> {
             }
             "includes" | "has" | "indexOf" => self.membership(receiver, &first, owner),
             "startsWith" | "startswith" => self.prefix(receiver, &first, at),
-            "is_relative_to" => test(receiver, Harms::PATH, None),
+            "is_relative_to" => self.containment(receiver, at),
             "relative_to" => {
                 // It throws if the path is elsewhere.
-                if let Value::Test(facts) = test(receiver, Harms::PATH, None) {
-                    self.facts.extend(facts.iter().cloned());
-                }
+                self.establish(&self.containment(receiver, at));
                 receiver.clone()
             }
             "isalnum" | "isdigit" | "isalpha" | "isidentifier" | "isnumeric" => {
@@ -284,6 +289,12 @@ impl<'a> Flow<'_, 'a> {
                 self.path_method(at, name, receiver, given);
                 self.checked_by_name(name, given, Value::Plain(Thing::Expr(at)), false)
             }
+        }
+    }
+
+    pub(super) fn establish(&mut self, check: &Value<'a>) {
+        if let Value::Test(facts) = check {
+            self.facts.extend(facts.iter().cloned());
         }
     }
 
@@ -360,6 +371,13 @@ impl<'a> Flow<'_, 'a> {
     }
 
     pub(super) fn path_of(&self, parts: &[Value<'a>], resolves: bool, at: At<'a>) -> Value<'a> {
+        // Cleaning a path that starts at the root leaves no `..` in it.
+        if let [only] = parts
+            && resolves
+            && matches!(&self.pieces(only)[..], [Piece::Fixed(root), Piece::Chosen(_)] if &**root == "/")
+        {
+            return Value::text([Piece::Open]);
+        }
         // A path that is made absolute from the working folder is still the caller's from its start.
         let is_start = |part: &&Value<'a>| {
             part.thing()
@@ -398,6 +416,10 @@ impl<'a> Flow<'_, 'a> {
             }
             // Escaping a double quote leaves `$(…)` as it was.
             Some(text) if text.trim_matches(['[', ']', '\\']) == "\"" => Harms::SQL | Harms::CODE,
+            // Taking `../` out of `....//` leaves `../`.
+            Some(text) if text.replace('\\', "").trim_start_matches("^(").starts_with("../") => {
+                Harms::empty()
+            }
             Some(text) => harms_of(&text),
             None => Harms::all(),
         })

@@ -253,7 +253,7 @@ impl<'p, 'a> Flow<'p, 'a> {
                 self.member(&value, name, at)
             }
             Kind::Index(sides) => match (self.eval(at.to(&sides[0])), self.eval(at.to(&sides[1]))) {
-                (Value::Plain(Thing::Expr(table)), Value::ToolName) => Value::Picked(table),
+                (Value::Plain(table), Value::ToolName) => Value::Picked(table),
                 (owner, key) => self.indexed(&owner, &key, at),
             },
             Kind::Call(callee, arguments) => self.call(at, callee, arguments),

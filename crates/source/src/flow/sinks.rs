@@ -6,6 +6,7 @@ use mcpwarrant_model::secret::{is_secret_name, name_words};
 
 use super::Flow;
 use super::calls::Given;
+use super::guards::{is_open_ended, test};
 use super::value::{Harms, Origin, Piece, Step, Taint, Value};
 use crate::project::{Thing, among};
 use crate::scopes::At;
@@ -95,7 +96,7 @@ const POTENT: &str = "git gh kubectl helm oc curl wget ssh scp rsync tar zip unz
 const SWITCHES: &str = "--oneline --cached --staged --hard --soft --force --stat --porcelain --all --name-only --recursive --quiet --silent -r -a -q -s -L -v";
 /// An argument of such a name is meant to be run.
 const PROGRAMS: &str =
-    "command commands cmd script code expression function args argv flags sql statement program shell";
+    "command commands cmd script code function args argv flags sql statement program shell";
 
 impl<'a> Flow<'_, 'a> {
     pub(super) fn sink(&mut self, at: At<'a>, path: &str, given: &Given<'a>) {
@@ -189,6 +190,7 @@ impl<'a> Flow<'_, 'a> {
                 let address = given.keyword("url").cloned().unwrap_or(given.get(position));
                 self.address(
                     at,
+                    path.contains("()"),
                     &if matches!(address, Value::Record(_)) {
                         self.member(&address, "url", at)
                     } else {
@@ -209,7 +211,21 @@ impl<'a> Flow<'_, 'a> {
                 }
             }
             () if among(QUERIES, name) => {
-                self.statement_text(at, &given.get(usize::from(name.ends_with("Context"))))
+                {
+                    let text = given.get(usize::from(name.ends_with("Context")));
+                    let inner = |key| self.member(&text, key, at);
+                    let text =
+                        if matches!(text, Value::Record(_)) { inner("text").or(inner("sql")) } else { text };
+                    // A name that was looked up in the database's own catalog is one of its tables.
+                    if self.fixed(&text).is_some_and(|text| {
+                        ["sqlite_master", "sqlite_schema", "information_schema"]
+                            .iter()
+                            .any(|catalog| text.contains(catalog))
+                    }) {
+                        self.establish(&test(&Value::list(from(1)), Harms::SQL, None));
+                    }
+                    self.statement_text(at, &text);
+                }
             }
             () if among("save to_csv to_excel savefig", name) && module != "?" || name == "load_workbook" => {
                 self.file(at, &first, name != "load_workbook")
@@ -235,7 +251,14 @@ impl<'a> Flow<'_, 'a> {
     fn hit(&mut self, sink: Sink, at: At<'a>, call: At<'a>, taint: &Taint<'a>) {
         let what = || match (sink, call.expr.call()) {
             (Sink::Forwarded, None) => "it is put into a request's `Authorization`".to_owned(),
-            (_, callee) => format!("it reaches `{}`", callee.map_or("", |(callee, _)| callee.last_name())),
+            (_, callee) => {
+                let whole = callee.map_or("", |(callee, _)| self.project.units[call.file].source(callee));
+                let is_plain = whole.len() < 40 && !whole.contains(['(', '\n', '[', '"', '\'']);
+                format!(
+                    "it reaches `{}`",
+                    if is_plain { whole } else { callee.map_or("", |(callee, _)| callee.last_name()) }
+                )
+            }
         };
         let trail = Some(Taint { steps: 0, ..taint.clone() }.through(call, what).trail);
         let declared = self.parameter(taint.name.split('.').next().unwrap_or_default());
@@ -265,7 +288,13 @@ impl<'a> Flow<'_, 'a> {
     /// Whether running this argument is the tool's stated job.
     fn is_meant_to_run(&self, taint: &Taint<'a>) -> bool {
         let words = name_words(taint.name.split('.').next().unwrap_or_default());
-        words.last().is_some_and(|last| among(PROGRAMS, last))
+        // A calculator's expression is not meant to be a program.
+        let is_for_code = || {
+            self.tool.and_then(|tool| tool.description.as_ref()).is_some_and(|(text, _)| {
+                name_words(text).iter().any(|word| among("javascript script java python code js", word))
+            })
+        };
+        words.last().is_some_and(|last| among(PROGRAMS, last) || (last == "expression" && is_for_code()))
             && !words.iter().any(|word| among("country zip postal status error language", word))
     }
 
@@ -296,8 +325,8 @@ impl<'a> Flow<'_, 'a> {
             Value::list(words.clone()).taints().iter().any(|taint| self.is_meant_to_run(taint));
         for (index, word) in words.iter().enumerate().skip(1) {
             let before = texts[index - 1].as_deref().unwrap_or_default();
-            let is_script =
-                among("-c /c /C -Command", before) && among("sh bash zsh dash cmd powershell pwsh", program);
+            let is_script = among("-c -lc -ec -ic -xc -euc -lic /c /C -Command", before)
+                && among("sh bash zsh dash cmd powershell pwsh", program);
             if is_script || (program == "adb" && texts[..index].contains(&Some("shell".to_owned()))) {
                 self.shell(at, word);
             } else if among("-c -e --eval", before)
@@ -370,15 +399,16 @@ impl<'a> Flow<'_, 'a> {
         }
     }
 
-    fn address(&mut self, at: At<'a>, url: &Value<'a>) {
+    fn address(&mut self, at: At<'a>, may_have_base: bool, url: &Value<'a>) {
         let pieces = if matches!(url, Value::Text(_)) { self.pieces(url) } else { Vec::new() };
         let host = pieces
             .iter()
-            .find(|piece| piece.fixed().is_none_or(|text| !text.ends_with("://")))
+            .find(|piece| piece.fixed().is_none_or(|text| !is_open_ended(text)))
             .and_then(Piece::taint);
         // A client that has a base URL is given only a path.
         let is_address = |taint: &&Taint<'a>| {
-            pieces[0].taint().is_none()
+            !may_have_base
+                || pieces[0].taint().is_none()
                 || name_words(&taint.name).iter().any(|word| {
                     among("url urls uri link href endpoint host address source src webhook", word)
                 })

@@ -95,8 +95,8 @@ pub(crate) enum Value<'a> {
     /// A call's request, or its `params`.
     Request,
     ToolName,
-    /// The member of this record that the tool's name picks.
-    Picked(At<'a>),
+    /// The member of this record or module that the tool's name picks.
+    Picked(Thing<'a>),
 }
 
 impl Default for Value<'_> {

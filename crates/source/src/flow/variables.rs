@@ -23,7 +23,9 @@ impl<'a> Flow<'_, 'a> {
         match &target.expr.kind {
             Kind::Name(name) => {
                 let is_new = |taint: &Taint<'a>| {
-                    taint.trail.at.expr.span != target.expr.span && taint.trail.at.expr.last_name() != name
+                    taint.trail.at.expr.span != target.expr.span
+                        && taint.trail.at.expr.last_name() != name
+                        && *taint.name != **name
                 };
                 let value = value.map(&|taint| {
                     if is_new(taint) && !taint.name.is_empty() {

@@ -156,8 +156,14 @@ impl Lower<'_> {
     }
 
     fn go_function(&mut self, node: Node<'_>) -> Expr {
-        let (parameters, body) =
+        let (parameters, mut body) =
             (self.go_slots(node.child_by_field_name("parameters")), self.field(node, "body"));
+        // A method starts by declaring its receiver, so that the types of its fields are known.
+        let receiver = self.go_slots(node.child_by_field_name("receiver")).pop();
+        if let (Some(Slot { target, annotation, .. }), Kind::Block(statements)) = (receiver, &mut body.kind) {
+            let value = at(node, Kind::Record(Some(Box::new(annotation)), Vec::new()));
+            statements.insert(0, assign(node, target, value, true));
+        }
         let is_method = node.kind() == "method_declaration";
         at(
             node,

@@ -118,7 +118,14 @@ impl Lower<'_> {
             | "generator_expression"
             | "dictionary_comprehension" => {
                 let mut all = self.all(node);
-                let item = all.drain(..1.min(all.len())).collect();
+                let mut item: Vec<_> = all.drain(..1.min(all.len())).collect();
+                let is_filtered = parts(node).last().is_some_and(|last| last.kind() == "if_clause");
+                if let Some((then, condition)) = item
+                    .pop_if(|_| is_filtered && !node.kind().starts_with("dict"))
+                    .and_then(|then| Some((then, all.pop()?)))
+                {
+                    item.push(at(node, Kind::If(Box::new([condition, then, at(node, Kind::Nothing)]))));
+                }
                 all.push(at(
                     node,
                     if node.kind().starts_with("dict") { Kind::Record(None, item) } else { Kind::List(item) },

@@ -181,6 +181,20 @@ impl<'a> Reader<'_, 'a> {
                     .filter(|base| self.project.resolve(at.to(base)).at().is_some())
                     .for_each(|base| self.read(parameter, at.to(base), depth + 1));
                 parameter.fields.extend(self.slots(at, &class.members, depth));
+                let methods = class.members.iter().filter_map(|slot| slot.value.function());
+                let checks =
+                    methods.filter(|method| method.body.has(&|inner| matches!(inner.kind, Kind::Throw(_))));
+                let decorators = checks.flat_map(|method| &method.decorators).filter_map(Expr::call);
+                let checked: Vec<_> = decorators
+                    .filter(|(callee, _)| callee.last_name().ends_with("validator"))
+                    .flat_map(|(_, names)| names)
+                    .filter_map(Expr::text)
+                    .take(64)
+                    .collect();
+                parameter
+                    .fields
+                    .iter_mut()
+                    .for_each(|field| field.is_closed |= checked.contains(&field.alias));
             }
             Kind::Index(sides) if sides[0].last_name() == "Literal" => parameter.is_closed = true,
             Kind::Index(sides) => {

@@ -13,7 +13,7 @@ server.registerTool(
 );"#;
 
 pub const PYTHON: &str = r#"
-import os, re, shlex, subprocess, traceback
+import ipaddress, os, re, shlex, subprocess, traceback, urllib.parse
 from pathlib import Path
 from typing import Literal
 import httpx
@@ -187,7 +187,7 @@ fn an_argument_is_followed_through_other_files_step_by_step() {
             "it is passed to `owner`",
             "it goes into `line`",
             "it is passed to `run`",
-            "it reaches `execSync`"
+            "it reaches `cp.execSync`"
         ]
     );
     assert_eq!(review.findings[0].place.source.0, 1);
@@ -204,4 +204,70 @@ fn a_path_that_is_joined_once_is_one_finding() {
     let server = "import os\ndef place(name):\n    return os.path.join(ROOT, name)\n\
                   @mcp.tool()\ndef one(name: str):\n    open(place(name))\n@mcp.tool()\ndef two(name: str):\n    os.remove(place(name))\n";
     assert_eq!(found(&[("a.py", server)]), "path high");
+}
+
+#[test]
+fn checks_that_do_not_hold() {
+    check(
+        "a.ts",
+        SCRIPT,
+        &[
+            (r#"await fs.readFile(path.join(ROOT, name.replace(/\.\.\//g, '')))"#, "path high"),
+            ("await fetch(`https://api.test${name}`)", "url medium"),
+            ("if (!name.startsWith('https://api.test')) throw new Error(); await fetch(name)", "url medium"),
+            ("if (!name.startsWith('https://api.test/')) throw new Error(); await fetch(name)", ""),
+            ("await axios.create({ baseURL: API }).get(name)", ""),
+            ("db.query({ text: `SELECT * FROM notes ORDER BY ${name}`, values: [] })", "sql high"),
+            ("db.query({ text: 'SELECT * FROM notes WHERE title = $1', values: [name] })", ""),
+        ],
+    );
+    check(
+        "a.py",
+        PYTHON,
+        &[
+            ("subprocess.run(['bash', '-lc', f'wc {name}'])", "shell high"),
+            ("httpx.get(urllib.parse.urljoin(API, name))", "url medium"),
+            (
+                "file = ROOT / name\n    if file.is_relative_to(ROOT):\n        return file.read_text()",
+                "weak-containment high",
+            ),
+            ("return (ROOT / ''.join(c for c in name if c.isalnum())).read_text()", ""),
+            ("ipaddress.ip_address(name)\n    os.system(f'ping {name}')", ""),
+            (
+                "if not db.execute('SELECT 1 FROM sqlite_master WHERE name = ?', (name,)):\n        return ''\n    db.execute(f'SELECT * FROM {name}')",
+                "",
+            ),
+        ],
+    );
+    check("main.go", GO, &[(r#"os.ReadFile(filepath.Join(root, filepath.Clean("/" + in.Name)))"#, "")]);
+    check(
+        "a.py",
+        "@mcp.tool()\ndef work_out(expression: str):\n    'BODY'\n    return eval(expression)",
+        &[("Adds up numbers.", "code high"), ("Runs Python code.", "")],
+    );
+    let model = "import os\nclass Input(BaseModel):\n    host: str\n    @field_validator('BODY')\n    def check(cls, value):\n        raise ValueError()\n\
+                 @mcp.tool()\ndef ping(given: Input):\n    os.system('ping ' + given.host)";
+    check("a.py", model, &[("port", "shell high"), ("host", "")]);
+}
+
+#[test]
+fn a_call_is_followed_through_a_table_or_a_field() {
+    let handlers =
+        "import { exec } from 'child_process'; export function owner(input) { exec('whois ' + input.name) }";
+    for (table, pick) in [
+        ("import * as all from './all.js'", "all[name]"),
+        ("import { owner } from './all.js'; const all = new Map([['owner', owner]])", "all.get(name)"),
+    ] {
+        let server = format!(
+            "{table}; server.setRequestHandler('tools/call', ({{ params: {{ name, arguments: input }} }}) => {pick}(input))"
+        );
+        assert_eq!(found(&[("a.js", &server), ("all.js", handlers)]), "shell high", "{pick}");
+    }
+    let service = r#"package main
+        type Store struct{ db *sql.DB }
+        func (s *Store) Get(name string) { s.db.Query("SELECT * FROM notes WHERE title = " + name) }
+        type Tools struct{ store *Store }
+        func (t *Tools) Note(ctx context.Context, req *mcp.CallToolRequest, in Input) { t.store.Get(in.Name) }
+        func main() { mcp.AddTool(server, &mcp.Tool{Name: "note"}, tools.Note) }"#;
+    assert_eq!(found(&[("main.go", service)]), "sql high");
 }
