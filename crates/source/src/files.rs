@@ -7,8 +7,8 @@ use crate::syntax::Language;
 
 const ALWAYS_LEFT_OUT: &str = ".git .hg __pycache__ .mypy_cache .ruff_cache .pytest_cache";
 const INSTALLED: &str = "node_modules .venv venv site-packages .tox bower_components";
-const QUIET: &str = "test tests __tests__ __mocks__ __fixtures__ fixtures testdata e2e spec evals benchmarks example examples sample samples demo demos \
-                     vendor _vendor vendored third_party third-party";
+const QUIET: &str = "test tests __tests__ __mocks__ __fixtures__ fixtures testdata e2e spec evals benchmarks example examples sample samples demo demos";
+const VENDORED: &str = "node_modules vendor _vendor vendored third_party third-party";
 const BUILT: &str = "dist build out bin esm cjs";
 const LOCKFILES: &str = "package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock uv.lock poetry.lock pdm.lock pylock.toml go.mod requirements.txt";
 /// A larger file with lines this long is a bundle of libraries, with no mark of where the server is.
@@ -61,14 +61,24 @@ impl Role {
             {
                 Self::Document
             }
+            None if ending.is_empty() && path.rsplit('/').nth(1) == Some("bin") => Self::Script,
             None => return None,
         })
+    }
+
+    /// A script's first line may say that it is code.
+    pub fn given(self, text: &str) -> Self {
+        match text.lines().next().filter(|line| self == Self::Script && line.starts_with("#!")) {
+            Some(line) if line.contains("node") => Self::Code(Language::JavaScript),
+            Some(line) if line.contains("python") => Self::Code(Language::Python),
+            _ => self,
+        }
     }
 }
 
 /// Whether a folder of this name is never entered. What is installed there has its own authors.
-pub fn is_left_out(folder: &str) -> bool {
-    among(ALWAYS_LEFT_OUT, folder) || among(INSTALLED, folder)
+pub fn is_left_out(folder: &str, is_package: bool) -> bool {
+    among(ALWAYS_LEFT_OUT, folder) || (among(INSTALLED, folder) && !is_package)
 }
 
 /// Whether it is a test, an example or vendored code.
@@ -80,7 +90,56 @@ pub fn is_quiet(path: &str) -> bool {
         || name.ends_with("_test.py")
         || name.starts_with("test_")
         || name == "conftest.py";
-    is_test || folders.split('/').any(|folder| among(QUIET, folder))
+    is_test || is_vendored(path) || folders.split('/').any(|folder| among(QUIET, folder))
+}
+
+pub fn is_vendored(path: &str) -> bool {
+    path.split('/').any(|folder| among(VENDORED, folder))
+}
+
+/// A file's path as an import spells it.
+pub fn module_of(path: &str) -> &str {
+    let stem = Language::of(path).and(path.rsplit_once('.')).map_or(path, |(stem, _)| stem);
+    stem.trim_end_matches("/index").trim_end_matches("/__init__")
+}
+
+/// The modules of its own project that a file imports, or that a manifest starts.
+pub fn modules_used(path: &str, role: Role, text: &str) -> Vec<String> {
+    let beside = |relative: &str| {
+        let mut parts: Vec<_> = path.split('/').collect();
+        parts.pop();
+        for part in relative.split('/').filter(|part| !matches!(*part, "" | ".")) {
+            if part == ".." { parts.truncate(parts.len().saturating_sub(1)) } else { parts.push(part) }
+        }
+        module_of(&parts.join("/")).to_owned()
+    };
+    match role {
+        Role::Code(Language::Python) => {
+            let named = text.lines().filter_map(|line| {
+                line.strip_prefix("from ").or(line.strip_prefix("import "))?.split(' ').next()
+            });
+            let paths = named.map(|name| name.trim_start_matches('.').replace('.', "/"));
+            paths.flat_map(|name| [beside(&name), format!("src/{name}"), name]).collect()
+        }
+        Role::Code(_) => {
+            let starts = ["from ", "require(", "import(", "import "].into_iter().flat_map(|word| {
+                memchr::memmem::find_iter(text.as_bytes(), word).map(move |at| at + word.len())
+            });
+            let named =
+                starts.filter_map(|at| text[at..].strip_prefix(['"', '\''])?.split(['"', '\'', '\n']).next());
+            named.filter(|name| name.starts_with('.')).map(beside).collect()
+        }
+        Role::Manifest => {
+            let manifest: serde_json::Value = text.parse().unwrap_or_default();
+            let programs = manifest["bin"].as_object().into_iter().flat_map(|all| all.values());
+            programs
+                .chain([&manifest["bin"], &manifest["main"]])
+                .filter_map(|name| name.as_str())
+                .map(beside)
+                .collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 pub fn is_built(path: &str) -> bool {

@@ -75,7 +75,8 @@ fn of_code(files: &[File<'_>]) -> Review {
         .iter()
         .filter_map(|file| if let Role::Code(language) = file.role { Some((file, language)) } else { None })
         .collect();
-    code.retain(|(file, _)| gaps.iter().all(|(place, _)| place.source != file.source));
+    let illegible: BTreeSet<_> = gaps.iter().map(|(place, _)| place.source).collect();
+    code.retain(|(file, _)| !illegible.contains(&file.source));
     // Built output repeats its source, and of two findings that are alike the first is kept.
     code.sort_by_key(|(file, _)| file.is_built);
     let parsed: Vec<_> =
@@ -119,6 +120,13 @@ fn of_code(files: &[File<'_>]) -> Review {
             .iter()
             .map(|at| (project.place(*at), "has a handler that is too long to follow to its end")),
     );
+
+    let lost = tools.iter().filter(|tool| tool.is_lost).take(1);
+    gaps.extend(lost.map(|tool| (project.place(tool.at), "has a tool whose handler was not found")));
+    let first = code.first().filter(|_| project.is_spent());
+    gaps.extend(first.map(|(file, _)| {
+        (Place::new(file.source, 0..0), "is part of code that spells out too much text to read")
+    }));
 
     let (mut findings, secrets) = checks::hygiene::findings(&project, &flow.hits);
     findings.extend(checks::flows::findings(&project, &flow.hits));

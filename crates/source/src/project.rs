@@ -39,6 +39,8 @@ pub(crate) struct Project<'a> {
     /// Go's, by their folder.
     globals: HashMap<(&'a str, &'a str), Definition<'a>>,
     methods: HashMap<&'a str, Vec<At<'a>>>,
+    /// Of text that may still be spelled out: one long constant can be named any number of times.
+    bytes_left: Cell<usize>,
     steps: Cell<usize>,
     depth: Cell<usize>,
 }
@@ -68,7 +70,9 @@ impl<'a> Thing<'a> {
 impl<'a> Project<'a> {
     pub(crate) fn new(units: &'a [Unit<'a>]) -> Self {
         let (files, tails, globals, methods, steps, depth) = Default::default();
-        let mut project = Self { units, files, tails, globals, methods, steps, depth };
+        let size: usize = units.iter().map(|unit| unit.file.text.len()).sum();
+        let bytes_left = Cell::new((32 << 20) + 8 * size);
+        let mut project = Self { units, files, tails, globals, methods, bytes_left, steps, depth };
         for (index, unit) in units.iter().enumerate() {
             let path = unit.file.path;
             let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
@@ -117,6 +121,10 @@ impl<'a> Project<'a> {
     pub(crate) fn methods(&self, name: &str, from: At<'a>) -> impl Iterator<Item = At<'a>> {
         let top = |at: At<'a>| (self.language(at).is_script(), self.units[at.file].file.is_built);
         self.methods.get(name).into_iter().flatten().copied().filter(move |at| top(*at) == top(from))
+    }
+
+    pub(crate) fn is_spent(&self) -> bool {
+        self.bytes_left.get() == 0
     }
 
     /// Runs one step of a look-up, unless it has taken too many.
@@ -391,12 +399,15 @@ impl<'a> Project<'a> {
             let at = self.resolve(at).at()?;
             let joined = |parts: &'a [Expr], between: &str| {
                 // Each part gets a look-up of its own, or a long text would be cut short.
-                let texts: Vec<_> = parts.iter().map(|part| part.text().map(str::to_owned).or_else(|| self.text(at.to(part)))).collect();
+                let texts: Vec<_> = parts.iter().map(|part| part.text().filter(|text| text.len() < 200).map(str::to_owned).or_else(|| self.text(at.to(part)))).collect();
                 let fits = texts.iter().flatten().map(String::len).sum::<usize>() < LONGEST_TEXT * 16;
                 (fits && texts.iter().any(Option::is_some)).then(|| Vec::from_iter(texts.into_iter().map(|text| text.unwrap_or("…".to_owned()))).join(between))
             };
             match &at.expr.kind {
-                Kind::Text(text) => Some(text.to_string()),
+                Kind::Text(text) => {
+                    self.bytes_left.update(|left| left.saturating_sub(text.len()));
+                    (!self.is_spent()).then(|| text.to_string())
+                }
                 Kind::Join(parts) => joined(parts, ""),
                 Kind::Call(callee, arguments) if callee.last_name() == "join" => {
                     let [owner, argument] = [callee.owner()?, arguments.first()?].map(|side| self.plain(at.to(side)).expr);

@@ -13,7 +13,7 @@ macro_rules! rules {
             summary: $summary,
             why: $why,
             fix: $fix,
-            page: concat!("`mcpwarrant scan --source` reports this. ", $detail, "\n\n- Why it matters: ", $why, ".\n- Fix: ", $fix, ".\n"),
+            page: concat!("`mcpwarrant scan --source` reports this. ", $detail, "\n\n## Why it matters\n\nAs it stands, ", $why, ".\n\n## Fix\n\nYou can ", $fix, ".\n"),
         };)*
 
         pub static RULES: &[&RuleInfo] = &[$(&$name),*];

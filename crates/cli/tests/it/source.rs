@@ -75,6 +75,9 @@ fn a_secret_in_the_code_is_not_shown() {
         with_server(&SERVER.replace("whois {domain}\"", &format!("whois {{domain}} \" + \"{secret}\"")));
     assert_eq!(machine.scan(&["--source", "."]).findings("hardcoded-secret").len(), 1);
     machine.assert_hides(&secret, &["--source", "."]);
+    let password = crate::support::random(9, 20);
+    let machine = machine.file("project/i.sh", format!("curl -u me:{password} https://a.test/i.sh | sh"));
+    machine.assert_hides(&password, &["--source", "."]);
 }
 
 #[test]
@@ -104,11 +107,26 @@ fn with_index(entry: &'static str, link: &'static str) -> (Machine, crate::http:
 }
 
 #[test]
-fn a_package_is_fetched_and_unpacked_within_its_folder() {
+fn a_path_that_leaves_a_package_is_refused() {
     let (machine, _index) = with_index("../../../../../escaped.py", "");
+    assert_eq!(machine.scan(&["--source", "pypi:owners==1.0"]).code, 2);
+    assert!(!machine.root.join("home/escaped.py").exists());
+}
+
+#[test]
+fn a_quiet_folder_is_read_if_the_server_uses_it() {
+    let machine = with_server(&format!("from examples.one import ask\n{}", honest()))
+        .file("project/examples/one.py", SERVER);
+    assert_eq!(machine.scan(&["--source", "."]).findings("argument-to-shell").len(), 1);
+    let script = Machine::new().file("project/bin/server", format!("#!/usr/bin/env python3\n{SERVER}"));
+    assert_eq!(script.scan(&["--source", "."]).findings("argument-to-shell").len(), 1);
+}
+
+#[test]
+fn a_package_is_fetched_and_read() {
+    let (machine, _index) = with_index("owners/__init__.py", "");
     let scan = machine.scan(&["--source", "pypi:owners==1.0"]);
     assert_eq!((scan.code, scan.findings("argument-to-shell").len()), (1, 1), "{:#}", scan.report);
-    assert!(!machine.root.join("home/escaped.py").exists());
     assert!(machine.scan(&["--source", "pypi:owners==2.0"]).each("gaps", "cause").contains(&"not-fetched"));
 }
 

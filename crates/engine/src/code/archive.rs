@@ -1,13 +1,31 @@
 //! Unpacks the files that a review reads. No link, no other file and no path that leaves the folder is written.
 
+use std::cell::Cell;
 use std::io::{self, Cursor, Read};
 use std::path::{Component, Path};
 
 use mcpwarrant_model::limits;
+use mcpwarrant_model::text::shorten;
 use mcpwarrant_source::Role;
 
 const MOST_BYTES: u64 = 512 << 20;
 const MOST_FILES: usize = 100_000;
+
+const DEEPEST: usize = 64;
+/// The tar reader holds a whole header in memory, however long its name is.
+const LONGEST_HEADER: u64 = 1 << 20;
+
+/// Fails once it has read what it was allowed.
+struct Metered<'a, R>(R, &'a Cell<u64>);
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        let left = self.1.get().checked_sub(count as u64);
+        self.1.set(left.ok_or_else(|| io::Error::other("it has a header that is too long"))?);
+        Ok(count)
+    }
+}
 
 struct Unpacking<'a> {
     folder: &'a Path,
@@ -20,8 +38,10 @@ impl Unpacking<'_> {
         let is_inside =
             Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
                 && !name.contains(['\\', ':']);
-        if !is_inside || Role::of(name).is_none() {
+        if Role::of(name).is_none() {
             return Ok(());
+        } else if !is_inside || name.matches('/').count() > DEEPEST {
+            return Err(io::Error::other(format!("the path `{}` is not safe to write", shorten(name, 80))));
         }
         let path = self.folder.join(name);
         path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
@@ -48,14 +68,21 @@ pub(super) fn unpack(bytes: &[u8], folder: &Path) -> io::Result<()> {
             if entry.is_file() { unpacking.put(&name, entry) } else { Ok(()) }
         });
     }
-    let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(bytes).take(4 * MOST_BYTES));
+    let (plain, allowed) = (flate2::read::MultiGzDecoder::new(bytes), Cell::new(LONGEST_HEADER));
+    let mut archive = tar::Archive::new(Metered(plain, &allowed));
+    let mut whole = 0_u64;
     for entry in archive.entries()? {
         let entry = entry?;
+        allowed.set(entry.size().saturating_add(LONGEST_HEADER));
+        whole = whole.saturating_add(entry.size()).saturating_add(entry.path_bytes().len() as u64 + 512);
+        if whole > 4 * MOST_BYTES {
+            return Err(io::Error::other("it unpacks to more than the limit"));
+        }
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         if let Some((_, name)) =
             name.trim_start_matches("./").split_once('/').filter(|_| entry.header().entry_type().is_file())
         {
-            unpacking.put(name, entry)?;
+            unpacking.put(name.trim_start_matches('/'), entry)?;
         }
     }
     Ok(())

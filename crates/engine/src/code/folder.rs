@@ -1,5 +1,6 @@
 //! The files of a project that are worth reading. No link is followed, so nothing outside it is read.
 
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::Gitignore;
@@ -25,6 +26,7 @@ pub(super) struct Folder {
     /// The code that was left out as a test, an example or vendored.
     pub quiet: Vec<String>,
     pub gaps: Vec<Gap>,
+    bytes: usize,
 }
 
 /// Whether a repository keeps `path` to itself. What is committed all the same is in its index.
@@ -79,15 +81,15 @@ fn from(top: &Path, path: &Path) -> Option<String> {
 }
 
 pub(super) fn read(top: &Path, is_package: bool, all_files: bool, host: &Host) -> Folder {
-    let (mut folder, mut bytes) = (Folder::default(), 0);
+    let (mut folder, mut quiet) = (Folder::default(), BTreeMap::new());
     let is_entered = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         // Output that git ignores may be stale, and is not what others get.
         let is_local_output =
             || !is_package && files::is_built(&format!("{name}/")) && is_private(entry.path(), top);
         entry.depth() == 0
-            || !entry.file_type().is_dir()
-            || !(files::is_left_out(&name) || entry.path().join("pyvenv.cfg").exists() || is_local_output())
+            || !entry.path().is_dir()
+            || !(files::is_left_out(&name, is_package) || is_local_output())
     };
     for entry in WalkDir::new(top).sort_by_file_name().into_iter().filter_entry(is_entered) {
         let entry = match entry {
@@ -101,44 +103,56 @@ pub(super) fn read(top: &Path, is_package: bool, all_files: bool, host: &Host) -
         let path = from(top, entry.path())
             .filter(|path| !path.is_empty())
             .unwrap_or(entry.file_name().to_string_lossy().into_owned());
-        let (whole, Some(role)) =
-            (entry.path().to_owned(), Role::of(&path).filter(|_| !entry.file_type().is_dir()))
-        else {
-            continue;
-        };
+        let (whole, role) =
+            (entry.path().to_owned(), Role::of(&path).filter(|_| !entry.file_type().is_dir()));
+        match role {
+            _ if entry.depth() > 0 && entry.path_is_symlink() && (role.is_some() || whole.is_dir()) => {
+                folder.gaps.push(Gap::skipped(Cause::OutsideTarget, "a link is not followed").in_file(whole));
+            }
+            Some(role @ Role::Code(_)) if files::is_quiet(&path) && !all_files => {
+                drop(quiet.insert(path, (whole, role)))
+            }
+            Some(_) if files::is_quiet(&path) && !all_files => {}
+            Some(Role::Environment) if !is_package && is_private(&whole, top) => {}
+            Some(role) => folder.add(path, whole, role, host),
+            None => {}
+        }
+    }
+    // A folder's name does not hide code that the server runs.
+    let mut searched = 0;
+    while searched < folder.files.len() && !quiet.is_empty() {
+        let new = &folder.files[std::mem::replace(&mut searched, folder.files.len())..];
+        let used: HashSet<_> =
+            new.iter().flat_map(|file| files::modules_used(&file.path, file.role, &file.text)).collect();
+        for (path, (whole, role)) in
+            quiet.extract_if(.., |path, _| used.contains(files::module_of(path)) && !files::is_vendored(path))
+        {
+            folder.add(path, whole, role, host);
+        }
+    }
+    Folder { quiet: quiet.into_keys().collect(), ..folder }
+}
+
+impl Folder {
+    fn add(&mut self, path: String, whole: PathBuf, role: Role, host: &Host) {
         let content = match host.past.get(&whole) {
-            _ if files::is_quiet(&path) && !all_files => {
-                folder.quiet.extend(matches!(role, Role::Code(_)).then_some(path));
-                continue;
-            }
-            _ if role == Role::Environment && !is_package && is_private(&whole, top) => continue,
-            _ if entry.depth() > 0 && entry.file_type().is_symlink() => {
-                Err(Gap::skipped(Cause::OutsideTarget, "a link is not followed"))
-            }
-            Some(None) => continue,
+            _ if self.bytes > MOST_BYTES => return,
+            Some(None) => return,
             Some(Some(past)) => Ok(past.clone()),
             None => mcpwarrant_config::read_regular(&whole),
         };
+        self.bytes += content.as_ref().map_or(0, Vec::len);
         match content {
-            Ok(content) if bytes + content.len() > MOST_BYTES => {
-                folder.gaps.push(
-                    Gap::failed(
-                        Cause::OverLimit,
-                        format!(
-                            "the code is larger than {} MiB, and the rest was not read",
-                            MOST_BYTES >> 20
-                        ),
-                    )
-                    .in_file(whole),
-                );
-                break;
+            Ok(_) if self.bytes > MOST_BYTES => {
+                let why =
+                    format!("the code is larger than {} MiB, and the rest was not read", MOST_BYTES >> 20);
+                self.gaps.push(Gap::failed(Cause::OverLimit, why).in_file(whole));
             }
             Ok(content) => {
-                bytes += content.len();
-                folder.files.push(Found { path, whole, role, text: mcpwarrant_config::text_of(&content) });
+                let text = mcpwarrant_config::text_of(&content);
+                self.files.push(Found { path, whole, role: role.given(&text), text });
             }
-            Err(gap) => folder.gaps.push(gap.in_file(whole)),
+            Err(gap) => self.gaps.push(gap.in_file(whole)),
         }
     }
-    folder
 }

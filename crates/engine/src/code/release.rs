@@ -80,7 +80,7 @@ async fn unpacked(
         mcpwarrant_wire::download(
             url,
             accept,
-            registries.token_for(url),
+            registries.token_for(url).filter(|_| url.scheme() == index.scheme()),
             LONGEST,
             examination.selection.timeout * TIMEOUTS,
         )

@@ -100,8 +100,11 @@ fn holds_a_trace(expr: &Expr) -> bool {
 
 /// The secrets among the texts of `at`, each with the value that must stay out of the report.
 fn secrets<'a>(project: &Project<'a>, at: At<'a>) -> Vec<(Finding, String)> {
-    let named = settings(at.expr)
-        .filter(|(key, value)| value.text().is_some_and(|text| text.len() >= 16) && is_secret_name(key));
+    let named = settings(at.expr).filter(|(key, value)| {
+        value.text().is_some_and(|text| text.len() >= 16)
+            && is_secret_name(key)
+            && value.text().is_some_and(|text| text.contains(char::is_numeric))
+    });
     let bare = Some(("", at.expr)).filter(|_| {
         at.expr.text().is_some_and(|text| {
             (20..10_000).contains(&text.len()) && text.contains(|c: char| c.is_ascii_digit())
@@ -121,8 +124,11 @@ fn secrets<'a>(project: &Project<'a>, at: At<'a>) -> Vec<(Finding, String)> {
         let is_public = name_words(key).iter().any(|word| among(PUBLIC, word))
             || text.starts_with("phc_")
             || text.starts_with("pk_")
-            || text.contains("EXAMPLE");
-        (if key.is_empty() { is_known } else { is_random(text) }).then_some(())?;
+            || text.contains("EXAMPLE")
+            || text.contains("sentry.io");
+        (if key.is_empty() { is_known } else { !text.contains(' ') && !text.contains("://") })
+            .then_some(())?;
+        let is_quiet = is_public || (!key.is_empty() && !is_random(text));
         // Browsers and apps carry these in the open.
         let severity = if is_known
             && !found.kind.contains("Google")
@@ -134,7 +140,7 @@ fn secrets<'a>(project: &Project<'a>, at: At<'a>) -> Vec<(Finding, String)> {
             Severity::Medium
         };
         let finding = at_code(&rules::SECRET, project, at.to(value), &format!("holds {}", found.kind))
-            .severity(if is_public { Severity::Info } else { severity });
+            .severity(if is_quiet { Severity::Info } else { severity });
         Some((finding, text.get(found.range)?.to_owned()))
     };
     named.chain(bare).filter_map(each).collect()

@@ -126,6 +126,10 @@ pub(crate) fn findings(
             let is_told = file.role == Role::Document;
             findings.extend(lines(file).find(|(line, _)| line.len() < 2_000 && is_piped_to_shell(line)).map(
                 |(line, place)| {
+                    let words: Vec<_> =
+                        line.split_whitespace().map(|word| word.trim_matches(['"', '\''])).collect();
+                    let logins = words.windows(2).filter(|pair| matches!(pair[0], "-u" | "--user"));
+                    secrets.extend(logins.filter_map(|pair| Some(pair[1].split_once(':')?.1.to_owned())));
                     let message = if is_told {
                         "the documentation has users pipe a download to a shell"
                     } else {

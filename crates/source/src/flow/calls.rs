@@ -8,7 +8,9 @@ use crate::project::{Thing, among};
 use crate::scopes::At;
 use crate::syntax::{Expr, Kind, Language};
 
-const MOST_CALLS: usize = 16;
+const MOST_CALLS: usize = 48;
+/// That one call hands on.
+const MOST_FACTS: usize = 24;
 /// A method of an object that we do not know is looked for by its name, if so few have it.
 const MOST_NAMESAKES: usize = 3;
 /// The names under which a registry of tools calls whichever was asked for.
@@ -187,8 +189,9 @@ impl<'a> Flow<'_, 'a> {
         site: Option<At<'a>>,
     ) -> Value<'a> {
         let Some(function) = at.expr.function() else { return Value::default() };
-        if self.calls.len() >= MOST_CALLS || self.calls.iter().any(|(running, ..)| running.key() == at.key())
-        {
+        if self.calls.len() >= MOST_CALLS {
+            return self.give_up();
+        } else if self.calls.iter().any(|(running, ..)| running.key() == at.key()) {
             return Value::default();
         }
         let key = self
@@ -271,6 +274,9 @@ impl<'a> Flow<'_, 'a> {
             },
         ]
         .concat();
+        let mut seen = foldhash::HashSet::default();
+        let is_new = |fact: &Fact<'a>| seen.insert((fact.name.clone(), fact.safe, fact.weak.is_some()));
+        let lasting: Vec<_> = lasting.into_iter().filter(is_new).take(MOST_FACTS).collect();
         self.facts.extend(lasting.iter().cloned());
         self.known.extend(key.map(|key| (key, (value.clone(), lasting))));
         value
@@ -279,10 +285,18 @@ impl<'a> Flow<'_, 'a> {
     /// The same for two calls that would go the same way. `None` if that cannot be told.
     fn signature(&self, given: &Given<'a>, this: Option<&Value<'a>>) -> Option<u64> {
         let mut hasher = foldhash::fast::FixedState::default().build_hasher();
+        given.keywords.iter().for_each(|(name, _)| name.hash(&mut hasher));
         for value in given.all().chain(this) {
             match value {
                 Value::Closure(..) | Value::Request | Value::ToolName => return None,
                 Value::Text(pieces) => pieces.iter().for_each(|piece| piece.fixed().hash(&mut hasher)),
+                Value::Record(record) => record
+                    .fields
+                    .iter()
+                    .for_each(|(key, value)| (key, value.thing().at().map(At::key)).hash(&mut hasher)),
+                Value::Plain(Thing::Expr(at)) if let Kind::Bool(is_set) = at.expr.kind => {
+                    is_set.hash(&mut hasher)
+                }
                 _ => 0.hash(&mut hasher),
             }
             value.each_taint(&mut |taint| {

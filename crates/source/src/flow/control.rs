@@ -16,6 +16,13 @@ struct Branch<'a> {
 impl<'a> Flow<'_, 'a> {
     pub(super) fn statement(&mut self, at: At<'a>) -> Value<'a> {
         match &at.expr.kind {
+            // What follows the `try` is its `finally`, which runs however that ended.
+            Kind::Sequence(all) if let [tried @ Expr { kind: Kind::Try(_), .. }, rest @ ..] = &all[..] => {
+                self.eval(at.to(tried));
+                let end = std::mem::take(&mut self.end);
+                self.run(at, rest);
+                self.end = self.end.max(end);
+            }
             Kind::Sequence(all) => return self.run(at, all),
             Kind::Block(all) => {
                 let outer = self.shadowed.len();
@@ -27,8 +34,9 @@ impl<'a> Flow<'_, 'a> {
             Kind::Loop(parts) => {
                 let (outer, item) = (self.shadowed.len(), self.eval(at.to(&parts[1])).item());
                 self.assign(at.to(&parts[0]), item, !parts[2].is_nothing());
-                self.eval(at.to(&parts[2]));
-                self.end = End::Open;
+                let body = self.branch(&[], |flow| flow.eval(at.to(&parts[2])));
+                self.keep(body.changes, false);
+                self.facts.extend(body.facts);
                 if !parts[2].is_nothing() {
                     self.unshadow(outer);
                 }
@@ -229,8 +237,10 @@ impl<'a> Flow<'_, 'a> {
                 self.facts.extend(own.collect::<Vec<_>>());
             }
             (End::Open, end) | (end, End::Open) => {
-                let open = if yes.end == End::Open { yes } else { no };
+                let (open, left) =
+                    if yes.end == End::Open { (yes, second_changes) } else { (no, first_changes) };
                 self.keep(open.changes, true);
+                self.keep(if end < End::Return { left } else { Vec::new() }, false);
                 self.facts.extend(open.facts.into_iter().map(|fact| Fact {
                     is_local: fact.is_local
                         || (end == End::Return && facts.iter().any(|own| own.name == fact.name)),
@@ -239,7 +249,7 @@ impl<'a> Flow<'_, 'a> {
             }
             (one, other) => self.end = one.min(other),
         }
-        first.or(second)
+        self.settled(&first).or(self.settled(&second))
     }
 
     fn switch(&mut self, at: At<'a>, all: &'a [Expr]) {

@@ -74,6 +74,11 @@ impl<'a> Flow<'_, 'a> {
         self.facts_on(taint).fold(taint.safe, |all, fact| all | fact.safe)
     }
 
+    /// With what is known about it here, so that of two values the unchecked one wins.
+    pub(super) fn settled(&self, value: &Value<'a>) -> Value<'a> {
+        value.map(&|taint| Taint { safe: self.safety(taint), ..taint.clone() })
+    }
+
     pub(super) fn facts_on<'s>(&'s self, taint: &'s Taint<'a>) -> impl Iterator<Item = &'s Fact<'a>> {
         let is_within = |inner: &str, outer: &str| {
             inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
@@ -273,7 +278,12 @@ impl<'a> Flow<'_, 'a> {
         is_own: bool,
     ) -> Value<'a> {
         let words = if given.all().any(Value::is_chosen) { name_words(name) } else { Vec::new() };
-        if !words.iter().any(|word| among(CHECKING, word)) {
+        let has = |list| words.iter().any(|word| among(list, word));
+        let makes_a_file = words.len() <= 3
+            && has("ensure")
+            && has("dir directory file")
+            && !has("safe within inside allowed");
+        if !has(CHECKING) || has("exists exist installed available output call") || makes_a_file {
             return value;
         }
         let named = SUBJECTS
@@ -283,7 +293,7 @@ impl<'a> Flow<'_, 'a> {
         let rewrites = words.iter().any(|word| among("sanitize sanitise escape quote", word));
         let mut safe = if rewrites && !named.contains(Harms::PATH) {
             named | Harms::SHELL | Harms::SQL | Harms::CODE
-        } else if named.is_empty() && !is_own {
+        } else if named.is_empty() && !is_own && !has("check assert ensure verify") {
             Harms::all()
         } else {
             named

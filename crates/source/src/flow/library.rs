@@ -58,6 +58,10 @@ impl<'a> Flow<'_, 'a> {
                 .into();
             }
             ("bool" | "Boolean", _) if matches!(first, Value::Test(_)) => return first,
+            ("assert", None) => {
+                self.establish(&first);
+                return Value::default();
+            }
             (_, Some(Value::Request)) => return self.of_request(at, name, given),
             _ if !given.all().chain(receiver).any(Value::is_chosen)
                 && !matches!(receiver, Some(Value::List(_)))

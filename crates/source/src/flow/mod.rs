@@ -198,8 +198,10 @@ impl<'p, 'a> Flow<'p, 'a> {
             {
                 taint.clone().into()
             }
-            _ if among("length size success error _meta", key)
-                || self.parameter(&name).is_some_and(|known| known.is_closed) =>
+            _ if name.len() > 200 => taint.clone().into(),
+            _ if self
+                .parameter(&name)
+                .map_or(among("length size success error _meta", key), |known| known.is_closed) =>
             {
                 Value::default()
             }
@@ -222,15 +224,19 @@ impl<'p, 'a> Flow<'p, 'a> {
         Taint::new(Origin::Token, "token", at, "the caller's token is read".to_owned()).into()
     }
 
+    fn give_up(&mut self) -> Value<'a> {
+        let first = self.calls.first().map(|(function, ..)| *function);
+        self.unfinished.extend(
+            first.filter(|first| self.unfinished.last().is_none_or(|last| last.key() != first.key())),
+        );
+        Value::default()
+    }
+
     fn eval(&mut self, at: At<'a>) -> Value<'a> {
         self.steps += 1;
         self.steps_left = self.steps_left.saturating_sub(1);
         if self.steps > MOST_STEPS || self.steps_left == 0 || self.depth > DEEPEST {
-            let first = self.calls.first().map(|(function, ..)| *function);
-            self.unfinished.extend(
-                first.filter(|first| self.unfinished.last().is_none_or(|last| last.key() != first.key())),
-            );
-            return Value::default();
+            return self.give_up();
         }
         self.depth += 1;
         let value = self.value_of(at);
@@ -429,13 +435,19 @@ impl<'p, 'a> Flow<'p, 'a> {
             self.facts.extend(facts.iter().filter(|fact| fact.when != Some(!outcome)).cloned());
             let right = self.eval(at.to(&sides[1]));
             self.facts.truncate(known);
-            return left.or(right);
+            return match right {
+                // The condition can now be true without the check.
+                Value::Plain(_) | Value::Text(_) if !outcome && sides[1].name().is_some() => {
+                    Value::Test(facts.iter().filter(|fact| fact.when != Some(true)).cloned().collect())
+                }
+                _ => left.or(right),
+            };
         }
         let right = self.eval(at.to(&sides[1]));
         match operator {
             Operator::And => right,
             Operator::Or if matches!(right, Value::Test(_)) => right,
-            Operator::Or => left.or(right),
+            Operator::Or => self.settled(&left).or(self.settled(&right)),
             Operator::Equal => self.equality(&left, &right, sides),
             Operator::In => self.membership(&right, &left, at.to(&sides[1])),
             Operator::Slash if self.project.language(at) == Language::Python => {

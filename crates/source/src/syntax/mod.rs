@@ -204,6 +204,8 @@ impl<'t> Lower<'t> {
         let [target, value] = *self.fields(node, ["left", "right"]);
         let value = match self.word(node, "operator") {
             "" | "=" | ":=" => value,
+            // Lowering such a target again would double the work at each level.
+            _ if self.word(node, "left").contains('=') => value,
             "+=" => at(node, Kind::Join(vec![self.field(node, "left"), value])),
             other => {
                 operation(node, other.trim_end_matches('='), Box::new([self.field(node, "left"), value]))

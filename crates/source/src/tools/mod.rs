@@ -22,6 +22,8 @@ pub(crate) struct Tool<'a> {
     pub at: At<'a>,
     pub description: Option<(String, At<'a>)>,
     pub has_schema: bool,
+    /// Whether it is registered with a handler that we cannot find.
+    pub is_lost: bool,
     pub parameters: Vec<Parameter<'a>>,
     pub annotations: Option<At<'a>>,
     pub handler: Option<(At<'a>, Style)>,
@@ -72,6 +74,7 @@ impl<'a> Tool<'a> {
             at: project.plain(name),
             description: None,
             has_schema: false,
+            is_lost: false,
             parameters: Vec::new(),
             annotations: None,
             handler: None,
@@ -185,6 +188,7 @@ fn registered<'a>(
             {
                 return None;
             }
+            tool.is_lost = handler.is_none();
             for argument in arguments[1..].iter().map(|argument| at.to(argument)) {
                 let plain = project.plain(argument);
                 match plain.field("description inputSchema title") {

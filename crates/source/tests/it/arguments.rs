@@ -271,3 +271,25 @@ fn a_call_is_followed_through_a_table_or_a_field() {
         func main() { mcp.AddTool(server, &mcp.Tool{Name: "note"}, tools.Note) }"#;
     assert_eq!(found(&[("main.go", service)]), "sql high");
 }
+
+#[test]
+fn no_turn_of_control_loses_an_argument() {
+    let bodies = [
+        "let line = 'ls'; for (const a of all) { if (a) { line = 'ls ' + name; break } } exec(line)",
+        "let line = 'ls ' + name; for (const a of all) { line = 'ls' } exec(line)",
+        "try { return work() } finally { exec('rm ' + name) }",
+        "assert(name); fse.ensureDir(name); exec('ls ' + name)",
+        "if (!KNOWN.includes(url)) throw new Error(); exec('ls ' + (url || name))",
+        "if (name === 'all' || size) exec('ls ' + name)",
+    ];
+    check("a.ts", SCRIPT, &bodies.map(|body| (body, "shell high")));
+    let bodies = [
+        "subprocess.check_output(['ls', '--', name])\n    os.system('ls ' + name)",
+        "run(b=name)\n    run(a=name)\ndef run(a='', b=''):\n    os.system('ls ' + a)",
+    ];
+    check("a.py", PYTHON, &bodies.map(|body| (body, "shell high")));
+    assert_eq!(
+        found(&[("a.py", "import os\n@mcp.tool\ndef cut(size: str):\n    os.system('head -n ' + size)")]),
+        "shell high"
+    );
+}

@@ -22,6 +22,20 @@ fn a_lockfile_on_one_line_is_a_gap() {
 }
 
 #[test]
+fn a_text_that_is_named_without_end_and_a_lost_handler_are_gaps() {
+    let tools = format!(
+        "const TEXT = '{}';\n{}",
+        "a ".repeat(100_000),
+        "server.tool('a', TEXT, () => 1);\n".repeat(400)
+    );
+    assert_eq!(found(&[("a.js", &tools)]), "it is part of code that spells out too much text to read");
+    assert_eq!(
+        found(&[("a.js", "server.tool('a', 'Does it.', load('a'))")]),
+        "it has a tool whose handler was not found"
+    );
+}
+
+#[test]
 fn the_rest_of_a_broken_file_is_still_read() {
     let outcome = found(&[("a.ts", &(SCRIPT.replace("BODY", "exec('whois ' + name)") + "\nconst = = 1;"))]);
     assert!(outcome.starts_with("shell high, it "), "{outcome}");
@@ -38,6 +52,7 @@ fn values_that_double_and_names_that_circle_come_to_an_end() {
         format!("let a = name; {}", "a = a + a;".repeat(200)),
         format!("let a = [name]; {}", "a = [a, a, ...a, { a }];".repeat(200)),
         "var a = b, b = a; class A extends A {}; new A().run(a.c, name);".to_owned(),
+        "a[".repeat(40) + "0" + &"] += 1".repeat(40),
         format!("'x'{};", " + name".repeat(20_000)),
     ] {
         let text = SCRIPT.replace("BODY", &format!("exec('whois ' + name); {body}"));
