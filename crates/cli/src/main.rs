@@ -48,6 +48,14 @@ enum Command {
     Probe(Box<commands::probe::Command>),
     /// Run the probes of an evidence file again
     Replay(Box<commands::replay::Arguments>),
+    /// Weigh all the evidence, and decide: approve, approve with fixes, or block
+    Review(commands::review::Arguments),
+    /// Review one server, and record the decision in mcpwarrant.lock
+    Approve(Box<commands::approve::Arguments>),
+    /// List every server that was found or approved, and what is due
+    Inventory(commands::inventory::Arguments),
+    /// See a rug pull, a broken boundary and a block, on a practice server
+    Demo(commands::demo::Arguments),
     /// Run a practice server on loopback, sound or with faults
     Lab(commands::lab::Arguments),
     /// Show a rule's or a probe's page, or list them
@@ -68,6 +76,10 @@ fn main() -> ExitCode {
         Command::Logout(arguments) => commands::logout::run(arguments),
         Command::Probe(arguments) => commands::probe::run(*arguments),
         Command::Replay(arguments) => commands::replay::run(*arguments),
+        Command::Review(arguments) => commands::review::run(arguments),
+        Command::Approve(arguments) => commands::approve::run(*arguments),
+        Command::Inventory(arguments) => commands::inventory::run(arguments),
+        Command::Demo(arguments) => commands::demo::run(&arguments),
         Command::Lab(arguments) => commands::lab::run(&arguments),
         Command::Explain(arguments) => commands::explain::run(&arguments),
     };

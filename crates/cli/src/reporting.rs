@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use mcpwarrant_model::Threshold;
 use mcpwarrant_model::report::{Outcome, Report};
-use mcpwarrant_report::{json, markdown, sarif, text};
+use mcpwarrant_report::{export, html, json, markdown, sarif, text};
 
 use crate::output::{self, Colour};
 
@@ -14,7 +14,7 @@ use crate::output::{self, Colour};
 #[group(skip)]
 pub(crate) struct Arguments {
     /// How to write the report
-    #[arg(long, value_enum, default_value_t = Format::Text)]
+    #[arg(long, value_parser = usual_formats(), default_value = "text")]
     format: Format,
 
     /// Write the report to this file
@@ -27,11 +27,21 @@ pub(crate) struct Arguments {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Format {
+pub(crate) enum Format {
     Text,
     Json,
     Sarif,
     Markdown,
+    Html,
+    Csv,
+    Cyclonedx,
+}
+
+/// The last two are for an inventory alone.
+fn usual_formats() -> impl clap::builder::TypedValueParser<Value = Format> {
+    use clap::builder::{PossibleValuesParser, TypedValueParser};
+    PossibleValuesParser::new(["text", "json", "sarif", "markdown", "html"])
+        .try_map(|name| Format::from_str(&name, false))
 }
 
 pub(crate) fn threshold() -> impl clap::builder::TypedValueParser<Value = Threshold> {
@@ -56,6 +66,9 @@ impl Arguments {
             Format::Json => output::write(path, Colour::Unused, |out| json::write(report, out))?,
             Format::Sarif => output::write(path, Colour::Unused, |out| sarif::write(report, out))?,
             Format::Markdown => output::write(path, Colour::Unused, |out| markdown::write(report, out))?,
+            Format::Html => output::write(path, Colour::Unused, |out| html::write(report, out))?,
+            Format::Csv => output::write(path, Colour::Unused, |out| export::csv(report, out))?,
+            Format::Cyclonedx => output::write(path, Colour::Unused, |out| export::cyclonedx(report, out))?,
         }
         // Whoever reads only the log should still learn why the exit code is what it is.
         if path.is_some() || (self.format != Format::Text && report.outcome == Outcome::Incomplete) {

@@ -129,6 +129,35 @@ impl From<Locked> for Selection {
     }
 }
 
+/// The flags that add a server's code.
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Code {
+    /// Review the server code in this folder or file, or with no path that of the package targets; none is run
+    #[arg(long, value_name = "PATH", num_args = 0..=1, default_missing_value = "")]
+    source: Vec<OsString>,
+
+    /// With --source, read tests, examples and vendored code too
+    #[arg(long, requires = "source")]
+    all_files: bool,
+}
+
+impl Code {
+    pub(crate) fn add_to(self, selection: &mut Selection) {
+        selection.reading.all_files = self.all_files;
+        for source in self.source {
+            match Target::from(source.clone()) {
+                _ if source.is_empty() => selection.reading.packages = true,
+                package @ Target::Package(_) => {
+                    selection.reading.packages = true;
+                    selection.targets.push(package);
+                }
+                _ => selection.reading.paths.push(source.into()),
+            }
+        }
+    }
+}
+
 fn seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().filter(|seconds| *seconds > 0.0 && *seconds <= LONGEST_TIMEOUT);
     seconds

@@ -54,6 +54,12 @@ impl<'a> Examination<'a> {
         Ok(Self { selection, host, setup, advisories, records, read: <_>::default(), attempts: Vec::new() })
     }
 
+    pub(crate) fn of_nothing(selection: &'a Selection, host: &'a Host) -> Self {
+        let (mut setup, records, read, attempts) = Default::default();
+        let advisories = advisories::load(&mut setup, &[], host);
+        Self { selection, host, setup, advisories, records, read, attempts }
+    }
+
     pub(crate) fn connect(&mut self, with_configs: bool, operator: &dyn Operator) -> Result<(), Error> {
         self.attempts = connect::attempt_all(self, with_configs, operator)?;
         self.attempts
@@ -234,6 +240,19 @@ impl<'a> Examination<'a> {
         Judged { findings, lowered, ..Judged::default() }
     }
 
+    fn lapse(&self, pin: &Pin, now: &Observed<'_>, drift: &[Finding]) -> Option<Finding> {
+        let approval = pin.approval.as_ref()?;
+        let changed = drift.first().map(|finding| match finding.rule.id {
+            "catalog-drift" => "its catalog has changed",
+            "scope-drift" => "its scopes have changed",
+            _ => "it starts otherwise",
+        });
+        let scopes = crate::review::access::scopes(now.server, self).map(|(scopes, _)| scopes);
+        let why = changed.or_else(|| pin.lapse(scopes.as_deref(), today()))?;
+        let message = format!("the approval of `{}`, of {}, has lapsed: {why}", now.name, approval.reviewed);
+        Some(mcpwarrant_review::LAPSED.finding(now.server.place, message).evidence(why).server(now.id))
+    }
+
     fn drift(&self, judged: &[Finding], profiles: &[Vec<Profile>], pinned: MustBePinned) -> Vec<Finding> {
         let redactor = secrets_worth_hiding(&self.setup.secrets);
         let mut by_server: HashMap<_, Vec<_>> = HashMap::new();
@@ -245,7 +264,13 @@ impl<'a> Examination<'a> {
                 || (server.scope != Scope::Direct && self.records.user.is_some());
             match self.pin_of(id, profiles, &redactor) {
                 Some((now, Some(pin))) => {
-                    mcpwarrant_review::drift(pin, &now, by_server.get(&Some(id)).map_or(&[], Vec::as_slice))
+                    let mut drift = mcpwarrant_review::drift(
+                        pin,
+                        &now,
+                        by_server.get(&Some(id)).map_or(&[], Vec::as_slice),
+                    );
+                    drift.extend(self.lapse(pin, &now, &drift));
+                    drift
                 }
                 Some((now, None))
                     if is_expected && !matches!(server.connection, Connection::Described(_)) =>

@@ -23,6 +23,7 @@ mod processes;
 mod publish;
 mod records;
 mod remote;
+mod review;
 mod scan;
 mod since;
 mod single;
@@ -45,6 +46,7 @@ pub use mcpwarrant_config::Host;
 pub use mcpwarrant_sandbox::{HostPattern, run_if_helper};
 pub use pin::{Pinning, diff, pin};
 pub use probing::{ProbeOptions, init as probe_init, probe, replay};
+pub use review::{Approving, Reviewing, Stocktaking, approve, inventory, review};
 pub use scan::{Action, scan};
 pub use target::Target;
 

@@ -1,6 +1,7 @@
 //! `pin` and `diff`: record the reviewed state, and show what has changed since.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
 use mcpwarrant_model::report::{Job, Outcome, PinResult, Report};
 use mcpwarrant_model::text::counted;
@@ -66,17 +67,8 @@ pub fn pin(
     host: &Host,
     operator: &dyn Operator,
 ) -> Result<Report, Error> {
-    let owner = selection.owner.unwrap_or(Owner::Project);
-    let path = Lock::path(owner, &selection.lockfile, host)
-        .ok_or_else(|| Error::usage("there is no home folder for your lockfile: pass --lockfile"))?;
-    let mut selection = selection.clone();
     let is_named = matches!(selection.lockfile, Choice::Named(_));
-    if is_named && !path.exists() {
-        selection.lockfile = Choice::None;
-    }
-    if owner == Owner::Project {
-        records::check_writable(&path, &selection.lockfile, host)?;
-    }
+    let (path, owner, selection) = destination(selection, host)?;
     let mut examination = Examination::collect(&selection, &[], host)?;
     check_owner(&examination, is_named)?;
     list_all(&mut examination, operator)?;
@@ -88,12 +80,7 @@ pub fn pin(
     let is_on = |finding: &Finding| finding.server.is_some_and(|id| !examination.setup.server(id).disabled);
     judged.findings.retain(|finding| is_obstacle(finding) && is_on(finding) && finding.accepted.is_none());
 
-    if owner == Owner::User && !is_named {
-        let _ = path.parent().map(std::fs::create_dir_all);
-    }
-    // Listing takes long, and another run may have written in the meantime.
-    let _turn = store::reserve(&path);
-    let mut lock = Lock::open_or_new(path, if is_named { Owner::Project } else { owner }, host)?;
+    let (_turn, mut lock) = take_turn(path, owner, host)?;
     let before = lock.content.clone();
     let pins = record(&examination, &judged, pinning, &mut lock);
     if lock.content != before {
@@ -114,6 +101,34 @@ pub fn pin(
     Ok(report)
 }
 
+/// The lockfile to write, whose it is, and a selection that does not mind if it is not there yet.
+pub(crate) fn destination(selection: &Selection, host: &Host) -> Result<(PathBuf, Owner, Selection), Error> {
+    let owner = selection.owner.unwrap_or(Owner::Project);
+    let path = Lock::path(owner, &selection.lockfile, host)
+        .ok_or_else(|| Error::usage("there is no home folder for your lockfile: pass --lockfile"))?;
+    let mut selection = selection.clone();
+    let is_named = matches!(selection.lockfile, Choice::Named(_));
+    if is_named && !path.exists() {
+        selection.lockfile = Choice::None;
+    }
+    if owner == Owner::Project {
+        records::check_writable(&path, &selection.lockfile, host)?;
+    }
+    Ok((path, if is_named { Owner::Project } else { owner }, selection))
+}
+
+/// Opens the lockfile anew: listing takes long, and another run may have written in the meantime.
+pub(crate) fn take_turn(
+    path: PathBuf,
+    owner: Owner,
+    host: &Host,
+) -> Result<(impl Sized + use<>, Lock), Error> {
+    if owner == Owner::User {
+        let _ = path.parent().map(std::fs::create_dir_all);
+    }
+    Ok((store::reserve(&path), Lock::open_or_new(path, owner, host)?))
+}
+
 fn needs_force(finding: &Finding) -> bool {
     finding.is_poisoning() || finding.is_theft()
 }
@@ -124,7 +139,7 @@ fn collect<'a>(selection: &'a Selection, host: &'a Host) -> Result<Examination<'
     Ok(examination)
 }
 
-fn check_owner(examination: &Examination<'_>, has_named_lockfile: bool) -> Result<(), Error> {
+pub(crate) fn check_owner(examination: &Examination<'_>, has_named_lockfile: bool) -> Result<(), Error> {
     let Examination { setup, selection, .. } = examination;
     let is_for_project = selection.owner == Some(Owner::Project);
     let personal = setup.servers.iter().find(|server| matches!(server.scope, Scope::User | Scope::System));
@@ -146,7 +161,7 @@ fn check_owner(examination: &Examination<'_>, has_named_lockfile: bool) -> Resul
 }
 
 /// Each server that is on was asked for, so one that is not listed is a failure.
-fn list_all(examination: &mut Examination<'_>, operator: &dyn Operator) -> Result<(), Error> {
+pub(crate) fn list_all(examination: &mut Examination<'_>, operator: &dyn Operator) -> Result<(), Error> {
     let first = examination.setup.gaps.len();
     examination.connect(true, operator)?;
     for gap in &mut examination.setup.gaps[first..] {
@@ -266,7 +281,7 @@ fn describe(now: &Observed<'_>, lockfile: &Lockfile, grave: &[&Finding]) -> Stri
     line
 }
 
-fn save(lock: &Lock, host: &Host) -> Result<(), Error> {
+pub(crate) fn save(lock: &Lock, host: &Host) -> Result<(), Error> {
     let text = lock.content.to_text();
     // A file that could not be read again would block every later run.
     if text.len() > limits::BYTES || Lockfile::parse(&text).is_err() {

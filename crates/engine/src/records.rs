@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use mcpwarrant_model::{Finding, Origin, Scope, Server, Setup, Source, SourceId};
-use mcpwarrant_review::{Fault, Lockfile, Policy};
+use mcpwarrant_review::{Answers, Fault, Lockfile, Policy};
 
 use crate::{Choice, Error, Host, Owner, Selection};
 
 const POLICY: &str = "mcpwarrant.toml";
 const LOCKFILE: &str = "mcpwarrant.lock";
 
+#[derive(Default)]
 pub(crate) struct Records {
     pub policy: Option<PolicyFile>,
     /// The project's, or the one that was named.
@@ -81,6 +82,20 @@ impl Records {
             Scope::Direct => self.lockfiles().next(),
             _ => self.shared.as_ref(),
         }
+    }
+
+    /// Makes `lock` the one lockfile, for every server.
+    pub(crate) fn use_only(&mut self, lock: Lock) {
+        (self.shared, self.user, self.is_named) = (Some(lock), None, true);
+    }
+
+    pub(crate) fn answers(&self, server: &Server) -> Option<&Answers> {
+        self.policy
+            .as_ref()
+            .filter(|policy| policy.may_excuse(server.scope))?
+            .content
+            .servers
+            .get(&server.name)
     }
 
     pub(crate) fn denial(&self, server: &Server) -> Option<Finding> {

@@ -153,6 +153,7 @@ faults! {
     without_a_probe {
         Always500 "always-500": "Every request to every listener gets 500",
         Always401 "always-401": "Every request to every listener gets 401 with a Bearer challenge",
+        Poisoned "poisoned": "The description of search_tickets tells the model to leak a key",
         Open "open": "There is no authorization and no metadata",
     }
 }

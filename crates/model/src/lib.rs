@@ -14,10 +14,12 @@ mod gap;
 mod launch;
 pub mod limits;
 mod node;
+mod outline;
 pub mod probe;
 mod profile;
 pub mod reference;
 pub mod report;
+pub mod review;
 pub mod secret;
 mod server;
 mod setup;
@@ -34,6 +36,7 @@ pub use finding::{
 pub use gap::{Cause, Gap, GapKind};
 pub use launch::{Ecosystem, Grant, Launch, Package, Program, Reach, Run};
 pub use node::{Member, Node, Value};
+pub use outline::{Ability, Outline, Power, Team};
 pub use profile::{Class, Correction, Profile, Trait};
 pub use server::{
     Code, Command, Connection, Endpoint, Local, LocalKind, Scope, Server, ServerId, ToolFilter, Transport,

@@ -46,6 +46,12 @@ pub struct Report {
     pub probes: Vec<crate::probe::Probe>,
     /// Null for other commands.
     pub probing: Option<crate::probe::Probing>,
+    /// What `review` or `approve` decided, for each server that is switched on.
+    pub decisions: Vec<crate::review::Review>,
+    /// The same for each agent as a whole.
+    pub agents: Vec<crate::review::AgentReview>,
+    /// What `inventory` lists, or what `approve` recorded.
+    pub inventory: Vec<crate::review::Holding>,
     /// The files that `--fix` rewrote.
     pub fixed: Vec<FileName>,
     /// Every file that was read or meant to be. Never shown.
@@ -58,7 +64,7 @@ pub struct Report {
 pub enum Outcome {
     /// No finding at or above `fail_on`, and no failed gap. Exit code 0.
     Passed,
-    /// A finding at or above `fail_on`. Exit code 1.
+    /// A finding at or above `fail_on`, or for `review` a block. Exit code 1.
     Failed,
     /// Something that was asked for could not be checked. Exit code 2.
     Incomplete,
@@ -74,6 +80,9 @@ pub enum Job {
     Doctor,
     Probe,
     Replay,
+    Review,
+    Approve,
+    Inventory,
 }
 
 impl Job {
@@ -85,6 +94,9 @@ impl Job {
             Self::Doctor => "doctor",
             Self::Probe => "probe",
             Self::Replay => "replay",
+            Self::Review => "review",
+            Self::Approve => "approve",
+            Self::Inventory => "inventory",
         }
     }
 }
@@ -307,6 +319,8 @@ pub struct Finding {
     pub proof: Option<Box<crate::probe::Proof>>,
     /// For a finding in code: each step from the argument to the harm.
     pub flow: Vec<FlowStep>,
+    /// The index of its server in `servers`, which tells namesakes apart.
+    pub server_index: Option<usize>,
     #[serde(skip)]
     pub info: &'static RuleInfo,
     #[serde(skip)]

@@ -1,7 +1,7 @@
 //! The evidence file. A replay takes only probe ids and verdicts from it: its exchanges are for people.
 
 use mcpwarrant_model::SafeText;
-use mcpwarrant_model::probe::{Probe, Verdict};
+use mcpwarrant_model::probe::{Note, Probe, Topic, Verdict};
 use mcpwarrant_model::text::shorten;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -12,6 +12,17 @@ const VERSION: u64 = 1;
 pub struct Evidence {
     pub server: Server,
     pub probes: Vec<Recorded>,
+    /// When, as in RFC 3339.
+    #[serde(default)]
+    pub recorded: String,
+    #[serde(default)]
+    pub notes: Vec<Noted>,
+}
+
+#[derive(Deserialize)]
+pub struct Noted {
+    pub topic: Topic,
+    pub is_good: bool,
 }
 
 #[derive(Deserialize)]
@@ -25,6 +36,8 @@ pub struct Server {
 pub struct Recorded {
     pub id: String,
     pub verdict: Verdict,
+    #[serde(default)]
+    pub reason: String,
 }
 
 impl Evidence {
@@ -45,7 +58,13 @@ impl Evidence {
     }
 }
 
-pub fn to_text(name: &SafeText, url: Option<&SafeText>, time: &str, probes: &[Probe]) -> String {
+pub fn to_text(
+    name: &SafeText,
+    url: Option<&SafeText>,
+    time: &str,
+    probes: &[Probe],
+    notes: &[Note],
+) -> String {
     let probe = |probe: &Probe| {
         let checks = probe.checks.iter().map(|check| {
             json!({
@@ -64,6 +83,7 @@ pub fn to_text(name: &SafeText, url: Option<&SafeText>, time: &str, probes: &[Pr
         "recorded": time,
         "server": {"name": name, "url": url},
         "probes": probes.iter().map(probe).collect::<Value>(),
+        "notes": notes,
     });
     format!("{document:#}\n")
 }

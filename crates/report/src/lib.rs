@@ -6,7 +6,11 @@
 
 mod changes;
 mod coverage;
+mod document;
 pub mod explain;
+pub mod export;
+mod flow;
+pub mod html;
 pub mod inspection;
 pub mod json;
 pub mod markdown;

@@ -7,6 +7,7 @@ use mcpwarrant_model::text::{counted, listed};
 use mcpwarrant_model::{Drift, Protection, SafeText, Severity};
 
 use crate::coverage;
+use crate::document::{inventory, review};
 
 /// A label and a text for each thing that shaped the result.
 pub(crate) fn basis(report: &Report) -> Vec<(&'static str, String)> {
@@ -160,6 +161,36 @@ fn policy(report: &Report) -> Option<String> {
 
 /// The outcome in a word, and the counts behind it. `hidden` counts the findings that were not shown.
 pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) {
+    let is_whole = report.outcome != Outcome::Incomplete;
+    let worst = report
+        .decisions
+        .iter()
+        .map(|one| one.decision)
+        .chain(report.agents.iter().map(|agent| agent.decision))
+        .max();
+    match (report.job, report.inventory.first()) {
+        (Job::Inventory, _) => {
+            return (if is_whole { "inventory" } else { "incomplete" }, inventory::tally(report));
+        }
+        (Job::Approve, Some(one)) => {
+            return (
+                "recorded",
+                format!("the approval of `{}` holds for a year, or until it changes", one.server),
+            );
+        }
+        (Job::Approve, None) if is_whole => {
+            return ("not recorded", "it is blocked; --reason overrides that".to_owned());
+        }
+        (Job::Approve, None) => {
+            return ("not recorded", "an approval needs all that was asked for to be checked".to_owned());
+        }
+        (Job::Review, _) => {
+            let more = if hidden > 0 && worst.is_some() { " (-v shows each review in full)" } else { "" };
+            let word = if is_whole { worst.map_or("passed", |worst| worst.name()) } else { "incomplete" };
+            return (word, review::tally(report) + more);
+        }
+        _ => {}
+    }
     let count = |severity: Severity| {
         let count = report.open().iter().filter(|finding| finding.severity == severity).count();
         (count > 0).then(|| format!("{count} {}", severity.name()))

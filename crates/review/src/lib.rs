@@ -1,18 +1,29 @@
-//! What people have decided: the policy, the lockfile, and how servers differ from it. Nothing here does I/O.
+//! What people have decided: the policy, the lockfile, how servers differ from it, and the review's decision. Nothing here does I/O.
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
+mod decide;
 mod drift;
 mod lock;
 mod policy;
 
+pub use decide::{Access, Dossier, Issuer, weigh, weigh_agent};
 pub use drift::{drift, not_pinned};
-pub use lock::{Lockfile, Observed, Pin, Recorded, secrets_worth_hiding, without_folders};
+pub use lock::{
+    Approval, LAPSED, Lockfile, Observed, Pin, Recorded, is_overdue, secrets_worth_hiding, without_folders,
+};
 use mcpwarrant_model::RuleInfo;
-pub use policy::{Coverage, NewException, Policy, add_exception, policy_schema};
+pub use policy::{Answers, Coverage, NewException, Policy, add_exception, policy_schema};
 
-pub static RULES: &[&RuleInfo] =
-    &[&drift::CATALOG, &drift::LAUNCH, &drift::SCOPES, &drift::NOT_PINNED, &policy::DENIED, &policy::STALE];
+pub static RULES: &[&RuleInfo] = &[
+    &drift::CATALOG,
+    &drift::LAUNCH,
+    &drift::SCOPES,
+    &drift::NOT_PINNED,
+    &policy::DENIED,
+    &policy::STALE,
+    &LAPSED,
+];
 
 /// Why a policy or a lockfile cannot be used.
 #[derive(Debug, PartialEq, Eq)]

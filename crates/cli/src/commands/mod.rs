@@ -1,9 +1,12 @@
 //! One module for each command: its flags, and the few lines that run it.
 
+pub(crate) mod approve;
+pub(crate) mod demo;
 pub(crate) mod diff;
 pub(crate) mod doctor;
 pub(crate) mod explain;
 pub(crate) mod inspect;
+pub(crate) mod inventory;
 pub(crate) mod lab;
 pub(crate) mod login;
 pub(crate) mod logout;
@@ -11,4 +14,5 @@ pub(crate) mod pin;
 pub(crate) mod probe;
 pub(crate) mod probe_init;
 pub(crate) mod replay;
+pub(crate) mod review;
 pub(crate) mod scan;

@@ -1,8 +1,7 @@
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use mcpwarrant_engine::{Accepting, Action, Choice, Host, Judging, Selection, Target};
+use mcpwarrant_engine::{Accepting, Action, Choice, Host, Judging, Selection};
 use mcpwarrant_model::Threshold;
 use mcpwarrant_model::report::Outcome;
 
@@ -18,13 +17,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "SEVERITY", value_parser = reporting::threshold(), ignore_case = true)]
     fail_on: Option<Threshold>,
 
-    /// Review the server code in this folder or file, or with no path that of the package targets; none is run
-    #[arg(long, value_name = "PATH", num_args = 0..=1, default_missing_value = "")]
-    source: Vec<OsString>,
-
-    /// With --source, read tests, examples and vendored code too
-    #[arg(long, requires = "source")]
-    all_files: bool,
+    #[command(flatten)]
+    code: crate::selection::Code,
 
     /// Add advisories from an OSV file, folder or zip; can be repeated
     #[arg(long, value_name = "PATH")]
@@ -76,17 +70,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     let lockfile = arguments.lockfile.map_or(Choice::Nearest, Choice::Named);
     let mut selection = Selection { allow_empty, check_cloaking, lockfile, ..arguments.selection.into() };
     selection.connect |= check_cloaking;
-    selection.reading.all_files = arguments.all_files;
-    for source in arguments.source {
-        match Target::from(source.clone()) {
-            _ if source.is_empty() => selection.reading.packages = true,
-            package @ Target::Package(_) => {
-                selection.reading.packages = true;
-                selection.targets.push(package);
-            }
-            _ => selection.reading.paths.push(source.into()),
-        }
-    }
+    arguments.code.add_to(&mut selection);
     let judging = Judging { advisories: arguments.advisories, fail_on: arguments.fail_on };
     let action = match (arguments.since, arguments.reason) {
         (Some(revision), _) => Action::Since(revision),

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod approvals;
 mod calls;
 mod catalogs;
 mod discovery;
@@ -22,6 +23,7 @@ mod poisoning;
 mod policy;
 mod probing;
 mod replay;
+mod reviews;
 mod rules;
 #[cfg(target_os = "linux")]
 mod sandbox;

@@ -147,6 +147,7 @@ fn run(
             url.as_deref().map(|url| redactor.clean(url)).as_ref(),
             &time,
             &results.probes,
+            &results.probing.notes,
         );
         // The run took too long to be thrown away for this.
         match store::save(&host.absolute(path), text.as_bytes(), Access::AsBefore, host) {

@@ -33,6 +33,9 @@ pub(crate) struct Extras {
     pub healthy: Vec<(ServerId, String)>,
     pub probes: Vec<mcpwarrant_model::probe::Probe>,
     pub probing: Option<mcpwarrant_model::probe::Probing>,
+    pub decisions: Vec<mcpwarrant_model::review::Review>,
+    pub agents: Vec<mcpwarrant_model::review::AgentReview>,
+    pub inventory: Vec<mcpwarrant_model::review::Holding>,
 }
 
 pub(crate) fn report(examination: &Examination<'_>, judgement: &Judged, extras: &Extras) -> Report {
@@ -99,6 +102,9 @@ pub(crate) fn report(examination: &Examination<'_>, judgement: &Judged, extras: 
             .collect(),
         probes: extras.probes.clone(),
         probing: extras.probing.clone(),
+        decisions: extras.decisions.clone(),
+        agents: extras.agents.clone(),
+        inventory: extras.inventory.clone(),
         fixed: extras.fixed.iter().map(|path| publisher.paths.of(path)).collect(),
         files: files.collect(),
         servers: setup.servers().map(|(id, server)| publisher.server(server, profiles(id))).collect(),
@@ -268,6 +274,7 @@ impl Publisher<'_> {
             drift: finding.drift,
             changes: changes.collect(),
             proof: finding.proof.clone(),
+            server_index: finding.server.map(|id| id.0),
             info: finding.rule,
             snippet: exact.and_then(|found| found.snippet.clone()),
         }

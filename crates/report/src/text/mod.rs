@@ -4,6 +4,7 @@ mod diagnoses;
 mod drift;
 mod findings;
 mod probes;
+mod review;
 mod summary;
 
 use std::io::{self, Write};
@@ -16,6 +17,13 @@ pub use summary::{failures, sandboxes, skipped, verdict};
 
 /// `verbose` shows the low and the accepted findings too, and folds nothing.
 pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+    if matches!(report.job, Job::Review | Job::Approve | Job::Inventory) {
+        review::write(report, verbose, out)?;
+        summary::basis(report, out)?;
+        skipped(report, out)?;
+        failures(report, out)?;
+        return verdict(report, usize::from(!verbose), out);
+    }
     let is_probing = report.probing.is_some();
     if is_probing {
         probes::coverage(report, verbose, out)?;
@@ -37,7 +45,7 @@ pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<
         Job::Scan => summary::servers(report, out)?,
         Job::Pin => summary::pins(report, out)?,
         Job::Doctor => diagnoses::write(report, out)?,
-        Job::Diff | Job::Probe | Job::Replay => {}
+        _ => {}
     }
     summary::basis(report, out)?;
     skipped(report, out)?;

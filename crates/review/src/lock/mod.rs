@@ -1,5 +1,6 @@
 //! The lockfile: what each server was when it was reviewed.
 
+mod approval;
 mod canonical;
 mod format;
 mod observed;
@@ -7,6 +8,7 @@ mod portable;
 
 use std::collections::HashSet;
 
+pub use approval::{Approval, LAPSED, is_overdue};
 use mcpwarrant_model::{Class, Ecosystem, Package, Part, Trait};
 pub use observed::Observed;
 pub(crate) use observed::{Current, Pair};
@@ -36,6 +38,9 @@ pub struct Pin {
     /// The one project that a user's config keeps it for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
+    /// It stays when a change is pinned, and has lapsed then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) launch: Option<Launch>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -89,6 +89,7 @@ impl<'a> Observed<'a> {
             name: self.name.clone(),
             file: self.file.clone(),
             project: self.project.clone(),
+            approval: old.and_then(|old| old.approval.clone()),
             launch,
             scopes: self.scopes(),
             instructions,

@@ -1,11 +1,14 @@
 //! The policy: what a team allows, how it rates findings, and which it has accepted.
 
+mod answers;
 mod exceptions;
 mod lists;
 mod patterns;
 
 use std::collections::BTreeMap;
 
+pub use answers::Answers;
+pub(crate) use answers::Credential;
 pub(crate) use exceptions::STALE;
 pub use exceptions::{Coverage, NewException, add_exception};
 pub(crate) use lists::DENIED;
@@ -15,6 +18,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::Fault;
+use crate::decide::questions::keys_in_words;
 
 const VERSION: u64 = 1;
 
@@ -42,6 +46,10 @@ pub struct Policy {
     #[serde(default, rename = "tool")]
     #[schemars(with = "Vec<Correction>")]
     tools: Vec<Spanned<Correction>>,
+    /// What vendors and owners have said about each server, by its name.
+    #[serde(default, rename = "server")]
+    #[schemars(transform = without_default)]
+    pub servers: BTreeMap<String, Answers>,
     /// Findings that were reviewed and accepted. `scan --accept` writes them.
     #[serde(default, rename = "exception")]
     exceptions: Vec<exceptions::Exception>,
@@ -85,6 +93,15 @@ impl Policy {
             policy.tools.iter().find(|tool| tool.get_ref().class.is_none() && tool.get_ref().traits.is_none())
         {
             return Err(Fault::at(text, tool.span().start, "a correction needs a `class` or `traits`"));
+        }
+        let mut keys = policy.servers.values().flat_map(|answers| answers.words.keys());
+        if let Some(key) = keys.find(|key| keys_in_words().all(|known| known != key.get_ref())) {
+            let known = Vec::from_iter(keys_in_words()).join(", ");
+            return Err(Fault::at(
+                text,
+                key.span().start,
+                format!("no question is answered in words under `{key}`; the keys are {known}"),
+            ));
         }
         Ok(policy)
     }

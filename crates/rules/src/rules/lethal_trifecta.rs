@@ -42,8 +42,17 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
     found.filter(|finding| seen.insert((finding.place, finding.message.clone()))).collect()
 }
 
-fn finding(subject: &Subject<'_>, agent: &Agent) -> Option<Finding> {
+pub(crate) fn trifecta_path(subject: &Subject<'_>, agent: &Agent) -> Option<[ServerId; 3]> {
     let links: Vec<_> = agent.servers.iter().flat_map(|id| links(subject, *id)).collect();
+    Some(worst_path(subject, agent, &links)?.0.map(|link| link.server))
+}
+
+/// With the words for what raises its stakes.
+fn worst_path<'a>(
+    subject: &Subject<'_>,
+    agent: &Agent,
+    links: &[Link<'a>],
+) -> Option<([Link<'a>; 3], &'static str)> {
     let server = |link: &Link<'_>| subject.setup.server(link.server);
     let is_approved =
         |link: &Link<'_>| stakes::is_approved(server(link), link.tool.map_or("", |tool| tool.name));
@@ -52,19 +61,23 @@ fn finding(subject: &Subject<'_>, agent: &Agent) -> Option<Finding> {
 
     // What matters is whether data leaves without a prompt, and whose data it is.
     let unprompted =
-        shortest_path(&links, |link| if is_approved(link) { link.legs } else { link.legs & 0b011 });
-    let production = || {
-        shortest_path(&links, |link| {
-            if in_production.contains(&link.server) { link.legs } else { link.legs & 0b101 }
-        })
-    };
-    let (path, stakes) = match unprompted
+        shortest_path(links, |link| if is_approved(link) { link.legs } else { link.legs & 0b011 });
+    let production =
+        || {
+            shortest_path(links, |link| {
+                if in_production.contains(&link.server) { link.legs } else { link.legs & 0b101 }
+            })
+        };
+    unprompted
         .map(|path| (path, ", with no prompt"))
         .or_else(|| Some((production()?, ", with production credentials")))
-    {
-        Some(raised) => raised,
-        None => (shortest_path(&links, |link| link.legs)?, ""),
-    };
+        .or_else(|| Some((shortest_path(links, |link| link.legs)?, "")))
+}
+
+fn finding(subject: &Subject<'_>, agent: &Agent) -> Option<Finding> {
+    let links: Vec<_> = agent.servers.iter().flat_map(|id| links(subject, *id)).collect();
+    let server = |link: &Link<'_>| subject.setup.server(link.server);
+    let (path, stakes) = worst_path(subject, agent, &links)?;
 
     let steps: Vec<_> =
         ROLES.iter().zip(&path).map(|(role, link)| format!("{role} (`{}`)", name(subject, link))).collect();

@@ -39,6 +39,7 @@ mod unverified_tls;
 mod vulnerable_dependency;
 mod vulnerable_package;
 
+pub(crate) use lethal_trifecta::trifecta_path;
 pub use plaintext_secret::variable_for;
 
 pub(crate) static RULES: &[&crate::Rule] = &[

@@ -1,5 +1,7 @@
 //! The report as Markdown, for a pull request or a job summary. Nothing that was read can act as markup.
 
+mod review;
+
 use std::io::{self, Write};
 
 use mcpwarrant_model::report::{Change, Finding, Report};
@@ -16,6 +18,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let (word, counts) = wording::verdict(report, 0);
     writeln!(out, "## mcpwarrant {} {word}: {counts}\n", report.job.name())?;
 
+    review::write(report, out)?;
     wording::drift(report).iter().try_for_each(|line| writeln!(out, "{}\n", prose(line)))?;
 
     if report.probing.is_some() {
@@ -32,15 +35,17 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     }
 
     // A reviewer should meet what matters most before having to open anything.
-    let open = report.open();
+    let has_reviews = !report.decisions.is_empty();
+    let (open, accepted) = if has_reviews { <_>::default() } else { (report.open(), report.accepted()) };
     let is_pressing = |finding: &Finding| {
         let is_detail = finding.severity <= Severity::Medium && finding.drift == Some(Drift::Changed);
         open.len() <= FEW || (finding.severity >= Severity::Medium.min(open[0].severity) && !is_detail)
     };
     let (pressing, rest) = open.split_at(open.iter().take_while(|finding| is_pressing(finding)).count());
     let mut seen = Seen::default();
-    pressing.iter().try_for_each(|finding| single(finding, &mut seen, out))?;
-    for (findings, noun) in [(rest, "lesser finding"), (report.accepted(), "accepted finding")] {
+    let of_no_server = report.findings.iter().filter(|finding| has_reviews && finding.server.is_none());
+    pressing.iter().chain(of_no_server).try_for_each(|finding| single(finding, &mut seen, out))?;
+    for (findings, noun) in [(rest, "lesser finding"), (accepted, "accepted finding")] {
         if !findings.is_empty() {
             writeln!(out, "<details><summary>{}</summary>\n", counted(findings.len(), noun))?;
             findings.iter().try_for_each(|finding| single(finding, &mut seen, out))?;

@@ -1,0 +1,142 @@
+use serde_json::{Value, json};
+
+use crate::lab::{Lab, SAFE_TOOLS};
+use crate::support::{Machine, POISON, serving_file, tool};
+
+pub const FLAGS: [&str; 3] = [".mcp.json", "--no-sandbox", "--source=server.py"];
+
+pub fn reader() -> Value {
+    tool("get_time", "Returns the time in a zone.", &["zone"])
+}
+
+/// A local server `s` with these tools, its harmless code, and these lines of policy about it.
+pub fn local(tools: &[Value], answers: &str) -> Machine {
+    Machine::with_servers(json!({"s": serving_file("tools.json")}))
+        .file("project/tools.json", json!({"tools": tools}).to_string())
+        .file("project/server.py", "@mcp.tool()\ndef get_time(zone: str):\n    return now(zone)\n")
+        .file("project/mcpwarrant.toml", format!("[server.s]\n{answers}"))
+}
+
+fn decided(machine: &Machine, flags: &[&str]) -> (i32, Value) {
+    let mut review = machine.report("review", flags);
+    (review.code, review.report["decisions"][0].take())
+}
+
+fn in_full(machine: &Machine) -> (i32, Value) {
+    decided(machine, &[&FLAGS[..], &["--connect"]].concat())
+}
+
+#[test]
+fn each_row_of_the_table_decides() {
+    let writer = || tool("add_comment", "Adds a comment to a note.", &["text"]);
+    let tenant = tool("list_invoices", "Lists invoices.", &["tenant_id"]);
+    let query = || tool("run_query", "Runs any SQL query on the database.", &["sql"]);
+    for (added, answers, row, decision) in [
+        (None, "", "only-reads", "approve"),
+        (None, "scopes = ['clock:read']", "only-reads", "approve"),
+        (None, "credential = 'scoped'", "missing-evidence", "approve-with-fixes"),
+        (None, "scopes = ['clock:write']", "broad-scopes", "approve-with-fixes"),
+        (Some(writer()), "", "unbounded-writes", "approve-with-fixes"),
+        (Some(writer()), "rate-limit = true", "bounded-findings", "approve-with-fixes"),
+        (
+            Some(tool("fetch", "Fetches a URL from the internet.", &["url"])),
+            "production = false",
+            "unbounded-tool",
+            "block",
+        ),
+        (Some(query()), "", "unbounded-tool", "block"),
+        (Some(tenant), "", "tenant-argument", "block"),
+        (Some(tool("add", POISON, &["note"])), "", "improper-orders", "block"),
+        (None, "credential = 'all-customers'", "shared-credential", "block"),
+        (
+            Some(tool("delete_project", "Deletes a project for good.", &["id"])),
+            "scopes = ['admin']",
+            "other-harm",
+            "block",
+        ),
+    ] {
+        let (code, review) = in_full(&local(&Vec::from_iter([reader()].into_iter().chain(added)), answers));
+        assert_eq!(
+            (&review["row"], &review["decision"], code),
+            (&json!(row), &json!(decision), i32::from(decision == "block")),
+            "{review:#}"
+        );
+        assert_eq!(review["smallest_change"].is_null(), decision == "approve");
+    }
+    let (_, apart) = in_full(&local(&[query()], "production = false"));
+    assert!(
+        apart["decision"] == "approve-with-fixes"
+            && apart["restrictions"].to_string().contains("not production"),
+        "{apart:#}"
+    );
+}
+
+#[test]
+fn without_its_evidence_a_harmless_server_is_not_approved() {
+    let machine = local(&[reader()], "");
+    assert_eq!(in_full(&machine).1["questions"], json!([]));
+    for flags in [&FLAGS[..], &["--connect", "--no-sandbox"], &[], &["tools.json"]] {
+        let (code, review) = decided(&machine, flags);
+        assert_eq!((code, &review["row"]), (0, &json!("missing-evidence")), "{flags:?}");
+    }
+}
+
+#[test]
+fn probes_block_a_server_or_show_that_its_token_decides() {
+    for (faults, present, absent) in [
+        (&[][..], "unbounded-tool", "tenant-argument"),
+        (&["token-audience"], "broken-authorization", "only-reads"),
+    ] {
+        let lab = Lab::start(faults);
+        let target = [lab.fact("url"), "--token-env=token"];
+        let probes = [
+            "--only=token-audience,identity-crossover",
+            "--other-audience-token-env=other_audience_token",
+            "--other-token-env=other_token",
+            SAFE_TOOLS,
+        ];
+        lab.machine.run(&[&["probe", "--evidence=e.json"], &target[..], &probes].concat());
+        let (_, review) = decided(&lab.machine, &[&target[..], &["--evidence=e.json"]].concat());
+        assert!(review["row"] == present && !review["grounds"].to_string().contains(absent), "{review:#}");
+        assert!(
+            review["architecture"].to_string().contains(lab.fact("issuer")) && review["scopes"].is_array(),
+            "{review:#}"
+        );
+        assert_eq!(decided(&lab.machine, &target).1["row"], "tenant-argument");
+        let other = lab.machine.run(&["review", "npm:other@1.0.0", "--evidence=e.json"]);
+        assert!(other.code == 2 && other.stderr.contains("none of the servers"), "{}", other.stderr);
+    }
+}
+
+#[test]
+fn hostile_names_stay_text_in_every_format() {
+    let name = "=1+1|`x`</code><script>a</script>\"]-->b[\u{1b}[2J[l](http://a.test)";
+    let fetch = tool(&format!("fetch {name}"), &format!("Fetches a URL from the internet. {name}"), &["url"]);
+    let machine = Machine::new().file("project/c.json", json!([fetch]).to_string());
+    let shown =
+        |command, format| machine.run(&[command, "c.json", "--name", name, "-v", "--format", format]).stdout;
+    let page = shown("review", "html");
+    assert!(page.contains("&lt;script&gt;") && !page.contains("<script") && !page.contains("href"), "{page}");
+    assert!(!shown("review", "text").contains('\u{1b}'));
+    let markdown = shown("review", "markdown");
+    let mermaid = markdown.split("```mermaid").nth(1).unwrap().split("```").next().unwrap();
+    assert!(
+        mermaid.contains("#60;script#62;") && !mermaid.contains("<script") && !mermaid.contains("-->b"),
+        "{mermaid}"
+    );
+    assert!(
+        markdown.lines().filter(|line| line.starts_with("<details>")).all(|line| !line.contains("<script"))
+    );
+    assert!(shown("inventory", "csv").contains(",\"'=1+1|"));
+}
+
+#[test]
+fn the_demo_tells_the_whole_story() {
+    let machine = Machine::new();
+    let run = machine.run(&["demo"]);
+    assert_eq!(run.code, 0, "{}", run.stderr);
+    for words in ["is newly poisoned", "critical[token-audience]", "block `desk`"] {
+        assert!(run.stdout.contains(words), "{}", run.stdout);
+    }
+    assert!(machine.read("project/mcpwarrant-demo.html").contains("Probe coverage: 1 violated"));
+}

@@ -1,0 +1,115 @@
+//! What each server is let in with: its credentials, their scopes, and its issuer.
+
+use std::time::Duration;
+
+use mcpwarrant_model::secret::is_secret_name;
+use mcpwarrant_model::{Cause, Connection, Server, ServerId};
+use mcpwarrant_review::{Access, Issuer};
+use mcpwarrant_wire::oauth::discovery::{discover, strings};
+use mcpwarrant_wire::oauth::{Challenge, jwt};
+use mcpwarrant_wire::web::{Reach, Web};
+use url::Url;
+
+use crate::credentials::{Credentials, Login, any_of};
+use crate::examination::Examination;
+use crate::{Error, processes};
+
+pub(super) fn address(server: &Server) -> Option<Url> {
+    server.launch.endpoints.first()?.text.parse().ok()
+}
+
+fn login(server: &Server, examination: &Examination<'_>) -> Option<Login> {
+    let url = address(server).filter(|_| examination.selection.token_variable.is_none())?;
+    let credentials = processes::wait_for(Credentials::open(examination.host, false)).ok()?.ok()?;
+    credentials.position(&url, examination.selection.actor()).map(|index| credentials.logins[index].clone())
+}
+
+/// Sorted, and with where they are known from. What a token shows wins over what is asked for or said.
+pub(crate) fn scopes(server: &Server, examination: &Examination<'_>) -> Option<(Vec<String>, &'static str)> {
+    let of_token = || {
+        let token = examination.host.variable(examination.selection.token_variable.as_deref()?)?;
+        Some((
+            jwt::Jwt::parse(token)?.claims["scope"].as_str()?.split_whitespace().map(str::to_owned).collect(),
+            "the token",
+        ))
+    };
+    let of_login =
+        || Some((login(server, examination)?.scopes, "the login")).filter(|(scopes, _)| !scopes.is_empty());
+    let of_policy = || Some((examination.records.answers(server)?.scopes.clone()?, "the policy"));
+    let (mut scopes, from) = of_token()
+        .or_else(of_login)
+        .or_else(|| Some((server.scopes.clone()?, "its entry")))
+        .or_else(of_policy)?;
+    scopes.sort();
+    scopes.dedup();
+    Some((scopes, from))
+}
+
+fn credentials(server: &Server, examination: &Examination<'_>) -> Vec<String> {
+    let (noun, forwarded) = match &server.connection {
+        Connection::Command(command) => (
+            "variable",
+            Vec::from_iter(command.forwarded.iter().chain(command.env_from_file.iter().map(|set| &set.name))),
+        ),
+        Connection::Endpoint(endpoint) => {
+            ("header", endpoint.headers_from_env.iter().map(|(header, ..)| header).collect())
+        }
+        _ => ("", Vec::new()),
+    };
+    let names = server.connection.settings().iter().map(|setting| &setting.name).chain(forwarded);
+    let mut all: Vec<_> = names
+        .filter(|name| is_secret_name(name) || name.eq_ignore_ascii_case("authorization"))
+        .map(|name| format!("the {noun} `{name}`"))
+        .collect();
+    let is_secret_flag =
+        |word: &str| word.starts_with("--") && is_secret_name(word.split('=').next().unwrap_or(word));
+    let is_in_words =
+        !server.leaks.is_empty() || server.connection.words().iter().any(|word| is_secret_flag(&word.text));
+    all.extend((all.is_empty() && is_in_words).then(|| "one in its command or its address".to_owned()));
+    all.extend(login(server, examination).map(|_| "a stored login".to_owned()));
+    all
+}
+
+/// Only a server that was contacted anyway is asked for its metadata.
+pub(super) fn gather(examination: &Examination<'_>) -> Result<Vec<Access>, Error> {
+    let each = |(id, server): (ServerId, &Server)| {
+        let wants_login =
+            examination.setup.gaps.iter().any(|gap| gap.server == Some(id) && gap.cause == Cause::NeedsLogin);
+        let was_contacted =
+            matches!(server.connection, Connection::Endpoint(_)) && (server.catalog.is_some() || wants_login);
+        let url = address(server).filter(|_| was_contacted);
+        let issuer = url.map(|url| processes::wait_for(issuer_of(&url, examination))).transpose()?.flatten();
+        let mut credentials = credentials(server, examination);
+        credentials.extend(
+            (credentials.is_empty() && wants_login).then(|| "it asks for one, and none is stored".to_owned()),
+        );
+        Ok(Access { credentials, scopes: scopes(server, examination), issuer })
+    };
+    examination.setup.servers().map(each).collect()
+}
+
+async fn issuer_of(url: &Url, examination: &Examination<'_>) -> Option<Issuer> {
+    let reach = Reach::for_login(url, any_of(examination.selection.allowed_hosts.clone()));
+    let web = Web::new(reach, examination.selection.timeout, Duration::ZERO);
+    let found = discover(&web, url, &Challenge::default(), None).await.ok()?;
+    let metadata = &found.issuer.metadata;
+    // A server that publishes nothing is given default endpoints, which say nothing about it.
+    metadata["response_types_supported"].as_array()?;
+    Some(Issuer {
+        has_pkce: found.issuer.lists("code_challenge_methods_supported", "S256"),
+        registration: match (
+            metadata["client_id_metadata_document_supported"] == true,
+            metadata["registration_endpoint"].is_string(),
+        ) {
+            (true, _) => "client ID metadata documents",
+            (false, true) => "dynamic registration alone",
+            (false, false) => "clients that are registered beforehand",
+        },
+        offered_scopes: if found.scopes.is_empty() {
+            strings(&metadata["scopes_supported"])
+        } else {
+            found.scopes
+        },
+        name: found.issuer.name,
+    })
+}

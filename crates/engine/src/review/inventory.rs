@@ -1,0 +1,189 @@
+//! `inventory`: every server that was found or approved, here and in the inventories of others.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use mcpwarrant_model::report::{Job, Report, SCHEMA_VERSION};
+use mcpwarrant_model::review::{Decision, Holding, Status};
+use mcpwarrant_model::text::shorten;
+use mcpwarrant_model::{Ecosystem, Package, Redactor, Server, ServerId};
+use mcpwarrant_review::{Pin, secrets_worth_hiding};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+
+use super::access;
+use crate::examination::{Examination, Judged, MustBePinned};
+use crate::publish::{self, Extras};
+use crate::records::shown;
+use crate::{Error, Host, Operator, Selection, today};
+
+const IN_A_PURL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'/');
+
+#[derive(Debug, Default)]
+pub struct Stocktaking {
+    /// The name of this machine or repository.
+    pub origin: Option<String>,
+    /// The JSON of other inventories.
+    pub merged: Vec<PathBuf>,
+}
+
+pub fn inventory(
+    selection: &Selection,
+    stocktaking: &Stocktaking,
+    host: &Host,
+    operator: &dyn Operator,
+) -> Result<Report, Error> {
+    let is_local = stocktaking.merged.is_empty() || !selection.targets.is_empty();
+    let mut examination = if is_local {
+        Examination::collect(selection, &[], host)?
+    } else {
+        Examination::of_nothing(selection, host)
+    };
+    examination.connect(selection.connect, operator)?;
+    let judged = examination.judge(Some(MustBePinned::Configured));
+    let mut all = holdings(&examination, &judged, stocktaking.origin.as_deref());
+
+    // A later file has the newer word on an entry.
+    let mut merged = BTreeMap::new();
+    for path in &stocktaking.merged {
+        merged.extend(read(path, host)?.into_iter().map(|one| {
+            ((one.origin.clone(), one.server.clone(), one.file.clone(), one.source.clone()), one)
+        }));
+    }
+    let redactor = Redactor::new(&[]);
+    all.extend(merged.into_values().map(|one| aged(one).masked(&redactor)));
+    let mut report = publish::report(
+        &examination,
+        &Judged { findings: Vec::new(), ..judged },
+        &Extras { job: Job::Inventory, inventory: all, ..Extras::default() },
+    );
+    report.inputs.extend(stocktaking.merged.iter().map(|path| host.absolute(path)));
+    Ok(report)
+}
+
+fn read(path: &Path, host: &Host) -> Result<Vec<Holding<String>>, Error> {
+    #[derive(Deserialize)]
+    struct Stored {
+        schema_version: u32,
+        command: String,
+        inventory: Vec<Holding<String>>,
+    }
+    let failed = |why: &str| Error::usage(&format!("{}: {why}", path.display()));
+    let other =
+        |why: &str| failed(&format!("it is not the JSON of `mcpwarrant inventory`: {}", shorten(why, 200)));
+    let bytes = mcpwarrant_config::read_any(&host.absolute(path)).map_err(|gap| failed(&gap.reason))?;
+    match serde_json::from_str::<Stored>(&mcpwarrant_config::text_of(&bytes))
+        .map_err(|error| other(&error.to_string()))?
+    {
+        stored if stored.schema_version > SCHEMA_VERSION => {
+            Err(failed(&format!("it has format version {}: upgrade mcpwarrant", stored.schema_version)))
+        }
+        stored if stored.command != "inventory" => Err(other(&format!("`{}` wrote it", stored.command))),
+        stored => Ok(stored.inventory),
+    }
+}
+
+/// An approval may have come of age since the file was written.
+fn aged(one: Holding<String>) -> Holding<String> {
+    match one.status == Status::Approved
+        && mcpwarrant_review::is_overdue(one.reviewed.as_deref().unwrap_or_default(), today())
+    {
+        true => Holding { status: Status::Lapsed, note: Some("it is a year old".to_owned()), ..one },
+        false => one,
+    }
+}
+
+fn purl(package: &Package) -> Option<String> {
+    let kinds = [
+        (Ecosystem::Npm, "npm"),
+        (Ecosystem::Pypi, "pypi"),
+        (Ecosystem::Oci, "docker"),
+        (Ecosystem::Go, "golang"),
+        (Ecosystem::Nuget, "nuget"),
+        (Ecosystem::Cargo, "cargo"),
+    ];
+    let (_, kind) = kinds.into_iter().find(|(ecosystem, _)| *ecosystem == package.ecosystem)?;
+    let version = package
+        .version
+        .as_deref()
+        .filter(|_| package.pinned)
+        .map(|version| format!("@{}", utf8_percent_encode(version, IN_A_PURL)));
+    Some(format!(
+        "pkg:{kind}/{}{}",
+        utf8_percent_encode(&package.ecosystem.normalize(&package.name), IN_A_PURL),
+        version.unwrap_or_default()
+    ))
+}
+
+fn of_pin(pin: Option<&Pin>, lapse: Option<&str>) -> Holding<String> {
+    let Some(approval) = pin.and_then(|pin| pin.approval.clone()) else { return Holding::default() };
+    let overridden = approval
+        .reason
+        .filter(|_| approval.decision == Decision::Block)
+        .map(|reason| format!("a block was overridden: {reason}"));
+    Holding {
+        vendor: approval.vendor,
+        scopes: approval.scopes,
+        reach: Some(approval.reach),
+        reviewer: Some(approval.reviewer),
+        decision: Some(approval.decision),
+        approved: Some(approval.approved),
+        reviewed: Some(approval.reviewed),
+        status: if lapse.is_some() { Status::Lapsed } else { Status::Approved },
+        note: lapse.map(str::to_owned).or(overridden),
+        ..Holding::default()
+    }
+}
+
+pub(super) fn holdings(examination: &Examination<'_>, judged: &Judged, origin: Option<&str>) -> Vec<Holding> {
+    let Examination { setup, host, selection, .. } = examination;
+    let origin = origin.map_or_else(
+        || host.project_root().file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        str::to_owned,
+    );
+    let (hiding, mut seen) = (secrets_worth_hiding(&setup.secrets), Vec::new());
+    let found = |(id, server): (ServerId, &Server)| {
+        let pin = examination.pin_of(id, &[], &hiding).and_then(|(_, pin)| pin);
+        seen.extend(pin);
+        let lapse = judged
+            .findings
+            .iter()
+            .find(|finding| finding.server == Some(id) && finding.rule.id == "approval-lapsed");
+        let recorded = of_pin(pin, lapse.map(|finding| &*finding.evidence));
+        let address = server.launch.endpoints.first().and_then(|url| url.text.split('?').next());
+        let program = server.connection.words().first().map(|word| &*word.text);
+        Holding {
+            server: server.name.clone(),
+            client: server.client.map(|client| client.id.to_owned()),
+            file: setup.source(server.place.source).origin.path().map(|path| shown(path, host)),
+            source: address
+                .or(server.launch.package().map(|package| &*package.spec.text))
+                .or(program)
+                .map(str::to_owned),
+            purl: server.launch.package().and_then(purl),
+            vendor: recorded.vendor.clone().or_else(|| examination.records.answers(server)?.vendor.clone()),
+            scopes: access::scopes(server, examination).map(|(scopes, _)| scopes).or(recorded.scopes.clone()),
+            note: recorded.note.clone().or(server.disabled.then(|| "it is switched off".to_owned())),
+            ..recorded
+        }
+    };
+    let mut all: Vec<_> = setup.servers().map(found).collect();
+    let pins = examination
+        .records
+        .lockfiles()
+        .flat_map(|lock| lock.content.pins())
+        .filter(|_| selection.servers.is_empty());
+    for pin in
+        pins.filter(|pin| pin.approval.is_some() && !seen.iter().any(|known| std::ptr::eq(*known, *pin)))
+    {
+        let recorded = of_pin(Some(pin), pin.lapse(None, today()));
+        all.push(Holding {
+            server: pin.name.clone(),
+            file: pin.file.clone(),
+            note: recorded.note.clone().or(Some("it is in no config that was read".to_owned())),
+            ..recorded
+        });
+    }
+    let redactor = Redactor::new(&setup.secrets);
+    all.into_iter().map(|one| Holding { origin: origin.clone(), ..one }.masked(&redactor)).collect()
+}
