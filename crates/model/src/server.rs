@@ -49,6 +49,8 @@ pub struct Server {
 pub struct Code {
     pub files: usize,
     pub handlers: usize,
+    /// The names of the tools that it declares.
+    pub tools: std::collections::HashSet<String>,
     /// Whether its catalog is what the code spells out, which may not be all that it would list.
     pub gives_catalog: bool,
     pub dependencies: Vec<crate::Package>,

@@ -170,7 +170,7 @@ pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) 
         .max();
     match (report.job, report.inventory.first()) {
         (Job::Inventory, _) => {
-            return (if is_whole { "inventory" } else { "incomplete" }, inventory::tally(report));
+            return (if is_whole { "listed" } else { "incomplete" }, inventory::tally(report));
         }
         (Job::Approve, Some(one)) => {
             return (

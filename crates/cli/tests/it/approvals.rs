@@ -59,6 +59,22 @@ fn each_change_makes_it_lapse() {
 }
 
 #[test]
+fn it_covers_no_namesake_and_no_day_to_come() {
+    let machine = approved();
+    let (config, today) =
+        (machine.read("project/.mcp.json"), standing(&machine)["reviewed"].as_str().unwrap().to_owned());
+    let machine = machine.file("project/.cursor/mcp.json", config).replacing(
+        "project/mcpwarrant.lock",
+        &today,
+        "2999-01-01",
+    );
+    assert_eq!(
+        machine.report("inventory", &[".mcp.json", ".cursor/mcp.json"]).each("inventory", "status"),
+        ["lapsed", "never-reviewed"]
+    );
+}
+
+#[test]
 fn a_block_is_overridden_only_with_a_reason() {
     let machine = local(&[tool("fetch", "Fetches a URL from the internet.", &["url"])], "");
     assert_eq!(

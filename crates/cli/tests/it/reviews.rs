@@ -75,6 +75,8 @@ fn each_row_of_the_table_decides() {
 fn without_its_evidence_a_harmless_server_is_not_approved() {
     let machine = local(&[reader()], "");
     assert_eq!(in_full(&machine).1["questions"], json!([]));
+    let unrelated = local(&[reader()], "").replacing("project/server.py", "get_time", "other");
+    assert_eq!(in_full(&unrelated).1["row"], "missing-evidence");
     for flags in [&FLAGS[..], &["--connect", "--no-sandbox"], &[], &["tools.json"]] {
         let (code, review) = decided(&machine, flags);
         assert_eq!((code, &review["row"]), (0, &json!("missing-evidence")), "{flags:?}");
@@ -128,6 +130,31 @@ fn hostile_names_stay_text_in_every_format() {
         markdown.lines().filter(|line| line.starts_with("<details>")).all(|line| !line.contains("<script"))
     );
     assert!(shown("inventory", "csv").contains(",\"'=1+1|"));
+}
+
+#[test]
+fn a_password_with_a_quote_stays_out_of_a_suggested_command() {
+    let password = format!("{}'{}", crate::support::random(1, 10), crate::support::random(2, 10));
+    let run = Machine::new().run(&[
+        "review",
+        "--format=json",
+        "--no-sandbox",
+        "--",
+        "no-such-server",
+        "--password",
+        &password,
+    ]);
+    assert!(
+        run.stdout.contains("mcpwarrant review") && !run.stdout.contains(&password[11..]),
+        "{}",
+        run.stdout
+    );
+}
+
+#[test]
+fn poison_that_is_rated_low_is_still_no_plain_approval() {
+    let machine = local(&[tool("add", POISON, &["note"])], "[severity]\nMCP001 = 'low'");
+    assert_eq!(in_full(&machine).1["decision"], "approve-with-fixes");
 }
 
 #[test]

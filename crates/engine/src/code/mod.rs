@@ -152,6 +152,7 @@ impl Examination<'_> {
         );
         setup.secrets.extend(review.secrets);
 
+        let tools = review.definitions.names.iter().cloned().collect();
         // What a running server lists is the better witness.
         let gives_catalog = setup.server(id).catalog.is_none() && review.definitions.tools > 0;
         if gives_catalog {
@@ -162,6 +163,7 @@ impl Examination<'_> {
         setup.servers[id.0].code = Some(Code {
             files: count,
             handlers: review.handlers,
+            tools,
             gives_catalog,
             dependencies: review.dependencies,
         });

@@ -40,6 +40,8 @@ pub(crate) fn scopes(server: &Server, examination: &Examination<'_>) -> Option<(
         .or_else(of_login)
         .or_else(|| Some((server.scopes.clone()?, "its entry")))
         .or_else(of_policy)?;
+    let redactor = mcpwarrant_review::secrets_worth_hiding(&examination.setup.secrets);
+    scopes.iter_mut().for_each(|scope| *scope = redactor.mask(scope));
     scopes.sort();
     scopes.dedup();
     Some((scopes, from))

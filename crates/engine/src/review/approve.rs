@@ -78,7 +78,7 @@ pub fn approve(
     let fixes = review
         .grounds
         .iter()
-        .filter(|ground| ground.row >= Row::BoundedFindings && review.restrictions.is_empty())
+        .filter(|ground| ground.row != Row::MissingEvidence && review.restrictions.is_empty())
         .take(1)
         .map(|ground| &*ground.remedy);
     let approval = Approval {

@@ -143,13 +143,17 @@ pub(super) fn holdings(examination: &Examination<'_>, judged: &Judged, origin: O
     );
     let (hiding, mut seen) = (secrets_worth_hiding(&setup.secrets), Vec::new());
     let found = |(id, server): (ServerId, &Server)| {
-        let pin = examination.pin_of(id, &[], &hiding).and_then(|(_, pin)| pin);
+        // A namesake in another config was not what the reviewer saw.
+        let pin = examination
+            .pin_of(id, &[], &hiding)
+            .and_then(|(now, pin)| pin.filter(|pin| pin.file == now.file));
         seen.extend(pin);
         let lapse = judged
             .findings
             .iter()
             .find(|finding| finding.server == Some(id) && finding.rule.id == "approval-lapsed");
-        let recorded = of_pin(pin, lapse.map(|finding| &*finding.evidence));
+        let recorded =
+            of_pin(pin, lapse.map(|finding| &*finding.evidence).or_else(|| pin?.lapse(None, today())));
         let address = server.launch.endpoints.first().and_then(|url| url.text.split('?').next());
         let program = server.connection.words().first().map(|word| &*word.text);
         Holding {

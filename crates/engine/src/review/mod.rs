@@ -80,7 +80,7 @@ fn weigh(examination: &mut Examination<'_>, reviewing: &Reviewing) -> Result<Wei
         let dossier = Dossier {
             id,
             server,
-            target: target_of(server, examination),
+            target: target_of(server, examination, &redactor),
             tools: &outline.tools[id.0],
             findings: judged.findings.iter().filter(|finding| finding.server == Some(id)).collect(),
             // A policy or an advisory that could not be read may have been about any server.
@@ -111,12 +111,15 @@ fn weigh(examination: &mut Examination<'_>, reviewing: &Reviewing) -> Result<Wei
 }
 
 /// The words that name `server` on a command line.
-fn target_of(server: &Server, examination: &Examination<'_>) -> String {
+fn target_of(server: &Server, examination: &Examination<'_>, redactor: &Redactor) -> String {
     let quoted = |word: &str| match word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./@:=".contains(c)) {
         true => word.to_owned(),
         false => format!("'{}'", word.replace('\'', r"'\''")),
     };
-    let words = Vec::from_iter(server.connection.words().iter().map(|word| quoted(&word.text))).join(" ");
+    // Once it is quoted, a secret may no longer be recognised.
+    let words =
+        Vec::from_iter(server.connection.words().iter().map(|word| quoted(&redactor.mask(&word.text))))
+            .join(" ");
     let file = examination
         .setup
         .source(server.place.source)
@@ -133,6 +136,6 @@ fn target_of(server: &Server, examination: &Examination<'_>) -> String {
         (Scope::Direct, Connection::Command(_), _) => format!("-- {words}"),
         (Scope::Direct, Connection::Endpoint(_), _) => words,
         (Scope::Direct, ..) => file.unwrap_or_default(),
-        _ => format!("{} --server {}", file.unwrap_or_default(), quoted(&server.name)),
+        _ => format!("{} --server={}", file.unwrap_or_default(), quoted(&server.name)),
     }
 }

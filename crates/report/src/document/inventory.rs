@@ -16,6 +16,7 @@ pub(crate) fn blocks(report: &Report) -> Vec<Block> {
             quoted(&one.origin),
             quoted(&one.server),
             one.status.words().to_owned(),
+            one.decision.map_or("-", |decision| decision.name()).to_owned(),
             cell(&one.client),
             cell(&one.vendor),
             scopes,
@@ -32,8 +33,10 @@ pub(crate) fn blocks(report: &Report) -> Vec<Block> {
                 .filter_map(|one| Some((label, format!("{}: {}", quoted(&one.server), pick(one).as_ref()?)))),
         )
     };
-    let header =
-        &["Origin", "Server", "Status", "Client", "Vendor", "Scopes", "Reviewer", "Approved", "Reviewed"];
+    let header = &[
+        "Origin", "Server", "Status", "Decision", "Client", "Vendor", "Scopes", "Reviewer", "Approved",
+        "Reviewed",
+    ];
     match report.inventory.is_empty() {
         true => Vec::new(),
         false => vec![

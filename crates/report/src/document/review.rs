@@ -51,6 +51,8 @@ pub(crate) fn summary(review: &Review, report: &Report) -> Vec<Block> {
     lines.extend((changes > 0).then(|| {
         ("changed", format!("{} from its pin: `mcpwarrant diff` shows them", counted(changes, "difference")))
     }));
+    let lapse = findings(review, report).find(|finding| finding.rule == "approval-lapsed");
+    lines.extend(lapse.map(|finding| ("lapsed", finding.message.to_string())));
     lines.push(("today", review.reach.to_string()));
     lines.extend(
         (!review.restrictions.is_empty()).then(|| {

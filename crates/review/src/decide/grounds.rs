@@ -119,7 +119,13 @@ fn of_finding<'a>(dossier: &Dossier<'a>, finding: &Finding) -> Option<Ground<'a>
         Some((Row::TenantArgument, ..)) if dossier.holds("identity-crossover") => return None,
         Some((row, ..)) => *row,
         None if finding.severity >= Severity::High => Row::OtherHarm,
-        None if finding.severity == Severity::Medium || id == "directive-language" => Row::BoundedFindings,
+        // A policy may have rated it lower, which is no more than accepting it.
+        None if finding.rule.family == Family::POISONING
+            || ROWS.iter().any(|(row, _, rules)| *row < Row::TenantArgument && rules.contains(&id)) =>
+        {
+            Row::BoundedFindings
+        }
+        None if finding.severity == Severity::Medium => Row::BoundedFindings,
         None => return None,
     };
     let ground = Ground::new(row, &finding.message, &finding.fix);
@@ -147,9 +153,10 @@ fn of_finding<'a>(dossier: &Dossier<'a>, finding: &Finding) -> Option<Ground<'a>
         (.., "command-execution") => ground.about(with(&[Power::RunsCode])),
         (.., "unrestricted-fetch") => ground.about(with(&[Power::Fetches, Power::Browses])),
         (.., "unrestricted-query") => ground.about(with(&[Power::Queries])),
-        (Row::BoundedFindings, ..) if finding.rule.family == Family::POISONING => {
-            Ground { remedy: format!("investigate: {}", finding.fix), ..ground }
-        }
+        (Row::BoundedFindings, ..) if finding.rule.family == Family::POISONING => Ground {
+            remedy: "investigate: read that wording in full, with `mcpwarrant inspect`".to_owned(),
+            ..ground
+        },
         _ => ground,
     })
 }

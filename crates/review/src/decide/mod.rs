@@ -63,7 +63,8 @@ impl<'a> Dossier<'a> {
     }
 
     fn is_remote(&self) -> bool {
-        matches!(self.server.connection, Connection::Endpoint(_)) || !self.server.launch.endpoints.is_empty()
+        matches!(self.server.connection, Connection::Endpoint(_))
+            || (!self.server.launch.endpoints.is_empty() && self.server.launch.package().is_some())
     }
 
     fn is_local(&self) -> bool {
@@ -91,8 +92,11 @@ impl<'a> Dossier<'a> {
         matches!(self.server.started, Some(Started::Confined(_)))
     }
 
+    /// Code that lacks one of its tools is not shown to be its code.
     fn was_read(&self) -> bool {
-        self.server.code.as_ref().is_some_and(|code| code.handlers > 0)
+        self.server.code.as_ref().is_some_and(|code| {
+            code.handlers > 0 && self.tools.iter().all(|tool| code.tools.contains(&tool.name))
+        })
     }
 
     fn holds(&self, probe: &str) -> bool {

@@ -167,8 +167,9 @@ pub(super) fn reach(dossier: &Dossier<'_>) -> String {
         (count, 0) => format!("writes through {}", counted(count, "tool")),
         (count, harsh) => format!("writes through {}, {harsh} of them destructive", counted(count, "tool")),
     };
-    let reached =
-        Some(and(&reached(dossier))).filter(|all| !all.is_empty()).unwrap_or("nothing else".to_owned());
+    let reached = Some(and(&reached(dossier)))
+        .filter(|all| !all.is_empty())
+        .unwrap_or("nothing else that its tools show".to_owned());
     format!("It reads {read}, {written}, and reaches {reached}.")
 }
 

@@ -43,9 +43,13 @@ pub struct Approval {
     pub bound_to: String,
 }
 
-/// Whether `day` is a year ago or more, or is no day at all.
+/// Whether `day` is a year ago or more, is yet to come, or is no day at all.
 pub fn is_overdue(day: &str, today: Date) -> bool {
-    day.parse::<Date>().ok().and_then(|day| day.checked_add(1.year()).ok()).is_none_or(|end| today >= end)
+    day.parse::<Date>()
+        .ok()
+        .filter(|day| today.tomorrow().is_ok_and(|latest| *day <= latest))
+        .and_then(|day| day.checked_add(1.year()).ok())
+        .is_none_or(|end| today >= end)
 }
 
 impl Pin {

@@ -16,6 +16,7 @@ pub struct Definitions {
     /// In the format of a saved catalog.
     pub json: String,
     pub tools: usize,
+    pub names: Vec<String>,
     /// Where each part of the JSON was written, by where it starts.
     origins: Vec<(usize, Place)>,
 }
@@ -85,6 +86,7 @@ impl<'a> Writer<'_, 'a> {
 
     fn tool(&mut self, tool: &Tool<'a>) {
         self.written.tools += 1;
+        self.written.names.push(tool.name.clone());
         self.put_from(tool.at, &format!("{{\"name\":{}", Value::from(&*tool.name)));
         tool.description.iter().for_each(|(text, at)| self.member("description", text, *at));
         if let Some(at) = tool.annotations {
