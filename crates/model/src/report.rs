@@ -107,6 +107,15 @@ impl Report {
         &self.findings[..self.findings.partition_point(|finding| finding.accepted.is_none())]
     }
 
+    /// Of any server or agent. `None` if nothing was reviewed.
+    pub fn worst_decision(&self) -> Option<crate::review::Decision> {
+        self.decisions
+            .iter()
+            .map(|one| one.decision)
+            .chain(self.agents.iter().map(|agent| agent.decision))
+            .max()
+    }
+
     pub fn accepted(&self) -> &[Finding] {
         &self.findings[self.open().len()..]
     }

@@ -162,12 +162,7 @@ fn policy(report: &Report) -> Option<String> {
 /// The outcome in a word, and the counts behind it. `hidden` counts the findings that were not shown.
 pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) {
     let is_whole = report.outcome != Outcome::Incomplete;
-    let worst = report
-        .decisions
-        .iter()
-        .map(|one| one.decision)
-        .chain(report.agents.iter().map(|agent| agent.decision))
-        .max();
+    let worst = report.worst_decision();
     match (report.job, report.inventory.first()) {
         (Job::Inventory, _) => {
             return (if is_whole { "listed" } else { "incomplete" }, inventory::tally(report));

@@ -2,7 +2,7 @@
 
 use mcpwarrant_model::SourceId;
 
-use crate::project::among;
+use crate::project::{among, folder, joined};
 use crate::syntax::Language;
 
 const ALWAYS_LEFT_OUT: &str = ".git .hg __pycache__ .mypy_cache .ruff_cache .pytest_cache";
@@ -105,14 +105,7 @@ pub fn module_of(path: &str) -> &str {
 
 /// The modules of its own project that a file imports, or that a manifest starts.
 pub fn modules_used(path: &str, role: Role, text: &str) -> Vec<String> {
-    let beside = |relative: &str| {
-        let mut parts: Vec<_> = path.split('/').collect();
-        parts.pop();
-        for part in relative.split('/').filter(|part| !matches!(*part, "" | ".")) {
-            if part == ".." { parts.truncate(parts.len().saturating_sub(1)) } else { parts.push(part) }
-        }
-        module_of(&parts.join("/")).to_owned()
-    };
+    let beside = |relative: &str| module_of(&joined(folder(path), relative)).to_owned();
     match role {
         Role::Code(Language::Python) => {
             let named = text.lines().filter_map(|line| {

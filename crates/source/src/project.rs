@@ -49,7 +49,16 @@ pub(crate) fn among(list: &str, word: &str) -> bool {
     !word.is_empty() && list.contains(word) && list.split(' ').any(|known| known == word)
 }
 
-fn folder(path: &str) -> &str {
+/// Where `relative` leads from `folder`.
+pub(crate) fn joined(folder: &str, relative: &str) -> String {
+    let mut parts: Vec<_> = folder.split('/').filter(|part| !part.is_empty()).collect();
+    for part in relative.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        if part == ".." { parts.truncate(parts.len().saturating_sub(1)) } else { parts.push(part) }
+    }
+    parts.join("/")
+}
+
+pub(crate) fn folder(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
@@ -350,15 +359,10 @@ impl<'a> Project<'a> {
         };
         let found = match language {
             _ if path.starts_with('.') => {
-                let mut parts: Vec<_> = here.split('/').filter(|part| !part.is_empty()).collect();
-                path.split('/').filter(|part| !matches!(*part, "" | ".")).for_each(|part| {
-                    if part == ".." {
-                        parts.truncate(parts.len().saturating_sub(1))
-                    } else {
-                        parts.push(part)
-                    }
-                });
-                return self.files.get(&*parts.join("/")).map_or(Thing::Unknown, |file| Thing::Module(*file));
+                return self
+                    .files
+                    .get(&*joined(here, &path))
+                    .map_or(Thing::Unknown, |file| Thing::Module(*file));
             }
             // A file of the project's may share its name with a library.
             Language::Python => ["", "src/", &format!("{here}/")]

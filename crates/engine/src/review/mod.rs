@@ -53,12 +53,7 @@ fn publish(
 ) -> Report {
     let mut report = publish::report(examination, judged, extras);
     report.inputs.extend(reviewing.evidence.iter().map(|path| examination.host.absolute(path)));
-    let mut decisions = report
-        .decisions
-        .iter()
-        .map(|review| review.decision)
-        .chain(report.agents.iter().map(|agent| agent.decision));
-    if report.outcome == Outcome::Passed && decisions.any(|decision| decision == Decision::Block) {
+    if report.outcome == Outcome::Passed && report.worst_decision() == Some(Decision::Block) {
         report.outcome = Outcome::Failed;
     }
     report

@@ -31,12 +31,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
          <title>mcpwarrant {job}</title>\n<style>\n{STYLE}</style>\n<main>"
     )?;
-    let worst = report
-        .decisions
-        .iter()
-        .map(|one| one.decision)
-        .chain(report.agents.iter().map(|agent| agent.decision))
-        .max();
+    let worst = report.worst_decision();
     let tone =
         if report.outcome == Outcome::Passed { worst.unwrap_or(Decision::Approve) } else { Decision::Block };
     writeln!(
