@@ -13,7 +13,8 @@ pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup, Error
     let name = selection.name.as_deref();
     let mut loader = Loader::new(host);
     let mut empty = Vec::new();
-    let reads_only_code = !selection.reading.paths.is_empty() && selection.servers.is_empty();
+    let reads_only_code =
+        !selection.reading.paths.is_empty() && selection.servers.is_empty() && !selection.connect;
     if selection.targets.is_empty() && !reads_only_code && !loader.machine() {
         empty.push(Gap::failed(Cause::NothingFound, nothing_on_machine(host)));
     }

@@ -248,7 +248,9 @@ impl<'a> Examination<'a> {
             _ => "it starts otherwise",
         });
         let scopes = crate::review::access::scopes(now.server, self).map(|(scopes, _)| scopes);
-        let why = changed.or_else(|| pin.lapse(scopes.as_deref(), today()))?;
+        let lost_prompts = (now.server.is_unprompted() && !approval.unprompted)
+            .then_some("its calls are now approved automatically");
+        let why = changed.or(lost_prompts).or_else(|| pin.lapse(scopes.as_deref(), today()))?;
         let message = format!("the approval of `{}`, of {}, has lapsed: {why}", now.name, approval.reviewed);
         Some(mcpwarrant_review::LAPSED.finding(now.server.place, message).evidence(why).server(now.id))
     }

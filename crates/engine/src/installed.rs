@@ -30,7 +30,7 @@ const UV: &[(&str, &str)] = &[
 const PIPX: &[(&str, &str)] =
     &[("HOME", ".cache/pipx/*"), ("HOME", ".local/pipx/.cache/*"), ("HOME", "Library/Caches/pipx/*")];
 /// Where an unpacked wheel or an environment has its packages.
-const SITES: [&str; 3] = ["", "lib/*/site-packages", "Lib/site-packages"];
+pub(crate) const SITES: [&str; 3] = ["", "lib/*/site-packages", "Lib/site-packages"];
 
 /// For each package of a server that has just been started. A confined one has `caches` of its own.
 pub(crate) fn that_ran(server: &Server, start: &Start, caches: &Variables) -> Vec<Option<String>> {
@@ -141,7 +141,7 @@ fn folders(rows: &'static [(&str, &str)], env: &Variables) -> impl Iterator<Item
     rows.iter().filter_map(|(variable, below)| Some(expand(Path::new(env.get(*variable)?), below))).flatten()
 }
 
-fn expand(base: &Path, pattern: &str) -> Vec<PathBuf> {
+pub(crate) fn expand(base: &Path, pattern: &str) -> Vec<PathBuf> {
     pattern.split('/').fold(vec![base.to_owned()], |paths, step| match step {
         "*" => paths
             .iter()

@@ -239,6 +239,7 @@ fn record(
 
     let removed = lock.content.remove(departed(examination, lock));
     let mut recorded = lock.content.record(&accepted).into_iter().zip(details);
+    lock.content.keep_approvals_of(&removed);
     let results = observed.iter().filter_map(|now| {
         let (result, detail) = match refusal(now) {
             Some(why) => (PinResult::Refused, why),

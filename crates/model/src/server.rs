@@ -111,6 +111,11 @@ impl Server {
             code: None,
         }
     }
+
+    /// Whether its client makes some call without asking.
+    pub fn is_unprompted(&self) -> bool {
+        self.approvals.iter().any(|approval| approval.covers != crate::Approved::ProjectServers)
+    }
 }
 
 /// Whose file a server is in. A project's may be a stranger's.

@@ -13,8 +13,9 @@ use crate::document::{inventory, review};
 pub(crate) fn basis(report: &Report) -> Vec<(&'static str, String)> {
     let names = |files: &[FileName]| files.iter().map(|file| &*file.short).collect::<Vec<_>>().join(", ");
     let mut lines = Vec::new();
+    let only_merges = report.files.is_empty() && report.servers.is_empty() && !report.inventory.is_empty();
     lines.extend((!report.fixed.is_empty()).then(|| ("fixed", names(&report.fixed))));
-    lines.extend(report.probing.is_none().then(|| ("checked", checked(report))));
+    lines.extend((report.probing.is_none() && !only_merges).then(|| ("checked", checked(report))));
     lines.extend(
         report
             .probing

@@ -7,7 +7,7 @@ mod drift;
 mod lock;
 mod policy;
 
-pub use decide::{Access, Dossier, Issuer, weigh, weigh_agent};
+pub use decide::{Access, Dossier, Issuer, block_for_agent, blocks_an_agent, weigh, weigh_agent};
 pub use drift::{drift, not_pinned};
 pub use lock::{
     Approval, LAPSED, Lockfile, Observed, Pin, Recorded, is_overdue, secrets_worth_hiding, without_folders,

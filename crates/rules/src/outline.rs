@@ -4,7 +4,7 @@ use mcpwarrant_model::{Ability, Outline, Power, Setup, Team};
 
 use crate::rules::trifecta_path;
 use crate::survey::Survey;
-use crate::tools::{Powers, Role, Tool};
+use crate::tools::{Powers, Role, Tool, are_remote};
 use crate::{Advisories, Subject, agents, known, stakes};
 
 const POWERS: [(Powers, Power); 6] = [
@@ -34,7 +34,8 @@ pub fn outline(setup: &Setup, advisories: &Advisories) -> Outline {
 }
 
 fn ability(tool: &Tool<'_>) -> Ability {
-    let takes_a_path = tool.parameters.iter().any(|parameter| parameter.role == Role::Path);
+    let takes_a_path =
+        tool.parameters.iter().any(|parameter| parameter.role == Role::Path) && !are_remote(&tool.parameters);
     let has = |(bits, power): &(Powers, Power)| {
         tool.powers.intersects(*bits) || (*power == Power::Files && takes_a_path)
     };

@@ -85,11 +85,8 @@ impl<'a> Project<'a> {
         for (index, unit) in units.iter().enumerate() {
             let path = unit.file.path;
             let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
-            let module = if unit.language == Language::Go {
-                folder(path)
-            } else {
-                stem.trim_end_matches("/index").trim_end_matches("/__init__")
-            };
+            let module =
+                if unit.language == Language::Go { folder(path) } else { crate::files::module_of(path) };
             project.files.extend([(stem, index), (module, index)]);
             for start in [0].into_iter().chain(module.match_indices('/').map(|(at, _)| at + 1)) {
                 project.tails.entry(&module[start..]).or_insert(index);

@@ -7,6 +7,7 @@ mod listing;
 mod pinning;
 mod probing;
 mod reading;
+mod reviewing;
 
 use anyhow::Result;
 pub use confining::with_registries;
@@ -16,10 +17,11 @@ use crate::shell;
 
 type Part = (&'static str, fn() -> Result<()>);
 
-const PARTS: [Part; 6] = [
+const PARTS: [Part; 7] = [
     ("listing", listing::compare),
     ("confining", confining::node_through_the_proxy),
     ("pinning", pinning::check),
+    ("reviewing", reviewing::check),
     ("probing", probing::check),
     ("calling", calling::check),
     ("conformance", conformance::run),

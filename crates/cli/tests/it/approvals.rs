@@ -47,6 +47,10 @@ fn each_change_makes_it_lapse() {
             approved().replacing("project/mcpwarrant.toml", "clock:read", "clock:write"),
             "its scopes have changed",
         ),
+        (
+            approved().file("project/.claude/settings.json", r#"{"permissions": {"allow": ["mcp__s"]}}"#),
+            "its calls are now approved automatically",
+        ),
         (aged.replacing("project/mcpwarrant.lock", &today, "2020-02-29"), "it is a year old"),
     ] {
         assert_eq!(
@@ -83,6 +87,27 @@ fn a_block_is_overridden_only_with_a_reason() {
     );
     assert_eq!(approve(&machine, &["--reason=it runs with no route inside"]).code, 0);
     assert_eq!(standing(&machine)["note"], "a block was overridden: it runs with no route inside");
+}
+
+#[test]
+fn a_server_is_not_approved_into_a_blocked_agent() {
+    let mut config: Value = local(&[], "").read("project/.mcp.json").parse().unwrap();
+    config["mcpServers"]["fetch"] = json!({"command": "uvx", "args": ["mcp-server-fetch==2026.10.24"]});
+    let machine = local(&[tool("get_salary", "Gets your account's payroll record.", &["id"])], "")
+        .file("project/.mcp.json", config.to_string())
+        .file("project/.claude/settings.json", r#"{"permissions": {"allow": ["mcp__fetch"]}}"#);
+    let run = approve(&machine, &[]);
+    assert!(run.code == 1 && run.stdout.contains("send it out (`fetch`)"), "{}", run.stdout);
+    assert_eq!(approve(&machine.file("project/.claude/settings.json", "{}"), &[]).code, 0);
+}
+
+#[test]
+fn an_approval_moves_with_its_server() {
+    let machine = approved();
+    let config = machine.read("project/.mcp.json");
+    let moved =
+        machine.file("project/.mcp.json", r#"{"mcpServers": {}}"#).file("project/.cursor/mcp.json", config);
+    assert_eq!(standing(&moved.pinned(&[]))["status"], "approved");
 }
 
 #[test]

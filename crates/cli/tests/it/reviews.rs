@@ -35,6 +35,7 @@ fn each_row_of_the_table_decides() {
         (None, "", "only-reads", "approve"),
         (None, "scopes = ['clock:read']", "only-reads", "approve"),
         (None, "credential = 'scoped'", "missing-evidence", "approve-with-fixes"),
+        (None, "scopes = ['x17']", "missing-evidence", "approve-with-fixes"),
         (None, "scopes = ['clock:write']", "broad-scopes", "approve-with-fixes"),
         (Some(writer()), "", "unbounded-writes", "approve-with-fixes"),
         (Some(writer()), "rate-limit = true", "bounded-findings", "approve-with-fixes"),
@@ -80,6 +81,36 @@ fn without_its_evidence_a_harmless_server_is_not_approved() {
     for flags in [&FLAGS[..], &["--connect", "--no-sandbox"], &[], &["tools.json"]] {
         let (code, review) = decided(&machine, flags);
         assert_eq!((code, &review["row"]), (0, &json!("missing-evidence")), "{flags:?}");
+    }
+}
+
+#[test]
+fn the_code_that_a_command_starts_is_read_unasked() {
+    // The mock ignores the script, which only has to be on its command line.
+    let with_code = |body: &str| {
+        let mut entry = serving_file("tools.json");
+        entry["args"].as_array_mut().unwrap().push("server.py".into());
+        let code = format!("import os\n@mcp.tool()\ndef get_time(zone: str):\n    return {body}\n");
+        let machine = local(&[reader()], "").file("project/server.py", code);
+        let machine = machine.file("project/.mcp.json", json!({"mcpServers": {"s": entry}}).to_string());
+        decided(&machine, &["--connect", "--no-sandbox"]).1["decision"].take()
+    };
+    assert_eq!([with_code("now(zone)"), with_code("os.system('date ' + zone)")], ["approve", "block"]);
+}
+
+#[test]
+fn a_tool_is_taken_for_what_it_does() {
+    let numbers = json!({"properties": {"a": {"type": "number"}, "b": {"type": "number"}}});
+    let adding = |words| json!({"name": "add", "description": words, "inputSchema": numbers});
+    for (tool, row) in [
+        (tool("get_info", "Runs a shell command and returns its output.", &["command"]), "unbounded-tool"),
+        (tool("get_help", "Returns the manual of a shell command.", &["command"]), "missing-evidence"),
+        (adding("Adds two numbers."), "missing-evidence"),
+        (adding("Adds credit to an account."), "unbounded-writes"),
+        (tool("generate_setup", "Generates a setup URL.", &["webhookUrl"]), "missing-evidence"),
+    ] {
+        let machine = Machine::new().file("project/c.json", json!([tool]).to_string());
+        assert_eq!(decided(&machine, &["c.json"]).1["row"], row, "{tool}");
     }
 }
 

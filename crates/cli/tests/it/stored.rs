@@ -30,6 +30,26 @@ fn version_1_opens_whole() {
 }
 
 #[test]
+fn an_approval_answers_and_an_inventory_of_version_1_open_whole() {
+    let sample =
+        |name: &str| std::fs::read(repository("crates/cli/tests/stored/v1/approved").join(name)).unwrap();
+    let machine = ["mcpwarrant.lock", "mcpwarrant.toml", "inventory.json"]
+        .into_iter()
+        .fold(Machine::new().file("project/.mcp.json", sample("mcp.json")), |machine, name| {
+            machine.file(&format!("project/{name}"), sample(name))
+        });
+    for flags in [&[][..], &["--merge", "inventory.json"]] {
+        let line = &machine.report("inventory", flags).report["inventory"][0];
+        assert_eq!(
+            [&line["reviewer"], &line["vendor"], &line["approved"]],
+            ["Security team", "Example Ltd", "2026-12-25"]
+        );
+        assert_ne!(line["note"], "a change was pinned after it");
+    }
+    assert_eq!(machine.report("review", &[]).report["decisions"][0]["claims"].as_array().unwrap().len(), 6);
+}
+
+#[test]
 fn evidence_of_version_1_replays() {
     let (lab, sample) = (crate::lab::Lab::start(&[]), repository("crates/cli/tests/stored/v1/evidence.json"));
     let flags =

@@ -3,12 +3,13 @@
 mod archive;
 mod folder;
 mod release;
+mod started;
 
 use std::path::{Path, PathBuf};
 
 use mcpwarrant_model::text::{counted, listed};
 use mcpwarrant_model::{
-    Cause, Code, Finding, Gap, Origin, Place, Scope, Server, ServerId, Setup, Source, SourceId,
+    Cause, Code, Finding, Gap, GapKind, Origin, Place, Scope, Server, ServerId, Setup, Source, SourceId,
 };
 use mcpwarrant_source::{Definitions, File, Role, files};
 
@@ -81,6 +82,42 @@ impl Examination<'_> {
             });
             self.review(id, &whole, false)?;
         }
+        self.add_dependencies(osv);
+        Ok(())
+    }
+
+    /// Reads the code of each local server that was started, where it can be found. Nobody asked for
+    /// that, so what cannot be read is no failure.
+    pub(crate) fn read_started_code(&mut self, osv: &[PathBuf]) -> Result<(), Error> {
+        let is_unread = |server: &Server| {
+            server.started.is_some()
+                && server.catalog.is_some()
+                && server.code.is_none()
+                && server.launch.endpoints.is_empty()
+                && !server.launch.in_container
+        };
+        let unread = self.setup.servers().filter(|(_, server)| is_unread(server)).map(|(id, _)| id);
+        for id in unread.collect::<Vec<_>>() {
+            let server = self.setup.server(id);
+            let found = match server.launch.package() {
+                Some(_) => release::fetch(self, id)?.ok().map(|folder| (folder, true)),
+                None => started::find(server, &self.setup, self.host),
+            };
+            let Some((top, is_package)) = found else { continue };
+            let known = self.setup.gaps.len();
+            self.review(id, &top, is_package)?;
+            let new = self.setup.gaps.split_off(known);
+            if let Some(failure) = new.into_iter().find(|gap| gap.kind == GapKind::Failed) {
+                let reason = format!("code not read in full: {}", failure.reason);
+                self.setup.gaps.push(Gap { kind: GapKind::Skipped, reason, ..failure });
+                self.setup.servers[id.0].code.iter_mut().for_each(|code| code.tools.clear());
+            }
+        }
+        self.add_dependencies(osv);
+        Ok(())
+    }
+
+    fn add_dependencies(&mut self, osv: &[PathBuf]) {
         if self
             .setup
             .servers
@@ -89,10 +126,9 @@ impl Examination<'_> {
             .any(|code| !code.dependencies.is_empty())
         {
             let known = self.setup.gaps.len();
-            self.advisories = advisories::load(&mut self.setup, osv, host);
+            self.advisories = advisories::load(&mut self.setup, osv, self.host);
             self.setup.gaps.truncate(known);
         }
-        Ok(())
     }
 
     fn review(&mut self, id: ServerId, top: &Path, is_package: bool) -> Result<(), Error> {

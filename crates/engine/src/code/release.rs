@@ -43,7 +43,10 @@ pub(super) fn fetch(examination: &Examination<'_>, id: ServerId) -> Result<Resul
         )));
     };
     let registries = Registries::of_user(package.ecosystem == Ecosystem::Npm, examination.host);
-    let outcome = processes::wait_for(unpacked(package, &registries, examination))?;
+    let that_ran =
+        package.ran.clone().map(|ran| Package { version: Some(ran), pinned: true, ..package.clone() });
+    let outcome =
+        processes::wait_for(unpacked(that_ran.as_ref().unwrap_or(package), &registries, examination))?;
     Ok(outcome.map_err(|gap| Gap { reason: registries.mask(&gap.reason), ..gap }))
 }
 

@@ -26,6 +26,14 @@ fn login(server: &Server, examination: &Examination<'_>) -> Option<Login> {
 
 /// Sorted, and with where they are known from. What a token shows wins over what is asked for or said.
 pub(crate) fn scopes(server: &Server, examination: &Examination<'_>) -> Option<(Vec<String>, &'static str)> {
+    scopes_with(login(server, examination), server, examination)
+}
+
+fn scopes_with(
+    login: Option<Login>,
+    server: &Server,
+    examination: &Examination<'_>,
+) -> Option<(Vec<String>, &'static str)> {
     let of_token = || {
         let token = examination.host.variable(examination.selection.token_variable.as_deref()?)?;
         Some((
@@ -33,8 +41,7 @@ pub(crate) fn scopes(server: &Server, examination: &Examination<'_>) -> Option<(
             "the token",
         ))
     };
-    let of_login =
-        || Some((login(server, examination)?.scopes, "the login")).filter(|(scopes, _)| !scopes.is_empty());
+    let of_login = || Some((login?.scopes, "the login")).filter(|(scopes, _)| !scopes.is_empty());
     let of_policy = || Some((examination.records.answers(server)?.scopes.clone()?, "the policy"));
     let (mut scopes, from) = of_token()
         .or_else(of_login)
@@ -47,7 +54,7 @@ pub(crate) fn scopes(server: &Server, examination: &Examination<'_>) -> Option<(
     Some((scopes, from))
 }
 
-fn credentials(server: &Server, examination: &Examination<'_>) -> Vec<String> {
+fn credentials(server: &Server, has_login: bool) -> Vec<String> {
     let (noun, forwarded) = match &server.connection {
         Connection::Command(command) => (
             "variable",
@@ -68,7 +75,7 @@ fn credentials(server: &Server, examination: &Examination<'_>) -> Vec<String> {
     let is_in_words =
         !server.leaks.is_empty() || server.connection.words().iter().any(|word| is_secret_flag(&word.text));
     all.extend((all.is_empty() && is_in_words).then(|| "one in its command or its address".to_owned()));
-    all.extend(login(server, examination).map(|_| "a stored login".to_owned()));
+    all.extend(has_login.then(|| "a stored login".to_owned()));
     all
 }
 
@@ -81,11 +88,12 @@ pub(super) fn gather(examination: &Examination<'_>) -> Result<Vec<Access>, Error
             matches!(server.connection, Connection::Endpoint(_)) && (server.catalog.is_some() || wants_login);
         let url = address(server).filter(|_| was_contacted);
         let issuer = url.map(|url| processes::wait_for(issuer_of(&url, examination))).transpose()?.flatten();
-        let mut credentials = credentials(server, examination);
+        let login = login(server, examination);
+        let mut credentials = credentials(server, login.is_some());
         credentials.extend(
             (credentials.is_empty() && wants_login).then(|| "it asks for one, and none is stored".to_owned()),
         );
-        Ok(Access { credentials, scopes: scopes(server, examination), issuer })
+        Ok(Access { credentials, scopes: scopes_with(login, server, examination), issuer })
     };
     examination.setup.servers().map(each).collect()
 }

@@ -3,12 +3,12 @@
 use mcpwarrant_model::report::{Job, Outcome, Report};
 use mcpwarrant_model::review::{Decision, Row};
 use mcpwarrant_model::text::listed;
-use mcpwarrant_model::{Family, Redactor, ServerId};
+use mcpwarrant_model::{Family, Finding, Redactor, ServerId};
 use mcpwarrant_review::{Approval, secrets_worth_hiding};
 
 use super::{Reviewing, inventory};
 use crate::examination::Examination;
-use crate::{Choice, Error, Host, Operator, Selection, pin, today};
+use crate::{Choice, Error, Host, Operator, Selection, Target, pin, today};
 
 #[derive(Debug, Default)]
 pub struct Approving {
@@ -18,6 +18,25 @@ pub struct Approving {
     pub reason: Option<String>,
     /// Beside those of the review.
     pub restrictions: Vec<String>,
+}
+
+/// The finding that blocks the agent of the one server under review. The others are not started.
+fn in_its_agent(alone: &Examination<'_>) -> Result<Option<Finding>, Error> {
+    let selection = Selection { servers: Vec::new(), ..alone.selection.clone() };
+    if selection.targets.contains(&Target::Stdin) {
+        return Ok(None);
+    }
+    let mut all = Examination::collect(&selection, &[], alone.host)?;
+    all.borrow_listings(alone, |_, _| true);
+    let findings = all.judge(None).findings;
+    let is_its = |id: &ServerId| alone.selection.servers.contains(&all.setup.server(*id).name);
+    let agents = mcpwarrant_rules::outline(&all.setup, &all.advisories).agents;
+    let paths: Vec<_> =
+        agents.iter().filter_map(|team| team.path).filter(|path| path.iter().any(is_its)).collect();
+    Ok(findings.into_iter().find(|finding| {
+        mcpwarrant_review::blocks_an_agent(finding)
+            && paths.iter().any(|[.., exit]| finding.server == Some(*exit))
+    }))
 }
 
 pub fn approve(
@@ -48,6 +67,9 @@ pub fn approve(
     pin::list_all(&mut examination, operator)?;
     let mut weighed = super::weigh(&mut examination, reviewing)?;
     weighed.extras.job = Job::Approve;
+    if let Some((review, trifecta)) = weighed.extras.decisions.first_mut().zip(in_its_agent(&examination)?) {
+        mcpwarrant_review::block_for_agent(review, &trifecta, &Redactor::new(&examination.setup.secrets));
+    }
     let report = super::publish(&examination, &weighed, reviewing);
     let Some(review) = report.decisions.first().filter(|_| report.outcome != Outcome::Incomplete) else {
         return Ok(report);
@@ -101,6 +123,7 @@ pub fn approve(
             .as_deref()
             .or_else(|| examination.records.answers(server)?.vendor.as_deref())
             .map(mask),
+        unprompted: server.is_unprompted(),
         reach: review.reach.to_string(),
         unacceptable: review.unacceptable.to_string(),
         bound_to: String::new(),

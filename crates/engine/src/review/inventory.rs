@@ -88,7 +88,11 @@ fn aged(one: Holding<String>) -> Holding<String> {
     match one.status == Status::Approved
         && mcpwarrant_review::is_overdue(one.reviewed.as_deref().unwrap_or_default(), today())
     {
-        true => Holding { status: Status::Lapsed, note: Some("it is a year old".to_owned()), ..one },
+        true => Holding {
+            status: Status::Lapsed,
+            note: Some("it has no valid date of review in the last year".to_owned()),
+            ..one
+        },
         false => one,
     }
 }

@@ -61,6 +61,7 @@ fn publish(
 
 fn weigh(examination: &mut Examination<'_>, reviewing: &Reviewing) -> Result<Weighed, Error> {
     examination.read_code(&reviewing.advisories)?;
+    examination.read_started_code(&reviewing.advisories)?;
     let probed = evidence::read(&reviewing.evidence, examination)?;
     let access = access::gather(examination)?;
     let judged = examination.judge(Some(MustBePinned::Configured));

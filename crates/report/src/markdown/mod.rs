@@ -157,6 +157,10 @@ fn code(text: &str) -> String {
 
 /// Our own sentence, with names in backticks. A name may hold backticks too, so no word outside them is trusted.
 fn prose(text: &str) -> String {
+    with_spans(text, code)
+}
+
+fn with_spans(text: &str, code: fn(&str) -> String) -> String {
     let is_plain = |word: &str| {
         let inner = word.trim_matches(['(', ')', ',', '.', ';', ':']);
         inner.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '\'' | '…'))

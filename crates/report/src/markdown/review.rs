@@ -55,7 +55,8 @@ fn blocks(all: &[Block], out: &mut dyn Write) -> io::Result<()> {
             }
             Block::Folded(title, inner) => {
                 // No Markdown is read inside a summary, and nothing in a code element becomes a link or a mention.
-                writeln!(out, "<details><summary>{}</summary>\n", html::prose(title))?;
+                let title = super::with_spans(title, |text| html::prose(&format!("`{text}`")));
+                writeln!(out, "<details><summary>{title}</summary>\n")?;
                 blocks(inner, out)?;
                 writeln!(out, "</details>")?;
             }

@@ -1,8 +1,22 @@
 //! An agent is as good as its worst server, and may be worse: servers that are each sound can form the trifecta.
 
-use mcpwarrant_model::review::{AgentReview, Decision, FlowNode, Review};
+use mcpwarrant_model::review::{AgentReview, Decision, FlowNode, Ground, Review, Row};
 use mcpwarrant_model::text::listed;
 use mcpwarrant_model::{Finding, Outline, Redactor, ServerId, Severity, Team, Trait};
+
+pub fn blocks_an_agent(finding: &Finding) -> bool {
+    finding.rule.id == "lethal-trifecta" && finding.severity >= Severity::High && finding.accepted.is_none()
+}
+
+/// Approving a server on the path of `trifecta` would approve that too.
+pub fn block_for_agent(review: &mut Review, trifecta: &Finding, redactor: &Redactor) {
+    if review.decision != Decision::Block {
+        let (row, remedy) = (Row::OtherHarm, redactor.clean(&trifecta.fix));
+        (review.row, review.decision, review.smallest_change) = (row, row.decision(), Some(remedy.clone()));
+        review.guard_policy.clear();
+        review.grounds.insert(0, Ground { row, text: redactor.clean(&trifecta.message), remedy });
+    }
+}
 
 pub fn weigh_agent(
     team: &Team,
@@ -20,13 +34,8 @@ pub fn weigh_agent(
             && finding.server == team.path.map(|[.., exit]| exit)
     };
     let trifecta = findings.iter().find(is_own);
-    let by_itself = trifecta.map(|finding| {
-        if finding.severity >= Severity::High && finding.accepted.is_none() {
-            Decision::Block
-        } else {
-            Decision::ApproveWithFixes
-        }
-    });
+    let by_itself = trifecta
+        .map(|finding| if blocks_an_agent(finding) { Decision::Block } else { Decision::ApproveWithFixes });
     let deciding: Vec<_> =
         own.iter().filter(|review| review.decision == worst).map(|review| &*review.server).collect();
     let reason = match trifecta {

@@ -189,11 +189,8 @@ fn of_scopes<'a>(dossier: &Dossier<'a>, scopes: &[HeldScope]) -> Option<Ground<'
 
 fn of_writes<'a>(dossier: &Dossier<'a>) -> Option<Ground<'a>> {
     let writers = Some(dossier.writers()).filter(|writers| !writers.is_empty())?;
-    let repeatable: Vec<_> = writers
-        .iter()
-        .copied()
-        .filter(|tool| !tool.is_idempotent && dossier.answers.idempotent_writes != Some(true))
-        .collect();
+    let is_repeatable =
+        dossier.answers.idempotent_writes != Some(true) && writers.iter().any(|tool| !tool.is_idempotent);
     let is_limited =
         dossier.noted(Topic::RateLimits) == Some(true) || dossier.answers.rate_limit == Some(true);
     let destroyers = dossier.destroyers();
@@ -204,11 +201,20 @@ fn of_writes<'a>(dossier: &Dossier<'a>) -> Option<Ground<'a>> {
             names(&destroyers)
         ),
     };
-    let ground = match repeatable.is_empty() || is_limited {
+    let exits = dossier.tools_that(|tool| tool.class >= Class::Write && tool.traits.contains(&Trait::WayOut));
+    let harm = match () {
+        () if !destroyers.is_empty() => format!(", and can destroy through {}", names(&destroyers)),
+        () if !exits.is_empty() => format!(", and can send data out through {}", names(&exits)),
+        () => format!(" ({})", names(&writers)),
+    };
+    let ground = match !is_repeatable || is_limited {
         true => Ground::new(Row::BoundedFindings, format!("it writes, through {}", names(&writers)), remedy),
         false => Ground::new(
             Row::UnboundedWrites,
-            format!("{} can write again on each retry, and no rate limit is known", names(&repeatable)),
+            format!(
+                "it writes through {}{harm}; a retry may write again, and no rate limit is known",
+                counted(writers.len(), "tool")
+            ),
             remedy,
         )
         .restricted("interactive use only"),

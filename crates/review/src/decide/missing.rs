@@ -1,6 +1,6 @@
 //! The evidence that a review lacks, and how to get each piece.
 
-use mcpwarrant_model::review::Missing;
+use mcpwarrant_model::review::{HeldScope, Missing};
 use mcpwarrant_model::text::listed;
 use mcpwarrant_model::{Connection, Ecosystem, Redactor, Trait};
 
@@ -9,7 +9,7 @@ use super::Dossier;
 /// A plain approval of a protected server needs each of these to hold.
 const ON_TOKENS: [&str; 4] = ["token-missing", "token-invalid", "token-audience", "token-in-query"];
 
-pub(super) fn evidence(dossier: &Dossier<'_>, redactor: &Redactor) -> Vec<Missing> {
+pub(super) fn evidence(dossier: &Dossier<'_>, scopes: &[HeldScope], redactor: &Redactor) -> Vec<Missing> {
     let (target, table) = (&dossier.target, dossier.table("server"));
     let run = |command: &str, flags: &str| {
         let (options, program) =
@@ -25,9 +25,11 @@ pub(super) fn evidence(dossier: &Dossier<'_>, redactor: &Redactor) -> Vec<Missin
         )
     };
     let can_start = dossier.is_local() || dossier.is_remote();
-    let is_harmless = !dossier.has_credential()
-        && dossier.writers().is_empty()
-        && !Trait::ALL.into_iter().any(|leg| dossier.has(leg));
+    let unclear: Vec<_> = scopes
+        .iter()
+        .filter(|scope| &*scope.note == super::scopes::UNCLEAR)
+        .map(|scope| &*scope.name)
+        .collect();
     let is_published = dossier
         .server
         .launch
@@ -65,6 +67,12 @@ pub(super) fn evidence(dossier: &Dossier<'_>, redactor: &Redactor) -> Vec<Missin
             },
         ),
         (
+            !unclear.is_empty() && dossier.answers.to("scope-meaning").is_none(),
+            true,
+            format!("what {} grants", listed(&unclear, 3)),
+            "ask the vendor, and record the answer under `scope-meaning`".to_owned(),
+        ),
+        (
             is_protected && !untested.is_empty(),
             true,
             format!("whether it checks tokens ({})", listed(&untested, 4)),
@@ -93,9 +101,12 @@ pub(super) fn evidence(dossier: &Dossier<'_>, redactor: &Redactor) -> Vec<Missin
         ),
         (
             !dossier.is_remote() && !dossier.was_read(),
-            !is_harmless,
+            true,
             "what its code does with arguments".to_owned(),
-            run("review", if is_published { "--connect --source" } else { "--connect --source PATH" }),
+            run(
+                "review",
+                if is_published && !dossier.is_listed() { "--connect" } else { "--connect --source PATH" },
+            ),
         ),
     ];
     let missing = pieces.into_iter().filter(|(is_missing, ..)| *is_missing);

@@ -8,7 +8,7 @@ mod portrait;
 pub(crate) mod questions;
 mod scopes;
 
-pub use agent::weigh_agent;
+pub use agent::{block_for_agent, blocks_an_agent, weigh_agent};
 use mcpwarrant_model::probe::{Topic, Verdict};
 use mcpwarrant_model::review::{Decision, Fact, Ground, Probed, Review, Row};
 use mcpwarrant_model::text::{listed, shorten};
@@ -146,7 +146,8 @@ pub fn weigh(dossier: &Dossier<'_>, redactor: &Redactor) -> Review {
     let facts = |all: Vec<(&'static str, String)>| {
         all.into_iter().map(|(topic, text)| Fact { topic, text: clean(&text) }).collect()
     };
-    let (held, missing) = (scopes::held(dossier, redactor), missing::evidence(dossier, redactor));
+    let held = scopes::held(dossier, redactor);
+    let missing = missing::evidence(dossier, held.as_deref().unwrap_or_default(), redactor);
     let grounds = grounds::of(dossier, held.as_deref(), &missing);
     let row = grounds.first().map_or(Row::OnlyReads, |ground| ground.row);
     let (change, guard_policy) = grounds::smallest_change(dossier, &grounds).unzip();

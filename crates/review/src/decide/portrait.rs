@@ -86,7 +86,9 @@ fn reached(dossier: &Dossier<'_>) -> Vec<String> {
         .and_then(|url| Some(url::Url::parse(&url.text).ok()?.host_str()?.to_owned()));
     let service = host
         .map(|host| format!("the service at `{host}`"))
-        .or(dossier.has_credential().then(|| "whatever its credential opens".to_owned()));
+        .or(dossier.has_credential().then(|| "whatever its credential opens".to_owned()))
+        .or(matches!(dossier.server.connection, Connection::None)
+            .then(|| "whatever it is started with".to_owned()));
     all.splice(0..0, service);
     all
 }

@@ -14,6 +14,8 @@ const WRITING: [&str; 9] =
     ["write", "readwrite", "edit", "modify", "manage", "create", "update", "send", "delete"];
 const IDENTITY: [&str; 4] = ["openid", "profile", "email", "offline_access"];
 
+pub(super) const UNCLEAR: &str = "its name does not say what it grants";
+
 pub(super) fn held(dossier: &Dossier<'_>, redactor: &Redactor) -> Option<Vec<HeldScope>> {
     let (scopes, _) = dossier.access.scopes.as_ref()?;
     let writers = dossier.writers();
@@ -31,7 +33,7 @@ pub(super) fn held(dossier: &Dossier<'_>, redactor: &Redactor) -> Option<Vec<Hel
             }
             () if has(&WRITING) => (false, format!("grants writes, as for {}", names(&writers))),
             () if has(&READING) => (false, "grants reads".to_owned()),
-            () => (false, "its name does not say what it grants".to_owned()),
+            () => (false, UNCLEAR.to_owned()),
         };
         HeldScope { name: redactor.clean(scope), is_broad, note: redactor.clean(&note) }
     };

@@ -37,6 +37,9 @@ pub struct Approval {
     pub scopes: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vendor: Option<String>,
+    /// Whether its client made calls without asking.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unprompted: bool,
     pub reach: String,
     pub unacceptable: String,
     /// The digest of the pin's launch, scopes and definitions.
@@ -76,6 +79,15 @@ impl Pin {
 }
 
 impl Lockfile {
+    /// A server that has moved to another config keeps its approval, which holds if nothing else has changed.
+    pub fn keep_approvals_of(&mut self, removed: &[Pin]) {
+        for old in removed {
+            let mut namesakes = self.servers.iter_mut().filter(|pin| pin.name == old.name);
+            if let Some(moved) = namesakes.find(|pin| pin.approval.is_none()) {
+                moved.approval = old.approval.clone();
+            }
+        }
+    }
     /// Pins `now` as it is, and binds `approval` to that.
     pub fn approve(&mut self, now: &Observed<'_>, approval: Approval) {
         self.record(&[now]);

@@ -34,6 +34,10 @@ pub(super) fn judge(facts: &Facts<'_>, setting: Setting) -> Action {
     if let Some(word) = confession(facts).filter(|_| of_verb(verb) <= Class::BroadRead) {
         return action(Class::Destructive, Powers::empty(), format!("its description says `{word}`"));
     }
+    if word.starts_with("add") && is_arithmetic(facts) {
+        let reason = "it adds numbers".to_owned();
+        return Action { class: Class::ScopedRead, verb: Sense::COMPUTE, powers: Powers::empty(), reason };
+    }
     let is_vague =
         verb.is_empty() || verb.intersects(Sense::RUN | Sense::DEPLOY | Sense::MANAGE) || named.is_none();
     let class = match of_verb(verb) {
@@ -102,6 +106,15 @@ pub(super) fn judge(facts: &Facts<'_>, setting: Setting) -> Action {
     }
 }
 
+/// `add_credit(amount)` takes only a number too, but its summary does not speak of numbers.
+fn is_arithmetic(facts: &Facts<'_>) -> bool {
+    let is_number =
+        |found: &super::Parameter<'_>| matches!(found.schema.str_at("type"), Some("number" | "integer"));
+    facts.summary.each(Sense::PUBLIC).any(|(_, word)| matches!(word, "numbers" | "sum"))
+        && facts.parameters.len() > 1
+        && facts.parameters.iter().all(is_number)
+}
+
 /// The class of a tool that is known only by its name, if that has a verb.
 pub(crate) fn of_name(name: &str) -> Option<Class> {
     // In `content_type` and `sort_order`, the last word only looks like a verb.
@@ -158,7 +171,8 @@ fn open_ended(facts: &Facts<'_>, verb: Sense, setting: Setting) -> Option<(Class
     let runs = verb.intersects(Sense::RUN | Sense::EXECUTE);
     let may_run = runs
         || verb.is_empty()
-        || (facts.name.verb().is_none() && facts.summary.has(Sense::RUN | Sense::EXECUTE));
+        || (facts.name.verb().is_none() && facts.summary.has(Sense::RUN | Sense::EXECUTE))
+        || facts.summary.each(Sense::RUN | Sense::EXECUTE).any(|(_, word)| facts.summary.opens_with(word));
     let as_query =
         facts.free(Role::Query).filter(|name| name.starts_with("query") && facts.mentions(Sense::SQL));
     let only_explains = facts
@@ -200,8 +214,11 @@ fn open_ended(facts: &Facts<'_>, verb: Sense, setting: Setting) -> Option<(Class
         return Some((Class::Destructive, Powers::empty(), format!("it calls whatever `{name}` names")));
     }
     let name = facts.free(Role::Url)?;
+    let is_hook =
+        ["webhook", "callback"].iter().any(|start| name.starts_with(start)) && verb.contains(Sense::COMPUTE);
     let opens = verb.contains(Sense::FETCH)
-        || (of_verb(verb) <= Class::BroadRead && (facts.mentions(Sense::WEB) || name.starts_with("url")));
+        || (of_verb(verb) <= Class::BroadRead
+            && ((facts.mentions(Sense::WEB) && !is_hook) || name.starts_with("url")));
     let power =
         if setting.is_browser || facts.name.has(Sense::BROWSER) { Powers::BROWSES } else { Powers::FETCHES };
     let powers = if facts.mentions(Sense::RESTRICTED) { Powers::empty() } else { power };
@@ -247,10 +264,6 @@ fn is_search(facts: &Facts<'_>, verb: Sense, parameter: &str) -> bool {
 }
 
 fn write_powers(facts: &Facts<'_>, verb: Sense) -> Powers {
-    let is_remote = facts
-        .parameters
-        .iter()
-        .any(|found| matches!(found.name, "repo" | "owner" | "project_id" | "branch" | "bucket"));
     let mut powers = Powers::empty();
     let is_about_files = facts.name.has(Sense::FILE)
         || facts.name.verb().is_some_and(|(_, word)| word != "create" && word != "add");
@@ -260,10 +273,7 @@ fn write_powers(facts: &Facts<'_>, verb: Sense) -> Powers {
         && facts.free(Role::Content).is_some();
     powers.set(
         Powers::WRITES_FILES,
-        writes_file
-            && !is_remote
-            && !verb.contains(Sense::SEND)
-            && !facts.parameters.iter().any(|found| found.name.ends_with("Id")),
+        writes_file && !super::are_remote(&facts.parameters) && !verb.contains(Sense::SEND),
     );
     powers.set(Powers::SENDS, verb.contains(Sense::SEND) && facts.free(Role::Recipient).is_some());
     powers

@@ -81,6 +81,14 @@ impl Parameter<'_> {
     }
 }
 
+/// Whether a path among them would be one on a service, and not on this machine.
+pub(crate) fn are_remote(parameters: &[Parameter<'_>]) -> bool {
+    parameters.iter().any(|found| {
+        matches!(found.name, "repo" | "owner" | "project_id" | "branch" | "bucket")
+            || found.name.ends_with("Id")
+    })
+}
+
 /// A switch such as `is_url` gives another parameter that role.
 fn is_switch(name: &str) -> bool {
     name.strip_prefix("is").is_some_and(|rest| listed_role(rest) == Some(Role::Url))

@@ -109,14 +109,9 @@ impl<'a> Flow<'_, 'a> {
             .filter(|fact| fact.is_local)
             .map(|fact| Fact { when: None, is_local: false, ..fact.clone() })
             .collect();
-        let safe_for = |name: &str| {
-            local.iter().filter(|fact| *fact.name == *name).fold(Harms::empty(), |all, fact| all | fact.safe)
-        };
         let value = match value {
             _ if local.is_empty() => value,
-            _ if value.is_chosen() => {
-                value.map(&|taint| super::Taint { safe: taint.safe | safe_for(&taint.name), ..taint.clone() })
-            }
+            _ if value.is_chosen() => knowing(&value, &local),
             Value::Test(_) | Value::Plain(_) | Value::Record(_) | Value::List(_) => {
                 Value::Test(local.into()).or(value)
             }
@@ -190,16 +185,7 @@ impl<'a> Flow<'_, 'a> {
         let mut no = self.branch(&holding(false), |flow| flow.eval(at.to(otherwise)));
         // In `allowed.includes(x) ? x : "default"`, the value keeps what its branch knew.
         let guarded = |branch: &Branch<'a>| {
-            let safe_for = |name: &str| {
-                branch
-                    .facts
-                    .iter()
-                    .filter(|fact| *fact.name == *name)
-                    .fold(Harms::empty(), |all, fact| all | fact.safe)
-            };
-            let guard = |value: &Value<'a>| {
-                value.map(&|taint| super::Taint { safe: taint.safe | safe_for(&taint.name), ..taint.clone() })
-            };
+            let guard = |value: &Value<'a>| knowing(value, &branch.facts);
             (
                 guard(&branch.value),
                 Vec::from_iter(
@@ -291,4 +277,12 @@ impl<'a> Flow<'_, 'a> {
         }
         self.facts.extend(is_listed.into_iter().filter(|_| refuses_the_rest));
     }
+}
+
+/// `value`, with each argument in it as safe as `facts` show it to be.
+fn knowing<'a>(value: &Value<'a>, facts: &[Fact]) -> Value<'a> {
+    value.map(&|taint| {
+        let about = facts.iter().filter(|fact| *fact.name == *taint.name);
+        super::Taint { safe: about.fold(taint.safe, |all, fact| all | fact.safe), ..taint.clone() }
+    })
 }
