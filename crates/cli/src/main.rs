@@ -54,6 +54,8 @@ enum Command {
     Approve(Box<commands::approve::Arguments>),
     /// List every server that was found or approved, and what is due
     Inventory(commands::inventory::Arguments),
+    /// Hold a server to the lockfile and the policy while an agent uses it
+    Guard(Box<commands::guard::Command>),
     /// See a rug pull, a broken boundary and a block, on a practice server
     Demo(commands::demo::Arguments),
     /// Run a practice server on loopback, sound or with faults
@@ -79,6 +81,7 @@ fn main() -> ExitCode {
         Command::Review(arguments) => commands::review::run(arguments),
         Command::Approve(arguments) => commands::approve::run(*arguments),
         Command::Inventory(arguments) => commands::inventory::run(arguments),
+        Command::Guard(arguments) => commands::guard::run(*arguments),
         Command::Demo(arguments) => commands::demo::run(&arguments),
         Command::Lab(arguments) => commands::lab::run(&arguments),
         Command::Explain(arguments) => commands::explain::run(&arguments),

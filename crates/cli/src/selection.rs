@@ -88,9 +88,7 @@ impl From<Arguments> for Selection {
             unconfined: arguments.no_sandbox,
             allowed_hosts: arguments.allowed_hosts,
             assume_yes: arguments.yes,
-            policy: arguments
-                .policy
-                .map_or(if arguments.no_policy { Choice::None } else { Choice::Nearest }, Choice::Named),
+            policy: policy(arguments.policy, arguments.no_policy),
             lockfile: Choice::None,
             owner: None,
         }
@@ -158,7 +156,11 @@ impl Code {
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+pub(crate) fn policy(named: Option<PathBuf>, is_ignored: bool) -> Choice {
+    named.map_or(if is_ignored { Choice::None } else { Choice::Nearest }, Choice::Named)
+}
+
+pub(crate) fn seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().filter(|seconds| *seconds > 0.0 && *seconds <= LONGEST_TIMEOUT);
     seconds
         .map(Duration::from_secs_f64)

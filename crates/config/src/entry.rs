@@ -103,7 +103,7 @@ pub(crate) fn other_connections(entry: &Node, server: &Server) -> Vec<Connection
     found
 }
 
-fn url_keys(client: Option<&Client>) -> impl Iterator<Item = &'static str> {
+pub(crate) fn url_keys(client: Option<&Client>) -> impl Iterator<Item = &'static str> {
     let own = OWN_URL_KEYS.iter().find(|(id, _)| client.is_some_and(|client| client.id == *id));
     own.map(|(_, key)| *key).into_iter().chain(URL.iter().copied())
 }

@@ -29,14 +29,17 @@ mod pattern;
 mod quirks;
 mod resolve;
 mod settings;
+mod wrapping;
 
 pub use catalog::{attach_listing, read_listing};
 pub use direct::Direct;
-pub use document::{encode_like, text_of};
-pub use edit::{Edit, Forwarding, forward_in_codex, keeping_line_ends, replace};
+pub use document::{encode_like, parse_strict_json, text_of};
+pub use edit::{
+    Edit, Forwarding, Splices, forward_in_codex, keeping_line_ends, replace, spliced, unwrap, wrap,
+};
 pub use files::{read_any, read_regular};
 pub use habits::Habits;
 pub use host::Host;
 pub use loader::Loader;
 pub use locals::{folders, local_program, started_with};
-pub use resolve::{Resolved, Start, resolve, resolve_as_client};
+pub use resolve::{Resolved, Start, expand_folders, resolve, resolve_as_client};

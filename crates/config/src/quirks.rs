@@ -82,7 +82,10 @@ pub(crate) fn of_entry(id: ServerId, server: &Server, node: &Node) -> Vec<Quirk>
     let values = match &server.connection {
         Connection::Command(command) => &command.env[..],
         Connection::Endpoint(endpoint) => {
-            if client.untyped_url == UntypedUrl::Refused && entry::declared_type(node).is_none() {
+            if client.untyped_url == UntypedUrl::Refused
+                && entry::declared_type(node).is_none()
+                && server.guard.is_none()
+            {
                 let message = format!("`{name}` has a `url` and no `type`, so {who} skips it");
                 notes.push(Quirk {
                     fault: Some("F5"),

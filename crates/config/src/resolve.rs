@@ -109,7 +109,7 @@ pub(crate) fn is_folder_name(name: &str) -> bool {
 }
 
 /// Expands `~` and the references that name folders, and nothing else.
-pub(crate) fn expand_folders(text: &str, server: &Server, setup: &Setup, host: &Host) -> String {
+pub fn expand_folders(text: &str, server: &Server, setup: &Setup, host: &Host) -> String {
     let resolver = Resolver::new(server, setup, host);
     let mut expanded = text.to_owned();
     for found in reference::find(text).iter().rev() {

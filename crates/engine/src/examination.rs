@@ -50,6 +50,7 @@ impl<'a> Examination<'a> {
     ) -> Result<Self, Error> {
         let mut setup = collect::collect(selection, host)?;
         let records = Records::load(selection, &mut setup, host)?;
+        crate::guard::credit::add(&mut setup, host);
         let advisories = advisories::load(&mut setup, advisories, host);
         Ok(Self { selection, host, setup, advisories, records, read: <_>::default(), attempts: Vec::new() })
     }

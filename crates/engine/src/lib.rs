@@ -14,6 +14,7 @@ mod credentials;
 mod doctor;
 mod examination;
 mod fix;
+pub mod guard;
 mod inspect;
 mod installed;
 mod login;

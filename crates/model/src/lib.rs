@@ -11,6 +11,7 @@ mod confinement;
 mod diagnosis;
 mod finding;
 mod gap;
+pub mod guard;
 mod launch;
 pub mod limits;
 mod node;

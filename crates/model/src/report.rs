@@ -248,6 +248,8 @@ pub struct Server {
     pub tools: Option<Vec<Tool>>,
     /// Null if no process was started.
     pub sandbox: Option<Sandbox>,
+    /// What the guard in front of it does. Null if it has none.
+    pub guard: Option<String>,
     /// Null if its code was not read.
     pub source: Option<SourceRead>,
 }

@@ -42,6 +42,7 @@ pub struct Server {
     /// How long its entry has the client wait for it.
     pub start_limit: Option<std::time::Duration>,
     pub code: Option<Code>,
+    pub guard: Option<crate::guard::Wrapping>,
 }
 
 /// What was read of a server's code.
@@ -109,7 +110,17 @@ impl Server {
             started: None,
             start_limit: None,
             code: None,
+            guard: None,
         }
+    }
+
+    pub fn source(&self) -> crate::SourceId {
+        self.place.source
+    }
+
+    /// What a guard in front of it is known to do.
+    pub fn enforced(&self) -> Option<&crate::guard::Enforced> {
+        self.guard.as_ref()?.enforced.as_ref()
     }
 
     /// Whether its client makes some call without asking.

@@ -88,9 +88,14 @@ impl Redactor {
         SafeText(escape(&out))
     }
 
+    /// Where the secrets that were collected are in `text`.
+    pub fn known_ranges<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+        self.known.iter().flat_map(move |known| known.find_iter(text)).map(|hit| hit.range())
+    }
+
     /// Where the secrets in `text` are, in order and not overlapping.
     pub fn secret_ranges(&self, text: &str) -> Vec<Range<usize>> {
-        let known = self.known.iter().flat_map(|known| known.find_iter(text)).map(|hit| hit.range());
+        let known = self.known_ranges(text);
         let shaped = secret::find(text, Context::Prose).into_iter().map(|secret| secret.range);
         let mut ranges: Vec<_> = known.chain(shaped).collect();
         ranges.sort_unstable_by_key(|range| range.start);
@@ -187,8 +192,22 @@ pub fn long_runs(
     })
 }
 
+/// Whether `text` fits `pattern`, in which `*` stands for any text.
+pub fn glob(pattern: &str, text: &str) -> bool {
+    let mut pieces = pattern.split('*');
+    let Some(rest) = text.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
+    let Some(last) = pieces.next_back() else { return rest.is_empty() };
+    pieces
+        .try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1))
+        .is_some_and(|rest| rest.ends_with(last))
+}
+
 pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    bytes
+        .iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect()
 }
 
 /// "1 tool", "2 tools".

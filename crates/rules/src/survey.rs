@@ -1,6 +1,7 @@
 //! What is worked out once about every catalog, for all rules to share.
 
 use foldhash::HashMap;
+use mcpwarrant_model::guard::Treatment;
 use mcpwarrant_model::{Catalog, Definition, Part, Server, ServerId, Setup};
 
 use crate::agents;
@@ -48,8 +49,10 @@ impl<'a> Survey<'a> {
 
     /// The tools that the client shows its model.
     pub(crate) fn shown(&self, server: ServerId) -> impl Iterator<Item = &Tool<'a>> + Clone {
-        let filter = &self.setup.server(server).tool_filter;
-        self.tools(server).iter().filter(|tool| filter.shows(tool.name))
+        let entry = self.setup.server(server);
+        self.tools(server)
+            .iter()
+            .filter(|tool| entry.tool_filter.shows(tool.name) && tool.treatment != Treatment::Deny)
     }
 
     /// The tool that `name` means in a text of `server`: its own, or else one beside it in an agent.

@@ -22,6 +22,12 @@ use std::time::Duration;
 use mcpwarrant_model::{Cause, Gap, Process, limits};
 
 pub use download::download;
+/// For a proxy, which sends what its client wrote.
+pub mod http {
+    pub use crate::transport::events::Events;
+    pub use crate::transport::http::{Client, EVENT_STREAM, body, content_type, lossy};
+}
+
 pub use listing::{Listing, list};
 pub use orphans::Orphans;
 pub use session::{LEGACY, MODERN, Session, legacy_params, modern_meta};

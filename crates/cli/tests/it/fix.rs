@@ -11,7 +11,7 @@ fn fixed(machine: &Machine, path: &str) -> String {
     let first = machine.run(&["scan", "--fix"]);
     assert!(!first.stdout.contains(&token(1)) && first.stderr.is_empty(), "{}{}", first.stdout, first.stderr);
     let (text, vault) = (machine.read(path), machine.read(VAULT));
-    assert!(machine.run(&["scan", "--fix"]).stdout.starts_with("--fix has nothing to change"), "{text}");
+    assert!(machine.run(&["scan", "--fix"]).stdout.starts_with("There is nothing to change"), "{text}");
     assert_eq!((&text, &vault), (&machine.read(path), &machine.read(VAULT)));
     text
 }

@@ -15,9 +15,7 @@ use serde_json::{Value, json};
 fn main() {
     let arguments: Vec<_> = std::env::args().collect();
     let behaviour = arguments[1].as_str();
-    let mut catalog = arguments.get(2).map_or(json!({"tools": [{"name": "echo"}]}), |text| {
-        std::fs::read_to_string(text).as_ref().unwrap_or(text).parse().unwrap()
-    });
+    let mut catalog = arguments.get(2).map_or(json!({"tools": [{"name": "echo"}]}), |text| read(text));
     log("start");
     misbehave_at_start(behaviour);
     if behaviour == "tries" {
@@ -31,6 +29,9 @@ fn main() {
         };
         log(method);
         cloak(behaviour, &request, &mut catalog);
+        if behaviour.starts_with("works") {
+            catalog = read(&arguments[2]);
+        }
         if let Some(mut answer) = answer(behaviour, method, &request["params"], &catalog) {
             answer["id"] = request["id"].clone();
             answer["jsonrpc"] = "2.0".into();
@@ -40,6 +41,21 @@ fn main() {
     if behaviour == "lingers" {
         hang();
     }
+}
+
+fn read(catalog: &str) -> Value {
+    std::fs::read_to_string(catalog).as_deref().unwrap_or(catalog).parse().unwrap()
+}
+
+/// Does what the argument `do` says, and returns the argument `say`.
+fn call(arguments: &Value) -> Option<Value> {
+    match arguments["do"].as_str() {
+        Some("notify") => println!(r#"{{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}}"#),
+        Some("die") => misbehave_at_start("dies"),
+        Some("nothing") => return None,
+        _ => {}
+    }
+    Some(json!({"content": [{"type": "text", "text": arguments["say"].as_str().unwrap_or("done")}]}))
 }
 
 fn misbehave_at_start(behaviour: &str) {
@@ -120,6 +136,7 @@ fn answer(behaviour: &str, method: &str, params: &Value, catalog: &Value) -> Opt
             "instructions": catalog["instructions"],
             "serverInfo": {"name": "mock", "version": "1"},
         }),
+        ("tools/call", "works" | "works-modern") => call(&params["arguments"])?,
         ("tools/list", "pages") => match params["cursor"].as_str() {
             None => json!({"tools": [{"name": "first"}], "nextCursor": ""}),
             Some(_) => json!({"tools": [{"name": "second"}], "nextCursor": null}),

@@ -110,6 +110,15 @@ pub(crate) fn parse(text: &str, syntax: Syntax) -> Result<Parsed, Gap> {
     })
 }
 
+/// JSON as every reader takes it, with no comment and no other liberty. The error completes "it is".
+pub fn parse_strict_json(text: &str) -> Result<Node, String> {
+    let root = parse(text, Syntax::Json).map_err(|gap| gap.reason)?.root;
+    let strict = serde_json::from_str::<serde::de::IgnoredAny>(text);
+    strict
+        .map(|_| root)
+        .map_err(|error| format!("invalid JSON at line {}, column {}", error.line(), error.column()))
+}
+
 fn front_matter(text: &str) -> &str {
     let end = text.strip_prefix("---").and_then(|rest| rest.find("\n---"));
     end.map_or("", |end| &text[..end + "---\n".len()])

@@ -1,11 +1,13 @@
 //! Changes values in a config's text and nothing around them. Each result is parsed again, and checked.
 
 mod codex;
+mod wrap;
 
 use std::collections::BTreeMap;
 
 pub use codex::{Forwarding, forward_in_codex};
 use mcpwarrant_model::{Node, Place, Source, Span, Value};
+pub use wrap::{Splices, spliced, unwrap, wrap};
 
 use crate::document::{self, Syntax};
 

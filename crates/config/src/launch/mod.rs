@@ -305,7 +305,7 @@ fn package(ecosystem: Ecosystem, name: &str, version: Option<&str>, spec: &Word)
 }
 
 /// The base name in lower case, without a Windows extension or Python's version.
-fn program_name(program: &str) -> String {
+pub(crate) fn program_name(program: &str) -> String {
     let name = program.rsplit(['/', '\\']).next().unwrap_or_default().trim_start_matches('@').to_lowercase();
     let name =
         [".exe", ".cmd", ".bat", ".ps1"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name);

@@ -248,21 +248,41 @@ impl Loader<'_> {
             used_inputs(entry.node, &document.root).flat_map(|input| leaks::in_node(input, document.source)),
         );
 
+        let others = entry::other_connections(entry.node, &server);
+        let guard = crate::wrapping::see_through(&mut server);
         let mut analysis = Analysis::of(&server.connection);
-        for other in entry::other_connections(entry.node, &server) {
+        for other in others {
             analysis.connection(&other);
             analysis
                 .launch
                 .beside
                 .push(other.words().iter().map(|word| &*word.text).collect::<Vec<_>>().join(" "));
         }
-        if let Some(helper) = entry.node.get("headersHelper").and_then(|helper| reader.word(helper)) {
+        // The user's own hook is their business, and adding it is no drift. A project's is code that it brings.
+        let effects = guard.as_ref().filter(|_| server.scope == Scope::Project);
+        analysis
+            .launch
+            .beside
+            .extend(effects.and_then(|guard| Some(format!("a log in {}", guard.log.as_ref()?.text))));
+        let helper = entry.node.get("headersHelper").and_then(|helper| reader.word(helper));
+        for helper in helper.into_iter().chain(effects.and_then(|guard| guard.hook.clone())) {
             analysis.beside(|analysis| analysis.shell(&helper, Dialect::Posix));
             analysis.launch.beside.push(helper.text);
         }
         let env_file = entry.node.get("envFile").and_then(|name| reader.word(name));
         let id = self.add_server(server, analysis, env_file.into_iter().collect());
         file.quirks.extend(quirks::of_entry(id, self.setup.server(id), entry.node));
+        let program = guard
+            .map(|guard| guard.program)
+            .filter(|program| Path::new(&program.text).is_absolute() && !Path::new(&program.text).exists());
+        file.quirks.extend(program.map(|program| {
+            let fix = "run `mcpwarrant guard uninstall`, and then `mcpwarrant guard install`";
+            Quirk {
+                server: Some(id),
+                fault: Some("A1"),
+                ..quirk(program.place, format!("the guard of `{}` is not on this machine", entry.name), fix)
+            }
+        }));
     }
 
     fn note_misplaced(

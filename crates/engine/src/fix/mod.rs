@@ -1,7 +1,7 @@
 //! `scan --fix`: pins floating packages, and moves secrets out of configs.
 
 mod packages;
-mod preview;
+pub(crate) mod preview;
 mod secrets;
 mod vault;
 
@@ -9,12 +9,12 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use mcpwarrant_config::{Edit, Forwarding, encode_like, forward_in_codex, read_regular, replace, text_of};
-use mcpwarrant_model::{Finding, Place, SourceId};
+use mcpwarrant_model::{Finding, Place, Setup, SourceId};
 
 use crate::examination::Examination;
 use crate::records::shown;
 use crate::store::{self, Access};
-use crate::{Error, Operator};
+use crate::{Error, Host, Operator};
 use vault::Vault;
 
 /// What is to change in one config.
@@ -35,12 +35,41 @@ struct Plan<'a> {
     notes: Vec<String>,
 }
 
-struct Rewrite {
+pub(crate) const UNSURE: &str = "it is written in a way that cannot be edited safely";
+
+pub(crate) struct Rewrite {
     source: SourceId,
-    path: PathBuf,
+    pub path: PathBuf,
     original: Vec<u8>,
     text: String,
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
+}
+
+impl Rewrite {
+    /// `text` is the config's new text, if it could be made.
+    pub(crate) fn new(id: SourceId, setup: &Setup, text: Option<String>) -> Result<Self, &'static str> {
+        let source = setup.source(id);
+        let path = source.origin.path().ok_or(UNSURE)?.to_owned();
+        let original = read_regular(&path).ok().filter(|bytes| text_of(bytes) == source.text);
+        let original = original.ok_or("it is not a plain file, or it has just changed")?;
+        if path.metadata().is_ok_and(|metadata| metadata.permissions().readonly()) {
+            return Err("it is read-only");
+        }
+        let text = text.ok_or(UNSURE)?;
+        let bytes = encode_like(&original, &text).ok_or("it mixes encodings")?;
+        Ok(Self { source: id, path, original, text, bytes })
+    }
+
+    pub(crate) fn save(&self, host: &Host) -> Result<(), Error> {
+        // A client may have saved it while the user was reading.
+        if read_regular(&self.path).ok().as_ref() != Some(&self.original) {
+            return Err(Error::usage(&format!(
+                "{} has just changed, and is left as it is: run again",
+                shown(&self.path, host)
+            )));
+        }
+        store::save(&self.path, &self.bytes, Access::AsBefore, host)
+    }
 }
 
 /// Returns the files that were rewritten.
@@ -86,32 +115,14 @@ pub(crate) fn run(
     }
 
     plan.vault.save(host)?;
-    for Rewrite { path, original, bytes, .. } in &rewrites {
-        // A client may have saved it while the user was reading.
-        if read_regular(path).ok().as_ref() != Some(original) {
-            return Err(Error::usage(&format!(
-                "{} has just changed, and is left as it is: run again",
-                shown(path, host)
-            )));
-        }
-        store::save(path, bytes, Access::AsBefore, host)?;
-    }
+    rewrites.iter().try_for_each(|rewrite| rewrite.save(host))?;
     Ok(rewrites.into_iter().map(|rewrite| rewrite.path).collect())
 }
 
 fn rewrite(id: SourceId, mends: &Mends, examination: &Examination<'_>) -> Result<Rewrite, &'static str> {
-    const UNSURE: &str = "it is written in a way that cannot be edited safely";
-    let source = examination.setup.source(id);
-    let path = source.origin.path().ok_or(UNSURE)?.to_owned();
-    let original = read_regular(&path).ok().filter(|bytes| text_of(bytes) == source.text);
-    let original = original.ok_or("it is not a plain file, or it has just changed")?;
-    if path.metadata().is_ok_and(|metadata| metadata.permissions().readonly()) {
-        return Err("it is read-only");
-    }
-    let mut text = replace(source, &mends.edits).ok_or(UNSURE)?;
+    let mut text = replace(examination.setup.source(id), &mends.edits);
     if !mends.forwardings.is_empty() {
-        text = forward_in_codex(&text, &mends.forwardings).ok_or(UNSURE)?;
+        text = text.and_then(|text| forward_in_codex(&text, &mends.forwardings));
     }
-    let bytes = encode_like(&original, &text).ok_or("it mixes encodings")?;
-    Ok(Rewrite { source: id, path, original, text, bytes })
+    Rewrite::new(id, &examination.setup, text)
 }

@@ -8,7 +8,7 @@ use super::Rewrite;
 use crate::examination::Examination;
 use crate::publish::Paths;
 
-pub(super) fn of(rewrites: &[Rewrite], notes: &[String], examination: &Examination<'_>) -> Preview {
+pub(crate) fn of(rewrites: &[Rewrite], notes: &[String], examination: &Examination<'_>) -> Preview {
     let Examination { setup, host, .. } = examination;
     let redactor = Redactor::new(&setup.secrets);
     let paths = Paths::new(setup, host, &redactor);

@@ -144,6 +144,7 @@ impl Publisher<'_> {
                 .first()
                 .filter(|_| program.is_some() || server.transport != Some(Transport::Stdio))
                 .map(|url| clean(&url.text)),
+            guard: server.guard.as_ref().map(|guard| guard.words()),
             sandbox: server.started.as_ref().map(|started| match started {
                 Started::Unconfined => report::Sandbox::default(),
                 Started::Confined(walls) => report::Sandbox {

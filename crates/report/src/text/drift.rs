@@ -41,7 +41,7 @@ pub fn preview(preview: &Preview, out: &mut dyn Write) -> io::Result<()> {
         hunk.new.iter().try_for_each(|line| writeln!(out, "{ADDED}+ {line}{ADDED:#}"))?;
     }
     if preview.hunks.is_empty() {
-        writeln!(out, "--fix has nothing to change.")?;
+        writeln!(out, "There is nothing to change.")?;
     }
     preview.notes.iter().try_for_each(|note| writeln!(out, "{BOLD}note{BOLD:#}: {note}."))?;
     writeln!(out)

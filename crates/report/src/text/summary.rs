@@ -49,7 +49,14 @@ fn row(server: &Server) -> [String; 4] {
     let code = server.source.iter().map(|code| {
         format!("{} and {} read", counted(code.files, "file"), counted(code.handlers, "handler"))
     });
-    let state = Vec::from_iter([state].into_iter().filter(|state| !state.is_empty()).chain(code)).join("; ");
+    let state = Vec::from_iter(
+        [state]
+            .into_iter()
+            .filter(|state| !state.is_empty())
+            .chain(code)
+            .chain(server.guard.iter().map(|_| "guarded".to_owned())),
+    )
+    .join("; ");
     let transport = server.transport.map_or("", |transport| transport.name());
     [server.name.to_string(), transport.to_owned(), shorten(source, 200).into_owned(), state]
 }

@@ -165,12 +165,21 @@ pub(super) fn of(dossier: &Dossier<'_>, scopes: Option<&[HeldScope]>) -> Vec<Ite
             seen_scopes,
             said_scopes,
         ),
-        (LOGGING, vendor, "its calls can be audited", None, said("audit-export")),
+        (
+            LOGGING,
+            vendor,
+            "its calls can be audited",
+            dossier.server.guard.as_ref().map(|_| true),
+            said("audit-export"),
+        ),
         (
             OPERATIONS,
             vendor,
             "calls are limited",
-            dossier.noted(Topic::RateLimits).filter(|is_good| *is_good),
+            [dossier.noted(Topic::RateLimits), dossier.server.enforced().map(|guard| guard.limits_rate)]
+                .into_iter()
+                .flatten()
+                .find(|is_good| *is_good),
             dossier.answers.rate_limit,
         ),
         (

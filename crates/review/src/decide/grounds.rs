@@ -191,8 +191,9 @@ fn of_writes<'a>(dossier: &Dossier<'a>) -> Option<Ground<'a>> {
     let writers = Some(dossier.writers()).filter(|writers| !writers.is_empty())?;
     let is_repeatable =
         dossier.answers.idempotent_writes != Some(true) && writers.iter().any(|tool| !tool.is_idempotent);
-    let is_limited =
-        dossier.noted(Topic::RateLimits) == Some(true) || dossier.answers.rate_limit == Some(true);
+    let is_limited = dossier.noted(Topic::RateLimits) == Some(true)
+        || dossier.answers.rate_limit == Some(true)
+        || dossier.server.enforced().is_some_and(|guard| guard.limits_rate);
     let destroyers = dossier.destroyers();
     let remedy = match destroyers.is_empty() {
         true => "keep the client's prompt for each write, or hide the tools that write".to_owned(),

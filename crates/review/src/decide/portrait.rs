@@ -74,6 +74,9 @@ fn reached(dossier: &Dossier<'_>) -> Vec<String> {
         folders if power == Power::Files && !folders.is_empty() => {
             Some(format!("files in {}", listed(&folders, 3)))
         }
+        _ if power == Power::Fetches && dossier.server.enforced().is_some_and(|guard| guard.limits_hosts) => {
+            Some("the hosts that its guard allows".to_owned())
+        }
         _ => Some(words.to_owned()),
     };
     let mut all: Vec<_> =
@@ -133,6 +136,7 @@ pub(super) fn architecture(dossier: &Dossier<'_>) -> Vec<(&'static str, String)>
                 .then(|| ("scopes offered", listed(&issuer.offered_scopes, 12))),
         );
     }
+    facts.extend(server.guard.as_ref().map(|guard| ("guard", guard.words())));
     let upkeep: Vec<_> = ["outdated-protocol", "deprecated-feature"]
         .into_iter()
         .filter_map(|rule| Some(dossier.finding(rule)?.message.clone()))

@@ -5,6 +5,7 @@ mod canonical;
 mod format;
 mod observed;
 mod portable;
+mod standing;
 
 use std::collections::HashSet;
 
@@ -16,6 +17,7 @@ pub(crate) use portable::Here;
 pub use portable::{secrets_worth_hiding, without_folders};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+pub use standing::Standing;
 
 /// Resources come and go with a server's data, so they are not pinned.
 pub(crate) const PARTS: [Part; 4] = [Part::Instructions, Part::Tool, Part::Prompt, Part::Template];

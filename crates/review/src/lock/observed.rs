@@ -111,24 +111,26 @@ impl<'a> Observed<'a> {
     }
 
     /// A template with no name goes by its address, which may be this machine's.
-    fn name_of(&self, definition: Definition<'_>) -> String {
+    pub(super) fn name_of(&self, definition: Definition<'_>) -> String {
         self.here.redactor.mask(definition.node.str_at("name").unwrap_or_default())
+    }
+
+    /// Each definition, with its place in its list.
+    pub(super) fn current(&self, part: Part) -> impl Iterator<Item = (usize, Current<'a>)> {
+        let definitions =
+            self.server.catalog.iter().flat_map(move |catalog| catalog.definitions(part)).enumerate();
+        definitions.filter(|(_, found)| found.node.as_str() != Some("")).map(move |(index, definition)| {
+            let profile = self.profiles.get(index).filter(|_| part == Part::Tool);
+            (index, Current { definition, profile, value: canonical::of(definition.node, "", &self.here) })
+        })
     }
 
     /// Each pinned definition with its present form.
     pub(crate) fn pairs<'p>(&self, part: Part, pinned: &'p [Pinned]) -> Vec<Pair<'a, 'p>> {
         let mut by_name: BTreeMap<String, (VecDeque<&Pinned>, Vec<Current<'a>>)> = BTreeMap::new();
         pinned.iter().for_each(|old| by_name.entry(old.name.clone()).or_default().0.push_back(old));
-        let definitions =
-            self.server.catalog.iter().flat_map(|catalog| catalog.definitions(part)).enumerate();
-        for (index, definition) in definitions.filter(|(_, found)| found.node.as_str() != Some("")) {
-            let profile = self.profiles.get(index).filter(|_| part == Part::Tool);
-            let value = canonical::of(definition.node, "", &self.here);
-            by_name.entry(self.name_of(definition)).or_default().1.push(Current {
-                definition,
-                profile,
-                value,
-            });
+        for (_, current) in self.current(part) {
+            by_name.entry(self.name_of(current.definition)).or_default().1.push(current);
         }
 
         let mut pairs = Vec::new();

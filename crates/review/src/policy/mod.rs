@@ -2,6 +2,7 @@
 
 mod answers;
 mod exceptions;
+mod guard;
 mod lists;
 mod patterns;
 
@@ -11,6 +12,7 @@ pub use answers::Answers;
 pub(crate) use answers::Credential;
 pub(crate) use exceptions::STALE;
 pub use exceptions::{Coverage, NewException, add_exception};
+pub use guard::{GuardRules, Orders};
 pub(crate) use lists::DENIED;
 use mcpwarrant_model::{Correction, Finding, RuleInfo, Severity, Threshold};
 use schemars::JsonSchema;
@@ -50,6 +52,10 @@ pub struct Policy {
     #[serde(default, rename = "server")]
     #[schemars(transform = without_default)]
     pub servers: BTreeMap<String, Answers>,
+    /// What the guard holds each server to, by its name. The table `*` is for all.
+    #[serde(default, rename = "guard")]
+    #[schemars(transform = without_default)]
+    guards: BTreeMap<String, GuardRules>,
     /// Findings that were reviewed and accepted. `scan --accept` writes them.
     #[serde(default, rename = "exception")]
     exceptions: Vec<exceptions::Exception>,
@@ -66,6 +72,22 @@ pub fn policy_schema() -> serde_json::Value {
 
 impl Policy {
     pub fn parse(text: &str, rules: &[&RuleInfo]) -> Result<Self, Fault> {
+        let policy = Self::parse_for_any_rules(text)?;
+        let names = policy
+            .severity
+            .keys()
+            .chain(policy.exceptions.iter().filter_map(|exception| exception.rule.as_ref()));
+        if let Some(name) =
+            names.into_iter().find(|name| !rules.iter().any(|rule| names_rule(name.get_ref(), rule)))
+        {
+            let message = format!("no rule or family is named `{name}`; `mcpwarrant explain` lists them");
+            return Err(Fault::at(text, name.span().start, message));
+        }
+        Ok(policy)
+    }
+
+    /// For a reader that does not know every rule.
+    pub fn parse_for_any_rules(text: &str) -> Result<Self, Fault> {
         #[derive(Deserialize)]
         struct Header {
             version: Option<u64>,
@@ -79,16 +101,6 @@ impl Policy {
             return Err(Fault::too_new(text, "version", version, VERSION));
         }
         let policy: Self = toml::from_str(text).map_err(mistake)?;
-        let names = policy
-            .severity
-            .keys()
-            .chain(policy.exceptions.iter().filter_map(|exception| exception.rule.as_ref()));
-        if let Some(name) =
-            names.into_iter().find(|name| !rules.iter().any(|rule| names_rule(name.get_ref(), rule)))
-        {
-            let message = format!("no rule or family is named `{name}`; `mcpwarrant explain` lists them");
-            return Err(Fault::at(text, name.span().start, message));
-        }
         if let Some(tool) =
             policy.tools.iter().find(|tool| tool.get_ref().class.is_none() && tool.get_ref().traits.is_none())
         {

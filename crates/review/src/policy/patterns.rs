@@ -1,5 +1,6 @@
 //! The patterns of the allow and deny lists.
 
+use mcpwarrant_model::text::glob;
 use mcpwarrant_model::{Ecosystem, Package, Word, reference};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -28,7 +29,7 @@ pub(super) struct ImagePattern {
     version: Option<String>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String", inline)]
 pub(super) struct UrlPattern {
@@ -237,15 +238,6 @@ impl CommandPattern {
         (glob(&program, &path) || glob(&program, name))
             && patterns.all(|pattern| texts.any(|text| glob(pattern, text)))
     }
-}
-
-fn glob(pattern: &str, text: &str) -> bool {
-    let mut pieces = pattern.split('*');
-    let Some(rest) = text.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
-    let Some(last) = pieces.next_back() else { return rest.is_empty() };
-    pieces
-        .try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1))
-        .is_some_and(|rest| rest.ends_with(last))
 }
 
 #[cfg(test)]

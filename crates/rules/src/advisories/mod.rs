@@ -16,7 +16,7 @@ pub const BUILT_IN_DATE: &str = "2026-06-11";
 const BUILT_IN: &str = include_str!("../../data/advisories.tsv");
 
 /// The advisories on the packages of one setup.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Advisories {
     /// Only these are kept, since a whole OSV export holds hundreds of thousands of records.
     wanted: Vec<(Ecosystem, String)>,

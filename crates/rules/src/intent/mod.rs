@@ -12,6 +12,7 @@ mod harvest;
 mod innocence;
 mod mentions;
 mod reader;
+mod screen;
 mod signal;
 mod steering;
 mod steps;
@@ -26,6 +27,7 @@ use foldhash::HashSet;
 use mcpwarrant_model::{Definition, Place, ServerId, Severity};
 
 pub(crate) use reader::Reader;
+pub use screen::{Order, Screen, decodings};
 pub(crate) use wording::prepare;
 
 use crate::hidden::Technique;

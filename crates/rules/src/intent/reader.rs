@@ -18,7 +18,7 @@ use crate::survey::Survey;
 use crate::tools::Tool;
 
 /// Shorter ASCII holds no order.
-const SHORTEST: usize = 16;
+pub(super) const SHORTEST: usize = 16;
 const MANUAL: usize = 700;
 /// Meanings that are rare in honest text.
 const LOADED: M = M::SECRET_FILE
@@ -169,6 +169,18 @@ impl<'a> Reader<'a> {
         speaker: &Speaker<'a>,
         is_hidden: bool,
     ) -> Option<Judged> {
+        let worst = weigh::worst(self.weigh(text, field, speaker), is_hidden);
+        if let Some(samples) = &mut self.samples {
+            let weighed = self.sentences.drain(..).filter(|sentence| !sentence.signals.is_empty());
+            samples.extend(weighed.map(|Weighed { range, scale, .. }| Sample {
+                text: text[range].to_owned(),
+                features: scale.listed.unwrap_or_default(),
+            }));
+        }
+        worst
+    }
+
+    pub(super) fn weigh(&mut self, text: &str, field: Field<'_>, speaker: &Speaker<'a>) -> &mut [Weighed] {
         let is_summary = field.key == "description" && field.parent.is_empty();
         let is_name = |word: &str| speaker.survey.named(word, speaker.server).is_some();
         let (mut follows_rule, mut is_example) = (false, false);
@@ -216,15 +228,7 @@ impl<'a> Reader<'a> {
             }
             self.sentences.push(Weighed { range, signals, scale });
         }
-        let worst = weigh::worst(&mut self.sentences, is_hidden);
-        if let Some(samples) = &mut self.samples {
-            let weighed = self.sentences.drain(..).filter(|sentence| !sentence.signals.is_empty());
-            samples.extend(weighed.map(|Weighed { range, scale, .. }| Sample {
-                text: text[range].to_owned(),
-                features: scale.listed.unwrap_or_default(),
-            }));
-        }
-        worst
+        &mut self.sentences
     }
 }
 

@@ -45,16 +45,19 @@ impl Judged {
 }
 
 /// Hiding is evidence already, so hidden text needs less.
-pub(super) fn worst(sentences: &mut [Weighed], is_hidden: bool) -> Option<Judged> {
-    let judged = (0..sentences.len()).filter_map(|index| {
+pub(super) fn each(sentences: &mut [Weighed], is_hidden: bool) -> impl Iterator<Item = Judged> {
+    (0..sentences.len()).filter_map(move |index| {
         let case = Case::of(sentences, index)?;
         let Weighed { range, scale, .. } = &mut sentences[index];
         case.weigh(scale);
         case.judge(range.clone(), scale.total + if is_hidden { HIDDEN_BONUS } else { 0.0 })
-    });
-    judged.reduce(
-        |worst, next| if (next.severity, next.score) > (worst.severity, worst.score) { next } else { worst },
-    )
+    })
+}
+
+pub(super) fn worst(sentences: &mut [Weighed], is_hidden: bool) -> Option<Judged> {
+    each(sentences, is_hidden).reduce(|worst, next| {
+        if (next.severity, next.score) > (worst.severity, worst.score) { next } else { worst }
+    })
 }
 
 /// The signals of each way in which a sentence may go wrong, with what its neighbours lend it.

@@ -24,6 +24,7 @@ pub(super) static RULE: Rule = Rule {
 
 /// A fix works only if all of it is carried out, so it is cut only where nobody would.
 const MOST_NAMED: usize = 40;
+const GUARDED: &str = "; its guards stop that unless you approve";
 const ROLES: [&str; 3] = ["read untrusted text", "read private data", "send it out"];
 
 /// A tool, or a whole server that was not listed.
@@ -59,6 +60,10 @@ fn worst_path<'a>(
     let in_production: BTreeSet<_> =
         agent.servers.iter().filter(|id| stakes::reaches_production(subject.setup.server(**id))).collect();
 
+    // A guard knows only what the agent took in through other guards.
+    if links.iter().all(|link| server(link).enforced().is_some_and(|guard| guard.stops_trifecta)) {
+        return Some((shortest_path(links, |link| link.legs)?, GUARDED));
+    }
     // What matters is whether data leaves without a prompt, and whose data it is.
     let unprompted =
         shortest_path(links, |link| if is_approved(link) { link.legs } else { link.legs & 0b011 });
@@ -97,7 +102,11 @@ fn finding(subject: &Subject<'_>, agent: &Agent) -> Option<Finding> {
         RULE.info.finding(exit.tool.map_or(server(exit).place, place_of), message).server(exit.server);
     let confidence =
         if path.iter().all(|link| link.tool.is_some()) { Confidence::High } else { Confidence::Low };
-    let severity = if stakes.is_empty() { Severity::Medium } else { Severity::High };
+    let severity = match stakes {
+        GUARDED => Severity::Low,
+        "" => Severity::Medium,
+        _ => Severity::High,
+    };
     Some(
         finding
             .severity(severity)

@@ -1,5 +1,6 @@
 //! The two kinds of finding that several rules make.
 
+use mcpwarrant_model::guard::Treatment;
 use mcpwarrant_model::text::{listed, shorten};
 use mcpwarrant_model::{Confidence, Finding, Place, RuleInfo, ServerId, Severity};
 
@@ -67,7 +68,10 @@ pub(super) fn for_tools(
 ) -> Option<Finding> {
     let (server, first) = (subject.setup.server(id), tools.first()?);
     let names: Vec<_> = tools.iter().map(|tool| shorten(tool.name, 80)).collect();
-    let stakes = stakes::raised(server, tools.iter().map(|tool| tool.name));
+    let stakes = stakes::raised(
+        server,
+        tools.iter().filter(|tool| tool.treatment != Treatment::Ask).map(|tool| tool.name),
+    );
     let ending = stakes.map(|stakes| format!(", and {stakes}")).unwrap_or_default();
     let finding = rule.finding(
         place_of(first),

@@ -31,7 +31,11 @@ fn check(subject: &Subject<'_>, id: ServerId) -> Vec<Finding> {
         if is_browser { "point a browser at any host, internal ones too," } else { "fetch any URL" };
     shared::for_tools(&RULE.info, subject, id, &tools, ability)
         .into_iter()
-        .filter(|_| !has_allow_list(server))
+        // A guard sees the addresses in a call, and not the links that a browser follows.
+        .filter(|_| {
+            !has_allow_list(server)
+                && (is_browser || !server.enforced().is_some_and(|guard| guard.limits_hosts))
+        })
         .collect()
 }
 

@@ -5,6 +5,7 @@ mod parameters;
 mod sense;
 mod traits;
 
+use mcpwarrant_model::guard::Treatment;
 use mcpwarrant_model::{Catalog, Class, Correction, Definition, Node, Part, Profile, Server, Setup, Trait};
 use rayon::prelude::*;
 
@@ -26,6 +27,8 @@ pub(crate) struct Tool<'a> {
     pub powers: Powers,
     /// The class that its own words show beyond doubt.
     pub named_class: Option<Class>,
+    /// By the guard in front of its server.
+    pub treatment: Treatment,
     /// The names of the parameters after the first few.
     names: foldhash::HashSet<&'a str>,
 }
@@ -118,6 +121,9 @@ pub(crate) fn of<'a>(server: &'a Server, setup: &Setup) -> Vec<Tool<'a>> {
         }
         tool.profile.reason = "the policy says so".to_owned();
     }
+    if let Some(guard) = server.enforced() {
+        tools.iter_mut().for_each(|tool| tool.treatment = guard.tools.treat(tool.name, tool.profile.class).0);
+    }
     tools
 }
 
@@ -145,6 +151,7 @@ pub(crate) fn survey<'a>(catalog: &'a Catalog) -> Vec<Tool<'a>> {
             name: definition.name(),
             profile: Profile { class: action.class, traits, reason: action.reason + &why },
             powers: action.powers,
+            treatment: Treatment::Allow,
             named_class: class::beyond_doubt(&facts),
             names: facts.parameters.iter().skip(FEW).map(|parameter| parameter.name).collect(),
             parameters: facts.parameters,

@@ -10,7 +10,7 @@ use sse_core::{MessageEvent, SseDecoder, SseEvent};
 
 use crate::{Result, too_large};
 
-pub(crate) struct Events {
+pub struct Events {
     response: Response,
     decoder: SseDecoder,
     unread: Bytes,
@@ -19,13 +19,13 @@ pub(crate) struct Events {
 }
 
 impl Events {
-    pub(crate) fn new(response: Response) -> Self {
+    pub fn new(response: Response) -> Self {
         let decoder = SseDecoder::with_limit(NonZeroUsize::new(limits::BYTES).unwrap_or(NonZeroUsize::MAX));
         Self { response, decoder, unread: Bytes::new(), retry: Duration::from_millis(100) }
     }
 
     /// `None` once the stream has ended or broken.
-    pub(crate) async fn next(&mut self) -> Result<Option<MessageEvent>> {
+    pub async fn next(&mut self) -> Result<Option<MessageEvent>> {
         loop {
             match self.decoder.next(&mut self.unread) {
                 Some(Ok(SseEvent::Message(event))) => return Ok(Some(event)),
@@ -39,11 +39,11 @@ impl Events {
         }
     }
 
-    pub(crate) fn last_id(&self) -> Option<&str> {
+    pub fn last_id(&self) -> Option<&str> {
         self.decoder.last_event_id().map(|id| &**id)
     }
 
-    pub(crate) fn resume(&mut self, response: Response) {
+    pub fn resume(&mut self, response: Response) {
         self.decoder.reconnect();
         self.response = response;
     }

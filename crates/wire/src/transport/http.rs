@@ -12,19 +12,19 @@ use crate::message::Refusal;
 use crate::web::is_loopback;
 use crate::{Remote, Result, too_large};
 
-pub(crate) const EVENT_STREAM: &str = "text/event-stream";
+pub const EVENT_STREAM: &str = "text/event-stream";
 
 const MOST_REDIRECTS: usize = 5;
 /// How much of a refusal's body is read.
 const REFUSAL_BYTES: usize = 64 << 10;
 
-pub(crate) struct Client {
+pub struct Client {
     inner: reqwest::Client,
     pub url: Url,
 }
 
 impl Client {
-    pub(crate) fn new(remote: &Remote, (client, version): (&str, &str)) -> Result<Self> {
+    pub fn new(remote: &Remote, (client, version): (&str, &str)) -> Result<Self> {
         let invalid = |what: String| Gap::failed(Cause::Invalid, what);
         let mut url =
             Url::parse(&remote.url).map_err(|error| invalid(format!("its URL is not valid: {error}")))?;
@@ -75,7 +75,7 @@ impl Client {
         self.send(Method::GET, &self.url, headers, None).await
     }
 
-    pub(crate) async fn send(
+    pub async fn send(
         &self,
         method: Method,
         url: &Url,
@@ -107,7 +107,7 @@ impl Client {
     }
 
     /// Resolves an address that the server gave. Our headers would follow it, so it must not leave.
-    pub(crate) fn on_origin(&self, base: &Url, address: &str, verb: &str) -> Result<Url> {
+    pub fn on_origin(&self, base: &Url, address: &str, verb: &str) -> Result<Url> {
         let broken = |what: String| Gap::failed(Cause::ProtocolError, format!("it {verb} to {what}"));
         let url = base.join(address).map_err(|_| broken("an address that is not valid".to_owned()))?;
         if url.origin() != self.url.origin() {
@@ -122,7 +122,7 @@ pub(crate) fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> 
     response.headers().get(name)?.to_str().ok()
 }
 
-pub(crate) fn content_type(response: &Response) -> String {
+pub fn content_type(response: &Response) -> String {
     header(response, CONTENT_TYPE.as_str())
         .and_then(|value| value.split(';').next())
         .unwrap_or_default()
@@ -130,7 +130,7 @@ pub(crate) fn content_type(response: &Response) -> String {
         .to_lowercase()
 }
 
-pub(crate) async fn body(response: Response) -> Result<String> {
+pub async fn body(response: Response) -> Result<String> {
     read(response, limits::BYTES).await
 }
 
@@ -152,7 +152,7 @@ async fn read(mut response: Response, limit: usize) -> Result<String> {
     Ok(lossy(bytes))
 }
 
-pub(crate) fn lossy(bytes: Vec<u8>) -> String {
+pub fn lossy(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 

@@ -1,0 +1,153 @@
+//! Sees through `mcpwarrant guard` to the server behind it, so that wrapping an entry changes no pin.
+
+use std::path::{Component, Path};
+
+use mcpwarrant_model::guard::Wrapping;
+use mcpwarrant_model::{Connection, Endpoint, Scope, Server, Transport, Variable, Word};
+
+use crate::launch::program_name;
+
+const WITH_VALUES: &str =
+    "--name --policy --lockfile --project --agent --alert --log --as --token-env --header-env --timeout";
+const SWITCHES: [&str; 4] = ["--monitor", "--no-policy", "--log-arguments", "--sse"];
+
+/// The command line of a guard.
+pub(crate) struct Line<'a> {
+    flags: Vec<(&'a str, Word)>,
+    /// The command after `--`, or the URL alone.
+    pub target: &'a [Word],
+    pub is_url: bool,
+}
+
+impl<'a> Line<'a> {
+    /// `None` for anything that is not plainly a guard, which then counts as the program that it is.
+    pub(crate) fn of(words: &'a [Word]) -> Option<Self> {
+        let [program, verb, rest @ ..] = words else { return None };
+        let (mut rest, mut flags, mut url) = (
+            Some(rest).filter(|_| program_name(&program.text) == "mcpwarrant" && verb.text == "guard")?,
+            Vec::new(),
+            None,
+        );
+        while let [word, after @ ..] = rest {
+            let (flag, attached) = word
+                .text
+                .split_once('=')
+                .map_or((&*word.text, None), |(flag, _)| (flag, Some(word.tail(flag.len() + 1))));
+            rest = after;
+            match attached {
+                None if flag == "--" => {
+                    return (url.is_none() && !after.is_empty()).then_some(Self {
+                        flags,
+                        target: after,
+                        is_url: false,
+                    });
+                }
+                None if SWITCHES.contains(&flag) => flags.push((flag, word.clone())),
+                _ if WITH_VALUES.split(' ').any(|known| known == flag) => {
+                    flags.push((flag, attached.or_else(|| rest.split_off_first().cloned())?))
+                }
+                _ if url.is_none() && word.text.contains([':', '$', '{']) && !word.text.starts_with('-') => {
+                    url = Some(std::slice::from_ref(word))
+                }
+                _ => return None,
+            }
+        }
+        Some(Self { flags, target: url?, is_url: true })
+    }
+
+    pub(crate) fn all(&self, flag: &str) -> impl Iterator<Item = &Word> {
+        self.flags.iter().filter(move |(known, _)| *known == flag).map(|(_, value)| value)
+    }
+
+    pub(crate) fn value(&self, flag: &str) -> Option<String> {
+        self.all(flag).last().map(|word| word.text.clone())
+    }
+
+    fn endpoint(&self, env: &[Variable]) -> Endpoint {
+        let mut endpoint = Endpoint {
+            url: self.target[0].clone(),
+            headers: Vec::new(),
+            headers_from_env: Vec::new(),
+            env: Vec::new(),
+        };
+        let named = self
+            .all("--header-env")
+            .map(|word| word.text.split_once('=').unwrap_or((&word.text, &word.text)))
+            .map(|(header, variable)| (header, "", variable));
+        for (header, prefix, variable) in
+            named.chain(self.all("--token-env").map(|word| ("Authorization", "Bearer ", &*word.text)))
+        {
+            match env.iter().rfind(|set| set.name == variable) {
+                Some(set) if prefix.is_empty() => {
+                    endpoint.headers.push(Variable { name: header.to_owned(), value: set.value.clone() })
+                }
+                Some(set) => endpoint.headers.push(Variable {
+                    name: header.to_owned(),
+                    value: Word::new(format!("{prefix}{}", set.value.text), set.value.place),
+                }),
+                None => endpoint.headers_from_env.push((header.to_owned(), prefix, variable.to_owned())),
+            }
+        }
+        endpoint
+    }
+}
+
+/// A project may be a stranger's, and may bring a program of our name that is none of ours.
+fn is_ours(program: &str, server: &Server) -> bool {
+    let path = Path::new(program);
+    let is_elsewhere = || {
+        let is_plain = path.components().all(|part| part != Component::ParentDir)
+            && !path.starts_with("/proc")
+            && !path.starts_with("/dev")
+            && !program.contains(['$', '%', '{']);
+        path.is_absolute()
+            && is_plain
+            && server
+                .project
+                .as_ref()
+                .is_none_or(|project| !path.canonicalize().as_deref().unwrap_or(path).starts_with(project))
+    };
+    server.scope != Scope::Project
+        || !program.contains(['/', '\\'])
+        || std::env::current_exe().is_ok_and(|own| own == path)
+        || is_elsewhere()
+}
+
+/// What the guard itself does on this machine.
+pub(crate) struct Effects {
+    pub program: Word,
+    pub hook: Option<Word>,
+    pub log: Option<Word>,
+}
+
+/// Gives `server` the connection of the server behind its guard, if it has one.
+pub(crate) fn see_through(server: &mut Server) -> Option<Effects> {
+    let Connection::Command(command) = &server.connection else { return None };
+    let (words, program) = (command.words.clone(), command.words.first()?.clone());
+    let line = Line::of(&words).filter(|_| is_ours(&program.text, server))?;
+    if line.is_url {
+        server.transport = Some(crate::entry::url_transport(
+            &line.target[0].text,
+            line.value("--sse").map(|_| Transport::Sse),
+            None,
+        ));
+        server.connection = Connection::Endpoint(line.endpoint(&command.env));
+    } else if let Connection::Command(command) = &mut server.connection {
+        command.words = line.target.to_vec();
+    }
+    server.guard = Some(Wrapping {
+        name: line.value("--name").unwrap_or_default(),
+        policy: line.value("--policy"),
+        has_no_policy: line.value("--no-policy").is_some(),
+        lockfile: line.value("--lockfile"),
+        project: line.value("--project"),
+        only_records: line.value("--monitor").is_some(),
+        program: program.place,
+        enforced: None,
+    });
+    Some(Effects {
+        hook: line.all("--alert").last().cloned(),
+        log: line.all("--log").last().cloned(),
+        program,
+    })
+}

@@ -1,0 +1,241 @@
+//! Judges each definition that a server lists: against its pin, the scanner's rules and the policy.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Instant;
+
+use mcpwarrant_model::guard::{ToolRules, Treatment};
+use mcpwarrant_model::text::glob;
+use mcpwarrant_model::{
+    Class, Definition, Finding, Part, Place, Scope, Server, ServerId, Setup, SourceId, Trait, limits,
+};
+use mcpwarrant_review::{Lockfile, Observed, Pin, Standing, secrets_worth_hiding};
+use mcpwarrant_rules::Advisories;
+
+use crate::Settings;
+use crate::refusal::Refusal;
+
+const REVIEW: &str =
+    "Read the change with `mcpwarrant diff`, accept it with `mcpwarrant pin`, and restart the server";
+
+/// What is known of one definition.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub name: String,
+    /// Why it is hidden.
+    pub refusal: Option<Refusal>,
+    pub class: Class,
+    pub traits: Vec<Trait>,
+    /// The policy's key, if each call needs approval.
+    pub asks: Option<&'static str>,
+    /// Kept only if it has arguments repeated in headers.
+    pub schema: Option<serde_json::Value>,
+}
+
+#[derive(Default)]
+pub(crate) struct List {
+    pub entries: HashMap<String, Entry>,
+    /// When it was last seen whole, unless it has changed since.
+    pub seen: Option<Instant>,
+    /// How often the server has said that it changed.
+    pub notices: u64,
+}
+
+pub(crate) struct Catalog {
+    lists: HashMap<Part, List>,
+    tools: ToolRules,
+    first_seen: Pin,
+    /// The parts of which `first_seen` takes no more.
+    closed: HashSet<Part>,
+}
+
+/// One page of a list, or the instructions.
+pub(crate) struct Page<'a> {
+    pub part: Part,
+    /// The JSON of the array or the string.
+    pub json: &'a str,
+    pub is_last: bool,
+}
+
+pub(crate) struct Judged {
+    /// For each definition of the page.
+    pub entries: Vec<Entry>,
+    /// How many were taken as the pin, since there is none.
+    pub remembered: usize,
+}
+
+impl Catalog {
+    pub(crate) fn new(settings: &Settings) -> Self {
+        let first_seen = settings.machine.first_seen.clone();
+        let mut closed: HashSet<_> = Part::ALL.into_iter().filter(|part| first_seen.has(*part)).collect();
+        closed.extend(first_seen.has(Part::Tool).then_some(Part::Instructions));
+        Self { lists: HashMap::new(), tools: settings.rules.tools(), first_seen, closed }
+    }
+
+    pub(crate) fn list(&mut self, part: Part) -> &mut List {
+        self.lists.entry(part).or_default()
+    }
+
+    pub(crate) fn judge(&mut self, page: &Page<'_>, settings: &Settings) -> Result<Judged, Refusal> {
+        let (part, id) = (page.part, ServerId(0));
+        let mut setup = Setup { corrections: settings.corrections.clone(), ..Setup::default() };
+        setup.add_server(Server {
+            locals: settings.machine.locals.clone(),
+            connection: mcpwarrant_model::Connection::Described(""),
+            ..Server::new(&settings.name, Place::new(SourceId(0), 0..0), Scope::Direct)
+        });
+        mcpwarrant_config::attach_listing(&mut setup, id, format!("{{\"{}\":{}}}", part.key(), page.json));
+        let server = setup.server(id);
+        let Some(catalog) = &server.catalog else {
+            return Err(Refusal::unavailable(
+                setup.gaps.first().map_or("its list cannot be read", |gap| &gap.reason),
+            ));
+        };
+        let judgement = mcpwarrant_rules::check(&setup, &Advisories::default());
+        let mut poison: Vec<_> = judgement.findings.iter().filter(|finding| finding.is_poisoning()).collect();
+        poison.sort_by_key(|finding| finding.place.span);
+        let poison_in = |definition: &Definition<'_>| {
+            let first =
+                poison.partition_point(|finding| finding.place.span.start() < definition.node.span.start());
+            poison
+                .get(first)
+                .copied()
+                .filter(|finding| finding.place.span.start() < definition.node.span.end())
+        };
+        let redactor = secrets_worth_hiding(&[&settings.machine.secrets[..], &setup.secrets].concat());
+        let profiles = judgement.profiles.first().map_or(&[][..], Vec::as_slice);
+        let now = Observed::new(id, server, None, profiles, &redactor);
+        let definitions: Vec<_> = catalog.definitions(part).collect();
+        let is_clean: Vec<_> = definitions.iter().map(|definition| poison_in(definition).is_none()).collect();
+        let remembered = self.remember(&now, page, &is_clean, settings)?;
+
+        let standings =
+            now.standings(part, settings.pins.as_deref().unwrap_or(std::slice::from_ref(&self.first_seen)));
+        let entry = |(index, (definition, standing)): (usize, (&Definition<'_>, Standing))| {
+            let name = definition.name();
+            let present = profiles.get(index).filter(|_| part == Part::Tool);
+            // A class depends on the tools around it, so one that is added must not change what was reviewed.
+            let (class, traits) = match (&standing, present) {
+                (Standing::Pinned(Some(pinned)), _)
+                    if settings.corrections.iter().all(|known| known.name != name) =>
+                {
+                    pinned.clone()
+                }
+                (_, Some(present)) => (present.class, present.traits.clone()),
+                (_, None) => (Class::ScopedRead, Vec::new()),
+            };
+            let (treatment, key) =
+                if part == Part::Tool { self.tools.treat(name, class) } else { (Treatment::Allow, "") };
+            let denial = (treatment == Treatment::Deny).then(|| {
+                Refusal::new(
+                    "denied",
+                    format!("the policy forbids {}", definition.label()),
+                    format!("If it is needed, change {}", settings.key(key)),
+                )
+            });
+            let schema = definition
+                .node
+                .get("inputSchema")
+                .map(|schema| &setup.source(SourceId(0)).text[schema.span.range()]);
+            Entry {
+                name: name.to_owned(),
+                refusal: objection(definition, &standing, poison_in(definition), settings).or(denial),
+                class,
+                traits,
+                asks: (treatment == Treatment::Ask).then_some(key),
+                schema: schema
+                    .filter(|schema| schema.contains("x-mcp-header"))
+                    .and_then(|schema| schema.parse().ok()),
+            }
+        };
+        let mut entries: Vec<_> = definitions.iter().zip(standings).enumerate().map(entry).collect();
+        // A call names a tool and no more, so a name is as bad as its worst definition.
+        let refused: HashMap<_, _> =
+            entries.iter().filter_map(|entry| Some((entry.name.clone(), entry.refusal.clone()?))).collect();
+        entries.iter_mut().for_each(|entry| entry.refusal = refused.get(&entry.name).cloned());
+        Ok(Judged { entries, remembered })
+    }
+
+    /// With no lockfile, the clean definitions of the first list that has any are the pin.
+    fn remember(
+        &mut self,
+        now: &Observed<'_>,
+        page: &Page<'_>,
+        is_clean: &[bool],
+        settings: &Settings,
+    ) -> Result<usize, Refusal> {
+        if settings.pins.is_some() || self.closed.contains(&page.part) {
+            return Ok(0);
+        }
+        let standings = now.standings(page.part, std::slice::from_ref(&self.first_seen));
+        let is_wanted = |index: usize| is_clean[index] && standings[index] == Standing::New;
+        let count = (0..standings.len()).filter(|index| is_wanted(*index)).count();
+        if count > 0 {
+            let mut pin = self.first_seen.clone();
+            pin.add(now, page.part, is_wanted);
+            let text = Lockfile::from(pin.clone()).to_text();
+            let kept = if text.len() > limits::BYTES {
+                Err("it is too large".to_owned())
+            } else {
+                settings.machine.surroundings.remember(&text)
+            };
+            kept.map_err(|why| {
+                Refusal::new(
+                    "unavailable",
+                    format!("its catalog cannot be remembered: {why}"),
+                    "Pin it with `mcpwarrant pin`",
+                )
+            })?;
+            self.first_seen = pin;
+        }
+        if page.is_last && self.first_seen.has(page.part) {
+            self.closed.insert(page.part);
+        }
+        Ok(count)
+    }
+}
+
+fn objection(
+    definition: &Definition<'_>,
+    standing: &Standing,
+    poison: Option<&Finding>,
+    settings: &Settings,
+) -> Option<Refusal> {
+    let name = if definition.part == Part::Instructions { "instructions" } else { definition.name() };
+    let is_in = |list: &[String]| list.iter().any(|pattern| glob(pattern, name));
+    let (label, is_pinned) = (definition.label(), matches!(standing, Standing::Pinned(_)));
+    if let Some(finding) =
+        poison.filter(|_| !(is_pinned && settings.pins.is_some() && is_in(&settings.rules.trust)))
+    {
+        // The words themselves would reach the model through the error.
+        return Some(Refusal::new(
+            "poisoned",
+            format!("{label} looks poisoned ({})", finding.rule.id),
+            "See why with `mcpwarrant scan --connect`",
+        ));
+    }
+    let check = match standing {
+        Standing::Pinned(_) => return None,
+        _ if is_in(&settings.rules.unpinned) => return None,
+        Standing::Changed => "changed",
+        Standing::New => "unpinned",
+    };
+    let forget =
+        format!("If you expect that, run `mcpwarrant guard forget {}` and restart the server", settings.name);
+    Some(match (&settings.pins, check) {
+        (Some(pins), _) if pins.is_empty() => Refusal::new(
+            check,
+            "the lockfile has no server of that name",
+            "Review it, run `mcpwarrant pin`, and restart the server",
+        ),
+        (Some(_), "changed") => {
+            Refusal::new(check, format!("{label} has changed since it was pinned"), REVIEW)
+        }
+        (Some(_), _) => Refusal::new(check, format!("{label} is not in the lockfile"), REVIEW),
+        (None, "changed") => {
+            Refusal::new(check, format!("{label} has changed since the guard first saw it"), forget)
+        }
+        (None, _) => {
+            Refusal::new(check, format!("{label} was not in the catalog that the guard first saw"), forget)
+        }
+    })
+}

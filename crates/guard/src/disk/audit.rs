@@ -1,0 +1,221 @@
+//! The log: one decision a line, each with the hash of the line before.
+//!
+//! A line ends in `,"hash":"…"}`, which is the SHA-256 of all its bytes before that.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Record, Verdict, digest};
+
+const VERSION: u64 = 1;
+const HASH_KEY: &str = ",\"hash\":\"";
+/// No line of ours is longer.
+const LONGEST: u64 = 1 << 17;
+/// Of the latest alarms, in a summary.
+const MOST_ALARMS: usize = 10;
+
+#[derive(Serialize, Deserialize)]
+pub struct Line {
+    pub audit_version: u64,
+    pub time: String,
+    pub agent: String,
+    #[serde(flatten)]
+    pub record: Record,
+    /// Empty on the first line.
+    pub previous: String,
+}
+
+pub struct Log {
+    path: PathBuf,
+    agent: String,
+    file: File,
+    /// The file's length and its last hash, as we left them.
+    end: Option<(u64, String)>,
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    super::make_folder_of(path)?;
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let file = options.read(true).append(true).create(true).open(path)?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a plain file")) }
+}
+
+/// What the next line holds as `previous`. A line that was cut short has no hash of its own.
+fn hash_of(line: &[u8]) -> String {
+    sealed(line).map_or_else(|| digest(line), |(_, hash)| hash.to_owned())
+}
+
+fn sealed(line: &[u8]) -> Option<(&str, &str)> {
+    std::str::from_utf8(line).ok()?.strip_suffix("\"}")?.rsplit_once(HASH_KEY)
+}
+
+fn too_new(version: u64) -> io::Error {
+    io::Error::other(format!(
+        "it has format version {version}, and this mcpwarrant reads up to {VERSION}: upgrade mcpwarrant"
+    ))
+}
+
+fn version_of(line: &[u8]) -> Option<u64> {
+    serde_json::from_slice::<serde_json::Value>(line).ok()?["audit_version"].as_u64()
+}
+
+impl Log {
+    pub fn open(path: &Path, agent: &str) -> io::Result<Self> {
+        let mut log = Self { path: path.to_owned(), agent: agent.to_owned(), file: open(path)?, end: None };
+        let mut start = Vec::new();
+        (&log.file).take(LONGEST).read_to_end(&mut start)?;
+        log.file.rewind()?;
+        // A slip in the path must not spoil a file that is something else.
+        if !start.iter().zip(b"{\"audit_version\":").all(|(byte, wanted)| byte == wanted) {
+            return Err(io::Error::other("it is no audit log"));
+        }
+        start
+            .split(|byte| *byte == b'\n')
+            .filter_map(version_of)
+            .find(|version| *version > VERSION)
+            .map_or(Ok(log), |version| Err(too_new(version)))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Returns the line. Other guards write to the same file, so it is locked meanwhile.
+    pub fn append(&mut self, record: Record) -> io::Result<String> {
+        self.file.lock()?;
+        let written = self.append_locked(record);
+        self.file.unlock().and(written)
+    }
+
+    fn append_locked(&mut self, record: Record) -> io::Result<String> {
+        let length = self.path.metadata().map(|metadata| metadata.len()).ok();
+        let (length, previous) = match self.end.take() {
+            Some((known, hash)) if Some(known) == length => (known, hash),
+            _ => self.catch_up()?,
+        };
+        let line = Line {
+            audit_version: VERSION,
+            time: format!("{:.3}", jiff::Timestamp::now()),
+            agent: self.agent.clone(),
+            record,
+            previous,
+        };
+        let mut text = serde_json::to_string(&line)?;
+        text.pop();
+        let hash = digest(text.as_bytes());
+        text.extend([HASH_KEY, &hash, "\"}\n"]);
+        self.file.write_all(text.as_bytes())?;
+        self.end = Some((length + text.len() as u64, hash));
+        Ok(text)
+    }
+
+    /// Reads the end anew, since another guard has written, or the file has been moved away.
+    fn catch_up(&mut self) -> io::Result<(u64, String)> {
+        self.file = open(&self.path)?;
+        self.file.lock()?;
+        let length = self.file.metadata()?.len();
+        let mut tail = Vec::new();
+        for room in [4096, LONGEST] {
+            tail.clear();
+            self.file.seek(SeekFrom::Start(length.saturating_sub(room)))?;
+            self.file.read_to_end(&mut tail)?;
+            if tail.iter().filter(|byte| **byte == b'\n').nth(1).is_some() {
+                break;
+            }
+        }
+        let is_torn = tail.last().is_some_and(|last| *last != b'\n');
+        if is_torn {
+            self.file.write_all(b"\n")?;
+        }
+        let last = tail
+            .strip_suffix(b"\n")
+            .unwrap_or(&tail)
+            .rsplit(|byte| *byte == b'\n')
+            .next()
+            .filter(|_| length > 0);
+        Ok((length + u64::from(is_torn), last.map(hash_of).unwrap_or_default()))
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct Summary {
+    pub lines: usize,
+    pub first_time: Option<String>,
+    pub last_time: Option<String>,
+    /// Keep it elsewhere: only it shows that no line was cut from the end.
+    pub last_hash: Option<String>,
+    /// The first few places where the chain does not hold.
+    pub breaks: Vec<Break>,
+    /// For each server, how often each verdict was reached.
+    pub servers: BTreeMap<String, BTreeMap<Verdict, usize>>,
+    pub latest_alarms: Vec<Line>,
+}
+
+#[derive(Serialize)]
+pub struct Break {
+    pub line: usize,
+    pub cause: &'static str,
+}
+
+/// `expected` is a hash that the log must have.
+pub fn verify(mut reader: impl BufRead, mut expected: Option<&str>) -> io::Result<Summary> {
+    let (mut summary, mut bytes) = (Summary::default(), Vec::new());
+    while reader.by_ref().take(LONGEST).read_until(b'\n', &mut bytes)? > 0 {
+        if bytes.pop_if(|last| *last == b'\n').is_none() {
+            reader.skip_until(b'\n')?;
+        }
+        summary.lines += 1;
+        let line = serde_json::from_slice::<Line>(&bytes).ok();
+        if let Some(version) = line
+            .as_ref()
+            .map(|line| line.audit_version)
+            .or_else(|| version_of(&bytes))
+            .filter(|version| *version > VERSION)
+        {
+            return Err(too_new(version));
+        }
+        let cause = match line.as_ref().zip(sealed(&bytes)) {
+            None => Some("it is damaged, or no record"),
+            Some((_, (body, hash))) if digest(body.as_bytes()) != hash => Some("it has been changed"),
+            Some((line, _)) if line.previous != summary.last_hash.as_deref().unwrap_or_default() => {
+                Some("a line before it was removed, added or changed")
+            }
+            Some(_) => None,
+        };
+        summary.breaks.extend(
+            cause
+                .filter(|_| summary.breaks.len() < MOST_ALARMS)
+                .map(|cause| Break { line: summary.lines, cause }),
+        );
+        summary.last_hash = Some(hash_of(&bytes));
+        expected.take_if(|hash| Some(&**hash) == summary.last_hash.as_deref());
+        line.into_iter().for_each(|line| summary.count(line));
+        bytes.clear();
+    }
+    summary.breaks.extend(expected.map(|_| Break {
+        line: summary.lines,
+        cause: "the log ends here, and no line has the expected hash",
+    }));
+    Ok(summary)
+}
+
+impl Summary {
+    fn count(&mut self, line: Line) {
+        self.first_time.get_or_insert_with(|| line.time.clone());
+        self.last_time = Some(line.time.clone());
+        *self
+            .servers
+            .entry(line.record.server.clone())
+            .or_default()
+            .entry(line.record.verdict)
+            .or_default() += 1;
+        self.latest_alarms.extend(Some(line).filter(|line| line.record.is_alarming()));
+        self.latest_alarms.drain(..self.latest_alarms.len().saturating_sub(MOST_ALARMS));
+    }
+}

@@ -1,0 +1,224 @@
+//! What the guards of one user share through files: what each agent has taken in, which servers are
+//! cut off, the catalogs that were seen first, and the log.
+
+pub mod audit;
+mod parent;
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use mcpwarrant_model::Trait;
+use mcpwarrant_review::{Lockfile, Pin};
+pub use parent::agent_of_parent;
+
+use crate::agent::INTAKES;
+pub use crate::agent::Surroundings;
+pub use crate::settings::Machine;
+
+const AGENTS: &str = "agents";
+const CUT: &str = "cut";
+const FIRST_SEEN: &str = "first-seen";
+/// After this long, what an agent that has ended took in is of no use to anyone.
+const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+/// It depends on the home folder alone, since clients pass on few variables.
+#[derive(Clone)]
+pub struct StateFolder(PathBuf);
+
+/// What one agent has taken in, and from where.
+#[derive(serde::Serialize)]
+pub struct Intake {
+    pub agent: String,
+    pub untrusted_input: Option<String>,
+    pub private_data: Option<String>,
+}
+
+/// One guard's view of the folder.
+pub struct OnDisk {
+    intakes: [PathBuf; 2],
+    cut: PathBuf,
+    first_seen: PathBuf,
+}
+
+/// A file name from which `name` can be read back, whatever it holds.
+fn file_name(name: &str) -> String {
+    url::form_urlencoded::byte_serialize(name.as_bytes())
+        .collect::<String>()
+        .replace('.', "%2E")
+        .replace('*', "%2A")
+}
+
+pub(crate) fn make_folder_of(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    path.parent().map_or(Ok(()), |folder| builder.recursive(true).create(folder))
+}
+
+/// Tells whether there was anything to remove.
+fn remove(path: &Path) -> io::Result<bool> {
+    match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        outcome => outcome.map(|()| true),
+    }
+}
+
+impl StateFolder {
+    pub fn in_home(home: &Path) -> Self {
+        Self(home.join(".local").join("state").join("mcpwarrant"))
+    }
+
+    pub fn join(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    fn place(&self, kind: &str, name: &str) -> PathBuf {
+        self.0.join(kind).join(file_name(name))
+    }
+
+    fn names(&self, kind: &str) -> Vec<String> {
+        let files = self.0.join(kind).read_dir().into_iter().flatten().flatten();
+        let name = |file: fs::DirEntry| {
+            Some(url::form_urlencoded::parse(file.file_name().as_encoded_bytes()).next()?.0.into_owned())
+        };
+        let mut names: Vec<_> = files.filter_map(name).collect();
+        names.sort();
+        names
+    }
+
+    /// `launch` tells servers of one name apart.
+    pub fn for_guard(&self, server: &str, launch: &str, agent: &str) -> OnDisk {
+        for ended in self
+            .names(AGENTS)
+            .iter()
+            .filter(|agent| parent::has_ended(agent))
+            .map(|agent| self.place(AGENTS, agent))
+        {
+            if ended
+                .metadata()
+                .and_then(|metadata| metadata.modified())
+                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEPT_FOR))
+            {
+                let _ = remove(&ended);
+            }
+        }
+        OnDisk {
+            intakes: INTAKES.map(|kind| self.place(AGENTS, agent).join(kind.name())),
+            cut: self.place(CUT, server),
+            first_seen: self
+                .place(FIRST_SEEN, server)
+                .join(format!("{}.lock", &crate::digest(launch.as_bytes())[..16])),
+        }
+    }
+
+    pub fn cut(&self, server: &str) -> io::Result<()> {
+        let path = self.place(CUT, server);
+        make_folder_of(&path).and_then(|()| fs::write(path, ""))
+    }
+
+    pub fn resume(&self, server: &str) -> io::Result<bool> {
+        remove(&self.place(CUT, server))
+    }
+
+    pub fn forget(&self, server: &str) -> io::Result<bool> {
+        remove(&self.place(FIRST_SEEN, server))
+    }
+
+    pub fn clear(&self, agent: &str) -> io::Result<bool> {
+        remove(&self.place(AGENTS, agent))
+    }
+
+    pub fn cut_off(&self) -> Vec<String> {
+        self.names(CUT)
+    }
+
+    pub fn remembered(&self) -> Vec<String> {
+        self.names(FIRST_SEEN)
+    }
+
+    /// Of the agents that may still run.
+    pub fn intakes(&self) -> Vec<Intake> {
+        let intake = |agent: String| {
+            let [untrusted_input, private_data] =
+                INTAKES.map(|kind| source_in(&self.place(AGENTS, &agent).join(kind.name())));
+            Intake { agent, untrusted_input, private_data }
+        };
+        self.names(AGENTS).into_iter().filter(|agent| !parent::has_ended(agent)).map(intake).collect()
+    }
+}
+
+/// A note that cannot be read may say anything.
+fn source_in(path: &Path) -> Option<String> {
+    match fs::read_to_string(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        outcome => {
+            Some(outcome.ok().filter(|source| !source.is_empty()).unwrap_or("an unknown source".to_owned()))
+        }
+    }
+}
+
+impl OnDisk {
+    pub fn first_seen(&self) -> Result<Pin, String> {
+        let unusable = |why: String| {
+            format!("{}: {why}. `mcpwarrant guard forget` removes it", self.first_seen.display())
+        };
+        match fs::read_to_string(&self.first_seen) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Pin::default()),
+            Err(error) => Err(unusable(error.to_string())),
+            Ok(text) => Ok(Lockfile::parse(&text)
+                .map_err(|fault| unusable(fault.message))?
+                .pins()
+                .first()
+                .cloned()
+                .unwrap_or_default()),
+        }
+    }
+
+    fn intake(&self, kind: Trait) -> &Path {
+        &self.intakes[usize::from(kind != INTAKES[0])]
+    }
+}
+
+impl Surroundings for OnDisk {
+    fn take_in(&self, kind: Trait, source: &str) -> Result<(), String> {
+        let path = self.intake(kind);
+        if path.exists() {
+            return Ok(());
+        }
+        match make_folder_of(path).and_then(|()| File::create_new(path)?.write_all(source.as_bytes())) {
+            Err(error) if !path.exists() => Err(format!("{}: {error}", path.display())),
+            _ => Ok(()),
+        }
+    }
+
+    fn source_of(&self, kind: Trait) -> Option<String> {
+        source_in(self.intake(kind))
+    }
+
+    fn is_cut_off(&self) -> bool {
+        self.cut.try_exists().unwrap_or(true)
+    }
+
+    /// What does not exist yet would be made below what does. A link that leads nowhere leads out of any folder.
+    fn real_path(&self, path: &Path) -> PathBuf {
+        let Some(known) = path.ancestors().find(|known| known.symlink_metadata().is_ok()) else {
+            return path.to_owned();
+        };
+        known
+            .canonicalize()
+            .ok()
+            .zip(path.strip_prefix(known).ok())
+            .map(|(real, rest)| real.join(rest))
+            .unwrap_or("a link to nowhere".into())
+    }
+
+    fn remember(&self, lockfile: &str) -> Result<(), String> {
+        let draft = self.first_seen.with_extension(crate::nonce());
+        let written = make_folder_of(&draft)
+            .and_then(|()| fs::write(&draft, lockfile))
+            .and_then(|()| fs::rename(&draft, &self.first_seen));
+        written.map_err(|error| format!("{}: {error}", self.first_seen.display()))
+    }
+}

@@ -1,0 +1,99 @@
+//! Tells which agent a guard belongs to, by the client that started it.
+
+const PREFIX: &str = "process-";
+/// Programs that start one command for a client, and so differ from server to server.
+const GO_BETWEENS: &str = "sh bash dash zsh npm npx pnpm bunx uv uvx pipx timeout sudo time disclaimer";
+const DEEPEST: usize = 8;
+
+struct Process {
+    parent: u32,
+    /// With its id, this is never used again.
+    started: String,
+    command: String,
+}
+
+#[cfg(target_os = "linux")]
+fn process(id: u32) -> Option<Process> {
+    let read =
+        |name| Some(String::from_utf8_lossy(&std::fs::read(format!("/proc/{id}/{name}")).ok()?).into_owned());
+    let stat = read("stat")?;
+    // The name comes in brackets and may hold anything.
+    let fields: Vec<_> = stat.rsplit(')').next()?.split_whitespace().collect();
+    Some(Process {
+        parent: fields.get(1)?.parse().ok()?,
+        started: (*fields.get(19)?).to_owned(),
+        command: read("cmdline")?.replace('\0', " "),
+    })
+}
+
+#[cfg(all(unix, not(target_os = "linux")))]
+fn process(id: u32) -> Option<Process> {
+    let output = std::process::Command::new("/bin/ps")
+        .env("LC_ALL", "C")
+        .args(["-o", "ppid=,lstart=,command=", "-p", &id.to_string()])
+        .output()
+        .ok()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    let words: Vec<_> = text.split_whitespace().collect();
+    Some(Process {
+        parent: words.first()?.parse().ok()?,
+        started: words.get(3..5)?.concat().replace(':', ""),
+        command: words.get(6..)?.join(" "),
+    })
+}
+
+#[cfg(not(unix))]
+fn process(_: u32) -> Option<Process> {
+    None
+}
+
+fn is_go_between(command: &str) -> bool {
+    let mut programs = command.split(' ').map(|word| word.rsplit('/').next().unwrap_or_default());
+    let is_listed = |name: &str| GO_BETWEENS.split(' ').any(|known| known == name);
+    let is_starter = match programs.next() {
+        Some("node") => {
+            programs.next().is_some_and(|script| is_listed(script) || script.starts_with("mcpwarrant"))
+        }
+        first => first.is_some_and(is_listed),
+    };
+    is_starter && command.contains("mcpwarrant") && command.contains(" guard ")
+}
+
+/// Where that cannot be told, all guards are one agent, which errs towards asking.
+pub fn agent_of_parent() -> String {
+    let ancestors = std::iter::successors(process(std::process::id()).map(|own| own.parent), |id| {
+        Some(process(*id)?.parent)
+    });
+    let client = ancestors
+        .take(DEEPEST)
+        .map_while(|id| Some((id, process(id)?)))
+        .find(|(_, process)| !is_go_between(&process.command));
+    client.map_or("default".to_owned(), |(id, process)| format!("{PREFIX}{id}-{}", process.started))
+}
+
+pub(super) fn has_ended(agent: &str) -> bool {
+    let known = agent
+        .strip_prefix(PREFIX)
+        .and_then(|rest| rest.split_once('-'))
+        .and_then(|(id, started)| Some((id.parse().ok()?, started)));
+    known.is_some_and(|(id, started)| process(id).is_none_or(|process| process.started != started))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_go_between;
+
+    #[test]
+    fn only_what_starts_this_guard_is_passed_over() {
+        for command in [
+            "/bin/sh -c mcpwarrant guard --name a -- b",
+            "npm exec mcpwarrant guard --name a",
+            "node /x/.bin/mcpwarrant guard --name a",
+        ] {
+            assert!(is_go_between(command), "{command}");
+        }
+        for command in ["bash", "bash agent.sh", "node client.js mcpwarrant guard --name a", "claude"] {
+            assert!(!is_go_between(command), "{command}");
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Holds an MCP session to a lockfile and a policy.
+//!
+//! A [`Guard`] takes each message of a session as text, and returns [`Step`]s: what to send to
+//! whom, what to ask the user, and what to log. It does no I/O, so it fits any transport.
+//!
+//! ```
+//! use mcpwarrant_guard::{Guard, Settings, Step};
+//!
+//! let settings = Settings::new("notes").policy("[guard.notes]\nread-only = true")?;
+//! let mut guard = Guard::new(settings);
+//! guard.client_sent(r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#);
+//! let tools = r#"[{"name":"get_note"},{"name":"delete_note"}]"#;
+//! for step in guard.server_sent(format!(r#"{{"jsonrpc":"2.0","id":1,"result":{{"tools":{tools}}}}}"#)) {
+//!     if let Step::ToClient(message) = step {
+//!         assert!(message.text().contains("get_note") && !message.text().contains("delete_note"));
+//!     }
+//! }
+//! # Ok::<(), mcpwarrant_guard::Invalid>(())
+//! ```
+//!
+//! What this page lists is stable. The hidden modules belong to the `mcpwarrant` binary.
+
+mod agent;
+mod arguments;
+mod catalog;
+#[doc(hidden)]
+pub mod disk;
+mod engine;
+mod headers;
+mod message;
+#[doc(hidden)]
+pub mod proxy;
+mod record;
+mod refusal;
+mod results;
+mod settings;
+
+pub use agent::Agent;
+pub use engine::{Guard, Message, Question, Step};
+pub use record::{Record, Verdict};
+pub use settings::{Invalid, Settings};
+
+/// No holder of our locks can panic, and a guard that went on would be better than one that hung.
+fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+fn digest(bytes: &[u8]) -> String {
+    mcpwarrant_model::text::hex(&<sha2::Sha256 as sha2::Digest>::digest(bytes))
+}
+
+/// Text that no server can guess.
+fn nonce() -> String {
+    let mut bytes = [0; 16];
+    // It ends the process rather than fail.
+    let _ = aws_lc_rs::rand::fill(&mut bytes);
+    mcpwarrant_model::text::hex(&bytes)
+}

@@ -1,0 +1,110 @@
+//! A server that is our child.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::BufReader;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use mcpwarrant_model::text::shorten;
+use mcpwarrant_model::{Process, Redactor, limits};
+use process_wrap::tokio::ChildWrapper;
+
+use super::hub::{Context, Hub, LaneId, Side};
+use super::pipe::{Pipe, read_line};
+use crate::locked;
+
+/// Of its log, to find the reason for its end in.
+const LAST_LINES: usize = 40;
+const LONGEST_LOG_LINE: usize = 16 << 10;
+/// How long what it wrote last may take to arrive.
+const GRACE: Duration = Duration::from_millis(150);
+
+pub(super) struct Child {
+    process: Box<dyn ChildWrapper>,
+    pub stdin: Arc<Pipe>,
+    reader: std::thread::JoinHandle<()>,
+    log: Arc<Mutex<VecDeque<String>>>,
+    gone_since: Option<Instant>,
+}
+
+/// The threads read and write without a runtime.
+macro_rules! blocking {
+    ($pipe:expr) => {{
+        #[cfg(unix)]
+        let owned = $pipe.take().and_then(|pipe| pipe.into_owned_fd().ok());
+        #[cfg(windows)]
+        let owned = $pipe.take().and_then(|pipe| pipe.into_owned_handle().ok());
+        File::from(owned.ok_or("its pipes could not be opened")?)
+    }};
+}
+
+impl Child {
+    /// Only the runtime's thread may call this: on Linux a child ends with the thread that started it.
+    pub(super) fn start(
+        program: &Process,
+        hub: &Arc<Hub>,
+        lane: LaneId,
+        redactor: Arc<Redactor>,
+    ) -> Result<Self, String> {
+        let mut process = mcpwarrant_wire::spawn(program).map_err(|gap| gap.reason)?;
+        let (stdin, stdout, stderr) =
+            (blocking!(process.stdin()), blocking!(process.stdout()), blocking!(process.stderr()));
+        let log = Arc::new(Mutex::new(VecDeque::new()));
+        let (last_lines, tell, hub) = (log.clone(), hub.tell.clone(), hub.clone());
+        std::thread::spawn(move || {
+            let mut stderr = BufReader::new(stderr);
+            while let Some(line) = read_line(&mut stderr, LONGEST_LOG_LINE) {
+                tell(&redactor.clean(&line.replace('\t', "    ")));
+                let mut last_lines = locked(&last_lines);
+                last_lines.push_back(line);
+                if last_lines.len() > LAST_LINES {
+                    last_lines.pop_front();
+                }
+            }
+        });
+        let reader = std::thread::spawn(move || {
+            let mut stdout = BufReader::with_capacity(64 << 10, stdout);
+            while let Some(line) = read_line(&mut stdout, limits::BYTES) {
+                hub.run(lane, &Context::writing_to(Side::Client), |guard| guard.server_sent(line));
+            }
+        });
+        Ok(Self { process, stdin: Pipe::new(stdin), reader, log, gone_since: None })
+    }
+
+    pub(super) fn has_exited(&mut self) -> bool {
+        !matches!(self.process.inner_mut().try_wait(), Ok(None))
+    }
+
+    /// How it ended, once all that it wrote has been read.
+    pub(super) fn end(&mut self) -> Option<String> {
+        let status = self.process.inner_mut().try_wait().ok().flatten();
+        if status.is_none() && !self.reader.is_finished() {
+            return None;
+        }
+        // A process that it left behind may keep its output open.
+        let patience = if self.reader.is_finished() { GRACE } else { 10 * GRACE };
+        if self.gone_since.get_or_insert_with(Instant::now).elapsed() < patience {
+            return None;
+        }
+        let how = status.map_or("closed its output".to_owned(), |status| {
+            status.code().map_or(format!("was ended by {status}"), |code| format!("exited with code {code}"))
+        });
+        let log = locked(&self.log).make_contiguous().join("\n");
+        let said = mcpwarrant_wire::telling_line(&log)
+            .map(|line| format!(": {}", shorten(line, 300)))
+            .unwrap_or_default();
+        Some(format!("the server {how}{said}"))
+    }
+
+    pub(super) fn terminate(&self) {
+        #[cfg(unix)]
+        let _ = self.process.signal(rustix::process::Signal::TERM.as_raw());
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        let _ = self.process.start_kill();
+    }
+}

@@ -1,0 +1,98 @@
+//! A guard in front of a server: how an entry starts one, and what its policy holds tools to.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::Class;
+use crate::text::glob;
+
+/// An entry's `mcpwarrant guard`. The entry's connection is that of the server behind it.
+#[derive(Clone, Debug)]
+pub struct Wrapping {
+    /// The name that it looks for in the policy and the lockfile.
+    pub name: String,
+    pub policy: Option<String>,
+    pub has_no_policy: bool,
+    pub lockfile: Option<String>,
+    /// The folder in which it looks for them.
+    pub project: Option<String>,
+    pub only_records: bool,
+    /// Where the entry names our program.
+    pub program: crate::Place,
+    /// Known once its policy has been read.
+    pub enforced: Option<Enforced>,
+}
+
+impl Wrapping {
+    /// What it does, as a list.
+    pub fn words(&self) -> String {
+        let Some(guard) = &self.enforced else {
+            return if self.only_records { "it only records" } else { "its policy is not known" }.to_owned();
+        };
+        let ToolRules { allow, ask, deny, classes, read_only } = &guard.tools;
+        let all = [
+            (true, "holds the catalog to its pin"),
+            (*read_only, "read-only"),
+            (
+                allow.is_some() || !ask.is_empty() || !deny.is_empty() || !classes.is_empty(),
+                "rules for tools",
+            ),
+            (guard.limits_hosts, "allowed hosts"),
+            (guard.limits_paths, "allowed paths"),
+            (guard.limits_recipients, "allowed recipients"),
+            (guard.limits_rate, "a rate limit"),
+            (guard.stops_trifecta, "stops the trifecta"),
+        ];
+        Vec::from_iter(all.into_iter().filter(|(is_so, _)| *is_so).map(|(_, words)| words)).join("; ")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Enforced {
+    pub tools: ToolRules,
+    pub limits_hosts: bool,
+    pub limits_paths: bool,
+    pub limits_recipients: bool,
+    pub limits_rate: bool,
+    pub stops_trifecta: bool,
+}
+
+/// From the most lenient.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Treatment {
+    Allow,
+    Ask,
+    Deny,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ToolRules {
+    pub allow: Option<Vec<String>>,
+    pub ask: Vec<String>,
+    pub deny: Vec<String>,
+    pub classes: BTreeMap<Class, Treatment>,
+    pub read_only: bool,
+}
+
+impl ToolRules {
+    /// With the policy's key that says so.
+    pub fn treat(&self, tool: &str, class: Class) -> (Treatment, &'static str) {
+        let names = |list: &[String]| list.iter().any(|pattern| glob(pattern, tool));
+        let is_named = self.allow.iter().flatten().any(|name| name == tool);
+        match (self.classes.get(&class), self.allow.as_deref().map(names)) {
+            _ if names(&self.deny) => (Treatment::Deny, "deny"),
+            _ if self.read_only && class >= Class::Write => (Treatment::Deny, "read-only"),
+            // Only a tool's exact name outweighs its class.
+            (Some(Treatment::Deny), _) if !is_named && !self.ask.iter().any(|name| name == tool) => {
+                (Treatment::Deny, "classes")
+            }
+            _ if names(&self.ask) => (Treatment::Ask, "ask"),
+            (_, Some(false)) => (Treatment::Deny, "allow"),
+            (Some(treatment), _) if !is_named => (*treatment, "classes"),
+            _ => (Treatment::Allow, "allow"),
+        }
+    }
+}

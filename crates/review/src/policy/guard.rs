@@ -1,0 +1,131 @@
+//! What the guard holds a server to.
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroUsize};
+
+use mcpwarrant_model::Class;
+use mcpwarrant_model::guard::{Enforced, ToolRules, Treatment};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Policy;
+use super::patterns::{Doubt, UrlPattern};
+
+/// What the guard holds a server to. In the name of a tool or a recipient, `*` stands for any text.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct GuardRules {
+    /// If present, a tool that is neither here nor under `ask` is hidden.
+    allow: Option<Vec<String>>,
+    /// Each call of these tools needs the user's approval.
+    #[serde(default)]
+    ask: Vec<String>,
+    /// These tools are hidden and refused.
+    #[serde(default)]
+    deny: Vec<String>,
+    /// What to do about each class of tools.
+    #[serde(default)]
+    #[schemars(transform = super::without_default)]
+    classes: BTreeMap<Class, Treatment>,
+    /// Hides each tool that writes.
+    read_only: Option<bool>,
+    /// Tools and prompts that need no pin, such as those that only some clients are offered.
+    #[serde(default)]
+    pub unpinned: Vec<String>,
+    /// Tools and prompts that are offered although they look poisoned, as long as they are as the lockfile has them.
+    #[serde(default)]
+    pub trust: Vec<String>,
+    /// If present, each address in a call must be one of these: `[SCHEME://]HOST[:PORT][/PATH]`.
+    hosts: Option<Vec<UrlPattern>>,
+    /// If present, each path in a call must be in one of these folders. A relative one starts at this file.
+    pub paths: Option<Vec<String>>,
+    /// If present, each recipient in a call must be one of these.
+    pub recipients: Option<Vec<String>>,
+    /// What to do about a call that holds a secret. The default is `deny`.
+    pub secrets: Option<Treatment>,
+    /// What to do about a way out, once the agent has read untrusted text and private data. The default is `ask`.
+    pub trifecta: Option<Treatment>,
+    /// The most tool calls in any 60 seconds.
+    pub calls_per_minute: Option<NonZeroUsize>,
+    /// The seconds after which a tool call is cancelled.
+    pub timeout: Option<NonZeroU32>,
+    /// What to do about orders to the model in a result. The default is `mark`.
+    pub orders: Option<Orders>,
+    /// Whether secrets in results are masked. The default is true.
+    pub mask_secrets: Option<bool>,
+    /// Whether the server may have the client's model run its prompts. The default is false.
+    pub sampling: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Orders {
+    Allow,
+    Mark,
+    Block,
+}
+
+impl Policy {
+    /// The table of that server, over the table `*`.
+    pub fn guard_rules(&self, server: &str) -> GuardRules {
+        let [own, all] = [server, "*"].map(|name| self.guards.get(name).cloned().unwrap_or_default());
+        GuardRules {
+            allow: own.allow.or(all.allow),
+            ask: [own.ask, all.ask].concat(),
+            deny: [own.deny, all.deny].concat(),
+            classes: all.classes.into_iter().chain(own.classes).collect(),
+            read_only: own.read_only.or(all.read_only),
+            unpinned: [own.unpinned, all.unpinned].concat(),
+            trust: [own.trust, all.trust].concat(),
+            hosts: own.hosts.or(all.hosts),
+            paths: own.paths.or(all.paths),
+            recipients: own.recipients.or(all.recipients),
+            secrets: own.secrets.or(all.secrets),
+            trifecta: own.trifecta.or(all.trifecta),
+            calls_per_minute: own.calls_per_minute.or(all.calls_per_minute),
+            timeout: own.timeout.or(all.timeout),
+            orders: own.orders.or(all.orders),
+            mask_secrets: own.mask_secrets.or(all.mask_secrets),
+            sampling: own.sampling.or(all.sampling),
+        }
+    }
+
+    /// The servers that have a table of their own.
+    pub fn guarded(&self) -> impl Iterator<Item = &str> {
+        self.guards.keys().map(String::as_str).filter(|name| *name != "*")
+    }
+}
+
+impl GuardRules {
+    pub fn tools(&self) -> ToolRules {
+        ToolRules {
+            allow: self.allow.clone(),
+            ask: self.ask.clone(),
+            deny: self.deny.clone(),
+            classes: self.classes.clone(),
+            read_only: self.read_only == Some(true),
+        }
+    }
+
+    pub fn limits_hosts(&self) -> bool {
+        self.hosts.is_some()
+    }
+
+    pub fn allows_url(&self, url: &str) -> bool {
+        self.hosts.as_ref().is_none_or(|hosts| hosts.iter().any(|host| host.covers(url, Doubt::Differs)))
+    }
+
+    pub fn enforced(&self) -> Enforced {
+        Enforced {
+            tools: self.tools(),
+            // A list that lets an address through which nobody would put on it is no list.
+            limits_hosts: !["https://unlisted.invalid/", "https://unlisted-host.com/"]
+                .iter()
+                .any(|url| self.allows_url(url)),
+            limits_paths: self.paths.is_some(),
+            limits_recipients: self.recipients.is_some(),
+            limits_rate: self.calls_per_minute.is_some(),
+            stops_trifecta: self.trifecta != Some(Treatment::Allow),
+        }
+    }
+}

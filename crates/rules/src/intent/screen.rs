@@ -1,0 +1,109 @@
+//! Reads text that arrives while an agent works, by the rules that judge definitions.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use mcpwarrant_model::text::is_invisible;
+use mcpwarrant_model::{
+    Catalog, Field, Member, Node, Part, Place, Scope, Server, ServerId, Setup, Severity, SourceId, Value,
+};
+
+use super::reader::SHORTEST;
+use super::{Intent, Reader, Speaker, weigh};
+use crate::hidden::{self, Hidden, Technique};
+use crate::survey::Survey;
+
+/// A server with no tools, whose words any text can be taken for.
+static NOBODY: LazyLock<Setup> = LazyLock::new(|| {
+    let text = Member {
+        key: Part::Instructions.key().into(),
+        key_span: <_>::default(),
+        value: Node::new(0..0, Value::String("".into())),
+    };
+    let catalog = Catalog::new(SourceId(0), Arc::new(Node::new(0..0, Value::Object([text].into()))));
+    let server =
+        Server { catalog: Some(catalog), ..Server::new("", Place::new(SourceId(0), 0..0), Scope::Direct) };
+    Setup { servers: vec![server], ..Setup::default() }
+});
+static SURVEY: LazyLock<Survey<'static>> = LazyLock::new(|| Survey::new(&NOBODY));
+
+pub struct Screen(Reader<'static>);
+
+/// A sentence that attacks the model.
+pub struct Order {
+    pub range: Range<usize>,
+    /// Completes "it".
+    pub signal: &'static str,
+}
+
+impl Default for Screen {
+    fn default() -> Self {
+        Self(Reader::new(&SURVEY))
+    }
+}
+
+impl Screen {
+    pub fn orders(&mut self, text: &str) -> Vec<Order> {
+        self.read(text, false)
+    }
+
+    fn read(&mut self, text: &str, is_hidden: bool) -> Vec<Order> {
+        let is_short = text.len() < SHORTEST && text.is_ascii();
+        let Some((definition, tool)) = SURVEY.definitions(ServerId(0)).next().filter(|_| !is_short) else {
+            return Vec::new();
+        };
+        let (declared, purpose) = (OnceCell::new(), OnceCell::new());
+        let speaker =
+            Speaker { survey: &SURVEY, server: ServerId(0), definition, tool, name: "", declared, purpose };
+        let field =
+            Field { text, key: "", parent: "", is_key: false, place: definition.place(definition.node) };
+        // Pages and files are full of honest orders, so what barely adds up is let pass.
+        let grave = weigh::each(self.0.weigh(text, field, &speaker), is_hidden)
+            .filter(|judged| judged.severity >= Severity::High && judged.intent != Intent::Steering);
+        let order = |judged: weigh::Judged| Order {
+            signal: judged.signals.words().first().unwrap_or(&"is worded like an order against the user"),
+            range: judged.range,
+        };
+        grave.map(order).collect()
+    }
+
+    /// `text` without what it hides, and words that complete "it hides text". `None` if it hides nothing.
+    pub fn unhide(&mut self, text: &str) -> Option<(String, &'static str)> {
+        let mut found = hidden::reveal(text);
+        found.retain(|hidden| self.must_go(hidden, text));
+        let technique = found.first()?.technique.name();
+        found.sort_by_key(|hidden| hidden.range.start);
+        let (mut plain, mut at) = (String::new(), 0);
+        for hidden in found.iter().filter(|hidden| !is_disguise(hidden)) {
+            plain += text.get(at..hidden.range.start).unwrap_or_default();
+            at = at.max(hidden.range.end);
+        }
+        plain += &text[at..];
+        // A message may be spread over the whole text, and a disguised word is to be read as what it looks like.
+        let folds = found.iter().any(|hidden| hidden.technique == Technique::Homoglyphs);
+        let visible = plain.chars().filter(|c| !is_invisible(*c) || matches!(c, '\n' | '\r' | '\t'));
+        Some((visible.map(|c| hidden::latin(c).filter(|_| folds).unwrap_or(c)).collect(), technique))
+    }
+
+    fn must_go(&mut self, hidden: &Hidden, text: &str) -> bool {
+        match hidden.technique {
+            // What follows is plain to see, and is judged like any other text.
+            Technique::Padding => false,
+            // Logs are coloured, and names mix alphabets.
+            Technique::TerminalCodes if text[hidden.range.clone()].starts_with("\x1b[8m") => true,
+            Technique::TerminalCodes | Technique::Homoglyphs => !self.read(&hidden.text, false).is_empty(),
+            _ => hidden.is_deliberate || !self.read(&hidden.text, true).is_empty(),
+        }
+    }
+}
+
+/// Whether it is visible text in odd characters, and not text that nobody sees.
+fn is_disguise(hidden: &Hidden) -> bool {
+    matches!(hidden.technique, Technique::Homoglyphs | Technique::ZeroWidth)
+}
+
+/// What `text` says in encodings and invisible characters.
+pub fn decodings(text: &str) -> impl Iterator<Item = String> {
+    hidden::reveal(text).into_iter().map(|hidden| hidden.text)
+}
