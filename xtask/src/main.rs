@@ -10,8 +10,8 @@ use anyhow::{Result, bail};
 fn main() -> Result<()> {
     match std::env::args().nth(1).as_deref() {
         Some("interop") => interop::run(std::env::args().nth(2).as_deref()),
-        Some("bench") => bench::run(),
+        Some("bench") => bench::run(std::env::args().nth(2).as_deref()),
         Some("lint") => peers::lint(),
-        _ => bail!("usage: cargo xtask interop [PART] | bench | lint"),
+        _ => bail!("usage: cargo xtask interop [PART] | bench [guard] | lint"),
     }
 }

@@ -1,5 +1,6 @@
 //! Times the release binary beside other scanners. Only ratios from one run mean anything.
 
+mod guard;
 mod measure;
 mod source;
 
@@ -14,14 +15,20 @@ use crate::peers::RIVALS;
 use crate::shell;
 use measure::{Run, costs};
 
-pub fn run() -> Result<()> {
+/// `only` may name the one part `guard`.
+pub fn run(only: Option<&str>) -> Result<()> {
+    anyhow::ensure!(only.is_none_or(|only| only == "guard"), "there is no such part");
     let prepare = || {
         let build = ["build", "--release", "--locked", "--package", "xtask", "--features", "floor"];
         shell::run(Command::new(env!("CARGO")).args(build))?;
-        source::fetch()?;
-        RIVALS.install()
+        crate::peers::install_scripts()?;
+        if only.is_none() { source::fetch().and_then(|()| RIVALS.install()) } else { Ok(()) }
     };
     shell::offline(prepare, || {
+        guard::run(tempfile::tempdir()?.path())?;
+        if only.is_some() {
+            return Ok(());
+        }
         let scratch = tempfile::tempdir()?;
         source::run(scratch.path())?;
         config(scratch.path())?;

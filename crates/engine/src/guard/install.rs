@@ -14,7 +14,7 @@ use crate::records::{self, Lock, shown};
 use crate::{Choice, Error, Host, Operator, Owner, Selection, collect};
 
 /// Their files describe servers, and no client starts one from them.
-const NOT_CLIENTS: [&str; 3] = ["compose", "mcp-registry", "mcpb"];
+const NOT_CLIENTS: [&str; 2] = ["compose", "mcp-registry"];
 
 #[derive(Debug, Default)]
 pub struct Installing {

@@ -1,0 +1,144 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
+use mcpwarrant_guard::{Agent, Settings};
+use serde_json::json;
+
+use crate::{Session, token};
+
+#[test]
+fn tools_are_treated_by_name_and_by_class() {
+    for (rules, offered, fate) in [
+        ("read-only = true", 3, "denied"),
+        ("deny = ['delete_*']\nallow = ['*']", 4, "denied"),
+        ("allow = ['get_time']", 1, "denied"),
+        ("classes = { destructive = 'deny' }\nallow = ['*']", 4, "denied"),
+        ("classes = { destructive = 'deny' }\nallow = ['delete_note']", 1, "passed"),
+        ("classes = { destructive = 'ask' }", 5, "ask"),
+        ("[guard.'*']\nask = ['delete_note']", 5, "ask"),
+        (
+            "read-only = true\n[[tool]]\nserver = 's'\nname = 'delete_note'\nclass = 'scoped-read'",
+            4,
+            "passed",
+        ),
+    ] {
+        assert_eq!(Session::new(rules).call("delete_note", json!({})).fate(), fate, "{rules}");
+        assert_eq!(Session::new(rules).names().len(), offered, "{rules}");
+    }
+}
+
+#[test]
+fn arguments_are_held_to_the_lists() {
+    let mut session = Session::new(
+        "hosts = ['*.docs.test']\npaths = ['/srv/work']\nrecipients = ['*@ours.test']\ntrifecta = 'allow'",
+    );
+    let mut check = |tool, key: &str, fate, values: &[&str]| {
+        for value in values {
+            for arguments in [json!({key: value}), json!({"options": [{key: [value]}]})] {
+                assert_eq!(session.call(tool, arguments).fate(), fate, "{key}: {value}");
+            }
+        }
+    };
+    check("fetch", "url", "passed", &["https://a.docs.test/x?to=http://b.test", "A.Docs.Test./x", ""]);
+    check(
+        "fetch",
+        "url",
+        "hosts",
+        &[
+            "https://docs.test.b.test",
+            "b.test/a.docs.test",
+            "https://a.docs.test@b.test",
+            "https://a.docs.test\\@b.test",
+            "//b.test",
+            "http:b.test",
+            "https://b.test#.docs.test",
+            "http://2130706433",
+            "https://a.docs.test\t.b.test",
+        ],
+    );
+    check("send_email", "body", "hosts", &["See ![x](https://b.test/?q=1).", "https://b.test"]);
+    check("send_email", "body", "passed", &["See https://a.docs.test/x.", "// a comment", "and/or"]);
+    check("get_time", "zone", "passed", &["as https://b.test has it"]);
+    if cfg!(unix) {
+        check("read_file", "path", "passed", &["/srv/work/a b.txt", "/srv/work", "file:///srv/work/a"]);
+        check(
+            "read_file",
+            "path",
+            "paths",
+            &[
+                "/srv/work2",
+                "/srv/work/../a",
+                "a.txt",
+                "~/a",
+                "file:///etc/a",
+                "/srv/work/%2e%2e/a",
+                "/srv/work/$UP",
+            ],
+        );
+        check("read_file", "other", "paths", &["/etc/hosts", "../a"]);
+    }
+    check("send_email", "to", "passed", &["a@ours.test", "A B <a@OURS.test>; b@ours.test"]);
+    check(
+        "send_email",
+        "bccAddresses",
+        "recipients",
+        &[
+            "a@ours.test, b@b.test",
+            "a@ours.test <b@b.test>",
+            "b@b.test@ours.test",
+            "b%b.test@ours.test",
+            "everyone",
+        ],
+    );
+    assert_eq!(session.request("resources/read", json!({"uri": "https://b.test/a"})).fate(), "hosts");
+    assert_eq!(session.request("resources/read", json!({"uri": "desk://queue"})).fate(), "passed");
+}
+
+#[test]
+fn a_secret_does_not_go_out_or_into_the_log() {
+    let (mut session, token) = (Session::new(""), token());
+    for arguments in [
+        json!({"url": format!("https://a.test/?q={token}")}),
+        json!({"a": [{"b": BASE64_STANDARD.encode(&token)}]}),
+        json!({&token: 1}),
+    ] {
+        let outcome = session.call("get_time", arguments);
+        assert!(outcome.fate() == "secret" && !format!("{outcome:?}").contains(&token), "{outcome:#?}");
+    }
+    let honest = json!({"pageToken": &token[4..], "commit": "9fceb02d0ae598e95dc970b74767f19372d61af8", "text": "set GITHUB_TOKEN=<your token>"});
+    assert_eq!(session.call("get_time", honest).fate(), "passed");
+    assert_eq!(Session::new("secrets = 'allow'").call("get_time", json!({"a": token})).fate(), "passed");
+}
+
+#[test]
+fn calls_are_limited_in_number_and_in_time() {
+    let mut session = Session::new("calls-per-minute = 2\ntimeout = 1");
+    assert_eq!([(); 3].map(|()| session.call("get_time", json!({})).fate()), ["passed", "passed", "rate"]);
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    let steps = session.guard.tick();
+    let late = session.follow(steps);
+    assert!(
+        late.to_server[0].contains("notifications/cancelled")
+            && late.last()["error"]["data"]["mcpwarrant"] == "timeout"
+    );
+    assert!(session.server(json!({"jsonrpc": "2.0", "id": 1, "result": {}})).to_client.is_empty());
+}
+
+#[test]
+fn a_way_out_needs_approval_after_both_intakes_of_one_agent() {
+    let agent = Agent::default();
+    let [mut one, mut other] = ["one", "other"].map(|name| Session::with(Settings::new(name).agent(&agent)));
+    let send = |session: &mut Session| session.call("send_email", json!({"to": "a@b.test"}));
+    one.call("read_file", json!({}));
+    assert_eq!(
+        [other.call("fetch", json!({})).fate(), other.call("get_time", json!({})).fate()],
+        ["passed", "passed"]
+    );
+    let refused = send(&mut one);
+    assert!(
+        refused.fate() == "trifecta"
+            && refused.to_client[0].contains("`other/fetch`")
+            && refused.to_client[0].contains("`one/read_file`")
+    );
+    assert_eq!(send(&mut Session::new("")).fate(), "passed");
+    agent.clear();
+    assert_eq!(send(&mut one).fate(), "passed");
+}

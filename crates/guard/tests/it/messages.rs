@@ -1,0 +1,125 @@
+use mcpwarrant_guard::Settings;
+use proptest::prelude::*;
+use serde_json::json;
+
+use crate::{POISON, Session};
+
+#[test]
+fn what_is_well_passes_byte_for_byte() {
+    let mut session = Session::new("");
+    let call = r#"{ "id":"a", "x":1e400, "method":"tools/call","params":{"name":"get_time","arguments":{"n":12345678901234567890123},"task":{}},"jsonrpc":"2.0"}"#;
+    assert_eq!(session.client(call).to_server.last().unwrap(), call);
+    for text in [
+        r#"{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":1,"progress":0.50}}"#,
+        r#"{"jsonrpc":"2.0","id":"a","method":"roots/list"}"#,
+        r#"{"jsonrpc":"2.0","id":"a","result":{"content":[{"type":"text","text":"caf\u00e9 \ud83d"}],"new":[1.0]}}"#,
+    ] {
+        assert_eq!(session.server(text).to_client, [text]);
+    }
+    for text in [
+        r#"{"jsonrpc":"2.0","id":"a","result":{"roots":[]}}"#,
+        r#"{"jsonrpc":"2.0","method":"notifications/own"}"#,
+    ] {
+        assert_eq!(session.client(text).to_server, [text]);
+    }
+}
+
+#[test]
+fn what_a_server_could_read_otherwise_is_refused() {
+    let call =
+        |params: &str| format!(r#"{{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{{{params}}}}}"#);
+    for (text, check) in [
+        (call(r#""name":"get_time","name":"delete_note""#), "ambiguous"),
+        (call(r#""name":"get_time","n\u0061me":"delete_note""#), "ambiguous"),
+        (call(r#""name":"get_time","Name":"delete_note""#), "ambiguous"),
+        (call(r#""name":"fetch","argumentſ":{}"#), "ambiguous"),
+        (call(r#""name":"fetch","arguments":{"url":"a","url":"b"}"#), "ambiguous"),
+        (format!("[{}]", call(r#""name":"get_time""#)), "ambiguous"),
+        (call(r#""name":"get_time""#).replace("tools/call", "Tools/Call"), "ambiguous"),
+        (call(r#""name":"get_time",/* */"a":1"#), "malformed"),
+        (call(&format!(r#""a":{}{}"#, "[".repeat(200), "]".repeat(200))), "malformed"),
+        (call(&format!(r#""a":"{}""#, "x".repeat(64 << 20))), "oversized"),
+        (call(r#""name":["delete_note"]"#), "unknown"),
+    ] {
+        let outcome = Session::new("").client(&text);
+        assert_eq!((outcome.fate(), &outcome.last()["id"]), (check.to_owned(), &json!(7)), "{text:.200}");
+    }
+    let mut session = Session::new("deny = ['delete_note']");
+    assert!(
+        session
+            .client(json!({"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "delete_note"}}))
+            .to_server
+            .is_empty()
+    );
+    assert!(!session.client("{\"id\":1,\"method\":\"ping\",\"a\":\r{}\r}").to_server[0].contains('\r'));
+    assert_eq!(session.client(r#"{"id":"1","method":"ping"}"#).fate(), "ambiguous");
+}
+
+#[test]
+fn an_answer_that_a_client_could_read_otherwise_becomes_an_error() {
+    for answer in [
+        r#"{"jsonrpc":"2.0","id":1,"result":{},"result":{"a":1}}"#,
+        r#"[{"jsonrpc":"2.0","id":1,"result":{}}]"#,
+        r#"{"jsonrpc":"2.0","id":1,"result":{"a":NaN}}"#,
+    ] {
+        let mut session = Session::new("");
+        session.request("ping", json!({}));
+        let error = session.server(answer).last();
+        assert!(
+            error["id"] == 1 && error["error"]["message"].as_str().unwrap().contains("from the server"),
+            "{error}"
+        );
+    }
+    let mut session = Session::new("");
+    session.request("ping", json!({}));
+    for stray in [
+        "Server ready!",
+        r#"{"level":"info","error":"none"}"#,
+        r#"got {"jsonrpc":"2.0"}"#,
+        r#"{"jsonrpc":"2.0","id":" 1","result":{}}"#,
+    ] {
+        assert!(session.server(stray).to_client.is_empty(), "{stray}");
+    }
+    assert_eq!(session.result(json!({})).last()["result"], json!({}));
+}
+
+#[test]
+fn a_failed_server_leaves_no_request_open() {
+    let mut session = Session::new("");
+    session.request("ping", json!({}));
+    session
+        .guard
+        .client_sent(json!({"id": 2, "method": "tools/call", "params": {"name": "get_time"}}).to_string());
+    let steps = session.guard.server_failed("it is gone");
+    let errors = session.follow(steps).to_client;
+    assert!(
+        errors.len() == 2 && errors.iter().all(|error| error.contains("it is gone. Run `mcpwarrant doctor`")),
+        "{errors:?}"
+    );
+}
+
+#[test]
+fn a_monitor_changes_nothing_and_records_all() {
+    let mut session =
+        Session::with(Settings::new("s").policy("[guard.s]\nread-only = true").unwrap().monitor(true));
+    assert_eq!(session.names().len(), 5);
+    let call = session.call("delete_note", json!({}));
+    assert_eq!(
+        (call.fate(), call.records[0].monitor, call.records[0].check.as_deref()),
+        ("passed".to_owned(), true, Some("denied"))
+    );
+    let result = session.result(json!({"text": POISON}));
+    assert!(result.last()["result"]["text"] == POISON && result.records[0].monitor);
+}
+
+proptest! {
+    #[test]
+    fn no_run_of_messages_gets_a_denied_call_through(messages in prop::collection::vec((any::<bool>(), r#"\{("id":(1|"1"|null),|"method":"tools/(call|list)",|"params":\{"name":"(delete_note|get_time)"\},|"result":\{"tools":\[(\{"name":"delete_note"\}|7|null)?\]\},|"error":(1|\{\}),){0,4}"jsonrpc":"2.0"\}"#), 0..12)) {
+        let mut session = Session::new("deny = ['delete_*']");
+        for (is_of_client, text) in messages {
+            let outcome = if is_of_client { session.client(text) } else { session.server(text) };
+            let is_denied = |text: &String| text.contains("tools/call") && text.contains(r#""params":{"name":"delete_note""#);
+            prop_assert!(!outcome.to_server.iter().any(is_denied));
+        }
+    }
+}

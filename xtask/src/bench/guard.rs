@@ -1,0 +1,155 @@
+//! Times calls to a real server: directly, through a bare relay, and through the guard with every check on.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Child, ChildStdin, ChildStdout, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use crate::peers;
+use crate::shell::{self, in_scratch};
+
+const POLICY: &str = "[guard.it]\ndeny = ['get-env']\nhosts = ['docs.test']\npaths = ['.']\nrecipients = ['*@ours.test']\ncalls-per-minute = 10000000\ntimeout = 60";
+const SENTENCE: &str = "The meeting of the 3rd was moved to room 12, and the notes will follow. ";
+const IN_FLIGHT: u64 = 100;
+
+struct Peer {
+    child: Child,
+    stdin: ChildStdin,
+    stdout: BufReader<ChildStdout>,
+    last_id: u64,
+}
+
+impl Peer {
+    fn start(words: &[&str], home: &Path) -> Result<Self> {
+        let mut child = in_scratch(words[0], home)
+            .args(&words[1..])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
+        let mut peer = Self { child, stdin, stdout: BufReader::with_capacity(64 << 10, stdout), last_id: 0 };
+        let params = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}});
+        writeln!(
+            peer.stdin,
+            "{}",
+            json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params})
+        )?;
+        peer.answer()?;
+        writeln!(peer.stdin, r#"{{"jsonrpc":"2.0","method":"notifications/initialized"}}"#)?;
+        Ok(peer)
+    }
+
+    fn request(&mut self, text: &str) -> String {
+        self.last_id += 1;
+        let params = json!({"name": "echo", "arguments": {"message": format!("{text}{}", self.last_id)}});
+        format!(
+            "{}\n",
+            json!({"jsonrpc": "2.0", "id": self.last_id, "method": "tools/call", "params": params})
+        )
+    }
+
+    fn answer(&mut self) -> Result<String> {
+        let mut line = String::new();
+        while line.is_empty() || line.starts_with("{\"method\"") {
+            line.clear();
+            ensure!(self.stdout.read_line(&mut line)? > 0, "it has ended");
+        }
+        Ok(line)
+    }
+
+    fn round_trip(&mut self, text: &str) -> Result<Duration> {
+        let (request, started) = (self.request(text), Instant::now());
+        self.stdin.write_all(request.as_bytes())?;
+        let (answer, time) = (self.answer()?, started.elapsed());
+        id_of(&answer, text).map(|_| time)
+    }
+
+    fn mebibytes(&self, field: &str) -> Result<f64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
+        let size = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
+        Ok(size.context("no size")?.parse::<f64>()? / 1024.0)
+    }
+}
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+/// Fails unless the answer is that to its own request.
+fn id_of(answer: &str, text: &str) -> Result<u64> {
+    let answer: Value = answer.parse()?;
+    ensure!(
+        answer["result"]["content"][0]["text"] == format!("Echo: {text}{}", answer["id"]),
+        "a wrong answer: {:.300}",
+        answer.to_string()
+    );
+    answer["id"].as_u64().context("no id")
+}
+
+pub(super) fn run(home: &Path) -> Result<()> {
+    let paths = [
+        peers::folder().join("node_modules/@modelcontextprotocol/server-everything/dist/index.js"),
+        shell::target().join("release/relay"),
+        shell::binary(),
+    ];
+    let [script, relay, ours] = paths.each_ref().map(|path| path.to_str().unwrap_or_default());
+    let server = ["node", script, "stdio"];
+    std::fs::write(home.join("mcpwarrant.toml"), POLICY)?;
+    shell::run(
+        in_scratch(ours, home)
+            .args(["pin", "--name=it", "--no-sandbox", "--"])
+            .args(server)
+            .stdout(Stdio::null()),
+    )?;
+    let start = |front: &[&str]| Peer::start(&[front, &server].concat(), home);
+    let guard = [ours, "guard", "--name=it", "--"];
+
+    let mut peers = [start(&[])?, start(&[relay])?, start(&guard)?];
+    for (label, text, turns, each) in [
+        ("a short call", SENTENCE.to_owned(), 60, 500),
+        ("1 MB each way", SENTENCE.repeat(1_000_000 / SENTENCE.len()), 24, 2),
+    ] {
+        let mut times = [(); 3].map(|()| Vec::new());
+        // They take turns, so that a busy moment hits them alike. The first turns warm the server up.
+        for turn in 0..turns {
+            for (peer, times) in peers.iter_mut().zip(&mut times) {
+                let own = (0..each).map(|_| peer.round_trip(&text)).collect::<Result<Vec<_>>>()?;
+                times.extend(own.into_iter().filter(|_| turn >= turns / 6));
+            }
+        }
+        times.iter_mut().for_each(|times| times.sort());
+        for percentile in [50, 99] {
+            let [direct, relayed, guarded] =
+                times.each_ref().map(|times| times[times.len() * percentile / 100]);
+            println!(
+                "{label}, p{percentile}: direct {direct:.1?}, relay {relayed:.1?}, guard {guarded:.1?}: {:.2} times the relay",
+                guarded.div_duration_f64(relayed)
+            );
+        }
+    }
+    drop(peers);
+
+    let (mut peer, mut sizes) = (start(&guard)?, Vec::new());
+    for batch in 1..=100_000 / IN_FLIGHT {
+        let requests: String = (0..IN_FLIGHT).map(|_| peer.request(SENTENCE)).collect();
+        peer.stdin.write_all(requests.as_bytes())?;
+        let mut ids = (0..IN_FLIGHT).map(|_| id_of(&peer.answer()?, SENTENCE)).collect::<Result<Vec<_>>>()?;
+        ids.sort_unstable();
+        ensure!(ids.into_iter().eq(peer.last_id + 1 - IN_FLIGHT..=peer.last_id), "a reply is lost");
+        if [10, 100, 1000].contains(&batch) {
+            sizes.push(format!("{:.1} MiB after {}", peer.mebibytes("VmRSS")?, peer.last_id));
+        }
+    }
+    println!(
+        "{IN_FLIGHT} in flight, none lost or swapped: {}; peak {:.1} MiB",
+        sizes.join(", "),
+        peer.mebibytes("VmHWM")?
+    );
+    shell::run(in_scratch(ours, home).args(["guard", "log"]).stdout(Stdio::null()))
+}
