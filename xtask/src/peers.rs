@@ -53,6 +53,11 @@ pub fn install_scripts() -> Result<()> {
             fs::copy(entry.path(), folder().join(entry.file_name()))?;
         }
     }
+    // The package goes beside them, to be tested and checked with the same tools.
+    fs::create_dir_all(folder().join("guard/src"))?;
+    for file in ["package.json", "tsconfig.json", "src/index.js"] {
+        fs::copy(shell::repository().join("packages/guard").join(file), folder().join("guard").join(file))?;
+    }
     once("npm", &fs::read_to_string(folder().join("package-lock.json"))?, || {
         run(Command::new("npm")
             .args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"])
@@ -105,13 +110,15 @@ pub fn lint() -> Result<()> {
         shell::repository().join("crates/sandbox/src/through-proxy.cjs"),
         folder().join("through-proxy.cjs"),
     )?;
-    run(node("eslint").args(["*.js", "*.cjs"]).current_dir(folder()))?;
+    run(node("eslint").args(["*.js", "*.cjs", "guard/src"]).current_dir(folder()))?;
     run(node("tsc").current_dir(folder()))?;
+    run(node("tsc").current_dir(folder().join("guard")))?;
     run(Command::new(LINTERS.program("ruff")).args(["check", "--no-cache"]).arg(shell::repository()))?;
     for (script, python) in [
         ("server_current.py", CURRENT),
         ("protected.py", CURRENT),
         ("tenants.py", CURRENT),
+        ("visit.py", CURRENT),
         ("protected_fastmcp.py", FASTMCP),
         ("server_legacy.py", LEGACY),
     ] {

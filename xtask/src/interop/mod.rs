@@ -3,6 +3,7 @@
 mod calling;
 mod confining;
 mod conformance;
+mod guarding;
 mod listing;
 mod pinning;
 mod probing;
@@ -17,13 +18,14 @@ use crate::shell;
 
 type Part = (&'static str, fn() -> Result<()>);
 
-const PARTS: [Part; 7] = [
+const PARTS: [Part; 8] = [
     ("listing", listing::compare),
     ("confining", confining::node_through_the_proxy),
     ("pinning", pinning::check),
     ("reviewing", reviewing::check),
     ("probing", probing::check),
     ("calling", calling::check),
+    ("guarding", guarding::check),
     ("conformance", conformance::run),
 ];
 
