@@ -47,9 +47,7 @@ fn label(names: &[&str]) -> String {
 
 pub(crate) fn secret(arguments: &Node, known: &Redactor, settings: &Settings) -> Option<Refusal> {
     let mut look = |names: &[&str], text: &str| {
-        let found = |text: &str| {
-            secrets_in(text, names.last().unwrap_or(&""), known).into_iter().find(|secret| secret.is_sure)
-        };
+        let found = |text: &str| secrets_in(text, names.last().unwrap_or(&""), known).into_iter().next();
         match found(text).or_else(|| mcpwarrant_rules::decodings(text).find_map(|decoded| found(&decoded))) {
             Some(secret) => Err(Refusal::new(
                 "secret",

@@ -24,7 +24,6 @@ const LAYERS: usize = 2;
 pub(crate) struct Secret {
     pub range: Range<usize>,
     pub kind: &'static str,
-    pub is_sure: bool,
 }
 
 /// The secrets in `text`, which stands under the key `name`.
@@ -39,13 +38,16 @@ pub(crate) fn secrets_in(text: &str, name: &str, known: &Redactor) -> Vec<Secret
     let found = secret::find(&whole, Context::Prose)
         .into_iter()
         .filter(|found| !found.name.as_deref().is_some_and(is_position));
-    let shaped = found.filter_map(|found| {
+    // What is less than sure is, in code, mostly a type or a call.
+    let sure = found
+        .filter(|found| found.confidence == Confidence::High && !whole[found.range.clone()].contains('('));
+    let shaped = sure.filter_map(|found| {
         let range = found.range.start.checked_sub(lead)?..found.range.end - lead;
-        Some(Secret { range, kind: found.kind, is_sure: found.confidence == Confidence::High })
+        Some(Secret { range, kind: found.kind })
     });
     known
         .known_ranges(text)
-        .map(|range| Secret { range, kind: "one of the server's credentials", is_sure: true })
+        .map(|range| Secret { range, kind: "one of the server's credentials" })
         .chain(shaped)
         .collect()
 }

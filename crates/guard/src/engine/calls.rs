@@ -1,5 +1,6 @@
 //! Decides whether a tool may be called, a prompt got or a resource read.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use mcpwarrant_model::guard::Treatment;
@@ -16,7 +17,28 @@ use crate::{Verdict, arguments, locked};
 pub(super) const USES: [(&str, Option<Part>); 3] =
     [("tools/call", Some(Part::Tool)), ("prompts/get", Some(Part::Prompt)), ("resources/read", None)];
 
+const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
+
+/// The calls of the last minute, by the second in which they were made.
+#[derive(Default)]
+pub(super) struct Rate(VecDeque<(Instant, usize)>);
+
+impl Rate {
+    fn count(&mut self) {
+        match self.0.back_mut().filter(|(start, _)| start.elapsed() < SECOND) {
+            Some((_, count)) => *count += 1,
+            None => self.0.push_back((Instant::now(), 1)),
+        }
+    }
+
+    /// How long it takes until there are fewer than `most`.
+    fn wait(&mut self, most: usize) -> Option<Duration> {
+        let left = |start: &Instant| (MINUTE + SECOND).checked_sub(start.elapsed());
+        while self.0.pop_front_if(|(start, _)| left(start).is_none()).is_some() {}
+        left(&self.0.front().filter(|_| self.0.iter().map(|(_, count)| count).sum::<usize>() >= most)?.0)
+    }
+}
 
 impl Request {
     pub(super) fn part(&self) -> Option<Part> {
@@ -91,7 +113,7 @@ impl Guard {
             );
         }
         if self.settings.rules.calls_per_minute.is_some() && request.part() == Some(Part::Tool) && !goes_on {
-            locked(&self.ward).calls.push_back(Instant::now());
+            locked(&self.ward).calls.count();
         }
         self.pass_on(request, entry.schema.as_ref());
     }
@@ -182,9 +204,7 @@ impl Guard {
 
     fn too_many(&self) -> Option<Refusal> {
         let most = self.settings.rules.calls_per_minute?.get();
-        let calls = &mut locked(&self.ward).calls;
-        while calls.pop_front_if(|made| made.elapsed() >= MINUTE).is_some() {}
-        let wait = MINUTE.saturating_sub(calls.front().filter(|_| calls.len() >= most)?.elapsed());
+        let wait = locked(&self.ward).calls.wait(most)?;
         let next =
             format!("Wait {} s, or raise {}", wait.as_secs() + 1, self.settings.key("calls-per-minute"));
         Some(Refusal::new("rate", format!("it has had its {most} calls for this minute"), next))

@@ -116,8 +116,7 @@ struct Ward {
     screen: Screen,
     secrets: Vec<String>,
     redactor: Arc<Redactor>,
-    /// When each call of the last minute was made.
-    calls: VecDeque<Instant>,
+    calls: calls::Rate,
     tickets: VecDeque<asking::Ticket>,
     /// The calls that were let through, and that the server wants more input for.
     rounds: VecDeque<String>,
@@ -162,7 +161,7 @@ impl Guard {
             screen: Screen::default(),
             redactor: Arc::new(secrets_worth_hiding(&secrets)),
             secrets,
-            calls: VecDeque::new(),
+            calls: calls::Rate::default(),
             tickets: VecDeque::new(),
             rounds: VecDeque::new(),
             broken: None,

@@ -246,6 +246,11 @@ pub(super) fn smallest_change(
     );
     steps.extend((!hidden.is_empty()).then(|| format!("hide {}", names(&hidden))));
     steps.extend(involved.is_empty().then(|| first.remedy.clone()));
+    let means = if involved.is_empty() || dossier.server.guard.is_some() {
+        ""
+    } else {
+        ", with `mcpwarrant guard install`"
+    };
     let left = deciding().skip(1).filter(|ground| involved.is_empty() || ground.tools.is_empty()).count();
     let left =
         if left == 0 { String::new() } else { format!(" (and settle {})", counted(left, "more point")) };
@@ -267,5 +272,5 @@ pub(super) fn smallest_change(
         );
     }
     let policy = (!policy.is_empty()).then(|| dossier.table("guard")).into_iter().chain(policy).collect();
-    Some((steps.join(", and ") + &left, policy))
+    Some((steps.join(", and ") + means + &left, policy))
 }
