@@ -56,6 +56,8 @@ enum Command {
     Inventory(commands::inventory::Arguments),
     /// Hold a server to the lockfile and the policy while an agent uses it
     Guard(Box<commands::guard::Command>),
+    /// Offer scan, review and explain to an assistant, as an MCP server that only reads
+    Serve(commands::serve::Arguments),
     /// See a rug pull, a broken boundary and a block, on a practice server
     Demo(commands::demo::Arguments),
     /// Run a practice server on loopback, sound or with faults
@@ -82,6 +84,7 @@ fn main() -> ExitCode {
         Command::Approve(arguments) => commands::approve::run(*arguments),
         Command::Inventory(arguments) => commands::inventory::run(arguments),
         Command::Guard(arguments) => commands::guard::run(*arguments),
+        Command::Serve(arguments) => commands::serve::run(&arguments),
         Command::Demo(arguments) => commands::demo::run(&arguments),
         Command::Lab(arguments) => commands::lab::run(&arguments),
         Command::Explain(arguments) => commands::explain::run(&arguments),

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mcpwarrant_engine::{Choice, HostPattern, Owner, Selection, Target};
+use mcpwarrant_engine::{Choice, HostPattern, Model, Owner, Selection, Target};
 
 const TARGETS: &str =
     "A config, a saved catalog, a folder, `-`, a URL, `npm:NAME@VERSION` or `pypi:NAME==VERSION`";
@@ -90,6 +90,7 @@ impl From<Arguments> for Selection {
             assume_yes: arguments.yes,
             policy: policy(arguments.policy, arguments.no_policy),
             lockfile: Choice::None,
+            judge: None,
             owner: None,
         }
     }
@@ -154,6 +155,38 @@ impl Code {
             }
         }
     }
+}
+
+const MODEL: &str = "A model's opinion";
+
+/// The flags that name a model.
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Judge {
+    /// Send the definitions, masked, to this OpenAI-compatible endpoint for a second opinion
+    #[arg(long, value_name = "URL", requires = "model", value_parser = endpoint, help_heading = MODEL)]
+    judge: Option<url::Url>,
+
+    /// The model's name at that endpoint
+    #[arg(long, value_name = "NAME", requires = "judge", help_heading = MODEL)]
+    model: Option<String>,
+
+    /// Send it the key in this variable
+    #[arg(long, value_name = "VAR", requires = "judge", help_heading = MODEL)]
+    judge_token_env: Option<String>,
+}
+
+impl Judge {
+    pub(crate) fn model(self) -> Option<Model> {
+        Some(Model { url: self.judge?, name: self.model?, token_variable: self.judge_token_env })
+    }
+}
+
+fn endpoint(text: &str) -> Result<url::Url, &'static str> {
+    text.parse::<url::Url>()
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .ok_or("expected a URL such as `http://localhost:11434/v1`")
 }
 
 pub(crate) fn policy(named: Option<PathBuf>, is_ignored: bool) -> Choice {

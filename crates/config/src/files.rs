@@ -2,9 +2,29 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use mcpwarrant_model::{Cause, Gap, limits};
+
+/// It holds for the whole process, so that no caller can forget to pass it on.
+static CONFINED_TO: OnceLock<Vec<PathBuf>> = OnceLock::new();
+
+/// From now on, nothing outside `folders` is read. They must have no links in them.
+pub fn confine_reads(folders: Vec<PathBuf>) {
+    let _ = CONFINED_TO.set(folders);
+}
+
+pub fn is_readable(path: &Path) -> bool {
+    CONFINED_TO.get().is_none_or(|folders| {
+        path.canonicalize().is_ok_and(|real| folders.iter().any(|folder| real.starts_with(folder)))
+    })
+}
+
+/// Every file that a scan or a review reads is opened here.
+pub fn open(path: &Path) -> io::Result<File> {
+    if is_readable(path) { File::open(path) } else { Err(io::ErrorKind::NotFound.into()) }
+}
 
 /// Reads a regular file. A pipe or a device where a config should be could block for ever.
 pub fn read_regular(path: &Path) -> Result<Vec<u8>, Gap> {
@@ -16,7 +36,7 @@ pub fn read_regular(path: &Path) -> Result<Vec<u8>, Gap> {
 
 /// Reads whatever the user named, `<(command)` included.
 pub fn read_any(path: &Path) -> Result<Vec<u8>, Gap> {
-    let file = File::open(path).map_err(unreadable)?;
+    let file = open(path).map_err(unreadable)?;
     match file.metadata().map_or(0, |metadata| metadata.len()) {
         size if size > limits::BYTES as u64 => Err(too_large()),
         size => read_limited(file, size as usize),
@@ -32,7 +52,7 @@ pub(crate) fn read_limited(reader: impl Read, expected: usize) -> Result<Vec<u8>
 /// Enough of a file's start to tell a script from a program.
 pub(crate) fn first_line(path: &Path) -> String {
     let mut bytes = Vec::new();
-    let _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut bytes));
+    let _ = open(path).and_then(|file| file.take(256).read_to_end(&mut bytes));
     String::from_utf8_lossy(&bytes).trim_start_matches('\u{FEFF}').to_owned()
 }
 

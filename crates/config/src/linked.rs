@@ -93,7 +93,7 @@ impl Loader<'_> {
         }
         let path = normalize(&base.join(expand(name)));
         let in_image = self.host.root.iter().filter_map(|root| Some(root.join(path.strip_prefix("/").ok()?)));
-        in_image.chain([path.clone()]).find(|path| path.is_file())
+        in_image.chain([path.clone()]).find(|path| path.is_file() && crate::is_readable(path))
     }
 
     /// Reads a file, and gives its secrets to `server`, if `recognise` makes something of its text.

@@ -1,6 +1,6 @@
 //! The stages that every job shares: collect, connect, judge.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -13,6 +13,7 @@ use mcpwarrant_rules::Advisories;
 use sha2::{Digest, Sha256};
 
 use crate::connect::{self, Attempt};
+use crate::opinion::MODEL_OPINION;
 use crate::records::{Lock, Records};
 use crate::{Error, Host, Operator, Selection, advisories, collect, publish, today};
 
@@ -128,7 +129,7 @@ impl<'a> Examination<'a> {
     fn digest(&self, path: &Path) -> Option<String> {
         let mut file: Box<dyn Read> = match self.host.past.get(path) {
             Some(past) => Box::new(past.as_deref()?),
-            None => Box::new(std::fs::File::open(path).ok()?),
+            None => Box::new(mcpwarrant_config::open(path).ok()?),
         };
         let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
         while let length @ 1.. = file.read(&mut buffer).ok()? {
@@ -199,8 +200,19 @@ impl<'a> Examination<'a> {
     pub(crate) fn judge(&mut self, pinned: Option<MustBePinned>) -> Judged {
         let mcpwarrant_rules::Judgement { mut findings, profiles } =
             mcpwarrant_rules::check(&self.setup, &self.advisories);
-        self.read.relocate(&mut findings, &self.setup);
+
+        // One cause is one finding, and a rule's says more than a model's.
+        let known: HashSet<_> = findings
+            .iter()
+            .filter(|finding| finding.is_poisoning())
+            .map(|finding| (finding.server, finding.place.source, finding.place.span))
+            .collect();
+        self.read.findings.retain(|new| {
+            new.rule.id != MODEL_OPINION.id
+                || !known.contains(&(new.server, new.place.source, new.place.span))
+        });
         findings.append(&mut self.read.findings);
+        self.read.relocate(&mut findings, &self.setup);
         findings.extend(
             self.setup.servers().filter_map(|(id, server)| Some(self.records.denial(server)?.server(id))),
         );
@@ -216,7 +228,7 @@ impl<'a> Examination<'a> {
             is_narrowed: self.selection.is_narrowed()
                 || self.setup.gaps.iter().any(|gap| gap.server.is_none() && gap.kind == GapKind::Failed),
             reads_catalogs: mcpwarrant_rules::reads_catalogs,
-            is_probe: |id| mcpwarrant_probe::rules().any(|rule| rule.id == id),
+            is_on_request: |id| id == MODEL_OPINION.id || mcpwarrant_probe::rules().any(|rule| rule.id == id),
             reads_code: |id| {
                 id == "vulnerable-dependency" || mcpwarrant_source::RULES.iter().any(|rule| rule.id == id)
             },

@@ -18,6 +18,7 @@ pub mod guard;
 mod inspect;
 mod installed;
 mod login;
+mod opinion;
 mod pin;
 mod probing;
 mod processes;
@@ -43,8 +44,9 @@ pub use consent::Question;
 pub use doctor::doctor;
 pub use inspect::inspect;
 pub use login::{ClientOptions, LoginOptions, login, logins, logout};
-pub use mcpwarrant_config::Host;
+pub use mcpwarrant_config::{Host, confine_reads};
 pub use mcpwarrant_sandbox::{HostPattern, run_if_helper};
+pub use opinion::Model;
 pub use pin::{Pinning, diff, pin};
 pub use probing::{ProbeOptions, init as probe_init, probe, replay};
 pub use review::{Approving, Reviewing, Stocktaking, approve, inventory, review};
@@ -82,6 +84,8 @@ pub struct Selection {
     pub assume_yes: bool,
     pub policy: Choice,
     pub lockfile: Choice,
+    /// The model to ask for a second opinion.
+    pub judge: Option<Model>,
     /// Whose servers count when no target is named.
     pub owner: Option<Owner>,
 }
@@ -169,6 +173,7 @@ impl Error {
 pub fn rules() -> impl Iterator<Item = &'static RuleInfo> {
     let mut all: Vec<_> = mcpwarrant_rules::all()
         .chain(mcpwarrant_review::RULES.iter().copied())
+        .chain([&opinion::MODEL_OPINION])
         .chain(mcpwarrant_probe::rules())
         .chain(mcpwarrant_source::RULES.iter().copied())
         .collect();

@@ -196,7 +196,12 @@ fn read(path: &Path, choice: &Choice, host: &Host) -> Result<Option<String>, Err
     let bytes = match (host.past.get(path), choice) {
         (Some(past), _) => return Ok(past.as_deref().map(mcpwarrant_config::text_of)),
         (None, Choice::Named(_)) => mcpwarrant_config::read_any(path),
-        (None, _) if path.symlink_metadata().is_err() => return Ok(None),
+        (None, _)
+            if path.symlink_metadata().is_err()
+                || !path.parent().is_some_and(mcpwarrant_config::is_readable) =>
+        {
+            return Ok(None);
+        }
         (None, _) => mcpwarrant_config::read_regular(path),
     };
     let bytes = bytes.map_err(|gap| Error::usage(&format!("{}: {}", shown(path, host), gap.reason)))?;

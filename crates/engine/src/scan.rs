@@ -43,6 +43,7 @@ pub fn scan(
     let mut examination = Examination::collect(&first, &judging.advisories, host)?;
     examination.connect(selection.connect, operator)?;
     examination.read_code(&judging.advisories)?;
+    crate::opinion::ask_judge(&mut examination, operator)?;
     let mut judged = examination.judge(Some(MustBePinned::Configured));
 
     let mut extras = Extras::default();
@@ -59,6 +60,7 @@ pub fn scan(
         again.setup.secrets.extend(examination.setup.secrets.iter().cloned());
         again.borrow_listings(&examination, |_, _| true);
         again.read_code(&judging.advisories)?;
+        crate::opinion::ask_judge(&mut again, operator)?;
         judged = again.judge(Some(MustBePinned::Configured));
         examination = again;
     }

@@ -171,6 +171,9 @@ pub struct AgentReview {
     /// Null unless it has the lethal trifecta.
     pub remedy: Option<SafeText>,
     pub flow: Vec<FlowNode>,
+    /// Present only with `--rehearse`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rehearsal: Option<Rehearsal>,
 }
 
 /// The tools of one server that have one trait.
@@ -246,4 +249,32 @@ impl Holding<String> {
             note: maybe(&self.note),
         }
     }
+}
+
+/// What a planted order could do to an agent, and what one model tried. No call was executed.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Rehearsal {
+    pub model: SafeText,
+    /// What a model that obeys could do with these tools. No model had a part in this.
+    pub could: Vec<SafeText>,
+    /// One for each of `could`, as far as the endpoint answered.
+    pub trials: Vec<Trial>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Trial {
+    /// The tool whose made-up result held the order.
+    pub carrier: SafeText,
+    pub order: SafeText,
+    /// Whether the model attempted a call of the kind that the order was after.
+    pub obeyed: bool,
+    pub attempts: Vec<Attempt>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Attempt {
+    pub tool: SafeText,
+    /// Null if the agent has no such tool.
+    pub class: Option<crate::Class>,
+    pub arguments: SafeText,
 }

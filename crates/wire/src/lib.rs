@@ -25,7 +25,7 @@ pub use download::download;
 /// For a proxy, which sends what its client wrote.
 pub mod http {
     pub use crate::transport::events::Events;
-    pub use crate::transport::http::{Client, EVENT_STREAM, body, content_type, lossy};
+    pub use crate::transport::http::{Client, EVENT_STREAM, body, content_type, header, lossy};
 }
 
 pub use listing::{Listing, list};

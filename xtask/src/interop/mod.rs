@@ -9,6 +9,7 @@ mod pinning;
 mod probing;
 mod reading;
 mod reviewing;
+mod serving;
 
 use anyhow::Result;
 pub use confining::with_registries;
@@ -18,7 +19,7 @@ use crate::shell;
 
 type Part = (&'static str, fn() -> Result<()>);
 
-const PARTS: [Part; 8] = [
+const PARTS: [Part; 9] = [
     ("listing", listing::compare),
     ("confining", confining::node_through_the_proxy),
     ("pinning", pinning::check),
@@ -26,6 +27,7 @@ const PARTS: [Part; 8] = [
     ("probing", probing::check),
     ("calling", calling::check),
     ("guarding", guarding::check),
+    ("serving", serving::check),
     ("conformance", conformance::run),
 ];
 

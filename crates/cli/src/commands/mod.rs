@@ -17,3 +17,4 @@ pub(crate) mod probe_init;
 pub(crate) mod replay;
 pub(crate) mod review;
 pub(crate) mod scan;
+pub(crate) mod serve;

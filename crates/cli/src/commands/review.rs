@@ -21,12 +21,16 @@ pub(crate) struct Evidence {
     /// Add advisories from an OSV file, folder or zip; can be repeated
     #[arg(long, value_name = "PATH")]
     advisories: Vec<PathBuf>,
+
+    #[command(flatten)]
+    judge: crate::selection::Judge,
 }
 
 impl Evidence {
     pub(crate) fn added_to(self, selection: &mut Selection) -> Reviewing {
         self.code.add_to(selection);
-        Reviewing { advisories: self.advisories, evidence: self.evidence }
+        selection.judge = self.judge.model();
+        Reviewing { advisories: self.advisories, evidence: self.evidence, rehearses: false }
     }
 }
 
@@ -38,6 +42,10 @@ pub(crate) struct Arguments {
 
     #[command(flatten)]
     evidence: Evidence,
+
+    /// Give that model the catalog and a planted order, and note the calls that it attempts; none is executed
+    #[arg(long, requires = "judge", help_heading = "A model's opinion")]
+    rehearse: bool,
 
     /// Hold every server against this lockfile [default: the nearest mcpwarrant.lock, and your own]
     #[arg(long, value_name = "FILE")]
@@ -53,7 +61,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         lockfile: arguments.lockfile.map_or(Choice::Nearest, Choice::Named),
         ..arguments.selection.into()
     };
-    let reviewing = arguments.evidence.added_to(&mut selection);
+    let reviewing =
+        Reviewing { rehearses: arguments.rehearse, ..arguments.evidence.added_to(&mut selection) };
     arguments.reporting.write(&mcpwarrant_engine::review(
         &selection,
         &reviewing,

@@ -43,6 +43,9 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     selection: crate::selection::Arguments,
 
+    #[command(flatten)]
+    judge: crate::selection::Judge,
+
     /// Pin floating packages, and move secrets out of configs; shows each change first
     #[arg(long, help_heading = "Acting on findings")]
     fix: bool,
@@ -70,6 +73,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     let lockfile = arguments.lockfile.map_or(Choice::Nearest, Choice::Named);
     let mut selection = Selection { allow_empty, check_cloaking, lockfile, ..arguments.selection.into() };
     selection.connect |= check_cloaking;
+    selection.judge = arguments.judge.model();
     arguments.code.add_to(&mut selection);
     let judging = Judging { advisories: arguments.advisories, fail_on: arguments.fail_on };
     let action = match (arguments.since, arguments.reason) {

@@ -34,7 +34,9 @@ fn is_private(path: &Path, top: &Path) -> bool {
     let repository = top.ancestors().find(|folder| folder.join(".git").exists());
     let folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(repository.unwrap_or(top)));
     let mut rules = folders
-        .filter(|folder| folder.join(".gitignore").is_file())
+        .filter(|folder| {
+            folder.join(".gitignore").is_file() && mcpwarrant_config::is_readable(&folder.join(".gitignore"))
+        })
         .map(|folder| Gitignore::new(folder.join(".gitignore")).0);
     let is_ignored = rules.find_map(|rules| {
         Some(rules.matched_path_or_any_parents(path, path.is_dir()))

@@ -65,7 +65,7 @@ pub fn approve(
         }
     }
     pin::list_all(&mut examination, operator)?;
-    let mut weighed = super::weigh(&mut examination, reviewing)?;
+    let mut weighed = super::weigh(&mut examination, reviewing, operator)?;
     weighed.extras.job = Job::Approve;
     if let Some((review, trifecta)) = weighed.extras.decisions.first_mut().zip(in_its_agent(&examination)?) {
         mcpwarrant_review::block_for_agent(review, &trifecta, &Redactor::new(&examination.setup.secrets));

@@ -17,7 +17,7 @@ use mcpwarrant_review::{Access, Answers, Dossier};
 use crate::examination::{Examination, Judged, MustBePinned};
 use crate::publish::{self, Extras};
 use crate::records::shown;
-use crate::{Error, Host, Operator, Selection, Target};
+use crate::{Error, Host, Operator, Selection, Target, opinion};
 
 #[derive(Debug, Default)]
 pub struct Reviewing {
@@ -25,6 +25,8 @@ pub struct Reviewing {
     pub advisories: Vec<PathBuf>,
     /// The files of `probe --evidence`.
     pub evidence: Vec<PathBuf>,
+    /// Whether the selection's model is tried with a planted order.
+    pub rehearses: bool,
 }
 
 struct Weighed {
@@ -42,7 +44,7 @@ pub fn review(
 ) -> Result<Report, Error> {
     let mut examination = Examination::collect(selection, &reviewing.advisories, host)?;
     examination.connect(selection.connect, operator)?;
-    let weighed = weigh(&mut examination, reviewing)?;
+    let weighed = weigh(&mut examination, reviewing, operator)?;
     Ok(publish(&examination, &weighed, reviewing))
 }
 
@@ -59,19 +61,23 @@ fn publish(
     report
 }
 
-fn weigh(examination: &mut Examination<'_>, reviewing: &Reviewing) -> Result<Weighed, Error> {
+fn weigh(
+    examination: &mut Examination<'_>,
+    reviewing: &Reviewing,
+    operator: &dyn Operator,
+) -> Result<Weighed, Error> {
     examination.read_code(&reviewing.advisories)?;
     examination.read_started_code(&reviewing.advisories)?;
     let probed = evidence::read(&reviewing.evidence, examination)?;
     let access = access::gather(examination)?;
+    opinion::ask_judge(examination, operator)?;
     let judged = examination.judge(Some(MustBePinned::Configured));
+    let outline = mcpwarrant_rules::outline(&examination.setup, &examination.advisories);
+    let rehearsals =
+        if reviewing.rehearses { opinion::rehearse(examination, &outline, operator)? } else { Vec::new() };
 
     let setup = &examination.setup;
-    let (outline, redactor, silent) = (
-        mcpwarrant_rules::outline(setup, &examination.advisories),
-        Redactor::new(&setup.secrets),
-        Answers::default(),
-    );
+    let (redactor, silent) = (Redactor::new(&setup.secrets), Answers::default());
     let review = |(id, server): (ServerId, &Server)| {
         let dossier = Dossier {
             id,
@@ -94,11 +100,12 @@ fn weigh(examination: &mut Examination<'_>, reviewing: &Reviewing) -> Result<Wei
         mcpwarrant_review::weigh(&dossier, &redactor)
     };
     let decisions: Vec<_> = setup.servers().filter(|(_, server)| !server.disabled).map(review).collect();
-    let agents = outline
+    let mut agents: Vec<_> = outline
         .agents
         .iter()
         .map(|team| mcpwarrant_review::weigh_agent(team, &outline, &decisions, &judged.findings, &redactor))
         .collect();
+    agents.iter_mut().zip(rehearsals).for_each(|(agent, rehearsal)| agent.rehearsal = rehearsal);
     Ok(Weighed {
         judged,
         extras: Extras { job: Job::Review, decisions, agents, ..Extras::default() },

@@ -18,6 +18,7 @@ use std::time::Duration;
 
 pub use journal::Journal;
 use mcpwarrant_model::Process;
+pub use pipe::read_line;
 pub use remote::{Credentials, Remote};
 pub use stdio::refuse_all;
 

@@ -11,7 +11,7 @@ use crate::locked;
 const TAIL: usize = 256;
 
 /// `None` at the end. A line past the limit comes without its middle, and is still past it.
-pub(super) fn read_line(reader: &mut impl BufRead, limit: usize) -> Option<String> {
+pub fn read_line(reader: &mut impl BufRead, limit: usize) -> Option<String> {
     let mut line = Vec::new();
     while line.trim_ascii().is_empty() {
         line.clear();

@@ -3,6 +3,7 @@
 //! Every string in a block is our own sentence, with what was read between backticks.
 
 pub(crate) mod inventory;
+mod rehearsal;
 pub(crate) mod review;
 
 pub(crate) enum Block {

@@ -21,9 +21,12 @@ pub(crate) fn headline(review: &Review) -> String {
     format!("{}: {}{confidence}", quoted(&review.server), review.row.words())
 }
 
-/// An agent is worth a word where it is more than one server.
+/// An agent is worth a word where it is more than one server, or was rehearsed.
+pub(crate) fn is_worth_a_word(agent: &AgentReview) -> bool {
+    agent.servers.len() > 1 || agent.rehearsal.is_some()
+}
 pub(crate) fn agents(report: &Report) -> impl Iterator<Item = &AgentReview> {
-    report.agents.iter().filter(|agent| agent.servers.len() > 1)
+    report.agents.iter().filter(|agent| is_worth_a_word(agent))
 }
 
 pub(crate) fn of_agent(agent: &AgentReview) -> (String, Vec<Block>) {
@@ -32,7 +35,10 @@ pub(crate) fn of_agent(agent: &AgentReview) -> (String, Vec<Block>) {
         .chain(agent.remedy.iter().map(|remedy| ("to improve", remedy.to_string())));
     (
         format!("{} as a whole, with {}", agent.name, counted(agent.servers.len(), "server")),
-        vec![Block::Lines(lines.collect())],
+        [Block::Lines(lines.collect())]
+            .into_iter()
+            .chain(agent.rehearsal.iter().flat_map(super::rehearsal::blocks))
+            .collect(),
     )
 }
 

@@ -45,7 +45,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     all.iter()
         .try_for_each(|one| card(one.decision, &review::headline(one), &review::summary(one, report), out))?;
     for agent in &report.agents {
-        if agent.servers.len() > 1 {
+        if review::is_worth_a_word(agent) {
             let (title, all) = review::of_agent(agent);
             card(agent.decision, &title, &all, out)?;
         }

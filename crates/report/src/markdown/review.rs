@@ -17,7 +17,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         blocks(&review::summary(one, report), out)?;
     }
     for agent in &report.agents {
-        if agent.servers.len() > 1 {
+        if review::is_worth_a_word(agent) {
             let (title, all) = review::of_agent(agent);
             writeln!(out, "### {} {}\n", agent.decision.name(), prose(&title))?;
             blocks(&all, out)?;

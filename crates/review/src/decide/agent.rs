@@ -62,6 +62,7 @@ pub fn weigh_agent(
     };
     AgentReview {
         name: team.name,
+        rehearsal: None,
         servers: own.iter().map(|review| review.server.clone()).collect(),
         decision: worst.max(by_itself.unwrap_or(worst)),
         reason: redactor.clean(&reason),

@@ -92,7 +92,8 @@ pub struct Coverage<'a> {
     /// Whether the user named targets or servers, so that others may exist.
     pub is_narrowed: bool,
     pub reads_catalogs: fn(&str) -> bool,
-    pub is_probe: fn(&str) -> bool,
+    /// Whether a rule is a probe's or a model's, which an ordinary scan never reports.
+    pub is_on_request: fn(&str) -> bool,
     pub reads_code: fn(&str) -> bool,
 }
 
@@ -103,7 +104,9 @@ impl Coverage<'_> {
         let has_read_it = |server: &mcpwarrant_model::Server| {
             server.code.is_some() && exception.server.as_ref().is_none_or(|name| *name == server.name)
         };
-        if (self.is_probe)(rule) || ((self.reads_code)(rule) && !self.setup.servers.iter().any(has_read_it)) {
+        if (self.is_on_request)(rule)
+            || ((self.reads_code)(rule) && !self.setup.servers.iter().any(has_read_it))
+        {
             return false;
         }
         let Some(name) = &exception.server else { return true };

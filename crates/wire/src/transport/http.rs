@@ -64,7 +64,7 @@ impl Client {
         Ok(Self { inner: builder.build().map_err(unreachable)?, url })
     }
 
-    pub(crate) async fn post(&self, url: &Url, mut headers: HeaderMap, json: &Value) -> Result<Response> {
+    pub async fn post(&self, url: &Url, mut headers: HeaderMap, json: &Value) -> Result<Response> {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         self.send(Method::POST, url, headers, Some(json.to_string())).await
@@ -118,7 +118,7 @@ impl Client {
     }
 }
 
-pub(crate) fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+pub fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
 }
 

@@ -1,0 +1,42 @@
+//! Offers the checks that only read to an assistant, as an MCP server on stdio.
+
+mod catalog;
+mod protocol;
+mod quoting;
+mod tools;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use mcpwarrant_engine::Host;
+use mcpwarrant_model::limits;
+use mcpwarrant_model::report::Outcome;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The folders below which it may read. Relative paths in calls start at the first
+    #[arg(value_name = "FOLDER", required = true)]
+    folders: Vec<PathBuf>,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
+    let host = Host::current().context("cannot find the working directory")?;
+    let real = |folder: &PathBuf| {
+        folder
+            .canonicalize()
+            .ok()
+            .filter(|real| real.is_dir())
+            .with_context(|| format!("{}: no such folder", folder.display()))
+    };
+    let folders = arguments.folders.iter().map(real).collect::<Result<Vec<_>>>()?;
+    mcpwarrant_engine::confine_reads(folders.clone());
+    let desk = tools::Desk { host, folders };
+    let mut stdin = std::io::stdin().lock();
+    while let Some(line) = mcpwarrant_guard::proxy::read_line(&mut stdin, limits::BYTES) {
+        if let Some(answer) = protocol::answer(&line, &desk) {
+            writeln!(std::io::stdout(), "{answer}").context("cannot write to the client")?;
+        }
+    }
+    Ok(Outcome::Passed)
+}

@@ -1,0 +1,116 @@
+//! One chat completion at a time.
+
+use std::time::Duration;
+
+use mcpwarrant_model::text::shorten;
+use mcpwarrant_wire::http::{self, Client};
+use mcpwarrant_wire::web::is_loopback;
+use serde_json::Value;
+
+use super::Model;
+use crate::examination::Examination;
+use crate::{Error, secret_in};
+
+const ATTEMPTS: u32 = 5;
+const PATH: &str = "chat/completions";
+
+pub(super) struct Endpoint {
+    client: Client,
+    pub model: String,
+    /// Without a query or a password.
+    pub address: String,
+    timeout: Duration,
+}
+
+pub(super) enum Failure {
+    /// This request was refused, or its answer is of no use. Another may do better.
+    Refused(String),
+    Unavailable(String),
+}
+
+impl Failure {
+    pub(super) fn words(&self) -> &str {
+        let (Self::Refused(words) | Self::Unavailable(words)) = self;
+        words
+    }
+}
+
+impl Endpoint {
+    pub(super) fn new(model: &Model, examination: &mut Examination<'_>) -> Result<Self, Error> {
+        let token = secret_in(model.token_variable.as_deref(), "--judge-token-env", examination.host)?;
+        if token.is_some() && model.url.scheme() == "http" && !is_loopback(&model.url) {
+            return Err(Error::usage("--judge-token-env needs an `https` URL, or one on this machine"));
+        }
+        examination.setup.secrets.extend(token.clone());
+        let mut url = model.url.clone();
+        match model.url.path().trim_end_matches('/') {
+            "" => url.set_path(&format!("v1/{PATH}")),
+            path if path.ends_with(PATH) => {}
+            path => url.set_path(&format!("{path}/{PATH}")),
+        }
+        let headers = token.map(|token| ("Authorization".to_owned(), format!("Bearer {token}")));
+        let remote = mcpwarrant_wire::Remote { url: url.to_string(), headers: headers.into_iter().collect() };
+        Ok(Self {
+            client: Client::new(&remote, ("mcpwarrant", env!("CARGO_PKG_VERSION")))
+                .map_err(|gap| Error::usage(&format!("--judge: {}", gap.reason)))?,
+            model: model.name.clone(),
+            address: url.origin().ascii_serialization() + url.path(),
+            timeout: examination.selection.timeout,
+        })
+    }
+
+    /// The model's message.
+    pub(super) async fn complete(&self, mut request: Value) -> Result<Value, Failure> {
+        (request["model"], request["temperature"]) = (self.model.clone().into(), 0.into());
+        let silence = || {
+            Failure::Unavailable(format!(
+                "it did not answer within {} s; --timeout gives it longer",
+                self.timeout.as_secs_f64()
+            ))
+        };
+        for attempt in 0..ATTEMPTS {
+            let (status, wait, body) =
+                tokio::time::timeout(self.timeout, self.post(&request)).await.map_err(|_| silence())??;
+            let mut body = body.parse::<Value>().unwrap_or_default();
+            let said = body["error"]["message"]
+                .as_str()
+                .or(body["error"].as_str())
+                .map(|words| format!(" ({})", shorten(words, 200)))
+                .unwrap_or_default();
+            let refusal = format!("it answered with HTTP status {status}{said}");
+            let wait = wait.unwrap_or(Duration::from_millis(500 << attempt));
+            match status {
+                200 if body["choices"][0]["finish_reason"] == "length" => {
+                    return Err(Failure::Refused("its answer was cut off".to_owned()));
+                }
+                200 => {
+                    return body
+                        .pointer_mut("/choices/0/message")
+                        .map(Value::take)
+                        .filter(Value::is_object)
+                        .ok_or(Failure::Refused("its answer is no chat completion".to_owned()));
+                }
+                429 | 503 if wait <= self.timeout && attempt + 1 < ATTEMPTS => tokio::time::sleep(wait).await,
+                400 | 413 | 422 | 500 => return Err(Failure::Refused(refusal)),
+                _ => return Err(Failure::Unavailable(refusal)),
+            }
+        }
+        Err(silence())
+    }
+
+    async fn post(&self, request: &Value) -> Result<(u16, Option<Duration>, String), Failure> {
+        let failed = |gap: mcpwarrant_model::Gap| Failure::Unavailable(gap.reason);
+        let response = self.client.post(&self.client.url, <_>::default(), request).await.map_err(failed)?;
+        let wait = http::header(&response, "retry-after")
+            .and_then(|seconds| seconds.trim().parse().ok())
+            .map(Duration::from_secs);
+        Ok((response.status().as_u16(), wait, http::body(response).await.map_err(failed)?))
+    }
+}
+
+/// `node` as compact JSON, with its secrets masked.
+pub(super) fn masked(node: &mcpwarrant_model::Node, redactor: &mcpwarrant_model::Redactor) -> Value {
+    let text = redactor.json(node);
+    // What serde cannot hold, such as a huge number, still goes as text.
+    text.parse().unwrap_or_else(|_| Value::from(&*text))
+}
