@@ -9,6 +9,7 @@ use crate::launch::program_name;
 
 const WITH_VALUES: &str =
     "--name --policy --lockfile --project --agent --alert --log --as --token-env --header-env --timeout";
+const OPTIONS: [&str; 5] = ["--agent", "--monitor", "--log", "--log-arguments", "--alert"];
 const SWITCHES: [&str; 4] = ["--monitor", "--no-policy", "--log-arguments", "--sse"];
 
 /// The command line of a guard.
@@ -115,7 +116,6 @@ fn is_ours(program: &str, server: &Server) -> bool {
 
 /// What the guard itself does on this machine.
 pub(crate) struct Effects {
-    pub program: Word,
     pub hook: Option<Word>,
     pub log: Option<Word>,
 }
@@ -125,6 +125,8 @@ pub(crate) fn see_through(server: &mut Server) -> Option<Effects> {
     let Connection::Command(command) = &server.connection else { return None };
     let (words, program) = (command.words.clone(), command.words.first()?.clone());
     let line = Line::of(&words).filter(|_| is_ours(&program.text, server))?;
+    let in_variable =
+        command.env.iter().rfind(|set| set.name == "MCPWARRANT_AGENT").map(|set| set.value.text.clone());
     if line.is_url {
         server.transport = Some(crate::entry::url_transport(
             &line.target[0].text,
@@ -141,13 +143,18 @@ pub(crate) fn see_through(server: &mut Server) -> Option<Effects> {
         has_no_policy: line.value("--no-policy").is_some(),
         lockfile: line.value("--lockfile"),
         project: line.value("--project"),
+        agent: line.value("--agent").or(in_variable),
         only_records: line.value("--monitor").is_some(),
         program: program.place,
+        is_missing: Path::new(&program.text).is_absolute() && !Path::new(&program.text).exists(),
+        options: OPTIONS
+            .iter()
+            .filter_map(|flag| {
+                line.value(flag)
+                    .map(|value| if SWITCHES.contains(flag) { value } else { format!("{flag}={value}") })
+            })
+            .collect(),
         enforced: None,
     });
-    Some(Effects {
-        hook: line.all("--alert").last().cloned(),
-        log: line.all("--log").last().cloned(),
-        program,
-    })
+    Some(Effects { hook: line.all("--alert").last().cloned(), log: line.all("--log").last().cloned() })
 }

@@ -223,6 +223,11 @@ impl<'a> Examination<'a> {
         publish::identify(&mut findings, &self.setup, self.host);
 
         let Some(policy) = &self.records.policy else { return Judged { findings, profiles, lowered: 0 } };
+        self.setup.gaps.extend(crate::guard::credit::idle_rules(
+            &policy.content,
+            &self.setup,
+            self.selection.is_narrowed() || self.selection.owner.is_some(),
+        ));
         let coverage = Coverage {
             setup: &self.setup,
             is_narrowed: self.selection.is_narrowed()

@@ -3,11 +3,12 @@
 use std::path::{Component, Path, PathBuf};
 
 use mcpwarrant_model::secret::name_words;
-use mcpwarrant_model::text::{glob, shorten};
+use mcpwarrant_model::text::{glob, listed, shorten};
 use mcpwarrant_model::{Node, Redactor};
 use url::Url;
 
 use crate::Settings;
+use crate::message::quoted;
 use crate::refusal::Refusal;
 use crate::results::secrets_in;
 
@@ -15,10 +16,15 @@ use crate::results::secrets_in;
 const ADDRESSES: &str =
     "url urls uri uris href link links endpoint endpoints host hosts hostname domain domains website webhook";
 const PATHS: &str = "path paths filepath file files filename dir dirs directory directories folder folders cwd root source src destination dest attachments";
+/// Code, patterns and messages often start with a slash.
+const PROSE: &str =
+    "content contents text body message string pattern patterns query code comment description title";
+/// No system takes a longer one, and resolving it would take quadratic time.
+const LONGEST_PATH: usize = 4096;
 const RECIPIENTS: &str =
     "to cc bcc recipient recipients email emails attendees invitees channel channels phone chat";
 /// These say what form a value has, and the word before them what it is.
-const FORMS: &str = "id ids name names address addresses number numbers list";
+const FORMS: &str = "id ids name names address addresses number numbers list value values";
 
 /// Visits each key and each plain value, with the names of the members that it is in, outermost first.
 fn each_text<'a, E>(
@@ -48,7 +54,13 @@ fn label(names: &[&str]) -> String {
 pub(crate) fn secret(arguments: &Node, known: &Redactor, settings: &Settings) -> Option<Refusal> {
     let mut look = |names: &[&str], text: &str| {
         let found = |text: &str| secrets_in(text, names.last().unwrap_or(&""), known).into_iter().next();
-        match found(text).or_else(|| mcpwarrant_rules::decodings(text).find_map(|decoded| found(&decoded))) {
+        let encoded = |text: &str| mcpwarrant_rules::decodings(text).find_map(|decoded| found(&decoded));
+        // In an address, a slash or an escape runs into what is encoded.
+        let in_address = || {
+            let plain = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
+            found(&plain).or_else(|| plain.split('/').find_map(encoded))
+        };
+        match found(text).or_else(|| encoded(text)).or_else(|| text.contains(['%', '/']).then(in_address)?) {
             Some(secret) => Err(Refusal::new(
                 "secret",
                 format!("{} holds {}", label(names), secret.kind),
@@ -84,10 +96,7 @@ pub(crate) fn unlisted(arguments: &Node, is_way_out: bool, settings: &Settings) 
             ),
             (
                 "paths",
-                rules
-                    .paths
-                    .as_deref()
-                    .and_then(|folders| foreign_path(text, is_a(PATHS, names), folders, settings)),
+                rules.paths.as_deref().and_then(|folders| foreign_path(text, names, folders, settings)),
             ),
             (
                 "recipients",
@@ -111,21 +120,59 @@ pub(crate) fn unlisted(arguments: &Node, is_way_out: bool, settings: &Settings) 
 fn is_a(kind: &str, names: &[&str]) -> bool {
     let among = |list: &str, word: &str| list.split(' ').any(|known| known == word);
     // In `{"to": [{"address": …}]}` the outer name tells, and a bare `name` there is only for show.
-    let inner = names.iter().rev().take(if names.last() == Some(&"name") { 1 } else { 2 });
+    let inner = names.iter().rev().take(if names.last() == Some(&"name") { 1 } else { 3 });
     let mut words = inner.flat_map(|name| name_words(&shorten(name, 80)).into_iter().rev());
     words.find(|word| !among(FORMS, word)).is_some_and(|word| among(kind, &word))
+}
+
+/// For a person who is to approve them. Where they lead comes first, and each value gets its share,
+/// so that a long one cannot push the recipient out of sight.
+pub(crate) fn shown(arguments: &Node, redactor: &Redactor) -> String {
+    const EACH: usize = 800;
+    const MOST: usize = 24;
+    let mut values = Vec::new();
+    let Ok(()) = each_text::<std::convert::Infallible>(arguments, &mut Vec::new(), &mut |names, text| {
+        let leads_somewhere = [ADDRESSES, RECIPIENTS, PATHS].iter().any(|kind| is_a(kind, names));
+        values.extend(
+            (!names.is_empty() || !arguments.is_object())
+                .then(|| (!leads_somewhere, shorten(&names.join("."), 80).into_owned(), text)),
+        );
+        Ok(())
+    });
+    values.sort_by_key(|(is_plain, ..)| *is_plain);
+    let one = |(_, name, text): &(bool, String, &str)| {
+        let masked = redactor.mask(text);
+        let (head, tail) = (
+            masked.floor_char_boundary(EACH / 2),
+            masked.floor_char_boundary(masked.len().saturating_sub(EACH / 2)),
+        );
+        let value = match tail.checked_sub(head).filter(|_| masked.len() > EACH) {
+            Some(more) => {
+                format!("{} … ({more} more bytes) … {}", quoted(&masked[..head]), quoted(&masked[tail..]))
+            }
+            None => quoted(&masked),
+        };
+        redactor.clean(&format!("{name} = {value}")).to_string()
+    };
+    let more = (values.len() > MOST).then(|| format!("… ({} more values)", values.len() - MOST));
+    Vec::from_iter(values.iter().take(MOST).map(one).chain(more)).join("\n")
 }
 
 fn foreign_host(text: &str, is_address: bool, is_way_out: bool, settings: &Settings) -> Option<String> {
     let text = text.trim();
     let is_whole = is_address
         || (!text.contains(char::is_whitespace) && Url::parse(text).is_ok_and(|url| url.has_host()));
-    let inside = text.match_indices("://").filter(|_| is_way_out && !is_whole).map(|(at, _)| {
-        let start = text[..at].trim_end_matches(|c: char| c.is_ascii_alphanumeric()).len();
-        let address =
-            text[start..].split(|c: char| c.is_whitespace() || "<>".contains(c)).next().unwrap_or_default();
-        address[..address.floor_char_boundary(2048)]
-            .trim_end_matches(['"', '\'', '`', ')', ']', '.', ',', ';'])
+    let with_scheme = text
+        .match_indices("://")
+        .map(|(at, _)| text[..at].trim_end_matches(|c: char| c.is_ascii_alphanumeric()).len());
+    let without = ["](//", "=\"//", "='//"]
+        .into_iter()
+        .flat_map(|mark| text.match_indices(mark))
+        .map(|(at, mark)| at + mark.len());
+    let inside = with_scheme.chain(without).filter(|_| is_way_out || is_address).map(|start| {
+        let head = &text[start..text.floor_char_boundary(start + 512)];
+        let address = head.split(|c: char| c.is_whitespace() || "<>".contains(c)).next().unwrap_or_default();
+        address.trim_end_matches(['"', '\'', '`', ')', ']', '.', ',', ';'])
     });
     is_whole.then_some(text).into_iter().chain(inside).find_map(|address| {
         let whole = if address.contains("://") { address.to_owned() } else { format!("https://{address}") };
@@ -134,10 +181,10 @@ fn foreign_host(text: &str, is_address: bool, is_way_out: bool, settings: &Setti
             .and_then(|(_, rest)| rest.split(['/', '?', '#']).next())
             .unwrap_or_default();
         // Parsers disagree on where the host of such an address ends.
-        let is_plain = !authority.is_empty()
+        let is_plain = (1..=260).contains(&authority.len())
             && authority.chars().all(|c| c.is_ascii_alphanumeric() || "-._:[]".contains(c));
         match Url::parse(&whole) {
-            Ok(url) if url.scheme() == "file" && settings.rules.paths.is_some() && is_whole => None,
+            Ok(url) if url.scheme() == "file" && settings.rules.paths.is_some() && address == text => None,
             Ok(url) if is_plain && settings.rules.allows_url(url.as_str()) => None,
             Ok(url) if is_plain => Some(format!(
                 "leads to an address at `{}` that is not allowed",
@@ -148,8 +195,15 @@ fn foreign_host(text: &str, is_address: bool, is_way_out: bool, settings: &Setti
     })
 }
 
-fn foreign_path(text: &str, is_path: bool, folders: &[String], settings: &Settings) -> Option<String> {
-    let machine = &settings.machine;
+fn foreign_path(text: &str, names: &[&str], folders: &[String], settings: &Settings) -> Option<String> {
+    let (machine, is_path) = (&settings.machine, is_a(PATHS, names));
+    let climbs = || {
+        text.to_lowercase()
+            .replace("%2e", ".")
+            .replace("%2f", "/")
+            .split(['/', '\\'])
+            .any(|part| part == "..")
+    };
     let expand = |text: &str| match (
         text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(['/', '\\'])),
         &machine.home,
@@ -160,30 +214,24 @@ fn foreign_path(text: &str, is_path: bool, folders: &[String], settings: &Settin
     let path = match Url::parse(text) {
         Ok(url) if url.scheme() == "file" => url.to_file_path().unwrap_or_default(),
         Ok(url) if url.has_host() && !is_path => return None,
-        // A comment in code starts with a slash too.
-        _ if !is_path
-            && (text.contains(char::is_whitespace) || text.starts_with("//") || text.starts_with("/*")) =>
-        {
-            return None;
-        }
-        _ if !is_path && !text.starts_with("../") && !expand(text).is_absolute() => return None,
+        _ if !is_path && (text.contains('\n') || is_a(PROSE, names)) => return None,
+        _ if !is_path && !expand(text).is_absolute() && (text.contains(' ') || !climbs()) => return None,
         _ => expand(text),
     };
     // A server resolves these in its own way, which the guard cannot know.
-    let climbs = text
-        .to_lowercase()
-        .replace("%2e", ".")
-        .replace("%2f", "/")
-        .split(['/', '\\'])
-        .any(|part| part == "..");
-    if !path.is_absolute() || climbs || text.contains(['\0', '$']) {
-        return Some("is not a whole path, with no `..` and no variable".to_owned());
+    let has_variable = text
+        .split('$')
+        .skip(1)
+        .any(|name| name.starts_with(|c: char| c == '{' || c == '(' || c.is_ascii_uppercase()));
+    if !path.is_absolute() || climbs() || has_variable || text.contains('\0') || text.len() > LONGEST_PATH {
+        return Some("must be an absolute path, with no `..` and no variable".to_owned());
     }
     let real = machine.surroundings.real_path(&path);
     let holds = |folder: &String| {
         real.starts_with(machine.surroundings.real_path(&plain(&machine.policy_folder.join(expand(folder)))))
     };
-    (!folders.iter().any(holds)).then(|| "leads outside the allowed folders".to_owned())
+    (!folders.iter().any(holds))
+        .then(|| format!("leads outside the allowed folders ({})", listed(folders, 4)))
 }
 
 fn plain(path: &Path) -> PathBuf {
@@ -200,16 +248,18 @@ fn plain(path: &Path) -> PathBuf {
 fn foreign_recipient(text: &str, allowed: &[String]) -> Option<String> {
     let is_allowed = |one: &str| {
         one.matches('@').count() <= 1
-            && !one.contains(['%', '!'])
+            && !one.contains(['%', '!', ' '])
             && allowed.iter().any(|pattern| glob(&pattern.to_lowercase(), &one.to_lowercase()))
     };
-    let pieces = text.split([',', ';', '\n', '\r']).map(str::trim).filter(|piece| !piece.is_empty());
-    // Beside an address, the other words are a name for show.
-    let mut all = pieces.flat_map(|piece| {
-        let words = piece
-            .split(|c: char| c.is_whitespace() || "<>\"()".contains(c))
-            .filter(|word| word.contains('@'));
-        words.chain((!piece.contains('@')).then_some(piece))
-    });
-    all.find(|one| !is_allowed(one)).map(|_| "names a recipient that is not allowed".to_owned())
+    // `to` also ends a span of time.
+    let is_day = |piece: &str| {
+        piece.get(..10).is_some_and(|day| day.parse::<jiff::civil::Date>().is_ok()) && !piece.contains('@')
+    };
+    let mut pieces =
+        text.split([',', ';', '\n', '\r']).map(str::trim).filter(|piece| !piece.is_empty() && !is_day(piece));
+    let is_foreign = |piece: &str| match piece.strip_suffix('>').and_then(|rest| rest.split_once('<')) {
+        Some((for_show, address)) => for_show.contains('@') || !is_allowed(address),
+        None => !is_allowed(piece) && !allowed.iter().any(|name| name == piece),
+    };
+    pieces.any(is_foreign).then(|| "names a recipient that is not allowed".to_owned())
 }

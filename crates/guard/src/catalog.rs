@@ -53,6 +53,7 @@ pub(crate) struct Page<'a> {
     pub part: Part,
     /// The JSON of the array or the string.
     pub json: &'a str,
+    pub is_first: bool,
     pub is_last: bool,
 }
 
@@ -69,6 +70,10 @@ impl Catalog {
         let mut closed: HashSet<_> = Part::ALL.into_iter().filter(|part| first_seen.has(*part)).collect();
         closed.extend(first_seen.has(Part::Tool).then_some(Part::Instructions));
         Self { lists: HashMap::new(), tools: settings.rules.tools(), first_seen, closed }
+    }
+
+    pub(crate) fn close(&mut self, part: Part) {
+        self.closed.insert(part);
     }
 
     pub(crate) fn list(&mut self, part: Part) -> &mut List {
@@ -128,7 +133,7 @@ impl Catalog {
             let denial = (treatment == Treatment::Deny).then(|| {
                 Refusal::new(
                     "denied",
-                    format!("the policy forbids {}", definition.label()),
+                    format!("the policy forbids {}", label(definition)),
                     format!("If it is needed, change {}", settings.key(key)),
                 )
             });
@@ -163,6 +168,10 @@ impl Catalog {
         is_clean: &[bool],
         settings: &Settings,
     ) -> Result<usize, Refusal> {
+        // A list whose last page nobody asks for must not stay open to additions.
+        if page.is_first && self.first_seen.has(page.part) {
+            self.close(page.part);
+        }
         if settings.pins.is_some() || self.closed.contains(&page.part) {
             return Ok(0);
         }
@@ -188,10 +197,17 @@ impl Catalog {
             self.first_seen = pin;
         }
         if page.is_last && self.first_seen.has(page.part) {
-            self.closed.insert(page.part);
+            self.close(page.part);
         }
         Ok(count)
     }
+}
+
+/// A refusal reaches the model, and a name can be an order.
+fn label(definition: &Definition<'_>) -> String {
+    let name = definition.name();
+    let is_plain = name.len() <= 48 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c));
+    if is_plain { definition.label() } else { format!("a {}", definition.part.noun()) }
 }
 
 fn objection(
@@ -202,7 +218,7 @@ fn objection(
 ) -> Option<Refusal> {
     let name = if definition.part == Part::Instructions { "instructions" } else { definition.name() };
     let is_in = |list: &[String]| list.iter().any(|pattern| glob(pattern, name));
-    let (label, is_pinned) = (definition.label(), matches!(standing, Standing::Pinned(_)));
+    let (label, is_pinned) = (label(definition), matches!(standing, Standing::Pinned(_)));
     if let Some(finding) =
         poison.filter(|_| !(is_pinned && settings.pins.is_some() && is_in(&settings.rules.trust)))
     {
@@ -230,7 +246,11 @@ fn objection(
         (Some(_), "changed") => {
             Refusal::new(check, format!("{label} has changed since it was pinned"), REVIEW)
         }
-        (Some(_), _) => Refusal::new(check, format!("{label} is not in the lockfile"), REVIEW),
+        (Some(_), _) => Refusal::new(
+            check,
+            format!("{label} is not in the lockfile"),
+            format!("{REVIEW}. If `pin` is not offered it, add it to {}", settings.key("unpinned")),
+        ),
         (None, "changed") => {
             Refusal::new(check, format!("{label} has changed since the guard first saw it"), forget)
         }

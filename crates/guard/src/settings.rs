@@ -14,6 +14,8 @@ use crate::agent::Surroundings;
 pub struct Settings {
     pub(crate) name: String,
     pub(crate) rules: GuardRules,
+    /// Those of its own table, whose names should all fit its tools.
+    pub(crate) own_rules: mcpwarrant_model::guard::ToolRules,
     pub(crate) corrections: Vec<Correction>,
     /// `None` if there is no lockfile.
     pub(crate) pins: Option<Vec<Pin>>,
@@ -65,6 +67,7 @@ impl Settings {
         Self {
             name: name.to_owned(),
             rules: GuardRules::default(),
+            own_rules: <_>::default(),
             corrections: Vec::new(),
             pins: None,
             only_records: false,
@@ -103,7 +106,12 @@ impl Settings {
     pub fn with_policy(self, policy: &Policy) -> Self {
         let corrections =
             policy.corrections().filter(|correction| correction.server == self.name).cloned().collect();
-        Self { rules: policy.guard_rules(&self.name), corrections, ..self }
+        Self {
+            rules: policy.guard_rules(&self.name),
+            own_rules: policy.own_tool_rules(&self.name),
+            corrections,
+            ..self
+        }
     }
 
     #[doc(hidden)]
@@ -121,6 +129,6 @@ impl Settings {
 
     /// Names a key of this server's table, for the end of a message.
     pub(crate) fn key(&self, key: &str) -> String {
-        format!("`{key}` under `[guard.{}]` in the policy", self.name)
+        format!("`{key}` in the policy's `[guard]` rules for `{}`", self.name)
     }
 }

@@ -18,9 +18,15 @@ pub struct Wrapping {
     pub lockfile: Option<String>,
     /// The folder in which it looks for them.
     pub project: Option<String>,
+    /// The agent whose state it shares, if the entry names one.
+    pub agent: Option<String>,
     pub only_records: bool,
     /// Where the entry names our program.
     pub program: crate::Place,
+    /// Whether that program is missing from this machine.
+    pub is_missing: bool,
+    /// Its flags for the agent, the log, the hook and monitoring, as `guard install` writes them.
+    pub options: Vec<String>,
     /// Known once its policy has been read.
     pub enforced: Option<Enforced>,
 }
@@ -78,6 +84,14 @@ pub struct ToolRules {
 }
 
 impl ToolRules {
+    /// The names that fit none of `tools`, and so are likely slips.
+    pub fn idle_names(&self, tools: &[&str]) -> Vec<&str> {
+        let all = self.deny.iter().chain(&self.ask).chain(self.allow.iter().flatten());
+        all.filter(|name| !name.contains('*') && !tools.contains(&name.as_str()))
+            .map(String::as_str)
+            .collect()
+    }
+
     /// With the policy's key that says so.
     pub fn treat(&self, tool: &str, class: Class) -> (Treatment, &'static str) {
         let names = |list: &[String]| list.iter().any(|pattern| glob(pattern, tool));

@@ -194,6 +194,14 @@ impl PinResult {
     }
 }
 
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Guard {
+    /// `guarded`, `monitored`, or `guard-broken` if it cannot start here.
+    pub state: &'static str,
+    /// What it does, in words.
+    pub does: String,
+}
+
 /// The advisories that packages were held against.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Advisories {
@@ -248,8 +256,8 @@ pub struct Server {
     pub tools: Option<Vec<Tool>>,
     /// Null if no process was started.
     pub sandbox: Option<Sandbox>,
-    /// What the guard in front of it does. Null if it has none.
-    pub guard: Option<String>,
+    /// Null if no guard is in front of it.
+    pub guard: Option<Guard>,
     /// Null if its code was not read.
     pub source: Option<SourceRead>,
 }

@@ -35,7 +35,7 @@ const CONFIGS: [(&str, &str); 7] = [
 /// What a scan says of each server, but for its guard.
 fn seen(machine: &Machine, file: &str) -> (Vec<Value>, usize) {
     let mut servers = machine.scan(&[file]).report["servers"].as_array().unwrap().clone();
-    let guards = servers.iter_mut().map(|server| server["guard"].take()).filter(Value::is_string).count();
+    let guards = servers.iter_mut().map(|server| server["guard"].take()).filter(Value::is_object).count();
     (servers, guards)
 }
 
@@ -101,6 +101,24 @@ fn a_wrapped_entry_is_no_drift_and_finds_its_files_from_any_folder() {
     assert!(entry["command"] == BINARY && call("get_time") == "done" && call("fetch").contains("forbids"));
     std::fs::remove_file(machine.root.join("project/mcpwarrant.lock")).unwrap();
     assert!(call("get_time").contains("mcpwarrant.lock"));
+    assert_eq!(machine.report("doctor", &["--no-sandbox"]).each("diagnoses", "cause"), ["A1"]);
+}
+
+#[test]
+fn a_guard_that_does_less_than_was_meant_is_pointed_out() {
+    let machine =
+        project().file("project/mcpwarrant.toml", "[guard.s]\ndeny = ['fetsh']\n[guard.z]\nread-only = true");
+    machine.run(&["guard", "install", "--monitor"]);
+    let again = machine.run(&["guard", "install"]);
+    assert!(again.code == 2 && again.stdout.contains("other options"), "{}", again.stdout);
+    let scan = machine.run(&["scan", "--connect", "--no-sandbox"]).stdout;
+    assert!(
+        ["monitored", "`fetsh`, and it has no such tool", "`[guard.z]`, and no server"]
+            .iter()
+            .all(|words| scan.contains(words)),
+        "{scan}"
+    );
+    assert!(machine.run(&["guard", "install", "--alert=./none.sh"]).stderr.contains("there is no program"));
 }
 
 #[test]
@@ -141,7 +159,7 @@ fn a_projects_own_program_or_hook_does_not_hide_behind_the_guards_name() {
         .scan(&[])
     };
     assert_eq!(
-        ["mcpwarrant", "./mcpwarrant"].map(|command| scan(command, "--sse").server("s")["guard"].is_string()),
+        ["mcpwarrant", "./mcpwarrant"].map(|command| scan(command, "--sse").server("s")["guard"].is_object()),
         [true, false]
     );
     assert_eq!(

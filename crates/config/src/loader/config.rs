@@ -265,24 +265,17 @@ impl Loader<'_> {
             .beside
             .extend(effects.and_then(|guard| Some(format!("a log in {}", guard.log.as_ref()?.text))));
         let helper = entry.node.get("headersHelper").and_then(|helper| reader.word(helper));
-        for helper in helper.into_iter().chain(effects.and_then(|guard| guard.hook.clone())) {
+        let hook = effects.and_then(|guard| guard.hook.clone());
+        for (label, helper) in [("", helper), ("the alert hook ", hook)]
+            .into_iter()
+            .filter_map(|(label, helper)| Some((label, helper?)))
+        {
             analysis.beside(|analysis| analysis.shell(&helper, Dialect::Posix));
-            analysis.launch.beside.push(helper.text);
+            analysis.launch.beside.push(format!("{label}{}", helper.text));
         }
         let env_file = entry.node.get("envFile").and_then(|name| reader.word(name));
         let id = self.add_server(server, analysis, env_file.into_iter().collect());
         file.quirks.extend(quirks::of_entry(id, self.setup.server(id), entry.node));
-        let program = guard
-            .map(|guard| guard.program)
-            .filter(|program| Path::new(&program.text).is_absolute() && !Path::new(&program.text).exists());
-        file.quirks.extend(program.map(|program| {
-            let fix = "run `mcpwarrant guard uninstall`, and then `mcpwarrant guard install`";
-            Quirk {
-                server: Some(id),
-                fault: Some("A1"),
-                ..quirk(program.place, format!("the guard of `{}` is not on this machine", entry.name), fix)
-            }
-        }));
     }
 
     fn note_misplaced(

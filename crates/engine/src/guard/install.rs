@@ -1,6 +1,6 @@
 //! `guard install` and `guard uninstall`: rewrites the entries of a client's config.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use mcpwarrant_config::{Splices, spliced};
@@ -80,8 +80,33 @@ pub fn install(
         )
     }));
     notes.extend(bare.iter().any(|server| lock_of(server).is_none()).then(|| "with no lockfile, each guard remembers the first clean catalog; `mcpwarrant pin` records a review".to_owned()));
+    let policies = bare
+        .iter()
+        .filter_map(|server| records::policy_path(selection, &whose(server, host).1))
+        .filter(|path| selection.policy == Choice::Nearest && !path.exists());
+    notes.extend(
+        BTreeSet::from_iter(policies)
+            .iter()
+            .map(|path| format!("rules for the guard go into {}", path.display())),
+    );
+    let runs_more =
+        installing.flags.iter().any(|flag| flag.starts_with("--alert=") || flag.starts_with("--log="));
+    let is_pinned_in_project = |server: &&Server| server.scope == Scope::Project && lock_of(server).is_some();
+    notes.extend((runs_more && bare.iter().any(is_pinned_in_project)).then(|| {
+        "a hook or a log in a project's config is part of its launch: run `mcpwarrant pin` to accept that"
+            .to_owned()
+    }));
+    let differs = |server: &&Server| {
+        server.guard.as_ref().is_some_and(|guard| guard.is_missing || guard.options != installing.flags)
+    };
+    let others = examination.setup.servers.iter().filter(differs).map(|server| {
+        (
+            server,
+            Err("its guard has other options or another program; run `mcpwarrant guard uninstall` first"),
+        )
+    });
     apply(
-        bare.iter().map(|server| (*server, change(*server))).collect(),
+        bare.iter().map(|server| (*server, change(*server))).chain(others).collect(),
         notes,
         "guarded",
         &examination,
@@ -128,13 +153,17 @@ fn own_program(host: &Host) -> Result<String, Error> {
     Ok(linked.unwrap_or(real).to_string_lossy().into_owned())
 }
 
+/// Whose files count for `server`, and the folder from which they are looked for.
+fn whose(server: &Server, host: &Host) -> (Owner, Host) {
+    match host.home.clone().filter(|_| server.scope != Scope::Project) {
+        Some(cwd) => (Owner::User, Host { cwd, ..host.clone() }),
+        None => (Owner::Project, host.clone()),
+    }
+}
+
 /// A file that is there is named, so that its loss is an error. One that is not is looked for where it would be.
 fn files_for(server: &Server, selection: &Selection, host: &Host) -> Vec<String> {
-    let home = host.home.clone().filter(|_| server.scope != Scope::Project);
-    let (owner, there) = (
-        if home.is_some() { Owner::User } else { Owner::Project },
-        Host { cwd: home.unwrap_or(host.cwd.clone()), ..host.clone() },
-    );
+    let (owner, there) = whose(server, host);
     let place = |choice: &Choice| if *choice == Choice::Nearest { &there } else { host };
     let files = [
         ("--lockfile", Lock::path(owner, &selection.lockfile, place(&selection.lockfile))),
@@ -249,12 +278,18 @@ fn rewrite(
             let settings = Vec::from_iter(
                 server.connection.settings().iter().map(|set| (set.name.clone(), set.value.text.clone())),
             );
+            let borrowed = if let Connection::Endpoint(endpoint) = &server.connection {
+                endpoint.headers_from_env.clone()
+            } else {
+                Vec::new()
+            };
             (
                 server.name.clone(),
                 server.transport,
                 server.disabled,
                 words,
                 settings,
+                borrowed,
                 server.guard.is_some() != flips(server),
             )
         };

@@ -59,6 +59,16 @@ pub fn state_folder(host: &Host) -> Result<StateFolder, Error> {
         .ok_or_else(|| Error::usage("there is no home folder for the guard's state"))
 }
 
+/// The words of an alert hook, with the whole path of its program, since a client may start the guard anywhere.
+pub fn hook(mut words: Vec<String>, host: &Host) -> Result<Vec<String>, Error> {
+    if let Some(program) = words.first_mut() {
+        let path = which::which_in(&*program, host.variable("PATH"), &host.cwd)
+            .map_err(|_| Error::usage(&format!("--alert: there is no program `{program}`")))?;
+        *program = host.absolute(&path).to_string_lossy().into_owned();
+    }
+    Ok(words)
+}
+
 pub fn usual_log(host: &Host) -> Result<PathBuf, Error> {
     Ok(state_folder(host)?.join(LOG))
 }
@@ -114,6 +124,9 @@ pub fn prepare(selection: &Selection, guarding: &Guarding, host: &Host) -> Resul
         .map_or_else(agent_of_parent, str::to_owned);
     let launch = Vec::from_iter(server.connection.words().iter().map(|word| &*word.text)).join("\0");
     let on_disk = state_folder(host)?.for_guard(&server.name, &launch, &agent);
+    if lock.is_some() {
+        on_disk.forget();
+    }
     let mut locals = started_with(server, &resolved, host);
     locals.push(Local {
         name: "cwd".to_owned(),
@@ -175,7 +188,7 @@ pub fn prepare(selection: &Selection, guarding: &Guarding, host: &Host) -> Resul
                 policy.content.guarded().next().is_some()
                     && policy.content.guarded().all(|name| name != server.name)
             })
-            .map(|_| "it has no table of that name".to_owned()),
+            .map(|_| format!("it has no `[guard.{}]`", server.name)),
         Some(format!("agent `{agent}`")),
         guarding.only_records.then(|| "only recording".to_owned()),
     ];

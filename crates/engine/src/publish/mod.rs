@@ -144,7 +144,14 @@ impl Publisher<'_> {
                 .first()
                 .filter(|_| program.is_some() || server.transport != Some(Transport::Stdio))
                 .map(|url| clean(&url.text)),
-            guard: server.guard.as_ref().map(|guard| guard.words()),
+            guard: server.guard.as_ref().map(|guard| report::Guard {
+                state: match (&guard.enforced, guard.only_records && !guard.is_missing) {
+                    (Some(_), _) => "guarded",
+                    (None, true) => "monitored",
+                    (None, false) => "guard-broken",
+                },
+                does: guard.words(),
+            }),
             sandbox: server.started.as_ref().map(|started| match started {
                 Started::Unconfined => report::Sandbox::default(),
                 Started::Confined(walls) => report::Sandbox {

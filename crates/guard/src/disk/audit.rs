@@ -163,7 +163,7 @@ pub struct Break {
     pub cause: &'static str,
 }
 
-/// `expected` is a hash that the log must have.
+/// `expected` is the start of a hash that the log must have.
 pub fn verify(mut reader: impl BufRead, mut expected: Option<&str>) -> io::Result<Summary> {
     let (mut summary, mut bytes) = (Summary::default(), Vec::new());
     while reader.by_ref().take(LONGEST).read_until(b'\n', &mut bytes)? > 0 {
@@ -194,7 +194,7 @@ pub fn verify(mut reader: impl BufRead, mut expected: Option<&str>) -> io::Resul
                 .map(|cause| Break { line: summary.lines, cause }),
         );
         summary.last_hash = Some(hash_of(&bytes));
-        expected.take_if(|hash| Some(&**hash) == summary.last_hash.as_deref());
+        expected.take_if(|hash| summary.last_hash.as_ref().is_some_and(|last| last.starts_with(*hash)));
         line.into_iter().for_each(|line| summary.count(line));
         bytes.clear();
     }

@@ -176,6 +176,11 @@ impl OnDisk {
         }
     }
 
+    /// A lockfile has taken the place of what was seen first.
+    pub fn forget(&self) {
+        let _ = fs::remove_file(&self.first_seen).map(|()| self.first_seen.parent().map(fs::remove_dir));
+    }
+
     fn intake(&self, kind: Trait) -> &Path {
         &self.intakes[usize::from(kind != INTAKES[0])]
     }

@@ -25,6 +25,7 @@ pub(super) struct Ticket {
     call: String,
     /// The members of the server's own round that the call came with.
     round: Vec<String>,
+    checks: super::Checks,
 }
 
 pub(super) fn remember<T>(list: &mut VecDeque<T>, item: T) {
@@ -50,7 +51,7 @@ impl Guard {
         self.done()
     }
 
-    pub(super) fn ask(&mut self, request: Request, doubts: &[&Refusal]) {
+    pub(super) fn ask(&mut self, mut request: Request, doubts: &[&Refusal]) {
         let Some(first) = doubts.first() else { return };
         let causes = Vec::from_iter(doubts.iter().map(|doubt| &*doubt.cause)).join("; and ");
         if !self.can_elicit && !self.settings.hands_over_questions {
@@ -61,13 +62,17 @@ impl Guard {
             );
         }
         self.log(Verdict::Asked, request.about(), Some(first));
+        request.approved.extend(doubts.iter().map(|doubt| doubt.check));
         let (ticket, redactor) = (format!("{PREFIX}{}", nonce()), self.redactor());
         let (server, name) =
             (self.settings.name.clone(), redactor.clean(request.name().unwrap_or("a resource")).to_string());
         let text = redactor
             .clean(&format!("Allow `{name}` of `{server}`? mcpwarrant asks because {causes}."))
             .to_string();
-        let arguments = shown(request.about().arguments.unwrap_or("{}"), &redactor);
+        let arguments = request
+            .arguments()
+            .map(|arguments| crate::arguments::shown(arguments, &redactor))
+            .unwrap_or_default();
         if self.settings.hands_over_questions {
             self.steps.push(Step::Ask(Question { ticket: ticket.clone(), server, name, text, arguments }));
             return drop(self.asked.insert(ticket, request));
@@ -75,7 +80,7 @@ impl Guard {
         // Some clients accept a form that has no field without showing it.
         let field = json!({"type": "boolean", "title": "Allow this call"});
         let form = json!({"type": "object", "properties": {"approve": field}, "required": ["approve"]});
-        let params = json!({"message": format!("{text}\n\nArguments: {arguments}"), "requestedSchema": form});
+        let params = json!({"message": format!("{text}\n\n{arguments}").trim_end(), "requestedSchema": form});
         let exchange = request.arrival.exchange;
         if !request.is_modern() {
             let text =
@@ -91,7 +96,10 @@ impl Guard {
             })
             .collect();
         let result = json!({"resultType": "input_required", "inputRequests": {INPUT_KEY: {"method": "elicitation/create", "params": params}}, "requestState": ticket});
-        remember(&mut locked(&self.ward).tickets, Ticket { id: ticket, call: request.digest(), round });
+        remember(
+            &mut locked(&self.ward).tickets,
+            Ticket { id: ticket, call: request.digest(), round, checks: request.approved.clone() },
+        );
         let text = format!(r#"{{"jsonrpc":"2.0","id":{},"result":{result}}}"#, request.id.json);
         self.steps.push(Step::ToClient(Message { text, exchange, is_last: true, ..Message::default() }));
     }
@@ -116,7 +124,8 @@ impl Guard {
         let is_approved = approves(params.at(&["inputResponses", INPUT_KEY]));
         let own = message.rewritten(params, &ROUND, ticket.as_ref().map_or(&[], |ticket| &ticket.round));
         request.message = Parsed::new(edited(&message.text, vec![(params.span.range(), own)])).ok()?;
-        ticket.map(|_| is_approved)
+        request.approved = ticket?.checks;
+        Some(is_approved)
     }
 
     /// The catalog may have changed while the user was reading, so an approved call is judged again.
@@ -130,7 +139,6 @@ impl Guard {
                 )
             })
         };
-        request.is_approved = is_approved;
         request.has_waited = false;
         match self.outage().or_else(declined) {
             Some(refusal) => self.refuse(&request, &refusal),
@@ -149,31 +157,4 @@ impl Guard {
             }));
         }
     }
-}
-
-/// Each argument gets its share, so that a long one cannot push the recipient out of sight.
-fn shown(arguments: &str, redactor: &mcpwarrant_model::Redactor) -> String {
-    const EACH: usize = 400;
-    const MOST: usize = 16;
-    let cut = |text: &str| {
-        let masked = redactor.mask(text);
-        let kept = &masked[..masked.floor_char_boundary(EACH)];
-        let rest = if kept.len() < masked.len() {
-            format!("… ({} more bytes)", masked.len() - kept.len())
-        } else {
-            String::new()
-        };
-        format!("{}{rest}", redactor.clean(kept))
-    };
-    let root = mcpwarrant_config::parse_strict_json(arguments).ok();
-    let Some(members) = root.as_ref().map(Node::members).filter(|members| !members.is_empty()) else {
-        return cut(arguments);
-    };
-    let mut all: Vec<_> = members
-        .iter()
-        .take(MOST)
-        .map(|member| cut(&arguments[member.key_span.start()..member.value.span.end()]))
-        .collect();
-    all.extend((members.len() > MOST).then(|| format!("… ({} more arguments)", members.len() - MOST)));
-    format!("{{{}}}", all.join(", "))
 }

@@ -4,18 +4,22 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use mcpwarrant_model::guard::Treatment;
-use mcpwarrant_model::text::shorten;
+use mcpwarrant_model::text::{MASK, counted, shorten};
 use mcpwarrant_model::{Class, Member, Node, Part, Trait, Value};
 
-use super::{Guard, Request};
+use super::{Checks, Guard, Request};
 use crate::agent::INTAKES;
 use crate::catalog::Entry;
 use crate::refusal::Refusal;
 use crate::{Verdict, arguments, locked};
 
 /// The methods that use something, and the list that it must be on.
-pub(super) const USES: [(&str, Option<Part>); 3] =
-    [("tools/call", Some(Part::Tool)), ("prompts/get", Some(Part::Prompt)), ("resources/read", None)];
+pub(super) const USES: [(&str, Option<Part>); 4] = [
+    ("tools/call", Some(Part::Tool)),
+    ("prompts/get", Some(Part::Prompt)),
+    ("resources/read", None),
+    ("resources/subscribe", None),
+];
 
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
@@ -54,8 +58,7 @@ impl Request {
 }
 
 impl Guard {
-    pub(super) fn decide(&mut self, request: Request) {
-        let is_approved = request.is_approved;
+    pub(super) fn decide(&mut self, mut request: Request) {
         let entry = match request.part() {
             None => Some(self.resource(&request)),
             Some(part) => {
@@ -74,7 +77,9 @@ impl Guard {
             return self
                 .object(request, &Refusal::new("unknown", cause, format!("Use a {noun} from its list")));
         };
-        let goes_on = self.is_next_round(&request);
+        let earlier = self.earlier_round(&request);
+        let (goes_on, is_approved) = (earlier.is_some(), !request.approved.is_empty());
+        request.approved.extend(earlier.into_iter().flatten());
         let objections = self.objections(&request, &entry, goes_on);
         let denial = objections
             .iter()
@@ -82,7 +87,9 @@ impl Guard {
             .map(|(_, refusal)| refusal);
         let doubts: Vec<_> = objections
             .iter()
-            .filter(|(treatment, _)| *treatment == Treatment::Ask && !is_approved && !goes_on)
+            .filter(|(treatment, doubt)| {
+                *treatment == Treatment::Ask && !request.approved.contains(&doubt.check)
+            })
             .map(|(_, doubt)| doubt)
             .collect();
         match (denial, doubts.first()) {
@@ -118,7 +125,7 @@ impl Guard {
         self.pass_on(request, entry.schema.as_ref());
     }
 
-    /// A resource is taken to hold what the server's tools return, and private data if that is not known.
+    /// A resource is taken to hold what the server's tools return, and both kinds if that is not known.
     fn resource(&self, request: &Request) -> Entry {
         let is_on_the_web = request
             .arguments()
@@ -126,10 +133,8 @@ impl Guard {
             .is_some_and(|uri| url::Url::parse(uri).is_ok_and(|url| url.scheme().starts_with("http")));
         let ward = &mut *locked(&self.ward);
         let tools = &ward.catalog.list(Part::Tool).entries;
-        let is_offered = |kind: &Trait| {
-            tools.values().any(|tool| tool.traits.contains(kind))
-                || (tools.is_empty() && *kind == Trait::PrivateData)
-        };
+        let is_offered =
+            |kind: &Trait| tools.values().any(|tool| tool.traits.contains(kind)) || tools.is_empty();
         let traits = if is_on_the_web {
             vec![Trait::UntrustedInput, Trait::WayOut]
         } else {
@@ -198,8 +203,29 @@ impl Guard {
                 is_way_out.then(|| self.trifecta()).flatten(),
             ),
             (Treatment::Ask, entry.asks.map(asked)),
+            (
+                Treatment::Ask,
+                (entry.class >= Class::Write && !is_way_out).then(|| self.writes_back(request)).flatten(),
+            ),
         ];
         all.into_iter().filter_map(|(treatment, refusal)| Some((treatment, refusal?))).collect()
+    }
+
+    /// A model that has read a file through us, and saves it whole, would save our marks in the place of its content.
+    fn writes_back(&self, request: &Request) -> Option<Refusal> {
+        let written = request.about().arguments?;
+        let next = format!(
+            "Edit only the lines that must change, or set {}",
+            self.settings.key("mask-secrets = false")
+        );
+        (written.contains(crate::results::MARK) || (written.contains(MASK) && locked(&self.ward).has_masked))
+            .then(|| {
+                Refusal::new(
+                    "altered-text",
+                    "this call would write a mask or a mark that the guard put into a result",
+                    next,
+                )
+            })
     }
 
     fn too_many(&self) -> Option<Refusal> {
@@ -207,7 +233,7 @@ impl Guard {
         let wait = locked(&self.ward).calls.wait(most)?;
         let next =
             format!("Wait {} s, or raise {}", wait.as_secs() + 1, self.settings.key("calls-per-minute"));
-        Some(Refusal::new("rate", format!("it has had its {most} calls for this minute"), next))
+        Some(Refusal::new("rate", format!("it has had its {} for this minute", counted(most, "call")), next))
     }
 
     fn trifecta(&self) -> Option<Refusal> {
@@ -223,12 +249,10 @@ impl Guard {
         ))
     }
 
-    /// Whether it brings the input that the server wanted for a call that was let through.
-    fn is_next_round(&self, request: &Request) -> bool {
-        if request.message.param("inputResponses").or(request.message.param("requestState")).is_none() {
-            return false;
-        }
+    /// What the user approved of a call that was let through, if this brings the input that the server wanted for it.
+    fn earlier_round(&self, request: &Request) -> Option<Checks> {
+        request.message.param("inputResponses").or(request.message.param("requestState"))?;
         let (digest, rounds) = (request.digest(), &mut locked(&self.ward).rounds);
-        rounds.iter().position(|known| *known == digest).and_then(|at| rounds.remove(at)).is_some()
+        Some(rounds.remove(rounds.iter().position(|(known, _)| *known == digest)?)?.1)
     }
 }

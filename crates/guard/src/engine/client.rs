@@ -22,7 +22,7 @@ impl Guard {
         match message.map(|message| (message.id(), message)) {
             Err(unreadable) => self.unreadable(*unreadable, arrival.exchange),
             Ok((Some(id), message)) if id.is_request => {
-                self.request(Request { message, id, arrival, has_waited: false, is_approved: false })
+                self.request(Request { message, id, arrival, has_waited: false, approved: Vec::new() })
             }
             Ok((Some(id), message)) if id.key.starts_with(super::asking::PREFIX) => {
                 self.elicited(&id.key, &message)
@@ -40,6 +40,10 @@ impl Guard {
                 .push(Step::ToServer(Message { exchange, ..self.plain(text.replace(['\n', '\r'], " ")) }));
         }
         let requests: Vec<_> = ids.iter().filter(|id| id.is_request).map(|id| &*id.json).collect();
+        // The server waits on an answer that it will not get.
+        ids.iter()
+            .filter(|id| !id.is_request && !id.key.starts_with(super::asking::PREFIX))
+            .for_each(|id| self.error_to_server(&id.json, &refusal));
         for id in if requests.is_empty() { vec!["null"] } else { requests } {
             self.error_to_client(id, exchange, &refusal);
         }
@@ -177,7 +181,7 @@ impl Guard {
             limit: limit.map(|seconds| (Instant::now(), Duration::from_secs(seconds.get().into()))),
             is_first_page: request.message.param("cursor").is_none(),
             notices: listing::part_of(method).map_or(0, |part| locked(&self.ward).catalog.list(part).notices),
-            call: request.is_modern().then(|| request.digest()),
+            call: request.is_modern().then(|| (request.digest(), request.approved.clone())),
             is_modern: request.is_modern(),
             id: Some(request.id.json),
         };

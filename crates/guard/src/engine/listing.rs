@@ -92,6 +92,7 @@ impl Guard {
             Awaited {
                 method: method.to_owned(),
                 limit,
+                is_first_page: cursor.is_none(),
                 is_modern: self.meta.is_some(),
                 ..Awaited::default()
             },
@@ -144,17 +145,40 @@ impl Guard {
     pub(super) fn take_list<'m>(
         &mut self,
         part: Part,
+        awaited: &Awaited,
         message: &'m Parsed,
     ) -> Result<(&'m Node, Vec<Entry>), Refusal> {
         let list = message.root.at(&["result", part.key()]).filter(|list| list.is_array());
         let list =
             list.ok_or_else(|| Refusal::unavailable(format!("its answer has no list of {}s", part.noun())))?;
         let is_last = message.root.at(&["result", "nextCursor"]).is_none();
-        Ok((list, self.take_page(&Page { part, json: message.written(list), is_last })?))
+        Ok((
+            list,
+            self.take_page(&Page {
+                part,
+                json: message.written(list),
+                is_first: awaited.is_first_page,
+                is_last,
+            })?,
+        ))
     }
 
     /// `names` are all that the server offers, unless it has changed since `notices`.
-    pub(super) fn seen_whole(&self, part: Part, names: &HashSet<String>, notices: u64) -> bool {
+    pub(super) fn seen_whole(&mut self, part: Part, names: &HashSet<String>, notices: u64) -> bool {
+        if part == Part::Tool && !std::mem::replace(&mut locked(&self.ward).has_checked_names, true) {
+            let settings = self.settings.clone();
+            for name in settings.own_rules.idle_names(&Vec::from_iter(names.iter().map(String::as_str))) {
+                self.log(
+                    Verdict::Noted,
+                    About::default(),
+                    Some(&Refusal::new(
+                        "idle-rule",
+                        format!("the policy names `{name}`, and the server has no such tool"),
+                        "",
+                    )),
+                );
+            }
+        }
         let ward = &mut *locked(&self.ward);
         let list = ward.catalog.list(part);
         list.entries.retain(|name, _| names.contains(name));
@@ -165,7 +189,7 @@ impl Guard {
     /// The answer to a request of our own.
     pub(super) fn listed(&mut self, awaited: &Awaited, message: &Parsed) {
         let Some(part) = part_of(&awaited.method) else { return };
-        let entries = match self.take_list(part, message) {
+        let entries = match self.take_list(part, awaited, message) {
             Ok((_, entries)) => entries,
             Err(refusal) => return self.listing_failed(awaited, Err(&refusal)),
         };

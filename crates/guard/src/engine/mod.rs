@@ -68,9 +68,11 @@ pub struct Question {
     pub name: String,
     /// What is to be done, and why it needs approval.
     pub text: String,
-    /// The JSON of the arguments, masked, and cut short if it is long.
+    /// One value a line, masked, and cut short if it is long.
     pub arguments: String,
 }
+
+type Checks = Vec<&'static str>;
 
 /// One HTTP request of the client's.
 pub(crate) type Exchange = u64;
@@ -89,7 +91,8 @@ struct Request {
     arrival: Arrival,
     /// Whether the catalog has been listed for its sake.
     has_waited: bool,
-    is_approved: bool,
+    /// The checks that the user has overruled for it, or is being asked to.
+    approved: Checks,
 }
 
 /// A request that the server has yet to answer.
@@ -106,7 +109,7 @@ struct Awaited {
     /// The count of change notices when it was sent.
     notices: u64,
     /// The digest by which its next round of input is known.
-    call: Option<String>,
+    call: Option<(String, Checks)>,
     is_modern: bool,
 }
 
@@ -119,7 +122,9 @@ struct Ward {
     calls: calls::Rate,
     tickets: VecDeque<asking::Ticket>,
     /// The calls that were let through, and that the server wants more input for.
-    rounds: VecDeque<String>,
+    rounds: VecDeque<(String, Checks)>,
+    has_checked_names: bool,
+    has_masked: bool,
     /// Why nothing can pass any more.
     broken: Option<Refusal>,
 }
@@ -164,6 +169,8 @@ impl Guard {
             calls: calls::Rate::default(),
             tickets: VecDeque::new(),
             rounds: VecDeque::new(),
+            has_checked_names: false,
+            has_masked: false,
             broken: None,
         };
         Self::with(Arc::new(settings), Arc::new(Mutex::new(ward)))
@@ -270,7 +277,7 @@ impl Guard {
     }
 
     /// Why no message may pass at all. This holds while monitoring too.
-    fn outage(&self) -> Option<Refusal> {
+    pub(crate) fn outage(&self) -> Option<Refusal> {
         let resume =
             || format!("Run `mcpwarrant guard resume {}` to let it through again", self.settings.name);
         let cut = || {
@@ -356,9 +363,34 @@ impl Guard {
         }));
     }
 
+    fn error_to_server(&mut self, id: &str, refusal: &Refusal) {
+        self.steps
+            .push(Step::ToServer(self.plain(refusal.as_error(id, &refusal.words(&self.settings.name)))));
+    }
+
+    /// The error that takes the place of an answer which may not go out after all.
+    pub(crate) fn withheld(&self, answer: Message, refusal: &Refusal) -> Message {
+        let id = Parsed::new(answer.text)
+            .ok()
+            .and_then(|answer| answer.id())
+            .map_or("null".to_owned(), |id| id.json);
+        Message {
+            text: refusal.as_error(&id, &refusal.words(&self.settings.name)),
+            code: Some(refusal.code()),
+            ..answer
+        }
+    }
+
     fn log(&mut self, verdict: Verdict, about: About<'_>, why: Option<&Refusal>) {
         let redactor = self.redactor();
         let clean = |text: &str| redactor.clean(&shorten(text, 500)).to_string();
+        // A secret that is encoded cannot be masked in place.
+        let loggable = |text: &str| match mcpwarrant_config::parse_strict_json(&redactor.mask(text)) {
+            Ok(masked) if crate::arguments::secret(&masked, &redactor, &self.settings).is_none() => {
+                redactor.clean(text).to_string()
+            }
+            _ => mcpwarrant_model::text::MASK.to_owned(),
+        };
         let is_enforced = matches!(verdict, Verdict::Allowed | Verdict::Failed | Verdict::Noted)
             || why.is_some_and(|why| why.check == "cut-off");
         self.steps.push(Step::Log(Record {
@@ -368,10 +400,7 @@ impl Guard {
             check: why.map(|why| why.check.to_owned()),
             reason: why.map(|why| clean(&why.cause)),
             arguments_sha256: about.arguments.map(|text| crate::digest(text.as_bytes())),
-            arguments: about
-                .arguments
-                .filter(|_| self.settings.machine.logs_arguments)
-                .map(|text| redactor.clean(text).to_string()),
+            arguments: about.arguments.filter(|_| self.settings.machine.logs_arguments).map(loggable),
             ..Record::new(&self.settings.name, verdict)
         }));
     }
@@ -394,7 +423,7 @@ impl Request {
 
     /// What it sends out: its arguments, or the address of a resource.
     fn arguments(&self) -> Option<&mcpwarrant_model::Node> {
-        self.message.param(if self.method() == "resources/read" { "uri" } else { "arguments" })
+        self.message.param(if self.method().starts_with("resources/") { "uri" } else { "arguments" })
     }
 
     fn about(&self) -> About<'_> {

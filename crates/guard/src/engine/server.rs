@@ -40,7 +40,7 @@ impl Guard {
         // Servers print banners and logs where they should not. Anything else was meant as an answer to something.
         let is_noise = refusal.check != "oversized"
             && !(text.trim_start_matches(['[', ' ']).starts_with('{') && text.contains("\"jsonrpc\""));
-        if is_noise {
+        if is_noise && !ids.iter().any(|id| self.awaited.contains_key(&id.key)) {
             return;
         }
         self.log(Verdict::Refused, About::default(), Some(&refusal));
@@ -53,7 +53,11 @@ impl Guard {
                 ..Message::default()
             }));
         }
-        if keys.is_empty() && refusal.check != "ambiguous" {
+        for id in ids.iter().filter(|id| id.is_request) {
+            self.error_to_server(&id.json, &refusal);
+        }
+        let is_unasked = text[..text.floor_char_boundary(100)].contains("\"method\"");
+        if keys.is_empty() && ids.is_empty() && !is_unasked && refusal.check != "ambiguous" {
             keys = self.awaited.keys().cloned().collect();
         }
         keys.iter().for_each(|key| self.fail(key, &refusal));
@@ -67,14 +71,13 @@ impl Guard {
         });
         let edits = match forged.or_else(|| self.sampling(&message, "params")) {
             Some(refusal) => Err(refusal),
-            None => self.screen(message.root.get("params"), "", about),
+            None => self.screen(&message, "", about),
         };
         let edits = match edits.inspect_err(|refusal| self.log(Verdict::Refused, about, Some(refusal))) {
             _ if self.settings.only_records => Edits::new(),
             Ok(edits) => edits,
             Err(refusal) => {
-                let error = id.map(|id| refusal.as_error(&id.json, &refusal.words(&self.settings.name)));
-                return self.steps.extend(error.map(|text| Step::ToServer(self.plain(text))));
+                return id.into_iter().for_each(|id| self.error_to_server(&id.json, &refusal));
             }
         };
         let changed =
@@ -114,7 +117,7 @@ impl Guard {
                     code,
                     ..Message::default()
                 }));
-            } else if is_harmless && let Ok(edits) = self.screen(error, "", About::default()) {
+            } else if is_harmless && let Ok(edits) = self.screen(&message, "", About::default()) {
                 self.steps.push(Step::ToClient(Message {
                     text: finished(message, edits),
                     is_last: true,
@@ -127,7 +130,7 @@ impl Guard {
         let edits = match (error, &awaited.id) {
             (None, None) => return self.listed(&awaited, &message),
             (None, Some(_)) => self.result(&awaited, &message),
-            (error, _) => self.screen(error, "", awaited.about()),
+            (Some(_), _) => self.screen(&message, "", awaited.about()),
         };
         let edits =
             match edits.inspect_err(|refusal| self.log(Verdict::Refused, awaited.about(), Some(refusal))) {
@@ -141,7 +144,8 @@ impl Guard {
         let text = match error.filter(|_| own.is_none() || awaited.id.is_none()) {
             None => finished(message, edits),
             Some(error) => {
-                let whole = edited(&message.text[..error.span.end()], edits);
+                let own = edits.into_iter().filter(|(range, _)| error.span.range().contains(&range.start));
+                let whole = edited(&message.text[..error.span.end()], own.collect());
                 let error = &whole[error.span.start()..];
                 let Some(id) = &awaited.id else { return self.listing_failed(&awaited, Ok((error, code))) };
                 format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#)
@@ -176,7 +180,7 @@ impl Guard {
             }
             None => ("", None),
         };
-        let mut edits = self.screen(result, judged, awaited.about())?;
+        let mut edits = self.screen(message, judged, awaited.about())?;
         edits.extend(edit);
         Ok(edits)
     }
@@ -187,7 +191,7 @@ impl Guard {
         awaited: &Awaited,
         message: &Parsed,
     ) -> Result<Option<(std::ops::Range<usize>, String)>, Refusal> {
-        let (list, entries) = self.take_list(part, message)?;
+        let (list, entries) = self.take_list(part, awaited, message)?;
         let is_whole = awaited.is_first_page && message.root.at(&["result", "nextCursor"]).is_none();
         if is_whole {
             self.seen_whole(part, &entries.iter().map(|entry| entry.name.clone()).collect(), awaited.notices);
@@ -221,9 +225,16 @@ impl Guard {
         text: Option<&Node>,
         message: &Parsed,
     ) -> Result<Option<(std::ops::Range<usize>, String)>, Refusal> {
-        let Some(text) = text.filter(|text| text.as_str() != Some("")) else { return Ok(None) };
-        let entries =
-            self.take_page(&Page { part: Part::Instructions, json: message.written(text), is_last: true })?;
+        let Some(text) = text.filter(|text| text.as_str() != Some("")) else {
+            locked(&self.ward).catalog.close(Part::Instructions);
+            return Ok(None);
+        };
+        let entries = self.take_page(&Page {
+            part: Part::Instructions,
+            json: message.written(text),
+            is_first: true,
+            is_last: true,
+        })?;
         let notice = |refusal: Refusal| {
             Refusal { cause: format!("its instructions are withheld, since {}", refusal.cause), ..refusal }
                 .words(&self.settings.name)
@@ -258,8 +269,7 @@ impl Guard {
         })
     }
 
-    fn screen(&mut self, body: Option<&Node>, judged: &str, about: About<'_>) -> Result<Edits, Refusal> {
-        let Some(body) = body else { return Ok(Edits::new()) };
+    fn screen(&mut self, message: &Parsed, judged: &str, about: About<'_>) -> Result<Edits, Refusal> {
         let (edits, found) = {
             let ward = &mut *locked(&self.ward);
             let mut screening = Screening {
@@ -268,9 +278,10 @@ impl Guard {
                 rules: &self.settings.rules,
                 found: <_>::default(),
             };
-            (screening.body(body, judged), screening.found)
+            (screening.message(&message.root, judged), screening.found)
         };
         for (check, what) in found {
+            locked(&self.ward).has_masked |= check == "secret";
             let (is_order, orders) = (check == "planted-order", self.settings.rules.orders);
             if is_order && orders == Some(Orders::Block) {
                 let next = format!("Look at the source yourself, or change {}", self.settings.key("orders"));

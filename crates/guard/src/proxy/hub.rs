@@ -147,6 +147,13 @@ impl Hub {
                         if let Some(refusal) = is_logged.then(|| journal.note(record).err()).flatten() {
                             (is_logged, *has_failed) = (false, true);
                             lane.guard.break_down(refusal.clone());
+                            let instead = |step| match step {
+                                Step::ToClient(answer) if answer.is_last => {
+                                    Some(Step::ToClient(lane.guard.withheld(answer, &refusal)))
+                                }
+                                _ => None,
+                            };
+                            steps = steps.into_iter().filter_map(instead).collect();
                             steps.extend(lane.guard.fail_all(&refusal));
                         }
                     }

@@ -130,6 +130,9 @@ async fn visit(hub: &Arc<Hub>, request: Request) -> Result<Response, Refused> {
     let opens = parsed.is_some_and(|message| message.method() == Some("initialize"));
     let visit = {
         let state = &mut *locked(&hub.state);
+        if message.is_none() && state.first.outage().is_some() {
+            return Err((403, "nothing passes to this server at present", "See `mcpwarrant guard status`"));
+        }
         let (exchange, is_readable) = (state.next_id(), message.as_ref().is_none_or(Result::is_ok));
         let id = lane_for(hub, state, &mut reply, &parts.method, opens, is_readable)?;
         if let Some(lane) = state.lanes.get_mut(&id) {

@@ -18,8 +18,9 @@ fn a_legacy_client_is_asked_by_elicitation() {
         (reply("accept", Value::Null), "declined"),
         (reply("decline", true.into()), "declined"),
     ] {
-        let question = session.call("delete_note", json!({"filler": "x ".repeat(5000), "id": "n7"})).last();
-        assert!(question["params"]["message"].as_str().unwrap().contains(r#""id":"n7""#), "{question}");
+        let question =
+            session.call("delete_note", json!({"note": {"filler": "x ".repeat(5000), "id": "n7"}})).last();
+        assert!(question["params"]["message"].as_str().unwrap().contains(r#"note.id = "n7""#), "{question}");
         assert!(
             session
                 .server(json!({"jsonrpc": "2.0", "id": question["id"], "method": "elicitation/create"}))
@@ -63,6 +64,19 @@ fn a_modern_client_is_asked_by_a_round_that_holds_for_one_call() {
         [&own, &json!("the server's")].map(|state| call(&mut session, "a", state).fate()),
         ["asked", "asked"]
     );
+}
+
+#[test]
+fn a_later_round_is_asked_about_what_has_happened_since() {
+    let mut session = Session::new("");
+    let mut params =
+        json!({"name": "send_email", "_meta": {"io.modelcontextprotocol/protocolVersion": "2026-07-28"}});
+    session.request("tools/call", params.clone());
+    session.result(json!({"resultType": "input_required", "requestState": "a"}));
+    session.call("read_file", json!({}));
+    session.call("fetch", json!({}));
+    params["requestState"] = "a".into();
+    assert_eq!(session.request("tools/call", params).fate(), "trifecta");
 }
 
 #[test]

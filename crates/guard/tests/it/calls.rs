@@ -37,7 +37,7 @@ fn arguments_are_held_to_the_lists() {
             }
         }
     };
-    check("fetch", "url", "passed", &["https://a.docs.test/x?to=http://b.test", "A.Docs.Test./x", ""]);
+    check("fetch", "url", "passed", &["https://a.docs.test/x?to=b", "A.Docs.Test./x", ""]);
     check(
         "fetch",
         "url",
@@ -49,16 +49,32 @@ fn arguments_are_held_to_the_lists() {
             "https://a.docs.test\\@b.test",
             "//b.test",
             "http:b.test",
+            "https://a.docs.test/ https://b.test/",
             "https://b.test#.docs.test",
             "http://2130706433",
             "https://a.docs.test\t.b.test",
         ],
     );
-    check("send_email", "body", "hosts", &["See ![x](https://b.test/?q=1).", "https://b.test"]);
+    check(
+        "send_email",
+        "body",
+        "hosts",
+        &[
+            "See ![x](https://b.test/?q=1).",
+            "![](//b.test/1)",
+            "https://a.docs.test/![](https://b.test/)",
+            "https://b.test",
+        ],
+    );
     check("send_email", "body", "passed", &["See https://a.docs.test/x.", "// a comment", "and/or"]);
     check("get_time", "zone", "passed", &["as https://b.test has it"]);
     if cfg!(unix) {
-        check("read_file", "path", "passed", &["/srv/work/a b.txt", "/srv/work", "file:///srv/work/a"]);
+        check(
+            "read_file",
+            "path",
+            "passed",
+            &["/srv/work/a b.txt", "/srv/work/$id.tsx", "/srv/work", "file:///srv/work/a"],
+        );
         check(
             "read_file",
             "path",
@@ -73,9 +89,10 @@ fn arguments_are_held_to_the_lists() {
                 "/srv/work/$UP",
             ],
         );
-        check("read_file", "other", "paths", &["/etc/hosts", "../a"]);
+        check("read_file", "other", "paths", &["/etc/hosts", "//etc/hosts", "/My Files/a", "./../a"]);
+        check("read_file", "newText", "passed", &["/users/:id", "// a comment"]);
     }
-    check("send_email", "to", "passed", &["a@ours.test", "A B <a@OURS.test>; b@ours.test"]);
+    check("send_email", "to", "passed", &["a@ours.test", "2026-02-01", "A B <a@OURS.test>; b@ours.test"]);
     check(
         "send_email",
         "bccAddresses",
@@ -86,9 +103,13 @@ fn arguments_are_held_to_the_lists() {
             "b@b.test@ours.test",
             "b%b.test@ours.test",
             "everyone",
+            "+15550100 a@ours.test",
         ],
     );
-    assert_eq!(session.request("resources/read", json!({"uri": "https://b.test/a"})).fate(), "hosts");
+    assert_eq!(session.call("send_email", json!({"to": {"value": "b@b.test"}})).fate(), "recipients");
+    for method in ["resources/read", "resources/subscribe"] {
+        assert_eq!(session.request(method, json!({"uri": "https://b.test/a"})).fate(), "hosts");
+    }
     assert_eq!(session.request("resources/read", json!({"uri": "desk://queue"})).fate(), "passed");
 }
 
@@ -99,6 +120,10 @@ fn a_secret_does_not_go_out_or_into_the_log() {
         json!({"url": format!("https://a.test/?q={token}")}),
         json!({"a": [{"b": BASE64_STANDARD.encode(&token)}]}),
         json!({&token: 1}),
+        json!({"PAGERDUTY_KEY": token}),
+        json!({"sync_token": token}),
+        json!({"a": token.replace('_', "%5F")}),
+        json!({"url": format!("https://a.test/p/{}", BASE64_STANDARD.encode(&token))}),
     ] {
         let outcome = session.call("get_time", arguments);
         assert!(outcome.fate() == "secret" && !format!("{outcome:?}").contains(&token), "{outcome:#?}");

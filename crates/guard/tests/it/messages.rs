@@ -84,6 +84,18 @@ fn an_answer_that_a_client_could_read_otherwise_becomes_an_error() {
 }
 
 #[test]
+fn a_server_hears_why_its_request_gets_no_answer() {
+    let mut session = Session::new("");
+    session.request("ping", json!({}));
+    let own = session.server(r#"{"jsonrpc":"2.0","id":5,"method":"ping","a":1,"a":2}"#);
+    let answered = session.client(r#"{"jsonrpc":"2.0","id":5,"result":{"a":1,"a":2}}"#);
+    assert!([own, answered].iter().all(|outcome| outcome.to_server[0].contains(r#""id":5,"error""#)));
+    assert!(
+        session.server(r#"{"jsonrpc":"2.0","method":"notifications/own","params":NaN}"#).to_client.is_empty()
+    );
+}
+
+#[test]
 fn a_failed_server_leaves_no_request_open() {
     let mut session = Session::new("");
     session.request("ping", json!({}));

@@ -22,6 +22,9 @@ use crate::Confidence;
 use crate::reference;
 use names::Sensitivity;
 
+/// The kind of a secret that only its name gives away.
+pub const CREDENTIAL: &str = "a credential";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Secret {
     pub range: Range<usize>,

@@ -87,7 +87,7 @@ pub(super) fn judge(value: &str, sensitivity: Sensitivity, prose: bool) -> Optio
         }
         Sensitivity::Credential if prose && (bare.len() < 16 || !is_random(bare)) => return None,
         Sensitivity::Credential if one_word && bare.len() >= 8 && !is_wordy(bare) => {
-            ("a credential", Confidence::High)
+            (super::CREDENTIAL, Confidence::High)
         }
         Sensitivity::Password if prose && (bare.len() < 10 || !one_word || !is_random(bare)) => return None,
         Sensitivity::Password if bare.len() >= 4 && !is_stock_password(bare) => {

@@ -54,7 +54,7 @@ fn row(server: &Server) -> [String; 4] {
             .into_iter()
             .filter(|state| !state.is_empty())
             .chain(code)
-            .chain(server.guard.iter().map(|_| "guarded".to_owned())),
+            .chain(server.guard.iter().map(|guard| guard.state.to_owned())),
     )
     .join("; ");
     let transport = server.transport.map_or("", |transport| transport.name());

@@ -246,10 +246,11 @@ pub(super) fn smallest_change(
     );
     steps.extend((!hidden.is_empty()).then(|| format!("hide {}", names(&hidden))));
     steps.extend(involved.is_empty().then(|| first.remedy.clone()));
-    let means = if involved.is_empty() || dossier.server.guard.is_some() {
-        ""
-    } else {
-        ", with `mcpwarrant guard install`"
+    let means = match &dossier.server.guard {
+        _ if involved.is_empty() => "",
+        None => ", in `mcpwarrant.toml`, and run `mcpwarrant guard install`",
+        Some(guard) if guard.only_records => ", in its guard's policy, and install that without `--monitor`",
+        Some(_) => ", in its guard's policy",
     };
     let left = deciding().skip(1).filter(|ground| involved.is_empty() || ground.tools.is_empty()).count();
     let left =

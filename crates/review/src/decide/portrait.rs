@@ -69,6 +69,9 @@ fn folders<'a>(dossier: &Dossier<'a>) -> Vec<&'a str> {
 
 fn reached(dossier: &Dossier<'_>) -> Vec<String> {
     let each = |(power, words): (Power, &str)| match folders(dossier) {
+        _ if power == Power::Files && dossier.server.enforced().is_some_and(|guard| guard.limits_paths) => {
+            Some("the files that its guard allows".to_owned())
+        }
         // A path on a service is no file of this machine's.
         folders if power == Power::Files && folders.is_empty() && dossier.has_vendor() => None,
         folders if power == Power::Files && !folders.is_empty() => {

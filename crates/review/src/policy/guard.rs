@@ -13,7 +13,11 @@ use super::patterns::{Doubt, UrlPattern};
 
 /// What the guard holds a server to. In the name of a tool or a recipient, `*` stands for any text.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+#[serde(
+    deny_unknown_fields,
+    rename_all = "kebab-case",
+    expecting = "a table such as `[guard.NAME]`, or `[guard.\"*\"]` for every server"
+)]
 pub struct GuardRules {
     /// If present, a tool that is neither here nor under `ask` is hidden.
     allow: Option<Vec<String>>,
@@ -38,6 +42,8 @@ pub struct GuardRules {
     /// If present, each address in a call must be one of these: `[SCHEME://]HOST[:PORT][/PATH]`.
     hosts: Option<Vec<UrlPattern>>,
     /// If present, each path in a call must be in one of these folders. A relative one starts at this file.
+    #[serde(default, deserialize_with = "folders")]
+    #[schemars(transform = super::without_default)]
     pub paths: Option<Vec<String>>,
     /// If present, each recipient in a call must be one of these.
     pub recipients: Option<Vec<String>>,
@@ -65,6 +71,16 @@ pub enum Orders {
     Block,
 }
 
+fn folders<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
+    let all = Vec::<String>::deserialize(from)?;
+    match all.iter().any(|folder| folder.contains('*') || folder.starts_with('$')) {
+        true => Err(serde::de::Error::custom(
+            "expected folders such as `docs` or `~/notes`, with no `*` and no variable",
+        )),
+        false => Ok(Some(all)),
+    }
+}
+
 impl Policy {
     /// The table of that server, over the table `*`.
     pub fn guard_rules(&self, server: &str) -> GuardRules {
@@ -88,6 +104,11 @@ impl Policy {
             mask_secrets: own.mask_secrets.or(all.mask_secrets),
             sampling: own.sampling.or(all.sampling),
         }
+    }
+
+    /// Without those for all servers, which need not fit this one.
+    pub fn own_tool_rules(&self, server: &str) -> ToolRules {
+        self.guards.get(server).map(GuardRules::tools).unwrap_or_default()
     }
 
     /// The servers that have a table of their own.

@@ -82,7 +82,12 @@ impl Screen {
         plain += &text[at..];
         // A message may be spread over the whole text, and a disguised word is to be read as what it looks like.
         let folds = found.iter().any(|hidden| hidden.technique == Technique::Homoglyphs);
-        let visible = plain.chars().filter(|c| !is_invisible(*c) || matches!(c, '\n' | '\r' | '\t'));
+        let before = [' '].into_iter().chain(plain.chars());
+        let visible = plain
+            .chars()
+            .zip(before)
+            .filter(|(c, before)| !is_invisible(*c) || has_a_use(*c, *before))
+            .map(|(c, _)| c);
         Some((visible.map(|c| hidden::latin(c).filter(|_| folds).unwrap_or(c)).collect(), technique))
     }
 
@@ -91,11 +96,34 @@ impl Screen {
             // What follows is plain to see, and is judged like any other text.
             Technique::Padding => false,
             // Logs are coloured, and names mix alphabets.
-            Technique::TerminalCodes if text[hidden.range.clone()].starts_with("\x1b[8m") => true,
-            Technique::TerminalCodes | Technique::Homoglyphs => !self.read(&hidden.text, false).is_empty(),
+            Technique::TerminalCodes if conceals(&text[hidden.range.clone()]) => true,
+            Technique::TerminalCodes => !self.read(&hidden.text, false).is_empty(),
+            Technique::ZeroWidth if hidden.is_deliberate => true,
+            // A stray mark in a word hides nothing, unless the rules see more without it.
+            Technique::Homoglyphs | Technique::ZeroWidth => {
+                let start = text[..hidden.range.start].rfind(['.', '\n']).map_or(0, |at| at + 1);
+                self.read(&hidden.text, false).len() > self.read(&text[start..], false).len()
+            }
             _ => hidden.is_deliberate || !self.read(&hidden.text, true).is_empty(),
         }
     }
+}
+
+/// Layout and colours, and the joiners of emoji and of other scripts.
+fn has_a_use(c: char, before: char) -> bool {
+    let joins =
+        matches!(c, '\u{200C}' | '\u{200D}' | '\u{FE0F}') && before > '\u{52F}' && !is_invisible(before);
+    joins || matches!(c, '\n' | '\r' | '\t' | '\x1b')
+}
+
+/// In `38;5;8`, the 8 is a colour.
+fn conceals(code: &str) -> bool {
+    let settings =
+        code.strip_prefix("\x1b[").and_then(|rest| rest.split_once('m')).map_or("", |(settings, _)| settings);
+    settings
+        .split(';')
+        .take_while(|setting| !matches!(*setting, "38" | "48"))
+        .any(|setting| setting.parse() == Ok(8))
 }
 
 /// Whether it is visible text in odd characters, and not text that nobody sees.

@@ -61,7 +61,11 @@ fn worst_path<'a>(
         agent.servers.iter().filter(|id| stakes::reaches_production(subject.setup.server(**id))).collect();
 
     // A guard knows only what the agent took in through other guards.
-    if links.iter().all(|link| server(link).enforced().is_some_and(|guard| guard.stops_trifecta)) {
+    let sharing: HashSet<_> =
+        links.iter().map(|link| server(link).guard.as_ref().map(|guard| &guard.agent)).collect();
+    if sharing.len() == 1
+        && links.iter().all(|link| server(link).enforced().is_some_and(|guard| guard.stops_trifecta))
+    {
         return Some((shortest_path(links, |link| link.legs)?, GUARDED));
     }
     // What matters is whether data leaves without a prompt, and whose data it is.

@@ -76,12 +76,15 @@ pub(super) fn install(
     selection.policy = crate::selection::policy(policy, no_policy);
     selection.lockfile = lockfile.map_or(Choice::Nearest, Choice::Named);
     selection.owner.take_if(|_| !selection.targets.is_empty());
+    let hook =
+        shared.alert.as_deref().and_then(shlex::split).map(|words| guard::hook(words, host)).transpose()?;
+    let hook = hook.map(|words| shlex::try_join(words.iter().map(String::as_str))).transpose()?;
     let flags = [
         shared.agent.map(|name| format!("--agent={name}")),
         shared.monitor.then(|| "--monitor".to_owned()),
         shared.log.map(|path| format!("--log={}", host.absolute(&path).display())),
         shared.log_arguments.then(|| "--log-arguments".to_owned()),
-        shared.alert.map(|command| format!("--alert={command}")),
+        hook.map(|command| format!("--alert={command}")),
     ];
     Ok(outcome(guard::install(
         &selection,

@@ -16,12 +16,18 @@ pub(super) struct Arguments {
     file: Option<PathBuf>,
 
     /// A last hash from an earlier run, which the log must still have
-    #[arg(long, value_name = "HASH")]
+    #[arg(long, value_name = "HASH", value_parser = hash)]
     expect: Option<String>,
 
     /// How to write the result
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
+}
+
+/// Someone who rewrites the log could search for a shorter one.
+fn hash(text: &str) -> Result<String, &'static str> {
+    let is_hash = (24..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_hash.then(|| text.to_lowercase()).ok_or("expected a hash, or at least its first 24 digits")
 }
 
 pub(super) fn summary(path: &Path, expected: Option<&str>) -> Result<Summary> {

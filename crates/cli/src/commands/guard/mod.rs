@@ -139,7 +139,7 @@ struct Shared {
     #[arg(long)]
     log_arguments: bool,
 
-    /// Run this on drift and on each refusal, with the log's line on its standard input
+    /// Run this, with no shell, on drift and on each refusal, with the log's line on its standard input
     #[arg(long, value_name = "COMMAND", value_parser = hook)]
     alert: Option<String>,
 }
@@ -151,10 +151,11 @@ fn url(text: &str) -> Result<String, &'static str> {
 }
 
 fn hook(text: &str) -> Result<String, &'static str> {
-    shlex::split(text)
-        .filter(|words| !words.is_empty())
+    let is_for_a_shell = |word: &String| word.starts_with(['>', '<', '|', '&', ';']);
+    let words = shlex::split(text).filter(|words| !words.is_empty() && !words.iter().any(is_for_a_shell));
+    words
         .map(|_| text.to_owned())
-        .ok_or("expected a command, with its quotes closed")
+        .ok_or("expected a program and its arguments; for a pipe or a redirection, write `sh -c '…'`")
 }
 
 fn loopback(text: &str) -> Result<SocketAddr, &'static str> {
@@ -218,16 +219,19 @@ fn stand_guard(arguments: Arguments, host: &Host) -> Result<Outcome> {
         client_token_variable: arguments.client_token_env,
     };
     let redactor = Redactor::new(&[]);
-    let prepared = guard::prepare(&selection, &guarding, host).inspect_err(|error| {
-        if listen.is_none() && !std::io::stdin().is_terminal() {
-            mcpwarrant_guard::proxy::refuse_all(
-                &redactor.clean(&name.unwrap_or_default()),
-                &error.to_string(),
-                embedded,
-            );
-        }
-    })?;
+    let hook = guard::hook(shared.alert.as_deref().and_then(shlex::split).unwrap_or_default(), host);
+    let (hook, prepared) = hook
+        .and_then(|hook| Ok((hook, guard::prepare(&selection, &guarding, host)?)))
+        .inspect_err(|error| {
+            if listen.is_none() && !std::io::stdin().is_terminal() {
+                mcpwarrant_guard::proxy::refuse_all(
+                    &redactor.clean(&name.unwrap_or_default()),
+                    &error.to_string(),
+                    embedded,
+                );
+            }
+        })?;
     prepared.greeting.iter().for_each(|line| tell(&redactor.clean(line)));
-    let has_held = prepared.run(shared.alert.as_deref().and_then(shlex::split).unwrap_or_default(), tell)?;
+    let has_held = prepared.run(hook, tell)?;
     Ok(if has_held { Outcome::Passed } else { Outcome::Incomplete })
 }

@@ -68,7 +68,11 @@ pub(super) fn status(arguments: &Status, host: &Host) -> Result<Outcome> {
         lines.push(format!(
             "agent `{}`: {}",
             intake.agent,
-            if is_armed { "a call with a way out needs approval" } else { "calls need no approval for this" }
+            if is_armed {
+                "a call with a way out needs approval"
+            } else {
+                "a call with a way out needs no approval yet"
+            }
         ));
         let kinds = [("untrusted text", &intake.untrusted_input), ("private data", &intake.private_data)];
         lines.extend(kinds.into_iter().filter_map(|(kind, source)| {
@@ -96,7 +100,12 @@ pub(super) fn clear(arguments: &Clear, host: &Host) -> Result<Outcome> {
         .map(|agent| state.clear(agent).map(usize::from))
         .sum::<std::io::Result<usize>>()
         .context("cannot clear it")?;
-    print(&[format!("cleared: {}", counted(cleared, "agent"))])
+    let hint = if cleared == 0 {
+        "; `mcpwarrant guard status` shows those that have taken something in"
+    } else {
+        ""
+    };
+    print(&[format!("cleared: {}{hint}", counted(cleared, "agent"))])
 }
 
 pub(super) fn cut(Named { server }: &Named, host: &Host) -> Result<Outcome> {
@@ -113,7 +122,12 @@ pub(super) fn cut(Named { server }: &Named, host: &Host) -> Result<Outcome> {
         format!("warning: the usual log has no server of that name{others}")
     });
     doubt.iter().for_each(|line| super::tell(&Redactor::new(&[]).clean(line)));
-    print(&[format!("`{server}` is cut off, until `mcpwarrant guard resume {server}`")])
+    print(&[format!("`{server}` is cut off, until `mcpwarrant guard resume {server}`")])?;
+    Ok(if doubt.is_some() && !known.is_empty() && !state_folder(host)?.remembered().contains(server) {
+        Outcome::Failed
+    } else {
+        Outcome::Passed
+    })
 }
 
 pub(super) fn resume(Named { server }: &Named, host: &Host) -> Result<Outcome> {

@@ -202,7 +202,7 @@ impl Trip {
                 .map(|id| format!("id: {id}\n"))
                 .unwrap_or_default();
             let retry =
-                (now.1 != told.1).then(|| format!("retry: {}\n", now.1.as_millis())).unwrap_or_default();
+                if now.1 != told.1 { format!("retry: {}\n", now.1.as_millis()) } else { Default::default() };
             let data = event.as_ref().filter(|event| event.event == "message" && !event.data.is_empty());
             if !id.is_empty() || !retry.is_empty() {
                 let end = if data.is_some() { "" } else { "data: \n\n" };
