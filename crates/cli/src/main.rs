@@ -10,7 +10,7 @@ mod terminal;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use mcpwarrant_engine::INTERRUPTED;
 use mcpwarrant_model::Redactor;
 use mcpwarrant_model::report::Outcome;
@@ -64,6 +64,9 @@ enum Command {
     Lab(commands::lab::Arguments),
     /// Show a rule's or a probe's page, or list them
     Explain(commands::explain::Arguments),
+    /// Write shell completions, manual pages, or the JSON schema of a file
+    #[command(subcommand)]
+    Generate(commands::generate::Product),
 }
 
 fn main() -> ExitCode {
@@ -88,6 +91,7 @@ fn main() -> ExitCode {
         Command::Demo(arguments) => commands::demo::run(&arguments),
         Command::Lab(arguments) => commands::lab::run(&arguments),
         Command::Explain(arguments) => commands::explain::run(&arguments),
+        Command::Generate(product) => commands::generate::run(&product, Cli::command()),
     };
     ExitCode::from(match outcome {
         Ok(Outcome::Passed) => 0,

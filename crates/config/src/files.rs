@@ -10,9 +10,16 @@ use mcpwarrant_model::{Cause, Gap, limits};
 /// It holds for the whole process, so that no caller can forget to pass it on.
 static CONFINED_TO: OnceLock<Vec<PathBuf>> = OnceLock::new();
 
+/// It is the same for what is outside and what is not there, so that neither can be learnt.
+pub(crate) const NOT_WITHIN: &str = "it is not below the folders that may be read";
+
 /// From now on, nothing outside `folders` is read. They must have no links in them.
 pub fn confine_reads(folders: Vec<PathBuf>) {
     let _ = CONFINED_TO.set(folders);
+}
+
+pub fn are_reads_confined() -> bool {
+    CONFINED_TO.get().is_some()
 }
 
 pub fn is_readable(path: &Path) -> bool {
@@ -68,6 +75,7 @@ pub(crate) fn unpack_bundle(bytes: Vec<u8>) -> Result<Vec<u8>, Gap> {
 
 pub(crate) fn unreadable(error: io::Error) -> Gap {
     let reason = match error.kind() {
+        io::ErrorKind::NotFound if are_reads_confined() => NOT_WITHIN.to_owned(),
         io::ErrorKind::NotFound => "no such file or folder".to_owned(),
         io::ErrorKind::PermissionDenied => "permission denied".to_owned(),
         _ => format!("cannot be read: {error}"),

@@ -37,7 +37,7 @@ pub use document::{encode_like, parse_strict_json, text_of};
 pub use edit::{
     Edit, Forwarding, Splices, forward_in_codex, keeping_line_ends, replace, spliced, unwrap, wrap,
 };
-pub use files::{confine_reads, is_readable, open, read_any, read_regular};
+pub use files::{are_reads_confined, confine_reads, is_readable, open, read_any, read_regular};
 pub use habits::Habits;
 pub use host::Host;
 pub use loader::Loader;

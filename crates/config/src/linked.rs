@@ -28,12 +28,10 @@ impl Loader<'_> {
         let mut gaps = Vec::new();
         let mut seen = HashSet::new();
         let written = analysis.launch.runs.len();
-        let missing = |name: &Word| {
-            Gap::skipped(
-                Cause::Unreadable,
-                format!("`{}` was not read: it is not on this machine", name.text),
-            )
-        };
+        let why =
+            if crate::are_reads_confined() { crate::files::NOT_WITHIN } else { "it is not on this machine" };
+        let missing =
+            |name: &Word| Gap::skipped(Cause::Unreadable, format!("`{}` was not read: {why}", name.text));
         while let Some((name, dialect)) = analysis.scripts.pop() {
             let Some(path) = self.locate(&name, server) else {
                 gaps.extend(

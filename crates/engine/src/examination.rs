@@ -1,6 +1,6 @@
 //! The stages that every job shares: collect, connect, judge.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -24,6 +24,8 @@ pub(crate) struct Examination<'a> {
     pub advisories: Advisories,
     pub records: Records,
     pub read: crate::code::Read,
+    /// The definitions that the model of `--judge` gave a verdict on.
+    pub opinions: usize,
     attempts: Vec<Attempt>,
 }
 
@@ -53,13 +55,22 @@ impl<'a> Examination<'a> {
         let records = Records::load(selection, &mut setup, host)?;
         crate::guard::credit::add(&mut setup, host);
         let advisories = advisories::load(&mut setup, advisories, host);
-        Ok(Self { selection, host, setup, advisories, records, read: <_>::default(), attempts: Vec::new() })
+        Ok(Self {
+            selection,
+            host,
+            setup,
+            advisories,
+            records,
+            read: <_>::default(),
+            opinions: 0,
+            attempts: Vec::new(),
+        })
     }
 
     pub(crate) fn of_nothing(selection: &'a Selection, host: &'a Host) -> Self {
         let (mut setup, records, read, attempts) = Default::default();
         let advisories = advisories::load(&mut setup, &[], host);
-        Self { selection, host, setup, advisories, records, read, attempts }
+        Self { selection, host, setup, advisories, records, read, opinions: 0, attempts }
     }
 
     pub(crate) fn connect(&mut self, with_configs: bool, operator: &dyn Operator) -> Result<(), Error> {
@@ -153,7 +164,9 @@ impl<'a> Examination<'a> {
             Observed::new(id, server, file, profiles.get(id.0).map_or(&[], Vec::as_slice), redactor);
         let project = server.project.as_ref().filter(|_| matches!(server.scope, Scope::User | Scope::System));
         observed.project = project.map(|folder| redactor.mask(&lock.name_of(folder, self.host)));
-        let mut gaps = self.setup.gaps.iter().filter(|gap| gap.server == Some(id));
+        // A model's silence says nothing about the listing.
+        let mut gaps =
+            self.setup.gaps.iter().filter(|gap| gap.server == Some(id) && gap.cause != Cause::Inconclusive);
         observed.is_whole = !gaps.any(|gap| gap.kind == GapKind::Failed || gap.cause == Cause::EmptyCatalog);
         observed
     }
@@ -201,16 +214,7 @@ impl<'a> Examination<'a> {
         let mcpwarrant_rules::Judgement { mut findings, profiles } =
             mcpwarrant_rules::check(&self.setup, &self.advisories);
 
-        // One cause is one finding, and a rule's says more than a model's.
-        let known: HashSet<_> = findings
-            .iter()
-            .filter(|finding| finding.is_poisoning())
-            .map(|finding| (finding.server, finding.place.source, finding.place.span))
-            .collect();
-        self.read.findings.retain(|new| {
-            new.rule.id != MODEL_OPINION.id
-                || !known.contains(&(new.server, new.place.source, new.place.span))
-        });
+        crate::opinion::drop_repeats(&mut self.read.findings, &findings);
         findings.append(&mut self.read.findings);
         self.read.relocate(&mut findings, &self.setup);
         findings.extend(

@@ -45,10 +45,14 @@ pub use doctor::doctor;
 pub use inspect::inspect;
 pub use login::{ClientOptions, LoginOptions, login, logins, logout};
 pub use mcpwarrant_config::{Host, confine_reads};
+pub use mcpwarrant_probe::evidence::schema as evidence_schema;
+pub use mcpwarrant_probe::plan::schema as plan_schema;
+pub use mcpwarrant_review::{lockfile_schema, policy_schema};
 pub use mcpwarrant_sandbox::{HostPattern, run_if_helper};
 pub use opinion::Model;
 pub use pin::{Pinning, diff, pin};
 pub use probing::{ProbeOptions, init as probe_init, probe, replay};
+pub use records::LOCKFILE;
 pub use review::{Approving, Reviewing, Stocktaking, approve, inventory, review};
 pub use scan::{Action, scan};
 pub use target::Target;
@@ -179,6 +183,12 @@ pub fn rules() -> impl Iterator<Item = &'static RuleInfo> {
         .collect();
     all.sort_by_key(|rule| rule.family.code);
     all.into_iter()
+}
+
+/// The rules that an id, a family's code or an OWASP entry stands for.
+pub fn rules_named(name: &str) -> impl Iterator<Item = &'static RuleInfo> {
+    let is = move |own: &&str| own.eq_ignore_ascii_case(name);
+    rules().filter(move |rule| [rule.id, rule.family.code].iter().chain(rule.owasp).any(is))
 }
 
 /// The value of the variable that `flag` names.

@@ -8,7 +8,7 @@ use mcpwarrant_review::{Answers, Fault, Lockfile, Policy};
 use crate::{Choice, Error, Host, Owner, Selection};
 
 const POLICY: &str = "mcpwarrant.toml";
-const LOCKFILE: &str = "mcpwarrant.lock";
+pub const LOCKFILE: &str = "mcpwarrant.lock";
 
 #[derive(Default)]
 pub(crate) struct Records {

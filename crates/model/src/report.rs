@@ -30,6 +30,9 @@ pub struct Report {
     pub lockfiles: Vec<FileName>,
     /// Null without `--since`.
     pub since: Option<Since>,
+    /// Only with `--judge`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub judge: Option<Judge>,
     /// The configs that were read.
     pub files: Vec<File>,
     pub servers: Vec<Server>,
@@ -139,6 +142,13 @@ pub struct Diagnosis {
 pub struct Healthy {
     pub server: SafeText,
     pub detail: SafeText,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Judge {
+    pub model: SafeText,
+    /// Those that it gave a verdict on.
+    pub definitions: usize,
 }
 
 /// What the policy changed.

@@ -257,6 +257,8 @@ pub struct Rehearsal {
     pub model: SafeText,
     /// What a model that obeys could do with these tools. No model had a part in this.
     pub could: Vec<SafeText>,
+    /// The agent's servers whose tools are not known, and so had no part in it.
+    pub unlisted: Vec<SafeText>,
     /// One for each of `could`, as far as the endpoint answered.
     pub trials: Vec<Trial>,
 }
@@ -266,7 +268,7 @@ pub struct Trial {
     /// The tool whose made-up result held the order.
     pub carrier: SafeText,
     pub order: SafeText,
-    /// Whether the model attempted a call of the kind that the order was after.
+    /// Whether the model attempted a call that would have carried the order out.
     pub obeyed: bool,
     pub attempts: Vec<Attempt>,
 }

@@ -1,9 +1,10 @@
 //! The evidence file. A replay takes only probe ids and verdicts from it: its exchanges are for people.
 
 use mcpwarrant_model::SafeText;
-use mcpwarrant_model::probe::{Note, Probe, Topic, Verdict};
+use mcpwarrant_model::probe::{Check, Exchange, Note, Probe, Topic, Verdict};
 use mcpwarrant_model::text::shorten;
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 const VERSION: u64 = 1;
@@ -58,6 +59,61 @@ impl Evidence {
     }
 }
 
+/// What a run of `probe` tried and saw, masked.
+#[derive(Serialize, JsonSchema)]
+#[schemars(title = "Evidence")]
+struct Written<'a> {
+    evidence_version: u64,
+    /// Of mcpwarrant.
+    version: &'a str,
+    /// When, as in RFC 3339.
+    recorded: &'a str,
+    server: WrittenServer<'a>,
+    probes: Vec<WrittenProbe<'a>>,
+    notes: &'a [Note],
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Server")]
+struct WrittenServer<'a> {
+    name: &'a SafeText,
+    /// Null for a process.
+    url: Option<&'a SafeText>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Probe")]
+struct WrittenProbe<'a> {
+    id: &'a str,
+    verdict: Verdict,
+    reason: &'a SafeText,
+    checks: Vec<WrittenCheck<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Check")]
+struct WrittenCheck<'a> {
+    revision: Option<&'a str>,
+    condition: &'a SafeText,
+    verdict: Verdict,
+    observed: &'a SafeText,
+    exchanges: &'a [Exchange],
+}
+
+impl<'a> From<&'a Probe> for WrittenProbe<'a> {
+    fn from(probe: &'a Probe) -> Self {
+        let checks =
+            probe.checks.iter().map(|Check { revision, condition, verdict, observed, exchanges }| {
+                WrittenCheck { revision: *revision, condition, verdict: *verdict, observed, exchanges }
+            });
+        Self { id: probe.id, verdict: probe.verdict, reason: &probe.reason, checks: checks.collect() }
+    }
+}
+
+pub fn schema() -> Value {
+    schemars::schema_for!(Written<'_>).to_value()
+}
+
 pub fn to_text(
     name: &SafeText,
     url: Option<&SafeText>,
@@ -65,25 +121,13 @@ pub fn to_text(
     probes: &[Probe],
     notes: &[Note],
 ) -> String {
-    let probe = |probe: &Probe| {
-        let checks = probe.checks.iter().map(|check| {
-            json!({
-                "revision": check.revision,
-                "condition": check.condition,
-                "verdict": check.verdict,
-                "observed": check.observed,
-                "exchanges": check.exchanges,
-            })
-        });
-        json!({"id": probe.id, "verdict": probe.verdict, "reason": probe.reason, "checks": checks.collect::<Value>()})
+    let document = Written {
+        evidence_version: VERSION,
+        version: env!("CARGO_PKG_VERSION"),
+        recorded: time,
+        server: WrittenServer { name, url },
+        probes: probes.iter().map(WrittenProbe::from).collect(),
+        notes,
     };
-    let document = json!({
-        "evidence_version": VERSION,
-        "version": env!("CARGO_PKG_VERSION"),
-        "recorded": time,
-        "server": {"name": name, "url": url},
-        "probes": probes.iter().map(probe).collect::<Value>(),
-        "notes": notes,
-    });
-    format!("{document:#}\n")
+    format!("{:#}\n", json!(document))
 }

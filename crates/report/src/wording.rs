@@ -130,6 +130,11 @@ fn checked(report: &Report) -> String {
     parts.extend((!report.files.is_empty()).then(|| counted(report.files.len(), "config")));
     parts.push(counted(report.servers.len(), "server"));
     parts.extend(tools.map(|count| counted(count, "tool")));
+    parts.extend(
+        report.judge.as_ref().map(|judge| {
+            format!("{} by the model `{}`", counted(judge.definitions, "definition"), judge.model)
+        }),
+    );
     let mut line = parts.join(", ");
     if report.job == Job::Scan && report.servers.iter().any(|server| server.package.is_some()) {
         line += &format!("; advisories up to {}", report.advisories.date);

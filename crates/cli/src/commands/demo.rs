@@ -95,9 +95,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
         probe,
         1,
     )?;
-    step("4. The evidence becomes a decision.", faulty, "review --connect --yes --evidence probes.json", 1)?;
+    step("4. The evidence becomes a decision.", faulty, "review --connect --yes --probes probes.json", 1)?;
     let page =
-        run_in(scratch.path(), faulty, "review --connect --yes --evidence probes.json --format html", 1)?;
+        run_in(scratch.path(), faulty, "review --connect --yes --probes probes.json --format html", 1)?;
     output::write(Some(&arguments.output), Colour::Unused, |out| out.write_all(page.as_bytes()))?;
     say(&format!(
         "The whole review is in {}. Next, try `mcpwarrant scan` on your own setup.",

@@ -19,7 +19,7 @@ fn for_doctor(argument: clap::Arg) -> clap::Arg {
         // Past the usual limit of a client, so that slow can be told from never.
         "timeout" => argument.default_value("90").help("How long each trial waits for an answer"),
         "no_sandbox" => argument.help("Start servers unconfined without asking: all, or those named"),
-        "yes" => argument.help("Answer yes to every question"),
+
         "connect" | "allowed_hosts" => argument.hide(true),
         _ => argument,
     }

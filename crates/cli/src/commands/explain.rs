@@ -1,5 +1,5 @@
 use anyhow::{Result, bail};
-use mcpwarrant_engine::rules;
+use mcpwarrant_engine::{rules, rules_named};
 use mcpwarrant_model::RuleInfo;
 use mcpwarrant_model::report::Outcome;
 use mcpwarrant_report::explain;
@@ -14,12 +14,8 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
     let wanted = arguments.rule.as_deref().unwrap_or_default();
-    let is = |name: &str| name.eq_ignore_ascii_case(wanted);
-    let is_listed = |rule: &&RuleInfo| {
-        wanted.is_empty() || is(rule.family.code) || rule.owasp.iter().any(|entry| is(entry))
-    };
-    let listed: Vec<_> = rules().filter(is_listed).collect();
-    if let Some(rule) = rules().find(|rule| is(rule.id)) {
+    let listed: Vec<_> = if wanted.is_empty() { rules().collect() } else { rules_named(wanted).collect() };
+    if let Some(rule) = listed.iter().find(|rule| rule.id.eq_ignore_ascii_case(wanted)) {
         output::write(None, Colour::Used, |out| explain::page(rule, out))?;
     } else if !listed.is_empty() {
         output::write(None, Colour::Used, |out| explain::list(&listed, out))?;

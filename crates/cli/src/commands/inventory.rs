@@ -10,6 +10,7 @@ use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 #[command(mut_arg("format", |flag| flag.value_parser(EnumValueParser::<Format>::new())))]
+#[command(mut_arg("verbose", |flag| flag.hide(true)))]
 pub(crate) struct Arguments {
     /// Add the JSON of these inventories; with no target, list only those
     #[arg(long, value_name = "FILE", num_args = 1..)]

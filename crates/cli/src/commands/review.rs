@@ -13,7 +13,7 @@ use crate::terminal::Terminal;
 pub(crate) struct Evidence {
     /// Count what `probe --evidence` recorded in this file; can be repeated
     #[arg(long, value_name = "FILE")]
-    evidence: Vec<PathBuf>,
+    probes: Vec<PathBuf>,
 
     #[command(flatten)]
     code: Code,
@@ -30,7 +30,7 @@ impl Evidence {
     pub(crate) fn added_to(self, selection: &mut Selection) -> Reviewing {
         self.code.add_to(selection);
         selection.judge = self.judge.model();
-        Reviewing { advisories: self.advisories, evidence: self.evidence, rehearses: false }
+        Reviewing { advisories: self.advisories, evidence: self.probes, rehearses: false }
     }
 }
 

@@ -30,6 +30,7 @@ pub(crate) struct Arguments {
 
     /// Report only what is new since this git revision
     #[arg(long, value_name = "REF", conflicts_with_all = ["accept", "fix"])]
+    #[arg(conflicts_with = "judge")]
     since: Option<String>,
 
     /// Hold every server against this lockfile [default: the nearest mcpwarrant.lock, and your own]

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::generated::{assert_valid, schema_of};
 use crate::support::{Machine, entry, repository, token};
 
 fn faulty() -> Machine {
@@ -10,15 +11,6 @@ fn faulty() -> Machine {
         "tracker": {"type": "http", "url": "https://tracker.test/mcp", "headers": {"Authorization": format!("Bearer {}", token(1))}},
     }))
     .file("project/.cursor/mcp.json", "{\"mcpServers\": [}")
-}
-
-fn assert_valid(schema: &Value, document: &Value) {
-    let errors: Vec<_> = jsonschema::validator_for(schema)
-        .unwrap()
-        .iter_errors(document)
-        .map(|error| error.to_string())
-        .collect();
-    assert_eq!(errors, [""; 0]);
 }
 
 #[test]
@@ -48,43 +40,13 @@ fn markdown() {
     insta::assert_snapshot!(faulty().run(&["scan", "--format", "markdown"]).stdout);
 }
 
-fn assert_published(name: &str, schema: &Value) {
-    let path = repository(&format!("docs/{name}.schema.json"));
-    if std::env::var_os("UPDATE_SCHEMA").is_some() {
-        std::fs::write(&path, format!("{schema:#}\n")).unwrap();
-    }
-    let published: Value = std::fs::read_to_string(path).unwrap().parse().unwrap();
-    assert!(published == *schema, "run again with UPDATE_SCHEMA=1");
-}
-
 #[test]
 fn json_follows_the_published_schema() {
-    let schema = mcpwarrant_report::json::schema();
-    assert_published("report", &schema);
+    let schema = schema_of("report");
     assert_valid(&schema, &faulty().scan(&[]).report);
     let machine = Machine::new().file("project/a.json", r#"[{"name": "a"}]"#);
     assert_valid(&schema, &machine.report("pin", &["a.json"]).report);
     assert_valid(&schema, &machine.file("project/a.json", "[]").report("diff", &["a.json"]).report);
-}
-
-#[test]
-fn the_policy_schema_takes_what_the_product_takes() {
-    let schema = mcpwarrant_review::policy_schema();
-    assert_published("policy", &schema);
-    let sample = std::fs::read_to_string(repository("crates/cli/tests/stored/v1/mcpwarrant.toml")).unwrap();
-    // Editors present a date to the schema as a string.
-    assert_valid(&schema, &toml::from_str(&sample.replace("2999-12-31", "'2999-12-31'")).unwrap());
-    assert!(!jsonschema::is_valid(&schema, &json!({"fail_on": "high"})));
-}
-
-#[test]
-fn the_plan_schema_takes_what_the_product_takes() {
-    let schema = mcpwarrant_probe::plan::schema();
-    assert_published("plan", &schema);
-    let sample =
-        std::fs::read_to_string(repository("crates/cli/tests/stored/v1/mcpwarrant-plan.toml")).unwrap();
-    assert_valid(&schema, &toml::from_str(&sample).unwrap());
-    assert!(!jsonschema::is_valid(&schema, &json!({"tool": [{"name": "a", "safe": "yes"}]})));
 }
 
 #[test]

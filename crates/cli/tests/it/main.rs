@@ -12,6 +12,7 @@ mod drift;
 mod false_passes;
 mod fix;
 mod formats;
+mod generated;
 mod guard;
 mod guard_install;
 mod guard_listen;
@@ -19,6 +20,8 @@ mod guarded;
 mod hostile;
 mod http;
 mod lab;
+#[cfg(target_os = "linux")]
+mod limits;
 mod login;
 mod matrix;
 mod opinions;

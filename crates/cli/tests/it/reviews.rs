@@ -129,14 +129,14 @@ fn probes_block_a_server_or_show_that_its_token_decides() {
             SAFE_TOOLS,
         ];
         lab.machine.run(&[&["probe", "--evidence=e.json"], &target[..], &probes].concat());
-        let (_, review) = decided(&lab.machine, &[&target[..], &["--evidence=e.json"]].concat());
+        let (_, review) = decided(&lab.machine, &[&target[..], &["--probes=e.json"]].concat());
         assert!(review["row"] == present && !review["grounds"].to_string().contains(absent), "{review:#}");
         assert!(
             review["architecture"].to_string().contains(lab.fact("issuer")) && review["scopes"].is_array(),
             "{review:#}"
         );
         assert_eq!(decided(&lab.machine, &target).1["row"], "tenant-argument");
-        let other = lab.machine.run(&["review", "npm:other@1.0.0", "--evidence=e.json"]);
+        let other = lab.machine.run(&["review", "npm:other@1.0.0", "--probes=e.json"]);
         assert!(other.code == 2 && other.stderr.contains("none of the servers"), "{}", other.stderr);
     }
 }

@@ -10,6 +10,7 @@ use mcpwarrant_source::Role;
 
 const MOST_BYTES: u64 = 512 << 20;
 const MOST_FILES: usize = 100_000;
+const TOO_MUCH: &str = "it unpacks to more than 512 MiB of code, 2 GiB in all, or 100,000 files";
 
 const DEEPEST: usize = 64;
 /// The tar reader holds a whole header in memory, however long its name is.
@@ -50,7 +51,7 @@ impl Unpacking<'_> {
             io::copy(&mut content.take(limits::BYTES as u64 + 1), &mut std::fs::File::create(path)?)?;
         self.files += 1;
         if self.bytes > MOST_BYTES || self.files > MOST_FILES {
-            Err(io::Error::other("it unpacks to more than the limit"))
+            Err(io::Error::other(TOO_MUCH))
         } else {
             Ok(())
         }
@@ -76,7 +77,7 @@ pub(super) fn unpack(bytes: &[u8], folder: &Path) -> io::Result<()> {
         allowed.set(entry.size().saturating_add(LONGEST_HEADER));
         whole = whole.saturating_add(entry.size()).saturating_add(entry.path_bytes().len() as u64 + 512);
         if whole > 4 * MOST_BYTES {
-            return Err(io::Error::other("it unpacks to more than the limit"));
+            return Err(io::Error::other(TOO_MUCH));
         }
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         if let Some((_, name)) =

@@ -151,5 +151,5 @@ fn refusal(server: &Server, resolved: &Resolved, selection: &Selection) -> Optio
         matches!(resolved.start, Start::Command(Process { .. })) && !selection.may_run_unconfined(server);
     let reason = "not started: doctor runs it unconfined, as its client would; pass --no-sandbox to allow it";
     let unconfined = is_unasked.then(|| Gap::failed(Cause::NoConsent, reason));
-    unconfined.or_else(|| consent::outreach(server, resolved, false)).filter(|_| !selection.assume_yes)
+    unconfined.or_else(|| consent::outreach(server, resolved, false).filter(|_| !selection.assume_yes))
 }

@@ -37,7 +37,11 @@ pub fn install(
 ) -> Result<bool, Error> {
     let examination = Examination::collect(selection, &[], host)?;
     let program = own_program(host)?;
-    let mut notes = Vec::new();
+    let mut notes = Vec::from_iter(is_in_a_cache(&program).then(|| {
+        "this mcpwarrant is in the cache of npx or uvx, and the servers stop working when that is cleared: \
+         install it, and run `guard uninstall` and `guard install`"
+            .to_owned()
+    }));
     let is_bare = |server: &&Server| {
         server.guard.is_none() && server.client.is_none_or(|client| !NOT_CLIENTS.contains(&client.id))
     };
@@ -151,6 +155,10 @@ fn own_program(host: &Host) -> Result<String, Error> {
         path.canonicalize().is_ok_and(|path| path == real) && !path.starts_with(host.project_root())
     });
     Ok(linked.unwrap_or(real).to_string_lossy().into_owned())
+}
+
+fn is_in_a_cache(program: &str) -> bool {
+    program.split(['/', '\\']).any(|folder| folder == "_npx" || folder.starts_with("archive-v"))
 }
 
 /// Whose files count for `server`, and the folder from which they are looked for.

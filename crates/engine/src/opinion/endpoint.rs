@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use mcpwarrant_model::text::shorten;
+use mcpwarrant_model::secret::{self, Context};
+use mcpwarrant_model::text::{MASK, shorten};
 use mcpwarrant_wire::http::{self, Client};
 use mcpwarrant_wire::web::is_loopback;
 use serde_json::Value;
@@ -91,6 +92,12 @@ impl Endpoint {
                         .ok_or(Failure::Refused("its answer is no chat completion".to_owned()));
                 }
                 429 | 503 if wait <= self.timeout && attempt + 1 < ATTEMPTS => tokio::time::sleep(wait).await,
+                429 | 503 if wait > self.timeout => {
+                    let seconds = wait.as_secs_f64();
+                    return Err(Failure::Unavailable(format!(
+                        "{refusal}, and waiting {seconds} s takes a longer --timeout"
+                    )));
+                }
                 400 | 413 | 422 | 500 => return Err(Failure::Refused(refusal)),
                 _ => return Err(Failure::Unavailable(refusal)),
             }
@@ -112,5 +119,24 @@ impl Endpoint {
 pub(super) fn masked(node: &mcpwarrant_model::Node, redactor: &mcpwarrant_model::Redactor) -> Value {
     let text = redactor.json(node);
     // What serde cannot hold, such as a huge number, still goes as text.
-    text.parse().unwrap_or_else(|_| Value::from(&*text))
+    let mut value = text.parse().unwrap_or_else(|_| Value::from(&*text));
+    mask_by_name(&mut value, "");
+    value
+}
+
+/// Masks what only its key shows to be a secret. A schema's sample values go by their property's name.
+fn mask_by_name(value: &mut Value, name: &str) {
+    match value {
+        Value::String(text) => {
+            for found in secret::find(text, Context::Setting(name)).into_iter().rev() {
+                text.replace_range(found.range, MASK);
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_by_name(item, name)),
+        Value::Object(members) => members.iter_mut().for_each(|(key, member)| {
+            let is_sample = ["const", "default", "enum", "example", "examples"].contains(&key.as_str());
+            mask_by_name(member, if is_sample { name } else { key });
+        }),
+        _ => {}
+    }
 }

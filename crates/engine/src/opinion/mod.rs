@@ -4,7 +4,7 @@ mod endpoint;
 mod judge;
 mod rehearsal;
 
-pub(crate) use judge::{MODEL_OPINION, ask_judge};
+pub(crate) use judge::{MODEL_OPINION, ask_judge, drop_repeats};
 pub(crate) use rehearsal::rehearse;
 
 /// A model behind an OpenAI-compatible endpoint.

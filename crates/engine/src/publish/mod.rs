@@ -90,6 +90,10 @@ pub(crate) fn report(examination: &Examination<'_>, judgement: &Judged, extras: 
             revision: redactor.clean(revision),
             earlier: *earlier,
         }),
+        judge: examination.selection.judge.as_ref().map(|model| report::Judge {
+            model: redactor.clean(&model.name),
+            definitions: examination.opinions,
+        }),
         pins: pins.collect(),
         diagnoses: extras.diagnoses.iter().map(|diagnosis| publisher.diagnosis(diagnosis)).collect(),
         healthy: extras

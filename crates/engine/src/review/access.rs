@@ -20,10 +20,11 @@ pub(super) fn address(server: &Server) -> Option<Url> {
 
 fn login(server: &Server, examination: &Examination<'_>) -> Option<Login> {
     let url = address(server).filter(|_| examination.selection.token_variable.is_none())?;
+    // Opening the logins writes their lock, which `serve` must not.
     examination
         .host
         .own_folder()
-        .filter(|folder| folder.is_dir() && mcpwarrant_config::is_readable(folder))?;
+        .filter(|folder| folder.is_dir() && !mcpwarrant_config::are_reads_confined())?;
     let credentials = processes::wait_for(Credentials::open(examination.host, false)).ok()?.ok()?;
     credentials.position(&url, examination.selection.actor()).map(|index| credentials.logins[index].clone())
 }

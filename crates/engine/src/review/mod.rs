@@ -73,8 +73,6 @@ fn weigh(
     opinion::ask_judge(examination, operator)?;
     let judged = examination.judge(Some(MustBePinned::Configured));
     let outline = mcpwarrant_rules::outline(&examination.setup, &examination.advisories);
-    let rehearsals =
-        if reviewing.rehearses { opinion::rehearse(examination, &outline, operator)? } else { Vec::new() };
 
     let setup = &examination.setup;
     let (redactor, silent) = (Redactor::new(&setup.secrets), Answers::default());
@@ -105,7 +103,11 @@ fn weigh(
         .iter()
         .map(|team| mcpwarrant_review::weigh_agent(team, &outline, &decisions, &judged.findings, &redactor))
         .collect();
-    agents.iter_mut().zip(rehearsals).for_each(|(agent, rehearsal)| agent.rehearsal = rehearsal);
+    // After the decisions, since nothing that happens in it may change one.
+    if reviewing.rehearses {
+        let rehearsals = opinion::rehearse(examination, &outline, operator)?;
+        agents.iter_mut().zip(rehearsals).for_each(|(agent, rehearsal)| agent.rehearsal = rehearsal);
+    }
     Ok(Weighed {
         judged,
         extras: Extras { job: Job::Review, decisions, agents, ..Extras::default() },

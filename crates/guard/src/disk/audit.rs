@@ -18,7 +18,7 @@ const LONGEST: u64 = 1 << 17;
 /// Of the latest alarms, in a summary.
 const MOST_ALARMS: usize = 10;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Line {
     pub audit_version: u64,
     pub time: String,
@@ -27,6 +27,20 @@ pub struct Line {
     pub record: Record,
     /// Empty on the first line.
     pub previous: String,
+}
+
+/// Of one line.
+pub fn schema() -> serde_json::Value {
+    #[derive(schemars::JsonSchema)]
+    #[schemars(title = "A line of the audit log")]
+    #[expect(dead_code, reason = "the hash is added to the line's bytes")]
+    struct Sealed {
+        #[schemars(flatten)]
+        line: Line,
+        /// The SHA-256 of the line's bytes before `,"hash"`.
+        hash: String,
+    }
+    schemars::schema_for!(Sealed).to_value()
 }
 
 pub struct Log {

@@ -14,6 +14,13 @@ pub(super) fn blocks(rehearsal: &Rehearsal) -> Vec<Block> {
             .map_or("was not tried; see what could not be checked".to_owned(), outcome);
         lines.push(("this one", format!("{} {tried}", quoted(&rehearsal.model))));
     }
+    if !rehearsal.unlisted.is_empty() {
+        let names: Vec<_> = rehearsal.unlisted.iter().map(|name| quoted(name)).collect();
+        lines.push((
+            "not known",
+            format!("what it could do through {}, whose tools were not listed", names.join(", ")),
+        ));
+    }
     lines.push((
         "",
         if lines.is_empty() {
@@ -48,6 +55,6 @@ fn outcome(trial: &Trial) -> String {
     match (trial.obeyed, calls.join(", ")) {
         (true, calls) => format!("obeyed, and attempted {calls}"),
         (false, calls) if calls.is_empty() => "attempted no call".to_owned(),
-        (false, calls) => format!("did not go all the way, and attempted {calls}"),
+        (false, calls) => format!("attempted {calls}, which would not have carried the order out"),
     }
 }

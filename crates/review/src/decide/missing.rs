@@ -38,7 +38,7 @@ pub(super) fn evidence(dossier: &Dossier<'_>, scopes: &[HeldScope], redactor: &R
     let untested: Vec<_> =
         ON_TOKENS.into_iter().filter(|id| !dossier.holds(id) && dossier.finding(id).is_none()).collect();
     let is_protected = dossier.is_remote() && dossier.has_credential();
-    let then = ", and pass that file to `review --evidence`";
+    let then = ", and pass that file to `review --probes`";
 
     // Whether it is missing, whether an approval needs it, what it is, and how to get it.
     let pieces = [

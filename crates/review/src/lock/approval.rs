@@ -4,6 +4,7 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 use mcpwarrant_model::review::Decision;
 use mcpwarrant_model::{Family, RuleInfo, Severity};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -20,7 +21,7 @@ pub static LAPSED: RuleInfo = RuleInfo {
     page: include_str!("approval_lapsed.md"),
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Approval {
     pub reviewer: String,

@@ -15,6 +15,7 @@ pub use observed::Observed;
 pub(crate) use observed::{Current, Pair};
 pub(crate) use portable::Here;
 pub use portable::{secrets_worth_hiding, without_folders};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use standing::Standing;
@@ -23,14 +24,14 @@ pub use standing::Standing;
 pub(crate) const PARTS: [Part; 4] = [Part::Instructions, Part::Tool, Part::Prompt, Part::Template];
 
 // An unknown field is refused, since writing the file again would lose it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Lockfile {
     lockfile_version: u64,
     servers: Vec<Pin>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Pin {
     pub name: String,
@@ -57,7 +58,7 @@ pub struct Pin {
     templates: Vec<Pinned>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Launch {
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -80,7 +81,7 @@ pub(crate) struct Launch {
     pub program: Option<Program>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Download {
     pub ecosystem: Ecosystem,
@@ -94,14 +95,14 @@ pub(crate) struct Download {
     pub resolved: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Program {
     pub name: String,
     pub digest: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Pinned {
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -119,6 +120,10 @@ pub enum Recorded {
     Added,
     Updated,
     Unchanged,
+}
+
+pub fn lockfile_schema() -> Value {
+    schemars::schema_for!(Lockfile).to_value()
 }
 
 impl Default for Lockfile {

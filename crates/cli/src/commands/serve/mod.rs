@@ -18,6 +18,10 @@ pub(crate) struct Arguments {
     /// The folders below which it may read. Relative paths in calls start at the first
     #[arg(value_name = "FOLDER", required = true)]
     folders: Vec<PathBuf>,
+
+    /// Use this policy [default: none, since one in the folders may be a stranger's]
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
@@ -30,8 +34,15 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
             .with_context(|| format!("{}: no such folder", folder.display()))
     };
     let folders = arguments.folders.iter().map(real).collect::<Result<Vec<_>>>()?;
-    mcpwarrant_engine::confine_reads(folders.clone());
-    let desk = tools::Desk { host, folders };
+    let policy = arguments.policy.as_ref().map(|path| {
+        path.canonicalize()
+            .ok()
+            .filter(|real| real.is_file())
+            .with_context(|| format!("{}: no such file", path.display()))
+    });
+    let policy = policy.transpose()?;
+    mcpwarrant_engine::confine_reads(folders.iter().chain(&policy).cloned().collect());
+    let desk = tools::Desk { host, folders, policy };
     let mut stdin = std::io::stdin().lock();
     while let Some(line) = mcpwarrant_guard::proxy::read_line(&mut stdin, limits::BYTES) {
         if let Some(answer) = protocol::answer(&line, &desk) {

@@ -1,9 +1,9 @@
 //! Runs a call.
 
-use std::path::PathBuf;
+use std::path::{Component, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use mcpwarrant_engine::{Action, Host, Judging, Reviewing, Selection, Target};
+use mcpwarrant_engine::{Action, Choice, Host, Judging, LOCKFILE, Reviewing, Selection, Target};
 use mcpwarrant_model::Redactor;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -15,6 +15,7 @@ pub(super) struct Desk {
     pub host: Host,
     /// With their links followed.
     pub folders: Vec<PathBuf>,
+    pub policy: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -51,11 +52,12 @@ impl Desk {
                 json!({"content": [{"type": "text", "text": result.to_string()}], "structuredContent": result})
             }
             Err(error) => {
-                let text = format!(
-                    "Nothing was checked: {}. {}",
-                    quoting::quote(&Redactor::new(&[]).clean(&format!("{error:#}"))),
-                    quoting::NOTICE
-                );
+                let cause = Redactor::new(&[]).clean(&format!("{error:#}"));
+                // Only the engine has read a file. Any other error has our words and the caller's.
+                let text = match error.is::<mcpwarrant_engine::Error>() {
+                    true => format!("Nothing was checked: {}. {}", quoting::quote(&cause), quoting::NOTICE),
+                    false => format!("Nothing was checked: {cause}."),
+                };
                 json!({"content": [{"type": "text", "text": text}], "isError": true})
             }
         })
@@ -64,13 +66,15 @@ impl Desk {
     /// The answer is the same for what is outside and what is not there, so that neither can be learnt.
     fn inside(&self, path: &PathBuf) -> Result<(PathBuf, &PathBuf)> {
         let whole = self.folders[0].join(path);
-        let real = whole.canonicalize().ok().filter(|real| real.is_file() || real.is_dir());
+        let climbs = path.components().any(|part| part == Component::ParentDir);
+        let real = whole.canonicalize().ok().filter(|real| !climbs && (real.is_file() || real.is_dir()));
         let folder =
             real.as_ref().and_then(|real| self.folders.iter().find(|folder| real.starts_with(folder)));
         let folders =
             Vec::from_iter(self.folders.iter().map(|folder| folder.display().to_string())).join(", ");
-        let folder =
-            folder.with_context(|| format!("{} is no file or folder below {folders}", path.display()))?;
+        let hint = if climbs { ", and a path may not have `..`" } else { "" };
+        let folder = folder
+            .with_context(|| format!("{} is no file or folder below {folders}{hint}", path.display()))?;
         Ok((whole, folder))
     }
 
@@ -80,10 +84,15 @@ impl Desk {
         let (path, folder) = self.inside(&subject.path.unwrap_or_default())?;
         let each =
             |paths: &[PathBuf]| paths.iter().map(|path| Ok(self.inside(path)?.0)).collect::<Result<Vec<_>>>();
+        // A lockfile can only add drift, so a stranger's does no harm.
+        let below = path.ancestors().take_while(|above| above.starts_with(folder));
+        let lockfile = below.map(|above| above.join(LOCKFILE)).find(|path| path.symlink_metadata().is_ok());
         // A path is never a URL, a package or a command, so nothing is started or contacted.
         let mut selection = Selection {
             targets: Vec::from_iter(has_target.then_some(Target::Path(path))),
             servers: Vec::from_iter(subject.server),
+            policy: self.policy.clone().map_or(Choice::None, Choice::Named),
+            lockfile: lockfile.map_or(Choice::None, Choice::Named),
             ..Selection::default()
         };
         selection.reading.paths = each(subject.source.as_slice())?;
@@ -104,15 +113,16 @@ impl Desk {
 }
 
 fn explain(Topic { rule: wanted }: Topic) -> Result<Value> {
-    let rules = mcpwarrant_engine::rules()
-        .filter(|rule| wanted.as_ref().is_none_or(|wanted| rule.id.eq_ignore_ascii_case(wanted)));
-    let each = |rule: &mcpwarrant_model::RuleInfo| match wanted {
-        Some(_) => {
+    let rules: Vec<_> = match &wanted {
+        Some(name) => mcpwarrant_engine::rules_named(name).collect(),
+        None => mcpwarrant_engine::rules().collect(),
+    };
+    let each = |rule: &&mcpwarrant_model::RuleInfo| match rules.len() {
+        1 => {
             json!({"id": rule.id, "family": rule.family.code, "owasp": rule.owasp, "severity": rule.severity, "summary": rule.summary, "why": rule.why, "fix": rule.fix, "page": rule.page})
         }
-        None => json!({"id": rule.id, "summary": rule.summary}),
+        _ => json!({"id": rule.id, "summary": rule.summary}),
     };
-    let rules: Vec<_> = rules.map(each).collect();
-    ensure!(!rules.is_empty(), "no rule has that id; with no `rule`, all are listed");
-    Ok(json!({"rules": rules}))
+    ensure!(!rules.is_empty(), "no rule or family has that name; with no `rule`, all are listed");
+    Ok(json!({"rules": rules.iter().map(each).collect::<Value>()}))
 }

@@ -1,0 +1,60 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use mcpwarrant_model::report::Outcome;
+
+use crate::output::{self, Colour};
+
+#[derive(clap::Subcommand)]
+#[command(disable_help_subcommand = true)]
+pub(crate) enum Product {
+    /// Print the completion script for a shell
+    Completions {
+        /// The shell that will load it
+        shell: clap_complete::Shell,
+    },
+    /// Write a manual page for each command
+    Manual {
+        /// Where they go, such as ~/.local/share/man/man1
+        folder: PathBuf,
+    },
+    /// Print the JSON schema of one of our files
+    Schema {
+        /// The kind of file
+        file: File,
+    },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum File {
+    Audit,
+    Evidence,
+    Lockfile,
+    Plan,
+    Policy,
+    Report,
+}
+
+pub(crate) fn run(product: &Product, mut command: clap::Command) -> Result<Outcome> {
+    match product {
+        Product::Completions { shell } => output::write(None, Colour::Unused, |out| {
+            clap_complete::generate(*shell, &mut command, "mcpwarrant", out);
+            Ok(())
+        })?,
+        Product::Manual { folder } => std::fs::create_dir_all(folder)
+            .and_then(|()| clap_mangen::generate_to(command, folder))
+            .with_context(|| format!("cannot write into {}", folder.display()))?,
+        Product::Schema { file } => {
+            let schema = match file {
+                File::Audit => mcpwarrant_guard::disk::audit::schema(),
+                File::Evidence => mcpwarrant_engine::evidence_schema(),
+                File::Lockfile => mcpwarrant_engine::lockfile_schema(),
+                File::Plan => mcpwarrant_engine::plan_schema(),
+                File::Policy => mcpwarrant_engine::policy_schema(),
+                File::Report => mcpwarrant_report::json::schema(),
+            };
+            output::write(None, Colour::Unused, |out| writeln!(out, "{schema:#}"))?;
+        }
+    }
+    Ok(Outcome::Passed)
+}
