@@ -50,8 +50,7 @@ pub(crate) struct Arguments {
 struct Words(Vec<String>);
 
 fn words(line: &str) -> Result<Words, &'static str> {
-    let line = if cfg!(windows) { line.replace('\\', r"\\") } else { line.to_owned() };
-    shlex::split(&line)
+    crate::selection::split_line(line)
         .filter(|words| !words.is_empty())
         .map(Words)
         .ok_or("expected a command, with its quotes closed")

@@ -1,7 +1,7 @@
 //! The folders and variables of the machine that is scanned.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
 
 #[derive(Clone, Debug, Default)]
 pub struct Host {
@@ -22,7 +22,9 @@ impl Host {
         let variables = std::env::vars_os().filter_map(readable).collect();
         let mut host = Self { cwd: std::env::current_dir()?, variables, ..Self::default() };
         host.root = host.folder("MCPWARRANT_ROOT");
-        host.home = host.folder("HOME").or_else(std::env::home_dir);
+        // Clients on Windows go by the profile and pass only that on, whatever a Unix shell there calls `HOME`.
+        let profile = host.folder("USERPROFILE").filter(|_| cfg!(windows));
+        host.home = profile.or_else(|| host.folder("HOME")).or_else(std::env::home_dir);
         Ok(host)
     }
 
@@ -68,10 +70,27 @@ impl Host {
     }
 
     pub(crate) fn system_root(&self) -> PathBuf {
-        let drive =
-            || format!("{}/", self.variable("SystemDrive").filter(|_| cfg!(windows)).unwrap_or_default());
-        self.root.clone().unwrap_or_else(|| drive().into())
+        let drive = self.variable("SystemDrive").filter(|_| cfg!(windows)).unwrap_or_default();
+        self.root.clone().unwrap_or_else(|| format!("{drive}{MAIN_SEPARATOR}").into())
     }
+}
+
+/// `canonicalize`, without the `\\?\` that it starts with on Windows: no other path has it, and few programs take it.
+pub fn real_path(path: &Path) -> std::io::Result<PathBuf> {
+    let real = path.canonicalize()?;
+    Ok(real.to_str().and_then(without_verbatim_prefix).map_or(real, PathBuf::from))
+}
+
+/// Whether `path` is in `folder` once the links of both are followed. What is not there counts as it is written.
+pub fn leads_into(path: &Path, folder: &Path) -> bool {
+    let [real, real_folder] = [path, folder].map(|path| real_path(path).unwrap_or_else(|_| path.to_owned()));
+    real.starts_with(real_folder) || real.starts_with(folder)
+}
+
+fn without_verbatim_prefix(path: &str) -> Option<String> {
+    let rest = path.strip_prefix(r"\\?\")?;
+    let on_drive = || (rest.get(1..3) == Some(r":\")).then(|| rest.to_owned());
+    rest.strip_prefix(r"UNC\").map(|share| format!(r"\\{share}")).or_else(on_drive)
 }
 
 /// Removes `.` and `..` without following links: a config is known by the path that its client uses.
@@ -85,4 +104,21 @@ pub(crate) fn normalize(path: &Path) -> PathBuf {
         }
     }
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_verbatim_prefix;
+
+    #[test]
+    fn a_verbatim_prefix_goes_only_where_there_is_a_plain_spelling() {
+        for (path, plain) in [
+            (r"\\?\C:\a", Some(r"C:\a")),
+            (r"\\?\UNC\host\share\a", Some(r"\\host\share\a")),
+            (r"\\?\Volume{1}\a", None),
+            ("/a", None),
+        ] {
+            assert_eq!(without_verbatim_prefix(path).as_deref(), plain);
+        }
+    }
 }

@@ -39,7 +39,7 @@ pub use edit::{
 };
 pub use files::{are_reads_confined, confine_reads, is_readable, open, read_any, read_regular};
 pub use habits::Habits;
-pub use host::Host;
+pub use host::{Host, leads_into, real_path};
 pub use loader::Loader;
 pub use locals::{folders, local_program, started_with};
 pub use resolve::{Resolved, Start, expand_folders, resolve, resolve_as_client};

@@ -4,7 +4,7 @@
 //! at `$VARIABLE` or at `/`. One that starts at `**` is recognised anywhere and never looked for.
 //! Each part of a path may list names with `|`, and each name may hold one `*`.
 
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 
 use mcpwarrant_model::Scope;
 
@@ -80,7 +80,10 @@ impl Pattern {
             Base::System => vec![host.system_root()],
             Base::App => {
                 let usual = [".config", "Library/Application Support", "AppData/Roaming"];
-                let usual = host.home.iter().flat_map(|home| usual.map(|folder| home.join(folder)));
+                let usual = host
+                    .home
+                    .iter()
+                    .flat_map(|home| usual.map(|folder| home.join(folder.replace('/', MAIN_SEPARATOR_STR))));
                 usual
                     .chain(["XDG_CONFIG_HOME", "APPDATA"].iter().filter_map(|name| host.folder(name)))
                     .collect()

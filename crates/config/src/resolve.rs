@@ -170,16 +170,17 @@ impl<'a> Resolver<'a> {
         let passed = PASSED_ON
             .iter()
             .filter_map(|name| Some((name.to_string(), self.host.variable(name)?.to_owned())));
-        let mut env: BTreeMap<_, _> =
+        let env: BTreeMap<_, _> =
             self.habits.map_or_else(|| passed.collect(), |habits| habits.environment(self.host));
+        let mut own = Vec::new();
         for name in &command.forwarded {
-            env.insert(name.clone(), self.required(name)?);
+            own.push((name, self.required(name)?));
         }
         for variable in &command.env_from_file {
-            env.insert(variable.name.clone(), variable.value.text.clone());
+            own.push((&variable.name, variable.value.text.clone()));
         }
         for variable in &command.env {
-            env.insert(variable.name.clone(), self.expand(&variable.value.text, &variable.name)?);
+            own.push((&variable.name, self.expand(&variable.value.text, &variable.name)?));
         }
 
         self.own = &command.env;
@@ -203,12 +204,12 @@ impl<'a> Resolver<'a> {
             cwd.push(self.expand_tilde(expanded));
         }
         let mut words = words.into_iter();
-        Ok(Start::Command(Process {
-            name: words.next().unwrap_or_default(),
-            arguments: words.collect(),
-            env,
-            cwd,
-        }))
+        let mut process =
+            Process { name: words.next().unwrap_or_default(), arguments: words.collect(), env, cwd };
+        for (name, value) in own {
+            process.set_variable(name, value);
+        }
+        Ok(Start::Command(process))
     }
 
     fn endpoint(&mut self, endpoint: &'a Endpoint) -> Result<Start, Gap> {

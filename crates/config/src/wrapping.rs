@@ -100,16 +100,21 @@ fn is_ours(program: &str, server: &Server) -> bool {
         let is_plain = path.components().all(|part| part != Component::ParentDir)
             && !path.starts_with("/proc")
             && !path.starts_with("/dev")
-            && !program.contains(['$', '%', '{']);
+            && !program.contains(['$', '%', '{'])
+            && !(cfg!(windows) && program.starts_with(['/', '\\']));
         path.is_absolute()
             && is_plain
-            && server
-                .project
-                .as_ref()
-                .is_none_or(|project| !path.canonicalize().as_deref().unwrap_or(path).starts_with(project))
+            && server.project.as_ref().is_none_or(|project| !crate::leads_into(path, project))
+    };
+    // Windows looks in the working folder before the PATH.
+    let is_shadowed = |project: &Path| {
+        cfg!(windows)
+            && ["", ".com", ".exe", ".bat", ".cmd"]
+                .iter()
+                .any(|end| project.join(format!("{program}{end}")).is_file())
     };
     server.scope != Scope::Project
-        || !program.contains(['/', '\\'])
+        || (!program.contains(['/', '\\']) && !server.project.as_deref().is_some_and(is_shadowed))
         || std::env::current_exe().is_ok_and(|own| own == path)
         || is_elsewhere()
 }

@@ -161,7 +161,7 @@ pub(crate) fn is_of_project(path: &Path, choice: &Choice, host: &Host) -> bool {
 
 /// A stranger's project could link its lockfile or policy to one of the user's own.
 pub(crate) fn check_writable(path: &Path, choice: &Choice, host: &Host) -> Result<(), Error> {
-    let is_outside = path.canonicalize().is_ok_and(|real| !real.starts_with(host.project_root()));
+    let is_outside = path.exists() && !mcpwarrant_config::leads_into(path, host.project_root());
     if is_of_project(path, choice, host) && path.is_symlink() && is_outside {
         return Err(Error::usage(&format!(
             "{} is a link out of the project: name it with its flag to write there",
@@ -213,5 +213,8 @@ fn unusable(path: &Path, fault: &Fault, host: &Host) -> Error {
 }
 
 pub(crate) fn shown(path: &Path, host: &Host) -> String {
-    path.strip_prefix(&host.cwd).unwrap_or(path).display().to_string()
+    match path.strip_prefix(&host.cwd) {
+        Ok(below) => below.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"),
+        Err(_) => path.display().to_string(),
+    }
 }

@@ -55,6 +55,21 @@ pub(crate) fn save(path: &Path, bytes: &[u8], access: Access, host: &Host) -> Re
 
 /// Keeps other runs from changing the files beside `path` until it is dropped, where the system can.
 pub(crate) fn reserve(path: &Path) -> Option<File> {
-    let folder = File::open(path.parent()?).ok()?;
-    folder.lock().ok().map(|()| folder)
+    let turn = lockable(path.parent()?).ok()?;
+    turn.lock().ok().map(|()| turn)
+}
+
+#[cfg(not(windows))]
+fn lockable(folder: &Path) -> io::Result<File> {
+    File::open(folder)
+}
+
+/// Windows cannot lock a folder, so an empty file among the user's temporary ones stands for it.
+#[cfg(windows)]
+fn lockable(folder: &Path) -> io::Result<File> {
+    use sha2::{Digest, Sha256};
+    let digest = Sha256::digest(folder.canonicalize()?.as_os_str().as_encoded_bytes());
+    let name: String = digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+    let path = std::env::temp_dir().join(format!("mcpwarrant-{name}.lock"));
+    File::options().write(true).create(true).truncate(false).open(path)
 }

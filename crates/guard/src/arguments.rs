@@ -1,6 +1,7 @@
 //! Holds the arguments of a call against the allow lists, and looks for secrets in them.
 
-use std::path::{Component, Path, PathBuf};
+use std::ffi::OsString;
+use std::path::{Component, Path, PathBuf, Prefix};
 
 use mcpwarrant_model::secret::name_words;
 use mcpwarrant_model::text::{glob, listed, shorten};
@@ -213,25 +214,50 @@ fn foreign_path(text: &str, names: &[&str], folders: &[String], settings: &Setti
     };
     let path = match Url::parse(text) {
         Ok(url) if url.scheme() == "file" => url.to_file_path().unwrap_or_default(),
-        Ok(url) if url.has_host() && !is_path => return None,
+        Ok(url) if url.has_host() && !is_path && !has_start(Path::new(text)) => return None,
         _ if !is_path && (text.contains('\n') || is_a(PROSE, names)) => return None,
-        _ if !is_path && !expand(text).is_absolute() && (text.contains(' ') || !climbs()) => return None,
+        _ if !is_path && !has_start(&expand(text)) && (text.contains(' ') || !climbs()) => return None,
         _ => expand(text),
     };
     // A server resolves these in its own way, which the guard cannot know.
     let has_variable = text
         .split('$')
         .skip(1)
-        .any(|name| name.starts_with(|c: char| c == '{' || c == '(' || c.is_ascii_uppercase()));
+        .any(|name| name.starts_with(|c: char| c == '{' || c == '(' || c.is_ascii_uppercase()))
+        || (cfg!(windows) && has_percent_variable(text));
     if !path.is_absolute() || climbs() || has_variable || text.contains('\0') || text.len() > LONGEST_PATH {
         return Some("must be an absolute path, with no `..` and no variable".to_owned());
     }
-    let real = machine.surroundings.real_path(&path);
-    let holds = |folder: &String| {
-        real.starts_with(machine.surroundings.real_path(&plain(&machine.policy_folder.join(expand(folder)))))
+    let allowed = || folders.iter().map(|folder| plain(&machine.policy_folder.join(expand(folder))));
+    // Windows logs in to another machine's share merely to look a path up.
+    let may_look = share_of(&path)
+        .is_none_or(|share| allowed().any(|folder| share_of(&folder).as_ref() == Some(&share)));
+    let is_inside = may_look && {
+        let real = machine.surroundings.real_path(&path);
+        allowed().any(|folder| real.starts_with(machine.surroundings.real_path(&folder)))
     };
-    (!folders.iter().any(holds))
-        .then(|| format!("leads outside the allowed folders ({})", listed(folders, 4)))
+    (!is_inside).then(|| format!("leads outside the allowed folders ({})", listed(folders, 4)))
+}
+
+/// On Windows `\a` and `C:a` are not absolute, yet they do not start at the working folder.
+fn has_start(path: &Path) -> bool {
+    matches!(path.components().next(), Some(Component::RootDir | Component::Prefix(_)))
+}
+
+/// The share or device that a Windows path starts at, if it is on no drive.
+fn share_of(path: &Path) -> Option<OsString> {
+    let Component::Prefix(start) = path.components().next()? else { return None };
+    let is_drive = matches!(start.kind(), Prefix::Disk(_) | Prefix::VerbatimDisk(_));
+    (!is_drive).then(|| start.as_os_str().to_ascii_lowercase())
+}
+
+fn has_percent_variable(text: &str) -> bool {
+    let is_name = |name: &str| {
+        name.len() > 2
+            && name.starts_with(|c: char| c.is_ascii_alphabetic())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    text.rsplit_once('%').is_some_and(|(before, _)| before.split('%').skip(1).any(is_name))
 }
 
 fn plain(path: &Path) -> PathBuf {

@@ -15,6 +15,22 @@ pub struct Process {
     pub cwd: PathBuf,
 }
 
+impl Process {
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.env.iter().find(|(known, _)| is_same_variable(known, name)).map(|(_, value)| value.as_str())
+    }
+
+    pub fn set_variable(&mut self, name: &str, value: String) {
+        self.env.retain(|known, _| !is_same_variable(known, name));
+        self.env.insert(name.to_owned(), value);
+    }
+}
+
+/// On Windows `Path` and `PATH` are one variable.
+fn is_same_variable(one: &str, other: &str) -> bool {
+    if cfg!(windows) { one.eq_ignore_ascii_case(other) } else { one == other }
+}
+
 /// How a server's process was run.
 #[derive(Clone, Debug)]
 pub enum Started {

@@ -1,10 +1,11 @@
-//! `doctor`, with a server for each cause that Linux can have.
+//! `doctor`, with a server for each cause. Those that are shell scripts need Unix.
 
 use serde_json::{Value, json};
 
 use crate::http::{reply, serve};
 use crate::support::{Machine, Scan, entry, mock_path, random};
 
+#[cfg(unix)]
 const ANSWER: &str =
     r#"{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-11-25","capabilities":{}}}"#;
 const DESKTOP: &str = if cfg!(target_os = "macos") {
@@ -15,8 +16,12 @@ const DESKTOP: &str = if cfg!(target_os = "macos") {
 
 fn machine() -> Machine {
     let machine = Machine::new();
-    let path = format!("{}:/usr/bin:/bin", machine.root.join("home/bin").display());
-    machine.variable("PATH", &path)
+    let own = machine.root.join("home").join("bin").display().to_string();
+    if cfg!(windows) {
+        machine.variable("Path", &own)
+    } else {
+        machine.variable("PATH", &format!("{own}:/usr/bin:/bin"))
+    }
 }
 
 fn mock(behaviour: &str) -> Value {
@@ -24,10 +29,12 @@ fn mock(behaviour: &str) -> Value {
 }
 
 /// A script, in which `SERVE` starts a healthy server and `ANSWER` is a right answer.
+#[cfg(unix)]
 fn shell(script: &str) -> Value {
     json!({"command": "/bin/sh", "args": ["-c", script.replace("SERVE", &format!("exec '{}' legacy", mock_path())).replace("ANSWER", ANSWER)]})
 }
 
+#[cfg(unix)]
 fn failing(log: &str) -> Value {
     json!({"command": "/bin/sh", "args": ["-c", "echo \"$0\" >&2; exit 1", log]})
 }
@@ -55,6 +62,7 @@ fn fix_of<'a>(scan: &'a Scan, server: &str) -> &'a str {
     scan.each("diagnoses", "fix")[index]
 }
 
+#[cfg(unix)]
 #[test]
 fn a_process_that_never_starts() {
     let machine = machine()
@@ -82,6 +90,7 @@ fn a_process_that_never_starts() {
     assert_eq!(scan.code, 1);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_process_that_exits() {
     let only_by_real_path = format!("#!/bin/sh\n[ -L \"$0\" ] || exec '{}' legacy\n", mock_path());
@@ -116,6 +125,7 @@ fn a_process_that_exits() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn what_differs_between_a_terminal_and_a_desktop_app() {
     let (serve, secret) =
@@ -148,6 +158,7 @@ fn what_differs_between_a_terminal_and_a_desktop_app() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn a_process_that_stays_silent() {
     let scan = diagnose(
@@ -166,6 +177,7 @@ fn a_process_that_stays_silent() {
     assert!(fix_of(&scan, "C1").contains("MCP_TIMEOUT=") && !fix_of(&scan, "C0").contains("MCP_TIMEOUT"));
 }
 
+#[cfg(unix)]
 #[test]
 fn wrong_bytes_and_failed_exchanges() {
     let answering = |script: &str| shell(&format!("read a; {script}; sleep 30"));
@@ -189,6 +201,36 @@ fn wrong_bytes_and_failed_exchanges() {
             "E6": mock("fails-tools"),
         }),
     );
+}
+
+#[cfg(windows)]
+#[test]
+fn processes_on_windows() {
+    let machine = machine().file("home/bin/mine.exe", std::fs::read(mock_path()).unwrap());
+    diagnose(
+        machine.variable("APPDATA", "a").variable("LOCALAPPDATA", "b"),
+        "project/.mcp.json",
+        json!({
+            "A1": entry("no-such-program"),
+            "A3-tilde": entry("~/bin/mine"),
+            "A4": {"command": "mine", "cwd": "missing"},
+            "B0": mock("dies"),
+            "B11": entry("docker run -it --rm image"),
+            "C0": mock("hangs"),
+            "E1": mock("one-revision"),
+            "E2": mock("exits-on-discover"),
+            "E4": mock("answers-notices"),
+            "E6": mock("fails-tools"),
+            "ok": entry("mine legacy"),
+            "ok-modern": mock("modern"),
+        }),
+    );
+}
+
+#[cfg(windows)]
+#[test]
+fn a_script_that_the_client_cannot_start() {
+    diagnose(machine().file("home/bin/npx.cmd", ""), "project/.gemini/settings.json", json!({"A2": entry("npx a")}));
 }
 
 #[test]

@@ -6,7 +6,6 @@ mod approvals;
 mod calls;
 mod catalogs;
 mod discovery;
-#[cfg(unix)]
 mod doctor;
 mod drift;
 mod false_passes;
@@ -45,3 +44,5 @@ mod stored;
 mod support;
 mod trifecta;
 mod usage;
+#[cfg(windows)]
+mod windows;

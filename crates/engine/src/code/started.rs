@@ -19,7 +19,8 @@ pub(super) fn find(server: &Server, setup: &Setup, host: &Host) -> Option<(PathB
         let python = which::which_in(&words.first()?.text, host.variable("PATH"), &host.cwd).ok()?;
         return Some((installed_module(&python, &pair[1].text)?, true));
     }
-    let program = mcpwarrant_config::local_program(server, setup, host)?.1.canonicalize().ok()?;
+    let program =
+        mcpwarrant_config::real_path(&mcpwarrant_config::local_program(server, setup, host)?.1).ok()?;
     if Language::of(&program.to_string_lossy()).is_some() {
         let is_installed = program.iter().any(|part| part == "node_modules");
         return Some((project_of(&program, host).unwrap_or(&program).to_owned(), is_installed));

@@ -198,7 +198,7 @@ fn by_signature(case: &Case<'_>, process: &Process, log: &str) -> Option<Diagnos
             "upgrade the server, or hold that dependency back with `--with`",
         ));
     }
-    let program = launch::find(&process.name, process, process.env.get("PATH").map(String::as_str));
+    let program = launch::find(&process.name, process, process.variable("PATH"));
     let is_bare_text = |program: &Path| {
         String::from_utf8(launch::first_line(program))
             .is_ok_and(|line| !line.starts_with("#!") && !line.contains('\0'))
@@ -220,16 +220,16 @@ async fn by_retry(case: &Case<'_>, process: &Process, log: &str, lacks_runtime: 
     };
     let with = |names: &[&String]| {
         let mut changed = process.clone();
-        changed.env.extend(
-            names.iter().filter_map(|name| Some(((*name).clone(), case.host.variables.get(*name)?.clone()))),
-        );
+        for (name, value) in names.iter().filter_map(|name| Some((name, case.host.variable(name)?))) {
+            changed.set_variable(name, value.to_owned());
+        }
         changed
     };
     let client = case.client();
 
     if works(with(&[&"PATH".to_owned()])).await {
         let differs = |name: &&str| {
-            let [ours, theirs] = [case.host.variable("PATH"), process.env.get("PATH").map(String::as_str)]
+            let [ours, theirs] = [case.host.variable("PATH"), process.variable("PATH")]
                 .map(|path| launch::find(name, process, path));
             ours.filter(|ours| Some(ours) != theirs.as_ref())
         };
@@ -249,7 +249,7 @@ async fn by_retry(case: &Case<'_>, process: &Process, log: &str, lacks_runtime: 
     }
 
     let mut lacking: Vec<_> =
-        case.host.variables.keys().filter(|name| !process.env.contains_key(*name)).collect();
+        case.host.variables.keys().filter(|name| process.variable(name).is_none()).collect();
     if works(with(&lacking)).await {
         // Halving finds the one that it needs, so that the fix does not hand over the rest.
         while lacking.len() > 1 {
@@ -303,14 +303,20 @@ async fn by_retry(case: &Case<'_>, process: &Process, log: &str, lacks_runtime: 
     }
 
     let real = |path: std::path::PathBuf| {
-        Some(path.canonicalize().ok().filter(|_| path.is_symlink())?.to_string_lossy().into_owned())
+        Some(
+            mcpwarrant_config::real_path(&path)
+                .ok()
+                .filter(|_| path.is_symlink())?
+                .to_string_lossy()
+                .into_owned(),
+        )
     };
     let mut resolved = process.clone();
     resolved
         .arguments
         .iter_mut()
         .for_each(|word| *word = real(process.cwd.join(&*word)).unwrap_or(word.clone()));
-    resolved.name = launch::find(&process.name, process, process.env.get("PATH").map(String::as_str))
+    resolved.name = launch::find(&process.name, process, process.variable("PATH"))
         .and_then(real)
         .unwrap_or(resolved.name);
     let line = [&resolved.name].into_iter().chain(&resolved.arguments).cloned().collect::<Vec<_>>().join(" ");

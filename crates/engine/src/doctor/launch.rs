@@ -32,13 +32,11 @@ pub(super) fn fault(case: &Case<'_>, process: &Process) -> Option<Diagnosis> {
             "keep only the program in `command`, and move each argument to `args`",
         ));
     }
-    let exists = |name: &str| {
-        find(name, process, process.env.get("PATH").map(String::as_str))
-            .is_some_and(|path| path.ends_with(name))
-    };
+    let exists =
+        |name: &str| find(name, process, process.variable("PATH")).is_some_and(|path| path.ends_with(name));
     let on_windows = cfg!(windows).then(|| windows::fault(case.habits, process, &exists)).flatten();
     on_windows.or_else(|| container(process)).or_else(|| {
-        match find(&process.name, process, process.env.get("PATH").map(String::as_str)) {
+        match find(&process.name, process, process.variable("PATH")) {
             Some(program) => interpreter(&program),
             None => Some(missing(case, process)),
         }
@@ -96,7 +94,7 @@ fn missing(case: &Case<'_>, process: &Process) -> Diagnosis {
             }
         };
     }
-    let searched = format!("its PATH: {}", process.env.get("PATH").map_or("", String::as_str));
+    let searched = format!("its PATH: {}", process.variable("PATH").unwrap_or_default());
     match find(name, process, case.host.variable("PATH")) {
         Some(found) => {
             let fix = format!("write `{}` as the `command`, and {}", found.display(), add_to_path(&found));

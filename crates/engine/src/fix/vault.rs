@@ -59,7 +59,9 @@ impl Vault {
     pub(super) fn note(&self, host: &Host) -> Option<String> {
         let path = self.path.as_ref().filter(|_| !self.added.is_empty())?;
         let in_home = host.home.as_ref().and_then(|home| path.strip_prefix(home).ok());
-        let path = in_home.map_or(path.display().to_string(), |below| format!("~/{}", below.display()));
+        let path = in_home.map_or(path.display().to_string(), |below| {
+            format!("~/{}", below.display()).replace(std::path::MAIN_SEPARATOR, "/")
+        });
         Some(format!(
             "{} must be set when your client starts. The values go to {path}, which only you can read: load it with \
              `. {path}`, or move them to a secret store. Replace any that was ever committed or shared",

@@ -152,7 +152,8 @@ pub fn uninstall(selection: &Selection, host: &Host, operator: &dyn Operator) ->
 fn own_program(host: &Host) -> Result<String, Error> {
     let real = std::env::current_exe()?;
     let linked = which::which_in("mcpwarrant", host.variable("PATH"), &host.cwd).ok().filter(|path| {
-        path.canonicalize().is_ok_and(|path| path == real) && !path.starts_with(host.project_root())
+        mcpwarrant_config::real_path(path).is_ok_and(|path| path == real)
+            && !path.starts_with(host.project_root())
     });
     Ok(linked.unwrap_or(real).to_string_lossy().into_owned())
 }

@@ -14,7 +14,7 @@ fn given_paths(process: &Process) -> Vec<String> {
         .arguments
         .iter()
         .filter(|word| !word.is_empty())
-        .filter_map(|word| process.cwd.join(word).canonicalize().ok())
+        .filter_map(|word| mcpwarrant_config::real_path(&process.cwd.join(word)).ok())
         .filter(|path| path.is_dir());
     let with_a_file = |folder: PathBuf| {
         let entries = folder.read_dir().into_iter().flatten().flatten().take(1_000);

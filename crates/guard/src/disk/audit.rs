@@ -51,6 +51,23 @@ pub struct Log {
     end: Option<(u64, String)>,
 }
 
+/// Reads a log that guards may be writing to. On Windows their lock makes a read fail, so this waits it out.
+pub struct Patient<'a>(pub &'a File);
+
+impl Read for Patient<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        const ERROR_LOCK_VIOLATION: i32 = 33;
+        match self.0.read(buffer) {
+            Err(error) if cfg!(windows) && error.raw_os_error() == Some(ERROR_LOCK_VIOLATION) => {
+                self.0.lock_shared()?;
+                let read = self.0.read(buffer);
+                self.0.unlock().and(read)
+            }
+            read => read,
+        }
+    }
+}
+
 fn open(path: &Path) -> io::Result<File> {
     super::make_folder_of(path)?;
     let mut options = File::options();
@@ -83,7 +100,7 @@ impl Log {
     pub fn open(path: &Path, agent: &str) -> io::Result<Self> {
         let mut log = Self { path: path.to_owned(), agent: agent.to_owned(), file: open(path)?, end: None };
         let mut start = Vec::new();
-        (&log.file).take(LONGEST).read_to_end(&mut start)?;
+        Patient(&log.file).take(LONGEST).read_to_end(&mut start)?;
         log.file.rewind()?;
         // A slip in the path must not spoil a file that is something else.
         if !start.iter().zip(b"{\"audit_version\":").all(|(byte, wanted)| byte == wanted) {

@@ -92,6 +92,10 @@ fn arguments_are_held_to_the_lists() {
         check("read_file", "other", "paths", &["/etc/hosts", "//etc/hosts", "/My Files/a", "./../a"]);
         check("read_file", "newText", "passed", &["/users/:id", "// a comment"]);
     }
+    if cfg!(windows) {
+        let outside = [r"C:\a", "C://a/b", r"\a", "/a", "C:a", r"C:\srv\work\%UP%\a"];
+        check("read_file", "other", "paths", &outside);
+    }
     check("send_email", "to", "passed", &["a@ours.test", "2026-02-01", "A B <a@OURS.test>; b@ours.test"]);
     check(
         "send_email",

@@ -19,6 +19,8 @@ use crate::{Process, Result, too_large};
 const LOG_BYTES: usize = 16 << 10;
 /// How long a process gets for each step of ending.
 const GRACE: Duration = Duration::from_millis(500);
+/// `which` goes by our own `PATHEXT`, which a client that starts the guard does not pass on.
+const ENDINGS: &[&str] = if cfg!(windows) { &["", ".com", ".exe", ".bat", ".cmd"] } else { &[""] };
 
 pub struct Stdio {
     child: Box<dyn ChildWrapper>,
@@ -134,7 +136,8 @@ pub fn locate(program: &Process) -> Result<PathBuf> {
         ));
     }
     let path = program.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH")).map(|(_, value)| value);
-    which::which_in(&program.name, path, &program.cwd).map_err(|_| {
+    let find = |ending| which::which_in(format!("{}{ending}", program.name), path, &program.cwd).ok();
+    ENDINGS.iter().find_map(find).ok_or_else(|| {
         let why = match (program.name.contains(['/', '\\']), program.cwd.join(&program.name).exists()) {
             (true, true) => "it is not executable",
             (true, false) => "there is no such file",

@@ -5,6 +5,7 @@ use mcpwarrant_engine::guard::{self, Installing};
 use mcpwarrant_engine::{Choice, Host, Owner, Selection, Target};
 use mcpwarrant_model::report::Outcome;
 
+use crate::selection::{join_line, split_line};
 use crate::terminal::{Fixing, Terminal};
 
 #[derive(clap::Args)]
@@ -77,8 +78,8 @@ pub(super) fn install(
     selection.lockfile = lockfile.map_or(Choice::Nearest, Choice::Named);
     selection.owner.take_if(|_| !selection.targets.is_empty());
     let hook =
-        shared.alert.as_deref().and_then(shlex::split).map(|words| guard::hook(words, host)).transpose()?;
-    let hook = hook.map(|words| shlex::try_join(words.iter().map(String::as_str))).transpose()?;
+        shared.alert.as_deref().and_then(split_line).map(|words| guard::hook(words, host)).transpose()?;
+    let hook = hook.as_deref().map(join_line).transpose()?;
     let flags = [
         shared.agent.map(|name| format!("--agent={name}")),
         shared.monitor.then(|| "--monitor".to_owned()),

@@ -13,6 +13,8 @@ use mcpwarrant_engine::{Choice, Host, Selection, Target};
 use mcpwarrant_model::Redactor;
 use mcpwarrant_model::report::Outcome;
 
+use crate::selection::split_line;
+
 #[derive(clap::Args)]
 #[command(
     args_conflicts_with_subcommands = true,
@@ -152,7 +154,7 @@ fn url(text: &str) -> Result<String, &'static str> {
 
 fn hook(text: &str) -> Result<String, &'static str> {
     let is_for_a_shell = |word: &String| word.starts_with(['>', '<', '|', '&', ';']);
-    let words = shlex::split(text).filter(|words| !words.is_empty() && !words.iter().any(is_for_a_shell));
+    let words = split_line(text).filter(|words| !words.is_empty() && !words.iter().any(is_for_a_shell));
     words
         .map(|_| text.to_owned())
         .ok_or("expected a program and its arguments; for a pipe or a redirection, write `sh -c '…'`")
@@ -219,7 +221,7 @@ fn stand_guard(arguments: Arguments, host: &Host) -> Result<Outcome> {
         client_token_variable: arguments.client_token_env,
     };
     let redactor = Redactor::new(&[]);
-    let hook = guard::hook(shared.alert.as_deref().and_then(shlex::split).unwrap_or_default(), host);
+    let hook = guard::hook(shared.alert.as_deref().and_then(split_line).unwrap_or_default(), host);
     let (hook, prepared) = hook
         .and_then(|hook| Ok((hook, guard::prepare(&selection, &guarding, host)?)))
         .inspect_err(|error| {
