@@ -29,6 +29,9 @@ pub mod http {
 }
 
 pub use listing::{Listing, list};
+/// For the fuzzer.
+#[doc(hidden)]
+pub use message::Message;
 pub use orphans::Orphans;
 pub use session::{LEGACY, MODERN, Session, legacy_params, modern_meta};
 pub use transport::{Stdio, locate, spawn, telling_line};

@@ -9,7 +9,7 @@ pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
 pub(crate) const UNSUPPORTED_VERSION: i64 = -32022;
 
 #[derive(Deserialize)]
-pub(crate) struct Message {
+pub struct Message {
     #[serde(default)]
     pub id: Value,
     jsonrpc: Option<String>,
@@ -20,7 +20,7 @@ pub(crate) struct Message {
 
 impl Message {
     /// One message, or a batch. Empty if `text` is neither.
-    pub(crate) fn parse(text: &str) -> Vec<Self> {
+    pub fn parse(text: &str) -> Vec<Self> {
         let text = text.trim_start_matches('\u{FEFF}').trim_start();
         let parsed = match text.as_bytes().first() {
             Some(b'[') => serde_json::from_str(text),
@@ -34,7 +34,7 @@ impl Message {
     }
 
     /// Some servers turn a numeric id into a string.
-    pub(crate) fn number(&self) -> Option<u64> {
+    pub fn number(&self) -> Option<u64> {
         self.id.as_u64().or_else(|| self.id.as_str()?.parse().ok())
     }
 }

@@ -29,6 +29,7 @@ mod plans;
 mod poisoning;
 mod policy;
 mod probing;
+mod properties;
 mod replay;
 mod reviews;
 mod rules;

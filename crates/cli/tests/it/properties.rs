@@ -1,0 +1,153 @@
+//! What must hold for any input, tried on generated configs and catalogs.
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use serde_json::{Value, json};
+
+use crate::support::{Machine, random, token};
+
+const LOCK: &str = "project/mcpwarrant.lock";
+const VAULT: &str = "home/.config/mcpwarrant/secrets.env";
+/// Characters that some syntax or some output format has to escape.
+const AWKWARD: &str = "([a-z é😀\"'\\\\<>&|`#:,{}\n\t\x1b\u{202e}]|\\]\\(|\\$\\{A\\}){0,12}";
+
+/// A config's path and its text.
+type Config = (&'static str, String);
+
+/// An entry that has `SECRET` somewhere.
+fn leaky_entry() -> impl Strategy<Value = Value> {
+    (AWKWARD, select(vec!["a", "a@latest", "a@^1", "a@1.0.0"]), 0..8_usize).prop_map(|(noise, spec, way)| {
+        let url = "http://example.com/mcp";
+        match way {
+            0 => json!({"command": "npx", "args": [spec, noise], "env": {"API_TOKEN": "SECRET"}}),
+            1 => json!({"command": "npx", "args": [spec, "--api-key", "SECRET", noise]}),
+            2 => json!({"command": "npx", "args": [spec, "--token=SECRET"], "env": {"NOTE": noise}}),
+            3 => json!({"command": "sh", "args": ["-c", format!("API_KEY=SECRET npx {spec} {noise}")]}),
+            4 => json!({"command": "docker", "args": ["run", "-e", "PASSWORD=SECRET", "acme/a", noise]}),
+            5 => json!({"command": "npx", "args": [spec, "postgres://al:SECRET@example.com/db", noise]}),
+            6 => json!({"url": url, "headers": {"Authorization": "Bearer SECRET", "X-Note": noise}}),
+            _ => json!({"url": format!("{url}?api_key=SECRET"), "headers": {"X-Note": noise}}),
+        }
+    })
+}
+
+/// A config in any syntax, and the secret of each of its entries.
+fn leaky_config() -> impl Strategy<Value = (Config, Vec<String>)> {
+    let entries = prop::collection::vec((leaky_entry(), any::<u64>(), any::<bool>()), 1..6);
+    (entries, 0..5_usize).prop_map(|(entries, syntax)| {
+        let (mut servers, mut secrets) = (json!({}), Vec::new());
+        for (index, (entry, seed, is_token)) in entries.into_iter().enumerate() {
+            let secret = if is_token { token(seed) } else { format!("k7{}", random(seed, 24)) };
+            servers[format!("s{index}")] = entry.to_string().replace("SECRET", &secret).parse().unwrap();
+            secrets.push(secret);
+        }
+        (config(syntax, &servers), secrets)
+    })
+}
+
+fn config(syntax: usize, servers: &Value) -> Config {
+    match syntax {
+        0 => ("project/.mcp.json", json!({"mcpServers": servers}).to_string()),
+        1 => (
+            "project/.cursor/mcp.json",
+            format!("{:#}", json!({"mcpServers": servers})).replace('\n', "\r\n"),
+        ),
+        2 => ("project/.vscode/mcp.json", format!("\u{FEFF}// é\n{:#}", json!({"servers": servers}))),
+        3 => {
+            let text = toml::to_string(&json!({"mcp_servers": servers})).unwrap();
+            ("home/.codex/config.toml", text.replace(".headers]", ".http_headers]"))
+        }
+        _ => {
+            let item = |(name, entry): (&String, &Value)| {
+                let fields =
+                    entry.as_object().unwrap().iter().map(|(key, value)| format!("    {key}: {value}\n"));
+                format!("  - name: {name}\n{}", String::from_iter(fields))
+            };
+            let items = String::from_iter(servers.as_object().unwrap().iter().map(item));
+            ("home/.continue/config.yaml", format!("mcpServers:\n{items}"))
+        }
+    }
+}
+
+fn schema() -> impl Strategy<Value = Value> {
+    let number = prop_oneof![any::<i64>().prop_map(Value::from), any::<f64>().prop_map(Value::from)];
+    let leaf =
+        prop_oneof![any::<Option<bool>>().prop_map(Value::from), number, AWKWARD.prop_map(Value::from)];
+    leaf.prop_recursive(4, 24, 4, |inner| {
+        let key = prop_oneof![AWKWARD, "enum|required|type|default|properties"];
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+            prop::collection::vec((key, inner), 0..4).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+fn with_keys_reversed(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(with_keys_reversed).collect(),
+        Value::Object(members) => {
+            members.iter().rev().map(|(key, one)| (key, with_keys_reversed(one))).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+proptest! {
+    // Each case starts the binary several times.
+    #![proptest_config(ProptestConfig { cases: 10, max_shrink_iters: 50, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_damaged_config_gives_a_report(
+        ((path, text), _) in leaky_config(),
+        damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4),
+    ) {
+        let mut bytes = text.into_bytes();
+        for (place, byte) in damage {
+            *place.get_mut(&mut bytes) = byte;
+        }
+        let scan = Machine::new().file(path, bytes).scan(&[]);
+        prop_assert!(scan.code <= 2 && scan.report["findings"].is_array());
+    }
+
+    #[test]
+    fn no_format_shows_a_planted_secret(((path, text), secrets) in leaky_config()) {
+        let machine = Machine::new().file(path, text);
+        let scans = ["text", "json", "sarif", "markdown", "html"].map(|format| ["scan", "-v", "--format", format].to_vec());
+        let inventories = ["csv", "cyclonedx"].map(|format| ["inventory", "--format", format].to_vec());
+        for arguments in scans.iter().chain(&inventories) {
+            let run = machine.run(arguments);
+            prop_assert!(run.code <= 1 && run.stdout.contains("s0"), "{:?}: {}", arguments, run.stderr);
+            // The end alone, so that a secret which was cut or wrapped counts too.
+            let shown = run.stdout + &run.stderr;
+            let is_shown = |secret: &String| shown.contains(&secret[secret.len() - 12..]);
+            prop_assert!(!secrets.iter().any(is_shown), "{:?}: {}", arguments, shown);
+        }
+    }
+
+    #[test]
+    fn a_fix_settles_and_keeps_every_server(((path, text), secrets) in leaky_config()) {
+        let cached = "home/.npm/_npx/x/node_modules/a/package.json";
+        let machine = Machine::new().file(path, text).file(cached, r#"{"version": "1.2.3"}"#);
+        let fix = || {
+            let run = machine.run(&["scan", "--fix"]);
+            assert!(run.code <= 1, "{}{}", run.stdout, run.stderr);
+            (machine.read(path), machine.read(VAULT))
+        };
+        let (text, vault) = fix();
+        prop_assert!(secrets.iter().all(|secret| text.contains(secret) || vault.contains(secret)), "a secret was lost");
+        prop_assert_eq!(fix(), (text, vault));
+        let scan = machine.scan(&[]);
+        prop_assert_eq!(scan.each("servers", "name").len(), secrets.len());
+    }
+
+    #[test]
+    fn the_lockfile_has_one_spelling(schemas in prop::collection::vec(schema(), 1..6)) {
+        let tool = |(index, schema)| json!({"name": format!("t{index}"), "inputSchema": {"properties": {"p": schema}}});
+        let tools: Vec<_> = schemas.iter().enumerate().map(tool).collect();
+        let lock = |catalog: String| Machine::new().file("project/c.json", catalog).pinned(&["c.json"]).read(LOCK);
+        let written = lock(json!({"tools": tools}).to_string());
+        let reordered: Vec<_> = tools.iter().rev().map(with_keys_reversed).collect();
+        prop_assert_eq!(&lock(format!("{:#}", json!({"tools": reordered}))), &written);
+        prop_assert_eq!(mcpwarrant_review::Lockfile::parse(&written).unwrap().to_text(), written);
+    }
+}

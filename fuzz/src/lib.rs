@@ -1,0 +1,14 @@
+//! What the fuzz targets do with their bytes. Each function feeds one reader of hostile input, and panics
+//! if something that must always hold does not. None reads a file, starts a process or uses the network.
+
+mod configs;
+mod hiding;
+mod protocol;
+mod session;
+mod stored;
+
+pub use configs::{config, launcher};
+pub use hiding::hidden_text;
+pub use protocol::{challenge, json_rpc, sse};
+pub use session::guard;
+pub use stored::{evidence, lockfile, policy};
