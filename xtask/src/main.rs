@@ -1,17 +1,21 @@
-//! Development tasks that need more than Rust: `cargo xtask interop | bench | lint`.
+//! Development tasks that need more than Rust: `cargo xtask interop | bench | lint | package`.
 
 mod bench;
 mod interop;
+mod lint;
+mod package;
 mod peers;
 mod shell;
 
 use anyhow::{Result, bail};
 
 fn main() -> Result<()> {
+    let part = std::env::args().nth(2);
     match std::env::args().nth(1).as_deref() {
-        Some("interop") => interop::run(std::env::args().nth(2).as_deref()),
-        Some("bench") => bench::run(std::env::args().nth(2).as_deref()),
-        Some("lint") => peers::lint(),
-        _ => bail!("usage: cargo xtask interop [PART] | bench [guard] | lint"),
+        Some("interop") => interop::run(part.as_deref()),
+        Some("bench") => bench::run(part.as_deref()),
+        Some("lint") => lint::all(),
+        Some("package") => package::check(part.as_deref()),
+        _ => bail!("usage: cargo xtask interop [PART] | bench [guard] | lint | package [from-source]"),
     }
 }

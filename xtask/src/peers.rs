@@ -1,4 +1,4 @@
-//! Installs the pinned npm and PyPI packages, beside a copy of the scripts in `peers/`.
+//! Installs the pinned npm, PyPI and conda-forge packages, beside a copy of the scripts in `peers/`.
 
 use std::fs;
 use std::path::PathBuf;
@@ -24,7 +24,15 @@ pub const FASTMCP: Python = Python("fastmcp", &["fastmcp==4.2.10"]);
 pub const LEGACY: Python = Python("legacy", &["mcp==1.26.0"]);
 pub const RIVALS: Python = Python("rivals", &["mcplint-sec==0.6.0", "mcp-tool-auditor==1.10.2"]);
 pub const UV: Python = Python("uv", &["uv==0.13.15"]);
-const LINTERS: Python = Python("linters", &["ruff==0.17.8", "mypy==2.5.0"]);
+pub const LINTERS: Python = Python("linters", &["ruff==0.17.8", "mypy==2.5.0"]);
+pub const PACKAGING: Python = Python("packaging", &["maturin==1.17.0", "pre-commit==4.7.0"]);
+
+/// Programs from conda-forge: a name for their folder, and what it holds.
+pub struct Conda(&'static str, &'static [&'static str]);
+
+/// The conformance suite needs a newer Node than Debian's.
+pub const NEW_NODE: Conda = Conda("node", &["nodejs=26"]);
+pub const CHECKERS: Conda = Conda("checkers", &["actionlint=1.7.12", "cargo-deny=0.19.0"]);
 
 pub fn folder() -> PathBuf {
     shell::target().join("peers")
@@ -40,6 +48,21 @@ impl Python {
             run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(folder().join(self.0)))?;
             run(Command::new(self.program("pip"))
                 .args(["install", "--quiet", "--disable-pip-version-check"])
+                .args(self.1))
+        })
+    }
+}
+
+impl Conda {
+    pub fn program(&self, name: &str) -> PathBuf {
+        folder().join(self.0).join("bin").join(name)
+    }
+
+    pub fn install(&self) -> Result<()> {
+        once(self.0, &self.1.join(" "), || {
+            run(Command::new("micromamba")
+                .args(["create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix"])
+                .arg(folder().join(self.0))
                 .args(self.1))
         })
     }
@@ -65,21 +88,6 @@ pub fn install_scripts() -> Result<()> {
     })
 }
 
-/// The conformance suite needs a newer Node than Debian's.
-pub fn install_new_node() -> Result<()> {
-    const SPEC: &str = "nodejs=26";
-    once("node", SPEC, || {
-        let mut micromamba = Command::new("micromamba");
-        run(micromamba
-            .args(["create", "--quiet", "--yes", "--channel", "conda-forge", SPEC, "--prefix"])
-            .arg(folder().join("node")))
-    })
-}
-
-pub fn new_node() -> PathBuf {
-    folder().join("node/bin/node")
-}
-
 /// Has npx put `spec` into a cache of its own, without running it. Returns that cache.
 pub fn cache_for_npx(spec: &str) -> Result<PathBuf> {
     let cache = folder().join("npx-cache");
@@ -99,34 +107,4 @@ fn once(name: &str, content: &str, install: impl FnOnce() -> Result<()>) -> Resu
     }
     install()?;
     Ok(fs::write(stamp, content)?)
-}
-
-/// The linters and type checkers of the scripts' own languages.
-pub fn lint() -> Result<()> {
-    install_scripts()?;
-    [CURRENT, FASTMCP, LEGACY, LINTERS].iter().try_for_each(Python::install)?;
-    let node = |name: &str| Command::new(folder().join("node_modules/.bin").join(name));
-    fs::copy(
-        shell::repository().join("crates/sandbox/src/through-proxy.cjs"),
-        folder().join("through-proxy.cjs"),
-    )?;
-    run(node("eslint").args(["*.js", "*.cjs", "guard/src"]).current_dir(folder()))?;
-    run(node("tsc").current_dir(folder()))?;
-    run(node("tsc").current_dir(folder().join("guard")))?;
-    run(Command::new(LINTERS.program("ruff")).args(["check", "--no-cache"]).arg(shell::repository()))?;
-    for (script, python) in [
-        ("server_current.py", CURRENT),
-        ("protected.py", CURRENT),
-        ("tenants.py", CURRENT),
-        ("visit.py", CURRENT),
-        ("protected_fastmcp.py", FASTMCP),
-        ("server_legacy.py", LEGACY),
-    ] {
-        let mut mypy = Command::new(LINTERS.program("mypy"));
-        run(mypy
-            .args(["--strict", script, "--python-executable"])
-            .arg(python.program("python"))
-            .current_dir(folder()))?;
-    }
-    Ok(())
 }

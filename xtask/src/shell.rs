@@ -24,6 +24,20 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+/// Returns all that the command printed, having checked its exit code.
+pub fn ending_with(code: i32, command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().with_context(|| format!("cannot start {program}"))?;
+    let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+    let arguments: Vec<_> = command.get_args().collect();
+    ensure!(
+        output.status.code() == Some(code),
+        "{program} {arguments:?} ended with {}:\n{printed}",
+        output.status
+    );
+    Ok(printed.into_owned())
+}
+
 /// A command with `home` for its home, its system root and its working directory.
 pub fn in_scratch(program: impl AsRef<Path>, home: &Path) -> Command {
     let mut command = Command::new(program.as_ref());

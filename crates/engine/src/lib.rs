@@ -49,6 +49,7 @@ pub use mcpwarrant_probe::evidence::schema as evidence_schema;
 pub use mcpwarrant_probe::plan::schema as plan_schema;
 pub use mcpwarrant_review::{lockfile_schema, policy_schema};
 pub use mcpwarrant_sandbox::{HostPattern, run_if_helper};
+pub use mcpwarrant_wire::{LEGACY, MODERN};
 pub use opinion::Model;
 pub use pin::{Pinning, diff, pin};
 pub use probing::{ProbeOptions, init as probe_init, probe, replay};

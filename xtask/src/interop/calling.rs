@@ -91,8 +91,9 @@ pub(super) fn check() -> Result<()> {
     let root = home.join("root");
     fs::create_dir(&root)?;
     fs::write(root.join("inside.txt"), "inside the root")?;
-    let node =
-        |script: &str, last: &Path| vec![peers::new_node(), peers::folder().join(script), last.to_owned()];
+    let node = |script: &str, last: &Path| {
+        vec![peers::NEW_NODE.program("node"), peers::folder().join(script), last.to_owned()]
+    };
     let filesystem = node("node_modules/@modelcontextprotocol/server-filesystem/dist/index.js", &root);
     let fetch = |flags: &[&str]| {
         [CURRENT.program("mcp-server-fetch")]

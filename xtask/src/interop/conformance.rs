@@ -25,7 +25,7 @@ pub(super) fn build() -> Result<()> {
 
 pub(super) fn run() -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let (home, node) = (scratch.path(), peers::new_node());
+    let (home, node) = (scratch.path(), peers::NEW_NODE.program("node"));
     // The suite splits its command at spaces.
     let client = home.join("client");
     let (driver, signer) =

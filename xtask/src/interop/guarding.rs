@@ -35,7 +35,7 @@ fn word(path: impl AsRef<Path>) -> String {
 }
 
 fn node(script: &str) -> Vec<String> {
-    vec![word(peers::new_node()), word(peers::folder().join(script))]
+    vec![word(peers::NEW_NODE.program("node")), word(peers::folder().join(script))]
 }
 
 impl Stage {

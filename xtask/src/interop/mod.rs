@@ -43,7 +43,7 @@ pub fn run(only: Option<&str>) -> Result<()> {
     let prepare = || {
         peers::install_scripts()?;
         peers::cache_for_npx(pinning::FLOATING)?;
-        peers::install_new_node()?;
+        peers::NEW_NODE.install()?;
         [CURRENT, FASTMCP, LEGACY, UV].iter().try_for_each(peers::Python::install)?;
         part("conformance", conformance::build)?;
         part("reading", reading::check)?;

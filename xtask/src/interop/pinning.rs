@@ -18,16 +18,9 @@ pub(super) fn check() -> Result<()> {
     the_release_that_ran()
 }
 
-/// Returns what it printed, having checked the exit code.
 fn ours(folder: &Path, zone: &str, line: &str, code: i32) -> Result<String> {
-    let output = in_scratch(shell::binary(), folder)
-        .env("TZ", zone)
-        .args(line.split(' '))
-        .args(["mcp.json", "--no-sandbox"])
-        .output()?;
-    let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.code() == Some(code), "`{line}` ended with {}:\n{printed}", output.status);
-    Ok(printed.into_owned())
+    let mut command = in_scratch(shell::binary(), folder);
+    shell::ending_with(code, command.env("TZ", zone).args(line.split(' ')).args(["mcp.json", "--no-sandbox"]))
 }
 
 fn project(entry: &Value) -> Result<tempfile::TempDir> {

@@ -175,7 +175,7 @@ pub(super) fn start(
     home: &Path,
 ) -> Result<Listening> {
     let (mut command, line) = match program {
-        Program::Node(line) => (in_scratch(peers::new_node(), home), line),
+        Program::Node(line) => (in_scratch(peers::NEW_NODE.program("node"), home), line),
         Program::Python(python, line) => (in_scratch(python.program("python"), home), line),
     };
     let mut words = line.split(' ').map(|word| if word == "everything" { EVERYTHING } else { word });
@@ -216,7 +216,10 @@ pub(super) fn check() -> Result<()> {
     let _issuer = start(Program::Node("issuer.js"), &[], ISSUER_PORT, home)?;
     let mut wrong = over_http(CASES, "--format=json --allow-state", home)?;
     for (name, words) in [
-        ("TypeScript 2.6 over stdio", [peers::new_node(), peers::folder().join("server-current.js")]),
+        (
+            "TypeScript 2.6 over stdio",
+            [peers::NEW_NODE.program("node"), peers::folder().join("server-current.js")],
+        ),
         ("Python 2.4 over stdio", [CURRENT.program("python"), peers::folder().join("server_current.py")]),
     ] {
         let mut command = ours(home, &["probe --format=json --"]);

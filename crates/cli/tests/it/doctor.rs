@@ -230,7 +230,11 @@ fn processes_on_windows() {
 #[cfg(windows)]
 #[test]
 fn a_script_that_the_client_cannot_start() {
-    diagnose(machine().file("home/bin/npx.cmd", ""), "project/.gemini/settings.json", json!({"A2": entry("npx a")}));
+    diagnose(
+        machine().file("home/bin/npx.cmd", ""),
+        "project/.gemini/settings.json",
+        json!({"A2": entry("npx a")}),
+    );
 }
 
 #[test]

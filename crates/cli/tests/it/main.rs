@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod approvals;
+mod architecture;
 mod calls;
 mod catalogs;
 mod discovery;

@@ -1,0 +1,69 @@
+#!/usr/bin/env bash
+# Scans, checks drift, and writes the SARIF file and the job summary. Its exit code is the worst of theirs.
+set -euo pipefail
+
+reports=$(mktemp -d "$RUNNER_TEMP/mcpwarrant-reports.XXXXXX")
+worst=0
+
+# report FILE ARGUMENT...: runs a command whose report goes into that file.
+report() {
+  local code=0
+  "$MCPWARRANT_BINARY" "$2" "--format=${1##*.}" "--output=$reports/$1" "${@:3}" 2>&1 || code=$?
+  # Any other code means that it never finished.
+  if ((code > 1)); then code=2; fi
+  if ((code > worst)); then worst=$code; fi
+}
+
+# summarise COMMAND: adds its report to the job summary, which takes 1 MiB.
+summarise() {
+  if [[ ! -s $reports/$1.markdown ]]; then
+    echo "\`mcpwarrant $1\` could not run. The job's log says why."
+  elif (($(wc -c <"$reports/$1.markdown") > 450000)); then
+    echo "The report of \`mcpwarrant $1\` is too long for a summary. The job's log has its verdict."
+  else
+    cat "$reports/$1.markdown"
+  fi >>"$GITHUB_STEP_SUMMARY"
+  echo >>"$GITHUB_STEP_SUMMARY"
+}
+
+# add LINES: adds each line to `words` as one word.
+add() {
+  while read -r line; do
+    if [[ -n ${line%$'\r'} ]]; then words+=("${line%$'\r'}"); fi
+  done <<<"$1"
+}
+
+case $INPUT_DRIFT in
+auto) if [[ -e mcpwarrant.lock ]]; then drift=true; else drift=false; fi ;;
+true | false) drift=$INPUT_DRIFT ;;
+*)
+  echo "::error::the input drift must be auto, true or false"
+  exit 2
+  ;;
+esac
+
+# What a server wrote must not be taken for a command to the runner.
+resume=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+echo "::stop-commands::$resume"
+
+words=(scan)
+add "${INPUT_SOURCE:+--source=$INPUT_SOURCE}"
+add "${INPUT_FAIL_ON:+--fail-on=$INPUT_FAIL_ON}"
+add "$INPUT_TARGETS"
+add "$INPUT_SCAN_ARGS"
+report scan.sarif "${words[@]}" >/dev/null
+report scan.markdown "${words[@]}"
+summarise scan
+
+if [[ $drift == true ]]; then
+  words=(diff)
+  add "$INPUT_TARGETS"
+  add "$INPUT_DIFF_ARGS"
+  report diff.markdown "${words[@]}"
+  summarise diff
+fi
+
+echo "::$resume::"
+echo "exit-code=$worst" >>"$GITHUB_OUTPUT"
+if [[ -s $reports/scan.sarif ]]; then echo "sarif-file=$reports/scan.sarif" >>"$GITHUB_OUTPUT"; fi
+exit "$worst"
