@@ -33,12 +33,13 @@ pub fn open(path: &Path) -> io::Result<File> {
     if is_readable(path) { File::open(path) } else { Err(io::ErrorKind::NotFound.into()) }
 }
 
-/// Reads a regular file. A pipe or a device where a config should be could block for ever.
+/// A pipe or a device where a file should be could block for ever.
+pub fn require_regular(path: &Path) -> io::Result<&Path> {
+    if path.metadata()?.is_file() { Ok(path) } else { Err(io::Error::other("not a regular file")) }
+}
+
 pub fn read_regular(path: &Path) -> Result<Vec<u8>, Gap> {
-    if !path.metadata().map_err(unreadable)?.is_file() {
-        return Err(Gap::failed(Cause::Unreadable, "not a regular file"));
-    }
-    read_any(path)
+    read_any(require_regular(path).map_err(unreadable)?)
 }
 
 /// Reads whatever the user named, `<(command)` included.
@@ -59,7 +60,7 @@ pub(crate) fn read_limited(reader: impl Read, expected: usize) -> Result<Vec<u8>
 /// Enough of a file's start to tell a script from a program.
 pub(crate) fn first_line(path: &Path) -> String {
     let mut bytes = Vec::new();
-    let _ = open(path).and_then(|file| file.take(256).read_to_end(&mut bytes));
+    let _ = require_regular(path).and_then(open).and_then(|file| file.take(256).read_to_end(&mut bytes));
     String::from_utf8_lossy(&bytes).trim_start_matches('\u{FEFF}').to_owned()
 }
 
@@ -78,6 +79,7 @@ pub(crate) fn unreadable(error: io::Error) -> Gap {
         io::ErrorKind::NotFound if are_reads_confined() => NOT_WITHIN.to_owned(),
         io::ErrorKind::NotFound => "no such file or folder".to_owned(),
         io::ErrorKind::PermissionDenied => "permission denied".to_owned(),
+        io::ErrorKind::Other => error.to_string(),
         _ => format!("cannot be read: {error}"),
     };
     Gap::failed(Cause::Unreadable, reason)

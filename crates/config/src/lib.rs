@@ -37,7 +37,9 @@ pub use document::{encode_like, parse_strict_json, text_of};
 pub use edit::{
     Edit, Forwarding, Splices, forward_in_codex, keeping_line_ends, replace, spliced, unwrap, wrap,
 };
-pub use files::{are_reads_confined, confine_reads, is_readable, open, read_any, read_regular};
+pub use files::{
+    are_reads_confined, confine_reads, is_readable, open, read_any, read_regular, require_regular,
+};
 pub use habits::Habits;
 pub use host::{Host, leads_into, real_path};
 pub use loader::Loader;

@@ -86,7 +86,7 @@ impl Credentials {
         while let Some(Err(fs::TryLockError::WouldBlock)) = turn.as_ref().map(File::try_lock) {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        let logins = match fs::read(&path) {
+        let logins = match mcpwarrant_config::require_regular(&path).and_then(fs::read) {
             Ok(bytes) => parse(&bytes).map_err(|why| failed(&why))?,
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
             Err(error) => return Err(failed(&error.to_string())),

@@ -140,7 +140,9 @@ impl<'a> Examination<'a> {
     fn digest(&self, path: &Path) -> Option<String> {
         let mut file: Box<dyn Read> = match self.host.past.get(path) {
             Some(past) => Box::new(past.as_deref()?),
-            None => Box::new(mcpwarrant_config::open(path).ok()?),
+            None => {
+                Box::new(mcpwarrant_config::require_regular(path).and_then(mcpwarrant_config::open).ok()?)
+            }
         };
         let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
         while let length @ 1.. = file.read(&mut buffer).ok()? {

@@ -70,6 +70,7 @@ struct Written<'a> {
     recorded: &'a str,
     server: WrittenServer<'a>,
     probes: Vec<WrittenProbe<'a>>,
+    #[schemars(default, skip_serializing_if = "<[Note]>::is_empty")]
     notes: &'a [Note],
 }
 

@@ -19,7 +19,7 @@ const FULL_DISK: &str = "trap '' XFSZ && ulimit -f 0";
 fn command_after(shell: &str, machine: &Machine, arguments: &[&str]) -> Command {
     let inner = machine.command(arguments);
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", &format!("{CAPS} && {shell} && exec timeout -s KILL 300 \"$@\""), "-"]);
+    command.args(["-c", &format!("{CAPS} && {shell} && exec timeout -s KILL 120 \"$@\""), "-"]);
     command.arg(inner.get_program()).args(inner.get_args()).current_dir(machine.root.join("project"));
     command.env_clear().envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
     command.env("RAYON_NUM_THREADS", "2").stdin(Stdio::null());
@@ -75,8 +75,8 @@ fn nesting_may_be_128_deep_in_each_syntax() {
     let arrays = |depth: usize| "[".repeat(depth - 1) + &"]".repeat(depth - 1);
     assert_edge("c.json", 128, "128", |depth| format!(r#"{{"mcpServers": {{}}, "x": {}}}"#, arrays(depth)));
     assert_edge("c.yaml", 128, "128", |depth| format!("mcpServers: {{}}\nx: {}", arrays(depth)));
+    assert_edge("c.toml", 80, "80", |depth| format!("x = {}\n[mcp_servers]", arrays(depth + 1)));
     for (name, text) in [
-        ("c.toml", format!("x = {}", arrays(129))),
         ("c.toml", format!("[{}]", ["x"; 100_000].join("."))),
         ("c.json", "[".repeat(1 << 20)),
         ("c.yaml", "- ".repeat(1 << 19)),
@@ -146,12 +146,12 @@ fn a_message_past_64_mib_or_128_deep_is_refused() {
     });
     assert_refused(&scan(&Machine::new(), &[&long]), "64 MiB");
     let deep = listing(|request, stream| {
-        let nested = "[".repeat(127) + &"]".repeat(127);
+        let nested = "[".repeat(128) + &"]".repeat(128);
         reply(
             stream,
             200,
             "",
-            &answer(request, json!({"tools": [], "x": "NESTED"})).replace("\"NESTED\"", &nested),
+            &answer(request, json!({"tools": [{"name": "a", "x": "NESTED"}]})).replace("\"NESTED\"", &nested),
         );
     });
     assert_refused(&scan(&Machine::new(), &[&deep]), "128");
@@ -265,9 +265,10 @@ fn zip_of(name: &str, bytes: usize) -> Vec<u8> {
 
 #[test]
 fn a_compressed_bomb_is_refused() {
-    let machine = Machine::with_servers(json!({})).file("project/a.mcpb", zip_of("manifest.json", BYTES + 1));
+    let bomb = zip_of("manifest.json", BYTES + 1);
+    let machine = Machine::with_servers(json!({})).file("project/a.mcpb", &bomb).file("project/a.zip", &bomb);
     assert_refused(&scan(&machine, &["a.mcpb"]), "64 MiB");
-    assert_refused(&scan(&machine, &["--advisories=a.mcpb"]), "64 MiB");
+    assert_refused(&scan(&machine, &["--advisories=a.zip"]), "64 MiB");
 }
 
 /// A tar header, and 2 GiB of zeros in gzip members of 1 MiB each.

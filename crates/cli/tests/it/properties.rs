@@ -144,7 +144,7 @@ proptest! {
     fn the_lockfile_has_one_spelling(schemas in prop::collection::vec(schema(), 1..6)) {
         let tool = |(index, schema)| json!({"name": format!("t{index}"), "inputSchema": {"properties": {"p": schema}}});
         let tools: Vec<_> = schemas.iter().enumerate().map(tool).collect();
-        let lock = |catalog: String| Machine::new().file("project/c.json", catalog).pinned(&["c.json"]).read(LOCK);
+        let lock = |catalog: String| Machine::new().file("project/c.json", catalog).pinned(&["c.json", "--force"]).read(LOCK);
         let written = lock(json!({"tools": tools}).to_string());
         let reordered: Vec<_> = tools.iter().rev().map(with_keys_reversed).collect();
         prop_assert_eq!(&lock(format!("{:#}", json!({"tools": reordered}))), &written);

@@ -69,7 +69,9 @@ impl Parser<'_> {
         let first = self.peek()?;
         let start = self.at;
         let value = match first {
-            Some(b'{' | b'[') if depth == limits::NESTING => return Err(ParseError::TooDeep),
+            Some(b'{' | b'[') if depth == limits::NESTING => {
+                return Err(ParseError::TooDeep(limits::NESTING));
+            }
             Some(b'{') => self.object(depth + 1)?,
             Some(b'[') => self.array(depth + 1)?,
             Some(b'"') => Value::String(self.string()?),

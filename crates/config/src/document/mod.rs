@@ -43,7 +43,7 @@ pub(crate) struct Parsed {
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum ParseError {
     Syntax { offset: usize, message: String },
-    TooDeep,
+    TooDeep(usize),
     TooLarge,
 }
 
@@ -100,8 +100,8 @@ pub(crate) fn parse(text: &str, syntax: Syntax) -> Result<Parsed, Gap> {
                 format!("invalid {} at line {line}, column {column}: {message}", syntax.name()),
             )
         }
-        ParseError::TooDeep => {
-            Gap::failed(Cause::OverLimit, format!("nested deeper than the limit of {}", limits::NESTING))
+        ParseError::TooDeep(limit) => {
+            Gap::failed(Cause::OverLimit, format!("nested deeper than the limit of {limit}"))
         }
         ParseError::TooLarge => Gap::failed(
             Cause::OverLimit,

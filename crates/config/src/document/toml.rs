@@ -6,11 +6,17 @@ use toml::de::{DeTable, DeValue};
 
 use super::{Oddity, ParseError, Parsed};
 
+/// Where the parser gives up on inline values and dotted keys.
+const PARSERS_NESTING: usize = 80;
+
 pub(super) fn parse(text: &str) -> Result<Parsed, ParseError> {
     let (table, errors) = DeTable::parse_recoverable(text);
     let mut oddities = Vec::new();
     for error in errors {
         let span = error.span().unwrap_or_default();
+        if error.message().contains("recursion") {
+            return Err(ParseError::TooDeep(PARSERS_NESTING));
+        }
         if !error.message().starts_with("duplicate key") {
             let message = error.message().lines().next().unwrap_or_default().to_owned();
             return Err(ParseError::Syntax { offset: span.start, message });
@@ -39,7 +45,9 @@ fn object(table: &DeTable<'_>, text: &str, depth: usize) -> Result<Value, ParseE
 fn node(spanned: &Spanned<DeValue<'_>>, text: &str, depth: usize) -> Result<Node, ParseError> {
     let written = text.get(spanned.span()).unwrap_or_default();
     let value = match spanned.get_ref() {
-        DeValue::Array(_) | DeValue::Table(_) if depth == limits::NESTING => return Err(ParseError::TooDeep),
+        DeValue::Array(_) | DeValue::Table(_) if depth == limits::NESTING => {
+            return Err(ParseError::TooDeep(limits::NESTING));
+        }
         DeValue::String(text) => Value::String(text.as_ref().into()),
         DeValue::Integer(_) | DeValue::Float(_) => Value::Number(written.into()),
         DeValue::Datetime(_) => Value::String(written.into()),

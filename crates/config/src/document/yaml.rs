@@ -67,7 +67,11 @@ impl Builder {
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
                 self.open.push(Open { start: span.start, anchor: anchor_id, children: Vec::new() });
-                if self.open.len() > limits::NESTING { Err(ParseError::TooDeep) } else { Ok(()) }
+                if self.open.len() > limits::NESTING {
+                    Err(ParseError::TooDeep(limits::NESTING))
+                } else {
+                    Ok(())
+                }
             }
             Event::SequenceEnd { .. } => self.close(span.end, |children| Value::Array(children.into())),
             Event::MappingEnd { .. } => self.close(span.end, mapping),
@@ -102,7 +106,7 @@ fn copy(node: &Node, depth: usize, spent: &mut usize) -> Result<Node, ParseError
         *spent += size_of::<Member>() + node.as_str().map_or(0, str::len);
         *spent += node.members().iter().map(|member| member.key.len()).sum::<usize>();
         if depth > limits::NESTING {
-            return Err(ParseError::TooDeep);
+            return Err(ParseError::TooDeep(limits::NESTING));
         }
         if *spent > limits::BYTES {
             return Err(ParseError::TooLarge);
@@ -142,7 +146,7 @@ fn mapping(children: Vec<Node>) -> Value {
 
 fn syntax_error(error: &ScanError) -> ParseError {
     match error.kind() {
-        ErrorKind::RecursionLimitExceeded => ParseError::TooDeep,
+        ErrorKind::RecursionLimitExceeded => ParseError::TooDeep(limits::NESTING),
         _ => ParseError::Syntax { offset: error.marker().byte_offset().unwrap_or(0), message: error.info() },
     }
 }

@@ -134,9 +134,10 @@ impl<'a> Loader<'a> {
         }
         let bytes = match asked {
             _ if let Some(past) = self.host.past.get(path) => Ok(past.clone()?),
-            _ if !self.may_read(path) => {
-                Err(Gap::skipped(Cause::OutsideTarget, "not read: it links outside the folder"))
-            }
+            _ if !self.may_read(path) => Err(match path.canonicalize() {
+                Err(error) if !files::are_reads_confined() => files::unreadable(error),
+                _ => Gap::skipped(Cause::OutsideTarget, "not read: it links outside the folder"),
+            }),
             Asked::ByName => files::read_any(path),
             Asked::BySearch => files::read_regular(path),
         };

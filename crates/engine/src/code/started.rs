@@ -26,7 +26,7 @@ pub(super) fn find(server: &Server, setup: &Setup, host: &Host) -> Option<(PathB
         return Some((project_of(&program, host).unwrap_or(&program).to_owned(), is_installed));
     }
     // What pip writes for a package's command is a few lines long.
-    program.metadata().ok().filter(|metadata| metadata.len() < 4096)?;
+    program.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() < 4096)?;
     let text = std::fs::read_to_string(&program).ok()?;
     let module = text.lines().find_map(|line| line.strip_prefix("from ")?.split(' ').next())?;
     Some((installed_module(&program, module)?, true))

@@ -135,7 +135,9 @@ pub(super) fn folders<'a>(case: &'a Case<'_>) -> impl Iterator<Item = &'a Path> 
 
 pub(super) fn first_line(path: &Path) -> Vec<u8> {
     let mut bytes = Vec::new();
-    let _ = std::fs::File::open(path).and_then(|file| file.take(512).read_to_end(&mut bytes));
+    let _ = mcpwarrant_config::require_regular(path)
+        .and_then(std::fs::File::open)
+        .and_then(|file| file.take(512).read_to_end(&mut bytes));
     bytes.split(|byte| *byte == b'\n').next().unwrap_or_default().to_vec()
 }
 

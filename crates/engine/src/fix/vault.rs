@@ -28,7 +28,8 @@ impl Vault {
 
     fn read(&self) -> Result<String, Error> {
         let Some(path) = self.path.as_ref().filter(|path| path.exists()) else { return Ok(String::new()) };
-        std::fs::read_to_string(path)
+        mcpwarrant_config::require_regular(path)
+            .and_then(std::fs::read_to_string)
             .map_err(|error| Error::usage(&format!("cannot read {}: {error}", path.display())))
     }
 

@@ -14,6 +14,8 @@ pub struct Events {
     response: Response,
     decoder: SseDecoder,
     unread: Bytes,
+    /// The decoder's own limit does not count comments.
+    bytes_since_event: usize,
     /// How long the server wants us to wait before resuming.
     pub retry: Duration,
 }
@@ -21,18 +23,31 @@ pub struct Events {
 impl Events {
     pub fn new(response: Response) -> Self {
         let decoder = SseDecoder::with_limit(NonZeroUsize::new(limits::BYTES).unwrap_or(NonZeroUsize::MAX));
-        Self { response, decoder, unread: Bytes::new(), retry: Duration::from_millis(100) }
+        Self {
+            response,
+            decoder,
+            unread: Bytes::new(),
+            bytes_since_event: 0,
+            retry: Duration::from_millis(100),
+        }
     }
 
     /// `None` once the stream has ended or broken.
     pub async fn next(&mut self) -> Result<Option<MessageEvent>> {
         loop {
             match self.decoder.next(&mut self.unread) {
-                Some(Ok(SseEvent::Message(event))) => return Ok(Some(event)),
+                Some(Ok(SseEvent::Message(event))) => {
+                    self.bytes_since_event = 0;
+                    return Ok(Some(event));
+                }
                 Some(Ok(SseEvent::Retry(millis))) => self.retry = Duration::from_millis(millis.into()),
                 Some(Err(_)) => return Err(too_large()),
+                None if self.bytes_since_event > limits::BYTES => return Err(too_large()),
                 None => match self.response.chunk().await {
-                    Ok(Some(chunk)) => self.unread = chunk,
+                    Ok(Some(chunk)) => {
+                        self.bytes_since_event += chunk.len();
+                        self.unread = chunk;
+                    }
                     Ok(None) | Err(_) => return Ok(None),
                 },
             }
