@@ -35,6 +35,9 @@ fn quoted(value: Value) -> Value {
 
 pub(super) fn of(report: &Report) -> Value {
     let mut result = json!({"notice": NOTICE, "outcome": report.outcome, "fail_on": report.fail_on});
+    // A finding about a whole client names servers that are not its own.
+    let servers = report.servers.iter().map(|server| server.name.to_string());
+    let of_servers: Vec<_> = servers.filter(|name| is_sentence(name)).collect();
     let mut add = |name: &str, mut items: Vec<Value>| {
         let sizes = items
             .iter()
@@ -48,6 +51,7 @@ pub(super) fn of(report: &Report) -> Value {
         items.iter_mut().for_each(|item| {
             let sentences = names_that_are_sentences(item);
             join_words(&mut item["quoted"], &sentences);
+            join_words(&mut item["quoted"], &of_servers);
         });
         result[name] = items.into();
     };
@@ -78,7 +82,11 @@ fn names_that_are_sentences(item: &Value) -> Vec<String> {
         .into_iter()
         .chain(own["servers"].as_array().into_iter().flatten().take(MOST));
     let names = names.filter_map(Value::as_str).map(|name| name.trim_matches(['«', '»']).to_owned());
-    names.filter(|name| name.split(' ').count() > MOST_WORDS_OF_A_NAME).collect()
+    names.filter(|name| is_sentence(name)).collect()
+}
+
+fn is_sentence(name: &str) -> bool {
+    name.split(' ').count() > MOST_WORDS_OF_A_NAME
 }
 
 /// Joins the words of each of `names` wherever it shows, whole or cut short.
