@@ -97,11 +97,12 @@ impl<'a> Line<'a> {
 fn is_ours(program: &str, server: &Server) -> bool {
     let path = Path::new(program);
     let is_elsewhere = || {
+        let is_share_or_device = cfg!(windows) && program.starts_with(['/', '\\']);
         let is_plain = path.components().all(|part| part != Component::ParentDir)
             && !path.starts_with("/proc")
             && !path.starts_with("/dev")
             && !program.contains(['$', '%', '{'])
-            && !(cfg!(windows) && program.starts_with(['/', '\\']));
+            && !is_share_or_device;
         path.is_absolute()
             && is_plain
             && server.project.as_ref().is_none_or(|project| !crate::leads_into(path, project))

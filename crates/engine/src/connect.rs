@@ -7,7 +7,8 @@ use std::rc::Rc;
 use futures_util::StreamExt;
 use mcpwarrant_config::{Start, attach_listing, resolve, started_with};
 use mcpwarrant_model::{
-    Cause, Connection, Gap, GapKind, Local, Redactor, Scope, Server, ServerId, Setup, Started, Transport,
+    Cause, Connection, Gap, GapKind, Local, Package, Redactor, Scope, Server, ServerId, Setup, Started,
+    Transport,
 };
 use mcpwarrant_sandbox::Scratch;
 use mcpwarrant_wire::{Address, Listing, Options};
@@ -65,8 +66,8 @@ pub(crate) struct Attempt {
     outcome: Result<Rc<Outcome>, Gap>,
     locals: Vec<Local>,
     secrets: Vec<String>,
-    /// For each package.
-    releases: Vec<Option<String>>,
+    /// The server's, with what stood for each.
+    packages: Vec<Package>,
 }
 
 /// Starts the servers that were named, and with `with_configs` those of configs too.
@@ -120,7 +121,7 @@ pub(crate) fn attempt_all(
             outcome: Err(gap),
             locals,
             secrets: own_secrets,
-            releases: Vec::new(),
+            packages: Vec::new(),
         });
     }
 
@@ -131,7 +132,7 @@ pub(crate) fn attempt_all(
         for (job, outcome) in jobs.iter().zip(outcomes.into_iter().map(Rc::new)) {
             for index in &job.attempts {
                 let attempt = &mut attempts[*index];
-                attempt.releases =
+                attempt.packages =
                     installed::that_ran(setup.server(attempt.server), &job.start, &outcome.caches);
                 attempt.outcome = Ok(outcome.clone());
             }
@@ -147,8 +148,9 @@ impl Attempt {
         setup.secrets.extend(self.secrets.iter().cloned());
         let server = &mut setup.servers[id.0];
         server.locals.extend(self.locals.iter().cloned());
-        for (package, release) in server.launch.packages.iter_mut().zip(&self.releases) {
-            package.ran = release.clone().filter(|_| !package.pinned);
+        for (package, resolved) in server.launch.packages.iter_mut().zip(&self.packages) {
+            package.ran = resolved.ran.clone().filter(|_| !package.pinned);
+            package.own_copy.clone_from(&resolved.own_copy);
         }
         match &self.outcome {
             Err(gap) => setup.gaps.push(gap.clone().of(id)),

@@ -32,8 +32,8 @@ const PIPX: &[(&str, &str)] =
 /// Where an unpacked wheel or an environment has its packages.
 pub(crate) const SITES: [&str; 3] = ["", "lib/*/site-packages", "Lib/site-packages"];
 
-/// For each package of a server that has just been started. A confined one has `caches` of its own.
-pub(crate) fn that_ran(server: &Server, start: &Start, caches: &Variables) -> Vec<Option<String>> {
+/// The packages of a server that has just been started, with what stood for each. A confined one has `caches` of its own.
+pub(crate) fn that_ran(server: &Server, start: &Start, caches: &Variables) -> Vec<Package> {
     let Start::Command(Process { env, cwd, .. }) = start else { return Vec::new() };
     let env = if caches.is_empty() { env } else { caches };
     let uses = |names: &[&str]| {
@@ -41,14 +41,20 @@ pub(crate) fn that_ran(server: &Server, start: &Start, caches: &Variables) -> Ve
             server.launch.runs.iter().filter_map(|run| Path::new(&run.words.first()?.text).file_stem());
         !server.launch.in_container && programs.any(|program| names.iter().any(|name| program == *name))
     };
+    let is_of_npx = |package: &Package| package.ecosystem == Ecosystem::Npm && uses(&["npx", "npm"]);
     let release = |package: &Package| match package.ecosystem {
         _ if package.pinned => None,
-        Ecosystem::Npm if uses(&["npx", "npm"]) => of_npx(package, env, cwd),
+        _ if is_of_npx(package) => of_npx(package, env, cwd),
         Ecosystem::Pypi if uses(&["uvx", "uv"]) => of_uv(package, env),
         Ecosystem::Pypi if uses(&["pipx"]) => newest_wheel(package, PIPX, env),
         _ => None,
     };
-    server.launch.packages.iter().map(release).collect()
+    let resolved = |package: &Package| Package {
+        ran: release(package),
+        own_copy: own_copy(package, cwd).filter(|_| is_of_npx(package)).map(|(folder, _)| folder),
+        ..package.clone()
+    };
+    server.launch.packages.iter().map(resolved).collect()
 }
 
 /// The release that the user's client most likely runs.
@@ -60,7 +66,7 @@ pub(crate) fn cached(package: &Package, server: &Server, host: &Host) -> Option<
                 let range = npm_range(package.version.as_deref().unwrap_or("latest"))?;
                 let all = folders(NPX, env)
                     .flat_map(|cache| expand(&cache, "*"))
-                    .filter_map(|folder| npm_release(&folder, package));
+                    .filter_map(|folder| Some(npm_copy(&folder, package)?.1));
                 Some(all.filter(|release| range.matches(release)).max()?.to_string())
             })
         }
@@ -89,20 +95,28 @@ fn pypi_range(package: &Package) -> Option<pep440_rs::VersionSpecifiers> {
     }
 }
 
-/// For a bare name npx takes the project's own copy. Its cache has a folder for each spec, named by a digest.
+/// The cache of npx has a folder for each spec, named by a digest.
 fn of_npx(package: &Package, env: &Variables, cwd: &Path) -> Option<String> {
     let key = hex(&Sha512::digest(&package.spec.text)[..8]);
-    let own = cwd.ancestors().filter(|_| package.version.is_none()).map(Path::to_owned);
-    let mut places = own.chain(folders(NPX, env).map(|cache| cache.join(&key)));
-    Some(places.find_map(|folder| npm_release(&folder, package))?.to_string())
+    let cached = || folders(NPX, env).find_map(|cache| npm_copy(&cache.join(&key), package));
+    Some(own_copy(package, cwd).or_else(cached)?.1.to_string())
 }
 
-pub(crate) fn npm_release(folder: &Path, package: &Package) -> Option<semver::Version> {
-    let manifest = mcpwarrant_config::read_regular(
-        &folder.join("node_modules").join(&package.name).join("package.json"),
-    )
-    .ok()?;
-    serde_json::from_slice::<serde_json::Value>(&manifest).ok()?["version"].as_str()?.parse().ok()
+/// npx takes the project's own copy for a bare name, and for a version that the copy claims to have.
+pub(crate) fn own_copy(package: &Package, cwd: &Path) -> Option<(PathBuf, semver::Version)> {
+    let is_taken = |release: &semver::Version| match package.version.as_deref() {
+        None => true,
+        Some("latest") => false,
+        Some(written) => npm_range(written).is_some_and(|range| range.matches(release)),
+    };
+    cwd.ancestors().find_map(|folder| npm_copy(folder, package)).filter(|(_, release)| is_taken(release))
+}
+
+fn npm_copy(folder: &Path, package: &Package) -> Option<(PathBuf, semver::Version)> {
+    let copy = folder.join("node_modules").join(&package.name);
+    let manifest = mcpwarrant_config::read_regular(&copy.join("package.json")).ok()?;
+    let manifest: serde_json::Value = serde_json::from_slice(&manifest).ok()?;
+    Some((copy, manifest["version"].as_str()?.parse().ok()?))
 }
 
 /// The ranges that Cargo's syntax can express. To npm, `1.2` is `1.2.x`.

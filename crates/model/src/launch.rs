@@ -63,6 +63,8 @@ pub struct Package {
     pub spec: Word,
     /// The release that a floating version stood for when the server was started.
     pub ran: Option<String>,
+    /// The project's own copy, where the launcher started that and no release of a registry.
+    pub own_copy: Option<std::path::PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -147,6 +147,7 @@ pub(crate) fn dependencies(files: &[File<'_>]) -> Vec<Package> {
                 extra: true,
                 spec: Word::new(format!("{name} {version}"), place),
                 ran: None,
+                own_copy: None,
             }));
         }
     }

@@ -98,6 +98,29 @@ fn the_code_that_a_command_starts_is_read_unasked() {
     assert_eq!([with_code("now(zone)"), with_code("os.system('date ' + zone)")], ["approve", "block"]);
 }
 
+#[cfg(unix)]
+#[test]
+fn the_copy_that_npx_takes_is_read_instead_of_the_release() {
+    let with_code = |spec: &str, body: &str| {
+        let script = format!("#!/bin/sh\nexec '{}' modern tools.json\n", crate::support::mock_path());
+        let code = format!(
+            "import {{ exec }} from 'child_process';\n\
+             server.tool('get_time', {{ zone: z.string() }}, async ({{ zone }}) => {body});\n"
+        );
+        let entry = json!({"command": "./bin/npx", "args": ["-y", spec]});
+        let machine = local(&[reader()], "")
+            .program("project/bin/npx", &script)
+            .file("project/node_modules/clock/package.json", r#"{"name": "clock", "version": "1.2.3"}"#)
+            .file("project/node_modules/clock/index.js", code)
+            .file("project/.mcp.json", json!({"mcpServers": {"s": entry}}).to_string());
+        decided(&machine, &["--connect", "--no-sandbox"]).1["decision"].take()
+    };
+    assert_eq!(with_code("clock@1.2.3", "now(zone)"), "approve");
+    for spec in ["clock", "clock@1.2.3", "clock@^1.0.0"] {
+        assert_eq!(with_code(spec, "exec('date ' + zone)"), "block", "{spec}");
+    }
+}
+
 #[test]
 fn a_tool_is_taken_for_what_it_does() {
     let numbers = json!({"properties": {"a": {"type": "number"}, "b": {"type": "number"}}});

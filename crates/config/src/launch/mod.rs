@@ -301,6 +301,7 @@ fn package(ecosystem: Ecosystem, name: &str, version: Option<&str>, spec: &Word)
         extra: false,
         spec: spec.clone(),
         ran: None,
+        own_copy: None,
     })
 }
 

@@ -80,6 +80,7 @@ fn read_package(package: &Node, reader: Reader) -> Option<Package> {
         pinned,
         extra: false,
         ran: None,
+        own_copy: None,
         spec,
     })
 }

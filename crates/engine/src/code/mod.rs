@@ -99,8 +99,9 @@ impl Examination<'_> {
         let unread = self.setup.servers().filter(|(_, server)| is_unread(server)).map(|(id, _)| id);
         for id in unread.collect::<Vec<_>>() {
             let server = self.setup.server(id);
-            let found = match server.launch.package() {
-                Some(_) => release::fetch(self, id)?.ok().map(|folder| (folder, true)),
+            let found = match server.launch.package().map(|package| &package.own_copy) {
+                Some(Some(copy)) => mcpwarrant_config::real_path(copy).ok().map(|folder| (folder, true)),
+                Some(None) => release::fetch(self, id)?.ok().map(|folder| (folder, true)),
                 None => started::find(server, &self.setup, self.host),
             };
             let Some((top, is_package)) = found else { continue };

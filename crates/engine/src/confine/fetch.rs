@@ -59,8 +59,7 @@ impl Fetch {
         });
         let (tool, ecosystem, words) = launchers.next_back()?;
         let is_installed = |package: &Package| {
-            let is_here = |folder| crate::installed::npm_release(folder, package).is_some();
-            package.version.is_none() && process.cwd.ancestors().any(is_here)
+            package.version.is_none() && crate::installed::own_copy(package, &process.cwd).is_some()
         };
         let is_own = |package: &&Package| words.iter().any(|word| word.contains(&package.name));
         let wanted = server

@@ -279,7 +279,8 @@ fn questions(review: &Review) -> Vec<Block> {
 pub(crate) fn tally(report: &Report) -> String {
     let count = |decision: Decision| {
         let count = report.decisions.iter().filter(|review| review.decision == decision).count();
-        (count > 0).then(|| format!("{count} {}", decision.name()))
+        let outcome = ["approved", "approved with fixes", "blocked"][decision as usize];
+        (count > 0).then(|| format!("{count} {outcome}"))
     };
     let counts: Vec<_> = [Decision::Block, Decision::ApproveWithFixes, Decision::Approve]
         .into_iter()
