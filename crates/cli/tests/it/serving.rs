@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use crate::guarded::Guarded;
 use crate::lab::BINARY;
-use crate::support::{Machine, POISON, mock_path, token, tool};
+use crate::support::{Machine, POISON, tool};
 
 fn call(machine: &Machine, name: &str, arguments: Value) -> Value {
     Guarded::with(machine, &["serve", "."])
@@ -116,6 +116,8 @@ fn a_long_list_is_cut_and_counted() {
 #[cfg(unix)]
 #[test]
 fn nothing_outside_its_folders_is_read_and_nothing_is_started() {
+    use crate::support::{mock_path, token};
+
     let config = json!({"mcpServers": {"outside": {"command": "npx", "args": ["a"]}}}).to_string();
     let machine = Machine::with_servers(
         json!({"s": {"command": mock_path(), "args": ["modern"], "envFile": "../home/.env", "env": {"MOCK_LOG": "started"}}}),
