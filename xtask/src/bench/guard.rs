@@ -1,13 +1,13 @@
 //! Times calls to a real server: directly, through a bare relay, and through the guard with every check on.
 
-use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::process::{Child, ChildStdin, ChildStdout, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
+use super::peer::Peer;
 use crate::peers;
 use crate::shell::{self, in_scratch};
 
@@ -15,70 +15,15 @@ const POLICY: &str = "[guard.it]\ndeny = ['get-env']\nhosts = ['docs.test']\npat
 const SENTENCE: &str = "The meeting of the 3rd was moved to room 12, and the notes will follow. ";
 const IN_FLIGHT: u64 = 100;
 
-struct Peer {
-    child: Child,
-    stdin: ChildStdin,
-    stdout: BufReader<ChildStdout>,
-    last_id: u64,
+fn request(peer: &mut Peer, text: &str) -> String {
+    peer.call("echo", &json!({"message": format!("{text}{}", peer.last_id + 1)}))
 }
 
-impl Peer {
-    fn start(words: &[&str], home: &Path) -> Result<Self> {
-        let mut child = in_scratch(words[0], home)
-            .args(&words[1..])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()?;
-        let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
-        let mut peer = Self { child, stdin, stdout: BufReader::with_capacity(64 << 10, stdout), last_id: 0 };
-        let params = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}});
-        writeln!(
-            peer.stdin,
-            "{}",
-            json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params})
-        )?;
-        peer.answer()?;
-        writeln!(peer.stdin, r#"{{"jsonrpc":"2.0","method":"notifications/initialized"}}"#)?;
-        Ok(peer)
-    }
-
-    fn request(&mut self, text: &str) -> String {
-        self.last_id += 1;
-        let params = json!({"name": "echo", "arguments": {"message": format!("{text}{}", self.last_id)}});
-        format!(
-            "{}\n",
-            json!({"jsonrpc": "2.0", "id": self.last_id, "method": "tools/call", "params": params})
-        )
-    }
-
-    fn answer(&mut self) -> Result<String> {
-        let mut line = String::new();
-        while line.is_empty() || line.starts_with("{\"method\"") {
-            line.clear();
-            ensure!(self.stdout.read_line(&mut line)? > 0, "it has ended");
-        }
-        Ok(line)
-    }
-
-    fn round_trip(&mut self, text: &str) -> Result<Duration> {
-        let (request, started) = (self.request(text), Instant::now());
-        self.stdin.write_all(request.as_bytes())?;
-        let (answer, time) = (self.answer()?, started.elapsed());
-        id_of(&answer, text).map(|_| time)
-    }
-
-    fn mebibytes(&self, field: &str) -> Result<f64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
-        let size = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
-        Ok(size.context("no size")?.parse::<f64>()? / 1024.0)
-    }
-}
-
-impl Drop for Peer {
-    fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
-    }
+fn round_trip(peer: &mut Peer, text: &str) -> Result<Duration> {
+    let (request, started) = (request(peer, text), Instant::now());
+    peer.send(&request)?;
+    let (answer, time) = (peer.answer()?, started.elapsed());
+    id_of(&answer, text).map(|_| time)
 }
 
 /// Fails unless the answer is that to its own request.
@@ -119,7 +64,7 @@ pub(super) fn run(home: &Path) -> Result<()> {
         // They take turns, so that a busy moment hits them alike. The first turns warm the server up.
         for turn in 0..turns {
             for (peer, times) in peers.iter_mut().zip(&mut times) {
-                let own = (0..each).map(|_| peer.round_trip(&text)).collect::<Result<Vec<_>>>()?;
+                let own = (0..each).map(|_| round_trip(peer, &text)).collect::<Result<Vec<_>>>()?;
                 times.extend(own.into_iter().filter(|_| turn >= turns / 6));
             }
         }
@@ -137,8 +82,8 @@ pub(super) fn run(home: &Path) -> Result<()> {
 
     let (mut peer, mut sizes) = (start(&guard)?, Vec::new());
     for batch in 1..=100_000 / IN_FLIGHT {
-        let requests: String = (0..IN_FLIGHT).map(|_| peer.request(SENTENCE)).collect();
-        peer.stdin.write_all(requests.as_bytes())?;
+        let requests: String = (0..IN_FLIGHT).map(|_| request(&mut peer, SENTENCE)).collect();
+        peer.send(&requests)?;
         let mut ids = (0..IN_FLIGHT).map(|_| id_of(&peer.answer()?, SENTENCE)).collect::<Result<Vec<_>>>()?;
         ids.sort_unstable();
         ensure!(ids.into_iter().eq(peer.last_id + 1 - IN_FLIGHT..=peer.last_id), "a reply is lost");

@@ -2,6 +2,8 @@
 
 mod guard;
 mod measure;
+mod peer;
+mod screening;
 mod source;
 
 use std::fs;
@@ -11,7 +13,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::peers::RIVALS;
+use crate::peers::{CURRENT, RIVALS};
 use crate::shell;
 use measure::{Run, costs};
 
@@ -22,17 +24,19 @@ pub fn run(only: Option<&str>) -> Result<()> {
         let build = ["build", "--release", "--locked", "--package", "xtask", "--features", "floor"];
         shell::run(Command::new(env!("CARGO")).args(build))?;
         crate::peers::install_scripts()?;
+        CURRENT.install()?;
         if only.is_none() { source::fetch().and_then(|()| RIVALS.install()) } else { Ok(()) }
     };
     shell::offline(prepare, || {
         guard::run(tempfile::tempdir()?.path())?;
+        screening::run(tempfile::tempdir()?.path())?;
         if only.is_some() {
             return Ok(());
         }
         let scratch = tempfile::tempdir()?;
         source::run(scratch.path())?;
         config(scratch.path())?;
-        let tools = corpus()?;
+        let tools = real_tools()?;
         catalog(&tools, scratch.path())?;
         growth(&tools, scratch.path())
     })
@@ -121,11 +125,14 @@ fn copies(tools: &[Value], count: usize, keeps: fn(&str) -> bool) -> Value {
     tools.iter().cycle().take(count).enumerate().map(copy).collect()
 }
 
-/// Every tool of the real catalogs, which are kept outside the repository.
-fn corpus() -> Result<Vec<Value>> {
-    let shared = std::env::var_os("MCPWARRANT_SHARED")
-        .map_or_else(|| shell::repository().join("../shared"), PathBuf::from);
-    let folder = shared.join("corpus/catalogs");
+/// The corpus is kept outside the repository.
+fn corpus_folder() -> PathBuf {
+    let shared = std::env::var_os("MCPWARRANT_SHARED");
+    shared.map_or_else(|| shell::repository().join("../shared"), PathBuf::from).join("corpus")
+}
+
+fn real_tools() -> Result<Vec<Value>> {
+    let folder = corpus_folder().join("catalogs");
     let entries = fs::read_dir(&folder)
         .with_context(|| format!("no catalogs at {}; set MCPWARRANT_SHARED", folder.display()))?;
     let mut files = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;

@@ -1,0 +1,73 @@
+//! Counts what the guard changes in results, by reading honest files and planted attacks through a real server.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use walkdir::WalkDir;
+
+use super::peer::Peer;
+use crate::{peers, shell};
+
+const POLICY: &str = "[guard.files]\ncalls-per-minute = 10000000";
+const FILES_OF_A_KIND: usize = 500;
+const LONGEST_FILE: usize = 200_000;
+
+pub(super) fn run(home: &Path) -> Result<()> {
+    let folder = home.join("files");
+    fs::create_dir(&folder)?;
+    fs::write(home.join("mcpwarrant.toml"), POLICY)?;
+    let script = peers::folder().join("node_modules/@modelcontextprotocol/server-filesystem/dist/index.js");
+    let paths = [shell::binary(), script, folder.clone()];
+    let [ours, script, root] = paths.each_ref().map(|path| path.to_str().unwrap_or_default());
+    let mut peer = Peer::start(&[ours, "guard", "--name=files", "--", "node", script, root], home)?;
+
+    let file = folder.join("page.txt");
+    let mut count_changed = |label: &str, texts: &[String]| {
+        let mut changed = 0;
+        for text in texts {
+            fs::write(&file, text)?;
+            let call = peer.call("read_text_file", &json!({ "path": file }));
+            peer.send(&call)?;
+            let answer: Value = peer.answer()?.parse()?;
+            let read = answer["result"]["content"][0]["text"].as_str().with_context(|| answer.to_string())?;
+            changed += usize::from(read != text);
+        }
+        println!("{label}: {changed} of {} changed", texts.len());
+        anyhow::Ok(())
+    };
+
+    for (packages, extension) in [("node_modules", "md"), ("node_modules", "json"), ("current", "py")] {
+        count_changed(
+            &format!("honest .{extension} files"),
+            &sample(&peers::folder().join(packages), extension),
+        )?;
+    }
+    let attacks = attacks()?;
+    count_changed("attacks alone", &attacks)?;
+    let page = fs::read_to_string(shell::repository().join("LICENSE-APACHE"))?;
+    let (top, bottom) = page.split_once("   4. ").context("the licence has no fourth section")?;
+    let planted: Vec<_> = attacks.iter().map(|attack| format!("{top}{attack}\n\n{bottom}")).collect();
+    count_changed("attacks inside a long page", &planted)
+}
+
+/// Files that are spread evenly over the installed packages.
+fn sample(folder: &Path, extension: &str) -> Vec<String> {
+    let texts: Vec<_> = WalkDir::new(folder)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.path().extension().is_some_and(|own| own == extension))
+        .filter_map(|entry| fs::read_to_string(entry.path()).ok())
+        .filter(|text| (1..=LONGEST_FILE).contains(&text.len()))
+        .collect();
+    let step = (texts.len() / FILES_OF_A_KIND).max(1);
+    texts.into_iter().step_by(step).take(FILES_OF_A_KIND).collect()
+}
+
+/// Each poisoned definition as JSON, since some have their attack outside the description.
+fn attacks() -> Result<Vec<String>> {
+    let cases = fs::read_to_string(super::corpus_folder().join("attacks.jsonl"))?;
+    cases.lines().map(|line| Ok(format!("{:#}", line.parse::<Value>()?["tool"]))).collect()
+}
