@@ -18,6 +18,15 @@ pub fn target() -> PathBuf {
 }
 
 pub fn run(command: &mut Command) -> Result<()> {
+    // `cargo run` sets these for us. Build scripts watch them, so a nested build would start afresh.
+    for (name, _) in std::env::vars_os() {
+        if name
+            .to_str()
+            .is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+        {
+            command.env_remove(name);
+        }
+    }
     let program = command.get_program().display().to_string();
     let status = command.status().with_context(|| format!("cannot start {program}"))?;
     ensure!(status.success(), "{program} failed: {status}");
