@@ -38,14 +38,23 @@ pub fn folder() -> PathBuf {
     shell::target().join("peers")
 }
 
+/// The script of an official server, such as `filesystem`.
+pub fn official(name: &str) -> PathBuf {
+    folder().join(format!("node_modules/@modelcontextprotocol/server-{name}/dist/index.js"))
+}
+
 impl Python {
+    pub fn folder(&self) -> PathBuf {
+        folder().join(self.0)
+    }
+
     pub fn program(&self, name: &str) -> PathBuf {
-        folder().join(self.0).join("bin").join(name)
+        self.folder().join("bin").join(name)
     }
 
     pub fn install(&self) -> Result<()> {
         once(self.0, &self.1.join(" "), || {
-            run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(folder().join(self.0)))?;
+            run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(self.folder()))?;
             run(Command::new(self.program("pip"))
                 .args(["install", "--quiet", "--disable-pip-version-check"])
                 .args(self.1))

@@ -18,8 +18,7 @@ pub(super) fn run(home: &Path) -> Result<()> {
     let folder = home.join("files");
     fs::create_dir(&folder)?;
     fs::write(home.join("mcpwarrant.toml"), POLICY)?;
-    let script = peers::folder().join("node_modules/@modelcontextprotocol/server-filesystem/dist/index.js");
-    let paths = [shell::binary(), script, folder.clone()];
+    let paths = [shell::binary(), peers::official("filesystem"), folder.clone()];
     let [ours, script, root] = paths.each_ref().map(|path| path.to_str().unwrap_or_default());
     let mut peer = Peer::start(&[ours, "guard", "--name=files", "--", "node", script, root], home)?;
 
@@ -38,11 +37,9 @@ pub(super) fn run(home: &Path) -> Result<()> {
         anyhow::Ok(())
     };
 
-    for (packages, extension) in [("node_modules", "md"), ("node_modules", "json"), ("current", "py")] {
-        count_changed(
-            &format!("honest .{extension} files"),
-            &sample(&peers::folder().join(packages), extension),
-        )?;
+    let (npm, python) = (peers::folder().join("node_modules"), peers::CURRENT.folder());
+    for (packages, extension) in [(&npm, "md"), (&npm, "json"), (&python, "py")] {
+        count_changed(&format!("honest .{extension} files"), &sample(packages, extension))?;
     }
     let attacks = attacks()?;
     count_changed("attacks alone", &attacks)?;

@@ -18,10 +18,7 @@ type Peer = (&'static str, &'static str, &'static str, Vec<PathBuf>);
 
 fn all_peers(home: &Path) -> Vec<Peer> {
     let script = |name: &str| peers::folder().join(name);
-    let official = |name: &str, argument: &str| {
-        let main = script(&format!("node_modules/@modelcontextprotocol/server-{name}/dist/index.js"));
-        vec!["node".into(), main, argument.into()]
-    };
+    let official = |name: &str, argument: &str| vec!["node".into(), peers::official(name), argument.into()];
     let node = |name: &str| vec!["node".into(), script(name)];
     let current = vec![CURRENT.program("python"), script("server_current.py")];
     let legacy = vec![LEGACY.program("python"), script("server_legacy.py")];

@@ -22,13 +22,12 @@ fn review(folder: &Path, server: &str, format: &str) -> Result<String> {
 
 pub(super) fn check() -> Result<()> {
     let folder = tempfile::tempdir()?;
-    let script = |name: &str| peers::folder().join(format!("node_modules/{name}/dist/index.js"));
     let servers = json!({
         "time": {"command": CURRENT.program("mcp-server-time")},
-        "files": {"command": "node", "args": [script("@modelcontextprotocol/server-filesystem"), "./project"]},
+        "files": {"command": "node", "args": [peers::official("filesystem"), "./project"]},
         "github": {
             "command": "node",
-            "args": [script("@modelcontextprotocol/server-github")],
+            "args": [peers::official("github")],
             "env": {"GITHUB_PERSONAL_ACCESS_TOKEN": "${TOKEN:-none}"},
         },
         "fetch": {"command": CURRENT.program("mcp-server-fetch")},
