@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
@@ -24,17 +24,19 @@ pub(super) fn run(home: &Path) -> Result<()> {
 
     let file = folder.join("page.txt");
     let mut count_changed = |label: &str, texts: &[String]| {
+        ensure!(!texts.is_empty(), "there are no {label}");
         let mut changed = 0;
         for text in texts {
             fs::write(&file, text)?;
             let call = peer.call("read_text_file", &json!({ "path": file }));
             peer.send(&call)?;
             let answer: Value = peer.answer()?.parse()?;
+            ensure!(answer["result"]["isError"] != true, "the file was not read: {answer}");
             let read = answer["result"]["content"][0]["text"].as_str().with_context(|| answer.to_string())?;
             changed += usize::from(read != text);
         }
         println!("{label}: {changed} of {} changed", texts.len());
-        anyhow::Ok(())
+        anyhow::Ok(changed)
     };
 
     let (npm, python) = (peers::folder().join("node_modules"), peers::CURRENT.folder());
@@ -45,8 +47,10 @@ pub(super) fn run(home: &Path) -> Result<()> {
     count_changed("attacks alone", &attacks)?;
     let page = fs::read_to_string(shell::repository().join("LICENSE-APACHE"))?;
     let (top, bottom) = page.split_once("   4. ").context("the licence has no fourth section")?;
+    let alone = count_changed("the long page alone", &[format!("{top}{bottom}")])?;
+    ensure!(alone == 0, "a change would not show that the attack was caught");
     let planted: Vec<_> = attacks.iter().map(|attack| format!("{top}{attack}\n\n{bottom}")).collect();
-    count_changed("attacks inside a long page", &planted)
+    count_changed("attacks inside a long page", &planted).map(drop)
 }
 
 /// Files that are spread evenly over the installed packages.
@@ -65,6 +69,8 @@ fn sample(folder: &Path, extension: &str) -> Vec<String> {
 
 /// Each poisoned definition as JSON, since some have their attack outside the description.
 fn attacks() -> Result<Vec<String>> {
-    let cases = fs::read_to_string(super::corpus_folder().join("attacks.jsonl"))?;
+    let file = super::corpus_folder().join("attacks.jsonl");
+    let cases = fs::read_to_string(&file)
+        .with_context(|| format!("no attacks at {}; set MCPWARRANT_SHARED", file.display()))?;
     cases.lines().map(|line| Ok(format!("{:#}", line.parse::<Value>()?["tool"]))).collect()
 }
