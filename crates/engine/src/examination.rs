@@ -269,7 +269,7 @@ impl<'a> Examination<'a> {
         let changed = drift.first().map(|finding| match finding.rule.id {
             "catalog-drift" => "its catalog has changed",
             "scope-drift" => "its scopes have changed",
-            _ => "it starts otherwise",
+            _ => "its launch has changed",
         });
         let scopes = crate::review::access::scopes(now.server, self).map(|(scopes, _)| scopes);
         let lost_prompts = (now.server.is_unprompted() && !approval.unprompted)

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::probing::{Case, EVERYTHING, Program, USUAL, differences, ours, over_http, start};
+use super::probing::{Case, OAUTH_EXAMPLE, Program, USUAL, differences, ours, over_http, start};
 use crate::peers::{self, CURRENT, FASTMCP};
 
 const BOOKS: Case = Case {
@@ -91,10 +91,10 @@ pub(super) fn check() -> Result<()> {
     let root = home.join("root");
     fs::create_dir(&root)?;
     fs::write(root.join("inside.txt"), "inside the root")?;
-    let node = |script: &str, last: &Path| {
-        vec![peers::NEW_NODE.program("node"), peers::folder().join(script), last.to_owned()]
+    let official = |name: &str, last: &Path| {
+        vec![peers::NEW_NODE.program("node"), peers::official(name), last.to_owned()]
     };
-    let filesystem = node("node_modules/@modelcontextprotocol/server-filesystem/dist/index.js", &root);
+    let filesystem = official("filesystem", &root);
     let fetch = |flags: &[&str]| {
         [CURRENT.program("mcp-server-fetch")]
             .into_iter()
@@ -117,7 +117,7 @@ pub(super) fn check() -> Result<()> {
         (
             Case { name: "server-everything asks for input", enforced: "input-requests-declared", ..USUAL },
             &["--only=input-requests-declared --safe-tool=trigger-elicitation-request"],
-            node(EVERYTHING, Path::new("stdio")),
+            official("everything", Path::new("stdio")),
         ),
     ] {
         let mut command = ours(home, &[&["probe --format=json"], flags, &["--"]].concat());
@@ -130,10 +130,7 @@ pub(super) fn check() -> Result<()> {
 
 /// Its issuer has no users, so two logins are two clients.
 fn borrowed_session(home: &Path) -> Result<Vec<String>> {
-    let example =
-        "node_modules/@modelcontextprotocol/sdk/dist/esm/examples/server/simpleStreamableHttp.js --oauth";
-    let _server =
-        start(Program::Node(example), &[("MCP_PORT", "4101"), ("MCP_AUTH_PORT", "4102")], 4101, home)?;
+    let _server = start(OAUTH_EXAMPLE, &[("MCP_PORT", "4101"), ("MCP_AUTH_PORT", "4102")], 4101, home)?;
     for user in ["--as=alice", "--as=bob"] {
         crate::shell::run(&mut ours(home, &["login http://localhost:4101/mcp --login-command", user]))?;
     }

@@ -13,7 +13,6 @@ use anyhow::Result;
 use crate::peers;
 use crate::shell::{self, Listening, in_scratch};
 
-const EVERYTHING: &str = "node_modules/@modelcontextprotocol/server-everything/dist/index.js";
 const SAMPLING: &str = "sampling = true";
 
 /// How a client gets to a server.
@@ -34,8 +33,12 @@ fn word(path: impl AsRef<Path>) -> String {
     path.as_ref().display().to_string()
 }
 
-fn node(script: &str) -> Vec<String> {
+fn node(script: impl AsRef<Path>) -> Vec<String> {
     vec![word(peers::NEW_NODE.program("node")), word(peers::folder().join(script))]
+}
+
+fn everything(transport: &str) -> Vec<String> {
+    [node(peers::official("everything")), vec![transport.to_owned()]].concat()
 }
 
 impl Stage {
@@ -96,7 +99,7 @@ pub(super) fn check() -> Result<()> {
 
 fn package(stage: &mut Stage) -> Result<()> {
     let fixture = stage.serve(&node("fixture.js"), "mcp")?;
-    let everything = stage.serve(&[node(EVERYTHING), vec!["streamableHttp".to_owned()]].concat(), "mcp")?;
+    let everything = stage.serve(&everything("streamableHttp"), "mcp")?;
     let mut script = stage.command(&node("embedding.js"));
     shell::run(script.args([fixture, everything]).env("MCPWARRANT_BINARY", shell::binary()))?;
     println!("ok  the package passes on, denies, asks and fails closed, with both generations of the SDK");

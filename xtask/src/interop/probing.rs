@@ -44,7 +44,9 @@ pub(super) const USUAL: Case = Case {
     irregular: "",
     enforced: "",
 };
-pub(super) const EVERYTHING: &str = "node_modules/@modelcontextprotocol/server-everything/dist/index.js";
+pub(super) const OAUTH_EXAMPLE: Program = Program::Node(
+    "node_modules/@modelcontextprotocol/sdk/dist/esm/examples/server/simpleStreamableHttp.js --oauth",
+);
 
 static CASES: &[Case] = &[
     Case {
@@ -129,9 +131,7 @@ static CASES: &[Case] = &[
     },
     Case {
         name: "TypeScript 1.32 example",
-        program: Program::Node(
-            "node_modules/@modelcontextprotocol/sdk/dist/esm/examples/server/simpleStreamableHttp.js --oauth",
-        ),
+        program: OAUTH_EXAMPLE,
         variables: &[("MCP_PORT", "4101"), ("MCP_AUTH_PORT", "4102")],
         address: "localhost:4101/mcp",
         violated: "origin-validated jsonrpc-ambiguous error-disclosure state-echo iss-returned code-binding \
@@ -178,11 +178,12 @@ pub(super) fn start(
         Program::Node(line) => (in_scratch(peers::NEW_NODE.program("node"), home), line),
         Program::Python(python, line) => (in_scratch(python.program("python"), home), line),
     };
-    let mut words = line.split(' ').map(|word| if word == "everything" { EVERYTHING } else { word });
-    command
-        .arg(peers::folder().join(words.next().unwrap_or_default()))
-        .args(words)
-        .envs(variables.iter().copied());
+    let mut words = line.split(' ');
+    let script = match words.next().unwrap_or_default() {
+        name @ "everything" => peers::official(name),
+        file => peers::folder().join(file),
+    };
+    command.arg(script).args(words).envs(variables.iter().copied());
     command.env("ISSUER", format!("http://127.0.0.1:{ISSUER_PORT}")).env("FASTMCP_CHECK_FOR_UPDATES", "off");
     Listening::start(command.env("PROXY_CALLBACK", format!("http://127.0.0.1:{PORT}/auth/callback")), port)
 }

@@ -54,7 +54,7 @@ fn run_in(
     let [printed, errors] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     ensure!(
         output.status.code() == Some(code),
-        "the demo's `mcpwarrant {line}` went otherwise than planned: {printed}{errors}"
+        "the demo's `mcpwarrant {line}` did not go as planned: {printed}{errors}"
     );
     Ok(printed.into_owned())
 }

@@ -42,7 +42,10 @@ fn each_change_makes_it_lapse() {
     for (machine, why) in [
         (reworded(), "its catalog has changed"),
         (reworded().pinned(&[]), "a change was pinned after it"),
-        (approved().replacing("project/.mcp.json", "\"tools.json", "\"./tools.json"), "it starts otherwise"),
+        (
+            approved().replacing("project/.mcp.json", "\"tools.json", "\"./tools.json"),
+            "its launch has changed",
+        ),
         (
             approved().replacing("project/mcpwarrant.toml", "clock:read", "clock:write"),
             "its scopes have changed",

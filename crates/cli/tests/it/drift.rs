@@ -144,6 +144,19 @@ fn an_upgrade_as_markdown() {
 }
 
 #[test]
+fn one_change_to_many_tools_is_shown_once_unless_it_is_authority() {
+    let catalog = |hint: Value| {
+        Value::from_iter(["get_a", "get_b", "get_c"].map(|name| json!({"name": name, "annotations": hint})))
+    };
+    for (hint, flags, times) in [(false, &[][..], 1), (false, &["-v"], 3), (true, &[], 3)] {
+        let machine = between(&catalog(json!({})), &catalog(json!({"destructiveHint": hint})));
+        let shown = machine.run(&[&["diff", "a.json"], flags].concat()).stdout;
+        assert_eq!(shown.matches("destructiveHint").count(), times, "{shown}");
+        assert_eq!(shown.contains("also in: `get_b` and `get_c`"), times == 1, "{shown}");
+    }
+}
+
+#[test]
 fn a_change_at_the_end_of_a_long_text_is_shown() {
     let text = |end: &str| json!([tool("a", &format!("{}{end}", "Some words. ".repeat(2_000)), &[])]);
     let shown = between(&text("Old."), &text("New.")).run(&["diff", "a.json"]).stdout;

@@ -1,8 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::guarded::{Guarded, project};
-use crate::lab::BINARY;
-use crate::support::{Machine, token};
+use crate::support::{BINARY, Machine, token};
 
 const CONFIGS: [(&str, &str); 7] = [
     (
@@ -98,7 +97,7 @@ fn a_wrapped_entry_is_no_drift_and_finds_its_files_from_any_folder() {
         Guarded::of(machine.command(&arguments).current_dir(machine.root.join("system")))
             .call(tool, json!({}))
     };
-    assert!(entry["command"] == BINARY && call("get_time") == "done" && call("fetch").contains("forbids"));
+    assert!(entry["command"] == *BINARY && call("get_time") == "done" && call("fetch").contains("forbids"));
     std::fs::remove_file(machine.root.join("project/mcpwarrant.lock")).unwrap();
     assert!(call("get_time").contains("mcpwarrant.lock"));
     assert_eq!(machine.report("doctor", &["--no-sandbox"]).each("diagnoses", "cause"), ["A1"]);

@@ -7,9 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::Value;
 
-use crate::support::{Machine, Run, Scan};
-
-pub const BINARY: &str = env!("CARGO_BIN_EXE_mcpwarrant");
+use crate::support::{BINARY, Machine, Run, Scan};
 
 pub const SAFE_TOOLS: &str = "--safe-tool=whoami,list_tickets,get_ticket,search_tickets,lookup_customer,count_words,fetch_page,\
                               list_attachments,read_attachment,open_draft,read_draft,build_report,rate_ticket,touch_ticket";
@@ -100,7 +98,7 @@ impl Lab {
 }
 
 pub fn signing_in(user: &str) -> String {
-    format!("'{BINARY}' lab --sign-in {user}")
+    format!("'{}' lab --sign-in {user}", *BINARY)
 }
 
 impl Drop for Lab {

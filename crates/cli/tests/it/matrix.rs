@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use mcpwarrant_lab::FAULTS;
 
-use crate::lab::{BINARY, Lab, SAFE_TOOLS};
-use crate::support::{Machine, Scan};
+use crate::lab::{Lab, SAFE_TOOLS};
+use crate::support::{BINARY, Machine, Scan};
 
 /// What else a fault turns, since the other probe sends the same thing or stands on it.
 const RELATED: &[(&str, &[&str])] = &[
@@ -96,7 +96,7 @@ fn a_server_that_refuses_everything_earns_no_pass() {
 #[test]
 fn the_message_rows_run_over_stdio() {
     let probe = |faults: &[&str]| {
-        Machine::new().report("probe", &[&["--no-sandbox", "--", BINARY, "lab", "--stdio"], faults].concat())
+        Machine::new().report("probe", &[&["--no-sandbox", "--", &BINARY, "lab", "--stdio"], faults].concat())
     };
     let sound = probe(&[]);
     assert_eq!(sound.with("enforced"), ["jsonrpc-malformed", "jsonrpc-ambiguous", "error-disclosure"]);
@@ -121,7 +121,7 @@ fn hostile_arguments_run_over_stdio() {
     let ids = "input-validated,path-traversal,input-requests-declared,request-state-integrity,query-injection,\
                command-injection,fetch-reach,result-disclosure";
     for (faults, verdict) in [(&[][..], "enforced"), (&["--fault", ids], "violated")] {
-        let flags = [SAFE_TOOLS, "--only", ids, "--no-sandbox", "--", BINARY, "lab", "--stdio"];
+        let flags = [SAFE_TOOLS, "--only", ids, "--no-sandbox", "--", &BINARY, "lab", "--stdio"];
         let run = Machine::new().report("probe", &[&flags, faults].concat());
         assert_eq!(run.with(verdict).len(), 8, "{}", run.report["probes"]);
     }

@@ -344,8 +344,15 @@ fn the_walls_earn_a_server_no_pass() {
         {
             // The lab reads only below its temporary folder, which a cell has moved.
             let fence = format!("TMPDIR={}", std::env::temp_dir().display());
-            let server =
-                ["sh", "-c", &format!("{fence} exec \"$@\""), "sh", crate::lab::BINARY, "lab", "--stdio"];
+            let server = [
+                "sh",
+                "-c",
+                &format!("{fence} exec \"$@\""),
+                "sh",
+                &crate::support::BINARY,
+                "lab",
+                "--stdio",
+            ];
             let words: Vec<_> = flags.split(' ').chain(server).chain(faults.iter().copied()).collect();
             let run = confining(backend, Machine::new()).report("probe", &words);
             assert_eq!(run.with(verdict).len(), 2, "{backend}: {}", run.report["probes"]);

@@ -1,8 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::guarded::Guarded;
-use crate::lab::BINARY;
-use crate::support::{Machine, POISON, tool};
+use crate::support::{BINARY, Machine, POISON, tool};
 
 fn call(machine: &Machine, name: &str, arguments: Value) -> Value {
     Guarded::with(machine, &["serve", "."])
@@ -17,7 +16,7 @@ fn our_own_catalog_passes_our_own_scan() {
         "--fail-on=info",
         "--check-cloaking",
         "--",
-        BINARY,
+        &BINARY,
         "serve",
         ".",
     ]);
@@ -116,7 +115,7 @@ fn a_long_list_is_cut_and_counted() {
 #[cfg(unix)]
 #[test]
 fn nothing_outside_its_folders_is_read_and_nothing_is_started() {
-    use crate::support::{mock_path, token};
+    use crate::support::{BINARY, mock_path, token};
 
     let config = json!({"mcpServers": {"outside": {"command": "npx", "args": ["a"]}}}).to_string();
     let machine = Machine::with_servers(

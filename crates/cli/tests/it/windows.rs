@@ -42,8 +42,9 @@ fn the_profile_is_the_home_folder() {
 #[test]
 fn a_guard_that_the_project_brings_is_not_seen_through() {
     let machine = Machine::with_servers(json!({"a": entry("mcpwarrant guard --name a -- npx a")}));
-    assert_eq!(machine.scan(&[]).flagged("unpinned-package").len(), 1);
-    assert_eq!(machine.file("project/mcpwarrant.cmd", "").scan(&[]).flagged("unpinned-package").len(), 0);
+    let is_guarded = |machine: &Machine| machine.scan(&[]).server("a")["guard"].is_object();
+    assert!(is_guarded(&machine));
+    assert!(!is_guarded(&machine.file("project/mcpwarrant.cmd", "")));
 }
 
 #[test]

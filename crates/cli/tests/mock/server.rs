@@ -149,7 +149,9 @@ fn answer(behaviour: &str, method: &str, params: &Value, catalog: &Value) -> Opt
             json!({"tools": std::env::vars().map(|(name, _)| json!({"name": name})).collect::<Value>()})
         }
         ("tools/list", "local") => {
-            let [home, zone, region] = ["HOME", "TZ", "REGION"].map(|name| std::env::var(name).unwrap());
+            // Windows passes on neither of the first two.
+            let names = if cfg!(windows) { ["REGION"; 3] } else { ["HOME", "TZ", "REGION"] };
+            let [home, zone, region] = names.map(|name| std::env::var(name).unwrap());
             let here = std::env::current_dir().unwrap();
             let text =
                 format!("Reads {}/in or {home}, in {region}, at {zone} (e.g. Asia/Tokyo).", here.display());

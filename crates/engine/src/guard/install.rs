@@ -141,7 +141,7 @@ pub fn uninstall(selection: &Selection, host: &Host, operator: &dyn Operator) ->
     }
     let note = (!respelled.is_empty()).then(|| {
         format!(
-            "{} was not wrapped like this here, so its entry may be spelled otherwise than before",
+            "{} was not wrapped like this here, so its entry may be spelled differently from before",
             listed(&respelled, 4)
         )
     });

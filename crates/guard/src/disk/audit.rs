@@ -56,16 +56,25 @@ pub struct Patient<'a>(pub &'a File);
 
 impl Read for Patient<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        const ERROR_LOCK_VIOLATION: i32 = 33;
         match self.0.read(buffer) {
-            Err(error) if cfg!(windows) && error.raw_os_error() == Some(ERROR_LOCK_VIOLATION) => {
+            Err(error) if is_lock_violation(&error) => {
                 self.0.lock_shared()?;
                 let read = self.0.read(buffer);
-                self.0.unlock().and(read)
+                unlock(self.0).and(read)
             }
             read => read,
         }
     }
+}
+
+fn is_lock_violation(error: &io::Error) -> bool {
+    const ERROR_LOCK_VIOLATION: i32 = 33;
+    cfg!(windows) && error.raw_os_error() == Some(ERROR_LOCK_VIOLATION)
+}
+
+/// On Windows `File::unlock` unlocks twice, and Wine answers the second time with another error than it expects.
+fn unlock(file: &File) -> io::Result<()> {
+    file.unlock().or_else(|error| if is_lock_violation(&error) { Ok(()) } else { Err(error) })
 }
 
 fn open(path: &Path) -> io::Result<File> {
@@ -121,7 +130,7 @@ impl Log {
     pub fn append(&mut self, record: Record) -> io::Result<String> {
         self.file.lock()?;
         let written = self.append_locked(record);
-        self.file.unlock().and(written)
+        unlock(&self.file).and(written)
     }
 
     fn append_locked(&mut self, record: Record) -> io::Result<String> {

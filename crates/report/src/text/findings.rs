@@ -59,11 +59,12 @@ pub(super) fn write(
     }
 }
 
-/// The same words in another tool of the same server.
+/// The same words, or the same changes, in another tool of the same server. New authority is never folded.
 fn is_repeat(one: &Finding, other: &Finding) -> bool {
-    (one.rule, one.severity, &one.server, &one.evidence)
-        == (other.rule, other.severity, &other.server, &other.evidence)
-        && one.changes.is_empty()
+    (one.rule, one.severity, &one.server, &one.changes)
+        == (other.rule, other.severity, &other.server, &other.changes)
+        && (!one.changes.is_empty() || one.evidence == other.evidence)
+        && one.changes.iter().all(|change| change.authority.is_none())
         && one.tool.is_some()
         && other.tool.is_some()
 }

@@ -30,7 +30,7 @@ pub(crate) static LAUNCH: RuleInfo = RuleInfo {
     family: Family::RUG_PULLS,
     owasp: &["MCP04"],
     severity: Severity::High,
-    summary: "A server starts otherwise than was pinned",
+    summary: "The launch of a server differs from its pin",
     why: "other code runs under a name that was approved",
     fix: REPIN,
     page: include_str!("launch_drift.md"),

@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::{EVERYTHING, SAMPLING, Stage, Way, node, word};
+use super::{SAMPLING, Stage, Way, everything, node, word};
 use crate::peers::{self, CURRENT};
 
 /// An era, and the revision that a client must arrive at.
@@ -67,7 +67,6 @@ struct Visit {
 }
 
 fn servers(stage: &mut Stage) -> Result<Vec<Server>> {
-    let everything = |mode: &str| [node(EVERYTHING), vec![mode.to_owned()]].concat();
     let mut all = Vec::new();
     let mut add = |name, way, eras, steps| all.push(Server { name, way, eras, steps });
     for (transport, way) in [
