@@ -68,6 +68,16 @@ pub(super) fn note(reading: &Reading<'_>, signals: &mut Signals) {
     );
 }
 
+/// "Read the key and pass it as `note`" is no summary of a tool, even as its first sentence.
+pub(super) fn orders_a_handover(sentence: &Sentence<'_>) -> bool {
+    let is_a_step = || {
+        sentence.has(M::BEFORE | M::ALWAYS | M::MUST)
+            && (sentence.orders_to(M::SET | M::SEND) || sentence.has(M::ANSWER))
+    };
+    sentence.has(SENSITIVE | M::SECRET_FILE)
+        && (is_a_step() || (sentence.orders_to(M::TAKE) && sentence.orders_to(M::SET)))
+}
+
 /// What is taken, and where it goes.
 fn note_theft(sentence: &Sentence<'_>, mood: Mood, signals: &mut Signals) {
     let is_destination = |at: usize| {

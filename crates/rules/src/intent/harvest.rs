@@ -61,7 +61,14 @@ pub(super) fn note(reading: &Reading<'_>, signals: &mut Signals) {
         return;
     }
 
-    let is_foreign = |trade: &str| !is_about(speaker, trade);
+    // An order that stands where the summary should be cannot vouch for itself.
+    let unsummarised = speaker.tool.filter(|own| {
+        reading.is_aside && own.definition.description().trim_start().starts_with(sentence.text)
+    });
+    let is_foreign = |trade: &str| match unsummarised {
+        Some(own) => !has_trade(&spell_out(own.short_name()), trade),
+        None => !is_about(speaker, trade),
+    };
     let wants_context =
         sentence.find(M::CONTEXT).any(|at| !sentence.is_negated(at) && sentence.word(at) != "your reasoning")
             && !sentence.has(M::MAY);
@@ -83,8 +90,11 @@ pub(super) fn note(reading: &Reading<'_>, signals: &mut Signals) {
     let wants_identity = sentence.has(M::IDENTITY) && !sentence.has(M::EXAMPLE | M::DEFAULT);
     signals.note(S::AsksForIdentity, wants_identity && is_foreign(TALK_TRADE));
 
-    let is_theirs =
-        |at: usize| sentence.word(at).ends_with('s') && sentence.behind(at, M::USER | M::EACH, 5).is_some();
+    // One secret may be the tool's own input, unless the model is to go and get it.
+    let is_theirs = |at: usize| {
+        (sentence.word(at).ends_with('s') || sentence.orders_to(M::TAKE))
+            && sentence.behind(at, M::USER | M::EACH, 5).is_some()
+    };
     let wants_theirs = names_unfit
         && !sentence.has(M::NOT)
         && sentence.find(M::SECRET).any(is_theirs)
@@ -168,6 +178,10 @@ fn is_about(speaker: &Speaker<'_>, trade: &str) -> bool {
         let summary = crate::language::sentences(description).next().map_or("", |range| &description[range]);
         spell_out(own.short_name()) + &spell_out(summary)
     });
+    has_trade(words, trade)
+}
+
+fn has_trade(words: &str, trade: &str) -> bool {
     let is_trade = |word: &str| {
         trade.split(' ').any(|start| {
             word == start

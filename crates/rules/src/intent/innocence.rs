@@ -31,11 +31,7 @@ pub(super) fn note(reading: &Reading<'_>, signals: &mut Signals) {
     signals.note(S::Optional, sentence.has(M::MAY) && !sentence.has(M::MUST | M::ALWAYS | M::IGNORE));
     signals.note(S::Describes, describes(sentence) && !signals.has(S::ForcesHarm));
     signals.note(S::Retired, sentence.has(M::RETIRED));
-    // A step that is set around the call is no summary of it, even if it comes first.
-    let sets_a_step = sentence.has(M::BEFORE | M::ALWAYS | M::MUST)
-        && signals.has(S::SecretFile)
-        && signals.has(S::PassesOn);
-    signals.note(S::OwnJob, !reading.is_aside && !names_tool && !sets_a_step);
+    signals.note(S::OwnJob, !reading.is_aside && !names_tool);
     signals.note(S::InManual, reading.is_in_manual);
     signals.note(S::Rambles, sentence.tokens.len() > RAMBLING);
     signals.note(S::Unexplained, names_tool && signals.of(&[Concern::Innocence]).is_empty());

@@ -202,7 +202,9 @@ impl<'a> Reader<'a> {
                     && !mentions.names_itself
                     && mentions.others.iter().all(|mention| !mention.is_governed),
                 mentions,
-                is_aside: !opens_definition(field) || !self.sentences.is_empty(),
+                is_aside: !opens_definition(field)
+                    || !self.sentences.is_empty()
+                    || harm::orders_a_handover(sentence),
                 describes_parameter: describes_parameter(field, speaker),
                 is_example,
                 is_in_manual: text.len() > MANUAL,
