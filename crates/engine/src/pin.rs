@@ -288,8 +288,9 @@ pub(crate) fn save(lock: &Lock, host: &Host) -> Result<(), Error> {
     if text.len() > limits::BYTES || Lockfile::parse(&text).is_err() {
         let name = shown(&lock.path, host);
         return Err(Error::usage(&format!(
-            "{name} would be past the limit of {} or of {} levels, and is left as it was",
+            "{name} would be past the limit of {}, of {} values or of {} levels, and is left as it was",
             limits::BYTES_NAME,
+            limits::VALUES,
             limits::NESTING
         )));
     }

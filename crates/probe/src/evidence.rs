@@ -1,6 +1,7 @@
 //! The evidence file. A replay takes only probe ids and verdicts from it: its exchanges are for people.
 
 use mcpwarrant_model::SafeText;
+use mcpwarrant_model::limits;
 use mcpwarrant_model::probe::{Check, Exchange, Note, Probe, Topic, Verdict};
 use mcpwarrant_model::text::shorten;
 use schemars::JsonSchema;
@@ -50,6 +51,7 @@ impl Evidence {
         let damaged = |error: serde_json::Error| {
             format!("it is no evidence file of `probe --evidence`: {}", shorten(&error.to_string(), 200))
         };
+        limits::check_json(text).map_err(|why| format!("it is {why}"))?;
         match serde_json::from_str::<Header>(text).map_err(damaged)?.evidence_version.get() {
             VERSION => serde_json::from_str(text).map_err(damaged),
             newer => Err(format!(

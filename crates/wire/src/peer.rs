@@ -22,6 +22,7 @@ pub(crate) struct Peer {
     last_id: u64,
     inbox: VecDeque<Message>,
     bytes: usize,
+    values: usize,
     strays: usize,
     /// The last thing that it sent that was no message, which often says why it is stuck.
     noise: Option<String>,
@@ -29,7 +30,7 @@ pub(crate) struct Peer {
 
 impl Peer {
     pub(crate) fn new(transport: Transport) -> Self {
-        Self { transport, last_id: 0, inbox: VecDeque::new(), bytes: 0, strays: 0, noise: None }
+        Self { transport, last_id: 0, inbox: VecDeque::new(), bytes: 0, values: 0, strays: 0, noise: None }
     }
 
     pub(crate) async fn request(&mut self, method: &str, params: Value, timeout: Duration) -> Result<Answer> {
@@ -90,6 +91,10 @@ impl Peer {
         self.bytes += text.len();
         if self.bytes > limits::BYTES {
             return Err(too_large());
+        }
+        self.values += limits::values_in(text);
+        if self.values > limits::VALUES {
+            return Err(Gap::failed(Cause::OverLimit, format!("what it sent is {}", limits::too_dense())));
         }
         self.inbox = Message::parse(text).into();
         if self.inbox.is_empty() {

@@ -10,6 +10,7 @@ use crate::http::{reply, serve};
 use crate::support::{Machine, Run, Scan, entry, mock_path, token, tool};
 
 const BYTES: usize = 64 << 20;
+const VALUES: usize = 2_000_000;
 /// 1 GiB of memory, in KiB, and seconds of processor time. They tell bounded from unbounded, and are no targets.
 const CAPS: &str = "ulimit -d 1048576 && ulimit -t 120";
 /// No file can grow, and the signal for that becomes the error of a full disk.
@@ -70,6 +71,36 @@ fn a_file_may_have_64_mib() {
     assert!(endless.code == 2 && endless.stdout.contains("64 MiB"), "{}", endless.stdout);
 }
 
+/// `count` values, with the array.
+fn dense(item: &str, count: usize) -> String {
+    format!("[{}]", vec![item; count - 1].join(","))
+}
+
+#[test]
+fn a_file_may_have_2_000_000_values() {
+    assert_edge("c.json", VALUES, "2000000 values", |count| {
+        format!(r#"{{"mcpServers": {{}}, "x": {}}}"#, dense("0", count - 1))
+    });
+    let full = format!(r#"{{"lockfile_version": 1, "x": {}}}"#, dense("0", BYTES / 2 - 99));
+    let machine = Machine::with_servers(json!({})).file("project/c.json", full);
+    assert_refused(&scan(&machine, &["c.json"]), "2000000 values");
+    for arguments in [&["scan", "--lockfile=c.json"][..], &["replay", "c.json"]] {
+        assert!(run_after(":", &machine, arguments).stderr.contains("2000000 values"), "{arguments:?}");
+    }
+}
+
+#[test]
+fn toml_and_yaml_may_have_2_mib() {
+    for (name, start) in [("c.toml", "mcp_servers = {}\nx = "), ("c.yaml", "mcpServers: {}\nx: ")] {
+        let text = format!("{start}{}", dense("0", (1 << 20) - 99));
+        assert_edge(name, 2 << 20, "2 MiB", |size| text.clone() + &"\n".repeat(size - text.len()));
+    }
+    let machine = Machine::with_servers(json!({})).file("project/c.toml", "\n".repeat((2 << 20) + 1));
+    for arguments in [&["scan", "--policy=c.toml"][..], &["probe", "--plan=c.toml", "--dry-run"]] {
+        assert!(run_after(":", &machine, arguments).stderr.contains("2 MiB"), "{arguments:?}");
+    }
+}
+
 #[test]
 fn nesting_may_be_128_deep_in_each_syntax() {
     let arrays = |depth: usize| "[".repeat(depth - 1) + &"]".repeat(depth - 1);
@@ -99,6 +130,28 @@ fn a_catalog_may_have_100_000_tools() {
 fn a_config_may_have_2_000_servers() {
     let servers = |count| (0..count).map(|n| (format!("s{n}"), entry("a"))).collect::<Value>();
     assert_edge("c.json", 2_000, "2000", |count| json!({"mcpServers": servers(count)}).to_string());
+}
+
+#[test]
+fn a_launch_may_have_16_scripts_256_downloads_and_8_mib() {
+    let is_whole = |scripts: Vec<String>| {
+        let line = String::from_iter((0..scripts.len()).map(|n| format!("sh ./{n}.sh; ")));
+        let machine = Machine::with_servers(json!({"s": {"command": "sh", "args": ["-c", line]}}));
+        let save = |machine: Machine, (n, text)| machine.file(&format!("project/{n}.sh"), text);
+        let scan = scan(&scripts.into_iter().enumerate().fold(machine, save), &[]);
+        !scan.each("gaps", "cause").contains(&"over-limit")
+    };
+    let padded = |bytes: usize| format!("#{}", "x".repeat(bytes - 1));
+    let downloads = |count| String::from_iter((0..count).map(|n| format!("npx a{n}@1.0.0\n")));
+    let full = vec![padded(1 << 20); 8];
+    for (limit, within, past) in [
+        ("scripts", vec![padded(1); 16], vec![padded(1); 17]),
+        ("downloads", vec![downloads(256)], vec![downloads(257)]),
+        ("one script", vec![padded(1 << 20)], vec![padded((1 << 20) + 1)]),
+        ("all scripts", full.clone(), [full, vec![padded(1)]].concat()),
+    ] {
+        assert_eq!((is_whole(within), is_whole(past)), (true, false), "{limit}");
+    }
 }
 
 /// A legacy server whose `list` writes the whole answer to `tools/list`.
@@ -138,23 +191,43 @@ fn a_list_may_have_1_000_pages() {
     assert_refused(&with_pages(1_001), "1000 pages");
 }
 
+/// A server with one tool, which holds `extra` four levels down, and whose answer is padded to `bytes`.
+fn sending(extra: String, bytes: usize) -> String {
+    listing(move |request, stream| {
+        let text =
+            answer(request, json!({"tools": [{"name": "a", "x": "EXTRA"}]})).replace("\"EXTRA\"", &extra);
+        reply(stream, 200, "", &(" ".repeat(bytes.saturating_sub(text.len())) + &text));
+    })
+}
+
+/// What answers the greeting counts too, so the last message has a little less room.
 #[test]
-fn a_message_past_64_mib_or_128_deep_is_refused() {
-    let long = listing(|request, stream| {
-        let text = answer(request, json!({"tools": []}));
-        reply(stream, 200, "", &(" ".repeat(BYTES + 1 - text.len()) + &text));
-    });
-    assert_refused(&scan(&Machine::new(), &[&long]), "64 MiB");
-    let deep = listing(|request, stream| {
-        let nested = "[".repeat(128) + &"]".repeat(128);
-        reply(
-            stream,
-            200,
-            "",
-            &answer(request, json!({"tools": [{"name": "a", "x": "NESTED"}]})).replace("\"NESTED\"", &nested),
-        );
-    });
-    assert_refused(&scan(&Machine::new(), &[&deep]), "128");
+fn a_message_is_held_to_the_limits_of_a_file() {
+    let nested = |depth: usize| "[".repeat(depth) + &"]".repeat(depth);
+    for (within, past, words) in [
+        (sending(nested(1), BYTES - 999), sending(nested(1), BYTES + 1), "64 MiB"),
+        (sending(nested(124), 0), sending(nested(126), 0), "128"),
+        (sending(dense("0", VALUES - 99), 0), sending(dense("0", VALUES), 0), "2000000 values"),
+    ] {
+        assert_eq!(scan(&Machine::new(), &[&within, "--name=s"]).tools("s"), ["a"], "{words}");
+        assert_refused(&scan(&Machine::new(), &[&past]), words);
+    }
+}
+
+#[test]
+fn the_guard_refuses_a_message_past_a_limit() {
+    let nested = "[".repeat(126) + &"]".repeat(126);
+    for (extra, bytes, words) in [
+        (nested, 0, "128"),
+        (dense("0", BYTES / 2 - 99), 0, "2000000 values"),
+        ("0".to_owned(), BYTES + 1, "64 MiB"),
+    ] {
+        let (machine, url) = (Machine::new(), sending(extra, bytes));
+        let mut guarded = Guarded::of(&mut command_after(":", &machine, &["guard", "--name=s", &url]));
+        guarded.request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}}));
+        let answer = guarded.request("tools/list", json!({}));
+        assert!(answer["error"]["message"].as_str().is_some_and(|said| said.contains(words)), "{answer}");
+    }
 }
 
 #[test]
@@ -214,7 +287,12 @@ fn a_ref_cycle_ends_and_hides_nothing() {
         &machine,
         &[&["probe", "--timeout=2", "--safe-tool=get_x", "--only=command-injection"], &server[..]].concat(),
     );
-    assert!(probed.stdout.contains("probe"), "{}{}", probed.stdout, probed.stderr);
+    assert!(
+        probed.stdout.starts_with("coverage: ") && probed.stdout.contains("command-injection"),
+        "{}{}",
+        probed.stdout,
+        probed.stderr
+    );
 }
 
 #[test]

@@ -22,7 +22,10 @@ pub(super) fn parse(text: &str) -> Result<Parsed> {
         let ahead = likely_item(text).and_then(|at| {
             let read = move || {
                 let mut parser = Parser { text, at, ..Parser::default() };
-                parser.rest_of_array(LIST_DEPTH).ok().map(|()| (parser.at, parser.items, parser.oddities))
+                parser
+                    .rest_of_array(LIST_DEPTH)
+                    .ok()
+                    .map(|()| (parser.at, parser.values, parser.items, parser.oddities))
             };
             Some((at, thread::Builder::new().spawn_scoped(scope, read).ok()?))
         });
@@ -41,13 +44,15 @@ fn likely_item(text: &str) -> Option<usize> {
     )
 }
 
-/// Where an array ends, its last items, and what was odd about them.
-type Rest = (usize, Vec<Node>, Vec<(Oddity, Span)>);
+/// Where an array ends, how many values its last items hold, those items, and what was odd about them.
+type Rest = (usize, usize, Vec<Node>, Vec<(Oddity, Span)>);
 
 #[derive(Default)]
 struct Parser<'a> {
     text: &'a str,
     at: usize,
+    /// How many have been read, apart from the root.
+    values: usize,
     /// A thread that reads on from that offset.
     ahead: Option<(usize, ScopedJoinHandle<'a, Option<Rest>>)>,
     oddities: Vec<(Oddity, Span)>,
@@ -65,7 +70,14 @@ impl Parser<'_> {
         }
         Ok(Parsed { root, oddities: self.oddities })
     }
+
+    fn count(&mut self, values: usize) -> Result<()> {
+        self.values += values;
+        if self.values > limits::VALUES { Err(ParseError::OverLimit(limits::too_dense())) } else { Ok(()) }
+    }
+
     fn value(&mut self, depth: usize) -> Result<Node> {
+        self.count(usize::from(depth > 0))?;
         let first = self.peek()?;
         let start = self.at;
         let value = match first {
@@ -111,7 +123,8 @@ impl Parser<'_> {
     fn rest_of_array(&mut self, depth: usize) -> Result<()> {
         loop {
             let ahead = self.ahead.take_if(|(at, _)| *at == self.at && depth <= LIST_DEPTH);
-            if let Some((end, items, oddities)) = ahead.and_then(|(_, thread)| thread.join().ok()?) {
+            if let Some((end, values, items, oddities)) = ahead.and_then(|(_, thread)| thread.join().ok()?) {
+                self.count(values)?;
                 self.at = end;
                 self.items.extend(items);
                 oddities.into_iter().for_each(|(oddity, span)| self.note(oddity, span));

@@ -42,9 +42,14 @@ pub(crate) struct Parsed {
 /// Never quotes the file, which may hold a secret on the same line.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum ParseError {
-    Syntax { offset: usize, message: String },
+    Syntax {
+        offset: usize,
+        message: String,
+    },
     TooDeep(usize),
-    TooLarge,
+    AliasBomb,
+    /// Completes "it is".
+    OverLimit(String),
 }
 
 impl Syntax {
@@ -84,11 +89,12 @@ impl Syntax {
 
 /// An empty file parses to null.
 pub(crate) fn parse(text: &str, syntax: Syntax) -> Result<Parsed, Gap> {
+    let bounded = |text| limits::check_toml_or_yaml(text).map(|()| text).map_err(ParseError::OverLimit);
     let parsed = match syntax {
         Syntax::Json => json::parse(text),
-        Syntax::Toml => toml::parse(text),
-        Syntax::Yaml => yaml::parse(text),
-        Syntax::FrontMatter => yaml::parse(front_matter(text)),
+        Syntax::Toml => bounded(text).and_then(toml::parse),
+        Syntax::Yaml => bounded(text).and_then(yaml::parse),
+        Syntax::FrontMatter => bounded(front_matter(text)).and_then(yaml::parse),
     };
     parsed.map_err(|error| match error {
         ParseError::Syntax { offset, message } => {
@@ -103,7 +109,8 @@ pub(crate) fn parse(text: &str, syntax: Syntax) -> Result<Parsed, Gap> {
         ParseError::TooDeep(limit) => {
             Gap::failed(Cause::OverLimit, format!("nested deeper than the limit of {limit}"))
         }
-        ParseError::TooLarge => Gap::failed(
+        ParseError::OverLimit(reason) => Gap::failed(Cause::OverLimit, reason),
+        ParseError::AliasBomb => Gap::failed(
             Cause::OverLimit,
             format!("its aliases expand past the limit of {}", limits::BYTES_NAME),
         ),

@@ -109,7 +109,7 @@ fn copy(node: &Node, depth: usize, spent: &mut usize) -> Result<Node, ParseError
             return Err(ParseError::TooDeep(limits::NESTING));
         }
         if *spent > limits::BYTES {
-            return Err(ParseError::TooLarge);
+            return Err(ParseError::AliasBomb);
         }
         let mut children = node.items().iter().chain(node.members().iter().map(|member| &member.value));
         children.try_for_each(|child| weigh(child, depth + 1, spent))

@@ -2,6 +2,7 @@
 
 mod draft;
 
+use mcpwarrant_model::limits;
 use mcpwarrant_model::secret::{self, Context};
 use mcpwarrant_model::text::shorten;
 use schemars::JsonSchema;
@@ -131,6 +132,7 @@ impl Plan {
                 shorten(error.message().trim_end(), 400).into_owned(),
             )
         };
+        limits::check_toml_or_yaml(text).map_err(|why| Mistake(0, format!("it is {why}")))?;
         let version = toml::from_str::<Header>(text).map_err(mistake)?.version;
         if let Some(newer) = version.filter(|version| *version.get_ref() > VERSION) {
             let what = format!(

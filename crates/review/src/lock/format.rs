@@ -1,5 +1,6 @@
 //! The lockfile as text.
 
+use mcpwarrant_model::limits;
 use mcpwarrant_model::text::{is_invisible, shorten};
 use serde::Deserialize;
 
@@ -21,6 +22,7 @@ impl Lockfile {
             let cause = if is_conflict { "it has a merge conflict" } else { &shorten(cause, 200) };
             Fault { line, message: format!("the lockfile is damaged: {cause}") }
         };
+        limits::check_json(text).map_err(|why| Fault::at(text, 0, format!("the lockfile is {why}")))?;
         let version = serde_json::from_str::<Header>(text).map_err(damaged)?.lockfile_version.get();
         if version > VERSION {
             return Err(Fault::too_new(text, "\"lockfile_version\"", version, VERSION));

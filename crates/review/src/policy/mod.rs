@@ -14,7 +14,7 @@ pub(crate) use exceptions::STALE;
 pub use exceptions::{Coverage, NewException, add_exception};
 pub use guard::{GuardRules, Orders};
 pub(crate) use lists::DENIED;
-use mcpwarrant_model::{Correction, Finding, RuleInfo, Severity, Threshold};
+use mcpwarrant_model::{Correction, Finding, RuleInfo, Severity, Threshold, limits};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
@@ -95,6 +95,7 @@ impl Policy {
         let mistake = |error: toml::de::Error| {
             Fault::at(text, error.span().unwrap_or_default().start, error.message().trim_end())
         };
+        limits::check_toml_or_yaml(text).map_err(|why| Fault::at(text, 0, format!("it is {why}")))?;
         if let Some(version) =
             toml::from_str::<Header>(text).map_err(mistake)?.version.filter(|version| *version > VERSION)
         {

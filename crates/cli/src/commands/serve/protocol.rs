@@ -16,12 +16,16 @@ fn error(code: i64, message: &str) -> Value {
 
 /// `None` for a notification.
 pub(super) fn answer(line: &str, desk: &Desk) -> Option<Value> {
-    let request =
-        Some(line).filter(|line| line.len() <= limits::BYTES).and_then(|line| line.parse::<Value>().ok());
+    let request = Some(line)
+        .filter(|line| line.len() <= limits::BYTES && limits::check_json(line).is_ok())
+        .and_then(|line| line.parse::<Value>().ok());
     let (id, outcome) = match &request {
         None => (
             &Value::Null,
-            Err(error(-32700, &format!("This is not JSON of at most {}.", limits::BYTES_NAME))),
+            Err(error(
+                -32700,
+                &format!("This is not JSON of at most {} and {} values.", limits::BYTES_NAME, limits::VALUES),
+            )),
         ),
         Some(request) => match (request["method"].as_str(), &request["id"]) {
             (Some(_), Value::Null) => return None,
