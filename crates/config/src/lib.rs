@@ -44,4 +44,4 @@ pub use habits::Habits;
 pub use host::{Host, leads_into, real_path};
 pub use loader::Loader;
 pub use locals::{folders, local_program, started_with};
-pub use resolve::{Resolved, Start, expand_folders, resolve, resolve_as_client};
+pub use resolve::{Resolved, Start, expand_folders, is_passed_on, resolve, resolve_as_client};

@@ -34,6 +34,11 @@ const PASSED_ON: &[&str] = if cfg!(windows) {
     &["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"]
 };
 
+/// Whether every server gets this variable, and not only one whose entry sets it.
+pub fn is_passed_on(name: &str) -> bool {
+    PASSED_ON.contains(&name)
+}
+
 const MOST_EXPANDED: usize = 1 << 20;
 
 /// For a client whose dialect is not known.

@@ -122,7 +122,9 @@ fn hostile_arguments_run_over_stdio() {
                command-injection,fetch-reach,result-disclosure";
     for (faults, verdict) in [(&[][..], "enforced"), (&["--fault", ids], "violated")] {
         let flags = [SAFE_TOOLS, "--only", ids, "--no-sandbox", "--", &BINARY, "lab", "--stdio"];
-        let run = Machine::new().report("probe", &[&flags, faults].concat());
+        // As on macOS and Windows, a variable names the temporary folder. That makes it no root.
+        let machine = Machine::new().variable("TMPDIR", std::env::temp_dir().to_str().unwrap());
+        let run = machine.report("probe", &[&flags, faults].concat());
         assert_eq!(run.with(verdict).len(), 8, "{}", run.report["probes"]);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use mcpwarrant_config::is_passed_on;
 use mcpwarrant_model::{Cause, Gap, Process};
 use mcpwarrant_probe::{Marker, Observer, Settings};
 
@@ -63,14 +64,15 @@ pub(super) async fn lay(
         }
         Some(path) => Some(Marker::given(path)),
         None if is_local && settings.wanted.contains(&"path-traversal") => {
-            // A folder that the server is given is likely to be its root.
+            // A folder that the server is given is likely to be its root, unless every server is given it.
             let roots: Vec<_> = process
                 .iter()
                 .flat_map(|process| {
+                    let own = process.env.iter().filter(|(name, _)| !is_passed_on(name));
                     process
                         .arguments
                         .iter()
-                        .chain(process.env.values())
+                        .chain(own.map(|(_, value)| value))
                         .filter(|word| !word.is_empty())
                         .filter_map(|word| process.cwd.join(word).canonicalize().ok())
                 })
@@ -79,7 +81,7 @@ pub(super) async fn lay(
                 roots.iter().all(|root| !folder.canonicalize().unwrap_or(folder.clone()).starts_with(root))
             };
             let folders =
-                [Some(std::env::temp_dir()), host.cache_folder(), cfg!(unix).then(|| "/var/tmp".into())];
+                [Some(std::env::temp_dir()), cfg!(unix).then(|| "/var/tmp".into()), host.cache_folder()];
             let mut marker = folders
                 .into_iter()
                 .flatten()
