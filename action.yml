@@ -50,13 +50,19 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/.github/action/build.sh" key
     - id: cache
       if: inputs.binary == ''
-      uses: actions/cache@v4
+      uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/mcpwarrant
         key: mcpwarrant-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.key }}
     - if: inputs.binary == '' && steps.cache.outputs.cache-hit != 'true'
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/.github/action/build.sh" install
+    # Saved at once, since a job that has findings fails, and would then save nothing.
+    - if: inputs.binary == '' && steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/mcpwarrant
+        key: ${{ steps.cache.outputs.cache-primary-key }}
     - id: check
       shell: bash
       working-directory: ${{ inputs.working-directory }}

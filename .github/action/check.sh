@@ -19,10 +19,11 @@ summarise() {
   if [[ ! -s $reports/$1.markdown ]]; then
     echo "\`mcpwarrant $1\` could not run. The job's log says why."
   elif (($(wc -c <"$reports/$1.markdown") > 450000)); then
-    echo "The report of \`mcpwarrant $1\` is too long for a summary. The job's log has its verdict."
+    echo "The report of \`mcpwarrant $1\` is too long for a summary. It is in the job's log."
+    cat "$reports/$1.markdown" >&3
   else
     cat "$reports/$1.markdown"
-  fi >>"$GITHUB_STEP_SUMMARY"
+  fi 3>&1 >>"$GITHUB_STEP_SUMMARY"
   echo >>"$GITHUB_STEP_SUMMARY"
 }
 
@@ -33,8 +34,16 @@ add() {
   done <<<"$1"
 }
 
+# Looks where the binary does: from here up to the repository's top.
+has_lockfile() (
+  until [[ -e mcpwarrant.lock ]]; do
+    if [[ -e .git || . -ef .. ]]; then return 1; fi
+    cd -P ..
+  done
+)
+
 case $INPUT_DRIFT in
-auto) if [[ -e mcpwarrant.lock ]]; then drift=true; else drift=false; fi ;;
+auto) if has_lockfile; then drift=true; else drift=false; fi ;;
 true | false) drift=$INPUT_DRIFT ;;
 *)
   echo "::error::the input drift must be auto, true or false"
@@ -61,6 +70,8 @@ if [[ $drift == true ]]; then
   add "$INPUT_DIFF_ARGS"
   report diff.markdown "${words[@]}"
   summarise diff
+elif [[ $INPUT_DRIFT == auto ]]; then
+  echo "Drift was not checked, since there is no lockfile." >>"$GITHUB_STEP_SUMMARY"
 fi
 
 echo "::$resume::"

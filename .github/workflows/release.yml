@@ -90,13 +90,18 @@ jobs:
       - uses: pypa/gh-action-pypi-publish@release/v1
         with:
           packages-dir: dist/wheels
+          skip-existing: true
       - uses: actions/setup-node@v5
         with:
           node-version: 24
       - name: Publish to npm, the launcher last
         run: |
           for package in ./dist/npm/mcpwarrant-cli-*.tgz "./dist/npm/mcpwarrant-${GITHUB_REF_NAME#v}.tgz"; do
-            npm publish --access public "$package"
+            name=$(tar -xOf "$package" package/package.json | jq -r .name)
+            # A rerun after a failure goes on where that one stopped.
+            if [[ -z $(npm view "$name@${GITHUB_REF_NAME#v}" version 2>/dev/null) ]]; then
+              npm publish --access public "$package"
+            fi
           done
       - env:
           GH_TOKEN: ${{ github.token }}

@@ -27,20 +27,22 @@ const repository = server && path ? { type: "git", url: `git+${server}/${path}.g
  * @param {string} name
  * @param {Record<string, unknown>} fields
  * @param {string} program
+ * @param {string} programName
  * @returns {void}
  */
-function write(name, fields, program) {
+function write(name, fields, program, programName) {
   const home = join(folder, name);
   mkdirSync(home, { recursive: true });
   writeFileSync(join(home, "package.json"), `${JSON.stringify({ ...fields, version, repository }, null, 2)}\n`);
-  for (const file of [program, here("../../README.md"), here("../../LICENSE-APACHE"), here("../../LICENSE-MIT")]) {
+  for (const file of [here("../../README.md"), here("../../LICENSE-APACHE"), here("../../LICENSE-MIT")]) {
     copyFileSync(file, join(home, basename(file)));
   }
-  chmodSync(join(home, basename(program)), 0o755);
+  copyFileSync(program, join(home, programName));
+  chmodSync(join(home, programName), 0o755);
 }
 
 const optionalDependencies = Object.fromEntries(platforms.map((platform) => [`@mcpwarrant/${nameOf(platform)}`, version]));
-write("mcpwarrant", { ...manifest, optionalDependencies }, here("mcpwarrant.js"));
+write("mcpwarrant", { ...manifest, optionalDependencies }, here("mcpwarrant.js"), "mcpwarrant.js");
 
 for (const build of builds) {
   const platform = platforms.find(({ target }) => build.startsWith(`${target}=`));
@@ -57,5 +59,5 @@ for (const build of builds) {
     libc: libc && [libc],
     preferUnplugged: true,
   };
-  write(nameOf(platform), fields, build.slice(target.length + 1));
+  write(nameOf(platform), fields, build.slice(target.length + 1), os === "win32" ? "mcpwarrant.exe" : "mcpwarrant");
 }

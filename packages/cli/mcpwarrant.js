@@ -23,14 +23,14 @@ function binary() {
   try {
     return createRequire(import.meta.url).resolve(`${home}/mcpwarrant${process.platform === "win32" ? ".exe" : ""}`);
   } catch {
-    return fail(`${home} is not installed. Install mcpwarrant with its optional dependencies, or build it with cargo if this platform has no package`);
+    return fail(`${home} is not installed. Install mcpwarrant with its optional dependencies. On a platform with no package, such as Alpine, build it with cargo`);
   }
 }
 
 const child = spawn(binary(), process.argv.slice(2), { stdio: "inherit" });
 child.on("error", (error) => fail(`the binary of ${home} cannot be run: ${error.message}`));
 child.on("exit", (code, signal) => process.exit(code ?? 128 + (signal ? constants.signals[signal] : 0)));
-for (const signal of /** @type {const} */ (["SIGHUP", "SIGINT", "SIGTERM"])) {
+for (const signal of /** @type {const} */ (["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"])) {
   // A Windows console tells the binary itself, and `kill` would end it there before it could end its servers.
   process.on(signal, () => process.platform === "win32" || child.kill(signal));
 }

@@ -15,11 +15,11 @@ pub(super) fn action(binary: &Path) -> Result<()> {
     let describe = |words: &str| {
         fs::write(project.join("my tools.json"), json!([{"name": "add", "description": words}]).to_string())
     };
-    let job = |targets: &str, code: i32, in_summary: &str| {
+    let job = |folder: &str, targets: &str, code: i32, in_summary: &str| {
         let [summary, outputs] = ["summary", "outputs"].map(|name| project.join(name));
         [&summary, &outputs].into_iter().try_for_each(|file| fs::write(file, ""))?;
         let mut script = in_scratch("bash", project);
-        script.arg(shell::repository().join(".github/action/check.sh"));
+        script.arg(shell::repository().join(".github/action/check.sh")).current_dir(project.join(folder));
         script.envs([("MCPWARRANT_BINARY", binary), ("RUNNER_TEMP", project)]);
         script.envs([("GITHUB_STEP_SUMMARY", &summary), ("GITHUB_OUTPUT", &outputs)]);
         script
@@ -37,12 +37,15 @@ pub(super) fn action(binary: &Path) -> Result<()> {
         Ok(())
     };
 
+    [".git", "below"].into_iter().try_for_each(|name| fs::create_dir(project.join(name)))?;
     describe("Adds two numbers.")?;
+    job(".", "my tools.json", 0, "Drift was not checked")?;
     ending_with(0, in_scratch(binary, project).args(["pin", "my tools.json"]))?;
-    job("my tools.json\n", 0, "passed")?;
+    job(".", "my tools.json\n", 0, "passed")?;
     describe("Adds three numbers.")?;
-    job("my tools.json", 1, "three")?;
-    job("missing.json", 2, "missing.json")?;
+    job(".", "my tools.json", 1, "three")?;
+    job("below", "../my tools.json", 1, "three")?;
+    job(".", "missing.json", 2, "missing.json")?;
     println!("ok  the action's script passes, fails on drift, and fails on a missing target");
     Ok(())
 }
