@@ -22,8 +22,8 @@ pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup, Error
         match target {
             Target::Path(folder) if host.absolute(folder).is_dir() => {
                 if !loader.folder(folder) {
-                    let reason = "no MCP config is below this folder. Name a config or a saved catalog by its path, \
-                                  or pass --allow-empty. For a server's code, pass --source";
+                    let reason = "no MCP config is below this folder. Name a config or a saved catalog by its path. \
+                                  `scan` also takes --source for a server's code, and --allow-empty";
                     empty.push(Gap::failed(Cause::NothingFound, reason).in_file(host.absolute(folder)));
                 }
             }
@@ -186,7 +186,7 @@ fn nothing_on_machine(host: &Host) -> String {
     let root = host.root.as_ref().map(|root| format!(" below {}", root.display())).unwrap_or_default();
     format!(
         "no MCP config was found. The search covered each known client's files in this project ({}){home} and the \
-         system's folders{root}. Name a file, a folder, a URL or `-- COMMAND`, or pass --allow-empty",
+         system's folders{root}. Name a target, as --help shows. `scan --allow-empty` accepts none",
         host.project_root().display()
     )
 }

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use clap::builder::Resettable::{Reset, Value};
 use mcpwarrant_model::report::Outcome;
 
 use crate::output::{self, Colour};
@@ -35,10 +36,26 @@ pub(crate) enum File {
     Report,
 }
 
-pub(crate) fn run(product: &Product, mut command: clap::Command) -> Result<Outcome> {
+/// zsh's script looks for a step after the positional arguments, so a command that has both loses those.
+fn for_completion(command: clap::Command) -> clap::Command {
+    if !command.has_subcommands() {
+        return command;
+    }
+    let flags = command.get_arguments().filter(|argument| !argument.is_positional());
+    // These may name an argument that is gone.
+    let flags = flags.map(|flag| flag.clone().conflicts_with(Reset).requires(Reset).group(Reset));
+    clap::Command::new(command.get_name().to_owned())
+        .about(command.get_about().cloned().unwrap_or_default())
+        .version(command.get_version().map(str::to_owned).map_or(Reset, |version| Value(version.into())))
+        .disable_help_subcommand(command.is_disable_help_subcommand_set())
+        .args(flags)
+        .subcommands(command.get_subcommands().cloned().map(for_completion))
+}
+
+pub(crate) fn run(product: &Product, command: clap::Command) -> Result<Outcome> {
     match product {
         Product::Completions { shell } => output::write(None, Colour::Unused, |out| {
-            clap_complete::generate(*shell, &mut command, "mcpwarrant", out);
+            clap_complete::generate(*shell, &mut for_completion(command), "mcpwarrant", out);
             Ok(())
         })?,
         Product::Manual { folder } => std::fs::create_dir_all(folder)

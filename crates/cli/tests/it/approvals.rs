@@ -82,6 +82,12 @@ fn it_covers_no_namesake_and_no_day_to_come() {
 }
 
 #[test]
+fn a_mistyped_name_gets_the_choices() {
+    let run = local(&[reader()], "").run(&["approve", "z", "--reviewer=security"]);
+    assert!(run.code == 2 && run.stderr.contains("choose from `s`"), "{}", run.stderr);
+}
+
+#[test]
 fn a_block_is_overridden_only_with_a_reason() {
     let machine = local(&[tool("fetch", "Fetches a URL from the internet.", &["url"])], "");
     assert_eq!(

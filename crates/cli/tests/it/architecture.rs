@@ -16,7 +16,10 @@ fn the_table_of_crates_is_true() {
     let manifests = repository("crates").read_dir().unwrap().map(|entry| {
         let entry = entry.unwrap();
         let manifest: toml::Table = read_to_string(entry.path().join("Cargo.toml")).unwrap().parse().unwrap();
-        let names = manifest["dependencies"].as_table().unwrap().keys();
+        let of_targets = manifest.get("target").into_iter().flat_map(|all| all.as_table().unwrap().values());
+        let tables =
+            of_targets.filter_map(|target| target.get("dependencies")).chain([&manifest["dependencies"]]);
+        let names = tables.flat_map(|table| table.as_table().unwrap().keys());
         let ours = names.filter_map(|name| Some(name.strip_prefix("mcpwarrant-")?.to_owned()));
         (entry.file_name().into_string().unwrap(), ours.collect())
     });

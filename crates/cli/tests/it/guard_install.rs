@@ -107,7 +107,7 @@ fn a_wrapped_entry_is_no_drift_and_finds_its_files_from_any_folder() {
 fn a_guard_that_does_less_than_was_meant_is_pointed_out() {
     let machine =
         project().file("project/mcpwarrant.toml", "[guard.s]\ndeny = ['fetsh']\n[guard.z]\nread-only = true");
-    machine.run(&["guard", "install", "--monitor"]);
+    assert!(machine.run(&["guard", "install", "--monitor"]).stdout.contains("`[guard.z]`, and no server"));
     let again = machine.run(&["guard", "install"]);
     assert!(again.code == 2 && again.stdout.contains("other options"), "{}", again.stdout);
     let scan = machine.run(&["scan", "--connect", "--no-sandbox"]).stdout;

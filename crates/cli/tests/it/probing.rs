@@ -235,3 +235,9 @@ fn an_exception_covers_a_probe_and_is_not_stale_in_a_scan() {
     assert_eq!(lab.probe(&flags).code, 0);
     assert!(lab.machine.scan(&[lab.fact("url"), "--name=desk"]).findings("stale-exception").is_empty());
 }
+
+#[test]
+fn one_cause_is_not_buried_under_the_name_of_each_probe() {
+    let run = Machine::new().run(&["probe", "--no-sandbox", "--", &crate::support::mock_path(), "dies"]);
+    assert!(run.code == 2 && run.stdout.contains("probes, which -v lists: listing failed"), "{}", run.stdout);
+}

@@ -114,9 +114,12 @@ proptest! {
         let machine = Machine::new().file(path, text);
         let scans = ["text", "json", "sarif", "markdown", "html"].map(|format| ["scan", "-v", "--format", format].to_vec());
         let inventories = ["csv", "cyclonedx"].map(|format| ["inventory", "--format", format].to_vec());
-        for arguments in scans.iter().chain(&inventories) {
+        let install = if path.starts_with("home") { "guard install --dry-run --user" } else { "guard install --dry-run" };
+        let others = ["review -v", "doctor", "scan --fix --dry-run", install].map(|line| line.split(' ').collect());
+        for arguments in scans.iter().chain(&inventories).chain(&others) {
             let run = machine.run(arguments);
-            prop_assert!(run.code <= 1 && run.stdout.contains("s0"), "{:?}: {}", arguments, run.stderr);
+            prop_assert!(others.contains(arguments) || (run.code <= 1 && run.stdout.contains("s0")), "{:?}: {}", arguments, run.stderr);
+            prop_assert!(!run.stdout.is_empty(), "{:?}: {}", arguments, run.stderr);
             // The end alone, so that a secret which was cut or wrapped counts too.
             let shown = run.stdout + &run.stderr;
             let is_shown = |secret: &String| shown.contains(&secret[secret.len() - 12..]);
@@ -135,6 +138,9 @@ proptest! {
         };
         let (text, vault) = fix();
         prop_assert!(secrets.iter().all(|secret| text.contains(secret) || vault.contains(secret)), "a secret was lost");
+        // Such a variable can always be moved, so a fix that does nothing does not count as settled.
+        let is_movable = |secret: &&String| path == "project/.mcp.json" && text.contains(&format!(r#""API_TOKEN":"{secret}""#));
+        prop_assert_eq!(secrets.iter().find(is_movable), None);
         prop_assert_eq!(fix(), (text, vault));
         let scan = machine.scan(&[]);
         prop_assert_eq!(scan.each("servers", "name").len(), secrets.len());

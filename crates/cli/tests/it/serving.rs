@@ -115,7 +115,7 @@ fn a_long_list_is_cut_and_counted() {
 #[cfg(unix)]
 #[test]
 fn nothing_outside_its_folders_is_read_and_nothing_is_started() {
-    use crate::support::{BINARY, mock_path, token};
+    use crate::support::{mock_path, token};
 
     let config = json!({"mcpServers": {"outside": {"command": "npx", "args": ["a"]}}}).to_string();
     let machine = Machine::with_servers(

@@ -40,8 +40,10 @@ pub(super) fn for_failure(
             && !path.starts_with("/usr")
             && project.is_none_or(|project| !path.starts_with(project))
     };
-    let names_hidden =
-        says(&MISSING) && reason.split([' ', '\'', '"', ':', ',']).map(Path::new).any(is_hidden);
+    let is_absent = |path: &Path| project.is_some_and(|project| path.starts_with(project)) && !path.exists();
+    let misses = |test: &dyn Fn(&Path) -> bool| {
+        says(&MISSING) && reason.split([' ', '\'', '"', ':', ',']).map(Path::new).any(test)
+    };
     Some(if reason.contains(".venv") && says(&FILES[..5]) {
         "the sandbox keeps its folder read-only: make its environment first, as with `uv sync`".to_owned()
     } else if !blocked.is_empty() {
@@ -52,9 +54,23 @@ pub(super) fn for_failure(
         format!(
             "the sandbox has no network: --allow-host lets it reach a host through a proxy, and {UNCONFINED}"
         )
-    } else if in_home || names_hidden || says(&FILES) {
+    } else if in_home || misses(&is_hidden) || (says(&FILES) && !misses(&is_absent)) {
         format!("the sandbox may be why, since it hides most files and lets it write none: {UNCONFINED}")
     } else {
         return None;
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sandbox_is_not_blamed_for_a_file_that_the_project_lacks() {
+        let project = Path::new("/nonexistent/project");
+        let is_blamed = |module| {
+            for_failure(&format!("Cannot find module '{module}'"), false, &[], Some(project)).is_some()
+        };
+        assert!(is_blamed("zod") && !is_blamed("/nonexistent/project/server.js"));
+    }
 }

@@ -93,6 +93,12 @@ pub fn install(
             .iter()
             .map(|path| format!("rules for the guard go into {}", path.display())),
     );
+    let is_narrowed = !selection.servers.is_empty() || selection.owner == Some(Owner::User);
+    notes.extend(examination.records.policy.iter().flat_map(|policy| {
+        super::credit::idle_rules(&policy.content, &examination.setup, is_narrowed)
+            .into_iter()
+            .map(|gap| gap.reason)
+    }));
     let runs_more =
         installing.flags.iter().any(|flag| flag.starts_with("--alert=") || flag.starts_with("--log="));
     let is_pinned_in_project = |server: &&Server| server.scope == Scope::Project && lock_of(server).is_some();

@@ -3,7 +3,7 @@
 use mcpwarrant_model::report::{Job, Outcome, Report};
 use mcpwarrant_model::review::{Decision, Row};
 use mcpwarrant_model::text::listed;
-use mcpwarrant_model::{Family, Finding, Redactor, ServerId};
+use mcpwarrant_model::{Cause, Family, Finding, Redactor, ServerId};
 use mcpwarrant_review::{Approval, secrets_worth_hiding};
 
 use super::{Reviewing, inventory};
@@ -54,8 +54,11 @@ pub fn approve(
     pin::check_owner(&examination, is_named)?;
     match &examination.setup.servers[..] {
         [one] if !one.disabled => {}
-        [] | [_] => {
-            return Err(Error::usage(&format!("no server named `{}` is switched on here", approving.server)));
+        [_] => return Err(Error::usage(&format!("`{}` is switched off in its config", approving.server))),
+        [] => {
+            let gap = examination.setup.gaps.iter().rfind(|gap| gap.cause == Cause::NothingFound);
+            let absent = || format!("no server is named `{}`", approving.server);
+            return Err(Error::usage(&gap.map_or_else(absent, |gap| gap.reason.clone())));
         }
         _ => {
             return Err(Error::usage(&format!(

@@ -10,7 +10,7 @@ use crate::style::{self, BAD, BOLD, DIM, GOOD, GUTTER, WARNING};
 
 const WIDTH: usize = 110;
 const INDENT: usize = 17;
-/// Of those that need no action.
+/// Of those that need no action of their own.
 const MOST_NAMED: usize = 10;
 
 pub(super) fn coverage(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
@@ -33,12 +33,12 @@ pub(super) fn coverage(report: &Report, verbose: bool, out: &mut dyn Write) -> i
             Verdict::Irregular | Verdict::NotApplicable => DIM,
         };
         let label = if std::mem::replace(&mut last, group.label) == group.label { "" } else { group.label };
-        let is_folded =
-            group.ids.len() > MOST_NAMED && group.reason.is_empty() && group.verdict != Verdict::Violated;
-        let names = match is_folded {
+        // So many that prove nothing have one cause, which their names would bury.
+        let may_fold = group.reason.is_empty() || group.verdict == Verdict::Inconclusive;
+        let names = match may_fold && group.ids.len() > MOST_NAMED && group.verdict != Verdict::Violated {
             true => format!("{} probes, which -v lists", group.ids.len()),
-            false => group.ids.join(", ") + if group.reason.is_empty() { "" } else { ":" },
-        };
+            false => group.ids.join(", "),
+        } + if group.reason.is_empty() { "" } else { ":" };
         let mut column = INDENT;
         write!(out, "  {colour}{label:0$}{colour:#}", INDENT - 2)?;
         for (word, style) in names

@@ -149,7 +149,7 @@ struct Shared {
 fn url(text: &str) -> Result<String, &'static str> {
     matches!(Target::from(std::ffi::OsString::from(text)), Target::Url(_))
         .then(|| text.to_owned())
-        .ok_or("expected a URL or a step; a command goes after `--`")
+        .ok_or("expected a URL, or a step such as `install`; a command goes after `--`")
 }
 
 fn hook(text: &str) -> Result<String, &'static str> {
