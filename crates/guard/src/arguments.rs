@@ -252,8 +252,9 @@ fn share_of(path: &Path) -> Option<OsString> {
 }
 
 fn has_percent_variable(text: &str) -> bool {
+    let is_escape = |name: &str| name.len() == 2 && name.chars().all(|c| c.is_ascii_hexdigit());
     let is_name = |name: &str| {
-        name.len() > 2
+        !is_escape(name)
             && name.starts_with(|c: char| c.is_ascii_alphabetic())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     };

@@ -25,6 +25,17 @@ fn tools_are_treated_by_name_and_by_class() {
     }
 }
 
+#[cfg(windows)]
+#[test]
+fn a_windows_path_is_held_to_the_list_under_any_name() {
+    let mut session = Session::new("paths = ['C:/srv/work']");
+    let mut fate = |path| session.call("read_file", json!({"other": path})).fate().to_owned();
+    assert_eq!(fate(r"C:\srv\work\caf%C3%A9"), "passed");
+    for path in [r"C:\a", "C://a/b", r"\a", "/a", "C:a", r"C:\srv\work\%UP%\a"] {
+        assert_eq!(fate(path), "paths", "{path}");
+    }
+}
+
 #[test]
 fn arguments_are_held_to_the_lists() {
     let mut session = Session::new(
@@ -91,10 +102,6 @@ fn arguments_are_held_to_the_lists() {
         );
         check("read_file", "other", "paths", &["/etc/hosts", "//etc/hosts", "/My Files/a", "./../a"]);
         check("read_file", "newText", "passed", &["/users/:id", "// a comment"]);
-    }
-    if cfg!(windows) {
-        let outside = [r"C:\a", "C://a/b", r"\a", "/a", "C:a", r"C:\srv\work\%UP%\a"];
-        check("read_file", "other", "paths", &outside);
     }
     check("send_email", "to", "passed", &["a@ours.test", "2026-02-01", "A B <a@OURS.test>; b@ours.test"]);
     check(
