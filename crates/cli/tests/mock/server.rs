@@ -120,7 +120,8 @@ fn answer(behaviour: &str, method: &str, params: &Value, catalog: &Value) -> Opt
             return error(-32602, "unsupported");
         }
         ("tools/list", "fails-tools") => return error(-32603, "no database"),
-        ("notifications/initialized", _) | ("server/discover", "ignores-discover") => return None,
+        _ if method.starts_with("notifications/") => return None,
+        ("server/discover", "ignores-discover") => return None,
         ("server/discover", "exits-on-discover") => exit(1),
         ("server/discover", _) if is_modern || behaviour == "dual" => json!({
             "supportedVersions": ["2026-07-28"],
