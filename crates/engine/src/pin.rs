@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use mcpwarrant_model::report::{Job, Outcome, PinResult, Report};
 use mcpwarrant_model::text::counted;
 use mcpwarrant_model::{
-    Cause, Connection, Family, Finding, Gap, GapKind, Part, Scope, ServerId, Severity, Threshold, limits,
+    Cause, Connection, Family, Finding, Gap, GapKind, Part, Scope, ServerId, Severity, Threshold,
 };
 use mcpwarrant_review::{Lockfile, Observed, Pin, Recorded, secrets_worth_hiding};
 
@@ -283,16 +283,8 @@ fn describe(now: &Observed<'_>, lockfile: &Lockfile, grave: &[&Finding]) -> Stri
 }
 
 pub(crate) fn save(lock: &Lock, host: &Host) -> Result<(), Error> {
-    let text = lock.content.to_text();
-    // A file that could not be read again would block every later run.
-    if text.len() > limits::BYTES || Lockfile::parse(&text).is_err() {
-        let name = shown(&lock.path, host);
-        return Err(Error::usage(&format!(
-            "{name} would be past the limit of {}, of {} values or of {} levels, and is left as it was",
-            limits::BYTES_NAME,
-            limits::VALUES,
-            limits::NESTING
-        )));
-    }
+    let text = lock.content.to_readable_text().map_err(|why| {
+        Error::usage(&format!("{} would be {why}, and is left as it was", shown(&lock.path, host)))
+    })?;
     store::save(&lock.path, text.as_bytes(), Access::AsBefore, host)
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use mcpwarrant_model::guard::{ToolRules, Treatment};
 use mcpwarrant_model::text::glob;
 use mcpwarrant_model::{
-    Class, Definition, Finding, Part, Place, Scope, Server, ServerId, Setup, SourceId, Trait, limits,
+    Class, Definition, Finding, Part, Place, Scope, Server, ServerId, Setup, SourceId, Trait,
 };
 use mcpwarrant_review::{Lockfile, Observed, Pin, Standing, secrets_worth_hiding};
 use mcpwarrant_rules::Advisories;
@@ -181,12 +181,10 @@ impl Catalog {
         if count > 0 {
             let mut pin = self.first_seen.clone();
             pin.add(now, page.part, is_wanted);
-            let text = Lockfile::from(pin.clone()).to_text();
-            let kept = if text.len() > limits::BYTES {
-                Err("it is too large".to_owned())
-            } else {
-                settings.machine.surroundings.remember(&text)
-            };
+            let kept = Lockfile::from(pin.clone())
+                .to_readable_text()
+                .map_err(|why| format!("it is {why}"))
+                .and_then(|text| settings.machine.surroundings.remember(&text));
             kept.map_err(|why| {
                 Refusal::new(
                     "unavailable",

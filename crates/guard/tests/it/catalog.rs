@@ -130,3 +130,15 @@ fn notices_cannot_keep_the_guard_listing() {
     assert_eq!([(); 3].map(|()| session.server(NOTICE).to_server.len()), [1, 0, 0]);
     assert_eq!(session.call("get_time", json!({})).to_server.len(), 2);
 }
+
+#[test]
+fn a_catalog_that_could_not_be_read_again_is_not_remembered() {
+    let listed = |depth| {
+        let mut session = Session::new("");
+        session.tools[0]["x"] = (0..depth).fold(json!(0), |inner, _| json!([inner]));
+        session.request("tools/list", json!({}));
+        session.call("get_time", json!({})).fate()
+    };
+    // Both fit in a message. A lockfile holds a definition two levels deeper.
+    assert_eq!([listed(121), listed(123)], ["passed", "unavailable"]);
+}

@@ -70,4 +70,19 @@ impl Lockfile {
         }
         text
     }
+
+    /// The text to store, or the limits that it is past: a file that could not be read again would
+    /// block every later run.
+    pub fn to_readable_text(&self) -> Result<String, String> {
+        let text = self.to_text();
+        if text.len() > limits::BYTES || Self::parse(&text).is_err() {
+            return Err(format!(
+                "past the limit of {}, of {} values or of {} levels",
+                limits::BYTES_NAME,
+                limits::VALUES,
+                limits::NESTING
+            ));
+        }
+        Ok(text)
+    }
 }
