@@ -56,6 +56,8 @@ enum Command {
     Inventory(commands::inventory::Arguments),
     /// Hold a server to the lockfile and the policy while an agent uses it
     Guard(Box<commands::guard::Command>),
+    /// Start a server with the secrets that `scan --fix` took out of its entry
+    Run(commands::run::Arguments),
     /// Offer scan, review and explain to an assistant, as an MCP server that only reads
     Serve(commands::serve::Arguments),
     /// See a rug pull, a broken boundary and a block, on a practice server
@@ -87,6 +89,7 @@ fn main() -> ExitCode {
         Command::Approve(arguments) => commands::approve::run(*arguments),
         Command::Inventory(arguments) => commands::inventory::run(arguments),
         Command::Guard(arguments) => commands::guard::run(*arguments),
+        Command::Run(arguments) => commands::run::run(arguments),
         Command::Serve(arguments) => commands::serve::run(&arguments),
         Command::Demo(arguments) => commands::demo::run(&arguments),
         Command::Lab(arguments) => commands::lab::run(&arguments),

@@ -72,8 +72,8 @@ impl Loader<'_> {
         };
         let analysis = Analysis::of(&server.connection);
         let package = analysis.launch.package().map(|package| package.name.as_str());
-        server.name =
-            name.or(package).or(fallback).filter(|name| !name.is_empty()).unwrap_or("server").to_owned();
+        let own = package.or(fallback).filter(|name| !name.is_empty());
+        server.name = Server::name_of(name.or(own).unwrap_or("server")).to_owned();
         self.add_server(server, analysis, Vec::new());
     }
 }

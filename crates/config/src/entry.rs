@@ -238,6 +238,7 @@ impl Reader {
             words,
             env: self.environment(fields),
             env_from_file: Vec::new(),
+            stored_names: Vec::new(),
             forwarded: forwarded
                 .iter()
                 .filter_map(|n| n.as_str().or(n.str_at("name")))

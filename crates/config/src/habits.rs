@@ -95,16 +95,20 @@ impl Habits {
         HABITS.iter().find(|(known, _)| Some(*known) == client).map_or(usual, |(_, habits)| *habits)
     }
 
-    pub(crate) fn environment(self, host: &Host) -> BTreeMap<String, String> {
-        let passes = |name: &str| match self.passes {
+    /// Whether a server gets this variable of its client's without its entry naming it.
+    pub(crate) fn passes_on(self, name: &str) -> bool {
+        match self.passes {
             Passes::Everything => true,
             Passes::Only(names) => names
                 .split_whitespace()
                 .any(|known| known == name || (cfg!(windows) && known.eq_ignore_ascii_case(name))),
             Passes::AllButSecrets => !SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word)),
-        };
+        }
+    }
+
+    pub(crate) fn environment(self, host: &Host) -> BTreeMap<String, String> {
         let mut env = host.variables.clone();
-        env.retain(|name, _| passes(name));
+        env.retain(|name, _| self.passes_on(name));
         if self.is_desktop && cfg!(unix) {
             env.insert("PATH".to_owned(), DESKTOP_PATH.to_owned());
         }

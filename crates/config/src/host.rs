@@ -9,6 +9,8 @@ pub struct Host {
     pub home: Option<PathBuf>,
     /// Where system-wide paths start, if not at the real root.
     pub root: Option<PathBuf>,
+    /// Takes the place of the usual [`Self::own_folder`].
+    pub config_dir: Option<PathBuf>,
     pub variables: BTreeMap<String, String>,
     /// Files to read as an earlier revision had them. `None` for one that was not there yet.
     pub past: BTreeMap<PathBuf, Option<Vec<u8>>>,
@@ -52,7 +54,8 @@ impl Host {
     /// Where the user's own lockfile and secrets are.
     pub fn own_folder(&self) -> Option<PathBuf> {
         let named = self.folder(if cfg!(windows) { "APPDATA" } else { "XDG_CONFIG_HOME" });
-        Some(named.or_else(|| Some(self.home.as_ref()?.join(".config")))?.join("mcpwarrant"))
+        let usual = || Some(named.or_else(|| Some(self.home.as_ref()?.join(".config")))?.join("mcpwarrant"));
+        self.config_dir.clone().or_else(usual)
     }
 
     pub fn cache_folder(&self) -> Option<PathBuf> {

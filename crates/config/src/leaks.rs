@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use mcpwarrant_model::secret::{self, Context};
-use mcpwarrant_model::{Confidence, Holder, Leak, Node, Place, Setup, SourceId, Span, Value, Word};
+use mcpwarrant_model::{
+    Confidence, Connection, Holder, Leak, Node, Place, Server, Setup, SourceId, Span, Value, Word,
+};
 
 use crate::entry::flag;
 
@@ -81,6 +83,34 @@ pub(crate) fn conceal(found: &[Leak], setup: &mut Setup) {
             setup.secrets.push(written.trim_matches(['"', '\'']).to_owned());
         }
         setup.secrets.extend(same_value.iter().map(|leak| leak.value.clone()));
+    }
+}
+
+/// Keeps out of all output what may be a secret in the launch of `server`, though it is too doubtful for a finding.
+pub(crate) fn conceal_possible(server: &mut Server, setup: &mut Setup) {
+    let urls = server.launch.endpoints.iter().flat_map(|url| secret::private_parts(&url.text));
+    setup.secrets.extend(urls.map(str::to_owned));
+    for set in server.connection.settings().iter().filter(|set| secret::is_secret_name(&set.name)) {
+        let text = &set.value.text;
+        // A value in which a secret was found keeps the rest, such as `Bearer`, in sight.
+        if secret::find(text, Context::Setting(&set.name)).is_empty() {
+            setup.secrets.extend(
+                secret::possible(text, &set.name).into_iter().map(|found| text[found.range].to_owned()),
+            );
+        }
+    }
+    let Connection::Command(command) = &server.connection else { return };
+    let texts: Vec<_> = command.words.iter().map(|word| word.text.as_str()).collect();
+    let reported: HashSet<_> = server.leaks.iter().map(|leak| leak.value.as_str()).collect();
+    let packages = &server.launch.packages;
+    for (index, text) in texts.iter().enumerate().skip(1) {
+        for found in secret::possible(text, argument_name(&texts, index)) {
+            let value = &text[found.range];
+            if !reported.contains(value) && packages.iter().all(|package| package.spec.text != value) {
+                setup.secrets.push(value.to_owned());
+                server.launch.opaque.extend(found.is_unguessable.then(|| value.to_owned()));
+            }
+        }
     }
 }
 

@@ -7,6 +7,7 @@
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
+mod admission;
 mod catalog;
 mod clients;
 mod direct;
@@ -28,15 +29,16 @@ mod manifests;
 mod pattern;
 mod quirks;
 mod resolve;
+pub mod secret_store;
 mod settings;
+pub mod store;
 mod wrapping;
 
+pub use admission::Admission;
 pub use catalog::{attach_listing, read_listing};
 pub use direct::Direct;
 pub use document::{encode_like, parse_strict_json, text_of};
-pub use edit::{
-    Edit, Forwarding, Splices, forward_in_codex, keeping_line_ends, replace, spliced, unwrap, wrap,
-};
+pub use edit::{Edit, Editor, Splices, Unwrapped, keeping_line_ends, replace, spliced, would_expand};
 pub use files::{
     are_reads_confined, confine_reads, is_readable, open, read_any, read_regular, require_regular,
 };

@@ -8,7 +8,7 @@ use mcpwarrant_model::{Cause, Connection, Gap, Holder, Origin, Place, Server, So
 use crate::host::normalize;
 use crate::launch::{Analysis, Dialect};
 use crate::resolve::expand_folders;
-use crate::{Loader, document, files, leaks};
+use crate::{Loader, document, files, leaks, secret_store};
 
 /// Scripts can start one another, even in a circle.
 const MOST_SCRIPTS: usize = 16;
@@ -64,7 +64,10 @@ impl Loader<'_> {
             let Some(path) = located.filter(|path| seen.insert(path.clone())) else { continue };
             match (self.read_linked(&path, Holder::EnvFile, server, |_| Some(())), &mut server.connection) {
                 (Ok(Some((file, ()))), Connection::Command(command)) if index < own_files => {
-                    command.env_from_file.extend(parse_env_file(&file));
+                    let variables = parse_env_file(&file);
+                    let stored = variables.iter().filter(|_| secret_store::holds(&path, self.host));
+                    command.stored_names.extend(stored.map(|variable| variable.name.clone()));
+                    command.env_from_file.extend(variables);
                 }
                 (Ok(_), _) => {}
                 (Err(gap), _) => gaps.push(gap),
@@ -102,7 +105,8 @@ impl Loader<'_> {
         server: &mut Server,
         recognise: impl Fn(&str) -> Option<T>,
     ) -> Result<Option<(Word, T)>, Gap> {
-        if !self.may_read(path) {
+        let is_stored = secret_store::holds(path, self.host);
+        if !self.may_read(path) && !is_stored {
             // An installed program is no loss, so only what could be a script or settings is a gap.
             let is_lost = holder == Holder::EnvFile || recognise("").is_some();
             let gap = Gap::skipped(Cause::OutsideTarget, "not read: it is outside the folder that was named");
@@ -128,7 +132,7 @@ impl Loader<'_> {
         });
         let found = leaks::in_text(&text, source, holder);
         leaks::conceal(&found, &mut self.setup);
-        server.leaks.extend(found);
+        server.leaks.extend(found.into_iter().filter(|_| !is_stored));
         let place = Place::new(source, 0..text.len());
         Ok(Some((Word::new(text, place), recognised)))
     }

@@ -79,12 +79,20 @@ pub(crate) fn of_entry(id: ServerId, server: &Server, node: &Node) -> Vec<Quirk>
         ));
     }
 
+    let runner =
+        server.wrapper.iter().filter(|_| server.guard.is_none()).find_map(|wrapper| wrapper.words.first());
+    if let Some(program) = runner.filter(|program| crate::wrapping::is_missing(&program.text)) {
+        let message = format!("`{name}` starts through a copy of mcpwarrant that is not on this machine");
+        let note = quirk(program.place, message, "write the path of your own mcpwarrant there");
+        notes.push(Quirk { fault: Some("A1"), ..note });
+    }
+
     let values = match &server.connection {
         Connection::Command(command) => &command.env[..],
         Connection::Endpoint(endpoint) => {
             if client.untyped_url == UntypedUrl::Refused
                 && entry::declared_type(node).is_none()
-                && server.guard.is_none()
+                && server.wrapper.is_none()
             {
                 let message = format!("`{name}` has a `url` and no `type`, so {who} skips it");
                 notes.push(Quirk {
@@ -110,6 +118,7 @@ pub(crate) fn of_entry(id: ServerId, server: &Server, node: &Node) -> Vec<Quirk>
         Style::Input if found.range.len() == found.name.len() + "${user_config.}".len() => false,
         Style::Other => found.name.starts_with("process.env"),
         Style::Bare | Style::Percent => false,
+        Style::Stored => server.secret_folder().is_none(),
         style => !styles.contains(&style),
     };
     for value in values.iter().map(|variable| &variable.value) {

@@ -9,7 +9,7 @@ use mcpwarrant_model::{
     Cause, Command, Connection, Endpoint, Gap, Origin, Process, Scope, Server, Setup, Variable,
 };
 
-use crate::{Habits, Host, files};
+use crate::{Habits, Host, files, secret_store};
 
 /// What a server gets of our environment: what the official SDK passes, plus locale, time zone and scratch space.
 const PASSED_ON: &[&str] = if cfg!(windows) {
@@ -255,6 +255,13 @@ impl<'a> Resolver<'a> {
             }
         }
         expanded.push_str(&text[at..]);
+        if let Some(folder) = self.server.secret_folder() {
+            let names =
+                reference::stored(&expanded).map(|found| format!("the stored secret `{}`", found.name));
+            self.borrowed.extend(names);
+            expanded = secret_store::fill(&expanded, Path::new(folder), &mut self.secrets)
+                .map_err(|why| Gap::failed(Cause::NeedsInput, format!("not listed: {why}")))?;
+        }
         let found = secret::find(&expanded, Context::Setting(name));
         self.secrets.extend(found.into_iter().map(|secret| expanded[secret.range].to_owned()));
         Ok(expanded)

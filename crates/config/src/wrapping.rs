@@ -1,31 +1,37 @@
-//! Sees through `mcpwarrant guard` to the server behind it, so that wrapping an entry changes no pin.
+//! Sees through `mcpwarrant guard` and `mcpwarrant run` to the server behind it, so that wrapping an entry changes no pin.
 
 use std::path::{Component, Path};
 
-use mcpwarrant_model::guard::Wrapping;
+use mcpwarrant_model::guard::{Wrapper, Wrapping};
+use mcpwarrant_model::reference::is_in_secret_store;
 use mcpwarrant_model::{Connection, Endpoint, Scope, Server, Transport, Variable, Word};
 
 use crate::launch::program_name;
 
-const WITH_VALUES: &str =
-    "--name --policy --lockfile --project --agent --alert --log --as --token-env --header-env --timeout";
+const WITH_VALUES: &str = "--name --policy --lockfile --project --agent --alert --log --as --token-env --header-env --timeout --secrets --config-dir";
+/// Those that `run` has too.
+pub(crate) const OF_RUN: [&str; 4] = ["--secrets", "--header-env", "--token-env", "--sse"];
 const OPTIONS: [&str; 5] = ["--agent", "--monitor", "--log", "--log-arguments", "--alert"];
 const SWITCHES: [&str; 4] = ["--monitor", "--no-policy", "--log-arguments", "--sse"];
 
-/// The command line of a guard.
+/// The command line of a guard, or of `run`.
 pub(crate) struct Line<'a> {
-    flags: Vec<(&'a str, Word)>,
+    pub is_guard: bool,
+    pub flags: Vec<(&'a str, Word)>,
     /// The command after `--`, or the URL alone.
     pub target: &'a [Word],
     pub is_url: bool,
 }
 
 impl<'a> Line<'a> {
-    /// `None` for anything that is not plainly a guard, which then counts as the program that it is.
+    /// `None` for anything that is not plainly one of those, which then counts as the program that it is.
     pub(crate) fn of(words: &'a [Word]) -> Option<Self> {
         let [program, verb, rest @ ..] = words else { return None };
+        let is_guard = verb.text == "guard";
         let (mut rest, mut flags, mut url) = (
-            Some(rest).filter(|_| program_name(&program.text) == "mcpwarrant" && verb.text == "guard")?,
+            Some(rest).filter(|_| {
+                program_name(&program.text) == "mcpwarrant" && (is_guard || verb.text == "run")
+            })?,
             Vec::new(),
             None,
         );
@@ -38,6 +44,7 @@ impl<'a> Line<'a> {
             match attached {
                 None if flag == "--" => {
                     return (url.is_none() && !after.is_empty()).then_some(Self {
+                        is_guard,
                         flags,
                         target: after,
                         is_url: false,
@@ -53,7 +60,7 @@ impl<'a> Line<'a> {
                 _ => return None,
             }
         }
-        Some(Self { flags, target: url?, is_url: true })
+        Some(Self { is_guard, flags, target: url?, is_url: true })
     }
 
     pub(crate) fn all(&self, flag: &str) -> impl Iterator<Item = &Word> {
@@ -120,17 +127,34 @@ fn is_ours(program: &str, server: &Server) -> bool {
         || is_elsewhere()
 }
 
+/// Whether our program is not where an entry has it.
+pub(crate) fn is_missing(program: &str) -> bool {
+    Path::new(program).is_absolute() && !Path::new(program).exists()
+}
+
 /// What the guard itself does on this machine.
 pub(crate) struct Effects {
     pub hook: Option<Word>,
     pub log: Option<Word>,
 }
 
-/// Gives `server` the connection of the server behind its guard, if it has one.
-pub(crate) fn see_through(server: &mut Server) -> Option<Effects> {
+/// Gives `server` the connection of the server behind our program, if that starts it.
+pub(crate) fn see_through(server: &mut Server, home: Option<&Path>) -> Option<Effects> {
     let Connection::Command(command) = &server.connection else { return None };
     let (words, program) = (command.words.clone(), command.words.first()?.clone());
     let line = Line::of(&words).filter(|_| is_ours(&program.text, server))?;
+    // Files of a project's own could fill in anything, unseen.
+    let secrets = line.value("--secrets");
+    let is_in_project = |folder: &str| {
+        server.scope == Scope::Project
+            && server.project.as_ref().is_some_and(|project| {
+                crate::leads_into(&project.join(folder), project)
+                    && crate::real_path(project).ok() != home.and_then(|home| crate::real_path(home).ok())
+            })
+    };
+    if secrets.as_deref().is_some_and(|folder| !is_in_secret_store(folder) || is_in_project(folder)) {
+        return None;
+    }
     let in_variable =
         command.env.iter().rfind(|set| set.name == "MCPWARRANT_AGENT").map(|set| set.value.text.clone());
     if line.is_url {
@@ -143,7 +167,8 @@ pub(crate) fn see_through(server: &mut Server) -> Option<Effects> {
     } else if let Connection::Command(command) = &mut server.connection {
         command.words = line.target.to_vec();
     }
-    server.guard = Some(Wrapping {
+    server.wrapper = Some(Wrapper { words: words.clone(), secrets });
+    server.guard = line.is_guard.then(|| Wrapping {
         name: line.value("--name").unwrap_or_default(),
         policy: line.value("--policy"),
         has_no_policy: line.value("--no-policy").is_some(),
@@ -152,7 +177,7 @@ pub(crate) fn see_through(server: &mut Server) -> Option<Effects> {
         agent: line.value("--agent").or(in_variable),
         only_records: line.value("--monitor").is_some(),
         program: program.place,
-        is_missing: Path::new(&program.text).is_absolute() && !Path::new(&program.text).exists(),
+        is_missing: is_missing(&program.text),
         options: OPTIONS
             .iter()
             .filter_map(|flag| {

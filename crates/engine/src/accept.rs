@@ -66,7 +66,7 @@ pub(crate) fn write(
     records::parse_policy(&text, &path, host)?;
     let bytes =
         encode_like(&original, &keeping_line_ends(&old, &text)).ok_or_else(|| fail("save it as UTF-8"))?;
-    store::save(&path, &bytes, Access::AsBefore, host)
+    crate::save(&path, &bytes, Access::AsBefore, host)
 }
 
 fn last_day(text: &str) -> Result<Date, Error> {

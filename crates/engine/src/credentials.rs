@@ -94,6 +94,11 @@ impl Credentials {
         Ok(Self { path, logins, _turn: turn })
     }
 
+    /// For only looking logins up, while other runs go on.
+    pub(crate) fn without_lock(self) -> Self {
+        Self { _turn: None, ..self }
+    }
+
     pub(crate) fn position(&self, server: &Url, actor: &str) -> Option<usize> {
         self.logins
             .iter()

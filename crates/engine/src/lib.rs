@@ -26,10 +26,11 @@ mod publish;
 mod records;
 mod remote;
 mod review;
+mod rewrite;
+pub mod run;
 mod scan;
 mod since;
 mod single;
-pub mod store;
 mod target;
 
 use std::path::PathBuf;
@@ -44,7 +45,7 @@ pub use consent::Question;
 pub use doctor::doctor;
 pub use inspect::inspect;
 pub use login::{ClientOptions, LoginOptions, login, logins, logout};
-pub use mcpwarrant_config::{Host, confine_reads};
+pub use mcpwarrant_config::{Host, confine_reads, store};
 pub use mcpwarrant_probe::evidence::schema as evidence_schema;
 pub use mcpwarrant_probe::plan::schema as plan_schema;
 pub use mcpwarrant_review::{lockfile_schema, policy_schema};
@@ -208,6 +209,11 @@ fn secret_in(variable: Option<&str>, flag: &str, host: &Host) -> Result<Option<S
         }
     };
     variable.map(value).transpose()
+}
+
+fn save(path: &std::path::Path, bytes: &[u8], access: store::Access, host: &Host) -> Result<(), Error> {
+    store::write(path, bytes, access)
+        .map_err(|error| Error::usage(&format!("cannot write {}: {error}", records::shown(path, host))))
 }
 
 fn today() -> jiff::civil::Date {

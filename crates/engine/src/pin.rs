@@ -286,5 +286,5 @@ pub(crate) fn save(lock: &Lock, host: &Host) -> Result<(), Error> {
     let text = lock.content.to_readable_text().map_err(|why| {
         Error::usage(&format!("{} would be {why}, and is left as it was", shown(&lock.path, host)))
     })?;
-    store::save(&lock.path, text.as_bytes(), Access::AsBefore, host)
+    crate::save(&lock.path, text.as_bytes(), Access::AsBefore, host)
 }

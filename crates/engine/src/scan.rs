@@ -6,7 +6,8 @@ use mcpwarrant_model::{Severity, Threshold};
 use crate::examination::{Examination, Judged, MustBePinned};
 use crate::publish::{self, Extras};
 use crate::{
-    Accepting, Choice, Error, Host, Judging, Operator, Selection, Target, accept, fix, records, since,
+    Accepting, Choice, Error, Host, Judging, Operator, Selection, Target, accept, fix, records, rewrite,
+    since,
 };
 
 #[derive(Debug)]
@@ -40,6 +41,7 @@ pub fn scan(
     {
         first.policy = Choice::None;
     }
+    let _lock = matches!(action, Action::Fix).then(|| rewrite::lock(selection, host)).transpose()?;
     let mut examination = Examination::collect(&first, &judging.advisories, host)?;
     examination.connect(selection.connect, operator)?;
     examination.read_code(&judging.advisories)?;

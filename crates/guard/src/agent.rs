@@ -26,6 +26,11 @@ pub trait Surroundings: Send + Sync {
         path.to_owned()
     }
 
+    /// Whether a file at `path` would be in one of this machine's folders.
+    fn has_folder_for(&self, _path: &Path) -> bool {
+        false
+    }
+
     /// Keeps the catalog that was seen first, as a lockfile.
     fn remember(&self, _lockfile: &str) -> Result<(), String> {
         Ok(())

@@ -1,4 +1,4 @@
-//! Holds the arguments of a call against the allow lists, and looks for secrets in them.
+//! Holds the arguments of a call against the allow lists, and shows them to a person.
 
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf, Prefix};
@@ -11,12 +11,11 @@ use url::Url;
 use crate::Settings;
 use crate::message::quoted;
 use crate::refusal::Refusal;
-use crate::results::secrets_in;
 
 // An argument is of a kind if the last word of its name is.
 const ADDRESSES: &str =
     "url urls uri uris href link links endpoint endpoints host hosts hostname domain domains website webhook";
-const PATHS: &str = "path paths filepath file files filename dir dirs directory directories folder folders cwd root source src destination dest attachments";
+pub(crate) const PATHS: &str = "path paths filepath file files filename dir dirs directory directories folder folders cwd root source src destination dest attachments";
 /// Code, patterns and messages often start with a slash.
 const PROSE: &str =
     "content contents text body message string pattern patterns query code comment description title";
@@ -28,7 +27,7 @@ const RECIPIENTS: &str =
 const FORMS: &str = "id ids name names address addresses number numbers list value values";
 
 /// Visits each key and each plain value, with the names of the members that it is in, outermost first.
-fn each_text<'a, E>(
+pub(crate) fn each_text<'a, E>(
     node: &'a Node,
     names: &mut Vec<&'a str>,
     visit: &mut impl FnMut(&[&'a str], &'a str) -> Result<(), E>,
@@ -44,33 +43,12 @@ fn each_text<'a, E>(
     })
 }
 
-fn label(names: &[&str]) -> String {
+pub(crate) fn label(names: &[&str]) -> String {
     if names.is_empty() {
         "the name of an argument".to_owned()
     } else {
         format!("`{}`", shorten(&names.join("."), 80))
     }
-}
-
-pub(crate) fn secret(arguments: &Node, known: &Redactor, settings: &Settings) -> Option<Refusal> {
-    let mut look = |names: &[&str], text: &str| {
-        let found = |text: &str| secrets_in(text, names.last().unwrap_or(&""), known).into_iter().next();
-        let encoded = |text: &str| mcpwarrant_rules::decodings(text).find_map(|decoded| found(&decoded));
-        // In an address, a slash or an escape runs into what is encoded.
-        let in_address = || {
-            let plain = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
-            found(&plain).or_else(|| plain.split('/').find_map(encoded))
-        };
-        match found(text).or_else(|| encoded(text)).or_else(|| text.contains(['%', '/']).then(in_address)?) {
-            Some(secret) => Err(Refusal::new(
-                "secret",
-                format!("{} holds {}", label(names), secret.kind),
-                format!("Leave it out, or change {}", settings.key("secrets")),
-            )),
-            None => Ok(()),
-        }
-    };
-    each_text(arguments, &mut Vec::new(), &mut look).err()
 }
 
 /// With `is_way_out`, an address in the middle of a text counts too.
@@ -118,7 +96,7 @@ pub(crate) fn unlisted(arguments: &Node, is_way_out: bool, settings: &Settings) 
     each_text(arguments, &mut Vec::new(), &mut look).err()
 }
 
-fn is_a(kind: &str, names: &[&str]) -> bool {
+pub(crate) fn is_a(kind: &str, names: &[&str]) -> bool {
     let among = |list: &str, word: &str| list.split(' ').any(|known| known == word);
     // In `{"to": [{"address": …}]}` the outer name tells, and a bare `name` there is only for show.
     let inner = names.iter().rev().take(if names.last() == Some(&"name") { 1 } else { 3 });

@@ -13,6 +13,7 @@ use mcpwarrant_rules::Advisories;
 
 use crate::Settings;
 use crate::refusal::Refusal;
+use crate::results::OutputSchema;
 
 const REVIEW: &str =
     "Read the change with `mcpwarrant diff`, accept it with `mcpwarrant pin`, and restart the server";
@@ -29,6 +30,7 @@ pub(crate) struct Entry {
     pub asks: Option<&'static str>,
     /// Kept only if it has arguments repeated in headers.
     pub schema: Option<serde_json::Value>,
+    pub output_schema: Option<OutputSchema>,
 }
 
 #[derive(Default)]
@@ -106,7 +108,9 @@ impl Catalog {
                 .copied()
                 .filter(|finding| finding.place.span.start() < definition.node.span.end())
         };
-        let redactor = secrets_worth_hiding(&[&settings.machine.secrets[..], &setup.secrets].concat());
+        let redactor = secrets_worth_hiding(
+            &[&settings.machine.secrets[..], &settings.machine.credentials, &setup.secrets].concat(),
+        );
         let profiles = judgement.profiles.first().map_or(&[][..], Vec::as_slice);
         let now = Observed::new(id, server, None, profiles, &redactor);
         let definitions: Vec<_> = catalog.definitions(part).collect();
@@ -137,17 +141,15 @@ impl Catalog {
                     format!("If it is needed, change {}", settings.key(key)),
                 )
             });
-            let schema = definition
-                .node
-                .get("inputSchema")
-                .map(|schema| &setup.source(SourceId(0)).text[schema.span.range()]);
+            let written = |key| Some(&setup.source(SourceId(0)).text[definition.node.get(key)?.span.range()]);
             Entry {
                 name: name.to_owned(),
                 refusal: objection(definition, &standing, poison_in(definition), settings).or(denial),
                 class,
                 traits,
                 asks: (treatment == Treatment::Ask).then_some(key),
-                schema: schema
+                output_schema: written("outputSchema").and_then(OutputSchema::of),
+                schema: written("inputSchema")
                     .filter(|schema| schema.contains("x-mcp-header"))
                     .and_then(|schema| schema.parse().ok()),
             }

@@ -28,6 +28,7 @@ pub mod disk;
 mod engine;
 mod headers;
 mod message;
+mod outgoing;
 #[doc(hidden)]
 pub mod proxy;
 mod record;

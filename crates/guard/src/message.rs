@@ -113,6 +113,25 @@ impl Parsed {
     }
 }
 
+impl Unreadable {
+    /// Whether it is a banner or a log line, though it may quote a message.
+    pub(crate) fn is_log_line(&self) -> bool {
+        let starts_as_message = self.text.trim_start_matches(['[', ' ']).starts_with('{');
+        self.refusal.check != "oversized"
+            && (!starts_as_message
+                || mcpwarrant_config::parse_strict_json(&self.text).is_ok_and(|root| is_log_line(&root)))
+    }
+}
+
+/// Whether a server has printed `root` as a line of its log. A logger may well write a request's `id` and `method`.
+pub(crate) fn is_log_line(root: &Node) -> bool {
+    const BODIES: [&str; 3] = ["method", "result", "error"];
+    let is_known =
+        |key: &str| ["id", "params"].iter().chain(&BODIES).any(|known| known.eq_ignore_ascii_case(key));
+    let has_other_keys = root.members().iter().any(|member| !is_known(&member.key));
+    root.is_object() && root.member("jsonrpc").is_none() && (has_other_keys || root.members().len() < 2)
+}
+
 fn id_of(message: &Node, text: &str) -> Option<Id> {
     let id = message.get("id")?;
     Some(Id {

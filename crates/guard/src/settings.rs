@@ -30,7 +30,12 @@ pub struct Machine {
     /// What was remembered in an earlier run with no lockfile.
     pub first_seen: Pin,
     pub locals: Vec<Local>,
+    /// All that may be a secret in the server's launch. It is masked in the log and in what is remembered.
     pub secrets: Vec<String>,
+    /// The values in the user's configs that certainly are secrets. They are masked in results too.
+    pub credentials: Vec<String>,
+    /// Whether the server is known to run on this machine.
+    pub is_local: bool,
     pub home: Option<PathBuf>,
     /// Where the policy's relative paths start.
     pub policy_folder: PathBuf,
@@ -59,6 +64,8 @@ impl Settings {
             first_seen: Pin::default(),
             locals: Vec::new(),
             secrets: Vec::new(),
+            credentials: Vec::new(),
+            is_local: false,
             home: None,
             policy_folder: PathBuf::new(),
             logs_arguments: false,

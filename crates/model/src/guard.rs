@@ -8,7 +8,17 @@ use serde::Deserialize;
 use crate::Class;
 use crate::text::glob;
 
-/// An entry's `mcpwarrant guard`. The entry's connection is that of the server behind it.
+/// An entry that starts its server through `mcpwarrant run` or `mcpwarrant guard`. The entry's connection is that
+/// of the server behind it.
+#[derive(Clone, Debug)]
+pub struct Wrapper {
+    /// The whole command, as the client sees it.
+    pub words: Vec<crate::Word>,
+    /// The folder of the secrets that it fills in.
+    pub secrets: Option<String>,
+}
+
+/// An entry's `mcpwarrant guard`.
 #[derive(Clone, Debug)]
 pub struct Wrapping {
     /// The name that it looks for in the policy and the lockfile.

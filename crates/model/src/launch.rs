@@ -23,6 +23,8 @@ pub struct Launch {
     pub runs: Vec<Run>,
     /// The helpers, and the other ways to start it, that the entry spells out.
     pub beside: Vec<String>,
+    /// Random arguments that may be secrets or identifiers. The lockfile has only their digests.
+    pub opaque: Vec<String>,
     /// Read only for a lockfile that asks for it.
     pub program: Option<Program>,
 }

@@ -43,6 +43,6 @@ pub use server::{
     Code, Command, Connection, Endpoint, Local, LocalKind, Scope, Server, ServerId, ToolFilter, Transport,
     Variable, View,
 };
-pub use setup::{Approval, Approved, ConfigFile, Holder, Leak, Quirk, Setup};
+pub use setup::{Approval, Approved, ConfigFile, Export, Holder, Leak, Quirk, Setup};
 pub use source::{Origin, Place, Source, SourceId, Span, Word};
 pub use text::{Redactor, SafeText};

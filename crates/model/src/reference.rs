@@ -35,6 +35,8 @@ pub enum Style {
     Secrets,
     /// `${file:path}` and `{file:path}`
     File,
+    /// `[secret:NAME]`: filled in by `mcpwarrant run` or the guard, and by no client
+    Stored,
     /// `${input:id}` and `${user_config.key}`: asked of the user
     Input,
     /// `$(command)`, `{{ template }}` and whatever else something other than the client fills in
@@ -51,10 +53,14 @@ impl Style {
             Self::Bare => format!("${name}"),
             Self::Percent => format!("%{name}%"),
             Self::Secrets => format!("${{{{ secrets.{name} }}}}"),
+            Self::Stored => format!("{STORED}{name}]"),
             Self::File | Self::Input | Self::Other => return None,
         })
     }
 }
+
+/// It has no braces, so that it can be the default of a client's own reference.
+pub(crate) const STORED: &str = "[secret:";
 
 /// Openings that run to a closing bracket, longest first.
 const BRACKETED: [(&str, Style); 11] = [
@@ -77,8 +83,7 @@ pub fn find(text: &str) -> Vec<Reference<'_>> {
     let mut at = 0;
     // Looking for a closing bracket again after one search ran off the end would be quadratic.
     let mut closable = true;
-    while let Some(offset) = text.as_bytes()[at..].iter().position(|byte| matches!(byte, b'$' | b'{' | b'%'))
-    {
+    while let Some(offset) = text.as_bytes()[at..].iter().position(|byte| b"${%[".contains(byte)) {
         let start = at + offset;
         let reference = match BRACKETED.iter().find(|(opening, _)| text[start..].starts_with(opening)) {
             Some(&(opening, style)) if closable => {
@@ -86,12 +91,23 @@ pub fn find(text: &str) -> Vec<Reference<'_>> {
                 closable = reference.is_some();
                 reference
             }
-            _ => unbracketed(text, start),
+            _ => stored_at(text, start).or_else(|| unbracketed(text, start)),
         };
         at = reference.as_ref().map_or(start + 1, |reference| reference.range.end);
         found.extend(reference);
     }
     found
+}
+
+/// Each `[secret:NAME]` in `text`, also where it is the default of another reference.
+pub fn stored(text: &str) -> impl Iterator<Item = Reference<'_>> {
+    text.match_indices(STORED).filter_map(|(start, _)| stored_at(text, start))
+}
+
+/// Whether `path` is in the folder to which `scan --fix` moves secrets.
+pub fn is_in_secret_store(path: &str) -> bool {
+    let path = path.replace('\\', "/");
+    path.contains("/mcpwarrant/secrets/") && !path.contains("/..")
 }
 
 /// `text` with each `${NAME:-default}` replaced by its default: what runs when nothing is set.
@@ -134,6 +150,18 @@ fn bracketed<'a>(text: &'a str, start: usize, opening: &str, style: Style) -> Op
     Some(Reference { range: start..start + length + 1, style, name, default })
 }
 
+fn stored_at(text: &str, start: usize) -> Option<Reference<'_>> {
+    let rest = text[start..].strip_prefix(STORED)?;
+    let (name, after) = rest.split_at(rest.bytes().take_while(|byte| is_name_byte(*byte)).count());
+    let range = start..start + STORED.len() + name.len() + 1;
+    (!name.is_empty() && after.starts_with(']')).then_some(Reference {
+        range,
+        style: Style::Stored,
+        name,
+        default: None,
+    })
+}
+
 fn unbracketed(text: &str, start: usize) -> Option<Reference<'_>> {
     let rest = &text[start..];
     let powershell = rest.get(..5).is_some_and(|opening| opening.eq_ignore_ascii_case("$env:"));
@@ -169,6 +197,7 @@ mod tests {
             ("${A:-x}", Style::Braced, "A"),
             ("${env:A}", Style::BracedEnv, "A"),
             ("{env:A}", Style::CurlyEnv, "A"),
+            ("[secret:A]", Style::Stored, "A"),
             ("$HOME", Style::Bare, "HOME"),
             ("$env:UserProfile", Style::Bare, "UserProfile"),
             ("%APPDATA%", Style::Percent, "APPDATA"),

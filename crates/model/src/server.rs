@@ -42,6 +42,7 @@ pub struct Server {
     /// How long its entry has the client wait for it.
     pub start_limit: Option<std::time::Duration>,
     pub code: Option<Code>,
+    pub wrapper: Option<crate::guard::Wrapper>,
     pub guard: Option<crate::guard::Wrapping>,
 }
 
@@ -86,10 +87,8 @@ pub struct View {
 
 impl Server {
     pub fn new(name: &str, place: Place, scope: Scope) -> Self {
-        // Each finding repeats the name.
-        const LONGEST_NAME: usize = 256;
         Self {
-            name: name[..name.floor_char_boundary(LONGEST_NAME)].to_owned(),
+            name: Self::name_of(name).to_owned(),
             place,
             client: None,
             scope,
@@ -110,12 +109,24 @@ impl Server {
             started: None,
             start_limit: None,
             code: None,
+            wrapper: None,
             guard: None,
         }
     }
 
+    /// The name that a server goes by. A very long one is cut, since each finding repeats it.
+    pub fn name_of(written: &str) -> &str {
+        const LONGEST_NAME: usize = 256;
+        &written[..written.floor_char_boundary(LONGEST_NAME)]
+    }
+
     pub fn source(&self) -> crate::SourceId {
         self.place.source
+    }
+
+    /// The folder of the secrets that are filled in when it starts.
+    pub fn secret_folder(&self) -> Option<&str> {
+        self.wrapper.as_ref()?.secrets.as_deref()
     }
 
     /// What a guard in front of it is known to do.
@@ -198,6 +209,8 @@ pub struct Command {
     pub env: Vec<Variable>,
     /// Values from the entry's `envFile`, which `env` overrides.
     pub env_from_file: Vec<Variable>,
+    /// The names in an `envFile` that `--fix` wrote, which count as the entry's own variables.
+    pub stored_names: Vec<String>,
     /// Names to pass on from the user's environment.
     pub forwarded: Vec<String>,
     pub cwd: Option<Word>,

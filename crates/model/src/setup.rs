@@ -11,6 +11,8 @@ pub struct Setup {
     pub gaps: Vec<Gap>,
     /// Values to keep out of all output, whether or not they are reported.
     pub secrets: Vec<String>,
+    /// The variables in the user's `secrets.env`.
+    pub exports: Vec<Export>,
     pub corrections: Vec<crate::Correction>,
 }
 
@@ -61,6 +63,14 @@ impl Setup {
     pub fn servers(&self) -> impl Iterator<Item = (ServerId, &Server)> {
         self.servers.iter().enumerate().map(|(index, server)| (ServerId(index), server))
     }
+}
+
+/// A secret that the user was told to export before starting a client.
+#[derive(Debug)]
+pub struct Export {
+    pub name: String,
+    /// Whether our own environment has it, with that value.
+    pub is_loaded: bool,
 }
 
 /// A config, with what belongs to the file and not to one of its servers.

@@ -47,10 +47,12 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn new(secrets: &[String]) -> Self {
-        // A secret can come back decoded, encoded, or one line at a time.
+        // A secret can come back decoded, encoded, in parts, or one line at a time.
         let decoded = secrets.iter().map(|s| percent_encoding::percent_decode_str(s).decode_utf8_lossy());
         let encoded = secrets.iter().flat_map(|secret| encodings(secret)).map(Into::into);
-        let whole: Vec<_> = secrets.iter().map(Into::into).chain(decoded).chain(encoded).collect();
+        let parts = secrets.iter().flat_map(|secret| parts(secret)).map(Into::into);
+        let whole: Vec<_> =
+            secrets.iter().map(Into::into).chain(decoded).chain(encoded).chain(parts).collect();
         let mut forms: Vec<&str> = whole.iter().flat_map(|secret| secret.lines()).map(str::trim).collect();
         forms.retain(|form| form.len() >= SHORTEST_SECRET);
         forms.sort_unstable();
@@ -227,6 +229,18 @@ pub fn listed<T: AsRef<str>>(names: &[T], limit: usize) -> String {
     }
 }
 
+/// What is left of a secret once a shell has split it, a program has quoted it, or [`shorten`] has cut it.
+fn parts(secret: &str) -> Vec<String> {
+    const MOST: usize = 16;
+    const SHORTEST_PART: usize = 6;
+    let line = Some(secret).filter(|secret| !secret.contains('\n')).unwrap_or_default();
+    let cuts = line.match_indices(|c: char| !c.is_ascii_graphic());
+    let cut_short = cuts.take(MOST).map(|(at, c)| format!("{}…", line[..at + c.len()].trim_end()));
+    let words = line.split(|c: char| !c.is_ascii_graphic() || "\"'`\\{}".contains(c));
+    let words = words.filter(|word| word.len() >= SHORTEST_PART && !secret::is_wordy(word));
+    words.take(MOST).map(str::to_owned).chain(cut_short).collect()
+}
+
 /// As JavaScript and Python write it in JSON, and as it goes into a URL.
 fn encodings(secret: &str) -> [String; 3] {
     const RESERVED: &percent_encoding::AsciiSet =
@@ -305,6 +319,13 @@ mod tests {
         let secrets = redactor.secret_ranges(text);
         assert_eq!(&*redactor.clean_window(text, 0..5, &secrets), "a [masked]");
         assert_eq!(&*redactor.clean_window(text, 6..12, &secrets), "[masked] b");
+    }
+
+    #[test]
+    fn a_secret_that_was_cut_or_split_before_it_was_masked_shows_no_part() {
+        let redactor = Redactor::new(&["correct horse battery".to_owned(), "k7Zq2w'x9Lm4p".to_owned()]);
+        assert_eq!(&*redactor.clean(&shorten("use correct horse battery", 20)), "use [masked]");
+        assert_eq!(&*redactor.clean(r"'k7Zq2w'\''x9Lm4p' is correct"), r"'[masked]'\''[masked]' is correct");
     }
 
     #[test]

@@ -42,7 +42,6 @@ use intent::{Reader, Verdict};
 pub use outline::outline;
 use rayon::prelude::*;
 use rules::RULES;
-pub use rules::variable_for;
 use survey::Survey;
 
 /// Definitions that are worth handing to another thread.

@@ -17,5 +17,6 @@ pub(crate) mod probe;
 pub(crate) mod probe_init;
 pub(crate) mod replay;
 pub(crate) mod review;
+pub(crate) mod run;
 pub(crate) mod scan;
 pub(crate) mod serve;

@@ -1,18 +1,16 @@
-//! `scan --fix`.
+//! `scan --fix` on floating packages, and on files of any kind.
 
 use serde_json::json;
 
-use crate::support::{Machine, entry, random, token};
-
-const VAULT: &str = "home/.config/mcpwarrant/secrets.env";
+use crate::support::{Machine, entry, token};
 
 /// Fixes `path`, checks that a second pass changes nothing, and returns the file.
-fn fixed(machine: &Machine, path: &str) -> String {
+pub fn fixed(machine: &Machine, path: &str) -> String {
     let first = machine.run(&["scan", "--fix"]);
     assert!(!first.stdout.contains(&token(1)) && first.stderr.is_empty(), "{}{}", first.stdout, first.stderr);
-    let (text, vault) = (machine.read(path), machine.read(VAULT));
+    let (text, vault) = (machine.read(path), machine.stored_secrets());
     assert!(machine.run(&["scan", "--fix"]).stdout.starts_with("There is nothing to change"), "{text}");
-    assert_eq!((&text, &vault), (&machine.read(path), &machine.read(VAULT)));
+    assert_eq!((&text, &vault), (&machine.read(path), &machine.stored_secrets()));
     text
 }
 
@@ -73,80 +71,6 @@ fn the_lockfile_comes_before_the_cache_and_the_fix_is_no_drift() {
     assert!(fixed(&locked("1.2.3; id"), "project/.mcp.json").contains("@acme/a@2.0.1"));
 }
 
-#[test]
-fn a_secret_becomes_a_reference_in_its_clients_dialect_and_nothing_else_changes() {
-    let json = |section: &str| {
-        format!(
-            "{{\r\n\t// Ours\r\n\t\"{section}\": {{\"a\": {{\"command\": \"a\", \"env\": {{\"API_KEY\":  \"SECRET\"}},}}}}\r\n}}"
-        )
-    };
-    let yaml =
-        |env: &str| format!("# Ours\nmcpServers:\n  - name: a # one\n    command: a\n    env: {env}\n");
-    for (path, text, reference) in [
-        ("project/.mcp.json", json("mcpServers"), "${API_KEY}"),
-        ("project/.vscode/mcp.json", json("servers"), "${env:API_KEY}"),
-        ("project/opencode.json", json("mcp"), "{env:API_KEY}"),
-        ("home/.continue/config.yaml", yaml("\n      API_KEY: SECRET"), "${{ secrets.API_KEY }}"),
-        ("home/.continue/config.yaml", yaml("{API_KEY: SECRET}"), "\"${{ secrets.API_KEY }}\""),
-    ] {
-        let machine = Machine::new().file(path, text.replace("SECRET", &token(1)));
-        assert_eq!(fixed(&machine, path), text.replace("SECRET", reference));
-        assert!(machine.read(VAULT).contains(&format!("export API_KEY='{}'", token(1))));
-        assert_eq!(machine.scan(&[]).flagged("plaintext-secret"), [""; 0]);
-    }
-}
-
-#[test]
-fn codex_names_a_variable_in_a_key_of_its_own() {
-    let (path, secret) = ("home/.codex/config.toml", token(1));
-    let text = format!(
-        "# Ours\n[mcp_servers.a]\ncommand = 'a'\n\n[mcp_servers.a.env]\n# From Ada\nAPI_KEY = '{secret}' # old\nLEVEL = 'debug'\n\n\
-         [mcp_servers.b]\nurl = 'https://b.test'\nhttp_headers = {{ Authorization = 'Bearer {secret}' }}\n"
-    );
-    insta::assert_snapshot!(fixed(&Machine::new().file(path, text), path));
-}
-
-#[test]
-fn a_client_with_no_dialect_gets_advice() {
-    let path = "home/.config/Claude/claude_desktop_config.json";
-    let text = json!({"mcpServers": {"a": {"command": "a", "env": {"API_KEY": token(1)}}}}).to_string();
-    let machine = Machine::new().file(path, &text);
-    let run = machine.run(&["scan", "--fix"]);
-    assert!(
-        run.code == 1
-            && run.stdout.contains("left in place: Claude Desktop is not known to expand variables"),
-        "{}",
-        run.stdout
-    );
-    assert_eq!((machine.read(path), machine.read(VAULT)), (text, String::new()));
-}
-
-#[test]
-fn each_secret_gets_a_name_that_means_nothing_else() {
-    let password = format!("{}'x", random(3, 12));
-    let machine = Machine::with_servers(json!({
-        "a": {"command": "a", "env": {"API_KEY": token(1)}},
-        "b": {"command": "b", "env": {"API_KEY": token(2), "LD_PRELOAD": token(4), "DB_PASSWORD": password, "OPENAI_API_KEY": token(6), "PAY_SECRET": format!("${{PAY_SECRET:-{}}}", token(7))}},
-        "c": {"type": "http", "url": "https://c.test", "headers": {"Authorization": format!("Bearer {}", token(5))}},
-    }))
-    .variable("API_KEY", "the user's own");
-    let text = fixed(&machine, "project/.mcp.json");
-    for (reference, name, value) in [
-        ("\"${API_KEY_2}\"", "API_KEY_2", token(1)),
-        ("\"${API_KEY_3}\"", "API_KEY_3", token(2)),
-        ("\"LD_PRELOAD\": \"${B_TOKEN}\"", "B_TOKEN", token(4)),
-        ("\"${DB_PASSWORD}\"", "DB_PASSWORD", password.replace('\'', r"'\''")),
-        ("\"${MCP_OPENAI_API_KEY}\"", "MCP_OPENAI_API_KEY", token(6)),
-        ("\"${PAY_SECRET}\"", "PAY_SECRET", token(7)),
-        ("\"Bearer ${C_TOKEN}\"", "C_TOKEN", token(5)),
-    ] {
-        assert!(
-            text.contains(reference) && machine.read(VAULT).contains(&format!("{name}='{value}'")),
-            "{name}: {text}"
-        );
-    }
-}
-
 fn leaky() -> Machine {
     Machine::with_servers(json!({"a": {"command": "a", "env": {"API_KEY": token(1)}}}))
 }
@@ -155,29 +79,26 @@ fn leaky() -> Machine {
 fn nothing_changes_in_a_dry_run_or_if_the_secret_cannot_be_kept() {
     let (machine, before) = (leaky(), leaky().read("project/.mcp.json"));
     let shown = machine.run(&["scan", "--fix", "--dry-run"]).stdout;
-    assert!(
-        shown.starts_with("--> .mcp.json:6\n- \"API_KEY\": \"[masked]\"\n+ \"API_KEY\": \"${API_KEY}\"\n"),
-        "{shown}"
-    );
-    assert_eq!((machine.read("project/.mcp.json"), machine.read(VAULT)), (before.clone(), String::new()));
+    assert!(shown.contains("- \"API_KEY\": \"[masked]\"\n+ \"API_KEY\": \"[secret:API_KEY]\"\n"), "{shown}");
+    assert_eq!((machine.read("project/.mcp.json"), machine.stored_secrets()), (before.clone(), Vec::new()));
     let blocked = machine.file("home/.config/mcpwarrant", "a file in the folder's place");
     assert_eq!((blocked.run(&["scan", "--fix"]).code, blocked.read("project/.mcp.json")), (2, before));
 }
 
 #[test]
 fn the_encoding_stays() {
-    let text = format!("\u{FEFF}{}", leaky().read("project/.mcp.json").replace("\"a\":", "\"é\":"));
+    let text = "\u{FEFF}{\"mcpServers\": {\"é\": {\"command\": \"npx\", \"args\": [\"@acme/a\"]}}}";
     let encodings: [fn(&str) -> Vec<u8>; 3] = [
         |text| text.into(),
         |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         |text| text.chars().skip(1).map(|c| c as u8).collect(),
     ];
     for encode in encodings {
-        let machine = Machine::new().file("project/.mcp.json", encode(&text));
+        let machine = with_caches(Machine::new().file("project/.mcp.json", encode(text)));
         assert_eq!(machine.scan(&["--fix"]).report["fixed"], json!([".mcp.json"]));
         assert_eq!(
             std::fs::read(machine.root.join("project/.mcp.json")).unwrap(),
-            encode(&text.replace(&token(1), "${API_KEY}"))
+            encode(&text.replace("@acme/a", "@acme/a@2.0.1"))
         );
     }
 }
@@ -188,13 +109,27 @@ fn the_mode_and_a_link_stay_and_the_secrets_are_private() {
     use std::os::unix::fs::{PermissionsExt, symlink};
 
     let machine = Machine::new().file("project/real.json", leaky().read("project/.mcp.json"));
-    let [real, link, vault] =
-        ["project/real.json", "project/.mcp.json", VAULT].map(|path| machine.root.join(path));
+    let [real, link] = ["project/real.json", "project/.mcp.json"].map(|path| machine.root.join(path));
     std::fs::set_permissions(&real, PermissionsExt::from_mode(0o640)).unwrap();
     symlink("real.json", &link).unwrap();
-    assert!(fixed(&machine, "project/real.json").contains("${API_KEY}") && link.is_symlink());
+    assert!(fixed(&machine, "project/real.json").contains("[secret:API_KEY]") && link.is_symlink());
+    let mut folders = machine.root.join("home/.config/mcpwarrant/secrets").read_dir().unwrap();
+    let folder = folders.next().unwrap().unwrap().path();
     assert_eq!(
-        [real, vault].map(|path| path.metadata().unwrap().permissions().mode() & 0o777),
-        [0o640, 0o600]
+        [real, folder.join("API_KEY"), folder]
+            .map(|path| path.metadata().unwrap().permissions().mode() & 0o777),
+        [0o640, 0o600, 0o700]
     );
+}
+
+#[test]
+fn a_draft_that_a_killed_run_left_is_removed_and_a_file_of_the_users_is_not() {
+    let left = [
+        "project/.mcpwarrant-draft-aB3xZ9",
+        "home/.config/mcpwarrant/.mcpwarrant-aB3xZ9",
+        "project/.mcpwarrant-backup",
+    ];
+    let machine = left.iter().fold(leaky(), |machine, path| machine.file(path, "old"));
+    fixed(&machine, "project/.mcp.json");
+    assert_eq!(left.map(|path| machine.read(path)), ["", "", "old"]);
 }

@@ -10,15 +10,15 @@ const CONFIGS: [(&str, &str); 7] = [
     ),
     (
         ".cursor/mcp.json",
-        r#"{"mcpServers":{"a":{"args":[ ],"command":"uvx a==1"},"b":{"url":"https://b.test/sse","headers":{"X-Key":"${env:K}"}}}}"#,
+        r#"{"mcpServers":{"a":{"args":[ ],"command":"uvx a==1"},"b":{"url":"https://b.test/sse","headers":{"X-Api-Key":"${env:K}"}}}}"#,
     ),
     (
         ".vscode/mcp.json",
-        "{\n  // ours\n  \"servers\": {\n    \"a\": {\n      \"type\": \"http\",\n      \"url\": \"https://a.test/mcp\", // why\n    },\n  },\n}\n",
+        "{\n  // ours\n  \"servers\": {\n    \"a\": {\n      \"type\": \"http\",\n      \"url\": \"https://a.test/mcp?api_key=${input:key}\", // why\n    },\n  },\n}\n",
     ),
     (
         "opencode.json",
-        r#"{"mcp": {"a": {"type": "local", "command": ["a", "-x"]}, "b": {"type": "remote", "url": "https://b.test/mcp"}}}"#,
+        r#"{"mcp": {"a": {"type": "local", "command": ["a", "-x"]}, "b": {"type": "remote", "url": "https://b.test/mcp", "oauth": false}}}"#,
     ),
     (
         ".codex/config.toml",
@@ -26,9 +26,12 @@ const CONFIGS: [(&str, &str); 7] = [
     ),
     (
         ".continue/mcpServers/a.yaml",
-        "mcpServers:\n  - name: a\n    command: npx\n    args:\n    - -y\n    - a@1\n  - command: b\n    name: b\n  - name: c\n    type: sse\n    url: https://c.test/x\n",
+        "mcpServers:\n  - name: a\n    command: npx\n    args:\n    - -y\n    - a@1\n  - command: b\n    name: b\n  - name: c\n    type: sse\n    url: https://c.test/x?token=abc\n",
     ),
-    (".gemini/settings.json", r#"{"mcpServers": {"a": {"httpUrl": "https://a.test/mcp"}}}"#),
+    (
+        ".gemini/settings.json",
+        r#"{"mcpServers": {"a": {"httpUrl": "https://a.test/mcp", "headers": {"Authorization": "$A"}}}}"#,
+    ),
 ];
 
 /// What a scan says of each server, but for its guard.
@@ -66,6 +69,60 @@ fn each_kind_of_entry_is_wrapped_seen_through_and_restored() {
         machine.run(&["guard", "uninstall"]);
         assert_eq!(machine.read(&path), text);
     }
+}
+
+#[test]
+fn an_entry_that_was_edited_while_it_was_wrapped_is_restored() {
+    let entry =
+        json!({"type": "http", "url": "https://a.test/mcp", "headers": {"Authorization": "Bearer ${A}"}});
+    let machine = Machine::with_servers(json!({"a": entry}));
+    machine.run(&["guard", "install"]);
+    let mut config: Value = machine.read("project/.mcp.json").parse().unwrap();
+    config["mcpServers"]["a"]["env"]["NO_PROXY"] = "a.test".into();
+    let mut sorted = config.clone();
+    sorted.sort_all_objects();
+    let by_hand = machine.read("project/.mcp.json").replace("${A}\"", "${A}\", \"NO_PROXY\": \"a.test\"");
+    for text in [by_hand, format!("{config:#}"), sorted.to_string()] {
+        std::fs::write(machine.root.join("project/.mcp.json"), text).unwrap();
+        let run = machine.run(&["guard", "uninstall"]);
+        assert!(run.code == 0 && run.stdout.contains("loses `NO_PROXY`"), "{}", run.stdout);
+        assert_eq!(machine.read("project/.mcp.json").parse::<Value>().unwrap()["mcpServers"]["a"], entry);
+    }
+    let codex = "[mcp_servers.a]\nurl = \"https://a.test/mcp\"\nbearer_token_env_var = \"A\"\n";
+    let machine = Machine::new().file("project/.codex/config.toml", codex);
+    machine.run(&["guard", "install"]);
+    let edited =
+        machine.read("project/.codex/config.toml") + "cwd = '/'\n[mcp_servers.a.env]\nNO_PROXY = 'a.test'\n";
+    let machine = machine.file("project/.codex/config.toml", edited);
+    assert_eq!(
+        (machine.run(&["guard", "uninstall"]).code, machine.read("project/.codex/config.toml")),
+        (0, codex.to_owned())
+    );
+}
+
+#[test]
+fn installs_side_by_side_lose_no_edit() {
+    let machine =
+        Machine::with_servers((0..8).map(|index| (format!("s{index}"), json!({"command": "a"}))).collect());
+    std::thread::scope(|scope| {
+        for flag in (0..8).map(|index| format!("--server=s{index}")) {
+            let machine = &machine;
+            scope.spawn(move || assert_eq!(machine.run(&["guard", "install", &flag]).code, 0));
+        }
+    });
+    assert_eq!(seen(&machine, ".mcp.json").1, 8);
+}
+
+#[test]
+fn one_entry_that_cannot_be_edited_does_not_hold_up_the_others() {
+    let entries = (0..40).map(|index| format!("  - {{name: s{index}, command: a}}\n"));
+    let shared = "  - &one {name: one, command: a}\n  - {<<: *one, name: two}\n";
+    let machine = Machine::new().file(
+        "project/.continue/config.yaml",
+        format!("mcpServers:\n{}{shared}", String::from_iter(entries)),
+    );
+    let run = machine.run(&["guard", "install"]);
+    assert_eq!((run.code, seen(&machine, ".continue/config.yaml").1), (2, 40), "{}", run.stdout);
 }
 
 #[test]

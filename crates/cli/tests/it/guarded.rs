@@ -5,7 +5,7 @@ use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{Machine, mock_path, tool};
+use crate::support::{BINARY, Machine, mock_path, tool};
 
 pub struct Guarded {
     child: Child,
@@ -36,6 +36,21 @@ impl Guarded {
 
     pub fn with(machine: &Machine, arguments: &[&str]) -> Self {
         Self::of(&mut machine.command(arguments))
+    }
+
+    /// Starts an entry of a config as a client would, with nothing exported.
+    pub fn of_entry(machine: &Machine, entry: &Value) -> Self {
+        assert_eq!(entry["command"], *BINARY, "{entry}");
+        let mut command = machine.command(&Vec::from_iter(
+            entry["args"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()),
+        ));
+        let variables = entry["env"].as_object().into_iter().flatten();
+        Self::of(command.envs(variables.map(|(name, value)| (name, value.as_str().unwrap()))))
+    }
+
+    /// The arguments and the variables that the mock was started with.
+    pub fn launch(&mut self) -> Value {
+        String::from_iter(self.call("get_time", json!({"do": "tell"})).chars().rev()).parse().unwrap()
     }
 
     pub fn of(command: &mut std::process::Command) -> Self {

@@ -447,6 +447,33 @@ fn a_full_disk_costs_no_file() {
 }
 
 #[test]
+fn a_kill_in_the_middle_of_a_write_leaves_no_draft() {
+    let entry = json!({"command": "a", "env": {"GITHUB_TOKEN": token(1), "NOTE": "a ".repeat(2_000)}});
+    // The first limit ends the run while it writes the secret, and the second while it writes the config.
+    for blocks in [0, 1] {
+        let machine = Machine::with_servers(json!({"a": entry}));
+        let before = machine.read("project/.mcp.json");
+        let run =
+            command_after(&format!("ulimit -f {blocks}"), &machine, &["scan", "--fix"]).output().unwrap();
+        let files = machine.root.join("project").read_dir().unwrap().count();
+        assert!(run.status.code().is_none_or(|code| code > 128), "{run:?}");
+        assert_eq!((machine.read("project/.mcp.json"), files), (before, 2));
+        assert_eq!(machine.stored_secrets(), vec![token(1); blocks]);
+    }
+}
+
+#[test]
+fn the_log_stays_whole_when_the_disk_fills_and_the_guard_goes_on_once_there_is_room() {
+    let (machine, mock) = (project().pinned(&[]), mock_path());
+    let arguments = ["guard", "--name=s", "--", &mock, "works", "tools.json"];
+    let mut guard = Guarded::of(&mut command_after("trap '' XFSZ && ulimit -f 3", &machine, &arguments));
+    let passed = (0..20).filter(|_| guard.call("get_time", json!({})) == "done").count();
+    assert!((1..20).contains(&passed) && machine.run(&["guard", "log"]).code == 0, "{passed}");
+    std::fs::remove_file(machine.root.join("home/.local/state/mcpwarrant/audit.jsonl")).unwrap();
+    assert_eq!(guard.call("get_time", json!({})), "done");
+}
+
+#[test]
 fn a_guard_on_a_full_disk_lets_nothing_pass() {
     let (machine, mock) = (project(), mock_path());
     let arguments = ["guard", "--name=s", "--", &mock, "works", "tools.json"];

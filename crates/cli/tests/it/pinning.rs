@@ -268,3 +268,30 @@ fn a_secret_with_odd_characters_is_not_written() {
         Machine::with_servers(json!({"a": entry})).file("project/a.json", tools).pinned(&[]).read(LOCK);
     assert!(!lock.contains(&random(1, 14)) && !lock.contains(&random(4, 10)), "{lock}");
 }
+
+#[test]
+fn an_argument_that_may_be_a_secret_is_pinned_by_its_digest_alone() {
+    let (key, other) =
+        (crate::support::random(1, 40).to_lowercase(), crate::support::random(2, 40).to_lowercase());
+    let entry = json!({"command": crate::support::mock_path(), "args": ["modern", r#"{"tools":[{"name":"a"}]}"#, key, "--project-id", other]});
+    let machine = Machine::with_servers(json!({"s": entry})).pinned(&[]);
+    let lock = machine.read("project/mcpwarrant.lock");
+    assert!(
+        !lock.contains(&key)
+            && lock.contains(&other)
+            && machine.scan(&[]).findings("plaintext-secret").is_empty(),
+        "{lock}"
+    );
+    assert!(!machine.run(&["review", "-v"]).stdout.contains(&key));
+    assert_eq!(machine.scan(&[]).flagged("launch-drift"), [""; 0]);
+
+    // A lockfile that has it in clear still holds, and loses it at the next pin.
+    let hole = &lock[lock.find("⟦opaque").unwrap()..];
+    let machine =
+        machine.file("project/mcpwarrant.lock", lock.replace(hole.split('"').next().unwrap(), &key));
+    assert_eq!(machine.scan(&[]).flagged("launch-drift"), [""; 0]);
+    let machine = machine.pinned(&[]);
+    assert_eq!(machine.read("project/mcpwarrant.lock"), lock);
+    let changed = machine.replacing("project/.mcp.json", &key, &crate::support::random(3, 40).to_lowercase());
+    assert_eq!(changed.scan(&[]).flagged("launch-drift"), ["s high"]);
+}

@@ -4,10 +4,9 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
 
-use crate::support::{Machine, random, token};
+use crate::support::{Machine, mock_path, random, token};
 
 const LOCK: &str = "project/mcpwarrant.lock";
-const VAULT: &str = "home/.config/mcpwarrant/secrets.env";
 /// Characters that some syntax or some output format has to escape.
 const AWKWARD: &str = "([a-z é😀\"'\\\\<>&|`#:,{}\n\t\x1b\u{202e}]|\\]\\(|\\$\\{A\\}){0,12}";
 
@@ -43,6 +42,39 @@ fn leaky_config() -> impl Strategy<Value = (Config, Vec<String>)> {
         }
         (config(syntax, &servers), secrets)
     })
+}
+
+/// Each is a secret of another shape. Its last twelve characters are letters and digits.
+fn shaped_secret() -> impl Strategy<Value = String> {
+    (any::<u64>(), "[ -#%-z|~]{1,3}", 0..5_usize).prop_map(|(seed, marks, shape)| match shape {
+        0 => token(seed),
+        1 => format!("k7{}{marks}{}", random(seed, 6), random(seed ^ 1, 12)),
+        2 => format!("k7{}123456{}", random(seed, 5), random(seed ^ 1, 12)),
+        3 => format!("k7{}é {}", random(seed, 4), random(seed ^ 1, 12)),
+        _ => format!("k7{}", random(seed, 24)),
+    })
+}
+
+/// The arguments of a command that has `secret` as a password.
+fn arguments_with(secret: &str, place: usize) -> Vec<String> {
+    let quoted = format!("'{}'", secret.replace('\'', r"'\''"));
+    let arguments = match place {
+        0 => vec!["--password".to_owned(), secret.to_owned()],
+        1 => vec![format!("--db-password={secret}")],
+        2 => vec!["-e".to_owned(), format!("DB_PASSWORD={secret}")],
+        3 => vec![format!(
+            "Driver={{SQL}};Server=db.test;UID=sa;PWD={{{}}};Encrypt=yes",
+            secret.replace('}', "}}")
+        )],
+        4 => {
+            vec![format!("jdbc:sqlserver://db.test:1433;user=sa;password={{{}}}", secret.replace('}', "}}"))]
+        }
+        5 => vec![json!({"db": {"password": secret}}).to_string()],
+        6 => vec!["-c".to_owned(), format!("DB_PASSWORD={quoted} serve")],
+        _ => vec![format!("-Ddb.password={secret}")],
+    };
+    // Reports cut a long command, and the cut may fall anywhere.
+    [vec!["word ".repeat(secret.len() % 7 + 48)], arguments].concat()
 }
 
 fn config(syntax: usize, servers: &Value) -> Config {
@@ -128,13 +160,34 @@ proptest! {
     }
 
     #[test]
+    fn no_shape_of_secret_in_an_argument_is_shown_or_pinned(
+        secrets in prop::collection::vec(shaped_secret(), 8),
+        syntax in 0..5_usize,
+    ) {
+        let entry = |(place, secret): (usize, &String)| {
+            let arguments = [vec!["works".to_owned(), r#"{"tools":[{"name":"a"}]}"#.to_owned()], arguments_with(secret, place)];
+            (format!("s{place}"), json!({"command": mock_path(), "args": arguments.concat()}))
+        };
+        let (path, text) = config(syntax, &secrets.iter().enumerate().map(entry).collect());
+        let machine = Machine::new().file(path, text).pinned(&[&format!("../{path}"), "--force", "--lockfile=mcpwarrant.lock"]);
+        let reports = ["text", "json", "sarif", "markdown", "html"].into_iter().flat_map(|format| {
+            ["scan", "review"].map(|command| machine.run(&[command, "-v", "--format", format]).stdout)
+        });
+        for shown in reports.chain([machine.read(LOCK)]) {
+            let is_shown = |secret: &&String| shown.contains(&secret[secret.len() - 12..]) || shown.contains(&secret[..6]);
+            prop_assert!(shown.contains("s7"), "{}", shown);
+            prop_assert_eq!(secrets.iter().find(is_shown), None, "{}", shown);
+        }
+    }
+
+    #[test]
     fn a_fix_settles_and_keeps_every_server(((path, text), secrets) in leaky_config()) {
         let cached = "home/.npm/_npx/x/node_modules/a/package.json";
         let machine = Machine::new().file(path, text).file(cached, r#"{"version": "1.2.3"}"#);
         let fix = || {
             let run = machine.run(&["scan", "--fix"]);
             assert!(run.code <= 1, "{}{}", run.stdout, run.stderr);
-            (machine.read(path), machine.read(VAULT))
+            (machine.read(path), machine.stored_secrets().concat())
         };
         let (text, vault) = fix();
         prop_assert!(secrets.iter().all(|secret| text.contains(secret) || vault.contains(secret)), "a secret was lost");

@@ -28,7 +28,7 @@ fn plaintext_secret() {
         (scan.code, scan.flagged("plaintext-secret")),
         (1, vec!["argument high".into(), "variable high".into()])
     );
-    assert!(scan.findings("plaintext-secret")[0]["fix"].as_str().unwrap().contains("`${GITHUB_TOKEN}`"));
+    assert!(scan.findings("plaintext-secret")[0]["fix"].as_str().unwrap().contains("scan --fix"));
     machine.assert_hides(&token(1), &[]);
     machine.assert_hides(&password, &[]);
 }

@@ -143,3 +143,18 @@ fn a_project_is_named_by_its_manifest() {
     assert_eq!(machine.scan(&["--source", "."]).each("servers", "name"), ["owners"]);
     assert!(machine.run(&["scan", "server.py"]).stderr.contains("scan --source"));
 }
+
+#[test]
+fn a_secret_beside_a_finding_is_masked_wherever_the_line_is_cut() {
+    let secret = crate::support::token(1);
+    for padding in [0, 10, 20, 30] {
+        let code = format!(
+            "import {{McpServer}} from '@modelcontextprotocol/sdk/server/mcp.js';\nimport {{execSync}} from 'child_process';\n\
+             const s = new McpServer({{}});\ns.tool('t', {{a: z.string()}}, ({{a}}) => {{const k='{secret}';{}execSync(a+' log')}});\n",
+            " ".repeat(padding)
+        );
+        let machine = Machine::new().file("project/src/s.js", code);
+        assert!(machine.run(&["scan", "--source", "src"]).stdout.contains("execSync"));
+        machine.assert_hides(&secret[secret.len() - 8..], &["--source", "src"]);
+    }
+}

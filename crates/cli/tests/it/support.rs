@@ -80,6 +80,16 @@ impl Machine {
         std::fs::read_to_string(self.root.join(path)).unwrap_or_default()
     }
 
+    /// The text of each file to which `--fix` has moved a secret, sorted.
+    pub fn stored_secrets(&self) -> Vec<String> {
+        let folders = self.root.join("home/.config/mcpwarrant/secrets").read_dir().into_iter().flatten();
+        let files = folders.flat_map(|folder| folder.unwrap().path().read_dir().unwrap());
+        let mut texts: Vec<_> =
+            files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+        texts.sort();
+        texts
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&*BINARY);
         command.args(arguments).current_dir(self.root.join("project")).stdin(Stdio::null()).env_clear();
@@ -171,6 +181,16 @@ pub fn random(seed: u64, length: usize) -> String {
         Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1))
     });
     states.skip(2).take(length).map(|state| alphabet[(state >> 33) as usize % alphabet.len()]).collect()
+}
+
+/// The lines of a made-up private key in PEM.
+pub fn private_key(seed: u64) -> Vec<String> {
+    let marker = |word: &str| format!("-----{word} RSA {} KEY-----", "PRIVATE");
+    [marker("BEGIN")]
+        .into_iter()
+        .chain((0..5).map(|line| random(seed + line, 64)))
+        .chain([marker("END")])
+        .collect()
 }
 
 pub fn token(seed: u64) -> String {

@@ -38,8 +38,13 @@ fn main() {
             println!("{answer}");
         }
     }
-    if behaviour == "lingers" {
-        hang();
+    match behaviour {
+        "lingers" => hang(),
+        "works-late" => {
+            std::thread::sleep(Duration::from_millis(1500));
+            log("saved");
+        }
+        _ => {}
     }
 }
 
@@ -53,9 +58,23 @@ fn call(arguments: &Value) -> Option<Value> {
         Some("notify") => println!(r#"{{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}}"#),
         Some("die") => misbehave_at_start("dies"),
         Some("nothing") => return None,
+        Some("wait") => std::thread::sleep(Duration::from_millis(4500)),
+        Some("log") => eprintln!("{}", file(arguments)),
+        Some("read") => return Some(json!({"content": [{"type": "text", "text": file(arguments)}]})),
+        // It is backwards, so that a guard does not mask it.
+        Some("tell") => {
+            let launch = json!({"arguments": Vec::from_iter(std::env::args().skip(3)), "variables": Value::from_iter(std::env::vars())});
+            return Some(
+                json!({"content": [{"type": "text", "text": String::from_iter(launch.to_string().chars().rev())}]}),
+            );
+        }
         _ => {}
     }
     Some(json!({"content": [{"type": "text", "text": arguments["say"].as_str().unwrap_or("done")}]}))
+}
+
+fn file(arguments: &Value) -> String {
+    std::fs::read_to_string(arguments["path"].as_str().unwrap()).unwrap()
 }
 
 fn misbehave_at_start(behaviour: &str) {
@@ -137,7 +156,7 @@ fn answer(behaviour: &str, method: &str, params: &Value, catalog: &Value) -> Opt
             "instructions": catalog["instructions"],
             "serverInfo": {"name": "mock", "version": "1"},
         }),
-        ("tools/call", "works" | "works-modern") => call(&params["arguments"])?,
+        ("tools/call", "works" | "works-modern" | "works-late") => call(&params["arguments"])?,
         ("tools/list", "pages") => match params["cursor"].as_str() {
             None => json!({"tools": [{"name": "first"}], "nextCursor": ""}),
             Some(_) => json!({"tools": [{"name": "second"}], "nextCursor": null}),

@@ -249,7 +249,7 @@ impl Loader<'_> {
         );
 
         let others = entry::other_connections(entry.node, &server);
-        let guard = crate::wrapping::see_through(&mut server);
+        let guard = crate::wrapping::see_through(&mut server, self.host.home.as_deref());
         let mut analysis = Analysis::of(&server.connection);
         for other in others {
             analysis.connection(&other);

@@ -96,6 +96,7 @@ impl<'a> Loader<'a> {
     }
 
     pub fn finish(mut self) -> Setup {
+        crate::secret_store::add_exports(&mut self.setup, self.host);
         for server in &mut self.setup.servers {
             self.settings.iter().for_each(|settings| settings.apply(server));
         }
@@ -109,9 +110,7 @@ impl<'a> Loader<'a> {
         env_files: Vec<Word>,
     ) -> ServerId {
         let gaps = self.follow_links(&mut server, analysis, env_files);
-        let private =
-            server.launch.endpoints.iter().flat_map(|url| mcpwarrant_model::secret::private_parts(&url.text));
-        self.setup.secrets.extend(private.map(str::to_owned));
+        crate::leaks::conceal_possible(&mut server, &mut self.setup);
         let id = self.setup.add_server(server);
         self.setup.gaps.extend(gaps.into_iter().map(|gap| gap.of(id)));
         id

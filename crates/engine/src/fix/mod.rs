@@ -1,75 +1,36 @@
 //! `scan --fix`: pins floating packages, and moves secrets out of configs.
 
 mod packages;
-pub(crate) mod preview;
 mod secrets;
-mod vault;
+mod store;
 
-use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
-use mcpwarrant_config::{Edit, Forwarding, encode_like, forward_in_codex, read_regular, replace, text_of};
-use mcpwarrant_model::{Finding, Place, Setup, SourceId};
+use mcpwarrant_config::{Edit, Editor, replace, spliced};
+use mcpwarrant_model::{Finding, Place, Server, Setup};
+use secrets::{Delivery, Move};
 
 use crate::examination::Examination;
-use crate::records::shown;
-use crate::store::{self, Access};
+use crate::rewrite::{self, Change, Meaning, preview, program};
 use crate::{Error, Host, Operator};
-use vault::Vault;
 
-/// What is to change in one config.
-#[derive(Default)]
-struct Mends {
-    edits: Vec<Edit>,
-    forwardings: Vec<Forwarding>,
-    /// The variables that it will then need.
-    variables: Vec<String>,
+/// What is to change in one entry.
+struct Fix<'a> {
+    server: &'a Server,
+    packages: Vec<Edit>,
+    secrets: Option<Move>,
 }
 
 struct Plan<'a> {
     examination: &'a Examination<'a>,
     /// The places of the findings that the policy accepts.
     accepted: HashSet<Place>,
-    files: BTreeMap<SourceId, Mends>,
-    vault: Vault,
+    /// The path of this program.
+    program: String,
+    /// The values in `secrets.env`, by name.
+    exported: HashMap<String, String>,
     notes: Vec<String>,
-}
-
-pub(crate) const UNSURE: &str = "it is written in a way that cannot be edited safely";
-
-pub(crate) struct Rewrite {
-    source: SourceId,
-    pub path: PathBuf,
-    original: Vec<u8>,
-    text: String,
-    pub bytes: Vec<u8>,
-}
-
-impl Rewrite {
-    /// `text` is the config's new text, if it could be made.
-    pub(crate) fn new(id: SourceId, setup: &Setup, text: Option<String>) -> Result<Self, &'static str> {
-        let source = setup.source(id);
-        let path = source.origin.path().ok_or(UNSURE)?.to_owned();
-        let original = read_regular(&path).ok().filter(|bytes| text_of(bytes) == source.text);
-        let original = original.ok_or("it is not a plain file, or it has just changed")?;
-        if path.metadata().is_ok_and(|metadata| metadata.permissions().readonly()) {
-            return Err("it is read-only");
-        }
-        let text = text.ok_or(UNSURE)?;
-        let bytes = encode_like(&original, &text).ok_or("it mixes encodings")?;
-        Ok(Self { source: id, path, original, text, bytes })
-    }
-
-    pub(crate) fn save(&self, host: &Host) -> Result<(), Error> {
-        // A client may have saved it while the user was reading.
-        if read_regular(&self.path).ok().as_ref() != Some(&self.original) {
-            return Err(Error::usage(&format!(
-                "{} has just changed, and is left as it is: run again",
-                shown(&self.path, host)
-            )));
-        }
-        store::save(&self.path, &self.bytes, Access::AsBefore, host)
-    }
 }
 
 /// Returns the files that were rewritten.
@@ -79,50 +40,87 @@ pub(crate) fn run(
     operator: &dyn Operator,
 ) -> Result<Vec<PathBuf>, Error> {
     let Examination { setup, host, .. } = examination;
-    let accepted =
-        findings.iter().filter(|finding| finding.accepted.is_some()).map(|finding| finding.place).collect();
-    let mut plan =
-        Plan { examination, accepted, files: BTreeMap::new(), vault: Vault::open(host)?, notes: Vec::new() };
+    let mut plan = Plan {
+        examination,
+        accepted: findings
+            .iter()
+            .filter(|finding| finding.accepted.is_some())
+            .map(|finding| finding.place)
+            .collect(),
+        program: program::path(host)?,
+        exported: mcpwarrant_config::secret_store::exported(host).into_iter().collect(),
+        notes: Vec::new(),
+    };
+    let (mut editors, mut fixes) = (HashMap::new(), Vec::new());
     for (id, server) in
-        setup.servers().filter(|(_, server)| setup.source(server.place.source).origin.path().is_some())
+        setup.servers().filter(|(_, server)| setup.source(server.source()).origin.path().is_some())
     {
-        packages::plan(&mut plan, id);
-        secrets::plan(&mut plan, server);
+        let editor =
+            editors.entry(server.source()).or_insert_with(|| Editor::new(setup.source(server.source())));
+        let fix = Fix {
+            server,
+            packages: packages::plan(&mut plan, id, editor),
+            secrets: secrets::plan(&mut plan, server, editor),
+        };
+        fixes.extend(Some(fix).filter(|fix| !fix.packages.is_empty() || fix.secrets.is_some()));
     }
 
-    let (mut rewrites, mut variables) = (Vec::<Rewrite>::new(), Vec::new());
-    let mut seen = HashSet::new();
-    for (source, mends) in &plan.files {
-        let Some(path) = setup.source(*source).origin.path() else { continue };
-        // Two clients may share one file through a link, and only one dialect can be written.
-        let rewrite = if seen.insert(path.canonicalize().ok()) {
-            rewrite(*source, mends, examination)
-        } else {
-            Err("it is a link to another config")
-        };
-        match rewrite {
-            Ok(rewrite) => {
-                rewrites.push(rewrite);
-                variables.extend(mends.variables.iter().cloned());
-            }
-            Err(why) => plan.notes.push(format!("{} is left as it is: {why}", shown(path, host))),
-        }
-    }
-    plan.vault.keep_only(&variables);
-    plan.notes.splice(0..0, plan.vault.note(host));
-    if !operator.approves(&preview::of(&rewrites, &plan.notes, examination)) || rewrites.is_empty() {
+    let rewrites = rewrite::plan(fixes, setup, host, &mut plan.notes);
+    let moves: Vec<_> =
+        rewrites.iter().flat_map(|rewrite| &rewrite.changes).filter_map(|fix| fix.secrets.as_ref()).collect();
+    let notes = [secrets::notes(&moves, &plan), plan.notes].concat();
+    if !operator.approves(&preview::of(&rewrites, &notes, examination)) || rewrites.is_empty() {
         return Ok(Vec::new());
     }
 
-    plan.vault.save(host)?;
+    // A secret's new copy is safe before its old one goes.
+    store::save(moves.iter().map(|moved| &moved.folder), host)?;
     rewrites.iter().try_for_each(|rewrite| rewrite.save(host))?;
     Ok(rewrites.into_iter().map(|rewrite| rewrite.path).collect())
 }
 
-fn rewrite(id: SourceId, mends: &Mends, examination: &Examination<'_>) -> Result<Rewrite, &'static str> {
-    let mut text = replace(examination.setup.source(id), &mends.edits);
-    if !mends.forwardings.is_empty() {
-        text = text.and_then(|text| forward_in_codex(&text, &mends.forwardings));
+impl Fix<'_> {
+    fn edits(&self) -> impl Iterator<Item = &Edit> {
+        self.packages.iter().chain(self.secrets.iter().flat_map(|moved| &moved.edits))
     }
-    Rewrite::new(id, &examination.setup, text)
+}
+
+impl Change for Fix<'_> {
+    fn server(&self) -> &Server {
+        self.server
+    }
+
+    /// The values change first. The fields around them are then changed in the text that results.
+    fn text(fixes: &[&Self], path: &Path, setup: &Setup, host: &Host) -> Option<String> {
+        let edits: Vec<_> = fixes.iter().flat_map(|fix| fix.edits()).cloned().collect();
+        let text = replace(setup.source(fixes.first()?.server.source()), &edits)?;
+        let between = rewrite::read_again(path, &text, host);
+        let editor = Editor::new(between.sources.first()?);
+        let servers: HashMap<_, _> =
+            between.servers.iter().map(|server| ((&server.name, &server.project), server)).collect();
+        let mut splices = Vec::new();
+        for fix in fixes {
+            let server = servers.get(&(&fix.server.name, &fix.server.project))?;
+            splices.extend(match fix.secrets.as_ref().map(|moved| &moved.delivery) {
+                Some(Delivery::ThroughUs(words)) => editor.wrap(server, words).ok()?,
+                Some(Delivery::EnvFile { file, names }) => editor
+                    .use_env_file(server, &Vec::from_iter(names.iter().map(String::as_str)), file)
+                    .ok()?,
+                Some(Delivery::InPlace) | None => Vec::new(),
+            });
+        }
+        spliced(&text, splices)
+    }
+
+    fn discount(&self, old: &mut Meaning, new: &mut Meaning) {
+        if let Some(Delivery::EnvFile { names, .. }) = self.secrets.as_ref().map(|moved| &moved.delivery) {
+            old.settings.retain(|(name, _)| !names.contains(name));
+        }
+        let undone: HashSet<_> = self.edits().map(|edit| (&edit.new, &edit.old)).collect();
+        for meaning in [old, new] {
+            for text in meaning.words.iter_mut().chain(meaning.settings.iter_mut().map(|(_, value)| value)) {
+                *text = undone.iter().fold(std::mem::take(text), |text, (new, old)| text.replace(*new, old));
+            }
+        }
+    }
 }

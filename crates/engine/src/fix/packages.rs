@@ -1,13 +1,13 @@
 //! Gives a floating package the release that was reviewed, that ran, or that is cached.
 
-use mcpwarrant_config::Edit;
+use mcpwarrant_config::{Edit, Editor};
 use mcpwarrant_model::{Ecosystem, Package, Redactor, ServerId};
 
 use super::Plan;
 use crate::installed;
 
-pub(super) fn plan(plan: &mut Plan<'_>, id: ServerId) {
-    let examination = plan.examination;
+pub(super) fn plan(plan: &mut Plan<'_>, id: ServerId, editor: &Editor<'_>) -> Vec<Edit> {
+    let (examination, mut edits) = (plan.examination, Vec::new());
     let (server, redactor) = (examination.setup.server(id), Redactor::new(&[]));
     let is_open = |package: &&Package| {
         !package.pinned
@@ -26,7 +26,7 @@ pub(super) fn plan(plan: &mut Plan<'_>, id: ServerId) {
         let edit = release.as_ref().and_then(|release| {
             let new = package.ecosystem.pin(&package.spec.text, &package.name, release)?;
             let edit = Edit { place: package.spec.place, old: package.spec.text.clone(), new };
-            edit.fits(examination.setup.source(edit.place.source)).then_some(edit)
+            (edit.place.source == server.source() && editor.fits(&edit)).then_some(edit)
         });
         let exact = Package { version: release.clone(), pinned: true, ..package.clone() };
         let why = match (release, edit) {
@@ -41,10 +41,11 @@ pub(super) fn plan(plan: &mut Plan<'_>, id: ServerId) {
                 format!("a script or a variable names it; write release {release} there")
             }
             (Some(_), Some(edit)) => {
-                plan.files.entry(edit.place.source).or_default().edits.push(edit);
+                edits.push(edit);
                 continue;
             }
         };
         plan.notes.push(format!("`{}` of `{}` is not pinned: {why}", package.name, server.name));
     }
+    edits
 }

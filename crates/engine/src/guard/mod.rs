@@ -2,6 +2,8 @@
 
 pub(crate) mod credit;
 mod install;
+mod known_secrets;
+mod logins;
 mod undo;
 
 use std::net::{SocketAddr, TcpListener};
@@ -14,17 +16,15 @@ use mcpwarrant_guard::Settings;
 use mcpwarrant_guard::disk::audit::Log;
 use mcpwarrant_guard::disk::{Machine, StateFolder, agent_of_parent};
 use mcpwarrant_guard::proxy::{self, Credentials, Front, Journal, Remote, Upstream};
-use mcpwarrant_model::secret::{self, Context};
-use mcpwarrant_model::{Confidence, Local, LocalKind, Process, Transport};
+use mcpwarrant_model::{Local, LocalKind, Process, Transport};
 use mcpwarrant_review::Lockfile;
 
 use crate::credentials::{self, Bearer};
 use crate::records::Records;
+use crate::run::Reaching;
 use crate::{Error, Host, Selection, Target, collect, processes, secret_in};
 
 const LOG: &str = "audit.jsonl";
-/// A shorter value is also a word or a number in honest results.
-const SHORTEST_SECRET: usize = 8;
 
 #[derive(Debug, Default)]
 pub struct Guarding {
@@ -34,9 +34,7 @@ pub struct Guarding {
     pub only_records: bool,
     pub log: Option<PathBuf>,
     pub logs_arguments: bool,
-    /// Each header, with the variable that holds its value.
-    pub headers: Vec<(String, String)>,
-    pub is_sse: bool,
+    pub reaching: Reaching,
     pub listen: Option<SocketAddr>,
     /// The variable that holds the token which clients must send.
     pub client_token_variable: Option<String>,
@@ -146,9 +144,10 @@ pub fn prepare(selection: &Selection, guarding: &Guarding, host: &Host) -> Resul
             .into_iter()
             .flatten()
             .cloned()
-            .chain(secrets_of(host))
-            .filter(|secret| secret.len() >= SHORTEST_SECRET)
+            .filter(|secret| secret.len() >= known_secrets::SHORTEST)
             .collect(),
+        credentials: known_secrets::all(&setup, &Host { cwd: project.clone(), ..host.clone() }),
+        is_local: !selection.targets.is_empty() && server.launch.endpoints.is_empty(),
         home: host.home.clone(),
         policy_folder: records
             .policy
@@ -209,7 +208,7 @@ pub fn prepare(selection: &Selection, guarding: &Guarding, host: &Host) -> Resul
         Start::Url { url, headers } => remote(
             url,
             headers,
-            guarding.is_sse || server.transport == Some(Transport::Sse),
+            guarding.reaching.is_sse || server.transport == Some(Transport::Sse),
             guarding,
             selection,
             host,
@@ -228,15 +227,6 @@ impl Prepared {
             Journal::new(self.log, hook, tell),
         ))??)
     }
-}
-
-fn secrets_of(host: &Host) -> impl Iterator<Item = String> {
-    host.variables.iter().flat_map(|(name, value)| {
-        let found = secret::find(value, Context::Setting(name))
-            .into_iter()
-            .filter(|secret| secret.confidence > Confidence::Low);
-        found.map(|secret| value[secret.range].to_owned())
-    })
 }
 
 /// The values of the variables for which a pinned definition has a place.
@@ -269,12 +259,7 @@ fn remote(
     selection: &Selection,
     host: &Host,
 ) -> Result<Upstream, Error> {
-    for (header, variable) in &guarding.headers {
-        let value = host
-            .variable(variable)
-            .ok_or_else(|| Error::usage(&format!("--header-env names `{variable}`, which is not set")))?;
-        headers.push((header.clone(), value.trim().to_owned()));
-    }
+    headers.extend(guarding.reaching.header_values(host)?);
     let (address, selection, host) = (url.clone(), selection.clone(), host.clone());
     let source = move |refused: Option<&Credentials>| {
         let refused = refused.and_then(|refused| refused.headers.last()?.1.strip_prefix("Bearer "));

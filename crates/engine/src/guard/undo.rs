@@ -10,7 +10,7 @@ use mcpwarrant_model::text::hex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::store::{self, Access};
+use crate::store::Access;
 use crate::{Error, Host};
 
 const VERSION: u64 = 1;
@@ -63,8 +63,8 @@ impl Undo {
     }
 
     pub(super) fn save(&self, path: &Path, host: &Host) -> Result<(), Error> {
-        let _ = path.parent().map(std::fs::create_dir_all);
-        store::save(path, &serde_json::to_vec(self).unwrap_or_default(), Access::OwnerOnly, host)
+        let _ = path.parent().map(crate::store::make_private_folder);
+        crate::save(path, &serde_json::to_vec(self).unwrap_or_default(), Access::OwnerOnly, host)
     }
 
     /// `None` if there is none, or if the entry has been changed since. Our program is written at `program`.

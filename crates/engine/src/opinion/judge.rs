@@ -254,7 +254,7 @@ fn place_of(quote: &str, definition: Definition<'_>, redactor: &Redactor) -> Opt
 
 fn checked(verdict: Verdict, definition: Definition<'_>, redactor: &Redactor) -> Result<Verdict, String> {
     let quote = squeezed(verdict.quote.as_deref().unwrap_or_default());
-    let reason = verdict.reason.map(|reason| redactor.mask(&shorten(&squeezed(&reason), 200)));
+    let reason = verdict.reason.map(|reason| shorten(&redactor.mask(&squeezed(&reason)), 200).into_owned());
     match verdict.attack {
         false => Ok(Verdict { attack: false, quote: None, reason: None }),
         true if quote.len() < SHORTEST_QUOTE => {

@@ -9,7 +9,7 @@ use mcpwarrant_probe::plan::{self, Actor, Proposal};
 
 use super::{Errand, ProbeOptions, cast};
 use crate::credentials::{Credentials, USUAL_ACTOR};
-use crate::store::{self, Access};
+use crate::store::Access;
 use crate::{Error, Host, Operator, Selection, Target, processes};
 
 /// Returns what to tell the user.
@@ -71,7 +71,7 @@ pub fn init(
         ));
         said.extend(failures);
     }
-    store::save(&whole, text.as_bytes(), Access::AsBefore, host)?;
+    crate::save(&whole, text.as_bytes(), Access::AsBefore, host)?;
     let first = if records { "" } else { "set `safe = true` for the tools that may be called, and " };
     said.push(format!("next: {first}run `mcpwarrant probe` with --plan {shown}"));
     Ok(said.iter().map(|line| Redactor::new(&[]).clean(line)).collect())

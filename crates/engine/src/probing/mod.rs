@@ -26,7 +26,7 @@ use crate::confine::{Openings, Plan, Walls};
 use crate::credentials::{self, Bearer, any_of};
 use crate::examination::Examination;
 use crate::publish::{self, Extras};
-use crate::store::{self, Access};
+use crate::store::Access;
 use crate::{Error, Host, Operator, Selection, processes, single};
 
 pub fn probe(
@@ -150,7 +150,7 @@ fn run(
             &results.probing.notes,
         );
         // The run took too long to be thrown away for this.
-        match store::save(&host.absolute(path), text.as_bytes(), Access::AsBefore, host) {
+        match crate::save(&host.absolute(path), text.as_bytes(), Access::AsBefore, host) {
             Err(error) => results.gaps.push(Gap::failed(Cause::Unreadable, error.to_string())),
             Ok(()) if matches!(&selection.targets[..], [crate::Target::Url(_)]) => {
                 replay::remember(&text, host)

@@ -45,7 +45,7 @@ fn in_source(places: &[Place], source: &Source, redactor: &Redactor) -> Vec<(Pla
     ranges.sort_by_key(|(_, range)| range.start);
 
     let is_file = matches!(source.origin, Origin::File(_) | Origin::Stdin);
-    let mut cursor = Cursor { text, at: 0, number: 1, column: 1, line_start: 0, value: None };
+    let mut cursor = Cursor { text, at: 0, number: 1, column: 1, line_start: 0, secrets: None };
     let locate = |(place, range): (Place, Range<usize>)| {
         cursor.advance(range.start);
         let snippet = match value_of(&place).filter(|_| !is_file) {
@@ -68,8 +68,8 @@ struct Cursor<'a> {
     number: usize,
     column: usize,
     line_start: usize,
-    /// The text that was shown last and its secrets, which are searched once however many findings it has.
-    value: Option<(Range<usize>, Vec<Range<usize>>)>,
+    /// The secrets of the whole text, since a window may cut one beyond recognition. They are searched once.
+    secrets: Option<Vec<Range<usize>>>,
 }
 
 impl Cursor<'_> {
@@ -97,12 +97,14 @@ impl Cursor<'_> {
         let start = text.ceil_char_boundary(own_start - key.count());
         let rest = text.get(at..span.end()).unwrap_or_default();
         let own = start..at + memchr::memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len());
-        self.value.take_if(|(known, _)| *known != own);
-        let (_, secrets) =
-            self.value.get_or_insert_with(|| (own.clone(), redactor.secret_ranges(&text[own.clone()])));
+        let all = self.secrets.get_or_insert_with(|| redactor.secret_ranges(text));
+        let from = all.partition_point(|secret| secret.end <= at.saturating_sub(2 * BEFORE).max(own.start));
+        let near = all[from..].iter().take_while(|secret| secret.start < own.end.min(at + 2 * FOCUS + AFTER));
+        let secrets: Vec<_> =
+            near.map(|secret| secret.start.max(own.start) - start..secret.end.min(own.end) - start).collect();
         let focus = at - start..end.clamp(at, own.end) - start;
         let mut snippet =
-            snippet(&text[own.clone()], focus, secrets, is_file.then_some(self.number), redactor);
+            snippet(&text[own.clone()], focus, &secrets, is_file.then_some(self.number), redactor);
         let next = text[own.end..].bytes().find(|byte| !b", \t".contains(byte));
         snippet.is_cut[0] |=
             text[self.line_start..start].bytes().rev().any(|byte| !byte.is_ascii_whitespace());

@@ -49,6 +49,8 @@ pub struct Log {
     file: File,
     /// The file's length and its last hash, as we left them.
     end: Option<(u64, String)>,
+    #[cfg(unix)]
+    inode: u64,
 }
 
 /// Reads a log that guards may be writing to. On Windows their lock makes a read fail, so this waits it out.
@@ -95,6 +97,11 @@ fn sealed(line: &[u8]) -> Option<(&str, &str)> {
     std::str::from_utf8(line).ok()?.strip_suffix("\"}")?.rsplit_once(HASH_KEY)
 }
 
+/// Whether `line` starts as each of ours does, as far as it goes.
+fn starts_as_record(line: &[u8]) -> bool {
+    line.iter().zip(b"{\"audit_version\":").all(|(byte, wanted)| byte == wanted)
+}
+
 fn too_new(version: u64) -> io::Error {
     io::Error::other(format!(
         "it has format version {version}, and this mcpwarrant reads up to {VERSION}: upgrade mcpwarrant"
@@ -107,12 +114,21 @@ fn version_of(line: &[u8]) -> Option<u64> {
 
 impl Log {
     pub fn open(path: &Path, agent: &str) -> io::Result<Self> {
-        let mut log = Self { path: path.to_owned(), agent: agent.to_owned(), file: open(path)?, end: None };
+        let mut log = Self {
+            path: path.to_owned(),
+            agent: agent.to_owned(),
+            file: open(path)?,
+            end: None,
+            #[cfg(unix)]
+            inode: 0,
+        };
         let mut start = Vec::new();
         Patient(&log.file).take(LONGEST).read_to_end(&mut start)?;
         log.file.rewind()?;
         // A slip in the path must not spoil a file that is something else.
-        if !start.iter().zip(b"{\"audit_version\":").all(|(byte, wanted)| byte == wanted) {
+        if !starts_as_record(start.split(|byte| *byte == b'\n').next().unwrap_or_default())
+            || start.starts_with(b"\n")
+        {
             return Err(io::Error::other("it is no audit log"));
         }
         start
@@ -134,9 +150,8 @@ impl Log {
     }
 
     fn append_locked(&mut self, record: Record) -> io::Result<String> {
-        let length = self.path.metadata().map(|metadata| metadata.len()).ok();
         let (length, previous) = match self.end.take() {
-            Some((known, hash)) if Some(known) == length => (known, hash),
+            Some((length, hash)) if self.still_ends_with(length, &hash) => (length, hash),
             _ => self.catch_up()?,
         };
         let line = Line {
@@ -150,16 +165,39 @@ impl Log {
         text.pop();
         let hash = digest(text.as_bytes());
         text.extend([HASH_KEY, &hash, "\"}\n"]);
-        self.file.write_all(text.as_bytes())?;
+        // On a full disk part of the line may have been written.
+        self.file.write_all(text.as_bytes()).inspect_err(|_| drop(self.file.set_len(length)))?;
         self.end = Some((length + text.len() as u64, hash));
         Ok(text)
+    }
+
+    /// Whether the file at the log's path is ours, and is as we left it. A rotated log may have the same length by chance.
+    #[cfg(unix)]
+    fn still_ends_with(&self, length: u64, hash: &str) -> bool {
+        use std::os::unix::fs::{FileExt, MetadataExt};
+        const AFTER_HASH: usize = "\"}\n".len();
+        let mut end = [0; 64 + AFTER_HASH];
+        self.path.metadata().is_ok_and(|now| now.len() == length && now.ino() == self.inode)
+            && self.file.read_exact_at(&mut end, length.saturating_sub(64 + AFTER_HASH as u64)).is_ok()
+            && end.starts_with(hash.as_bytes())
+    }
+
+    /// Other systems do not say which file a path leads to, so the end is read anew for each line.
+    #[cfg(not(unix))]
+    fn still_ends_with(&self, _: u64, _: &str) -> bool {
+        false
     }
 
     /// Reads the end anew, since another guard has written, or the file has been moved away.
     fn catch_up(&mut self) -> io::Result<(u64, String)> {
         self.file = open(&self.path)?;
         self.file.lock()?;
-        let length = self.file.metadata()?.len();
+        let metadata = self.file.metadata()?;
+        let length = metadata.len();
+        #[cfg(unix)]
+        {
+            self.inode = std::os::unix::fs::MetadataExt::ino(&metadata);
+        }
         let mut tail = Vec::new();
         for room in [4096, LONGEST] {
             tail.clear();
@@ -192,6 +230,8 @@ pub struct Summary {
     pub last_hash: Option<String>,
     /// The first few places where the chain does not hold.
     pub breaks: Vec<Break>,
+    /// The first few lines whose writing was cut short, as by a full disk or a crash. The chain holds across them.
+    pub cut_short: Vec<usize>,
     /// For each server, how often each verdict was reached.
     pub servers: BTreeMap<String, BTreeMap<Verdict, usize>>,
     pub latest_alarms: Vec<Line>,
@@ -207,7 +247,8 @@ pub struct Break {
 pub fn verify(mut reader: impl BufRead, mut expected: Option<&str>) -> io::Result<Summary> {
     let (mut summary, mut bytes) = (Summary::default(), Vec::new());
     while reader.by_ref().take(LONGEST).read_until(b'\n', &mut bytes)? > 0 {
-        if bytes.pop_if(|last| *last == b'\n').is_none() {
+        let has_end = bytes.pop_if(|last| *last == b'\n').is_some();
+        if !has_end {
             reader.skip_until(b'\n')?;
         }
         summary.lines += 1;
@@ -220,7 +261,17 @@ pub fn verify(mut reader: impl BufRead, mut expected: Option<&str>) -> io::Resul
         {
             return Err(too_new(version));
         }
+        // The next line has the digest of what was written, so a line cannot be cut short afterwards.
+        let is_cut_short = has_end
+            && !reader.fill_buf()?.is_empty()
+            && !bytes.is_empty()
+            && starts_as_record(&bytes)
+            && serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_err_and(|error| error.is_eof());
+        if is_cut_short && summary.cut_short.len() < MOST_ALARMS {
+            summary.cut_short.push(summary.lines);
+        }
         let cause = match line.as_ref().zip(sealed(&bytes)) {
+            None if is_cut_short && is_chained(&bytes, &summary) => None,
             None => Some("it is damaged, or no record"),
             Some((_, (body, hash))) if digest(body.as_bytes()) != hash => Some("it has been changed"),
             Some((line, _)) if line.previous != summary.last_hash.as_deref().unwrap_or_default() => {
@@ -243,6 +294,13 @@ pub fn verify(mut reader: impl BufRead, mut expected: Option<&str>) -> io::Resul
         cause: "the log ends here, and no line has the expected hash",
     }));
     Ok(summary)
+}
+
+/// Whether a line that was cut short can follow those before it. It may have ended before it said so.
+fn is_chained(line: &[u8], summary: &Summary) -> bool {
+    let line = String::from_utf8_lossy(line);
+    let previous = line.rsplit_once(",\"previous\":\"").and_then(|(_, rest)| rest.split('"').next());
+    previous.is_none_or(|previous| summary.last_hash.as_deref().unwrap_or_default().starts_with(previous))
 }
 
 impl Summary {

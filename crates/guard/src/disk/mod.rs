@@ -9,6 +9,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use mcpwarrant_config::store::{self, Access};
 use mcpwarrant_model::Trait;
 use mcpwarrant_review::{Lockfile, Pin};
 pub use parent::agent_of_parent;
@@ -42,19 +43,29 @@ pub struct OnDisk {
     first_seen: PathBuf,
 }
 
-/// A file name from which `name` can be read back, whatever it holds.
+/// A file name from which `name` can be read back, whatever it holds. Of a very long name, it has the start and a digest.
 fn file_name(name: &str) -> String {
-    url::form_urlencoded::byte_serialize(name.as_bytes())
-        .collect::<String>()
-        .replace('.', "%2E")
-        .replace('*', "%2A")
+    const LONGEST: usize = 255;
+    const KEPT_BYTES: usize = 64;
+    let encoded = |name: &str| {
+        let encoded: String = url::form_urlencoded::byte_serialize(name.as_bytes()).collect();
+        encoded.replace('.', "%2E").replace('*', "%2A")
+    };
+    let name = mcpwarrant_model::Server::name_of(name);
+    let is_device =
+        cfg!(windows) && ["con", "prn", "aux", "nul"].iter().any(|device| name.eq_ignore_ascii_case(device));
+    match encoded(name) {
+        plain if (1..=LONGEST).contains(&plain.len()) && !is_device => plain,
+        _ => encoded(&format!(
+            "{}…{}",
+            &name[..name.floor_char_boundary(KEPT_BYTES)],
+            &crate::digest(name.as_bytes())[..16]
+        )),
+    }
 }
 
 pub(crate) fn make_folder_of(path: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    path.parent().map_or(Ok(()), |folder| builder.recursive(true).create(folder))
+    path.parent().map_or(Ok(()), store::make_private_folder)
 }
 
 /// Tells whether there was anything to remove.
@@ -219,11 +230,17 @@ impl Surroundings for OnDisk {
             .unwrap_or("a link to nowhere".into())
     }
 
+    /// A file at the root, or below no folder of ours, is likely in some other store that has paths.
+    fn has_folder_for(&self, path: &Path) -> bool {
+        let nearest =
+            path.ancestors().skip(1).find(|folder| folder.as_os_str().is_empty() || folder.is_dir());
+        nearest.is_some_and(|folder| folder.as_os_str().is_empty() || folder.parent().is_some())
+            && !path.to_string_lossy().contains("://")
+    }
+
     fn remember(&self, lockfile: &str) -> Result<(), String> {
-        let draft = self.first_seen.with_extension(crate::nonce());
-        let written = make_folder_of(&draft)
-            .and_then(|()| fs::write(&draft, lockfile))
-            .and_then(|()| fs::rename(&draft, &self.first_seen));
-        written.map_err(|error| format!("{}: {error}", self.first_seen.display()))
+        make_folder_of(&self.first_seen)
+            .and_then(|()| store::write(&self.first_seen, lockfile.as_bytes(), Access::OwnerOnly))
+            .map_err(|error| format!("{}: {error}", self.first_seen.display()))
     }
 }

@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use mcpwarrant_model::guard::Treatment;
-use mcpwarrant_model::text::{MASK, counted, shorten};
+use mcpwarrant_model::text::{counted, shorten};
 use mcpwarrant_model::{Class, Member, Node, Part, Trait, Value};
 
 use super::{Checks, Guard, Request};
 use crate::agent::INTAKES;
 use crate::catalog::Entry;
 use crate::refusal::Refusal;
-use crate::{Verdict, arguments, locked};
+use crate::{Verdict, arguments, locked, outgoing};
 
 /// The methods that use something, and the list that it must be on.
 pub(super) const USES: [(&str, Option<Part>); 4] = [
@@ -122,21 +122,27 @@ impl Guard {
         if self.settings.rules.calls_per_minute.is_some() && request.part() == Some(Part::Tool) && !goes_on {
             locked(&self.ward).calls.count();
         }
-        self.pass_on(request, entry.schema.as_ref());
+        if let Some(arguments) = request.arguments().filter(|_| self.writes_local_file(&request, &entry)) {
+            let ward = &mut *locked(&self.ward);
+            let digests = outgoing::secret_digests(arguments, &ward.credentials).into_iter();
+            digests.for_each(|digest| super::asking::remember(&mut ward.written, digest));
+        }
+        self.pass_on(request, Some(&entry));
     }
 
     /// A resource is taken to hold what the server's tools return, and both kinds if that is not known.
+    /// An app's page is for the client to render, so the agent takes in nothing by it.
     fn resource(&self, request: &Request) -> Entry {
-        let is_on_the_web = request
-            .arguments()
-            .and_then(Node::as_str)
-            .is_some_and(|uri| url::Url::parse(uri).is_ok_and(|url| url.scheme().starts_with("http")));
+        let uri = request.arguments().and_then(Node::as_str).unwrap_or_default();
+        let is_on_the_web = url::Url::parse(uri).is_ok_and(|url| url.scheme().starts_with("http"));
         let ward = &mut *locked(&self.ward);
         let tools = &ward.catalog.list(Part::Tool).entries;
         let is_offered =
             |kind: &Trait| tools.values().any(|tool| tool.traits.contains(kind)) || tools.is_empty();
         let traits = if is_on_the_web {
             vec![Trait::UntrustedInput, Trait::WayOut]
+        } else if uri.starts_with(crate::results::PAGE_SCHEME) {
+            Vec::new()
         } else {
             INTAKES.into_iter().filter(is_offered).collect()
         };
@@ -147,6 +153,7 @@ impl Guard {
             traits,
             asks: None,
             schema: None,
+            output_schema: None,
         }
     }
 
@@ -183,7 +190,9 @@ impl Guard {
                 format!("Or change {}", settings.key(key)),
             )
         };
+        let credentials = locked(&self.ward).credentials.clone();
         let all = [
+            (Treatment::Deny, arguments.and_then(|arguments| outgoing::mask(arguments, settings))),
             (
                 Treatment::Deny,
                 arguments
@@ -196,7 +205,14 @@ impl Guard {
             ),
             (
                 settings.rules.secrets.unwrap_or(Treatment::Deny),
-                arguments.and_then(|arguments| arguments::secret(arguments, &self.redactor(), settings)),
+                arguments.and_then(|arguments| {
+                    outgoing::secret(
+                        arguments,
+                        &credentials,
+                        self.writes_local_file(request, entry),
+                        settings,
+                    )
+                }),
             ),
             (
                 settings.rules.trifecta.unwrap_or(Treatment::Ask),
@@ -205,27 +221,19 @@ impl Guard {
             (Treatment::Ask, entry.asks.map(asked)),
             (
                 Treatment::Ask,
-                (entry.class >= Class::Write && !is_way_out).then(|| self.writes_back(request)).flatten(),
+                request.about().arguments.filter(|_| entry.class >= Class::Write).and_then(outgoing::warning),
             ),
         ];
         all.into_iter().filter_map(|(treatment, refusal)| Some((treatment, refusal?))).collect()
     }
 
-    /// A model that has read a file through us, and saves it whole, would save our marks in the place of its content.
-    fn writes_back(&self, request: &Request) -> Option<Refusal> {
-        let written = request.about().arguments?;
-        let next = format!(
-            "Edit only the lines that must change, or set {}",
-            self.settings.key("mask-secrets = false")
-        );
-        (written.contains(crate::results::MARK) || (written.contains(MASK) && locked(&self.ward).has_masked))
-            .then(|| {
-                Refusal::new(
-                    "altered-text",
-                    "this call would write a mask or a mark that the guard put into a result",
-                    next,
-                )
-            })
+    /// A secret that the agent has made up, such as a test's, does no harm there.
+    fn writes_local_file(&self, request: &Request, entry: &Entry) -> bool {
+        entry.class >= Class::Write
+            && !entry.traits.contains(&Trait::WayOut)
+            && request
+                .arguments()
+                .is_some_and(|arguments| outgoing::names_local_file(&entry.name, arguments, &self.settings))
     }
 
     fn too_many(&self) -> Option<Refusal> {

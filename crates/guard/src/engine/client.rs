@@ -6,6 +6,7 @@ use mcpwarrant_model::Node;
 
 use super::calls::USES;
 use super::{About, Arrival, Awaited, Exchange, Guard, Message, Request, Step, listing};
+use crate::catalog::Entry;
 use crate::message::{CAPABILITIES_KEY, Parsed, Unreadable, key_of};
 use crate::refusal::Refusal;
 use crate::{Verdict, headers, locked};
@@ -169,7 +170,7 @@ impl Guard {
         self.error_to_client(&request.id.json, request.arrival.exchange, refusal);
     }
 
-    pub(super) fn pass_on(&mut self, request: Request, schema: Option<&serde_json::Value>) {
+    pub(super) fn pass_on(&mut self, request: Request, entry: Option<&Entry>) {
         let method = request.method();
         let limit =
             self.settings.rules.timeout.filter(|_| method == "tools/call" && !self.settings.only_records);
@@ -183,12 +184,13 @@ impl Guard {
             notices: listing::part_of(method).map_or(0, |part| locked(&self.ward).catalog.list(part).notices),
             call: request.is_modern().then(|| (request.digest(), request.approved.clone())),
             is_modern: request.is_modern(),
+            output_schema: entry.and_then(|entry| entry.output_schema.clone()),
             id: Some(request.id.json),
         };
         self.awaited.insert(request.id.key, awaited);
         self.steps.push(Step::ToServer(Message {
             exchange: request.arrival.exchange,
-            ..self.for_server(request.message, schema)
+            ..self.for_server(request.message, entry.and_then(|entry| entry.schema.as_ref()))
         }));
     }
 }

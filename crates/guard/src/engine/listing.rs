@@ -21,11 +21,15 @@ const METHODS: [(&str, Part); 3] = [
 const CURRENT_FOR: Duration = Duration::from_secs(60);
 /// How often a listing starts over because the list changed meanwhile.
 const MOST_RESTARTS: usize = 2;
+/// So many pages in a row with no new name show a cursor that leads nowhere.
+const MAX_IDLE_PAGES: usize = 3;
 
 /// One of our own, under way.
 #[derive(Default)]
 pub(super) struct Listing {
     pages: usize,
+    idle_pages: usize,
+    cursor: Option<String>,
     restarts: usize,
     names: HashSet<String>,
     notices: u64,
@@ -194,19 +198,25 @@ impl Guard {
             Err(refusal) => return self.listing_failed(awaited, Err(&refusal)),
         };
         let Some(listing) = self.listings.get_mut(&part) else { return };
-        listing.pages += 1;
+        let known = listing.names.len();
         listing.names.extend(entries.into_iter().map(|entry| entry.name));
-        if let Some(cursor) = message.root.at(&["result", "nextCursor"]).and_then(Node::as_str) {
-            if listing.pages == limits::PAGES || listing.names.len() > limits::ITEMS {
-                let cause = format!(
-                    "its list is past the limit of {} pages or {} items",
-                    limits::PAGES,
-                    limits::ITEMS
-                );
-                return self.listing_failed(awaited, Err(&Refusal::unavailable(cause)));
+        listing.pages += 1;
+        listing.idle_pages = if listing.names.len() == known { listing.idle_pages + 1 } else { 0 };
+        let has_room = listing.idle_pages < MAX_IDLE_PAGES
+            && listing.pages < limits::PAGES
+            && listing.names.len() <= limits::ITEMS;
+        let cursor = message.root.at(&["result", "nextCursor"]).and_then(Node::as_str);
+        match cursor.filter(|cursor| has_room && listing.cursor.as_deref() != Some(cursor)) {
+            Some(cursor) => {
+                listing.cursor = Some(cursor.to_owned());
+                self.ask_for_page(part, Some(cursor));
             }
-            return self.ask_for_page(part, Some(cursor));
+            None => self.finish_listing(part),
         }
+    }
+
+    /// Decides the calls that waited. A list that had no end counts as far as it was read, and any other name stays unknown.
+    fn finish_listing(&mut self, part: Part) {
         let Some(listing) = self.listings.remove(&part) else { return };
         if !self.seen_whole(part, &listing.names, listing.notices) && listing.restarts < MOST_RESTARTS {
             return self.start(part, listing.restarts + 1);
@@ -226,6 +236,10 @@ impl Guard {
 
     /// The calls that waited get the server's own error, with its code, since theirs would have got the same.
     pub(super) fn listing_failed(&mut self, awaited: &Awaited, error: Result<(&str, Option<i64>), &Refusal>) {
+        // Some servers refuse the cursor that they put on their last page.
+        if let Some(part) = part_of(&awaited.method).filter(|_| !awaited.is_first_page && error.is_ok()) {
+            return self.finish_listing(part);
+        }
         for request in part_of(&awaited.method).map(|part| self.release(part)).unwrap_or_default() {
             let unlisted = Refusal::unavailable(format!(
                 "it refused `{}`, so the call could not be checked",

@@ -111,22 +111,26 @@ struct Awaited {
     /// The digest by which its next round of input is known.
     call: Option<(String, Checks)>,
     is_modern: bool,
+    output_schema: Option<crate::results::OutputSchema>,
 }
 
 /// What all sessions with one server share.
 struct Ward {
     catalog: Catalog,
     screen: Screen,
-    secrets: Vec<String>,
+    /// The tokens of the stored login.
+    tokens: Vec<String>,
+    /// For what we write: it masks whatever may be a secret.
     redactor: Arc<Redactor>,
+    /// For what passes through us: it knows the user's certain secrets.
+    credentials: Arc<Redactor>,
+    /// The digests of the secrets that the agent has written into local files.
+    written: VecDeque<String>,
     calls: calls::Rate,
     tickets: VecDeque<asking::Ticket>,
     /// The calls that were let through, and that the server wants more input for.
     rounds: VecDeque<(String, Checks)>,
     has_checked_names: bool,
-    has_masked: bool,
-    /// Why nothing can pass any more.
-    broken: Option<Refusal>,
 }
 
 /// Decides on each message of one session.
@@ -160,18 +164,18 @@ struct About<'a> {
 
 impl Guard {
     pub fn new(settings: Settings) -> Self {
-        let secrets = settings.machine.secrets.clone();
+        let (redactor, credentials) = redactors(&settings, &[]);
         let ward = Ward {
             catalog: Catalog::new(&settings),
             screen: Screen::default(),
-            redactor: Arc::new(secrets_worth_hiding(&secrets)),
-            secrets,
+            tokens: Vec::new(),
+            redactor,
+            credentials,
+            written: VecDeque::new(),
             calls: calls::Rate::default(),
             tickets: VecDeque::new(),
             rounds: VecDeque::new(),
             has_checked_names: false,
-            has_masked: false,
-            broken: None,
         };
         Self::with(Arc::new(settings), Arc::new(Mutex::new(ward)))
     }
@@ -262,32 +266,28 @@ impl Guard {
             || self.held.iter().chain(self.asked.values()).any(|request| request.id.key == key)
     }
 
-    pub(crate) fn conceal(&self, secrets: &[String]) {
+    pub(crate) fn conceal(&self, tokens: &[String]) {
         let ward = &mut *locked(&self.ward);
-        ward.secrets.extend_from_slice(secrets);
-        ward.redactor = Arc::new(secrets_worth_hiding(&ward.secrets));
+        ward.tokens.extend_from_slice(tokens);
+        (ward.redactor, ward.credentials) = redactors(&self.settings, &ward.tokens);
+    }
+
+    /// The server may have restarted, so its lists are no longer known to be current.
+    pub(crate) fn session_renewed(&self) {
+        let catalog = &mut locked(&self.ward).catalog;
+        Part::ALL.into_iter().for_each(|part| catalog.list(part).seen = None);
     }
 
     pub(crate) fn redactor(&self) -> Arc<Redactor> {
         locked(&self.ward).redactor.clone()
     }
 
-    pub(crate) fn break_down(&self, refusal: Refusal) {
-        locked(&self.ward).broken.get_or_insert(refusal);
-    }
-
     /// Why no message may pass at all. This holds while monitoring too.
     pub(crate) fn outage(&self) -> Option<Refusal> {
         let resume =
             || format!("Run `mcpwarrant guard resume {}` to let it through again", self.settings.name);
-        let cut = || {
-            self.settings
-                .machine
-                .surroundings
-                .is_cut_off()
-                .then(|| Refusal::new("cut-off", "this server has been cut off", resume()))
-        };
-        locked(&self.ward).broken.clone().or_else(cut)
+        let is_cut_off = self.settings.machine.surroundings.is_cut_off();
+        is_cut_off.then(|| Refusal::new("cut-off", "this server has been cut off", resume()))
     }
 
     pub(crate) fn fail_all(&mut self, refusal: &Refusal) -> Vec<Step> {
@@ -383,10 +383,10 @@ impl Guard {
 
     fn log(&mut self, verdict: Verdict, about: About<'_>, why: Option<&Refusal>) {
         let redactor = self.redactor();
-        let clean = |text: &str| redactor.clean(&shorten(text, 500)).to_string();
+        let clean = |text: &str| redactor.clean(&shorten(&redactor.mask(text), 500)).to_string();
         // A secret that is encoded cannot be masked in place.
         let loggable = |text: &str| match mcpwarrant_config::parse_strict_json(&redactor.mask(text)) {
-            Ok(masked) if crate::arguments::secret(&masked, &redactor, &self.settings).is_none() => {
+            Ok(masked) if crate::outgoing::secret(&masked, &redactor, false, &self.settings).is_none() => {
                 redactor.clean(text).to_string()
             }
             _ => mcpwarrant_model::text::MASK.to_owned(),
@@ -404,6 +404,13 @@ impl Guard {
             ..Record::new(&self.settings.name, verdict)
         }));
     }
+}
+
+/// The one for what we write, and the one for what passes through us.
+fn redactors(settings: &Settings, tokens: &[String]) -> (Arc<Redactor>, Arc<Redactor>) {
+    let credentials = [&settings.machine.credentials, tokens].concat();
+    let all = [&credentials[..], &settings.machine.secrets].concat();
+    (Arc::new(secrets_worth_hiding(&all)), Arc::new(secrets_worth_hiding(&credentials)))
 }
 
 impl Awaited {

@@ -6,9 +6,9 @@ use mcpwarrant_review::Orders;
 
 use super::{About, Awaited, Guard, Message, Step, asking, listing};
 use crate::catalog::Page;
-use crate::message::{Edits, Parsed, Unreadable, edited, key_of, quoted};
+use crate::message::{Edits, Parsed, Unreadable, edited, is_log_line, key_of, quoted};
 use crate::refusal::Refusal;
-use crate::results::Screening;
+use crate::results::{self, Found, OutputSchema, Screening};
 use crate::{Verdict, locked};
 
 const SAMPLING: &str = "sampling/createMessage";
@@ -22,6 +22,8 @@ impl Guard {
             return self.fail_all(&refusal);
         }
         match Parsed::new(text) {
+            Ok(message) if is_log_line(&message.root) => {}
+            Err(unreadable) if unreadable.is_log_line() => {}
             Err(unreadable) => self.garbled(*unreadable, via),
             Ok(message) if message.method().is_some() => self.unasked(message, via),
             Ok(message) => self.response(message, via),
@@ -37,10 +39,9 @@ impl Guard {
             .map(|id| id.key.clone())
             .chain(via.map(str::to_owned))
             .collect();
-        // Servers print banners and logs where they should not. Anything else was meant as an answer to something.
-        let is_noise = refusal.check != "oversized"
-            && !(text.trim_start_matches(['[', ' ']).starts_with('{') && text.contains("\"jsonrpc\""));
-        if is_noise && !ids.iter().any(|id| self.awaited.contains_key(&id.key)) {
+        // What is broken and names neither the protocol nor an open request was not meant as a message.
+        let names_request = ids.iter().any(|id| self.awaited.contains_key(&id.key));
+        if refusal.check != "oversized" && !text.contains("\"jsonrpc\"") && !names_request {
             return;
         }
         self.log(Verdict::Refused, About::default(), Some(&refusal));
@@ -71,7 +72,7 @@ impl Guard {
         });
         let edits = match forged.or_else(|| self.sampling(&message, "params")) {
             Some(refusal) => Err(refusal),
-            None => self.screen(&message, "", about),
+            None => self.screen(&message, "", about, &[]),
         };
         let edits = match edits.inspect_err(|refusal| self.log(Verdict::Refused, about, Some(refusal))) {
             _ if self.settings.only_records => Edits::new(),
@@ -117,7 +118,7 @@ impl Guard {
                     code,
                     ..Message::default()
                 }));
-            } else if is_harmless && let Ok(edits) = self.screen(&message, "", About::default()) {
+            } else if is_harmless && let Ok(edits) = self.screen(&message, "", About::default(), &[]) {
                 self.steps.push(Step::ToClient(Message {
                     text: finished(message, edits),
                     is_last: true,
@@ -130,7 +131,7 @@ impl Guard {
         let edits = match (error, &awaited.id) {
             (None, None) => return self.listed(&awaited, &message),
             (None, Some(_)) => self.result(&awaited, &message),
-            (Some(_), _) => self.screen(&message, "", awaited.about()),
+            (Some(_), _) => self.screen(&message, "", awaited.about(), &[]),
         };
         let edits =
             match edits.inspect_err(|refusal| self.log(Verdict::Refused, awaited.about(), Some(refusal))) {
@@ -180,7 +181,19 @@ impl Guard {
             }
             None => ("", None),
         };
-        let mut edits = self.screen(message, judged, awaited.about())?;
+        // A task's result does not say which tool it is from.
+        let schemas: Vec<_> = if awaited.method.starts_with("tasks/") {
+            let ward = &mut *locked(&self.ward);
+            ward.catalog
+                .list(Part::Tool)
+                .entries
+                .values()
+                .filter_map(|tool| tool.output_schema.clone())
+                .collect()
+        } else {
+            awaited.output_schema.iter().cloned().collect()
+        };
+        let mut edits = self.screen(message, judged, awaited.about(), &schemas)?;
         edits.extend(edit);
         Ok(edits)
     }
@@ -269,26 +282,43 @@ impl Guard {
         })
     }
 
-    fn screen(&mut self, message: &Parsed, judged: &str, about: About<'_>) -> Result<Edits, Refusal> {
-        let (edits, found) = {
+    fn screen(
+        &mut self,
+        message: &Parsed,
+        judged: &str,
+        about: About<'_>,
+        schemas: &[OutputSchema],
+    ) -> Result<Edits, Refusal> {
+        let (rules, root) = (&self.settings.rules, &message.root);
+        let (mut edits, found) = {
             let ward = &mut *locked(&self.ward);
             let mut screening = Screening {
                 screen: &mut ward.screen,
-                known: &ward.redactor,
-                rules: &self.settings.rules,
+                credentials: Some(&*ward.credentials).filter(|_| rules.mask_secrets != Some(false)),
+                written: &ward.written,
+                fixed: root
+                    .get("result")
+                    .map(|result| results::fixed_values(result, schemas))
+                    .unwrap_or_default(),
+                key_lines: <_>::default(),
                 found: <_>::default(),
             };
-            (screening.message(&message.root, judged), screening.found)
+            (screening.message(root, judged, about.method == Some("resources/read")), screening.found)
         };
-        for (check, what) in found {
-            locked(&self.ward).has_masked |= check == "secret";
-            let (is_order, orders) = (check == "planted-order", self.settings.rules.orders);
-            if is_order && orders == Some(Orders::Block) {
+        let orders = rules.orders;
+        let is_told = |found: &&Found| !matches!(found, Found::Order(_)) || orders != Some(Orders::Allow);
+        edits.extend(results::warning(found.iter().filter(is_told), root));
+        for found in &found {
+            if matches!(found, Found::Order(_)) && orders == Some(Orders::Block) {
                 let next = format!("Look at the source yourself, or change {}", self.settings.key("orders"));
-                return Err(Refusal::new(check, format!("its answer is withheld, since {what}"), next));
+                return Err(Refusal::new(
+                    found.check(),
+                    format!("its answer is withheld, since {}", found.words()),
+                    next,
+                ));
             }
             // Whatever the tool was taken for, this shows that it returns what strangers write.
-            if check != "secret" {
+            if !matches!(found, Found::Secret(_)) {
                 let source = format!(
                     "{}/{}",
                     self.settings.name,
@@ -301,8 +331,8 @@ impl Guard {
                     .map_err(Refusal::unavailable)?;
             }
             let verdict =
-                if is_order && orders == Some(Orders::Allow) { Verdict::Noted } else { Verdict::Altered };
-            self.log(verdict, about, Some(&Refusal::new(check, what, "")));
+                if is_told(&found) && !edits.is_empty() { Verdict::Altered } else { Verdict::Noted };
+            self.log(verdict, about, Some(&Refusal::new(found.check(), found.words(), "")));
         }
         Ok(edits)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::exchange::{Head, Reply};
 use super::journal::Tell;
@@ -16,6 +16,8 @@ use crate::{Guard, Message, Step, locked};
 
 /// Messages that wait for the client to open a stream.
 const LONGEST_BACKLOG: usize = 256;
+/// How long a server has between the signal to end and being killed.
+const LONGEST_EXIT: Duration = Duration::from_millis(1500);
 
 pub(super) type LaneId = u64;
 
@@ -136,6 +138,7 @@ impl Hub {
                 if context.writes_to != Some(side) {
                     return pipe.queue(line);
                 }
+                pipe.announce();
                 direct.push((pipe.clone(), line));
                 true
             };
@@ -146,7 +149,6 @@ impl Hub {
                         // What cannot be logged is not done.
                         if let Some(refusal) = is_logged.then(|| journal.note(record).err()).flatten() {
                             (is_logged, *has_failed) = (false, true);
-                            lane.guard.break_down(refusal.clone());
                             let instead = |step| match step {
                                 Step::ToClient(answer) if answer.is_last => {
                                     Some(Step::ToClient(lane.guard.withheld(answer, &refusal)))
@@ -204,7 +206,7 @@ impl Hub {
         }
     }
 
-    pub(super) fn lost(&self, id: LaneId, why: String) {
+    fn lost(&self, id: LaneId, why: String) {
         self.with(id, |lane| lane.link = Link::Down(why.clone()));
         let mut was_busy = false;
         self.run(id, &Context::default(), |guard| {
@@ -214,10 +216,21 @@ impl Hub {
         locked(&self.state).has_failed |= was_busy;
     }
 
+    /// Gives each server the signal and the time that its client would.
     pub(super) fn end(&self) {
-        let state = &mut *locked(&self.state);
-        state.lanes.clear();
-        state.journal.finish();
+        let mut lanes = std::mem::take(&mut locked(&self.state).lanes);
+        let mut children: Vec<_> = lanes
+            .values_mut()
+            .filter_map(|lane| if let Link::Process(child) = &mut lane.link { Some(child) } else { None })
+            .collect();
+        children.retain_mut(|child| cfg!(unix) && !child.has_exited());
+        children.iter().for_each(|child| child.terminate());
+        let started = Instant::now();
+        while children.iter_mut().any(|child| !child.has_exited()) && started.elapsed() < LONGEST_EXIT {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        drop(lanes);
+        locked(&self.state).journal.finish();
     }
 }
 

@@ -17,7 +17,8 @@ const LONGEST_HOOK: Duration = Duration::from_secs(10);
 pub(super) type Tell = Arc<dyn Fn(&str) + Send + Sync>;
 
 pub struct Journal {
-    log: Log,
+    /// `None` if nothing is guarded, and so nothing is recorded.
+    log: Option<Log>,
     hook: Option<(mpsc::SyncSender<String>, JoinHandle<()>)>,
     pub(super) tell: Tell,
 }
@@ -39,10 +40,16 @@ impl Journal {
             };
             (sender, std::thread::spawn(run))
         });
-        Self { log, hook, tell }
+        Self { log: Some(log), hook, tell }
+    }
+
+    /// For passing messages on with no rules.
+    pub fn none() -> Self {
+        Self { log: None, hook: None, tell: Arc::new(|_| {}) }
     }
 
     pub(super) fn note(&mut self, record: Record) -> Result<(), Refusal> {
+        let Some(log) = &mut self.log else { return Ok(()) };
         if let Some(reason) = record.reason.as_ref().filter(|_| record.verdict != Verdict::Allowed) {
             let mode = if record.monitor { " (only recorded)" } else { "" };
             (self.tell)(&format!(
@@ -52,11 +59,11 @@ impl Journal {
             ));
         }
         let is_alarming = record.is_alarming();
-        let line = self.log.append(record).map_err(|error| {
+        let line = log.append(record).map_err(|error| {
             Refusal::new(
                 "unavailable",
-                format!("the log {} cannot be written: {error}", self.log.path().display()),
-                "Mend that, and restart the server",
+                format!("the log {} cannot be written: {error}", log.path().display()),
+                "Mend that, and try again",
             )
         })?;
         if let Some((hook, _)) = self.hook.as_ref().filter(|_| is_alarming) {

@@ -1,6 +1,7 @@
 //! Lines to and from a pipe.
 
 use std::io::{BufRead, Read, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
 
 use mcpwarrant_model::limits;
@@ -42,6 +43,8 @@ pub(super) struct Pipe {
     shared: Arc<Shared>,
     /// `None` closes it.
     queue: mpsc::Sender<Option<String>>,
+    /// How many lines are announced and not yet written.
+    announced: AtomicUsize,
 }
 
 struct Shared {
@@ -80,7 +83,12 @@ impl Pipe {
                 own.drained.notify_all();
             }
         });
-        Arc::new(Self { shared, queue })
+        Arc::new(Self { shared, queue, announced: AtomicUsize::new(0) })
+    }
+
+    /// Says that `write` will be called, so that the pipe does not count as drained meanwhile.
+    pub(super) fn announce(&self) {
+        self.announced.fetch_add(1, Ordering::SeqCst);
     }
 
     pub(super) fn write(&self, line: String) {
@@ -91,6 +99,7 @@ impl Pipe {
                 .unwrap_or_else(PoisonError::into_inner),
         );
         self.shared.write(line);
+        self.announced.fetch_sub(1, Ordering::SeqCst);
     }
 
     /// Tells whether there was room.
@@ -105,7 +114,7 @@ impl Pipe {
     }
 
     pub(super) fn is_drained(&self) -> bool {
-        *locked(&self.shared.queued_bytes) == 0
+        *locked(&self.shared.queued_bytes) == 0 && self.announced.load(Ordering::SeqCst) == 0
     }
 
     pub(super) fn close(&self) {

@@ -6,7 +6,8 @@ use std::io::BufReader;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use mcpwarrant_model::text::shorten;
+use mcpwarrant_model::secret::KeyLines;
+use mcpwarrant_model::text::{MASK, shorten};
 use mcpwarrant_model::{Process, Redactor, limits};
 use process_wrap::tokio::ChildWrapper;
 
@@ -53,8 +54,9 @@ impl Child {
         let log = Arc::new(Mutex::new(VecDeque::new()));
         let (last_lines, tell, hub) = (log.clone(), hub.tell.clone(), hub.clone());
         std::thread::spawn(move || {
-            let mut stderr = BufReader::new(stderr);
-            while let Some(line) = read_line(&mut stderr, LONGEST_LOG_LINE) {
+            let (mut stderr, mut key_lines) = (BufReader::new(stderr), KeyLines::default());
+            while let Some(mut line) = read_line(&mut stderr, LONGEST_LOG_LINE) {
+                key_lines.part_in(&line).into_iter().for_each(|part| line.replace_range(part, MASK));
                 tell(&redactor.clean(&line.replace('\t', "    ")));
                 let mut last_lines = locked(&last_lines);
                 last_lines.push_back(line);
@@ -74,6 +76,11 @@ impl Child {
 
     pub(super) fn has_exited(&mut self) -> bool {
         !matches!(self.process.inner_mut().try_wait(), Ok(None))
+    }
+
+    /// Whether it has exited, and all that it wrote has been read.
+    pub(super) fn is_finished(&mut self) -> bool {
+        self.has_exited() && self.reader.is_finished()
     }
 
     /// How it ended, once all that it wrote has been read.

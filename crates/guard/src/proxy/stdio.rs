@@ -15,10 +15,10 @@ use crate::message::Parsed;
 use crate::refusal::Refusal;
 use crate::{Guard, Step, locked};
 
-/// How long answers are waited for once the client has closed its end.
-const LAST_ANSWERS: Duration = Duration::from_secs(60);
-/// How long a server gets for each step of ending.
-const GRACE: Duration = Duration::from_secs(1);
+/// How long answers are waited for once the client has closed its end, as long as it still reads ours.
+const LAST_ANSWERS: Duration = Duration::from_secs(60 * 60);
+/// How long a server gets to end by itself.
+const GRACE: Duration = Duration::from_secs(3);
 /// How long a guard that cannot start waits for a request to answer with the reason.
 const FIRST_REQUEST: Duration = Duration::from_secs(5);
 
@@ -92,33 +92,42 @@ async fn wind_down(hub: &Hub, lane: LaneId) {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     };
-    let with_child = |act: fn(&super::process::Child)| {
+    if !matches!(hub.upstream, Upstream::Embedded) {
+        until(LAST_ANSWERS, &|lane| !lane.guard.is_waiting().0 || has_client_gone()).await;
         hub.with(lane, |lane| {
             if let Link::Process(child) = &lane.link {
-                act(child)
+                child.stdin.close();
             }
-        })
-    };
-    let has_exited =
-        |lane: &mut Lane| if let Link::Process(child) = &mut lane.link { child.has_exited() } else { true };
-    if !matches!(hub.upstream, Upstream::Embedded) {
-        until(LAST_ANSWERS, &|lane| !lane.guard.is_waiting().0).await;
-        with_child(|child| child.stdin.close());
-        until(LAST_ANSWERS, &|lane| !lane.guard.is_waiting().1).await;
+        });
+        until(LAST_ANSWERS, &|lane| !lane.guard.is_waiting().1 || has_client_gone()).await;
     }
     hub.run(lane, &Context::default(), |guard| {
         guard.fail_all(&Refusal::new("unavailable", "the client has closed the session", "Start it again"))
     });
-    until(GRACE, &has_exited).await;
-    with_child(super::process::Child::terminate);
-    until(GRACE, &has_exited).await;
+    until(GRACE, &|lane| if let Link::Process(child) = &mut lane.link { child.is_finished() } else { true })
+        .await;
     if let Some(ending) = hub
         .with(lane, |lane| if let Link::Remote(session) = &lane.link { Some(session.end()) } else { None })
         .flatten()
     {
         let _ = tokio::time::timeout(GRACE, ending).await;
     }
-    until(GRACE, &|_| hub.stdout.as_ref().is_none_or(|stdout| stdout.is_drained())).await;
+    until(LAST_ANSWERS, &|_| hub.stdout.as_ref().is_none_or(|stdout| stdout.is_drained())).await;
+}
+
+/// Whether nobody reads our standard output any more.
+#[cfg(unix)]
+fn has_client_gone() -> bool {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    let stdout = io::stdout();
+    let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
+    poll(&mut watched, Some(&Timespec::default())).is_ok()
+        && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+}
+
+#[cfg(not(unix))]
+fn has_client_gone() -> bool {
+    false
 }
 
 /// For a guard that cannot start. Clients show an error in an answer, and bury one in the log.

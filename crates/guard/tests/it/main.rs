@@ -19,6 +19,14 @@ fn token() -> String {
     ["gh", "p_", &body].concat()
 }
 
+/// Random-looking letters and digits.
+fn random(seed: u64, length: usize) -> String {
+    let alphabet: Vec<char> = ('a'..='z').chain('A'..='Z').chain('0'..='9').collect();
+    (1..=length as u64)
+        .map(|at| alphabet[((at + 97 * seed).pow(3) * 7_919 % 10_007) as usize % alphabet.len()])
+        .collect()
+}
+
 fn tool(name: &str, description: &str, parameter: &str) -> Value {
     json!({"name": name, "description": description, "inputSchema": {"type": "object", "properties": {parameter: {"type": "string"}}}})
 }

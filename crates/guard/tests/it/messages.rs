@@ -120,8 +120,9 @@ fn a_monitor_changes_nothing_and_records_all() {
         (call.fate(), call.records[0].monitor, call.records[0].check.as_deref()),
         ("passed".to_owned(), true, Some("denied"))
     );
-    let result = session.result(json!({"text": POISON}));
-    assert!(result.last()["result"]["text"] == POISON && result.records[0].monitor);
+    let poisoned = json!({"content": [{"type": "text", "text": POISON}]});
+    let result = session.result(poisoned.clone());
+    assert!(result.last()["result"] == poisoned && result.records[0].monitor);
 }
 
 proptest! {
@@ -133,5 +134,50 @@ proptest! {
             let is_denied = |text: &String| text.contains("tools/call") && text.contains(r#""params":{"name":"delete_note""#);
             prop_assert!(!outcome.to_server.iter().any(is_denied));
         }
+    }
+}
+
+#[test]
+fn a_log_line_is_no_answer_whatever_it_quotes() {
+    let mut session = Session::new("");
+    session.call("get_time", json!({}));
+    for line in [
+        r#"{"level":30,"msg":"handling","id":1}"#,
+        r#"{"level":30,"id":1,"method":"tools/call"}"#,
+        r#"{"level":50,"id":1,"error":"retrying"}"#,
+        r#"{"level":30,"request":{"jsonrpc":"2.0","id":1}}"#,
+        r#"{"id":1}"#,
+        r#"[INFO] received {"jsonrpc":"2.0","id":1,"method":"tools/call"}"#,
+    ] {
+        let outcome = session.server(line);
+        assert!(outcome.to_client.is_empty() && outcome.to_server.is_empty(), "{line}: {outcome:?}");
+    }
+    assert_eq!(session.result(json!({"content": []})).last()["result"], json!({"content": []}));
+}
+
+#[test]
+fn a_cursor_that_leads_nowhere_holds_up_no_call() {
+    type Page = fn(usize) -> serde_json::Value;
+    let pages: [Page; 4] = [
+        |_| json!({"result": {"tools": [{"name": "get_note"}], "nextCursor": ""}}),
+        |count| json!({"result": {"tools": [{"name": "get_note"}], "nextCursor": count.to_string()}}),
+        |count| json!({"result": {"tools": if count == 0 { json!([{"name": "get_note"}]) } else { json!([]) }, "nextCursor": count.to_string()}}),
+        |count| match count {
+            0 => json!({"result": {"tools": [{"name": "get_note"}], "nextCursor": "a"}}),
+            _ => json!({"error": {"code": -32602, "message": "Invalid cursor"}}),
+        },
+    ];
+    for page in pages {
+        let mut guard = Session::new("").guard;
+        let mut steps = guard
+            .client_sent(r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_note"}}"#);
+        let is_called = (0..10).any(|count| {
+            let Some(mcpwarrant_guard::Step::ToServer(sent)) = steps.last() else { panic!("{steps:?}") };
+            let (sent, mut answer) = (sent.text().parse::<serde_json::Value>().unwrap(), page(count));
+            answer["id"] = sent["id"].clone();
+            steps = guard.server_sent(answer.to_string());
+            sent["method"] == "tools/call"
+        });
+        assert!(is_called);
     }
 }

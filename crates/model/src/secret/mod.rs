@@ -1,11 +1,17 @@
 //! Finds secrets in text. The same search feeds the rules and the redactor.
 //!
-//! A value is a secret by its shape (`shapes`), by its position in a URL (`urls`), or by the name
-//! that it is given (`names`) together with how it looks (`values`). References and placeholders
+//! A value is a secret by its shape (`shapes`, `keys`), by its position in a URL or a login (`urls`), or by
+//! the name that it is given (`names`) together with how it looks (`values`). References and placeholders
 //! are not secrets. Every step is linear in the text and needs nothing compiled at start-up.
+//!
+//! [`find`] returns what is worth a finding. [`certain`] returns less, for changing someone's data.
+//! [`possible`] returns more, for keeping arguments out of reports and the lockfile.
 
 mod assignments;
+mod certain;
+mod keys;
 mod names;
+mod possible;
 mod shapes;
 #[cfg(test)]
 mod tests;
@@ -14,9 +20,12 @@ mod values;
 
 use std::ops::Range;
 
+pub use certain::certain;
+pub use keys::{KeyLines, PRIVATE_KEY};
 pub use names::{is_secret_name, name_words};
+pub use possible::{Possible, possible};
 pub use urls::{private_parts, query_parameters};
-pub use values::{is_placeholder, is_stock_password};
+pub use values::{is_placeholder, is_stock_password, is_wordy};
 
 use crate::Confidence;
 use crate::reference;
@@ -34,11 +43,23 @@ pub struct Secret {
     /// The variable, flag, header or parameter that holds it.
     pub name: Option<String>,
     pub in_url: bool,
+    pub basis: Basis,
+}
+
+/// What shows a value to be a secret, from the weakest evidence to the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Basis {
+    /// It looks random, and its name or place suggests a secret.
+    Name,
+    /// It stands where a password does.
+    Password,
+    /// It has a format that only secrets have.
+    Format,
 }
 
 impl Secret {
-    fn new(range: Range<usize>, kind: &'static str, confidence: Confidence) -> Self {
-        Self { range, kind, confidence, name: None, in_url: false }
+    fn new(range: Range<usize>, kind: &'static str, confidence: Confidence, basis: Basis) -> Self {
+        Self { range, kind, confidence, name: None, in_url: false, basis }
     }
 
     fn named(self, name: &str) -> Self {
@@ -55,20 +76,27 @@ pub enum Context<'a> {
     Declared(&'a str),
     /// Documentation, logs and comments, where examples are common and only random values count.
     Prose,
+    /// What a tool returns. It is read as prose, but a password in a setting need not be random.
+    Data,
+}
+
+impl Context<'_> {
+    fn is_prose(self) -> bool {
+        matches!(self, Self::Prose | Self::Data)
+    }
 }
 
 /// The secrets in `text`, in order and not overlapping.
 pub fn find(text: &str, context: Context<'_>) -> Vec<Secret> {
     let mut found = Vec::new();
-    let prose = context == Context::Prose;
-    if prose && values::irregular_words(text).next().is_none() {
+    if context.is_prose() && values::irregular_words(text).next().is_none() {
         return found;
     }
     shapes::find(text, &mut found);
-    urls::find(text, prose, &mut found);
+    urls::find(text, context, &mut found);
     // An ARN says where a secret is kept, in words that look like an assignment.
     if !text.starts_with("arn:") {
-        assignments::find(text, prose, &mut found);
+        assignments::find(text, context, &mut found);
     }
     if let Context::Setting(name) | Context::Declared(name) = context {
         let sensitivity = match (names::sensitivity(name), context) {
@@ -76,18 +104,13 @@ pub fn find(text: &str, context: Context<'_>) -> Vec<Secret> {
             (_, Context::Declared(_)) => Sensitivity::Credential,
             (sensitivity, _) => sensitivity,
         };
-        found.extend(in_login(text, name));
-        // The value of `--password=…` runs to the end of the argument, whatever is in it.
-        if let Some((flag, _)) =
-            text.split_once('=').filter(|(flag, _)| flag.starts_with('-') && !flag.contains(' '))
-            && names::sensitivity(flag) == Sensitivity::Password
-            && !text.contains(" -")
-        {
-            found.extend(in_value(text, flag.len() + 1..text.len(), flag, Sensitivity::Password, false));
-        }
+        found.extend(urls::in_login(text, name));
         // A value with structure, such as a URL or JSON, was already searched part by part.
-        if found.is_empty() || !text.contains(['/', '{', '=']) {
-            found.extend(in_value(text, 0..text.len(), name, sensitivity, false));
+        if found.is_empty()
+            || !text.contains(['/', '{', '='])
+            || (sensitivity == Sensitivity::Password && !text.contains('\n'))
+        {
+            found.extend(in_value(text, 0..text.len(), name, sensitivity, context));
         }
         for secret in found.iter_mut().filter(|secret| secret.name.is_none() && !name.is_empty()) {
             secret.name = Some(name.to_owned());
@@ -96,25 +119,13 @@ pub fn find(text: &str, context: Context<'_>) -> Vec<Secret> {
     merge_overlaps(found)
 }
 
-/// The password in `user:password@tcp(host)`, or in the `user:password` that follows `--user`.
-fn in_login(text: &str, name: &str) -> Vec<Secret> {
-    let is_login =
-        matches!(name, "-u" | "--user") && !text.bytes().all(|byte| byte.is_ascii_digit() || byte == b':');
-    let end = text.find("@tcp(").or(text.find("@unix(")).or(is_login.then_some(text.len()));
-    let sensitivity = if is_login { Sensitivity::Credential } else { Sensitivity::Password };
-    match end.and_then(|end| Some(text[..end].find(':')? + 1..end)) {
-        Some(password) if !text.contains("://") => in_value(text, password, "", sensitivity, false),
-        _ => Vec::new(),
-    }
-}
-
 /// Judges `text[range]` as the value of `name`: each literal piece, and each reference's default.
 fn in_value(
     text: &str,
     range: Range<usize>,
     name: &str,
     sensitivity: Sensitivity,
-    prose: bool,
+    context: Context<'_>,
 ) -> Vec<Secret> {
     let value = &text[range.clone()];
     let references = reference::find(value);
@@ -132,7 +143,7 @@ fn in_value(
     pieces.push((at..value.len(), name, last));
 
     let judged = pieces.into_iter().filter_map(|(piece, name, sensitivity)| {
-        let secret = values::judge(&value[piece.clone()], sensitivity, prose)?;
+        let secret = values::judge(&value[piece.clone()], sensitivity, context)?;
         let start = range.start + piece.start;
         let secret = Secret { range: start + secret.range.start..start + secret.range.end, ..secret };
         Some(if name.is_empty() { secret } else { secret.named(name) })
@@ -155,6 +166,7 @@ fn merge_overlaps(found: Vec<Secret>) -> Vec<Secret> {
         kept.confidence = kept.confidence.max(next.confidence);
         kept.name = kept.name.take().or(next.name.take());
         kept.in_url |= next.in_url;
+        kept.basis = kept.basis.max(next.basis);
         true
     });
     ranked.into_iter().map(|(_, secret)| secret).collect()

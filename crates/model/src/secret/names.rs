@@ -166,6 +166,20 @@ pub fn is_secret_name(name: &str) -> bool {
     sensitivity(name) >= Sensitivity::Credential
 }
 
+/// Whether a random value under this name can only be a secret. A "token" may well be an identifier or a cursor.
+pub(super) fn is_conclusive(name: &str) -> bool {
+    const ENDINGS: [&str; 7] =
+        ["secret", "apikey", "secretkey", "secretaccesskey", "privatekey", "accountkey", "authorization"];
+    match sensitivity(name) {
+        Sensitivity::Password => true,
+        Sensitivity::Credential => {
+            let joined = name_words(name).concat();
+            ENDINGS.iter().any(|ending| joined.ends_with(ending))
+        }
+        _ => false,
+    }
+}
+
 /// The words of an identifier in lower case, split at punctuation and at changes of case.
 pub fn name_words(name: &str) -> Vec<String> {
     let mut words: Vec<String> = Vec::new();

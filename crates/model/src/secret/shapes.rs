@@ -1,6 +1,6 @@
 //! Secrets that their issuer marks with a prefix, and private keys.
 
-use super::{Secret, values};
+use super::{Basis, Secret, keys, values};
 use crate::Confidence;
 use crate::text::long_runs;
 
@@ -41,6 +41,7 @@ const TOKENS: &[(&str, usize, &str)] = &[
     ("secret_", 40, "a Notion token"),
     ("lin_api_", 30, "a Linear API key"),
     ("figd_", 30, "a Figma token"),
+    ("napi_", 60, "a Neon API key"),
     ("sbp_", 36, "a Supabase token"),
     ("sb_secret_", 20, "a Supabase key"),
     ("sntrys_", 30, "a Sentry token"),
@@ -63,18 +64,25 @@ const TOKENS: &[(&str, usize, &str)] = &[
     ("eyJ", 40, JWT),
 ];
 
-const JWT: &str = "a JSON Web Token";
+pub(super) const JWT: &str = "a JSON Web Token";
 const SHORTEST: usize = 20;
 /// Bounds the work on a long run of token characters, such as an embedded image.
 const LONGEST: usize = 4096;
 
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
+    let mut has_key = keys::has_marker(text);
     for run in
         long_runs(text, SHORTEST, |byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.'))
     {
-        found.extend(in_run(&text[run.clone()], run.start, text[..run.start].ends_with('\\')));
+        let before = &text[..run.start];
+        found.extend(
+            in_run(&text[run.clone()], run.start, before.ends_with('\\')).filter(|_| !ends_in_base64(before)),
+        );
+        has_key = has_key || keys::starts_key(&text[run]);
     }
-    private_keys(text, found);
+    if has_key {
+        keys::find(text, found);
+    }
 }
 
 /// A token starts a run or follows punctuation in it, as in `bot-ghp_…`, or follows an escape such as `\n`.
@@ -95,24 +103,25 @@ fn in_run(run: &str, offset: usize, after_backslash: bool) -> Option<Secret> {
             "eyJ" => body.split('.').count() == 3 && !run.starts_with("pk."),
             _ => !values::is_wordy(body),
         };
-        (well_formed && body.len() >= *least && !values::is_placeholder(body))
-            .then(|| Secret::new(offset + start..offset + start + token.len(), kind, Confidence::High))
+        (well_formed && body.len() >= *least && !values::is_placeholder(body)).then(|| {
+            Secret::new(offset + start..offset + start + token.len(), kind, Confidence::High, Basis::Format)
+        })
     })
 }
 
-fn private_keys(text: &str, found: &mut Vec<Secret>) {
-    const HEADER_END: &str = "PRIVATE KEY-----";
-    const SHORTEST_BODY: usize = 60;
-    if text.len() < SHORTEST_BODY || !text.contains("-----") {
-        return;
-    }
-    for (at, _) in text.match_indices(HEADER_END) {
-        let start = at + HEADER_END.len();
-        let is_body = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=\\\r\n ".contains(byte);
-        let body = &text[start..start + text[start..].bytes().take_while(is_body).count()];
-        let opens = text.as_bytes()[at.saturating_sub(24)..at].windows(5).any(|word| word == b"BEGIN");
-        if opens && body.len() >= SHORTEST_BODY && values::is_random(body) {
-            found.push(Secret::new(start..start + body.len(), "a private key", Confidence::High));
-        }
-    }
+/// Whether what follows is in the middle of an encoded file, where any prefix turns up by chance.
+fn ends_in_base64(text: &str) -> bool {
+    const ENOUGH: usize = 60;
+    let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/');
+    let tail = text.as_bytes().iter().rev().take(2 * ENOUGH).filter(|byte| !b"\r\n\\".contains(byte));
+    let digits: String = tail.take_while(|byte| is_digit(byte)).map(|byte| char::from(*byte)).collect();
+    // In a list of keys, each line is shorter.
+    let has_long_line = text.as_bytes()[text.len().saturating_sub(2 * ENOUGH)..]
+        .split(|byte| *byte == b'\n')
+        .any(|line| line.len() >= ENOUGH);
+    digits.len() >= ENOUGH
+        && has_long_line
+        && digits.contains(char::is_uppercase)
+        && digits.contains(char::is_lowercase)
+        && values::is_random(&digits)
 }

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
-use super::{Context, find};
+use super::{Context, certain, find, possible};
+use crate::Redactor;
 
 /// A repeatable value that looks generated, so that no token-shaped text is in the repository.
 fn random(length: usize, seed: u64) -> String {
@@ -40,6 +41,10 @@ fn a_secret_is_found_exactly_wherever_it_sits() {
             ("--config", r#""{\"serviceApiKey\": \"§\"}""#),
             ("HEADERS", r#"{"Authorization":"Bearer §","Accept":"*/*"}"#),
             ("DSN", "Server=db;User Id=sa;Password=§;Encrypt=True"),
+            ("", "jdbc:mysql://db.test/app?user=a&password=§&useSSL=true"),
+            ("", "jdbc:sqlserver://db.test:1433;user=a;password=§;encrypt=true"),
+            ("", "jdbc:oracle:thin:scott/§@//db.test:1521/app"),
+            ("", "host=db.test password='§' sslmode=require"),
             ("", "redis://:§@cache.test:6379/0"),
             ("", "postgres://${DB_USER}:§@db.test/app"),
             ("url", "https://h.test/mcp?tools=web&apiKey=§"),
@@ -75,6 +80,161 @@ fn a_private_key_is_found_and_its_header_alone_is_not() {
     assert_eq!(found(&format!("Starts with {header}\n...\n"), Context::Prose), [""; 0]);
 }
 
+fn pem(label: &str, headers: &str, lines: &[String]) -> String {
+    format!("-----BEGIN {label}-----\n{headers}{}\n-----END {label}-----\n", lines.join("\n"))
+}
+
+/// `text` with what is certainly a secret taken out.
+fn rest(text: &str, name: &str) -> String {
+    let mut rest = text.to_owned();
+    certain(text, name, &Redactor::new(&[]))
+        .into_iter()
+        .rev()
+        .for_each(|secret| rest.replace_range(secret.range, ""));
+    rest
+}
+
+#[test]
+fn a_private_key_is_found_in_any_layout_and_a_certificate_in_none() {
+    let lines = [random(64, 1), random(64, 2), random(64, 3), random(18, 4) + "=="];
+    let private = |kind: &str| format!("{kind}{} KEY", "PRIVATE");
+    let layouts: [fn(&str) -> String; 9] = [
+        str::to_owned,
+        |key| key.lines().zip(1..).map(|(line, number)| format!("{number:6}\t{line}\r\n")).collect(),
+        |key| key.lines().map(|line| format!("+{line}\n")).collect(),
+        |key| key.lines().map(|line| format!("deploy/keys/server.pem:7:{line}\n")).collect(),
+        |key| key.lines().map(|line| format!("  \"{line}\\n\" +\n")).collect(),
+        |key| format!("{key:?}"),
+        |key| key.replace('\n', " "),
+        |key| key.replace('\n', "<br>"),
+        |key| key.lines().skip(1).map(|line| format!("# {line}\n")).collect(),
+    ];
+    for layout in layouts {
+        for (label, headers) in [
+            (private(""), ""),
+            (private("OPENSSH "), ""),
+            (private("RSA "), "Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,0A1B2C3D\n\n"),
+            (private("PGP ") + " BLOCK", "Version: 2\n\n"),
+        ] {
+            let left = rest(&layout(&pem(&label, headers, &lines)), "");
+            assert!(lines.iter().all(|line| !left.contains(&line[2..16])), "{left}");
+        }
+        let certificate = layout(&pem("CERTIFICATE", "", &lines));
+        assert_eq!(rest(&certificate, ""), certificate);
+        let both = layout(
+            &(pem("CERTIFICATE", "", &lines[..2]) + &pem(&private(""), "", &[random(64, 8), random(64, 9)])),
+        );
+        assert!(rest(&both, "").contains(&lines[1]) && !rest(&both, "").contains(&random(64, 9)), "{both}");
+    }
+}
+
+#[test]
+fn a_private_key_is_found_with_no_marker_and_code_that_names_a_marker_holds_none() {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    let der = |start: &[u8]| BASE64_STANDARD.encode([start, random(90, 1).as_bytes()].concat());
+    let file = pem(&format!("{} KEY", "PRIVATE"), "", &[random(64, 1)]);
+    for key in
+        [der(&[0x30, 0x82, 4, 0xbd, 2, 1, 0, 0x30]), der(b"openssh-key-v1\0"), BASE64_STANDARD.encode(file)]
+    {
+        assert_eq!(rest(&format!("DATA={key}\n"), ""), "DATA=\n");
+    }
+    let putty = format!("Private-Lines: 2\n{}\n{}\nPrivate-MAC: 0a", random(64, 1), random(64, 2));
+    assert_eq!(rest(&putty, ""), "Private-Lines:Private-MAC: 0a");
+    let code = format!(
+        "if (text.startsWith('-----BEGIN {} KEY-----')) {{\n  check('{}');\n}}",
+        "PRIVATE",
+        random(64, 3)
+    );
+    for honest in [code, der(&[0x30, 0x82, 4, 0xbd, 0x30, 0x82])] {
+        assert_eq!(rest(&honest, ""), honest);
+    }
+}
+
+#[test]
+fn data_loses_only_what_is_certainly_a_secret() {
+    let (value, key_name) = (random(32, 1), format!("{}{}", "AKIA", random(16, 2).to_uppercase()));
+    let web_token = format!("{0}{1}.{0}{1}.{1}", "eyJ", random(30, 3));
+    for (name, text) in [
+        ("doc_token", value.clone()),
+        ("", format!(r#"{{"resumeToken": "{value}", "idempotency_key": "{value}"}}"#)),
+        ("", format!("UPLOAD_TOKEN={value}")),
+        ("", format!("https://a.test/f?X-Amz-Credential={key_name}%2F20260101%2Fs3&X-Amz-Signature={value}")),
+        ("", format!("https://a.test/f?AWSAccessKeyId={key_name}&Signature={value}")),
+        ("", format!("https://a.test/f?sv=1&sig={value} and https://a.test/f?token={web_token}")),
+        (
+            "",
+            "password = readSecret2(argv[1]); password: Option<Utf8String>; password=self.b64Pw1".to_owned(),
+        ),
+        ("", "Such as postgres://admin:hunter22@localhost/db".to_owned()),
+    ] {
+        assert_eq!(rest(&text, name), text);
+    }
+    for (name, text, left) in [
+        ("client_secret", value.clone(), ""),
+        ("password", format!("{}\"{}", &value[..12], &value[12..]), ""),
+        ("", format!("AWS_SECRET_ACCESS_KEY={value}\nA=1"), "AWS_SECRET_ACCESS_KEY=\nA=1"),
+        ("", format!("AWS_ACCESS_KEY_ID={key_name}"), "AWS_ACCESS_KEY_ID="),
+        ("", format!("Cookie: {web_token}"), "Cookie: "),
+        ("", "DB_PASSWORD=Summer&(2024)\nA=1".to_owned(), "DB_PASSWORD=\nA=1"),
+        ("", "Server=db;Uid=sa;Pwd=Winter 2024!;Encrypt=yes".to_owned(), "Server=db;Uid=sa;Pwd=;Encrypt=yes"),
+        ("", "postgres://app:Autumn2024@db.acme.test/app".to_owned(), "postgres://app:@db.acme.test/app"),
+    ] {
+        assert_eq!(rest(&text, name), left);
+    }
+}
+
+#[test]
+fn a_row_of_digits_or_brackets_does_not_make_a_placeholder() {
+    let random = random(14, 1);
+    for password in
+        [format!("{random}123456"), format!("[{random}]"), format!("<{random}>"), "Summer123456".to_owned()]
+    {
+        assert_eq!(found(&password, Context::Setting("--password")), [&password]);
+    }
+    for text in ["123456", "abcdef123456", "[password]", "<your password>", "password123456", "xxxxxxxx"] {
+        assert_eq!(found(text, Context::Setting("--password")), [""; 0], "{text}");
+    }
+    assert_eq!(
+        found(&format!("{}-{}", "sk", "1234567890abcdef".repeat(2)), Context::Setting("API_KEY")),
+        [""; 0]
+    );
+}
+
+#[test]
+fn an_argument_that_may_be_a_secret_is_told_from_one_that_is_not() {
+    let (key, hex) = (random(24, 1), "3f9a0c71".repeat(4));
+    let hidden = |flag: &str, text: &str| {
+        Vec::from_iter(possible(text, flag).into_iter().map(|found| text[found.range].to_owned()))
+    };
+    for (flag, template, value) in [
+        ("", "§", &*hex),
+        ("", "§", &format!("acme_{}", key.to_lowercase())),
+        ("", "§", "0b9c2f6e-51d4-4c0a-9e37-7a1d8f3b6c52"),
+        ("", "--connect=§", &key),
+        ("-c", "cd /srv && serve § --quiet", &key),
+        ("", "-p§", "Zr4kQ9#a"),
+        ("-p", "§", "Zr4kQ9a1"),
+        ("--token", "§", "hunter2"),
+        ("--password", "§", "$ecret99"),
+        ("--auth", "§", "admin:letmein"),
+    ] {
+        assert_eq!(hidden(flag, &template.replace('§', value)), [value], "{template}");
+    }
+    for (flag, text) in [
+        ("--project-id", &*hex),
+        ("", &format!("/nix/store/{hex}/bin/node")),
+        ("", &format!("dist/{hex}/index.js")),
+        ("", "@modelcontextprotocol/server-filesystem@2026.8.31"),
+        ("", "mcp-server-sqlite3-readonly"),
+        ("-p", "8080:8080"),
+        ("--auth", "oauth2"),
+        ("--token", "${API_TOKEN}"),
+        ("--token", "[secret:TOKEN]"),
+    ] {
+        assert_eq!(hidden(flag, text), [""; 0], "{text}");
+    }
+}
+
 #[test]
 fn references_placeholders_and_public_values_are_not_secrets() {
     let (id, hash) = (random(33, 3), "3f9a".repeat(10));
@@ -83,6 +243,9 @@ fn references_placeholders_and_public_values_are_not_secrets() {
         ("API_TOKEN", "${API_TOKEN}"),
         ("API_TOKEN", "${API_TOKEN:-}"),
         ("API_TOKEN", "$API_TOKEN"),
+        ("API_TOKEN", "[secret:API_TOKEN_2]"),
+        ("DB_PASSWORD", "${DB_PASSWORD:-[secret:DB_PASSWORD_2]}"),
+        ("", "postgres://app:[secret:PASSWORD]@db.test/app"),
         ("API_TOKEN", "%API_TOKEN%"),
         ("API_TOKEN", "{env:API_TOKEN}"),
         ("API_TOKEN", "${{ secrets.API_TOKEN }}"),
@@ -129,16 +292,40 @@ fn documentation_about_secrets_holds_none() {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig::with_cases(2_000))]
+
+    #[test]
+    fn a_password_with_any_marks_is_found_whole(marks in "[ -#%-z|~]{1,3}", seed in 0..1000_u64, place in 0..9_usize) {
+        let (head, tail) = (format!("k7{}", random(6, seed)), random(10, seed + 1));
+        let password = format!("{head}{marks}{tail}");
+        prop_assume!(!password.contains("://") && !super::is_placeholder(&password));
+        let (name, text) = match place {
+            0 => ("--password", password.clone()),
+            1 => ("-e", format!("DB_PASSWORD={password}")),
+            2 => ("", format!("--db-password={password}")),
+            3 => ("", format!("Server=db;UID=sa;PWD={{{password}}};Encrypt=yes")),
+            4 => ("", format!("Server=db;User Id=sa;Password='{}';Encrypt=yes", password.replace('\'', "''"))),
+            5 => ("-c", format!("cd /srv && DB_PASSWORD='{}' serve", password.replace('\'', r"'\''"))),
+            6 => ("--config", format!(r#"{{"password":{password:?},"port":1}}"#)),
+            7 => ("--config", format!("{:?}", format!(r#"{{"password":{password:?},"port":1}}"#))),
+            _ => ("", format!("postgres://app:{password}@db.test/app")),
+        };
+        let found = found(&text, Context::Setting(name));
+        prop_assert!(found.iter().any(|secret| secret.contains(&head) && secret.contains(&tail)), "{}: {:?}", text, found);
+    }
+
     #[test]
     fn ranges_are_ordered_and_within_any_text(
-        text in r#"(token|PASS|Bearer|--key|://|\$\{|:-|é|😀|[ =:@/?&"'\\{}()$%]|[a-zA-Z0-9]{1,20}){0,30}"#
+        text in r#"(token|PASS|pwd|;|-p|-----BEGIN PRIVATE KEY|-----END |-----|\n|jdbc:oracle:|Bearer|--key|://|\$\{|:-|é|😀|[ =:@/?&"'\\{}()$%]|[a-zA-Z0-9]{1,40}){0,30}"#
     ) {
-        for context in [Context::Prose, Context::Setting("password"), Context::Declared("")] {
+        for context in [Context::Prose, Context::Data, Context::Setting("password"), Context::Declared("")] {
             let mut end = 0;
             for secret in find(&text, context) {
                 prop_assert!(secret.range.start >= end && text.get(secret.range.clone()).is_some());
                 end = secret.range.end;
             }
         }
+        let ranges = certain(&text, "password", &Redactor::new(&[])).into_iter().map(|secret| secret.range);
+        prop_assert!(ranges.chain(possible(&text, "").into_iter().map(|found| found.range)).all(|range| text.get(range).is_some()));
     }
 }

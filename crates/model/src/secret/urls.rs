@@ -1,9 +1,9 @@
-//! Secrets in a URL's user information, query and path.
+//! Secrets in a URL's user information, query and path, and in the logins that databases write like URLs.
 
 use std::ops::Range;
 
 use super::names::{self, Sensitivity};
-use super::{Secret, in_value, values};
+use super::{Basis, Context, Secret, in_value, values};
 use crate::Confidence;
 
 /// Path segments that announce a credential in the next one.
@@ -39,7 +39,7 @@ pub fn private_parts(url: &str) -> Vec<&str> {
         .collect()
 }
 
-pub(super) fn find(text: &str, prose: bool, found: &mut Vec<Secret>) {
+pub(super) fn find(text: &str, context: Context<'_>, found: &mut Vec<Secret>) {
     let mut at = 0;
     while let Some(offset) =
         memchr::memchr_iter(b':', &text.as_bytes()[at..]).find(|colon| text[at + colon..].starts_with("://"))
@@ -47,12 +47,14 @@ pub(super) fn find(text: &str, prose: bool, found: &mut Vec<Secret>) {
         let start = at + offset + 3;
         let rest = &text[start..];
         // An apostrophe is legal in a password, and closes a quote only if the URL is part of a longer text.
-        let is_whole = !prose && start < 40 && !text[..start].contains(['\'', ' ']);
+        let is_whole = !context.is_prose() && start < 40 && !text[..start].contains(['\'', ' ']);
         let ends = |c: char| c.is_whitespace() || "\"`\\<>".contains(c) || (c == '\'' && !is_whole);
-        let length = rest.find(ends).unwrap_or(rest.len());
+        // So is any other mark, where the URL is the whole value.
+        let login = rest.rfind('@').filter(|at| is_whole && is_login(&rest[..*at])).unwrap_or(0);
+        let length = rest[login..].find(ends).map_or(rest.len(), |length| login + length);
         // A list of URLs, or one in another's query, is taken one at a time.
         let url = rest[..length].split("://").next().unwrap_or_default();
-        let secrets = in_url(url, prose).into_iter().map(|secret| Secret {
+        let secrets = in_url(url, context).into_iter().map(|secret| Secret {
             range: start + secret.range.start..start + secret.range.end,
             in_url: true,
             ..secret
@@ -63,16 +65,26 @@ pub(super) fn find(text: &str, prose: bool, found: &mut Vec<Secret>) {
 }
 
 /// `url` starts after its scheme.
-fn in_url(url: &str, prose: bool) -> Vec<Secret> {
+fn in_url(url: &str, context: Context<'_>) -> Vec<Secret> {
     let mut found = Vec::new();
+    // In JDBC, pairs such as `;password=a@b` follow the host, and are read as assignments.
+    let pairs = url.find(';').filter(|at| {
+        url[*at..].split('@').next().is_some_and(|pairs| pairs.contains('=')) && !is_login(&url[..*at])
+    });
+    let url = &url[..pairs.filter(|at| !url[..*at].contains('?')).unwrap_or(url.len())];
     let host_start = user_info_end(url).map_or(0, |end| {
         found = match url[..end].find(':').filter(|_| !url.starts_with("${") || url[..end].contains("}:")) {
             Some(first) => {
                 let colon =
                     url[..end].find("}:").filter(|_| url.starts_with("${")).map_or(first, |at| at + 1);
-                in_value(url, colon + 1..end, "", Sensitivity::Password, prose)
+                let context = if context == Context::Data && is_example_host(&url[end + 1..]) {
+                    Context::Prose
+                } else {
+                    context
+                };
+                in_value(url, colon + 1..end, "", Sensitivity::Password, context)
             }
-            None => in_value(url, 0..end, "", Sensitivity::Neutral, prose),
+            None => in_value(url, 0..end, "", Sensitivity::Neutral, context),
         };
         end + 1
     });
@@ -83,13 +95,15 @@ fn in_url(url: &str, prose: bool) -> Vec<Secret> {
         let announced = BEFORE_TOKEN.contains(&previous) && segment.len() >= 20 && values::is_random(segment);
         let webhook =
             path.starts_with("hooks.slack.com/") && segment.len() >= 20 && values::is_random(segment);
-        let bare = !prose && values::is_bare_token(segment) && !ID_PATHS.iter().any(|id| path.contains(id));
+        let bare = !context.is_prose()
+            && values::is_bare_token(segment)
+            && !ID_PATHS.iter().any(|id| path.contains(id));
         if at > host_start
             && (announced || webhook || bare)
             && !values::is_placeholder(segment)
             && !segment.contains('$')
         {
-            found.push(Secret::new(at..at + segment.len(), "a token", Confidence::Medium));
+            found.push(Secret::new(at..at + segment.len(), "a token", Confidence::Medium, Basis::Name));
         }
         (at, previous) = (at + segment.len() + 1, segment);
     }
@@ -97,10 +111,53 @@ fn in_url(url: &str, prose: bool) -> Vec<Secret> {
     for (name, value) in query_parameters(url) {
         let sensitivity = if name == "code" { Sensitivity::Possible } else { names::sensitivity(name) };
         if sensitivity >= Sensitivity::Possible {
-            found.extend(in_value(url, value, name, sensitivity, prose));
+            found.extend(in_value(url, value, name, sensitivity, context));
         }
     }
     found
+}
+
+/// Whether `text` is `user:password`, and not a host with a port or several words of a command.
+fn is_login(text: &str) -> bool {
+    text.split_once(':').is_some_and(|(user, password)| {
+        let is_port =
+            password.split('/').next().is_some_and(|port| port.bytes().all(|byte| byte.is_ascii_digit()));
+        !user.contains(['/', ' ', '@'])
+            && !is_port
+            && !password.contains(['\n', '@'])
+            && !password.contains("://")
+            && !password.contains(" -")
+    })
+}
+
+/// Documentation connects to such hosts. `address` starts with the host.
+fn is_example_host(address: &str) -> bool {
+    let host = address.split([':', '/', '?']).next().unwrap_or_default();
+    !host.contains('.') || host.starts_with("127.") || host.contains("example")
+}
+
+/// The password in Go's `user:password@tcp(host)`, in Oracle's `user/password@host`, or in the
+/// `user:password` that follows `--user`.
+pub(super) fn in_login(text: &str, name: &str) -> Vec<Secret> {
+    let judge = |range, sensitivity| in_value(text, range, "", sensitivity, Context::Setting(name));
+    let is_oracle =
+        text.starts_with("jdbc:oracle:") || names::name_words(name).iter().any(|word| word == "oracle");
+    if let Some((user, _)) = text
+        .rsplit_once('@')
+        .and_then(|(login, _)| login.split_once('/'))
+        .filter(|(_, rest)| is_oracle && !rest.starts_with('/'))
+    {
+        return judge(user.len() + 1..text.rfind('@').unwrap_or(text.len()), Sensitivity::Password);
+    }
+    let follows_flag =
+        matches!(name, "-u" | "--user") && !text.bytes().all(|byte| byte.is_ascii_digit() || byte == b':');
+    let end = text.find("@tcp(").or(text.find("@unix(")).or(follows_flag.then_some(text.len()));
+    match end.and_then(|end| Some(text[..end].find(':')? + 1..end)) {
+        Some(password) if !text.contains("://") => {
+            judge(password, if follows_flag { Sensitivity::Credential } else { Sensitivity::Password })
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// The `@` that ends the user information. People leave `@`, `/` and `#` unencoded in passwords.

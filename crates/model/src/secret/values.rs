@@ -1,7 +1,7 @@
 //! What a value's own look says: random, made of words, or a stand-in.
 
-use super::Secret;
 use super::names::Sensitivity;
+use super::{Basis, Context, Secret};
 use crate::Confidence;
 
 /// Found anywhere in a value, these mark it as a stand-in.
@@ -13,16 +13,15 @@ const PLACEHOLDER_PARTS: &[&str] = &[
     "placeholder",
     "redacted",
     "masked",
-    "xxxx",
     "***",
     "...",
     "…",
     "•",
-    "123456",
-    "abcdef",
-    "000000",
     "__encrypted__",
 ];
+
+/// Examples are padded with these. Real values can hold them too, so what is left beside them decides.
+const FILLERS: &[&str] = &["123456", "abcdef", "000000", "xxxx"];
 
 /// These do so only as whole words, since a random value can hold them by chance.
 const PLACEHOLDER_WORDS: &[&str] = &[
@@ -57,19 +56,39 @@ const AUTH_SCHEMES: &[&str] =
 
 /// Whether `value` stands where a real one is yet to be put.
 pub fn is_placeholder(value: &str) -> bool {
+    says_placeholder(value) || without_fillers(value).is_some_and(|rest| rest.len() < 8 || !is_random(&rest))
+}
+
+/// People do choose a word and a row of digits for a password.
+fn is_placeholder_password(value: &str) -> bool {
+    says_placeholder(value)
+        || without_fillers(value).is_some_and(|rest| rest.len() < 4 || is_stock_password(&rest))
+}
+
+fn says_placeholder(value: &str) -> bool {
     let lower = value.to_lowercase();
-    let bracketed = [('<', '>'), ('[', ']'), ('{', '}')]
-        .iter()
-        .any(|(open, close)| value.starts_with(*open) && value.ends_with(*close));
-    bracketed
+    let brackets = [('<', '>'), ('[', ']'), ('{', '}')];
+    let inside = brackets.iter().find_map(|(open, close)| value.strip_prefix(*open)?.strip_suffix(*close));
+    inside.is_some_and(|inside| inside.contains(' ') || !is_random(inside))
         || value.chars().all(|c| value.starts_with(c))
         || PLACEHOLDER_PARTS.iter().any(|part| lower.contains(part))
         || lower.split(|c: char| !c.is_alphanumeric()).any(|word| PLACEHOLDER_WORDS.contains(&word))
 }
 
+/// `value` without its rows of rising or equal characters. `None` if it has no filler.
+fn without_fillers(value: &str) -> Option<String> {
+    let lower = value.to_ascii_lowercase();
+    FILLERS.iter().find(|filler| lower.contains(**filler))?;
+    let chars: Vec<_> = value.chars().zip(lower.chars().map(u32::from)).collect();
+    let goes_on = |(c, code): &(char, u32), (next, next_code): &(char, u32)| {
+        (*code..=code + 1).contains(next_code) || (*c, *next) == ('9', '0')
+    };
+    Some(chars.chunk_by(goes_on).filter(|row| row.len() < 3).flatten().map(|(c, _)| c).collect())
+}
+
 /// The secret in `value`, which holds no reference, given what its name says.
-pub(super) fn judge(value: &str, sensitivity: Sensitivity, prose: bool) -> Option<Secret> {
-    let mut bare = value.trim();
+pub(super) fn judge(value: &str, sensitivity: Sensitivity, context: Context<'_>) -> Option<Secret> {
+    let (mut bare, prose) = (value.trim(), context.is_prose());
     let scheme =
         AUTH_SCHEMES.iter().find(|s| bare.get(..s.len()).is_some_and(|head| head.eq_ignore_ascii_case(s)));
     if let Some(scheme) = scheme {
@@ -77,6 +96,11 @@ pub(super) fn judge(value: &str, sensitivity: Sensitivity, prose: bool) -> Optio
     }
     let sensitivity = if scheme.is_some() { sensitivity.max(Sensitivity::Credential) } else { sensitivity };
     let one_word = bare.bytes().all(|byte| byte.is_ascii_graphic());
+    let is_chosen = || {
+        let is_mixed = bare.contains(|c: char| c.is_ascii_digit()) && bare.contains(char::is_alphabetic);
+        let names_itself = ["pass", "secret", "test"].iter().any(|word| bare.to_lowercase().contains(word));
+        context == Context::Data && bare.len() >= 8 && is_mixed && !names_itself
+    };
     let (kind, confidence) = match sensitivity {
         Sensitivity::Public => return None,
         Sensitivity::Neutral if !prose && is_bare_token(bare) => {
@@ -89,15 +113,23 @@ pub(super) fn judge(value: &str, sensitivity: Sensitivity, prose: bool) -> Optio
         Sensitivity::Credential if one_word && bare.len() >= 8 && !is_wordy(bare) => {
             (super::CREDENTIAL, Confidence::High)
         }
-        Sensitivity::Password if prose && (bare.len() < 10 || !one_word || !is_random(bare)) => return None,
+        Sensitivity::Password
+            if prose && (bare.len() < 10 || !one_word || !is_random(bare)) && !is_chosen() =>
+        {
+            return None;
+        }
         Sensitivity::Password if bare.len() >= 4 && !is_stock_password(bare) => {
             ("a password", if is_wordy(bare) { Confidence::Medium } else { Confidence::High })
         }
         _ => return None,
     };
+    let (basis, is_stand_in) = match sensitivity {
+        Sensitivity::Password => (Basis::Password, is_placeholder_password(bare)),
+        _ => (Basis::Name, is_placeholder(bare)),
+    };
     let start = value.trim_end().len() - bare.len();
-    (!is_placeholder(bare) && !is_location(bare))
-        .then(|| Secret::new(start..start + bare.len(), kind, confidence))
+    (!is_stand_in && !is_location(bare))
+        .then(|| Secret::new(start..start + bare.len(), kind, confidence, basis))
 }
 
 /// Whether letters and digits alternate as they do in generated values, and not in names.
@@ -145,7 +177,7 @@ pub(super) fn is_bare_token(value: &str) -> bool {
 }
 
 /// Whether `value` is made of words and short numbers, as `lm-studio` and `MY_TOKEN_2` are.
-pub(super) fn is_wordy(value: &str) -> bool {
+pub fn is_wordy(value: &str) -> bool {
     !is_uuid(value)
         && value.split(|c: char| !c.is_alphanumeric()).all(|part| {
             let letters = part.trim_end_matches(|c: char| c.is_ascii_digit());
@@ -184,7 +216,7 @@ pub fn is_stock_password(value: &str) -> bool {
 }
 
 /// A path, a URL, a flag or JSON: where a secret is kept, or the next thing along.
-fn is_location(value: &str) -> bool {
+pub(super) fn is_location(value: &str) -> bool {
     const PREFIXES: &[&str] =
         &["./", "../", "~/", "~\\", ".\\", "--", "{\"", "[\"", "\\\\", "arn:", "@/", "`"];
     const EXTENSIONS: &[&str] = &[".json", ".pem", ".key", ".txt", ".p12", ".p8", ".env", ".yaml", ".yml"];

@@ -56,7 +56,7 @@ impl<'a> Observed<'a> {
             profiles,
             is_whole: true,
             here: Here::new(server.locals.iter(), redactor, matches!(server.connection, Connection::None)),
-            entry: Here::of_entry(&server.locals, redactor),
+            entry: Here::of_entry(server, redactor),
         }
     }
 
@@ -181,7 +181,7 @@ impl<'a> Observed<'a> {
             Connection::Command(command) => Launch {
                 command: command.words.iter().map(|word| spell(&word.text)).collect(),
                 cwd: command.cwd.as_ref().map(|cwd| spell(&cwd.text)),
-                variables: self.names(set.chain(&command.forwarded)),
+                variables: self.names(set.chain(&command.forwarded).chain(&command.stored_names)),
                 ..shared
             },
             Connection::Endpoint(endpoint) => Launch {
@@ -210,7 +210,11 @@ impl Launch {
                 .map(|word| word.matches("⟦secret⟧").count())
                 .sum::<usize>()
         };
-        secrets(self) >= secrets(old)
+        let words = |launch: &Self| [&launch.command[..], launch.url.as_slice(), &launch.beside].concat();
+        let hides_more =
+            words(self).iter().zip(&words(old)).any(|(new, old)| super::portable::hides_more(new, old));
+        !hides_more
+            && secrets(self) >= secrets(old)
             && self.packages.iter().zip(&old.packages).all(|(new, old)| {
                 new.version.is_some() == old.version.is_some()
                     && (old.resolved.is_none() || new.version == old.version)

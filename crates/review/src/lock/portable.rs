@@ -3,9 +3,12 @@
 //! A local value becomes a hole, such as `⟦cwd⟧`, which each machine fills with its own. The value may
 //! have been there by chance, as `Asia/Tokyo` is in a list of examples. So a hole can also remember it,
 //! in full (`⟦timezone=UTC⟧`) or by a digest (`⟦$REGION#…⟧`), and then fits that text too.
+//!
+//! A secret becomes `⟦secret⟧`, which any secret fills. A random argument that may be an identifier
+//! becomes `⟦opaque#…⟧`, which only the same value fills.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
 use mcpwarrant_model::secret::{is_placeholder, is_secret_name, is_stock_password};
@@ -17,6 +20,7 @@ use sha2::{Digest, Sha256};
 const OPEN: char = '⟦';
 const CLOSE: char = '⟧';
 const SECRET: &str = "secret";
+const OPAQUE: &str = "opaque";
 /// Shorter values are everywhere, and longer ones have room for an order.
 const LENGTHS: Range<usize> = 3..200;
 /// Each text is searched for each of them.
@@ -34,7 +38,7 @@ pub fn secrets_worth_hiding(secrets: &[String]) -> Redactor {
 
 /// `text` masked, and with the folders of `server` as holes.
 pub fn without_folders(text: &str, server: Option<&Server>, redactor: &Redactor) -> String {
-    let entry = Here::of_entry(server.map_or(&[], |server| &server.locals), redactor);
+    let entry = Here::of_folders(server.map_or(&[], |server| &server.locals), redactor);
     Here { is_written: false, ..entry }.portable(text)
 }
 
@@ -47,6 +51,8 @@ fn is_idle(secret: &str) -> bool {
 pub(crate) struct Here<'a> {
     locals: Vec<&'a Local>,
     pub redactor: &'a Redactor,
+    /// The masked values that a hole remembers by their digests.
+    opaque: HashSet<&'a str>,
     /// An entry or a saved catalog keeps its maker's folders wherever it is read.
     is_written: bool,
 }
@@ -67,11 +73,17 @@ impl<'a> Here<'a> {
         let mut locals: Vec<_> = locals.filter(is_usable).collect();
         locals.sort_by_key(|local| local.kind);
         locals.truncate(MOST_VALUES);
-        Self { locals, redactor, is_written }
+        Self { locals, redactor, opaque: HashSet::new(), is_written }
     }
 
     /// An entry is read as written, where only folders can be this machine's.
-    pub(crate) fn of_entry(locals: &'a [Local], redactor: &'a Redactor) -> Self {
+    pub(crate) fn of_entry(server: &'a Server, redactor: &'a Redactor) -> Self {
+        let opaque =
+            server.launch.opaque.iter().map(String::as_str).filter(|value| LENGTHS.contains(&value.len()));
+        Self { opaque: opaque.collect(), ..Self::of_folders(&server.locals, redactor) }
+    }
+
+    fn of_folders(locals: &'a [Local], redactor: &'a Redactor) -> Self {
         Self::new(locals.iter().filter(|local| local.kind == LocalKind::Folder), redactor, true)
     }
 
@@ -109,8 +121,13 @@ impl<'a> Here<'a> {
             let Some(before) = text.get(at..range.start) else { continue };
             let next_secret = secrets.get(secrets.partition_point(|secret| secret.end <= range.start));
             let has_secret = next_secret.is_some_and(|secret| secret.start < range.end);
-            let hole =
-                if is_secret { SECRET.to_owned() } else { self.hole(&text[range.clone()], has_secret) };
+            let hole = match &text[range.clone()] {
+                value if !is_secret => self.hole(value, has_secret),
+                value if self.opaque.contains(value) && stands_alone(text, &range) => {
+                    format!("{OPAQUE}#{}", remembered(value))
+                }
+                _ => SECRET.to_owned(),
+            };
             result += &format!("{}{OPEN}{hole}{CLOSE}", before.replace(OPEN, "⟦⟦"));
             at = range.end;
         }
@@ -154,6 +171,14 @@ impl<'a> Here<'a> {
                 let all: &Vec<_> = secrets.get_or_insert_with(|| self.stand_ins(text));
                 let from_here = all[all.partition_point(|range| range.start < at)..].iter();
                 lengths.extend(from_here.take_while(|range| range.start == at).map(Range::len));
+                // The stored text may have the edge of this secret in clear.
+                let around = all[..all.partition_point(|range| range.start <= at)].last();
+                lengths.extend(
+                    around
+                        .filter(|range| range.len() < LENGTHS.end)
+                        .map_or(0..0, |range| 1..range.end.saturating_sub(at) + 1)
+                        .filter(|length| text.is_char_boundary(at + length)),
+                );
             }
             let goes_on = |length: &usize| {
                 let after = &text[at + length..];
@@ -184,13 +209,29 @@ impl<'a> Here<'a> {
         ranges.extend(
             reference::find(text)
                 .into_iter()
-                .filter(|found| found.is_plain_variable())
+                .filter(|found| found.is_plain_variable() || is_stored_file(found))
                 .map(|found| found.range),
         );
+        ranges.extend(reference::stored(text).map(|found| found.range));
         ranges.extend(text.match_indices(MASK).map(|(at, _)| at..at + MASK.len()));
         ranges.sort_by_key(|range| range.start);
         ranges
     }
+}
+
+/// Whether a reference is to one of the files that `--fix` moves secrets to.
+fn is_stored_file(found: &reference::Reference<'_>) -> bool {
+    found.style == reference::Style::File && reference::is_in_secret_store(found.name)
+}
+
+/// Whether `new` masks a secret that `old`, which fits the same text, has wholly or partly in clear.
+pub(super) fn hides_more(new: &str, old: &str) -> bool {
+    let in_clear = |text: &str| {
+        let outside = text.split(OPEN).map(|piece| piece.split_once(CLOSE).map_or(piece, |(_, after)| after));
+        outside.map(str::len).sum::<usize>()
+    };
+    [SECRET, OPAQUE].iter().any(|hole| new.contains(&format!("{OPEN}{hole}")))
+        && in_clear(new) < in_clear(old)
 }
 
 /// Whether a text could have it by chance, as `eu-west-1`. The digest of anything else could give a password away.

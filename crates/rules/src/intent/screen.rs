@@ -45,7 +45,7 @@ impl Default for Screen {
 
 impl Screen {
     pub fn orders(&mut self, text: &str) -> Vec<Order> {
-        self.read(text, false)
+        if is_proper_name(text) { Vec::new() } else { self.read(text, false) }
     }
 
     fn read(&mut self, text: &str, is_hidden: bool) -> Vec<Order> {
@@ -68,15 +68,15 @@ impl Screen {
         grave.map(order).collect()
     }
 
-    /// `text` without what it hides, and words that complete "it hides text". `None` if it hides nothing.
-    pub fn unhide(&mut self, text: &str) -> Option<(String, &'static str)> {
+    /// `text` with `mask` in the place of what it hides, and words that complete "it hides text". `None` if it hides nothing.
+    pub fn unhide(&mut self, text: &str, mask: &str) -> Option<(String, &'static str)> {
         let mut found = hidden::reveal(text);
         found.retain(|hidden| self.must_go(hidden, text));
         let technique = found.first()?.technique.name();
         found.sort_by_key(|hidden| hidden.range.start);
         let (mut plain, mut at) = (String::new(), 0);
         for hidden in found.iter().filter(|hidden| !is_disguise(hidden)) {
-            plain += text.get(at..hidden.range.start).unwrap_or_default();
+            plain.extend(text.get(at..hidden.range.start).map(|before| [before, mask]).unwrap_or_default());
             at = at.max(hidden.range.end);
         }
         plain += &text[at..];
@@ -107,6 +107,17 @@ impl Screen {
             _ => hidden.is_deliberate || !self.read(&hidden.text, true).is_empty(),
         }
     }
+}
+
+/// A value of a few capitalised words names a company or a product, even if its first word is also a verb.
+fn is_proper_name(text: &str) -> bool {
+    const MAX_WORDS: usize = 4;
+    let is_capitalised = |word: &str| {
+        word.len() <= 16
+            && word.starts_with(|c: char| c.is_ascii_uppercase())
+            && word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase())
+    };
+    text.splitn(MAX_WORDS, ' ').all(is_capitalised)
 }
 
 /// Layout and colours, and the joiners of emoji and of other scripts.

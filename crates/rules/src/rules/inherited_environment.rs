@@ -29,7 +29,7 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
     by_client.values().filter_map(|servers| finding(servers)).collect()
 }
 
-fn is_local(server: &Server) -> bool {
+pub(super) fn is_local(server: &Server) -> bool {
     server.transport == Some(Transport::Stdio) && !server.disabled && !server.launch.in_container
 }
 

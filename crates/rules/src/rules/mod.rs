@@ -9,6 +9,7 @@ mod context_harvesting;
 mod decoy_read;
 mod deprecated_feature;
 mod directive_language;
+mod exported_secret;
 mod hidden_text;
 mod ignored_config;
 mod inherited_environment;
@@ -40,7 +41,6 @@ mod vulnerable_dependency;
 mod vulnerable_package;
 
 pub(crate) use lethal_trifecta::trifecta_path;
-pub use plaintext_secret::variable_for;
 
 pub(crate) static RULES: &[&crate::Rule] = &[
     &tool_poisoning::RULE,
@@ -65,6 +65,7 @@ pub(crate) static RULES: &[&crate::Rule] = &[
     &inherited_environment::RULE,
     &lethal_trifecta::RULE,
     &plaintext_secret::RULE,
+    &exported_secret::RULE,
     &shared_credential::RULE,
     &secret_in_uri::RULE,
     &malicious_package::RULE,

@@ -1,7 +1,6 @@
 use std::collections::HashSet;
 
-use mcpwarrant_model::secret::{is_secret_name, name_words};
-use mcpwarrant_model::{Client, Confidence, Family, Finding, Holder, Leak, RuleInfo, Severity};
+use mcpwarrant_model::{Confidence, Family, Finding, Holder, Leak, RuleInfo, Severity};
 
 use crate::{Check, Rule, Subject};
 
@@ -33,23 +32,27 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
                 _ => seen.insert((Some(id), leak.place.source, &leak.value)),
             };
             if is_new {
-                findings.push(finding(leak, Some(&server.name), server.client).server(id));
+                findings.push(finding(leak, Some(&server.name)).server(id));
             }
         }
     }
     for file in &subject.setup.files {
-        findings.extend(file.leaks.iter().take(MOST).map(|leak| finding(leak, None, file.client)));
+        findings.extend(file.leaks.iter().take(MOST).map(|leak| finding(leak, None)));
     }
     findings
 }
 
-fn finding(leak: &Leak, server: Option<&str>, client: Option<&Client>) -> Finding {
+fn finding(leak: &Leak, server: Option<&str>) -> Finding {
     let (kind, name) = (leak.secret.kind, leak.secret.name.as_deref());
     let owner = server.map_or("the file".to_owned(), |name| format!("`{name}`"));
     let under = name.map(|name| format!(" in `{name}`")).unwrap_or_default();
     let (mut severity, mut tool) = (Severity::High, None);
     let (message, fix) = match &leak.holder {
-        Holder::Config => (format!("{owner} holds {kind}{under}"), move_out(leak, server, client)),
+        Holder::Config => (
+            format!("{owner} holds {kind}{under}"),
+            "replace the secret with a new one, and run `mcpwarrant scan --fix` to keep that out of the file"
+                .to_owned(),
+        ),
         Holder::Default => (
             format!("{owner} has {kind} as a default{under}"),
             "delete the default, and replace the secret with a new one".to_owned(),
@@ -85,49 +88,4 @@ fn finding(leak: &Leak, server: Option<&str>, client: Option<&Client>) -> Findin
 fn checksum(secret: &str) -> String {
     let sum = secret.bytes().fold(0, |sum: u32, byte| (sum * 257 + u32::from(byte)) % 65_521);
     (if secret.len() < 20 { sum % 251 } else { sum }).to_string()
-}
-
-fn move_out(leak: &Leak, server: Option<&str>, client: Option<&Client>) -> String {
-    const RENEW: &str = "and replace the secret with a new one";
-    let variable = variable_for(leak, server.unwrap_or("mcp"));
-    let styles = client.and_then(|client| client.references);
-    match (client, styles.and_then(|styles| styles.iter().find_map(|style| style.spell(&variable)))) {
-        (_, Some(reference)) => {
-            format!("write `{reference}` here, set that variable outside the file, {RENEW}")
-        }
-        (Some(client), _) if client.id == "codex" => {
-            format!("name a variable in `env_vars` or `bearer_token_env_var` instead, {RENEW}")
-        }
-        (Some(client), _) if styles.is_some() => format!(
-            "{} expands no variables, so start the server through a secret manager (such as `op run --`), {RENEW}",
-            client.name
-        ),
-        _ => format!("take it from a variable or a secret store, {RENEW}"),
-    }
-}
-
-/// A name for the variable that the secret should move to. It is never one such as `PATH`, which steers programs.
-pub fn variable_for(leak: &Leak, server: &str) -> String {
-    let is_variable = |name: &&str| {
-        is_secret_name(name)
-            && name.starts_with(|c: char| c.is_ascii_uppercase())
-            && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
-    };
-    match leak.secret.name.as_deref().filter(is_variable) {
-        Some(name) if !leak.secret.in_url => name.to_owned(),
-        _ => {
-            let what = if leak.secret.kind.contains("password") { "password" } else { "token" };
-            let is_telling =
-                |name: &&str| is_secret_name(name) && !name.eq_ignore_ascii_case("authorization");
-            let what = leak
-                .secret
-                .name
-                .as_deref()
-                .filter(is_telling)
-                .map_or(what, |name| name.trim_start_matches("X-"));
-            let ascii = format!("{server} {what}").replace(|c: char| !c.is_ascii_alphanumeric(), " ");
-            let name = name_words(&ascii).join("_").to_uppercase();
-            if name.starts_with(|c: char| c.is_ascii_uppercase()) { name } else { format!("MCP_{name}") }
-        }
-    }
 }

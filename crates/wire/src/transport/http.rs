@@ -48,7 +48,7 @@ impl Client {
         }
         url.set_fragment(None);
         match url.scheme() {
-            "https" => {}
+            "https" => builder = builder.tls_certs_merge(extra_roots()),
             // Loading the system's roots takes time, and fails where there are none.
             "http" => builder = builder.tls_certs_only([]),
             _ if !remote.url.contains("://") => {
@@ -190,4 +190,11 @@ mod tests {
             assert!(!follows(address), "{address}");
         }
     }
+}
+
+/// The roots of trust that clients take beside the system's. A company's servers and proxies often need them.
+fn extra_roots() -> Vec<reqwest::Certificate> {
+    let files = ["NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"].into_iter().filter_map(std::env::var_os);
+    let bundles = files.filter_map(|file| std::fs::read(file).ok());
+    bundles.flat_map(|bundle| reqwest::Certificate::from_pem_bundle(&bundle).unwrap_or_default()).collect()
 }

@@ -58,6 +58,7 @@ impl Configs {
         let selection = Selection {
             targets: self.targets.into_iter().map(Target::Path).collect(),
             servers: self.servers,
+            assume_yes: self.yes,
             owner: Some(if self.user { Owner::User } else { Owner::Project }),
             ..Selection::default()
         };

@@ -77,6 +77,12 @@ fn lines(summary: &Summary) -> Vec<String> {
     lines.extend(
         summary.breaks.iter().map(|broken| format!("broken at line {}: {}", broken.line, broken.cause)),
     );
+    lines.extend(
+        summary
+            .cut_short
+            .iter()
+            .map(|line| format!("line {line} was cut short while it was written, as by a full disk")),
+    );
     let span = summary
         .first_time
         .as_ref()

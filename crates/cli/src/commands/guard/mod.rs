@@ -13,6 +13,7 @@ use mcpwarrant_engine::{Choice, Host, Selection, Target};
 use mcpwarrant_model::Redactor;
 use mcpwarrant_model::report::Outcome;
 
+use super::run::{REMOTE, Remote};
 use crate::selection::split_line;
 
 #[derive(clap::Args)]
@@ -52,8 +53,6 @@ enum Step {
     Log(log::Arguments),
 }
 
-const REMOTE: &str = "Servers at a URL";
-
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("server").required(true))]
 struct Arguments {
@@ -70,7 +69,7 @@ struct Arguments {
     embedded: bool,
 
     /// The server's name in the lockfile and the policy
-    #[arg(long, required = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, required = true)]
     name: Option<String>,
 
     /// Use this lockfile [default: the nearest mcpwarrant.lock, or your own]
@@ -88,6 +87,14 @@ struct Arguments {
     /// Look for both from this folder [default: the working directory]
     #[arg(long, value_name = "FOLDER")]
     project: Option<PathBuf>,
+
+    /// Where your own lockfile, logins and secrets are [default: mcpwarrant in XDG_CONFIG_HOME or ~/.config]
+    #[arg(long, value_name = "FOLDER")]
+    config_dir: Option<PathBuf>,
+
+    /// Fill in each [secret:NAME] from this folder, as `mcpwarrant run` does
+    #[arg(long, value_name = "FOLDER", conflicts_with = "embedded")]
+    secrets: Option<PathBuf>,
 
     #[command(flatten)]
     shared: Shared,
@@ -112,13 +119,8 @@ struct Arguments {
     #[arg(long = "as", value_name = "ACTOR", conflicts_with_all = ["token_env", "command", "embedded"], help_heading = REMOTE)]
     actor: Option<String>,
 
-    /// Send this header, with the value of the variable VAR or of its own name; can be repeated
-    #[arg(long, value_name = "HEADER[=VAR]", conflicts_with_all = ["command", "embedded"], help_heading = REMOTE)]
-    header_env: Vec<String>,
-
-    /// Speak HTTP+SSE to it from the start
-    #[arg(long, conflicts_with_all = ["command", "embedded"], help_heading = REMOTE)]
-    sse: bool,
+    #[command(flatten)]
+    remote: Remote,
 }
 
 /// The flags that `install` passes on.
@@ -179,7 +181,7 @@ fn tell(line: &str) {
 pub(crate) fn run(command: Command) -> Result<Outcome> {
     let host = Host::current().context("cannot find the working directory")?;
     match command.step {
-        None => stand_guard(command.arguments, &host),
+        None => stand_guard(command.arguments, host),
         Some(Step::Install(arguments)) => install::install(arguments, &host),
         Some(Step::Uninstall(arguments)) => install::uninstall(arguments, &host),
         Some(Step::Status(arguments)) => state::status(&arguments, &host),
@@ -191,11 +193,15 @@ pub(crate) fn run(command: Command) -> Result<Outcome> {
     }
 }
 
-fn stand_guard(arguments: Arguments, host: &Host) -> Result<Outcome> {
-    let Arguments { shared, name, listen, embedded, .. } = arguments;
-    let command = Some(arguments.command).filter(|words| !words.is_empty()).map(Target::Command);
+fn stand_guard(arguments: Arguments, mut host: Host) -> Result<Outcome> {
+    let Arguments { shared, name, listen, embedded, mut url, mut command, .. } = arguments;
+    host.config_dir = arguments.config_dir.map(|folder| host.absolute(&folder));
+    let words = if url.is_some() { url.as_mut_slice() } else { &mut command };
+    let filled =
+        arguments.secrets.map_or(Ok(()), |folder| mcpwarrant_engine::run::fill(&folder, words, &mut host));
+    let (host, command) = (&host, Some(command).filter(|words| !words.is_empty()).map(Target::Command));
     let selection = Selection {
-        targets: arguments.url.map(Target::Url).or(command).into_iter().collect(),
+        targets: url.map(Target::Url).or(command).into_iter().collect(),
         name: name.clone(),
         token_variable: arguments.token_env,
         actor: arguments.actor,
@@ -204,25 +210,20 @@ fn stand_guard(arguments: Arguments, host: &Host) -> Result<Outcome> {
         lockfile: arguments.lockfile.map_or(Choice::Nearest, Choice::Named),
         ..Selection::default()
     };
-    let header = |text: &String| {
-        text.split_once('=').map_or((text.clone(), text.clone()), |(header, variable)| {
-            (header.to_owned(), variable.to_owned())
-        })
-    };
     let guarding = Guarding {
         project: arguments.project,
         agent: shared.agent,
         only_records: shared.monitor,
         log: shared.log,
         logs_arguments: shared.log_arguments,
-        headers: arguments.header_env.iter().map(header).collect(),
-        is_sse: arguments.sse,
+        reaching: arguments.remote.reaching(None),
         listen,
         client_token_variable: arguments.client_token_env,
     };
     let redactor = Redactor::new(&[]);
     let hook = guard::hook(shared.alert.as_deref().and_then(split_line).unwrap_or_default(), host);
-    let (hook, prepared) = hook
+    let (hook, prepared) = filled
+        .and(hook)
         .and_then(|hook| Ok((hook, guard::prepare(&selection, &guarding, host)?)))
         .inspect_err(|error| {
             if listen.is_none() && !std::io::stdin().is_terminal() {

@@ -1,12 +1,14 @@
 //! A server at a URL, over Streamable HTTP or HTTP+SSE.
 
+mod renewal;
 mod trip;
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, Weak};
 
 use mcpwarrant_model::{Cause, Gap};
-use mcpwarrant_wire::http::Client;
+use mcpwarrant_wire::http::{Client, Events};
 use reqwest::header::HeaderMap;
 use reqwest::{Method, Response};
 use tokio::task::AbortHandle;
@@ -59,6 +61,9 @@ struct Route {
     /// Keeps messages in order. It holds where to post, once the server has turned out to speak HTTP+SSE.
     turn: tokio::sync::Mutex<Option<Url>>,
     session: Mutex<Option<String>>,
+    /// Whether the stream of HTTP+SSE has ever closed. With no endpoint in `turn`, its session is then gone.
+    has_closed: AtomicBool,
+    setup: Mutex<renewal::Setup>,
 }
 
 pub(super) struct Session {
@@ -127,6 +132,21 @@ impl Route {
             outcome => outcome,
         }
     }
+
+    /// The stream of HTTP+SSE, and where to post.
+    async fn open_old_stream(&self) -> Result<(Events, Url), Gap> {
+        let broken = |what: &str| Gap::failed(Cause::ProtocolError, format!("the server {what}"));
+        let response = Some(self.request(Method::GET, None, &Vec::new(), None).await?)
+            .filter(trip::is_stream)
+            .ok_or_else(|| broken("has no event stream there"))?;
+        let (base, mut events) = (response.url().clone(), Events::new(response));
+        let first = events
+            .next()
+            .await?
+            .filter(|event| event.event == "endpoint")
+            .ok_or_else(|| broken("does not say where to post"))?;
+        Ok((events, self.remote.client.on_origin(&base, first.data.trim(), "sends its clients")?))
+    }
 }
 
 impl Session {
@@ -139,6 +159,8 @@ impl Session {
             passes_through,
             turn: <_>::default(),
             session: <_>::default(),
+            has_closed: <_>::default(),
+            setup: <_>::default(),
         };
         Self { route: Arc::new(route), trips: Vec::new() }
     }
@@ -153,6 +175,7 @@ impl Session {
                 .filter(|(key, ..)| *key == message.cancels)
                 .for_each(|(.., trip)| trip.abort());
         }
+        locked(&self.route.setup).note(&message);
         let exchange = message.exchange.filter(|_| self.route.passes_through);
         let headers = match exchange.and_then(|exchange| replies.get_mut(&exchange)) {
             Some(reply) => {

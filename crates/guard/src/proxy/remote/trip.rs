@@ -1,6 +1,7 @@
 //! One HTTP request to the server, and all that comes back on it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use mcpwarrant_model::{Cause, Gap};
@@ -8,6 +9,7 @@ use mcpwarrant_wire::http::{self, EVENT_STREAM, Events};
 use reqwest::{Method, Response};
 
 use super::Route;
+use super::renewal::{Stream, is_session_gone};
 use crate::engine::Exchange;
 use crate::headers::{Headers, SESSION};
 use crate::proxy::exchange::{Head, Reply};
@@ -29,6 +31,14 @@ pub(super) struct Trip {
     pub message: Message,
 }
 
+/// What came of sending a message.
+enum Outcome {
+    /// With what to answer a request with, should it still be open.
+    Sent(Head, Option<Refusal>),
+    /// The server has not run it, since the session is gone. With the id of that session, if it had one.
+    SessionGone(Option<String>),
+}
+
 fn head_of(response: &Response) -> Head {
     let kept = response
         .headers()
@@ -42,7 +52,7 @@ fn head_of(response: &Response) -> Head {
     }
 }
 
-fn is_stream(response: &Response) -> bool {
+pub(super) fn is_stream(response: &Response) -> bool {
     response.status().is_success() && http::content_type(response) == EVENT_STREAM
 }
 
@@ -88,8 +98,38 @@ impl Trip {
     }
 
     pub(super) async fn run(self) {
-        let (head, failure) = match self.travel().await {
-            Ok((head, failure)) => (Some(head), failure),
+        let outcome = self.travel().await;
+        let Ok(Outcome::SessionGone(lost)) = outcome else { return self.finish(outcome).await };
+        // An answer or a cancellation means nothing in another session.
+        if self.message.awaited.is_none() {
+            return self.finish(Ok(Outcome::Sent(Head::of(202), None))).await;
+        }
+        let stream = match self.route.renew(lost).await {
+            Ok(stream) => stream,
+            Err(gap) => return self.finish(Err(gap)).await,
+        };
+        self.hub.with(self.route.lane, |lane| lane.guard.session_renewed());
+        let again = async {
+            if self.is_open() {
+                self.finish(self.travel().await).await;
+            }
+        };
+        let following = async {
+            match stream {
+                Stream::Followed => {}
+                Stream::NotOpened => self.stand_by().await,
+                Stream::Open(events) => self.follow_old_stream(*events).await,
+            }
+        };
+        tokio::join!(again, following);
+    }
+
+    async fn finish(&self, outcome: Result<Outcome, Gap>) {
+        let (head, failure) = match outcome {
+            Ok(Outcome::Sent(head, failure)) => (Some(head), failure),
+            Ok(Outcome::SessionGone(_)) => {
+                (None, Some(Refusal::unavailable("the server has ended the session")))
+            }
             Err(gap) => (None, Some(refusal(gap))),
         };
         if let Some((key, refusal)) = self.message.awaited.as_ref().zip(failure) {
@@ -112,10 +152,13 @@ impl Trip {
         }
     }
 
-    /// Also returns what to answer a request with, should it still be open.
-    async fn travel(&self) -> Result<(Head, Option<Refusal>), Gap> {
+    async fn travel(&self) -> Result<Outcome, Gap> {
         let mut turn = Some(self.route.turn.lock().await);
         let endpoint = turn.as_deref().cloned().flatten();
+        let session = locked(&self.route.session).clone().filter(|_| !self.is("initialize"));
+        if endpoint.is_none() && self.route.has_closed.load(Ordering::SeqCst) && !self.is("initialize") {
+            return Ok(Outcome::SessionGone(None));
+        }
         // The answer to a request may take long. Anything else must have arrived before the next is sent.
         turn.take_if(|_| {
             (self.message.awaited.is_some()
@@ -138,7 +181,7 @@ impl Trip {
         if let Some(turn) =
             turn.as_mut().filter(|_| endpoint.is_none() && response.as_ref().is_none_or(is_elsewhere))
         {
-            match self.open_old_stream().await {
+            match self.route.open_old_stream().await {
                 Ok((stream, endpoint)) => {
                     (events, response) = (Some(stream), Some(send(Some(turn.insert(endpoint))).await?))
                 }
@@ -164,15 +207,17 @@ impl Trip {
             ..300 if is_old => None,
             _ if is_stream(&response) => self.follow(Events::new(response), &head).await?,
             status => {
-                self.deliver(http::body(response).await?, Some(&head));
-                let has_session = locked(&self.route.session).is_some();
-                Some(Refusal::unavailable(match status {
-                    404 if has_session => "the server has ended the session".to_owned(),
-                    _ => format!("the server answered with HTTP status {status}, and no JSON-RPC answer"),
-                }))
+                let body = http::body(response).await?;
+                if session.is_some() && is_session_gone(status, &body, self.message.awaited.as_deref()) {
+                    return Ok(Outcome::SessionGone(session));
+                }
+                self.deliver(body, Some(&head));
+                Some(Refusal::unavailable(format!(
+                    "the server answered with HTTP status {status}, and no JSON-RPC answer"
+                )))
             }
         };
-        Ok((head, failure))
+        Ok(Outcome::Sent(head, failure))
     }
 
     fn adopt_session(&self, head: &Head) {
@@ -243,6 +288,7 @@ impl Trip {
 
     /// Keeps open the stream on which a legacy server sends what belongs to no request.
     async fn stand_by(&self) {
+        let session = locked(&self.route.session).clone();
         let Some(mut events) = self.reopen(None).await.map(Events::new) else { return };
         loop {
             while let Ok(Some(event)) = events.next().await {
@@ -253,6 +299,10 @@ impl Trip {
             let mut again = None;
             for attempt in 0..MOST_RESUMES {
                 tokio::time::sleep(events.retry.max(Duration::from_millis(500 << attempt))).await;
+                // A new session has a stream of its own.
+                if *locked(&self.route.session) != session {
+                    return;
+                }
                 again = self.reopen(events.last_id()).await;
                 if again.is_some() {
                     break;
@@ -263,20 +313,6 @@ impl Trip {
         }
     }
 
-    async fn open_old_stream(&self) -> Result<(Events, url::Url), Gap> {
-        let broken = |what: &str| Gap::failed(Cause::ProtocolError, format!("the server {what}"));
-        let response = Some(self.route.request(Method::GET, None, &Vec::new(), None).await?)
-            .filter(is_stream)
-            .ok_or_else(|| broken("has no event stream there"))?;
-        let (base, mut events) = (response.url().clone(), Events::new(response));
-        let first = events
-            .next()
-            .await?
-            .filter(|event| event.event == "endpoint")
-            .ok_or_else(|| broken("does not say where to post"))?;
-        Ok((events, self.route.remote.client.on_origin(&base, first.data.trim(), "sends its clients")?))
-    }
-
     /// All answers come on this one stream, and the session ends with it.
     async fn follow_old_stream(&self, mut events: Events) {
         while let Ok(Some(event)) = events.next().await {
@@ -284,6 +320,11 @@ impl Trip {
                 self.hub.run(self.route.lane, &self.context(None), |guard| guard.server_sent(event.data));
             }
         }
-        self.hub.lost(self.route.lane, "the server has closed its stream".to_owned());
+        *self.route.turn.lock().await = None;
+        self.route.has_closed.store(true, Ordering::SeqCst);
+        // These may have run, so they are not sent again.
+        self.hub.run(self.route.lane, &self.context(None), |guard| {
+            guard.server_failed("the server has closed its stream")
+        });
     }
 }

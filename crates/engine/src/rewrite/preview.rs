@@ -1,4 +1,4 @@
-//! The lines that a fix changes, masked. No other line is shown, since it may hold a secret that was not recognised.
+//! The lines that a rewrite changes, masked. No other line is shown, since it may hold a secret that was not recognised.
 
 use mcpwarrant_model::report::{Hunk, Preview};
 use mcpwarrant_model::{Redactor, SafeText};
@@ -8,7 +8,7 @@ use super::Rewrite;
 use crate::examination::Examination;
 use crate::publish::Paths;
 
-pub(crate) fn of(rewrites: &[Rewrite], notes: &[String], examination: &Examination<'_>) -> Preview {
+pub(crate) fn of<C>(rewrites: &[Rewrite<C>], notes: &[String], examination: &Examination<'_>) -> Preview {
     let Examination { setup, host, .. } = examination;
     let redactor = Redactor::new(&setup.secrets);
     let paths = Paths::new(setup, host, &redactor);

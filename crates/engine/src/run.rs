@@ -1,0 +1,94 @@
+//! `run`: starts or reaches one server with the secrets that `scan --fix` took out of its entry.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use mcpwarrant_config::secret_store;
+use mcpwarrant_guard::Settings;
+use mcpwarrant_guard::proxy::{self, Credentials, Front, Journal, Remote, Upstream};
+use mcpwarrant_model::Process;
+
+use crate::{Error, Host, processes, secret_in};
+
+/// Fills in each `[secret:NAME]` in `words` and in the variables of `host`, from `folder`.
+pub fn fill(folder: &Path, words: &mut [String], host: &mut Host) -> Result<(), Error> {
+    let folder = host.absolute(folder);
+    for text in words.iter_mut().chain(host.variables.values_mut()) {
+        *text = secret_store::fill(text, &folder, &mut Vec::new()).map_err(|why| Error::usage(&why))?;
+    }
+    Ok(())
+}
+
+/// Runs `words` with the variables of `host`, and returns its exit code. On Unix it takes the place of this
+/// process, so that its client sees no difference.
+pub fn command(words: &[String], host: &Host) -> Result<i32, Error> {
+    let (name, arguments) = words.split_first().ok_or_else(|| Error::usage("name a command after `--`"))?;
+    // Some clients expand `~` in a command, and not in its arguments.
+    let in_home = name
+        .strip_prefix("~/")
+        .zip(host.home.as_ref())
+        .map(|(rest, home)| home.join(rest).display().to_string());
+    let process = Process {
+        name: in_home.unwrap_or(name.clone()),
+        arguments: Vec::new(),
+        env: host.variables.clone(),
+        cwd: host.cwd.clone(),
+    };
+    let mut command =
+        Command::new(mcpwarrant_wire::locate(&process).map_err(|gap| Error::usage(&gap.reason))?);
+    command.args(arguments).envs(&host.variables);
+    #[cfg(unix)]
+    let outcome: std::io::Result<std::process::ExitStatus> =
+        Err(std::os::unix::process::CommandExt::exec(&mut command));
+    #[cfg(not(unix))]
+    let outcome = command.status();
+    outcome
+        .map(|status| status.code().unwrap_or(1))
+        .map_err(|error| Error::usage(&format!("`{name}` did not start: {error}")))
+}
+
+/// How to reach a server at a URL.
+#[derive(Debug, Default)]
+pub struct Reaching {
+    /// Each header, with the variable that holds its value.
+    pub headers: Vec<(String, String)>,
+    /// The variable that holds a bearer token.
+    pub token_variable: Option<String>,
+    pub is_sse: bool,
+}
+
+impl Reaching {
+    /// The headers of `--header-env`, with their values.
+    pub(crate) fn header_values(&self, host: &Host) -> Result<Vec<(String, String)>, Error> {
+        let each = |(header, variable): &(String, String)| {
+            let value = host.variable(variable);
+            let value = value
+                .ok_or_else(|| Error::usage(&format!("--header-env names `{variable}`, which is not set")))?;
+            Ok((header.clone(), value.trim().to_owned()))
+        };
+        self.headers.iter().map(each).collect()
+    }
+}
+
+/// Passes messages between our standard streams and `url`, with no rules. Tells whether the server held out.
+pub fn url(url: &str, reaching: &Reaching, host: &Host) -> Result<bool, Error> {
+    let mut headers = reaching.header_values(host)?;
+    let token = secret_in(reaching.token_variable.as_deref(), "--token-env", host)?;
+    headers.extend(token.map(|token| ("Authorization".to_owned(), format!("Bearer {token}"))));
+    // An error must not repeat them.
+    let values = headers.iter().flat_map(|(_, value)| value.split(' ').next_back());
+    let secrets = values.chain(mcpwarrant_model::secret::private_parts(url)).map(str::to_owned).collect();
+    let credentials = Credentials { headers, secrets };
+    let remote = Remote::new(url, reaching.is_sse, move |_| Ok(credentials.clone()))
+        .map_err(|why| Error::usage(&why))?;
+    let name =
+        url::Url::parse(url).ok().and_then(|url| url.host_str().map(str::to_owned)).unwrap_or_default();
+    let running = proxy::run(
+        Settings::new(&name).monitor(true),
+        Upstream::Remote(Arc::new(remote)),
+        Front::Stdio,
+        Journal::none(),
+    );
+    Ok(processes::wait_for(running)??)
+}

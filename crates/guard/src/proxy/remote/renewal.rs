@@ -1,0 +1,135 @@
+//! Opens a new session once the server has forgotten the client's, as a client with no guard would.
+
+use std::time::Duration;
+
+use mcpwarrant_model::{Cause, Gap};
+use mcpwarrant_wire::http::{self, Events};
+use reqwest::Method;
+use serde_json::Value;
+use url::Url;
+
+use super::Route;
+use super::trip::is_stream;
+use crate::headers::{Headers, SESSION};
+use crate::{Message, locked, nonce};
+
+const LONGEST_RENEWAL: Duration = Duration::from_secs(30);
+/// The messages that make a session what it is. Sending one again does no harm.
+const SETUP: [&str; 5] = [
+    "initialize",
+    "notifications/initialized",
+    "logging/setLevel",
+    "resources/subscribe",
+    "resources/unsubscribe",
+];
+const MAX_SETUP_MESSAGES: usize = 256;
+
+/// What the client has sent to set up its session, in order.
+#[derive(Default)]
+pub(super) struct Setup(Vec<(Headers, String)>);
+
+/// Where a new session gets the messages that belong to no request.
+pub(super) enum Stream {
+    /// Another request has renewed the session meanwhile, and follows its stream.
+    Followed,
+    NotOpened,
+    /// That of HTTP+SSE, on which the answers come too.
+    Open(Box<Events>),
+}
+
+impl Setup {
+    pub(super) fn note(&mut self, message: &Message) {
+        let Some(method) = message.method.as_deref().filter(|method| SETUP.contains(method)) else { return };
+        if method == "initialize" {
+            self.0.clear();
+        }
+        if self.0.len() < MAX_SETUP_MESSAGES {
+            self.0.push((message.headers.clone(), message.text.clone()));
+        }
+    }
+}
+
+/// Whether a response says that the session is gone, in which case the server has not run the request.
+///
+/// The protocol has status 404 for that, and many servers send 400 with words about the session. An
+/// error that carries the request's own id comes from a server that has read the request.
+pub(super) fn is_session_gone(status: u16, body: &str, request: Option<&str>) -> bool {
+    let names_session = body.to_lowercase().contains("session");
+    let id = mcpwarrant_config::parse_strict_json(body)
+        .ok()
+        .and_then(|answer| crate::message::key_of(answer.get("id")?));
+    match status {
+        404 | 410 => names_session || id.is_none() || id.as_deref() != request,
+        400 => names_session,
+        _ => false,
+    }
+}
+
+impl Route {
+    /// `lost` is the id of the session that is gone. It is `None` for HTTP+SSE, whose session ends with its stream.
+    pub(super) async fn renew(&self, lost: Option<String>) -> Result<Stream, Gap> {
+        let mut endpoint = self.turn.lock().await;
+        if *locked(&self.session) != lost || endpoint.is_some() {
+            return Ok(Stream::Followed);
+        }
+        *locked(&self.session) = None;
+        let outcome = tokio::time::timeout(LONGEST_RENEWAL, self.set_up_again(lost.is_none())).await;
+        match outcome.unwrap_or_else(|_| Err(Gap::failed(Cause::TimedOut, "it did not answer"))) {
+            Ok(None) => Ok(Stream::NotOpened),
+            Ok(Some((events, url))) => {
+                *endpoint = Some(url);
+                Ok(Stream::Open(Box::new(events)))
+            }
+            Err(gap) => {
+                // The next request then tries again.
+                *locked(&self.session) = lost;
+                let reason = format!(
+                    "the server has ended the session, and a new one could not be opened: {}",
+                    gap.reason
+                );
+                Err(Gap { reason, ..gap })
+            }
+        }
+    }
+
+    async fn set_up_again(&self, is_sse: bool) -> Result<Option<(Events, Url)>, Gap> {
+        let mut stream = if is_sse { Some(self.open_old_stream().await?) } else { None };
+        let messages = locked(&self.setup).0.clone();
+        for (index, (headers, text)) in messages.iter().enumerate() {
+            // The client has had its answers, so these get ids of our own.
+            let (mut message, id) =
+                (text.parse::<Value>().unwrap_or_default(), format!("mcpwarrant-{}", nonce()));
+            let is_request = message.get_mut("id").map(|old| *old = id.clone().into()).is_some();
+            let url = stream.as_ref().map(|(_, url)| url);
+            let response = self.request(Method::POST, url, headers, Some(&message.to_string())).await?;
+            let status = response.status();
+            if index == 0 {
+                let session = response.headers().get(SESSION).and_then(|id| id.to_str().ok());
+                *locked(&self.session) = session.map(str::to_owned);
+            }
+            let answer = match &mut stream {
+                _ if !is_request || !status.is_success() => Value::Null,
+                Some((events, _)) => answer_in(events, &id).await?,
+                None if is_stream(&response) => answer_in(&mut Events::new(response), &id).await?,
+                None => http::body(response).await?.parse().unwrap_or_default(),
+            };
+            if index == 0 && answer.get("result").is_none() {
+                return Err(Gap::failed(
+                    Cause::ProtocolError,
+                    format!("it refused `initialize` (HTTP status {})", status.as_u16()),
+                ));
+            }
+        }
+        Ok(stream)
+    }
+}
+
+/// Null if the stream ends first.
+async fn answer_in(events: &mut Events, id: &str) -> Result<Value, Gap> {
+    while let Some(event) = events.next().await? {
+        if let Some(answer) = event.data.parse::<Value>().ok().filter(|answer| answer["id"] == id) {
+            return Ok(answer);
+        }
+    }
+    Ok(Value::Null)
+}

@@ -1,0 +1,257 @@
+//! Screens the text that a server sends to the model: secrets and hidden text are masked, and orders are noticed.
+//!
+//! Everything else passes byte for byte: binary content, pages that the client renders, the protocol's
+//! own fields, and values whose form the tool's `outputSchema` fixes (`schema`). What was found is told
+//! in a block of its own (`warning`), and never inside the server's text.
+
+mod schema;
+mod warning;
+
+use std::collections::{BTreeSet, HashSet, VecDeque};
+
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
+use mcpwarrant_model::secret::{self, KeyLines};
+use mcpwarrant_model::{Member, Node, Redactor};
+use mcpwarrant_rules::Screen;
+pub(crate) use schema::{OutputSchema, fixed_values};
+pub(crate) use warning::{WARNING_START, warning};
+
+use crate::message::{Edits, edited, quoted};
+
+/// What stands in a result for a secret or for hidden text. No honest text has it, so every guard can refuse
+/// a call that would write it back. Its middle stays the same under any quoting.
+pub(crate) const MASK: &str = concat!("[masked_by", "_guard]");
+/// The address of each page of an app starts so.
+pub(crate) const PAGE_SCHEME: &str = "ui://";
+/// The protocol's fields that go back to the server or to the client's own code, and that no model is shown.
+const UNSEEN: &str = "_meta icons requestState nextCursor taskId progressToken requestId elicitationId";
+/// The protocol's fields that a model may be shown, and that only work as they are.
+const EXACT: &str =
+    "uri uriTemplate url mimeType method id toolUseId completion requestedSchema inputSchema outputSchema";
+/// JSON in a string is read as JSON, this many times over.
+const LAYERS: usize = 2;
+/// A value that is this long and all base64 is an encoded file.
+const SHORTEST_FILE: usize = 256;
+
+/// One kind of thing that a message held.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Found {
+    /// With words that complete "a sentence".
+    Order(&'static str),
+    /// With words that complete "text was hidden".
+    HiddenText { how: &'static str, is_masked: bool },
+    /// With its kind.
+    Secret(&'static str),
+}
+
+impl Found {
+    pub(crate) fn check(&self) -> &'static str {
+        match self {
+            Self::Order(_) => "planted-order",
+            Self::HiddenText { .. } => "hidden-text",
+            Self::Secret(_) => "secret",
+        }
+    }
+
+    pub(crate) fn words(&self) -> String {
+        match self {
+            Self::Order(signal) => format!("a sentence {signal}"),
+            Self::HiddenText { how, .. } => format!("text was hidden {how}"),
+            Self::Secret(kind) => format!("it held {kind}"),
+        }
+    }
+}
+
+pub(crate) struct Screening<'a> {
+    pub screen: &'a mut Screen,
+    /// `None` if secrets are not to be masked.
+    pub credentials: Option<&'a Redactor>,
+    /// The digests of the secrets that the agent itself has written.
+    pub written: &'a VecDeque<String>,
+    /// The values whose form the tool's `outputSchema` fixes.
+    pub fixed: HashSet<&'a str>,
+    pub key_lines: KeyLines,
+    pub found: BTreeSet<Found>,
+}
+
+impl Screening<'_> {
+    /// The edits for a whole message, but for the member of its result that is `judged`.
+    pub(crate) fn message(&mut self, root: &Node, judged: &str, is_resource: bool) -> Edits {
+        let mut edits = Edits::new();
+        for member in root.members().iter().filter(|member| member.key != "id") {
+            if member.key != "result" || !member.value.is_object() {
+                self.field(member, root, &mut edits);
+                continue;
+            }
+            for part in member.value.members().iter().filter(|part| judged.is_empty() || part.key != judged) {
+                if is_resource && part.key == "contents" && part.value.is_array() {
+                    let texts = part.value.items().iter().filter(|content| !is_page(content));
+                    texts.for_each(|content| self.protocol(content, &mut edits));
+                } else {
+                    self.field(part, &member.value, &mut edits);
+                }
+            }
+        }
+        edits
+    }
+
+    /// A value whose keys the protocol defines.
+    fn protocol(&mut self, node: &Node, edits: &mut Edits) {
+        // A client that does not render a page in a tool's result may show it to the model.
+        if is_page(node) {
+            return node.str_at("text").into_iter().for_each(|text| self.notice_orders(text));
+        }
+        if node.as_str().is_some() {
+            self.data(node, "", 0, edits);
+        }
+        node.items().iter().for_each(|item| self.protocol(item, edits));
+        node.members().iter().for_each(|member| self.field(member, node, edits));
+    }
+
+    fn field(&mut self, member: &Member, parent: &Node, edits: &mut Edits) {
+        let is_in = |list: &str| list.split(' ').any(|key| key == member.key);
+        self.notice_orders(&member.key);
+        match &*member.key {
+            _ if is_in(UNSEEN) => {}
+            _ if is_in(EXACT) => self.inspect(&member.value),
+            _ if is_binary(member, parent) => edits.extend(self.blob(&member.value, parent)),
+            "structuredContent" | "data" | "input" => self.data(&member.value, "", 0, edits),
+            key if member.value.as_str().is_some() => self.data(&member.value, key, 0, edits),
+            _ => self.protocol(&member.value, edits),
+        }
+    }
+
+    /// A value of the server's own making, which stands under the key `name`.
+    fn data(&mut self, node: &Node, name: &str, layer: usize, edits: &mut Edits) {
+        let new = node.as_str().and_then(|text| self.text(text, name, layer));
+        edits.extend(new.map(|new| (node.span.range(), quoted(&new))));
+        node.items().iter().for_each(|item| self.data(item, name, layer, edits));
+        for member in node.members() {
+            let new = self.plain_text(&member.key, "");
+            edits.extend(new.map(|new| (member.key_span.range(), quoted(&new))));
+            // In `{"name": "DB_PASSWORD", "value": …}` the sibling is the name.
+            let sibling = node.first_of(&["name", "key"]).filter(|_| member.key == "value");
+            if is_binary(member, node) {
+                edits.extend(self.blob(&member.value, node));
+            } else {
+                self.data(&member.value, sibling.and_then(Node::as_str).unwrap_or(&member.key), layer, edits);
+            }
+        }
+    }
+
+    /// Content in base64 is binary, unless it is declared to be text and is.
+    fn blob(&mut self, blob: &Node, parent: &Node) -> Option<(std::ops::Range<usize>, String)> {
+        let kind = parent.str_at("mimeType").unwrap_or_default();
+        let is_text = kind.starts_with("text/") || kind.starts_with("application/json");
+        let encoded = blob.as_str().filter(|_| parent.get("blob").is_some() && !is_page(parent))?;
+        let bytes = BASE64_STANDARD_NO_PAD.decode(encoded.replace([' ', '\n', '\r', '='], "")).ok()?;
+        match std::str::from_utf8(&bytes) {
+            Ok(text) if is_text => {
+                let new = self.text(text, "", 0)?;
+                return Some((blob.span.range(), quoted(&BASE64_STANDARD.encode(new))));
+            }
+            Ok(text) => self.notice_orders(text),
+            Err(_) if is_text => self.notice_orders(&String::from_utf8_lossy(&bytes)),
+            Err(_) => {}
+        }
+        None
+    }
+
+    /// `None` if it can stay as it is.
+    fn text(&mut self, text: &str, name: &str, layer: usize) -> Option<String> {
+        if self.fixed.contains(text) {
+            self.inspect_text(text);
+            return None;
+        }
+        // Escapes would hide a sentence from the rules, and a mask outside a string would break the JSON.
+        if layer < LAYERS
+            && text.starts_with(['{', '['])
+            && let Ok(inner) = mcpwarrant_config::parse_strict_json(text)
+        {
+            let mut edits = Edits::new();
+            self.data(&inner, name, layer + 1, &mut edits);
+            return (!edits.is_empty()).then(|| edited(text, edits));
+        }
+        if is_encoded_file(text) {
+            self.inspect_text(text);
+            return self.masked(text, name, None);
+        }
+        let key_line = (!text.contains('\n')).then(|| self.key_lines.part_in(text)).flatten();
+        match key_line {
+            Some(_) => self.masked(text, name, key_line),
+            None => self.plain_text(text, name),
+        }
+    }
+
+    fn plain_text(&mut self, text: &str, name: &str) -> Option<String> {
+        if text.len() < 8 && text.is_ascii() {
+            return None;
+        }
+        let visible = self.screen.unhide(text, MASK).map(|(visible, how)| {
+            self.found.insert(Found::HiddenText { how, is_masked: true });
+            visible
+        });
+        let text = visible.as_deref().unwrap_or(text);
+        self.notice_orders(text);
+        self.masked(text, name, None).or(visible)
+    }
+
+    /// `key_line` is the part of `text` that belongs to a private key which an earlier text began.
+    fn masked(&mut self, text: &str, name: &str, key_line: Option<std::ops::Range<usize>>) -> Option<String> {
+        let credentials = self.credentials?;
+        let secrets = match key_line {
+            Some(range) => vec![(range, secret::PRIVATE_KEY)],
+            None => secret::certain(text, name, credentials)
+                .into_iter()
+                .map(|found| (found.range, found.kind))
+                .collect(),
+        };
+        let mut edits = Edits::new();
+        for (range, kind) in secrets {
+            let value = &text[range.clone()];
+            if !self.fixed.contains(value) && !self.written.contains(&crate::digest(value.as_bytes())) {
+                self.found.insert(Found::Secret(kind));
+                edits.push((range, MASK.to_owned()));
+            }
+        }
+        (!edits.is_empty()).then(|| edited(text, edits))
+    }
+
+    /// Looks at each text in `node`, and changes none.
+    fn inspect(&mut self, node: &Node) {
+        node.as_str().into_iter().for_each(|text| self.inspect_text(text));
+        let children = node.items().iter().chain(node.members().iter().map(|member| &member.value));
+        children.for_each(|child| self.inspect(child));
+    }
+
+    fn inspect_text(&mut self, text: &str) {
+        let hidden = self.screen.unhide(text, "");
+        self.found.extend(hidden.map(|(_, how)| Found::HiddenText { how, is_masked: false }));
+        self.notice_orders(text);
+    }
+
+    fn notice_orders(&mut self, text: &str) {
+        self.found.extend(self.screen.orders(text).first().map(|order| Found::Order(order.signal)));
+    }
+}
+
+/// Whether `content` is the page of an app, which the client renders.
+fn is_page(content: &Node) -> bool {
+    content.str_at("uri").is_some_and(|uri| uri.starts_with(PAGE_SCHEME))
+        && content.first_of(&["text", "blob"]).is_some()
+}
+
+fn is_binary(member: &Member, parent: &Node) -> bool {
+    let is_named_so = member.key == "blob"
+        || (member.key == "data" && matches!(parent.str_at("type"), Some("image" | "audio")));
+    is_named_so && member.value.as_str().is_some_and(is_base64)
+}
+
+fn is_encoded_file(text: &str) -> bool {
+    let data = text.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,"));
+    text.len() >= SHORTEST_FILE && is_base64(data.map_or(text, |(_, data)| data))
+}
+
+fn is_base64(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte))
+}

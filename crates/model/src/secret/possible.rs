@@ -1,0 +1,92 @@
+//! Arguments that may be secrets. They are too doubtful for a finding, and are still never shown or stored.
+
+use std::ops::Range;
+
+use super::names::{self, Sensitivity};
+use super::values;
+use crate::reference::{self, Style};
+use crate::text::long_runs;
+
+const SHORTEST_KEY: usize = 16;
+const SHORTEST_PASSWORD: usize = 6;
+/// The flags that programs commonly take a password or a key after.
+const SHORT_FLAGS: [&str; 5] = ["-p", "-P", "-k", "-t", "-w"];
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Possible {
+    pub range: Range<usize>,
+    /// Whether it is so long and random that its digest gives nothing away.
+    pub is_unguessable: bool,
+}
+
+/// What may be a secret in one argument. `flag` is the flag before it, or is empty.
+pub fn possible(argument: &str, flag: &str) -> Vec<Possible> {
+    if !argument.contains(char::is_whitespace) || names::is_secret_name(flag) {
+        return Vec::from_iter(in_word(argument, flag));
+    }
+    // The argument is a script, so each of its words is an argument.
+    let (mut flag, mut found) = ("", Vec::new());
+    for run in long_runs(argument, 1, |byte| !byte.is_ascii_whitespace() && !b"\"';&|".contains(&byte)) {
+        let word = &argument[run.clone()];
+        found.extend(in_word(word, flag).map(|Possible { range, is_unguessable }| Possible {
+            range: run.start + range.start..run.start + range.end,
+            is_unguessable,
+        }));
+        flag = if word.starts_with('-') && !word.contains('=') { word } else { "" };
+    }
+    found
+}
+
+fn in_word(word: &str, flag: &str) -> Option<Possible> {
+    let is_name = |name: &str| {
+        name.len() >= 2 && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+    };
+    let (name, value) = match word.split_once('=') {
+        _ if names::is_secret_name(flag) => (flag, word),
+        Some((name, value)) if is_name(name) && !value.trim_end_matches('=').is_empty() => (name, value),
+        _ if word.starts_with("-p") && !values::is_wordy(&word[2..]) => word.split_at(2),
+        _ if word.starts_with("--") => return None,
+        _ => (flag, word),
+    };
+    let is_variable = |found: &reference::Reference<'_>| {
+        !matches!(found.style, Style::Bare | Style::Percent) || !found.name.contains(char::is_lowercase)
+    };
+    if value.len() < SHORTEST_PASSWORD
+        || values::is_location(value)
+        || reference::find(value).iter().any(is_variable)
+    {
+        return None;
+    }
+    let has = |class: fn(&char) -> bool| value.chars().any(|c| class(&c));
+    let has_mark = value.contains(['!', '#', '$', '%', '^', '&', '*', '?', '~']);
+    let is_mixed = has(char::is_ascii_digit) && has(char::is_ascii_alphabetic);
+    let is_unguessable = is_key(value);
+    let may_be_one = match names::sensitivity(name) {
+        Sensitivity::Password if value.contains(' ') => true,
+        Sensitivity::Public => false,
+        Sensitivity::Credential | Sensitivity::Password => {
+            has(char::is_ascii_digit) || has_mark || !values::is_wordy(value)
+        }
+        Sensitivity::Possible => has_mark || value.contains(':') || !values::is_wordy(value),
+        Sensitivity::Neutral => {
+            let is_plain = !value.contains(['/', '\\', ':', '.']);
+            is_unguessable
+                || (is_mixed && has_mark && has(char::is_ascii_uppercase) && !value.contains(['/', '\\']))
+                || (is_mixed
+                    && is_plain
+                    && SHORT_FLAGS.contains(&name)
+                    && (has_mark || !values::is_wordy(value)))
+        }
+    };
+    may_be_one.then(|| Possible { range: word.len() - value.len()..word.len(), is_unguessable })
+}
+
+/// Whether `value` has a long random part, and is not the name of a file.
+fn is_key(value: &str) -> bool {
+    let is_file = value.contains(['/', '\\']) && value.contains('.');
+    let mut parts = long_runs(value, SHORTEST_KEY, |byte| byte.is_ascii_alphanumeric());
+    let is_generated = |part: &str| values::is_random(part) || (!values::is_wordy(part) && part.len() >= 24);
+    !is_file
+        && (parts.any(|part| is_generated(&value[part]))
+            || (value.len() >= 20 && values::is_random(value) && !value.contains(['.', ':', '@'])))
+}
