@@ -69,7 +69,7 @@ impl Host {
         Some(if cfg!(unix) { path.canonicalize().unwrap_or(path) } else { path })
     }
 
-    pub(crate) fn system_root(&self) -> PathBuf {
+    pub fn system_root(&self) -> PathBuf {
         let drive = self.variable("SystemDrive").filter(|_| cfg!(windows)).unwrap_or_default();
         self.root.clone().unwrap_or_else(|| format!("{drive}{MAIN_SEPARATOR}").into())
     }

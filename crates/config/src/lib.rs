@@ -42,6 +42,7 @@ pub use files::{
 };
 pub use habits::Habits;
 pub use host::{Host, leads_into, real_path};
+pub use launch::{Assigned, Download, Environment, Launcher, downloads};
 pub use loader::Loader;
 pub use locals::{folders, local_program, started_with};
 pub use resolve::{Resolved, Start, expand_folders, is_passed_on, resolve, resolve_as_client};

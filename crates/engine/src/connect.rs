@@ -93,13 +93,14 @@ pub(crate) fn attempt_all(
     let (mut attempts, mut jobs) = (Vec::new(), Vec::<Job>::new());
     for (id, resolved) in resolved {
         let server = setup.server(id);
-        let (locals, own_secrets) = resolved
+        let (locals, mut own_secrets) = resolved
             .as_ref()
             .map(|found| (started_with(server, found, host), found.secrets.clone()))
             .unwrap_or_default();
-        let allowed = resolved.and_then(|found| {
-            let is_confined = consent::check(server, &found, &walls, &secrets, operator)?;
-            Ok((is_confined.then(|| Plan::of(server, &found, selection)), found.start))
+        let allowed = resolved.and_then(|mut found| {
+            let plan = consent::prepare(server, &mut found, &walls, &secrets, operator);
+            own_secrets = found.secrets;
+            Ok((plan?, found.start))
         });
         let gap = match allowed {
             Err(gap) => gap,

@@ -3,8 +3,9 @@
 use mcpwarrant_config::{Resolved, Start};
 use mcpwarrant_model::{Cause, Connection, Gap, Process, Redactor, SafeText, Scope, Server};
 
-use crate::Operator;
-use crate::confine::Walls;
+use crate::confine::{Plan, Walls};
+use crate::registries::{self, Source};
+use crate::{Host, Operator, Selection};
 
 /// Something that a config would have us do.
 #[derive(Debug)]
@@ -13,8 +14,82 @@ pub struct Question {
     pub lines: Vec<SafeText>,
 }
 
+/// Gets each consent that starting `server` needs. Returns its plan if it is to be confined.
+pub(crate) fn prepare(
+    server: &Server,
+    resolved: &mut Resolved,
+    walls: &Walls<'_>,
+    secrets: &[String],
+    operator: &dyn Operator,
+) -> Result<Option<Plan>, Gap> {
+    let Walls { selection, host, .. } = walls;
+    if !check(server, resolved, walls, secrets, operator)? {
+        return prepare_unconfined(server, resolved, selection, host, secrets, operator).map(|()| None);
+    }
+    let sources = registries::of_launch(server, resolved, selection, host)?;
+    let plan = Plan::of(server, resolved, &sources, selection)?;
+    check_registries(server, resolved, &sources, selection, secrets, operator)?;
+    Ok(Some(plan))
+}
+
+/// Lets a launcher that runs unconfined find the user's registries, and asks before it uses a project's.
+pub(crate) fn prepare_unconfined(
+    server: &Server,
+    resolved: &mut Resolved,
+    selection: &Selection,
+    host: &Host,
+    secrets: &[String],
+    operator: &dyn Operator,
+) -> Result<(), Gap> {
+    let sources = registries::of_launch(server, resolved, selection, host)?;
+    check_registries(server, resolved, &sources, selection, secrets, operator)?;
+    if let Start::Command(process) = &mut resolved.start {
+        registries::pass_on(&sources, process);
+    }
+    Ok(())
+}
+
+/// Asks before a registry, a proxy or a certificate that a project chose is used. Adds their logins to the secrets.
+fn check_registries(
+    server: &Server,
+    resolved: &mut Resolved,
+    sources: &[Source],
+    selection: &Selection,
+    secrets: &[String],
+    operator: &dyn Operator,
+) -> Result<(), Gap> {
+    resolved.secrets.extend(sources.iter().flat_map(|source| source.registries.secrets.iter().cloned()));
+    for source in sources {
+        let Some(refusal) = unagreed_registry(source, selection) else { continue };
+        if !operator.can_be_asked() {
+            return Err(Gap { reason: format!("not listed: {}", refusal.reason), ..refusal });
+        }
+        let mut lines = vec![format!("A project would have the packages of `{}` fetched:", server.name)];
+        lines.extend(source.chosen_by_project.iter().map(|line| format!("  {line}")));
+        let variables =
+            source.registries.of_user.keys().filter(|name| !mcpwarrant_config::is_passed_on(name));
+        let used: Vec<_> =
+            variables.map(|name| format!("${name}")).chain(resolved.borrowed.iter().cloned()).collect();
+        lines.push(format!(
+            "  using your {}",
+            [vec!["logins to those registries".to_owned()], used].concat().join(", ")
+        ));
+        put(&lines, &redactor_for(&[secrets, &resolved.secrets].concat()), operator)?;
+    }
+    Ok(())
+}
+
+/// Why `source` may not be used unasked.
+pub(crate) fn unagreed_registry(source: &Source, selection: &Selection) -> Option<Gap> {
+    let choices =
+        Some(&source.chosen_by_project).filter(|choices| !choices.is_empty() && !selection.assume_yes)?;
+    let reason =
+        format!("a project would have its packages fetched {}; pass --yes to allow it", choices.join(", "));
+    Some(Gap::failed(Cause::NoConsent, source.registries.mask(&reason)))
+}
+
 /// Tells whether a server that may go ahead is to be confined.
-pub(crate) fn check(
+fn check(
     server: &Server,
     resolved: &Resolved,
     walls: &Walls<'_>,
@@ -89,16 +164,24 @@ pub(crate) fn ask(
     if !borrowed.is_empty() {
         lines.push(format!("  using your {borrowed}"));
     }
-    // A config could call part of its own command a secret, to have it masked here.
-    let is_token = |secret: &&String| !secret.contains(|c: char| c.is_whitespace() || ";|`<>()$".contains(c));
-    let redactor = Redactor::new(&secrets.iter().filter(is_token).cloned().collect::<Vec<_>>());
+    let redactor = redactor_for(secrets);
     if is_command && lines.get(1).is_some_and(|command| !redactor.secret_ranges(command).is_empty()) {
         lines.push("Part of the command is masked as a secret. Read the file before you agree.".to_owned());
     }
-    // Nothing is shortened: the harm could be in the part that is left out.
+    Some(put(&lines, &redactor, operator))
+}
+
+/// A config could call part of its own command a secret, to have it masked in a question.
+fn redactor_for(secrets: &[String]) -> Redactor {
+    let is_token = |secret: &&String| !secret.contains(|c: char| c.is_whitespace() || ";|`<>()$".contains(c));
+    Redactor::new(&secrets.iter().filter(is_token).cloned().collect::<Vec<_>>())
+}
+
+/// Puts the question. Nothing is shortened: the harm could be in the part that is left out.
+fn put(lines: &[String], redactor: &Redactor, operator: &dyn Operator) -> Result<(), Gap> {
     let whole = |line: &String| redactor.clean_window(line, 0..line.len(), &redactor.secret_ranges(line));
     let agrees = operator.agrees(&Question { lines: lines.iter().map(whole).collect() });
-    Some(if agrees { Ok(()) } else { Err(Gap::skipped(Cause::NoConsent, "not listed: you declined")) })
+    if agrees { Ok(()) } else { Err(Gap::skipped(Cause::NoConsent, "not listed: you declined")) }
 }
 
 fn describe(server: &Server, start: &Start, how: &str) -> Vec<String> {

@@ -24,6 +24,7 @@ mod probing;
 mod processes;
 mod publish;
 mod records;
+mod registries;
 mod remote;
 mod review;
 mod scan;

@@ -62,13 +62,12 @@ pub(crate) fn start(
         return Err(Error::usage(&format!("{job} takes a live server, and this is a saved catalog")));
     }
     let is_asked = selection.connect || !connect::is_package(server, selection);
-    let resolved = connect::eligible(server, is_asked, examination)
+    let mut resolved = connect::eligible(server, is_asked, examination)
         .and_then(|()| resolve(server, setup, host))
         .map_err(|gap| failed(&gap))?;
     let secrets = [&*setup.secrets, &resolved.secrets].concat();
-    let is_confined =
-        consent::check(server, &resolved, walls, &secrets, operator).map_err(|gap| failed(&gap))?;
-    let plan = is_confined.then(|| Plan::of(server, &resolved, selection));
-    examination.setup.secrets = secrets;
+    let plan =
+        consent::prepare(server, &mut resolved, walls, &secrets, operator).map_err(|gap| failed(&gap))?;
+    examination.setup.secrets.extend(resolved.secrets.iter().cloned());
     Ok((resolved, plan))
 }

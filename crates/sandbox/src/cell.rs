@@ -12,7 +12,7 @@ use crate::backend::Kind;
 use crate::decoys::Decoys;
 use crate::helper::{self, Orders, Stage};
 use crate::proxy::Proxy;
-use crate::{Backend, HostPattern, View, bubblewrap, seatbelt};
+use crate::{Backend, HostPattern, Upstream, View, bubblewrap, seatbelt};
 
 /// The proxy's port on a cell's own loopback.
 const OWN_PORT: u16 = 61_128;
@@ -22,7 +22,7 @@ pub struct Terms {
     pub purpose: Purpose,
     pub hosts: Vec<HostPattern>,
     /// The user's own proxy, through which those hosts are reached.
-    pub upstream: Option<url::Url>,
+    pub upstream: Upstream,
 }
 
 pub enum Purpose {

@@ -17,10 +17,12 @@ mod helper;
 mod linux;
 mod proxy;
 mod seatbelt;
+mod upstream;
 mod view;
 
 pub use backend::Backend;
 pub use cell::{Cell, Purpose, Scratch, Terms};
 pub use helper::{REACHED, run_if_helper};
 pub use proxy::HostPattern;
+pub use upstream::Upstream;
 pub use view::View;

@@ -13,6 +13,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use url::Url;
 
+use crate::Upstream;
+
 pub(crate) const TUNNEL_OPEN: &[u8] = b"HTTP/1.1 200 OK\r\n\r\n";
 const LONGEST_HEAD: u64 = 64 << 10;
 const MOST_CONNECTIONS: usize = 128;
@@ -75,7 +77,7 @@ pub(crate) struct Proxy {
 
 struct Gate {
     allowed: Vec<HostPattern>,
-    upstream: Option<Url>,
+    upstream: Upstream,
     /// Each host, and whether it was allowed.
     seen: Mutex<BTreeSet<(String, bool)>>,
 }
@@ -97,7 +99,7 @@ macro_rules! serve_each {
 }
 
 impl Proxy {
-    pub(crate) fn new(allowed: Vec<HostPattern>, upstream: Option<Url>) -> Self {
+    pub(crate) fn new(allowed: Vec<HostPattern>, upstream: Upstream) -> Self {
         Self { gate: Arc::new(Gate { allowed, upstream, seen: Mutex::default() }), listeners: JoinSet::new() }
     }
 
@@ -163,7 +165,9 @@ impl Gate {
             if matches!(port, 80 | 443) { host.to_owned() } else { format!("{host}:{port}") },
             is_allowed,
         );
-        let mut server = match if is_allowed { Some(self.connect(host, port).await) } else { None } {
+        let proxy = self.upstream.proxy_for(&url);
+        let connection = if is_allowed { Some(connect(host, port, proxy, is_tunnel).await) } else { None };
+        let mut server = match connection {
             Some(Ok(server)) => server,
             Some(Err(_)) => {
                 return client.write_all(b"HTTP/1.1 502 Host unreachable\r\ncontent-length: 0\r\n\r\n").await;
@@ -183,48 +187,16 @@ impl Gate {
             };
             let kept: String = headers.split_inclusive('\n').filter(|line| !is_ours(line)).collect();
             let path = &url[url::Position::BeforePath..url::Position::AfterQuery];
+            let origin = proxy.map(|_| url.origin().ascii_serialization()).unwrap_or_default();
+            let login = proxy.map(login_header).unwrap_or_default();
             server
-                .write_all(format!("{method} {path} {version}\r\nconnection: close\r\n{kept}").as_bytes())
+                .write_all(
+                    format!("{method} {origin}{path} {version}\r\nconnection: close\r\n{login}{kept}")
+                        .as_bytes(),
+                )
                 .await?;
         }
         tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
-    }
-
-    async fn connect(&self, host: &str, port: u16) -> io::Result<BufReader<TcpStream>> {
-        let is_local = host == "localhost"
-            || host == "[::1]"
-            || host.parse().is_ok_and(|address: Ipv4Addr| address.is_loopback());
-        let Some(upstream) = self.upstream.as_ref().filter(|_| !is_local) else {
-            return TcpStream::connect(format!("{host}:{port}")).await.map(BufReader::new);
-        };
-        let address = format!(
-            "{}:{}",
-            upstream.host_str().unwrap_or_default(),
-            upstream.port_or_known_default().unwrap_or(80)
-        );
-        let mut stream = BufReader::new(TcpStream::connect(address).await?);
-        let login = upstream.password().map(|password| {
-            let pair = url::form_urlencoded::parse(
-                format!("={}:{password}", upstream.username()).replace('+', "%2B").as_bytes(),
-            )
-            .map(|(_, pair)| pair.into_owned())
-            .collect::<String>();
-            format!(
-                "proxy-authorization: Basic {}\r\n",
-                base64::engine::general_purpose::STANDARD.encode(pair)
-            )
-        });
-        stream
-            .write_all(
-                format!(
-                    "CONNECT {host}:{port} HTTP/1.1\r\nhost: {host}:{port}\r\n{}\r\n",
-                    login.unwrap_or_default()
-                )
-                .as_bytes(),
-            )
-            .await?;
-        let is_open = read_head(&mut stream).await?.split(' ').nth(1) == Some("200");
-        if is_open { Ok(stream) } else { Err(io::ErrorKind::ConnectionRefused.into()) }
     }
 
     /// Reads a question to glibc's name cache, and notes its host. The answer is always "not found".
@@ -244,6 +216,41 @@ impl Gate {
         }
         Ok(())
     }
+}
+
+/// Connects to the host, or else to the user's `proxy`, which takes a plain request without a tunnel.
+async fn connect(
+    host: &str,
+    port: u16,
+    proxy: Option<&Url>,
+    is_tunnel: bool,
+) -> io::Result<BufReader<TcpStream>> {
+    let Some(proxy) = proxy else {
+        return TcpStream::connect(format!("{host}:{port}")).await.map(BufReader::new);
+    };
+    // Any other kind of proxy would get its login in the clear, and not understand it.
+    if proxy.scheme() != "http" {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
+    let address = format!("{}:{}", proxy.host_str().unwrap_or_default(), proxy.port().unwrap_or(80));
+    let mut stream = BufReader::new(TcpStream::connect(address).await?);
+    if is_tunnel {
+        let head =
+            format!("CONNECT {host}:{port} HTTP/1.1\r\nhost: {host}:{port}\r\n{}\r\n", login_header(proxy));
+        stream.write_all(head.as_bytes()).await?;
+        if read_head(&mut stream).await?.split(' ').nth(1) != Some("200") {
+            return Err(io::ErrorKind::ConnectionRefused.into());
+        }
+    }
+    Ok(stream)
+}
+
+/// The header line for the login in a proxy's address. It is empty if there is none.
+fn login_header(proxy: &Url) -> String {
+    let Some(password) = proxy.password() else { return String::new() };
+    let written = format!("={}:{password}", proxy.username()).replace('+', "%2B");
+    let pair: String = url::form_urlencoded::parse(written.as_bytes()).map(|(_, pair)| pair).collect();
+    format!("proxy-authorization: Basic {}\r\n", base64::engine::general_purpose::STANDARD.encode(pair))
 }
 
 async fn read_head(stream: &mut BufReader<impl AsyncRead + Unpin>) -> io::Result<String> {

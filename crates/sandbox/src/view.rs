@@ -223,7 +223,8 @@ impl View {
         self.readable.extend(real);
     }
 
-    fn data(&mut self, path: &Path) {
+    /// Shows a path that an entry chose, unless it is too wide or holds the user's keys.
+    pub fn data(&mut self, path: &Path) {
         let Some(real) = self.follow(path).filter(|real| !is_closed(real)) else {
             return;
         };

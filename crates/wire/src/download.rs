@@ -1,4 +1,4 @@
-//! Fetches one file from a package registry.
+//! Fetches files from a package registry.
 
 use std::time::Duration;
 
@@ -9,38 +9,68 @@ use crate::Result;
 use crate::transport::http::unreachable;
 use crate::web::is_loopback;
 
-/// Also returns where its redirects ended. A `token` does not follow them to another host.
-pub async fn download(
-    url: &Url,
-    accept: &str,
-    token: Option<&str>,
-    longest: usize,
-    patience: Duration,
-) -> Result<(Url, Vec<u8>)> {
-    let builder = reqwest::Client::builder()
-        .user_agent(concat!("mcpwarrant/", env!("CARGO_PKG_VERSION")))
-        .timeout(patience)
-        .https_only(url.scheme() == "https");
-    let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
-    let request = builder.build().map_err(unreachable)?.get(url.clone()).header("accept", accept);
-    let mut response = token
-        .into_iter()
-        .fold(request, reqwest::RequestBuilder::bearer_auth)
-        .send()
-        .await
-        .map_err(unreachable)?;
-    if !response.status().is_success() {
-        return Err(Gap::failed(
-            Cause::NotFetched,
-            format!("{} answered HTTP {}", url.host_str().unwrap_or_default(), response.status().as_u16()),
-        ));
-    }
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-        bytes.extend(chunk);
-        if bytes.len() > longest {
-            return Err(Gap::failed(Cause::OverLimit, format!("it is larger than {} MiB", longest >> 20)));
+/// Gives the proxy for an address, or `None` to connect directly.
+pub type ChooseProxy = Box<dyn Fn(&Url) -> Option<Url> + Send + Sync>;
+
+/// Certificates of authorities that the user's settings name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Authorities {
+    pub pem: String,
+    /// Whether they are trusted in place of the system's, and not beside them.
+    pub replace_usual: bool,
+}
+
+/// How to fetch one file.
+pub struct Download<'a> {
+    pub accept: &'a str,
+    /// The `Authorization` header. It does not follow a redirect to another host.
+    pub login: Option<&'a str>,
+    /// `None` leaves the choice to the system's settings.
+    pub proxy: Option<ChooseProxy>,
+    pub authorities: Option<&'a Authorities>,
+    pub longest: usize,
+    pub patience: Duration,
+}
+
+impl Download<'_> {
+    /// Returns where the redirects ended and the bytes, or `None` if the registry has no such file.
+    pub async fn get(self, url: &Url) -> Result<Option<(Url, Vec<u8>)>> {
+        let builder = reqwest::Client::builder()
+            .user_agent(concat!("mcpwarrant/", env!("CARGO_PKG_VERSION")))
+            .timeout(self.patience)
+            .https_only(url.scheme() == "https");
+        let mut builder = match self.proxy {
+            Some(choose) => builder.proxy(reqwest::Proxy::custom(choose)),
+            None if is_loopback(url) => builder.no_proxy(),
+            None => builder,
+        };
+        if let Some(Authorities { pem, replace_usual }) = self.authorities {
+            let roots = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).map_err(unreachable)?;
+            builder =
+                if *replace_usual { builder.tls_certs_only(roots) } else { builder.tls_certs_merge(roots) };
         }
+        let mut request =
+            builder.build().map_err(unreachable)?.get(url.clone()).header("accept", self.accept);
+        if let Some(login) = self.login {
+            request = request.header("authorization", login);
+        }
+        let mut response = request.send().await.map_err(unreachable)?;
+        match response.status().as_u16() {
+            200..300 => {}
+            404 => return Ok(None),
+            status => {
+                let host = url.host_str().unwrap_or_default();
+                return Err(Gap::failed(Cause::NotFetched, format!("{host} answered HTTP {status}")));
+            }
+        }
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
+            bytes.extend(chunk);
+            if bytes.len() > self.longest {
+                let reason = format!("it is larger than {} MiB", self.longest >> 20);
+                return Err(Gap::failed(Cause::OverLimit, reason));
+            }
+        }
+        Ok(Some((response.url().clone(), bytes)))
     }
-    Ok((response.url().clone(), bytes))
 }

@@ -21,7 +21,7 @@ use std::time::Duration;
 
 use mcpwarrant_model::{Cause, Gap, Process, limits};
 
-pub use download::download;
+pub use download::{Authorities, ChooseProxy, Download};
 /// For a proxy, which sends what its client wrote.
 pub mod http {
     pub use crate::transport::events::Events;

@@ -5,6 +5,8 @@
 
 mod bridges;
 mod container;
+mod downloads;
+mod environment;
 mod grants;
 mod npm;
 mod options;
@@ -20,6 +22,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 pub(crate) use container::image;
+pub use downloads::{Download, Launcher, downloads};
+pub use environment::{Assigned, Environment};
 use mcpwarrant_model::{Connection, Ecosystem, Launch, Package, Run, Variable, Word, reference};
 pub(crate) use shell::{Dialect, split_arguments};
 
@@ -86,6 +90,7 @@ pub(crate) struct Analysis {
     elsewhere: bool,
     depth: usize,
     own_runs: usize,
+    trace: Option<downloads::Trace>,
 }
 
 impl Analysis {
@@ -123,6 +128,7 @@ impl Analysis {
                 && program.text.ends_with(".cmd")
                 && !program.text.contains(".bin"));
         let before = self.leads();
+        self.traced(|trace| trace.start_command(&program.text, arguments));
         match reader_of(&name).filter(|_| !is_own) {
             Some(read) => {
                 if program.text.starts_with("./") {
@@ -220,6 +226,7 @@ impl Analysis {
         }
         let Some(package) = parse(&own) else { return String::new() };
         let name = package.name.clone();
+        self.traced(|trace| trace.add_package(&package));
         // A bundle repeats its command for each platform.
         if self.launch.packages.iter().rev().take(DEEPEST).all(|known| known.spec != package.spec) {
             self.launch.packages.push(Package { extra, ..package });
@@ -230,6 +237,7 @@ impl Analysis {
     fn script_file(&mut self, path: &Word, dialect: Option<Dialect>) {
         if !self.elsewhere {
             self.scripts.push((self.substitute(path), dialect));
+            self.follow_script(path, dialect);
         }
     }
 

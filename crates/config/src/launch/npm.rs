@@ -3,7 +3,7 @@
 use mcpwarrant_model::{Ecosystem, Package, Word};
 
 use super::options::Options;
-use super::{Analysis, Dialect, is_known, is_local_path, is_url, package, program_name};
+use super::{Analysis, Dialect, Launcher, is_known, is_local_path, is_url, package, program_name};
 
 /// To npm, any other flag takes the next word.
 const NPM_SWITCHES: &str = "
@@ -24,6 +24,11 @@ const DLX_VALUES: &[&str] =
 const NODE_VALUES: &[&str] = &["-r", "--require", "--import", "--loader", "--env-file", "-e", "--eval"];
 
 pub(super) fn npx(analysis: &mut Analysis, words: &[Word]) {
+    analysis.traced(|trace| trace.add_flags(&npm_options(words)));
+    exec(analysis, words);
+}
+
+fn exec(analysis: &mut Analysis, words: &[Word]) {
     let options = npm_options(words);
     let is_installed =
         words[..words.len() - options.rest.len()].iter().any(|flag| flag.text == "--no-install");
@@ -33,22 +38,27 @@ pub(super) fn npx(analysis: &mut Analysis, words: &[Word]) {
         {
             // Nothing is downloaded, but the name may still be malware.
             analysis.package(program, parse, true);
+            analysis.traced(|trace| trace.add_download(Launcher::OtherNpm));
             analysis.server(&program.text, rest);
         }
-        _ => run(analysis, &options),
+        _ => run(analysis, Launcher::Npx, &options),
     }
 }
 
 pub(super) fn npm(analysis: &mut Analysis, words: &[Word]) {
+    // Unlike npx, npm takes its flags from anywhere before `--`.
+    analysis.traced(|trace| trace.add_flags(&Options::anywhere(words, npm_options)));
     match npm_options(words).subcommand() {
-        ("exec" | "x", rest) => npx(analysis, rest),
+        ("exec" | "x", rest) => exec(analysis, rest),
         ("install" | "i" | "add", rest) => install(analysis, rest),
         (_, rest) => analysis.server("", rest),
     }
 }
 
 pub(super) fn dlx(analysis: &mut Analysis, words: &[Word]) {
-    run(analysis, &Options::with_values(words, DLX_VALUES));
+    let options = Options::with_values(words, DLX_VALUES);
+    analysis.traced(|trace| trace.add_flags(&options));
+    run(analysis, Launcher::OtherNpm, &options);
 }
 
 pub(super) fn package_manager(analysis: &mut Analysis, words: &[Word]) {
@@ -56,7 +66,10 @@ pub(super) fn package_manager(analysis: &mut Analysis, words: &[Word]) {
     match global.subcommand() {
         // pnpm's flags may stand on either side of `dlx`.
         ("dlx" | "x", rest) => dlx(analysis, &[&words[..words.len() - global.rest.len()], rest].concat()),
-        ("install" | "i" | "add", rest) => install(analysis, rest),
+        ("install" | "i" | "add", rest) => {
+            analysis.traced(|trace| trace.add_flags(&Options::anywhere(words, npm_options)));
+            install(analysis, rest)
+        }
         (_, rest) => analysis.server("", rest),
     }
 }
@@ -118,7 +131,8 @@ fn npm_options(words: &[Word]) -> Options<'_> {
     })
 }
 
-fn run(analysis: &mut Analysis, options: &Options<'_>) {
+fn run(analysis: &mut Analysis, launcher: Launcher, options: &Options<'_>) {
+    analysis.traced(|trace| trace.add_download(launcher));
     analysis.launch.registries.extend(options.values(&["--registry"]));
     let named = options.values(&["-p", "--package"]);
     for spec in &named {
@@ -141,6 +155,7 @@ fn run(analysis: &mut Analysis, options: &Options<'_>) {
 }
 
 fn install(analysis: &mut Analysis, mut words: &[Word]) {
+    analysis.traced(|trace| trace.add_download(Launcher::OtherNpm));
     while let [spec, rest @ ..] = npm_options(words).rest {
         analysis.package(spec, parse, false);
         words = rest;

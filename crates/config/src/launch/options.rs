@@ -4,7 +4,7 @@ use mcpwarrant_model::Word;
 
 pub(super) struct Options<'a> {
     /// Each flag's name, with its value if it has one.
-    flags: Vec<(&'a str, Option<Word>)>,
+    pub flags: Vec<(&'a str, Option<Word>)>,
     /// From the first plain word on, or from after `--`.
     pub rest: &'a [Word],
 }
@@ -35,6 +35,18 @@ impl<'a> Options<'a> {
     /// For a program whose flags are switches, apart from `value_flags`.
     pub(super) fn with_values(words: &'a [Word], value_flags: &[&str]) -> Self {
         Self::read(words, |flag| value_flags.contains(&flag))
+    }
+
+    /// For a program that takes its flags from anywhere before `--`. `read` reads one run of them.
+    pub(super) fn anywhere(words: &'a [Word], read: fn(&'a [Word]) -> Self) -> Self {
+        let before_dashes = words.iter().take_while(|word| word.text != "--").count();
+        let mut all = Self { flags: Vec::new(), rest: &words[..before_dashes] };
+        while !all.rest.is_empty() {
+            let some = read(all.rest);
+            all.rest = some.subcommand().1;
+            all.flags.extend(some.flags);
+        }
+        all
     }
 
     pub(super) fn values(&self, names: &[&str]) -> Vec<Word> {

@@ -3,7 +3,7 @@
 use mcpwarrant_model::{Ecosystem, Package, Word};
 
 use super::options::Options;
-use super::{Analysis, is_known, is_local_path, is_url, package, program_name};
+use super::{Analysis, Launcher, is_known, is_local_path, is_url, package, program_name};
 
 const UV_VALUES: &[&str] = &[
     "--from",
@@ -47,6 +47,7 @@ const UV_VALUES: &[&str] = &[
     "--refresh-package",
     "--color",
     "--allow-insecure-host",
+    "--trusted-host",
     "--directory",
     "--project",
     "--config-file",
@@ -92,6 +93,10 @@ const PIP_VALUES: &[&str] = &[
     "-f",
     "--find-links",
     "--trusted-host",
+    "--cert",
+    "--proxy",
+    "--index",
+    "--default-index",
     "-p",
     "--python",
     "--cache-dir",
@@ -101,28 +106,38 @@ const INDEX_FLAGS: &[&str] =
 const WITH_FLAGS: &[&str] = &["-w", "--with"];
 
 pub(super) fn uvx(analysis: &mut Analysis, words: &[Word]) {
-    run_tool(analysis, &Options::with_values(words, UV_VALUES), "--from");
+    run_tool(analysis, Launcher::Uvx, &Options::with_values(words, UV_VALUES), "--from");
 }
 
 pub(super) fn uv(analysis: &mut Analysis, words: &[Word]) {
-    match Options::with_values(words, UV_VALUES).subcommand() {
+    let global = Options::with_values(words, UV_VALUES);
+    analysis.traced(|trace| trace.add_flags(&global));
+    match global.subcommand() {
         ("tool", [verb, rest @ ..]) if matches!(verb.text.as_str(), "run" | "uvx" | "install") => {
             uvx(analysis, rest)
         }
         ("run", rest) => uv_run(analysis, &Options::with_values(rest, UV_VALUES)),
-        ("pip", rest) => pip(analysis, rest),
+        ("pip", rest) => install(analysis, Launcher::UvPip, rest),
         _ => {}
     }
 }
 
 pub(super) fn pipx(analysis: &mut Analysis, words: &[Word]) {
     if let ("run" | "install", rest) = Options::with_values(words, &[]).subcommand() {
-        run_tool(analysis, &Options::with_values(rest, PIPX_VALUES), "--spec");
+        run_tool(analysis, Launcher::Pipx, &Options::with_values(rest, PIPX_VALUES), "--spec");
     }
 }
 
 pub(super) fn pip(analysis: &mut Analysis, words: &[Word]) {
+    install(analysis, Launcher::Pip, words);
+}
+
+fn install(analysis: &mut Analysis, launcher: Launcher, words: &[Word]) {
     let ("install", mut words) = Options::with_values(words, &[]).subcommand() else { return };
+    analysis.traced(|trace| {
+        trace.add_flags(&Options::anywhere(words, |words| Options::with_values(words, PIP_VALUES)));
+        trace.add_download(launcher);
+    });
     loop {
         let options = Options::with_values(words, PIP_VALUES);
         read_sources(analysis, &options);
@@ -169,7 +184,8 @@ pub(super) fn parse(spec: &Word) -> Option<Package> {
     package(Ecosystem::Pypi, name, Some(version), spec).filter(|_| !version.starts_with("file:"))
 }
 
-fn run_tool(analysis: &mut Analysis, options: &Options<'_>, source_flag: &str) {
+fn run_tool(analysis: &mut Analysis, launcher: Launcher, options: &Options<'_>, source_flag: &str) {
+    analysis.download(launcher, options);
     read_sources(analysis, options);
     let Some((program, rest)) = options.rest.split_first() else { return };
     let source = options.values(&[source_flag]).pop();
@@ -182,6 +198,7 @@ fn run_tool(analysis: &mut Analysis, options: &Options<'_>, source_flag: &str) {
 
 /// The project or script is local, so the server's package is one that `--with` adds.
 fn uv_run(analysis: &mut Analysis, options: &Options<'_>) {
+    analysis.download(Launcher::UvRun, options);
     read_sources(analysis, options);
     let program = options.rest.first().map(|word| word.text.as_str()).unwrap_or_default();
     if let Some(script) = options.rest.first().filter(|_| is_url(program)) {

@@ -3,7 +3,7 @@
 use mcpwarrant_model::{Ecosystem, Package, Word};
 
 use super::options::Options;
-use super::{Analysis, is_url, npm, package};
+use super::{Analysis, Launcher, is_url, npm, package};
 
 const DENO_VALUES: &[&str] = &["-c", "--config", "--import-map", "--cert", "--location", "--seed"];
 const GO_VALUES: &[&str] = &["-C", "-tags", "-ldflags", "-gcflags", "-mod", "-modfile", "-exec", "-p"];
@@ -16,7 +16,9 @@ pub(super) fn deno(analysis: &mut Analysis, words: &[Word]) {
         ("run" | "serve", rest) => (deno_module, rest),
         _ => (deno_module, global.rest),
     };
-    run(analysis, Options::with_values(words, DENO_VALUES).rest, parse);
+    let options = Options::with_values(words, DENO_VALUES);
+    analysis.download(Launcher::OtherNpm, &options);
+    run(analysis, options.rest, parse);
 }
 
 pub(super) fn go(analysis: &mut Analysis, words: &[Word]) {

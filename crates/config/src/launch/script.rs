@@ -78,9 +78,11 @@ impl Analysis {
     pub(super) fn pipelines(&mut self, commands: Vec<Command>, dialect: Dialect) {
         let mut streaming: Option<Word> = None;
         let mut saved: Option<(String, Word)> = None;
+        self.start_shell();
         for command in commands {
-            let keywords = command.words.iter().take_while(|word| KEYWORDS.contains(&&*word.text)).count();
-            let words = self.assignments(&command.words[keywords..]);
+            self.traced(|trace| trace.follow_builtin(&command.words, dialect));
+            let with_assignments = without_keywords(&command.words);
+            let words = self.assignments(with_assignments);
             let words =
                 words.split_first().filter(|(first, _)| first.text == "exec").map_or(words, |(_, rest)| rest);
             let Some((program, arguments)) = words.split_first() else { continue };
@@ -124,7 +126,10 @@ impl Analysis {
                     self.script_file(file, Some(dialect));
                 }
             } else if !UTILITIES.contains(&&*name) {
-                self.command(words);
+                self.in_child(|child| {
+                    child.traced(|trace| trace.assign(with_assignments));
+                    child.command(words);
+                });
             }
         }
     }
@@ -135,6 +140,10 @@ impl Analysis {
         self.environment(&variables);
         &words[variables.len()..]
     }
+}
+
+pub(super) fn without_keywords(words: &[Word]) -> &[Word] {
+    &words[words.iter().take_while(|word| KEYWORDS.contains(&&*word.text)).count()..]
 }
 
 pub(super) fn is_assignment(text: &str) -> bool {

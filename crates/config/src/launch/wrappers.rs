@@ -3,6 +3,7 @@
 use base64::Engine;
 use mcpwarrant_model::Word;
 
+use super::downloads::Trace;
 use super::options::Options;
 use super::{Analysis, Dialect, is_known, script, split_arguments};
 
@@ -46,6 +47,8 @@ pub(super) const PREFIXES: &[&str] = &[
     "flatpak-spawn",
 ];
 
+const ENV_FILE_FLAGS: &[&str] = &["-e", "-f", "--env-file", "--file"];
+
 pub(super) fn prefix(analysis: &mut Analysis, words: &[Word]) {
     analysis.env_files.extend(
         Options::with_values(words.get(1..).unwrap_or_default(), &["--env-file"]).values(&["--env-file"]),
@@ -54,7 +57,53 @@ pub(super) fn prefix(analysis: &mut Analysis, words: &[Word]) {
     let known = words.iter().position(|word| is_known(&word.text) && !PREFIXES.contains(&&*word.text));
     let plain = || words.iter().position(|word| !word.text.starts_with('-'));
     if let Some(start) = after_dashes.into_iter().chain(known).min().or_else(plain) {
+        analysis.traced(|trace| follow_prefix(trace, &words[..start]));
         analysis.command(&words[start..]);
+    }
+}
+
+/// Tells `trace` which variables a prefix with the arguments `own` gives to its command.
+fn follow_prefix(trace: &mut Trace, own: &[Word]) {
+    let options = Options::anywhere(own, |words| Options::with_values(words, ENV_FILE_FLAGS));
+    let mut files: Vec<_> = options.values(ENV_FILE_FLAGS).into_iter().map(|file| file.text).collect();
+    match &*trace.program_name() {
+        name @ ("op" | "doppler" | "infisical") => {
+            trace.cannot_follow(format!("`{name}` gives it variables that are stored elsewhere"))
+        }
+        "dotenv" | "dotenvx" | "envmcp" | "pipenv" if files.is_empty() => files.push(".env".to_owned()),
+        "dotenv" | "dotenvx" | "envmcp" => {}
+        "direnv" => files = vec![".envrc".to_owned()],
+        _ => files.clear(),
+    }
+    files.iter().for_each(|file| trace.load_variables(file, true, true));
+    own.chunks(1).for_each(|word| trace.assign(word));
+}
+
+/// Tells `trace` what `env` does with `options`, and with the assignments at the start of `words`.
+fn follow_env(trace: &mut Trace, options: &Options<'_>, words: &[Word]) {
+    if options.flags.iter().any(|(name, _)| matches!(*name, "-" | "-i" | "--ignore-environment")) {
+        trace.environment.clear();
+    }
+    options.values(&["-u", "--unset"]).iter().for_each(|name| trace.environment.unset(&name.text));
+    options.values(&["-C", "--chdir"]).iter().for_each(|folder| trace.change_folder(&folder.text));
+    trace.assign(words);
+}
+
+/// Tells `trace` about the profiles that a shell with `flags` reads before its command.
+fn follow_profiles(trace: &mut Trace, flags: &[Word]) {
+    let has = |letter, long| {
+        flags
+            .iter()
+            .any(|flag| flag.text == long || (!flag.text.starts_with("--") && flag.text.contains(letter)))
+    };
+    let (is_login, is_interactive) = (has('l', "--login"), has('i', "--interactive"));
+    let profiles: &[_] = match &*trace.program_name() {
+        "zsh" => &[(".zshenv", true), (".zprofile", is_login), (".zshrc", is_interactive)],
+        "bash" => &[(".profile", is_login), (".bash_profile", is_login), (".bashrc", is_interactive)],
+        _ => &[(".profile", is_login)],
+    };
+    for (name, _) in profiles.iter().filter(|(_, is_read)| *is_read) {
+        trace.load_variables(&format!("~/{name}"), false, true);
     }
 }
 
@@ -62,8 +111,11 @@ pub(super) fn env(analysis: &mut Analysis, words: &[Word]) {
     let options = Options::with_values(words, &["-u", "--unset", "-C", "--chdir", "-S", "--split-string"]);
     let split: Vec<_> = options.values(&["-S", "--split-string"]).iter().flat_map(split_arguments).collect();
     let words = [&split, options.rest].concat();
-    let command = analysis.assignments(&words);
-    analysis.command(command);
+    analysis.traced(|trace| follow_env(trace, &options, &words));
+    // Unlike a shell, `env` can set a name such as `npm_config_@scope:registry`.
+    let count = words.iter().take_while(|word| word.text.contains('=')).count();
+    words[..count].chunks(1).for_each(|word| _ = analysis.assignments(word));
+    analysis.command(&words[count..]);
 }
 
 pub(super) fn posix_shell(analysis: &mut Analysis, words: &[Word]) {
@@ -73,6 +125,7 @@ pub(super) fn posix_shell(analysis: &mut Analysis, words: &[Word]) {
     let has_command = flags
         .iter()
         .any(|flag| flag.text.starts_with('-') && !flag.text.starts_with("--") && flag.text.contains('c'));
+    analysis.traced(|trace| follow_profiles(trace, flags));
     match options.rest {
         [line, ..] if has_command => analysis.shell(line, Dialect::Posix),
         [file, rest @ ..] => {

@@ -1,18 +1,20 @@
-//! Gets one release from the user's registry, and unpacks it in the cache. Nothing is installed or run.
+//! Gets one release from the registry that its launch would use, and unpacks it in the cache. Nothing is installed or run.
 
 use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mcpwarrant_model::text::hex;
+use mcpwarrant_model::text::{hex, listed};
 use mcpwarrant_model::{Cause, Ecosystem, Gap, Package, ServerId};
+use mcpwarrant_sandbox::Upstream;
+use mcpwarrant_wire::{ChooseProxy, Download};
 use serde_json::Value;
 use sha2::{Digest, Sha256, Sha512};
 use url::Url;
 
 use super::archive;
-use crate::confine::Registries;
 use crate::examination::Examination;
-use crate::{Error, processes};
+use crate::registries::{self, Registries, Search};
+use crate::{Error, consent, processes};
 
 const LONGEST: usize = 256 << 20;
 /// A download may take this many times as long as a request.
@@ -42,7 +44,10 @@ pub(super) fn fetch(examination: &Examination<'_>, id: ServerId) -> Result<Resul
             "only a release of npm or PyPI is fetched: check it out, and pass --source PATH",
         )));
     };
-    let registries = Registries::of_user(package.ecosystem == Ecosystem::Npm, examination.host);
+    let registries = match registries_of(package, id, examination) {
+        Ok(registries) => registries,
+        Err(gap) => return Ok(Err(gap)),
+    };
     let that_ran =
         package.ran.clone().map(|ran| Package { version: Some(ran), pinned: true, ..package.clone() });
     let outcome =
@@ -50,15 +55,55 @@ pub(super) fn fetch(examination: &Examination<'_>, id: ServerId) -> Result<Resul
     Ok(outcome.map_err(|gap| Gap { reason: registries.mask(&gap.reason), ..gap }))
 }
 
+fn registries_of(package: &Package, id: ServerId, examination: &Examination<'_>) -> Result<Registries, Gap> {
+    let Examination { setup, selection, host, .. } = examination;
+    let server = setup.server(id);
+    let sources =
+        registries::of_launch(server, &mcpwarrant_config::resolve(server, setup, host)?, selection, host)?;
+    let source = sources
+        .into_iter()
+        .find(|source| source.download.packages.iter().any(|own| own.name == package.name));
+    let source = source.ok_or_else(|| failed("its launch does not fetch it from a registry"))?;
+    source.require_known()?;
+    // A server that was started has had the user's consent.
+    let refusal = consent::unagreed_registry(&source, selection).filter(|_| server.started.is_none());
+    refusal.map_or(Ok(source.registries), Err)
+}
+
+/// Tries the indexes in their order. Only one that does not have the package lets the next be asked.
 async fn unpacked(
     package: &Package,
     registries: &Registries,
     examination: &Examination<'_>,
 ) -> Result<PathBuf, Gap> {
+    let unsupported = |why| Gap::failed(Cause::Unsupported, why);
+    let indexes = registries.indexes_for(&package.name).ok_or_else(|| {
+        unsupported("it may come from a folder or from `find-links`, which are not searched")
+    })?;
+    if registries.search == Search::All && indexes.len() > 1 && !package.pinned {
+        return Err(unsupported("any of several indexes may have its newest release: name one version"));
+    }
+    for index in &indexes {
+        if let Some(folder) = unpacked_from(index, package, registries, examination).await? {
+            return Ok(folder);
+        }
+    }
+    let hosts: Vec<_> = indexes.iter().filter_map(Url::host_str).collect();
+    Err(failed(if hosts.is_empty() {
+        "it is set to use no index".to_owned()
+    } else {
+        format!("it is not at {}", listed(&hosts, 4))
+    }))
+}
+
+/// `None` if `index` does not have it.
+async fn unpacked_from(
+    index: &Url,
+    package: &Package,
+    registries: &Registries,
+    examination: &Examination<'_>,
+) -> Result<Option<PathBuf>, Gap> {
     let is_npm = package.ecosystem == Ecosystem::Npm;
-    let index = registries
-        .index_for(&package.name, is_npm)
-        .ok_or_else(|| failed("your registry's address is not valid"))?;
     let cache = examination
         .host
         .cache_folder()
@@ -67,7 +112,7 @@ async fn unpacked(
     let folder = |version: &str| {
         let name = format!("{}@{version}", package.name)
             .replace(|c: char| !c.is_ascii_alphanumeric() && !"@.-_".contains(c), "+");
-        cache.join(&hex(&Sha256::digest(index.as_str()))[..8]).join(name)
+        cache.join(&hex(&Sha256::digest(registries.describe().join("\n") + index.as_str()))[..24]).join(name)
     };
     let harmless = |package: &Package| match examination.advisories.is_malware(package) {
         true => Err(Gap::skipped(Cause::KnownMalicious, "known malware is never downloaded")),
@@ -77,17 +122,23 @@ async fn unpacked(
     if let Some(known) =
         package.version.as_deref().filter(|_| package.pinned).map(folder).filter(|folder| folder.is_dir())
     {
-        return Ok(known);
+        return Ok(Some(known));
     }
     let get = async |url: &Url, accept: &str| {
-        mcpwarrant_wire::download(
-            url,
+        let upstream =
+            Some(registries.upstream.clone()).filter(|own| own.http.is_some() || own.https.is_some());
+        let chooser =
+            |upstream: Upstream| -> ChooseProxy { Box::new(move |url| upstream.proxy_for(url).cloned()) };
+        let login = registries.login_for(url, index);
+        let download = Download {
             accept,
-            registries.token_for(url).filter(|_| url.scheme() == index.scheme()),
-            LONGEST,
-            examination.selection.timeout * TIMEOUTS,
-        )
-        .await
+            login: login.as_deref(),
+            proxy: upstream.map(chooser),
+            authorities: registries.authorities.as_ref(),
+            longest: LONGEST,
+            patience: examination.selection.timeout * TIMEOUTS,
+        };
+        download.get(url).await
     };
     let (page, accept) = match is_npm {
         true => (package.name.replace('/', "%2f"), "application/vnd.npm.install-v1+json, application/json"),
@@ -96,14 +147,17 @@ async fn unpacked(
             "application/vnd.pypi.simple.v1+json, text/html;q=0.1",
         ),
     };
-    let (base, listing) =
-        get(&index.join(&format!("./{page}")).map_err(|_| failed("its name is not valid"))?, accept).await?;
+    let page = index.join(&format!("./{page}")).map_err(|_| failed("its name is not valid"))?;
+    let Some((base, listing)) = get(&page, accept).await? else { return Ok(None) };
     let wanted = package.version.as_deref().filter(|version| *version != "latest");
     let release = if is_npm {
         of_npm(&listing, wanted)
     } else {
         of_pypi(&base, &String::from_utf8_lossy(&listing), wanted)
     };
+    if release.is_none() && registries.search == Search::All && registries.has_several_indexes() {
+        return Ok(None);
+    }
     let release = release.ok_or_else(|| {
         failed(format!("the registry has no release `{}`: name one version", wanted.unwrap_or("latest")))
     })?;
@@ -112,7 +166,9 @@ async fn unpacked(
 
     let target = folder(&release.version);
     if !target.is_dir() {
-        let (_, bytes) = get(&release.url, "*/*").await?;
+        let (_, bytes) = get(&release.url, "*/*")
+            .await?
+            .ok_or_else(|| failed("the registry lists a file that it does not have"))?;
         let digest = if is_npm {
             format!("sha512-{}", BASE64_STANDARD.encode(Sha512::digest(&bytes)))
         } else {
@@ -132,7 +188,7 @@ async fn unpacked(
         });
         placed.map_err(|error| failed(format!("it could not be unpacked: {error}")))?;
     }
-    Ok(target)
+    Ok(Some(target))
 }
 
 fn of_npm(listing: &[u8], wanted: Option<&str>) -> Option<Release> {

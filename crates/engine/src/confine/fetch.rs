@@ -6,22 +6,32 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use mcpwarrant_config::Launcher;
 use mcpwarrant_model::text::{hex, listed, shorten};
-use mcpwarrant_model::{Cause, Ecosystem, Gap, Package, Process, Scope, Server};
+use mcpwarrant_model::{Cause, Gap, Process, Scope, Server};
 use mcpwarrant_sandbox::{Cell, Purpose};
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncReadExt;
 
-use super::Walls;
-use super::registries::Registries;
+use super::{Walls, show_folders};
+use crate::registries::{Logins, Registries, Search, Source, Tool};
 
 /// A first download may take this many times as long as a request.
 const TIMEOUTS: u32 = 5;
 const LONGEST_LOG: u64 = 1 << 20;
 
-#[derive(Debug, PartialEq, Eq)]
+/// All that one tool fetches for a launch. pip only stands in for uvx, so that a `pypi:` target needs only Python.
+#[derive(PartialEq, Eq)]
 pub(super) struct Fetch {
     tool: Tool,
+    registries: Registries,
+    is_chosen_by_project: bool,
+    installs: Vec<Install>,
+}
+
+/// The packages of one command.
+#[derive(Debug, PartialEq, Eq)]
+struct Install {
     specs: Vec<String>,
     /// What the entry asks of `--python`.
     python: Option<String>,
@@ -30,71 +40,56 @@ pub(super) struct Fetch {
     launcher: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Tool {
-    Npx,
-    Uvx,
-    /// Stands in for uvx, so that a `pypi:` target needs only Python.
-    Pip,
-}
-
 #[derive(Default)]
 pub(super) struct Fetched {
-    pub folder: Option<PathBuf>,
-    /// The variable that names the cache.
+    pub folders: Vec<PathBuf>,
+    /// The variables that name the caches.
     pub caches: BTreeMap<String, String>,
     /// It matters only if the server then does not start: its package may be installed already.
     pub failure: Option<Gap>,
 }
 
-impl Fetch {
-    pub(super) fn of(server: &Server, process: &Process, is_target: bool) -> Option<Self> {
-        let mut launchers = server.launch.runs.iter().filter_map(|run| {
-            let words: Vec<_> = run.words.iter().map(|word| &*word.text).collect();
-            match (Path::new(words.first()?).file_name()?.to_str()?, words.get(1).copied()) {
-                ("npx", _) | ("npm", Some("exec" | "x")) => Some((Tool::Npx, Ecosystem::Npm, words)),
-                ("uvx", _) | ("uv", Some("tool")) => Some((Tool::Uvx, Ecosystem::Pypi, words)),
-                _ => None,
-            }
-        });
-        let (tool, ecosystem, words) = launchers.next_back()?;
-        let is_installed = |package: &Package| {
-            package.version.is_none() && crate::installed::own_copy(package, &process.cwd).is_some()
-        };
-        let is_own = |package: &&Package| words.iter().any(|word| word.contains(&package.name));
-        let wanted = server
-            .launch
-            .packages
-            .iter()
-            .filter(is_own)
-            .filter(|package| [ecosystem, Ecosystem::Git, Ecosystem::Url].contains(&package.ecosystem));
+impl Install {
+    fn of(source: &Source, server: &Server) -> Option<Self> {
+        let download = Some(&source.download)
+            .filter(|download| matches!(download.launcher, Launcher::Npx | Launcher::Uvx))?;
         let wanted: Vec<_> =
-            wanted.filter(|package| !is_installed(package) && !package.spec.text.starts_with('-')).collect();
-        let python = words
-            .windows(2)
-            .find(|pair| matches!(pair[0], "--python" | "-p"))
-            .map(|pair| pair[1])
-            .or(words.iter().find_map(|word| word.strip_prefix("--python=")));
+            download.packages.iter().filter(|package| !package.spec.text.starts_with('-')).collect();
+        let python = download.flags.iter().find(|(name, _)| matches!(&**name, "--python" | "-p"));
         Some(Self {
-            tool: if is_target && tool == Tool::Uvx && mcpwarrant_wire::locate(process).is_err() {
-                Tool::Pip
-            } else {
-                tool
-            },
             specs: Some(wanted.iter().map(|package| package.spec.text.clone()).collect())
                 .filter(|_| !wanted.is_empty())?,
             // A path would be a program of the entry's choosing.
-            python: python
-                .filter(|python| {
-                    tool == Tool::Uvx && python.chars().all(|c| c.is_ascii_alphanumeric() || c == '.')
-                })
-                .map(str::to_owned),
-            launcher: words[0]
+            python: python.and_then(|(_, value)| value.clone()).filter(|python| {
+                source.tool == Tool::Uv && python.chars().all(|c| c.is_ascii_alphanumeric() || c == '.')
+            }),
+            launcher: download
+                .program
                 .rsplit_once('/')
-                .filter(|_| server.scope != Scope::Project && words[0].starts_with('/'))
+                .filter(|_| server.scope != Scope::Project && download.program.starts_with('/'))
                 .map(|(folder, _)| folder.to_owned()),
             is_pinned: wanted.iter().all(|package| package.pinned),
         })
+    }
+}
+
+impl Fetch {
+    /// `sources` are those of one tool, and have the same registries.
+    pub(super) fn of(sources: &[&Source], server: &Server) -> Result<Option<Self>, Gap> {
+        let installs: Vec<_> = sources.iter().filter_map(|source| Install::of(source, server)).collect();
+        let Some(Source { tool, registries, .. }) = sources.first().filter(|_| !installs.is_empty()) else {
+            return Ok(None);
+        };
+        if *tool == Tool::Pip
+            && registries.search == Search::FirstWithName
+            && registries.has_several_indexes()
+        {
+            let reason =
+                "not fetched: pip would not keep to the order of uv's indexes, and uvx is not on the PATH";
+            return Err(Gap::failed(Cause::Unsupported, reason));
+        }
+        let is_chosen_by_project = sources.iter().any(|source| !source.chosen_by_project.is_empty());
+        Ok(Some(Self { tool: *tool, registries: registries.clone(), is_chosen_by_project, installs }))
     }
 
     /// Changes `process` to start offline, from a copy of the cache in `cell`.
@@ -103,15 +98,14 @@ impl Fetch {
         process: &mut Process,
         cell: &Cell,
         walls: &Walls<'_>,
-    ) -> Result<Fetched, Gap> {
+        fetched: &mut Fetched,
+    ) -> Result<(), Gap> {
         let unusable = |error: io::Error| {
             Gap::failed(Cause::NotFetched, format!("the package cache cannot be used: {error}"))
         };
-        let registries = Registries::of_user(self.tool == Tool::Npx, walls.host);
-        let key = hex(&Sha256::digest(format!(
-            "{:?} {:?} {:?} {:?}",
-            self.tool, self.specs, self.python, registries.hosts
-        ))[..12]);
+        // What one registry gave must never serve a launch that uses another.
+        let identity = format!("{:?} {:?} {:?}", self.tool, self.installs, self.registries.describe());
+        let key = hex(&Sha256::digest(identity)[..12]);
         let base = walls
             .host
             .cache_folder()
@@ -125,39 +119,44 @@ impl Fetch {
         }
 
         // A floating version is looked up each time, as its client would, and the last one serves offline.
-        let mut failure = None;
-        if !(self.is_pinned && done.exists()) {
-            match self.download(&folder, &registries, walls).await {
+        if !(self.installs.iter().all(|install| install.is_pinned) && done.exists()) {
+            let mut outcome = Ok(());
+            for install in &self.installs {
+                outcome = outcome.and(self.download(install, &folder, walls).await);
+            }
+            match outcome {
                 Ok(()) => fs::write(&done, "").map_err(unusable)?,
-                Err(gap) if self.tool == Tool::Pip && !done.exists() => return Err(gap),
-                Err(gap) => failure = Some(gap).filter(|_| !done.exists()),
+                Err(_) if done.exists() => {}
+                Err(gap) if self.tool == Tool::Pip => return Err(gap),
+                Err(gap) => fetched.failure = Some(gap),
             }
         }
         // The server gets a copy, so that it cannot change what the next start runs.
-        let (from, copy) = (folder.clone(), cell.home().join(".packages"));
+        let (from, copy) = (folder.clone(), cell.home().join(".packages").join(&key));
         let to = copy.clone();
         tokio::task::spawn_blocking(move || copy_tree(&from, &to))
             .await
             .map_err(io::Error::other)
             .flatten()
             .map_err(unusable)?;
-        registries.without_logins().install(&cell.home(), &mut process.env).map_err(unusable)?;
         process.env.extend(self.variables(&copy, true));
         if self.tool == Tool::Pip {
-            let name = self.specs[0]
+            let name = self.installs[0].specs[0]
                 .split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c))
                 .next()
                 .unwrap_or_default();
             (process.name, process.arguments) =
                 ("python3".to_owned(), vec![copy.join("bin").join(name).to_string_lossy().into_owned()]);
         }
-        Ok(Fetched { caches: self.variables(&folder, true), folder: Some(folder), failure })
+        fetched.caches.extend(self.variables(&folder, true));
+        fetched.folders.push(folder);
+        Ok(())
     }
 
     fn variables(&self, cache: &Path, is_offline: bool) -> BTreeMap<String, String> {
         let (cache, offline) = (&*cache.to_string_lossy(), if is_offline { "true" } else { "false" });
         let pairs: &[(&str, &str)] = match self.tool {
-            Tool::Npx => &[
+            Tool::Npm => &[
                 ("npm_config_cache", cache),
                 ("npm_config_offline", offline),
                 ("npm_config_yes", "true"),
@@ -165,7 +164,7 @@ impl Fetch {
                 ("npm_config_update_notifier", "false"),
                 ("npm_config_audit", "false"),
             ],
-            Tool::Uvx => &[
+            Tool::Uv => &[
                 ("UV_CACHE_DIR", cache),
                 ("UV_OFFLINE", offline),
                 ("UV_PYTHON_DOWNLOADS", "never"),
@@ -177,20 +176,20 @@ impl Fetch {
     }
 
     /// A command that installs, and does not start the package.
-    fn words(&self, folder: &Path) -> Vec<String> {
+    fn words(&self, install: &Install, folder: &Path) -> Vec<String> {
         let each = |flag: &'static str, from: usize| {
-            self.specs[from..].iter().map(move |spec| format!("{flag}{spec}"))
+            install.specs[from..].iter().map(move |spec| format!("{flag}{spec}"))
         };
         let fixed = |line: &'static str| line.split(' ').map(str::to_owned);
         match self.tool {
-            Tool::Npx => fixed("npm exec").chain(each("--package=", 0)).chain(fixed("--call=:")).collect(),
-            Tool::Uvx => {
-                let python = self.python.iter().map(|python| format!("--python={python}"));
-                let source = [format!("--from={}", self.specs[0])].into_iter().chain(each("--with=", 1));
+            Tool::Npm => fixed("npm exec").chain(each("--package=", 0)).chain(fixed("--call=:")).collect(),
+            Tool::Uv => {
+                let python = install.python.iter().map(|python| format!("--python={python}"));
+                let source = [format!("--from={}", install.specs[0])].into_iter().chain(each("--with=", 1));
                 fixed("uvx").chain(python).chain(source).chain(fixed("/bin/sh -c :")).collect()
             }
             Tool::Pip => {
-                let spec = self.specs[0].replace("@latest", "").replace('@', "==");
+                let spec = install.specs[0].replace("@latest", "").replace('@', "==");
                 // With a space after `-m`, pyenv would then try to write its shims.
                 fixed("python3 -I -mpip install --upgrade --no-compile --no-warn-conflicts --target")
                     .chain([folder.to_string_lossy().into_owned(), spec])
@@ -199,22 +198,30 @@ impl Fetch {
         }
     }
 
-    async fn download(&self, folder: &Path, registries: &Registries, walls: &Walls<'_>) -> Result<(), Gap> {
+    async fn download(&self, install: &Install, folder: &Path, walls: &Walls<'_>) -> Result<(), Gap> {
+        let registries = &self.registries;
         let failed = |why: &str| {
-            Gap::failed(Cause::NotFetched, format!("{} could not be fetched: {why}", listed(&self.specs, 3)))
+            Gap::failed(
+                Cause::NotFetched,
+                format!("{} could not be fetched: {why}", listed(&install.specs, 3)),
+            )
         };
-        let hosts = registries.hosts.iter().chain(&walls.selection.allowed_hosts).cloned().collect();
-        let cell = walls.cell(Purpose::Fetching(folder.to_owned()), hosts)?;
-        let (mut words, mut env) = (self.words(folder), self.variables(folder, false));
+        let hosts =
+            [registries.hosts(self.tool == Tool::Npm), walls.selection.allowed_hosts.clone()].concat();
+        let cell = walls.cell(Purpose::Fetching(folder.to_owned()), hosts, Some(&registries.upstream))?;
+        let (mut words, mut env) = (self.words(install, folder), self.variables(folder, false));
         // A project's entry does not choose the installer: this cell has their logins to the registries.
-        let own = self.launcher.iter().map(|folder| &**folder).chain(walls.host.variable("PATH"));
+        let own = install.launcher.iter().map(|folder| &**folder).chain(walls.host.variable("PATH"));
         env.insert("PATH".to_owned(), own.collect::<Vec<_>>().join(":"));
         // A package could bring a program called `sh`.
         env.insert("npm_config_script_shell".to_owned(), "/bin/sh".to_owned());
-        registries.install(&cell.home(), &mut env).map_err(|error| failed(&error.to_string()))?;
         let mut process = Process { name: words.remove(0), arguments: words, env, cwd: cell.home() };
+        registries
+            .install(&cell.home(), &mut process, Logins::Included)
+            .map_err(|error| failed(&error.to_string()))?;
         mcpwarrant_wire::locate(&process)?;
-        let view = walls.view(&mut process, true);
+        let mut view = walls.view(&mut process, true);
+        show_folders(&mut view, registries, self.is_chosen_by_project);
 
         let mut child = mcpwarrant_wire::spawn(&cell.enclose(&process, view))?;
         let (mut log, stderr) = (Vec::new(), child.stderr().take());

@@ -2,7 +2,6 @@
 
 mod fetch;
 mod hints;
-mod registries;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -12,11 +11,10 @@ use std::time::Duration;
 use fetch::{Fetch, Fetched};
 use mcpwarrant_config::{Resolved, Start};
 use mcpwarrant_model::{Cause, Confinement, Gap, Process, Scope, Server};
-use mcpwarrant_sandbox::{Backend, Cell, HostPattern, Purpose, Scratch, Terms, View};
+use mcpwarrant_sandbox::{Backend, Cell, HostPattern, Purpose, Scratch, Terms, Upstream, View};
 use mcpwarrant_wire::{Listing, Stdio};
 
-pub(crate) use registries::Registries;
-
+use crate::registries::{Logins, Registries, Source, Tool};
 use crate::{Host, Selection};
 
 /// The user's own roots of trust, which a confined process needs for any host that it may reach.
@@ -31,12 +29,16 @@ pub(crate) struct Walls<'a> {
 }
 
 /// What one server is allowed.
-#[derive(PartialEq, Eq)]
+#[derive(Default, PartialEq, Eq)]
 pub(crate) struct Plan {
     project: Option<PathBuf>,
     is_own: bool,
     hosts: Vec<HostPattern>,
-    fetch: Option<Fetch>,
+    fetches: Vec<Fetch>,
+    /// The settings of each tool that it downloads with, and whether a project chose them.
+    registries: Vec<(Registries, bool)>,
+    /// The proxy of a launcher that downloads as it starts.
+    upstream: Option<Upstream>,
 }
 
 /// What a probe aims at. The walls must not be what keeps a server from it.
@@ -64,10 +66,13 @@ pub(crate) struct Ended {
 }
 
 impl Plan {
-    pub(crate) fn of(server: &Server, resolved: &Resolved, selection: &Selection) -> Self {
-        let Start::Command(process) = &resolved.start else {
-            return Self { project: None, is_own: false, hosts: Vec::new(), fetch: None };
-        };
+    pub(crate) fn of(
+        server: &Server,
+        resolved: &Resolved,
+        sources: &[Source],
+        selection: &Selection,
+    ) -> Result<Self, Gap> {
+        let Start::Command(process) = &resolved.start else { return Ok(Self::default()) };
         // A target that is written with a variable shows only in the arguments.
         let written = server.connection.words().iter().skip(1).zip(&process.arguments);
         let is_target = |place| server.launch.endpoints.iter().any(|target| target.place == place);
@@ -79,12 +84,52 @@ impl Plan {
             .map(|target| &target.text)
             .chain(expanded)
             .filter_map(|url| HostPattern::of_url(url));
-        Self {
+        let mut plan = Self {
             project: server.project.clone(),
             is_own: server.scope != Scope::Project,
             hosts: targets.chain(selection.allowed_hosts.iter().cloned()).collect(),
-            fetch: Fetch::of(server, process, crate::connect::is_package(server, selection)),
+            ..Self::default()
+        };
+        for tool in [Tool::Npm, Tool::Uv, Tool::Pip] {
+            plan.add_downloads(sources.iter().filter(|source| source.tool == tool).collect(), server)?;
         }
+        Ok(plan)
+    }
+
+    /// `sources` are those of one tool, which has one set of settings in a cell.
+    fn add_downloads(&mut self, mut sources: Vec<&Source>, server: &Server) -> Result<(), Gap> {
+        if sources.iter().any(|source| !source.download.packages.is_empty()) {
+            sources.retain(|source| !source.download.packages.is_empty());
+        }
+        let Some(first) = sources.first() else { return Ok(()) };
+        let hint = |gap: Gap| Gap {
+            reason: format!("{}; --no-sandbox leaves the choice to its launcher", gap.reason),
+            ..gap
+        };
+        sources.iter().try_for_each(|source| source.require_known()).map_err(hint)?;
+        let has_packages = !first.download.packages.is_empty();
+        if has_packages
+            && sources.iter().any(|source| source.registries.describe() != first.registries.describe())
+        {
+            return Err(hint(Gap::failed(
+                Cause::Unsupported,
+                "not fetched: its commands use different registries",
+            )));
+        }
+        match Fetch::of(&sources, server)? {
+            Some(fetch) => self.fetches.push(fetch),
+            None if has_packages => self.upstream = Some(first.registries.upstream.clone()),
+            None => {}
+        }
+        self.registries.push((first.registries.clone(), !first.chosen_by_project.is_empty()));
+        Ok(())
+    }
+}
+
+/// Lets a cell read the registries that are folders. One that a project chose is shown as any path of its entry is.
+fn show_folders(view: &mut View, registries: &Registries, is_chosen_by_project: bool) {
+    for folder in registries.folders() {
+        if is_chosen_by_project { view.data(&folder) } else { view.trust(&folder) }
     }
 }
 
@@ -110,31 +155,45 @@ impl<'a> Walls<'a> {
         let mut process = process.clone();
         let opened =
             openings.hosts.iter().filter_map(|host| format!("{host}:{}", openings.port?).parse().ok());
-        let mut cell = self.cell(Purpose::Serving, plan.hosts.iter().cloned().chain(opened).collect())?;
+        let hosts = plan.hosts.iter().cloned().chain(opened).collect();
+        let mut cell = self.cell(Purpose::Serving, hosts, plan.upstream.as_ref())?;
         openings.port.into_iter().for_each(|port| cell.open_port(port));
-        let fetched = match &plan.fetch {
-            Some(fetch) => fetch.run(&mut process, &cell, self).await?,
-            None => Fetched::default(),
-        };
+        // Even an offline launcher has to know which registry its cache came from.
+        for (registries, _) in &plan.registries {
+            registries.install(&cell.home(), &mut process, Logins::LeftOut).map_err(not_set_up)?;
+        }
+        let mut fetched = Fetched::default();
+        for fetch in &plan.fetches {
+            fetch.run(&mut process, &cell, self, &mut fetched).await?;
+        }
         mcpwarrant_wire::locate(&process)?;
         self.adapt(&mut process);
         let mut view =
             self.view(&mut process, plan.is_own).with_what_it_names(&process, plan.project.as_deref());
-        fetched.folder.iter().for_each(|folder| view.trust(folder));
+        fetched.folders.iter().for_each(|folder| view.trust(folder));
+        for (registries, is_chosen_by_project) in &plan.registries {
+            show_folders(&mut view, registries, *is_chosen_by_project);
+        }
         openings.folder.iter().chain(&openings.file).for_each(|path| view.trust(path));
         let scout = (openings.file.is_some() || openings.port.is_some())
             .then(|| cell.scout(&process, openings.file.as_deref(), view.clone()));
         Ok(Confined { process: cell.enclose(&process, view), scout, cell, fetched })
     }
 
-    fn cell(&self, purpose: Purpose, hosts: Vec<HostPattern>) -> Result<Cell, Gap> {
-        let upstream = ["HTTPS_PROXY", "https_proxy"]
-            .into_iter()
-            .find_map(|name| self.host.variable(name)?.parse().ok());
+    /// Without an `upstream`, the proxy is that of the user's variables.
+    fn cell(
+        &self,
+        purpose: Purpose,
+        hosts: Vec<HostPattern>,
+        upstream: Option<&Upstream>,
+    ) -> Result<Cell, Gap> {
+        let upstream = upstream.cloned().unwrap_or_else(|| {
+            let own = Upstream::from_variables(|name| self.host.variable(name).map(str::to_owned));
+            // Node programs ask for a tunnel even for plain HTTP, so the two cannot always be told apart.
+            Upstream { http: own.http.or(own.https.clone()), ..own }
+        });
         let backend = self.backend().map_err(|why| Gap::failed(Cause::Confined, why))?;
-        Cell::new(backend, Terms { purpose, hosts, upstream }).map_err(|error| {
-            Gap::failed(Cause::Confined, format!("its sandbox could not be set up: {error}"))
-        })
+        Cell::new(backend, Terms { purpose, hosts, upstream }).map_err(not_set_up)
     }
 
     /// Spares honest launches what would fail in a cell for no good reason.
@@ -163,6 +222,10 @@ impl<'a> Walls<'a> {
         }
         view
     }
+}
+
+fn not_set_up(error: std::io::Error) -> Gap {
+    Gap::failed(Cause::Confined, format!("its sandbox could not be set up: {error}"))
 }
 
 impl Confined {

@@ -116,7 +116,7 @@ fn prepare(
         return Err(Gap::failed(Cause::Unsupported, "it is a saved catalog, so there is nothing to start"));
     }
     connect::eligible(server, true, examination)?;
-    let resolved = match resolve_as_client(server, &examination.setup, case.host) {
+    let mut resolved = match resolve_as_client(server, &examination.setup, case.host) {
         Err(gap) if gap.reason.ends_with("which is not set") => {
             let summary = gap.reason.trim_start_matches("not listed: ");
             return Ok(Err(Diagnosis::new(
@@ -143,7 +143,10 @@ fn prepare(
         consent::ask(server, &resolved, "unconfined, with your environment", secrets, operator)
             .unwrap_or(Err(refusal))?;
     }
-    Ok(Ok(resolved.start))
+    let prepared =
+        consent::prepare_unconfined(server, &mut resolved, selection, case.host, secrets, operator);
+    secrets.extend(resolved.secrets);
+    prepared.map(|()| Ok(resolved.start))
 }
 
 fn refusal(server: &Server, resolved: &Resolved, selection: &Selection) -> Option<Gap> {

@@ -1,0 +1,216 @@
+//! The registries of one download, and the files and variables that make its tool use them in a cell.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use mcpwarrant_model::text::hex;
+use mcpwarrant_model::{Process, Redactor};
+use mcpwarrant_sandbox::{HostPattern, Upstream};
+use mcpwarrant_wire::Authorities;
+use percent_encoding::percent_decode_str;
+use sha2::{Digest, Sha256};
+use url::{Position, Url};
+
+pub(super) const NPM: &str = "https://registry.npmjs.org/";
+pub(super) const PYPI: &str = "https://pypi.org/simple/";
+/// PyPI and many of its mirrors link to files there.
+const PYPI_FILES: &str = "https://files.pythonhosted.org/";
+const AUTHORITIES_FILE: &str = ".authorities.pem";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Registries {
+    /// In the order in which they are asked. Each ends in `/`, and may hold a login.
+    pub(super) indexes: Vec<Url>,
+    /// The npm registries of scopes, such as `@corp`.
+    pub(super) scopes: BTreeMap<String, Url>,
+    /// Pages and folders that list files, as `--find-links` names them.
+    pub(super) file_lists: Vec<Url>,
+    pub search: Search,
+    pub upstream: Upstream,
+    pub authorities: Option<Authorities>,
+    /// The hosts whose certificates are not checked. `*` stands for all.
+    pub(super) unchecked_hosts: Vec<String>,
+    /// Each `Authorization` header, by the start of the addresses that it is for, such as `host/path/`.
+    pub(super) logins: BTreeMap<String, String>,
+    pub(super) files: Vec<SettingsFile>,
+    pub(super) variables: BTreeMap<String, String>,
+    /// The variable by which the tool finds the file of `authorities`.
+    pub(super) authorities_variable: &'static str,
+    /// The user's own variables that took part.
+    pub of_user: BTreeMap<String, String>,
+    pub secrets: Vec<String>,
+    /// A setting that may choose a registry, and that only the launcher itself can follow.
+    pub(super) unsupported: Option<String>,
+}
+
+/// How several indexes are searched.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Search {
+    /// Only the first that has the name counts.
+    #[default]
+    FirstWithName,
+    All,
+}
+
+/// Whether a cell gets the user's logins. A server's own cell never does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Logins {
+    Included,
+    LeftOut,
+}
+
+/// A file for a cell's home folder, which stands for all those that the tool would have read.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct SettingsFile {
+    pub name: &'static str,
+    pub text: String,
+    pub text_without_logins: String,
+    /// The variable that names it to the tool.
+    pub variable: Option<&'static str>,
+    /// What the launch's own flag names in its place.
+    pub replaces: Option<String>,
+}
+
+impl Registries {
+    /// All that decides which bytes are fetched and who sees the requests, a line each and without logins.
+    pub(crate) fn describe(&self) -> Vec<String> {
+        let shown = |url: &Url| without_login(url.as_str());
+        let mut lines: Vec<_> = self.indexes.iter().map(|url| format!("from {}", shown(url))).collect();
+        lines.extend(self.scopes.iter().map(|(scope, url)| format!("{scope} from {}", shown(url))));
+        lines.extend(self.file_lists.iter().map(|url| format!("from the files at {}", shown(url))));
+        if self.search == Search::All && self.has_several_indexes() {
+            lines.push("from whichever index has the best version".to_owned());
+        }
+        let proxies = self.addresses().filter_map(|url| self.upstream.proxy_for(url));
+        lines.extend(proxies.map(|proxy| format!("through the proxy {}", shown(proxy))));
+        lines.extend(self.authorities.iter().map(|authorities| {
+            format!(
+                "trusting the certificates with the digest {}",
+                hex(&Sha256::digest(&authorities.pem)[..12])
+            )
+        }));
+        lines.extend(
+            self.unchecked_hosts.iter().map(|host| format!("with no check of the certificate of {host}")),
+        );
+        lines.dedup();
+        lines
+    }
+
+    pub(super) fn is_public(&self) -> bool {
+        let is_public = |url: &Url| [NPM, PYPI].contains(&url.as_str());
+        !self.indexes.is_empty() && self.addresses().all(is_public) && self.unsupported.is_none()
+    }
+
+    pub(crate) fn has_several_indexes(&self) -> bool {
+        self.indexes.len() > 1
+    }
+
+    pub(super) fn addresses(&self) -> impl Iterator<Item = &Url> {
+        self.indexes.iter().chain(self.scopes.values()).chain(&self.file_lists)
+    }
+
+    /// A public registry is among them only if the launch would use it.
+    pub(crate) fn hosts(&self, is_npm: bool) -> Vec<HostPattern> {
+        let files = Some(PYPI_FILES).filter(|_| !is_npm && !self.indexes.is_empty());
+        self.addresses().map(Url::as_str).chain(files).filter_map(HostPattern::of_url).collect()
+    }
+
+    /// The indexes and lists of files that are folders of this machine.
+    pub(crate) fn folders(&self) -> Vec<PathBuf> {
+        self.addresses()
+            .filter(|url| url.scheme() == "file")
+            .filter_map(|url| url.to_file_path().ok())
+            .collect()
+    }
+
+    /// Where `package` is looked up, in order and without logins. `None` if a folder or a list of files takes part.
+    pub(crate) fn indexes_for(&self, package: &str) -> Option<Vec<Url>> {
+        let of_scope = package.split_once('/').and_then(|(scope, _)| self.scopes.get(scope));
+        let indexes = of_scope.map_or(&*self.indexes, std::slice::from_ref);
+        let is_served = self.file_lists.is_empty() && self.folders().is_empty();
+        indexes.iter().map(|url| without_login(url.as_str()).parse().ok().filter(|_| is_served)).collect()
+    }
+
+    /// The `Authorization` header for `url`, which belongs to a package of `index`.
+    pub(crate) fn login_for(&self, url: &Url, index: &Url) -> Option<String> {
+        let of = |url: &Url| {
+            let address = &url[Position::BeforeHost..];
+            let stored = self.logins.iter().rfind(|(start, _)| address.starts_with(*start));
+            let own = self.addresses().find(|own| address.starts_with(&own[Position::BeforeHost..]));
+            own.and_then(login_in).or(stored.map(|(_, header)| header.clone()))
+        };
+        // A registry's files may be at another path of its host.
+        of(url)
+            .filter(|_| url.scheme() == index.scheme())
+            .or(of(index).filter(|_| url.origin() == index.origin()))
+    }
+
+    /// Writes the settings to a cell's `home`, and points `process` at them.
+    pub(crate) fn install(&self, home: &Path, process: &mut Process, logins: Logins) -> io::Result<()> {
+        let write = |name: &str, text: &str| {
+            let path = home.join(name);
+            path.parent().map(std::fs::create_dir_all).transpose()?;
+            std::fs::write(&path, text).map(|()| path.to_string_lossy().into_owned())
+        };
+        let mut variables = BTreeMap::new();
+        for (name, value) in &self.variables {
+            // The entry's own login is the server's to see.
+            if logins == Logins::Included || process.variable(name) == Some(value) {
+                variables.insert(&**name, value.clone());
+            } else if !name.ends_with("_USERNAME") && !name.ends_with("_PASSWORD") {
+                variables.insert(name, without_login(value));
+            }
+        }
+        for file in &self.files {
+            let path = write(
+                file.name,
+                if logins == Logins::Included { &file.text } else { &file.text_without_logins },
+            )?;
+            file.replaces.iter().for_each(|written| replace_value(&mut process.arguments, written, &path));
+            variables.extend(file.variable.map(|name| (name, path)));
+        }
+        if let Some(authorities) = &self.authorities {
+            variables.insert(self.authorities_variable, write(AUTHORITIES_FILE, &authorities.pem)?);
+        }
+        for (name, value) in variables {
+            process.env.retain(|own, _| !own.eq_ignore_ascii_case(name));
+            process.set_variable(name, value);
+        }
+        Ok(())
+    }
+
+    /// An installer may repeat a login in its error.
+    pub(crate) fn mask(&self, text: &str) -> String {
+        Redactor::new(&self.secrets).mask(text)
+    }
+}
+
+/// `text` without the `user:password@` of each address in it.
+pub(super) fn without_login(text: &str) -> String {
+    let bare = |(index, piece): (usize, &str)| {
+        let authority = piece.split(['/', ' ', '\n']).next().filter(|_| index > 0);
+        piece[authority.and_then(|authority| authority.rfind('@')).map_or(0, |at| at + 1)..].to_owned()
+    };
+    text.split("://").enumerate().map(bare).collect::<Vec<_>>().join("://")
+}
+
+pub(super) fn basic_login(user: &str, password: &str) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
+}
+
+fn login_in(url: &Url) -> Option<String> {
+    let [user, password] = [url.username(), url.password().unwrap_or_default()]
+        .map(|part| percent_decode_str(part).decode_utf8_lossy());
+    (!user.is_empty() || !password.is_empty()).then(|| basic_login(&user, &password))
+}
+
+/// Replaces the value of the first flag that has `old`.
+fn replace_value(arguments: &mut [String], old: &str, new: &str) {
+    let is_it =
+        |word: &&mut String| *word == old || word.split_once('=').is_some_and(|(_, value)| value == old);
+    if let Some(word) = arguments.iter_mut().find(is_it) {
+        word.replace_range(word.len() - old.len().., new);
+    }
+}
