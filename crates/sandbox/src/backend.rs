@@ -63,7 +63,7 @@ impl Backend {
     }
 
     /// Whether the process gets a loopback of its own, and no other network.
-    pub(crate) fn has_own_network(&self) -> bool {
+    pub fn has_own_network(&self) -> bool {
         matches!(self.kind, Kind::Bubblewrap(_) | Kind::Landlock { has_namespace: true, .. })
     }
 

@@ -31,6 +31,8 @@ mod poisoning;
 mod policy;
 mod probing;
 mod properties;
+#[cfg(target_os = "linux")]
+mod registries;
 mod replay;
 mod reviews;
 mod rules;

@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 use crate::http::{reply, serve};
 use crate::support::{Machine, Scan, entry, mock_path, random};
 
-fn confining(backend: &str, machine: Machine) -> Machine {
+pub fn confining(backend: &str, machine: Machine) -> Machine {
     machine.variable("MCPWARRANT_SANDBOX", backend).variable("PATH", "/usr/bin:/bin")
 }
 
-fn backends() -> Vec<&'static str> {
+pub fn backends() -> Vec<&'static str> {
     let all = ["bubblewrap", "landlock", "landlock-alone"];
     let works = |backend: &&str| {
         let scan = confining(backend, Machine::new()).scan(&["--", &mock_path(), "modern"]);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use mcpwarrant_config::Launcher;
 use mcpwarrant_model::text::{hex, listed, shorten};
 use mcpwarrant_model::{Cause, Gap, Process, Scope, Server};
-use mcpwarrant_sandbox::{Cell, Purpose};
+use mcpwarrant_sandbox::{Backend, Cell, Purpose};
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncReadExt;
 
@@ -215,6 +215,11 @@ impl Fetch {
         env.insert("PATH".to_owned(), own.collect::<Vec<_>>().join(":"));
         // A package could bring a program called `sh`.
         env.insert("npm_config_script_shell".to_owned(), "/bin/sh".to_owned());
+        // Through a proxy, npm checks the certificate of an IP address against the name `localhost`.
+        // A cell with its own network sends Node's direct connections to the proxy anyway.
+        if self.tool == Tool::Npm && walls.backend().is_ok_and(Backend::has_own_network) {
+            env.insert("npm_config_noproxy".to_owned(), registries.secure_ip_addresses().join(","));
+        }
         let mut process = Process { name: words.remove(0), arguments: words, env, cwd: cell.home() };
         registries
             .install(&cell.home(), &mut process, Logins::Included)

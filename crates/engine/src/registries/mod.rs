@@ -17,7 +17,7 @@ use std::path::Path;
 
 use lookup::Lookup;
 use mcpwarrant_config::{Download, Environment, Launcher, Resolved, Start, downloads, leads_into};
-use mcpwarrant_model::{Cause, Connection, Gap, Process, Scope, Server};
+use mcpwarrant_model::{Cause, Connection, Gap, Package, Process, Scope, Server};
 pub(crate) use settings::{Logins, Registries, Search};
 
 use crate::{Host, Selection};
@@ -49,7 +49,10 @@ pub(crate) fn of_launch(
     let is_target = crate::connect::is_package(server, selection);
     let mut sources = Vec::new();
     for mut download in downloads(process, host)? {
-        if is_installed(&download) {
+        let named = std::mem::take(&mut download.packages);
+        download.packages =
+            named.iter().filter(|package| !is_installed(package, &download)).cloned().collect();
+        if download.packages.is_empty() && !named.is_empty() {
             continue;
         }
         if is_target {
@@ -91,15 +94,13 @@ fn unknown(cause: Cause, why: impl std::fmt::Display) -> Gap {
     Gap::failed(cause, format!("its registry is not known, so nothing was fetched: {why}"))
 }
 
-/// npx takes the project's own copy for a bare name, and asks no registry.
-fn is_installed(download: &Download) -> bool {
-    let Some(cwd) = download.environment.cwd.as_ref().filter(|_| download.launcher == Launcher::Npx) else {
-        return false;
-    };
-    let has_copy = |package: &mcpwarrant_model::Package| {
-        package.version.is_none() && crate::installed::own_copy(package, cwd).is_some()
-    };
-    !download.packages.is_empty() && download.packages.iter().all(has_copy)
+/// npx takes the project's own package or program for a bare name, and asks no registry.
+fn is_installed(package: &Package, download: &Download) -> bool {
+    let is_bare = download.launcher == Launcher::Npx && package.version.is_none();
+    let Some(cwd) = download.environment.cwd.as_ref().filter(|_| is_bare) else { return false };
+    let is_command = !download.flags.iter().any(|(name, _)| matches!(&**name, "-p" | "--package"));
+    let has_program = |folder: &Path| folder.join("node_modules/.bin").join(&package.name).is_file();
+    crate::installed::own_copy(package, cwd).is_some() || (is_command && cwd.ancestors().any(has_program))
 }
 
 /// A `pypi:` target names no launcher. So an index that only uv or only pip is set to use counts for both.

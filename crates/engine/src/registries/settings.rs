@@ -1,12 +1,13 @@
 //! The registries of one download, and the files and variables that make its tool use them in a cell.
 
 use std::collections::BTreeMap;
+use std::fs::DirEntry;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use mcpwarrant_model::text::hex;
-use mcpwarrant_model::{Process, Redactor};
+use mcpwarrant_model::{Ecosystem, Process, Redactor};
 use mcpwarrant_sandbox::{HostPattern, Upstream};
 use mcpwarrant_wire::Authorities;
 use percent_encoding::percent_decode_str;
@@ -117,6 +118,14 @@ impl Registries {
         self.addresses().map(Url::as_str).chain(files).filter_map(HostPattern::of_url).collect()
     }
 
+    /// The hosts that are IP addresses and are reached over HTTPS.
+    pub(crate) fn secure_ip_addresses(&self) -> Vec<&str> {
+        self.addresses()
+            .filter(|url| url.scheme() == "https" && url.domain().is_none())
+            .filter_map(Url::host_str)
+            .collect()
+    }
+
     /// The indexes and lists of files that are folders of this machine.
     pub(crate) fn folders(&self) -> Vec<PathBuf> {
         self.addresses()
@@ -125,11 +134,12 @@ impl Registries {
             .collect()
     }
 
-    /// Where `package` is looked up, in order and without logins. `None` if a folder or a list of files takes part.
+    /// Where `package` is looked up, in order and without logins. `None` if a folder or a list of files may have it.
     pub(crate) fn indexes_for(&self, package: &str) -> Option<Vec<Url>> {
         let of_scope = package.split_once('/').and_then(|(scope, _)| self.scopes.get(scope));
         let indexes = of_scope.map_or(&*self.indexes, std::slice::from_ref);
-        let is_served = self.file_lists.is_empty() && self.folders().is_empty();
+        let is_served = !self.file_lists.iter().any(|list| may_list(list, package))
+            && indexes.iter().all(|url| url.scheme() != "file");
         indexes.iter().map(|url| without_login(url.as_str()).parse().ok().filter(|_| is_served)).collect()
     }
 
@@ -204,6 +214,16 @@ fn login_in(url: &Url) -> Option<String> {
     let [user, password] = [url.username(), url.password().unwrap_or_default()]
         .map(|part| percent_decode_str(part).decode_utf8_lossy());
     (!user.is_empty() || !password.is_empty()).then(|| basic_login(&user, &password))
+}
+
+/// Only of a folder can we tell that it has no file of `package`.
+fn may_list(list: &Url, package: &str) -> bool {
+    let entries =
+        list.to_file_path().ok().filter(|_| list.scheme() == "file").and_then(|path| path.read_dir().ok());
+    let start = Ecosystem::Pypi.normalize(package) + "-";
+    let is_its =
+        |entry: DirEntry| Ecosystem::Pypi.normalize(&entry.file_name().to_string_lossy()).starts_with(&start);
+    entries.is_none_or(|entries| entries.flatten().any(is_its))
 }
 
 /// Replaces the value of the first flag that has `old`.

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use mcpwarrant_config::Launcher;
-use mcpwarrant_model::{Cause, Gap};
+use mcpwarrant_model::{Cause, Ecosystem, Gap};
 use mcpwarrant_sandbox::Upstream;
 use toml::{Table, Value};
 use url::Url;
@@ -75,6 +75,7 @@ pub(super) fn read(lookup: &mut Lookup<'_>) -> Result<Registries, Gap> {
         replaces: flag,
     });
     lookup.add_netrc(&mut registries)?;
+    check_installed_tool(&registries, lookup)?;
     Ok(registries)
 }
 
@@ -153,7 +154,8 @@ impl Reader<'_, '_> {
         }
         self.registries.authorities_variable = "SSL_CERT_FILE";
         if let Some(file) = self.lookup.variable("SSL_CERT_FILE") {
-            self.registries.authorities = self.lookup.authorities(&file, true)?;
+            let is_alone = self.lookup.variable("SSL_CERT_DIR").is_none();
+            self.registries.authorities = self.lookup.authorities(&file, is_alone)?;
         }
         let usual = self.lookup.upstream();
         let [http, https] =
@@ -247,6 +249,37 @@ impl Reader<'_, '_> {
                 .and(index.url.set_password(password.as_deref()));
         }
     }
+}
+
+/// uvx prefers a tool that `uv tool install` has installed, and that may have come from anywhere.
+fn check_installed_tool(registries: &Registries, lookup: &mut Lookup<'_>) -> Result<(), Gap> {
+    let download = lookup.download;
+    let is_isolated = !lookup.flags(&["--isolated"]).is_empty();
+    let package = download.packages.first().filter(|package| package.version.as_deref() != Some("latest"));
+    let Some(package) = package.filter(|_| download.launcher == Launcher::Uvx && !is_isolated) else {
+        return Ok(());
+    };
+    let tools = lookup.variable("UV_TOOL_DIR").map(|folder| lookup.path(&folder)).or_else(|| {
+        let data = lookup.variable("XDG_DATA_HOME").map(PathBuf::from);
+        Some(data.or_else(|| Some(lookup.home()?.join(".local/share")))?.join("uv/tools"))
+    });
+    let Some(tools) = tools.filter(|_| package.ecosystem == Ecosystem::Pypi) else { return Ok(()) };
+    let receipt = tools.join(package.ecosystem.normalize(&package.name)).join("uv-receipt.toml");
+    let text = without_login(&lookup.file(&receipt)?.unwrap_or_default());
+    let is_ours = |url: &str| {
+        registries
+            .addresses()
+            .any(|own| without_login(own.as_str()).trim_end_matches('/') == url.trim_end_matches('/'))
+    };
+    let has_other_address = text.split('"').any(|value| value.contains("://") && !is_ours(value));
+    if has_other_address || [" path = ", " directory = ", " editable = "].iter().any(|key| text.contains(key))
+    {
+        lookup.cannot_follow(format!(
+            "uvx may run the `{}` that was installed from another source",
+            package.name
+        ));
+    }
+    Ok(())
 }
 
 fn is_on(flag: &str, variable: &str, lookup: &mut Lookup<'_>) -> bool {
