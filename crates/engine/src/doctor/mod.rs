@@ -146,7 +146,8 @@ fn prepare(
     let prepared =
         consent::prepare_unconfined(server, &mut resolved, selection, case.host, secrets, operator);
     secrets.extend(resolved.secrets);
-    prepared.map(|()| Ok(resolved.start))
+    prepared?;
+    Ok(Ok(resolved.start))
 }
 
 fn refusal(server: &Server, resolved: &Resolved, selection: &Selection) -> Option<Gap> {
