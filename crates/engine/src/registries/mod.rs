@@ -9,7 +9,8 @@ mod npm;
 mod npmrc;
 mod pip;
 mod settings;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 mod uv;
 
