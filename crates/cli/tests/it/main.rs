@@ -35,6 +35,8 @@ mod poisoning;
 mod policy;
 mod probing;
 mod properties;
+#[cfg(target_os = "linux")]
+mod registries;
 mod replay;
 mod reviews;
 mod rules;
