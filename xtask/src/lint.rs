@@ -35,7 +35,9 @@ fn javascript() -> Result<()> {
         fs::copy(shell::repository().join(home).join(name), folder().join(name))?;
     }
     let node = |name: &str| Command::new(folder().join("node_modules/.bin").join(name));
-    run(node("eslint").args(["*.js", "*.cjs", "guard/src"]).current_dir(folder()))?;
+    run(node("eslint")
+        .args(["*.js", "*.cjs", "apps/*.js", "clients/*.js", "guard/src"])
+        .current_dir(folder()))?;
     run(node("tsc").current_dir(folder()))?;
     run(node("tsc").current_dir(folder().join("guard")))
 }

@@ -1,7 +1,7 @@
 //! Installs the pinned npm, PyPI and conda-forge packages, beside a copy of the scripts in `peers/`.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -33,6 +33,12 @@ pub struct Conda(&'static str, &'static [&'static str]);
 /// The conformance suite needs a newer Node than Debian's.
 pub const NEW_NODE: Conda = Conda("node", &["nodejs=26"]);
 pub const CHECKERS: Conda = Conda("checkers", &["actionlint=1.7.12", "cargo-deny=0.19.0"]);
+
+/// A folder in `peers/` with a `package.json` of its own. Its packages are large, so only its users install them.
+pub struct NodeProject(&'static str);
+
+pub const APPS: NodeProject = NodeProject("apps");
+pub const CLIENTS: NodeProject = NodeProject("clients");
 
 pub fn folder() -> PathBuf {
     shell::target().join("peers")
@@ -77,24 +83,29 @@ impl Conda {
     }
 }
 
+impl NodeProject {
+    pub fn main_script(&self) -> PathBuf {
+        folder().join(self.0).join("main.js")
+    }
+
+    /// Installs the packages beside the copy that `install_scripts` made.
+    pub fn install(&self) -> Result<()> {
+        install_locked(self.0, &folder().join(self.0))
+    }
+}
+
 pub fn install_scripts() -> Result<()> {
-    fs::create_dir_all(folder())?;
-    for entry in fs::read_dir(shell::repository().join("xtask/peers"))? {
-        let entry = entry?;
-        if entry.file_type()?.is_file() {
-            fs::copy(entry.path(), folder().join(entry.file_name()))?;
-        }
+    let source = shell::repository().join("xtask/peers");
+    copy_files(&source, &folder())?;
+    for NodeProject(name) in [APPS, CLIENTS] {
+        copy_files(&source.join(name), &folder().join(name))?;
     }
     // The package goes beside them, to be tested and checked with the same tools.
     fs::create_dir_all(folder().join("guard/src"))?;
     for file in ["package.json", "tsconfig.json", "src/index.js"] {
         fs::copy(shell::repository().join("packages/guard").join(file), folder().join("guard").join(file))?;
     }
-    once("npm", &fs::read_to_string(folder().join("package-lock.json"))?, || {
-        run(Command::new("npm")
-            .args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"])
-            .current_dir(folder()))
-    })
+    install_locked("npm", &folder())
 }
 
 /// Has npx put `spec` into a cache of its own, without running it. Returns that cache.
@@ -106,6 +117,27 @@ pub fn cache_for_npx(spec: &str) -> Result<PathBuf> {
         run(npm.env("npm_config_cache", &cache).current_dir(std::env::temp_dir()))
     })?;
     Ok(cache)
+}
+
+/// Copies the files that are directly in `from`.
+fn copy_files(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        if entry.file_type()?.is_file() {
+            fs::copy(entry.path(), to.join(entry.file_name()))?;
+        }
+    }
+    Ok(())
+}
+
+/// Installs the npm packages that the lockfile in `project` names.
+fn install_locked(name: &str, project: &Path) -> Result<()> {
+    once(name, &fs::read_to_string(project.join("package-lock.json"))?, || {
+        run(Command::new("npm")
+            .args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"])
+            .current_dir(project))
+    })
 }
 
 /// Runs `install` unless it has already succeeded for this `content`.

@@ -1,6 +1,8 @@
 //! Runs the release binary on real servers.
 
+mod apps;
 mod calling;
+mod clients;
 mod confining;
 mod conformance;
 mod guarding;
@@ -19,7 +21,7 @@ use crate::shell;
 
 type Part = (&'static str, fn() -> Result<()>);
 
-const PARTS: [Part; 9] = [
+const PARTS: [Part; 11] = [
     ("listing", listing::compare),
     ("confining", confining::node_through_the_proxy),
     ("pinning", pinning::check),
@@ -27,6 +29,8 @@ const PARTS: [Part; 9] = [
     ("probing", probing::check),
     ("calling", calling::check),
     ("guarding", guarding::check),
+    ("apps", apps::check),
+    ("clients", clients::check),
     ("serving", serving::check),
     ("conformance", conformance::run),
 ];
@@ -45,6 +49,8 @@ pub fn run(only: Option<&str>) -> Result<()> {
         peers::cache_for_npx(pinning::FLOATING)?;
         peers::NEW_NODE.install()?;
         [CURRENT, FASTMCP, LEGACY, UV].iter().try_for_each(peers::Python::install)?;
+        part("apps", apps::install)?;
+        part("clients", clients::install)?;
         part("conformance", conformance::build)?;
         part("reading", reading::check)?;
         part("confining", confining::from_an_empty_cache)

@@ -1,0 +1,23 @@
+// How to configure and run opencode.
+import process from "node:process";
+import { entries, installed, jsonText, PUNCTUATION_WITH_DOLLAR } from "./client.js";
+
+/** @param {import("./servers.js").Server} server */
+const entry = ({ url, headers, command, env }) =>
+  url ? { type: "remote", url, headers } : { type: "local", command, environment: env };
+
+/** @type {import("./client.js").Client} */
+export const opencode = {
+  name: "opencode",
+  punctuation: PUNCTUATION_WITH_DOLLAR,
+  files: ({ home, project, model, servers }) => ({
+    [`${project}/opencode.json`]: jsonText({ mcp: entries(servers, "project", entry) }),
+    [`${home}/.config/opencode/opencode.json`]: jsonText({
+      model: "mock/mock",
+      provider: { mock: { npm: "@ai-sdk/openai-compatible", options: { baseURL: `${model}/v1` }, models: { mock: {} } } },
+      mcp: entries(servers, "user", entry),
+    }),
+  }),
+  env: () => ({ OPENCODE_DISABLE_MODELS_FETCH: "1" }),
+  command: () => [installed(`opencode-linux-${process.arch}/bin/opencode`), "run", "go"],
+};

@@ -1,0 +1,15 @@
+//! Real clients reach the same servers with the same secrets, whatever mcpwarrant does to their configs.
+
+use anyhow::Result;
+
+use crate::peers::CLIENTS;
+use crate::shell::{self, in_scratch};
+
+pub(super) fn install() -> Result<()> {
+    CLIENTS.install()
+}
+
+pub(super) fn check() -> Result<()> {
+    let home = tempfile::tempdir()?;
+    shell::run(in_scratch("node", home.path()).arg(CLIENTS.main_script()).arg(shell::binary()))
+}
