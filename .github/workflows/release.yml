@@ -38,7 +38,7 @@ jobs:
           target: ${{ matrix.target }}
           rust-toolchain: "1.95"
           manylinux: "2_28"
-          args: --release --out dist
+          args: --profile dist --out dist
       - name: Install the wheel, and try it away from the checkout
         run: |
           python -m pip install --no-index --find-links dist mcpwarrant

@@ -24,7 +24,7 @@ pub fn all() -> Result<()> {
         command.current_dir(shell::repository());
         command
     };
-    run(here("sh".into()).args(["-c", "shellcheck .ci/* .github/*/*.sh fuzz/run"]))?;
+    run(here("sh".into()).args(["-c", "shellcheck --external-sources .ci/* .github/*/*.sh fuzz/run"]))?;
     run(&mut here(CHECKERS.program("actionlint")))?;
     run(here(CHECKERS.program("cargo-deny")).args(["--locked", "check", "licenses", "bans", "sources"]))
 }

@@ -55,8 +55,18 @@ pub fn in_scratch(program: impl AsRef<Path>, home: &Path) -> Command {
     command
 }
 
+/// The benchmarks time what is shipped. All else uses the quicker build.
+pub fn profile() -> &'static str {
+    if std::env::args().nth(1).as_deref() == Some("bench") { "dist" } else { "release" }
+}
+
+/// A program that the build of [`profile`] makes.
+pub fn built(name: &str) -> PathBuf {
+    target().join(profile()).join(name)
+}
+
 pub fn binary() -> PathBuf {
-    target().join("release/mcpwarrant")
+    built("mcpwarrant")
 }
 
 /// Builds the binary and runs `prepare`, then runs `task` in a network namespace with only loopback.
@@ -65,7 +75,14 @@ pub fn offline(prepare: impl FnOnce() -> Result<()>, task: impl FnOnce() -> Resu
         run(Command::new("ip").args(["link", "set", "lo", "up"]))?;
         return task();
     }
-    run(Command::new(env!("CARGO")).args(["build", "--release", "--locked", "--package", "mcpwarrant"]))?;
+    run(Command::new(env!("CARGO")).args([
+        "build",
+        "--profile",
+        profile(),
+        "--locked",
+        "--package",
+        "mcpwarrant",
+    ]))?;
     prepare()?;
     let mut again = Command::new("unshare");
     again.args(["--map-root-user", "--net"]).arg(std::env::current_exe()?).args(std::env::args().skip(1));

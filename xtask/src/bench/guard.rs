@@ -38,7 +38,7 @@ fn id_of(answer: &str, text: &str) -> Result<u64> {
 }
 
 pub(super) fn run(home: &Path) -> Result<()> {
-    let paths = [peers::official("everything"), shell::target().join("release/relay"), shell::binary()];
+    let paths = [peers::official("everything"), shell::built("relay"), shell::binary()];
     let [script, relay, ours] = paths.each_ref().map(|path| path.to_str().unwrap_or_default());
     let server = ["node", script, "stdio"];
     std::fs::write(home.join("mcpwarrant.toml"), POLICY)?;

@@ -1,4 +1,4 @@
-//! Times the release binary beside other scanners. Only ratios from one run mean anything.
+//! Times the binary that is shipped beside other scanners. Only ratios from one run mean anything.
 
 mod guard;
 mod measure;
@@ -21,7 +21,8 @@ use measure::{Run, costs};
 pub fn run(only: Option<&str>) -> Result<()> {
     anyhow::ensure!(only.is_none_or(|only| only == "guard"), "there is no such part");
     let prepare = || {
-        let build = ["build", "--release", "--locked", "--package", "xtask", "--features", "floor"];
+        let build =
+            ["build", "--profile", shell::profile(), "--locked", "--package", "xtask", "--features", "floor"];
         shell::run(Command::new(env!("CARGO")).args(build))?;
         crate::peers::install_scripts()?;
         CURRENT.install()?;
@@ -63,7 +64,7 @@ fn catalog(tools: &[Value], home: &Path) -> Result<()> {
             arguments: &["--no-log-file", "--no-metrics", "scan", "import", "all.json"],
             prints: &count,
         },
-        Run { program: &shell::target().join("release/floor"), arguments: &["all.json"], prints: "" },
+        Run { program: &shell::built("floor"), arguments: &["all.json"], prints: "" },
     ];
     let [ours, theirs, floor] = costs(runs, home)?;
     println!("{count} real tools: {ours}");

@@ -26,7 +26,7 @@ pub(super) fn fetch() -> Result<()> {
 }
 
 pub(super) fn run(home: &Path) -> Result<()> {
-    let (program, floor) = (&shell::binary(), &shell::target().join("release/floor"));
+    let (program, floor) = (&shell::binary(), &shell::built("floor"));
     for (index, release) in RELEASES.into_iter().enumerate() {
         let mut folders =
             walkdir::WalkDir::new(home_of(index).join(".cache/mcpwarrant/sources")).min_depth(2).into_iter();

@@ -36,7 +36,7 @@ pub fn check(part: Option<&str>) -> Result<()> {
     }
 }
 
-/// The steps of the release workflow, for one platform.
+/// The steps of the release workflow, for one platform and with the quicker build.
 fn build_release(home: &Path) -> Result<PathBuf> {
     let (wheels, release) = (home.join("wheels"), home.join("release"));
     run(Command::new(PACKAGING.program("maturin"))

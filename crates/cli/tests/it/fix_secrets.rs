@@ -10,7 +10,8 @@ use crate::support::{Machine, mock_path, private_key, random, repository, token}
 const CONFIG: &str = "project/.mcp.json";
 
 fn mock(arguments: &[&str], variables: Value) -> Value {
-    json!({"command": mock_path(), "args": [&["works", "tools.json"], arguments].concat(), "env": variables})
+    let arguments = [&["works", "tools.json"], arguments].concat();
+    json!({"command": mock_path(), "args": arguments, "env": variables})
 }
 
 fn with_servers(path: &str, section: &str, servers: Value) -> Machine {
@@ -247,7 +248,7 @@ fn secrets_env_of_version_1_is_pointed_out_and_kept_and_its_secrets_can_be_moved
     let machine = with_servers(CONFIG, "mcpServers", servers);
     assert_eq!(machine.scan(&[]).flagged("exported-secret"), [""; 0]);
     let machine = machine.file(FILE, &sample);
-    assert_eq!(machine.scan(&[]).flagged("exported-secret"), ["weather medium"]);
+    assert_eq!(machine.scan(&[]).flagged("exported-secret"), ["notes medium"]);
     assert!(
         machine.run(&["scan", "--fix"]).stdout.contains("load `secrets.env`")
             && machine.stored_secrets().is_empty()

@@ -183,9 +183,14 @@ impl<'a> Assignment<'a> {
         let up_to = |from: usize, ends: &dyn Fn(char) -> bool| {
             rest[from..].find(ends).map_or(rest.len(), |at| from + at)
         };
-        let length = if is_password && rest.starts_with('{') {
-            braced_length(rest)
-        } else if is_password && self.is_in_connection_string(text) {
+        let start = text.len() - rest.len();
+        if is_password && rest.starts_with('{') {
+            let length = braced_length(rest);
+            // There the braces are quotes. Anywhere else they mark a template's field, or belong to the value.
+            let quotes = usize::from(self.is_in_connection_string(text) && rest[..length].ends_with('}'));
+            return Some(start + quotes..start + length - quotes);
+        }
+        let length = if is_password && self.is_in_connection_string(text) {
             up_to(0, &|c| matches!(c, ';' | '"' | '\r' | '\n'))
         } else if is_password
             && context.is_prose()
@@ -202,7 +207,6 @@ impl<'a> Assignment<'a> {
             let marks = if is_yaml { "\"`" } else { "\"'`;&,|)" };
             scheme + word_length(&rest[scheme..], &|c| marks.contains(c) || (is_default && c == '}'))
         };
-        let start = text.len() - rest.len();
         Some(start..start + length)
     }
 }

@@ -61,6 +61,7 @@ fn short_and_odd_passwords_are_found() {
     for password in ["hunter22", "correct horse battery", "p@$$w0rd!", "Zr$kQ9#a"] {
         assert_eq!(found(password, Context::Setting("MYSQL_PASS")), [password]);
     }
+    assert_eq!(found("Server=db;PWD={Summer;2024};UID=sa", Context::Setting("")), ["Summer;2024"]);
     assert_eq!(found("mysql://app:a@b9/Qz@db.test/app", Context::Setting("")), ["a@b9/Qz"]);
     assert_eq!(found("mysql://app:k9/Qz#1@db.test/app", Context::Setting("")), ["k9/Qz#1"]);
 }
@@ -76,7 +77,8 @@ fn a_prefix_names_the_issuer_even_in_prose() {
 #[test]
 fn a_private_key_is_found_and_its_header_alone_is_not() {
     let (header, body) = (format!("-----BEGIN {} KEY-----", "PRIVATE"), format!("\n{}\n", random(120, 2)));
-    assert_eq!(found(&format!("{header}{body}-----END"), Context::Prose), [&body]);
+    assert_eq!(found(&format!("{header}{body}{}", header.replace("BEGIN", "END")), Context::Prose), [&body]);
+    assert_eq!(found(&format!("{header}{body}and so on"), Context::Prose), [body.trim_end()]);
     assert_eq!(found(&format!("Starts with {header}\n...\n"), Context::Prose), [""; 0]);
 }
 

@@ -169,7 +169,8 @@ fn user_info_end(url: &str) -> Option<usize> {
         return later.filter(|_| !is_host && authority[..at].contains(':')).or(Some(at));
     }
     let (_, after_colon) = authority.rsplit_once(':')?;
-    let is_port =
-        after_colon.bytes().all(|byte| byte.is_ascii_digit()) || authority.contains(['$', '{', '[']);
+    let is_port = after_colon.bytes().all(|byte| byte.is_ascii_digit())
+        || authority.starts_with(['$', '{', '['])
+        || after_colon.starts_with(['$', '{']);
     if is_port { None } else { url.find('@') }
 }

@@ -69,7 +69,7 @@ fn says_placeholder(value: &str) -> bool {
     let lower = value.to_lowercase();
     let brackets = [('<', '>'), ('[', ']'), ('{', '}')];
     let inside = brackets.iter().find_map(|(open, close)| value.strip_prefix(*open)?.strip_suffix(*close));
-    inside.is_some_and(|inside| inside.contains(' ') || !is_random(inside))
+    inside.is_some_and(|inside| !is_random(inside))
         || value.chars().all(|c| value.starts_with(c))
         || PLACEHOLDER_PARTS.iter().any(|part| lower.contains(part))
         || lower.split(|c: char| !c.is_alphanumeric()).any(|word| PLACEHOLDER_WORDS.contains(&word))

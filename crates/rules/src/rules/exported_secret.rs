@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mcpwarrant_model::text::listed;
 use mcpwarrant_model::{
-    Connection, Export, Family, Finding, Inheritance, RuleInfo, Server, Severity, reference,
+    Connection, Export, Family, Finding, Inheritance, RuleInfo, Server, ServerId, Severity, reference,
 };
 
 use super::inherited_environment::is_local;
@@ -22,40 +22,56 @@ pub(super) static RULE: Rule = Rule {
     check: Check::Setup(check),
 };
 
-fn check(subject: &Subject<'_>) -> Vec<Finding> {
-    let setup = subject.setup;
-    let mut by_client: BTreeMap<&str, Vec<(&Server, BTreeSet<&str>)>> = BTreeMap::new();
-    for server in setup.servers.iter().filter(|server| !server.disabled && !setup.exports.is_empty()) {
-        if let Some(client) = server.client {
-            by_client.entry(client.id).or_default().push((server, variables_of(server)));
-        }
-    }
-    let used: BTreeSet<_> = by_client.values().flatten().flat_map(|(_, variables)| variables).collect();
-    let is_live = |export: &&Export| export.is_loaded || used.contains(&&*export.name);
-    let exported: Vec<_> = setup.exports.iter().filter(is_live).map(|export| &*export.name).collect();
-    by_client.values().filter_map(|servers| finding(servers, &exported)).collect()
+/// One of a client's entries.
+struct Entry<'a> {
+    id: ServerId,
+    server: &'a Server,
+    variables: BTreeSet<&'a str>,
 }
 
-fn finding(servers: &[(&Server, BTreeSet<&str>)], exported: &[&str]) -> Option<Finding> {
-    let client = servers.first()?.0.client?;
+fn check(subject: &Subject<'_>) -> Vec<Finding> {
+    let setup = subject.setup;
+    let mut by_client: BTreeMap<&str, Vec<Entry<'_>>> = BTreeMap::new();
+    for (id, server) in setup.servers().filter(|(_, server)| !server.disabled && !setup.exports.is_empty()) {
+        if let Some(client) = server.client {
+            by_client.entry(client.id).or_default().push(Entry {
+                id,
+                server,
+                variables: variables_of(server),
+            });
+        }
+    }
+    let used: BTreeSet<_> = by_client.values().flatten().flat_map(|entry| &entry.variables).collect();
+    let is_live = |export: &&Export| export.is_loaded || used.contains(&&*export.name);
+    let exported: Vec<_> = setup.exports.iter().filter(is_live).map(|export| &*export.name).collect();
+    by_client.values().filter_map(|entries| finding(entries, &exported)).collect()
+}
+
+fn finding(entries: &[Entry<'_>], exported: &[&str]) -> Option<Finding> {
+    let client = entries.first()?.server.client?;
     let passes_all = matches!(client.inheritance, Inheritance::Everything | Inheritance::ProbablyEverything);
-    let lacks_a_need = |own: &BTreeSet<&str>| exported.iter().any(|name| !own.contains(name));
-    let others = servers.iter().filter(|(server, own)| passes_all && is_local(server) && lacks_a_need(own));
-    let others: Vec<_> = others.map(|(server, _)| *server).collect();
-    let user = servers.iter().find(|(_, own)| exported.iter().any(|name| own.contains(name)));
-    let (server, severity, message) = match (others.first(), user) {
-        (Some(first), _) => {
-            let names = listed(&Vec::from_iter(others.iter().map(|server| &server.name)), 4);
-            let message =
-                format!("{} passes all of `secrets.env` ({}) to {names}", client.name, listed(exported, 3));
-            (*first, Severity::Medium, message)
-        }
-        (None, Some((server, _))) => {
-            (*server, Severity::Low, format!("`{}` needs a secret that `secrets.env` exports", server.name))
-        }
-        (None, None) => return None,
+    let gets_too_much = |entry: &&Entry<'_>| {
+        passes_all && is_local(entry.server) && exported.iter().any(|name| !entry.variables.contains(name))
     };
-    Some(RULE.info.finding(server.place, message).severity(severity).evidence(client.id))
+    let others: Vec<_> = entries.iter().filter(gets_too_much).collect();
+    let user = entries.iter().find(|entry| exported.iter().any(|name| entry.variables.contains(name)));
+    let entry = user.or(others.first().copied())?;
+    let (severity, message) = if others.is_empty() {
+        (Severity::Low, format!("`{}` needs a secret that `secrets.env` exports", entry.server.name))
+    } else {
+        let names = listed(&Vec::from_iter(others.iter().map(|other| &other.server.name)), 4);
+        (
+            Severity::Medium,
+            format!("{} passes all of `secrets.env` ({}) to {names}", client.name, listed(exported, 3)),
+        )
+    };
+    Some(
+        RULE.info
+            .finding(entry.server.place, message)
+            .server(entry.id)
+            .severity(severity)
+            .evidence(client.id),
+    )
 }
 
 /// The variables that an entry takes from its client's environment.
