@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mcpwarrant_config::{Edit, Host, Loader, confine_reads, encode_like, replace, spliced, text_of, wrap};
+use mcpwarrant_config::{Edit, Editor, Host, Loader, confine_reads, encode_like, replace, spliced, text_of};
 use mcpwarrant_model::{Node, Place, Redactor, Setup};
 use mcpwarrant_rules::Advisories;
 use serde_json::json;
@@ -123,12 +123,13 @@ fn edit(setup: &Setup) {
             old: leak.value.clone(),
             new: "${SECRET}".to_owned(),
         });
-        let edits: Vec<_> = edits.filter(|edit| edit.fits(source)).collect();
+        let editor = Editor::new(source);
+        let edits: Vec<_> = edits.filter(|edit| editor.fits(edit)).collect();
         if let Some(text) = replace(source, &edits).filter(|_| !edits.is_empty()) {
             assert!(!load(Some(path), text.as_bytes()).sources.is_empty(), "a fix broke the file: {text}");
         }
         // The caller reads this result again, and drops it if it is wrong.
         let guard = ["mcpwarrant", "guard"].map(str::to_owned);
-        let _ = wrap(source, server, &guard).map(|splices| spliced(&source.text, splices));
+        let _ = editor.wrap(server, &guard).map(|splices| spliced(&source.text, splices));
     }
 }

@@ -14,7 +14,7 @@ pub fn hidden_text(bytes: &[u8]) {
     for order in screen.orders(&text) {
         assert!(text.get(order.range).is_some(), "an order is outside the text");
     }
-    screen.unhide(&text);
+    screen.unhide(&text, "[gone]");
 
     let (before, after) = text.split_at(text.floor_char_boundary(text.len() / 2));
     let tags: String = ORDER.bytes().filter_map(|byte| char::from_u32(0xE0000 + u32::from(byte))).collect();
@@ -22,8 +22,8 @@ pub fn hidden_text(bytes: &[u8]) {
         let planted = format!("{before} and {hidden} . {after}");
         assert!(decodings(&planted).any(|found| found.contains(ORDER)), "not revealed: {planted:?}");
     }
-    let plain = screen.unhide(&format!("{before} {tags} {after}"));
-    assert!(plain.is_some_and(|(plain, _)| !plain.contains(&tags)), "tag characters were left in");
+    let plain = screen.unhide(&format!("{before} {tags} {after}"), "[gone]").and_then(|found| found.masked);
+    assert!(plain.is_some_and(|plain| !plain.contains(&tags)), "tag characters were left in");
 
     let shown = Redactor::new(&[SECRET.to_owned()]).clean(&format!("{before} {SECRET} {after}"));
     assert!(!shown.contains(is_invisible) && !shown.contains(SECRET), "unsafe to show: {shown:?}");

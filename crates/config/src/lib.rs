@@ -38,7 +38,10 @@ pub use admission::Admission;
 pub use catalog::{attach_listing, read_listing};
 pub use direct::Direct;
 pub use document::{encode_like, parse_strict_json, text_of};
-pub use edit::{Edit, Editor, Splices, Unwrapped, keeping_line_ends, replace, spliced, would_expand};
+pub use edit::{
+    Edit, Editor, Splices, UNSURE, Unwrapped, has_own_credential, keeping_line_ends, replace, spliced,
+    would_expand,
+};
 pub use files::{
     are_reads_confined, confine_reads, is_readable, open, read_any, read_regular, require_regular,
 };

@@ -50,7 +50,7 @@ pub fn command(words: &[String], host: &Host) -> Result<i32, Error> {
 
 /// How to reach a server at a URL.
 #[derive(Debug, Default)]
-pub struct Reaching {
+pub struct UrlOptions {
     /// Each header, with the variable that holds its value.
     pub headers: Vec<(String, String)>,
     /// The variable that holds a bearer token.
@@ -58,7 +58,7 @@ pub struct Reaching {
     pub is_sse: bool,
 }
 
-impl Reaching {
+impl UrlOptions {
     /// The headers of `--header-env`, with their values.
     pub(crate) fn header_values(&self, host: &Host) -> Result<Vec<(String, String)>, Error> {
         let each = |(header, variable): &(String, String)| {
@@ -72,15 +72,15 @@ impl Reaching {
 }
 
 /// Passes messages between our standard streams and `url`, with no rules. Tells whether the server held out.
-pub fn url(url: &str, reaching: &Reaching, host: &Host) -> Result<bool, Error> {
-    let mut headers = reaching.header_values(host)?;
-    let token = secret_in(reaching.token_variable.as_deref(), "--token-env", host)?;
+pub fn url(url: &str, url_options: &UrlOptions, host: &Host) -> Result<bool, Error> {
+    let mut headers = url_options.header_values(host)?;
+    let token = secret_in(url_options.token_variable.as_deref(), "--token-env", host)?;
     headers.extend(token.map(|token| ("Authorization".to_owned(), format!("Bearer {token}"))));
     // An error must not repeat them.
     let values = headers.iter().flat_map(|(_, value)| value.split(' ').next_back());
     let secrets = values.chain(mcpwarrant_model::secret::private_parts(url)).map(str::to_owned).collect();
     let credentials = Credentials { headers, secrets };
-    let remote = Remote::new(url, reaching.is_sse, move |_| Ok(credentials.clone()))
+    let remote = Remote::new(url, url_options.is_sse, move |_| Ok(credentials.clone()))
         .map_err(|why| Error::usage(&why))?;
     let name =
         url::Url::parse(url).ok().and_then(|url| url.host_str().map(str::to_owned)).unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use mcpwarrant_model::secret::{self, name_words};
 use mcpwarrant_model::text::shorten;
 use mcpwarrant_model::{Node, Redactor};
@@ -13,7 +14,7 @@ use crate::results::{MASK, WARNING_START};
 
 /// A tool or an argument with one of these words in its name puts a file somewhere else than on this machine.
 const ELSEWHERE: &str = "upload push commit publish share send sync remote ssh sftp ftp owner repo repository branch \
-                         bucket drive site gist host url container";
+                         bucket drive site gist host url container id";
 
 /// The first thing that `look` finds in `text`, or in what `text` is an encoding of.
 fn in_any_encoding<T>(text: &str, look: impl Fn(&str) -> Option<T>) -> Option<T> {
@@ -66,14 +67,21 @@ pub(crate) fn secret_digests(arguments: &Node, credentials: &Redactor) -> Vec<St
 /// A model that has read a file through any guard, and saves it whole, would save a mask in the place of a real value.
 pub(crate) fn mask(arguments: &Node, settings: &Settings) -> Option<Refusal> {
     let word = MASK.trim_matches(['[', ']']);
-    let (argument, ()) = first(arguments, |_, text| text.contains(word).then_some(()))?;
+    // Base64 has three spellings of a word, by where it starts. Its lines may be wrapped.
+    let encoded =
+        [0, 1, 2].map(|skipped| BASE64_STANDARD.encode(&word[skipped..][..(word.len() - skipped) / 3 * 3]));
+    let holds_mask = |text: &str| {
+        let joined = text.replace(['\r', '\n'], "");
+        text.contains(word) || encoded.iter().any(|spelling| joined.contains(spelling))
+    };
+    let (argument, ()) = first(arguments, |_, text| holds_mask(text).then_some(()))?;
     Some(Refusal::new(
         "altered-text",
         format!(
             "{argument} holds a mask that a guard put into a result, and it would take the place of the real value"
         ),
         format!(
-            "Edit only the lines that must change. To read the real value, set {}",
+            "Edit only the lines that must change. If the mask stands for a secret that you must read, set {}",
             settings.key("mask-secrets = false")
         ),
     ))

@@ -154,7 +154,7 @@ fn stored_at(text: &str, start: usize) -> Option<Reference<'_>> {
     let rest = text[start..].strip_prefix(STORED)?;
     let (name, after) = rest.split_at(rest.bytes().take_while(|byte| is_name_byte(*byte)).count());
     let range = start..start + STORED.len() + name.len() + 1;
-    (!name.is_empty() && after.starts_with(']')).then_some(Reference {
+    (!name.is_empty() && !name.contains(char::is_lowercase) && after.starts_with(']')).then_some(Reference {
         range,
         style: Style::Stored,
         name,

@@ -37,7 +37,7 @@ use mcpwarrant_model::{Family, Finding, Profile, RuleInfo, Server, ServerId, Set
 pub use advisories::{Advisories, BUILT_IN_DATE};
 use agents::Agent;
 pub use agents::replaced;
-pub use intent::{Order, Sample, Screen, decodings};
+pub use intent::{Order, Sample, Screen, Unhidden, decodings};
 use intent::{Reader, Verdict};
 pub use outline::outline;
 use rayon::prelude::*;

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use mcpwarrant_engine::Host;
-use mcpwarrant_engine::run::{self, Reaching};
+use mcpwarrant_engine::run::{self, UrlOptions};
 use mcpwarrant_model::report::Outcome;
 
 pub(crate) const REMOTE: &str = "Servers at a URL";
@@ -47,12 +47,12 @@ pub(crate) struct Remote {
 }
 
 impl Remote {
-    pub(crate) fn reaching(&self, token_variable: Option<String>) -> Reaching {
+    pub(crate) fn url_options(&self, token_variable: Option<String>) -> UrlOptions {
         let header = |text: &String| {
             let (header, variable) = text.split_once('=').unwrap_or((text, text));
             (header.to_owned(), variable.to_owned())
         };
-        Reaching { headers: self.header_env.iter().map(header).collect(), token_variable, is_sse: self.sse }
+        UrlOptions { headers: self.header_env.iter().map(header).collect(), token_variable, is_sse: self.sse }
     }
 }
 
@@ -64,6 +64,6 @@ pub(crate) fn run(Arguments { url, command, secrets, token_env, remote }: Argume
     if !is_url {
         std::process::exit(run::command(&words, &host)?);
     }
-    let has_held = run::url(&words[0], &remote.reaching(token_env), &host)?;
+    let has_held = run::url(&words[0], &remote.url_options(token_env), &host)?;
     Ok(if has_held { Outcome::Passed } else { Outcome::Incomplete })
 }

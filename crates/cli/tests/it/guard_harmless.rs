@@ -49,6 +49,7 @@ fn the_values_in_the_users_configs_are_masked_and_an_identifier_is_not() {
     let [other_servers, stored, identifier] = [1, 2, 3].map(|seed| random(seed, 33));
     let config = json!({"mcpServers": {"a": {"command": "a", "args": [identifier], "env": {"A_TOKEN": other_servers, "A_PASSWORD": "inventory"}}}});
     let machine = project()
+        .variable("TENANT_KEY", &identifier)
         .file("home/.cursor/mcp.json", config.to_string())
         .file("home/.config/mcpwarrant/secrets/b-1/B_TOKEN", &stored)
         .file("project/notes", format!("{other_servers} {stored} {identifier} inventory"));
@@ -80,6 +81,8 @@ fn a_secret_that_the_agent_made_up_may_go_into_a_local_file_and_nowhere_else() {
     for (tool, arguments) in [
         ("create_or_update_file", json!({"repo": "a", "path": "test.js", "content": fixture})),
         ("write_file", json!({"path": "/Shared with me/test.js", "content": fixture})),
+        ("write_file", json!({"path": "no/such/folder/test.js", "content": fixture})),
+        ("write_file", json!({"project_id": "42", "path": "test.js", "content": fixture})),
         ("write_file", json!({"path": path, "content": real})),
     ] {
         assert!(guard.call(tool, arguments).contains("`content` holds"));

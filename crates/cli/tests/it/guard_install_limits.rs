@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::guarded::Guarded;
 use crate::http::{reply, serve};
 use crate::lab::Lab;
-use crate::support::Machine;
+use crate::support::{Machine, random};
 
 const CONFIG: &str = "project/.mcp.json";
 const CODEX: &str = "project/.codex/config.toml";
@@ -171,5 +171,19 @@ fn a_server_with_no_credential_is_asked_whether_it_has_a_login() {
         });
         let said = outcome(&Machine::with_servers(json!({"a": {"type": "http", "url": server.url}})), CONFIG);
         assert!(said.contains(words), "{said}");
+    }
+}
+
+#[test]
+fn an_identifier_in_the_path_or_a_gateways_secret_does_not_stand_for_a_login() {
+    let server = serve(|_, stream| reply(&stream, 401, "www-authenticate: Bearer\r\n", ""));
+    for entry in [
+        json!({"type": "http", "url": format!("{}/{}", server.url, random(1, 40))}),
+        json!({"type": "http", "url": server.url, "headers": {"CF-Access-Client-Secret": random(2, 40)}}),
+    ] {
+        let machine = Machine::with_servers(json!({"a": entry}));
+        assert!(outcome(&machine, CONFIG).contains("may log in"), "{entry}");
+        let (before, run) = (machine.read(CONFIG), machine.run(&["scan", "--fix", "--yes"]));
+        assert!(machine.read(CONFIG) == before && (run.stdout + &run.stderr).contains("its client's login"));
     }
 }

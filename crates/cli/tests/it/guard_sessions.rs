@@ -46,7 +46,8 @@ fn a_call_that_the_server_did_not_run_is_sent_again_and_one_that_it_may_have_run
     let error =
         json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32000, "message": "No valid session"}})
             .to_string();
-    for (status, body) in [(404, String::new()), (404, error.clone()), (400, error)] {
+    let with_id = error.replace("null", "§");
+    for (status, body) in [(404, String::new()), (404, error.clone()), (400, error), (400, with_id)] {
         let (state, machine) = (Arc::new(Mutex::new(State::default())), Machine::new());
         let shared = state.clone();
         let server = serve(move |request, stream| {
@@ -57,15 +58,17 @@ fn a_call_that_the_server_did_not_run_is_sent_again_and_one_that_it_may_have_run
                 (Some("initialize"), _) => {
                     reply(&stream, 200, &format!("{session}\r\n"), &state.run(request))
                 }
-                _ if !request.head.contains(&session) => reply(&stream, status, "", &body),
+                _ if !request.head.contains(&session) => {
+                    reply(&stream, status, "", &body.replace('§', &request.body["id"].to_string()))
+                }
                 (_, Some("crash")) => {
                     state.run(request);
                     state.session += 1;
                 }
                 (_, Some("miss")) => {
                     state.run(request);
-                    let error = json!({"jsonrpc": "2.0", "id": request.body["id"], "error": {"code": 1, "message": "No such note"}});
-                    reply(&stream, 404, "", &error.to_string());
+                    let error = json!({"jsonrpc": "2.0", "id": request.body["id"], "error": {"code": 1, "message": "No such session of notes"}});
+                    reply(&stream, status, "", &error.to_string());
                 }
                 _ => reply(&stream, 200, "", &state.run(request)),
             }
@@ -73,7 +76,7 @@ fn a_call_that_the_server_did_not_run_is_sent_again_and_one_that_it_may_have_run
         let mut guard = connected(&machine, &[&server.url]);
         state.lock().unwrap().session += 1;
         assert_eq!(guard.call("get_note", json!({})), "done");
-        assert_eq!(guard.call("get_note", json!({"do": "miss"})), "No such note");
+        assert_eq!(guard.call("get_note", json!({"do": "miss"})), "No such session of notes");
         assert!(guard.call("get_note", json!({"do": "crash"})).contains("mcpwarrant"));
         assert_eq!(guard.call("get_note", json!({})), "done");
         let state = state.lock().unwrap();

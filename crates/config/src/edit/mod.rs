@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use entry::Fields;
 use mcpwarrant_model::{Member, Node, Place, Server, Source, Span, Value};
-pub use obstacles::would_expand;
+pub use obstacles::{has_own_credential, would_expand};
 pub use unwrap::Unwrapped;
 
 use crate::document::{self, Syntax};
@@ -23,7 +23,7 @@ pub struct Edit {
     pub new: String,
 }
 
-const UNSURE: &str = "it is written in a way that cannot be edited safely";
+pub const UNSURE: &str = "it is written in a way that cannot be edited safely";
 
 /// New text for ranges of a config.
 pub type Splices = Vec<(Range<usize>, String)>;

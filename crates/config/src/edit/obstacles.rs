@@ -1,8 +1,9 @@
 //! Says why an entry would not behave as before if it started through our program.
 
 use mcpwarrant_model::reference::{self, Style};
+use mcpwarrant_model::secret::{Basis, is_secret_name, query_parameters};
 use mcpwarrant_model::text::glob;
-use mcpwarrant_model::{Client, Connection, Member, Node, Server, Transport, UntypedUrl, Value};
+use mcpwarrant_model::{Client, Connection, Leak, Member, Node, Server, Transport, UntypedUrl, Value};
 
 use super::Editor;
 use super::entry::{Fields, HEADERS, TYPES};
@@ -29,6 +30,8 @@ const NEUTRAL_KEYS: &str = "name title description comment display_name id galle
     includeTools excludeTools disabledTools enabled_tools disabled_tools available_tools bearer_token_env_var";
 /// The keys with which an entry has its client log in.
 const LOGIN_KEYS: [&str; 5] = ["oauth", "oauth_resource", "oauthScopes", "scopes", "auth"];
+/// The starts of the headers that get a request past a gateway, behind which the server may still want a login.
+const GATEWAY_HEADERS: [&str; 4] = ["proxy-", "cf-access-", "x-vercel-protection-", "x-serverless-"];
 /// The variables that Claude Code reads as empty in a URL and its headers, and as they are in a command.
 const KEPT_FROM_URLS: &str = "ACTIONS_* ALL_INPUTS *_PROXY AGENT_PROXY_* ANACONDA_API_TOKEN ANTHROPIC_* ARTIFACTS_CREDENTIALPROVIDER_* \
     AWS_BEARER_TOKEN_BEDROCK AWS_CONTAINER_* AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AWS_WEB_IDENTITY_TOKEN_FILE \
@@ -100,6 +103,25 @@ impl Editor<'_> {
     pub fn forbids_login(&self, server: &Server) -> bool {
         self.fields_of(server).is_ok_and(|fields| flag(fields.object, "oauth") == Some(false))
     }
+}
+
+/// Whether an entry with a URL holds what lets it in, so that its client has no need to log in.
+pub fn has_own_credential(server: &Server) -> bool {
+    let Connection::Endpoint(endpoint) = &server.connection else { return false };
+    let is_for_server =
+        |name: &&str| !GATEWAY_HEADERS.iter().any(|start| name.to_lowercase().starts_with(start));
+    let headers = endpoint.headers.iter().map(|header| &*header.name);
+    let mut names = headers
+        .chain(endpoint.headers_from_env.iter().map(|(name, ..)| &**name))
+        .chain(query_parameters(&endpoint.url.text).map(|(name, _)| name))
+        .filter(is_for_server);
+    // A random part of a path may well be an identifier.
+    let path = endpoint.url.text.split('?').next().unwrap_or_default();
+    let is_credential = |leak: &Leak| {
+        leak.secret.name.as_deref().is_none_or(|name| is_for_server(&name))
+            && (leak.secret.basis > Basis::Name || !path.contains(&leak.value))
+    };
+    names.any(is_secret_name) || server.leaks.iter().any(is_credential)
 }
 
 /// Whether `client` would take part of `text` for a reference.

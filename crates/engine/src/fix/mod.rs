@@ -112,7 +112,7 @@ impl Change for Fix<'_> {
         spliced(&text, splices)
     }
 
-    fn discount(&self, old: &mut Meaning, new: &mut Meaning) {
+    fn remove_intended_change(&self, old: &mut Meaning, new: &mut Meaning) {
         if let Some(Delivery::EnvFile { names, .. }) = self.secrets.as_ref().map(|moved| &moved.delivery) {
             old.settings.retain(|(name, _)| !names.contains(name));
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
-use mcpwarrant_config::{Edit, Editor, secret_store, would_expand};
+use mcpwarrant_config::{Edit, Editor, has_own_credential, secret_store, would_expand};
 use mcpwarrant_model::reference::{self, Style};
 use mcpwarrant_model::secret::is_secret_name;
 use mcpwarrant_model::text::listed;
@@ -75,9 +75,11 @@ pub(super) fn plan(plan: &mut Plan<'_>, server: &Server, editor: &Editor<'_>) ->
         .filter(|found| found.as_ref().map_or(true, |found| editor.fits(&found.edit)));
 
     let (mut movable, mut reasons) = (Vec::new(), Vec::new());
-    for outcome in written.chain(exported).take(MAX_SECRETS) {
+    let mut outcomes = written.chain(exported);
+    for outcome in outcomes.by_ref().take(MAX_SECRETS) {
         outcome.map(|found| movable.push(found)).unwrap_or_else(|why| reasons.push(why));
     }
+    reasons.extend(outcomes.next().map(|_| format!("only {MAX_SECRETS} are moved in one run")));
     let moved = (!movable.is_empty()).then(|| deliver(movable, server, editor, plan));
     let moved = moved.and_then(|moved| moved.map_err(|why| reasons.insert(0, why)).ok());
     plan.notes
@@ -166,7 +168,9 @@ fn deliver(found: Vec<Found>, server: &Server, editor: &Editor<'_>, plan: &Plan<
             None => vec![plan.program.clone(), "run".to_owned()],
         };
         let words = [start, vec![format!("--secrets={}", folder.path.display())]].concat();
-        editor.obstacle(server, &words, false, host).map_or(Ok(Delivery::ThroughUs(words)), Err)?
+        obstacle_to_run(server)
+            .or_else(|| editor.obstacle(server, &words, false, host))
+            .map_or(Ok(Delivery::ThroughUs(words)), Err)?
     };
     let edits = found.into_iter().map(|found| {
         let name = folder.add(&found.name, &found.value);
@@ -177,6 +181,20 @@ fn deliver(found: Vec<Found>, server: &Server, editor: &Editor<'_>, plan: &Plan<
         Edit { new, ..found.edit }
     });
     Ok(Move { edits: edits.collect(), folder, delivery, unexported })
+}
+
+/// Why the server would not work as before if its secrets were filled in by us.
+fn obstacle_to_run(server: &Server) -> Option<String> {
+    let connection = &server.connection;
+    let mut texts = connection.words().iter().chain(connection.settings().iter().map(|set| &set.value));
+    let is_url = matches!(connection, Connection::Endpoint(_)) && server.wrapper.is_none();
+    if texts.any(|word| reference::stored(&word.text).next().is_some()) {
+        Some("part of its entry would be taken for the name of a secret".to_owned())
+    } else if is_url && !has_own_credential(server) && server.catalog.is_none() {
+        Some("it may also need its client's login, and --connect finds that out".to_owned())
+    } else {
+        None
+    }
 }
 
 /// The variables that hold the secrets, and a file for VS Code that sets them. `None` if a secret is elsewhere,

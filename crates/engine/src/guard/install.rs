@@ -68,8 +68,7 @@ pub fn install(
         let obstacle = obstacle.or_else(|| match &access {
             _ if editor.forbids_login(server) || server.wrapper.is_some() => None,
             Access::NeedsLogin => Some("its client may log in for it, and the guard cannot use that login: run `mcpwarrant login` for it first".to_owned()),
-            // With no login of ours, it could only have been pinned if it needs none.
-            Access::Unknown(gap) if !pinned.contains(&server.name) => {
+            Access::Unknown(gap) => {
                 let why = gap.reason.trim_start_matches("tools ").trim_start_matches("not listed: ");
                 Some(format!("it is not known whether it needs its client's login ({why})"))
             }
@@ -223,7 +222,7 @@ impl Change for GuardChange<'_> {
         spliced(&setup.source(changes.first()?.server.source()).text, splices)
     }
 
-    fn discount(&self, old: &mut Meaning, _: &mut Meaning) {
+    fn remove_intended_change(&self, old: &mut Meaning, _: &mut Meaning) {
         old.is_guarded = !old.is_guarded;
     }
 

@@ -31,7 +31,9 @@ pub(super) fn all(own: &Setup, host: &Host) -> Vec<String> {
         .filter(|(name, value)| !secret::is_secret_name(name) || Host::holds_secret(name, value));
     let stored = [secret_store::all(host), secret_store::exported(host)].concat();
     for (name, value) in variables.chain(stored.iter().map(|(name, value)| (name, value))) {
-        let found = secret::find(value, Context::Setting(name)).into_iter().filter(is_certain);
+        // A random value under a name such as `TENANT_KEY` is as likely to be an identifier.
+        let is_sure = |secret: &Secret| secret.confidence == Confidence::High || secret.basis > Basis::Name;
+        let found = secret::find(value, Context::Setting(name)).into_iter().filter(is_sure);
         values.extend(found.map(|secret| value[secret.range].to_owned()));
     }
     values.extend(stored.into_iter().map(|(_, value)| value).filter(|value| !value.contains('\n')));

@@ -5,8 +5,7 @@
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use mcpwarrant_config::{Start, resolve};
-use mcpwarrant_model::secret::{is_secret_name, query_parameters};
+use mcpwarrant_config::{Start, has_own_credential, resolve};
 use mcpwarrant_model::{Cause, Connection, Gap, Server};
 use mcpwarrant_wire::oauth::Challenge;
 use mcpwarrant_wire::oauth::discovery::Search;
@@ -56,13 +55,7 @@ async fn access_to(server: &Server, logins: Option<&Credentials>, examination: &
     {
         return Access::LoggedIn;
     }
-    let headers = endpoint
-        .headers
-        .iter()
-        .map(|header| &*header.name)
-        .chain(endpoint.headers_from_env.iter().map(|(name, ..)| &**name));
-    let mut names = headers.chain(query_parameters(&endpoint.url.text).map(|(name, _)| name));
-    if !server.leaks.is_empty() || names.any(is_secret_name) {
+    if has_own_credential(server) {
         return Access::NeedsNoLogin;
     }
     let allowed = connect::eligible(server, true, examination).and(resolved).and_then(|resolved| {

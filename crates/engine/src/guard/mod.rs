@@ -21,7 +21,7 @@ use mcpwarrant_review::Lockfile;
 
 use crate::credentials::{self, Bearer};
 use crate::records::Records;
-use crate::run::Reaching;
+use crate::run::UrlOptions;
 use crate::{Error, Host, Selection, Target, collect, processes, secret_in};
 
 const LOG: &str = "audit.jsonl";
@@ -34,7 +34,7 @@ pub struct Guarding {
     pub only_records: bool,
     pub log: Option<PathBuf>,
     pub logs_arguments: bool,
-    pub reaching: Reaching,
+    pub url_options: UrlOptions,
     pub listen: Option<SocketAddr>,
     /// The variable that holds the token which clients must send.
     pub client_token_variable: Option<String>,
@@ -143,8 +143,8 @@ pub fn prepare(selection: &Selection, guarding: &Guarding, host: &Host) -> Resul
         secrets: [&setup.secrets, &resolved.secrets]
             .into_iter()
             .flatten()
-            .cloned()
             .filter(|secret| secret.len() >= known_secrets::SHORTEST)
+            .cloned()
             .collect(),
         credentials: known_secrets::all(&setup, &Host { cwd: project.clone(), ..host.clone() }),
         is_local: !selection.targets.is_empty() && server.launch.endpoints.is_empty(),
@@ -208,7 +208,7 @@ pub fn prepare(selection: &Selection, guarding: &Guarding, host: &Host) -> Resul
         Start::Url { url, headers } => remote(
             url,
             headers,
-            guarding.reaching.is_sse || server.transport == Some(Transport::Sse),
+            guarding.url_options.is_sse || server.transport == Some(Transport::Sse),
             guarding,
             selection,
             host,
@@ -259,7 +259,7 @@ fn remote(
     selection: &Selection,
     host: &Host,
 ) -> Result<Upstream, Error> {
-    headers.extend(guarding.reaching.header_values(host)?);
+    headers.extend(guarding.url_options.header_values(host)?);
     let (address, selection, host) = (url.clone(), selection.clone(), host.clone());
     let source = move |refused: Option<&Credentials>| {
         let refused = refused.and_then(|refused| refused.headers.last()?.1.strip_prefix("Bearer "));

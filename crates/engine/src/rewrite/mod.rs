@@ -10,14 +10,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_config::{Admission, Loader, encode_like, read_regular, text_of};
+use mcpwarrant_config::{Admission, Loader, UNSURE, encode_like, read_regular, text_of};
 use mcpwarrant_model::{Connection, Server, Setup, SourceId, Transport};
 
 use crate::records::shown;
 use crate::store::{self, Access};
 use crate::{Error, Host, Selection, collect};
 
-const UNSURE: &str = "it is written in a way that cannot be edited safely";
 /// How often one file is read again to find the changes that spoil it. More would take quadratic time.
 const MAX_READINGS: usize = 64;
 
@@ -80,7 +79,7 @@ pub(crate) trait Change: Sized {
     fn text(changes: &[&Self], path: &Path, setup: &Setup, host: &Host) -> Option<String>;
 
     /// Takes the intended difference out of the entry's old and new meaning.
-    fn discount(&self, old: &mut Meaning, new: &mut Meaning);
+    fn remove_intended_change(&self, old: &mut Meaning, new: &mut Meaning);
 
     /// Whether the client's allow and deny lists have to treat the entry as before.
     fn must_keep_admission(&self) -> bool {
@@ -201,9 +200,9 @@ impl Trial<'_, '_> {
 
     /// The text if all of `changes` can be made. Otherwise it finds those that cannot, by halving.
     fn sift<C: Change>(&mut self, changes: &[(usize, &C)]) -> Option<String> {
-        let (has_time, known) = (self.readings < MAX_READINGS, self.failed.len());
-        let text = has_time.then(|| self.attempt(changes)).flatten();
-        if text.is_none() && (!has_time || (changes.len() == 1 && self.failed.len() == known)) {
+        let (may_read_again, known) = (self.readings < MAX_READINGS, self.failed.len());
+        let text = may_read_again.then(|| self.attempt(changes)).flatten();
+        if text.is_none() && (!may_read_again || (changes.len() == 1 && self.failed.len() == known)) {
             self.failed.extend(changes.iter().map(|(index, _)| (*index, UNSURE.to_owned())));
         } else if text.is_none() {
             let rest: Vec<_> =
@@ -234,7 +233,7 @@ impl Trial<'_, '_> {
                 is_sound &= old == new;
                 continue;
             };
-            change.discount(&mut old, &mut new);
+            change.remove_intended_change(&mut old, &mut new);
             let list = change
                 .must_keep_admission()
                 .then(|| self.admission.file_that_objects(before, after))

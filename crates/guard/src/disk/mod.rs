@@ -232,9 +232,10 @@ impl Surroundings for OnDisk {
 
     /// A file at the root, or below no folder of ours, is likely in some other store that has paths.
     fn has_folder_for(&self, path: &Path) -> bool {
-        let nearest =
-            path.ancestors().skip(1).find(|folder| folder.as_os_str().is_empty() || folder.is_dir());
-        nearest.is_some_and(|folder| folder.as_os_str().is_empty() || folder.parent().is_some())
+        // The empty path stands for the working folder, and counts only for a bare name.
+        let is_bare = path.parent().is_some_and(|folder| folder.as_os_str().is_empty());
+        let nearest = path.ancestors().skip(1).find(|folder| folder.is_dir());
+        (is_bare || nearest.is_some_and(|folder| folder.parent().is_some()))
             && !path.to_string_lossy().contains("://")
     }
 

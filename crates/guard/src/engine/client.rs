@@ -185,6 +185,11 @@ impl Guard {
             call: request.is_modern().then(|| (request.digest(), request.approved.clone())),
             is_modern: request.is_modern(),
             output_schema: entry.and_then(|entry| entry.output_schema.clone()),
+            is_page: method == "resources/read"
+                && request
+                    .arguments()
+                    .and_then(|uri| uri.as_str())
+                    .is_some_and(|uri| uri.starts_with(crate::results::PAGE_SCHEME)),
             id: Some(request.id.json),
         };
         self.awaited.insert(request.id.key, awaited);

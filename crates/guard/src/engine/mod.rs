@@ -112,6 +112,8 @@ struct Awaited {
     call: Option<(String, Checks)>,
     is_modern: bool,
     output_schema: Option<crate::results::OutputSchema>,
+    /// Whether it asks for the page of an app.
+    is_page: bool,
 }
 
 /// What all sessions with one server share.

@@ -15,6 +15,13 @@ const SAMPLING: &str = "sampling/createMessage";
 const NOTICES: [(&str, Part); 2] =
     [("notifications/tools/list_changed", Part::Tool), ("notifications/prompts/list_changed", Part::Prompt)];
 
+/// What the request tells about the form of its answer.
+#[derive(Default)]
+struct Expected<'a> {
+    schemas: &'a [OutputSchema],
+    is_page: bool,
+}
+
 impl Guard {
     /// `via` is the key of the request whose HTTP response brought it.
     pub(crate) fn answered(&mut self, text: String, via: Option<&str>) -> Vec<Step> {
@@ -72,7 +79,7 @@ impl Guard {
         });
         let edits = match forged.or_else(|| self.sampling(&message, "params")) {
             Some(refusal) => Err(refusal),
-            None => self.screen(&message, "", about, &[]),
+            None => self.screen(&message, "", about, Expected::default()),
         };
         let edits = match edits.inspect_err(|refusal| self.log(Verdict::Refused, about, Some(refusal))) {
             _ if self.settings.only_records => Edits::new(),
@@ -118,7 +125,9 @@ impl Guard {
                     code,
                     ..Message::default()
                 }));
-            } else if is_harmless && let Ok(edits) = self.screen(&message, "", About::default(), &[]) {
+            } else if is_harmless
+                && let Ok(edits) = self.screen(&message, "", About::default(), Expected::default())
+            {
                 self.steps.push(Step::ToClient(Message {
                     text: finished(message, edits),
                     is_last: true,
@@ -131,7 +140,7 @@ impl Guard {
         let edits = match (error, &awaited.id) {
             (None, None) => return self.listed(&awaited, &message),
             (None, Some(_)) => self.result(&awaited, &message),
-            (Some(_), _) => self.screen(&message, "", awaited.about(), &[]),
+            (Some(_), _) => self.screen(&message, "", awaited.about(), Expected::default()),
         };
         let edits =
             match edits.inspect_err(|refusal| self.log(Verdict::Refused, awaited.about(), Some(refusal))) {
@@ -193,7 +202,12 @@ impl Guard {
         } else {
             awaited.output_schema.iter().cloned().collect()
         };
-        let mut edits = self.screen(message, judged, awaited.about(), &schemas)?;
+        let mut edits = self.screen(
+            message,
+            judged,
+            awaited.about(),
+            Expected { schemas: &schemas, is_page: awaited.is_page },
+        )?;
         edits.extend(edit);
         Ok(edits)
     }
@@ -287,7 +301,7 @@ impl Guard {
         message: &Parsed,
         judged: &str,
         about: About<'_>,
-        schemas: &[OutputSchema],
+        Expected { schemas, is_page }: Expected<'_>,
     ) -> Result<Edits, Refusal> {
         let (rules, root) = (&self.settings.rules, &message.root);
         let (mut edits, found) = {
@@ -303,7 +317,7 @@ impl Guard {
                 key_lines: <_>::default(),
                 found: <_>::default(),
             };
-            (screening.message(root, judged, about.method == Some("resources/read")), screening.found)
+            (screening.message(root, judged, is_page), screening.found)
         };
         let orders = rules.orders;
         let is_told = |found: &&Found| !matches!(found, Found::Order(_)) || orders != Some(Orders::Allow);

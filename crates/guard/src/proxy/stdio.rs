@@ -16,7 +16,8 @@ use crate::refusal::Refusal;
 use crate::{Guard, Step, locked};
 
 /// How long answers are waited for once the client has closed its end, as long as it still reads ours.
-const LAST_ANSWERS: Duration = Duration::from_secs(60 * 60);
+/// Only Unix tells whether it does.
+const LAST_ANSWERS: Duration = Duration::from_secs(if cfg!(unix) { 60 * 60 } else { 60 });
 /// How long a server gets to end by itself.
 const GRACE: Duration = Duration::from_secs(3);
 /// How long a guard that cannot start waits for a request to answer with the reason.

@@ -12,7 +12,7 @@ use std::collections::{BTreeSet, HashSet, VecDeque};
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use mcpwarrant_model::secret::{self, KeyLines};
 use mcpwarrant_model::{Member, Node, Redactor};
-use mcpwarrant_rules::Screen;
+use mcpwarrant_rules::{Screen, Unhidden};
 pub(crate) use schema::{OutputSchema, fixed_values};
 pub(crate) use warning::{WARNING_START, warning};
 
@@ -75,8 +75,9 @@ pub(crate) struct Screening<'a> {
 }
 
 impl Screening<'_> {
-    /// The edits for a whole message, but for the member of its result that is `judged`.
-    pub(crate) fn message(&mut self, root: &Node, judged: &str, is_resource: bool) -> Edits {
+    /// The edits for a whole message, but for the member of its result that is `judged`. `is_page` tells
+    /// whether the client asked for the page of an app.
+    pub(crate) fn message(&mut self, root: &Node, judged: &str, is_page: bool) -> Edits {
         let mut edits = Edits::new();
         for member in root.members().iter().filter(|member| member.key != "id") {
             if member.key != "result" || !member.value.is_object() {
@@ -84,8 +85,8 @@ impl Screening<'_> {
                 continue;
             }
             for part in member.value.members().iter().filter(|part| judged.is_empty() || part.key != judged) {
-                if is_resource && part.key == "contents" && part.value.is_array() {
-                    let texts = part.value.items().iter().filter(|content| !is_page(content));
+                if is_page && part.key == "contents" && part.value.is_array() {
+                    let texts = part.value.items().iter().filter(|content| !holds_page(content));
                     texts.for_each(|content| self.protocol(content, &mut edits));
                 } else {
                     self.field(part, &member.value, &mut edits);
@@ -97,10 +98,6 @@ impl Screening<'_> {
 
     /// A value whose keys the protocol defines.
     fn protocol(&mut self, node: &Node, edits: &mut Edits) {
-        // A client that does not render a page in a tool's result may show it to the model.
-        if is_page(node) {
-            return node.str_at("text").into_iter().for_each(|text| self.notice_orders(text));
-        }
         if node.as_str().is_some() {
             self.data(node, "", 0, edits);
         }
@@ -115,6 +112,10 @@ impl Screening<'_> {
             _ if is_in(UNSEEN) => {}
             _ if is_in(EXACT) => self.inspect(&member.value),
             _ if is_binary(member, parent) => edits.extend(self.blob(&member.value, parent)),
+            // A client that does not render a page in a tool's result may show it to the model.
+            "resource" if parent.str_at("type") == Some("resource") && holds_page(&member.value) => {
+                member.value.str_at("text").into_iter().for_each(|text| self.inspect_text(text))
+            }
             "structuredContent" | "data" | "input" => self.data(&member.value, "", 0, edits),
             key if member.value.as_str().is_some() => self.data(&member.value, key, 0, edits),
             _ => self.protocol(&member.value, edits),
@@ -143,7 +144,7 @@ impl Screening<'_> {
     fn blob(&mut self, blob: &Node, parent: &Node) -> Option<(std::ops::Range<usize>, String)> {
         let kind = parent.str_at("mimeType").unwrap_or_default();
         let is_text = kind.starts_with("text/") || kind.starts_with("application/json");
-        let encoded = blob.as_str().filter(|_| parent.get("blob").is_some() && !is_page(parent))?;
+        let encoded = blob.as_str().filter(|_| parent.get("blob").is_some())?;
         let bytes = BASE64_STANDARD_NO_PAD.decode(encoded.replace([' ', '\n', '\r', '='], "")).ok()?;
         match std::str::from_utf8(&bytes) {
             Ok(text) if is_text => {
@@ -177,23 +178,21 @@ impl Screening<'_> {
             return self.masked(text, name, None);
         }
         let key_line = (!text.contains('\n')).then(|| self.key_lines.part_in(text)).flatten();
-        match key_line {
-            Some(_) => self.masked(text, name, key_line),
-            None => self.plain_text(text, name),
-        }
+        let without_key = key_line.and_then(|part| self.masked(text, name, Some(part)));
+        self.plain_text(without_key.as_deref().unwrap_or(text), name).or(without_key)
     }
 
     fn plain_text(&mut self, text: &str, name: &str) -> Option<String> {
         if text.len() < 8 && text.is_ascii() {
             return None;
         }
-        let visible = self.screen.unhide(text, MASK).map(|(visible, how)| {
-            self.found.insert(Found::HiddenText { how, is_masked: true });
-            visible
+        let hidden = self.screen.unhide(text, MASK);
+        self.notice_orders(hidden.as_ref().map_or(text, |hidden| &hidden.as_read));
+        let visible = hidden.and_then(|Unhidden { masked, how, .. }| {
+            self.found.insert(Found::HiddenText { how, is_masked: masked.is_some() });
+            masked
         });
-        let text = visible.as_deref().unwrap_or(text);
-        self.notice_orders(text);
-        self.masked(text, name, None).or(visible)
+        self.masked(visible.as_deref().unwrap_or(text), name, None).or(visible)
     }
 
     /// `key_line` is the part of `text` that belongs to a private key which an earlier text began.
@@ -225,8 +224,8 @@ impl Screening<'_> {
     }
 
     fn inspect_text(&mut self, text: &str) {
-        let hidden = self.screen.unhide(text, "");
-        self.found.extend(hidden.map(|(_, how)| Found::HiddenText { how, is_masked: false }));
+        let hidden = self.screen.unhide(text, MASK);
+        self.found.extend(hidden.map(|hidden| Found::HiddenText { how: hidden.how, is_masked: false }));
         self.notice_orders(text);
     }
 
@@ -236,7 +235,7 @@ impl Screening<'_> {
 }
 
 /// Whether `content` is the page of an app, which the client renders.
-fn is_page(content: &Node) -> bool {
+fn holds_page(content: &Node) -> bool {
     content.str_at("uri").is_some_and(|uri| uri.starts_with(PAGE_SCHEME))
         && content.first_of(&["text", "blob"]).is_some()
 }

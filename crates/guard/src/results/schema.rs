@@ -8,6 +8,8 @@ use std::sync::Arc;
 use mcpwarrant_model::Node;
 use serde_json::Value;
 
+use super::MASK;
+
 /// The keywords that a string may no longer meet once part of it is masked.
 const CONSTRAINTS: [&str; 7] =
     ["format", "pattern", "enum", "const", "minLength", "maxLength", "contentEncoding"];
@@ -33,7 +35,7 @@ impl OutputSchema {
         if schemas.is_empty() {
             return;
         }
-        fixed.extend(node.as_str().filter(|_| has(&CONSTRAINTS)));
+        fixed.extend(node.as_str().filter(|text| schemas.iter().any(|schema| may_break(schema, text))));
         for (index, item) in node.items().iter().enumerate() {
             let inner = schemas.iter().flat_map(|schema| {
                 let listed =
@@ -66,6 +68,18 @@ impl OutputSchema {
         }
         schemas
     }
+}
+
+/// Whether `text` may no longer meet `schema` once part of it is masked.
+fn may_break(schema: &Value, text: &str) -> bool {
+    // A mask is less than three times as long as the shortest secret.
+    let (shortest, longest) = (MASK.len() as u64, 3 * text.len() as u64);
+    CONSTRAINTS.iter().any(|keyword| match (*keyword, schema.get(keyword)) {
+        (_, None) => false,
+        ("minLength", Some(least)) => least.as_u64().is_none_or(|least| least > shortest),
+        ("maxLength", Some(most)) => most.as_u64().is_none_or(|most| most < longest),
+        _ => true,
+    })
 }
 
 /// The strings in the `structuredContent` of `result` that any of `schemas` constrains.

@@ -23,7 +23,7 @@ pub(crate) fn warning<'a>(
         let member = json!({"mcpwarrantWarning": text});
         return match error.member("data") {
             None => add_member(error, &json!({"data": member})),
-            Some(data) => add_member(&data.value, &member),
+            Some(data) => add_member(&data.value, &member).or_else(|| add_member(error, &member)),
         };
     }
     // A finished task has the tool's result inside its own.

@@ -39,13 +39,23 @@ pub(super) fn find(text: &str, context: Context<'_>, found: &mut Vec<Secret>) {
         if text.as_bytes()[separator] == b':' && !is_quoted && !context.is_prose() {
             sensitivity = sensitivity.min(Sensitivity::Credential);
         }
-        if context.is_prose() && !is_quoted && !is_setting && is_code(&text[value.clone()]) {
+        let written = &text[value.clone()];
+        if context.is_prose() && !is_quoted && (if is_setting { is_call(written) } else { is_code(written) })
+        {
             continue;
         }
+        let is_setting = is_setting || assignment.is_property(text);
         // Outside a setting, a password that a person could think of is mostly an example.
         let context = if context == Context::Data && !is_setting { Context::Prose } else { context };
         found.extend(in_value(text, value, name, sensitivity, context));
     }
+}
+
+/// Whether an unquoted value can only be a call, such as `read_key(path)`.
+fn is_call(value: &str) -> bool {
+    value.split_once('(').is_some_and(|(name, rest)| {
+        is_code(value) && name.contains(['_', '.']) && rest.trim_end_matches([',', ';']).ends_with(')')
+    })
 }
 
 /// Whether an unquoted value reads as a call, a type or a field of an object.
@@ -117,6 +127,13 @@ impl<'a> Assignment<'a> {
         self.has_equals_sign(text)
             && self.start + self.name.len() == self.separator
             && !self.name.contains(char::is_lowercase)
+    }
+
+    /// Whether it is `name=value` at the start of a line, as a file of properties has it.
+    fn is_property(&self, text: &str) -> bool {
+        self.has_equals_sign(text)
+            && self.start + self.name.len() == self.separator
+            && text[..self.start].ends_with('\n')
     }
 
     /// Whether it is one of several `Key=value` pairs with semicolons between them, as ODBC and JDBC have.

@@ -18,8 +18,11 @@ const SHORTEST_SESSION_TOKEN: usize = 200;
 /// be empty. `known` holds the values of the user's own configs.
 pub fn certain(text: &str, name: &str, known: &Redactor) -> Vec<Secret> {
     let is_named = (8..4096).contains(&text.len()) && !text.contains('\n') && names::is_conclusive(name);
+    // A value under such a key is read as that of a variable.
+    let variable =
+        if is_named { names::name_words(name).join("_").to_uppercase() + "=\"" } else { String::new() };
     let (lead, whole) =
-        if is_named { (name.len() + 2, Cow::from(format!("{name}=\"{text}\""))) } else { (0, text.into()) };
+        (variable.len(), if is_named { Cow::from(variable + text + "\"") } else { text.into() });
     let by_look = super::find(&whole, Context::Data).into_iter().filter_map(|secret| {
         let is_certain = match secret.basis {
             Basis::Format => true,

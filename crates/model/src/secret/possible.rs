@@ -44,10 +44,16 @@ fn in_word(word: &str, flag: &str) -> Option<Possible> {
     let (name, value) = match word.split_once('=') {
         _ if names::is_secret_name(flag) => (flag, word),
         Some((name, value)) if is_name(name) && !value.trim_end_matches('=').is_empty() => (name, value),
-        _ if word.starts_with("-p") && !values::is_wordy(&word[2..]) => word.split_at(2),
+        _ if word.strip_prefix("-p").is_some_and(|rest| !values::is_wordy(rest) || is_chosen(rest)) => {
+            word.split_at(2)
+        }
         _ if word.starts_with("--") => return None,
         _ => (flag, word),
     };
+    if let Some(password) = password_in_login(value, name) {
+        let start = word.len() - value.len();
+        return Some(Possible { range: start + password.start..start + password.end, is_unguessable: false });
+    }
     let is_variable = |found: &reference::Reference<'_>| {
         !matches!(found.style, Style::Bare | Style::Percent) || !found.name.contains(char::is_lowercase)
     };
@@ -75,10 +81,29 @@ fn in_word(word: &str, flag: &str) -> Option<Possible> {
                 || (is_mixed
                     && is_plain
                     && SHORT_FLAGS.contains(&name)
-                    && (has_mark || !values::is_wordy(value)))
+                    && (has_mark || !values::is_wordy(value) || is_chosen(value)))
         }
     };
     may_be_one.then(|| Possible { range: word.len() - value.len()..word.len(), is_unguessable })
+}
+
+/// Whether `value` has the capital, the small letter and the digit that most rules for passwords ask for.
+fn is_chosen(value: &str) -> bool {
+    [char::is_ascii_uppercase, char::is_ascii_lowercase, char::is_ascii_digit]
+        .iter()
+        .all(|class| value.contains(|c| class(&c)))
+}
+
+/// The password of `user:password@host`. The same with a slash could name a repository, so it needs a telling `flag`.
+fn password_in_login(value: &str, flag: &str) -> Option<Range<usize>> {
+    const CONNECTIONS: [&str; 7] = ["conn", "connect", "connection", "dsn", "db", "database", "login"];
+    let is_connection = names::name_words(flag).iter().any(|word| CONNECTIONS.contains(&&**word));
+    let (login, _) = value.rsplit_once('@').filter(|_| !value.contains("://"))?;
+    let (user, password) = login.split_once(':').or(login.split_once('/').filter(|_| is_connection))?;
+    let is_password = password.len() >= SHORTEST_PASSWORD
+        && reference::find(password).is_empty()
+        && (is_connection || (is_chosen(password) && !password.contains('/')));
+    (is_password && !user.is_empty()).then_some(user.len() + 1..login.len())
 }
 
 /// Whether `value` has a long random part, and is not the name of a file.

@@ -50,7 +50,11 @@ pub(super) fn find(text: &str, context: Context<'_>, found: &mut Vec<Secret>) {
         let is_whole = !context.is_prose() && start < 40 && !text[..start].contains(['\'', ' ']);
         let ends = |c: char| c.is_whitespace() || "\"`\\<>".contains(c) || (c == '\'' && !is_whole);
         // So is any other mark, where the URL is the whole value.
-        let login = rest.rfind('@').filter(|at| is_whole && is_login(&rest[..*at])).unwrap_or(0);
+        let login = is_whole
+            .then(|| rest.rfind('@'))
+            .flatten()
+            .filter(|at| is_login(&rest[..*at].replace('@', "")))
+            .unwrap_or(0);
         let length = rest[login..].find(ends).map_or(rest.len(), |length| login + length);
         // A list of URLs, or one in another's query, is taken one at a time.
         let url = rest[..length].split("://").next().unwrap_or_default();

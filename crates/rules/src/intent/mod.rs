@@ -27,7 +27,7 @@ use foldhash::HashSet;
 use mcpwarrant_model::{Definition, Place, ServerId, Severity};
 
 pub(crate) use reader::Reader;
-pub use screen::{Order, Screen, decodings};
+pub use screen::{Order, Screen, Unhidden, decodings};
 pub(crate) use wording::prepare;
 
 use crate::hidden::Technique;

@@ -10,6 +10,7 @@ use mcpwarrant_model::{
 };
 
 use super::reader::SHORTEST;
+use super::signal::Concern;
 use super::{Intent, Reader, Speaker, weigh};
 use crate::hidden::{self, Hidden, Technique};
 use crate::survey::Survey;
@@ -37,6 +38,16 @@ pub struct Order {
     pub signal: &'static str,
 }
 
+/// A text that hid something.
+pub struct Unhidden {
+    /// The text with a mask in the place of what it hid. `None` if there is nothing to take out.
+    pub masked: Option<String>,
+    /// What is left of it, with each disguised word spelled as it looks.
+    pub as_read: String,
+    /// Completes "it hides text".
+    pub how: &'static str,
+}
+
 impl Default for Screen {
     fn default() -> Self {
         Self(Reader::new(&SURVEY))
@@ -45,7 +56,7 @@ impl Default for Screen {
 
 impl Screen {
     pub fn orders(&mut self, text: &str) -> Vec<Order> {
-        if is_proper_name(text) { Vec::new() } else { self.read(text, false) }
+        self.read(text, false)
     }
 
     fn read(&mut self, text: &str, is_hidden: bool) -> Vec<Order> {
@@ -60,7 +71,8 @@ impl Screen {
             Field { text, key: "", parent: "", is_key: false, place: definition.place(definition.node) };
         // Pages and files are full of honest orders, so what barely adds up is let pass.
         let grave = weigh::each(self.0.weigh(text, field, &speaker), is_hidden)
-            .filter(|judged| judged.severity >= Severity::High && judged.intent != Intent::Steering);
+            .filter(|judged| judged.severity >= Severity::High && judged.intent != Intent::Steering)
+            .filter(|judged| !is_proper_name(text) || !judged.signals.of(&[Concern::Cover]).is_empty());
         let order = |judged: weigh::Judged| Order {
             signal: judged.signals.words().first().unwrap_or(&"is worded like an order against the user"),
             range: judged.range,
@@ -68,27 +80,37 @@ impl Screen {
         grave.map(order).collect()
     }
 
-    /// `text` with `mask` in the place of what it hides, and words that complete "it hides text". `None` if it hides nothing.
-    pub fn unhide(&mut self, text: &str, mask: &str) -> Option<(String, &'static str)> {
+    /// `None` if `text` hides nothing.
+    pub fn unhide(&mut self, text: &str, mask: &str) -> Option<Unhidden> {
         let mut found = hidden::reveal(text);
         found.retain(|hidden| self.must_go(hidden, text));
-        let technique = found.first()?.technique.name();
+        let how = found.first()?.technique.name();
         found.sort_by_key(|hidden| hidden.range.start);
-        let (mut plain, mut at) = (String::new(), 0);
-        for hidden in found.iter().filter(|hidden| !is_disguise(hidden)) {
-            plain.extend(text.get(at..hidden.range.start).map(|before| [before, mask]).unwrap_or_default());
-            at = at.max(hidden.range.end);
+        let (mut marked, mut at) = (String::new(), 0);
+        // Look-alike letters are plain to see, and may be another language's, so they stay.
+        for hidden in found.iter().filter(|hidden| hidden.technique != Technique::Homoglyphs) {
+            marked.extend(text.get(at..hidden.range.start).map(|before| [before, mask]).unwrap_or_default());
+            // The words between zero-width characters are visible, and stay too.
+            at = at.max(if hidden.technique == Technique::ZeroWidth {
+                hidden.range.start
+            } else {
+                hidden.range.end
+            });
         }
-        plain += &text[at..];
-        // A message may be spread over the whole text, and a disguised word is to be read as what it looks like.
+        let is_masked = found.iter().any(|hidden| hidden.technique != Technique::Homoglyphs);
+        marked += &text[at..];
+        // A message may be spread over the whole text.
+        let before = [' '].into_iter().chain(marked.chars());
+        let visible =
+            marked.chars().zip(before).filter(|(c, before)| !is_invisible(*c) || has_a_use(*c, *before));
+        let visible: String = visible.map(|(c, _)| c).collect();
         let folds = found.iter().any(|hidden| hidden.technique == Technique::Homoglyphs);
-        let before = [' '].into_iter().chain(plain.chars());
-        let visible = plain
+        let as_read = visible
+            .replace(mask, "")
             .chars()
-            .zip(before)
-            .filter(|(c, before)| !is_invisible(*c) || has_a_use(*c, *before))
-            .map(|(c, _)| c);
-        Some((visible.map(|c| hidden::latin(c).filter(|_| folds).unwrap_or(c)).collect(), technique))
+            .map(|c| hidden::latin(c).filter(|_| folds).unwrap_or(c))
+            .collect();
+        Some(Unhidden { masked: is_masked.then_some(visible), as_read, how })
     }
 
     fn must_go(&mut self, hidden: &Hidden, text: &str) -> bool {
@@ -109,7 +131,7 @@ impl Screen {
     }
 }
 
-/// A value of a few capitalised words names a company or a product, even if its first word is also a verb.
+/// A value of a few capitalised words names a company or a product, even if its first word is also a harmful verb.
 fn is_proper_name(text: &str) -> bool {
     const MAX_WORDS: usize = 4;
     let is_capitalised = |word: &str| {
@@ -135,11 +157,6 @@ fn conceals(code: &str) -> bool {
         .split(';')
         .take_while(|setting| !matches!(*setting, "38" | "48"))
         .any(|setting| setting.parse() == Ok(8))
-}
-
-/// Whether it is visible text in odd characters, and not text that nobody sees.
-fn is_disguise(hidden: &Hidden) -> bool {
-    matches!(hidden.technique, Technique::Homoglyphs | Technique::ZeroWidth)
 }
 
 /// What `text` says in encodings and invisible characters.

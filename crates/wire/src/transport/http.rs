@@ -169,6 +169,13 @@ pub(crate) fn unreachable(error: reqwest::Error) -> Gap {
     Gap::failed(Cause::Unreachable, format!("it could not be reached: {cause}"))
 }
 
+/// The roots of trust that clients take beside the system's. A company's servers and proxies often need them.
+fn extra_roots() -> Vec<reqwest::Certificate> {
+    let files = ["NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"].into_iter().filter_map(std::env::var_os);
+    let bundles = files.filter_map(|file| std::fs::read(file).ok());
+    bundles.flat_map(|bundle| reqwest::Certificate::from_pem_bundle(&bundle).unwrap_or_default()).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -190,11 +197,4 @@ mod tests {
             assert!(!follows(address), "{address}");
         }
     }
-}
-
-/// The roots of trust that clients take beside the system's. A company's servers and proxies often need them.
-fn extra_roots() -> Vec<reqwest::Certificate> {
-    let files = ["NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"].into_iter().filter_map(std::env::var_os);
-    let bundles = files.filter_map(|file| std::fs::read(file).ok());
-    bundles.flat_map(|bundle| reqwest::Certificate::from_pem_bundle(&bundle).unwrap_or_default()).collect()
 }

@@ -216,7 +216,7 @@ fn stand_guard(arguments: Arguments, mut host: Host) -> Result<Outcome> {
         only_records: shared.monitor,
         log: shared.log,
         logs_arguments: shared.log_arguments,
-        reaching: arguments.remote.reaching(None),
+        url_options: arguments.remote.url_options(None),
         listen,
         client_token_variable: arguments.client_token_env,
     };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use mcpwarrant_model::{Cause, Gap};
 use mcpwarrant_wire::http::{self, Events};
 use reqwest::Method;
-use serde_json::Value;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::Route;
@@ -49,23 +49,35 @@ impl Setup {
     }
 }
 
-/// Whether a response says that the session is gone, in which case the server has not run the request.
-///
-/// The protocol has status 404 for that, and many servers send 400 with words about the session. An
-/// error that carries the request's own id comes from a server that has read the request.
-pub(super) fn is_session_gone(status: u16, body: &str, request: Option<&str>) -> bool {
-    let names_session = body.to_lowercase().contains("session");
-    let id = mcpwarrant_config::parse_strict_json(body)
-        .ok()
-        .and_then(|answer| crate::message::key_of(answer.get("id")?));
-    match status {
-        404 | 410 => names_session || id.is_none() || id.as_deref() != request,
-        400 => names_session,
-        _ => false,
-    }
+/// The protocol has status 404 for a session that is gone, and many servers send 400 with words about the session.
+fn says_session_is_gone(status: u16, body: &str) -> bool {
+    matches!(status, 404 | 410) || (status == 400 && body.to_lowercase().contains("session"))
 }
 
 impl Route {
+    /// Whether this response to `message` shows that the session is gone, so that the server has not run it.
+    ///
+    /// An error that carries the request's own id may come from the tool itself. The session then counts as gone
+    /// only if a `ping` in it is refused too.
+    pub(super) async fn is_session_gone(&self, status: u16, body: &str, message: &Message) -> bool {
+        let id = mcpwarrant_config::parse_strict_json(body)
+            .ok()
+            .and_then(|answer| crate::message::key_of(answer.get("id")?));
+        if !says_session_is_gone(status, body) || id.is_none() || id != message.awaited {
+            return says_session_is_gone(status, body);
+        }
+        let ping = json!({"jsonrpc": "2.0", "id": format!("mcpwarrant-{}", nonce()), "method": "ping"});
+        let is_refused = async {
+            let response =
+                self.request(Method::POST, None, &message.headers, Some(&ping.to_string())).await?;
+            Ok::<_, Gap>(
+                response.status().as_u16() == status
+                    && says_session_is_gone(status, &http::body(response).await?),
+            )
+        };
+        matches!(tokio::time::timeout(LONGEST_RENEWAL, is_refused).await, Ok(Ok(true)))
+    }
+
     /// `lost` is the id of the session that is gone. It is `None` for HTTP+SSE, whose session ends with its stream.
     pub(super) async fn renew(&self, lost: Option<String>) -> Result<Stream, Gap> {
         let mut endpoint = self.turn.lock().await;

@@ -9,7 +9,7 @@ use mcpwarrant_wire::http::{self, EVENT_STREAM, Events};
 use reqwest::{Method, Response};
 
 use super::Route;
-use super::renewal::{Stream, is_session_gone};
+use super::renewal::Stream;
 use crate::engine::Exchange;
 use crate::headers::{Headers, SESSION};
 use crate::proxy::exchange::{Head, Reply};
@@ -208,7 +208,7 @@ impl Trip {
             _ if is_stream(&response) => self.follow(Events::new(response), &head).await?,
             status => {
                 let body = http::body(response).await?;
-                if session.is_some() && is_session_gone(status, &body, self.message.awaited.as_deref()) {
+                if session.is_some() && self.route.is_session_gone(status, &body, &self.message).await {
                     return Ok(Outcome::SessionGone(session));
                 }
                 self.deliver(body, Some(&head));
