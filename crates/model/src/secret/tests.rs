@@ -312,6 +312,8 @@ proptest! {
         let (head, tail) = (format!("k7{}", random(6, seed)), random(10, seed + 1));
         let password = format!("{head}{marks}{tail}");
         prop_assume!(!password.contains("://") && !super::is_placeholder(&password));
+        // With no quotes, a space and then a flag or a path read as the next word of a command.
+        prop_assume!(![" -", " /", " ./"].iter().any(|start| marks.contains(start)) || ![2, 8].contains(&place));
         let (name, text) = match place {
             0 => ("--password", password.clone()),
             1 => ("-e", format!("DB_PASSWORD={password}")),

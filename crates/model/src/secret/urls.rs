@@ -172,9 +172,11 @@ fn user_info_end(url: &str) -> Option<usize> {
         let later = url.split('?').next()?.rfind('@').filter(|later| !url[..*later].ends_with('/'));
         return later.filter(|_| !is_host && authority[..at].contains(':')).or(Some(at));
     }
-    let (_, after_colon) = authority.rsplit_once(':')?;
+    let (_, after_colon) = authority.split_once(':')?;
     let is_port = after_colon.bytes().all(|byte| byte.is_ascii_digit())
         || authority.starts_with(['$', '{', '['])
         || after_colon.starts_with(['$', '{']);
-    if is_port { None } else { url.find('@') }
+    // The password ends at the last `@` before the first path that follows one.
+    let first = url.find('@').filter(|_| !is_port)?;
+    url[first..].split(['/', '?']).next()?.rfind('@').map(|last| first + last)
 }
