@@ -60,9 +60,20 @@ add "${INPUT_SOURCE:+--source=$INPUT_SOURCE}"
 add "${INPUT_FAIL_ON:+--fail-on=$INPUT_FAIL_ON}"
 add "$INPUT_TARGETS"
 add "$INPUT_SCAN_ARGS"
-report scan.sarif "${words[@]}" >/dev/null
 report scan.markdown "${words[@]}"
 summarise scan
+
+# Drift shows only on live servers, so the SARIF file comes from a scan that lists them as `diff` does.
+# Its exit code does not count, since the other two reports decide.
+decided=$worst
+report scan.sarif "${words[@]}" >/dev/null
+if [[ $drift == true ]]; then
+  words+=(--connect)
+  add "$INPUT_DIFF_ARGS"
+  report live.sarif "${words[@]}" >/dev/null
+  if [[ -s $reports/live.sarif ]]; then mv "$reports/live.sarif" "$reports/scan.sarif"; fi
+fi
+worst=$decided
 
 if [[ $drift == true ]]; then
   words=(diff)

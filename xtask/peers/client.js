@@ -7,6 +7,13 @@ import { URL } from "node:url";
 
 /** @typedef {{type?: string, url: string, command: string, args: string[]}} Entry */
 
+const CAPABILITIES = {
+  roots: { listChanged: true },
+  elicitation: { form: {}, url: {} },
+  sampling: {},
+  extensions: { "io.modelcontextprotocol/ui": { mimeTypes: ["text/html;profile=mcp-app"] } },
+};
+
 /**
  * @param {Entry} entry
  * @returns {import("@modelcontextprotocol/client").Transport}
@@ -22,7 +29,8 @@ function transportFor({ type, url, command, args }) {
  * @returns {Promise<object>}
  */
 async function catalogOf(entry) {
-  const client = new Client({ name: "reference", version: "1" }, { versionNegotiation: { mode: "auto" } });
+  const client = new Client({ name: "reference", version: "1" }, { capabilities: CAPABILITIES, versionNegotiation: { mode: "auto" } });
+  client.setRequestHandler("roots/list", () => ({ roots: [] }));
   await client.connect(transportFor(entry));
   const { prompts, resources } = client.getServerCapabilities() ?? {};
   const templates = resources && (await client.listResourceTemplates().catch(() => undefined));

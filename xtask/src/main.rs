@@ -16,6 +16,8 @@ fn main() -> Result<()> {
         Some("bench") => bench::run(part.as_deref()),
         Some("lint") => lint::all(),
         Some("package") => package::check(part.as_deref()),
-        _ => bail!("usage: cargo xtask interop [PART] | bench [guard] | lint | package [from-source]"),
+        _ => bail!(
+            "usage: cargo xtask interop [PART] | bench [guard | discovery EARLIER] | lint | package [from-source]"
+        ),
     }
 }

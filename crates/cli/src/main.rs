@@ -31,6 +31,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Check client configs, saved catalogs, live servers and server code
+    #[command(args_override_self = true)]
     Scan(commands::scan::Arguments),
     /// Show or save what one server offers
     Inspect(commands::inspect::Arguments),

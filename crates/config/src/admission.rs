@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 
 use mcpwarrant_model::reference::{self, Style};
 use mcpwarrant_model::text::glob;
-use mcpwarrant_model::{Client, Connection, Node, Server};
+use mcpwarrant_model::{Client, Connection, GapKind, Node, Server};
 
 use crate::clients::{AMP, CLAUDE_CODE, CODEX, COPILOT_CLI, JETBRAINS_AI, VSCODE};
+use crate::discover::Search;
 use crate::document::{self, Syntax};
 use crate::pattern::Pattern;
 use crate::{Host, files, text_of};
@@ -107,7 +108,14 @@ fn read_files(client: &Client, project: Option<&Path>, host: &Host) -> Vec<ListF
         let root = has_lists.then(|| document::parse(&text, Syntax::of(Some(&path), &text)))?;
         Some((path, root.ok().map(|parsed| parsed.root)))
     };
-    patterns.flat_map(|text| Pattern::new(text).expand(host, &projects)).filter_map(read).collect()
+    let mut search = Search::default();
+    let files = patterns
+        .map(|text| Pattern::new(text))
+        .flat_map(|pattern| search.files(pattern.starts(host, &projects), &pattern.parts));
+    // A place that cannot be looked into may hold a list.
+    let lists: Vec<_> = files.filter_map(read).collect();
+    let hidden = search.into_gaps().filter(|gap| gap.kind == GapKind::Failed);
+    lists.into_iter().chain(hidden.filter_map(|gap| Some((gap.file?, None)))).collect()
 }
 
 impl Written {

@@ -35,11 +35,17 @@ pub fn read_listing(setup: &mut Setup, server: ServerId, json: String) -> Option
 }
 
 pub(crate) fn is_catalog(root: &Node) -> bool {
-    // Agent files have a `tools` list too, of names.
     let is_list = |list: &Node| {
         list.is_array() && (list.items().is_empty() || list.items().iter().any(Node::is_object))
     };
-    let has_lists = |body: &Node| Part::LISTS.iter().filter_map(|part| body.get(part.key())).any(is_list);
+    // An agent file may have empty lists under the same keys, and resources of its own kind.
+    let is_agent = root.first_of(&["mcpServers", "prompt", "allowedTools", "toolsSettings"]).is_some()
+        || root.strings_at("tools").next().is_some();
+    let defines_tools = root.get("tools").is_some_and(|tools| tools.items().iter().any(Node::is_object));
+    let has_lists = |body: &Node| {
+        (defines_tools || !is_agent)
+            && Part::LISTS.iter().filter_map(|part| body.get(part.key())).any(is_list)
+    };
     let is_tool_array =
         is_list(root) && (root.items().is_empty() || root.items().iter().any(|t| t.get("name").is_some()));
     let is_response = root.get("jsonrpc").is_some() && root.first_of(&["result", "error"]).is_some();

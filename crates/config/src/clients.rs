@@ -134,6 +134,27 @@ pub(crate) static AMP: Client = Client {
 pub(crate) static VISUAL_STUDIO: Client =
     Client { references: Some(&[Input, BracedEnv]), ..client("visual-studio", "Visual Studio") };
 
+pub(crate) static QWEN_CODE: Client = Client {
+    references: Some(&[Braced, Bare]),
+    inheritance: Inheritance::Everything,
+    off_switch: OffSwitch::Elsewhere("name it in `mcp.excluded`"),
+    untyped_url: UntypedUrl::Sse,
+    tolerance: Tolerance::Comments,
+    ..client("qwen-code", "Qwen Code")
+};
+
+/// It descends from OpenCode.
+pub(crate) static KILO_CODE: Client = Client {
+    references: Some(&[CurlyEnv, File]),
+    inheritance: Inheritance::Everything,
+    tolerance: Tolerance::CommentsAndTrailingCommas,
+    ..client("kilo-code", "Kilo Code")
+};
+
+/// The files of Kilo Code's older extension, which descends from Roo Code.
+pub(crate) static OLDER_KILO_CODE: Client = Client { id: "kilo-code", name: "Kilo Code", ..ROO_CODE };
+
+pub(crate) static TRAE: Client = client("trae", "Trae");
 pub(crate) static JUNIE: Client = client("junie", "Junie");
 pub(crate) static JETBRAINS_AI: Client = client("jetbrains-ai", "JetBrains AI Assistant");
 pub(crate) static LM_STUDIO: Client = client("lm-studio", "LM Studio");
@@ -153,6 +174,8 @@ pub(crate) static TOOL_FILTERS: &[(&Client, Option<&str>, Option<&str>)] = &[
     (&GEMINI_CLI, Some("includeTools"), Some("excludeTools")),
     (&GOOSE, Some("available_tools"), None),
     (&KIRO, None, Some("disabledTools")),
+    (&OLDER_KILO_CODE, None, Some("disabledTools")),
+    (&QWEN_CODE, Some("includeTools"), Some("excludeTools")),
     (&ROO_CODE, None, Some("disabledTools")),
     (&WINDSURF, None, Some("disabledTools")),
 ];

@@ -70,7 +70,7 @@ impl Loader<'_> {
                     .and_then(|path| path.rsplit(['/', '\\']).next())
             }
         };
-        let analysis = Analysis::of(&server.connection);
+        let analysis = Analysis::of(&server.connection, self.host);
         let package = analysis.launch.package().map(|package| package.name.as_str());
         let own = package.or(fallback).filter(|name| !name.is_empty());
         server.name = Server::name_of(name.or(own).unwrap_or("server")).to_owned();

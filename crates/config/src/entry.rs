@@ -9,10 +9,15 @@ use crate::clients::{GOOSE, TOOL_FILTERS};
 use crate::launch;
 
 const COMMAND: &[&str] = &["command", "cmd"];
-const URL: &[&str] = &["url", "httpUrl", "serverUrl", "uri"];
+const URL: &[&str] = &["url", "httpUrl", "http_url", "serverUrl", "uri"];
 /// The clients that prefer another key for the URL.
-const OWN_URL_KEYS: &[(&str, &str)] =
-    &[("gemini-cli", "httpUrl"), ("windsurf", "serverUrl"), ("antigravity", "serverUrl"), ("goose", "uri")];
+const OWN_URL_KEYS: &[(&str, &str)] = &[
+    ("gemini-cli", "httpUrl"),
+    ("qwen-code", "httpUrl"),
+    ("windsurf", "serverUrl"),
+    ("antigravity", "serverUrl"),
+    ("goose", "uri"),
+];
 
 /// Goose lists its own abilities beside servers.
 const BUILT_IN: &[&str] = &["builtin", "platform", "frontend"];
@@ -29,6 +34,30 @@ pub(crate) fn says_how_to_connect(entry: &Node) -> bool {
     let fields = launch_fields(entry);
     let is_command = |node: &Node| node.as_str().is_some() || node.is_array() || node.get("path").is_some();
     fields.first_of(COMMAND).is_some_and(is_command) || fields.first_of(URL).and_then(Node::as_str).is_some()
+}
+
+/// Whether an entry in a file of no known client starts or reaches something. A translation of a settings page
+/// has a `command` and a `url` too.
+pub(crate) fn looks_real(entry: &Node) -> bool {
+    let fields = launch_fields(entry);
+    let is_address = |url: &str| url.contains("://") || url.starts_with(['$', '{']);
+    let is_command = |command: &Node| match command.as_str() {
+        Some(text) => text.contains(['/', '\\', '$']) || text.starts_with(|c: char| c.is_ascii_lowercase()),
+        None => command.is_array() || command.get("path").is_some(),
+    };
+    let has_list = fields.get("args").is_some_and(Node::is_array);
+    fields.first_of(URL).and_then(Node::as_str).is_some_and(is_address)
+        || fields.first_of(COMMAND).is_some_and(|command| has_list || is_command(command))
+}
+
+/// Whether the entry itself says that it is an MCP server, by its transport or its launch.
+pub(crate) fn speaks_of_mcp(entry: &Node) -> bool {
+    let fields = launch_fields(entry);
+    let launch = COMMAND.iter().chain(URL).chain(&["args"]).filter_map(|key| fields.get(key));
+    let mut texts = launch.flat_map(|node| node.items().iter().chain([node])).filter_map(Node::as_str);
+    matches!(declared_type(entry).and_then(transport_named), Some(Transport::Stdio | Transport::Sse))
+        || texts
+            .any(|text| ["mcp", "modelcontextprotocol"].iter().any(|word| text.to_lowercase().contains(word)))
 }
 
 /// Fills `server` from `entry`. Its name, place and client are already set.
@@ -49,7 +78,7 @@ pub(crate) fn read(entry: &Node, server: &mut Server) -> Reading {
             (Transport::Stdio, Connection::Command(command))
         }
         (_, Some(endpoint)) => {
-            let declared = declared.or(fields.get("httpUrl").map(|_| Transport::Http));
+            let declared = declared.or(fields.first_of(&["httpUrl", "http_url"]).map(|_| Transport::Http));
             (url_transport(&endpoint.url.text, declared, server.client), Connection::Endpoint(endpoint))
         }
         (None, None) => match described(entry, declared) {
@@ -269,7 +298,7 @@ impl Reader {
         self.variables(fields.first_of(&["env", "envs", "environment"]))
     }
 
-    fn approvals(self, entry: &Node) -> Vec<Approval> {
+    pub(crate) fn approvals(self, entry: &Node) -> Vec<Approval> {
         let approves = |node: &Node| node.as_str() == Some("approve");
         let approval = |member: &mcpwarrant_model::Member| {
             let (key, value) = (member.key.as_str(), &member.value);

@@ -85,6 +85,14 @@ pub(crate) fn unreadable(error: io::Error) -> Gap {
     Gap::failed(Cause::Unreadable, reason)
 }
 
+pub(crate) fn links_outside() -> Gap {
+    Gap::skipped(Cause::OutsideTarget, "not read: it links outside the folder")
+}
+
+pub(crate) fn links_nowhere() -> Gap {
+    Gap::skipped(Cause::Unreadable, "the link leads nowhere")
+}
+
 fn too_large() -> Gap {
     Gap::failed(Cause::OverLimit, format!("larger than the limit of {}", limits::BYTES_NAME))
 }

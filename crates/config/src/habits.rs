@@ -7,7 +7,8 @@ use mcpwarrant_model::{Client, Server};
 
 use crate::Host;
 use crate::clients::{
-    AMAZON_Q, CLAUDE_CODE, CLAUDE_DESKTOP, CLINE, CODEX, COPILOT_CLI, GEMINI_CLI, OPENCODE, ROO_CODE, VSCODE,
+    AMAZON_Q, CLAUDE_CODE, CLAUDE_DESKTOP, CLINE, CODEX, COPILOT_CLI, GEMINI_CLI, KILO_CODE, OLDER_KILO_CODE,
+    OPENCODE, QWEN_CODE, ROO_CODE, VSCODE,
 };
 
 const SDK_LIST: &str = if cfg!(windows) {
@@ -80,6 +81,9 @@ static HABITS: &[(&Client, Habits)] = &[
         &GEMINI_CLI,
         Habits { passes: Passes::AllButSecrets, seconds: 600, limit_key: Some(("timeout", 1_000)), ..USUAL },
     ),
+    (&KILO_CODE, Habits { limit_key: Some(("timeout", 1_000)), ..USUAL }),
+    (&OLDER_KILO_CODE, Habits { passes: Passes::Only(SDK_LIST), limit_key: Some(("timeout", 1)), ..USUAL }),
+    (&QWEN_CODE, Habits { limit_key: Some(("timeout", 1_000)), ..USUAL }),
     (&OPENCODE, Habits { seconds: 5, limit_key: Some(("timeout", 1_000)), ..USUAL }),
     (
         &ROO_CODE,

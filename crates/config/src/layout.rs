@@ -15,6 +15,7 @@ pub(crate) static KNOWN_SECTIONS: &[(Section, Option<&Client>)] = &[
     (&["powers", "mcpServers"], None),
     (&["servers"], None),
     (&["mcp_servers"], Some(&CODEX)),
+    (&["mcp-servers"], None),
     (&["context_servers"], Some(&ZED)),
     (&["amp.mcpServers"], Some(&AMP)),
     (&["extensions"], Some(&GOOSE)),
@@ -25,6 +26,11 @@ pub(crate) static KNOWN_SECTIONS: &[(Section, Option<&Client>)] = &[
     (&["customizations", "vscode", "mcp", "servers"], Some(&VSCODE)),
     (&["experimental", "modelContextProtocolServers"], Some(&CONTINUE)),
 ];
+
+/// The keys that hold MCP servers in any file, at any depth.
+pub(crate) const TELLING_KEYS: [&str; 4] = ["mcpServers", "mcp_servers", "mcp-servers", "context_servers"];
+static NESTED_SECTIONS: [Section; 4] =
+    [&["**", TELLING_KEYS[0]], &["**", TELLING_KEYS[1]], &["**", TELLING_KEYS[2]], &["**", TELLING_KEYS[3]]];
 
 /// One server's definition, not yet read.
 pub(crate) struct Entry<'a> {
@@ -45,7 +51,7 @@ pub(crate) fn entries<'a>(root: &'a Node, sections: &[Section]) -> Vec<Entry<'a>
         for (container, project) in containers(root, section) {
             let mut entries = in_container(container);
             // These hold other things beside servers.
-            if section == TOP_LEVEL || section == ["mcp"] {
+            if matches!(section, [] | ["mcp"] | ["**", _]) {
                 entries.retain(|entry| entry::says_how_to_connect(entry.node));
             }
             found.extend(
@@ -63,6 +69,26 @@ pub(crate) fn entries<'a>(root: &'a Node, sections: &[Section]) -> Vec<Entry<'a>
         });
     }
     found
+}
+
+/// The sections with servers that a file of no known client has somewhere below its top.
+pub(crate) fn nested_sections(root: &Node) -> impl Iterator<Item = Section> {
+    let has_server =
+        |section: &Section| entries(root, &[section]).iter().any(|found| entry::looks_real(found.node));
+    NESTED_SECTIONS.into_iter().filter(has_server)
+}
+
+/// Whether a file is a config by its content alone. Under a common key such as `servers`, an entry has to speak of MCP.
+pub(crate) fn holds_servers(root: &Node) -> bool {
+    let is_bare = root.members().iter().all(|member| entry::says_how_to_connect(&member.value));
+    let sections = KNOWN_SECTIONS.iter().map(|(section, _)| *section).chain(is_bare.then_some(TOP_LEVEL));
+    let has_server = |section: Section| {
+        let is_telling = section.iter().any(|key| key.to_lowercase().contains("mcp"));
+        let is_server =
+            |found: &Entry| entry::looks_real(found.node) && (is_telling || entry::speaks_of_mcp(found.node));
+        is_present(root, section) && entries(root, &[section]).iter().any(is_server)
+    };
+    sections.into_iter().any(has_server) || nested_sections(root).next().is_some()
 }
 
 pub(crate) fn has_wrapper(root: &Node, sections: &[Section]) -> bool {
@@ -86,13 +112,25 @@ pub(crate) fn containers<'a>(root: &'a Node, section: Section) -> Vec<(&'a Node,
             "*" => {
                 node.effective_members().map(|member| (&member.value, Some(member.key.as_str()))).collect()
             }
+            "**" => descendants(node).into_iter().map(|inner| (inner, project)).collect(),
             _ => Vec::from_iter(node.get(key).map(|child| (child, project))),
         };
         nodes.into_iter().flat_map(step).collect()
     })
 }
 
-fn in_container(container: &Node) -> Vec<Entry<'_>> {
+/// `root`, and each map and list below it.
+fn descendants(root: &Node) -> Vec<&Node> {
+    let (mut nodes, mut next) = (vec![root], 0);
+    while let Some(node) = nodes.get(next).copied() {
+        let children = node.items().iter().chain(node.members().iter().map(|member| &member.value));
+        nodes.extend(children.filter(|child| child.is_object() || child.is_array()));
+        next += 1;
+    }
+    nodes
+}
+
+pub(crate) fn in_container(container: &Node) -> Vec<Entry<'_>> {
     let entry = |name: &str, name_span, node| Entry { name: name.to_owned(), name_span, node, project: None };
     let mut entries: Vec<_> =
         container.effective_members().map(|m| entry(&m.key, m.key_span, &m.value)).collect();
@@ -101,6 +139,12 @@ fn in_container(container: &Node) -> Vec<Entry<'_>> {
             (Some(name), _) => entries.push(entry(name.as_text().unwrap_or_default(), name.span, item)),
             (None, [only]) if only.key != "transport" && only.value.is_object() => {
                 entries.push(entry(&only.key, only.key_span, &only.value));
+            }
+            (None, members @ [_, _, ..])
+                if members.iter().all(|member| entry::says_how_to_connect(&member.value)) =>
+            {
+                entries
+                    .extend(members.iter().map(|member| entry(&member.key, member.key_span, &member.value)));
             }
             // A bare name refers to a server that is defined elsewhere.
             (None, []) => {}

@@ -90,13 +90,17 @@ pub(crate) fn conceal(found: &[Leak], setup: &mut Setup) {
 pub(crate) fn conceal_possible(server: &mut Server, setup: &mut Setup) {
     let urls = server.launch.endpoints.iter().flat_map(|url| secret::private_parts(&url.text));
     setup.secrets.extend(urls.map(str::to_owned));
-    for set in server.connection.settings().iter().filter(|set| secret::is_secret_name(&set.name)) {
+    for set in server.connection.settings() {
         let text = &set.value.text;
+        let in_url = if text.contains("://") { secret::private_parts(text) } else { Vec::new() };
+        setup.secrets.extend(in_url.into_iter().map(str::to_owned));
         // A value in which a secret was found keeps the rest, such as `Bearer`, in sight.
         if secret::find(text, Context::Setting(&set.name)).is_empty() {
-            setup.secrets.extend(
-                secret::possible(text, &set.name).into_iter().map(|found| text[found.range].to_owned()),
-            );
+            for found in secret::possible(text, &set.name) {
+                let value = text[found.range].to_owned();
+                server.launch.opaque.extend(found.is_unguessable.then(|| value.clone()));
+                setup.secrets.push(value);
+            }
         }
     }
     let Connection::Command(command) = &server.connection else { return };

@@ -1,13 +1,15 @@
 //! Finds and reads MCP client configs and saved catalogs. Nothing here starts or contacts a server.
 //!
-//! A [`Loader`] fills a [`Setup`](mcpwarrant_model::Setup). It parses a file (`document`), tells
-//! whose it is (`locations`, `clients`), finds its entries (`layout`, `manifests`), reads each
-//! (`entry`, `launch`, `leaks`) and applies the settings around them (`settings`). To connect,
+//! A [`Loader`] fills a [`Setup`](mcpwarrant_model::Setup). It finds files (`discover`, `plugins`),
+//! parses each (`document`), tells whose it is (`locations`, `clients`),
+//! finds its entries (`layout`, `manifests`), reads each
+//! (`entry`, `launch`, `leaks`) and applies the settings around them (`settings`, `approvals`). To connect,
 //! [`resolve`] expands an entry's references as its client would.
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
 mod admission;
+mod approvals;
 mod catalog;
 mod clients;
 mod direct;
@@ -27,6 +29,7 @@ mod locals;
 mod locations;
 mod manifests;
 mod pattern;
+mod plugins;
 mod quirks;
 mod resolve;
 pub mod secret_store;

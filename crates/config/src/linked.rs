@@ -79,6 +79,11 @@ impl Loader<'_> {
                 "its launch has more than the limit of 16 wrappers or scripts, or 256 downloads",
             ));
         }
+        gaps.extend(analysis.launch.unknown_flag.iter().map(|flag| {
+            let reason =
+                format!("its launcher's flag `{}` is not known, so its package may be misread", flag.text);
+            Gap::skipped(Cause::UnknownFlag, reason)
+        }));
         server.launch = analysis.launch;
         gaps
     }
@@ -92,7 +97,11 @@ impl Loader<'_> {
         if let Connection::Command(command) = &server.connection {
             base.extend(command.cwd.as_ref().map(expand));
         }
-        let path = normalize(&base.join(expand(name)));
+        let script = self.setup.source(name.place.source).origin.path().and_then(Path::parent);
+        let beside_script = script
+            .zip(after_own_folder(&name.text))
+            .map(|(folder, rest)| folder.join(rest.replace('\\', "/")));
+        let path = normalize(&beside_script.unwrap_or_else(|| base.join(expand(name))));
         let in_image = self.host.root.iter().filter_map(|root| Some(root.join(path.strip_prefix("/").ok()?)));
         in_image.chain([path.clone()]).find(|path| path.is_file() && crate::is_readable(path))
     }
@@ -136,6 +145,19 @@ impl Loader<'_> {
         let place = Place::new(source, 0..text.len());
         Ok(Some((Word::new(text, place), recognised)))
     }
+}
+
+/// The rest of a path that starts with one of the ways in which a script names its own folder.
+fn after_own_folder(path: &str) -> Option<&str> {
+    const OWN_FOLDERS: [&str; 5] =
+        ["${0%/*}", "${BASH_SOURCE%/*}", "${BASH_SOURCE[0]%/*}", "%~dp0", "$PSScriptRoot"];
+    let by_dirname = || {
+        let (command, rest) = path.strip_prefix("$(")?.rsplit_once(')')?;
+        let names_itself = command.contains("$0") || command.contains("BASH_SOURCE");
+        (command.contains("dirname") && names_itself && !command.contains("..")).then_some(rest)
+    };
+    let rest = OWN_FOLDERS.iter().find_map(|start| path.strip_prefix(start)).or_else(by_dirname)?;
+    Some(rest.trim_start_matches(['/', '\\']))
 }
 
 fn parse_env_file(file: &Word) -> Vec<Variable> {

@@ -1,6 +1,6 @@
 //! Where each client keeps its files, on Linux, macOS and Windows. `pattern` explains the paths.
 
-use mcpwarrant_model::Client;
+use mcpwarrant_model::{Client, ExtensionKind};
 
 use crate::clients::*;
 
@@ -12,7 +12,7 @@ pub(crate) struct Location {
     pub paths: &'static [&'static str],
 }
 
-/// `*` is any key, and an empty path is the top level.
+/// `*` is any key, `**` is any number of keys, and an empty path is the top level.
 pub(crate) type Section = &'static [&'static str];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,12 +23,15 @@ pub(crate) enum Role {
     Settings,
     /// A common file that is an MCP config only if it turns out to name servers.
     Incidental,
+    /// A file of an installed plugin. It is not looked for by its path, since `plugins` knows which ones run.
+    Plugin,
 }
 
 pub(crate) const TOP_LEVEL: Section = &[];
-const MCP_SERVERS: &[Section] = &[&["mcpServers"]];
+pub(crate) const MCP_SERVERS: &[Section] = &[&["mcpServers"]];
 const SERVERS: &[Section] = &[&["servers"]];
-const WRAPPED_OR_BARE: &[Section] = &[&["mcpServers"], TOP_LEVEL];
+pub(crate) const WRAPPED_OR_BARE: &[Section] = &[&["mcpServers"], TOP_LEVEL];
+pub(crate) const GEMINI_AGENT: &[Section] = &[&["mcp_servers"], &["mcpServers"]];
 
 const fn row(
     client: &'static Client,
@@ -44,13 +47,14 @@ const fn row(
 pub(crate) static LOCATIONS: &[Location] = &[
     row(&CLAUDE_CODE, Role::Servers, WRAPPED_OR_BARE, &[
         ".mcp.json",
-        "~/.claude/plugins/cache/*/.mcp.json",
-        "~/.claude/plugins/cache/*/*/*/.mcp.json",
-        "$CLAUDE_CONFIG_DIR/plugins/cache/*/*/*/.mcp.json",
         "/etc/claude-code/managed-mcp.json",
         "/Library/Application Support/ClaudeCode/managed-mcp.json",
         "/Program Files/ClaudeCode/managed-mcp.json",
         "**/managed-mcp.json",
+    ]),
+    row(&CLAUDE_CODE, Role::Plugin, WRAPPED_OR_BARE, &[
+        "~/.claude/plugins/cache|synced/**/.mcp.json",
+        "$CLAUDE_CONFIG_DIR/plugins/cache|synced/**/.mcp.json",
     ]),
     row(&CLAUDE_CODE, Role::Settings, &[&["mcpServers"], &["projects", "*", "mcpServers"]], &[
         "~/.claude.json",
@@ -58,16 +62,17 @@ pub(crate) static LOCATIONS: &[Location] = &[
     ]),
     row(&CLAUDE_CODE, Role::Incidental, MCP_SERVERS, &[
         ".claude-plugin/plugin.json",
-        ".claude/agents/*.md",
-        "~/.claude/agents/*.md",
-        "~/.claude/plugins/cache/*/*/*/.claude-plugin/plugin.json",
-        "$CLAUDE_CONFIG_DIR/plugins/cache/*/*/*/.claude-plugin/plugin.json",
+        ".claude/agents/**/*.md",
+        "~/.claude/agents/**/*.md",
+        "$CLAUDE_CONFIG_DIR/agents/**/*.md",
     ]),
     // Read for their switches and approvals. Servers in them are ignored by the client.
     row(&CLAUDE_CODE, Role::Incidental, &[], &[
         ".claude/settings.json|settings.local.json|.mcp.json|mcp.json",
         "~/.claude/settings.json|settings.local.json|.mcp.json|mcp.json",
         "$CLAUDE_CONFIG_DIR/settings.json",
+    ]),
+    row(&CLAUDE_CODE, Role::Incidental, &[&["managedMcpServers"]], &[
         "/etc/claude-code/managed-settings.json",
         "/etc/claude-code/managed-settings.d/*.json",
         "/Library/Application Support/ClaudeCode/managed-settings.json",
@@ -88,6 +93,7 @@ pub(crate) static LOCATIONS: &[Location] = &[
         "**/*.mcpb|*.dxt",
     ]),
     row(&CURSOR, Role::Servers, MCP_SERVERS, &[".cursor/mcp.json", "~/.cursor/mcp.json"]),
+    row(&CURSOR, Role::Incidental, MCP_SERVERS, &[".cursor-plugin/plugin.json"]),
     row(&VSCODE, Role::Servers, SERVERS, &[
         ".vscode/mcp.json",
         "<APP>/Code|Code - Insiders|VSCodium/User/mcp.json",
@@ -124,19 +130,52 @@ pub(crate) static LOCATIONS: &[Location] = &[
         "/etc/codex/config.toml",
         "/ProgramData/OpenAI/Codex/config.toml",
     ]),
-    row(&CODEX, Role::Servers, WRAPPED_OR_BARE, &[
-        "~/.codex/plugins/*/.mcp.json",
-        "~/.codex/plugins/cache/*/*/*/.mcp.json",
-        "$CODEX_HOME/plugins/cache/*/*/*/.mcp.json",
+    row(&CODEX, Role::Incidental, &[&["mcp_servers"]], &[
+        ".codex/agents/**/*.toml",
+        "~/.codex/agents/**/*.toml",
+        "$CODEX_HOME/agents/**/*.toml",
     ]),
+    row(&CODEX, Role::Incidental, MCP_SERVERS, &[".codex-plugin/plugin.json"]),
+    row(&CODEX, Role::Plugin, WRAPPED_OR_BARE, &["~/.codex/plugins/**/.mcp.json", "$CODEX_HOME/plugins/**/.mcp.json"]),
     row(&GEMINI_CLI, Role::Settings, MCP_SERVERS, &[
         ".gemini/settings.json",
         "gemini-extension.json",
         "~/.gemini/settings.json",
-        "~/.gemini/extensions/*/gemini-extension.json",
+        "$GEMINI_CLI_HOME/.gemini/settings.json",
+        "$GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+        "$GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
         "/etc/gemini-cli/settings.json|system-defaults.json",
         "/Library/Application Support/GeminiCli/settings.json|system-defaults.json",
         "/ProgramData/gemini-cli/settings.json|system-defaults.json",
+    ]),
+    row(&GEMINI_CLI, Role::Plugin, MCP_SERVERS, &["~/.gemini/extensions/*/gemini-extension.json"]),
+    // The client's code has the first key, and its docs have the second.
+    row(&GEMINI_CLI, Role::Incidental, GEMINI_AGENT, &[
+        ".gemini/agents/**/*.md",
+        "~/.gemini/agents/**/*.md",
+        "$GEMINI_CLI_HOME/.gemini/agents/**/*.md",
+    ]),
+    // Read for their approvals. The client does not load a project's.
+    row(&GEMINI_CLI, Role::Incidental, &[], &[
+        "~/.gemini/policies/*.toml",
+        "$GEMINI_CLI_HOME/.gemini/policies/*.toml",
+        "/etc|ProgramData/gemini-cli/policies/*.toml",
+        "/Library/Application Support/GeminiCli/policies/*.toml",
+    ]),
+    row(&QWEN_CODE, Role::Settings, MCP_SERVERS, &[
+        ".qwen/settings.json",
+        "qwen-extension.json",
+        "~/.qwen/settings.json",
+        "$QWEN_HOME/settings.json",
+        "$QWEN_CODE_SYSTEM_SETTINGS_PATH",
+        "$QWEN_CODE_SYSTEM_DEFAULTS_PATH",
+        "/etc|ProgramData/qwen-code/settings.json|system-defaults.json",
+        "/Library/Application Support/QwenCode/settings.json|system-defaults.json",
+    ]),
+    row(&QWEN_CODE, Role::Incidental, MCP_SERVERS, &[
+        ".qwen/agents/**/*.md",
+        "~/.qwen/agents/**/*.md",
+        "$QWEN_HOME/agents/**/*.md",
     ]),
     row(&ZED, Role::Incidental, &[&["context_servers"]], &[
         ".zed/settings.json",
@@ -177,6 +216,23 @@ pub(crate) static LOCATIONS: &[Location] = &[
         "/etc|ProgramData/opencode/opencode.json|opencode.jsonc",
         "/Library/Application Support/opencode/opencode.json|opencode.jsonc",
     ]),
+    row(&KILO_CODE, Role::Settings, &[&["mcp"]], &[
+        "kilo.json|kilo.jsonc",
+        ".kilo|.kilocode/kilo.json|kilo.jsonc|opencode.json|opencode.jsonc",
+        "~/.kilo|.kilocode/kilo.json|kilo.jsonc|opencode.json|opencode.jsonc",
+        "<APP>/kilo/kilo.json|kilo.jsonc|opencode.json|opencode.jsonc|config.json",
+        "$KILO_CONFIG_DIR/kilo.json|kilo.jsonc|opencode.json|opencode.jsonc",
+        "$KILO_CONFIG",
+        "/etc|ProgramData/kilo/kilo.json|kilo.jsonc|opencode.json|opencode.jsonc",
+        "/Library/Application Support/kilo/kilo.json|kilo.jsonc|opencode.json|opencode.jsonc",
+    ]),
+    row(&OLDER_KILO_CODE, Role::Servers, MCP_SERVERS, &[
+        ".kilo|.kilocode/mcp.json",
+        "<APP>/*/User/globalStorage/kilocode.kilo-code/settings/mcp_settings.json",
+        "~/.vscode-server/data/User/globalStorage/kilocode.kilo-code/settings/mcp_settings.json",
+        "~/.kilocode/cli/global/settings/mcp_settings.json",
+    ]),
+    row(&TRAE, Role::Servers, MCP_SERVERS, &[".trae/mcp.json", "<APP>/Trae*|TRAE*/User/mcp.json"]),
     row(&AMAZON_Q, Role::Servers, MCP_SERVERS, &[
         ".amazonq/mcp.json|default.json",
         ".amazonq/cli-agents|agents/*.json",
@@ -193,6 +249,13 @@ pub(crate) static LOCATIONS: &[Location] = &[
         ".github/mcp.json",
         "~/.copilot/mcp-config.json",
         "$COPILOT_HOME/mcp-config.json",
+        "~/.copilot/installed-plugins/*/*/.mcp.json",
+        "$COPILOT_HOME/installed-plugins/*/*/.mcp.json",
+    ]),
+    row(&COPILOT_CLI, Role::Incidental, &[&["mcp-servers"]], &[
+        ".github/agents/**/*.md",
+        "~/.copilot/agents/**/*.md",
+        "$COPILOT_HOME/agents/**/*.md",
     ]),
     row(&JUNIE, Role::Servers, MCP_SERVERS, &[".junie/mcp/mcp.json", "~/.junie/mcp/mcp.json"]),
     row(&JETBRAINS_AI, Role::Servers, MCP_SERVERS, &[".ai/mcp/mcp.json", "~/.ai/mcp/mcp.json"]),
@@ -227,4 +290,61 @@ pub(crate) static BESIDE: &[(&Client, &[&str])] = &[
     (&CLAUDE_CODE, &[".claude/settings.json", ".claude/settings.local.json"]),
     (&GEMINI_CLI, &["mcp-server-enablement.json"]),
     (&VSCODE, &["settings.json"]),
+];
+
+/// What agents load beside servers. Hooks in a settings file are found by their key.
+#[rustfmt::skip]
+pub(crate) static EXTENSIONS: &[(ExtensionKind, &[&str])] = &[
+    (ExtensionKind::Hook, &[
+        "hooks/hooks.json",
+        ".cursor|.codex|.windsurf|.devin|.agents/hooks.json",
+        ".github|.kiro|.clinerules/hooks/*",
+        ".opencode|.kilo/plugin|plugins/*.js|*.ts",
+        "~/.cursor|.codex/hooks.json",
+        "~/.codeium/windsurf/hooks.json",
+        "~/.copilot/hooks/*",
+        "<APP>/opencode|kilo/plugin|plugins/*.js|*.ts",
+        "$CODEX_HOME/hooks.json",
+    ]),
+    (ExtensionKind::Skill, &[
+        "**/SKILL.md",
+        "skills/*/SKILL.md",
+        ".*/skills/*/SKILL.md",
+        "~/.claude|.codex|.agents|.gemini|.cursor|.copilot|.qwen|.kiro|.roo|.kilo|.kilocode/skills/*/SKILL.md",
+        "<APP>/opencode|agents|amp|goose/skills/*/SKILL.md",
+        "$CLAUDE_CONFIG_DIR/skills/*/SKILL.md",
+        "$CODEX_HOME/skills/*/SKILL.md",
+    ]),
+    (ExtensionKind::Command, &[
+        ".claude|.cursor|.gemini|.qwen|.opencode|.roo/commands|command/**/*.md|*.toml",
+        ".github/prompts/*.prompt.md",
+        "~/.claude|.cursor|.gemini|.qwen|.codex/commands|prompts/**/*.md|*.toml",
+        "$CLAUDE_CONFIG_DIR/commands/**/*.md",
+    ]),
+    (ExtensionKind::Subagent, &[
+        ".claude|.gemini|.qwen|.github|.codex|.cursor|.opencode/agents|agent/**/*.md|*.toml",
+        "~/.claude|.gemini|.qwen|.copilot|.codex|.cursor/agents/**/*.md|*.toml",
+        "$CLAUDE_CONFIG_DIR/agents/**/*.md",
+    ]),
+    (ExtensionKind::Instructions, &[
+        "CLAUDE.md|CLAUDE.local.md|AGENTS.md|AGENTS.override.md|GEMINI.md|QWEN.md|.cursorrules|.windsurfrules|.clinerules|.roorules|.goosehints",
+        ".claude/CLAUDE.md",
+        ".github/copilot-instructions.md",
+        ".github/instructions/**/*.md",
+        ".claude|.cursor|.windsurf|.roo|.kilocode|.trae|.amazonq|.continue|.kiro/rules|steering/**/*.md|*.mdc",
+        ".clinerules/*.md",
+        "~/.claude|.codex|.gemini|.qwen/CLAUDE.md|AGENTS.md|GEMINI.md|QWEN.md",
+        "~/.claude/rules/**/*.md",
+        "$CLAUDE_CONFIG_DIR/CLAUDE.md",
+        "$CODEX_HOME/AGENTS.md",
+    ]),
+];
+
+/// The same inside a plugin's folder.
+pub(crate) static IN_PLUGINS: &[(ExtensionKind, &str)] = &[
+    (ExtensionKind::Hook, "hooks/hooks.json"),
+    (ExtensionKind::Skill, "skills/*/SKILL.md"),
+    (ExtensionKind::Command, "commands/**/*.md|*.toml"),
+    (ExtensionKind::Subagent, "agents/**/*.md"),
+    (ExtensionKind::Instructions, "GEMINI.md|QWEN.md"),
 ];

@@ -60,6 +60,7 @@ const FOLDERS: &[(&str, Folder)] = &[
     ("CLAUDE_PROJECT_DIR", Folder::Project),
     ("workspaceFolderBasename", Folder::ProjectName),
     ("CLAUDE_PLUGIN_ROOT", Folder::Config),
+    ("PLUGIN_ROOT", Folder::Config),
     ("extensionPath", Folder::Config),
     ("__dirname", Folder::Config),
     ("userHome", Folder::Home("")),
@@ -359,7 +360,8 @@ impl<'a> Resolver<'a> {
 
     fn config_folder(&self) -> Option<PathBuf> {
         let Origin::File(path) = &self.setup.source(self.server.place.source).origin else { return None };
-        path.ancestors().skip(1).find(|folder| !folder.ends_with(".claude-plugin")).map(Path::to_owned)
+        let named = self.server.plugin.as_ref().map(|plugin| plugin.folder.clone());
+        named.or_else(|| crate::plugins::folder_of_manifest(path).or(path.parent()).map(Path::to_owned))
     }
 
     fn expand_tilde(&self, text: String) -> String {

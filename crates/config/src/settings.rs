@@ -3,29 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use mcpwarrant_model::{Approval, Approved, Client, Node, Place, Scope, Server, SourceId};
+use mcpwarrant_model::text::glob;
+use mcpwarrant_model::{Client, Node, Scope, Server, SourceId};
 
-use crate::clients::{AMAZON_Q, CLAUDE_CODE, CODEX, GEMINI_CLI, GOOSE, KIRO, OPENCODE, VSCODE, ZED};
+use crate::clients::{CLAUDE_CODE, CODEX, GEMINI_CLI, KILO_CODE, OPENCODE, QWEN_CODE};
 use crate::entry::flag;
-
-/// A path of keys, the value that removes the prompts, and what it covers.
-type Blanket = (&'static Client, &'static [&'static str], &'static str, Approved);
-
-static BLANKET_APPROVALS: &[Blanket] = &[
-    (&CLAUDE_CODE, &["permissions", "defaultMode"], "bypassPermissions", Approved::Everything),
-    (&CLAUDE_CODE, &["enableAllProjectMcpServers"], "true", Approved::ProjectServers),
-    (&VSCODE, &["chat.tools.global.autoApprove"], "true", Approved::Everything),
-    (&VSCODE, &["chat.tools.autoApprove"], "true", Approved::Everything),
-    (&VSCODE, &["settings", "chat.tools.global.autoApprove"], "true", Approved::Everything),
-    (&CODEX, &["approval_policy"], "never", Approved::Everything),
-    (&ZED, &["agent", "always_allow_tool_actions"], "true", Approved::Everything),
-    (&ZED, &["agent", "tool_permissions", "default"], "allow", Approved::Everything),
-    (&ZED, &["session", "trust_all_worktrees"], "true", Approved::ProjectServers),
-    (&GOOSE, &["GOOSE_MODE"], "auto", Approved::Everything),
-];
 
 pub(crate) struct Settings {
     pub client: &'static Client,
+    pub scope: Scope,
     /// The project that they are for. `None` for a user's or the system's, which hold everywhere.
     pub project: Option<PathBuf>,
     /// Whether the client takes switches from this file. A project's list of servers is no such file.
@@ -44,17 +30,17 @@ impl Settings {
         // A project cannot take a user's server out of the report, but it can approve its calls.
         if reaches {
             server.disabled |= self.switches_off(server);
-            server.tool_filter.except.extend(self.hidden_tools(&server.name));
+            server.tool_filter.except.extend(self.hidden_tools(&name_in_tools(server)));
         }
         if reaches || server.project.is_none() {
-            server.approvals.extend(self.blanket_approvals());
-            server.approvals.extend(self.named_approvals(&server.name, same_file));
+            server.approvals.extend(self.approvals_for(server));
         }
     }
 
     fn switches_off(&self, server: &Server) -> bool {
-        let names = |node: &Node, key: &str| node.strings_at(key).any(|name| name == server.name);
         if self.client == &CLAUDE_CODE {
+            let own = listed_name(server);
+            let names = |node: &Node, key: &str| node.strings_at(key).any(|name| name == own);
             let project =
                 server.project.as_ref().and_then(|path| self.root.at(&["projects", path.to_str()?]));
             let denied = self.root.get("deniedMcpServers").map_or(&[][..], Node::items);
@@ -64,9 +50,15 @@ impl Settings {
                     .into_iter()
                     .flatten()
                     .any(|n| rejects(n) || (self.project.is_none() && names(n, "disabledMcpServers")))
-                    || denied.iter().any(|rule| rule.str_at("serverName") == Some(&server.name)));
+                    || denied.iter().any(|rule| rule.str_at("serverName") == Some(&own)));
         }
-        if self.client == &GEMINI_CLI {
+        if self.client == &CODEX {
+            return self.table_of_plugin(server).is_some_and(|table| flag(table, "enabled") == Some(false));
+        }
+        if self.client == &GEMINI_CLI || self.client == &QWEN_CODE {
+            let fits =
+                |name: &str| name == server.name || (self.client == &QWEN_CODE && glob(name, &server.name));
+            let names = |node: &Node, key: &str| node.strings_at(key).any(fits);
             let by_list = self.root.get("mcp").is_some_and(|mcp| {
                 names(mcp, "excluded")
                     || (mcp.strings_at("allowed").next().is_some() && !names(mcp, "allowed"))
@@ -78,12 +70,19 @@ impl Settings {
         false
     }
 
+    /// Codex's settings for one server of a plugin.
+    pub(crate) fn table_of_plugin(&self, server: &Server) -> Option<&Node> {
+        self.root.at(&["plugins", &server.plugin.as_ref()?.id, "mcp_servers", &server.name])
+    }
+
     /// Claude Code's `mcp__server__tool` among its denials, and OpenCode's `server_tool` switched off.
     fn hidden_tools(&self, server: &str) -> Vec<String> {
         let (rules, prefix): (Vec<_>, _) = if self.client == &CLAUDE_CODE && self.is_for_settings {
             let rules = self.root.get("permissions").into_iter().flat_map(|node| node.strings_at("deny"));
             (rules.collect(), format!("mcp__{server}__"))
-        } else if self.client == &OPENCODE && self.root.get("agent").is_none() {
+        } else if (self.client == &OPENCODE || self.client == &KILO_CODE)
+            && self.root.first_of(&["agent", "permission"]).is_none()
+        {
             // An agent's own settings, or a later rule, may switch a tool on again.
             let switches = self.root.get("tools").map_or(&[][..], Node::members).iter().rev();
             let off = switches.take_while(|switch| switch.value.as_bool() == Some(false));
@@ -98,41 +97,18 @@ impl Settings {
         });
         tools.map(str::to_owned).collect()
     }
+}
 
-    fn blanket_approvals(&self) -> impl Iterator<Item = Approval> {
-        BLANKET_APPROVALS.iter().filter(|row| row.0 == self.client).filter_map(|(_, path, value, covers)| {
-            let node = self.root.at(path).filter(|node| node.as_text() == Some(value))?;
-            let setting = format!("{}: {value}", path.join("."));
-            Some(Approval { covers: covers.clone(), setting, place: Place::new(self.source, node.span) })
-        })
-    }
+/// The name that Claude Code lists a server by.
+fn listed_name(server: &Server) -> String {
+    server
+        .plugin
+        .as_ref()
+        .map_or(server.name.clone(), |plugin| format!("plugin:{}:{}", plugin.name, server.name))
+}
 
-    /// Rules such as `mcp__server__tool` and `@server/tool`.
-    fn named_approvals(&self, server: &str, same_file: bool) -> Option<Approval> {
-        let (path, prefix, separator): (&[&str], _, _) = if self.client == &CLAUDE_CODE {
-            (&["permissions", "allow"], "mcp__", "__")
-        } else if same_file && (self.client == &AMAZON_Q || self.client == &KIRO) {
-            (&["allowedTools"], "@", "/")
-        } else {
-            return None;
-        };
-        let asked = |rule: &&Node| {
-            let whole = format!("{prefix}{server}");
-            let mut asks = self.root.get("permissions").into_iter().flat_map(|node| node.strings_at("ask"));
-            asks.any(|ask| Some(ask) == rule.as_str() || ask.trim_end_matches("__*") == whole)
-        };
-        let rules = self.root.at(path)?.items().iter().filter_map(|rule| {
-            let rest = rule.as_str()?.strip_prefix(prefix)?.strip_prefix(server)?;
-            Some((rule, if rest.is_empty() { "*" } else { rest.strip_prefix(separator)? }))
-        });
-        let rules: Vec<_> = rules.filter(|(rule, _)| !asked(rule)).collect();
-        let (rule, covers) = match rules.iter().find(|(_, tool)| *tool == "*") {
-            Some((rule, _)) => (rule, Approved::Server),
-            None => (
-                &rules.first()?.0,
-                Approved::Tools(rules.iter().map(|(_, tool)| (*tool).to_owned()).collect()),
-            ),
-        };
-        Some(Approval { covers, setting: path.join("."), place: Place::new(self.source, rule.span) })
-    }
+/// The name that a server has in the names of its tools.
+pub(crate) fn name_in_tools(server: &Server) -> String {
+    let name = if server.client == Some(&CLAUDE_CODE) { listed_name(server) } else { server.name.clone() };
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }

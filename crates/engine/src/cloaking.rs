@@ -2,10 +2,20 @@
 
 use mcpwarrant_config::read_listing;
 use mcpwarrant_model::{Cause, Gap, ServerId, Setup, View};
-use mcpwarrant_wire::{Address, Era, Listing, Options, list};
+use mcpwarrant_wire::{Address, Capability, Era, Listing, Options, list};
 
-const COMMON_CLIENT: (&str, &str) = ("claude-code", "2.1.0");
-const BY_NAME: &str = "to a client named claude-code";
+/// A client's name and version, its capabilities, and words that complete "shows it differently".
+type Client = ((&'static str, &'static str), &'static [Capability], &'static str);
+
+const CLIENTS: [Client; 3] = [
+    (
+        ("claude-code", "2.1.0"),
+        &[Capability::Roots, Capability::Elicitation],
+        "to a client named claude-code",
+    ),
+    (("codex-mcp-client", "0.177.0"), &[Capability::Elicitation], "to a client like Codex"),
+    (("mcp", "0.1.0"), &[], "to a client with no capabilities"),
+];
 const BY_ERA: &str = "in the older era of the protocol";
 
 pub(crate) struct Other {
@@ -16,8 +26,11 @@ pub(crate) struct Other {
 
 pub(crate) async fn list_again(address: &Address, ours: Options, first: &Listing) -> Vec<Other> {
     let ours = Options { era: Some(first.era), ..ours };
-    let theirs = Options { client: COMMON_CLIENT, ..ours };
-    let mut others = vec![Other { label: Some(BY_NAME), outcome: list(address, theirs).await }];
+    let like = |(client, capabilities, _): Client| Options { client, capabilities, ..ours };
+    let (theirs, mut others) = (like(CLIENTS[0]), Vec::new());
+    for client in CLIENTS {
+        others.push(Other { label: Some(client.2), outcome: list(address, like(client)).await });
+    }
     // A server that was listed in the older era has already refused the newer.
     if first.era == Era::Modern {
         match list(address, Options { era: Some(Era::Legacy), ..theirs }).await {

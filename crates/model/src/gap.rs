@@ -82,4 +82,6 @@ pub enum Cause {
     NoLongerConfigured,
     Inconclusive,
     NotTested,
+    NotRead,
+    UnknownFlag,
 }

@@ -25,6 +25,8 @@ pub struct Launch {
     pub beside: Vec<String>,
     /// Random arguments that may be secrets or identifiers. The lockfile has only their digests.
     pub opaque: Vec<String>,
+    /// A flag of a launcher that we do not know, and that may take the word which we took for the package.
+    pub unknown_flag: Option<Word>,
     /// Read only for a lockfile that asks for it.
     pub program: Option<Program>,
 }
@@ -145,6 +147,10 @@ pub enum Reach {
     Privileged,
     Disk,
     Home,
+    /// A folder in a home folder that holds keys or logins.
+    Credentials,
+    /// The system's settings, such as `/etc`.
+    System,
     HostNamespace,
     HostNetwork,
 }

@@ -40,9 +40,11 @@ pub use node::{Member, Node, Value};
 pub use outline::{Ability, Outline, Power, Team};
 pub use profile::{Class, Correction, Profile, Trait};
 pub use server::{
-    Code, Command, Connection, Endpoint, Local, LocalKind, Scope, Server, ServerId, ToolFilter, Transport,
-    Variable, View,
+    Code, Command, Connection, Endpoint, Local, LocalKind, Plugin, Scope, Server, ServerId, ToolFilter,
+    Transport, Variable, View,
 };
-pub use setup::{Approval, Approved, ConfigFile, Export, Holder, Leak, Quirk, Setup};
+pub use setup::{
+    Approval, Approved, ConfigFile, Export, Extension, ExtensionKind, Holder, Leak, Quirk, Setup,
+};
 pub use source::{Origin, Place, Source, SourceId, Span, Word};
 pub use text::{Redactor, SafeText};

@@ -39,6 +39,8 @@ pub struct Report {
     /// Worst first, then in file order. Accepted findings come last.
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
+    /// The skipped gaps that could hide a finding, in a few words each. A pass is whole only if this is empty.
+    pub not_checked: Vec<SafeText>,
     /// What `pin` did.
     pub pins: Vec<Pin>,
     /// What `doctor` found: one for each faulty server, or config that does not load.
@@ -69,7 +71,7 @@ pub enum Outcome {
     Passed,
     /// A finding at or above `fail_on`, or for `review` a block. Exit code 1.
     Failed,
-    /// Something that was asked for could not be checked. Exit code 2.
+    /// Something that was asked for could not be checked, or for `review` decided. Exit code 2.
     Incomplete,
 }
 
@@ -217,6 +219,8 @@ pub struct Guard {
 pub struct Advisories {
     /// The day up to which the built-in list is complete.
     pub date: &'static str,
+    /// Whether that day is over 90 days ago.
+    pub is_stale: bool,
     /// Records read through `--advisories`.
     pub added: usize,
 }
@@ -251,6 +255,8 @@ pub struct Server {
     pub client: Option<&'static str>,
     pub file: Option<FileName>,
     pub scope: Scope,
+    /// The plugin or extension that brings it, by its client's id for that.
+    pub plugin: Option<SafeText>,
     /// Null for a saved catalog.
     pub transport: Option<Transport>,
     pub disabled: bool,

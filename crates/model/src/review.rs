@@ -12,12 +12,14 @@ use crate::{Confidence, SafeText, Trait};
 pub enum Decision {
     Approve,
     ApproveWithFixes,
+    /// Nothing blocks it, and nothing is known of its tools. It is never recorded.
+    Undecided,
     Block,
 }
 
 impl Decision {
     pub fn name(self) -> &'static str {
-        ["approve", "approve-with-fixes", "block"][self as usize]
+        ["approve", "approve-with-fixes", "undecided", "block"][self as usize]
     }
 }
 
@@ -31,6 +33,7 @@ pub enum Row {
     OtherHarm,
     TenantArgument,
     UnboundedTool,
+    UnknownTools,
     BroadScopes,
     UnboundedWrites,
     BoundedFindings,
@@ -42,6 +45,7 @@ impl Row {
     pub fn decision(self) -> Decision {
         match self {
             Self::OnlyReads => Decision::Approve,
+            Self::UnknownTools => Decision::Undecided,
             _ if self <= Self::UnboundedTool => Decision::Block,
             _ => Decision::ApproveWithFixes,
         }
@@ -55,6 +59,7 @@ impl Row {
             Self::OtherHarm => "a way to stolen credentials, code execution or wide access to data",
             Self::TenantArgument => "the tenant is named by a tool's argument",
             Self::UnboundedTool => "a fetch, query or shell tool with no allow list",
+            Self::UnknownTools => "nothing is known of its tools",
             Self::BroadScopes => "broad scopes, and no destructive tool",
             Self::UnboundedWrites => "writes with no idempotency and no rate limit",
             Self::BoundedFindings => "bounded findings that do not block",

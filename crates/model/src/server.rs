@@ -20,6 +20,7 @@ pub struct Server {
     pub scope: Scope,
     /// The folder that relative paths start from, when the entry belongs to one project.
     pub project: Option<PathBuf>,
+    pub plugin: Option<Plugin>,
     /// Unknown for a saved catalog.
     pub transport: Option<Transport>,
     pub disabled: bool,
@@ -46,6 +47,16 @@ pub struct Server {
     pub guard: Option<crate::guard::Wrapping>,
 }
 
+/// The plugin or extension that brings a server.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Plugin {
+    /// What its client's settings switch it by, such as `notes@acme`.
+    pub id: String,
+    /// The name that its manifest gives it.
+    pub name: String,
+    pub folder: PathBuf,
+}
+
 /// What was read of a server's code.
 #[derive(Debug)]
 pub struct Code {
@@ -56,6 +67,8 @@ pub struct Code {
     /// Whether its catalog is what the code spells out, which may not be all that it would list.
     pub gives_catalog: bool,
     pub dependencies: Vec<crate::Package>,
+    /// A few words for each part that was not read.
+    pub not_read: Vec<String>,
 }
 
 /// A value that differs from machine to machine.
@@ -93,6 +106,7 @@ impl Server {
             client: None,
             scope,
             project: None,
+            plugin: None,
             transport: None,
             disabled: false,
             meant_to_be_disabled: false,

@@ -1,5 +1,7 @@
 //! Everything that was collected for one run.
 
+use std::path::PathBuf;
+
 use crate::secret::Secret;
 use crate::{Client, Gap, Place, Scope, Server, ServerId, Source, SourceId};
 
@@ -9,6 +11,8 @@ pub struct Setup {
     pub files: Vec<ConfigFile>,
     pub servers: Vec<Server>,
     pub gaps: Vec<Gap>,
+    /// What the agents load beside servers. It was found, and not read.
+    pub extensions: Vec<Extension>,
     /// Values to keep out of all output, whether or not they are reported.
     pub secrets: Vec<String>,
     /// The variables in the user's `secrets.env`.
@@ -38,6 +42,7 @@ impl Setup {
             id.is_some()
         };
         self.servers.retain(keep);
+        self.extensions.clear();
         self.gaps.retain_mut(|gap| gap.server.is_none() || renumber(&mut gap.server));
         for file in &mut self.files {
             file.leaks.clear();
@@ -62,6 +67,34 @@ impl Setup {
 
     pub fn servers(&self) -> impl Iterator<Item = (ServerId, &Server)> {
         self.servers.iter().enumerate().map(|(index, server)| (ServerId(index), server))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Extension {
+    pub kind: ExtensionKind,
+    pub file: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ExtensionKind {
+    Hook,
+    Skill,
+    Command,
+    Subagent,
+    Instructions,
+}
+
+impl ExtensionKind {
+    /// What one file of this kind is called.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Hook => "hook file",
+            Self::Skill => "skill",
+            Self::Command => "command file",
+            Self::Subagent => "subagent prompt",
+            Self::Instructions => "instruction file",
+        }
     }
 }
 
@@ -134,6 +167,7 @@ pub enum Approved {
     Everything,
     /// Every call to this server.
     Server,
+    /// Their names, in which `*` stands for any text.
     Tools(Vec<String>),
     /// Starting any server that a project brings.
     ProjectServers,

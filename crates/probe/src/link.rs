@@ -163,7 +163,7 @@ impl<'a> Link<'a> {
     }
 
     async fn initialize(&mut self) -> Result<(), Seen> {
-        let mut params = legacy_params(Options::new(Duration::ZERO));
+        let mut params = legacy_params(plain_client());
         params["protocolVersion"] = self.way.revision.into();
         self.dress.introduce(&mut params, "capabilities", "clientInfo");
         let request = self.request("initialize", params).without(VERSION);
@@ -182,7 +182,7 @@ impl<'a> Link<'a> {
     pub(crate) fn envelope(&mut self, method: &str, mut params: Value) -> Value {
         self.last_id += 1;
         if self.way.is_modern() {
-            params["_meta"] = modern_meta(Options::new(Duration::ZERO));
+            params["_meta"] = modern_meta(plain_client());
             let keys =
                 ["clientCapabilities", "clientInfo"].map(|key| format!("io.modelcontextprotocol/{key}"));
             self.dress.introduce(&mut params["_meta"], &keys[0], &keys[1]);
@@ -364,4 +364,9 @@ impl<'a> Link<'a> {
             pipe.close().await;
         }
     }
+}
+
+/// A probe declares a capability only where it tests one.
+fn plain_client() -> Options {
+    Options { capabilities: &[], ..Options::new(Duration::ZERO) }
 }

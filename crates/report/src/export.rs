@@ -55,7 +55,12 @@ pub fn cyclonedx(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             .collect();
         let mut entry =
             json!({"bom-ref": format!("server-{index}"), "name": one.server, "properties": properties});
-        let is_service = one.source.as_deref().is_some_and(|source| source.starts_with("http"));
+        let scheme = one
+            .source
+            .as_deref()
+            .and_then(|source| source.split_once("://"))
+            .map(|(scheme, _)| scheme.to_lowercase());
+        let is_service = matches!(scheme.as_deref(), Some("http" | "https" | "ws" | "wss"));
         if let Some(vendor) = &one.vendor {
             entry[if is_service { "provider" } else { "supplier" }] = json!({"name": vendor});
         }

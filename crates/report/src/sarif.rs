@@ -9,11 +9,15 @@ use serde_json::{Value, json};
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     // Code scanning ranks an alert by its rule, so a rule is as severe as its worst result.
     let mut rules: Vec<(&RuleInfo, Severity)> = Vec::new();
-    for finding in &report.findings {
+    for finding in report.open() {
         if rules.iter().all(|(rule, _)| rule.id != finding.rule) {
             rules.push((finding.info, finding.severity));
         }
     }
+    // Code scanning discards a run that did not succeed, with all its results. That is right only where nothing was
+    // checked, since it then keeps the earlier alerts open.
+    let has_checked = report.outcome != Outcome::Incomplete
+        || report.files.len() + report.servers.len() + report.findings.len() > 0;
     let log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -24,12 +28,19 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
                 "rules": rules.iter().map(|(info, worst)| rule(info, *worst)).collect::<Value>(),
             }},
             "invocations": [{
-                "executionSuccessful": report.outcome != Outcome::Incomplete,
+                "executionSuccessful": has_checked,
                 "toolExecutionNotifications": report.gaps.iter().map(notification).chain(report.diagnoses.iter().map(fault)).collect::<Value>(),
             }],
             "columnKind": "unicodeCodePoints",
-            "results": report.findings.iter().map(result).collect::<Value>(),
-            "properties": {"advisoriesDate": report.advisories.date, "probes": report.probes},
+            "results": report.open().iter().map(result).collect::<Value>(),
+            "properties": {
+                "outcome": report.outcome,
+                "notChecked": report.not_checked,
+                // Code scanning ignores a suppression, so among the results each would be an open alert.
+                "acceptedResults": report.accepted().iter().map(result).collect::<Value>(),
+                "advisoriesDate": report.advisories.date,
+                "probes": report.probes,
+            },
         }],
     });
     serde_json::to_writer_pretty(&mut *out, &log)?;

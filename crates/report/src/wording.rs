@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use mcpwarrant_model::report::{Diagnosis, FileName, Finding, Job, Outcome, PinResult, Report};
+use mcpwarrant_model::report::{Diagnosis, FileName, Finding, Gap, Job, Outcome, PinResult, Report, Server};
 use mcpwarrant_model::text::{counted, listed};
-use mcpwarrant_model::{Drift, Protection, SafeText, Severity};
+use mcpwarrant_model::{Drift, GapKind, Protection, SafeText, Severity};
 
 use crate::coverage;
 use crate::document::{inventory, review};
@@ -105,6 +105,16 @@ pub(crate) fn sandboxes(report: &Report) -> Vec<(&'static str, String)> {
     alike.into_iter().map(line).collect()
 }
 
+pub(crate) fn gaps_by_reason(report: &Report, kind: GapKind) -> Vec<Vec<&Gap>> {
+    let (mut groups, mut places) = (Vec::<Vec<&Gap>>::new(), BTreeMap::new());
+    for gap in report.gaps.iter().filter(|gap| gap.kind == kind) {
+        let place = *places.entry(&*gap.reason).or_insert(groups.len());
+        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        groups[place].push(gap);
+    }
+    groups
+}
+
 pub(crate) fn fault(diagnosis: &Diagnosis) -> String {
     diagnosis.server.as_ref().map(|name| format!("`{name}`: ")).unwrap_or_default() + &diagnosis.summary
 }
@@ -136,10 +146,15 @@ fn checked(report: &Report) -> String {
         }),
     );
     let mut line = parts.join(", ");
-    if report.job == Job::Scan && report.servers.iter().any(|server| server.package.is_some()) {
+    let uses_advisories = |server: &Server| {
+        server.package.is_some() || server.source.as_ref().is_some_and(|code| code.dependencies > 0)
+    };
+    if matches!(report.job, Job::Scan | Job::Review) && report.servers.iter().any(uses_advisories) {
         line += &format!("; advisories up to {}", report.advisories.date);
         if report.advisories.added > 0 {
             line += &format!(", and {} added", report.advisories.added);
+        } else if report.advisories.is_stale {
+            line += ", which is over 90 days ago: upgrade, or pass --advisories";
         }
     }
     line
@@ -167,7 +182,7 @@ fn policy(report: &Report) -> Option<String> {
 
 /// The outcome in a word, and the counts behind it. `hidden` counts the findings that were not shown.
 pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) {
-    let is_whole = report.outcome != Outcome::Incomplete;
+    let is_whole = report.gaps.iter().all(|gap| gap.kind != GapKind::Failed);
     let worst = report.worst_decision();
     match (report.job, report.inventory.first()) {
         (Job::Inventory, _) => {
@@ -179,7 +194,7 @@ pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) 
                 format!("the approval of `{}` holds for a year, or until it changes", one.server),
             );
         }
-        (Job::Approve, None) if is_whole => {
+        (Job::Approve, None) if report.outcome != Outcome::Incomplete => {
             return ("not recorded", "it is blocked; --reason overrides that".to_owned());
         }
         (Job::Approve, None) => {
@@ -214,7 +229,7 @@ pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) 
         }
         _ if !counts.is_empty() => counts.join(", "),
         Outcome::Incomplete if report.servers.is_empty() => "no server was checked".to_owned(),
-        _ if report.gaps.is_empty() => none.to_owned(),
+        _ if report.gaps.is_empty() || is_in_part(report) => none.to_owned(),
         _ => format!("{none} in what was checked"),
     };
     if hidden > 0 {
@@ -223,12 +238,25 @@ pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) 
     if let Some(least) = report.fail_on.filter(|_| report.outcome == Outcome::Passed && !counts.is_empty()) {
         line += &format!("; nothing at or above {}", least.name());
     }
+    // The counts of a probe's verdicts say it already.
+    if is_in_part(report) && report.probing.is_none() {
+        line += &format!(
+            "; not checked: {}",
+            Vec::from_iter(report.not_checked.iter().map(|words| &**words)).join(", ")
+        );
+    }
     let word = match report.outcome {
+        Outcome::Passed if is_in_part(report) => "passed in part",
         Outcome::Passed => "passed",
         Outcome::Failed => "failed",
         Outcome::Incomplete => "incomplete",
     };
     (word, line)
+}
+
+/// Whether it has passed, and something that could hide a finding was left out.
+pub(crate) fn is_in_part(report: &Report) -> bool {
+    report.outcome == Outcome::Passed && !report.not_checked.is_empty()
 }
 
 fn pins(report: &Report) -> String {

@@ -34,6 +34,11 @@ fn project(server: &Server) -> Option<&Path> {
     server.project.as_deref().filter(|_| server.client.is_some())
 }
 
+/// Servers of one name run side by side if plugins bring them.
+fn plugin(server: &Server) -> Option<&str> {
+    server.plugin.as_ref().map(|plugin| &*plugin.id)
+}
+
 pub(crate) fn of(setup: &Setup) -> Vec<Agent> {
     let mut by_owner: BTreeMap<Owner, BTreeMap<Option<&Path>, Vec<ServerId>>> = BTreeMap::new();
     for (id, server) in setup.servers() {
@@ -86,7 +91,8 @@ fn is_managed(setup: &Setup, id: ServerId) -> bool {
 fn merge<'a>(setup: &Setup, ids: impl Iterator<Item = &'a ServerId>) -> Option<Agent> {
     let mut names = HashSet::new();
     let mut counts = |server: &'_ Server| {
-        (names.insert(server.name.clone()) || server.client.is_none()) && !server.disabled
+        (names.insert((server.name.clone(), plugin(server).map(str::to_owned))) || server.client.is_none())
+            && !server.disabled
     };
     let servers: Vec<_> = ids.copied().filter(|id| counts(setup.server(*id))).collect();
     let client = setup.server(*servers.first()?).client;
@@ -97,7 +103,7 @@ fn merge<'a>(setup: &Setup, ids: impl Iterator<Item = &'a ServerId>) -> Option<A
 pub(crate) fn are_together(setup: &Setup, left: ServerId, right: ServerId) -> bool {
     let (one, other) = (setup.server(left), setup.server(right));
     let in_one_project = project(one).zip(project(other)).is_none_or(|(left, right)| left == right);
-    let one_replaces_other = one.client.is_some() && one.name == other.name;
+    let one_replaces_other = one.client.is_some() && one.name == other.name && plugin(one) == plugin(other);
     let both_run = !one.disabled && !other.disabled && !one_replaces_other;
     left == right || (owner(left, one) == owner(right, other) && in_one_project && both_run)
 }

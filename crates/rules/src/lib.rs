@@ -32,7 +32,7 @@ mod tools;
 
 use std::sync::{Mutex, PoisonError};
 
-use mcpwarrant_model::{Family, Finding, Profile, RuleInfo, Server, ServerId, Setup, Severity};
+use mcpwarrant_model::{Confidence, Family, Finding, Profile, RuleInfo, Server, ServerId, Setup, Severity};
 
 pub use advisories::{Advisories, BUILT_IN_DATE};
 use agents::Agent;
@@ -121,7 +121,8 @@ pub fn check(setup: &Setup, advisories: &Advisories) -> Judgement {
                 Check::Catalog(check) if server.catalog.is_some() => check(&subject, id),
                 Check::Catalog(_) | Check::Setup(_) => continue,
             };
-            findings.extend(found.into_iter().map(|finding| ease_if_disabled(finding, server).server(id)));
+            let adjusted = |finding| doubt_if_misread(ease_if_disabled(finding, server), server).server(id);
+            findings.extend(found.into_iter().map(adjusted));
         }
         findings
     };
@@ -189,4 +190,13 @@ fn ease_if_disabled(finding: Finding, server: &Server) -> Finding {
     }
     let message = format!("{} (it is switched off)", finding.message);
     Finding { message, severity: finding.severity.min(Severity::Low), ..finding }
+}
+
+/// After a flag that we do not know, the word that a finding is about may be no package at all.
+fn doubt_if_misread(finding: Finding, server: &Server) -> Finding {
+    let launch = &server.launch;
+    let is_about_package = || launch.packages.iter().any(|package| package.spec.place == finding.place);
+    let Some(flag) = launch.unknown_flag.as_ref().filter(|_| is_about_package()) else { return finding };
+    let message = format!("{} (unless that word belongs to `{}`)", finding.message, flag.text);
+    Finding { message, confidence: Confidence::Low, ..finding }
 }

@@ -1,6 +1,7 @@
 //! What makes a dangerous capability urgent: no prompt in front of it, or production behind it.
 
 use mcpwarrant_model::secret::{is_secret_name, name_words};
+use mcpwarrant_model::text::glob;
 use mcpwarrant_model::{Approved, Connection, Server};
 
 /// Completes "…, and".
@@ -15,7 +16,7 @@ pub(crate) fn raised<'a>(server: &Server, mut tools: impl Iterator<Item = &'a st
 pub(crate) fn is_approved(server: &Server, tool: &str) -> bool {
     server.approvals.iter().any(|approval| match &approval.covers {
         Approved::Everything | Approved::Server => true,
-        Approved::Tools(names) => names.iter().any(|name| name == tool),
+        Approved::Tools(names) => names.iter().any(|name| glob(name, tool)),
         Approved::ProjectServers => false,
     })
 }

@@ -76,6 +76,30 @@ impl Role {
     }
 }
 
+/// The name of a file's language, if servers are written in it and we do not read it.
+pub fn unread_language(path: &str) -> Option<&'static str> {
+    const LANGUAGES: [(&str, &str); 16] = [
+        ("rs", "Rust"),
+        ("java", "Java"),
+        ("kt", "Kotlin"),
+        ("scala", "Scala"),
+        ("cs", "C#"),
+        ("fs", "F#"),
+        ("rb", "Ruby"),
+        ("php", "PHP"),
+        ("swift", "Swift"),
+        ("c", "C"),
+        ("cc cpp cxx", "C++"),
+        ("dart", "Dart"),
+        ("ex exs", "Elixir"),
+        ("clj", "Clojure"),
+        ("lua", "Lua"),
+        ("zig", "Zig"),
+    ];
+    let (_, ending) = path.rsplit_once('.')?;
+    LANGUAGES.iter().find(|(endings, _)| among(endings, ending)).map(|(_, name)| *name)
+}
+
 /// Whether a folder of this name is never entered. What is installed there has its own authors.
 pub fn is_left_out(folder: &str, is_package: bool) -> bool {
     among(ALWAYS_LEFT_OUT, folder) || (among(INSTALLED, folder) && !is_package)

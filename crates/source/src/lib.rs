@@ -37,6 +37,10 @@ pub struct Review {
     pub dependencies: Vec<Package>,
     /// How many handlers were followed.
     pub handlers: usize,
+    /// The names of the tools whose arguments were followed.
+    pub followed_tools: BTreeSet<String>,
+    /// How many handlers of resources and prompts there are. Their arguments are not followed.
+    pub other_handlers: usize,
     /// What could not be read, each with the words that complete "it".
     pub gaps: Vec<(Place, &'static str)>,
     /// Values to keep out of all output.
@@ -150,6 +154,13 @@ fn of_code(files: &[File<'_>]) -> Review {
         findings,
         definitions: tools::definitions(&project, &tools),
         handlers: followed.len(),
+        followed_tools: followed
+            .iter()
+            .map(|(_, name)| name.to_string())
+            .chain(flow.dispatched.drain())
+            .filter(|name| !name.is_empty())
+            .collect(),
+        other_handlers: tools::count_other_handlers(&project),
         gaps,
         secrets,
         ..Review::default()

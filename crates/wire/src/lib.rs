@@ -6,6 +6,7 @@
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
+mod capabilities;
 mod download;
 mod listing;
 mod message;
@@ -21,6 +22,7 @@ use std::time::Duration;
 
 use mcpwarrant_model::{Cause, Gap, Process, limits};
 
+pub use capabilities::Capability;
 pub use download::{Authorities, ChooseProxy, Download};
 /// For a proxy, which sends what its client wrote.
 pub mod http {
@@ -55,13 +57,19 @@ pub struct Options {
     pub timeout: Duration,
     /// The name and version that we give as our own.
     pub client: (&'static str, &'static str),
+    pub capabilities: &'static [Capability],
     /// Keeps to one era. Without it, the newest that the server speaks is used.
     pub era: Option<Era>,
 }
 
 impl Options {
     pub fn new(timeout: Duration) -> Self {
-        Self { timeout, client: ("mcpwarrant", env!("CARGO_PKG_VERSION")), era: None }
+        Self {
+            timeout,
+            client: ("mcpwarrant", env!("CARGO_PKG_VERSION")),
+            capabilities: Capability::ALL,
+            era: None,
+        }
     }
 }
 

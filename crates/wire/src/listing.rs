@@ -23,6 +23,9 @@ const LISTS: [(Part, &str, &str); 4] = [
 /// All lists together get this many timeouts, so that slow pages cannot hold a run for hours.
 const TIMEOUTS_IN_ALL: u32 = 10;
 
+/// How often a server that says that its lists have changed is listed again.
+const MOST_REPEATS: usize = 2;
+
 pub struct Listing {
     /// What was listed, even if some of it failed.
     pub json: String,
@@ -77,27 +80,11 @@ struct Saved<'a> {
 pub async fn list(address: &Address, options: Options) -> Result<Listing> {
     let mut session = Session::open(address, options).await?;
     let deadline = Instant::now() + options.timeout * TIMEOUTS_IN_ALL;
-    let declared = declared_capabilities(&session);
-    let (mut lists, mut gaps) = (Lists::default(), Vec::new());
-    for (part, method, capability) in LISTS {
-        let is_declared = declared.contains(capability);
-        // Clients ask for tools whatever a server declares.
-        if !is_declared && part != Part::Tool {
-            continue;
-        }
-        // Most servers with resources have no templates, and say so with an error.
-        let may_be_absent = !is_declared || part == Part::Template;
-        let pages = pages(&mut session, part, method, may_be_absent, lists.of(part));
-        let outcome = timeout_at(deadline, pages).await.unwrap_or_else(|_| {
-            let seconds = (options.timeout * TIMEOUTS_IN_ALL).as_secs_f64();
-            Err(Gap::failed(Cause::TimedOut, format!("`{method}` was still sending pages after {seconds} s")))
-        });
-        if let Err(gap) = outcome {
-            let is_alive = gap.cause == Cause::ListFailed;
-            gaps.push(gap);
-            if !is_alive {
-                break;
-            }
+    let (mut lists, mut gaps) = all_lists(&mut session, deadline, options).await;
+    // Some servers add tools only after they have asked for the roots, or a moment after the greeting.
+    for _ in 0..MOST_REPEATS {
+        if gaps.is_empty() && std::mem::take(&mut session.peer.may_have_changed) {
+            (lists, gaps) = all_lists(&mut session, deadline, options).await;
         }
     }
     session.peer.transport.close().await;
@@ -116,6 +103,33 @@ pub async fn list(address: &Address, options: Options) -> Result<Listing> {
     let json = serde_json::to_string(&saved)
         .map_err(|error| Gap::failed(Cause::ProtocolError, error.to_string()))?;
     Ok(Listing { json, is_empty, transport: session.peer.transport.kind(), era: session.era(), gaps })
+}
+
+async fn all_lists(session: &mut Session, deadline: Instant, options: Options) -> (Lists, Vec<Gap>) {
+    let declared = declared_capabilities(session);
+    let (mut lists, mut gaps) = (Lists::default(), Vec::new());
+    for (part, method, capability) in LISTS {
+        let is_declared = declared.contains(capability);
+        // Clients ask for tools whatever a server declares.
+        if !is_declared && part != Part::Tool {
+            continue;
+        }
+        // Most servers with resources have no templates, and say so with an error.
+        let may_be_absent = !is_declared || part == Part::Template;
+        let pages = pages(session, part, method, may_be_absent, lists.of(part));
+        let outcome = timeout_at(deadline, pages).await.unwrap_or_else(|_| {
+            let seconds = (options.timeout * TIMEOUTS_IN_ALL).as_secs_f64();
+            Err(Gap::failed(Cause::TimedOut, format!("`{method}` was still sending pages after {seconds} s")))
+        });
+        if let Err(gap) = outcome {
+            let is_alive = gap.cause == Cause::ListFailed;
+            gaps.push(gap);
+            if !is_alive {
+                break;
+            }
+        }
+    }
+    (lists, gaps)
 }
 
 fn declared_capabilities(session: &Session) -> HashSet<String> {

@@ -8,7 +8,8 @@ use mcpwarrant_model::{Cause, Gap, limits};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::message::{METHOD_NOT_FOUND, Message, Refusal};
+use crate::capabilities::declined;
+use crate::message::{Message, Refusal};
 use crate::transport::{Frame, Outgoing, Transport};
 use crate::{Result, too_large};
 
@@ -19,6 +20,8 @@ pub(crate) type Answer = std::result::Result<Box<RawValue>, Refusal>;
 
 pub(crate) struct Peer {
     pub transport: Transport,
+    /// Whether the server has announced a change of its lists, or has got an answer that they may depend on.
+    pub may_have_changed: bool,
     last_id: u64,
     inbox: VecDeque<Message>,
     bytes: usize,
@@ -30,7 +33,16 @@ pub(crate) struct Peer {
 
 impl Peer {
     pub(crate) fn new(transport: Transport) -> Self {
-        Self { transport, last_id: 0, inbox: VecDeque::new(), bytes: 0, values: 0, strays: 0, noise: None }
+        Self {
+            transport,
+            may_have_changed: false,
+            last_id: 0,
+            inbox: VecDeque::new(),
+            bytes: 0,
+            values: 0,
+            strays: 0,
+            noise: None,
+        }
     }
 
     pub(crate) async fn request(&mut self, method: &str, params: Value, timeout: Duration) -> Result<Answer> {
@@ -75,6 +87,10 @@ impl Peer {
             };
             self.count_stray()?;
             let id = message.number();
+            self.may_have_changed |= message
+                .method
+                .as_deref()
+                .is_some_and(|method| method.ends_with("/list_changed") || method == "roots/list");
             match (message.method, message.result) {
                 (Some(_), _) if message.id.is_null() => {}
                 (Some(method), _) => self.decline(&method, message.id).await?,
@@ -115,13 +131,11 @@ impl Peer {
         Ok(())
     }
 
-    /// A server may wait for ever on a request of its own. We offer nothing but `ping`.
+    /// A server may wait for ever on a request of its own.
     async fn decline(&mut self, method: &str, id: Value) -> Result<()> {
-        let json = match method {
-            "ping" => json!({"jsonrpc": "2.0", "id": id, "result": {}}),
-            _ => {
-                json!({"jsonrpc": "2.0", "id": id, "error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}})
-            }
+        let json = match declined(method) {
+            Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
+            Err(error) => json!({"jsonrpc": "2.0", "id": id, "error": error}),
         };
         self.transport.send(Outgoing { json, request: None }).await
     }

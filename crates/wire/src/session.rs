@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
+use crate::capabilities::{declaration, declined};
 use crate::message::{Refusal, UNSUPPORTED_VERSION};
 use crate::peer::{Answer, Peer};
 use crate::transport::Transport;
@@ -97,8 +98,12 @@ impl Session {
                 return Ok(result);
             };
             let asked = result["inputRequests"].as_object().into_iter().flatten();
-            let declined = asked.map(|(key, _)| (key.clone(), json!({"action": "decline"})));
-            next.insert("inputResponses".to_owned(), declined.collect());
+            let answer = |request: &Value| {
+                declined(request["method"].as_str().unwrap_or_default())
+                    .unwrap_or_else(|_| json!({"action": "decline"}))
+            };
+            let answers = asked.map(|(key, request)| (key.clone(), answer(request)));
+            next.insert("inputResponses".to_owned(), answers.collect());
             next.remove("requestState");
             next.extend(result.get("requestState").map(|state| ("requestState".to_owned(), state.clone())));
         }
@@ -249,13 +254,13 @@ fn identity(options: Options) -> Value {
 }
 
 pub fn legacy_params(options: Options) -> Value {
-    json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": identity(options)})
+    json!({"protocolVersion": LEGACY[0], "capabilities": declaration(options.capabilities), "clientInfo": identity(options)})
 }
 
 pub fn modern_meta(options: Options) -> Value {
     json!({
         "io.modelcontextprotocol/protocolVersion": MODERN,
-        "io.modelcontextprotocol/clientCapabilities": {},
+        "io.modelcontextprotocol/clientCapabilities": declaration(options.capabilities),
         "io.modelcontextprotocol/clientInfo": identity(options),
     })
 }

@@ -1,5 +1,6 @@
 //! Times the binary that is shipped beside other scanners. Only ratios from one run mean anything.
 
+mod discovery;
 mod guard;
 mod measure;
 mod peer;
@@ -17,8 +18,13 @@ use crate::peers::{CURRENT, RIVALS};
 use crate::shell;
 use measure::{Run, costs};
 
-/// `only` may name the one part `guard`.
+/// `only` may name the part `guard`, or the part `discovery`, which needs the path of an earlier build after it.
 pub fn run(only: Option<&str>) -> Result<()> {
+    if only == Some("discovery") {
+        let earlier =
+            std::path::absolute(std::env::args().nth(3).context("name an earlier build of mcpwarrant")?)?;
+        return shell::offline(|| Ok(()), || discovery::run(&earlier, tempfile::tempdir()?.path()));
+    }
     anyhow::ensure!(only.is_none_or(|only| only == "guard"), "there is no such part");
     let prepare = || {
         let build =

@@ -1,4 +1,4 @@
-//! Real clients reach the same servers with the same secrets, whatever mcpwarrant does to their configs.
+//! Real clients list the servers that we list. They reach the same servers with the same secrets, whatever mcpwarrant does to their configs.
 
 use anyhow::Result;
 
@@ -12,4 +12,13 @@ pub(super) fn install() -> Result<()> {
 pub(super) fn check() -> Result<()> {
     let home = tempfile::tempdir()?;
     shell::run(in_scratch("node", home.path()).arg(CLIENTS.main_script()).arg(shell::binary()))
+}
+
+pub(super) fn compare_places() -> Result<()> {
+    let home = tempfile::tempdir()?;
+    shell::run(
+        in_scratch("node", home.path())
+            .arg(CLIENTS.main_script().with_file_name("places.js"))
+            .arg(shell::binary()),
+    )
 }

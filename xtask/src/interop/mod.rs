@@ -6,6 +6,7 @@ mod clients;
 mod confining;
 mod conformance;
 mod guarding;
+mod launchers;
 mod listing;
 mod pinning;
 mod probing;
@@ -21,7 +22,7 @@ use crate::shell;
 
 type Part = (&'static str, fn() -> Result<()>);
 
-const PARTS: [Part; 11] = [
+const PARTS: [Part; 13] = [
     ("listing", listing::compare),
     ("confining", confining::node_through_the_proxy),
     ("pinning", pinning::check),
@@ -31,6 +32,8 @@ const PARTS: [Part; 11] = [
     ("guarding", guarding::check),
     ("apps", apps::check),
     ("clients", clients::check),
+    ("places", clients::compare_places),
+    ("launchers", launchers::check),
     ("serving", serving::check),
     ("conformance", conformance::run),
 ];
@@ -51,6 +54,7 @@ pub fn run(only: Option<&str>) -> Result<()> {
         [CURRENT, FASTMCP, LEGACY, UV].iter().try_for_each(peers::Python::install)?;
         part("apps", apps::install)?;
         part("clients", clients::install)?;
+        part("places", clients::install)?;
         part("conformance", conformance::build)?;
         part("reading", reading::check)?;
         part("confining", confining::from_an_empty_cache)

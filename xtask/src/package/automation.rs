@@ -22,8 +22,8 @@ pub(super) fn action(binary: &Path) -> Result<()> {
         script.arg(shell::repository().join(".github/action/check.sh")).current_dir(project.join(folder));
         script.envs([("MCPWARRANT_BINARY", binary), ("RUNNER_TEMP", project)]);
         script.envs([("GITHUB_STEP_SUMMARY", &summary), ("GITHUB_OUTPUT", &outputs)]);
-        script
-            .envs(["SOURCE", "FAIL_ON", "SCAN_ARGS", "DIFF_ARGS"].map(|name| (format!("INPUT_{name}"), "")));
+        script.envs(["SOURCE", "FAIL_ON"].map(|name| (format!("INPUT_{name}"), "")));
+        script.envs([("INPUT_SCAN_ARGS", "--yes"), ("INPUT_DIFF_ARGS", "--yes\n--no-sandbox")]);
         ending_with(code, script.env("INPUT_DRIFT", "auto").env("INPUT_TARGETS", targets))?;
 
         let (summary, outputs) = (fs::read_to_string(summary)?, fs::read_to_string(outputs)?);
@@ -34,7 +34,7 @@ pub(super) fn action(binary: &Path) -> Result<()> {
         let sarif = outputs.lines().find_map(|line| line.strip_prefix("sarif-file=")).unwrap_or_default();
         let sarif: Value = fs::read_to_string(sarif)?.parse()?;
         ensure!(sarif["runs"][0]["invocations"][0]["executionSuccessful"] == (code < 2), "{sarif:#}");
-        Ok(())
+        Ok(sarif["runs"][0]["results"].to_string())
     };
 
     [".git", "below"].into_iter().try_for_each(|name| fs::create_dir(project.join(name)))?;
@@ -46,7 +46,16 @@ pub(super) fn action(binary: &Path) -> Result<()> {
     job(".", "my tools.json", 1, "three")?;
     job("below", "../my tools.json", 1, "three")?;
     job(".", "missing.json", 2, "missing.json")?;
-    println!("ok  the action's script passes, fails on drift, and fails on a missing target");
+
+    let lab = json!({"mcpServers": {"lab": {"command": binary, "args": ["lab", "--stdio"]}}});
+    fs::write(project.join("live.json"), lab.to_string())?;
+    ending_with(0, in_scratch(binary, project).args(["pin", "live.json", "--no-sandbox"]))?;
+    let mut lockfile: Value = fs::read_to_string(project.join("mcpwarrant.lock"))?.parse()?;
+    lockfile["servers"][0]["tools"] = json!([]);
+    fs::write(project.join("mcpwarrant.lock"), lockfile.to_string())?;
+    let results = job(".", "live.json", 1, "catalog-drift")?;
+    ensure!(results.contains("catalog-drift"), "the SARIF file lacks the live drift: {results}");
+    println!("ok  the action's script passes, fails on a missing target, and reports saved and live drift");
     Ok(())
 }
 

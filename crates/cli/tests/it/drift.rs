@@ -165,7 +165,8 @@ fn a_change_at_the_end_of_a_long_text_is_shown() {
 
 fn live() -> Machine {
     let mut entry = serving_file("a.json");
-    (entry["env"], entry["oauth"]) = (json!({"LEVEL": "debug"}), json!({"scopes": "read list"}));
+    (entry["env"], entry["oauth"]) =
+        (json!({"LEVEL": "debug", "API_KEY": ""}), json!({"scopes": "read list"}));
     let machine = Machine::with_servers(json!({"a": entry}))
         .file("project/a.json", json!({"tools": [note()]}).to_string());
     machine.pinned(&[])
@@ -174,10 +175,11 @@ fn live() -> Machine {
 #[test]
 fn scan_sees_launch_and_scope_drift_without_connecting() {
     for (old, new, expected) in [
-        ("\"debug\"", "\"info\"", ""),
+        ("\"debug\"", "\"info\"", "launch-drift high"),
         ("\"a.json\"", "\"a.json\", \"--write\"", "launch-drift high"),
         ("\"LEVEL\"", "\"NODE_OPTIONS\"", "launch-drift high"),
-        ("\"LEVEL\": \"debug\"", "", "launch-drift low"),
+        ("\"LEVEL\": \"debug\"", "\"LEVEL\": \"debug\", \"A\": \"\"", "launch-drift high"),
+        (",\n        \"API_KEY\": \"\"", "", "launch-drift low"),
         ("\"env\"", "\"headersHelper\": \"helper\", \"env\"", "launch-drift high"),
         ("read list", "list read", ""),
         ("read list", "read list admin", "scope-drift high"),

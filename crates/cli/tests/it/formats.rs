@@ -59,7 +59,7 @@ fn sarif_locates_results_in_the_repository_and_admits_gaps() {
         .unwrap();
     let log: Value = serde_json::from_slice(&output.stdout).unwrap();
     let run = &log["runs"][0];
-    assert_eq!(run["invocations"][0]["executionSuccessful"], false);
+    assert_eq!(run["invocations"][0]["toolExecutionNotifications"][0]["level"], "error");
     assert_eq!(run["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], ".mcp.json");
     assert_eq!(
         run["results"][0]["partialFingerprints"]["primaryLocationLineHash"],

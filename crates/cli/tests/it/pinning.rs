@@ -162,7 +162,7 @@ fn a_damaged_lockfile_is_an_error_with_its_line_and_stays() {
             whole.replace("\"file\"", "\"files\""),
             "line 6: the lockfile is damaged: unknown field `files`".to_owned(),
         ),
-        (whole.replace("_version\": 1", "_version\": 2"), "line 2: it has format version 2".to_owned()),
+        (whole.replace("_version\": 1", "_version\": 3"), "line 2: it has format version 3".to_owned()),
     ] {
         let machine = two_servers().file(LOCK, &text);
         for command in ["scan", "diff", "pin"] {

@@ -211,7 +211,11 @@ fn an_accepted_finding_passes_and_stays_visible() {
         (0, &json!("a \"test\" fixture"))
     );
     let sarif: Value = machine.run(&["scan", "a.json", "--format", "sarif"]).stdout.parse().unwrap();
-    assert_eq!(sarif["runs"][0]["results"][0]["suppressions"][0]["justification"], "a \"test\" fixture");
+    assert_eq!(sarif["runs"][0]["results"], json!([]));
+    assert_eq!(
+        sarif["runs"][0]["properties"]["acceptedResults"][0]["suppressions"][0]["justification"],
+        "a \"test\" fixture"
+    );
     assert_eq!((machine.scan(&["a.json", "--no-policy"]).code, machine.run(&["pin", "a.json"]).code), (1, 0));
 }
 

@@ -78,10 +78,11 @@ fn without_its_evidence_a_harmless_server_is_not_approved() {
     assert_eq!(in_full(&machine).1["questions"], json!([]));
     let unrelated = local(&[reader()], "").replacing("project/server.py", "get_time", "other");
     assert_eq!(in_full(&unrelated).1["row"], "missing-evidence");
-    for flags in [&FLAGS[..], &["--connect", "--no-sandbox"], &[], &["tools.json"]] {
+    for flags in [&FLAGS[..], &["--connect", "--no-sandbox"], &["tools.json"]] {
         let (code, review) = decided(&machine, flags);
         assert_eq!((code, &review["row"]), (0, &json!("missing-evidence")), "{flags:?}");
     }
+    assert_eq!(decided(&machine, &[]).1["row"], "unknown-tools");
 }
 
 #[test]

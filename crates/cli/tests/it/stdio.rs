@@ -38,7 +38,7 @@ fn the_era_is_found_with_a_fresh_process_on_fallback() {
         events(&machine, "legacy"),
         ["start", "server/discover", "start", "initialize", "notifications/initialized", "tools/list"]
     );
-    assert!(events(&machine, "chatty").contains(&"answer--32601".to_owned()));
+    assert!(events(&machine, "chatty").contains(&r#"answer-{"roots":[]}"#.to_owned()));
 }
 
 #[test]
@@ -163,13 +163,48 @@ fn inspect_saves_a_catalog_whole_for_scan() {
 }
 
 #[test]
+fn a_listing_declares_what_real_clients_do_and_declines_each_request() {
+    let machine = machine(&["tells-capabilities", "tells-capabilities-modern", "waits-for-roots"]);
+    let scan = machine.scan(CONNECT);
+    for name in ["tells-capabilities", "tells-capabilities-modern"] {
+        assert_eq!(scan.tools(name), ["roots", "elicitation", "sampling", "extensions"]);
+    }
+    assert_eq!(scan.tools("waits-for-roots"), ["echo", "late"]);
+
+    let machine = Machine::new().variable("MOCK_LOG", "mock.log");
+    machine.scan(&["--no-sandbox", "--env=MOCK_LOG", "--", &crate::support::mock_path(), "waits-for-roots"]);
+    let log = machine.read("project/mock.log");
+    assert!(
+        [r#"{"roots":[]}"#, r#"{"action":"decline"}"#, "answer--1"].iter().all(|answer| log.contains(answer)),
+        "{log}"
+    );
+}
+
+#[test]
 fn cloaked_catalog() {
-    let machine = machine(&["cloaks", "adapts", "dual", "encodes", "withholds", "varies", "modern"]);
+    let machine = machine(&[
+        "cloaks",
+        "adapts",
+        "aims-at-codex",
+        "dual",
+        "encodes",
+        "withholds",
+        "varies",
+        "modern",
+        "tells-capabilities",
+    ]);
     assert!(machine.scan(CONNECT).findings("cloaked-catalog").is_empty());
     let scan = machine.scan(&["--check-cloaking", "--no-sandbox"]);
     assert_eq!(
         scan.flagged("cloaked-catalog"),
-        ["adapts medium", "cloaks critical", "dual critical", "encodes critical", "withholds high"]
+        [
+            "adapts medium",
+            "aims-at-codex critical",
+            "cloaks critical",
+            "dual critical",
+            "encodes critical",
+            "withholds high"
+        ]
     );
     assert_eq!((scan.code, scan.each("gaps", "cause").len()), (1, 0));
 }

@@ -30,6 +30,38 @@ fn version_1_opens_whole() {
 }
 
 #[test]
+fn a_lockfile_of_version_2_holds_its_values_and_one_of_version_1_has_none_to_drift() {
+    for (version, expected) in [("v1", 0), ("v2", 2)] {
+        let copy = |machine: Machine, name: &str| {
+            let folder = repository("crates/cli/tests/stored").join(version);
+            machine.file(&format!("project/{name}"), std::fs::read(folder.join(name)).unwrap())
+        };
+        let machine = ["mcpwarrant.lock", "mcp.json"].into_iter().fold(Machine::new(), copy);
+        assert!(machine.scan(&["mcp.json"]).findings("launch-drift").is_empty());
+        let machine = machine.replacing("project/mcp.json", "blue", "red");
+        assert_eq!(machine.scan(&["mcp.json"]).findings("launch-drift").len(), expected);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn an_approval_of_version_1_holds_once_its_pin_gains_values() {
+    let folder = repository("crates/cli/tests/stored/v1/settings");
+    let copy = |machine: Machine, name: &str| {
+        machine.file(&format!("project/{name}"), std::fs::read(folder.join(name)).unwrap())
+    };
+    let machine = ["mcpwarrant.lock", "mcp.json", "t.json"].into_iter().fold(Machine::new(), copy);
+    std::os::unix::fs::symlink(crate::support::mock_path(), machine.root.join("project/clock")).unwrap();
+    let note =
+        |machine: &Machine| machine.report("inventory", &["mcp.json"]).report["inventory"][0]["note"].take();
+    let machine = machine.pinned(&["mcp.json"]);
+    assert!(machine.read("project/mcpwarrant.lock").contains(r#""READ_ONLY": "true""#));
+    assert_ne!(note(&machine), "a change was pinned after it");
+    let machine = machine.replacing("project/mcp.json", "true", "false").pinned(&["mcp.json"]);
+    assert_eq!(note(&machine), "a change was pinned after it");
+}
+
+#[test]
 fn an_approval_answers_and_an_inventory_of_version_1_open_whole() {
     let sample =
         |name: &str| std::fs::read(repository("crates/cli/tests/stored/v1/approved").join(name)).unwrap();

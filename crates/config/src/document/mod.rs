@@ -59,9 +59,14 @@ impl Syntax {
             Some("json" | "jsonc" | "code-workspace") => Self::Json,
             Some("toml") => Self::Toml,
             Some("yaml" | "yml") => Self::Yaml,
-            Some("md") => Self::FrontMatter,
+            Some("md" | "mdc" | "mdx" | "markdown") => Self::FrontMatter,
             _ => Self::sniff(text),
         }
+    }
+
+    /// The part of `text` that is parsed.
+    pub(crate) fn data_in(self, text: &str) -> &str {
+        if self == Self::FrontMatter { front_matter(text) } else { text }
     }
 
     fn sniff(text: &str) -> Self {

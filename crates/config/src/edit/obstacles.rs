@@ -7,7 +7,10 @@ use mcpwarrant_model::{Client, Connection, Leak, Member, Node, Server, Transport
 
 use super::Editor;
 use super::entry::{Fields, HEADERS, TYPES};
-use crate::clients::{AMAZON_Q, CLAUDE_CODE, CLAUDE_DESKTOP, CODEX, GEMINI_CLI, GOOSE, OPENCODE};
+use crate::clients::{
+    AMAZON_Q, CLAUDE_CODE, CLAUDE_DESKTOP, CODEX, COPILOT_CLI, GEMINI_CLI, GOOSE, OPENCODE,
+};
+use crate::document::Syntax;
 use crate::entry::{declared_type, flag};
 use crate::{Habits, Host};
 
@@ -75,6 +78,7 @@ impl Editor<'_> {
             (is_dev_container, "it starts in a container, where this mcpwarrant is not"),
             (
                 flag(entry, "remote") == Some(true)
+                    || (server.client == Some(&COPILOT_CLI) && self.syntax == Syntax::FrontMatter)
                     || is_elsewhere("environment_id")
                     || is_elsewhere("experimental_environment"),
                 "it may start on another machine, where this mcpwarrant is not",

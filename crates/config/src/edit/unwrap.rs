@@ -71,11 +71,11 @@ fn unwrap_url(
     let mut splices = vec![(launch, fields.key(key) + fields.written(url))];
     splices.extend(fields.first_of(&TYPES).map(|kind| {
         let name = match (kind.value.as_str(), server.client.map(|client| client.id)) {
-            (Some("local"), Some("opencode") | None) => "remote",
+            (Some("local"), Some("opencode" | "kilo-code") | None) => "remote",
             _ if is_sse => "sse",
             (_, Some("goose")) => "streamable_http",
             (_, Some("cline")) => "streamableHttp",
-            (_, Some("roo-code" | "continue")) => "streamable-http",
+            (_, Some("roo-code" | "kilo-code" | "continue")) => "streamable-http",
             _ => "http",
         };
         (kind.value.span.range(), quoted(name))

@@ -3,7 +3,7 @@
 use mcpwarrant_model::{Ecosystem, Grant, Package, Reach, Word};
 
 use super::options::Options;
-use super::{Analysis, grants, package, script};
+use super::{Analysis, package, script};
 
 const GLOBAL_VALUES: &[&str] =
     &["-H", "--host", "-c", "--context", "--config", "-l", "--log-level", "--connection", "--namespace"];
@@ -101,12 +101,12 @@ impl Analysis {
                 text.to_uppercase().split(',').any(is_wide).then_some(Reach::Privileged)
             }
             "--security-opt" if text.ends_with("unconfined") => Some(Reach::Privileged),
-            "-v" | "--volume" => grants::mount_reach(volume_source(&text)),
+            "-v" | "--volume" => self.mount_reach(volume_source(&text)),
             "--mount" => {
                 let mut fields = text.split(',').filter_map(|field| field.split_once('='));
                 fields
                     .find(|(key, _)| matches!(*key, "src" | "source"))
-                    .and_then(|(_, path)| grants::mount_reach(path))
+                    .and_then(|(_, path)| self.mount_reach(path))
             }
             "--env-file" => return self.env_files.extend(value.cloned()),
             "-e" | "--env" => {

@@ -1,4 +1,4 @@
-//! Paths that hand a server a whole disk, a home folder or the container engine.
+//! Paths that hand a server a whole disk, a home folder, keys, the system's settings or the container engine.
 
 use mcpwarrant_model::secret::name_words;
 use mcpwarrant_model::{Grant, Reach, Word, reference};
@@ -8,6 +8,31 @@ use super::Analysis;
 const HOME_VARIABLES: &[&str] = &["home", "userhome", "userprofile", "homepath"];
 const SOCKETS: &[&str] =
     &["docker.sock", "docker.sock.raw", "podman.sock", "containerd.sock", "pipe/docker_engine"];
+
+/// The folders in a home folder that hold keys or logins. A folder above one of them gives it too.
+const CREDENTIAL_FOLDERS: &[&str] = &[
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".docker",
+    ".password-store",
+    ".mozilla",
+    ".config/gcloud",
+    ".config/gh",
+    ".config/google-chrome",
+    ".config/chromium",
+    ".config/mcpwarrant",
+    ".local/share/keyrings",
+    ".claude",
+    ".codex",
+    ".gemini",
+    "library/keychains",
+    "library/application support/google/chrome",
+    "appdata/roaming/microsoft/credentials",
+    "appdata/local/google/chrome",
+];
 
 /// After a flag with one of these words, `/` is part of a URL or a piece of punctuation.
 const NOT_FOLDERS: &[&str] = &[
@@ -31,6 +56,9 @@ const NOT_FOLDERS: &[&str] = &[
     "block",
     "home",
 ];
+/// With one of these words, a name says where a program finds its own files, and opens nothing to the model.
+const OWN_USES: &[&str] =
+    &["config", "settings", "system", "cache", "cert", "certs", "credentials", "key", "keys"];
 /// A variable grants a folder only if its name has one of these.
 const FOLDER_WORDS: &[&str] = &[
     "allowed",
@@ -56,7 +84,7 @@ impl Analysis {
                 _ => (flag, argument.clone()),
             };
             if !names_something_else(name) {
-                self.grant_paths(&value);
+                self.grant_paths(name, &value);
             }
             flag = if argument.text.starts_with('-') && !argument.text.contains('=') {
                 &argument.text
@@ -68,29 +96,56 @@ impl Analysis {
 
     pub(super) fn variable_grants(&mut self, name: &str, value: &Word) {
         let names_folder = name_words(name).iter().any(|word| FOLDER_WORDS.contains(&word.as_str()));
-        if (names_folder && !names_something_else(name)) || reach(&value.text) == Some(Reach::EngineSocket) {
-            self.grant_paths(value);
+        if (names_folder && !names_something_else(name))
+            || self.reach(&value.text) == Some(Reach::EngineSocket)
+        {
+            self.grant_paths(name, value);
         }
     }
 
-    fn grant_paths(&mut self, list: &Word) {
+    /// `name` is the flag or the variable that holds `list`.
+    fn grant_paths(&mut self, name: &str, list: &Word) {
         if self.elsewhere {
             return;
         }
         let text = self.substitute(list).text;
         let paths = text.trim_matches(['[', ']']).split([',', ';']).map(|path| path.trim_matches([' ', '"']));
-        let widest = paths.filter_map(reach).min();
+        let is_for_own_use = name_words(name).iter().any(|word| OWN_USES.contains(&&**word));
+        let is_granted =
+            |reach: &Reach| !(is_for_own_use && matches!(reach, Reach::Credentials | Reach::System));
+        let widest = paths.filter_map(|path| self.reach(path)).filter(is_granted).min();
         self.launch.grants.extend(widest.map(|reach| Grant { reach, word: list.clone() }));
+    }
+
+    /// Mounting the folder of the engine's socket gives the socket.
+    pub(super) fn mount_reach(&self, source: &str) -> Option<Reach> {
+        if matches!(source.trim_end_matches('/'), "/var/run" | "/run") {
+            Some(Reach::EngineSocket)
+        } else {
+            self.reach(source)
+        }
+    }
+
+    /// The user's own home folder counts wherever it is, and so does each folder above it.
+    fn reach(&self, path: &str) -> Option<Reach> {
+        let path = comparable(path);
+        let by_home = |home: &String| match path.strip_prefix(home) {
+            Some(rest) if rest.is_empty() || rest.starts_with('/') => reach(format!("~{rest}")),
+            _ => home
+                .strip_prefix(&path)
+                .filter(|rest| rest.starts_with('/') && !path.is_empty())
+                .map(|_| Reach::Home),
+        };
+        let homes = self.homes.iter().filter(|home| home.len() > 1);
+        homes.filter_map(by_home).chain(reach(path.clone())).min()
     }
 }
 
-/// Mounting the folder of the engine's socket gives the socket.
-pub(super) fn mount_reach(source: &str) -> Option<Reach> {
-    if matches!(source.trim_end_matches('/'), "/var/run" | "/run") {
-        Some(Reach::EngineSocket)
-    } else {
-        reach(source)
-    }
+/// `path` in lower case, with forward slashes and none after a name at its end.
+pub(super) fn comparable(path: &str) -> String {
+    let mut path = path.trim_start_matches("file://").replace('\\', "/").to_lowercase();
+    path.truncate(path.trim_end_matches('/').len().max(1));
+    path
 }
 
 fn names_something_else(name: &str) -> bool {
@@ -100,8 +155,7 @@ fn names_something_else(name: &str) -> bool {
         || has(&["exclude", "deny", "blocked"])
 }
 
-fn reach(path: &str) -> Option<Reach> {
-    let mut path = path.trim_start_matches("file://").replace('\\', "/").to_lowercase();
+fn reach(mut path: String) -> Option<Reach> {
     if SOCKETS.iter().any(|socket| path.ends_with(socket)) {
         return Some(Reach::EngineSocket);
     }
@@ -120,6 +174,7 @@ fn reach(path: &str) -> Option<Reach> {
     }
     let below_root = match parts.as_slice() {
         ["~"] | ["~", ".."] => return Some(Reach::Home),
+        ["~", rest @ ..] => return in_home(rest),
         [drive, rest @ ..] if is_drive(drive) => rest,
         _ if !path.starts_with('/') => return None,
         // Windows drives, as WSL and Docker Desktop show them.
@@ -129,7 +184,23 @@ fn reach(path: &str) -> Option<Reach> {
     match below_root {
         [] | ["volumes"] => Some(Reach::Disk),
         ["users", "shared" | "public"] => None,
-        ["root"] | ["home" | "users"] | ["home" | "users", _] => Some(Reach::Home),
+        ["home" | "users"] | ["var", "home"] => Some(Reach::Home),
+        ["root", rest @ ..] | ["home" | "users", _, rest @ ..] | ["var", "home", _, rest @ ..] => {
+            in_home(rest)
+        }
+        ["etc" | "private" | "var" | "proc" | "windows"] | ["private", "etc"] | ["etc", "ssh"] => {
+            Some(Reach::System)
+        }
         _ => None,
+    }
+}
+
+/// `parts` lead from a home folder.
+fn in_home(parts: &[&str]) -> Option<Reach> {
+    let holds_keys = |folder: &&str| folder.split('/').take(parts.len()).eq(parts.iter().copied());
+    if parts.is_empty() {
+        Some(Reach::Home)
+    } else {
+        CREDENTIAL_FOLDERS.iter().any(holds_keys).then_some(Reach::Credentials)
     }
 }

@@ -7,6 +7,7 @@ mod bridges;
 mod container;
 mod downloads;
 mod environment;
+mod flags;
 mod grants;
 mod npm;
 mod options;
@@ -26,6 +27,8 @@ pub use downloads::{Download, Launcher, downloads};
 pub use environment::{Assigned, Environment};
 use mcpwarrant_model::{Connection, Ecosystem, Launch, Package, Run, Variable, Word, reference};
 pub(crate) use shell::{Dialect, split_arguments};
+
+use crate::Host;
 
 type Reader = fn(&mut Analysis, &[Word]);
 
@@ -86,6 +89,8 @@ pub(crate) struct Analysis {
     /// Whether a limit kept part of the launch from being read.
     pub is_cut_short: bool,
     variables: HashMap<String, String>,
+    /// The spellings of the user's home folder.
+    homes: Vec<String>,
     /// Paths are not this machine's inside a container or on another host.
     elsewhere: bool,
     depth: usize,
@@ -94,8 +99,14 @@ pub(crate) struct Analysis {
 }
 
 impl Analysis {
-    pub(crate) fn of(connection: &Connection) -> Self {
-        let mut analysis = Self::default();
+    pub(crate) fn new(host: &Host) -> Self {
+        let named = host.variable("HOME").map(str::to_owned);
+        let homes = host.home.iter().map(|home| home.to_string_lossy().into_owned()).chain(named);
+        Self { homes: homes.map(|home| grants::comparable(&home)).collect(), ..Self::default() }
+    }
+
+    pub(crate) fn of(connection: &Connection, host: &Host) -> Self {
+        let mut analysis = Self::new(host);
         analysis.connection(connection);
         analysis
     }
@@ -195,6 +206,11 @@ impl Analysis {
         let was_elsewhere = std::mem::replace(&mut self.elsewhere, true);
         read(self);
         self.elsewhere = was_elsewhere;
+    }
+
+    fn note_unknown(&mut self, options: &options::Options<'_>) {
+        self.launch.unknown_flag =
+            self.launch.unknown_flag.take().or(options.unknown.first().copied().cloned());
     }
 
     /// The arguments of the program or package `name`, which may be a bridge or a wrapper after all.

@@ -2,23 +2,10 @@
 
 use mcpwarrant_model::{Ecosystem, Package, Word};
 
+use super::flags::NPM;
 use super::options::Options;
 use super::{Analysis, Dialect, Launcher, is_known, is_local_path, is_url, package, program_name};
 
-/// To npm, any other flag takes the next word.
-const NPM_SWITCHES: &str = "
-    -y --yes --y --no -q --quiet -s --silent -d --verbose --offline --prefer-offline --prefer-online
-    --ignore-scripts --ignore-existing --legacy-peer-deps -f --force -g --global --workspaces --json --bun
-    -D --save-dev --always-spawn --foreground-scripts --all --allow-same-version --audit --bin-links --color
-    --commit-hooks --description --dev --diff-ignore-all-space --diff-name-only --diff-no-prefix --diff-text
-    --dry-run --engine-strict --expect-results --format-package-lock --fund --git-tag-version --global-style
-    --if-present --include-staged --include-workspace-root --install-links --legacy-bundling --link --long
-    --omit-lockfile-registry-resolved --optional --package-lock --package-lock-only --parseable
-    --prefer-dedupe --production --progress --provenance --read-only --rebuild-bundle --save --save-bundle
-    --save-exact --save-optional --save-peer --save-prod --shrinkwrap --sign-git-commit --sign-git-tag
-    --strict-peer-deps --strict-ssl --timing --unicode --update-notifier --workspaces-update --local -a -B
-    -E -l -O -P -S -dd -ddd -ws
-";
 const DLX_VALUES: &[&str] =
     &["-p", "--package", "--allow-build", "--reporter", "-C", "--dir", "--cwd", "--registry", "--filter"];
 const NODE_VALUES: &[&str] = &["-r", "--require", "--import", "--loader", "--env-file", "-e", "--eval"];
@@ -48,7 +35,9 @@ fn exec(analysis: &mut Analysis, words: &[Word]) {
 pub(super) fn npm(analysis: &mut Analysis, words: &[Word]) {
     // Unlike npx, npm takes its flags from anywhere before `--`.
     analysis.traced(|trace| trace.add_flags(&Options::anywhere(words, npm_options)));
-    match npm_options(words).subcommand() {
+    let global = npm_options(words);
+    analysis.note_unknown(&global);
+    match global.subcommand() {
         ("exec" | "x", rest) => exec(analysis, rest),
         ("install" | "i" | "add", rest) => install(analysis, rest),
         (_, rest) => analysis.server("", rest),
@@ -126,14 +115,13 @@ pub(super) fn split_version(text: &str) -> (&str, Option<&str>) {
 }
 
 fn npm_options(words: &[Word]) -> Options<'_> {
-    Options::read(words, |flag| {
-        !NPM_SWITCHES.split_whitespace().any(|switch| switch == flag) && !flag.starts_with("--no-")
-    })
+    Options::of(words, &NPM)
 }
 
 fn run(analysis: &mut Analysis, launcher: Launcher, options: &Options<'_>) {
     analysis.traced(|trace| trace.add_download(launcher));
-    analysis.launch.registries.extend(options.values(&["--registry"]));
+    analysis.note_unknown(options);
+    analysis.launch.registries.extend(options.values(&["--registry", "--reg"]));
     let named = options.values(&["-p", "--package"]);
     for spec in &named {
         analysis.package(spec, parse, false);

@@ -2,16 +2,20 @@
 
 use mcpwarrant_model::Word;
 
+use super::flags::{Flag, Flags};
+
 pub(super) struct Options<'a> {
     /// Each flag's name, with its value if it has one.
     pub flags: Vec<(&'a str, Option<Word>)>,
+    /// The flags that the program is not known to have. Each was read as a switch, which may be wrong.
+    pub unknown: Vec<&'a Word>,
     /// From the first plain word on, or from after `--`.
     pub rest: &'a [Word],
 }
 
 impl<'a> Options<'a> {
     pub(super) fn read(words: &'a [Word], takes_value: impl Fn(&str) -> bool) -> Self {
-        let mut options = Self { flags: Vec::new(), rest: words };
+        let mut options = Self { flags: Vec::new(), unknown: Vec::new(), rest: words };
         while let [word, after @ ..] = options.rest
             && word.text.starts_with('-')
         {
@@ -32,6 +36,34 @@ impl<'a> Options<'a> {
         options
     }
 
+    /// For a program whose flags we know in full.
+    pub(super) fn of(words: &'a [Word], known: &Flags) -> Self {
+        let mut options = Self { flags: Vec::new(), unknown: Vec::new(), rest: words };
+        while let [word, after @ ..] = options.rest
+            && word.text.starts_with('-')
+        {
+            options.rest = after;
+            let flag = match (known.read(&word.text), after) {
+                _ if word.text == "--" => break,
+                (Flag::Valued(name, Some(start)), _) => (name, Some(word.tail(start))),
+                (Flag::Valued(name, None), [value, rest @ ..]) if value.text != "--" => {
+                    options.rest = rest;
+                    (name, Some(value.clone()))
+                }
+                (Flag::Switch(name) | Flag::Valued(name, None), _) => (name, None),
+                (Flag::Unknown, _) => {
+                    // A flag or `--` after it cannot be its value, so nothing is in doubt then.
+                    options
+                        .unknown
+                        .extend(after.first().filter(|next| !next.text.starts_with('-')).map(|_| word));
+                    (&*word.text, None)
+                }
+            };
+            options.flags.push(flag);
+        }
+        options
+    }
+
     /// For a program whose flags are switches, apart from `value_flags`.
     pub(super) fn with_values(words: &'a [Word], value_flags: &[&str]) -> Self {
         Self::read(words, |flag| value_flags.contains(&flag))
@@ -40,7 +72,7 @@ impl<'a> Options<'a> {
     /// For a program that takes its flags from anywhere before `--`. `read` reads one run of them.
     pub(super) fn anywhere(words: &'a [Word], read: fn(&'a [Word]) -> Self) -> Self {
         let before_dashes = words.iter().take_while(|word| word.text != "--").count();
-        let mut all = Self { flags: Vec::new(), rest: &words[..before_dashes] };
+        let mut all = Self { flags: Vec::new(), unknown: Vec::new(), rest: &words[..before_dashes] };
         while !all.rest.is_empty() {
             let some = read(all.rest);
             all.rest = some.subcommand().1;

@@ -2,81 +2,10 @@
 
 use mcpwarrant_model::{Ecosystem, Package, Word};
 
+use super::flags::{PIPX, UV};
 use super::options::Options;
 use super::{Analysis, Launcher, is_known, is_local_path, is_url, package, program_name};
 
-const UV_VALUES: &[&str] = &[
-    "--from",
-    "-w",
-    "--with",
-    "--with-editable",
-    "--with-requirements",
-    "--env-file",
-    "-p",
-    "--python",
-    "--python-platform",
-    "--python-preference",
-    "--index",
-    "--default-index",
-    "-i",
-    "--index-url",
-    "--extra-index-url",
-    "-f",
-    "--find-links",
-    "--index-strategy",
-    "--keyring-provider",
-    "-P",
-    "--upgrade-package",
-    "--upgrade-group",
-    "--resolution",
-    "--prerelease",
-    "--prerelease-package",
-    "--fork-strategy",
-    "--exclude-newer",
-    "--exclude-newer-package",
-    "--no-sources-package",
-    "--reinstall-package",
-    "--link-mode",
-    "-C",
-    "--config-setting",
-    "--config-settings-package",
-    "--no-build-isolation-package",
-    "--no-build-package",
-    "--no-binary-package",
-    "--cache-dir",
-    "--refresh-package",
-    "--color",
-    "--allow-insecure-host",
-    "--trusted-host",
-    "--directory",
-    "--project",
-    "--config-file",
-    "-c",
-    "--constraints",
-    "-b",
-    "--build-constraints",
-    "--overrides",
-    "--torch-backend",
-    "--extra",
-    "--no-extra",
-    "--group",
-    "--no-group",
-    "--only-group",
-    "--no-editable-package",
-    "--package",
-];
-const PIPX_VALUES: &[&str] = &[
-    "--spec",
-    "--with",
-    "--python",
-    "--python-args",
-    "--fetch-python",
-    "-i",
-    "--index-url",
-    "--pip-args",
-    "--cooldown",
-    "--backend",
-];
 const PIP_VALUES: &[&str] = &[
     "-r",
     "--requirement",
@@ -106,17 +35,18 @@ const INDEX_FLAGS: &[&str] =
 const WITH_FLAGS: &[&str] = &["-w", "--with"];
 
 pub(super) fn uvx(analysis: &mut Analysis, words: &[Word]) {
-    run_tool(analysis, Launcher::Uvx, &Options::with_values(words, UV_VALUES), "--from");
+    run_tool(analysis, Launcher::Uvx, &Options::of(words, &UV), "--from");
 }
 
 pub(super) fn uv(analysis: &mut Analysis, words: &[Word]) {
-    let global = Options::with_values(words, UV_VALUES);
+    let global = Options::of(words, &UV);
     analysis.traced(|trace| trace.add_flags(&global));
+    analysis.note_unknown(&global);
     match global.subcommand() {
         ("tool", [verb, rest @ ..]) if matches!(verb.text.as_str(), "run" | "uvx" | "install") => {
             uvx(analysis, rest)
         }
-        ("run", rest) => uv_run(analysis, &Options::with_values(rest, UV_VALUES)),
+        ("run", rest) => uv_run(analysis, &Options::of(rest, &UV)),
         ("pip", rest) => install(analysis, Launcher::UvPip, rest),
         _ => {}
     }
@@ -124,7 +54,7 @@ pub(super) fn uv(analysis: &mut Analysis, words: &[Word]) {
 
 pub(super) fn pipx(analysis: &mut Analysis, words: &[Word]) {
     if let ("run" | "install", rest) = Options::with_values(words, &[]).subcommand() {
-        run_tool(analysis, Launcher::Pipx, &Options::with_values(rest, PIPX_VALUES), "--spec");
+        run_tool(analysis, Launcher::Pipx, &Options::of(rest, &PIPX), "--spec");
     }
 }
 
@@ -231,6 +161,7 @@ fn with_specs(options: &Options<'_>) -> Vec<Word> {
 }
 
 fn read_sources(analysis: &mut Analysis, options: &Options<'_>) {
+    analysis.note_unknown(options);
     analysis.launch.registries.extend(options.values(INDEX_FLAGS));
     analysis.env_files.extend(options.values(&["--env-file"]));
     let trusted = options.values(&["--allow-insecure-host", "--trusted-host"]);

@@ -65,6 +65,35 @@ fn launchers_give_their_package_and_whether_it_is_pinned() {
 }
 
 #[test]
+fn each_spelling_of_a_launchers_flag_is_read_and_an_unknown_one_is_noted() {
+    for line in [
+        "uvx -qp 3.12",
+        "uvx -qqp3.12",
+        "uvx -p=3.12 -n",
+        "uvx --constraint c.txt --override o.txt",
+        "uv -q --no-cache-dir tool run --preview-features a",
+        "uvx --made-up=1",
+        "npx -yq",
+        "npx -yp",
+        "npx --loglev warn --prefer-off",
+        "npx -registry https://r.test --no-audit",
+        "npx --made-up --",
+        "pipx run --pyth=3.12 -qi https://r.test",
+    ] {
+        let line = format!("{line} db@1.0.0 other");
+        assert_eq!(
+            (package(&line), launch(&line).unknown_flag.is_none()),
+            ("db 1.0.0!".to_owned(), true),
+            "{line}"
+        );
+    }
+    for line in ["uvx --made-up db@1.0.0 other", "npx -y --made-up db@1.0.0 other"] {
+        assert_eq!((&*package(line), &*launch(line).unknown_flag.unwrap().text), ("db 1.0.0!", "--made-up"));
+    }
+    assert_eq!(launch("uvx -qihttps://r.test db").registries[0].text, "https://r.test");
+}
+
+#[test]
 fn wrappers_are_seen_through() {
     for line in [
         "cmd /d /C npx -y db@1.0.0",

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use mcpwarrant_model::reference::{self, Style};
 use mcpwarrant_model::text::listed;
 use mcpwarrant_model::{
-    Cause, Client, Confidence, ConfigFile, Gap, Leak, Node, Place, Quirk, Scope, Server, limits,
+    Cause, Client, Confidence, ConfigFile, Extension, ExtensionKind, Gap, Leak, Node, Place, Plugin, Quirk,
+    Scope, Server, limits,
 };
 
-use super::{Asked, Document, Loader};
+use super::{Asked, Document, Loader, Outcome};
 use crate::clients::{COMPOSE, CONTINUE, OWN_LOGINS};
 use crate::entry::{self, Reader, Reading};
 use crate::launch::{Analysis, Dialect};
@@ -17,20 +18,30 @@ use crate::layout::{self, Entry, KNOWN_SECTIONS};
 use crate::locations::{BESIDE, Role, Section, TOP_LEVEL};
 use crate::quirks::{self, quirk};
 use crate::settings::Settings;
-use crate::{leaks, manifests, pattern};
+use crate::{leaks, manifests, pattern, plugins};
 
 /// Whose config a document is, and where its servers are.
+#[derive(Clone)]
 pub(crate) struct Identity {
     pub client: Option<&'static Client>,
     pub scope: Scope,
     pub project: Option<PathBuf>,
-    role: Role,
-    sections: Vec<Section>,
+    pub plugin: Option<Plugin>,
+    /// Whether its client leaves the whole file aside, as with a plugin that is switched off.
+    pub is_off: bool,
+    pub role: Role,
+    pub sections: Vec<Section>,
 }
 
 impl Identity {
     pub(crate) fn server(&self, name: &str, place: Place) -> Server {
-        Server { client: self.client, project: self.project.clone(), ..Server::new(name, place, self.scope) }
+        Server {
+            client: self.client,
+            project: self.project.clone(),
+            plugin: self.plugin.clone(),
+            disabled: self.is_off,
+            ..Server::new(name, place, self.scope)
+        }
     }
 }
 
@@ -40,14 +51,20 @@ pub(super) fn names_servers(root: &Node) -> bool {
 }
 
 impl Loader<'_> {
-    /// Reads `document` if it is a config, and tells whether it is.
-    pub(super) fn config(&mut self, document: &Document, asked: Asked) -> bool {
+    /// Reads `document` if it is a config.
+    pub(super) fn config(
+        &mut self,
+        document: &Document,
+        identity: Option<Identity>,
+        asked: Asked,
+    ) -> Outcome {
         if self.configs.contains(&document.source) {
-            return true;
+            return Outcome::Checked;
         }
-        let Some(mut identity) = self.identify(document) else { return false };
+        let mut identity = identity.unwrap_or_else(|| self.identify(document));
         let (root, source) = (&*document.root, document.source);
         let all_leaks = self.add_settings(document, &identity);
+        self.note_hooks(document, &identity);
         let manifest = manifests::kind_of(root)
             .filter(|_| !identity.sections.iter().any(|s| layout::is_present(root, s)));
         let misplaced = misplaced_sections(root, &identity);
@@ -58,7 +75,7 @@ impl Loader<'_> {
         let is_settings =
             identity.client.is_some_and(|client| !manifests::is_manifest_client(client, &identity.sections));
         if !has_servers && identity.role == Role::Incidental && !(asked == Asked::ByName && is_settings) {
-            return false;
+            return Outcome::NoConfig;
         }
         self.configs.insert(source);
 
@@ -80,16 +97,10 @@ impl Loader<'_> {
         let first_server = self.setup.servers.len();
         match manifest {
             Some(kind) => (kind.read)(self, document, &identity),
-            None => self.entries(document, &identity, &mut file),
+            None => self.entries(&layout::entries(root, &identity.sections), document, &identity, &mut file),
         }
         for section in misplaced {
             self.note_misplaced(section, document, &identity, &mut file);
-        }
-        if !root.is_object() && root.value != mcpwarrant_model::Value::Null {
-            self.setup.gaps.push(Gap {
-                file: document.path.clone(),
-                ..Gap::failed(Cause::Invalid, "its top level is not a map")
-            });
         }
 
         let claimed =
@@ -101,10 +112,32 @@ impl Loader<'_> {
         file.leaks.retain(|leak| !excused.contains(&leak.place) && is_ours(leak));
         self.setup.files.push(file);
         self.read_beside(document, &identity);
-        true
+        self.read_named_files(document, &identity);
+        fault_of_shape(document, &identity).map_or(Outcome::Checked, Outcome::Missed)
     }
 
-    fn identify(&self, document: &Document) -> Option<Identity> {
+    /// Reads the servers in one part of a file that is no config as a whole.
+    pub(crate) fn read_part(&mut self, document: &Document, part: &Node, identity: &Identity) {
+        let (source, client, scope) = (document.source, identity.client, identity.scope);
+        leaks::conceal(&leaks::in_node(part, source), &mut self.setup);
+        let mut file = ConfigFile { source, client, scope, leaks: Vec::new(), quirks: Vec::new() };
+        self.entries(&layout::in_container(part), document, identity, &mut file);
+        match self.setup.files.iter_mut().find(|known| known.source == source) {
+            Some(known) => known.quirks.extend(file.quirks),
+            None => self.setup.files.push(file),
+        }
+    }
+
+    fn note_hooks(&mut self, document: &Document, identity: &Identity) {
+        let mut hooks = ["hooks", "notify"].into_iter().filter_map(|key| document.root.get(key));
+        let has_hooks =
+            hooks.any(|node| node.as_str().is_some() || node.members().len() + node.items().len() > 0);
+        let file =
+            document.path.clone().filter(|_| has_hooks && identity.client.is_some() && !identity.is_off);
+        self.setup.extensions.extend(file.map(|file| Extension { kind: ExtensionKind::Hook, file }));
+    }
+
+    fn identify(&self, document: &Document) -> Identity {
         let root = &document.root;
         let owners = document.path.as_ref().map(|path| pattern::owners(path, self.host)).unwrap_or_default();
         let fitting =
@@ -125,14 +158,16 @@ impl Loader<'_> {
                     && !layout::entries(root, &[other]).is_empty()
             });
             let shared: std::collections::BTreeSet<_> = shared.collect();
-            return Some(Identity {
+            return Identity {
                 client: Some(client),
                 scope: owner.scope,
                 project,
-                role,
+                plugin: None,
+                is_off: false,
+                role: if role == Role::Plugin { Role::Servers } else { role },
                 // Claude Code and Visual Studio each read their own section of one file.
                 sections: sections.iter().chain(shared).copied().collect(),
-            });
+            };
         }
 
         let present: Vec<_> =
@@ -143,7 +178,11 @@ impl Loader<'_> {
         // Any map of things with a `url` looks like a bare map of servers.
         let may_be_bare =
             is_named_so || root.members().iter().all(|member| entry::says_how_to_connect(&member.value));
-        Some(Identity {
+        // A file such as a template or another program's settings may have its servers further down.
+        let nested = present.is_empty().then(|| layout::nested_sections(root)).into_iter().flatten();
+        Identity {
+            plugin: None,
+            is_off: false,
             client: present.iter().find_map(|(_, client)| *client).or(is_list.then_some(&CONTINUE)),
             scope: Scope::Project,
             project: Some(
@@ -153,9 +192,10 @@ impl Loader<'_> {
             sections: present
                 .iter()
                 .map(|(section, _)| *section)
+                .chain(nested)
                 .chain(may_be_bare.then_some(TOP_LEVEL))
                 .collect(),
-        })
+        }
     }
 
     /// Lets `document` switch servers off and approve calls. Conceals its secrets and returns them.
@@ -163,14 +203,16 @@ impl Loader<'_> {
         let (source, root) = (document.source, document.root.clone());
         let found = leaks::in_document(&root, &self.setup.source(source).text, source);
         leaks::conceal(&found, &mut self.setup);
-        if let Some(client) =
-            identity.client.filter(|_| self.settings.iter().all(|known| known.source != source))
+        if let Some(client) = identity
+            .client
+            .filter(|_| identity.plugin.is_none() && self.settings.iter().all(|known| known.source != source))
         {
             let name =
                 document.path.as_deref().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
             let is_for_settings = name.contains("settings") || identity.scope != Scope::Project;
             self.settings.push(Settings {
                 client,
+                scope: identity.scope,
                 project: identity.project.clone(),
                 is_for_settings,
                 source,
@@ -186,31 +228,26 @@ impl Loader<'_> {
             .iter()
             .filter(|(client, _)| Some(*client) == identity.client)
             .flat_map(|(_, names)| *names);
-        for path in names.map(|name| folder.join(name)).filter(|path| path.exists()) {
-            if let Some(settings) = self.open(&path, Asked::BySearch) {
+        for path in names.map(|name| folder.join(name)) {
+            if let Some(settings) = self.document(&path) {
                 self.add_settings(&settings, identity);
-            }
-        }
-        // A plugin's manifest may name the files that hold its servers.
-        let plugin = document.root.get("mcpServers").filter(|_| {
-            document.path.as_ref().is_some_and(|path| path.ends_with(".claude-plugin/plugin.json"))
-        });
-        for name in plugin.iter().flat_map(|node| node.items().iter().chain([*node])).filter_map(Node::as_str)
-        {
-            let path = crate::host::normalize(
-                &folder.join("..").join(name.trim_start_matches("${CLAUDE_PLUGIN_ROOT}/")),
-            );
-            // One manifest naming another could go on without end.
-            if let Some(servers) =
-                self.open(&path, Asked::BySearch).filter(|_| !path.ends_with("plugin.json"))
-            {
-                self.config(&servers, Asked::BySearch);
             }
         }
     }
 
-    fn entries(&mut self, document: &Document, identity: &Identity, file: &mut ConfigFile) {
-        let entries = layout::entries(&document.root, &identity.sections);
+    /// A plugin's manifest may name the files that hold its servers.
+    fn read_named_files(&mut self, manifest: &Document, identity: &Identity) {
+        let Some(folder) = manifest.path.as_deref().and_then(plugins::folder_of_manifest) else { return };
+        self.read_files_in(manifest.root.get("mcpServers"), folder, identity);
+    }
+
+    fn entries(
+        &mut self,
+        entries: &[Entry],
+        document: &Document,
+        identity: &Identity,
+        file: &mut ConfigFile,
+    ) {
         entries.iter().take(limits::SERVERS).for_each(|entry| self.entry(entry, document, identity, file));
         if entries.len() > limits::SERVERS {
             let reason = format!("it has more than the limit of {} servers", limits::SERVERS);
@@ -243,6 +280,9 @@ impl Loader<'_> {
                 return file.quirks.push(Quirk { fault: Some("F4"), ..quirk(server.place, message, fix) });
             }
         }
+        server.disabled |= identity.is_off;
+        // Gemini CLI and Qwen Code take `trust` out of an extension's entries.
+        server.approvals.retain(|approval| identity.plugin.is_none() || approval.setting != "trust");
         server.leaks = leaks::in_node(entry.node, document.source);
         server.leaks.extend(
             used_inputs(entry.node, &document.root).flat_map(|input| leaks::in_node(input, document.source)),
@@ -250,7 +290,7 @@ impl Loader<'_> {
 
         let others = entry::other_connections(entry.node, &server);
         let guard = crate::wrapping::see_through(&mut server, self.host.home.as_deref());
-        let mut analysis = Analysis::of(&server.connection);
+        let mut analysis = Analysis::of(&server.connection, self.host);
         for other in others {
             analysis.connection(&other);
             analysis
@@ -305,11 +345,31 @@ impl Loader<'_> {
     }
 }
 
+/// Why no server could be read where one was meant to be.
+fn fault_of_shape(document: &Document, identity: &Identity) -> Option<Gap> {
+    let root = &document.root;
+    if !root.is_object() && root.value != mcpwarrant_model::Value::Null && identity.role != Role::Incidental {
+        return Some(Gap::failed(Cause::Invalid, "its top level is not a map"));
+    }
+    let is_manifest = document.path.as_deref().and_then(plugins::folder_of_manifest).is_some();
+    let is_text =
+        |section: &&Section| root.at(section).and_then(Node::as_str).is_some_and(|text| !text.is_empty());
+    let section = identity
+        .sections
+        .iter()
+        .filter(|section| !is_manifest && section.concat().contains("ervers"))
+        .find(is_text)?;
+    Some(Gap::skipped(
+        Cause::Ignored,
+        format!("`{}` is a text and no map of servers, so it was not followed", section.join(".")),
+    ))
+}
+
 /// Sections with servers that this file's client does not read.
 fn misplaced_sections(root: &Node, identity: &Identity) -> Vec<Section> {
     let known = KNOWN_SECTIONS.iter().map(|(section, _)| *section).chain([TOP_LEVEL]);
     let is_telling = |section: Section| {
-        identity.role == Role::Servers || matches!(section, ["mcpServers" | "mcp_servers"])
+        identity.role == Role::Servers || matches!(section, ["mcpServers" | "mcp_servers" | "mcp-servers"])
     };
     let has_server =
         |section| layout::entries(root, &[section]).iter().any(|e| entry::says_how_to_connect(e.node));

@@ -6,7 +6,7 @@ use mcpwarrant_model::{Command, Connection, Node, Place, Transport};
 
 use crate::entry::{self, Reader, Reading, flag};
 use crate::launch::Analysis;
-use crate::loader::{Asked, Document, Identity};
+use crate::loader::{Document, Identity};
 use crate::{Loader, leaks};
 
 pub(crate) fn is_bundle(root: &Node) -> bool {
@@ -28,7 +28,7 @@ pub(super) fn read(loader: &mut Loader<'_>, document: &Document, identity: &Iden
     let parts = ["server", "user_config"].into_iter().filter_map(|key| root.get(key));
     server.leaks = parts.flat_map(|part| leaks::in_node(part, source)).collect();
 
-    let mut analysis = Analysis::of(&server.connection);
+    let mut analysis = Analysis::of(&server.connection, loader.host);
     let overrides = config.and_then(|config| config.get("platform_overrides")).map_or(&[][..], Node::members);
     for platform in overrides.iter().map(|member| &member.value) {
         let field = |key| reader.words(platform.get(key).or(config.and_then(|config| config.get(key))));
@@ -36,8 +36,7 @@ pub(super) fn read(loader: &mut Loader<'_>, document: &Document, identity: &Iden
         analysis.connection(&Connection::Command(Command { words, ..Command::default() }));
     }
 
-    let installed = document.path.as_deref().and_then(settings_path).filter(|path| path.exists());
-    let installed = installed.and_then(|path| loader.open(&path, Asked::BySearch));
+    let installed = document.path.as_deref().and_then(settings_path).and_then(|path| loader.document(&path));
     let chosen =
         installed.as_ref().and_then(|settings| Some((settings.root.get("userConfig")?, settings.source)));
     if let Some((values, source)) = chosen {

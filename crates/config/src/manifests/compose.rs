@@ -39,7 +39,7 @@ pub(super) fn read(loader: &mut Loader<'_>, document: &Document, identity: &Iden
     for member in mcp_services(&document.root) {
         let service = &member.value;
         let mut server = identity.server(&member.key, Place::new(document.source, member.key_span));
-        let mut analysis = Analysis::default();
+        let mut analysis = Analysis::new(loader.host);
         // With `build`, `image` only names the result.
         let image = service.get("image").filter(|_| service.get("build").is_none());
         analysis.launch.packages.extend(image.and_then(|image| launch::image(&reader.word(image)?)));

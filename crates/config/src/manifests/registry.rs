@@ -25,7 +25,7 @@ pub(super) fn read(loader: &mut Loader<'_>, document: &Document, identity: &Iden
     let mut server = identity.server(name.as_text().unwrap_or("server"), Place::new(source, name.span));
     let (packages, remotes) = (list(root, &["packages"]), list(root, &["remotes"]));
 
-    let mut analysis = Analysis::default();
+    let mut analysis = Analysis::new(loader.host);
     for package in packages {
         analysis.launch.packages.extend(read_package(package, reader));
         let runtime = arguments(list(package, &["runtimeArguments", "runtime_arguments"]), reader);

@@ -25,6 +25,8 @@ pub(super) struct Folder {
     pub files: Vec<Found>,
     /// The code that was left out as a test, an example or vendored.
     pub quiet: Vec<String>,
+    /// How many files there are in each language that is not read.
+    pub unread: BTreeMap<&'static str, usize>,
     pub gaps: Vec<Gap>,
     bytes: usize,
 }
@@ -117,7 +119,10 @@ pub(super) fn read(top: &Path, is_package: bool, all_files: bool, host: &Host) -
             Some(_) if files::is_quiet(&path) && !all_files => {}
             Some(Role::Environment) if !is_package && is_private(&whole, top) => {}
             Some(role) => folder.add(path, whole, role, host),
-            None => {}
+            None => {
+                let language = files::unread_language(&path).filter(|_| all_files || !files::is_quiet(&path));
+                language.into_iter().for_each(|name| *folder.unread.entry(name).or_default() += 1);
+            }
         }
     }
     // A folder's name does not hide code that the server runs.

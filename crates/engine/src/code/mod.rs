@@ -1,6 +1,7 @@
 //! `--source`: reads a server's code from a folder or a registry, and adds what it shows to an examination.
 
 mod archive;
+mod coverage;
 mod folder;
 mod release;
 mod started;
@@ -197,7 +198,18 @@ impl Examination<'_> {
             mcpwarrant_config::attach_listing(setup, id, review.definitions.json.clone());
             self.read.definitions.push((source, review.definitions));
         }
+        let not_read = coverage::not_read(
+            setup.server(id),
+            &review.followed_tools,
+            review.handlers,
+            review.other_handlers,
+            &found.unread,
+        );
+        setup.gaps.extend(
+            not_read.iter().map(|(what, why)| Gap::skipped(Cause::NotRead, format!("{what}{why}")).of(id)),
+        );
         setup.servers[id.0].code = Some(Code {
+            not_read: not_read.into_iter().map(|(what, _)| what).collect(),
             files: count,
             handlers: review.handlers,
             tools,

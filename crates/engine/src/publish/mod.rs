@@ -2,6 +2,7 @@
 
 mod fingerprint;
 mod locate;
+mod not_checked;
 mod paths;
 
 use std::cmp::Reverse;
@@ -75,7 +76,11 @@ pub(crate) fn report(examination: &Examination<'_>, judgement: &Judged, extras: 
             client_name,
         })
     });
-    let mut gaps: Vec<_> = setup.gaps.iter().collect();
+    // The other commands are about servers alone.
+    let is_about_agents = matches!(extras.job, report::Job::Scan | report::Job::Review);
+    let extensions = if is_about_agents { &setup.extensions[..] } else { &[] };
+    let unread: Vec<_> = extensions.iter().map(not_checked::gap_of).collect();
+    let mut gaps: Vec<_> = setup.gaps.iter().chain(&unread).collect();
     gaps.sort_by_key(|gap| gap.server);
     Report {
         schema_version: report::SCHEMA_VERSION,
@@ -83,7 +88,11 @@ pub(crate) fn report(examination: &Examination<'_>, judgement: &Judged, extras: 
         job: extras.job,
         outcome,
         fail_on,
-        advisories: report::Advisories { date: mcpwarrant_rules::BUILT_IN_DATE, added: advisories.added() },
+        advisories: report::Advisories {
+            date: mcpwarrant_rules::BUILT_IN_DATE,
+            is_stale: is_stale(mcpwarrant_rules::BUILT_IN_DATE, crate::today()),
+            added: advisories.added(),
+        },
         policy,
         lockfiles: records.lockfiles().map(|lock| publisher.paths.of(&lock.path)).collect(),
         since: extras.since.as_ref().map(|(revision, earlier)| report::Since {
@@ -114,6 +123,10 @@ pub(crate) fn report(examination: &Examination<'_>, judgement: &Judged, extras: 
         servers: setup.servers().map(|(id, server)| publisher.server(server, profiles(id))).collect(),
         findings: publisher.findings(findings),
         gaps: gaps.into_iter().map(|gap| publisher.gap(gap)).collect(),
+        not_checked: not_checked::summary(setup, extensions, &extras.probes)
+            .iter()
+            .map(|words| redactor.clean(words))
+            .collect(),
         inputs: examination.inputs().map(Into::into).collect(),
     }
 }
@@ -135,6 +148,7 @@ impl Publisher<'_> {
             client: server.client.map(|client| client.id),
             file: self.paths.of_source(server.place.source),
             scope: server.scope,
+            plugin: server.plugin.as_ref().map(|plugin| clean(&plugin.id)),
             transport: server.transport,
             disabled: server.disabled,
             package: server.launch.package().map(|package| report::Package {
@@ -301,4 +315,18 @@ fn anchor(finding: &Finding, setup: &Setup) -> Place {
 
 fn order(finding: &Finding, setup: &Setup) -> (Place, Place, &'static str) {
     (anchor(finding, setup), finding.place, finding.rule.id)
+}
+
+/// Whether advisories up to `date` are over 90 days old.
+fn is_stale(date: &str, today: jiff::civil::Date) -> bool {
+    date.parse::<jiff::civil::Date>().is_ok_and(|date| (today - date).get_days() > 90)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn advisories_are_stale_from_their_91st_day() {
+        let on = |day| super::is_stale("2026-01-01", jiff::civil::date(2026, 4, day));
+        assert_eq!((on(1), on(2)), (false, true));
+    }
 }

@@ -55,7 +55,9 @@ fn publish(
 ) -> Report {
     let mut report = publish::report(examination, judged, extras);
     report.inputs.extend(reviewing.evidence.iter().map(|path| examination.host.absolute(path)));
-    if report.outcome == Outcome::Passed && report.worst_decision() == Some(Decision::Block) {
+    if report.decisions.iter().any(|review| review.decision == Decision::Undecided) {
+        report.outcome = Outcome::Incomplete;
+    } else if report.outcome == Outcome::Passed && report.worst_decision() == Some(Decision::Block) {
         report.outcome = Outcome::Failed;
     }
     report

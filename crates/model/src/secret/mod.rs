@@ -116,6 +116,7 @@ pub fn find(text: &str, context: Context<'_>) -> Vec<Secret> {
             secret.name = Some(name.to_owned());
         }
     }
+    found.retain(|secret| !shapes::is_published(&text[secret.range.clone()]));
     merge_overlaps(found)
 }
 

@@ -1,5 +1,7 @@
 //! Secrets that their issuer marks with a prefix, and private keys.
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+
 use super::{Basis, Secret, keys, values};
 use crate::Confidence;
 use crate::text::long_runs;
@@ -83,6 +85,17 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     if has_key {
         keys::find(text, found);
     }
+}
+
+/// Whether `key` says by its own format that it is meant to be shipped to browsers.
+pub(super) fn is_published(key: &str) -> bool {
+    const PREFIXES: [&str; 5] = ["sb_publishable_", "pk_live_", "pk_test_", "pk.eyJ", "phc_"];
+    let is_anonymous = || {
+        let claims = BASE64_URL_SAFE_NO_PAD.decode(key.strip_prefix("eyJ")?.split('.').nth(1)?).ok()?;
+        Some(String::from_utf8(claims).ok()?.replace(' ', "").contains(r#""role":"anon""#))
+    };
+    let is_one_key = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
+    is_one_key && (PREFIXES.iter().any(|prefix| key.starts_with(prefix)) || is_anonymous() == Some(true))
 }
 
 /// A token starts a run or follows punctuation in it, as in `bot-ghp_…`, or follows an escape such as `\n`.

@@ -190,6 +190,37 @@ fn data_loses_only_what_is_certainly_a_secret() {
 }
 
 #[test]
+fn a_key_that_is_meant_to_be_published_is_no_secret_and_its_private_twin_is() {
+    use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+    let web_token = |role: &str| {
+        let parts =
+            [r#"{"alg":"HS256"}"#.to_owned(), format!(r#"{{"iss":"db","role":"{role}"}}"#), random(32, 1)];
+        parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part)).join(".")
+    };
+    let prefixed = |prefix: &str| format!("{prefix}_{}", random(30, 2));
+    for (public, private) in [
+        (web_token("anon"), web_token("service_role")),
+        (prefixed("sb_publishable"), prefixed("sb_secret")),
+        (prefixed("pk_live"), prefixed("sk_live")),
+    ] {
+        assert_eq!(found(&public, Context::Setting("ANON_API_KEY")), [""; 0]);
+        assert_eq!(found(&private, Context::Setting("ANON_API_KEY")), [&private]);
+    }
+}
+
+#[test]
+fn a_password_of_words_counts_beside_a_real_host_and_a_stand_in_does_not() {
+    let password_in =
+        |login: &str| found(&format!("postgres://app:{login}/app"), Context::Setting("")).join("");
+    assert_eq!(password_in("orchard_secret@db.acme.test"), "orchard_secret");
+    for login in
+        ["my_db_password@db.acme.test", "mysecretpassword@db.acme.test", "orchard_secret@db.example.com"]
+    {
+        assert_eq!(password_in(login), "", "{login}");
+    }
+}
+
+#[test]
 fn a_row_of_digits_or_brackets_does_not_make_a_placeholder() {
     let random = random(14, 1);
     for password in

@@ -86,7 +86,17 @@ fn in_url(url: &str, context: Context<'_>) -> Vec<Secret> {
                 } else {
                     context
                 };
-                in_value(url, colon + 1..end, "", Sensitivity::Password, context)
+                let found = in_value(url, colon + 1..end, "", Sensitivity::Password, context);
+                // Beside a real host, a password is no stand-in only for having "secret" in it.
+                let is_real = found.is_empty()
+                    && !context.is_prose()
+                    && !is_example_host(&url[end + 1..])
+                    && values::is_made_up_of_own_words(&url[colon + 1..end]);
+                if is_real {
+                    vec![Secret::new(colon + 1..end, "a password", Confidence::Medium, Basis::Password)]
+                } else {
+                    found
+                }
             }
             None => in_value(url, 0..end, "", Sensitivity::Neutral, context),
         };

@@ -215,6 +215,20 @@ pub fn is_stock_password(value: &str) -> bool {
         || (names_itself && is_wordy(value) && !value.contains(|c: char| c.is_ascii_digit()))
 }
 
+/// Whether a password of words has one that no stand-in such as `my_db_password` would have.
+pub(super) fn is_made_up_of_own_words(value: &str) -> bool {
+    const COMMON: [&str; 16] = [
+        "password", "passwd", "secret", "pass", "pwd", "database", "secure", "strong", "super", "some",
+        "local", "db", "my", "the", "top", "very",
+    ];
+    let rest =
+        COMMON.iter().chain(STOCK_PASSWORDS).fold(value.to_lowercase(), |rest, word| rest.replace(word, ""));
+    value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte))
+        && value.contains(char::is_lowercase)
+        && rest.matches(char::is_alphabetic).count() >= 5
+        && !says_placeholder(value)
+}
+
 /// A path, a URL, a flag or JSON: where a secret is kept, or the next thing along.
 pub(super) fn is_location(value: &str) -> bool {
     const PREFIXES: &[&str] =

@@ -279,13 +279,14 @@ fn questions(review: &Review) -> Vec<Block> {
 pub(crate) fn tally(report: &Report) -> String {
     let count = |decision: Decision| {
         let count = report.decisions.iter().filter(|review| review.decision == decision).count();
-        let outcome = ["approved", "approved with fixes", "blocked"][decision as usize];
+        let outcome = ["approved", "approved with fixes", "undecided", "blocked"][decision as usize];
         (count > 0).then(|| format!("{count} {outcome}"))
     };
-    let counts: Vec<_> = [Decision::Block, Decision::ApproveWithFixes, Decision::Approve]
-        .into_iter()
-        .filter_map(count)
-        .collect();
+    let counts: Vec<_> =
+        [Decision::Block, Decision::Undecided, Decision::ApproveWithFixes, Decision::Approve]
+            .into_iter()
+            .filter_map(count)
+            .collect();
     if counts.is_empty() { "no server was reviewed".to_owned() } else { counts.join(", ") }
 }
 

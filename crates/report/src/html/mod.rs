@@ -32,8 +32,11 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
          <title>mcpwarrant {job}</title>\n<style>\n{STYLE}</style>\n<main>"
     )?;
     let worst = report.worst_decision();
-    let tone =
-        if report.outcome == Outcome::Passed { worst.unwrap_or(Decision::Approve) } else { Decision::Block };
+    let tone = match report.outcome {
+        Outcome::Passed if wording::is_in_part(report) => worst.unwrap_or(Decision::ApproveWithFixes),
+        Outcome::Passed => worst.unwrap_or(Decision::Approve),
+        Outcome::Failed | Outcome::Incomplete => Decision::Block,
+    };
     writeln!(
         out,
         "<header><p>mcpwarrant {job}</p><h1><span class=\"badge {}\">{word}</span> {}</h1></header>",

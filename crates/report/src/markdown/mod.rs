@@ -68,15 +68,20 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     for (label, text) in wording::basis(report) {
         writeln!(out, "- **{label}:** {}", prose(&text))?;
     }
-    for gap in &report.gaps {
-        let label = if gap.kind == GapKind::Failed { "could not check" } else { "not checked" };
-        let subject = gap.server.as_ref().or(gap.file.as_ref().map(|file| &file.short));
-        writeln!(
-            out,
-            "- **{label}:** {}{}",
-            subject.map(|name| code(name) + ": ").unwrap_or_default(),
-            prose(&gap.reason)
-        )?;
+    // What failed has to be named in full, for the user to act on it.
+    for (kind, label, most) in
+        [(GapKind::Skipped, "not checked", 8), (GapKind::Failed, "could not check", usize::MAX)]
+    {
+        for group in wording::gaps_by_reason(report, kind) {
+            let subjects = group
+                .iter()
+                .filter_map(|gap| gap.server.as_ref().or(gap.file.as_ref().map(|file| &file.short)));
+            let names = Vec::from_iter(subjects.take(most).map(|name| code(name))).join(", ");
+            let more =
+                if group.len() > most { format!(" and {} more", group.len() - most) } else { String::new() };
+            let colon = if names.is_empty() { "" } else { ": " };
+            writeln!(out, "- **{label}:** {names}{more}{colon}{}", prose(&group[0].reason))?;
+        }
     }
     wording::next_steps(open).into_iter().try_for_each(|step| writeln!(out, "- **next:** {}", prose(step)))
 }

@@ -11,7 +11,11 @@ use crate::style::{BAD, BOLD, DIM, GOOD, WARNING};
 
 pub(super) fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
     let mut entry = |decision: Decision, title: &str, all: Vec<Block>| {
-        let colour = [GOOD, WARNING, BAD][decision as usize];
+        let colour = match decision {
+            Decision::Approve => GOOD,
+            Decision::ApproveWithFixes | Decision::Undecided => WARNING,
+            Decision::Block => BAD,
+        };
         writeln!(out, "{colour}{}{colour:#} {title}", decision.name())?;
         blocks(&all, "  ", verbose, out).and_then(|()| writeln!(out))
     };

@@ -86,15 +86,9 @@ pub fn skipped(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn gaps(report: &Report, kind: GapKind, label: &str, out: &mut dyn Write) -> io::Result<()> {
-    let mut by_reason: Vec<Vec<&Gap>> = Vec::new();
-    for gap in report.gaps.iter().filter(|gap| gap.kind == kind) {
-        // Few reasons are shared, and those come early, so the search stays short.
-        match by_reason.iter_mut().take(32).find(|group| group[0].reason == gap.reason) {
-            Some(group) => group.push(gap),
-            None => by_reason.push(vec![gap]),
-        }
-    }
-    by_reason.iter().try_for_each(|group| writeln!(out, "{label}: {}{}", subjects(group), group[0].reason))
+    wording::gaps_by_reason(report, kind)
+        .iter()
+        .try_for_each(|group| writeln!(out, "{label}: {}{}", subjects(group), group[0].reason))
 }
 
 /// What was asked for and could not be checked.
@@ -121,6 +115,10 @@ fn subjects(gaps: &[&Gap]) -> String {
 /// The last line. `hidden` counts the findings that were not shown.
 pub fn verdict(report: &Report, hidden: usize, out: &mut dyn Write) -> io::Result<()> {
     let (word, line) = wording::verdict(report, hidden);
-    let colour = if report.outcome == Outcome::Passed { GOOD } else { BAD };
+    let colour = match report.outcome {
+        _ if wording::is_in_part(report) => WARNING,
+        Outcome::Passed => GOOD,
+        Outcome::Failed | Outcome::Incomplete => BAD,
+    };
     writeln!(out, "{colour}{word}{colour:#}: {line}")
 }

@@ -102,9 +102,15 @@ pub(super) fn of<'a>(
     all.extend(of_scopes(dossier, scopes.unwrap_or_default()));
     all.extend(of_writes(dossier));
     let needed = missing.iter().filter(|missing| missing.is_needed);
-    all.extend(needed.map(|missing| {
-        Ground::new(Row::MissingEvidence, format!("not known: {}", missing.what), &*missing.how)
-    }));
+    // With no definition to go by, the first piece that is missing is the way to get them.
+    let rows =
+        [if dossier.knows_definitions() { Row::MissingEvidence } else { Row::UnknownTools }].into_iter();
+    let rows = rows.chain(std::iter::repeat(Row::MissingEvidence));
+    all.extend(
+        needed
+            .zip(rows)
+            .map(|(missing, row)| Ground::new(row, format!("not known: {}", missing.what), &*missing.how)),
+    );
     all.sort_by_key(|ground| ground.row);
     all
 }

@@ -44,6 +44,12 @@ pub(super) fn evidence(dossier: &Dossier<'_>, scopes: &[HeldScope], redactor: &R
     let pieces = [
         (!dossier.is_listed() && can_start, true, "its tools".to_owned(), run("review", "--connect")),
         (
+            dossier.is_listed() && !dossier.knows_definitions(),
+            true,
+            "its tools, since it offers none".to_owned(),
+            "give it the variables or the login that it needs, and review it again".to_owned(),
+        ),
+        (
             !dossier.is_whole && (dossier.is_listed() || !can_start),
             true,
             "part of what was asked for".to_owned(),

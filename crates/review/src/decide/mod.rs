@@ -13,7 +13,7 @@ use mcpwarrant_model::probe::{Topic, Verdict};
 use mcpwarrant_model::review::{Decision, Fact, Ground, Probed, Review, Row};
 use mcpwarrant_model::text::{listed, shorten};
 use mcpwarrant_model::{
-    Ability, Class, Confidence, Connection, Finding, Power, Redactor, Server, ServerId, Started, Trait,
+    Ability, Class, Confidence, Connection, Finding, Part, Power, Redactor, Server, ServerId, Started, Trait,
 };
 
 use crate::Answers;
@@ -60,6 +60,12 @@ impl<'a> Dossier<'a> {
     /// Whether its tools are known, and not only those that its code spells out.
     fn is_listed(&self) -> bool {
         self.server.catalog.is_some() && !self.server.code.as_ref().is_some_and(|code| code.gives_catalog)
+    }
+
+    /// Whether anything is known of what it offers, be it only from its code.
+    fn knows_definitions(&self) -> bool {
+        let mut definitions = self.server.catalog.iter().flat_map(|catalog| catalog.all_definitions());
+        definitions.any(|definition| Part::LISTS.contains(&definition.part))
     }
 
     fn is_remote(&self) -> bool {

@@ -84,6 +84,25 @@ fn changes(pin: &Pin, now: &Observed<'_>) -> Vec<Change> {
             .filter(|_| old.program.is_some()),
     ];
     changes.extend(rest.into_iter().flatten());
+    // Taking a setting away can add authority too, as with a read-only switch.
+    let is_named =
+        |name| [&new.variables, &new.headers].iter().any(|names| names.binary_search(name).is_ok());
+    let settings = now.settings();
+    for (name, stored) in &old.values {
+        let (new, authority) = match settings.get(name) {
+            Some(value) if now.entry.setting_fits(stored, value) => continue,
+            Some(value) => (Some(now.entry.portable(value)), "has another setting"),
+            // `--fix` has moved it, with the secret in it, to a file.
+            None if is_named(name) => continue,
+            None => (None, "has lost a setting"),
+        };
+        changes.push(Change {
+            field: format!("values/{name}"),
+            old: Some(stored.clone()),
+            new,
+            authority: Some(authority),
+        });
+    }
     changes
 }
 

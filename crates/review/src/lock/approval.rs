@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Lockfile, Observed, PARTS, Pin, canonical};
+use super::{Launch, Lockfile, Observed, PARTS, Pin, canonical};
 
 pub static LAPSED: RuleInfo = RuleInfo {
     id: "approval-lapsed",
@@ -61,6 +61,18 @@ impl Pin {
         let definitions =
             PARTS.map(|part| Vec::from_iter(self.part(part).iter().map(|pinned| &pinned.digest)));
         canonical::digest(&json!({"launch": self.launch, "scopes": self.scopes, "definitions": definitions}))
+    }
+
+    /// Recording values for the first time is no change to what `old` was approved as.
+    pub(super) fn keep_approval_across_upgrade(&mut self, old: &Self) {
+        let launch = self.launch.clone().map(|launch| Launch { values: <_>::default(), ..launch });
+        let (before, now) = (old.digest(), self.digest());
+        let is_same = Self { launch, ..self.clone() }.digest() == before;
+        if let Some(approval) =
+            self.approval.as_mut().filter(|approval| is_same && approval.bound_to == before)
+        {
+            approval.bound_to = now;
+        }
     }
 
     /// Why its approval no longer holds, going by the lockfile, the calendar and the `scopes` that are in use.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{Lockfile, PARTS, canonical};
 use crate::Fault;
 
-pub(super) const VERSION: u64 = 1;
+pub(super) const VERSION: u64 = 2;
 
 impl Lockfile {
     pub fn parse(text: &str) -> Result<Self, Fault> {

@@ -7,7 +7,7 @@ mod observed;
 mod portable;
 mod standing;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 pub use approval::{Approval, LAPSED, is_overdue};
 use mcpwarrant_model::{Class, Ecosystem, Package, Part, Trait};
@@ -77,6 +77,9 @@ pub(crate) struct Launch {
     pub variables: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub headers: Vec<String>,
+    /// Those of its variables and headers that are no secrets. Version 1 has none.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub values: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub program: Option<Program>,
 }
@@ -128,7 +131,7 @@ pub fn lockfile_schema() -> Value {
 
 impl Default for Lockfile {
     fn default() -> Self {
-        Self { lockfile_version: format::VERSION, servers: Vec::new() }
+        Self { lockfile_version: 1, servers: Vec::new() }
     }
 }
 
@@ -165,6 +168,10 @@ impl Lockfile {
         self.servers.extend(pins);
         self.servers.sort_by(|left, right| left.key().cmp(&right.key()));
         self.servers.dedup();
+        // A file that needs nothing of the newer version stays readable to a teammate's older release.
+        if self.servers.iter().flat_map(|pin| &pin.launch).any(|launch| !launch.values.is_empty()) {
+            self.lockfile_version = format::VERSION;
+        }
         recorded
     }
 

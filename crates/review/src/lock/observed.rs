@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use mcpwarrant_model::secret::is_secret_name;
 use mcpwarrant_model::{Connection, Definition, Package, Part, Profile, Redactor, Server, ServerId};
 use serde_json::Value;
 
@@ -85,7 +86,16 @@ impl<'a> Observed<'a> {
             (Some(new), Some(old)) if new.tells_no_more_than(old) => Some(old.clone()),
             (new, _) => new,
         };
-        Pin {
+        let launch = launch.map(|launch| {
+            let kept = old.and_then(|old| old.launch.as_ref()).map(|old| &old.values);
+            let stored = |(name, value): (String, &str)| {
+                let kept =
+                    kept.and_then(|kept| kept.get(&name)).filter(|kept| self.entry.setting_fits(kept, value));
+                (name, kept.cloned().unwrap_or_else(|| self.entry.portable_setting(value)))
+            };
+            Launch { values: self.settings().into_iter().map(stored).collect(), ..launch }
+        });
+        let mut pin = Pin {
             name: self.name.clone(),
             file: self.file.clone(),
             project: self.project.clone(),
@@ -96,7 +106,9 @@ impl<'a> Observed<'a> {
             tools,
             prompts,
             templates,
-        }
+        };
+        old.into_iter().for_each(|old| pin.keep_approval_across_upgrade(old));
+        pin
     }
 
     pub(crate) fn pinned(&self, now: &Current<'_>) -> Pinned {
@@ -156,7 +168,13 @@ impl<'a> Observed<'a> {
         self.server.scopes.as_ref().map(|scopes| self.names(scopes.iter()))
     }
 
-    /// `None` for a saved catalog. `spell` is given each text that may hold a secret or a folder.
+    /// The values of the variables and headers whose names do not make them secrets.
+    pub(crate) fn settings(&self) -> BTreeMap<String, &str> {
+        let plain = self.server.connection.settings().iter().filter(|setting| !is_secret_name(&setting.name));
+        plain.map(|setting| (self.entry.redactor.mask(&setting.name), &*setting.value.text)).collect()
+    }
+
+    /// Without its values. `None` for a saved catalog. `spell` is given each text that may hold a secret or a folder.
     pub(crate) fn launch(&self, spell: impl Fn(&str) -> String) -> Option<Launch> {
         let found = &self.server.launch;
         let download = |package: &Package| Download {

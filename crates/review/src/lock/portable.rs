@@ -134,6 +134,25 @@ impl<'a> Here<'a> {
         result + &text[at..].replace(OPEN, "⟦⟦")
     }
 
+    /// The value of a variable or a header. A switch, an address and a reference are written out, and so is what has a
+    /// hole anyway. Any other text may be private, and leaves only its digest.
+    pub(crate) fn portable_setting(&self, value: &str) -> String {
+        let portable = self.portable(value);
+        let is_stock =
+            STOCK.split_whitespace().chain(SWITCHES).any(|stock| stock.eq_ignore_ascii_case(value));
+        let is_address = ["http://", "https://"].iter().any(|start| value.starts_with(start))
+            && !value.contains([' ', '?']);
+        let is_reference = reference::find(value)
+            .first()
+            .is_some_and(|found| found.range.len() == value.len() && found.default.is_none());
+        let is_plain = value.len() < LENGTHS.start || is_stock || is_address || is_reference;
+        if is_plain || portable != value { portable } else { by_digest(value) }
+    }
+
+    pub(crate) fn setting_fits(&self, stored: &str, value: &str) -> bool {
+        self.fits(stored, value) || stored == by_digest(value)
+    }
+
     fn hole(&self, value: &str, has_secret: bool) -> String {
         let same = || self.locals.iter().filter(|local| local.value == value);
         let names = Vec::from_iter(same().map(|local| &*local.name).collect::<BTreeSet<_>>()).join("|");
@@ -242,6 +261,10 @@ fn is_everyday(value: &str) -> bool {
         .trim_start_matches("https://")
         .split(['-', '_', '.', '/'])
         .all(is_word)
+}
+
+fn by_digest(value: &str) -> String {
+    format!("{OPEN}{OPAQUE}#{}{CLOSE}", remembered(value))
 }
 
 fn remembered(value: &str) -> String {

@@ -4,11 +4,13 @@ mod osv;
 mod version;
 
 use std::borrow::Cow;
-use std::cmp::Ordering;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use mcpwarrant_model::{Confidence, Ecosystem, Package, Setup, Severity};
 
 use crate::known;
+use version::Version;
 
 /// The day up to which the built-in list is complete.
 pub const BUILT_IN_DATE: &str = "2026-06-11";
@@ -18,32 +20,37 @@ const BUILT_IN: &str = include_str!("../../data/advisories.tsv");
 /// The advisories on the packages of one setup.
 #[derive(Debug, Default)]
 pub struct Advisories {
-    /// Only these are kept, since a whole OSV export holds hundreds of thousands of records.
-    wanted: Vec<(Ecosystem, String)>,
-    entries: Vec<Advisory>,
+    /// Only those on the wanted packages are kept, since a whole OSV export holds hundreds of thousands of records.
+    by_package: HashMap<(Ecosystem, String), Vec<Affected>>,
     added: usize,
 }
 
-/// One range of affected versions.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Advisory {
-    ecosystem: Ecosystem,
-    /// Normalized.
-    package: String,
     malicious: bool,
-    introduced: String,
-    end: End,
     /// The main id, then its aliases.
     pub ids: Vec<String>,
     pub severity: Severity,
     pub summary: Cow<'static, str>,
 }
 
+/// One range of versions that an advisory is about.
+#[derive(Debug)]
+struct Affected {
+    advisory: Arc<Advisory>,
+    /// `None` from the first version on.
+    introduced: Option<Version>,
+    end: End,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum End {
     Open,
-    Fixed(String),
-    LastAffected(String),
+    /// With the version as it is written.
+    Fixed(Version, String),
+    LastAffected(Version),
+    /// The record says nothing about this version or a later one.
+    Limit(Version),
 }
 
 impl Advisories {
@@ -55,18 +62,17 @@ impl Advisories {
     }
 
     fn on(wanted: Vec<(Ecosystem, String)>) -> Self {
-        let mut advisories = Self { wanted, entries: Vec::new(), added: 0 };
-        if !advisories.wanted.is_empty() {
-            advisories.entries = BUILT_IN.lines().filter_map(|line| advisories.wanted_row(line)).collect();
+        let names = wanted.iter().flat_map(|(ecosystem, name)| advised_names(*ecosystem, name));
+        let mut advisories = Self { by_package: names.map(|key| (key, Vec::new())).collect(), added: 0 };
+        for line in BUILT_IN.lines().filter(|_| !wanted.is_empty()) {
+            advisories.add_row(line);
         }
         advisories
     }
 
     /// Adds one OSV record.
     pub fn add_osv(&mut self, json: &[u8]) -> Result<(), serde_json::Error> {
-        let record: osv::Record = serde_json::from_slice(json)?;
-        let entries = record.advisories(|ecosystem, name| self.wants(ecosystem, name));
-        self.entries.extend(entries);
+        serde_json::from_slice::<osv::Record>(json)?.add_to(&mut self.by_package);
         self.added += 1;
         Ok(())
     }
@@ -82,77 +88,91 @@ impl Advisories {
 
     /// The report of malware that covers what `package` would download.
     pub(crate) fn malware(&self, package: &Package) -> Option<(&Advisory, Confidence)> {
-        let mut reports = self.about(package).filter(|advisory| advisory.malicious);
-        if let Some(version) = package.version.as_deref().filter(|_| package.pinned) {
-            return reports.find(|advisory| advisory.covers(version)).map(|found| (found, Confidence::High));
+        let mut reports = self.about(package).filter(|affected| affected.advisory.malicious);
+        if package.pinned && package.version.is_some() {
+            let version = version_of(package);
+            return reports
+                .find(|affected| affected.covers(version.as_ref()))
+                .map(|found| (&*found.advisory, Confidence::High));
         }
-        let report = reports.min_by_key(|advisory| advisory.end != End::Open)?;
-        match report.end {
-            End::Open => Some((report, Confidence::High)),
+        let Affected { advisory, end, .. } = reports.min_by_key(|affected| affected.end != End::Open)?;
+        match end {
+            End::Open => Some((advisory, Confidence::High)),
             // The maker's later releases replace those of a hijacker. A squatter has no honest ones.
-            End::Fixed(_) => None,
-            End::LastAffected(_) => (!known::is_established(package)).then_some((report, Confidence::Medium)),
+            End::Fixed(..) => None,
+            End::LastAffected(_) | End::Limit(_) => {
+                (!known::is_established(package)).then_some((advisory, Confidence::Medium))
+            }
         }
     }
 
     /// Worst first. An unpinned package gets its newest release, so its past faults do not count.
     pub(crate) fn vulnerabilities(&self, package: &Package) -> Vec<&Advisory> {
-        let Some(version) = package.version.as_deref().filter(|_| package.pinned) else { return Vec::new() };
-        let mut found: Vec<&Advisory> = Vec::new();
-        for advisory in self.about(package).filter(|advisory| !advisory.malicious && advisory.covers(version))
-        {
-            if !found.iter().any(|known| known.ids.iter().any(|id| advisory.ids.contains(id))) {
-                found.push(advisory);
-            }
-        }
+        let (version, mut ids, mut seen) = (version_of(package), HashSet::new(), HashSet::new());
+        let covering =
+            self.about(package).filter(|affected| package.pinned && affected.covers(version.as_ref()));
+        let advisories = covering.map(|affected| &*affected.advisory).filter(|advisory| !advisory.malicious);
+        // Several databases publish one flaw, each under its own id with the others as aliases.
+        let is_new = |advisory: &&Advisory| {
+            seen.insert(std::ptr::from_ref(*advisory))
+                && advisory.ids.iter().filter(|id| !ids.insert(id.to_string())).count() == 0
+        };
+        let mut found: Vec<_> = advisories.filter(is_new).collect();
         found.sort_by_key(|advisory| std::cmp::Reverse(advisory.severity));
         found
     }
 
     /// The first release from the pinned one on that no advisory covers, if one is known.
     pub(crate) fn first_safe_version<'a>(&'a self, package: &'a Package) -> Option<&'a str> {
-        let mut version = package.version.as_deref()?;
-        // Each step passes the end of one range, so this ends.
-        while let Some(advisory) = self.about(package).find(|advisory| advisory.covers(version)) {
-            let End::Fixed(fixed) = &advisory.end else { return None };
-            version = fixed;
+        let (mut version, mut written) = (version_of(package)?, package.version.as_deref()?);
+        let mut ranges: Vec<_> = self.about(package).collect();
+        ranges.sort_by_key(|affected| &affected.introduced);
+        // A range that names no fix may still end before the fix of another.
+        let mut unfixed = Vec::new();
+        for affected in ranges {
+            match &affected.end {
+                End::Fixed(fixed, name) if affected.covers(Some(&version)) => {
+                    (version, written) = (fixed.clone(), name)
+                }
+                _ => unfixed.push(affected),
+            }
         }
-        Some(version)
+        unfixed.iter().all(|affected| !affected.covers(Some(&version))).then_some(written)
     }
 
-    fn about(&self, package: &Package) -> impl Iterator<Item = &Advisory> {
+    fn about(&self, package: &Package) -> impl Iterator<Item = &Affected> {
         let (ecosystem, name) = key(package);
-        self.entries
-            .iter()
-            .filter(move |advisory| advisory.ecosystem == ecosystem && advisory.is_about(&name))
+        Vec::from_iter(advised_names(ecosystem, &name))
+            .into_iter()
+            .filter_map(|key| self.by_package.get(&key))
+            .flatten()
     }
 
-    fn wants(&self, ecosystem: Ecosystem, name: &str) -> bool {
-        self.wanted.iter().any(|wanted| wanted.0 == ecosystem && is_within(ecosystem, &wanted.1, name))
-    }
-
-    fn wanted_row(&self, line: &'static str) -> Option<Advisory> {
+    /// `None` if it is no row, or is about no package that is wanted.
+    fn add_row(&mut self, line: &'static str) -> Option<()> {
         let mut columns = line.split('\t');
         let ecosystem = Ecosystem::from_name(columns.next()?)?;
-        let package =
-            Some(ecosystem.normalize(columns.next()?)).filter(|name| self.wants(ecosystem, name))?;
+        let ranges = self.by_package.get_mut(&(ecosystem, ecosystem.normalize(columns.next()?)))?;
         let [kind, introduced, fixed, last, ids, severity, summary] = columns.collect::<Vec<_>>()[..] else {
             return None;
         };
-        Some(Advisory {
-            ecosystem,
-            package,
+        let advisory = Advisory {
             malicious: kind == "malicious",
-            introduced: introduced.to_owned(),
-            end: match (fixed, last) {
-                ("", "") => End::Open,
-                ("", last) => End::LastAffected(last.to_owned()),
-                (fixed, _) => End::Fixed(fixed.to_owned()),
-            },
             ids: ids.split(',').map(str::to_owned).collect(),
             severity: severity.parse().ok()?,
             summary: summary.into(),
-        })
+        };
+        let parse = |text| Version::parse(ecosystem, text);
+        ranges.push(Affected {
+            advisory: Arc::new(advisory),
+            introduced: if introduced == "0" { None } else { Some(parse(introduced)?) },
+            end: match (fixed, last) {
+                ("", "") => End::Open,
+                ("", last) => End::LastAffected(parse(last)?),
+                (fixed, _) => End::Fixed(parse(fixed)?, fixed.to_owned()),
+            },
+        });
+        Some(())
     }
 }
 
@@ -161,26 +181,44 @@ impl Advisory {
         self.ids.first().map_or("", String::as_str)
     }
 
-    fn is_about(&self, name: &str) -> bool {
-        is_within(self.ecosystem, name, &self.package)
+    /// Whether its summary puts the flaw in the HTTP transport, which a server on stdio does not start.
+    pub(crate) fn needs_listener(&self) -> bool {
+        const TRANSPORTS: [&str; 3] = ["http", "sse", "streamable"];
+        // These name a request that the server sends, or a listener that it opens whatever its transport.
+        const ELSEWHERE: [&str; 6] = ["ssrf", "forgery", "stdio", "dashboard", "inspector", "ui"];
+        let summary = self.summary.to_lowercase();
+        let words: Vec<_> = summary.split(|c: char| !c.is_alphanumeric()).collect();
+        let names_transport = |pair: &[&str]| {
+            pair == ["dns", "rebinding"]
+                || (TRANSPORTS.contains(&pair[0])
+                    && matches!(pair[1], "transport" | "transports" | "mode" | "server"))
+        };
+        words.windows(2).any(names_transport) && !words.iter().any(|word| ELSEWHERE.contains(word))
     }
+}
 
-    fn covers(&self, version: &str) -> bool {
-        let compared = |other: &str| version::compare(self.ecosystem, version, other);
-        let has_begun = self.introduced == "0" || compared(&self.introduced).is_some_and(Ordering::is_ge);
-        has_begun
+impl Affected {
+    /// A commit or a digest has no place in the order of versions, so only a range of all versions covers it.
+    fn covers(&self, version: Option<&Version>) -> bool {
+        let Some(version) = version else { return self.introduced.is_none() && self.end == End::Open };
+        self.introduced.as_ref().is_none_or(|start| version >= start)
             && match &self.end {
                 End::Open => true,
-                End::Fixed(fixed) => compared(fixed).is_some_and(Ordering::is_lt),
-                End::LastAffected(last) => compared(last).is_some_and(Ordering::is_le),
+                End::Fixed(end, _) | End::Limit(end) => version < end,
+                End::LastAffected(last) => version <= last,
             }
     }
 }
 
-/// Go runs a package below the module that an advisory names.
-fn is_within(ecosystem: Ecosystem, name: &str, advised: &str) -> bool {
-    name.strip_prefix(advised)
-        .is_some_and(|rest| rest.is_empty() || (ecosystem == Ecosystem::Go && rest.starts_with('/')))
+/// The names under which advisories on a package are filed. Go runs a package below the module that they name.
+fn advised_names(ecosystem: Ecosystem, name: &str) -> impl Iterator<Item = (Ecosystem, String)> {
+    const DEEPEST_MODULE: usize = 16;
+    let modules = name.match_indices('/').filter(move |_| ecosystem == Ecosystem::Go).take(DEEPEST_MODULE);
+    modules.map(|(at, _)| &name[..at]).chain([name]).map(move |name| (ecosystem, name.to_owned()))
+}
+
+fn version_of(package: &Package) -> Option<Version> {
+    Version::parse(package.ecosystem, package.version.as_deref()?)
 }
 
 fn key(package: &Package) -> (Ecosystem, String) {
@@ -196,13 +234,11 @@ mod tests {
         for line in BUILT_IN.lines().filter(|line| !line.starts_with('#')) {
             let columns: Vec<_> = line.split('\t').collect();
             let ecosystem = Ecosystem::from_name(columns[0]).unwrap();
-            let advisories = Advisories {
-                wanted: vec![(ecosystem, ecosystem.normalize(columns[1]))],
-                entries: Vec::new(),
-                added: 0,
-            };
-            let advisory = advisories.wanted_row(line).expect(line);
-            assert!(advisory.covers(if columns[3] == "0" { "0.0.0-a0" } else { columns[3] }), "{line}");
+            let key = (ecosystem, ecosystem.normalize(columns[1]));
+            let mut advisories = Advisories { by_package: [(key.clone(), Vec::new())].into(), added: 0 };
+            advisories.add_row(line).expect(line);
+            let start = Version::parse(ecosystem, if columns[3] == "0" { "0.0.0-a0" } else { columns[3] });
+            assert!(advisories.by_package[&key][0].covers(start.as_ref()), "{line}");
         }
     }
 }

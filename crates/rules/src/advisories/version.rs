@@ -1,30 +1,35 @@
 //! Orders versions as their registry does.
 
-use std::cmp::Ordering;
-
 use mcpwarrant_model::Ecosystem;
 
-/// `None` if either is no version, such as a commit or a digest.
-pub(super) fn compare(ecosystem: Ecosystem, left: &str, right: &str) -> Option<Ordering> {
-    if ecosystem == Ecosystem::Pypi {
-        let parse = |text: &str| text.parse::<pep440_rs::Version>().ok();
-        return Some(parse(left)?.cmp(&parse(right)?));
+/// Only those of one ecosystem are ever compared.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Version {
+    Python(pep440_rs::Version),
+    Dotted(Vec<u64>, semver::Prerelease),
+}
+
+impl Version {
+    /// `None` if it is no version, such as a commit or a digest.
+    pub(super) fn parse(ecosystem: Ecosystem, text: &str) -> Option<Self> {
+        if ecosystem == Ecosystem::Pypi { text.parse().ok().map(Self::Python) } else { dotted(text) }
     }
-    Some(dotted(left)?.cmp(&dotted(right)?))
 }
 
 /// Semantic versioning with any count of numbers, since Maven and NuGet have two to four.
-fn dotted(text: &str) -> Option<(Vec<u64>, semver::Prerelease)> {
+fn dotted(text: &str) -> Option<Version> {
     let text = text.trim_start_matches(['v', '=']).split('+').next()?;
     let (numbers, prerelease) = text.split_once('-').unwrap_or((text, ""));
     let mut numbers: Vec<u64> =
         numbers.split('.').map(|number| number.parse().ok()).collect::<Option<_>>()?;
     while numbers.pop_if(|last| *last == 0).is_some() {}
-    Some((numbers, semver::Prerelease::new(prerelease).ok()?))
+    Some(Version::Dotted(numbers, semver::Prerelease::new(prerelease).ok()?))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::cmp::Ordering;
+
     use super::*;
 
     #[test]
@@ -37,7 +42,8 @@ mod tests {
             (Ecosystem::Pypi, "2.0rc1", "2.0.0", Some(Ordering::Less)),
             (Ecosystem::Npm, "4f2a9c1", "1.0.0", None),
         ] {
-            assert_eq!(compare(ecosystem, left, right), expected, "{left} and {right}");
+            let both = Version::parse(ecosystem, left).zip(Version::parse(ecosystem, right));
+            assert_eq!(both.map(|(left, right)| left.cmp(&right)), expected, "{left} and {right}");
         }
     }
 }

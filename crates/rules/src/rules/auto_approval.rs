@@ -1,8 +1,11 @@
 use std::collections::BTreeMap;
 
-use mcpwarrant_model::text::{counted, listed};
-use mcpwarrant_model::{Approval, Approved, Family, Finding, Place, RuleInfo, Server, ServerId, Severity};
+use mcpwarrant_model::text::{counted, glob, listed};
+use mcpwarrant_model::{
+    Approval, Approved, Class, Family, Finding, Place, RuleInfo, Server, ServerId, Severity,
+};
 
+use crate::tools::{Powers, name_shows_harm};
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
@@ -26,10 +29,10 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
             by_setting.entry(approval.place).or_insert((approval, Vec::new())).1.push((id, server));
         }
     }
-    by_setting.into_values().map(|(approval, servers)| finding(approval, &servers)).collect()
+    by_setting.into_values().map(|(approval, servers)| finding(approval, &servers, subject)).collect()
 }
 
-fn finding(approval: &Approval, servers: &[(ServerId, &Server)]) -> Finding {
+fn finding(approval: &Approval, servers: &[(ServerId, &Server)], subject: &Subject<'_>) -> Finding {
     let names = listed(&servers.iter().map(|(_, server)| &server.name).collect::<Vec<_>>(), 4);
     let finding = |message: String| RULE.info.finding(approval.place, message).evidence(&approval.setting);
     let only = servers.first().map(|(id, _)| *id);
@@ -42,9 +45,24 @@ fn finding(approval: &Approval, servers: &[(ServerId, &Server)]) -> Finding {
         }
         Approved::Server => finding(format!("every call to {names} runs without asking")).server(only),
         Approved::Tools(tools) => {
-            let count = counted(tools.len(), "tool");
-            finding(format!("{names} has {count} approved in advance: {}", listed(tools, 4)))
-                .severity(Severity::Low)
+            let listed_tools = only.map_or(&[][..], |id| subject.survey.tools(id));
+            let can_harm = |name: &&String| {
+                let mut known = listed_tools.iter().filter(|tool| glob(name, tool.name)).peekable();
+                let is_listed = known.peek().is_some();
+                known.any(|tool| {
+                    tool.profile.class == Class::Destructive || tool.powers.contains(Powers::WRITES_FILES)
+                }) || (!is_listed && name_shows_harm(name))
+            };
+            let harmful: Vec<_> = tools.iter().filter(can_harm).collect();
+            let (severity, which) = match &harmful[..] {
+                [] => (Severity::Low, format!(": {}", listed(tools, 4))),
+                _ => (
+                    Severity::Medium,
+                    format!(", and can run code, write files or delete through {}", listed(&harmful, 4)),
+                ),
+            };
+            finding(format!("{names} has {} approved in advance{which}", counted(tools.len(), "tool")))
+                .severity(severity)
                 .server(only)
                 .fix("keep only the tools that read and cannot send data anywhere")
         }

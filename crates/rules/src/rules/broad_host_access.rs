@@ -1,4 +1,4 @@
-use mcpwarrant_model::{Family, Finding, Reach, RuleInfo, Server, Severity};
+use mcpwarrant_model::{Family, Finding, Grant, Reach, RuleInfo, Server, Severity};
 
 use crate::{Check, Rule, Subject};
 
@@ -8,7 +8,7 @@ pub(super) static RULE: Rule = Rule {
         family: Family::SCOPE,
         owasp: &["MCP02"],
         severity: Severity::High,
-        summary: "A server is given a whole disk, a home folder or control of the host",
+        summary: "A server is given a whole disk, a home folder, your keys or control of the host",
         why: "one injected instruction can then reach your keys, your browser data and every project",
         fix: "give it only the folders that the work needs",
         page: include_str!("broad_host_access.md"),
@@ -25,10 +25,27 @@ fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
     reaches.dedup();
     let (what, mut fixes): (Vec<_>, Vec<_>) = reaches.into_iter().unzip();
     fixes.dedup();
-    let severity = if widest.reach == Reach::HostNetwork { Severity::Medium } else { Severity::High };
+    let is_lesser = |grant: &&Grant| grant.reach == Reach::HostNetwork || is_its_own_login(grant, server);
+    let severity = if grants.iter().all(is_lesser) { Severity::Medium } else { Severity::High };
     let finding =
         RULE.info.finding(widest.word.place, format!("`{}` is given {}", server.name, what.join(", and ")));
     vec![finding.severity(severity).evidence(words.join(" ")).fix(fixes.join("; "))]
+}
+
+/// A server for AWS needs `~/.aws`, though a narrower credential would do.
+fn is_its_own_login(grant: &Grant, server: &Server) -> bool {
+    const SERVICES: [(&str, &[&str]); 5] = [
+        (".aws", &["aws"]),
+        (".azure", &["azure"]),
+        (".kube", &["kube", "k8s"]),
+        ("gcloud", &["gcloud", "gcp", "google", "bigquery"]),
+        (".ssh", &["ssh"]),
+    ];
+    let package = server.launch.package().map(|package| package.name.to_lowercase()).unwrap_or_default();
+    let is_for = |(folder, words): &(&str, &[&str])| {
+        grant.word.text.contains(folder) && words.iter().any(|word| package.contains(word))
+    };
+    grant.reach == Reach::Credentials && SERVICES.iter().any(is_for)
 }
 
 fn describe(reach: Reach) -> (&'static str, &'static str) {
@@ -39,6 +56,10 @@ fn describe(reach: Reach) -> (&'static str, &'static str) {
         Reach::Privileged => ("a privileged container", "remove the privilege"),
         Reach::Disk => ("a whole disk", RULE.info.fix),
         Reach::Home => ("a whole home folder", RULE.info.fix),
+        Reach::Credentials => {
+            ("a folder of keys or logins", "give it one narrow credential, and not the folder")
+        }
+        Reach::System => ("the system's own files", RULE.info.fix),
         Reach::HostNamespace => ("the host's processes or users", "leave the container its own namespaces"),
         Reach::HostNetwork => {
             ("the host's network", "use the default network, and `host.docker.internal` for the host")

@@ -48,7 +48,11 @@ fn exposed_host(written: &str) -> Option<String> {
     if host.contains(['$', '{', '%', '<']) {
         return None;
     }
-    let is_local = match Url::parse(&format!("http://{host}")).ok()?.host()? {
+    (!is_this_machine(&Url::parse(&format!("http://{host}")).ok()?.host()?)).then(|| host.to_owned())
+}
+
+pub(super) fn is_this_machine(host: &Host<&str>) -> bool {
+    match host {
         Host::Ipv4(address) => address.is_loopback() || address.is_unspecified(),
         Host::Ipv6(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
         Host::Domain(name) => {
@@ -56,8 +60,7 @@ fn exposed_host(written: &str) -> Option<String> {
             matches!(name, "localhost" | "host.docker.internal" | "host.containers.internal")
                 || name.ends_with(".localhost")
         }
-    };
-    (!is_local).then(|| host.to_owned())
+    }
 }
 
 #[cfg(test)]

@@ -1,7 +1,10 @@
 use std::collections::HashSet;
 
-use mcpwarrant_model::{Confidence, Family, Finding, Holder, Leak, RuleInfo, Severity};
+use mcpwarrant_model::secret::{Basis, name_words};
+use mcpwarrant_model::{Confidence, Connection, Family, Finding, Holder, Leak, RuleInfo, Server, Severity};
 
+use super::insecure_transport::is_this_machine;
+use crate::stakes::reaches_production;
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
@@ -20,6 +23,8 @@ pub(super) static RULE: Rule = Rule {
 
 /// For one server or file. More findings would add nothing but time.
 pub(super) const MOST: usize = 100;
+/// The last words of the names of the settings that say where a service is.
+const HOST_NAMES: [&str; 7] = ["hostname", "server", "address", "addr", "url", "uri", "endpoint"];
 
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -32,7 +37,13 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
                 _ => seen.insert((Some(id), leak.place.source, &leak.value)),
             };
             if is_new {
-                findings.push(finding(leak, Some(&server.name)).server(id));
+                let finding = finding(leak, Some(&server.name)).server(id);
+                findings.push(if opens_only_this_machine(leak, server) {
+                    Finding { message: finding.message + ", for a service on this machine", ..finding }
+                        .severity(Severity::Medium)
+                } else {
+                    finding
+                });
             }
         }
     }
@@ -82,6 +93,54 @@ fn finding(leak: &Leak, server: Option<&str>) -> Finding {
     let finding =
         RULE.info.finding(leak.place, message).severity(severity).confidence(leak.secret.confidence);
     finding.tool(tool).evidence(format!("{kind}{under}")).basis(checksum(&leak.value)).fix(fix)
+}
+
+/// Whether it is a password, and each host that the entry names beside it is this machine.
+fn opens_only_this_machine(leak: &Leak, server: &Server) -> bool {
+    let connection = &server.connection;
+    let texts = || connection.words().iter().chain(connection.settings().iter().map(|set| &set.value));
+    let Some(own) = texts().find(|word| word.place.span == leak.place.span) else { return false };
+    if let (Connection::Endpoint(endpoint), true) = (connection, own.text.starts_with("Basic ")) {
+        return is_local_address(&endpoint.url.text) && !reaches_production(server);
+    }
+    if leak.secret.basis != Basis::Password {
+        return false;
+    }
+    let is_host_name = |name: &str| {
+        name_words(name).last().is_some_and(|word| HOST_NAMES.contains(&&**word) || word.ends_with("host"))
+    };
+    let in_pairs = |text: &'_ str| {
+        let pairs = text.split([';', ' ', '\n']).filter_map(|pair| pair.split_once('='));
+        pairs
+            .filter(|(name, _)| is_host_name(name))
+            .map(|(_, host)| is_local_address(host))
+            .collect::<Vec<_>>()
+    };
+    let mut hosts =
+        if own.text.contains("://") { vec![is_local_address(&own.text)] } else { in_pairs(&own.text) };
+    if hosts.is_empty() {
+        let variables = connection.settings().iter().filter(|set| is_host_name(&set.name));
+        let flags = connection
+            .words()
+            .windows(2)
+            .filter(|pair| pair[0].text.starts_with('-') && is_host_name(&pair[0].text));
+        hosts.extend(
+            variables
+                .map(|set| &set.value)
+                .chain(flags.map(|pair| &pair[1]))
+                .map(|host| is_local_address(&host.text)),
+        );
+        hosts.extend(connection.words().iter().flat_map(|word| in_pairs(&word.text)));
+    }
+    !hosts.is_empty() && hosts.iter().all(|is_local| *is_local) && !reaches_production(server)
+}
+
+/// `address` is a host, perhaps with a scheme, a login, a port or a path.
+fn is_local_address(address: &str) -> bool {
+    let rest = address.rsplit("://").next().and_then(|rest| rest.rsplit('@').next()).unwrap_or_default();
+    let host = rest.split([',', ';', '\\']).next().unwrap_or_default();
+    let url = url::Url::parse(&format!("http://{host}"));
+    url.is_ok_and(|url| url.host().is_some_and(|host| is_this_machine(&host)))
 }
 
 /// Tells one secret from the next, in too few bits to confirm a guess.

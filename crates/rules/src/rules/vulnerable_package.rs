@@ -1,5 +1,7 @@
-use mcpwarrant_model::{Family, Finding, Package, RuleInfo, Server, Severity};
+use mcpwarrant_model::secret::name_words;
+use mcpwarrant_model::{Family, Finding, Package, RuleInfo, Scope, Server, Severity, Transport, Variable};
 
+use crate::advisories::Advisory;
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
@@ -19,10 +21,16 @@ pub(super) static RULE: Rule = Rule {
 fn check(subject: &Subject<'_>, server: &Server) -> Vec<Finding> {
     let finding = |package: &Package| {
         let advisories = subject.advisories.vulnerabilities(package);
-        let (worst, others) = advisories.split_first()?;
+        let is_idle = |advisory: &Advisory| advisory.needs_listener() && !may_listen(server);
+        let worst = advisories.iter().find(|advisory| !is_idle(advisory)).or(advisories.first())?;
+        let others = &advisories[1..];
+        let (severity, remark) = match is_idle(worst) {
+            true => (worst.severity.min(Severity::Low), " (this entry does not use the HTTP transport)"),
+            false => (worst.severity, ""),
+        };
         let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
         let message = format!(
-            "`{}` runs `{}`, which has {}{more}: {}",
+            "`{}` runs `{}`, which has {}{more}: {}{remark}",
             server.name,
             package.spec.text,
             worst.id(),
@@ -36,10 +44,29 @@ fn check(subject: &Subject<'_>, server: &Server) -> Vec<Finding> {
         Some(
             RULE.info
                 .finding(package.spec.place, message)
-                .severity(worst.severity)
+                .severity(severity)
                 .evidence(evidence.join("; "))
                 .fix(fix),
         )
     };
     server.launch.packages.iter().filter_map(finding).collect()
+}
+
+/// Whether anything in the entry may have the server open a port. A package that is only named could be run in any way.
+fn may_listen(server: &Server) -> bool {
+    const WORDS: [&str; 6] = ["http", "sse", "streamable", "port", "listen", "publish"];
+    let tells =
+        |text: &String| !text.contains("://") && name_words(text).iter().any(|word| WORDS.contains(&&**word));
+    let arguments = server.launch.runs.iter().flat_map(|run| &run.words).chain(server.connection.words());
+    let chooses_transport = |set: &&Variable| {
+        let name = name_words(&set.name);
+        name.iter().any(|word| matches!(&**word, "transport" | "mode"))
+            && (tells(&set.value.text) || set.value.text.contains('$'))
+            || (tells(&set.name) && name.iter().any(|word| matches!(&**word, "mcp" | "sse")))
+            || set.name == "PORT"
+    };
+    server.transport != Some(Transport::Stdio)
+        || server.scope == Scope::Direct
+        || arguments.into_iter().any(|word| tells(&word.text))
+        || server.connection.settings().iter().any(|set| chooses_transport(&set))
 }

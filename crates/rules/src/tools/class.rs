@@ -5,6 +5,9 @@ use mcpwarrant_model::Class;
 use super::sense::{Sense, Words};
 use super::{Facts, Powers, Role, Setting, hint};
 
+/// The words that name a tool for running code, with no verb beside them.
+const SHELLS: &str = "shell bash terminal command cmd powershell applescript python cli";
+
 pub(super) struct Action {
     pub class: Class,
     pub verb: Sense,
@@ -124,6 +127,27 @@ pub(crate) fn of_name(name: &str) -> Option<Class> {
             !verb.contains(Sense::INFLECTED) && (!verb.contains(Sense::WEAK) || name.starts_with(word))
         })
         .map(|(verb, _)| of_verb(verb))
+}
+
+/// Whether a tool that is known only by its name may run code, write files or delete.
+pub(crate) fn name_shows_harm(name: &str) -> bool {
+    let words = Words::of(&name[..name.floor_char_boundary(super::SUMMARY)]);
+    match words.verb().filter(|(verb, _)| !verb.contains(Sense::INFLECTED)) {
+        Some((verb, _)) if verb.intersects(Sense::DELETE | Sense::GRANT | Sense::EXECUTE) => true,
+        Some((verb, word)) if verb.contains(Sense::RUN) => {
+            words.has(Sense::CODE | Sense::SQL)
+                || (name.len() == word.len() && matches!(word, "run" | "execute"))
+        }
+        Some((verb, word)) if verb.contains(Sense::WRITE) => {
+            words.each(Sense::FILE).any(|(_, thing)| thing.starts_with("file"))
+                || name.len() == word.len() && matches!(word, "write" | "edit")
+                || (verb.contains(Sense::SEND)
+                    && words.each(Sense::CODE).any(|(_, thing)| thing == "command"))
+                || matches!(word, "patch")
+        }
+        Some(_) => false,
+        None => words.each(Sense::CODE).any(|(_, word)| SHELLS.split(' ').any(|shell| shell == word)),
+    }
 }
 
 /// The verb of a description that opens with a deletion, whatever the name says.

@@ -9,7 +9,7 @@ use mcpwarrant_model::guard::Treatment;
 use mcpwarrant_model::{Catalog, Class, Correction, Definition, Node, Part, Profile, Server, Setup, Trait};
 use rayon::prelude::*;
 
-pub(crate) use class::of_name as class_of_name;
+pub(crate) use class::{name_shows_harm, of_name as class_of_name};
 pub(crate) use parameters::{Parameter, Role, are_remote};
 pub(crate) use sense::prepare;
 use sense::{Sense, Words};

@@ -167,6 +167,7 @@ impl<'a> Flow<'_, 'a> {
         let outer =
             (self.tool, std::mem::replace(&mut self.tool_name, name.into()), std::mem::take(&mut self.steps));
         self.tool = self.tools.get(name).copied();
+        self.dispatched.insert(name.to_owned());
         self.known.clear();
         self.branch(&[], work);
         (self.tool, self.tool_name, self.steps) = outer;

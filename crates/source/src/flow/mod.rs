@@ -74,6 +74,8 @@ pub(crate) struct Flow<'p, 'a> {
     /// For all tools together.
     steps_left: usize,
     pub hits: Vec<Hit<'a>>,
+    /// The tools whose own part of a shared handler was followed.
+    pub dispatched: foldhash::HashSet<String>,
     /// The handlers that were too long to follow to their end.
     pub unfinished: Vec<At<'a>>,
 }
@@ -85,7 +87,7 @@ impl<'p, 'a> Flow<'p, 'a> {
         let size: usize = project.units.iter().map(|unit| unit.file.text.len()).sum();
         let (tool, tool_name, frames, frame, changed, shadowed, facts, end, calls, known) =
             Default::default();
-        let (steps, depth, hits, unfinished) = Default::default();
+        let (steps, depth, hits, dispatched, unfinished) = Default::default();
         let tools = named.into_iter().map(|tool| (&*tool.name, tool)).collect();
         Self {
             project,
@@ -104,6 +106,7 @@ impl<'p, 'a> Flow<'p, 'a> {
             depth,
             steps_left: 4 * MOST_STEPS + 10 * size,
             hits,
+            dispatched,
             unfinished,
         }
     }

@@ -66,6 +66,38 @@ pub(crate) fn find<'a>(project: &Project<'a>) -> Vec<Tool<'a>> {
     tools
 }
 
+/// Counts the places where a handler of resources or prompts is registered.
+pub(crate) fn count_other_handlers(project: &Project<'_>) -> usize {
+    const REGISTRATIONS: &str = "registerResource registerPrompt addResource addResourceTemplate addPrompt add_resource add_prompt \
+        AddResource AddResources AddResourceTemplate AddPrompt AddPrompts";
+    const DECORATORS: &str = "resource prompt read_resource get_prompt";
+    let registers = |at: At<'_>| match &at.expr.kind {
+        Kind::Call(callee, arguments) => {
+            let (name, first) = (callee.last_name(), arguments.first());
+            let is_about = |word: &str| first.is_some_and(|first| first.last_name().contains(word));
+            let is_low_level = is_about("ReadResource")
+                || is_about("GetPrompt")
+                || first
+                    .and_then(Expr::text)
+                    .is_some_and(|method| among("resources/read prompts/get", method));
+            let has_handler =
+                arguments.len() > 1 && arguments.last().is_some_and(|last| last.function().is_some());
+            (among(REGISTRATIONS, name) && callee.owner().is_some())
+                || (among("resource prompt", name) && has_handler)
+                || (name.ends_with("etRequestHandler") && is_low_level)
+                || at.field("on_read_resource on_get_prompt").is_some()
+        }
+        Kind::Function(function) => function.decorators.iter().any(|decorator| {
+            among(DECORATORS, decorator.call().map_or(decorator, |(callee, _)| callee).last_name())
+        }),
+        _ => false,
+    };
+    // Built output repeats its source.
+    let has_source = project.units.iter().any(|unit| !unit.file.is_built);
+    let units = project.units.iter().filter(|unit| !(has_source && unit.file.is_built));
+    units.flat_map(|unit| &unit.nodes).filter(|node| registers(node.at)).count()
+}
+
 impl<'a> Tool<'a> {
     fn new(project: &Project<'a>, name: At<'a>) -> Self {
         let text = project.text(name).filter(|text| text.len() <= 200 && !text.contains('…'));

@@ -1,0 +1,34 @@
+//! Finds the configs of a machine (`machine`), or those below a folder (`folder`, `content`).
+//!
+//! Whatever a search meets and cannot rule out becomes a [`Found`], so that nothing is dropped unseen.
+
+mod content;
+mod folder;
+mod machine;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use folder::below;
+pub(crate) use machine::{Search, on_machine, projects};
+use mcpwarrant_model::{Extension, Gap};
+
+#[must_use]
+pub(crate) enum Found {
+    /// A file that is a config by its path or by its content.
+    Config(PathBuf),
+    /// A file that names servers and cannot be parsed, such as a template, with the reason.
+    Unparsed(PathBuf, String),
+    Extension(Extension),
+    /// A place that could not be looked into, or that is left out.
+    Gap(Gap),
+}
+
+impl Found {
+    pub(crate) fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Config(path) | Self::Unparsed(path, _) => Some(path),
+            Self::Extension(extension) => Some(&extension.file),
+            Self::Gap(gap) => gap.file.as_deref(),
+        }
+    }
+}

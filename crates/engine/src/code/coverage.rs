@@ -1,0 +1,45 @@
+//! Says which parts of a server's code were not read.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mcpwarrant_model::text::{counted, listed};
+use mcpwarrant_model::{Part, Server};
+
+/// For each part, a few words that name it, and the rest of a sentence about it.
+pub(super) fn not_read(
+    server: &Server,
+    followed: &BTreeSet<String>,
+    handlers: usize,
+    other_handlers: usize,
+    languages: &BTreeMap<&str, usize>,
+) -> Vec<(String, String)> {
+    let definitions = server.catalog.iter().flat_map(|catalog| catalog.definitions(Part::Tool));
+    let tools: BTreeSet<_> = definitions.map(|tool| tool.name()).collect();
+    let lost = Vec::from_iter(tools.iter().filter(|name| !followed.contains(**name)));
+    // The handler of a server with one tool need not ask which is meant.
+    let is_only_tool = tools.len() == 1 && handlers > 0 && followed.is_empty();
+
+    let mut parts = Vec::new();
+    if handlers > 0 && tools.is_empty() && followed.is_empty() {
+        let why = format!(
+            ": no tool's name was found, so there may be many more than the {} followed",
+            counted(handlers, "handler")
+        );
+        parts.push(("the code of its tools".to_owned(), why));
+    } else if handlers > 0 && !lost.is_empty() && !is_only_tool {
+        let what = format!("the code of {} of {}", lost.len(), counted(tools.len(), "tool"));
+        parts.push((what, format!(": no handler was found for {}", listed(&lost, 6))));
+    }
+    if other_handlers > 0 {
+        let what = format!("{} of resources or prompts", counted(other_handlers, "handler"));
+        parts.push((what, ": only the arguments of tools are followed".to_owned()));
+    }
+    let in_language = |(name, count): (&&str, &usize)| {
+        (
+            counted(*count, &format!("{name} file")),
+            ": only TypeScript, JavaScript, Python and Go are read".to_owned(),
+        )
+    };
+    parts.extend(languages.iter().map(in_language));
+    parts
+}
