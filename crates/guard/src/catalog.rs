@@ -26,6 +26,8 @@ pub(crate) struct Entry {
     pub refusal: Option<Refusal>,
     pub class: Class,
     pub traits: Vec<Trait>,
+    /// Whether it is a tool that only the server's own page may call, and that no model is offered.
+    pub is_for_page: bool,
     /// The policy's key, if each call needs approval.
     pub asks: Option<&'static str>,
     /// Kept only if it has arguments repeated in headers.
@@ -147,6 +149,7 @@ impl Catalog {
                 refusal: objection(definition, &standing, poison_in(definition), settings).or(denial),
                 class,
                 traits,
+                is_for_page: is_for_page(definition),
                 asks: (treatment == Treatment::Ask).then_some(key),
                 output_schema: written("outputSchema").and_then(OutputSchema::of),
                 schema: written("inputSchema")
@@ -201,6 +204,11 @@ impl Catalog {
         }
         Ok(count)
     }
+}
+
+fn is_for_page(definition: &Definition<'_>) -> bool {
+    let callers = definition.node.get("_meta").and_then(|meta| meta.get("ui")?.get("visibility"));
+    callers.is_some_and(|callers| matches!(callers.items(), [only] if only.as_str() == Some("app")))
 }
 
 /// A refusal reaches the model, and a name can be an order.

@@ -65,7 +65,7 @@ pub(crate) fn secret_digests(arguments: &Node, credentials: &Redactor) -> Vec<St
 }
 
 /// A model that has read a file through any guard, and saves it whole, would save a mask in the place of a real value.
-pub(crate) fn mask(arguments: &Node, settings: &Settings) -> Option<Refusal> {
+pub(crate) fn mask(arguments: &Node) -> Option<Refusal> {
     let word = MASK.trim_matches(['[', ']']);
     // Base64 has three spellings of a word, by where it starts. Its lines may be wrapped.
     let encoded =
@@ -75,16 +75,12 @@ pub(crate) fn mask(arguments: &Node, settings: &Settings) -> Option<Refusal> {
         text.contains(word) || encoded.iter().any(|spelling| joined.contains(spelling))
     };
     let (argument, ()) = first(arguments, |_, text| holds_mask(text).then_some(()))?;
-    Some(Refusal::new(
-        "altered-text",
-        format!(
-            "{argument} holds a mask that a guard put into a result, and it would take the place of the real value"
-        ),
-        format!(
-            "Edit only the lines that must change. If the mask stands for a secret that you must read, set {}",
-            settings.key("mask-secrets = false")
-        ),
-    ))
+    let cause = format!(
+        "{argument} holds a mask that a guard put into a result, and it would take the place of the real value"
+    );
+    let next = "Edit only the lines that must change. If the mask stands for a secret that you must read, \
+                set `mask-secrets = false` for the server that you read it from";
+    Some(Refusal::new("altered-text", cause, next))
 }
 
 /// `written` is the JSON of the arguments.

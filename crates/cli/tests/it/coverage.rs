@@ -190,7 +190,7 @@ fn code_that_was_not_followed_is_named() {
 #[test]
 fn a_probe_that_tested_little_does_not_simply_pass() {
     let lab = crate::lab::Lab::start(&[]);
-    let line = last_line(&lab.machine, &["probe", &lab.fact("url")]);
+    let line = last_line(&lab.machine, &["probe", lab.fact("url")]);
     assert!(line.starts_with("passed in part: ") && line.contains("not tested"), "{line}");
 }
 

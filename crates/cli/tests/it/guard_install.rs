@@ -223,3 +223,26 @@ fn a_projects_own_program_or_hook_does_not_hide_behind_the_guards_name() {
         1
     );
 }
+
+#[test]
+fn install_does_not_call_a_server_guarded_whose_guard_cannot_start_or_that_is_not_there() {
+    let machine = project().file("project/mcpwarrant.toml", "");
+    assert_eq!(machine.run(&["guard", "install"]).code, 0);
+    std::fs::remove_file(machine.root.join("project/mcpwarrant.toml")).unwrap();
+    let again = machine.run(&["guard", "install"]);
+    assert!(again.code == 2 && again.stdout.contains("mcpwarrant.toml is missing"), "{}", again.stdout);
+
+    let empty = machine.file("project/.mcp.json", r#"{"mcpServers": {}}"#).run(&["guard", "install"]);
+    assert!(empty.stdout.contains("there is no server"), "{}", empty.stdout);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_config_with_a_hard_link_is_left_alone() {
+    let machine = project();
+    let before = machine.read("project/.mcp.json");
+    std::fs::hard_link(machine.root.join("project/.mcp.json"), machine.root.join("copy")).unwrap();
+    let run = machine.run(&["guard", "install"]);
+    assert!(run.code == 2 && run.stdout.contains("hard link"), "{}", run.stdout);
+    assert_eq!(machine.read("project/.mcp.json"), before);
+}

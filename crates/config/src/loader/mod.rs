@@ -209,9 +209,12 @@ impl<'a> Loader<'a> {
         let bytes = match asked {
             _ if let Some(past) = self.host.past.get(path) => Ok(past.clone().ok_or(Outcome::NoConfig)?),
             _ if !self.may_read(path) => Err(match path.canonicalize() {
-                Err(_) if path.is_symlink() && !files::are_reads_confined() => files::links_nowhere(),
-                Err(error) if !files::are_reads_confined() => files::unreadable(error),
-                _ => files::links_outside(),
+                _ if files::are_reads_confined() => files::links_outside(),
+                Err(error) if error.kind() == std::io::ErrorKind::NotFound && path.is_symlink() => {
+                    files::links_nowhere()
+                }
+                Err(error) => files::unreadable(error),
+                Ok(_) => files::links_outside(),
             }),
             Asked::ByName => files::read_any(path),
             Asked::BySearch => files::read_regular(path),

@@ -11,7 +11,7 @@ use mcpwarrant_review::Policy;
 use crate::{Host, Selection, records};
 
 /// The file that the guard of `server` would take, if that does not depend on where its client starts it.
-fn policy_of(server: &Server, setup: &Setup, host: &Host) -> Result<Option<PathBuf>, String> {
+pub(super) fn policy_of(server: &Server, setup: &Setup, host: &Host) -> Result<Option<PathBuf>, String> {
     let Some(guard) = server.guard.as_ref() else { return Ok(None) };
     let path = |text: &String| {
         server

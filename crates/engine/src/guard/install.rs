@@ -16,6 +16,8 @@ use crate::{Choice, Error, Host, Operator, Owner, Selection};
 
 /// Their files describe servers, and no client starts one from them.
 const NOT_CLIENTS: [&str; 2] = ["compose", "mcp-registry"];
+const NO_SERVERS: &str =
+    "there is no server that a client would start; `mcpwarrant scan` names what it ignores";
 
 #[derive(Debug, Default)]
 pub struct Installing {
@@ -85,11 +87,14 @@ pub fn install(
             Err(why) => plan.failures.push(left_alone(server, &why)),
         }
     }
-    let differs = |server: &&Server| {
-        server.guard.as_ref().is_some_and(|guard| guard.is_missing || guard.options != installing.flags)
-    };
-    let why = "its guard has other options or another program; run `mcpwarrant guard uninstall` first";
-    plan.failures.extend(setup.servers.iter().filter(differs).map(|server| left_alone(server, why)));
+    for (server, guard) in setup.servers.iter().filter_map(|server| Some((server, server.guard.as_ref()?))) {
+        let fault = match super::credit::policy_of(server, setup, host) {
+            Err(why) => format!("its guard cannot start, since {why}"),
+            Ok(_) if guard.options != installing.flags => "its guard has other options".to_owned(),
+            Ok(_) => continue,
+        };
+        plan.failures.push(left_alone(server, &format!("{fault}; run `mcpwarrant guard uninstall` first")));
+    }
     let wrapped: Vec<_> = plan.changes.iter().map(|change| change.server).collect();
     plan.advice.extend(program::warning(&program).into_iter().chain(advice(
         &wrapped,
@@ -254,7 +259,8 @@ fn apply(
     let rewrites = rewrite::plan(changes, setup, host, &mut failures);
     let (is_whole, count) = (failures.is_empty(), rewrites.iter().map(|rewrite| rewrite.changes.len()).sum());
     if count == 0 && is_whole && advice.is_empty() {
-        advice.push(format!("every server is {state}"));
+        let has_servers = !setup.servers.is_empty();
+        advice.push(if has_servers { format!("every server is {state}") } else { NO_SERVERS.to_owned() });
     }
     if !operator.approves(&preview::of(&rewrites, &[advice, failures].concat(), examination)) || count == 0 {
         return Ok(is_whole);

@@ -81,7 +81,10 @@ pub fn prepare(selection: &Selection, guarding: &Guarding, host: &Host) -> Resul
     let mut setup = collect::collect(&Selection { targets, ..selection.clone() }, host)?;
     let project = guarding.project.as_deref().map_or(host.cwd.clone(), |folder| host.absolute(folder));
     if !project.is_dir() {
-        return Err(Error::usage(&format!("--project {}: no such folder", project.display())));
+        return Err(Error::usage(&format!(
+            "--project {}: no such folder; if it has moved, run `mcpwarrant guard uninstall` and then `mcpwarrant guard install` there",
+            project.display()
+        )));
     }
     let absolute = |choice: &crate::Choice| {
         if let crate::Choice::Named(path) = choice {

@@ -10,7 +10,7 @@ use mcpwarrant_model::text::hex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::store::Access;
+use crate::records::shown;
 use crate::{Error, Host};
 
 const VERSION: u64 = 1;
@@ -62,9 +62,11 @@ impl Undo {
         })
     }
 
+    /// This does not wait for the disk. If a record is lost, the entry is still unwrapped, in our own spelling.
     pub(super) fn save(&self, path: &Path, host: &Host) -> Result<(), Error> {
         let _ = path.parent().map(crate::store::make_private_folder);
-        crate::save(path, &serde_json::to_vec(self).unwrap_or_default(), Access::OwnerOnly, host)
+        std::fs::write(path, serde_json::to_vec(self).unwrap_or_default())
+            .map_err(|error| Error::usage(&format!("cannot write {}: {error}", shown(path, host))))
     }
 
     /// `None` if there is none, or if the entry has been changed since. Our program is written at `program`.

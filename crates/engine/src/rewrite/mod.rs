@@ -161,8 +161,15 @@ pub(crate) fn plan<C: Change>(
 fn editable(path: &Path, text: &str) -> Result<Vec<u8>, &'static str> {
     let original = read_regular(path).ok().filter(|bytes| text_of(bytes) == text);
     let original = original.ok_or("it is not a plain file, or it has just changed")?;
-    let is_read_only = path.metadata().is_ok_and(|metadata| metadata.permissions().readonly());
-    if is_read_only { Err("its file is read-only") } else { Ok(original) }
+    match path.metadata() {
+        Ok(metadata) if metadata.permissions().readonly() => Err("its file is read-only"),
+        // A new file takes the place of the old one, and the other names would keep the old content.
+        #[cfg(unix)]
+        Ok(metadata) if std::os::unix::fs::MetadataExt::nlink(&metadata) > 1 => {
+            Err("its file has a hard link, which an edit would break; use a symbolic link instead")
+        }
+        _ => Ok(original),
+    }
 }
 
 /// The servers that the config at `path` would have with this text.

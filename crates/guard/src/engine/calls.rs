@@ -151,6 +151,7 @@ impl Guard {
             refusal: None,
             class: Class::ScopedRead,
             traits,
+            is_for_page: false,
             asks: None,
             schema: None,
             output_schema: None,
@@ -190,9 +191,11 @@ impl Guard {
                 format!("Or change {}", settings.key(key)),
             )
         };
+        // A client that shows pages keeps such a tool from the model, so no planted order can steer the call.
+        let is_by_page = entry.is_for_page && self.shows_pages;
         let credentials = locked(&self.ward).credentials.clone();
         let all = [
-            (Treatment::Deny, arguments.and_then(|arguments| outgoing::mask(arguments, settings))),
+            (Treatment::Deny, arguments.and_then(outgoing::mask)),
             (
                 Treatment::Deny,
                 arguments
@@ -216,7 +219,7 @@ impl Guard {
             ),
             (
                 settings.rules.trifecta.unwrap_or(Treatment::Ask),
-                is_way_out.then(|| self.trifecta()).flatten(),
+                (is_way_out && !is_by_page).then(|| self.trifecta()).flatten(),
             ),
             (Treatment::Ask, entry.asks.map(asked)),
             (

@@ -126,11 +126,11 @@ impl Guard {
         }
 
         if method == "initialize" {
-            self.can_elicit = shows_forms(request.message.param("capabilities"));
+            self.note_capabilities(request.message.param("capabilities"));
             self.meta = None;
         }
         if let Some(meta) = request.message.param("_meta").filter(|_| request.is_modern()) {
-            self.can_elicit = shows_forms(meta.get(CAPABILITIES_KEY));
+            self.note_capabilities(meta.get(CAPABILITIES_KEY));
             self.meta = Some(request.message.rewritten(meta, &["progressToken"], &[]));
         }
         self.follows_notices = true;
@@ -141,6 +141,12 @@ impl Guard {
             Some(is_approved) => self.settle(request, is_approved),
             None => self.decide(request),
         }
+    }
+
+    fn note_capabilities(&mut self, capabilities: Option<&Node>) {
+        self.can_elicit = shows_forms(capabilities);
+        self.shows_pages =
+            capabilities.and_then(|all| all.get("extensions")?.get("io.modelcontextprotocol/ui")).is_some();
     }
 
     pub(super) fn check_headers(

@@ -144,6 +144,8 @@ pub struct Guard {
     /// The revision that `initialize` settled on.
     revision: Option<String>,
     can_elicit: bool,
+    /// Whether the client renders the pages of apps.
+    shows_pages: bool,
     /// The `_meta` for requests of our own, in the modern era.
     meta: Option<String>,
     awaited: HashMap<String, Awaited>,
@@ -189,6 +191,7 @@ impl Guard {
             sends_headers: false,
             revision: None,
             can_elicit: false,
+            shows_pages: false,
             meta: None,
             awaited: HashMap::new(),
             held: Vec::new(),

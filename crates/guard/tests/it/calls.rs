@@ -178,3 +178,21 @@ fn a_way_out_needs_approval_after_both_intakes_of_one_agent() {
     agent.clear();
     assert_eq!(send(&mut one).fate(), "passed");
 }
+
+#[test]
+fn a_tool_that_only_a_page_can_call_needs_no_approval_in_a_client_that_shows_pages() {
+    let pages = json!({"extensions": {"io.modelcontextprotocol/ui": {}}});
+    for (capabilities, callers, fate) in [
+        (&pages, json!(["app"]), "passed"),
+        (&pages, json!(["app", "model"]), "trifecta"),
+        (&json!({}), json!(["app"]), "trifecta"),
+    ] {
+        let mut session = Session::new("");
+        session.tools[3]["_meta"] = json!({"ui": {"visibility": callers}});
+        session.request("initialize", json!({"protocolVersion": "2025-11-25", "capabilities": capabilities}));
+        session.result(json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}));
+        session.call("read_file", json!({}));
+        session.call("fetch", json!({}));
+        assert_eq!(session.call("send_email", json!({"to": "a@b.test"})).fate(), fate, "{callers}");
+    }
+}

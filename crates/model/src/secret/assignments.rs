@@ -58,16 +58,31 @@ fn is_call(value: &str) -> bool {
     })
 }
 
-/// Whether an unquoted value reads as a call, a type or a field of an object.
+/// Whether an unquoted value reads as a name, a call, a type or a field of an object.
 fn is_code(value: &str) -> bool {
     let name = value.split(['(', '<', '[', '.']).next().unwrap_or_default();
     let is_name = name.len() < value.len()
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_:".contains(&byte));
-    is_name
+    let is_expression = is_name
         && !name.is_empty()
         && (name.len() < 12 || !values::is_random(name))
-        && value.len() < 80
-        && (value.contains(['(', '<', '[']) || value.split('.').all(|part| part.len() < 20))
+        && (value.contains(['(', '<', '[']) || value.split('.').all(|part| part.len() < 20));
+    value.len() < 80 && (is_expression || is_identifier(name.trim_end_matches([';', ','])))
+}
+
+/// Whether `name` is several words joined by their capitals, as `base64UrlDecode` is.
+fn is_identifier(name: &str) -> bool {
+    let words = names::name_words(name);
+    let is_word = |word: &String| {
+        let letters = word.trim_end_matches(|c: char| c.is_ascii_digit());
+        letters.len() >= 2
+            && letters.bytes().all(|byte| byte.is_ascii_lowercase())
+            && letters.contains(['a', 'e', 'i', 'o', 'u', 'y'])
+    };
+    name.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        && name.ends_with(|c: char| c.is_ascii_lowercase())
+        && (2..=name.len() / 4).contains(&words.len())
+        && words.iter().all(is_word)
 }
 
 /// Where a name may end. In prose, only the neighbourhood of an irregular word is worth a look.

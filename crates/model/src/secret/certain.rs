@@ -17,7 +17,10 @@ const SHORTEST_SESSION_TOKEN: usize = 200;
 /// The secrets in `text`, in order and not overlapping. The text stands under the key `name`, which may
 /// be empty. `known` holds the values of the user's own configs.
 pub fn certain(text: &str, name: &str, known: &Redactor) -> Vec<Secret> {
-    let is_named = (8..4096).contains(&text.len()) && !text.contains('\n') && names::is_conclusive(name);
+    // Under a key such as `password`, a sentence is a label or says what is wrong with one.
+    let is_sentence = text.matches(' ').nth(2).is_some() && name.contains(char::is_lowercase);
+    let is_named =
+        (8..4096).contains(&text.len()) && !text.contains('\n') && !is_sentence && names::is_conclusive(name);
     // A value under such a key is read as that of a variable.
     let variable =
         if is_named { names::name_words(name).join("_").to_uppercase() + "=\"" } else { String::new() };

@@ -50,8 +50,11 @@ fn in_word(word: &str, flag: &str) -> Option<Possible> {
         _ if word.starts_with("--") => return None,
         _ => (flag, word),
     };
+    let start = word.len() - value.len();
+    if let Some(key) = key_in_url(value) {
+        return Some(Possible { range: start + key.start..start + key.end, is_unguessable: true });
+    }
     if let Some(password) = password_in_login(value, name) {
-        let start = word.len() - value.len();
         return Some(Possible { range: start + password.start..start + password.end, is_unguessable: false });
     }
     let is_variable = |found: &reference::Reference<'_>| {
@@ -76,7 +79,10 @@ fn in_word(word: &str, flag: &str) -> Option<Possible> {
         Sensitivity::Possible => has_mark || value.contains(':') || !values::is_wordy(value),
         Sensitivity::Neutral => {
             let is_plain = !value.contains(['/', '\\', ':', '.']);
+            let is_pin = names::name_words(name).last().is_some_and(|word| word == "pin");
             is_unguessable
+                || (is_pin && value.bytes().all(|byte| byte.is_ascii_digit()))
+                || (name.is_empty() && is_word_and_number(value))
                 || (is_mixed && has_mark && has(char::is_ascii_uppercase) && !value.contains(['/', '\\']))
                 || (is_mixed
                     && is_plain
@@ -84,7 +90,7 @@ fn in_word(word: &str, flag: &str) -> Option<Possible> {
                     && (has_mark || !values::is_wordy(value) || is_chosen(value)))
         }
     };
-    may_be_one.then(|| Possible { range: word.len() - value.len()..word.len(), is_unguessable })
+    may_be_one.then(|| Possible { range: start..word.len(), is_unguessable })
 }
 
 /// Whether `value` has the capital, the small letter and the digit that most rules for passwords ask for.
@@ -94,16 +100,43 @@ fn is_chosen(value: &str) -> bool {
         .all(|class| value.contains(|c| class(&c)))
 }
 
-/// The password of `user:password@host`. The same with a slash could name a repository, so it needs a telling `flag`.
+/// Whether `value` is a capitalised word and a number, as many passwords are.
+fn is_word_and_number(value: &str) -> bool {
+    let word = value.trim_end_matches(|c: char| c.is_ascii_digit());
+    value.len() >= 8
+        && value.len() - word.len() >= 2
+        && word.starts_with(|c: char| c.is_ascii_uppercase())
+        && word.bytes().all(|byte| byte.is_ascii_alphabetic())
+        && is_chosen(value)
+}
+
+/// The password of `user:password@host`. The same with a slash could name a repository, so it needs a telling `flag` or a port.
 fn password_in_login(value: &str, flag: &str) -> Option<Range<usize>> {
     const CONNECTIONS: [&str; 7] = ["conn", "connect", "connection", "dsn", "db", "database", "login"];
     let is_connection = names::name_words(flag).iter().any(|word| CONNECTIONS.contains(&&**word));
-    let (login, _) = value.rsplit_once('@').filter(|_| !value.contains("://"))?;
-    let (user, password) = login.split_once(':').or(login.split_once('/').filter(|_| is_connection))?;
+    let (login, host) = value.rsplit_once('@').filter(|_| !value.contains("://"))?;
+    let port = host.split_once(':').and_then(|(_, rest)| rest.split(['/', ':']).next());
+    let has_port = port.is_some_and(|port| port.parse::<u16>().is_ok());
+    let (user, password) =
+        login.split_once(':').or(login.split_once('/').filter(|_| is_connection || has_port))?;
     let is_password = password.len() >= SHORTEST_PASSWORD
         && reference::find(password).is_empty()
-        && (is_connection || (is_chosen(password) && !password.contains('/')));
+        && (is_connection || ((has_port || is_chosen(password)) && !password.contains('/')));
     (is_password && !user.is_empty()).then_some(user.len() + 1..login.len())
+}
+
+/// The random parts of a web address's path and query, such as a webhook's key, from the first to the last.
+fn key_in_url(value: &str) -> Option<Range<usize>> {
+    let rest = value.strip_prefix("https://").or(value.strip_prefix("http://"))?;
+    let path = value.len() - rest.len() + rest.find(['/', '?'])?;
+    // A commit or a checksum names what is fetched, and grants nothing.
+    let is_digest =
+        |part: &str| [40, 64].contains(&part.len()) && part.bytes().all(|b| b.is_ascii_hexdigit());
+    let mut keys = long_runs(value, 20, |byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+        .filter(|part| part.start > path)
+        .filter(|part| values::is_random(&value[part.clone()]) && !is_digest(&value[part.clone()]));
+    let first = keys.next()?;
+    Some(first.start..keys.last().map_or(first.end, |last| last.end))
 }
 
 /// Whether `value` has a long random part, and is not the name of a file.

@@ -99,7 +99,9 @@ pub(super) fn judge(value: &str, sensitivity: Sensitivity, context: Context<'_>)
     let is_chosen = || {
         let is_mixed = bare.contains(|c: char| c.is_ascii_digit()) && bare.contains(char::is_alphabetic);
         let names_itself = ["pass", "secret", "test"].iter().any(|word| bare.to_lowercase().contains(word));
-        context == Context::Data && bare.len() >= 8 && is_mixed && !names_itself
+        let is_phrase = bare.matches(' ').count() >= 3
+            && bare.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b' ');
+        context == Context::Data && bare.len() >= 8 && (is_mixed || is_phrase) && !names_itself
     };
     let (kind, confidence) = match sensitivity {
         Sensitivity::Public => return None,
