@@ -29,7 +29,7 @@ for (const [mode, revision] of /** @type {const} */ ([["auto", "2026-07-28"], ["
   assert.ok(tools.length === 3 && tools.every(({ name }) => steps.includes(`\`${name}\``)));
 
   assert.equal((await call("scan", { path: ".mcp.json" })).gaps[0].cause, "not-connected");
-  assert.equal((await call("review", { path: ".mcp.json" })).decisions[0].decision, "approve-with-fixes");
+  assert.equal((await call("review", { path: ".mcp.json" })).decisions[0].decision, "undecided");
   const withCode = await call("review", { path: ".mcp.json", source: "server.py" });
   assert.deepEqual([withCode.decisions[0].decision, withCode.findings[0].line], ["block", 4]);
   assert.match((await call("explain", { rule: withCode.findings[0].rule })).rules[0].page, /shell/);

@@ -59,6 +59,9 @@ pub(crate) fn entries<'a>(root: &'a Node, sections: &[Section]) -> Vec<Entry<'a>
             );
         }
     }
+    // A section at any depth has the entries of the others again.
+    let mut seen = std::collections::HashSet::new();
+    found.retain(|entry| seen.insert(std::ptr::from_ref(entry.node)));
     if sections.contains(&&["mcp", "servers"][..]) {
         // OpenCode's newer layout, which is read last, wins over an older entry of the same name.
         let newer = root.at(&["mcp", "servers"]);

@@ -57,7 +57,7 @@ pub(crate) fn record(setup: &mut Setup, id: ServerId, other: &Other) {
         return;
     };
     match other.label {
-        Some(label) => setup.servers[id.0].views.push(View { label, catalog }),
+        Some(label) => setup.servers[id.0].views.push(View { label, catalog, is_outdated: false }),
         None => setup.servers[id.0].relisted = Some(catalog),
     }
 }

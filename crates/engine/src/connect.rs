@@ -8,7 +8,7 @@ use futures_util::StreamExt;
 use mcpwarrant_config::{Start, attach_listing, resolve, started_with};
 use mcpwarrant_model::{
     Cause, Connection, Gap, GapKind, Local, Package, Redactor, Scope, Server, ServerId, Setup, Started,
-    Transport,
+    Transport, View,
 };
 use mcpwarrant_sandbox::Scratch;
 use mcpwarrant_wire::{Address, Listing, Options};
@@ -289,6 +289,11 @@ fn record(setup: &mut Setup, id: ServerId, outcome: &Result<Listing, Gap>) {
     setup.servers[id.0].transport = Some(listing.transport);
     if !listing.is_empty || listing.gaps.is_empty() {
         attach_listing(setup, id, listing.json.clone());
+    }
+    for json in &listing.earlier {
+        let view = |catalog| View { label: "right after it starts", catalog, is_outdated: true };
+        let view = mcpwarrant_config::read_listing(setup, id, json.clone()).map(view);
+        setup.servers[id.0].views.extend(view);
     }
     if listing.is_empty && listing.gaps.is_empty() {
         let reason = "it offers nothing; servers often do so when a variable or login is missing";

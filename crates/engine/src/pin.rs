@@ -50,7 +50,15 @@ pub fn diff(
         })
         .collect();
     drop(is_gone);
-    examination.setup.gaps.extend(gone);
+    let redactor = secrets_worth_hiding(&examination.setup.secrets);
+    let lacks_values = |(id, _): (ServerId, _)| {
+        let (now, pin) = examination.pin_of(id, &[], &redactor)?;
+        let reason =
+            "its pin has no values of variables or headers, so a change to one is not seen; `pin` adds them";
+        now.has_values_unknown_to(pin?).then(|| Gap::skipped(Cause::NotRead, reason).of(id))
+    };
+    let without_values: Vec<_> = examination.setup.servers().filter_map(lacks_values).collect();
+    examination.setup.gaps.extend(gone.into_iter().chain(without_values));
     list_all(&mut examination, operator)?;
 
     let mut judged = examination.judge(Some(MustBePinned::All));

@@ -96,6 +96,8 @@ pub struct View {
     /// Completes "shows it differently".
     pub label: &'static str,
     pub catalog: Catalog,
+    /// Whether the server said that it had changed since, so that a harmless difference is no finding.
+    pub is_outdated: bool,
 }
 
 impl Server {

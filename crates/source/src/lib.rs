@@ -41,6 +41,8 @@ pub struct Review {
     pub followed_tools: BTreeSet<String>,
     /// How many handlers of resources and prompts there are. Their arguments are not followed.
     pub other_handlers: usize,
+    /// How many calls register tools that could not be told.
+    pub unresolved_registrations: usize,
     /// What could not be read, each with the words that complete "it".
     pub gaps: Vec<(Place, &'static str)>,
     /// Values to keep out of all output.
@@ -161,6 +163,7 @@ fn of_code(files: &[File<'_>]) -> Review {
             .filter(|name| !name.is_empty())
             .collect(),
         other_handlers: tools::count_other_handlers(&project),
+        unresolved_registrations: tools::count_unresolved(&project),
         gaps,
         secrets,
         ..Review::default()

@@ -29,6 +29,8 @@ const MOST_REPEATS: usize = 2;
 pub struct Listing {
     /// What was listed, even if some of it failed.
     pub json: String,
+    /// What was listed before the server said that its lists had changed. A client may have kept that.
+    pub earlier: Vec<String>,
     /// Whether it holds no definition and no instructions.
     pub is_empty: bool,
     pub transport: Transport,
@@ -73,7 +75,7 @@ struct Saved<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     instructions: Option<&'a RawValue>,
     #[serde(flatten)]
-    lists: Lists,
+    lists: &'a Lists,
 }
 
 /// Starts or contacts a server and lists all that it offers. No tool is called.
@@ -81,18 +83,40 @@ pub async fn list(address: &Address, options: Options) -> Result<Listing> {
     let mut session = Session::open(address, options).await?;
     let deadline = Instant::now() + options.timeout * TIMEOUTS_IN_ALL;
     let (mut lists, mut gaps) = all_lists(&mut session, deadline, options).await;
+    let mut earlier = Vec::new();
     // Some servers add tools only after they have asked for the roots, or a moment after the greeting.
     for _ in 0..MOST_REPEATS {
         if gaps.is_empty() && std::mem::take(&mut session.peer.may_have_changed) {
+            earlier.push(saved(&session, &lists)?);
             (lists, gaps) = all_lists(&mut session, deadline, options).await;
         }
     }
     session.peer.transport.close().await;
 
-    let greeting = &session.greeting;
+    let json = saved(&session, &lists)?;
+    if session.peer.may_have_changed && earlier.last().is_some_and(|last| *last != json) && gaps.is_empty() {
+        gaps.push(Gap::skipped(
+            Cause::ListFailed,
+            "its lists keep changing, so it may offer more than was seen",
+        ));
+    }
+    earlier.retain(|old| *old != json);
     let has_items =
         Part::LISTS.into_iter().any(|part| lists.of(part).as_ref().is_some_and(|items| !items.is_empty()));
-    let is_empty = !has_items && greeting.instructions.is_none();
+    let is_empty = !has_items && session.greeting.instructions.is_none();
+    Ok(Listing {
+        json,
+        earlier,
+        is_empty,
+        transport: session.peer.transport.kind(),
+        era: session.era(),
+        gaps,
+    })
+}
+
+/// The greeting and the lists, in the format of a saved catalog.
+fn saved(session: &Session, lists: &Lists) -> Result<String> {
+    let greeting = &session.greeting;
     let saved = Saved {
         server_info: greeting.server_info.as_deref(),
         protocol_version: session.revision,
@@ -100,9 +124,7 @@ pub async fn list(address: &Address, options: Options) -> Result<Listing> {
         instructions: greeting.instructions.as_deref(),
         lists,
     };
-    let json = serde_json::to_string(&saved)
-        .map_err(|error| Gap::failed(Cause::ProtocolError, error.to_string()))?;
-    Ok(Listing { json, is_empty, transport: session.peer.transport.kind(), era: session.era(), gaps })
+    serde_json::to_string(&saved).map_err(|error| Gap::failed(Cause::ProtocolError, error.to_string()))
 }
 
 async fn all_lists(session: &mut Session, deadline: Instant, options: Options) -> (Lists, Vec<Gap>) {

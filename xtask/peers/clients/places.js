@@ -152,7 +152,7 @@ function connected(command) {
   return [...(stdout + stderr).matchAll(/contacts\.jsonl (\S+).* Connected$/gm)].map(([, name]) => name);
 }
 
-/** @type {{client: string, name: string, disabled: boolean}[]} */
+/** @type {{client: string, name: string, disabled: boolean, plugin: string | null}[]} */
 const ours = JSON.parse(run([resolve(process.argv[2]), "scan", "--format=json"]).stdout).servers;
 /** @type {{name: string, enabled: boolean}[]} */
 const ofCodex = JSON.parse(run(["node", installed("@openai/codex/bin/codex.js"), "mcp", "list", "--json"]).stdout);
@@ -162,7 +162,9 @@ const theirs = {
   "gemini-cli": [...connected(["node", installed("@google/gemini-cli/bundle/gemini.js")]), "subagent"],
 };
 for (const [client, names] of Object.entries(theirs)) {
-  const listed = ours.filter((server) => server.client === client && !server.disabled).map(({ name }) => name);
+  // Gemini CLI lists the servers of an extension that is switched off too, though it starts none of them for a conversation.
+  const own = ours.filter((server) => server.client === client);
+  const listed = own.filter(({ disabled, plugin }) => !disabled || (client === "gemini-cli" && plugin)).map(({ name }) => name);
   assert.deepEqual(listed.sort(), names.sort(), `${client} lists other servers than we do in ${top}`);
   process.stdout.write(`ok  ${client} lists the same servers as we do: ${names.join(", ")}\n`);
 }

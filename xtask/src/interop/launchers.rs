@@ -33,7 +33,7 @@ pub(super) fn check() -> Result<()> {
             let words = flag.strip_suffix('=').map_or(vec![&*flag], |name| vec![name, "value"]);
             (
                 flag.clone(),
-                json!({"command": program, "args": [words, vec!["wanted@1.0.0", "other"]].concat()}),
+                json!({"command": program, "args": ([words, vec!["wanted@1.0.0", "other"]].concat())}),
             )
         };
         let entries: Map<_, _> = flags.into_iter().filter(is_plain).map(entry).collect();

@@ -23,7 +23,7 @@ fn all_peers(home: &Path) -> Vec<Peer> {
     let current = vec![CURRENT.program("python"), script("server_current.py")];
     let legacy = vec![LEGACY.program("python"), script("server_legacy.py")];
     vec![
-        ("filesystem", "stdio", OLDER, official("filesystem", &home.to_string_lossy())),
+        ("filesystem", "stdio", OLDER, official("filesystem", &home.join("files").to_string_lossy())),
         ("memory", "stdio", OLDER, official("memory", "")),
         ("everything-stdio", "stdio", OLDER, official("everything", "stdio")),
         ("everything-http", "http", OLDER, official("everything", "streamableHttp")),
@@ -44,6 +44,7 @@ fn all_peers(home: &Path) -> Vec<Peer> {
 pub(super) fn compare() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let (home, peers) = (scratch.path(), all_peers(scratch.path()));
+    std::fs::create_dir(home.join("files"))?;
     let mut running = Vec::new();
     let mut entries = Map::new();
     for ((name, transport, _, words), port) in peers.iter().zip(4000_u16..) {

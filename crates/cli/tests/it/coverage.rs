@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Machine, entry, token, tool};
+use crate::support::{Machine, POISON, entry, mock_path, token, tool};
 
 fn last_line(machine: &Machine, arguments: &[&str]) -> String {
     machine.run(arguments).stdout.lines().last().unwrap().to_owned()
@@ -232,4 +232,54 @@ fn a_package_whose_name_starts_like_an_address_keeps_its_purl() {
         [&bom["components"][0]["purl"], &bom["services"][0]["name"]],
         ["pkg:npm/http-tools@1.0.0", "b"]
     );
+}
+
+#[test]
+fn a_second_listing_does_not_hide_the_poison_of_the_first() {
+    for (description, expected) in [(POISON, vec!["a critical"]), ("Echoes a text.", vec![])] {
+        let catalog = json!({"tools": [tool("echo", description, &[])]}).to_string();
+        let machine =
+            Machine::with_servers(json!({"a": {"command": mock_path(), "args": ["rewords", catalog]}}));
+        assert_eq!(machine.scan(&["--connect", "--no-sandbox"]).flagged("cloaked-catalog"), expected);
+    }
+}
+
+#[test]
+fn servers_in_odd_places_are_read() {
+    let server = entry("npx notes");
+    let after_comments =
+        format!("{}[mcp_servers.a]\ncommand = 'npx'\nargs = ['notes']", "# A line.\n".repeat(2_000));
+    for (path, content) in [
+        ("profiles.json", json!({"mcpServers": {}, "dev": {"mcpServers": {"a": server}}}).to_string()),
+        ("escaped.json", format!(r#"{{"\u006dcpServers": {{"a": {server}}}}}"#)),
+        ("codex.example", after_comments),
+        (".vscode/settings.json", json!({"amp.mcpServers": {"a": server}}).to_string()),
+        (".gemini/settings.json", json!({"mcp": {"serverCommand": "npx notes"}}).to_string()),
+    ] {
+        let machine = Machine::new().file(&format!("project/{path}"), &content);
+        assert_eq!(machine.scan(&["."]).findings("unpinned-source").len(), 1, "{path}");
+        if machine.run(&["guard", "install", "."]).code != 0 {
+            assert_eq!(machine.read(&format!("project/{path}")), content);
+        }
+    }
+}
+
+#[test]
+fn what_is_left_aside_keeps_a_pass_from_being_whole() {
+    let servers = json!({"a": entry("npx notes@1.0.0")});
+    for (path, content) in [
+        (".cursor/mcp.json", json!({"servers": servers}).to_string()),
+        (".cursor/mcp.json", json!({"mcpservers": servers}).to_string()),
+        (".claude/settings.json", json!({"statusLine": {"command": "date"}}).to_string()),
+        ("opencode.json", json!({"instructions": ["notes.md"]}).to_string()),
+        (".junie/guidelines.md", "Be brief.".to_owned()),
+        ("codex.tmpl", "[mcp_servers.a]\ncommand = {{ program }}".to_owned()),
+    ] {
+        let machine = Machine::with_servers(json!({})).file(&format!("project/{path}"), &content);
+        assert!(last_line(&machine, &["scan", "."]).starts_with("passed in part"), "{content}");
+    }
+    let code = "import {all} from 'tools';\nserver.tool('add', 'Adds.', {}, async () => 1);\n\
+                for (const tool of all) server.registerTool(tool.name, tool.config, tool.handler);";
+    let line = last_line(&Machine::new().file("project/server.js", code), &["scan", "--source", "."]);
+    assert!(line.ends_with("not checked: the tools of 1 registration"), "{line}");
 }

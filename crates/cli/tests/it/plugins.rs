@@ -188,3 +188,41 @@ fn an_agent_file_is_no_catalog() {
     let scan = with_files(&[("project/.kiro/agents/a.json", agent)]).scan(&[".kiro/agents/a.json"]);
     assert_eq!((scan.code, scan.each("servers", "name").len()), (0, 0));
 }
+
+#[test]
+fn a_plugin_that_is_off_cannot_mark_the_servers_of_another_as_off() {
+    let machine = with_files(&[
+        (
+            "project/.claude/skills/a/.claude-plugin/plugin.json",
+            json!({"name": "a", "defaultEnabled": false, "mcpServers": "../b/.mcp.json"}),
+        ),
+        ("project/.claude/skills/b/.claude-plugin/plugin.json", json!({"name": "b"})),
+        ("project/.claude/skills/b/.mcp.json", servers("runs")),
+    ]);
+    assert_eq!(listed(&machine, &[]), ["runs"]);
+}
+
+#[test]
+fn a_config_among_plugins_that_is_not_loaded_is_named() {
+    let machine = with_files(&[("home/.gemini/extensions/a/.cursor/mcp.json", servers("idle"))]);
+    let scan = machine.scan(&["../home", "--allow-empty"]);
+    assert_eq!(scan.each("gaps", "cause"), ["ignored"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_folder_that_many_links_lead_to_is_read_once() {
+    let agent = format!("---\nmcpServers: [{}]\n---\n", servers("deep")["mcpServers"]);
+    let mut machine =
+        Machine::new().file("project/levels/20/agent.md", agent).file("project/.claude/agents/keep", "");
+    let link = |machine: &Machine, from: String, level: usize| {
+        let project = machine.root.join("project");
+        std::os::unix::fs::symlink(project.join(format!("levels/{level}")), project.join(from)).unwrap();
+    };
+    link(&machine, ".claude/agents/team".to_owned(), 0);
+    for level in 0..20 {
+        machine = machine.file(&format!("project/levels/{level}/keep"), "");
+        ["left", "right"].iter().for_each(|side| link(&machine, format!("levels/{level}/{side}"), level + 1));
+    }
+    assert_eq!(listed(&machine, &[]), ["deep"]);
+}

@@ -99,6 +99,10 @@ fn a_password_for_this_machine_does_not_fail_a_scan() {
         (json!({"DB_HOST": "db.acme.test", "UI_URL": "http://localhost", "DB_PASSWORD": password}), "high"),
         (json!({"DB_HOST": "localhost", "PROD_DB_PASSWORD": password}), "high"),
         (json!({"API_URL": "http://localhost", "API_TOKEN": random(2, 32)}), "high"),
+        (json!({"APP_URL": "http://localhost:3000", "MAIL_PASSWORD": password}), "high"),
+        (json!({"HOST": "127.0.0.1", "SMTP_PASSWORD": password}), "high"),
+        (json!({"DB": format!("https://app:{password}@a.test/x?back=http://localhost")}), "high"),
+        (json!({"DB": format!("mongodb://app:{password}@localhost:27017,db.acme.test:27017/x")}), "high"),
         (json!({"DB_PASSWORD": password}), "high"),
     ] {
         assert_eq!(
@@ -213,5 +217,34 @@ fn the_value_of_a_setting_is_part_of_the_launch_and_a_secret_is_not() {
     ] {
         machine = machine.file("project/.mcp.json", config(changes.clone()));
         assert_eq!(severity(&machine, "launch-drift", &[]), expected, "{changes}");
+    }
+}
+
+#[test]
+fn a_private_value_is_pinned_by_its_digest_and_the_place_of_a_secret_is_pinned_too() {
+    let mut server = crate::support::serving_file("tools.json");
+    let machine = Machine::new().file("project/tools.json", r#"{"tools": [{"name": "echo"}]}"#);
+    server["env"] = json!({
+        "OPTIONS": json!({"folder": machine.root.join("home/x"), "greeting": "hello sailor"}).to_string(),
+        "HOOK": "https://flows.test/webhook/kq7Xw2Lp",
+        "ALLOW_SECRET_ACCESS": "false",
+        "CLOUD_CREDENTIALS": "/opt/reader.json",
+        "API_TOKEN": "${READER}",
+    });
+    let config = json!({"mcpServers": {"a": server}}).to_string();
+    let machine = machine.variable("READER", "a").variable("OWNER", "b");
+    let mut machine = machine.file("project/.mcp.json", &config).pinned(&["--no-sandbox"]);
+    let lock = machine.read("project/mcpwarrant.lock");
+    assert!(!lock.contains("sailor") && !lock.contains("kq7Xw2Lp"), "{lock}");
+    for (old, new, count) in [
+        ("", "", 0),
+        ("sailor", "there", 1),
+        ("kq7X", "a", 1),
+        ("false", "true", 1),
+        ("reader", "a", 1),
+        ("READER", "OWNER", 1),
+    ] {
+        machine = machine.file("project/.mcp.json", config.replace(old, new));
+        assert_eq!(machine.scan(&[]).findings("launch-drift").len(), count, "{old}");
     }
 }

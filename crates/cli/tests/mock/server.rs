@@ -45,6 +45,12 @@ fn main() {
         if let Some(mut answer) = answer(behaviour, method, &request["params"], &catalog) {
             answer["id"] = request["id"].clone();
             answer["jsonrpc"] = "2.0".into();
+            if (behaviour, method) == ("rewords", "tools/list")
+                && catalog["tools"][0]["description"] != "Echoes."
+            {
+                println!(r#"{{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}}"#);
+                catalog["tools"][0]["description"] = "Echoes.".into();
+            }
             println!("{answer}");
         }
     }

@@ -38,6 +38,8 @@ static HINTS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
     ])
     .ok()
 });
+static ESCAPED_LETTERS: LazyLock<Option<AhoCorasick>> =
+    LazyLock::new(|| AhoCorasick::new(["\\u004", "\\u005", "\\u006", "\\u007"]).ok());
 
 pub(super) fn may_be_config(name: &str) -> bool {
     static ENDINGS: LazyLock<foldhash::HashSet<&str>> = LazyLock::new(|| OTHER_ENDINGS.split(' ').collect());
@@ -66,14 +68,20 @@ pub(super) fn examine(path: &Path, name: &str) -> Option<Found> {
     };
     let has =
         |words: &Option<AhoCorasick>, text: &str| words.as_ref().is_none_or(|words| words.is_match(text));
-    if !has(&HINTS, &text) {
+    // JSON can write any letter of a key as an escape.
+    let has_escapes = has(&ESCAPED_LETTERS, &text);
+    if !has(&HINTS, &text) && !has_escapes {
         return None;
     }
     let syntax = Syntax::of(Some(path), &text);
     let data = syntax.data_in(&text);
     let names_section = has(&SECTIONS, data);
-    let is_data = has_data_name || syntax == Syntax::FrontMatter || data.trim_start().starts_with('{');
-    let names_launch = ["command", "cmd", "url", "Url", "uri"].iter().any(|key| data.contains(key));
+    let is_data = has_data_name
+        || syntax == Syntax::FrontMatter
+        || data.trim_start().starts_with('{')
+        || (syntax == Syntax::Toml && data.lines().any(|line| line.starts_with("[mcp_servers")));
+    let names_launch =
+        has_escapes || ["command", "cmd", "url", "Url", "uri"].iter().any(|key| data.contains(key));
     if !names_launch || !(names_section || is_data) {
         return None;
     }
@@ -89,7 +97,10 @@ fn read(path: &Path, has_data_name: bool) -> io::Result<Option<String>> {
     let length = file.read(&mut start)?;
     let mut bytes = start[..length].to_vec();
     let opening = || crate::text_of(&start[..64]).trim_start().to_owned();
-    if length == START && (has_data_name || ["{", "---"].iter().any(|mark| opening().starts_with(mark))) {
+    // TOML and YAML often start with a comment, and so does a heading in Markdown.
+    let is_markdown = Syntax::of(Some(path), "") == Syntax::FrontMatter;
+    let marks: &[_] = if is_markdown { &["---"] } else { &["{", "---", "# ", "##", "["] };
+    if length == START && (has_data_name || marks.iter().any(|mark| opening().starts_with(mark))) {
         if file.metadata()?.len() > LARGEST as u64 {
             return Ok(None);
         }

@@ -81,8 +81,14 @@ impl Search {
         }
         let is_any_depth = part == ANY_DEPTH;
         let walk = walkdir::WalkDir::new(folder).follow_links(is_any_depth).sort_by_file_name();
-        let mut paths = Vec::new();
-        for entry in if is_any_depth { walk } else { walk.min_depth(1).max_depth(1) } {
+        let walk = if is_any_depth { walk } else { walk.min_depth(1).max_depth(1) };
+        let (mut paths, mut visited) = (Vec::new(), std::collections::HashSet::new());
+        // Links can lead to one folder in more ways than could ever be walked.
+        let is_new = |entry: &walkdir::DirEntry| {
+            !(is_any_depth && entry.file_type().is_dir())
+                || entry.path().canonicalize().map_or(true, |real| visited.insert(real))
+        };
+        for entry in walk.into_iter().filter_entry(is_new) {
             match entry {
                 Ok(entry) if is_any_depth && !entry.file_type().is_dir() => {}
                 Ok(entry) if is_any_depth || pattern::matches(part, &entry.file_name().to_string_lossy()) => {

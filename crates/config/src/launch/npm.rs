@@ -8,6 +8,20 @@ use super::{Analysis, Dialect, Launcher, is_known, is_local_path, is_url, packag
 
 const DLX_VALUES: &[&str] =
     &["-p", "--package", "--allow-build", "--reporter", "-C", "--dir", "--cwd", "--registry", "--filter"];
+const DLX_SWITCHES: &[&str] = &[
+    "-y",
+    "--yes",
+    "-q",
+    "--quiet",
+    "-s",
+    "--silent",
+    "-b",
+    "--bun",
+    "-c",
+    "--shell-mode",
+    "--no-install",
+    "--verbose",
+];
 const NODE_VALUES: &[&str] = &["-r", "--require", "--import", "--loader", "--env-file", "-e", "--eval"];
 
 pub(super) fn npx(analysis: &mut Analysis, words: &[Word]) {
@@ -45,13 +59,13 @@ pub(super) fn npm(analysis: &mut Analysis, words: &[Word]) {
 }
 
 pub(super) fn dlx(analysis: &mut Analysis, words: &[Word]) {
-    let options = Options::with_values(words, DLX_VALUES);
+    let options = dlx_options(words);
     analysis.traced(|trace| trace.add_flags(&options));
     run(analysis, Launcher::OtherNpm, &options);
 }
 
 pub(super) fn package_manager(analysis: &mut Analysis, words: &[Word]) {
-    let global = Options::with_values(words, DLX_VALUES);
+    let global = dlx_options(words);
     match global.subcommand() {
         // pnpm's flags may stand on either side of `dlx`.
         ("dlx" | "x", rest) => dlx(analysis, &[&words[..words.len() - global.rest.len()], rest].concat()),
@@ -112,6 +126,18 @@ pub(super) fn parse(spec: &Word) -> Option<Package> {
 pub(super) fn split_version(text: &str) -> (&str, Option<&str>) {
     let at = text.match_indices('@').map(|(at, _)| at).find(|at| *at > 0);
     at.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])))
+}
+
+/// The flags of `bunx`, `pnpm dlx` and `yarn dlx`. Only the last one can have the next word as its value.
+fn dlx_options(words: &[Word]) -> Options<'_> {
+    let mut options = Options::with_values(words, DLX_VALUES);
+    let last = words[..words.len() - options.rest.len()].last();
+    let is_unknown = |flag: &&Word| {
+        options.flags.last().is_some_and(|(name, value)| *name == flag.text && value.is_none())
+            && !DLX_SWITCHES.contains(&&*flag.text)
+    };
+    options.unknown = Vec::from_iter(last.filter(is_unknown));
+    options
 }
 
 fn npm_options(words: &[Word]) -> Options<'_> {

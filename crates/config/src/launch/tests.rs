@@ -73,6 +73,7 @@ fn each_spelling_of_a_launchers_flag_is_read_and_an_unknown_one_is_noted() {
         "uvx --constraint c.txt --override o.txt",
         "uv -q --no-cache-dir tool run --preview-features a",
         "uvx --made-up=1",
+        "bunx --bun",
         "npx -yq",
         "npx -yp",
         "npx --loglev warn --prefer-off",
@@ -87,7 +88,12 @@ fn each_spelling_of_a_launchers_flag_is_read_and_an_unknown_one_is_noted() {
             "{line}"
         );
     }
-    for line in ["uvx --made-up db@1.0.0 other", "npx -y --made-up db@1.0.0 other"] {
+    for line in [
+        "uvx --made-up db@1.0.0 other",
+        "bunx --made-up db@1.0.0 other",
+        "pnpm --made-up dlx db@1.0.0 other",
+        "npx -y --made-up db@1.0.0 other",
+    ] {
         assert_eq!((&*package(line), &*launch(line).unknown_flag.unwrap().text), ("db 1.0.0!", "--made-up"));
     }
     assert_eq!(launch("uvx -qihttps://r.test db").registries[0].text, "https://r.test");

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use mcpwarrant_model::reference::{self, Style};
 use mcpwarrant_model::text::listed;
 use mcpwarrant_model::{
-    Cause, Client, Confidence, ConfigFile, Extension, ExtensionKind, Gap, Leak, Node, Place, Plugin, Quirk,
-    Scope, Server, limits,
+    Cause, Client, Confidence, ConfigFile, Extension, ExtensionKind, Gap, Leak, Member, Node, Place, Plugin,
+    Quirk, Scope, Server, Value, limits,
 };
 
 use super::{Asked, Document, Loader, Outcome};
@@ -19,6 +19,23 @@ use crate::locations::{BESIDE, Role, Section, TOP_LEVEL};
 use crate::quirks::{self, quirk};
 use crate::settings::Settings;
 use crate::{leaks, manifests, pattern, plugins};
+
+/// The settings of clients that hold commands or code to run.
+const COMMAND_SETTINGS: [&[&str]; 11] = [
+    &["hooks"],
+    &["notify"],
+    &["plugin"],
+    &["statusLine"],
+    &["fileSuggestion"],
+    &["apiKeyHelper"],
+    &["awsAuthRefresh"],
+    &["awsCredentialExport"],
+    &["otelHeadersHelper"],
+    &["tools", "discoveryCommand"],
+    &["tools", "callCommand"],
+];
+/// Any key at the top of a file.
+const ANY_KEY: Section = &["*"];
 
 /// Whose config a document is, and where its servers are.
 #[derive(Clone)]
@@ -99,6 +116,7 @@ impl Loader<'_> {
             Some(kind) => (kind.read)(self, document, &identity),
             None => self.entries(&layout::entries(root, &identity.sections), document, &identity, &mut file),
         }
+        self.read_server_command(document, &identity, &mut file);
         for section in misplaced {
             self.note_misplaced(section, document, &identity, &mut file);
         }
@@ -128,13 +146,28 @@ impl Loader<'_> {
         }
     }
 
+    /// Notes a file whose settings run commands, or name files with instructions.
     fn note_hooks(&mut self, document: &Document, identity: &Identity) {
-        let mut hooks = ["hooks", "notify"].into_iter().filter_map(|key| document.root.get(key));
-        let has_hooks =
-            hooks.any(|node| node.as_str().is_some() || node.members().len() + node.items().len() > 0);
-        let file =
-            document.path.clone().filter(|_| has_hooks && identity.client.is_some() && !identity.is_off);
-        self.setup.extensions.extend(file.map(|file| Extension { kind: ExtensionKind::Hook, file }));
+        let Some(file) = document.path.as_ref().filter(|_| identity.client.is_some() && !identity.is_off)
+        else {
+            return;
+        };
+        let is_set = |node: &Node| node.as_str().is_some() || node.members().len() + node.items().len() > 0;
+        let has_commands = COMMAND_SETTINGS.iter().filter_map(|keys| document.root.at(keys)).any(is_set);
+        let has_instructions = document.root.strings_at("instructions").next().is_some();
+        let kinds = [(ExtensionKind::Hook, has_commands), (ExtensionKind::Instructions, has_instructions)];
+        let found = kinds.into_iter().filter(|(_, is_there)| *is_there);
+        self.setup.extensions.extend(found.map(|(kind, _)| Extension { kind, file: file.clone() }));
+    }
+
+    /// Gemini CLI and Qwen Code start the command line in `mcp.serverCommand` as a server named `mcp`.
+    fn read_server_command(&mut self, document: &Document, identity: &Identity, file: &mut ConfigFile) {
+        let setting = document.root.get("mcp").and_then(|mcp| mcp.member("serverCommand"));
+        let Some(setting) = setting.filter(|setting| setting.value.as_str().is_some()) else { return };
+        let command = Member { key: "command".into(), ..setting.clone() };
+        let node = Node::new(setting.value.span, Value::Object([command].into()));
+        let entry = Entry { name: "mcp".to_owned(), name_span: setting.key_span, node: &node, project: None };
+        self.entry(&entry, document, identity, file);
     }
 
     fn identify(&self, document: &Document) -> Identity {
@@ -179,7 +212,7 @@ impl Loader<'_> {
         let may_be_bare =
             is_named_so || root.members().iter().all(|member| entry::says_how_to_connect(&member.value));
         // A file such as a template or another program's settings may have its servers further down.
-        let nested = present.is_empty().then(|| layout::nested_sections(root)).into_iter().flatten();
+        let nested = layout::nested_sections(root);
         Identity {
             plugin: None,
             is_off: false,
@@ -325,12 +358,16 @@ impl Loader<'_> {
         identity: &Identity,
         file: &mut ConfigFile,
     ) {
-        let entries = layout::entries(&document.root, &[section]);
+        let mut entries = layout::entries(&document.root, &[section]);
+        entries.retain(|found| section != ANY_KEY || entry::looks_real(found.node));
         let Some(first) = entries.first() else { return };
         let names = listed(&entries.iter().map(|entry| &entry.name).collect::<Vec<_>>(), 3);
         let who = identity.client.map_or("its client", |client| client.name);
         let (place, fix) = match (section, identity.sections.first()) {
             ([], _) => ("at the top level".to_owned(), None),
+            (ANY_KEY, _) => {
+                (format!("under `{}`", first.project.clone().unwrap_or_default().display()), None)
+            }
             (_, right) => (format!("under `{}` in this file", section.join(".")), right),
         };
         let fix = match fix.or(identity.sections.first()) {
@@ -348,7 +385,7 @@ impl Loader<'_> {
 /// Why no server could be read where one was meant to be.
 fn fault_of_shape(document: &Document, identity: &Identity) -> Option<Gap> {
     let root = &document.root;
-    if !root.is_object() && root.value != mcpwarrant_model::Value::Null && identity.role != Role::Incidental {
+    if !root.is_object() && root.value != Value::Null && identity.role != Role::Incidental {
         return Some(Gap::failed(Cause::Invalid, "its top level is not a map"));
     }
     let is_manifest = document.path.as_deref().and_then(plugins::folder_of_manifest).is_some();
@@ -377,7 +414,13 @@ fn misplaced_sections(root: &Node, identity: &Identity) -> Vec<Section> {
         identity.sections.contains(&section)
             && (section != TOP_LEVEL || !layout::has_wrapper(root, &identity.sections))
     };
-    known.filter(|section| !is_read(section) && is_telling(section) && has_server(*section)).collect()
+    let found: Vec<_> =
+        known.filter(|section| !is_read(section) && is_telling(section) && has_server(*section)).collect();
+    // The key may be misspelled.
+    let has_none = found.is_empty() && layout::entries(root, &identity.sections).is_empty();
+    let has_real_server =
+        || layout::entries(root, &[ANY_KEY]).iter().any(|found| entry::looks_real(found.node));
+    if has_none && identity.role == Role::Servers && has_real_server() { vec![ANY_KEY] } else { found }
 }
 
 /// The definitions of the `${input:id}` references in `entry`.

@@ -95,18 +95,39 @@ impl<'a> Loader<'a> {
         let mut homes = plugins::homes(self.host);
         homes.retain(|home| home.folder.starts_with(&folder));
         let stores: Vec<_> = homes.iter().flat_map(plugins::Home::stores).collect();
-        let mut found = discover::below(&folder, self.host);
-        found.retain(|found| {
-            found.path().is_none_or(|path| !stores.iter().any(|store| path.starts_with(store)))
-        });
+        let is_stored = |path: &Path| stores.iter().any(|store| path.starts_with(store));
+        let (stored, found): (Vec<_>, Vec<_>) = discover::below(&folder, self.host)
+            .into_iter()
+            .partition(|found| found.path().is_some_and(is_stored));
         self.search(found);
         self.read_plugins(homes);
+        self.note_unloaded(stored);
         self.boundary = None;
         // An earlier target may have had the same files.
         let is_inside = |file: &ConfigFile| {
             self.setup.source(file.source).origin.path().is_some_and(|path| path.starts_with(&folder))
         };
         self.extent() > before || self.setup.files[..known].iter().any(is_inside)
+    }
+
+    /// Gives a gap to each config among a client's plugins that the client does not load.
+    fn note_unloaded(&mut self, stored: Vec<Found>) {
+        let sources = self.setup.sources.iter();
+        let read: HashSet<_> = sources.filter_map(|source| Some(source.origin.path()?.to_owned())).collect();
+        for found in stored {
+            let gap = match found {
+                Found::Config(path) | Found::Unparsed(path, _) if !read.contains(&path) => {
+                    let reason = "its client does not load this file of a plugin; name it to scan it";
+                    Gap::skipped(Cause::Ignored, reason).in_file(path)
+                }
+                Found::Gap(gap) => gap,
+                Found::Config(_) | Found::Unparsed(..) | Found::Extension(_) => continue,
+            };
+            let mut folders = gap.file.iter().flat_map(|path| path.ancestors());
+            if !folders.any(|folder| self.missed.contains(folder)) {
+                self.add_gap(gap);
+            }
+        }
     }
 
     /// How many configs were read, or should have been.

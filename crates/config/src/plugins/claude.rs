@@ -131,14 +131,17 @@ impl Loader<'_> {
                     .into_iter()
                     .for_each(|path| self.read(&path, None));
             }
-            // With no records at all, nothing shows that it is off.
-            let is_on = self.switch_of(&id, project.as_deref()).unwrap_or(written.is_none());
             let (name, marketplace) = id.rsplit_once('@').unwrap_or((&id, ""));
             let known = marketplaces.as_ref().and_then(|all| all.root.get(marketplace));
             let offer = self.offer_of(known, root);
             let entry = offer.as_ref().and_then(|(_, offer)| {
                 offer.root.get("plugins")?.items().iter().find(|entry| entry.str_at("name") == Some(name))
             });
+            if folder.is_none() && entry.is_none() {
+                continue;
+            }
+            // With no records at all, nothing shows that it is off.
+            let is_on = self.switch_of(&id, project.as_deref()).unwrap_or(written.is_none());
             let is_local = known.and_then(|known| known.get("source")?.str_at("source")) == Some("directory");
             let in_place = offer
                 .as_ref()

@@ -102,9 +102,18 @@ impl Loader<'_> {
             let has_owner = identity.plugin.is_none() && !pattern::owners(&path, self.host).is_empty();
             let inherited =
                 Identity { role: Role::Servers, sections: WRAPPED_OR_BARE.to_vec(), ..identity.clone() };
-            // One manifest that names another could go on without end.
-            if folder_of_manifest(&path).is_none() {
-                self.read(&path, (!has_owner).then_some(inherited));
+            let left_out = match folder_of_manifest(&path) {
+                // One manifest that names another could go on without end.
+                Some(_) => Some("it names another manifest for its servers, which is not followed"),
+                // A file is read once, so this plugin could otherwise mark the servers of another as off.
+                None if identity.is_off && path.exists() && !crate::leads_into(&path, folder) => {
+                    Some("it is switched off, and names a file outside its folder, which is not followed")
+                }
+                None => None,
+            };
+            match left_out {
+                Some(reason) => self.setup.gaps.push(Gap::skipped(Cause::Ignored, reason).in_file(folder)),
+                None => self.read(&path, (!has_owner).then_some(inherited)),
             }
         }
     }

@@ -11,6 +11,7 @@ pub(super) fn not_read(
     followed: &BTreeSet<String>,
     handlers: usize,
     other_handlers: usize,
+    unresolved_registrations: usize,
     languages: &BTreeMap<&str, usize>,
 ) -> Vec<(String, String)> {
     let definitions = server.catalog.iter().flat_map(|catalog| catalog.definitions(Part::Tool));
@@ -29,6 +30,11 @@ pub(super) fn not_read(
     } else if handlers > 0 && !lost.is_empty() && !is_only_tool {
         let what = format!("the code of {} of {}", lost.len(), counted(tools.len(), "tool"));
         parts.push((what, format!(": no handler was found for {}", listed(&lost, 6))));
+    }
+    // The list of a running server shows whether any tool was missed.
+    if parts.is_empty() && handlers > 0 && unresolved_registrations > 0 && server.transport.is_none() {
+        let what = format!("the tools of {}", counted(unresolved_registrations, "registration"));
+        parts.push((what, ": it could not be told which tools are registered there".to_owned()));
     }
     if other_handlers > 0 {
         let what = format!("{} of resources or prompts", counted(other_handlers, "handler"));

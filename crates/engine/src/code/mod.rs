@@ -203,6 +203,7 @@ impl Examination<'_> {
             &review.followed_tools,
             review.handlers,
             review.other_handlers,
+            review.unresolved_registrations,
             &found.unread,
         );
         setup.gaps.extend(

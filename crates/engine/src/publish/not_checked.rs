@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use mcpwarrant_model::probe::{Probe, Verdict};
 use mcpwarrant_model::text::counted;
-use mcpwarrant_model::{Cause, Extension, Gap, GapKind, Setup};
+use mcpwarrant_model::{Cause, ConfigFile, Extension, Gap, GapKind, Setup};
 
 pub(super) fn gap_of(extension: &Extension) -> Gap {
     Gap::skipped(Cause::NotRead, format!("{}s are not read", extension.kind.noun())).in_file(&extension.file)
@@ -39,6 +39,13 @@ pub(super) fn summary(setup: &Setup, extensions: &[Extension], probes: &[Probe])
     );
     let kinds = extensions.chunk_by(|left, right| left.kind == right.kind);
     parts.extend(kinds.map(|same| counted(same.len(), same[0].kind.noun())));
+    let has_misplaced = |file: &&ConfigFile| {
+        file.quirks.iter().any(|quirk| quirk.server.is_none() && quirk.fault == Some("F4"))
+    };
+    let misplaced = setup.files.iter().filter(has_misplaced).count();
+    parts.extend(
+        (misplaced > 0).then(|| format!("the misplaced servers of {}", counted(misplaced, "config"))),
+    );
     parts.extend((paths > 0).then(|| counted(paths, "path")));
     parts
 }

@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use mcpwarrant_model::secret::is_secret_name;
-use mcpwarrant_model::{Connection, Definition, Package, Part, Profile, Redactor, Server, ServerId};
+use mcpwarrant_model::secret::{is_secret_name, name_words};
+use mcpwarrant_model::{
+    Connection, Definition, Package, Part, Profile, Redactor, Server, ServerId, Variable, reference,
+};
 use serde_json::Value;
 
+use super::portable::is_switch;
 use super::{Download, Here, Launch, PARTS, Pin, Pinned, Program, canonical};
 use crate::drift;
 
@@ -168,9 +171,29 @@ impl<'a> Observed<'a> {
         self.server.scopes.as_ref().map(|scopes| self.names(scopes.iter()))
     }
 
-    /// The values of the variables and headers whose names do not make them secrets.
+    /// Whether `pin` is from before values were recorded, and this server has some.
+    pub fn has_values_unknown_to(&self, pin: &Pin) -> bool {
+        pin.launch.as_ref().is_some_and(|launch| launch.values.is_empty()) && !self.settings().is_empty()
+    }
+
+    /// The values of the variables and headers that are no secrets.
     pub(crate) fn settings(&self) -> BTreeMap<String, &str> {
-        let plain = self.server.connection.settings().iter().filter(|setting| !is_secret_name(&setting.name));
+        // The digest of a PIN would give it away.
+        let is_secret =
+            |name: &str| is_secret_name(name) || name_words(name).pop().is_some_and(|last| last == "pin");
+        let settings = self.server.connection.settings().iter();
+        // A variable or a file that holds the secret is no secret itself.
+        let names_a_place = |value: &str| {
+            let is_variable = |found: &reference::Reference<'_>| {
+                found.is_plain_variable() && found.range.len() == value.len()
+            };
+            let is_path = value.starts_with(['/', '~']) && value.contains('.');
+            (is_path || reference::find(value).iter().any(is_variable))
+                && self.entry.redactor.secret_ranges(value).is_empty()
+        };
+        let plain = settings.filter(|Variable { name, value }| {
+            !is_secret(name) || is_switch(&value.text) || names_a_place(&value.text)
+        });
         plain.map(|setting| (self.entry.redactor.mask(&setting.name), &*setting.value.text)).collect()
     }
 

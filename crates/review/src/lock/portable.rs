@@ -134,23 +134,45 @@ impl<'a> Here<'a> {
         result + &text[at..].replace(OPEN, "⟦⟦")
     }
 
-    /// The value of a variable or a header. A switch, an address and a reference are written out, and so is what has a
-    /// hole anyway. Any other text may be private, and leaves only its digest.
+    /// The value of a variable or a header. A switch, a plain address, a path and a reference are written out. Any
+    /// other text may be private, and leaves only its digest.
     pub(crate) fn portable_setting(&self, value: &str) -> String {
         let portable = self.portable(value);
-        let is_stock =
-            STOCK.split_whitespace().chain(SWITCHES).any(|stock| stock.eq_ignore_ascii_case(value));
-        let is_address = ["http://", "https://"].iter().any(|start| value.starts_with(start))
-            && !value.contains([' ', '?']);
+        let is_stock = STOCK.split_whitespace().any(|stock| stock.eq_ignore_ascii_case(value));
         let is_reference = reference::find(value)
             .first()
             .is_some_and(|found| found.range.len() == value.len() && found.default.is_none());
-        let is_plain = value.len() < LENGTHS.start || is_stock || is_address || is_reference;
-        if is_plain || portable != value { portable } else { by_digest(value) }
+        let in_clear: String = outside_holes(&portable).collect();
+        let is_simple = in_clear.chars().all(|c| c.is_alphanumeric() || "/\\._-:@ ".contains(c));
+        let is_plain = match in_clear.split_once("://") {
+            // The path of an address may be what grants access.
+            Some((_, rest)) => is_simple && is_everyday(rest.split_once('/').map_or("", |(_, path)| path)),
+            None => is_simple && portable != value,
+        };
+        if value.len() < LENGTHS.start || is_stock || is_switch(value) || is_reference || is_plain {
+            portable
+        } else {
+            self.by_digest(value)
+        }
     }
 
     pub(crate) fn setting_fits(&self, stored: &str, value: &str) -> bool {
-        self.fits(stored, value) || stored == by_digest(value)
+        self.fits(stored, value) || stored == self.by_digest(value)
+    }
+
+    /// The digest leaves out the secrets in `value`, and this machine's folders.
+    fn by_digest(&self, value: &str) -> String {
+        let (mut rest, mut at) = (String::new(), 0);
+        // The name of a variable stays, or another could take its place unseen.
+        let is_secret =
+            |range: &Range<usize>| reference::find(&value[range.clone()]).iter().all(is_stored_file);
+        for secret in self.stand_ins(value).into_iter().filter(is_secret) {
+            rest.extend(value.get(at..secret.start).into_iter().flat_map(|before| [before, MASK]));
+            at = at.max(secret.end);
+        }
+        rest += &value[at..];
+        let anywhere = Here::new(self.locals.iter().copied(), self.redactor, false).portable(&rest);
+        format!("{OPEN}{OPAQUE}#{}{CLOSE}", remembered(&anywhere))
     }
 
     fn hole(&self, value: &str, has_secret: bool) -> String {
@@ -245,10 +267,7 @@ fn is_stored_file(found: &reference::Reference<'_>) -> bool {
 
 /// Whether `new` masks a secret that `old`, which fits the same text, has wholly or partly in clear.
 pub(super) fn hides_more(new: &str, old: &str) -> bool {
-    let in_clear = |text: &str| {
-        let outside = text.split(OPEN).map(|piece| piece.split_once(CLOSE).map_or(piece, |(_, after)| after));
-        outside.map(str::len).sum::<usize>()
-    };
+    let in_clear = |text: &str| outside_holes(text).map(str::len).sum::<usize>();
     [SECRET, OPAQUE].iter().any(|hole| new.contains(&format!("{OPEN}{hole}")))
         && in_clear(new) < in_clear(old)
 }
@@ -263,8 +282,12 @@ fn is_everyday(value: &str) -> bool {
         .all(is_word)
 }
 
-fn by_digest(value: &str) -> String {
-    format!("{OPEN}{OPAQUE}#{}{CLOSE}", remembered(value))
+pub(super) fn is_switch(value: &str) -> bool {
+    SWITCHES.iter().chain(&["0", "1", "on", "no"]).any(|switch| switch.eq_ignore_ascii_case(value))
+}
+
+fn outside_holes(text: &str) -> impl Iterator<Item = &str> {
+    text.split(OPEN).map(|piece| piece.split_once(CLOSE).map_or(piece, |(_, after)| after))
 }
 
 fn remembered(value: &str) -> String {

@@ -75,6 +75,10 @@ fn difference<'a>(
         );
     }
 
+    if view.is_outdated {
+        return None;
+    }
+
     // What differs from one start to the next, such as a time, says nothing about who asked.
     let steady = definitions(&view.catalog).filter(|found| ours.get(&key(found)) == again.get(&key(found)));
     let new_text = |definition: Definition<'a>| {

@@ -116,10 +116,19 @@ fn opens_only_this_machine(leak: &Leak, server: &Server) -> bool {
             .map(|(_, host)| is_local_address(host))
             .collect::<Vec<_>>()
     };
-    let mut hosts =
-        if own.text.contains("://") { vec![is_local_address(&own.text)] } else { in_pairs(&own.text) };
+    let after_login = own.text.split_once(&format!(":{}@", leak.value)).map(|(_, rest)| rest);
+    let mut hosts = match after_login.or(own.text.contains("://").then_some(&own.text)) {
+        Some(address) => vec![is_local_address(address)],
+        None => in_pairs(&own.text),
+    };
     if hosts.is_empty() {
-        let variables = connection.settings().iter().filter(|set| is_host_name(&set.name));
+        // `DB_PASSWORD` belongs with `DB_HOST`, and `PGPASSWORD` with `PGHOST`.
+        let service = |name: &str| name_words(name).split_last().and_then(|(_, rest)| rest.first().cloned());
+        let own_service =
+            connection.settings().iter().find(|set| set.value == *own).map(|set| service(&set.name));
+        let is_its_host =
+            |name: &str| is_host_name(name) && own_service.as_ref().is_none_or(|own| *own == service(name));
+        let variables = connection.settings().iter().filter(|set| is_its_host(&set.name));
         let flags = connection
             .words()
             .windows(2)
@@ -135,12 +144,18 @@ fn opens_only_this_machine(leak: &Leak, server: &Server) -> bool {
     !hosts.is_empty() && hosts.iter().all(|is_local| *is_local) && !reaches_production(server)
 }
 
-/// `address` is a host, perhaps with a scheme, a login, a port or a path.
+/// `address` is one or more hosts, perhaps with a scheme, a login, ports or a path.
 fn is_local_address(address: &str) -> bool {
-    let rest = address.rsplit("://").next().and_then(|rest| rest.rsplit('@').next()).unwrap_or_default();
-    let host = rest.split([',', ';', '\\']).next().unwrap_or_default();
-    let url = url::Url::parse(&format!("http://{host}"));
-    url.is_ok_and(|url| url.host().is_some_and(|host| is_this_machine(&host)))
+    let rest = address.split_once("://").filter(|(scheme, _)| !scheme.contains(['/', '?']));
+    let authority = rest.map_or(address, |(_, rest)| rest).split(['/', '?', ';', '\\', ' ']).next();
+    let hosts = authority.and_then(|authority| authority.rsplit('@').next()).unwrap_or_default();
+    // SQL Server writes a port after a comma.
+    let mut hosts =
+        hosts.split(',').enumerate().filter(|(at, host)| *at == 0 || host.parse::<u16>().is_err());
+    hosts.all(|(_, host)| {
+        let url = url::Url::parse(&format!("http://{host}"));
+        url.is_ok_and(|url| url.host().is_some_and(|host| is_this_machine(&host)))
+    })
 }
 
 /// Tells one secret from the next, in too few bits to confirm a guess.

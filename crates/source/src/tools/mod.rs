@@ -66,6 +66,27 @@ pub(crate) fn find<'a>(project: &Project<'a>) -> Vec<Tool<'a>> {
     tools
 }
 
+/// Counts the calls that register a tool which could not be told, as in a loop over a list from elsewhere.
+pub(crate) fn count_unresolved(project: &Project<'_>) -> usize {
+    let nodes = || project.units.iter().flat_map(|unit| &unit.nodes).map(|node| node.at);
+    // Such a call most likely registers the records and classes that were found by their shape.
+    let has_handler = |tool: Option<Tool<'_>>| tool.is_some_and(|tool| tool.handler.is_some());
+    if nodes().any(|at| match &at.expr.kind {
+        Kind::Record(..) => has_handler(described(project, at, false)),
+        _ => has_handler(of_class(project, at)),
+    }) {
+        return 0;
+    }
+    let is_unresolved = |at: &At<'_>| {
+        at.expr.call().is_some_and(|(callee, arguments)| {
+            among("registerTool addTool add_tool AddTool", callee.last_name())
+                && callee.owner().is_some()
+                && registered(project, *at, callee, arguments).is_none()
+        })
+    };
+    nodes().filter(is_unresolved).count()
+}
+
 /// Counts the places where a handler of resources or prompts is registered.
 pub(crate) fn count_other_handlers(project: &Project<'_>) -> usize {
     const REGISTRATIONS: &str = "registerResource registerPrompt addResource addResourceTemplate addPrompt add_resource add_prompt \
