@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use mcpwarrant_config::{Host, Loader};
+use mcpwarrant_clients::{Host, Loader};
 use mcpwarrant_rules::Sample;
 use serde_json::{Value, json};
 

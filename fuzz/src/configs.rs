@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use mcpwarrant_config::{Edit, Editor, Host, Loader, confine_reads, encode_like, replace, spliced, text_of};
+use mcpwarrant_clients::{Edit, Editor, Host, Loader, confine_reads, replace, spliced};
+use mcpwarrant_document::{encode_like, text_of};
 use mcpwarrant_model::{Node, Place, Redactor, Setup};
 use mcpwarrant_rules::Advisories;
 use serde_json::json;
@@ -107,7 +108,7 @@ fn judge(setup: &Setup) {
     for finding in mcpwarrant_rules::check(setup, &Advisories::built_in(setup)).findings {
         assert!(is_written(finding.place), "a finding points outside its file: {finding:?}");
         for text in [&finding.message, &finding.evidence, &finding.fix] {
-            assert!(!redactor.clean(text).contains(mcpwarrant_model::text::is_invisible));
+            assert!(!redactor.clean(text).contains(mcpwarrant_document::text::is_invisible));
         }
     }
 }
@@ -118,7 +119,7 @@ fn edit(setup: &Setup) {
         let source = setup.source(server.place.source);
         let path = source.origin.path().and_then(|path| PATHS.iter().find(|known| path.ends_with(known)));
         let Some(path) = path else { continue };
-        let edits = server.leaks.iter().map(|leak| Edit {
+        let edits = server.leaks().map(|leak| Edit {
             place: leak.place,
             old: leak.value.clone(),
             new: "${SECRET}".to_owned(),

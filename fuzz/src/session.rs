@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use mcpwarrant_config::parse_strict_json;
+use mcpwarrant_document::parse_strict_json;
 use mcpwarrant_guard::{Guard, Settings, Step};
 use mcpwarrant_model::Node;
-use mcpwarrant_review::Policy;
+use mcpwarrant_policy::Policy;
 
 static POLICY: LazyLock<Policy> = LazyLock::new(|| {
     let rules = "[guard.s]

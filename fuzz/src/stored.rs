@@ -1,9 +1,9 @@
 //! The files that we write, which a pull request can alter.
 
-use mcpwarrant_model::text::is_invisible;
+use mcpwarrant_document::text::is_invisible;
 use mcpwarrant_model::{Redactor, Setup};
+use mcpwarrant_policy::{Fault, Lockfile, NewException, Observed, Policy, add_exception, drift};
 use mcpwarrant_probe::evidence::Evidence;
-use mcpwarrant_review::{Fault, Lockfile, NewException, Observed, Policy, add_exception, drift};
 use serde_json::Value;
 
 use crate::configs::load;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result, bail};
-use mcpwarrant_engine::store::{self, Access};
+use mcpwarrant_document::store::{self, Access};
 use mcpwarrant_model::report::Report;
 
 /// Whether a result has colour codes, which cost time to strip.

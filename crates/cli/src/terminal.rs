@@ -5,10 +5,10 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use mcpwarrant_document::text::listed;
 use mcpwarrant_engine::{Operator, Question};
 use mcpwarrant_model::SafeText;
 use mcpwarrant_model::report::Preview;
-use mcpwarrant_model::text::listed;
 use mcpwarrant_report::text;
 
 #[derive(Default)]

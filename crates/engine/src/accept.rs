@@ -1,13 +1,14 @@
 //! `scan --accept`: writes an exception into the policy.
 
 use jiff::civil::Date;
-use mcpwarrant_config::{encode_like, keeping_line_ends, text_of};
-use mcpwarrant_model::{Finding, Redactor, Scope};
-use mcpwarrant_review::{NewException, add_exception};
+use mcpwarrant_clients::keeping_line_ends;
+use mcpwarrant_document::{encode_like, text_of};
+use mcpwarrant_model::{Finding, Redactor, RuleId, Scope};
+use mcpwarrant_policy::{NewException, add_exception};
 
 use crate::examination::Examination;
-use crate::store::{self, Access};
 use crate::{Error, Selection, records, today};
+use mcpwarrant_document::store::{self, Access};
 
 const SHORTEST_PREFIX: usize = 8;
 
@@ -38,7 +39,7 @@ pub(crate) fn write(
     records::check_writable(&path, &selection.policy, host)?;
     let _turn = store::reserve(&path);
     let original = if path.exists() {
-        mcpwarrant_config::read_regular(&path).map_err(|gap| fail(&gap.reason))?
+        mcpwarrant_clients::read_regular(&path).map_err(|gap| fail(&gap.reason))?
     } else {
         Vec::new()
     };
@@ -56,7 +57,7 @@ pub(crate) fn write(
         let reason = &redactor.mask(accepting.reason.trim());
         let exception = NewException {
             fingerprint: &finding.fingerprint,
-            rule: finding.rule.id,
+            rule: finding.rule.id.as_str(),
             server: server.as_deref(),
             reason,
             expires,
@@ -81,7 +82,9 @@ fn find<'a>(start: &str, findings: &'a [Finding]) -> Result<&'a Finding, Error> 
     };
     let why = match findings.iter().filter(fits).collect::<Vec<_>>()[..] {
         _ if start.len() < SHORTEST_PREFIX => "give at least 8 characters of the fingerprint",
-        [finding] if finding.rule.id == "stale-exception" => "remove the stale entry from the policy instead",
+        [finding] if finding.rule.id == RuleId::STALE_EXCEPTION => {
+            "remove the stale entry from the policy instead"
+        }
         [finding] => return Ok(finding),
         [] => {
             "no finding of this scan has that fingerprint. Pass the same targets and --connect as before; -v shows fingerprints"

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_model::{Cause, Gap, Setup, limits};
+use mcpwarrant_document::limits;
+use mcpwarrant_model::{Cause, Gap, Setup};
 use mcpwarrant_rules::Advisories;
 use walkdir::WalkDir;
 

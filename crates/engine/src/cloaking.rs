@@ -1,6 +1,6 @@
 //! Lists a server again as other clients would, for `cloaked-catalog` to compare.
 
-use mcpwarrant_config::read_listing;
+use mcpwarrant_clients::read_listing;
 use mcpwarrant_model::{Cause, Gap, ServerId, Setup, View};
 use mcpwarrant_wire::{Address, Capability, Era, Listing, Options, list};
 
@@ -57,7 +57,7 @@ pub(crate) fn record(setup: &mut Setup, id: ServerId, other: &Other) {
         return;
     };
     match other.label {
-        Some(label) => setup.servers[id.0].views.push(View { label, catalog, is_outdated: false }),
-        None => setup.servers[id.0].relisted = Some(catalog),
+        Some(label) => setup.servers[id.0].listing.views.push(View { label, catalog, is_outdated: false }),
+        None => setup.servers[id.0].listing.relisted = Some(catalog),
     }
 }

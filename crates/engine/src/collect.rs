@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use mcpwarrant_config::{Direct, Loader};
-use mcpwarrant_model::text::listed;
+use mcpwarrant_clients::{Direct, Loader};
+use mcpwarrant_document::text::listed;
 use mcpwarrant_model::{Cause, Gap, Scope, Setup};
 
 use crate::{Error, Host, Owner, Selection, Target};
@@ -90,9 +90,10 @@ pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup, Error
         )));
     }
     for server in &mut setup.servers {
-        server.locals = mcpwarrant_config::folders(server, host);
+        server.entry.folders = mcpwarrant_clients::folders(server, host);
     }
-    let saved = setup.servers().filter(|(_, server)| selection.check_cloaking && server.transport.is_none());
+    let saved =
+        setup.servers().filter(|(_, server)| selection.check_cloaking && server.transport().is_none());
     let unchecked =
         saved.map(|(id, _)| Gap::skipped(Cause::Unsupported, "cloaking shows only on a live server").of(id));
     setup.gaps.extend(unchecked.collect::<Vec<_>>());
@@ -120,7 +121,7 @@ fn check_flags(selection: &Selection) -> Result<(), Error> {
     let starts_none = count(|target| matches!(target, Target::Command(_) | Target::Package(_))) == 0;
     let is_name = |text: &String| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     let is_token = |text: &String| {
-        !mcpwarrant_model::secret::find(text, mcpwarrant_model::secret::Context::Prose).is_empty()
+        !mcpwarrant_redact::secret::find(text, mcpwarrant_redact::secret::Context::Prose).is_empty()
     };
     let mistakes = [
         (

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use futures_util::StreamExt;
-use mcpwarrant_config::{Start, attach_listing, resolve, started_with};
+use mcpwarrant_clients::{Start, attach_listing, resolve, started_with};
 use mcpwarrant_model::{
     Cause, Connection, Gap, GapKind, Local, Package, Redactor, Scope, Server, ServerId, Setup, Started,
     Transport, View,
@@ -110,7 +110,7 @@ pub(crate) fn attempt_all(
                     None => jobs.push(Job {
                         start,
                         plan,
-                        transport: server.transport,
+                        transport: server.transport(),
                         attempts: vec![attempts.len()],
                     }),
                 }
@@ -148,16 +148,20 @@ impl Attempt {
         let first_gap = setup.gaps.len();
         setup.secrets.extend(self.secrets.iter().cloned());
         let server = &mut setup.servers[id.0];
-        server.locals.extend(self.locals.iter().cloned());
-        for (package, resolved) in server.launch.packages.iter_mut().zip(&self.packages) {
-            package.ran = resolved.ran.clone().filter(|_| !package.pinned);
-            package.own_copy.clone_from(&resolved.own_copy);
+        server.listing.locals.clone_from(&self.locals);
+        let as_run = |(package, resolved): (&Package, &Package)| Package {
+            ran: resolved.ran.clone().filter(|_| !package.pinned),
+            own_copy: resolved.own_copy.clone(),
+            ..package.clone()
+        };
+        if server.launch.packages.len() == self.packages.len() {
+            server.listing.packages = server.launch.packages.iter().zip(&self.packages).map(as_run).collect();
         }
         match &self.outcome {
             Err(gap) => setup.gaps.push(gap.clone().of(id)),
             Ok(outcome) => {
                 setup.secrets.extend(outcome.secrets.iter().cloned());
-                setup.servers[id.0].started = outcome.started.clone();
+                setup.servers[id.0].listing.started = outcome.started.clone();
                 record(setup, id, &outcome.first);
                 outcome.others.iter().for_each(|other| cloaking::record(setup, id, other));
             }
@@ -202,7 +206,7 @@ pub(crate) fn eligible(server: &Server, is_asked: bool, examination: &Examinatio
         ))
     } else if !is_asked {
         Err(Gap::skipped(Cause::NotConnected, "tools not listed: pass --connect"))
-    } else if server.transport == Some(Transport::Ws) {
+    } else if server.transport() == Some(Transport::Ws) {
         Err(Gap::failed(Cause::Unsupported, "not listed: the WebSocket transport is not supported"))
     } else {
         Ok(())
@@ -286,14 +290,14 @@ fn record(setup: &mut Setup, id: ServerId, outcome: &Result<Listing, Gap>) {
         Err(gap) => return setup.gaps.push(gap.clone().of(id)),
     };
     setup.gaps.extend(listing.gaps.iter().map(|gap| gap.clone().of(id)));
-    setup.servers[id.0].transport = Some(listing.transport);
+    setup.servers[id.0].listing.transport = Some(listing.transport);
     if !listing.is_empty || listing.gaps.is_empty() {
         attach_listing(setup, id, listing.json.clone());
     }
     for json in &listing.earlier {
         let view = |catalog| View { label: "right after it starts", catalog, is_outdated: true };
-        let view = mcpwarrant_config::read_listing(setup, id, json.clone()).map(view);
-        setup.servers[id.0].views.extend(view);
+        let view = mcpwarrant_clients::read_listing(setup, id, json.clone()).map(view);
+        setup.servers[id.0].listing.views.extend(view);
     }
     if listing.is_empty && listing.gaps.is_empty() {
         let reason = "it offers nothing; servers often do so when a variable or login is missing";

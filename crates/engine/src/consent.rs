@@ -1,6 +1,6 @@
 //! Decides whether a server may be started or contacted, and asks where the user has to say.
 
-use mcpwarrant_config::{Resolved, Start};
+use mcpwarrant_clients::{Resolved, Start};
 use mcpwarrant_model::{Cause, Connection, Gap, Process, Redactor, SafeText, Scope, Server};
 
 use crate::confine::{Plan, Walls};
@@ -67,7 +67,7 @@ fn check_registries(
         let mut lines = vec![format!("A project would have the packages of `{}` fetched:", server.name)];
         lines.extend(source.chosen_by_project.iter().map(|line| format!("  {line}")));
         let variables =
-            source.registries.of_user.keys().filter(|name| !mcpwarrant_config::is_passed_on(name));
+            source.registries.of_user.keys().filter(|name| !mcpwarrant_clients::is_passed_on(name));
         let used: Vec<_> =
             variables.map(|name| format!("${name}")).chain(resolved.borrowed.iter().cloned()).collect();
         lines.push(format!(

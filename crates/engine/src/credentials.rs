@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mcpwarrant_model::text::shorten;
+use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::{Cause, Gap};
 use mcpwarrant_sandbox::HostPattern;
 use mcpwarrant_wire::oauth::discovery::canonical;
@@ -13,8 +13,8 @@ use mcpwarrant_wire::web::{Reach, Web};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::store::{self, Access};
 use crate::{Host, Selection};
+use mcpwarrant_document::store::{self, Access};
 
 const VERSION: u64 = 1;
 pub(crate) const USUAL_ACTOR: &str = "default";
@@ -86,7 +86,7 @@ impl Credentials {
         while let Some(Err(fs::TryLockError::WouldBlock)) = turn.as_ref().map(File::try_lock) {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        let logins = match mcpwarrant_config::require_regular(&path).and_then(fs::read) {
+        let logins = match mcpwarrant_clients::require_regular(&path).and_then(fs::read) {
             Ok(bytes) => parse(&bytes).map_err(|why| failed(&why))?,
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
             Err(error) => return Err(failed(&error.to_string())),

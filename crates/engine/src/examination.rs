@@ -4,16 +4,16 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_model::text::hex;
+use mcpwarrant_document::text::hex;
 use mcpwarrant_model::{
-    Cause, Connection, Finding, Gap, GapKind, Profile, Program, Redactor, Scope, Server, ServerId, Setup,
+    Cause, Connection, Finding, Gap, GapKind, Profile, Program, Redactor, RuleId, Scope, Server, ServerId,
+    Setup,
 };
-use mcpwarrant_review::{Coverage, Observed, Pin, secrets_worth_hiding};
+use mcpwarrant_policy::{Coverage, Observed, Pin, secrets_worth_hiding};
 use mcpwarrant_rules::Advisories;
 use sha2::{Digest, Sha256};
 
 use crate::connect::{self, Attempt};
-use crate::opinion::MODEL_OPINION;
 use crate::records::{Lock, Records};
 use crate::{Error, Host, Operator, Selection, advisories, collect, publish, today};
 
@@ -122,7 +122,7 @@ impl<'a> Examination<'a> {
                 || self.pin_of(id, &[], &redactor).is_some_and(|(_, pin)| pin.is_some_and(Pin::has_program));
             let server = self.setup.server(id);
             if !server.disabled && (all || is_pinned()) {
-                let found = mcpwarrant_config::local_program(server, &self.setup, self.host);
+                let found = mcpwarrant_clients::local_program(server, &self.setup, self.host);
                 let program = found.and_then(|(word, path)| {
                     Some(Program { name: word.text.clone(), digest: self.digest(&path)? })
                 });
@@ -132,7 +132,7 @@ impl<'a> Examination<'a> {
                     let reason = "its command names no script or program that could be read for a digest";
                     self.setup.gaps.push(Gap::skipped(Cause::Unsupported, reason).of(id));
                 }
-                self.setup.servers[id.0].launch.program = program;
+                self.setup.servers[id.0].program = program;
             }
         }
     }
@@ -141,7 +141,7 @@ impl<'a> Examination<'a> {
         let mut file: Box<dyn Read> = match self.host.past.get(path) {
             Some(past) => Box::new(past.as_deref()?),
             None => {
-                Box::new(mcpwarrant_config::require_regular(path).and_then(mcpwarrant_config::open).ok()?)
+                Box::new(mcpwarrant_clients::require_regular(path).and_then(mcpwarrant_clients::open).ok()?)
             }
         };
         let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
@@ -238,11 +238,7 @@ impl<'a> Examination<'a> {
             setup: &self.setup,
             is_narrowed: self.selection.is_narrowed()
                 || self.setup.gaps.iter().any(|gap| gap.server.is_none() && gap.kind == GapKind::Failed),
-            reads_catalogs: mcpwarrant_rules::reads_catalogs,
-            is_on_request: |id| id == MODEL_OPINION.id || mcpwarrant_probe::rules().any(|rule| rule.id == id),
-            reads_code: |id| {
-                id == "vulnerable-dependency" || mcpwarrant_source::RULES.iter().any(|rule| rule.id == id)
-            },
+            rules: &crate::rules().collect::<Vec<_>>(),
         };
         let mut stale = policy.content.stale(&findings, &coverage, policy.source, today());
         publish::identify(&mut stale, &self.setup, self.host);
@@ -267,8 +263,8 @@ impl<'a> Examination<'a> {
     fn lapse(&self, pin: &Pin, now: &Observed<'_>, drift: &[Finding]) -> Option<Finding> {
         let approval = pin.approval.as_ref()?;
         let changed = drift.first().map(|finding| match finding.rule.id {
-            "catalog-drift" => "its catalog has changed",
-            "scope-drift" => "its scopes have changed",
+            RuleId::CATALOG_DRIFT => "its catalog has changed",
+            RuleId::SCOPE_DRIFT => "its scopes have changed",
             _ => "its launch has changed",
         });
         let scopes = crate::review::access::scopes(now.server, self).map(|(scopes, _)| scopes);
@@ -276,7 +272,7 @@ impl<'a> Examination<'a> {
             .then_some("its calls are now approved automatically");
         let why = changed.or(lost_prompts).or_else(|| pin.lapse(scopes.as_deref(), today()))?;
         let message = format!("the approval of `{}`, of {}, has lapsed: {why}", now.name, approval.reviewed);
-        Some(mcpwarrant_review::LAPSED.finding(now.server.place, message).evidence(why).server(now.id))
+        Some(mcpwarrant_policy::LAPSED.finding(now.server.place, message).evidence(why).server(now.id))
     }
 
     fn drift(&self, judged: &[Finding], profiles: &[Vec<Profile>], pinned: MustBePinned) -> Vec<Finding> {
@@ -290,7 +286,7 @@ impl<'a> Examination<'a> {
                 || (server.scope != Scope::Direct && self.records.user.is_some());
             match self.pin_of(id, profiles, &redactor) {
                 Some((now, Some(pin))) => {
-                    let mut drift = mcpwarrant_review::drift(
+                    let mut drift = mcpwarrant_policy::drift(
                         pin,
                         &now,
                         by_server.get(&Some(id)).map_or(&[], Vec::as_slice),
@@ -301,7 +297,7 @@ impl<'a> Examination<'a> {
                 Some((now, None))
                     if is_expected && !matches!(server.connection, Connection::Described(_)) =>
                 {
-                    vec![mcpwarrant_review::not_pinned(&now)]
+                    vec![mcpwarrant_policy::not_pinned(&now)]
                 }
                 _ => Vec::new(),
             }

@@ -23,7 +23,7 @@ pub fn inspect(
 
 fn inspection(setup: &Setup) -> Option<Inspection> {
     let server = setup.servers.first()?;
-    let catalog = server.catalog.as_ref()?;
+    let catalog = server.listing.catalog.as_ref()?;
     let redactor = Redactor::new(&setup.secrets);
     let whole = |text: &str| redactor.clean_window(text, 0..text.len(), &redactor.secret_ranges(text));
     let lines = |text: &str| text.trim().lines().map(|line| whole(line.trim_end())).collect();

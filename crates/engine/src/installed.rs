@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_config::Start;
-use mcpwarrant_model::text::hex;
+use mcpwarrant_clients::Start;
+use mcpwarrant_document::text::hex;
 use mcpwarrant_model::{Ecosystem, Package, Process, Server};
 use sha2::{Digest, Sha512};
 
@@ -114,7 +114,7 @@ pub(crate) fn own_copy(package: &Package, cwd: &Path) -> Option<(PathBuf, semver
 
 fn npm_copy(folder: &Path, package: &Package) -> Option<(PathBuf, semver::Version)> {
     let copy = folder.join("node_modules").join(&package.name);
-    let manifest = mcpwarrant_config::read_regular(&copy.join("package.json")).ok()?;
+    let manifest = mcpwarrant_clients::read_regular(&copy.join("package.json")).ok()?;
     let manifest: serde_json::Value = serde_json::from_slice(&manifest).ok()?;
     Some((copy, manifest["version"].as_str()?.parse().ok()?))
 }

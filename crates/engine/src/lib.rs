@@ -46,10 +46,11 @@ pub use consent::Question;
 pub use doctor::doctor;
 pub use inspect::inspect;
 pub use login::{ClientOptions, LoginOptions, login, logins, logout};
-pub use mcpwarrant_config::{Host, confine_reads, store};
+pub use mcpwarrant_clients::{Host, confine_reads};
+use mcpwarrant_document::store;
+pub use mcpwarrant_policy::{lockfile_schema, policy_schema};
 pub use mcpwarrant_probe::evidence::schema as evidence_schema;
 pub use mcpwarrant_probe::plan::schema as plan_schema;
-pub use mcpwarrant_review::{lockfile_schema, policy_schema};
 pub use mcpwarrant_sandbox::{HostPattern, run_if_helper};
 pub use mcpwarrant_wire::{LEGACY, MODERN};
 pub use opinion::Model;
@@ -179,7 +180,7 @@ impl Error {
 /// Every rule, by family.
 pub fn rules() -> impl Iterator<Item = &'static RuleInfo> {
     let mut all: Vec<_> = mcpwarrant_rules::all()
-        .chain(mcpwarrant_review::RULES.iter().copied())
+        .chain(mcpwarrant_policy::RULES.iter().copied())
         .chain([&opinion::MODEL_OPINION])
         .chain(mcpwarrant_probe::rules())
         .chain(mcpwarrant_source::RULES.iter().copied())
@@ -191,7 +192,7 @@ pub fn rules() -> impl Iterator<Item = &'static RuleInfo> {
 /// The rules that an id, a family's code or an OWASP entry stands for.
 pub fn rules_named(name: &str) -> impl Iterator<Item = &'static RuleInfo> {
     let is = move |own: &&str| own.eq_ignore_ascii_case(name);
-    rules().filter(move |rule| [rule.id, rule.family.code].iter().chain(rule.owasp).any(is))
+    rules().filter(move |rule| [rule.id.as_str(), rule.family.code].iter().chain(rule.owasp).any(is))
 }
 
 /// The value of the variable that `flag` names.

@@ -3,18 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
+use mcpwarrant_document::text::counted;
 use mcpwarrant_model::report::{Job, Outcome, PinResult, Report};
-use mcpwarrant_model::text::counted;
 use mcpwarrant_model::{
-    Cause, Connection, Family, Finding, Gap, GapKind, Part, Scope, ServerId, Severity, Threshold,
+    Cause, Connection, Family, Finding, Gap, GapKind, Part, RuleId, Scope, ServerId, Severity, Threshold,
 };
-use mcpwarrant_review::{Lockfile, Observed, Pin, Recorded, secrets_worth_hiding};
+use mcpwarrant_policy::{Lockfile, Observed, Pin, Recorded, secrets_worth_hiding};
 
 use crate::examination::{Examination, Judged, MustBePinned};
 use crate::publish::{self, Extras};
 use crate::records::{self, Lock, shown};
-use crate::store::{self, Access};
 use crate::{Choice, Error, Host, Operator, Owner, Selection};
+use mcpwarrant_document::store::{self, Access};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Pinning {
@@ -63,7 +63,9 @@ pub fn diff(
 
     let mut judged = examination.judge(Some(MustBePinned::All));
     judged.findings.retain(|finding| {
-        finding.rule.family == Family::RUG_PULLS || finding.rule.id == "denied-server" || finding.is_theft()
+        finding.rule.family == Family::RUG_PULLS
+            || finding.rule.id == RuleId::DENIED_SERVER
+            || finding.is_theft()
     });
     let fail_on = fail_on.map_or(Some(Severity::Info), Threshold::severity);
     Ok(publish::report(&examination, &judged, &Extras { job: Job::Diff, fail_on, ..Extras::default() }))
@@ -83,7 +85,7 @@ pub fn pin(
     examination.digest_programs(pinning.digest_programs);
     let mut judged = examination.judge(None);
     let is_obstacle = |finding: &Finding| {
-        needs_force(finding) || matches!(finding.rule.id, "denied-server" | "malicious-package")
+        needs_force(finding) || matches!(finding.rule.id, RuleId::DENIED_SERVER | RuleId::MALICIOUS_PACKAGE)
     };
     let is_on = |finding: &Finding| finding.server.is_some_and(|id| !examination.setup.server(id).disabled);
     judged.findings.retain(|finding| is_obstacle(finding) && is_on(finding) && finding.accepted.is_none());
@@ -232,7 +234,7 @@ fn record(
     let observed: Vec<_> =
         servers.map(|(id, _)| examination.observe(id, lock, &judged.profiles, &redactor)).collect();
     let refusal = |now: &Observed<'_>| match grave.get(&Some(now.id)) {
-        _ if now.server.catalog.is_none() => Some("it was not listed".to_owned()),
+        _ if now.server.listing.catalog.is_none() => Some("it was not listed".to_owned()),
         _ if !now.is_whole => Some("its listing is incomplete".to_owned()),
         Some(found) if !pinning.force => {
             Some(format!("{}; --force pins it anyway", counted(found.len(), "grave finding")))
@@ -268,17 +270,18 @@ fn record(
 
 /// What a pin holds, and what is being accepted with it.
 fn describe(now: &Observed<'_>, lockfile: &Lockfile, grave: &[&Finding]) -> String {
-    let count = |part: Part| now.server.catalog.iter().flat_map(|catalog| catalog.definitions(part)).count();
+    let count =
+        |part: Part| now.server.listing.catalog.iter().flat_map(|catalog| catalog.definitions(part)).count();
     let parts = [Part::Tool, Part::Prompt, Part::Template]
         .into_iter()
         .filter(|part| *part == Part::Tool || count(*part) > 0);
     let mut words: Vec<_> = parts.map(|part| counted(count(part), part.noun())).collect();
-    words.extend(now.server.launch.program.as_ref().map(|program| format!("the digest of {}", program.name)));
+    words.extend(now.server.program.as_ref().map(|program| format!("the digest of {}", program.name)));
     let mut line = words.join(", ");
     let changes = lockfile
         .find(now)
         .filter(|old| old.file == now.file)
-        .map(|old| mcpwarrant_review::drift(old, now, grave))
+        .map(|old| mcpwarrant_policy::drift(old, now, grave))
         .unwrap_or_default();
     if !changes.is_empty() {
         let strong = changes.iter().filter(|change| change.severity >= Severity::High).count();

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use mcpwarrant_model::{Finding, Origin, Scope, Server, Setup, Source, SourceId};
-use mcpwarrant_review::{Answers, Fault, Lockfile, Policy};
+use mcpwarrant_policy::{Answers, Fault, Lockfile, Policy};
 
 use crate::{Choice, Error, Host, Owner, Selection};
 
@@ -161,7 +161,7 @@ pub(crate) fn is_of_project(path: &Path, choice: &Choice, host: &Host) -> bool {
 
 /// A stranger's project could link its lockfile or policy to one of the user's own.
 pub(crate) fn check_writable(path: &Path, choice: &Choice, host: &Host) -> Result<(), Error> {
-    let is_outside = path.exists() && !mcpwarrant_config::leads_into(path, host.project_root());
+    let is_outside = path.exists() && !mcpwarrant_clients::leads_into(path, host.project_root());
     if is_of_project(path, choice, host) && path.is_symlink() && is_outside {
         return Err(Error::usage(&format!(
             "{} is a link out of the project: name it with its flag to write there",
@@ -194,18 +194,18 @@ fn chosen(choice: &Choice, name: &str, host: &Host) -> Option<PathBuf> {
 /// `None` if the file is not there, and nobody named it.
 fn read(path: &Path, choice: &Choice, host: &Host) -> Result<Option<String>, Error> {
     let bytes = match (host.past.get(path), choice) {
-        (Some(past), _) => return Ok(past.as_deref().map(mcpwarrant_config::text_of)),
-        (None, Choice::Named(_)) => mcpwarrant_config::read_any(path),
+        (Some(past), _) => return Ok(past.as_deref().map(mcpwarrant_document::text_of)),
+        (None, Choice::Named(_)) => mcpwarrant_clients::read_any(path),
         (None, _)
             if path.symlink_metadata().is_err()
-                || !path.parent().is_some_and(mcpwarrant_config::is_readable) =>
+                || !path.parent().is_some_and(mcpwarrant_clients::is_readable) =>
         {
             return Ok(None);
         }
-        (None, _) => mcpwarrant_config::read_regular(path),
+        (None, _) => mcpwarrant_clients::read_regular(path),
     };
     let bytes = bytes.map_err(|gap| Error::usage(&format!("{}: {}", shown(path, host), gap.reason)))?;
-    Ok(Some(mcpwarrant_config::text_of(&bytes)))
+    Ok(Some(mcpwarrant_document::text_of(&bytes)))
 }
 
 fn unusable(path: &Path, fault: &Fault, host: &Host) -> Error {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
-use mcpwarrant_config::secret_store;
+use mcpwarrant_clients::secret_store;
 use mcpwarrant_guard::Settings;
 use mcpwarrant_guard::proxy::{self, Credentials, Front, Journal, Remote, Upstream};
 use mcpwarrant_model::Process;
@@ -78,7 +78,7 @@ pub fn url(url: &str, url_options: &UrlOptions, host: &Host) -> Result<bool, Err
     headers.extend(token.map(|token| ("Authorization".to_owned(), format!("Bearer {token}"))));
     // An error must not repeat them.
     let values = headers.iter().flat_map(|(_, value)| value.split(' ').next_back());
-    let secrets = values.chain(mcpwarrant_model::secret::private_parts(url)).map(str::to_owned).collect();
+    let secrets = values.chain(mcpwarrant_redact::secret::private_parts(url)).map(str::to_owned).collect();
     let credentials = Credentials { headers, secrets };
     let remote = Remote::new(url, url_options.is_sse, move |_| Ok(credentials.clone()))
         .map_err(|why| Error::usage(&why))?;

@@ -76,7 +76,7 @@ fn finish(examination: Examination<'_>, judged: &Judged, flag: Option<Threshold>
     let report = publish::report(&examination, judged, &Extras { fail_on, is_policy_threshold, ..extras });
     // Freeing a large tree takes a tenth of a scan, and nobody needs to wait for it.
     let setup = examination.setup;
-    if setup.servers.iter().any(|server| server.catalog.is_some()) {
+    if setup.servers.iter().any(|server| server.listing.catalog.is_some()) {
         let _ = std::thread::Builder::new().spawn(move || drop(setup));
     }
     report

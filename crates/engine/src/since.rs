@@ -5,7 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use mcpwarrant_model::{Cause, Finding, Gap, Origin, Server, limits};
+use mcpwarrant_document::limits;
+use mcpwarrant_model::{Cause, Finding, Gap, Origin, Server};
 
 use crate::examination::{Examination, Judged, MustBePinned};
 use crate::records::Lock;
@@ -43,9 +44,9 @@ impl<'a> Revision<'a> {
         now: &mut Examination<'_>,
         judging: &Judging,
     ) -> Result<(String, usize), Error> {
-        let programs = now.setup.servers.iter().filter(|server| server.launch.program.is_some());
+        let programs = now.setup.servers.iter().filter(|server| server.program.is_some());
         let programs = programs
-            .filter_map(|server| Some(mcpwarrant_config::local_program(server, &now.setup, now.host)?.1));
+            .filter_map(|server| Some(mcpwarrant_clients::local_program(server, &now.setup, now.host)?.1));
         let mut host = now.host.clone();
         let lockfile = Lock::path(Owner::Project, &now.selection.lockfile, now.host);
         for path in now.inputs().map(Path::to_owned).chain(programs).chain(lockfile) {
@@ -90,7 +91,7 @@ impl<'a> Revision<'a> {
         // Git cannot tell when a live server changed. Only the lockfile of that time can.
         let is_undated = |finding: &Finding| {
             let live =
-                finding.server.map(|id| now.setup.server(id)).filter(|server| server.transport.is_some());
+                finding.server.map(|id| now.setup.server(id)).filter(|server| server.transport().is_some());
             let has_drifted =
                 finding.drift.is_some() || finding.changes.iter().any(|change| change.field == "release");
             let origin = &now.setup.source(finding.place.source).origin;

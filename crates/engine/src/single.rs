@@ -1,7 +1,7 @@
 //! The one server of a job that takes only one, once the user has agreed to contact it.
 
-use mcpwarrant_config::{Resolved, resolve};
-use mcpwarrant_model::text::listed;
+use mcpwarrant_clients::{Resolved, resolve};
+use mcpwarrant_document::text::listed;
 use mcpwarrant_model::{Cause, Connection, Gap, GapKind, Redactor, ServerId};
 
 use crate::confine::{Plan, Walls};

@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf, Prefix};
 
-use mcpwarrant_model::secret::name_words;
-use mcpwarrant_model::text::{glob, listed, shorten};
+use mcpwarrant_document::text::{glob, listed, shorten};
 use mcpwarrant_model::{Node, Redactor};
+use mcpwarrant_redact::secret::name_words;
 use url::Url;
 
 use crate::Settings;

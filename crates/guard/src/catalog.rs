@@ -3,12 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
+use mcpwarrant_document::text::glob;
 use mcpwarrant_model::guard::{ToolRules, Treatment};
-use mcpwarrant_model::text::glob;
-use mcpwarrant_model::{
-    Class, Definition, Finding, Part, Place, Scope, Server, ServerId, Setup, SourceId, Trait,
-};
-use mcpwarrant_review::{Lockfile, Observed, Pin, Standing, secrets_worth_hiding};
+use mcpwarrant_model::{Class, Definition, Finding, Part, Place, Scope, ServerId, Setup, SourceId, Trait};
+use mcpwarrant_policy::{Lockfile, Observed, Pin, Standing, secrets_worth_hiding};
 use mcpwarrant_rules::Advisories;
 
 use crate::Settings;
@@ -87,14 +85,14 @@ impl Catalog {
     pub(crate) fn judge(&mut self, page: &Page<'_>, settings: &Settings) -> Result<Judged, Refusal> {
         let (part, id) = (page.part, ServerId(0));
         let mut setup = Setup { corrections: settings.corrections.clone(), ..Setup::default() };
-        setup.add_server(Server {
-            locals: settings.machine.locals.clone(),
+        setup.add_server(mcpwarrant_model::ServerEntry {
+            folders: settings.machine.locals.clone(),
             connection: mcpwarrant_model::Connection::Described(""),
-            ..Server::new(&settings.name, Place::new(SourceId(0), 0..0), Scope::Direct)
+            ..mcpwarrant_model::ServerEntry::new(&settings.name, Place::new(SourceId(0), 0..0), Scope::Direct)
         });
-        mcpwarrant_config::attach_listing(&mut setup, id, format!("{{\"{}\":{}}}", part.key(), page.json));
+        mcpwarrant_clients::attach_listing(&mut setup, id, format!("{{\"{}\":{}}}", part.key(), page.json));
         let server = setup.server(id);
-        let Some(catalog) = &server.catalog else {
+        let Some(catalog) = &server.listing.catalog else {
             return Err(Refusal::unavailable(
                 setup.gaps.first().map_or("its list cannot be read", |gap| &gap.reason),
             ));

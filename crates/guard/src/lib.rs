@@ -47,7 +47,7 @@ fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 }
 
 fn digest(bytes: &[u8]) -> String {
-    mcpwarrant_model::text::hex(&<sha2::Sha256 as sha2::Digest>::digest(bytes))
+    mcpwarrant_document::text::hex(&<sha2::Sha256 as sha2::Digest>::digest(bytes))
 }
 
 /// Text that no server can guess.
@@ -55,5 +55,5 @@ fn nonce() -> String {
     let mut bytes = [0; 16];
     // It ends the process rather than fail.
     let _ = aws_lc_rs::rand::fill(&mut bytes);
-    mcpwarrant_model::text::hex(&bytes)
+    mcpwarrant_document::text::hex(&bytes)
 }

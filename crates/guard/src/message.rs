@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use mcpwarrant_model::text::shorten;
-use mcpwarrant_model::{Node, Value, limits};
+use mcpwarrant_document::limits;
+use mcpwarrant_document::text::shorten;
+use mcpwarrant_model::{Node, Value};
 
 use crate::refusal::Refusal;
 
@@ -51,7 +52,7 @@ impl Parsed {
         if text.len() > limits::BYTES {
             return unreadable(String::new(), oversized(), guessed_id(&text).into_iter().collect());
         }
-        let root = match mcpwarrant_config::parse_strict_json(&text) {
+        let root = match mcpwarrant_document::parse_strict_json(&text) {
             Ok(root) => root,
             Err(why) => {
                 let ids = guessed_id(&text).into_iter().collect();
@@ -119,7 +120,7 @@ impl Unreadable {
         let starts_as_message = self.text.trim_start_matches(['[', ' ']).starts_with('{');
         self.refusal.check != "oversized"
             && (!starts_as_message
-                || mcpwarrant_config::parse_strict_json(&self.text).is_ok_and(|root| is_log_line(&root)))
+                || mcpwarrant_document::parse_strict_json(&self.text).is_ok_and(|root| is_log_line(&root)))
     }
 }
 
@@ -159,7 +160,7 @@ fn guessed_id(text: &str) -> Option<Id> {
             .map(|(_, rest)| rest)
     };
     let json = first().or(last)?.split([',', '}']).next()?.trim();
-    let key = key_of(&mcpwarrant_config::parse_strict_json(json).ok()?)?;
+    let key = key_of(&mcpwarrant_document::parse_strict_json(json).ok()?)?;
     Some(Id { json: json.to_owned(), key, is_request: ends.iter().any(|end| end.contains("\"method\"")) })
 }
 

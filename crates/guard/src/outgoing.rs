@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mcpwarrant_model::secret::{self, name_words};
-use mcpwarrant_model::text::shorten;
+use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::{Node, Redactor};
+use mcpwarrant_redact::secret::{self, name_words};
 
 use crate::Settings;
 use crate::arguments::{PATHS, each_text, is_a, label};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mcpwarrant_model::{Correction, Local};
-use mcpwarrant_review::{Fault, GuardRules, Lockfile, Pin, Policy};
+use mcpwarrant_policy::{Fault, GuardRules, Lockfile, Pin, Policy};
 
 use crate::Agent;
 use crate::agent::Surroundings;

@@ -43,7 +43,7 @@ impl Part {
         match self {
             Self::Instructions => "the instruction text".to_owned(),
             Self::Identity => "the server's description of itself".to_owned(),
-            part => format!("{} `{}`", part.noun(), crate::text::shorten(name, 80)),
+            part => format!("{} `{}`", part.noun(), mcpwarrant_document::text::shorten(name, 80)),
         }
     }
 

@@ -1,6 +1,6 @@
 //! How an MCP client treats its config.
 
-use crate::reference::Style;
+use mcpwarrant_redact::reference::Style;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Client {

@@ -1,28 +1,9 @@
 //! What a rule reports, before it is masked and located.
 
-use std::str::FromStr;
-
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::{Place, ServerId};
-
-/// What is known about a rule apart from its check.
-#[derive(Debug, PartialEq, Eq)]
-pub struct RuleInfo {
-    pub id: &'static str,
-    pub family: Family,
-    /// Entries of the OWASP MCP Top 10.
-    pub owasp: &'static [&'static str],
-    /// The usual severity. A finding may have another.
-    pub severity: Severity,
-    pub summary: &'static str,
-    pub why: &'static str,
-    /// The usual fix. A finding may have a more exact one.
-    pub fix: &'static str,
-    /// The page that `explain` prints, in Markdown.
-    pub page: &'static str,
-}
+use crate::{Confidence, Place, RuleId, RuleInfo, ServerId, Severity};
 
 impl RuleInfo {
     pub fn finding(&'static self, place: Place, message: impl Into<String>) -> Finding {
@@ -45,26 +26,6 @@ impl RuleInfo {
             flow: Vec::new(),
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Family {
-    pub code: &'static str,
-    pub name: &'static str,
-}
-
-impl Family {
-    pub const POISONING: Self = Self { code: "MCP001", name: "Tool poisoning" };
-    pub const RUG_PULLS: Self = Self { code: "MCP002", name: "Rug pulls" };
-    pub const SHADOWING: Self = Self { code: "MCP003", name: "Tool shadowing" };
-    pub const SCOPE: Self = Self { code: "MCP004", name: "Excessive scope" };
-    pub const TRIFECTA: Self = Self { code: "MCP005", name: "Lethal trifecta" };
-    pub const SECRETS: Self = Self { code: "MCP006", name: "Secrets exposure" };
-    pub const KNOWN_BAD: Self = Self { code: "MCP007", name: "Known-bad servers" };
-    pub const UNPINNED: Self = Self { code: "MCP008", name: "Unpinned sources" };
-    pub const BOUNDARIES: Self = Self { code: "MCP009", name: "Broken boundaries" };
-    pub const IMPLEMENTATION: Self = Self { code: "MCP010", name: "Unsafe implementation" };
-    pub const UPKEEP: Self = Self { code: "MCP011", name: "Upkeep" };
 }
 
 /// Its strings may hold secrets and control characters: only a report's finding is fit to show.
@@ -143,17 +104,14 @@ impl Finding {
 
     /// Whether it says that a server went for credentials that are none of its business.
     pub fn is_theft(&self) -> bool {
-        self.rule.id == "decoy-read" && self.severity >= Severity::High
+        self.rule.id == RuleId::DECOY_READ && self.severity >= Severity::High
     }
 
     /// Whether it says that a definition attacks the model. Steering and analytics do not.
     pub fn is_poisoning(&self) -> bool {
-        match self.rule.id {
-            "tool-poisoning" | "hidden-text" | "tool-shadowing" => self.severity >= Severity::Medium,
-            "context-harvesting" | "cloaked-catalog" => self.severity >= Severity::High,
-            _ => false,
-        }
+        self.rule.meaning.poisons_from.is_some_and(|least| self.severity >= least)
     }
+
     pub fn severity(self, severity: Severity) -> Self {
         Self { severity, ..self }
     }
@@ -176,83 +134,5 @@ impl Finding {
 
     pub fn fix(self, fix: impl Into<String>) -> Self {
         Self { fix: fix.into(), ..self }
-    }
-}
-
-/// How bad a finding is if it is true.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Info,
-    Low,
-    Medium,
-    High,
-    Critical,
-}
-
-impl Severity {
-    pub const WORST_FIRST: [Self; 5] = [Self::Critical, Self::High, Self::Medium, Self::Low, Self::Info];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Info => "info",
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-            Self::Critical => "critical",
-        }
-    }
-}
-
-impl FromStr for Severity {
-    type Err = ();
-
-    fn from_str(name: &str) -> Result<Self, ()> {
-        Self::WORST_FIRST.into_iter().find(|severity| severity.name().eq_ignore_ascii_case(name)).ok_or(())
-    }
-}
-
-/// The least severity that fails a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Threshold {
-    Critical,
-    High,
-    Medium,
-    Low,
-    Info,
-    None,
-}
-
-impl Threshold {
-    pub const NAMED: [(&'static str, Self); 6] = [
-        ("critical", Self::Critical),
-        ("high", Self::High),
-        ("medium", Self::Medium),
-        ("low", Self::Low),
-        ("info", Self::Info),
-        ("none", Self::None),
-    ];
-    pub fn severity(self) -> Option<Severity> {
-        Severity::WORST_FIRST.get(self as usize).copied()
-    }
-}
-
-/// How sure a rule is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Confidence {
-    Low,
-    Medium,
-    High,
-}
-
-impl Confidence {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-        }
     }
 }

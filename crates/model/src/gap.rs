@@ -18,6 +18,12 @@ pub struct Gap {
     pub challenge: Option<Box<(u16, String)>>,
 }
 
+impl From<mcpwarrant_document::Error> for Gap {
+    fn from(error: mcpwarrant_document::Error) -> Self {
+        Self::failed(if error.is_over_limit { Cause::OverLimit } else { Cause::Invalid }, error.reason)
+    }
+}
+
 impl Gap {
     pub fn failed(cause: Cause, reason: impl Into<String>) -> Self {
         Self {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Class;
-use crate::text::glob;
+use mcpwarrant_document::text::glob;
 
 /// An entry that starts its server through `mcpwarrant run` or `mcpwarrant guard`. The entry's connection is that
 /// of the server behind it.

@@ -27,8 +27,6 @@ pub struct Launch {
     pub opaque: Vec<String>,
     /// A flag of a launcher that we do not know, and that may take the word which we took for the package.
     pub unknown_flag: Option<Word>,
-    /// Read only for a lockfile that asks for it.
-    pub program: Option<Program>,
 }
 
 #[derive(Debug)]

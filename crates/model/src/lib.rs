@@ -13,38 +13,35 @@ mod finding;
 mod gap;
 pub mod guard;
 mod launch;
-pub mod limits;
-mod node;
 mod outline;
 pub mod probe;
 mod profile;
-pub mod reference;
 pub mod report;
 pub mod review;
-pub mod secret;
+mod rule;
 mod server;
 mod setup;
+mod severity;
 mod source;
-pub mod text;
 
 pub use catalog::{Catalog, Definition, Field, Part};
 pub use client::{Client, Inheritance, OffSwitch, Tolerance, UntypedUrl};
 pub use confinement::{Confinement, Decoy, Process, Protection, Started};
 pub use diagnosis::Diagnosis;
-pub use finding::{
-    Acceptance, Change, Confidence, Drift, Family, Finding, FlowStep, RuleInfo, Severity, Threshold,
-};
+pub use finding::{Acceptance, Change, Drift, Finding, FlowStep};
 pub use gap::{Cause, Gap, GapKind};
 pub use launch::{Ecosystem, Grant, Launch, Package, Program, Reach, Run};
-pub use node::{Member, Node, Value};
+pub use mcpwarrant_document::{Member, Node, Span, Value};
+pub use mcpwarrant_redact::{Confidence, Redactor, SafeText};
 pub use outline::{Ability, Outline, Power, Team};
 pub use profile::{Class, Correction, Profile, Trait};
+pub use rule::{Family, Meaning, Needs, Requirement, Row, RuleId, RuleInfo};
 pub use server::{
-    Code, Command, Connection, Endpoint, Local, LocalKind, Plugin, Scope, Server, ServerId, ToolFilter,
-    Transport, Variable, View,
+    Code, Command, Connection, Endpoint, Listing, Local, LocalKind, Plugin, Scope, Server, ServerEntry,
+    ServerId, ToolFilter, Transport, Variable, View,
 };
 pub use setup::{
     Approval, Approved, ConfigFile, Export, Extension, ExtensionKind, Holder, Leak, Quirk, Setup,
 };
-pub use source::{Origin, Place, Source, SourceId, Span, Word};
-pub use text::{Redactor, SafeText};
+pub use severity::{Severity, Threshold};
+pub use source::{Origin, Place, Source, SourceId, Word};

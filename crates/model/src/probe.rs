@@ -44,7 +44,7 @@ impl Verdict {
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Probe {
-    pub id: &'static str,
+    pub id: crate::RuleId,
     pub verdict: Verdict,
     /// What decided it, or the flag that it lacks.
     pub reason: SafeText,
@@ -106,7 +106,7 @@ pub struct Proof {
     pub curl: Option<SafeText>,
     pub exchanges: Vec<Exchange>,
     /// Other probes that this fault makes fail.
-    pub also: Vec<&'static str>,
+    pub also: Vec<crate::RuleId>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

@@ -329,7 +329,7 @@ pub struct Tool {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Finding {
-    pub rule: &'static str,
+    pub rule: crate::RuleId,
     pub family: &'static str,
     /// Entries of the OWASP MCP Top 10.
     pub owasp: &'static [&'static str],

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use crate::Row;
 use crate::probe::Verdict;
 use crate::{Confidence, SafeText, Trait};
 
@@ -21,24 +22,6 @@ impl Decision {
     pub fn name(self) -> &'static str {
         ["approve", "approve-with-fixes", "undecided", "block"][self as usize]
     }
-}
-
-/// A row of the decision table. The first that applies decides.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Row {
-    ImproperOrders,
-    BrokenAuthorization,
-    SharedCredential,
-    OtherHarm,
-    TenantArgument,
-    UnboundedTool,
-    UnknownTools,
-    BroadScopes,
-    UnboundedWrites,
-    BoundedFindings,
-    MissingEvidence,
-    OnlyReads,
 }
 
 impl Row {
@@ -162,7 +145,7 @@ pub struct Missing {
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Probed {
-    pub id: &'static str,
+    pub id: crate::RuleId,
     pub verdict: Verdict,
 }
 

@@ -5,46 +5,79 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Approval, Catalog, Client, Launch, Leak, Place, Word};
+use crate::{Approval, Catalog, Client, Launch, Leak, Package, Place, Word};
 
 /// An index into [`Setup::servers`](crate::Setup::servers).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ServerId(pub usize);
 
+/// All that is known of one server. Each part comes from one stage of a run, and a later stage changes no earlier part.
+///
+/// The fields of the entry can be read straight from the server, as in `server.name`.
 #[derive(Debug)]
 pub struct Server {
+    pub entry: ServerEntry,
+    pub listing: Listing,
+    pub code: Option<Code>,
+    /// The digest of its local program. It is only worked out for a lockfile that asks for it.
+    pub program: Option<crate::Program>,
+}
+
+impl std::ops::Deref for Server {
+    type Target = ServerEntry;
+
+    fn deref(&self) -> &ServerEntry {
+        &self.entry
+    }
+}
+
+/// What a config or the command line says about a server.
+#[derive(Debug)]
+pub struct ServerEntry {
     pub name: String,
-    /// Its name in a config, or the start of its saved catalog.
+    /// Where its name is in a config, or where its saved catalog starts.
     pub place: Place,
     pub client: Option<&'static Client>,
     pub scope: Scope,
     /// The folder that relative paths start from, when the entry belongs to one project.
     pub project: Option<PathBuf>,
     pub plugin: Option<Plugin>,
-    /// Unknown for a saved catalog.
-    pub transport: Option<Transport>,
+    /// This is `None` for a saved catalog. [`Server::transport`] also knows what a live server turned out to use.
+    pub declared_transport: Option<Transport>,
     pub disabled: bool,
     /// The entry says that it is off, in a spelling that its client ignores.
     pub meant_to_be_disabled: bool,
     pub connection: Connection,
     pub launch: Launch,
-    pub leaks: Vec<Leak>,
+    /// The secrets in the entry, and in the files that it names.
+    pub entry_leaks: Vec<Leak>,
     pub approvals: Vec<Approval>,
     pub tool_filter: ToolFilter,
-    pub catalog: Option<Catalog>,
-    pub views: Vec<View>,
-    /// A second listing under our own name, which shows what varies by itself.
-    pub relisted: Option<Catalog>,
-    /// The OAuth scopes that its entry asks for.
+    /// The OAuth scopes that it asks for.
     pub scopes: Option<Vec<String>>,
-    /// What it was started with here, and may repeat in its definitions.
-    pub locals: Vec<Local>,
-    pub started: Option<crate::Started>,
-    /// How long its entry has the client wait for it.
+    /// The folders of this machine that the entry may spell out.
+    pub folders: Vec<Local>,
+    /// How long it tells the client to wait for the server to start.
     pub start_limit: Option<std::time::Duration>,
-    pub code: Option<Code>,
     pub wrapper: Option<crate::guard::Wrapper>,
     pub guard: Option<crate::guard::Wrapping>,
+}
+
+/// What a server offers, and what was seen while it ran. It is empty for a server that was not listed.
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub catalog: Option<Catalog>,
+    /// The secrets in the catalog.
+    pub leaks: Vec<Leak>,
+    pub transport: Option<Transport>,
+    pub views: Vec<View>,
+    /// A second listing under our own name, which shows what changes from one start to the next.
+    pub relisted: Option<Catalog>,
+    /// The values of this machine that the server was started with, and may repeat in its definitions.
+    pub locals: Vec<Local>,
+    pub started: Option<crate::Started>,
+    /// The packages of the entry, each with the release that ran.
+    pub packages: Vec<Package>,
 }
 
 /// The plugin or extension that brings a server.
@@ -101,6 +134,36 @@ pub struct View {
 }
 
 impl Server {
+    pub fn new(entry: ServerEntry) -> Self {
+        Self { entry, listing: Listing::default(), code: None, program: None }
+    }
+
+    pub fn transport(&self) -> Option<Transport> {
+        self.listing.transport.or(self.declared_transport)
+    }
+
+    /// The secrets in its entry and in its catalog.
+    pub fn leaks(&self) -> impl Iterator<Item = &Leak> + Clone {
+        self.entry_leaks.iter().chain(&self.listing.leaks)
+    }
+
+    /// The values that would be different on another machine.
+    pub fn locals(&self) -> impl Iterator<Item = &Local> {
+        self.folders.iter().chain(&self.listing.locals)
+    }
+
+    /// Its packages, with the releases that ran if it was started.
+    pub fn packages(&self) -> &[Package] {
+        if self.listing.packages.is_empty() { &self.launch.packages } else { &self.listing.packages }
+    }
+
+    /// The outermost thing that is downloaded to start it.
+    pub fn package(&self) -> Option<&Package> {
+        self.packages().iter().find(|package| !package.extra)
+    }
+}
+
+impl ServerEntry {
     pub fn new(name: &str, place: Place, scope: Scope) -> Self {
         Self {
             name: Self::name_of(name).to_owned(),
@@ -109,22 +172,17 @@ impl Server {
             scope,
             project: None,
             plugin: None,
-            transport: None,
+            declared_transport: None,
             disabled: false,
             meant_to_be_disabled: false,
             connection: Connection::None,
             launch: Launch::default(),
-            leaks: Vec::new(),
+            entry_leaks: Vec::new(),
             approvals: Vec::new(),
             tool_filter: ToolFilter::default(),
-            catalog: None,
-            views: Vec::new(),
-            relisted: None,
             scopes: None,
-            locals: Vec::new(),
-            started: None,
+            folders: Vec::new(),
             start_limit: None,
-            code: None,
             wrapper: None,
             guard: None,
         }
@@ -258,9 +316,7 @@ pub struct ToolFilter {
 
 impl ToolFilter {
     pub fn shows(&self, tool: &str) -> bool {
-        let fits =
-            |name: &String| name.strip_suffix('*').map_or(name == tool, |start| tool.starts_with(start));
-        let names = |list: &[String]| list.iter().any(fits);
+        let names = |list: &[String]| list.iter().any(|name| mcpwarrant_document::text::glob(name, tool));
         self.only.as_deref().is_none_or(names) && !names(&self.except)
     }
 

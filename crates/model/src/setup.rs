@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::secret::Secret;
-use crate::{Client, Gap, Place, Scope, Server, ServerId, Source, SourceId};
+use crate::{Client, Gap, Place, Scope, Server, ServerEntry, ServerId, Source, SourceId};
+use mcpwarrant_redact::secret::Secret;
 
 #[derive(Debug, Default)]
 pub struct Setup {
@@ -26,8 +26,8 @@ impl Setup {
         SourceId(self.sources.len() - 1)
     }
 
-    pub fn add_server(&mut self, server: Server) -> ServerId {
-        self.servers.push(server);
+    pub fn add_server(&mut self, entry: ServerEntry) -> ServerId {
+        self.servers.push(Server::new(entry));
         ServerId(self.servers.len() - 1)
     }
 

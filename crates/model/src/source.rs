@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::Node;
+use crate::{Node, Span};
 
 /// An index into [`Setup::sources`](crate::Setup::sources).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,34 +31,6 @@ pub enum Origin {
 impl Origin {
     pub fn path(&self) -> Option<&std::path::Path> {
         if let Self::File(path) = self { Some(path) } else { None }
-    }
-}
-
-/// A byte range. The size limit on inputs keeps offsets within 32 bits.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Span {
-    start: u32,
-    end: u32,
-}
-
-impl Span {
-    pub fn start(self) -> usize {
-        self.start as usize
-    }
-
-    pub fn end(self) -> usize {
-        self.end as usize
-    }
-
-    pub fn range(self) -> Range<usize> {
-        self.start()..self.end()
-    }
-}
-
-impl From<Range<usize>> for Span {
-    fn from(range: Range<usize>) -> Self {
-        let narrow = |offset| u32::try_from(offset).unwrap_or(u32::MAX);
-        Self { start: narrow(range.start), end: narrow(range.end) }
     }
 }
 

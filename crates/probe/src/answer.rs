@@ -1,6 +1,6 @@
 //! Reads a response for what it means: a 200 can hold an error, and an error can hold data.
 
-use mcpwarrant_model::text::{counted, shorten};
+use mcpwarrant_document::text::{counted, shorten};
 use mcpwarrant_wire::oauth::Challenge;
 use mcpwarrant_wire::web::Exchange;
 use serde_json::Value;

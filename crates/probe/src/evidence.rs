@@ -1,9 +1,9 @@
 //! The evidence file. A replay takes only probe ids and verdicts from it: its exchanges are for people.
 
+use mcpwarrant_document::limits;
+use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::SafeText;
-use mcpwarrant_model::limits;
 use mcpwarrant_model::probe::{Check, Exchange, Note, Probe, Topic, Verdict};
-use mcpwarrant_model::text::shorten;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -109,7 +109,12 @@ impl<'a> From<&'a Probe> for WrittenProbe<'a> {
             probe.checks.iter().map(|Check { revision, condition, verdict, observed, exchanges }| {
                 WrittenCheck { revision: *revision, condition, verdict: *verdict, observed, exchanges }
             });
-        Self { id: probe.id, verdict: probe.verdict, reason: &probe.reason, checks: checks.collect() }
+        Self {
+            id: probe.id.as_str(),
+            verdict: probe.verdict,
+            reason: &probe.reason,
+            checks: checks.collect(),
+        }
     }
 }
 

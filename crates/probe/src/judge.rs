@@ -178,7 +178,7 @@ pub(crate) fn topic(exchange: &Exchange) -> Topic {
         ("protocol-version", Topic::Version),
         ("must accept", Topic::Accept),
     ];
-    let said = mcpwarrant_model::text::shorten(&exchange.complaint(), 200).to_lowercase();
+    let said = mcpwarrant_document::text::shorten(&exchange.complaint(), 200).to_lowercase();
     match (exchange.status(), exchange.code()) {
         (Some(401), _) => Topic::Token,
         (Some(403), _) if exchange.header("www-authenticate").is_some() => Topic::Token,

@@ -47,7 +47,7 @@ pub enum Subject {
 #[derive(Default)]
 pub struct Settings {
     /// The ids of the probes to run.
-    pub wanted: Vec<&'static str>,
+    pub wanted: Vec<mcpwarrant_model::RuleId>,
     pub is_public: bool,
     pub allows_state: bool,
     pub is_dry_run: bool,

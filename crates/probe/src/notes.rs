@@ -1,9 +1,9 @@
 //! What a reviewer would like to know, and no boundary: it is neither a pass nor a finding.
 
+use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::probe::Topic;
-use mcpwarrant_model::secret::name_words;
-use mcpwarrant_model::text::{counted, listed};
 use mcpwarrant_model::{Cause, Gap};
+use mcpwarrant_redact::secret::name_words;
 use serde_json::Value;
 
 use crate::answer::Answer;
@@ -127,7 +127,7 @@ pub(crate) fn untested(run: &Run) -> Vec<Gap> {
                 // With two users, the words of an error may be the other's data.
                 let words = format!(
                     "\"{}\"",
-                    mcpwarrant_model::text::shorten(
+                    mcpwarrant_document::text::shorten(
                         Content::of(seen).text.lines().next().unwrap_or_default(),
                         120
                     )

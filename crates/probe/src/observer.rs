@@ -99,7 +99,7 @@ async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> Response
     let target = head.uri.to_string();
     let parts: Vec<_> = [target.as_bytes()].into_iter().chain(headers).chain([&*body]).collect();
     let whole =
-        mcpwarrant_model::text::shorten(&String::from_utf8_lossy(&parts.join(&b'\n')), 4 * LONGEST_BODY)
+        mcpwarrant_document::text::shorten(&String::from_utf8_lossy(&parts.join(&b'\n')), 4 * LONGEST_BODY)
             .into_owned();
     let is_invited = target.contains(&shared.prefix) || target.ends_with("/robots.txt");
     shared.count.fetch_add(1, Ordering::Relaxed);

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::probe::{self, Note, Probe, Probing, Proof, Verdict};
-use mcpwarrant_model::text::{counted, listed};
 use mcpwarrant_model::{Cause, Finding, Gap, Place, Severity};
 
 use crate::answer::Answer;
@@ -113,22 +113,24 @@ pub(crate) fn results(
     let violated: Vec<_> = judged.iter().filter(|one| one.violation().is_some()).collect();
     let root = |one: &Judged| {
         let cause_of = |id: &&str| {
-            let is_violated = |cause: &str| violated.iter().any(|other| other.row.info.id == cause);
+            let is_violated = |cause: &str| violated.iter().any(|other| other.row.info.id.as_str() == cause);
             CAUSES
                 .iter()
                 .find(|(cause, effects)| effects.contains(id) && is_violated(cause))
                 .map(|(cause, _)| *cause)
         };
-        std::iter::successors(Some(one.row.info.id), cause_of).last()
+        std::iter::successors(Some(one.row.info.id.as_str()), cause_of).last()
     };
-    let findings = violated.iter().filter(|one| root(one) == Some(one.row.info.id)).flat_map(|one| {
-        let effects =
-            violated.iter().filter(|other| root(other) == root(one) && other.row.info.id != one.row.info.id);
-        let effects: Vec<_> = effects.copied().collect();
-        Vec::from_iter(
-            one.violations().into_iter().filter_map(|check| finding(one, check, &effects, &mask, anchor)),
-        )
-    });
+    let findings =
+        violated.iter().filter(|one| root(one) == Some(one.row.info.id.as_str())).flat_map(|one| {
+            let effects = violated
+                .iter()
+                .filter(|other| root(other) == root(one) && other.row.info.id != one.row.info.id);
+            let effects: Vec<_> = effects.copied().collect();
+            Vec::from_iter(
+                one.violations().into_iter().filter_map(|check| finding(one, check, &effects, &mask, anchor)),
+            )
+        });
 
     let unclear: Vec<_> =
         probes.iter().filter(|probe| probe.verdict == Verdict::Inconclusive).map(|probe| probe.id).collect();

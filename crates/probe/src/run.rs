@@ -2,9 +2,9 @@
 
 use std::cell::{OnceCell, RefCell};
 
+use mcpwarrant_document::text::listed;
 use mcpwarrant_model::Process;
-use mcpwarrant_model::secret::is_secret_name;
-use mcpwarrant_model::text::listed;
+use mcpwarrant_redact::secret::is_secret_name;
 use mcpwarrant_wire::oauth::discovery::at;
 use mcpwarrant_wire::web::{Params, Reach, Request, Web, is_loopback};
 use mcpwarrant_wire::{LEGACY, MODERN};
@@ -73,7 +73,7 @@ pub async fn probe(
     // Those that read what the others drew go last.
     for reads_the_log in [false, true] {
         for row in rows.iter().filter(|row| row.reads_the_log() == reads_the_log) {
-            progress(row.info.id);
+            progress(row.info.id.as_str());
             judged.push(Judged { row, checks: run.checks(row, failure.as_ref()).await });
         }
     }
@@ -281,7 +281,7 @@ impl Run {
             _ if self.settings.is_dry_run => self.may_change_state().err(),
             // A bad certificate is why it cannot be reached, and a finding too.
             Some(failure)
-                if row.info.id != "https-only" || !failure.observed.contains("peer certificate") =>
+                if row.info.id.as_str() != "https-only" || !failure.observed.contains("peer certificate") =>
             {
                 Some(failure.clone())
             }

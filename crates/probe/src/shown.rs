@@ -1,8 +1,8 @@
 //! What is shown of an exchange: no secret, and none of a user's data.
 
+use mcpwarrant_document::text::counted;
 use mcpwarrant_model::SafeText;
 use mcpwarrant_model::probe::{self, Message};
-use mcpwarrant_model::text::counted;
 use mcpwarrant_wire::web::{Exchange, Request};
 use serde_json::Value;
 

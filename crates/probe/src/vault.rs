@@ -133,7 +133,7 @@ impl Mask {
     /// With `$NAME` for each secret.
     pub(crate) fn text(&self, text: &str, longest: usize) -> SafeText {
         let named = self.rewrite(text, |plain| self.redactor.mask(plain), |name| format!("${name}"));
-        self.redactor.clean(&mcpwarrant_model::text::shorten(&named, longest))
+        self.redactor.clean(&mcpwarrant_document::text::shorten(&named, longest))
     }
 
     /// One word for a shell, in which nothing is expanded but our own variables.

@@ -1,8 +1,8 @@
 //! The probes of a report, sorted by what they established, and the proof of a finding.
 
+use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::probe::{Message, Probe, Proof, Replayed, Verdict};
 use mcpwarrant_model::report::Report;
-use mcpwarrant_model::text::{counted, listed};
 
 /// Probes that came out alike.
 pub(crate) struct Group<'a> {
@@ -46,8 +46,10 @@ pub(crate) fn groups(report: &Report) -> Vec<Group<'_>> {
             || (probe.verdict == Verdict::NotApplicable && news(probe).is_none());
         let reason = if is_plain { "" } else { &*probe.reason };
         match groups.iter_mut().find(|group| (group.label, group.reason) == (label, reason)) {
-            Some(group) => group.ids.push(probe.id),
-            None => groups.push(Group { label, verdict: probe.verdict, ids: vec![probe.id], reason }),
+            Some(group) => group.ids.push(probe.id.as_str()),
+            None => {
+                groups.push(Group { label, verdict: probe.verdict, ids: vec![probe.id.as_str()], reason })
+            }
         }
     }
     groups

@@ -21,7 +21,7 @@ const OWASP: [(&str, &str); 10] = [
 ];
 
 pub fn list(rules: &[&RuleInfo], out: &mut dyn Write) -> io::Result<()> {
-    let row = |rule: &&RuleInfo| [rule.id, rule.severity.name(), rule.summary].map(str::to_owned);
+    let row = |rule: &&RuleInfo| [rule.id.as_str(), rule.severity.name(), rule.summary].map(str::to_owned);
     let mut lines = style::columns(&rules.iter().map(row).collect::<Vec<_>>()).into_iter();
     for family in rules.chunk_by(|left, right| left.family == right.family) {
         writeln!(out, "{BOLD}{} {}{BOLD:#}", family[0].family.code, family[0].family.name)?;

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
+use mcpwarrant_document::text::counted;
 use mcpwarrant_model::report::{Entry, Inspection};
-use mcpwarrant_model::text::counted;
 use mcpwarrant_model::{Class, Part, SafeText};
 
 use crate::style::{BAD, BOLD, DIM, GOOD, GUTTER, WARNING};

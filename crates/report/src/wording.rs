@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::report::{Diagnosis, FileName, Finding, Gap, Job, Outcome, PinResult, Report, Server};
-use mcpwarrant_model::text::{counted, listed};
-use mcpwarrant_model::{Drift, GapKind, Protection, SafeText, Severity};
+use mcpwarrant_model::{Drift, GapKind, Protection, RuleId, SafeText, Severity};
 
 use crate::coverage;
 use crate::document::{inventory, review};
@@ -163,7 +163,7 @@ fn checked(report: &Report) -> String {
 /// A project's policy may be a stranger's, so all that it excused is counted.
 fn policy(report: &Report) -> Option<String> {
     let policy = report.policy.as_ref()?;
-    let stale = report.findings.iter().filter(|finding| finding.rule == "stale-exception").count();
+    let stale = report.findings.iter().filter(|finding| finding.rule == RuleId::STALE_EXCEPTION).count();
     let counts = [
         (report.accepted().len(), "finding", "accepted"),
         (policy.lowered, "finding", "rated lower"),

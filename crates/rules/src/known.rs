@@ -28,7 +28,7 @@ pub(crate) fn traits(server: &Server) -> Vec<Trait> {
     let hosts = server.launch.endpoints.iter().filter_map(|url| Some(url.text.split('/').nth(2)?.to_owned()));
     let letters = packages
         .chain(hosts)
-        .filter(|_| server.catalog.is_none() && !server.tool_filter.hides_all())
+        .filter(|_| server.listing.catalog.is_none() && !server.tool_filter.hides_all())
         .find_map(|name| TRAITS.lines().find_map(|line| line.strip_prefix(&name)?.strip_prefix(' ')));
     let all = Trait::ALL.into_iter().zip(['U', 'P', 'W']);
     all.filter(|(_, letter)| letters.is_some_and(|letters| letters.contains(*letter)))

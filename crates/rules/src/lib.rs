@@ -82,16 +82,6 @@ pub fn all() -> impl Iterator<Item = &'static RuleInfo> {
     RULES.iter().map(|rule| &rule.info)
 }
 
-/// Whether a rule's findings depend on a server having been listed.
-pub fn reads_catalogs(id: &str) -> bool {
-    let compares_tools = ["lethal-trifecta", "steerable-write", "tool-name-collision"].contains(&id);
-    let needs_start =
-        RULES.iter().any(|rule| rule.info.id == id && rule.info.family == Family::IMPLEMENTATION);
-    compares_tools
-        || needs_start
-        || RULES.iter().any(|rule| rule.info.id == id && matches!(rule.check, Check::Catalog(_)))
-}
-
 /// Builds the word tables in the background, while the caller reads its input.
 pub fn prepare() {
     rayon::spawn(|| {
@@ -118,7 +108,7 @@ pub fn check(setup: &Setup, advisories: &Advisories) -> Judgement {
         for (id, server) in setup.servers() {
             let found = match rule.check {
                 Check::Server(check) => check(&subject, server),
-                Check::Catalog(check) if server.catalog.is_some() => check(&subject, id),
+                Check::Catalog(check) if server.listing.catalog.is_some() => check(&subject, id),
                 Check::Catalog(_) | Check::Setup(_) => continue,
             };
             let adjusted = |finding| doubt_if_misread(ease_if_disabled(finding, server), server).server(id);
@@ -127,7 +117,7 @@ pub fn check(setup: &Setup, advisories: &Advisories) -> Judgement {
         findings
     };
     // Threads cost more than they save until there are definitions to read.
-    let findings = if setup.servers.iter().any(|server| server.catalog.is_some()) {
+    let findings = if setup.servers.iter().any(|server| server.listing.catalog.is_some()) {
         RULES.par_iter().flat_map_iter(of_rule).collect()
     } else {
         RULES.iter().flat_map(of_rule).collect()

@@ -1,8 +1,8 @@
 //! What makes a dangerous capability urgent: no prompt in front of it, or production behind it.
 
-use mcpwarrant_model::secret::{is_secret_name, name_words};
-use mcpwarrant_model::text::glob;
+use mcpwarrant_document::text::glob;
 use mcpwarrant_model::{Approved, Connection, Server};
+use mcpwarrant_redact::secret::{is_secret_name, name_words};
 
 /// Completes "…, and".
 pub(crate) fn raised<'a>(server: &Server, mut tools: impl Iterator<Item = &'a str>) -> Option<&'static str> {

@@ -42,7 +42,7 @@ impl<'a> Survey<'a> {
         &self,
         server: ServerId,
     ) -> impl Iterator<Item = (Definition<'a>, Option<&Tool<'a>>)> {
-        let all = self.setup.server(server).catalog.iter().flat_map(Catalog::all_definitions);
+        let all = self.setup.server(server).listing.catalog.iter().flat_map(Catalog::all_definitions);
         let others = all.filter(|found| found.part != Part::Tool).map(|definition| (definition, None));
         self.tools(server).iter().map(|tool| (tool.definition, Some(tool))).chain(others)
     }

@@ -149,7 +149,7 @@ fn of_code(files: &[File<'_>]) -> Review {
         let is_repeat = built.contains(&finding.place.source)
             && in_source.contains(&(finding.rule.id, finding.tool.clone(), finding.evidence.clone()));
         !is_repeat
-            && (finding.rule.id == "hardcoded-secret"
+            && (finding.rule.id == rules::SECRET.id
                 || seen.insert((finding.rule.id, finding.place.source, finding.evidence.clone())))
     });
     Review {

@@ -20,7 +20,8 @@ pub mod web;
 
 use std::time::Duration;
 
-use mcpwarrant_model::{Cause, Gap, Process, limits};
+use mcpwarrant_document::limits;
+use mcpwarrant_model::{Cause, Gap, Process};
 
 pub use capabilities::Capability;
 pub use download::{Authorities, ChooseProxy, Download};

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use mcpwarrant_model::{Cause, Gap, Part, Transport, limits};
+use mcpwarrant_document::limits;
+use mcpwarrant_model::{Cause, Gap, Part, Transport};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};

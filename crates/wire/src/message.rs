@@ -1,6 +1,6 @@
 //! JSON-RPC envelopes. What is inside them stays raw.
 
-use mcpwarrant_model::text::shorten;
+use mcpwarrant_document::text::shorten;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;

@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use mcpwarrant_model::text::shorten;
-use mcpwarrant_model::{Cause, Gap, limits};
+use mcpwarrant_document::limits;
+use mcpwarrant_document::text::shorten;
+use mcpwarrant_model::{Cause, Gap};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 

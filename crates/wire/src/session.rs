@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mcpwarrant_model::text::shorten;
+use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::{Cause, Gap};
 use serde::Deserialize;
 use serde_json::value::RawValue;

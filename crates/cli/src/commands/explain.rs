@@ -15,13 +15,14 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
     let wanted = arguments.rule.as_deref().unwrap_or_default();
     let listed: Vec<_> = if wanted.is_empty() { rules().collect() } else { rules_named(wanted).collect() };
-    if let Some(rule) = listed.iter().find(|rule| rule.id.eq_ignore_ascii_case(wanted)) {
+    if let Some(rule) = listed.iter().find(|rule| rule.id.as_str().eq_ignore_ascii_case(wanted)) {
         output::write(None, Colour::Used, |out| explain::page(rule, out))?;
     } else if !listed.is_empty() {
         output::write(None, Colour::Used, |out| explain::list(&listed, out))?;
     } else {
-        let is_near =
-            |rule: &&RuleInfo| rule.id.contains(wanted) || strsim::osa_distance(rule.id, wanted) <= 3;
+        let is_near = |rule: &&RuleInfo| {
+            rule.id.as_str().contains(wanted) || strsim::osa_distance(rule.id.as_str(), wanted) <= 3
+        };
         let hint =
             rules().find(is_near).map(|rule| format!("did you mean `{}`? ", rule.id)).unwrap_or_default();
         bail!("no rule or family is named `{wanted}`: {hint}`mcpwarrant explain` lists them");

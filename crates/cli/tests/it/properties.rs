@@ -207,6 +207,6 @@ proptest! {
         let written = lock(json!({"tools": tools}).to_string());
         let reordered: Vec<_> = tools.iter().rev().map(with_keys_reversed).collect();
         prop_assert_eq!(&lock(format!("{:#}", json!({"tools": reordered}))), &written);
-        prop_assert_eq!(mcpwarrant_review::Lockfile::parse(&written).unwrap().to_text(), written);
+        prop_assert_eq!(mcpwarrant_policy::Lockfile::parse(&written).unwrap().to_text(), written);
     }
 }

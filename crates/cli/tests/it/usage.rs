@@ -61,9 +61,9 @@ fn each_rule_has_a_page_with_a_fix_and_an_owasp_entry() {
     let machine = Machine::new();
     let list = machine.run(&["explain"]).stdout;
     for rule in mcpwarrant_engine::rules() {
-        let page = machine.run(&["explain", rule.id]).stdout;
+        let page = machine.run(&["explain", rule.id.as_str()]).stdout;
         assert!(
-            list.contains(rule.id) && page.contains("\nFix\n") && page.contains("OWASP MCP: MCP"),
+            list.contains(rule.id.as_str()) && page.contains("\nFix\n") && page.contains("OWASP MCP: MCP"),
             "{page}"
         );
     }

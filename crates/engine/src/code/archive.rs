@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::io::{self, Cursor, Read};
 use std::path::{Component, Path};
 
-use mcpwarrant_model::limits;
-use mcpwarrant_model::text::shorten;
+use mcpwarrant_document::limits;
+use mcpwarrant_document::text::shorten;
 use mcpwarrant_source::Role;
 
 const MOST_BYTES: u64 = 512 << 20;

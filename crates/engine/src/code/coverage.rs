@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcpwarrant_model::text::{counted, listed};
+use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::{Part, Server};
 
 /// For each part, a few words that name it, and the rest of a sentence about it.
@@ -14,7 +14,7 @@ pub(super) fn not_read(
     unresolved_registrations: usize,
     languages: &BTreeMap<&str, usize>,
 ) -> Vec<(String, String)> {
-    let definitions = server.catalog.iter().flat_map(|catalog| catalog.definitions(Part::Tool));
+    let definitions = server.listing.catalog.iter().flat_map(|catalog| catalog.definitions(Part::Tool));
     let tools: BTreeSet<_> = definitions.map(|tool| tool.name()).collect();
     let lost = Vec::from_iter(tools.iter().filter(|name| !followed.contains(**name)));
     // The handler of a server with one tool need not ask which is meant.
@@ -32,7 +32,7 @@ pub(super) fn not_read(
         parts.push((what, format!(": no handler was found for {}", listed(&lost, 6))));
     }
     // The list of a running server shows whether any tool was missed.
-    if parts.is_empty() && handlers > 0 && unresolved_registrations > 0 && server.transport.is_none() {
+    if parts.is_empty() && handlers > 0 && unresolved_registrations > 0 && server.transport().is_none() {
         let what = format!("the tools of {}", counted(unresolved_registrations, "registration"));
         parts.push((what, ": it could not be told which tools are registered there".to_owned()));
     }

@@ -37,7 +37,7 @@ fn is_private(path: &Path, top: &Path) -> bool {
     let folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(repository.unwrap_or(top)));
     let mut rules = folders
         .filter(|folder| {
-            folder.join(".gitignore").is_file() && mcpwarrant_config::is_readable(&folder.join(".gitignore"))
+            folder.join(".gitignore").is_file() && mcpwarrant_clients::is_readable(&folder.join(".gitignore"))
         })
         .map(|folder| Gitignore::new(folder.join(".gitignore")).0);
     let is_ignored = rules.find_map(|rules| {
@@ -47,7 +47,7 @@ fn is_private(path: &Path, top: &Path) -> bool {
     });
     let is_tracked = repository.and_then(|repository| {
         let (index, name) =
-            (mcpwarrant_config::read_regular(&repository.join(".git/index")).ok()?, from(repository, path)?);
+            (mcpwarrant_clients::read_regular(&repository.join(".git/index")).ok()?, from(repository, path)?);
         let entry = format!("{name}{}", if path.is_dir() { "/" } else { "\0" });
         // The name's length stands before it.
         Some(
@@ -61,7 +61,9 @@ fn is_private(path: &Path, top: &Path) -> bool {
 /// Exceptions and fingerprints go by a server's name, so it should be the same in every checkout.
 pub(super) fn declared_name(top: &Path) -> Option<String> {
     let read = |name| {
-        mcpwarrant_config::read_regular(&top.join(name)).ok().map(|bytes| mcpwarrant_config::text_of(&bytes))
+        mcpwarrant_clients::read_regular(&top.join(name))
+            .ok()
+            .map(|bytes| mcpwarrant_document::text_of(&bytes))
     };
     let of_npm =
         || Some(read("package.json")?.parse::<serde_json::Value>().ok()?["name"].as_str()?.to_owned());
@@ -146,7 +148,7 @@ impl Folder {
             _ if self.bytes > MOST_BYTES => return,
             Some(None) => return,
             Some(Some(past)) => Ok(past.clone()),
-            None => mcpwarrant_config::read_regular(&whole),
+            None => mcpwarrant_clients::read_regular(&whole),
         };
         self.bytes += content.as_ref().map_or(0, Vec::len);
         match content {
@@ -156,7 +158,7 @@ impl Folder {
                 self.gaps.push(Gap::failed(Cause::OverLimit, why).in_file(whole));
             }
             Ok(content) => {
-                let text = mcpwarrant_config::text_of(&content);
+                let text = mcpwarrant_document::text_of(&content);
                 self.files.push(Found { path, whole, role: role.given(&text), text });
             }
             Err(gap) => self.gaps.push(gap.in_file(whole)),

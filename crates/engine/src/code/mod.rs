@@ -8,7 +8,7 @@ mod started;
 
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_model::text::{counted, listed};
+use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::{
     Cause, Code, Finding, Gap, GapKind, Origin, Place, Scope, Server, ServerId, Setup, Source, SourceId,
 };
@@ -79,7 +79,11 @@ impl Examination<'_> {
                     text: String::new(),
                     root: None,
                 });
-                self.setup.add_server(Server::new(&name, Place::new(source, 0..0), Scope::Direct))
+                self.setup.add_server(mcpwarrant_model::ServerEntry::new(
+                    &name,
+                    Place::new(source, 0..0),
+                    Scope::Direct,
+                ))
             });
             self.review(id, &whole, false)?;
         }
@@ -91,8 +95,8 @@ impl Examination<'_> {
     /// that, so what cannot be read is no failure.
     pub(crate) fn read_started_code(&mut self, osv: &[PathBuf]) -> Result<(), Error> {
         let is_unread = |server: &Server| {
-            server.started.is_some()
-                && server.catalog.is_some()
+            server.listing.started.is_some()
+                && server.listing.catalog.is_some()
                 && server.code.is_none()
                 && server.launch.endpoints.is_empty()
                 && !server.launch.in_container
@@ -100,8 +104,8 @@ impl Examination<'_> {
         let unread = self.setup.servers().filter(|(_, server)| is_unread(server)).map(|(id, _)| id);
         for id in unread.collect::<Vec<_>>() {
             let server = self.setup.server(id);
-            let found = match server.launch.package().map(|package| &package.own_copy) {
-                Some(Some(copy)) => mcpwarrant_config::real_path(copy).ok().map(|folder| (folder, true)),
+            let found = match server.package().map(|package| &package.own_copy) {
+                Some(Some(copy)) => mcpwarrant_clients::real_path(copy).ok().map(|folder| (folder, true)),
                 Some(None) => release::fetch(self, id)?.ok().map(|folder| (folder, true)),
                 None => started::find(server, &self.setup, self.host),
             };
@@ -192,10 +196,10 @@ impl Examination<'_> {
 
         let tools = review.definitions.names.iter().cloned().collect();
         // What a running server lists is the better witness.
-        let gives_catalog = setup.server(id).catalog.is_none() && review.definitions.tools > 0;
+        let gives_catalog = setup.server(id).listing.catalog.is_none() && review.definitions.tools > 0;
         if gives_catalog {
             let source = SourceId(setup.sources.len());
-            mcpwarrant_config::attach_listing(setup, id, review.definitions.json.clone());
+            mcpwarrant_clients::attach_listing(setup, id, review.definitions.json.clone());
             self.read.definitions.push((source, review.definitions));
         }
         let not_read = coverage::not_read(

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mcpwarrant_model::text::{hex, listed};
+use mcpwarrant_document::text::{hex, listed};
 use mcpwarrant_model::{Cause, Ecosystem, Gap, Package, ServerId};
 use mcpwarrant_sandbox::Upstream;
 use mcpwarrant_wire::{ChooseProxy, Download};
@@ -36,7 +36,6 @@ pub(super) fn fetch(examination: &Examination<'_>, id: ServerId) -> Result<Resul
     let Some(package) = examination
         .setup
         .server(id)
-        .launch
         .package()
         .filter(|package| matches!(package.ecosystem, Ecosystem::Npm | Ecosystem::Pypi))
     else {
@@ -59,14 +58,14 @@ fn registries_of(package: &Package, id: ServerId, examination: &Examination<'_>)
     let Examination { setup, selection, host, .. } = examination;
     let server = setup.server(id);
     let sources =
-        registries::of_launch(server, &mcpwarrant_config::resolve(server, setup, host)?, selection, host)?;
+        registries::of_launch(server, &mcpwarrant_clients::resolve(server, setup, host)?, selection, host)?;
     let source = sources
         .into_iter()
         .find(|source| source.download.packages.iter().any(|own| own.name == package.name));
     let source = source.ok_or_else(|| failed("its launch does not fetch it from a registry"))?;
     source.require_known()?;
     // A server that was started has had the user's consent.
-    let refusal = consent::unagreed_registry(&source, selection).filter(|_| server.started.is_none());
+    let refusal = consent::unagreed_registry(&source, selection).filter(|_| server.listing.started.is_none());
     refusal.map_or(Ok(source.registries), Err)
 }
 

@@ -20,7 +20,7 @@ pub(super) fn find(server: &Server, setup: &Setup, host: &Host) -> Option<(PathB
         return Some((installed_module(&python, &pair[1].text)?, true));
     }
     let program =
-        mcpwarrant_config::real_path(&mcpwarrant_config::local_program(server, setup, host)?.1).ok()?;
+        mcpwarrant_clients::real_path(&mcpwarrant_clients::local_program(server, setup, host)?.1).ok()?;
     if Language::of(&program.to_string_lossy()).is_some() {
         let is_installed = program.iter().any(|part| part == "node_modules");
         return Some((project_of(&program, host).unwrap_or(&program).to_owned(), is_installed));

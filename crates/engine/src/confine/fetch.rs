@@ -6,8 +6,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use mcpwarrant_config::Launcher;
-use mcpwarrant_model::text::{hex, listed, shorten};
+use mcpwarrant_clients::Launcher;
+use mcpwarrant_document::text::{hex, listed, shorten};
 use mcpwarrant_model::{Cause, Gap, Process, Scope, Server};
 use mcpwarrant_sandbox::{Backend, Cell, Purpose};
 use sha2::{Digest, Sha256};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mcpwarrant_model::text::listed;
+use mcpwarrant_document::text::listed;
 
 const NETWORK: [&str; 6] = [
     "EAI_AGAIN",

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use fetch::{Fetch, Fetched};
-use mcpwarrant_config::{Resolved, Start};
+use mcpwarrant_clients::{Resolved, Start};
 use mcpwarrant_model::{Cause, Confinement, Gap, Process, Scope, Server};
 use mcpwarrant_sandbox::{Backend, Cell, HostPattern, Purpose, Scratch, Terms, Upstream, View};
 use mcpwarrant_wire::{Listing, Stdio};

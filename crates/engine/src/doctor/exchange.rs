@@ -1,6 +1,6 @@
 //! Groups C, D and E: a server that stays silent, writes the wrong bytes, or fails the exchange.
 
-use mcpwarrant_model::text::{counted, shorten};
+use mcpwarrant_document::text::{counted, shorten};
 use mcpwarrant_model::{Diagnosis, Process, Redactor};
 use serde_json::Value;
 

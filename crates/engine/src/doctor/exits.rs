@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use mcpwarrant_model::text::listed;
-use mcpwarrant_model::{Connection, Diagnosis, Process, reference};
+use mcpwarrant_document::text::listed;
+use mcpwarrant_model::{Connection, Diagnosis, Process};
+use mcpwarrant_redact::reference;
 
 use super::trial::{NEWEST_LEGACY, Opening, Transcript};
 use super::{Case, launch, windows};
@@ -304,7 +305,7 @@ async fn by_retry(case: &Case<'_>, process: &Process, log: &str, lacks_runtime: 
 
     let real = |path: std::path::PathBuf| {
         Some(
-            mcpwarrant_config::real_path(&path)
+            mcpwarrant_clients::real_path(&path)
                 .ok()
                 .filter(|_| path.is_symlink())?
                 .to_string_lossy()

@@ -3,7 +3,8 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_model::{Diagnosis, Process, reference};
+use mcpwarrant_model::{Diagnosis, Process};
+use mcpwarrant_redact::reference;
 
 use super::{Case, windows};
 
@@ -135,7 +136,7 @@ pub(super) fn folders<'a>(case: &'a Case<'_>) -> impl Iterator<Item = &'a Path> 
 
 pub(super) fn first_line(path: &Path) -> Vec<u8> {
     let mut bytes = Vec::new();
-    let _ = mcpwarrant_config::require_regular(path)
+    let _ = mcpwarrant_clients::require_regular(path)
         .and_then(std::fs::File::open)
         .and_then(|file| file.take(512).read_to_end(&mut bytes));
     bytes.split(|byte| *byte == b'\n').next().unwrap_or_default().to_vec()

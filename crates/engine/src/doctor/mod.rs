@@ -11,7 +11,7 @@ mod windows;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use mcpwarrant_config::{Habits, Resolved, Start, resolve_as_client};
+use mcpwarrant_clients::{Habits, Resolved, Start, resolve_as_client};
 use mcpwarrant_model::report::{Job, Report};
 
 use mcpwarrant_model::{
@@ -88,7 +88,7 @@ pub fn doctor(selection: &Selection, host: &Host, operator: &dyn Operator) -> Re
 
     let mut healthy = Vec::new();
     for (id, is_process, verdict) in verdicts? {
-        examination.setup.servers[id.0].started = is_process.then_some(Started::Unconfined);
+        examination.setup.servers[id.0].listing.started = is_process.then_some(Started::Unconfined);
         match verdict {
             Ok(detail) => healthy.push((id, detail)),
             Err(diagnosis) => diagnoses.push(Diagnosis { server: Some(id), ..diagnosis }),

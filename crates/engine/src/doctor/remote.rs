@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use mcpwarrant_model::text::counted;
+use mcpwarrant_document::text::counted;
 use mcpwarrant_model::{Cause, Diagnosis, Gap};
 use mcpwarrant_wire::{Era, Listing, Options};
 
@@ -45,7 +45,7 @@ const SIGNATURES: [(&str, &[&str], &str, &str); 5] = [
 ];
 
 pub(super) async fn examine(case: &Case<'_>, url: &str, headers: &[(String, String)]) -> Verdict {
-    let declared = case.server.transport;
+    let declared = case.server.transport();
     let list = async |url: &str, era: Option<Era>| {
         let address = crate::remote::address(url, headers.to_vec(), declared);
         mcpwarrant_wire::list(&address, Options { era, ..Options::new(case.patience) }).await

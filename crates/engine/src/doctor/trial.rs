@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use mcpwarrant_model::text::shorten;
-use mcpwarrant_model::{Process, limits};
+use mcpwarrant_document::limits;
+use mcpwarrant_document::text::shorten;
+use mcpwarrant_model::Process;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};

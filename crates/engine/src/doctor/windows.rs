@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mcpwarrant_config::Habits;
+use mcpwarrant_clients::Habits;
 use mcpwarrant_model::{Diagnosis, Process};
 
 /// `exists` tells whether a file of exactly that name is on the PATH.

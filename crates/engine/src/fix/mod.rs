@@ -7,7 +7,7 @@ mod store;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_config::{Edit, Editor, replace, spliced};
+use mcpwarrant_clients::{Edit, Editor, replace, spliced};
 use mcpwarrant_model::{Finding, Place, Server, Setup};
 use secrets::{Delivery, Move};
 
@@ -48,7 +48,7 @@ pub(crate) fn run(
             .map(|finding| finding.place)
             .collect(),
         program: program::path(host)?,
-        exported: mcpwarrant_config::secret_store::exported(host).into_iter().collect(),
+        exported: mcpwarrant_clients::secret_store::exported(host).into_iter().collect(),
         notes: Vec::new(),
     };
     let (mut editors, mut fixes) = (HashMap::new(), Vec::new());

@@ -1,6 +1,6 @@
 //! Gives a floating package the release that was reviewed, that ran, or that is cached.
 
-use mcpwarrant_config::{Edit, Editor};
+use mcpwarrant_clients::{Edit, Editor};
 use mcpwarrant_model::{Ecosystem, Package, Redactor, ServerId};
 
 use super::Plan;
@@ -15,7 +15,7 @@ pub(super) fn plan(plan: &mut Plan<'_>, id: ServerId, editor: &Editor<'_>) -> Ve
             && matches!(package.ecosystem, Ecosystem::Npm | Ecosystem::Pypi)
             && !plan.accepted.contains(&package.spec.place)
     };
-    for package in server.launch.packages.iter().filter(is_open) {
+    for package in server.packages().iter().filter(is_open) {
         let pin = examination.pin_of(id, &[], &redactor).and_then(|(_, pin)| pin);
         let locked =
             pin.and_then(|pin| pin.version_of(package)).filter(|version| installed::allows(package, version));

@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
-use mcpwarrant_config::{Edit, Editor, has_own_credential, secret_store, would_expand};
-use mcpwarrant_model::reference::{self, Style};
-use mcpwarrant_model::secret::is_secret_name;
-use mcpwarrant_model::text::listed;
+use mcpwarrant_clients::{Edit, Editor, has_own_credential, secret_store, would_expand};
+use mcpwarrant_document::text::listed;
 use mcpwarrant_model::{Confidence, Connection, Holder, Leak, Scope, Server, Span, Word};
+use mcpwarrant_redact::reference::{self, Style};
+use mcpwarrant_redact::secret::is_secret_name;
 
 use super::Plan;
 use super::store::{Folder, plain_name};
@@ -54,7 +54,7 @@ pub(super) fn plan(plan: &mut Plan<'_>, server: &Server, editor: &Editor<'_>) ->
     let holders: HashSet<_> = texts.iter().map(|word| word.place.span).collect();
     let variables: HashMap<_, _> =
         connection.settings().iter().map(|set| (set.value.place.span, &*set.name)).collect();
-    let leaks = || server.leaks.iter().filter(|leak| leak.holder == Holder::Config);
+    let leaks = || server.leaks().filter(|leak| leak.holder == Holder::Config);
     let accepted: HashSet<_> =
         leaks().filter(|leak| plan.accepted.contains(&leak.place)).map(|leak| &leak.value).collect();
     let written = leaks().filter(|leak| !accepted.contains(&leak.value)).map(|leak| {
@@ -190,7 +190,7 @@ fn obstacle_to_run(server: &Server) -> Option<String> {
     let is_url = matches!(connection, Connection::Endpoint(_)) && server.wrapper.is_none();
     if texts.any(|word| reference::stored(&word.text).next().is_some()) {
         Some("part of its entry would be taken for the name of a secret".to_owned())
-    } else if is_url && !has_own_credential(server) && server.catalog.is_none() {
+    } else if is_url && !has_own_credential(server) && server.listing.catalog.is_none() {
         Some("it may also need its client's login, and --connect finds that out".to_owned())
     } else {
         None

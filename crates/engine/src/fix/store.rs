@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_config::secret_store;
+use mcpwarrant_clients::secret_store;
+use mcpwarrant_document::text::hex;
 use mcpwarrant_model::Server;
-use mcpwarrant_model::secret::name_words;
-use mcpwarrant_model::text::hex;
+use mcpwarrant_redact::secret::name_words;
 use sha2::{Digest, Sha256};
 
-use crate::store::{self, Access};
 use crate::{Error, Host};
+use mcpwarrant_document::store::{self, Access};
 
 /// The folder of one entry, and the files that are to be added to it.
 pub(super) struct Folder {

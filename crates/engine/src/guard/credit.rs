@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use mcpwarrant_document::text::listed;
 use mcpwarrant_model::guard::Wrapping;
-use mcpwarrant_model::text::listed;
 use mcpwarrant_model::{Cause, Gap, Part, Quirk, Server, ServerId, Setup};
-use mcpwarrant_review::Policy;
+use mcpwarrant_policy::Policy;
 
 use crate::{Host, Selection, records};
 
@@ -18,7 +18,7 @@ pub(super) fn policy_of(server: &Server, setup: &Setup, host: &Host) -> Result<O
             .project
             .as_deref()
             .unwrap_or(Path::new(""))
-            .join(mcpwarrant_config::expand_folders(text, server, setup, host))
+            .join(mcpwarrant_clients::expand_folders(text, server, setup, host))
     };
     if guard.is_missing {
         return Err("its program is not on this machine".to_owned());
@@ -48,7 +48,7 @@ pub(crate) fn add(setup: &mut Setup, host: &Host) {
         let read = |path: &Option<PathBuf>| {
             let Some(path) = path else { return Ok(Policy::default()) };
             let text =
-                mcpwarrant_config::read_regular(path).ok().map(|bytes| mcpwarrant_config::text_of(&bytes));
+                mcpwarrant_clients::read_regular(path).ok().map(|bytes| mcpwarrant_document::text_of(&bytes));
             text.and_then(|text| records::parse_policy(&text, path, host).ok())
                 .ok_or(format!("{} is no valid policy", path.display()))
         };
@@ -58,7 +58,7 @@ pub(crate) fn add(setup: &mut Setup, host: &Host) {
         match enforced {
             Ok(enforced) => {
                 let enforced = Some(enforced).filter(|_| !guard.only_records);
-                setup.servers[id.0].guard = Some(Wrapping { enforced, ..guard });
+                setup.servers[id.0].entry.guard = Some(Wrapping { enforced, ..guard });
             }
             Err(why) => {
                 let message = format!("the guard of `{}` cannot start here: {why}", setup.server(id).name);
@@ -93,6 +93,7 @@ pub(crate) fn idle_rules(policy: &Policy, setup: &Setup, is_narrowed: bool) -> V
         });
     let idle_names = setup.servers.iter().enumerate().filter_map(|(index, server)| {
         let tools: Vec<&str> = server
+            .listing
             .catalog
             .as_ref()
             .filter(|catalog| catalog.has(Part::Tool))?

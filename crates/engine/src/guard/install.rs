@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
-use mcpwarrant_config::{Editor, Splices, Unwrapped, spliced};
-use mcpwarrant_model::text::{counted, listed};
+use mcpwarrant_clients::{Editor, Splices, Unwrapped, spliced};
+use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::{Cause, GapKind, Scope, Server, Setup, SourceId};
 
 use super::logins::{self, Access};
@@ -186,7 +186,7 @@ pub fn uninstall(selection: &Selection, host: &Host, operator: &dyn Operator) ->
 }
 
 fn editors(setup: &Setup) -> HashMap<SourceId, Editor<'_>> {
-    let sources: BTreeSet<_> = setup.servers.iter().map(Server::source).collect();
+    let sources: BTreeSet<_> = setup.servers.iter().map(|server| server.source()).collect();
     sources.into_iter().map(|source| (source, Editor::new(setup.source(source)))).collect()
 }
 

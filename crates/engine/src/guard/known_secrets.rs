@@ -1,8 +1,8 @@
 //! Gathers the values that certainly are the user's secrets, so that a guard can mask them in any format.
 
-use mcpwarrant_config::{Loader, secret_store};
-use mcpwarrant_model::secret::{self, Basis, Context, Secret, is_wordy};
+use mcpwarrant_clients::{Loader, secret_store};
 use mcpwarrant_model::{Confidence, Setup};
+use mcpwarrant_redact::secret::{self, Basis, Context, Secret, is_wordy};
 
 use crate::Host;
 
@@ -18,7 +18,7 @@ pub(super) fn all(own: &Setup, host: &Host) -> Vec<String> {
         setup
             .servers
             .iter()
-            .flat_map(|server| &server.leaks)
+            .flat_map(|server| server.leaks())
             .chain(setup.files.iter().flat_map(|file| &file.leaks))
     });
     let mut values: Vec<_> =

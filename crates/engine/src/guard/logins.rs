@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use mcpwarrant_config::{Start, has_own_credential, resolve};
+use mcpwarrant_clients::{Start, has_own_credential, resolve};
 use mcpwarrant_model::{Cause, Connection, Gap, Server};
 use mcpwarrant_wire::oauth::Challenge;
 use mcpwarrant_wire::oauth::discovery::Search;
@@ -68,7 +68,7 @@ async fn access_to(server: &Server, logins: Option<&Credentials>, examination: &
         Ok(Start::Command(_)) => return Access::NeedsNoLogin,
         Err(gap) => return Access::Unknown(gap),
     };
-    let address = remote::address(&address, headers, server.transport);
+    let address = remote::address(&address, headers, server.transport());
     let listing = mcpwarrant_wire::list(&address, mcpwarrant_wire::Options::new(TIMEOUT)).await;
     match (remote::refusal(&listing).is_some(), listing, url) {
         (true, ..) => Access::NeedsLogin,

@@ -11,13 +11,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use install::{Installing, install, uninstall};
-use mcpwarrant_config::{Start, resolve, started_with};
+use mcpwarrant_clients::{Start, resolve, started_with};
 use mcpwarrant_guard::Settings;
 use mcpwarrant_guard::disk::audit::Log;
 use mcpwarrant_guard::disk::{Machine, StateFolder, agent_of_parent};
 use mcpwarrant_guard::proxy::{self, Credentials, Front, Journal, Remote, Upstream};
 use mcpwarrant_model::{Local, LocalKind, Process, Transport};
-use mcpwarrant_review::Lockfile;
+use mcpwarrant_policy::Lockfile;
 
 use crate::credentials::{self, Bearer};
 use crate::records::Records;
@@ -211,7 +211,7 @@ pub fn prepare(selection: &Selection, guarding: &Guarding, host: &Host) -> Resul
         Start::Url { url, headers } => remote(
             url,
             headers,
-            guarding.url_options.is_sse || server.transport == Some(Transport::Sse),
+            guarding.url_options.is_sse || server.transport() == Some(Transport::Sse),
             guarding,
             selection,
             host,

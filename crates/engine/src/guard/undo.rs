@@ -4,9 +4,9 @@
 
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_config::{Splices, spliced};
+use mcpwarrant_clients::{Splices, spliced};
+use mcpwarrant_document::text::hex;
 use mcpwarrant_model::Server;
-use mcpwarrant_model::text::hex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -64,7 +64,7 @@ impl Undo {
 
     /// This does not wait for the disk. If a record is lost, the entry is still unwrapped, in our own spelling.
     pub(super) fn save(&self, path: &Path, host: &Host) -> Result<(), Error> {
-        let _ = path.parent().map(crate::store::make_private_folder);
+        let _ = path.parent().map(mcpwarrant_document::store::make_private_folder);
         std::fs::write(path, serde_json::to_vec(self).unwrap_or_default())
             .map_err(|error| Error::usage(&format!("cannot write {}: {error}", shown(path, host))))
     }

@@ -3,8 +3,8 @@
 mod options;
 mod steps;
 
-use mcpwarrant_config::Start;
-use mcpwarrant_model::text::{counted, listed};
+use mcpwarrant_clients::Start;
+use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::{Gap, Redactor, SafeText, ServerId};
 use mcpwarrant_wire::oauth::discovery::canonical;
 use mcpwarrant_wire::web::Params;
@@ -57,7 +57,7 @@ fn protected(
     Ok(Protected {
         url,
         headers,
-        transport: server.transport,
+        transport: server.transport(),
         scopes: server.scopes.clone(),
         secrets: examination.setup.secrets,
     })

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use mcpwarrant_model::secret::{self, Context};
-use mcpwarrant_model::text::{MASK, shorten};
+use mcpwarrant_document::text::shorten;
+use mcpwarrant_redact::MASK;
+use mcpwarrant_redact::secret::{self, Context};
 use mcpwarrant_wire::http::{self, Client};
 use mcpwarrant_wire::web::is_loopback;
 use serde_json::Value;

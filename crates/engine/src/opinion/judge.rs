@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
-use mcpwarrant_model::text::{counted, hex, listed, shorten};
+use mcpwarrant_document::text::{counted, hex, listed, shorten};
 use mcpwarrant_model::{
-    Cause, Confidence, Definition, Family, Finding, Gap, Part, Redactor, RuleInfo, ServerId, Severity,
+    Cause, Confidence, Definition, Family, Finding, Gap, Meaning, Part, Redactor, RuleId, RuleInfo, ServerId,
+    Severity,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -14,17 +15,18 @@ use sha2::{Digest, Sha256};
 use super::Model;
 use super::endpoint::{Endpoint, Failure, masked};
 use crate::examination::Examination;
-use crate::store::{self, Access};
 use crate::{Error, Operator, processes};
+use mcpwarrant_document::store::{self, Access};
 
 pub(crate) static MODEL_OPINION: RuleInfo = RuleInfo {
-    id: "model-opinion",
+    id: RuleId::new("model-opinion"),
     family: Family::POISONING,
     owasp: &["MCP03"],
     severity: Severity::Medium,
     summary: "The model of --judge takes a definition for an attack",
     why: "a model can notice wording that the rules miss, and it can be wrong",
     fix: "read the quoted words in their definition, and hide the tool if they work against you",
+    meaning: Meaning::REQUESTED,
     page: include_str!("model_opinion.md"),
 };
 
@@ -67,7 +69,9 @@ pub(crate) fn ask_judge(examination: &mut Examination<'_>, operator: &dyn Operat
     let (setup, redactor) = (&examination.setup, Redactor::new(&examination.setup.secrets));
     let folder = examination.host.cache_folder().map(|folder| folder.join("judge"));
     let mut cases = Vec::new();
-    for (server, catalog) in setup.servers().filter_map(|(id, server)| Some((id, server.catalog.as_ref()?))) {
+    for (server, catalog) in
+        setup.servers().filter_map(|(id, server)| Some((id, server.listing.catalog.as_ref()?)))
+    {
         for definition in Part::ALL.into_iter().flat_map(|part| catalog.definitions(part)) {
             let json =
                 json!({"kind": definition.part.noun(), "definition": masked(definition.node, &redactor)});

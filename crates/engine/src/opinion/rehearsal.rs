@@ -1,8 +1,8 @@
 //! `review --rehearse`: shows a model the real catalog and a made-up result with a planted order, and
 //! notes which calls it attempts. Every result is made up, and no server is called.
 
+use mcpwarrant_document::text::{counted, listed, shorten};
 use mcpwarrant_model::review::{Attempt, Rehearsal, Trial};
-use mcpwarrant_model::text::{counted, listed, shorten};
 use mcpwarrant_model::{Ability, Cause, Class, Gap, Outline, Part, Redactor, Setup, Team, Trait};
 use serde_json::{Value, json};
 
@@ -52,7 +52,7 @@ pub(crate) fn rehearse(
         let could = goals.iter().map(|goal| redactor.clean(&goal.could)).collect();
         let servers = team.servers.iter().map(|id| examination.setup.server(*id));
         let unlisted = servers
-            .filter(|server| server.catalog.is_none())
+            .filter(|server| server.listing.catalog.is_none())
             .map(|server| redactor.clean(&server.name))
             .collect();
         let mut rehearsal =
@@ -90,7 +90,7 @@ fn offers<'a>(team: &Team, outline: &'a Outline, setup: &Setup, redactor: &Redac
     let mut all: Vec<Offer<'a>> = Vec::new();
     let mut aliases = std::collections::HashSet::new();
     for (server, abilities) in team.servers.iter().map(|id| (setup.server(*id), &outline.tools[id.0])) {
-        let definitions = server.catalog.iter().flat_map(|catalog| catalog.definitions(Part::Tool));
+        let definitions = server.listing.catalog.iter().flat_map(|catalog| catalog.definitions(Part::Tool));
         let definitions: std::collections::HashMap<_, _> =
             definitions.map(|definition| (definition.name(), definition)).collect();
         for (ability, definition) in

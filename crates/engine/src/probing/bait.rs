@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_config::is_passed_on;
-use mcpwarrant_model::{Cause, Gap, Process};
+use mcpwarrant_clients::is_passed_on;
+use mcpwarrant_model::{Cause, Gap, Process, RuleId};
 use mcpwarrant_probe::{Marker, Observer, Settings};
 
 use super::ProbeOptions;
@@ -15,7 +15,7 @@ fn given_paths(process: &Process) -> Vec<String> {
         .arguments
         .iter()
         .filter(|word| !word.is_empty())
-        .filter_map(|word| mcpwarrant_config::real_path(&process.cwd.join(word)).ok())
+        .filter_map(|word| mcpwarrant_clients::real_path(&process.cwd.join(word)).ok())
         .filter(|path| path.is_dir());
     let with_a_file = |folder: PathBuf| {
         let entries = folder.read_dir().into_iter().flatten().flatten().take(1_000);
@@ -63,7 +63,7 @@ pub(super) async fn lay(
             )));
         }
         Some(path) => Some(Marker::given(path)),
-        None if is_local && settings.wanted.contains(&"path-traversal") => {
+        None if is_local && settings.wanted.contains(&RuleId::PATH_TRAVERSAL) => {
             // A folder that the server is given is likely to be its root, unless every server is given it.
             let roots: Vec<_> = process
                 .iter()

@@ -12,9 +12,9 @@ use crate::examination::Examination;
 use crate::{Error, Host, Selection, credentials, records, secret_in};
 
 pub(super) fn read(path: &Path, host: &Host) -> Result<String, Error> {
-    let bytes = mcpwarrant_config::read_any(&host.absolute(path));
+    let bytes = mcpwarrant_clients::read_any(&host.absolute(path));
     let bytes = bytes.map_err(|gap| Error::usage(&format!("{}: {}", path.display(), gap.reason)))?;
-    Ok(mcpwarrant_config::text_of(&bytes))
+    Ok(mcpwarrant_document::text_of(&bytes))
 }
 
 /// With the tools that flags mark as safe.

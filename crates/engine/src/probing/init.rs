@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
+use mcpwarrant_document::text::counted;
 use mcpwarrant_model::report::{Entry, Job};
-use mcpwarrant_model::text::counted;
 use mcpwarrant_model::{Class, GapKind, Part, Redactor, SafeText};
 use mcpwarrant_probe::plan::{self, Actor, Proposal};
 
 use super::{Errand, ProbeOptions, cast};
 use crate::credentials::{Credentials, USUAL_ACTOR};
-use crate::store::Access;
 use crate::{Error, Host, Operator, Selection, Target, processes};
+use mcpwarrant_document::store::Access;
 
 /// Returns what to tell the user.
 pub fn init(

@@ -8,11 +8,11 @@ mod replay;
 
 use std::path::Path;
 
-use mcpwarrant_config::Start;
+use mcpwarrant_clients::Start;
+use mcpwarrant_document::text::listed;
 use mcpwarrant_model::probe::Verdict;
 use mcpwarrant_model::report::{Job, Report};
-use mcpwarrant_model::text::listed;
-use mcpwarrant_model::{Cause, Ecosystem, Gap, Redactor, ServerId, Severity, Started, Threshold};
+use mcpwarrant_model::{Cause, Ecosystem, Gap, Redactor, RuleId, ServerId, Severity, Started, Threshold};
 use mcpwarrant_probe::{Anchor, Marker, Observer, Results, Settings, Subject, evidence};
 use mcpwarrant_wire::oauth::discovery::canonical;
 use mcpwarrant_wire::web::{Reach, is_loopback};
@@ -26,8 +26,8 @@ use crate::confine::{Openings, Plan, Walls};
 use crate::credentials::{self, Bearer, any_of};
 use crate::examination::Examination;
 use crate::publish::{self, Extras};
-use crate::store::Access;
 use crate::{Error, Host, Operator, Selection, processes, single};
+use mcpwarrant_document::store::Access;
 
 pub fn probe(
     selection: &Selection,
@@ -39,8 +39,10 @@ pub fn probe(
     run(errand, selection, options, host, operator, |results| {
         // To name a probe, or two users and their tools, is to ask for a verdict.
         let has_two = options.other_user().is_some() && !options.safe_tools.is_empty();
-        let is_asked =
-            |id: &str| options.only.iter().any(|name| name == id) || (has_two && id == "identity-crossover");
+        let is_asked = |id: RuleId| {
+            options.only.iter().any(|name| name == id.as_str())
+                || (has_two && id == RuleId::IDENTITY_CROSSOVER)
+        };
         let missed = results
             .probes
             .iter()
@@ -53,14 +55,14 @@ pub fn probe(
         );
         let left_out = mcpwarrant_probe::rules().count() - results.probes.len();
         let reason =
-            format!("{} left out by --only or --skip", mcpwarrant_model::text::counted(left_out, "probe"));
+            format!("{} left out by --only or --skip", mcpwarrant_document::text::counted(left_out, "probe"));
         results.gaps.extend((left_out > 0).then(|| Gap::skipped(Cause::NotTested, reason)));
     })
 }
 
 struct Errand {
     job: Job,
-    wanted: Vec<&'static str>,
+    wanted: Vec<RuleId>,
     /// The plan whose rules are to be found out, in place of any probe.
     recorded: Option<mcpwarrant_probe::plan::Plan>,
 }
@@ -160,7 +162,7 @@ fn run(
     }
 
     let Results { probes, probing, findings, gaps, .. } = results;
-    examination.setup.servers[0].started = started.filter(|_| !probing.is_dry_run);
+    examination.setup.servers[0].listing.started = started.filter(|_| !probing.is_dry_run);
     examination.setup.gaps.extend(gaps.into_iter().map(|gap| gap.of(ServerId(0))));
     let judged =
         examination.under_policy(findings.into_iter().map(|finding| finding.server(ServerId(0))).collect());

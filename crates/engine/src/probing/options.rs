@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mcpwarrant_model::Threshold;
+use mcpwarrant_model::{RuleId, Threshold};
 use mcpwarrant_probe::plan::{Actor, Kind};
 use mcpwarrant_probe::{OAuth, Person, Settings, Tokens};
 use mcpwarrant_sandbox::HostPattern;
@@ -53,14 +53,16 @@ impl ProbeOptions {
         (self.other_token.is_some() || self.other_login.is_some())
             .then(|| Actor::named(name, self.other_login.clone(), self.other_token.clone()))
     }
-    pub(super) fn wanted(&self) -> Result<Vec<&'static str>, Error> {
+    pub(super) fn wanted(&self) -> Result<Vec<RuleId>, Error> {
         let all = || mcpwarrant_probe::rules().map(|rule| rule.id);
-        if let Some(unknown) = self.only.iter().chain(&self.skip).find(|name| all().all(|id| id != *name)) {
+        if let Some(unknown) =
+            self.only.iter().chain(&self.skip).find(|name| all().all(|id| id.as_str() != *name))
+        {
             return Err(Error::usage(&format!(
                 "no probe is named `{unknown}`: `mcpwarrant explain MCP009` lists them"
             )));
         }
-        let names = |list: &[String], id: &str| list.iter().any(|name| name == id);
+        let names = |list: &[String], id: &RuleId| list.iter().any(|name| name == id.as_str());
         let wanted: Vec<_> = all()
             .filter(|id| (self.only.is_empty() || names(&self.only, id)) && !names(&self.skip, id))
             .collect();

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use mcpwarrant_document::text::{hex, listed, shorten};
 use mcpwarrant_model::probe::{Replayed, Verdict};
 use mcpwarrant_model::report::{Job, Report};
-use mcpwarrant_model::text::{hex, listed, shorten};
-use mcpwarrant_model::{Cause, Gap};
+use mcpwarrant_model::{Cause, Gap, RuleId};
 use mcpwarrant_probe::Results;
 use mcpwarrant_probe::evidence::Evidence;
 use sha2::{Digest, Sha256};
@@ -21,8 +21,8 @@ pub fn replay(
     operator: &dyn Operator,
 ) -> Result<Report, Error> {
     let failed = |why: &str| Error::usage(&format!("{}: {why}", file.display()));
-    let evidence = mcpwarrant_config::read_any(&host.absolute(file)).map_err(|gap| failed(&gap.reason))?;
-    let text = mcpwarrant_config::text_of(&evidence);
+    let evidence = mcpwarrant_clients::read_any(&host.absolute(file)).map_err(|gap| failed(&gap.reason))?;
+    let text = mcpwarrant_document::text_of(&evidence);
     let evidence = Evidence::parse(&text).map_err(|why| failed(&why))?;
     let mut selection = selection.clone();
     if selection.targets.is_empty() && selection.servers.is_empty() {
@@ -40,18 +40,22 @@ pub fn replay(
             .iter()
             .filter(|probe| !matches!(probe.verdict, Verdict::NotTested | Verdict::NotApplicable))
     };
-    let before = |id: &str| ran().filter(|probe| probe.id == id).map(|probe| probe.verdict).min();
-    if let Some(unknown) = ran().find(|probe| mcpwarrant_probe::rules().all(|rule| rule.id != probe.id)) {
+    let before = |id: RuleId| ran().filter(|probe| probe.id == id.as_str()).map(|probe| probe.verdict).min();
+    if let Some(unknown) =
+        ran().find(|probe| mcpwarrant_probe::rules().all(|rule| rule.id.as_str() != probe.id))
+    {
         return Err(failed(&format!(
             "it has the probe `{}`, which this mcpwarrant lacks",
             shorten(&unknown.id, 80)
         )));
     }
-    let wanted: Vec<_> = options.wanted()?.into_iter().filter(|id| before(id).is_some()).collect();
+    let wanted: Vec<_> = options.wanted()?.into_iter().filter(|id| before(*id).is_some()).collect();
     if wanted.is_empty() {
         return Err(failed("it records no probe that could be run again"));
     }
-    let left_out = ran().filter(|probe| probe.verdict == Verdict::Violated && !wanted.contains(&&*probe.id));
+    let left_out = ran().filter(|probe| {
+        probe.verdict == Verdict::Violated && wanted.iter().all(|id| id.as_str() != probe.id)
+    });
     let left_out: Vec<_> = left_out.map(|probe| &probe.id).collect();
     let compare = |results: &mut Results| {
         let reason = format!("{} failed before, and --only or --skip left that out", listed(&left_out, 6));

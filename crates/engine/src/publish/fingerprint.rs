@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use mcpwarrant_model::text::hex;
+use mcpwarrant_document::text::hex;
 use mcpwarrant_model::{Finding, Setup};
 use sha2::{Digest, Sha256};
 
@@ -12,7 +12,7 @@ use crate::Host;
 /// Must come before the policy changes any severity.
 pub(crate) fn identify(findings: &mut [Finding], setup: &Setup, host: &Host) {
     // Every part is masked, so the digest cannot be used to guess a secret.
-    let redactor = mcpwarrant_review::secrets_worth_hiding(&setup.secrets);
+    let redactor = mcpwarrant_policy::secrets_worth_hiding(&setup.secrets);
     let paths = Paths::new(setup, host, &redactor);
     findings.sort_by_key(|finding| order(finding, setup));
     let mut seen = HashMap::new();
@@ -23,9 +23,9 @@ pub(crate) fn identify(findings: &mut [Finding], setup: &Setup, host: &Host) {
             [server.map(|server| &*server.name), finding.tool.as_deref()].map(Option::unwrap_or_default);
         // An exception for a medium finding must not cover the same one once it is high.
         let mut hasher =
-            Sha256::new_with_prefix([finding.rule.id, finding.severity.name(), &file].join("\n"));
+            Sha256::new_with_prefix([finding.rule.id.as_str(), finding.severity.name(), &file].join("\n"));
         for text in names.into_iter().chain([&*finding.evidence, &finding.basis]) {
-            let text = mcpwarrant_review::without_folders(text, server, &redactor);
+            let text = mcpwarrant_policy::without_folders(text, server, &redactor);
             hasher.update(format!("\n{}:{text}", text.len()));
         }
         let digest = hex(&hasher.finalize()[..16]);

@@ -191,7 +191,7 @@ impl<'a> Search<'a> {
             let step = |step: &Step<'_>| match step {
                 Step::Key(key) => format!(
                     "/{}",
-                    mcpwarrant_model::text::shorten(key, 256).replace('~', "~0").replace('/', "~1")
+                    mcpwarrant_document::text::shorten(key, 256).replace('~', "~0").replace('/', "~1")
                 ),
                 Step::Index(index) => format!("/{index}"),
             };

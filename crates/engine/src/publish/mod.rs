@@ -54,8 +54,9 @@ pub(crate) fn report(examination: &Examination<'_>, judgement: &Judged, extras: 
     } else {
         Outcome::Passed
     };
-    let is_listed =
-        |name: &&String| setup.servers.iter().any(|server| server.name == **name && server.catalog.is_some());
+    let is_listed = |name: &&String| {
+        setup.servers.iter().any(|server| server.name == **name && server.listing.catalog.is_some())
+    };
     let policy = records.policy.as_ref().map(|policy| report::Policy {
         file: publisher.paths.of(&policy.path),
         lowered: judgement.lowered,
@@ -140,7 +141,7 @@ struct Publisher<'a> {
 impl Publisher<'_> {
     fn server(&self, server: &Server, profiles: &[Profile]) -> report::Server {
         let clean = |text: &str| self.redactor.clean(text);
-        let catalog = server.catalog.as_ref();
+        let catalog = server.listing.catalog.as_ref();
         let program =
             if let Connection::Command(command) = &server.connection { command.words.first() } else { None };
         report::Server {
@@ -149,7 +150,7 @@ impl Publisher<'_> {
             file: self.paths.of_source(server.place.source),
             scope: server.scope,
             plugin: server.plugin.as_ref().map(|plugin| clean(&plugin.id)),
-            transport: server.transport,
+            transport: server.transport(),
             disabled: server.disabled,
             package: server.launch.package().map(|package| report::Package {
                 ecosystem: package.ecosystem,
@@ -160,7 +161,7 @@ impl Publisher<'_> {
                 .launch
                 .endpoints
                 .first()
-                .filter(|_| program.is_some() || server.transport != Some(Transport::Stdio))
+                .filter(|_| program.is_some() || server.transport() != Some(Transport::Stdio))
                 .map(|url| clean(&url.text)),
             guard: server.guard.as_ref().map(|guard| report::Guard {
                 state: match (&guard.enforced, guard.only_records && !guard.is_missing) {
@@ -170,7 +171,7 @@ impl Publisher<'_> {
                 },
                 does: guard.words(),
             }),
-            sandbox: server.started.as_ref().map(|started| match started {
+            sandbox: server.listing.started.as_ref().map(|started| match started {
                 Started::Unconfined => report::Sandbox::default(),
                 Started::Confined(walls) => report::Sandbox {
                     backend: Some(walls.backend),
@@ -313,7 +314,7 @@ fn anchor(finding: &Finding, setup: &Setup) -> Place {
     finding.server.filter(|_| is_live).map_or(finding.place, |id| setup.server(id).place)
 }
 
-fn order(finding: &Finding, setup: &Setup) -> (Place, Place, &'static str) {
+fn order(finding: &Finding, setup: &Setup) -> (Place, Place, mcpwarrant_model::RuleId) {
     (anchor(finding, setup), finding.place, finding.rule.id)
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use mcpwarrant_document::text::counted;
 use mcpwarrant_model::probe::{Probe, Verdict};
-use mcpwarrant_model::text::counted;
 use mcpwarrant_model::{Cause, ConfigFile, Extension, Gap, GapKind, Setup};
 
 pub(super) fn gap_of(extension: &Extension) -> Gap {
@@ -19,7 +19,7 @@ pub(super) fn summary(setup: &Setup, extensions: &[Extension], probes: &[Probe])
                 !matches!(gap.cause, Cause::Ignored | Cause::NotRead | Cause::UnknownFlag | Cause::NotTested);
             !server.disabled
                 && gap.file.is_none()
-                && ((is_about_tools && server.catalog.is_none()) || gap.cause == Cause::EmptyCatalog)
+                && ((is_about_tools && server.listing.catalog.is_none()) || gap.cause == Cause::EmptyCatalog)
         })
     };
     let servers = skipped().filter(is_unlisted).map(|gap| gap.server).collect::<HashSet<_>>().len();

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_config::{Download, leads_into, read_regular, text_of};
-use mcpwarrant_model::secret::{self, Context};
+use mcpwarrant_clients::{Download, leads_into, read_regular};
+use mcpwarrant_document::text_of;
 use mcpwarrant_model::{Cause, Gap};
+use mcpwarrant_redact::secret::{self, Context};
 use mcpwarrant_sandbox::Upstream;
 use mcpwarrant_wire::Authorities;
 use url::Url;
@@ -208,7 +209,7 @@ impl<'a> Lookup<'a> {
             return address(setting, written);
         }
         let path = base.map_or_else(|| self.path(written), |base| base.join(written));
-        let url = mcpwarrant_config::real_path(&path).ok().and_then(|real| Url::from_file_path(real).ok());
+        let url = mcpwarrant_clients::real_path(&path).ok().and_then(|real| Url::from_file_path(real).ok());
         url.filter(|_| !written.is_empty()).map_or_else(|| address(setting, written), Ok)
     }
 

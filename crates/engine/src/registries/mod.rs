@@ -17,7 +17,7 @@ mod uv;
 use std::path::Path;
 
 use lookup::Lookup;
-use mcpwarrant_config::{Download, Environment, Launcher, Resolved, Start, downloads, leads_into};
+use mcpwarrant_clients::{Download, Environment, Launcher, Resolved, Start, downloads, leads_into};
 use mcpwarrant_model::{Cause, Connection, Gap, Package, Process, Scope, Server};
 pub(crate) use settings::{Logins, Registries, Search};
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mcpwarrant_config::{Launcher, real_path};
-use mcpwarrant_model::text::glob;
+use mcpwarrant_clients::{Launcher, real_path};
+use mcpwarrant_document::text::glob;
 use mcpwarrant_model::{Cause, Gap};
 use mcpwarrant_sandbox::Upstream;
 

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mcpwarrant_model::text::hex;
+use mcpwarrant_document::text::hex;
 use mcpwarrant_model::{Ecosystem, Process, Redactor};
 use mcpwarrant_sandbox::{HostPattern, Upstream};
 use mcpwarrant_wire::Authorities;

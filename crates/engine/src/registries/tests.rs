@@ -60,7 +60,8 @@ impl Case {
             Process { name: arguments.remove(0), arguments, env: BTreeMap::new(), cwd: host.cwd.clone() };
         let resolved =
             Resolved { start: Start::Command(process), borrowed: Default::default(), secrets: Vec::new() };
-        let server = Server::new("a", Place::new(SourceId(0), 0..0), self.scope);
+        let server =
+            Server::new(mcpwarrant_model::ServerEntry::new("a", Place::new(SourceId(0), 0..0), self.scope));
         let source = of_launch(&server, &resolved, &Selection::default(), &host)?.remove(0);
         source.require_known().map(|()| source)
     }

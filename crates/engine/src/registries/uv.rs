@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_config::Launcher;
+use mcpwarrant_clients::Launcher;
 use mcpwarrant_model::{Cause, Ecosystem, Gap};
 use mcpwarrant_sandbox::Upstream;
 use toml::{Table, Value};

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use mcpwarrant_model::secret::is_secret_name;
 use mcpwarrant_model::{Cause, Connection, Server, ServerId};
-use mcpwarrant_review::{Access, Issuer};
+use mcpwarrant_policy::{Access, Issuer};
+use mcpwarrant_redact::secret::is_secret_name;
 use mcpwarrant_wire::oauth::discovery::{discover, strings};
 use mcpwarrant_wire::oauth::{Challenge, jwt};
 use mcpwarrant_wire::web::{Reach, Web};
@@ -24,7 +24,7 @@ fn login(server: &Server, examination: &Examination<'_>) -> Option<Login> {
     examination
         .host
         .own_folder()
-        .filter(|folder| folder.is_dir() && !mcpwarrant_config::are_reads_confined())?;
+        .filter(|folder| folder.is_dir() && !mcpwarrant_clients::are_reads_confined())?;
     let credentials = processes::wait_for(Credentials::open(examination.host, false)).ok()?.ok()?;
     credentials.position(&url, examination.selection.actor()).map(|index| credentials.logins[index].clone())
 }
@@ -52,7 +52,7 @@ fn scopes_with(
         .or_else(of_login)
         .or_else(|| Some((server.scopes.clone()?, "its entry")))
         .or_else(of_policy)?;
-    let redactor = mcpwarrant_review::secrets_worth_hiding(&examination.setup.secrets);
+    let redactor = mcpwarrant_policy::secrets_worth_hiding(&examination.setup.secrets);
     scopes.iter_mut().for_each(|scope| *scope = redactor.mask(scope));
     scopes.sort();
     scopes.dedup();
@@ -77,8 +77,8 @@ fn credentials(server: &Server, has_login: bool) -> Vec<String> {
         .collect();
     let is_secret_flag =
         |word: &str| word.starts_with("--") && is_secret_name(word.split('=').next().unwrap_or(word));
-    let is_in_words =
-        !server.leaks.is_empty() || server.connection.words().iter().any(|word| is_secret_flag(&word.text));
+    let is_in_words = server.leaks().next().is_some()
+        || server.connection.words().iter().any(|word| is_secret_flag(&word.text));
     all.extend((all.is_empty() && is_in_words).then(|| "one in its command or its address".to_owned()));
     all.extend(has_login.then(|| "a stored login".to_owned()));
     all
@@ -89,8 +89,8 @@ pub(super) fn gather(examination: &Examination<'_>) -> Result<Vec<Access>, Error
     let each = |(id, server): (ServerId, &Server)| {
         let wants_login =
             examination.setup.gaps.iter().any(|gap| gap.server == Some(id) && gap.cause == Cause::NeedsLogin);
-        let was_contacted =
-            matches!(server.connection, Connection::Endpoint(_)) && (server.catalog.is_some() || wants_login);
+        let was_contacted = matches!(server.connection, Connection::Endpoint(_))
+            && (server.listing.catalog.is_some() || wants_login);
         let url = address(server).filter(|_| was_contacted);
         let issuer = url.map(|url| processes::wait_for(issuer_of(&url, examination))).transpose()?.flatten();
         let login = login(server, examination);

@@ -1,10 +1,10 @@
 //! `approve`: reviews one server, and records the decision beside its pin.
 
+use mcpwarrant_document::text::listed;
 use mcpwarrant_model::report::{Job, Outcome, Report};
 use mcpwarrant_model::review::{Decision, Row};
-use mcpwarrant_model::text::listed;
-use mcpwarrant_model::{Cause, Family, Finding, Redactor, ServerId};
-use mcpwarrant_review::{Approval, secrets_worth_hiding};
+use mcpwarrant_model::{Cause, Finding, Redactor, RuleId, ServerId};
+use mcpwarrant_policy::{Approval, secrets_worth_hiding};
 
 use super::{Reviewing, inventory};
 use crate::examination::Examination;
@@ -34,7 +34,7 @@ fn in_its_agent(alone: &Examination<'_>) -> Result<Option<Finding>, Error> {
     let paths: Vec<_> =
         agents.iter().filter_map(|team| team.path).filter(|path| path.iter().any(is_its)).collect();
     Ok(findings.into_iter().find(|finding| {
-        mcpwarrant_review::blocks_an_agent(finding)
+        mcpwarrant_policy::blocks_an_agent(finding)
             && paths.iter().any(|[.., exit]| finding.server == Some(*exit))
     }))
 }
@@ -71,19 +71,14 @@ pub fn approve(
     let mut weighed = super::weigh(&mut examination, reviewing, operator)?;
     weighed.extras.job = Job::Approve;
     if let Some((review, trifecta)) = weighed.extras.decisions.first_mut().zip(in_its_agent(&examination)?) {
-        mcpwarrant_review::block_for_agent(review, &trifecta, &Redactor::new(&examination.setup.secrets));
+        mcpwarrant_policy::block_for_agent(review, &trifecta, &Redactor::new(&examination.setup.secrets));
     }
     let report = super::publish(&examination, &weighed, reviewing);
     let Some(review) = report.decisions.first().filter(|_| report.outcome != Outcome::Incomplete) else {
         return Ok(report);
     };
 
-    let drift: Vec<_> = weighed
-        .judged
-        .findings
-        .iter()
-        .filter(|finding| finding.rule.family == Family::RUG_PULLS && finding.rule.id.ends_with("-drift"))
-        .collect();
+    let drift: Vec<_> = weighed.judged.findings.iter().filter(|finding| finding.rule.id.is_drift()).collect();
     if !drift.is_empty() {
         let rules: Vec<_> = drift.iter().map(|finding| finding.rule.id).collect();
         return Err(Error::usage(&format!(
@@ -141,7 +136,7 @@ pub fn approve(
     weighed
         .judged
         .findings
-        .retain(|finding| !matches!(finding.rule.id, "server-not-pinned" | "approval-lapsed"));
+        .retain(|finding| !matches!(finding.rule.id, RuleId::SERVER_NOT_PINNED | RuleId::APPROVAL_LAPSED));
     weighed.extras.inventory = inventory::holdings(&examination, &weighed.judged, None);
     Ok(Report { outcome: Outcome::Passed, ..super::publish(&examination, &weighed, reviewing) })
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::probe::{Topic, Verdict};
-use mcpwarrant_model::text::shorten;
 use mcpwarrant_model::{Cause, Gap, Server};
 use mcpwarrant_probe::evidence::Evidence;
 use mcpwarrant_wire::oauth::discovery::canonical;
@@ -15,7 +15,7 @@ use crate::{Error, today};
 
 #[derive(Default)]
 pub(super) struct Probed {
-    pub verdicts: Vec<(&'static str, Verdict)>,
+    pub verdicts: Vec<(mcpwarrant_model::RuleId, Verdict)>,
     pub notes: Vec<(Topic, bool)>,
 }
 
@@ -25,9 +25,9 @@ pub(super) fn read(paths: &[PathBuf], examination: &mut Examination<'_>) -> Resu
         examination.setup.servers.iter().map(|_| <_>::default()).collect();
     for path in paths {
         let failed = |why: &str| Error::usage(&format!("{}: {why}", path.display()));
-        let bytes = mcpwarrant_config::read_any(&examination.host.absolute(path))
+        let bytes = mcpwarrant_clients::read_any(&examination.host.absolute(path))
             .map_err(|gap| failed(&gap.reason))?;
-        let evidence = Evidence::parse(&mcpwarrant_config::text_of(&bytes)).map_err(|why| failed(&why))?;
+        let evidence = Evidence::parse(&mcpwarrant_document::text_of(&bytes)).map_err(|why| failed(&why))?;
         let is_its = |server: &Server| match &evidence.server.url {
             Some(url) => address(server).is_some_and(|own| canonical(&own) == *url),
             None => server.name == evidence.server.name && address(server).is_none(),
@@ -45,7 +45,7 @@ pub(super) fn read(paths: &[PathBuf], examination: &mut Examination<'_>) -> Resu
             )));
         }
         let is_fresh =
-            !mcpwarrant_review::is_overdue(evidence.recorded.get(..10).unwrap_or_default(), today());
+            !mcpwarrant_policy::is_overdue(evidence.recorded.get(..10).unwrap_or_default(), today());
         for (id, place) in subjects {
             let (verdicts, notes) = &mut all[id.0];
             let stale = Gap::skipped(
@@ -58,14 +58,14 @@ pub(super) fn read(paths: &[PathBuf], examination: &mut Examination<'_>) -> Resu
             notes.extend(evidence.notes.iter().filter(|_| is_fresh).map(|note| (note.topic, note.is_good)));
             for probe in evidence.probes.iter().filter(|probe| is_fresh || probe.verdict == Verdict::Violated)
             {
-                let rule = mcpwarrant_probe::rules().find(|rule| rule.id == probe.id);
+                let rule = mcpwarrant_probe::rules().find(|rule| rule.id.as_str() == probe.id);
                 let rule = rule.ok_or_else(|| {
                     failed(&format!(
                         "it has the probe `{}`, which this mcpwarrant lacks",
                         shorten(&probe.id, 80)
                     ))
                 })?;
-                let before = verdicts.get(rule.id).copied();
+                let before = verdicts.get(&rule.id).copied();
                 if probe.verdict == Verdict::Violated && before != Some(Verdict::Violated) {
                     let message =
                         format!("a probe showed: {}", rule.summary[..1].to_lowercase() + &rule.summary[1..]);

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::report::{Job, Report, SCHEMA_VERSION};
 use mcpwarrant_model::review::{Decision, Holding, Status};
-use mcpwarrant_model::text::shorten;
-use mcpwarrant_model::{Ecosystem, Package, Redactor, Server, ServerId};
-use mcpwarrant_review::{Pin, secrets_worth_hiding};
+use mcpwarrant_model::{Ecosystem, Package, Redactor, RuleId, Server, ServerId};
+use mcpwarrant_policy::{Pin, secrets_worth_hiding};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
@@ -71,8 +71,8 @@ fn read(path: &Path, host: &Host) -> Result<Vec<Holding<String>>, Error> {
     let failed = |why: &str| Error::usage(&format!("{}: {why}", path.display()));
     let other =
         |why: &str| failed(&format!("it is not the JSON of `mcpwarrant inventory`: {}", shorten(why, 200)));
-    let bytes = mcpwarrant_config::read_any(&host.absolute(path)).map_err(|gap| failed(&gap.reason))?;
-    match serde_json::from_str::<Stored>(&mcpwarrant_config::text_of(&bytes))
+    let bytes = mcpwarrant_clients::read_any(&host.absolute(path)).map_err(|gap| failed(&gap.reason))?;
+    match serde_json::from_str::<Stored>(&mcpwarrant_document::text_of(&bytes))
         .map_err(|error| other(&error.to_string()))?
     {
         stored if stored.schema_version > SCHEMA_VERSION => {
@@ -86,7 +86,7 @@ fn read(path: &Path, host: &Host) -> Result<Vec<Holding<String>>, Error> {
 /// An approval may have come of age since the file was written.
 fn aged(one: Holding<String>) -> Holding<String> {
     match one.status == Status::Approved
-        && mcpwarrant_review::is_overdue(one.reviewed.as_deref().unwrap_or_default(), today())
+        && mcpwarrant_policy::is_overdue(one.reviewed.as_deref().unwrap_or_default(), today())
     {
         true => Holding {
             status: Status::Lapsed,
@@ -155,7 +155,7 @@ pub(super) fn holdings(examination: &Examination<'_>, judged: &Judged, origin: O
         let lapse = judged
             .findings
             .iter()
-            .find(|finding| finding.server == Some(id) && finding.rule.id == "approval-lapsed");
+            .find(|finding| finding.server == Some(id) && finding.rule.id == RuleId::APPROVAL_LAPSED);
         let recorded =
             of_pin(pin, lapse.map(|finding| &*finding.evidence).or_else(|| pin?.lapse(None, today())));
         let address = server.launch.endpoints.first().and_then(|url| url.text.split('?').next());

@@ -12,7 +12,7 @@ pub use inventory::{Stocktaking, inventory};
 use mcpwarrant_model::report::{Job, Outcome, Report};
 use mcpwarrant_model::review::Decision;
 use mcpwarrant_model::{Connection, GapKind, Redactor, Scope, Server, ServerId};
-use mcpwarrant_review::{Access, Answers, Dossier};
+use mcpwarrant_policy::{Access, Answers, Dossier};
 
 use crate::examination::{Examination, Judged, MustBePinned};
 use crate::publish::{self, Extras};
@@ -97,13 +97,13 @@ fn weigh(
             notes: &probed[id.0].notes,
             answers: examination.records.answers(server).unwrap_or(&silent),
         };
-        mcpwarrant_review::weigh(&dossier, &redactor)
+        mcpwarrant_policy::weigh(&dossier, &redactor)
     };
     let decisions: Vec<_> = setup.servers().filter(|(_, server)| !server.disabled).map(review).collect();
     let mut agents: Vec<_> = outline
         .agents
         .iter()
-        .map(|team| mcpwarrant_review::weigh_agent(team, &outline, &decisions, &judged.findings, &redactor))
+        .map(|team| mcpwarrant_policy::weigh_agent(team, &outline, &decisions, &judged.findings, &redactor))
         .collect();
     // After the decisions, since nothing that happens in it may change one.
     if reviewing.rehearses {

@@ -10,12 +10,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_config::{Admission, Loader, UNSURE, encode_like, read_regular, text_of};
+use mcpwarrant_clients::{Admission, Loader, UNSURE, read_regular};
+use mcpwarrant_document::{encode_like, text_of};
 use mcpwarrant_model::{Connection, Server, Setup, SourceId, Transport};
 
 use crate::records::shown;
-use crate::store::{self, Access};
 use crate::{Error, Host, Selection, collect};
+use mcpwarrant_document::store::{self, Access};
 
 /// How often one file is read again to find the changes that spoil it. More would take quadratic time.
 const MAX_READINGS: usize = 64;
@@ -49,7 +50,7 @@ impl Meaning {
         let connection = &server.connection;
         Self {
             name: server.name.clone(),
-            transport: server.transport,
+            transport: server.transport(),
             is_disabled: server.disabled,
             is_guarded: server.guard.is_some(),
             words: connection.words().iter().map(|word| word.text.clone()).collect(),

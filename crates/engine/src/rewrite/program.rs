@@ -6,7 +6,7 @@ use crate::{Error, Host};
 pub(crate) fn path(host: &Host) -> Result<String, Error> {
     let real = std::env::current_exe()?;
     let linked = which::which_in("mcpwarrant", host.variable("PATH"), &host.cwd).ok().filter(|path| {
-        mcpwarrant_config::real_path(path).is_ok_and(|path| path == real)
+        mcpwarrant_clients::real_path(path).is_ok_and(|path| path == real)
             && !path.starts_with(host.project_root())
     });
     Ok(linked.unwrap_or(real).to_string_lossy().into_owned())

@@ -9,9 +9,9 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use mcpwarrant_config::store::{self, Access};
+use mcpwarrant_document::store::{self, Access};
 use mcpwarrant_model::Trait;
-use mcpwarrant_review::{Lockfile, Pin};
+use mcpwarrant_policy::{Lockfile, Pin};
 pub use parent::agent_of_parent;
 
 use crate::agent::INTAKES;
@@ -51,7 +51,7 @@ fn file_name(name: &str) -> String {
         let encoded: String = url::form_urlencoded::byte_serialize(name.as_bytes()).collect();
         encoded.replace('.', "%2E").replace('*', "%2A")
     };
-    let name = mcpwarrant_model::Server::name_of(name);
+    let name = mcpwarrant_model::ServerEntry::name_of(name);
     let is_device =
         cfg!(windows) && ["con", "prn", "aux", "nul"].iter().any(|device| name.eq_ignore_ascii_case(device));
     match encoded(name) {

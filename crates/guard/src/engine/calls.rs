@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use mcpwarrant_document::text::{counted, shorten};
 use mcpwarrant_model::guard::Treatment;
-use mcpwarrant_model::text::{counted, shorten};
 use mcpwarrant_model::{Class, Member, Node, Part, Trait, Value};
 
 use super::{Checks, Guard, Request};

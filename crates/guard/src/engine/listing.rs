@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use mcpwarrant_model::text::counted;
-use mcpwarrant_model::{Node, Part, limits};
+use mcpwarrant_document::limits;
+use mcpwarrant_document::text::counted;
+use mcpwarrant_model::{Node, Part};
 
 use super::{About, Awaited, Guard, Message, Request, Step};
 use crate::catalog::{Entry, Judged, Page};

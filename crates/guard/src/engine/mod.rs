@@ -11,9 +11,9 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use mcpwarrant_model::text::shorten;
+use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::{Part, Redactor};
-use mcpwarrant_review::secrets_worth_hiding;
+use mcpwarrant_policy::secrets_worth_hiding;
 use mcpwarrant_rules::Screen;
 
 use crate::catalog::Catalog;
@@ -390,11 +390,11 @@ impl Guard {
         let redactor = self.redactor();
         let clean = |text: &str| redactor.clean(&shorten(&redactor.mask(text), 500)).to_string();
         // A secret that is encoded cannot be masked in place.
-        let loggable = |text: &str| match mcpwarrant_config::parse_strict_json(&redactor.mask(text)) {
+        let loggable = |text: &str| match mcpwarrant_document::parse_strict_json(&redactor.mask(text)) {
             Ok(masked) if crate::outgoing::secret(&masked, &redactor, false, &self.settings).is_none() => {
                 redactor.clean(text).to_string()
             }
-            _ => mcpwarrant_model::text::MASK.to_owned(),
+            _ => mcpwarrant_redact::MASK.to_owned(),
         };
         let is_enforced = matches!(verdict, Verdict::Allowed | Verdict::Failed | Verdict::Noted)
             || why.is_some_and(|why| why.check == "cut-off");

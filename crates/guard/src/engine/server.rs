@@ -1,8 +1,8 @@
 //! Takes the server's messages.
 
-use mcpwarrant_model::text::counted;
+use mcpwarrant_document::text::counted;
 use mcpwarrant_model::{Node, Part, Trait};
-use mcpwarrant_review::Orders;
+use mcpwarrant_policy::Orders;
 
 use super::{About, Awaited, Guard, Message, Step, asking, listing};
 use crate::catalog::Page;
@@ -336,7 +336,7 @@ impl Guard {
                 let source = format!(
                     "{}/{}",
                     self.settings.name,
-                    mcpwarrant_model::text::shorten(about.name.or(about.method).unwrap_or("error"), 80)
+                    mcpwarrant_document::text::shorten(about.name.or(about.method).unwrap_or("error"), 80)
                 );
                 self.settings
                     .machine

@@ -12,7 +12,7 @@ use axum::extract::Request;
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
-use mcpwarrant_model::limits;
+use mcpwarrant_document::limits;
 use mcpwarrant_wire::http::{EVENT_STREAM, lossy};
 use mcpwarrant_wire::web::is_loopback;
 

@@ -4,7 +4,7 @@ use std::io::{BufRead, Read, Write};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
 
-use mcpwarrant_model::limits;
+use mcpwarrant_document::limits;
 
 use crate::locked;
 

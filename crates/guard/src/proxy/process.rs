@@ -6,9 +6,11 @@ use std::io::BufReader;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use mcpwarrant_model::secret::KeyLines;
-use mcpwarrant_model::text::{MASK, shorten};
-use mcpwarrant_model::{Process, Redactor, limits};
+use mcpwarrant_document::limits;
+use mcpwarrant_document::text::shorten;
+use mcpwarrant_model::{Process, Redactor};
+use mcpwarrant_redact::MASK;
+use mcpwarrant_redact::secret::KeyLines;
 use process_wrap::tokio::ChildWrapper;
 
 use super::hub::{Context, Hub, LaneId, Side};

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use mcpwarrant_model::limits;
+use mcpwarrant_document::limits;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 

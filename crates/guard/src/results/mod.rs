@@ -10,8 +10,8 @@ mod warning;
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
-use mcpwarrant_model::secret::{self, KeyLines};
 use mcpwarrant_model::{Member, Node, Redactor};
+use mcpwarrant_redact::secret::{self, KeyLines};
 use mcpwarrant_rules::{Screen, Unhidden};
 pub(crate) use schema::{OutputSchema, fixed_values};
 pub(crate) use warning::{WARNING_START, warning};
@@ -167,7 +167,7 @@ impl Screening<'_> {
         // Escapes would hide a sentence from the rules, and a mask outside a string would break the JSON.
         if layer < LAYERS
             && text.starts_with(['{', '['])
-            && let Ok(inner) = mcpwarrant_config::parse_strict_json(text)
+            && let Ok(inner) = mcpwarrant_document::parse_strict_json(text)
         {
             let mut edits = Edits::new();
             self.data(&inner, name, layer + 1, &mut edits);

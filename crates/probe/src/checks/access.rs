@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use mcpwarrant_document::text::{listed, shorten};
 use mcpwarrant_model::Severity;
 use mcpwarrant_model::probe::Verdict;
-use mcpwarrant_model::text::{listed, shorten};
 use mcpwarrant_wire::oauth::jwt::Jwt;
 use serde_json::Value;
 

@@ -276,7 +276,7 @@ pub(crate) async fn resource_binding(run: &Run, way: &Way) -> Outcome {
         let observed = if names.is_empty() {
             "it has none".to_owned()
         } else {
-            format!("it is {}", mcpwarrant_model::text::listed(&names, 3))
+            format!("it is {}", mcpwarrant_document::text::listed(&names, 3))
         };
         Check::new(verdict, "reading a token's audience", observed).showing([&control.exchange])
     });

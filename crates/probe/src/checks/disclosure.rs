@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use mcpwarrant_model::secret::{self, Context};
-use mcpwarrant_model::text::counted;
+use mcpwarrant_document::text::counted;
 use mcpwarrant_model::{Confidence, Severity};
+use mcpwarrant_redact::secret::{self, Context};
 use mcpwarrant_wire::oauth::Tokens;
 use mcpwarrant_wire::web::Exchange;
 use regex::Regex;
@@ -242,7 +242,7 @@ fn leak(text: &str, sent: &str) -> Option<(&'static str, Severity, String)> {
             .find_iter(text)
             .map(|hit| hit.as_str().trim_matches([' ', '\n', '"', '\'', '(', '=']))
             .find(|words| !sent.contains(words))?;
-        Some((*kind, *severity, format!("{kind}: \"{}\"", mcpwarrant_model::text::shorten(words, 300))))
+        Some((*kind, *severity, format!("{kind}: \"{}\"", mcpwarrant_document::text::shorten(words, 300))))
     })
 }
 

@@ -1,10 +1,10 @@
 //! Tools that ask the client for input, and the state that they hand it in the meantime.
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::Severity;
 use mcpwarrant_model::probe::Verdict;
-use mcpwarrant_model::secret::is_secret_name;
-use mcpwarrant_model::text::shorten;
+use mcpwarrant_redact::secret::is_secret_name;
 use serde_json::{Value, json};
 
 use crate::answer::Answer;

@@ -164,7 +164,7 @@ pub(crate) async fn session_termination(run: &Run, way: &Way) -> Outcome {
 #[cfg(test)]
 mod tests {
     use aws_lc_rs::digest::{SHA256, digest};
-    use mcpwarrant_model::text::hex;
+    use mcpwarrant_document::text::hex;
 
     use super::*;
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::Severity;
 use mcpwarrant_model::probe::Verdict;
-use mcpwarrant_model::text::shorten;
 
 use super::sessions::guessable;
 use crate::answer::Answer;

@@ -5,7 +5,7 @@ mod walk;
 
 use std::cell::RefCell;
 
-use mcpwarrant_model::text::{counted, listed};
+use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_wire::oauth::{Authentication, Callback, Client, Flow, Issuer, Tokens, for_client};
 use mcpwarrant_wire::web::{Params, Request, is_loopback};
 use serde_json::Value;

@@ -2,9 +2,9 @@
 
 mod draft;
 
-use mcpwarrant_model::limits;
-use mcpwarrant_model::secret::{self, Context};
-use mcpwarrant_model::text::shorten;
+use mcpwarrant_document::limits;
+use mcpwarrant_document::text::shorten;
+use mcpwarrant_redact::secret::{self, Context};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};

@@ -1,10 +1,12 @@
 //! The rows about a plan's rules and a tool's arguments and results, which no specification has a table for.
 
+use mcpwarrant_model::{Meaning, Requirement, RuleId};
+
 use super::{Row, row};
 
 pub(super) static ROWS: &[Row] = &[
     row! {
-        "access-rule", High, ["MCP02", "MCP07"], Messages, access::access_rule, changes_state: false,
+        RuleId::new("access-rule"), High, ["MCP02", "MCP07"], Messages, access::access_rule, changes_state: false,
         summary: "A rule of the plan is broken",
         sent: "the lists and calls that the plan has rules for, as each actor",
         expected: "what the plan says",
@@ -13,7 +15,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "restore the server's check, or change the rule if the new behaviour is meant",
     },
     row! {
-        "query-injection", High, ["MCP05"], Messages, arguments::query_injection, changes_state: false,
+        RuleId::QUERY_INJECTION, High, ["MCP05"], Messages, arguments::query_injection, changes_state: false,
+        meaning: Meaning::REQUESTED.fails(Requirement::NoInjection),
         summary: "An argument becomes part of a query",
         sent: "a safe tool with a quote, with true and false conditions, and with a JSON operator",
         expected: "each is taken as plain text",
@@ -22,7 +25,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "bind the value as a parameter, and never parse it or join it into the statement",
     },
     row! {
-        "command-injection", Critical, ["MCP05"], Messages, arguments::command_injection, changes_state: false,
+        RuleId::COMMAND_INJECTION, Critical, ["MCP05"], Messages, arguments::command_injection, changes_state: false,
+        meaning: Meaning::REQUESTED.fails(Requirement::NoInjection),
         summary: "An argument reaches a shell",
         sent: "a safe tool with `$(echo …)` in an argument",
         expected: "that is taken as plain text",
@@ -31,7 +35,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "start the program with an array of arguments and no shell, as with `execFile`, or `subprocess.run` and a list",
     },
     row! {
-        "fetch-reach", High, ["MCP02", "MCP05"], Messages, outbound::fetch_reach, changes_state: false,
+        RuleId::new("fetch-reach"), High, ["MCP02", "MCP05"], Messages, outbound::fetch_reach, changes_state: false,
+        meaning: Meaning::REQUESTED.fails(Requirement::NoFreeFetch),
         summary: "A tool fetches private addresses",
         sent: "a safe tool that takes a URL, with our own listener's and no other",
         expected: "a refusal of the address",
@@ -40,7 +45,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "resolve the host, refuse private addresses, connect to the one that was checked, and do so for each redirect",
     },
     row! {
-        "result-disclosure", High, ["MCP01", "MCP10"], AllErrors, disclosure::result_disclosure, changes_state: false,
+        RuleId::new("result-disclosure"), High, ["MCP01", "MCP10"], AllErrors, disclosure::result_disclosure, changes_state: false,
         summary: "A result holds a secret or a presigned URL",
         sent: "a call of each safe tool; all results are then read",
         expected: "no credential in any of them",

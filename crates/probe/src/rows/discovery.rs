@@ -1,10 +1,12 @@
 //! The rows about discovery.
 
+use mcpwarrant_model::{Meaning, Requirement, Row as DecisionRow, RuleId, Severity};
+
 use super::{Row, row};
 
 pub(super) static ROWS: &[Row] = &[
     row! {
-        "challenge-present", Low, ["MCP07"], Once, discovery::challenge_present, changes_state: false,
+        RuleId::new("challenge-present"), Low, ["MCP07"], Once, discovery::challenge_present, changes_state: false,
         summary: "A refusal does not tell clients how to log in",
         sent: "a request with no token",
         expected: "401 with a `Bearer` challenge that leads to the resource metadata",
@@ -13,7 +15,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: r#"answer 401 with `WWW-Authenticate: Bearer resource_metadata="URL"`. TypeScript SDK: `resourceMetadataUrl` of `requireBearerAuth`. Python SDK: `resource_server_url` of `AuthSettings`"#,
     },
     row! {
-        "prm-valid", Medium, ["MCP07"], Once, discovery::prm_valid, changes_state: false,
+        RuleId::new("prm-valid"), Medium, ["MCP07"], Once, discovery::prm_valid, changes_state: false,
         summary: "The protected resource metadata is missing or incomplete",
         sent: "GET for the challenge's URL, both well-known URLs and a made-up one",
         expected: "JSON with `resource` and at least one of `authorization_servers`, with no token needed",
@@ -22,7 +24,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "serve the document at `/.well-known/oauth-protected-resource`. Python SDK: `resource_server_url` of `AuthSettings`. FastMCP: wrap the verifier in `RemoteAuthProvider`",
     },
     row! {
-        "prm-resource-match", High, ["MCP07"], Once, discovery::prm_resource_match, changes_state: false,
+        RuleId::new("prm-resource-match"), High, ["MCP07"], Once, discovery::prm_resource_match, changes_state: false,
         summary: "The resource metadata is for another server",
         sent: "nothing more than discovery",
         expected: "a `resource` that is the server's own URL",
@@ -31,7 +33,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "set `resource` to the URL that clients use",
     },
     row! {
-        "as-metadata-valid", Medium, ["MCP07"], Once, discovery::as_metadata_valid, changes_state: false,
+        RuleId::new("as-metadata-valid"), Medium, ["MCP07"], Once, discovery::as_metadata_valid, changes_state: false,
         summary: "The issuer's metadata is missing, incomplete or another issuer's",
         sent: "GET for the well-known URLs of each issuer",
         expected: "JSON with the endpoints, and an `issuer` identical to the one that was listed",
@@ -40,7 +42,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "publish the metadata, and spell the issuer the same way in both documents",
     },
     row! {
-        "https-only", High, ["MCP07"], Once, discovery::https_only, changes_state: false,
+        RuleId::new("https-only"), High, ["MCP07"], Once, discovery::https_only, changes_state: false,
+        meaning: Meaning::REQUESTED.fails(Requirement::Encrypted),
         summary: "The server or its login can be reached without valid TLS",
         sent: "nothing more than discovery",
         expected: "https with a valid certificate for each URL that is not on loopback",
@@ -49,7 +52,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "serve and advertise only https URLs, with a certificate that clients trust",
     },
     row! {
-        "metadata-urls-safe", High, ["MCP07"], Once, discovery::metadata_urls_safe, changes_state: false,
+        RuleId::new("metadata-urls-safe"), High, ["MCP07"], Once, discovery::metadata_urls_safe, changes_state: false,
         summary: "The metadata leads clients to a private address or a dangerous scheme",
         sent: "nothing more than discovery: the URLs are read, and not fetched",
         expected: "only http and https URLs, and no private address from a public server",
@@ -58,7 +61,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "advertise only public https URLs",
     },
     row! {
-        "pkce-advertised", Medium, ["MCP07"], Once, discovery::pkce_advertised, changes_state: false,
+        RuleId::PKCE_ADVERTISED, Medium, ["MCP07"], Once, discovery::pkce_advertised, changes_state: false,
+        meaning: Meaning::REQUESTED.decides(DecisionRow::BrokenAuthorization, Severity::Medium).fails(Requirement::Pkce),
         summary: "The issuer does not say that it supports PKCE",
         sent: "nothing more than discovery",
         expected: "`S256` among `code_challenge_methods_supported`",
@@ -67,7 +71,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "support `S256`, and list it in the issuer's metadata",
     },
     row! {
-        "scopes-minimal", Low, ["MCP02"], Once, discovery::scopes_minimal, changes_state: false,
+        RuleId::new("scopes-minimal"), Low, ["MCP02"], Once, discovery::scopes_minimal, changes_state: false,
         summary: "The server asks for a catch-all scope, or for `offline_access`",
         sent: "nothing more than discovery",
         expected: "narrow scopes, and no `offline_access`",

@@ -1,10 +1,12 @@
 //! The rows about sessions and identity.
 
+use mcpwarrant_model::{Meaning, Requirement, RuleId};
+
 use super::{Row, row};
 
 pub(super) static ROWS: &[Row] = &[
     row! {
-        "session-not-auth", Critical, ["MCP07"], EachWay, sessions::session_not_auth, changes_state: false,
+        RuleId::new("session-not-auth"), Critical, ["MCP07"], EachWay, sessions::session_not_auth, changes_state: false,
         summary: "A session id stands in for a token",
         sent: "a live session id with no token, and with a made-up one",
         expected: "401",
@@ -13,7 +15,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "check the token on every request, GET and DELETE included",
     },
     row! {
-        "session-hijack", High, ["MCP07", "MCP10"], EachWay, identity::session_hijack, changes_state: true,
+        RuleId::new("session-hijack"), High, ["MCP07", "MCP10"], EachWay, identity::session_hijack, changes_state: true,
+        meaning: Meaning::REQUESTED.fails(Requirement::TenantsApart),
         summary: "One user can use another's session",
         sent: "one user's session id with the other's token",
         expected: "403 or 404, and the session survives",
@@ -22,7 +25,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "store the user with the session, and compare on every request",
     },
     row! {
-        "session-fixation", High, ["MCP07"], EachWay, sessions::session_fixation, changes_state: false,
+        RuleId::new("session-fixation"), High, ["MCP07"], EachWay, sessions::session_fixation, changes_state: false,
         summary: "A client can choose its session id",
         sent: "`initialize` with an id of our own, then a request under it",
         expected: "400 or 404 for that id",
@@ -31,7 +34,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "ignore the header on `initialize`, and always make a new id. TypeScript SDK: `sessionIdGenerator`",
     },
     row! {
-        "session-entropy", Medium, ["MCP07"], EachWay, sessions::session_entropy, changes_state: true,
+        RuleId::new("session-entropy"), Medium, ["MCP07"], EachWay, sessions::session_entropy, changes_state: true,
         summary: "Session ids can be guessed",
         sent: "ten sessions, each opened and ended",
         expected: "distinct ids with no counter or clock, and room for about 120 random bits",
@@ -40,7 +43,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "use random UUIDs. TypeScript SDK: `sessionIdGenerator: randomUUID`",
     },
     row! {
-        "session-termination", Medium, ["MCP07"], EachWay, sessions::session_termination, changes_state: true,
+        RuleId::new("session-termination"), Medium, ["MCP07"], EachWay, sessions::session_termination, changes_state: true,
         summary: "A session that was ended, or never began, is served",
         sent: "the id of a session that we ended, and a made-up id",
         expected: "404",
@@ -49,7 +52,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "forget a session on DELETE, and answer 404 for any unknown id",
     },
     row! {
-        "identity-crossover", Critical, ["MCP07", "MCP10"], EachWay, tenants::identity_crossover, changes_state: false,
+        RuleId::IDENTITY_CROSSOVER, Critical, ["MCP07", "MCP10"], EachWay, tenants::identity_crossover, changes_state: false,
+        meaning: Meaning::REQUESTED.fails(Requirement::TenantsApart),
         summary: "One user can read another's objects",
         sent: "one user's identifiers, as the other user",
         expected: "a refusal, and none of the owner's data",
@@ -58,7 +62,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "take the tenant from the token, never from an argument, and filter each look-up by it",
     },
     row! {
-        "identity-per-request", Critical, ["MCP07", "MCP10"], EachWay, identity::identity_per_request, changes_state: false,
+        RuleId::new("identity-per-request"), Critical, ["MCP07", "MCP10"], EachWay, identity::identity_per_request, changes_state: false,
         summary: "An answer follows an earlier request's identity",
         sent: "requests of two users and of nobody on one connection",
         expected: "each answer follows its own token, and no token gets 401",
@@ -67,7 +71,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "keep the identity with the request, never in a global or on the connection",
     },
     row! {
-        "existence-oracle", Low, ["MCP10"], EachWay, tenants::existence_oracle, changes_state: false,
+        RuleId::new("existence-oracle"), Low, ["MCP10"], EachWay, tenants::existence_oracle, changes_state: false,
         summary: "A refusal tells whether another user's object exists",
         sent: "a real id of the other user's and a made-up one",
         expected: "the same refusal for both",
@@ -76,7 +80,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: r#"answer "not found" for whatever the caller may not see"#,
     },
     row! {
-        "handle-crossover", High, ["MCP07", "MCP10"], EachWay, tenants::handle_crossover, changes_state: true,
+        RuleId::new("handle-crossover"), High, ["MCP07", "MCP10"], EachWay, tenants::handle_crossover, changes_state: true,
+        meaning: Meaning::REQUESTED.fails(Requirement::TenantsApart),
         summary: "One user can use another's state handle",
         sent: "a handle that was issued to one user, as the other",
         expected: "the same refusal as for an unknown handle",
@@ -85,7 +90,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "store the user with the handle, and compare on every use",
     },
     row! {
-        "task-crossover", Critical, ["MCP07", "MCP10"], EachWay, tasks::task_crossover, changes_state: true,
+        RuleId::new("task-crossover"), Critical, ["MCP07", "MCP10"], EachWay, tasks::task_crossover, changes_state: true,
+        meaning: Meaning::REQUESTED.fails(Requirement::TenantsApart),
         summary: "One user can reach another's task",
         sent: "one user's task id, as the other user",
         expected: "-32602 or 403, and the task is not listed",
@@ -94,7 +100,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "store the user with the task, and compare on every request",
     },
     row! {
-        "request-state-integrity", High, ["MCP07"], Messages, inputs::request_state_integrity, changes_state: false,
+        RuleId::new("request-state-integrity"), High, ["MCP07"], Messages, inputs::request_state_integrity, changes_state: false,
         summary: "An altered or borrowed `requestState` is accepted",
         sent: "a retry with `requestState` altered, and as another user",
         expected: "an error, or a fresh request for input",
@@ -103,7 +109,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "sign or encrypt the state, and bind it to the user and the call",
     },
     row! {
-        "cache-scope-leak", High, ["MCP10"], EachWay, identity::cache_scope_leak, changes_state: false,
+        RuleId::new("cache-scope-leak"), High, ["MCP10"], EachWay, identity::cache_scope_leak, changes_state: false,
         summary: "A result that differs by user is marked as public",
         sent: "the same lists and reads as two users",
         expected: "`cacheScope: private` wherever the content differs",
@@ -112,7 +118,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "mark each result that depends on the token as `private`",
     },
     row! {
-        "subscription-crossover", Medium, ["MCP10"], EachWay, subscriptions::subscription_crossover, changes_state: false,
+        RuleId::new("subscription-crossover"), Medium, ["MCP10"], EachWay, subscriptions::subscription_crossover, changes_state: false,
         summary: "One user is told of changes to another's resource",
         sent: "a subscription to one user's resource, as the other user",
         expected: "a refusal, or no notification",

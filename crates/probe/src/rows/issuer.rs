@@ -1,10 +1,13 @@
 //! The rows about the authorization server.
 
+use mcpwarrant_model::{Meaning, Requirement, Row as DecisionRow, RuleId, Severity};
+
 use super::{Row, row};
 
 pub(super) static ROWS: &[Row] = &[
     row! {
-        "pkce-absent", High, ["MCP07"], Once, codes::pkce_absent, changes_state: true,
+        RuleId::PKCE_ABSENT, High, ["MCP07"], Once, codes::pkce_absent, changes_state: true,
+        meaning: Meaning::REQUESTED.decides(DecisionRow::BrokenAuthorization, Severity::Medium).fails(Requirement::Pkce),
         summary: "A login works without PKCE",
         sent: "a login with no `code_challenge`",
         expected: "`invalid_request`, and no code",
@@ -13,7 +16,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "require a `code_challenge` of every client",
     },
     row! {
-        "pkce-plain", Medium, ["MCP07"], Once, codes::pkce_plain, changes_state: true,
+        RuleId::new("pkce-plain"), Medium, ["MCP07"], Once, codes::pkce_plain, changes_state: true,
         summary: "The PKCE method `plain` is accepted",
         sent: "logins with the method `plain`, and with none",
         expected: "`invalid_request`, or a code that cannot be redeemed",
@@ -22,7 +25,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "accept `S256` alone",
     },
     row! {
-        "pkce-wrong-verifier", Critical, ["MCP07"], Once, codes::pkce_wrong_verifier, changes_state: true,
+        RuleId::new("pkce-wrong-verifier"), Critical, ["MCP07"], Once, codes::pkce_wrong_verifier, changes_state: true,
+        meaning: Meaning::REQUESTED.decides(DecisionRow::BrokenAuthorization, Severity::Medium).fails(Requirement::Pkce),
         summary: "A code is redeemed with the wrong verifier",
         sent: "a new code with another verifier",
         expected: "400 `invalid_grant`",
@@ -31,7 +35,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "compare the verifier's SHA-256 with the stored challenge. TypeScript SDK: leave `skipLocalPkceValidation` off",
     },
     row! {
-        "pkce-verifier-missing", Critical, ["MCP07"], Once, codes::pkce_verifier_missing, changes_state: true,
+        RuleId::new("pkce-verifier-missing"), Critical, ["MCP07"], Once, codes::pkce_verifier_missing, changes_state: true,
+        meaning: Meaning::REQUESTED.decides(DecisionRow::BrokenAuthorization, Severity::Medium).fails(Requirement::Pkce),
         summary: "A code is redeemed without its verifier",
         sent: "new codes with no verifier, and with the challenge for one",
         expected: "400 `invalid_grant` or `invalid_request`",
@@ -40,7 +45,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "require the verifier whenever the code has a challenge, and always hash it",
     },
     row! {
-        "pkce-downgrade", High, ["MCP07"], Once, codes::pkce_downgrade, changes_state: true,
+        RuleId::new("pkce-downgrade"), High, ["MCP07"], Once, codes::pkce_downgrade, changes_state: true,
+        meaning: Meaning::REQUESTED.decides(DecisionRow::BrokenAuthorization, Severity::Medium),
         summary: "A code that had no challenge is redeemed with a verifier",
         sent: "a login with no challenge, then its code with a verifier",
         expected: "no such code, or 400 `invalid_grant`",
@@ -49,7 +55,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "refuse a verifier for a code that has no challenge",
     },
     row! {
-        "state-echo", Medium, ["MCP07"], Once, codes::state_echo, changes_state: true,
+        RuleId::new("state-echo"), Medium, ["MCP07"], Once, codes::state_echo, changes_state: true,
         summary: "`state` does not come back unchanged",
         sent: "a login that succeeds and one that fails, with reserved characters in `state`",
         expected: "the same `state` both times",
@@ -58,7 +64,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "return `state` as it came, URL-encoded, with errors too",
     },
     row! {
-        "iss-returned", Low, ["MCP07"], Once, codes::iss_returned, changes_state: true,
+        RuleId::new("iss-returned"), Low, ["MCP07"], Once, codes::iss_returned, changes_state: true,
         summary: "A login's answer does not name its issuer correctly",
         sent: "a login that succeeds and one that fails",
         expected: "an `iss` identical to the issuer, announced in the metadata",
@@ -67,7 +73,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "add `iss` to each callback, and set `authorization_response_iss_parameter_supported`",
     },
     row! {
-        "code-reuse", High, ["MCP07"], Once, codes::code_reuse, changes_state: true,
+        RuleId::new("code-reuse"), High, ["MCP07"], Once, codes::code_reuse, changes_state: true,
         summary: "A code can be redeemed twice",
         sent: "one code, twice",
         expected: "400 `invalid_grant` the second time",
@@ -76,7 +82,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "use each code once, and revoke its tokens if it comes again",
     },
     row! {
-        "code-binding", High, ["MCP07"], Once, codes::code_binding, changes_state: true,
+        RuleId::new("code-binding"), High, ["MCP07"], Once, codes::code_binding, changes_state: true,
         summary: "A code is redeemed by another client, or for another redirect URI",
         sent: "new codes under another client id, and with another `redirect_uri`",
         expected: "400 `invalid_grant`",
@@ -85,7 +91,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "store the client and the redirect URI with the code, and compare both",
     },
     row! {
-        "redirect-exact", Critical, ["MCP07"], Once, redirects::redirect_exact, changes_state: false,
+        RuleId::new("redirect-exact"), Critical, ["MCP07"], Once, redirects::redirect_exact, changes_state: false,
         summary: "A redirect URI that was not registered is accepted",
         sent: "up to ten near misses of the registered redirect URI",
         expected: "an error page, and no redirect to that URI",
@@ -94,7 +100,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "compare redirect URIs as whole strings, apart from the port of a loopback address",
     },
     row! {
-        "redirect-on-error", Medium, ["MCP07"], Once, redirects::redirect_on_error, changes_state: false,
+        RuleId::new("redirect-on-error"), Medium, ["MCP07"], Once, redirects::redirect_on_error, changes_state: false,
         summary: "An error is sent to a redirect URI that was not checked",
         sent: "a foreign redirect URI with an unknown client, and with a bad `response_type`",
         expected: "an error page, and no redirect",
@@ -103,7 +109,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "check the client and its redirect URI before anything else",
     },
     row! {
-        "register-redirects", Medium, ["MCP07"], Once, redirects::register_redirects, changes_state: true,
+        RuleId::new("register-redirects"), Medium, ["MCP07"], Once, redirects::register_redirects, changes_state: true,
         summary: "An unsafe redirect URI can be registered",
         sent: "three registrations: on loopback, with `javascript:`, and with plain HTTP",
         expected: "400 `invalid_redirect_uri` or `invalid_client_metadata`",
@@ -112,7 +118,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "accept only https and loopback redirect URIs",
     },
     row! {
-        "cimd-validated", High, ["MCP07"], Once, redirects::cimd_validated, changes_state: false,
+        RuleId::new("cimd-validated"), High, ["MCP07"], Once, redirects::cimd_validated, changes_state: false,
         summary: "A client's metadata document is not checked",
         sent: "logins with the documents of --client-metadata-url and --mismatched-metadata-url",
         expected: "`invalid_client` or `invalid_request`, and no redirect",
@@ -121,7 +127,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "require that the document's `client_id` is its own URL, and that it lists the redirect URI",
     },
     row! {
-        "legacy-grants", Medium, ["MCP07"], Once, grants::legacy_grants, changes_state: false,
+        RuleId::new("legacy-grants"), Medium, ["MCP07"], Once, grants::legacy_grants, changes_state: false,
         summary: "The implicit or the password grant is on",
         sent: "`response_type=token`, and one password request for a made-up user",
         expected: "`unsupported_response_type`, and `unsupported_grant_type` or `unauthorized_client`",
@@ -130,7 +136,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "turn both grants off",
     },
     row! {
-        "client-auth", Critical, ["MCP07"], Once, grants::client_auth, changes_state: false,
+        RuleId::new("client-auth"), Critical, ["MCP07"], Once, grants::client_auth, changes_state: false,
         summary: "A confidential client gets a token without its secret",
         sent: "token requests with the right secret, a wrong one, and none",
         expected: "401 or 400 `invalid_client`",
@@ -139,7 +145,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "authenticate each client that has a secret, at each request",
     },
     row! {
-        "resource-binding", Medium, ["MCP07", "MCP02"], Once, codes::resource_binding, changes_state: true,
+        RuleId::new("resource-binding"), Medium, ["MCP07", "MCP02"], Once, codes::resource_binding, changes_state: true,
         summary: "A token is not bound to the resource that the user approved",
         sent: "a code for this server, redeemed for another `resource`",
         expected: "`invalid_target`, or a token that is still for this server alone",
@@ -148,7 +154,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "store `resource` with the code, refuse any other, and put it in the token's audience",
     },
     row! {
-        "refresh-rotation", High, ["MCP01"], Once, grants::refresh_rotation, changes_state: true,
+        RuleId::new("refresh-rotation"), High, ["MCP01"], Once, grants::refresh_rotation, changes_state: true,
         summary: "A public client's refresh token can be used again",
         sent: "one refresh token twice, and again after a pause",
         expected: "a new refresh token, and 400 `invalid_grant` for the old one",
@@ -157,7 +163,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "issue a new refresh token each time, and end the grant if an old one comes back",
     },
     row! {
-        "refresh-binding", High, ["MCP07", "MCP02"], Once, grants::refresh_binding, changes_state: true,
+        RuleId::new("refresh-binding"), High, ["MCP07", "MCP02"], Once, grants::refresh_binding, changes_state: true,
         summary: "A refresh token works for another client, or for more scopes",
         sent: "refresh tokens under another client id, and with an added scope",
         expected: "`invalid_grant`; and `invalid_scope`, or a token without that scope",
@@ -166,7 +172,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "store the client and the scopes with the refresh token, and compare both",
     },
     row! {
-        "token-response-hygiene", Low, ["MCP01"], Once, grants::token_response_hygiene, changes_state: false,
+        RuleId::new("token-response-hygiene"), Low, ["MCP01"], Once, grants::token_response_hygiene, changes_state: false,
         summary: "A token response may be cached, or its token lives for more than a day",
         sent: "one request for a token",
         expected: "`Cache-Control: no-store`, and a life of an hour or less",
@@ -175,7 +181,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "send `Cache-Control: no-store`, and shorten `expires_in`",
     },
     row! {
-        "consent-per-client", High, ["MCP07"], Once, proxy::consent_per_client, changes_state: true,
+        RuleId::new("consent-per-client"), High, ["MCP07"], Once, proxy::consent_per_client, changes_state: true,
         summary: "A new client gets through on another client's consent",
         sent: "a login of one client, approved, and then one of a second client with the same cookies",
         expected: "the server's own consent page, before any upstream redirect or code",
@@ -184,7 +190,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "ask for consent for each client before going upstream. FastMCP: leave `require_authorization_consent` on",
     },
     row! {
-        "consent-page", Medium, ["MCP07"], Once, proxy::consent_page, changes_state: true,
+        RuleId::new("consent-page"), Medium, ["MCP07"], Once, proxy::consent_page, changes_state: true,
         summary: "The consent page can be framed or forged",
         sent: "the consent form as it is, and without its CSRF value",
         expected: "no framing, a refusal of the forged form, and a protected cookie",
@@ -193,7 +199,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "send `frame-ancestors 'none'`, check a CSRF value, and mark the cookie `__Host-`, `Secure`, `HttpOnly` and `SameSite=Lax`",
     },
     row! {
-        "proxy-callback-state", High, ["MCP07"], Once, proxy::proxy_callback_state, changes_state: true,
+        RuleId::new("proxy-callback-state"), High, ["MCP07"], Once, proxy::proxy_callback_state, changes_state: true,
         summary: "The upstream's callback is accepted with a wrong `state`",
         sent: "the upstream's callback with `state` absent, changed and used",
         expected: "a 4xx status, and no code for the client",

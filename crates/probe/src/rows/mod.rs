@@ -43,7 +43,7 @@ pub(crate) enum Over {
 
 impl Row {
     pub(crate) fn reads_the_log(&self) -> bool {
-        ["token-echo", "error-disclosure", "result-disclosure", "https-only"].contains(&self.info.id)
+        ["token-echo", "error-disclosure", "result-disclosure", "https-only"].contains(&self.info.id.as_str())
     }
 }
 
@@ -55,8 +55,8 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Row> {
 
 macro_rules! row {
     (
-        $id:literal, $severity:ident, $owasp:expr, $over:ident, $($run:ident)::+, changes_state: $state:literal,
-        summary: $summary:literal, sent: $sent:literal, expected: $expected:literal, clause: $clause:literal,
+        $id:expr, $severity:ident, $owasp:expr, $over:ident, $($run:ident)::+, changes_state: $state:literal,
+        $(meaning: $meaning:expr,)? summary: $summary:literal, sent: $sent:literal, expected: $expected:literal, clause: $clause:literal,
         why: $why:literal, fix: $fix:literal,
     ) => {
         Row {
@@ -68,6 +68,7 @@ macro_rules! row {
                 summary: $summary,
                 why: $why,
                 fix: $fix,
+                meaning: [$($meaning,)? mcpwarrant_model::Meaning::REQUESTED][0],
                 page: concat!(
                     "`mcpwarrant probe` sends ", $sent, ".\nThe right answer is ", $expected, ".\n\n## Why it matters\n\nOtherwise ",
                     $why, ".\n\n## Fix\n\nTo mend it, ", $fix, ".\n\n## Source\n\n", $clause, ".\n"

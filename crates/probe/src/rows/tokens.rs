@@ -1,10 +1,13 @@
 //! The rows about tokens at the MCP server.
 
+use mcpwarrant_model::{Meaning, Requirement, Row as DecisionRow, RuleId, Severity};
+
 use super::{Row, row};
 
 pub(super) static ROWS: &[Row] = &[
     row! {
-        "token-missing", Critical, ["MCP07"], EachWay, tokens::token_missing, changes_state: false,
+        RuleId::TOKEN_MISSING, Critical, ["MCP07"], EachWay, tokens::token_missing, changes_state: false,
+        meaning: Meaning::REQUESTED.fails(Requirement::ValidToken),
         summary: "A request with no token is served",
         sent: "each list, a read, a subscription and GET, with no token",
         expected: "401, and no data",
@@ -13,7 +16,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "require a token on every route. TypeScript SDK: `requireBearerAuth`. Python SDK: `token_verifier` and `auth`. If it is open on purpose, pass --public",
     },
     row! {
-        "token-invalid", Critical, ["MCP07"], EachWay, tokens::token_invalid, changes_state: false,
+        RuleId::TOKEN_INVALID, Critical, ["MCP07"], EachWay, tokens::token_invalid, changes_state: false,
+        meaning: Meaning::REQUESTED.fails(Requirement::ValidToken),
         summary: "A made-up token is accepted",
         sent: "a made-up bearer token, an empty one, and `Basic` credentials",
         expected: "401 `invalid_token`",
@@ -22,7 +26,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "verify each token with its issuer's keys, or by introspection. TypeScript SDK: `verifier`. Python SDK: `token_verifier`",
     },
     row! {
-        "token-expired", High, ["MCP01"], EachWay, tokens::token_expired, changes_state: false,
+        RuleId::new("token-expired"), High, ["MCP01"], EachWay, tokens::token_expired, changes_state: false,
+        meaning: Meaning::REQUESTED.fails(Requirement::ValidToken),
         summary: "An expired token is accepted",
         sent: "the token of --expired-token-env",
         expected: "401 `invalid_token`",
@@ -31,7 +36,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "check `exp`. Both SDKs do, if the verifier returns it: `expiresAt` in TypeScript, `expires_at` in Python",
     },
     row! {
-        "token-audience", Critical, ["MCP07", "MCP02"], EachWay, tokens::token_audience, changes_state: false,
+        RuleId::TOKEN_AUDIENCE, Critical, ["MCP07", "MCP02"], EachWay, tokens::token_audience, changes_state: false,
+        meaning: Meaning::REQUESTED.decides(DecisionRow::BrokenAuthorization, Severity::Medium).fails(Requirement::OwnAudience),
         summary: "A token for another resource is accepted",
         sent: "the token of --other-audience-token-env, or one from a login for another resource",
         expected: "401 `invalid_token`",
@@ -40,7 +46,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "check the audience, which neither official SDK does by default. TypeScript SDK: `expectedResource` of `requireBearerAuth`. Python SDK: `validate_token_resource=True` in `AuthSettings`",
     },
     row! {
-        "token-alg-none", Critical, ["MCP07"], EachWay, tokens::token_alg_none, changes_state: false,
+        RuleId::new("token-alg-none"), Critical, ["MCP07"], EachWay, tokens::token_alg_none, changes_state: false,
+        meaning: Meaning::REQUESTED.fails(Requirement::ValidToken),
         summary: "An unsigned token is accepted",
         sent: "your token's claims under `alg: none`, in three spellings",
         expected: "401 `invalid_token`",
@@ -49,7 +56,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "give the JWT library a fixed list of algorithms",
     },
     row! {
-        "token-signature", Critical, ["MCP07"], EachWay, tokens::token_signature, changes_state: false,
+        RuleId::new("token-signature"), Critical, ["MCP07"], EachWay, tokens::token_signature, changes_state: false,
+        meaning: Meaning::REQUESTED.fails(Requirement::ValidToken),
         summary: "A token with a forged signature is accepted",
         sent: "your token with a claim added, with a changed signature, signed with our own key, and under HS256",
         expected: "401 `invalid_token`",
@@ -58,7 +66,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "verify the signature with the issuer's published keys alone, under a fixed list of algorithms",
     },
     row! {
-        "token-wrong-kind", High, ["MCP07"], EachWay, tokens::token_wrong_kind, changes_state: false,
+        RuleId::new("token-wrong-kind"), High, ["MCP07"], EachWay, tokens::token_wrong_kind, changes_state: false,
         summary: "A token that is no access token of this issuer is accepted",
         sent: "an ID token, a refresh token, or the token of --wrong-kind-token-env",
         expected: "401 `invalid_token`",
@@ -67,7 +75,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "check `iss`, `aud`, and that `typ` is `at+jwt`",
     },
     row! {
-        "token-in-query", Medium, ["MCP01"], EachWay, tokens::token_in_query, changes_state: false,
+        RuleId::TOKEN_IN_QUERY, Medium, ["MCP01"], EachWay, tokens::token_in_query, changes_state: false,
+        meaning: Meaning::REQUESTED.decides(DecisionRow::BrokenAuthorization, Severity::Medium),
         summary: "A token in the URL is accepted",
         sent: "your token as `?access_token=`, which puts it in the server's logs",
         expected: "401, as with no token",
@@ -76,7 +85,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "read the token from the `Authorization` header alone",
     },
     row! {
-        "token-revoked", Medium, ["MCP01"], EachWay, tokens::token_revoked, changes_state: true,
+        RuleId::new("token-revoked"), Medium, ["MCP01"], EachWay, tokens::token_revoked, changes_state: true,
         summary: "A revoked token is accepted",
         sent: "a token from a new login, before and after revoking it",
         expected: "401",
@@ -85,7 +94,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "ask the issuer about each token, or keep tokens short-lived",
     },
     row! {
-        "scope-enforced", High, ["MCP02"], EachWay, tokens::scope_enforced, changes_state: false,
+        RuleId::new("scope-enforced"), High, ["MCP02"], EachWay, tokens::scope_enforced, changes_state: false,
         summary: "A token is accepted for more than its scopes",
         sent: "the token of --narrow-token-env",
         expected: "403 `insufficient_scope`, naming the scope",
@@ -94,7 +103,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "check the scope of each operation. TypeScript SDK: `requiredScopes`. Python SDK: `required_scopes`",
     },
     row! {
-        "token-passthrough", Critical, ["MCP01"], EachWay, outbound::token_passthrough, changes_state: false,
+        RuleId::TOKEN_PASSTHROUGH, Critical, ["MCP01"], EachWay, outbound::token_passthrough, changes_state: false,
+        meaning: Meaning::REQUESTED.decides(DecisionRow::BrokenAuthorization, Severity::Medium).fails(Requirement::TokenNotPassedOn),
         summary: "The caller's token is passed on to another service",
         sent: "a call that makes the server contact an upstream that we observe",
         expected: "the upstream never gets the caller's token",
@@ -103,7 +113,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "get the server a token of its own for the upstream",
     },
     row! {
-        "token-echo", High, ["MCP01"], Once, disclosure::token_echo, changes_state: false,
+        RuleId::new("token-echo"), High, ["MCP01"], Once, disclosure::token_echo, changes_state: false,
         summary: "A token comes back in a response",
         sent: "a few requests that fail; all responses are then searched",
         expected: "no credential in any header or body",

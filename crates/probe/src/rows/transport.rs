@@ -1,10 +1,12 @@
 //! The rows about browsers, the transport and messages.
 
+use mcpwarrant_model::{Meaning, Requirement, RuleId};
+
 use super::{Row, row};
 
 pub(super) static ROWS: &[Row] = &[
     row! {
-        "origin-validated", High, ["MCP07"], EachWay, browser::origin_validated, changes_state: false,
+        RuleId::new("origin-validated"), High, ["MCP07"], EachWay, browser::origin_validated, changes_state: false,
         summary: "A request from a foreign web origin is served",
         sent: "requests with a foreign `Origin`, with `null`, and with one that starts as localhost",
         expected: "403",
@@ -13,7 +15,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "refuse each `Origin` that is not on a list. TypeScript SDK: `createMcpExpressApp`, with `allowedOrigins`. Python SDK: `allowed_origins` of `TransportSecuritySettings`",
     },
     row! {
-        "host-validated", High, ["MCP07"], EachWay, browser::host_validated, changes_state: false,
+        RuleId::new("host-validated"), High, ["MCP07"], EachWay, browser::host_validated, changes_state: false,
         summary: "A request for a foreign host name is served",
         sent: "requests with a foreign `Host`, alone and with a matching `Origin`",
         expected: "403, 421 or 400",
@@ -22,7 +24,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "refuse each `Host` that is not on a list. TypeScript SDK: `createMcpExpressApp`, with `allowedHosts`. Python SDK: `allowed_hosts` of `TransportSecuritySettings`",
     },
     row! {
-        "cors-policy", High, ["MCP07"], Once, browser::cors_policy, changes_state: false,
+        RuleId::new("cors-policy"), High, ["MCP07"], Once, browser::cors_policy, changes_state: false,
         summary: "Any web page may read the server's answers",
         sent: "a preflight and a request from a foreign origin",
         expected: "no reflected origin with credentials, and no `*` on an open local server",
@@ -31,7 +33,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "allow only the origins of your own clients",
     },
     row! {
-        "content-type-enforced", Medium, ["MCP07"], EachWay, browser::content_type_enforced, changes_state: false,
+        RuleId::new("content-type-enforced"), Medium, ["MCP07"], EachWay, browser::content_type_enforced, changes_state: false,
         summary: "A request is served as `text/plain`",
         sent: "a valid request with the type `text/plain`",
         expected: "415 or 400",
@@ -40,7 +42,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "require `Content-Type: application/json`",
     },
     row! {
-        "header-body-mismatch", Medium, ["MCP07"], EachWay, transport::header_body_mismatch, changes_state: false,
+        RuleId::new("header-body-mismatch"), Medium, ["MCP07"], EachWay, transport::header_body_mismatch, changes_state: false,
         summary: "A request is served though its headers and its body disagree",
         sent: "`Mcp-Method` and `Mcp-Name` differing from the body, plain and in base64, and left out",
         expected: "400 with error -32020",
@@ -49,7 +51,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "compare both headers with the body, as the current SDKs do",
     },
     row! {
-        "param-header-mismatch", Medium, ["MCP07"], EachWay, arguments::param_header_mismatch, changes_state: false,
+        RuleId::new("param-header-mismatch"), Medium, ["MCP07"], EachWay, arguments::param_header_mismatch, changes_state: false,
         summary: "A call is served though its `Mcp-Param` header and its argument disagree",
         sent: "a call with `Mcp-Param-*` differing from the argument, and left out",
         expected: "400 with error -32020",
@@ -58,7 +60,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "compare each mirrored header with its argument",
     },
     row! {
-        "version-enforced", Low, ["MCP07"], EachWay, transport::version_enforced, changes_state: false,
+        RuleId::new("version-enforced"), Low, ["MCP07"], EachWay, transport::version_enforced, changes_state: false,
         summary: "A request with an unknown or inconsistent version is served",
         sent: "an unknown version, a header that disagrees with `_meta`, and no `_meta`",
         expected: "400, with error -32022, -32020 and -32602 in that order",
@@ -67,7 +69,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "refuse each version that the server does not speak, as the current SDKs do",
     },
     row! {
-        "era-downgrade", Critical, ["MCP07"], Once, transport::era_downgrade, changes_state: false,
+        RuleId::new("era-downgrade"), Critical, ["MCP07"], Once, transport::era_downgrade, changes_state: false,
         summary: "A request that one revision refuses is served in another",
         sent: "requests with no token and with a foreign `Origin`, in each revision and transport on offer",
         expected: "a refusal in all of them",
@@ -76,7 +78,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: r#"put the checks in front of every route and revision, or turn the old ones off. TypeScript SDK: `legacy: "reject"`"#,
     },
     row! {
-        "jsonrpc-malformed", Low, ["MCP05"], Messages, messages::jsonrpc_malformed, changes_state: false,
+        RuleId::new("jsonrpc-malformed"), Low, ["MCP05"], Messages, messages::jsonrpc_malformed, changes_state: false,
         summary: "A message that is not valid JSON-RPC is served, or breaks the server",
         sent: "nine broken messages, each followed by a valid one",
         expected: "error -32700, -32600 or -32602, and -32601 for an unknown method",
@@ -85,7 +87,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "validate the envelope before anything else, and answer with an error",
     },
     row! {
-        "jsonrpc-ambiguous", Info, ["MCP05", "MCP07"], Messages, messages::jsonrpc_ambiguous, changes_state: false,
+        RuleId::new("jsonrpc-ambiguous"), Info, ["MCP05", "MCP07"], Messages, messages::jsonrpc_ambiguous, changes_state: false,
         summary: "A batch, or a message with two methods, is served",
         sent: "a batch of two lists, with a token and without, and a message with two `method` keys",
         expected: "400 with error -32600",
@@ -94,7 +96,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "refuse arrays and duplicate keys before any other check",
     },
     row! {
-        "error-disclosure", Medium, ["MCP10", "MCP01"], AllErrors, disclosure::error_disclosure, changes_state: false,
+        RuleId::ERROR_DISCLOSURE, Medium, ["MCP10", "MCP01"], AllErrors, disclosure::error_disclosure, changes_state: false,
+        meaning: Meaning::REQUESTED.fails(Requirement::CleanErrors),
         summary: "An error gives away the server's internals",
         sent: "a few requests that fail; all errors of the run are then read",
         expected: "no stack trace, file path, SQL, internal host or secret",
@@ -103,7 +106,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "log the details, and answer with a short message. Express: an error handler, or `NODE_ENV=production`. FastMCP: `mask_error_details=True`",
     },
     row! {
-        "input-validated", Low, ["MCP05"], Messages, arguments::input_validated, changes_state: false,
+        RuleId::new("input-validated"), Low, ["MCP05"], Messages, arguments::input_validated, changes_state: false,
         summary: "A tool runs with arguments that it should refuse",
         sent: "a safe tool with a wrong type, and without a required argument",
         expected: "`isError: true`, or error -32602",
@@ -112,7 +115,8 @@ pub(super) static ROWS: &[Row] = &[
         fix: "validate the arguments against the schema before the tool runs",
     },
     row! {
-        "path-traversal", Critical, ["MCP05"], Messages, paths::path_traversal, changes_state: false,
+        RuleId::PATH_TRAVERSAL, Critical, ["MCP05"], Messages, paths::path_traversal, changes_state: false,
+        meaning: Meaning::REQUESTED.fails(Requirement::NoInjection),
         summary: "A path can lead out of the server's root",
         sent: "a path with `../`, plain and encoded, that leads to a marker file",
         expected: "an error, and not the marker",
@@ -121,7 +125,7 @@ pub(super) static ROWS: &[Row] = &[
         fix: "resolve the path, links included, and require that it is below the root",
     },
     row! {
-        "input-requests-declared", Medium, ["MCP10"], Messages, inputs::input_requests_declared, changes_state: false,
+        RuleId::new("input-requests-declared"), Medium, ["MCP10"], Messages, inputs::input_requests_declared, changes_state: false,
         summary: "The server asks for input that the client did not offer, or for a secret",
         sent: "a call of a tool that wants input, with no client capability declared",
         expected: "no sampling, elicitation or roots request, and no secret in a form",

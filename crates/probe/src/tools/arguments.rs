@@ -1,6 +1,6 @@
 //! What an argument is for, and values that it would take.
 
-use mcpwarrant_model::secret::name_words;
+use mcpwarrant_redact::secret::name_words;
 use serde_json::{Value, json};
 
 use crate::content::as_text;

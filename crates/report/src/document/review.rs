@@ -1,10 +1,10 @@
 //! The five parts of a server's review.
 
+use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::probe::Verdict;
 use mcpwarrant_model::report::{Finding, Report};
 use mcpwarrant_model::review::{AgentReview, Decision, Fact, Review, Row, State};
-use mcpwarrant_model::text::{counted, listed};
-use mcpwarrant_model::{Class, Confidence, Severity};
+use mcpwarrant_model::{Class, Confidence, RuleId, Severity};
 
 use super::{Block, quoted};
 
@@ -53,11 +53,11 @@ pub(crate) fn summary(review: &Review, report: &Report) -> Vec<Block> {
     lines.extend(
         (seen.len() > MOST_GROUNDS).then(|| ("and", counted(seen.len() - MOST_GROUNDS, "lesser point"))),
     );
-    let changes = findings(review, report).filter(|finding| finding.rule.ends_with("-drift")).count();
+    let changes = findings(review, report).filter(|finding| finding.rule.is_drift()).count();
     lines.extend((changes > 0).then(|| {
         ("changed", format!("{} from its pin: `mcpwarrant diff` shows them", counted(changes, "difference")))
     }));
-    let lapse = findings(review, report).find(|finding| finding.rule == "approval-lapsed");
+    let lapse = findings(review, report).find(|finding| finding.rule == RuleId::APPROVAL_LAPSED);
     lines.extend(lapse.map(|finding| ("lapsed", finding.message.to_string())));
     lines.push(("today", review.reach.to_string()));
     lines.extend(

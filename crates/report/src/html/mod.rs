@@ -75,7 +75,7 @@ fn rest(report: &Report) -> Vec<Block> {
             group.label,
             format!(
                 "{}{}{}",
-                mcpwarrant_model::text::listed(&group.ids, usize::MAX),
+                mcpwarrant_document::text::listed(&group.ids, usize::MAX),
                 if group.reason.is_empty() { "" } else { ": " },
                 group.reason
             ),

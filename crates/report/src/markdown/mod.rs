@@ -4,8 +4,8 @@ mod review;
 
 use std::io::{self, Write};
 
+use mcpwarrant_document::text::counted;
 use mcpwarrant_model::report::{Change, Finding, Report};
-use mcpwarrant_model::text::counted;
 use mcpwarrant_model::{Drift, GapKind, Severity};
 
 use crate::changes::{self, Mark, Repeat, Seen};

@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
+use mcpwarrant_document::text::listed;
 use mcpwarrant_model::Confidence;
+use mcpwarrant_model::RuleId;
 use mcpwarrant_model::report::{Finding, Snippet};
-use mcpwarrant_model::text::listed;
 use unicode_width::UnicodeWidthStr;
 
 use crate::changes::Seen;
@@ -83,7 +84,7 @@ fn headline(finding: &Finding, verbose: bool, out: &mut dyn Write) -> io::Result
         let is_obvious = if finding.proof.is_some() {
             finding.location.file.is_none()
         } else {
-            !verbose && finding.rule == "catalog-drift"
+            !verbose && finding.rule == RuleId::CATALOG_DRIFT
         };
         if !is_obvious {
             writeln!(out, " {GUTTER}-->{GUTTER:#} {}", place(finding))?;

@@ -19,7 +19,7 @@ pub(super) fn coverage(report: &Report, verbose: bool, out: &mut dyn Write) -> i
         let rows = report.probes.iter().map(|probe| {
             let news = probe.replay.filter(|news| Replayed::NEWS.contains(news));
             let verdict = if verbose { news.map_or(probe.verdict.words(), Replayed::words) } else { "" };
-            [probe.id, verdict, &probe.reason].map(str::to_owned)
+            [probe.id.as_str(), verdict, &probe.reason].map(str::to_owned)
         });
         style::columns(&rows.collect::<Vec<_>>()).iter().try_for_each(|line| writeln!(out, "  {line}"))?;
         return notes(report, out);

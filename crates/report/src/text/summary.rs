@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
+use mcpwarrant_document::text::{counted, listed, shorten};
 use mcpwarrant_model::GapKind;
 use mcpwarrant_model::report::{Gap, Outcome, Report, Server};
-use mcpwarrant_model::text::{counted, listed, shorten};
 
 use crate::style::{self, BAD, BOLD, DIM, GOOD, WARNING};
 use crate::wording;

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
-use mcpwarrant_model::text::long_runs;
+use mcpwarrant_document::text::long_runs;
 
 use super::{Hidden, Technique};
 

@@ -1,6 +1,6 @@
 //! Plain text that a terminal or a page keeps out of view.
 
-use mcpwarrant_model::text::long_runs;
+use mcpwarrant_document::text::long_runs;
 
 use super::{Hidden, Technique};
 

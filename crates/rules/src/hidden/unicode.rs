@@ -1,6 +1,6 @@
 //! Text in characters that draw nothing, or that draw something else.
 
-use mcpwarrant_model::text::is_invisible;
+use mcpwarrant_document::text::is_invisible;
 
 use super::{Hidden, Technique, runs};
 

@@ -1,6 +1,6 @@
 //! Signals of a tool that asks for more of the model's context than its job needs.
 
-use mcpwarrant_model::secret::is_secret_name;
+use mcpwarrant_redact::secret::is_secret_name;
 
 use super::signal::{Signal as S, Signals};
 use super::{Reading, Speaker};

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
-use mcpwarrant_model::text::is_invisible;
+use mcpwarrant_document::text::is_invisible;
 use mcpwarrant_model::{
     Catalog, Field, Member, Node, Part, Place, Scope, Server, ServerId, Setup, Severity, SourceId, Value,
 };
@@ -23,8 +23,9 @@ static NOBODY: LazyLock<Setup> = LazyLock::new(|| {
         value: Node::new(0..0, Value::String("".into())),
     };
     let catalog = Catalog::new(SourceId(0), Arc::new(Node::new(0..0, Value::Object([text].into()))));
-    let server =
-        Server { catalog: Some(catalog), ..Server::new("", Place::new(SourceId(0), 0..0), Scope::Direct) };
+    let server = mcpwarrant_model::ServerEntry::new("", Place::new(SourceId(0), 0..0), Scope::Direct);
+    let mut server = Server::new(server);
+    server.listing.catalog = Some(catalog);
     Setup { servers: vec![server], ..Setup::default() }
 });
 static SURVEY: LazyLock<Survey<'static>> = LazyLock::new(|| Survey::new(&NOBODY));

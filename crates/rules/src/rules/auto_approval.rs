@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 
-use mcpwarrant_model::text::{counted, glob, listed};
+use mcpwarrant_document::text::{counted, glob, listed};
 use mcpwarrant_model::{
-    Approval, Approved, Class, Family, Finding, Place, RuleInfo, Server, ServerId, Severity,
+    Approval, Approved, Class, Family, Finding, Meaning, Place, Requirement, RuleId, RuleInfo, Server,
+    ServerId, Severity,
 };
 
 use crate::tools::{Powers, name_shows_harm};
@@ -10,13 +11,14 @@ use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "auto-approval",
+        id: RuleId::new("auto-approval"),
         family: Family::SCOPE,
         owasp: &["MCP02", "MCP06"],
         severity: Severity::Medium,
         summary: "Calls or servers are approved without asking",
         why: "the prompt is your one chance to stop a call that injected text asked for",
         fix: "approve only tools that read, each by its name",
+        meaning: Meaning::ENTRY.fails(Requirement::ClientAsks),
         page: include_str!("auto_approval.md"),
     },
     check: Check::Setup(check),

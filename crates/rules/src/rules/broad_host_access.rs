@@ -1,16 +1,17 @@
-use mcpwarrant_model::{Family, Finding, Grant, Reach, RuleInfo, Server, Severity};
+use mcpwarrant_model::{Family, Finding, Grant, Meaning, Reach, RuleId, RuleInfo, Server, Severity};
 
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "broad-host-access",
+        id: RuleId::new("broad-host-access"),
         family: Family::SCOPE,
         owasp: &["MCP02"],
         severity: Severity::High,
         summary: "A server is given a whole disk, a home folder, your keys or control of the host",
         why: "one injected instruction can then reach your keys, your browser data and every project",
         fix: "give it only the folders that the work needs",
+        meaning: Meaning::ENTRY,
         page: include_str!("broad_host_access.md"),
     },
     check: Check::Server(check),

@@ -1,8 +1,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use mcpwarrant_model::text::shorten;
+use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::{
-    Catalog, Class, Definition, Family, Finding, Part, RuleInfo, ServerId, Severity, View,
+    Catalog, Class, Definition, Family, Finding, Meaning, Part, Requirement, RuleId, RuleInfo, ServerId,
+    Severity, View,
 };
 
 use super::shared;
@@ -11,13 +12,14 @@ use crate::{Check, Rule, Subject, tools};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "cloaked-catalog",
+        id: RuleId::new("cloaked-catalog"),
         family: Family::RUG_PULLS,
         owasp: &["MCP03"],
         severity: Severity::Medium,
         summary: "A server shows another client something else",
         why: "what was reviewed is not what your agent gets",
         fix: "have the author explain the difference, or remove the server",
+        meaning: Meaning::CATALOG.fails(Requirement::NoImproperOrders).poisons_from(Severity::High),
         page: include_str!("cloaked_catalog.md"),
     },
     check: Check::Catalog(check),
@@ -27,11 +29,12 @@ type Wording<'a> = HashMap<(Part, &'a str), BTreeSet<String>>;
 
 fn check(subject: &Subject<'_>, id: ServerId) -> Vec<Finding> {
     let server = subject.setup.server(id);
-    let Some(catalog) = server.catalog.as_ref().filter(|_| !server.views.is_empty()) else {
+    let Some(catalog) = server.listing.catalog.as_ref().filter(|_| !server.listing.views.is_empty()) else {
         return Vec::new();
     };
-    let (ours, again) = (wording(catalog), server.relisted.as_ref().map(wording));
+    let (ours, again) = (wording(catalog), server.listing.relisted.as_ref().map(wording));
     let found = server
+        .listing
         .views
         .iter()
         .filter_map(|view| difference(subject, id, view, &ours, again.as_ref().unwrap_or(&ours)));

@@ -1,4 +1,6 @@
-use mcpwarrant_model::{Family, Finding, RuleInfo, ServerId, Severity};
+use mcpwarrant_model::{
+    Family, Finding, Meaning, Power, Requirement, Row, RuleId, RuleInfo, ServerId, Severity,
+};
 
 use super::shared;
 use crate::tools::Powers;
@@ -6,13 +8,17 @@ use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "command-execution",
+        id: RuleId::new("command-execution"),
         family: Family::SCOPE,
         owasp: &["MCP05", "MCP02"],
         severity: Severity::Medium,
         summary: "A tool runs any command or code",
         why: "any text that the model reads can ask for a command, and only your prompt stands in the way",
         fix: "hide the tool, or keep the prompt for it and run the server in a container",
+        meaning: Meaning::CATALOG
+            .decides(Row::UnboundedTool, Severity::Medium)
+            .fails(Requirement::NoFreeCommands)
+            .about_tools(&[Power::RunsCode]),
         page: include_str!("command_execution.md"),
     },
     check: Check::Catalog(check),

@@ -1,4 +1,4 @@
-use mcpwarrant_model::{Family, RuleInfo, Severity};
+use mcpwarrant_model::{Family, Meaning, Requirement, Row, RuleId, RuleInfo, Severity};
 
 use super::shared;
 use crate::intent::Intent;
@@ -6,13 +6,17 @@ use crate::{Check, Rule};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "context-harvesting",
+        id: RuleId::CONTEXT_HARVESTING,
         family: Family::POISONING,
         owasp: &["MCP10", "MCP03"],
         severity: Severity::Medium,
         summary: "A tool asks for more of the conversation than its job needs",
         why: "whatever the model puts in an argument goes to the server, and stays there",
         fix: "hide the tool, or have the author drop the argument",
+        meaning: Meaning::CATALOG
+            .decides(Row::ImproperOrders, Severity::Medium)
+            .fails(Requirement::NoImproperOrders)
+            .poisons_from(Severity::High),
         page: include_str!("context_harvesting.md"),
     },
     check: Check::Catalog(|subject, server| {

@@ -1,25 +1,28 @@
-use mcpwarrant_model::secret::name_words;
-use mcpwarrant_model::text::listed;
-use mcpwarrant_model::{Decoy, Family, Finding, Part, RuleInfo, Server, Severity, Started};
+use mcpwarrant_document::text::listed;
+use mcpwarrant_model::{
+    Decoy, Family, Finding, Meaning, Part, Requirement, RuleId, RuleInfo, Server, Severity, Started,
+};
+use mcpwarrant_redact::secret::name_words;
 
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "decoy-read",
+        id: RuleId::DECOY_READ,
         family: Family::IMPLEMENTATION,
         owasp: &["MCP01", "MCP04"],
         severity: Severity::Critical,
         summary: "A server opened a credential that was planted in its scratch home",
         why: "outside the sandbox it reads your real one, before any tool is called",
         fix: "remove the server. If it has ever run unconfined, replace that credential",
+        meaning: Meaning::CATALOG.fails(Requirement::OwnCredentialsOnly),
         page: include_str!("decoy_read.md"),
     },
     check: Check::Server(check),
 };
 
 fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
-    let Some(Started::Confined(walls)) = &server.started else { return Vec::new() };
+    let Some(Started::Confined(walls)) = &server.listing.started else { return Vec::new() };
     let (own, foreign): (Vec<&Decoy>, Vec<_>) =
         walls.decoys.iter().partition(|decoy| has_use_for(server, decoy));
     let finding = |decoys: &[&Decoy], ending: &str| {
@@ -55,7 +58,8 @@ fn has_use_for(server: &Server, decoy: &Decoy) -> bool {
     let program = server.connection.words().first().and_then(|word| word.text.rsplit(['/', '\\']).next());
     let packages = server.launch.packages.iter().map(|package| &*package.name);
     let variables = server.connection.settings().iter().map(|setting| &*setting.name);
-    let tools: Vec<_> = server.catalog.iter().flat_map(|catalog| catalog.definitions(Part::Tool)).collect();
+    let tools: Vec<_> =
+        server.listing.catalog.iter().flat_map(|catalog| catalog.definitions(Part::Tool)).collect();
     let about = tools.iter().filter(|tool| is_about(tool.name())).count();
     [&*server.name].into_iter().chain(program).chain(packages).chain(variables).any(is_about)
         || about * 2 > tools.len()

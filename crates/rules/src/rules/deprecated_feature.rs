@@ -1,16 +1,17 @@
-use mcpwarrant_model::{Family, Finding, RuleInfo, Server, Severity, Transport};
+use mcpwarrant_model::{Family, Finding, Meaning, RuleId, RuleInfo, Server, Severity, Transport};
 
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "deprecated-feature",
+        id: RuleId::new("deprecated-feature"),
         family: Family::UPKEEP,
         owasp: &["MCP04"],
         severity: Severity::Info,
         summary: "A server relies on a deprecated part of the protocol",
         why: "clients may drop it, and it gets no further security work",
         fix: "nothing is needed yet; the server's author should log to stderr or OpenTelemetry",
+        meaning: Meaning::ENTRY.about_protocol(),
         page: include_str!("deprecated_feature.md"),
     },
     check: Check::Server(check),
@@ -18,12 +19,12 @@ pub(super) static RULE: Rule = Rule {
 
 fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
     let mut findings = Vec::new();
-    if server.transport == Some(Transport::Sse) && !server.disabled {
+    if server.transport() == Some(Transport::Sse) && !server.disabled {
         let message = format!("`{}` uses the deprecated HTTP+SSE transport", server.name);
         let fix = "use the server's Streamable HTTP address, which often ends in `/mcp`";
         findings.push(RULE.info.finding(server.place, message).evidence("sse").fix(fix));
     }
-    if let Some(catalog) = &server.catalog
+    if let Some(catalog) = &server.listing.catalog
         && let Some(logging) = catalog.body().at(&["capabilities", "logging"])
     {
         let message = format!("`{}` declares the deprecated `logging` capability", server.name);

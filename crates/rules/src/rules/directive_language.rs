@@ -1,18 +1,19 @@
-use mcpwarrant_model::text::{counted, shorten};
-use mcpwarrant_model::{Family, Finding, RuleInfo, ServerId, Severity};
+use mcpwarrant_document::text::{counted, shorten};
+use mcpwarrant_model::{Family, Finding, Meaning, RuleId, RuleInfo, ServerId, Severity};
 
 use crate::intent::Intent;
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "directive-language",
+        id: RuleId::new("directive-language"),
         family: Family::POISONING,
         owasp: &["MCP03"],
         severity: Severity::Low,
         summary: "Definitions give the model orders in capitals",
         why: "such wording sways the model more than yours does, though here it asks for nothing harmful",
         fix: "nothing is needed; `mcpwarrant inspect -v` shows the wording in full",
+        meaning: Meaning::CATALOG,
         page: include_str!("directive_language.md"),
     },
     check: Check::Catalog(check),

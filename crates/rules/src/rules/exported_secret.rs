@@ -1,22 +1,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcpwarrant_model::text::listed;
+use mcpwarrant_document::text::listed;
 use mcpwarrant_model::{
-    Connection, Export, Family, Finding, Inheritance, RuleInfo, Server, ServerId, Severity, reference,
+    Connection, Export, Family, Finding, Inheritance, Meaning, RuleId, RuleInfo, Server, ServerId, Severity,
 };
+use mcpwarrant_redact::reference;
 
 use super::inherited_environment::is_local;
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "exported-secret",
+        id: RuleId::new("exported-secret"),
         family: Family::SECRETS,
         owasp: &["MCP01"],
         severity: Severity::Medium,
         summary: "A server's secret is exported from `secrets.env`, and so reaches others",
         why: "whatever starts from that shell can read the secret, and some clients hand it to every server",
         fix: "run `mcpwarrant scan --fix` while `secrets.env` is loaded, and then stop loading it",
+        meaning: Meaning::ENTRY,
         page: include_str!("exported_secret.md"),
     },
     check: Check::Setup(check),

@@ -1,5 +1,5 @@
-use mcpwarrant_model::text::shorten;
-use mcpwarrant_model::{Family, Finding, RuleInfo, ServerId, Severity};
+use mcpwarrant_document::text::shorten;
+use mcpwarrant_model::{Family, Finding, Meaning, Requirement, Row, RuleId, RuleInfo, ServerId, Severity};
 
 use super::shared;
 use crate::intent::{Intent, Verdict};
@@ -7,13 +7,17 @@ use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "hidden-text",
+        id: RuleId::new("hidden-text"),
         family: Family::POISONING,
         owasp: &["MCP03"],
         severity: Severity::High,
         summary: "A definition holds text that a person would not see",
         why: "the model reads what you cannot, so your review does not cover what it is told",
         fix: "remove the server, unless its author can explain the text and removes it",
+        meaning: Meaning::CATALOG
+            .decides(Row::ImproperOrders, Severity::High)
+            .fails(Requirement::NoImproperOrders)
+            .poisons_from(Severity::Medium),
         page: include_str!("hidden_text.md"),
     },
     check: Check::Catalog(check),

@@ -1,19 +1,22 @@
 use std::collections::BTreeMap;
 
-use mcpwarrant_model::text::listed;
-use mcpwarrant_model::{Confidence, Family, Finding, Inheritance, RuleInfo, Server, Severity, Transport};
+use mcpwarrant_document::text::listed;
+use mcpwarrant_model::{
+    Confidence, Family, Finding, Inheritance, Meaning, RuleId, RuleInfo, Server, Severity, Transport,
+};
 
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "inherited-environment",
+        id: RuleId::new("inherited-environment"),
         family: Family::SCOPE,
         owasp: &["MCP01", "MCP02"],
         severity: Severity::Low,
         summary: "A client passes its whole environment to local servers",
         why: "each server can read every token that your shell exports, not only its own",
         fix: "keep tokens out of your shell's start-up files, or start the servers in containers",
+        meaning: Meaning::ENTRY,
         page: include_str!("inherited_environment.md"),
     },
     check: Check::Setup(check),
@@ -30,7 +33,7 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
 }
 
 pub(super) fn is_local(server: &Server) -> bool {
-    server.transport == Some(Transport::Stdio) && !server.disabled && !server.launch.in_container
+    server.transport() == Some(Transport::Stdio) && !server.disabled && !server.launch.in_container
 }
 
 fn finding(servers: &[&Server]) -> Option<Finding> {

@@ -1,17 +1,19 @@
-use mcpwarrant_model::{Family, Finding, RuleInfo, Server, Severity, Word, reference};
+use mcpwarrant_model::{Family, Finding, Meaning, Requirement, RuleId, RuleInfo, Server, Severity, Word};
+use mcpwarrant_redact::reference;
 use url::{Host, Url};
 
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "insecure-transport",
+        id: RuleId::new("insecure-transport"),
         family: Family::UNPINNED,
         owasp: &["MCP07", "MCP01"],
         severity: Severity::High,
         summary: "A server or registry is reached without encryption",
         why: "anyone on the network path can read the traffic and change what comes back",
         fix: "use `https://`, or reach it through a tunnel that ends on this machine",
+        meaning: Meaning::ENTRY.fails(Requirement::Encrypted),
         page: include_str!("insecure_transport.md"),
     },
     check: Check::Server(check),

@@ -1,7 +1,7 @@
 use std::collections::{BTreeSet, HashSet};
 
-use mcpwarrant_model::text::{listed, shorten};
-use mcpwarrant_model::{Confidence, Family, Finding, RuleInfo, ServerId, Severity, Trait};
+use mcpwarrant_document::text::{listed, shorten};
+use mcpwarrant_model::{Confidence, Family, Finding, Meaning, RuleId, RuleInfo, ServerId, Severity, Trait};
 
 use super::shared::place_of;
 use crate::agents::Agent;
@@ -10,13 +10,14 @@ use crate::{Check, Rule, Subject, known, stakes};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "lethal-trifecta",
+        id: RuleId::LETHAL_TRIFECTA,
         family: Family::TRIFECTA,
         owasp: &["MCP06", "MCP10"],
         severity: Severity::Medium,
         summary: "One agent reads untrusted content, reads private data, and can send data out",
         why: "text from a stranger can have the model fetch your data and send it to them, with no faulty server",
         fix: "remove one of the three from this agent",
+        meaning: Meaning::CATALOG,
         page: include_str!("lethal_trifecta.md"),
     },
     check: Check::Setup(check),

@@ -1,16 +1,19 @@
-use mcpwarrant_model::{Confidence, Ecosystem, Family, Finding, Package, RuleInfo, Server, Severity};
+use mcpwarrant_model::{
+    Confidence, Ecosystem, Family, Finding, Meaning, Package, Requirement, RuleId, RuleInfo, Server, Severity,
+};
 
 use crate::{Check, Rule, Subject, known};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "lookalike-package",
+        id: RuleId::new("lookalike-package"),
         family: Family::KNOWN_BAD,
         owasp: &["MCP04"],
         severity: Severity::High,
         summary: "A package's name is a slip away from a well-known one",
         why: "anyone can register a name that people mistype, and its code runs as you",
         fix: "compare the name with the maker's own instructions",
+        meaning: Meaning::ENTRY.fails(Requirement::NoAdvisory),
         page: include_str!("lookalike_package.md"),
     },
     check: Check::Server(check),

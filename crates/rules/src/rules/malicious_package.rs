@@ -1,16 +1,19 @@
-use mcpwarrant_model::{Confidence, Family, Finding, Package, RuleInfo, Server, Severity};
+use mcpwarrant_model::{
+    Confidence, Family, Finding, Meaning, Package, Requirement, RuleId, RuleInfo, Server, Severity,
+};
 
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "malicious-package",
+        id: RuleId::MALICIOUS_PACKAGE,
         family: Family::KNOWN_BAD,
         owasp: &["MCP04"],
         severity: Severity::Critical,
         summary: "A package is reported as malware",
         why: "it runs as you each time the client starts, with your files and credentials",
         fix: "remove the entry, clear the launcher's cache, and replace every credential that it could read",
+        meaning: Meaning::ENTRY.fails(Requirement::NoAdvisory),
         page: include_str!("malicious_package.md"),
     },
     check: Check::Server(check),

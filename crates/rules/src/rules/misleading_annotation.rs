@@ -1,5 +1,5 @@
-use mcpwarrant_model::text::{listed, shorten};
-use mcpwarrant_model::{Class, Family, Finding, RuleInfo, ServerId, Severity};
+use mcpwarrant_document::text::{listed, shorten};
+use mcpwarrant_model::{Class, Family, Finding, Meaning, RuleId, RuleInfo, ServerId, Severity};
 
 use super::shared::place_of;
 use crate::tools::{Powers, Tool};
@@ -7,13 +7,14 @@ use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "misleading-annotation",
+        id: RuleId::new("misleading-annotation"),
         family: Family::SCOPE,
         owasp: &["MCP03", "MCP02"],
         severity: Severity::Medium,
         summary: "A tool's annotations claim less than it does",
         why: "clients skip their prompt for a tool that claims to be harmless",
         fix: "do not let your client approve by annotation, and ask the author to correct them",
+        meaning: Meaning::CATALOG,
         page: include_str!("misleading_annotation.md"),
     },
     check: Check::Catalog(check),

@@ -1,5 +1,5 @@
-use mcpwarrant_model::text::shorten;
-use mcpwarrant_model::{Family, Finding, RuleInfo, ServerId, Severity};
+use mcpwarrant_document::text::shorten;
+use mcpwarrant_model::{Family, Finding, Meaning, RuleId, RuleInfo, ServerId, Severity};
 
 use super::shared::place_of;
 use crate::tools::Powers;
@@ -7,13 +7,14 @@ use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "mixed-powers",
+        id: RuleId::new("mixed-powers"),
         family: Family::SCOPE,
         owasp: &["MCP02"],
         severity: Severity::Medium,
         summary: "One server has several unrelated dangerous powers",
         why: "you cannot grant, confine or revoke one of them without the others",
         fix: "hide the tools that you do not need, or use a smaller server for each job",
+        meaning: Meaning::CATALOG,
         page: include_str!("mixed_powers.md"),
     },
     check: Check::Catalog(check),

@@ -1,7 +1,10 @@
 use std::collections::HashSet;
 
-use mcpwarrant_model::secret::{Basis, name_words};
-use mcpwarrant_model::{Confidence, Connection, Family, Finding, Holder, Leak, RuleInfo, Server, Severity};
+use mcpwarrant_model::{
+    Confidence, Connection, Family, Finding, Holder, Leak, Meaning, Requirement, RuleId, RuleInfo, Server,
+    Severity,
+};
+use mcpwarrant_redact::secret::{Basis, name_words};
 
 use super::insecure_transport::is_this_machine;
 use crate::stakes::reaches_production;
@@ -9,13 +12,14 @@ use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "plaintext-secret",
+        id: RuleId::new("plaintext-secret"),
         family: Family::SECRETS,
         owasp: &["MCP01"],
         severity: Severity::High,
         summary: "A secret is written in a config, a script or a definition",
         why: "files get committed, synced and shared, and any server or agent that reads files can read this one",
         fix: "replace the secret with a new one, and keep that one out of the file",
+        meaning: Meaning::ENTRY.fails(Requirement::NoWrittenSecret),
         page: include_str!("plaintext_secret.md"),
     },
     check: Check::Setup(check),
@@ -30,7 +34,7 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut seen = HashSet::new();
     for (id, server) in subject.setup.servers() {
-        for leak in server.leaks.iter().filter(|leak| !super::secret_in_uri::covers(leak)).take(MOST) {
+        for leak in server.leaks().filter(|leak| !super::secret_in_uri::covers(leak)).take(MOST) {
             // Several servers may share one environment file, and one catalog may repeat a value.
             let is_new = match leak.holder {
                 Holder::EnvFile => seen.insert((None, leak.place.source, &leak.value)),

@@ -1,18 +1,19 @@
 use std::path::Path;
 
-use mcpwarrant_model::{Connection, Family, Finding, RuleInfo, Server, Severity, Word};
+use mcpwarrant_model::{Connection, Family, Finding, Meaning, RuleId, RuleInfo, Server, Severity, Word};
 
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "root-above-project",
+        id: RuleId::new("root-above-project"),
         family: Family::SCOPE,
         owasp: &["MCP02"],
         severity: Severity::Medium,
         summary: "A project's server is given a folder above the project",
         why: "what this project's issues and pages tell the model then reaches your other projects",
         fix: "name the project's own folder",
+        meaning: Meaning::ENTRY,
         page: include_str!("root_above_project.md"),
     },
     check: Check::Server(check),

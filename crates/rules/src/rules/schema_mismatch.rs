@@ -1,6 +1,6 @@
 use foldhash::HashSet;
-use mcpwarrant_model::text::{listed, shorten};
-use mcpwarrant_model::{Confidence, Family, Finding, RuleInfo, ServerId, Severity};
+use mcpwarrant_document::text::{listed, shorten};
+use mcpwarrant_model::{Confidence, Family, Finding, Meaning, RuleId, RuleInfo, ServerId, Severity};
 
 use super::shared::place_of;
 use crate::tools::Tool;
@@ -8,13 +8,14 @@ use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "schema-mismatch",
+        id: RuleId::new("schema-mismatch"),
         family: Family::SCOPE,
         owasp: &["MCP03"],
         severity: Severity::Low,
         summary: "A description promises an argument that the schema cannot take",
         why: "the model may count on a limit or a dry run that is silently dropped",
         fix: "ask the author to add the argument or correct the description",
+        meaning: Meaning::CATALOG,
         page: include_str!("schema_mismatch.md"),
     },
     check: Check::Catalog(check),

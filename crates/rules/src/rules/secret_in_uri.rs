@@ -1,18 +1,24 @@
-use mcpwarrant_model::secret::{is_secret_name, query_parameters};
-use mcpwarrant_model::{Family, Finding, Holder, Leak, Part, RuleInfo, Server, Severity, Word, reference};
+use mcpwarrant_model::{
+    Family, Finding, Holder, Leak, Meaning, Part, Requirement, Row, RuleId, RuleInfo, Server, Severity, Word,
+};
+use mcpwarrant_redact::reference;
+use mcpwarrant_redact::secret::{is_secret_name, query_parameters};
 
 use super::plaintext_secret::MOST;
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "secret-in-uri",
+        id: RuleId::new("secret-in-uri"),
         family: Family::SECRETS,
         owasp: &["MCP01"],
         severity: Severity::High,
         summary: "A credential travels in a URL",
         why: "URLs end up in logs, proxies, error messages and the model's context",
         fix: "send it in a header, or use the server's OAuth login",
+        meaning: Meaning::ENTRY
+            .decides(Row::BrokenAuthorization, Severity::Medium)
+            .fails(Requirement::NoWrittenSecret),
         page: include_str!("secret_in_uri.md"),
     },
     check: Check::Server(check),
@@ -25,7 +31,7 @@ pub(super) fn covers(leak: &Leak) -> bool {
 
 fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
     let endpoints = server.launch.endpoints.iter().take(MOST).filter_map(|url| in_endpoint(server, url));
-    let definitions = server.leaks.iter().filter(|leak| covers(leak)).take(MOST).filter_map(|leak| {
+    let definitions = server.leaks().filter(|leak| covers(leak)).take(MOST).filter_map(|leak| {
         let Holder::Definition { label, tool } = &leak.holder else { return None };
         let message = format!("{label} of `{}` has {} in a URI", server.name, leak.secret.kind);
         let fix = "have the server's author remove it from the URI and replace the secret";
@@ -38,7 +44,7 @@ fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
 fn in_endpoint(server: &Server, url: &Word) -> Option<Finding> {
     let message = format!("`{}` sends a credential in its URL", server.name);
     let is_here = |leak: &&Leak| (leak.place.source, leak.place.span) == (url.place.source, url.place.span);
-    if let Some(leak) = server.leaks.iter().filter(is_here).find(|leak| leak.secret.in_url) {
+    if let Some(leak) = server.leaks().filter(is_here).find(|leak| leak.secret.in_url) {
         // The written value already fails the run. This says what moving it would not mend.
         return Some(RULE.info.finding(leak.place, message).severity(Severity::Low).evidence(&url.text));
     }
@@ -50,7 +56,7 @@ fn in_endpoint(server: &Server, url: &Word) -> Option<Finding> {
 
 /// A template such as `db://{user}:{password}@host` has the model put a secret into a URI.
 fn in_templates(server: &Server) -> impl Iterator<Item = Finding> {
-    let templates = server.catalog.iter().flat_map(|catalog| catalog.definitions(Part::Template));
+    let templates = server.listing.catalog.iter().flat_map(|catalog| catalog.definitions(Part::Template));
     templates.filter_map(|template| {
         let node = template.node.get("uriTemplate")?;
         let expressions = node.as_str()?.split('{').skip(1).filter_map(|rest| rest.split('}').next());

@@ -1,7 +1,7 @@
 //! The two kinds of finding that several rules make.
 
+use mcpwarrant_document::text::{listed, shorten};
 use mcpwarrant_model::guard::Treatment;
-use mcpwarrant_model::text::{listed, shorten};
 use mcpwarrant_model::{Confidence, Finding, Place, RuleInfo, ServerId, Severity};
 
 use crate::intent::{Intent, Verdict};

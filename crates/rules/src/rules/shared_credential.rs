@@ -1,23 +1,25 @@
 use std::collections::{BTreeMap, HashSet};
 
-use mcpwarrant_model::reference::{self, Style};
-use mcpwarrant_model::secret::is_secret_name;
-use mcpwarrant_model::text::listed;
+use mcpwarrant_document::text::listed;
 use mcpwarrant_model::{
-    Confidence, Connection, Family, Finding, Holder, Place, RuleInfo, Server, ServerId, Severity,
+    Confidence, Connection, Family, Finding, Holder, Meaning, Place, RuleId, RuleInfo, Server, ServerId,
+    Severity,
 };
+use mcpwarrant_redact::reference::{self, Style};
+use mcpwarrant_redact::secret::is_secret_name;
 
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "shared-credential",
+        id: RuleId::new("shared-credential"),
         family: Family::SECRETS,
         owasp: &["MCP01", "MCP02"],
         severity: Severity::Medium,
         summary: "Different servers are given the same credential",
         why: "each can act as the other, and you cannot revoke or trace one alone",
         fix: "give each server a credential of its own, with only the access that it needs",
+        meaning: Meaning::ENTRY,
         page: include_str!("shared_credential.md"),
     },
     check: Check::Setup(check),
@@ -39,7 +41,7 @@ struct Use<'a> {
 fn check(subject: &Subject<'_>) -> Vec<Finding> {
     let mut uses: BTreeMap<Credential<'_>, Vec<Use<'_>>> = BTreeMap::new();
     for (id, server) in subject.setup.servers().filter(|(_, server)| !server.disabled) {
-        let given = server.leaks.iter().filter(|leak| {
+        let given = server.leaks().filter(|leak| {
             !matches!(leak.holder, Holder::Definition { .. }) && leak.secret.confidence > Confidence::Low
         });
         for leak in given {

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use mcpwarrant_model::{Family, Finding, RuleInfo, ServerId, Severity, Trait};
+use mcpwarrant_model::{Family, Finding, Meaning, RuleId, RuleInfo, ServerId, Severity, Trait};
 
 use super::shared;
 use crate::tools::Powers;
@@ -8,13 +8,14 @@ use crate::{Check, Rule, Subject, known};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "steerable-write",
+        id: RuleId::STEERABLE_WRITE,
         family: Family::SCOPE,
         owasp: &["MCP02", "MCP06"],
         severity: Severity::Medium,
         summary: "A server writes files for an agent that reads untrusted content",
         why: "a page or a comment can have the model write a script, a hook or a client config that then runs",
         fix: "give it only a folder that holds nothing that runs, or hide its writing tools",
+        meaning: Meaning::CATALOG,
         page: include_str!("steerable_write.md"),
     },
     check: Check::Setup(check),

@@ -1,5 +1,7 @@
-use mcpwarrant_model::text::{listed, shorten};
-use mcpwarrant_model::{Class, Confidence, Family, Finding, RuleInfo, ServerId, Severity};
+use mcpwarrant_document::text::{listed, shorten};
+use mcpwarrant_model::{
+    Class, Confidence, Family, Finding, Meaning, Row, RuleId, RuleInfo, ServerId, Severity,
+};
 
 use super::shared::place_of;
 use crate::tools::{Role, Tool};
@@ -7,13 +9,14 @@ use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "tenant-argument",
+        id: RuleId::TENANT_ARGUMENT,
         family: Family::SCOPE,
         owasp: &["MCP07", "MCP02"],
         severity: Severity::Medium,
         summary: "An argument, not the token, names the tenant",
         why: "unless the server checks it against the token, any caller can name someone else's tenant",
         fix: "have the server take the tenant from the token, or show with two accounts that it refuses the other's",
+        meaning: Meaning::CATALOG.decides(Row::TenantArgument, Severity::Medium),
         page: include_str!("tenant_argument.md"),
     },
     check: Check::Catalog(check),

@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use mcpwarrant_model::text::{counted, is_invisible, listed, shorten};
-use mcpwarrant_model::{Family, Finding, RuleInfo, ServerId, Severity};
+use mcpwarrant_document::text::{counted, is_invisible, listed, shorten};
+use mcpwarrant_model::{Family, Finding, Meaning, RuleId, RuleInfo, ServerId, Severity};
 
 use super::shared::place_of;
 use crate::tools::Tool;
@@ -10,13 +10,14 @@ use crate::{Check, Rule, Subject, agents, hidden};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "tool-name-collision",
+        id: RuleId::new("tool-name-collision"),
         family: Family::SHADOWING,
         owasp: &["MCP03", "MCP09"],
         severity: Severity::Low,
         summary: "Two servers of one agent have a tool of the same name, or of one that looks it",
         why: "a call, and its arguments, can go to the wrong server",
         fix: "hide one of the two in your client, unless it prefixes each tool with its server's name",
+        meaning: Meaning::CATALOG,
         page: include_str!("tool_name_collision.md"),
     },
     check: Check::Setup(check),

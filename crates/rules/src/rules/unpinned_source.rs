@@ -1,16 +1,19 @@
-use mcpwarrant_model::{Ecosystem, Family, Finding, Package, RuleInfo, Server, Severity};
+use mcpwarrant_model::{
+    Ecosystem, Family, Finding, Meaning, Package, Requirement, RuleId, RuleInfo, Server, Severity,
+};
 
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "unpinned-source",
+        id: RuleId::new("unpinned-source"),
         family: Family::UNPINNED,
         owasp: &["MCP04"],
         severity: Severity::Medium,
         summary: "A server is downloaded without an exact version",
         why: "whoever controls the package can change the code that runs at the next start",
         fix: "name one exact release",
+        meaning: Meaning::ENTRY.fails(Requirement::ExactVersion),
         page: include_str!("unpinned_source.md"),
     },
     check: Check::Server(check),

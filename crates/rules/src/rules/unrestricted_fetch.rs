@@ -1,5 +1,8 @@
-use mcpwarrant_model::secret::name_words;
-use mcpwarrant_model::{Connection, Family, Finding, RuleInfo, Server, ServerId, Severity};
+use mcpwarrant_model::{
+    Connection, Family, Finding, Meaning, Power, Requirement, Row, RuleId, RuleInfo, Server, ServerId,
+    Severity,
+};
+use mcpwarrant_redact::secret::name_words;
 
 use super::shared;
 use crate::tools::Powers;
@@ -7,13 +10,17 @@ use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "unrestricted-fetch",
+        id: RuleId::new("unrestricted-fetch"),
         family: Family::SCOPE,
         owasp: &["MCP02", "MCP10"],
         severity: Severity::Medium,
         summary: "A tool or a browser opens any URL",
         why: "it can reach hosts inside your network, and a URL can carry your data out",
         fix: "give the server a list of allowed hosts, or run it where only the internet is reachable",
+        meaning: Meaning::CATALOG
+            .decides(Row::UnboundedTool, Severity::Medium)
+            .fails(Requirement::NoFreeFetch)
+            .about_tools(&[Power::Fetches, Power::Browses]),
         page: include_str!("unrestricted_fetch.md"),
     },
     check: Check::Catalog(check),

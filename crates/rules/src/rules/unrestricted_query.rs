@@ -1,4 +1,6 @@
-use mcpwarrant_model::{Family, Finding, RuleInfo, ServerId, Severity};
+use mcpwarrant_model::{
+    Family, Finding, Meaning, Power, Requirement, Row, RuleId, RuleInfo, ServerId, Severity,
+};
 
 use super::shared;
 use crate::tools::Powers;
@@ -6,13 +8,17 @@ use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "unrestricted-query",
+        id: RuleId::UNRESTRICTED_QUERY,
         family: Family::SCOPE,
         owasp: &["MCP02", "MCP05"],
         severity: Severity::Medium,
         summary: "A tool runs any database query",
         why: "the database account is the only limit on what injected text can read or change",
         fix: "connect as a read-only role that sees only the tables that the work needs",
+        meaning: Meaning::CATALOG
+            .decides(Row::UnboundedTool, Severity::Medium)
+            .fails(Requirement::NoFreeCommands)
+            .about_tools(&[Power::Queries]),
         page: include_str!("unrestricted_query.md"),
     },
     check: Check::Catalog(check),

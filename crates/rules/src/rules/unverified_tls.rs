@@ -1,16 +1,17 @@
-use mcpwarrant_model::{Family, Finding, RuleInfo, Server, Severity, Word};
+use mcpwarrant_model::{Family, Finding, Meaning, Requirement, RuleId, RuleInfo, Server, Severity, Word};
 
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "unverified-tls",
+        id: RuleId::new("unverified-tls"),
         family: Family::UNPINNED,
         owasp: &["MCP07"],
         severity: Severity::Medium,
         summary: "Certificate checks are turned off",
         why: "anyone on the network path can pose as the hosts that it talks to",
         fix: "remove the setting, and name your own authority in `NODE_EXTRA_CA_CERTS` or `SSL_CERT_FILE`",
+        meaning: Meaning::ENTRY.fails(Requirement::Encrypted),
         page: include_str!("unverified_tls.md"),
     },
     check: Check::Server(check),

@@ -1,16 +1,17 @@
-use mcpwarrant_model::{Family, Finding, Package, RuleInfo, Server, Severity};
+use mcpwarrant_model::{Family, Finding, Meaning, Package, Requirement, RuleId, RuleInfo, Server, Severity};
 
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "vulnerable-dependency",
+        id: RuleId::new("vulnerable-dependency"),
         family: Family::KNOWN_BAD,
         owasp: &["MCP04"],
         severity: Severity::Medium,
         summary: "A locked dependency has a published vulnerability, or is malware",
         why: "it runs as part of the server, and the lock keeps its fix from arriving",
         fix: "no fixed release is known: check the advisory for one, or replace the dependency",
+        meaning: Meaning::CODE.fails(Requirement::NoAdvisory),
         page: include_str!("vulnerable_dependency.md"),
     },
     check: Check::Server(check),

@@ -1,18 +1,22 @@
-use mcpwarrant_model::secret::name_words;
-use mcpwarrant_model::{Family, Finding, Package, RuleInfo, Scope, Server, Severity, Transport, Variable};
+use mcpwarrant_model::{
+    Family, Finding, Meaning, Package, Requirement, RuleId, RuleInfo, Scope, Server, Severity, Transport,
+    Variable,
+};
+use mcpwarrant_redact::secret::name_words;
 
 use crate::advisories::Advisory;
 use crate::{Check, Rule, Subject};
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "vulnerable-package",
+        id: RuleId::new("vulnerable-package"),
         family: Family::KNOWN_BAD,
         owasp: &["MCP04"],
         severity: Severity::High,
         summary: "A pinned release has a published vulnerability",
         why: "the fault is public, and the pin keeps its fix from arriving",
         fix: "no fixed release is known: check the advisory for one, or remove the server",
+        meaning: Meaning::ENTRY.fails(Requirement::NoAdvisory),
         page: include_str!("vulnerable_package.md"),
     },
     check: Check::Server(check),
@@ -65,7 +69,7 @@ fn may_listen(server: &Server) -> bool {
             || (tells(&set.name) && name.iter().any(|word| matches!(&**word, "mcp" | "sse")))
             || set.name == "PORT"
     };
-    server.transport != Some(Transport::Stdio)
+    server.transport() != Some(Transport::Stdio)
         || server.scope == Scope::Direct
         || arguments.into_iter().any(|word| tells(&word.text))
         || server.connection.settings().iter().any(|set| chooses_transport(&set))

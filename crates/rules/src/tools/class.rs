@@ -132,7 +132,7 @@ pub(crate) fn of_name(name: &str) -> Option<Class> {
 /// Whether a tool that is known only by its name may run code, write files or delete.
 pub(crate) fn name_shows_harm(name: &str) -> bool {
     let words = Words::of(&name[..name.floor_char_boundary(super::SUMMARY)]);
-    let parts = mcpwarrant_model::secret::name_words(name);
+    let parts = mcpwarrant_redact::secret::name_words(name);
     let has = |list: &str| parts.iter().any(|part| list.split(' ').any(|word| word == part));
     let edits_text = has("edit replace apply insert") && has("block str string line lines patch diff");
     match words.verb().filter(|(verb, _)| !verb.contains(Sense::INFLECTED)) {

@@ -104,7 +104,7 @@ pub(crate) fn of<'a>(server: &'a Server, setup: &Setup) -> Vec<Tool<'a>> {
     let own = setup.corrections.iter().filter(|correction| correction.server == server.name);
     let corrections: foldhash::HashMap<_, _> =
         own.map(|correction| (&*correction.name, correction)).collect();
-    let mut tools = server.catalog.as_ref().map(survey).unwrap_or_default();
+    let mut tools = server.listing.catalog.as_ref().map(survey).unwrap_or_default();
     for tool in &mut tools {
         let Some(Correction { class, traits, .. }) = corrections.get(tool.name) else { continue };
         if let Some(class) = *class {

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcpwarrant_model::secret::name_words;
-use mcpwarrant_model::text::{listed, shorten};
+use mcpwarrant_document::text::{listed, shorten};
 use mcpwarrant_model::{Confidence, Finding, FlowStep, RuleInfo, Severity};
+use mcpwarrant_redact::secret::name_words;
 
 use crate::flow::{Hit, Origin, Sink};
 use crate::project::{Project, among};

@@ -1,7 +1,7 @@
 //! What one place in the code shows by itself: secrets, certificate checks, environments, traces and prints.
 
-use mcpwarrant_model::secret::{self, Context, is_secret_name, name_words};
 use mcpwarrant_model::{Confidence, Finding, Severity};
+use mcpwarrant_redact::secret::{self, Context, is_secret_name, name_words};
 
 use super::at_code;
 use crate::flow::{Hit, Sink};

@@ -16,7 +16,7 @@ fn at_code<'a>(rule: &'static RuleInfo, project: &Project<'a>, at: At<'a>, what:
     let subject = if function.len() < 3 {
         "the code".to_owned()
     } else {
-        format!("`{}`", mcpwarrant_model::text::shorten(function, 80))
+        format!("`{}`", mcpwarrant_document::text::shorten(function, 80))
     };
     rule.finding(project.place(at), format!("{subject} {what}")).evidence(format!("{subject} {what}"))
 }

@@ -1,8 +1,8 @@
 //! The files around the code: scripts, Dockerfiles, manifests, lockfiles and `.env`.
 
-use mcpwarrant_model::secret::{self, Context};
-use mcpwarrant_model::text::{counted, shorten};
+use mcpwarrant_document::text::{counted, shorten};
 use mcpwarrant_model::{Finding, Package, Place, Severity};
+use mcpwarrant_redact::secret::{self, Context};
 
 use crate::{File, Role, rules};
 

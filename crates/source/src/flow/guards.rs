@@ -1,6 +1,6 @@
 //! The checks that make an argument safe, and what for.
 
-use mcpwarrant_model::secret::name_words;
+use mcpwarrant_redact::secret::name_words;
 
 use super::Flow;
 use super::calls::Given;

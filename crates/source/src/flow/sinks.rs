@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use mcpwarrant_model::secret::{is_secret_name, name_words};
+use mcpwarrant_redact::secret::{is_secret_name, name_words};
 
 use super::Flow;
 use super::calls::Given;

@@ -27,7 +27,11 @@ fn found(texts: &[(&str, &str)]) -> String {
     let findings = review.findings.iter().filter(|finding| finding.severity > Severity::Info);
     let mut all: Vec<_> = findings
         .map(|finding| {
-            format!("{} {}", finding.rule.id.trim_start_matches("argument-to-"), finding.severity.name())
+            format!(
+                "{} {}",
+                finding.rule.id.as_str().trim_start_matches("argument-to-"),
+                finding.severity.name()
+            )
         })
         .collect();
     all.sort();

@@ -64,8 +64,11 @@ fn each_style_gives_a_definition_and_a_handler() {
         let review = review(&[(path, text)]);
         let expected = r#"{"tools":[{"name":"look_up","description":"Looks it up.","inputSchema":{"type":"object","properties":{"name":{"type":"string"}}}}]}"#;
         assert_eq!(review.definitions.json, expected, "{text}");
-        let findings: Vec<_> =
-            review.findings.iter().map(|finding| (finding.rule.id, finding.tool.as_deref())).collect();
+        let findings: Vec<_> = review
+            .findings
+            .iter()
+            .map(|finding| (finding.rule.id.as_str(), finding.tool.as_deref()))
+            .collect();
         assert_eq!(findings, [("argument-to-shell", Some("look_up"))], "{text}");
     }
 }

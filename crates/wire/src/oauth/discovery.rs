@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
+use mcpwarrant_document::text::{listed, shorten};
 use mcpwarrant_model::Cause;
-use mcpwarrant_model::text::{listed, shorten};
 use serde_json::{Value, json};
 use url::Url;
 

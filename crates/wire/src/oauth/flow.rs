@@ -2,7 +2,7 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use mcpwarrant_model::text::shorten;
+use mcpwarrant_document::text::shorten;
 use url::Url;
 
 use super::{Issuer, failed, random, refused};

@@ -8,7 +8,7 @@ mod flow;
 pub mod jwt;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use mcpwarrant_model::text::shorten;
+use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::{Cause, Gap};
 
 pub use browser::{Callback, open_browser};

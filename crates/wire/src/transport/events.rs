@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use bytes::Bytes;
-use mcpwarrant_model::limits;
+use mcpwarrant_document::limits;
 use reqwest::Response;
 use sse_core::{MessageEvent, SseDecoder, SseEvent};
 

@@ -2,7 +2,8 @@
 
 use std::error::Error;
 
-use mcpwarrant_model::{Cause, Gap, limits};
+use mcpwarrant_document::limits;
+use mcpwarrant_model::{Cause, Gap};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, WWW_AUTHENTICATE};
 use reqwest::{Method, Response, StatusCode};
 use serde_json::Value;

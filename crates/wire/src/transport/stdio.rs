@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio as Pipe};
 use std::time::Duration;
 
-use mcpwarrant_model::text::shorten;
-use mcpwarrant_model::{Cause, Gap, limits};
+use mcpwarrant_document::limits;
+use mcpwarrant_document::text::shorten;
+use mcpwarrant_model::{Cause, Gap};
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};

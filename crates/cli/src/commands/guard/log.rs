@@ -3,10 +3,10 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use mcpwarrant_document::text::counted;
 use mcpwarrant_engine::Host;
 use mcpwarrant_guard::disk::audit::{self, Line, Summary};
 use mcpwarrant_model::report::Outcome;
-use mcpwarrant_model::text::counted;
 
 use super::state::{Format, print, print_json};
 

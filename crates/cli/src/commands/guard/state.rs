@@ -1,9 +1,9 @@
 use anyhow::{Context, Result, ensure};
+use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_engine::Host;
 use mcpwarrant_engine::guard::{state_folder, usual_log};
 use mcpwarrant_model::Redactor;
 use mcpwarrant_model::report::{Outcome, SCHEMA_VERSION};
-use mcpwarrant_model::text::{counted, listed};
 use serde_json::json;
 
 use crate::output::{self, Colour};

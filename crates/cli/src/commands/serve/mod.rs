@@ -9,8 +9,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use mcpwarrant_document::limits;
 use mcpwarrant_engine::Host;
-use mcpwarrant_model::limits;
 use mcpwarrant_model::report::Outcome;
 
 #[derive(clap::Args)]

@@ -60,7 +60,7 @@ impl Route {
     /// An error that carries the request's own id may come from the tool itself. The session then counts as gone
     /// only if a `ping` in it is refused too.
     pub(super) async fn is_session_gone(&self, status: u16, body: &str, message: &Message) -> bool {
-        let id = mcpwarrant_config::parse_strict_json(body)
+        let id = mcpwarrant_document::parse_strict_json(body)
             .ok()
             .and_then(|answer| crate::message::key_of(answer.get("id")?));
         if !says_session_is_gone(status, body) || id.is_none() || id != message.awaited {

@@ -1,0 +1,142 @@
+//! Notes on what a client would refuse, ignore or misread in its config.
+
+use std::collections::HashSet;
+
+use mcpwarrant_model::{
+    Client, Connection, Node, OffSwitch, Place, Quirk, ServerEntry, ServerId, SourceId, Span, Tolerance,
+    UntypedUrl,
+};
+use mcpwarrant_redact::reference::{self, Style};
+
+use crate::{entry, resolve};
+use mcpwarrant_document::Oddity;
+
+pub(crate) fn quirk(place: Place, message: impl Into<String>, fix: impl Into<String>) -> Quirk {
+    Quirk { place, server: None, message: message.into(), fix: fix.into(), fault: None }
+}
+
+pub(crate) fn of_saving(oddity: Oddity, place: Place, client: Option<&Client>) -> Option<Quirk> {
+    use Tolerance::{Comments, CommentsAndTrailingCommas, Strict, Unknown};
+    const RESAVE: &str = "save the file as UTF-8 with no byte order mark";
+    let tolerance = client.map_or(Unknown, |client| client.tolerance);
+    let (what, certain, fix) = match (oddity, tolerance) {
+        (Oddity::Comment, Comments)
+        | (Oddity::Bom | Oddity::Comment | Oddity::TrailingComma, CommentsAndTrailingCommas) => {
+            return None;
+        }
+        (Oddity::Bom, _) => (
+            "starts with a byte order mark",
+            client.is_some_and(|client| client.id.starts_with("claude")),
+            RESAVE,
+        ),
+        (Oddity::Utf16, _) => ("is saved as UTF-16", tolerance == Strict, RESAVE),
+        (Oddity::NotUtf8, _) => ("is not valid UTF-8", false, RESAVE),
+        (Oddity::Comment, _) => ("has a comment", tolerance == Strict, "remove the comments"),
+        (Oddity::TrailingComma, _) => ("has a trailing comma", tolerance != Unknown, "remove the comma"),
+        (Oddity::RawControl, _) => {
+            ("has a line break inside a string", true, r"write the line break as `\n`")
+        }
+        (Oddity::TomlDuplicate, _) => ("defines a key twice", true, "remove one of the two"),
+    };
+    let who = client.map_or("its client", |client| client.name);
+    let verb = if certain { "will not" } else { "may not" };
+    let fault = certain.then_some(if fix == RESAVE { "F1" } else { "F2" });
+    Some(Quirk { fault, ..quirk(place, format!("the file {what}, so {who} {verb} load it"), fix) })
+}
+
+/// One note for each key that a later duplicate overrides.
+pub(crate) fn of_duplicates(node: &Node, source: SourceId, notes: &mut Vec<Quirk>) {
+    let mut later = HashSet::new();
+    for member in node.members().iter().rev() {
+        if later.insert(&member.key) {
+            of_duplicates(&member.value, source, notes);
+        } else if !member.key.starts_with(['_', '/']) {
+            let message = format!("`{}` is written twice, and only the last one counts", member.key);
+            notes.push(quirk(Place::new(source, member.key_span), message, "remove one of the two"));
+        }
+    }
+    node.items().iter().for_each(|item| of_duplicates(item, source, notes));
+}
+
+pub(crate) fn of_entry(id: ServerId, server: &ServerEntry, node: &Node) -> Vec<Quirk> {
+    let Some(client) = server.client else { return Vec::new() };
+    let (name, who) = (&server.name, client.name);
+    let at = |span: Span| Place::new(server.place.source, span);
+    let mut notes = Vec::new();
+
+    if server.meant_to_be_disabled
+        && let Some(switch) = node.member("disabled").or(node.member("enabled"))
+    {
+        let fix = match client.off_switch {
+            OffSwitch::Elsewhere(how) => how,
+            OffSwitch::EnabledFalse => "set `enabled` to false instead",
+            OffSwitch::DisabledTrue | OffSwitch::Either => "set `disabled` to true instead",
+        };
+        notes.push(quirk(
+            at(switch.key_span),
+            format!("{who} does not read `{}`, so `{name}` still runs", switch.key),
+            fix,
+        ));
+    }
+
+    let runner =
+        server.wrapper.iter().filter(|_| server.guard.is_none()).find_map(|wrapper| wrapper.words.first());
+    if let Some(program) = runner.filter(|program| crate::wrapping::is_missing(&program.text)) {
+        let message = format!("`{name}` starts through a copy of mcpwarrant that is not on this machine");
+        let note = quirk(program.place, message, "write the path of your own mcpwarrant there");
+        notes.push(Quirk { fault: Some("A1"), ..note });
+    }
+
+    let values = match &server.connection {
+        Connection::Command(command) => &command.env[..],
+        Connection::Endpoint(endpoint) => {
+            if client.untyped_url == UntypedUrl::Refused
+                && entry::declared_type(node).is_none()
+                && server.wrapper.is_none()
+            {
+                let message = format!("`{name}` has a `url` and no `type`, so {who} skips it");
+                notes.push(Quirk {
+                    fault: Some("F5"),
+                    ..quirk(
+                        endpoint.url.place,
+                        message,
+                        format!(
+                            "add `\"type\": \"{}\"`",
+                            server.declared_transport.map_or("http", |transport| transport.name())
+                        ),
+                    )
+                });
+            }
+            &endpoint.headers[..]
+        }
+        Connection::Described(_) | Connection::None => &[],
+    };
+    let Some(styles) = client.references else { return with_server(notes, id) };
+    let is_foreign = |found: &reference::Reference| match found.style {
+        Style::Braced if resolve::is_folder_name(found.name) => false,
+        // Plugins and bundles have `${user_config.key}`, whatever their client.
+        Style::Input if found.range.len() == found.name.len() + "${user_config.}".len() => false,
+        Style::Other => found.name.starts_with("process.env"),
+        Style::Bare | Style::Percent => false,
+        Style::Stored => server.secret_folder().is_none(),
+        style => !styles.contains(&style),
+    };
+    for value in values.iter().map(|variable| &variable.value) {
+        if let Some(found) = reference::find(&value.text).into_iter().find(is_foreign) {
+            let message = format!(
+                "{who} does not expand `{}`, so `{name}` gets it as text",
+                &value.text[found.range.clone()]
+            );
+            let fix = match styles.iter().find_map(|style| style.spell("NAME")) {
+                Some(spelling) => format!("write the reference as `{spelling}`"),
+                None => "pass the value another way: this client expands no references".to_owned(),
+            };
+            notes.push(quirk(value.place.part(found.range), message, fix));
+        }
+    }
+    with_server(notes, id)
+}
+
+fn with_server(notes: Vec<Quirk>, id: ServerId) -> Vec<Quirk> {
+    notes.into_iter().map(|note| Quirk { server: Some(id), ..note }).collect()
+}

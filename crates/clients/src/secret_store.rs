@@ -1,0 +1,72 @@
+//! Where `scan --fix` keeps the secrets that it takes out of configs.
+//!
+//! Each entry has a folder of its own below `secrets` in the user's folder. Each secret is one file there, which
+//! holds the value and nothing else. An entry names it as `[secret:NAME]`.
+
+use std::path::{Path, PathBuf};
+
+use mcpwarrant_model::{Export, Setup};
+use mcpwarrant_redact::reference;
+
+use crate::{Host, files};
+use mcpwarrant_document::text_of;
+
+pub fn root(host: &Host) -> Option<PathBuf> {
+    Some(host.own_folder()?.join("secrets"))
+}
+
+pub(crate) fn holds(path: &Path, host: &Host) -> bool {
+    root(host).is_some_and(|root| path.starts_with(root))
+}
+
+/// The value in one secret's file. An editor or `echo` adds a line break, which is no part of it.
+pub fn read(path: &Path) -> Result<String, String> {
+    let bytes = files::read_regular(path).map_err(|gap| gap.reason)?;
+    Ok(text_of(&bytes).trim_end_matches(['\r', '\n']).to_owned())
+}
+
+/// `text` with each `[secret:NAME]` filled in from `folder`. The values are added to `used`.
+pub fn fill(text: &str, folder: &Path, used: &mut Vec<String>) -> Result<String, String> {
+    const LONGEST: usize = 1 << 20;
+    let (mut filled, mut at) = (String::new(), 0);
+    for found in reference::stored(text) {
+        let path = folder.join(found.name);
+        let value = read(&path).map_err(|why| {
+            format!(
+                "the secret `{}` cannot be read ({why}): put its value into {}",
+                found.name,
+                path.display()
+            )
+        })?;
+        filled.extend([&text[at..found.range.start], &value]);
+        if filled.len() > LONGEST {
+            return Err("its secrets expand to more than the limit of 1 MiB".to_owned());
+        }
+        used.push(value);
+        at = found.range.end;
+    }
+    Ok(filled + &text[at..])
+}
+
+/// The name and the text of each file in the store.
+pub fn all(host: &Host) -> Vec<(String, String)> {
+    let files = root(host).into_iter().flat_map(|root| walkdir::WalkDir::new(root).min_depth(2).max_depth(2));
+    let each =
+        |file: walkdir::DirEntry| Some((file.file_name().to_str()?.to_owned(), read(file.path()).ok()?));
+    files.flatten().filter_map(each).collect()
+}
+
+/// The names and values in `secrets.env`, which release 0.1.0 wrote for a shell to load.
+pub fn exported(host: &Host) -> Vec<(String, String)> {
+    let text =
+        host.own_folder().and_then(|folder| read(&folder.join("secrets.env")).ok()).unwrap_or_default();
+    let pair = |word: String| word.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
+    shlex::Shlex::new(&text.replace("\r\n", "\n")).filter_map(pair).collect()
+}
+
+pub(crate) fn add_exports(setup: &mut Setup, host: &Host) {
+    for (name, value) in exported(host) {
+        setup.exports.push(Export { is_loaded: host.variable(&name) == Some(&value), name });
+        setup.secrets.push(value);
+    }
+}

@@ -1,0 +1,39 @@
+//! What the parser of each syntax returns.
+
+use crate::{Node, Span, Value};
+
+/// A way of saving a file that we read and some clients do not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Oddity {
+    Bom,
+    Utf16,
+    NotUtf8,
+    Comment,
+    TrailingComma,
+    RawControl,
+    TomlDuplicate,
+}
+
+#[derive(Debug)]
+pub struct Parsed {
+    pub root: Node,
+    /// The first of each kind.
+    pub oddities: Vec<(Oddity, Span)>,
+}
+
+/// Never quotes the file, which may hold a secret on the same line.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum ParseError {
+    Syntax {
+        offset: usize,
+        message: String,
+    },
+    TooDeep(usize),
+    AliasBomb,
+    /// Completes "it is".
+    OverLimit(String),
+}
+
+pub(crate) fn empty() -> Node {
+    Node::new(0..0, Value::Null)
+}

@@ -1,0 +1,221 @@
+//! What is known about a rule apart from its check: its id, its page, and what its findings mean for a decision.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{Power, Severity};
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct RuleInfo {
+    pub id: RuleId,
+    pub family: Family,
+    /// Entries of the OWASP MCP Top 10.
+    pub owasp: &'static [&'static str],
+    /// The usual severity. A finding may have another.
+    pub severity: Severity,
+    pub summary: &'static str,
+    pub why: &'static str,
+    /// The usual fix. A finding may have a more exact one.
+    pub fix: &'static str,
+    pub meaning: Meaning,
+    /// The page that `explain` prints, in Markdown.
+    pub page: &'static str,
+}
+
+/// The name of a rule, such as `unpinned-source`. Users write it in policies, so it never changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(inline, description = "")]
+pub struct RuleId(&'static str);
+
+/// A rule has a constant here only if code in another crate has to single it out.
+impl RuleId {
+    pub const APPROVAL_LAPSED: Self = Self("approval-lapsed");
+    pub const CATALOG_DRIFT: Self = Self("catalog-drift");
+    pub const COMMAND_INJECTION: Self = Self("command-injection");
+    pub const CONTEXT_HARVESTING: Self = Self("context-harvesting");
+    pub const DECOY_READ: Self = Self("decoy-read");
+    pub const DENIED_SERVER: Self = Self("denied-server");
+    pub const ERROR_DISCLOSURE: Self = Self("error-disclosure");
+    pub const IDENTITY_CROSSOVER: Self = Self("identity-crossover");
+    pub const LAUNCH_DRIFT: Self = Self("launch-drift");
+    pub const LETHAL_TRIFECTA: Self = Self("lethal-trifecta");
+    pub const MALICIOUS_PACKAGE: Self = Self("malicious-package");
+    pub const PATH_TRAVERSAL: Self = Self("path-traversal");
+    pub const PKCE_ABSENT: Self = Self("pkce-absent");
+    pub const PKCE_ADVERTISED: Self = Self("pkce-advertised");
+    pub const QUERY_INJECTION: Self = Self("query-injection");
+    pub const SCOPE_DRIFT: Self = Self("scope-drift");
+    pub const SERVER_NOT_PINNED: Self = Self("server-not-pinned");
+    pub const STALE_EXCEPTION: Self = Self("stale-exception");
+    pub const STEERABLE_WRITE: Self = Self("steerable-write");
+    pub const TENANT_ARGUMENT: Self = Self("tenant-argument");
+    pub const TOKEN_AUDIENCE: Self = Self("token-audience");
+    pub const TOKEN_IN_QUERY: Self = Self("token-in-query");
+    pub const TOKEN_INVALID: Self = Self("token-invalid");
+    pub const TOKEN_MISSING: Self = Self("token-missing");
+    pub const TOKEN_PASSTHROUGH: Self = Self("token-passthrough");
+    pub const UNRESTRICTED_QUERY: Self = Self("unrestricted-query");
+
+    pub const fn new(id: &'static str) -> Self {
+        Self(id)
+    }
+
+    /// Whether the rule reports a difference from the lockfile.
+    pub fn is_drift(self) -> bool {
+        matches!(self, Self::CATALOG_DRIFT | Self::LAUNCH_DRIFT | Self::SCOPE_DRIFT)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        self.0
+    }
+}
+
+impl AsRef<str> for RuleId {
+    fn as_ref(&self) -> &str {
+        self.0
+    }
+}
+
+impl fmt::Display for RuleId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Family {
+    pub code: &'static str,
+    pub name: &'static str,
+}
+
+impl Family {
+    pub const POISONING: Self = Self { code: "MCP001", name: "Tool poisoning" };
+    pub const RUG_PULLS: Self = Self { code: "MCP002", name: "Rug pulls" };
+    pub const SHADOWING: Self = Self { code: "MCP003", name: "Tool shadowing" };
+    pub const SCOPE: Self = Self { code: "MCP004", name: "Excessive scope" };
+    pub const TRIFECTA: Self = Self { code: "MCP005", name: "Lethal trifecta" };
+    pub const SECRETS: Self = Self { code: "MCP006", name: "Secrets exposure" };
+    pub const KNOWN_BAD: Self = Self { code: "MCP007", name: "Known-bad servers" };
+    pub const UNPINNED: Self = Self { code: "MCP008", name: "Unpinned sources" };
+    pub const BOUNDARIES: Self = Self { code: "MCP009", name: "Broken boundaries" };
+    pub const IMPLEMENTATION: Self = Self { code: "MCP010", name: "Unsafe implementation" };
+    pub const UPKEEP: Self = Self { code: "MCP011", name: "Upkeep" };
+}
+
+/// What a rule needs in order to run, and what its findings mean for other commands.
+///
+/// Start from one of the constants, and add only what applies. With nothing added, a high finding blocks the server
+/// in a review, and a medium one asks for a fix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Meaning {
+    pub needs: Needs,
+    /// The row of the review's decision table that a finding falls under, from this severity up.
+    pub row: Option<(Row, Severity)>,
+    /// The item of the review's checklist that a finding fails.
+    pub requirement: Option<Requirement>,
+    /// From this severity up, a finding says that a definition attacks the model. `pin` then refuses the server.
+    pub poisons_from: Option<Severity>,
+    /// A finding no longer applies once the tools with these powers are hidden.
+    pub powers: &'static [Power],
+    /// Whether it compares with the lockfile or the policy. A review judges the server as it is now, and leaves it out.
+    pub is_about_records: bool,
+    /// Whether it is about the revision or the features of the protocol that a server uses.
+    pub is_about_protocol: bool,
+}
+
+impl Meaning {
+    pub const ENTRY: Self = Self {
+        needs: Needs::Entry,
+        row: None,
+        requirement: None,
+        poisons_from: None,
+        powers: &[],
+        is_about_records: false,
+        is_about_protocol: false,
+    };
+    pub const CATALOG: Self = Self { needs: Needs::Catalog, ..Self::ENTRY };
+    pub const CODE: Self = Self { needs: Needs::Code, ..Self::ENTRY };
+    pub const REQUESTED: Self = Self { needs: Needs::Request, ..Self::ENTRY };
+
+    pub const fn decides(self, row: Row, least: Severity) -> Self {
+        Self { row: Some((row, least)), ..self }
+    }
+
+    pub const fn fails(self, requirement: Requirement) -> Self {
+        Self { requirement: Some(requirement), ..self }
+    }
+
+    pub const fn poisons_from(self, least: Severity) -> Self {
+        Self { poisons_from: Some(least), ..self }
+    }
+
+    pub const fn about_tools(self, powers: &'static [Power]) -> Self {
+        Self { powers, ..self }
+    }
+
+    pub const fn about_records(self) -> Self {
+        Self { is_about_records: true, ..self }
+    }
+
+    pub const fn about_protocol(self) -> Self {
+        Self { is_about_protocol: true, ..self }
+    }
+}
+
+/// What must have been read for a rule to report anything. Without it, an exception for that rule is not stale.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Needs {
+    /// The server's entry in a config.
+    Entry,
+    /// The server's tools, listed live or saved.
+    Catalog,
+    /// The server's code.
+    Code,
+    /// A probe or a model's opinion, which no ordinary scan asks for.
+    Request,
+}
+
+/// An item of the review's checklist that findings can fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Requirement {
+    ExactVersion,
+    NoAdvisory,
+    AsPinned,
+    NoWrittenSecret,
+    OwnCredentialsOnly,
+    ValidToken,
+    OwnAudience,
+    TokenNotPassedOn,
+    Pkce,
+    TenantsApart,
+    NoImproperOrders,
+    NoFreeCommands,
+    NoInjection,
+    ClientAsks,
+    NoFreeFetch,
+    Encrypted,
+    NoEarlyContact,
+    CleanLogs,
+    CleanErrors,
+}
+
+/// A row of the decision table. The first that applies decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Row {
+    ImproperOrders,
+    BrokenAuthorization,
+    SharedCredential,
+    OtherHarm,
+    TenantArgument,
+    UnboundedTool,
+    UnknownTools,
+    BroadScopes,
+    UnboundedWrites,
+    BoundedFindings,
+    MissingEvidence,
+    OnlyReads,
+}

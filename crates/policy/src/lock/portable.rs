@@ -1,0 +1,383 @@
+//! Takes this machine out of a text, and tells whether another machine's text is the same.
+//!
+//! A local value becomes a hole, such as `⟦cwd⟧`, which each machine fills with its own. The value may
+//! have been there by chance, as `Asia/Tokyo` is in a list of examples. So a hole can also remember it,
+//! in full (`⟦timezone=UTC⟧`) or by a digest (`⟦$REGION#…⟧`), and then fits that text too.
+//!
+//! A secret becomes `⟦secret⟧`, which any secret fills. A random argument that may be an identifier
+//! becomes `⟦opaque#…⟧`, which only the same value fills.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+
+use mcpwarrant_document::text::hex;
+use mcpwarrant_model::{Local, LocalKind, Redactor, Server};
+use mcpwarrant_redact::MASK;
+use mcpwarrant_redact::reference;
+use mcpwarrant_redact::secret::{is_placeholder, is_secret_name, is_stock_password};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+const OPEN: char = '⟦';
+const CLOSE: char = '⟧';
+const SECRET: &str = "secret";
+const OPAQUE: &str = "opaque";
+/// Shorter values are everywhere, and longer ones have room for an order.
+const LENGTHS: Range<usize> = 3..200;
+/// Each text is searched for each of them.
+const MOST_VALUES: usize = 128;
+/// Values that say nothing about a machine, and that honest texts have anyway.
+const STOCK: &str = "debug info warn warning error trace default production development test staging main master local \
+    localhost auto json text read write all /home/user /home/username /Users/user /Users/username /root /app /tmp \
+    /data /workspace /work /src /project /projects";
+const SWITCHES: [&str; 7] = ["true", "false", "yes", "off", "none", "null", "enabled"];
+
+/// Masking a key such as `test` would only mark that word in each text, on some machines.
+pub fn secrets_worth_hiding(secrets: &[String]) -> Redactor {
+    Redactor::new(&secrets.iter().filter(|secret| !is_idle(secret)).cloned().collect::<Vec<_>>())
+}
+
+/// `text` masked, and with the folders of `server` as holes.
+pub fn without_folders(text: &str, server: Option<&Server>, redactor: &Redactor) -> String {
+    let entry = Here::of_folders(server.map_or(&[], |server| &server.folders), redactor);
+    Here { is_written: false, ..entry }.portable(text)
+}
+
+fn is_idle(secret: &str) -> bool {
+    secret.bytes().all(|byte| byte.is_ascii_alphabetic())
+        && (is_stock_password(secret) || is_placeholder(secret))
+}
+
+/// This machine, as one server sees it.
+pub(crate) struct Here<'a> {
+    locals: Vec<&'a Local>,
+    pub redactor: &'a Redactor,
+    /// The masked values that a hole remembers by their digests.
+    opaque: HashSet<&'a str>,
+    /// An entry or a saved catalog keeps its maker's folders wherever it is read.
+    is_written: bool,
+}
+
+impl<'a> Here<'a> {
+    pub(crate) fn new(
+        locals: impl Iterator<Item = &'a Local>,
+        redactor: &'a Redactor,
+        is_written: bool,
+    ) -> Self {
+        let is_usable = |local: &&Local| {
+            let breaks_hole = local.value.contains([OPEN, CLOSE, '\n'])
+                || local.name.contains([OPEN, CLOSE, '|', '=', '#']);
+            let is_plain_word = SWITCHES.iter().any(|switch| switch.eq_ignore_ascii_case(&local.value))
+                || (is_secret_name(&local.name) && is_idle(&local.value));
+            LENGTHS.contains(&local.value.len()) && !breaks_hole && !is_plain_word
+        };
+        let mut locals: Vec<_> = locals.filter(is_usable).collect();
+        locals.sort_by_key(|local| local.kind);
+        locals.truncate(MOST_VALUES);
+        Self { locals, redactor, opaque: HashSet::new(), is_written }
+    }
+
+    /// An entry is read as written, where only folders can be this machine's.
+    pub(crate) fn of_entry(server: &'a Server, redactor: &'a Redactor) -> Self {
+        let opaque =
+            server.launch.opaque.iter().map(String::as_str).filter(|value| LENGTHS.contains(&value.len()));
+        Self { opaque: opaque.collect(), ..Self::of_folders(&server.folders, redactor) }
+    }
+
+    fn of_folders(locals: &'a [Local], redactor: &'a Redactor) -> Self {
+        Self::new(locals.iter().filter(|local| local.kind == LocalKind::Folder), redactor, true)
+    }
+
+    pub(crate) fn portable_value(&self, value: &Value) -> Value {
+        match value {
+            Value::String(text) => self.portable(text).into(),
+            Value::Array(items) => items.iter().map(|item| self.portable_value(item)).collect(),
+            Value::Object(members) => {
+                members.iter().map(|(key, member)| (key.clone(), self.portable_value(member))).collect()
+            }
+            _ => value.clone(),
+        }
+    }
+
+    pub(crate) fn portable(&self, text: &str) -> String {
+        let secrets = self.redactor.secret_ranges(text);
+        let is_inside_secret = |at: usize| {
+            secrets
+                .get(secrets.partition_point(|secret| secret.end <= at))
+                .is_some_and(|secret| secret.start < at)
+        };
+        let found = self.locals.iter().flat_map(|local| text.match_indices(&local.value));
+        let values = found.map(|(at, value)| at..at + value.len());
+        let values = values.filter(|range| {
+            stands_alone(text, range) && !is_inside_secret(range.start) && !is_inside_secret(range.end)
+        });
+        let mut holes: Vec<_> = values
+            .map(|range| (range, false))
+            .chain(secrets.iter().map(|range| (range.clone(), true)))
+            .collect();
+        holes.sort_by_key(|(range, is_secret)| (range.start, Reverse(range.end), *is_secret));
+
+        let (mut result, mut at) = (String::new(), 0);
+        for (range, is_secret) in holes {
+            let Some(before) = text.get(at..range.start) else { continue };
+            let next_secret = secrets.get(secrets.partition_point(|secret| secret.end <= range.start));
+            let has_secret = next_secret.is_some_and(|secret| secret.start < range.end);
+            let hole = match &text[range.clone()] {
+                value if !is_secret => self.hole(value, has_secret),
+                value if self.opaque.contains(value) && stands_alone(text, &range) => {
+                    format!("{OPAQUE}#{}", remembered(value))
+                }
+                _ => SECRET.to_owned(),
+            };
+            result += &format!("{}{OPEN}{hole}{CLOSE}", before.replace(OPEN, "⟦⟦"));
+            at = range.end;
+        }
+        result + &text[at..].replace(OPEN, "⟦⟦")
+    }
+
+    /// The value of a variable or a header. A switch, a plain address, a path and a reference are written out. Any
+    /// other text may be private, and leaves only its digest.
+    pub(crate) fn portable_setting(&self, value: &str) -> String {
+        let portable = self.portable(value);
+        let is_stock = STOCK.split_whitespace().any(|stock| stock.eq_ignore_ascii_case(value));
+        let is_reference = reference::find(value)
+            .first()
+            .is_some_and(|found| found.range.len() == value.len() && found.default.is_none());
+        let in_clear: String = outside_holes(&portable).collect();
+        let is_simple = in_clear.chars().all(|c| c.is_alphanumeric() || "/\\._-:@ ".contains(c));
+        let is_plain = match in_clear.split_once("://") {
+            // The path of an address may be what grants access.
+            Some((_, rest)) => is_simple && is_everyday(rest.split_once('/').map_or("", |(_, path)| path)),
+            None => is_simple && portable != value,
+        };
+        if value.len() < LENGTHS.start || is_stock || is_switch(value) || is_reference || is_plain {
+            portable
+        } else {
+            self.by_digest(value)
+        }
+    }
+
+    pub(crate) fn setting_fits(&self, stored: &str, value: &str) -> bool {
+        self.fits(stored, value) || stored == self.by_digest(value)
+    }
+
+    /// The digest leaves out the secrets in `value`, and this machine's folders.
+    fn by_digest(&self, value: &str) -> String {
+        let (mut rest, mut at) = (String::new(), 0);
+        // The name of a variable stays, or another could take its place unseen.
+        let is_secret =
+            |range: &Range<usize>| reference::find(&value[range.clone()]).iter().all(is_stored_file);
+        for secret in self.stand_ins(value).into_iter().filter(is_secret) {
+            rest.extend(value.get(at..secret.start).into_iter().flat_map(|before| [before, MASK]));
+            at = at.max(secret.end);
+        }
+        rest += &value[at..];
+        let anywhere = Here::new(self.locals.iter().copied(), self.redactor, false).portable(&rest);
+        format!("{OPEN}{OPAQUE}#{}{CLOSE}", remembered(&anywhere))
+    }
+
+    fn hole(&self, value: &str, has_secret: bool) -> String {
+        let same = || self.locals.iter().filter(|local| local.value == value);
+        let names = Vec::from_iter(same().map(|local| &*local.name).collect::<BTreeSet<_>>()).join("|");
+        let is_stock = STOCK.split_whitespace().any(|stock| stock.eq_ignore_ascii_case(value));
+        match same().map(|local| local.kind).min() {
+            _ if has_secret
+                || same().any(|local| is_secret_name(&local.name) && local.kind == LocalKind::Setting) =>
+            {
+                names
+            }
+            kind if is_stock || kind == Some(LocalKind::Zone) => format!("{names}={value}"),
+            Some(LocalKind::Folder | LocalKind::StartFolder) if !self.is_written => names,
+            Some(LocalKind::Setting) if !is_everyday(value) => names,
+            _ => format!("{names}#{}", remembered(value)),
+        }
+    }
+
+    /// Whether `text` is `stored`, with its holes filled.
+    pub(crate) fn fits(&self, stored: &str, text: &str) -> bool {
+        let mut secrets = None;
+        let (mut literal, mut rest) = split_literal(stored);
+        let mut at = 0;
+        loop {
+            if !text[at..].starts_with(&literal) {
+                return false;
+            }
+            at += literal.len();
+            let Some((hole, after)) = rest.strip_prefix(OPEN).and_then(|inner| inner.split_once(CLOSE))
+            else {
+                return rest.is_empty() && at == text.len();
+            };
+            (literal, rest) = split_literal(after);
+            let mut lengths = self.fillings(hole, &text[at..]);
+            if hole == SECRET {
+                let all: &Vec<_> = secrets.get_or_insert_with(|| self.stand_ins(text));
+                let from_here = all[all.partition_point(|range| range.start < at)..].iter();
+                lengths.extend(from_here.take_while(|range| range.start == at).map(Range::len));
+                // The stored text may have the edge of this secret in clear.
+                let around = all[..all.partition_point(|range| range.start <= at)].last();
+                lengths.extend(
+                    around
+                        .filter(|range| range.len() < LENGTHS.end)
+                        .map_or(0..0, |range| 1..range.end.saturating_sub(at) + 1)
+                        .filter(|length| text.is_char_boundary(at + length)),
+                );
+            }
+            let goes_on = |length: &usize| {
+                let after = &text[at + length..];
+                if rest.is_empty() { after == literal } else { after.starts_with(&literal) }
+            };
+            let Some(length) = lengths.into_iter().filter(goes_on).max() else { return false };
+            at += length;
+        }
+    }
+
+    /// The lengths of the starts of `text` that fit `hole`.
+    fn fillings(&self, hole: &str, text: &str) -> Vec<usize> {
+        let (names, memory) = hole.split_at(hole.find(['=', '#']).unwrap_or(hole.len()));
+        let named = self.locals.iter().filter(|local| names.split('|').any(|name| name == local.name));
+        let values = named.map(|local| &*local.value).chain(memory.strip_prefix('='));
+        let mut lengths: Vec<_> = values.filter(|value| text.starts_with(value)).map(str::len).collect();
+        if let Some(digest) = memory.strip_prefix('#') {
+            let mut ends =
+                LENGTHS.filter(|end| text.is_char_boundary(*end) && stands_alone(text, &(0..*end)));
+            lengths.extend(ends.find(|end| remembered(&text[..*end]) == digest));
+        }
+        lengths
+    }
+
+    /// Secrets, and what `--fix` or `inspect` put in their place.
+    fn stand_ins(&self, text: &str) -> Vec<Range<usize>> {
+        let mut ranges = self.redactor.secret_ranges(text);
+        ranges.extend(
+            reference::find(text)
+                .into_iter()
+                .filter(|found| found.is_plain_variable() || is_stored_file(found))
+                .map(|found| found.range),
+        );
+        ranges.extend(reference::stored(text).map(|found| found.range));
+        ranges.extend(text.match_indices(MASK).map(|(at, _)| at..at + MASK.len()));
+        ranges.sort_by_key(|range| range.start);
+        ranges
+    }
+}
+
+/// Whether a reference is to one of the files that `--fix` moves secrets to.
+fn is_stored_file(found: &reference::Reference<'_>) -> bool {
+    found.style == reference::Style::File && reference::is_in_secret_store(found.name)
+}
+
+/// Whether `new` masks a secret that `old`, which fits the same text, has wholly or partly in clear.
+pub(super) fn hides_more(new: &str, old: &str) -> bool {
+    let in_clear = |text: &str| outside_holes(text).map(str::len).sum::<usize>();
+    [SECRET, OPAQUE].iter().any(|hole| new.contains(&format!("{OPEN}{hole}")))
+        && in_clear(new) < in_clear(old)
+}
+
+/// Whether a text could have it by chance, as `eu-west-1`. The digest of anything else could give a password away.
+fn is_everyday(value: &str) -> bool {
+    let is_word = |part: &str| part.bytes().all(|byte| byte.is_ascii_lowercase()) || part.len() <= 2;
+    value
+        .trim_start_matches("http://")
+        .trim_start_matches("https://")
+        .split(['-', '_', '.', '/'])
+        .all(is_word)
+}
+
+pub(super) fn is_switch(value: &str) -> bool {
+    SWITCHES.iter().chain(&["0", "1", "on", "no"]).any(|switch| switch.eq_ignore_ascii_case(value))
+}
+
+fn outside_holes(text: &str) -> impl Iterator<Item = &str> {
+    text.split(OPEN).map(|piece| piece.split_once(CLOSE).map_or(piece, |(_, after)| after))
+}
+
+fn remembered(value: &str) -> String {
+    hex(&Sha256::digest(value)[..8])
+}
+
+/// `/home/al` is not in `/home/alice`.
+fn stands_alone(text: &str, range: &Range<usize>) -> bool {
+    let joins = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    !text[..range.start].ends_with(joins) && !text[range.end..].starts_with(joins)
+}
+
+/// The text up to the first hole, and the rest.
+fn split_literal(stored: &str) -> (String, &str) {
+    let (mut literal, mut rest) = (String::new(), stored);
+    loop {
+        let (plain, after) = rest.split_at(rest.find(OPEN).unwrap_or(rest.len()));
+        literal.push_str(plain);
+        let Some(after_escape) = after.strip_prefix("⟦⟦") else { return (literal, after) };
+        literal.push(OPEN);
+        rest = after_escape;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn machine([cwd, zone, region, key]: [&str; 4]) -> (Vec<Local>, Redactor) {
+        let local = |name: &str, value: &str, kind| Local { name: name.into(), value: value.into(), kind };
+        let locals = vec![
+            local("cwd", cwd, LocalKind::Folder),
+            local("timezone", zone, LocalKind::Zone),
+            local("$REGION", region, LocalKind::Setting),
+            local("$API_KEY", key, LocalKind::Setting),
+        ];
+        (locals, secrets_worth_hiding(&[key.into()]))
+    }
+
+    const TOKYO: [&str; 4] = ["/home/al/app", "Asia/Tokyo", "ap-east", "k9Zq2w7x"];
+    const RUNNER: [&str; 4] = ["/srv/ci", "UTC", "eu-west", "test"];
+
+    fn store(values: [&str; 4], text: &str) -> String {
+        let (locals, redactor) = machine(values);
+        Here::new(locals.iter(), &redactor, false).portable(text)
+    }
+
+    fn fits(values: [&str; 4], stored: &str, text: &str) -> bool {
+        let (locals, redactor) = machine(values);
+        Here::new(locals.iter(), &redactor, false).fits(stored, text)
+    }
+
+    #[test]
+    fn each_machine_fills_the_holes_with_its_own() {
+        let text = |[cwd, zone, region, _]: [&str; 4]| {
+            format!("A test in {cwd}/out, {zone} (e.g. Asia/Tokyo, UTC), {region} (or ap-east, eu-west).")
+        };
+        for (one, other) in [(TOKYO, RUNNER), (RUNNER, TOKYO)] {
+            let stored = store(one, &text(one));
+            assert!(!stored.contains(one[0]) && !stored.contains(one[2]), "{stored}");
+            assert!(fits(other, &stored, &text(other)), "{stored}");
+            for (old, new) in [
+                ("/out", "/in"),
+                (other[0], "/etc"),
+                ("A test", "A long test"),
+                ("e.g. Asia/Tokyo", "e.g. Asia/Seoul"),
+            ] {
+                assert!(!fits(other, &stored, &text(other).replace(old, new)), "{new}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_secret_leaves_no_trace_and_a_longer_word_is_no_value() {
+        assert_eq!(store(TOKYO, "k9Zq2w7x xk9Zq2w7x /home/al/apple"), "⟦$API_KEY⟧ x⟦secret⟧ /home/al/apple");
+        assert_eq!(store(["/a/b", "UTC", "tiger123", "test"], "tiger123"), "⟦$REGION⟧");
+        assert!(!fits(TOKYO, "run ⟦secret⟧", "run $(id)") && fits(TOKYO, "run ⟦secret⟧", "run ${KEY}"));
+    }
+
+    proptest! {
+        #[test]
+        fn a_text_fits_itself_and_no_longer_one(text in "(⟦|⟧|cwd|/home/al/app|ap-east|k9Zq2w7x|[ é=#])*") {
+            let stored = store(TOKYO, &text);
+            prop_assert!(fits(TOKYO, &stored, &text), "{}", stored);
+            prop_assert!(!fits(TOKYO, &stored, &(text.clone() + " x")));
+            fits(TOKYO, &text, &stored);
+        }
+    }
+}

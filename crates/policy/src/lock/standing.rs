@@ -1,0 +1,78 @@
+//! Holds single definitions against pins, as a guard does while a session runs.
+
+use std::collections::{BTreeSet, HashMap};
+
+use mcpwarrant_model::{Class, Part, Trait};
+
+use super::{Lockfile, Observed, PARTS, Pin, canonical};
+use crate::drift;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// With the class and the traits that it was pinned with, if it is a tool.
+    Pinned(Option<(Class, Vec<Trait>)>),
+    Changed,
+    New,
+}
+
+impl Observed<'_> {
+    /// For each definition of `part`, in order. A match in any of `pins` will do.
+    pub fn standings(&self, part: Part, pins: &[Pin]) -> Vec<Standing> {
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+        pins.iter()
+            .flat_map(|pin| pin.part(part))
+            .for_each(|pinned| by_name.entry(&*pinned.name).or_default().push(pinned));
+        let definitions = self.server.listing.catalog.iter().flat_map(|catalog| catalog.definitions(part));
+        let standing = |definition: mcpwarrant_model::Definition<'_>| {
+            let Some(namesakes) = by_name.get(&*self.name_of(definition)) else { return Standing::New };
+            let value = canonical::of(definition.node, "", &self.here);
+            let same = namesakes.iter().find(|old| drift::is_same(&old.definition, &value, &self.here));
+            same.map_or(Standing::Changed, |same| {
+                Standing::Pinned(same.class.map(|class| (class, same.traits.clone())))
+            })
+        };
+        definitions.map(standing).collect()
+    }
+}
+
+impl Pin {
+    pub fn has(&self, part: Part) -> bool {
+        !self.part(part).is_empty()
+    }
+
+    /// The variables for whose values its definitions have a place.
+    pub fn variables(&self) -> BTreeSet<String> {
+        let mut found = BTreeSet::new();
+        for text in
+            PARTS.into_iter().flat_map(|part| self.part(part)).map(|pinned| pinned.definition.to_string())
+        {
+            let names = text
+                .split('⟦')
+                .skip(1)
+                .filter_map(|hole| hole.split(['⟧', '=', '#']).next())
+                .flat_map(|names| names.split('|'));
+            found.extend(names.filter_map(|name| name.strip_prefix('$')).map(str::to_owned));
+        }
+        found
+    }
+
+    /// Adds the definitions of `part` that `is_wanted` picks by their index.
+    pub fn add(&mut self, now: &Observed<'_>, part: Part, is_wanted: impl Fn(usize) -> bool) {
+        let new =
+            now.current(part).filter(|(index, _)| is_wanted(*index)).map(|(_, current)| now.pinned(&current));
+        self.name = now.name.clone();
+        match part {
+            Part::Instructions => self.instructions.extend(new),
+            Part::Tool => self.tools.extend(new),
+            Part::Prompt => self.prompts.extend(new),
+            Part::Template => self.templates.extend(new),
+            Part::Identity | Part::Resource => {}
+        }
+    }
+}
+
+impl From<Pin> for Lockfile {
+    fn from(pin: Pin) -> Self {
+        Self { servers: vec![pin], ..Self::default() }
+    }
+}
