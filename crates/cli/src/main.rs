@@ -1,19 +1,37 @@
 //! The `mcpwarrant` binary: flags in, one command run, an exit code out.
 
 mod commands;
-mod oauth;
+mod confine;
+mod consent;
+mod credentials;
+mod error;
+mod facts;
+mod files;
+mod fingerprint;
+mod flags;
+mod installed;
+mod judge;
+mod oauth_client;
 mod output;
-mod reporting;
+mod paths;
+mod processes;
+mod publish;
+mod records;
+mod registries;
+mod remote;
+mod rewrite;
 mod selection;
+mod target;
 mod terminal;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use mcpwarrant_engine::INTERRUPTED;
 use mcpwarrant_model::Redactor;
 use mcpwarrant_model::report::Outcome;
+
+use crate::error::INTERRUPTED;
 
 /// Can this MCP server be trusted with an agent?
 #[derive(Parser)]
@@ -73,7 +91,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    if let Some(code) = mcpwarrant_engine::run_if_helper() {
+    if let Some(code) = mcpwarrant_sandbox::run_if_helper() {
         return code;
     }
     let outcome = match Cli::parse().command {
@@ -103,7 +121,7 @@ fn main() -> ExitCode {
         Ok(Outcome::Incomplete) => 2,
         Err(error) => {
             let _ = writeln!(std::io::stderr(), "error: {}", Redactor::new(&[]).clean(&format!("{error:#}")));
-            if matches!(error.downcast_ref(), Some(mcpwarrant_engine::Error::Interrupted)) {
+            if matches!(error.downcast_ref(), Some(crate::error::Error::Interrupted)) {
                 INTERRUPTED
             } else {
                 2

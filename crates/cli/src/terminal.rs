@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use mcpwarrant_document::text::listed;
-use mcpwarrant_engine::{Operator, Question};
 use mcpwarrant_model::SafeText;
 use mcpwarrant_model::report::Preview;
 use mcpwarrant_report::text;
@@ -22,7 +21,7 @@ pub(crate) struct Fixing {
     pub is_dry: bool,
     pub asks: bool,
     /// The changes go to stderr when stdout is for a program.
-    pub uses_stdout: bool,
+    pub(crate) uses_stdout: bool,
 }
 
 impl Terminal {
@@ -54,16 +53,17 @@ fn has_input() -> bool {
     false
 }
 
-impl Operator for Terminal {
-    fn can_be_asked(&self) -> bool {
+impl Terminal {
+    pub(crate) fn can_be_asked(&self) -> bool {
         io::stdin().is_terminal() && io::stderr().is_terminal()
     }
 
-    fn agrees(&self, question: &Question) -> bool {
-        ask(&question.lines, "Allow it?").unwrap_or(false)
+    pub(crate) fn agrees(&self, question: &[SafeText]) -> bool {
+        ask(question, "Allow it?").unwrap_or(false)
     }
 
-    fn approves(&self, preview: &Preview) -> bool {
+    /// Shows what `--fix` would change, and tells whether to go ahead.
+    pub(crate) fn approves(&self, preview: &Preview) -> bool {
         let Fixing { is_dry, asks, uses_stdout } = self.fixing;
         let shown = match uses_stdout {
             true => text::preview(preview, &mut anstream::stdout()),
@@ -73,16 +73,18 @@ impl Operator for Terminal {
         shown.is_ok() && !is_dry && (!is_asked || ask(&[], "Make these changes?").unwrap_or(false))
     }
 
-    fn waiting_for(&self, servers: &[&SafeText]) {
+    /// Called with the servers that are still being listed, each time that one is done.
+    pub(crate) fn waiting_for(&self, servers: &[&SafeText]) {
         let names: Vec<&str> = servers.iter().map(|name| &***name).collect();
         self.working_on((!names.is_empty()).then(|| format!("listing {}", listed(&names, 4))).as_deref());
     }
 
-    fn tell(&self, line: &SafeText) {
+    pub(crate) fn tell(&self, line: &SafeText) {
         let _ = writeln!(io::stderr(), "{line}");
     }
 
-    fn show_login(&self, url: &str, is_open_in_browser: bool) {
+    /// Shows where to log in. The URL is all visible ASCII, and no secret.
+    pub(crate) fn show_login(&self, url: &str, is_open_in_browser: bool) {
         let start = if is_open_in_browser {
             "Log in with your browser. If it shows nothing, open"
         } else {
@@ -97,11 +99,13 @@ impl Operator for Terminal {
         let _ = writeln!(io::stderr(), "{start}:\n\n  {url}\n\n{end}");
     }
 
-    fn typed_line(&self) -> Option<String> {
+    /// A line that was typed at the terminal, if one is waiting.
+    pub(crate) fn typed_line(&self) -> Option<String> {
         (self.can_be_asked() && has_input()).then(|| io::stdin().lines().next()?.ok()).flatten()
     }
 
-    fn working_on(&self, step: Option<&str>) {
+    /// Called with each step of a long job, and with `None` at its end.
+    pub(crate) fn working_on(&self, step: Option<&str>) {
         if !io::stderr().is_terminal() {
             return;
         }

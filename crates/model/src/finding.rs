@@ -29,7 +29,7 @@ impl RuleInfo {
 }
 
 /// Its strings may hold secrets and control characters: only a report's finding is fit to show.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Finding {
     pub rule: &'static RuleInfo,
     pub severity: Severity,
@@ -52,7 +52,7 @@ pub struct Finding {
 }
 
 /// One step of an argument's way through the code.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct FlowStep {
     pub place: Place,
     /// Empty outside any that has a name.

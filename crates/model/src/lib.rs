@@ -5,6 +5,7 @@
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
+mod approval;
 mod catalog;
 mod client;
 mod confinement;
@@ -13,6 +14,7 @@ mod finding;
 mod gap;
 pub mod guard;
 mod launch;
+mod leak;
 mod outline;
 pub mod probe;
 mod profile;
@@ -24,6 +26,7 @@ mod setup;
 mod severity;
 mod source;
 
+pub use approval::{Approval, Approved};
 pub use catalog::{Catalog, Definition, Field, Part};
 pub use client::{Client, Inheritance, OffSwitch, Tolerance, UntypedUrl};
 pub use confinement::{Confinement, Decoy, Process, Protection, Started};
@@ -31,17 +34,16 @@ pub use diagnosis::Diagnosis;
 pub use finding::{Acceptance, Change, Drift, Finding, FlowStep};
 pub use gap::{Cause, Gap, GapKind};
 pub use launch::{Ecosystem, Grant, Launch, Package, Program, Reach, Run};
+pub use leak::{Holder, Leak};
 pub use mcpwarrant_document::{Member, Node, Span, Value};
 pub use mcpwarrant_redact::{Confidence, Redactor, SafeText};
-pub use outline::{Ability, Outline, Power, Team};
-pub use profile::{Class, Correction, Profile, Trait};
+pub use outline::{Ability, Outline, Team};
+pub use profile::{Class, Correction, Power, Profile, Trait};
 pub use rule::{Family, Meaning, Needs, Requirement, Row, RuleId, RuleInfo};
 pub use server::{
     Code, Command, Connection, Endpoint, Listing, Local, LocalKind, Plugin, Scope, Server, ServerEntry,
     ServerId, ToolFilter, Transport, Variable, View,
 };
-pub use setup::{
-    Approval, Approved, ConfigFile, Export, Extension, ExtensionKind, Holder, Leak, Quirk, Setup,
-};
+pub use setup::{ConfigFile, Export, Extension, ExtensionKind, Quirk, Setup};
 pub use severity::{Severity, Threshold};
 pub use source::{Origin, Place, Source, SourceId, Word};

@@ -1,6 +1,6 @@
 //! What the rules worked out about tools and agents, for a review to weigh.
 
-use crate::{Class, ServerId, Trait};
+use crate::{Class, Power, ServerId, Trait};
 
 #[derive(Debug, Default)]
 pub struct Outline {
@@ -20,16 +20,6 @@ pub struct Ability {
     pub traits: Vec<Trait>,
     pub powers: Vec<Power>,
     pub is_idempotent: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Power {
-    RunsCode,
-    Files,
-    Fetches,
-    Browses,
-    Queries,
-    Sends,
 }
 
 /// The servers that one model sees together.

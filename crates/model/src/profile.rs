@@ -68,3 +68,14 @@ impl Trait {
         }
     }
 }
+
+/// Something that a tool can do which deserves its own limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Power {
+    RunsCode,
+    Files,
+    Fetches,
+    Browses,
+    Queries,
+    Sends,
+}

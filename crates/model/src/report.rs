@@ -1,67 +1,73 @@
-//! The result of a run, masked and located. Serialized, it is the JSON format.
+//! The result of a run, masked and located, as every renderer receives it.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::probe::{Probe, Probing};
+use crate::review::{AgentReview, Holding, Review};
 use crate::{
     Cause, Class, Confidence, Ecosystem, GapKind, RuleInfo, SafeText, Scope, Severity, Trait, Transport,
 };
 
 pub const SCHEMA_VERSION: u32 = 1;
 
-/// What mcpwarrant checked, what it found, and what it could not check.
-#[derive(Debug, Serialize, JsonSchema)]
-#[schemars(title = "mcpwarrant report")]
+/// What a run checked, what it found, and what it could not check. The JSON format describes each field.
+#[derive(Debug)]
 pub struct Report {
-    /// Raised only by a change that could break a reader. New fields and values may appear at any time.
-    pub schema_version: u32,
-    /// The version of mcpwarrant that wrote the report.
     pub version: &'static str,
-    /// The command that wrote it.
-    #[serde(rename = "command")]
-    pub job: Job,
     pub outcome: Outcome,
-    /// The least severity that fails the run, or null if none does.
     pub fail_on: Option<Severity>,
     pub advisories: Advisories,
-    /// Null if there is none, or with `--no-policy`.
     pub policy: Option<Policy>,
-    /// The lockfiles that servers were held against, or that were written.
     pub lockfiles: Vec<FileName>,
-    /// Null without `--since`.
-    pub since: Option<Since>,
-    /// Only with `--judge`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub judge: Option<Judge>,
-    /// The configs that were read.
     pub files: Vec<File>,
     pub servers: Vec<Server>,
-    /// Worst first, then in file order. Accepted findings come last.
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
-    /// The skipped gaps that could hide a finding, in a few words each. A pass is whole only if this is empty.
     pub not_checked: Vec<SafeText>,
-    /// What `pin` did.
-    pub pins: Vec<Pin>,
-    /// What `doctor` found: one for each faulty server, or config that does not load.
-    pub diagnoses: Vec<Diagnosis>,
-    /// The servers in which `doctor` found no fault.
-    pub healthy: Vec<Healthy>,
-    /// What `probe` or `replay` established, for each probe.
-    pub probes: Vec<crate::probe::Probe>,
-    /// Null for other commands.
-    pub probing: Option<crate::probe::Probing>,
-    /// What `review` or `approve` decided, for each server that is switched on.
-    pub decisions: Vec<crate::review::Review>,
-    /// The same for each agent as a whole.
-    pub agents: Vec<crate::review::AgentReview>,
-    /// What `inventory` lists, or what `approve` recorded.
-    pub inventory: Vec<crate::review::Holding>,
-    /// The files that `--fix` rewrote.
-    pub fixed: Vec<FileName>,
-    /// Every file that was read or meant to be. Never shown.
-    #[serde(skip)]
+    pub result: CommandResult,
+    /// Every file that was read or meant to be, so that `--output` overwrites none of them.
     pub inputs: Vec<std::path::PathBuf>,
+}
+
+/// The part of a report that only one command has.
+#[derive(Debug)]
+pub enum CommandResult {
+    Scan(ScanResult),
+    Pin(Vec<Pin>),
+    Diff,
+    Doctor(DoctorResult),
+    Probe(ProbeResult),
+    Replay(ProbeResult),
+    Review(ReviewResult),
+    /// The review, and the inventory after the approval. That is empty if nothing was recorded.
+    Approve(ReviewResult, Vec<Holding>),
+    Inventory(Vec<Holding>),
+}
+
+#[derive(Debug, Default)]
+pub struct ScanResult {
+    pub since: Option<Since>,
+    pub fixed: Vec<FileName>,
+}
+
+#[derive(Debug)]
+pub struct DoctorResult {
+    pub diagnoses: Vec<Diagnosis>,
+    pub healthy: Vec<Healthy>,
+}
+
+#[derive(Debug)]
+pub struct ProbeResult {
+    pub probes: Vec<Probe>,
+    pub probing: Probing,
+}
+
+#[derive(Clone, Debug)]
+pub struct ReviewResult {
+    pub decisions: Vec<Review>,
+    pub agents: Vec<AgentReview>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -75,34 +81,61 @@ pub enum Outcome {
     Incomplete,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Job {
-    #[default]
-    Scan,
-    Pin,
-    Diff,
-    Doctor,
-    Probe,
-    Replay,
-    Review,
-    Approve,
-    Inventory,
-}
-
-impl Job {
-    pub fn name(self) -> &'static str {
+/// Each list is empty for a command that does not have it.
+impl CommandResult {
+    /// The command that the user ran.
+    pub fn name(&self) -> &'static str {
         match self {
-            Self::Scan => "scan",
-            Self::Pin => "pin",
+            Self::Scan(..) => "scan",
+            Self::Pin(..) => "pin",
             Self::Diff => "diff",
-            Self::Doctor => "doctor",
-            Self::Probe => "probe",
-            Self::Replay => "replay",
-            Self::Review => "review",
-            Self::Approve => "approve",
-            Self::Inventory => "inventory",
+            Self::Doctor(..) => "doctor",
+            Self::Probe(..) => "probe",
+            Self::Replay(..) => "replay",
+            Self::Review(..) => "review",
+            Self::Approve(..) => "approve",
+            Self::Inventory(..) => "inventory",
         }
+    }
+
+    pub fn since(&self) -> Option<&Since> {
+        if let Self::Scan(scan) = self { scan.since.as_ref() } else { None }
+    }
+
+    pub fn fixed(&self) -> &[FileName] {
+        if let Self::Scan(scan) = self { &scan.fixed } else { &[] }
+    }
+
+    pub fn pins(&self) -> &[Pin] {
+        if let Self::Pin(pins) = self { pins } else { &[] }
+    }
+
+    pub fn diagnoses(&self) -> &[Diagnosis] {
+        if let Self::Doctor(doctor) = self { &doctor.diagnoses } else { &[] }
+    }
+
+    pub fn healthy(&self) -> &[Healthy] {
+        if let Self::Doctor(doctor) = self { &doctor.healthy } else { &[] }
+    }
+
+    pub fn probes(&self) -> &[Probe] {
+        if let Self::Probe(run) | Self::Replay(run) = self { &run.probes } else { &[] }
+    }
+
+    pub fn probing(&self) -> Option<&Probing> {
+        if let Self::Probe(run) | Self::Replay(run) = self { Some(&run.probing) } else { None }
+    }
+
+    pub fn decisions(&self) -> &[Review] {
+        if let Self::Review(review) | Self::Approve(review, _) = self { &review.decisions } else { &[] }
+    }
+
+    pub fn agents(&self) -> &[AgentReview] {
+        if let Self::Review(review) | Self::Approve(review, _) = self { &review.agents } else { &[] }
+    }
+
+    pub fn inventory(&self) -> &[Holding] {
+        if let Self::Inventory(entries) | Self::Approve(_, entries) = self { entries } else { &[] }
     }
 }
 
@@ -114,10 +147,11 @@ impl Report {
 
     /// Of any server or agent. `None` if nothing was reviewed.
     pub fn worst_decision(&self) -> Option<crate::review::Decision> {
-        self.decisions
+        self.result
+            .decisions()
             .iter()
             .map(|one| one.decision)
-            .chain(self.agents.iter().map(|agent| agent.decision))
+            .chain(self.result.agents().iter().map(|agent| agent.decision))
             .max()
     }
 

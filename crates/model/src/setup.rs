@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{Client, Gap, Place, Scope, Server, ServerEntry, ServerId, Source, SourceId};
-use mcpwarrant_redact::secret::Secret;
+use crate::{Client, Gap, Leak, Place, Scope, Server, ServerEntry, ServerId, Source, SourceId};
 
 #[derive(Debug, Default)]
 pub struct Setup {
@@ -116,32 +115,6 @@ pub struct ConfigFile {
     pub quirks: Vec<Quirk>,
 }
 
-/// A secret that is written down.
-#[derive(Clone, Debug)]
-pub struct Leak {
-    pub secret: Secret,
-    pub value: String,
-    pub place: Place,
-    pub holder: Holder,
-}
-
-/// What a secret is written in, which decides how to get it out.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Holder {
-    Config,
-    /// The default of something that the client asks the user for.
-    Default,
-    /// A comment, or a duplicate key that another overrides.
-    DeadText,
-    EnvFile,
-    Script,
-    /// Part of a catalog, with its label and its name if it is a tool.
-    Definition {
-        label: String,
-        tool: Option<String>,
-    },
-}
-
 /// Something that the client refuses, ignores or reads otherwise than its author meant.
 #[derive(Debug)]
 pub struct Quirk {
@@ -151,24 +124,4 @@ pub struct Quirk {
     pub fix: String,
     /// Its cause for `doctor`, if it is sure to keep a server from being loaded.
     pub fault: Option<&'static str>,
-}
-
-/// A setting that removes the client's prompts.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Approval {
-    pub covers: Approved,
-    pub setting: String,
-    pub place: Place,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Approved {
-    /// Every call to every server of the client.
-    Everything,
-    /// Every call to this server.
-    Server,
-    /// Their names, in which `*` stands for any text.
-    Tools(Vec<String>),
-    /// Starting any server that a project brings.
-    ProjectServers,
 }

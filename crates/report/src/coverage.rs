@@ -14,11 +14,12 @@ pub(crate) struct Group<'a> {
 }
 
 pub(crate) fn headline(report: &Report) -> String {
-    let total = counted(report.probes.len(), "probe");
-    let Some(probing) = report.probing.as_ref().filter(|probing| !probing.is_dry_run) else {
+    let total = counted(report.result.probes().len(), "probe");
+    let Some(probing) = report.result.probing().filter(|probing| !probing.is_dry_run) else {
         return format!("a dry run of {total}");
     };
-    let count = |test: fn(Verdict) -> bool| report.probes.iter().filter(|probe| test(probe.verdict)).count();
+    let count =
+        |test: fn(Verdict) -> bool| report.result.probes().iter().filter(|probe| test(probe.verdict)).count();
     let (decided, absent) = (
         count(|verdict| verdict.holds() || verdict == Verdict::Violated),
         count(|verdict| verdict == Verdict::NotApplicable),
@@ -30,14 +31,14 @@ pub(crate) fn headline(report: &Report) -> String {
     };
     format!(
         "{decided} of {} reached a verdict, with {}{revisions}",
-        counted(report.probes.len() - absent, "applicable probe"),
+        counted(report.result.probes().len() - absent, "applicable probe"),
         counted(probing.requests, "request")
     )
 }
 
 pub(crate) fn groups(report: &Report) -> Vec<Group<'_>> {
     let news = |probe: &Probe| Replayed::NEWS.iter().position(|news| probe.replay == Some(*news));
-    let mut probes: Vec<_> = report.probes.iter().collect();
+    let mut probes: Vec<_> = report.result.probes().iter().collect();
     probes.sort_by_key(|probe| (news(probe).unwrap_or(usize::MAX), probe.verdict));
     let mut groups: Vec<Group<'_>> = Vec::new();
     for probe in probes {
@@ -57,18 +58,18 @@ pub(crate) fn groups(report: &Report) -> Vec<Group<'_>> {
 
 /// For the last line.
 pub(crate) fn tally(report: &Report) -> String {
-    if report.probing.as_ref().is_some_and(|probing| probing.is_dry_run) {
+    if report.result.probing().is_some_and(|probing| probing.is_dry_run) {
         return "nothing was sent".to_owned();
     }
     let count = |words: &str, count: usize| (count > 0).then(|| format!("{count} {words}"));
     let news = Replayed::NEWS.map(|news| {
-        count(news.words(), report.probes.iter().filter(|probe| probe.replay == Some(news)).count())
+        count(news.words(), report.result.probes().iter().filter(|probe| probe.replay == Some(news)).count())
     });
     let is_old = |probe: &&Probe| probe.replay.is_none_or(|change| change == Replayed::NotFailing);
     let verdicts = Verdict::ALL.map(|verdict| {
         count(
             verdict.words(),
-            report.probes.iter().filter(is_old).filter(|probe| probe.verdict == verdict).count(),
+            report.result.probes().iter().filter(is_old).filter(|probe| probe.verdict == verdict).count(),
         )
     });
     news.into_iter().chain(verdicts).flatten().collect::<Vec<_>>().join(", ")

@@ -40,7 +40,8 @@ fn cell(text: &str) -> String {
 pub fn csv(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     write!(out, "{}\r\n", fields(&Holding::default()).map(|(name, _)| name).join(","))?;
     report
-        .inventory
+        .result
+        .inventory()
         .iter()
         .try_for_each(|one| write!(out, "{}\r\n", fields(one).map(|(_, text)| cell(&text)).join(",")))
 }
@@ -48,7 +49,7 @@ pub fn csv(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 /// A server that is reached by its address is a service, and any other a component.
 pub fn cyclonedx(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let (mut components, mut services) = (Vec::new(), Vec::new());
-    for (index, one) in report.inventory.iter().enumerate() {
+    for (index, one) in report.result.inventory().iter().enumerate() {
         let known = fields(one).into_iter().filter(|(_, text)| !text.is_empty());
         let properties: Value = known
             .map(|(name, value)| json!({"name": format!("mcpwarrant:{name}"), "value": value}))

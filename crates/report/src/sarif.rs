@@ -29,7 +29,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             }},
             "invocations": [{
                 "executionSuccessful": has_checked,
-                "toolExecutionNotifications": report.gaps.iter().map(notification).chain(report.diagnoses.iter().map(fault)).collect::<Value>(),
+                "toolExecutionNotifications": report.gaps.iter().map(notification).chain(report.result.diagnoses().iter().map(fault)).collect::<Value>(),
             }],
             "columnKind": "unicodeCodePoints",
             "results": report.open().iter().map(result).collect::<Value>(),
@@ -39,7 +39,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
                 // Code scanning ignores a suppression, so among the results each would be an open alert.
                 "acceptedResults": report.accepted().iter().map(result).collect::<Value>(),
                 "advisoriesDate": report.advisories.date,
-                "probes": report.probes,
+                "probes": report.result.probes(),
             },
         }],
     });

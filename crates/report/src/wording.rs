@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use mcpwarrant_document::text::{counted, listed};
-use mcpwarrant_model::report::{Diagnosis, FileName, Finding, Gap, Job, Outcome, PinResult, Report, Server};
+use mcpwarrant_model::report::{
+    CommandResult, Diagnosis, FileName, Finding, Gap, Outcome, PinResult, Report, Server,
+};
 use mcpwarrant_model::{Drift, GapKind, Protection, RuleId, SafeText, Severity};
 
 use crate::coverage;
@@ -13,20 +15,22 @@ use crate::document::{inventory, review};
 pub(crate) fn basis(report: &Report) -> Vec<(&'static str, String)> {
     let names = |files: &[FileName]| files.iter().map(|file| &*file.short).collect::<Vec<_>>().join(", ");
     let mut lines = Vec::new();
-    let only_merges = report.files.is_empty() && report.servers.is_empty() && !report.inventory.is_empty();
-    lines.extend((!report.fixed.is_empty()).then(|| ("fixed", names(&report.fixed))));
-    lines.extend((report.probing.is_none() && !only_merges).then(|| ("checked", checked(report))));
+    let only_merges =
+        report.files.is_empty() && report.servers.is_empty() && !report.result.inventory().is_empty();
+    lines.extend((!report.result.fixed().is_empty()).then(|| ("fixed", names(report.result.fixed()))));
+    lines.extend((report.result.probing().is_none() && !only_merges).then(|| ("checked", checked(report))));
     lines.extend(
         report
-            .probing
-            .iter()
+            .result
+            .probing()
+            .into_iter()
             .flat_map(|probing| &probing.left_behind)
             .map(|what| ("left behind", what.to_string())),
     );
     lines.extend(sandboxes(report));
     lines.extend((!report.lockfiles.is_empty()).then(|| ("lockfile", names(&report.lockfiles))));
     lines.extend(policy(report).map(|line| ("policy", line)));
-    lines.extend(report.since.as_ref().map(|since| {
+    lines.extend(report.result.since().map(|since| {
         ("since", format!("{}; {} left out", since.revision, counted(since.earlier, "earlier finding")))
     }));
     lines
@@ -149,7 +153,9 @@ fn checked(report: &Report) -> String {
     let uses_advisories = |server: &Server| {
         server.package.is_some() || server.source.as_ref().is_some_and(|code| code.dependencies > 0)
     };
-    if matches!(report.job, Job::Scan | Job::Review) && report.servers.iter().any(uses_advisories) {
+    if matches!(report.result, CommandResult::Scan(..) | CommandResult::Review(..))
+        && report.servers.iter().any(uses_advisories)
+    {
         line += &format!("; advisories up to {}", report.advisories.date);
         if report.advisories.added > 0 {
             line += &format!(", and {} added", report.advisories.added);
@@ -184,23 +190,23 @@ fn policy(report: &Report) -> Option<String> {
 pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) {
     let is_whole = report.gaps.iter().all(|gap| gap.kind != GapKind::Failed);
     let worst = report.worst_decision();
-    match (report.job, report.inventory.first()) {
-        (Job::Inventory, _) => {
+    match (&report.result, report.result.inventory().first()) {
+        (CommandResult::Inventory(..), _) => {
             return (if is_whole { "listed" } else { "incomplete" }, inventory::tally(report));
         }
-        (Job::Approve, Some(one)) => {
+        (CommandResult::Approve(..), Some(one)) => {
             return (
                 "recorded",
                 format!("the approval of `{}` holds for a year, or until it changes", one.server),
             );
         }
-        (Job::Approve, None) if report.outcome != Outcome::Incomplete => {
+        (CommandResult::Approve(..), None) if report.outcome != Outcome::Incomplete => {
             return ("not recorded", "it is blocked; --reason overrides that".to_owned());
         }
-        (Job::Approve, None) => {
+        (CommandResult::Approve(..), None) => {
             return ("not recorded", "an approval needs all that was asked for to be checked".to_owned());
         }
-        (Job::Review, _) => {
+        (CommandResult::Review(..), _) => {
             let more = if hidden > 0 && worst.is_some() { " (-v shows each review in full)" } else { "" };
             let word = if is_whole { worst.map_or("passed", |worst| worst.name()) } else { "incomplete" };
             return (word, review::tally(report) + more);
@@ -212,19 +218,23 @@ pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) 
         (count > 0).then(|| format!("{count} {}", severity.name()))
     };
     let counts: Vec<_> = Severity::WORST_FIRST.into_iter().filter_map(count).collect();
-    let none = match report.job {
-        Job::Diff => "no changes",
-        _ if report.since.is_some() => "no new findings",
+    let none = match report.result {
+        CommandResult::Diff => "no changes",
+        _ if report.result.since().is_some() => "no new findings",
         _ if !report.accepted().is_empty() => "no other findings",
         _ => "no findings",
     };
     let mut line = match report.outcome {
-        _ if report.job == Job::Pin => pins(report),
-        _ if report.job == Job::Doctor => {
-            format!("{}, {} healthy", counted(report.diagnoses.len(), "fault"), report.healthy.len())
+        _ if matches!(report.result, CommandResult::Pin(..)) => pins(report),
+        _ if matches!(report.result, CommandResult::Doctor(..)) => {
+            format!(
+                "{}, {} healthy",
+                counted(report.result.diagnoses().len(), "fault"),
+                report.result.healthy().len()
+            )
         }
-        _ if report.probing.is_some() && counts.is_empty() => coverage::tally(report),
-        _ if report.probing.is_some() => {
+        _ if report.result.probing().is_some() && counts.is_empty() => coverage::tally(report),
+        _ if report.result.probing().is_some() => {
             format!("{}; probes: {}", counts.join(", "), coverage::tally(report))
         }
         _ if !counts.is_empty() => counts.join(", "),
@@ -239,7 +249,7 @@ pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) 
         line += &format!("; nothing at or above {}", least.name());
     }
     // The counts of a probe's verdicts say it already.
-    if is_in_part(report) && report.probing.is_none() {
+    if is_in_part(report) && report.result.probing().is_none() {
         line += &format!(
             "; not checked: {}",
             Vec::from_iter(report.not_checked.iter().map(|words| &**words)).join(", ")
@@ -261,7 +271,7 @@ pub(crate) fn is_in_part(report: &Report) -> bool {
 
 fn pins(report: &Report) -> String {
     let count = |wanted: PinResult| {
-        let count = report.pins.iter().filter(|pin| pin.result == wanted).count();
+        let count = report.result.pins().iter().filter(|pin| pin.result == wanted).count();
         (count > 0).then(|| format!("{count} {}", wanted.name()))
     };
     let counts: Vec<_> = PinResult::ALL.into_iter().filter_map(count).collect();

@@ -1,8 +1,8 @@
 use anyhow::{Result, bail};
-use mcpwarrant_engine::{rules, rules_named};
 use mcpwarrant_model::RuleInfo;
 use mcpwarrant_model::report::Outcome;
 use mcpwarrant_report::explain;
+use mcpwarrant_rules::all as rules;
 
 use crate::output::{self, Colour};
 
@@ -28,4 +28,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
         bail!("no rule or family is named `{wanted}`: {hint}`mcpwarrant explain` lists them");
     }
     Ok(Outcome::Passed)
+}
+
+/// The rules that an id, a family's code or an OWASP entry stands for.
+pub(super) fn rules_named(name: &str) -> impl Iterator<Item = &'static RuleInfo> {
+    let is = move |own: &&str| own.eq_ignore_ascii_case(name);
+    rules().filter(move |rule| [rule.id.as_str(), rule.family.code].iter().chain(rule.owasp).any(is))
 }

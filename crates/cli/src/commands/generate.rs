@@ -64,10 +64,10 @@ pub(crate) fn run(product: &Product, command: clap::Command) -> Result<Outcome> 
         Product::Schema { file } => {
             let schema = match file {
                 File::Audit => mcpwarrant_guard::disk::audit::schema(),
-                File::Evidence => mcpwarrant_engine::evidence_schema(),
-                File::Lockfile => mcpwarrant_engine::lockfile_schema(),
-                File::Plan => mcpwarrant_engine::plan_schema(),
-                File::Policy => mcpwarrant_engine::policy_schema(),
+                File::Evidence => mcpwarrant_probe::evidence::schema(),
+                File::Lockfile => mcpwarrant_policy::lockfile_schema(),
+                File::Plan => mcpwarrant_probe::plan::schema(),
+                File::Policy => mcpwarrant_policy::policy_schema(),
                 File::Report => mcpwarrant_report::json::schema(),
             };
             output::write(None, Colour::Unused, |out| writeln!(out, "{schema:#}"))?;

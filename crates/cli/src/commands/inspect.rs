@@ -1,11 +1,19 @@
+//! One server's catalog, to read or to save.
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use mcpwarrant_engine::Host;
-use mcpwarrant_model::report::Outcome;
+use mcpwarrant_clients::Host;
+use mcpwarrant_model::report::{CommandResult, Entry, Inspection, Outcome, Report};
+use mcpwarrant_model::{Catalog, Definition, GapKind, Member, Node, Part, Redactor, Setup, Span, Value};
 use mcpwarrant_report::{inspection, text};
 
+use crate::error::Error;
+use crate::facts::{Facts, listing, single};
+use crate::judge::Judged;
 use crate::output::{self, Colour};
+use crate::publish::{self, FailOn};
+use crate::selection::Selection;
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -23,7 +31,7 @@ pub(crate) struct Arguments {
     verbose: bool,
 
     #[command(flatten)]
-    selection: crate::selection::Arguments,
+    selection: crate::flags::selection::Arguments,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -34,8 +42,7 @@ enum Format {
 
 pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     let host = Host::current().context("cannot find the working directory")?;
-    let (found, report) =
-        mcpwarrant_engine::inspect(&arguments.selection.into(), &host, &Terminal::default())?;
+    let (found, report) = inspect(&arguments.selection.into(), &host, &Terminal::default())?;
 
     let path = arguments.output.as_deref();
     output::spare_inputs(path, &report)?;
@@ -53,4 +60,92 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         .into_iter()
         .try_for_each(|part| part(&report, &mut stderr));
     Ok(if found.is_some() { report.outcome } else { Outcome::Incomplete })
+}
+
+/// The report holds the gaps, and no findings.
+pub(crate) fn inspect(
+    selection: &Selection,
+    host: &Host,
+    terminal: &Terminal,
+) -> Result<(Option<Inspection>, Report), Error> {
+    let facts = Facts::read(selection, &[], host)?;
+    single::at_most_one(&facts, "inspect")?;
+    let facts = listing::list_servers(&facts, true, terminal)?.add_to(facts);
+    let report = publish::report(&facts, &Judged::default(), FailOn::default(), |_| {
+        CommandResult::Scan(<_>::default())
+    });
+    Ok((inspection(&facts.setup), report))
+}
+
+fn inspection(setup: &Setup) -> Option<Inspection> {
+    let server = setup.servers.first()?;
+    let catalog = server.listing.catalog.as_ref()?;
+    let redactor = Redactor::new(&setup.secrets);
+    let whole = |text: &str| redactor.clean_window(text, 0..text.len(), &redactor.secret_ranges(text));
+    let lines = |text: &str| text.trim().lines().map(|line| whole(line.trim_end())).collect();
+    let mut profiles = mcpwarrant_rules::profiles(server, setup).into_iter();
+    let mut entry = |definition: Definition<'_>| Entry {
+        profile: definition
+            .tool_name()
+            .and_then(|_| profiles.next())
+            .map(|found| (found.class, found.traits, redactor.clean(&found.reason))),
+        name: redactor.clean(
+            definition
+                .node
+                .first_of(&["uri", "uriTemplate"])
+                .and_then(Node::as_str)
+                .unwrap_or(definition.name()),
+        ),
+        arguments: arguments(definition.node).iter().map(|name| redactor.clean(name)).collect(),
+        description: lines(definition.description()),
+    };
+    let body = catalog.body();
+    let identity = body.get(Part::Identity.key()).map(|info| {
+        ["name", "version"].iter().filter_map(|key| info.get(key)?.as_text()).collect::<Vec<_>>().join(" ")
+    });
+    let listed_parts = Part::LISTS.into_iter().filter(|part| catalog.has(*part));
+    Some(Inspection {
+        name: redactor.clean(&server.name),
+        identity: identity.map(|identity| redactor.clean(&identity)),
+        protocol_version: body.str_at("protocolVersion").map(|revision| redactor.clean(revision)),
+        instructions: lines(body.str_at(Part::Instructions.key()).unwrap_or_default()),
+        lists: listed_parts.map(|part| (part, catalog.definitions(part).map(&mut entry).collect())).collect(),
+        json: redactor.json(&saved(catalog, setup)),
+    })
+}
+
+fn arguments(definition: &Node) -> Vec<String> {
+    let marked = |name: &str, is_required: bool| format!("{name}{}", if is_required { "" } else { "?" });
+    if let Some(schema) = definition.get("inputSchema") {
+        let required: std::collections::HashSet<_> = schema.strings_at("required").collect();
+        let properties = schema.get("properties").map_or(&[][..], Node::members);
+        return properties
+            .iter()
+            .map(|property| marked(&property.key, required.contains(&*property.key)))
+            .collect();
+    }
+    let listed = definition.get("arguments").map_or(&[][..], Node::items).iter();
+    listed
+        .filter_map(|argument| {
+            Some(marked(
+                argument.str_at("name")?,
+                argument.get("required").and_then(Node::as_bool) == Some(true),
+            ))
+        })
+        .collect()
+}
+
+/// The catalog with what is missing from it, so that a later scan of the file cannot pass as whole.
+fn saved(catalog: &Catalog, setup: &Setup) -> Node {
+    let node = |value| Node::new(Span::default(), value);
+    let member = |key: &str, value| Member { key: key.into(), key_span: Span::default(), value };
+    let body = catalog.body();
+    let mut members =
+        if body.is_array() { vec![member("tools", body.clone())] } else { body.members().to_vec() };
+    let failures = setup.gaps.iter().filter(|gap| gap.server.is_some() && gap.kind == GapKind::Failed);
+    let reasons: Box<_> = failures.map(|gap| node(Value::String(gap.reason.as_str().into()))).collect();
+    if !reasons.is_empty() && body.get("incomplete").is_none() {
+        members.push(member("incomplete", node(Value::Array(reasons))));
+    }
+    node(Value::Object(members.into()))
 }

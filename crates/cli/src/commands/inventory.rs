@@ -1,11 +1,27 @@
-use std::path::PathBuf;
+//! `inventory`: every server that was found or approved, here and in the inventories of others.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::builder::EnumValueParser;
-use mcpwarrant_engine::{Choice, Host, Selection, Stocktaking};
-use mcpwarrant_model::report::Outcome;
+use mcpwarrant_clients::Host;
+use mcpwarrant_document::text::shorten;
+use mcpwarrant_model::report::{CommandResult, Outcome, SCHEMA_VERSION};
+use mcpwarrant_model::review::{Decision, Holding, Status};
+use mcpwarrant_model::{Ecosystem, Package, Redactor, RuleId, Server, ServerId};
+use mcpwarrant_policy::{Pin, secrets_worth_hiding};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
 
-use crate::reporting::Format;
+use crate::error::Error;
+use crate::facts::{Facts, access, listing, pins};
+use crate::files::shown;
+use crate::flags::reporting::Format;
+use crate::judge::{Judged, MustBePinned, judge};
+use crate::publish::{self, FailOn};
+use crate::records::today;
+use crate::selection::{Choice, Selection};
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -25,10 +41,10 @@ pub(crate) struct Arguments {
     lockfile: Option<PathBuf>,
 
     #[command(flatten)]
-    reporting: crate::reporting::Arguments,
+    reporting: crate::flags::reporting::Arguments,
 
     #[command(flatten)]
-    selection: crate::selection::Arguments,
+    selection: crate::flags::selection::Arguments,
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
@@ -36,11 +52,163 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     let lockfile = arguments.lockfile.map_or(Choice::Nearest, Choice::Named);
     // A machine with no server has an inventory too.
     let selection = Selection { lockfile, allow_empty: true, ..arguments.selection.into() };
-    let stocktaking = Stocktaking { origin: arguments.origin, merged: arguments.merge };
-    arguments.reporting.write(&mcpwarrant_engine::inventory(
-        &selection,
-        &stocktaking,
-        &host,
-        &Terminal::default(),
-    )?)
+    let facts = if arguments.merge.is_empty() || !selection.targets.is_empty() {
+        Facts::read(&selection, &[], &host)?
+    } else {
+        Facts::new(&selection, <_>::default(), <_>::default(), &[], &host)
+    };
+    let listings = listing::list_servers(&facts, selection.connect, &Terminal::default())?;
+    let facts = pins::add(listings.add_to(facts), false);
+    let judged = judge(&facts, Some(MustBePinned::Configured));
+    let mut all = holdings(&facts, &judged, arguments.origin.as_deref());
+
+    // Where two files have the same entry, the later one wins.
+    let mut merged = BTreeMap::new();
+    for path in &arguments.merge {
+        merged.extend(read(path, &host)?.into_iter().map(|one| {
+            ((one.origin.clone(), one.server.clone(), one.file.clone(), one.source.clone()), one)
+        }));
+    }
+    let redactor = Redactor::new(&[]);
+    all.extend(merged.into_values().map(|one| aged(one).masked(&redactor)));
+    let judged = Judged { findings: Vec::new(), ..judged };
+    let mut report = publish::report(&facts, &judged, FailOn::default(), |_| CommandResult::Inventory(all));
+    report.inputs.extend(arguments.merge.iter().map(|path| host.absolute(path)));
+    arguments.reporting.write(&report)
+}
+
+const IN_A_PURL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'/');
+
+fn read(path: &Path, host: &Host) -> Result<Vec<Holding<String>>, Error> {
+    #[derive(Deserialize)]
+    struct Stored {
+        schema_version: u32,
+        command: String,
+        inventory: Vec<Holding<String>>,
+    }
+    let failed = |why: &str| Error::usage(&format!("{}: {why}", path.display()));
+    let other =
+        |why: &str| failed(&format!("it is not the JSON of `mcpwarrant inventory`: {}", shorten(why, 200)));
+    let bytes = mcpwarrant_clients::read_any(&host.absolute(path)).map_err(|gap| failed(&gap.reason))?;
+    match serde_json::from_str::<Stored>(&mcpwarrant_document::text_of(&bytes))
+        .map_err(|error| other(&error.to_string()))?
+    {
+        stored if stored.schema_version > SCHEMA_VERSION => {
+            Err(failed(&format!("it has format version {}: upgrade mcpwarrant", stored.schema_version)))
+        }
+        stored if stored.command != "inventory" => Err(other(&format!("`{}` wrote it", stored.command))),
+        stored => Ok(stored.inventory),
+    }
+}
+
+/// An approval may have come of age since the file was written.
+fn aged(one: Holding<String>) -> Holding<String> {
+    match one.status == Status::Approved
+        && mcpwarrant_policy::is_overdue(one.reviewed.as_deref().unwrap_or_default(), today())
+    {
+        true => Holding {
+            status: Status::Lapsed,
+            note: Some("it has no valid date of review in the last year".to_owned()),
+            ..one
+        },
+        false => one,
+    }
+}
+
+fn purl(package: &Package) -> Option<String> {
+    let kinds = [
+        (Ecosystem::Npm, "npm"),
+        (Ecosystem::Pypi, "pypi"),
+        (Ecosystem::Oci, "docker"),
+        (Ecosystem::Go, "golang"),
+        (Ecosystem::Nuget, "nuget"),
+        (Ecosystem::Cargo, "cargo"),
+    ];
+    let (_, kind) = kinds.into_iter().find(|(ecosystem, _)| *ecosystem == package.ecosystem)?;
+    let version = package
+        .version
+        .as_deref()
+        .filter(|_| package.pinned)
+        .map(|version| format!("@{}", utf8_percent_encode(version, IN_A_PURL)));
+    Some(format!(
+        "pkg:{kind}/{}{}",
+        utf8_percent_encode(&package.ecosystem.normalize(&package.name), IN_A_PURL),
+        version.unwrap_or_default()
+    ))
+}
+
+fn of_pin(pin: Option<&Pin>, lapse: Option<&str>) -> Holding<String> {
+    let Some(approval) = pin.and_then(|pin| pin.approval.clone()) else { return Holding::default() };
+    let overridden = approval
+        .reason
+        .filter(|_| approval.decision == Decision::Block)
+        .map(|reason| format!("a block was overridden: {reason}"));
+    Holding {
+        vendor: approval.vendor,
+        scopes: approval.scopes,
+        reach: Some(approval.reach),
+        reviewer: Some(approval.reviewer),
+        decision: Some(approval.decision),
+        approved: Some(approval.approved),
+        reviewed: Some(approval.reviewed),
+        status: if lapse.is_some() { Status::Lapsed } else { Status::Approved },
+        note: lapse.map(str::to_owned).or(overridden),
+        ..Holding::default()
+    }
+}
+
+pub(super) fn holdings(facts: &Facts<'_>, judged: &Judged, origin: Option<&str>) -> Vec<Holding> {
+    let Facts { setup, host, selection, .. } = facts;
+    let origin = origin.map_or_else(
+        || host.project_root().file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        str::to_owned,
+    );
+    let (hiding, mut seen) = (secrets_worth_hiding(&setup.secrets), Vec::new());
+    let found = |(id, server): (ServerId, &Server)| {
+        // A namesake in another config was not what the reviewer saw.
+        let pin =
+            facts.pin_of(id, &[], &hiding).and_then(|(now, pin)| pin.filter(|pin| pin.file == now.file));
+        seen.extend(pin);
+        let lapse = judged
+            .findings
+            .iter()
+            .find(|finding| finding.server == Some(id) && finding.rule.id == RuleId::APPROVAL_LAPSED);
+        let recorded =
+            of_pin(pin, lapse.map(|finding| &*finding.evidence).or_else(|| pin?.lapse(None, today())));
+        let address = server.launch.endpoints.first().and_then(|url| url.text.split('?').next());
+        let program = server.connection.words().first().map(|word| &*word.text);
+        Holding {
+            server: server.name.clone(),
+            client: server.client.map(|client| client.id.to_owned()),
+            file: setup.source(server.place.source).origin.path().map(|path| shown(path, host)),
+            source: address
+                .or(server.launch.package().map(|package| &*package.spec.text))
+                .or(program)
+                .map(str::to_owned),
+            purl: server.launch.package().and_then(purl),
+            vendor: recorded.vendor.clone().or_else(|| facts.records.answers(server)?.vendor.clone()),
+            scopes: access::scopes(server, facts).map(|(scopes, _)| scopes).or(recorded.scopes.clone()),
+            note: recorded.note.clone().or(server.disabled.then(|| "it is switched off".to_owned())),
+            ..recorded
+        }
+    };
+    let mut all: Vec<_> = setup.servers().map(found).collect();
+    let pins = facts
+        .records
+        .lockfiles()
+        .flat_map(|lock| lock.content.pins())
+        .filter(|_| selection.servers.is_empty());
+    for pin in
+        pins.filter(|pin| pin.approval.is_some() && !seen.iter().any(|known| std::ptr::eq(*known, *pin)))
+    {
+        let recorded = of_pin(Some(pin), pin.lapse(None, today()));
+        all.push(Holding {
+            server: pin.name.clone(),
+            file: pin.file.clone(),
+            note: recorded.note.clone().or(Some("it is in no config that was read".to_owned())),
+            ..recorded
+        });
+    }
+    let redactor = Redactor::new(&setup.secrets);
+    all.into_iter().map(|one| Holding { origin: origin.clone(), ..one }.masked(&redactor)).collect()
 }

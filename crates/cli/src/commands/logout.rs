@@ -1,5 +1,5 @@
 use anyhow::{Context, Result};
-use mcpwarrant_engine::Host;
+use mcpwarrant_clients::Host;
 use mcpwarrant_model::report::Outcome;
 
 use crate::terminal::Terminal;
@@ -12,7 +12,7 @@ pub(crate) struct Arguments {
     all: bool,
 
     #[command(flatten)]
-    selection: crate::selection::Arguments,
+    selection: crate::flags::selection::Arguments,
 }
 
 fn for_logout(argument: clap::Arg) -> clap::Arg {
@@ -26,6 +26,6 @@ fn for_logout(argument: clap::Arg) -> clap::Arg {
 pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     let host = Host::current().context("cannot find the working directory")?;
     let lines =
-        mcpwarrant_engine::logout(&arguments.selection.into(), arguments.all, &host, &Terminal::default())?;
+        super::login::logout(&arguments.selection.into(), arguments.all, &host, &Terminal::default())?;
     super::login::print(&lines, "no login is stored")
 }

@@ -1,8 +1,22 @@
-use anyhow::{Context, Result};
-use mcpwarrant_engine::{Host, Pinning};
-use mcpwarrant_model::report::Outcome;
+//! `pin` records the reviewed state of each server in the lockfile.
 
-use crate::selection::Locked;
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+use mcpwarrant_clients::Host;
+use mcpwarrant_document::store;
+use mcpwarrant_document::text::counted;
+use mcpwarrant_model::report::{self, CommandResult, Outcome, PinResult};
+use mcpwarrant_model::{Connection, Finding, Part, RuleId, ServerId, Severity, Threshold};
+use mcpwarrant_policy::{Lockfile, Observed, Recorded, secrets_worth_hiding};
+
+use super::lockfile;
+use crate::facts::{Facts, listing, pins};
+use crate::flags::selection::Locked;
+use crate::judge::{Judged, judge};
+use crate::publish::{self, FailOn};
+use crate::records::{self, Lock};
+use crate::selection::{Choice, Selection};
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -16,7 +30,7 @@ pub(crate) struct Arguments {
     digest_program: bool,
 
     #[command(flatten)]
-    reporting: crate::reporting::Arguments,
+    reporting: crate::flags::reporting::Arguments,
 
     #[command(flatten)]
     selection: Locked,
@@ -24,11 +38,125 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     let host = Host::current().context("cannot find the working directory")?;
-    let pinning = Pinning { force: arguments.force, digest_programs: arguments.digest_program };
-    arguments.reporting.write(&mcpwarrant_engine::pin(
-        &arguments.selection.into(),
-        pinning,
-        &host,
-        &Terminal::default(),
-    )?)
+    let selection = Selection::from(arguments.selection);
+    let is_named = matches!(selection.lockfile, Choice::Named(_));
+    let (path, owner, selection) = lockfile::destination(&selection, &host)?;
+    let facts = Facts::read(&selection, &[], &host)?;
+    lockfile::check_owner(&facts, is_named)?;
+    let (facts, _) = lockfile::list_all(facts, &Terminal::default())?;
+    let mut facts = pins::add(facts, arguments.digest_program);
+    let mut judged = judge(&facts, None);
+    let is_obstacle = |finding: &Finding| {
+        needs_force(finding) || matches!(finding.rule.id, RuleId::DENIED_SERVER | RuleId::MALICIOUS_PACKAGE)
+    };
+    let is_on = |finding: &Finding| finding.server.is_some_and(|id| !facts.setup.server(id).disabled);
+    judged.findings.retain(|finding| is_obstacle(finding) && is_on(finding) && finding.accepted.is_none());
+
+    let (turn, mut lock) = lockfile::take_turn(path, owner, &host)?;
+    let before = lock.content.clone();
+    let pins = record(&facts, &judged, arguments.force, &mut lock);
+    if lock.content != before {
+        lockfile::save(&lock, &host)?;
+    }
+    drop(turn);
+    // The report names the lockfile that was written.
+    (facts.records.shared, facts.records.user) = (Some(lock).filter(|lock| lock.path.exists()), None);
+
+    judged.findings.retain(|finding| !(arguments.force && needs_force(finding)));
+    let mut report = publish::report(&facts, &judged, FailOn::exactly(Threshold::Info), |publisher| {
+        let clean = |text: &String| publisher.redactor.clean(text);
+        let each = pins.iter().map(|(server, result, detail)| report::Pin {
+            server: clean(server),
+            result: *result,
+            detail: clean(detail),
+        });
+        CommandResult::Pin(each.collect())
+    });
+    if pins.is_empty() {
+        report.outcome = Outcome::Incomplete;
+    }
+    arguments.reporting.write(&report)
+}
+
+fn needs_force(finding: &Finding) -> bool {
+    finding.is_poisoning() || finding.is_theft()
+}
+
+fn record(
+    facts: &Facts<'_>,
+    judged: &Judged,
+    is_forced: bool,
+    lock: &mut Lock,
+) -> Vec<(String, PinResult, String)> {
+    let redactor = secrets_worth_hiding(&facts.setup.secrets);
+    let mut grave: HashMap<Option<ServerId>, Vec<&Finding>> = HashMap::new();
+    judged
+        .findings
+        .iter()
+        .filter(|finding| needs_force(finding))
+        .for_each(|finding| grave.entry(finding.server).or_default().push(finding));
+    let servers = facts
+        .setup
+        .servers()
+        .filter(|(_, server)| !server.disabled && !matches!(server.connection, Connection::Described(_)));
+    let observed: Vec<_> =
+        servers.map(|(id, _)| facts.observe(id, lock, &judged.profiles, &redactor)).collect();
+    let refusal = |now: &Observed<'_>| match grave.get(&Some(now.id)) {
+        _ if now.server.listing.catalog.is_none() => Some("it was not listed".to_owned()),
+        _ if !now.is_whole => Some("its listing is incomplete".to_owned()),
+        Some(found) if !is_forced => {
+            Some(format!("{}; --force pins it anyway", counted(found.len(), "grave finding")))
+        }
+        _ => None,
+    };
+    let accepted: Vec<_> = observed.iter().filter(|now| refusal(now).is_none()).collect();
+    let details: Vec<_> = accepted
+        .iter()
+        .map(|now| describe(now, &lock.content, grave.get(&Some(now.id)).map_or(&[], Vec::as_slice)))
+        .collect();
+
+    let removed = lock.content.remove(lockfile::departed(facts, lock));
+    let mut recorded = lock.content.record(&accepted).into_iter().zip(details);
+    lock.content.keep_approvals_of(&removed);
+    let results = observed.iter().filter_map(|now| {
+        let (result, detail) = match refusal(now) {
+            Some(why) => (PinResult::Refused, why),
+            None => match recorded.next()? {
+                (Recorded::Added, detail) => (PinResult::Added, detail),
+                (Recorded::Updated, detail) => (PinResult::Updated, detail),
+                (Recorded::Unchanged, detail) => (PinResult::Unchanged, detail),
+            },
+        };
+        Some((now.name.clone(), result, detail))
+    });
+    results
+        .chain(removed.into_iter().map(|pin| {
+            (pin.name, PinResult::Removed, format!("{} no longer has it", pin.file.unwrap_or_default()))
+        }))
+        .collect()
+}
+
+/// What a pin holds, and what is being accepted with it.
+fn describe(now: &Observed<'_>, pinned: &Lockfile, grave: &[&Finding]) -> String {
+    let count =
+        |part: Part| now.server.listing.catalog.iter().flat_map(|catalog| catalog.definitions(part)).count();
+    let parts = [Part::Tool, Part::Prompt, Part::Template]
+        .into_iter()
+        .filter(|part| *part == Part::Tool || count(*part) > 0);
+    let mut words: Vec<_> = parts.map(|part| counted(count(part), part.noun())).collect();
+    words.extend(now.server.program.as_ref().map(|program| format!("the digest of {}", program.name)));
+    let mut line = words.join(", ");
+    let changes = pinned
+        .find(now)
+        .filter(|old| old.file == now.file)
+        .map(|old| mcpwarrant_policy::drift(old, now, grave))
+        .unwrap_or_default();
+    if !changes.is_empty() {
+        let strong = changes.iter().filter(|change| change.severity >= Severity::High).count();
+        line += &format!("; accepts {}, {strong} with new authority", counted(changes.len(), "change"));
+    }
+    if !grave.is_empty() {
+        line += &format!("; forced past {}", counted(grave.len(), "grave finding"));
+    }
+    line
 }

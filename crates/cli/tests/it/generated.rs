@@ -119,7 +119,7 @@ fn page_of(title: &str, opening: &str, rules: &[&RuleInfo]) -> String {
 #[test]
 fn each_rule_and_probe_is_in_its_reference() {
     let is_probe = |rule: &&RuleInfo| mcpwarrant_probe::rules().any(|probe| probe.id == rule.id);
-    let (probes, rules): (Vec<_>, Vec<_>) = mcpwarrant_engine::rules().partition(is_probe);
+    let (probes, rules): (Vec<_>, Vec<_>) = mcpwarrant_rules::all().partition(is_probe);
     let opening = "The severity is the usual one. `mcpwarrant explain ID` prints the whole page.";
     assert_published(
         "rules.md",

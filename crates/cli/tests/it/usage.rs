@@ -60,7 +60,7 @@ fn a_mistake_is_named_and_exits_with_2() {
 fn each_rule_has_a_page_with_a_fix_and_an_owasp_entry() {
     let machine = Machine::new();
     let list = machine.run(&["explain"]).stdout;
-    for rule in mcpwarrant_engine::rules() {
+    for rule in mcpwarrant_rules::all() {
         let page = machine.run(&["explain", rule.id.as_str()]).stdout;
         assert!(
             list.contains(rule.id.as_str()) && page.contains("\nFix\n") && page.contains("OWASP MCP: MCP"),

@@ -25,22 +25,22 @@ pub(crate) fn blocks(report: &Report) -> Vec<Block> {
             cell(&one.reviewed),
         ]
     };
-    let remarks = |pick: fn(&Holding) -> &Option<SafeText>, label| {
-        Vec::from_iter(
-            report
-                .inventory
-                .iter()
-                .filter_map(|one| Some((label, format!("{}: {}", quoted(&one.server), pick(one).as_ref()?)))),
-        )
-    };
+    let remarks =
+        |pick: fn(&Holding) -> &Option<SafeText>, label| {
+            Vec::from_iter(
+                report.result.inventory().iter().filter_map(|one| {
+                    Some((label, format!("{}: {}", quoted(&one.server), pick(one).as_ref()?)))
+                }),
+            )
+        };
     let header = &[
         "Origin", "Server", "Status", "Decision", "Client", "Vendor", "Scopes", "Reviewer", "Approved",
         "Reviewed",
     ];
-    match report.inventory.is_empty() {
+    match report.result.inventory().is_empty() {
         true => Vec::new(),
         false => vec![
-            Block::Table(header, report.inventory.iter().map(row).collect()),
+            Block::Table(header, report.result.inventory().iter().map(row).collect()),
             Block::Lines([remarks(|one| &one.note, "note"), remarks(|one| &one.reach, "reach")].concat()),
         ],
     }
@@ -48,7 +48,11 @@ pub(crate) fn blocks(report: &Report) -> Vec<Block> {
 
 pub(crate) fn tally(report: &Report) -> String {
     let count = |status: Status| {
-        format!("{} {}", report.inventory.iter().filter(|one| one.status == status).count(), status.words())
+        format!(
+            "{} {}",
+            report.result.inventory().iter().filter(|one| one.status == status).count(),
+            status.words()
+        )
     };
     Status::ALL.map(count).join(", ")
 }

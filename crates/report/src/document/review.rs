@@ -26,7 +26,7 @@ pub(crate) fn is_worth_a_word(agent: &AgentReview) -> bool {
     agent.servers.len() > 1 || agent.rehearsal.is_some()
 }
 pub(crate) fn agents(report: &Report) -> impl Iterator<Item = &AgentReview> {
-    report.agents.iter().filter(|agent| is_worth_a_word(agent))
+    report.result.agents().iter().filter(|agent| is_worth_a_word(agent))
 }
 
 pub(crate) fn of_agent(agent: &AgentReview) -> (String, Vec<Block>) {
@@ -278,7 +278,7 @@ fn questions(review: &Review) -> Vec<Block> {
 /// For the last line.
 pub(crate) fn tally(report: &Report) -> String {
     let count = |decision: Decision| {
-        let count = report.decisions.iter().filter(|review| review.decision == decision).count();
+        let count = report.result.decisions().iter().filter(|review| review.decision == decision).count();
         let outcome = ["approved", "approved with fixes", "undecided", "blocked"][decision as usize];
         (count > 0).then(|| format!("{count} {outcome}"))
     };
@@ -292,7 +292,7 @@ pub(crate) fn tally(report: &Report) -> String {
 
 /// The worst first.
 pub(crate) fn ordered(report: &Report) -> Vec<&Review> {
-    let mut all: Vec<_> = report.decisions.iter().collect();
+    let mut all: Vec<_> = report.result.decisions().iter().collect();
     all.sort_by_key(|review| review.row);
     all
 }

@@ -24,7 +24,7 @@ pub(crate) fn prose(text: &str) -> String {
 }
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let ((word, counts), job) = (wording::verdict(report, 0), report.job.name());
+    let ((word, counts), job) = (wording::verdict(report, 0), report.result.name());
     writeln!(
         out,
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
@@ -47,7 +47,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let all = review::ordered(report);
     all.iter()
         .try_for_each(|one| card(one.decision, &review::headline(one), &review::summary(one, report), out))?;
-    for agent in &report.agents {
+    for agent in report.result.agents() {
         if review::is_worth_a_word(agent) {
             let (title, all) = review::of_agent(agent);
             card(agent.decision, &title, &all, out)?;
@@ -81,11 +81,15 @@ fn rest(report: &Report) -> Vec<Block> {
             ),
         )
     });
-    let headline = report.probing.iter().map(|_| ("", coverage::headline(report)));
-    let notes =
-        report.probing.iter().flat_map(|probing| &probing.notes).map(|note| ("noted", note.text.to_string()));
+    let headline = report.result.probing().into_iter().map(|_| ("", coverage::headline(report)));
+    let notes = report
+        .result
+        .probing()
+        .into_iter()
+        .flat_map(|probing| &probing.notes)
+        .map(|note| ("noted", note.text.to_string()));
     section("Probe coverage", vec![Block::Lines(headline.chain(groups).chain(notes).collect())]);
-    let is_shown = |index| report.decisions.iter().any(|one| Some(one.index) == index);
+    let is_shown = |index| report.result.decisions().iter().any(|one| Some(one.index) == index);
     section(
         "Findings",
         report
@@ -95,7 +99,7 @@ fn rest(report: &Report) -> Vec<Block> {
             .map(review::finding)
             .collect(),
     );
-    let faults = report.diagnoses.iter().map(|diagnosis| {
+    let faults = report.result.diagnoses().iter().map(|diagnosis| {
         let lines = diagnosis
             .evidence
             .iter()
@@ -107,10 +111,16 @@ fn rest(report: &Report) -> Vec<Block> {
         )
     });
     section("Faults", faults.collect());
-    let healthy =
-        report.healthy.iter().map(|well| ("healthy", format!("{} {}", quoted(&well.server), well.detail)));
-    let pins =
-        report.pins.iter().map(|pin| (pin.result.name(), format!("{}: {}", quoted(&pin.server), pin.detail)));
+    let healthy = report
+        .result
+        .healthy()
+        .iter()
+        .map(|well| ("healthy", format!("{} {}", quoted(&well.server), well.detail)));
+    let pins = report
+        .result
+        .pins()
+        .iter()
+        .map(|pin| (pin.result.name(), format!("{}: {}", quoted(&pin.server), pin.detail)));
     section("Servers", vec![Block::Lines(healthy.chain(pins).collect())]);
     let gaps = report.gaps.iter().map(|gap| {
         let subject =

@@ -16,12 +16,12 @@ const FEW: usize = 5;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let (word, counts) = wording::verdict(report, 0);
-    writeln!(out, "## mcpwarrant {} {word}: {counts}\n", report.job.name())?;
+    writeln!(out, "## mcpwarrant {} {word}: {counts}\n", report.result.name())?;
 
     review::write(report, out)?;
     wording::drift(report).iter().try_for_each(|line| writeln!(out, "{}\n", prose(line)))?;
 
-    if report.probing.is_some() {
+    if report.result.probing().is_some() {
         writeln!(out, "**Coverage:** {}\n", coverage::headline(report))?;
         for group in coverage::groups(report) {
             let ids: Vec<_> = group.ids.into_iter().map(code).collect();
@@ -29,13 +29,13 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
                 if group.reason.is_empty() { String::new() } else { format!(": {}", prose(group.reason)) };
             writeln!(out, "- **{}:** {}{reason}", group.label, ids.join(", "))?;
         }
-        let mut notes = report.probing.iter().flat_map(|probing| &probing.notes);
+        let mut notes = report.result.probing().into_iter().flat_map(|probing| &probing.notes);
         notes.try_for_each(|note| writeln!(out, "- **noted:** {}", prose(&note.text)))?;
         writeln!(out)?;
     }
 
     // A reviewer should meet what matters most before having to open anything.
-    let has_reviews = !report.decisions.is_empty();
+    let has_reviews = !report.result.decisions().is_empty();
     let (open, accepted) = if has_reviews { <_>::default() } else { (report.open(), report.accepted()) };
     let is_pressing = |finding: &Finding| {
         let is_detail = finding.severity <= Severity::Medium && finding.drift == Some(Drift::Changed);
@@ -53,16 +53,16 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         }
     }
 
-    for diagnosis in &report.diagnoses {
+    for diagnosis in report.result.diagnoses() {
         writeln!(out, "**fault** `{}`: {}\n", diagnosis.cause, prose(&wording::fault(diagnosis)))?;
         diagnosis.file.iter().try_for_each(|file| writeln!(out, "- in {}", code(&file.short)))?;
         diagnosis.evidence.iter().try_for_each(|line| writeln!(out, "- {}", code(line)))?;
         writeln!(out, "- fix: {}\n", prose(&wording::remedy(diagnosis)))?;
     }
-    for well in &report.healthy {
+    for well in report.result.healthy() {
         writeln!(out, "- **healthy:** {} {}", code(&well.server), prose(&well.detail))?;
     }
-    for pin in &report.pins {
+    for pin in report.result.pins() {
         writeln!(out, "- {} {}: {}", code(&pin.server), pin.result.name(), prose(&pin.detail))?;
     }
     for (label, text) in wording::basis(report) {

@@ -16,7 +16,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "### {} {}\n", one.decision.name(), prose(&review::headline(one)))?;
         blocks(&review::summary(one, report), out)?;
     }
-    for agent in &report.agents {
+    for agent in report.result.agents() {
         if review::is_worth_a_word(agent) {
             let (title, all) = review::of_agent(agent);
             writeln!(out, "### {} {}\n", agent.decision.name(), prose(&title))?;

@@ -15,8 +15,8 @@ const MOST_NAMED: usize = 10;
 
 pub(super) fn coverage(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{BOLD}coverage{BOLD:#}: {}", coverage::headline(report))?;
-    if verbose || report.probing.as_ref().is_some_and(|probing| probing.is_dry_run) {
-        let rows = report.probes.iter().map(|probe| {
+    if verbose || report.result.probing().is_some_and(|probing| probing.is_dry_run) {
+        let rows = report.result.probes().iter().map(|probe| {
             let news = probe.replay.filter(|news| Replayed::NEWS.contains(news));
             let verdict = if verbose { news.map_or(probe.verdict.words(), Replayed::words) } else { "" };
             [probe.id.as_str(), verdict, &probe.reason].map(str::to_owned)
@@ -59,7 +59,7 @@ pub(super) fn coverage(report: &Report, verbose: bool, out: &mut dyn Write) -> i
 }
 
 fn notes(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    for (index, note) in report.probing.iter().flat_map(|probing| &probing.notes).enumerate() {
+    for (index, note) in report.result.probing().into_iter().flat_map(|probing| &probing.notes).enumerate() {
         writeln!(
             out,
             "  {DIM}{:2$} {}{DIM:#}",

@@ -62,9 +62,13 @@ fn row(server: &Server) -> [String; 4] {
 }
 
 pub(super) fn pins(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let rows = report.pins.iter().map(|pin| [pin.result.name(), &pin.server, &pin.detail].map(str::to_owned));
+    let rows = report
+        .result
+        .pins()
+        .iter()
+        .map(|pin| [pin.result.name(), &pin.server, &pin.detail].map(str::to_owned));
     style::columns(&rows.collect::<Vec<_>>()).iter().try_for_each(|line| writeln!(out, "{line}"))?;
-    if report.pins.is_empty() { Ok(()) } else { writeln!(out) }
+    if report.result.pins().is_empty() { Ok(()) } else { writeln!(out) }
 }
 
 pub(super) fn basis(report: &Report, out: &mut dyn Write) -> io::Result<()> {

@@ -1,11 +1,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use mcpwarrant_engine::guard::{self, Installing};
-use mcpwarrant_engine::{Choice, Host, Owner, Selection, Target};
+use mcpwarrant_clients::Host;
 use mcpwarrant_model::report::Outcome;
 
-use crate::selection::{join_line, split_line};
+use super::wrap;
+use crate::flags::selection::{join_line, split_line};
+use crate::selection::{Choice, Owner, Selection};
+use crate::target::Target;
 use crate::terminal::{Fixing, Terminal};
 
 #[derive(clap::Args)]
@@ -75,11 +77,15 @@ pub(super) fn install(
     host: &Host,
 ) -> Result<Outcome> {
     let (mut selection, terminal) = configs.split();
-    selection.policy = crate::selection::policy(policy, no_policy);
+    selection.policy = crate::flags::selection::policy(policy, no_policy);
     selection.lockfile = lockfile.map_or(Choice::Nearest, Choice::Named);
     selection.owner.take_if(|_| !selection.targets.is_empty());
-    let hook =
-        shared.alert.as_deref().and_then(split_line).map(|words| guard::hook(words, host)).transpose()?;
+    let hook = shared
+        .alert
+        .as_deref()
+        .and_then(split_line)
+        .map(|words| super::prepare::hook(words, host))
+        .transpose()?;
     let hook = hook.as_deref().map(join_line).transpose()?;
     let flags = [
         shared.agent.map(|name| format!("--agent={name}")),
@@ -88,15 +94,10 @@ pub(super) fn install(
         shared.log_arguments.then(|| "--log-arguments".to_owned()),
         hook.map(|command| format!("--alert={command}")),
     ];
-    Ok(outcome(guard::install(
-        &selection,
-        &Installing { flags: flags.into_iter().flatten().collect() },
-        host,
-        &terminal,
-    )?))
+    Ok(outcome(wrap::install(&selection, &Vec::from_iter(flags.into_iter().flatten()), host, &terminal)?))
 }
 
 pub(super) fn uninstall(configs: Configs, host: &Host) -> Result<Outcome> {
     let (selection, terminal) = configs.split();
-    Ok(outcome(guard::uninstall(&selection, host, &terminal)?))
+    Ok(outcome(wrap::uninstall(&selection, host, &terminal)?))
 }

@@ -3,8 +3,8 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use mcpwarrant_clients::Host;
 use mcpwarrant_document::text::counted;
-use mcpwarrant_engine::Host;
 use mcpwarrant_guard::disk::audit::{self, Line, Summary};
 use mcpwarrant_model::report::Outcome;
 
@@ -38,7 +38,7 @@ pub(super) fn summary(path: &Path, expected: Option<&str>) -> Result<Summary> {
 }
 
 pub(super) fn run(arguments: &Arguments, host: &Host) -> Result<Outcome> {
-    let path = arguments.file.clone().map_or_else(|| mcpwarrant_engine::guard::usual_log(host), Ok)?;
+    let path = arguments.file.clone().map_or_else(|| super::prepare::usual_log(host), Ok)?;
     let summary = summary(&path, arguments.expect.as_deref())?;
     ensure!(
         summary.lines > 0 || arguments.expect.is_some(),

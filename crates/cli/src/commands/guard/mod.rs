@@ -1,6 +1,11 @@
 mod install;
+mod known_secrets;
 mod log;
+mod logins;
+mod prepare;
 mod state;
+mod undo;
+mod wrap;
 
 use std::io::{IsTerminal, Write};
 use std::net::{Ipv4Addr, SocketAddr};
@@ -8,13 +13,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use mcpwarrant_engine::guard::{self, Guarding};
-use mcpwarrant_engine::{Choice, Host, Selection, Target};
+use mcpwarrant_clients::Host;
 use mcpwarrant_model::Redactor;
 use mcpwarrant_model::report::Outcome;
+use prepare::Guarding;
 
-use super::run::{REMOTE, Remote};
-use crate::selection::split_line;
+use super::run::{REMOTE, RemoteFlags};
+use crate::flags::selection::split_line;
+use crate::selection::{Choice, Selection};
+use crate::target::Target;
 
 #[derive(clap::Args)]
 #[command(
@@ -100,7 +107,7 @@ struct Arguments {
     shared: Shared,
 
     /// How long to wait for a listing of the guard's own
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = crate::selection::seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = crate::flags::selection::seconds)]
     timeout: Duration,
 
     /// Face clients over HTTP on this port or loopback address, and not over stdio
@@ -120,7 +127,7 @@ struct Arguments {
     actor: Option<String>,
 
     #[command(flatten)]
-    remote: Remote,
+    remote: RemoteFlags,
 }
 
 /// The flags that `install` passes on.
@@ -197,8 +204,7 @@ fn stand_guard(arguments: Arguments, mut host: Host) -> Result<Outcome> {
     let Arguments { shared, name, listen, embedded, mut url, mut command, .. } = arguments;
     host.config_dir = arguments.config_dir.map(|folder| host.absolute(&folder));
     let words = if url.is_some() { url.as_mut_slice() } else { &mut command };
-    let filled =
-        arguments.secrets.map_or(Ok(()), |folder| mcpwarrant_engine::run::fill(&folder, words, &mut host));
+    let filled = arguments.secrets.map_or(Ok(()), |folder| super::run::fill(&folder, words, &mut host));
     let (host, command) = (&host, Some(command).filter(|words| !words.is_empty()).map(Target::Command));
     let selection = Selection {
         targets: url.map(Target::Url).or(command).into_iter().collect(),
@@ -206,7 +212,7 @@ fn stand_guard(arguments: Arguments, mut host: Host) -> Result<Outcome> {
         token_variable: arguments.token_env,
         actor: arguments.actor,
         timeout: arguments.timeout,
-        policy: crate::selection::policy(arguments.policy, arguments.no_policy),
+        policy: crate::flags::selection::policy(arguments.policy, arguments.no_policy),
         lockfile: arguments.lockfile.map_or(Choice::Nearest, Choice::Named),
         ..Selection::default()
     };
@@ -221,10 +227,10 @@ fn stand_guard(arguments: Arguments, mut host: Host) -> Result<Outcome> {
         client_token_variable: arguments.client_token_env,
     };
     let redactor = Redactor::new(&[]);
-    let hook = guard::hook(shared.alert.as_deref().and_then(split_line).unwrap_or_default(), host);
+    let hook = prepare::hook(shared.alert.as_deref().and_then(split_line).unwrap_or_default(), host);
     let (hook, prepared) = filled
         .and(hook)
-        .and_then(|hook| Ok((hook, guard::prepare(&selection, &guarding, host)?)))
+        .and_then(|hook| Ok((hook, prepare::prepare(&selection, &guarding, host)?)))
         .inspect_err(|error| {
             if listen.is_none() && !std::io::stdin().is_terminal() {
                 mcpwarrant_guard::proxy::refuse_all(

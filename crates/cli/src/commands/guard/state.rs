@@ -1,11 +1,11 @@
 use anyhow::{Context, Result, ensure};
+use mcpwarrant_clients::Host;
 use mcpwarrant_document::text::{counted, listed};
-use mcpwarrant_engine::Host;
-use mcpwarrant_engine::guard::{state_folder, usual_log};
 use mcpwarrant_model::Redactor;
 use mcpwarrant_model::report::{Outcome, SCHEMA_VERSION};
 use serde_json::json;
 
+use super::prepare::{state_folder, usual_log};
 use crate::output::{self, Colour};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -9,8 +9,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use mcpwarrant_clients::Host;
 use mcpwarrant_document::limits;
-use mcpwarrant_engine::Host;
 use mcpwarrant_model::report::Outcome;
 
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
             .with_context(|| format!("{}: no such file", path.display()))
     });
     let policy = policy.transpose()?;
-    mcpwarrant_engine::confine_reads(folders.iter().chain(&policy).cloned().collect());
+    mcpwarrant_clients::confine_reads(folders.iter().chain(&policy).cloned().collect());
     let desk = tools::Desk { host, folders, policy };
     let mut stdin = std::io::stdin().lock();
     while let Some(line) = mcpwarrant_guard::proxy::read_line(&mut stdin, limits::BYTES) {

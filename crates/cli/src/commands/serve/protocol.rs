@@ -1,7 +1,7 @@
 //! The server's side of both eras. Nothing is kept from one request to the next.
 
 use mcpwarrant_document::limits;
-use mcpwarrant_engine::{LEGACY, MODERN};
+use mcpwarrant_wire::{LEGACY, MODERN};
 use serde_json::{Value, json};
 
 use super::catalog;

@@ -2,7 +2,7 @@
 
 use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::RuleId;
-use mcpwarrant_model::report::{Finding, Gap, Job, Report, Server};
+use mcpwarrant_model::report::{CommandResult, Finding, Gap, Report, Server};
 use mcpwarrant_model::review::{AgentReview, Fact, Review};
 use serde_json::{Value, json};
 
@@ -56,11 +56,11 @@ pub(super) fn of(report: &Report) -> Value {
         });
         result[name] = items.into();
     };
-    if report.job == Job::Review {
-        let mut decisions: Vec<_> = report.decisions.iter().collect();
+    if matches!(report.result, CommandResult::Review(..)) {
+        let mut decisions: Vec<_> = report.result.decisions().iter().collect();
         decisions.sort_by_key(|review| std::cmp::Reverse(review.decision));
         add("decisions", decisions.into_iter().map(review).collect());
-        add("agents", report.agents.iter().map(agent).collect());
+        add("agents", report.result.agents().iter().map(agent).collect());
     } else {
         add("servers", report.servers.iter().map(server).collect());
     }

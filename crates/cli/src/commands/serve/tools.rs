@@ -3,12 +3,17 @@
 use std::path::{Component, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use mcpwarrant_engine::{Action, Choice, Host, Judging, LOCKFILE, Reviewing, Selection, Target};
+use mcpwarrant_clients::Host;
 use mcpwarrant_model::Redactor;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::quoting;
+use crate::commands::review::Reviewing;
+use crate::commands::scan::Action;
+use crate::records::LOCKFILE;
+use crate::selection::{Choice, Selection};
+use crate::target::Target;
 use crate::terminal::Terminal;
 
 pub(super) struct Desk {
@@ -54,7 +59,7 @@ impl Desk {
             Err(error) => {
                 let cause = Redactor::new(&[]).clean(&format!("{error:#}"));
                 // Only the engine has read a file. Any other error has our words and the caller's.
-                let text = match error.is::<mcpwarrant_engine::Error>() {
+                let text = match error.is::<crate::error::Error>() {
                     true => format!("Nothing was checked: {}. {}", quoting::quote(&cause), quoting::NOTICE),
                     false => format!("Nothing was checked: {cause}."),
                 };
@@ -96,17 +101,15 @@ impl Desk {
             ..Selection::default()
         };
         selection.reading.paths = each(subject.source.as_slice())?;
-        let (host, operator) = (Host { cwd: folder.clone(), ..self.host.clone() }, Terminal::default());
+        let (host, terminal) = (Host { cwd: folder.clone(), ..self.host.clone() }, Terminal::default());
         let report = match decides {
-            true => mcpwarrant_engine::review(
+            true => crate::commands::review::review(
                 &selection,
                 &Reviewing { evidence: each(&subject.evidence)?, ..Reviewing::default() },
                 &host,
-                &operator,
+                &terminal,
             )?,
-            false => {
-                mcpwarrant_engine::scan(&selection, &Judging::default(), &Action::Report, &host, &operator)?
-            }
+            false => crate::commands::scan::scan(&selection, &[], None, &Action::Report, &host, &terminal)?,
         };
         Ok(quoting::of(&report))
     }
@@ -114,8 +117,8 @@ impl Desk {
 
 fn explain(Topic { rule: wanted }: Topic) -> Result<Value> {
     let rules: Vec<_> = match &wanted {
-        Some(name) => mcpwarrant_engine::rules_named(name).collect(),
-        None => mcpwarrant_engine::rules().collect(),
+        Some(name) => crate::commands::explain::rules_named(name).collect(),
+        None => mcpwarrant_rules::all().collect(),
     };
     let each = |rule: &&mcpwarrant_model::RuleInfo| match rules.len() {
         1 => {

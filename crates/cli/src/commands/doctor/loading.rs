@@ -1,0 +1,111 @@
+//! Group F: the client never loads the entry. Nothing has to be started to see that.
+
+use std::path::Path;
+
+use mcpwarrant_model::{Cause, ConfigFile, Diagnosis, Scope, Server, ServerId, Setup};
+
+use crate::selection::Selection;
+
+/// A file that does not parse, and a section that is ignored, are diagnosed here and are no gaps.
+pub(super) fn faults(setup: &mut Setup, selection: &Selection) -> Vec<Diagnosis> {
+    let is_broken = |gap: &mut mcpwarrant_model::Gap| {
+        gap.server.is_none() && gap.cause == Cause::Invalid && gap.reason.starts_with("invalid ")
+    };
+    let broken = setup.gaps.extract_if(.., is_broken).map(|gap| {
+        let diagnosis = Diagnosis::new(
+            "F3",
+            "the file does not parse, so none of its servers is loaded",
+            "correct that place",
+        );
+        Diagnosis { file: gap.file, ..diagnosis.seen(gap.reason) }
+    });
+    let mut found: Vec<_> = broken.collect();
+    setup.gaps.retain(|gap| gap.cause != Cause::Ignored);
+
+    let losers = mcpwarrant_rules::replaced(setup);
+    for file in &setup.files {
+        let of_quirk =
+            |quirk: &mcpwarrant_model::Quirk| Some(Diagnosis::new(quirk.fault?, &quirk.message, &quirk.fix));
+        let misplaced = file.quirks.iter().filter(|quirk| quirk.fault == Some("F4")).filter_map(of_quirk);
+        let path = setup.source(file.source).origin.path();
+        found.extend(misplaced.map(|diagnosis| Diagnosis { file: path.map(Path::to_owned), ..diagnosis }));
+        for (id, server) in setup.servers().filter(|(_, server)| server.place.source == file.source) {
+            let own = file
+                .quirks
+                .iter()
+                .filter(|quirk| quirk.fault != Some("F4") && quirk.server.is_none_or(|other| other == id));
+            let winner = losers.iter().find(|(loser, _)| *loser == id).map(|(_, winner)| *winner);
+            let fault = own
+                .into_iter()
+                .find_map(of_quirk)
+                .filter(|_| !server.disabled)
+                .or_else(|| unused(server, file, winner, setup, selection));
+            found.extend(fault.map(|diagnosis| Diagnosis { server: Some(id), ..diagnosis }));
+        }
+    }
+    found
+}
+
+fn unused(
+    server: &Server,
+    file: &ConfigFile,
+    winner: Option<ServerId>,
+    setup: &Setup,
+    selection: &Selection,
+) -> Option<Diagnosis> {
+    let path_of = |source| setup.source(source).origin.path().unwrap_or(Path::new("-"));
+    let siblings =
+        || setup.files.iter().filter(|other| other.client == file.client && other.source != file.source);
+    let client = server.client?;
+    if server.disabled {
+        let fix = format!("switch it on, or approve it, in {}", client.name);
+        // Someone who asks about this one server expects it to run.
+        return selection
+            .servers
+            .contains(&server.name)
+            .then(|| Diagnosis::new("F7", "it is switched off, or was not approved", fix).widening());
+    }
+    if let Some(winner) = winner.map(|id| setup.server(id)) {
+        let place = path_of(winner.place.source).display();
+        return Some(match winner.scope {
+            Scope::System => Diagnosis::new(
+                "F9",
+                format!("the managed file {place} shuts out every other server"),
+                "ask your administrator to add it there",
+            ),
+            _ => Diagnosis::new(
+                "F8",
+                format!("an entry of the same name in {place} is used in its place"),
+                "rename or remove one of the two",
+            ),
+        });
+    }
+    if let Some(store) = siblings()
+        .map(|other| path_of(other.source))
+        .find(|other| super::windows::is_store_twin(path_of(file.source), other))
+    {
+        let fix = format!("if the app shows none of these servers, move them to {}", store.display());
+        return Some(Diagnosis::new("F6", "the Store build of Claude Desktop has a config of its own", fix));
+    }
+    let project =
+        server.project.as_deref().filter(|_| client.id == "codex" && server.scope == Scope::Project)?;
+    let mut settings = siblings()
+        .filter(|other| other.scope == Scope::User)
+        .filter_map(|other| setup.source(other.source).root.as_deref())
+        .peekable();
+    settings.peek()?;
+    let is_trusted = settings.any(|root| {
+        project.ancestors().any(|folder| {
+            root.at(&["projects", &folder.to_string_lossy()]).and_then(|own| own.str_at("trust_level"))
+                == Some("trusted")
+        })
+    });
+    (!is_trusted).then(|| {
+        Diagnosis::new(
+            "F7",
+            "Codex reads a project's config only once you trust that project",
+            "trust it when Codex asks",
+        )
+        .widening()
+    })
+}

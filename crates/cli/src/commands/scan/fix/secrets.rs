@@ -1,0 +1,255 @@
+//! Moves an entry's secrets to files of their own, so that its server gets them and no other does.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::Path;
+
+use mcpwarrant_clients::{Edit, Editor, Host, has_own_credential, secret_store, would_expand};
+use mcpwarrant_document::text::listed;
+use mcpwarrant_model::{Confidence, Connection, Holder, Leak, Scope, Server, Span, Word};
+use mcpwarrant_redact::reference::{self, Style};
+use mcpwarrant_redact::secret::is_secret_name;
+
+use super::Plan;
+use super::store::{Folder, plain_name};
+use crate::rewrite::program;
+
+/// Each is compared with each text of its entry, so many more would take quadratic time.
+const MAX_SECRETS: usize = 100;
+
+/// The move of one entry's secrets.
+pub(super) struct Move {
+    pub folder: Folder,
+    /// They put a reference in the place of each secret.
+    pub edits: Vec<Edit>,
+    pub delivery: Delivery,
+    /// The variables of `secrets.env` that the entry no longer needs.
+    unexported: Vec<String>,
+}
+
+/// How the server gets its secrets back.
+pub(super) enum Delivery {
+    /// Its client reads the files, or our program fills in secrets for it already.
+    InPlace,
+    /// Its client reads these variables from this file.
+    EnvFile { file: String, names: Vec<String> },
+    /// It starts with these words.
+    ThroughUs(Vec<String>),
+}
+
+/// A secret, and where it stands.
+struct Found {
+    /// Its new text is yet to be chosen.
+    edit: Edit,
+    name: String,
+    value: String,
+    /// The variable of `secrets.env` that stands there, if the value itself does not.
+    export: Option<String>,
+}
+
+pub(super) fn plan(plan: &mut Plan<'_>, server: &Server, editor: &Editor<'_>) -> Option<Move> {
+    let connection = &server.connection;
+    let texts: Vec<_> =
+        connection.words().iter().chain(connection.settings().iter().map(|set| &set.value)).collect();
+    let holders: HashSet<_> = texts.iter().map(|word| word.place.span).collect();
+    let variables: HashMap<_, _> =
+        connection.settings().iter().map(|set| (set.value.place.span, &*set.name)).collect();
+    let leaks = || server.leaks().filter(|leak| leak.holder == Holder::Config);
+    let accepted: HashSet<_> =
+        leaks().filter(|leak| plan.accepted.contains(&leak.place)).map(|leak| &leak.value).collect();
+    let written = leaks().filter(|leak| !accepted.contains(&leak.value)).map(|leak| {
+        let found = of_leak(leak, variables.get(&leak.place.span).copied());
+        let obstacles = [
+            (leak.secret.confidence == Confidence::Low, "it may be no secret at all"),
+            (
+                !holders.contains(&leak.place.span) || !editor.fits(&found.edit),
+                "its client reads that field itself",
+            ),
+            (would_expand(server.client, &found.value), "its client takes part of it for a variable"),
+        ];
+        obstacles.into_iter().find(|(is_so, _)| *is_so).map_or(Ok(found), |(_, why)| Err(why.to_owned()))
+    });
+    let exported = texts
+        .iter()
+        .flat_map(|word| of_exports(word, server, plan))
+        .filter(|found| found.as_ref().map_or(true, |found| editor.fits(&found.edit)));
+
+    let (mut movable, mut reasons) = (Vec::new(), Vec::new());
+    let mut outcomes = written.chain(exported);
+    for outcome in outcomes.by_ref().take(MAX_SECRETS) {
+        outcome.map(|found| movable.push(found)).unwrap_or_else(|why| reasons.push(why));
+    }
+    reasons.extend(outcomes.next().map(|_| format!("only {MAX_SECRETS} are moved in one run")));
+    let moved = (!movable.is_empty()).then(|| deliver(movable, server, editor, plan));
+    let moved = moved.and_then(|moved| moved.map_err(|why| reasons.insert(0, why)).ok());
+    plan.notes
+        .extend(reasons.first().map(|why| format!("a secret of `{}` is left in place: {why}", server.name)));
+    moved
+}
+
+/// `holder` is the variable or the header that it is in. The line breaks around a private key stay in the config.
+fn of_leak(leak: &Leak, holder: Option<&str>) -> Found {
+    let (value, lead) = (leak.value.trim(), leak.value.len() - leak.value.trim_start().len());
+    let start = leak.place.part.map_or(0, Span::start) + lead;
+    let place = mcpwarrant_model::Place { part: Some((start..start + value.len()).into()), ..leak.place };
+    let usual = if leak.secret.kind.contains("password") { "password" } else { "token" };
+    let is_telling = |name: &&str| is_secret_name(name) && !name.eq_ignore_ascii_case("authorization");
+    let name = leak.secret.name.as_deref().into_iter().chain(holder).find(is_telling).unwrap_or(usual);
+    Found {
+        edit: Edit { place, old: value.to_owned(), new: String::new() },
+        name: plain_name(name),
+        value: value.to_owned(),
+        export: None,
+    }
+}
+
+/// The references in `word` to a variable of `secrets.env`.
+fn of_exports(word: &Word, server: &Server, plan: &Plan<'_>) -> Vec<Result<Found, String>> {
+    let styles = server.client.and_then(|client| client.references).unwrap_or_default();
+    let references = reference::find(&word.text).into_iter();
+    let from_environment = references.filter(|found| {
+        found.is_plain_variable() && styles.contains(&found.style) && found.style != Style::Secrets
+    });
+    let each = |found: reference::Reference<'_>| {
+        let (name, value) = plan.exported.get_key_value(found.name)?;
+        // What the entry does not get now, it must not get through us.
+        if plan.facts.host.variable(name) != Some(value) {
+            return Some(Err(format!(
+                "load `secrets.env` in this shell and run again, to give it `{name}` for itself"
+            )));
+        }
+        let edit = Edit {
+            place: word.place.part(found.range.clone()),
+            old: word.text[found.range].to_owned(),
+            new: String::new(),
+        };
+        Some(Ok(Found { edit, name: plain_name(name), value: value.clone(), export: Some(name.clone()) }))
+    };
+    from_environment.filter_map(each).collect()
+}
+
+/// Chooses the client's own way to give one server a secret, where there is one.
+fn deliver(found: Vec<Found>, server: &Server, editor: &Editor<'_>, plan: &Plan<'_>) -> Result<Move, String> {
+    let (host, client) = (plan.facts.host, server.client.map_or("", |client| client.id));
+    let config = plan.facts.setup.source(server.source()).origin.path().unwrap_or(Path::new(""));
+    let is_shipped =
+        ["manifest.json", "plugin.json", "gemini-extension.json"].iter().any(|name| config.ends_with(name));
+    if matches!(client, "compose" | "mcp-registry") || (is_shipped && server.scope == Scope::Project) {
+        return Err("the file describes the server for others, so have it ask them for the value".to_owned());
+    }
+    let mut folder =
+        Folder::of(server, config, host).ok_or("there is no folder of your own to keep it in")?;
+    let unexported = found.iter().filter_map(|found| found.export.clone()).collect();
+
+    if let Some((names, text)) =
+        env_file(&found, server).filter(|_| client == "vscode" && editor.has_room_for_env_file(server))
+    {
+        let name = folder.add("ENV", &text);
+        let file = from_home(&folder.path.join(name), "${userHome}", host);
+        return Ok(Move {
+            folder,
+            edits: Vec::new(),
+            delivery: Delivery::EnvFile { file, names },
+            unexported,
+        });
+    }
+    // Without the file, opencode refuses its whole config. A project's is shared with people who lack it.
+    let opening = match client {
+        "opencode" if server.scope == Scope::User => Some("{file:"),
+        "windsurf" if server.scope == Scope::User => Some("${file:"),
+        _ => None,
+    };
+    let opening = opening.filter(|_| found.iter().all(|found| found.value.trim() == found.value));
+    let delivery = if opening.is_some() || server.secret_folder().is_some() {
+        Delivery::InPlace
+    } else {
+        let start = match &server.wrapper {
+            Some(wrapper) => wrapper.words[..2].iter().map(|word| word.text.clone()).collect(),
+            None => vec![plan.program.clone(), "run".to_owned()],
+        };
+        let words = [start, vec![format!("--secrets={}", folder.path.display())]].concat();
+        obstacle_to_run(server)
+            .or_else(|| editor.obstacle(server, &words, false, host))
+            .map_or(Ok(Delivery::ThroughUs(words)), Err)?
+    };
+    let edits = found.into_iter().map(|found| {
+        let name = folder.add(&found.name, &found.value);
+        let new = match opening {
+            Some(opening) => format!("{opening}{}}}", from_home(&folder.path.join(name), "~", host)),
+            None => Style::Stored.spell(&name).unwrap_or_default(),
+        };
+        Edit { new, ..found.edit }
+    });
+    Ok(Move { edits: edits.collect(), folder, delivery, unexported })
+}
+
+/// Why the server would not work as before if its secrets were filled in by us.
+fn obstacle_to_run(server: &Server) -> Option<String> {
+    let connection = &server.connection;
+    let mut texts = connection.words().iter().chain(connection.settings().iter().map(|set| &set.value));
+    let is_url = matches!(connection, Connection::Endpoint(_)) && server.wrapper.is_none();
+    if texts.any(|word| reference::stored(&word.text).next().is_some()) {
+        Some("part of its entry would be taken for the name of a secret".to_owned())
+    } else if is_url && !has_own_credential(server) && server.listing.catalog.is_none() {
+        Some("it may also need its client's login, and --connect finds that out".to_owned())
+    } else {
+        None
+    }
+}
+
+/// The variables that hold the secrets, and a file for VS Code that sets them. `None` if a secret is elsewhere,
+/// or if the file would not give a value back exactly.
+fn env_file(found: &[Found], server: &Server) -> Option<(Vec<String>, String)> {
+    let Connection::Command(command) = &server.connection else { return None };
+    let variables = found.iter().map(|found| {
+        let holder = command.env.iter().find(|set| set.value.place.span == found.edit.place.span)?;
+        let value = if found.export.is_some() && holder.value.text == found.edit.old {
+            &found.value
+        } else {
+            &holder.value.text
+        };
+        let is_plain_name = holder.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let is_exact = !value.contains(['\'', '\n', '\r'])
+            && !would_expand(server.client, value)
+            && !value.contains("${");
+        (is_plain_name && is_exact && server.wrapper.is_none())
+            .then(|| (holder.name.clone(), format!("{}='{value}'", holder.name)))
+    });
+    let (names, lines): (Vec<_>, Vec<_>) = variables.collect::<Option<BTreeSet<_>>>()?.into_iter().unzip();
+    Some((names, lines.join("\n")))
+}
+
+/// `path` with forward slashes, and with `home` in the place of the home folder.
+fn from_home(path: &Path, home: &str, host: &Host) -> String {
+    let below = host.home.as_ref().and_then(|folder| path.strip_prefix(folder).ok());
+    below
+        .map_or(path.display().to_string(), |below| format!("{home}/{}", below.display()))
+        .replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// What the user has to know about `moves`.
+pub(super) fn notes(moves: &[&Move], plan: &Plan<'_>) -> Vec<String> {
+    let host = plan.facts.host;
+    let Some(root) = secret_store::root(host).filter(|_| !moves.is_empty()) else { return Vec::new() };
+    let unexported =
+        Vec::from_iter(moves.iter().flat_map(|moved| &moved.unexported).collect::<BTreeSet<_>>());
+    let goes_through_us = moves.iter().any(|moved| matches!(moved.delivery, Delivery::ThroughUs(_)));
+    let notes = [
+        Some(format!(
+            "the secrets go to {}, which only you can read. Each server gets its own from there, so there is nothing to export. \
+             Replace any that was ever committed or shared",
+            from_home(&root, "~", host)
+        )),
+        goes_through_us.then(|| {
+            "an entry that starts through mcpwarrant has this machine's paths, so it is for you alone"
+                .to_owned()
+        }),
+        program::warning(&plan.program).filter(|_| goes_through_us),
+        (!unexported.is_empty()).then(|| {
+            format!(
+                "delete {} from `secrets.env` once no other project needs it, and restart your shell",
+                listed(&unexported, 12)
+            )
+        }),
+    ];
+    notes.into_iter().flatten().collect()
+}

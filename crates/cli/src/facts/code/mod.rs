@@ -1,0 +1,237 @@
+//! `--source`: reads a server's code from a folder or a registry, and adds what it shows to an facts.
+
+mod archive;
+mod coverage;
+mod folder;
+mod release;
+mod started;
+
+use std::path::{Path, PathBuf};
+
+use mcpwarrant_document::text::{counted, listed};
+use mcpwarrant_model::{
+    Cause, Code, Finding, Gap, GapKind, Origin, Place, Scope, Server, ServerId, Setup, Source, SourceId,
+};
+use mcpwarrant_source::{File, Role, files};
+
+use crate::error::Error;
+use crate::facts::{Facts, advisories};
+
+/// Reads the code that `--source` names. The OSV files in `osv` are read again, for the dependencies that turn up.
+pub(crate) fn add<'a>(mut facts: Facts<'a>, osv: &[PathBuf]) -> Result<Facts<'a>, Error> {
+    let (reading, host) = (&facts.selection.reading, facts.host);
+    let packages: Vec<_> = facts
+        .setup
+        .servers()
+        .filter(|(_, server)| reading.packages && facts.selection.names_package(server))
+        .map(|(id, _)| id)
+        .collect();
+    for id in packages {
+        match release::fetch(&facts, id)? {
+            Ok(folder) => review(&mut facts, id, &folder, true)?,
+            Err(gap) => {
+                facts.setup.gaps.push(Gap { reason: format!("code not read: {}", gap.reason), ..gap }.of(id))
+            }
+        }
+    }
+    // One folder beside one server is that server's code.
+    let own = Some(ServerId(0))
+        .filter(|_| facts.setup.servers.len() == 1 && reading.paths.len() == 1 && !reading.packages);
+    for path in &reading.paths {
+        let whole: PathBuf = host.absolute(path).components().collect();
+        let real = whole
+            .canonicalize()
+            .map_err(|_| Error::usage(&format!("--source {}: no such file or folder", path.display())))?;
+        let id = own.unwrap_or_else(|| {
+            let name =
+                facts.selection.name.clone().or_else(|| folder::declared_name(&real)).unwrap_or_else(|| {
+                    real.file_stem()
+                        .filter(|_| real.is_file())
+                        .or(real.file_name())
+                        .unwrap_or_default()
+                        .to_string_lossy()
+                        .into_owned()
+                });
+            let source = facts.setup.add_source(Source {
+                origin: Origin::File(whole.clone()),
+                text: String::new(),
+                root: None,
+            });
+            facts.setup.add_server(mcpwarrant_model::ServerEntry::new(
+                &name,
+                Place::new(source, 0..0),
+                Scope::Direct,
+            ))
+        });
+        review(&mut facts, id, &whole, false)?;
+    }
+    add_dependencies(&mut facts, osv);
+    Ok(facts)
+}
+
+/// Reads the code of each local server that was started, where it can be found. Nobody asked for
+/// that, so what cannot be read is no failure.
+pub(crate) fn add_started<'a>(mut facts: Facts<'a>, osv: &[PathBuf]) -> Result<Facts<'a>, Error> {
+    let is_unread = |server: &Server| {
+        server.listing.started.is_some()
+            && server.listing.catalog.is_some()
+            && server.code.is_none()
+            && server.launch.endpoints.is_empty()
+            && !server.launch.in_container
+    };
+    let unread = facts.setup.servers().filter(|(_, server)| is_unread(server)).map(|(id, _)| id);
+    for id in unread.collect::<Vec<_>>() {
+        let server = facts.setup.server(id);
+        let found = match server.package().map(|package| &package.own_copy) {
+            Some(Some(copy)) => mcpwarrant_clients::real_path(copy).ok().map(|folder| (folder, true)),
+            Some(None) => release::fetch(&facts, id)?.ok().map(|folder| (folder, true)),
+            None => started::find(server, &facts.setup, facts.host),
+        };
+        let Some((top, is_package)) = found else { continue };
+        let known = facts.setup.gaps.len();
+        review(&mut facts, id, &top, is_package)?;
+        let new = facts.setup.gaps.split_off(known);
+        if let Some(failure) = new.into_iter().find(|gap| gap.kind == GapKind::Failed) {
+            let reason = format!("code not read in full: {}", failure.reason);
+            facts.setup.gaps.push(Gap { kind: GapKind::Skipped, reason, ..failure });
+            facts.setup.servers[id.0].code.iter_mut().for_each(|code| code.tools.clear());
+        }
+    }
+    add_dependencies(&mut facts, osv);
+    Ok(facts)
+}
+
+fn add_dependencies(facts: &mut Facts<'_>, osv: &[PathBuf]) {
+    if facts
+        .setup
+        .servers
+        .iter()
+        .filter_map(|server| server.code.as_ref())
+        .any(|code| !code.dependencies.is_empty())
+    {
+        let known = facts.setup.gaps.len();
+        facts.advisories = advisories::load(&mut facts.setup, osv, facts.host);
+        facts.setup.gaps.truncate(known);
+    }
+}
+
+fn review(facts: &mut Facts<'_>, id: ServerId, top: &Path, is_package: bool) -> Result<(), Error> {
+    mcpwarrant_rules::prepare();
+    let found = folder::read(top, is_package, facts.selection.reading.all_files, facts.host);
+    let setup = &mut facts.setup;
+    setup.gaps.extend(found.gaps.into_iter().map(|gap| gap.of(id)));
+    let entries: Vec<_> = found
+        .files
+        .into_iter()
+        .map(|file| {
+            (
+                setup.add_source(Source { origin: Origin::File(file.whole), text: file.text, root: None }),
+                file.path,
+                file.role,
+            )
+        })
+        .collect();
+
+    let all: Vec<_> = entries
+        .iter()
+        .map(|(source, path, role)| File {
+            path,
+            text: &setup.source(*source).text,
+            source: *source,
+            role: *role,
+            is_built: files::is_built(path),
+        })
+        .collect();
+    let review = mcpwarrant_source::review(&all, is_package)?;
+
+    let count = entries.iter().filter(|(.., role)| matches!(role, Role::Code(_))).count();
+    let gaps = review.gaps.iter().map(|(place, why)| unread(*place, why, setup)).collect::<Vec<_>>();
+    let nothing = match (count, review.handlers) {
+        (0, _) => Some("it has no TypeScript, JavaScript, Python or Go file".to_owned()),
+        (_, 0) => Some(format!(
+            "no tool's handler was found in {}, so no argument was followed",
+            counted(count, "file")
+        )),
+        _ => None,
+    };
+    let quiet = (!found.quiet.is_empty()).then(|| {
+        format!("tests, examples and vendored code, such as {}: pass --all-files", listed(&found.quiet, 2))
+    });
+    setup.gaps.extend(
+        gaps.into_iter()
+            .chain(nothing.map(|why| Gap::failed(Cause::NothingFound, why)))
+            .chain(quiet.map(|what| Gap::skipped(Cause::Ignored, what)))
+            .map(|gap| gap.of(id)),
+    );
+    setup.secrets.extend(review.secrets);
+
+    let tools = review.definitions.names.iter().cloned().collect();
+    // What a running server lists is the better witness.
+    let gives_catalog = setup.server(id).listing.catalog.is_none() && review.definitions.tools > 0;
+    if gives_catalog {
+        let source = SourceId(setup.sources.len());
+        mcpwarrant_clients::attach_listing(setup, id, review.definitions.json.clone());
+        facts.definitions.push((source, review.definitions));
+    }
+    let not_read = coverage::not_read(
+        setup.server(id),
+        &review.followed_tools,
+        review.handlers,
+        review.other_handlers,
+        review.unresolved_registrations,
+        &found.unread,
+    );
+    setup.gaps.extend(
+        not_read.iter().map(|(what, why)| Gap::skipped(Cause::NotRead, format!("{what}{why}")).of(id)),
+    );
+    setup.servers[id.0].code = Some(Code {
+        not_read: not_read.into_iter().map(|(what, _)| what).collect(),
+        files: count,
+        handlers: review.handlers,
+        tools,
+        gives_catalog,
+        dependencies: review.dependencies,
+    });
+    facts.reported.extend(review.findings.into_iter().map(|finding| finding.server(id)));
+    Ok(())
+}
+
+fn unread(place: Place, why: &str, setup: &Setup) -> Gap {
+    let source = setup.source(place.source);
+    let line = source
+        .text
+        .get(..place.span.start())
+        .filter(|before| !before.is_empty())
+        .map(|before| format!(" at line {}", before.matches('\n').count() + 1));
+    Gap::failed(Cause::Invalid, format!("the file {why}{}", line.unwrap_or_default()))
+        .in_file(source.origin.path().unwrap_or(Path::new("")))
+}
+
+/// Moves each finding about a definition from its catalog to the line of code that it came from.
+pub(crate) fn relocate(findings: &mut [Finding], facts: &Facts<'_>) {
+    let setup = &facts.setup;
+    for finding in findings {
+        let Some((source, definitions)) =
+            facts.definitions.iter().find(|(source, _)| *source == finding.place.source)
+        else {
+            continue;
+        };
+        let Some(origin) = definitions.origin(finding.place.span.range()) else { continue };
+        let value: String = setup
+            .source(*source)
+            .text
+            .get(finding.place.span.range())
+            .and_then(|json| serde_json::from_str(json).ok())
+            .unwrap_or_default();
+        let words = finding.place.part.and_then(|part| value.get(part.range())?.lines().next());
+        let written = setup.source(origin.source).text.get(origin.span.range()).unwrap_or_default();
+        // A sentence may be split over several literals, so its start will do.
+        let found = words
+            .into_iter()
+            .flat_map(|words| [words, &words[..words.floor_char_boundary(24)]])
+            .find_map(|words| Some((written.find(words)?, words.len())));
+        let start = origin.span.start();
+        finding.place =
+            found.map_or(origin, |(at, length)| Place::new(origin.source, start + at..start + at + length));
+    }
+}

@@ -1,0 +1,167 @@
+//! Which release of a floating package is on this machine, going by the caches of npx, uv and pipx.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use mcpwarrant_clients::{Host, Start};
+use mcpwarrant_document::text::hex;
+use mcpwarrant_model::{Ecosystem, Package, Process, Server};
+use sha2::{Digest, Sha512};
+
+type Variables = BTreeMap<String, String>;
+
+/// A variable, and the folder below it. `*` stands for each entry.
+const NPX: &[(&str, &str)] = &[
+    ("npm_config_cache", "_npx"),
+    ("NPM_CONFIG_CACHE", "_npx"),
+    ("HOME", ".npm/_npx"),
+    ("LOCALAPPDATA", "npm-cache/_npx"),
+];
+const UV_TOOLS: &[(&str, &str)] =
+    &[("UV_TOOL_DIR", "*"), ("HOME", ".local/share/uv/tools/*"), ("APPDATA", "uv/tools/*")];
+const UV: &[(&str, &str)] = &[
+    ("UV_CACHE_DIR", "archive-v0/*"),
+    ("XDG_CACHE_HOME", "uv/archive-v0/*"),
+    ("HOME", ".cache/uv/archive-v0/*"),
+    ("LOCALAPPDATA", "uv/cache/archive-v0/*"),
+];
+const PIPX: &[(&str, &str)] =
+    &[("HOME", ".cache/pipx/*"), ("HOME", ".local/pipx/.cache/*"), ("HOME", "Library/Caches/pipx/*")];
+/// Where an unpacked wheel or an environment has its packages.
+pub(crate) const SITES: [&str; 3] = ["", "lib/*/site-packages", "Lib/site-packages"];
+
+/// The packages of a server that has just been started, with what stood for each. A confined one has `caches` of its own.
+pub(crate) fn that_ran(server: &Server, start: &Start, caches: &Variables) -> Vec<Package> {
+    let Start::Command(Process { env, cwd, .. }) = start else { return Vec::new() };
+    let env = if caches.is_empty() { env } else { caches };
+    let uses = |names: &[&str]| {
+        let mut programs =
+            server.launch.runs.iter().filter_map(|run| Path::new(&run.words.first()?.text).file_stem());
+        !server.launch.in_container && programs.any(|program| names.iter().any(|name| program == *name))
+    };
+    let is_of_npx = |package: &Package| package.ecosystem == Ecosystem::Npm && uses(&["npx", "npm"]);
+    let release = |package: &Package| match package.ecosystem {
+        _ if package.pinned => None,
+        _ if is_of_npx(package) => of_npx(package, env, cwd),
+        Ecosystem::Pypi if uses(&["uvx", "uv"]) => of_uv(package, env),
+        Ecosystem::Pypi if uses(&["pipx"]) => newest_wheel(package, PIPX, env),
+        _ => None,
+    };
+    let resolved = |package: &Package| Package {
+        ran: release(package),
+        own_copy: own_copy(package, cwd).filter(|_| is_of_npx(package)).map(|(folder, _)| folder),
+        ..package.clone()
+    };
+    server.launch.packages.iter().map(resolved).collect()
+}
+
+/// The release that the user's client most likely runs.
+pub(crate) fn cached(package: &Package, server: &Server, host: &Host) -> Option<String> {
+    let env = &host.variables;
+    match package.ecosystem {
+        Ecosystem::Npm => {
+            of_npx(package, env, server.project.as_deref().unwrap_or(Path::new("/"))).or_else(|| {
+                let range = npm_range(package.version.as_deref().unwrap_or("latest"))?;
+                let all = folders(NPX, env)
+                    .flat_map(|cache| expand(&cache, "*"))
+                    .filter_map(|folder| Some(npm_copy(&folder, package)?.1));
+                Some(all.filter(|release| range.matches(release)).max()?.to_string())
+            })
+        }
+        Ecosystem::Pypi => of_uv(package, env).or_else(|| newest_wheel(package, PIPX, env)),
+        _ => None,
+    }
+}
+
+/// Whether `release` is one exact release that the written range allows. A tag allows any.
+pub(crate) fn allows(package: &Package, release: &str) -> bool {
+    let written = package.version.as_deref().filter(|written| !written.starts_with(char::is_alphabetic));
+    match package.ecosystem {
+        Ecosystem::Npm => release.parse().is_ok_and(|release| {
+            written.is_none_or(|range| npm_range(range).is_some_and(|range| range.matches(&release)))
+        }),
+        _ => release
+            .parse()
+            .is_ok_and(|release| pypi_range(package).is_some_and(|range| range.contains(&release))),
+    }
+}
+
+fn pypi_range(package: &Package) -> Option<pep440_rs::VersionSpecifiers> {
+    match package.version.as_deref() {
+        None | Some("latest") => Some(pep440_rs::VersionSpecifiers::empty()),
+        Some(written) => written.parse().or_else(|_| format!("=={written}").parse()).ok(),
+    }
+}
+
+/// The cache of npx has a folder for each spec, named by a digest.
+fn of_npx(package: &Package, env: &Variables, cwd: &Path) -> Option<String> {
+    let key = hex(&Sha512::digest(&package.spec.text)[..8]);
+    let cached = || folders(NPX, env).find_map(|cache| npm_copy(&cache.join(&key), package));
+    Some(own_copy(package, cwd).or_else(cached)?.1.to_string())
+}
+
+/// npx takes the project's own copy for a bare name, and for a version that the copy claims to have.
+pub(crate) fn own_copy(package: &Package, cwd: &Path) -> Option<(PathBuf, semver::Version)> {
+    let is_taken = |release: &semver::Version| match package.version.as_deref() {
+        None => true,
+        Some("latest") => false,
+        Some(written) => npm_range(written).is_some_and(|range| range.matches(release)),
+    };
+    cwd.ancestors().find_map(|folder| npm_copy(folder, package)).filter(|(_, release)| is_taken(release))
+}
+
+fn npm_copy(folder: &Path, package: &Package) -> Option<(PathBuf, semver::Version)> {
+    let copy = folder.join("node_modules").join(&package.name);
+    let manifest = mcpwarrant_clients::read_regular(&copy.join("package.json")).ok()?;
+    let manifest: serde_json::Value = serde_json::from_slice(&manifest).ok()?;
+    Some((copy, manifest["version"].as_str()?.parse().ok()?))
+}
+
+/// The ranges that Cargo's syntax can express. To npm, `1.2` is `1.2.x`.
+fn npm_range(written: &str) -> Option<semver::VersionReq> {
+    match written {
+        "latest" => Some(semver::VersionReq::STAR),
+        _ if written.starts_with(|c: char| c.is_ascii_digit()) => format!("={written}").parse().ok(),
+        _ => written.replace(' ', ",").parse().ok(),
+    }
+}
+
+/// For a bare name uvx takes an installed tool, and otherwise the newest release.
+fn of_uv(package: &Package, env: &Variables) -> Option<String> {
+    let installed = package.version.is_none().then(|| newest_wheel(package, UV_TOOLS, env)).flatten();
+    installed.or_else(|| newest_wheel(package, UV, env))
+}
+
+fn newest_wheel(package: &Package, caches: &'static [(&str, &str)], env: &Variables) -> Option<String> {
+    let range = pypi_range(package)?;
+    let name = Ecosystem::Pypi.normalize(&package.name);
+    let sites = folders(caches, env)
+        .flat_map(|root| SITES.into_iter().flat_map(move |site| expand(&root.join(""), site)));
+    let releases = sites.flat_map(|site| expand(&site, "*")).filter_map(|entry| {
+        let (own, release) = entry.file_name()?.to_str()?.strip_suffix(".dist-info")?.rsplit_once('-')?;
+        release.parse::<pep440_rs::Version>().ok().filter(|_| Ecosystem::Pypi.normalize(own) == name)
+    });
+    Some(
+        releases
+            .filter(|release| range.contains(release))
+            .max_by_key(|release| (release.is_stable(), release.clone()))?
+            .to_string(),
+    )
+}
+
+fn folders(rows: &'static [(&str, &str)], env: &Variables) -> impl Iterator<Item = PathBuf> {
+    rows.iter().filter_map(|(variable, below)| Some(expand(Path::new(env.get(*variable)?), below))).flatten()
+}
+
+pub(crate) fn expand(base: &Path, pattern: &str) -> Vec<PathBuf> {
+    pattern.split('/').fold(vec![base.to_owned()], |paths, step| match step {
+        "*" => paths
+            .iter()
+            .flat_map(|path| path.read_dir())
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect(),
+        _ => paths.iter().map(|path| path.join(step)).collect(),
+    })
+}

@@ -1,0 +1,118 @@
+//! Turns facts into findings: the rules, drift from the lockfile, and then the policy's exceptions. It reads no file.
+
+use std::collections::HashMap;
+
+use mcpwarrant_model::{Connection, Finding, Gap, GapKind, Profile, RuleId, Scope, Server, ServerId};
+use mcpwarrant_policy::{Coverage, Observed, Pin, secrets_worth_hiding};
+
+use crate::facts::{Facts, code, guards, opinion};
+use crate::fingerprint::identify;
+use crate::records::today;
+
+#[derive(Default)]
+pub(crate) struct Judged {
+    pub findings: Vec<Finding>,
+    /// For each server, in the order of its tools.
+    pub profiles: Vec<Vec<Profile>>,
+    /// Findings that the policy gave a lower severity.
+    pub lowered: usize,
+    /// What turned out not to be checked once the facts were in.
+    pub gaps: Vec<Gap>,
+}
+
+/// Which servers are reported if their lockfile lacks them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum MustBePinned {
+    Configured,
+    All,
+}
+
+/// Runs every rule. With `pinned` as `None`, nothing is compared with a lockfile.
+pub(crate) fn judge(facts: &Facts<'_>, pinned: Option<MustBePinned>) -> Judged {
+    let Facts { setup, selection, records, .. } = facts;
+    let mcpwarrant_rules::Judgement { mut findings, profiles } =
+        mcpwarrant_rules::check(setup, &facts.advisories);
+    let mut reported = facts.reported.clone();
+    opinion::drop_repeats(&mut reported, &findings);
+    findings.extend(reported);
+    code::relocate(&mut findings, facts);
+    findings.extend(setup.servers().filter_map(|(id, server)| Some(records.denial(server)?.server(id))));
+    if let Some(pinned) = pinned.filter(|_| records.lockfiles().next().is_some()) {
+        findings.extend(drift(facts, &findings, &profiles, pinned));
+    }
+    identify(&mut findings, setup, facts.host);
+
+    let Some(policy) = &records.policy else { return Judged { findings, profiles, ..Judged::default() } };
+    let gaps =
+        guards::idle_rules(&policy.content, setup, selection.is_narrowed() || selection.owner.is_some());
+    let has_unread_file = setup.gaps.iter().any(|gap| gap.server.is_none() && gap.kind == GapKind::Failed);
+    let rules: Vec<_> = mcpwarrant_rules::all().collect();
+    let coverage = Coverage { setup, is_narrowed: selection.is_narrowed() || has_unread_file, rules: &rules };
+    let mut stale = policy.content.stale(&findings, &coverage, policy.source, today());
+    identify(&mut stale, setup, facts.host);
+    Judged { profiles, gaps, ..under_policy(facts, findings, stale) }
+}
+
+/// Applies the policy to findings that no scan would have, such as those of probes.
+pub(crate) fn judge_only(facts: &Facts<'_>, mut findings: Vec<Finding>) -> Judged {
+    identify(&mut findings, &facts.setup, facts.host);
+    under_policy(facts, findings, Vec::new())
+}
+
+/// No exception can cover the findings in `stale`, which are about the exceptions themselves.
+fn under_policy(facts: &Facts<'_>, mut findings: Vec<Finding>, stale: Vec<Finding>) -> Judged {
+    let lowered = facts.records.policy.as_ref().map_or(0, |policy| {
+        let may_excuse = |finding: &Finding| policy.may_excuse(facts.setup.scope_of(finding));
+        policy.content.accept(&mut findings, today(), may_excuse);
+        findings.extend(stale);
+        policy.content.rate(&mut findings, may_excuse)
+    });
+    Judged { findings, lowered, ..Judged::default() }
+}
+
+fn lapse(facts: &Facts<'_>, pin: &Pin, now: &Observed<'_>, drift: &[Finding]) -> Option<Finding> {
+    let approval = pin.approval.as_ref()?;
+    let changed = drift.first().map(|finding| match finding.rule.id {
+        RuleId::CATALOG_DRIFT => "its catalog has changed",
+        RuleId::SCOPE_DRIFT => "its scopes have changed",
+        _ => "its launch has changed",
+    });
+    let scopes = facts.scopes.get(&now.id).map(Vec::as_slice);
+    let lost_prompts = (now.server.is_unprompted() && !approval.unprompted)
+        .then_some("its calls are now approved automatically");
+    let why = changed.or(lost_prompts).or_else(|| pin.lapse(scopes, today()))?;
+    let message = format!("the approval of `{}`, of {}, has lapsed: {why}", now.name, approval.reviewed);
+    Some(mcpwarrant_policy::LAPSED.finding(now.server.place, message).evidence(why).server(now.id))
+}
+
+fn drift(
+    facts: &Facts<'_>,
+    judged: &[Finding],
+    profiles: &[Vec<Profile>],
+    pinned: MustBePinned,
+) -> Vec<Finding> {
+    let redactor = secrets_worth_hiding(&facts.setup.secrets);
+    let mut by_server: HashMap<_, Vec<_>> = HashMap::new();
+    judged.iter().for_each(|finding| by_server.entry(finding.server).or_default().push(finding));
+    let of_server = |(id, server): (ServerId, &Server)| {
+        // With `--lockfile`, a scan holds the user's own servers against a file that is not meant for them.
+        let is_expected = pinned == MustBePinned::All
+            || server.scope == Scope::Project
+            || (server.scope != Scope::Direct && facts.records.user.is_some());
+        match facts.pin_of(id, profiles, &redactor) {
+            Some((now, Some(pin))) => {
+                let mut drift =
+                    mcpwarrant_policy::drift(pin, &now, by_server.get(&Some(id)).map_or(&[], Vec::as_slice));
+                drift.extend(lapse(facts, pin, &now, &drift));
+                drift
+            }
+            Some((now, None)) if is_expected && !matches!(server.connection, Connection::Described(_)) => {
+                vec![mcpwarrant_policy::not_pinned(&now)]
+            }
+            _ => Vec::new(),
+        }
+    };
+    let is_comparable =
+        |server: &Server| !server.disabled && !server.code.as_ref().is_some_and(|code| code.gives_catalog);
+    facts.setup.servers().filter(|(_, server)| is_comparable(server)).flat_map(of_server).collect()
+}

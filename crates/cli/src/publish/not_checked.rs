@@ -1,0 +1,56 @@
+//! Sums up what a run left out, so that its last line never says "passed" alone for half a job.
+
+use std::collections::HashSet;
+
+use mcpwarrant_document::text::counted;
+use mcpwarrant_model::probe::{Probe, Verdict};
+use mcpwarrant_model::{Cause, ConfigFile, Extension, Gap, GapKind, Setup};
+
+pub(super) fn gap_of(extension: &Extension) -> Gap {
+    Gap::skipped(Cause::NotRead, format!("{}s are not read", extension.kind.noun())).in_file(&extension.file)
+}
+
+/// What does not run is left out, since it can hide no harm.
+pub(super) fn summary(
+    setup: &Setup,
+    later: &[Gap],
+    extensions: &[Extension],
+    probes: &[Probe],
+) -> Vec<String> {
+    let skipped = || setup.gaps.iter().chain(later).filter(|gap| gap.kind == GapKind::Skipped);
+    let is_unlisted = |gap: &&Gap| {
+        gap.server.map(|id| setup.server(id)).is_some_and(|server| {
+            let is_about_tools =
+                !matches!(gap.cause, Cause::Ignored | Cause::NotRead | Cause::UnknownFlag | Cause::NotTested);
+            !server.disabled
+                && gap.file.is_none()
+                && ((is_about_tools && server.listing.catalog.is_none()) || gap.cause == Cause::EmptyCatalog)
+        })
+    };
+    let servers = skipped().filter(is_unlisted).map(|gap| gap.server).collect::<HashSet<_>>().len();
+    let paths = skipped()
+        .filter(|gap| {
+            (gap.file.is_some() || gap.cause == Cause::Unreadable)
+                && !matches!(gap.cause, Cause::Ignored | Cause::Disabled | Cause::NoLongerConfigured)
+        })
+        .count();
+    let untested = probes.iter().filter(|probe| probe.verdict == Verdict::NotTested).count();
+
+    let mut parts = Vec::new();
+    parts.extend((servers > 0).then(|| format!("the tools of {}", counted(servers, "server"))));
+    parts.extend((untested > 0).then(|| format!("{untested} of {}", counted(probes.len(), "probe"))));
+    parts.extend(
+        setup.servers.iter().flat_map(|server| &server.code).flat_map(|code| code.not_read.iter().cloned()),
+    );
+    let kinds = extensions.chunk_by(|left, right| left.kind == right.kind);
+    parts.extend(kinds.map(|same| counted(same.len(), same[0].kind.noun())));
+    let has_misplaced = |file: &&ConfigFile| {
+        file.quirks.iter().any(|quirk| quirk.server.is_none() && quirk.fault == Some("F4"))
+    };
+    let misplaced = setup.files.iter().filter(has_misplaced).count();
+    parts.extend(
+        (misplaced > 0).then(|| format!("the misplaced servers of {}", counted(misplaced, "config"))),
+    );
+    parts.extend((paths > 0).then(|| counted(paths, "path")));
+    parts
+}
