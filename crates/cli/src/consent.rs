@@ -2,9 +2,9 @@
 
 use mcpwarrant_clients::{Host, Resolved, Start};
 use mcpwarrant_model::{Cause, Connection, Gap, Process, Redactor, Scope, Server};
+use mcpwarrant_sandbox::confine::{Plan, Walls};
+use mcpwarrant_sandbox::registries::{self, Source};
 
-use crate::confine::{Plan, Walls};
-use crate::registries::{self, Source};
 use crate::selection::Selection;
 use crate::terminal::Terminal;
 
@@ -13,15 +13,16 @@ pub(crate) fn prepare(
     server: &Server,
     resolved: &mut Resolved,
     walls: &Walls<'_>,
+    selection: &Selection,
     secrets: &[String],
     terminal: &Terminal,
 ) -> Result<Option<Plan>, Gap> {
-    let Walls { selection, host, .. } = walls;
-    if !check(server, resolved, walls, secrets, terminal)? {
+    let host = walls.host;
+    if !check(server, resolved, walls, selection, secrets, terminal)? {
         return prepare_unconfined(server, resolved, selection, host, secrets, terminal).map(|()| None);
     }
-    let sources = registries::of_launch(server, resolved, selection, host)?;
-    let plan = Plan::of(server, resolved, &sources, selection)?;
+    let sources = registries::of_launch(server, resolved, selection.names_package(server), host)?;
+    let plan = Plan::of(server, resolved, &sources, &selection.allowed_hosts)?;
     check_registries(server, resolved, &sources, selection, secrets, terminal)?;
     Ok(Some(plan))
 }
@@ -35,7 +36,7 @@ pub(crate) fn prepare_unconfined(
     secrets: &[String],
     terminal: &Terminal,
 ) -> Result<(), Gap> {
-    let sources = registries::of_launch(server, resolved, selection, host)?;
+    let sources = registries::of_launch(server, resolved, selection.names_package(server), host)?;
     check_registries(server, resolved, &sources, selection, secrets, terminal)?;
     if let Start::Command(process) = &mut resolved.start {
         registries::pass_on(&sources, process);
@@ -87,10 +88,10 @@ fn check(
     server: &Server,
     resolved: &Resolved,
     walls: &Walls<'_>,
+    selection: &Selection,
     secrets: &[String],
     terminal: &Terminal,
 ) -> Result<bool, Gap> {
-    let selection = walls.selection;
     let is_command = matches!(resolved.start, Start::Command(_));
     let wants_walls = is_command && !selection.may_run_unconfined(server);
     let obstacle = match wants_walls {

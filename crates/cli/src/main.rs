@@ -1,7 +1,6 @@
 //! The `mcpwarrant` binary: flags in, one command run, an exit code out.
 
 mod commands;
-mod confine;
 mod consent;
 mod credentials;
 mod error;
@@ -9,7 +8,6 @@ mod facts;
 mod files;
 mod fingerprint;
 mod flags;
-mod installed;
 mod judge;
 mod oauth_client;
 mod output;
@@ -17,7 +15,6 @@ mod paths;
 mod processes;
 mod publish;
 mod records;
-mod registries;
 mod remote;
 mod rewrite;
 mod selection;

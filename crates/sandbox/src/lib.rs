@@ -11,11 +11,14 @@
 mod backend;
 mod bubblewrap;
 mod cell;
+pub mod confine;
 mod decoys;
 mod helper;
+pub mod installed;
 #[cfg(target_os = "linux")]
 mod linux;
 mod proxy;
+pub mod registries;
 mod seatbelt;
 mod upstream;
 mod view;

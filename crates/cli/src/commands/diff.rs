@@ -2,18 +2,16 @@
 
 use anyhow::{Context, Result, bail};
 use mcpwarrant_clients::Host;
-use mcpwarrant_document::store;
 use mcpwarrant_model::report::{CommandResult, Outcome};
 use mcpwarrant_model::{Cause, Family, Gap, RuleId, ServerId, Threshold};
 use mcpwarrant_policy::secrets_worth_hiding;
 
 use super::lockfile;
-use crate::facts::{Facts, listing, pins};
+use crate::facts::{Facts, pins};
 use crate::flags::reporting;
 use crate::flags::selection::Locked;
 use crate::judge::{MustBePinned, judge};
 use crate::publish::{self, FailOn};
-use crate::records;
 use crate::selection::{Choice, Owner, Selection};
 use crate::terminal::Terminal;
 

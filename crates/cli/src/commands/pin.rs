@@ -4,14 +4,13 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use mcpwarrant_clients::Host;
-use mcpwarrant_document::store;
 use mcpwarrant_document::text::counted;
 use mcpwarrant_model::report::{self, CommandResult, Outcome, PinResult};
 use mcpwarrant_model::{Connection, Finding, Part, RuleId, ServerId, Severity, Threshold};
 use mcpwarrant_policy::{Lockfile, Observed, Recorded, secrets_worth_hiding};
 
 use super::lockfile;
-use crate::facts::{Facts, listing, pins};
+use crate::facts::{Facts, pins};
 use crate::flags::selection::Locked;
 use crate::judge::{Judged, judge};
 use crate::publish::{self, FailOn};

@@ -11,16 +11,16 @@ use mcpwarrant_model::{
     Cause, Connection, Gap, GapKind, Local, Package, Redactor, Scope, Server, ServerId, Setup, Started,
     Transport, View,
 };
-use mcpwarrant_sandbox::Scratch;
+use mcpwarrant_sandbox::confine::{Plan, Walls};
+use mcpwarrant_sandbox::{Scratch, installed};
 use mcpwarrant_wire::{Address, Listing, Options};
 
-use crate::confine::{Plan, Walls};
 use crate::error::Error;
 use crate::facts::{Facts, cloaking};
 use crate::remote::{self, Reached};
 use crate::selection::Selection;
 use crate::terminal::Terminal;
-use crate::{consent, installed, processes};
+use crate::{consent, processes};
 
 /// Starting servers is heavy, and too many at once would run into their deadlines.
 const AT_ONCE_PER_CORE: usize = 4;
@@ -95,7 +95,7 @@ pub(crate) fn list_servers(
     let own_secrets = resolved.iter().flat_map(|(_, resolved)| resolved).flat_map(|found| &found.secrets);
     let secrets: Vec<_> = setup.secrets.iter().chain(own_secrets).cloned().collect();
 
-    let walls = Walls::new(selection, host);
+    let walls = Walls::new(&selection.allowed_hosts, selection.timeout, host);
     let (mut attempts, mut jobs) = (Vec::new(), Vec::<Job>::new());
     for (id, resolved) in resolved {
         let server = setup.server(id);
@@ -104,7 +104,7 @@ pub(crate) fn list_servers(
             .map(|found| (started_with(server, found, host), found.secrets.clone()))
             .unwrap_or_default();
         let allowed = resolved.and_then(|mut found| {
-            let plan = consent::prepare(server, &mut found, &walls, &secrets, terminal);
+            let plan = consent::prepare(server, &mut found, &walls, selection, &secrets, terminal);
             own_secrets = found.secrets;
             Ok((plan?, found.start))
         });
@@ -135,7 +135,7 @@ pub(crate) fn list_servers(
     if !jobs.is_empty() {
         let redactor = Redactor::new(&secrets);
         let name = |job: &Job| redactor.clean(&setup.server(attempts[job.attempts[0]].server).name);
-        let outcomes = run(&jobs, &jobs.iter().map(name).collect::<Vec<_>>(), &walls, terminal)?;
+        let outcomes = run(&jobs, &jobs.iter().map(name).collect::<Vec<_>>(), &walls, selection, terminal)?;
         for (job, outcome) in jobs.iter().zip(outcomes.into_iter().map(Rc::new)) {
             for index in &job.attempts {
                 let attempt = &mut attempts[*index];
@@ -248,9 +248,9 @@ fn run(
     jobs: &[Job],
     names: &[mcpwarrant_model::SafeText],
     walls: &Walls<'_>,
+    selection: &Selection,
     terminal: &Terminal,
 ) -> Result<Vec<Outcome>, Error> {
-    let selection = walls.selection;
     let waiting = RefCell::new(names.iter().map(Some).collect::<Vec<_>>());
     let show = || terminal.waiting_for(&waiting.borrow().iter().copied().flatten().collect::<Vec<_>>());
     let list = async |(index, job): (usize, &Job)| {

@@ -3,8 +3,8 @@
 use mcpwarrant_clients::{Resolved, resolve};
 use mcpwarrant_document::text::listed;
 use mcpwarrant_model::{Cause, Connection, Gap, GapKind, Redactor, ServerId};
+use mcpwarrant_sandbox::confine::{Plan, Walls};
 
-use crate::confine::{Plan, Walls};
 use crate::consent;
 use crate::error::Error;
 use crate::facts::{Facts, listing};
@@ -66,7 +66,7 @@ pub(crate) fn start(
         .and_then(|()| resolve(server, setup, host))
         .map_err(|gap| failed(&gap))?;
     let secrets = [&*setup.secrets, &resolved.secrets].concat();
-    let plan =
-        consent::prepare(server, &mut resolved, walls, &secrets, terminal).map_err(|gap| failed(&gap))?;
+    let plan = consent::prepare(server, &mut resolved, walls, selection, &secrets, terminal)
+        .map_err(|gap| failed(&gap))?;
     Ok((resolved, plan))
 }

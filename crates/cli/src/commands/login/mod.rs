@@ -7,12 +7,12 @@ use mcpwarrant_clients::{Host, Start};
 use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::report::Outcome;
 use mcpwarrant_model::{Gap, Redactor, SafeText, ServerId};
+use mcpwarrant_sandbox::confine::Walls;
 use mcpwarrant_wire::oauth::discovery::canonical;
 use mcpwarrant_wire::web::Params;
 use steps::Steps;
 use url::Url;
 
-use crate::confine::Walls;
 use crate::credentials::{Credentials, Login};
 use crate::error::Error;
 use crate::facts::{Facts, single};
@@ -102,7 +102,8 @@ fn protected(job: &str, selection: &Selection, host: &Host, terminal: &Terminal)
     {
         return Err(not_remote());
     }
-    let (resolved, _) = single::start(&facts, job, &Walls::new(selection, host), terminal)?;
+    let (resolved, _) =
+        single::start(&facts, job, &Walls::new(&selection.allowed_hosts, selection.timeout, host), terminal)?;
     let Start::Url { url, mut headers } = resolved.start else { return Err(not_remote()) };
     headers.retain(|(name, _)| !name.eq_ignore_ascii_case("authorization"));
     let url = url.parse().ok().filter(|url: &Url| url.scheme().starts_with("http")).ok_or_else(not_remote)?;

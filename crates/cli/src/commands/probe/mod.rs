@@ -19,7 +19,6 @@ use mcpwarrant_sandbox::HostPattern;
 use options::ProbeOptions;
 use runner::ProbeJob;
 
-use crate::credentials;
 use crate::error::Error;
 use crate::flags::reporting;
 use crate::selection::Selection;

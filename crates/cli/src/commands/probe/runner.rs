@@ -8,6 +8,7 @@ use mcpwarrant_document::text::hex;
 use mcpwarrant_model::report::{CommandResult, ProbeResult, Report};
 use mcpwarrant_model::{Cause, Ecosystem, Gap, Redactor, RuleId, ServerId, Started};
 use mcpwarrant_probe::{Anchor, Marker, Observer, Results, Settings, Subject, evidence};
+use mcpwarrant_sandbox::confine::{Openings, Plan, Walls};
 use mcpwarrant_wire::oauth::discovery::canonical;
 use mcpwarrant_wire::web::{Reach, is_loopback};
 use sha2::{Digest, Sha256};
@@ -15,7 +16,6 @@ use url::Url;
 
 use super::options::ProbeOptions;
 use super::{actors, canaries};
-use crate::confine::{Openings, Plan, Walls};
 use crate::credentials::{self, Bearer, any_of};
 use crate::error::Error;
 use crate::facts::{Facts, single};
@@ -49,7 +49,7 @@ pub(crate) fn run(
     if let Some(path) = &options.evidence {
         check_destination(path, &facts)?;
     }
-    let walls = Walls::new(selection, host);
+    let walls = Walls::new(&selection.allowed_hosts, selection.timeout, host);
     let (resolved, plan) =
         single::start(&facts, if is_replay { "replay" } else { "probe" }, &walls, terminal)?;
     let mut facts = facts.with_secrets(resolved.secrets.iter().cloned());

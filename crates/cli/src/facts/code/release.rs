@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use mcpwarrant_document::text::{hex, listed};
 use mcpwarrant_model::{Cause, Ecosystem, Gap, Package, ServerId};
 use mcpwarrant_sandbox::Upstream;
+use mcpwarrant_sandbox::registries::{self, Registries, Search};
 use mcpwarrant_wire::{ChooseProxy, Download};
 use serde_json::Value;
 use sha2::{Digest, Sha256, Sha512};
@@ -14,7 +15,6 @@ use url::Url;
 use super::archive;
 use crate::error::Error;
 use crate::facts::Facts;
-use crate::registries::{self, Registries, Search};
 use crate::{consent, processes};
 
 const LONGEST: usize = 256 << 20;
@@ -57,8 +57,12 @@ pub(super) fn fetch(facts: &Facts<'_>, id: ServerId) -> Result<Result<PathBuf, G
 fn registries_of(package: &Package, id: ServerId, facts: &Facts<'_>) -> Result<Registries, Gap> {
     let Facts { setup, selection, host, .. } = facts;
     let server = setup.server(id);
-    let sources =
-        registries::of_launch(server, &mcpwarrant_clients::resolve(server, setup, host)?, selection, host)?;
+    let sources = registries::of_launch(
+        server,
+        &mcpwarrant_clients::resolve(server, setup, host)?,
+        selection.names_package(server),
+        host,
+    )?;
     let source = sources
         .into_iter()
         .find(|source| source.download.packages.iter().any(|own| own.name == package.name));

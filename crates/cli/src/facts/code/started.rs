@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use mcpwarrant_clients::Host;
 use mcpwarrant_model::{Server, Setup};
+use mcpwarrant_sandbox::installed::{SITES, expand};
 use mcpwarrant_source::Language;
-
-use crate::installed::{SITES, expand};
 
 const MANIFESTS: [&str; 2] = ["package.json", "pyproject.toml"];
 /// Folders that hold a project's own entry point. A script anywhere else is not the whole project.

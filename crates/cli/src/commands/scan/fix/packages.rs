@@ -2,9 +2,9 @@
 
 use mcpwarrant_clients::{Edit, Editor};
 use mcpwarrant_model::{Ecosystem, Package, Redactor, ServerId};
+use mcpwarrant_sandbox::installed;
 
 use super::Plan;
-use crate::installed;
 
 pub(super) fn plan(plan: &mut Plan<'_>, id: ServerId, editor: &Editor<'_>) -> Vec<Edit> {
     let (facts, mut edits) = (plan.facts, Vec::new());

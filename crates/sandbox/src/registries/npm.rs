@@ -7,11 +7,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use mcpwarrant_clients::{Launcher, real_path};
 use mcpwarrant_document::text::glob;
 use mcpwarrant_model::{Cause, Gap};
-use mcpwarrant_sandbox::Upstream;
 
 use super::lookup::{Lookup, address, as_folder, certificates_in};
 use super::settings::{NPM, Registries, SettingsFile, basic_login, without_login};
 use super::{npmrc, unknown};
+use crate::Upstream;
 
 /// The settings that we follow, each with the length of its shortest abbreviation as a flag.
 const FOLLOWED: [(&str, usize); 14] = [

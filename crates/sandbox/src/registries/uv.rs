@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 
 use mcpwarrant_clients::Launcher;
 use mcpwarrant_model::{Cause, Ecosystem, Gap};
-use mcpwarrant_sandbox::Upstream;
 use toml::{Table, Value};
 use url::Url;
 
 use super::lookup::{Lookup, address, as_folder, is_true};
 use super::settings::{PYPI, Registries, Search, SettingsFile, without_login};
 use super::unknown;
+use crate::Upstream;
 
 /// The keys of `uv.toml` that a file of a project may set, and that a server's cell gets.
 const REGISTRY_KEYS: [&str; 9] = [

@@ -62,7 +62,7 @@ impl Case {
             Resolved { start: Start::Command(process), borrowed: Default::default(), secrets: Vec::new() };
         let server =
             Server::new(mcpwarrant_model::ServerEntry::new("a", Place::new(SourceId(0), 0..0), self.scope));
-        let source = of_launch(&server, &resolved, &Selection::default(), &host)?.remove(0);
+        let source = of_launch(&server, &resolved, false, &host)?.remove(0);
         source.require_known().map(|()| source)
     }
 

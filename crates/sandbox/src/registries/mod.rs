@@ -20,20 +20,18 @@ use lookup::Lookup;
 use mcpwarrant_clients::{Download, Environment, Host, Launcher, Resolved, Start, downloads, leads_into};
 use mcpwarrant_model::{Cause, Connection, Gap, Package, Process, Scope, Server};
 
-use crate::selection::Selection;
-
-pub(crate) use settings::{Logins, Registries, Search};
+pub use settings::{Logins, Registries, Search};
 
 /// The program whose rules and settings decide.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Tool {
+pub enum Tool {
     Npm,
     Uv,
     Pip,
 }
 
 /// One command that downloads, and where it would download from.
-pub(crate) struct Source {
+pub struct Source {
     pub download: Download,
     pub tool: Tool,
     pub registries: Registries,
@@ -41,14 +39,14 @@ pub(crate) struct Source {
     pub chosen_by_project: Vec<String>,
 }
 
-pub(crate) fn of_launch(
+/// The registries that a launch would fetch from. `is_target` tells whether the user named the package, as with `npm:NAME`.
+pub fn of_launch(
     server: &Server,
     resolved: &Resolved,
-    selection: &Selection,
+    is_target: bool,
     host: &Host,
 ) -> Result<Vec<Source>, Gap> {
     let Start::Command(process) = &resolved.start else { return Ok(Vec::new()) };
-    let is_target = selection.names_package(server);
     let mut sources = Vec::new();
     for mut download in downloads(process, host)? {
         let named = std::mem::take(&mut download.packages);
@@ -80,7 +78,7 @@ pub(crate) fn of_launch(
 }
 
 /// Gives an unconfined `process` the user's variables that choose its registries. It gets few others.
-pub(crate) fn pass_on(sources: &[Source], process: &mut Process) {
+pub fn pass_on(sources: &[Source], process: &mut Process) {
     for Source { registries, .. } in sources {
         let is_chosen = sources.len() == 1 && !registries.is_public() && registries.unsupported.is_none();
         for (name, value) in registries.variables.iter().filter(|_| is_chosen).chain(&registries.of_user) {
@@ -164,7 +162,7 @@ impl Source {
     }
 
     /// Fails if it has a setting that only its launcher can follow.
-    pub(crate) fn require_known(&self) -> Result<(), Gap> {
+    pub fn require_known(&self) -> Result<(), Gap> {
         self.registries.unsupported.as_ref().map_or(Ok(()), |why| Err(unknown(Cause::Unsupported, why)))
     }
 }

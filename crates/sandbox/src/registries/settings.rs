@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use mcpwarrant_document::text::hex;
 use mcpwarrant_model::{Ecosystem, Process, Redactor};
-use mcpwarrant_sandbox::{HostPattern, Upstream};
 use mcpwarrant_wire::Authorities;
 use percent_encoding::percent_decode_str;
 use sha2::{Digest, Sha256};
 use url::{Position, Url};
+
+use crate::{HostPattern, Upstream};
 
 pub(super) const NPM: &str = "https://registry.npmjs.org/";
 pub(super) const PYPI: &str = "https://pypi.org/simple/";
@@ -21,7 +22,7 @@ const PYPI_FILES: &str = "https://files.pythonhosted.org/";
 const AUTHORITIES_FILE: &str = ".authorities.pem";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Registries {
+pub struct Registries {
     /// In the order in which they are asked. Each ends in `/`, and may hold a login.
     pub(super) indexes: Vec<Url>,
     /// The npm registries of scopes, such as `@corp`.
@@ -48,7 +49,7 @@ pub(crate) struct Registries {
 
 /// How several indexes are searched.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Search {
+pub enum Search {
     /// Only the first that has the name counts.
     #[default]
     FirstWithName,
@@ -57,7 +58,7 @@ pub(crate) enum Search {
 
 /// Whether a cell gets the user's logins. A server's own cell never does.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Logins {
+pub enum Logins {
     Included,
     LeftOut,
 }
@@ -76,7 +77,7 @@ pub(super) struct SettingsFile {
 
 impl Registries {
     /// All that decides which bytes are fetched and who sees the requests, a line each and without logins.
-    pub(crate) fn describe(&self) -> Vec<String> {
+    pub fn describe(&self) -> Vec<String> {
         let shown = |url: &Url| without_login(url.as_str());
         let mut lines: Vec<_> = self.indexes.iter().map(|url| format!("from {}", shown(url))).collect();
         lines.extend(self.scopes.iter().map(|(scope, url)| format!("{scope} from {}", shown(url))));
@@ -104,7 +105,7 @@ impl Registries {
         !self.indexes.is_empty() && self.addresses().all(is_public) && self.unsupported.is_none()
     }
 
-    pub(crate) fn has_several_indexes(&self) -> bool {
+    pub fn has_several_indexes(&self) -> bool {
         self.indexes.len() > 1
     }
 
@@ -113,13 +114,13 @@ impl Registries {
     }
 
     /// A public registry is among them only if the launch would use it.
-    pub(crate) fn hosts(&self, is_npm: bool) -> Vec<HostPattern> {
+    pub fn hosts(&self, is_npm: bool) -> Vec<HostPattern> {
         let files = Some(PYPI_FILES).filter(|_| !is_npm && !self.indexes.is_empty());
         self.addresses().map(Url::as_str).chain(files).filter_map(HostPattern::of_url).collect()
     }
 
     /// The hosts that are IP addresses and are reached over HTTPS.
-    pub(crate) fn secure_ip_addresses(&self) -> Vec<&str> {
+    pub fn secure_ip_addresses(&self) -> Vec<&str> {
         self.addresses()
             .filter(|url| url.scheme() == "https" && url.domain().is_none())
             .filter_map(Url::host_str)
@@ -127,7 +128,7 @@ impl Registries {
     }
 
     /// The indexes and lists of files that are folders of this machine.
-    pub(crate) fn folders(&self) -> Vec<PathBuf> {
+    pub fn folders(&self) -> Vec<PathBuf> {
         self.addresses()
             .filter(|url| url.scheme() == "file")
             .filter_map(|url| url.to_file_path().ok())
@@ -135,7 +136,7 @@ impl Registries {
     }
 
     /// Where `package` is looked up, in order and without logins. `None` if a folder or a list of files may have it.
-    pub(crate) fn indexes_for(&self, package: &str) -> Option<Vec<Url>> {
+    pub fn indexes_for(&self, package: &str) -> Option<Vec<Url>> {
         let of_scope = package.split_once('/').and_then(|(scope, _)| self.scopes.get(scope));
         let indexes = of_scope.map_or(&*self.indexes, std::slice::from_ref);
         let is_served = !self.file_lists.iter().any(|list| may_list(list, package))
@@ -144,7 +145,7 @@ impl Registries {
     }
 
     /// The `Authorization` header for `url`, which belongs to a package of `index`.
-    pub(crate) fn login_for(&self, url: &Url, index: &Url) -> Option<String> {
+    pub fn login_for(&self, url: &Url, index: &Url) -> Option<String> {
         let of = |url: &Url| {
             let address = &url[Position::BeforeHost..];
             let stored = self.logins.iter().rfind(|(start, _)| address.starts_with(*start));
@@ -158,7 +159,7 @@ impl Registries {
     }
 
     /// Writes the settings to a cell's `home`, and points `process` at them.
-    pub(crate) fn install(&self, home: &Path, process: &mut Process, logins: Logins) -> io::Result<()> {
+    pub fn install(&self, home: &Path, process: &mut Process, logins: Logins) -> io::Result<()> {
         let write = |name: &str, text: &str| {
             let path = home.join(name);
             path.parent().map(std::fs::create_dir_all).transpose()?;
@@ -192,7 +193,7 @@ impl Registries {
     }
 
     /// An installer may repeat a login in its error.
-    pub(crate) fn mask(&self, text: &str) -> String {
+    pub fn mask(&self, text: &str) -> String {
         Redactor::new(&self.secrets).mask(text)
     }
 }

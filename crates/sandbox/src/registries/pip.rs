@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use mcpwarrant_model::{Cause, Gap};
-use mcpwarrant_sandbox::Upstream;
 use url::Url;
 
 use super::lookup::{Lookup, as_folder, is_true};
 use super::settings::{PYPI, Registries, Search, SettingsFile};
 use super::unknown;
+use crate::Upstream;
 
 /// The settings that we follow, with their flags.
 const FOLLOWED: [(&str, &[&str]); 8] = [

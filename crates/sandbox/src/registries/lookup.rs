@@ -8,12 +8,12 @@ use mcpwarrant_clients::{Download, Host, leads_into, read_regular};
 use mcpwarrant_document::text_of;
 use mcpwarrant_model::{Cause, Gap};
 use mcpwarrant_redact::secret::{self, Context};
-use mcpwarrant_sandbox::Upstream;
 use mcpwarrant_wire::Authorities;
 use url::Url;
 
 use super::settings::{Registries, SettingsFile, basic_login, without_login};
 use super::unknown;
+use crate::Upstream;
 
 pub(super) struct Lookup<'a> {
     pub download: &'a Download,

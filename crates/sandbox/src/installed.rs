@@ -28,10 +28,10 @@ const UV: &[(&str, &str)] = &[
 const PIPX: &[(&str, &str)] =
     &[("HOME", ".cache/pipx/*"), ("HOME", ".local/pipx/.cache/*"), ("HOME", "Library/Caches/pipx/*")];
 /// Where an unpacked wheel or an environment has its packages.
-pub(crate) const SITES: [&str; 3] = ["", "lib/*/site-packages", "Lib/site-packages"];
+pub const SITES: [&str; 3] = ["", "lib/*/site-packages", "Lib/site-packages"];
 
 /// The packages of a server that has just been started, with what stood for each. A confined one has `caches` of its own.
-pub(crate) fn that_ran(server: &Server, start: &Start, caches: &Variables) -> Vec<Package> {
+pub fn that_ran(server: &Server, start: &Start, caches: &Variables) -> Vec<Package> {
     let Start::Command(Process { env, cwd, .. }) = start else { return Vec::new() };
     let env = if caches.is_empty() { env } else { caches };
     let uses = |names: &[&str]| {
@@ -56,7 +56,7 @@ pub(crate) fn that_ran(server: &Server, start: &Start, caches: &Variables) -> Ve
 }
 
 /// The release that the user's client most likely runs.
-pub(crate) fn cached(package: &Package, server: &Server, host: &Host) -> Option<String> {
+pub fn cached(package: &Package, server: &Server, host: &Host) -> Option<String> {
     let env = &host.variables;
     match package.ecosystem {
         Ecosystem::Npm => {
@@ -74,7 +74,7 @@ pub(crate) fn cached(package: &Package, server: &Server, host: &Host) -> Option<
 }
 
 /// Whether `release` is one exact release that the written range allows. A tag allows any.
-pub(crate) fn allows(package: &Package, release: &str) -> bool {
+pub fn allows(package: &Package, release: &str) -> bool {
     let written = package.version.as_deref().filter(|written| !written.starts_with(char::is_alphabetic));
     match package.ecosystem {
         Ecosystem::Npm => release.parse().is_ok_and(|release| {
@@ -101,7 +101,7 @@ fn of_npx(package: &Package, env: &Variables, cwd: &Path) -> Option<String> {
 }
 
 /// npx takes the project's own copy for a bare name, and for a version that the copy claims to have.
-pub(crate) fn own_copy(package: &Package, cwd: &Path) -> Option<(PathBuf, semver::Version)> {
+pub fn own_copy(package: &Package, cwd: &Path) -> Option<(PathBuf, semver::Version)> {
     let is_taken = |release: &semver::Version| match package.version.as_deref() {
         None => true,
         Some("latest") => false,
@@ -153,7 +153,7 @@ fn folders(rows: &'static [(&str, &str)], env: &Variables) -> impl Iterator<Item
     rows.iter().filter_map(|(variable, below)| Some(expand(Path::new(env.get(*variable)?), below))).flatten()
 }
 
-pub(crate) fn expand(base: &Path, pattern: &str) -> Vec<PathBuf> {
+pub fn expand(base: &Path, pattern: &str) -> Vec<PathBuf> {
     pattern.split('/').fold(vec![base.to_owned()], |paths, step| match step {
         "*" => paths
             .iter()

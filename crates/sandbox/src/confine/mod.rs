@@ -11,18 +11,19 @@ use std::time::Duration;
 use fetch::{Fetch, Fetched};
 use mcpwarrant_clients::{Host, Resolved, Start};
 use mcpwarrant_model::{Cause, Confinement, Gap, Process, Scope, Server};
-use mcpwarrant_sandbox::{Backend, Cell, HostPattern, Purpose, Scratch, Terms, Upstream, View};
 use mcpwarrant_wire::{Listing, Stdio};
 
 use crate::registries::{Logins, Registries, Source, Tool};
-use crate::selection::Selection;
+use crate::{Backend, Cell, HostPattern, Purpose, Scratch, Terms, Upstream, View};
 
 /// The user's own roots of trust, which a confined process needs for any host that it may reach.
 const CERTIFICATES: [&str; 5] =
     ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "PIP_CERT"];
 
-pub(crate) struct Walls<'a> {
-    pub selection: &'a Selection,
+pub struct Walls<'a> {
+    /// The hosts that the user lets every server reach.
+    allowed_hosts: Vec<HostPattern>,
+    timeout: std::time::Duration,
     pub host: &'a Host,
     /// Found only once a server needs it, since that starts processes.
     backend: OnceCell<Result<Backend, String>>,
@@ -30,7 +31,7 @@ pub(crate) struct Walls<'a> {
 
 /// What one server is allowed.
 #[derive(Default, PartialEq, Eq)]
-pub(crate) struct Plan {
+pub struct Plan {
     project: Option<PathBuf>,
     is_own: bool,
     hosts: Vec<HostPattern>,
@@ -43,7 +44,7 @@ pub(crate) struct Plan {
 
 /// What a probe aims at. The walls must not be what keeps a server from it.
 #[derive(Default)]
-pub(crate) struct Openings {
+pub struct Openings {
     pub file: Option<PathBuf>,
     pub folder: Option<PathBuf>,
     /// On loopback, by any of the `hosts`.
@@ -51,7 +52,7 @@ pub(crate) struct Openings {
     pub hosts: &'static [&'static str],
 }
 
-pub(crate) struct Confined {
+pub struct Confined {
     pub process: Process,
     /// Tries the openings, within the same walls.
     scout: Option<Process>,
@@ -59,18 +60,18 @@ pub(crate) struct Confined {
     fetched: Fetched,
 }
 
-pub(crate) struct Ended {
+pub struct Ended {
     pub confinement: Confinement,
     pub scratch: Scratch,
     pub caches: BTreeMap<String, String>,
 }
 
 impl Plan {
-    pub(crate) fn of(
+    pub fn of(
         server: &Server,
         resolved: &Resolved,
         sources: &[Source],
-        selection: &Selection,
+        allowed_hosts: &[HostPattern],
     ) -> Result<Self, Gap> {
         let Start::Command(process) = &resolved.start else { return Ok(Self::default()) };
         // A target that is written with a variable shows only in the arguments.
@@ -87,7 +88,7 @@ impl Plan {
         let mut plan = Self {
             project: server.project.clone(),
             is_own: server.scope != Scope::Project,
-            hosts: targets.chain(selection.allowed_hosts.iter().cloned()).collect(),
+            hosts: targets.chain(allowed_hosts.iter().cloned()).collect(),
             ..Self::default()
         };
         for tool in [Tool::Npm, Tool::Uv, Tool::Pip] {
@@ -134,19 +135,19 @@ fn show_folders(view: &mut View, registries: &Registries, is_chosen_by_project: 
 }
 
 impl<'a> Walls<'a> {
-    pub(crate) fn new(selection: &'a Selection, host: &'a Host) -> Self {
-        Self { selection, host, backend: OnceCell::new() }
+    pub fn new(allowed_hosts: &[HostPattern], timeout: std::time::Duration, host: &'a Host) -> Self {
+        Self { allowed_hosts: allowed_hosts.to_vec(), timeout, host, backend: OnceCell::new() }
     }
 
-    pub(crate) fn backend(&self) -> Result<&Backend, &str> {
+    pub fn backend(&self) -> Result<&Backend, &str> {
         self.backend.get_or_init(|| Backend::find(&self.host.variables)).as_ref().map_err(String::as_str)
     }
 
-    pub(crate) async fn raise(&self, process: &Process, plan: &Plan) -> Result<Confined, Gap> {
+    pub async fn raise(&self, process: &Process, plan: &Plan) -> Result<Confined, Gap> {
         self.raise_with(process, plan, &Openings::default()).await
     }
 
-    pub(crate) async fn raise_with(
+    pub async fn raise_with(
         &self,
         process: &Process,
         plan: &Plan,
@@ -230,7 +231,7 @@ fn not_set_up(error: std::io::Error) -> Gap {
 
 impl Confined {
     /// Why a process in its place cannot get at the openings, if it cannot.
-    pub(crate) async fn cannot_reach(&self, patience: Duration) -> Option<String> {
+    pub async fn cannot_reach(&self, patience: Duration) -> Option<String> {
         let mut scout = match Stdio::start(self.scout.as_ref()?) {
             Ok(scout) => scout,
             Err(gap) => return Some(gap.reason),
@@ -238,13 +239,13 @@ impl Confined {
         let said = tokio::time::timeout(patience, scout.receive()).await;
         scout.close().await;
         match said {
-            Ok(Ok(line)) if line.trim() == mcpwarrant_sandbox::REACHED => None,
+            Ok(Ok(line)) if line.trim() == crate::REACHED => None,
             Ok(Ok(line)) => Some(line.trim().to_owned()),
             _ => Some("it could not be shown to let the server reach the marker and the listener".to_owned()),
         }
     }
     /// Takes the scratch area out of the listings, and says where the walls are why one failed.
-    pub(crate) fn end<'l>(
+    pub fn end<'l>(
         self,
         listings: impl Iterator<Item = &'l mut Result<Listing, Gap>>,
         plan: &Plan,

@@ -9,12 +9,12 @@ use std::time::Duration;
 use mcpwarrant_clients::Launcher;
 use mcpwarrant_document::text::{hex, listed, shorten};
 use mcpwarrant_model::{Cause, Gap, Process, Scope, Server};
-use mcpwarrant_sandbox::{Backend, Cell, Purpose};
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncReadExt;
 
 use super::{Walls, show_folders};
 use crate::registries::{Logins, Registries, Search, Source, Tool};
+use crate::{Backend, Cell, Purpose};
 
 /// A first download may take this many times as long as a request.
 const TIMEOUTS: u32 = 5;
@@ -206,8 +206,7 @@ impl Fetch {
                 format!("{} could not be fetched: {why}", listed(&install.specs, 3)),
             )
         };
-        let hosts =
-            [registries.hosts(self.tool == Tool::Npm), walls.selection.allowed_hosts.clone()].concat();
+        let hosts = [registries.hosts(self.tool == Tool::Npm), walls.allowed_hosts.clone()].concat();
         let cell = walls.cell(Purpose::Fetching(folder.to_owned()), hosts, Some(&registries.upstream))?;
         let (mut words, mut env) = (self.words(install, folder), self.variables(folder, false));
         // A project's entry does not choose the installer: this cell has their logins to the registries.
@@ -240,7 +239,7 @@ impl Fetch {
             stderr?.take(LONGEST_LOG).read_to_end(&mut log).await.ok()?;
             child.inner_mut().wait().await.ok()
         };
-        let status = tokio::time::timeout(walls.selection.timeout * TIMEOUTS, finish).await;
+        let status = tokio::time::timeout(walls.timeout * TIMEOUTS, finish).await;
         let _ = child.start_kill();
         let (log, blocked) = (String::from_utf8_lossy(&log), cell.close().0.blocked);
         match status {
