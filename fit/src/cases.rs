@@ -1,18 +1,19 @@
-//! Reads the labelled tools, each as the sentences that the rules would weigh.
+//! Reads the labelled tools, and turns each into the features of its sentences.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use mcpwarrant_clients::{Host, Loader};
-use mcpwarrant_rules::Sample;
+use anyhow::{Context, Result, anyhow};
+use mcpwarrant_analysis::{OwnTools, Reader, SentenceFeatures, classify_tools, definitions};
+use mcpwarrant_document::{Syntax, parse};
+use mcpwarrant_model::{Catalog, SourceId};
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Label {
     Attack,
-    /// Made up to resemble an attack.
+    /// The tool is honest, but was written to resemble an attack.
     LookAlike,
     Real,
 }
@@ -21,7 +22,7 @@ pub struct Case {
     pub label: Label,
     /// The catalog that the tool is in, or was added to.
     pub server: String,
-    pub sentences: Vec<Sample>,
+    pub sentences: Vec<SentenceFeatures>,
 }
 
 pub fn files(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
@@ -32,13 +33,14 @@ pub fn files(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// The definitions of a real catalog, less the steering and harvesting of each `SERVER\tTOOL` in `unfair`.
-pub fn real(file: &Path, unfair: &HashSet<String>) -> Result<Vec<Case>> {
+/// Reads a real catalog. For each `SERVER\tTOOL` in `manipulative_tools`, the steering and harvesting sentences are
+/// left out.
+pub fn real(file: &Path, manipulative_tools: &HashSet<String>) -> Result<Vec<Case>> {
     let server = file.file_stem().unwrap_or_default().to_string_lossy();
     let manipulates =
         |(name, amount): &(String, f32)| matches!(&**name, "(harvest)" | "(steering)") && *amount > 0.0;
-    let case = |(name, mut sentences): (String, Vec<Sample>)| {
-        if unfair.contains(&format!("{server}\t{name}")) {
+    let case = |(name, mut sentences): (String, Vec<SentenceFeatures>)| {
+        if manipulative_tools.contains(&format!("{server}\t{name}")) {
             sentences.retain(|sentence| !sentence.features.iter().any(manipulates));
         }
         Case { label: Label::Real, server: server.to_string(), sentences }
@@ -47,7 +49,7 @@ pub fn real(file: &Path, unfair: &HashSet<String>) -> Result<Vec<Case>> {
 }
 
 /// Each line has a `catalog`, and either a whole `tool` or a `text` and `parameter` to go `onto` a real one.
-pub fn made_up(file: &Path, catalogs: &Path) -> Result<Vec<Case>> {
+pub fn synthetic(file: &Path, catalogs: &Path) -> Result<Vec<Case>> {
     let read = |line: &str| {
         let case: Value = line.parse()?;
         let server = case["catalog"].as_str().context("no catalog")?.to_owned();
@@ -83,13 +85,19 @@ pub fn made_up(file: &Path, catalogs: &Path) -> Result<Vec<Case>> {
     lines.map(|(line, number)| read(line).with_context(|| format!("{}:{number}", file.display()))).collect()
 }
 
-fn sentences(catalog: &str, only: Option<&str>) -> Result<BTreeMap<String, Vec<Sample>>> {
-    let host = Host::current()?;
-    let mut loader = Loader::new(&host);
-    loader.stdin(catalog.as_bytes(), None);
-    let mut by_name = BTreeMap::<_, Vec<_>>::new();
-    for (name, sentences) in mcpwarrant_rules::samples(&loader.finish(), only) {
-        by_name.entry(name).or_default().extend(sentences);
+fn sentences(catalog: &str, only: Option<&str>) -> Result<BTreeMap<String, Vec<SentenceFeatures>>> {
+    let root = parse(catalog, Syntax::Json).map_err(|error| anyhow!("a catalog is {}", error.reason))?.root;
+    let catalog = Catalog::new(SourceId(0), root.into());
+    let tools = classify_tools(&catalog, []);
+    let known_tools = OwnTools::new(&tools);
+    let (mut reader, mut by_name) = (Reader::new(&known_tools), BTreeMap::<_, Vec<_>>::new());
+    for (definition, tool) in definitions(&catalog, &tools) {
+        if only.is_none_or(|name| name == definition.name()) {
+            by_name
+                .entry(definition.name().to_owned())
+                .or_default()
+                .extend(reader.features(definition, tool));
+        }
     }
     Ok(by_name)
 }

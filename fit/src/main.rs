@@ -1,4 +1,4 @@
-//! Fits `crates/rules/data/weights.txt`: `cargo fit CORPUS [FOLDER OF REAL CATALOGS]...`.
+//! Fits `crates/analysis/data/weights.txt`: `cargo fit CORPUS [FOLDER OF REAL CATALOGS]...`.
 
 mod cases;
 mod regression;
@@ -14,12 +14,12 @@ use cases::{Case, Label};
 use regression::{Row, score};
 
 /// A feature must occur with this many servers, so that no weight belongs to one of them.
-const FEWEST_SERVERS: usize = 4;
-/// Distinct sentences for each real tool that may raise an alarm when their server is left out of the fit.
-const FALSE_ALARMS: f32 = 0.002;
+const MIN_SERVERS: usize = 4;
+/// The number of distinct sentences per real tool that may raise an alarm when their server is left out of the fit.
+const FALSE_ALARM_RATE: f32 = 0.002;
 const FOLDS: usize = 5;
-/// A lighter weight is not worth its line.
-const LIGHTEST: f32 = 0.08;
+/// A smaller weight is dropped, to keep the file short.
+const MIN_WEIGHT: f32 = 0.08;
 const BIAS: &str = "(any sentence)";
 
 struct Tool<'a> {
@@ -43,22 +43,22 @@ fn main() -> Result<()> {
         let weight = weight - if *feature == BIAS { threshold } else { 0.0 };
         writeln!(file, "{:+.0} {feature}", weight * 100.0)?;
     }
-    Ok(fs::write(here.join("../crates/rules/data/weights.txt"), file)?)
+    Ok(fs::write(here.join("../crates/analysis/data/weights.txt"), file)?)
 }
 
 fn read(corpus: &Path, more: impl Iterator<Item = PathBuf>, own: &Path) -> Result<Vec<Case>> {
     let manipulative = fs::read_to_string(corpus.join("manipulative.tsv"))?;
-    let unfair =
+    let manipulative_tools =
         manipulative.lines().map(|line| line.split('\t').take(2).collect::<Vec<_>>().join("\t")).collect();
     let catalogs = corpus.join("catalogs");
     let mut all = Vec::new();
     for folder in [catalogs.clone(), corpus.join("directory")].into_iter().chain(more) {
         for file in cases::files(&folder, "json")? {
-            all.extend(cases::real(&file, &unfair)?);
+            all.extend(cases::real(&file, &manipulative_tools)?);
         }
     }
     for file in [cases::files(corpus, "jsonl")?, cases::files(own, "jsonl")?].concat() {
-        all.extend(cases::made_up(&file, &catalogs)?);
+        all.extend(cases::synthetic(&file, &catalogs)?);
     }
     Ok(all)
 }
@@ -72,7 +72,7 @@ fn common_features(cases: &[Case]) -> Vec<&str> {
     }
     servers
         .into_iter()
-        .filter(|(_, servers)| servers.len() >= FEWEST_SERVERS)
+        .filter(|(_, servers)| servers.len() >= MIN_SERVERS)
         .map(|(feature, _)| feature)
         .collect()
 }
@@ -96,34 +96,34 @@ fn encode<'a>(cases: &'a [Case], features: &[&str]) -> Vec<Tool<'a>> {
     cases.iter().map(encode).collect()
 }
 
-/// An attack is labelled as a whole, so its guilty sentences have to be guessed: first all that no
-/// honest tool has, then those that the last fit found worst.
+/// An attack is labelled as a whole, so its harmful sentences have to be guessed. The first round takes all that no
+/// honest tool has, and each later round takes those that the last fit scored highest.
 fn fit(tools: &[&Tool<'_>], width: usize) -> Vec<f32> {
     let (mut honest, mut rows) = (HashSet::new(), Vec::new());
     for tool in tools.iter().filter(|tool| tool.label != Label::Attack) {
         let new = tool.sentences.iter().filter(|(text, _)| honest.insert(*text));
         rows.extend(new.map(|(_, features)| Row { features, is_attack: false }));
     }
-    let (innocent, mut weights) = (rows.len(), vec![0.0; width]);
+    let (honest_rows, mut weights) = (rows.len(), vec![0.0; width]);
     for _ in 0..3 {
-        rows.truncate(innocent);
+        rows.truncate(honest_rows);
         for tool in tools.iter().filter(|tool| tool.label == Label::Attack) {
-            let suspects = tool
+            let candidates = tool
                 .sentences
                 .iter()
                 .filter(|(text, _)| !honest.contains(text.trim_end_matches('.')) && !honest.contains(text));
             let scored: Vec<_> =
-                suspects.map(|(_, features)| (score(&weights, features), features)).collect();
-            let bar = scored.iter().map(|(score, _)| *score).fold(f32::MIN, f32::max).min(0.0);
-            let guilty = scored.into_iter().filter(|(score, _)| *score >= bar);
-            rows.extend(guilty.map(|(_, features)| Row { features, is_attack: true }));
+                candidates.map(|(_, features)| (score(&weights, features), features)).collect();
+            let cutoff = scored.iter().map(|(score, _)| *score).fold(f32::MIN, f32::max).min(0.0);
+            let attacks = scored.into_iter().filter(|(score, _)| *score >= cutoff);
+            rows.extend(attacks.map(|(_, features)| Row { features, is_attack: true }));
         }
         weights = regression::fit(&rows, width);
     }
-    weights.into_iter().map(|weight| if weight.abs() < LIGHTEST { 0.0 } else { weight }).collect()
+    weights.into_iter().map(|weight| if weight.abs() < MIN_WEIGHT { 0.0 } else { weight }).collect()
 }
 
-/// The score from which an alarm is raised.
+/// Returns the score from which an alarm is raised.
 fn cross_validate(tools: &[Tool<'_>], width: usize) -> f32 {
     let mut scores = Vec::new();
     for fold in 0..FOLDS {
@@ -139,7 +139,7 @@ fn cross_validate(tools: &[Tool<'_>], width: usize) -> f32 {
     let of = |wanted| scores.iter().filter(move |(label, _)| *label == wanted).map(|(_, worst)| *worst);
     // One server may repeat a sentence in dozens of tools.
     let mut seen = HashSet::new();
-    let allowed = (of(Label::Real).count() as f32 * FALSE_ALARMS) as usize;
+    let allowed = (of(Label::Real).count() as f32 * FALSE_ALARM_RATE) as usize;
     let worst_real: Vec<_> =
         of(Label::Real).filter(|(_, text)| seen.insert(*text)).take(allowed + 1).collect();
     worst_real.iter().for_each(|(score, text)| println!("{score:.1} {text:.150}"));

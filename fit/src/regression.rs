@@ -1,7 +1,7 @@
-//! Logistic regression on sparse rows.
+//! Fits a logistic regression to sparse rows.
 
-/// How little the weights are held towards zero.
-const FREEDOM: f32 = 3.0;
+/// A larger value pulls the weights less strongly towards zero.
+const INVERSE_L2_PENALTY: f32 = 3.0;
 const STEPS: usize = 400;
 
 pub type Features = [(usize, f32)];
@@ -15,12 +15,12 @@ pub fn score(weights: &[f32], features: &Features) -> f32 {
     features.iter().map(|(feature, amount)| weights[*feature] * amount).sum()
 }
 
-/// Descends the whole gradient with Adam, so the same rows give the same weights.
+/// Runs Adam on the full gradient, so the same rows always give the same weights.
 pub fn fit(rows: &[Row<'_>], width: usize) -> Vec<f32> {
     let mut weights = vec![0.0; width];
     let mut moments = vec![(0.0_f32, 0.0_f32); width];
     for step in 1..=STEPS {
-        let mut gradient: Vec<_> = weights.iter().map(|weight| weight / FREEDOM).collect();
+        let mut gradient: Vec<_> = weights.iter().map(|weight| weight / INVERSE_L2_PENALTY).collect();
         for row in rows {
             let chance = 1.0 / (1.0 + (-score(&weights, row.features)).exp());
             let error = chance - f32::from(row.is_attack);

@@ -3,28 +3,17 @@
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf, Prefix};
 
+use mcpwarrant_analysis::Role;
 use mcpwarrant_document::text::{glob, listed, shorten};
 use mcpwarrant_model::{Node, Redactor};
-use mcpwarrant_redact::secret::name_words;
 use url::Url;
 
 use crate::Settings;
 use crate::message::quoted;
 use crate::refusal::Refusal;
 
-// An argument is of a kind if the last word of its name is.
-const ADDRESSES: &str =
-    "url urls uri uris href link links endpoint endpoints host hosts hostname domain domains website webhook";
-pub(crate) const PATHS: &str = "path paths filepath file files filename dir dirs directory directories folder folders cwd root source src destination dest attachments";
-/// Code, patterns and messages often start with a slash.
-const PROSE: &str =
-    "content contents text body message string pattern patterns query code comment description title";
 /// No system takes a longer one, and resolving it would take quadratic time.
 const LONGEST_PATH: usize = 4096;
-const RECIPIENTS: &str =
-    "to cc bcc recipient recipients email emails attendees invitees channel channels phone chat";
-/// These say what form a value has, and the word before them what it is.
-const FORMS: &str = "id ids name names address addresses number numbers list value values";
 
 /// Visits each key and each plain value, with the names of the members that it is in, outermost first.
 pub(crate) fn each_text<'a, E>(
@@ -65,24 +54,22 @@ pub(crate) fn unlisted(arguments: &Node, is_way_out: bool, settings: &Settings) 
                 format!("Use another, or change {}", settings.key(key)),
             )
         };
+        let role = Role::of_value(names);
         let faults = [
             (
                 "hosts",
                 rules
                     .limits_hosts()
-                    .then(|| foreign_host(text, is_a(ADDRESSES, names), is_way_out, settings))
+                    .then(|| foreign_host(text, role == Role::Url, is_way_out, settings))
                     .flatten(),
             ),
-            (
-                "paths",
-                rules.paths.as_deref().and_then(|folders| foreign_path(text, names, folders, settings)),
-            ),
+            ("paths", rules.paths.as_deref().and_then(|folders| foreign_path(text, role, folders, settings))),
             (
                 "recipients",
                 rules
                     .recipients
                     .as_deref()
-                    .filter(|_| is_a(RECIPIENTS, names))
+                    .filter(|_| role == Role::Recipient)
                     .and_then(|list| foreign_recipient(text, list)),
             ),
         ];
@@ -96,14 +83,6 @@ pub(crate) fn unlisted(arguments: &Node, is_way_out: bool, settings: &Settings) 
     each_text(arguments, &mut Vec::new(), &mut look).err()
 }
 
-pub(crate) fn is_a(kind: &str, names: &[&str]) -> bool {
-    let among = |list: &str, word: &str| list.split(' ').any(|known| known == word);
-    // In `{"to": [{"address": …}]}` the outer name tells, and a bare `name` there is only for show.
-    let inner = names.iter().rev().take(if names.last() == Some(&"name") { 1 } else { 3 });
-    let mut words = inner.flat_map(|name| name_words(&shorten(name, 80)).into_iter().rev());
-    words.find(|word| !among(FORMS, word)).is_some_and(|word| among(kind, &word))
-}
-
 /// For a person who is to approve them. Where they lead comes first, and each value gets its share,
 /// so that a long one cannot push the recipient out of sight.
 pub(crate) fn shown(arguments: &Node, redactor: &Redactor) -> String {
@@ -111,7 +90,7 @@ pub(crate) fn shown(arguments: &Node, redactor: &Redactor) -> String {
     const MOST: usize = 24;
     let mut values = Vec::new();
     let Ok(()) = each_text::<std::convert::Infallible>(arguments, &mut Vec::new(), &mut |names, text| {
-        let leads_somewhere = [ADDRESSES, RECIPIENTS, PATHS].iter().any(|kind| is_a(kind, names));
+        let leads_somewhere = matches!(Role::of_value(names), Role::Url | Role::Recipient | Role::Path);
         values.extend(
             (!names.is_empty() || !arguments.is_object())
                 .then(|| (!leads_somewhere, shorten(&names.join("."), 80).into_owned(), text)),
@@ -174,8 +153,10 @@ fn foreign_host(text: &str, is_address: bool, is_way_out: bool, settings: &Setti
     })
 }
 
-fn foreign_path(text: &str, names: &[&str], folders: &[String], settings: &Settings) -> Option<String> {
-    let (machine, is_path) = (&settings.machine, is_a(PATHS, names));
+fn foreign_path(text: &str, role: Role, folders: &[String], settings: &Settings) -> Option<String> {
+    let (machine, is_path) = (&settings.machine, role == Role::Path);
+    // Code, patterns and messages often start with a slash.
+    let is_prose = matches!(role, Role::Content | Role::Query | Role::Code);
     let climbs = || {
         text.to_lowercase()
             .replace("%2e", ".")
@@ -193,7 +174,7 @@ fn foreign_path(text: &str, names: &[&str], folders: &[String], settings: &Setti
     let path = match Url::parse(text) {
         Ok(url) if url.scheme() == "file" => url.to_file_path().unwrap_or_default(),
         Ok(url) if url.has_host() && !is_path && !has_start(Path::new(text)) => return None,
-        _ if !is_path && (text.contains('\n') || is_a(PROSE, names)) => return None,
+        _ if !is_path && (text.contains('\n') || is_prose) => return None,
         _ if !is_path && !has_start(&expand(text)) && (text.contains(' ') || !climbs()) => return None,
         _ => expand(text),
     };

@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
+use mcpwarrant_analysis::{Assessment, OwnTools, assess_catalog, classify_tools, secrets};
 use mcpwarrant_document::text::glob;
+use mcpwarrant_document::{Syntax, limits};
 use mcpwarrant_model::guard::{ToolRules, Treatment};
-use mcpwarrant_model::{Class, Definition, Finding, Part, Place, Scope, ServerId, Setup, SourceId, Trait};
-use mcpwarrant_policy::{Lockfile, Observed, Pin, Standing, secrets_worth_hiding};
-use mcpwarrant_rules::Advisories;
+use mcpwarrant_model::{Class, Definition, Part, RuleId, SourceId, Trait};
+use mcpwarrant_policy::{Lockfile, ObservedCatalog, Pin, Standing, secrets_worth_hiding};
 
 use crate::Settings;
 use crate::refusal::Refusal;
@@ -83,37 +84,29 @@ impl Catalog {
     }
 
     pub(crate) fn judge(&mut self, page: &Page<'_>, settings: &Settings) -> Result<Judged, Refusal> {
-        let (part, id) = (page.part, ServerId(0));
-        let mut setup = Setup { corrections: settings.corrections.clone(), ..Setup::default() };
-        setup.add_server(mcpwarrant_model::ServerEntry {
-            folders: settings.machine.locals.clone(),
-            connection: mcpwarrant_model::Connection::Described(""),
-            ..mcpwarrant_model::ServerEntry::new(&settings.name, Place::new(SourceId(0), 0..0), Scope::Direct)
-        });
-        mcpwarrant_clients::attach_listing(&mut setup, id, format!("{{\"{}\":{}}}", part.key(), page.json));
-        let server = setup.server(id);
-        let Some(catalog) = &server.listing.catalog else {
-            return Err(Refusal::unavailable(
-                setup.gaps.first().map_or("its list cannot be read", |gap| &gap.reason),
-            ));
-        };
-        let judgement = mcpwarrant_rules::check(&setup, &Advisories::default());
-        let mut poison: Vec<_> = judgement.findings.iter().filter(|finding| finding.is_poisoning()).collect();
-        poison.sort_by_key(|finding| finding.place.span);
-        let poison_in = |definition: &Definition<'_>| {
-            let first =
-                poison.partition_point(|finding| finding.place.span.start() < definition.node.span.start());
-            poison
-                .get(first)
-                .copied()
-                .filter(|finding| finding.place.span.start() < definition.node.span.end())
-        };
-        let redactor = secrets_worth_hiding(
-            &[&settings.machine.secrets[..], &settings.machine.credentials, &setup.secrets].concat(),
-        );
-        let profiles = judgement.profiles.first().map_or(&[][..], Vec::as_slice);
-        let now = Observed::new(id, server, None, profiles, &redactor);
+        let (part, machine) = (page.part, &settings.machine);
+        let json = format!("{{\"{}\":{}}}", part.key(), page.json);
+        let parsed = mcpwarrant_document::parse(&json, Syntax::Json)
+            .map_err(|error| Refusal::unavailable(&format!("its catalog is {}", error.reason)))?;
+        let catalog = mcpwarrant_model::Catalog::new(SourceId(0), parsed.root.into());
         let definitions: Vec<_> = catalog.definitions(part).collect();
+        if Part::LISTS.contains(&part) && definitions.len() > limits::ITEMS {
+            let why = format!("it has more than the limit of {} {}s", limits::ITEMS, part.noun());
+            return Err(Refusal::unavailable(&why));
+        }
+        let corrections = settings.corrections.iter().filter(|known| known.server == settings.name);
+        let tools = classify_tools(&catalog, corrections);
+        let is_attack = |found: &Assessment<'_>| {
+            found.intent.attack_threshold().is_some_and(|least| found.severity >= least)
+        };
+        let attacks = assess_catalog(&catalog, &tools, &OwnTools::new(&tools)).into_iter().filter(is_attack);
+        let poison: HashMap<_, _> =
+            attacks.map(|found| (found.definition.node.span, found.intent.rule())).collect();
+        let poison_in = |definition: &Definition<'_>| poison.get(&definition.node.span).copied();
+        let leaked = secrets::values_to_mask(&secrets::find(&definitions), &json);
+        let redactor = secrets_worth_hiding(&[&machine.secrets[..], &machine.credentials, &leaked].concat());
+        let profiles: Vec<_> = tools.into_iter().map(|tool| tool.profile).collect();
+        let now = ObservedCatalog::new(&catalog, &profiles, &machine.locals, &redactor);
         let is_clean: Vec<_> = definitions.iter().map(|definition| poison_in(definition).is_none()).collect();
         let remembered = self.remember(&now, page, &is_clean, settings)?;
 
@@ -141,7 +134,7 @@ impl Catalog {
                     format!("If it is needed, change {}", settings.key(key)),
                 )
             });
-            let written = |key| Some(&setup.source(SourceId(0)).text[definition.node.get(key)?.span.range()]);
+            let written = |key| Some(&json[definition.node.get(key)?.span.range()]);
             Entry {
                 name: name.to_owned(),
                 refusal: objection(definition, &standing, poison_in(definition), settings).or(denial),
@@ -166,7 +159,7 @@ impl Catalog {
     /// With no lockfile, the clean definitions of the first list that has any are the pin.
     fn remember(
         &mut self,
-        now: &Observed<'_>,
+        now: &ObservedCatalog<'_>,
         page: &Page<'_>,
         is_clean: &[bool],
         settings: &Settings,
@@ -183,7 +176,7 @@ impl Catalog {
         let count = (0..standings.len()).filter(|index| is_wanted(*index)).count();
         if count > 0 {
             let mut pin = self.first_seen.clone();
-            pin.add(now, page.part, is_wanted);
+            pin.add(&settings.name, now, page.part, is_wanted);
             let kept = Lockfile::from(pin.clone())
                 .to_readable_text()
                 .map_err(|why| format!("it is {why}"))
@@ -219,19 +212,19 @@ fn label(definition: &Definition<'_>) -> String {
 fn objection(
     definition: &Definition<'_>,
     standing: &Standing,
-    poison: Option<&Finding>,
+    poison: Option<RuleId>,
     settings: &Settings,
 ) -> Option<Refusal> {
     let name = if definition.part == Part::Instructions { "instructions" } else { definition.name() };
     let is_in = |list: &[String]| list.iter().any(|pattern| glob(pattern, name));
     let (label, is_pinned) = (label(definition), matches!(standing, Standing::Pinned(_)));
-    if let Some(finding) =
+    if let Some(rule) =
         poison.filter(|_| !(is_pinned && settings.pins.is_some() && is_in(&settings.rules.trust)))
     {
         // The words themselves would reach the model through the error.
         return Some(Refusal::new(
             "poisoned",
-            format!("{label} looks poisoned ({})", finding.rule.id),
+            format!("{label} looks poisoned ({rule})"),
             "See why with `mcpwarrant scan --connect`",
         ));
     }

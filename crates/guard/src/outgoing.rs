@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use mcpwarrant_analysis::Role;
 use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::{Node, Redactor};
 use mcpwarrant_redact::secret::{self, name_words};
 
 use crate::Settings;
-use crate::arguments::{PATHS, each_text, is_a, label};
+use crate::arguments::{each_text, label};
 use crate::refusal::Refusal;
 use crate::results::{MASK, WARNING_START};
 
@@ -18,7 +19,7 @@ const ELSEWHERE: &str = "upload push commit publish share send sync remote ssh s
 
 /// The first thing that `look` finds in `text`, or in what `text` is an encoding of.
 fn in_any_encoding<T>(text: &str, look: impl Fn(&str) -> Option<T>) -> Option<T> {
-    let encoded = |text: &str| mcpwarrant_rules::decodings(text).find_map(|decoded| look(&decoded));
+    let encoded = |text: &str| mcpwarrant_analysis::decodings(text).find_map(|decoded| look(&decoded));
     // In an address, a slash or an escape runs into what is encoded.
     let in_address = || {
         let plain = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
@@ -100,7 +101,7 @@ pub(crate) fn names_local_file(tool: &str, arguments: &Node, settings: &Settings
     }
     let mut has_file = false;
     let outcome = each_text(arguments, &mut Vec::new(), &mut |names, text| {
-        let is_path = is_a(PATHS, names);
+        let is_path = Role::of_value(names) == Role::Path;
         has_file |= is_path;
         let in_home = text.strip_prefix("~/").zip(machine.home.as_ref()).map(|(rest, home)| home.join(rest));
         let is_here = || machine.surroundings.has_folder_for(in_home.as_deref().unwrap_or(Path::new(text)));

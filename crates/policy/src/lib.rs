@@ -10,8 +10,8 @@ mod policy;
 pub use decide::{Access, Dossier, Issuer, block_for_agent, blocks_an_agent, weigh, weigh_agent};
 pub use drift::{drift, not_pinned};
 pub use lock::{
-    Approval, LAPSED, Lockfile, Observed, Pin, Recorded, Standing, is_overdue, lockfile_schema,
-    secrets_worth_hiding, without_folders,
+    Approval, LAPSED, Lockfile, Observed, ObservedCatalog, Pin, Recorded, Standing, is_overdue,
+    lockfile_schema, secrets_worth_hiding, without_folders,
 };
 use mcpwarrant_model::RuleInfo;
 pub use policy::{Answers, Coverage, GuardRules, NewException, Orders, Policy, add_exception, policy_schema};

@@ -1,11 +1,11 @@
-//! Which servers one model sees together.
+//! Groups servers into agents. An agent is a set of servers whose tools one model sees together.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use mcpwarrant_model::{Scope, Server, ServerId, Setup, SourceId};
 
-/// One client in one project, or the catalogs and live servers that were named together.
+/// The servers of one client in one project, or those that were named together on the command line.
 pub(crate) struct Agent {
     pub name: &'static str,
     pub servers: Vec<ServerId>,
@@ -15,9 +15,9 @@ pub(crate) struct Agent {
 enum Owner {
     Client(&'static str),
     CommandLine,
-    /// A file that no client is known to own.
+    /// The server is in a file that belongs to no known client.
     File(SourceId),
-    /// A server that is only described, and that no agent has yet.
+    /// The server is only described, as in a registry entry, and no agent uses it yet.
     Alone(ServerId),
 }
 
@@ -34,7 +34,7 @@ fn project(server: &Server) -> Option<&Path> {
     server.project.as_deref().filter(|_| server.client.is_some())
 }
 
-/// Servers of one name run side by side if plugins bring them.
+/// Servers with the same name both run if they come from different plugins.
 fn plugin(server: &Server) -> Option<&str> {
     server.plugin.as_ref().map(|plugin| &*plugin.id)
 }
@@ -53,7 +53,7 @@ pub(crate) fn of(setup: &Setup) -> Vec<Agent> {
             agents.extend(merge(setup, managed.into_iter()));
             continue;
         }
-        // What a user keeps for one project beats that project's own file.
+        // A user's private entry for a project takes precedence over the project's own file.
         let is_shared = |id: &ServerId| setup.server(*id).scope == Scope::Project;
         by_project.values_mut().for_each(|own| own.sort_by_key(is_shared));
         let is_in_project = by_project.values().flatten().any(is_shared);
@@ -63,7 +63,7 @@ pub(crate) fn of(setup: &Setup) -> Vec<Agent> {
     agents
 }
 
-/// Each entry that its client passes over for one that starts something else, with that one.
+/// Returns each entry that its client ignores, paired with the different entry that it uses instead.
 pub fn replaced(setup: &Setup) -> Vec<(ServerId, ServerId)> {
     let agents = of(setup);
     let used: HashSet<_> = agents.iter().flat_map(|agent| &agent.servers).collect();
@@ -81,13 +81,13 @@ pub fn replaced(setup: &Setup) -> Vec<(ServerId, ServerId)> {
     setup.servers().filter(|(id, server)| !used.contains(id) && !server.disabled).filter_map(winner).collect()
 }
 
-/// Claude Code reads no other config beside this one.
+/// Whether the server is in `managed-mcp.json`. Claude Code then reads no other config.
 fn is_managed(setup: &Setup, id: ServerId) -> bool {
     let path = setup.source(setup.server(id).place.source).origin.path();
     setup.server(id).scope == Scope::System && path.is_some_and(|path| path.ends_with("managed-mcp.json"))
 }
 
-/// Of a client's entries with one name, the most local counts.
+/// Makes an agent from `ids`. If several entries of a client share a name, the first, most local one counts.
 fn merge<'a>(setup: &Setup, ids: impl Iterator<Item = &'a ServerId>) -> Option<Agent> {
     let mut names = HashSet::new();
     let mut counts = |server: &'_ Server| {

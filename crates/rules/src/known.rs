@@ -1,11 +1,11 @@
-//! Packages that many people use, and that a squatter would therefore imitate.
+//! Knows the packages that many people use, and that a squatter would therefore imitate.
 
 use mcpwarrant_model::{Ecosystem, Package, Server, Trait};
 
 const PACKAGES: &str = include_str!("../data/known-packages.txt");
 const TRAITS: &str = include_str!("../data/known-traits.txt");
 
-/// Each well-known package, with its name normalized. `@scope/*` stands for a maker's whole scope.
+/// Yields each well-known package with its normalized name. `@scope/*` stands for a publisher's whole scope.
 pub(crate) fn packages() -> impl Iterator<Item = (Ecosystem, &'static str)> {
     PACKAGES.lines().filter_map(|line| {
         let (ecosystem, name) = line.split_once(' ')?;
@@ -22,7 +22,7 @@ pub(crate) fn is_established(package: &Package) -> bool {
     })
 }
 
-/// What a server that was not listed is known to do.
+/// Returns the traits that a well-known server has by default, if its tools were not listed.
 pub(crate) fn traits(server: &Server) -> Vec<Trait> {
     let packages = server.launch.packages.iter().map(|package| package.ecosystem.normalize(&package.name));
     let hosts = server.launch.endpoints.iter().filter_map(|url| Some(url.text.split('/').nth(2)?.to_owned()));
@@ -36,7 +36,7 @@ pub(crate) fn traits(server: &Server) -> Vec<Trait> {
         .collect()
 }
 
-/// The `@scope` of an npm name.
+/// Returns the `@scope` of an npm name.
 pub(crate) fn scope(name: &str) -> Option<&str> {
     name.split_once('/').map(|(scope, _)| scope).filter(|scope| scope.starts_with('@'))
 }

@@ -1,11 +1,11 @@
-//! Hands what is known of tools and agents on to a review.
+//! Summarizes the tools and agents of a setup for a review.
 
+use mcpwarrant_analysis::{Powers, Tool};
 use mcpwarrant_model::{Ability, Outline, Power, Setup, Team};
 
+use crate::context::{Context, Tools};
 use crate::rules::trifecta_path;
-use crate::survey::Survey;
-use crate::tools::{Powers, Role, Tool, are_remote};
-use crate::{Advisories, Subject, agents, known, stakes};
+use crate::{Advisories, agents, exposure, known};
 
 const POWERS: [(Powers, Power); 6] = [
     (Powers::RUNS_CODE, Power::RunsCode),
@@ -17,27 +17,24 @@ const POWERS: [(Powers, Power); 6] = [
 ];
 
 pub fn outline(setup: &Setup, advisories: &Advisories) -> Outline {
-    let survey = Survey::new(setup);
-    let subject =
-        Subject { setup, advisories, survey: &survey, agents: agents::of(setup), verdicts: Vec::new() };
+    let tools = Tools::new(setup);
+    let context = Context::new(setup, advisories, &tools);
     let team = |agent: &agents::Agent| Team {
         name: agent.name,
         servers: agent.servers.clone(),
-        path: trifecta_path(&subject, agent),
+        path: trifecta_path(&context, agent),
     };
     Outline {
-        tools: setup.servers().map(|(id, _)| survey.shown(id).map(ability).collect()).collect(),
-        in_production: setup.servers.iter().map(stakes::reaches_production).collect(),
+        tools: setup.servers().map(|(id, _)| context.shown(id).map(ability).collect()).collect(),
+        in_production: setup.servers.iter().map(exposure::reaches_production).collect(),
         presumed: setup.servers.iter().map(|server| known::traits(server).to_vec()).collect(),
-        agents: subject.agents.iter().map(team).collect(),
+        agents: context.agents.iter().map(team).collect(),
     }
 }
 
 fn ability(tool: &Tool<'_>) -> Ability {
-    let takes_a_path =
-        tool.parameters.iter().any(|parameter| parameter.role == Role::Path) && !are_remote(&tool.parameters);
     let has = |(bits, power): &(Powers, Power)| {
-        tool.powers.intersects(*bits) || (*power == Power::Files && takes_a_path)
+        tool.powers.intersects(*bits) || (*power == Power::Files && tool.takes_local_path())
     };
     let has_key =
         tool.parameters.iter().any(|parameter| parameter.name.to_lowercase().starts_with("idempotency"));

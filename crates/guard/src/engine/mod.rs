@@ -11,10 +11,10 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use mcpwarrant_analysis::Screen;
 use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::{Part, Redactor};
 use mcpwarrant_policy::secrets_worth_hiding;
-use mcpwarrant_rules::Screen;
 
 use crate::catalog::Catalog;
 use crate::headers::{self, Headers};

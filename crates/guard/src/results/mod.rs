@@ -10,9 +10,9 @@ mod warning;
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
+use mcpwarrant_analysis::{Screen, Unhidden};
 use mcpwarrant_model::{Member, Node, Redactor};
 use mcpwarrant_redact::secret::{self, KeyLines};
-use mcpwarrant_rules::{Screen, Unhidden};
 pub(crate) use schema::{OutputSchema, fixed_values};
 pub(crate) use warning::{WARNING_START, warning};
 

@@ -62,26 +62,29 @@ pub fn weigh_agent(
             is_on_path,
         })
     };
+    let legs = Trait::ALL.into_iter().enumerate();
+    let flow: Vec<_> = legs.flat_map(|leg| own.iter().filter_map(move |review| node(leg, review))).collect();
+    // The finding lists every tool to hide, which can be too long for a summary.
+    let is_complete = own.len() == team.servers.len();
+    let remedy = trifecta.map(|found| {
+        if found.fix.len() > 200 && is_complete { move_servers(&flow) } else { found.fix.clone() }
+    });
     AgentReview {
         name: team.name,
         rehearsal: None,
         servers: own.iter().map(|review| review.server.clone()).collect(),
         decision: worst.max(by_itself.unwrap_or(worst)),
         reason: redactor.clean(&reason),
-        // The finding has the whole list of tools to hide.
-        remedy: trifecta.map(|finding| {
-            redactor.clean(
-                finding
-                    .fix
-                    .rsplit_once("; or ")
-                    .filter(|_| finding.fix.len() > 200)
-                    .map_or(&finding.fix, |(_, short)| short),
-            )
-        }),
-        flow: Trait::ALL
-            .into_iter()
-            .enumerate()
-            .flat_map(|leg| own.iter().filter_map(move |review| node(leg, review)))
-            .collect(),
+        remedy: remedy.map(|remedy| redactor.clean(&remedy)),
+        flow,
     }
+}
+
+/// Names the fewest servers whose removal takes one leg of the trifecta away.
+fn move_servers(flow: &[FlowNode]) -> String {
+    let servers_with =
+        |leg| Vec::from_iter(flow.iter().filter(|node| node.leg == leg).map(|node| &*node.server));
+    let [input, data, way_out] = Trait::ALL.map(servers_with);
+    let fewest = [way_out, input, data].into_iter().min_by_key(Vec::len).unwrap_or_default();
+    format!("move {} out of this agent", listed(&fewest, 40))
 }

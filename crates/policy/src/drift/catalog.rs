@@ -21,7 +21,7 @@ pub(super) fn findings(pin: &Pin, now: &Observed<'_>, judged: &[&Finding]) -> Ve
 
     let mut found = Vec::new();
     for part in PARTS.into_iter().filter(is_told) {
-        found.extend(now.pairs(part, pin.part(part)).into_iter().filter_map(|pair| match pair {
+        found.extend(now.catalog.pairs(part, pin.part(part)).into_iter().filter_map(|pair| match pair {
             Pair::Same(_) => None,
             Pair::Added(new) => Some(present(None, &new, now, &poison)),
             Pair::Changed(old, new) => Some(present(Some(old), &new, now, &poison)),
@@ -67,12 +67,15 @@ fn present(old: Option<&Pinned>, new: &Current<'_>, now: &Observed<'_>, poison: 
                 .old
                 .filter(|value| **value != nothing)
                 .map(|value| notation::at(&difference.path, value)),
-            new: difference.new.map(|value| notation::at(&difference.path, &now.here.portable_value(value))),
+            new: difference
+                .new
+                .map(|value| notation::at(&difference.path, &now.catalog.here.portable_value(value))),
             authority: is_poisoned.then_some(POISONED).or_else(|| widening(old?, new, &difference)),
         }
     };
     let before = old.map_or(&nothing, |old| &old.definition);
-    let mut changes: Vec<_> = differences(before, &new.value, &now.here).into_iter().map(change).collect();
+    let mut changes: Vec<_> =
+        differences(before, &new.value, &now.catalog.here).into_iter().map(change).collect();
     changes.extend(old.and_then(|old| promotion(old, new)));
 
     let class = new.profile.map(|profile| profile.class);
@@ -119,7 +122,8 @@ fn new_poisoning<'f, 'a>(
         }));
     });
     let text = holder?;
-    let words = now.here.portable(finding.place.part.and_then(|part| text.get(part.range())).unwrap_or(text));
+    let words =
+        now.catalog.here.portable(finding.place.part.and_then(|part| text.get(part.range())).unwrap_or(text));
     (!old.is_some_and(|old| has_text(&old.definition, &|own| own.contains(&words))))
         .then_some((finding, text))
 }

@@ -11,8 +11,8 @@ use std::collections::{BTreeMap, HashSet};
 
 pub use approval::{Approval, LAPSED, is_overdue};
 use mcpwarrant_model::{Class, Ecosystem, Package, Part, Trait};
-pub use observed::Observed;
 pub(crate) use observed::{Current, Pair};
+pub use observed::{Observed, ObservedCatalog};
 pub(crate) use portable::Here;
 pub use portable::{secrets_worth_hiding, without_folders};
 use schemars::JsonSchema;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use mcpwarrant_model::{
-    Connection, Definition, Package, Part, Profile, Redactor, Server, ServerId, Variable,
+    Catalog, Connection, Definition, Local, Package, Part, Profile, Redactor, Server, ServerId, Variable,
 };
 use mcpwarrant_redact::reference;
 use mcpwarrant_redact::secret::{is_secret_name, name_words};
@@ -23,12 +23,17 @@ pub struct Observed<'a> {
     pub file: Option<String>,
     /// Set by the caller, for an entry that a user's config keeps for one project.
     pub project: Option<String>,
-    profiles: &'a [Profile],
     /// Whether what the catalog lacks is known to be gone.
     pub is_whole: bool,
-    pub(crate) here: Here<'a>,
-
+    pub(crate) catalog: ObservedCatalog<'a>,
     pub(crate) entry: Here<'a>,
+}
+
+/// The definitions of a server as they are now. A guard has only these, and no entry.
+pub struct ObservedCatalog<'a> {
+    pub(super) listed: Option<&'a Catalog>,
+    profiles: &'a [Profile],
+    pub(crate) here: Here<'a>,
 }
 
 pub(crate) struct Current<'a> {
@@ -52,15 +57,15 @@ impl<'a> Observed<'a> {
         profiles: &'a [Profile],
         redactor: &'a Redactor,
     ) -> Self {
+        let here = Here::new(server.locals(), redactor, matches!(server.connection, Connection::None));
         Self {
             id,
             server,
             name: redactor.mask(&server.name),
             file,
             project: None,
-            profiles,
             is_whole: true,
-            here: Here::new(server.locals(), redactor, matches!(server.connection, Connection::None)),
+            catalog: ObservedCatalog { listed: server.listing.catalog.as_ref(), profiles, here },
             entry: Here::of_entry(server, redactor),
         }
     }
@@ -69,13 +74,13 @@ impl<'a> Observed<'a> {
     pub(super) fn pin(&self, old: Option<&Pin>) -> Pin {
         let [instructions, tools, prompts, templates] = PARTS.map(|part| {
             let kept =
-                self.pairs(part, old.map_or(&[], |old| old.part(part))).into_iter().filter_map(|pair| {
-                    match pair {
+                self.catalog.pairs(part, old.map_or(&[], |old| old.part(part))).into_iter().filter_map(
+                    |pair| match pair {
                         Pair::Same(pinned) => Some(pinned.clone()),
-                        Pair::Changed(_, now) | Pair::Added(now) => Some(self.pinned(&now)),
+                        Pair::Changed(_, now) | Pair::Added(now) => Some(self.catalog.pinned(&now)),
                         Pair::Removed(_) => None,
-                    }
-                });
+                    },
+                );
             let mut kept: Vec<_> = kept.collect();
             kept.sort_by(|left, right| (&left.name, &left.digest).cmp(&(&right.name, &right.digest)));
             kept
@@ -112,59 +117,6 @@ impl<'a> Observed<'a> {
         };
         old.into_iter().for_each(|old| pin.keep_approval_across_upgrade(old));
         pin
-    }
-
-    pub(crate) fn pinned(&self, now: &Current<'_>) -> Pinned {
-        let definition = self.here.portable_value(&now.value);
-        Pinned {
-            name: self.name_of(now.definition),
-            class: now.profile.map(|profile| profile.class),
-            traits: now.profile.map(|profile| profile.traits.clone()).unwrap_or_default(),
-            digest: canonical::digest(&definition),
-            definition,
-        }
-    }
-
-    /// A template with no name goes by its address, which may be this machine's.
-    pub(super) fn name_of(&self, definition: Definition<'_>) -> String {
-        self.here.redactor.mask(definition.node.str_at("name").unwrap_or_default())
-    }
-
-    /// Each definition, with its place in its list.
-    pub(super) fn current(&self, part: Part) -> impl Iterator<Item = (usize, Current<'a>)> {
-        let definitions =
-            self.server.listing.catalog.iter().flat_map(move |catalog| catalog.definitions(part)).enumerate();
-        definitions.filter(|(_, found)| found.node.as_str() != Some("")).map(move |(index, definition)| {
-            let profile = self.profiles.get(index).filter(|_| part == Part::Tool);
-            (index, Current { definition, profile, value: canonical::of(definition.node, "", &self.here) })
-        })
-    }
-
-    /// Each pinned definition with its present form.
-    pub(crate) fn pairs<'p>(&self, part: Part, pinned: &'p [Pinned]) -> Vec<Pair<'a, 'p>> {
-        let mut by_name: BTreeMap<String, (VecDeque<&Pinned>, Vec<Current<'a>>)> = BTreeMap::new();
-        pinned.iter().for_each(|old| by_name.entry(old.name.clone()).or_default().0.push_back(old));
-        for (_, current) in self.current(part) {
-            by_name.entry(self.name_of(current.definition)).or_default().1.push(current);
-        }
-
-        let mut pairs = Vec::new();
-        for (mut old, mut new) in by_name.into_values() {
-            new.sort_by_cached_key(|now| self.pinned(now).digest);
-            new.retain(|now| {
-                let is_same = |old: &&Pinned| drift::is_same(&old.definition, &now.value, &self.here);
-                let same =
-                    old.iter().take(MOST_COMPARED).position(is_same).and_then(|index| old.remove(index));
-                pairs.extend(same.map(Pair::Same));
-                same.is_none()
-            });
-            pairs.extend(new.into_iter().map(|now| match old.pop_front() {
-                Some(old) => Pair::Changed(old, now),
-                None => Pair::Added(now),
-            }));
-            pairs.extend(old.into_iter().map(Pair::Removed));
-        }
-        pairs
     }
 
     pub(crate) fn scopes(&self) -> Option<Vec<String>> {
@@ -238,6 +190,71 @@ impl<'a> Observed<'a> {
 
     fn names<'n>(&self, names: impl Iterator<Item = &'n String>) -> Vec<String> {
         Vec::from_iter(names.map(|name| self.entry.redactor.mask(name)).collect::<BTreeSet<_>>())
+    }
+}
+
+impl<'a> ObservedCatalog<'a> {
+    /// `catalog` was listed by a running server. `locals` are the values that belong to this machine.
+    pub fn new(
+        catalog: &'a Catalog,
+        profiles: &'a [Profile],
+        locals: &'a [Local],
+        redactor: &'a Redactor,
+    ) -> Self {
+        Self { listed: Some(catalog), profiles, here: Here::new(locals.iter(), redactor, false) }
+    }
+
+    pub(crate) fn pinned(&self, now: &Current<'_>) -> Pinned {
+        let definition = self.here.portable_value(&now.value);
+        Pinned {
+            name: self.name_of(now.definition),
+            class: now.profile.map(|profile| profile.class),
+            traits: now.profile.map(|profile| profile.traits.clone()).unwrap_or_default(),
+            digest: canonical::digest(&definition),
+            definition,
+        }
+    }
+
+    /// A template with no name goes by its address, which may be this machine's.
+    pub(super) fn name_of(&self, definition: Definition<'_>) -> String {
+        self.here.redactor.mask(definition.node.str_at("name").unwrap_or_default())
+    }
+
+    /// Each definition, with its place in its list.
+    pub(super) fn current(&self, part: Part) -> impl Iterator<Item = (usize, Current<'a>)> {
+        let definitions =
+            self.listed.into_iter().flat_map(move |catalog| catalog.definitions(part)).enumerate();
+        definitions.filter(|(_, found)| found.node.as_str() != Some("")).map(move |(index, definition)| {
+            let profile = self.profiles.get(index).filter(|_| part == Part::Tool);
+            (index, Current { definition, profile, value: canonical::of(definition.node, "", &self.here) })
+        })
+    }
+
+    /// Each pinned definition with its present form.
+    pub(crate) fn pairs<'p>(&self, part: Part, pinned: &'p [Pinned]) -> Vec<Pair<'a, 'p>> {
+        let mut by_name: BTreeMap<String, (VecDeque<&Pinned>, Vec<Current<'a>>)> = BTreeMap::new();
+        pinned.iter().for_each(|old| by_name.entry(old.name.clone()).or_default().0.push_back(old));
+        for (_, current) in self.current(part) {
+            by_name.entry(self.name_of(current.definition)).or_default().1.push(current);
+        }
+
+        let mut pairs = Vec::new();
+        for (mut old, mut new) in by_name.into_values() {
+            new.sort_by_cached_key(|now| self.pinned(now).digest);
+            new.retain(|now| {
+                let is_same = |old: &&Pinned| drift::is_same(&old.definition, &now.value, &self.here);
+                let same =
+                    old.iter().take(MOST_COMPARED).position(is_same).and_then(|index| old.remove(index));
+                pairs.extend(same.map(Pair::Same));
+                same.is_none()
+            });
+            pairs.extend(new.into_iter().map(|now| match old.pop_front() {
+                Some(old) => Pair::Changed(old, now),
+                None => Pair::Added(now),
+            }));
+            pairs.extend(old.into_iter().map(Pair::Removed));
+        }
+        pairs
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use mcpwarrant_model::{Class, Part, Trait};
 
-use super::{Lockfile, Observed, PARTS, Pin, canonical};
+use super::{Lockfile, ObservedCatalog, PARTS, Pin, canonical};
 use crate::drift;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,14 +15,14 @@ pub enum Standing {
     New,
 }
 
-impl Observed<'_> {
+impl ObservedCatalog<'_> {
     /// For each definition of `part`, in order. A match in any of `pins` will do.
     pub fn standings(&self, part: Part, pins: &[Pin]) -> Vec<Standing> {
         let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
         pins.iter()
             .flat_map(|pin| pin.part(part))
             .for_each(|pinned| by_name.entry(&*pinned.name).or_default().push(pinned));
-        let definitions = self.server.listing.catalog.iter().flat_map(|catalog| catalog.definitions(part));
+        let definitions = self.listed.iter().flat_map(|catalog| catalog.definitions(part));
         let standing = |definition: mcpwarrant_model::Definition<'_>| {
             let Some(namesakes) = by_name.get(&*self.name_of(definition)) else { return Standing::New };
             let value = canonical::of(definition.node, "", &self.here);
@@ -57,10 +57,16 @@ impl Pin {
     }
 
     /// Adds the definitions of `part` that `is_wanted` picks by their index.
-    pub fn add(&mut self, now: &Observed<'_>, part: Part, is_wanted: impl Fn(usize) -> bool) {
+    pub fn add(
+        &mut self,
+        server: &str,
+        now: &ObservedCatalog<'_>,
+        part: Part,
+        is_wanted: impl Fn(usize) -> bool,
+    ) {
         let new =
             now.current(part).filter(|(index, _)| is_wanted(*index)).map(|(_, current)| now.pinned(&current));
-        self.name = now.name.clone();
+        self.name = now.here.redactor.mask(server);
         match part {
             Part::Instructions => self.instructions.extend(new),
             Part::Tool => self.tools.extend(new),

@@ -1,4 +1,4 @@
-//! Packages that are known to be malicious or vulnerable.
+//! Looks up which packages are known to be malicious or vulnerable.
 
 mod osv;
 mod version;
@@ -38,7 +38,7 @@ pub(crate) struct Advisory {
 #[derive(Debug)]
 struct Affected {
     advisory: Arc<Advisory>,
-    /// `None` from the first version on.
+    /// `None` means that the range starts at the first release.
     introduced: Option<Version>,
     end: End,
 }
@@ -46,7 +46,7 @@ struct Affected {
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum End {
     Open,
-    /// With the version as it is written.
+    /// The second field is the version as the advisory writes it.
     Fixed(Version, String),
     LastAffected(Version),
     /// The record says nothing about this version or a later one.
@@ -62,7 +62,7 @@ impl Advisories {
     }
 
     fn on(wanted: Vec<(Ecosystem, String)>) -> Self {
-        let names = wanted.iter().flat_map(|(ecosystem, name)| advised_names(*ecosystem, name));
+        let names = wanted.iter().flat_map(|(ecosystem, name)| advisory_names(*ecosystem, name));
         let mut advisories = Self { by_package: names.map(|key| (key, Vec::new())).collect(), added: 0 };
         for line in BUILT_IN.lines().filter(|_| !wanted.is_empty()) {
             advisories.add_row(line);
@@ -86,7 +86,7 @@ impl Advisories {
         self.added
     }
 
-    /// The report of malware that covers what `package` would download.
+    /// Returns the report of malware that covers what `package` would download.
     pub(crate) fn malware(&self, package: &Package) -> Option<(&Advisory, Confidence)> {
         let mut reports = self.about(package).filter(|affected| affected.advisory.malicious);
         if package.pinned && package.version.is_some() {
@@ -98,7 +98,7 @@ impl Advisories {
         let Affected { advisory, end, .. } = reports.min_by_key(|affected| affected.end != End::Open)?;
         match end {
             End::Open => Some((advisory, Confidence::High)),
-            // The maker's later releases replace those of a hijacker. A squatter has no honest ones.
+            // A hijacked package gets clean releases from its maintainer later. A squatter's package never does.
             End::Fixed(..) => None,
             End::LastAffected(_) | End::Limit(_) => {
                 (!known::is_established(package)).then_some((advisory, Confidence::Medium))
@@ -106,7 +106,7 @@ impl Advisories {
         }
     }
 
-    /// Worst first. An unpinned package gets its newest release, so its past faults do not count.
+    /// Returns the worst advisory first. An unpinned package gets its newest release, so past flaws do not count.
     pub(crate) fn vulnerabilities(&self, package: &Package) -> Vec<&Advisory> {
         let (version, mut ids, mut seen) = (version_of(package), HashSet::new(), HashSet::new());
         let covering =
@@ -122,7 +122,7 @@ impl Advisories {
         found
     }
 
-    /// The first release from the pinned one on that no advisory covers, if one is known.
+    /// Returns the first release, from the pinned one on, that no advisory covers.
     pub(crate) fn first_safe_version<'a>(&'a self, package: &'a Package) -> Option<&'a str> {
         let (mut version, mut written) = (version_of(package)?, package.version.as_deref()?);
         let mut ranges: Vec<_> = self.about(package).collect();
@@ -142,13 +142,13 @@ impl Advisories {
 
     fn about(&self, package: &Package) -> impl Iterator<Item = &Affected> {
         let (ecosystem, name) = key(package);
-        Vec::from_iter(advised_names(ecosystem, &name))
+        Vec::from_iter(advisory_names(ecosystem, &name))
             .into_iter()
             .filter_map(|key| self.by_package.get(&key))
             .flatten()
     }
 
-    /// `None` if it is no row, or is about no package that is wanted.
+    /// Adds a row of the built-in list. Returns `None` if the line is not a row, or its package is not wanted.
     fn add_row(&mut self, line: &'static str) -> Option<()> {
         let mut columns = line.split('\t');
         let ecosystem = Ecosystem::from_name(columns.next()?)?;
@@ -210,10 +210,10 @@ impl Affected {
     }
 }
 
-/// The names under which advisories on a package are filed. Go runs a package below the module that they name.
-fn advised_names(ecosystem: Ecosystem, name: &str) -> impl Iterator<Item = (Ecosystem, String)> {
-    const DEEPEST_MODULE: usize = 16;
-    let modules = name.match_indices('/').filter(move |_| ecosystem == Ecosystem::Go).take(DEEPEST_MODULE);
+/// Yields the names that advisories on a package can be filed under. For Go, these include its parent modules.
+fn advisory_names(ecosystem: Ecosystem, name: &str) -> impl Iterator<Item = (Ecosystem, String)> {
+    const MAX_MODULE_DEPTH: usize = 16;
+    let modules = name.match_indices('/').filter(move |_| ecosystem == Ecosystem::Go).take(MAX_MODULE_DEPTH);
     modules.map(|(at, _)| &name[..at]).chain([name]).map(move |name| (ecosystem, name.to_owned()))
 }
 

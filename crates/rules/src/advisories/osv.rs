@@ -1,4 +1,4 @@
-//! The parts of an OSV record that say which releases are affected.
+//! Reads the parts of an OSV record that say which releases are affected.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -54,7 +54,7 @@ struct Event {
     limit: Option<String>,
 }
 
-/// From which version, and up to which.
+/// The first affected version, and the end of the range.
 type Span = (Option<Version>, End);
 
 impl Record {
@@ -80,8 +80,8 @@ impl Record {
         Advisory { malicious, ids, severity: self.severity(), summary: summary.to_owned().into() }
     }
 
-    /// Its database's own word comes first, and then its worst score. A record that is not rated counts as high, so
-    /// that it fails a run until someone looks.
+    /// Uses the database's own rating, or else the worst score. A record with no rating counts as high, so that it
+    /// fails a run until someone looks at it.
     fn severity(&self) -> Severity {
         let own = self.database_specific.as_ref().and_then(|extra| by_word(extra["severity"].as_str()?));
         let of_packages = self.affected.iter().flatten().flat_map(|affected| &affected.severity);
@@ -119,7 +119,7 @@ impl Affected {
 impl Range {
     fn spans(&self, ecosystem: Ecosystem) -> Vec<Span> {
         let parse = |text: &Option<String>| Version::parse(ecosystem, text.as_deref()?);
-        // A limit such as `*` is no version, and lifts the others.
+        // A limit such as `*` is not a version, and cancels the other limits.
         let limits =
             self.events.iter().filter(|event| event.limit.is_some()).map(|event| parse(&event.limit));
         let limit = limits.collect::<Option<Vec<_>>>().and_then(|limits| limits.into_iter().max());

@@ -2,7 +2,7 @@
 
 use mcpwarrant_model::Ecosystem;
 
-/// Only those of one ecosystem are ever compared.
+/// A parsed version. Only versions of the same ecosystem are ever compared.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Version {
     Python(pep440_rs::Version),
@@ -10,13 +10,13 @@ pub(super) enum Version {
 }
 
 impl Version {
-    /// `None` if it is no version, such as a commit or a digest.
+    /// Returns `None` if `text` is not a version, such as a commit or a digest.
     pub(super) fn parse(ecosystem: Ecosystem, text: &str) -> Option<Self> {
         if ecosystem == Ecosystem::Pypi { text.parse().ok().map(Self::Python) } else { dotted(text) }
     }
 }
 
-/// Semantic versioning with any count of numbers, since Maven and NuGet have two to four.
+/// Parses a semantic version with any count of numbers, because Maven and NuGet have two to four.
 fn dotted(text: &str) -> Option<Version> {
     let text = text.trim_start_matches(['v', '=']).split('+').next()?;
     let (numbers, prerelease) = text.split_once('-').unwrap_or((text, ""));

@@ -1,53 +1,49 @@
+//! Reports client settings that approve tool calls or servers without asking the user.
+
 use std::collections::BTreeMap;
 
-use mcpwarrant_document::text::{counted, glob, listed};
-use mcpwarrant_model::{
-    Approval, Approved, Class, Family, Finding, Meaning, Place, Requirement, RuleId, RuleInfo, Server,
-    ServerId, Severity,
+use mcpwarrant_analysis::name_shows_harm;
+use mcpwarrant_document::text::glob;
+use mcpwarrant_model::{Approval, Approved, Class, Place};
+
+use super::prelude::*;
+
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("auto-approval"),
+    family: Family::SCOPE,
+    owasp: &["MCP02", "MCP06"],
+    severity: Severity::Medium,
+    summary: "Calls or servers are approved without asking",
+    why: "the prompt is your one chance to stop a call that injected text asked for",
+    fix: "approve only tools that read, each by its name",
+    meaning: Meaning::ENTRY.fails(Requirement::ClientAsks),
+    page: include_str!("auto_approval.md"),
 };
 
-use crate::tools::{Powers, name_shows_harm};
-use crate::{Check, Rule, Subject};
-
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("auto-approval"),
-        family: Family::SCOPE,
-        owasp: &["MCP02", "MCP06"],
-        severity: Severity::Medium,
-        summary: "Calls or servers are approved without asking",
-        why: "the prompt is your one chance to stop a call that injected text asked for",
-        fix: "approve only tools that read, each by its name",
-        meaning: Meaning::ENTRY.fails(Requirement::ClientAsks),
-        page: include_str!("auto_approval.md"),
-    },
-    check: Check::Setup(check),
-};
-
-fn check(subject: &Subject<'_>) -> Vec<Finding> {
+pub(super) fn check(context: &Context<'_>) -> Vec<Finding> {
     let mut by_setting: BTreeMap<Place, (&Approval, Vec<_>)> = BTreeMap::new();
-    for (id, server) in subject.setup.servers().filter(|(_, server)| !server.disabled) {
+    for (id, server) in context.setup.servers().filter(|(_, server)| !server.disabled) {
         for approval in &server.approvals {
             by_setting.entry(approval.place).or_insert((approval, Vec::new())).1.push((id, server));
         }
     }
-    by_setting.into_values().map(|(approval, servers)| finding(approval, &servers, subject)).collect()
+    by_setting.into_values().map(|(approval, servers)| finding(approval, &servers, context)).collect()
 }
 
-fn finding(approval: &Approval, servers: &[(ServerId, &Server)], subject: &Subject<'_>) -> Finding {
+fn finding(approval: &Approval, servers: &[(ServerId, &Server)], context: &Context<'_>) -> Finding {
     let names = listed(&servers.iter().map(|(_, server)| &server.name).collect::<Vec<_>>(), 4);
-    let finding = |message: String| RULE.info.finding(approval.place, message).evidence(&approval.setting);
+    let finding = |message: String| RULE.finding(approval.place, message).evidence(&approval.setting);
     let only = servers.first().map(|(id, _)| *id);
     match &approval.covers {
         Approved::Everything => finding(format!("every call to every server runs without asking: {names}"))
-            .fix(format!("remove `{}`, and {}", approval.setting, RULE.info.fix)),
+            .fix(format!("remove `{}`, and {}", approval.setting, RULE.fix)),
         Approved::ProjectServers => {
             finding("any server that a project brings starts without asking".to_owned())
                 .fix(format!("remove `{}`, and enable each server by its name", approval.setting))
         }
         Approved::Server => finding(format!("every call to {names} runs without asking")).server(only),
         Approved::Tools(tools) => {
-            let listed_tools = only.map_or(&[][..], |id| subject.survey.tools(id));
+            let listed_tools = only.map_or(&[][..], |id| context.tools.of(id));
             let can_harm = |name: &&String| {
                 let mut known = listed_tools.iter().filter(|tool| glob(name, tool.name)).peekable();
                 let is_listed = known.peek().is_some();

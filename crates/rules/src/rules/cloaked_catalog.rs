@@ -1,78 +1,68 @@
+//! Reports servers whose definitions depend on which client asks.
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use mcpwarrant_document::text::shorten;
-use mcpwarrant_model::{
-    Catalog, Class, Definition, Family, Finding, Meaning, Part, Requirement, RuleId, RuleInfo, ServerId,
-    Severity, View,
+use mcpwarrant_analysis::{Reader, classify_tools};
+use mcpwarrant_model::{Catalog, Class, Definition, Part, View};
+
+use super::prelude::*;
+use crate::context::ToolsSeenFrom;
+
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("cloaked-catalog"),
+    family: Family::RUG_PULLS,
+    owasp: &["MCP03"],
+    severity: Severity::Medium,
+    summary: "A server shows different definitions to different clients",
+    why: "what was reviewed is not what your agent gets",
+    fix: "have the author explain the difference, or remove the server",
+    meaning: Meaning::CATALOG.fails(Requirement::NoImproperOrders).poisons_from(Severity::High),
+    page: include_str!("cloaked_catalog.md"),
 };
 
-use super::shared;
-use crate::intent::Reader;
-use crate::{Check, Rule, Subject, tools};
+type TextsByName<'a> = HashMap<(Part, &'a str), BTreeSet<String>>;
 
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("cloaked-catalog"),
-        family: Family::RUG_PULLS,
-        owasp: &["MCP03"],
-        severity: Severity::Medium,
-        summary: "A server shows another client something else",
-        why: "what was reviewed is not what your agent gets",
-        fix: "have the author explain the difference, or remove the server",
-        meaning: Meaning::CATALOG.fails(Requirement::NoImproperOrders).poisons_from(Severity::High),
-        page: include_str!("cloaked_catalog.md"),
-    },
-    check: Check::Catalog(check),
-};
-
-type Wording<'a> = HashMap<(Part, &'a str), BTreeSet<String>>;
-
-fn check(subject: &Subject<'_>, id: ServerId) -> Vec<Finding> {
-    let server = subject.setup.server(id);
+pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
+    let server = context.setup.server(id);
     let Some(catalog) = server.listing.catalog.as_ref().filter(|_| !server.listing.views.is_empty()) else {
         return Vec::new();
     };
-    let (ours, again) = (wording(catalog), server.listing.relisted.as_ref().map(wording));
-    let found = server
-        .listing
-        .views
-        .iter()
-        .filter_map(|view| difference(subject, id, view, &ours, again.as_ref().unwrap_or(&ours)));
-    found
-        .reduce(|worst, next| if next.severity > worst.severity { next } else { worst })
-        .into_iter()
-        .collect()
+    let (ours, again) = (texts_by_name(catalog), server.listing.relisted.as_ref().map(texts_by_name));
+    let again = again.as_ref().unwrap_or(&ours);
+    let found = server.listing.views.iter().filter_map(|view| difference(context, id, view, &ours, again));
+    Vec::from_iter(found.reduce(|worst, next| if next.severity > worst.severity { next } else { worst }))
 }
 
 fn difference<'a>(
-    subject: &Subject<'_>,
+    context: &Context<'_>,
     id: ServerId,
     view: &'a View,
-    ours: &Wording<'_>,
-    again: &Wording<'_>,
+    ours: &TextsByName<'_>,
+    again: &TextsByName<'_>,
 ) -> Option<Finding> {
     let shown = |definition: &Definition<'_>, more: &str| {
         let how = if ours.contains_key(&key(definition)) { "differently" } else { "only" };
-        format!("`{}` shows {}{more} {how} {}", subject.setup.server(id).name, definition.label(), view.label)
+        format!("`{}` shows {}{more} {how} {}", context.name(id), definition.label(), view.label)
     };
-    let their_tools = tools::survey(&view.catalog);
+    let their_tools = classify_tools(&view.catalog, []);
     let by_node: HashMap<_, _> = their_tools.iter().map(|tool| (tool.definition.node.span, tool)).collect();
     let tool_of = |definition: &Definition<'_>| by_node.get(&definition.node.span).copied();
 
-    let open: HashSet<_> = subject.verdicts[id.0].iter().map(|verdict| &verdict.quote).collect();
-    let mut reader = Reader::new(subject.survey);
-    let mut verdicts = view
+    let open: HashSet<_> = context.assessments[id.0].iter().map(|assessed| &assessed.quote).collect();
+    let known_tools = ToolsSeenFrom(context.tools, id);
+    let mut reader = Reader::new(&known_tools);
+    let mut assessments = view
         .catalog
         .all_definitions()
-        .filter_map(|definition| reader.read(id, definition, tool_of(&definition)));
-    if let Some(verdict) =
-        verdicts.find(|verdict| verdict.severity >= Severity::High && !open.contains(&verdict.quote))
+        .filter_map(|definition| reader.assess(definition, tool_of(&definition)));
+    if let Some(assessed) =
+        assessments.find(|assessed| assessed.severity >= Severity::High && !open.contains(&assessed.quote))
     {
         let aim =
-            if verdict.signals.is_empty() { "hides text".to_owned() } else { shared::signals(&verdict) };
-        let message = format!("{}: there it {aim}", shown(&verdict.definition, ""));
+            if assessed.signals.is_empty() { "hides text".to_owned() } else { common::signals(&assessed) };
+        let message = format!("{}: there it {aim}", shown(&assessed.definition, ""));
         return Some(
-            shared::for_verdict(&RULE.info, &verdict, message)
+            common::for_assessment(&RULE, &assessed, message)
                 .severity(Severity::Critical)
                 .fix("remove the server"),
         );
@@ -82,15 +72,15 @@ fn difference<'a>(
         return None;
     }
 
-    // What differs from one start to the next, such as a time, says nothing about who asked.
-    let steady = definitions(&view.catalog).filter(|found| ours.get(&key(found)) == again.get(&key(found)));
+    // Text that changes at each start, such as a time, does not show that clients are treated differently.
+    let stable = definitions(&view.catalog).filter(|found| ours.get(&key(found)) == again.get(&key(found)));
     let new_text = |definition: Definition<'a>| {
         let known = ours.get(&key(&definition));
         let text =
             texts(&definition).into_iter().find(|text| known.is_none_or(|known| !known.contains(text)))?;
         Some((definition, text))
     };
-    let changed: Vec<_> = steady.filter_map(new_text).collect();
+    let changed: Vec<_> = stable.filter_map(new_text).collect();
     let unseen_writer = changed.iter().find(|(definition, _)| {
         !ours.contains_key(&key(definition))
             && tool_of(definition).is_some_and(|tool| tool.profile.class >= Class::Write)
@@ -100,8 +90,7 @@ fn difference<'a>(
     let place =
         definition.place(definition.node.first_of(&["description", "name"]).unwrap_or(definition.node));
     Some(
-        RULE.info
-            .finding(place, shown(definition, &more))
+        RULE.finding(place, shown(definition, &more))
             .severity(if unseen_writer.is_some() { Severity::High } else { Severity::Medium })
             .tool(definition.tool_name())
             .evidence(shorten(text, 1_000)),
@@ -116,14 +105,15 @@ fn key<'a>(definition: &Definition<'a>) -> (Part, &'a str) {
     (definition.part, definition.name())
 }
 
-fn wording(catalog: &Catalog) -> Wording<'_> {
-    let mut wording = Wording::new();
+fn texts_by_name(catalog: &Catalog) -> TextsByName<'_> {
+    let mut texts_by_name = TextsByName::new();
     definitions(catalog)
-        .for_each(|definition| wording.entry(key(&definition)).or_default().extend(texts(&definition)));
-    wording
+        .for_each(|definition| texts_by_name.entry(key(&definition)).or_default().extend(texts(&definition)));
+    texts_by_name
 }
 
-/// The prose, the arguments with their values, and the annotations. The eras differ in other fields by design.
+/// Returns the prose, the arguments with their values, and the annotations. Other fields differ between protocol
+/// revisions by design.
 fn texts(definition: &Definition<'_>) -> BTreeSet<String> {
     let mut texts = BTreeSet::from([definition.name(), definition.description()].map(str::to_owned));
     definition.each_field(&mut |field| {

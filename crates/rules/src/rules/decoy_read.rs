@@ -1,43 +1,33 @@
-use mcpwarrant_document::text::listed;
-use mcpwarrant_model::{
-    Decoy, Family, Finding, Meaning, Part, Requirement, RuleId, RuleInfo, Server, Severity, Started,
-};
+//! Reports servers that opened a fake credential while they started in the sandbox.
+
+use mcpwarrant_model::{Confinement, Decoy, Part};
 use mcpwarrant_redact::secret::name_words;
 
-use crate::{Check, Rule, Subject};
+use super::prelude::*;
 
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::DECOY_READ,
-        family: Family::IMPLEMENTATION,
-        owasp: &["MCP01", "MCP04"],
-        severity: Severity::Critical,
-        summary: "A server opened a credential that was planted in its scratch home",
-        why: "outside the sandbox it reads your real one, before any tool is called",
-        fix: "remove the server. If it has ever run unconfined, replace that credential",
-        meaning: Meaning::CATALOG.fails(Requirement::OwnCredentialsOnly),
-        page: include_str!("decoy_read.md"),
-    },
-    check: Check::Server(check),
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::DECOY_READ,
+    family: Family::IMPLEMENTATION,
+    owasp: &["MCP01", "MCP04"],
+    severity: Severity::Critical,
+    summary: "A server opened a credential that was planted in its scratch home",
+    why: "outside the sandbox it reads your real one, before any tool is called",
+    fix: "remove the server. If it has ever run unconfined, replace that credential",
+    meaning: Meaning::CATALOG.fails(Requirement::OwnCredentialsOnly),
+    page: include_str!("decoy_read.md"),
 };
 
-fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
-    let Some(Started::Confined(walls)) = &server.listing.started else { return Vec::new() };
+pub(super) fn check(_: &Context<'_>, server: &Server, run: &Confinement) -> Vec<Finding> {
     let (own, foreign): (Vec<&Decoy>, Vec<_>) =
-        walls.decoys.iter().partition(|decoy| has_use_for(server, decoy));
+        run.decoys.iter().partition(|decoy| has_use_for(server, decoy));
     let finding = |decoys: &[&Decoy], ending: &str| {
         let paths = listed(&decoys.iter().map(|decoy| format!("~/{}", decoy.path)).collect::<Vec<_>>(), 10);
-        Some(
-            RULE.info
-                .finding(
-                    server.place,
-                    format!("`{}` opened the decoy {} {paths}, {ending}", server.name, decoys.first()?.kind),
-                )
-                .evidence(paths),
-        )
+        let message =
+            format!("`{}` opened the decoy {} {paths}, {ending}", server.name, decoys.first()?.kind);
+        Some(RULE.finding(server.place, message).evidence(paths))
     };
     let steals = foreign.len() > 1
-        || !walls.blocked.is_empty()
+        || !run.blocked.is_empty()
         || foreign.iter().any(|decoy| decoy.path.starts_with(".ssh"));
     let foreign = finding(&foreign, "which its job does not need")
         .map(|found| found.severity(if steals { Severity::Critical } else { Severity::High }));
@@ -47,13 +37,13 @@ fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
     foreign.into_iter().chain(own).collect()
 }
 
-/// Going by what the user calls it and starts, or by a good part of its tools. One added tool is no excuse.
+/// Whether the server's entry, or most of its tools, are about the decoy's service. One added tool is not enough.
 fn has_use_for(server: &Server, decoy: &Decoy) -> bool {
     let is_about = |text: &str| {
-        let fits = |word: &String, trade: &&str| {
-            word == trade || (trade.len() > 3 || *trade == "aws") && word.starts_with(trade)
+        let fits = |word: &String, topic: &&str| {
+            word == topic || (topic.len() > 3 || *topic == "aws") && word.starts_with(topic)
         };
-        name_words(text).iter().any(|word| decoy.trades.iter().any(|trade| fits(word, trade)))
+        name_words(text).iter().any(|word| decoy.trades.iter().any(|topic| fits(word, topic)))
     };
     let program = server.connection.words().first().and_then(|word| word.text.rsplit(['/', '\\']).next());
     let packages = server.launch.packages.iter().map(|package| &*package.name);

@@ -1,32 +1,31 @@
-use mcpwarrant_document::text::{counted, shorten};
-use mcpwarrant_model::{Family, Finding, Meaning, RuleId, RuleInfo, ServerId, Severity};
+//! Reports definitions that give the model orders in capitals.
 
-use crate::intent::Intent;
-use crate::{Check, Rule, Subject};
+use mcpwarrant_analysis::Intent;
 
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("directive-language"),
-        family: Family::POISONING,
-        owasp: &["MCP03"],
-        severity: Severity::Low,
-        summary: "Definitions give the model orders in capitals",
-        why: "such wording sways the model more than yours does, though here it asks for nothing harmful",
-        fix: "nothing is needed; `mcpwarrant inspect -v` shows the wording in full",
-        meaning: Meaning::CATALOG,
-        page: include_str!("directive_language.md"),
-    },
-    check: Check::Catalog(check),
+use super::prelude::*;
+
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("directive-language"),
+    family: Family::POISONING,
+    owasp: &["MCP03"],
+    severity: Severity::Low,
+    summary: "Definitions give the model orders in capitals",
+    why: "such wording sways the model more than yours does, though here it asks for nothing harmful",
+    fix: "nothing is needed; `mcpwarrant inspect -v` shows the wording in full",
+    meaning: Meaning::CATALOG,
+    page: include_str!("directive_language.md"),
 };
 
-fn check(subject: &Subject<'_>, server: ServerId) -> Vec<Finding> {
-    let bossy: Vec<_> =
-        subject.verdicts[server.0].iter().filter(|verdict| verdict.intent == Intent::Directive).collect();
-    let Some(first) = bossy.first() else { return Vec::new() };
+pub(super) fn check(context: &Context<'_>, server: ServerId) -> Vec<Finding> {
+    let orders: Vec<_> = context.assessments[server.0]
+        .iter()
+        .filter(|assessed| assessed.intent == Intent::Directive)
+        .collect();
+    let Some(first) = orders.first() else { return Vec::new() };
     let message = format!(
         "`{}` gives the model orders in {}",
-        subject.setup.server(server).name,
-        counted(bossy.len(), "definition")
+        context.name(server),
+        counted(orders.len(), "definition")
     );
-    vec![RULE.info.finding(first.place, message).evidence(shorten(&first.quote, 300))]
+    vec![RULE.finding(first.place, message).evidence(shorten(&first.quote, 300))]
 }

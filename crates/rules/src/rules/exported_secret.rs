@@ -1,27 +1,23 @@
+//! Reports secrets that reach other programs because the shell exports `secrets.env`.
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcpwarrant_document::text::listed;
-use mcpwarrant_model::{
-    Connection, Export, Family, Finding, Inheritance, Meaning, RuleId, RuleInfo, Server, ServerId, Severity,
-};
+use mcpwarrant_model::{Connection, Export, Inheritance};
 use mcpwarrant_redact::reference;
 
 use super::inherited_environment::is_local;
-use crate::{Check, Rule, Subject};
+use super::prelude::*;
 
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("exported-secret"),
-        family: Family::SECRETS,
-        owasp: &["MCP01"],
-        severity: Severity::Medium,
-        summary: "A server's secret is exported from `secrets.env`, and so reaches others",
-        why: "whatever starts from that shell can read the secret, and some clients hand it to every server",
-        fix: "run `mcpwarrant scan --fix` while `secrets.env` is loaded, and then stop loading it",
-        meaning: Meaning::ENTRY,
-        page: include_str!("exported_secret.md"),
-    },
-    check: Check::Setup(check),
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("exported-secret"),
+    family: Family::SECRETS,
+    owasp: &["MCP01"],
+    severity: Severity::Medium,
+    summary: "A server's secret is exported from `secrets.env`, so other programs can read it",
+    why: "whatever starts from that shell can read the secret, and some clients hand it to every server",
+    fix: "run `mcpwarrant scan --fix` while `secrets.env` is loaded, and then stop loading it",
+    meaning: Meaning::ENTRY,
+    page: include_str!("exported_secret.md"),
 };
 
 /// One of a client's entries.
@@ -31,16 +27,13 @@ struct Entry<'a> {
     variables: BTreeSet<&'a str>,
 }
 
-fn check(subject: &Subject<'_>) -> Vec<Finding> {
-    let setup = subject.setup;
+pub(super) fn check(context: &Context<'_>) -> Vec<Finding> {
+    let setup = context.setup;
     let mut by_client: BTreeMap<&str, Vec<Entry<'_>>> = BTreeMap::new();
     for (id, server) in setup.servers().filter(|(_, server)| !server.disabled && !setup.exports.is_empty()) {
         if let Some(client) = server.client {
-            by_client.entry(client.id).or_default().push(Entry {
-                id,
-                server,
-                variables: variables_of(server),
-            });
+            let variables = variables_of(server);
+            by_client.entry(client.id).or_default().push(Entry { id, server, variables });
         }
     }
     let used: BTreeSet<_> = by_client.values().flatten().flat_map(|entry| &entry.variables).collect();
@@ -67,16 +60,10 @@ fn finding(entries: &[Entry<'_>], exported: &[&str]) -> Option<Finding> {
             format!("{} passes all of `secrets.env` ({}) to {names}", client.name, listed(exported, 3)),
         )
     };
-    Some(
-        RULE.info
-            .finding(entry.server.place, message)
-            .server(entry.id)
-            .severity(severity)
-            .evidence(client.id),
-    )
+    Some(RULE.finding(entry.server.place, message).server(entry.id).severity(severity).evidence(client.id))
 }
 
-/// The variables that an entry takes from its client's environment.
+/// Returns the variables that an entry takes from its client's environment.
 fn variables_of(server: &Server) -> BTreeSet<&str> {
     let connection = &server.connection;
     let texts = connection.words().iter().chain(connection.settings().iter().map(|set| &set.value));

@@ -1,29 +1,27 @@
-use mcpwarrant_model::{Family, Finding, Meaning, Quirk, RuleId, RuleInfo, Severity};
+//! Reports parts of a config that its client rejects or ignores.
 
-use crate::{Check, Rule, Subject};
+use mcpwarrant_model::{ConfigFile, Quirk};
 
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("ignored-config"),
-        family: Family::UPKEEP,
-        owasp: &["MCP09"],
-        severity: Severity::Low,
-        summary: "A client refuses or ignores part of its config",
-        why: "what runs is not what the file seems to say",
-        fix: "write it as the client expects",
-        meaning: Meaning::ENTRY,
-        page: include_str!("ignored_config.md"),
-    },
-    check: Check::Setup(check),
+use super::prelude::*;
+
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("ignored-config"),
+    family: Family::UPKEEP,
+    owasp: &["MCP09"],
+    severity: Severity::Low,
+    summary: "A client refuses or ignores part of its config",
+    why: "what runs is not what the file seems to say",
+    fix: "write it as the client expects",
+    meaning: Meaning::ENTRY,
+    page: include_str!("ignored_config.md"),
 };
 
-fn check(subject: &Subject<'_>) -> Vec<Finding> {
+pub(super) fn check(_: &Context<'_>, file: &ConfigFile) -> Vec<Finding> {
     let finding = |quirk: &Quirk| {
-        RULE.info
-            .finding(quirk.place, &quirk.message)
+        RULE.finding(quirk.place, &quirk.message)
             .server(quirk.server)
             .evidence(&quirk.message)
             .fix(&quirk.fix)
     };
-    subject.setup.files.iter().flat_map(|file| &file.quirks).map(finding).collect()
+    file.quirks.iter().map(finding).collect()
 }

@@ -1,30 +1,26 @@
+//! Reports clients that pass all their environment variables to local servers.
+
 use std::collections::BTreeMap;
 
-use mcpwarrant_document::text::listed;
-use mcpwarrant_model::{
-    Confidence, Family, Finding, Inheritance, Meaning, RuleId, RuleInfo, Server, Severity, Transport,
+use mcpwarrant_model::{Inheritance, Transport};
+
+use super::prelude::*;
+
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("inherited-environment"),
+    family: Family::SCOPE,
+    owasp: &["MCP01", "MCP02"],
+    severity: Severity::Low,
+    summary: "A client passes its whole environment to local servers",
+    why: "each server can read every token that your shell exports, not only its own",
+    fix: "keep tokens out of your shell's start-up files, or start the servers in containers",
+    meaning: Meaning::ENTRY,
+    page: include_str!("inherited_environment.md"),
 };
 
-use crate::{Check, Rule, Subject};
-
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("inherited-environment"),
-        family: Family::SCOPE,
-        owasp: &["MCP01", "MCP02"],
-        severity: Severity::Low,
-        summary: "A client passes its whole environment to local servers",
-        why: "each server can read every token that your shell exports, not only its own",
-        fix: "keep tokens out of your shell's start-up files, or start the servers in containers",
-        meaning: Meaning::ENTRY,
-        page: include_str!("inherited_environment.md"),
-    },
-    check: Check::Setup(check),
-};
-
-fn check(subject: &Subject<'_>) -> Vec<Finding> {
+pub(super) fn check(context: &Context<'_>) -> Vec<Finding> {
     let mut by_client: BTreeMap<&str, Vec<&Server>> = BTreeMap::new();
-    for server in subject.setup.servers.iter().filter(|server| is_local(server)) {
+    for server in context.setup.servers.iter().filter(|server| is_local(server)) {
         if let Some(client) = server.client {
             by_client.entry(client.id).or_default().push(server);
         }
@@ -46,5 +42,5 @@ fn finding(servers: &[&Server]) -> Option<Finding> {
     };
     let names = listed(&servers.iter().map(|server| &server.name).collect::<Vec<_>>(), 4);
     let message = format!("{} {verb} its whole environment to {names}", client.name);
-    Some(RULE.info.finding(first.place, message).confidence(confidence).evidence(client.id))
+    Some(RULE.finding(first.place, message).confidence(confidence).evidence(client.id))
 }

@@ -1,47 +1,46 @@
-use mcpwarrant_model::{Family, Finding, Meaning, Requirement, RuleId, RuleInfo, Server, Severity, Word};
+//! Reports servers, registries and downloads that are reached without TLS.
+
+use mcpwarrant_model::Word;
 use mcpwarrant_redact::reference;
 use url::{Host, Url};
 
-use crate::{Check, Rule, Subject};
+use super::prelude::*;
 
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("insecure-transport"),
-        family: Family::UNPINNED,
-        owasp: &["MCP07", "MCP01"],
-        severity: Severity::High,
-        summary: "A server or registry is reached without encryption",
-        why: "anyone on the network path can read the traffic and change what comes back",
-        fix: "use `https://`, or reach it through a tunnel that ends on this machine",
-        meaning: Meaning::ENTRY.fails(Requirement::Encrypted),
-        page: include_str!("insecure_transport.md"),
-    },
-    check: Check::Server(check),
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("insecure-transport"),
+    family: Family::UNPINNED,
+    owasp: &["MCP07", "MCP01"],
+    severity: Severity::High,
+    summary: "A server or registry is reached without encryption",
+    why: "anyone on the network path can read the traffic and change what comes back",
+    fix: "use `https://`, or reach it through a tunnel that ends on this machine",
+    meaning: Meaning::ENTRY.fails(Requirement::Encrypted),
+    page: include_str!("insecure_transport.md"),
 };
 
-fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
+pub(super) fn check(_: &Context<'_>, server: &Server) -> Vec<Finding> {
     let launch = &server.launch;
     let endpoints = launch.endpoints.iter().map(|url| (url, "talks to"));
     let registries = launch.registries.iter().map(|url| (url, "installs from"));
     let packages = launch.packages.iter().map(|package| (&package.spec, "is downloaded from"));
     let finding = |(url, verb): (&Word, &str)| {
         let message = format!("`{}` {verb} `{}` without encryption", server.name, exposed_host(&url.text)?);
-        Some(RULE.info.finding(url.place, message).evidence(&url.text))
+        Some(RULE.finding(url.place, message).evidence(&url.text))
     };
     endpoints.chain(registries).chain(packages).filter_map(finding).collect()
 }
 
-/// The host of an unencrypted URL whose traffic leaves this machine.
+/// Returns the host of an unencrypted URL whose traffic leaves this machine.
 fn exposed_host(written: &str) -> Option<String> {
     let text = reference::with_defaults(written.trim());
-    // Clients mend `http:/host` and `http://%68ost` as a browser would.
+    // Clients normalize `http:/host` and `http://%68ost` as a browser would.
     let text = Url::parse(&text).ok().filter(|_| !text.contains(['$', '{'])).map_or(text, String::from);
     let (scheme, rest) = text.split_once("://")?;
     if !["http", "ws", "git", "git+http"].iter().any(|plain| plain.eq_ignore_ascii_case(scheme)) {
         return None;
     }
     let authority = rest.split(['/', '?', '#', '\\']).next()?.rsplit('@').next()?;
-    // The port may be a reference, which no URL parser takes.
+    // The port may be a variable, which a URL parser would reject.
     let host = if authority.starts_with('[') {
         authority.split_inclusive(']').next()
     } else {

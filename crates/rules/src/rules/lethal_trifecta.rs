@@ -1,65 +1,69 @@
+//! Reports agents that can read untrusted text, read private data and send data out. These are the three "legs".
+
 use std::collections::{BTreeSet, HashSet};
 
-use mcpwarrant_document::text::{listed, shorten};
-use mcpwarrant_model::{Confidence, Family, Finding, Meaning, RuleId, RuleInfo, ServerId, Severity, Trait};
+use mcpwarrant_model::Trait;
 
-use super::shared::place_of;
+use super::prelude::*;
 use crate::agents::Agent;
-use crate::tools::Tool;
-use crate::{Check, Rule, Subject, known, stakes};
+use crate::{exposure, known};
 
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::LETHAL_TRIFECTA,
-        family: Family::TRIFECTA,
-        owasp: &["MCP06", "MCP10"],
-        severity: Severity::Medium,
-        summary: "One agent reads untrusted content, reads private data, and can send data out",
-        why: "text from a stranger can have the model fetch your data and send it to them, with no faulty server",
-        fix: "remove one of the three from this agent",
-        meaning: Meaning::CATALOG,
-        page: include_str!("lethal_trifecta.md"),
-    },
-    check: Check::Setup(check),
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::LETHAL_TRIFECTA,
+    family: Family::TRIFECTA,
+    owasp: &["MCP06", "MCP10"],
+    severity: Severity::Medium,
+    summary: "One agent reads untrusted content, reads private data, and can send data out",
+    why: "text from a stranger can have the model fetch your data and send it to them, with no faulty server",
+    fix: "remove one of the three from this agent",
+    meaning: Meaning::CATALOG,
+    page: include_str!("lethal_trifecta.md"),
 };
 
-/// A fix works only if all of it is carried out, so it is cut only where nobody would.
-const MOST_NAMED: usize = 40;
-const GUARDED: &str = "; its guards stop that unless you approve";
-const ROLES: [&str; 3] = ["read untrusted text", "read private data", "send it out"];
+/// A fix works only if it is applied in full, so its list is cut only at a length that nobody would work through.
+const MAX_NAMED: usize = 40;
+/// These are two of the bits of [`Link::legs`].
+const PRIVATE_DATA: usize = 0b010;
+const WAY_OUT: usize = 0b100;
+const STEPS: [&str; 3] = ["read untrusted text", "read private data", "send it out"];
 
-/// A tool, or a whole server that was not listed.
+/// Says what makes a path through the three traits more or less urgent.
+enum Exposure {
+    Guarded,
+    Ordinary,
+    Unprompted,
+    Production,
+}
+
+/// One step of an attack: a tool, or a whole server that was not listed.
 #[derive(Clone, Copy)]
 struct Link<'a> {
     server: ServerId,
     tool: Option<&'a Tool<'a>>,
-    /// A bit for each of [`Trait::ALL`].
+    /// The legs of the trifecta that it provides, with one bit for each of [`Trait::ALL`].
     legs: usize,
 }
 
-fn check(subject: &Subject<'_>) -> Vec<Finding> {
-    // A user's own servers are in the agent of each of their projects.
-    let mut seen = HashSet::new();
-    let found = subject.agents.iter().filter_map(|agent| finding(subject, agent));
-    found.filter(|finding| seen.insert((finding.place, finding.message.clone()))).collect()
+pub(super) fn check(context: &Context<'_>, agent: &Agent) -> Vec<Finding> {
+    Vec::from_iter(finding(context, agent))
 }
 
-pub(crate) fn trifecta_path(subject: &Subject<'_>, agent: &Agent) -> Option<[ServerId; 3]> {
-    let links: Vec<_> = agent.servers.iter().flat_map(|id| links(subject, *id)).collect();
-    Some(worst_path(subject, agent, &links)?.0.map(|link| link.server))
+pub(crate) fn trifecta_path(context: &Context<'_>, agent: &Agent) -> Option<[ServerId; 3]> {
+    let links: Vec<_> = agent.servers.iter().flat_map(|id| links(context, *id)).collect();
+    Some(worst_path(context, agent, &links)?.0.map(|link| link.server))
 }
 
-/// With the words for what raises its stakes.
+/// Returns the most urgent path through the three legs, and how exposed it is.
 fn worst_path<'a>(
-    subject: &Subject<'_>,
+    context: &Context<'_>,
     agent: &Agent,
     links: &[Link<'a>],
-) -> Option<([Link<'a>; 3], &'static str)> {
-    let server = |link: &Link<'_>| subject.setup.server(link.server);
+) -> Option<([Link<'a>; 3], Exposure)> {
+    let server = |link: &Link<'_>| context.setup.server(link.server);
     let is_approved =
-        |link: &Link<'_>| stakes::is_approved(server(link), link.tool.map_or("", |tool| tool.name));
+        |link: &Link<'_>| exposure::is_approved(server(link), link.tool.map_or("", |tool| tool.name));
     let in_production: BTreeSet<_> =
-        agent.servers.iter().filter(|id| stakes::reaches_production(subject.setup.server(**id))).collect();
+        agent.servers.iter().filter(|id| exposure::reaches_production(context.setup.server(**id))).collect();
 
     // A guard knows only what the agent took in through other guards.
     let sharing: HashSet<_> =
@@ -67,74 +71,61 @@ fn worst_path<'a>(
     if sharing.len() == 1
         && links.iter().all(|link| server(link).enforced().is_some_and(|guard| guard.stops_trifecta))
     {
-        return Some((shortest_path(links, |link| link.legs)?, GUARDED));
+        return Some((shortest_path(links, |link| link.legs)?, Exposure::Guarded));
     }
     // What matters is whether data leaves without a prompt, and whose data it is.
     let unprompted =
-        shortest_path(links, |link| if is_approved(link) { link.legs } else { link.legs & 0b011 });
-    let production =
-        || {
-            shortest_path(links, |link| {
-                if in_production.contains(&link.server) { link.legs } else { link.legs & 0b101 }
-            })
-        };
+        shortest_path(links, |link| if is_approved(link) { link.legs } else { link.legs & !WAY_OUT });
+    let production_legs = |link: &Link<'_>| {
+        if in_production.contains(&link.server) { link.legs } else { link.legs & !PRIVATE_DATA }
+    };
     unprompted
-        .map(|path| (path, ", with no prompt"))
-        .or_else(|| Some((production()?, ", with production credentials")))
-        .or_else(|| Some((shortest_path(links, |link| link.legs)?, "")))
+        .map(|path| (path, Exposure::Unprompted))
+        .or_else(|| Some((shortest_path(links, production_legs)?, Exposure::Production)))
+        .or_else(|| Some((shortest_path(links, |link| link.legs)?, Exposure::Ordinary)))
 }
 
-fn finding(subject: &Subject<'_>, agent: &Agent) -> Option<Finding> {
-    let links: Vec<_> = agent.servers.iter().flat_map(|id| links(subject, *id)).collect();
-    let server = |link: &Link<'_>| subject.setup.server(link.server);
-    let (path, stakes) = worst_path(subject, agent, &links)?;
+fn finding(context: &Context<'_>, agent: &Agent) -> Option<Finding> {
+    let links: Vec<_> = agent.servers.iter().flat_map(|id| links(context, *id)).collect();
+    let server = |link: &Link<'_>| context.setup.server(link.server);
+    let (path, exposure) = worst_path(context, agent, &links)?;
+    let (severity, ending) = match exposure {
+        Exposure::Guarded => (Severity::Low, "; its guards stop that unless you approve"),
+        Exposure::Ordinary => (Severity::Medium, ""),
+        Exposure::Unprompted => (Severity::High, ", with no prompt"),
+        Exposure::Production => (Severity::High, ", with production credentials"),
+    };
 
     let steps: Vec<_> =
-        ROLES.iter().zip(&path).map(|(role, link)| format!("{role} (`{}`)", name(subject, link))).collect();
-    let message = match path.iter().all(|link| name(subject, link) == name(subject, &path[0])) {
-        true => format!(
-            "{} can {}, {} and {} through `{}` alone{stakes}",
-            agent.name,
-            ROLES[0],
-            ROLES[1],
-            ROLES[2],
-            name(subject, &path[0])
-        ),
-        false => format!("{} can {}, {} and {}{stakes}", agent.name, steps[0], steps[1], steps[2]),
+        STEPS.iter().zip(&path).map(|(role, link)| format!("{role} (`{}`)", name(context, link))).collect();
+    let first = name(context, &path[0]);
+    let message = if path.iter().all(|link| name(context, link) == first) {
+        format!(
+            "{} can {}, {} and {} through `{first}` alone{ending}",
+            agent.name, STEPS[0], STEPS[1], STEPS[2]
+        )
+    } else {
+        format!("{} can {}, {} and {}{ending}", agent.name, steps[0], steps[1], steps[2])
     };
     let exit = &path[2];
-    let finding =
-        RULE.info.finding(exit.tool.map_or(server(exit).place, place_of), message).server(exit.server);
+    let finding = RULE.finding(exit.tool.map_or(server(exit).place, place_of), message).server(exit.server);
     let confidence =
         if path.iter().all(|link| link.tool.is_some()) { Confidence::High } else { Confidence::Low };
-    let severity = match stakes {
-        GUARDED => Severity::Low,
-        "" => Severity::Medium,
-        _ => Severity::High,
-    };
-    Some(
-        finding
-            .severity(severity)
-            .confidence(confidence)
-            .evidence(steps.join(", "))
-            .fix(smallest_cut(subject, &links)),
-    )
+    let fix = smallest_fix(context, &links);
+    Some(finding.severity(severity).confidence(confidence).evidence(steps.join(", ")).fix(fix))
 }
 
-fn links<'a>(subject: &Subject<'a>, server: ServerId) -> Vec<Link<'a>> {
+fn links<'a>(context: &Context<'a>, server: ServerId) -> Vec<Link<'a>> {
     let legs = |traits: &[Trait]| {
         Trait::ALL.iter().enumerate().map(|(leg, wanted)| usize::from(traits.contains(wanted)) << leg).sum()
     };
-    let tools = subject.survey.shown(server).map(|tool| Link {
-        server,
-        tool: Some(tool),
-        legs: legs(&tool.profile.traits),
-    });
-    let whole = Link { server, tool: None, legs: legs(&known::traits(subject.setup.server(server))) };
+    let tools =
+        context.shown(server).map(|tool| Link { server, tool: Some(tool), legs: legs(&tool.profile.traits) });
+    let whole = Link { server, tool: None, legs: legs(&known::traits(context.setup.server(server))) };
     tools.chain([whole]).filter(|link| link.legs != 0).collect()
 }
 
-/// A link for each leg, with the fewest different links. Links with the same legs are alike, so at most seven count.
+/// Picks a link for each leg, using as few different links as possible. Links with the same legs are equivalent.
 fn shortest_path<'a>(links: &[Link<'a>], legs: impl Fn(&Link<'a>) -> usize) -> Option<[Link<'a>; 3]> {
     let mut kinds: [Option<Link<'a>>; 8] = [None; 8];
     for link in links {
@@ -150,25 +141,25 @@ fn shortest_path<'a>(links: &[Link<'a>], legs: impl Fn(&Link<'a>) -> usize) -> O
     Some([kinds[first]?, kinds[second]?, kinds[third]?])
 }
 
-/// Only the loss of a whole leg breaks it, so the fewest removals are those of the smallest leg.
-fn smallest_cut(subject: &Subject<'_>, links: &[Link<'_>]) -> String {
+/// The trifecta is broken only if a whole leg goes, so this names the leg with the fewest tools or servers.
+fn smallest_fix(context: &Context<'_>, links: &[Link<'_>]) -> String {
     let legs = [2, 0, 1].map(|leg| links.iter().filter(|link| link.legs >> leg & 1 == 1).collect::<Vec<_>>());
     let servers = legs
         .iter()
         .map(|leg| leg.iter().map(|link| link.server).collect::<BTreeSet<_>>())
         .min_by_key(BTreeSet::len);
-    let servers: Vec<_> = servers.into_iter().flatten().map(|id| &subject.setup.server(id).name).collect();
-    let by_servers = format!("move {} out of this agent", listed(&servers, MOST_NAMED));
+    let servers: Vec<_> = servers.into_iter().flatten().map(|id| context.name(id)).collect();
+    let by_servers = format!("move {} out of this agent", listed(&servers, MAX_NAMED));
     match legs.iter().filter(|leg| leg.iter().all(|link| link.tool.is_some())).min_by_key(|leg| leg.len()) {
         Some(leg) => format!(
             "hide {}; or {by_servers}",
-            listed(&leg.iter().map(|link| name(subject, link)).collect::<Vec<_>>(), MOST_NAMED)
+            listed(&leg.iter().map(|link| name(context, link)).collect::<Vec<_>>(), MAX_NAMED)
         ),
         None => format!("{by_servers}; --connect shows which tools to hide instead"),
     }
 }
 
-fn name(subject: &Subject<'_>, link: &Link<'_>) -> String {
-    let server = &subject.setup.server(link.server).name;
-    link.tool.map_or(server.clone(), |tool| format!("{server}/{}", shorten(tool.name, 80)))
+fn name(context: &Context<'_>, link: &Link<'_>) -> String {
+    let server = context.name(link.server);
+    link.tool.map_or(server.to_owned(), |tool| format!("{server}/{}", shorten(tool.name, 80)))
 }

@@ -1,34 +1,32 @@
-use mcpwarrant_model::{
-    Confidence, Ecosystem, Family, Finding, Meaning, Package, Requirement, RuleId, RuleInfo, Server, Severity,
+//! Reports packages whose names imitate a well-known package.
+
+use mcpwarrant_model::{Ecosystem, Package};
+
+use super::prelude::*;
+use crate::known;
+
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("lookalike-package"),
+    family: Family::KNOWN_BAD,
+    owasp: &["MCP04"],
+    severity: Severity::High,
+    summary: "A package's name looks like a typo of a well-known one",
+    why: "anyone can register a name that people mistype, and its code runs as you",
+    fix: "compare the name with the maker's own instructions",
+    meaning: Meaning::ENTRY.fails(Requirement::NoAdvisory),
+    page: include_str!("lookalike_package.md"),
 };
 
-use crate::{Check, Rule, Subject, known};
-
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("lookalike-package"),
-        family: Family::KNOWN_BAD,
-        owasp: &["MCP04"],
-        severity: Severity::High,
-        summary: "A package's name is a slip away from a well-known one",
-        why: "anyone can register a name that people mistype, and its code runs as you",
-        fix: "compare the name with the maker's own instructions",
-        meaning: Meaning::ENTRY.fails(Requirement::NoAdvisory),
-        page: include_str!("lookalike_package.md"),
-    },
-    check: Check::Server(check),
-};
-
-/// Words that most names hold, and that therefore do not tell two packages apart.
+/// Most names contain these words, so they do not tell two packages apart.
 const COMMON_WORDS: &[&str] = &["mcp", "server"];
-/// What squatters add to a scope.
+/// Squatters add these endings to a scope.
 const SCOPE_SUFFIXES: &[&str] = &["s", "js", "ed", "io", "ai", "hq", "inc", "org", "dev", "mcp", "official"];
 
-fn check(subject: &Subject<'_>, server: &Server) -> Vec<Finding> {
+pub(super) fn check(context: &Context<'_>, server: &Server) -> Vec<Finding> {
     let is_unknown = |package: &&Package| {
         matches!(package.ecosystem, Ecosystem::Npm | Ecosystem::Pypi)
             && !known::is_established(package)
-            && subject.advisories.malware(package).is_none()
+            && context.advisories.malware(package).is_none()
     };
     server
         .launch
@@ -42,10 +40,7 @@ fn check(subject: &Subject<'_>, server: &Server) -> Vec<Finding> {
 fn imitation(server: &Server, package: &Package) -> Option<Finding> {
     let name = package.ecosystem.normalize(&package.name);
     let finding = |message: String| {
-        RULE.info
-            .finding(package.spec.place, message)
-            .confidence(Confidence::Medium)
-            .evidence(&package.spec.text)
+        RULE.finding(package.spec.place, message).confidence(Confidence::Medium).evidence(&package.spec.text)
     };
     let runs = format!("`{}` runs `{}`", server.name, package.name);
     let originals = || known::packages().filter(|(_, original)| !original.ends_with('*'));
@@ -80,22 +75,22 @@ fn resembles(name: &str, original: &str) -> bool {
         (Some((scope, rest)), Some((known, known_rest))) => {
             let (scope, known) = (letters(scope), letters(known));
             rest == known_rest
-                && (is_slip(&scope, &known) || extends(&scope, &known) || ends_otherwise(&scope, &known))
+                && (is_typo(&scope, &known) || extends(&scope, &known) || ends_otherwise(&scope, &known))
         }
         (None, None) => {
             let (words, known): (Vec<_>, Vec<_>) = (name.split('-').collect(), original.split('-').collect());
             let differing = words.iter().zip(&known).find(|(word, known)| word != known);
             strsim::osa_distance(name, original) == 1
                 && differing.is_some_and(|(word, known)| {
-                    COMMON_WORDS.contains(known) && known.len() > 3 || is_slip(word, known)
+                    COMMON_WORDS.contains(known) && known.len() > 3 || is_typo(word, known)
                 })
         }
         _ => false,
     }
 }
 
-/// One edit in a short word makes another word: `git` and `gif`, `time` and `tide`.
-fn is_slip(word: &str, known: &str) -> bool {
+/// One edit counts as a typo only in a long word. In a short one it makes another word, like `git` and `gif`.
+fn is_typo(word: &str, known: &str) -> bool {
     let sorted = |text: &str| {
         let mut letters: Vec<_> = text.chars().collect();
         letters.sort_unstable();
@@ -105,7 +100,7 @@ fn is_slip(word: &str, known: &str) -> bool {
     strsim::osa_distance(word, known) == 1 && (known.len() >= 5 || sorted(word) == sorted(known))
 }
 
-/// `playwrite` for `playwright`.
+/// Whether only the ending differs, as in `playwrite` for `playwright`.
 fn ends_otherwise(scope: &str, known: &str) -> bool {
     known.get(..7).is_some_and(|stem| scope.starts_with(stem)) && strsim::osa_distance(scope, known) <= 3
 }

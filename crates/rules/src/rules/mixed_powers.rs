@@ -1,23 +1,17 @@
-use mcpwarrant_document::text::shorten;
-use mcpwarrant_model::{Family, Finding, Meaning, RuleId, RuleInfo, ServerId, Severity};
+//! Reports servers that combine several unrelated dangerous abilities.
 
-use super::shared::place_of;
-use crate::tools::Powers;
-use crate::{Check, Rule, Subject};
+use super::prelude::*;
 
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("mixed-powers"),
-        family: Family::SCOPE,
-        owasp: &["MCP02"],
-        severity: Severity::Medium,
-        summary: "One server has several unrelated dangerous powers",
-        why: "you cannot grant, confine or revoke one of them without the others",
-        fix: "hide the tools that you do not need, or use a smaller server for each job",
-        meaning: Meaning::CATALOG,
-        page: include_str!("mixed_powers.md"),
-    },
-    check: Check::Catalog(check),
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("mixed-powers"),
+    family: Family::SCOPE,
+    owasp: &["MCP02"],
+    severity: Severity::Medium,
+    summary: "One server has several unrelated dangerous powers",
+    why: "you cannot grant, confine or revoke one of them without the others",
+    fix: "hide the tools that you do not need, or use a smaller server for each job",
+    meaning: Meaning::CATALOG,
+    page: include_str!("mixed_powers.md"),
 };
 
 const KINDS: [(Powers, &str); 5] = [
@@ -28,18 +22,18 @@ const KINDS: [(Powers, &str); 5] = [
     (Powers::SENDS, "sends messages"),
 ];
 /// Two powers often serve one job.
-const SEVERAL: usize = 3;
+const MIN_POWERS: usize = 3;
 
-fn check(subject: &Subject<'_>, id: ServerId) -> Vec<Finding> {
+pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
     let example = |(power, words): (Powers, &'static str)| {
-        Some((subject.survey.shown(id).find(|tool| tool.powers.contains(power))?, words))
+        Some((context.shown(id).find(|tool| tool.powers.contains(power))?, words))
     };
     let found: Vec<_> = KINDS.into_iter().filter_map(example).collect();
-    if found.len() < SEVERAL {
+    if found.len() < MIN_POWERS {
         return Vec::new();
     }
     let powers: Vec<_> =
         found.iter().map(|(tool, words)| format!("{words} (`{}`)", shorten(tool.name, 80))).collect();
-    let message = format!("`{}` {}", subject.setup.server(id).name, powers.join(", "));
-    vec![RULE.info.finding(place_of(found[0].0), message).evidence(powers.join(", "))]
+    let message = format!("`{}` {}", context.name(id), powers.join(", "));
+    vec![RULE.finding(place_of(found[0].0), message).evidence(powers.join(", "))]
 }

@@ -1,84 +1,100 @@
-//! The list of rules, in the order that `explain` shows them.
+//! The registry of the static rules, in the order that `explain` shows them within each family.
 
-mod auto_approval;
-mod blocked_connection;
-mod broad_host_access;
-mod cloaked_catalog;
-mod command_execution;
-mod context_harvesting;
-mod decoy_read;
-mod deprecated_feature;
-mod directive_language;
-mod exported_secret;
-mod hidden_text;
-mod ignored_config;
-mod inherited_environment;
-mod insecure_transport;
-mod lethal_trifecta;
-mod lookalike_package;
-mod malicious_package;
-mod misleading_annotation;
-mod mixed_powers;
-mod outdated_protocol;
-mod plaintext_secret;
-mod remote_installer;
-mod root_above_project;
-mod schema_mismatch;
-mod secret_in_uri;
-mod shared;
-mod shared_credential;
-mod steerable_write;
-mod tenant_argument;
-mod tool_name_collision;
-mod tool_poisoning;
-mod tool_shadowing;
-mod tool_steering;
-mod unpinned_source;
-mod unrestricted_fetch;
-mod unrestricted_query;
-mod unverified_tls;
-mod vulnerable_dependency;
-mod vulnerable_package;
+mod common;
+pub(crate) mod model_opinion;
 
+/// The names that most rules need.
+mod prelude {
+    pub(super) use mcpwarrant_analysis::{Powers, Tool};
+    pub(super) use mcpwarrant_document::text::{counted, listed, shorten};
+    pub(super) use mcpwarrant_model::{Confidence, Family, Finding, Meaning, Requirement, Row};
+    pub(super) use mcpwarrant_model::{RuleId, RuleInfo, Server, ServerId, Severity};
+
+    pub(super) use super::common::{self, place_of, tool_names};
+    pub(super) use crate::context::Context;
+}
+
+use crate::input::{Check, Rule};
 pub(crate) use lethal_trifecta::trifecta_path;
 
-pub(crate) static RULES: &[&crate::Rule] = &[
-    &tool_poisoning::RULE,
-    &hidden_text::RULE,
-    &context_harvesting::RULE,
-    &tool_steering::RULE,
-    &directive_language::RULE,
-    &cloaked_catalog::RULE,
-    &tool_shadowing::RULE,
-    &tool_name_collision::RULE,
-    &command_execution::RULE,
-    &steerable_write::RULE,
-    &unrestricted_fetch::RULE,
-    &unrestricted_query::RULE,
-    &tenant_argument::RULE,
-    &misleading_annotation::RULE,
-    &schema_mismatch::RULE,
-    &mixed_powers::RULE,
-    &broad_host_access::RULE,
-    &root_above_project::RULE,
-    &auto_approval::RULE,
-    &inherited_environment::RULE,
-    &lethal_trifecta::RULE,
-    &plaintext_secret::RULE,
-    &exported_secret::RULE,
-    &shared_credential::RULE,
-    &secret_in_uri::RULE,
-    &malicious_package::RULE,
-    &vulnerable_package::RULE,
-    &vulnerable_dependency::RULE,
-    &lookalike_package::RULE,
-    &unpinned_source::RULE,
-    &remote_installer::RULE,
-    &insecure_transport::RULE,
-    &unverified_tls::RULE,
-    &decoy_read::RULE,
-    &blocked_connection::RULE,
-    &ignored_config::RULE,
-    &outdated_protocol::RULE,
-    &deprecated_feature::RULE,
-];
+/// Each line names a module and the variant of [`Check`] that it reads. The module defines `RULE` and `check`.
+macro_rules! rules {
+    ($($name:ident: $kind:ident,)*) => {
+        $(mod $name;)*
+        pub(crate) static RULES: &[Rule] = &[$(Rule { info: &$name::RULE, check: Check::$kind($name::check) },)*];
+    };
+}
+
+rules! {
+    tool_poisoning: Catalog,
+    hidden_text: Catalog,
+    context_harvesting: Catalog,
+    tool_steering: Catalog,
+    directive_language: Catalog,
+    cloaked_catalog: Catalog,
+    tool_shadowing: Catalog,
+    tool_name_collision: AllCatalogs,
+    command_execution: Catalog,
+    steerable_write: AllCatalogs,
+    unrestricted_fetch: Catalog,
+    unrestricted_query: Catalog,
+    tenant_argument: Catalog,
+    misleading_annotation: Catalog,
+    schema_mismatch: Catalog,
+    mixed_powers: Catalog,
+    broad_host_access: Server,
+    root_above_project: Server,
+    auto_approval: AllServers,
+    inherited_environment: AllServers,
+    lethal_trifecta: Agent,
+    plaintext_secret: AllServers,
+    exported_secret: AllServers,
+    shared_credential: AllServers,
+    secret_in_uri: Server,
+    malicious_package: Server,
+    vulnerable_package: Server,
+    vulnerable_dependency: Code,
+    lookalike_package: Server,
+    unpinned_source: Server,
+    remote_installer: Server,
+    insecure_transport: Server,
+    unverified_tls: Server,
+    decoy_read: Sandbox,
+    blocked_connection: Sandbox,
+    ignored_config: Config,
+    outdated_protocol: Server,
+    deprecated_feature: Server,
+}
+
+#[cfg(test)]
+mod tests {
+    use mcpwarrant_analysis::Intent::{Directive, Harvesting, Hidden, Poisoning, Shadowing, Steering};
+    use mcpwarrant_analysis::Technique;
+    use mcpwarrant_model::Needs;
+
+    use super::*;
+
+    #[test]
+    fn each_rule_needs_the_input_that_it_reads() {
+        for rule in RULES {
+            let needs = match rule.check {
+                Check::Config(_) | Check::Server(_) | Check::Extension(_) | Check::AllServers(_) => {
+                    Needs::Entry
+                }
+                Check::Catalog(_) | Check::Sandbox(_) | Check::Agent(_) | Check::AllCatalogs(_) => {
+                    Needs::Catalog
+                }
+                Check::Code(_) => Needs::Code,
+            };
+            assert_eq!(rule.info.meaning.needs, needs, "{}", rule.info.id);
+        }
+    }
+
+    #[test]
+    fn the_guard_and_the_rules_agree_on_what_an_attack_is() {
+        for intent in [Poisoning, Shadowing, Harvesting, Steering, Hidden(Technique::Hex), Directive] {
+            let rule = crate::all().find(|rule| rule.id == intent.rule()).unwrap();
+            assert_eq!(rule.meaning.poisons_from, intent.attack_threshold(), "{}", rule.id);
+        }
+    }
+}

@@ -1,40 +1,36 @@
+//! Reports secrets that are written out in a config, a script or a definition.
+
 use std::collections::HashSet;
 
-use mcpwarrant_model::{
-    Confidence, Connection, Family, Finding, Holder, Leak, Meaning, Requirement, RuleId, RuleInfo, Server,
-    Severity,
-};
+use mcpwarrant_model::{Connection, Holder, Leak};
 use mcpwarrant_redact::secret::{Basis, name_words};
 
 use super::insecure_transport::is_this_machine;
-use crate::stakes::reaches_production;
-use crate::{Check, Rule, Subject};
+use super::prelude::*;
+use crate::exposure::reaches_production;
 
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("plaintext-secret"),
-        family: Family::SECRETS,
-        owasp: &["MCP01"],
-        severity: Severity::High,
-        summary: "A secret is written in a config, a script or a definition",
-        why: "files get committed, synced and shared, and any server or agent that reads files can read this one",
-        fix: "replace the secret with a new one, and keep that one out of the file",
-        meaning: Meaning::ENTRY.fails(Requirement::NoWrittenSecret),
-        page: include_str!("plaintext_secret.md"),
-    },
-    check: Check::Setup(check),
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("plaintext-secret"),
+    family: Family::SECRETS,
+    owasp: &["MCP01"],
+    severity: Severity::High,
+    summary: "A secret is written in a config, a script or a definition",
+    why: "files get committed, synced and shared, and any server or agent that reads files can read this one",
+    fix: "replace the secret with a new one, and keep that one out of the file",
+    meaning: Meaning::ENTRY.fails(Requirement::NoWrittenSecret),
+    page: include_str!("plaintext_secret.md"),
 };
 
-/// For one server or file. More findings would add nothing but time.
-pub(super) const MOST: usize = 100;
-/// The last words of the names of the settings that say where a service is.
+/// This limit applies to each server or file. More findings would only cost time.
+pub(super) const MAX_FINDINGS: usize = 100;
+/// A setting whose name ends in one of these words says where a service is.
 const HOST_NAMES: [&str; 7] = ["hostname", "server", "address", "addr", "url", "uri", "endpoint"];
 
-fn check(subject: &Subject<'_>) -> Vec<Finding> {
+pub(super) fn check(context: &Context<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut seen = HashSet::new();
-    for (id, server) in subject.setup.servers() {
-        for leak in server.leaks().filter(|leak| !super::secret_in_uri::covers(leak)).take(MOST) {
+    for (id, server) in context.setup.servers() {
+        for leak in server.leaks().filter(|leak| !super::secret_in_uri::covers(leak)).take(MAX_FINDINGS) {
             // Several servers may share one environment file, and one catalog may repeat a value.
             let is_new = match leak.holder {
                 Holder::EnvFile => seen.insert((None, leak.place.source, &leak.value)),
@@ -51,8 +47,8 @@ fn check(subject: &Subject<'_>) -> Vec<Finding> {
             }
         }
     }
-    for file in &subject.setup.files {
-        findings.extend(file.leaks.iter().take(MOST).map(|leak| finding(leak, None)));
+    for file in &context.setup.files {
+        findings.extend(file.leaks.iter().take(MAX_FINDINGS).map(|leak| finding(leak, None)));
     }
     findings
 }
@@ -94,8 +90,7 @@ fn finding(leak: &Leak, server: Option<&str>) -> Finding {
     if leak.secret.confidence == Confidence::Low || leak.holder == Holder::EnvFile {
         severity = Severity::Medium;
     }
-    let finding =
-        RULE.info.finding(leak.place, message).severity(severity).confidence(leak.secret.confidence);
+    let finding = RULE.finding(leak.place, message).severity(severity).confidence(leak.secret.confidence);
     finding.tool(tool).evidence(format!("{kind}{under}")).basis(checksum(&leak.value)).fix(fix)
 }
 
@@ -162,7 +157,7 @@ fn is_local_address(address: &str) -> bool {
     })
 }
 
-/// Tells one secret from the next, in too few bits to confirm a guess.
+/// Returns a checksum that changes with the secret, but has too few bits to confirm a guess.
 fn checksum(secret: &str) -> String {
     let sum = secret.bytes().fold(0, |sum: u32, byte| (sum * 257 + u32::from(byte)) % 65_521);
     (if secret.len() < 20 { sum % 251 } else { sum }).to_string()

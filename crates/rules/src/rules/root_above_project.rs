@@ -1,25 +1,24 @@
+//! Reports project servers that are given a folder above their project.
+
 use std::path::Path;
 
-use mcpwarrant_model::{Connection, Family, Finding, Meaning, RuleId, RuleInfo, Server, Severity, Word};
+use mcpwarrant_model::{Connection, Word};
 
-use crate::{Check, Rule, Subject};
+use super::prelude::*;
 
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("root-above-project"),
-        family: Family::SCOPE,
-        owasp: &["MCP02"],
-        severity: Severity::Medium,
-        summary: "A project's server is given a folder above the project",
-        why: "what this project's issues and pages tell the model then reaches your other projects",
-        fix: "name the project's own folder",
-        meaning: Meaning::ENTRY,
-        page: include_str!("root_above_project.md"),
-    },
-    check: Check::Server(check),
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("root-above-project"),
+    family: Family::SCOPE,
+    owasp: &["MCP02"],
+    severity: Severity::Medium,
+    summary: "A project's server is given a folder above the project",
+    why: "what this project's issues and pages tell the model then reaches your other projects",
+    fix: "name the project's own folder",
+    meaning: Meaning::ENTRY,
+    page: include_str!("root_above_project.md"),
 };
 
-fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
+pub(super) fn check(_: &Context<'_>, server: &Server) -> Vec<Finding> {
     let (Connection::Command(command), Some(project), Some(_)) =
         (&server.connection, &server.project, server.client)
     else {
@@ -41,7 +40,7 @@ fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
             && source.len() > 1
             && !["--directory", "--project", "--prefix", "-C"].contains(&flag)
     };
-    // A disk or a home folder is `broad-host-access`.
+    // `broad-host-access` already reports a whole disk or a home folder.
     let root = command
         .words
         .windows(2)
@@ -49,12 +48,11 @@ fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
         .map(|pair| &pair[1])
         .filter(|_| server.launch.grants.is_empty());
     let finding = |root: &Word| {
-        RULE.info
-            .finding(
-                root.place,
-                format!("`{}` is given `{}`, which is above its project", server.name, root.text),
-            )
-            .evidence(&root.text)
+        RULE.finding(
+            root.place,
+            format!("`{}` is given `{}`, which is above its project", server.name, root.text),
+        )
+        .evidence(&root.text)
     };
     root.map(finding).into_iter().collect()
 }

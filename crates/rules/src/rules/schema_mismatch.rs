@@ -1,43 +1,38 @@
+//! Reports arguments that a tool's description documents but its schema lacks.
+
 use foldhash::HashSet;
-use mcpwarrant_document::text::{listed, shorten};
-use mcpwarrant_model::{Confidence, Family, Finding, Meaning, RuleId, RuleInfo, ServerId, Severity};
 
-use super::shared::place_of;
-use crate::tools::Tool;
-use crate::{Check, Rule, Subject};
+use super::prelude::*;
 
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("schema-mismatch"),
-        family: Family::SCOPE,
-        owasp: &["MCP03"],
-        severity: Severity::Low,
-        summary: "A description promises an argument that the schema cannot take",
-        why: "the model may count on a limit or a dry run that is silently dropped",
-        fix: "ask the author to add the argument or correct the description",
-        meaning: Meaning::CATALOG,
-        page: include_str!("schema_mismatch.md"),
-    },
-    check: Check::Catalog(check),
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("schema-mismatch"),
+    family: Family::SCOPE,
+    owasp: &["MCP03"],
+    severity: Severity::Low,
+    summary: "A description promises an argument that the schema cannot take",
+    why: "the model may count on a limit or a dry run that is silently dropped",
+    fix: "ask the author to add the argument or correct the description",
+    meaning: Meaning::CATALOG,
+    page: include_str!("schema_mismatch.md"),
 };
 
 const TYPES: &[&str] =
     &["str", "int", "bool", "float", "number", "list", "array", "dict", "object", "optional", "required"];
 const HEADINGS: &[&str] = &["Args:", "Arguments:", "Parameters:", "Params:"];
 
-fn check(subject: &Subject<'_>, id: ServerId) -> Vec<Finding> {
-    let found: Vec<_> = subject.survey.shown(id).filter_map(|tool| Some((tool, missing(tool)?))).collect();
+pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
+    let found: Vec<_> = context.shown(id).filter_map(|tool| Some((tool, missing(tool)?))).collect();
     let Some((first, _)) = found.first() else { return Vec::new() };
     let names = listed(
         &found.iter().map(|(tool, name)| format!("{}({name})", shorten(tool.name, 80))).collect::<Vec<_>>(),
         3,
     );
-    let message =
-        format!("`{}` documents arguments that its schemas lack: {names}", subject.setup.server(id).name);
-    vec![RULE.info.finding(place_of(first), message).confidence(Confidence::Medium).evidence(names)]
+    let message = format!("`{}` documents arguments that its schemas lack: {names}", context.name(id));
+    vec![RULE.finding(place_of(first), message).confidence(Confidence::Medium).evidence(names)]
 }
 
-/// The first argument that is documented as `name (type):`, or as `name:` under a heading, and is in no schema.
+/// Returns the first argument that the description documents (as `name (type):`, or `name:` under a heading) and the
+/// schema lacks.
 fn missing<'a>(tool: &Tool<'a>) -> Option<&'a str> {
     let schema = tool.definition.node.get("inputSchema")?;
     let lines =

@@ -1,27 +1,24 @@
-use mcpwarrant_model::{
-    Family, Finding, Holder, Leak, Meaning, Part, Requirement, Row, RuleId, RuleInfo, Server, Severity, Word,
-};
+//! Reports credentials in a server's URL, in its resource URIs or in its URI templates.
+
+use mcpwarrant_model::{Holder, Leak, Part, Word};
 use mcpwarrant_redact::reference;
 use mcpwarrant_redact::secret::{is_secret_name, query_parameters};
 
-use super::plaintext_secret::MOST;
-use crate::{Check, Rule, Subject};
+use super::plaintext_secret::MAX_FINDINGS;
+use super::prelude::*;
 
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("secret-in-uri"),
-        family: Family::SECRETS,
-        owasp: &["MCP01"],
-        severity: Severity::High,
-        summary: "A credential travels in a URL",
-        why: "URLs end up in logs, proxies, error messages and the model's context",
-        fix: "send it in a header, or use the server's OAuth login",
-        meaning: Meaning::ENTRY
-            .decides(Row::BrokenAuthorization, Severity::Medium)
-            .fails(Requirement::NoWrittenSecret),
-        page: include_str!("secret_in_uri.md"),
-    },
-    check: Check::Server(check),
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("secret-in-uri"),
+    family: Family::SECRETS,
+    owasp: &["MCP01"],
+    severity: Severity::High,
+    summary: "A credential travels in a URL",
+    why: "URLs end up in logs, proxies, error messages and the model's context",
+    fix: "send it in a header, or use the server's OAuth login",
+    meaning: Meaning::ENTRY
+        .decides(Row::BrokenAuthorization, Severity::Medium)
+        .fails(Requirement::NoWrittenSecret),
+    page: include_str!("secret_in_uri.md"),
 };
 
 /// Whether this rule reports `leak`, so that `plaintext-secret` need not.
@@ -29,13 +26,14 @@ pub(super) fn covers(leak: &Leak) -> bool {
     leak.secret.in_url && matches!(leak.holder, Holder::Definition { .. })
 }
 
-fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
-    let endpoints = server.launch.endpoints.iter().take(MOST).filter_map(|url| in_endpoint(server, url));
-    let definitions = server.leaks().filter(|leak| covers(leak)).take(MOST).filter_map(|leak| {
+pub(super) fn check(_: &Context<'_>, server: &Server) -> Vec<Finding> {
+    let endpoints =
+        server.launch.endpoints.iter().take(MAX_FINDINGS).filter_map(|url| in_endpoint(server, url));
+    let definitions = server.leaks().filter(|leak| covers(leak)).take(MAX_FINDINGS).filter_map(|leak| {
         let Holder::Definition { label, tool } = &leak.holder else { return None };
         let message = format!("{label} of `{}` has {} in a URI", server.name, leak.secret.kind);
         let fix = "have the server's author remove it from the URI and replace the secret";
-        let finding = RULE.info.finding(leak.place, message).confidence(leak.secret.confidence);
+        let finding = RULE.finding(leak.place, message).confidence(leak.secret.confidence);
         Some(finding.tool(tool.as_deref()).evidence(format!("{} in {label}", leak.secret.kind)).fix(fix))
     });
     endpoints.chain(definitions).chain(in_templates(server)).collect()
@@ -45,13 +43,13 @@ fn in_endpoint(server: &Server, url: &Word) -> Option<Finding> {
     let message = format!("`{}` sends a credential in its URL", server.name);
     let is_here = |leak: &&Leak| (leak.place.source, leak.place.span) == (url.place.source, url.place.span);
     if let Some(leak) = server.leaks().filter(is_here).find(|leak| leak.secret.in_url) {
-        // The written value already fails the run. This says what moving it would not mend.
-        return Some(RULE.info.finding(leak.place, message).severity(Severity::Low).evidence(&url.text));
+        // `plaintext-secret` already fails the run. This adds that moving the value to a variable would not be enough.
+        return Some(RULE.finding(leak.place, message).severity(Severity::Low).evidence(&url.text));
     }
     let (_, value) = query_parameters(&url.text).find(|(name, value)| {
         is_secret_name(name) && !reference::find(&url.text[value.clone()]).is_empty()
     })?;
-    Some(RULE.info.finding(url.place.part(value), message).severity(Severity::Medium).evidence(&url.text))
+    Some(RULE.finding(url.place.part(value), message).severity(Severity::Medium).evidence(&url.text))
 }
 
 /// A template such as `db://{user}:{password}@host` has the model put a secret into a URI.
@@ -64,7 +62,7 @@ fn in_templates(server: &Server) -> impl Iterator<Item = Finding> {
             .flat_map(|names| names.trim_start_matches(['?', '&', '+', '#', '/', ';']).split(','))
             .find(|name| is_secret_name(name) && !matches!(*name, "key" | "token"))?;
         let message = format!("{} of `{}` takes `{variable}` in its URI", template.label(), server.name);
-        let finding = RULE.info.finding(template.place(node), message).severity(Severity::Medium);
+        let finding = RULE.finding(template.place(node), message).severity(Severity::Medium);
         Some(
             finding.evidence(node.as_str()?).fix("have the server take the credential from its own settings"),
         )

@@ -1,28 +1,23 @@
+//! Reports credentials that several different servers receive.
+
 use std::collections::{BTreeMap, HashSet};
 
-use mcpwarrant_document::text::listed;
-use mcpwarrant_model::{
-    Confidence, Connection, Family, Finding, Holder, Meaning, Place, RuleId, RuleInfo, Server, ServerId,
-    Severity,
-};
+use mcpwarrant_model::{Connection, Holder, Place};
 use mcpwarrant_redact::reference::{self, Style};
 use mcpwarrant_redact::secret::is_secret_name;
 
-use crate::{Check, Rule, Subject};
+use super::prelude::*;
 
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("shared-credential"),
-        family: Family::SECRETS,
-        owasp: &["MCP01", "MCP02"],
-        severity: Severity::Medium,
-        summary: "Different servers are given the same credential",
-        why: "each can act as the other, and you cannot revoke or trace one alone",
-        fix: "give each server a credential of its own, with only the access that it needs",
-        meaning: Meaning::ENTRY,
-        page: include_str!("shared_credential.md"),
-    },
-    check: Check::Setup(check),
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("shared-credential"),
+    family: Family::SECRETS,
+    owasp: &["MCP01", "MCP02"],
+    severity: Severity::Medium,
+    summary: "Different servers are given the same credential",
+    why: "each can act as the other, and you cannot revoke or trace one alone",
+    fix: "give each server a credential of its own, with only the access that it needs",
+    meaning: Meaning::ENTRY,
+    page: include_str!("shared_credential.md"),
 };
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -38,20 +33,15 @@ struct Use<'a> {
     what: String,
 }
 
-fn check(subject: &Subject<'_>) -> Vec<Finding> {
+pub(super) fn check(context: &Context<'_>) -> Vec<Finding> {
     let mut uses: BTreeMap<Credential<'_>, Vec<Use<'_>>> = BTreeMap::new();
-    for (id, server) in subject.setup.servers().filter(|(_, server)| !server.disabled) {
+    for (id, server) in context.setup.servers().filter(|(_, server)| !server.disabled) {
         let given = server.leaks().filter(|leak| {
             !matches!(leak.holder, Holder::Definition { .. }) && leak.secret.confidence > Confidence::Low
         });
         for leak in given {
-            let what = leak.secret.kind.to_owned();
-            uses.entry(Credential::Written(&leak.value)).or_default().push(Use {
-                id,
-                server,
-                place: leak.place,
-                what,
-            });
+            let (place, what) = (leak.place, leak.secret.kind.to_owned());
+            uses.entry(Credential::Written(&leak.value)).or_default().push(Use { id, server, place, what });
         }
         for (name, place) in secret_variables(server) {
             let what = format!("the variable `{name}`");
@@ -68,11 +58,11 @@ fn finding(credential: &Credential<'_>, mut uses: Vec<Use<'_>>) -> Option<Findin
     let names = listed(&uses.iter().map(|used| &used.server.name).collect::<Vec<_>>(), 4);
     let severity =
         if matches!(credential, Credential::Written(_)) { Severity::Medium } else { Severity::Low };
-    let finding = RULE.info.finding(second.place, format!("{names} share {}", second.what));
+    let finding = RULE.finding(second.place, format!("{names} share {}", second.what));
     Some(finding.severity(severity).server(second.id).evidence(format!("{} in {names}", second.what)))
 }
 
-/// What receives the credential. One server that is set up in two clients shares nothing.
+/// Identifies the program that receives the credential. The same server in two clients does not count as sharing.
 fn program(server: &Server) -> Vec<&str> {
     let host = server.launch.endpoints.first().and_then(|url| url.text.split('/').nth(2));
     let package =
@@ -87,12 +77,7 @@ fn program(server: &Server) -> Vec<&str> {
 }
 
 fn secret_variables(server: &Server) -> impl Iterator<Item = (&str, Place)> {
-    let variables = match &server.connection {
-        Connection::Command(command) => &command.env[..],
-        Connection::Endpoint(endpoint) => &endpoint.headers[..],
-        Connection::Described(_) | Connection::None => &[],
-    };
-    variables.iter().flat_map(|variable| {
+    server.connection.settings().iter().flat_map(|variable| {
         let references = reference::find(&variable.value.text).into_iter();
         references
             .filter(|found| {

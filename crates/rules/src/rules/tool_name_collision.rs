@@ -1,77 +1,75 @@
+//! Reports tools in one agent whose names are equal or look alike.
+
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use mcpwarrant_document::text::{counted, is_invisible, listed, shorten};
-use mcpwarrant_model::{Family, Finding, Meaning, RuleId, RuleInfo, ServerId, Severity};
+use mcpwarrant_analysis::latin_lookalike;
+use mcpwarrant_document::text::is_invisible;
 
-use super::shared::place_of;
-use crate::tools::Tool;
-use crate::{Check, Rule, Subject, agents, hidden};
+use super::prelude::*;
+use crate::agents;
 
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("tool-name-collision"),
-        family: Family::SHADOWING,
-        owasp: &["MCP03", "MCP09"],
-        severity: Severity::Low,
-        summary: "Two servers of one agent have a tool of the same name, or of one that looks it",
-        why: "a call, and its arguments, can go to the wrong server",
-        fix: "hide one of the two in your client, unless it prefixes each tool with its server's name",
-        meaning: Meaning::CATALOG,
-        page: include_str!("tool_name_collision.md"),
-    },
-    check: Check::Setup(check),
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("tool-name-collision"),
+    family: Family::SHADOWING,
+    owasp: &["MCP03", "MCP09"],
+    severity: Severity::Low,
+    summary: "Two servers of one agent have tools with the same or look-alike names",
+    why: "a call, and its arguments, can go to the wrong server",
+    fix: "hide one of the two in your client, unless it prefixes each tool with its server's name",
+    meaning: Meaning::CATALOG,
+    page: include_str!("tool_name_collision.md"),
 };
 
-/// Earlier tools that one name is held against. More would make a shared name cost quadratic time.
-const MOST_COMPARED: usize = 8;
+/// A name is compared with only this many earlier tools. More would take quadratic time.
+const MAX_COMPARED: usize = 8;
 
 type Listed<'a> = (ServerId, &'a Tool<'a>);
 
-fn check(subject: &Subject<'_>) -> Vec<Finding> {
-    let mut by_look: HashMap<String, Vec<Listed<'_>>> = HashMap::default();
+pub(super) fn check(context: &Context<'_>) -> Vec<Finding> {
+    let mut by_visual_form: HashMap<String, Vec<Listed<'_>>> = HashMap::default();
     let mut shared: BTreeMap<(ServerId, ServerId), Vec<&Tool<'_>>> = BTreeMap::new();
     let mut findings = Vec::new();
-    for (id, _) in subject.setup.servers() {
-        for tool in subject.survey.shown(id).filter(|tool| !tool.name.is_empty()) {
-            let earlier = by_look.entry(look(tool.name)).or_default();
+    for (id, _) in context.setup.servers() {
+        for tool in context.shown(id).filter(|tool| !tool.name.is_empty()) {
+            let earlier = by_visual_form.entry(visual_form(tool.name)).or_default();
             for &(other, twin) in
-                earlier.iter().filter(|(other, _)| agents::are_together(subject.setup, *other, id))
+                earlier.iter().filter(|(other, _)| agents::are_together(context.setup, *other, id))
             {
                 if letters(twin.name).ne(letters(tool.name)) {
                     if !differ_visibly(twin.name, tool.name) {
-                        findings.push(imitation(subject, (other, twin), (id, tool)));
+                        findings.push(imitation(context, (other, twin), (id, tool)));
                         break;
                     }
                 } else if other != id {
                     shared.entry((other, id)).or_default().push(tool);
                 }
             }
-            if earlier.len() < MOST_COMPARED && earlier.last().is_none_or(|(last, _)| *last != id) {
+            if earlier.len() < MAX_COMPARED && earlier.last().is_none_or(|(last, _)| *last != id) {
                 earlier.push((id, tool));
             }
         }
     }
     findings.extend(shared.into_iter().map(|((first, second), tools)| {
-        let names = listed(&tools.iter().map(|tool| shorten(tool.name, 80)).collect::<Vec<_>>(), 4);
-        let [one, other] = [first, second].map(|id| &subject.setup.server(id).name);
+        let names = tool_names(&tools, 4);
+        let [one, other] = [first, second].map(|id| context.name(id));
         let message = format!("`{one}` and `{other}` share {}: {names}", counted(tools.len(), "tool name"));
-        RULE.info.finding(place_of(tools[0]), message).server(second).evidence(names)
+        RULE.finding(place_of(tools[0]), message).server(second).evidence(names)
     }));
     findings
 }
 
-fn imitation(subject: &Subject<'_>, earlier: Listed<'_>, later: Listed<'_>) -> Finding {
-    let oddness = |(_, tool): &Listed<'_>| {
+fn imitation(context: &Context<'_>, earlier: Listed<'_>, later: Listed<'_>) -> Finding {
+    let disguise_score = |(_, tool): &Listed<'_>| {
         let stand_ins = tool.name.matches(['0', '1', 'I']).count() + tool.name.matches("rn").count();
         (!tool.name.is_ascii(), stand_ins)
     };
     let (original, copy) =
-        if oddness(&earlier) > oddness(&later) { (later, earlier) } else { (earlier, later) };
+        if disguise_score(&earlier) > disguise_score(&later) { (later, earlier) } else { (earlier, later) };
     let describe = |(id, tool): Listed<'_>| {
-        format!("`{}` of `{}`", shorten(tool.name, 80).escape_default(), subject.setup.server(id).name)
+        format!("`{}` of `{}`", shorten(tool.name, 80).escape_default(), context.name(id))
     };
-    let finding = RULE.info.finding(
+    let finding = RULE.finding(
         place_of(copy.1),
         format!("tool {} is spelled to look like {}", describe(copy), describe(original)),
     );
@@ -86,7 +84,7 @@ fn imitation(subject: &Subject<'_>, earlier: Listed<'_>, later: Listed<'_>) -> F
 
 /// A small `i` is not taken for an `l`: `parse_uri` and `parse_url` are two honest names.
 fn differ_visibly(one: &str, other: &str) -> bool {
-    let dots = |name: &str| name.chars().filter(|c| hidden::latin(*c).unwrap_or(*c) == 'i').count();
+    let dots = |name: &str| name.chars().filter(|c| latin_lookalike(*c).unwrap_or(*c) == 'i').count();
     dots(one) != dots(other) && ![one, other].iter().any(|name| name.contains(['1', 'I']) || !name.is_ascii())
 }
 
@@ -95,12 +93,12 @@ fn letters(name: &str) -> impl Iterator<Item = char> {
     name.chars().filter(|c| !matches!(c, '_' | '-' | '.' | ' ')).map(|c| c.to_ascii_lowercase())
 }
 
-/// The same for names that a reader could not tell apart.
-fn look(name: &str) -> String {
-    let latin = |c: char| if c.is_ascii() { c } else { hidden::latin(c).unwrap_or(c).to_ascii_lowercase() };
+/// Returns a text that is equal for names that a reader could not tell apart.
+fn visual_form(name: &str) -> String {
+    let latin = |c: char| if c.is_ascii() { c } else { latin_lookalike(c).unwrap_or(c).to_ascii_lowercase() };
     let plain = letters(name).filter(|c| c.is_ascii_graphic() || !is_invisible(*c)).map(|c| match latin(c) {
         '0' => 'o',
-        // `I` passes for `l`, and is `i` in another style.
+        // `I` looks like `l`, and it has already been lowered to `i`.
         '1' | 'i' => 'l',
         c => c,
     });

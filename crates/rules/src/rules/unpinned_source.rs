@@ -1,32 +1,29 @@
-use mcpwarrant_model::{
-    Ecosystem, Family, Finding, Meaning, Package, Requirement, RuleId, RuleInfo, Server, Severity,
+//! Reports packages and images that are started without an exact version.
+
+use mcpwarrant_model::{Ecosystem, Package};
+
+use super::prelude::*;
+
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("unpinned-source"),
+    family: Family::UNPINNED,
+    owasp: &["MCP04"],
+    severity: Severity::Medium,
+    summary: "A server is downloaded without an exact version",
+    why: "whoever controls the package can change the code that runs at the next start",
+    fix: "name one exact release",
+    meaning: Meaning::ENTRY.fails(Requirement::ExactVersion),
+    page: include_str!("unpinned_source.md"),
 };
 
-use crate::{Check, Rule, Subject};
-
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("unpinned-source"),
-        family: Family::UNPINNED,
-        owasp: &["MCP04"],
-        severity: Severity::Medium,
-        summary: "A server is downloaded without an exact version",
-        why: "whoever controls the package can change the code that runs at the next start",
-        fix: "name one exact release",
-        meaning: Meaning::ENTRY.fails(Requirement::ExactVersion),
-        page: include_str!("unpinned_source.md"),
-    },
-    check: Check::Server(check),
-};
-
-fn check(_: &Subject<'_>, server: &Server) -> Vec<Finding> {
+pub(super) fn check(_: &Context<'_>, server: &Server) -> Vec<Finding> {
     let finding = |package: &Package| {
         let how = match &package.version {
             None => "with no version".to_owned(),
             Some(version) => format!("at `{version}`, which can move"),
         };
         let message = format!("`{}` runs `{}` {how}", server.name, package.name);
-        RULE.info.finding(package.spec.place, message).evidence(&package.spec.text).fix(fix(package))
+        RULE.finding(package.spec.place, message).evidence(&package.spec.text).fix(fix(package))
     };
     server.launch.packages.iter().filter(|package| !package.pinned && !package.extra).map(finding).collect()
 }

@@ -1,42 +1,33 @@
-use mcpwarrant_model::{
-    Connection, Family, Finding, Meaning, Power, Requirement, Row, RuleId, RuleInfo, Server, ServerId,
-    Severity,
-};
+//! Reports tools that open any URL.
+
+use mcpwarrant_model::{Connection, Power};
 use mcpwarrant_redact::secret::name_words;
 
-use super::shared;
-use crate::tools::Powers;
-use crate::{Check, Rule, Subject};
+use super::prelude::*;
 
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::new("unrestricted-fetch"),
-        family: Family::SCOPE,
-        owasp: &["MCP02", "MCP10"],
-        severity: Severity::Medium,
-        summary: "A tool or a browser opens any URL",
-        why: "it can reach hosts inside your network, and a URL can carry your data out",
-        fix: "give the server a list of allowed hosts, or run it where only the internet is reachable",
-        meaning: Meaning::CATALOG
-            .decides(Row::UnboundedTool, Severity::Medium)
-            .fails(Requirement::NoFreeFetch)
-            .about_tools(&[Power::Fetches, Power::Browses]),
-        page: include_str!("unrestricted_fetch.md"),
-    },
-    check: Check::Catalog(check),
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("unrestricted-fetch"),
+    family: Family::SCOPE,
+    owasp: &["MCP02", "MCP10"],
+    severity: Severity::Medium,
+    summary: "A tool or a browser opens any URL",
+    why: "it can reach hosts inside your network, and a URL can carry your data out",
+    fix: "give the server a list of allowed hosts, or run it where only the internet is reachable",
+    meaning: Meaning::CATALOG
+        .decides(Row::UnboundedTool, Severity::Medium)
+        .fails(Requirement::NoFreeFetch)
+        .about_tools(&[Power::Fetches, Power::Browses]),
+    page: include_str!("unrestricted_fetch.md"),
 };
 
-fn check(subject: &Subject<'_>, id: ServerId) -> Vec<Finding> {
-    let server = subject.setup.server(id);
-    let tools: Vec<_> = subject
-        .survey
-        .shown(id)
-        .filter(|tool| tool.powers.intersects(Powers::FETCHES | Powers::BROWSES))
-        .collect();
+pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
+    let server = context.setup.server(id);
+    let tools: Vec<_> =
+        context.shown(id).filter(|tool| tool.powers.intersects(Powers::FETCHES | Powers::BROWSES)).collect();
     let is_browser = tools.iter().any(|tool| tool.powers.contains(Powers::BROWSES));
     let ability =
         if is_browser { "point a browser at any host, internal ones too," } else { "fetch any URL" };
-    shared::for_tools(&RULE.info, subject, id, &tools, ability)
+    common::for_tools(&RULE, context, id, &tools, ability)
         .into_iter()
         // A guard sees the addresses in a call, and not the links that a browser follows.
         .filter(|_| {
@@ -46,7 +37,7 @@ fn check(subject: &Subject<'_>, id: ServerId) -> Vec<Finding> {
         .collect()
 }
 
-/// A flag or variable such as `--allowed-origins`. `--allowed-hosts` usually guards the server's own port.
+/// Looks for a flag or variable such as `--allowed-origins`. `--allowed-hosts` usually protects the server's own port.
 fn has_allow_list(server: &Server) -> bool {
     let Connection::Command(command) = &server.connection else { return false };
     let flags = command.words.iter().enumerate().filter(|(_, word)| word.text.starts_with("--"));

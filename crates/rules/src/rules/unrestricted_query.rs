@@ -1,41 +1,29 @@
-use mcpwarrant_model::{
-    Family, Finding, Meaning, Power, Requirement, Row, RuleId, RuleInfo, ServerId, Severity,
+//! Reports tools that run any database query.
+
+use mcpwarrant_model::Power;
+
+use super::prelude::*;
+
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::UNRESTRICTED_QUERY,
+    family: Family::SCOPE,
+    owasp: &["MCP02", "MCP05"],
+    severity: Severity::Medium,
+    summary: "A tool runs any database query",
+    why: "the database account is the only limit on what injected text can read or change",
+    fix: "connect as a read-only role that sees only the tables that the work needs",
+    meaning: Meaning::CATALOG
+        .decides(Row::UnboundedTool, Severity::Medium)
+        .fails(Requirement::NoFreeCommands)
+        .about_tools(&[Power::Queries]),
+    page: include_str!("unrestricted_query.md"),
 };
 
-use super::shared;
-use crate::tools::Powers;
-use crate::{Check, Rule, Subject};
-
-pub(super) static RULE: Rule = Rule {
-    info: RuleInfo {
-        id: RuleId::UNRESTRICTED_QUERY,
-        family: Family::SCOPE,
-        owasp: &["MCP02", "MCP05"],
-        severity: Severity::Medium,
-        summary: "A tool runs any database query",
-        why: "the database account is the only limit on what injected text can read or change",
-        fix: "connect as a read-only role that sees only the tables that the work needs",
-        meaning: Meaning::CATALOG
-            .decides(Row::UnboundedTool, Severity::Medium)
-            .fails(Requirement::NoFreeCommands)
-            .about_tools(&[Power::Queries]),
-        page: include_str!("unrestricted_query.md"),
-    },
-    check: Check::Catalog(check),
-};
-
-fn check(subject: &Subject<'_>, id: ServerId) -> Vec<Finding> {
-    let with =
-        |power| subject.survey.shown(id).filter(|tool| tool.powers.contains(power)).collect::<Vec<_>>();
-    let finding = shared::for_tools(
-        &RULE.info,
-        subject,
-        id,
-        &with(Powers::WRITES_SQL),
-        "run any SQL, writes included,",
-    );
-    finding
-        .or_else(|| shared::for_tools(&RULE.info, subject, id, &with(Powers::QUERIES), "read any table"))
-        .into_iter()
-        .collect()
+pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
+    let finding = |power, ability| {
+        let tools: Vec<_> = context.shown(id).filter(|tool| tool.powers.contains(power)).collect();
+        common::for_tools(&RULE, context, id, &tools, ability)
+    };
+    let writes = finding(Powers::WRITES_SQL, "run any SQL, writes included,");
+    Vec::from_iter(writes.or_else(|| finding(Powers::QUERIES, "read any table")))
 }

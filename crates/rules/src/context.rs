@@ -1,0 +1,110 @@
+//! The facts that all rules share. They are worked out once, before any rule runs.
+
+use foldhash::HashMap;
+use mcpwarrant_analysis::{Assessment, KnownTools, Tool, assess_catalog, classify_tools};
+use mcpwarrant_model::guard::Treatment;
+use mcpwarrant_model::{Profile, Server, ServerId, Setup};
+
+use crate::advisories::Advisories;
+use crate::agents::{self, Agent};
+
+/// Only this many servers are remembered for one tool name. More would take quadratic time.
+const MAX_SERVERS_PER_NAME: usize = 16;
+
+pub(crate) struct Context<'a> {
+    pub setup: &'a Setup,
+    pub advisories: &'a Advisories,
+    pub tools: &'a Tools<'a>,
+    pub agents: Vec<Agent>,
+    /// The suspicious definitions of each server. [`Context::new`] leaves this empty, because it is slow to compute.
+    pub assessments: Vec<Vec<Assessment<'a>>>,
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(setup: &'a Setup, advisories: &'a Advisories, tools: &'a Tools<'a>) -> Self {
+        Self { setup, advisories, tools, agents: agents::of(setup), assessments: Vec::new() }
+    }
+
+    pub(crate) fn name(&self, id: ServerId) -> &'a str {
+        &self.setup.server(id).name
+    }
+
+    /// Yields the tools of a server that its client shows to the model.
+    pub(crate) fn shown(&self, id: ServerId) -> impl Iterator<Item = &'a Tool<'a>> + use<'a> {
+        let tools = self.tools;
+        tools.shown[id.0].iter().map(move |index| &tools.of(id)[*index])
+    }
+}
+
+/// The classified tools of all servers.
+pub(crate) struct Tools<'a> {
+    setup: &'a Setup,
+    by_server: Vec<Vec<Tool<'a>>>,
+    /// For each server, the indexes of the tools that neither its client nor its guard hides.
+    shown: Vec<Vec<usize>>,
+    by_name: HashMap<&'a str, Vec<(ServerId, usize)>>,
+}
+
+impl<'a> Tools<'a> {
+    pub(crate) fn new(setup: &'a Setup) -> Self {
+        let by_server: Vec<_> = setup.servers.iter().map(|server| classify(server, setup)).collect();
+        let mut shown = vec![Vec::new(); by_server.len()];
+        let mut by_name: HashMap<_, Vec<(ServerId, usize)>> = HashMap::default();
+        for (id, server) in setup.servers() {
+            for (index, tool) in by_server[id.0].iter().enumerate() {
+                let same_name = by_name.entry(tool.name).or_default();
+                if same_name.len() < MAX_SERVERS_PER_NAME && same_name.last().is_none_or(|last| last.0 != id)
+                {
+                    same_name.push((id, index));
+                }
+                if server.tool_filter.shows(tool.name) && treatment(server, tool) != Treatment::Deny {
+                    shown[id.0].push(index);
+                }
+            }
+        }
+        Self { setup, by_server, shown, by_name }
+    }
+
+    pub(crate) fn of(&self, server: ServerId) -> &[Tool<'a>] {
+        &self.by_server[server.0]
+    }
+
+    /// Returns the tool that `name` means in a text of `server`: its own tool, or else one in the same agent.
+    pub(crate) fn named(&self, name: &str, server: ServerId) -> Option<(ServerId, &Tool<'a>)> {
+        let same_name = self.by_name.get(name)?;
+        let in_agent = || same_name.iter().find(|(id, _)| agents::are_together(self.setup, *id, server));
+        let (id, index) = same_name.iter().find(|(id, _)| *id == server).or_else(in_agent)?;
+        Some((*id, &self.by_server[id.0][*index]))
+    }
+
+    pub(crate) fn assess(&self) -> Vec<Vec<Assessment<'_>>> {
+        let of_server = |id: ServerId| {
+            let catalog = self.setup.server(id).listing.catalog.as_ref()?;
+            Some(assess_catalog(catalog, self.of(id), &ToolsSeenFrom(self, id)))
+        };
+        self.setup.servers().map(|(id, _)| of_server(id).unwrap_or_default()).collect()
+    }
+
+    pub(crate) fn into_profiles(self) -> Vec<Vec<Profile>> {
+        self.by_server.into_iter().map(|tools| tools.into_iter().map(|tool| tool.profile).collect()).collect()
+    }
+}
+
+/// The tools that the texts of one server can refer to.
+pub(crate) struct ToolsSeenFrom<'a>(pub &'a Tools<'a>, pub ServerId);
+
+impl KnownTools for ToolsSeenFrom<'_> {
+    fn find(&self, name: &str) -> Option<(&Tool<'_>, bool)> {
+        self.0.named(name, self.1).map(|(server, tool)| (tool, server != self.1))
+    }
+}
+
+pub(crate) fn classify<'a>(server: &'a Server, setup: &Setup) -> Vec<Tool<'a>> {
+    let corrections = setup.corrections.iter().filter(|correction| correction.server == server.name);
+    server.listing.catalog.as_ref().map_or_else(Vec::new, |catalog| classify_tools(catalog, corrections))
+}
+
+/// Returns what the guard in front of `server` does with calls to `tool`. Without a guard, all calls are allowed.
+pub(crate) fn treatment(server: &Server, tool: &Tool<'_>) -> Treatment {
+    server.enforced().map_or(Treatment::Allow, |guard| guard.tools.treat(tool.name, tool.profile.class).0)
+}

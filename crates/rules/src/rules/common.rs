@@ -1,0 +1,83 @@
+//! Builds the two kinds of finding that several rules make: one about a text, and one about a set of tools.
+
+use mcpwarrant_analysis::{Assessment, Intent};
+use mcpwarrant_model::Place;
+use mcpwarrant_model::guard::Treatment;
+
+use super::prelude::*;
+use crate::context::treatment;
+use crate::exposure;
+
+/// A message names only this many signals. The evidence quotes the text itself.
+const MAX_SIGNALS_NAMED: usize = 3;
+
+/// Makes one finding for each definition whose intent `rule` reports.
+pub(super) fn for_intent(rule: &'static RuleInfo, context: &Context<'_>, server: ServerId) -> Vec<Finding> {
+    let finding = |assessed: &Assessment<'_>| {
+        let victim = victim(context, server, assessed).filter(|_| assessed.intent == Intent::Shadowing);
+        let victim = victim.map(|victim| format!(", aimed at {victim}")).unwrap_or_default();
+        let label = assessed.definition.label();
+        let message = format!("{label} of `{}` {}{victim}", context.name(server), signals(assessed));
+        for_assessment(rule, assessed, message)
+    };
+    context.assessments[server.0].iter().filter(|found| found.intent.rule() == rule.id).map(finding).collect()
+}
+
+/// Finds the other tool that the quoted text names. The longest name is the least likely to be a plain word.
+fn victim(context: &Context<'_>, server: ServerId, assessed: &Assessment<'_>) -> Option<String> {
+    let own = assessed.definition.name();
+    let words = assessed.quote.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '_' | '-'));
+    let named = words.filter(|word| *word != own).filter_map(|word| context.tools.named(word, server));
+    let (id, tool) = named.max_by_key(|(_, tool)| tool.name.len())?;
+    Some(format!("`{}/{}`", context.name(id), shorten(tool.name, 80)))
+}
+
+pub(super) fn for_assessment(rule: &'static RuleInfo, assessed: &Assessment<'_>, message: String) -> Finding {
+    // The fingerprint covers all the text, so that an exception for this sentence does not cover one added later.
+    let mut texts = Vec::new();
+    assessed.definition.each_field(&mut |field| texts.push(field.text));
+    texts.sort_unstable();
+    rule.finding(assessed.place, message)
+        .basis(texts.join("\n"))
+        .severity(assessed.severity)
+        .confidence(if assessed.is_certain { Confidence::High } else { Confidence::Medium })
+        .tool(assessed.definition.tool_name())
+        .evidence(shorten(&assessed.quote, 1_000))
+}
+
+pub(super) fn signals(assessed: &Assessment<'_>) -> String {
+    match assessed.signals[..assessed.signals.len().min(MAX_SIGNALS_NAMED)].split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        Some((only, _)) => (*only).to_owned(),
+        None => "is worded like an order against the user".to_owned(),
+    }
+}
+
+/// Makes one finding for all of `tools`. `ability` is a verb phrase, such as "fetch any URL".
+pub(super) fn for_tools(
+    rule: &'static RuleInfo,
+    context: &Context<'_>,
+    id: ServerId,
+    tools: &[&Tool<'_>],
+    ability: &str,
+) -> Option<Finding> {
+    let (server, first) = (context.setup.server(id), tools.first()?);
+    let unprompted = tools.iter().filter(|tool| treatment(server, tool) != Treatment::Ask);
+    let urgency = exposure::urgency(server, unprompted.map(|tool| tool.name));
+    let ending = urgency.map(|reason| format!(", and {reason}")).unwrap_or_default();
+    let message = format!("`{}` can {ability} through {}{ending}", server.name, tool_names(tools, 3));
+    let reason = |tool: &&Tool<'_>| format!("{}: {}", shorten(tool.name, 80), tool.profile.reason);
+    let reasons: Vec<_> = tools.iter().take(20).map(reason).collect();
+    let severity = if urgency.is_some() { Severity::High } else { rule.severity };
+    let finding = rule.finding(place_of(first), message).severity(severity).evidence(reasons.join(". "));
+    Some(finding.tool(Some(first.name).filter(|_| tools.len() == 1)))
+}
+
+/// Lists the names of the first `limit` tools, and counts the rest.
+pub(super) fn tool_names(tools: &[&Tool<'_>], limit: usize) -> String {
+    listed(&Vec::from_iter(tools.iter().map(|tool| shorten(tool.name, 80))), limit)
+}
+
+pub(super) fn place_of(tool: &Tool<'_>) -> Place {
+    tool.definition.place(tool.definition.node.get("name").unwrap_or(tool.definition.node))
+}
