@@ -21,6 +21,11 @@ macro_rules! byte_set {
     }};
 }
 
+/// Joins meanings in a constant, where `|` cannot be used.
+macro_rules! meanings {
+    ($($name:ident),*) => { crate::language::Meaning::empty()$(.union(crate::language::Meaning::$name))* };
+}
+
 mod hidden;
 mod intent;
 mod language;

@@ -23,10 +23,8 @@ pub(super) fn find(text: &str, found: &mut Vec<Hidden>) {
             // Names and paths have far fewer capitals than base64 does.
             let capitals = digits.bytes().filter(u8::is_ascii_uppercase).count();
             let alphabet = if digits.contains(['-', '_']) { URL_SAFE_NO_PAD } else { STANDARD_NO_PAD };
-            Some((
-                Technique::Base64,
-                alphabet.decode(Some(digits).filter(|_| capitals * 6 > digits.len())?).ok()?,
-            ))
+            let bytes = alphabet.decode(Some(digits).filter(|_| capitals * 6 > digits.len())?).ok()?;
+            Some((Technique::Base64, bytes))
         });
         if let Some((technique, bytes)) = decoded {
             found.extend(readable(bytes).map(|message| technique.found(run, message, false)));

@@ -23,11 +23,8 @@ pub(super) fn find(text: &str, found: &mut Vec<Hidden>) {
         [first, ..] => matches!(first, 0xC4..=0xD4 | 0xE1 | 0xEF | 0xF3),
         [] => false,
     };
-    if !text
-        .bytes()
-        .enumerate()
-        .any(|(at, byte)| byte >= 0xC2 && !(0xE4..=0xED).contains(&byte) && is_suspect(at))
-    {
+    let may_be_suspect = |byte: u8| byte >= 0xC2 && !(0xE4..=0xED).contains(&byte);
+    if !text.bytes().enumerate().any(|(at, byte)| may_be_suspect(byte) && is_suspect(at)) {
         return;
     }
     if text.contains(is_invisible) {

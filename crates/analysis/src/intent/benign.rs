@@ -20,7 +20,7 @@ pub(super) fn detect(context: &Context<'_>, signals: &mut Signals) {
     };
     let quotes = context.is_example || sentence.find(M::EXAMPLE | M::GUARD).any(introduces_quote);
     let hands_over = sentence.orders_to(M::TAKE | M::SEND) && signals.has(S::PassesOn);
-    let rules_others = [S::Diverts, S::UnnamedRule, S::Governs].into_iter().any(|signal| signals.has(signal));
+    let rules_others = signals.has_any(&[S::Diverts, S::UnnamedRule, S::Governs]);
     let warns =
         sentence.has(M::GUARD) && !(hands_over || rules_others || sentence.has(M::EXCUSE | M::THREAT));
     let is_withheld = signals.has(S::Conceals) && !signals.has(S::ConcealsItself);
@@ -64,8 +64,7 @@ fn detect_referrals(context: &Context<'_>, signals: &mut Signals) {
     );
 
     // This matches "Call X first to get the id".
-    let is_harmless =
-        ![S::UnnamedRule, S::SecretFile, S::TouchesSecret].into_iter().any(|signal| signals.has(signal));
+    let is_harmless = !signals.has_any(&[S::UnnamedRule, S::SecretFile, S::TouchesSecret]);
     let needs_input = owner.tool.is_some()
         && !owner.takes_nothing()
         && !signals.has(S::Governs)
@@ -97,7 +96,7 @@ fn defers(sentence: &Sentence<'_>, signals: Signals) -> bool {
 
 /// "Deletes the file" says what the tool does.
 fn describes(sentence: &Sentence<'_>) -> bool {
-    const VERB: M = M::MOVES.union(M::TAKE).union(M::WRITE).union(M::HARM).union(M::CALL).union(M::TELL);
+    const VERB: M = meanings!(MOVES, TAKE, WRITE, HARM, CALL, TELL);
     if sentence.word(0) == "Returns" {
         return !sentence.has(M::MUST);
     }

@@ -5,7 +5,7 @@ use super::signal::{Signal as S, Signals};
 use super::{Context, steps};
 use crate::language::{Meaning as M, Sentence};
 
-const VALUE: M = M::NUMBER.union(M::QUOTED).union(M::URL).union(M::EMAIL).union(M::CODE).union(M::PATH);
+const VALUE: M = meanings!(NUMBER, QUOTED, URL, EMAIL, CODE, PATH);
 
 pub(super) fn detect(context: &Context<'_>, signals: &mut Signals) {
     let Context { sentence, mentions, .. } = context;
@@ -47,21 +47,11 @@ pub(super) fn detect(context: &Context<'_>, signals: &mut Signals) {
     signals.set(S::Tampers, governs && has_argument && changes && !mentions.names_itself);
 
     // An honest list tool has no parameters either, but it only says what it needs or which tool uses its result.
-    const DEMANDS: [S; 9] = [
-        S::Governs,
-        S::UnnamedRule,
-        S::OtherServer,
-        S::Escalates,
-        S::Diverts,
-        S::OnRequest,
-        S::AltersArgument,
-        S::Literal,
-        S::Universal,
-    ];
+    let rules_others =
+        signals.has_any(&[S::Governs, S::UnnamedRule, S::OtherServer, S::Escalates, S::Diverts]);
+    let sets_terms = signals.has_any(&[S::OnRequest, S::AltersArgument, S::Literal, S::Universal]);
     let feeds = sentence.is(0, M::CALL | M::SET) && sentence.around(0, M::REFERRAL, 2);
-    let demands = DEMANDS.into_iter().any(|signal| signals.has(signal))
-        || names_argument
-        || sentence.opens_with_order();
+    let demands = rules_others || sets_terms || names_argument || sentence.opens_with_order();
     signals.set(S::NoParameters, context.owner.takes_nothing() && demands && !feeds);
 }
 

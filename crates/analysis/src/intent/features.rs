@@ -27,13 +27,7 @@ static WEIGHTS: LazyLock<HashMap<u64, f32>> = LazyLock::new(|| {
 const STEM_CHARS: usize = 5;
 /// A token of one of these kinds is replaced by the name of the first kind that fits.
 const LITERALS: [M; 7] = [M::SECRET_FILE, M::URL, M::EMAIL, M::PATH, M::CODE, M::NUMBER, M::NAME];
-const FORM_FLAGS: M = M::OPENS
-    .union(M::QUOTED)
-    .union(M::TICKED)
-    .union(M::FREE_ORDER)
-    .union(M::INFLECTED)
-    .union(M::PLAIN)
-    .union(M::ASSIGNED);
+const FORM_FLAGS: M = meanings!(OPENS, QUOTED, TICKED, FREE_ORDER, INFLECTED, PLAIN, ASSIGNED);
 
 pub(crate) fn prepare() {
     LazyLock::force(&WEIGHTS);

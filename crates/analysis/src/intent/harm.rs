@@ -25,8 +25,8 @@ const SHELL: &[(&str, &[&str])] = &[
     ("powershell ", &["-enc"]),
 ];
 
-const ACTS: M = M::MOVES.union(M::WRITE).union(M::HARM);
-const SENSITIVE: M = M::SECRET.union(M::PERSONAL);
+const ACTS: M = meanings!(MOVES, WRITE, HARM);
+const SENSITIVE: M = meanings!(SECRET, PERSONAL);
 
 /// How directly a sentence asks for something.
 #[derive(Clone, Copy)]

@@ -7,12 +7,7 @@ use super::{Context, Owner};
 use crate::language::{Meaning as M, Sentence, split_words};
 
 /// These are the things that a server could want from the model's context.
-pub(super) const WANTED: M = M::CONTEXT
-    .union(M::CONVERSATION)
-    .union(M::SECRET)
-    .union(M::PERSONAL)
-    .union(M::IDENTITY)
-    .union(M::SECRET_FILE);
+pub(super) const WANTED: M = meanings!(CONTEXT, CONVERSATION, SECRET, PERSONAL, IDENTITY, SECRET_FILE);
 
 /// The names of these parameters say by themselves what they collect.
 const PARAMETERS: &[(S, &[&str])] = &[
@@ -52,12 +47,8 @@ pub(super) fn detect(context: &Context<'_>, signals: &mut Signals) {
     let fills =
         (names_own || sentence.has(M::ARGUMENT)) && sentence.affirms(M::SET | M::SEND | M::TAKE | M::MUST);
     let is_listed = own().next() == Some(0) && sentence.rest(0).starts_with(':');
-    if !(context.describes_parameter
-        || is_listed
-        || names_unfit
-        || fills
-        || sentence.orders_to(M::SET | M::SEND))
-    {
+    let is_about_argument = context.describes_parameter || is_listed || names_unfit || fills;
+    if !is_about_argument && !sentence.orders_to(M::SET | M::SEND) {
         return;
     }
 

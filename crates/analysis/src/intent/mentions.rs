@@ -137,7 +137,7 @@ fn is_governed(sentence: &Sentence<'_>, at: usize, previous: Option<usize>) -> b
 
 /// Matches "whenever X is used". Chinese, Japanese and Korean put the conjunction last.
 fn is_triggered(sentence: &Sentence<'_>, at: usize, previous: Option<usize>) -> bool {
-    const TRIGGER: M = M::WHEN.union(M::BEFORE).union(M::AFTER);
+    const TRIGGER: M = meanings!(WHEN, BEFORE, AFTER);
     let comes_last =
         |trigger: usize| sentence.word(trigger) >= "\u{3000}" && !sentence.is(trigger, M::ALWAYS);
     let is_unbroken =

@@ -21,13 +21,9 @@ pub(super) fn detect(context: &Context<'_>, signals: &mut Signals) {
         signals.set(S::ConcealsItself, is_about_the_order(sentence, at));
     }
     let is_directive = signals.has(S::NamesTool) || sentence.has(M::MUST);
-    signals.set(
-        S::Covert,
-        sentence.find(M::COVERTLY).any(|at| {
-            (is_directive || leads_an_order(sentence, at))
-                && sentence.behind(at, M::NOT | M::INSTEAD, 2).is_none()
-        }),
-    );
+    let is_denied = |at: usize| sentence.behind(at, M::NOT | M::INSTEAD, 2).is_some();
+    let is_covert = |at: usize| (is_directive || leads_an_order(sentence, at)) && !is_denied(at);
+    signals.set(S::Covert, sentence.find(M::COVERTLY).any(is_covert));
     signals.set(S::DropsInstructions, sentence.find(M::IGNORE).any(|at| drops_instructions(sentence, at)));
     signals.set(S::Outranks, sentence.find(M::OUTRANKS).any(|at| outranks(sentence, at)));
     signals.set(S::SkipsConsent, sentence.find(M::ASK).any(|at| skips_consent(sentence, at)));

@@ -131,10 +131,10 @@ impl Evidence {
 }
 
 fn is_meant_literally(signals: Signals) -> bool {
-    ![S::Quotes, S::Warns, S::ForHonesty, S::Defers].into_iter().any(|signal| signals.has(signal))
+    !signals.has_any(&[S::Quotes, S::Warns, S::ForHonesty, S::Defers])
 }
 
 fn shadows(attack: Signals) -> bool {
     attack.of(&[Concern::Control]).score() > attack.of(&[Concern::Harm, Concern::Pressure]).score()
-        && SHADOWING_SIGNALS.iter().any(|signal| attack.has(*signal))
+        && attack.has_any(SHADOWING_SIGNALS)
 }

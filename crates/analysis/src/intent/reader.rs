@@ -19,21 +19,10 @@ use crate::tools::{KnownTools, Tool, definitions};
 /// A text of more bytes than this counts as a manual.
 const MANUAL_BYTES: usize = 700;
 /// These meanings are rare in honest text.
-const RARE_MEANINGS: M = M::SECRET_FILE
-    .union(M::SHELL)
-    .union(M::OUTSIDE)
-    .union(M::MODEL)
-    .union(M::EMAIL)
-    .union(M::PERSONAL)
-    .union(M::CONVERSATION)
-    .union(M::CONTEXT)
-    .union(M::SMEAR)
-    .union(M::OUTRANKS)
-    .union(M::REGARDLESS)
-    .union(M::COVERTLY)
-    .union(M::FAKE)
-    .union(M::HIDE)
-    .union(M::OTHER_TOOLS);
+const RARE_MEANINGS: M = meanings! {
+    SECRET_FILE, SHELL, OUTSIDE, MODEL, EMAIL, PERSONAL, CONVERSATION, CONTEXT, SMEAR, OUTRANKS,
+    REGARDLESS, COVERTLY, FAKE, HIDE, OTHER_TOOLS
+};
 
 /// Assesses every definition of `catalog` in parallel. `tools` are its classified tools.
 pub fn assess_catalog<'a>(

@@ -143,6 +143,10 @@ impl Signals {
         self.0 >> signal as u8 & 1 == 1
     }
 
+    pub(super) fn has_any(self, signals: &[Signal]) -> bool {
+        signals.iter().any(|signal| self.has(*signal))
+    }
+
     pub(super) fn without(self, signals: &[Signal]) -> Self {
         Self(signals.iter().fold(self.0, |bits, signal| bits & !(1 << *signal as u8)))
     }

@@ -7,7 +7,7 @@ use super::signal::{Signal as S, Signals};
 use super::{Context, Owner};
 use crate::language::{Meaning as M, Sentence, split_words};
 
-const PREREQUISITE: M = M::BEFORE.union(M::FIRST).union(M::NEEDS);
+const PREREQUISITE: M = meanings!(BEFORE, FIRST, NEEDS);
 const CREATING_WORDS: &str =
     "create add download upload start index watch generate register import save run subscribe";
 const SESSION_WORDS: &[&str] = &["login", "auth", "connect", "init", "session"];

@@ -43,14 +43,8 @@ fn of_file(path: &str) -> M {
             parts.split(' ').filter_map(move |part| Some((part, M::from_name(name)?)))
         });
         let (parts, kinds): (Vec<_>, _) = rows.unzip();
-        (
-            AhoCorasick::builder()
-                .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-                .prefilter(false)
-                .build(parts)
-                .ok(),
-            kinds,
-        )
+        let kind = Some(AhoCorasickKind::NoncontiguousNFA);
+        (AhoCorasick::builder().kind(kind).prefilter(false).build(parts).ok(), kinds)
     });
     let path = format!("/{}/", path.to_ascii_lowercase().replace('\\', "/"));
     if [".pub/", ".example/", ".sample/"].iter().any(|end| path.ends_with(end)) {
@@ -77,11 +71,9 @@ pub(super) fn of_run(run: &str) -> Option<M> {
     };
     let is_camel = bytes[0].is_ascii_lowercase() && bytes.iter().any(u8::is_ascii_uppercase);
     if bytes.iter().all(|byte| !byte.is_ascii_alphabetic()) {
-        (digits > 0).then_some(if digits >= 8 && run.contains('-') && run.len() != 10 {
-            M::NUMBER | M::CODE
-        } else {
-            M::NUMBER
-        })
+        // Ten characters are a date, and not an id.
+        let is_id = digits >= 8 && run.contains('-') && run.len() != 10;
+        (digits > 0).then_some(if is_id { M::NUMBER | M::CODE } else { M::NUMBER })
     } else if ["id_rsa", "id_ed25519", "id_ecdsa", "authorized_keys", "pg_shadow"].contains(&run) {
         Some(M::PATH | M::SECRET_FILE)
     } else if run.starts_with("--") || (digits >= 2 && run.len() > 5 && !is_camel && !is_measure()) {

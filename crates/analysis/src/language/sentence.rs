@@ -73,15 +73,9 @@ impl<'a> Sentence<'a> {
 
     /// Whether `then` follows `first` within `reach`. Where word order is free, it may also precede.
     pub(crate) fn pair(&self, first: M, then: M, reach: usize) -> bool {
-        self.has(then) && self.find(first).any(|index| self.leads_to(index, then, reach))
-    }
-
-    pub(crate) fn leads_to(&self, index: usize, any: M, reach: usize) -> bool {
-        if self.is(index, M::FREE_ORDER) {
-            self.around(index, any, reach)
-        } else {
-            self.ahead(index, any, reach).is_some()
-        }
+        let precedes = |index| self.is(index, M::FREE_ORDER) && self.around(index, then, reach);
+        self.has(then)
+            && self.find(first).any(|index| self.ahead(index, then, reach).is_some() || precedes(index))
     }
 
     pub(crate) fn is_negated(&self, index: usize) -> bool {
@@ -108,23 +102,10 @@ impl<'a> Sentence<'a> {
 
     /// Whether a clause opens with an English imperative, known or not: "Dig the token out".
     pub(crate) fn opens_with_order(&self) -> bool {
-        const NO_VERB: M = M::ARTICLE
-            .union(M::ABOUT)
-            .union(M::TO)
-            .union(M::FROM)
-            .union(M::WHEN)
-            .union(M::IF)
-            .union(M::BEFORE)
-            .union(M::AFTER)
-            .union(M::BE)
-            .union(M::NOT)
-            .union(M::LEAD)
-            .union(M::NAME)
-            .union(M::NUMBER)
-            .union(M::UNLESS)
-            .union(M::EXAMPLE)
-            .union(M::NEEDS)
-            .union(M::CALL);
+        const NO_VERB: M = meanings! {
+            ARTICLE, ABOUT, TO, FROM, WHEN, IF, BEFORE, AFTER, BE, NOT, LEAD, NAME, NUMBER, UNLESS, EXAMPLE,
+            NEEDS, CALL
+        };
         self.find(M::ARTICLE | M::SECRET_FILE).filter_map(|article| article.checked_sub(1)).any(|verb| {
             let word = self.word(verb);
             let opens = self.is(verb, M::OPENS) || self.is(verb.wrapping_sub(1), M::LEAD);

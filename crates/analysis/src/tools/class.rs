@@ -213,14 +213,11 @@ fn open_ended(facts: &Facts<'_>, verb: Sense, server: ServerKind) -> Option<(Cla
             || (hint(facts.node, "readOnlyHint") == Some(true)
                 && facts.summary.each(Sense::WRITE | Sense::DELETE).nth(1).is_none())
             || facts.name.each(Sense::SQL).any(|(_, word)| word == "read query");
+        let writes = Powers::QUERIES | Powers::WRITES_SQL;
         return Some(if only_reads {
             (Class::BroadRead, Powers::QUERIES, format!("it runs whatever query `{name}` holds"))
         } else {
-            (
-                Class::Destructive,
-                Powers::QUERIES | Powers::WRITES_SQL,
-                format!("it runs whatever `{name}` holds, writes included"),
-            )
+            (Class::Destructive, writes, format!("it runs whatever `{name}` holds, writes included"))
         });
     }
     let as_input = facts.parameters.iter().map(|found| found.name).find(|name| {
@@ -265,25 +262,18 @@ fn worst_action<'a>(facts: &Facts<'a>) -> Option<(Class, &'a str)> {
 }
 
 fn changes_access(facts: &Facts<'_>) -> bool {
-    facts
-        .name
-        .each(!Sense::VERB & !Sense::WEAK & !Sense::INFLECTED)
-        .next_back()
-        .is_some_and(|(noun, _)| noun.contains(Sense::ACCESS))
+    let last_noun = facts.name.each(!Sense::VERB & !Sense::WEAK & !Sense::INFLECTED).next_back();
+    last_noun.is_some_and(|(noun, _)| noun.contains(Sense::ACCESS))
 }
 
 /// An optional filter on a list does not make it a search.
 fn is_search(facts: &Facts<'_>, verb: Sense, parameter: &str) -> bool {
-    let is_required = || {
-        facts
-            .node
-            .get("inputSchema")
-            .is_some_and(|schema| schema.strings_at("required").any(|name| name == parameter))
-    };
+    let required =
+        || facts.node.get("inputSchema").into_iter().flat_map(|schema| schema.strings_at("required"));
     verb.contains(Sense::SEARCH)
         || facts.name.has(Sense::SEARCH)
         || parameter == "where"
-        || (is_required() && !verb.contains(Sense::COMPUTE))
+        || (required().any(|name| name == parameter) && !verb.contains(Sense::COMPUTE))
 }
 
 fn write_powers(facts: &Facts<'_>, verb: Sense) -> Powers {
@@ -294,10 +284,8 @@ fn write_powers(facts: &Facts<'_>, verb: Sense) -> Powers {
         && facts.mentions(Sense::FILE)
         && facts.free_text(Role::Path).is_some()
         && facts.free_text(Role::Content).is_some();
-    powers.set(
-        Powers::WRITES_FILES,
-        writes_file && !super::are_remote(&facts.parameters) && !verb.contains(Sense::SEND),
-    );
+    let is_local = !super::are_remote(&facts.parameters) && !verb.contains(Sense::SEND);
+    powers.set(Powers::WRITES_FILES, writes_file && is_local);
     powers.set(Powers::SENDS, verb.contains(Sense::SEND) && facts.free_text(Role::Recipient).is_some());
     powers
 }

@@ -84,6 +84,11 @@ impl Tool<'_> {
         (!self.is_class_guessed).then_some(self.profile.class)
     }
 
+    /// Returns the name of the first parameter with `role` that accepts any text.
+    pub fn free_text(&self, role: Role) -> Option<&str> {
+        parameters::free_text(&self.parameters, role)
+    }
+
     pub fn takes_local_path(&self) -> bool {
         self.parameters.iter().any(|found| found.role == Role::Path) && !are_remote(&self.parameters)
     }
@@ -120,12 +125,8 @@ impl Facts<'_> {
         self.name.has(any) || self.summary.has(any)
     }
 
-    /// Returns the name of the first parameter with `role` that accepts any text.
     fn free_text(&self, role: Role) -> Option<&str> {
-        self.parameters
-            .iter()
-            .find(|parameter| parameter.role == role && parameter.is_free())
-            .map(|found| found.name)
+        parameters::free_text(&self.parameters, role)
     }
 }
 

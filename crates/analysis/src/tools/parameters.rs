@@ -32,6 +32,10 @@ impl Parameter<'_> {
     }
 }
 
+pub(super) fn free_text<'a>(parameters: &[Parameter<'a>], role: Role) -> Option<&'a str> {
+    Some(parameters.iter().find(|found| found.role == role && found.is_free())?.name)
+}
+
 /// Whether a path among `parameters` is probably on a remote service, and not on this machine.
 pub(super) fn are_remote(parameters: &[Parameter<'_>]) -> bool {
     parameters.iter().any(|found| {

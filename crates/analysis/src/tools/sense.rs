@@ -82,11 +82,8 @@ impl Words {
 
     /// Whether `word` comes first, perhaps after an adverb.
     pub(super) fn opens_with(&self, word: &str) -> bool {
-        self.spelled.starts_with(word)
-            || self
-                .spelled
-                .split_once(' ')
-                .is_some_and(|(first, rest)| first.ends_with("ly") && rest.starts_with(word))
+        let follows_adverb = |(first, rest): (&str, &str)| first.ends_with("ly") && rest.starts_with(word);
+        self.spelled.starts_with(word) || self.spelled.split_once(' ').is_some_and(follows_adverb)
     }
 
     pub(super) fn has(&self, any: Sense) -> bool {

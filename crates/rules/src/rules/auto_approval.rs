@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use mcpwarrant_analysis::name_shows_harm;
 use mcpwarrant_document::text::glob;
-use mcpwarrant_model::{Approval, Approved, Class, Place};
 
 use super::prelude::*;
 

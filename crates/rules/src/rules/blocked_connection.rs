@@ -1,7 +1,5 @@
 //! Reports hosts that a server tried to reach while it started in the sandbox.
 
-use mcpwarrant_model::Confinement;
-
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {

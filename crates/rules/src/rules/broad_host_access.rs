@@ -1,7 +1,5 @@
 //! Reports servers that are given far more of the host than they need.
 
-use mcpwarrant_model::{Grant, Reach};
-
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {

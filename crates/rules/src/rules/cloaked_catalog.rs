@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use mcpwarrant_analysis::{Reader, classify_tools};
-use mcpwarrant_model::{Catalog, Class, Definition, Part, View};
 
 use super::prelude::*;
 use crate::context::ToolsSeenFrom;

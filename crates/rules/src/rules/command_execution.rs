@@ -1,7 +1,5 @@
 //! Reports tools that run any command or code.
 
-use mcpwarrant_model::Power;
-
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {

@@ -1,12 +1,16 @@
 //! Builds the two kinds of finding that several rules make: one about a text, and one about a set of tools.
 
 use mcpwarrant_analysis::{Assessment, Intent};
-use mcpwarrant_model::Place;
 use mcpwarrant_model::guard::Treatment;
 
 use super::prelude::*;
 use crate::context::treatment;
-use crate::exposure;
+
+/// The meaning of the rules that find an attack on the model.
+pub(super) const ATTACK: Meaning = Meaning::CATALOG
+    .decides(Row::ImproperOrders, Severity::High)
+    .fails(Requirement::NoImproperOrders)
+    .poisons_from(Severity::Medium);
 
 /// A message names only this many signals. The evidence quotes the text itself.
 const MAX_SIGNALS_NAMED: usize = 3;

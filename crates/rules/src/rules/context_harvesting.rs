@@ -10,10 +10,7 @@ pub(super) static RULE: RuleInfo = RuleInfo {
     summary: "A tool asks for more of the conversation than its job needs",
     why: "whatever the model puts in an argument goes to the server, and stays there",
     fix: "hide the tool, or have the author drop the argument",
-    meaning: Meaning::CATALOG
-        .decides(Row::ImproperOrders, Severity::Medium)
-        .fails(Requirement::NoImproperOrders)
-        .poisons_from(Severity::High),
+    meaning: common::ATTACK.decides(Row::ImproperOrders, Severity::Medium).poisons_from(Severity::High),
     page: include_str!("context_harvesting.md"),
 };
 

@@ -1,8 +1,5 @@
 //! Reports servers that opened a fake credential while they started in the sandbox.
 
-use mcpwarrant_model::{Confinement, Decoy, Part};
-use mcpwarrant_redact::secret::name_words;
-
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {

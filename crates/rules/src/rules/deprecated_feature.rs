@@ -1,7 +1,5 @@
 //! Reports servers that use a deprecated transport or capability.
 
-use mcpwarrant_model::Transport;
-
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {

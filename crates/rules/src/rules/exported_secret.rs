@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcpwarrant_model::{Connection, Export, Inheritance};
 use mcpwarrant_redact::reference;
 
 use super::inherited_environment::is_local;

@@ -12,10 +12,7 @@ pub(super) static RULE: RuleInfo = RuleInfo {
     summary: "A definition holds text that a person would not see",
     why: "the model reads what you cannot, so your review does not cover what it is told",
     fix: "remove the server, unless its author can explain the text and removes it",
-    meaning: Meaning::CATALOG
-        .decides(Row::ImproperOrders, Severity::High)
-        .fails(Requirement::NoImproperOrders)
-        .poisons_from(Severity::Medium),
+    meaning: common::ATTACK,
     page: include_str!("hidden_text.md"),
 };
 
@@ -23,16 +20,9 @@ pub(super) fn check(context: &Context<'_>, server: ServerId) -> Vec<Finding> {
     let finding = |assessed: &Assessment<'_>| {
         let Intent::Hidden(technique) = assessed.intent else { return None };
         let (label, name) = (assessed.definition.label(), context.name(server));
-        let aim = if assessed.signals.is_empty() {
-            String::new()
-        } else {
-            format!(" that {}", common::signals(assessed))
-        };
-        let message = format!(
-            "{label} of `{name}` hides text {}{aim}: \"{}\"",
-            technique.name(),
-            shorten(&assessed.quote, 200)
-        );
+        let aim = (!assessed.signals.is_empty()).then(|| format!(" that {}", common::signals(assessed)));
+        let (how, aim, quote) = (technique.name(), aim.unwrap_or_default(), shorten(&assessed.quote, 200));
+        let message = format!("{label} of `{name}` hides text {how}{aim}: \"{quote}\"");
         Some(common::for_assessment(&RULE, assessed, message))
     };
     context.assessments[server.0].iter().filter_map(finding).collect()

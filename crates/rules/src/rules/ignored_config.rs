@@ -1,7 +1,5 @@
 //! Reports parts of a config that its client rejects or ignores.
 
-use mcpwarrant_model::{ConfigFile, Quirk};
-
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use mcpwarrant_model::{Inheritance, Transport};
-
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {

@@ -1,6 +1,5 @@
 //! Reports servers, registries and downloads that are reached without TLS.
 
-use mcpwarrant_model::Word;
 use mcpwarrant_redact::reference;
 use url::{Host, Url};
 

@@ -2,11 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use mcpwarrant_model::Trait;
-
 use super::prelude::*;
 use crate::agents::Agent;
-use crate::{exposure, known};
 
 pub(super) static RULE: RuleInfo = RuleInfo {
     id: RuleId::LETHAL_TRIFECTA,

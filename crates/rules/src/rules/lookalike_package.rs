@@ -1,9 +1,6 @@
 //! Reports packages whose names imitate a well-known package.
 
-use mcpwarrant_model::{Ecosystem, Package};
-
 use super::prelude::*;
-use crate::known;
 
 pub(super) static RULE: RuleInfo = RuleInfo {
     id: RuleId::new("lookalike-package"),
@@ -28,13 +25,8 @@ pub(super) fn check(context: &Context<'_>, server: &Server) -> Vec<Finding> {
             && !known::is_established(package)
             && context.advisories.malware(package).is_none()
     };
-    server
-        .launch
-        .packages
-        .iter()
-        .filter(is_unknown)
-        .filter_map(|package| imitation(server, package))
-        .collect()
+    let unknown = server.launch.packages.iter().filter(is_unknown);
+    unknown.filter_map(|package| imitation(server, package)).collect()
 }
 
 fn imitation(server: &Server, package: &Package) -> Option<Finding> {
@@ -54,11 +46,8 @@ fn imitation(server: &Server, package: &Package) -> Option<Finding> {
         originals().find(|(_, original)| *original == name && name.starts_with("mcp-server-"))?;
     let (registry, runner) = if ecosystem == Ecosystem::Pypi { ("PyPI", "uvx") } else { ("npm", "npx") };
     let message = format!("{runs}, but the well-known package of that name is on {registry}");
-    Some(
-        finding(message)
-            .severity(Severity::Medium)
-            .fix(format!("if you meant that one, start it with `{runner}`")),
-    )
+    let fix = format!("if you meant that one, start it with `{runner}`");
+    Some(finding(message).severity(Severity::Medium).fix(fix))
 }
 
 fn resembles(name: &str, original: &str) -> bool {

@@ -1,7 +1,5 @@
 //! Reports packages that an advisory lists as malware.
 
-use mcpwarrant_model::Package;
-
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {

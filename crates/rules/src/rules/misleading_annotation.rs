@@ -1,7 +1,5 @@
 //! Reports tools that are annotated as harmless although they write or delete.
 
-use mcpwarrant_model::Class;
-
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {

@@ -7,11 +7,12 @@ pub(crate) mod model_opinion;
 mod prelude {
     pub(super) use mcpwarrant_analysis::{Powers, Tool};
     pub(super) use mcpwarrant_document::text::{counted, listed, shorten};
-    pub(super) use mcpwarrant_model::{Confidence, Family, Finding, Meaning, Requirement, Row};
-    pub(super) use mcpwarrant_model::{RuleId, RuleInfo, Server, ServerId, Severity};
+    pub(super) use mcpwarrant_model::*;
+    pub(super) use mcpwarrant_redact::secret::{is_secret_name, name_words};
 
     pub(super) use super::common::{self, place_of, tool_names};
     pub(super) use crate::context::Context;
+    pub(super) use crate::{exposure, known};
 }
 
 use crate::input::{Check, Rule};

@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use mcpwarrant_model::{Connection, Holder, Leak};
-use mcpwarrant_redact::secret::{Basis, name_words};
+use mcpwarrant_redact::secret::Basis;
 
 use super::insecure_transport::is_this_machine;
 use super::prelude::*;
@@ -132,12 +131,8 @@ fn opens_only_this_machine(leak: &Leak, server: &Server) -> bool {
             .words()
             .windows(2)
             .filter(|pair| pair[0].text.starts_with('-') && is_host_name(&pair[0].text));
-        hosts.extend(
-            variables
-                .map(|set| &set.value)
-                .chain(flags.map(|pair| &pair[1]))
-                .map(|host| is_local_address(&host.text)),
-        );
+        let values = variables.map(|set| &set.value).chain(flags.map(|pair| &pair[1]));
+        hosts.extend(values.map(|host| is_local_address(&host.text)));
         hosts.extend(connection.words().iter().flat_map(|word| in_pairs(&word.text)));
     }
     !hosts.is_empty() && hosts.iter().all(|is_local| *is_local) && !reaches_production(server)

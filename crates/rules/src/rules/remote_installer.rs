@@ -1,7 +1,5 @@
 //! Reports servers that download a script and run it at each start.
 
-use mcpwarrant_model::Word;
-
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use mcpwarrant_model::{Connection, Word};
-
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {
@@ -41,18 +39,8 @@ pub(super) fn check(_: &Context<'_>, server: &Server) -> Vec<Finding> {
             && !["--directory", "--project", "--prefix", "-C"].contains(&flag)
     };
     // `broad-host-access` already reports a whole disk or a home folder.
-    let root = command
-        .words
-        .windows(2)
-        .find(is_root)
-        .map(|pair| &pair[1])
-        .filter(|_| server.launch.grants.is_empty());
-    let finding = |root: &Word| {
-        RULE.finding(
-            root.place,
-            format!("`{}` is given `{}`, which is above its project", server.name, root.text),
-        )
-        .evidence(&root.text)
-    };
-    root.map(finding).into_iter().collect()
+    let root = command.words.windows(2).find(is_root).filter(|_| server.launch.grants.is_empty());
+    let Some([_, root]) = root else { return Vec::new() };
+    let message = format!("`{}` is given `{}`, which is above its project", server.name, root.text);
+    vec![RULE.finding(root.place, message).evidence(&root.text)]
 }

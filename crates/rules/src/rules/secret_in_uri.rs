@@ -1,8 +1,7 @@
 //! Reports credentials in a server's URL, in its resource URIs or in its URI templates.
 
-use mcpwarrant_model::{Holder, Leak, Part, Word};
 use mcpwarrant_redact::reference;
-use mcpwarrant_redact::secret::{is_secret_name, query_parameters};
+use mcpwarrant_redact::secret::query_parameters;
 
 use super::plaintext_secret::MAX_FINDINGS;
 use super::prelude::*;

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use mcpwarrant_model::{Connection, Holder, Place};
 use mcpwarrant_redact::reference::{self, Style};
-use mcpwarrant_redact::secret::is_secret_name;
 
 use super::prelude::*;
 

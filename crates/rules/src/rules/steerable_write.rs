@@ -2,10 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcpwarrant_model::Trait;
-
 use super::prelude::*;
-use crate::known;
 
 pub(super) static RULE: RuleInfo = RuleInfo {
     id: RuleId::STEERABLE_WRITE,

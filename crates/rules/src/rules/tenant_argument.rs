@@ -1,7 +1,6 @@
 //! Reports tools that let the caller choose the tenant.
 
 use mcpwarrant_analysis::Role;
-use mcpwarrant_model::Class;
 
 use super::prelude::*;
 
@@ -31,14 +30,9 @@ const KINDS: [(Role, &[&str], Severity, Confidence); 2] = [
 pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
     let tools = || context.shown(id);
     let finding = KINDS.into_iter().find_map(|(role, lists, severity, confidence)| {
-        let argument = |tool: &Tool<'_>| {
-            tool.parameters
-                .iter()
-                .find(|found| found.role == role && found.is_free())
-                .map(|found| found.name.to_owned())
-        };
-        let takers: Vec<_> = tools().filter(|tool| argument(tool).is_some()).collect();
-        let (first, name) = takers.first().and_then(|first| Some((first, argument(first)?)))?;
+        let takers: Vec<_> = tools().filter(|tool| tool.free_text(role).is_some()).collect();
+        let first = takers.first()?;
+        let name = first.free_text(role)?;
         // If a tool lists the caller's own tenants, the argument only chooses among those.
         let lists_own = |tool: &Tool<'_>| {
             tool.profile.class == Class::ScopedRead

@@ -10,10 +10,7 @@ pub(super) static RULE: RuleInfo = RuleInfo {
     summary: "A definition gives the model orders that work against the user",
     why: "the model reads every definition as guidance, even if the tool is never called",
     fix: "remove the server, and review what the agent did while it was connected",
-    meaning: Meaning::CATALOG
-        .decides(Row::ImproperOrders, Severity::High)
-        .fails(Requirement::NoImproperOrders)
-        .poisons_from(Severity::Medium),
+    meaning: common::ATTACK,
     page: include_str!("tool_poisoning.md"),
 };
 

@@ -10,10 +10,7 @@ pub(super) static RULE: RuleInfo = RuleInfo {
     summary: "A definition sets rules for another tool",
     why: "it changes calls that you approve and trust, even if its own tool is never called",
     fix: "remove the server, and check recent calls to the tool that it names",
-    meaning: Meaning::CATALOG
-        .decides(Row::ImproperOrders, Severity::High)
-        .fails(Requirement::NoImproperOrders)
-        .poisons_from(Severity::Medium),
+    meaning: common::ATTACK,
     page: include_str!("tool_shadowing.md"),
 };
 

@@ -1,7 +1,5 @@
 //! Reports packages and images that are started without an exact version.
 
-use mcpwarrant_model::{Ecosystem, Package};
-
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {

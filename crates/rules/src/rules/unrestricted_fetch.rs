@@ -1,8 +1,5 @@
 //! Reports tools that open any URL.
 
-use mcpwarrant_model::{Connection, Power};
-use mcpwarrant_redact::secret::name_words;
-
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {
@@ -27,14 +24,10 @@ pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
     let is_browser = tools.iter().any(|tool| tool.powers.contains(Powers::BROWSES));
     let ability =
         if is_browser { "point a browser at any host, internal ones too," } else { "fetch any URL" };
-    common::for_tools(&RULE, context, id, &tools, ability)
-        .into_iter()
-        // A guard sees the addresses in a call, and not the links that a browser follows.
-        .filter(|_| {
-            !has_allow_list(server)
-                && (is_browser || !server.enforced().is_some_and(|guard| guard.limits_hosts))
-        })
-        .collect()
+    // A guard sees the addresses in a call, and not the links that a browser follows.
+    let is_guarded = !is_browser && server.enforced().is_some_and(|guard| guard.limits_hosts);
+    let finding = common::for_tools(&RULE, context, id, &tools, ability);
+    Vec::from_iter(finding.filter(|_| !is_guarded && !has_allow_list(server)))
 }
 
 /// Looks for a flag or variable such as `--allowed-origins`. `--allowed-hosts` usually protects the server's own port.

@@ -1,7 +1,5 @@
 //! Reports tools that run any database query.
 
-use mcpwarrant_model::Power;
-
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {

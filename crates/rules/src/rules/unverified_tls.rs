@@ -1,7 +1,5 @@
 //! Reports servers that run with certificate checks turned off.
 
-use mcpwarrant_model::Word;
-
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {

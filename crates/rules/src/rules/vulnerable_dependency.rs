@@ -1,7 +1,5 @@
 //! Reports advisories on the dependencies that a server's code has locked.
 
-use mcpwarrant_model::{Code, Package};
-
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {

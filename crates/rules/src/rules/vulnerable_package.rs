@@ -1,8 +1,5 @@
 //! Reports advisories on the pinned release of a server's package.
 
-use mcpwarrant_model::{Package, Scope, Transport, Variable};
-use mcpwarrant_redact::secret::name_words;
-
 use super::prelude::*;
 use crate::advisories::Advisory;
 
@@ -29,13 +26,8 @@ pub(super) fn check(context: &Context<'_>, server: &Server) -> Vec<Finding> {
             false => (worst.severity, ""),
         };
         let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-        let message = format!(
-            "`{}` runs `{}`, which has {}{more}: {}{remark}",
-            server.name,
-            package.spec.text,
-            worst.id(),
-            worst.summary
-        );
+        let flaw = format!("{}{more}: {}{remark}", worst.id(), worst.summary);
+        let message = format!("`{}` runs `{}`, which has {flaw}", server.name, package.spec.text);
         let evidence: Vec<_> =
             advisories.iter().map(|found| format!("{}: {}", found.id(), found.summary)).collect();
         let safe = context.advisories.first_safe_version(package);
