@@ -87,12 +87,12 @@ impl Catalog {
         let (part, machine) = (page.part, &settings.machine);
         let json = format!("{{\"{}\":{}}}", part.key(), page.json);
         let parsed = mcpwarrant_document::parse(&json, Syntax::Json)
-            .map_err(|error| Refusal::unavailable(&format!("its catalog is {}", error.reason)))?;
+            .map_err(|error| Refusal::unavailable(format!("its catalog is {}", error.reason)))?;
         let catalog = mcpwarrant_model::Catalog::new(SourceId(0), parsed.root.into());
         let definitions: Vec<_> = catalog.definitions(part).collect();
         if Part::LISTS.contains(&part) && definitions.len() > limits::ITEMS {
             let why = format!("it has more than the limit of {} {}s", limits::ITEMS, part.noun());
-            return Err(Refusal::unavailable(&why));
+            return Err(Refusal::unavailable(why));
         }
         let corrections = settings.corrections.iter().filter(|known| known.server == settings.name);
         let tools = classify_tools(&catalog, corrections);
