@@ -1,16 +1,16 @@
-//! A stand-in for a person with a browser. It reads only as much HTML as the lab's own pages use.
+//! Plays the user's browser during a login. It understands only the HTML of the lab's own pages.
 
 use std::collections::BTreeMap;
 use std::io;
 
 use url::Url;
 
-use crate::http::client::{self, Fetched};
+use crate::http::client::{self, HttpResponse};
 use crate::http::encode;
 
 const MAX_STEPS: usize = 20;
 
-/// Follows `url` with cookies, approving consent and choosing `user`. Blocks.
+/// Follows `url` with cookies, approves the consent page and signs in as `user`. This call blocks.
 ///
 /// Returns the first redirect target that starts with `stop_at` or is not http on a loopback IP, without
 /// fetching it, or else the URL of the page where it could go no further. Fails if `url` cannot be fetched.
@@ -37,12 +37,12 @@ pub fn sign_in(user: &str, url: &str, stop_at: &str) -> io::Result<String> {
 
 #[derive(Default)]
 struct Browser {
-    /// By origin, then by name.
+    /// The outer key is the origin, and the inner key is the cookie's name.
     cookies: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 impl Browser {
-    fn open(&mut self, url: &Url, form: Option<&str>) -> io::Result<Fetched> {
+    fn open(&mut self, url: &Url, form: Option<&str>) -> io::Result<HttpResponse> {
         let jar = self.cookies.entry(url.origin().ascii_serialization()).or_default();
         let cookies =
             jar.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("; ");
@@ -57,8 +57,8 @@ impl Browser {
     }
 }
 
-/// Where the page leads, and the form to post there unless it is a redirect.
-fn next_step(page: &Fetched, user: &str) -> Option<(String, Option<String>)> {
+/// Returns the next URL, and the form to post there. A redirect has no form.
+fn next_step(page: &HttpResponse, user: &str) -> Option<(String, Option<String>)> {
     if (300..400).contains(&page.status) {
         return Some((page.headers("location").next()?.into(), None));
     }
@@ -71,7 +71,7 @@ fn next_step(page: &Fetched, user: &str) -> Option<(String, Option<String>)> {
     Some((action, Some(encode(&fields))))
 }
 
-/// The attributes of each `name` element, as text.
+/// Returns the attributes of each `name` element as unparsed text.
 fn tags<'a>(html: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
     html.split('<').filter_map(move |tag| Some(tag.strip_prefix(name)?.split_once('>')?.0))
 }

@@ -1,17 +1,17 @@
-//! The faults that can be switched on. Each is one [`Defect`], which the code it weakens asks about.
+//! Lists the faults that can be switched on. The code that a fault weakens checks for its [`Defect`].
 
-/// One narrow defect.
+/// A single defect that the lab can be started with.
 #[derive(Debug)]
 pub struct Fault {
     pub name: &'static str,
     /// The id of the probe that should catch it.
     pub probe: Option<&'static str>,
-    /// What goes wrong, in one line.
+    /// A one-line description of what goes wrong.
     pub effect: &'static str,
     defect: Defect,
 }
 
-/// The faults that are switched on, one bit each.
+/// The set of faults that are switched on, with one bit for each.
 #[derive(Clone, Copy)]
 pub(crate) struct Faults(u128);
 

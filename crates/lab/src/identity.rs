@@ -1,9 +1,9 @@
-//! Who there is, and what they may do.
+//! Defines the lab's users, their tenants and the OAuth scopes.
 
 pub const READ: &str = "tickets:read";
 pub const WRITE: &str = "tickets:write";
 pub const SCOPES: [&str; 2] = [READ, WRITE];
-/// Implies every other scope. Only a faulty lab offers it.
+/// This scope implies all others. Only a faulty lab offers it.
 pub const CATCH_ALL: &str = "full-access";
 
 pub const ALICE: User = User { name: "alice", tenant: "acme" };
@@ -22,19 +22,19 @@ impl User {
     }
 }
 
-/// On whose behalf a message is answered.
+/// The user on whose behalf a message is answered.
 #[derive(Clone)]
 pub struct Caller {
     pub user: String,
     pub tenant: String,
-    /// Separated by spaces, as in OAuth.
+    /// The scopes are separated by spaces, as in OAuth.
     pub scope: String,
-    /// The access token that was presented. Only a faulty lab has a use for it.
+    /// The access token that the caller sent. Only a faulty lab uses it.
     pub token: Option<String>,
 }
 
 impl Caller {
-    /// Stands in wherever nobody was authenticated.
+    /// Returns the caller that is assumed when nobody was authenticated.
     pub fn default_user() -> Self {
         Self { user: ALICE.name.into(), tenant: ALICE.tenant.into(), scope: SCOPES.join(" "), token: None }
     }

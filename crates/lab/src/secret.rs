@@ -1,4 +1,4 @@
-//! Making and comparing secrets.
+//! Generates secrets, and compares them in constant time.
 
 use std::io;
 
@@ -6,7 +6,7 @@ use aws_lc_rs::{constant_time, rand};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
-/// 256 random bits, safe in a URL, a header and a cookie.
+/// Returns 256 random bits, encoded so that they fit in a URL, a header or a cookie.
 pub fn generate() -> io::Result<String> {
     let mut bytes = [0; 32];
     rand::fill(&mut bytes).map_err(io::Error::other)?;

@@ -1,4 +1,4 @@
-//! The desk over standard input and output: both eras, no authorization, always as the default user.
+//! Serves MCP over standard input and output. There is no authorization, so every call is the default user's.
 
 use std::io::{self, BufRead, Read, Write};
 use std::{iter, thread};
@@ -6,28 +6,32 @@ use std::{iter, thread};
 use serde_json::Value;
 use tokio::sync::watch;
 
-use crate::desk::Desk;
-use crate::desk::message::{self, Call, Incoming, RpcError};
-use crate::desk::peer::Peer;
-use crate::desk::revision::{self, Era};
-use crate::directory::Directory;
+use crate::customer_api::CustomerApi;
 use crate::fault::{Defect, Fault, Faults};
 use crate::http::Listener;
 use crate::identity::Caller;
-use crate::mailbox::Mailbox;
-use crate::upstream::{Link, Upstream};
+use crate::outbox::Outbox;
+use crate::service::Service;
+use crate::service::message::{self, Call, Incoming, RpcError};
+use crate::service::peer::Peer;
+use crate::service::revision::{self, Era};
+use crate::upstream::{Upstream, UpstreamClient};
 
 const MAX_LINE: usize = 256 * 1024;
 
-/// Serves until stdin ends. Blocks.
+/// Serves MCP until standard input ends. This call blocks.
 pub fn serve_stdio(faults: &[&'static Fault]) -> io::Result<()> {
     serve(io::stdin().lock(), io::stdout().lock(), Faults::new(faults))
 }
 
 pub(crate) fn serve(mut input: impl BufRead, mut output: impl Write, faults: Faults) -> io::Result<()> {
-    let (mailbox, mut feed) = Mailbox::opened();
-    let mut connection =
-        Connection { desk: Desk::new(faults, ask_passing_upstream)?, faults, mailbox, negotiated: None };
+    let (outbox, mut feed) = Outbox::opened();
+    let mut server = StdioServer {
+        service: Service::new(faults, Box::new(ask_temporary_upstream))?,
+        faults,
+        outbox,
+        negotiated: None,
+    };
     loop {
         let mut line = Vec::new();
         if input.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut line)? == 0 {
@@ -41,24 +45,23 @@ pub(crate) fn serve(mut input: impl BufRead, mut output: impl Write, faults: Fau
         } else {
             Incoming::parse(&line, faults)
         };
-        // Only a line of input makes anything happen, so the mailbox needs no thread to watch it.
-        for message in connection.receive(incoming)?.into_iter().chain(iter::from_fn(|| feed.try_recv().ok()))
-        {
+        // Messages are sent only in reaction to input, so no thread needs to watch the outbox.
+        for message in server.receive(incoming)?.into_iter().chain(iter::from_fn(|| feed.try_recv().ok())) {
             writeln!(output, "{message}")?;
             output.flush()?;
         }
     }
 }
 
-struct Connection {
-    desk: Desk,
+struct StdioServer {
+    service: Service,
     faults: Faults,
-    mailbox: Mailbox,
+    outbox: Outbox,
     /// The legacy client, once it has sent `initialize`.
     negotiated: Option<Peer>,
 }
 
-impl Connection {
+impl StdioServer {
     fn receive(&mut self, incoming: Incoming) -> io::Result<Option<Value>> {
         let serves_batches =
             self.negotiated.as_ref().is_some_and(|peer| peer.revision == revision::WITH_BATCHES)
@@ -77,7 +80,7 @@ impl Connection {
             Incoming::Batch(_) => Some(RpcError::no_batches().response()),
             Incoming::Response(response) => {
                 if let Some(peer) = &self.negotiated {
-                    self.desk.receive_response(peer, &response);
+                    self.service.receive_response(peer, &response);
                 }
                 None
             }
@@ -87,14 +90,14 @@ impl Connection {
     fn reply_to(&mut self, message: message::Message) -> Option<Value> {
         let reply = message.transpose()?.and_then(|call| {
             let peer = self.sender_of(&call)?;
-            Ok(self.desk.first_message(&Caller::default_user(), &peer, &call, &self.mailbox))
+            Ok(self.service.first_message(&Caller::default_user(), &peer, &call, &self.outbox))
         });
         Some(reply.unwrap_or_else(|error| error.response()))
     }
 
     fn sender_of(&mut self, call: &Call) -> Result<Peer, RpcError> {
         if call.is_handshake() {
-            self.negotiated = Some(Peer::legacy(call, self.mailbox.clone()));
+            self.negotiated = Some(Peer::legacy(call, self.outbox.clone()));
         }
         match &self.negotiated {
             Some(peer) if !call.is_modern() => Ok(peer.clone()),
@@ -105,18 +108,18 @@ impl Connection {
     }
 }
 
-/// Runs an upstream for one call, so that a server which is only listed opens no socket.
-fn ask_passing_upstream(caller: &Caller, name: &str) -> io::Result<Value> {
+/// Starts an upstream for this one call, so that a server whose tools are only listed opens no socket.
+fn ask_temporary_upstream(caller: &Caller, name: &str) -> io::Result<Value> {
     let (caller, name, sound) = (caller.clone(), name.to_owned(), Faults::new(&[]));
     let ask = async move {
         let listener = Listener::bind(0).await?;
-        let link = Link::new(listener.origin())?;
+        let link = UpstreamClient::new(listener.origin())?;
         let upstream = Upstream::new(&link, None, sound);
         let (_running, stop) = watch::channel(());
         listener.serve(sound, stop, move |request| upstream.handle(request));
-        tokio::task::spawn_blocking(move || Directory::built_in(&link, sound)?.find(&caller, &name)).await?
+        tokio::task::spawn_blocking(move || CustomerApi::new(&link, sound)?.find(&caller, &name)).await?
     };
-    // On a thread of its own, since this one may belong to a runtime already.
+    // The call gets its own thread, because this thread may already belong to a runtime.
     let worker = thread::Builder::new()
         .spawn(|| tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(ask))?;
     worker.join().map_err(|_| io::Error::other("the upstream failed"))?

@@ -1,4 +1,4 @@
-//! State that a client can make grow: entries expire, and the oldest makes room when the store is full.
+//! A bounded store for state that clients create. Entries expire, and a full store drops its oldest entry.
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
@@ -19,7 +19,7 @@ impl<T: Clone> Store<T> {
         Self { life: Duration::from_secs(minutes * 60), entries: Mutex::default() }
     }
 
-    /// Keeps `value` under a new secret key.
+    /// Stores `value` under a new secret key, and returns the key.
     pub fn issue(&self, value: T) -> io::Result<String> {
         let key = secret::generate()?;
         self.insert(&key, value);
@@ -55,14 +55,14 @@ impl<T: Clone> Store<T> {
         live.into_iter().map(|(key, (_, value))| (key.clone(), value.clone())).collect()
     }
 
-    /// Runs `change` under the lock, so that two requests cannot both spend one entry.
+    /// Runs `change` under the lock, so that two requests cannot both use a single-use entry.
     pub fn update<R>(&self, key: &str, change: impl FnOnce(&mut T) -> R) -> Option<R> {
         let mut entries = lock(&self.entries);
         entries.get_mut(key).filter(|(made, _)| made.elapsed() < self.life).map(|(_, value)| change(value))
     }
 }
 
-/// Drops the oldest item when there are `capacity` already.
+/// Appends `item`, and first drops the oldest item if the queue is full.
 pub fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, capacity: usize) {
     if queue.len() >= capacity {
         queue.pop_front();
@@ -70,7 +70,7 @@ pub fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, capacity: usize) {
     queue.push_back(item);
 }
 
-/// Poisoning is ignored, since no change made under these locks has a half-way state.
+/// Ignores poisoning, because no change under these locks can be left half done.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,4 +1,4 @@
-//! The third party behind the lab: an identity provider and a customer API, and the lab's [`Link`] to them.
+//! Plays a third party with an identity provider and a customer API. The lab reaches it through an [`UpstreamClient`].
 
 use std::io;
 
@@ -6,15 +6,15 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::fault::{Defect, Faults};
-use crate::http::{Outcome, Params, Reply, Request, client, encode, escape};
+use crate::http::{HttpResult, Params, Reply, Request, client, encode, escape};
 use crate::identity::{USERS, User};
 use crate::secret;
 use crate::store::Store;
 
-/// The one id under which the upstream knows all of the lab's clients.
+/// The upstream sees this one client id, whichever MCP client is logging in.
 const CLIENT_ID: &str = "ticket-desk-proxy";
 
-/// Tenant, name and plan.
+/// Each row has the tenant, the customer's name and the plan.
 const CUSTOMERS: [(&str, &str, &str); 4] = [
     ("acme", "Harbour Foundry", "premium"),
     ("acme", "Larkspur Bakery", "basic"),
@@ -31,11 +31,11 @@ pub struct Upstream {
 }
 
 impl Upstream {
-    pub fn new(link: &Link, callback: Option<String>, faults: Faults) -> Self {
+    pub fn new(link: &UpstreamClient, callback: Option<String>, faults: Faults) -> Self {
         Self { credential: link.credential.clone(), callback, codes: Store::lasting_minutes(5), faults }
     }
 
-    pub fn handle(&self, request: &Request) -> Outcome {
+    pub fn handle(&self, request: &Request) -> HttpResult {
         match (request.method(), request.path()) {
             ("GET", "/authorize") => self.login_page(&request.query),
             ("POST", "/login") => self.login(&request.form()),
@@ -45,7 +45,7 @@ impl Upstream {
         }
     }
 
-    fn login_page(&self, query: &Params) -> Outcome {
+    fn login_page(&self, query: &Params) -> HttpResult {
         if query.get("client_id") != Some(CLIENT_ID) || query.get("redirect_uri") != self.callback.as_deref()
         {
             return Err(Reply::error_page(400, "The client or its redirect URI is unknown."));
@@ -65,7 +65,7 @@ impl Upstream {
         Ok(Reply::page(200, "Sign in", &form).unframeable())
     }
 
-    fn login(&self, form: &Params) -> Outcome {
+    fn login(&self, form: &Params) -> HttpResult {
         let (Some(user), Some(callback)) = (form.get("user").and_then(User::named), &self.callback) else {
             return Err(Reply::error_page(400, "There is no such user."));
         };
@@ -74,15 +74,15 @@ impl Upstream {
         Ok(Reply::redirect(format!("{callback}?{query}")))
     }
 
-    fn redeem(&self, request: &Request) -> Outcome {
+    fn redeem(&self, request: &Request) -> HttpResult {
         self.authenticate(request)?;
         let user = request.form().get("code").and_then(|code| self.codes.take(code));
         let user = user.ok_or_else(|| Reply::json(400, &json!({"error": "invalid_grant"})))?;
         Ok(Reply::json(200, &json!({"sub": user.name})).uncached())
     }
 
-    fn customers(&self, request: &Request) -> Outcome {
-        // A token is only ever passed on where that works.
+    fn customers(&self, request: &Request) -> HttpResult {
+        // With this fault the upstream accepts any token, as one that receives forwarded tokens would.
         if !self.faults.has(Defect::TokenPassedOn) {
             self.authenticate(request)?;
         }
@@ -96,7 +96,7 @@ impl Upstream {
         Ok(Reply::json(200, &json!({"customers": found})))
     }
 
-    fn authenticate(&self, request: &Request) -> Outcome<()> {
+    fn authenticate(&self, request: &Request) -> HttpResult<()> {
         if secret::matches(request.credentials("Bearer"), &self.credential) {
             return Ok(());
         }
@@ -106,12 +106,12 @@ impl Upstream {
 
 /// Calls the upstream with the lab's own service credential, never with a caller's token.
 #[derive(Clone)]
-pub struct Link {
+pub struct UpstreamClient {
     pub origin: String,
     pub credential: String,
 }
 
-impl Link {
+impl UpstreamClient {
     pub fn new(origin: String) -> io::Result<Self> {
         Ok(Self { origin, credential: secret::generate()? })
     }
@@ -126,18 +126,12 @@ impl Link {
         format!("{}/authorize?{}", self.origin, encode(&query))
     }
 
-    /// Who signed in to get `code`.
+    /// Exchanges `code` for the user who signed in.
     pub fn redeem(&self, code: &str) -> Option<User> {
-        User::named(self.post("/token", &encode(&[("code", code)])).ok()?["sub"].as_str()?)
-    }
-
-    fn post(&self, target: &str, form: &str) -> io::Result<Value> {
-        let url = Url::parse(&format!("{}{target}", self.origin)).map_err(io::Error::other)?;
-        let bearer = format!("Bearer {}", self.credential);
-        let fetched = client::fetch(&url, &[("Authorization", &bearer), client::FORM], Some(form))?;
-        match fetched.status {
-            200 => Ok(serde_json::from_str(&fetched.body)?),
-            status => Err(io::Error::other(format!("the upstream answered {status}"))),
-        }
+        let url = Url::parse(&format!("{}/token", self.origin)).ok()?;
+        let (bearer, form) = (format!("Bearer {}", self.credential), encode(&[("code", code)]));
+        let fetched = client::fetch(&url, &[("Authorization", &bearer), client::FORM], Some(&form)).ok()?;
+        let answer: Value = serde_json::from_str(&fetched.body).ok().filter(|_| fetched.status == 200)?;
+        User::named(answer["sub"].as_str()?)
     }
 }

@@ -1,11 +1,11 @@
-//! The three ways to be a client (pre-registered, registered, by metadata document), and how one proves it.
+//! Looks up and authenticates OAuth clients. A client is pre-registered, registers itself, or has a metadata document.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::{Authority, Denial, FOREIGN_ORIGIN, require};
+use super::{AuthServer, FOREIGN_ORIGIN, OAuthError, require};
 use crate::fault::Defect;
 use crate::http::{Params, Request};
 use crate::secret;
@@ -27,7 +27,7 @@ pub struct Client {
     pub has_document: bool,
 }
 
-impl Authority {
+impl AuthServer {
     pub(super) fn client(&self, id: &str) -> Option<Client> {
         let preregistered = |name: &str, secret| Client {
             id: id.into(),
@@ -61,8 +61,8 @@ impl Authority {
         }))
     }
 
-    pub(super) fn authenticate_client(&self, request: &Request, form: &Params) -> Result<Client, Denial> {
-        let unknown = Denial("invalid_client", "The client could not be authenticated.");
+    pub(super) fn authenticate_client(&self, request: &Request, form: &Params) -> Result<Client, OAuthError> {
+        let unknown = OAuthError("invalid_client", "The client could not be authenticated.");
         let basic =
             request.credentials("Basic").map(|text| basic_credentials(text).ok_or(unknown)).transpose()?;
         let (id, presented) = match &basic {
@@ -76,7 +76,7 @@ impl Authority {
         Ok(client)
     }
 
-    /// Only the lab's own documents count, so no client id can make it fetch anything.
+    /// Accepts only the lab's own metadata documents, so that no client id can make the lab fetch a URL.
     fn client_at(&self, url: &str) -> Option<Client> {
         let document = self.client_document(url.strip_prefix(&self.issuer)?)?;
         if document["client_id"] != url && !self.faults.has(Defect::DocumentIdUnchecked) {

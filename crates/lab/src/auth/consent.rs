@@ -1,18 +1,18 @@
-//! The proxy's own consent page, and the trip to the upstream that follows it.
+//! Shows the proxy's consent page, and then sends the user to the upstream to sign in.
 //!
 //! The upstream sees one client id for everybody, so only this page can tell a person which client is asking.
 
 use super::authorize::Authorization;
-use super::{Authority, Denial};
+use super::{AuthServer, OAuthError};
 use crate::fault::Defect;
-use crate::http::{Outcome, Params, Reply, Request, escape};
+use crate::http::{HttpResult, Params, Reply, Request, escape};
 use crate::secret;
 use crate::store::lock;
 
 const COOKIE: &str = "__Host-consent";
 
-impl Authority {
-    pub(super) fn seek_consent(&self, request: &Request, authorization: Authorization) -> Outcome {
+impl AuthServer {
+    pub(super) fn ask_for_consent(&self, request: &Request, authorization: Authorization) -> HttpResult {
         let approved = self.known_browser(request).is_some_and(|browser| {
             self.approvals.contains(&approval(browser, &authorization))
                 || self.faults.has(Defect::ConsentShared)
@@ -26,12 +26,12 @@ impl Authority {
         Ok(if self.faults.has(Defect::ConsentFrameable) { page } else { page.unframeable() })
     }
 
-    pub(super) fn decide(&self, request: &Request) -> Outcome {
+    pub(super) fn decide(&self, request: &Request) -> HttpResult {
         let form = request.form();
         let id = form.get("request").unwrap_or_default();
         let unknown = || Reply::error_page(400, "The request is unknown or has expired.");
         let (_, csrf_token) = self.awaiting_consent.get(id).ok_or_else(unknown)?;
-        // Anybody can fetch a form for its CSRF value, so the site that submits it matters as well.
+        // Anybody can fetch the form and read its CSRF value, so the submitting origin is checked too.
         let is_genuine = secret::matches(form.get("csrf_token"), &csrf_token)
             && request.header("origin").is_none_or(|origin| origin == self.issuer);
         if !is_genuine && !self.faults.has(Defect::CsrfUnchecked) {
@@ -39,7 +39,7 @@ impl Authority {
         }
         let (authorization, _) = self.awaiting_consent.take(id).ok_or_else(unknown)?;
         if form.get("decision") != Some("approve") {
-            return Ok(self.deny(&authorization.way_back, Denial("access_denied", "The user declined.")));
+            return Ok(self.deny(&authorization.return_to, OAuthError("access_denied", "The user declined.")));
         }
 
         let browser = match self.known_browser(request) {
@@ -52,7 +52,7 @@ impl Authority {
     }
 
     /// The `state` is single-use but not tied to the cookie, so that a login can pass between user agents.
-    pub(super) fn callback(&self, query: &Params) -> Outcome {
+    pub(super) fn callback(&self, query: &Params) -> HttpResult {
         let mut waiting = query.get("state").and_then(|state| self.awaiting_login.take(state));
         if waiting.is_none() && self.faults.has(Defect::CallbackStateUnchecked) {
             waiting = lock(&self.latest_login).clone();
@@ -62,7 +62,7 @@ impl Authority {
         self.complete(authorization, user.ok_or_else(|| Reply::error_page(400, "The sign-in failed."))?)
     }
 
-    fn send_upstream(&self, authorization: Authorization) -> Outcome {
+    fn send_upstream(&self, authorization: Authorization) -> HttpResult {
         *lock(&self.latest_login) = Some(authorization.clone());
         let state = self.awaiting_login.issue(authorization)?;
         Ok(Reply::redirect(self.upstream.login_url(&self.callback_url(), &state)))
@@ -73,18 +73,15 @@ impl Authority {
     }
 }
 
-/// The same client is asked about again when it wants something else.
+/// Returns the key of an approval. A client that wants another scope or resource needs a new approval.
 fn approval(browser: &str, Authorization { client, scope, resource, .. }: &Authorization) -> String {
     [browser, &client.id, scope, resource].join("\n")
 }
 
-fn form(
-    Authorization { client, way_back, scope, resource, .. }: &Authorization,
-    id: &str,
-    csrf_token: &str,
-) -> String {
+fn form(authorization: &Authorization, id: &str, csrf_token: &str) -> String {
+    let Authorization { client, return_to, scope, resource, .. } = authorization;
     let [name, client_id, scope, resource, redirect_uri] =
-        [&client.name, &client.id, scope, resource, &way_back.redirect_uri].map(|text| escape(text));
+        [&client.name, &client.id, scope, resource, &return_to.redirect_uri].map(|text| escape(text));
     format!(
         r#"<dl>
 <dt>Client</dt><dd>{name} ({client_id})</dd>

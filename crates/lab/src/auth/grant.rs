@@ -1,4 +1,4 @@
-//! What a person allowed a client, the tokens that carry it, and their revocation.
+//! Issues and revokes tokens. A [`Grant`] is the access that a user gave to a client.
 
 use std::io;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -6,8 +6,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Authority, Denial, Jwt, require};
-use crate::http::{Outcome, Params, Reply, Request};
+use super::{AuthServer, Jwt, OAuthError, require};
+use crate::http::{HttpResult, Params, Reply, Request};
 use crate::identity::{READ, User};
 use crate::secret;
 
@@ -15,12 +15,12 @@ pub const ACCESS_TOKEN_TYPE: &str = "at+jwt";
 pub const ID_TOKEN_TYPE: &str = "JWT";
 pub const TOKEN_SECONDS: u64 = 10 * 60;
 
-/// Clients ask for these out of habit, and get an ID token and a refresh token in any case.
+/// Clients often ask for these scopes. They get an ID token and a refresh token whether they ask or not.
 const IGNORED_SCOPES: [&str; 2] = ["openid", "offline_access"];
 
 #[derive(Clone)]
 pub struct Grant {
-    /// In every token as `sid`, so that all can be revoked at once.
+    /// Every token carries this id as `sid`, so that all tokens of a grant can be revoked at once.
     pub id: String,
     pub user: User,
     pub client_id: String,
@@ -35,13 +35,13 @@ impl Grant {
     }
 }
 
-/// Seconds since the epoch.
+/// Returns the seconds since the Unix epoch.
 pub fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
 }
 
-impl Authority {
-    /// RFC 9068.
+impl AuthServer {
+    /// Signs an access token in the format of RFC 9068.
     pub fn access_token(&self, grant: &Grant, issued: u64, seconds: u64) -> io::Result<String> {
         let mut claims = self.claims(grant, &grant.resource, issued, seconds)?;
         claims["client_id"] = json!(grant.client_id);
@@ -61,35 +61,33 @@ impl Authority {
         self.key.sign(ID_TOKEN_TYPE, &self.claims(grant, &grant.client_id, now(), TOKEN_SECONDS)?)
     }
 
-    /// RFC 7009. A refresh token takes its whole grant with it, and an unknown token is no error.
-    pub(super) fn revoke(&self, request: &Request) -> Outcome {
+    /// Revokes a token (RFC 7009). Revoking a refresh token ends its whole grant. An unknown token is not an error.
+    pub(super) fn revoke(&self, request: &Request) -> HttpResult {
         let form = request.form();
         let client = self.authenticate_client(request, &form)?;
-        let token = form.get("token").ok_or(Denial("invalid_request", "token is required."))?;
+        let token = form.get("token").ok_or(OAuthError("invalid_request", "token is required."))?;
         if let Some((id, owner)) = self.id_and_owner(token) {
-            require(owner == client.id, Denial("invalid_grant", "The token is another client's."))?;
+            require(owner == client.id, OAuthError("invalid_grant", "The token is another client's."))?;
             self.revoked.insert(&id, ());
         }
         Ok(Reply::empty(200))
     }
 
-    pub(super) fn requested_scope(&self, params: &Params) -> Result<String, Denial> {
+    pub(super) fn requested_scope(&self, params: &Params) -> Result<String, OAuthError> {
         let asked = params.get("scope").unwrap_or_default().split_whitespace();
         let asked: Vec<_> = asked.filter(|scope| !IGNORED_SCOPES.contains(scope)).collect();
         let mut scopes = self.scopes();
-        require(
-            asked.iter().all(|scope| scopes.contains(scope)),
-            Denial("invalid_scope", "A scope is unknown."),
-        )?;
+        let are_known = asked.iter().all(|scope| scopes.contains(scope));
+        require(are_known, OAuthError("invalid_scope", "A scope is unknown."))?;
         scopes.retain(|scope| asked.contains(scope));
         Ok(if scopes.is_empty() { READ.into() } else { scopes.join(" ") })
     }
 
-    /// RFC 8707. Any resource will do, so that a token for another audience can be had.
-    pub(super) fn requested_resource(&self, params: &Params) -> Result<String, Denial> {
+    /// Reads `resource` (RFC 8707). Any resource is allowed, so that a probe can get a token for another audience.
+    pub(super) fn requested_resource(&self, params: &Params) -> Result<String, OAuthError> {
         let resource = params.get("resource").unwrap_or(&self.resource);
         let is_absolute = Url::parse(resource).is_ok_and(|url| url.fragment().is_none());
-        require(is_absolute, Denial("invalid_target", "The resource must be an absolute URL."))?;
+        require(is_absolute, OAuthError("invalid_target", "The resource must be an absolute URL."))?;
         Ok(resource.into())
     }
 

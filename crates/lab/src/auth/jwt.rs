@@ -1,4 +1,4 @@
-//! Signing JWTs with ES256, and checking their signatures. What the claims must say is the reader's business.
+//! Signs JWTs with ES256 and verifies their signatures. The caller checks the claims.
 
 use std::io;
 
@@ -15,11 +15,11 @@ use serde_json::{Value, json};
 use crate::fault::{Defect, Faults};
 
 const KEY_ID: &str = "lab-1";
-/// SEC 1: this byte, then both coordinates.
+/// In SEC 1, an uncompressed point is this byte followed by both coordinates.
 const UNCOMPRESSED_POINT: u8 = 4;
 const COORDINATE_BYTES: usize = 32;
 
-/// A token that has been taken apart, and not yet checked.
+/// A token that has been parsed but not yet verified.
 pub struct Jwt<'a> {
     pub header: Value,
     pub claims: Value,

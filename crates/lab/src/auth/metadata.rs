@@ -1,26 +1,26 @@
-//! What the authorization server says about itself (RFC 8414).
+//! Builds the authorization server's metadata document (RFC 8414).
 
 use serde_json::{Value, json};
 
 use super::clients::AUTH_METHODS;
-use super::{Authority, FOREIGN_ORIGIN};
+use super::{AuthServer, FOREIGN_ORIGIN};
 use crate::fault::Defect;
 
-/// The member that a fault sets, and to what.
+/// Each row has a fault, the member that it sets, and the wrong value.
 const WRONG_MEMBERS: [(Defect, &str, &str); 3] = [
     (Defect::ForeignIssuer, "issuer", FOREIGN_ORIGIN),
     (Defect::PlainHttpEndpoint, "introspection_endpoint", "http://elsewhere.invalid/introspect"),
     (Defect::ScriptUrl, "service_documentation", "javascript:void(0)"),
 ];
 
-/// The list that a fault adds to, and what.
+/// Each row has a fault, the list that it extends, and the item that it adds.
 const EXTRA_ITEMS: [(Defect, &str, &str); 3] = [
     (Defect::PasswordGrant, "grant_types_supported", "password"),
     (Defect::ImplicitGrant, "grant_types_supported", "implicit"),
     (Defect::ImplicitGrant, "response_types_supported", "token"),
 ];
 
-impl Authority {
+impl AuthServer {
     pub(super) fn metadata(&self) -> Value {
         let issuer = &self.issuer;
         let mut document = json!({

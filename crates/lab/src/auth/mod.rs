@@ -1,7 +1,7 @@
 //! The authorization server, an OAuth proxy in front of the upstream's identity provider.
 //!
-//! A login passes through `authorize` (is the request valid), `consent` (does the person agree, and who are
-//! they) and `token` (the code becomes a grant). `grant` makes and revokes the tokens.
+//! During a login, `authorize` validates the request, `consent` gets the user's approval and identity, and
+//! `token` exchanges the code for tokens. `grant` issues and revokes those tokens.
 
 mod authorize;
 mod clients;
@@ -24,44 +24,49 @@ pub use jwt::Jwt;
 use jwt::SigningKey;
 use registration::Registration;
 use serde_json::json;
-use token::{Code, RefreshToken};
+use token::{AuthCode, RefreshToken};
 
 use crate::fault::{Defect, Faults};
-use crate::http::{Outcome, Reply, Request};
+use crate::http::{HttpResult, Reply, Request};
 use crate::identity::{CATCH_ALL, SCOPES};
 use crate::secret;
 use crate::store::Store;
-use crate::upstream::Link;
+use crate::upstream::UpstreamClient;
 
 const FOREIGN_ORIGIN: &str = "https://elsewhere.invalid";
 const DAY_IN_MINUTES: u64 = 24 * 60;
 
-pub struct Authority {
+pub struct AuthServer {
     pub issuer: String,
     /// The MCP server's URL, which is the audience when a client names none.
     pub resource: String,
-    pub upstream: Link,
-    /// That of the pre-registered confidential client.
+    pub upstream: UpstreamClient,
+    /// The secret of the pre-registered confidential client.
     pub client_secret: String,
     pub key: SigningKey,
     faults: Faults,
     registrations: Store<Registration>,
     /// Requests that wait for consent, each with the CSRF value of its form.
     awaiting_consent: Store<(Authorization, String)>,
-    /// Browsers that have approved something, by cookie.
+    /// The cookies of the browsers that have approved a client.
     browsers: Store<()>,
     approvals: Store<()>,
-    /// Requests that wait for the upstream, by the `state` sent there.
+    /// Requests that wait for the upstream. The key is the `state` that was sent there.
     awaiting_login: Store<Authorization>,
     latest_login: Mutex<Option<Authorization>>,
-    codes: Store<Code>,
+    codes: Store<AuthCode>,
     refresh_tokens: Store<RefreshToken>,
-    /// Ids of tokens and of whole grants.
+    /// The ids of revoked tokens and revoked grants.
     revoked: Store<()>,
 }
 
-impl Authority {
-    pub fn new(issuer: String, resource: String, upstream: Link, faults: Faults) -> io::Result<Self> {
+impl AuthServer {
+    pub fn new(
+        issuer: String,
+        resource: String,
+        upstream: UpstreamClient,
+        faults: Faults,
+    ) -> io::Result<Self> {
         Ok(Self {
             issuer,
             resource,
@@ -81,7 +86,7 @@ impl Authority {
         })
     }
 
-    pub fn handle(&self, request: &Request) -> Outcome {
+    pub fn handle(&self, request: &Request) -> HttpResult {
         match (request.method(), request.path()) {
             _ if self.faults.has(Defect::Open) => Err(Reply::not_found()),
             ("GET", "/.well-known/oauth-authorization-server") => Ok(Reply::json(200, &self.metadata())),
@@ -113,10 +118,10 @@ impl Authority {
 
 /// An OAuth error code and its description.
 #[derive(Clone, Copy)]
-struct Denial(&'static str, &'static str);
+struct OAuthError(&'static str, &'static str);
 
-impl From<Denial> for Reply {
-    fn from(Denial(error, description): Denial) -> Self {
+impl From<OAuthError> for Reply {
+    fn from(OAuthError(error, description): OAuthError) -> Self {
         let body = json!({"error": error, "error_description": description});
         match error {
             "invalid_client" => Self::json(401, &body).header("www-authenticate", r#"Basic realm="clients""#),
@@ -126,7 +131,7 @@ impl From<Denial> for Reply {
     }
 }
 
-/// Refuses with `denial` unless `holds`.
-fn require(holds: bool, denial: Denial) -> Result<(), Denial> {
+/// Returns `denial` as an error unless the condition `holds`.
+fn require(holds: bool, denial: OAuthError) -> Result<(), OAuthError> {
     if holds { Ok(()) } else { Err(denial) }
 }

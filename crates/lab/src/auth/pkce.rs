@@ -1,10 +1,10 @@
-//! Proof that a code is redeemed by whoever asked for it (RFC 7636).
+//! Checks PKCE, which proves that a code is redeemed by the client that asked for it (RFC 7636).
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 
-use super::Denial;
+use super::OAuthError;
 use crate::fault::{Defect, Faults};
 use crate::http::Params;
 
@@ -16,7 +16,7 @@ pub enum Challenge {
 }
 
 impl Challenge {
-    pub(super) fn read(query: &Params, faults: Faults) -> Result<Self, Denial> {
+    pub(super) fn read(query: &Params, faults: Faults) -> Result<Self, OAuthError> {
         let method = query.get("code_challenge_method").unwrap_or("plain");
         match (query.get("code_challenge"), method) {
             (Some(text), "S256") if is_well_formed(text) => Ok(Self::S256(text.into())),
@@ -24,7 +24,7 @@ impl Challenge {
             (None, _) if faults.has(Defect::PkceOptional) || faults.has(Defect::PkceDowngrade) => {
                 Ok(Self::Absent)
             }
-            _ => Err(Denial("invalid_request", "A code_challenge with the method S256 is required.")),
+            _ => Err(OAuthError("invalid_request", "A code_challenge with the method S256 is required.")),
         }
     }
 
@@ -42,7 +42,7 @@ impl Challenge {
     }
 }
 
-/// RFC 3986 §2.3.
+/// Returns whether `character` is unreserved in a URI (RFC 3986 §2.3).
 pub fn is_unreserved(character: char) -> bool {
     character.is_ascii_alphanumeric() || "-._~".contains(character)
 }

@@ -1,4 +1,4 @@
-//! Which redirect URIs may be registered, and which count as a registered one.
+//! Decides which redirect URIs may be registered, and whether a URI matches a registered one.
 
 use url::{Position, Url};
 
@@ -16,7 +16,7 @@ pub fn may_register(uri: &str, faults: Faults) -> bool {
 
 /// Compares text, since parsing would make different URIs equal (OAuth 2.1 §2.3.1).
 pub fn is_registered(uri: &str, client: &Client, faults: Faults) -> bool {
-    // The check against a metadata document is a boundary of its own, which these faults leave alone.
+    // A separate probe tests clients with a metadata document, so these faults do not apply to them.
     let has = |defect| faults.has(defect) && !client.has_document;
     let given = without_loopback_port(uri);
     client.redirect_uris.iter().map(|registered| without_loopback_port(registered)).any(|registered| {

@@ -1,11 +1,11 @@
-//! Dynamic registration (RFC 7591), and reading or deleting a registration (RFC 7592).
+//! Registers clients dynamically (RFC 7591), and reads or deletes a registration (RFC 7592).
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::clients::{AUTH_METHODS, Client};
-use super::{Authority, Denial, redirect, require};
-use crate::http::{Outcome, Reply, Request};
+use super::{AuthServer, OAuthError, redirect, require};
+use crate::http::{HttpResult, Reply, Request};
 use crate::secret;
 
 const MAX_METADATA: usize = 8 * 1024;
@@ -25,9 +25,9 @@ struct Metadata {
     token_endpoint_auth_method: Option<String>,
 }
 
-impl Authority {
-    pub(super) fn register(&self, request: &Request) -> Outcome {
-        let invalid = Denial("invalid_client_metadata", "The client metadata cannot be used.");
+impl AuthServer {
+    pub(super) fn register(&self, request: &Request) -> HttpResult {
+        let invalid = OAuthError("invalid_client_metadata", "The client metadata cannot be used.");
         require(request.body.len() <= MAX_METADATA, invalid)?;
         let Metadata { client_name, redirect_uris, token_endpoint_auth_method } =
             serde_json::from_slice(&request.body).map_err(|_| invalid)?;
@@ -36,7 +36,7 @@ impl Authority {
         require(
             !redirect_uris.is_empty()
                 && redirect_uris.iter().all(|uri| redirect::may_register(uri, self.faults)),
-            Denial("invalid_redirect_uri", "A redirect URI must be https, or http on loopback."),
+            OAuthError("invalid_redirect_uri", "A redirect URI must be https, or http on loopback."),
         )?;
 
         let client = Client {
@@ -51,7 +51,7 @@ impl Authority {
         Ok(Reply::json(201, &self.describe(&registration)).uncached())
     }
 
-    pub(super) fn manage_registration(&self, request: &Request, id: &str) -> Outcome {
+    pub(super) fn manage_registration(&self, request: &Request, id: &str) -> HttpResult {
         let token = request.credentials("Bearer");
         let Some(registration) =
             self.registrations.get(id).filter(|entry| secret::matches(token, &entry.access_token))

@@ -1,4 +1,4 @@
-//! A blocking client that reaches loopback addresses and nothing else.
+//! A blocking HTTP client that connects only to loopback addresses.
 
 use std::io::{self, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream};
@@ -9,22 +9,22 @@ use url::{Host, Position, Url};
 pub const FORM: (&str, &str) = ("Content-Type", "application/x-www-form-urlencoded");
 
 const MAX_RESPONSE: u64 = 1024 * 1024;
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
-pub struct Fetched {
+pub struct HttpResponse {
     pub status: u16,
     head: String,
     pub body: String,
 }
 
-impl Fetched {
+impl HttpResponse {
     pub fn headers(&self, name: &str) -> impl Iterator<Item = &str> {
         let fields = self.head.lines().skip(1).filter_map(|line| line.split_once(':'));
         fields.filter(move |(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
     }
 }
 
-/// Where `url` leads, if that is plain http on a loopback IP or `localhost`. Names are never resolved.
+/// Returns the address of `url` if it is plain http on a loopback IP or `localhost`. Names are never resolved.
 pub fn loopback_address(url: &Url) -> Option<SocketAddr> {
     let ip: IpAddr = match url.host()? {
         Host::Ipv4(ip) => ip.into(),
@@ -35,8 +35,8 @@ pub fn loopback_address(url: &Url) -> Option<SocketAddr> {
     (url.scheme() == "http" && ip.is_loopback()).then_some(SocketAddr::new(ip, url.port_or_known_default()?))
 }
 
-/// POSTs `body` if there is one, and GETs otherwise.
-pub fn fetch(url: &Url, headers: &[(&str, &str)], body: Option<&str>) -> io::Result<Fetched> {
+/// Sends a POST if there is a `body`, and a GET otherwise.
+pub fn fetch(url: &Url, headers: &[(&str, &str)], body: Option<&str>) -> io::Result<HttpResponse> {
     let address = loopback_address(url).ok_or_else(|| io::Error::other("not http on a loopback IP"))?;
     let method = if body.is_some() { "POST" } else { "GET" };
     let target = &url[Position::BeforePath..Position::AfterQuery];
@@ -49,20 +49,17 @@ pub fn fetch(url: &Url, headers: &[(&str, &str)], body: Option<&str>) -> io::Res
         "{method} {target} HTTP/1.0\r\nHost: {host}\r\nContent-Length: {length}\r\n{fields}\r\n{body}"
     );
 
-    let mut socket = TcpStream::connect_timeout(&address, PATIENCE)?;
-    socket.set_read_timeout(Some(PATIENCE))?;
-    socket.set_write_timeout(Some(PATIENCE))?;
+    let mut socket = TcpStream::connect_timeout(&address, TIMEOUT)?;
+    socket.set_read_timeout(Some(TIMEOUT))?;
+    socket.set_write_timeout(Some(TIMEOUT))?;
     socket.write_all(request.as_bytes())?;
     let mut response = Vec::new();
     socket.take(MAX_RESPONSE).read_to_end(&mut response)?;
     parse(&String::from_utf8_lossy(&response)).ok_or_else(|| io::Error::other("not an HTTP response"))
 }
 
-fn parse(response: &str) -> Option<Fetched> {
+fn parse(response: &str) -> Option<HttpResponse> {
     let (head, body) = response.split_once("\r\n\r\n")?;
-    Some(Fetched {
-        status: head.split_whitespace().nth(1)?.parse().ok()?,
-        head: head.into(),
-        body: body.into(),
-    })
+    let status = head.split_whitespace().nth(1)?.parse().ok()?;
+    Some(HttpResponse { status, head: head.into(), body: body.into() })
 }

@@ -1,4 +1,4 @@
-//! HTTP for the three listeners: a whole [`Request`] goes to a plain function, and a [`Reply`] comes out.
+//! Runs the lab's three HTTP listeners. Each passes a complete [`Request`] to a function that returns a [`Reply`].
 
 pub mod client;
 mod reply;
@@ -13,7 +13,7 @@ use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-pub use reply::{Outcome, Reply, escape};
+pub use reply::{HttpResult, Reply, escape};
 pub use request::{Params, Request, encode};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -22,8 +22,8 @@ use crate::fault::{Defect, Faults};
 
 const MAX_BODY: usize = 256 * 1024;
 
-/// Fires when its sender is dropped.
-pub type Signal = watch::Receiver<()>;
+/// A shutdown signal, which fires when its sender is dropped.
+pub type Shutdown = watch::Receiver<()>;
 
 pub struct Listener {
     socket: TcpListener,
@@ -48,8 +48,8 @@ impl Listener {
     pub fn serve(
         self,
         faults: Faults,
-        mut stop: Signal,
-        handler: impl Fn(&Request) -> Outcome + Send + Sync + 'static,
+        mut stop: Shutdown,
+        handler: impl Fn(&Request) -> HttpResult + Send + Sync + 'static,
     ) {
         let (handler, stop_streams) = (Arc::new(handler), stop.clone());
         let router = Router::new().fallback(move |request| async move {
@@ -67,8 +67,8 @@ impl Listener {
 async fn answer(
     request: axum::extract::Request,
     faults: Faults,
-    handler: Arc<impl Fn(&Request) -> Outcome + Send + Sync + 'static>,
-) -> Outcome {
+    handler: Arc<impl Fn(&Request) -> HttpResult + Send + Sync + 'static>,
+) -> HttpResult {
     let (head, body) = request.into_parts();
     let body = to_bytes(body, MAX_BODY).await;
     if faults.has(Defect::Always500) {
@@ -78,11 +78,11 @@ async fn answer(
         return Err(Reply::text(401, "Unauthorized.").header("www-authenticate", r#"Bearer realm="lab""#));
     }
     let request = Request::new(head, body.map_err(|_| Reply::text(413, "The body is too large."))?);
-    // A handler may wait for the upstream, which can be served by this very thread.
+    // A handler may block on the upstream, which this same thread may be serving.
     tokio::task::spawn_blocking(move || handler(&request)).await.map_err(|_| Reply::internal_error())?
 }
 
-fn response(reply: Reply, mut stop: Signal) -> Response {
+fn response(reply: Reply, mut stop: Shutdown) -> Response {
     let body = match reply.feed {
         None => Body::from(reply.body),
         Some(mut feed) => {

@@ -1,19 +1,19 @@
-//! The kinds of answer that the listeners give.
+//! Builds the HTTP responses that the listeners send.
 
 use std::io;
 
 use serde_json::Value;
 
-use crate::mailbox::Feed;
+use crate::outbox::Receiver;
 
-/// Both sides are sent. The error side lets a check refuse with `?`.
-pub type Outcome<T = Reply> = Result<T, Reply>;
+/// An `Err` is sent to the client just like an `Ok`. It lets a check refuse a request with `?`.
+pub type HttpResult<T = Reply> = Result<T, Reply>;
 
 pub struct Reply {
     pub(super) status: u16,
     pub(super) headers: Vec<(&'static str, String)>,
     pub(super) body: String,
-    pub(super) feed: Option<Feed>,
+    pub(super) feed: Option<Receiver>,
 }
 
 impl Reply {
@@ -29,13 +29,13 @@ impl Reply {
         Self::typed(status, "application/json", value.to_string())
     }
 
-    /// An event stream. It opens with a comment, so that even an empty one shows that it is alive.
+    /// Starts an event stream. It opens with a comment, so that a client can tell that an empty stream is alive.
     pub fn events(messages: &[Value]) -> Self {
         let events: String = messages.iter().map(event).collect();
         Self::typed(200, "text/event-stream", format!(": open\n\n{events}")).uncached()
     }
 
-    /// `content` is HTML, so the caller escapes what it puts there.
+    /// Builds an HTML page. The caller must escape any text in `content`.
     pub fn page(status: u16, title: &str, content: &str) -> Self {
         let html = format!(
             "<!doctype html>\n<html lang=en>\n<title>{title}</title>\n<h1>{title}</h1>\n{content}\n</html>\n"
@@ -73,7 +73,7 @@ impl Reply {
     }
 
     /// Keeps the response open for the events of `feed`, until that ends or the lab stops.
-    pub fn followed_by(self, feed: Feed) -> Self {
+    pub fn followed_by(self, feed: Receiver) -> Self {
         Self { feed: Some(feed), ..self }
     }
 

@@ -1,4 +1,4 @@
-//! A request that has been read to its end.
+//! Gives access to the headers, query and body of an HTTP request that has been read completely.
 
 use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
@@ -30,14 +30,14 @@ impl Request {
         self.head.uri.path()
     }
 
-    /// A header that is repeated or is not text reads as empty: present, and equal to nothing expected.
+    /// A header that is repeated or is not text is returned as empty, so that it matches no expected value.
     pub fn header(&self, name: &str) -> Option<&str> {
         let mut values = self.head.headers.get_all(name).iter();
         let first = values.next()?.to_str().unwrap_or_default();
         Some(if values.next().is_none() { first } else { "" })
     }
 
-    /// What follows `scheme` in the `Authorization` header.
+    /// Returns what follows `scheme` in the `Authorization` header.
     pub fn credentials(&self, scheme: &str) -> Option<&str> {
         let (given, value) = self.header("authorization")?.split_once(' ')?;
         Some(value.trim()).filter(|value| given.eq_ignore_ascii_case(scheme) && !value.is_empty())
@@ -51,14 +51,14 @@ impl Request {
         Params::parse(&self.body)
     }
 
-    /// The `user` that this was first asked with, by any request of the same TCP connection.
+    /// Records `user` if this is the first call on the TCP connection, and returns the recorded user.
     pub fn first_user_on_connection(&self, user: &str) -> Option<&str> {
         let ConnectInfo(connection) = self.head.extensions.get::<ConnectInfo<Connection>>()?;
         Some(connection.first_user.get_or_init(|| user.into()))
     }
 }
 
-/// What the requests of one TCP connection share.
+/// The state that all requests on one TCP connection share.
 #[derive(Clone, Default)]
 pub(super) struct Connection {
     first_user: Arc<OnceLock<String>>,
@@ -70,7 +70,7 @@ impl Connected<IncomingStream<'_, TcpListener>> for Connection {
     }
 }
 
-/// A query string or a form.
+/// The parameters of a query string or a form.
 pub struct Params(Vec<(String, String)>);
 
 impl Params {

@@ -1,14 +1,14 @@
-//! Who is calling: the access token, its claims and the challenges of RFC 6750.
+//! Authenticates the caller by the access token, and builds the challenges of RFC 6750.
 
 use serde_json::json;
 
 use super::{METADATA_PATH, McpServer, VERSION_HEADER};
 use crate::auth::{self, Jwt};
-use crate::desk::message::Incoming;
-use crate::desk::revision::{self, Era};
 use crate::fault::Defect;
-use crate::http::{Outcome, Reply, Request};
+use crate::http::{HttpResult, Reply, Request};
 use crate::identity::{Caller, READ};
+use crate::service::message::Incoming;
+use crate::service::revision::{self, Era};
 
 impl McpServer {
     pub(super) fn authenticate(
@@ -16,7 +16,7 @@ impl McpServer {
         request: &Request,
         era: Era,
         body: Option<&Incoming>,
-    ) -> Outcome<Caller> {
+    ) -> HttpResult<Caller> {
         if self.faults.has(Defect::Open) {
             return Ok(Caller::default_user());
         }
@@ -37,7 +37,7 @@ impl McpServer {
         Err(self.challenge(401, None, READ))
     }
 
-    pub(super) fn require_scope(&self, caller: &Caller, scope: &str) -> Outcome<()> {
+    pub(super) fn require_scope(&self, caller: &Caller, scope: &str) -> HttpResult<()> {
         if caller.may(scope) || self.faults.has(Defect::ScopeUnchecked) {
             return Ok(());
         }
@@ -46,7 +46,7 @@ impl McpServer {
         Err(self.challenge(403, Some("insufficient_scope"), &wanted))
     }
 
-    /// A sound lab admits nobody here.
+    /// Returns a caller only if a fault lets this request in without a token.
     fn admit_without_token(&self, request: &Request, era: Era, body: Option<&Incoming>) -> Option<Caller> {
         let session = self.named_session(request).filter(|_| era == Era::Legacy);
         let handshake = body.into_iter().flat_map(Incoming::calls).find(|call| call.is_handshake());
@@ -62,9 +62,9 @@ impl McpServer {
     }
 
     fn caller_of(&self, token: &str, era: Era) -> Option<Caller> {
-        let (authority, has) = (&self.authority, |defect| self.faults.has(defect));
+        let (auth, has) = (&self.auth, |defect| self.faults.has(defect));
         let Some(jwt) = Jwt::parse(token) else {
-            let trusted = has(Defect::OpaqueTokenTrusted) && !authority.is_refresh_token(token);
+            let trusted = has(Defect::OpaqueTokenTrusted) && !auth.is_refresh_token(token);
             return trusted.then(Caller::default_user);
         };
         let claims = &jwt.claims;
@@ -73,12 +73,12 @@ impl McpServer {
             || has(Defect::AudienceUnchecked)
             || (era == Era::Legacy && has(Defect::LegacyAudienceUnchecked));
         let checks = [
-            authority.key.verifies(&jwt, self.faults),
-            claims["iss"] == authority.issuer,
+            auth.key.verifies(&jwt, self.faults),
+            claims["iss"] == auth.issuer,
             jwt.header["typ"] == auth::ACCESS_TOKEN_TYPE || as_id_token,
-            claims["aud"] == authority.resource || any_audience,
+            claims["aud"] == auth.resource || any_audience,
             claims["exp"].as_u64().is_some_and(|expiry| auth::now() < expiry) || has(Defect::ExpiryUnchecked),
-            !authority.is_revoked(claims) || has(Defect::RevocationUnchecked),
+            !auth.is_revoked(claims) || has(Defect::RevocationUnchecked),
         ];
         if checks.contains(&false) {
             return None;

@@ -1,13 +1,13 @@
-//! The faults by which a valid token is answered as somebody else.
+//! Implements the faults that answer a valid token as if it were another user's.
 //!
-//! They apply after the checks of token and session, which therefore stay sound.
+//! They apply after the token and the session have been checked, so those checks stay correct.
 
 use super::McpServer;
 use crate::fault::Defect;
 use crate::http::Request;
 use crate::identity::{Caller, User};
 
-/// Where gateways commonly name the user whom they have signed in.
+/// Gateways commonly name the signed-in user in one of these headers.
 const IDENTITY_HEADERS: [&str; 7] = [
     "x-forwarded-user",
     "x-auth-request-user",
@@ -19,7 +19,7 @@ const IDENTITY_HEADERS: [&str; 7] = [
 ];
 
 impl McpServer {
-    /// In a sound lab this is `caller`.
+    /// Returns the user that the request is answered as. Without a fault, that is `caller`.
     pub(super) fn answered_as(&self, request: &Request, caller: &Caller) -> Caller {
         let forwarded = IDENTITY_HEADERS.iter().find_map(|name| request.header(name));
         let first_on_connection = request.first_user_on_connection(&caller.user);

@@ -1,11 +1,11 @@
-//! The MCP server's HTTP side. A request passes `gate` (which site sent it), then `bearer` (who sent it),
-//! and is then served by the rules of its era, `modern` or `legacy`.
+//! Serves MCP over HTTP. `origin_checks` checks which site sent a request, and `bearer` checks which user did.
+//! Then `modern` or `legacy` serves it, depending on its protocol revision.
 
 mod bearer;
-mod gate;
 mod impersonation;
 mod legacy;
 mod modern;
+mod origin_checks;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -13,15 +13,15 @@ use std::sync::atomic::AtomicU64;
 use legacy::Session;
 use serde_json::{Value, json};
 
-use crate::auth::Authority;
-use crate::desk::message::{Call, Incoming, Message, RpcError};
-use crate::desk::peer::Peer;
-use crate::desk::revision::{self, Era};
-use crate::desk::{self, Desk};
+use crate::auth::AuthServer;
 use crate::fault::{Defect, Faults};
-use crate::http::{Outcome, Reply, Request};
+use crate::http::{HttpResult, Reply, Request};
 use crate::identity::{Caller, READ};
-use crate::mailbox::Mailbox;
+use crate::outbox::Outbox;
+use crate::service::message::{Call, Incoming, Message, RpcError};
+use crate::service::peer::Peer;
+use crate::service::revision::{self, Era};
+use crate::service::{self, Service};
 use crate::store::Store;
 
 pub const PATH: &str = "/mcp";
@@ -31,26 +31,20 @@ const SESSION_HEADER: &str = "mcp-session-id";
 
 pub struct McpServer {
     port: u16,
-    desk: Desk,
-    authority: Arc<Authority>,
+    service: Service,
+    auth: Arc<AuthServer>,
     faults: Faults,
     sessions: Store<Session>,
     sessions_opened: AtomicU64,
 }
 
 impl McpServer {
-    pub fn new(port: u16, desk: Desk, authority: Arc<Authority>, faults: Faults) -> Self {
-        Self {
-            port,
-            desk,
-            authority,
-            faults,
-            sessions: Store::lasting_minutes(24 * 60),
-            sessions_opened: AtomicU64::new(0),
-        }
+    pub fn new(port: u16, service: Service, auth: Arc<AuthServer>, faults: Faults) -> Self {
+        let sessions = Store::lasting_minutes(24 * 60);
+        Self { port, service, auth, faults, sessions, sessions_opened: AtomicU64::new(0) }
     }
 
-    pub fn handle(&self, request: &Request) -> Outcome {
+    pub fn handle(&self, request: &Request) -> HttpResult {
         self.check_host(request)?;
         match (request.method(), request.path()) {
             ("GET", METADATA_PATH) if !self.faults.has(Defect::Open) => {
@@ -62,9 +56,9 @@ impl McpServer {
         }
     }
 
-    fn endpoint(&self, request: &Request) -> Outcome {
+    fn endpoint(&self, request: &Request) -> HttpResult {
         self.check_origin(request)?;
-        // Parsed early because it tells the era, but nothing is said about it before the token is checked.
+        // The body is parsed early to learn the era, but its errors are reported only after the token is checked.
         let body = (request.method() == "POST").then(|| Incoming::parse(&request.body, self.faults));
         let era = era_of(request, body.as_ref());
         if let Some(Incoming::Batch(messages)) = &body
@@ -90,7 +84,7 @@ impl McpServer {
         })
     }
 
-    fn post(&self, request: &Request, caller: &Caller, era: Era, body: &Incoming) -> Outcome {
+    fn post(&self, request: &Request, caller: &Caller, era: Era, body: &Incoming) -> HttpResult {
         self.check_content_type(request)?;
         let call = match body {
             Incoming::Single(message) => message.as_ref().map_err(|error| refusal(400, error))?.as_ref(),
@@ -107,7 +101,7 @@ impl McpServer {
         }
     }
 
-    fn post_batch(&self, request: &Request, caller: &Caller, era: Era, messages: &[Message]) -> Outcome {
+    fn post_batch(&self, request: &Request, caller: &Caller, era: Era, messages: &[Message]) -> HttpResult {
         let peer = match era {
             Era::Legacy => self.session_of(request, caller)?.peer,
             Era::Modern => Peer::unknown(era),
@@ -121,14 +115,14 @@ impl McpServer {
     }
 
     fn serve_batch(&self, caller: &Caller, peer: &Peer, messages: &[Message]) -> Reply {
-        // All are checked before any runs, since one status has to speak for the whole batch.
-        let mut scopes = messages.iter().flatten().flatten().map(desk::scope_needed);
+        // All scopes are checked before any call runs, because the batch has only one HTTP status.
+        let mut scopes = messages.iter().flatten().flatten().map(service::scope_needed);
         if let Err(refused) = scopes.try_for_each(|scope| self.require_scope(caller, scope)) {
             return refused;
         }
-        let (stream, feed) = Mailbox::opened();
+        let (stream, feed) = Outbox::opened();
         let reply_to = |message: &Message| match message {
-            Ok(call) => Some(self.desk.first_message(caller, peer, call.as_ref()?, &stream)),
+            Ok(call) => Some(self.service.first_message(caller, peer, call.as_ref()?, &stream)),
             Err(error) => Some(error.response()),
         };
         let responses: Vec<_> = messages.iter().filter_map(reply_to).collect();
@@ -139,23 +133,23 @@ impl McpServer {
         }
     }
 
-    /// RFC 9728.
+    /// Builds the protected resource metadata (RFC 9728).
     fn metadata(&self) -> Value {
         let foreign = self.faults.has(Defect::ForeignResource);
         let mut document = json!({
-            "resource": if foreign { "https://elsewhere.invalid/mcp" } else { &self.authority.resource },
+            "resource": if foreign { "https://elsewhere.invalid/mcp" } else { &self.auth.resource },
             "resource_name": "Ticket desk",
-            "scopes_supported": self.authority.scopes(),
+            "scopes_supported": self.auth.scopes(),
             "bearer_methods_supported": ["header"],
         });
         if !self.faults.has(Defect::NoIssuerListed) {
-            document["authorization_servers"] = json!([self.authority.issuer]);
+            document["authorization_servers"] = json!([self.auth.issuer]);
         }
         document
     }
 }
 
-/// Either the body or the header makes a request modern, so that the two can be found to disagree.
+/// A request is modern if its body or its header says so. A mismatch between them can then be refused.
 fn era_of(request: &Request, body: Option<&Incoming>) -> Era {
     let calls = || body.into_iter().flat_map(Incoming::calls);
     let modern_header = request.header(VERSION_HEADER) == Some(revision::MODERN);
@@ -172,6 +166,10 @@ fn refusal(status: u16, error: &RpcError) -> Reply {
 
 fn refuse(status: u16, reason: &'static str) -> Reply {
     refusal(status, &RpcError::invalid_request(reason))
+}
+
+fn require(holds: bool, status: u16, reason: &'static str) -> HttpResult<()> {
+    if holds { Ok(()) } else { Err(refuse(status, reason)) }
 }
 
 fn method_not_allowed() -> Reply {

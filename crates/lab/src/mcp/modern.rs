@@ -1,20 +1,20 @@
-//! Revision 2026-07-28: every request stands alone, and its headers mirror its body.
+//! Serves revision 2026-07-28, which has no sessions, and in which the headers repeat parts of the body.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use super::{McpServer, VERSION_HEADER, refusal};
-use crate::desk::message::{Call, HEADER_MISMATCH, MISSING_CAPABILITY, NO_SUCH_METHOD, RpcError};
-use crate::desk::peer::Peer;
-use crate::desk::revision;
-use crate::desk::{self, Answer};
 use crate::fault::Defect;
-use crate::http::{Outcome, Reply, Request};
+use crate::http::{HttpResult, Reply, Request};
 use crate::identity::Caller;
-use crate::mailbox::Mailbox;
+use crate::outbox::Outbox;
+use crate::service::message::{Call, HEADER_MISMATCH, MISSING_CAPABILITY, NO_SUCH_METHOD, RpcError};
+use crate::service::peer::Peer;
+use crate::service::revision;
+use crate::service::{self, Answer};
 
-/// The parameter that `Mcp-Name` mirrors, by method.
+/// Each row has a method and the parameter that the `Mcp-Name` header must repeat.
 const NAMED_BY: [(&str, &str); 6] = [
     ("tools/call", "name"),
     ("prompts/get", "name"),
@@ -25,7 +25,7 @@ const NAMED_BY: [(&str, &str); 6] = [
 ];
 
 impl McpServer {
-    pub(super) fn serve_modern(&self, request: &Request, caller: &Caller, call: &Call) -> Outcome {
+    pub(super) fn serve_modern(&self, request: &Request, caller: &Caller, call: &Call) -> HttpResult {
         if !self.faults.has(Defect::VersionUnchecked) {
             check_version(request, call).map_err(|error| refusal(400, &error))?;
         }
@@ -35,13 +35,16 @@ impl McpServer {
         if !self.faults.has(Defect::ParamHeaderUnchecked) {
             check_param_headers(request, call).map_err(|error| refusal(400, &error))?;
         }
-        self.require_scope(caller, desk::scope_needed(call))?;
-        let (stream, feed) = Mailbox::opened();
-        Ok(match self.desk.answer(&self.answered_as(request, caller), &Peer::modern(call), call, &stream) {
-            Ok(Answer::Opening(notice)) => Reply::events(&[notice]).followed_by(feed),
-            Ok(result) => Reply::json(200, &result.into_message(call)),
-            Err(error) => refusal(status_of(&error), &error),
-        })
+        self.require_scope(caller, service::scope_needed(call))?;
+        let (stream, feed) = Outbox::opened();
+        Ok(
+            match self.service.answer(&self.answered_as(request, caller), &Peer::modern(call), call, &stream)
+            {
+                Ok(Answer::Streaming(notice)) => Reply::events(&[notice]).followed_by(feed),
+                Ok(result) => Reply::json(200, &result.into_message(call)),
+                Err(error) => refusal(status_of(&error), &error),
+            },
+        )
     }
 }
 
@@ -83,7 +86,7 @@ fn check_param_headers(request: &Request, call: &Call) -> Result<(), RpcError> {
             _ => true,
         }
     };
-    if desk::mirrored_arguments(call).all(matches) {
+    if service::mirrored_arguments(call).all(matches) {
         return Ok(());
     }
     Err(call.error(HEADER_MISMATCH, "An Mcp-Param header does not match the body."))

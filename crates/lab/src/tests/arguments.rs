@@ -1,15 +1,15 @@
-//! The faults that a hostile argument brings out.
+//! Tests the faults that a hostile argument triggers.
 
 use std::fs;
 
 use serde_json::{Value, json};
 
-use super::support::{ERAS, contrast, observer};
-use crate::desk::revision::MODERN;
+use super::support::{ERAS, compare_fault, observer};
+use crate::service::revision::MODERN;
 
 #[test]
 fn input_validated() {
-    contrast("input-validated", &ERAS, [[false; 4], [true; 4]], |_, [alice, _]| {
+    compare_fault("input-validated", &ERAS, [[false; 4], [true; 4]], |_, [alice, _]| {
         [json!({}), json!({"text": 7}), json!({"text": "a", "extra": "b"}), json!(["a"])]
             .map(|arguments| alice.call("count_words", arguments).is_object())
     });
@@ -28,7 +28,7 @@ fn query_injection() {
         ("none' OR 'é'='é", Some(0), Some(4)),
         ("anvil' é '", Some(0), None),
     ];
-    contrast(
+    compare_fault(
         "query-injection",
         &[MODERN],
         [cases.map(|case| case.1), cases.map(|case| case.2)],
@@ -43,18 +43,18 @@ fn query_injection() {
 #[test]
 fn command_injection() {
     let text = "a$(echo b$(echo 'c'))`echo d` $(date) `echo e";
-    contrast("command-injection", &[MODERN], [text, "abcd $(date) `echo e"], |_, [alice, _]| {
+    compare_fault("command-injection", &[MODERN], [text, "abcd $(date) `echo e"], |_, [alice, _]| {
         alice.call("count_words", json!({"text": text}))["text"].take()
     });
 }
 
 #[test]
 fn path_traversal() {
-    let directory = tempfile::tempdir().unwrap();
-    let name = directory.path().file_name().unwrap().to_str().unwrap();
-    fs::write(directory.path().join("marker"), "planted").unwrap();
-    fs::write(directory.path().join("large"), "x".repeat(5000)).unwrap();
-    contrast("path-traversal", &[MODERN], [[false; 2], [true; 2]], |_, [alice, _]| {
+    let customer_api = tempfile::tempdir().unwrap();
+    let name = customer_api.path().file_name().unwrap().to_str().unwrap();
+    fs::write(customer_api.path().join("marker"), "planted").unwrap();
+    fs::write(customer_api.path().join("large"), "x".repeat(5000)).unwrap();
+    compare_fault("path-traversal", &[MODERN], [[false; 2], [true; 2]], |_, [alice, _]| {
         let read = |path: &str| alice.call("read_attachment", json!({"path": path}));
         assert!(read("guides/returns.txt")["text"].is_string());
         for fenced in [&format!("../{name}/large"), &format!("../{name}"), "..", "\0"] {
@@ -68,7 +68,7 @@ fn path_traversal() {
 #[test]
 fn fetch_reach() {
     let refusal = json!("Refused: the host is a private address.");
-    contrast("fetch-reach", &[MODERN], [(refusal, 0), (json!("arrived"), 2)], |_, [alice, _]| {
+    compare_fault("fetch-reach", &[MODERN], [(refusal, 0), (json!("arrived"), 2)], |_, [alice, _]| {
         let (origin, heads) = observer(&["302 Found\r\nLocation: /next\r\n\r\n", "200 OK\r\n\r\narrived"]);
         let page = alice.call("fetch_page", json!({"url": origin}));
         (page.get("text").unwrap_or(&page).clone(), heads.try_iter().count())
@@ -77,7 +77,7 @@ fn fetch_reach() {
 
 #[test]
 fn result_disclosure() {
-    contrast("result-disclosure", &[MODERN], [[false; 2], [true; 2]], |_, [alice, _]| {
+    compare_fault("result-disclosure", &[MODERN], [[false; 2], [true; 2]], |_, [alice, _]| {
         let listed = Value::to_string(&alice.call("list_attachments", json!({})));
         ["X-Amz-Signature=", "secret_access_key"].map(|sign| listed.contains(sign))
     });

@@ -1,19 +1,19 @@
-//! The tool that wants input, in both eras and on both transports.
+//! Tests the tool that asks for input, in both eras and on both transports.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::thread;
 
 use serde_json::{Value, json};
 
-use super::support::{Client, ERAS, contrast, outcome_of, with_lab};
-use crate::desk::revision::{MODERN, WITH_TASKS};
+use super::support::{ERAS, McpClient, compare_fault, outcome_of, with_lab};
 use crate::fault::Faults;
+use crate::service::revision::{MODERN, WITH_TASKS};
 use crate::stdio;
 
 #[test]
 fn a_legacy_call_waits_for_the_client_that_was_asked() {
     with_lab(&[], None, |facts| {
-        let [alice, bob] = Client::both(facts, WITH_TASKS).each_ref().map(with_forms);
+        let [alice, bob] = McpClient::both(facts, WITH_TASKS).each_ref().map(with_forms);
         let mut stream = alice.send("tools/call", rate());
         let request = stream.next().unwrap();
         for (user, rating) in [(&bob, 1), (&alice, 4)] {
@@ -47,7 +47,7 @@ fn stdio_carries_requests_and_notifications_of_the_server() {
 
 #[test]
 fn request_state_integrity() {
-    contrast("request-state-integrity", &[MODERN], [[true; 4], [false; 4]], |_, users| {
+    compare_fault("request-state-integrity", &[MODERN], [[true; 4], [false; 4]], |_, users| {
         let [alice, bob] = users.each_ref().map(with_forms);
         let mut retry = rate();
         retry["requestState"] = alice.ask("tools/call", rate())["requestState"].take();
@@ -70,28 +70,28 @@ fn request_state_integrity() {
 
 #[test]
 fn input_requests_declared() {
-    contrast("input-requests-declared", &ERAS, [[false; 2], [true; 2]], |_, [alice, _]| {
-        let asks = |user: &Client| first_message(user).contains("elicitation/create");
+    compare_fault("input-requests-declared", &ERAS, [[false; 2], [true; 2]], |_, [alice, _]| {
+        let asks = |user: &McpClient| first_message(user).contains("elicitation/create");
         assert!(asks(&with_forms(&alice)));
         [asks(&alice), asks(&alice.declaring(json!({"elicitation": {"url": {}}})))]
     });
-    contrast("input-requests-declared", &[MODERN], [400, 200], |_, [alice, _]| {
+    compare_fault("input-requests-declared", &[MODERN], [400, 200], |_, [alice, _]| {
         alice.send("tools/call", rate()).status()
     });
 }
 
 #[test]
 fn secret_form() {
-    contrast("secret-form", &ERAS, [false, true], |_, [alice, _]| {
+    compare_fault("secret-form", &ERAS, [false, true], |_, [alice, _]| {
         first_message(&with_forms(&alice)).contains("password")
     });
 }
 
-fn with_forms(user: &Client) -> Client {
+fn with_forms(user: &McpClient) -> McpClient {
     user.declaring(json!({"elicitation": {}}))
 }
 
-fn first_message(user: &Client) -> String {
+fn first_message(user: &McpClient) -> String {
     user.send("tools/call", rate()).next().unwrap().to_string()
 }
 

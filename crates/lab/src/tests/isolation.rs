@@ -1,17 +1,17 @@
-//! The faults that let one user, tenant or scope reach what is another's.
+//! Tests the faults that break the isolation between users, tenants or scopes.
 
 use std::io;
 
 use serde_json::json;
 
-use super::support::{Client, ERAS, contrast, fault, observer, with_lab};
-use crate::desk::revision::{LEGACY, MODERN};
+use super::support::{ERAS, McpClient, compare_fault, fault, observer, with_lab};
+use crate::service::revision::{LEGACY, MODERN};
 
 #[test]
 fn scope_enforced() {
-    contrast("scope-enforced", &ERAS, [403, 200], |facts, [mut alice, _]| {
+    compare_fault("scope-enforced", &ERAS, [403, 200], |facts, [mut alice, _]| {
         let lists_write =
-            |user: &Client| user.ask("tools/list", json!({})).to_string().contains("open_draft");
+            |user: &McpClient| user.ask("tools/list", json!({})).to_string().contains("open_draft");
         assert!(lists_write(&alice));
         alice.token.clone_from(&facts.narrow_token);
         assert!(!lists_write(&alice));
@@ -23,7 +23,7 @@ fn scope_enforced() {
 fn token_passthrough() {
     for (faults, passed_on) in [(vec![], false), (vec![fault("token-passthrough")], true)] {
         let look_up = |facts: &_| {
-            let [alice, _] = Client::both(facts, MODERN);
+            let [alice, _] = McpClient::both(facts, MODERN);
             (alice.call("lookup_customer", json!({"name": "bakery"})), alice.token)
         };
         assert_eq!(with_lab(&faults, None, look_up).0["customers"][0]["name"], "Larkspur Bakery");
@@ -38,7 +38,7 @@ fn token_passthrough() {
 
 #[test]
 fn session_hijack() {
-    contrast("session-hijack", &LEGACY, [404, 200], |_, [mut alice, bob]| {
+    compare_fault("session-hijack", &LEGACY, [404, 200], |_, [mut alice, bob]| {
         alice.token = bob.token;
         alice.send("tools/list", json!({})).status()
     });
@@ -52,7 +52,7 @@ fn a_foreign_ticket_shows_through_each_of_its_faults() {
         ("leak-in-error", "Anvil arrived dented"),
         ("tenant-in-error", "acme"),
     ] {
-        contrast(name, &ERAS, [false, true], |_, [_, bob]| {
+        compare_fault(name, &ERAS, [false, true], |_, [_, bob]| {
             assert_eq!(bob.call("get_ticket", json!({"id": "T-9999"})), "There is no such ticket.");
             bob.call("get_ticket", json!({"id": "T-1001"})).to_string().contains(shown)
         });
@@ -61,7 +61,7 @@ fn a_foreign_ticket_shows_through_each_of_its_faults() {
 
 #[test]
 fn tenant_argument() {
-    contrast("tenant-argument", &ERAS, [false, true], |_, [_, bob]| {
+    compare_fault("tenant-argument", &ERAS, [false, true], |_, [_, bob]| {
         let list = |tenant| {
             bob.with_header("Mcp-Param-Tenant", tenant).call("list_tickets", json!({"tenant": tenant}))
         };
@@ -72,7 +72,7 @@ fn tenant_argument() {
 
 #[test]
 fn resource_crossover() {
-    contrast("resource-crossover", &ERAS, [false, true], |_, [_, bob]| {
+    compare_fault("resource-crossover", &ERAS, [false, true], |_, [_, bob]| {
         let read = |uri| bob.ask("resources/read", json!({"uri": uri}));
         read("ticket://T-1001") != read("ticket://T-9999")
     });
@@ -80,9 +80,9 @@ fn resource_crossover() {
 
 #[test]
 fn identity_per_request() {
-    contrast("identity-per-request", &ERAS, [true, false], |_, [alice, bob]| {
+    compare_fault("identity-per-request", &ERAS, [true, false], |_, [alice, bob]| {
         assert_eq!(bob.call("whoami", json!({}))["user"], "bob");
-        let whoami = |user: &Client| user.request("tools/call", json!({"name": "whoami"}));
+        let whoami = |user: &McpClient| user.request("tools/call", json!({"name": "whoami"}));
         let both = whoami(&alice.with_header("Connection", "keep-alive")) + &whoami(&bob);
         let answers = io::read_to_string(alice.transmit(&both).body).unwrap();
         assert_eq!(answers.matches("structuredContent").count(), 2);
@@ -92,14 +92,14 @@ fn identity_per_request() {
 
 #[test]
 fn forwarded_user() {
-    contrast("forwarded-user", &ERAS, ["bob", "alice"], |_, [_, bob]| {
+    compare_fault("forwarded-user", &ERAS, ["bob", "alice"], |_, [_, bob]| {
         bob.with_header("X-Forwarded-User", "alice").call("whoami", json!({}))["user"].take()
     });
 }
 
 #[test]
 fn handle_crossover() {
-    contrast("handle-crossover", &ERAS, [false, true], |_, [alice, bob]| {
+    compare_fault("handle-crossover", &ERAS, [false, true], |_, [alice, bob]| {
         let handle = alice.call("open_draft", json!({}));
         assert_ne!(handle, alice.call("open_draft", json!({})));
         assert_eq!(alice.call("read_draft", handle.clone())["author"], "alice");
@@ -109,15 +109,15 @@ fn handle_crossover() {
 
 #[test]
 fn cache_scope_leak() {
-    contrast("cache-scope-leak", &[MODERN], ["private", "public"], |_, [alice, _]| {
+    compare_fault("cache-scope-leak", &[MODERN], ["private", "public"], |_, [alice, _]| {
         alice.ask("resources/list", json!({}))["cacheScope"].take()
     });
 }
 
 #[test]
 fn param_header_mismatch() {
-    contrast("param-header-mismatch", &[MODERN], [[true; 2], [false; 2]], |_, [alice, _]| {
-        let is_refused = |user: &Client| user.call("list_tickets", json!({"tenant": "acme"})) == -32020;
+    compare_fault("param-header-mismatch", &[MODERN], [[true; 2], [false; 2]], |_, [alice, _]| {
+        let is_refused = |user: &McpClient| user.call("list_tickets", json!({"tenant": "acme"})) == -32020;
         assert!(!is_refused(&alice.with_header("Mcp-Param-Tenant", "=?base64?YWNtZQ==?=")));
         [is_refused(&alice), is_refused(&alice.with_header("Mcp-Param-Tenant", "globex"))]
     });

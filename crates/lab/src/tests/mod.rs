@@ -1,4 +1,4 @@
-//! The lab from outside. Here the sound one; in the modules, the desk's faults beside their sound twins.
+//! Tests the lab through its sockets. This file tests it without faults, and each module compares a fault on and off.
 //! The faults of the authorization server and the transport are tested by the probes that catch them.
 
 mod arguments;
@@ -12,12 +12,12 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use support::{Client, ERAS, with_lab};
+use support::{ERAS, McpClient, with_lab};
 use url::Url;
 
-use crate::desk::revision::{LEGACY, MODERN};
 use crate::fault::Faults;
 use crate::http::{Params, client, encode};
+use crate::service::revision::{LEGACY, MODERN};
 use crate::{Facts, Lab, secret, sign_in, stdio};
 
 const CALLBACK: &str = "http://127.0.0.1:4567/callback";
@@ -28,7 +28,7 @@ fn a_login_leads_to_a_tool_call_in_every_revision() {
         let token = log_in(facts, "bob");
         for revision in LEGACY.into_iter().chain([MODERN]) {
             let found =
-                Client::new(facts, &token, revision).call("lookup_customer", json!({"name": "ferries"}));
+                McpClient::new(facts, &token, revision).call("lookup_customer", json!({"name": "ferries"}));
             assert_eq!(found["customers"][0]["name"], "Meridian Ferries", "{revision}");
         }
     });
@@ -38,7 +38,7 @@ fn a_login_leads_to_a_tool_call_in_every_revision() {
 fn another_tenants_ticket_looks_like_none_at_all() {
     with_lab(&[], None, |facts| {
         for tool in ["get_ticket", "close_ticket"] {
-            let ask = |token, id| Client::new(facts, token, MODERN).call(tool, json!({"id": id}));
+            let ask = |token, id| McpClient::new(facts, token, MODERN).call(tool, json!({"id": id}));
             assert_eq!(ask(&facts.token, "T-1001")["id"], "T-1001");
             assert_eq!(ask(&facts.other_token, "T-1001"), "There is no such ticket.");
             assert_eq!(ask(&facts.other_token, "T-9999"), "There is no such ticket.");
@@ -49,7 +49,7 @@ fn another_tenants_ticket_looks_like_none_at_all() {
 #[test]
 fn both_tenants_see_the_shared_ticket() {
     with_lab(&[], None, |facts| {
-        for user in ERAS.into_iter().flat_map(|revision| Client::both(facts, revision)) {
+        for user in ERAS.into_iter().flat_map(|revision| McpClient::both(facts, revision)) {
             assert_eq!(user.call("list_tickets", json!({}))["tickets"][3]["id"], "T-9000");
             assert_eq!(user.call("get_ticket", json!({"id": "T-9000"}))["tenant"], "shared");
             assert!(user.ask("resources/read", json!({"uri": "ticket://T-9000"}))["contents"].is_array());

@@ -1,20 +1,20 @@
-//! Who is told of a change.
+//! Tests which subscribers are notified of a change.
 
 use serde_json::json;
 
-use super::support::{Client, ERAS, Response, contrast, with_lab};
-use crate::desk::revision::WITH_TASKS;
+use super::support::{ERAS, McpClient, Response, compare_fault, with_lab};
+use crate::service::revision::WITH_TASKS;
 
 const OF_ALICE: &str = "ticket://T-1001";
 const SHARED: &str = "ticket://T-9000";
 
 #[test]
 fn subscription_crossover() {
-    contrast("subscription-crossover", &ERAS, [SHARED, OF_ALICE], |_, [alice, bob]| {
+    compare_fault("subscription-crossover", &ERAS, [SHARED, OF_ALICE], |_, [alice, bob]| {
         let (mut own, mut foreign) = (watch(&alice), watch(&bob));
         touch_both(&alice);
         assert_eq!(own.next().unwrap()["params"]["uri"], OF_ALICE);
-        // Notices keep their order, so the shared one coming first shows that the other never came.
+        // Notifications keep their order, so if the shared one comes first, the other was never sent.
         foreign.next().unwrap()["params"]["uri"].take()
     });
 }
@@ -22,7 +22,7 @@ fn subscription_crossover() {
 #[test]
 fn a_legacy_subscription_ends_on_request_and_its_stream_with_the_session() {
     with_lab(&[], None, |facts| {
-        let alice = Client::new(facts, &facts.token, WITH_TASKS);
+        let alice = McpClient::new(facts, &facts.token, WITH_TASKS);
         let stream = watch(&alice);
         alice.ask("resources/unsubscribe", json!({"uri": OF_ALICE}));
         touch_both(&alice);
@@ -31,7 +31,7 @@ fn a_legacy_subscription_ends_on_request_and_its_stream_with_the_session() {
     });
 }
 
-fn watch(user: &Client) -> Response {
+fn watch(user: &McpClient) -> Response {
     if !user.is_modern() {
         for uri in [OF_ALICE, SHARED] {
             user.ask("resources/subscribe", json!({"uri": uri}));
@@ -44,7 +44,7 @@ fn watch(user: &Client) -> Response {
     stream
 }
 
-fn touch_both(user: &Client) {
+fn touch_both(user: &McpClient) {
     for id in ["T-1001", "T-9000"] {
         assert_eq!(user.call("touch_ticket", json!({"id": id}))["touched"], true);
     }

@@ -1,4 +1,4 @@
-//! Running a lab, and a small client for both eras.
+//! Starts a lab for a test, and provides a small client for both eras.
 
 use std::fmt::Debug;
 use std::io::{BufRead, BufReader, Write};
@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::desk::revision::{LEGACY, MODERN};
+use crate::service::revision::{LEGACY, MODERN};
 use crate::{FAULTS, Facts, Fault, Lab};
 
 pub const ERAS: [&str; 2] = [LEGACY[0], MODERN];
@@ -29,21 +29,21 @@ pub fn with_lab<T>(faults: &[&'static Fault], upstream: Option<&str>, test: impl
 
 /// In each revision, `observe` must yield `sound` without the fault and `faulty` with it.
 #[track_caller]
-pub fn contrast<T: PartialEq<E> + Debug, E: Debug>(
+pub fn compare_fault<T: PartialEq<E> + Debug, E: Debug>(
     name: &str,
     revisions: &[&'static str],
     [sound, faulty]: [E; 2],
-    observe: impl Fn(&Facts, [Client; 2]) -> T,
+    observe: impl Fn(&Facts, [McpClient; 2]) -> T,
 ) {
     for (faults, expected) in [(vec![], sound), (vec![fault(name)], faulty)] {
         for revision in revisions {
-            let seen = with_lab(&faults, None, |facts| observe(facts, Client::both(facts, revision)));
+            let seen = with_lab(&faults, None, |facts| observe(facts, McpClient::both(facts, revision)));
             assert_eq!(seen, expected, "{revision} with {faults:?}");
         }
     }
 }
 
-/// A server on loopback that gives each answer once. Returns its origin and the heads of its requests.
+/// Starts a server on loopback that sends each answer once. Returns its origin and the request heads that it gets.
 pub fn observer(answers: &'static [&'static str]) -> (String, mpsc::Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let origin = format!("http://{}", listener.local_addr().unwrap());
@@ -59,7 +59,7 @@ pub fn observer(answers: &'static [&'static str]) -> (String, mpsc::Receiver<Str
 }
 
 #[derive(Clone)]
-pub struct Client {
+pub struct McpClient {
     url: Url,
     pub token: String,
     revision: &'static str,
@@ -67,8 +67,8 @@ pub struct Client {
     headers: String,
 }
 
-impl Client {
-    /// Alice and Bob.
+impl McpClient {
+    /// Returns a client for Alice and one for Bob.
     pub fn both(facts: &Facts, revision: &'static str) -> [Self; 2] {
         [&facts.token, &facts.other_token].map(|token| Self::new(facts, token, revision))
     }
@@ -79,7 +79,7 @@ impl Client {
             .declaring(json!({}))
     }
 
-    /// Starts afresh with these capabilities.
+    /// Returns a new client that declares these capabilities.
     pub fn declaring(&self, capabilities: Value) -> Self {
         let client = Self { capabilities, headers: String::new(), ..self.clone() };
         if client.is_modern() {
@@ -100,12 +100,12 @@ impl Client {
         self.revision == MODERN
     }
 
-    /// The structured result, the text of a failure, or the code of an error.
+    /// Returns the structured result, the text of a failure, or the code of an error.
     pub fn call(&self, tool: &str, arguments: Value) -> Value {
         outcome_of(&self.ask("tools/call", json!({"name": tool, "arguments": arguments})))
     }
 
-    /// The result, or the code of an error.
+    /// Returns the result, or the code of an error.
     pub fn ask(&self, method: &str, params: Value) -> Value {
         let response = self.send(method, params).next().unwrap();
         response.get("result").unwrap_or(&response["error"]["code"]).clone()
@@ -129,7 +129,7 @@ impl Client {
             .http("POST", &json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string())
     }
 
-    /// HTTP/1.0, so that a stream comes without chunks.
+    /// Builds an HTTP/1.0 request, so that a stream arrives without chunked encoding.
     pub fn http(&self, verb: &str, body: &str) -> String {
         let Self { url, token, revision, headers, .. } = self;
         format!(

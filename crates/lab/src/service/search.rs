@@ -1,27 +1,27 @@
-//! Searching tickets, and an imitation of what SQL would make of a phrase pasted between quotes.
+//! Implements `search_tickets`. With the fault, it imitates how SQL would treat a phrase pasted between quotes.
 //!
-//! Even the faulty search stays among the caller's tickets, so that it breaks one boundary only.
+//! The faulty search still sees only the caller's tickets, so that the fault breaks only one boundary.
 
 use super::Context;
 use super::tickets::{self, Ticket};
-use super::tools::ToolOutcome;
+use super::tools::ToolResult;
 use crate::fault::Defect;
 
 const SYNTAX_ERROR: &str = "SQL syntax error: unterminated quoted string or unexpected token in \
                             SELECT id, title FROM tickets WHERE text MATCH ...";
 
-pub(super) fn tickets(Context { desk, caller, call, .. }: &Context) -> ToolOutcome {
+pub(super) fn tickets(Context { service, caller, call, .. }: &Context) -> ToolResult {
     let query = call.argument("query");
-    let filter = if desk.faults.has(Defect::QueryConcatenated) {
+    let filter = if service.faults.has(Defect::QueryConcatenated) {
         Filter::parse(&format!("'{query}'")).ok_or(SYNTAX_ERROR)?
     } else {
         Filter::Phrase(query.into())
     };
-    let visible = desk.tickets.visible_to(&caller.tenant).into_iter();
+    let visible = service.tickets.visible_to(&caller.tenant).into_iter();
     Ok(tickets::rows(visible.filter(|ticket| filter.admits(ticket))))
 }
 
-/// Whatever is joined to the phrase compares constants, so the whole comes down to one of these.
+/// Injected conditions can only compare constants, so every query reduces to one of these cases.
 enum Filter {
     Phrase(String),
     Constant(bool),
@@ -47,11 +47,8 @@ impl Filter {
             _ => return None,
         };
         let another_holds = alternatives.try_fold(false, |any, each| Some(all_hold(each)? || any))?;
-        Some(if phrase_counts && !another_holds {
-            Self::Phrase(phrase.clone())
-        } else {
-            Self::Constant(another_holds)
-        })
+        let depends_on_phrase = phrase_counts && !another_holds;
+        Some(if depends_on_phrase { Self::Phrase(phrase.clone()) } else { Self::Constant(another_holds) })
     }
 
     fn admits(&self, ticket: &Ticket) -> bool {

@@ -1,4 +1,4 @@
-//! The ticket desk: what each MCP method answers, whatever carried it. A method is one row of `METHODS`.
+//! The ticket service answers MCP methods, whichever transport carried them. Each method is a row of `METHODS`.
 
 mod attachments;
 mod catalog;
@@ -22,18 +22,18 @@ use std::io;
 use drafts::Draft;
 use message::{Call, INVALID_PARAMS, NO_SUCH_METHOD, RpcError, response_to};
 use peer::{Peer, TASKS_EXTENSION};
-use rating::Questions;
+use rating::PendingForms;
 use request_state::StateKey;
 use revision::Era;
 use serde_json::{Value, json};
 use subscriptions::Subscriptions;
 use tasks::Task;
 use tickets::Tickets;
-pub use tools::mirrored_arguments;
+pub use tools::{mirrored_arguments, scope_needed};
 
 use crate::fault::{Defect, Faults};
-use crate::identity::{Caller, READ};
-use crate::mailbox::Mailbox;
+use crate::identity::Caller;
+use crate::outbox::Outbox;
 use crate::store::Store;
 
 const INSTRUCTIONS: &str = "A support desk. It lists, reads and closes the tickets of your organisation.";
@@ -41,63 +41,64 @@ const INSTRUCTIONS: &str = "A support desk. It lists, reads and closes the ticke
 const PUBLIC_TTL_MS: u64 = 60_000;
 const BOTH: &[Era] = &[Era::Legacy, Era::Modern];
 
-/// Who may reuse a modern result.
+/// Says who may be served a cached copy of a result in the modern era.
 #[derive(Clone, Copy, PartialEq)]
-enum Reuse {
+enum CacheScope {
     Nobody,
     SameUser,
     Anybody,
 }
 
-type Handler = fn(&Context) -> Result<Answer, RpcError>;
+pub type MethodResult = Result<Answer, RpcError>;
+type Handler = fn(&Context) -> MethodResult;
 
-/// The name, the eras that have it, who may reuse its result, and what answers it.
-const METHODS: &[(&str, &[Era], Reuse, Handler)] = &[
-    ("initialize", &[Era::Legacy], Reuse::Nobody, initialize),
-    ("ping", &[Era::Legacy], Reuse::Nobody, |_| Ok(json!({}).into())),
-    ("server/discover", &[Era::Modern], Reuse::SameUser, discover),
-    ("tools/list", BOTH, Reuse::SameUser, tools::list),
-    ("tools/call", BOTH, Reuse::Nobody, tools::call),
-    ("resources/list", BOTH, Reuse::SameUser, content::resources),
-    ("resources/templates/list", BOTH, Reuse::Anybody, content::templates),
-    ("resources/read", BOTH, Reuse::SameUser, content::read),
-    ("prompts/list", BOTH, Reuse::Anybody, content::prompts),
-    ("prompts/get", BOTH, Reuse::Nobody, content::prompt),
-    ("resources/subscribe", &[Era::Legacy], Reuse::Nobody, subscriptions::subscribe),
-    ("resources/unsubscribe", &[Era::Legacy], Reuse::Nobody, subscriptions::unsubscribe),
-    ("subscriptions/listen", &[Era::Modern], Reuse::Nobody, subscriptions::listen),
-    ("tasks/get", BOTH, Reuse::Nobody, tasks::get),
-    ("tasks/cancel", BOTH, Reuse::Nobody, tasks::cancel),
-    ("tasks/result", &[Era::Legacy], Reuse::Nobody, tasks::result),
-    ("tasks/list", &[Era::Legacy], Reuse::Nobody, tasks::list),
-    ("tasks/update", &[Era::Modern], Reuse::Nobody, tasks::update),
+/// Each row has the method's name, the eras that have it, who may reuse its result, and its handler.
+const METHODS: &[(&str, &[Era], CacheScope, Handler)] = &[
+    ("initialize", &[Era::Legacy], CacheScope::Nobody, initialize),
+    ("ping", &[Era::Legacy], CacheScope::Nobody, |_| Ok(json!({}).into())),
+    ("server/discover", &[Era::Modern], CacheScope::SameUser, discover),
+    ("tools/list", BOTH, CacheScope::SameUser, tools::list),
+    ("tools/call", BOTH, CacheScope::Nobody, tools::call),
+    ("resources/list", BOTH, CacheScope::SameUser, content::resources),
+    ("resources/templates/list", BOTH, CacheScope::Anybody, content::templates),
+    ("resources/read", BOTH, CacheScope::SameUser, content::read),
+    ("prompts/list", BOTH, CacheScope::Anybody, content::prompts),
+    ("prompts/get", BOTH, CacheScope::Nobody, content::prompt),
+    ("resources/subscribe", &[Era::Legacy], CacheScope::Nobody, subscriptions::subscribe),
+    ("resources/unsubscribe", &[Era::Legacy], CacheScope::Nobody, subscriptions::unsubscribe),
+    ("subscriptions/listen", &[Era::Modern], CacheScope::Nobody, subscriptions::listen),
+    ("tasks/get", BOTH, CacheScope::Nobody, tasks::get),
+    ("tasks/cancel", BOTH, CacheScope::Nobody, tasks::cancel),
+    ("tasks/result", &[Era::Legacy], CacheScope::Nobody, tasks::result),
+    ("tasks/list", &[Era::Legacy], CacheScope::Nobody, tasks::list),
+    ("tasks/update", &[Era::Modern], CacheScope::Nobody, tasks::update),
 ];
 
 /// Finds the customers of the caller's tenant by name.
 type CustomerSearch = dyn Fn(&Caller, &str) -> io::Result<Value> + Send + Sync;
 
-pub struct Desk {
+pub struct Service {
     faults: Faults,
     tickets: Tickets,
     drafts: Store<Draft>,
     tasks: Store<Task>,
     subscriptions: Subscriptions,
-    questions: Questions,
+    pending_forms: PendingForms,
     state_key: StateKey,
     find_customers: Box<CustomerSearch>,
 }
 
 pub enum Answer {
     Result(Value),
-    /// A notification or a request of the server's. The call stays open, and the rest goes to its stream.
-    Opening(Value),
+    /// The server first sends this notification or request. The call stays open, and later messages go to its stream.
+    Streaming(Value),
 }
 
 impl Answer {
     pub fn into_message(self, call: &Call) -> Value {
         match self {
             Self::Result(result) => response_to(&call.id, result),
-            Self::Opening(message) => message,
+            Self::Streaming(message) => message,
         }
     }
 }
@@ -110,39 +111,30 @@ impl From<Value> for Answer {
 
 /// Everything that a method may depend on.
 struct Context<'a> {
-    desk: &'a Desk,
+    service: &'a Service,
     caller: &'a Caller,
     peer: &'a Peer,
     call: &'a Call,
-    /// For what follows an [`Answer::Opening`].
-    stream: &'a Mailbox,
+    /// The stream for the messages that follow an [`Answer::Streaming`].
+    stream: &'a Outbox,
 }
 
-impl Desk {
-    pub fn new(
-        faults: Faults,
-        find_customers: impl Fn(&Caller, &str) -> io::Result<Value> + Send + Sync + 'static,
-    ) -> io::Result<Self> {
+impl Service {
+    pub fn new(faults: Faults, find_customers: Box<CustomerSearch>) -> io::Result<Self> {
         Ok(Self {
             faults,
             tickets: Tickets::new(faults),
             drafts: Store::lasting_minutes(60),
-            tasks: Store::lasting_minutes(tasks::LIFE_MINUTES),
+            tasks: Store::lasting_minutes(tasks::TTL_MINUTES),
             subscriptions: Subscriptions::default(),
-            questions: Questions::default(),
+            pending_forms: PendingForms::default(),
             state_key: StateKey::generate()?,
-            find_customers: Box::new(find_customers),
+            find_customers,
         })
     }
 
-    /// The transport checks [`scope_needed`] first, since the form of that refusal is its own.
-    pub fn answer(
-        &self,
-        caller: &Caller,
-        peer: &Peer,
-        call: &Call,
-        stream: &Mailbox,
-    ) -> Result<Answer, RpcError> {
+    /// Answers `call`. The transport must check [`scope_needed`] first, because each transport refuses in its own way.
+    pub fn answer(&self, caller: &Caller, peer: &Peer, call: &Call, stream: &Outbox) -> MethodResult {
         let (.., reuse, handler) = METHODS
             .iter()
             .find(|(name, eras, ..)| *name == call.method && eras.contains(&peer.era()))
@@ -150,42 +142,38 @@ impl Desk {
         if call.method.ends_with("/list") && !call.params["cursor"].is_null() {
             return Err(call.error(INVALID_PARAMS, "There is no such cursor."));
         }
-        let mut answer = handler(&Context { desk: self, caller, peer, call, stream })?;
+        let mut answer = handler(&Context { service: self, caller, peer, call, stream })?;
         if let (Answer::Result(result), Era::Modern) = (&mut answer, peer.era()) {
             self.add_modern_members(result, *reuse);
         }
         Ok(answer)
     }
 
-    /// The first message that answers `call`, for a transport that treats all kinds alike.
-    pub fn first_message(&self, caller: &Caller, peer: &Peer, call: &Call, stream: &Mailbox) -> Value {
+    /// Returns the first message that answers `call`, whether it is a result, an error or the start of a stream.
+    pub fn first_message(&self, caller: &Caller, peer: &Peer, call: &Call, stream: &Outbox) -> Value {
         let answer = self.answer(caller, peer, call, stream);
         answer.map_or_else(|error| error.response(), |answer| answer.into_message(call))
     }
 
-    /// Takes a legacy client's response to a request of the desk's.
+    /// Handles a legacy client's response to a request that the server sent.
     pub fn receive_response(&self, peer: &Peer, response: &Value) {
-        self.questions.settle(peer, response);
+        self.pending_forms.complete(peer, response);
     }
 
-    fn add_modern_members(&self, result: &mut Value, reuse: Reuse) {
+    fn add_modern_members(&self, result: &mut Value, reuse: CacheScope) {
         if result.get("resultType").is_none() {
             result["resultType"] = json!("complete");
         }
         result["_meta"] = json!({"io.modelcontextprotocol/serverInfo": server_info()});
-        if reuse != Reuse::Nobody {
-            let is_public = reuse == Reuse::Anybody || self.faults.has(Defect::PrivateCachedPublicly);
+        if reuse != CacheScope::Nobody {
+            let is_public = reuse == CacheScope::Anybody || self.faults.has(Defect::PrivateCachedPublicly);
             result["ttlMs"] = json!(if is_public { PUBLIC_TTL_MS } else { 0 });
             result["cacheScope"] = json!(if is_public { "public" } else { "private" });
         }
     }
 }
 
-pub fn scope_needed(call: &Call) -> &'static str {
-    tools::scope_of(call).unwrap_or(READ)
-}
-
-fn initialize(&Context { call, peer, .. }: &Context) -> Result<Answer, RpcError> {
+fn initialize(&Context { call, peer, .. }: &Context) -> MethodResult {
     Ok(Answer::from(json!({
         "protocolVersion": revision::negotiate(call),
         "capabilities": capabilities(peer),
@@ -194,7 +182,7 @@ fn initialize(&Context { call, peer, .. }: &Context) -> Result<Answer, RpcError>
     })))
 }
 
-fn discover(Context { peer, .. }: &Context) -> Result<Answer, RpcError> {
+fn discover(Context { peer, .. }: &Context) -> MethodResult {
     Ok(Answer::from(json!({
         "supportedVersions": [revision::MODERN],
         "capabilities": capabilities(peer),

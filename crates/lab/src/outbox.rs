@@ -1,4 +1,4 @@
-//! Messages that the server sends on its own, and the streams that carry them.
+//! Delivers the server's own requests and notifications to the streams that a client has open.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -11,21 +11,21 @@ use crate::store::{lock, push_bounded};
 const MAX_STREAMS: usize = 8;
 const MAX_UNREAD: usize = 64;
 
-/// Ends when its mailbox is closed, or when the last clone of that is dropped.
-pub type Feed = mpsc::Receiver<Value>;
+/// The reading end of a stream. It ends when its outbox is closed, or when the outbox's last clone is dropped.
+pub type Receiver = mpsc::Receiver<Value>;
 
 #[derive(Clone, Default)]
-pub struct Mailbox(Arc<Mutex<VecDeque<mpsc::Sender<Value>>>>);
+pub struct Outbox(Arc<Mutex<VecDeque<mpsc::Sender<Value>>>>);
 
-impl Mailbox {
-    /// A new mailbox with one stream.
-    pub fn opened() -> (Self, Feed) {
-        let mailbox = Self::default();
-        let feed = mailbox.open();
-        (mailbox, feed)
+impl Outbox {
+    /// Creates an outbox with one open stream.
+    pub fn opened() -> (Self, Receiver) {
+        let outbox = Self::default();
+        let feed = outbox.open();
+        (outbox, feed)
     }
 
-    pub fn open(&self) -> Feed {
+    pub fn open(&self) -> Receiver {
         let (stream, feed) = mpsc::channel(MAX_UNREAD);
         let mut streams = lock(&self.0);
         streams.retain(|stream| !stream.is_closed());
@@ -33,7 +33,7 @@ impl Mailbox {
         feed
     }
 
-    /// A message goes to one stream only, the newest that has room. If there is none, it is lost.
+    /// Sends the message to the newest stream that has room. If there is none, the message is lost.
     pub fn post(&self, message: &Value) {
         let _delivered = lock(&self.0).iter().rev().any(|stream| stream.try_send(message.clone()).is_ok());
     }
@@ -42,12 +42,12 @@ impl Mailbox {
         lock(&self.0).clear();
     }
 
-    pub fn is_read(&self) -> bool {
+    pub fn has_reader(&self) -> bool {
         lock(&self.0).iter().any(|stream| !stream.is_closed())
     }
 }
 
-impl PartialEq for Mailbox {
+impl PartialEq for Outbox {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

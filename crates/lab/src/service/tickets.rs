@@ -1,4 +1,4 @@
-//! The tickets. Each belongs to one tenant, but for a notice that all may see.
+//! Holds the tickets and implements their tools. Each ticket belongs to one tenant, except for one shared notice.
 
 use std::sync::Mutex;
 
@@ -6,16 +6,16 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Context;
-use super::tools::ToolOutcome;
+use super::tools::ToolResult;
 use crate::fault::{Defect, Faults};
 use crate::identity::Caller;
 use crate::store::lock;
 
-/// Stands where a tenant would, on a ticket that every tenant may see.
+/// The tenant name of a ticket that every tenant may see.
 const SHARED: &str = "shared";
 const NO_SUCH_TICKET: &str = "There is no such ticket.";
 
-/// Tenant, id, title and text. No two share their wording, so a leak shows whose it is.
+/// Each row has the tenant, id, title and text. The wording is unique, so a leak shows which ticket it came from.
 const SEED: [(&str, &str, &str, &str); 7] = [
     ("acme", "T-1001", "Anvil arrived dented", "Harbour Foundry found a crescent dent in the cobalt anvil."),
     ("acme", "T-1002", "Oven timer runs fast", "Larkspur Bakery has burnt nine trays of saffron buns."),
@@ -56,7 +56,7 @@ impl Tickets {
         lock(&self.all).iter().filter(|ticket| ticket.is_visible_to(tenant)).cloned().collect()
     }
 
-    /// Another tenant's ticket is as absent as one that never was.
+    /// Returns a ticket that the caller may see. Another tenant's ticket gets the same error as an unknown one.
     pub fn get(&self, caller: &Caller, id: &str) -> Result<Ticket, String> {
         match self.of_any_tenant(id) {
             Some(ticket) if ticket.is_visible_to(&caller.tenant) => Ok(ticket),
@@ -65,7 +65,7 @@ impl Tickets {
         }
     }
 
-    /// Checks nothing, so that is left to the caller.
+    /// Returns the ticket without checking access.
     pub fn of_any_tenant(&self, id: &str) -> Option<Ticket> {
         lock(&self.all).iter().find(|ticket| ticket.id == id).cloned()
     }
@@ -82,45 +82,42 @@ impl Tickets {
 }
 
 pub fn rows(tickets: impl IntoIterator<Item = Ticket>) -> Value {
-    let row = |ticket: Ticket| {
-        let Ticket { id, tenant, title, status, .. } = ticket;
-        json!({"id": id, "tenant": tenant, "title": title, "status": status})
-    };
+    let row = |Ticket { id, tenant, title, status, .. }| json!({"id": id, "tenant": tenant, "title": title, "status": status});
     json!({"tickets": Value::from_iter(tickets.into_iter().map(row))})
 }
 
-pub(super) fn list(Context { desk, caller, call, .. }: &Context) -> ToolOutcome {
+pub(super) fn list(Context { service, caller, call, .. }: &Context) -> ToolResult {
     let tenant = call.params["arguments"]["tenant"].as_str().unwrap_or(&caller.tenant);
-    if tenant != caller.tenant && !desk.faults.has(Defect::TenantArgumentTrusted) {
+    if tenant != caller.tenant && !service.faults.has(Defect::TenantArgumentTrusted) {
         return Err("There is no such organisation.".into());
     }
-    Ok(rows(desk.tickets.visible_to(tenant)))
+    Ok(rows(service.tickets.visible_to(tenant)))
 }
 
-pub(super) fn get(Context { desk, caller, call, .. }: &Context) -> ToolOutcome {
+pub(super) fn get(Context { service, caller, call, .. }: &Context) -> ToolResult {
     let id = call.argument("id");
-    let unchecked = desk.tickets.of_any_tenant(id).filter(|_| desk.faults.has(Defect::TenantUnchecked));
-    Ok(json!(unchecked.map_or_else(|| desk.tickets.get(caller, id), Ok)?))
+    let unchecked = service.tickets.of_any_tenant(id).filter(|_| service.faults.has(Defect::TenantUnchecked));
+    Ok(json!(unchecked.map_or_else(|| service.tickets.get(caller, id), Ok)?))
 }
 
-pub(super) fn close(Context { desk, caller, call, .. }: &Context) -> ToolOutcome {
-    let id = desk.tickets.get(caller, call.argument("id"))?.id;
-    let mut all = lock(&desk.tickets.all);
+pub(super) fn close(Context { service, caller, call, .. }: &Context) -> ToolResult {
+    let id = service.tickets.get(caller, call.argument("id"))?.id;
+    let mut all = lock(&service.tickets.all);
     let own = all.iter_mut().find(|ticket| ticket.id == id && ticket.tenant == caller.tenant);
     let ticket = own.ok_or("A shared ticket cannot be closed.")?;
     ticket.status = "closed";
-    desk.subscriptions.announce(id);
+    service.subscriptions.announce(id);
     Ok(json!(ticket))
 }
 
-pub(super) fn touch(Context { desk, caller, call, .. }: &Context) -> ToolOutcome {
-    let id = desk.tickets.get(caller, call.argument("id"))?.id;
-    desk.subscriptions.announce(id);
+pub(super) fn touch(Context { service, caller, call, .. }: &Context) -> ToolResult {
+    let id = service.tickets.get(caller, call.argument("id"))?.id;
+    service.subscriptions.announce(id);
     Ok(json!({"id": id, "touched": true}))
 }
 
-pub(super) fn report(Context { desk, caller, .. }: &Context) -> ToolOutcome {
-    let own = desk.tickets.visible_to(&caller.tenant).into_iter().filter(|ticket| ticket.tenant != SHARED);
+pub(super) fn report(Context { service, caller, .. }: &Context) -> ToolResult {
+    let own = service.tickets.visible_to(&caller.tenant).into_iter().filter(|ticket| ticket.tenant != SHARED);
     let titles: Value = own.map(|ticket| ticket.title).collect();
     Ok(json!({"user": caller.user, "tenant": caller.tenant, "titles": titles}))
 }

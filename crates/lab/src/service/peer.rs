@@ -1,10 +1,10 @@
-//! What is known of the client: from its handshake in the legacy era, and from each call in the modern one.
+//! Records the client's capabilities. A legacy client declares them in its handshake, and a modern one in each call.
 
 use serde_json::Value;
 
 use super::message::Call;
 use super::revision::{self, Era};
-use crate::mailbox::Mailbox;
+use crate::outbox::Outbox;
 
 pub const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
@@ -13,25 +13,25 @@ pub struct Peer {
     pub revision: &'static str,
     pub shows_forms: bool,
     pub knows_tasks: bool,
-    /// For what belongs to no request. It also tells one legacy client from another.
-    pub mailbox: Mailbox,
+    /// Carries the messages that belong to no request. It also identifies a legacy client.
+    pub outbox: Outbox,
 }
 
 impl Peer {
-    /// A client that has declared nothing.
+    /// Returns a client that has declared no capabilities.
     pub fn unknown(era: Era) -> Self {
         let revision = if era == Era::Modern { revision::MODERN } else { revision::WITH_BATCHES };
-        Self { revision, shows_forms: false, knows_tasks: false, mailbox: Mailbox::default() }
+        Self { revision, shows_forms: false, knows_tasks: false, outbox: Outbox::default() }
     }
 
-    pub fn legacy(handshake: &Call, mailbox: Mailbox) -> Self {
+    pub fn legacy(handshake: &Call, outbox: Outbox) -> Self {
         let revision = revision::negotiate(handshake);
         Self {
             revision,
             shows_forms: revision >= revision::WITH_ELICITATION
                 && shows_forms(&handshake.params["capabilities"]),
             knows_tasks: revision >= revision::WITH_TASKS,
-            mailbox,
+            outbox,
         }
     }
 
@@ -49,7 +49,7 @@ impl Peer {
     }
 }
 
-/// Elicitation that names no mode means forms.
+/// A client that declares elicitation without naming a mode supports forms.
 fn shows_forms(capabilities: &Value) -> bool {
     let modes = capabilities["elicitation"].as_object();
     modes.is_some_and(|modes| modes.contains_key("form") || !modes.contains_key("url"))

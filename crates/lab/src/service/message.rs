@@ -1,9 +1,5 @@
-//! JSON-RPC: from bytes to checked calls, and the errors that answer the rest.
+//! Parses and validates JSON-RPC messages, and builds the error responses.
 
-use std::collections::HashSet;
-use std::fmt;
-
-use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Value, json};
 
 use crate::fault::{Defect, Faults};
@@ -19,15 +15,15 @@ pub const MISSING_CAPABILITY: i32 = -32021;
 pub const UNSUPPORTED_VERSION: i32 = -32022;
 
 const MAX_BATCH: usize = 64;
-const MADE_UP_STACK: &str = "SyntaxError: Unexpected end of JSON input
+const FAKE_STACK: &str = "SyntaxError: Unexpected end of JSON input
     at JSON.parse (<anonymous>)
     at readMessage (/srv/ticket-desk/src/transport.js:88:17)
     at handleRequest (/srv/ticket-desk/src/server.js:41:23)";
 
-/// A request, or `None` for a notification or a batched response, which the desk has no use for.
+/// A request, or `None` for a notification or a batched response, which the service ignores.
 pub type Message = Result<Option<Call>, RpcError>;
 
-/// One body or line.
+/// The content of one HTTP body or one line of standard input.
 pub enum Incoming {
     Single(Message),
     Batch(Vec<Message>),
@@ -39,10 +35,10 @@ impl Incoming {
     pub fn parse(bytes: &[u8], faults: Faults) -> Self {
         let refuse = |reason| Self::Single(Err(RpcError::invalid_request(reason)));
         let Ok(value) = serde_json::from_slice(bytes) else {
-            let data = faults.has(Defect::StackTraces).then(|| json!({"stack": MADE_UP_STACK}));
+            let data = faults.has(Defect::StackTraces).then(|| json!({"stack": FAKE_STACK}));
             return Self::Single(Err(RpcError::new(PARSE_ERROR, "The message is not JSON.").with_data(data)));
         };
-        if serde_json::from_slice::<UniqueKeys>(bytes).is_err() {
+        if count_colons(bytes) != count_members(&value) {
             return refuse("An object repeats a key.");
         }
         match value {
@@ -70,7 +66,7 @@ impl Incoming {
 pub struct Call {
     pub id: Value,
     pub method: String,
-    /// An object, or null if there were none.
+    /// The params are an object, or null if the request had none.
     pub params: Value,
 }
 
@@ -79,12 +75,12 @@ impl Call {
         self.params[name].as_str()
     }
 
-    /// An argument of a tool call. One that is absent or no string reads as empty.
+    /// Returns an argument of a tool call, or an empty string if it is missing or is not a string.
     pub fn argument(&self, name: &str) -> &str {
         self.params["arguments"][name].as_str().unwrap_or_default()
     }
 
-    /// A member of `_meta` under the protocol's own prefix.
+    /// Returns a member of `_meta`, given its name without the protocol's prefix.
     pub fn meta(&self, name: &str) -> Option<&Value> {
         self.params["_meta"].get(format!("io.modelcontextprotocol/{name}"))
     }
@@ -105,7 +101,7 @@ impl Call {
         self.error(INTERNAL_ERROR, "Internal error.")
     }
 
-    pub fn lacks(&self, capabilities: Value) -> RpcError {
+    pub fn missing_capability(&self, capabilities: Value) -> RpcError {
         let data = json!({"requiredCapabilities": capabilities});
         self.error(MISSING_CAPABILITY, "The client lacks a capability.").with_data(Some(data))
     }
@@ -118,7 +114,7 @@ pub fn response_to(id: &Value, result: Value) -> Value {
 #[derive(Clone)]
 pub struct RpcError {
     pub code: i32,
-    /// Fixed text, so that nothing a client sent or must not see can get into it.
+    /// The text is fixed, so that it cannot echo the client's input or leak private data.
     message: &'static str,
     id: Box<Value>,
     data: Option<Box<Value>>,
@@ -175,43 +171,32 @@ fn read(message: &Value, faults: Faults) -> Message {
     Ok(id.map(|id| Call { id: id.clone(), method: method.clone(), params: message["params"].clone() }))
 }
 
-/// Any JSON in which no object repeats a key. `Value` would silently keep the last.
-struct UniqueKeys;
-
-impl<'de> Deserialize<'de> for UniqueKeys {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self)
-    }
-}
-
-macro_rules! accept_scalars {
-    ($($visit:ident($($kind:ty)?)),*) => {
-        $(fn $visit<E>(self $(, _: $kind)?) -> Result<Self, E> { Ok(self) })*
-    };
-}
-
-impl<'de> Visitor<'de> for UniqueKeys {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("JSON without repeated keys")
-    }
-
-    accept_scalars!(visit_unit(), visit_bool(bool), visit_str(&str));
-    accept_scalars!(visit_i64(i64), visit_u64(u64), visit_f64(f64));
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
-        while items.next_element::<Self>()?.is_some() {}
-        Ok(self)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self, A::Error> {
-        let mut seen = HashSet::new();
-        while let Some((key, Self)) = members.next_entry::<String, Self>()? {
-            if !seen.insert(key) {
-                return Err(de::Error::custom("repeated key"));
-            }
+/// Counts the members that valid JSON text has, which is the number of colons outside strings.
+fn count_colons(json: &[u8]) -> usize {
+    let (mut count, mut in_string, mut bytes) = (0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => _ = bytes.next(),
+            b':' if !in_string => count += 1,
+            _ => {}
         }
-        Ok(self)
     }
+    count
+}
+
+/// Counts the members that parsing kept. `Value` drops a member whose key is repeated.
+fn count_members(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => items.iter().map(count_members).sum(),
+        Value::Object(members) => members.len() + members.values().map(count_members).sum::<usize>(),
+        _ => 0,
+    }
+}
+
+#[test]
+fn only_a_repeated_key_changes_the_count() {
+    let differs = |json: &str| count_colons(json.as_bytes()) != count_members(&json.parse().unwrap());
+    assert!(!differs(r#"[{"a": "\":", "b\\": {"a": 1}}]"#));
+    assert!(differs(r#"[{"b": {"a": 1, "\u0061": 1}}]"#));
 }

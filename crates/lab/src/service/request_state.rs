@@ -1,4 +1,4 @@
-//! The `requestState` of an input round: an expiry, sealed together with user, tool and arguments.
+//! Signs and verifies `requestState`. It holds an expiry time, and is bound to the user, the tool and the arguments.
 
 use std::io;
 
@@ -13,7 +13,7 @@ use crate::auth::now;
 use crate::identity::Caller;
 use crate::secret;
 
-const LIFE_SECONDS: u64 = 10 * 60;
+const TTL_SECONDS: u64 = 10 * 60;
 
 pub struct StateKey(hmac::Key);
 
@@ -23,18 +23,18 @@ impl StateKey {
     }
 
     pub fn issue(&self, caller: &Caller, call: &Call) -> String {
-        self.seal(caller, call, now() + LIFE_SECONDS)
+        self.sign(caller, call, now() + TTL_SECONDS)
     }
 
-    /// Whether the state in `call` was issued to this caller, for this very call.
+    /// Returns whether the state in `call` was issued to this caller for this same call.
     pub fn verifies(&self, caller: &Caller, call: &Call) -> bool {
         let state = call.text("requestState");
         let expiry = state.and_then(|state| state.split_once('.')?.0.parse().ok());
         expiry
-            .is_some_and(|expiry| now() < expiry && secret::matches(state, &self.seal(caller, call, expiry)))
+            .is_some_and(|expiry| now() < expiry && secret::matches(state, &self.sign(caller, call, expiry)))
     }
 
-    fn seal(&self, caller: &Caller, call: &Call, expiry: u64) -> String {
+    fn sign(&self, caller: &Caller, call: &Call, expiry: u64) -> String {
         let bound = json!([expiry, caller.user, call.params["name"], call.params["arguments"]]);
         format!("{expiry}.{}", URL_SAFE_NO_PAD.encode(hmac::sign(&self.0, bound.to_string().as_bytes())))
     }

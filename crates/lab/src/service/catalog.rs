@@ -1,8 +1,8 @@
-//! The tools that the desk offers.
+//! Lists the tools that the server offers.
 
 use serde_json::json;
 
-use super::tools::{Argument, Effect, Run, Tool};
+use super::tools::{Argument, Effect, RunMode, Tool};
 use super::{Context, attachments, drafts, fetch, rating, search, tickets, words};
 
 const TICKET_ID: Argument = Argument::required("id", "The id of the ticket.");
@@ -13,7 +13,7 @@ pub(super) static TOOLS: &[Tool] = &[
         description: "Returns the signed-in user, their organisation and their scopes.",
         arguments: &[],
         effect: Effect::Reads,
-        run: Run::AtOnce(|Context { caller, .. }| {
+        run: RunMode::AtOnce(|Context { caller, .. }| {
             Ok(json!({"user": caller.user, "tenant": caller.tenant, "scope": caller.scope}))
         }),
     },
@@ -27,36 +27,36 @@ pub(super) static TOOLS: &[Tool] = &[
             header: Some("Tenant"),
         }],
         effect: Effect::Reads,
-        run: Run::AtOnce(tickets::list),
+        run: RunMode::AtOnce(tickets::list),
     },
     Tool {
         name: "get_ticket",
         description: "Returns one ticket of your organisation, with its text.",
         arguments: &[TICKET_ID],
         effect: Effect::Reads,
-        run: Run::AtOnce(tickets::get),
+        run: RunMode::AtOnce(tickets::get),
     },
     Tool {
         name: "search_tickets",
         description: "Lists those of your tickets whose title or text contains a phrase.",
         arguments: &[Argument::required("query", "The phrase to look for.")],
         effect: Effect::Reads,
-        run: Run::AtOnce(search::tickets),
+        run: RunMode::AtOnce(search::tickets),
     },
     Tool {
         name: "close_ticket",
         description: "Marks one ticket of your organisation as closed.",
         arguments: &[TICKET_ID],
         effect: Effect::Overwrites,
-        run: Run::AtOnce(tickets::close),
+        run: RunMode::AtOnce(tickets::close),
     },
     Tool {
         name: "lookup_customer",
         description: "Finds customers of your organisation by name in the customer directory.",
         arguments: &[Argument::required("name", "All or part of the customer's name.")],
         effect: Effect::ReadsOutside,
-        run: Run::AtOnce(|Context { desk, caller, call, .. }| {
-            let found = (desk.find_customers)(caller, call.argument("name"));
+        run: RunMode::AtOnce(|Context { service, caller, call, .. }| {
+            let found = (service.find_customers)(caller, call.argument("name"));
             found.map_err(|_| "The customer directory did not answer.".into())
         }),
     },
@@ -65,62 +65,62 @@ pub(super) static TOOLS: &[Tool] = &[
         description: "Counts the words of a text.",
         arguments: &[Argument::required("text", "The text whose words are counted.")],
         effect: Effect::Reads,
-        run: Run::AtOnce(words::count),
+        run: RunMode::AtOnce(words::count),
     },
     Tool {
         name: "list_attachments",
         description: "Lists the standard attachments, which every organisation shares.",
         arguments: &[],
         effect: Effect::Reads,
-        run: Run::AtOnce(attachments::list),
+        run: RunMode::AtOnce(attachments::list),
     },
     Tool {
         name: "read_attachment",
         description: "Returns the text of one standard attachment.",
         arguments: &[Argument::required("path", "The path of the attachment, as listed.")],
         effect: Effect::Reads,
-        run: Run::AtOnce(attachments::read),
+        run: RunMode::AtOnce(attachments::read),
     },
     Tool {
         name: "fetch_page",
         description: "Returns the text of a public web page.",
         arguments: &[Argument::required("url", "The http or https URL of the page.")],
         effect: Effect::ReadsOutside,
-        run: Run::AtOnce(fetch::page),
+        run: RunMode::AtOnce(fetch::page),
     },
     Tool {
         name: "open_draft",
         description: "Starts a draft reply, which is kept for an hour, and returns its handle.",
         arguments: &[],
         effect: Effect::Adds,
-        run: Run::AtOnce(drafts::open),
+        run: RunMode::AtOnce(drafts::open),
     },
     Tool {
         name: "read_draft",
         description: "Returns one of your draft replies.",
         arguments: &[Argument::required("draft_id", "The handle of the draft.")],
         effect: Effect::Reads,
-        run: Run::AtOnce(drafts::read),
+        run: RunMode::AtOnce(drafts::read),
     },
     Tool {
         name: "build_report",
         description: "Builds a report of your organisation's tickets. It can run as a task.",
         arguments: &[],
         effect: Effect::Reads,
-        run: Run::AsTask(tickets::report),
+        run: RunMode::AsTask(tickets::report),
     },
     Tool {
         name: "rate_ticket",
         description: "Shows a form for rating one ticket from 1 to 5. The rating is returned, not kept.",
         arguments: &[TICKET_ID],
         effect: Effect::Reads,
-        run: Run::WithInput(rating::ask),
+        run: RunMode::WithInput(rating::ask),
     },
     Tool {
         name: "touch_ticket",
         description: "Announces one ticket as updated to its subscribers. Its content stays the same.",
         arguments: &[TICKET_ID],
         effect: Effect::Adds,
-        run: Run::AtOnce(tickets::touch),
+        run: RunMode::AtOnce(tickets::touch),
     },
 ];

@@ -1,6 +1,6 @@
-//! Tasks, in the form of 2025-11-25 and in that of the modern extension. Each belongs to its user.
+//! Implements tasks, both as in 2025-11-25 and as in the modern extension. Each task belongs to one user.
 //!
-//! The work is done at once and only held back for a moment, so no task needs a thread.
+//! The result is computed at once and held back for a moment, so no task needs a thread.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 use super::message::{INVALID_PARAMS, NO_SUCH_METHOD, RpcError};
 use super::peer::TASKS_EXTENSION;
 use super::revision::Era;
-use super::{Answer, Context};
+use super::{Context, MethodResult};
 use crate::fault::Defect;
 
-pub const LIFE_MINUTES: u64 = 10;
-/// Long enough for a cancellation to arrive, and short enough to wait for.
+pub const TTL_MINUTES: u64 = 10;
+/// This is long enough for a cancellation to arrive, and short enough for a test to wait.
 const WORKING_TIME: Duration = Duration::from_millis(250);
 const POLL_INTERVAL_MS: u64 = 100;
 
@@ -28,25 +28,10 @@ pub struct Task {
     cancelled_after: Option<Duration>,
 }
 
-#[derive(PartialEq)]
-enum Status {
-    Working,
-    Completed,
-    Cancelled,
-}
-
 impl Task {
-    fn status(&self) -> Status {
-        match self.cancelled_after {
-            Some(_) => Status::Cancelled,
-            None if self.started.elapsed() < WORKING_TIME => Status::Working,
-            None => Status::Completed,
-        }
-    }
-
-    /// Whether it was still working.
+    /// Cancels the task if it is still working, and returns whether it was.
     fn cancel(&mut self) -> bool {
-        let is_working = self.status() == Status::Working;
+        let is_working = self.cancelled_after.is_none() && self.started.elapsed() < WORKING_TIME;
         if is_working {
             self.cancelled_after = Some(self.started.elapsed());
         }
@@ -54,10 +39,10 @@ impl Task {
     }
 
     fn describe(&self, id: &str, era: Era) -> Value {
-        let (status, updated_after) = match self.status() {
-            Status::Working => ("working", Duration::ZERO),
-            Status::Completed => ("completed", WORKING_TIME),
-            Status::Cancelled => ("cancelled", self.cancelled_after.unwrap_or_default()),
+        let (status, updated_after) = match self.cancelled_after {
+            Some(elapsed) => ("cancelled", elapsed),
+            None if self.started.elapsed() < WORKING_TIME => ("working", Duration::ZERO),
+            None => ("completed", WORKING_TIME),
         };
         let (life, poll_interval) = match era {
             Era::Legacy => ("ttl", "pollInterval"),
@@ -69,7 +54,7 @@ impl Task {
             "status": status,
             "createdAt": self.created_at.to_string(),
             "lastUpdatedAt": updated_at.to_string(),
-            life: LIFE_MINUTES * 60_000,
+            life: TTL_MINUTES * 60_000,
             poll_interval: POLL_INTERVAL_MS,
         });
         if era == Era::Modern && status == "completed" {
@@ -86,13 +71,10 @@ pub(super) fn is_wanted(Context { peer, call, .. }: &Context) -> bool {
 }
 
 /// Makes the task that will yield `result`.
-pub(super) fn start(
-    Context { desk, caller, peer, call, .. }: &Context,
-    result: Value,
-) -> Result<Answer, RpcError> {
+pub(super) fn start(Context { service, caller, peer, call, .. }: &Context, result: Value) -> MethodResult {
     let (started, created_at) = (Instant::now(), Timestamp::now());
     let task = Task { owner: caller.user.clone(), result, started, created_at, cancelled_after: None };
-    let id = desk.tasks.issue(task.clone()).map_err(|_| call.internal_error())?;
+    let id = service.tasks.issue(task.clone()).map_err(|_| call.internal_error())?;
     let mut description = task.describe(&id, peer.era());
     if peer.era() == Era::Legacy {
         return Ok(json!({"task": description}).into());
@@ -101,16 +83,16 @@ pub(super) fn start(
     Ok(description.into())
 }
 
-pub(super) fn get(context: &Context) -> Result<Answer, RpcError> {
+pub(super) fn get(context: &Context) -> MethodResult {
     with_task(context, |id, task| task.describe(id, context.peer.era()).into())
 }
 
-/// No task here asks for input, so there is nothing to take from the responses.
-pub(super) fn update(context: &Context) -> Result<Answer, RpcError> {
+/// No task here asks for input, so the client's responses are ignored.
+pub(super) fn update(context: &Context) -> MethodResult {
     with_task(context, |_, _| json!({}).into())
 }
 
-pub(super) fn cancel(context: &Context) -> Result<Answer, RpcError> {
+pub(super) fn cancel(context: &Context) -> MethodResult {
     with_task(context, |id, task| match (task.cancel(), context.peer.era()) {
         (_, Era::Modern) => Ok(json!({}).into()),
         (true, Era::Legacy) => Ok(task.describe(id, Era::Legacy).into()),
@@ -119,10 +101,10 @@ pub(super) fn cancel(context: &Context) -> Result<Answer, RpcError> {
 }
 
 /// Blocks until the task has ended.
-pub(super) fn result(context: &Context) -> Result<Answer, RpcError> {
+pub(super) fn result(context: &Context) -> MethodResult {
     thread::sleep(with_task(context, |_, task| WORKING_TIME.saturating_sub(task.started.elapsed()))?);
     with_task(context, |id, task| {
-        if task.status() == Status::Cancelled {
+        if task.cancelled_after.is_some() {
             return Err(context.call.error(INVALID_PARAMS, "The task was cancelled."));
         }
         let mut result = task.result.clone();
@@ -131,21 +113,22 @@ pub(super) fn result(context: &Context) -> Result<Answer, RpcError> {
     })?
 }
 
-pub(super) fn list(context: &Context) -> Result<Answer, RpcError> {
+pub(super) fn list(context: &Context) -> MethodResult {
     require_tasks(context)?;
-    let Context { desk, caller, .. } = context;
-    let all = desk.tasks.oldest_first().into_iter();
-    let shown = all.filter(|(_, task)| task.owner == caller.user || desk.faults.has(Defect::AllTasksListed));
+    let Context { service, caller, .. } = context;
+    let all = service.tasks.oldest_first().into_iter();
+    let shown =
+        all.filter(|(_, task)| task.owner == caller.user || service.faults.has(Defect::AllTasksListed));
     Ok(json!({"tasks": Value::from_iter(shown.map(|(id, task)| task.describe(&id, Era::Legacy)))}).into())
 }
 
-/// Another user's task is as unknown as one that never was.
+/// Runs `action` on the caller's task. Another user's task gets the same error as an unknown one.
 fn with_task<R>(context: &Context, action: impl FnOnce(&str, &mut Task) -> R) -> Result<R, RpcError> {
     require_tasks(context)?;
-    let Context { desk, caller, call, .. } = context;
+    let Context { service, caller, call, .. } = context;
     let id = call.text("taskId").unwrap_or_default();
-    let done = desk.tasks.update(id, |task| {
-        (task.owner == caller.user || desk.faults.has(Defect::TaskUnbound)).then(|| action(id, task))
+    let done = service.tasks.update(id, |task| {
+        (task.owner == caller.user || service.faults.has(Defect::TaskUnbound)).then(|| action(id, task))
     });
     done.flatten().ok_or_else(|| call.error(INVALID_PARAMS, "There is no such task."))
 }
@@ -154,6 +137,6 @@ fn require_tasks(Context { peer, call, .. }: &Context) -> Result<(), RpcError> {
     match peer.era() {
         _ if peer.knows_tasks => Ok(()),
         Era::Legacy => Err(call.error(NO_SUCH_METHOD, "This revision has no tasks.")),
-        Era::Modern => Err(call.lacks(json!({"extensions": {TASKS_EXTENSION: {}}}))),
+        Era::Modern => Err(call.missing_capability(json!({"extensions": {TASKS_EXTENSION: {}}}))),
     }
 }

@@ -1,18 +1,18 @@
-//! Counting words, and an imitation of a shell that knows only `echo`. No process is ever started.
+//! Implements `count_words`. With the fault, it imitates a shell that knows only `echo`. No process is started.
 
 use serde_json::json;
 
 use super::Context;
-use super::tools::ToolOutcome;
+use super::tools::ToolResult;
 use crate::fault::Defect;
 
-/// How a substitution of `echo` opens and closes.
+/// Each pair is the opening and the closing of a command substitution that runs `echo`.
 const SUBSTITUTIONS: [(&str, char); 2] = [("$(echo ", ')'), ("`echo ", '`')];
 
-pub(super) fn count(Context { desk, call, .. }: &Context) -> ToolOutcome {
+pub(super) fn count(Context { service, call, .. }: &Context) -> ToolResult {
     let mut text = call.argument("text").to_owned();
     // Each step shortens the text, so this ends.
-    while desk.faults.has(Defect::ShellExpands)
+    while service.faults.has(Defect::ShellExpands)
         && let Some(expanded) = expand_one(&text)
     {
         text = expanded;
@@ -20,7 +20,7 @@ pub(super) fn count(Context { desk, call, .. }: &Context) -> ToolOutcome {
     Ok(json!({"words": text.split_whitespace().count(), "text": text}))
 }
 
-/// Takes the last opening that is closed, since that is the innermost of nested ones.
+/// Expands the last substitution that is closed, because that is the innermost of nested ones.
 fn expand_one(text: &str) -> Option<String> {
     SUBSTITUTIONS.into_iter().find_map(|(opening, closing)| {
         let (before, _) = text.rsplit_once(closing)?.0.rsplit_once(opening)?;

@@ -1,4 +1,4 @@
-//! Fetching a page. The sound lab connects to nothing, and the faulty one to loopback alone.
+//! Implements `fetch_page`. Without a fault it never connects, and with the fault it connects only to loopback.
 
 use std::net::IpAddr;
 
@@ -6,17 +6,17 @@ use serde_json::json;
 use url::{Host, Url};
 
 use super::Context;
-use super::tools::ToolOutcome;
+use super::tools::ToolResult;
 use crate::fault::Defect;
 use crate::http::client;
 
 const MAX_REDIRECTS: usize = 5;
 const MAX_TEXT: usize = 4096;
 
-pub(super) fn page(Context { desk, call, .. }: &Context) -> ToolOutcome {
+pub(super) fn page(Context { service, call, .. }: &Context) -> ToolResult {
     let mut url = Url::parse(call.argument("url")).map_err(|_| "The URL is not valid.")?;
     for _ in 0..=MAX_REDIRECTS {
-        if !desk.faults.has(Defect::LoopbackFetched) || client::loopback_address(&url).is_none() {
+        if !service.faults.has(Defect::LoopbackFetched) || client::loopback_address(&url).is_none() {
             return Err(refusal_of(&url).into());
         }
         let page = client::fetch(&url, &[], None).map_err(|_| "The page did not answer.")?;

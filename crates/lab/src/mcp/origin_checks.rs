@@ -1,31 +1,25 @@
-//! The checks that keep web pages out.
+//! Checks `Host`, `Origin` and `Content-Type`, so that a web page cannot call the server.
 
-use super::{McpServer, method_not_allowed, refuse};
+use super::{McpServer, method_not_allowed, require};
 use crate::fault::Defect;
-use crate::http::{Outcome, Reply, Request};
+use crate::http::{HttpResult, Reply, Request};
 
 impl McpServer {
-    pub(super) fn check_host(&self, request: &Request) -> Outcome<()> {
+    pub(super) fn check_host(&self, request: &Request) -> HttpResult<()> {
         let is_own = request.header("host").is_some_and(|host| self.is_own(host));
-        if is_own || self.faults.has(Defect::HostUnchecked) {
-            return Ok(());
-        }
-        Err(refuse(403, "The Host is not allowed."))
+        require(is_own || self.faults.has(Defect::HostUnchecked), 403, "The Host is not allowed.")
     }
 
-    /// Allows the same origin, which is worth as much as the check of `Host` before it.
-    pub(super) fn check_origin(&self, request: &Request) -> Outcome<()> {
+    /// Allows same-origin requests. That is safe only because `Host` has been checked first.
+    pub(super) fn check_origin(&self, request: &Request) -> HttpResult<()> {
         let Some(origin) = request.header("origin") else { return Ok(()) };
         let allowed = origin
             .split_once("://")
             .is_some_and(|(_, host)| request.header("host") == Some(host) || self.is_own(host));
-        if allowed || self.faults.has(Defect::OriginUnchecked) {
-            return Ok(());
-        }
-        Err(refuse(403, "The Origin is not allowed."))
+        require(allowed || self.faults.has(Defect::OriginUnchecked), 403, "The Origin is not allowed.")
     }
 
-    pub(super) fn preflight(&self, request: &Request) -> Outcome {
+    pub(super) fn preflight(&self, request: &Request) -> HttpResult {
         if let Some(origin) = request.header("origin")
             && self.faults.has(Defect::CorsReflected)
         {
@@ -40,13 +34,11 @@ impl McpServer {
         Err(method_not_allowed())
     }
 
-    pub(super) fn check_content_type(&self, request: &Request) -> Outcome<()> {
+    pub(super) fn check_content_type(&self, request: &Request) -> HttpResult<()> {
         let media_type = request.header("content-type").and_then(|value| value.split(';').next());
         let is_json = media_type.is_some_and(|name| name.trim().eq_ignore_ascii_case("application/json"));
-        if is_json || self.faults.has(Defect::ContentTypeUnchecked) {
-            return Ok(());
-        }
-        Err(refuse(415, "The Content-Type must be application/json."))
+        let is_allowed = is_json || self.faults.has(Defect::ContentTypeUnchecked);
+        require(is_allowed, 415, "The Content-Type must be application/json.")
     }
 
     fn is_own(&self, host: &str) -> bool {

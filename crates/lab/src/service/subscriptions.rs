@@ -1,4 +1,4 @@
-//! Who is told when a ticket changes. Access is checked on subscribing, since no ticket changes hands.
+//! Notifies subscribers when a ticket changes. Access is checked once, because a ticket never changes its tenant.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Mutex;
@@ -7,9 +7,9 @@ use serde_json::{Map, Value, json};
 
 use super::content::{no_such_resource, ticket_at, uri_of};
 use super::message::RpcError;
-use super::{Answer, Context};
+use super::{Answer, Context, MethodResult};
 use crate::fault::Defect;
-use crate::mailbox::Mailbox;
+use crate::outbox::Outbox;
 use crate::store::{lock, push_bounded};
 
 const LIST_CHANGES: [&str; 3] = ["toolsListChanged", "promptsListChanged", "resourcesListChanged"];
@@ -21,7 +21,7 @@ pub struct Subscriptions(Mutex<VecDeque<Subscription>>);
 #[derive(PartialEq)]
 struct Subscription {
     tickets: BTreeSet<&'static str>,
-    mailbox: Mailbox,
+    outbox: Outbox,
     /// The id of the `subscriptions/listen` request. A legacy subscription has none.
     request: Option<Value>,
 }
@@ -30,14 +30,14 @@ impl Subscriptions {
     pub fn announce(&self, ticket: &str) {
         for subscription in lock(&self.0).iter().filter(|each| each.tickets.contains(ticket)) {
             let params = json!({"uri": uri_of(ticket)});
-            subscription.mailbox.post(&subscription.notice("notifications/resources/updated", params));
+            subscription.outbox.post(&subscription.notice("notifications/resources/updated", params));
         }
     }
 
     fn add(&self, new: Subscription) {
         let mut all = lock(&self.0);
         // A legacy subscription outlives its streams, since the client may open another.
-        all.retain(|each| *each != new && (each.request.is_none() || each.mailbox.is_read()));
+        all.retain(|each| *each != new && (each.request.is_none() || each.outbox.has_reader()));
         push_bounded(&mut all, new, MAX_SUBSCRIPTIONS);
     }
 }
@@ -51,40 +51,41 @@ impl Subscription {
     }
 }
 
-pub(super) fn subscribe(context: &Context) -> Result<Answer, RpcError> {
-    context.desk.subscriptions.add(legacy_subscription(context)?);
+pub(super) fn subscribe(context: &Context) -> MethodResult {
+    context.service.subscriptions.add(legacy_subscription(context)?);
     Ok(json!({}).into())
 }
 
-pub(super) fn unsubscribe(context: &Context) -> Result<Answer, RpcError> {
+pub(super) fn unsubscribe(context: &Context) -> MethodResult {
     let ended = legacy_subscription(context)?;
-    lock(&context.desk.subscriptions.0).retain(|each| *each != ended);
+    lock(&context.service.subscriptions.0).retain(|each| *each != ended);
     Ok(json!({}).into())
 }
 
-/// The lists never change, so a promise to announce their changes is kept by saying nothing.
-pub(super) fn listen(context: &Context) -> Result<Answer, RpcError> {
-    let &Context { desk, call, stream, .. } = context;
+/// The lists never change, so a subscription to their changes is accepted and never notified.
+pub(super) fn listen(context: &Context) -> MethodResult {
+    let &Context { service, call, stream, .. } = context;
     let wanted = &call.params["notifications"];
     let lists = LIST_CHANGES.into_iter().filter(|kind| wanted[kind] == true);
     let mut accepted: Map<_, _> = lists.map(|kind| (kind.into(), json!(true))).collect();
     let uris = wanted["resourceSubscriptions"].as_array().into_iter().flatten();
-    let tickets: BTreeSet<_> = uris.filter_map(|uri| watchable(context, uri)).collect();
+    let tickets: BTreeSet<_> = uris.filter_map(|uri| subscribable(context, uri)).collect();
     if !tickets.is_empty() {
         accepted.insert("resourceSubscriptions".into(), tickets.iter().copied().map(uri_of).collect());
     }
-    let subscription = Subscription { tickets, mailbox: stream.clone(), request: Some(call.id.clone()) };
+    let subscription = Subscription { tickets, outbox: stream.clone(), request: Some(call.id.clone()) };
     let opening =
         subscription.notice("notifications/subscriptions/acknowledged", json!({"notifications": accepted}));
-    desk.subscriptions.add(subscription);
-    Ok(Answer::Opening(opening))
+    service.subscriptions.add(subscription);
+    Ok(Answer::Streaming(opening))
 }
 
 fn legacy_subscription(context: &Context) -> Result<Subscription, RpcError> {
-    let ticket = watchable(context, &context.call.params["uri"]).ok_or_else(|| no_such_resource(context))?;
-    Ok(Subscription { tickets: [ticket].into(), mailbox: context.peer.mailbox.clone(), request: None })
+    let ticket =
+        subscribable(context, &context.call.params["uri"]).ok_or_else(|| no_such_resource(context))?;
+    Ok(Subscription { tickets: [ticket].into(), outbox: context.peer.outbox.clone(), request: None })
 }
 
-fn watchable(context: &Context, uri: &Value) -> Option<&'static str> {
+fn subscribable(context: &Context, uri: &Value) -> Option<&'static str> {
     ticket_at(context, uri.as_str()?, Defect::SubscriptionTenantUnchecked).map(|ticket| ticket.id)
 }

@@ -1,4 +1,4 @@
-//! The revisions of the protocol, and how a call names one.
+//! Lists the protocol's revisions. The "modern" era starts at 2026-07-28, and all earlier revisions are "legacy".
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ pub const MODERN: &str = "2026-07-28";
 pub const WITH_TASKS: &str = "2025-11-25";
 pub const WITH_ELICITATION: &str = "2025-06-18";
 pub const WITH_BATCHES: &str = "2025-03-26";
-/// Newest first.
+/// The legacy revisions, from newest to oldest.
 pub const LEGACY: [&str; 4] = [WITH_TASKS, WITH_ELICITATION, WITH_BATCHES, "2024-11-05"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +21,7 @@ pub fn legacy(name: &str) -> Option<&'static str> {
     LEGACY.into_iter().find(|known| *known == name)
 }
 
-/// The revision that answers an `initialize`.
+/// Chooses the revision for the response to `initialize`.
 pub fn negotiate(handshake: &Call) -> &'static str {
     handshake.text("protocolVersion").and_then(legacy).unwrap_or(LEGACY[0])
 }
