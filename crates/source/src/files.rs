@@ -1,22 +1,22 @@
-//! Which files are read, and as what.
+//! Decides which files of a project are read, and what role each one has.
 
-use mcpwarrant_model::SourceId;
+use mcpwarrant_model::{Place, SourceId};
 
-use crate::project::{among, folder, joined};
 use crate::syntax::Language;
+use crate::words::has_word;
 
 const ALWAYS_LEFT_OUT: &str = ".git .hg __pycache__ .mypy_cache .ruff_cache .pytest_cache";
 const INSTALLED: &str = "node_modules .venv venv site-packages .tox bower_components";
-const QUIET: &str = "test tests __tests__ __mocks__ __fixtures__ fixtures testdata e2e spec evals benchmarks example examples sample samples demo demos";
+const TESTS_AND_EXAMPLES: &str = "test tests __tests__ __mocks__ __fixtures__ fixtures testdata e2e spec evals benchmarks example examples sample samples demo demos";
 const VENDORED: &str = "node_modules vendor _vendor vendored third_party third-party";
 const BUILT: &str = "dist build out bin esm cjs";
 const LOCKFILES: &str = "package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock uv.lock poetry.lock pdm.lock pylock.toml go.mod requirements.txt";
-/// A larger file with lines this long is a bundle of libraries, with no mark of where the server is.
-const LARGEST_MINIFIED: usize = 1 << 20;
-const LONGEST_AVERAGE_LINE: usize = 400;
+/// A minified file above this size is a bundle in which the server's code cannot be told from its libraries.
+const MAX_MINIFIED_BYTES: usize = 1 << 20;
+const MAX_AVERAGE_LINE: usize = 400;
 
 pub struct File<'a> {
-    /// From the top of the project, with `/`.
+    /// The path from the project's root, with `/` as the separator.
     pub path: &'a str,
     pub text: &'a str,
     pub source: SourceId,
@@ -42,19 +42,19 @@ impl Role {
         let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
         Some(match Language::of(name) {
             Some(language) => Self::Code(language),
-            None if among(LOCKFILES, name) => Self::Lockfile,
-            None if among("package.json pyproject.toml METADATA", name) => Self::Manifest,
+            None if has_word(LOCKFILES, name) => Self::Lockfile,
+            None if has_word("package.json pyproject.toml METADATA", name) => Self::Manifest,
             None if name.starts_with("Dockerfile") || name == "Containerfile" || ending == "dockerfile" => {
                 Self::Dockerfile
             }
             None if name == ".env"
                 || (name.starts_with(".env.")
-                    && !among("example sample template dist defaults test schema", ending)) =>
+                    && !has_word("example sample template dist defaults test schema", ending)) =>
             {
                 Self::Environment
             }
-            None if among("sh bash ps1 cmd bat", ending) || name == "Makefile" => Self::Script,
-            None if among("md mdx rst", ending)
+            None if has_word("sh bash ps1 cmd bat", ending) || name == "Makefile" => Self::Script,
+            None if has_word("md mdx rst", ending)
                 && (name.to_lowercase().starts_with("readme")
                     || name.to_lowercase().contains("install")
                     || path.starts_with("docs/")) =>
@@ -66,7 +66,7 @@ impl Role {
         })
     }
 
-    /// A script's first line may say that it is code.
+    /// Returns the role once the text is known. A `#!` line can show that a script is JavaScript or Python.
     pub fn given(self, text: &str) -> Self {
         match text.lines().next().filter(|line| self == Self::Script && line.starts_with("#!")) {
             Some(line) if line.contains("node") => Self::Code(Language::JavaScript),
@@ -76,7 +76,7 @@ impl Role {
     }
 }
 
-/// The name of a file's language, if servers are written in it and we do not read it.
+/// Returns the name of the file's language if servers are written in it but this crate cannot read it.
 pub fn unread_language(path: &str) -> Option<&'static str> {
     const LANGUAGES: [(&str, &str); 16] = [
         ("rs", "Rust"),
@@ -97,15 +97,15 @@ pub fn unread_language(path: &str) -> Option<&'static str> {
         ("zig", "Zig"),
     ];
     let (_, ending) = path.rsplit_once('.')?;
-    LANGUAGES.iter().find(|(endings, _)| among(endings, ending)).map(|(_, name)| *name)
+    LANGUAGES.iter().find(|(endings, _)| has_word(endings, ending)).map(|(_, name)| *name)
 }
 
-/// Whether a folder of this name is never entered. What is installed there has its own authors.
+/// Returns whether a folder is skipped. Installed dependencies are skipped unless a package ships them.
 pub fn is_left_out(folder: &str, is_package: bool) -> bool {
-    among(ALWAYS_LEFT_OUT, folder) || (among(INSTALLED, folder) && !is_package)
+    has_word(ALWAYS_LEFT_OUT, folder) || (has_word(INSTALLED, folder) && !is_package)
 }
 
-/// Whether it is a test, an example or vendored code.
+/// Returns whether `path` is a test, an example or vendored code.
 pub fn is_quiet(path: &str) -> bool {
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
     let is_test = name.contains(".test.")
@@ -114,22 +114,22 @@ pub fn is_quiet(path: &str) -> bool {
         || name.ends_with("_test.py")
         || name.starts_with("test_")
         || name == "conftest.py";
-    is_test || is_vendored(path) || folders.split('/').any(|folder| among(QUIET, folder))
+    is_test || is_vendored(path) || folders.split('/').any(|folder| has_word(TESTS_AND_EXAMPLES, folder))
 }
 
 pub fn is_vendored(path: &str) -> bool {
-    path.split('/').any(|folder| among(VENDORED, folder))
+    path.split('/').any(|folder| has_word(VENDORED, folder))
 }
 
-/// A file's path as an import spells it.
+/// Returns the path as an import would write it.
 pub fn module_of(path: &str) -> &str {
     let stem = Language::of(path).and(path.rsplit_once('.')).map_or(path, |(stem, _)| stem);
     stem.trim_end_matches("/index").trim_end_matches("/__init__")
 }
 
-/// The modules of its own project that a file imports, or that a manifest starts.
+/// Returns the project's own modules that a file imports, or that a manifest names as entry points.
 pub fn modules_used(path: &str, role: Role, text: &str) -> Vec<String> {
-    let beside = |relative: &str| module_of(&joined(folder(path), relative)).to_owned();
+    let beside = |relative: &str| module_of(&join_path(folder(path), relative)).to_owned();
     match role {
         Role::Code(Language::Python) => {
             let named = text.lines().filter_map(|line| {
@@ -160,17 +160,44 @@ pub fn modules_used(path: &str, role: Role, text: &str) -> Vec<String> {
 }
 
 pub fn is_built(path: &str) -> bool {
-    path.split('/').rev().skip(1).any(|folder| among(BUILT, folder))
+    path.split('/').rev().skip(1).any(|folder| has_word(BUILT, folder))
 }
 
-impl File<'_> {
-    /// Why it is beyond reading, if it is.
-    pub(crate) fn illegible(&self) -> Option<&'static str> {
+/// Joins `relative` to `folder`, and resolves `.` and `..`.
+pub(crate) fn join_path(folder: &str, relative: &str) -> String {
+    let mut parts: Vec<_> = folder.split('/').filter(|part| !part.is_empty()).collect();
+    for part in relative.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        if part == ".." { parts.truncate(parts.len().saturating_sub(1)) } else { parts.push(part) }
+    }
+    parts.join("/")
+}
+
+pub(crate) fn folder(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+impl<'a> File<'a> {
+    /// Returns the place to use for a finding about the whole file.
+    pub(crate) fn start(&self) -> Place {
+        Place::new(self.source, 0..0)
+    }
+
+    /// Returns each line without trailing whitespace, and its place without the indentation.
+    pub(crate) fn lines(&self) -> impl Iterator<Item = (&'a str, Place)> {
+        self.text.split_inclusive('\n').scan(0, |at, whole| {
+            let (line, start) = (whole.trim_end(), std::mem::replace(at, *at + whole.len()));
+            let end = start + line.len();
+            Some((line, Place::new(self.source, end - line.trim_start().len()..end)))
+        })
+    }
+
+    /// Returns the reason if the file is obfuscated or is a large minified bundle.
+    pub(crate) fn unreadable_reason(&self) -> Option<&'static str> {
         let lines = 1 + memchr::memchr_iter(b'\n', self.text.as_bytes()).count();
         if memchr::memmem::find_iter(self.text.as_bytes(), "_0x").nth(50).is_some() {
             Some("is obfuscated")
         } else {
-            (self.text.len() > LARGEST_MINIFIED && self.text.len() / lines > LONGEST_AVERAGE_LINE)
+            (self.text.len() > MAX_MINIFIED_BYTES && self.text.len() / lines > MAX_AVERAGE_LINE)
                 .then_some("is a minified bundle, too large to read")
         }
     }

@@ -1,7 +1,7 @@
-//! Reviews a server's code, and never runs it.
+//! Reviews an MCP server's source code without running it. [`review`] takes the [`File`]s and returns a [`Review`].
 //!
-//! `syntax` lowers four languages to one tree, `scopes` and `project` say what its names stand for, `tools` finds the
-//! handlers, `flow` follows their arguments, and `checks` makes the findings.
+//! `syntax` converts JavaScript, TypeScript, Python and Go to one kind of tree. `scopes` and `project` resolve names,
+//! `tools` finds the tool handlers, `flow` follows their arguments, and `checks` makes the findings.
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
@@ -14,20 +14,22 @@ mod rules;
 mod scopes;
 mod syntax;
 mod tools;
+mod words;
 
 use std::collections::BTreeSet;
 
 pub use files::{File, Role};
 use flow::Flow;
 use mcpwarrant_model::{Finding, Package, Place};
-use project::{Project, among};
+use project::Project;
 use rayon::prelude::*;
 pub use rules::RULES;
 use scopes::Unit;
 pub use syntax::Language;
 pub use tools::Definitions;
+use words::has_word;
 
-/// Every walk of a tree is recursive, and bounded by `syntax::DEEPEST`.
+/// Trees are walked recursively, up to `syntax::MAX_DEPTH` levels, which needs a large stack.
 const STACK_BYTES: usize = 256 << 20;
 
 #[derive(Default)]
@@ -41,49 +43,37 @@ pub struct Review {
     pub followed_tools: BTreeSet<String>,
     /// How many handlers of resources and prompts there are. Their arguments are not followed.
     pub other_handlers: usize,
-    /// How many calls register tools that could not be told.
+    /// How many calls register a tool that could not be identified.
     pub unresolved_registrations: usize,
-    /// What could not be read, each with the words that complete "it".
+    /// What could not be read. Each reason is a phrase such as "does not parse", with the file as its subject.
     pub gaps: Vec<(Place, &'static str)>,
     /// Values to keep out of all output.
     pub secrets: Vec<String>,
 }
 
-/// `is_package` says that `files` came from a registry.
+/// Reviews `files`. Set `is_package` if they are a published package and not a working copy.
 pub fn review(files: &[File<'_>], is_package: bool) -> std::io::Result<Review> {
     let threads =
         rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build().map_err(std::io::Error::other)?;
     Ok(threads.install(|| {
-        let mut review = of_code(files);
-        review.dependencies = lockfiles::dependencies(files);
-        let squeezed = files.iter().filter(|file| lockfiles::is_squeezed(file));
-        review
-            .gaps
-            .extend(squeezed.map(|file| (Place::new(file.source, 0..0), "is not laid out as npm writes it")));
-        review.findings.extend(checks::supply::findings(
-            files,
-            &review.dependencies,
-            is_package,
-            &mut review.secrets,
-        ));
+        let mut review = review_code(files);
+        review.dependencies = lockfiles::dependencies(files, &mut review.gaps);
+        let supply = checks::supply::findings(files, &review.dependencies, is_package, &mut review.secrets);
+        review.findings.extend(supply);
         review
     }))
 }
 
-fn of_code(files: &[File<'_>]) -> Review {
-    let mut gaps = Vec::from_iter(
-        files
-            .iter()
-            .filter(|file| matches!(file.role, Role::Code(_)))
-            .filter_map(|file| Some((Place::new(file.source, 0..0), file.illegible()?))),
-    );
-    let mut code: Vec<_> = files
-        .iter()
-        .filter_map(|file| if let Role::Code(language) = file.role { Some((file, language)) } else { None })
-        .collect();
-    let illegible: BTreeSet<_> = gaps.iter().map(|(place, _)| place.source).collect();
-    code.retain(|(file, _)| !illegible.contains(&file.source));
-    // Built output repeats its source, and of two findings that are alike the first is kept.
+fn review_code(files: &[File<'_>]) -> Review {
+    let (mut code, mut gaps) = (Vec::new(), Vec::new());
+    for file in files {
+        let Role::Code(language) = file.role else { continue };
+        match file.unreadable_reason() {
+            Some(why) => gaps.push((file.start(), why)),
+            None => code.push((file, language)),
+        }
+    }
+    // Build output repeats its source, and the first of two equal findings is kept, so sources go first.
     code.sort_by_key(|(file, _)| file.is_built);
     let parsed: Vec<_> =
         code.par_iter().map(|(file, language)| syntax::parse(file.text, *language)).collect();
@@ -101,67 +91,54 @@ fn of_code(files: &[File<'_>]) -> Review {
     let tools = tools::find(&project);
     let mut flow = Flow::new(&project, &tools);
     let mut followed = BTreeSet::new();
-    for tool in tools
-        .iter()
-        .filter(|tool| tool.handler.is_some_and(|(at, _)| followed.insert((at.key(), &tool.name))))
-        .collect::<Vec<_>>()
-    {
-        flow.follow(tool);
+    for tool in &tools {
+        if tool.handler.is_some_and(|(at, _)| followed.insert((at.key(), &tool.name))) {
+            flow.follow(tool);
+        }
     }
     let reads_credentials = |node: &&scopes::Node<'_>| {
-        among("authInfo get_access_token get_http_headers", node.at.expr.last_name())
-            || (among("headers Header", node.at.expr.last_name())
-                && node.at.expr.owner().is_some_and(|request| among("req request r", request.last_name())))
+        has_word("authInfo get_access_token get_http_headers", node.at.expr.last_name())
+            || (has_word("headers Header", node.at.expr.last_name())
+                && has_word("req request r", node.at.expr.owner_name()))
     };
     for unit in &units {
         let scopes: BTreeSet<_> =
             unit.nodes.iter().filter(reads_credentials).map(|node| node.at.scope).collect();
-        scopes
-            .into_iter()
-            .filter_map(|scope| unit.scopes[scope].function)
-            .for_each(|function| flow.follow_alone(function));
+        for function in scopes.into_iter().filter_map(|scope| unit.scopes[scope].function) {
+            flow.follow_function(function);
+        }
     }
-    gaps.extend(
-        flow.unfinished
-            .iter()
-            .map(|at| (project.place(*at), "has a handler that is too long to follow to its end")),
-    );
-
-    let lost = tools.iter().filter(|tool| tool.is_lost).take(1);
-    gaps.extend(lost.map(|tool| (project.place(tool.at), "has a tool whose handler was not found")));
-    let first = code.first().filter(|_| project.is_spent());
-    gaps.extend(first.map(|(file, _)| {
-        (Place::new(file.source, 0..0), "is part of code that spells out too much text to read")
-    }));
+    for at in &flow.unfinished {
+        gaps.push((project.place(*at), "has a handler that is too long to follow to its end"));
+    }
+    if let Some(tool) = tools.iter().find(|tool| tool.lacks_handler) {
+        gaps.push((project.place(tool.at), "has a tool whose handler was not found"));
+    }
+    if let Some((file, _)) = code.first().filter(|_| project.is_over_budget()) {
+        gaps.push((file.start(), "is part of code whose strings expand past the size limit"));
+    }
 
     let (mut findings, secrets) = checks::hygiene::findings(&project, &flow.hits);
     findings.extend(checks::flows::findings(&project, &flow.hits));
     findings.extend(checks::serving::findings(&project));
     let built: BTreeSet<_> =
         code.iter().filter(|(file, _)| file.is_built).map(|(file, _)| file.source).collect();
-    let in_source: BTreeSet<_> = findings
-        .iter()
-        .filter(|finding| !built.contains(&finding.place.source))
-        .map(|finding| (finding.rule.id, finding.tool.clone(), finding.evidence.clone()))
-        .collect();
+    let key = |finding: &Finding| (finding.rule.id, finding.tool.clone(), finding.evidence.clone());
+    let in_source: BTreeSet<_> =
+        findings.iter().filter(|finding| !built.contains(&finding.place.source)).map(key).collect();
     let mut seen = BTreeSet::new();
     findings.retain(|finding| {
-        let is_repeat = built.contains(&finding.place.source)
-            && in_source.contains(&(finding.rule.id, finding.tool.clone(), finding.evidence.clone()));
+        let is_repeat = built.contains(&finding.place.source) && in_source.contains(&key(finding));
         !is_repeat
             && (finding.rule.id == rules::SECRET.id
                 || seen.insert((finding.rule.id, finding.place.source, finding.evidence.clone())))
     });
+    let followed_tools = followed.iter().map(|(_, name)| name.to_string()).chain(flow.dispatched);
     Review {
         findings,
         definitions: tools::definitions(&project, &tools),
         handlers: followed.len(),
-        followed_tools: followed
-            .iter()
-            .map(|(_, name)| name.to_string())
-            .chain(flow.dispatched.drain())
-            .filter(|name| !name.is_empty())
-            .collect(),
+        followed_tools: followed_tools.filter(|name| !name.is_empty()).collect(),
         other_handlers: tools::count_other_handlers(&project),
         unresolved_registrations: tools::count_unresolved(&project),
         gaps,

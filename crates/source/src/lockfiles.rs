@@ -1,195 +1,229 @@
-//! The releases that a project locks, each with its line.
+//! Reads the exact package versions that a project's lockfiles and manifests pin.
 
 use foldhash::HashSet;
+use mcpwarrant_document::{Member, Node, Span, Syntax, limits, parse};
+use mcpwarrant_model::Ecosystem::{Go, Npm, Pypi};
 use mcpwarrant_model::{Ecosystem, Package, Place, Word};
 
-use crate::checks::supply::lines;
-use crate::{File, Role};
+use crate::files::{File, Role};
 
-/// A name, a version, and where they are.
-type Locked<'a> = (&'a str, &'a str, Place);
+/// Receives the name, the version and the location of each package that a reader finds.
+type Emit<'e> = &'e mut dyn FnMut(&str, &str, Span);
 
-fn quoted(text: &str) -> &str {
-    text.trim().trim_matches(['"', '\'', ',', ':'])
+/// Returns each pinned package once, from lockfiles first. A lockfile that does not parse is added to `gaps`.
+pub(crate) fn dependencies(files: &[File<'_>], gaps: &mut Vec<(Place, &'static str)>) -> Vec<Package> {
+    let (mut all, mut seen) = (Vec::new(), HashSet::default());
+    let with_role = |role| files.iter().filter(move |file| file.role == role);
+    for file in with_role(Role::Lockfile).chain(with_role(Role::Manifest)) {
+        let (ecosystem, format) = format_of(file);
+        let first = all.len();
+        let is_complete = format.read(file, &mut |name, version, span| {
+            if version.starts_with(char::is_numeric) {
+                all.push(Package {
+                    ecosystem,
+                    name: name.to_owned(),
+                    version: Some(version.to_owned()),
+                    pinned: true,
+                    extra: true,
+                    spec: Word::new(format!("{name} {version}"), line_or_span(file, span)),
+                    ran: None,
+                    own_copy: None,
+                });
+            }
+        });
+        all[first..].sort_by_key(|package| package.spec.place.span);
+        if !is_complete && file.role == Role::Lockfile {
+            gaps.push((file.start(), "does not parse"));
+        }
+    }
+    all.retain(|package| seen.insert(package.spec.text.clone()));
+    all
 }
 
-/// `name@version`, where the name may start with `@` too.
-fn at_sign(spec: &str) -> Option<(&str, &str)> {
+enum Format {
+    /// The file is parsed, and the function finds the packages in the tree.
+    Tree(Syntax, fn(&Node, Emit<'_>)),
+    /// The function takes a name and a version from one line.
+    Lines(fn(&str) -> Option<(&str, &str)>),
+    YarnV1,
+}
+
+fn format_of(file: &File<'_>) -> (Ecosystem, Format) {
+    match file.path.rsplit('/').next().unwrap_or_default() {
+        "package.json" => (Npm, Format::Tree(Syntax::Json, package_json)),
+        "package-lock.json" | "npm-shrinkwrap.json" => (Npm, Format::Tree(Syntax::Json, npm_lock)),
+        "bun.lock" => (Npm, Format::Tree(Syntax::Json, bun_lock)),
+        "pnpm-lock.yaml" => (Npm, Format::Tree(Syntax::Yaml, pnpm_lock)),
+        "yarn.lock" if file.text.contains("__metadata:") => (Npm, Format::Tree(Syntax::Yaml, yarn_lock)),
+        "yarn.lock" => (Npm, Format::YarnV1),
+        "uv.lock" | "poetry.lock" | "pdm.lock" | "pylock.toml" => {
+            (Pypi, Format::Tree(Syntax::Toml, python_lock))
+        }
+        "pyproject.toml" => (Pypi, Format::Tree(Syntax::Toml, pyproject)),
+        "METADATA" => (Pypi, Format::Lines(wheel_requirement)),
+        "go.mod" => (Go, Format::Lines(go_requirement)),
+        _ => (Pypi, Format::Lines(python_requirement)),
+    }
+}
+
+impl Format {
+    /// Returns false if some part of the file does not parse.
+    fn read(self, file: &File<'_>, emit: Emit<'_>) -> bool {
+        match self {
+            Self::Tree(syntax, find) => {
+                return cut_points(file.text, syntax).windows(2).all(|ends| {
+                    let Ok(parsed) = parse(&file.text[ends[0]..ends[1]], syntax) else { return false };
+                    let in_file = |span: Span| (ends[0] + span.start()..ends[0] + span.end()).into();
+                    find(&parsed.root, &mut |name, version, span| emit(name, version, in_file(span)));
+                    true
+                });
+            }
+            Self::Lines(find) => {
+                let found = file.lines().filter_map(|(line, place)| Some((find(line)?, place)));
+                found.for_each(|((name, version), place)| emit(name, version, place.span));
+            }
+            Self::YarnV1 => yarn_v1_lock(file, emit),
+        }
+        true
+    }
+}
+
+/// Returns the boundaries of the pieces to parse. Real lockfiles can exceed the size limit for TOML and YAML,
+/// so such a file is cut between its entries, each of which is a valid document.
+fn cut_points(text: &str, syntax: Syntax) -> Vec<usize> {
+    if syntax == Syntax::Json || limits::check_toml_or_yaml(text).is_ok() {
+        return vec![0, text.len()];
+    }
+    // Yarn's entries are at the top level. Those of pnpm are indented below the name of their section.
+    let indent = if text.contains("__metadata:") { "" } else { "  " };
+    let starts_entry = |at: &usize| match (syntax, &text[*at..]) {
+        (Syntax::Toml, rest) => rest.starts_with("[[package]]") || rest.starts_with("[[packages]]"),
+        (_, rest) => !rest.strip_prefix(indent).unwrap_or(rest).starts_with([' ', '\r', '\n', '-', ':']),
+    };
+    let cuts = text.match_indices('\n').map(|(at, _)| at + 1).filter(starts_entry);
+    [0].into_iter().chain(cuts).chain([text.len()]).collect()
+}
+
+/// Widens `span` to its whole line if it starts one. In a minified file it stays as it is.
+fn line_or_span(file: &File<'_>, span: Span) -> Place {
+    let (before, rest) = file.text.split_at_checked(span.start()).unwrap_or_default();
+    let starts_line = before.trim_end_matches([' ', '\t']).ends_with('\n');
+    let line = if starts_line { rest.lines().next() } else { None };
+    Place::new(
+        file.source,
+        span.start()..line.map_or(span.end(), |line| span.start() + line.trim_end().len()),
+    )
+}
+
+fn members_at<'n>(node: &'n Node, key: &str) -> &'n [Member] {
+    node.get(key).map_or(&[], Node::members)
+}
+
+/// Splits `name@version`. The name of a scoped package also starts with `@`.
+fn split_npm_spec(spec: &str) -> Option<(&str, &str)> {
     let at = 1 + spec.get(1..)?.find('@')?;
     Some((&spec[..at], &spec[at + 1..]))
 }
 
-/// For formats in which a line names a package, and a later one its version.
-fn in_blocks<'a>(file: &File<'a>, name: impl Fn(&'a str) -> Option<&'a str>) -> Vec<Locked<'a>> {
-    let (mut all, mut current, mut is_in_last) = (Vec::new(), None, false);
-    for (line, place) in lines(file) {
-        let version = line
-            .trim()
-            .trim_start_matches('"')
-            .strip_prefix("version")
-            .map(|rest| quoted(rest.trim_start_matches(['"', ':', ' ', '='])));
-        if let Some(name) = name(line) {
-            (current, is_in_last) = (Some((name, place)), false);
-        } else if let Some((version, (name, place))) = version
-            .zip(current.filter(|_| version.is_some_and(|version| version.starts_with(char::is_numeric))))
+fn package_json(root: &Node, emit: Emit<'_>) {
+    for entry in root.get("dependencies").into_iter().flat_map(Node::effective_members) {
+        let version = entry.value.as_str().unwrap_or_default();
+        if version.split('.').count() == 3 && !version.contains(['x', ' ']) {
+            emit(&entry.key, version, entry.key_span);
+        }
+    }
+}
+
+/// Since version 2 the file lists `packages` by their paths. Version 1 nests `dependencies` by their names.
+fn npm_lock(node: &Node, emit: Emit<'_>) {
+    let is_flat = node.get("packages").is_some();
+    for Member { key, key_span, value } in members_at(node, if is_flat { "packages" } else { "dependencies" })
+    {
+        let name =
+            if is_flat { key.rsplit_once("node_modules/").map(|(_, name)| name) } else { Some(&**key) };
+        let is_dev = value.get("dev").and_then(Node::as_bool) == Some(true);
+        if let (Some(name), Some(version), false) = (name, value.str_at("version"), is_dev) {
+            emit(name, version, *key_span);
+        }
+        npm_lock(value, emit);
+    }
+}
+
+fn bun_lock(root: &Node, emit: Emit<'_>) {
+    for entry in members_at(root, "packages") {
+        if let Some((name, version)) =
+            entry.value.items().first().and_then(Node::as_str).and_then(split_npm_spec)
         {
-            all.push((name, version, place));
-            (current, is_in_last) = (None, true);
-        } else if is_in_last && line.trim().starts_with("\"dev\": true") {
-            all.pop();
-            is_in_last = false;
-        }
-    }
-    all
-}
-
-/// Lockfiles are read line by line.
-pub(crate) fn is_squeezed(file: &File<'_>) -> bool {
-    file.role == Role::Lockfile
-        && file.text.lines().take(3).any(|line| line.starts_with('{') && line.contains("node_modules/"))
-}
-
-fn locked<'a>(file: &File<'a>) -> (Ecosystem, Vec<Locked<'a>>) {
-    let each = |read: &dyn Fn(&'a str) -> Option<(&'a str, &'a str)>| {
-        lines(file)
-            .filter_map(|(line, place)| read(line).map(|(name, version)| (name, version, place)))
-            .collect()
-    };
-    match file.path.rsplit('/').next().unwrap_or_default() {
-        "package-lock.json" | "npm-shrinkwrap.json" => {
-            let is_old = !file.text.contains("\"node_modules/");
-            let name = |line: &'a str| {
-                let key = quoted(line.strip_suffix('{')?);
-                key.rsplit_once("node_modules/").map(|(_, name)| name).or(Some(key).filter(|_| is_old))
-            };
-            (Ecosystem::Npm, in_blocks(file, name))
-        }
-        "yarn.lock" => (
-            Ecosystem::Npm,
-            in_blocks(file, |line| {
-                Some(at_sign(quoted(line.strip_suffix(':').filter(|key| !key.starts_with(' '))?))?.0)
-            }),
-        ),
-        "pnpm-lock.yaml" => (
-            Ecosystem::Npm,
-            each(&|line| {
-                at_sign(
-                    quoted(
-                        line.strip_prefix("  ")
-                            .filter(|key| !key.starts_with(' '))?
-                            .split(['(', ':'])
-                            .next()?,
-                    )
-                    .trim_start_matches('/'),
-                )
-            }),
-        ),
-        "bun.lock" => (Ecosystem::Npm, each(&|line| at_sign(line.split_once(": [\"")?.1.split('"').next()?))),
-        "uv.lock" | "poetry.lock" | "pdm.lock" | "pylock.toml" => {
-            (Ecosystem::Pypi, in_blocks(file, |line| line.strip_prefix("name = ").map(quoted)))
-        }
-        "go.mod" => (
-            Ecosystem::Go,
-            each(&|line| {
-                line.trim()
-                    .trim_start_matches("require ")
-                    .split_once(" v")
-                    .filter(|(name, _)| name.contains('.') && !name.contains(' '))
-                    .and_then(|(name, rest)| Some((name, rest.split(' ').next()?)))
-            }),
-        ),
-        "package.json" => {
-            let manifest: serde_json::Value = file.text.parse().unwrap_or_default();
-            let is_needed = |(name, version): &(&str, &str)| {
-                manifest["dependencies"][name] == *version
-                    && version.split('.').count() == 3
-                    && !version.contains(['x', ' '])
-            };
-            (
-                Ecosystem::Npm,
-                each(&|line| {
-                    line.split_once(": ")
-                        .map(|(name, version)| (quoted(name), quoted(version)))
-                        .filter(is_needed)
-                }),
-            )
-        }
-        // Requirements, `pyproject.toml` and a wheel's metadata spell a pin alike.
-        name => {
-            let pin = |line: &'a str| {
-                let line = if name == "METADATA" {
-                    line.strip_prefix("Requires-Dist: ").filter(|line| !line.contains("extra =="))?
-                } else {
-                    quoted(line)
-                };
-                let (name, rest) = line.split_once("==")?;
-                let name = name.split('[').next()?.trim();
-                Some((name, rest.trim().split([' ', ';', '"', ',']).next()?))
-                    .filter(|(_, version)| !name.contains([' ', '#']) && !version.contains('*'))
-            };
-            (Ecosystem::Pypi, each(&pin))
+            emit(name, version, entry.key_span);
         }
     }
 }
 
-pub(crate) fn dependencies(files: &[File<'_>]) -> Vec<Package> {
-    let (mut all, mut seen) = (Vec::new(), HashSet::default());
-    for role in [Role::Lockfile, Role::Manifest] {
-        for (ecosystem, found) in files.iter().filter(|file| file.role == role).map(locked) {
-            let new = found.into_iter().filter(|(name, version, _)| {
-                version.starts_with(char::is_numeric) && seen.insert((*name, *version))
-            });
-            all.extend(new.map(|(name, version, place)| Package {
-                ecosystem,
-                name: name.to_owned(),
-                version: Some(version.to_owned()),
-                pinned: true,
-                extra: true,
-                spec: Word::new(format!("{name} {version}"), place),
-                ran: None,
-                own_copy: None,
-            }));
+/// Packages are the keys of a section, such as `name@1.2.3(peer@4.5.6)`. In a piece that was cut from a large
+/// file, they are the top-level keys.
+fn pnpm_lock(root: &Node, emit: Emit<'_>) {
+    for entry in root.members().iter().flat_map(|section| section.value.members()).chain(root.members()) {
+        let spec = entry.key.split(['(', ':']).next().unwrap_or_default();
+        if let Some((name, version)) = split_npm_spec(spec.trim_start_matches('/')) {
+            emit(name, version, entry.key_span);
         }
     }
-    all
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_format_gives_its_releases() {
-        for (path, text, release) in [
-            (
-                "package-lock.json",
-                "\"node_modules/d\": {\n\"version\": \"2.0.0\",\n\"dev\": true\n},\n\"node_modules/x/node_modules/@a/b\": {\n\"version\": \"1.2.3\"\n}",
-                "@a/b 1.2.3",
-            ),
-            ("yarn.lock", "\"@a/b@^1\", \"@a/b@^1.2\":\n  version \"1.2.3\"\n", "@a/b 1.2.3"),
-            ("yarn.lock", "\"@a/b@npm:^1\":\n  version: 1.2.3\n", "@a/b 1.2.3"),
-            (
-                "pnpm-lock.yaml",
-                "packages:\n  '@a/b@1.2.3':\n    engines: x\n  '@a/b@1.2.3(z@4)':\n",
-                "@a/b 1.2.3",
-            ),
-            ("bun.lock", "    \"@a/b\": [\"@a/b@1.2.3\", \"\"],\n", "@a/b 1.2.3"),
-            ("uv.lock", "version = 1\n[[package]]\nname = \"mcp\"\nversion = \"1.2.3\"\n", "mcp 1.2.3"),
-            ("requirements.txt", "# a==1\nmcp[cli]==1.2.3 ; python_version > '3'\nhttpx>=1\n", "mcp 1.2.3"),
-            ("go.mod", "go 1.25\nrequire (\n\ta.test/b v1.2.3 // indirect\n)\n", "a.test/b 1.2.3"),
-        ] {
-            let file = File {
-                path,
-                text,
-                source: mcpwarrant_model::SourceId(0),
-                role: Role::Lockfile,
-                is_built: false,
-            };
-            assert_eq!(
-                Vec::from_iter(dependencies(&[file]).iter().map(|package| &*package.spec.text)),
-                [release],
-                "{path}"
-            );
+fn yarn_lock(root: &Node, emit: Emit<'_>) {
+    for entry in root.members() {
+        if let (Some((name, _)), Some(version)) = (split_npm_spec(&entry.key), entry.value.str_at("version"))
+        {
+            emit(name, version, entry.key_span);
         }
     }
+}
+
+/// An unindented line names a package, and an indented line below it gives the version.
+fn yarn_v1_lock(file: &File<'_>, emit: Emit<'_>) {
+    let mut package = None;
+    for (line, place) in file.lines() {
+        if line.ends_with(':') && !line.starts_with(' ') {
+            package = split_npm_spec(line.trim_start_matches('"')).map(|(name, _)| (name, place.span));
+        } else if let Some(version) = line.trim_start().strip_prefix("version ")
+            && let Some((name, span)) = package.take()
+        {
+            emit(name, version.trim_matches('"'), span);
+        }
+    }
+}
+
+fn python_lock(root: &Node, emit: Emit<'_>) {
+    for package in root.first_of(&["package", "packages"]).into_iter().flat_map(Node::items) {
+        if let (Some(name), Some(version)) = (package.member("name"), package.str_at("version")) {
+            emit(name.value.as_str().unwrap_or_default(), version, name.key_span);
+        }
+    }
+}
+
+/// Each build tool has its own lists of requirements, so every list in the file is searched.
+fn pyproject(node: &Node, emit: Emit<'_>) {
+    for item in node.items() {
+        if let Some((name, version)) = item.as_str().and_then(python_requirement) {
+            emit(name, version, item.span);
+        }
+    }
+    let children = node.items().iter().chain(node.members().iter().map(|member| &member.value));
+    children.for_each(|child| pyproject(child, emit));
+}
+
+/// Reads an exact pin, such as `mcp[cli]==1.2.3 ; python_version > '3'`.
+fn python_requirement(requirement: &str) -> Option<(&str, &str)> {
+    let (name, rest) = requirement.split_once("==")?;
+    let (name, version) = (name.split('[').next()?.trim(), rest.trim().split([' ', ';', '"', ',']).next()?);
+    (!name.contains([' ', '#']) && !version.contains('*')).then_some((name, version))
+}
+
+fn wheel_requirement(line: &str) -> Option<(&str, &str)> {
+    python_requirement(line.strip_prefix("Requires-Dist: ").filter(|line| !line.contains("extra =="))?)
+}
+
+fn go_requirement(line: &str) -> Option<(&str, &str)> {
+    let (name, rest) = line.trim().trim_start_matches("require ").split_once(" v")?;
+    (name.contains('.') && !name.contains(' ')).then_some((name, rest.split(' ').next()?))
 }

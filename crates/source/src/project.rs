@@ -1,4 +1,4 @@
-//! All parsed files, and what an expression stands for as far as that shows without running anything.
+//! Resolves names across all parsed files, as far as that is possible without running the code.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
@@ -7,68 +7,54 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use mcpwarrant_model::Place;
 
-use crate::scopes::{At, Definition, Unit};
+use crate::files::{folder, join_path, module_of};
+use crate::scopes::{ExprRef, NameSource, Unit};
 use crate::syntax::{Expr, Kind, Language};
+use crate::words::has_word;
 
-/// Of one look-up, which could otherwise go round in circles.
-const MOST_STEPS: usize = 200;
-const LONGEST_TEXT: usize = 1 << 16;
-/// Each returns what it is given, as far as we care.
+/// Limits the steps of one lookup, because definitions can refer to each other in a cycle.
+const MAX_STEPS: usize = 200;
+const MAX_TEXT_BYTES: usize = 1 << 16;
+/// These functions are treated as returning their first argument.
 const WRAPPERS: &str =
     "promisify __importDefault __importStar __toESM _interopRequireDefault freeze dedent cleandoc";
 
+/// What an expression refers to.
 #[derive(Clone, Debug, Default)]
-pub(crate) enum Thing<'a> {
+pub(crate) enum Binding<'a> {
     #[default]
     Unknown,
-    Expr(At<'a>),
-    /// Of this class.
-    Instance(At<'a>),
+    Expr(ExprRef<'a>),
+    /// An instance of this class.
+    Instance(ExprRef<'a>),
     /// A file, or for Go any file of a package.
     Module(usize),
-    /// Something of a library's, such as `fs.promises.readFile` or `git.Repo().git`.
-    Outside(Rc<str>),
+    /// A name from a library, such as `fs.promises.readFile` or `git.Repo().git`.
+    Library(Rc<str>),
 }
 
 pub(crate) struct Project<'a> {
     pub units: &'a [Unit<'a>],
-    /// By the path without its ending.
+    /// Maps a path without its extension to the index of its file.
     files: HashMap<&'a str, usize>,
-    /// By each end of that path, and of a Go package's folder.
-    tails: HashMap<&'a str, usize>,
-    /// Go's, by their folder.
-    globals: HashMap<(&'a str, &'a str), Definition<'a>>,
-    methods: HashMap<&'a str, Vec<At<'a>>>,
-    /// Of text that may still be spelled out: one long constant can be named any number of times.
+    /// Maps each suffix of a module's path (in Go, of a package's folder) to the index of its file.
+    suffixes: HashMap<&'a str, usize>,
+    /// The package-level names of Go, by folder and name.
+    globals: HashMap<(&'a str, &'a str), NameSource<'a>>,
+    methods: HashMap<&'a str, Vec<ExprRef<'a>>>,
+    /// How many more bytes of strings may be expanded. Code can use one long constant any number of times.
     bytes_left: Cell<usize>,
     steps: Cell<usize>,
     depth: Cell<usize>,
 }
 
-pub(crate) fn among(list: &str, word: &str) -> bool {
-    !word.is_empty() && list.contains(word) && list.split(' ').any(|known| known == word)
-}
-
-/// Where `relative` leads from `folder`.
-pub(crate) fn joined(folder: &str, relative: &str) -> String {
-    let mut parts: Vec<_> = folder.split('/').filter(|part| !part.is_empty()).collect();
-    for part in relative.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        if part == ".." { parts.truncate(parts.len().saturating_sub(1)) } else { parts.push(part) }
-    }
-    parts.join("/")
-}
-
-pub(crate) fn folder(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
-impl<'a> Thing<'a> {
-    pub(crate) fn at(&self) -> Option<At<'a>> {
+impl<'a> Binding<'a> {
+    pub(crate) fn at(&self) -> Option<ExprRef<'a>> {
         if let Self::Expr(at) = self { Some(*at) } else { None }
     }
 
-    pub(crate) fn outside(&self) -> &str {
-        if let Self::Outside(path) = self { path } else { "" }
+    pub(crate) fn library_path(&self) -> &str {
+        if let Self::Library(path) = self { path } else { "" }
     }
 
     fn or_else(self, other: impl FnOnce() -> Self) -> Self {
@@ -78,28 +64,25 @@ impl<'a> Thing<'a> {
 
 impl<'a> Project<'a> {
     pub(crate) fn new(units: &'a [Unit<'a>]) -> Self {
-        let (files, tails, globals, methods, steps, depth) = Default::default();
+        let (files, suffixes, globals, methods, steps, depth) = Default::default();
         let size: usize = units.iter().map(|unit| unit.file.text.len()).sum();
         let bytes_left = Cell::new((32 << 20) + 8 * size);
-        let mut project = Self { units, files, tails, globals, methods, bytes_left, steps, depth };
+        let mut project = Self { units, files, suffixes, globals, methods, bytes_left, steps, depth };
         for (index, unit) in units.iter().enumerate() {
             let path = unit.file.path;
             let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
-            let module =
-                if unit.language == Language::Go { folder(path) } else { crate::files::module_of(path) };
+            let module = if unit.language == Language::Go { folder(path) } else { module_of(path) };
             project.files.extend([(stem, index), (module, index)]);
             for start in [0].into_iter().chain(module.match_indices('/').map(|(at, _)| at + 1)) {
-                project.tails.entry(&module[start..]).or_insert(index);
+                project.suffixes.entry(&module[start..]).or_insert(index);
             }
             if unit.language == Language::Go {
-                let is_own = |definition: &Definition<'_>| !matches!(definition, Definition::Value(at) if matches!(at.expr.kind, Kind::Import(_)));
-                project.globals.extend(
-                    unit.scopes[0]
-                        .names
-                        .iter()
-                        .filter(|(_, definition)| is_own(definition))
-                        .map(|(name, definition)| ((module, *name), *definition)),
-                );
+                for (name, definition) in &unit.scopes[0].names {
+                    if !matches!(definition, NameSource::Value(at) if matches!(at.expr.kind, Kind::Import(_)))
+                    {
+                        project.globals.insert((module, name), *definition);
+                    }
+                }
             }
             for scope in unit.scopes.iter().filter(|scope| {
                 scope.function.and_then(|at| at.expr.function()).is_some_and(|function| function.is_method)
@@ -110,33 +93,33 @@ impl<'a> Project<'a> {
         project
     }
 
-    pub(crate) fn language(&self, at: At<'a>) -> Language {
+    pub(crate) fn language(&self, at: ExprRef<'a>) -> Language {
         self.units[at.file].language
     }
 
-    pub(crate) fn place(&self, at: At<'a>) -> Place {
+    pub(crate) fn place(&self, at: ExprRef<'a>) -> Place {
         Place::new(self.units[at.file].file.source, at.expr.span)
     }
 
-    /// Of the function that `at` is in. Empty at the top of a file.
-    pub(crate) fn function_name(&self, at: At<'a>) -> &'a str {
+    /// Returns the name of the function that contains `at`, or an empty string at the top level.
+    pub(crate) fn function_name(&self, at: ExprRef<'a>) -> &'a str {
         self.units[at.file].scopes[at.scope].name
     }
 
-    /// Every method of that name that a call `from` there could mean.
-    pub(crate) fn methods(&self, name: &str, from: At<'a>) -> impl Iterator<Item = At<'a>> {
-        let top = |at: At<'a>| (self.language(at).is_script(), self.units[at.file].file.is_built);
+    /// Returns every method with this name that a call at `from` could refer to.
+    pub(crate) fn methods(&self, name: &str, from: ExprRef<'a>) -> impl Iterator<Item = ExprRef<'a>> {
+        let top = |at: ExprRef<'a>| (self.language(at).is_script(), self.units[at.file].file.is_built);
         self.methods.get(name).into_iter().flatten().copied().filter(move |at| top(*at) == top(from))
     }
 
-    pub(crate) fn is_spent(&self) -> bool {
+    pub(crate) fn is_over_budget(&self) -> bool {
         self.bytes_left.get() == 0
     }
 
-    /// Runs one step of a look-up, unless it has taken too many.
+    /// Runs one step of a lookup. Returns the default value once the lookup has taken too many steps.
     fn step<T: Default>(&self, work: impl FnOnce() -> T) -> T {
         self.steps.set(if self.depth.get() == 0 { 0 } else { self.steps.get() + 1 });
-        if self.steps.get() > MOST_STEPS {
+        if self.steps.get() > MAX_STEPS {
             return T::default();
         }
         self.depth.update(|depth| depth + 1);
@@ -145,139 +128,135 @@ impl<'a> Project<'a> {
         outcome
     }
 
-    pub(crate) fn resolve(&self, at: At<'a>) -> Thing<'a> {
+    pub(crate) fn resolve(&self, at: ExprRef<'a>) -> Binding<'a> {
         self.step(|| match &at.expr.kind {
             Kind::Name(name) => self.named(at, name),
             Kind::Member(owner, name) => self.member(&self.resolve(at.to(owner)), name),
             Kind::Index(sides) => sides[1]
                 .text()
-                .map_or(Thing::Unknown, |name| self.member(&self.resolve(at.to(&sides[0])), name)),
-            Kind::Sequence(all) => all.last().map_or(Thing::Unknown, |last| self.resolve(at.to(last))),
+                .map_or(Binding::Unknown, |name| self.member(&self.resolve(at.to(&sides[0])), name)),
+            Kind::Sequence(all) => all.last().map_or(Binding::Unknown, |last| self.resolve(at.to(last))),
             Kind::Assign { sides, .. } => self.resolve(at.to(&sides[1])),
             Kind::Import(module) => self.import(at, module),
             Kind::Call(callee, arguments) => match (callee.last_name(), arguments.first(), callee.owner()) {
-                (name, Some(inner), _) if among(WRAPPERS, name) => self.resolve(at.to(inner)),
+                (name, Some(inner), _) if has_word(WRAPPERS, name) => self.resolve(at.to(inner)),
                 ("bind" | "strip" | "trim", _, Some(inner)) => self.resolve(at.to(inner)),
                 _ => match self.resolve(at.to(callee)) {
-                    Thing::Expr(class) if matches!(class.expr.kind, Kind::Class(_)) => Thing::Instance(class),
-                    callee if callee.outside().ends_with("promisify") => {
-                        arguments.first().map_or(Thing::Unknown, |inner| self.resolve(at.to(inner)))
+                    Binding::Expr(class) if matches!(class.expr.kind, Kind::Class(_)) => {
+                        Binding::Instance(class)
                     }
-                    _ => Thing::Expr(at),
+                    callee if callee.library_path().ends_with("promisify") => {
+                        arguments.first().map_or(Binding::Unknown, |inner| self.resolve(at.to(inner)))
+                    }
+                    _ => Binding::Expr(at),
                 },
             },
-            Kind::Nothing => Thing::Unknown,
-            _ => Thing::Expr(at),
+            Kind::Nothing => Binding::Unknown,
+            _ => Binding::Expr(at),
         })
     }
 
-    /// The expression that `at` comes down to, or itself.
-    pub(crate) fn plain(&self, at: At<'a>) -> At<'a> {
+    /// Returns the expression that `at` resolves to, or `at` itself if there is none.
+    pub(crate) fn plain(&self, at: ExprRef<'a>) -> ExprRef<'a> {
         self.resolve(at).at().unwrap_or(at)
     }
 
-    /// What a call gives, where that is a library's object or the one thing that a function returns.
-    pub(crate) fn result(&self, thing: Thing<'a>) -> Thing<'a> {
-        let Some((at, (callee, _))) = thing.at().and_then(|at| Some((at, at.expr.call()?))) else {
-            return thing;
+    /// Resolves the result of a call, if it is a library's object or the value of a function's final `return`.
+    pub(crate) fn result(&self, binding: Binding<'a>) -> Binding<'a> {
+        let Some((at, (callee, _))) = binding.at().and_then(|at| Some((at, at.expr.call()?))) else {
+            return binding;
         };
         self.step(|| match self.resolve(at.to(callee)) {
-            Thing::Outside(path) => Thing::Outside(format!("{path}()").into()),
-            Thing::Expr(function) => {
-                returned(function).map_or(Thing::Unknown, |value| self.result(self.resolve(value)))
+            Binding::Library(path) => Binding::Library(format!("{path}()").into()),
+            Binding::Expr(function) => {
+                returned(function).map_or(Binding::Unknown, |value| self.result(self.resolve(value)))
             }
-            _ => Thing::Unknown,
+            _ => Binding::Unknown,
         })
     }
 
-    fn named(&self, at: At<'a>, name: &str) -> Thing<'a> {
+    fn named(&self, at: ExprRef<'a>, name: &str) -> Binding<'a> {
         let unit = &self.units[at.file];
         if let ("this" | "super", class) = (name, unit.scopes[at.scope].class) {
-            return class.map_or(Thing::Unknown, Thing::Instance);
+            return class.map_or(Binding::Unknown, Binding::Instance);
         }
-        let mut outer =
-            std::iter::successors(Some(at.scope), |scope| (*scope != 0).then(|| unit.scopes[*scope].parent));
-        let found = outer
+        let found = unit
+            .scopes_from(at.scope)
             .find_map(|scope| unit.scopes[scope].names.get(name))
             .or_else(|| self.globals.get(&(folder(unit.file.path), name)));
         match found {
             Some(definition) => self.defined(*definition),
-            None if name == "exports" => Thing::Module(at.file),
-            None => self.passed_on(at.file, name).or_else(|| Thing::Outside(name.into())),
+            None if name == "exports" => Binding::Module(at.file),
+            None => self.reexported(at.file, name).or_else(|| Binding::Library(name.into())),
         }
     }
 
-    fn defined(&self, definition: Definition<'a>) -> Thing<'a> {
+    fn defined(&self, definition: NameSource<'a>) -> Binding<'a> {
         match definition {
-            Definition::Value(at) => self.resolve(at),
-            Definition::Field(at, key) => self.member(&self.resolve(at), key),
-            Definition::Typed(annotation) => self.instance_of(annotation),
+            NameSource::Value(at) => self.resolve(at),
+            NameSource::Field(at, key) => self.member(&self.resolve(at), key),
+            NameSource::Typed(annotation) => self.instance_of(annotation),
         }
     }
 
-    pub(crate) fn instance_of(&self, annotation: At<'a>) -> Thing<'a> {
+    pub(crate) fn instance_of(&self, annotation: ExprRef<'a>) -> Binding<'a> {
         match Some(annotation).filter(|at| !at.expr.last_name().is_empty()).map(|at| self.resolve(at)) {
-            Some(Thing::Expr(class)) if matches!(class.expr.kind, Kind::Class(_)) => Thing::Instance(class),
-            Some(Thing::Outside(path)) if path.contains('.') => Thing::Outside(format!("{path}()").into()),
-            _ => Thing::Unknown,
+            Some(Binding::Expr(class)) if matches!(class.expr.kind, Kind::Class(_)) => {
+                Binding::Instance(class)
+            }
+            Some(Binding::Library(path)) if path.contains('.') => {
+                Binding::Library(format!("{path}()").into())
+            }
+            _ => Binding::Unknown,
         }
     }
 
-    fn passed_on(&self, file: usize, name: &str) -> Thing<'a> {
+    fn reexported(&self, file: usize, name: &str) -> Binding<'a> {
         let own = self.units[file]
             .spread
             .iter()
             .map(|module| self.resolve(*module))
-            .filter(|module| matches!(module, Thing::Module(_)));
-        own.fold(Thing::Unknown, |found, module| found.or_else(|| self.member(&module, name)))
+            .filter(|module| matches!(module, Binding::Module(_)));
+        own.fold(Binding::Unknown, |found, module| found.or_else(|| self.member(&module, name)))
     }
 
-    pub(crate) fn member(&self, owner: &Thing<'a>, name: &str) -> Thing<'a> {
+    pub(crate) fn member(&self, owner: &Binding<'a>, name: &str) -> Binding<'a> {
         self.step(|| match owner {
-            Thing::Outside(_) if name == "default" => owner.clone(),
-            Thing::Outside(path) if path.len() < 200 => Thing::Outside(format!("{path}.{name}").into()),
-            Thing::Module(file) => self.exported(*file, name),
-            Thing::Instance(class) => self.of_class(*class, name),
-            Thing::Expr(at) => match &at.expr.kind {
+            Binding::Library(_) if name == "default" => owner.clone(),
+            Binding::Library(path) if path.len() < 200 => Binding::Library(format!("{path}.{name}").into()),
+            Binding::Module(file) => self.exported(*file, name),
+            Binding::Instance(class) => self.of_class(*class, name),
+            Binding::Expr(at) => match &at.expr.kind {
                 Kind::Class(_) => self.of_class(*at, name),
-                Kind::Record(..) => at.field(name).map_or(Thing::Unknown, |value| self.resolve(value)),
-                Kind::Call(..) if at.field(name).is_some() => {
-                    at.field(name).map_or(Thing::Unknown, |value| self.resolve(value))
-                }
+                Kind::Record(..) => at.field(name).map_or(Binding::Unknown, |value| self.resolve(value)),
+                Kind::Call(..) if let Some(value) = at.field(name) => self.resolve(value),
                 Kind::Call(..) => self.member(&self.result(owner.clone()), name),
-                // The value of a Python enumeration's member.
+                // This is `.value` on a member of a Python enum.
                 Kind::Text(_) if name == "value" => owner.clone(),
-                _ => Thing::Unknown,
+                _ => Binding::Unknown,
             },
-            _ => Thing::Unknown,
+            _ => Binding::Unknown,
         })
     }
 
-    /// What a record, a `Map` or a module has under each name.
-    pub(crate) fn entries(&self, table: &Thing<'a>) -> Vec<(&'a str, At<'a>)> {
-        let of_record = |at: At<'a>| {
-            let listed = if let Some((_, [Expr { kind: Kind::List(pairs), .. }])) = at.expr.call() {
-                &pairs[..]
-            } else {
-                &[]
-            };
-            let listed = listed.iter().filter_map(|pair| {
-                if let Kind::List(pair) = &pair.kind {
-                    Some((pair.first()?.text()?, pair.get(1)?))
-                } else {
-                    None
-                }
-            });
-            Vec::from_iter(
-                at.expr.pairs().chain(listed).map(|(name, entry)| (name, self.plain(at.to(entry)))),
-            )
+    /// Returns the named entries of a record, a `Map` or a module.
+    pub(crate) fn entries(&self, table: &Binding<'a>) -> Vec<(&'a str, ExprRef<'a>)> {
+        let of_record = |at: ExprRef<'a>| {
+            let mut entries = Vec::from_iter(at.expr.pairs());
+            if let Some((_, [Expr { kind: Kind::List(pairs), .. }])) = at.expr.call() {
+                entries.extend(pairs.iter().filter_map(|pair| match &pair.kind {
+                    Kind::List(pair) => Some((pair.first()?.text()?, pair.get(1)?)),
+                    _ => None,
+                }));
+            }
+            entries.into_iter().map(|(name, entry)| (name, self.plain(at.to(entry)))).collect()
         };
         match table {
-            Thing::Expr(at) => of_record(*at),
-            Thing::Module(file) if let Some(whole) = self.units[*file].exports.get("") => {
+            Binding::Expr(at) => of_record(*at),
+            Binding::Module(file) if let Some(whole) = self.units[*file].exports.get("") => {
                 of_record(self.plain(*whole))
             }
-            Thing::Module(file) => {
+            Binding::Module(file) => {
                 let unit = &self.units[*file];
                 let names: BTreeSet<_> =
                     unit.exports.keys().chain(unit.scopes[0].names.keys()).copied().collect();
@@ -287,68 +266,57 @@ impl<'a> Project<'a> {
         }
     }
 
-    fn exported(&self, file: usize, name: &str) -> Thing<'a> {
+    fn exported(&self, file: usize, name: &str) -> Binding<'a> {
         let unit = &self.units[file];
         let own =
             unit.scopes[0].names.get(name).or_else(|| self.globals.get(&(folder(unit.file.path), name)));
-        let inner = || {
-            self.files
-                .get(&*format!("{}/{name}", folder(unit.file.path)))
-                .filter(|_| unit.language == Language::Python)
-                .copied()
-        };
-        // `from . import x` in a package's own file names the module `x`.
-        match (
-            unit.exports.get(name),
-            inner().filter(|_| !matches!(own, Some(Definition::Value(at)) if at.expr.function().is_some())),
-            own,
-            unit.exports.get(""),
-        ) {
+        let is_function = matches!(own, Some(NameSource::Value(at)) if at.expr.function().is_some());
+        // In a package's `__init__.py`, `from . import x` names the module `x`.
+        let submodule = self.files.get(&*format!("{}/{name}", folder(unit.file.path)));
+        let submodule = submodule.filter(|_| unit.language == Language::Python && !is_function);
+        match (unit.exports.get(name), submodule.copied(), own, unit.exports.get("")) {
             (Some(value), ..) => self.resolve(*value),
-            (_, Some(module), ..) => Thing::Module(module),
+            (_, Some(module), ..) => Binding::Module(module),
             (_, _, Some(definition), _) => self.defined(*definition),
             (.., Some(whole)) if name == "default" => self.resolve(*whole),
             (.., Some(whole)) => self.member(&self.resolve(*whole), name),
-            _ if name == "default" => Thing::Module(file),
-            _ => self.passed_on(file, name),
+            _ if name == "default" => Binding::Module(file),
+            _ => self.reexported(file, name),
         }
     }
 
-    fn of_class(&self, at: At<'a>, name: &str) -> Thing<'a> {
-        let Kind::Class(class) = &at.expr.kind else { return Thing::Unknown };
+    fn of_class(&self, at: ExprRef<'a>, name: &str) -> Binding<'a> {
+        let Kind::Class(class) = &at.expr.kind else { return Binding::Unknown };
         let slot = class.members.iter().find(|slot| slot.target.name() == Some(name));
         let assigned = || {
             self.units[at.file]
                 .attributes
                 .get(&(at.expr.span.start(), name))
-                .map_or(Thing::Unknown, |value| self.resolve(*value))
+                .map_or(Binding::Unknown, |value| self.resolve(*value))
         };
         let own = slot
             .filter(|_| self.language(at) != Language::Go)
-            .map_or(Thing::Unknown, |slot| self.resolve(at.to(&slot.value)));
+            .map_or(Binding::Unknown, |slot| self.resolve(at.to(&slot.value)));
         let own = own
             .or_else(assigned)
-            .or_else(|| slot.map_or(Thing::Unknown, |slot| self.instance_of(at.to(&slot.annotation))));
+            .or_else(|| slot.map_or(Binding::Unknown, |slot| self.instance_of(at.to(&slot.annotation))));
         class.bases.iter().fold(own, |found, base| {
             found.or_else(|| {
                 self.resolve(at.to(base))
                     .at()
-                    .map_or(Thing::Unknown, |base| self.step(|| self.of_class(base, name)))
+                    .map_or(Binding::Unknown, |base| self.step(|| self.of_class(base, name)))
             })
         })
     }
 
-    fn import(&self, at: At<'a>, module: &str) -> Thing<'a> {
+    fn import(&self, at: ExprRef<'a>, module: &str) -> Binding<'a> {
         let (language, here) = (self.language(at), folder(self.units[at.file].file.path));
         let path = match language {
             Language::Python => {
                 let dots = module.len() - module.trim_start_matches('.').len();
-                [
-                    "./".repeat(dots.min(1)),
-                    "../".repeat(dots.saturating_sub(1)),
-                    module[dots..].replace('.', "/"),
-                ]
-                .concat()
+                "./".repeat(dots.min(1))
+                    + &"../".repeat(dots.saturating_sub(1))
+                    + &module[dots..].replace('.', "/")
             }
             _ => {
                 Language::of(module).and(module.rsplit_once('.')).map_or(module, |(stem, _)| stem).to_owned()
@@ -358,8 +326,8 @@ impl<'a> Project<'a> {
             _ if path.starts_with('.') => {
                 return self
                     .files
-                    .get(&*joined(here, &path))
-                    .map_or(Thing::Unknown, |file| Thing::Module(*file));
+                    .get(&*join_path(here, &path))
+                    .map_or(Binding::Unknown, |file| Binding::Module(*file));
             }
             // A file of the project's may share its name with a library.
             Language::Python => ["", "src/", &format!("{here}/")]
@@ -370,7 +338,7 @@ impl<'a> Project<'a> {
                             && (root.len() < 5 || !self.files.contains_key(&*format!("{here}/__init__")))
                     })
                 })
-                .or_else(|| self.tails.get(&*path).filter(|_| path.contains('/'))),
+                .or_else(|| self.suffixes.get(&*path).filter(|_| path.contains('/'))),
             Language::Go
                 if path.split('/').next().is_some_and(|host| host.contains('.'))
                     || path.contains("/internal/") =>
@@ -381,33 +349,30 @@ impl<'a> Project<'a> {
             }
             _ => path
                 .strip_prefix(['@', '~', '#'])
-                .and_then(|alias| self.tails.get(alias.trim_start_matches('/'))),
+                .and_then(|alias| self.suffixes.get(alias.trim_start_matches('/'))),
         };
+        let is_version = |part: &str| part.len() == 2 && part.starts_with('v');
         let name = match language {
-            Language::Go => module
-                .rsplit('/')
-                .find(|part| !(part.len() == 2 && part.starts_with('v')))
-                .unwrap_or(module)
-                .to_owned(),
+            Language::Go => module.rsplit('/').find(|part| !is_version(part)).unwrap_or(module).to_owned(),
             _ => module.trim_start_matches("node:").replace('/', "."),
         };
-        found.map_or(Thing::Outside(name.into()), |file| Thing::Module(*file))
+        found.map_or(Binding::Library(name.into()), |file| Binding::Module(*file))
     }
 
-    /// The text that it spells, with a gap for each part that is not fixed. `None` if no part is.
-    pub(crate) fn text(&self, at: At<'a>) -> Option<String> {
+    /// Returns the string that `at` evaluates to, with `…` for each unknown part, or `None` if no part is known.
+    pub(crate) fn text(&self, at: ExprRef<'a>) -> Option<String> {
         self.step(|| {
             let at = self.resolve(at).at()?;
             let joined = |parts: &'a [Expr], between: &str| {
-                // Each part gets a look-up of its own, or a long text would be cut short.
+                // Short literals do not count as lookup steps, or a string with many parts would be cut short.
                 let texts: Vec<_> = parts.iter().map(|part| part.text().filter(|text| text.len() < 200).map(str::to_owned).or_else(|| self.text(at.to(part)))).collect();
-                let fits = texts.iter().flatten().map(String::len).sum::<usize>() < LONGEST_TEXT * 16;
+                let fits = texts.iter().flatten().map(String::len).sum::<usize>() < MAX_TEXT_BYTES * 16;
                 (fits && texts.iter().any(Option::is_some)).then(|| Vec::from_iter(texts.into_iter().map(|text| text.unwrap_or("…".to_owned()))).join(between))
             };
             match &at.expr.kind {
                 Kind::Text(text) => {
                     self.bytes_left.update(|left| left.saturating_sub(text.len()));
-                    (!self.is_spent()).then(|| text.to_string())
+                    (!self.is_over_budget()).then(|| text.to_string())
                 }
                 Kind::Join(parts) => joined(parts, ""),
                 Kind::Call(callee, arguments) if callee.last_name() == "join" => {
@@ -421,8 +386,8 @@ impl<'a> Project<'a> {
         })
     }
 
-    /// The function that `at` is, or that it wraps or makes.
-    pub(crate) fn function(&self, at: At<'a>) -> Option<At<'a>> {
+    /// Returns the function that `at` refers to, wraps or creates.
+    pub(crate) fn function(&self, at: ExprRef<'a>) -> Option<ExprRef<'a>> {
         self.step(|| {
             let Some(found) = self.resolve(at).at() else {
                 return at.expr.owner().and(self.methods(at.expr.last_name(), at).next());
@@ -432,14 +397,14 @@ impl<'a> Project<'a> {
             };
             let wrapped = arguments.iter().rev().find_map(|argument| self.function(found.to(argument)));
             wrapped.or_else(|| {
-                self.result(Thing::Expr(found)).at().filter(|made| made.expr.function().is_some())
+                self.result(Binding::Expr(found)).at().filter(|made| made.expr.function().is_some())
             })
         })
     }
 }
 
-/// What the last statement of a function returns.
-fn returned(at: At<'_>) -> Option<At<'_>> {
+/// Returns the value of the `return` that ends a function.
+fn returned(at: ExprRef<'_>) -> Option<ExprRef<'_>> {
     let mut statement = &at.expr.function()?.body;
     while let Kind::Block(all) | Kind::Sequence(all) = &statement.kind {
         statement = all.last()?;

@@ -1,4 +1,4 @@
-//! The findings: from what the interpreter hit, from single places in the code, and from the files around it.
+//! Makes the findings. Each module holds a group of related checks.
 
 pub(crate) mod flows;
 pub(crate) mod hygiene;
@@ -8,10 +8,10 @@ pub(crate) mod supply;
 use mcpwarrant_model::{Finding, RuleInfo};
 
 use crate::project::Project;
-use crate::scopes::At;
+use crate::scopes::ExprRef;
 
-/// `what` completes the function's name, or "the code".
-fn at_code<'a>(rule: &'static RuleInfo, project: &Project<'a>, at: At<'a>, what: &str) -> Finding {
+/// Makes a finding about code. `what` is a phrase such as "returns a stack trace", and is part of the fingerprint.
+fn code_finding<'a>(rule: &'static RuleInfo, project: &Project<'a>, at: ExprRef<'a>, what: &str) -> Finding {
     let function = project.function_name(at);
     let subject = if function.len() < 3 {
         "the code".to_owned()

@@ -1,20 +1,20 @@
-//! Statements. Both branches of a condition are run, and what they did is put together.
+//! Evaluates statements. Both branches of a condition are run, and their effects are merged.
 
-use super::value::{Fact, Harms, Value};
-use super::{End, Flow, Former};
-use crate::scopes::At;
+use super::value::{Risks, SafetyFact, Value};
+use super::{Exit, Flow, SavedVar};
+use crate::scopes::ExprRef;
 use crate::syntax::{Expr, Kind, Operator};
 
-/// What running one branch came to. Its changes have been undone.
+/// The result of running one branch. Its changes to variables have been undone.
 struct Branch<'a> {
     value: Value<'a>,
-    end: End,
-    changes: Vec<Former<'a>>,
-    facts: Vec<Fact<'a>>,
+    end: Exit,
+    changes: Vec<SavedVar<'a>>,
+    facts: Vec<SafetyFact<'a>>,
 }
 
 impl<'a> Flow<'_, 'a> {
-    pub(super) fn statement(&mut self, at: At<'a>) -> Value<'a> {
+    pub(super) fn statement(&mut self, at: ExprRef<'a>) -> Value<'a> {
         match &at.expr.kind {
             // What follows the `try` is its `finally`, which runs however that ended.
             Kind::Sequence(all) if let [tried @ Expr { kind: Kind::Try(_), .. }, rest @ ..] = &all[..] => {
@@ -45,38 +45,35 @@ impl<'a> Flow<'_, 'a> {
                 let Some((body, handlers)) = parts.split_first() else { return Value::default() };
                 self.eval(at.to(body));
                 let end = std::mem::take(&mut self.end);
-                let handled = handlers
-                    .iter()
-                    .filter(|handler| !handler.is_nothing())
-                    .map(|handler| self.branch(&[], |flow| flow.eval(at.to(handler))));
-                let handled: Vec<_> = handled.collect();
-                self.end = handled.iter().map(|branch| branch.end).fold(end, End::min);
-                handled
-                    .into_iter()
-                    .filter(|branch| branch.end == End::Open)
-                    .for_each(|branch| self.keep(branch.changes, false));
+                let handlers = handlers.iter().filter(|handler| !handler.is_nothing());
+                let handled: Vec<_> =
+                    handlers.map(|handler| self.branch(&[], |flow| flow.eval(at.to(handler)))).collect();
+                self.end = handled.iter().map(|branch| branch.end).fold(end, Exit::min);
+                for branch in handled.into_iter().filter(|branch| branch.end == Exit::Normal) {
+                    self.keep(branch.changes, false);
+                }
             }
             Kind::Return(inner) => {
                 let value = self.eval(at.to(inner));
-                self.give_back(value);
-                self.end = End::Return;
+                self.record_return(value);
+                self.end = Exit::Return;
             }
             Kind::Throw(inner) => {
                 self.eval(at.to(inner));
-                self.end = End::Throw;
+                self.end = Exit::Throw;
             }
-            Kind::Break => self.end = End::Break,
-            Kind::Continue => self.end = End::Continue,
+            Kind::Break => self.end = Exit::Break,
+            Kind::Continue => self.end = Exit::Continue,
             _ => {}
         }
         Value::default()
     }
 
-    fn run(&mut self, at: At<'a>, all: &'a [Expr]) -> Value<'a> {
+    pub(super) fn run(&mut self, at: ExprRef<'a>, all: &'a [Expr]) -> Value<'a> {
         let mut last = Value::default();
         for statement in all {
             last = self.eval(at.to(statement));
-            if self.end != End::Open {
+            if self.end != Exit::Normal {
                 break;
             }
         }
@@ -84,14 +81,14 @@ impl<'a> Flow<'_, 'a> {
     }
 
     pub(super) fn unshadow(&mut self, keep: usize) {
-        for Former { frame, name, value } in
+        for SavedVar { frame, name, value } in
             self.shadowed.split_off(keep.min(self.shadowed.len())).into_iter().rev()
         {
             self.restore(frame, name, value);
         }
     }
 
-    /// Returns what it replaces.
+    /// Sets or removes a variable, and returns its previous value.
     fn restore(&mut self, frame: usize, name: &'a str, value: Option<Value<'a>>) -> Option<Value<'a>> {
         let names = &mut self.frames[frame].names;
         match value {
@@ -100,18 +97,18 @@ impl<'a> Flow<'_, 'a> {
         }
     }
 
-    /// What a function checked before it returned goes with its result, for its caller to act on.
-    fn give_back(&mut self, value: Value<'a>) {
+    /// Records a return value. The checks made before the `return` are attached to it, for the caller to act on.
+    fn record_return(&mut self, value: Value<'a>) {
         let Some((_, returned, known)) = self.calls.last_mut() else { return };
         let facts = self.facts.get(*known..).unwrap_or_default();
         let local: Vec<_> = facts
             .iter()
             .filter(|fact| fact.is_local)
-            .map(|fact| Fact { when: None, is_local: false, ..fact.clone() })
+            .map(|fact| SafetyFact { when: None, is_local: false, ..fact.clone() })
             .collect();
         let value = match value {
             _ if local.is_empty() => value,
-            _ if value.is_chosen() => knowing(&value, &local),
+            _ if value.is_tainted() => with_facts(&value, &local),
             Value::Test(_) | Value::Plain(_) | Value::Record(_) | Value::List(_) => {
                 Value::Test(local.into()).or(value)
             }
@@ -120,19 +117,19 @@ impl<'a> Flow<'_, 'a> {
         *returned = std::mem::take(returned).or(value);
     }
 
-    fn branch(&mut self, facts: &[Fact<'a>], work: impl FnOnce(&mut Self) -> Value<'a>) -> Branch<'a> {
+    fn branch(&mut self, facts: &[SafetyFact<'a>], work: impl FnOnce(&mut Self) -> Value<'a>) -> Branch<'a> {
         let (changes, known) = (self.changed.len(), self.facts.len());
         self.facts.extend(facts.iter().cloned());
         let value = work(self);
-        let mut undone: Vec<Former<'a>> = Vec::new();
-        for Former { frame, name, value } in
+        let mut undone: Vec<SavedVar<'a>> = Vec::new();
+        for SavedVar { frame, name, value } in
             self.changed.split_off(changes.min(self.changed.len())).into_iter().rev()
         {
             let latest = self.restore(frame, name, value);
             if frame <= self.frame
                 && undone.iter().take(200).all(|known| (known.frame, known.name) != (frame, name))
             {
-                undone.push(Former { frame, name, value: latest });
+                undone.push(SavedVar { frame, name, value: latest });
             }
         }
         Branch {
@@ -143,18 +140,18 @@ impl<'a> Flow<'_, 'a> {
         }
     }
 
-    /// Makes a branch's changes again. Unless they are `certain`, a variable may still be what it was.
-    fn keep(&mut self, changes: Vec<Former<'a>>, are_certain: bool) {
-        for Former { frame, name, value } in changes {
+    /// Applies a branch's changes again. Unless they `are_certain`, each is merged with the variable's old value.
+    fn keep(&mut self, changes: Vec<SavedVar<'a>>, are_certain: bool) {
+        for SavedVar { frame, name, value } in changes {
             let (old, new) = (self.frames[frame].names.get(name).cloned(), value.unwrap_or_default());
             let value = old.clone().filter(|_| !are_certain).map_or(new.clone(), |old| old.or(new));
             self.frames[frame].names.insert(name, value);
-            self.changed.push(Former { frame, name, value: old });
+            self.changed.push(SavedVar { frame, name, value: old });
         }
     }
 
-    /// The tool that `condition` asks about, as in `name === "search"`.
-    fn tool_asked_for(&mut self, at: At<'a>) -> Option<String> {
+    /// Returns the tool's name if the condition has the form `name === "search"`.
+    fn tool_asked_for(&mut self, at: ExprRef<'a>) -> Option<String> {
         let Kind::Binary(Operator::Equal, sides) = &at.expr.kind else { return None };
         sides.iter().all(|side| side.call().is_none()).then_some(())?;
         let [left, right] = [0, 1].map(|index| self.eval(at.to(&sides[index])));
@@ -162,7 +159,7 @@ impl<'a> Flow<'_, 'a> {
         self.fixed(&name)
     }
 
-    /// Follows one tool's part of a handler that serves them all.
+    /// Follows one tool's branch of a handler that serves all tools.
     pub(super) fn as_tool(&mut self, name: &str, work: impl FnOnce(&mut Self) -> Value<'a>) {
         let outer =
             (self.tool, std::mem::replace(&mut self.tool_name, name.into()), std::mem::take(&mut self.steps));
@@ -173,7 +170,7 @@ impl<'a> Flow<'_, 'a> {
         (self.tool, self.tool_name, self.steps) = outer;
     }
 
-    fn condition(&mut self, at: At<'a>, [condition, then, otherwise]: &'a [Expr; 3]) -> Value<'a> {
+    fn condition(&mut self, at: ExprRef<'a>, [condition, then, otherwise]: &'a [Expr; 3]) -> Value<'a> {
         if let Some(name) = self.tool_asked_for(at.to(condition)) {
             self.as_tool(&name, |flow| flow.eval(at.to(then)));
             return self.eval(at.to(otherwise));
@@ -186,64 +183,59 @@ impl<'a> Flow<'_, 'a> {
         let mut no = self.branch(&holding(false), |flow| flow.eval(at.to(otherwise)));
         // In `allowed.includes(x) ? x : "default"`, the value keeps what its branch knew.
         let guarded = |branch: &Branch<'a>| {
-            let guard = |value: &Value<'a>| knowing(value, &branch.facts);
-            (
-                guard(&branch.value),
-                Vec::from_iter(
-                    branch
-                        .changes
-                        .iter()
-                        .map(|change| Former { value: change.value.as_ref().map(guard), ..*change }),
-                ),
-            )
+            let guard = |value: &Value<'a>| with_facts(value, &branch.facts);
+            let changes = branch.changes.iter();
+            let changes =
+                changes.map(|change| SavedVar { value: change.value.as_ref().map(guard), ..*change });
+            (guard(&branch.value), Vec::from_iter(changes))
         };
         let ((first, first_changes), (second, second_changes)) = (guarded(&yes), guarded(&no));
         match (yes.end, no.end) {
-            (End::Open, End::Open) => {
-                let is_in = |changes: &[Former<'a>], one: &Former<'a>| {
+            (Exit::Normal, Exit::Normal) => {
+                let is_in = |changes: &[SavedVar<'a>], one: &SavedVar<'a>| {
                     changes.iter().any(|other| (other.frame, other.name) == (one.frame, one.name))
                 };
                 let (both, only): (Vec<_>, Vec<_>) =
                     first_changes.into_iter().partition(|change| is_in(&second_changes, change));
                 // `if (!allowed.includes(x)) x = "default"` leaves either a checked value or a fixed one.
                 self.facts.extend(no.facts.drain(..).filter(|fact| {
-                    only.iter().any(|change| {
-                        self.frames[change.frame]
-                            .names
-                            .get(change.name)
-                            .is_some_and(|old| old.bare().is_some_and(|taint| taint.name == fact.name))
-                    })
+                    let mut old =
+                        only.iter().filter_map(|change| self.frames[change.frame].names.get(change.name));
+                    old.any(|old| old.bare().is_some_and(|taint| taint.name == fact.name))
                 }));
                 self.keep(both, true);
                 self.keep(only, false);
                 self.keep(second_changes, false);
-                // A check that is made only if the argument is there, or that sets a flag, counts all the same.
+                // A check still counts if it runs only when the argument is present, or if it only sets a flag.
                 let own = yes.facts.drain(..).skip(holding(true).len()).chain(
                     facts.iter().filter(|fact| fact.when.is_none() && !yes.changes.is_empty()).cloned(),
                 );
                 self.facts.extend(own.collect::<Vec<_>>());
             }
-            (End::Open, end) | (end, End::Open) => {
+            (Exit::Normal, end) | (end, Exit::Normal) => {
                 let (open, left) =
-                    if yes.end == End::Open { (yes, second_changes) } else { (no, first_changes) };
+                    if yes.end == Exit::Normal { (yes, second_changes) } else { (no, first_changes) };
                 self.keep(open.changes, true);
-                self.keep(if end < End::Return { left } else { Vec::new() }, false);
-                self.facts.extend(open.facts.into_iter().map(|fact| Fact {
+                self.keep(if end < Exit::Return { left } else { Vec::new() }, false);
+                self.facts.extend(open.facts.into_iter().map(|fact| SafetyFact {
                     is_local: fact.is_local
-                        || (end == End::Return && facts.iter().any(|own| own.name == fact.name)),
+                        || (end == Exit::Return && facts.iter().any(|own| own.name == fact.name)),
                     ..fact
                 }));
             }
             (one, other) => self.end = one.min(other),
         }
-        self.settled(&first).or(self.settled(&second))
+        self.with_known_facts(&first).or(self.with_known_facts(&second))
     }
 
-    fn switch(&mut self, at: At<'a>, all: &'a [Expr]) {
+    fn switch(&mut self, at: ExprRef<'a>, all: &'a [Expr]) {
         let Some((subject, cases)) = all.split_first() else { return };
         let subject = self.eval(at.to(subject));
-        let is_listed: Vec<_> =
-            subject.bare().map(|taint| Fact::new(taint, Harms::all(), Some(true))).into_iter().collect();
+        let is_listed: Vec<_> = subject
+            .bare()
+            .map(|taint| SafetyFact::new(taint, Risks::all(), Some(true)))
+            .into_iter()
+            .collect();
         let (mut labels, mut refuses_the_rest) = (Vec::new(), false);
         for [own, body] in cases.as_chunks().0 {
             let Kind::List(own) = &own.kind else { continue };
@@ -257,20 +249,12 @@ impl<'a> Flow<'_, 'a> {
                 names.iter().for_each(|name| self.as_tool(name, |flow| flow.eval(at.to(body))));
                 continue;
             }
-            let branch =
-                self.branch(if own.is_empty() { &[] } else { &is_listed }, |flow| flow.eval(at.to(body)));
-            refuses_the_rest |= own.is_empty() && branch.end >= End::Return;
-            if branch.end <= End::Break {
-                let guard = |change: Former<'a>| Former {
-                    value: change.value.map(|value| {
-                        value.map(&|taint| {
-                            if !own.is_empty() && is_listed.iter().any(|fact| fact.name == taint.name) {
-                                super::Taint { safe: Harms::all(), ..taint.clone() }
-                            } else {
-                                taint.clone()
-                            }
-                        })
-                    }),
+            let facts = if own.is_empty() { &[][..] } else { &is_listed };
+            let branch = self.branch(facts, |flow| flow.eval(at.to(body)));
+            refuses_the_rest |= own.is_empty() && branch.end >= Exit::Return;
+            if branch.end <= Exit::Break {
+                let guard = |change: SavedVar<'a>| SavedVar {
+                    value: change.value.map(|value| with_facts(&value, facts)),
                     ..change
                 };
                 self.keep(branch.changes.into_iter().map(guard).collect(), false);
@@ -280,8 +264,8 @@ impl<'a> Flow<'_, 'a> {
     }
 }
 
-/// `value`, with each argument in it as safe as `facts` show it to be.
-fn knowing<'a>(value: &Value<'a>, facts: &[Fact]) -> Value<'a> {
+/// Returns `value` with each argument in it marked as safe as `facts` show it to be.
+fn with_facts<'a>(value: &Value<'a>, facts: &[SafetyFact]) -> Value<'a> {
     value.map(&|taint| {
         let about = facts.iter().filter(|fact| *fact.name == *taint.name);
         super::Taint { safe: about.fold(taint.safe, |all, fact| all | fact.safe), ..taint.clone() }

@@ -1,204 +1,184 @@
-//! What the standard libraries and the SDKs make of a value.
+//! Models what the functions of standard libraries and MCP SDKs return when they receive a tainted value.
 
 use super::Flow;
-use super::calls::Given;
-use super::guards::{harms_of, test};
-use super::value::{Harms, Origin, Piece, Taint, Value};
-use crate::project::{Thing, among};
-use crate::scopes::At;
-use crate::syntax::{Expr, Language};
+use super::calls::Args;
+use super::guards::{risks_of, test};
+use super::value::{Piece, Risks, Taint, Value};
+use crate::project::Binding;
+use crate::scopes::ExprRef;
+use crate::syntax::Language;
+use crate::words::has_word;
 
-/// Each gives back its first argument, as far as a caller's say in it goes.
-const PASSING: &str = "String str string list tuple set sorted reversed dict Buffer.from Array.from Object.values Object.entries Object.keys \
+/// These functions pass on the taint of their first argument.
+const PASS_THROUGH: &str = "String str string list tuple set sorted reversed dict Buffer.from Array.from Object.values Object.entries Object.keys \
                        Object.fromEntries Promise.resolve Promise.all JSON.parse json.loads decodeURIComponent decodeURI structuredClone \
                        URL url.URL url.Parse urllib.parse.urlparse urllib.parse.urlsplit urllib.parse.unquote os.fspath textwrap.dedent \
                        os.path.expanduser os.path.expandvars os.path.dirname path.dirname filepath.Dir filepath.FromSlash url.fileURLToPath \
                        strings.TrimSpace strings.ToLower strings.ToUpper strings.Trim strings.TrimPrefix strings.TrimSuffix copy.deepcopy";
-/// Each joins a path, and those of the second list resolve `..` in it.
-const PATHS: [&str; 2] = [
-    "os.path.join pathlib.Path pathlib.PurePath",
-    "path.join path.resolve path.normalize path.posix.join path.posix.normalize path.Join path.Clean filepath.Join filepath.Clean filepath.Abs \
-     filepath.EvalSymlinks os.path.abspath os.path.realpath os.path.normpath fs.realpath fs.realpathSync fs.promises.realpath",
-];
-const QUOTING: [(&str, Harms); 3] = [
+/// These functions join a path and leave any `..` in it.
+const PATH_JOINS: &str = "os.path.join pathlib.Path pathlib.PurePath";
+/// These functions join a path and resolve `..` in it.
+const PATH_RESOLVERS: &str = "path.join path.resolve path.normalize path.posix.join path.posix.normalize path.Join path.Clean filepath.Join filepath.Clean filepath.Abs \
+     filepath.EvalSymlinks os.path.abspath os.path.realpath os.path.normpath fs.realpath fs.realpathSync fs.promises.realpath";
+const QUOTING: [(&str, Risks); 3] = [
     (
         "encodeURIComponent urllib.parse.quote urllib.parse.quote_plus urllib.parse.urlencode url.QueryEscape url.PathEscape",
-        Harms::OPTION.complement(),
+        Risks::OPTION.complement(),
     ),
-    ("path.basename path.extname os.path.basename filepath.Base path.Base", Harms::PATH),
-    ("JSON.stringify json.dumps repr strconv.Quote", Harms::CODE),
+    ("path.basename path.extname os.path.basename filepath.Base path.Base", Risks::PATH),
+    ("JSON.stringify json.dumps repr strconv.Quote", Risks::CODE),
 ];
-/// Each throws at anything but a plain value.
-const STRICT: &str = "int float uuid.UUID ipaddress.ip_address ipaddress.ip_network ipaddress.IPv4Address ipaddress.IPv6Address";
-/// Each calls its function with an item, or with what came before.
-const WITH_ITEMS: &str = "map flatMap forEach filter find some every then";
-const NO_TEXT: &str = "indexOf lastIndexOf endsWith endswith localeCompare charCodeAt count exists is_file is_dir is_absolute stat startsWith";
+/// These functions throw unless they get a harmless value, such as a number.
+const STRICT_PARSERS: &str = "int float uuid.UUID ipaddress.ip_address ipaddress.ip_network ipaddress.IPv4Address ipaddress.IPv6Address";
+/// These methods call their callback with each item, or with the result of a promise.
+const CALLBACK_METHODS: &str = "map flatMap forEach filter find some every then";
+const NON_STRING_METHODS: &str = "indexOf lastIndexOf endsWith endswith localeCompare charCodeAt count exists is_file is_dir is_absolute stat startsWith";
 
 impl<'a> Flow<'_, 'a> {
     pub(super) fn library(
         &mut self,
-        at: At<'a>,
+        at: ExprRef<'a>,
         path: &str,
         receiver: Option<&Value<'a>>,
-        given: &Given<'a>,
+        args: &Args<'a>,
     ) -> Value<'a> {
-        let (name, first) = (at.expr.call().map_or("", |(callee, _)| callee.last_name()), given.get(0));
-        if let Some(value) = self.with_callbacks(at, path, name, receiver, given) {
+        let (name, first) = (at.expr.call().map_or("", |(callee, _)| callee.last_name()), args.get(0));
+        if let Some(value) = self.with_callbacks(at, path, name, receiver, args) {
             return value;
         }
         match (name, receiver) {
             ("get_access_token" | "TokenInfoFromContext", _) => return self.token(at),
-            ("get_http_headers", _) => {
-                return Taint::new(
-                    Origin::Headers,
-                    "headers",
-                    at,
-                    "the request's headers are read".to_owned(),
-                )
-                .into();
-            }
+            ("get_http_headers", _) => return Taint::headers(at).into(),
             ("bool" | "Boolean", _) if matches!(first, Value::Test(_)) => return first,
             ("assert", None) => {
                 self.establish(&first);
                 return Value::default();
             }
-            (_, Some(Value::Request)) => return self.of_request(at, name, given),
-            _ if !given.all().chain(receiver).any(Value::is_chosen)
+            (_, Some(Value::Request)) => return self.go_request_method(at, name, args),
+            _ if !args.all().chain(receiver).any(Value::is_tainted)
                 && !matches!(receiver, Some(Value::List(_)))
                 && name != "append"
                 && !path.starts_with("strings.Builder") =>
             {
-                let is_path = PATHS.iter().any(|list| among(list, path));
+                let is_path = has_word(PATH_JOINS, path) || has_word(PATH_RESOLVERS, path);
                 return if is_path {
-                    Value::Text([Piece::Open].into())
+                    Value::Text([Piece::Unknown].into())
                 } else {
-                    Value::Plain(Thing::Expr(at))
+                    Value::Plain(Binding::Expr(at))
                 };
             }
             _ => {}
         }
-        if let Some((_, harms)) = QUOTING.into_iter().find(|(list, _)| among(list, path)) {
-            return Value::text(first.taints().into_iter().map(Piece::Chosen)).made_safe(harms);
+        if let Some((_, risks)) = QUOTING.into_iter().find(|(list, _)| has_word(list, path)) {
+            return Value::text(first.taints().into_iter().map(Piece::Tainted)).made_safe(risks);
         }
-        let rest = given.values.get(1..).unwrap_or_default();
+        let rest = args.values.get(1..).unwrap_or_default();
         match path {
             "URL"
-                if given.values.len() > 1
+                if args.values.len() > 1
                     && self.pieces(&first).first().is_some_and(|start| start.taint().is_none()) =>
             {
                 Value::default()
             }
-            _ if among(PASSING, path) => first,
-            _ if among(PATHS[0], path) || among(PATHS[1], path) => {
-                self.path_of(&given.values, among(PATHS[1], path), at)
-            }
-            "Object.assign" | "typing.cast" => given.values.iter().cloned().fold(Value::default(), Value::or),
+            _ if has_word(PASS_THROUGH, path) => first,
+            _ if has_word(PATH_JOINS, path) => self.path_of(&args.values, false, at),
+            _ if has_word(PATH_RESOLVERS, path) => self.path_of(&args.values, true, at),
+            "Object.assign" | "typing.cast" => args.values.iter().cloned().fold(Value::default(), Value::or),
             "path.relative" | "filepath.Rel" => rest.first().cloned().unwrap_or_default(),
             "os.path.relpath" => first,
-            "urllib.parse.urljoin" => given.get(1),
-            _ if among(STRICT, path) => {
-                self.establish(&test(&first, Harms::all(), None));
+            "urllib.parse.urljoin" => args.get(1),
+            _ if has_word(STRICT_PARSERS, path) => {
+                self.establish(&test(&first, Risks::all(), None));
                 Value::default()
             }
-            "os.path.commonpath" | "filepath.IsLocal" => test(&first, Harms::PATH, None),
+            "os.path.commonpath" | "filepath.IsLocal" => test(&first, Risks::PATH, None),
             "os.path.commonprefix" => self.prefix(&first.item(), &Value::default(), at),
             "shlex.join" | "subprocess.list2cmdline" => {
-                self.glued(&first, &Value::fixed(" "), at).made_safe(Harms::SHELL)
+                self.join_list(&first, &Value::fixed(" "), at).made_safe(Risks::SHELL)
             }
             "shlex.split" | "strings.Fields" | "strings.Split" => self.words(&first),
-            "strings.Join" => self.glued(&first, &given.get(1), at),
+            "strings.Join" => self.join_list(&first, &args.get(1), at),
             "fmt.Sprintf" | "util.format" => self.formatted(&first, rest, at),
-            "strings.HasPrefix" => self.prefix(&first, &given.get(1), at),
+            "strings.HasPrefix" => self.prefix(&first, &args.get(1), at),
             "strings.Contains" | "strings.ContainsAny" | "slices.Contains" => {
-                self.membership(&first, &given.get(1), at)
+                self.membership(&first, &args.get(1), at)
             }
-            "strings.ReplaceAll" | "strings.Replace" => self.replaced(&first, &given.get(1)),
-            "re.sub" => self.replaced(&given.get(2), &first),
+            "strings.ReplaceAll" | "strings.Replace" => self.replaced(&first, &args.get(1)),
+            "re.sub" => self.replaced(&args.get(2), &first),
             "re.match" | "re.search" | "re.fullmatch" | "regexp.MatchString" => {
-                self.matching(&first, &given.get(1), name == "fullmatch")
+                self.matching(&first, &args.get(1), name == "fullmatch")
             }
             "append" => Value::list(
                 self.spread(&first)
                     .into_iter()
-                    .filter(|item| matches!(first, Value::List(_)) || item.is_chosen())
+                    .filter(|item| matches!(first, Value::List(_)) || item.is_tainted())
                     .chain(rest.iter().map(|item| item.built_at(at))),
             ),
             "json.Unmarshal" => self.decoded_into(at, 1, first),
             "all" | "any" => first.item(),
-            _ => self.method(at, name, receiver.unwrap_or(&Value::default()), given),
+            _ => self.method(at, name, receiver.unwrap_or(&Value::default()), args),
         }
     }
 
-    /// Runs the functions that a library is given, since it may.
+    /// Runs the callbacks that are passed to a library, because the library may call them.
     fn with_callbacks(
         &mut self,
-        at: At<'a>,
+        at: ExprRef<'a>,
         path: &str,
         name: &str,
         receiver: Option<&Value<'a>>,
-        given: &Given<'a>,
+        args: &Args<'a>,
     ) -> Option<Value<'a>> {
         let item = receiver
-            .filter(|_| among(WITH_ITEMS, name))
+            .filter(|_| has_word(CALLBACK_METHODS, name))
             .map(|receiver| if name == "then" { receiver.clone() } else { receiver.item() });
         let is_deferred = path.ends_with("to_thread")
             || path.ends_with("run_sync")
-            || among("run_in_executor partial submit", name);
+            || has_word("run_in_executor partial submit", name);
         let mut result = None;
-        for (index, value) in given.all().enumerate() {
+        for (index, value) in args.all().enumerate() {
+            let later = || args.values.iter().skip(index + 1).cloned().collect();
+            let deferred = || Args { values: later(), keywords: args.keywords.clone() };
             let (function, frame) = match value {
                 Value::Closure(function, frame) => (*function, Some(*frame)),
-                Value::Plain(Thing::Expr(found))
+                Value::Plain(Binding::Expr(found))
                     if found.expr.function().is_some()
                         && (is_deferred || item.as_ref().is_some_and(Value::matters)) =>
                 {
                     (*found, None)
                 }
-                Value::Plain(Thing::Outside(inner)) if is_deferred => {
-                    self.sink(
-                        at,
-                        inner,
-                        &Given {
-                            values: given.values.iter().skip(index + 1).cloned().collect(),
-                            keywords: given.keywords.clone(),
-                        },
-                    );
+                Value::Plain(Binding::Library(inner)) if is_deferred => {
+                    self.sink(at, inner, &deferred());
                     continue;
                 }
                 _ => continue,
             };
-            let values = if is_deferred {
-                given.values.iter().skip(index + 1).cloned().collect()
+            let passed = if is_deferred {
+                deferred()
             } else {
-                item.iter().cloned().collect()
+                Args { values: Vec::from_iter(item.clone()), keywords: Vec::new() }
             };
-            result = Some(self.enter(
-                function,
-                frame,
-                None,
-                &Given { values, keywords: given.keywords.iter().filter(|_| is_deferred).cloned().collect() },
-                None,
-            ));
+            result = Some(self.enter(function, frame, None, &passed, None));
         }
         Some(match (name, result?) {
             ("map" | "flatMap", value) => Value::list(self.spread(&value)),
             ("filter", Value::Test(facts)) => {
-                receiver?.made_safe(facts.iter().fold(Harms::empty(), |all, fact| all | fact.safe))
+                receiver?.made_safe(facts.iter().map(|fact| fact.safe).collect())
             }
             ("filter", _) => receiver?.clone(),
-            ("find", _) if receiver?.is_chosen() => receiver?.item(),
-            ("find" | "some" | "every", Value::Test(facts)) => {
-                Value::Test(facts.iter().map(|fact| super::Fact { when: None, ..fact.clone() }).collect())
-            }
+            ("find", _) if receiver?.is_tainted() => receiver?.item(),
+            ("find" | "some" | "every", Value::Test(facts)) => Value::Test(
+                facts.iter().map(|fact| super::SafetyFact { when: None, ..fact.clone() }).collect(),
+            ),
             ("replace" | "replaceAll" | "sub", _) => return None,
             (_, value) => value,
         })
     }
 
-    /// The accessors of the community's Go SDK.
-    fn of_request(&mut self, at: At<'a>, name: &str, given: &Given<'a>) -> Value<'a> {
+    /// Evaluates the request accessors of the community's Go SDK, `mcp-go`.
+    fn go_request_method(&mut self, at: ExprRef<'a>, name: &str, args: &Args<'a>) -> Value<'a> {
         let all = Self::arguments(at);
-        match (name, self.fixed(&given.get(0))) {
+        match (name, self.fixed(&args.get(0))) {
             ("GetArguments" | "GetRawArguments", _) => all.into(),
             ("BindArguments", _) => self.decoded_into(at, 0, all.into()),
             (_, Some(key)) if name.contains("String") => self.field_of(&all, &key, at),
@@ -206,39 +186,27 @@ impl<'a> Flow<'_, 'a> {
         }
     }
 
-    fn decoded_into(&mut self, at: At<'a>, index: usize, value: Value<'a>) -> Value<'a> {
-        if let Some(target) =
-            at.expr.call().and_then(|(_, arguments)| arguments.get(index)).map(|target| at.to(target))
-        {
-            let closed = match self.eval(target) {
-                Value::Record(record) => record
-                    .class
-                    .map(|class| crate::tools::parameters(self.project, class))
-                    .unwrap_or_default(),
-                _ => Vec::new(),
-            };
-            let fields = closed
-                .iter()
-                .filter(|field| field.is_closed)
-                .map(|field| (field.alias, Value::default()))
-                .collect();
-            self.assign(target, Value::record(None, fields, Some(value)), false);
-        }
+    fn decoded_into(&mut self, at: ExprRef<'a>, index: usize, value: Value<'a>) -> Value<'a> {
+        let Some(target) = at.expr.call().and_then(|(_, arguments)| arguments.get(index)) else {
+            return Value::default();
+        };
+        let class = if let Value::Record(record) = self.eval(at.to(target)) { record.class } else { None };
+        let fields = class.map(|class| crate::tools::parameters(self.project, class)).unwrap_or_default();
+        let closed =
+            fields.iter().filter(|field| field.is_constrained).map(|field| (field.alias, Value::default()));
+        self.assign(at.to(target), Value::record(None, closed.collect(), Some(value)), false);
         Value::default()
     }
 
-    fn method(&mut self, at: At<'a>, name: &str, receiver: &Value<'a>, given: &Given<'a>) -> Value<'a> {
-        let (first, owner) = (
-            given.get(0),
-            at.expr.call().and_then(|(callee, _)| callee.owner()).map_or(at, |owner| at.to(owner)),
-        );
+    fn method(&mut self, at: ExprRef<'a>, name: &str, receiver: &Value<'a>, args: &Args<'a>) -> Value<'a> {
+        let (first, owner) = (args.get(0), at.expr.callee().owner().map_or(at, |owner| at.to(owner)));
         let is_python = self.project.language(at) == Language::Python;
         match name {
             "parse" | "parseAsync" | "safeParse" | "safeParseAsync" | "model_validate" | "parse_obj" => {
                 self.validated(owner, &first)
             }
             "push" | "append" | "extend" | "unshift" | "insert" | "WriteString" => {
-                self.grown(owner, name, receiver, given, at)
+                self.append_to(owner, name, receiver, args, at)
             }
             "includes" | "has" | "indexOf" => self.membership(receiver, &first, owner),
             "startsWith" | "startswith" => self.prefix(receiver, &first, at),
@@ -249,49 +217,49 @@ impl<'a> Flow<'_, 'a> {
                 receiver.clone()
             }
             "isalnum" | "isdigit" | "isalpha" | "isidentifier" | "isnumeric" => {
-                test(receiver, Harms::all(), Some(true))
+                test(receiver, Risks::all(), Some(true))
             }
-            "test" | "match" | "fullmatch" | "search" | "MatchString" if !receiver.is_chosen() => {
+            "test" | "match" | "fullmatch" | "search" | "MatchString" if !receiver.is_tainted() => {
                 self.matching(receiver, &first, name == "fullmatch")
             }
             "match" => self.matching(&first, receiver, false),
-            "join" if is_python => self.glued(&first, receiver, at),
-            "join" => self.glued(receiver, &first, at),
-            "format" => self.formatted(receiver, &Vec::from_iter(given.all().cloned()), at),
+            "join" if is_python => self.join_list(&first, receiver, at),
+            "join" => self.join_list(receiver, &first, at),
+            "format" => self.formatted(receiver, &Vec::from_iter(args.all().cloned()), at),
             "concat" if matches!(receiver, Value::List(_)) => {
-                Value::list([receiver].into_iter().chain(&given.values).flat_map(|part| self.spread(part)))
+                Value::list([receiver].into_iter().chain(&args.values).flat_map(|part| self.spread(part)))
             }
-            "concat" => self.joined([receiver].into_iter().chain(&given.values).cloned().collect(), at),
+            "concat" => self.joined([receiver].into_iter().chain(&args.values).cloned().collect(), at),
             "joinpath" => {
-                self.path_of(&Vec::from_iter([receiver].into_iter().chain(&given.values).cloned()), false, at)
+                self.path_of(&Vec::from_iter([receiver].into_iter().chain(&args.values).cloned()), false, at)
             }
-            "resolve" if receiver.is_chosen() => self.path_of(std::slice::from_ref(receiver), true, at),
+            "resolve" if receiver.is_tainted() => self.path_of(std::slice::from_ref(receiver), true, at),
             "split" if self.fixed(&first).is_none_or(|between| between.trim().is_empty()) => {
                 self.words(receiver)
             }
             "slice" if matches!(receiver, Value::List(_)) => {
                 Value::list(self.spread(receiver).into_iter().skip(1))
             }
-            "replace" | "replaceAll" if receiver.is_chosen() => self.replaced(receiver, &first),
-            "replace" | "replaceAll" => self.joined(vec![receiver.clone(), given.get(1)], at),
-            "sub" | "ReplaceAllString" => self.replaced(&given.get(usize::from(name == "sub")), receiver),
-            "get" | "pop" | "Get" | "header" if receiver.is_chosen() => self.indexed(receiver, &first, at),
+            "replace" | "replaceAll" if receiver.is_tainted() => self.replaced(receiver, &first),
+            "replace" | "replaceAll" => self.joined(vec![receiver.clone(), args.get(1)], at),
+            "sub" | "ReplaceAllString" => self.replaced(&args.get(usize::from(name == "sub")), receiver),
+            "get" | "pop" | "Get" | "header" if receiver.is_tainted() => self.indexed(receiver, &first, at),
             "set" | "Set" | "Add" | "setHeader" | "add_header" => {
-                self.note_header(&self.fixed(&first).unwrap_or_default(), &given.get(1), at);
+                self.note_header(&self.fixed(&first).unwrap_or_default(), &args.get(1), at);
                 Value::default()
             }
             "items" => receiver.item(),
-            _ if receiver.is_chosen()
-                && !among(NO_TEXT, name)
+            _ if receiver.is_tainted()
+                && !has_word(NON_STRING_METHODS, name)
                 && !name.starts_with("read")
                 && !matches!(receiver, Value::Record(_)) =>
             {
-                self.path_method(at, name, receiver, given);
+                self.path_method(at, name, receiver, args);
                 receiver.clone()
             }
             _ => {
-                self.path_method(at, name, receiver, given);
-                self.checked_by_name(name, given, Value::Plain(Thing::Expr(at)), false)
+                self.path_method(at, name, receiver, args);
+                self.checked_by_name(name, args, Value::Plain(Binding::Expr(at)), false)
             }
         }
     }
@@ -302,30 +270,24 @@ impl<'a> Flow<'_, 'a> {
         }
     }
 
-    /// A list or a builder, after something is added to it.
-    fn grown(
+    /// Adds the arguments to a list or a string builder, and updates its variable.
+    fn append_to(
         &mut self,
-        owner: At<'a>,
+        owner: ExprRef<'a>,
         name: &str,
         receiver: &Value<'a>,
-        given: &Given<'a>,
-        at: At<'a>,
+        args: &Args<'a>,
+        at: ExprRef<'a>,
     ) -> Value<'a> {
-        let added = given
+        let added = args
             .values
             .iter()
             .skip(usize::from(name == "insert"))
             .flat_map(|value| if name == "extend" { self.spread(value) } else { vec![value.clone()] });
         let added: Vec<_> = added.map(|item| item.built_at(at)).collect();
         let whole = match (name, receiver) {
-            ("WriteString", _) => self.joined(
-                [receiver.clone()]
-                    .into_iter()
-                    .filter(|text| matches!(text, Value::Text(_)))
-                    .chain(added)
-                    .collect(),
-                at,
-            ),
+            ("WriteString", Value::Text(_)) => self.joined([vec![receiver.clone()], added].concat(), at),
+            ("WriteString", _) => self.joined(added, at),
             ("unshift" | "insert", Value::List(items)) => {
                 Value::list(added.into_iter().chain(items.iter().cloned()))
             }
@@ -336,21 +298,17 @@ impl<'a> Flow<'_, 'a> {
         Value::default()
     }
 
-    fn glued(&self, list: &Value<'a>, between: &Value<'a>, at: At<'a>) -> Value<'a> {
+    fn join_list(&self, list: &Value<'a>, between: &Value<'a>, at: ExprRef<'a>) -> Value<'a> {
         let mut parts: Vec<_> =
             self.spread(list).into_iter().flat_map(|item| [item, between.clone()]).collect();
         parts.pop();
-        Value::text(parts.iter().flat_map(|part| {
-            self.pieces(&part.map(&|taint| Taint {
-                built: taint.built.or(Some(at)),
-                is_split: false,
-                ..taint.clone()
-            }))
-        }))
+        let rejoin =
+            |taint: &Taint<'a>| Taint { built: taint.built.or(Some(at)), is_split: false, ..taint.clone() };
+        Value::text(parts.iter().flat_map(|part| self.pieces(&part.map(&rejoin))))
     }
 
-    /// `template` with a value for each `%s` or `{}`.
-    pub(super) fn formatted(&self, template: &Value<'a>, values: &[Value<'a>], at: At<'a>) -> Value<'a> {
+    /// Fills each `%s` or `{}` in `template` with the next value.
+    pub(super) fn formatted(&self, template: &Value<'a>, values: &[Value<'a>], at: ExprRef<'a>) -> Value<'a> {
         let Some(text) = self.fixed(template) else {
             return self.joined([template].into_iter().chain(values).cloned().collect(), at);
         };
@@ -374,27 +332,21 @@ impl<'a> Flow<'_, 'a> {
         Value::text(parts.iter().flat_map(|part| self.pieces(&part.built_at(at))))
     }
 
-    pub(super) fn path_of(&self, parts: &[Value<'a>], resolves: bool, at: At<'a>) -> Value<'a> {
+    pub(super) fn path_of(&self, parts: &[Value<'a>], resolves: bool, at: ExprRef<'a>) -> Value<'a> {
         // Cleaning a path that starts at the root leaves no `..` in it.
         if let [only] = parts
             && resolves
-            && matches!(&self.pieces(only)[..], [Piece::Fixed(root), Piece::Chosen(_)] if &**root == "/")
+            && matches!(&self.pieces(only)[..], [Piece::Fixed(root), Piece::Tainted(_)] if &**root == "/")
         {
-            return Value::text([Piece::Open]);
+            return Value::text([Piece::Unknown]);
         }
-        // A path that is made absolute from the working folder is still the caller's from its start.
+        // If a path is only joined to the working directory, the caller still controls all of it.
         let is_start = |part: &&Value<'a>| {
-            part.thing()
-                .at()
-                .and_then(|made| made.expr.call())
-                .is_some_and(|(callee, _): (&Expr, _)| among("cwd getcwd", callee.last_name()))
+            let call = part.binding().at().and_then(|made| made.expr.call());
+            call.is_some_and(|(callee, _)| has_word("cwd getcwd", callee.last_name()))
         };
-        let parts: Vec<_> = parts
-            .iter()
-            .skip_while(is_start)
-            .flat_map(|part| [Value::fixed("/"), part.clone()])
-            .skip(1)
-            .collect();
+        let parts = parts.iter().skip_while(is_start);
+        let parts: Vec<_> = parts.flat_map(|part| [Value::fixed("/"), part.clone()]).skip(1).collect();
         let built = |taint: &Taint<'a>| taint.built.filter(|_| parts.len() == 1).or(Some(at));
         Value::text(parts.iter().flat_map(|part| self.pieces(part))).map(&|taint| Taint {
             is_resolved: taint.is_resolved || resolves,
@@ -403,12 +355,12 @@ impl<'a> Flow<'_, 'a> {
         })
     }
 
-    /// A command line, split at its spaces. Whatever a caller put into it can be several words.
+    /// Splits a command line at its spaces. A tainted part can become several words.
     fn words(&self, line: &Value<'a>) -> Value<'a> {
         let each = |piece: Piece<'a>| match piece {
             Piece::Fixed(text) => text.split_whitespace().map(Value::fixed).collect(),
-            Piece::Open => vec![Value::default()],
-            Piece::Chosen(taint) => vec![Taint { is_split: true, ..taint }.into()],
+            Piece::Unknown => vec![Value::default()],
+            Piece::Tainted(taint) => vec![Taint { is_split: true, ..taint }.into()],
         };
         Value::list(self.pieces(line).into_iter().flat_map(each))
     }
@@ -416,16 +368,16 @@ impl<'a> Flow<'_, 'a> {
     fn replaced(&self, value: &Value<'a>, pattern: &Value<'a>) -> Value<'a> {
         value.made_safe(match self.pattern(pattern) {
             Some(text) if text.starts_with("[^") || text.starts_with(r"\W") || text.starts_with(r"\D") => {
-                Harms::all()
+                Risks::all()
             }
             // Escaping a double quote leaves `$(…)` as it was.
-            Some(text) if text.trim_matches(['[', ']', '\\']) == "\"" => Harms::SQL | Harms::CODE,
+            Some(text) if text.trim_matches(['[', ']', '\\']) == "\"" => Risks::SQL | Risks::CODE,
             // Taking `../` out of `....//` leaves `../`.
             Some(text) if text.replace('\\', "").trim_start_matches("^(").starts_with("../") => {
-                Harms::empty()
+                Risks::empty()
             }
-            Some(text) => harms_of(&text),
-            None => Harms::all(),
+            Some(text) => risks_of(&text),
+            None => Risks::all(),
         })
     }
 }

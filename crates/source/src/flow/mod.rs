@@ -1,7 +1,7 @@
-//! Follows what a caller chooses, from a handler to where it can do harm.
+//! Follows tainted values, which are those that a caller controls, from a handler to the calls where they do harm.
 //!
-//! Each handler is interpreted once, with both branches of every condition. A function is entered only if it gets
-//! something of the caller's. A check counts for the argument that it is made on, from there on.
+//! Each handler is interpreted once, taking both branches of every condition. A function is entered only if it
+//! receives a tainted value. A check makes the checked argument safe from that point on.
 
 mod calls;
 mod control;
@@ -15,17 +15,18 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 pub(crate) use sinks::{Hit, Sink};
-pub(crate) use value::Origin;
-use value::{Fact, Harms, Piece, Taint, Value};
+pub(crate) use value::TaintKind;
+use value::{Piece, Risks, SafetyFact, Taint, Value};
 
-use crate::project::{Project, Thing, among};
-use crate::scopes::At;
+use crate::project::{Binding, Project};
+use crate::scopes::ExprRef;
 use crate::syntax::{Expr, Kind, Language, Operator};
-use crate::tools::{Parameter, Style, Tool};
+use crate::tools::{ArgStyle, Parameter, Tool};
+use crate::words::has_word;
 
-/// For one tool.
-const MOST_STEPS: usize = 150_000;
-const DEEPEST: usize = 1_500;
+/// The most expressions that are evaluated for one tool.
+const MAX_STEPS: usize = 150_000;
+const MAX_DEPTH: usize = 1_500;
 
 #[derive(Default)]
 struct Frame<'a> {
@@ -34,7 +35,7 @@ struct Frame<'a> {
 }
 
 /// A variable as it was before a branch or a block changed it.
-struct Former<'a> {
+struct SavedVar<'a> {
     frame: usize,
     name: &'a str,
     value: Option<Value<'a>>,
@@ -42,42 +43,42 @@ struct Former<'a> {
 
 /// How the statements that were just run ended.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum End {
+enum Exit {
     #[default]
-    Open,
+    Normal,
     Break,
     Continue,
     Return,
     Throw,
 }
 
-type Outcome<'a> = (Value<'a>, Vec<Fact<'a>>);
+type CachedCall<'a> = (Value<'a>, Vec<SafetyFact<'a>>);
 
 pub(crate) struct Flow<'p, 'a> {
     project: &'p Project<'a>,
     tools: HashMap<&'p str, &'p Tool<'a>>,
-    /// The one that is being followed.
+    /// The tool that is being followed.
     tool: Option<&'p Tool<'a>>,
     tool_name: Rc<str>,
     frames: Vec<Frame<'a>>,
     frame: usize,
-    changed: Vec<Former<'a>>,
-    shadowed: Vec<Former<'a>>,
-    facts: Vec<Fact<'a>>,
-    end: End,
-    /// For each function that is being run: itself, what it has returned, and how many facts it began with.
-    calls: Vec<(At<'a>, Value<'a>, usize)>,
-    /// What a function gave and established, by itself and what it was given.
-    known: HashMap<((usize, usize), u64), Outcome<'a>>,
+    changed: Vec<SavedVar<'a>>,
+    shadowed: Vec<SavedVar<'a>>,
+    facts: Vec<SafetyFact<'a>>,
+    end: Exit,
+    /// The call stack. Each entry has the function, its return value so far, and the number of facts at its start.
+    calls: Vec<(ExprRef<'a>, Value<'a>, usize)>,
+    /// Caches the result of a function and the facts that it established, by the function and a hash of its arguments.
+    known: HashMap<((usize, usize), u64), CachedCall<'a>>,
     steps: usize,
     depth: usize,
-    /// For all tools together.
+    /// The remaining steps for all tools together.
     steps_left: usize,
     pub hits: Vec<Hit<'a>>,
-    /// The tools whose own part of a shared handler was followed.
+    /// The tools whose branch of a shared handler was followed.
     pub dispatched: foldhash::HashSet<String>,
     /// The handlers that were too long to follow to their end.
-    pub unfinished: Vec<At<'a>>,
+    pub unfinished: Vec<ExprRef<'a>>,
 }
 
 impl<'p, 'a> Flow<'p, 'a> {
@@ -104,7 +105,7 @@ impl<'p, 'a> Flow<'p, 'a> {
             known,
             steps,
             depth,
-            steps_left: 4 * MOST_STEPS + 10 * size,
+            steps_left: 4 * MAX_STEPS + 10 * size,
             hits,
             dispatched,
             unfinished,
@@ -124,55 +125,45 @@ impl<'p, 'a> Flow<'p, 'a> {
         let all = |index| Value::from(Self::arguments(place(index)));
         let names: Vec<_> =
             function.parameters.iter().map(|slot| slot.target.name().unwrap_or_default()).collect();
-        let given = match style {
-            Style::Record => vec![all(0)],
-            Style::Named => vec![Value::ToolName, all(1)],
-            Style::Request => (0..2)
-                .map(|index| {
-                    if names.get(index) == Some(&"ctx")
-                        || (index == 1 && self.project.language(handler).is_script())
-                    {
-                        Value::default()
-                    } else {
-                        Value::Request
-                    }
-                })
-                .collect(),
-            Style::Go => vec![Value::default(), Value::Request, all(2)],
-            Style::Spelled => {
-                let is_given = |name: &str| tool.parameters.iter().any(|parameter| parameter.alias == name);
-                names
-                    .iter()
-                    .enumerate()
-                    .map(|(index, name)| {
-                        if is_given(name) {
-                            self.field_of(&Self::arguments(place(index)), name, place(index))
-                        } else {
-                            Value::default()
-                        }
-                    })
+        let args = match style {
+            ArgStyle::Record => vec![all(0)],
+            ArgStyle::Named => vec![Value::ToolName, all(1)],
+            ArgStyle::Request => {
+                let is_script = self.project.language(handler).is_script();
+                let is_context = |index| names.get(index) == Some(&"ctx") || (index == 1 && is_script);
+                (0..2)
+                    .map(|index| if is_context(index) { Value::default() } else { Value::Request })
                     .collect()
             }
+            ArgStyle::Go => vec![Value::default(), Value::Request, all(2)],
+            ArgStyle::Separate => {
+                let is_given = |name: &str| tool.parameters.iter().any(|parameter| parameter.alias == name);
+                let value = |(index, name): (usize, &&str)| match is_given(name) {
+                    true => self.field_of(&Self::arguments(place(index)), name, place(index)),
+                    false => Value::default(),
+                };
+                names.iter().enumerate().map(value).collect()
+            }
         };
-        self.start(handler, given);
+        self.start(handler, args);
     }
 
-    /// For a function that reads the caller's credential, and is no handler.
-    pub(crate) fn follow_alone(&mut self, function: At<'a>) {
+    /// Follows a function that reads the caller's credential but is not a tool's handler.
+    pub(crate) fn follow_function(&mut self, function: ExprRef<'a>) {
         (self.tool, self.tool_name) = (None, "".into());
         self.start(function, Vec::new());
     }
 
-    fn start(&mut self, function: At<'a>, given: Vec<Value<'a>>) {
-        (self.frames, self.frame, self.steps, self.end) = (vec![Frame::default()], 0, 0, End::Open);
+    fn start(&mut self, function: ExprRef<'a>, args: Vec<Value<'a>>) {
+        (self.frames, self.frame, self.steps, self.end) = (vec![Frame::default()], 0, 0, Exit::Normal);
         self.known.clear();
         self.facts.clear();
         self.changed.clear();
-        self.enter(function, None, None, &calls::Given { values: given, keywords: Vec::new() }, None);
+        self.enter(function, None, None, &calls::Args { values: args, keywords: Vec::new() }, None);
     }
 
-    fn arguments(at: At<'a>) -> Taint<'a> {
-        Taint::new(Origin::Argument, "", at, "the arguments arrive".to_owned())
+    fn arguments(at: ExprRef<'a>) -> Taint<'a> {
+        Taint::new(TaintKind::Argument, "", at, "the arguments arrive".to_owned())
     }
 
     fn parameter(&self, name: &str) -> Option<&'p Parameter<'a>> {
@@ -183,20 +174,20 @@ impl<'p, 'a> Flow<'p, 'a> {
         let first = find(&self.tool?.parameters, names.next()?);
         names.try_fold(
             first?,
-            |outer, name| if outer.is_closed { Some(outer) } else { find(&outer.fields, name) },
+            |outer, name| if outer.is_constrained { Some(outer) } else { find(&outer.fields, name) },
         )
     }
 
-    fn field_of(&self, taint: &Taint<'a>, key: &str, at: At<'a>) -> Value<'a> {
-        let is_header = taint.origin == Origin::Headers;
+    fn field_of(&self, taint: &Taint<'a>, key: &str, at: ExprRef<'a>) -> Value<'a> {
+        let is_header = taint.origin == TaintKind::Headers;
         let name = if taint.name.is_empty() { key.to_owned() } else { format!("{}.{key}", taint.name) };
         match taint.origin {
             _ if is_header && key.eq_ignore_ascii_case("authorization") => self.token(at),
-            Origin::Token if among("token access_token Token", key) => taint.clone().into(),
-            Origin::Headers | Origin::Token => Value::default(),
-            // What Zod's `safeParse` and older Go handlers wrap them in.
+            TaintKind::Token if has_word("token access_token Token", key) => taint.clone().into(),
+            TaintKind::Headers | TaintKind::Token => Value::default(),
+            // Zod's `safeParse` and older Go handlers wrap the arguments in one of these fields.
             _ if taint.name.is_empty()
-                && among("data Arguments arguments params", key)
+                && has_word("data Arguments arguments params", key)
                 && self.parameter(key).is_none() =>
             {
                 taint.clone().into()
@@ -204,7 +195,7 @@ impl<'p, 'a> Flow<'p, 'a> {
             _ if name.len() > 200 => taint.clone().into(),
             _ if self
                 .parameter(&name)
-                .map_or(among("length size success error _meta", key), |known| known.is_closed) =>
+                .map_or(has_word("length size success error _meta", key), |known| known.is_constrained) =>
             {
                 Value::default()
             }
@@ -213,7 +204,7 @@ impl<'p, 'a> Flow<'p, 'a> {
                 let named = Taint { name: name.into(), ..taint.clone() };
                 let what = || format!("the caller chooses `{name}`");
                 (if taint.steps == 1 {
-                    Taint { safe: taint.safe, ..Taint::new(Origin::Argument, name, at, what()) }
+                    Taint { safe: taint.safe, ..Taint::new(TaintKind::Argument, name, at, what()) }
                 } else {
                     named.through(at, what)
                 })
@@ -223,8 +214,8 @@ impl<'p, 'a> Flow<'p, 'a> {
         }
     }
 
-    fn token(&self, at: At<'a>) -> Value<'a> {
-        Taint::new(Origin::Token, "token", at, "the caller's token is read".to_owned()).into()
+    fn token(&self, at: ExprRef<'a>) -> Value<'a> {
+        Taint::new(TaintKind::Token, "token", at, "the caller's token is read".to_owned()).into()
     }
 
     fn give_up(&mut self) -> Value<'a> {
@@ -235,10 +226,10 @@ impl<'p, 'a> Flow<'p, 'a> {
         Value::default()
     }
 
-    fn eval(&mut self, at: At<'a>) -> Value<'a> {
+    fn eval(&mut self, at: ExprRef<'a>) -> Value<'a> {
         self.steps += 1;
         self.steps_left = self.steps_left.saturating_sub(1);
-        if self.steps > MOST_STEPS || self.steps_left == 0 || self.depth > DEEPEST {
+        if self.steps > MAX_STEPS || self.steps_left == 0 || self.depth > MAX_DEPTH {
             return self.give_up();
         }
         self.depth += 1;
@@ -247,7 +238,7 @@ impl<'p, 'a> Flow<'p, 'a> {
         value
     }
 
-    fn value_of(&mut self, at: At<'a>) -> Value<'a> {
+    fn value_of(&mut self, at: ExprRef<'a>) -> Value<'a> {
         match &at.expr.kind {
             Kind::Name(name) => self
                 .variable(name)
@@ -274,12 +265,13 @@ impl<'p, 'a> Flow<'p, 'a> {
             Kind::Function(_) => Value::Closure(at, self.frame),
             Kind::Pair(_, inner) | Kind::Spread(inner) => self.eval(at.to(inner)),
             Kind::Not(inner) => match self.eval(at.to(inner)) {
-                Value::Test(facts) => Value::Test(
-                    facts
-                        .iter()
-                        .map(|fact| Fact { when: fact.when.map(|when| !when), ..fact.clone() })
-                        .collect(),
-                ),
+                Value::Test(facts) => {
+                    let negate = |fact: &SafetyFact<'a>| SafetyFact {
+                        when: fact.when.map(|when| !when),
+                        ..fact.clone()
+                    };
+                    Value::Test(facts.iter().map(negate).collect())
+                }
                 _ => Value::default(),
             },
             Kind::Binary(operator, sides) => self.binary(at, *operator, sides),
@@ -296,8 +288,8 @@ impl<'p, 'a> Flow<'p, 'a> {
         }
     }
 
-    /// What an item of a list or an argument stands for, which is several if it is spread.
-    fn items(&mut self, at: At<'a>) -> Vec<Value<'a>> {
+    /// Evaluates a list item or an argument. A spread gives several values.
+    fn items(&mut self, at: ExprRef<'a>) -> Vec<Value<'a>> {
         let value = self.eval(at);
         if matches!(at.expr.kind, Kind::Spread(_)) { self.spread(&value) } else { vec![value] }
     }
@@ -305,7 +297,7 @@ impl<'p, 'a> Flow<'p, 'a> {
     fn spread(&self, value: &Value<'a>) -> Vec<Value<'a>> {
         match value {
             Value::List(items) => items.to_vec(),
-            Value::Plain(Thing::Expr(at)) if let Kind::List(items) = &at.expr.kind => {
+            Value::Plain(Binding::Expr(at)) if let Kind::List(items) = &at.expr.kind => {
                 items.iter().take(32).map(|item| Value::Plain(self.project.resolve(at.to(item)))).collect()
             }
             _ => vec![value.clone()],
@@ -315,47 +307,47 @@ impl<'p, 'a> Flow<'p, 'a> {
     fn pieces(&self, value: &Value<'a>) -> Vec<Piece<'a>> {
         match value {
             Value::Text(pieces) => pieces.to_vec(),
-            Value::Plain(Thing::Outside(path)) if path.ends_with(".sep") || path.ends_with("Separator") => {
+            Value::Plain(Binding::Library(path)) if path.ends_with(".sep") || path.ends_with("Separator") => {
                 vec![Piece::Fixed("/".into())]
             }
-            Value::Plain(Thing::Expr(at))
+            Value::Plain(Binding::Expr(at))
                 if matches!(at.expr.kind, Kind::Text(_) | Kind::Join(_))
                     && at.expr.span.range().len() < 2_000 =>
             {
-                self.project.text(*at).map_or(vec![Piece::Open], |text| vec![Piece::Fixed(text.into())])
+                self.project.text(*at).map_or(vec![Piece::Unknown], |text| vec![Piece::Fixed(text.into())])
             }
-            _ => [Piece::Open]
+            _ => [Piece::Unknown]
                 .into_iter()
-                .chain(value.taints().into_iter().take(8).map(Piece::Chosen))
+                .chain(value.taints().into_iter().take(8).map(Piece::Tainted))
                 .collect(),
         }
     }
 
-    /// If it is all known.
+    /// Returns the string if every part of it is known.
     fn fixed(&self, value: &Value<'a>) -> Option<String> {
         self.pieces(value).iter().map(Piece::fixed).collect()
     }
 
-    fn joined(&self, values: Vec<Value<'a>>, at: At<'a>) -> Value<'a> {
+    fn joined(&self, values: Vec<Value<'a>>, at: ExprRef<'a>) -> Value<'a> {
         let is_list = |value: &Value<'a>| matches!(value, Value::List(_));
         match values.iter().any(is_list) && !self.project.language(at).is_script() {
             true => Value::list(values.iter().flat_map(|value| self.spread(value))),
-            // What was in the text before keeps the place where it was put there.
+            // Each tainted part records this expression as the place where it was put into a string.
             false => Value::text(values.iter().flat_map(|value| self.pieces(&value.built_at(at)))),
         }
     }
 
-    fn member(&self, owner: &Value<'a>, name: &str, at: At<'a>) -> Value<'a> {
-        let holder = at.expr.owner().map_or("", Expr::last_name);
+    fn member(&self, owner: &Value<'a>, name: &str, at: ExprRef<'a>) -> Value<'a> {
+        let holder = at.expr.owner_name();
         match owner {
-            Value::Request if among("params Params", name) => owner.clone(),
-            Value::Request if among("name Name", name) => Value::ToolName,
-            Value::Request if among("arguments Arguments", name) => Self::arguments(at).into(),
+            Value::Request if has_word("params Params", name) => owner.clone(),
+            Value::Request if has_word("name Name", name) => Value::ToolName,
+            Value::Request if has_word("arguments Arguments", name) => Self::arguments(at).into(),
             Value::Record(record) => {
                 match (record.fields.iter().rfind(|(key, _)| *key == name), &record.rest, record.class) {
                     (Some((_, value)), ..) => value.clone(),
                     (_, Some(rest), _) if rest.matters() => self.member(rest, name, at),
-                    (.., Some(class)) => Value::Plain(self.project.member(&Thing::Instance(class), name)),
+                    (.., Some(class)) => Value::Plain(self.project.member(&Binding::Instance(class), name)),
                     _ => Value::default(),
                 }
             }
@@ -365,39 +357,39 @@ impl<'p, 'a> Flow<'p, 'a> {
             {
                 self.field_of(taint, name, at)
             }
-            Value::Text(_) if among("name stem suffix", name) => owner.item().made_safe(Harms::PATH),
+            Value::Text(_) if has_word("name stem suffix", name) => owner.item().made_safe(Risks::PATH),
             Value::Text(_) if name != "length" => owner.clone(),
             Value::Picked(_) => owner.clone(),
             _ if name == "token"
-                && among("authInfo auth", holder)
-                && !matches!(owner, Value::Plain(Thing::Expr(_) | Thing::Instance(_))) =>
+                && has_word("authInfo auth", holder)
+                && !matches!(owner, Value::Plain(Binding::Expr(_) | Binding::Instance(_))) =>
             {
                 self.token(at)
             }
-            _ if among("headers Header", name)
-                && among("req request r requestInfo http_request Extra", holder)
-                && owner.thing().at().is_none_or(|made| made.expr.pairs().next().is_none())
+            _ if has_word("headers Header", name)
+                && has_word("req request r requestInfo http_request Extra", holder)
+                && owner.binding().at().is_none_or(|made| made.expr.pairs().next().is_none())
                 && !self.is_made_here(at) =>
             {
-                Taint::new(Origin::Headers, "headers", at, "the request's headers are read".to_owned()).into()
+                Taint::headers(at).into()
             }
-            Value::Plain(thing) => Value::Plain(self.project.member(thing, name)),
+            Value::Plain(binding) => Value::Plain(self.project.member(binding, name)),
             _ => Value::default(),
         }
     }
 
-    /// Whether the request whose member `at` reads is one that this code sends, and not one that it was sent.
-    fn is_made_here(&self, at: At<'a>) -> bool {
+    /// Returns whether `at` reads from an outgoing request that this code built, and not from an incoming one.
+    fn is_made_here(&self, at: ExprRef<'a>) -> bool {
         let made = at.expr.owner().and_then(|request| self.project.resolve(at.to(request)).at());
         made.is_some_and(|made| {
             made.expr.call().is_none_or(|(callee, _)| callee.last_name() != "get_http_request")
         })
     }
 
-    fn indexed(&self, owner: &Value<'a>, key: &Value<'a>, at: At<'a>) -> Value<'a> {
+    fn indexed(&self, owner: &Value<'a>, key: &Value<'a>, at: ExprRef<'a>) -> Value<'a> {
         match (self.fixed(key), owner) {
             (Some(name), _) => self.member(owner, &name, at),
-            _ if owner.bare().is_some_and(|taint| taint.origin == Origin::Headers) => Value::default(),
+            _ if owner.bare().is_some_and(|taint| taint.origin == TaintKind::Headers) => Value::default(),
             // The first word of a command line that was split is its program.
             (_, Value::List(items)) if self.project.units[at.file].source(at.expr).ends_with("[0]") => {
                 items.first().cloned().unwrap_or_default()
@@ -409,7 +401,7 @@ impl<'p, 'a> Flow<'p, 'a> {
         }
     }
 
-    fn record(&mut self, at: At<'a>, kind: Option<&'a Expr>, all: &'a [Expr]) -> Value<'a> {
+    fn record(&mut self, at: ExprRef<'a>, kind: Option<&'a Expr>, all: &'a [Expr]) -> Value<'a> {
         let (mut fields, mut rest) = (Vec::new(), None);
         for field in all {
             match (&field.kind, self.eval(at.to(field))) {
@@ -425,13 +417,13 @@ impl<'p, 'a> Flow<'p, 'a> {
             }
         }
         match kind.map(|kind| self.project.instance_of(at.to(kind))) {
-            Some(Thing::Instance(class)) => Value::record(Some(class), fields, rest),
-            Some(outside @ Thing::Outside(_)) if all.is_empty() => Value::Plain(outside),
+            Some(Binding::Instance(class)) => Value::record(Some(class), fields, rest),
+            Some(outside @ Binding::Library(_)) if all.is_empty() => Value::Plain(outside),
             _ => Value::record(None, fields, rest),
         }
     }
 
-    fn binary(&mut self, at: At<'a>, operator: Operator, sides: &'a [Expr; 2]) -> Value<'a> {
+    fn binary(&mut self, at: ExprRef<'a>, operator: Operator, sides: &'a [Expr; 2]) -> Value<'a> {
         let left = self.eval(at.to(&sides[0]));
         if let (Operator::And | Operator::Or, Value::Test(facts)) = (operator, &left) {
             let (known, outcome) = (self.facts.len(), operator == Operator::And);
@@ -450,7 +442,7 @@ impl<'p, 'a> Flow<'p, 'a> {
         match operator {
             Operator::And => right,
             Operator::Or if matches!(right, Value::Test(_)) => right,
-            Operator::Or => self.settled(&left).or(self.settled(&right)),
+            Operator::Or => self.with_known_facts(&left).or(self.with_known_facts(&right)),
             Operator::Equal => self.equality(&left, &right, sides),
             Operator::In => self.membership(&right, &left, at.to(&sides[1])),
             Operator::Slash if self.project.language(at) == Language::Python => {

@@ -1,18 +1,18 @@
-//! What the interpreter knows about a value: how it is put together, and which parts a caller chose.
+//! Defines the interpreter's values. A value records how it was put together, and which parts the caller controls.
 
 use std::rc::Rc;
 
-use crate::project::Thing;
-use crate::scopes::At;
+use crate::project::Binding;
+use crate::scopes::ExprRef;
 
-/// Of a text or a list. More are left out, but never one that a caller chose.
-const MOST_PARTS: usize = 64;
-const DEEPEST: usize = 6;
+/// Limits the parts of a string or a list. Beyond it, only tainted parts are kept.
+const MAX_PARTS: usize = 64;
+const MAX_DEPTH: usize = 6;
 
 bitflags::bitflags! {
-    /// The places that a value can do harm in.
+    /// The kinds of injection that a value can cause.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub(crate) struct Harms: u8 {
+    pub(crate) struct Risks: u8 {
         const SHELL = 1;
         const CODE = 1 << 1;
         const OPTION = 1 << 2;
@@ -23,7 +23,7 @@ bitflags::bitflags! {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Origin {
+pub(crate) enum TaintKind {
     Argument,
     /// The caller's credential.
     Token,
@@ -32,25 +32,25 @@ pub(crate) enum Origin {
 }
 
 pub(crate) struct Step<'a> {
-    pub at: At<'a>,
+    pub at: ExprRef<'a>,
     pub what: String,
     pub before: Option<Rc<Step<'a>>>,
 }
 
-/// Something that the caller chose.
+/// A value that the caller controls.
 #[derive(Clone)]
 pub(crate) struct Taint<'a> {
-    pub origin: Origin,
-    /// The argument's name, with its fields behind dots. Empty for all of them as one record.
+    pub origin: TaintKind,
+    /// The argument's name, with dots before its fields. It is empty for the record of all arguments.
     pub name: Rc<str>,
-    /// What it was made safe for on its way.
-    pub safe: Harms,
+    /// The risks that quoting or checks have removed so far.
+    pub safe: Risks,
     /// Whether `..` has been resolved in it.
     pub is_resolved: bool,
     /// Whether it was split into several words of a command.
     pub is_split: bool,
-    /// Where it was last made part of a text or a list, which is where a fix goes.
-    pub built: Option<At<'a>>,
+    /// Where the value was last put into a string or a list. That is where a fix belongs.
+    pub built: Option<ExprRef<'a>>,
     pub trail: Rc<Step<'a>>,
     pub steps: usize,
 }
@@ -58,60 +58,60 @@ pub(crate) struct Taint<'a> {
 #[derive(Clone)]
 pub(crate) enum Piece<'a> {
     Fixed(Rc<str>),
-    /// Not known, and not the caller's.
-    Open,
-    Chosen(Taint<'a>),
+    /// A part that is unknown, but that the caller does not control.
+    Unknown,
+    Tainted(Taint<'a>),
 }
 
 /// What a condition establishes about an argument.
 #[derive(Clone)]
-pub(crate) struct Fact<'a> {
+pub(crate) struct SafetyFact<'a> {
     pub name: Rc<str>,
-    pub safe: Harms,
-    /// The outcome in which it holds. `None` if we cannot tell, and take the author to have got it right.
+    pub safe: Risks,
+    /// The outcome of the condition in which the fact holds. If that is unknown, we assume the author got it right.
     pub when: Option<bool>,
-    /// A containment check that a neighbouring folder passes too, and why.
-    pub weak: Option<(At<'a>, &'static str)>,
-    /// Whether the other outcome only left the function, so that its caller learns nothing.
+    /// The place of a path check that can be bypassed, and the reason.
+    pub weak: Option<(ExprRef<'a>, &'static str)>,
+    /// Whether a failed check only returns from the function, so that the fact does not hold for its caller.
     pub is_local: bool,
 }
 
 pub(crate) struct Record<'a> {
-    pub class: Option<At<'a>>,
+    pub class: Option<ExprRef<'a>>,
     pub fields: Vec<(&'a str, Value<'a>)>,
-    /// What any other field comes from.
+    /// The value that all other fields come from.
     pub rest: Option<Value<'a>>,
 }
 
 #[derive(Clone)]
 pub(crate) enum Value<'a> {
-    Plain(Thing<'a>),
+    Plain(Binding<'a>),
     Text(Rc<[Piece<'a>]>),
     List(Rc<[Value<'a>]>),
     Record(Rc<Record<'a>>),
     /// A function, and the frame that it was made in.
-    Closure(At<'a>, usize),
-    Test(Rc<[Fact<'a>]>),
+    Closure(ExprRef<'a>, usize),
+    Test(Rc<[SafetyFact<'a>]>),
     /// A call's request, or its `params`.
     Request,
     ToolName,
-    /// The member of this record or module that the tool's name picks.
-    Picked(Thing<'a>),
+    /// The member of this record or module that is selected by the tool's name.
+    Picked(Binding<'a>),
 }
 
 impl Default for Value<'_> {
     fn default() -> Self {
-        Self::Plain(Thing::Unknown)
+        Self::Plain(Binding::Unknown)
     }
 }
 
 impl<'a> Taint<'a> {
-    pub(crate) fn new(origin: Origin, name: &str, at: At<'a>, what: String) -> Self {
+    pub(crate) fn new(origin: TaintKind, name: &str, at: ExprRef<'a>, what: String) -> Self {
         let trail = Rc::new(Step { at, what, before: None });
         Self {
             origin,
             name: name.into(),
-            safe: Harms::empty(),
+            safe: Risks::empty(),
             is_resolved: false,
             is_split: false,
             built: None,
@@ -120,21 +120,22 @@ impl<'a> Taint<'a> {
         }
     }
 
-    pub(crate) fn through(&self, at: At<'a>, what: impl FnOnce() -> String) -> Self {
+    pub(crate) fn headers(at: ExprRef<'a>) -> Self {
+        Self::new(TaintKind::Headers, "headers", at, "the request's headers are read".to_owned())
+    }
+
+    pub(crate) fn through(&self, at: ExprRef<'a>, what: impl FnOnce() -> String) -> Self {
         if self.steps >= 40 {
             return self.clone();
         }
-        Self {
-            trail: Rc::new(Step { at, what: what(), before: Some(self.trail.clone()) }),
-            steps: self.steps + 1,
-            ..self.clone()
-        }
+        let trail = Rc::new(Step { at, what: what(), before: Some(self.trail.clone()) });
+        Self { trail, steps: self.steps + 1, ..self.clone() }
     }
 }
 
 impl<'a> Piece<'a> {
     pub(crate) fn taint(&self) -> Option<&Taint<'a>> {
-        if let Self::Chosen(taint) = self { Some(taint) } else { None }
+        if let Self::Tainted(taint) = self { Some(taint) } else { None }
     }
 
     pub(crate) fn fixed(&self) -> Option<&str> {
@@ -144,7 +145,7 @@ impl<'a> Piece<'a> {
 
 impl<'a> From<Taint<'a>> for Value<'a> {
     fn from(taint: Taint<'a>) -> Self {
-        Self::Text([Piece::Chosen(taint)].into())
+        Self::Text([Piece::Tainted(taint)].into())
     }
 }
 
@@ -155,42 +156,32 @@ impl<'a> Value<'a> {
 
     pub(crate) fn text(pieces: impl IntoIterator<Item = Piece<'a>>) -> Self {
         let is_kept = |(index, piece): &(usize, Piece<'a>)| {
-            piece.fixed() != Some("") && (*index < MOST_PARTS || piece.taint().is_some())
+            piece.fixed() != Some("") && (*index < MAX_PARTS || piece.taint().is_some())
         };
-        Self::Text(
-            pieces
-                .into_iter()
-                .enumerate()
-                .filter(is_kept)
-                .map(|(_, piece)| piece)
-                .take(2 * MOST_PARTS)
-                .collect(),
-        )
+        let kept = pieces.into_iter().enumerate().filter(is_kept);
+        Self::Text(kept.map(|(_, piece)| piece).take(2 * MAX_PARTS).collect())
     }
 
     pub(crate) fn list(items: impl IntoIterator<Item = Self>) -> Self {
-        let is_kept = |(index, item): &(usize, Self)| *index < MOST_PARTS || item.is_chosen();
-        Self::List(
-            items
-                .into_iter()
-                .enumerate()
-                .filter(is_kept)
-                .map(|(_, item)| item.shallow())
-                .take(2 * MOST_PARTS)
-                .collect(),
-        )
+        let is_kept = |(index, item): &(usize, Self)| *index < MAX_PARTS || item.is_tainted();
+        let kept = items.into_iter().enumerate().filter(is_kept);
+        Self::List(kept.map(|(_, item)| item.shallow()).take(2 * MAX_PARTS).collect())
     }
 
-    pub(crate) fn record(class: Option<At<'a>>, fields: Vec<(&'a str, Self)>, rest: Option<Self>) -> Self {
+    pub(crate) fn record(
+        class: Option<ExprRef<'a>>,
+        fields: Vec<(&'a str, Self)>,
+        rest: Option<Self>,
+    ) -> Self {
         let fields =
-            fields.into_iter().take(2 * MOST_PARTS).map(|(key, value)| (key, value.shallow())).collect();
+            fields.into_iter().take(2 * MAX_PARTS).map(|(key, value)| (key, value.shallow())).collect();
         Self::Record(Rc::new(Record { class, fields, rest: rest.map(Self::shallow) }))
     }
 
-    /// A value that holds itself again and again would double with each line.
+    /// Collapses a value that is too large. One that is nested in itself repeatedly would double with each line.
     fn shallow(self) -> Self {
         fn weight(value: &Value<'_>, depth: usize, left: &mut isize) {
-            *left -= if depth > DEEPEST { 1_000 } else { 1 };
+            *left -= if depth > MAX_DEPTH { 1_000 } else { 1 };
             value.each_part(&mut |part| {
                 if *left > 0 {
                     weight(part, depth + 1, left);
@@ -229,13 +220,13 @@ impl<'a> Value<'a> {
         self.taints().into_iter().min_by_key(|taint| taint.safe.bits().count_ones())
     }
 
-    pub(crate) fn is_chosen(&self) -> bool {
-        let mut is_chosen = false;
-        self.each_taint(&mut |_| is_chosen = true);
-        is_chosen
+    pub(crate) fn is_tainted(&self) -> bool {
+        let mut is_tainted = false;
+        self.each_taint(&mut |_| is_tainted = true);
+        is_tainted
     }
 
-    /// Whether a function that gets it is worth following.
+    /// Returns whether a function that receives this value is worth following.
     pub(crate) fn matters(&self) -> bool {
         let mut matters = matches!(self, Self::Closure(..) | Self::Request | Self::Test(_))
             || matches!(self, Self::Text(pieces) if pieces.iter().any(|piece| piece.taint().is_some()));
@@ -243,80 +234,71 @@ impl<'a> Value<'a> {
         matters
     }
 
-    /// If it is the caller's, with nothing added.
+    /// Returns the taint if the value is exactly one tainted value, with nothing added.
     pub(crate) fn bare(&self) -> Option<&Taint<'a>> {
-        if let Self::Text(pieces) = self
-            && let [only] = &pieces[..]
-        {
-            only.taint()
-        } else {
-            None
-        }
+        let Self::Text(pieces) = self else { return None };
+        if let [only] = &pieces[..] { only.taint() } else { None }
     }
 
-    pub(crate) fn thing(&self) -> Thing<'a> {
-        if let Self::Plain(thing) = self { thing.clone() } else { Thing::Unknown }
+    pub(crate) fn binding(&self) -> Binding<'a> {
+        if let Self::Plain(binding) = self { binding.clone() } else { Binding::Unknown }
     }
 
     pub(crate) fn map(&self, change: &impl Fn(&Taint<'a>) -> Taint<'a>) -> Self {
         match self {
-            _ if !self.is_chosen() => self.clone(),
+            _ if !self.is_tainted() => self.clone(),
             Self::Text(pieces) => Self::Text(
                 pieces
                     .iter()
-                    .map(|piece| piece.taint().map_or(piece.clone(), |taint| Piece::Chosen(change(taint))))
+                    .map(|piece| piece.taint().map_or(piece.clone(), |taint| Piece::Tainted(change(taint))))
                     .collect(),
             ),
             Self::List(items) => Self::List(items.iter().map(|item| item.map(change)).collect()),
             Self::Record(record) => {
                 let fields = record.fields.iter().map(|(key, value)| (*key, value.map(change))).collect();
-                Self::Record(Rc::new(Record {
-                    class: record.class,
-                    fields,
-                    rest: record.rest.as_ref().map(|rest| rest.map(change)),
-                }))
+                let rest = record.rest.as_ref().map(|rest| rest.map(change));
+                Self::Record(Rc::new(Record { class: record.class, fields, rest }))
             }
             _ => self.clone(),
         }
     }
 
-    pub(crate) fn made_safe(&self, harms: Harms) -> Self {
-        self.map(&|taint| Taint { safe: taint.safe | harms, ..taint.clone() })
+    pub(crate) fn made_safe(&self, risks: Risks) -> Self {
+        self.map(&|taint| Taint { safe: taint.safe | risks, ..taint.clone() })
     }
 
-    pub(crate) fn built_at(&self, at: At<'a>) -> Self {
+    pub(crate) fn built_at(&self, at: ExprRef<'a>) -> Self {
         self.map(&|taint| Taint { built: Some(at), ..taint.clone() })
     }
 
-    /// Any one of its items.
+    /// Returns a value that stands for any one of the items.
     pub(crate) fn item(&self) -> Self {
+        if matches!(self, Self::Text(_)) {
+            return self.first_taint().map(Self::from).unwrap_or_default();
+        }
         let mut item = Self::default();
         self.each_part(&mut |part| item = std::mem::take(&mut item).or(part.clone()));
-        if matches!(self, Self::Text(_)) {
-            self.first_taint().map(Self::from).unwrap_or_default()
-        } else {
-            item
-        }
+        item
     }
 
-    /// One of two that it may be: that which can do more harm, or says more.
+    /// Merges two possible values by keeping the more dangerous one, or else the more detailed one.
     pub(crate) fn or(self, other: Self) -> Self {
         let rank = |value: &Self| {
-            let mut harms = 0;
-            value.each_taint(&mut |taint| harms += (!taint.safe).bits().count_ones());
+            let mut risks = 0;
+            value.each_taint(&mut |taint| risks += (!taint.safe).bits().count_ones());
             let detail = match value {
-                Self::Plain(Thing::Unknown) => 0,
+                Self::Plain(Binding::Unknown) => 0,
                 Self::Text(pieces) => pieces.len(),
                 Self::List(items) => 1 + items.len(),
                 Self::Record(record) => 1 + record.fields.len(),
                 Self::Plain(_) => 1,
                 _ => 2,
             };
-            (harms, detail)
+            (risks, detail)
         };
         match (&self, &other) {
             (Self::Test(one), Self::Test(two)) => {
-                Self::Test(one.iter().chain(&**two).take(MOST_PARTS).cloned().collect())
+                Self::Test(one.iter().chain(&**two).take(MAX_PARTS).cloned().collect())
             }
             _ if rank(&other) > rank(&self) => other,
             _ => self,

@@ -1,13 +1,13 @@
-//! Variables, and what is assigned to them and to their fields.
+//! Tracks variables, and assignments to them and to their fields.
 
 use super::value::{Taint, Value};
-use super::{Flow, Former};
-use crate::project::Thing;
-use crate::scopes::At;
+use super::{Flow, SavedVar};
+use crate::project::Binding;
+use crate::scopes::ExprRef;
 use crate::syntax::{Kind, Language};
 
 impl<'a> Flow<'_, 'a> {
-    /// Its frame, and its value.
+    /// Returns the frame that holds the variable, and its value.
     pub(super) fn variable(&self, name: &str) -> Option<(usize, &Value<'a>)> {
         let mut outer = std::iter::successors(Some(self.frame), |frame| self.frames[*frame].parent);
         outer.find_map(|frame| Some((frame, self.frames[frame].names.get(name)?)))
@@ -15,11 +15,11 @@ impl<'a> Flow<'_, 'a> {
 
     pub(super) fn set(&mut self, name: &'a str, value: Value<'a>, declares: bool) {
         let frame = self.variable(name).filter(|_| !declares).map_or(self.frame, |(frame, _)| frame);
-        let former = Former { frame, name, value: self.frames[frame].names.insert(name, value) };
+        let former = SavedVar { frame, name, value: self.frames[frame].names.insert(name, value) };
         (if declares { &mut self.shadowed } else { &mut self.changed }).push(former);
     }
 
-    pub(super) fn assign(&mut self, target: At<'a>, value: Value<'a>, declares: bool) {
+    pub(super) fn assign(&mut self, target: ExprRef<'a>, value: Value<'a>, declares: bool) {
         match &target.expr.kind {
             Kind::Name(name) => {
                 let is_new = |taint: &Taint<'a>| {
@@ -27,25 +27,19 @@ impl<'a> Flow<'_, 'a> {
                         && taint.trail.at.expr.last_name() != name
                         && *taint.name != **name
                 };
-                let value = value.map(&|taint| {
-                    if is_new(taint) && !taint.name.is_empty() {
-                        taint.through(target, || format!("it goes into `{name}`"))
-                    } else {
-                        taint.clone()
-                    }
+                let value = value.map(&|taint| match is_new(taint) && !taint.name.is_empty() {
+                    true => taint.through(target, || format!("it goes into `{name}`")),
+                    false => taint.clone(),
                 });
                 self.set(name, value, declares);
             }
             Kind::Record(_, fields) => {
                 for field in fields {
-                    match &field.kind {
-                        Kind::Pair(key, inner) => self.assign(
-                            target.to(inner),
-                            self.member(&value, key, target.to(inner)),
-                            declares,
-                        ),
-                        _ => self.assign(target.to(field), value.clone(), declares),
-                    }
+                    let (inner, part) = match &field.kind {
+                        Kind::Pair(key, inner) => (&**inner, self.member(&value, key, target.to(inner))),
+                        _ => (field, value.clone()),
+                    };
+                    self.assign(target.to(inner), part, declares);
                 }
             }
             Kind::List(targets) => {
@@ -69,7 +63,7 @@ impl<'a> Flow<'_, 'a> {
         }
     }
 
-    fn assign_field(&mut self, target: At<'a>, value: Value<'a>) {
+    fn assign_field(&mut self, target: ExprRef<'a>, value: Value<'a>) {
         let (key, Some(owner)) = (target.expr.last_name(), target.expr.owner()) else { return };
         self.note_header(key, &value, target);
         let Some(name) = owner.name().filter(|name| value.matters() || self.variable(name).is_some()) else {
@@ -77,16 +71,14 @@ impl<'a> Flow<'_, 'a> {
         };
         let whole = match self.eval(target.to(owner)) {
             Value::Record(record) => {
-                let fields = record
-                    .fields
-                    .iter()
-                    .filter(|(known, _)| *known != key || key.is_empty())
-                    .cloned()
-                    .chain([(key, value)])
-                    .collect();
-                Value::record(record.class, fields, record.rest.clone())
+                let others = record.fields.iter().filter(|(known, _)| *known != key || key.is_empty());
+                Value::record(
+                    record.class,
+                    others.cloned().chain([(key, value)]).collect(),
+                    record.rest.clone(),
+                )
             }
-            Value::Plain(Thing::Instance(class)) => Value::record(Some(class), vec![(key, value)], None),
+            Value::Plain(Binding::Instance(class)) => Value::record(Some(class), vec![(key, value)], None),
             // Setting a URL's path or query does not choose its host.
             other
                 if other.bare().is_some_and(|taint| taint.name.is_empty())

@@ -1,10 +1,10 @@
-//! Go. Several values are a list, a struct is a class, and a pointer is what it points at.
+//! Lowers Go. Multiple values become a list, a struct becomes a class, and a pointer becomes its target.
 
 use tree_sitter::Node;
 
-use super::{Class, Expr, Kind, Lower, Operator, Slot, assign, at, parts, unescaped};
+use super::{Class, Expr, Kind, Lowerer, Operator, Slot, assign, at, parts, unescaped};
 
-impl Lower<'_> {
+impl Lowerer<'_> {
     pub(super) fn go(&mut self, node: Node<'_>) -> Expr {
         let kind = match node.kind() {
             "identifier" | "field_identifier" | "type_identifier" | "package_identifier" => {
@@ -20,10 +20,8 @@ impl Lower<'_> {
                 Kind::Call(Box::new(self.field(node, "function")), self.all_of(node, "arguments"))
             }
             "interpreted_string_literal" | "raw_string_literal" => {
-                let inside = self
-                    .text
-                    .get(node.start_byte() + 1..node.end_byte().saturating_sub(1))
-                    .unwrap_or_default();
+                let inside = node.start_byte() + 1..node.end_byte().saturating_sub(1);
+                let inside = self.text.get(inside).unwrap_or_default();
                 Kind::Text(if node.kind().starts_with("raw") { inside.into() } else { unescaped(inside) })
             }
             "expression_list" if node.named_child_count() > 1 => Kind::List(self.all(node)),
@@ -90,13 +88,10 @@ impl Lower<'_> {
             "for_statement" => {
                 let head = parts(node).into_iter().find(|part| part.kind() != "block");
                 let [target, over] = match head.filter(|head| head.kind() == "range_clause") {
-                    Some(range) => [
-                        self.maybe(
-                            range,
-                            range.child_by_field_name("left").and_then(|left| left.named_child(1)),
-                        ),
-                        self.field(range, "right"),
-                    ],
+                    Some(range) => {
+                        let item = range.child_by_field_name("left").and_then(|left| left.named_child(1));
+                        [self.maybe(range, item), self.field(range, "right")]
+                    }
                     None => [at(node, Kind::Nothing), self.maybe(node, head)],
                 };
                 Kind::Loop(Box::new([target, over, self.field(node, "body")]))
@@ -119,25 +114,24 @@ impl Lower<'_> {
                     |part: &&str| part.strip_prefix('v').is_some_and(|digits| digits.parse::<u8>().is_ok());
                 let own = path.rsplit('/').find(|part| !is_version(part)).unwrap_or(path);
                 let name = Some(self.word(node, "name")).filter(|alias| !alias.is_empty()).unwrap_or(own);
-                return assign(
-                    node,
-                    at(node, Kind::Name(name.into())),
-                    at(node, Kind::Import(path.into())),
-                    false,
-                );
+                let module = at(node, Kind::Import(path.into()));
+                return assign(node, at(node, Kind::Name(name.into())), module, false);
             }
             _ => Kind::Sequence(self.all(node)),
         };
         at(node, kind)
     }
 
-    /// One for each name, where several share a type.
+    /// Lowers parameters or fields. Names that share a type each get their own slot.
     fn go_slots(&mut self, list: Option<Node<'_>>) -> Vec<Slot> {
         let mut slots = Vec::new();
         for one in list.map(parts).unwrap_or_default() {
-            let names: Vec<_> =
-                one.children_by_field_name("name", &mut one.walk()).map(Some).take(super::DEEPEST).collect();
-            // A type that is spelled out is lowered once, or nesting would multiply it.
+            let names: Vec<_> = one
+                .children_by_field_name("name", &mut one.walk())
+                .map(Some)
+                .take(super::MAX_DEPTH)
+                .collect();
+            // An inline type is lowered only once, because nested ones would multiply the work.
             let is_short = self.word(one, "type").len() < 200;
             for (index, name) in (if names.is_empty() { vec![None] } else { names }).into_iter().enumerate() {
                 let target = self.maybe(one, name);
@@ -165,10 +159,7 @@ impl Lower<'_> {
             statements.insert(0, assign(node, target, value, true));
         }
         let is_method = node.kind() == "method_declaration";
-        at(
-            node,
-            Kind::Function(Box::new(super::Function { is_method, ..self.function(node, parameters, body) })),
-        )
+        self.function(node, is_method, parameters, body)
     }
 
     fn go_switch(&mut self, node: Node<'_>) -> Expr {
@@ -191,27 +182,14 @@ impl Lower<'_> {
                     .into_iter()
                     .take(8)
                     .reduce(|one, other| at(case, Kind::Binary(Operator::Or, Box::new([one, other]))));
-                at(
-                    case,
-                    Kind::If(Box::new([
-                        condition.unwrap_or(at(case, Kind::Nothing)),
-                        body,
-                        at(case, Kind::Nothing),
-                    ])),
-                )
+                let nothing = || at(case, Kind::Nothing);
+                at(case, Kind::If(Box::new([condition.unwrap_or_else(nothing), body, nothing()])))
             };
             Kind::Sequence(cases.into_iter().map(branch).collect())
         } else {
-            Kind::Switch(
-                [subject]
-                    .into_iter()
-                    .chain(
-                        cases
-                            .into_iter()
-                            .flat_map(|(case, labels, body)| [at(case, Kind::List(labels)), body]),
-                    )
-                    .collect(),
-            )
+            let cases =
+                cases.into_iter().flat_map(|(case, labels, body)| [at(case, Kind::List(labels)), body]);
+            Kind::Switch([subject].into_iter().chain(cases).collect())
         };
         at(node, Kind::Block(vec![start, at(node, whole)]))
     }

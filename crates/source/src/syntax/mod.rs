@@ -1,17 +1,19 @@
-//! Parses a file with tree-sitter, and lowers it to the common `tree`.
+//! Parses a file with tree-sitter, and converts ("lowers") it to the language-neutral tree in `tree`.
 
 mod go;
 mod python;
 mod script;
 mod tree;
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
+use std::time::{Duration, Instant};
 
-pub(crate) use tree::{Class, Expr, Function, Kind, Operator, Slot, Word};
+use compact_str::CompactString;
+pub(crate) use tree::{Class, Expr, Function, Kind, Operator, Slot};
 use tree_sitter::{Node, ParseOptions, Parser};
 
-/// Of nesting. A chain of `else if` or of calls counts too.
-pub(crate) const DEEPEST: usize = 600;
+/// The deepest nesting that is read. A chain of `else if` or of calls also counts as nesting.
+pub(crate) const MAX_DEPTH: usize = 600;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -26,11 +28,11 @@ pub(crate) struct Parsed {
     pub root: Expr,
     /// How many functions it has.
     pub functions: usize,
-    /// The byte from which something could not be read, and why.
+    /// The offset of the first part that could not be read, and the reason.
     pub fault: Option<(usize, &'static str)>,
 }
 
-struct Lower<'t> {
+struct Lowerer<'t> {
     text: &'t str,
     language: Language,
     depth: usize,
@@ -55,7 +57,7 @@ impl Language {
         !matches!(self, Self::Python | Self::Go)
     }
 
-    /// `None` if the parser takes far more steps than a text of that length should.
+    /// Parses `text`. Returns `None` if that takes far longer than it should for a text of this length.
     pub fn parse(self, text: &str) -> Option<tree_sitter::Tree> {
         let grammar = match self {
             Self::JavaScript => tree_sitter_javascript::LANGUAGE,
@@ -67,14 +69,9 @@ impl Language {
         let mut parser = Parser::new();
         parser.set_language(&grammar.into()).ok()?;
         // Recovery from errors can take quadratic time.
-        let deadline =
-            std::time::Instant::now() + std::time::Duration::from_millis(10_000 + text.len() as u64 / 50);
+        let deadline = Instant::now() + Duration::from_millis(10_000 + text.len() as u64 / 50);
         let mut watch = |_: &_| {
-            if std::time::Instant::now() < deadline {
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
-            }
+            if Instant::now() < deadline { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };
         let mut read = |at: usize, _| text.as_bytes().get(at..).unwrap_or_default();
         parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut watch)))
@@ -86,7 +83,7 @@ pub(crate) fn parse(text: &str, language: Language) -> Parsed {
         let root = Expr { span: Default::default(), kind: Kind::Nothing };
         return Parsed { root, functions: 0, fault: Some((0, "takes too long to parse")) };
     };
-    let mut lower = Lower { text, language, depth: 0, functions: 0, fault: None };
+    let mut lower = Lowerer { text, language, depth: 0, functions: 0, fault: None };
     let root = lower.expr(tree.root_node());
     let broken = |node: Node<'_>| {
         let first =
@@ -94,11 +91,8 @@ pub(crate) fn parse(text: &str, language: Language) -> Parsed {
                 .last();
         (first.unwrap_or(node).start_byte(), "does not parse")
     };
-    Parsed {
-        root,
-        functions: lower.functions,
-        fault: lower.fault.or(Some(tree.root_node()).filter(Node::has_error).map(broken)),
-    }
+    let fault = lower.fault.or(Some(tree.root_node()).filter(Node::has_error).map(broken));
+    Parsed { root, functions: lower.functions, fault }
 }
 
 fn parts(node: Node<'_>) -> Vec<Node<'_>> {
@@ -117,9 +111,9 @@ fn member(node: Node<'_>, owner: Expr, name: &str) -> Expr {
     at(node, Kind::Member(Box::new(owner), name.into()))
 }
 
-impl<'t> Lower<'t> {
+impl<'t> Lowerer<'t> {
     fn expr(&mut self, node: Node<'_>) -> Expr {
-        if self.depth >= DEEPEST {
+        if self.depth >= MAX_DEPTH {
             self.fault.get_or_insert((node.start_byte(), "is nested too deeply"));
             return at(node, Kind::Nothing);
         }
@@ -137,7 +131,7 @@ impl<'t> Lower<'t> {
         self.text.get(node.byte_range()).unwrap_or_default()
     }
 
-    /// The text of a field, or none.
+    /// Returns the source text of a field, or an empty string if the node lacks it.
     fn word(&self, node: Node<'_>, field: &str) -> &'t str {
         node.child_by_field_name(field).map_or("", |child| self.source(child))
     }
@@ -156,10 +150,8 @@ impl<'t> Lower<'t> {
 
     fn first(&mut self, node: Node<'_>) -> Expr {
         let first = node.named_child(0);
-        self.maybe(
-            node,
-            if first.is_some_and(|first| first.is_extra()) { parts(node).first().copied() } else { first },
-        )
+        let is_comment = first.is_some_and(|first| first.is_extra());
+        self.maybe(node, if is_comment { parts(node).first().copied() } else { first })
     }
 
     fn all(&mut self, node: Node<'_>) -> Vec<Expr> {
@@ -170,19 +162,14 @@ impl<'t> Lower<'t> {
         node.child_by_field_name(field).map(|list| self.all(list)).unwrap_or_default()
     }
 
-    fn function(&mut self, node: Node<'_>, parameters: Vec<Slot>, body: Expr) -> Function {
+    fn function(&mut self, node: Node<'_>, is_method: bool, parameters: Vec<Slot>, body: Expr) -> Expr {
         self.functions += 1;
-        Function {
-            scope: self.functions,
-            name: self.word(node, "name").into(),
-            is_method: false,
-            parameters,
-            decorators: Vec::new(),
-            body,
-        }
+        let (scope, name) = (self.functions, self.word(node, "name").into());
+        let function = Function { scope, name, is_method, parameters, decorators: Vec::new(), body };
+        at(node, Kind::Function(Box::new(function)))
     }
 
-    /// `left` and `right` are joined by a loop, since a long text can have thousands of parts.
+    /// Lowers a binary operation. A chain of `+` is handled in a loop, because it can have thousands of parts.
     fn binary(&mut self, node: Node<'_>) -> Expr {
         let (mut left, mut added) = (node, Vec::new());
         while left.kind_id() == node.kind_id() && self.word(left, "operator") == "+" {
@@ -199,7 +186,7 @@ impl<'t> Lower<'t> {
         operation(node, self.word(node, "operator"), sides)
     }
 
-    /// `left = right`, or with an operator before the `=`.
+    /// Lowers `left = right`, or a compound assignment such as `left += right`.
     fn update(&mut self, node: Node<'_>, declares: bool) -> Expr {
         let [target, value] = *self.fields(node, ["left", "right"]);
         let value = match self.word(node, "operator") {
@@ -229,12 +216,12 @@ fn operation(node: Node<'_>, sign: &str, sides: Box<[Expr; 2]>) -> Expr {
     if sign.starts_with('!') || sign.contains("not") { at(node, Kind::Not(Box::new(plain))) } else { plain }
 }
 
-/// The escapes that the three families share. An unknown one keeps its backslash, which a regex needs.
-fn unescaped(written: &str) -> Word {
+/// Decodes the escapes that all supported languages share. An unknown one keeps its backslash, as a regex needs.
+fn unescaped(written: &str) -> CompactString {
     if !written.contains('\\') {
         return written.into();
     }
-    let (mut text, mut rest) = (Word::default(), written);
+    let (mut text, mut rest) = (CompactString::default(), written);
     let mut units: Vec<u16> = Vec::new();
     while let Some((before, after)) = rest.split_once('\\') {
         let mut characters = after.chars();
@@ -267,15 +254,15 @@ fn unescaped(written: &str) -> Word {
     text + rest
 }
 
-/// A text whose `holes` are filled in. `inside` is the range between its quotes.
+/// Lowers a string with the interpolated expressions `holes`. `inside` is the range between its quotes.
 fn template(
     node: Node<'_>,
     text: &str,
-    inside: std::ops::Range<usize>,
+    inside: Range<usize>,
     holes: Vec<(Node<'_>, Expr)>,
-    decode: fn(&str) -> Word,
+    decode: fn(&str) -> CompactString,
 ) -> Expr {
-    let fixed = |range: std::ops::Range<usize>| Expr {
+    let fixed = |range: Range<usize>| Expr {
         kind: Kind::Text(decode(text.get(range.clone()).unwrap_or_default())),
         span: range.into(),
     };
@@ -284,9 +271,8 @@ fn template(
     }
     let (mut pieces, mut from) = (Vec::new(), inside.start);
     for (hole, value) in holes {
-        pieces.extend(
-            (from < hole.start_byte()).then(|| fixed(from..hole.start_byte())).into_iter().chain([value]),
-        );
+        pieces.extend((from < hole.start_byte()).then(|| fixed(from..hole.start_byte())));
+        pieces.push(value);
         from = hole.end_byte();
     }
     pieces.extend((from < inside.end).then(|| fixed(from..inside.end)));

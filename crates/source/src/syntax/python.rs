@@ -1,18 +1,14 @@
-//! Python. A method loses its `self`, which is then spelled `this`.
+//! Lowers Python. A method's `self` parameter is removed, and its uses become `this`.
 
 use tree_sitter::Node;
 
-use super::{Class, Expr, Kind, Lower, Slot, assign, at, member, operation, parts, template, unescaped};
+use super::{Class, Expr, Kind, Lowerer, Slot, assign, at, member, operation, parts, template, unescaped};
 
-impl Lower<'_> {
+impl Lowerer<'_> {
     pub(super) fn python(&mut self, node: Node<'_>) -> Expr {
         let kind = match node.kind() {
-            "identifier" => Kind::Name(
-                Some(self.source(node))
-                    .filter(|name| !matches!(*name, "self" | "cls"))
-                    .unwrap_or("this")
-                    .into(),
-            ),
+            "identifier" if matches!(self.source(node), "self" | "cls") => Kind::Name("this".into()),
+            "identifier" => Kind::Name(self.source(node).into()),
             "attribute" => {
                 Kind::Member(Box::new(self.field(node, "object")), self.word(node, "attribute").into())
             }
@@ -64,7 +60,7 @@ impl Lower<'_> {
                 Kind::Index(Box::new([owner, key]))
             }
             "dotted_name" => {
-                let mut names = self.source(node).split('.').take(super::DEEPEST / 10);
+                let mut names = self.source(node).split('.').take(super::MAX_DEPTH / 10);
                 let first = at(node, Kind::Name(names.next().unwrap_or_default().into()));
                 return names.fold(first, |owner, name| member(node, owner, name));
             }
@@ -101,13 +97,8 @@ impl Lower<'_> {
                         Expr { kind: Kind::List(labels), .. } => labels,
                         label => vec![label],
                     };
-                    all.extend([
-                        at(case, Kind::List(labels)),
-                        at(
-                            case,
-                            Kind::Sequence(vec![self.field(case, "consequence"), at(case, Kind::Break)]),
-                        ),
-                    ]);
+                    let body = Kind::Sequence(vec![self.field(case, "consequence"), at(case, Kind::Break)]);
+                    all.extend([at(case, Kind::List(labels)), at(case, body)]);
                 }
                 Kind::Switch(all)
             }
@@ -126,10 +117,8 @@ impl Lower<'_> {
                 {
                     item.push(at(node, Kind::If(Box::new([condition, then, at(node, Kind::Nothing)]))));
                 }
-                all.push(at(
-                    node,
-                    if node.kind().starts_with("dict") { Kind::Record(None, item) } else { Kind::List(item) },
-                ));
+                let is_dict = node.kind().starts_with("dict");
+                all.push(at(node, if is_dict { Kind::Record(None, item) } else { Kind::List(item) }));
                 Kind::Sequence(all)
             }
             "try_statement" => {
@@ -172,12 +161,12 @@ impl Lower<'_> {
         at(node, kind)
     }
 
-    /// `later` are its `elif` and `else` clauses.
+    /// Lowers an `if` statement. `later` holds its `elif` and `else` clauses.
     fn branches(&mut self, node: Node<'_>, later: &[Node<'_>]) -> Expr {
         let [condition, body] = *self.fields(node, ["condition", "consequence"]);
         self.depth += 1;
         let otherwise = match later.split_first() {
-            Some((next, rest)) if next.kind() == "elif_clause" && self.depth < super::DEEPEST => {
+            Some((next, rest)) if next.kind() == "elif_clause" && self.depth < super::MAX_DEPTH => {
                 self.branches(*next, rest)
             }
             last => self.maybe(node, last.map(|(clause, _)| *clause)),
@@ -214,18 +203,13 @@ impl Lower<'_> {
         parameters.drain(..usize::from(is_method));
         let body = self.field(node, "body");
         let body = if node.kind() == "lambda" { at(node, Kind::Return(Box::new(body))) } else { body };
-        at(
-            node,
-            Kind::Function(Box::new(super::Function { is_method, ..self.function(node, parameters, body) })),
-        )
+        self.function(node, is_method, parameters, body)
     }
 
     fn python_class(&mut self, node: Node<'_>) -> Kind {
         let slot = |statement: Node<'_>| {
-            let annotation = self.maybe(
-                statement,
-                statement.named_child(0).and_then(|inner| inner.child_by_field_name("type")),
-            );
+            let annotation = statement.named_child(0).and_then(|inner| inner.child_by_field_name("type"));
+            let annotation = self.maybe(statement, annotation);
             match self.expr(statement) {
                 Expr { kind: Kind::Assign { sides, .. }, .. } => {
                     let [target, value] = *sides;
@@ -244,10 +228,8 @@ impl Lower<'_> {
     }
 
     fn python_import(&mut self, node: Node<'_>) -> Kind {
-        let (from, names) = (
-            self.word(node, "module_name"),
-            Vec::from_iter(node.children_by_field_name("name", &mut node.walk())),
-        );
+        let from = self.word(node, "module_name");
+        let names = Vec::from_iter(node.children_by_field_name("name", &mut node.walk()));
         let module = |name: &str| at(node, Kind::Import(name.into()));
         if names.is_empty() {
             return Kind::Spread(Box::new(module(from)));
@@ -258,12 +240,8 @@ impl Lower<'_> {
                 "" => (self.source(one), self.source(one)),
                 alias => (self.word(one, "name"), alias),
             };
-            assign(
-                one,
-                at(one, Kind::Name(alias.into())),
-                if from.is_empty() { module(name) } else { member(one, module(from), name) },
-                false,
-            )
+            let value = if from.is_empty() { module(name) } else { member(one, module(from), name) };
+            assign(one, at(one, Kind::Name(alias.into())), value, false)
         };
         Kind::Sequence(names.into_iter().map(each).collect())
     }

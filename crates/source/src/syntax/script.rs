@@ -1,18 +1,18 @@
-//! JavaScript and TypeScript. Imports and exports become assignments, as in CommonJS.
+//! Lowers JavaScript and TypeScript. Imports and exports become assignments, as in CommonJS.
 
 use tree_sitter::Node;
 
-use super::{Class, Expr, Kind, Lower, Slot, assign, at, member, parts, template, unescaped};
+use super::{Class, Expr, Kind, Lowerer, Slot, assign, at, member, parts, template, unescaped};
 
-impl Lower<'_> {
+impl Lowerer<'_> {
     pub(super) fn script(&mut self, node: Node<'_>) -> Expr {
         let kind = match node.kind() {
             "identifier"
             | "this"
+            | "super"
             | "type_identifier"
             | "property_identifier"
             | "private_property_identifier" => Kind::Name(self.source(node).into()),
-            "super" => Kind::Name("super".into()),
             "member_expression" => {
                 Kind::Member(Box::new(self.field(node, "object")), self.word(node, "property").into())
             }
@@ -20,13 +20,8 @@ impl Lower<'_> {
             "string" | "template_string" => {
                 let holes = parts(node).into_iter().filter(|part| part.kind() == "template_substitution");
                 let holes = holes.map(|hole| (hole, self.first(hole))).collect();
-                return template(
-                    node,
-                    self.text,
-                    node.start_byte() + 1..node.end_byte().saturating_sub(1),
-                    holes,
-                    unescaped,
-                );
+                let inside = node.start_byte() + 1..node.end_byte().saturating_sub(1);
+                return template(node, self.text, inside, holes, unescaped);
             }
             "expression_statement"
             | "parenthesized_expression"
@@ -38,19 +33,16 @@ impl Lower<'_> {
             | "type_annotation"
             | "computed_property_name"
             | "decorator" => return self.first(node),
-            "assignment_pattern" => return self.field(node, "left"),
+            "assignment_pattern" | "object_assignment_pattern" => return self.field(node, "left"),
             "pair" | "pair_pattern" => {
                 let key = self.field(node, "key");
                 let is_computed = node.child(0).is_some_and(|key| key.kind() == "computed_property_name");
-                Kind::Pair(
-                    key.text().unwrap_or(if is_computed { "" } else { key.last_name() }).into(),
-                    Box::new(self.field(node, "value")),
-                )
+                let name = key.text().unwrap_or(if is_computed { "" } else { key.last_name() });
+                Kind::Pair(name.into(), Box::new(self.field(node, "value")))
             }
             "shorthand_property_identifier" | "shorthand_property_identifier_pattern" => {
                 Kind::Pair(self.source(node).into(), Box::new(at(node, Kind::Name(self.source(node).into()))))
             }
-            "object_assignment_pattern" => return self.field(node, "left"),
             "object" | "object_pattern" => Kind::Record(None, self.all(node)),
             "array" | "array_pattern" => Kind::List(self.all(node)),
             "spread_element" | "rest_pattern" => Kind::Spread(Box::new(self.first(node))),
@@ -94,12 +86,8 @@ impl Lower<'_> {
                 return assign(node, self.field(node, "name"), at(node, self.script_class(node)), false);
             }
             "enum_declaration" => {
-                return assign(
-                    node,
-                    self.field(node, "name"),
-                    at(node, Kind::Record(None, self.all_of(node, "body"))),
-                    false,
-                );
+                let members = at(node, Kind::Record(None, self.all_of(node, "body")));
+                return assign(node, self.field(node, "name"), members, false);
             }
             "enum_assignment" => {
                 Kind::Pair(self.word(node, "name").into(), Box::new(self.field(node, "value")))
@@ -129,7 +117,7 @@ impl Lower<'_> {
                 assign(node, self.field(node, "parameter"), at(node, Kind::Nothing), true),
                 self.field(node, "body"),
             ]),
-            "import_statement" | "export_statement" => self.linkage(node),
+            "import_statement" | "export_statement" => self.import_or_export(node),
             "null"
             | "undefined"
             | "interface_declaration"
@@ -142,7 +130,7 @@ impl Lower<'_> {
         at(node, kind)
     }
 
-    /// A bundler names the file that each stretch came from, which tells other people's code from the server's.
+    /// Skips bundled dependencies, which a bundler marks with a comment that names a file in `node_modules`.
     fn own_statements(&mut self, program: Node<'_>) -> Vec<Expr> {
         let (mut is_vendored, mut own) = (false, Vec::new());
         for node in program.named_children(&mut program.walk()) {
@@ -163,7 +151,7 @@ impl Lower<'_> {
         let callee =
             self.field(node, if node.kind() == "new_expression" { "constructor" } else { "function" });
         let arguments = match node.child_by_field_name("arguments") {
-            // A tag gets the values apart from the text, as bound parameters.
+            // A tagged template receives its values separately from its text, like bound parameters.
             Some(tagged) if tagged.kind() == "template_string" => {
                 vec![at(tagged, Kind::Pair("template".into(), Box::new(self.expr(tagged))))]
             }
@@ -190,10 +178,7 @@ impl Lower<'_> {
         } else {
             Expr { span: body.span, kind: Kind::Return(Box::new(body)) }
         };
-        at(
-            node,
-            Kind::Function(Box::new(super::Function { is_method, ..self.function(node, parameters, body) })),
-        )
+        self.function(node, is_method, parameters, body)
     }
 
     fn script_class(&mut self, node: Node<'_>) -> Kind {
@@ -228,7 +213,7 @@ impl Lower<'_> {
         }))
     }
 
-    fn linkage(&mut self, node: Node<'_>) -> Kind {
+    fn import_or_export(&mut self, node: Node<'_>) -> Kind {
         let (from, is_export) =
             (self.word(node, "source").trim_matches(['"', '\'']), node.kind() == "export_statement");
         let name = |name: &str| at(node, Kind::Name(name.into()));

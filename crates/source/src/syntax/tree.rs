@@ -1,9 +1,7 @@
-//! One small tree for all four languages. Statements and patterns are expressions too.
+//! Defines the one syntax tree that all languages are converted to. Statements and patterns are expressions too.
 
 use compact_str::CompactString;
 use mcpwarrant_model::Span;
-
-pub(crate) type Word = CompactString;
 
 #[derive(Debug)]
 pub(crate) struct Expr {
@@ -15,27 +13,27 @@ pub(crate) struct Expr {
 pub(crate) enum Kind {
     /// Null, or something that holds no value.
     Nothing,
-    /// `self` is spelled `this`.
-    Name(Word),
-    Text(Word),
+    /// A name. Python's `self` is stored as `this`.
+    Name(CompactString),
+    Text(CompactString),
     Number,
     Bool(bool),
-    Regex(Word),
-    /// A template, or texts that are added.
+    Regex(CompactString),
+    /// A template string, or strings that are concatenated.
     Join(Vec<Expr>),
-    Member(Box<Expr>, Word),
+    Member(Box<Expr>, CompactString),
     Index(Box<[Expr; 2]>),
-    /// With or without `new`.
+    /// A call, with or without `new`.
     Call(Box<Expr>, Vec<Expr>),
     /// A field of a record, or an argument with a keyword.
-    Pair(Word, Box<Expr>),
+    Pair(CompactString, Box<Expr>),
     Spread(Box<Expr>),
     List(Vec<Expr>),
-    /// In Go, with its type.
+    /// An object or a dictionary. A Go struct literal also has its type.
     Record(Option<Box<Expr>>, Vec<Expr>),
     Function(Box<Function>),
     Class(Box<Class>),
-    Import(Word),
+    Import(CompactString),
     Not(Box<Expr>),
     Binary(Operator, Box<[Expr; 2]>),
     /// The target and the value. It `declares` a name that ends with its block.
@@ -52,7 +50,7 @@ pub(crate) enum Kind {
     /// The body, then each handler.
     Try(Vec<Expr>),
     Block(Vec<Expr>),
-    /// Its value is the last one's.
+    /// Several expressions. The value of the sequence is the value of the last one.
     Sequence(Vec<Expr>),
     Return(Box<Expr>),
     Throw(Box<Expr>),
@@ -77,23 +75,23 @@ pub(crate) enum Operator {
 pub(crate) struct Function {
     /// The index of its scope in its file.
     pub scope: usize,
-    /// Empty if it has none of its own.
-    pub name: Word,
+    /// The name is empty for an anonymous function.
+    pub name: CompactString,
     pub is_method: bool,
     pub parameters: Vec<Slot>,
     pub decorators: Vec<Expr>,
     pub body: Expr,
 }
 
-/// Also a Go struct.
+/// A class, or a Go struct.
 #[derive(Debug)]
 pub(crate) struct Class {
-    pub name: Word,
+    pub name: CompactString,
     pub bases: Vec<Expr>,
     pub members: Vec<Slot>,
 }
 
-/// A parameter or a field. What it lacks is `Nothing`.
+/// A parameter or a field. A part that is missing is `Nothing`.
 #[derive(Debug)]
 pub(crate) struct Slot {
     pub target: Expr,
@@ -123,7 +121,7 @@ impl Expr {
         if let Kind::Call(callee, arguments) = &self.kind { Some((callee, arguments)) } else { None }
     }
 
-    /// What a member is taken from.
+    /// Returns `a` for `a.b` or `a[b]`.
     pub(crate) fn owner(&self) -> Option<&Self> {
         match &self.kind {
             Kind::Member(owner, _) => Some(owner),
@@ -133,7 +131,17 @@ impl Expr {
         }
     }
 
-    /// The `c` of `a.b.c` or `a["c"]`, and empty for most else.
+    /// Returns `b` for `a.b.c`, and an empty string for an expression that is not a member.
+    pub(crate) fn owner_name(&self) -> &str {
+        self.owner().map_or("", Self::last_name)
+    }
+
+    /// Returns the function that a call calls. Any other expression is returned as it is.
+    pub(crate) fn callee(&self) -> &Self {
+        self.call().map_or(self, |(callee, _)| callee)
+    }
+
+    /// Returns `c` for `c`, `a.b.c` or `a["c"]`, and an empty string for most other expressions.
     pub(crate) fn last_name(&self) -> &str {
         match &self.kind {
             Kind::Name(name) | Kind::Member(_, name) => name,
@@ -143,7 +151,7 @@ impl Expr {
         }
     }
 
-    /// The fields of a record, or the arguments of a call, that have a name.
+    /// Returns the named fields of a record, or the keyword arguments of a call.
     pub(crate) fn pairs(&self) -> impl Iterator<Item = (&str, &Self)> {
         let all = if let Kind::Record(_, all) | Kind::Call(_, all) = &self.kind { &all[..] } else { &[] };
         all.iter().filter_map(|field| {
@@ -151,7 +159,7 @@ impl Expr {
         })
     }
 
-    /// The value of the first of these names, which are apart by spaces.
+    /// Returns the value of the first of the space-separated `names` that is present.
     pub(crate) fn field(&self, names: &str) -> Option<&Self> {
         names.split(' ').find_map(|name| self.pairs().find(|(key, _)| *key == name)).map(|(_, value)| value)
     }
@@ -188,7 +196,7 @@ impl Expr {
         }
     }
 
-    /// Whether it or anything within it passes `test`.
+    /// Returns whether this expression or any expression inside it passes `test`.
     pub(crate) fn has(&self, test: &impl Fn(&Self) -> bool) -> bool {
         let mut is_found = test(self);
         self.each_child(&mut |child| is_found = is_found || child.has(test));
@@ -197,7 +205,7 @@ impl Expr {
 }
 
 impl Function {
-    /// Python's.
+    /// Returns the docstring of a Python function.
     pub(crate) fn docstring(&self) -> Option<&Expr> {
         let Kind::Sequence(statements) = &self.body.kind else { return None };
         statements.first().filter(|first| first.text().is_some())

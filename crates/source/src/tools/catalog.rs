@@ -1,4 +1,4 @@
-//! The definitions that the code spells out, as a catalog whose texts lead back to their lines.
+//! Writes the tools found in the code as a JSON catalog, and maps each part of it back to the code.
 
 use std::ops::Range;
 
@@ -8,21 +8,21 @@ use serde_json::Value;
 
 use super::{Parameter, Tool};
 use crate::project::Project;
-use crate::scopes::At;
+use crate::scopes::ExprRef;
 use crate::syntax::Kind;
 
 #[derive(Default)]
 pub struct Definitions {
-    /// In the format of a saved catalog.
+    /// The tools, in the format of a saved catalog.
     pub json: String,
     pub tools: usize,
     pub names: Vec<String>,
-    /// Where each part of the JSON was written, by where it starts.
+    /// Each entry has an offset in the JSON, and the code that the part starting there came from.
     origins: Vec<(usize, Place)>,
 }
 
 impl Definitions {
-    /// The code behind this range of the JSON.
+    /// Returns the code that this range of the JSON came from.
     pub fn origin(&self, range: Range<usize>) -> Option<Place> {
         let after = self.origins.partition_point(|(start, _)| *start <= range.start);
         self.origins.get(after.saturating_sub(1)).map(|(_, place)| *place)
@@ -37,7 +37,7 @@ struct Writer<'p, 'a> {
 pub(crate) fn definitions<'a>(project: &Project<'a>, tools: &[Tool<'a>]) -> Definitions {
     let (mut writer, mut seen) = (Writer { project, written: Definitions::default() }, HashSet::default());
     writer.put("{\"tools\":[");
-    // Built output repeats its source. A namesake with other words is a definition of its own.
+    // Build output repeats its source. Two tools with one name are both kept only if their descriptions differ.
     let words = |tool: &Tool<'a>| {
         tool.description.as_ref().map(|(text, _)| text.split_whitespace().collect::<String>())
     };
@@ -58,12 +58,10 @@ pub(crate) fn definitions<'a>(project: &Project<'a>, tools: &[Tool<'a>]) -> Defi
     let mut options = servers.flat_map(|(at, arguments)| {
         arguments.iter().map(move |argument| project.plain(at.to(argument))).chain([at])
     });
-    if let Some((text, at)) = options.find_map(|options| {
-        Some((
-            project.text(options.field("instructions Instructions")?)?,
-            options.field("instructions Instructions")?,
-        ))
-    }) {
+    let with_text = |at: ExprRef<'a>| Some((project.text(at)?, at));
+    if let Some((text, at)) =
+        options.find_map(|options| with_text(options.field("instructions Instructions")?))
+    {
         writer.member("instructions", &text, project.plain(at));
     }
     writer.put("}");
@@ -75,12 +73,12 @@ impl<'a> Writer<'_, 'a> {
         self.written.json += json;
     }
 
-    fn put_from(&mut self, at: At<'a>, json: &str) {
+    fn put_from(&mut self, at: ExprRef<'a>, json: &str) {
         self.written.origins.push((self.written.json.len(), self.project.place(at)));
         self.put(json);
     }
 
-    fn member(&mut self, key: &str, text: &str, at: At<'a>) {
+    fn member(&mut self, key: &str, text: &str, at: ExprRef<'a>) {
         self.put_from(at, &format!(",\"{key}\":{}", Value::from(text)));
     }
 
@@ -96,10 +94,8 @@ impl<'a> Writer<'_, 'a> {
                 }
                 _ => None,
             };
-            self.put_from(
-                at,
-                &format!(",\"annotations\":{}", at.expr.pairs().filter_map(hint).collect::<Value>()),
-            );
+            let hints: Value = at.expr.pairs().filter_map(hint).collect();
+            self.put_from(at, &format!(",\"annotations\":{hints}"));
         }
         self.put_from(tool.at, ",\"inputSchema\":{\"type\":\"object\"");
         self.properties(&tool.parameters);
@@ -110,16 +106,11 @@ impl<'a> Writer<'_, 'a> {
         self.put(",\"properties\":{");
         for (index, parameter) in parameters.iter().enumerate() {
             self.put(if index == 0 { "" } else { "," });
-            let kind = if parameter.kind.is_empty() {
-                if parameter.fields.is_empty() { "string" } else { "object" }
-            } else {
-                parameter.kind
-            };
-            let closed = if parameter.is_closed && kind == "string" { ",\"enum\":[]" } else { "" };
-            self.put_from(
-                parameter.at,
-                &format!("{}:{{\"type\":\"{kind}\"{closed}", Value::from(&*parameter.name)),
-            );
+            let fallback = if parameter.fields.is_empty() { "string" } else { "object" };
+            let kind = if parameter.kind.is_empty() { fallback } else { parameter.kind };
+            let closed = if parameter.is_constrained && kind == "string" { ",\"enum\":[]" } else { "" };
+            let name = Value::from(&*parameter.name);
+            self.put_from(parameter.at, &format!("{name}:{{\"type\":\"{kind}\"{closed}"));
             parameter.description.iter().for_each(|(text, at)| self.member("description", text, *at));
             if !parameter.fields.is_empty() {
                 self.properties(&parameter.fields);

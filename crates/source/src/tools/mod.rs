@@ -1,4 +1,4 @@
-//! Finds the tools. They are known by their shape, so that a server's own registry or wrapper does not hide them.
+//! Finds the tools that the code defines. It goes by their shape, so that a custom registry or wrapper hides none.
 
 mod catalog;
 mod schema;
@@ -7,40 +7,41 @@ use foldhash::HashSet;
 
 pub use catalog::Definitions;
 pub(crate) use catalog::definitions;
-pub(crate) use schema::{Parameter, is_closed_pattern, parameters};
+pub(crate) use schema::{Parameter, is_safe_pattern, parameters};
 
-use crate::project::{Project, Thing, among};
-use crate::scopes::At;
+use crate::project::{Binding, Project};
+use crate::scopes::ExprRef;
 use crate::syntax::{Expr, Function, Kind, Language};
+use crate::words::has_word;
 
 const SCHEMA: &str = "inputSchema input_schema InputSchema parameters schema inputs input paramsSchema argsSchema zodSchema args";
 const HANDLER: &str = "handler Handler execute run call handle cb callback fn process";
 
 pub(crate) struct Tool<'a> {
-    /// Empty if it is not spelled out.
+    /// The name is empty if it is only known at run time.
     pub name: String,
-    pub at: At<'a>,
-    pub description: Option<(String, At<'a>)>,
+    pub at: ExprRef<'a>,
+    pub description: Option<(String, ExprRef<'a>)>,
     pub has_schema: bool,
     /// Whether it is registered with a handler that we cannot find.
-    pub is_lost: bool,
+    pub lacks_handler: bool,
     pub parameters: Vec<Parameter<'a>>,
-    pub annotations: Option<At<'a>>,
-    pub handler: Option<(At<'a>, Style)>,
+    pub annotations: Option<ExprRef<'a>>,
+    pub handler: Option<(ExprRef<'a>, ArgStyle)>,
 }
 
 /// How a handler gets its arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Style {
-    /// As one record, in its first parameter.
+pub(crate) enum ArgStyle {
+    /// The first parameter holds all arguments.
     Record,
-    /// As a parameter each.
-    Spelled,
-    /// Inside a request, beside the tool's name.
+    /// Each argument has its own parameter.
+    Separate,
+    /// The handler gets a request that holds the tool's name and the arguments.
     Request,
-    /// As the name, and then a record.
+    /// The handler gets the tool's name and then all arguments.
     Named,
-    /// As a request, and perhaps a struct.
+    /// A Go handler gets a request, and perhaps a struct with the arguments.
     Go,
 }
 
@@ -48,10 +49,10 @@ pub(crate) fn find<'a>(project: &Project<'a>) -> Vec<Tool<'a>> {
     let nodes = project.units.iter().flat_map(|unit| &unit.nodes);
     let mut tools: Vec<_> = nodes
         .filter_map(|node| match &node.at.expr.kind {
-            Kind::Call(callee, arguments) => registered(project, node.at, callee, arguments),
-            Kind::Record(..) => described(project, node.at, false),
-            Kind::Function(function) => decorated(project, node.at, function),
-            Kind::Class(_) => of_class(project, node.at),
+            Kind::Call(callee, arguments) => from_call(project, node.at, callee, arguments),
+            Kind::Record(..) => from_record(project, node.at, false),
+            Kind::Function(function) => from_decorator(project, node.at, function),
+            Kind::Class(_) => from_class(project, node.at),
             _ => None,
         })
         .collect();
@@ -66,22 +67,22 @@ pub(crate) fn find<'a>(project: &Project<'a>) -> Vec<Tool<'a>> {
     tools
 }
 
-/// Counts the calls that register a tool which could not be told, as in a loop over a list from elsewhere.
+/// Counts the calls that register a tool that cannot be identified, such as a loop over an imported list.
 pub(crate) fn count_unresolved(project: &Project<'_>) -> usize {
     let nodes = || project.units.iter().flat_map(|unit| &unit.nodes).map(|node| node.at);
     // Such a call most likely registers the records and classes that were found by their shape.
     let has_handler = |tool: Option<Tool<'_>>| tool.is_some_and(|tool| tool.handler.is_some());
     if nodes().any(|at| match &at.expr.kind {
-        Kind::Record(..) => has_handler(described(project, at, false)),
-        _ => has_handler(of_class(project, at)),
+        Kind::Record(..) => has_handler(from_record(project, at, false)),
+        _ => has_handler(from_class(project, at)),
     }) {
         return 0;
     }
-    let is_unresolved = |at: &At<'_>| {
+    let is_unresolved = |at: &ExprRef<'_>| {
         at.expr.call().is_some_and(|(callee, arguments)| {
-            among("registerTool addTool add_tool AddTool", callee.last_name())
+            has_word("registerTool addTool add_tool AddTool", callee.last_name())
                 && callee.owner().is_some()
-                && registered(project, *at, callee, arguments).is_none()
+                && from_call(project, *at, callee, arguments).is_none()
         })
     };
     nodes().filter(is_unresolved).count()
@@ -92,7 +93,7 @@ pub(crate) fn count_other_handlers(project: &Project<'_>) -> usize {
     const REGISTRATIONS: &str = "registerResource registerPrompt addResource addResourceTemplate addPrompt add_resource add_prompt \
         AddResource AddResources AddResourceTemplate AddPrompt AddPrompts";
     const DECORATORS: &str = "resource prompt read_resource get_prompt";
-    let registers = |at: At<'_>| match &at.expr.kind {
+    let registers = |at: ExprRef<'_>| match &at.expr.kind {
         Kind::Call(callee, arguments) => {
             let (name, first) = (callee.last_name(), arguments.first());
             let is_about = |word: &str| first.is_some_and(|first| first.last_name().contains(word));
@@ -100,47 +101,47 @@ pub(crate) fn count_other_handlers(project: &Project<'_>) -> usize {
                 || is_about("GetPrompt")
                 || first
                     .and_then(Expr::text)
-                    .is_some_and(|method| among("resources/read prompts/get", method));
+                    .is_some_and(|method| has_word("resources/read prompts/get", method));
             let has_handler =
                 arguments.len() > 1 && arguments.last().is_some_and(|last| last.function().is_some());
-            (among(REGISTRATIONS, name) && callee.owner().is_some())
-                || (among("resource prompt", name) && has_handler)
+            (has_word(REGISTRATIONS, name) && callee.owner().is_some())
+                || (has_word("resource prompt", name) && has_handler)
                 || (name.ends_with("etRequestHandler") && is_low_level)
                 || at.field("on_read_resource on_get_prompt").is_some()
         }
-        Kind::Function(function) => function.decorators.iter().any(|decorator| {
-            among(DECORATORS, decorator.call().map_or(decorator, |(callee, _)| callee).last_name())
-        }),
+        Kind::Function(function) => {
+            function.decorators.iter().any(|decorator| has_word(DECORATORS, decorator.callee().last_name()))
+        }
         _ => false,
     };
-    // Built output repeats its source.
+    // Build output repeats its source, so it counts only if there is no source.
     let has_source = project.units.iter().any(|unit| !unit.file.is_built);
     let units = project.units.iter().filter(|unit| !(has_source && unit.file.is_built));
     units.flat_map(|unit| &unit.nodes).filter(|node| registers(node.at)).count()
 }
 
 impl<'a> Tool<'a> {
-    fn new(project: &Project<'a>, name: At<'a>) -> Self {
+    fn new(project: &Project<'a>, name: ExprRef<'a>) -> Self {
         let text = project.text(name).filter(|text| text.len() <= 200 && !text.contains('…'));
         Self {
             name: text.unwrap_or_default(),
             at: project.plain(name),
             description: None,
             has_schema: false,
-            is_lost: false,
+            lacks_handler: false,
             parameters: Vec::new(),
             annotations: None,
             handler: None,
         }
     }
 
-    fn describe(&mut self, project: &Project<'a>, text: Option<At<'a>>) {
+    fn describe(&mut self, project: &Project<'a>, text: Option<ExprRef<'a>>) {
         self.description =
             text.and_then(|at| Some((project.text(at)?, project.plain(at)))).or(self.description.take());
     }
 
-    /// From a record of options, or from the keywords of a call.
-    fn configure(&mut self, project: &Project<'a>, options: At<'a>) {
+    /// Reads the description, annotations and schema from a record of options or from keyword arguments.
+    fn configure(&mut self, project: &Project<'a>, options: ExprRef<'a>) {
         self.describe(project, options.field("description Description"));
         self.annotations = options.field("annotations Annotations").map(|at| project.plain(at));
         if let Some(schema) = options.field(SCHEMA) {
@@ -148,40 +149,42 @@ impl<'a> Tool<'a> {
         }
     }
 
-    fn handled_by(mut self, project: &Project<'a>, handler: Option<At<'a>>) -> Self {
+    fn handled_by(mut self, project: &Project<'a>, handler: Option<ExprRef<'a>>) -> Self {
         let Some((at, function)) = handler.and_then(|at| Some((at, at.expr.function()?))) else {
             return self;
         };
         let style = match project.language(at) {
-            Language::Go => Style::Go,
+            Language::Go => ArgStyle::Go,
             Language::Python
                 if function.parameters.iter().all(|slot| slot.target.name() != Some("arguments")) =>
             {
-                Style::Spelled
+                ArgStyle::Separate
             }
-            _ => Style::Record,
+            _ => ArgStyle::Record,
         };
         if self.description.is_none() {
             self.describe(project, function.docstring().map(|text| at.to(text)));
         }
         match (style, function.parameters.get(2)) {
-            (Style::Spelled, _) => self.parameters = schema::of_slots(project, at, &function.parameters),
-            (Style::Go, Some(input)) => self.parameters.extend(parameters(project, at.to(&input.annotation))),
+            (ArgStyle::Separate, _) => self.parameters = schema::of_slots(project, at, &function.parameters),
+            (ArgStyle::Go, Some(input)) => {
+                self.parameters.extend(parameters(project, at.to(&input.annotation)))
+            }
             _ => {}
         }
         Self { handler: Some((at, style)), ..self }
     }
 
-    fn dispatcher(project: &Project<'a>, handler: At<'a>, style: Style) -> Option<Self> {
+    fn dispatcher(project: &Project<'a>, handler: ExprRef<'a>, style: ArgStyle) -> Option<Self> {
         let handler = project.function(handler)?;
         Some(Self { handler: Some((handler, style)), ..Self::new(project, handler) })
     }
 }
 
-/// `server.tool(name, …, handler)` and its kin, or the low-level handler of every call.
-fn registered<'a>(
+/// Recognises a call such as `server.tool(name, …, handler)`, or one that sets a low-level handler for all tools.
+fn from_call<'a>(
     project: &Project<'a>,
-    at: At<'a>,
+    at: ExprRef<'a>,
     callee: &'a Expr,
     arguments: &'a [Expr],
 ) -> Option<Tool<'a>> {
@@ -189,16 +192,16 @@ fn registered<'a>(
     if let (Some((inner, _)), [function]) = (callee.call(), arguments)
         && inner.last_name() == "tool"
     {
-        return as_python(project, project.function(at.to(function))?, Some(at.to(callee)));
+        return from_python(project, project.function(at.to(function))?, Some(at.to(callee)));
     }
     if let Some(handler) = at.field("on_call_tool") {
-        return Tool::dispatcher(project, handler, Style::Request);
+        return Tool::dispatcher(project, handler, ArgStyle::Request);
     }
     let (name, first) = (callee.last_name(), at.to(arguments.first()?));
     if name.ends_with("etRequestHandler") || name == "add_request_handler" {
-        let written = format!("{} {}", first.expr.last_name(), project.resolve(first).outside());
+        let written = format!("{} {}", first.expr.last_name(), project.resolve(first).library_path());
         let is_call = written.contains("CallTool") || first.expr.text() == Some("tools/call");
-        return Tool::dispatcher(project, at.to(arguments.last().filter(|_| is_call)?), Style::Request);
+        return Tool::dispatcher(project, at.to(arguments.last().filter(|_| is_call)?), ArgStyle::Request);
     }
     let is_about_tools =
         name.as_bytes().windows(4).any(|part| part.eq_ignore_ascii_case(b"tool")) || name == "from_function";
@@ -213,35 +216,34 @@ fn registered<'a>(
             .or_else(|| project.function(at.field(HANDLER)?))
     };
     match project.language(at) {
-        Language::Python if name == "Tool" => described(project, at, true),
-        Language::Python => as_python(
-            project,
-            project
-                .function(at.field("fn").unwrap_or(first))
-                .filter(|_| among("tool add_tool from_function", name))?,
-            Some(at),
-        ),
+        Language::Python if name == "Tool" => from_record(project, at, true),
+        Language::Python => {
+            let function = project.function(at.field("fn").unwrap_or(first));
+            from_python(
+                project,
+                function.filter(|_| has_word("tool add_tool from_function", name))?,
+                Some(at),
+            )
+        }
         Language::Go => {
             let handler = handler();
             let mut definitions = arguments.iter().map(|argument| project.plain(at.to(argument))).chain([at]);
             let tool = definitions.find_map(|definition| {
-                described(project, definition, true).or_else(|| built(project, definition))
+                from_record(project, definition, true).or_else(|| from_go_builder(project, definition))
             });
-            Some(
-                tool.or_else(|| Some(Tool::new(project, handler.filter(|_| name == "AddTool")?)))?
-                    .handled_by(project, handler),
-            )
+            let tool = tool.or_else(|| Some(Tool::new(project, handler.filter(|_| name == "AddTool")?)))?;
+            Some(tool.handled_by(project, handler))
         }
         _ => {
             let (mut tool, handler) = (Tool::new(project, first), handler());
-            let is_official = among("tool registerTool", name) && callee.owner().is_some();
+            let is_official = has_word("tool registerTool", name) && callee.owner().is_some();
             if arguments.len() < 2
                 || (tool.name.is_empty() && !(is_official && handler.is_some()))
                 || tool.name.contains(' ')
             {
                 return None;
             }
-            tool.is_lost = handler.is_none();
+            tool.lacks_handler = handler.is_none();
             for argument in arguments[1..].iter().map(|argument| at.to(argument)) {
                 let plain = project.plain(argument);
                 match plain.field("description inputSchema title") {
@@ -265,28 +267,24 @@ fn registered<'a>(
     }
 }
 
-/// A record with a name, a description and a schema.
-fn described<'a>(project: &Project<'a>, at: At<'a>, is_known: bool) -> Option<Tool<'a>> {
+/// Recognises a record with a name, a description and a schema.
+fn from_record<'a>(project: &Project<'a>, at: ExprRef<'a>, is_known: bool) -> Option<Tool<'a>> {
     let name = at.field("name Name")?;
     let is_typed = matches!(&at.expr.kind, Kind::Record(Some(kind), _) if kind.last_name() == "Tool");
-    let has_schema = at.field("inputSchema input_schema").is_some();
-    if !(is_known
-        || is_typed
-        || has_schema
-        || (at.field("description").is_some() && at.field(SCHEMA).is_some()))
-    {
+    let is_certain = is_known || is_typed || at.field("inputSchema input_schema").is_some();
+    if !is_certain && (at.field("description").is_none() || at.field(SCHEMA).is_none()) {
         return None;
     }
     let (mut tool, handler) =
         (Tool::new(project, name), at.field(HANDLER).and_then(|handler| project.function(handler)));
     tool.configure(project, at);
-    // A command of a command line has a name, a description and arguments too.
-    let is_tool = is_known || is_typed || has_schema || (handler.is_some() && at.field("args").is_none());
+    // A CLI subcommand also has a name, a description and `args`.
+    let is_tool = is_certain || (handler.is_some() && at.field("args").is_none());
     (is_tool && !tool.name.is_empty()).then(|| tool.handled_by(project, handler))
 }
 
-/// `NewTool(name, WithDescription(…), WithString(…))`, of the community's Go SDK.
-fn built<'a>(project: &Project<'a>, at: At<'a>) -> Option<Tool<'a>> {
+/// Recognises `NewTool(name, WithDescription(…), WithString(…))` from the community's Go SDK, `mcp-go`.
+fn from_go_builder<'a>(project: &Project<'a>, at: ExprRef<'a>) -> Option<Tool<'a>> {
     let (_, arguments) = at.expr.call().filter(|(callee, _)| callee.last_name() == "NewTool")?;
     let mut tool = Tool::new(project, at.to(arguments.first()?));
     for (option, values) in arguments.iter().filter_map(Expr::call) {
@@ -299,7 +297,11 @@ fn built<'a>(project: &Project<'a>, at: At<'a>) -> Option<Tool<'a>> {
     Some(tool)
 }
 
-fn as_python<'a>(project: &Project<'a>, function: At<'a>, options: Option<At<'a>>) -> Option<Tool<'a>> {
+fn from_python<'a>(
+    project: &Project<'a>,
+    function: ExprRef<'a>,
+    options: Option<ExprRef<'a>>,
+) -> Option<Tool<'a>> {
     let positional = options
         .and_then(|call| Some(call.to(call.expr.call()?.1.first().filter(|first| first.text().is_some())?)));
     let mut tool =
@@ -311,29 +313,30 @@ fn as_python<'a>(project: &Project<'a>, function: At<'a>, options: Option<At<'a>
     Some(tool.handled_by(project, Some(function)))
 }
 
-fn decorated<'a>(project: &Project<'a>, at: At<'a>, function: &'a Function) -> Option<Tool<'a>> {
+fn from_decorator<'a>(project: &Project<'a>, at: ExprRef<'a>, function: &'a Function) -> Option<Tool<'a>> {
     function.decorators.iter().find_map(|decorator| {
         let (callee, arguments) = decorator.call().unwrap_or((decorator, &[]));
         match callee.last_name() {
-            "call_tool" => Tool::dispatcher(project, at, Style::Named),
+            "call_tool" => Tool::dispatcher(project, at, ArgStyle::Named),
             "Tool" => {
-                Some(described(project, at.to(arguments.first()?), true)?.handled_by(project, Some(at)))
+                Some(from_record(project, at.to(arguments.first()?), true)?.handled_by(project, Some(at)))
             }
             name if name == "tool" || name.ends_with("_tool") => {
-                as_python(project, at, Some(at.to(decorator)))
+                from_python(project, at, Some(at.to(decorator)))
             }
             _ => None,
         }
     })
 }
 
-/// A class with a name, a description and a method that runs it.
-fn of_class<'a>(project: &Project<'a>, at: At<'a>) -> Option<Tool<'a>> {
+/// Recognises a class with a name, a description and a method that runs the tool.
+fn from_class<'a>(project: &Project<'a>, at: ExprRef<'a>) -> Option<Tool<'a>> {
     let Kind::Class(class) = &at.expr.kind else { return None };
     let method = HANDLER.split(' ').chain(["run_tool"]).find_map(|name| {
         class.members.iter().find(|slot| slot.target.name() == Some(name) && slot.value.function().is_some())
     })?;
-    let own = |names: &str| names.split(' ').find_map(|name| project.member(&Thing::Instance(at), name).at());
+    let own =
+        |names: &str| names.split(' ').find_map(|name| project.member(&Binding::Instance(at), name).at());
     let is_named_so = |name: &str| name.ends_with("Tool") || name.ends_with("ToolHandler");
     if !is_named_so(&class.name)
         && !class.bases.iter().any(|base| base.last_name().contains("Tool"))
@@ -345,5 +348,5 @@ fn of_class<'a>(project: &Project<'a>, at: At<'a>) -> Option<Tool<'a>> {
     tool.describe(project, own("description"));
     tool.parameters = own(SCHEMA).map(|schema| parameters(project, schema)).unwrap_or_default();
     let handler = at.to(&method.value);
-    Some(Tool { handler: Some((handler, Style::Record)), ..tool })
+    Some(Tool { handler: Some((handler, ArgStyle::Record)), ..tool })
 }

@@ -1,27 +1,28 @@
-//! A tool's parameters, from Zod, JSON Schema, Python's annotations or a Go struct.
+//! Reads a tool's parameters from Zod, JSON Schema, Python annotations or a Go struct.
 
-use crate::project::{Project, Thing, among};
-use crate::scopes::At;
+use crate::project::{Binding, Project};
+use crate::scopes::ExprRef;
 use crate::syntax::{Expr, Kind, Language, Slot};
+use crate::words::has_word;
 
-const DEEPEST: usize = 4;
-const MOST_NODES: usize = 2_000;
+const MAX_DEPTH: usize = 4;
+const MAX_NODES: usize = 2_000;
 
 #[derive(Clone)]
 pub(crate) struct Parameter<'a> {
     pub name: String,
-    /// How the code spells it, where that differs.
+    /// The name of the variable or field in the code, which can differ from the name in the schema.
     pub alias: &'a str,
-    pub at: At<'a>,
+    pub at: ExprRef<'a>,
     pub kind: &'static str,
-    pub description: Option<(String, At<'a>)>,
-    /// Whether the schema leaves no room for a hostile text.
-    pub is_closed: bool,
+    pub description: Option<(String, ExprRef<'a>)>,
+    /// Whether the schema rules out a hostile string, as an enum or a number does.
+    pub is_constrained: bool,
     pub fields: Vec<Parameter<'a>>,
 }
 
-/// Whether a regex that is matched against a whole value lets through nothing but plain characters.
-pub(crate) fn is_closed_pattern(pattern: &str) -> bool {
+/// Returns whether a regex that must match the whole value allows only harmless characters.
+pub(crate) fn is_safe_pattern(pattern: &str) -> bool {
     let bare = pattern.replace("\\.", "").replace("\\$", "");
     let outside_classes: String =
         bare.split('[').map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)).collect();
@@ -46,45 +47,42 @@ struct Reader<'p, 'a> {
     nodes: usize,
 }
 
-pub(crate) fn parameters<'a>(project: &Project<'a>, schema: At<'a>) -> Vec<Parameter<'a>> {
+pub(crate) fn parameters<'a>(project: &Project<'a>, schema: ExprRef<'a>) -> Vec<Parameter<'a>> {
     Reader { project, nodes: 0 }.parameter("", schema, 0).fields
 }
 
-/// Without the context that a framework hands in.
-pub(super) fn of_slots<'a>(project: &Project<'a>, at: At<'a>, slots: &'a [Slot]) -> Vec<Parameter<'a>> {
+/// Reads a Python function's parameters, except for the context that the framework passes in.
+pub(super) fn of_slots<'a>(project: &Project<'a>, at: ExprRef<'a>, slots: &'a [Slot]) -> Vec<Parameter<'a>> {
     Reader { project, nodes: 0 }.slots(at, slots, 0)
 }
 
-/// `WithString(name, Description(…), Enum(…))`.
+/// Reads an option of `mcp-go`, such as `WithString(name, Description(…), Enum(…))`.
 pub(super) fn of_option<'a>(
     project: &Project<'a>,
-    at: At<'a>,
+    at: ExprRef<'a>,
     kind: &str,
     values: &'a [Expr],
 ) -> Option<Parameter<'a>> {
     let name = at.to(values.first()?);
     let mut parameter = Parameter { kind: json_type(kind)?, ..Parameter::new(&project.text(name)?, name) };
     let option = |wanted: &str| {
-        values
-            .iter()
-            .filter_map(Expr::call)
-            .find(|(callee, _)| callee.last_name() == wanted)
-            .and_then(|(_, values)| Some(at.to(values.first()?)))
+        let mut calls = values.iter().filter_map(Expr::call);
+        Some(at.to(calls.find(|(callee, _)| callee.last_name() == wanted)?.1.first()?))
     };
     parameter.description = option("Description").and_then(|text| Some((project.text(text)?, text)));
-    parameter.is_closed = option("Enum").is_some() || among("number integer boolean", parameter.kind);
+    parameter.is_constrained = option("Enum").is_some() || has_word("number integer boolean", parameter.kind);
     Some(parameter)
 }
 
 impl<'a> Parameter<'a> {
-    fn new(name: &str, at: At<'a>) -> Self {
+    fn new(name: &str, at: ExprRef<'a>) -> Self {
         Self {
             name: name.to_owned(),
             alias: "",
             at,
             kind: "",
             description: None,
-            is_closed: false,
+            is_constrained: false,
             fields: Vec::new(),
         }
     }
@@ -92,21 +90,21 @@ impl<'a> Parameter<'a> {
     fn typed(&mut self, name: &str) {
         let Some(kind) = json_type(name) else { return };
         self.kind = if self.kind.is_empty() { kind } else { self.kind };
-        self.is_closed |= among("number integer boolean", kind);
+        self.is_constrained |= has_word("number integer boolean", kind);
     }
 }
 
 impl<'a> Reader<'_, 'a> {
-    fn parameter(&mut self, name: &str, schema: At<'a>, depth: usize) -> Parameter<'a> {
+    fn parameter(&mut self, name: &str, schema: ExprRef<'a>, depth: usize) -> Parameter<'a> {
         let mut parameter = Parameter::new(name, schema);
         self.read(&mut parameter, schema, depth);
         parameter
     }
 
-    fn slots(&mut self, at: At<'a>, slots: &'a [Slot], depth: usize) -> Vec<Parameter<'a>> {
+    fn slots(&mut self, at: ExprRef<'a>, slots: &'a [Slot], depth: usize) -> Vec<Parameter<'a>> {
         let is_given = |slot: &&Slot| {
             let is_context = |expr: &Expr| {
-                expr.last_name().ends_with("Context") || among("Depends CurrentContext", expr.last_name())
+                expr.last_name().ends_with("Context") || has_word("Depends CurrentContext", expr.last_name())
             };
             !slot.annotation.has(&is_context)
                 && !slot.value.has(&is_context)
@@ -138,25 +136,25 @@ impl<'a> Reader<'_, 'a> {
         slots.iter().filter(is_given).filter_map(each).collect()
     }
 
-    fn describe(&self, parameter: &mut Parameter<'a>, text: Option<At<'a>>) {
+    fn describe(&self, parameter: &mut Parameter<'a>, text: Option<ExprRef<'a>>) {
         let found = text.and_then(|at| Some((self.project.text(at)?, self.project.plain(at))));
         parameter.description = parameter.description.take().or(found);
     }
 
     /// Adds what `schema` says to `parameter`.
-    fn read(&mut self, parameter: &mut Parameter<'a>, schema: At<'a>, depth: usize) {
+    fn read(&mut self, parameter: &mut Parameter<'a>, schema: ExprRef<'a>, depth: usize) {
         self.nodes += 1;
-        if depth > DEEPEST || self.nodes > MOST_NODES {
+        if depth > MAX_DEPTH || self.nodes > MAX_NODES {
             return;
         }
         let at = match (self.project.resolve(schema), schema.expr.owner()) {
-            (Thing::Expr(at), _) => at,
+            (Binding::Expr(at), _) => at,
             (_, Some(owner)) if schema.expr.last_name() == "shape" => {
                 return self.read(parameter, schema.to(owner), depth);
             }
             _ if matches!(schema.expr.kind, Kind::Index(_)) => schema,
             _ => {
-                parameter.is_closed |= among("UUID datetime date", schema.expr.last_name());
+                parameter.is_constrained |= has_word("UUID datetime date", schema.expr.last_name());
                 return parameter.typed(schema.expr.last_name());
             }
         };
@@ -172,14 +170,14 @@ impl<'a> Reader<'_, 'a> {
             }
             Kind::Record(..) => self.properties(parameter, at, depth),
             Kind::Class(class) if class.bases.iter().any(|base| base.last_name().ends_with("Enum")) => {
-                parameter.is_closed = true
+                parameter.is_constrained = true
             }
             Kind::Class(class) => {
-                class
-                    .bases
-                    .iter()
-                    .filter(|base| self.project.resolve(at.to(base)).at().is_some())
-                    .for_each(|base| self.read(parameter, at.to(base), depth + 1));
+                for base in &class.bases {
+                    if self.project.resolve(at.to(base)).at().is_some() {
+                        self.read(parameter, at.to(base), depth + 1);
+                    }
+                }
                 parameter.fields.extend(self.slots(at, &class.members, depth));
                 let methods = class.members.iter().filter_map(|slot| slot.value.function());
                 let checks =
@@ -191,12 +189,11 @@ impl<'a> Reader<'_, 'a> {
                     .filter_map(Expr::text)
                     .take(64)
                     .collect();
-                parameter
-                    .fields
-                    .iter_mut()
-                    .for_each(|field| field.is_closed |= checked.contains(&field.alias));
+                for field in &mut parameter.fields {
+                    field.is_constrained |= checked.contains(&field.alias);
+                }
             }
-            Kind::Index(sides) if sides[0].last_name() == "Literal" => parameter.is_closed = true,
+            Kind::Index(sides) if sides[0].last_name() == "Literal" => parameter.is_constrained = true,
             Kind::Index(sides) => {
                 parameter.typed(sides[0].last_name());
                 match (&sides[1].kind, sides[0].last_name()) {
@@ -213,18 +210,24 @@ impl<'a> Reader<'_, 'a> {
         }
     }
 
-    /// It is closed only if each alternative is.
-    fn either(&mut self, parameter: &mut Parameter<'a>, at: At<'a>, alternatives: &'a [Expr], depth: usize) {
+    /// Reads a union. It is constrained only if every alternative is.
+    fn either(
+        &mut self,
+        parameter: &mut Parameter<'a>,
+        at: ExprRef<'a>,
+        alternatives: &'a [Expr],
+        depth: usize,
+    ) {
         let mut closed = Vec::new();
         for alternative in alternatives.iter().filter(|alternative| !alternative.is_nothing()) {
-            let was_closed = std::mem::take(&mut parameter.is_closed);
+            let was_closed = std::mem::take(&mut parameter.is_constrained);
             self.read(parameter, at.to(alternative), depth);
-            closed.push(was_closed || parameter.is_closed);
+            closed.push(was_closed || parameter.is_constrained);
         }
-        parameter.is_closed = !closed.is_empty() && !closed.contains(&false);
+        parameter.is_constrained = !closed.is_empty() && !closed.contains(&false);
     }
 
-    fn properties(&mut self, parameter: &mut Parameter<'a>, record: At<'a>, depth: usize) {
+    fn properties(&mut self, parameter: &mut Parameter<'a>, record: ExprRef<'a>, depth: usize) {
         let Kind::Record(_, fields) = &record.expr.kind else { return };
         for field in fields {
             match &field.kind {
@@ -238,7 +241,7 @@ impl<'a> Reader<'_, 'a> {
         }
     }
 
-    fn json_schema(&mut self, parameter: &mut Parameter<'a>, at: At<'a>, depth: usize) {
+    fn json_schema(&mut self, parameter: &mut Parameter<'a>, at: ExprRef<'a>, depth: usize) {
         parameter.typed(at.field("type Type").and_then(|kind| kind.expr.text()).unwrap_or_default());
         self.keywords(parameter, at);
         at.field("properties Properties")
@@ -247,27 +250,26 @@ impl<'a> Reader<'_, 'a> {
         at.field("items Items").into_iter().for_each(|items| self.read(parameter, items, depth + 1));
     }
 
-    /// Those that JSON Schema and pydantic's `Field` share.
-    fn keywords(&self, parameter: &mut Parameter<'a>, at: At<'a>) {
+    /// Reads the keywords that JSON Schema and pydantic's `Field` share.
+    fn keywords(&self, parameter: &mut Parameter<'a>, at: ExprRef<'a>) {
         self.describe(parameter, at.field("description Description"));
-        parameter.is_closed |= at.field("enum Enum const").is_some()
+        parameter.is_constrained |= at.field("enum Enum const").is_some()
             || at.field("pattern Pattern regex").is_some_and(|pattern| self.closes(pattern));
     }
 
-    fn closes(&self, pattern: At<'a>) -> bool {
-        let written = if let Kind::Regex(text) = &self.project.plain(pattern).expr.kind {
-            Some(text.to_string())
-        } else {
-            self.project.text(pattern)
+    fn closes(&self, pattern: ExprRef<'a>) -> bool {
+        let written = match &self.project.plain(pattern).expr.kind {
+            Kind::Regex(text) => Some(text.to_string()),
+            _ => self.project.text(pattern),
         };
-        written.is_none_or(|text| text.starts_with('^') && text.ends_with('$') && is_closed_pattern(&text))
+        written.is_none_or(|text| text.starts_with('^') && text.ends_with('$') && is_safe_pattern(&text))
     }
 
-    /// A link of a Zod chain, pydantic's `Field`, or a conversion to JSON Schema.
+    /// Reads one call of a Zod chain, pydantic's `Field`, or a conversion to JSON Schema.
     fn call(
         &mut self,
         parameter: &mut Parameter<'a>,
-        at: At<'a>,
+        at: ExprRef<'a>,
         callee: &'a Expr,
         arguments: &'a [Expr],
         depth: usize,
@@ -275,22 +277,18 @@ impl<'a> Reader<'_, 'a> {
         let (name, first) = (callee.last_name(), arguments.first().map(|first| at.to(first)));
         match (name, first) {
             ("describe", text) => self.describe(parameter, text),
-            ("regex", Some(pattern)) => parameter.is_closed |= self.closes(pattern),
-            _ if among("enum nativeEnum literal uuid datetime date cuid ulid ipv4 base64", name) => {
-                parameter.is_closed = true
+            ("regex", Some(pattern)) => parameter.is_constrained |= self.closes(pattern),
+            _ if has_word("enum nativeEnum literal uuid datetime date cuid ulid ipv4 base64", name) => {
+                parameter.is_constrained = true
             }
             ("object" | "strictObject" | "looseObject" | "extend", Some(shape)) => {
                 self.properties(parameter, self.project.plain(shape), depth)
             }
-            (
-                "default" | "catch" | "refine" | "superRefine" | "transform" | "pick" | "omit" | "min"
-                | "max",
-                _,
-            ) => {}
+            _ if has_word("default catch refine superRefine transform pick omit min max", name) => {}
             ("or", Some(other)) => {
-                let is_closed = self.parameter("", other, depth + 1).is_closed;
+                let is_constrained = self.parameter("", other, depth + 1).is_constrained;
                 callee.owner().into_iter().for_each(|owner| self.read(parameter, at.to(owner), depth));
-                return parameter.is_closed &= is_closed;
+                return parameter.is_constrained &= is_constrained;
             }
             _ => {
                 parameter.typed(name);
@@ -299,9 +297,9 @@ impl<'a> Reader<'_, 'a> {
                     .iter()
                     .filter(|argument| argument.text().is_none() && !matches!(argument.kind, Kind::Pair(..)))
                     .map(|argument| at.to(argument));
-                let made = self.project.result(Thing::Expr(at)).at().filter(|_| arguments.is_empty());
+                let made = self.project.result(Binding::Expr(at)).at().filter(|_| arguments.is_empty());
                 inner
-                    .take(if among("string number", name) { 0 } else { 2 })
+                    .take(if has_word("string number", name) { 0 } else { 2 })
                     .chain(made)
                     .for_each(|inner| self.read(parameter, inner, depth));
             }

@@ -14,21 +14,13 @@ fn what_cannot_be_read_is_a_gap() {
 }
 
 #[test]
-fn a_lockfile_on_one_line_is_a_gap() {
-    assert_eq!(
-        review(&[("package-lock.json", r#"{"packages":{"node_modules/a":{"version":"1.0.0"}}}"#)]).gaps.len(),
-        1
-    );
-}
-
-#[test]
 fn a_text_that_is_named_without_end_and_a_lost_handler_are_gaps() {
     let tools = format!(
         "const TEXT = '{}';\n{}",
         "a ".repeat(100_000),
         "server.tool('a', TEXT, () => 1);\n".repeat(400)
     );
-    assert_eq!(found(&[("a.js", &tools)]), "it is part of code that spells out too much text to read");
+    assert_eq!(found(&[("a.js", &tools)]), "it is part of code whose strings expand past the size limit");
     assert_eq!(
         found(&[("a.js", "server.tool('a', 'Does it.', load('a'))")]),
         "it has a tool whose handler was not found"

@@ -4,6 +4,7 @@
 
 mod arguments;
 mod hostile;
+mod lockfiles;
 mod surroundings;
 mod tools;
 
