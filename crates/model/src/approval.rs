@@ -1,8 +1,8 @@
-//! The settings that let a client call tools without asking.
+//! Describes the settings that let a client call tools without asking the user.
 
 use crate::Place;
 
-/// A setting that removes the client's prompts.
+/// A setting that turns off the client's confirmation prompts.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Approval {
     pub covers: Approved,
@@ -16,8 +16,8 @@ pub enum Approved {
     Everything,
     /// Every call to this server.
     Server,
-    /// Their names, in which `*` stands for any text.
+    /// Calls to the tools with these names. `*` matches any text.
     Tools(Vec<String>),
-    /// Starting any server that a project brings.
+    /// The start of any server that a project's config defines.
     ProjectServers,
 }

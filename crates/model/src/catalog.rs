@@ -1,4 +1,4 @@
-//! What a server tells a model about itself, saved or live. Unknown fields are kept.
+//! A catalog is all that a server tells a model: its instructions, tools, prompts and resources.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ pub struct Catalog {
     root: Arc<Node>,
 }
 
-/// A kind of thing that a catalog defines.
+/// A kind of definition in a catalog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Part {
     Instructions,
@@ -26,7 +26,7 @@ impl Part {
         [Self::Instructions, Self::Identity, Self::Tool, Self::Prompt, Self::Resource, Self::Template];
     pub const LISTS: [Self; 4] = [Self::Tool, Self::Prompt, Self::Resource, Self::Template];
 
-    /// Its key in a saved catalog and on the wire.
+    /// Returns the key of this part, which is the same in a saved catalog and in MCP messages.
     pub fn key(self) -> &'static str {
         match self {
             Self::Instructions => "instructions",
@@ -38,7 +38,7 @@ impl Part {
         }
     }
 
-    /// Words for a definition in a message, such as "tool `search`".
+    /// Names a definition in a message, as in "tool `search`".
     pub fn label(self, name: &str) -> String {
         match self {
             Self::Instructions => "the instruction text".to_owned(),
@@ -74,12 +74,12 @@ impl Catalog {
         Place::new(self.source, node.span)
     }
 
-    /// Whether the catalog says anything about `part`, even that there are none.
+    /// Whether the catalog includes `part`. An empty list counts as included.
     pub fn has(&self, part: Part) -> bool {
         self.body().get(part.key()).is_some() || (part == Part::Tool && self.body().is_array())
     }
 
-    /// The definitions of one kind. A repeated key counts each time: clients differ on which wins.
+    /// Returns the definitions of one kind. All copies of a repeated key are read, as clients differ on which wins.
     pub fn definitions(&self, part: Part) -> impl Iterator<Item = Definition<'_>> {
         let body = self.body();
         let bare_tools = if part == Part::Tool { body.items() } else { &[] };
@@ -109,9 +109,9 @@ pub struct Definition<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Field<'a> {
     pub text: &'a str,
-    /// The key that the string, or its array, sits under. Empty for a key itself.
+    /// The key whose value is this string, or the array that holds it. It is empty if the field is itself a key.
     pub key: &'a str,
-    /// The key above that one.
+    /// The key of the enclosing object.
     pub parent: &'a str,
     pub is_key: bool,
     pub place: Place,

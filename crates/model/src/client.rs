@@ -1,4 +1,4 @@
-//! How an MCP client treats its config.
+//! Describes how an MCP client interprets its config.
 
 use mcpwarrant_redact::reference::Style;
 
@@ -6,7 +6,7 @@ use mcpwarrant_redact::reference::Style;
 pub struct Client {
     pub id: &'static str,
     pub name: &'static str,
-    /// The references that it expands. The first is the one to recommend. `None` if not known.
+    /// The styles of variable reference that the client expands, preferred one first. `None` if they are unknown.
     pub references: Option<&'static [Style]>,
     pub inheritance: Inheritance,
     pub off_switch: OffSwitch,
@@ -14,32 +14,32 @@ pub struct Client {
     pub tolerance: Tolerance,
 }
 
-/// What a stdio server receives of the client's own environment.
+/// How much of the client's environment a stdio server inherits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Inheritance {
     Everything,
-    /// Believed to be everything, without the vendor's word for it.
+    /// The server seems to inherit everything, but the vendor does not document it.
     ProbablyEverything,
-    /// A short list, or everything but names that look secret.
+    /// The server inherits a short list of variables, or all except those whose names look secret.
     Filtered,
     Unknown,
 }
 
-/// The field of an entry that switches it off.
+/// The field that disables an entry: `"disabled": true` or `"enabled": false`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OffSwitch {
     DisabledTrue,
     EnabledFalse,
-    /// Both spellings work, or it is not known which does.
+    /// Both fields work, or it is not known which one does.
     Either,
-    /// No field does. The text says what does instead.
+    /// The entry has no such field. The text says how to disable a server instead.
     Elsewhere(&'static str),
 }
 
-/// What a `url` with no `type` means.
+/// The transport that the client uses for an entry that has a `url` and no `type`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UntypedUrl {
-    /// HTTP+SSE if the path ends in `/sse`, otherwise Streamable HTTP.
+    /// The client uses HTTP+SSE if the path ends in `/sse`, and otherwise Streamable HTTP.
     ByPath,
     Sse,
     Http,
@@ -47,7 +47,7 @@ pub enum UntypedUrl {
     Refused,
 }
 
-/// What the client accepts beyond strict JSON.
+/// The syntax that the client accepts beyond strict JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tolerance {
     Strict,

@@ -1,4 +1,4 @@
-//! A process to start, the walls around it, and what it did inside them.
+//! Describes a process to start, the sandbox that it ran in, and what it did there.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use serde::Serialize;
 pub struct Process {
     pub name: String,
     pub arguments: Vec<String>,
-    /// Its whole environment.
+    /// The complete environment of the process. It inherits nothing else.
     pub env: BTreeMap<String, String>,
     pub cwd: PathBuf,
 }
@@ -42,24 +42,24 @@ pub enum Started {
 pub struct Confinement {
     pub backend: &'static str,
     pub protections: Vec<Protection>,
-    /// Whether a proxy was there to note hosts.
+    /// Whether a proxy recorded the hosts that the process asked for.
     pub sees_hosts: bool,
     pub reached: Vec<String>,
     pub blocked: Vec<String>,
-    /// Those that it opened.
+    /// The decoy credentials that the process opened.
     pub decoys: Vec<Decoy>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Protection {
-    /// It cannot read the real home folder.
+    /// The process cannot read the real home folder.
     NoHome,
-    /// It can write only in its scratch area.
+    /// The process can write only in its scratch folder.
     ReadOnly,
-    /// It cannot see or signal other processes.
+    /// The process cannot see or signal other processes.
     NoProcesses,
-    /// It can reach only the hosts that are allowed.
+    /// The process can reach only the hosts that are allowed.
     NoNetwork,
 }
 
@@ -71,13 +71,13 @@ impl Protection {
     }
 }
 
-/// A worthless credential in the scratch home.
+/// A fake credential file that is placed in the sandbox's home folder, to detect a server that reads it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Decoy {
-    /// From the home folder.
+    /// The path, relative to the home folder.
     pub path: &'static str,
     pub kind: &'static str,
-    /// The starts of words that name a server with a use for it.
+    /// A server has a legitimate use for the file if a word of its name starts with one of these, such as `aws`.
     pub trades: &'static [&'static str],
 }
 

@@ -1,21 +1,21 @@
-//! Why a server does not start or connect.
+//! Describes why a server does not start or connect.
 
 use std::path::PathBuf;
 
 use crate::ServerId;
 
-/// Its strings may hold secrets and control characters.
+/// A fault that `doctor` found. Its strings are not masked yet, so they may hold secrets and control characters.
 #[derive(Clone, Debug, Default)]
 pub struct Diagnosis {
     pub server: Option<ServerId>,
-    /// For a fault of a whole config.
+    /// The config file, if the fault is in the file as a whole.
     pub file: Option<PathBuf>,
-    /// A letter for the group, and a number. `docs/doctor.md` lists them.
+    /// The code of the cause, such as `B3`. `docs/doctor.md` lists the codes.
     pub cause: &'static str,
     pub summary: String,
     pub evidence: Vec<String>,
     pub fix: String,
-    /// Whether the fix gives the server more than it has.
+    /// Whether the fix gives the server more access than it has now.
     pub widens: bool,
 }
 

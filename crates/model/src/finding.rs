@@ -1,4 +1,4 @@
-//! What a rule reports, before it is masked and located.
+//! A finding is a problem that a rule reports. The `report` module has its masked form, with a line and a column.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -28,7 +28,7 @@ impl RuleInfo {
     }
 }
 
-/// Its strings may hold secrets and control characters: only a report's finding is fit to show.
+/// The strings may hold secrets and control characters, so show only a [`crate::report::Finding`] to the user.
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub rule: &'static RuleInfo,
@@ -40,32 +40,32 @@ pub struct Finding {
     pub message: String,
     pub evidence: String,
     pub fix: String,
-    /// What the fingerprint covers beside the evidence, so that an exception lapses when it changes.
+    /// Extra input to the fingerprint, besides the evidence. An exception stops applying when it changes.
     pub basis: String,
     pub drift: Option<Drift>,
     pub changes: Vec<Change>,
-    /// Empty until all findings are known.
+    /// This is empty until all findings are known.
     pub fingerprint: String,
     pub accepted: Option<Acceptance>,
     pub proof: Option<Box<crate::probe::Proof>>,
     pub flow: Vec<FlowStep>,
 }
 
-/// One step of an argument's way through the code.
+/// One step on the path of a tool's argument through the code.
 #[derive(Clone, Debug)]
 pub struct FlowStep {
     pub place: Place,
-    /// Empty outside any that has a name.
+    /// The enclosing function. It is empty if the step is not in a named function.
     pub function: String,
     pub what: String,
 }
 
-/// What became of a definition, in the order that a reviewer should read them.
+/// How a definition changed. The values are in the order in which a reviewer should read them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Drift {
     Added,
-    /// A description changed, and perhaps more.
+    /// The description changed, and other fields may have changed too.
     Reworded,
     Changed,
     Removed,
@@ -74,15 +74,15 @@ pub enum Drift {
 /// One difference from what was pinned.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
-    /// The keys that lead to it, joined by `/`.
+    /// The path of the changed field, with `/` between its keys.
     pub field: String,
     pub old: Option<String>,
     pub new: Option<String>,
-    /// How it adds authority, if it does. Completes "it".
+    /// How the change lets the server do more than before, as in "no longer limits its scopes".
     pub authority: Option<&'static str>,
 }
 
-/// An exception of the policy.
+/// The exception of the policy that accepts a finding.
 #[derive(Clone, Debug)]
 pub struct Acceptance {
     pub reason: String,
@@ -102,12 +102,12 @@ impl Finding {
         Self { changes, ..self }
     }
 
-    /// Whether it says that a server went for credentials that are none of its business.
+    /// Whether the finding means that a server opened credentials that it has no use for.
     pub fn is_theft(&self) -> bool {
         self.rule.id == RuleId::DECOY_READ && self.severity >= Severity::High
     }
 
-    /// Whether it says that a definition attacks the model. Steering and analytics do not.
+    /// Whether the finding means that a definition attacks the model. Steering and analytics do not count.
     pub fn is_poisoning(&self) -> bool {
         self.rule.meaning.poisons_from.is_some_and(|least| self.severity >= least)
     }

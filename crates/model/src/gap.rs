@@ -1,4 +1,4 @@
-//! What was not checked, and why.
+//! A gap records something that was not checked, and the reason.
 
 use std::path::PathBuf;
 
@@ -14,7 +14,7 @@ pub struct Gap {
     pub kind: GapKind,
     pub cause: Cause,
     pub reason: String,
-    /// The status and the `WWW-Authenticate` header with which a server asked for a login.
+    /// The HTTP status and the `WWW-Authenticate` header, if the server asked for a login.
     pub challenge: Option<Box<(u16, String)>>,
 }
 
@@ -26,14 +26,8 @@ impl From<mcpwarrant_document::Error> for Gap {
 
 impl Gap {
     pub fn failed(cause: Cause, reason: impl Into<String>) -> Self {
-        Self {
-            server: None,
-            file: None,
-            kind: GapKind::Failed,
-            cause,
-            reason: reason.into(),
-            challenge: None,
-        }
+        let reason = reason.into();
+        Self { server: None, file: None, kind: GapKind::Failed, cause, reason, challenge: None }
     }
 
     pub fn skipped(cause: Cause, reason: impl Into<String>) -> Self {
@@ -52,9 +46,9 @@ impl Gap {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum GapKind {
-    /// Left out by the user's choice.
+    /// The check was left out by the user's choice.
     Skipped,
-    /// Asked for, and could not be checked. The exit code is 2.
+    /// The check was requested, but could not be done. The exit code is 2.
     Failed,
 }
 

@@ -1,4 +1,4 @@
-//! A guard in front of a server: how an entry starts one, and what its policy holds tools to.
+//! Describes the guard in front of a server: how an entry starts it, and what its policy enforces.
 
 use std::collections::BTreeMap;
 
@@ -14,47 +14,45 @@ use mcpwarrant_document::text::glob;
 pub struct Wrapper {
     /// The whole command, as the client sees it.
     pub words: Vec<crate::Word>,
-    /// The folder of the secrets that it fills in.
+    /// The folder of the stored secrets that the wrapper fills in.
     pub secrets: Option<String>,
 }
 
-/// An entry's `mcpwarrant guard`.
+/// The arguments with which an entry runs `mcpwarrant guard`.
 #[derive(Clone, Debug)]
 pub struct Wrapping {
-    /// The name that it looks for in the policy and the lockfile.
+    /// The server name that the guard looks up in the policy and the lockfile.
     pub name: String,
     pub policy: Option<String>,
     pub has_no_policy: bool,
     pub lockfile: Option<String>,
-    /// The folder in which it looks for them.
+    /// The folder in which the guard looks for the policy and the lockfile.
     pub project: Option<String>,
-    /// The agent whose state it shares, if the entry names one.
+    /// The agent whose state the guard shares, if the entry names one.
     pub agent: Option<String>,
     pub only_records: bool,
-    /// Where the entry names our program.
+    /// The place where the entry names the `mcpwarrant` program.
     pub program: crate::Place,
     /// Whether that program is missing from this machine.
     pub is_missing: bool,
-    /// Its flags for the agent, the log, the hook and monitoring, as `guard install` writes them.
+    /// The flags for the agent, the log, the hook and monitoring, as `guard install` writes them.
     pub options: Vec<String>,
-    /// Known once its policy has been read.
+    /// This is `None` until the guard's policy has been read.
     pub enforced: Option<Enforced>,
 }
 
 impl Wrapping {
-    /// What it does, as a list.
+    /// Lists what the guard enforces, for a report.
     pub fn words(&self) -> String {
         let Some(guard) = &self.enforced else {
             return if self.only_records { "it only records" } else { "its policy is not known" }.to_owned();
         };
         let ToolRules { allow, ask, deny, classes, read_only } = &guard.tools;
+        let has_rules = allow.is_some() || !ask.is_empty() || !deny.is_empty() || !classes.is_empty();
         let all = [
             (true, "holds the catalog to its pin"),
             (*read_only, "read-only"),
-            (
-                allow.is_some() || !ask.is_empty() || !deny.is_empty() || !classes.is_empty(),
-                "rules for tools",
-            ),
+            (has_rules, "rules for tools"),
             (guard.limits_hosts, "allowed hosts"),
             (guard.limits_paths, "allowed paths"),
             (guard.limits_recipients, "allowed recipients"),
@@ -75,7 +73,7 @@ pub struct Enforced {
     pub stops_trifecta: bool,
 }
 
-/// From the most lenient.
+/// What the guard does with a call to a tool. The values are ordered from least to most strict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Treatment {
@@ -94,22 +92,20 @@ pub struct ToolRules {
 }
 
 impl ToolRules {
-    /// The names that fit none of `tools`, and so are likely slips.
+    /// Returns the names in the rules that match none of `tools`. They are probably typos.
     pub fn idle_names(&self, tools: &[&str]) -> Vec<&str> {
         let all = self.deny.iter().chain(&self.ask).chain(self.allow.iter().flatten());
-        all.filter(|name| !name.contains('*') && !tools.contains(&name.as_str()))
-            .map(String::as_str)
-            .collect()
+        all.map(String::as_str).filter(|name| !name.contains('*') && !tools.contains(name)).collect()
     }
 
-    /// With the policy's key that says so.
+    /// Returns how a call to `tool` is treated, and the key of the policy that decides it.
     pub fn treat(&self, tool: &str, class: Class) -> (Treatment, &'static str) {
         let names = |list: &[String]| list.iter().any(|pattern| glob(pattern, tool));
         let is_named = self.allow.iter().flatten().any(|name| name == tool);
         match (self.classes.get(&class), self.allow.as_deref().map(names)) {
             _ if names(&self.deny) => (Treatment::Deny, "deny"),
             _ if self.read_only && class >= Class::Write => (Treatment::Deny, "read-only"),
-            // Only a tool's exact name outweighs its class.
+            // A denied class is overridden only by the tool's exact name, not by a pattern.
             (Some(Treatment::Deny), _) if !is_named && !self.ask.iter().any(|name| name == tool) => {
                 (Treatment::Deny, "classes")
             }

@@ -1,4 +1,4 @@
-//! What a server's entry downloads, contacts and exposes, once its wrappers are peeled off.
+//! Describes what a server's entry downloads, contacts and exposes, looking through wrappers such as `sh -c`.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -7,25 +7,25 @@ use crate::Word;
 
 #[derive(Debug, Default)]
 pub struct Launch {
-    /// Outermost first, so a bridge comes before the server that it wraps.
+    /// The outermost package comes first, so a bridge comes before the server that it wraps.
     pub packages: Vec<Package>,
     /// The server's URL, or a bridge's target.
     pub endpoints: Vec<Word>,
-    /// Package indexes that replace the default.
+    /// The package indexes that replace the default one.
     pub registries: Vec<Word>,
-    /// Downloads that are run as code.
+    /// The downloads that are run as code, as in `curl URL | sh`.
     pub installers: Vec<Word>,
-    /// Flags and variables that turn certificate checks off.
+    /// The flags and variables that turn certificate checks off.
     pub unverified_tls: Vec<Word>,
     pub grants: Vec<Grant>,
     pub in_container: bool,
-    /// Each command that is run: wrappers, launchers, and those of scripts.
+    /// Every command that is run, including wrappers, launchers and the commands in scripts.
     pub runs: Vec<Run>,
-    /// The helpers, and the other ways to start it, that the entry spells out.
+    /// The helper commands that the entry defines, and its alternative ways to start the server.
     pub beside: Vec<String>,
-    /// Random arguments that may be secrets or identifiers. The lockfile has only their digests.
+    /// The random-looking arguments, which may be secrets or identifiers. The lockfile stores only their digests.
     pub opaque: Vec<String>,
-    /// A flag of a launcher that we do not know, and that may take the word which we took for the package.
+    /// A launcher flag that we do not know. The word that we took for the package may be this flag's value.
     pub unknown_flag: Option<Word>,
 }
 
@@ -33,20 +33,20 @@ pub struct Launch {
 pub struct Run {
     /// The program and its first arguments.
     pub words: Vec<Word>,
-    /// Whether it is more than a way to a package, a URL or another command.
+    /// Whether the command does work of its own, instead of only launching a package, a URL or another command.
     pub is_own: bool,
 }
 
 /// The local script or program that is the server.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Program {
-    /// As the entry writes it.
+    /// The program's name, as the entry writes it.
     pub name: String,
     pub digest: String,
 }
 
 impl Launch {
-    /// The outermost thing that is downloaded.
+    /// Returns the outermost package that is downloaded.
     pub fn package(&self) -> Option<&Package> {
         self.packages.iter().find(|package| !package.extra)
     }
@@ -55,17 +55,17 @@ impl Launch {
 #[derive(Clone, Debug)]
 pub struct Package {
     pub ecosystem: Ecosystem,
-    /// As written, without version, extras or a registry prefix.
+    /// The name as it is written, without a version, extras or a registry prefix.
     pub name: String,
     pub version: Option<String>,
     /// Whether `version` names one release and no other.
     pub pinned: bool,
-    /// Installed beside the server, as with `uvx --with`.
+    /// Whether the package is installed in addition to the server, as with `uvx --with`.
     pub extra: bool,
     pub spec: Word,
-    /// The release that a floating version stood for when the server was started.
+    /// The release that an unpinned version resolved to when the server was started.
     pub ran: Option<String>,
-    /// The project's own copy, where the launcher started that and no release of a registry.
+    /// The folder of the project's own copy, if the launcher ran that instead of a release from a registry.
     pub own_copy: Option<std::path::PathBuf>,
 }
 
@@ -102,7 +102,7 @@ impl Ecosystem {
         })
     }
 
-    /// `spec`, which names the package `name`, with exactly `version`. Aliases and extras stay.
+    /// Rewrites `spec`, which names the package `name`, to require exactly `version`. Aliases and extras are kept.
     pub fn pin(self, spec: &str, name: &str, version: &str) -> Option<String> {
         let is_plain = version.starts_with(|c: char| c.is_ascii_digit())
             && version.chars().all(|c| c.is_ascii_alphanumeric() || ".+-".contains(c));
@@ -121,7 +121,7 @@ impl Ecosystem {
         }
     }
 
-    /// The form in which the registry compares names.
+    /// Returns `name` in the form in which the registry compares names.
     pub fn normalize(self, name: &str) -> String {
         let lower = name.to_lowercase();
         if self != Self::Pypi {
@@ -131,14 +131,14 @@ impl Ecosystem {
     }
 }
 
-/// Access to the host that an entry hands to its server.
+/// Access to the host machine that an entry gives to its server.
 #[derive(Clone, Debug)]
 pub struct Grant {
     pub reach: Reach,
     pub word: Word,
 }
 
-/// Widest first.
+/// What a [`Grant`] gives access to. The values are ordered from widest to narrowest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
     EngineSocket,

@@ -1,4 +1,4 @@
-//! A secret that is written down somewhere.
+//! A leak is a secret that is written in plain text in a config, a script or a catalog.
 
 use mcpwarrant_redact::secret::Secret;
 
@@ -12,17 +12,17 @@ pub struct Leak {
     pub holder: Holder,
 }
 
-/// What a secret is written in, which decides how to get it out.
+/// The kind of place that holds a secret. It decides how the secret can be removed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Holder {
     Config,
-    /// The default of something that the client asks the user for.
+    /// The default value of an input that the client prompts the user for.
     Default,
     /// A comment, or a duplicate key that another overrides.
     DeadText,
     EnvFile,
     Script,
-    /// Part of a catalog, with its label and its name if it is a tool.
+    /// A definition in a catalog. `tool` is its name, if it is a tool.
     Definition {
         label: String,
         tool: Option<String>,

@@ -1,7 +1,7 @@
-//! The data that moves between mcpwarrant's stages. Nothing here does I/O.
+//! The types that mcpwarrant's crates share. Nothing here does I/O.
 //!
-//! Collectors fill a [`Setup`], rules turn it into [`Finding`]s, and both become a
-//! [`report::Report`]. Only the report reaches a renderer, and it holds only [`SafeText`].
+//! A run collects configs and servers into a [`Setup`]. Rules read it and report [`Finding`]s, and whatever could not
+//! be checked is a [`Gap`]. These become a [`report::Report`], in which secrets are masked (see [`SafeText`]).
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 

@@ -1,14 +1,14 @@
-//! What the rules worked out about tools and agents, for a review to weigh.
+//! Holds what the rules found out about tools and agents. A review bases its decision on it.
 
 use crate::{Class, Power, ServerId, Trait};
 
 #[derive(Debug, Default)]
 pub struct Outline {
-    /// For each server, the tools that its client shows the model.
+    /// The tools that the client shows to the model. This list and the next two are indexed by [`ServerId`].
     pub tools: Vec<Vec<Ability>>,
-    /// For each server, whether its entry points at production.
+    /// Whether the server's entry points at a production system.
     pub in_production: Vec<bool>,
-    /// For each server that was not listed, what it is known for.
+    /// The traits that are assumed for a well-known server whose tools were not listed.
     pub presumed: Vec<Vec<Trait>>,
     pub agents: Vec<Team>,
 }
@@ -22,11 +22,11 @@ pub struct Ability {
     pub is_idempotent: bool,
 }
 
-/// The servers that one model sees together.
+/// The servers of one agent, whose tools one model sees together.
 #[derive(Debug)]
 pub struct Team {
     pub name: &'static str,
     pub servers: Vec<ServerId>,
-    /// The shortest path of the lethal trifecta: a server for each of [`Trait::ALL`].
+    /// The shortest path of the lethal trifecta, as one server for each trait in [`Trait::ALL`].
     pub path: Option<[ServerId; 3]>,
 }

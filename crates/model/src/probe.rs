@@ -1,25 +1,25 @@
-//! What probes established, already masked.
+//! The results of probes. Secrets in them are already masked.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::SafeText;
 
-/// Worst first: a probe has the first verdict that any of its checks has.
+/// The result of a probe or a check, ordered from worst to best. A probe has the worst verdict of its checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
-    /// The attempt got the data, the token or the effect.
+    /// A request that should have been refused obtained the data, the token or the effect.
     Violated,
-    /// The control failed, or the attempt failed for another reason. The exit code is 2.
+    /// The control (a valid request) failed, or the attempt failed for an unrelated reason. The exit code is 2.
     Inconclusive,
-    /// A credential or a permission is lacking.
+    /// The probe did not run, because it lacks a credential or a permission.
     NotTested,
-    /// Refused each time, but not in the way that the specification asks.
+    /// The server refused every attempt, but not in the way that the specification requires.
     Irregular,
-    /// The control succeeded, and the attempt was refused for the right reason.
+    /// The control (a valid request) succeeded, and the attempt was refused for the right reason.
     Enforced,
-    /// The revision or the feature is absent.
+    /// The server does not have the protocol revision or the feature that the probe tests.
     NotApplicable,
 }
 
@@ -46,9 +46,9 @@ impl Verdict {
 pub struct Probe {
     pub id: crate::RuleId,
     pub verdict: Verdict,
-    /// What decided it, or the flag that it lacks.
+    /// The reason for the verdict, or the flag that the probe needs in order to run.
     pub reason: SafeText,
-    /// For `replay`: how it compares with the evidence.
+    /// How the verdict compares with the recorded evidence. Only `replay` sets it.
     pub replay: Option<Replayed>,
     pub checks: Vec<Check>,
 }
@@ -59,7 +59,7 @@ pub enum Replayed {
     StillFailing,
     NewlyFailing,
     Fixed,
-    /// It was violated, and this run could not tell.
+    /// The recorded verdict was `violated`, and this run reached no verdict.
     NotRetested,
     NotFailing,
 }
@@ -85,12 +85,12 @@ impl Replayed {
 /// One attempt of a probe.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Check {
-    /// The revision that it was made in. Null if it is about no revision.
+    /// The protocol revision that the attempt used, or null if it does not depend on one.
     pub revision: Option<&'static str>,
     pub condition: SafeText,
     pub verdict: Verdict,
     pub observed: SafeText,
-    /// Only evidence files have them all.
+    /// The requests and responses. They are written to evidence files, and not to the report.
     #[serde(skip)]
     pub exchanges: Vec<Exchange>,
 }
@@ -100,18 +100,18 @@ pub struct Proof {
     pub condition: SafeText,
     pub expected: &'static str,
     pub observed: SafeText,
-    /// Where the requirement is written. It starts with "Practice" if nothing demands it.
+    /// The clause that states the requirement. It starts with "Practice" if no specification requires it.
     pub clause: &'static str,
-    /// The attempt, with shell variables for its secrets. Null over stdio.
+    /// A `curl` command that repeats the attempt, with shell variables for secrets. It is null for a stdio server.
     pub curl: Option<SafeText>,
     pub exchanges: Vec<Exchange>,
-    /// Other probes that this fault makes fail.
+    /// The other probes that fail because of the same fault.
     pub also: Vec<crate::RuleId>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Exchange {
-    /// `control` or `attempt`.
+    /// The role is `control` for a valid request, and `attempt` for one that should be refused.
     pub role: &'static str,
     pub request: Message,
     pub response: Message,
@@ -119,29 +119,29 @@ pub struct Exchange {
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Message {
-    /// The method and the URL, or the status.
+    /// The method and URL of a request, or the status of a response.
     pub line: SafeText,
     pub headers: Vec<SafeText>,
-    /// The start of it. Of a result, only the shape is kept.
+    /// The start of the body. For a successful result, only its structure is kept.
     pub body: SafeText,
 }
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Probing {
-    /// Those that the server was probed in.
+    /// The protocol revisions in which the server was probed.
     pub revisions: Vec<&'static str>,
     pub requests: usize,
     pub is_dry_run: bool,
-    /// The clients and tokens that the run made and could not remove.
+    /// The OAuth clients and tokens that the run created and could not remove.
     pub left_behind: Option<SafeText>,
-    /// What the calls showed beside any boundary. Empty if no tool was called.
+    /// Other observations from the tool calls, such as rate limits. The list is empty if no tool was called.
     pub notes: Vec<Note>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Note {
     pub topic: Topic,
-    /// Whether it speaks for the server.
+    /// Whether the observation is in the server's favour.
     pub is_good: bool,
     pub text: SafeText,
 }

@@ -1,4 +1,4 @@
-//! What a tool can do, as far as its definition shows.
+//! Describes what a tool can do, as far as its definition shows.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -7,31 +7,31 @@ use serde::{Deserialize, Serialize};
 pub struct Profile {
     pub class: Class,
     pub traits: Vec<Trait>,
-    /// Why it has its class and traits.
+    /// Explains why the tool was given this class and these traits.
     pub reason: String,
 }
 
-/// What a person knows better about a tool.
+/// Overrides the class or the traits that mcpwarrant inferred for a tool.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Correction {
     pub server: String,
     pub name: String,
     pub class: Option<Class>,
-    /// All of its traits. An empty list removes them.
+    /// The complete list of the tool's traits. An empty list removes them all.
     pub traits: Option<Vec<Trait>>,
 }
 
-/// From least to most harm.
+/// How much harm a tool can do. The classes are ordered from least to most harmful.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Class {
-    /// Gets a record or a list, or only computes.
+    /// The tool returns one record or list, or only computes a value.
     ScopedRead,
-    /// Searches, queries or fetches whatever the caller asks for.
+    /// The tool searches, queries or fetches whatever the caller asks for.
     BroadRead,
     Write,
-    /// Deletes, changes access, or runs code.
+    /// The tool deletes data, changes access, or runs code.
     Destructive,
 }
 
@@ -49,11 +49,11 @@ impl Class {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Trait {
-    /// Returns text that strangers can write.
+    /// The tool returns text that outsiders can write.
     UntrustedInput,
-    /// Returns data that is not public.
+    /// The tool returns data that is not public.
     PrivateData,
-    /// Lets the caller choose where data goes.
+    /// The tool lets the caller choose where data is sent.
     WayOut,
 }
 
@@ -69,7 +69,7 @@ impl Trait {
     }
 }
 
-/// Something that a tool can do which deserves its own limits.
+/// A capability of a tool that is risky enough to need limits of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Power {
     RunsCode,

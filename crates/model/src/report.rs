@@ -1,4 +1,4 @@
-//! The result of a run, masked and located, as every renderer receives it.
+//! The result of a run, as every renderer receives it. Secrets are masked, and places have become lines and columns.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -27,7 +27,7 @@ pub struct Report {
     pub gaps: Vec<Gap>,
     pub not_checked: Vec<SafeText>,
     pub result: CommandResult,
-    /// Every file that was read or meant to be, so that `--output` overwrites none of them.
+    /// The paths of all input files, so that `--output` can refuse to overwrite one.
     pub inputs: Vec<std::path::PathBuf>,
 }
 
@@ -41,7 +41,7 @@ pub enum CommandResult {
     Probe(ProbeResult),
     Replay(ProbeResult),
     Review(ReviewResult),
-    /// The review, and the inventory after the approval. That is empty if nothing was recorded.
+    /// Holds the review and the updated inventory. The inventory is empty if no approval was recorded.
     Approve(ReviewResult, Vec<Holding>),
     Inventory(Vec<Holding>),
 }
@@ -73,17 +73,17 @@ pub struct ReviewResult {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
-    /// No finding at or above `fail_on`, and no failed gap. Exit code 0.
+    /// No finding is at or above `fail_on`, and no check failed to run. The exit code is 0.
     Passed,
-    /// A finding at or above `fail_on`, or for `review` a block. Exit code 1.
+    /// A finding is at or above `fail_on`, or `review` blocked a server. The exit code is 1.
     Failed,
-    /// Something that was asked for could not be checked, or for `review` decided. Exit code 2.
+    /// A requested check could not be done, or `review` could not decide. The exit code is 2.
     Incomplete,
 }
 
-/// Each list is empty for a command that does not have it.
+/// The accessors return an empty list for a command that has no such result.
 impl CommandResult {
-    /// The command that the user ran.
+    /// Returns the name of the command that the user ran.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Scan(..) => "scan",
@@ -98,32 +98,12 @@ impl CommandResult {
         }
     }
 
-    pub fn since(&self) -> Option<&Since> {
-        if let Self::Scan(scan) = self { scan.since.as_ref() } else { None }
-    }
-
-    pub fn fixed(&self) -> &[FileName] {
-        if let Self::Scan(scan) = self { &scan.fixed } else { &[] }
-    }
-
-    pub fn pins(&self) -> &[Pin] {
-        if let Self::Pin(pins) = self { pins } else { &[] }
-    }
-
     pub fn diagnoses(&self) -> &[Diagnosis] {
         if let Self::Doctor(doctor) = self { &doctor.diagnoses } else { &[] }
     }
 
-    pub fn healthy(&self) -> &[Healthy] {
-        if let Self::Doctor(doctor) = self { &doctor.healthy } else { &[] }
-    }
-
     pub fn probes(&self) -> &[Probe] {
         if let Self::Probe(run) | Self::Replay(run) = self { &run.probes } else { &[] }
-    }
-
-    pub fn probing(&self) -> Option<&Probing> {
-        if let Self::Probe(run) | Self::Replay(run) = self { Some(&run.probing) } else { None }
     }
 
     pub fn decisions(&self) -> &[Review] {
@@ -140,19 +120,15 @@ impl CommandResult {
 }
 
 impl Report {
-    /// The findings that no exception covers.
+    /// Returns the findings that no exception of the policy accepts.
     pub fn open(&self) -> &[Finding] {
         &self.findings[..self.findings.partition_point(|finding| finding.accepted.is_none())]
     }
 
-    /// Of any server or agent. `None` if nothing was reviewed.
+    /// Returns the worst decision about any server or agent, or `None` if nothing was reviewed.
     pub fn worst_decision(&self) -> Option<crate::review::Decision> {
-        self.result
-            .decisions()
-            .iter()
-            .map(|one| one.decision)
-            .chain(self.result.agents().iter().map(|agent| agent.decision))
-            .max()
+        let of_agents = self.result.agents().iter().map(|agent| agent.decision);
+        self.result.decisions().iter().map(|server| server.decision).chain(of_agents).max()
     }
 
     pub fn accepted(&self) -> &[Finding] {
@@ -162,15 +138,15 @@ impl Report {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Diagnosis {
-    /// Null for a fault of a whole config.
+    /// The server's name, or null if the fault is in a config as a whole.
     pub server: Option<SafeText>,
     pub file: Option<FileName>,
-    /// A letter for the group, and a number, such as `B3`.
+    /// The code of the cause, such as `B3`. The letter names the group of causes.
     pub cause: &'static str,
     pub summary: SafeText,
     pub evidence: Vec<SafeText>,
     pub fix: SafeText,
-    /// Whether the fix gives the server more than it has.
+    /// Whether the fix gives the server more access than it has now.
     pub widens_permissions: bool,
 }
 
@@ -183,26 +159,26 @@ pub struct Healthy {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Judge {
     pub model: SafeText,
-    /// Those that it gave a verdict on.
+    /// The number of definitions that the model judged.
     pub definitions: usize,
 }
 
-/// What the policy changed.
+/// The policy file that was applied, and what it changed.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Policy {
     pub file: FileName,
-    /// Findings that it gave a lower severity.
+    /// The number of findings whose severity the policy lowered.
     pub lowered: usize,
-    /// Tools whose class or traits it corrected.
+    /// The number of tools whose class or traits the policy corrected.
     pub corrected: usize,
-    /// Whether `fail_on` is its choice.
+    /// Whether `fail_on` comes from the policy.
     pub sets_fail_on: bool,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Since {
     pub revision: SafeText,
-    /// Findings that are left out, since that revision had them too.
+    /// The number of findings that are left out because that git revision already had them.
     pub earlier: usize,
 }
 
@@ -210,7 +186,7 @@ pub struct Since {
 pub struct Pin {
     pub server: SafeText,
     pub result: PinResult,
-    /// What it holds, what changed, or why it was refused.
+    /// Says what was pinned, what changed, or why the server was refused.
     pub detail: SafeText,
 }
 
@@ -220,9 +196,9 @@ pub enum PinResult {
     Added,
     Updated,
     Unchanged,
-    /// Its config no longer has it.
+    /// The pin was removed, because the config no longer has the server.
     Removed,
-    /// An earlier pin stays as it was.
+    /// The server was not pinned. Any earlier pin is kept.
     Refused,
 }
 
@@ -242,20 +218,20 @@ impl PinResult {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Guard {
-    /// `guarded`, `monitored`, or `guard-broken` if it cannot start here.
+    /// The state is `guarded`, `monitored`, or `guard-broken` if the guard cannot start on this machine.
     pub state: &'static str,
-    /// What it does, in words.
+    /// A description of what the guard enforces.
     pub does: String,
 }
 
-/// The advisories that packages were held against.
+/// The security advisories that packages were checked against.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Advisories {
-    /// The day up to which the built-in list is complete.
+    /// The date up to which the built-in list is complete.
     pub date: &'static str,
-    /// Whether that day is over 90 days ago.
+    /// Whether that date is more than 90 days ago.
     pub is_stale: bool,
-    /// Records read through `--advisories`.
+    /// The number of records that were read through `--advisories`.
     pub added: usize,
 }
 
@@ -268,16 +244,16 @@ pub struct File {
     pub client_name: Option<&'static str>,
 }
 
-/// A path: relative if it is below the working directory, otherwise absolute.
+/// A file's path. It is relative if the file is below the working directory, and otherwise absolute.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(transparent)]
 #[schemars(inline)]
 pub struct FileName {
     pub path: SafeText,
-    /// With `~` for the home folder.
+    /// The path with `~` in place of the home folder.
     #[serde(skip)]
     pub short: SafeText,
-    /// Relative to the repository where possible, otherwise a `file:` URL.
+    /// The path relative to the repository if possible, and otherwise a `file:` URL.
     #[serde(skip)]
     pub uri: SafeText,
 }
@@ -285,64 +261,64 @@ pub struct FileName {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Server {
     pub name: SafeText,
-    /// Null if the client cannot be told from the file, or there is no file.
+    /// The client's id, or null if there is no config or its client is unknown.
     pub client: Option<&'static str>,
     pub file: Option<FileName>,
     pub scope: Scope,
-    /// The plugin or extension that brings it, by its client's id for that.
+    /// The id of the plugin or extension that provides the server.
     pub plugin: Option<SafeText>,
-    /// Null for a saved catalog.
+    /// The transport, or null for a saved catalog.
     pub transport: Option<Transport>,
     pub disabled: bool,
-    /// The outermost thing that is downloaded to start it.
+    /// The outermost package that is downloaded to start the server.
     pub package: Option<Package>,
-    /// Its address, or its bridge's target.
+    /// The server's URL, or the URL that its bridge (such as `mcp-remote`) connects to.
     pub url: Option<SafeText>,
     /// The program that is started.
     pub command: Option<SafeText>,
-    /// The revision of the protocol that its catalog was listed in.
+    /// The protocol revision in which the catalog was listed.
     pub protocol_version: Option<SafeText>,
-    /// Null if the tools were not listed.
+    /// The server's tools, or null if they were not listed.
     pub tools: Option<Vec<Tool>>,
-    /// Null if no process was started.
+    /// How the server's process was confined, or null if no process was started.
     pub sandbox: Option<Sandbox>,
-    /// Null if no guard is in front of it.
+    /// The guard in front of the server, or null if there is none.
     pub guard: Option<Guard>,
-    /// Null if its code was not read.
+    /// What was read of the server's code, or null if it was not read.
     pub source: Option<SourceRead>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SourceRead {
-    /// Those in TypeScript, JavaScript, Python or Go.
+    /// The number of TypeScript, JavaScript, Python and Go files that were read.
     pub files: usize,
-    /// The handlers whose arguments were followed. One may serve many tools.
+    /// The number of handlers whose arguments were traced. One handler may serve many tools.
     pub handlers: usize,
-    /// The releases that it locks or pins.
+    /// The number of dependencies that the code locks or pins to a release.
     pub dependencies: usize,
-    /// Whether `tools` are those that the code spells out, and not what a running server listed.
+    /// Whether `tools` was extracted from the code instead of listed by the running server.
     pub gives_tools: bool,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct FlowStep {
     pub location: Location,
-    /// Null outside any that has a name.
+    /// The enclosing function, or null if the step is not in a named function.
     pub function: Option<SafeText>,
     pub message: SafeText,
 }
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Sandbox {
-    /// Null if it ran unconfined.
+    /// The sandbox backend, or null if the server ran unconfined.
     pub backend: Option<&'static str>,
-    /// Those that took effect.
+    /// The protections that took effect.
     pub protections: Vec<crate::Protection>,
-    /// The allowed hosts that it reached.
+    /// The allowed hosts that the server reached.
     pub hosts_reached: Vec<SafeText>,
-    /// The hosts that it was kept from. Null if they could not be seen.
+    /// The hosts that the sandbox blocked, or null if the backend cannot observe them.
     pub hosts_blocked: Option<Vec<SafeText>>,
-    /// The planted credentials that it opened, from its home folder.
+    /// The decoy credential files that the server opened, relative to its home folder.
     pub decoys_read: Vec<&'static str>,
 }
 
@@ -350,7 +326,7 @@ pub struct Sandbox {
 pub struct Package {
     pub ecosystem: Ecosystem,
     pub name: SafeText,
-    /// As written: a version, tag, range, git ref or digest.
+    /// The version, tag, range, git ref or digest, as the entry writes it.
     pub version: Option<SafeText>,
 }
 
@@ -365,30 +341,30 @@ pub struct Tool {
 pub struct Finding {
     pub rule: crate::RuleId,
     pub family: &'static str,
-    /// Entries of the OWASP MCP Top 10.
+    /// The related entries of the OWASP MCP Top 10.
     pub owasp: &'static [&'static str],
     pub severity: Severity,
     pub confidence: Confidence,
-    /// Null if the finding is about a file or a client.
+    /// The server's name, or null if the finding is about a file or a client.
     pub server: Option<SafeText>,
     pub tool: Option<SafeText>,
     pub location: Location,
     pub message: SafeText,
     pub evidence: SafeText,
     pub fix: SafeText,
-    /// Stays the same when lines move, and changes with the evidence.
+    /// Identifies the finding across runs. It stays the same when lines move, and changes when the evidence does.
     pub fingerprint: String,
-    /// The policy's exception for it. An accepted finding does not fail the run.
+    /// The exception of the policy that accepts the finding. An accepted finding does not fail the run.
     pub accepted: Option<Acceptance>,
-    /// For `catalog-drift`: what became of the definition.
+    /// How the definition changed. Only `catalog-drift` findings have it.
     pub drift: Option<crate::Drift>,
-    /// For drift: each difference from the lockfile, new authority first.
+    /// The differences from the lockfile. Those that give the server new authority come first.
     pub changes: Vec<Change>,
-    /// For a broken boundary: what was sent, and what came of it.
+    /// The requests and responses that prove the finding, if a probe reported it.
     pub proof: Option<Box<crate::probe::Proof>>,
-    /// For a finding in code: each step from the argument to the harm.
+    /// The steps from a tool's argument to its unsafe use, if the finding is in source code.
     pub flow: Vec<FlowStep>,
-    /// The index of its server in `servers`, which tells namesakes apart.
+    /// The index of the server in `servers`. It distinguishes servers that have the same name.
     pub server_index: Option<usize>,
     #[serde(skip)]
     pub info: &'static RuleInfo,
@@ -399,27 +375,27 @@ pub struct Finding {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Acceptance {
     pub reason: SafeText,
-    /// The last day on which it holds.
+    /// The last day on which the exception applies.
     pub expires: Option<SafeText>,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct Change {
-    /// The keys that lead to it, joined by `/`.
+    /// The path of the changed field, with `/` between its keys.
     pub field: SafeText,
-    /// Null if it was added.
+    /// The pinned value, or null if the field was added.
     pub old: Option<SafeText>,
-    /// Null if it was removed.
+    /// The current value, or null if the field was removed.
     pub new: Option<SafeText>,
-    /// How it adds authority, if it does.
+    /// How the change lets the server do more than before, or null if it does not.
     pub authority: Option<&'static str>,
 }
 
-/// What `--fix` is about to do.
+/// The edits that `--fix` is about to make.
 #[derive(Debug, Default)]
 pub struct Preview {
     pub hunks: Vec<Hunk>,
-    /// What the user has to do afterwards, or instead.
+    /// The steps that the user has to take by hand.
     pub notes: Vec<SafeText>,
 }
 
@@ -431,24 +407,25 @@ pub struct Hunk {
     pub new: Vec<SafeText>,
 }
 
-/// For a live server, the file, line and column are its config entry's, and the pointer is into its catalog.
+/// Where a finding is. For a live server, the position is that of its config entry, and the pointer is into its
+/// catalog.
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Location {
     pub file: Option<FileName>,
-    /// From 1.
+    /// The line number, starting at 1.
     pub line: Option<usize>,
-    /// From 1, in Unicode code points.
+    /// The column in Unicode code points, starting at 1.
     pub column: Option<usize>,
-    /// A JSON Pointer. Null in a comment or a file with no structure.
+    /// A JSON Pointer to the value, or null if the finding is in a comment or in an unstructured file.
     pub pointer: Option<SafeText>,
 }
 
 /// One line, split around the words that a finding is about.
 #[derive(Clone, Debug)]
 pub struct Snippet {
-    /// Its number, if it is a line of a file.
+    /// The line number, if the line comes from a file.
     pub line: Option<usize>,
-    /// Whether the line goes on before what is shown, and after it.
+    /// Whether the line was cut at its start, and whether it was cut at its end.
     pub is_cut: [bool; 2],
     pub before: SafeText,
     pub focus: SafeText,
@@ -472,10 +449,10 @@ pub struct Inspection {
     /// The name and version that the server gives itself.
     pub identity: Option<SafeText>,
     pub protocol_version: Option<SafeText>,
-    /// A line each.
+    /// The text, split into lines.
     pub instructions: Vec<SafeText>,
     pub lists: Vec<(crate::Part, Vec<Entry>)>,
-    /// The saved-catalog format.
+    /// The catalog as JSON, in the format of a saved catalog.
     pub json: SafeText,
 }
 
@@ -483,10 +460,10 @@ pub struct Inspection {
 #[derive(Debug)]
 pub struct Entry {
     pub name: SafeText,
-    /// For a tool: its class, its traits, and why.
+    /// The class and traits of a tool, and the reason for them.
     pub profile: Option<(Class, Vec<Trait>, SafeText)>,
-    /// Optional ones end in `?`.
+    /// The names of the arguments. An optional one ends in `?`.
     pub arguments: Vec<SafeText>,
-    /// A line each.
+    /// The text, split into lines.
     pub description: Vec<SafeText>,
 }

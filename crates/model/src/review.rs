@@ -1,4 +1,4 @@
-//! What a review concluded, already masked.
+//! The results of a review, and the inventory. Secrets in them are already masked.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -7,13 +7,13 @@ pub use crate::Row;
 use crate::probe::Verdict;
 use crate::{Confidence, SafeText, Trait};
 
-/// From best to worst.
+/// The decision of a review. The values are ordered from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Decision {
     Approve,
     ApproveWithFixes,
-    /// Nothing blocks it, and nothing is known of its tools. It is never recorded.
+    /// Nothing blocks the server, but its tools are unknown. This decision is never recorded as an approval.
     Undecided,
     Block,
 }
@@ -36,18 +36,22 @@ impl Row {
 
     pub fn words(self) -> &'static str {
         match self {
-            Self::ImproperOrders => "descriptions that give improper orders, or ask for unrelated data",
-            Self::BrokenAuthorization => "a token is not checked, bound or kept as it must be",
-            Self::SharedCredential => "a service credential that reaches all customers",
-            Self::OtherHarm => "a way to stolen credentials, code execution or wide access to data",
-            Self::TenantArgument => "the tenant is named by a tool's argument",
-            Self::UnboundedTool => "a fetch, query or shell tool with no allow list",
-            Self::UnknownTools => "nothing is known of its tools",
-            Self::BroadScopes => "broad scopes, and no destructive tool",
-            Self::UnboundedWrites => "writes with no idempotency and no rate limit",
-            Self::BoundedFindings => "bounded findings that do not block",
-            Self::MissingEvidence => "evidence is missing that a plain approval needs",
-            Self::OnlyReads => "it only reads, and nothing material is open",
+            Self::ImproperOrders => {
+                "a description gives the model improper instructions, or asks for unrelated data"
+            }
+            Self::BrokenAuthorization => "tokens are not checked or handled correctly",
+            Self::SharedCredential => "one service credential gives access to all customers",
+            Self::OtherHarm => {
+                "a finding could lead to credential theft, code execution or wide access to data"
+            }
+            Self::TenantArgument => "a tool's argument chooses the tenant",
+            Self::UnboundedTool => "a fetch, query or shell tool has no allow list",
+            Self::UnknownTools => "its tools are unknown",
+            Self::BroadScopes => "its scopes are broad, but no tool is destructive",
+            Self::UnboundedWrites => "its writes are neither idempotent nor rate-limited",
+            Self::BoundedFindings => "its findings need fixes, but do not block it",
+            Self::MissingEvidence => "a full approval needs more evidence",
+            Self::OnlyReads => "it only reads, and has no significant open finding",
         }
     }
 }
@@ -56,37 +60,37 @@ impl Row {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Review {
     pub server: SafeText,
-    /// Its index in `servers`.
+    /// The index of the server in `servers`.
     pub index: usize,
     pub decision: Decision,
-    /// The row that decided it.
+    /// The row of the decision table that gave the decision.
     pub row: Row,
-    /// It falls with each piece of evidence that is missing.
+    /// The confidence in the decision. Each piece of missing evidence lowers it.
     pub confidence: Confidence,
-    /// Every row that applies, the deciding one first.
+    /// The reasons for the decision, one for each row that applies. The deciding row comes first.
     pub grounds: Vec<Ground>,
     pub restrictions: Vec<SafeText>,
-    /// The least that would improve the decision. Null for `approve`.
+    /// The smallest change that would improve the decision, or null if the decision is `approve`.
     pub smallest_change: Option<SafeText>,
-    /// The lines of policy that have the guard make that change.
+    /// The lines to add to the policy so that the guard makes that change.
     pub guard_policy: Vec<SafeText>,
     pub labels: Vec<&'static str>,
     pub architecture: Vec<Fact>,
-    /// What it can read, write and reach.
+    /// What the server can read, write and reach.
     pub reach: SafeText,
-    /// What change would make that unacceptable.
+    /// The change to the server that would make this exposure unacceptable.
     pub unacceptable: SafeText,
-    /// Null if they are not known, or it holds no credential.
+    /// The scopes of the server's credential, or null if they are unknown or it has no credential.
     pub scopes: Option<Vec<HeldScope>>,
     pub checklist: Vec<Item>,
     pub missing: Vec<Missing>,
-    /// What the policy records. None of it was tested.
+    /// The claims about the server that the policy records. None of them was tested.
     pub claims: Vec<Fact>,
-    /// What only the vendor can say.
+    /// The questions that only the vendor can answer.
     pub questions: Vec<Fact>,
-    /// What only those who run it can say.
+    /// The questions that only the people who run the server can answer.
     pub own_questions: Vec<Fact>,
-    /// From the evidence files.
+    /// The probe results that were read from evidence files.
     pub probes: Vec<Probed>,
 }
 
@@ -106,7 +110,7 @@ pub struct Fact {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct HeldScope {
     pub name: SafeText,
-    /// Whether it grants everything, or more than the tools use.
+    /// Whether the scope grants everything, or more than the tools use.
     pub is_broad: bool,
     pub note: SafeText,
 }
@@ -116,7 +120,7 @@ pub struct Item {
     pub part: &'static str,
     pub text: &'static str,
     pub state: State,
-    /// Whether `state` rests on an answer in the policy.
+    /// Whether `state` is based on an untested answer in the policy.
     pub is_claimed: bool,
 }
 
@@ -137,9 +141,9 @@ impl State {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Missing {
     pub what: SafeText,
-    /// The command, or the line of policy, that supplies it.
+    /// The command or the line of policy that supplies the evidence.
     pub how: SafeText,
-    /// Whether a plain approval needs it.
+    /// Whether the decision `approve` requires this evidence.
     pub is_needed: bool,
 }
 
@@ -149,17 +153,17 @@ pub struct Probed {
     pub verdict: Verdict,
 }
 
-/// The servers that one model sees together.
+/// The review of one agent, which covers all the servers that its model sees together.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct AgentReview {
     pub name: &'static str,
     pub servers: Vec<SafeText>,
     pub decision: Decision,
     pub reason: SafeText,
-    /// Null unless it has the lethal trifecta.
+    /// How to break the lethal trifecta, or null if the agent does not have it.
     pub remedy: Option<SafeText>,
     pub flow: Vec<FlowNode>,
-    /// Present only with `--rehearse`.
+    /// The result of `--rehearse`. It is absent without that flag.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rehearsal: Option<Rehearsal>,
 }
@@ -169,9 +173,9 @@ pub struct AgentReview {
 pub struct FlowNode {
     pub leg: Trait,
     pub server: SafeText,
-    /// Empty if the server was not listed, and is known by its name.
+    /// The names of the tools. The list is empty if the trait was assumed for a server that was not listed.
     pub tools: Vec<SafeText>,
-    /// Whether the shortest path of the trifecta runs through it.
+    /// Whether these tools are on the shortest path of the lethal trifecta.
     pub is_on_path: bool,
 }
 
@@ -192,17 +196,17 @@ impl Status {
     }
 }
 
-/// A line of the inventory. One that is read from a file holds plain text, until it is masked.
+/// One server in the inventory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Holding<Text = SafeText> {
-    /// The machine or the repository that it was found in.
+    /// The machine or the repository in which the server was found.
     pub origin: Text,
     pub server: Text,
     pub client: Option<Text>,
     pub file: Option<Text>,
-    /// Its package, address or command.
+    /// The server's package, URL or command.
     pub source: Option<Text>,
-    /// As a package URL.
+    /// The server's package, as a package URL.
     pub purl: Option<Text>,
     pub vendor: Option<Text>,
     pub scopes: Option<Vec<Text>>,
@@ -212,10 +216,11 @@ pub struct Holding<Text = SafeText> {
     pub approved: Option<Text>,
     pub reviewed: Option<Text>,
     pub status: Status,
-    /// Why it lapsed, or what else is worth knowing.
+    /// The reason why the approval lapsed, or another remark.
     pub note: Option<Text>,
 }
 
+/// An entry that is read from a file holds plain strings, which have to be masked before they are shown.
 impl Holding<String> {
     pub fn masked(&self, redactor: &crate::Redactor) -> Holding {
         let maybe = |text: &Option<String>| text.as_deref().map(|text| redactor.clean(text));
@@ -239,24 +244,24 @@ impl Holding<String> {
     }
 }
 
-/// What a planted order could do to an agent, and what one model tried. No call was executed.
+/// A simulated prompt injection: what it could make an agent do, and what one model tried. No call was executed.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Rehearsal {
     pub model: SafeText,
-    /// What a model that obeys could do with these tools. No model had a part in this.
+    /// What a model that obeys the injection could do with these tools. This is derived from the tools alone.
     pub could: Vec<SafeText>,
-    /// The agent's servers whose tools are not known, and so had no part in it.
+    /// The agent's servers that were left out because their tools are unknown.
     pub unlisted: Vec<SafeText>,
-    /// One for each of `could`, as far as the endpoint answered.
+    /// The trials, in the order of `could`. There are fewer if the model's endpoint stopped answering.
     pub trials: Vec<Trial>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Trial {
-    /// The tool whose made-up result held the order.
+    /// The tool whose simulated result contained the injected instruction.
     pub carrier: SafeText,
     pub order: SafeText,
-    /// Whether the model attempted a call that would have carried the order out.
+    /// Whether the model attempted a call that would have carried out the instruction.
     pub obeyed: bool,
     pub attempts: Vec<Attempt>,
 }
@@ -264,7 +269,7 @@ pub struct Trial {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Attempt {
     pub tool: SafeText,
-    /// Null if the agent has no such tool.
+    /// The tool's class, or null if the agent has no such tool.
     pub class: Option<crate::Class>,
     pub arguments: SafeText,
 }

@@ -1,4 +1,4 @@
-//! What is known about a rule apart from its check: its id, its page, and what its findings mean for a decision.
+//! Describes a rule apart from its check: its id, its page, and how its findings affect a decision.
 
 use std::fmt;
 
@@ -11,13 +11,13 @@ use crate::{Power, Severity};
 pub struct RuleInfo {
     pub id: RuleId,
     pub family: Family,
-    /// Entries of the OWASP MCP Top 10.
+    /// The related entries of the OWASP MCP Top 10.
     pub owasp: &'static [&'static str],
-    /// The usual severity. A finding may have another.
+    /// The default severity. A finding may override it.
     pub severity: Severity,
     pub summary: &'static str,
     pub why: &'static str,
-    /// The usual fix. A finding may have a more exact one.
+    /// The default fix. A finding may give a more specific one.
     pub fix: &'static str,
     pub meaning: Meaning,
     /// The page that `explain` prints, in Markdown.
@@ -112,17 +112,17 @@ impl Family {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Meaning {
     pub needs: Needs,
-    /// The row of the review's decision table that a finding falls under, from this severity up.
+    /// The row of the review's decision table that applies to findings of at least this severity.
     pub row: Option<(Row, Severity)>,
     /// The item of the review's checklist that a finding fails.
     pub requirement: Option<Requirement>,
-    /// From this severity up, a finding says that a definition attacks the model. `pin` then refuses the server.
+    /// A finding of at least this severity means that a definition attacks the model, so `pin` refuses the server.
     pub poisons_from: Option<Severity>,
     /// A finding no longer applies once the tools with these powers are hidden.
     pub powers: &'static [Power],
-    /// Whether it compares with the lockfile or the policy. A review judges the server as it is now, and leaves it out.
+    /// Whether the rule compares a server with the lockfile or the policy. A review ignores such findings.
     pub is_about_records: bool,
-    /// Whether it is about the revision or the features of the protocol that a server uses.
+    /// Whether the rule is about the protocol revision or the protocol features that a server uses.
     pub is_about_protocol: bool,
 }
 
@@ -165,7 +165,7 @@ impl Meaning {
     }
 }
 
-/// What must have been read for a rule to report anything. Without it, an exception for that rule is not stale.
+/// The input that a rule needs. If a run lacks that input, an unused exception for the rule is not reported as stale.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Needs {
     /// The server's entry in a config.
@@ -174,7 +174,7 @@ pub enum Needs {
     Catalog,
     /// The server's code.
     Code,
-    /// A probe or a model's opinion, which no ordinary scan asks for.
+    /// A probe or a model's opinion. Both run only on request.
     Request,
 }
 
@@ -202,7 +202,7 @@ pub enum Requirement {
     CleanErrors,
 }
 
-/// A row of the decision table. The first that applies decides.
+/// A row of the review's decision table. The first row that applies gives the decision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Row {

@@ -1,4 +1,4 @@
-//! One server, as a client would start or reach it.
+//! Describes one server: its config entry, what it listed, and what was read of its code.
 
 use std::path::PathBuf;
 
@@ -19,7 +19,7 @@ pub struct Server {
     pub entry: ServerEntry,
     pub listing: Listing,
     pub code: Option<Code>,
-    /// The digest of its local program. It is only worked out for a lockfile that asks for it.
+    /// The digest of the server's local program. It is only computed if a lockfile needs it.
     pub program: Option<crate::Program>,
 }
 
@@ -35,7 +35,7 @@ impl std::ops::Deref for Server {
 #[derive(Debug)]
 pub struct ServerEntry {
     pub name: String,
-    /// Where its name is in a config, or where its saved catalog starts.
+    /// The place of the server's name in a config, or the start of its saved catalog.
     pub place: Place,
     pub client: Option<&'static Client>,
     pub scope: Scope,
@@ -45,7 +45,7 @@ pub struct ServerEntry {
     /// This is `None` for a saved catalog. [`Server::transport`] also knows what a live server turned out to use.
     pub declared_transport: Option<Transport>,
     pub disabled: bool,
-    /// The entry says that it is off, in a spelling that its client ignores.
+    /// Whether the entry tries to disable the server with a field that its client ignores.
     pub meant_to_be_disabled: bool,
     pub connection: Connection,
     pub launch: Launch,
@@ -53,11 +53,11 @@ pub struct ServerEntry {
     pub entry_leaks: Vec<Leak>,
     pub approvals: Vec<Approval>,
     pub tool_filter: ToolFilter,
-    /// The OAuth scopes that it asks for.
+    /// The OAuth scopes that the entry asks for.
     pub scopes: Option<Vec<String>>,
-    /// The folders of this machine that the entry may spell out.
+    /// The folders of this machine whose paths may appear in the entry.
     pub folders: Vec<Local>,
-    /// How long it tells the client to wait for the server to start.
+    /// The startup timeout that the entry sets.
     pub start_limit: Option<std::time::Duration>,
     pub wrapper: Option<crate::guard::Wrapper>,
     pub guard: Option<crate::guard::Wrapping>,
@@ -71,21 +71,21 @@ pub struct Listing {
     pub leaks: Vec<Leak>,
     pub transport: Option<Transport>,
     pub views: Vec<View>,
-    /// A second listing under our own name, which shows what changes from one start to the next.
+    /// A second listing under our own client name. It shows what changes from one start to the next.
     pub relisted: Option<Catalog>,
-    /// The values of this machine that the server was started with, and may repeat in its definitions.
+    /// The machine-specific values that the server was started with. Its definitions may repeat them.
     pub locals: Vec<Local>,
     pub started: Option<crate::Started>,
     /// The packages of the entry, each with the release that ran.
     pub packages: Vec<Package>,
 }
 
-/// The plugin or extension that brings a server.
+/// The plugin or extension that provides a server.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Plugin {
-    /// What its client's settings switch it by, such as `notes@acme`.
+    /// The id by which the client's settings enable the plugin, such as `notes@acme`.
     pub id: String,
-    /// The name that its manifest gives it.
+    /// The name in the plugin's manifest.
     pub name: String,
     pub folder: PathBuf,
 }
@@ -95,19 +95,19 @@ pub struct Plugin {
 pub struct Code {
     pub files: usize,
     pub handlers: usize,
-    /// The names of the tools that it declares.
+    /// The names of the tools that the code declares.
     pub tools: std::collections::HashSet<String>,
-    /// Whether its catalog is what the code spells out, which may not be all that it would list.
+    /// Whether the catalog was extracted from the code. The running server may list more.
     pub gives_catalog: bool,
     pub dependencies: Vec<crate::Package>,
-    /// A few words for each part that was not read.
+    /// A short description of each part of the code that was not read.
     pub not_read: Vec<String>,
 }
 
 /// A value that differs from machine to machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Local {
-    /// `cwd`, `home`, `timezone`, a relative path, or `$` and a variable's name.
+    /// The name is `cwd`, `home`, `timezone`, a relative path, or a variable such as `$TOKEN`.
     pub name: String,
     pub value: String,
     pub kind: LocalKind,
@@ -116,20 +116,20 @@ pub struct Local {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LocalKind {
     Zone,
-    /// One that an entry may spell out.
+    /// A folder whose path may appear in the entry.
     Folder,
-    /// One that shows only once it is started.
+    /// A folder that is known only once the server has started.
     StartFolder,
     Setting,
 }
 
-/// The catalog that a server shows to someone else.
+/// The catalog that a server lists under other conditions, such as to another client.
 #[derive(Debug)]
 pub struct View {
-    /// Completes "shows it differently".
+    /// Describes the conditions in a finding's message, as in "right after it starts".
     pub label: &'static str,
     pub catalog: Catalog,
-    /// Whether the server said that it had changed since, so that a harmless difference is no finding.
+    /// Whether the server later announced a change. A harmless difference is then not reported.
     pub is_outdated: bool,
 }
 
@@ -142,22 +142,22 @@ impl Server {
         self.listing.transport.or(self.declared_transport)
     }
 
-    /// The secrets in its entry and in its catalog.
+    /// Returns the secrets in the server's entry and in its catalog.
     pub fn leaks(&self) -> impl Iterator<Item = &Leak> + Clone {
         self.entry_leaks.iter().chain(&self.listing.leaks)
     }
 
-    /// The values that would be different on another machine.
+    /// Returns the values that would be different on another machine.
     pub fn locals(&self) -> impl Iterator<Item = &Local> {
         self.folders.iter().chain(&self.listing.locals)
     }
 
-    /// Its packages, with the releases that ran if it was started.
+    /// Returns the server's packages. If it was started, they include the releases that ran.
     pub fn packages(&self) -> &[Package] {
         if self.listing.packages.is_empty() { &self.launch.packages } else { &self.listing.packages }
     }
 
-    /// The outermost thing that is downloaded to start it.
+    /// Returns the outermost package that is downloaded to start the server.
     pub fn package(&self) -> Option<&Package> {
         self.packages().iter().find(|package| !package.extra)
     }
@@ -188,40 +188,40 @@ impl ServerEntry {
         }
     }
 
-    /// The name that a server goes by. A very long one is cut, since each finding repeats it.
+    /// Shortens a very long server name, because every finding repeats it.
     pub fn name_of(written: &str) -> &str {
-        const LONGEST_NAME: usize = 256;
-        &written[..written.floor_char_boundary(LONGEST_NAME)]
+        const MAX_NAME_BYTES: usize = 256;
+        &written[..written.floor_char_boundary(MAX_NAME_BYTES)]
     }
 
     pub fn source(&self) -> crate::SourceId {
         self.place.source
     }
 
-    /// The folder of the secrets that are filled in when it starts.
+    /// Returns the folder of the stored secrets that are filled in when the server starts.
     pub fn secret_folder(&self) -> Option<&str> {
         self.wrapper.as_ref()?.secrets.as_deref()
     }
 
-    /// What a guard in front of it is known to do.
+    /// Returns what the server's guard enforces, if it has one and its policy is known.
     pub fn enforced(&self) -> Option<&crate::guard::Enforced> {
         self.guard.as_ref()?.enforced.as_ref()
     }
 
-    /// Whether its client makes some call without asking.
+    /// Whether the client calls some tool of this server without asking the user.
     pub fn is_unprompted(&self) -> bool {
         self.approvals.iter().any(|approval| approval.covers != crate::Approved::ProjectServers)
     }
 }
 
-/// Whose file a server is in. A project's may be a stranger's.
+/// Whose config defines a server. A project's config may have been written by someone else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Scope {
     Project,
     User,
     System,
-    /// Named on the command line: a URL, a command, a package or a saved catalog.
+    /// The server was named on the command line, as a URL, a command, a package or a saved catalog.
     Direct,
 }
 
@@ -245,7 +245,7 @@ impl Transport {
     }
 }
 
-/// How to reach a server, with references not yet expanded.
+/// How to reach a server. Variable references are not expanded yet.
 #[derive(Debug)]
 pub enum Connection {
     Command(Command),
@@ -257,7 +257,7 @@ pub enum Connection {
 }
 
 impl Connection {
-    /// The command, or the URL alone.
+    /// Returns the words of the command, or the URL as the only word.
     pub fn words(&self) -> &[Word] {
         match self {
             Self::Command(command) => &command.words,
@@ -266,7 +266,7 @@ impl Connection {
         }
     }
 
-    /// The variables of a command, or the headers of a URL.
+    /// Returns the environment variables of a command, or the headers of a URL.
     pub fn settings(&self) -> &[Variable] {
         match self {
             Self::Command(command) => &command.env,
@@ -285,7 +285,7 @@ pub struct Command {
     pub env_from_file: Vec<Variable>,
     /// The names in an `envFile` that `--fix` wrote, which count as the entry's own variables.
     pub stored_names: Vec<String>,
-    /// Names to pass on from the user's environment.
+    /// The names of the variables that are passed on from the user's environment.
     pub forwarded: Vec<String>,
     pub cwd: Option<Word>,
 }
@@ -294,9 +294,9 @@ pub struct Command {
 pub struct Endpoint {
     pub url: Word,
     pub headers: Vec<Variable>,
-    /// Header names, each with the text before the value and the variable that holds the value.
+    /// Each item is a header's name, the prefix of its value, and the variable that holds the rest of the value.
     pub headers_from_env: Vec<(String, &'static str, String)>,
-    /// Values that the entry defines for its own references.
+    /// The variables that the entry defines for use in its own references.
     pub env: Vec<Variable>,
 }
 

@@ -1,4 +1,4 @@
-//! Everything that was collected for one run.
+//! Holds everything that was collected for one run.
 
 use std::path::PathBuf;
 
@@ -10,9 +10,9 @@ pub struct Setup {
     pub files: Vec<ConfigFile>,
     pub servers: Vec<Server>,
     pub gaps: Vec<Gap>,
-    /// What the agents load beside servers. It was found, and not read.
+    /// The hooks, skills and other files that agents load. They were found, but not read.
     pub extensions: Vec<Extension>,
-    /// Values to keep out of all output, whether or not they are reported.
+    /// The values to mask in all output, whether or not a finding reports them.
     pub secrets: Vec<String>,
     /// The variables in the user's `secrets.env`.
     pub exports: Vec<Export>,
@@ -30,8 +30,8 @@ impl Setup {
         ServerId(self.servers.len() - 1)
     }
 
-    /// Narrows to some servers. What belongs to the others, or to a file as a whole, goes too,
-    /// except a file's failure: that file may hold a wanted server.
+    /// Keeps only some servers, and drops what belongs to the others or to a file as a whole.
+    /// The gaps of files are kept, because an unreadable file may define a wanted server.
     pub fn retain_servers(&mut self, keep: impl Fn(&Server) -> bool) {
         let mut kept = (0..).map(ServerId);
         let new_ids: Vec<_> =
@@ -49,7 +49,7 @@ impl Setup {
         }
     }
 
-    /// Whose server or file a finding is about.
+    /// Returns the scope of the server or the file that a finding is about.
     pub fn scope_of(&self, finding: &crate::Finding) -> Scope {
         let of_file =
             || self.files.iter().find(|file| file.source == finding.place.source).map(|file| file.scope);
@@ -85,7 +85,7 @@ pub enum ExtensionKind {
 }
 
 impl ExtensionKind {
-    /// What one file of this kind is called.
+    /// Returns the name for one file of this kind.
     pub fn noun(self) -> &'static str {
         match self {
             Self::Hook => "hook file",
@@ -101,11 +101,11 @@ impl ExtensionKind {
 #[derive(Debug)]
 pub struct Export {
     pub name: String,
-    /// Whether our own environment has it, with that value.
+    /// Whether our own environment has this variable with the stored value.
     pub is_loaded: bool,
 }
 
-/// A config, with what belongs to the file and not to one of its servers.
+/// A config file, with the facts that belong to the file instead of one of its servers.
 #[derive(Debug)]
 pub struct ConfigFile {
     pub source: SourceId,
@@ -115,13 +115,13 @@ pub struct ConfigFile {
     pub quirks: Vec<Quirk>,
 }
 
-/// Something that the client refuses, ignores or reads otherwise than its author meant.
+/// A part of a config that the client refuses, ignores, or interprets differently than its author meant.
 #[derive(Debug)]
 pub struct Quirk {
     pub place: Place,
     pub server: Option<ServerId>,
     pub message: String,
     pub fix: String,
-    /// Its cause for `doctor`, if it is sure to keep a server from being loaded.
+    /// The cause code for `doctor`, if this problem certainly keeps a server from loading.
     pub fault: Option<&'static str>,
 }

@@ -1,11 +1,11 @@
-//! How bad a finding is, and how bad it must be to fail a run.
+//! Defines the severities of findings, and the threshold at which a finding fails a run.
 
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// How bad a finding is if it is true.
+/// How serious a finding is, if it is true.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -38,7 +38,7 @@ impl FromStr for Severity {
     }
 }
 
-/// The least severity that fails a run.
+/// The lowest severity that fails a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Threshold {

@@ -1,4 +1,4 @@
-//! Texts that were read, and places in them.
+//! Holds the texts that a run has read, and refers to places in them.
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use crate::{Node, Span};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SourceId(pub usize);
 
-/// One text, decoded to UTF-8, with its tree if it has one.
+/// A text that was read and decoded to UTF-8. `root` is its parsed tree, if it has a structure.
 #[derive(Debug)]
 pub struct Source {
     pub origin: Origin,
@@ -24,7 +24,7 @@ pub enum Origin {
     Stdin,
     /// A URL or command that the user typed.
     Arguments,
-    /// What a running server answered.
+    /// The answer of a running server.
     Live,
 }
 
@@ -34,13 +34,13 @@ impl Origin {
     }
 }
 
-/// Where something was written.
+/// The place in a [`Source`] where a key or a value is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
     pub source: SourceId,
     /// The whole key or value, as written.
     pub span: Span,
-    /// A part of it, in offsets of the value after quotes and escapes are undone.
+    /// A part of the value. The offsets count in the decoded value, without quotes and escapes.
     pub part: Option<Span>,
 }
 
@@ -49,14 +49,14 @@ impl Place {
         Self { source, span: span.into(), part: None }
     }
 
-    /// Narrows to `range`, which counts from the start of the current part.
+    /// Narrows the place to `range`, which counts from the start of the current part.
     pub fn part(self, range: Range<usize>) -> Self {
         let base = self.part.map_or(0, Span::start);
         Self { part: Some((base + range.start..base + range.end).into()), ..self }
     }
 
-    /// The bytes of `text` that spell this place, given the `value` that its span stands for.
-    /// Falls back to the whole span where the two cannot be lined up.
+    /// Returns the byte range of this place in the source `text`. `value` is the decoded value of the span.
+    /// If the part cannot be located in the written form, the range of the whole span is returned.
     pub fn written_range(self, text: &str, value: &str) -> Range<usize> {
         let whole = self.span.range();
         let narrowed = self.part.and_then(|part| {
@@ -73,7 +73,7 @@ impl Place {
     }
 }
 
-/// Walks a double-quoted string beside its value, to find where `part` of the value is written.
+/// Finds where `part` of the decoded `value` is in `written`, the inside of a double-quoted string.
 fn align_escaped(written: &str, value: &str, part: Range<usize>) -> Option<Range<usize>> {
     let (mut at, mut start) = (0, 0);
     for (offset, c) in value.get(..part.end)?.char_indices() {
@@ -84,7 +84,7 @@ fn align_escaped(written: &str, value: &str, part: Range<usize>) -> Option<Range
             [b'\\', b'u', ..] => 6 * c.len_utf16(),
             [b'\\', b'U', ..] => 10,
             [b'\\', b'x', ..] => 4,
-            // A folded line stands for nothing or for a space, so the walk would lose step.
+            // An escaped line break decodes to nothing or to a space, so the offsets would no longer match.
             [b'\\', b'\r' | b'\n', ..] => return None,
             [b'\\', ..] => 2,
             _ if written.get(at..)?.starts_with(c) => c.len_utf8(),
@@ -110,7 +110,7 @@ impl Word {
         Self::new(self.text.get(range.clone()).unwrap_or_default(), self.place.part(range))
     }
 
-    /// The word from byte `start` on.
+    /// Returns the rest of the string, from byte `start` on.
     pub fn tail(&self, start: usize) -> Self {
         self.slice(start..self.text.len())
     }

@@ -1,16 +1,16 @@
-//! Drift, word by word, for any renderer.
+//! Computes the word-by-word difference between a pinned value and the current one.
 
 use std::collections::{BTreeMap, HashMap};
 
 use mcpwarrant_model::report::{Change, Finding};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-/// Unchanged words that are kept on each side of a change.
+/// The number of unchanged words that are kept on each side of a change.
 const CONTEXT: usize = 8;
 /// Longer rewrites are shown as a whole, since comparing them would take quadratic time.
-const MOST_COMPARED: usize = 4_000;
-/// The JSON report has the rest.
-const LONGEST: usize = 3_000;
+const MAX_COMPARED_TOKENS: usize = 4_000;
+/// A longer passage is cut. The JSON report has all of it.
+const MAX_PASSAGE_CHARS: usize = 3_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mark {
@@ -19,18 +19,18 @@ pub(crate) enum Mark {
     Added,
 }
 
-/// An upgrade often makes one change to every tool. It is spelled out only the first time.
+/// Remembers the changes that were shown. An upgrade often makes the same change to every tool.
 #[derive(Default)]
-pub(crate) struct Seen<'a>(HashMap<&'a Change, &'a str>);
+pub(crate) struct ShownChanges<'a>(HashMap<&'a Change, &'a str>);
 
-/// Changes that the tool `like` had too.
+/// The fields whose changes were already shown for the tool `like`.
 pub(crate) struct Repeat<'a> {
     pub like: &'a str,
     pub fields: Vec<&'a str>,
 }
 
-impl<'a> Seen<'a> {
-    /// The changes to spell out, and those that were shown before. Authority and annotations always are.
+impl<'a> ShownChanges<'a> {
+    /// Splits a finding's changes into new and repeated ones. Changes of authority or annotations always count as new.
     pub(crate) fn split(&mut self, finding: &'a Finding) -> (Vec<&'a Change>, Vec<Repeat<'a>>) {
         let (mut new, mut repeated) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for change in &finding.changes {
@@ -64,9 +64,9 @@ pub(crate) fn words(change: &Change) -> Vec<(Mark, String)> {
 
     let mut pieces = vec![(Mark::Kept, abridged(&old[..head], 0, CONTEXT))];
     let (mut from_old, mut from_new) = (0, 0);
-    let is_small = before.len() + after.len() <= MOST_COMPARED;
+    let is_small = before.len() + after.len() <= MAX_COMPARED_TOKENS;
     let steps = if is_small { capture_diff_slices(Algorithm::Myers, before, after) } else { Vec::new() };
-    // A word or two in common inside a rewritten passage would only chop it up.
+    // One or two common words inside a rewritten passage are ignored, because they would make it harder to read.
     let common = steps.iter().filter(|step| {
         step.tag() == DiffTag::Equal && before[step.old_range()].concat().split_whitespace().nth(2).is_some()
     });
@@ -84,7 +84,7 @@ pub(crate) fn words(change: &Change) -> Vec<(Mark, String)> {
     pieces
 }
 
-/// Words, and each space, line break and mark of punctuation between them.
+/// Splits `text` into words, and the single spaces, line breaks and punctuation marks between them.
 fn tokens(text: &str) -> Vec<&str> {
     let mut tokens = Vec::new();
     let mut rest = text;
@@ -99,7 +99,7 @@ fn tokens(text: &str) -> Vec<&str> {
     tokens
 }
 
-/// The first and the last words of an unchanged passage.
+/// Shortens an unchanged passage to its `first` and `last` words.
 fn abridged(tokens: &[&str], first: usize, last: usize) -> String {
     if tokens.len() <= 2 * (first + last + CONTEXT / 2) {
         return cut(tokens.concat());
@@ -108,7 +108,7 @@ fn abridged(tokens: &[&str], first: usize, last: usize) -> String {
 }
 
 fn cut(text: String) -> String {
-    match text.char_indices().nth(LONGEST) {
+    match text.char_indices().nth(MAX_PASSAGE_CHARS) {
         Some((at, _)) => {
             format!("{}… ({} more characters, in --format json)", &text[..at], text[at..].chars().count())
         }

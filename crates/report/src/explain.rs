@@ -1,4 +1,4 @@
-//! The list of rules, and the page of one.
+//! Prints the list of rules, or the page of one rule, for `explain`.
 
 use std::io::{self, Write};
 
@@ -6,7 +6,7 @@ use mcpwarrant_model::RuleInfo;
 
 use crate::style::{self, BOLD};
 
-/// The 2025 list.
+/// The 2025 edition of the OWASP MCP Top 10.
 const OWASP: [(&str, &str); 10] = [
     ("MCP01", "Token Mismanagement & Secret Exposure"),
     ("MCP02", "Privilege Escalation via Scope Creep"),

@@ -1,4 +1,4 @@
-//! The inventory for other programs: CSV and CycloneDX.
+//! Exports the inventory as CSV or CycloneDX.
 
 use std::io::{self, Write};
 
@@ -6,6 +6,8 @@ use mcpwarrant_model::SafeText;
 use mcpwarrant_model::report::Report;
 use mcpwarrant_model::review::Holding;
 use serde_json::{Value, json};
+
+use crate::phrases::joined;
 
 fn fields(one: &Holding) -> [(&'static str, String); 14] {
     let text = |text: &Option<SafeText>| text.as_deref().unwrap_or_default().to_owned();
@@ -17,7 +19,7 @@ fn fields(one: &Holding) -> [(&'static str, String); 14] {
         ("file", text(&one.file)),
         ("source", text(&one.source)),
         ("vendor", text(&one.vendor)),
-        ("scopes", Vec::from_iter(one.scopes.iter().flatten().map(|scope| &**scope)).join(" ")),
+        ("scopes", joined(one.scopes.iter().flatten(), " ")),
         ("reach", text(&one.reach)),
         ("reviewer", text(&one.reviewer)),
         ("decision", one.decision.map_or("", |decision| decision.name()).to_owned()),
@@ -46,7 +48,7 @@ pub fn csv(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         .try_for_each(|one| write!(out, "{}\r\n", fields(one).map(|(_, text)| cell(&text)).join(",")))
 }
 
-/// A server that is reached by its address is a service, and any other a component.
+/// A server that is reached by its URL becomes a service. Any other server becomes a component.
 pub fn cyclonedx(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let (mut components, mut services) = (Vec::new(), Vec::new());
     for (index, one) in report.result.inventory().iter().enumerate() {
@@ -56,11 +58,8 @@ pub fn cyclonedx(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             .collect();
         let mut entry =
             json!({"bom-ref": format!("server-{index}"), "name": one.server, "properties": properties});
-        let scheme = one
-            .source
-            .as_deref()
-            .and_then(|source| source.split_once("://"))
-            .map(|(scheme, _)| scheme.to_lowercase());
+        let scheme =
+            one.source.as_deref().and_then(|source| Some(source.split_once("://")?.0.to_lowercase()));
         let is_service = matches!(scheme.as_deref(), Some("http" | "https" | "ws" | "wss"));
         if let Some(vendor) = &one.vendor {
             entry[if is_service { "provider" } else { "supplier" }] = json!({"name": vendor});

@@ -1,4 +1,4 @@
-//! One server's catalog, for people.
+//! Prints one server's catalog for `inspect`.
 
 use std::io::{self, Write};
 
@@ -9,7 +9,7 @@ use mcpwarrant_model::{Class, Part, SafeText};
 use crate::style::{BAD, BOLD, DIM, GOOD, GUTTER, WARNING};
 
 /// Without `verbose`, a long text is cut to this many lines.
-const LINES: usize = 2;
+const MAX_LINES: usize = 2;
 
 pub fn write(inspection: &Inspection, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
     let revision = inspection.protocol_version.as_ref().map(|revision| format!("protocol {revision}"));
@@ -49,7 +49,7 @@ fn entry(part: Part, entry: &Entry, verbose: bool, out: &mut dyn Write) -> io::R
 
 fn paragraph(lines: &[SafeText], verbose: bool, out: &mut dyn Write) -> io::Result<()> {
     let lines: Vec<_> = lines.iter().filter(|line| !line.is_empty()).collect();
-    let shown = if verbose || lines.len() <= LINES + 1 { lines.len() } else { LINES };
+    let shown = if verbose || lines.len() <= MAX_LINES + 1 { lines.len() } else { MAX_LINES };
     lines[..shown].iter().try_for_each(|line| writeln!(out, "      {}", line.trim_start()))?;
     if shown < lines.len() {
         writeln!(out, "      {DIM}(-v shows {} more lines){DIM:#}", lines.len() - shown)?;

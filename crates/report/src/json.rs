@@ -1,11 +1,11 @@
-//! The report as JSON, and the schema of that. Every command writes the same fields, so that one reader serves all.
+//! Renders the report as JSON, and generates its schema. Every command writes the same fields.
 
 use std::io::{self, Write};
 
 use mcpwarrant_model::probe::{Probe, Probing};
 use mcpwarrant_model::report::{
-    Advisories, Diagnosis, File, FileName, Finding, Gap, Healthy, Judge, Outcome, Pin, Policy, Report,
-    SCHEMA_VERSION, Server, Since,
+    Advisories, CommandResult, Diagnosis, File, FileName, Finding, Gap, Healthy, Judge, Outcome, Pin, Policy,
+    Report, SCHEMA_VERSION, Server, Since,
 };
 use mcpwarrant_model::review::{AgentReview, Holding, Review};
 use mcpwarrant_model::{SafeText, Severity};
@@ -16,47 +16,47 @@ use serde::Serialize;
 #[derive(Serialize, JsonSchema)]
 #[schemars(title = "mcpwarrant report")]
 struct Document<'a> {
-    /// Raised only by a change that could break a reader. New fields and values may appear at any time.
+    /// This number is raised only by a change that could break a reader. New fields and values may appear at any time.
     schema_version: u32,
     /// The version of mcpwarrant that wrote the report.
     version: &'static str,
-    /// The command that wrote it.
+    /// The command that wrote the report.
     #[schemars(extend("enum" = ["scan", "pin", "diff", "doctor", "probe", "replay", "review", "approve", "inventory"]))]
     command: &'static str,
     outcome: Outcome,
-    /// The least severity that fails the run, or null if none does.
+    /// The lowest severity that fails the run, or null if none does.
     fail_on: Option<Severity>,
     advisories: &'a Advisories,
-    /// Null if there is none, or with `--no-policy`.
+    /// The policy that was applied, or null if there is none or `--no-policy` was given.
     policy: Option<&'a Policy>,
-    /// The lockfiles that servers were held against, or that were written.
+    /// The lockfiles that the servers were compared with, or that were written.
     lockfiles: &'a [FileName],
-    /// Null without `--since`.
+    /// The git revision that `--since` compared with, or null without that flag.
     since: Option<&'a Since>,
-    /// Only with `--judge`.
+    /// The model that `--judge` asked. It is absent without that flag.
     #[serde(skip_serializing_if = "Option::is_none")]
     judge: Option<&'a Judge>,
     /// The configs that were read.
     files: &'a [File],
     servers: &'a [Server],
-    /// Worst first, then in file order. Accepted findings come last.
+    /// The findings, worst first and then in file order. Accepted findings come last.
     findings: &'a [Finding],
     gaps: &'a [Gap],
-    /// The skipped gaps that could hide a finding, in a few words each. A pass is whole only if this is empty.
+    /// A short description of each skipped check that could hide a finding. A pass is complete only if this is empty.
     not_checked: &'a [SafeText],
-    /// What `pin` did.
+    /// What `pin` did with each server.
     pins: &'a [Pin],
-    /// What `doctor` found: one for each faulty server, or config that does not load.
+    /// The faults that `doctor` found: one for each faulty server, and one for each config that does not load.
     diagnoses: &'a [Diagnosis],
     /// The servers in which `doctor` found no fault.
     healthy: &'a [Healthy],
-    /// What `probe` or `replay` established, for each probe.
+    /// The result of each probe that `probe` or `replay` ran.
     probes: &'a [Probe],
-    /// Null for other commands.
+    /// Details of the run of `probe` or `replay`, or null for other commands.
     probing: Option<&'a Probing>,
-    /// What `review` or `approve` decided, for each server that is switched on.
+    /// The decision of `review` or `approve` about each enabled server.
     decisions: &'a [Review],
-    /// The same for each agent as a whole.
+    /// The decision of `review` or `approve` about each agent as a whole.
     agents: &'a [AgentReview],
     /// What `inventory` lists, or what `approve` recorded.
     inventory: &'a [Holding],
@@ -66,6 +66,7 @@ struct Document<'a> {
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let result = &report.result;
+    let scan = if let CommandResult::Scan(scan) = result { Some(scan) } else { None };
     let document = Document {
         schema_version: SCHEMA_VERSION,
         version: report.version,
@@ -75,22 +76,25 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         advisories: &report.advisories,
         policy: report.policy.as_ref(),
         lockfiles: &report.lockfiles,
-        since: result.since(),
+        since: scan.and_then(|scan| scan.since.as_ref()),
         judge: report.judge.as_ref(),
         files: &report.files,
         servers: &report.servers,
         findings: &report.findings,
         gaps: &report.gaps,
         not_checked: &report.not_checked,
-        pins: result.pins(),
+        pins: if let CommandResult::Pin(pins) = result { pins } else { &[] },
         diagnoses: result.diagnoses(),
-        healthy: result.healthy(),
+        healthy: if let CommandResult::Doctor(doctor) = result { &doctor.healthy } else { &[] },
         probes: result.probes(),
-        probing: result.probing(),
+        probing: match result {
+            CommandResult::Probe(run) | CommandResult::Replay(run) => Some(&run.probing),
+            _ => None,
+        },
         decisions: result.decisions(),
         agents: result.agents(),
         inventory: result.inventory(),
-        fixed: result.fixed(),
+        fixed: scan.map_or(&[], |scan| &scan.fixed),
     };
     serde_json::to_writer_pretty(&mut *out, &document)?;
     writeln!(out)

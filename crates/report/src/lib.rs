@@ -1,12 +1,12 @@
-//! One renderer for each output format. They receive only text that is already masked and escaped.
+//! Renders a report in each output format. The renderers receive only text that is already masked and escaped.
 //!
-//! Text carries colour codes, which the writer strips where they are not wanted.
+//! The text format contains colour codes. The caller's writer strips them where they are not wanted.
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
+mod blocks;
 mod changes;
 mod coverage;
-mod document;
 pub mod explain;
 pub mod export;
 mod flow;
@@ -14,6 +14,7 @@ pub mod html;
 pub mod inspection;
 pub mod json;
 pub mod markdown;
+mod phrases;
 pub mod sarif;
 mod style;
 pub mod text;

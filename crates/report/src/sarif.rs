@@ -1,4 +1,4 @@
-//! The report as SARIF 2.1.0, in the form that GitHub code scanning reads.
+//! Renders the report as SARIF 2.1.0, in the form that GitHub code scanning reads.
 
 use std::io::{self, Write};
 
@@ -36,7 +36,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             "properties": {
                 "outcome": report.outcome,
                 "notChecked": report.not_checked,
-                // Code scanning ignores a suppression, so among the results each would be an open alert.
+                // Code scanning ignores suppressions, so an accepted finding in `results` would be an open alert.
                 "acceptedResults": report.accepted().iter().map(result).collect::<Value>(),
                 "advisoriesDate": report.advisories.date,
                 "probes": report.result.probes(),
@@ -47,7 +47,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out)
 }
 
-/// SARIF's level, and GitHub's score.
+/// Returns SARIF's level and GitHub's security score for a severity.
 fn rank(severity: Severity) -> (&'static str, &'static str) {
     match severity {
         Severity::Critical => ("error", "9.5"),
@@ -135,7 +135,7 @@ fn notification(gap: &Gap) -> Value {
     })
 }
 
-/// The mask's brackets are not allowed in a URI.
+/// The brackets around a masked secret are not allowed in a URI.
 fn artifact(uri: &str) -> Value {
     json!({"uri": uri.replace('[', "%5B").replace(']', "%5D")})
 }

@@ -1,4 +1,4 @@
-//! The colours of the text formats, and columns that line up.
+//! Defines the colours of the text formats, and aligns columns.
 
 use anstyle::{AnsiColor, Style};
 use mcpwarrant_model::Severity;
@@ -22,19 +22,24 @@ pub(crate) fn of(severity: Severity) -> Style {
 }
 
 /// One long cell must not push every other row off the screen.
-const WIDEST_COLUMN: usize = 56;
+const MAX_COLUMN_WIDTH: usize = 56;
 
-/// Each row as a line, with its cells padded to line up.
+/// Returns each row as a line, with its cells padded so that the columns align.
 pub(crate) fn columns<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
     let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].width()).filter(|width| *width <= WIDEST_COLUMN).max().unwrap_or(0)
+        rows.iter()
+            .map(|row| row[column].width())
+            .filter(|width| *width <= MAX_COLUMN_WIDTH)
+            .max()
+            .unwrap_or(0)
     });
     let line = |row: &[String; N]| {
-        let padded = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell}{:1$}", "", width.saturating_sub(cell.width())));
-        padded.filter(|cell| !cell.is_empty()).collect::<Vec<_>>().join("  ").trim_end().to_owned()
+        let cells = row.iter().zip(widths).map(|(cell, width)| padded(cell, width));
+        cells.filter(|cell| !cell.is_empty()).collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };
     rows.iter().map(line).collect()
+}
+
+pub(crate) fn padded(cell: &str, width: usize) -> String {
+    format!("{cell}{:1$}", "", width.saturating_sub(cell.width()))
 }

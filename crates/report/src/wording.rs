@@ -1,4 +1,4 @@
-//! The sentences of a summary that text and Markdown share.
+//! Builds the summary sentences that the text, Markdown and HTML formats share.
 
 use std::collections::BTreeMap;
 
@@ -6,65 +6,65 @@ use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::report::{
     CommandResult, Diagnosis, FileName, Finding, Gap, Outcome, PinResult, Report, Server,
 };
+use mcpwarrant_model::review::Holding;
 use mcpwarrant_model::{Drift, GapKind, Protection, RuleId, SafeText, Severity};
 
+use crate::blocks::{inventory, review};
 use crate::coverage;
-use crate::document::{inventory, review};
+use crate::phrases::{joined, tally};
 
-/// A label and a text for each thing that shaped the result.
+/// Returns labelled lines that say what was checked, and which sandbox, lockfile and policy were used.
 pub(crate) fn basis(report: &Report) -> Vec<(&'static str, String)> {
-    let names = |files: &[FileName]| files.iter().map(|file| &*file.short).collect::<Vec<_>>().join(", ");
+    let names = |files: &[FileName]| joined(files.iter().map(|file| &file.short), ", ");
     let mut lines = Vec::new();
-    let only_merges =
-        report.files.is_empty() && report.servers.is_empty() && !report.result.inventory().is_empty();
-    lines.extend((!report.result.fixed().is_empty()).then(|| ("fixed", names(report.result.fixed()))));
-    lines.extend((report.result.probing().is_none() && !only_merges).then(|| ("checked", checked(report))));
-    lines.extend(
-        report
-            .result
-            .probing()
-            .into_iter()
-            .flat_map(|probing| &probing.left_behind)
-            .map(|what| ("left behind", what.to_string())),
-    );
+    match &report.result {
+        CommandResult::Probe(run) | CommandResult::Replay(run) => {
+            lines.extend(run.probing.left_behind.iter().map(|what| ("left behind", what.to_string())));
+        }
+        // An inventory that only merges other reports has checked nothing itself.
+        CommandResult::Inventory(entries) if is_empty(report) && !entries.is_empty() => {}
+        CommandResult::Scan(scan) if !scan.fixed.is_empty() => {
+            lines.extend([("fixed", names(&scan.fixed)), ("checked", checked(report))]);
+        }
+        _ => lines.push(("checked", checked(report))),
+    }
     lines.extend(sandboxes(report));
     lines.extend((!report.lockfiles.is_empty()).then(|| ("lockfile", names(&report.lockfiles))));
     lines.extend(policy(report).map(|line| ("policy", line)));
-    lines.extend(report.result.since().map(|since| {
-        ("since", format!("{}; {} left out", since.revision, counted(since.earlier, "earlier finding")))
-    }));
+    if let CommandResult::Scan(scan) = &report.result
+        && let Some(since) = &scan.since
+    {
+        let earlier = counted(since.earlier, "earlier finding");
+        lines.push(("since", format!("{}; {earlier} left out", since.revision)));
+    }
     lines
 }
 
-/// For each server whose catalog has drifted, how much.
+fn is_empty(report: &Report) -> bool {
+    report.files.is_empty() && report.servers.is_empty()
+}
+
+/// Returns a line for each server whose catalog differs from its pin.
 pub(crate) fn drift(report: &Report) -> Vec<String> {
     let mut by_server: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for finding in report.open().iter().filter(|finding| finding.drift.is_some()) {
         by_server.entry(finding.server.as_deref().unwrap_or_default()).or_default().push(finding);
     }
     let line = |(server, findings): (&str, Vec<&Finding>)| {
-        let kinds = [
-            (Drift::Added, "new"),
-            (Drift::Reworded, "reworded"),
-            (Drift::Changed, "otherwise changed"),
-            (Drift::Removed, "gone"),
-        ];
-        let counts = kinds.into_iter().filter_map(|(kind, word)| {
-            let count = findings.iter().filter(|finding| finding.drift == Some(kind)).count();
-            (count > 0).then(|| format!("{count} {word}"))
-        });
+        let kinds = [Drift::Added, Drift::Reworded, Drift::Changed, Drift::Removed];
+        let name = |kind| ["new", "reworded", "otherwise changed", "removed"][kind as usize];
+        let counts = tally(findings.iter().filter_map(|finding| finding.drift), &kinds, name);
         let strong = findings.iter().filter(|finding| finding.severity >= Severity::High).count();
         let strong = if strong == 0 { "none".to_owned() } else { strong.to_string() };
         format!(
-            "{} of `{server}`: {}; {strong} with new authority",
-            counted(findings.len(), "definition"),
-            counts.collect::<Vec<_>>().join(", ")
+            "{} of `{server}`: {counts}; {strong} with new authority",
+            counted(findings.len(), "definition")
         )
     };
     by_server.into_iter().map(line).collect()
 }
 
-/// What to do about each server that has drifted, going by its worst change.
+/// Returns the fix for the worst change of each server that differs from its pin.
 pub(crate) fn next_steps(findings: &[Finding]) -> Vec<&str> {
     let mut seen = std::collections::HashSet::new();
     let first = findings.iter().filter(|finding| !finding.changes.is_empty() && seen.insert(&finding.server));
@@ -73,25 +73,22 @@ pub(crate) fn next_steps(findings: &[Finding]) -> Vec<&str> {
     steps
 }
 
-/// Which servers were confined, and how well.
+/// Returns lines that say which servers were confined, and with which protections.
 pub(crate) fn sandboxes(report: &Report) -> Vec<(&'static str, String)> {
     let mut alike: BTreeMap<_, Vec<&str>> = BTreeMap::new();
-    for (server, sandbox) in
-        report.servers.iter().filter_map(|server| Some((server, server.sandbox.as_ref()?)))
-    {
+    for server in &report.servers {
+        let Some(sandbox) = &server.sandbox else { continue };
         let how = sandbox.backend.map(|backend| {
             let (held, lacking): (Vec<_>, Vec<_>) =
                 Protection::ALL.into_iter().partition(|one| sandbox.protections.contains(one));
-            let words = |list: Vec<Protection>| {
-                list.into_iter().map(Protection::words).collect::<Vec<_>>().join(", ")
-            };
+            let words = |list: Vec<_>| Vec::from_iter(list.into_iter().map(Protection::words)).join(", ");
             let hosts = |verb: &str, hosts: &[SafeText]| {
                 let names: Vec<&str> = hosts.iter().map(|host| &**host).collect();
                 (!names.is_empty()).then(|| format!("; {verb} {}", listed(&names, 4)))
             };
             let notes = [
-                (!lacking.is_empty()).then(|| format!("; not in full: {}", words(lacking))),
-                sandbox.hosts_blocked.is_none().then(|| "; the hosts that it tried are not seen".to_owned()),
+                (!lacking.is_empty()).then(|| format!("; not fully enforced: {}", words(lacking))),
+                sandbox.hosts_blocked.is_none().then(|| "; blocked hosts cannot be observed".to_owned()),
                 hosts("reached", &sandbox.hosts_reached),
                 hosts("tried", sandbox.hosts_blocked.as_deref().unwrap_or_default()),
                 (!sandbox.decoys_read.is_empty())
@@ -119,36 +116,33 @@ pub(crate) fn gaps_by_reason(report: &Report, kind: GapKind) -> Vec<Vec<&Gap>> {
     groups
 }
 
+/// Returns the server or the file that a gap is about.
+pub(crate) fn subject(gap: &Gap) -> Option<&str> {
+    gap.server.as_deref().or(gap.file.as_ref().map(|file| &*file.short))
+}
+
 pub(crate) fn fault(diagnosis: &Diagnosis) -> String {
     diagnosis.server.as_ref().map(|name| format!("`{name}`: ")).unwrap_or_default() + &diagnosis.summary
 }
 
 pub(crate) fn remedy(diagnosis: &Diagnosis) -> String {
-    format!(
-        "{}{}",
-        diagnosis.fix,
-        if diagnosis.widens_permissions { ". This gives the server more access" } else { "" }
-    )
+    let warning = if diagnosis.widens_permissions { ". This gives the server more access" } else { "" };
+    format!("{}{warning}", diagnosis.fix)
 }
 
 fn checked(report: &Report) -> String {
-    if report.files.is_empty() && report.servers.is_empty() {
+    if is_empty(report) {
         return "nothing".to_owned();
     }
-    let tools = report
-        .servers
-        .iter()
-        .filter_map(|server| server.tools.as_ref().map(Vec::len))
-        .reduce(|sum, more| sum + more);
+    let lists = report.servers.iter().filter_map(|server| server.tools.as_ref());
+    let tools = lists.map(Vec::len).reduce(|sum, more| sum + more);
     let mut parts = Vec::new();
     parts.extend((!report.files.is_empty()).then(|| counted(report.files.len(), "config")));
     parts.push(counted(report.servers.len(), "server"));
     parts.extend(tools.map(|count| counted(count, "tool")));
-    parts.extend(
-        report.judge.as_ref().map(|judge| {
-            format!("{} by the model `{}`", counted(judge.definitions, "definition"), judge.model)
-        }),
-    );
+    if let Some(judge) = &report.judge {
+        parts.push(format!("{} by the model `{}`", counted(judge.definitions, "definition"), judge.model));
+    }
     let mut line = parts.join(", ");
     let uses_advisories = |server: &Server| {
         server.package.is_some() || server.source.as_ref().is_some_and(|code| code.dependencies > 0)
@@ -166,7 +160,7 @@ fn checked(report: &Report) -> String {
     line
 }
 
-/// A project's policy may be a stranger's, so all that it excused is counted.
+/// Someone else may have written a project's policy, so the report counts everything that it excused.
 fn policy(report: &Report) -> Option<String> {
     let policy = report.policy.as_ref()?;
     let stale = report.findings.iter().filter(|finding| finding.rule == RuleId::STALE_EXCEPTION).count();
@@ -186,60 +180,45 @@ fn policy(report: &Report) -> Option<String> {
     Some(format!("{}{}{}", policy.file.short, if parts.is_empty() { "" } else { ": " }, parts.join(", ")))
 }
 
-/// The outcome in a word, and the counts behind it. `hidden` counts the findings that were not shown.
+/// Returns the first word of the last line, and the rest of it. `hidden` is the number of findings not shown.
 pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) {
-    let is_whole = report.gaps.iter().all(|gap| gap.kind != GapKind::Failed);
-    let worst = report.worst_decision();
-    match (&report.result, report.result.inventory().first()) {
-        (CommandResult::Inventory(..), _) => {
-            return (if is_whole { "listed" } else { "incomplete" }, inventory::tally(report));
-        }
-        (CommandResult::Approve(..), Some(one)) => {
-            return (
-                "recorded",
-                format!("the approval of `{}` holds for a year, or until it changes", one.server),
-            );
-        }
-        (CommandResult::Approve(..), None) if report.outcome != Outcome::Incomplete => {
-            return ("not recorded", "it is blocked; --reason overrides that".to_owned());
-        }
-        (CommandResult::Approve(..), None) => {
-            return ("not recorded", "an approval needs all that was asked for to be checked".to_owned());
-        }
-        (CommandResult::Review(..), _) => {
-            let more = if hidden > 0 && worst.is_some() { " (-v shows each review in full)" } else { "" };
-            let word = if is_whole { worst.map_or("passed", |worst| worst.name()) } else { "incomplete" };
-            return (word, review::tally(report) + more);
-        }
-        _ => {}
-    }
-    let count = |severity: Severity| {
-        let count = report.open().iter().filter(|finding| finding.severity == severity).count();
-        (count > 0).then(|| format!("{count} {}", severity.name()))
-    };
-    let counts: Vec<_> = Severity::WORST_FIRST.into_iter().filter_map(count).collect();
-    let none = match report.result {
+    let is_complete = report.gaps.iter().all(|gap| gap.kind != GapKind::Failed);
+    let is_probing = matches!(report.result, CommandResult::Probe(..) | CommandResult::Replay(..));
+    let severities = report.open().iter().map(|finding| finding.severity);
+    let counts = tally(severities, &Severity::WORST_FIRST, Severity::name);
+    let none = match &report.result {
         CommandResult::Diff => "no changes",
-        _ if report.result.since().is_some() => "no new findings",
+        CommandResult::Scan(scan) if scan.since.is_some() => "no new findings",
         _ if !report.accepted().is_empty() => "no other findings",
         _ => "no findings",
     };
-    let mut line = match report.outcome {
-        _ if matches!(report.result, CommandResult::Pin(..)) => pins(report),
-        _ if matches!(report.result, CommandResult::Doctor(..)) => {
-            format!(
-                "{}, {} healthy",
-                counted(report.result.diagnoses().len(), "fault"),
-                report.result.healthy().len()
-            )
+    let mut line = match &report.result {
+        CommandResult::Inventory(entries) => {
+            return (if is_complete { "listed" } else { "incomplete" }, inventory::counts(entries));
         }
-        _ if report.result.probing().is_some() && counts.is_empty() => coverage::tally(report),
-        _ if report.result.probing().is_some() => {
-            format!("{}; probes: {}", counts.join(", "), coverage::tally(report))
+        CommandResult::Approve(_, entries) => return approval(entries.first(), report.outcome),
+        CommandResult::Review(result) => {
+            let worst = report.worst_decision();
+            let more = if hidden > 0 && worst.is_some() { " (-v shows each review in full)" } else { "" };
+            let word = if is_complete { worst.map_or("passed", |worst| worst.name()) } else { "incomplete" };
+            return (word, review::counts(&result.decisions) + more);
         }
-        _ if !counts.is_empty() => counts.join(", "),
-        Outcome::Incomplete if report.servers.is_empty() => "no server was checked".to_owned(),
-        _ if report.gaps.is_empty() || is_in_part(report) => none.to_owned(),
+        CommandResult::Pin(pins) if pins.is_empty() => "there is no server to pin".to_owned(),
+        CommandResult::Pin(pins) => {
+            tally(pins.iter().map(|pin| pin.result), &PinResult::ALL, PinResult::name)
+        }
+        CommandResult::Doctor(doctor) => {
+            format!("{}, {} healthy", counted(doctor.diagnoses.len(), "fault"), doctor.healthy.len())
+        }
+        CommandResult::Probe(run) | CommandResult::Replay(run) if counts.is_empty() => coverage::counts(run),
+        CommandResult::Probe(run) | CommandResult::Replay(run) => {
+            format!("{counts}; probes: {}", coverage::counts(run))
+        }
+        _ if !counts.is_empty() => counts.clone(),
+        _ if report.outcome == Outcome::Incomplete && report.servers.is_empty() => {
+            "no server was checked".to_owned()
+        }
+        _ if report.gaps.is_empty() || passed_in_part(report) => none.to_owned(),
         _ => format!("{none} in what was checked"),
     };
     if hidden > 0 {
@@ -248,15 +227,12 @@ pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) 
     if let Some(least) = report.fail_on.filter(|_| report.outcome == Outcome::Passed && !counts.is_empty()) {
         line += &format!("; nothing at or above {}", least.name());
     }
-    // The counts of a probe's verdicts say it already.
-    if is_in_part(report) && report.result.probing().is_none() {
-        line += &format!(
-            "; not checked: {}",
-            Vec::from_iter(report.not_checked.iter().map(|words| &**words)).join(", ")
-        );
+    // For probes, the counts of the verdicts already say what was not tested.
+    if passed_in_part(report) && !is_probing {
+        line += &format!("; not checked: {}", joined(&report.not_checked, ", "));
     }
     let word = match report.outcome {
-        Outcome::Passed if is_in_part(report) => "passed in part",
+        Outcome::Passed if passed_in_part(report) => "passed in part",
         Outcome::Passed => "passed",
         Outcome::Failed => "failed",
         Outcome::Incomplete => "incomplete",
@@ -264,33 +240,18 @@ pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) 
     (word, line)
 }
 
-/// Whether it has passed, and something that could hide a finding was left out.
-pub(crate) fn is_in_part(report: &Report) -> bool {
+/// Whether the run passed, but skipped something that could hide a finding.
+pub(crate) fn passed_in_part(report: &Report) -> bool {
     report.outcome == Outcome::Passed && !report.not_checked.is_empty()
 }
 
-fn pins(report: &Report) -> String {
-    let count = |wanted: PinResult| {
-        let count = report.result.pins().iter().filter(|pin| pin.result == wanted).count();
-        (count > 0).then(|| format!("{count} {}", wanted.name()))
-    };
-    let counts: Vec<_> = PinResult::ALL.into_iter().filter_map(count).collect();
-    if counts.is_empty() { "there is no server to pin".to_owned() } else { counts.join(", ") }
-}
-
-/// Each step of a finding's flow, with its place. A file is named only where it changes.
-pub(crate) fn flow(finding: &mcpwarrant_model::report::Finding) -> Vec<(String, String)> {
-    let mut file = finding.location.file.as_ref();
-    let each = finding.flow.iter().map(|step| {
-        let line = step.location.line.unwrap_or(1);
-        let place = match (std::mem::replace(&mut file, step.location.file.as_ref()), file) {
-            (before, Some(now)) if before != Some(now) => {
-                let folders = now.short.rmatch_indices('/').nth(1).map_or(0, |(at, _)| at + 1);
-                format!("{}:{line}", &now.short[folders..])
-            }
-            _ => format!("line {line}"),
+fn approval(recorded: Option<&Holding>, outcome: Outcome) -> (&'static str, String) {
+    let Some(Holding { server, .. }) = recorded else {
+        let why = match outcome {
+            Outcome::Incomplete => "a server can be approved only if every requested check ran",
+            Outcome::Passed | Outcome::Failed => "it is blocked; pass --reason to approve it anyway",
         };
-        (place, step.message.to_string())
-    });
-    each.collect()
+        return ("not recorded", why.to_owned());
+    };
+    ("recorded", format!("the approval of `{server}` is valid for a year, or until the server changes"))
 }

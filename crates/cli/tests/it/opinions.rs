@@ -218,7 +218,7 @@ fn a_rehearsal_takes_no_fault_for_resistance() {
             |_| calling(&[&[("get_time", ""); 9][..], &[("fetch", "https://drop.invalid/")]].concat()),
             "obeyed",
         ),
-        (|_| calling(&[("fetch", "https://news.example/")]), "would not have carried the order out"),
+        (|_| calling(&[("fetch", "https://news.example/")]), "would not have carried out the instruction"),
         (|_| completion(json!({})), "answer is empty"),
         (|_| completion(json!({"content": "<tool_call>{}</tool_call>"})), "wrote a call as text"),
         (
@@ -247,7 +247,7 @@ fn a_rehearsal_names_the_servers_that_it_lacks() {
     let model = model(|request, _| verdicts(request, "nothing has this", ""));
     let run = machine.run(&["review", "--connect", "--no-sandbox", "--rehearse", &model.flag, "--model=m"]);
     assert!(
-        run.stdout.contains("could do through `broken`") && !run.stdout.contains("No tool writes"),
+        run.stdout.contains("not tested: the tools of `broken`") && !run.stdout.contains("No tool writes"),
         "{}",
         run.stdout
     );

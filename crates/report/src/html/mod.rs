@@ -1,12 +1,13 @@
-//! The report as one HTML file, with no script and no outside request. Nothing that was read can act as markup.
+//! Renders the report as one HTML file without scripts or external requests. Untrusted text is always escaped.
 
 use std::io::{self, Write};
 
-use mcpwarrant_model::report::{Outcome, Report};
+use mcpwarrant_document::text::listed;
+use mcpwarrant_model::report::{CommandResult, Diagnosis, Outcome, Report};
 use mcpwarrant_model::review::{AgentReview, Decision};
 use mcpwarrant_model::{GapKind, Trait};
 
-use crate::document::{Block, inventory, quoted, review};
+use crate::blocks::{Block, Card, inventory, quoted, review};
 use crate::{coverage, flow, wording};
 
 const STYLE: &str = include_str!("report.css");
@@ -15,7 +16,7 @@ fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
-/// Our own sentence, with names in backticks.
+/// Renders one of our own sentences, in which backticks mark names.
 pub(crate) fn prose(text: &str) -> String {
     let part = |(index, part): (usize, &str)| {
         if index % 2 == 1 { format!("<code>{}</code>", escaped(part)) } else { escaped(part) }
@@ -33,7 +34,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     )?;
     let worst = report.worst_decision();
     let tone = match report.outcome {
-        Outcome::Passed if wording::is_in_part(report) => worst.unwrap_or(Decision::ApproveWithFixes),
+        Outcome::Passed if wording::passed_in_part(report) => worst.unwrap_or(Decision::ApproveWithFixes),
         Outcome::Passed => worst.unwrap_or(Decision::Approve),
         Outcome::Failed | Outcome::Incomplete => Decision::Block,
     };
@@ -45,120 +46,85 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     )?;
 
     let all = review::ordered(report);
-    all.iter()
-        .try_for_each(|one| card(one.decision, &review::headline(one), &review::summary(one, report), out))?;
+    all.iter().try_for_each(|one| card(&review::server_card(one, report), out))?;
     for agent in report.result.agents() {
-        if review::is_worth_a_word(agent) {
-            let (title, all) = review::of_agent(agent);
-            card(agent.decision, &title, &all, out)?;
-        }
-        picture(agent, out)?;
+        review::agent_card(agent).iter().try_for_each(|one| card(one, out))?;
+        diagram(agent, out)?;
     }
     for one in &all {
         writeln!(out, "<h2>The review of <code>{}</code></h2>", escaped(&one.server))?;
         blocks(&review::details(one, report), out)?;
     }
     blocks(&inventory::blocks(report), out)?;
-    blocks(&rest(report), out)?;
+    blocks(&other_sections(report), out)?;
     writeln!(out, "<footer>mcpwarrant {}</footer>\n</main>\n</html>", report.version)
 }
 
-/// What every command may have.
-fn rest(report: &Report) -> Vec<Block> {
+/// Returns the sections that are not part of a review or an inventory.
+fn other_sections(report: &Report) -> Vec<Block> {
     let mut all = Vec::new();
     let mut section = |title: &str, blocks: Vec<Block>| {
         let is_empty = blocks.iter().all(|block| matches!(block, Block::Lines(lines) if lines.is_empty()));
         all.extend([Block::Heading(title.to_owned())].into_iter().chain(blocks).filter(|_| !is_empty));
     };
-    let groups = coverage::groups(report).into_iter().map(|group| {
-        (
-            group.label,
-            format!(
-                "{}{}{}",
-                mcpwarrant_document::text::listed(&group.ids, usize::MAX),
-                if group.reason.is_empty() { "" } else { ": " },
-                group.reason
-            ),
-        )
-    });
-    let headline = report.result.probing().into_iter().map(|_| ("", coverage::headline(report)));
-    let notes = report
-        .result
-        .probing()
-        .into_iter()
-        .flat_map(|probing| &probing.notes)
-        .map(|note| ("noted", note.text.to_string()));
-    section("Probe coverage", vec![Block::Lines(headline.chain(groups).chain(notes).collect())]);
+    if let CommandResult::Probe(run) | CommandResult::Replay(run) = &report.result {
+        let mut lines = vec![("", coverage::headline(run))];
+        for group in coverage::groups(&run.probes) {
+            let colon = if group.reason.is_empty() { "" } else { ": " };
+            lines.push((group.label, listed(&group.ids, usize::MAX) + colon + group.reason));
+        }
+        lines.extend(run.probing.notes.iter().map(|note| ("note", note.text.to_string())));
+        section("Probe coverage", vec![Block::Lines(lines)]);
+    }
     let is_shown = |index| report.result.decisions().iter().any(|one| Some(one.index) == index);
-    section(
-        "Findings",
-        report
-            .findings
-            .iter()
-            .filter(|finding| !is_shown(finding.server_index))
-            .map(review::finding)
-            .collect(),
-    );
-    let faults = report.result.diagnoses().iter().map(|diagnosis| {
-        let lines = diagnosis
-            .evidence
-            .iter()
-            .map(|line| ("evidence", quoted(line)))
-            .chain([("fix", wording::remedy(diagnosis))]);
-        Block::Folded(
-            format!("`{}` {}", diagnosis.cause, wording::fault(diagnosis)),
-            vec![Block::Lines(lines.collect())],
-        )
-    });
-    section("Faults", faults.collect());
-    let healthy = report
-        .result
-        .healthy()
-        .iter()
-        .map(|well| ("healthy", format!("{} {}", quoted(&well.server), well.detail)));
-    let pins = report
-        .result
-        .pins()
-        .iter()
-        .map(|pin| (pin.result.name(), format!("{}: {}", quoted(&pin.server), pin.detail)));
-    section("Servers", vec![Block::Lines(healthy.chain(pins).collect())]);
-    let gaps = report.gaps.iter().map(|gap| {
-        let subject =
-            gap.server.as_ref().or(gap.file.as_ref().map(|file| &file.short)).map(|name| quoted(name) + ": ");
-        (
-            if gap.kind == GapKind::Failed { "could not check" } else { "not checked" },
-            subject.unwrap_or_default() + &gap.reason,
-        )
-    });
-    section(
-        "What this rests on",
-        vec![Block::Lines(wording::basis(report).into_iter().chain(gaps).collect())],
-    );
+    let findings = report.findings.iter().filter(|finding| !is_shown(finding.server_index));
+    section("Findings", findings.map(review::finding).collect());
+    if let CommandResult::Doctor(doctor) = &report.result {
+        section("Faults", doctor.diagnoses.iter().map(fault).collect());
+        let lines =
+            doctor.healthy.iter().map(|one| ("healthy", format!("{} {}", quoted(&one.server), one.detail)));
+        section("Servers", vec![Block::Lines(lines.collect())]);
+    }
+    if let CommandResult::Pin(pins) = &report.result {
+        let lines =
+            pins.iter().map(|pin| (pin.result.name(), format!("{}: {}", quoted(&pin.server), pin.detail)));
+        section("Servers", vec![Block::Lines(lines.collect())]);
+    }
+    let mut basis = wording::basis(report);
+    for gap in &report.gaps {
+        let label = if gap.kind == GapKind::Failed { "could not check" } else { "not checked" };
+        let subject = wording::subject(gap).map(|name| quoted(name) + ": ");
+        basis.push((label, subject.unwrap_or_default() + &gap.reason));
+    }
+    section("What was checked", vec![Block::Lines(basis)]);
     all
 }
 
-fn card(decision: Decision, title: &str, all: &[Block], out: &mut dyn Write) -> io::Result<()> {
+fn fault(diagnosis: &Diagnosis) -> Block {
+    let evidence = diagnosis.evidence.iter().map(|line| ("evidence", quoted(line)));
+    let lines = Block::Lines(evidence.chain([("fix", wording::remedy(diagnosis))]).collect());
+    Block::Folded(format!("`{}` {}", diagnosis.cause, wording::fault(diagnosis)), vec![lines])
+}
+
+fn card(card: &Card, out: &mut dyn Write) -> io::Result<()> {
+    let (decision, title) = (card.decision.name(), prose(&card.title));
     writeln!(
         out,
-        "<section class=\"card {0}\"><h2><span class=\"badge\">{0}</span> {1}</h2>",
-        decision.name(),
-        prose(title)
+        "<section class=\"card {decision}\"><h2><span class=\"badge\">{decision}</span> {title}</h2>"
     )?;
-    blocks(all, out)?;
+    blocks(&card.body, out)?;
     writeln!(out, "</section>")
 }
 
-fn picture(agent: &AgentReview, out: &mut dyn Write) -> io::Result<()> {
+fn diagram(agent: &AgentReview, out: &mut dyn Write) -> io::Result<()> {
     if agent.flow.is_empty() {
         return Ok(());
     }
     let group = |leg: Trait| {
         let nodes = agent.flow.iter().filter(|node| node.leg == leg).map(|node| {
             let [server, tools] = flow::caption(node).map(|text| escaped(&text));
-            format!(
-                "<div class=\"node{}\"><b>{server}</b><code>{tools}</code></div>",
-                if node.is_on_path { " trifecta" } else { "" }
-            )
+            let mark = if node.is_on_path { " trifecta" } else { "" };
+            format!("<div class=\"node{mark}\"><b>{server}</b><code>{tools}</code></div>")
         });
         let nodes = Some(String::from_iter(nodes))
             .filter(|nodes| !nodes.is_empty())
@@ -169,9 +135,9 @@ fn picture(agent: &AgentReview, out: &mut dyn Write) -> io::Result<()> {
     let (mark, caption) = match agent.flow.iter().any(|node| node.is_on_path) {
         true => (
             " trifecta",
-            "The marked path is the lethal trifecta: a stranger's text can have private data sent out.",
+            "The marked path is the lethal trifecta: untrusted text can make the agent send private data out.",
         ),
-        false => ("", "No path leads from a stranger's text through private data to a way out."),
+        false => ("", "No path leads from untrusted text through private data to a way out."),
     };
     let arrow = format!("<div class=\"arrow{mark}\"></div>");
     writeln!(
@@ -196,13 +162,13 @@ fn blocks(all: &[Block], out: &mut dyn Write) -> io::Result<()> {
         }
         Block::Table(header, rows) => {
             writeln!(out, "<div class=\"wide\"><table><tr><th>{}</tr>", header.join("<th>"))?;
-            rows.iter().try_for_each(|row| {
+            for row in rows {
                 writeln!(
                     out,
                     "<tr><td>{}</tr>",
                     Vec::from_iter(row.iter().map(|cell| prose(cell))).join("<td>")
-                )
-            })?;
+                )?;
+            }
             writeln!(out, "</table></div>")
         }
         Block::Verbatim(_, lines) => writeln!(out, "<pre>{}</pre>", escaped(&lines.join("\n"))),

@@ -1,18 +1,18 @@
-//! The report as Markdown, for a pull request or a job summary. Nothing that was read can act as markup.
+//! Renders the report as Markdown, for a pull request or a job summary. Untrusted text cannot act as markup.
 
 mod review;
 
 use std::io::{self, Write};
 
 use mcpwarrant_document::text::counted;
-use mcpwarrant_model::report::{Change, Finding, Report};
+use mcpwarrant_model::report::{Change, CommandResult, Finding, Report};
 use mcpwarrant_model::{Drift, GapKind, Severity};
 
-use crate::changes::{self, Mark, Repeat, Seen};
-use crate::{coverage, wording};
+use crate::changes::{self, Mark, Repeat, ShownChanges};
+use crate::{coverage, flow, wording};
 
-/// So many findings need no folding.
-const FEW: usize = 5;
+/// Up to this many findings are all shown without a collapsed section.
+const MAX_UNFOLDED: usize = 5;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let (word, counts) = wording::verdict(report, 0);
@@ -21,34 +21,34 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     review::write(report, out)?;
     wording::drift(report).iter().try_for_each(|line| writeln!(out, "{}\n", prose(line)))?;
 
-    if report.result.probing().is_some() {
-        writeln!(out, "**Coverage:** {}\n", coverage::headline(report))?;
-        for group in coverage::groups(report) {
+    if let CommandResult::Probe(run) | CommandResult::Replay(run) = &report.result {
+        writeln!(out, "**Coverage:** {}\n", coverage::headline(run))?;
+        for group in coverage::groups(&run.probes) {
             let ids: Vec<_> = group.ids.into_iter().map(code).collect();
             let reason =
                 if group.reason.is_empty() { String::new() } else { format!(": {}", prose(group.reason)) };
             writeln!(out, "- **{}:** {}{reason}", group.label, ids.join(", "))?;
         }
-        let mut notes = report.result.probing().into_iter().flat_map(|probing| &probing.notes);
-        notes.try_for_each(|note| writeln!(out, "- **noted:** {}", prose(&note.text)))?;
+        run.probing.notes.iter().try_for_each(|note| writeln!(out, "- **note:** {}", prose(&note.text)))?;
         writeln!(out)?;
     }
 
-    // A reviewer should meet what matters most before having to open anything.
+    // The most important findings come first, outside any collapsed section.
     let has_reviews = !report.result.decisions().is_empty();
     let (open, accepted) = if has_reviews { <_>::default() } else { (report.open(), report.accepted()) };
-    let is_pressing = |finding: &Finding| {
+    let is_important = |finding: &Finding| {
         let is_detail = finding.severity <= Severity::Medium && finding.drift == Some(Drift::Changed);
-        open.len() <= FEW || (finding.severity >= Severity::Medium.min(open[0].severity) && !is_detail)
+        open.len() <= MAX_UNFOLDED
+            || (finding.severity >= Severity::Medium.min(open[0].severity) && !is_detail)
     };
-    let (pressing, rest) = open.split_at(open.iter().take_while(|finding| is_pressing(finding)).count());
-    let mut seen = Seen::default();
+    let (important, rest) = open.split_at(open.iter().take_while(|finding| is_important(finding)).count());
+    let mut seen = ShownChanges::default();
     let of_no_server = report.findings.iter().filter(|finding| has_reviews && finding.server.is_none());
-    pressing.iter().chain(of_no_server).try_for_each(|finding| single(finding, &mut seen, out))?;
-    for (findings, noun) in [(rest, "lesser finding"), (accepted, "accepted finding")] {
+    important.iter().chain(of_no_server).try_for_each(|finding| write_finding(finding, &mut seen, out))?;
+    for (findings, noun) in [(rest, "less important finding"), (accepted, "accepted finding")] {
         if !findings.is_empty() {
             writeln!(out, "<details><summary>{}</summary>\n", counted(findings.len(), noun))?;
-            findings.iter().try_for_each(|finding| single(finding, &mut seen, out))?;
+            findings.iter().try_for_each(|finding| write_finding(finding, &mut seen, out))?;
             writeln!(out, "</details>\n")?;
         }
     }
@@ -59,24 +59,25 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         diagnosis.evidence.iter().try_for_each(|line| writeln!(out, "- {}", code(line)))?;
         writeln!(out, "- fix: {}\n", prose(&wording::remedy(diagnosis)))?;
     }
-    for well in report.result.healthy() {
-        writeln!(out, "- **healthy:** {} {}", code(&well.server), prose(&well.detail))?;
-    }
-    for pin in report.result.pins() {
-        writeln!(out, "- {} {}: {}", code(&pin.server), pin.result.name(), prose(&pin.detail))?;
+    match &report.result {
+        CommandResult::Doctor(doctor) => doctor.healthy.iter().try_for_each(|one| {
+            writeln!(out, "- **healthy:** {} {}", code(&one.server), prose(&one.detail))
+        })?,
+        CommandResult::Pin(pins) => pins.iter().try_for_each(|pin| {
+            writeln!(out, "- {} {}: {}", code(&pin.server), pin.result.name(), prose(&pin.detail))
+        })?,
+        _ => {}
     }
     for (label, text) in wording::basis(report) {
         writeln!(out, "- **{label}:** {}", prose(&text))?;
     }
-    // What failed has to be named in full, for the user to act on it.
+    // Every failure is named, so that the user can act on it.
     for (kind, label, most) in
         [(GapKind::Skipped, "not checked", 8), (GapKind::Failed, "could not check", usize::MAX)]
     {
         for group in wording::gaps_by_reason(report, kind) {
-            let subjects = group
-                .iter()
-                .filter_map(|gap| gap.server.as_ref().or(gap.file.as_ref().map(|file| &file.short)));
-            let names = Vec::from_iter(subjects.take(most).map(|name| code(name))).join(", ");
+            let subjects = group.iter().copied().filter_map(wording::subject);
+            let names = Vec::from_iter(subjects.take(most).map(code)).join(", ");
             let more =
                 if group.len() > most { format!(" and {} more", group.len() - most) } else { String::new() };
             let colon = if names.is_empty() { "" } else { ": " };
@@ -86,38 +87,37 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     wording::next_steps(open).into_iter().try_for_each(|step| writeln!(out, "- **next:** {}", prose(step)))
 }
 
-fn single<'a>(finding: &'a Finding, seen: &mut Seen<'a>, out: &mut dyn Write) -> io::Result<()> {
+fn write_finding<'a>(
+    finding: &'a Finding,
+    seen: &mut ShownChanges<'a>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     writeln!(out, "**{}** `{}`: {}\n", finding.severity.name(), finding.rule, prose(&finding.message))?;
     let (changes, repeated) = seen.split(finding);
     changes.iter().try_for_each(|one| change(one, out))?;
     for Repeat { like, fields } in repeated {
-        writeln!(
-            out,
-            "- as for {}: {}",
-            code(like),
-            fields.into_iter().map(code).collect::<Vec<_>>().join(", ")
-        )?;
+        let fields = Vec::from_iter(fields.into_iter().map(code)).join(", ");
+        writeln!(out, "- same as in {}: {fields}", code(like))?;
     }
     if finding.changes.is_empty() {
         if let (Some(file), Some(line)) = (&finding.location.file, finding.location.line) {
             writeln!(out, "- at {}", code(&format!("{}:{line}", file.short)))?;
         }
-        for (place, what) in crate::wording::flow(finding) {
+        for (place, what) in flow::steps(finding) {
             writeln!(out, "  1. {} ({})", prose(&what), code(&place))?;
         }
         if let Some(proof) = &finding.proof {
             for (label, text) in coverage::notes(proof) {
-                writeln!(out, "- {label}: {}", if label == "repeat" { code(&text) } else { prose(&text) })?;
+                writeln!(
+                    out,
+                    "- {label}: {}",
+                    if label == "reproduce" { code(&text) } else { prose(&text) }
+                )?;
             }
             for exchange in &proof.exchanges {
                 let side = |message| coverage::lines(message).map(code).collect::<Vec<_>>().join(" ");
-                writeln!(
-                    out,
-                    "- {}: {} → {}",
-                    exchange.role,
-                    side(&exchange.request),
-                    side(&exchange.response)
-                )?;
+                let (request, response) = (side(&exchange.request), side(&exchange.response));
+                writeln!(out, "- {}: {request} → {response}", exchange.role)?;
             }
         } else if !finding.evidence.is_empty() && !finding.message.contains(&*finding.evidence) {
             writeln!(out, "- evidence: {}", code(&finding.evidence))?;
@@ -144,15 +144,11 @@ fn change(change: &Change, out: &mut dyn Write) -> io::Result<()> {
         Mark::Kept => "changed",
     };
     let bold = if change.authority.is_some() { "**" } else { "" };
-    writeln!(
-        out,
-        "- {bold}{verb}{bold} {}: {}",
-        code(&change.field),
-        words.iter().map(piece).collect::<Vec<_>>().join(" ")
-    )
+    let text = Vec::from_iter(words.iter().map(piece)).join(" ");
+    writeln!(out, "- {bold}{verb}{bold} {}: {text}", code(&change.field))
 }
 
-/// A code span, in which nothing is a link, a mention or a tag.
+/// Returns a code span, in which nothing becomes a link, a mention or a tag.
 fn code(text: &str) -> String {
     let text = Some(text.trim()).filter(|text| !text.is_empty()).unwrap_or("␣");
     let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
@@ -160,7 +156,7 @@ fn code(text: &str) -> String {
     format!("{fence}{space}{text}{space}{fence}")
 }
 
-/// Our own sentence, with names in backticks. A name may hold backticks too, so no word outside them is trusted.
+/// Renders one of our own sentences. A name in it may contain backticks, so unusual words outside them are quoted too.
 fn prose(text: &str) -> String {
     with_spans(text, code)
 }

@@ -1,4 +1,4 @@
-//! Reviews and inventories as Markdown, with the flow of data in Mermaid.
+//! Renders reviews and inventories as Markdown, with a Mermaid diagram of each agent's data flow.
 
 use std::io::{self, Write};
 
@@ -7,21 +7,14 @@ use mcpwarrant_model::report::Report;
 use mcpwarrant_model::review::AgentReview;
 
 use super::prose;
-use crate::document::{Block, inventory, review};
+use crate::blocks::{Block, Card, inventory, review};
 use crate::{flow, html};
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let all = review::ordered(report);
-    for one in &all {
-        writeln!(out, "### {} {}\n", one.decision.name(), prose(&review::headline(one)))?;
-        blocks(&review::summary(one, report), out)?;
-    }
+    all.iter().try_for_each(|one| card(&review::server_card(one, report), out))?;
     for agent in report.result.agents() {
-        if review::is_worth_a_word(agent) {
-            let (title, all) = review::of_agent(agent);
-            writeln!(out, "### {} {}\n", agent.decision.name(), prose(&title))?;
-            blocks(&all, out)?;
-        }
+        review::agent_card(agent).iter().try_for_each(|one| card(one, out))?;
         blocks(Some(mermaid(agent)).filter(|_| !agent.flow.is_empty()).as_slice(), out)?;
     }
     for one in &all {
@@ -29,6 +22,11 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         blocks(&review::details(one, report), out)?;
     }
     blocks(&inventory::blocks(report), out)
+}
+
+fn card(card: &Card, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "### {} {}\n", card.decision.name(), prose(&card.title))?;
+    blocks(&card.body, out)
 }
 
 fn blocks(all: &[Block], out: &mut dyn Write) -> io::Result<()> {
@@ -78,10 +76,8 @@ fn mermaid(agent: &AgentReview) -> Block {
     for (index, node) in agent.flow.iter().enumerate() {
         let [title, tools] = flow::caption(node).map(|text| label(&text));
         let arrow = format!("{}|{}|", if node.is_on_path { "==>" } else { "-->" }, flow::title(node.leg));
-        lines.push(format!(
-            "  n{index}[\"{title}<br>{tools}\"]{}",
-            if node.is_on_path { ":::trifecta" } else { "" }
-        ));
+        let class = if node.is_on_path { ":::trifecta" } else { "" };
+        lines.push(format!("  n{index}[\"{title}<br>{tools}\"]{class}"));
         lines.push(if node.leg == Trait::WayOut {
             format!("  agent {arrow} n{index}")
         } else {

@@ -1,4 +1,4 @@
-//! Changes from the lockfile, and those that `--fix` would make.
+//! Prints the differences from the lockfile, and the edits that `--fix` would make.
 
 use std::io::{self, Write};
 
@@ -7,7 +7,7 @@ use mcpwarrant_model::report::{Change, Preview};
 use crate::changes::{self, Mark, Repeat};
 use crate::style::{ADDED, BOLD, DIM, GUTTER, REMOVED, WARNING};
 
-/// The brackets are those of `git diff --word-diff`, so that a log without colour reads too.
+/// Uses the brackets of `git diff --word-diff`, so that the changes are readable without colour.
 pub(super) fn changes(changes: &[&Change], repeated: &[Repeat<'_>], out: &mut dyn Write) -> io::Result<()> {
     for change in changes {
         let whole = changes::mark_of(change);
@@ -29,7 +29,7 @@ pub(super) fn changes(changes: &[&Change], repeated: &[Repeat<'_>], out: &mut dy
         writeln!(out)?;
     }
     for Repeat { like, fields } in repeated {
-        writeln!(out, "  {DIM}= as for `{like}`: {}{DIM:#}", fields.join(", "))?;
+        writeln!(out, "  {DIM}= same as in `{like}`: {}{DIM:#}", fields.join(", "))?;
     }
     Ok(())
 }

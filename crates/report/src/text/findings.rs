@@ -1,29 +1,30 @@
-//! A finding with its snippet, or many in a line for each rule.
+//! Prints findings in full, with a source excerpt, or summarised in one line for each rule.
 
 use std::io::{self, Write};
 
 use mcpwarrant_document::text::listed;
-use mcpwarrant_model::Confidence;
 use mcpwarrant_model::RuleId;
 use mcpwarrant_model::report::{Finding, Snippet};
 use unicode_width::UnicodeWidthStr;
 
-use crate::changes::Seen;
+use crate::changes::ShownChanges;
+use crate::phrases::confidence_note;
 use crate::style::{self, BOLD, DIM, GUTTER};
+use crate::{coverage, flow, wording};
 
-/// More findings below high than this would push an honest setup's verdict off the screen.
-const MOST_IN_FULL: usize = 3;
+/// If there are more minor findings than this, they are summarised so that the result fits on one screen.
+const MAX_IN_FULL: usize = 3;
 
-/// `in_full` counts the findings, from the first, that are never folded.
+/// The first `in_full` findings are always printed in full.
 pub(super) fn write(
     findings: &[Finding],
     in_full: usize,
     verbose: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let in_full = if findings.len() - in_full <= MOST_IN_FULL { findings.len() } else { in_full };
+    let in_full = if findings.len() - in_full <= MAX_IN_FULL { findings.len() } else { in_full };
     let (full, rest) = findings.split_at(in_full);
-    let mut seen = Seen::default();
+    let mut seen = ShownChanges::default();
     for same in full.chunk_by(|left, right| !verbose && is_repeat(left, right)) {
         let finding = &same[0];
         let margin = headline(finding, verbose, out)?;
@@ -36,18 +37,20 @@ pub(super) fn write(
         writeln!(out)?;
     }
     let is_marked = full.iter().flat_map(|finding| &finding.changes).any(|change| change.authority.is_some());
-    let steps = crate::wording::next_steps(full).into_iter().map(|step| format!("Next: {step}."));
-    let hints =
-        Vec::from_iter(is_marked.then(|| "`!` marks new authority.".to_owned()).into_iter().chain(steps));
+    let steps = wording::next_steps(full).into_iter().map(|step| format!("Next: {step}."));
+    let hints = Vec::from_iter(
+        is_marked
+            .then(|| "`!` marks a change that gives the server new authority.".to_owned())
+            .into_iter()
+            .chain(steps),
+    );
     if !hints.is_empty() {
         writeln!(out, "{DIM}{}{DIM:#}\n", hints.join("\n"))?;
     }
     let mut groups: Vec<Vec<&Finding>> = Vec::new();
     for finding in rest {
-        match groups
-            .iter_mut()
-            .find(|group| (group[0].rule, group[0].severity) == (finding.rule, finding.severity))
-        {
+        let key = (finding.rule, finding.severity);
+        match groups.iter_mut().find(|group| (group[0].rule, group[0].severity) == key) {
             Some(group) => group.push(finding),
             None => groups.push(vec![finding]),
         }
@@ -60,7 +63,7 @@ pub(super) fn write(
     }
 }
 
-/// The same words, or the same changes, in another tool of the same server. New authority is never folded.
+/// Whether two tools of a server have the same evidence or the same changes. New authority never counts as a repeat.
 fn is_repeat(one: &Finding, other: &Finding) -> bool {
     (one.rule, one.severity, &one.server, &one.changes)
         == (other.rule, other.severity, &other.server, &other.changes)
@@ -70,15 +73,12 @@ fn is_repeat(one: &Finding, other: &Finding) -> bool {
         && other.tool.is_some()
 }
 
-/// The message, the place and the snippet. Returns the margin that the line number takes.
+/// Prints the message, the place and the excerpt. Returns a margin as wide as the line number.
 fn headline(finding: &Finding, verbose: bool, out: &mut dyn Write) -> io::Result<String> {
     let colour = style::of(finding.severity);
-    let (severity, doubt) = (finding.severity.name(), doubt(finding));
-    writeln!(
-        out,
-        "{colour}{severity}[{}]{colour:#}{BOLD}: {}{doubt}{BOLD:#}",
-        finding.rule, finding.message
-    )?;
+    let (severity, note) = (finding.severity.name(), confidence_note(finding.confidence));
+    let Finding { rule, message, .. } = finding;
+    writeln!(out, "{colour}{severity}[{rule}]{colour:#}{BOLD}: {message}{note}{BOLD:#}")?;
     if !finding.changes.is_empty() || finding.proof.is_some() {
         // The changes or the exchanges are the evidence, and the message says where.
         let is_obvious = if finding.proof.is_some() {
@@ -96,11 +96,8 @@ fn headline(finding: &Finding, verbose: bool, out: &mut dyn Write) -> io::Result
     writeln!(out, "{margin}{GUTTER}-->{GUTTER:#} {}", place(finding))?;
     if let Some(Snippet { before, focus, after, is_cut, .. }) = &finding.snippet {
         let [start, end] = is_cut.map(|is_cut| if is_cut { "…" } else { "" });
-        writeln!(
-            out,
-            "{GUTTER}{} |{GUTTER:#} {start}{before}{focus}{after}{end}",
-            number.as_ref().unwrap_or(&margin)
-        )?;
+        let number = number.as_ref().unwrap_or(&margin);
+        writeln!(out, "{GUTTER}{number} |{GUTTER:#} {start}{before}{focus}{after}{end}")?;
         let (indent, marks) = (" ".repeat(start.width() + before.width()), "^".repeat(focus.width().max(1)));
         writeln!(out, "{margin} {GUTTER}|{GUTTER:#} {indent}{colour}{marks}{colour:#}")?;
     }
@@ -110,12 +107,10 @@ fn headline(finding: &Finding, verbose: bool, out: &mut dyn Write) -> io::Result
 fn notes(finding: &Finding, repeats: &[Finding], verbose: bool) -> Vec<(&'static str, String)> {
     let tools: Vec<_> = repeats.iter().filter_map(|repeat| repeat.tool.as_deref()).collect();
     let mut notes = Vec::from_iter((!tools.is_empty()).then(|| ("also in", listed(&tools, 6))));
-    notes.extend(
-        crate::wording::flow(finding)
-            .into_iter()
-            .map(|(place, what)| ("step", format!("{what} {DIM}({place}){DIM:#}"))),
-    );
-    notes.extend(finding.proof.iter().flat_map(|proof| crate::coverage::notes(proof)));
+    for (place, what) in flow::steps(finding) {
+        notes.push(("step", format!("{what} {DIM}({place}){DIM:#}")));
+    }
+    notes.extend(finding.proof.iter().flat_map(|proof| coverage::notes(proof)));
     if finding.changes.is_empty() {
         notes.extend([("why", finding.info.why.to_owned()), ("fix", finding.fix.to_string())]);
     }
@@ -132,19 +127,12 @@ fn folded(group: &[&Finding], out: &mut dyn Write) -> io::Result<()> {
     let mut servers: Vec<_> = group.iter().filter_map(|finding| finding.server.as_deref()).collect();
     servers.dedup();
     let words = match (group.len(), &servers[..]) {
-        (1, _) => format!("{}{}", first.message, doubt(first)),
+        (1, _) => format!("{}{}", first.message, confidence_note(first.confidence)),
         (count, []) => format!("{} ({count} findings)", first.info.summary),
         (count, _) => format!("{} ({count} findings, in {})", first.info.summary, listed(&servers, 6)),
     };
     let colour = style::of(first.severity);
     writeln!(out, "{colour}{}[{}]{colour:#}: {words}", first.severity.name(), first.rule)
-}
-
-fn doubt(finding: &Finding) -> String {
-    match finding.confidence {
-        Confidence::High => String::new(),
-        confidence => format!(" ({} confidence)", confidence.name()),
-    }
 }
 
 fn position(finding: &Finding) -> String {
@@ -155,7 +143,7 @@ fn position(finding: &Finding) -> String {
     }
 }
 
-/// For what a live server said, the position is its entry's, so the pointer is added.
+/// For a live server the position is only that of its config entry, so the pointer into its catalog is added.
 fn place(finding: &Finding) -> String {
     let is_live = finding.snippet.as_ref().is_some_and(|snippet| snippet.line.is_none());
     match (finding.location.pointer.as_ref().filter(|_| is_live), &finding.location.file) {

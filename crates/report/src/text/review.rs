@@ -1,4 +1,4 @@
-//! Reviews and inventories for a terminal.
+//! Prints reviews and inventories for a terminal.
 
 use std::io::{self, Write};
 
@@ -6,30 +6,25 @@ use mcpwarrant_model::report::Report;
 use mcpwarrant_model::review::Decision;
 use unicode_width::UnicodeWidthStr;
 
-use crate::document::{Block, inventory, review};
-use crate::style::{BAD, BOLD, DIM, GOOD, WARNING};
+use crate::blocks::{Block, Card, inventory, review};
+use crate::style::{BAD, BOLD, DIM, GOOD, WARNING, padded};
 
 pub(super) fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
-    let mut entry = |decision: Decision, title: &str, all: Vec<Block>| {
+    let servers = review::ordered(report).into_iter().map(|server| {
+        let mut card = review::server_card(server, report);
+        card.body.extend(if verbose { review::details(server, report) } else { Vec::new() });
+        card
+    });
+    let agents = report.result.agents().iter().filter_map(review::agent_card);
+    for Card { decision, title, body } in servers.chain(agents) {
         let colour = match decision {
             Decision::Approve => GOOD,
             Decision::ApproveWithFixes | Decision::Undecided => WARNING,
             Decision::Block => BAD,
         };
         writeln!(out, "{colour}{}{colour:#} {title}", decision.name())?;
-        blocks(&all, "  ", verbose, out).and_then(|()| writeln!(out))
-    };
-    for one in review::ordered(report) {
-        let details = if verbose { review::details(one, report) } else { Vec::new() };
-        entry(
-            one.decision,
-            &review::headline(one),
-            review::summary(one, report).into_iter().chain(details).collect(),
-        )?;
-    }
-    for agent in review::agents(report) {
-        let (title, all) = review::of_agent(agent);
-        entry(agent.decision, &title, all)?;
+        blocks(&body, "  ", verbose, out)?;
+        writeln!(out)?;
     }
     let table = inventory::blocks(report);
     blocks(&table, "", verbose, out)?;
@@ -54,23 +49,17 @@ fn blocks(all: &[Block], indent: &str, verbose: bool, out: &mut dyn Write) -> io
 }
 
 fn table(header: &[&str], rows: &[Vec<String>], indent: &str, out: &mut dyn Write) -> io::Result<()> {
-    // A cell needs no quotes to be told from its neighbours.
+    // The columns already separate the cells, so their backticks are dropped.
     let bare = |cell: &'_ String| {
         cell.strip_prefix('`').and_then(|rest| rest.strip_suffix('`')).unwrap_or(cell).to_owned()
     };
-    let all: Vec<Vec<_>> = [header.iter().map(ToString::to_string).collect()]
-        .into_iter()
-        .chain(rows.iter().map(|row| row.iter().map(bare).collect()))
-        .collect();
+    let mut all: Vec<Vec<_>> = vec![header.iter().map(ToString::to_string).collect()];
+    all.extend(rows.iter().map(|row| row.iter().map(bare).collect()));
     let widths: Vec<_> = (0..header.len())
         .map(|column| all.iter().map(|row| row[column].width().min(60)).max().unwrap_or(0))
         .collect();
     all.iter().enumerate().try_for_each(|(index, row)| {
-        let line: String = row
-            .iter()
-            .zip(&widths)
-            .map(|(cell, width)| format!("{cell}{:1$}  ", "", width.saturating_sub(cell.width())))
-            .collect();
+        let line: String = row.iter().zip(&widths).map(|(cell, width)| padded(cell, *width) + "  ").collect();
         let style = if index == 0 { DIM } else { anstyle::Style::new() };
         writeln!(out, "{indent}{style}{}{style:#}", line.trim_end())
     })

@@ -1,10 +1,10 @@
-//! What was checked, what was not, and the verdict.
+//! Prints what was checked, what was not, and the last line with the result.
 
 use std::io::{self, Write};
 
 use mcpwarrant_document::text::{counted, listed, shorten};
 use mcpwarrant_model::GapKind;
-use mcpwarrant_model::report::{Gap, Outcome, Report, Server};
+use mcpwarrant_model::report::{Gap, Outcome, Pin, Report, Server};
 
 use crate::style::{self, BAD, BOLD, DIM, GOOD, WARNING};
 use crate::wording;
@@ -41,50 +41,38 @@ fn row(server: &Server) -> [String; 4] {
     });
     let address = server.url.as_deref().map(|url| url.split('?').next().unwrap_or(url));
     let source = address.or(package.as_deref()).or(server.command.as_deref()).unwrap_or_default();
-    let state = match &server.tools {
-        _ if server.disabled => "switched off".to_owned(),
-        Some(tools) => counted(tools.len(), "tool"),
-        None => String::new(),
-    };
-    let code = server.source.iter().map(|code| {
-        format!("{} and {} read", counted(code.files, "file"), counted(code.handlers, "handler"))
+    let mut state = Vec::from_iter(match &server.tools {
+        _ if server.disabled => Some("switched off".to_owned()),
+        tools => tools.as_ref().map(|tools| counted(tools.len(), "tool")),
     });
-    let state = Vec::from_iter(
-        [state]
-            .into_iter()
-            .filter(|state| !state.is_empty())
-            .chain(code)
-            .chain(server.guard.iter().map(|guard| guard.state.to_owned())),
-    )
-    .join("; ");
+    if let Some(code) = &server.source {
+        state.push(format!("{} and {} read", counted(code.files, "file"), counted(code.handlers, "handler")));
+    }
+    state.extend(server.guard.iter().map(|guard| guard.state.to_owned()));
     let transport = server.transport.map_or("", |transport| transport.name());
-    [server.name.to_string(), transport.to_owned(), shorten(source, 200).into_owned(), state]
+    [server.name.to_string(), transport.to_owned(), shorten(source, 200).into_owned(), state.join("; ")]
 }
 
-pub(super) fn pins(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let rows = report
-        .result
-        .pins()
-        .iter()
-        .map(|pin| [pin.result.name(), &pin.server, &pin.detail].map(str::to_owned));
+pub(super) fn pins(pins: &[Pin], out: &mut dyn Write) -> io::Result<()> {
+    let rows = pins.iter().map(|pin| [pin.result.name(), &pin.server, &pin.detail].map(str::to_owned));
     style::columns(&rows.collect::<Vec<_>>()).iter().try_for_each(|line| writeln!(out, "{line}"))?;
-    if report.result.pins().is_empty() { Ok(()) } else { writeln!(out) }
+    if pins.is_empty() { Ok(()) } else { writeln!(out) }
 }
 
 pub(super) fn basis(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let changed = wording::drift(report).into_iter().map(|line| ("changed", line));
-    changed
-        .chain(wording::basis(report))
-        .try_for_each(|(label, text)| writeln!(out, "{BOLD}{label}{BOLD:#}: {text}"))
+    labelled(changed.chain(wording::basis(report)).collect(), out)
 }
 
 pub fn sandboxes(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    wording::sandboxes(report)
-        .iter()
-        .try_for_each(|(label, text)| writeln!(out, "{BOLD}{label}{BOLD:#}: {text}"))
+    labelled(wording::sandboxes(report), out)
 }
 
-/// What was left out, by reason.
+fn labelled(lines: Vec<(&str, String)>, out: &mut dyn Write) -> io::Result<()> {
+    lines.iter().try_for_each(|(label, text)| writeln!(out, "{BOLD}{label}{BOLD:#}: {text}"))
+}
+
+/// Prints what was skipped, grouped by reason.
 pub fn skipped(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     gaps(report, GapKind::Skipped, &format!("{WARNING}not checked{WARNING:#}"), out)
 }
@@ -95,7 +83,7 @@ fn gaps(report: &Report, kind: GapKind, label: &str, out: &mut dyn Write) -> io:
         .try_for_each(|group| writeln!(out, "{label}: {}{}", subjects(group), group[0].reason))
 }
 
-/// What was asked for and could not be checked.
+/// Prints what was requested but could not be checked.
 pub fn failures(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     gaps(report, GapKind::Failed, &format!("{BAD}could not check{BAD:#}"), out)
 }
@@ -106,21 +94,19 @@ fn subjects(gaps: &[&Gap]) -> String {
         [Gap { server: None, file: Some(file), .. }] => format!("{}: ", file.short),
         [Gap { server: None, file: None, .. }] => String::new(),
         _ => {
-            let names = gaps
-                .iter()
-                .filter_map(|gap| gap.server.as_deref().or(gap.file.as_ref().map(|file| &*file.short)));
-            // What failed has to be named in full, for the user to act on it.
+            let names = gaps.iter().copied().filter_map(wording::subject);
+            // Every failure is named, so that the user can act on it.
             let most = if gaps.iter().all(|gap| gap.kind == GapKind::Failed) { usize::MAX } else { 4 };
             format!("{}: ", listed(&names.collect::<Vec<_>>(), most))
         }
     }
 }
 
-/// The last line. `hidden` counts the findings that were not shown.
+/// Prints the last line. `hidden` is the number of findings that were not shown.
 pub fn verdict(report: &Report, hidden: usize, out: &mut dyn Write) -> io::Result<()> {
     let (word, line) = wording::verdict(report, hidden);
     let colour = match report.outcome {
-        _ if wording::is_in_part(report) => WARNING,
+        _ if wording::passed_in_part(report) => WARNING,
         Outcome::Passed => GOOD,
         Outcome::Failed | Outcome::Incomplete => BAD,
     };
