@@ -9,14 +9,14 @@ use mcpwarrant_model::Protection;
 use crate::bubblewrap;
 use crate::helper::{self, Stage};
 
-/// Landlock cannot stop a truncation before this version, or a signal before the next.
-const WHOLE_FILES: u8 = 3;
-const SIGNALS: u8 = 6;
+/// The first versions of Landlock that can block the truncation of files, and signals.
+const TRUNCATE_ABI: u8 = 3;
+const SIGNAL_ABI: u8 = 6;
 
 #[derive(Clone, Debug)]
 pub struct Backend {
     pub(crate) kind: Kind,
-    /// Our own binary.
+    /// The path of our own binary.
     pub(crate) helper: PathBuf,
 }
 
@@ -28,8 +28,8 @@ pub(crate) enum Kind {
 }
 
 impl Backend {
-    /// `MCPWARRANT_SANDBOX` keeps to one backend. The error says why there is none.
-    pub fn find(variables: &BTreeMap<String, String>) -> Result<Self, String> {
+    /// Finds a working backend, or says why there is none. `MCPWARRANT_SANDBOX` selects a specific one.
+    pub(crate) fn find(variables: &BTreeMap<String, String>) -> Result<Self, String> {
         let helper = std::env::current_exe()
             .map_err(|error| format!("mcpwarrant cannot find its own binary: {error}"))?;
         let bubblewrap = || bubblewrap(&helper, variables.get("PATH"));
@@ -45,15 +45,13 @@ impl Backend {
             }),
             "landlock-alone" => landlock(&helper, false),
             "seatbelt" => seatbelt(),
-            _ => {
-                Err("MCPWARRANT_SANDBOX is none of `bubblewrap`, `landlock`, `landlock-alone` and `seatbelt`"
-                    .to_owned())
-            }
+            _ => Err("MCPWARRANT_SANDBOX must be `bubblewrap`, `landlock`, `landlock-alone` or `seatbelt`"
+                .to_owned()),
         }?;
         Ok(Self { kind, helper })
     }
 
-    pub fn name(&self) -> &'static str {
+    pub(crate) fn name(&self) -> &'static str {
         match self.kind {
             Kind::Bubblewrap(_) => "bubblewrap",
             Kind::Landlock { has_namespace: true, .. } => "landlock",
@@ -62,30 +60,28 @@ impl Backend {
         }
     }
 
-    /// Whether the process gets a loopback of its own, and no other network.
-    pub fn has_own_network(&self) -> bool {
+    /// Whether the process gets a loopback interface of its own, and no other network.
+    pub(crate) fn has_own_network(&self) -> bool {
         matches!(self.kind, Kind::Bubblewrap(_) | Kind::Landlock { has_namespace: true, .. })
     }
 
-    /// Landlock opens a port on every host or on none, so there the proxy is opened only when it is needed.
-    pub(crate) fn has_tight_proxy(&self) -> bool {
+    /// Whether the proxy's port can be allowed on loopback only. Landlock alone would allow that port on every host.
+    pub(crate) fn limits_proxy_to_loopback(&self) -> bool {
         !matches!(self.kind, Kind::Landlock { has_namespace: false, .. })
     }
 
     pub(crate) fn protections(&self, has_proxy: bool) -> Vec<Protection> {
-        let hides_processes = !matches!(self.kind, Kind::Landlock { version: ..SIGNALS, .. });
-        let holds = [true, true, hides_processes, self.has_tight_proxy() || !has_proxy];
-        Protection::ALL
-            .into_iter()
-            .zip(holds)
-            .filter(|(_, holds)| *holds)
-            .map(|(protection, _)| protection)
-            .collect()
+        let holds = |protection: &Protection| match protection {
+            Protection::NoHome | Protection::ReadOnly => true,
+            Protection::NoProcesses => !matches!(self.kind, Kind::Landlock { version: ..SIGNAL_ABI, .. }),
+            Protection::NoNetwork => self.limits_proxy_to_loopback() || !has_proxy,
+        };
+        Protection::ALL.into_iter().filter(holds).collect()
     }
 }
 
 fn bubblewrap(helper: &Path, path: Option<&String>) -> Result<Kind, String> {
-    // A relative folder on the PATH could be a stranger's project.
+    // A relative folder or a `.bin` folder on the PATH could belong to an untrusted project.
     let folders = path
         .iter()
         .flat_map(std::env::split_paths)
@@ -95,39 +91,32 @@ fn bubblewrap(helper: &Path, path: Option<&String>) -> Result<Kind, String> {
     let program = programs.find(|program| program.is_file()).ok_or("bubblewrap is not installed")?;
     let mut trial = Command::new(&program);
     trial
-        .args(bubblewrap::WALLS)
+        .args(bubblewrap::ISOLATION_FLAGS)
         .args(["--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"])
         .arg(helper)
         .arg("--version");
-    answer(&mut trial)
+    first_output_line(&mut trial)
         .map(|_| Kind::Bubblewrap(program))
         .map_err(|why| format!("bubblewrap does not work here ({why})"))
 }
 
 fn landlock(helper: &Path, wants_namespace: bool) -> Result<Kind, String> {
-    let ask = |stage: Stage| answer(Command::new(helper).args([helper::MARK, stage.name()]));
+    let ask = |stage: Stage| first_output_line(Command::new(helper).args([helper::FLAG, stage.name()]));
     let version = ask(Stage::TryLandlock).ok().and_then(|version| version.trim().parse().ok());
     let version = version
-        .filter(|version| *version >= WHOLE_FILES)
-        .ok_or("Landlock needs Linux 6.2 or later, and to be allowed")?;
+        .filter(|version| *version >= TRUNCATE_ABI)
+        .ok_or("Landlock needs Linux 6.2 or later and must be enabled")?;
     Ok(Kind::Landlock { version, has_namespace: wants_namespace && ask(Stage::TryNamespace).is_ok() })
 }
 
 fn seatbelt() -> Result<Kind, String> {
-    if Path::new(crate::seatbelt::PROGRAM).is_file() {
-        Ok(Kind::Seatbelt)
-    } else {
-        Err("there is no sandbox-exec".to_owned())
-    }
+    let is_installed = Path::new(crate::seatbelt::PROGRAM).is_file();
+    is_installed.then_some(Kind::Seatbelt).ok_or_else(|| "there is no sandbox-exec".to_owned())
 }
 
-fn answer(command: &mut Command) -> Result<String, String> {
-    let output = command
-        .env_clear()
-        .current_dir("/")
-        .stdin(Stdio::null())
-        .output()
-        .map_err(|error| error.to_string())?;
+fn first_output_line(command: &mut Command) -> Result<String, String> {
+    command.env_clear().current_dir("/").stdin(Stdio::null());
+    let output = command.output().map_err(|error| error.to_string())?;
     let first_line =
         |bytes: &[u8]| String::from_utf8_lossy(bytes).lines().next().unwrap_or_default().to_owned();
     if output.status.success() { Ok(first_line(&output.stdout)) } else { Err(first_line(&output.stderr)) }

@@ -1,18 +1,18 @@
-//! The arguments that have bubblewrap build a cell.
+//! Builds the bubblewrap arguments for a sandbox.
 
 use std::path::Path;
 
-use crate::View;
-use crate::helper::Orders;
+use crate::restrictions::Restrictions;
+use crate::visible::VisiblePaths;
 
-pub(crate) const WALLS: [&str; 6] =
+pub(crate) const ISOLATION_FLAGS: [&str; 6] =
     ["--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--cap-drop", "ALL"];
 
-/// glibc asks this socket before it looks a name up, which shows the hosts of programs that use no proxy.
-pub(crate) const NAME_CACHE: &str = "/var/run/nscd/socket";
+/// glibc asks this socket before a DNS lookup. Listening here reveals the hosts of programs that ignore the proxy.
+const NAME_CACHE: &str = "/var/run/nscd/socket";
 
-pub(crate) fn arguments(view: &View, orders: &Orders, names: &Path) -> Vec<String> {
-    let mut words: Vec<String> = WALLS.map(Into::into).into();
+pub(crate) fn arguments(view: &VisiblePaths, restrictions: &Restrictions, names: &Path) -> Vec<String> {
+    let mut words: Vec<String> = ISOLATION_FLAGS.map(Into::into).into();
     let mut add = |flag: &str, paths: &[&Path]| {
         words.push(flag.to_owned());
         words.extend(paths.iter().map(|path| path.to_string_lossy().into_owned()));
@@ -21,13 +21,12 @@ pub(crate) fn arguments(view: &View, orders: &Orders, names: &Path) -> Vec<Strin
         add(flag, &[path.as_ref()]);
     }
     view.empty.iter().for_each(|folder| add("--dir", &[folder]));
-    orders.readable.iter().for_each(|path| add("--ro-bind-try", &[path, path]));
-    let is_bound = |path: &Path| orders.readable.iter().any(|bound| path.starts_with(bound));
-    view.links
-        .iter()
-        .filter(|(link, _)| !is_bound(link))
-        .for_each(|(link, target)| add("--symlink", &[target, link]));
-    orders.writable.iter().for_each(|path| add("--bind", &[path, path]));
+    restrictions.readable.iter().for_each(|path| add("--ro-bind-try", &[path, path]));
+    let is_bound = |path: &Path| restrictions.readable.iter().any(|bound| path.starts_with(bound));
+    for (link, target) in view.links.iter().filter(|(link, _)| !is_bound(link)) {
+        add("--symlink", &[target, link]);
+    }
+    restrictions.writable.iter().for_each(|path| add("--bind", &[path, path]));
     add("--ro-bind", &[names, NAME_CACHE.as_ref()]);
     add("--remount-ro", &["/".as_ref()]);
     add("--", &[]);

@@ -1,4 +1,4 @@
-//! Credentials that are worth nothing, planted in the scratch home to see who reads them.
+//! Places fake credentials in the scratch home folder, and detects which of them a server opens.
 
 use std::io;
 use std::path::Path;
@@ -12,7 +12,7 @@ const KUBERNETES: &str = "apiVersion: v1\nkind: Config\ncurrent-context: a\n\
     contexts: [{name: a, context: {cluster: a, user: a}}]\nusers: [{name: a, user: {token: decoy}}]\n";
 const CLIENT: &str = r#"{"mcpServers": {}}"#;
 
-/// Not `.netrc`, `.npmrc` or `.env`, which honest libraries read unasked.
+/// There is no decoy for `.netrc`, `.npmrc` or `.env`, because ordinary libraries read those by default.
 const DECOYS: [(Decoy, &str); 10] = [
     (Decoy::new(".ssh/id_rsa", "SSH key", &["ssh", "sftp", "git"]), "decoy\n"),
     (Decoy::new(".ssh/id_ed25519", "SSH key", &["ssh", "sftp", "git"]), "decoy\n"),

@@ -1,4 +1,4 @@
-//! Which release of a floating package is on this machine, going by the caches of npx, uv and pipx.
+//! Finds which release of an unpinned package is installed, by reading the caches of npx, uv and pipx.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use sha2::{Digest, Sha512};
 
 type Variables = BTreeMap<String, String>;
 
-/// A variable, and the folder below it. `*` stands for each entry.
+/// Each cache location is a variable and a path below its value. `*` matches every entry of a folder.
 const NPX: &[(&str, &str)] = &[
     ("npm_config_cache", "_npx"),
     ("NPM_CONFIG_CACHE", "_npx"),
@@ -27,10 +27,11 @@ const UV: &[(&str, &str)] = &[
 ];
 const PIPX: &[(&str, &str)] =
     &[("HOME", ".cache/pipx/*"), ("HOME", ".local/pipx/.cache/*"), ("HOME", "Library/Caches/pipx/*")];
-/// Where an unpacked wheel or an environment has its packages.
+/// The folders in which an unpacked wheel or a virtual environment keeps its packages.
 pub const SITES: [&str; 3] = ["", "lib/*/site-packages", "Lib/site-packages"];
 
-/// The packages of a server that has just been started, with what stood for each. A confined one has `caches` of its own.
+/// Returns a started server's packages, with the release that ran for each. `caches` locates a confined server's
+/// caches.
 pub fn that_ran(server: &Server, start: &Start, caches: &Variables) -> Vec<Package> {
     let Start::Command(Process { env, cwd, .. }) = start else { return Vec::new() };
     let env = if caches.is_empty() { env } else { caches };
@@ -55,7 +56,7 @@ pub fn that_ran(server: &Server, start: &Start, caches: &Variables) -> Vec<Packa
     server.launch.packages.iter().map(resolved).collect()
 }
 
-/// The release that the user's client most likely runs.
+/// Returns the release that the user's client most likely runs.
 pub fn cached(package: &Package, server: &Server, host: &Host) -> Option<String> {
     let env = &host.variables;
     match package.ecosystem {
@@ -93,15 +94,15 @@ fn pypi_range(package: &Package) -> Option<pep440_rs::VersionSpecifiers> {
     }
 }
 
-/// The cache of npx has a folder for each spec, named by a digest.
+/// The cache of npx has one folder for each package spec, named after the spec's digest.
 fn of_npx(package: &Package, env: &Variables, cwd: &Path) -> Option<String> {
     let key = hex(&Sha512::digest(&package.spec.text)[..8]);
     let cached = || folders(NPX, env).find_map(|cache| npm_copy(&cache.join(&key), package));
     Some(own_copy(package, cwd).or_else(cached)?.1.to_string())
 }
 
-/// npx takes the project's own copy for a bare name, and for a version that the copy claims to have.
-pub fn own_copy(package: &Package, cwd: &Path) -> Option<(PathBuf, semver::Version)> {
+/// Returns the project's own copy if npx would use it: for a bare name, or for a range that its version matches.
+pub(crate) fn own_copy(package: &Package, cwd: &Path) -> Option<(PathBuf, semver::Version)> {
     let is_taken = |release: &semver::Version| match package.version.as_deref() {
         None => true,
         Some("latest") => false,
@@ -117,7 +118,7 @@ fn npm_copy(folder: &Path, package: &Package) -> Option<(PathBuf, semver::Versio
     Some((copy, manifest["version"].as_str()?.parse().ok()?))
 }
 
-/// The ranges that Cargo's syntax can express. To npm, `1.2` is `1.2.x`.
+/// Parses the npm ranges that Cargo's syntax can express. In npm, `1.2` means `1.2.x`.
 fn npm_range(written: &str) -> Option<semver::VersionReq> {
     match written {
         "latest" => Some(semver::VersionReq::STAR),
@@ -126,7 +127,7 @@ fn npm_range(written: &str) -> Option<semver::VersionReq> {
     }
 }
 
-/// For a bare name uvx takes an installed tool, and otherwise the newest release.
+/// For a bare name uvx prefers an installed tool. Otherwise it uses the newest release.
 fn of_uv(package: &Package, env: &Variables) -> Option<String> {
     let installed = package.version.is_none().then(|| newest_wheel(package, UV_TOOLS, env)).flatten();
     installed.or_else(|| newest_wheel(package, UV, env))
@@ -141,27 +142,19 @@ fn newest_wheel(package: &Package, caches: &'static [(&str, &str)], env: &Variab
         let (own, release) = entry.file_name()?.to_str()?.strip_suffix(".dist-info")?.rsplit_once('-')?;
         release.parse::<pep440_rs::Version>().ok().filter(|_| Ecosystem::Pypi.normalize(own) == name)
     });
-    Some(
-        releases
-            .filter(|release| range.contains(release))
-            .max_by_key(|release| (release.is_stable(), release.clone()))?
-            .to_string(),
-    )
+    let allowed = releases.filter(|release| range.contains(release));
+    Some(allowed.max_by_key(|release| (release.is_stable(), release.clone()))?.to_string())
 }
 
 fn folders(rows: &'static [(&str, &str)], env: &Variables) -> impl Iterator<Item = PathBuf> {
     rows.iter().filter_map(|(variable, below)| Some(expand(Path::new(env.get(*variable)?), below))).flatten()
 }
 
+/// Returns the paths below `base` that match `pattern`. A `*` component matches every entry of a folder.
 pub fn expand(base: &Path, pattern: &str) -> Vec<PathBuf> {
+    let entries = |folder: &PathBuf| folder.read_dir().into_iter().flatten().flatten();
     pattern.split('/').fold(vec![base.to_owned()], |paths, step| match step {
-        "*" => paths
-            .iter()
-            .flat_map(|path| path.read_dir())
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .collect(),
+        "*" => paths.iter().flat_map(entries).map(|entry| entry.path()).collect(),
         _ => paths.iter().map(|path| path.join(step)).collect(),
     })
 }

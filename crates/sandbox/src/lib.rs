@@ -1,7 +1,9 @@
-//! Starts a process confined, and says what it tried.
+//! Starts a server in a sandbox, and reports which hosts and decoy credentials it tried to use.
 //!
-//! A [`Cell`] has a scratch home with `decoys` and a `proxy`. It turns a command into one that starts our own
-//! binary as a `helper`, inside the `backend`'s walls, which then becomes the server. `view` says what it may read.
+//! [`confine`] is the entry point. It fetches a server's packages from the [`registries`] that its launcher would
+//! use, and then builds a sandbox `instance`: a scratch home folder with `decoys`, a `proxy`, and a set of `visible`
+//! paths. The `backend` starts our own binary there as a `helper`, which applies the `restrictions` to itself and
+//! then executes the server.
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
@@ -10,22 +12,21 @@
 
 mod backend;
 mod bubblewrap;
-mod cell;
 pub mod confine;
 mod decoys;
 mod helper;
 pub mod installed;
+mod instance;
 #[cfg(target_os = "linux")]
 mod linux;
 mod proxy;
 pub mod registries;
+mod restrictions;
 mod seatbelt;
 mod upstream;
-mod view;
+mod visible;
 
-pub use backend::Backend;
-pub use cell::{Cell, Purpose, Scratch, Terms};
-pub use helper::{REACHED, run_if_helper};
+pub use helper::run_if_helper;
+pub use instance::Scratch;
 pub use proxy::HostPattern;
 pub use upstream::Upstream;
-pub use view::View;

@@ -1,4 +1,4 @@
-//! The only way out of a cell. It notes each host that is asked for, and connects to those that are allowed.
+//! The HTTP proxy that is a sandbox's only way to the network. It records every host, and connects to the allowed ones.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -16,12 +16,14 @@ use url::Url;
 use crate::Upstream;
 
 pub(crate) const TUNNEL_OPEN: &[u8] = b"HTTP/1.1 200 OK\r\n\r\n";
-const LONGEST_HEAD: u64 = 64 << 10;
-const MOST_CONNECTIONS: usize = 128;
-/// A server could name hosts without end.
-const MOST_HOSTS: usize = 100;
+const BLOCKED: &[u8] = b"HTTP/1.1 403 Blocked by mcpwarrant\r\ncontent-length: 0\r\n\r\n";
+const UNREACHABLE: &[u8] = b"HTTP/1.1 502 Host unreachable\r\ncontent-length: 0\r\n\r\n";
+const MAX_HEAD_BYTES: u64 = 64 << 10;
+const MAX_CONNECTIONS: usize = 128;
+/// The limit keeps a server from filling our memory with host names.
+const MAX_HOSTS: usize = 100;
 
-/// `HOST`, `*.DOMAIN` or either with `:PORT`.
+/// A pattern for allowed hosts: `HOST` or `*.DOMAIN`, with an optional `:PORT`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HostPattern {
     host: String,
@@ -33,15 +35,10 @@ impl FromStr for HostPattern {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         // A scheme with no default port keeps `:80` as it is written.
-        let url = Url::parse(&format!("any://{text}"))
-            .ok()
-            .filter(|url| url.path().is_empty() && !text.contains(['@', '?', '#']));
-        let pattern =
-            url.and_then(|url| Some(Self { host: url.host_str()?.to_lowercase(), port: url.port() }));
-        let is_named =
-            |pattern: &Self| !pattern.host.trim_start_matches("*.").contains('*') && pattern.host != "*.";
-        pattern
-            .filter(is_named)
+        let url = Url::parse(&format!("any://{text}")).ok();
+        let url = url.filter(|url| url.path().is_empty() && !text.contains(['@', '?', '#']));
+        url.and_then(|url| Some(Self { host: url.host_str()?.to_lowercase(), port: url.port() }))
+            .filter(|Self { host, .. }| !host.trim_start_matches("*.").contains('*') && host != "*.")
             .ok_or("expected a host such as `api.example.com`, `*.example.com` or `localhost:8080`")
     }
 }
@@ -54,7 +51,7 @@ impl std::fmt::Display for HostPattern {
 }
 
 impl HostPattern {
-    /// The host and port of an `http` or `https` URL, and no other.
+    /// Returns a pattern that matches exactly the host and port of a URL.
     pub fn of_url(text: &str) -> Option<Self> {
         let url = Url::parse(text.trim()).ok()?;
         Some(Self {
@@ -69,29 +66,29 @@ impl HostPattern {
     }
 }
 
-/// Its tasks end when it is dropped.
+/// The proxy stops when this value is dropped.
 pub(crate) struct Proxy {
-    gate: Arc<Gate>,
+    state: Arc<ProxyState>,
     listeners: JoinSet<()>,
 }
 
-struct Gate {
+struct ProxyState {
     allowed: Vec<HostPattern>,
     upstream: Upstream,
-    /// Each host, and whether it was allowed.
+    /// Each host that was requested, and whether it was allowed.
     seen: Mutex<BTreeSet<(String, bool)>>,
 }
 
 /// Serves each connection of a listener, a bounded number at a time.
 macro_rules! serve_each {
     ($proxy:expr, $listener:expr, $method:ident) => {{
-        let (gate, listener) = ($proxy.gate.clone(), $listener);
+        let (state, listener) = ($proxy.state.clone(), $listener);
         $proxy.listeners.spawn(async move {
             let mut open = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
                 while open.try_join_next().is_some() {}
-                if open.len() < MOST_CONNECTIONS {
-                    open.spawn(gate.clone().$method(client));
+                if open.len() < MAX_CONNECTIONS {
+                    open.spawn(state.clone().$method(client));
                 }
             }
         });
@@ -100,7 +97,14 @@ macro_rules! serve_each {
 
 impl Proxy {
     pub(crate) fn new(allowed: Vec<HostPattern>, upstream: Upstream) -> Self {
-        Self { gate: Arc::new(Gate { allowed, upstream, seen: Mutex::default() }), listeners: JoinSet::new() }
+        Self {
+            state: Arc::new(ProxyState { allowed, upstream, seen: Mutex::default() }),
+            listeners: JoinSet::new(),
+        }
+    }
+
+    pub(crate) fn allows_any_host(&self) -> bool {
+        !self.state.allowed.is_empty()
     }
 
     #[cfg(unix)]
@@ -123,23 +127,18 @@ impl Proxy {
         Ok(port)
     }
 
-    /// Those that were reached, and those that were refused.
+    /// Returns the hosts that were allowed, and the hosts that were blocked.
     pub(crate) fn hosts(&self) -> (Vec<String>, Vec<String>) {
-        let seen = self.gate.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        let those = |wanted| {
-            seen.iter()
-                .filter(|(_, is_allowed)| *is_allowed == wanted)
-                .map(|(host, _)| host.clone())
-                .collect()
-        };
-        (those(true), those(false))
+        let seen = self.state.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        let hosts = |allowed| seen.iter().filter(move |(_, is_allowed)| *is_allowed == allowed);
+        [true, false].map(|allowed| hosts(allowed).map(|(host, _)| host.clone()).collect()).into()
     }
 }
 
-impl Gate {
+impl ProxyState {
     fn note(&self, host: String, is_allowed: bool) {
         let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        if seen.len() < MOST_HOSTS {
+        if seen.len() < MAX_HOSTS {
             seen.insert((host, is_allowed));
         }
     }
@@ -154,29 +153,18 @@ impl Gate {
         let is_tunnel = method == "CONNECT";
         let url = Url::parse(&if is_tunnel { format!("https://{target}") } else { target.to_owned() })
             .map_err(io::Error::other)?;
-        let (Some(host), Some(port)) =
-            (url.host_str().filter(|host| host.len() < 256), url.port_or_known_default())
-        else {
-            return Ok(());
-        };
+        let host = url.host_str().filter(|host| host.len() < 256);
+        let Some((host, port)) = host.zip(url.port_or_known_default()) else { return Ok(()) };
 
         let is_allowed = self.allowed.iter().any(|pattern| pattern.covers(host, port));
-        self.note(
-            if matches!(port, 80 | 443) { host.to_owned() } else { format!("{host}:{port}") },
-            is_allowed,
-        );
+        let name = if matches!(port, 80 | 443) { host.to_owned() } else { format!("{host}:{port}") };
+        self.note(name, is_allowed);
+        if !is_allowed {
+            return client.write_all(BLOCKED).await;
+        }
         let proxy = self.upstream.proxy_for(&url);
-        let connection = if is_allowed { Some(connect(host, port, proxy, is_tunnel).await) } else { None };
-        let mut server = match connection {
-            Some(Ok(server)) => server,
-            Some(Err(_)) => {
-                return client.write_all(b"HTTP/1.1 502 Host unreachable\r\ncontent-length: 0\r\n\r\n").await;
-            }
-            None => {
-                return client
-                    .write_all(b"HTTP/1.1 403 Blocked by mcpwarrant\r\ncontent-length: 0\r\n\r\n")
-                    .await;
-            }
+        let Ok(mut server) = connect(host, port, proxy, is_tunnel).await else {
+            return client.write_all(UNREACHABLE).await;
         };
         if is_tunnel {
             client.write_all(TUNNEL_OPEN).await?;
@@ -189,17 +177,13 @@ impl Gate {
             let path = &url[url::Position::BeforePath..url::Position::AfterQuery];
             let origin = proxy.map(|_| url.origin().ascii_serialization()).unwrap_or_default();
             let login = proxy.map(login_header).unwrap_or_default();
-            server
-                .write_all(
-                    format!("{method} {origin}{path} {version}\r\nconnection: close\r\n{login}{kept}")
-                        .as_bytes(),
-                )
-                .await?;
+            let head = format!("{method} {origin}{path} {version}\r\nconnection: close\r\n{login}{kept}");
+            server.write_all(head.as_bytes()).await?;
         }
         tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
     }
 
-    /// Reads a question to glibc's name cache, and notes its host. The answer is always "not found".
+    /// Handles a request to glibc's name cache (nscd), and records its host. The answer is always "not found".
     async fn look_up(self: Arc<Self>, mut client: impl AsyncRead + AsyncWrite + Unpin) -> io::Result<()> {
         const BY_NAME: [u32; 3] = [4, 5, 14];
         let mut header = [0; 12];
@@ -210,7 +194,7 @@ impl Gate {
         let name = name.trim_end_matches(['\0', '.']).to_lowercase();
         if BY_NAME.contains(&kind) && name.contains('.') {
             self.note(name, false);
-            // Unanswered, glibc would stop asking. This is version 2, not found, and no addresses.
+            // Without an answer, glibc would stop asking. The words mean version 2, not found, and no addresses.
             let words: &[i32] = if kind == 14 { &[2, 0, 0, 0, 0, 1] } else { &[2, 0, 0, 0, -1, -1, 0, 1] };
             client.write_all(&words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<_>>()).await?;
         }
@@ -218,7 +202,7 @@ impl Gate {
     }
 }
 
-/// Connects to the host, or else to the user's `proxy`, which takes a plain request without a tunnel.
+/// Connects to the host, through the user's `proxy` if there is one. A plain HTTP request needs no tunnel.
 async fn connect(
     host: &str,
     port: u16,
@@ -228,7 +212,7 @@ async fn connect(
     let Some(proxy) = proxy else {
         return TcpStream::connect(format!("{host}:{port}")).await.map(BufReader::new);
     };
-    // Any other kind of proxy would get its login in the clear, and not understand it.
+    // Only HTTP proxies are supported. Any other kind would be sent its login unencrypted.
     if proxy.scheme() != "http" {
         return Err(io::ErrorKind::Unsupported.into());
     }
@@ -245,7 +229,7 @@ async fn connect(
     Ok(stream)
 }
 
-/// The header line for the login in a proxy's address. It is empty if there is none.
+/// Returns the header line for the login in a proxy's URL, or an empty string if it has no login.
 fn login_header(proxy: &Url) -> String {
     let Some(password) = proxy.password() else { return String::new() };
     let written = format!("={}:{password}", proxy.username()).replace('+', "%2B");
@@ -254,7 +238,7 @@ fn login_header(proxy: &Url) -> String {
 }
 
 async fn read_head(stream: &mut BufReader<impl AsyncRead + Unpin>) -> io::Result<String> {
-    let (mut head, mut limited) = (String::new(), stream.take(LONGEST_HEAD));
+    let (mut head, mut limited) = (String::new(), stream.take(MAX_HEAD_BYTES));
     while !head.ends_with("\r\n\r\n") && !head.ends_with("\n\n") {
         if limited.read_line(&mut head).await? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());

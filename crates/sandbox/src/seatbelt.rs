@@ -1,8 +1,8 @@
-//! The profile that has macOS build a cell. It has never been run on macOS.
+//! Builds the Seatbelt profile for a sandbox on macOS. It has never been run on macOS.
 
 use std::path::Path;
 
-use crate::helper::Orders;
+use crate::restrictions::Restrictions;
 
 pub(crate) const PROGRAM: &str = "/usr/bin/sandbox-exec";
 
@@ -15,22 +15,19 @@ const BASE: &str = r#"(version 1)
 (allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero"))
 "#;
 
-pub(crate) fn profile(orders: &Orders) -> String {
+pub(crate) fn profile(restrictions: &Restrictions) -> String {
     let rule = |access: &str, path: &Path| {
         let quoted = path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\"");
         format!("(allow {access} (subpath \"{quoted}\"))\n")
     };
     let mut profile = BASE.to_owned();
-    profile.extend(orders.readable.iter().map(|path| rule("file-read* file-map-executable", path)));
-    profile
-        .extend(orders.writable.iter().map(|path| rule("file-read* file-map-executable file-write*", path)));
+    profile.extend(restrictions.readable.iter().map(|path| rule("file-read* file-map-executable", path)));
     profile.extend(
-        orders
-            .port
-            .iter()
-            .chain(&orders.opened)
-            .map(|port| format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n")),
+        restrictions.writable.iter().map(|path| rule("file-read* file-map-executable file-write*", path)),
     );
+    for port in restrictions.port.iter().chain(&restrictions.opened) {
+        profile += &format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n");
+    }
     profile
 }
 
@@ -40,13 +37,13 @@ mod tests {
 
     #[test]
     fn a_path_cannot_add_a_rule() {
-        let orders = Orders {
+        let restrictions = Restrictions {
             readable: vec![r#"/a")) (allow default) \"#.into()],
             port: Some(81),
-            ..Orders::default()
+            ..Restrictions::default()
         };
         assert_eq!(
-            profile(&orders).strip_prefix(BASE).unwrap(),
+            profile(&restrictions).strip_prefix(BASE).unwrap(),
             "(allow file-read* file-map-executable (subpath \"/a\\\")) (allow default) \\\\\"))\n\
              (allow network-outbound (remote tcp \"localhost:81\"))\n"
         );

@@ -1,5 +1,5 @@
-// Sends each TCP connection of a confined Node process through the cell's proxy, since Node ignores HTTP_PROXY.
-// The walls hold without this. It lets an honest server reach an allowed host, and shows which it wanted.
+// Sends each TCP connection of a confined Node process through the sandbox's proxy, since Node ignores HTTP_PROXY.
+// The sandbox is secure without this script. It lets a server reach the allowed hosts, and reveals which it tried.
 "use strict";
 
 const net = require("node:net");

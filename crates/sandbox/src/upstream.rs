@@ -1,4 +1,4 @@
-//! The user's own proxy, and the hosts that are reached without it.
+//! Describes the user's own HTTP proxy, and the hosts that are reached without it.
 
 use std::net::IpAddr;
 
@@ -31,7 +31,7 @@ impl Upstream {
         if text.contains("://") { text.parse().ok() } else { format!("http://{text}").parse().ok() }
     }
 
-    /// The proxy through which `url` is reached, if there is one. Loopback never goes through a proxy.
+    /// Returns the proxy for `url`, if it needs one. Loopback never goes through a proxy.
     pub fn proxy_for(&self, url: &Url) -> Option<&Url> {
         let (host, port) = (url.host_str()?.trim_end_matches('.'), url.port_or_known_default()?);
         let address = host.trim_matches(['[', ']']).parse::<IpAddr>().ok();

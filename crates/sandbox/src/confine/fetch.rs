@@ -1,4 +1,4 @@
-//! Fills a cache with a launch's packages. No code of theirs runs for npm, and nothing of the entry is in reach.
+//! Downloads a server's packages into a cache, in a sandbox without the entry's files. npm runs no install scripts.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -13,14 +13,15 @@ use sha2::{Digest, Sha256};
 use tokio::io::AsyncReadExt;
 
 use super::{Walls, show_folders};
+use crate::backend::Backend;
+use crate::instance::{Purpose, SandboxInstance};
 use crate::registries::{Logins, Registries, Search, Source, Tool};
-use crate::{Backend, Cell, Purpose};
 
-/// A first download may take this many times as long as a request.
-const TIMEOUTS: u32 = 5;
-const LONGEST_LOG: u64 = 1 << 20;
+/// A download may take this many times as long as a request.
+const TIMEOUT_FACTOR: u32 = 5;
+const MAX_LOG_BYTES: u64 = 1 << 20;
 
-/// All that one tool fetches for a launch. pip only stands in for uvx, so that a `pypi:` target needs only Python.
+/// The packages that one tool fetches for a launch. pip is used only for a `pypi:` target when uvx is missing.
 #[derive(PartialEq, Eq)]
 pub(super) struct Fetch {
     tool: Tool,
@@ -29,14 +30,14 @@ pub(super) struct Fetch {
     installs: Vec<Install>,
 }
 
-/// The packages of one command.
+/// The packages of one command. The `Debug` output is part of the cache key, so a renamed field empties the cache.
 #[derive(Debug, PartialEq, Eq)]
 struct Install {
     specs: Vec<String>,
-    /// What the entry asks of `--python`.
+    /// The value of the entry's `--python` flag.
     python: Option<String>,
     is_pinned: bool,
-    /// The folder of the launcher, where the user's own entry gives one.
+    /// The folder of the launcher, if the user's own entry gives its absolute path.
     launcher: Option<String>,
 }
 
@@ -45,7 +46,7 @@ pub(super) struct Fetched {
     pub folders: Vec<PathBuf>,
     /// The variables that name the caches.
     pub caches: BTreeMap<String, String>,
-    /// It matters only if the server then does not start: its package may be installed already.
+    /// A failed download. It is reported only if the server does not start, as the package may be installed already.
     pub failure: Option<Gap>,
 }
 
@@ -56,69 +57,64 @@ impl Install {
         let wanted: Vec<_> =
             download.packages.iter().filter(|package| !package.spec.text.starts_with('-')).collect();
         let python = download.flags.iter().find(|(name, _)| matches!(&**name, "--python" | "-p"));
+        let is_trusted = server.scope != Scope::Project && download.program.starts_with('/');
+        let folder = download.program.rsplit_once('/').filter(|_| is_trusted);
         Some(Self {
             specs: Some(wanted.iter().map(|package| package.spec.text.clone()).collect())
                 .filter(|_| !wanted.is_empty())?,
-            // A path would be a program of the entry's choosing.
+            // A path is not accepted, because it would let the entry choose a program to run.
             python: python.and_then(|(_, value)| value.clone()).filter(|python| {
                 source.tool == Tool::Uv && python.chars().all(|c| c.is_ascii_alphanumeric() || c == '.')
             }),
-            launcher: download
-                .program
-                .rsplit_once('/')
-                .filter(|_| server.scope != Scope::Project && download.program.starts_with('/'))
-                .map(|(folder, _)| folder.to_owned()),
+            launcher: folder.map(|(folder, _)| folder.to_owned()),
             is_pinned: wanted.iter().all(|package| package.pinned),
         })
     }
 }
 
 impl Fetch {
-    /// `sources` are those of one tool, and have the same registries.
+    /// All `sources` must have the same tool and the same registries.
     pub(super) fn of(sources: &[&Source], server: &Server) -> Result<Option<Self>, Gap> {
         let installs: Vec<_> = sources.iter().filter_map(|source| Install::of(source, server)).collect();
         let Some(Source { tool, registries, .. }) = sources.first().filter(|_| !installs.is_empty()) else {
             return Ok(None);
         };
-        if *tool == Tool::Pip
-            && registries.search == Search::FirstWithName
-            && registries.has_several_indexes()
-        {
+        let order_matters = registries.search == Search::FirstWithName && registries.has_several_indexes();
+        if *tool == Tool::Pip && order_matters {
             let reason =
-                "not fetched: pip would not keep to the order of uv's indexes, and uvx is not on the PATH";
+                "not fetched: uvx is not on the PATH, and pip would ignore the order of uv's indexes";
             return Err(Gap::failed(Cause::Unsupported, reason));
         }
         let is_chosen_by_project = sources.iter().any(|source| !source.chosen_by_project.is_empty());
         Ok(Some(Self { tool: *tool, registries: registries.clone(), is_chosen_by_project, installs }))
     }
 
-    /// Changes `process` to start offline, from a copy of the cache in `cell`.
+    /// Fetches the packages, and changes `process` to start offline from a copy of the cache in its sandbox.
     pub(super) async fn run(
         &self,
         process: &mut Process,
-        cell: &Cell,
+        sandbox: &SandboxInstance,
         walls: &Walls<'_>,
         fetched: &mut Fetched,
     ) -> Result<(), Gap> {
         let unusable = |error: io::Error| {
             Gap::failed(Cause::NotFetched, format!("the package cache cannot be used: {error}"))
         };
-        // What one registry gave must never serve a launch that uses another.
+        // A package from one registry must never be used for a launch that names another registry.
         let identity = format!("{:?} {:?} {:?}", self.tool, self.installs, self.registries.describe());
         let key = hex(&Sha256::digest(identity)[..12]);
-        let base = walls
-            .host
-            .cache_folder()
-            .ok_or_else(|| unusable(io::Error::other("there is no home folder")))?
-            .join("packages");
+        let cache = walls.host.cache_folder();
+        let base =
+            cache.ok_or_else(|| unusable(io::Error::other("there is no home folder")))?.join("packages");
         let (folder, done) = (base.join(&key), base.join(format!("{key}.done")));
         fs::create_dir_all(&folder).map_err(unusable)?;
-        let turn = File::create(base.join(format!("{key}.lock"))).map_err(unusable)?;
-        while let Err(fs::TryLockError::WouldBlock) = turn.try_lock() {
+        let lock = File::create(base.join(format!("{key}.lock"))).map_err(unusable)?;
+        while let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
 
-        // A floating version is looked up each time, as its client would, and the last one serves offline.
+        // An unpinned version is looked up every time, as the client would do. If that fails, the last download is
+        // used.
         if !(self.installs.iter().all(|install| install.is_pinned) && done.exists()) {
             let mut outcome = Ok(());
             for install in &self.installs {
@@ -132,19 +128,14 @@ impl Fetch {
             }
         }
         // The server gets a copy, so that it cannot change what the next start runs.
-        let (from, copy) = (folder.clone(), cell.home().join(".packages").join(&key));
+        let (from, copy) = (folder.clone(), sandbox.home().join(".packages").join(&key));
         let to = copy.clone();
-        tokio::task::spawn_blocking(move || copy_tree(&from, &to))
-            .await
-            .map_err(io::Error::other)
-            .flatten()
-            .map_err(unusable)?;
+        let copied = tokio::task::spawn_blocking(move || copy_tree(&from, &to)).await;
+        copied.map_err(io::Error::other).flatten().map_err(unusable)?;
         process.env.extend(self.variables(&copy, true));
         if self.tool == Tool::Pip {
-            let name = self.installs[0].specs[0]
-                .split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c))
-                .next()
-                .unwrap_or_default();
+            let ends_name = |c: char| !c.is_alphanumeric() && !"-_.".contains(c);
+            let name = self.installs[0].specs[0].split(ends_name).next().unwrap_or_default();
             (process.name, process.arguments) =
                 ("python3".to_owned(), vec![copy.join("bin").join(name).to_string_lossy().into_owned()]);
         }
@@ -175,7 +166,7 @@ impl Fetch {
         pairs.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect()
     }
 
-    /// A command that installs, and does not start the package.
+    /// Returns a command that installs the packages without starting them.
     fn words(&self, install: &Install, folder: &Path) -> Vec<String> {
         let each = |flag: &'static str, from: usize| {
             install.specs[from..].iter().map(move |spec| format!("{flag}{spec}"))
@@ -190,7 +181,7 @@ impl Fetch {
             }
             Tool::Pip => {
                 let spec = install.specs[0].replace("@latest", "").replace('@', "==");
-                // With a space after `-m`, pyenv would then try to write its shims.
+                // If `-m` were a separate argument, pyenv would try to rewrite its shims afterwards.
                 fixed("python3 -I -mpip install --upgrade --no-compile --no-warn-conflicts --target")
                     .chain([folder.to_string_lossy().into_owned(), spec])
                     .collect()
@@ -200,48 +191,44 @@ impl Fetch {
 
     async fn download(&self, install: &Install, folder: &Path, walls: &Walls<'_>) -> Result<(), Gap> {
         let registries = &self.registries;
-        let failed = |why: &str| {
-            Gap::failed(
-                Cause::NotFetched,
-                format!("{} could not be fetched: {why}", listed(&install.specs, 3)),
-            )
-        };
+        let names = listed(&install.specs, 3);
+        let failed =
+            |why: &str| Gap::failed(Cause::NotFetched, format!("{names} could not be fetched: {why}"));
         let hosts = [registries.hosts(self.tool == Tool::Npm), walls.allowed_hosts.clone()].concat();
-        let cell = walls.cell(Purpose::Fetching(folder.to_owned()), hosts, Some(&registries.upstream))?;
+        let sandbox =
+            walls.create(Purpose::Fetching(folder.to_owned()), hosts, Some(&registries.upstream))?;
         let (mut words, mut env) = (self.words(install, folder), self.variables(folder, false));
-        // A project's entry does not choose the installer: this cell has their logins to the registries.
+        // A project's entry must not choose the installer, because this sandbox has the user's registry logins.
         let own = install.launcher.iter().map(|folder| &**folder).chain(walls.host.variable("PATH"));
         env.insert("PATH".to_owned(), own.collect::<Vec<_>>().join(":"));
-        // A package could bring a program called `sh`.
+        // The path is absolute because a package could provide a program called `sh`.
         env.insert("npm_config_script_shell".to_owned(), "/bin/sh".to_owned());
         // Through a proxy, npm checks the certificate of an IP address against the name `localhost`.
-        // A cell with its own network sends Node's direct connections to the proxy anyway.
+        // A sandbox with its own network sends Node's direct connections to the proxy anyway.
         if self.tool == Tool::Npm && walls.backend().is_ok_and(Backend::has_own_network) {
             env.insert("npm_config_noproxy".to_owned(), registries.secure_ip_addresses().join(","));
         }
-        let mut process = Process { name: words.remove(0), arguments: words, env, cwd: cell.home() };
+        let mut process = Process { name: words.remove(0), arguments: words, env, cwd: sandbox.home() };
         registries
-            .install(&cell.home(), &mut process, Logins::Included)
+            .install(&sandbox.home(), &mut process, Logins::Included)
             .map_err(|error| failed(&error.to_string()))?;
         mcpwarrant_wire::locate(&process)?;
         let mut view = walls.view(&mut process, true);
         show_folders(&mut view, registries, self.is_chosen_by_project);
 
-        let mut child = mcpwarrant_wire::spawn(&cell.enclose(&process, view))?;
+        let mut child = mcpwarrant_wire::spawn(&sandbox.wrap(&process, view))?;
         let (mut log, stderr) = (Vec::new(), child.stderr().take());
-        drop((
-            child.stdin().take(),
-            child.stdout().take().map(|mut stdout| {
-                tokio::spawn(async move { tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await })
-            }),
-        ));
+        drop(child.stdin().take());
+        if let Some(mut stdout) = child.stdout().take() {
+            tokio::spawn(async move { tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await });
+        }
         let finish = async {
-            stderr?.take(LONGEST_LOG).read_to_end(&mut log).await.ok()?;
+            stderr?.take(MAX_LOG_BYTES).read_to_end(&mut log).await.ok()?;
             child.inner_mut().wait().await.ok()
         };
-        let status = tokio::time::timeout(walls.timeout * TIMEOUTS, finish).await;
+        let status = tokio::time::timeout(walls.timeout * TIMEOUT_FACTOR, finish).await;
         let _ = child.start_kill();
-        let (log, blocked) = (String::from_utf8_lossy(&log), cell.close().0.blocked);
+        let (log, blocked) = (String::from_utf8_lossy(&log), sandbox.close().0.blocked);
         match status {
             Ok(Some(status)) if status.success() => Ok(()),
             _ if !blocked.is_empty() => Err(failed(&format!(
@@ -249,16 +236,16 @@ impl Fetch {
                 listed(&blocked, 4),
                 blocked.join(",")
             ))),
-            Ok(_) => Err(failed(&shorten(
-                &registries.mask(mcpwarrant_wire::telling_line(&log).unwrap_or("its installer failed")),
-                300,
-            ))),
+            Ok(_) => {
+                let line = mcpwarrant_wire::telling_line(&log).unwrap_or("its installer failed");
+                Err(failed(&shorten(&registries.mask(line), 300)))
+            }
             Err(_) => Err(failed("it took too long; raise --timeout")),
         }
     }
 }
 
-/// Links are copied as links. One into the tree follows it.
+/// Copies a folder. Symbolic links stay links, and one that points into the folder then points into the copy.
 fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     for entry in walkdir::WalkDir::new(from) {
         let entry = entry?;
@@ -267,17 +254,15 @@ fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
             kind if kind.is_dir() => fs::create_dir_all(copy)?,
             kind if kind.is_file() => {
                 fs::copy(entry.path(), &copy)?;
-                // Under Landlock an installer cannot mark its programs.
+                // Under Landlock an installer cannot make its programs executable.
                 #[cfg(unix)]
                 fs::set_permissions(copy, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
             }
             #[cfg(unix)]
             kind if kind.is_symlink() => {
                 let target = entry.path().read_link()?;
-                std::os::unix::fs::symlink(
-                    target.strip_prefix(from).map_or(target.clone(), |inner| to.join(inner)),
-                    copy,
-                )?;
+                let target = target.strip_prefix(from).map_or(target.clone(), |inner| to.join(inner));
+                std::os::unix::fs::symlink(target, copy)?;
             }
             _ => {}
         }

@@ -1,4 +1,4 @@
-//! Whether the sandbox is why a server failed, and what to do about it.
+//! Recognises failures that the sandbox may have caused, and says what to do about them.
 
 use std::path::Path;
 
@@ -26,7 +26,7 @@ const FILES: [&str; 9] = [
 const MISSING: [&str; 4] = ["ENOENT", "No such file", "not find", "not found"];
 const UNCONFINED: &str = "--no-sandbox runs it with your full rights";
 
-/// `in_home` says that the reason names the scratch home.
+/// Returns a hint if the sandbox may have caused the failure. `in_home` says whether `reason` named a scratch path.
 pub(super) fn for_failure(
     reason: &str,
     in_home: bool,
@@ -44,21 +44,20 @@ pub(super) fn for_failure(
     let misses = |test: &dyn Fn(&Path) -> bool| {
         says(&MISSING) && reason.split([' ', '\'', '"', ':', ',']).map(Path::new).any(test)
     };
-    Some(if reason.contains(".venv") && says(&FILES[..5]) {
-        "the sandbox keeps its folder read-only: make its environment first, as with `uv sync`".to_owned()
+    let hint = if reason.contains(".venv") && says(&FILES[..5]) {
+        "the sandbox keeps its folder read-only: create its environment first, as with `uv sync`".to_owned()
     } else if !blocked.is_empty() {
         let mut hosts: Vec<_> = blocked.iter().take(4).map(String::as_str).collect();
         hosts.extend(hosts.contains(&"pypi.org").then_some("files.pythonhosted.org"));
-        format!("the sandbox kept it from {}: pass --allow-host {}", listed(blocked, 4), hosts.join(","))
+        format!("the sandbox blocked {}: pass --allow-host {}", listed(blocked, 4), hosts.join(","))
     } else if says(&NETWORK) {
-        format!(
-            "the sandbox has no network: --allow-host lets it reach a host through a proxy, and {UNCONFINED}"
-        )
+        format!("the sandbox has no network: --allow-host allows a host through a proxy, and {UNCONFINED}")
     } else if in_home || misses(&is_hidden) || (says(&FILES) && !misses(&is_absent)) {
-        format!("the sandbox may be why, since it hides most files and lets it write none: {UNCONFINED}")
+        format!("the sandbox may be the cause, because it hides most files and blocks writes: {UNCONFINED}")
     } else {
         return None;
-    })
+    };
+    Some(hint)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The walls that Linux lets a process put up around itself.
+//! Applies the restrictions that Linux lets an unprivileged process put on itself.
 
 mod files;
 mod network;
@@ -7,25 +7,23 @@ mod watch;
 
 use std::io;
 
-pub(crate) use network::{leave_the_network, relay};
+pub(crate) use network::{enter_network_namespace, relay};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 pub(crate) use watch::ReadWatch;
 
-use crate::helper::Orders;
+use crate::restrictions::Restrictions;
 
-/// Returns the version of Landlock, which is 0 if bubblewrap has to do without it.
-pub(crate) fn restrict(orders: &Orders) -> io::Result<u8> {
-    // With no new privileges, not even root gets its capabilities back.
+/// Restricts this process. Returns the version of Landlock, or 0 if it is unavailable inside bubblewrap.
+pub(crate) fn restrict(restrictions: &Restrictions) -> io::Result<u8> {
+    // With `no_new_privs` set, not even root can regain its capabilities.
     rustix::thread::set_no_new_privs(true)?;
     let none = CapabilitySet::empty();
-    rustix::thread::set_capabilities(
-        None,
-        CapabilitySets { effective: none, permitted: none, inheritable: none },
-    )?;
-    let version = files::restrict(orders).map_err(io::Error::other)?;
-    if version == 0 && !orders.is_in_bubblewrap {
+    let sets = CapabilitySets { effective: none, permitted: none, inheritable: none };
+    rustix::thread::set_capabilities(None, sets)?;
+    let version = files::restrict(restrictions).map_err(io::Error::other)?;
+    if version == 0 && !restrictions.is_in_bubblewrap {
         return Err(io::Error::other("Landlock did not take effect"));
     }
-    syscalls::restrict(orders, version).map_err(io::Error::other)?;
+    syscalls::restrict(restrictions, version).map_err(io::Error::other)?;
     Ok(version)
 }

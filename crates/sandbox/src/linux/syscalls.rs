@@ -1,4 +1,4 @@
-//! seccomp: the ways out that neither namespaces nor Landlock close.
+//! Uses seccomp to block the system calls that neither namespaces nor Landlock restrict.
 
 use std::collections::BTreeMap;
 
@@ -8,15 +8,15 @@ use seccompiler::{
     SeccompRule,
 };
 
-use crate::helper::Orders;
+use crate::restrictions::Restrictions;
 
-/// The versions of Landlock that first cover TCP, and named sockets.
+/// The first versions of Landlock that can restrict TCP, and named Unix sockets.
 const TCP: u8 = 4;
 const NAMED_SOCKETS: u8 = 9;
 const TYPE_BITS: u64 = 0xF;
 
-/// The kernel's keyrings, and ways to act without the calls that are filtered here.
-const NEVER: &[c_long] = &[
+/// These calls reach the kernel's keyrings, or can bypass this filter.
+const ALWAYS_BLOCKED: &[c_long] = &[
     libc::SYS_add_key,
     libc::SYS_keyctl,
     libc::SYS_request_key,
@@ -24,8 +24,8 @@ const NEVER: &[c_long] = &[
     libc::SYS_bpf,
     libc::SYS_perf_event_open,
 ];
-/// Without namespaces these reach the user's other processes.
-const SHARED: &[c_long] = &[
+/// Without namespaces, these calls can affect the user's other processes.
+const CROSS_PROCESS: &[c_long] = &[
     libc::SYS_shmget,
     libc::SYS_shmat,
     libc::SYS_shmctl,
@@ -42,7 +42,7 @@ const SHARED: &[c_long] = &[
     libc::SYS_setpriority,
     libc::SYS_ioprio_set,
 ];
-/// Calls that change a process, with the argument that names it. Zero is the caller.
+/// These calls change a process. Each comes with the index of its pid argument, where 0 means the caller.
 const ON_A_PROCESS: [(c_long, u8); 4] = [
     (libc::SYS_prlimit64, 0),
     (libc::SYS_sched_setaffinity, 0),
@@ -78,59 +78,53 @@ const OLDER_METADATA: &[c_long] = &[
 #[cfg(not(target_arch = "x86_64"))]
 const OLDER_METADATA: &[c_long] = &[];
 
-/// A call with no rule is always matched.
+/// Maps each call to its rules. A call with no rules always matches.
 type Calls = BTreeMap<c_long, Vec<SeccompRule>>;
 
-pub(super) fn restrict(orders: &Orders, landlock: u8) -> Result<(), Error> {
+pub(super) fn restrict(restrictions: &Restrictions, landlock: u8) -> Result<(), Error> {
     let always =
         |lists: &[&[c_long]]| lists.concat().into_iter().map(|call| (call, Vec::new())).collect::<Calls>();
-    let mut refused = always(&[NEVER, if orders.is_in_bubblewrap { &[] } else { SHARED }]);
-    for (call, argument) in ON_A_PROCESS.into_iter().filter(|_| !orders.is_in_bubblewrap) {
+    let mut refused =
+        always(&[ALWAYS_BLOCKED, if restrictions.is_in_bubblewrap { &[] } else { CROSS_PROCESS }]);
+    for (call, argument) in ON_A_PROCESS.into_iter().filter(|_| !restrictions.is_in_bubblewrap) {
         refused.insert(call, rules([vec![(argument, SeccompCmpOp::Ne, 0)]])?);
     }
-    let has_own_network = orders.socket.is_some();
-    let has_unix = orders.is_in_bubblewrap || landlock >= NAMED_SOCKETS;
-    let has_tcp = has_own_network || (orders.port.is_some() && landlock >= TCP);
+    let has_own_network = restrictions.socket.is_some();
+    let has_unix = restrictions.is_in_bubblewrap || landlock >= NAMED_SOCKETS;
+    let has_tcp = has_own_network || (restrictions.port.is_some() && landlock >= TCP);
 
     let families =
         [(AF_UNIX, has_unix), (AF_INET, has_tcp), (AF_INET6, has_own_network), (AF_NETLINK, has_own_network)];
     let open = families.into_iter().filter(|(_, is_open)| *is_open);
-    let mut sockets = rules([open
-        .map(|(family, _)| (0, SeccompCmpOp::Ne, family))
-        .chain([(0, SeccompCmpOp::Ge, 0)])
-        .collect()])?;
+    let other_family = open.map(|(family, _)| (0, SeccompCmpOp::Ne, family));
+    let mut sockets = rules([other_family.chain([(0, SeccompCmpOp::Ge, 0)]).collect()])?;
     let other_types = || {
         (2..=10)
             .map(|kind| (1, SeccompCmpOp::MaskedEq(TYPE_BITS), kind))
             .filter(|(.., kind)| *kind != SOCK_STREAM)
     };
     if !has_own_network {
-        // Landlock knows plain TCP connections only: not UDP, multipath TCP, Fast Open, or listening on any port.
+        // Landlock restricts only plain TCP connections, so block UDP, multipath TCP, Fast Open and listening here.
         let is_internet = (0, SeccompCmpOp::Eq, AF_INET);
         sockets.extend(rules(other_types().map(|kind| vec![is_internet.clone(), kind]))?);
-        sockets.extend(rules([vec![
-            is_internet,
-            (2, SeccompCmpOp::Ne, 0),
-            (2, SeccompCmpOp::Ne, libc::IPPROTO_TCP),
-        ]])?);
+        let is_not_protocol = |protocol| (2, SeccompCmpOp::Ne, protocol);
+        sockets.extend(rules([vec![is_internet, is_not_protocol(0), is_not_protocol(libc::IPPROTO_TCP)]])?);
         for (call, flags) in [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)] {
-            refused.insert(
-                call,
-                rules([vec![(flags, SeccompCmpOp::MaskedEq(MSG_FASTOPEN as u64), MSG_FASTOPEN)]])?,
-            );
+            let is_fast_open = (flags, SeccompCmpOp::MaskedEq(MSG_FASTOPEN as u64), MSG_FASTOPEN);
+            refused.insert(call, rules([vec![is_fast_open]])?);
         }
         refused.extend(has_tcp.then(|| (libc::SYS_listen, Vec::new())));
     }
     refused.insert(libc::SYS_socket, sockets);
     if !has_unix {
-        // One of a datagram pair can still send to a name.
+        // A socket of a datagram pair could still send to a named socket.
         refused.insert(libc::SYS_socketpair, rules(other_types().take(2).map(|kind| vec![kind]))?);
     }
     apply(refused, EACCES)?;
-    // These pretend to succeed, since many servers tidy their own files.
-    if !orders.is_in_bubblewrap {
-        // npm takes its lock for stolen if a time that it has set does not read back.
-        let times: &[c_long] = if orders.is_fetching { &[] } else { &[libc::SYS_utimensat] };
+    // These calls report success and do nothing, because many servers set the mode or times of their own files.
+    if !restrictions.is_in_bubblewrap {
+        // npm considers its lock compromised if a file time that it has set does not read back.
+        let times: &[c_long] = if restrictions.is_fetching { &[] } else { &[libc::SYS_utimensat] };
         apply(always(&[METADATA, OLDER_METADATA, times]), 0)?;
     }
     Ok(())
@@ -154,11 +148,7 @@ fn apply(mut calls: Calls, errno: i32) -> Result<(), Error> {
             calls.keys().copied().chain(512..548).map(|call| (call | 0x4000_0000, Vec::new())).collect();
         calls.extend(aliases);
     }
-    let filter = SeccompFilter::new(
-        calls,
-        SeccompAction::Allow,
-        SeccompAction::Errno(errno as u32),
-        std::env::consts::ARCH.try_into()?,
-    )?;
+    let (refusal, architecture) = (SeccompAction::Errno(errno as u32), std::env::consts::ARCH.try_into()?);
+    let filter = SeccompFilter::new(calls, SeccompAction::Allow, refusal, architecture)?;
     seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
 }

@@ -1,4 +1,4 @@
-//! Reads the flags, variables and files of one download, and notes what could not be told.
+//! Reads the flags, variables and files of one download, and records any setting that we cannot interpret.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
@@ -19,7 +19,7 @@ pub(super) struct Lookup<'a> {
     pub download: &'a Download,
     pub host: &'a Host,
     reading: Reading<'a>,
-    files_read: BTreeSet<PathBuf>,
+    pub files_read: BTreeSet<PathBuf>,
     of_user: BTreeMap<String, String>,
     unsupported: Option<String>,
 }
@@ -27,7 +27,7 @@ pub(super) struct Lookup<'a> {
 enum Reading<'a> {
     /// The files of this project are skipped.
     WithoutProject(Option<&'a Path>),
-    /// Every file is read. These are the ones that the user chose.
+    /// Every file is read. The set holds the files that the user chose.
     WithProject(BTreeSet<PathBuf>),
 }
 
@@ -42,11 +42,7 @@ impl<'a> Lookup<'a> {
         Self { reading: Reading::WithProject(own_files), ..Self::without_project(download, None, host) }
     }
 
-    pub(super) fn files_read(self) -> BTreeSet<PathBuf> {
-        self.files_read
-    }
-
-    /// Adds to `registries` what was noted on the way.
+    /// Adds the secrets, the user's variables and the unsupported setting that were found to `registries`.
     pub(super) fn finish(&self, mut registries: Registries) -> Registries {
         let proxies = [&registries.upstream.http, &registries.upstream.https].into_iter().flatten();
         let mut secrets: Vec<_> =
@@ -56,9 +52,8 @@ impl<'a> Lookup<'a> {
             let found = secret::find(value, Context::Setting(name));
             secrets.extend(found.into_iter().map(|secret| value[secret.range].to_owned()));
         }
-        secrets.extend(
-            registries.logins.values().filter_map(|header| Some(header.split_once(' ')?.1.to_owned())),
-        );
+        let tokens = registries.logins.values().filter_map(|header| header.split_once(' '));
+        secrets.extend(tokens.map(|(_, token)| token.to_owned()));
         registries.secrets.extend(secrets);
         Registries { of_user: self.of_user.clone(), unsupported: self.unsupported.clone(), ..registries }
     }
@@ -67,28 +62,29 @@ impl<'a> Lookup<'a> {
         matches!(self.reading, Reading::WithProject(_))
     }
 
-    /// Of any other file only the settings about registries are used, since the rest can run code.
+    /// Whether the user chose `file`. From other files only registry settings are used, as the rest can run code.
     pub(super) fn is_users_own(&self, file: &Path) -> bool {
         !matches!(&self.reading, Reading::WithProject(own) if !own.contains(file))
     }
 
-    /// Notes a setting that may choose a registry, and that we cannot follow.
-    pub(super) fn cannot_follow(&mut self, why: String) {
+    /// Records a setting that may choose a registry, and that we cannot interpret.
+    pub(super) fn mark_unsupported(&mut self, why: String) {
         self.unsupported.get_or_insert(why);
     }
 
-    /// The value of a variable, unless it is empty.
+    /// Returns the value of a variable, unless it is empty.
     pub(super) fn variable(&mut self, name: &str) -> Option<String> {
         let assigned = self.download.environment.get(name)?;
         match &assigned.text {
             Some(text) if assigned.order == 0 => drop(self.of_user.insert(name.to_owned(), text.clone())),
             Some(_) => {}
-            None => self.cannot_follow(format!("`{name}` gets its value only when the launch runs")),
+            None => self.mark_unsupported(format!("`{name}` gets its value only when the launch runs")),
         }
         assigned.text.clone().filter(|text| !text.is_empty())
     }
 
-    /// The values of the flags with these names, in order. A short flag may touch its value, as in `-iURL`.
+    /// Returns the values of the flags with these names, in order. A short flag may be joined to its value, as in
+    /// `-iURL`.
     pub(super) fn flags(&self, names: &[&str]) -> Vec<String> {
         let value = |(name, value): &(String, Option<String>)| {
             if names.contains(&&**name) {
@@ -101,6 +97,10 @@ impl<'a> Lookup<'a> {
         self.download.flags.iter().filter_map(value).collect()
     }
 
+    pub(super) fn has_flag(&self, name: &str) -> bool {
+        !self.flags(&[name]).is_empty()
+    }
+
     pub(super) fn upstream(&mut self) -> Upstream {
         Upstream::from_variables(|name| self.variable(name))
     }
@@ -110,16 +110,14 @@ impl<'a> Lookup<'a> {
         named.map(|home| self.path(&home)).or_else(|| self.host.home.clone())
     }
 
-    /// The folder of the user's settings, such as `~/.config`.
+    /// Returns the folder of the user's settings, such as `~/.config`.
     pub(super) fn settings_folder(&mut self) -> Option<PathBuf> {
         let named = self.variable(if cfg!(windows) { "APPDATA" } else { "XDG_CONFIG_HOME" });
-        named
-            .map(PathBuf::from)
-            .filter(|path| path.is_absolute())
-            .or_else(|| Some(self.home()?.join(".config")))
+        let named = named.map(PathBuf::from).filter(|path| path.is_absolute());
+        named.or_else(|| Some(self.home()?.join(".config")))
     }
 
-    /// The folders of the system's settings other than `/etc`, most important first.
+    /// Returns the folders of the system's settings other than `/etc`, with the highest priority first.
     pub(super) fn system_settings_folders(&mut self) -> Vec<PathBuf> {
         let usual = if cfg!(windows) { "/ProgramData" } else { "/etc/xdg" };
         match self.variable("XDG_CONFIG_DIRS") {
@@ -130,21 +128,21 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    /// Where a system-wide path is, which `MCPWARRANT_ROOT` moves.
+    /// Returns where a system-wide path is. `MCPWARRANT_ROOT` moves such paths.
     pub(super) fn system_path(&self, path: &Path) -> PathBuf {
         self.host.system_root().join(path.strip_prefix("/").unwrap_or(path))
     }
 
-    /// The launch's working folder.
+    /// Returns the launch's working folder.
     pub(super) fn cwd(&mut self) -> Option<PathBuf> {
         let cwd = self.download.environment.cwd.clone();
         if cwd.is_none() {
-            self.cannot_follow("its working folder is known only when it runs".to_owned());
+            self.mark_unsupported("its working folder is known only when it runs".to_owned());
         }
         cwd
     }
 
-    /// A path as the launch would understand it.
+    /// Resolves a path as the launched command would.
     pub(super) fn path(&mut self, written: &str) -> PathBuf {
         match (written.strip_prefix("~/"), &self.host.home) {
             (Some(rest), Some(home)) => home.join(rest),
@@ -153,7 +151,7 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    /// A program on the user's own `PATH`, or beside the launcher.
+    /// Finds a program next to the launcher, or else on the user's own `PATH`.
     pub(super) fn program(&self, name: &str) -> Option<PathBuf> {
         let beside = Path::new(&self.download.program).parent().filter(|folder| folder.is_absolute());
         let find = |path: Option<&std::ffi::OsStr>| which::which_in(name, path, &self.host.cwd).ok();
@@ -170,7 +168,7 @@ impl<'a> Lookup<'a> {
         self.read(path).map(Some)
     }
 
-    /// Reads a file that a setting names. It has to be there, since a tool that misses it turns to a public registry.
+    /// Reads a file that a setting names. It must exist, or the tool would fall back to a public registry.
     pub(super) fn named_file(&mut self, path: &Path) -> Result<Option<String>, Gap> {
         let is_named_by_user =
             self.of_user.values().any(|value| self.host.absolute(Path::new(value)) == path);
@@ -190,7 +188,7 @@ impl<'a> Lookup<'a> {
         Ok(text_of(&bytes))
     }
 
-    /// The certificates in the file that a setting names.
+    /// Reads the certificates in the file that a setting names.
     pub(super) fn authorities(
         &mut self,
         written: &str,
@@ -202,7 +200,7 @@ impl<'a> Lookup<'a> {
         text.map(|text| certificates_in(&text, replace_usual).ok_or_else(invalid)).transpose()
     }
 
-    /// The address of an index or a list of files, which may be a path from `base` or the working folder.
+    /// Parses the URL of an index or a file list. A path is resolved against `base`, or else the working folder.
     pub(super) fn location(&mut self, setting: &str, written: &str, base: Option<&Path>) -> Result<Url, Gap> {
         if written.contains("://") {
             return address(setting, written);
@@ -227,9 +225,8 @@ impl<'a> Lookup<'a> {
             let ours = registries.addresses().filter(|url| url.host_str() == Some(machine));
             let starts: Vec<_> = ours.map(|url| url[url::Position::BeforeHost..].to_owned()).collect();
             if !starts.is_empty() {
-                registries
-                    .logins
-                    .extend(starts.into_iter().map(|start| (start, basic_login(user, password))));
+                let header = basic_login(user, password);
+                registries.logins.extend(starts.into_iter().map(|start| (start, header.clone())));
                 registries.secrets.push(password.to_owned());
                 file.text += &format!("machine {machine} login {user} password {password}\n");
             }
@@ -249,18 +246,18 @@ pub(super) fn address(setting: &str, written: &str) -> Result<Url, Gap> {
     url.ok_or_else(|| unknown(Cause::Invalid, format!("`{setting}` is not an address")))
 }
 
-/// `url` with one `/` at its end, so that a package's name can be joined to it.
+/// Returns `url` with one `/` at its end, so that a package's name can be joined to it.
 pub(super) fn as_folder(mut url: Url) -> Url {
     url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
     url
 }
 
-/// Whether uv and pip take `value` for true.
+/// Whether uv and pip read `value` as true.
 pub(super) fn is_true(value: &str) -> bool {
     ["1", "true", "yes", "y", "on", "t"].contains(&&*value.to_lowercase())
 }
 
-/// Keeps only the certificates of `text`, since a server's cell gets them and the file may also hold a key.
+/// Keeps only the certificates of `text`, since a server's sandbox gets them and the file may also hold a key.
 pub(super) fn certificates_in(text: &str, replace_usual: bool) -> Option<Authorities> {
     const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
     const END: &str = "-----END CERTIFICATE-----";

@@ -2,7 +2,7 @@
 //!
 //! [`of_launch`] gives a [`Source`] for each command that downloads. `npm`, `uv` and `pip` each follow their own
 //! tool's rules, and read flags, variables and files through a `Lookup`. The settings are read twice, with and
-//! without what a project wrote. The difference is what the user has to agree to.
+//! without a project's settings. The user has to agree to any difference.
 
 mod lookup;
 mod npm;
@@ -20,11 +20,12 @@ use lookup::Lookup;
 use mcpwarrant_clients::{Download, Environment, Host, Launcher, Resolved, Start, downloads, leads_into};
 use mcpwarrant_model::{Cause, Connection, Gap, Package, Process, Scope, Server};
 
-pub use settings::{Logins, Registries, Search};
+pub(crate) use settings::Logins;
+pub use settings::{Registries, Search};
 
 /// The program whose rules and settings decide.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tool {
+pub(crate) enum Tool {
     Npm,
     Uv,
     Pip,
@@ -33,13 +34,13 @@ pub enum Tool {
 /// One command that downloads, and where it would download from.
 pub struct Source {
     pub download: Download,
-    pub tool: Tool,
+    pub(crate) tool: Tool,
     pub registries: Registries,
-    /// What a project changes about the user's own settings, a line each.
+    /// Describes how a project changes the user's own settings, with one line for each change.
     pub chosen_by_project: Vec<String>,
 }
 
-/// The registries that a launch would fetch from. `is_target` tells whether the user named the package, as with `npm:NAME`.
+/// Returns the sources of a launch's packages. `is_target` says whether the user named the package, as in `npm:NAME`.
 pub fn of_launch(
     server: &Server,
     resolved: &Resolved,
@@ -56,7 +57,7 @@ pub fn of_launch(
             continue;
         }
         if is_target {
-            // It starts in the home folder, but the name may be one that only this project's registry has.
+            // A target starts in the home folder, but its package may exist only in the current project's registry.
             download.environment.cwd = Some(host.cwd.clone());
         }
         let tools: &[_] = match download.launcher {
@@ -67,7 +68,7 @@ pub fn of_launch(
             }
             Launcher::Uvx | Launcher::UvRun | Launcher::UvPip => &[Tool::Uv],
             Launcher::Pip => &[Tool::Pip],
-            // pipx installs with either.
+            // pipx may install with either pip or uv.
             Launcher::Pipx => &[Tool::Pip, Tool::Uv],
         };
         for tool in tools {
@@ -77,7 +78,7 @@ pub fn of_launch(
     Ok(sources)
 }
 
-/// Gives an unconfined `process` the user's variables that choose its registries. It gets few others.
+/// Passes the user's registry variables to an unconfined `process`, which otherwise inherits few variables.
 pub fn pass_on(sources: &[Source], process: &mut Process) {
     for Source { registries, .. } in sources {
         let is_chosen = sources.len() == 1 && !registries.is_public() && registries.unsupported.is_none();
@@ -89,12 +90,12 @@ pub fn pass_on(sources: &[Source], process: &mut Process) {
     }
 }
 
-/// The gap for a launch whose registry is not known. Nothing is fetched for it.
+/// Returns the gap for a launch whose registry is unknown. Nothing is fetched for such a launch.
 fn unknown(cause: Cause, why: impl std::fmt::Display) -> Gap {
     Gap::failed(cause, format!("its registry is not known, so nothing was fetched: {why}"))
 }
 
-/// npx takes the project's own package or program for a bare name, and asks no registry.
+/// Whether npx would run the project's own package or program, without asking a registry.
 fn is_installed(package: &Package, download: &Download) -> bool {
     let is_bare = download.launcher == Launcher::Npx && package.version.is_none();
     let Some(cwd) = download.environment.cwd.as_ref().filter(|_| is_bare) else { return false };
@@ -103,7 +104,7 @@ fn is_installed(package: &Package, download: &Download) -> bool {
     crate::installed::own_copy(package, cwd).is_some() || (is_command && cwd.ancestors().any(has_program))
 }
 
-/// A `pypi:` target names no launcher. So an index that only uv or only pip is set to use counts for both.
+/// A `pypi:` target names no launcher, so an index that is configured for either uv or pip is used.
 fn of_pypi_target(
     download: Download,
     server: &Server,
@@ -121,7 +122,7 @@ fn of_pypi_target(
         return Ok(source);
     }
     if has_uvx {
-        uv::take_over(&mut other.registries)
+        uv::set_variables(&mut other.registries)
     } else {
         pip::set_variables(&mut other.registries)
     }
@@ -135,18 +136,18 @@ impl Source {
             Tool::Uv => uv::read(lookup),
             Tool::Pip => pip::read(lookup),
         };
-        // The home folder is nobody's project, and what the user typed is their own.
+        // The home folder does not count as a project, and a target on the command line is the user's own choice.
         let project = Some(server.project.as_deref().unwrap_or(host.project_root())).filter(|folder| {
             server.scope != Scope::Direct && !host.home.as_ref().is_some_and(|home| home.starts_with(folder))
         });
         let own_download = without_project(&download, server, project, host);
         let mut own_lookup = Lookup::without_project(&own_download, project, host);
         let own = read(&mut own_lookup).map(|registries| own_lookup.finish(registries));
-        let mut lookup = Lookup::with_project(&download, own_lookup.files_read(), host);
+        let mut lookup = Lookup::with_project(&download, own_lookup.files_read, host);
         let whole = read(&mut lookup).map(|registries| lookup.finish(registries));
 
         let (registries, chosen_by_project) = if download.packages.is_empty() {
-            // It may download nothing, so nobody is asked. It reads the entry's and the project's settings itself.
+            // The command may download nothing, so the user is not asked. It reads the project's settings by itself.
             let mut own = own.or(whole)?;
             own.unsupported = None;
             own.variables.retain(|name, _| download.environment.get(name).is_none_or(|set| set.order == 0));
@@ -161,13 +162,13 @@ impl Source {
         Ok(Self { download, tool, registries, chosen_by_project })
     }
 
-    /// Fails if it has a setting that only its launcher can follow.
+    /// Fails if the source has a setting that we cannot interpret.
     pub fn require_known(&self) -> Result<(), Gap> {
         self.registries.unsupported.as_ref().map_or(Ok(()), |why| Err(unknown(Cause::Unsupported, why)))
     }
 }
 
-/// `download` without the flags and variables that a project gave it.
+/// Returns `download` without the flags and variables that a project gave it.
 fn without_project(download: &Download, server: &Server, project: Option<&Path>, host: &Host) -> Download {
     let is_in_project = |path: &Path| project.is_some_and(|project| leads_into(path, project));
     let mut own = download.clone();
@@ -176,7 +177,7 @@ fn without_project(download: &Download, server: &Server, project: Option<&Path>,
     } else if let Connection::Command(command) = &server.connection
         && download.environment.cwd.as_deref().is_some_and(is_in_project)
     {
-        // An `envFile` may be the project's.
+        // The `envFile` may belong to the project.
         command.env_from_file.iter().for_each(|variable| own.environment.unset(&variable.name));
     }
     own

@@ -1,4 +1,4 @@
-//! npm's choice of registries: flags, then variables, then the project's, the user's, the global and the built-in file.
+//! Finds npm's registries. Flags win over variables, and those over the project, user, global and built-in files.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use super::settings::{NPM, Registries, SettingsFile, basic_login, without_login}
 use super::{npmrc, unknown};
 use crate::Upstream;
 
-/// The settings that we follow, each with the length of its shortest abbreviation as a flag.
+/// The settings that we interpret, each with the length of its shortest abbreviation as a flag.
 const FOLLOWED: [(&str, usize); 14] = [
     ("registry", 3),
     ("scope", 3),
@@ -31,12 +31,12 @@ const FOLLOWED: [(&str, usize); 14] = [
     ("noproxy", 3),
 ];
 const LOGIN_KEYS: [&str; 4] = ["_authToken", "_auth", "username", "_password"];
-/// Settings that name a place, which is another in a cell.
+/// These settings name local folders, which are different in a sandbox.
 const LOCAL_KEYS: [&str; 2] = ["cache", "logs-dir"];
-/// Where the global file is, when there is no Node to tell by.
+/// The usual places of the global file, for when Node cannot be found.
 const USUAL_GLOBAL_FILES: [&str; 3] = ["/etc/npmrc", "/usr/local/etc/npmrc", "/usr/etc/npmrc"];
 
-/// The settings that only another launcher reads: its name, its variables and its files.
+/// Each row is the start of another launcher's name, and the variables and files that only this launcher reads.
 const OTHER_LAUNCHERS: [(&str, &[&str], &[&str]); 3] = [
     ("bun", &["BUN_CONFIG_REGISTRY"], &["bunfig.toml", ".bunfig.toml"]),
     (
@@ -47,7 +47,7 @@ const OTHER_LAUNCHERS: [(&str, &[&str], &[&str]); 3] = [
     ("yarn", &["YARN_NPM_REGISTRY_SERVER", "YARN_REGISTRY"], &[".yarnrc.yml", ".yarnrc"]),
 ];
 
-/// Each setting, from the most important place that has it.
+/// Holds each setting's value from the source with the highest priority.
 #[derive(Default)]
 struct Settings(BTreeMap<String, String>);
 
@@ -93,7 +93,7 @@ impl Settings {
         self.0.get(key).map(String::as_str).filter(|value| !["", "null", "undefined"].contains(value))
     }
 
-    /// Adds settings that matter less than those already there.
+    /// Adds settings with a lower priority than those that are already there.
     fn add(&mut self, settings: BTreeMap<String, String>, keeps_all: bool, lookup: &mut Lookup<'_>) {
         for (key, value) in settings {
             let key = npmrc::expand(&key, |name| lookup.variable(name));
@@ -154,19 +154,17 @@ impl Settings {
 
         let is_passed = |key: &str| is_login(key) || !(is_followed(key) || LOCAL_KEYS.contains(&key));
         let others = self.0.iter().filter(|(key, _)| is_passed(key));
+        let bare_lines = shown.iter().map(|(key, value)| npmrc::line(key, &without_login(value)));
         let flags = of_flags(lookup);
         registries.files = vec![
             SettingsFile {
                 name: ".npmrc",
                 text: shown.iter().chain(others).map(|(key, value)| npmrc::line(key, value)).collect(),
-                text_without_logins: shown
-                    .iter()
-                    .map(|(key, value)| npmrc::line(key, &without_login(value)))
-                    .collect(),
+                text_without_logins: bare_lines.collect(),
                 variable: Some("npm_config_userconfig"),
                 replaces: flags.get("userconfig").cloned(),
             },
-            // This empty file keeps npm from reading the real one, whose proxy a cell cannot reach.
+            // This empty file keeps npm from reading the real one, whose proxy a sandbox cannot reach.
             SettingsFile {
                 name: ".global-npmrc",
                 variable: Some("npm_config_globalconfig"),
@@ -180,9 +178,8 @@ impl Settings {
     /// npm uses one proxy of its settings for both schemes, and `HTTPS_PROXY` for plain HTTP too.
     fn upstream(&self, lookup: &mut Lookup<'_>) -> Upstream {
         let usual = lookup.upstream();
-        let own = ["https-proxy", "proxy"]
-            .into_iter()
-            .find_map(|key| self.get(key).filter(|value| *value != "false"));
+        let proxy = |key| self.get(key).filter(|value| *value != "false");
+        let own = proxy("https-proxy").or(proxy("proxy"));
         let https = own.and_then(Upstream::address).or(usual.https);
         let exceptions = format!("{},{}", self.get("noproxy").unwrap_or_default(), usual.exceptions);
         Upstream { http: https.clone().or(usual.http), https, exceptions: exceptions.replace('\n', ",") }
@@ -204,9 +201,8 @@ impl Settings {
     }
 
     fn add_logins(&self, registries: &mut Registries) {
-        for (start, _) in
-            self.0.keys().filter(|key| key.starts_with("//")).filter_map(|key| key.rsplit_once(':'))
-        {
+        let keys = self.0.keys().filter(|key| key.starts_with("//"));
+        for (start, _) in keys.filter_map(|key| key.rsplit_once(':')) {
             let [token, pair, user, password] = LOGIN_KEYS.map(|key| self.get(&format!("{start}:{key}")));
             let decoded =
                 password.and_then(|password| String::from_utf8(BASE64_STANDARD.decode(password).ok()?).ok());
@@ -252,32 +248,25 @@ fn of_variables(lookup: &mut Lookup<'_>) -> Result<BTreeMap<String, String>, Gap
     let mut variables: Vec<_> = lookup.download.environment.exported().collect();
     variables.sort_by_key(|(_, assigned)| std::cmp::Reverse(assigned.order));
     for (name, assigned) in variables {
-        let Some((_, rest)) =
-            name.split_at_checked(START.len()).filter(|(start, _)| start.eq_ignore_ascii_case(START))
-        else {
-            continue;
-        };
+        let parts = name.split_at_checked(START.len());
+        let Some((_, rest)) = parts.filter(|(start, _)| start.eq_ignore_ascii_case(START)) else { continue };
         let normal = |(at, c): (usize, char)| if c == '_' && at > 0 { '-' } else { c.to_ascii_lowercase() };
         let key =
             if rest.starts_with("//") { rest.to_owned() } else { rest.char_indices().map(normal).collect() };
         let is_overridden = found.get(&key).is_some_and(|(order, ..)| *order > assigned.order);
-        let Some(value) = (is_followed(&key) && !is_overridden).then(|| lookup.variable(name)).flatten()
-        else {
-            continue;
-        };
+        let is_used = is_followed(&key) && !is_overridden;
+        let Some(value) = is_used.then(|| lookup.variable(name)).flatten() else { continue };
         if let Some((_, other, known)) = found.insert(key, (assigned.order, name, value.clone()))
             && known.trim_end_matches('/') != value.trim_end_matches('/')
         {
-            return Err(unknown(
-                Cause::Invalid,
-                format!("`{other}` and `{name}` differ, and npm may take either"),
-            ));
+            let why = format!("`{other}` and `{name}` differ, and npm may use either");
+            return Err(unknown(Cause::Invalid, why));
         }
     }
     Ok(found.into_iter().map(|(key, (.., value))| (key, value)).collect())
 }
 
-/// The nearest folder with a `package.json` or `node_modules`, or the workspace that this is a member of.
+/// Finds the nearest folder with a `package.json` or `node_modules`, or the workspace that it is a member of.
 fn project_folder(lookup: &mut Lookup<'_>, looks_for_workspace: bool) -> Option<PathBuf> {
     let cwd = lookup.cwd().map(|cwd| real_path(&cwd).unwrap_or(cwd))?;
     let is_package =
@@ -297,8 +286,10 @@ fn has_member(root: &Path, member: &Path, lookup: &mut Lookup<'_>) -> bool {
     let mut is_member = false;
     for written in patterns.into_iter().flatten().filter_map(|pattern| pattern.as_str()) {
         if written.contains(['{', '[', '(', '?']) {
-            lookup
-                .cannot_follow(format!("the workspaces of {} have a pattern other than `*`", file.display()));
+            lookup.mark_unsupported(format!(
+                "the workspaces of {} have a pattern other than `*`",
+                file.display()
+            ));
         }
         let pattern = written.trim_start_matches('!').trim_start_matches("./").trim_end_matches('/');
         let is_as_deep = pattern.contains("**") || pattern.split('/').count() == path.split('/').count();
@@ -309,7 +300,7 @@ fn has_member(root: &Path, member: &Path, lookup: &mut Lookup<'_>) -> bool {
     is_member
 }
 
-/// `etc/npmrc` below the `prefix` setting, or else below the folder that Node is installed in.
+/// Finds `etc/npmrc` below the `prefix` setting, or else below the folder that Node is installed in.
 fn global_file(settings: &Settings, lookup: &mut Lookup<'_>) -> Option<PathBuf> {
     let named = settings.get("prefix").map(str::to_owned).or_else(|| lookup.variable("PREFIX"));
     let prefix = named.map(|folder| lookup.path(&folder)).or_else(|| {
@@ -323,7 +314,7 @@ fn global_file(settings: &Settings, lookup: &mut Lookup<'_>) -> Option<PathBuf> 
     own.into_iter().chain(usual).find(|file| file.exists())
 }
 
-/// `file` below `MCPWARRANT_ROOT`. One that is not the system's, as in a home folder, may stay where it is.
+/// Moves `file` below `MCPWARRANT_ROOT`. A file outside `/usr` and `/etc` is moved only if it exists there.
 fn installed_file(file: &Path, lookup: &Lookup<'_>) -> Option<PathBuf> {
     let is_systems = file.starts_with("/usr") || file.starts_with("/etc");
     Some(lookup.system_path(file)).filter(|moved| is_systems || moved.exists()).or(Some(file.to_owned()))
@@ -338,7 +329,7 @@ fn check_other_launcher(lookup: &mut Lookup<'_>) -> Result<(), Gap> {
     };
     for name in *variables {
         if lookup.variable(name).is_some() {
-            lookup.cannot_follow(format!("`{name}` is not supported: name the registry in `.npmrc`"));
+            lookup.mark_unsupported(format!("`{name}` is not supported: name the registry in `.npmrc`"));
         }
     }
     let mut folders: Vec<_> = [lookup.home(), lookup.settings_folder()].into_iter().flatten().collect();
@@ -346,13 +337,10 @@ fn check_other_launcher(lookup: &mut Lookup<'_>) -> Result<(), Gap> {
         .extend(lookup.download.environment.cwd.iter().flat_map(|cwd| cwd.ancestors()).map(Path::to_owned));
     for file in folders.iter().flat_map(|folder| files.iter().map(|name| folder.join(name))) {
         let text = lookup.file(&file)?.unwrap_or_default().to_lowercase();
-        if text.lines().any(|line| {
-            !line.trim_start().starts_with('#') && (line.contains("registr") || line.contains("scopes"))
-        }) {
-            lookup.cannot_follow(format!(
-                "{} names a registry, and only `.npmrc` is supported",
-                file.display()
-            ));
+        let mut settings = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+        if settings.any(|line| line.contains("registr") || line.contains("scopes")) {
+            let file = file.display();
+            lookup.mark_unsupported(format!("{file} names a registry, and only `.npmrc` is supported"));
         }
     }
     Ok(())

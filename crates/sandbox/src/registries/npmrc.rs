@@ -2,24 +2,19 @@
 
 use std::collections::BTreeMap;
 
-/// The settings above the first section. A later line wins, and the lines of `key[]` are joined as npm joins lists.
+/// Parses the settings above the first section. A later line wins, and `key[]` lines are joined as npm joins lists.
 pub(super) fn parse(text: &str) -> BTreeMap<String, String> {
-    let lines = text
-        .split(['\r', '\n'])
-        .map(str::trim)
-        .filter(|line| !line.is_empty() && !line.starts_with(['#', ';']));
+    let lines = text.split(['\r', '\n']).map(str::trim);
+    let lines = lines.filter(|line| !line.is_empty() && !line.starts_with(['#', ';']));
     let mut settings = BTreeMap::<String, String>::new();
     for line in lines.take_while(|line| !(line.starts_with('[') && line.ends_with(']'))) {
         let (key, value) = line.split_once('=').unwrap_or((line, "true"));
         let (key, value) = (unquoted(key), unquoted(value));
-        match key.strip_suffix("[]") {
-            Some(key) => drop(
-                settings
-                    .entry(key.to_owned())
-                    .and_modify(|list| *list += &format!("\n\n{value}"))
-                    .or_insert(value),
-            ),
-            None => drop(settings.insert(key, value)),
+        if let Some(key) = key.strip_suffix("[]") {
+            let list = settings.entry(key.to_owned());
+            list.and_modify(|list| *list += &format!("\n\n{value}")).or_insert(value);
+        } else {
+            settings.insert(key, value);
         }
     }
     settings
@@ -35,12 +30,13 @@ pub(super) fn line(key: &str, value: &str) -> String {
 
 /// Fills in `${NAME}` and `${NAME?}`. As in npm, a `${NAME}` that is not set stays as it is.
 pub(super) fn expand(text: &str, mut variable: impl FnMut(&str) -> Option<String>) -> String {
-    // A file can name a long variable many times.
-    const LONGEST: usize = 1 << 20;
+    // A file could expand to a huge text by naming a long variable many times.
+    const MAX_BYTES: usize = 1 << 20;
     let mut pieces = text.split("${");
     let mut expanded = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let filled = piece.split_once('}').filter(|_| !expanded.ends_with('\\') && expanded.len() < LONGEST);
+        let filled =
+            piece.split_once('}').filter(|_| !expanded.ends_with('\\') && expanded.len() < MAX_BYTES);
         let filled = filled.and_then(|(name, rest)| match name.strip_suffix('?') {
             Some(name) => Some(variable(name).unwrap_or_default() + rest),
             None => Some(variable(name)? + rest),

@@ -1,4 +1,4 @@
-//! pip's choice of indexes: flags, then variables, then the named, the environment's, the user's and the system's file.
+//! Finds pip's indexes. Flags win over variables, and those over the named, environment, user and system files.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use super::settings::{PYPI, Registries, Search, SettingsFile};
 use super::unknown;
 use crate::Upstream;
 
-/// The settings that we follow, with their flags.
+/// The settings that we interpret, with their flags.
 const FOLLOWED: [(&str, &[&str]); 8] = [
     ("index-url", &["--index-url", "-i", "--pypi-url"]),
     ("extra-index-url", &["--extra-index-url"]),
@@ -22,19 +22,16 @@ const FOLLOWED: [(&str, &[&str]); 8] = [
     ("proxy", &["--proxy"]),
     ("keyring-provider", &["--keyring-provider"]),
 ];
-/// A flag adds to these, and replaces any other.
+/// A flag appends to these settings. For any other setting, it replaces the value.
 const LISTS: [&str; 3] = ["extra-index-url", "find-links", "trusted-host"];
 const FILE_NAME: &str = if cfg!(windows) { "pip.ini" } else { "pip.conf" };
 
 pub(super) fn read(lookup: &mut Lookup<'_>) -> Result<Registries, Gap> {
-    if lookup
-        .flags(&["--pip-args"])
-        .iter()
-        .any(|words| ["index", "-i", "-f"].iter().any(|flag| words.contains(flag)))
-    {
-        lookup.cannot_follow("an index in `--pip-args` is not supported: use `--index-url`".to_owned());
+    let names_index = |words: &String| ["index", "-i", "-f"].iter().any(|flag| words.contains(flag));
+    if lookup.flags(&["--pip-args"]).iter().any(names_index) {
+        lookup.mark_unsupported("an index in `--pip-args` is not supported: use `--index-url`".to_owned());
     }
-    let is_isolated = !lookup.flags(&["--isolated"]).is_empty();
+    let is_isolated = lookup.has_flag("--isolated");
     let mut settings = of_files(is_isolated, lookup)?;
     for (key, flags) in FOLLOWED {
         let variable = (!is_isolated).then(|| lookup.variable(&variable_of(key))).flatten();
@@ -60,14 +57,14 @@ pub(super) fn read(lookup: &mut Lookup<'_>) -> Result<Registries, Gap> {
             }
         }
     }
-    // pip asks them all. Asking PyPI last spares it a private name that another index has.
+    // pip asks every index. We ask PyPI last, so that it does not learn a private name that another index has.
     registries.indexes.sort_by_key(|url| url.as_str() == PYPI);
     registries.unchecked_hosts = take("trusted-host").split_whitespace().map(str::to_owned).collect();
     if let Some(proxy) = Upstream::address(&take("proxy")) {
         (registries.upstream.http, registries.upstream.https) = (Some(proxy.clone()), Some(proxy));
     }
     if matches!(&*take("keyring-provider"), "import" | "subprocess") && registries.indexes.len() > 1 {
-        lookup.cannot_follow("a login from a keyring is not supported".to_owned());
+        lookup.mark_unsupported("a login from a keyring is not supported".to_owned());
     }
     let bundles = ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"];
     let own = Some(take("cert")).filter(|file| !file.is_empty());
@@ -108,7 +105,7 @@ fn variable_of(key: &str) -> String {
     format!("PIP_{}", key.to_uppercase().replace('-', "_"))
 }
 
-/// The settings of `pip install`. The `install` section of any file wins over every `global` section.
+/// Reads the settings of `pip install`. The `install` section of any file wins over every `global` section.
 fn of_files(is_isolated: bool, lookup: &mut Lookup<'_>) -> Result<BTreeMap<String, String>, Gap> {
     let named = lookup.variable("PIP_CONFIG_FILE").map(|file| lookup.path(&file));
     if named.as_deref() == Some(Path::new("/dev/null")) {
@@ -126,7 +123,7 @@ fn of_files(is_isolated: bool, lookup: &mut Lookup<'_>) -> Result<BTreeMap<Strin
     Ok(sections.into_iter().map(|((_, key), value)| (key, value)).collect())
 }
 
-/// The least important comes first.
+/// Returns the files that pip reads by default, with the lowest priority first.
 fn usual_files(with_users: bool, lookup: &mut Lookup<'_>) -> Vec<PathBuf> {
     let mut folders: Vec<_> =
         lookup.system_settings_folders().iter().map(|folder| folder.join("pip")).collect();
@@ -140,7 +137,7 @@ fn usual_files(with_users: bool, lookup: &mut Lookup<'_>) -> Vec<PathBuf> {
     folders.into_iter().map(|folder| folder.join(FILE_NAME)).collect()
 }
 
-/// Reads each value by its section and key, as Python's `configparser` does. `None` where that would fail.
+/// Reads each value by its section and key, as Python's `configparser` does. Returns `None` where that would fail.
 fn parse(text: &str) -> Option<BTreeMap<(String, String), String>> {
     let mut settings = BTreeMap::<_, String>::new();
     let (mut section, mut last) = (None, None::<((String, String), usize)>);

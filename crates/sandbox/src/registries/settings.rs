@@ -1,4 +1,4 @@
-//! The registries of one download, and the files and variables that make its tool use them in a cell.
+//! The registries of one download, and the files and variables that make its tool use them in a sandbox.
 
 use std::collections::BTreeMap;
 use std::fs::DirEntry;
@@ -23,60 +23,61 @@ const AUTHORITIES_FILE: &str = ".authorities.pem";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Registries {
-    /// In the order in which they are asked. Each ends in `/`, and may hold a login.
+    /// The indexes, in the order in which they are asked. Each ends in `/`, and may contain a login.
     pub(super) indexes: Vec<Url>,
     /// The npm registries of scopes, such as `@corp`.
     pub(super) scopes: BTreeMap<String, Url>,
-    /// Pages and folders that list files, as `--find-links` names them.
+    /// The pages and folders that list package files, as `--find-links` names them.
     pub(super) file_lists: Vec<Url>,
     pub search: Search,
     pub upstream: Upstream,
     pub authorities: Option<Authorities>,
     /// The hosts whose certificates are not checked. `*` stands for all.
     pub(super) unchecked_hosts: Vec<String>,
-    /// Each `Authorization` header, by the start of the addresses that it is for, such as `host/path/`.
+    /// Maps a URL prefix, such as `host/path/`, to the `Authorization` header for it.
     pub(super) logins: BTreeMap<String, String>,
     pub(super) files: Vec<SettingsFile>,
     pub(super) variables: BTreeMap<String, String>,
     /// The variable by which the tool finds the file of `authorities`.
     pub(super) authorities_variable: &'static str,
-    /// The user's own variables that took part.
+    /// The user's own variables that affected these settings.
     pub of_user: BTreeMap<String, String>,
     pub secrets: Vec<String>,
-    /// A setting that may choose a registry, and that only the launcher itself can follow.
+    /// Describes a setting that may choose a registry, and that we cannot interpret.
     pub(super) unsupported: Option<String>,
 }
 
 /// How several indexes are searched.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Search {
-    /// Only the first that has the name counts.
+    /// Only the first index that has the package is used.
     #[default]
     FirstWithName,
     All,
 }
 
-/// Whether a cell gets the user's logins. A server's own cell never does.
+/// Whether a sandbox gets the user's logins. A server's own sandbox never does.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Logins {
+pub(crate) enum Logins {
     Included,
     LeftOut,
 }
 
-/// A file for a cell's home folder, which stands for all those that the tool would have read.
+/// A settings file for the sandbox's home folder. It replaces all the files that the tool would have read.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct SettingsFile {
     pub name: &'static str,
     pub text: String,
     pub text_without_logins: String,
-    /// The variable that names it to the tool.
+    /// The variable that tells the tool where this file is.
     pub variable: Option<&'static str>,
-    /// What the launch's own flag names in its place.
+    /// The path in the launch's own flag, which is replaced with the path of this file.
     pub replaces: Option<String>,
 }
 
 impl Registries {
-    /// All that decides which bytes are fetched and who sees the requests, a line each and without logins.
+    /// Lists the settings that decide what is fetched and who sees the requests, without logins. Cache keys use this
+    /// text.
     pub fn describe(&self) -> Vec<String> {
         let shown = |url: &Url| without_login(url.as_str());
         let mut lines: Vec<_> = self.indexes.iter().map(|url| format!("from {}", shown(url))).collect();
@@ -87,15 +88,13 @@ impl Registries {
         }
         let proxies = self.addresses().filter_map(|url| self.upstream.proxy_for(url));
         lines.extend(proxies.map(|proxy| format!("through the proxy {}", shown(proxy))));
-        lines.extend(self.authorities.iter().map(|authorities| {
-            format!(
-                "trusting the certificates with the digest {}",
-                hex(&Sha256::digest(&authorities.pem)[..12])
-            )
-        }));
-        lines.extend(
-            self.unchecked_hosts.iter().map(|host| format!("with no check of the certificate of {host}")),
-        );
+        if let Some(authorities) = &self.authorities {
+            let digest = hex(&Sha256::digest(&authorities.pem)[..12]);
+            lines.push(format!("trusting the certificates with the digest {digest}"));
+        }
+        for host in &self.unchecked_hosts {
+            lines.push(format!("with no check of the certificate of {host}"));
+        }
         lines.dedup();
         lines
     }
@@ -113,29 +112,25 @@ impl Registries {
         self.indexes.iter().chain(self.scopes.values()).chain(&self.file_lists)
     }
 
-    /// A public registry is among them only if the launch would use it.
-    pub fn hosts(&self, is_npm: bool) -> Vec<HostPattern> {
+    /// Returns the hosts that a download needs. A public registry is included only if the launch would use it.
+    pub(crate) fn hosts(&self, is_npm: bool) -> Vec<HostPattern> {
         let files = Some(PYPI_FILES).filter(|_| !is_npm && !self.indexes.is_empty());
         self.addresses().map(Url::as_str).chain(files).filter_map(HostPattern::of_url).collect()
     }
 
-    /// The hosts that are IP addresses and are reached over HTTPS.
-    pub fn secure_ip_addresses(&self) -> Vec<&str> {
-        self.addresses()
-            .filter(|url| url.scheme() == "https" && url.domain().is_none())
-            .filter_map(Url::host_str)
-            .collect()
+    /// Returns the hosts that are IP addresses and are reached over HTTPS.
+    pub(crate) fn secure_ip_addresses(&self) -> Vec<&str> {
+        let secure = self.addresses().filter(|url| url.scheme() == "https" && url.domain().is_none());
+        secure.filter_map(Url::host_str).collect()
     }
 
-    /// The indexes and lists of files that are folders of this machine.
-    pub fn folders(&self) -> Vec<PathBuf> {
-        self.addresses()
-            .filter(|url| url.scheme() == "file")
-            .filter_map(|url| url.to_file_path().ok())
-            .collect()
+    /// Returns the indexes and file lists that are local folders.
+    pub(crate) fn folders(&self) -> Vec<PathBuf> {
+        self.addresses().filter_map(local_path).collect()
     }
 
-    /// Where `package` is looked up, in order and without logins. `None` if a folder or a list of files may have it.
+    /// Returns the indexes for `package`, in order and without logins. `None` if a folder or a file list may provide
+    /// it.
     pub fn indexes_for(&self, package: &str) -> Option<Vec<Url>> {
         let of_scope = package.split_once('/').and_then(|(scope, _)| self.scopes.get(scope));
         let indexes = of_scope.map_or(&*self.indexes, std::slice::from_ref);
@@ -144,7 +139,7 @@ impl Registries {
         indexes.iter().map(|url| without_login(url.as_str()).parse().ok().filter(|_| is_served)).collect()
     }
 
-    /// The `Authorization` header for `url`, which belongs to a package of `index`.
+    /// Returns the `Authorization` header for `url`, which belongs to a package of `index`.
     pub fn login_for(&self, url: &Url, index: &Url) -> Option<String> {
         let of = |url: &Url| {
             let address = &url[Position::BeforeHost..];
@@ -158,8 +153,8 @@ impl Registries {
             .or(of(index).filter(|_| url.origin() == index.origin()))
     }
 
-    /// Writes the settings to a cell's `home`, and points `process` at them.
-    pub fn install(&self, home: &Path, process: &mut Process, logins: Logins) -> io::Result<()> {
+    /// Writes the settings to a sandbox's `home`, and points `process` at them.
+    pub(crate) fn install(&self, home: &Path, process: &mut Process, logins: Logins) -> io::Result<()> {
         let write = |name: &str, text: &str| {
             let path = home.join(name);
             path.parent().map(std::fs::create_dir_all).transpose()?;
@@ -175,10 +170,8 @@ impl Registries {
             }
         }
         for file in &self.files {
-            let path = write(
-                file.name,
-                if logins == Logins::Included { &file.text } else { &file.text_without_logins },
-            )?;
+            let text = if logins == Logins::Included { &file.text } else { &file.text_without_logins };
+            let path = write(file.name, text)?;
             file.replaces.iter().for_each(|written| replace_value(&mut process.arguments, written, &path));
             variables.extend(file.variable.map(|name| (name, path)));
         }
@@ -192,13 +185,13 @@ impl Registries {
         Ok(())
     }
 
-    /// An installer may repeat a login in its error.
+    /// Masks the registry logins in `text`, because an installer may repeat one in an error message.
     pub fn mask(&self, text: &str) -> String {
         Redactor::new(&self.secrets).mask(text)
     }
 }
 
-/// `text` without the `user:password@` of each address in it.
+/// Returns `text` without the `user:password@` of each URL in it.
 pub(super) fn without_login(text: &str) -> String {
     let bare = |(index, piece): (usize, &str)| {
         let authority = piece.split(['/', ' ', '\n']).next().filter(|_| index > 0);
@@ -217,10 +210,13 @@ fn login_in(url: &Url) -> Option<String> {
     (!user.is_empty() || !password.is_empty()).then(|| basic_login(&user, &password))
 }
 
-/// Only of a folder can we tell that it has no file of `package`.
+fn local_path(url: &Url) -> Option<PathBuf> {
+    url.to_file_path().ok().filter(|_| url.scheme() == "file")
+}
+
+/// Whether a file list may provide `package`. This can be ruled out only for a local folder.
 fn may_list(list: &Url, package: &str) -> bool {
-    let entries =
-        list.to_file_path().ok().filter(|_| list.scheme() == "file").and_then(|path| path.read_dir().ok());
+    let entries = local_path(list).and_then(|path| path.read_dir().ok());
     let start = Ecosystem::Pypi.normalize(package) + "-";
     let is_its =
         |entry: DirEntry| Ecosystem::Pypi.normalize(&entry.file_name().to_string_lossy()).starts_with(&start);

@@ -1,4 +1,4 @@
-//! Each way to choose a registry, beside a look-alike that chooses none. Nothing here connects to anything.
+//! Tests each way to choose a registry, next to a similar case that chooses none. No test uses the network.
 
 use std::collections::BTreeMap;
 
@@ -66,7 +66,7 @@ impl Case {
         source.require_known().map(|()| source)
     }
 
-    /// Where `line` would fetch from, or the cause of its gap.
+    /// Returns where `line` would fetch from, or the cause of its gap.
     fn outcome(&self, line: &str) -> String {
         self.source(line)
             .map_or_else(|gap| format!("{:?}", gap.cause), |source| source.registries.describe().join(", "))
@@ -290,7 +290,7 @@ fn a_project_is_asked_about_only_for_what_it_changes() {
 }
 
 #[test]
-fn a_cell_gets_no_other_setting_of_a_project_and_a_server_no_login() {
+fn a_sandbox_gets_only_registry_settings_from_a_project_and_a_server_gets_no_login() {
     let case = case()
         .file("home/.npmrc", "@c:registry=https://me:word@a.test/a@b\n//b.test/:_authToken=word\nbefore=2020")
         .file("project/.npmrc", "node-options=--require=./x");

@@ -1,6 +1,6 @@
-//! uv's choice of indexes: flags, then variables, then the user's and the system's `uv.toml`.
+//! Finds uv's indexes. Flags win over variables, and those over the user's and then the system's `uv.toml`.
 //!
-//! `uvx` reads no file of a project, and uv never reads pip's settings. In a cell the flags become variables
+//! `uvx` reads no file of a project, and uv never reads pip's settings. In a sandbox the flags become variables
 //! and the files become one, so that uv itself puts them in order as it would have.
 
 use std::collections::BTreeSet;
@@ -16,7 +16,7 @@ use super::settings::{PYPI, Registries, Search, SettingsFile, without_login};
 use super::unknown;
 use crate::Upstream;
 
-/// The keys of `uv.toml` that a file of a project may set, and that a server's cell gets.
+/// The keys of `uv.toml` that a file of a project may set, and that a server's sandbox gets.
 const REGISTRY_KEYS: [&str; 9] = [
     "index",
     "index-url",
@@ -28,7 +28,7 @@ const REGISTRY_KEYS: [&str; 9] = [
     "native-tls",
     "system-certs",
 ];
-/// We follow these ourselves, since they would not work in a cell.
+/// We apply these settings ourselves, because they would not work inside a sandbox.
 const OUTSIDE_KEYS: [&str; 4] = ["http-proxy", "https-proxy", "no-proxy", "keyring-provider"];
 const FILE: &str = ".config/uv/uv.toml";
 
@@ -36,7 +36,7 @@ struct Index {
     name: Option<String>,
     url: Url,
     is_default: bool,
-    /// It serves only the packages that a project ties to it.
+    /// An explicit index serves only the packages that a project assigns to it.
     is_explicit: bool,
     is_file_list: bool,
 }
@@ -80,7 +80,7 @@ pub(super) fn read(lookup: &mut Lookup<'_>) -> Result<Registries, Gap> {
 }
 
 /// Makes uv use `registries`, which come from pip's settings.
-pub(super) fn take_over(registries: &mut Registries) {
+pub(super) fn set_variables(registries: &mut Registries) {
     let joined = |urls: &[Url], separator| urls.iter().map(Url::as_str).collect::<Vec<_>>().join(separator);
     let Some((default, others)) = registries.indexes.split_last() else {
         registries.unsupported = Some("pip is set to use no index, and uvx is not".to_owned());
@@ -114,7 +114,7 @@ impl Reader<'_, '_> {
             indexes.into_iter().partition(|index| index.is_default);
         indexes.extend(defaults.into_iter().next());
 
-        if !self.lookup.flags(&["--no-index"]).is_empty() {
+        if self.lookup.has_flag("--no-index") {
             self.file.insert("no-index".to_owned(), true.into());
         }
         let has_indexes = self.file.get("no-index").and_then(Value::as_bool) != Some(true);
@@ -134,11 +134,11 @@ impl Reader<'_, '_> {
             self.registries.search = Search::All;
             self.registries.variables.insert("UV_INDEX_STRATEGY".to_owned(), strategy);
         }
-        // An index that hides its packages from strangers would send uv on to the next.
+        // Without its login, a private index would report no package, and uv would try the next index.
         let has_keyring =
             self.setting("keyring-provider", "UV_KEYRING_PROVIDER").is_some_and(|name| name != "disabled");
         if has_keyring && self.registries.indexes.len() > 1 {
-            self.lookup.cannot_follow("a login from a keyring is not supported".to_owned());
+            self.lookup.mark_unsupported("a login from a keyring is not supported".to_owned());
         }
         Ok(())
     }
@@ -166,20 +166,16 @@ impl Reader<'_, '_> {
         Ok(())
     }
 
-    /// The values of `flags`, or else those of `variable`.
+    /// Returns the values of `flags`, or else those of `variable`.
     fn values(&mut self, flags: &[&str], variable: &str) -> Vec<String> {
         let of_flags = Some(self.lookup.flags(flags)).filter(|values| !values.is_empty());
         let values = of_flags.unwrap_or_else(|| self.lookup.variable(variable).into_iter().collect());
         let is_separator = |c: char| if variable == "UV_FIND_LINKS" { c == ',' } else { c.is_whitespace() };
-        values
-            .iter()
-            .flat_map(|value| value.split(is_separator))
-            .filter(|part| !part.is_empty())
-            .map(str::to_owned)
-            .collect()
+        let parts = values.iter().flat_map(|value| value.split(is_separator));
+        parts.filter(|part| !part.is_empty()).map(str::to_owned).collect()
     }
 
-    /// The indexes of `flags` or `variable`, each written as `URL` or `NAME=URL`. They become that variable.
+    /// Reads the indexes in `flags` or `variable`, written as `URL` or `NAME=URL`, and passes them on in that variable.
     fn given(&mut self, flags: &[&str], variable: &str, is_default: bool) -> Result<Vec<Index>, Gap> {
         let (mut indexes, mut spelled) = (Vec::new(), Vec::new());
         let setting = if self.lookup.flags(flags).is_empty() { variable } else { flags[0] };
@@ -195,7 +191,7 @@ impl Reader<'_, '_> {
         Ok(indexes)
     }
 
-    /// The indexes under `key` in the files.
+    /// Returns the indexes that the settings files have under `key`.
     fn written(&self, key: &str, is_default: bool) -> Result<Vec<Index>, Gap> {
         let index = |item: &Value| {
             let text = |field| item.get(field).and_then(Value::as_str);
@@ -242,11 +238,9 @@ impl Reader<'_, '_> {
             Some(value.replace('%', "%25"))
         });
         if user.is_some() || password.is_some() {
-            // A folder can have no login.
-            let _ = index
-                .url
-                .set_username(&user.unwrap_or_default())
-                .and(index.url.set_password(password.as_deref()));
+            // These calls fail for a local folder, which needs no login.
+            let _ = index.url.set_username(&user.unwrap_or_default());
+            let _ = index.url.set_password(password.as_deref());
         }
     }
 }
@@ -254,7 +248,7 @@ impl Reader<'_, '_> {
 /// uvx prefers a tool that `uv tool install` has installed, and that may have come from anywhere.
 fn check_installed_tool(registries: &Registries, lookup: &mut Lookup<'_>) -> Result<(), Gap> {
     let download = lookup.download;
-    let is_isolated = !lookup.flags(&["--isolated"]).is_empty();
+    let is_isolated = lookup.has_flag("--isolated");
     let package = download.packages.first().filter(|package| package.version.as_deref() != Some("latest"));
     let Some(package) = package.filter(|_| download.launcher == Launcher::Uvx && !is_isolated) else {
         return Ok(());
@@ -266,27 +260,22 @@ fn check_installed_tool(registries: &Registries, lookup: &mut Lookup<'_>) -> Res
     let Some(tools) = tools.filter(|_| package.ecosystem == Ecosystem::Pypi) else { return Ok(()) };
     let receipt = tools.join(package.ecosystem.normalize(&package.name)).join("uv-receipt.toml");
     let text = without_login(&lookup.file(&receipt)?.unwrap_or_default());
-    let is_ours = |url: &str| {
-        registries
-            .addresses()
-            .any(|own| without_login(own.as_str()).trim_end_matches('/') == url.trim_end_matches('/'))
-    };
+    let known: Vec<_> = registries.addresses().map(|own| without_login(own.as_str())).collect();
+    let is_ours = |url: &str| known.iter().any(|own| own.trim_end_matches('/') == url.trim_end_matches('/'));
     let has_other_address = text.split('"').any(|value| value.contains("://") && !is_ours(value));
     if has_other_address || [" path = ", " directory = ", " editable = "].iter().any(|key| text.contains(key))
     {
-        lookup.cannot_follow(format!(
-            "uvx may run the `{}` that was installed from another source",
-            package.name
-        ));
+        let name = &package.name;
+        lookup.mark_unsupported(format!("uvx may run the `{name}` that was installed from another source"));
     }
     Ok(())
 }
 
 fn is_on(flag: &str, variable: &str, lookup: &mut Lookup<'_>) -> bool {
-    !lookup.flags(&[flag]).is_empty() || lookup.variable(variable).is_some_and(|value| is_true(&value))
+    lookup.has_flag(flag) || lookup.variable(variable).is_some_and(|value| is_true(&value))
 }
 
-/// The `named` file alone, or else the user's and the system's. Lists are joined, and otherwise the user's wins.
+/// Reads the `named` file, or else merges the user's and the system's. Lists are joined, and otherwise the user's wins.
 fn merged_files(named: Option<&str>, lookup: &mut Lookup<'_>) -> Result<Table, Gap> {
     let mut merged = Table::new();
     let paths = match named {
@@ -303,7 +292,7 @@ fn merged_files(named: Option<&str>, lookup: &mut Lookup<'_>) -> Result<Table, G
             let is_followed = REGISTRY_KEYS.contains(&&*key) || OUTSIDE_KEYS.contains(&&*key);
             match (merged.get_mut(&key), value) {
                 _ if key == "pip" && lookup.download.launcher == Launcher::UvPip => {
-                    lookup.cannot_follow(format!("the `pip` table of {} is not supported", path.display()))
+                    lookup.mark_unsupported(format!("the `pip` table of {} is not supported", path.display()))
                 }
                 _ if !is_followed && !lookup.is_users_own(&path) => {}
                 (Some(Value::Array(earlier)), Value::Array(later)) => earlier.extend(later),
@@ -327,7 +316,7 @@ fn usual_files(lookup: &mut Lookup<'_>) -> Vec<PathBuf> {
     folders.map(|folder| folder.join("uv/uv.toml")).collect()
 }
 
-/// A path in `file` starts from that file's folder, and the cell's copy is in another.
+/// Makes the paths in `value` absolute, because they are relative to `file` and the sandbox's copy is elsewhere.
 fn make_absolute(value: &mut Value, key: &str, file: &Path, lookup: &mut Lookup<'_>) -> Result<(), Gap> {
     match value {
         Value::String(written) => *written = lookup.location(key, written, file.parent())?.into(),
