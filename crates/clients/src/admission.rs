@@ -1,4 +1,4 @@
-//! The lists with which a client allows or denies a server by its command or its URL.
+//! Checks an edit against the lists with which a client allows or denies servers by their command or URL.
 //!
 //! A client matches them against the entry as it is written. So an edit of ours could start a server
 //! that was denied, or stop one that was allowed.
@@ -7,58 +7,22 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use mcpwarrant_document::text::glob;
+use mcpwarrant_document::{self as document, Syntax, text_of};
 use mcpwarrant_model::{Client, Connection, GapKind, Node, ServerEntry};
 use mcpwarrant_redact::reference::{self, Style};
 
-use crate::clients::{AMP, CLAUDE_CODE, CODEX, COPILOT_CLI, JETBRAINS_AI, VSCODE};
-use crate::discover::Search;
 use crate::pattern::Pattern;
-use crate::{Host, files};
-use mcpwarrant_document::text_of;
-use mcpwarrant_document::{self as document, Syntax};
-
-/// The clients that obey each file. `pattern` explains the paths. Copilot reads Claude Code's `.mcp.json` too.
-#[rustfmt::skip]
-static FILES: &[(&[&Client], &[&str])] = &[
-    (&[&CLAUDE_CODE], &[
-        ".claude/settings.json|settings.local.json",
-        "~/.claude/settings.json|settings.local.json",
-        "$CLAUDE_CONFIG_DIR/settings.json",
-        "/etc/claude-code/managed-settings.json",
-        "/etc/claude-code/managed-settings.d/*.json",
-        "/Library/Application Support/ClaudeCode/managed-settings.json",
-        "/Library/Application Support/ClaudeCode/managed-settings.d/*.json",
-        "/Program Files/ClaudeCode/managed-settings.json",
-        "/Program Files/ClaudeCode/managed-settings.d/*.json",
-    ]),
-    (&[&CLAUDE_CODE, &COPILOT_CLI, &JETBRAINS_AI, &VSCODE], &[
-        "/etc/github-copilot/managed-settings.json",
-        "/Library/Application Support/GitHubCopilot/managed-settings.json",
-        "/Program Files/GitHubCopilot/managed-settings.json",
-    ]),
-    (&[&CODEX], &["/etc/codex/requirements.toml", "/ProgramData/OpenAI/Codex/requirements.toml"]),
-    (&[&AMP], &[
-        ".amp/settings.json|settings.jsonc",
-        "<APP>/amp/settings.json|settings.jsonc",
-        "/etc|ProgramData/ampcode/managed-settings.json",
-        "/Library/Application Support/ampcode/managed-settings.json",
-    ]),
-];
+use crate::profile::WrittenLaunch;
+use crate::search::Search;
+use crate::{Host, files, known};
 
 /// A file with lists, and its tree. The tree is `None` if the file cannot be read.
 type ListFile = (PathBuf, Option<Node>);
 
 pub struct Admission<'a> {
     host: &'a Host,
-    /// For each client and project.
+    /// The files are read once for each client and project.
     files: HashMap<(&'static str, Option<PathBuf>), Vec<ListFile>>,
-}
-
-/// An entry, as its client sees it.
-#[derive(PartialEq)]
-enum Written {
-    Command(Vec<String>),
-    Url(String),
 }
 
 impl<'a> Admission<'a> {
@@ -66,28 +30,26 @@ impl<'a> Admission<'a> {
         Self { host, files: HashMap::new() }
     }
 
-    /// The file whose lists treat the entry `after` otherwise than `before`, or may.
+    /// Returns a file whose lists may treat the entry differently after the edit.
     pub fn file_that_objects(&mut self, before: &ServerEntry, after: &ServerEntry) -> Option<PathBuf> {
         let (client, host, name) = (before.client?, self.host, &before.name);
-        let [old, new] = [before, after].map(|server| Written::of(server, host));
+        let [old, new] = [before, after].map(|server| WrittenLaunch::of(server, host));
         if old == new {
             return None;
         }
         let files = self.files.entry((client.id, before.project.clone()));
         let files = files.or_insert_with(|| read_files(client, before.project.as_deref(), host));
         let differs = |roots: &[&Node]| {
-            let verdicts =
-                |entry: &Written| (entry.is_allowed(name, roots, host), entry.is_denied(name, roots, host));
+            let verdicts = |entry: &WrittenLaunch| {
+                (entry.is_allowed(name, roots, host), entry.is_denied(name, roots, host))
+            };
             let (old_verdicts, new_verdicts) = (verdicts(&old), verdicts(&new));
             old_verdicts.1 != new_verdicts.1 || (!old_verdicts.1 && old_verdicts.0 != new_verdicts.0)
         };
         let objects = |root: &Node| {
-            let identity = root.at(&["mcp_servers", name, "identity"]);
-            differs(&[root])
-                || identity.is_some_and(|identity| old.is_held_to(identity, &new))
-                || old.amp_rule(root) != new.amp_rule(root)
+            differs(&[root]) || (known::profile(Some(client)).list_objects)(root, name, &old, &new)
         };
-        // Claude Code joins the lists of all its files, and Copilot goes by each one alone.
+        // Some clients join the lists of all their files, and others apply each file alone.
         let together = differs(&Vec::from_iter(files.iter().filter_map(|(_, root)| root.as_ref())));
         let has_list = |root: &Node| root.get("allowedMcpServers").is_some();
         let file = files
@@ -99,8 +61,7 @@ impl<'a> Admission<'a> {
 
 fn read_files(client: &Client, project: Option<&Path>, host: &Host) -> Vec<ListFile> {
     let projects: Vec<_> = project.into_iter().chain([&*host.cwd, host.project_root()]).collect();
-    let patterns =
-        FILES.iter().filter(|(clients, _)| clients.contains(&client)).flat_map(|(_, paths)| *paths);
+    let patterns = known::profile(Some(client)).allow_lists.iter().copied().flatten();
     let read = |path: PathBuf| {
         let Ok(text) = files::read_regular(&path).map(|bytes| text_of(&bytes)) else {
             return Some((path, None));
@@ -119,10 +80,11 @@ fn read_files(client: &Client, project: Option<&Path>, host: &Host) -> Vec<ListF
     lists.into_iter().chain(hidden.filter_map(|gap| Some((gap.file?, None)))).collect()
 }
 
-impl Written {
+impl WrittenLaunch {
     fn of(server: &ServerEntry, host: &Host) -> Self {
+        let expands = known::profile(server.client).expands_before_matching;
         let expand = |word: &mcpwarrant_model::Word| {
-            if server.client == Some(&CLAUDE_CODE) { expanded(&word.text, host) } else { word.text.clone() }
+            if expands { expanded(&word.text, host) } else { word.text.clone() }
         };
         match (&server.wrapper, &server.connection) {
             (Some(wrapper), _) => Self::Command(wrapper.words.iter().map(expand).collect()),
@@ -131,7 +93,7 @@ impl Written {
         }
     }
 
-    /// A name allows a server only if no rule of the list is for its kind.
+    /// A rule with a name counts only if the list has no rule for this kind of entry, a command or a URL.
     fn is_allowed(&self, name: &str, roots: &[&Node], host: &Host) -> bool {
         let lists: Vec<_> = roots.iter().filter_map(|root| root.get("allowedMcpServers")).collect();
         let mut rules = lists.iter().flat_map(|list| list.items());
@@ -143,12 +105,11 @@ impl Written {
             })
     }
 
-    /// A denial holds for a URL whatever its query.
+    /// A rule that denies a URL also denies it with any query.
     fn is_denied(&self, name: &str, roots: &[&Node], host: &Host) -> bool {
-        let bare = if let Self::Url(url) = self {
-            url.split_once('?').map(|(bare, _)| Self::Url(bare.to_owned()))
-        } else {
-            None
+        let bare = match self {
+            Self::Url(url) => url.split_once('?').map(|(bare, _)| Self::Url(bare.to_owned())),
+            Self::Command(_) => None,
         };
         let mut rules = roots.iter().filter_map(|root| root.get("deniedMcpServers")).flat_map(Node::items);
         rules.any(|rule| {
@@ -169,31 +130,9 @@ impl Written {
             }),
         }
     }
-
-    /// Whether one of Codex's identities may tell it from `other`. A plain `command` ignores the arguments.
-    fn is_held_to(&self, identity: &Node, other: &Self) -> bool {
-        let program =
-            |entry: &Self| if let Self::Command(words) = entry { words.first().cloned() } else { None };
-        identity.str_at("command").is_none() || program(self) != program(other)
-    }
-
-    /// The first of Amp's rules that matches, which is the one that decides.
-    fn amp_rule(&self, root: &Node) -> Option<usize> {
-        let fields = match self {
-            Self::Url(url) => vec![("url", url.clone())],
-            Self::Command(words) => vec![("command", words.first()?.clone()), ("args", words[1..].join(" "))],
-        };
-        root.get("amp.mcpPermissions")?.items().iter().position(|rule| {
-            rule.get("matches").map_or(&[][..], Node::members).iter().all(|wanted| {
-                fields
-                    .iter()
-                    .any(|(key, text)| wanted.key == *key && glob(wanted.value.as_str().unwrap_or("*"), text))
-            })
-        })
-    }
 }
 
-/// The scheme and the host in lower case, and the rest.
+/// Splits a URL into its origin, in lower case, and the rest.
 fn split_url(url: &str) -> (String, String) {
     let host = url.find("://").map_or(0, |at| at + 3);
     let (origin, path) = url.split_at(url[host..].find(['/', '?']).map_or(url.len(), |length| host + length));
@@ -202,12 +141,8 @@ fn split_url(url: &str) -> (String, String) {
 
 /// `text` with `${NAME}` and `${NAME:-default}` expanded. An unset variable stays as it is written.
 fn expanded(text: &str, host: &Host) -> String {
-    let (mut result, mut at) = (String::new(), 0);
-    for found in reference::find(text).into_iter().filter(|found| found.style == Style::Braced) {
-        if let Some(value) = host.variable(found.name).or(found.default.map(|default| &text[default])) {
-            result.extend([&text[at..found.range.start], value]);
-            at = found.range.end;
-        }
-    }
-    result + &text[at..]
+    reference::replace(text, |found| {
+        let value = host.variable(found.name).or(found.default.clone().map(|default| &text[default]));
+        value.filter(|_| found.style == Style::Braced)
+    })
 }

@@ -12,9 +12,9 @@ use rayon::prelude::*;
 use crate::leaks;
 use mcpwarrant_document::{self as document, Syntax};
 
-/// A shorter text has no room for a secret that its own words give away.
+/// A shorter text cannot hold a secret that is recognisable without a name.
 const SHORTEST_PROSE: usize = 14;
-/// Definitions that one thread searches at a time.
+/// One thread searches this many definitions at a time.
 const BATCH: usize = 64;
 
 /// Gives `server` the catalog that it answered, written in the saved-catalog format.
@@ -82,7 +82,7 @@ fn secrets_in(definitions: &[Definition<'_>]) -> Vec<Leak> {
     for definition in definitions {
         let first = found.len();
         definition.each_field(&mut |field| {
-            // Words are no secret here: a server could otherwise have its own text masked from a review.
+            // Plain words do not count as secrets here. Otherwise a server could have its own text masked from a review.
             let is_preset = matches!(field.key, "default" | "const")
                 && !field.text.contains(' ')
                 && field.text.contains(|c: char| c.is_ascii_digit())
@@ -103,7 +103,7 @@ fn secrets_in(definitions: &[Definition<'_>]) -> Vec<Leak> {
     found
 }
 
-/// Signs that a saved catalog is not the whole of what its server has.
+/// Returns the reasons to think that a saved catalog is incomplete.
 fn missing_parts(catalog: &Catalog) -> Vec<String> {
     let body = catalog.body();
     let mut reasons: Vec<_> =

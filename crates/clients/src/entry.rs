@@ -1,36 +1,27 @@
-//! Reads one entry. Every client's spelling of a field is accepted from every client.
+//! Reads one server's entry. Every client's spelling of a field is accepted, whichever client the config belongs to.
 
 use mcpwarrant_model::{
-    Approval, Approved, Client, Command, Connection, Endpoint, Node, OffSwitch, Place, ServerEntry, SourceId,
+    Approval, Approved, Command, Connection, Endpoint, Node, OffSwitch, Place, ServerEntry, SourceId,
     ToolFilter, Transport, UntypedUrl, Variable, Word,
 };
 
-use crate::clients::{GOOSE, TOOL_FILTERS};
 use crate::launch;
+use crate::profile::Profile;
 
 const COMMAND: &[&str] = &["command", "cmd"];
 const URL: &[&str] = &["url", "httpUrl", "http_url", "serverUrl", "uri"];
-/// The clients that prefer another key for the URL.
-const OWN_URL_KEYS: &[(&str, &str)] = &[
-    ("gemini-cli", "httpUrl"),
-    ("qwen-code", "httpUrl"),
-    ("windsurf", "serverUrl"),
-    ("antigravity", "serverUrl"),
-    ("goose", "uri"),
-];
-
-/// Goose lists its own abilities beside servers.
+/// An entry with one of these types is a feature of the client, and not a server.
 const BUILT_IN: &[&str] = &["builtin", "platform", "frontend"];
 
-pub(crate) enum Reading {
+pub(crate) enum EntryKind {
     Server,
     /// A comment, a switch or a built-in, which was never meant as a server.
     Other,
-    /// Meant as a server, and not usable as one.
+    /// It is meant as a server, but has neither a command nor a URL.
     Unusable,
 }
 
-pub(crate) fn says_how_to_connect(entry: &Node) -> bool {
+pub(crate) fn has_launch(entry: &Node) -> bool {
     let fields = launch_fields(entry);
     let is_command = |node: &Node| node.as_str().is_some() || node.is_array() || node.get("path").is_some();
     fields.first_of(COMMAND).is_some_and(is_command) || fields.first_of(URL).and_then(Node::as_str).is_some()
@@ -51,27 +42,27 @@ pub(crate) fn looks_real(entry: &Node) -> bool {
 }
 
 /// Whether the entry itself says that it is an MCP server, by its transport or its launch.
-pub(crate) fn speaks_of_mcp(entry: &Node) -> bool {
+pub(crate) fn mentions_mcp(entry: &Node) -> bool {
     let fields = launch_fields(entry);
     let launch = COMMAND.iter().chain(URL).chain(&["args"]).filter_map(|key| fields.get(key));
-    let mut texts = launch.flat_map(|node| node.items().iter().chain([node])).filter_map(Node::as_str);
+    let mut texts = launch.flat_map(|node| node.one_or_many()).filter_map(Node::as_str);
     matches!(declared_type(entry).and_then(transport_named), Some(Transport::Stdio | Transport::Sse))
         || texts
             .any(|text| ["mcp", "modelcontextprotocol"].iter().any(|word| text.to_lowercase().contains(word)))
 }
 
 /// Fills `server` from `entry`. Its name, place and client are already set.
-pub(crate) fn read(entry: &Node, server: &mut ServerEntry) -> Reading {
+pub(crate) fn read(entry: &Node, profile: &Profile, server: &mut ServerEntry) -> EntryKind {
     let reader = Reader { source: server.place.source };
     let fields = launch_fields(entry);
     let declared = declared_type(entry);
-    if declared.is_some_and(|declared| BUILT_IN.contains(&declared)) && !says_how_to_connect(entry) {
-        return Reading::Other;
+    if declared.is_some_and(|declared| BUILT_IN.contains(&declared)) && !has_launch(entry) {
+        return EntryKind::Other;
     }
     let declared = declared.and_then(transport_named);
     let (transport, connection) = match (
         COMMAND.iter().find_map(|key| reader.command(fields, key)),
-        url_keys(server.client).find_map(|key| reader.endpoint(fields, key)),
+        url_keys(profile).find_map(|key| reader.endpoint(fields, key)),
     ) {
         (Some(command), None) => (Transport::Stdio, Connection::Command(command)),
         (Some(command), _) if declared.is_none_or(|declared| declared == Transport::Stdio) => {
@@ -79,19 +70,22 @@ pub(crate) fn read(entry: &Node, server: &mut ServerEntry) -> Reading {
         }
         (_, Some(endpoint)) => {
             let declared = declared.or(fields.first_of(&["httpUrl", "http_url"]).map(|_| Transport::Http));
-            (url_transport(&endpoint.url.text, declared, server.client), Connection::Endpoint(endpoint))
+            (
+                url_transport(&endpoint.url.text, declared, profile.client.untyped_url),
+                Connection::Endpoint(endpoint),
+            )
         }
         (None, None) => match described(entry, declared) {
             Some((transport, why)) => (transport, Connection::Described(why)),
-            None if is_remark(&server.name, entry) => return Reading::Other,
-            None => return Reading::Unusable,
+            None if is_comment_or_switch(&server.name, entry) => return EntryKind::Other,
+            None => return EntryKind::Unusable,
         },
     };
     (server.declared_transport, server.connection) = (Some(transport), connection);
 
     let (disabled, not_enabled) =
         (flag(entry, "disabled") == Some(true), flag(entry, "enabled") == Some(false));
-    server.disabled = match server.client.map_or(OffSwitch::Either, |client| client.off_switch) {
+    server.disabled = match profile.client.off_switch {
         OffSwitch::DisabledTrue => disabled,
         OffSwitch::EnabledFalse => not_enabled,
         OffSwitch::Either => disabled || not_enabled,
@@ -99,22 +93,22 @@ pub(crate) fn read(entry: &Node, server: &mut ServerEntry) -> Reading {
     };
     server.meant_to_be_disabled = (disabled || not_enabled) && !server.disabled;
     server.approvals = reader.approvals(entry);
-    server.tool_filter = tool_filter(entry, server.client);
+    server.tool_filter = tool_filter(entry, profile);
     server.scopes = scopes(entry);
-    server.start_limit = crate::Habits::of(server.client).limit_in(entry);
-    Reading::Server
+    server.start_limit = profile.habits.limit_in(entry);
+    EntryKind::Server
 }
 
-/// A list, or one string with spaces.
+/// Reads the OAuth scopes, which are a list or one string with spaces.
 fn scopes(entry: &Node) -> Option<Vec<String>> {
     const PATHS: [&[&str]; 5] =
         [&["oauth", "scopes"], &["oauth", "scope"], &["auth", "scopes"], &["oauthScopes"], &["scopes"]];
     let node = PATHS.into_iter().find_map(|path| entry.at(path))?;
-    let texts = node.items().iter().chain([node]).filter_map(Node::as_str);
+    let texts = node.one_or_many().filter_map(Node::as_str);
     Some(texts.flat_map(str::split_whitespace).map(str::to_owned).collect())
 }
 
-/// The other ways to start it that an entry spells out. Clients differ on which one wins, so a
+/// Returns the entry's other commands and URLs. Clients differ on which one they use, so a
 /// harmless one must not hide the rest.
 pub(crate) fn other_connections(entry: &Node, server: &ServerEntry) -> Vec<Connection> {
     let reader = Reader { source: server.place.source };
@@ -132,9 +126,14 @@ pub(crate) fn other_connections(entry: &Node, server: &ServerEntry) -> Vec<Conne
     found
 }
 
-pub(crate) fn url_keys(client: Option<&Client>) -> impl Iterator<Item = &'static str> {
-    let own = OWN_URL_KEYS.iter().find(|(id, _)| client.is_some_and(|client| client.id == *id));
-    own.map(|(_, key)| *key).into_iter().chain(URL.iter().copied())
+/// The keys that may hold a URL, with the one that the client prefers first.
+pub(crate) fn url_keys(profile: &Profile) -> impl Iterator<Item = &'static str> {
+    profile.url_key.into_iter().chain(URL.iter().copied())
+}
+
+/// An endpoint that has no headers and no variables.
+pub(crate) fn bare_endpoint(url: Word) -> Endpoint {
+    Endpoint { url, headers: Vec::new(), headers_from_env: Vec::new(), env: Vec::new() }
 }
 
 pub(crate) fn declared_type(entry: &Node) -> Option<&str> {
@@ -152,20 +151,20 @@ pub(crate) fn transport_named(name: &str) -> Option<Transport> {
     })
 }
 
-pub(crate) fn url_transport(url: &str, declared: Option<Transport>, client: Option<&Client>) -> Transport {
+pub(crate) fn url_transport(url: &str, declared: Option<Transport>, untyped: UntypedUrl) -> Transport {
     let url = url.trim().to_lowercase();
     let path = url.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
-    match (declared, client.map(|client| client.untyped_url)) {
+    match (declared, untyped) {
         _ if url.starts_with("ws://") || url.starts_with("wss://") => Transport::Ws,
         (Some(declared), _) if declared != Transport::Stdio => declared,
-        (_, Some(UntypedUrl::Sse)) => Transport::Sse,
-        (_, Some(UntypedUrl::Http)) => Transport::Http,
+        (_, UntypedUrl::Sse) => Transport::Sse,
+        (_, UntypedUrl::Http) => Transport::Http,
         _ if path.ends_with("/sse") => Transport::Sse,
         _ => Transport::Http,
     }
 }
 
-/// A boolean, also as people and YAML 1.1 write one.
+/// Reads a boolean, which may also be written as `yes`, `no`, `on` or `off`.
 pub(crate) fn flag(node: &Node, key: &str) -> Option<bool> {
     match node.get(key)?.as_text()?.to_lowercase().as_str() {
         "true" | "yes" | "on" => Some(true),
@@ -174,13 +173,13 @@ pub(crate) fn flag(node: &Node, key: &str) -> Option<bool> {
     }
 }
 
-/// Cline and Continue may nest the launch fields under `transport`.
+/// Returns the object that has the command or the URL. Some clients nest these under `transport`.
 fn launch_fields(entry: &Node) -> &Node {
-    let has_launch = |node: &Node| node.first_of(COMMAND).or(node.first_of(URL)).is_some();
-    entry.get("transport").filter(|nested| has_launch(nested) && !has_launch(entry)).unwrap_or(entry)
+    let has_fields = |node: &Node| node.first_of(COMMAND).or(node.first_of(URL)).is_some();
+    entry.get("transport").filter(|nested| has_fields(nested) && !has_fields(entry)).unwrap_or(entry)
 }
 
-/// A real server whose entry does not say how it starts.
+/// For a real server whose entry does not say how it starts, returns its transport and the reason.
 fn described(entry: &Node, declared: Option<Transport>) -> Option<(Transport, &'static str)> {
     if entry.get("settings").is_some() || entry.str_at("source") == Some("extension") {
         Some((Transport::Stdio, "an editor extension starts it"))
@@ -193,7 +192,7 @@ fn described(entry: &Node, declared: Option<Transport>) -> Option<(Transport, &'
     }
 }
 
-fn is_remark(name: &str, entry: &Node) -> bool {
+fn is_comment_or_switch(name: &str, entry: &Node) -> bool {
     let only_switches =
         entry.members().iter().all(|member| matches!(member.key.as_str(), "enabled" | "disabled"));
     name.starts_with(['_', '/', '$', '#'])
@@ -201,19 +200,16 @@ fn is_remark(name: &str, entry: &Node) -> bool {
         || (only_switches && !entry.members().is_empty())
 }
 
-/// Another client's key hides nothing from the model, so it must hide nothing from a scan.
-fn tool_filter(entry: &Node, client: Option<&'static Client>) -> ToolFilter {
-    let Some((client, only, except)) = TOOL_FILTERS.iter().find(|row| Some(row.0) == client) else {
-        return ToolFilter::default();
-    };
-    let names = |key: &Option<&str>| {
+/// Reads only this client's keys. Another client's key hides nothing from the model, so it must not from a scan.
+fn tool_filter(entry: &Node, profile: &Profile) -> ToolFilter {
+    let names = |key: Option<&str>| {
         let key = key.filter(|key| entry.get(key).is_some_and(Node::is_array))?;
         Some(entry.strings_at(key).map(str::to_owned).collect::<Vec<_>>())
     };
     ToolFilter {
-        // Goose writes an empty list for "all".
-        only: names(only).filter(|only| !only.is_empty() || *client != &GOOSE),
-        except: names(except).unwrap_or_default(),
+        only: names(profile.shown_tools_key)
+            .filter(|only| !(only.is_empty() && profile.empty_list_shows_all)),
+        except: names(profile.hidden_tools_key).unwrap_or_default(),
     }
 }
 
@@ -228,7 +224,7 @@ impl Reader {
         Some(Word::new(node.as_text()?, Place::new(self.source, node.span)))
     }
 
-    /// An array of words, or a command line in one string.
+    /// Reads an array of words, or a command line in one string.
     pub(crate) fn words(self, node: Option<&Node>) -> Vec<Word> {
         let Some(node) = node else { return Vec::new() };
         match self.word(node) {
@@ -237,7 +233,7 @@ impl Reader {
         }
     }
 
-    /// A map, or a list of `NAME=value` or of `{name, value}`.
+    /// Reads a map, or a list of `NAME=value` or of `{name, value}`.
     pub(crate) fn variables(self, node: Option<&Node>) -> Vec<Variable> {
         let Some(node) = node else { return Vec::new() };
         let named = |name: &str, value: Option<Word>| Some(Variable { name: name.to_owned(), value: value? });
@@ -266,14 +262,13 @@ impl Reader {
         Some(Command {
             words,
             env: self.environment(fields),
-            env_from_file: Vec::new(),
-            stored_names: Vec::new(),
             forwarded: forwarded
                 .iter()
                 .filter_map(|n| n.as_str().or(n.str_at("name")))
                 .map(str::to_owned)
                 .collect(),
             cwd: fields.get("cwd").and_then(|cwd| self.word(cwd)),
+            ..Command::default()
         })
     }
 

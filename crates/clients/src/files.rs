@@ -1,4 +1,4 @@
-//! Reads bytes, within the size limit.
+//! Reads files, within the size limit and only from the folders that may be read.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -8,11 +8,11 @@ use std::sync::OnceLock;
 use mcpwarrant_document::limits;
 use mcpwarrant_model::{Cause, Gap};
 
-/// It holds for the whole process, so that no caller can forget to pass it on.
+/// The only folders that may be read. This is global, so that no caller can forget to pass it on.
 static CONFINED_TO: OnceLock<Vec<PathBuf>> = OnceLock::new();
 
-/// It is the same for what is outside and what is not there, so that neither can be learnt.
-pub(crate) const NOT_WITHIN: &str = "it is not below the folders that may be read";
+/// A forbidden file and a missing file get this same message, so that it does not reveal which files exist.
+pub(crate) const OUTSIDE_ALLOWED_FOLDERS: &str = "it is not below the folders that may be read";
 
 /// From now on, nothing outside `folders` is read. They must have no links in them.
 pub fn confine_reads(folders: Vec<PathBuf>) {
@@ -34,7 +34,7 @@ pub fn open(path: &Path) -> io::Result<File> {
     if is_readable(path) { File::open(path) } else { Err(io::ErrorKind::NotFound.into()) }
 }
 
-/// A pipe or a device where a file should be could block for ever.
+/// Fails unless `path` is a regular file, because reading a pipe or a device could block for ever.
 pub fn require_regular(path: &Path) -> io::Result<&Path> {
     if path.metadata()?.is_file() { Ok(path) } else { Err(io::Error::other("not a regular file")) }
 }
@@ -58,7 +58,7 @@ pub(crate) fn read_limited(reader: impl Read, expected: usize) -> Result<Vec<u8>
     if bytes.len() > limits::BYTES { Err(too_large()) } else { Ok(bytes) }
 }
 
-/// Enough of a file's start to tell a script from a program.
+/// Reads enough of a file to tell a script from a binary.
 pub(crate) fn first_line(path: &Path) -> String {
     let mut bytes = Vec::new();
     let _ = require_regular(path).and_then(open).and_then(|file| file.take(256).read_to_end(&mut bytes));
@@ -77,7 +77,7 @@ pub(crate) fn unpack_bundle(bytes: Vec<u8>) -> Result<Vec<u8>, Gap> {
 
 pub(crate) fn unreadable(error: io::Error) -> Gap {
     let reason = match error.kind() {
-        io::ErrorKind::NotFound if are_reads_confined() => NOT_WITHIN.to_owned(),
+        io::ErrorKind::NotFound if are_reads_confined() => OUTSIDE_ALLOWED_FOLDERS.to_owned(),
         io::ErrorKind::NotFound => "no such file or folder".to_owned(),
         io::ErrorKind::PermissionDenied => "permission denied".to_owned(),
         io::ErrorKind::Other => error.to_string(),
@@ -86,11 +86,11 @@ pub(crate) fn unreadable(error: io::Error) -> Gap {
     Gap::failed(Cause::Unreadable, reason)
 }
 
-pub(crate) fn links_outside() -> Gap {
+pub(crate) fn link_to_outside() -> Gap {
     Gap::skipped(Cause::OutsideTarget, "not read: it links outside the folder")
 }
 
-pub(crate) fn links_nowhere() -> Gap {
+pub(crate) fn broken_link() -> Gap {
     Gap::skipped(Cause::Unreadable, "the link leads nowhere")
 }
 

@@ -1,7 +1,9 @@
 //! The folders and variables of the machine that is scanned.
 
 use std::collections::BTreeMap;
-use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+
+use mcpwarrant_document::path::normalize_keeping_links;
 
 #[derive(Clone, Debug, Default)]
 pub struct Host {
@@ -9,7 +11,7 @@ pub struct Host {
     pub home: Option<PathBuf>,
     /// Where system-wide paths start, if not at the real root.
     pub root: Option<PathBuf>,
-    /// Takes the place of the usual [`Self::own_folder`].
+    /// This replaces the default [`Self::own_folder`].
     pub config_dir: Option<PathBuf>,
     pub variables: BTreeMap<String, String>,
     /// Files to read as an earlier revision had them. `None` for one that was not there yet.
@@ -41,14 +43,20 @@ impl Host {
         self.cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.cwd)
     }
 
-    /// `PWD` and `SSH_AUTH_SOCK` only sound like one.
+    /// The working directory and each folder above it, up to the top of the repository.
+    pub(crate) fn projects(&self) -> Vec<&Path> {
+        let top = self.project_root();
+        self.cwd.ancestors().take_while(|folder| folder.starts_with(top)).collect()
+    }
+
+    /// Whether a variable holds a secret. `PWD` and `SSH_AUTH_SOCK` have such names, but hold paths that exist.
     pub fn holds_secret(variable: &str, value: &str) -> bool {
         mcpwarrant_redact::secret::is_secret_name(variable)
             && !(Path::new(value).is_absolute() && Path::new(value).exists())
     }
 
     pub fn absolute(&self, path: &Path) -> PathBuf {
-        normalize(&self.cwd.join(path))
+        normalize_keeping_links(&self.cwd.join(path))
     }
 
     /// Where the user's own lockfile and secrets are.
@@ -78,13 +86,13 @@ impl Host {
     }
 }
 
-/// `canonicalize`, without the `\\?\` that it starts with on Windows: no other path has it, and few programs take it.
+/// Resolves links, and removes the `\\?\` that Windows then puts first, because few programs accept it.
 pub fn real_path(path: &Path) -> std::io::Result<PathBuf> {
     let real = path.canonicalize()?;
     Ok(real.to_str().and_then(without_verbatim_prefix).map_or(real, PathBuf::from))
 }
 
-/// Whether `path` is in `folder` once the links of both are followed. What is not there counts as it is written.
+/// Whether `path` is in `folder` after links are resolved. A path that does not exist is compared as it is written.
 pub fn leads_into(path: &Path, folder: &Path) -> bool {
     let [real, real_folder] = [path, folder].map(|path| real_path(path).unwrap_or_else(|_| path.to_owned()));
     real.starts_with(real_folder) || real.starts_with(folder)
@@ -94,19 +102,6 @@ fn without_verbatim_prefix(path: &str) -> Option<String> {
     let rest = path.strip_prefix(r"\\?\")?;
     let on_drive = || (rest.get(1..3) == Some(r":\")).then(|| rest.to_owned());
     rest.strip_prefix(r"UNC\").map(|share| format!(r"\\{share}")).or_else(on_drive)
-}
-
-/// Removes `.` and `..` without following links: a config is known by the path that its client uses.
-pub(crate) fn normalize(path: &Path) -> PathBuf {
-    let mut result = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir if !result.is_symlink() => drop(result.pop()),
-            _ => result.push(component),
-        }
-    }
-    result
 }
 
 #[cfg(test)]

@@ -1,36 +1,46 @@
-//! Where in a document the servers are.
+//! Finds the entries of servers in a parsed config.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
-use mcpwarrant_model::{Client, Node, Span};
+use mcpwarrant_model::{Node, Span};
 
-use crate::clients::{AMP, CODEX, CONTINUE, GOOSE, OPENCODE, VSCODE, ZED};
-use crate::entry;
-use crate::locations::{Section, TOP_LEVEL};
+use crate::loader_api::{Section, TOP_LEVEL};
+use crate::{entry, known};
 
-/// Every section that some client reads, with that client if only one does.
-pub(crate) static KNOWN_SECTIONS: &[(Section, Option<&Client>)] = &[
-    (&["mcpServers"], None),
-    (&["projects", "*", "mcpServers"], None),
-    (&["powers", "mcpServers"], None),
-    (&["servers"], None),
-    (&["mcp_servers"], Some(&CODEX)),
-    (&["mcp-servers"], None),
-    (&["context_servers"], Some(&ZED)),
-    (&["amp.mcpServers"], Some(&AMP)),
-    (&["extensions"], Some(&GOOSE)),
-    (&["mcp"], Some(&OPENCODE)),
-    (&["mcp", "servers"], None),
-    (&["mcp.servers"], Some(&VSCODE)),
-    (&["settings", "mcp", "servers"], Some(&VSCODE)),
-    (&["customizations", "vscode", "mcp", "servers"], Some(&VSCODE)),
-    (&["experimental", "modelContextProtocolServers"], Some(&CONTINUE)),
+/// Every section that some client reads. A file of no known client is searched in this order.
+pub(crate) static KNOWN_SECTIONS: LazyLock<Vec<Section>> = LazyLock::new(|| {
+    let mut sections: Vec<Section> = vec![
+        &["mcpServers"],
+        &["projects", "*", "mcpServers"],
+        &["powers", "mcpServers"],
+        &["servers"],
+        &["mcp_servers"],
+        &["mcp-servers"],
+        &["context_servers"],
+        &["amp.mcpServers"],
+        &["extensions"],
+        &["mcp"],
+        &["mcp", "servers"],
+        &["mcp.servers"],
+        &["settings", "mcp", "servers"],
+        &["customizations", "vscode", "mcp", "servers"],
+        &["experimental", "modelContextProtocolServers"],
+    ];
+    let own = known::ALL.iter().flat_map(|profile| profile.own_sections);
+    let further: Vec<Section> = own.filter(|section| !sections.contains(section)).copied().collect();
+    sections.extend(further);
+    sections
+});
+
+/// These keys can only mean MCP servers, in any file and at any depth.
+pub(crate) const MCP_ONLY_KEYS: [&str; 4] = ["mcpServers", "mcp_servers", "mcp-servers", "context_servers"];
+static NESTED_SECTIONS: [Section; 4] = [
+    &["**", MCP_ONLY_KEYS[0]],
+    &["**", MCP_ONLY_KEYS[1]],
+    &["**", MCP_ONLY_KEYS[2]],
+    &["**", MCP_ONLY_KEYS[3]],
 ];
-
-/// The keys that hold MCP servers in any file, at any depth.
-pub(crate) const TELLING_KEYS: [&str; 4] = ["mcpServers", "mcp_servers", "mcp-servers", "context_servers"];
-static NESTED_SECTIONS: [Section; 4] =
-    [&["**", TELLING_KEYS[0]], &["**", TELLING_KEYS[1]], &["**", TELLING_KEYS[2]], &["**", TELLING_KEYS[3]]];
 
 /// One server's definition, not yet read.
 pub(crate) struct Entry<'a> {
@@ -50,20 +60,20 @@ pub(crate) fn entries<'a>(root: &'a Node, sections: &[Section]) -> Vec<Entry<'a>
         }
         for (container, project) in containers(root, section) {
             let mut entries = in_container(container);
-            // These hold other things beside servers.
+            // These sections hold other things as well as servers.
             if matches!(section, [] | ["mcp"] | ["**", _]) {
-                entries.retain(|entry| entry::says_how_to_connect(entry.node));
+                entries.retain(|entry| entry::has_launch(entry.node));
             }
             found.extend(
                 entries.into_iter().map(|entry| Entry { project: project.map(PathBuf::from), ..entry }),
             );
         }
     }
-    // A section at any depth has the entries of the others again.
+    // A `**` section finds the entries of the other sections again.
     let mut seen = std::collections::HashSet::new();
     found.retain(|entry| seen.insert(std::ptr::from_ref(entry.node)));
     if sections.contains(&&["mcp", "servers"][..]) {
-        // OpenCode's newer layout, which is read last, wins over an older entry of the same name.
+        // An entry under `mcp.servers` replaces one of the same name that is right under `mcp`.
         let newer = root.at(&["mcp", "servers"]);
         let is_older =
             |entry: &Entry| root.at(&["mcp", &entry.name]).is_some_and(|node| std::ptr::eq(node, entry.node));
@@ -81,14 +91,14 @@ pub(crate) fn nested_sections(root: &Node) -> impl Iterator<Item = Section> {
     NESTED_SECTIONS.into_iter().filter(has_server)
 }
 
-/// Whether a file is a config by its content alone. Under a common key such as `servers`, an entry has to speak of MCP.
+/// Whether a file is a config by its content alone. Under a common key such as `servers`, an entry must mention MCP.
 pub(crate) fn holds_servers(root: &Node) -> bool {
-    let is_bare = root.members().iter().all(|member| entry::says_how_to_connect(&member.value));
-    let sections = KNOWN_SECTIONS.iter().map(|(section, _)| *section).chain(is_bare.then_some(TOP_LEVEL));
+    let is_bare = root.members().iter().all(|member| entry::has_launch(&member.value));
+    let sections = KNOWN_SECTIONS.iter().copied().chain(is_bare.then_some(TOP_LEVEL));
     let has_server = |section: Section| {
-        let is_telling = section.iter().any(|key| key.to_lowercase().contains("mcp"));
+        let names_mcp = section.iter().any(|key| key.to_lowercase().contains("mcp"));
         let is_server =
-            |found: &Entry| entry::looks_real(found.node) && (is_telling || entry::speaks_of_mcp(found.node));
+            |found: &Entry| entry::looks_real(found.node) && (names_mcp || entry::mentions_mcp(found.node));
         is_present(root, section) && entries(root, &[section]).iter().any(is_server)
     };
     sections.into_iter().any(has_server) || nested_sections(root).next().is_some()
@@ -102,8 +112,7 @@ pub(crate) fn has_wrapper(root: &Node, sections: &[Section]) -> bool {
 pub(crate) fn is_present(root: &Node, section: Section) -> bool {
     let is_common_word = matches!(section, [] | ["servers" | "extensions" | "mcp"]);
     containers(root, section).into_iter().any(|(container, _)| {
-        let has_server =
-            || container.members().iter().any(|member| entry::says_how_to_connect(&member.value));
+        let has_server = || container.members().iter().any(|member| entry::has_launch(&member.value));
         let is_empty_map = container.is_object() && container.members().is_empty();
         !is_common_word || has_server() || (section == ["servers"] && is_empty_map)
     })
@@ -126,8 +135,7 @@ pub(crate) fn containers<'a>(root: &'a Node, section: Section) -> Vec<(&'a Node,
 fn descendants(root: &Node) -> Vec<&Node> {
     let (mut nodes, mut next) = (vec![root], 0);
     while let Some(node) = nodes.get(next).copied() {
-        let children = node.items().iter().chain(node.members().iter().map(|member| &member.value));
-        nodes.extend(children.filter(|child| child.is_object() || child.is_array()));
+        nodes.extend(node.children().filter(|child| child.is_object() || child.is_array()));
         next += 1;
     }
     nodes
@@ -143,9 +151,7 @@ pub(crate) fn in_container(container: &Node) -> Vec<Entry<'_>> {
             (None, [only]) if only.key != "transport" && only.value.is_object() => {
                 entries.push(entry(&only.key, only.key_span, &only.value));
             }
-            (None, members @ [_, _, ..])
-                if members.iter().all(|member| entry::says_how_to_connect(&member.value)) =>
-            {
+            (None, members @ [_, _, ..]) if members.iter().all(|member| entry::has_launch(&member.value)) => {
                 entries
                     .extend(members.iter().map(|member| entry(&member.key, member.key_span, &member.value)));
             }

@@ -1,4 +1,4 @@
-//! Searches documents and plain text for secrets, giving each value the name that it goes by.
+//! Searches documents and plain text for secrets, using the key or the flag that holds each value as a hint.
 
 use std::collections::HashSet;
 
@@ -12,12 +12,13 @@ use crate::entry::flag;
 /// Flags that take a name and then its value.
 const PAIR_FLAGS: &[&str] = &["-H", "--header", "--headers", "-e", "--env"];
 /// Keys whose values are the names of variables, or examples.
-const NEVER_VALUES: &[&str] =
+const KEYS_WITHOUT_SECRETS: &[&str] =
     &["bearer_token_env_var", "env_http_headers", "env_vars", "env_keys", "placeholder", "valueHint"];
 
 /// The secrets in what a client would use of `node`.
 pub(crate) fn in_node(node: &Node, source: SourceId) -> Vec<Leak> {
-    let mut search = Search { source, holder: Holder::Config, with_overridden: false, found: Vec::new() };
+    let mut search =
+        SecretSearch { source, holder: Holder::Config, with_overridden: false, found: Vec::new() };
     search.node(node, Context::Setting(""));
     search.found
 }
@@ -25,7 +26,8 @@ pub(crate) fn in_node(node: &Node, source: SourceId) -> Vec<Leak> {
 /// Every secret in a file: in its values, its overridden duplicates and its comments.
 pub(crate) fn in_document(root: &Node, text: &str, source: SourceId) -> Vec<Leak> {
     let mut found = in_node(root, source);
-    let mut dead = Search { source, holder: Holder::DeadText, with_overridden: true, found: Vec::new() };
+    let mut dead =
+        SecretSearch { source, holder: Holder::DeadText, with_overridden: true, found: Vec::new() };
     dead.node(root, Context::Setting(""));
 
     let mut spans = Vec::new();
@@ -45,7 +47,7 @@ pub(crate) fn in_document(root: &Node, text: &str, source: SourceId) -> Vec<Leak
 
 /// The secrets in a script or an environment file.
 pub(crate) fn in_text(text: &str, source: SourceId, holder: Holder) -> Vec<Leak> {
-    let mut search = Search { source, holder, with_overridden: false, found: Vec::new() };
+    let mut search = SecretSearch { source, holder, with_overridden: false, found: Vec::new() };
     search.lines(text, 0);
     search.found
 }
@@ -71,15 +73,15 @@ pub(crate) fn leaks(text: &str, context: Context<'_>, place: Place, holder: &Hol
 
 /// Keeps `found` out of all output, both as values and as the file spells them.
 pub(crate) fn conceal(found: &[Leak], setup: &mut Setup) {
-    /// In a value with more secrets than this, none is worth telling apart.
-    const MOST_APART: usize = 32;
+    /// A value with more secrets than this is masked as a whole.
+    const MAX_SECRETS_PER_VALUE: usize = 32;
     for same_value in found.chunk_by(|left, right| {
         (left.place.source, left.place.span) == (right.place.source, right.place.span)
     }) {
         let place = same_value[0].place;
         let written = setup.source(place.source).text.get(place.span.range()).unwrap_or_default();
         let is_spelled = |leak: &Leak| leak.value.lines().all(|line| written.contains(line.trim()));
-        if same_value.len() > MOST_APART || !same_value.iter().all(is_spelled) {
+        if same_value.len() > MAX_SECRETS_PER_VALUE || !same_value.iter().all(is_spelled) {
             setup.secrets.push(written.trim_matches(['"', '\'']).to_owned());
         }
         setup.secrets.extend(same_value.iter().map(|leak| leak.value.clone()));
@@ -118,14 +120,14 @@ pub(crate) fn conceal_possible(server: &mut ServerEntry, setup: &mut Setup) {
     }
 }
 
-struct Search {
+struct SecretSearch {
     source: SourceId,
     holder: Holder,
     with_overridden: bool,
     found: Vec<Leak>,
 }
 
-impl Search {
+impl SecretSearch {
     fn node(&mut self, node: &Node, context: Context<'_>) {
         match &node.value {
             Value::String(text) | Value::Number(text) => self.text(text, context, node.span),
@@ -155,7 +157,7 @@ impl Search {
                                 self.found[first..].iter_mut().filter(|leak| leak.holder == Holder::Config);
                             live.for_each(|leak| leak.holder = Holder::Default);
                         }
-                        key if NEVER_VALUES.contains(&key) => self.shapes_only(&member.value),
+                        key if KEYS_WITHOUT_SECRETS.contains(&key) => self.shapes_only(&member.value),
                         key => self.node(&member.value, Context::Setting(key)),
                     }
                 }
@@ -164,23 +166,22 @@ impl Search {
         }
     }
 
-    /// People paste a token where its variable's name belongs.
+    /// Searches a value that should be a variable's name, since people sometimes paste the token itself there.
     fn shapes_only(&mut self, node: &Node) {
         let text = node.as_str().unwrap_or_default();
         let is_one_word = text.bytes().all(|byte| byte.is_ascii_alphanumeric());
         self.text(text, if is_one_word { Context::Setting("key") } else { Context::Prose }, node.span);
-        let children = node.items().iter().chain(node.members().iter().map(|member| &member.value));
-        children.for_each(|child| self.shapes_only(child));
+        node.children().for_each(|child| self.shapes_only(child));
     }
 
     fn text(&mut self, text: &str, context: Context<'_>, span: Span) {
         self.found.extend(leaks(text, context, Place::new(self.source, span), &self.holder));
     }
 
-    /// Text that no parser gave structure to. It starts at `offset` in its file.
+    /// Searches text that was not parsed, such as a comment or a script. It starts at `offset` in its file.
     fn lines(&mut self, text: &str, offset: usize) {
-        const SHORTEST: usize = 8;
-        if text.trim().len() < SHORTEST {
+        const MIN_LENGTH: usize = 8;
+        if text.trim().len() < MIN_LENGTH {
             return;
         }
         let mut secrets = secret::find(text, Context::Setting(""));
@@ -191,9 +192,8 @@ impl Search {
             if let Some(name) =
                 index.checked_sub(2).map(|before| pieces[before]).filter(|name| is_bare_flag(name))
             {
-                let found = secret::find(piece, Context::Setting(name)).into_iter();
                 secrets.extend(
-                    found.map(|s| secret::Secret { range: at + s.range.start..at + s.range.end, ..s }),
+                    secret::find(piece, Context::Setting(name)).into_iter().map(|found| found.shifted(at)),
                 );
             }
             at += piece.len() + 1;
@@ -247,7 +247,7 @@ fn argument_name<'a>(arguments: &[&'a str], index: usize) -> &'a str {
     }
 }
 
-/// There `-e NAME` stands alone, and the word after it may be the image.
+/// In `docker run`, `-e NAME` has no value after it, and the next word may be the image.
 fn is_container_run(arguments: &[&str]) -> bool {
     arguments.iter().take(6).any(|word| matches!(*word, "run" | "exec"))
 }

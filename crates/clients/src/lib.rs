@@ -1,43 +1,40 @@
 //! Finds and reads MCP client configs and saved catalogs. Nothing here starts or contacts a server.
 //!
-//! A [`Loader`] fills a [`Setup`](mcpwarrant_model::Setup). It finds files (`discover`, `plugins`),
-//! parses each (`document`), tells whose it is (`locations`, `clients`),
-//! finds its entries (`layout`, `manifests`), reads each
-//! (`entry`, `launch`, `leaks`) and applies the settings around them (`settings`, `approvals`). To connect,
-//! [`resolve`] expands an entry's references as its client would.
+//! A [`Loader`] fills a [`Setup`](mcpwarrant_model::Setup). It finds files (`discover`), decides which client each
+//! belongs to (`locations`), finds the entries in it (`layout`) and reads each entry (`entry`, `launch`, `leaks`).
+//! Everything that is particular to one client is in that client's [`Profile`], which has its own file in `known`.
+//! [`resolve`] expands an entry's references as its client would, and an [`Editor`] changes entries in place.
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
 mod admission;
-mod approvals;
 mod catalog;
-mod clients;
-mod direct;
 mod discover;
 mod edit;
 mod entry;
 mod files;
 mod habits;
 mod host;
+mod known;
 mod launch;
 mod layout;
 mod leaks;
-mod linked;
 mod loader;
-mod locals;
+mod loader_api;
+mod local_values;
 mod locations;
-mod manifests;
 mod pattern;
 mod plugins;
+mod profile;
 mod quirks;
 mod resolve;
+mod search;
 pub mod secret_store;
 mod settings;
 mod wrapping;
 
 pub use admission::Admission;
 pub use catalog::{attach_listing, read_listing};
-pub use direct::Direct;
 pub use edit::{
     Edit, Editor, Splices, UNSURE, Unwrapped, has_own_credential, keeping_line_ends, replace, spliced,
     would_expand,
@@ -47,7 +44,9 @@ pub use files::{
 };
 pub use habits::Habits;
 pub use host::{Host, leads_into, real_path};
+pub use known::profile;
 pub use launch::{Assigned, Download, Environment, Launcher, downloads};
-pub use loader::Loader;
-pub use locals::{folders, local_program, started_with};
+pub use loader::{Direct, Loader};
+pub use local_values::{folders, local_program, started_with};
+pub use profile::Profile;
 pub use resolve::{Resolved, Start, expand_folders, is_passed_on, resolve, resolve_as_client};

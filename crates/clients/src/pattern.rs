@@ -1,4 +1,4 @@
-//! The path patterns of `locations`, and which of them a given path fits.
+//! Matches paths against the patterns in the clients' profiles.
 //!
 //! A pattern starts at the project, at `~`, at `<APP>` (each system's folder for application data),
 //! at `$VARIABLE` or at `/`. One that starts at `**` is recognised anywhere and never looked for.
@@ -6,28 +6,19 @@
 //! for any number of folders.
 
 use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
-use std::sync::LazyLock;
 
-use mcpwarrant_model::{ExtensionKind, Scope};
+use mcpwarrant_document::text::glob;
+use mcpwarrant_model::Scope;
 
 use crate::Host;
-use crate::locations::{EXTENSIONS, LOCATIONS, Location};
 
 pub(crate) const ANY_DEPTH: &str = "**";
-
-pub(crate) static CONFIGS: LazyLock<Vec<(&Location, Pattern)>> = LazyLock::new(|| {
-    LOCATIONS.iter().flat_map(|row| row.paths.iter().map(move |text| (row, Pattern::new(text)))).collect()
-});
-
-pub(crate) static EXTENSION_FILES: LazyLock<Vec<(ExtensionKind, Pattern)>> = LazyLock::new(|| {
-    EXTENSIONS.iter().flat_map(|(kind, paths)| paths.iter().map(|text| (*kind, Pattern::new(text)))).collect()
-});
 
 pub(crate) struct Pattern {
     base: Base,
     pub parts: Vec<&'static str>,
-    /// The choices of the last part, each split at its `*`. Most files are ruled out by them alone.
-    names: Vec<(&'static str, Option<&'static str>)>,
+    /// How each choice of the last part ends, and whether it has a `*`. This rules out most files quickly.
+    endings: Vec<(&'static str, bool)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,15 +29,6 @@ enum Base {
     Variable(&'static str),
     System,
     Anywhere,
-}
-
-/// One reading of whose file a path is.
-#[derive(Clone)]
-pub(crate) struct Owner {
-    pub location: &'static Location,
-    pub scope: Scope,
-    /// The folder that the pattern starts at.
-    pub root: PathBuf,
 }
 
 impl Pattern {
@@ -61,8 +43,14 @@ impl Pattern {
             _ => (Base::Project, text),
         };
         let parts: Vec<_> = rest.split('/').filter(|part| !part.is_empty()).collect();
-        let names = parts.last().into_iter().flat_map(|last| last.split('|')).map(split_at_star).collect();
-        Self { base, parts, names }
+        let ending = |name: &'static str| name.rsplit_once('*').map_or((name, false), |(_, end)| (end, true));
+        let endings = parts.last().into_iter().flat_map(|last| last.split('|')).map(ending).collect();
+        Self { base, parts, endings }
+    }
+
+    /// How much of a path it explains. A path that a variable names is the most specific.
+    pub(crate) fn specificity(&self) -> usize {
+        if matches!(self.base, Base::Variable(_)) { usize::MAX } else { self.parts.len() }
     }
 
     pub(crate) fn scope(&self) -> Scope {
@@ -73,7 +61,7 @@ impl Pattern {
         }
     }
 
-    /// The folders that it is looked for from. A project's pattern starts at each of `projects`.
+    /// Returns the folders in which a search starts. A project's pattern starts at each of `projects`.
     pub(crate) fn starts(&self, host: &Host, projects: &[&Path]) -> Vec<PathBuf> {
         if self.base == Base::Project {
             projects.iter().map(PathBuf::from).collect()
@@ -102,10 +90,12 @@ impl Pattern {
         }
     }
 
-    /// The folder that it starts at if `path` fits it, and whether that is where its client looks. `name` is the
+    /// If `path` matches, returns the folder at which the match starts, and whether the client looks there. `name` is the
     /// path's last part.
     pub(crate) fn root_of<'p>(&self, path: &'p Path, name: &str, host: &Host) -> Option<(&'p Path, bool)> {
-        let is_named_so = self.parts.is_empty() || self.names.iter().any(|choice| fits(*choice, name));
+        let ends_so =
+            |&(end, has_star): &(&str, bool)| if has_star { name.ends_with(end) } else { name == end };
+        let is_named_so = self.parts.is_empty() || self.endings.iter().any(ends_so);
         let is_unset = || matches!(self.base, Base::Variable(variable) if host.variable(variable).is_none());
         if !is_named_so || is_unset() {
             return None;
@@ -129,36 +119,7 @@ pub(crate) fn name_of(path: &Path) -> std::borrow::Cow<'_, str> {
     path.file_name().unwrap_or_default().to_string_lossy()
 }
 
-/// The best readings of `path`: those that explain the most of it.
-///
-/// A copy of a user's or system's file, somewhere else, is still that client's file. It counts as
-/// a project's, since it may be a stranger's.
-pub(crate) fn owners(path: &Path, host: &Host) -> Vec<Owner> {
-    let (mut ranked, name) = (Vec::new(), name_of(path));
-    for (location, pattern) in &*CONFIGS {
-        let Some((root, is_in_place)) = pattern.root_of(path, &name, host) else { continue };
-        let scope = if is_in_place { pattern.scope() } else { Scope::Project };
-        let rank = if matches!(pattern.base, Base::Variable(_)) { usize::MAX } else { pattern.parts.len() };
-        ranked.push((rank, Owner { location, scope, root: root.to_owned() }));
-    }
-    let best = ranked.iter().map(|(rank, _)| *rank).max();
-    let mut owners: Vec<_> =
-        ranked.into_iter().filter(|(rank, _)| Some(*rank) == best).map(|(_, owner)| owner).collect();
-    owners.sort_by_key(|owner| owner.scope == Scope::Project);
-    owners
-}
-
+/// Whether `name` matches one part of a pattern.
 pub(crate) fn matches(part: &str, name: &str) -> bool {
-    part.split('|').any(|choice| fits(split_at_star(choice), name))
-}
-
-fn split_at_star(choice: &str) -> (&str, Option<&str>) {
-    choice.split_once('*').map_or((choice, None), |(before, after)| (before, Some(after)))
-}
-
-fn fits((start, end): (&str, Option<&str>), name: &str) -> bool {
-    match end {
-        Some(end) => name.ends_with(end) && name[..name.len() - end.len()].starts_with(start),
-        None => start == name,
-    }
+    part.split('|').any(|choice| glob(choice, name))
 }

@@ -1,21 +1,20 @@
-//! Notes on what a client would refuse, ignore or misread in its config.
+//! Finds what a client would refuse, ignore or misread in its config. Each such note is called a quirk.
 
 use std::collections::HashSet;
 
 use mcpwarrant_model::{
-    Client, Connection, Node, OffSwitch, Place, Quirk, ServerEntry, ServerId, SourceId, Span, Tolerance,
-    UntypedUrl,
+    Client, Connection, Node, OffSwitch, Place, Quirk, ServerEntry, SourceId, Span, Tolerance, UntypedUrl,
 };
 use mcpwarrant_redact::reference::{self, Style};
 
-use crate::{entry, resolve};
+use crate::{entry, known, resolve};
 use mcpwarrant_document::Oddity;
 
 pub(crate) fn quirk(place: Place, message: impl Into<String>, fix: impl Into<String>) -> Quirk {
     Quirk { place, server: None, message: message.into(), fix: fix.into(), fault: None }
 }
 
-pub(crate) fn of_saving(oddity: Oddity, place: Place, client: Option<&Client>) -> Option<Quirk> {
+pub(crate) fn of_file_format(oddity: Oddity, place: Place, client: Option<&Client>) -> Option<Quirk> {
     use Tolerance::{Comments, CommentsAndTrailingCommas, Strict, Unknown};
     const RESAVE: &str = "save the file as UTF-8 with no byte order mark";
     let tolerance = client.map_or(Unknown, |client| client.tolerance);
@@ -24,11 +23,7 @@ pub(crate) fn of_saving(oddity: Oddity, place: Place, client: Option<&Client>) -
         | (Oddity::Bom | Oddity::Comment | Oddity::TrailingComma, CommentsAndTrailingCommas) => {
             return None;
         }
-        (Oddity::Bom, _) => (
-            "starts with a byte order mark",
-            client.is_some_and(|client| client.id.starts_with("claude")),
-            RESAVE,
-        ),
+        (Oddity::Bom, _) => ("starts with a byte order mark", known::profile(client).refuses_bom, RESAVE),
         (Oddity::Utf16, _) => ("is saved as UTF-16", tolerance == Strict, RESAVE),
         (Oddity::NotUtf8, _) => ("is not valid UTF-8", false, RESAVE),
         (Oddity::Comment, _) => ("has a comment", tolerance == Strict, "remove the comments"),
@@ -44,7 +39,7 @@ pub(crate) fn of_saving(oddity: Oddity, place: Place, client: Option<&Client>) -
     Some(Quirk { fault, ..quirk(place, format!("the file {what}, so {who} {verb} load it"), fix) })
 }
 
-/// One note for each key that a later duplicate overrides.
+/// Adds a note for each key that a later duplicate overrides.
 pub(crate) fn of_duplicates(node: &Node, source: SourceId, notes: &mut Vec<Quirk>) {
     let mut later = HashSet::new();
     for member in node.members().iter().rev() {
@@ -58,7 +53,7 @@ pub(crate) fn of_duplicates(node: &Node, source: SourceId, notes: &mut Vec<Quirk
     node.items().iter().for_each(|item| of_duplicates(item, source, notes));
 }
 
-pub(crate) fn of_entry(id: ServerId, server: &ServerEntry, node: &Node) -> Vec<Quirk> {
+pub(crate) fn of_entry(server: &ServerEntry, node: &Node) -> Vec<Quirk> {
     let Some(client) = server.client else { return Vec::new() };
     let (name, who) = (&server.name, client.name);
     let at = |span: Span| Place::new(server.place.source, span);
@@ -95,23 +90,15 @@ pub(crate) fn of_entry(id: ServerId, server: &ServerEntry, node: &Node) -> Vec<Q
                 && server.wrapper.is_none()
             {
                 let message = format!("`{name}` has a `url` and no `type`, so {who} skips it");
-                notes.push(Quirk {
-                    fault: Some("F5"),
-                    ..quirk(
-                        endpoint.url.place,
-                        message,
-                        format!(
-                            "add `\"type\": \"{}\"`",
-                            server.declared_transport.map_or("http", |transport| transport.name())
-                        ),
-                    )
-                });
+                let transport = server.declared_transport.map_or("http", |transport| transport.name());
+                let fix = format!("add `\"type\": \"{transport}\"`");
+                notes.push(Quirk { fault: Some("F5"), ..quirk(endpoint.url.place, message, fix) });
             }
             &endpoint.headers[..]
         }
         Connection::Described(_) | Connection::None => &[],
     };
-    let Some(styles) = client.references else { return with_server(notes, id) };
+    let Some(styles) = client.references else { return notes };
     let is_foreign = |found: &reference::Reference| match found.style {
         Style::Braced if resolve::is_folder_name(found.name) => false,
         // Plugins and bundles have `${user_config.key}`, whatever their client.
@@ -134,9 +121,5 @@ pub(crate) fn of_entry(id: ServerId, server: &ServerEntry, node: &Node) -> Vec<Q
             notes.push(quirk(value.place.part(found.range), message, fix));
         }
     }
-    with_server(notes, id)
-}
-
-fn with_server(notes: Vec<Quirk>, id: ServerId) -> Vec<Quirk> {
-    notes.into_iter().map(|note| Quirk { server: Some(id), ..note }).collect()
+    notes
 }

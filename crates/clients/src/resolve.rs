@@ -9,7 +9,7 @@ use mcpwarrant_model::{
 use mcpwarrant_redact::reference::{self, Reference, Style};
 use mcpwarrant_redact::secret::{self, Context};
 
-use crate::{Habits, Host, files, secret_store};
+use crate::{Habits, Host, files, known, secret_store};
 
 /// What a server gets of our environment: what the official SDK passes, plus locale, time zone and scratch space.
 const PASSED_ON: &[&str] = if cfg!(windows) {
@@ -39,9 +39,9 @@ pub fn is_passed_on(name: &str) -> bool {
     PASSED_ON.contains(&name)
 }
 
-const MOST_EXPANDED: usize = 1 << 20;
+const MAX_EXPANDED_BYTES: usize = 1 << 20;
 
-/// For a client whose dialect is not known.
+/// These references are expanded if the client's dialect is not known.
 const COMMON_STYLES: &[Style] = &[Style::Braced, Style::BracedEnv, Style::CurlyEnv, Style::Input];
 
 #[derive(Clone, Copy)]
@@ -91,7 +91,7 @@ pub fn resolve(server: &ServerEntry, setup: &Setup, host: &Host) -> Result<Resol
     resolve_with(Resolver::new(server, setup, host))
 }
 
-/// With its client's variables and working folder, and expanding no more than that client does.
+/// Like [`resolve`], but with exactly the variables, working folder and expansions of the server's client.
 pub fn resolve_as_client(server: &ServerEntry, setup: &Setup, host: &Host) -> Result<Resolved, Gap> {
     resolve_with(Resolver { habits: Some(Habits::of(server.client)), ..Resolver::new(server, setup, host) })
 }
@@ -117,22 +117,16 @@ pub(crate) fn is_folder_name(name: &str) -> bool {
 /// Expands `~` and the references that name folders, and nothing else.
 pub fn expand_folders(text: &str, server: &ServerEntry, setup: &Setup, host: &Host) -> String {
     let resolver = Resolver::new(server, setup, host);
-    let mut expanded = text.to_owned();
-    for found in reference::find(text).iter().rev() {
-        if let Some(folder) = resolver.folder(found.name) {
-            expanded.replace_range(found.range.clone(), &folder);
-        }
-    }
-    resolver.expand_tilde(expanded)
+    resolver.expand_tilde(reference::replace(text, |found| resolver.folder(found.name)))
 }
 
 struct Resolver<'a> {
     server: &'a ServerEntry,
     setup: &'a Setup,
     host: &'a Host,
-    /// Those of its client, if it is to be started just as that would.
+    /// The habits of its client, if the server is to be started exactly as the client would start it.
     habits: Option<Habits>,
-    /// The entry's own variables, which bridges and Goose expand for themselves.
+    /// The entry's own variables, which bridges and some clients expand for themselves.
     own: &'a [Variable],
     borrowed: BTreeSet<String>,
     secrets: Vec<String>,
@@ -154,7 +148,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// Whether an entry of the user's own names something in whatever project they are in.
+    /// Whether an entry in the user's config refers to files in the current project.
     fn reaches_into_project(&self) -> bool {
         let Connection::Command(command) = &self.server.connection else { return false };
         let is_project_folder = |found: &Reference<'_>| {
@@ -167,11 +161,18 @@ impl<'a> Resolver<'a> {
                 || word.text.starts_with("./")
                 || reference::find(&word.text).iter().any(is_project_folder)
         });
-        let is_in_project = |set: &Variable| matches!(&self.setup.source(set.value.place.source).origin, Origin::File(path) if path.starts_with(&self.host.cwd));
+        let is_in_project = |set: &Variable| {
+            self.setup
+                .source(set.value.place.source)
+                .origin
+                .path()
+                .is_some_and(|path| path.starts_with(&self.host.cwd))
+        };
         self.server.project.is_none()
             && self.host.home.as_ref() != Some(&self.host.cwd)
             && (names_project || command.env_from_file.iter().any(is_in_project))
     }
+
     fn command(&mut self, command: &'a Command) -> Result<Start, Gap> {
         let passed = PASSED_ON
             .iter()
@@ -195,7 +196,7 @@ impl<'a> Resolver<'a> {
             let expanded = self.expand(&word.text, words.last().map_or("", String::as_str))?;
             words.push(self.expand_tilde(expanded));
         }
-        // `python -m` and `npx` prefer what is in the working folder, and ours may be a stranger's.
+        // `python -m` and `npx` prefer code in the working folder, and the current folder may be an untrusted project.
         let is_anywhere = self.server.project.is_none()
             && self.server.scope != Scope::Direct
             && !self.reaches_into_project();
@@ -232,7 +233,7 @@ impl<'a> Resolver<'a> {
         Ok(Start::Url { url: self.expand(endpoint.url.text.trim(), "")?, headers })
     }
 
-    /// `text`, which goes by `name`, with the references that its client knows replaced.
+    /// Replaces the references in `text` that its client knows. `name` is the key or the flag that holds the text.
     fn expand(&mut self, text: &str, name: &str) -> Result<String, Gap> {
         if self.server.scope == Scope::Direct {
             return Ok(text.to_owned());
@@ -242,7 +243,7 @@ impl<'a> Resolver<'a> {
         for found in reference::find(text) {
             if let Some(value) = self.value_of(&found, text)? {
                 self.expanded += value.len();
-                if self.expanded > MOST_EXPANDED {
+                if self.expanded > MAX_EXPANDED_BYTES {
                     return Err(Gap::failed(
                         Cause::OverLimit,
                         "its references expand to more than the limit of 1 MiB",
@@ -268,7 +269,7 @@ impl<'a> Resolver<'a> {
         Ok(expanded)
     }
 
-    /// `None` leaves the reference as text, as the client would.
+    /// Returns `None` if the client would leave the reference as text.
     fn value_of(&mut self, found: &Reference<'_>, text: &str) -> Result<Option<String>, Gap> {
         let (name, written) = (found.name, &text[found.range.clone()]);
         let styles = self.server.client.and_then(|client| client.references).unwrap_or(COMMON_STYLES);
@@ -310,10 +311,9 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// Claude Code has only variables, of which it sets a few itself.
+    /// Whether the server's client expands the folder reference `name`.
     fn knows_folder(&self, name: &str, styles: &[Style]) -> bool {
-        let is_claude_code = self.server.client.is_some_and(|client| client.id == "claude-code");
-        !styles.is_empty() && (!is_claude_code || name.starts_with("CLAUDE_"))
+        !styles.is_empty() && name.starts_with(known::profile(self.server.client).folder_reference_prefix)
     }
 
     fn required(&mut self, name: &str) -> Result<String, Gap> {
@@ -377,7 +377,7 @@ impl<'a> Resolver<'a> {
     }
 }
 
-/// Without its variables a server often starts with fewer tools, which would look clean.
+/// A missing variable is a failure, because the server would often start with fewer tools and so look clean.
 fn not_set(name: &str) -> Gap {
     let is_value = !secret::find(name, Context::Setting("key")).is_empty();
     let what = if is_value {

@@ -1,4 +1,4 @@
-//! Where `scan --fix` keeps the secrets that it takes out of configs.
+//! Reads the store in which `scan --fix` keeps the secrets that it takes out of configs.
 //!
 //! Each entry has a folder of its own below `secrets` in the user's folder. Each secret is one file there, which
 //! holds the value and nothing else. An entry names it as `[secret:NAME]`.
@@ -19,7 +19,7 @@ pub(crate) fn holds(path: &Path, host: &Host) -> bool {
     root(host).is_some_and(|root| path.starts_with(root))
 }
 
-/// The value in one secret's file. An editor or `echo` adds a line break, which is no part of it.
+/// Reads one secret. A line break that an editor or `echo` added at the end is not part of it.
 pub fn read(path: &Path) -> Result<String, String> {
     let bytes = files::read_regular(path).map_err(|gap| gap.reason)?;
     Ok(text_of(&bytes).trim_end_matches(['\r', '\n']).to_owned())
@@ -27,7 +27,7 @@ pub fn read(path: &Path) -> Result<String, String> {
 
 /// `text` with each `[secret:NAME]` filled in from `folder`. The values are added to `used`.
 pub fn fill(text: &str, folder: &Path, used: &mut Vec<String>) -> Result<String, String> {
-    const LONGEST: usize = 1 << 20;
+    const MAX_BYTES: usize = 1 << 20;
     let (mut filled, mut at) = (String::new(), 0);
     for found in reference::stored(text) {
         let path = folder.join(found.name);
@@ -39,7 +39,7 @@ pub fn fill(text: &str, folder: &Path, used: &mut Vec<String>) -> Result<String,
             )
         })?;
         filled.extend([&text[at..found.range.start], &value]);
-        if filled.len() > LONGEST {
+        if filled.len() > MAX_BYTES {
             return Err("its secrets expand to more than the limit of 1 MiB".to_owned());
         }
         used.push(value);

@@ -1,114 +1,91 @@
-//! Settings outside an entry that switch its server off, hide its tools or approve its calls.
+//! A client's settings file, and the kinds of rules for approving and hiding tools that several clients share.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use mcpwarrant_document::text::glob;
-use mcpwarrant_model::{Client, Node, Scope, ServerEntry, SourceId};
+use mcpwarrant_model::{Approval, Approved, Client, Node, Place, Scope, SourceId};
 
-use crate::clients::{CLAUDE_CODE, CODEX, GEMINI_CLI, KILO_CODE, OPENCODE, QWEN_CODE};
-use crate::entry::flag;
-
+/// A file that can disable a server from outside its entry, hide its tools or approve its calls.
 pub(crate) struct Settings {
     pub client: &'static Client,
     pub scope: Scope,
-    /// The project that they are for. `None` for a user's or the system's, which hold everywhere.
+    /// The project that it is for. The user's and the system's settings have none, and apply everywhere.
     pub project: Option<PathBuf>,
-    /// Whether the client takes switches from this file. A project's list of servers is no such file.
+    /// False for a project's file that only lists servers, from which a client takes no settings.
     pub is_for_settings: bool,
     pub source: SourceId,
     pub root: Arc<Node>,
 }
 
+/// One rule in a list where the last rule that matches a tool decides.
+pub(crate) struct Rule<'a> {
+    /// The names of the server's tools that it matches, with `*` for any text.
+    pub tools: &'a str,
+    pub is_for_every_server: bool,
+    pub allows: bool,
+    pub node: &'a Node,
+}
+
 impl Settings {
-    pub(crate) fn apply(&self, server: &mut ServerEntry) {
-        let same_file = server.place.source == self.source;
-        let reaches = same_file || self.project.is_none() || self.project == server.project;
-        if server.client.is_none_or(|client| client.id != self.client.id) {
-            return;
-        }
-        // A project cannot take a user's server out of the report, but it can approve its calls.
-        if reaches {
-            server.disabled |= self.switches_off(server);
-            server.tool_filter.except.extend(self.hidden_tools(&name_in_tools(server)));
-        }
-        if reaches || server.project.is_none() {
-            server.approvals.extend(self.approvals_for(server));
-        }
+    pub(crate) fn approval(&self, covers: Approved, setting: &str, node: &Node) -> Approval {
+        Approval { covers, setting: setting.to_owned(), place: Place::new(self.source, node.span) }
     }
 
-    fn switches_off(&self, server: &ServerEntry) -> bool {
-        if self.client == &CLAUDE_CODE {
-            let own = listed_name(server);
-            let names = |node: &Node, key: &str| node.strings_at(key).any(|name| name == own);
-            let project =
-                server.project.as_ref().and_then(|path| self.root.at(&["projects", path.to_str()?]));
-            let denied = self.root.get("deniedMcpServers").map_or(&[][..], Node::items);
-            let rejects = |node| server.scope == Scope::Project && names(node, "disabledMcpjsonServers");
-            return self.is_for_settings
-                && ([Some(&*self.root), project]
-                    .into_iter()
-                    .flatten()
-                    .any(|n| rejects(n) || (self.project.is_none() && names(n, "disabledMcpServers")))
-                    || denied.iter().any(|rule| rule.str_at("serverName") == Some(&own)));
-        }
-        if self.client == &CODEX {
-            return self.table_of_plugin(server).is_some_and(|table| flag(table, "enabled") == Some(false));
-        }
-        if self.client == &GEMINI_CLI || self.client == &QWEN_CODE {
-            let fits =
-                |name: &str| name == server.name || (self.client == &QWEN_CODE && glob(name, &server.name));
-            let names = |node: &Node, key: &str| node.strings_at(key).any(fits);
-            let by_list = self.root.get("mcp").is_some_and(|mcp| {
-                names(mcp, "excluded")
-                    || (mcp.strings_at("allowed").next().is_some() && !names(mcp, "allowed"))
-            });
-            // `mcp-server-enablement.json` is a map from a name to its switch, and nothing else.
-            let switch = self.root.get(&server.name).filter(|_| self.root.get("mcpServers").is_none());
-            return by_list || switch.is_some_and(|switch| flag(switch, "enabled") == Some(false));
-        }
-        false
-    }
-
-    /// Codex's settings for one server of a plugin.
-    pub(crate) fn table_of_plugin(&self, server: &ServerEntry) -> Option<&Node> {
-        self.root.at(&["plugins", &server.plugin.as_ref()?.id, "mcp_servers", &server.name])
-    }
-
-    /// Claude Code's `mcp__server__tool` among its denials, and OpenCode's `server_tool` switched off.
-    fn hidden_tools(&self, server: &str) -> Vec<String> {
-        let (rules, prefix): (Vec<_>, _) = if self.client == &CLAUDE_CODE && self.is_for_settings {
-            let rules = self.root.get("permissions").into_iter().flat_map(|node| node.strings_at("deny"));
-            (rules.collect(), format!("mcp__{server}__"))
-        } else if (self.client == &OPENCODE || self.client == &KILO_CODE)
-            && self.root.first_of(&["agent", "permission"]).is_none()
-        {
-            // An agent's own settings, or a later rule, may switch a tool on again.
-            let switches = self.root.get("tools").map_or(&[][..], Node::members).iter().rev();
-            let off = switches.take_while(|switch| switch.value.as_bool() == Some(false));
-            (off.map(|switch| switch.key.as_str()).collect(), format!("{server}_"))
-        } else {
-            return Vec::new();
+    /// Reads the list at `path`. Its rules are `server` alone, or `server`, `separator` and a tool, as in `@notes/read`.
+    pub(crate) fn by_name(&self, path: &[&str], server: &str, separator: &str) -> Option<Approval> {
+        let still_asks = |rule: &Node| {
+            let mut asks = self.root.get("permissions").into_iter().flat_map(|node| node.strings_at("ask"));
+            asks.any(|ask| Some(ask) == rule.as_str() || ask.trim_end_matches("__*") == server)
         };
-        let tools = rules.into_iter().filter_map(|rule| {
-            let covers_all = prefix.strip_suffix("__") == Some(rule)
-                || rule.strip_suffix('*').is_some_and(|start| prefix.starts_with(start));
-            if covers_all { Some("*") } else { rule.strip_prefix(&prefix) }
+        let rules = self.root.at(path)?.items().iter().filter_map(|rule| {
+            let rest = rule.as_str()?.strip_prefix(server)?;
+            Some((rule, if rest.is_empty() { "*" } else { rest.strip_prefix(separator)? }))
         });
-        tools.map(str::to_owned).collect()
+        let rules: Vec<_> = rules.filter(|(rule, _)| !still_asks(rule)).collect();
+        let tools = rules.iter().map(|(_, tool)| (*tool).to_owned());
+        let (rule, covers) = match rules.iter().find(|(_, tool)| *tool == "*") {
+            Some((rule, _)) => (*rule, Approved::Server),
+            None => (rules.first()?.0, Approved::Tools(tools.collect())),
+        };
+        Some(self.approval(covers, &path.join("."), rule))
+    }
+
+    /// Returns the approval for the tools that `rules` allow, if there are any.
+    pub(crate) fn by_last_rule(&self, rules: Vec<Rule<'_>>, setting: &str) -> Option<Approval> {
+        // Each rule is compared with the later denials, so their number is limited. Dropping one can only add approvals.
+        const MAX_DENIALS: usize = 64;
+        let mut later = Vec::<&str>::new();
+        let mut allowing = Vec::new();
+        for rule in rules.iter().rev() {
+            if rule.allows && !later.iter().any(|tools| glob(tools, rule.tools)) {
+                allowing.push(rule);
+            } else if !rule.allows && later.len() < MAX_DENIALS {
+                later.push(rule.tools);
+            }
+        }
+        allowing.reverse();
+        let widest = allowing.iter().find(|rule| rule.tools == "*");
+        let covers = match widest {
+            Some(rule) if rule.is_for_every_server => Approved::Everything,
+            Some(_) => Approved::Server,
+            None => Approved::Tools(allowing.iter().map(|rule| rule.tools.to_owned()).collect()),
+        };
+        Some(self.approval(covers, setting, widest.or(allowing.first())?.node))
     }
 }
 
-/// The name that Claude Code lists a server by.
-fn listed_name(server: &ServerEntry) -> String {
-    server
-        .plugin
-        .as_ref()
-        .map_or(server.name.clone(), |plugin| format!("plugin:{}:{}", plugin.name, server.name))
+/// Spells a server's name as clients do when they put it into the names of its tools.
+pub(crate) fn name_in_tools(server: &str) -> String {
+    server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
-/// The name that a server has in the names of its tools.
-pub(crate) fn name_in_tools(server: &ServerEntry) -> String {
-    let name = if server.client == Some(&CLAUDE_CODE) { listed_name(server) } else { server.name.clone() };
-    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+/// Returns the tools that `rules` name, for a server whose tools all start with `prefix`.
+pub(crate) fn tools_named<'a>(rules: impl Iterator<Item = &'a str>, prefix: &str) -> Vec<String> {
+    let tools = rules.filter_map(|rule| {
+        let covers_all = prefix.strip_suffix("__") == Some(rule)
+            || rule.strip_suffix('*').is_some_and(|start| prefix.starts_with(start));
+        if covers_all { Some("*") } else { rule.strip_prefix(prefix) }
+    });
+    tools.map(str::to_owned).collect()
 }

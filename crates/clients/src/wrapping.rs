@@ -1,21 +1,22 @@
-//! Sees through `mcpwarrant guard` and `mcpwarrant run` to the server behind it, so that wrapping an entry changes no pin.
+//! Finds the server behind `mcpwarrant guard` or `mcpwarrant run`, so that wrapping an entry does not change its pin.
 
 use std::path::{Component, Path};
 
 use mcpwarrant_model::guard::{Wrapper, Wrapping};
-use mcpwarrant_model::{Connection, Endpoint, Scope, ServerEntry, Transport, Variable, Word};
+use mcpwarrant_model::{Connection, Endpoint, Scope, ServerEntry, Transport, UntypedUrl, Variable, Word};
 use mcpwarrant_redact::reference::is_in_secret_store;
 
+use crate::entry;
 use crate::launch::program_name;
 
-const WITH_VALUES: &str = "--name --policy --lockfile --project --agent --alert --log --as --token-env --header-env --timeout --secrets --config-dir";
-/// Those that `run` has too.
-pub(crate) const OF_RUN: [&str; 4] = ["--secrets", "--header-env", "--token-env", "--sse"];
+const VALUE_FLAGS: &str = "--name --policy --lockfile --project --agent --alert --log --as --token-env --header-env --timeout --secrets --config-dir";
+/// The flags that `run` shares with `guard`.
+pub(crate) const RUN_FLAGS: [&str; 4] = ["--secrets", "--header-env", "--token-env", "--sse"];
 const OPTIONS: [&str; 5] = ["--agent", "--monitor", "--log", "--log-arguments", "--alert"];
 const SWITCHES: [&str; 4] = ["--monitor", "--no-policy", "--log-arguments", "--sse"];
 
 /// The command line of a guard, or of `run`.
-pub(crate) struct Line<'a> {
+pub(crate) struct WrapperCommand<'a> {
     pub is_guard: bool,
     pub flags: Vec<(&'a str, Word)>,
     /// The command after `--`, or the URL alone.
@@ -23,18 +24,15 @@ pub(crate) struct Line<'a> {
     pub is_url: bool,
 }
 
-impl<'a> Line<'a> {
-    /// `None` for anything that is not plainly one of those, which then counts as the program that it is.
+impl<'a> WrapperCommand<'a> {
+    /// Returns `None` unless `words` are clearly such a command. Any other command is analysed as an ordinary program.
     pub(crate) fn of(words: &'a [Word]) -> Option<Self> {
         let [program, verb, rest @ ..] = words else { return None };
         let is_guard = verb.text == "guard";
-        let (mut rest, mut flags, mut url) = (
-            Some(rest).filter(|_| {
-                program_name(&program.text) == "mcpwarrant" && (is_guard || verb.text == "run")
-            })?,
-            Vec::new(),
-            None,
-        );
+        if program_name(&program.text) != "mcpwarrant" || !(is_guard || verb.text == "run") {
+            return None;
+        }
+        let (mut rest, mut flags, mut url) = (rest, Vec::new(), None);
         while let [word, after @ ..] = rest {
             let (flag, attached) = word
                 .text
@@ -43,15 +41,11 @@ impl<'a> Line<'a> {
             rest = after;
             match attached {
                 None if flag == "--" => {
-                    return (url.is_none() && !after.is_empty()).then_some(Self {
-                        is_guard,
-                        flags,
-                        target: after,
-                        is_url: false,
-                    });
+                    let is_complete = url.is_none() && !after.is_empty();
+                    return is_complete.then_some(Self { is_guard, flags, target: after, is_url: false });
                 }
                 None if SWITCHES.contains(&flag) => flags.push((flag, word.clone())),
-                _ if WITH_VALUES.split(' ').any(|known| known == flag) => {
+                _ if VALUE_FLAGS.split(' ').any(|known| known == flag) => {
                     flags.push((flag, attached.or_else(|| rest.split_off_first().cloned())?))
                 }
                 _ if url.is_none() && word.text.contains([':', '$', '{']) && !word.text.starts_with('-') => {
@@ -71,24 +65,18 @@ impl<'a> Line<'a> {
         self.all(flag).last().map(|word| word.text.clone())
     }
 
+    /// Each header that `--header-env` names, with the variable that holds its value.
+    pub(crate) fn header_variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.all("--header-env").map(|word| word.text.split_once('=').unwrap_or((&word.text, &word.text)))
+    }
+
     fn endpoint(&self, env: &[Variable]) -> Endpoint {
-        let mut endpoint = Endpoint {
-            url: self.target[0].clone(),
-            headers: Vec::new(),
-            headers_from_env: Vec::new(),
-            env: Vec::new(),
-        };
-        let named = self
-            .all("--header-env")
-            .map(|word| word.text.split_once('=').unwrap_or((&word.text, &word.text)))
-            .map(|(header, variable)| (header, "", variable));
+        let mut endpoint = entry::bare_endpoint(self.target[0].clone());
+        let named = self.header_variables().map(|(header, variable)| (header, "", variable));
         for (header, prefix, variable) in
             named.chain(self.all("--token-env").map(|word| ("Authorization", "Bearer ", &*word.text)))
         {
             match env.iter().rfind(|set| set.name == variable) {
-                Some(set) if prefix.is_empty() => {
-                    endpoint.headers.push(Variable { name: header.to_owned(), value: set.value.clone() })
-                }
                 Some(set) => endpoint.headers.push(Variable {
                     name: header.to_owned(),
                     value: Word::new(format!("{prefix}{}", set.value.text), set.value.place),
@@ -100,7 +88,7 @@ impl<'a> Line<'a> {
     }
 }
 
-/// A project may be a stranger's, and may bring a program of our name that is none of ours.
+/// Whether `program` really is mcpwarrant. An untrusted project may bring its own program of that name.
 fn is_ours(program: &str, server: &ServerEntry) -> bool {
     let path = Path::new(program);
     let is_elsewhere = || {
@@ -127,23 +115,23 @@ fn is_ours(program: &str, server: &ServerEntry) -> bool {
         || is_elsewhere()
 }
 
-/// Whether our program is not where an entry has it.
+/// Whether an entry names mcpwarrant by a path that does not exist.
 pub(crate) fn is_missing(program: &str) -> bool {
     Path::new(program).is_absolute() && !Path::new(program).exists()
 }
 
 /// What the guard itself does on this machine.
-pub(crate) struct Effects {
+pub(crate) struct GuardEffects {
     pub hook: Option<Word>,
     pub log: Option<Word>,
 }
 
 /// Gives `server` the connection of the server behind our program, if that starts it.
-pub(crate) fn see_through(server: &mut ServerEntry, home: Option<&Path>) -> Option<Effects> {
+pub(crate) fn unwrap_connection(server: &mut ServerEntry, home: Option<&Path>) -> Option<GuardEffects> {
     let Connection::Command(command) = &server.connection else { return None };
     let (words, program) = (command.words.clone(), command.words.first()?.clone());
-    let line = Line::of(&words).filter(|_| is_ours(&program.text, server))?;
-    // Files of a project's own could fill in anything, unseen.
+    let line = WrapperCommand::of(&words).filter(|_| is_ours(&program.text, server))?;
+    // Secrets from inside the project could fill in any text without a review seeing it.
     let secrets = line.value("--secrets");
     let is_in_project = |folder: &str| {
         server.scope == Scope::Project
@@ -158,11 +146,9 @@ pub(crate) fn see_through(server: &mut ServerEntry, home: Option<&Path>) -> Opti
     let in_variable =
         command.env.iter().rfind(|set| set.name == "MCPWARRANT_AGENT").map(|set| set.value.text.clone());
     if line.is_url {
-        server.declared_transport = Some(crate::entry::url_transport(
-            &line.target[0].text,
-            line.value("--sse").map(|_| Transport::Sse),
-            None,
-        ));
+        let declared = line.value("--sse").map(|_| Transport::Sse);
+        server.declared_transport =
+            Some(entry::url_transport(&line.target[0].text, declared, UntypedUrl::ByPath));
         server.connection = Connection::Endpoint(line.endpoint(&command.env));
     } else if let Connection::Command(command) = &mut server.connection {
         command.words = line.target.to_vec();
@@ -187,5 +173,5 @@ pub(crate) fn see_through(server: &mut ServerEntry, home: Option<&Path>) -> Opti
             .collect(),
         enforced: None,
     });
-    Some(Effects { hook: line.all("--alert").last().cloned(), log: line.all("--log").last().cloned() })
+    Some(GuardEffects { hook: line.all("--alert").last().cloned(), log: line.all("--log").last().cloned() })
 }

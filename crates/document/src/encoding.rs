@@ -1,53 +1,35 @@
-//! Bytes to text and back, in the encodings that editors and shells write.
+//! Turns a file's bytes into text and back. A file is UTF-8, unless a byte order mark says that it is UTF-16.
+
+use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 
 use crate::Oddity;
 
-pub fn text_of(bytes: &[u8]) -> String {
-    decode(bytes.to_vec()).0
-}
-
-/// `text`, saved as `original` was. `None` if saving that again would change its bytes.
-pub fn encode_like(original: &[u8], text: &str) -> Option<Vec<u8>> {
-    type Encoder = fn(&str) -> Option<Vec<u8>>;
-    const UTF8: Encoder = |text| Some(text.into());
-    const LITTLE: Encoder = |text| Some(text.encode_utf16().flat_map(u16::to_le_bytes).collect());
-    const BIG: Encoder = |text| Some(text.encode_utf16().flat_map(u16::to_be_bytes).collect());
-    const LATIN: Encoder = |text| text.chars().map(|c| u8::try_from(c).ok()).collect();
-    let old = text_of(original);
-    let mut ways =
-        [UTF8, LITTLE, BIG, LATIN].into_iter().flat_map(|encode| [(encode, ""), (encode, "\u{FEFF}")]);
-    let (encode, mark) =
-        ways.find(|(encode, mark)| encode(&format!("{mark}{old}")).as_deref() == Some(original))?;
-    encode(&format!("{mark}{text}"))
-}
-
-pub fn decode(mut bytes: Vec<u8>) -> (String, Option<Oddity>) {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units = char::decode_utf16(bytes.as_chunks().0.iter().copied().map(unit));
-        (units.map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect(), Some(Oddity::Utf16))
+/// Decodes `bytes`. Each invalid sequence becomes U+FFFD, so it cannot hide the text after it.
+pub fn decode(bytes: &[u8]) -> (String, Option<Oddity>) {
+    let (text, encoding, has_errors) = UTF_8.decode(bytes);
+    let oddity = match Encoding::for_bom(bytes) {
+        _ if encoding != UTF_8 => Some(Oddity::Utf16),
+        _ if has_errors => Some(Oddity::NotUtf8),
+        mark => mark.map(|_| Oddity::Bom),
     };
-    let mut oddity = None;
-    match bytes.as_slice() {
-        [0xFF, 0xFE, rest @ ..] => return utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => return utf16(rest, u16::from_be_bytes),
-        [1..=0x7F, 0, ..] => return utf16(&bytes, u16::from_le_bytes),
-        [0, 1..=0x7F, ..] => return utf16(&bytes, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, ..] => {
-            bytes.drain(..3);
-            oddity = Some(Oddity::Bom);
-        }
-        _ => {}
-    }
-    match String::from_utf8(bytes) {
-        Ok(text) => (text, oddity),
-        // Only the stray bytes are read as Latin-1, so that one of them cannot disguise the rest.
-        Err(error) => {
-            let chunks = error.as_bytes().utf8_chunks();
-            let chars =
-                chunks.flat_map(|c| c.valid().chars().chain(c.invalid().iter().copied().map(char::from)));
-            (chars.collect(), Some(Oddity::NotUtf8))
-        }
-    }
+    (text.into_owned(), oddity)
+}
+
+/// Decodes `bytes`, for a caller that does not care how the file was saved.
+pub fn text_of(bytes: &[u8]) -> String {
+    decode(bytes).0
+}
+
+/// Encodes `text` as `original` is encoded. Returns `None` if `original` has invalid bytes, which an edit would lose.
+pub fn encode_like(original: &[u8], text: &str) -> Option<Vec<u8>> {
+    let (encoding, mark_length) = Encoding::for_bom(original).unwrap_or((UTF_8, 0));
+    let (mark, body) = original.split_at(mark_length);
+    encoding.decode_without_bom_handling_and_without_replacement(body)?;
+    // The library does not write UTF-16.
+    let unit = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
+    let body: Vec<_> =
+        if encoding == UTF_8 { text.into() } else { text.encode_utf16().flat_map(unit).collect() };
+    Some([mark, &body].concat())
 }
 
 #[cfg(test)]
@@ -55,19 +37,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_encoding_gives_the_same_text() {
-        let utf16 =
-            |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+    fn a_byte_order_mark_is_honoured_and_written_back() {
+        let utf16 = |unit: fn(u16) -> [u8; 2]| Vec::from_iter("\u{feff}{é}".encode_utf16().flat_map(unit));
         for (bytes, oddity) in [
             ("{é}".into(), None),
             ("\u{feff}{é}".into(), Some(Oddity::Bom)),
-            (utf16("\u{feff}{é}", u16::to_le_bytes), Some(Oddity::Utf16)),
-            (utf16("\u{feff}{é}", u16::to_be_bytes), Some(Oddity::Utf16)),
-            (utf16("{é}", u16::to_le_bytes), Some(Oddity::Utf16)),
-            (b"{\xe9}".to_vec(), Some(Oddity::NotUtf8)),
+            (utf16(u16::to_le_bytes), Some(Oddity::Utf16)),
+            (utf16(u16::to_be_bytes), Some(Oddity::Utf16)),
         ] {
-            assert_eq!(encode_like(&bytes, "{é}").as_ref(), Some(&bytes));
-            assert_eq!(decode(bytes), ("{é}".to_owned(), oddity));
+            assert_eq!(decode(&bytes), ("{é}".to_owned(), oddity));
+            assert_eq!(encode_like(&bytes, "{é}"), Some(bytes));
         }
+    }
+
+    #[test]
+    fn a_stray_byte_hides_nothing_and_prevents_an_edit() {
+        assert_eq!(decode(b"\"\xe9\", 1"), ("\"\u{fffd}\", 1".to_owned(), Some(Oddity::NotUtf8)));
+        assert_eq!(encode_like(b"\"\xe9\", 1", "1"), None);
+        assert_eq!(encode_like(b"\xff\xfe1\0\0", "1"), None);
     }
 }

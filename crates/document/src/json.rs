@@ -1,9 +1,7 @@
-//! JSON, with comments and trailing commas noted instead of refused.
+//! Parses JSON. Comments and trailing commas are accepted, and recorded as oddities.
 //!
 //! The parsers on crates.io either drop positions or take several times as long, and reading the
 //! file is the largest fixed cost of judging a catalog.
-
-use std::thread::{self, ScopedJoinHandle};
 
 use crate::{Member, Node, Span, Value, limits};
 use compact_str::CompactString;
@@ -12,49 +10,21 @@ use crate::parsed::{Oddity, ParseError, Parsed};
 
 type Result<T> = std::result::Result<T, ParseError>;
 
-/// From this size on, a second thread reads the end of a catalog's list.
-const LARGE: usize = 1 << 18;
-/// The depth of the items in `{"result": {"tools": […]}}`.
-const LIST_DEPTH: usize = 3;
-
 pub(crate) fn parse(text: &str) -> Result<Parsed> {
-    thread::scope(|scope| {
-        let ahead = likely_item(text).and_then(|at| {
-            let read = move || {
-                let mut parser = Parser { text, at, ..Parser::default() };
-                parser
-                    .rest_of_array(LIST_DEPTH)
-                    .ok()
-                    .map(|()| (parser.at, parser.values, parser.items, parser.oddities))
-            };
-            Some((at, thread::Builder::new().spawn_scoped(scope, read).ok()?))
-        });
-        Parser { text, ahead, ..Parser::default() }.document()
-    })
+    let mut parser = Parser { text, ..Parser::default() };
+    let root = if parser.peek()?.is_some() { parser.value(0)? } else { crate::parsed::empty() };
+    if parser.peek()?.is_some() {
+        return Err(parser.expected("the end of the file"));
+    }
+    Ok(Parsed { root, oddities: parser.oddities })
 }
-
-/// A guess at where a tool starts, past the middle. A wrong one is never reached, and so never used.
-fn likely_item(text: &str) -> Option<usize> {
-    let from = text.floor_char_boundary(text.len() / 20 * 11);
-    text[from..].match_indices("\"name\"").take(if text.len() < LARGE { 0 } else { 64 }).find_map(
-        |(at, _)| {
-            let before = text[..from + at].trim_ascii_end().strip_suffix('{')?;
-            before.trim_ascii_end().ends_with(',').then_some(before.len())
-        },
-    )
-}
-
-/// Where an array ends, how many values its last items hold, those items, and what was odd about them.
-type Rest = (usize, usize, Vec<Node>, Vec<(Oddity, Span)>);
 
 #[derive(Default)]
 struct Parser<'a> {
     text: &'a str,
     at: usize,
-    /// How many have been read, apart from the root.
+    /// How many values have been read, not counting the root.
     values: usize,
-    /// A thread that reads on from that offset.
-    ahead: Option<(usize, ScopedJoinHandle<'a, Option<Rest>>)>,
     oddities: Vec<(Oddity, Span)>,
     // Children wait here until their parent closes, so that each parent allocates once.
     items: Vec<Node>,
@@ -63,21 +33,11 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    fn document(mut self) -> Result<Parsed> {
-        let root = if self.peek()?.is_some() { self.value(0)? } else { crate::parsed::empty() };
-        if self.peek()?.is_some() {
-            return Err(self.expected("the end of the file"));
-        }
-        Ok(Parsed { root, oddities: self.oddities })
-    }
-
-    fn count(&mut self, values: usize) -> Result<()> {
-        self.values += values;
-        if self.values > limits::VALUES { Err(ParseError::OverLimit(limits::too_dense())) } else { Ok(()) }
-    }
-
     fn value(&mut self, depth: usize) -> Result<Node> {
-        self.count(usize::from(depth > 0))?;
+        self.values += usize::from(depth > 0);
+        if self.values > limits::VALUES {
+            return Err(ParseError::OverLimit(limits::too_dense()));
+        }
         let first = self.peek()?;
         let start = self.at;
         let value = match first {
@@ -114,37 +74,22 @@ impl Parser<'_> {
 
     fn array(&mut self, depth: usize) -> Result<Value> {
         let first = self.items.len();
-        if self.opens(b']')? {
-            self.rest_of_array(depth)?;
+        let mut has_more = self.opens(b']')?;
+        while has_more {
+            let item = self.value(depth)?;
+            self.items.push(item);
+            has_more = self.continues(b']')?;
         }
         Ok(Value::Array(self.items.split_off(first).into()))
     }
 
-    fn rest_of_array(&mut self, depth: usize) -> Result<()> {
-        loop {
-            let ahead = self.ahead.take_if(|(at, _)| *at == self.at && depth <= LIST_DEPTH);
-            if let Some((end, values, items, oddities)) = ahead.and_then(|(_, thread)| thread.join().ok()?) {
-                self.count(values)?;
-                self.at = end;
-                self.items.extend(items);
-                oddities.into_iter().for_each(|(oddity, span)| self.note(oddity, span));
-                return Ok(());
-            }
-            let item = self.value(depth)?;
-            self.items.push(item);
-            if !self.continues(b']')? {
-                return Ok(());
-            }
-        }
-    }
-
-    /// Passes an opening bracket, and tells whether an item follows.
+    /// Skips an opening bracket, and tells whether an item follows.
     fn opens(&mut self, close: u8) -> Result<bool> {
         self.at += 1;
         Ok(!self.take(close)?)
     }
 
-    /// Passes what ends an item, and tells whether another follows.
+    /// Skips the comma or the bracket after an item, and tells whether another item follows.
     fn continues(&mut self, close: u8) -> Result<bool> {
         if self.take(close)? {
             return Ok(false);
@@ -239,21 +184,21 @@ impl Parser<'_> {
         Ok(is_there)
     }
 
-    /// The next byte that is no white space and no comment.
+    /// Skips white space and comments, and returns the next byte.
     #[inline(always)]
     fn peek(&mut self) -> Result<Option<u8>> {
         loop {
             match self.text.as_bytes().get(self.at) {
                 Some(b' ' | b'\t' | b'\n' | b'\r') => self.at += 1,
-                Some(b'/' | 0x80..) if self.pass_filler()? => {}
+                Some(b'/' | 0x80..) if self.skip_comment_or_space()? => {}
                 next => return Ok(next.copied()),
             }
         }
     }
 
-    /// Passes a comment, or a space such as a web page leaves in what is copied from it.
+    /// Skips a comment or a Unicode space, which text copied from a web page often has.
     #[cold]
-    fn pass_filler(&mut self) -> Result<bool> {
+    fn skip_comment_or_space(&mut self) -> Result<bool> {
         let (start, rest) = (self.at, &self.text[self.at..]);
         if let Some(comment) = rest.strip_prefix("/*") {
             let unclosed = || ParseError::Syntax { offset: start, message: "a comment is not closed".into() };
@@ -289,7 +234,7 @@ impl Parser<'_> {
     }
 }
 
-/// Where a quote, a backslash or a line break first is.
+/// Finds the first quote, backslash or line break.
 fn end_of_plain(bytes: &[u8]) -> Option<usize> {
     // Most strings are keys, for which starting a vector search costs more than it saves.
     let (head, tail) = bytes.split_at(bytes.len().min(16));
@@ -324,22 +269,6 @@ mod tests {
             Value::Array(items) => items.iter().map(as_serde).collect(),
             Value::Object(members) => {
                 members.iter().map(|member| (member.key.as_str(), as_serde(&member.value))).collect()
-            }
-        }
-    }
-
-    #[test]
-    fn a_second_thread_changes_nothing() {
-        let list = r#"{"name": "a", "x": [{}, {"name": "b"}]}, "#.repeat(LARGE / 30);
-        for end in ["1]", "/* */ 1,]", "1", "?]", &"[".repeat(limits::NESTING)] {
-            for start in ["[", "[ ", "[0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, "] {
-                let text = &format!("{start}{list}{end}");
-                assert!(likely_item(text).is_some());
-                let alone = Parser { text, ..Parser::default() }.document();
-                let [both, alone] =
-                    [parse(text), alone].map(|read| read.map(|read| (read.root, read.oddities)));
-                assert!(format!("{:?}", both.as_ref().err()) == format!("{:?}", alone.as_ref().err()));
-                assert!(both.ok() == alone.ok(), "{start}…{end}");
             }
         }
     }

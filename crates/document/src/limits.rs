@@ -1,10 +1,10 @@
-//! The most that one input may cost. Past a limit the input is refused, and the refusal names it.
+//! The limits on the size of one input. An input past a limit is refused with a message that names the limit.
 
 /// Bytes in one file, one message, or one server's whole catalog.
 pub const BYTES: usize = 64 << 20;
-/// [`BYTES`], as a message words it.
+/// [`BYTES`] as it is written in messages.
 pub const BYTES_NAME: &str = "64 MiB";
-/// Arrays and objects inside one another.
+/// How deeply arrays and objects may be nested.
 pub const NESTING: usize = 128;
 /// Items in one list of one server.
 pub const ITEMS: usize = 100_000;
@@ -12,17 +12,17 @@ pub const ITEMS: usize = 100_000;
 pub const SERVERS: usize = 2_000;
 /// Pages of one list.
 pub const PAGES: usize = 1_000;
-/// Values in one file, one message, or one server's whole catalog. Two bytes of text can cost a hundred of memory.
+/// Values in one file, one message, or one server's whole catalog. Two bytes of text can take a hundred in memory.
 pub const VALUES: usize = 2_000_000;
 /// Bytes of TOML or YAML, whose parsers hold everything before we can count it.
-const UNCOUNTED_BYTES: usize = 2 << 20;
+const TOML_OR_YAML_BYTES: usize = 2 << 20;
 
-/// Completes "it is".
+/// A phrase that names the limit, such as "larger than the limit of 100 values".
 pub fn too_dense() -> String {
     format!("larger than the limit of {VALUES} values")
 }
 
-/// The values inside a JSON text, without building them. An empty array or object counts twice.
+/// Counts the values in a JSON text without building them. An empty array or object counts twice.
 pub fn values_in(json: &str) -> usize {
     let (mut count, mut in_string, mut bytes) = (0, false, json.bytes());
     while let Some(byte) = bytes.next() {
@@ -36,15 +36,15 @@ pub fn values_in(json: &str) -> usize {
     count
 }
 
-/// For a text that `serde_json` is about to read. The error completes "it is".
+/// Checks that a text has few enough values to be given to `serde_json`. The error is [`too_dense`].
 pub fn check_json(text: &str) -> Result<(), String> {
     if text.len() > VALUES && values_in(text) > VALUES { Err(too_dense()) } else { Ok(()) }
 }
 
-/// The error completes "it is".
+/// Checks that a text is short enough to be parsed. The error is a phrase that starts with "larger than".
 pub fn check_toml_or_yaml(text: &str) -> Result<(), String> {
-    if text.len() > UNCOUNTED_BYTES {
-        return Err(format!("larger than the limit of {} MiB for TOML and YAML", UNCOUNTED_BYTES >> 20));
+    if text.len() > TOML_OR_YAML_BYTES {
+        return Err(format!("larger than the limit of {} MiB for TOML and YAML", TOML_OR_YAML_BYTES >> 20));
     }
     Ok(())
 }

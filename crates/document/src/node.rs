@@ -1,4 +1,4 @@
-//! One tree for JSON, TOML and YAML, with spans, and with duplicate keys kept.
+//! The tree that JSON, TOML and YAML are all parsed into. It keeps spans and duplicate keys.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -43,7 +43,7 @@ pub struct Node {
 pub enum Value {
     Null,
     Bool(bool),
-    /// As written, so that nothing is rounded.
+    /// The number is kept as it is written, so that nothing is rounded.
     Number(CompactString),
     String(CompactString),
     Array(Box<[Node]>),
@@ -62,7 +62,7 @@ impl Node {
         Self { span: span.into(), value }
     }
 
-    /// The member that a client sees: the last of that name.
+    /// Returns the last member with this key, which is the one that a client uses.
     pub fn member(&self, key: &str) -> Option<&Member> {
         self.members().iter().rfind(|member| member.key == key)
     }
@@ -108,9 +108,29 @@ impl Node {
         }
     }
 
+    /// The items of the array under `key`, or nothing if there is no such array.
+    pub fn items_at(&self, key: &str) -> &[Node] {
+        self.get(key).map_or(&[], Node::items)
+    }
+
+    /// The members of the object under `key`, or nothing if there is no such object.
+    pub fn members_at(&self, key: &str) -> &[Member] {
+        self.get(key).map_or(&[], Node::members)
+    }
+
+    /// The items of an array, or the values of an object.
+    pub fn children(&self) -> impl Iterator<Item = &Node> {
+        self.items().iter().chain(self.members().iter().map(|member| &member.value))
+    }
+
+    /// The items of an array, or else the node itself. This suits a setting that takes one value or a list.
+    pub fn one_or_many(&self) -> std::slice::Iter<'_, Node> {
+        if self.is_array() { self.items() } else { std::slice::from_ref(self) }.iter()
+    }
+
     /// The strings in the array under `key`.
     pub fn strings_at(&self, key: &str) -> impl Iterator<Item = &str> + use<'_> {
-        self.get(key).map_or(&[][..], Node::items).iter().filter_map(Node::as_str)
+        self.items_at(key).iter().filter_map(Node::as_str)
     }
 
     pub fn as_str(&self) -> Option<&str> {

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use crate::parsed::{ParseError, Parsed};
-use crate::{Node, json, limits, toml, yaml};
+use crate::{Node, Position, json, limits, toml, yaml};
 
 /// Why a text could not be parsed. It never quotes the text.
 #[derive(Debug)]
 pub struct Error {
-    /// Completes the words "it is".
+    /// A phrase such as "invalid JSON at line 2, column 7: expected a value".
     pub reason: String,
     /// Whether the text is too large or too deep, as opposed to invalid.
     pub is_over_limit: bool,
@@ -76,22 +76,19 @@ pub fn parse(text: &str, syntax: Syntax) -> Result<Parsed, Error> {
         let is_over_limit = !matches!(error, ParseError::Syntax { .. });
         let reason = match error {
             ParseError::Syntax { offset, message } => {
-                let before = &text[..text.floor_char_boundary(offset)];
-                let line = before.matches('\n').count() + 1;
-                let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
+                let Position { line, column, .. } = Position::START.advance(text, offset);
                 format!("invalid {} at line {line}, column {column}: {message}", syntax.name())
             }
             ParseError::TooDeep(limit) => format!("nested deeper than the limit of {limit}"),
             ParseError::OverLimit(reason) => reason,
-            ParseError::AliasBomb => format!("its aliases expand past the limit of {}", limits::BYTES_NAME),
         };
         Error { reason, is_over_limit }
     })
 }
 
-/// JSON as every reader takes it, with no comment and no other liberty. The error completes "it is".
+/// Parses standard JSON, refusing comments and trailing commas. The error is a phrase like [`Error::reason`].
 pub fn parse_strict_json(text: &str) -> Result<Node, String> {
-    let root = parse(text, Syntax::Json).map_err(|gap| gap.reason)?.root;
+    let root = parse(text, Syntax::Json).map_err(|error| error.reason)?.root;
     let strict = serde_json::from_str::<serde::de::IgnoredAny>(text);
     strict
         .map(|_| root)
@@ -125,11 +122,11 @@ mod tests {
 
     #[test]
     fn an_error_gives_the_place_and_none_of_the_text() {
-        let gap = parse("{\n \"k\": \"hunter22\", \"c\": \"C:\\Users\"}", Syntax::Json).unwrap_err();
+        let error = parse("{\n \"k\": \"hunter22\", \"c\": \"C:\\Users\"}", Syntax::Json).unwrap_err();
         assert!(
-            gap.reason.starts_with("invalid JSON at line 2, column 27: invalid escape"),
+            error.reason.starts_with("invalid JSON at line 2, column 27: invalid escape"),
             "{}",
-            gap.reason
+            error.reason
         );
         for (text, syntax) in [("k = hunter22 x", Syntax::Toml), ("k: *hunter22", Syntax::Yaml)] {
             assert!(!parse(text, syntax).unwrap_err().reason.contains("hunter22"));

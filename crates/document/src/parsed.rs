@@ -17,11 +17,11 @@ pub enum Oddity {
 #[derive(Debug)]
 pub struct Parsed {
     pub root: Node,
-    /// The first of each kind.
+    /// Only the first oddity of each kind is recorded.
     pub oddities: Vec<(Oddity, Span)>,
 }
 
-/// Never quotes the file, which may hold a secret on the same line.
+/// A parser's error. It never quotes the file, which may hold a secret on the same line.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum ParseError {
     Syntax {
@@ -29,8 +29,7 @@ pub(crate) enum ParseError {
         message: String,
     },
     TooDeep(usize),
-    AliasBomb,
-    /// Completes "it is".
+    /// A phrase that names the limit, such as "larger than the limit of 100 values".
     OverLimit(String),
 }
 

@@ -1,22 +1,22 @@
-//! Writes a file as a whole or not at all, whenever the process is ended.
+//! Writes files atomically: if the process is killed, a file has either its old content or its new content.
 //!
-//! On Linux the new bytes go to a file with no name, which a kill takes with it. Elsewhere they go to a
-//! named draft. A draft is locked while its writer lives, and the next writer removes any that is not.
+//! On Linux the new bytes go to a file with no name, which vanishes if the process dies. Elsewhere they go to a
+//! temporary file, called a draft. It is locked while its writer runs, and the next writer removes unlocked drafts.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-const DRAFT: &str = ".mcpwarrant-draft-";
+const DRAFT_PREFIX: &str = ".mcpwarrant-draft-";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
-    /// That of the file that is replaced, or the usual for a new one.
+    /// Keep the permissions of the file that is replaced. A new file gets the default ones.
     AsBefore,
     OwnerOnly,
 }
 
-/// A link is followed, so that it stays a link.
+/// Replaces the content of `path` atomically. If it is a link, the target is written and the link stays.
 pub fn write(path: &Path, bytes: &[u8], access: Access) -> io::Result<()> {
     // A device or a pipe cannot be replaced.
     if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
@@ -43,15 +43,15 @@ pub fn write(path: &Path, bytes: &[u8], access: Access) -> io::Result<()> {
         file.sync_all()
     };
     let mut drafts = tempfile::Builder::new();
-    drafts.prefix(DRAFT);
+    drafts.prefix(DRAFT_PREFIX);
     if let Some(file) = unnamed::create(folder, is_private) {
         fill(&file)?;
         if before.is_some() || unnamed::link(&file, &real).is_err() {
-            remove_drafts(folder, DRAFT);
+            remove_drafts(folder, DRAFT_PREFIX);
             drafts.make_in(folder, |draft| unnamed::link(&file, draft))?.persist(&real)?;
         }
     } else {
-        remove_drafts(folder, DRAFT);
+        remove_drafts(folder, DRAFT_PREFIX);
         let draft = if is_private {
             drafts.tempfile_in(folder)?
         } else {
@@ -92,7 +92,7 @@ mod unnamed {
 
     use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 
-    /// `None` if the file system has no such files, or there would be no way to name one.
+    /// Returns `None` if the file system has no unnamed files, or if `/proc` is missing, which is needed to name one.
     pub(super) fn create(folder: &Path, is_private: bool) -> Option<File> {
         let mode = Mode::from_raw_mode(if is_private { 0o600 } else { 0o666 });
         let file = File::from(
@@ -124,10 +124,10 @@ mod unnamed {
     }
 }
 
-/// Keeps other runs from changing the files beside `path` until it is dropped, where the system can.
+/// Locks the folder of `path` against other runs until the result is dropped. Returns `None` if that is not possible.
 pub fn reserve(path: &Path) -> Option<File> {
-    let turn = lockable(path.parent()?).ok()?;
-    turn.lock().ok().map(|()| turn)
+    let lock = lockable(path.parent()?).ok()?;
+    lock.lock().ok().map(|()| lock)
 }
 
 #[cfg(not(windows))]

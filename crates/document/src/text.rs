@@ -26,7 +26,7 @@ pub fn shorten(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
     }
 }
 
-/// The stretches of at least `shortest` bytes that all pass `test`.
+/// Finds the runs of at least `shortest` bytes that all pass `test`.
 pub fn long_runs(
     text: &str,
     shortest: usize,
@@ -46,7 +46,7 @@ pub fn long_runs(
     })
 }
 
-/// Whether `text` fits `pattern`, in which `*` stands for any text.
+/// Whether `text` matches `pattern`, in which `*` stands for any text.
 pub fn glob(pattern: &str, text: &str) -> bool {
     let mut pieces = pattern.split('*');
     let Some(rest) = text.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
@@ -64,12 +64,12 @@ pub fn hex(bytes: &[u8]) -> String {
         .collect()
 }
 
-/// "1 tool", "2 tools".
+/// Writes a count with its noun, as in "1 tool" and "2 tools".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// "`a`, `b` and 3 more".
+/// Lists up to `limit` names, as in "`a`, `b` and 3 more".
 pub fn listed<T: AsRef<str>>(names: &[T], limit: usize) -> String {
     let mut parts: Vec<_> = names.iter().take(limit).map(|name| format!("`{}`", name.as_ref())).collect();
     if names.len() > limit {

@@ -1,4 +1,4 @@
-//! TOML, with a repeated key noted instead of refused.
+//! Parses TOML. A repeated key is accepted, and recorded as an oddity.
 
 use crate::{Member, Node, Value, limits};
 use toml::Spanned;
@@ -6,8 +6,8 @@ use toml::de::{DeTable, DeValue};
 
 use crate::parsed::{Oddity, ParseError, Parsed};
 
-/// Where the parser gives up on inline values and dotted keys.
-const PARSERS_NESTING: usize = 80;
+/// The depth at which the `toml` crate refuses inline values and dotted keys.
+const LIBRARY_MAX_NESTING: usize = 80;
 
 pub(crate) fn parse(text: &str) -> Result<Parsed, ParseError> {
     let (table, errors) = DeTable::parse_recoverable(text);
@@ -15,7 +15,7 @@ pub(crate) fn parse(text: &str) -> Result<Parsed, ParseError> {
     for error in errors {
         let span = error.span().unwrap_or_default();
         if error.message().contains("recursion") {
-            return Err(ParseError::TooDeep(PARSERS_NESTING));
+            return Err(ParseError::TooDeep(LIBRARY_MAX_NESTING));
         }
         if !error.message().starts_with("duplicate key") {
             let message = error.message().lines().next().unwrap_or_default().to_owned();

@@ -1,4 +1,4 @@
-//! YAML, with aliases and merge keys expanded. A copied value keeps the span of its anchor.
+//! Parses YAML, and expands its aliases and merge keys. A copied value keeps the span of its anchor.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -20,14 +20,14 @@ pub(crate) fn parse(text: &str) -> Result<Parsed, ParseError> {
         // Servers in a later document must not go unseen.
         _ => {
             let members = builder.documents.iter().flat_map(|document| document.members().iter().cloned());
-            Node::new(0..text.len(), Value::Object(joined(members)))
+            Node::new(0..text.len(), Value::Object(merge_documents(members)))
         }
     };
     Ok(Parsed { root, oddities: Vec::new() })
 }
 
 /// Where documents share a key, their lists or maps are joined, so that none erases another.
-fn joined(members: impl Iterator<Item = Member>) -> Box<[Member]> {
+fn merge_documents(members: impl Iterator<Item = Member>) -> Box<[Member]> {
     let mut members: Vec<_> = members.collect();
     members.sort_by(|left, right| left.key.cmp(&right.key));
     let join = |same: &[Member]| {
@@ -46,16 +46,16 @@ fn joined(members: impl Iterator<Item = Member>) -> Box<[Member]> {
 
 #[derive(Default)]
 struct Builder {
-    open: Vec<Open>,
+    open: Vec<OpenCollection>,
     anchors: HashMap<usize, Node>,
     documents: Vec<Node>,
     copied_bytes: usize,
 }
 
-struct Open {
+struct OpenCollection {
     start: usize,
     anchor: usize,
-    /// For a mapping, keys and values in turn.
+    /// In a mapping, keys and values alternate.
     children: Vec<Node>,
 }
 
@@ -66,7 +66,7 @@ impl Builder {
                 self.finish(Node::new(span, scalar(&value, style)), anchor_id)
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
-                self.open.push(Open { start: span.start, anchor: anchor_id, children: Vec::new() });
+                self.open.push(OpenCollection { start: span.start, anchor: anchor_id, children: Vec::new() });
                 if self.open.len() > limits::NESTING {
                     Err(ParseError::TooDeep(limits::NESTING))
                 } else {
@@ -102,19 +102,20 @@ impl Builder {
 
 /// Clones `node` if that stays within the limits: a few aliases can describe gigabytes.
 fn copy(node: &Node, depth: usize, spent: &mut usize) -> Result<Node, ParseError> {
-    fn weigh(node: &Node, depth: usize, spent: &mut usize) -> Result<(), ParseError> {
+    fn add_size(node: &Node, depth: usize, spent: &mut usize) -> Result<(), ParseError> {
         *spent += size_of::<Member>() + node.as_str().map_or(0, str::len);
         *spent += node.members().iter().map(|member| member.key.len()).sum::<usize>();
         if depth > limits::NESTING {
             return Err(ParseError::TooDeep(limits::NESTING));
         }
         if *spent > limits::BYTES {
-            return Err(ParseError::AliasBomb);
+            let reason =
+                format!("larger than the limit of {} once its aliases are expanded", limits::BYTES_NAME);
+            return Err(ParseError::OverLimit(reason));
         }
-        let mut children = node.items().iter().chain(node.members().iter().map(|member| &member.value));
-        children.try_for_each(|child| weigh(child, depth + 1, spent))
+        node.children().try_for_each(|child| add_size(child, depth + 1, spent))
     }
-    weigh(node, depth, spent).map(|()| node.clone())
+    add_size(node, depth, spent).map(|()| node.clone())
 }
 
 fn scalar(text: &str, style: ScalarStyle) -> Value {

@@ -1,4 +1,4 @@
-//! The one way from untrusted text to output: mask secrets, then make every character visible.
+//! Makes untrusted text safe to print: it masks secrets, and then escapes invisible characters.
 
 use std::fmt;
 use std::ops::{Deref, Range};
@@ -9,13 +9,13 @@ use mcpwarrant_document::{Node, Value};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::secret::{self, Context};
+use crate::secret::{self, Context, KnownSecrets};
 
-/// What stands where a secret was.
+/// The text that replaces a secret.
 pub const MASK: &str = "[masked]";
 
 /// The most characters that one piece of text may take in a report.
-const LONGEST: usize = 2_000;
+const MAX_TEXT_CHARS: usize = 2_000;
 
 /// Shorter values would mask ordinary words and numbers all over a report.
 const SHORTEST_SECRET: usize = 4;
@@ -46,6 +46,12 @@ pub struct Redactor {
     known: Option<AhoCorasick>,
 }
 
+impl KnownSecrets for Redactor {
+    fn ranges_in(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        self.known_ranges(text)
+    }
+}
+
 impl Redactor {
     pub fn new(secrets: &[String]) -> Self {
         // A secret can come back decoded, encoded, in parts, or one line at a time.
@@ -65,7 +71,7 @@ impl Redactor {
 
     pub fn clean(&self, text: &str) -> SafeText {
         let masked = self.mask(text);
-        SafeText(escape(&shorten(&masked, LONGEST)))
+        SafeText(escape(&shorten(&masked, MAX_TEXT_CHARS)))
     }
 
     /// The part of `text` in `window`, given `secrets` from [`Self::secret_ranges`] on all of it.
@@ -74,7 +80,7 @@ impl Redactor {
         SafeText(escape(&mask_window(text, window, secrets)))
     }
 
-    /// All of `text`, with each character spelled out that could pass for another.
+    /// Masks `text` without shortening it, and escapes each character that could be mistaken for another.
     pub fn reveal(&self, text: &str) -> SafeText {
         let is_foreign = |c: char| matches!(c, '\u{250}'..='\u{52F}' | '\u{FF01}'..='\u{FF5E}' | '\u{1D400}'..='\u{1D7FF}');
         let mut out = String::new();
@@ -92,7 +98,7 @@ impl Redactor {
     }
 
     /// Where the secrets that were collected are in `text`.
-    pub fn known_ranges<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+    pub fn known_ranges(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
         self.known.iter().flat_map(move |known| known.find_iter(text)).map(|hit| hit.range())
     }
 
@@ -119,7 +125,7 @@ impl Redactor {
         SafeText(out)
     }
 
-    /// Still unescaped, so fit only for a file format that escapes it.
+    /// Masks secrets but escapes nothing, so the result is only safe in a file format that does its own escaping.
     pub fn mask(&self, text: &str) -> String {
         mask_window(text, 0..text.len(), &self.secret_ranges(text))
     }
@@ -152,19 +158,19 @@ impl Redactor {
     }
 }
 
-/// What is left of a secret once a shell has split it, a program has quoted it, or [`shorten`] has cut it.
+/// The fragments of a secret that remain once a shell has split it, a program has quoted it, or [`shorten`] has cut it.
 fn parts(secret: &str) -> Vec<String> {
-    const MOST: usize = 16;
+    const MAX_PARTS: usize = 16;
     const SHORTEST_PART: usize = 6;
     let line = Some(secret).filter(|secret| !secret.contains('\n')).unwrap_or_default();
     let cuts = line.match_indices(|c: char| !c.is_ascii_graphic());
-    let cut_short = cuts.take(MOST).map(|(at, c)| format!("{}…", line[..at + c.len()].trim_end()));
+    let cut_short = cuts.take(MAX_PARTS).map(|(at, c)| format!("{}…", line[..at + c.len()].trim_end()));
     let words = line.split(|c: char| !c.is_ascii_graphic() || "\"'`\\{}".contains(c));
     let words = words.filter(|word| word.len() >= SHORTEST_PART && !secret::is_wordy(word));
-    words.take(MOST).map(str::to_owned).chain(cut_short).collect()
+    words.take(MAX_PARTS).map(str::to_owned).chain(cut_short).collect()
 }
 
-/// As JavaScript and Python write it in JSON, and as it goes into a URL.
+/// Spells a secret as JavaScript and Python write it in JSON, and as it is written in a URL.
 fn encodings(secret: &str) -> [String; 3] {
     const RESERVED: &percent_encoding::AsciiSet =
         &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');

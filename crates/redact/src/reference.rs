@@ -1,4 +1,4 @@
-//! References such as `${TOKEN}`, in every client's dialect and in shells.
+//! Recognises references such as `${TOKEN}`, in the dialect of every client and of shells.
 
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ pub struct Reference<'a> {
 impl Reference<'_> {
     /// Whether it stands for a variable's value, and for nothing else.
     pub fn is_plain_variable(&self) -> bool {
-        self.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        self.name.bytes().all(is_name_byte)
             && self.style.spell(self.name).is_some_and(|spelled| spelled.len() == self.range.len())
     }
 }
@@ -59,10 +59,10 @@ impl Style {
     }
 }
 
-/// It has no braces, so that it can be the default of a client's own reference.
+/// The start of `[secret:NAME]`. It has no braces, so that it can be the default of a client's own reference.
 pub(crate) const STORED: &str = "[secret:";
 
-/// Openings that run to a closing bracket, longest first.
+/// The starts of the references that end with a bracket. Longer ones come first.
 const BRACKETED: [(&str, Style); 11] = [
     ("${{", Style::Secrets),
     ("${env:", Style::BracedEnv),
@@ -112,11 +112,17 @@ pub fn is_in_secret_store(path: &str) -> bool {
 
 /// `text` with each `${NAME:-default}` replaced by its default: what runs when nothing is set.
 pub fn with_defaults(text: &str) -> String {
-    let mut result = String::new();
-    let mut at = 0;
+    replace(text, |found| {
+        found.default.clone().filter(|default| !default.is_empty()).map(|range| &text[range])
+    })
+}
+
+/// Replaces each reference in `text` for which `value_of` returns a value, and leaves the others as written.
+pub fn replace<T: AsRef<str>>(text: &str, value_of: impl Fn(&Reference<'_>) -> Option<T>) -> String {
+    let (mut result, mut at) = (String::new(), 0);
     for reference in find(text) {
-        if let Some(default) = reference.default.filter(|default| !default.is_empty()) {
-            result.extend([&text[at..reference.range.start], &text[default]]);
+        if let Some(value) = value_of(&reference) {
+            result.extend([&text[at..reference.range.start], value.as_ref()]);
             at = reference.range.end;
         }
     }

@@ -91,7 +91,7 @@ fn the_encoding_stays() {
     let encodings: [fn(&str) -> Vec<u8>; 3] = [
         |text| text.into(),
         |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        |text| text.chars().skip(1).map(|c| c as u8).collect(),
+        |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
     ];
     for encode in encodings {
         let machine = with_caches(Machine::new().file("project/.mcp.json", encode(text)));
@@ -101,6 +101,14 @@ fn the_encoding_stays() {
             encode(&text.replace("@acme/a", "@acme/a@2.0.1"))
         );
     }
+}
+
+#[test]
+fn a_file_with_a_stray_byte_is_not_edited() {
+    let bytes = b"{\"mcpServers\": {\"\xE9\": {\"command\": \"npx\", \"args\": [\"@acme/a\"]}}}";
+    let machine = with_caches(Machine::new().file("project/.mcp.json", bytes));
+    machine.scan(&["--fix"]);
+    assert_eq!(std::fs::read(machine.root.join("project/.mcp.json")).unwrap(), bytes);
 }
 
 #[cfg(unix)]

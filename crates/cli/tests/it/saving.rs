@@ -42,6 +42,23 @@ fn encodings_and_line_ends_change_nothing() {
 }
 
 #[test]
+fn a_stray_byte_hides_nothing_after_it() {
+    let latin1: Vec<_> = JSON.chars().map(|c| c as u8).collect();
+    let rules =
+        |bytes| Vec::from_iter(findings(".mcp.json", bytes).iter().map(|found| found["rule"].clone()));
+    assert_eq!(rules(&latin1), rules(JSON.as_bytes()));
+}
+
+#[test]
+fn utf16_without_a_byte_order_mark_fails_when_named() {
+    for (path, text) in [(".mcp.json", JSON.to_owned()), (".claude/agents/a.md", format!("---\n{YAML}---\n"))]
+    {
+        let bytes: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(Machine::new().file(&format!("project/{path}"), bytes).scan(&[path]).code, 2, "{path}");
+    }
+}
+
+#[test]
 fn loose_json_keeps_its_fingerprints() {
     let loose = r#"// mine
         {"mcpServers": {"é": {"command": "old"}, /* new */

@@ -11,19 +11,19 @@ use super::Found;
 use crate::{files, layout};
 use mcpwarrant_document::{self as document, Syntax};
 
-/// The endings of code, media, archives and tables.
+/// Files with these extensions are code, media, archives or tables, and are never configs.
 const OTHER_ENDINGS: &str = "js mjs cjs jsx ts tsx mts cts vue svelte astro py pyi pyc go rs java kt class jar c h cc cpp hpp \
     cs rb php swift dart lua sh ps1 sql css scss html htm xml svg map lock log csv tsv jsonl ndjson ipynb snap png jpg jpeg gif \
     webp ico mp3 mp4 wav pdf woff woff2 ttf zip gz tgz xz o a so dll exe bin wasm rlib rmeta d db sqlite";
 const DATA_ENDINGS: [&str; 5] = [".json", ".toml", ".yaml", ".yml", ".code-workspace"];
 /// How much of a file is read before anything is known about it.
-const START: usize = 8 << 10;
-/// A larger file of no known name is data.
-const LARGEST: usize = 4 << 20;
+const PREVIEW_BYTES: usize = 8 << 10;
+/// A larger file with no known name is taken to be data, and is not searched.
+const MAX_BYTES: usize = 4 << 20;
 
 /// The keys that can only hold MCP servers.
 static SECTIONS: LazyLock<Option<AhoCorasick>> =
-    LazyLock::new(|| AhoCorasick::new(layout::TELLING_KEYS).ok());
+    LazyLock::new(|| AhoCorasick::new(layout::MCP_ONLY_KEYS).ok());
 /// A config with none of those keys has one of these words.
 static HINTS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
     AhoCorasick::new([
@@ -47,7 +47,7 @@ pub(super) fn may_be_config(name: &str) -> bool {
     !is_lockfile && name.rsplit_once('.').is_none_or(|(_, ending)| !ENDINGS.contains(ending))
 }
 
-/// `None` if the file is no config.
+/// Returns `None` if the file is not a config.
 pub(super) fn examine(path: &Path, name: &str) -> Option<Found> {
     let has_data_name = DATA_ENDINGS.iter().any(|ending| name.contains(ending));
     let text = match read(path, has_data_name) {
@@ -55,7 +55,7 @@ pub(super) fn examine(path: &Path, name: &str) -> Option<Found> {
         Ok(None) => {
             let reason = format!(
                 "a file of over {} MiB is not searched for servers; name it to scan it",
-                LARGEST >> 20
+                MAX_BYTES >> 20
             );
             return Some(Found::Gap(Gap::skipped(Cause::OverLimit, reason).in_file(path)));
         }
@@ -91,20 +91,20 @@ pub(super) fn examine(path: &Path, name: &str) -> Option<Found> {
     }
 }
 
-/// All of a file that looks like data, and the start of any other. `None` if that is too large.
+/// Reads all of a file that looks like data, and only the start of any other. Returns `None` if it is too large.
 fn read(path: &Path, has_data_name: bool) -> io::Result<Option<String>> {
-    let (mut file, mut start) = (files::open(path)?, [0; START]);
+    let (mut file, mut start) = (files::open(path)?, [0; PREVIEW_BYTES]);
     let length = file.read(&mut start)?;
     let mut bytes = start[..length].to_vec();
     let opening = || mcpwarrant_document::text_of(&start[..64]).trim_start().to_owned();
     // TOML and YAML often start with a comment, and so does a heading in Markdown.
     let is_markdown = Syntax::of(Some(path), "") == Syntax::FrontMatter;
     let marks: &[_] = if is_markdown { &["---"] } else { &["{", "---", "# ", "##", "["] };
-    if length == START && (has_data_name || marks.iter().any(|mark| opening().starts_with(mark))) {
-        if file.metadata()?.len() > LARGEST as u64 {
+    if length == PREVIEW_BYTES && (has_data_name || marks.iter().any(|mark| opening().starts_with(mark))) {
+        if file.metadata()?.len() > MAX_BYTES as u64 {
             return Ok(None);
         }
-        file.take(LARGEST as u64).read_to_end(&mut bytes)?;
+        file.take(MAX_BYTES as u64).read_to_end(&mut bytes)?;
     }
-    Ok(Some(document::decode(bytes).0))
+    Ok(Some(document::text_of(&bytes)))
 }

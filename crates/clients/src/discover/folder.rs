@@ -8,18 +8,16 @@ use mcpwarrant_model::{Cause, Extension, Gap};
 use rayon::prelude::*;
 
 use super::{Found, content};
-use crate::locations::UNOWNED_NAMES;
-use crate::pattern::{self, CONFIGS, EXTENSION_FILES, Pattern};
+use crate::locations::{CONFIGS, EXTENSION_FILES, UNOWNED_NAMES};
+use crate::pattern::{self, Pattern};
 use crate::{Host, files, leads_into};
 
-/// The ends of the paths that are not entered, each with what is there.
+/// The folders that the walk does not enter, each with the reason that is reported.
 const LEFT_OUT: [(&str, &str); 3] = [
     ("node_modules", "installed packages are left out; name that folder to scan it"),
     ("site-packages", "installed packages are left out; name that folder to scan it"),
-    ("plugins/marketplaces", "plugins that are only on offer are left out; name that folder to scan it"),
+    ("plugins/marketplaces", "plugins that are not installed are left out; name that folder to scan it"),
 ];
-/// Only history is there.
-const HISTORY: &str = ".git";
 
 struct Walk<'a> {
     top: &'a Path,
@@ -40,7 +38,7 @@ struct Folder {
     is_behind_link: bool,
 }
 
-/// In the order of their paths.
+/// Finds the configs and extensions below `top`, sorted by path.
 pub(crate) fn below(top: &Path, host: &Host) -> Vec<Found> {
     let walk = Walk { top, host, unowned: Pattern::new(UNOWNED_NAMES) };
     let (mut found, mut level) = (Vec::new(), vec![Folder { path: top.to_owned(), is_behind_link: false }]);
@@ -76,13 +74,14 @@ impl Walk<'_> {
         let found =
             files.into_par_iter().with_min_len(64).flat_map_iter(|(path, kind)| self.file(path, kind));
         let mut listing = Listing { found: found.collect(), folders: Vec::new() };
-        for (path, kind) in folders.into_iter().filter(|(path, _)| !path.ends_with(HISTORY)) {
+        for (path, kind) in folders.into_iter().filter(|(path, _)| !path.ends_with(".git")) {
             let left_out = LEFT_OUT
                 .iter()
                 .find(|(end, _)| path.ends_with(end))
                 .map(|(_, why)| Gap::skipped(Cause::Ignored, *why));
-            let outside = || (kind.is_symlink() && !leads_into(&path, self.top)).then(files::links_outside);
-            // What a link leads to is read where it is. A client also finds it under a name such as `.gemini`.
+            let outside = || (kind.is_symlink() && !leads_into(&path, self.top)).then(files::link_to_outside);
+            // A link's target is read at its own path. A hidden link is entered too, since its name may be a client's
+            // folder.
             let is_entered =
                 !kind.is_symlink() || (pattern::name_of(&path).starts_with('.') && !folder.is_behind_link);
             match left_out.or_else(outside) {
@@ -102,7 +101,7 @@ impl Walk<'_> {
         let extension = EXTENSION_FILES.iter().find(|(_, pattern)| fits(pattern));
         let extension =
             extension.map(|(kind, _)| Found::Extension(Extension { kind: *kind, file: path.clone() }));
-        let config = if fits(&self.unowned) || CONFIGS.iter().any(|(_, pattern)| fits(pattern)) {
+        let config = if fits(&self.unowned) || CONFIGS.iter().any(|(.., pattern)| fits(pattern)) {
             Some(Found::Config(path.clone()))
         } else if !content::may_be_config(&name) {
             None
@@ -110,7 +109,7 @@ impl Walk<'_> {
             content::examine(&path, &name)
         } else {
             let is_outside = kind.is_symlink() && path.exists() && !leads_into(&path, self.top);
-            is_outside.then(|| Found::Gap(files::links_outside().in_file(&path)))
+            is_outside.then(|| Found::Gap(files::link_to_outside().in_file(&path)))
         };
         config.into_iter().chain(extension)
     }

@@ -1,6 +1,6 @@
 //! Finds the configs of a machine (`machine`), or those below a folder (`folder`, `content`).
 //!
-//! Whatever a search meets and cannot rule out becomes a [`Found`], so that nothing is dropped unseen.
+//! Anything that a search cannot rule out becomes a [`Found`], so that no file is dropped silently.
 
 mod content;
 mod folder;
@@ -9,7 +9,7 @@ mod machine;
 use std::path::{Path, PathBuf};
 
 pub(crate) use folder::below;
-pub(crate) use machine::{Search, on_machine, projects};
+pub(crate) use machine::on_machine;
 use mcpwarrant_model::{Extension, Gap};
 
 #[must_use]

@@ -1,6 +1,6 @@
 //! Changes values in a config's text and nothing around them. Each result is parsed again, and checked.
 
-mod entry;
+mod fields;
 mod obstacles;
 mod unwrap;
 mod wrap;
@@ -8,7 +8,7 @@ mod wrap;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use entry::Fields;
+use fields::Fields;
 use mcpwarrant_model::{Member, Node, Place, ServerEntry, Source, Span, Value};
 pub use obstacles::{has_own_credential, would_expand};
 pub use unwrap::Unwrapped;
@@ -28,7 +28,7 @@ pub const UNSURE: &str = "it is written in a way that cannot be edited safely";
 /// New text for ranges of a config.
 pub type Splices = Vec<(Range<usize>, String)>;
 
-/// `None` if the ranges overlap.
+/// Replaces ranges of `text`. Returns `None` if they overlap.
 pub fn spliced(text: &str, mut splices: Splices) -> Option<String> {
     splices.sort_by_key(|(range, _)| (range.start, range.end));
     splice(text, splices.into_iter())
@@ -40,7 +40,7 @@ pub struct Editor<'a> {
     syntax: Syntax,
     line_end: &'static str,
     values: HashMap<Span, &'a str>,
-    /// For a member's value, and for the first item of that, the object and the member.
+    /// Maps the span of a member's value, or of that value's first item, to the object and the member.
     holders: HashMap<Span, (&'a Node, &'a Member)>,
 }
 
@@ -88,7 +88,7 @@ impl Edit {
     }
 }
 
-/// The text of `source` after `edits`, which must fit. `None` if it would then mean anything else.
+/// Applies `edits`, which must fit, to `source`. Returns `None` if anything else in the file would change its meaning.
 pub fn replace(source: &Source, edits: &[Edit]) -> Option<String> {
     let (root, editor) = (source.root.as_deref()?, Editor::new(source));
     let mut by_value: BTreeMap<Span, BTreeMap<usize, &Edit>> = BTreeMap::new();
@@ -106,9 +106,10 @@ pub fn replace(source: &Source, edits: &[Edit]) -> Option<String> {
         }));
     }
     // A bare YAML value or a number cannot hold every reference, and a quoted string can, in each syntax.
-    let quoted = wanted.iter().map(|(span, value)| (span.range(), entry::quoted(value)));
-    let is_right =
-        |text: &String| document::parse(text, editor.syntax).is_ok_and(|new| means(&new.root, root, &wanted));
+    let quoted = wanted.iter().map(|(span, value)| (span.range(), fields::quoted(value)));
+    let is_right = |text: &String| {
+        document::parse(text, editor.syntax).is_ok_and(|new| equals_with_changes(&new.root, root, &wanted))
+    };
     splice(&source.text, in_place.into_iter())
         .filter(is_right)
         .or_else(|| splice(&source.text, quoted).filter(is_right))
@@ -119,7 +120,7 @@ pub fn keeping_line_ends(old: &str, new: &str) -> String {
     if old.contains("\r\n") { new.replace("\r\n", "\n").replace('\n', "\r\n") } else { new.to_owned() }
 }
 
-/// `None` if the ranges overlap.
+/// Replaces ranges of `text`. Returns `None` if they overlap.
 fn splice(text: &str, parts: impl Iterator<Item = (Range<usize>, String)>) -> Option<String> {
     let (mut result, mut at) = (String::new(), 0);
     for (range, new) in parts {
@@ -135,13 +136,13 @@ fn children(node: &Node) -> impl Iterator<Item = (&str, &Node)> {
 }
 
 /// Whether `new` is `old` with the `wanted` values.
-fn means(new: &Node, old: &Node, wanted: &BTreeMap<Span, String>) -> bool {
+fn equals_with_changes(new: &Node, old: &Node, wanted: &BTreeMap<Span, String>) -> bool {
     match (&old.value, wanted.get(&old.span)) {
         (Value::Array(_) | Value::Object(_), _) => {
             children(new).count() == children(old).count()
                 && children(new)
                     .zip(children(old))
-                    .all(|(new, old)| new.0 == old.0 && means(new.1, old.1, wanted))
+                    .all(|(new, old)| new.0 == old.0 && equals_with_changes(new.1, old.1, wanted))
         }
         (_, Some(value)) => new.as_str() == Some(value),
         (value, None) => new.value == *value,

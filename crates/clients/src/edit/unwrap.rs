@@ -3,11 +3,11 @@
 
 use mcpwarrant_model::{Member, Node, ServerEntry, Transport};
 
-use super::entry::{Fields, HEADERS, TYPES, VARIABLES, quoted};
+use super::fields::{Fields, HEADERS, TYPES, VARIABLES, quoted};
 use super::obstacles::PROXY_VARIABLES;
 use super::{Editor, Splices, UNSURE};
-use crate::entry;
-use crate::wrapping::{Line, OF_RUN};
+use crate::wrapping::{RUN_FLAGS, WrapperCommand};
+use crate::{entry, known};
 use mcpwarrant_document::Syntax;
 
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub struct Unwrapped {
 }
 
 impl Editor<'_> {
-    /// Whether the entry has nothing but what wrapping its URL gave it. That always holds for a command.
+    /// Whether the entry has only the fields that wrapping its URL gave it. This is always true for a command.
     pub fn is_as_wrapped(&self, server: &ServerEntry) -> bool {
         let has_cwd = self.fields_of(server).is_ok_and(|fields| fields.object.member("cwd").is_some());
         let is_command = matches!(server.connection, mcpwarrant_model::Connection::Command(_));
@@ -27,16 +27,17 @@ impl Editor<'_> {
 
     pub fn unwrap(&self, server: &ServerEntry) -> Result<Unwrapped, &'static str> {
         let (fields, words) = (self.fields_of(server)?, &server.wrapper.as_ref().ok_or(UNSURE)?.words);
-        let (line, list) = (Line::of(words).ok_or(UNSURE)?, fields.arguments().ok_or(UNSURE)?);
+        let (line, list) = (WrapperCommand::of(words).ok_or(UNSURE)?, fields.arguments().ok_or(UNSURE)?);
         let position = |span| list.items().iter().position(|item| item.span == span).ok_or(UNSURE);
         let at = position(line.target[0].place.span)?;
         let (value, first, target) = (&fields.launch.value, list.items()[0].span.start(), &list.items()[at]);
         let splices = if server.secret_folder().is_some() {
             // It still needs its secrets filled in.
             let verb = &list.items()[position(words[1].place.span)?];
-            let flags = line.flags.iter().filter(|(flag, _)| OF_RUN.contains(flag)).map(|(flag, value)| {
-                if value.text == *flag { value.text.clone() } else { format!("{flag}={}", value.text) }
-            });
+            let flags =
+                line.flags.iter().filter(|(flag, _)| RUN_FLAGS.contains(flag)).map(|(flag, value)| {
+                    if value.text == *flag { value.text.clone() } else { format!("{flag}={}", value.text) }
+                });
             let words =
                 ["run".to_owned()].into_iter().chain(flags).chain((!line.is_url).then(|| "--".to_owned()));
             let between = fields.between_items(verb);
@@ -62,29 +63,24 @@ impl Editor<'_> {
 fn unwrap_url(
     fields: &Fields<'_>,
     server: &ServerEntry,
-    line: &Line<'_>,
+    line: &WrapperCommand<'_>,
     url: &Node,
 ) -> Result<Unwrapped, &'static str> {
     let is_sse = server.declared_transport == Some(Transport::Sse);
-    let key = entry::url_keys(server.client).find(|key| !is_sse || *key != "httpUrl").unwrap_or("url");
+    let profile = known::profile(server.client);
+    let key = entry::url_keys(profile).find(|key| !is_sse || *key != "httpUrl").unwrap_or("url");
     let launch = fields.launch.key_span.start()..fields.launch.value.span.end();
     let mut splices = vec![(launch, fields.key(key) + fields.written(url))];
     splices.extend(fields.first_of(&TYPES).map(|kind| {
-        let name = match (kind.value.as_str(), server.client.map(|client| client.id)) {
-            (Some("local"), Some("opencode" | "kilo-code") | None) => "remote",
+        let name = match kind.value.as_str() {
+            Some("local") if profile.has_remote_type => "remote",
             _ if is_sse => "sse",
-            (_, Some("goose")) => "streamable_http",
-            (_, Some("cline")) => "streamableHttp",
-            (_, Some("roo-code" | "kilo-code" | "continue")) => "streamable-http",
-            _ => "http",
+            _ => profile.http_type,
         };
         (kind.value.span.range(), quoted(name))
     }));
 
-    let pairs: Vec<_> = line
-        .all("--header-env")
-        .map(|word| word.text.split_once('=').unwrap_or((&word.text, &word.text)))
-        .collect();
+    let pairs: Vec<_> = line.header_variables().collect();
     let header_for =
         |variable: &Member| pairs.iter().find(|(_, name)| variable.key == *name).map(|(header, _)| *header);
     let env = fields.first_of(&VARIABLES);

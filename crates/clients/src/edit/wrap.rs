@@ -2,10 +2,10 @@
 
 use mcpwarrant_model::{Connection, Member, ServerEntry, Transport};
 
-use super::entry::{Fields, HEADERS, TYPES, VARIABLES, quoted};
+use super::fields::{Fields, HEADERS, TYPES, VARIABLES, quoted};
 use super::obstacles::PROXY_VARIABLES;
 use super::{Editor, Splices, UNSURE};
-use crate::clients::CODEX;
+use crate::known;
 
 impl Editor<'_> {
     /// `words` are our program, `guard` or `run`, and flags. If our program starts the server already,
@@ -37,7 +37,7 @@ impl Editor<'_> {
         let end = value.span.end();
         let arguments = match fields.object.member("args") {
             Some(arguments) if arguments.value.is_array() => fields.before_first(&arguments.value, &words),
-            Some(_) => return Err("its `args` are no list"),
+            Some(_) => return Err("its `args` are not a list"),
             None => (
                 end..end,
                 format!("{}{}[{}]", fields.between_members(), fields.key("args"), words.join(", ")),
@@ -88,16 +88,16 @@ fn wrap_url(
 ) -> Result<Splices, &'static str> {
     let (headers, kind) =
         (fields.first_of(&HEADERS), fields.first_of(&TYPES).filter(|kind| kind.value.as_str().is_some()));
-    let is_opencode = kind.is_some_and(|kind| kind.value.as_str() == Some("remote"));
+    let has_remote_type = kind.is_some_and(|kind| kind.value.as_str() == Some("remote"));
     let [command, variables, local] = match &*fields.launch.key {
-        _ if is_opencode => ["command", "environment", "local"],
+        _ if has_remote_type => ["command", "environment", "local"],
         "uri" => ["cmd", "envs", "stdio"],
         _ => ["command", "env", "stdio"],
     };
     let mut splices = Splices::from_iter(kind.map(|kind| (kind.value.span.range(), quoted(local))));
     if let Some(headers) = headers {
         splices.push((headers.key_span.range(), fields.name(variables)));
-        // Goose writes an empty map of variables into each entry.
+        // Some clients write an empty map of variables into each entry.
         splices.extend(fields.remove(fields.object, |member| VARIABLES.contains(&&*member.key)));
     }
     words.extend(
@@ -105,7 +105,7 @@ fn wrap_url(
     );
     words.extend((server.declared_transport == Some(Transport::Sse)).then(|| quoted("--sse")));
 
-    // Codex goes through the user's proxy, and passes on only the variables that an entry names.
+    // A client with `env_vars` passes on only the variables named there, so the proxy's variables must be added.
     let proxies = Vec::from_iter(PROXY_VARIABLES.iter().map(|name| quoted(name))).join(", ");
     let mut after_url = String::new();
     if let Some(bearer) = fields.object.member("bearer_token_env_var") {
@@ -115,11 +115,11 @@ fn wrap_url(
             (end..end, format!(", {proxies}]")),
         ]);
         words.push(quoted(&format!("--token-env={variable}")));
-    } else if server.client == Some(&CODEX) {
+    } else if known::profile(server.client).has_env_vars_key {
         after_url = format!("{}{}[{proxies}]", fields.between_members(), fields.key("env_vars"));
     }
 
-    let opening = match is_opencode {
+    let opening = match has_remote_type {
         true => fields.key(command),
         false => {
             [fields.key(command), words.remove(0), fields.between_members(), fields.key("args")].concat()

@@ -1,10 +1,10 @@
-//! Programs that look like a stdio server to the client, and stand in front of another.
+//! Reads the arguments of bridges: programs that act as a stdio server, and forward to another server.
 
 use mcpwarrant_model::{Ecosystem, Word};
 
-use super::{Analysis, Dialect, Reader, is_url, npm, package};
+use super::{Analysis, Dialect, ProgramReader, is_url, npm, package};
 
-const BRIDGES: &[(&[&str], Reader)] = &[
+const BRIDGES: &[(&[&str], ProgramReader)] = &[
     (
         &["mcp-remote", "mcp-remote-client", "supergateway", "mcp-proxy", "mcp-proxy-for-aws", "fastmcp"],
         bridge,
@@ -19,7 +19,7 @@ const COMMAND_LINES: &[&str] = &["--stdio"];
 /// Flags that take a name and a value.
 const PAIRS: &[&str] = &["-H", "--headers", "-e", "--env", "--named-server"];
 
-pub(super) fn reader_of(name: &str) -> Option<Reader> {
+pub(super) fn reader_of(name: &str) -> Option<ProgramReader> {
     BRIDGES.iter().find(|(names, _)| names.contains(&name)).map(|(_, read)| *read)
 }
 

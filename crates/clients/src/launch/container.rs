@@ -1,4 +1,4 @@
-//! `docker run` and its equals.
+//! Reads `docker run`, and the same command of Podman and similar tools.
 
 use mcpwarrant_model::{Ecosystem, Grant, Package, Reach, Word};
 
@@ -87,7 +87,7 @@ impl Analysis {
         words
     }
 
-    /// One flag of `run`. `shown` is what a finding quotes.
+    /// Reads one flag of `run`. `shown` is the text that a finding quotes.
     pub(crate) fn container_option(&mut self, flag: &str, shown: &Word, value: Option<&Word>) {
         let text = value.map(|value| self.substitute(value).text).unwrap_or_default();
         let is_on = !text.eq_ignore_ascii_case("false");

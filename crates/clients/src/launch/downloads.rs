@@ -15,7 +15,7 @@ use mcpwarrant_document::text_of;
 const MAX_DOWNLOADS: usize = 32;
 const MAX_FILES: usize = 32;
 const MAX_COMMANDS: usize = 4096;
-/// For the names and values of all the variables that a launch sets.
+/// The limit on the names and values of all the variables that a launch sets.
 const MAX_ASSIGNED_BYTES: usize = 1 << 16;
 /// The ends of the names of the files that choose a registry.
 const SETTINGS_FILES: [&str; 3] = ["npmrc", "uv.toml", "pip.conf"];
@@ -71,7 +71,7 @@ pub fn downloads(process: &Process, host: &Host) -> Result<Vec<Download>, Gap> {
     }
 }
 
-/// No finding points at these words, so they need no real place.
+/// Makes a word with no real place, since no finding points at it.
 fn word(text: &str) -> Word {
     Word::new(text, Place::new(SourceId(0), 0..0))
 }
@@ -97,7 +97,7 @@ pub(super) struct Trace {
 #[derive(Clone, Copy, Default)]
 struct Shell {
     is_running: bool,
-    /// Set by `set -a`.
+    /// Whether `set -a` has made the shell export every variable.
     exports_all: bool,
     /// How many `if` and `case` blocks are open.
     open_blocks: usize,

@@ -8,13 +8,13 @@ use mcpwarrant_redact::reference::{self, Style};
 
 use crate::Host;
 
-/// A value can double itself with each assignment.
+/// Values are limited in length, because each assignment can double one.
 const LONGEST_VALUE: usize = 1 << 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Environment {
     variables: BTreeMap<String, Assigned>,
-    /// `None` if only running the launch would tell.
+    /// This is `None` if it can only be known by running the launch.
     pub cwd: Option<PathBuf>,
     assignments: usize,
 }
@@ -22,7 +22,7 @@ pub struct Environment {
 /// The value of one variable.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Assigned {
-    /// `None` if only running the launch would tell.
+    /// This is `None` if it can only be known by running the launch.
     pub text: Option<String>,
     /// It is 0 for the user's own variables, and grows with each later assignment.
     pub order: usize,
@@ -64,7 +64,7 @@ impl Environment {
         self.variables.clear();
     }
 
-    /// A variable that was exported stays so.
+    /// Sets a variable. One that was exported before stays exported.
     pub(super) fn set(&mut self, name: &str, text: Option<String>, exports: bool) {
         self.assignments += 1;
         let is_exported = exports || self.get(name).is_some();

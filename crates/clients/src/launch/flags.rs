@@ -1,28 +1,28 @@
 //! Every flag of the launchers that we know in full, and how each launcher reads a flag.
 //!
-//! `cargo xtask interop launchers` holds these lists against the real programs.
+//! `cargo xtask interop launchers` checks these lists against the real programs.
 
 pub(super) struct Flags {
-    /// Those that take no value, with spaces between them.
+    /// The flags that take no value, separated by spaces.
     switches: &'static str,
     values: &'static str,
-    dialect: Dialect,
+    syntax: FlagSyntax,
 }
 
 #[derive(PartialEq, Eq)]
-enum Dialect {
+enum FlagSyntax {
     /// Names are written in full. The value of a short flag may touch it.
     Exact,
-    /// The same, but the start of a long name will do.
+    /// This is like `Exact`, but a long name may be abbreviated.
     Python,
-    /// The start of a name will do, the number of dashes does not matter, and `no-` turns any name into a switch.
+    /// A name may be abbreviated, the number of dashes does not matter, and `no-` turns any name into a switch.
     Npm,
 }
 
 /// The last flag in a word. Any before it are switches.
 pub(super) enum Flag<'a> {
     Switch(&'a str),
-    /// With where its value starts, if that is in the same word.
+    /// A flag that takes a value. The number is where the value starts, if it is in the same word.
     Valued(&'a str, Option<usize>),
     Unknown,
 }
@@ -49,7 +49,7 @@ pub(super) static UV: Flags = Flags {
         --python-preference --refresh-package --reinstall-package --resolution --torch-backend --trusted-host \
         --upgrade-group --upgrade-package --with --with-editable --with-executables-from --with-requirements -C \
         -P -b -c -f -i -p -w",
-    dialect: Dialect::Exact,
+    syntax: FlagSyntax::Exact,
 };
 
 pub(super) static NPM: Flags = Flags {
@@ -82,7 +82,7 @@ pub(super) static NPM: Flags = Flags {
         --sbom-type --scope --scopes --script-shell --searchexclude --searchlimit --searchopts --searchstaleness \
         --shell --tag --tag-version-prefix --token-description --umask --user-agent --userconfig --viewer \
         --which --workspace -c -m -p -w -C -L",
-    dialect: Dialect::Npm,
+    syntax: FlagSyntax::Npm,
 };
 
 pub(super) static PIPX: Flags = Flags {
@@ -90,19 +90,19 @@ pub(super) static PIPX: Flags = Flags {
         --path --pypackages --quiet --refresh --skip-maintenance --system-site-packages --verbose -e -f -h -q -v",
     values: "--backend --cooldown --fetch-python --index-url --pip-args --preinstall --python --python-args --spec \
         --suffix --with -i",
-    dialect: Dialect::Python,
+    syntax: FlagSyntax::Python,
 };
 
 impl Flags {
-    /// `word` starts with a dash.
+    /// Reads the flag in `word`, which starts with a dash.
     pub(super) fn read<'a>(&self, word: &'a str) -> Flag<'a> {
         let (written, value) =
             word.split_once('=').map_or((word, None), |(name, _)| (name, Some(name.len() + 1)));
-        let (name, is_npm) = (written.trim_start_matches('-'), self.dialect == Dialect::Npm);
+        let (name, is_npm) = (written.trim_start_matches('-'), self.syntax == FlagSyntax::Npm);
         let is_long = written.starts_with("--");
         let whole = self.only(|known| known == written || (is_npm && known.trim_start_matches('-') == name));
         let shortened = || {
-            let may_be = is_npm || (is_long && self.dialect == Dialect::Python);
+            let may_be = is_npm || (is_long && self.syntax == FlagSyntax::Python);
             self.only(|known| may_be && known.strip_prefix("--").is_some_and(|known| known.starts_with(name)))
         };
         let bundled = || (!is_long).then(|| self.last_in_bundle(word)).flatten();
@@ -134,10 +134,10 @@ impl Flags {
         for (at, letter) in word.char_indices().skip(1) {
             let (name, takes_value) = self.only(|known| known.len() == 2 && known.ends_with(letter))?;
             let rest = &word[at + 1..];
-            last = Some(match (takes_value, &self.dialect) {
+            last = Some(match (takes_value, &self.syntax) {
                 // Beside other letters, npm reads `p` as `--parseable`.
-                (true, Dialect::Npm) if letter == 'p' => Flag::Switch("--parseable"),
-                (true, Dialect::Npm) => Flag::Valued(name, None),
+                (true, FlagSyntax::Npm) if letter == 'p' => Flag::Switch("--parseable"),
+                (true, FlagSyntax::Npm) => Flag::Valued(name, None),
                 (true, _) => {
                     let start = word.len() - rest.strip_prefix('=').unwrap_or(rest).len();
                     return Some(Flag::Valued(name, (!rest.is_empty()).then_some(start)));

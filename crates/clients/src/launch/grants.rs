@@ -1,4 +1,4 @@
-//! Paths that hand a server a whole disk, a home folder, keys, the system's settings or the container engine.
+//! Finds paths that give a server a whole disk, a home folder, keys, the system's settings or the container engine.
 
 use mcpwarrant_model::{Grant, Reach, Word};
 use mcpwarrant_redact::reference;
@@ -196,7 +196,7 @@ fn reach(mut path: String) -> Option<Reach> {
     }
 }
 
-/// `parts` lead from a home folder.
+/// Says what a path gives access to. `parts` are its components below a home folder.
 fn in_home(parts: &[&str]) -> Option<Reach> {
     let holds_keys = |folder: &&str| folder.split('/').take(parts.len()).eq(parts.iter().copied());
     if parts.is_empty() {

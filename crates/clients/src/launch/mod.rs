@@ -1,4 +1,4 @@
-//! Sees through a command to what it downloads, contacts and exposes.
+//! Analyses a server's command to find what it downloads, contacts and exposes.
 //!
 //! Each known program has a reader in [`PROGRAMS`]. A wrapper's reader finds the inner command and
 //! starts again; a launcher's records the package and hands the rest to [`Analysis::server`].
@@ -31,9 +31,9 @@ pub(crate) use shell::{Dialect, split_arguments};
 
 use crate::Host;
 
-type Reader = fn(&mut Analysis, &[Word]);
+type ProgramReader = fn(&mut Analysis, &[Word]);
 
-const PROGRAMS: &[(&[&str], Reader)] = &[
+const PROGRAMS: &[(&[&str], ProgramReader)] = &[
     (&["npx", "npx-cli.js"], npm::npx),
     (&["npm", "npm-cli.js"], npm::npm),
     (&["pnpx", "pnx", "bunx"], npm::dlx),
@@ -73,11 +73,13 @@ const TLS_OFF: &[(&str, &str)] =
     &[("NODE_TLS_REJECT_UNAUTHORIZED", "0"), ("PYTHONHTTPSVERIFY", "0"), ("NPM_CONFIG_STRICT_SSL", "false")];
 
 /// Arguments with which a launcher runs more than its package.
-const MORE_CODE: [&str; 5] = ["$(", "`", "--node-options", "--with-requirements", "--with-editable"];
+const EXTRA_CODE_MARKERS: [&str; 5] = ["$(", "`", "--node-options", "--with-requirements", "--with-editable"];
 
-/// Wrappers can nest without end.
-const DEEPEST: usize = 16;
-const MOST_DOWNLOADS: usize = 256;
+/// Wrappers can be nested without end, so the depth is limited.
+const MAX_DEPTH: usize = 16;
+/// How many words of a command are kept, and how far a search through its words or packages goes.
+const MAX_WORDS: usize = 16;
+const MAX_PACKAGES: usize = 256;
 /// A longer value is data, and putting it into each of many words would multiply it.
 const LONGEST_VARIABLE: usize = 512;
 
@@ -128,7 +130,7 @@ impl Analysis {
 
     pub(crate) fn command(&mut self, words: &[Word]) {
         let [program, arguments @ ..] = words else { return };
-        if self.depth == DEEPEST {
+        if self.depth == MAX_DEPTH {
             self.is_cut_short = true;
             return;
         }
@@ -139,7 +141,7 @@ impl Analysis {
             || (program.text.starts_with(['.'])
                 && program.text.ends_with(".cmd")
                 && !program.text.contains(".bin"));
-        let before = self.leads();
+        let before = self.found_count();
         self.traced(|trace| trace.start_command(&program.text, arguments));
         match reader_of(&name).filter(|_| !is_own) {
             Some(read) => {
@@ -161,14 +163,15 @@ impl Analysis {
         let is_relative = program.text.contains(['/', '\\'])
             && !program.text.starts_with(['/', '~', '$', '%'])
             && !program.text.contains(':');
-        let brings_code = arguments.iter().any(|word| MORE_CODE.iter().any(|mark| word.text.contains(mark)));
-        let is_own = !self.elsewhere && (is_relative || brings_code || self.leads() == before);
+        let brings_code =
+            arguments.iter().any(|word| EXTRA_CODE_MARKERS.iter().any(|mark| word.text.contains(mark)));
+        let is_own = !self.elsewhere && (is_relative || brings_code || self.found_count() == before);
         self.own_runs += usize::from(is_own);
-        self.launch.runs.push(Run { words: words.iter().take(DEEPEST).cloned().collect(), is_own });
+        self.launch.runs.push(Run { words: words.iter().take(MAX_WORDS).cloned().collect(), is_own });
     }
 
-    /// How much has been found that a command can be the way to.
-    fn leads(&self) -> usize {
+    /// Counts the packages, endpoints and local programs found so far. If a command adds none, it is the server itself.
+    fn found_count(&self) -> usize {
         self.launch.packages.len() + self.launch.endpoints.len() + self.own_runs
     }
 
@@ -214,7 +217,7 @@ impl Analysis {
             self.launch.unknown_flag.take().or(options.unknown.first().copied().cloned());
     }
 
-    /// The arguments of the program or package `name`, which may be a bridge or a wrapper after all.
+    /// Reads the arguments of the program or package `name`, which may turn out to be a bridge or a wrapper.
     fn server(&mut self, name: &str, arguments: &[Word]) {
         let inner =
             arguments.iter().position(|word| word.text == "--").map(|dashes| &arguments[dashes + 1..]);
@@ -230,7 +233,7 @@ impl Analysis {
 
     /// Records what `spec` names, if it is a download, and returns the package's name.
     fn package(&mut self, spec: &Word, parse: fn(&Word) -> Option<Package>, extra: bool) -> String {
-        if self.launch.packages.len() >= MOST_DOWNLOADS {
+        if self.launch.packages.len() >= MAX_PACKAGES {
             self.is_cut_short = true;
             return String::new();
         }
@@ -245,7 +248,7 @@ impl Analysis {
         let name = package.name.clone();
         self.traced(|trace| trace.add_package(&package));
         // A bundle repeats its command for each platform.
-        if self.launch.packages.iter().rev().take(DEEPEST).all(|known| known.spec != package.spec) {
+        if self.launch.packages.iter().rev().take(MAX_WORDS).all(|known| known.spec != package.spec) {
             self.launch.packages.push(Package { extra, ..package });
         }
         name
@@ -260,15 +263,7 @@ impl Analysis {
 
     /// `word` with the variables that the entry itself sets, and with defaults for the others.
     fn substitute(&self, word: &Word) -> Word {
-        let mut text = String::new();
-        let mut at = 0;
-        for found in reference::find(&word.text) {
-            if let Some(value) = self.variables.get(found.name) {
-                text.extend([&word.text[at..found.range.start], value]);
-                at = found.range.end;
-            }
-        }
-        text.push_str(&word.text[at..]);
+        let text = reference::replace(&word.text, |found| self.variables.get(found.name));
         Word::new(reference::with_defaults(&text).trim(), word.place)
     }
 }
@@ -288,7 +283,8 @@ pub(crate) fn split_command(line: &Word) -> Vec<Word> {
                 [".exe", ".cmd", ".bat", ".sh", ".py", ".js"].iter().any(|e| before.ends_with(e));
             is_known(before) || has_extension || (after.starts_with(" -") && !after.starts_with(" - "))
         };
-        let end = text.match_indices(' ').take(DEEPEST).find(ends_program).map_or(text.len(), |(end, _)| end);
+        let end =
+            text.match_indices(' ').take(MAX_WORDS).find(ends_program).map_or(text.len(), |(end, _)| end);
         return [vec![line.slice(0..end)], split_arguments(&line.tail(end))].concat();
     }
     if shell::split(line, Dialect::of_line(text)).len() > 1 || script::is_assignment(first) {
@@ -314,7 +310,7 @@ pub(crate) fn is_exact(ecosystem: Ecosystem, version: &str) -> bool {
     }
 }
 
-/// `None` for a name that is empty or known only at run time.
+/// Returns `None` if the name is empty, or is known only at run time.
 fn package(ecosystem: Ecosystem, name: &str, version: Option<&str>, spec: &Word) -> Option<Package> {
     let version = version.filter(|version| !version.is_empty());
     let is_reference = reference::find(name).first().is_some_and(|found| found.range.start == 0);
@@ -339,7 +335,7 @@ pub(crate) fn program_name(program: &str) -> String {
     if matches!(unversioned, "python" | "pip") { unversioned } else { name }.to_owned()
 }
 
-fn reader_of(name: &str) -> Option<Reader> {
+fn reader_of(name: &str) -> Option<ProgramReader> {
     PROGRAMS.iter().find(|(names, _)| names.contains(&name)).map(|(_, read)| *read)
 }
 

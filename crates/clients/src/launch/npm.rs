@@ -1,4 +1,4 @@
-//! `npx` and its relatives.
+//! Reads the commands that run an npm package: `npx`, npm, pnpm, Yarn and Bun.
 
 use mcpwarrant_model::{Ecosystem, Package, Word};
 

@@ -9,7 +9,7 @@ pub(super) struct Options<'a> {
     pub flags: Vec<(&'a str, Option<Word>)>,
     /// The flags that the program is not known to have. Each was read as a switch, which may be wrong.
     pub unknown: Vec<&'a Word>,
-    /// From the first plain word on, or from after `--`.
+    /// The words from the first one that is not a flag, or those after `--`.
     pub rest: &'a [Word],
 }
 
@@ -36,7 +36,7 @@ impl<'a> Options<'a> {
         options
     }
 
-    /// For a program whose flags we know in full.
+    /// Reads the flags of a program for which we know every flag.
     pub(super) fn of(words: &'a [Word], known: &Flags) -> Self {
         let mut options = Self { flags: Vec::new(), unknown: Vec::new(), rest: words };
         while let [word, after @ ..] = options.rest
@@ -64,12 +64,12 @@ impl<'a> Options<'a> {
         options
     }
 
-    /// For a program whose flags are switches, apart from `value_flags`.
+    /// Reads the flags of a program where only `value_flags` take a value.
     pub(super) fn with_values(words: &'a [Word], value_flags: &[&str]) -> Self {
         Self::read(words, |flag| value_flags.contains(&flag))
     }
 
-    /// For a program that takes its flags from anywhere before `--`. `read` reads one run of them.
+    /// Reads the flags of a program that accepts them anywhere before `--`. `read` reads one run of them.
     pub(super) fn anywhere(words: &'a [Word], read: fn(&'a [Word]) -> Self) -> Self {
         let before_dashes = words.iter().take_while(|word| word.text != "--").count();
         let mut all = Self { flags: Vec::new(), unknown: Vec::new(), rest: &words[..before_dashes] };

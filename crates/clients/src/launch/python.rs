@@ -1,4 +1,4 @@
-//! `uvx`, `uv`, `pipx`, `pip` and `python`.
+//! Reads the commands that run or install a Python package: `uvx`, `uv`, `pipx`, `pip` and `python`.
 
 use mcpwarrant_model::{Ecosystem, Package, Word};
 

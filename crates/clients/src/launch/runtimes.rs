@@ -1,4 +1,4 @@
-//! Deno, Go and .NET.
+//! Reads the commands of Deno, Go and .NET that download and run a package.
 
 use mcpwarrant_model::{Ecosystem, Package, Word};
 

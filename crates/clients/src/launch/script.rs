@@ -3,7 +3,7 @@
 use mcpwarrant_model::{Variable, Word};
 
 use super::shell::{self, Command, Dialect};
-use super::{Analysis, DEEPEST, MOST_DOWNLOADS, is_url, program_name};
+use super::{Analysis, MAX_DEPTH, MAX_PACKAGES, is_url, program_name};
 
 const DOWNLOADERS: &[&str] = &["curl", "wget", "iwr", "irm", "invoke-webrequest", "invoke-restmethod"];
 const INTERPRETERS: &[&str] = &[
@@ -66,7 +66,7 @@ const UTILITIES: &[&str] = &[
 
 impl Analysis {
     pub(crate) fn shell(&mut self, line: &Word, dialect: Dialect) {
-        if self.depth < DEEPEST {
+        if self.depth < MAX_DEPTH {
             self.depth += 1;
             self.pipelines(shell::split(line, dialect), dialect);
             self.depth -= 1;
@@ -109,7 +109,7 @@ impl Analysis {
             if let Some(url) =
                 installer.filter(|_| !program.text.starts_with('(') || dialect != Dialect::PowerShell)
             {
-                self.is_cut_short |= self.launch.installers.len() >= MOST_DOWNLOADS;
+                self.is_cut_short |= self.launch.installers.len() >= MAX_PACKAGES;
                 if !self.is_cut_short {
                     self.launch.installers.push(self.substitute(&url));
                 }
@@ -194,8 +194,8 @@ fn substituted_download(word: &Word, dialect: Dialect) -> Option<Word> {
     let start = word.text.len() - inner.trim_start_matches(['(', '`']).len();
     let end = word.text.rfind([')', '`']).filter(|end| *end >= start)?;
     let inner = word.slice(start..end);
-    // Each level reads the text again.
-    if inner.text.bytes().take_while(|byte| b"( $<`".contains(byte)).count() > DEEPEST {
+    // Each level of nesting reads the text again, so the depth is limited.
+    if inner.text.bytes().take_while(|byte| b"( $<`".contains(byte)).count() > MAX_DEPTH {
         return None;
     }
     if inner.text.to_lowercase().contains("downloadstring(") {

@@ -14,7 +14,7 @@ pub(crate) enum Dialect {
 }
 
 impl Dialect {
-    /// For a command line of unknown origin: in a Windows path, a backslash escapes nothing.
+    /// Guesses the dialect of a command line. In a Windows path, a backslash is not an escape.
     pub(super) fn of_line(text: &str) -> Self {
         if text.contains(":\\") || text.contains(".\\") { Self::Cmd } else { Self::Posix }
     }
@@ -98,7 +98,7 @@ struct Splitter<'a> {
 }
 
 impl Splitter<'_> {
-    /// `None` where there is only a line continuation.
+    /// Reads one word. Returns `None` if there is only a line continuation.
     fn word(&mut self) -> Option<Word> {
         let start = self.chars.peek()?.0;
         let (mut text, mut quote, mut depth) = (String::new(), None, 0_usize);
@@ -147,7 +147,7 @@ impl Splitter<'_> {
         match self.chars.next_if(|(_, c)| c.is_whitespace() || "\"'$`\\&|;()<>".contains(*c)) {
             Some((_, '\n')) => {}
             Some((_, c)) if !quoted || !c.is_whitespace() => text.push(c),
-            // Kept, since people write `pkg@^1.2` and `C:\dir` without thought of escapes.
+            // The escape character is kept, since people write `pkg@^1.2` and `C:\dir` without meaning an escape.
             other => text.extend([escape].into_iter().chain(other.map(|(_, c)| c))),
         }
     }

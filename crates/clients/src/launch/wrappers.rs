@@ -1,4 +1,4 @@
-//! Programs whose job is to start another.
+//! Reads the arguments of wrappers: shells and other programs that only start another program.
 
 use base64::Engine;
 use mcpwarrant_model::Word;
@@ -162,7 +162,9 @@ pub(super) fn powershell(analysis: &mut Analysis, mut words: &[Word]) {
             [encoded, ..] if is("encodedcommand") || flag == "ec" => {
                 let bytes =
                     base64::engine::general_purpose::STANDARD.decode(encoded.text.trim()).unwrap_or_default();
-                let (text, _) = mcpwarrant_document::decode(bytes);
+                // PowerShell always reads the command as UTF-16LE.
+                let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect();
+                let text = String::from_utf16_lossy(&units).trim_start_matches('\u{FEFF}').to_owned();
                 return analysis.shell(&Word::new(text, encoded.place), Dialect::PowerShell);
             }
             [_value, rest @ ..]
@@ -201,7 +203,7 @@ pub(super) fn ssh(analysis: &mut Analysis, words: &[Word]) {
 }
 
 impl Analysis {
-    /// A command for a shell, in one string or already in words.
+    /// Reads a command for a shell, which is either one string or already split into words.
     fn line_or_words(&mut self, words: &[Word], dialect: Dialect) {
         match words {
             [line] => self.shell(line, dialect),

@@ -1,25 +1,25 @@
-//! Turns one parsed config into its servers, its notes and the secrets left over.
+//! Turns one parsed config into its servers, its quirks and the secrets that belong to no server.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use mcpwarrant_document::limits;
 use mcpwarrant_document::text::listed;
 use mcpwarrant_model::{
-    Cause, Client, Confidence, ConfigFile, Extension, ExtensionKind, Gap, Leak, Member, Node, Place, Plugin,
-    Quirk, Scope, ServerEntry, Value,
+    Cause, Confidence, ConfigFile, Extension, ExtensionKind, Gap, Leak, Member, Node, Place, Quirk, Scope,
+    Value,
 };
 use mcpwarrant_redact::reference::{self, Style};
 
-use super::{Asked, Document, Loader, Outcome};
-use crate::clients::{COMPOSE, CONTINUE, OWN_LOGINS};
-use crate::entry::{self, Reader, Reading};
+use super::{FileOutcome, Loader, Via};
+use crate::entry::{self, EntryKind, Reader};
 use crate::launch::{Analysis, Dialect};
 use crate::layout::{self, Entry, KNOWN_SECTIONS};
-use crate::locations::{BESIDE, Role, Section, TOP_LEVEL};
+use crate::loader_api::{Document, Identity, LoaderApi, Role, Section, TOP_LEVEL};
+use crate::profile::Profile;
 use crate::quirks::{self, quirk};
 use crate::settings::Settings;
-use crate::{leaks, manifests, pattern, plugins};
+use crate::{known, leaks, locations, pattern, plugins};
 
 /// The settings of clients that hold commands or code to run.
 const COMMAND_SETTINGS: [&[&str]; 11] = [
@@ -35,37 +35,12 @@ const COMMAND_SETTINGS: [&[&str]; 11] = [
     &["tools", "discoveryCommand"],
     &["tools", "callCommand"],
 ];
-/// Any key at the top of a file.
+/// This section matches any key at the top of a file.
 const ANY_KEY: Section = &["*"];
 
-/// Whose config a document is, and where its servers are.
-#[derive(Clone)]
-pub(crate) struct Identity {
-    pub client: Option<&'static Client>,
-    pub scope: Scope,
-    pub project: Option<PathBuf>,
-    pub plugin: Option<Plugin>,
-    /// Whether its client leaves the whole file aside, as with a plugin that is switched off.
-    pub is_off: bool,
-    pub role: Role,
-    pub sections: Vec<Section>,
-}
-
-impl Identity {
-    pub(crate) fn server(&self, name: &str, place: Place) -> ServerEntry {
-        ServerEntry {
-            client: self.client,
-            project: self.project.clone(),
-            plugin: self.plugin.clone(),
-            disabled: self.is_off,
-            ..ServerEntry::new(name, place, self.scope)
-        }
-    }
-}
-
 pub(super) fn names_servers(root: &Node) -> bool {
-    manifests::kind_of(root).is_some()
-        || KNOWN_SECTIONS.iter().any(|(section, _)| layout::is_present(root, section))
+    known::manifest_format(root).is_some()
+        || KNOWN_SECTIONS.iter().any(|section| layout::is_present(root, section))
 }
 
 impl Loader<'_> {
@@ -74,30 +49,31 @@ impl Loader<'_> {
         &mut self,
         document: &Document,
         identity: Option<Identity>,
-        asked: Asked,
-    ) -> Outcome {
+        via: Via,
+    ) -> FileOutcome {
         if self.configs.contains(&document.source) {
-            return Outcome::Checked;
+            return FileOutcome::Checked;
         }
         let mut identity = identity.unwrap_or_else(|| self.identify(document));
         let (root, source) = (&*document.root, document.source);
         let all_leaks = self.add_settings(document, &identity);
         self.note_hooks(document, &identity);
-        let manifest = manifests::kind_of(root)
+        let manifest = known::manifest_format(root)
             .filter(|_| !identity.sections.iter().any(|s| layout::is_present(root, s)));
         let misplaced = misplaced_sections(root, &identity);
         let has_servers = manifest.is_some()
             || !misplaced.is_empty()
             || identity.sections.iter().any(|section| layout::is_present(root, section));
-        // `package.json` is no config even when named, and `.vscode/settings.json` is one only then.
-        let is_settings =
-            identity.client.is_some_and(|client| !manifests::is_manifest_client(client, &identity.sections));
-        if !has_servers && identity.role == Role::Incidental && !(asked == Asked::ByName && is_settings) {
-            return Outcome::NoConfig;
+        // `package.json` is not a config even when the user names it, but `.vscode/settings.json` then is.
+        let is_settings = identity
+            .client
+            .is_some_and(|client| !expects_manifest(known::profile(Some(client)), &identity.sections));
+        if !has_servers && identity.role == Role::Incidental && !(via == Via::Name && is_settings) {
+            return FileOutcome::NoConfig;
         }
         self.configs.insert(source);
 
-        identity.client = manifest.map(|kind| kind.client).or(identity.client);
+        identity.client = manifest.map(|(client, _)| client).or(identity.client);
         let mut file = ConfigFile {
             source,
             client: identity.client,
@@ -106,15 +82,14 @@ impl Loader<'_> {
             quirks: Vec::new(),
         };
         let saving = document.oddities.iter().filter(|_| manifest.is_none());
-        file.quirks
-            .extend(saving.filter_map(|&(odd, span)| {
-                quirks::of_saving(odd, Place::new(source, span), identity.client)
-            }));
+        file.quirks.extend(saving.filter_map(|&(odd, span)| {
+            quirks::of_file_format(odd, Place::new(source, span), identity.client)
+        }));
         quirks::of_duplicates(root, source, &mut file.quirks);
 
         let first_server = self.setup.servers.len();
         match manifest {
-            Some(kind) => (kind.read)(self, document, &identity),
+            Some((_, format)) => (format.read)(self, document, &identity),
             None => self.entries(&layout::entries(root, &identity.sections), document, &identity, &mut file),
         }
         self.read_server_command(document, &identity, &mut file);
@@ -127,26 +102,16 @@ impl Loader<'_> {
             .flat_map(|server| &server.entry_leaks)
             .map(|leak| leak.place);
         let excused: HashSet<_> = claimed.chain(own_login(root, &file)).collect();
-        // A Compose file's other services, and a random value under no telling name, are not ours to judge.
-        let is_ours =
-            |leak: &Leak| identity.client != Some(&COMPOSE) && leak.secret.confidence > Confidence::Low;
+        // We do not report secrets of a manifest's other programs, or a random value whose name suggests no secret.
+        let format = known::profile(identity.client).manifest.as_ref();
+        let is_ours = |leak: &Leak| {
+            format.is_none_or(|format| !format.has_other_programs) && leak.secret.confidence > Confidence::Low
+        };
         file.leaks.retain(|leak| !excused.contains(&leak.place) && is_ours(leak));
         self.setup.files.push(file);
-        self.read_beside(document, &identity);
+        self.read_sibling_files(document, &identity);
         self.read_named_files(document, &identity);
-        fault_of_shape(document, &identity).map_or(Outcome::Checked, Outcome::Missed)
-    }
-
-    /// Reads the servers in one part of a file that is no config as a whole.
-    pub(crate) fn read_part(&mut self, document: &Document, part: &Node, identity: &Identity) {
-        let (source, client, scope) = (document.source, identity.client, identity.scope);
-        leaks::conceal(&leaks::in_node(part, source), &mut self.setup);
-        let mut file = ConfigFile { source, client, scope, leaks: Vec::new(), quirks: Vec::new() };
-        self.entries(&layout::in_container(part), document, identity, &mut file);
-        match self.setup.files.iter_mut().find(|known| known.source == source) {
-            Some(known) => known.quirks.extend(file.quirks),
-            None => self.setup.files.push(file),
-        }
+        shape_problem(document, &identity).map_or(FileOutcome::Checked, FileOutcome::Missed)
     }
 
     /// Notes a file whose settings run commands, or name files with instructions.
@@ -163,7 +128,7 @@ impl Loader<'_> {
         self.setup.extensions.extend(found.map(|(kind, _)| Extension { kind, file: file.clone() }));
     }
 
-    /// Gemini CLI and Qwen Code start the command line in `mcp.serverCommand` as a server named `mcp`.
+    /// Some clients start the command line in `mcp.serverCommand` as a server named `mcp`.
     fn read_server_command(&mut self, document: &Document, identity: &Identity, file: &mut ConfigFile) {
         let setting = document.root.get("mcp").and_then(|mcp| mcp.member("serverCommand"));
         let Some(setting) = setting.filter(|setting| setting.value.as_str().is_some()) else { return };
@@ -175,18 +140,19 @@ impl Loader<'_> {
 
     fn identify(&self, document: &Document) -> Identity {
         let root = &document.root;
-        let owners = document.path.as_ref().map(|path| pattern::owners(path, self.host)).unwrap_or_default();
+        let owners =
+            document.path.as_ref().map(|path| locations::owners(path, self.host)).unwrap_or_default();
         let fitting =
             owners.iter().find(|owner| owner.location.sections.iter().any(|s| layout::is_present(root, s)));
         // Many unrelated files are called `server.json`, and one may hold some client's servers.
         let by_path = fitting.or(owners.first()).filter(|owner| {
-            !manifests::is_manifest_client(owner.location.client, owner.location.sections)
-                || manifests::kind_of(root).is_some()
+            !expects_manifest(owner.profile, owner.location.sections)
+                || known::manifest_format(root).is_some()
         });
         if let Some(owner) = by_path {
             let project = (owner.scope == Scope::Project).then(|| owner.root.clone());
             let (client, role, sections) =
-                (owner.location.client, owner.location.role, owner.location.sections);
+                (&owner.profile.client, owner.location.role, owner.location.sections);
             let others = owners.iter().flat_map(|other| other.location.sections);
             let shared = others.filter(|other| {
                 !sections.contains(other)
@@ -201,36 +167,32 @@ impl Loader<'_> {
                 plugin: None,
                 is_off: false,
                 role: if role == Role::Plugin { Role::Servers } else { role },
-                // Claude Code and Visual Studio each read their own section of one file.
+                // Two clients may each read their own section of one file, as they do with `.mcp.json`.
                 sections: sections.iter().chain(shared).copied().collect(),
             };
         }
 
         let present: Vec<_> =
-            KNOWN_SECTIONS.iter().filter(|(section, _)| layout::is_present(root, section)).collect();
+            KNOWN_SECTIONS.iter().copied().filter(|section| layout::is_present(root, section)).collect();
         let is_list = root.get("mcpServers").is_some_and(|servers| !servers.items().is_empty());
         let name = document.path.as_deref().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
-        let is_named_so = pattern::matches(crate::locations::UNOWNED_NAMES, &name);
+        let is_named_so = pattern::matches(locations::UNOWNED_NAMES, &name);
         // Any map of things with a `url` looks like a bare map of servers.
-        let may_be_bare =
-            is_named_so || root.members().iter().all(|member| entry::says_how_to_connect(&member.value));
+        let may_be_bare = is_named_so || root.members().iter().all(|member| entry::has_launch(&member.value));
         // A file such as a template or another program's settings may have its servers further down.
         let nested = layout::nested_sections(root);
+        let owner_of = |section| known::ALL.iter().find(|profile| profile.own_sections.contains(section));
+        let owner_of_list = known::ALL.iter().find(|profile| is_list && profile.owns_server_lists);
         Identity {
             plugin: None,
             is_off: false,
-            client: present.iter().find_map(|(_, client)| *client).or(is_list.then_some(&CONTINUE)),
+            client: present.iter().find_map(owner_of).or(owner_of_list).map(|profile| &profile.client),
             scope: Scope::Project,
             project: Some(
                 document.path.as_deref().and_then(Path::parent).unwrap_or(&self.host.cwd).to_owned(),
             ),
             role: if is_named_so { Role::Servers } else { Role::Incidental },
-            sections: present
-                .iter()
-                .map(|(section, _)| *section)
-                .chain(nested)
-                .chain(may_be_bare.then_some(TOP_LEVEL))
-                .collect(),
+            sections: present.iter().copied().chain(nested).chain(may_be_bare.then_some(TOP_LEVEL)).collect(),
         }
     }
 
@@ -258,13 +220,9 @@ impl Loader<'_> {
         found
     }
 
-    fn read_beside(&mut self, document: &Document, identity: &Identity) {
+    fn read_sibling_files(&mut self, document: &Document, identity: &Identity) {
         let Some(folder) = document.path.as_deref().and_then(Path::parent) else { return };
-        let names = BESIDE
-            .iter()
-            .filter(|(client, _)| Some(*client) == identity.client)
-            .flat_map(|(_, names)| *names);
-        for path in names.map(|name| folder.join(name)) {
+        for path in known::profile(identity.client).sibling_files.iter().map(|name| folder.join(name)) {
             if let Some(settings) = self.document(&path) {
                 self.add_settings(&settings, identity);
             }
@@ -277,7 +235,7 @@ impl Loader<'_> {
         self.read_files_in(manifest.root.get("mcpServers"), folder, identity);
     }
 
-    fn entries(
+    pub(super) fn entries(
         &mut self,
         entries: &[Entry],
         document: &Document,
@@ -297,12 +255,11 @@ impl Loader<'_> {
         let reader = Reader { source: document.source };
         let mut server = identity.server(&entry.name, Place::new(document.source, entry.name_span));
         server.project = entry.project.clone().or(server.project);
-        match entry::read(entry.node, &mut server) {
-            Reading::Server => {}
-            Reading::Other => return,
-            Reading::Unusable => {
-                let is_nested =
-                    entry.node.members().iter().any(|inner| entry::says_how_to_connect(&inner.value));
+        match entry::read(entry.node, known::profile(identity.client), &mut server) {
+            EntryKind::Server => {}
+            EntryKind::Other => return,
+            EntryKind::Unusable => {
+                let is_nested = entry.node.members().iter().any(|inner| entry::has_launch(&inner.value));
                 let fault = if is_nested {
                     "holds servers one level too deep"
                 } else {
@@ -317,7 +274,7 @@ impl Loader<'_> {
             }
         }
         server.disabled |= identity.is_off;
-        // Gemini CLI and Qwen Code take `trust` out of an extension's entries.
+        // Clients that know `trust` ignore it in a plugin's entries.
         server.approvals.retain(|approval| identity.plugin.is_none() || approval.setting != "trust");
         server.entry_leaks = leaks::in_node(entry.node, document.source);
         server.entry_leaks.extend(
@@ -325,7 +282,7 @@ impl Loader<'_> {
         );
 
         let others = entry::other_connections(entry.node, &server);
-        let guard = crate::wrapping::see_through(&mut server, self.host.home.as_deref());
+        let guard = crate::wrapping::unwrap_connection(&mut server, self.host.home.as_deref());
         let mut analysis = Analysis::of(&server.connection, self.host);
         for other in others {
             analysis.connection(&other);
@@ -334,7 +291,7 @@ impl Loader<'_> {
                 .beside
                 .push(other.words().iter().map(|word| &*word.text).collect::<Vec<_>>().join(" "));
         }
-        // The user's own hook is their business, and adding it is no drift. A project's is code that it brings.
+        // A hook or a log in the user's own config does not count as drift. In a project's, it is part of the launch.
         let effects = guard.as_ref().filter(|_| server.scope == Scope::Project);
         analysis
             .launch
@@ -351,7 +308,8 @@ impl Loader<'_> {
         }
         let env_file = entry.node.get("envFile").and_then(|name| reader.word(name));
         let id = self.add_server(server, analysis, env_file.into_iter().collect());
-        file.quirks.extend(quirks::of_entry(id, self.setup.server(id), entry.node));
+        let quirks = quirks::of_entry(self.setup.server(id), entry.node);
+        file.quirks.extend(quirks.into_iter().map(|quirk| Quirk { server: Some(id), ..quirk }));
     }
 
     fn note_misplaced(
@@ -366,27 +324,30 @@ impl Loader<'_> {
         let Some(first) = entries.first() else { return };
         let names = listed(&entries.iter().map(|entry| &entry.name).collect::<Vec<_>>(), 3);
         let who = identity.client.map_or("its client", |client| client.name);
-        let (place, fix) = match (section, identity.sections.first()) {
-            ([], _) => ("at the top level".to_owned(), None),
-            (ANY_KEY, _) => {
-                (format!("under `{}`", first.project.clone().unwrap_or_default().display()), None)
-            }
-            (_, right) => (format!("under `{}` in this file", section.join(".")), right),
+        let place = match section {
+            [] => "at the top level".to_owned(),
+            ANY_KEY => format!("under `{}`", first.project.clone().unwrap_or_default().display()),
+            _ => format!("under `{}` in this file", section.join(".")),
         };
-        let fix = match fix.or(identity.sections.first()) {
+        let fix = match identity.sections.first() {
             Some(right) => format!("move them under `{}`", right.join(".")),
             None => "move them to `.mcp.json` at the top of the project".to_owned(),
         };
         let message = format!("{who} ignores servers {place}");
-        let reason = format!("{message}, so {names} got only a search for secrets; {fix}");
+        let reason = format!("{message}, so only the search for secrets ran on {names}; {fix}");
         self.setup.gaps.push(Gap { file: document.path.clone(), ..Gap::skipped(Cause::Ignored, reason) });
         let note = quirk(Place::new(document.source, first.name_span), format!("{message}: {names}"), fix);
         file.quirks.push(Quirk { fault: Some("F4"), ..note });
     }
 }
 
-/// Why no server could be read where one was meant to be.
-fn fault_of_shape(document: &Document, identity: &Identity) -> Option<Gap> {
+/// Whether a location is that of a manifest, whose file name alone proves nothing.
+fn expects_manifest(profile: &Profile, sections: &[Section]) -> bool {
+    sections.is_empty() && profile.manifest.is_some()
+}
+
+/// Returns a gap if a value has the wrong type to hold the servers that it should.
+fn shape_problem(document: &Document, identity: &Identity) -> Option<Gap> {
     let root = &document.root;
     if !root.is_object() && root.value != Value::Null && identity.role != Role::Incidental {
         return Some(Gap::failed(Cause::Invalid, "its top level is not a map"));
@@ -401,24 +362,24 @@ fn fault_of_shape(document: &Document, identity: &Identity) -> Option<Gap> {
         .find(is_text)?;
     Some(Gap::skipped(
         Cause::Ignored,
-        format!("`{}` is a text and no map of servers, so it was not followed", section.join(".")),
+        format!("`{}` is a string and not a map of servers, so it was not read", section.join(".")),
     ))
 }
 
 /// Sections with servers that this file's client does not read.
 fn misplaced_sections(root: &Node, identity: &Identity) -> Vec<Section> {
-    let known = KNOWN_SECTIONS.iter().map(|(section, _)| *section).chain([TOP_LEVEL]);
-    let is_telling = |section: Section| {
+    let known = KNOWN_SECTIONS.iter().copied().chain([TOP_LEVEL]);
+    let is_meant_for_servers = |section: Section| {
         identity.role == Role::Servers || matches!(section, ["mcpServers" | "mcp_servers" | "mcp-servers"])
     };
-    let has_server =
-        |section| layout::entries(root, &[section]).iter().any(|e| entry::says_how_to_connect(e.node));
+    let has_server = |section| layout::entries(root, &[section]).iter().any(|e| entry::has_launch(e.node));
     let is_read = |section: Section| {
         identity.sections.contains(&section)
             && (section != TOP_LEVEL || !layout::has_wrapper(root, &identity.sections))
     };
-    let found: Vec<_> =
-        known.filter(|section| !is_read(section) && is_telling(section) && has_server(*section)).collect();
+    let found: Vec<_> = known
+        .filter(|section| !is_read(section) && is_meant_for_servers(section) && has_server(*section))
+        .collect();
     // The key may be misspelled.
     let has_none = found.is_empty() && layout::entries(root, &identity.sections).is_empty();
     let has_real_server =
@@ -433,10 +394,7 @@ fn used_inputs<'a>(entry: &Node, root: &'a Node) -> impl Iterator<Item = &'a Nod
         ids.extend(
             references.iter().filter(|found| found.style == Style::Input).map(|found| found.name.to_owned()),
         );
-        node.items()
-            .iter()
-            .chain(node.members().iter().map(|member| &member.value))
-            .for_each(|child| collect(child, ids));
+        node.children().for_each(|child| collect(child, ids));
     }
     const LISTS: [&[&str]; 4] = [
         &["inputs"],
@@ -454,7 +412,7 @@ fn used_inputs<'a>(entry: &Node, root: &'a Node) -> impl Iterator<Item = &'a Nod
     inputs.filter(move |input| input.str_at("id").is_some_and(|id| ids.contains(id)))
 }
 
-/// The places of the client's own login, in a file that is the client's to write.
+/// Finds the secrets that are the client's own login, which the client itself writes into this file.
 fn own_login(root: &Node, file: &ConfigFile) -> Vec<Place> {
     fn collect(node: &Node, keys: &[&str], spans: &mut Vec<mcpwarrant_model::Span>) {
         for member in node.members() {
@@ -466,9 +424,7 @@ fn own_login(root: &Node, file: &ConfigFile) -> Vec<Place> {
         }
     }
     let mut spans = Vec::new();
-    for (_, keys) in OWN_LOGINS.iter().filter(|(client, _)| Some(*client) == file.client) {
-        collect(root, keys, &mut spans);
-    }
+    collect(root, known::profile(file.client).login_keys, &mut spans);
     let is_inside = |place: &Place| spans.iter().any(|span| span.range().contains(&place.span.start()));
     file.leaks.iter().map(|leak| leak.place).filter(is_inside).collect()
 }

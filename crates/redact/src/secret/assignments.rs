@@ -1,4 +1,4 @@
-//! Named values inside a string: `NAME=value`, `Name: value`, `--flag value`, `Bearer value`.
+//! Finds secrets that are named inside a string: `NAME=value`, `Name: value`, `--flag value`, `Bearer value`.
 //!
 //! This covers shell commands, connection strings, headers, and JSON however often it was encoded.
 //! Where a value ends depends on which of those it is in.
@@ -85,10 +85,10 @@ fn is_identifier(name: &str) -> bool {
         && words.iter().all(is_word)
 }
 
-/// Where a name may end. In prose, only the neighbourhood of an irregular word is worth a look.
+/// Finds the offsets at which a name may end. In prose, it looks only near words that could hold a secret.
 fn separators(text: &str, is_prose: bool) -> Vec<usize> {
     /// Room for the quotes, spaces and scheme between a separator and its value.
-    const LEAD: usize = 16;
+    const MAX_PADDING: usize = 16;
     let bytes = text.as_bytes();
     let is_separator = |at: &usize| match bytes[*at] {
         b'=' | b':' => true,
@@ -100,7 +100,7 @@ fn separators(text: &str, is_prose: bool) -> Vec<usize> {
     }
     let mut end = 0;
     let around = |word: Range<usize>| {
-        word.start.saturating_sub(LEAD).max(std::mem::replace(&mut end, word.end))..word.end
+        word.start.saturating_sub(MAX_PADDING).max(std::mem::replace(&mut end, word.end))..word.end
     };
     values::irregular_words(text).flat_map(around).filter(is_separator).collect()
 }
@@ -153,20 +153,20 @@ impl<'a> Assignment<'a> {
 
     /// Whether it is one of several `Key=value` pairs with semicolons between them, as ODBC and JDBC have.
     fn is_in_connection_string(&self, text: &str) -> bool {
-        const NEAR: usize = 200;
+        const MAX_DISTANCE: usize = 200;
         // In `A=1; DB_PASSWORD=x serve`, the semicolon is a shell's.
         if !self.has_equals_sign(text)
             || !["password", "pwd"].iter().any(|key| self.name.eq_ignore_ascii_case(key))
         {
             return false;
         }
-        let before = &text[text.floor_char_boundary(self.start.saturating_sub(NEAR))..self.start];
+        let before = &text[text.floor_char_boundary(self.start.saturating_sub(MAX_DISTANCE))..self.start];
         let follows_pair =
             before.strip_suffix(' ').unwrap_or(before).strip_suffix(';').is_some_and(|before| {
                 let pair = before.rsplit([';', '\n']).next().unwrap_or_default();
                 pair.contains("://") || pair.split_once('=').is_some_and(|(key, _)| !key.ends_with(' '))
             });
-        let after = &text[self.separator..text.floor_char_boundary(self.separator + NEAR)];
+        let after = &text[self.separator..text.floor_char_boundary(self.separator + MAX_DISTANCE)];
         let precedes_pair =
             after.split_once(';').and_then(|(value, rest)| Some((value, rest.split_once('=')?.0)));
         let precedes_pair = precedes_pair.is_some_and(|(value, key)| {
@@ -218,7 +218,8 @@ impl<'a> Assignment<'a> {
         let start = text.len() - rest.len();
         if is_password && rest.starts_with('{') {
             let length = braced_length(rest);
-            // There the braces are quotes. Anywhere else they mark a template's field, or belong to the value.
+            // In a connection string the braces are quotes. Elsewhere they mark a template's field, or are part of the
+            // value.
             let quotes = usize::from(self.is_in_connection_string(text) && rest[..length].ends_with('}'));
             return Some(start + quotes..start + length - quotes);
         }

@@ -1,4 +1,4 @@
-//! Private keys, in whatever layout a file, a diff, a log or a program gives them.
+//! Finds private keys, in whatever layout a file, a diff, a log or a program gives them.
 //!
 //! A key is a series of lines in base64. Anything short may stand between two lines, such as a line
 //! number, a diff's sign or a quote. A marker beside the lines, or their first bytes, show that the key is private.
@@ -16,7 +16,7 @@ const SHORTEST_LINE: usize = 30;
 const SHORTEST_KEY: usize = 60;
 const LONGEST_GAP: usize = 400;
 /// An encrypted or a PGP key has header lines before its first line of base64.
-const MOST_HEADER_LINES: usize = 6;
+const MAX_HEADER_LINES: usize = 6;
 const PUTTY: &str = "Private-Lines:";
 
 /// A line such as `-----BEGIN RSA PRIVATE KEY-----`.
@@ -62,7 +62,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
         let opening = before.checked_sub(1).map(|index| &markers[index]).filter(|marker| {
             marker.opens
                 && marker.is_private
-                && is_near(text.get(marker.range.end..first.start), MOST_HEADER_LINES)
+                && is_near(text.get(marker.range.end..first.start), MAX_HEADER_LINES)
         });
         // A short last line and PGP's checksum may come before the end.
         let closing = markers.get(before).filter(|marker| {
@@ -85,7 +85,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
 #[derive(Debug, Default)]
 pub struct KeyLines {
     /// How many more lines may pass without a line of the key. It is 0 outside a key.
-    patience: usize,
+    lines_left: usize,
     has_begun: bool,
 }
 
@@ -94,12 +94,12 @@ impl KeyLines {
     pub fn part_in(&mut self, line: &str) -> Option<Range<usize>> {
         if line.contains("PRIVATE KEY") || line.contains(PUTTY) {
             let is_open = markers(line).last().is_some_and(|marker| marker.opens && marker.is_private);
-            *self = Self { patience: if is_open { MOST_HEADER_LINES } else { 0 }, has_begun: false };
+            *self = Self { lines_left: if is_open { MAX_HEADER_LINES } else { 0 }, has_begun: false };
             return None;
         }
-        self.patience = self.patience.checked_sub(1)?;
+        self.lines_left = self.lines_left.checked_sub(1)?;
         if let Some(range) = base64_lines(line).last() {
-            *self = Self { patience: MOST_HEADER_LINES, has_begun: true };
+            *self = Self { lines_left: MAX_HEADER_LINES, has_begun: true };
             return Some(range);
         }
         let last = long_runs(line, 4, is_base64).last()?;
@@ -132,11 +132,11 @@ fn last_line(rest: &str) -> usize {
     if is_part { rest.len() - line.len() + length } else { 0 }
 }
 
-fn is_near(gap: Option<&str>, most_line_breaks: usize) -> bool {
-    gap.is_some_and(|gap| gap.len() <= LONGEST_GAP && gap.matches('\n').count() <= most_line_breaks)
+fn is_near(gap: Option<&str>, max_line_breaks: usize) -> bool {
+    gap.is_some_and(|gap| gap.len() <= LONGEST_GAP && gap.matches('\n').count() <= max_line_breaks)
 }
 
-/// In the order of the text.
+/// Finds the markers, in the order in which the text has them.
 fn markers(text: &str) -> Vec<Marker> {
     const LONGEST_LABEL: usize = 48;
     let dashed =

@@ -20,7 +20,7 @@ mod values;
 
 use std::ops::Range;
 
-pub use certain::certain;
+pub use certain::{KnownSecrets, certain};
 pub use keys::{KeyLines, PRIVATE_KEY};
 pub use names::{is_secret_name, name_words};
 pub use possible::{Possible, possible};
@@ -31,13 +31,13 @@ use crate::Confidence;
 use crate::reference;
 use names::Sensitivity;
 
-/// The kind of a secret that only its name gives away.
+/// The kind of a secret that is recognised only by its name.
 pub const CREDENTIAL: &str = "a credential";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Secret {
     pub range: Range<usize>,
-    /// With its article: "a GitHub token".
+    /// What it is, with an article, such as "a GitHub token".
     pub kind: &'static str,
     pub confidence: Confidence,
     /// The variable, flag, header or parameter that holds it.
@@ -60,6 +60,11 @@ pub enum Basis {
 impl Secret {
     fn new(range: Range<usize>, kind: &'static str, confidence: Confidence, basis: Basis) -> Self {
         Self { range, kind, confidence, name: None, in_url: false, basis }
+    }
+
+    /// Moves the range, for a secret that was found in a slice that starts at `offset`.
+    pub fn shifted(self, offset: usize) -> Self {
+        Self { range: offset + self.range.start..offset + self.range.end, ..self }
     }
 
     fn named(self, name: &str) -> Self {
@@ -144,15 +149,14 @@ fn in_value(
     pieces.push((at..value.len(), name, last));
 
     let judged = pieces.into_iter().filter_map(|(piece, name, sensitivity)| {
-        let secret = values::judge(&value[piece.clone()], sensitivity, context)?;
-        let start = range.start + piece.start;
-        let secret = Secret { range: start + secret.range.start..start + secret.range.end, ..secret };
+        let secret =
+            values::judge(&value[piece.clone()], sensitivity, context)?.shifted(range.start + piece.start);
         Some(if name.is_empty() { secret } else { secret.named(name) })
     });
     judged.collect()
 }
 
-/// One secret found in several ways is one secret: the widest range, with the most exact kind.
+/// Merges overlapping results into one, with the widest range and the most exact kind.
 fn merge_overlaps(found: Vec<Secret>) -> Vec<Secret> {
     let mut ranked: Vec<_> = found.into_iter().enumerate().collect();
     ranked.sort_by_key(|(_, secret)| secret.range.start);

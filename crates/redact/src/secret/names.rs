@@ -1,17 +1,17 @@
 //! What the name of a variable, flag, header or parameter says about its value.
 
-/// From least to most likely to name a secret.
+/// How likely a name is to hold a secret, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Sensitivity {
     /// It names something public, such as an id or a path.
     Public,
-    /// It says nothing either way.
+    /// The name gives no hint.
     Neutral,
-    /// `KEY`, `AUTH`: a secret if the value is random.
+    /// Under a name such as `KEY` or `AUTH`, a random value is a secret.
     Possible,
-    /// `API_TOKEN`: a secret unless the value is made of words.
+    /// Under a name such as `API_TOKEN`, a value is a secret unless it is made of words.
     Credential,
-    /// `DB_PASSWORD`: a secret even if the value is made of words.
+    /// Under a name such as `DB_PASSWORD`, a value is a secret even if it is made of words.
     Password,
 }
 
@@ -90,7 +90,7 @@ const PUBLIC_QUALIFIERS: &[&str] = &[
     "file",
 ];
 
-/// A name that ends in one of these says something about a secret, or names something public.
+/// A name that ends in one of these words describes a secret, as `TOKEN_FILE` does, or names something public.
 const DESCRIPTORS: &[&str] = &[
     "file",
     "path",

@@ -1,4 +1,4 @@
-//! Arguments that may be secrets. They are too doubtful for a finding, and are still never shown or stored.
+//! Finds arguments that may be secrets. They are too doubtful for a finding, but are still never shown or stored.
 
 use std::ops::Range;
 
@@ -44,7 +44,10 @@ fn in_word(word: &str, flag: &str) -> Option<Possible> {
     let (name, value) = match word.split_once('=') {
         _ if names::is_secret_name(flag) => (flag, word),
         Some((name, value)) if is_name(name) && !value.trim_end_matches('=').is_empty() => (name, value),
-        _ if word.strip_prefix("-p").is_some_and(|rest| !values::is_wordy(rest) || is_chosen(rest)) => {
+        _ if word
+            .strip_prefix("-p")
+            .is_some_and(|rest| !values::is_wordy(rest) || meets_password_rules(rest)) =>
+        {
             word.split_at(2)
         }
         _ if word.starts_with("--") => return None,
@@ -87,14 +90,14 @@ fn in_word(word: &str, flag: &str) -> Option<Possible> {
                 || (is_mixed
                     && is_plain
                     && SHORT_FLAGS.contains(&name)
-                    && (has_mark || !values::is_wordy(value) || is_chosen(value)))
+                    && (has_mark || !values::is_wordy(value) || meets_password_rules(value)))
         }
     };
-    may_be_one.then(|| Possible { range: start..word.len(), is_unguessable })
+    may_be_one.then_some(Possible { range: start..word.len(), is_unguessable })
 }
 
 /// Whether `value` has the capital, the small letter and the digit that most rules for passwords ask for.
-fn is_chosen(value: &str) -> bool {
+fn meets_password_rules(value: &str) -> bool {
     [char::is_ascii_uppercase, char::is_ascii_lowercase, char::is_ascii_digit]
         .iter()
         .all(|class| value.contains(|c| class(&c)))
@@ -107,10 +110,10 @@ fn is_word_and_number(value: &str) -> bool {
         && value.len() - word.len() >= 2
         && word.starts_with(|c: char| c.is_ascii_uppercase())
         && word.bytes().all(|byte| byte.is_ascii_alphabetic())
-        && is_chosen(value)
+        && meets_password_rules(value)
 }
 
-/// The password of `user:password@host`. The same with a slash could name a repository, so it needs a telling `flag` or a port.
+/// Finds the password in `user:password@host`. With a slash it could be a repository, so a port or a flag must confirm it.
 fn password_in_login(value: &str, flag: &str) -> Option<Range<usize>> {
     const CONNECTIONS: [&str; 7] = ["conn", "connect", "connection", "dsn", "db", "database", "login"];
     let is_connection = names::name_words(flag).iter().any(|word| CONNECTIONS.contains(&&**word));
@@ -121,7 +124,7 @@ fn password_in_login(value: &str, flag: &str) -> Option<Range<usize>> {
         login.split_once(':').or(login.split_once('/').filter(|_| is_connection || has_port))?;
     let is_password = password.len() >= SHORTEST_PASSWORD
         && reference::find(password).is_empty()
-        && (is_connection || ((has_port || is_chosen(password)) && !password.contains('/')));
+        && (is_connection || ((has_port || meets_password_rules(password)) && !password.contains('/')));
     (is_password && !user.is_empty()).then_some(user.len() + 1..login.len())
 }
 

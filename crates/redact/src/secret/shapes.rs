@@ -1,4 +1,4 @@
-//! Secrets that their issuer marks with a prefix, and private keys.
+//! Finds private keys, and the tokens that their issuer marks with a prefix.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 
@@ -6,7 +6,7 @@ use super::{Basis, Secret, keys, values};
 use crate::Confidence;
 use mcpwarrant_document::text::long_runs;
 
-/// A prefix, the least length of what follows it, and the kind. Longer prefixes come first.
+/// Each row has a prefix, the minimum length of what follows it, and the kind. Longer prefixes come first.
 const TOKENS: &[(&str, usize, &str)] = &[
     ("github_pat_", 30, "a GitHub token"),
     ("ghp_", 30, "a GitHub token"),
@@ -67,15 +67,15 @@ const TOKENS: &[(&str, usize, &str)] = &[
 ];
 
 pub(super) const JWT: &str = "a JSON Web Token";
-const SHORTEST: usize = 20;
+const SHORTEST_TOKEN: usize = 20;
 /// Bounds the work on a long run of token characters, such as an embedded image.
-const LONGEST: usize = 4096;
+const LONGEST_TOKEN: usize = 4096;
 
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     let mut has_key = keys::has_marker(text);
-    for run in
-        long_runs(text, SHORTEST, |byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.'))
-    {
+    for run in long_runs(text, SHORTEST_TOKEN, |byte| {
+        byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
+    }) {
         let before = &text[..run.start];
         found.extend(
             in_run(&text[run.clone()], run.start, before.ends_with('\\')).filter(|_| !ends_in_base64(before)),
@@ -103,20 +103,20 @@ fn in_run(run: &str, offset: usize, after_backslash: bool) -> Option<Secret> {
     let inner = run.match_indices(['_', '-', '.']).map(|(at, _)| at + 1).take(4);
     [0].into_iter().chain(after_backslash.then_some(1)).chain(inner).find_map(|start| {
         let candidate = &run[start..];
-        let (prefix, least, kind) = TOKENS.iter().find(|(prefix, ..)| {
+        let (prefix, min_length, kind) = TOKENS.iter().find(|(prefix, ..)| {
             prefix.as_bytes().first() == candidate.as_bytes().first() && candidate.starts_with(prefix)
         })?;
         let dotted = prefix.contains('.') || *kind == JWT;
         let token = if dotted { candidate.trim_end_matches('.') } else { candidate.split('.').next()? };
-        let body = token.get(prefix.len()..token.len().min(LONGEST))?;
+        let body = token.get(prefix.len()..token.len().min(LONGEST_TOKEN))?;
         let well_formed = match *prefix {
             "AKIA" | "ASIA" => {
-                body.len() == *least && !body.contains(char::is_lowercase) && !body.contains(['_', '-'])
+                body.len() == *min_length && !body.contains(char::is_lowercase) && !body.contains(['_', '-'])
             }
             "eyJ" => body.split('.').count() == 3 && !run.starts_with("pk."),
             _ => !values::is_wordy(body),
         };
-        (well_formed && body.len() >= *least && !values::is_placeholder(body)).then(|| {
+        (well_formed && body.len() >= *min_length && !values::is_placeholder(body)).then(|| {
             Secret::new(offset + start..offset + start + token.len(), kind, Confidence::High, Basis::Format)
         })
     })
@@ -124,15 +124,16 @@ fn in_run(run: &str, offset: usize, after_backslash: bool) -> Option<Secret> {
 
 /// Whether what follows is in the middle of an encoded file, where any prefix turns up by chance.
 fn ends_in_base64(text: &str) -> bool {
-    const ENOUGH: usize = 60;
+    const MIN_BASE64_LENGTH: usize = 60;
     let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/');
-    let tail = text.as_bytes().iter().rev().take(2 * ENOUGH).filter(|byte| !b"\r\n\\".contains(byte));
+    let tail =
+        text.as_bytes().iter().rev().take(2 * MIN_BASE64_LENGTH).filter(|byte| !b"\r\n\\".contains(byte));
     let digits: String = tail.take_while(|byte| is_digit(byte)).map(|byte| char::from(*byte)).collect();
     // In a list of keys, each line is shorter.
-    let has_long_line = text.as_bytes()[text.len().saturating_sub(2 * ENOUGH)..]
+    let has_long_line = text.as_bytes()[text.len().saturating_sub(2 * MIN_BASE64_LENGTH)..]
         .split(|byte| *byte == b'\n')
-        .any(|line| line.len() >= ENOUGH);
-    digits.len() >= ENOUGH
+        .any(|line| line.len() >= MIN_BASE64_LENGTH);
+    digits.len() >= MIN_BASE64_LENGTH
         && has_long_line
         && digits.contains(char::is_uppercase)
         && digits.contains(char::is_lowercase)

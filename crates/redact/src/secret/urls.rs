@@ -1,4 +1,4 @@
-//! Secrets in a URL's user information, query and path, and in the logins that databases write like URLs.
+//! Finds secrets in a URL's user information, query and path, and in database logins that look like URLs.
 
 use std::ops::Range;
 
@@ -49,7 +49,7 @@ pub(super) fn find(text: &str, context: Context<'_>, found: &mut Vec<Secret>) {
         // An apostrophe is legal in a password, and closes a quote only if the URL is part of a longer text.
         let is_whole = !context.is_prose() && start < 40 && !text[..start].contains(['\'', ' ']);
         let ends = |c: char| c.is_whitespace() || "\"`\\<>".contains(c) || (c == '\'' && !is_whole);
-        // So is any other mark, where the URL is the whole value.
+        // If the URL is the whole value, any other punctuation may be part of the password too.
         let login = is_whole
             .then(|| rest.rfind('@'))
             .flatten()
@@ -58,12 +58,9 @@ pub(super) fn find(text: &str, context: Context<'_>, found: &mut Vec<Secret>) {
         let length = rest[login..].find(ends).map_or(rest.len(), |length| login + length);
         // A list of URLs, or one in another's query, is taken one at a time.
         let url = rest[..length].split("://").next().unwrap_or_default();
-        let secrets = in_url(url, context).into_iter().map(|secret| Secret {
-            range: start + secret.range.start..start + secret.range.end,
-            in_url: true,
-            ..secret
-        });
-        found.extend(secrets);
+        found.extend(
+            in_url(url, context).into_iter().map(|secret| Secret { in_url: true, ..secret.shifted(start) }),
+        );
         at = start + if url.len() < length && length < 4096 { url.len() } else { length };
     }
 }
@@ -87,11 +84,11 @@ fn in_url(url: &str, context: Context<'_>) -> Vec<Secret> {
                     context
                 };
                 let found = in_value(url, colon + 1..end, "", Sensitivity::Password, context);
-                // Beside a real host, a password is no stand-in only for having "secret" in it.
+                // With a real host, a password is not a placeholder just because it contains a word such as "secret".
                 let is_real = found.is_empty()
                     && !context.is_prose()
                     && !is_example_host(&url[end + 1..])
-                    && values::is_made_up_of_own_words(&url[colon + 1..end]);
+                    && values::has_uncommon_word(&url[colon + 1..end]);
                 if is_real {
                     vec![Secret::new(colon + 1..end, "a password", Confidence::Medium, Basis::Password)]
                 } else {
@@ -106,14 +103,13 @@ fn in_url(url: &str, context: Context<'_>) -> Vec<Secret> {
     let path = url[host_start..].split(['?', '#']).next().unwrap_or_default();
     let (mut at, mut previous) = (host_start, "");
     for segment in path.split('/') {
-        let announced = BEFORE_TOKEN.contains(&previous) && segment.len() >= 20 && values::is_random(segment);
-        let webhook =
-            path.starts_with("hooks.slack.com/") && segment.len() >= 20 && values::is_random(segment);
+        let expects_token = BEFORE_TOKEN.contains(&previous) || path.starts_with("hooks.slack.com/");
+        let announced = expects_token && segment.len() >= 20 && values::is_random(segment);
         let bare = !context.is_prose()
             && values::is_bare_token(segment)
             && !ID_PATHS.iter().any(|id| path.contains(id));
         if at > host_start
-            && (announced || webhook || bare)
+            && (announced || bare)
             && !values::is_placeholder(segment)
             && !segment.contains('$')
         {
@@ -144,7 +140,7 @@ fn is_login(text: &str) -> bool {
     })
 }
 
-/// Documentation connects to such hosts. `address` starts with the host.
+/// Whether the host at the start of `address` is one that documentation uses in examples.
 fn is_example_host(address: &str) -> bool {
     let host = address.split([':', '/', '?']).next().unwrap_or_default();
     !host.contains('.') || host.starts_with("127.") || host.contains("example")

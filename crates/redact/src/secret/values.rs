@@ -1,10 +1,12 @@
-//! What a value's own look says: random, made of words, or a stand-in.
+//! Judges a value by its appearance: whether it is random, made of words, or a placeholder.
+
+use mcpwarrant_document::text::long_runs;
 
 use super::names::Sensitivity;
 use super::{Basis, Context, Secret};
 use crate::Confidence;
 
-/// Found anywhere in a value, these mark it as a stand-in.
+/// A value that contains one of these is a placeholder.
 const PLACEHOLDER_PARTS: &[&str] = &[
     "your",
     "example",
@@ -23,7 +25,7 @@ const PLACEHOLDER_PARTS: &[&str] = &[
 /// Examples are padded with these. Real values can hold them too, so what is left beside them decides.
 const FILLERS: &[&str] = &["123456", "abcdef", "000000", "xxxx"];
 
-/// These do so only as whole words, since a random value can hold them by chance.
+/// These mark a placeholder only as whole words, since a random value can contain them by chance.
 const PLACEHOLDER_WORDS: &[&str] = &[
     "xxx",
     "here",
@@ -54,12 +56,12 @@ const STOCK_PASSWORDS: &[&str] = &[
 const AUTH_SCHEMES: &[&str] =
     &["bearer ", "basic ", "token ", "apikey ", "api-key ", "key ", "bot ", "ssws "];
 
-/// Whether `value` stands where a real one is yet to be put.
+/// Whether `value` is a placeholder for a real value.
 pub fn is_placeholder(value: &str) -> bool {
     says_placeholder(value) || without_fillers(value).is_some_and(|rest| rest.len() < 8 || !is_random(&rest))
 }
 
-/// People do choose a word and a row of digits for a password.
+/// This is stricter than [`is_placeholder`], because real passwords are often a word followed by `123456`.
 fn is_placeholder_password(value: &str) -> bool {
     says_placeholder(value)
         || without_fillers(value).is_some_and(|rest| rest.len() < 4 || is_stock_password(&rest))
@@ -96,7 +98,7 @@ pub(super) fn judge(value: &str, sensitivity: Sensitivity, context: Context<'_>)
     }
     let sensitivity = if scheme.is_some() { sensitivity.max(Sensitivity::Credential) } else { sensitivity };
     let one_word = bare.bytes().all(|byte| byte.is_ascii_graphic());
-    let is_chosen = || {
+    let looks_human_made = || {
         let is_mixed = bare.contains(|c: char| c.is_ascii_digit()) && bare.contains(char::is_alphabetic);
         let names_itself = ["pass", "secret", "test"].iter().any(|word| bare.to_lowercase().contains(word));
         let is_phrase = bare.matches(' ').count() >= 3
@@ -116,7 +118,7 @@ pub(super) fn judge(value: &str, sensitivity: Sensitivity, context: Context<'_>)
             (super::CREDENTIAL, Confidence::High)
         }
         Sensitivity::Password
-            if prose && (bare.len() < 10 || !one_word || !is_random(bare)) && !is_chosen() =>
+            if prose && (bare.len() < 10 || !one_word || !is_random(bare)) && !looks_human_made() =>
         {
             return None;
         }
@@ -125,12 +127,12 @@ pub(super) fn judge(value: &str, sensitivity: Sensitivity, context: Context<'_>)
         }
         _ => return None,
     };
-    let (basis, is_stand_in) = match sensitivity {
+    let (basis, is_example) = match sensitivity {
         Sensitivity::Password => (Basis::Password, is_placeholder_password(bare)),
         _ => (Basis::Name, is_placeholder(bare)),
     };
     let start = value.trim_end().len() - bare.len();
-    (!is_stand_in && !is_location(bare))
+    (!is_example && !is_location(bare))
         .then(|| Secret::new(start..start + bare.len(), kind, confidence, basis))
 }
 
@@ -141,23 +143,19 @@ pub(super) fn is_random(value: &str) -> bool {
 
 /// The few words of a prose text that could hold a secret.
 pub(super) fn irregular_words(text: &str) -> impl Iterator<Item = std::ops::Range<usize>> {
-    mcpwarrant_document::text::long_runs(text, 10, |byte| byte.is_ascii_graphic()).filter(|run| {
+    long_runs(text, 10, |byte| byte.is_ascii_graphic()).filter(|run| {
         let word = &text[run.clone()];
-        let is_telling =
+        let is_unusual =
             |byte: u8| byte.is_ascii_digit() | byte.is_ascii_uppercase() | (byte == b'@') | (byte == b'=');
         if word.len() < 20
             && word
                 .bytes()
                 .skip(1)
-                .fold(!word.starts_with(['@', '=']), |plain, byte| plain & !is_telling(byte))
+                .fold(!word.starts_with(['@', '=']), |plain, byte| plain & !is_unusual(byte))
         {
             return false;
         }
-        let is_long = |length| {
-            mcpwarrant_document::text::long_runs(word, length, |byte| byte.is_ascii_alphanumeric())
-                .next()
-                .is_some()
-        };
+        let is_long = |length| long_runs(word, length, |byte| byte.is_ascii_alphanumeric()).next().is_some();
         let has_digits = word.bytes().filter(u8::is_ascii_digit).nth(1).is_some();
         word.contains(['@', '='])
             || (has_digits && !word.starts_with('#'))
@@ -166,7 +164,7 @@ pub(super) fn irregular_words(text: &str) -> impl Iterator<Item = std::ops::Rang
     })
 }
 
-/// Random enough to be a token with no name to say so. Hashes and ids are mostly hexadecimal.
+/// Whether `value` is random enough to be a token even without a name. Hashes and ids are mostly hexadecimal.
 pub(super) fn is_bare_token(value: &str) -> bool {
     let has = |class: fn(&u8) -> bool| value.as_bytes().iter().any(class);
     (32..=512).contains(&value.len())
@@ -196,7 +194,7 @@ pub fn is_wordy(value: &str) -> bool {
         })
 }
 
-/// How often one character is of another class than the last. A capital may start a word freely.
+/// How often neighbouring characters differ in class. A capital that starts a word does not count.
 fn change_rate(value: &str) -> f32 {
     let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let pairs = value.as_bytes().windows(2).filter(|pair| pair.iter().all(u8::is_ascii_alphanumeric));
@@ -219,8 +217,8 @@ pub fn is_stock_password(value: &str) -> bool {
         || (names_itself && is_wordy(value) && !value.contains(|c: char| c.is_ascii_digit()))
 }
 
-/// Whether a password of words has one that no stand-in such as `my_db_password` would have.
-pub(super) fn is_made_up_of_own_words(value: &str) -> bool {
+/// Whether a password of words has a word that a placeholder such as `my_db_password` would not have.
+pub(super) fn has_uncommon_word(value: &str) -> bool {
     const COMMON: [&str; 16] = [
         "password", "passwd", "secret", "pass", "pwd", "database", "secure", "strong", "super", "some",
         "local", "db", "my", "the", "top", "very",
@@ -233,7 +231,7 @@ pub(super) fn is_made_up_of_own_words(value: &str) -> bool {
         && !says_placeholder(value)
 }
 
-/// A path, a URL, a flag or JSON: where a secret is kept, or the next thing along.
+/// Whether `value` is a path, a URL, a flag or JSON. It then says where a secret is kept, or is the next argument.
 pub(super) fn is_location(value: &str) -> bool {
     const PREFIXES: &[&str] =
         &["./", "../", "~/", "~\\", ".\\", "--", "{\"", "[\"", "\\\\", "arn:", "@/", "`"];

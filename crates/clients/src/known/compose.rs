@@ -1,14 +1,26 @@
-//! Compose services that run an MCP server. Each is read as the `docker run` that it amounts to.
+//! Docker Compose files. A service that runs an MCP server is read like the equivalent `docker run`.
 
-use mcpwarrant_model::{Cause, Connection, Gap, Member, Node, Place, Transport, Word};
+use mcpwarrant_model::{Cause, Connection, Gap, Member, Place, Transport, Word};
 use mcpwarrant_redact::secret::name_words;
 
+use super::*;
 use crate::entry::{Reader, flag};
 use crate::launch::{self, Analysis};
-use crate::loader::{Document, Identity};
-use crate::{Loader, leaks};
+use crate::leaks;
 
-/// A service's keys, with the flags of `docker run` that mean the same.
+pub(super) static PROFILE: Profile = Profile {
+    client: Client { references: Some(&[Braced, Bare]), ..client("compose", "Compose") },
+    locations: &[location(
+        Role::Incidental,
+        &[],
+        &["compose.yaml|compose.yml|compose.*.yaml|compose.*.yml|docker-compose*.yaml|docker-compose*.yml"],
+    )],
+    manifest: Some(ManifestFormat { has_shape, read, lists_tools: false, has_other_programs: true }),
+    is_agent: false,
+    ..DEFAULT
+};
+
+/// Each row has a key of a service, and the flag of `docker run` that means the same.
 const FLAGS: &[(&str, &str)] = &[
     ("privileged", "--privileged"),
     ("use_api_socket", "--use-api-socket"),
@@ -22,11 +34,11 @@ const FLAGS: &[(&str, &str)] = &[
     ("env_file", "--env-file"),
 ];
 
-pub(super) fn has_shape(root: &Node) -> bool {
+fn has_shape(root: &Node) -> bool {
     mcp_services(root).next().is_some()
 }
 
-pub(super) fn read(loader: &mut Loader<'_>, document: &Document, identity: &Identity) {
+fn read(loader: &mut dyn LoaderApi, document: &Document, identity: &Identity) {
     let reader = Reader { source: document.source };
     let overrides = document
         .path
@@ -34,19 +46,19 @@ pub(super) fn read(loader: &mut Loader<'_>, document: &Document, identity: &Iden
         .flat_map(|path| ["override.yaml", "override.yml"].map(|end| path.with_extension(end)));
     for path in overrides.filter(|path| path.exists()) {
         let reason = "not merged: scan the output of `docker compose config` to include it";
-        loader.setup.gaps.push(Gap::skipped(Cause::Unsupported, reason).in_file(path));
+        loader.setup().gaps.push(Gap::skipped(Cause::Unsupported, reason).in_file(path));
     }
     for member in mcp_services(&document.root) {
         let service = &member.value;
         let mut server = identity.server(&member.key, Place::new(document.source, member.key_span));
-        let mut analysis = Analysis::new(loader.host);
+        let mut analysis = Analysis::new(loader.host());
         // With `build`, `image` only names the result.
         let image = service.get("image").filter(|_| service.get("build").is_none());
         analysis.launch.packages.extend(image.and_then(|image| launch::image(&reader.word(image)?)));
         analysis.launch.in_container = true;
         for (key, flag) in FLAGS {
             let Some(value) = service.get(key) else { continue };
-            for item in value.items().iter().chain([value]) {
+            for item in value.one_or_many() {
                 // The long forms of a volume and of an environment file are maps.
                 if let Some(word) = reader.word(item.first_of(&["source", "path"]).unwrap_or(item)) {
                     let shown =
@@ -72,7 +84,7 @@ pub(super) fn read(loader: &mut Loader<'_>, document: &Document, identity: &Iden
 
 fn mcp_services(root: &Node) -> impl Iterator<Item = &Member> {
     let names_mcp = |node: &Node| {
-        let mut words = node.items().iter().chain([node]).filter_map(Node::as_str).flat_map(name_words);
+        let mut words = node.one_or_many().filter_map(Node::as_str).flat_map(name_words);
         words.any(|word| {
             word.starts_with("mcp")
                 || word.ends_with("mcp")
@@ -81,7 +93,7 @@ fn mcp_services(root: &Node) -> impl Iterator<Item = &Member> {
     };
     let services = root.get("services").into_iter().flat_map(Node::effective_members);
     services.filter(move |service| {
-        // A service that is built here has only its name to tell by.
+        // A service that is built locally can only be recognised by its name.
         let is_built =
             service.value.get("build").is_some() && name_words(&service.key).iter().any(|word| word == "mcp");
         is_built

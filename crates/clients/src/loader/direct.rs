@@ -1,17 +1,19 @@
-//! Servers that are named on the command line, with no config.
+//! Adds a server that is named on the command line, and has no config.
 
 use mcpwarrant_model::{
-    Command, Connection, Endpoint, Origin, Place, Scope, ServerEntry, Source, Transport, Word,
+    Command, Connection, Endpoint, Origin, Place, Scope, ServerEntry, Source, Transport, UntypedUrl, Word,
 };
 
+use super::Loader;
 use crate::launch::Analysis;
-use crate::{Loader, entry, leaks};
+use crate::loader_api::LoaderApi;
+use crate::{entry, leaks};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Direct {
-    /// With the variable that holds a bearer token for it.
+    /// A server at a URL. `token_variable` names the variable that holds its bearer token.
     Url { url: String, token_variable: Option<String> },
-    /// With the variables to pass on to it.
+    /// A server that a command starts. `forwarded` names the variables to pass on to it.
     /// A package is started in the home folder, where no project's files can stand in for it.
     Command { words: Vec<String>, forwarded: Vec<String>, is_package: bool },
 }
@@ -40,14 +42,9 @@ impl Loader<'_> {
             Direct::Url { url, token_variable } => {
                 let bearer =
                     token_variable.iter().map(|name| ("Authorization".to_owned(), "Bearer ", name.clone()));
-                let (headers, env) = (Vec::new(), Vec::new());
-                server.declared_transport = Some(entry::url_transport(url, None, None));
-                server.connection = Connection::Endpoint(Endpoint {
-                    url: first,
-                    headers,
-                    headers_from_env: bearer.collect(),
-                    env,
-                });
+                let endpoint = Endpoint { headers_from_env: bearer.collect(), ..entry::bare_endpoint(first) };
+                server.declared_transport = Some(entry::url_transport(url, None, UntypedUrl::ByPath));
+                server.connection = Connection::Endpoint(endpoint);
                 url.split('/')
                     .nth(2)
                     .and_then(|authority| authority.split(['?', '#']).next()?.rsplit('@').next())

@@ -1,25 +1,27 @@
-//! The files that an entry names: launch scripts and environment files. They are read, never run.
+//! Reads the launch scripts and environment files that an entry names. They are never run.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use mcpwarrant_document::path::normalize_keeping_links;
 use mcpwarrant_model::{Cause, Connection, Gap, Holder, Origin, Place, ServerEntry, Source, Variable, Word};
 
-use crate::host::normalize;
+use super::Loader;
 use crate::launch::{Analysis, Dialect};
+use crate::loader_api::LoaderApi;
 use crate::resolve::expand_folders;
-use crate::{Loader, files, leaks, secret_store};
+use crate::{files, leaks, secret_store};
 
 /// Scripts can start one another, even in a circle.
-const MOST_SCRIPTS: usize = 16;
+const MAX_SCRIPTS: usize = 16;
 
-const LARGEST: u64 = 1 << 20;
-/// For all entries together, since many can name one file.
-pub(crate) const BUDGET: u64 = 8 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
+/// This limit is for all entries together, since many can name the same file.
+pub(super) const MAX_TOTAL_BYTES: u64 = 8 << 20;
 
 impl Loader<'_> {
     /// Completes `analysis` with the files that it came across, and gives the result to `server`.
-    pub(crate) fn follow_links(
+    pub(super) fn follow_links(
         &mut self,
         server: &mut ServerEntry,
         mut analysis: Analysis,
@@ -28,8 +30,11 @@ impl Loader<'_> {
         let mut gaps = Vec::new();
         let mut seen = HashSet::new();
         let written = analysis.launch.runs.len();
-        let why =
-            if crate::are_reads_confined() { crate::files::NOT_WITHIN } else { "it is not on this machine" };
+        let why = if crate::are_reads_confined() {
+            crate::files::OUTSIDE_ALLOWED_FOLDERS
+        } else {
+            "it is not on this machine"
+        };
         let missing =
             |name: &Word| Gap::skipped(Cause::Unreadable, format!("`{}` was not read: {why}", name.text));
         while let Some((name, dialect)) = analysis.scripts.pop() {
@@ -42,7 +47,7 @@ impl Loader<'_> {
             if !seen.insert(path.clone()) {
                 continue;
             }
-            if seen.len() > MOST_SCRIPTS {
+            if seen.len() > MAX_SCRIPTS {
                 analysis.is_cut_short = true;
                 break;
             }
@@ -101,12 +106,12 @@ impl Loader<'_> {
         let beside_script = script
             .zip(after_own_folder(&name.text))
             .map(|(folder, rest)| folder.join(rest.replace('\\', "/")));
-        let path = normalize(&beside_script.unwrap_or_else(|| base.join(expand(name))));
+        let path = normalize_keeping_links(&beside_script.unwrap_or_else(|| base.join(expand(name))));
         let in_image = self.host.root.iter().filter_map(|root| Some(root.join(path.strip_prefix("/").ok()?)));
         in_image.chain([path.clone()]).find(|path| path.is_file() && crate::is_readable(path))
     }
 
-    /// Reads a file, and gives its secrets to `server`, if `recognise` makes something of its text.
+    /// Reads a file and adds its secrets to `server`, unless `recognise` returns `None` for the start of its text.
     fn read_linked<T>(
         &mut self,
         path: &Path,
@@ -116,19 +121,19 @@ impl Loader<'_> {
     ) -> Result<Option<(Word, T)>, Gap> {
         let is_stored = secret_store::holds(path, self.host);
         if !self.may_read(path) && !is_stored {
-            // An installed program is no loss, so only what could be a script or settings is a gap.
+            // An installed program would not be read anyway, so only a possible script or environment file is a gap.
             let is_lost = holder == Holder::EnvFile || recognise("").is_some();
             let gap = Gap::skipped(Cause::OutsideTarget, "not read: it is outside the folder that was named");
             return if is_lost { Err(gap.in_file(path)) } else { Ok(None) };
         }
         let Some(recognised) = recognise(&files::first_line(path)) else { return Ok(None) };
         let size = path.metadata().map_or(0, |metadata| metadata.len());
-        if size > LARGEST.min(self.linked_budget) {
+        if size > MAX_FILE_BYTES.min(self.linked_budget) {
             let reason = "a script or environment file is past the limit of 1 MiB each and 8 MiB together";
             return Err(Gap::failed(Cause::OverLimit, reason).in_file(path));
         }
         self.linked_budget -= size;
-        let (text, _) = mcpwarrant_document::decode(match self.host.past.get(path) {
+        let text = mcpwarrant_document::text_of(&match self.host.past.get(path) {
             Some(past) => past.clone().unwrap_or_default(),
             None => files::read_regular(path).map_err(|gap| gap.in_file(path))?,
         });

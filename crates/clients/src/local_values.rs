@@ -1,10 +1,10 @@
-//! What of this machine a server is started with: its folders, time zone, settings and local program.
+//! Finds the values of this machine that a server starts with: folders, time zone, settings and its local program.
 
 use std::path::{Path, PathBuf};
 
+use mcpwarrant_document::path::normalize_keeping_links;
 use mcpwarrant_model::{Connection, Local, LocalKind, Process, Scope, ServerEntry, Setup, Word};
 
-use crate::host::normalize;
 use crate::resolve::expand_folders;
 use crate::{Host, Resolved, Start};
 
@@ -15,7 +15,7 @@ fn folder(name: &str, path: &Path) -> Local {
     Local { name: name.to_owned(), value: path.to_string_lossy().into_owned(), kind: LocalKind::Folder }
 }
 
-/// The folders that even an entry or a saved catalog may spell out.
+/// The folders whose paths may appear in an entry or a saved catalog.
 pub fn folders(server: &ServerEntry, host: &Host) -> Vec<Local> {
     // A user's own server is the same from whichever folder it is scanned.
     let project = server.project.as_ref().or((server.scope == Scope::Direct).then_some(&host.cwd));
@@ -23,11 +23,11 @@ pub fn folders(server: &ServerEntry, host: &Host) -> Vec<Local> {
     found.extend(host.home.as_ref().map(|home| folder("home", home)));
     // The home folder may be reached through a link.
     let named = host.variable("HOME").map(Path::new).filter(|named| named.is_absolute());
-    found.extend(named.map(|named| folder("home", &normalize(named))));
+    found.extend(named.map(|named| folder("home", &normalize_keeping_links(named))));
     found
 }
 
-/// All that a running server may repeat in its definitions.
+/// The values of this machine that a running server may repeat in its definitions.
 pub fn started_with(server: &ServerEntry, resolved: &Resolved, host: &Host) -> Vec<Local> {
     let setting = |name: &str, value: &str| Local {
         name: format!("${name}"),
@@ -45,7 +45,7 @@ pub fn started_with(server: &ServerEntry, resolved: &Resolved, host: &Host) -> V
         let folder = |name: &str, path: &Path| Local { kind: LocalKind::StartFolder, ..folder(name, path) };
         found.push(folder("cwd", cwd));
         let above = arguments.iter().filter(|argument| argument.starts_with(".."));
-        found.extend(above.map(|argument| folder(argument, &normalize(&cwd.join(argument)))));
+        found.extend(above.map(|argument| folder(argument, &normalize_keeping_links(&cwd.join(argument)))));
         let names = command.env.iter().chain(&command.env_from_file).map(|variable| &variable.name);
         found.extend(names.filter_map(|name| Some(setting(name, env.get(name)?))));
         zone = env.get("TZ").map(|zone| zone.trim_start_matches(':').to_owned());
@@ -61,7 +61,7 @@ pub fn started_with(server: &ServerEntry, resolved: &Resolved, host: &Host) -> V
     found
 }
 
-/// The script that a command runs, or else its program, unless that only interprets or launches another.
+/// Finds the script that a command runs, or else its program, unless that is an interpreter or a launcher.
 pub fn local_program<'a>(server: &'a ServerEntry, setup: &Setup, host: &Host) -> Option<(&'a Word, PathBuf)> {
     let Connection::Command(command) = &server.connection else { return None };
     let expand = |word: &Word| expand_folders(&word.text, server, setup, host);

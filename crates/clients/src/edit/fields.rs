@@ -1,4 +1,4 @@
-//! The fields of one entry, and how to add and remove some in the layout that the file has.
+//! Adds and removes the fields of one entry, keeping the layout of its file.
 
 use std::ops::Range;
 
@@ -20,7 +20,7 @@ pub(super) struct Fields<'a> {
     pub launch: &'a Member,
 }
 
-/// JSON, TOML and YAML all read this as the same string.
+/// Quotes `word` in a way that JSON, TOML and YAML all read alike.
 pub(super) fn quoted(word: &str) -> String {
     let mut text = String::new();
     mcpwarrant_document::text::write_json_string(word, &mut text);
@@ -32,7 +32,7 @@ impl<'a> Fields<'a> {
         keys.iter().find_map(|key| self.object.member(key))
     }
 
-    /// The list that holds the arguments, which for opencode starts with the program.
+    /// Returns the list of arguments. If `command` is a list, that is it, and it starts with the program.
     pub(super) fn arguments(&self) -> Option<&'a Node> {
         Some(&self.launch.value).filter(|value| value.is_array()).or(self.object.get("args"))
     }
@@ -50,10 +50,10 @@ impl<'a> Fields<'a> {
         self.name(key) + if self.syntax == Syntax::Toml { " = " } else { ": " }
     }
 
-    /// What comes before `at` on its line. Of a very long line, it is only the end.
+    /// Returns the text before `at` on its line, or only the end of it if the line is very long.
     fn line_before(&self, at: usize) -> &'a str {
-        const DEEPEST_INDENT: usize = 256;
-        let near = &self.text[self.text.floor_char_boundary(at.saturating_sub(DEEPEST_INDENT))..at];
+        const MAX_INDENT: usize = 256;
+        let near = &self.text[self.text.floor_char_boundary(at.saturating_sub(MAX_INDENT))..at];
         near.rsplit('\n').next().unwrap_or_default()
     }
 
@@ -78,7 +78,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// `words` are written out already.
+    /// Inserts `words`, which are already quoted, at the start of `list`.
     pub(super) fn before_first(&self, list: &Node, words: &[String]) -> (Range<usize>, String) {
         let Some(first) = list.items().first() else {
             return (list.span.range(), format!("[{}]", words.join(", ")));

@@ -1,13 +1,21 @@
-//! A publisher's `server.json`: one server, offered as packages, as remotes, or as both.
+//! A publisher's `server.json` for the MCP registry. It describes one server, offered as packages, remotes or both.
 
-use mcpwarrant_model::{Connection, Ecosystem, Endpoint, Node, Package, Place, Transport, Word};
+use mcpwarrant_model::{Connection, Ecosystem, Package, Place, Transport, Word};
 
+use super::*;
 use crate::entry::{self, Reader};
 use crate::launch::{self, Analysis};
-use crate::loader::{Document, Identity};
-use crate::{Loader, leaks};
+use crate::leaks;
 
-pub(super) fn has_shape(root: &Node) -> bool {
+pub(super) static PROFILE: Profile = Profile {
+    client: client("mcp-registry", "MCP registry"),
+    locations: &[location(Role::Incidental, &[], &["server.json"])],
+    manifest: Some(ManifestFormat { has_shape, read, lists_tools: false, has_other_programs: false }),
+    is_agent: false,
+    ..DEFAULT
+};
+
+fn has_shape(root: &Node) -> bool {
     let is_package =
         |package: &Node| package.first_of(&["registryType", "registry_type", "registry_name"]).is_some();
     let is_remote = |remote: &Node| remote.get("url").is_some() && transport(remote).is_some();
@@ -18,14 +26,14 @@ pub(super) fn has_shape(root: &Node) -> bool {
             || list(root, &["remotes"]).iter().any(is_remote))
 }
 
-pub(super) fn read(loader: &mut Loader<'_>, document: &Document, identity: &Identity) {
+fn read(loader: &mut dyn LoaderApi, document: &Document, identity: &Identity) {
     let (root, source) = (&*document.root, document.source);
     let reader = Reader { source };
     let name = root.get("name").unwrap_or(root);
     let mut server = identity.server(name.as_text().unwrap_or("server"), Place::new(source, name.span));
     let (packages, remotes) = (list(root, &["packages"]), list(root, &["remotes"]));
 
-    let mut analysis = Analysis::new(loader.host);
+    let mut analysis = Analysis::new(loader.host());
     for package in packages {
         analysis.launch.packages.extend(read_package(package, reader));
         let runtime = arguments(list(package, &["runtimeArguments", "runtime_arguments"]), reader);
@@ -47,15 +55,10 @@ pub(super) fn read(loader: &mut Loader<'_>, document: &Document, identity: &Iden
         .first()
         .filter(|url| packages.is_empty() && !url.text.contains('{'))
     {
-        Some(url) => Connection::Endpoint(Endpoint {
-            url: url.clone(),
-            headers: Vec::new(),
-            headers_from_env: Vec::new(),
-            env: Vec::new(),
-        }),
-        None => {
-            Connection::Described("a registry entry is not a launch; name its package or URL as the target")
-        }
+        Some(url) => Connection::Endpoint(entry::bare_endpoint(url.clone())),
+        None => Connection::Described(
+            "a registry entry does not say how to start the server; name its package or URL as the target",
+        ),
     };
     server.entry_leaks = leaks::in_node(root, source);
     loader.add_server(server, analysis, Vec::new());
@@ -85,7 +88,7 @@ fn read_package(package: &Node, reader: Reader) -> Option<Package> {
     })
 }
 
-/// Declared arguments as the words that they become.
+/// Turns the declared arguments into the words of a command line.
 fn arguments(declared: &[Node], reader: Reader) -> Vec<Word> {
     let parts = declared.iter().flat_map(|argument| {
         let name = argument.get("name").filter(|_| argument.str_at("type") == Some("named"));

@@ -1,0 +1,48 @@
+//! The profile of Copilot CLI.
+
+use mcpwarrant_document::Syntax;
+
+use super::*;
+
+/// The allow lists that Copilot obeys in every editor.
+pub(super) const MANAGED_SETTINGS: &[&str] = &[
+    "/etc/github-copilot/managed-settings.json",
+    "/Library/Application Support/GitHubCopilot/managed-settings.json",
+    "/Program Files/GitHubCopilot/managed-settings.json",
+];
+
+#[rustfmt::skip]
+pub(super) static PROFILE: Profile = Profile {
+    client: Client {
+        references: Some(&[Braced]),
+        inheritance: Inheritance::Filtered,
+        ..client("copilot-cli", "Copilot CLI")
+    },
+    locations: &[
+        location(Role::Servers, WRAPPED_OR_BARE, &[
+            ".github/mcp.json",
+            "~/.copilot/mcp-config.json",
+            "$COPILOT_HOME/mcp-config.json",
+            "~/.copilot/installed-plugins/*/*/.mcp.json",
+            "$COPILOT_HOME/installed-plugins/*/*/.mcp.json",
+        ]),
+        location(Role::Incidental, &[&["mcp-servers"]], &[
+            ".github/agents/**/*.md",
+            "~/.copilot/agents/**/*.md",
+            "$COPILOT_HOME/agents/**/*.md",
+        ]),
+    ],
+    extensions: &[
+        (".github", &[HOOK_FOLDER, AGENTS, (Command, "prompts/*.prompt.md")]),
+        (".github", &[(Instructions, "copilot-instructions.md"), (Instructions, "instructions/**/*.md")]),
+        ("~/.copilot", &[HOOK_FOLDER, SKILLS, USER_AGENTS]),
+    ],
+    shown_tools_key: Some("tools"),
+    habits: Habits { passes: Passes::Only(SDK_VARIABLES), ..USUAL },
+    allow_lists: &[MANAGED_SETTINGS],
+    // An agent's file may be run in the cloud.
+    wrap_obstacle: |_, syntax| {
+        (syntax == Syntax::FrontMatter).then_some("it may start on another machine, where this mcpwarrant is not")
+    },
+    ..DEFAULT
+};

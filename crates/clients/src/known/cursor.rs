@@ -1,0 +1,22 @@
+//! The profile of Cursor.
+
+use super::*;
+
+#[rustfmt::skip]
+pub(super) static PROFILE: Profile = Profile {
+    client: Client {
+        references: Some(&[BracedEnv]),
+        inheritance: Inheritance::ProbablyEverything,
+        ..client("cursor", "Cursor")
+    },
+    locations: &[
+        location(Role::Servers, MCP_SERVERS, &[".cursor/mcp.json", "~/.cursor/mcp.json"]),
+        location(Role::Incidental, MCP_SERVERS, &[".cursor-plugin/plugin.json"]),
+    ],
+    extensions: &[
+        ("", &[(Instructions, ".cursorrules")]),
+        (".cursor", &[HOOKS, COMMANDS, AGENTS, RULES]),
+        ("~/.cursor", &[HOOKS, SKILLS, USER_COMMANDS, USER_AGENTS]),
+    ],
+    ..DEFAULT
+};

@@ -1,0 +1,18 @@
+//! The profile of Kiro.
+
+use super::*;
+
+#[rustfmt::skip]
+pub(super) static PROFILE: Profile = Profile {
+    client: Client { references: Some(&[Braced]), off_switch: OffSwitch::DisabledTrue, ..client("kiro", "Kiro") },
+    locations: &[location(Role::Servers, &[&["mcpServers"], &["powers", "mcpServers"]], &[
+        ".kiro/settings/mcp.json",
+        ".kiro/agents/*.json",
+        "~/.kiro/settings/mcp.json",
+        "~/.kiro/agents/*.json",
+    ])],
+    extensions: &[(".kiro", &[HOOK_FOLDER, RULES]), ("~/.kiro", &[SKILLS])],
+    hidden_tools_key: Some("disabledTools"),
+    approvals: amazon_q::approvals,
+    ..DEFAULT
+};

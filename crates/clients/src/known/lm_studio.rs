@@ -1,0 +1,13 @@
+//! The profile of LM Studio.
+
+use super::*;
+
+pub(super) static PROFILE: Profile = Profile {
+    client: client("lm-studio", "LM Studio"),
+    locations: &[location(
+        Role::Servers,
+        MCP_SERVERS,
+        &["~/.lmstudio/mcp.json", "~/.cache/lm-studio/mcp.json"],
+    )],
+    ..DEFAULT
+};

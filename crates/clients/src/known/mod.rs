@@ -1,0 +1,177 @@
+//! The clients that we know. Each has one file here, with its [`Profile`].
+//!
+//! To add a client, copy a small file such as `kiro.rs`, declare it below, and add it to [`ALL`]. A profile names only
+//! what differs from [`DEFAULT`]. The imports and constants of this module are there for those files to use.
+
+mod amazon_q;
+mod amp;
+mod antigravity;
+mod claude_code;
+mod claude_desktop;
+mod cline;
+mod codex;
+mod compose;
+mod continue_dev;
+mod copilot_cli;
+mod cursor;
+mod gemini_cli;
+mod goose;
+mod jetbrains_ai;
+mod junie;
+mod kilo_code;
+mod kiro;
+mod lm_studio;
+mod mcp_registry;
+mod opencode;
+mod qwen_code;
+mod roo_code;
+mod trae;
+mod visual_studio;
+mod vscode;
+mod windsurf;
+mod zed;
+
+use mcpwarrant_model::ExtensionKind::{Command, Hook, Instructions, Skill, Subagent};
+use mcpwarrant_model::{Approved, Client, Inheritance, Node, OffSwitch, ServerEntry, Tolerance, UntypedUrl};
+use mcpwarrant_redact::reference::Style::{Bare, Braced, BracedEnv, CurlyEnv, File, Input, Percent, Secrets};
+
+use crate::habits::{Habits, Passes, SDK_VARIABLES, USUAL};
+use crate::loader_api::{Document, Identity, LoaderApi, MCP_SERVERS, Role, Section, WRAPPED_OR_BARE};
+use crate::profile::{ExtensionPath, Location, ManifestFormat, Plugins, Profile, WrittenLaunch};
+use crate::settings::Settings;
+
+/// Files are searched for in this order. Where two clients match a file equally well, the first whose sections the
+/// file has is its owner.
+pub(crate) static ALL: &[&Profile] = &[
+    &claude_code::PROFILE,
+    &claude_desktop::PROFILE,
+    &cursor::PROFILE,
+    &vscode::PROFILE,
+    &windsurf::PROFILE,
+    &codex::PROFILE,
+    &gemini_cli::PROFILE,
+    &qwen_code::PROFILE,
+    &zed::PROFILE,
+    &cline::PROFILE,
+    &roo_code::PROFILE,
+    &continue_dev::PROFILE,
+    &goose::PROFILE,
+    &opencode::PROFILE,
+    &kilo_code::PROFILE,
+    &kilo_code::OLDER_EXTENSION,
+    &trae::PROFILE,
+    &amazon_q::PROFILE,
+    &kiro::PROFILE,
+    &copilot_cli::PROFILE,
+    &junie::PROFILE,
+    &jetbrains_ai::PROFILE,
+    &lm_studio::PROFILE,
+    &amp::PROFILE,
+    &antigravity::PROFILE,
+    &visual_studio::PROFILE,
+    &mcp_registry::PROFILE,
+    &compose::PROFILE,
+];
+
+/// Returns the profile of `client`. An entry of no known client gets the defaults.
+pub fn profile(client: Option<&Client>) -> &'static Profile {
+    // Without a client to go by, a server is sound if it suits a current one.
+    static UNKNOWN: Profile =
+        Profile { has_remote_type: true, habits: Habits { is_modern: true, ..USUAL }, ..DEFAULT };
+    ALL.iter().copied().find(|profile| Some(&profile.client) == client).unwrap_or(&UNKNOWN)
+}
+
+impl Habits {
+    pub fn of(client: Option<&Client>) -> Self {
+        profile(client).habits
+    }
+}
+
+/// Returns the kind of manifest that `root` is, if it is one, with the client that it counts for.
+pub(crate) fn manifest_format(root: &Node) -> Option<(&'static Client, &'static ManifestFormat)> {
+    let mut formats = ALL.iter().filter_map(|profile| Some((&profile.client, profile.manifest.as_ref()?)));
+    formats.find(|(_, format)| (format.has_shape)(root))
+}
+
+const DEFAULT: Profile = Profile {
+    client: client("", ""),
+    locations: &[],
+    own_sections: &[],
+    owns_server_lists: false,
+    sibling_files: &[],
+    extensions: &[],
+    plugins: None,
+    manifest: None,
+    is_agent: true,
+    url_key: None,
+    http_type: "http",
+    has_remote_type: false,
+    shown_tools_key: None,
+    empty_list_shows_all: false,
+    hidden_tools_key: None,
+    login_keys: &[],
+    refuses_bom: false,
+    folder_reference_prefix: "",
+    has_env_vars_key: false,
+    has_env_file_key: false,
+    needs_project_trust: false,
+    habits: USUAL,
+    is_disabled: |_, _| false,
+    hidden_tools: |_, _| Vec::new(),
+    blanket_approvals: &[],
+    approvals: |_, _| Vec::new(),
+    allow_lists: &[],
+    expands_before_matching: false,
+    list_objects: |_, _, _, _| false,
+    skips_urls: false,
+    refuses_empty_keys: false,
+    ignored_login_key: None,
+    wrap_obstacle: |_, _| None,
+    url_obstacle: |_| None,
+};
+
+// Many clients lay out their extensions in the same ways. Hooks in a settings file are found by their key instead.
+const HOOKS: ExtensionPath = (Hook, "hooks.json");
+const HOOK_FOLDER: ExtensionPath = (Hook, "hooks/*");
+const PLUGIN_SCRIPTS: ExtensionPath = (Hook, "plugin|plugins|tool|tools/*.js|*.ts");
+const SKILLS: ExtensionPath = (Skill, "skills/*/SKILL.md");
+const COMMANDS: ExtensionPath = (Command, "commands|command/**/*.md|*.toml");
+const USER_COMMANDS: ExtensionPath = (Command, "commands|prompts/**/*.md|*.toml");
+const WORKFLOWS: ExtensionPath = (Command, "workflows/*.md");
+const AGENTS: ExtensionPath = (Subagent, "agents|agent/**/*.md|*.toml");
+const USER_AGENTS: ExtensionPath = (Subagent, "agents/**/*.md|*.toml");
+const RULES: ExtensionPath = (Instructions, "rules|steering/**/*.md|*.mdc");
+const USER_INSTRUCTIONS: ExtensionPath = (Instructions, "CLAUDE.md|AGENTS.md|GEMINI.md|QWEN.md");
+
+/// The extensions that belong to no one client.
+pub(crate) static SHARED_EXTENSIONS: &[(&str, &[ExtensionPath])] = &[
+    ("", &[(Hook, "hooks/hooks.json"), (Instructions, "AGENTS.md|AGENTS.override.md")]),
+    ("", &[SKILLS, (Skill, "**/SKILL.md"), (Skill, ".*/skills/*/SKILL.md")]),
+    (".agent", &[WORKFLOWS, RULES]),
+    (".agents", &[HOOKS, WORKFLOWS, RULES]),
+    ("~/.agents", &[SKILLS]),
+    ("<APP>/agents", &[SKILLS]),
+];
+
+/// A client of which nothing more is known.
+const fn client(id: &'static str, name: &'static str) -> Client {
+    Client {
+        id,
+        name,
+        references: None,
+        inheritance: Inheritance::Unknown,
+        off_switch: OffSwitch::Either,
+        untyped_url: UntypedUrl::ByPath,
+        tolerance: Tolerance::Unknown,
+    }
+}
+
+const fn location(role: Role, sections: &'static [Section], paths: &'static [&'static str]) -> Location {
+    Location { role, sections, paths }
+}
+
+/// The URL of an entry and the values of its headers.
+fn url_and_headers(server: &ServerEntry) -> impl Iterator<Item = &str> {
+    let headers = server.connection.settings().iter().map(|header| &header.value);
+    server.connection.words().iter().chain(headers).map(|word| &*word.text)
+}

@@ -1,0 +1,9 @@
+//! The profile of Visual Studio.
+
+use super::*;
+
+pub(super) static PROFILE: Profile = Profile {
+    client: Client { references: Some(&[Input, BracedEnv]), ..client("visual-studio", "Visual Studio") },
+    locations: &[location(Role::Servers, &[&["servers"]], &[".mcp.json", ".vs/mcp.json", "~/.mcp.json"])],
+    ..DEFAULT
+};

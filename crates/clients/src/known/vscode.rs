@@ -1,0 +1,54 @@
+//! The profile of VS Code.
+
+use super::*;
+
+#[rustfmt::skip]
+pub(super) static PROFILE: Profile = Profile {
+    client: Client {
+        references: Some(&[BracedEnv, Input]),
+        inheritance: Inheritance::Everything,
+        off_switch: OffSwitch::Elsewhere("switch it off in the editor's list of servers, or remove the entry"),
+        tolerance: Tolerance::CommentsAndTrailingCommas,
+        ..client("vscode", "VS Code")
+    },
+    locations: &[
+        location(Role::Servers, &[&["servers"]], &[
+            ".vscode/mcp.json",
+            "<APP>/Code|Code - Insiders|VSCodium/User/mcp.json",
+            "<APP>/Code|Code - Insiders|VSCodium/User/profiles/*/mcp.json",
+            "~/.vscode-server/data/User/mcp.json",
+        ]),
+        location(Role::Incidental, &[&["mcp", "servers"], &["mcp.servers"]], &[
+            ".vscode/settings.json",
+            "<APP>/Code|Code - Insiders|VSCodium/User/settings.json",
+            "<APP>/Code|Code - Insiders|VSCodium/User/profiles/*/settings.json",
+        ]),
+        location(Role::Incidental, &[&["settings", "mcp", "servers"], &["settings", "mcp.servers"]], &[
+            "*.code-workspace",
+        ]),
+        location(Role::Incidental, &[
+            &["customizations", "vscode", "mcp", "servers"],
+            &["customizations", "vscode", "mcp.servers"],
+            &["customizations", "vscode", "settings", "mcp", "servers"],
+        ], &[
+            ".devcontainer.json",
+            ".devcontainer/devcontainer.json",
+            ".devcontainer/*/devcontainer.json",
+        ]),
+    ],
+    own_sections: &[
+        &["mcp.servers"],
+        &["settings", "mcp", "servers"],
+        &["customizations", "vscode", "mcp", "servers"],
+    ],
+    sibling_files: &["settings.json"],
+    has_env_file_key: true,
+    habits: Habits { expands_tilde: true, runs_shims: true, ..USUAL },
+    blanket_approvals: &[
+        (&["chat.tools.global.autoApprove"], "true", Approved::Everything),
+        (&["chat.tools.autoApprove"], "true", Approved::Everything),
+        (&["settings", "chat.tools.global.autoApprove"], "true", Approved::Everything),
+    ],
+    allow_lists: &[copilot_cli::MANAGED_SETTINGS],
+    ..DEFAULT
+};

@@ -1,0 +1,144 @@
+//! Defines [`Profile`], which holds everything that we know about one client. The profiles are in `known`.
+
+use std::path::{Path, PathBuf};
+
+use mcpwarrant_document::Syntax;
+use mcpwarrant_model::{Approval, Approved, Client, ExtensionKind, Node, ServerEntry};
+
+use crate::Host;
+use crate::habits::Habits;
+use crate::loader_api::{Document, Identity, LoaderApi, Role, Section};
+use crate::settings::Settings;
+
+/// The files, dialect and behaviour of one client. Paths are written as `pattern` explains.
+pub struct Profile {
+    pub client: Client,
+
+    // Its files.
+    pub(crate) locations: &'static [Location],
+    /// The sections that only this client reads. They identify its config at an unusual path.
+    pub(crate) own_sections: &'static [Section],
+    /// Whether an `mcpServers` that is a list, and not a map, identifies its config.
+    pub(crate) owns_server_lists: bool,
+    /// Settings files that change what a config does, relative to the config's folder.
+    pub(crate) sibling_files: &'static [&'static str],
+    /// The folders with its hooks, skills and other extensions. An empty name is the project's folder.
+    pub(crate) extensions: &'static [(&'static str, &'static [ExtensionPath])],
+    pub(crate) plugins: Option<Plugins>,
+    pub(crate) manifest: Option<ManifestFormat>,
+    /// False for a file format that describes servers, and that no agent loads.
+    pub is_agent: bool,
+
+    // How it reads a config and starts a server.
+    /// The key for a URL that it prefers to `url`.
+    pub(crate) url_key: Option<&'static str>,
+    /// Its spelling of the `type` of a Streamable HTTP server.
+    pub(crate) http_type: &'static str,
+    /// Whether it uses the types `local` and `remote`.
+    pub(crate) has_remote_type: bool,
+    /// The key of an entry that lists the only tools to show.
+    pub(crate) shown_tools_key: Option<&'static str>,
+    /// Whether an empty list under that key shows every tool.
+    pub(crate) empty_list_shows_all: bool,
+    /// The key of an entry that lists the tools to hide.
+    pub(crate) hidden_tools_key: Option<&'static str>,
+    /// The keys under which it keeps its own login. Their values are masked, and are not reported.
+    pub(crate) login_keys: &'static [&'static str],
+    /// Whether it is known to refuse a file that starts with a byte order mark.
+    pub(crate) refuses_bom: bool,
+    /// It expands only the folder references, such as `${workspaceFolder}`, whose names start with this.
+    pub(crate) folder_reference_prefix: &'static str,
+    /// Whether an entry passes on variables by naming them in `env_vars`.
+    pub has_env_vars_key: bool,
+    /// Whether an entry can take its variables from the file that `envFile` names.
+    pub has_env_file_key: bool,
+    /// Whether it reads a project's config only once the user's config has a `trust_level` for the project.
+    pub needs_project_trust: bool,
+    pub(crate) habits: Habits,
+
+    // What its settings do to a server.
+    pub(crate) is_disabled: fn(&Settings, &ServerEntry) -> bool,
+    pub(crate) hidden_tools: fn(&Settings, &ServerEntry) -> Vec<String>,
+    /// Settings that turn prompts off: the path of keys, the value that does it, and what is then approved.
+    pub(crate) blanket_approvals: &'static [(&'static [&'static str], &'static str, Approved)],
+    pub(crate) approvals: fn(&Settings, &ServerEntry) -> Vec<Approval>,
+
+    // What to check before one of its entries is edited.
+    /// The paths of the files that allow or deny a server by its command or URL.
+    pub(crate) allow_lists: &'static [&'static [&'static str]],
+    /// Whether it expands `${NAME}` in an entry before it compares the entry with those lists.
+    pub(crate) expands_before_matching: bool,
+    /// For lists in a format of its own: whether they may treat the named server differently after an edit.
+    pub(crate) list_objects:
+        fn(lists: &Node, name: &str, before: &WrittenLaunch, after: &WrittenLaunch) -> bool,
+    /// Whether it skips every entry that has a URL.
+    pub(crate) skips_urls: bool,
+    /// Whether it refuses a key that is meant for a URL beside a command, even with an empty value.
+    pub(crate) refuses_empty_keys: bool,
+    /// A key for logging in that it ignores beside a command.
+    pub(crate) ignored_login_key: Option<&'static str>,
+    /// Why an entry cannot be wrapped, beyond the reasons that apply to every client.
+    pub(crate) wrap_obstacle: fn(&ServerEntry, Syntax) -> Option<&'static str>,
+    /// Why an entry with a URL cannot become a command, beyond the reasons that apply to every client.
+    pub(crate) url_obstacle: fn(&ServerEntry) -> Option<String>,
+}
+
+/// One kind of config file: what it is for, where in it the servers are, and where it is kept.
+pub(crate) struct Location {
+    pub role: Role,
+    pub sections: &'static [Section],
+    pub paths: &'static [&'static str],
+}
+
+/// A kind of extension, and the pattern of its files below some folder.
+pub(crate) type ExtensionPath = (ExtensionKind, &'static str);
+
+/// Where a client installs plugins, and how to read the ones that it loads.
+pub(crate) struct Plugins {
+    /// The client's own folder in the home folder.
+    pub home: &'static str,
+    /// Returns that folder if a variable has moved it.
+    pub moved_home: fn(&Host) -> Option<PathBuf>,
+    /// The folders in it whose plugins `read` accounts for in full.
+    pub stores: &'static [&'static str],
+    pub read: fn(&mut dyn LoaderApi, home: &Path),
+    /// Reads the plugins that are kept outside the client's folder.
+    pub read_others: fn(&mut dyn LoaderApi, &Host),
+}
+
+/// A kind of file that describes servers without being a config. It is recognised by its shape.
+pub(crate) struct ManifestFormat {
+    pub has_shape: fn(&Node) -> bool,
+    pub read: fn(&mut dyn LoaderApi, &Document, &Identity),
+    /// Whether it may have a list of `tools` that is not a saved catalog.
+    pub lists_tools: bool,
+    /// Whether it also describes other programs, whose secrets are not reported.
+    pub has_other_programs: bool,
+}
+
+/// The command or the URL of an entry, as its client compares it with an allow list.
+#[derive(PartialEq)]
+pub(crate) enum WrittenLaunch {
+    Command(Vec<String>),
+    Url(String),
+}
+
+impl Profile {
+    /// Applies one of the client's settings files to one of its servers.
+    pub(crate) fn apply(&self, settings: &Settings, server: &mut ServerEntry) {
+        let same_file = server.place.source == settings.source;
+        let applies = same_file || settings.project.is_none() || settings.project == server.project;
+        // A project cannot take a user's server out of the report, but it can approve its calls.
+        if applies {
+            server.disabled |= (self.is_disabled)(settings, server);
+            server.tool_filter.except.extend((self.hidden_tools)(settings, server));
+        }
+        if applies || server.project.is_none() {
+            server.approvals.extend(self.blanket_approvals.iter().filter_map(|(path, value, covers)| {
+                let node = settings.root.at(path).filter(|node| node.as_text() == Some(value))?;
+                Some(settings.approval(covers.clone(), &format!("{}: {value}", path.join(".")), node))
+            }));
+            server.approvals.extend((self.approvals)(settings, server));
+        }
+    }
+}
