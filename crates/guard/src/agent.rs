@@ -1,4 +1,4 @@
-//! What a guard needs to know of the world beyond its session.
+//! Gives a guard the state that lies outside its session, such as what the agent has already read.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -7,21 +7,22 @@ use mcpwarrant_model::Trait;
 
 use crate::locked;
 
-/// The two kinds of intake that make a way out dangerous.
-pub(crate) const INTAKES: [Trait; 2] = [Trait::UntrustedInput, Trait::PrivateData];
+/// Once an agent has read both of these kinds of content, a call that sends data out completes the lethal trifecta.
+pub(crate) const RISKY_READS: [Trait; 2] = [Trait::UntrustedInput, Trait::PrivateData];
 
-pub trait Surroundings: Send + Sync {
-    /// Notes that the agent has taken in that kind of content, unless it had already.
-    fn take_in(&self, kind: Trait, source: &str) -> Result<(), String>;
+/// The state that guards share. The library keeps it in memory, and the binary keeps it in files.
+pub trait Environment: Send + Sync {
+    /// Records that the agent has read this kind of content. Only the first source is kept.
+    fn record_read(&self, kind: Trait, source: &str) -> Result<(), String>;
 
-    /// Where the agent first got it.
+    /// Returns where the agent first read this kind of content.
     fn source_of(&self, kind: Trait) -> Option<String>;
 
     fn is_cut_off(&self) -> bool {
         false
     }
 
-    /// `path` with its links followed.
+    /// Resolves the symbolic links in `path`.
     fn real_path(&self, path: &Path) -> PathBuf {
         path.to_owned()
     }
@@ -31,25 +32,25 @@ pub trait Surroundings: Send + Sync {
         false
     }
 
-    /// Keeps the catalog that was seen first, as a lockfile.
+    /// Stores the catalog that the guard saw first, in the format of a lockfile.
     fn remember(&self, _lockfile: &str) -> Result<(), String> {
         Ok(())
     }
 }
 
-/// What one model has taken in. Give a clone to the guard of each of its servers.
+/// Records what one model has read. Give a clone to the guard of each of its servers.
 #[derive(Clone, Debug, Default)]
 pub struct Agent(Arc<Mutex<[Option<String>; 3]>>);
 
 impl Agent {
-    /// Forgets it, as when a new conversation starts.
+    /// Forgets what the model has read. Call it when a new conversation starts.
     pub fn clear(&self) {
         *locked(&self.0) = <_>::default();
     }
 }
 
-impl Surroundings for Agent {
-    fn take_in(&self, kind: Trait, source: &str) -> Result<(), String> {
+impl Environment for Agent {
+    fn record_read(&self, kind: Trait, source: &str) -> Result<(), String> {
         locked(&self.0)[kind as usize].get_or_insert_with(|| source.to_owned());
         Ok(())
     }

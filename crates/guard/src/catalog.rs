@@ -1,4 +1,4 @@
-//! Judges each definition that a server lists: against its pin, the scanner's rules and the policy.
+//! Checks each definition that a server lists against its pin, the scanner's rules and the policy.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Instant;
@@ -14,22 +14,22 @@ use crate::Settings;
 use crate::refusal::Refusal;
 use crate::results::OutputSchema;
 
-const REVIEW: &str =
+const HOW_TO_ACCEPT: &str =
     "Read the change with `mcpwarrant diff`, accept it with `mcpwarrant pin`, and restart the server";
 
-/// What is known of one definition.
+/// The result of checking one definition.
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
     pub name: String,
-    /// Why it is hidden.
+    /// The reason why it is hidden, if it is.
     pub refusal: Option<Refusal>,
     pub class: Class,
     pub traits: Vec<Trait>,
-    /// Whether it is a tool that only the server's own page may call, and that no model is offered.
-    pub is_for_page: bool,
-    /// The policy's key, if each call needs approval.
+    /// Whether it is a tool that only the server's own MCP App may call, and that no model is offered.
+    pub is_app_only: bool,
+    /// The policy key that makes each call need approval, if there is one.
     pub asks: Option<&'static str>,
-    /// Kept only if it has arguments repeated in headers.
+    /// The input schema. It is kept only if it has arguments that HTTP headers must repeat.
     pub schema: Option<serde_json::Value>,
     pub output_schema: Option<OutputSchema>,
 }
@@ -37,9 +37,9 @@ pub(crate) struct Entry {
 #[derive(Default)]
 pub(crate) struct List {
     pub entries: HashMap<String, Entry>,
-    /// When it was last seen whole, unless it has changed since.
+    /// When the whole list was last seen. It is `None` if the list has changed since.
     pub seen: Option<Instant>,
-    /// How often the server has said that it changed.
+    /// How many `list_changed` notifications the server has sent for it.
     pub notices: u64,
 }
 
@@ -47,11 +47,11 @@ pub(crate) struct Catalog {
     lists: HashMap<Part, List>,
     tools: ToolRules,
     first_seen: Pin,
-    /// The parts of which `first_seen` takes no more.
+    /// The parts for which `first_seen` accepts no more definitions.
     closed: HashSet<Part>,
 }
 
-/// One page of a list, or the instructions.
+/// One page of a list, or the server's instructions.
 pub(crate) struct Page<'a> {
     pub part: Part,
     /// The JSON of the array or the string.
@@ -60,10 +60,10 @@ pub(crate) struct Page<'a> {
     pub is_last: bool,
 }
 
-pub(crate) struct Judged {
-    /// For each definition of the page.
+pub(crate) struct CheckedPage {
+    /// It has one entry for each definition on the page.
     pub entries: Vec<Entry>,
-    /// How many were taken as the pin, since there is none.
+    /// How many definitions were added to the first-seen pin, which stands in for a missing lockfile.
     pub remembered: usize,
 }
 
@@ -83,7 +83,7 @@ impl Catalog {
         self.lists.entry(part).or_default()
     }
 
-    pub(crate) fn judge(&mut self, page: &Page<'_>, settings: &Settings) -> Result<Judged, Refusal> {
+    pub(crate) fn judge(&mut self, page: &Page<'_>, settings: &Settings) -> Result<CheckedPage, Refusal> {
         let (part, machine) = (page.part, &settings.machine);
         let json = format!("{{\"{}\":{}}}", part.key(), page.json);
         let parsed = mcpwarrant_document::parse(&json, Syntax::Json)
@@ -115,7 +115,7 @@ impl Catalog {
         let entry = |(index, (definition, standing)): (usize, (&Definition<'_>, Standing))| {
             let name = definition.name();
             let present = profiles.get(index).filter(|_| part == Part::Tool);
-            // A class depends on the tools around it, so one that is added must not change what was reviewed.
+            // A tool's class depends on the other tools, so a new tool must not change the class that was reviewed.
             let (class, traits) = match (&standing, present) {
                 (Standing::Pinned(Some(pinned)), _)
                     if settings.corrections.iter().all(|known| known.name != name) =>
@@ -128,11 +128,8 @@ impl Catalog {
             let (treatment, key) =
                 if part == Part::Tool { self.tools.treat(name, class) } else { (Treatment::Allow, "") };
             let denial = (treatment == Treatment::Deny).then(|| {
-                Refusal::new(
-                    "denied",
-                    format!("the policy forbids {}", label(definition)),
-                    format!("If it is needed, change {}", settings.key(key)),
-                )
+                let next = format!("If it is needed, change {}", settings.key(key));
+                Refusal::new("denied", format!("the policy forbids {}", label(definition)), next)
             });
             let written = |key| Some(&json[definition.node.get(key)?.span.range()]);
             Entry {
@@ -140,7 +137,7 @@ impl Catalog {
                 refusal: objection(definition, &standing, poison_in(definition), settings).or(denial),
                 class,
                 traits,
-                is_for_page: is_for_page(definition),
+                is_app_only: is_app_only(definition),
                 asks: (treatment == Treatment::Ask).then_some(key),
                 output_schema: written("outputSchema").and_then(OutputSchema::of),
                 schema: written("inputSchema")
@@ -149,14 +146,14 @@ impl Catalog {
             }
         };
         let mut entries: Vec<_> = definitions.iter().zip(standings).enumerate().map(entry).collect();
-        // A call names a tool and no more, so a name is as bad as its worst definition.
+        // A call only gives a name, so if several definitions share one, refusing any of them refuses all.
         let refused: HashMap<_, _> =
             entries.iter().filter_map(|entry| Some((entry.name.clone(), entry.refusal.clone()?))).collect();
         entries.iter_mut().for_each(|entry| entry.refusal = refused.get(&entry.name).cloned());
-        Ok(Judged { entries, remembered })
+        Ok(CheckedPage { entries, remembered })
     }
 
-    /// With no lockfile, the clean definitions of the first list that has any are the pin.
+    /// Without a lockfile, pins the unpoisoned definitions of the first list that has any. Returns how many it added.
     fn remember(
         &mut self,
         now: &ObservedCatalog<'_>,
@@ -164,7 +161,7 @@ impl Catalog {
         is_clean: &[bool],
         settings: &Settings,
     ) -> Result<usize, Refusal> {
-        // A list whose last page nobody asks for must not stay open to additions.
+        // A list must not stay open to additions just because nobody asked for its last page.
         if page.is_first && self.first_seen.has(page.part) {
             self.close(page.part);
         }
@@ -180,13 +177,10 @@ impl Catalog {
             let kept = Lockfile::from(pin.clone())
                 .to_readable_text()
                 .map_err(|why| format!("it is {why}"))
-                .and_then(|text| settings.machine.surroundings.remember(&text));
+                .and_then(|text| settings.machine.environment.remember(&text));
             kept.map_err(|why| {
-                Refusal::new(
-                    "unavailable",
-                    format!("its catalog cannot be remembered: {why}"),
-                    "Pin it with `mcpwarrant pin`",
-                )
+                let cause = format!("its catalog cannot be stored: {why}");
+                Refusal::new("unavailable", cause, "Pin it with `mcpwarrant pin`")
             })?;
             self.first_seen = pin;
         }
@@ -197,12 +191,12 @@ impl Catalog {
     }
 }
 
-fn is_for_page(definition: &Definition<'_>) -> bool {
+fn is_app_only(definition: &Definition<'_>) -> bool {
     let callers = definition.node.get("_meta").and_then(|meta| meta.get("ui")?.get("visibility"));
     callers.is_some_and(|callers| matches!(callers.items(), [only] if only.as_str() == Some("app")))
 }
 
-/// A refusal reaches the model, and a name can be an order.
+/// Names a definition in a refusal. The model reads refusals, so a name that could be an instruction is left out.
 fn label(definition: &Definition<'_>) -> String {
     let name = definition.name();
     let is_plain = name.len() <= 48 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c));
@@ -221,12 +215,9 @@ fn objection(
     if let Some(rule) =
         poison.filter(|_| !(is_pinned && settings.pins.is_some() && is_in(&settings.rules.trust)))
     {
-        // The words themselves would reach the model through the error.
-        return Some(Refusal::new(
-            "poisoned",
-            format!("{label} looks poisoned ({rule})"),
-            "See why with `mcpwarrant scan --connect`",
-        ));
+        // Quoting the poisoned text would pass it to the model through the error.
+        let next = "Run `mcpwarrant scan --connect` to see why";
+        return Some(Refusal::new("poisoned", format!("{label} looks poisoned ({rule})"), next));
     }
     let check = match standing {
         Standing::Pinned(_) => return None,
@@ -236,25 +227,23 @@ fn objection(
     };
     let forget =
         format!("If you expect that, run `mcpwarrant guard forget {}` and restart the server", settings.name);
-    Some(match (&settings.pins, check) {
-        (Some(pins), _) if pins.is_empty() => Refusal::new(
-            check,
-            "the lockfile has no server of that name",
-            "Review it, run `mcpwarrant pin`, and restart the server",
+    let (cause, next) = match (&settings.pins, standing) {
+        (Some(pins), _) if pins.is_empty() => (
+            "the lockfile has no server of that name".to_owned(),
+            "Review it, run `mcpwarrant pin`, and restart the server".to_owned(),
         ),
-        (Some(_), "changed") => {
-            Refusal::new(check, format!("{label} has changed since it was pinned"), REVIEW)
+        (Some(_), Standing::Changed) => {
+            (format!("{label} has changed since it was pinned"), HOW_TO_ACCEPT.to_owned())
         }
-        (Some(_), _) => Refusal::new(
-            check,
+        (Some(_), _) => (
             format!("{label} is not in the lockfile"),
-            format!("{REVIEW}. If `pin` is not offered it, add it to {}", settings.key("unpinned")),
+            format!(
+                "{HOW_TO_ACCEPT}. If the server does not list it for `pin`, add it to {}",
+                settings.key("unpinned")
+            ),
         ),
-        (None, "changed") => {
-            Refusal::new(check, format!("{label} has changed since the guard first saw it"), forget)
-        }
-        (None, _) => {
-            Refusal::new(check, format!("{label} was not in the catalog that the guard first saw"), forget)
-        }
-    })
+        (None, Standing::Changed) => (format!("{label} has changed since the guard first saw it"), forget),
+        (None, _) => (format!("{label} was not in the catalog that the guard first saw"), forget),
+    };
+    Some(Refusal::new(check, cause, next))
 }

@@ -1,4 +1,4 @@
-//! Holds an MCP session to a lockfile and a policy.
+//! Enforces a lockfile and a policy on an MCP session.
 //!
 //! A [`Guard`] takes each message of a session as text, and returns [`Step`]s: what to send to
 //! whom, what to ask the user, and what to log. It does no I/O, so it fits any transport.
@@ -18,17 +18,19 @@
 //! # Ok::<(), mcpwarrant_guard::Invalid>(())
 //! ```
 //!
-//! What this page lists is stable. The hidden modules belong to the `mcpwarrant` binary.
+//! Everything that this page lists is stable. The `proxy` feature adds hidden modules for the `mcpwarrant` binary.
 
 mod agent;
 mod arguments;
 mod catalog;
+#[cfg(feature = "proxy")]
 #[doc(hidden)]
 pub mod disk;
 mod engine;
 mod headers;
 mod message;
 mod outgoing;
+#[cfg(feature = "proxy")]
 #[doc(hidden)]
 pub mod proxy;
 mod record;
@@ -41,7 +43,7 @@ pub use engine::{Guard, Message, Question, Step};
 pub use record::{Record, Verdict};
 pub use settings::{Invalid, Settings};
 
-/// No holder of our locks can panic, and a guard that went on would be better than one that hung.
+/// Locks `mutex` even if it is poisoned. No holder of our locks panics, and carrying on would be better than hanging.
 fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
@@ -50,10 +52,12 @@ fn digest(bytes: &[u8]) -> String {
     mcpwarrant_document::text::hex(&<sha2::Sha256 as sha2::Digest>::digest(bytes))
 }
 
-/// Text that no server can guess.
+/// Returns random text that no server can guess.
 fn nonce() -> String {
     let mut bytes = [0; 16];
-    // It ends the process rather than fail.
-    let _ = aws_lc_rs::rand::fill(&mut bytes);
+    if getrandom::fill(&mut bytes).is_err() {
+        // With a predictable nonce, a server could forge the user's approval.
+        std::process::abort();
+    }
     mcpwarrant_document::text::hex(&bytes)
 }

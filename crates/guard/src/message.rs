@@ -1,4 +1,4 @@
-//! Reads a message so that no peer can read it otherwise, and changes only the bytes that must change.
+//! Parses a JSON-RPC message, and refuses one that two peers could read differently. Edits keep all other bytes.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -12,17 +12,17 @@ use crate::refusal::Refusal;
 pub(crate) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub(crate) const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 
-/// The keys that decisions rest on. Go's decoder matches keys in any case.
-const DECISIVE: &str = "id method params result error name uri arguments tools prompts resourceTemplates instructions inputRequests";
-/// So many keys are quicker to compare than to hash.
-const FEW: usize = 12;
+/// The guard's decisions rest on these keys. Go's JSON decoder would also match them in another case.
+const DECIDING_KEYS: &str = "id method params result error name uri arguments tools prompts resourceTemplates instructions inputRequests";
+/// Up to this many keys, comparing them is quicker than hashing them.
+const MAX_KEYS_TO_SCAN: usize = 12;
 
 pub(crate) struct Parsed {
     pub text: String,
     pub root: Node,
 }
 
-/// A message that cannot be passed on, and the requests that it claims to be or to answer.
+/// A message that cannot be forwarded, with the ids of the requests that it seems to be or to answer.
 pub(crate) struct Unreadable {
     pub text: String,
     pub refusal: Refusal,
@@ -31,19 +31,16 @@ pub(crate) struct Unreadable {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Id {
-    /// As it was written.
+    /// The id as its sender wrote it.
     pub json: String,
-    /// The same for `1` and `"1"`, which some peers take for one another.
+    /// The id for lookups. It is the same for `1` and `"1"`, because some peers confuse them.
     pub key: String,
     pub is_request: bool,
 }
 
 pub(crate) fn oversized() -> Refusal {
-    Refusal::new(
-        "oversized",
-        format!("a message is larger than the limit of {}", limits::BYTES_NAME),
-        "Ask for less at once",
-    )
+    let cause = format!("a message is larger than the limit of {}", limits::BYTES_NAME);
+    Refusal::new("oversized", cause, "Ask for less at once")
 }
 
 impl Parsed {
@@ -56,31 +53,17 @@ impl Parsed {
             Ok(root) => root,
             Err(why) => {
                 let ids = guessed_id(&text).into_iter().collect();
-                return unreadable(
-                    text,
-                    Refusal::new(
-                        "malformed",
-                        format!("a message is {why}"),
-                        "Report it to its sender's author",
-                    ),
-                    ids,
-                );
+                let next = "Report this to the author of the program that sent it";
+                return unreadable(text, Refusal::new("malformed", format!("a message is {why}"), next), ids);
             }
         };
         if let Some(cause) = ambiguity(&root) {
             let ids =
                 root.items().iter().chain([&root]).filter_map(|message| id_of(message, &text)).collect();
-            return unreadable(
-                text,
-                Refusal::new(
-                    "ambiguous",
-                    cause,
-                    "Have its sender write one plain JSON-RPC message at a time",
-                ),
-                ids,
-            );
+            let next = "The sender must write one plain JSON-RPC message at a time";
+            return unreadable(text, Refusal::new("ambiguous", cause, next), ids);
         }
-        // A line break between two tokens would be the end of a message to the next reader.
+        // The next reader would take a line break between two tokens for the end of the message.
         let text =
             if text.contains('\n') || text.contains('\r') { text.replace(['\n', '\r'], " ") } else { text };
         Ok(Self { text, root })
@@ -106,7 +89,7 @@ impl Parsed {
         &self.text[node.span.range()]
     }
 
-    /// `object` as JSON, without the members under `keys` and with `added`, which are written out.
+    /// Returns `object` as JSON, without the members named in `keys` and with the JSON members in `added`.
     pub(crate) fn rewritten(&self, object: &Node, keys: &[&str], added: &[String]) -> String {
         let kept = object.members().iter().filter(|member| !keys.contains(&&*member.key));
         let kept = kept.map(|member| &self.text[member.key_span.start()..member.value.span.end()]);
@@ -115,7 +98,7 @@ impl Parsed {
 }
 
 impl Unreadable {
-    /// Whether it is a banner or a log line, though it may quote a message.
+    /// Whether the text is a banner or a log line. Such a line may quote a message.
     pub(crate) fn is_log_line(&self) -> bool {
         let starts_as_message = self.text.trim_start_matches(['[', ' ']).starts_with('{');
         self.refusal.check != "oversized"
@@ -124,7 +107,7 @@ impl Unreadable {
     }
 }
 
-/// Whether a server has printed `root` as a line of its log. A logger may well write a request's `id` and `method`.
+/// Whether `root` is a line of the server's JSON log. Such a line may well have a request's `id` and `method`.
 pub(crate) fn is_log_line(root: &Node) -> bool {
     const BODIES: [&str; 3] = ["method", "result", "error"];
     let is_known =
@@ -135,31 +118,20 @@ pub(crate) fn is_log_line(root: &Node) -> bool {
 
 fn id_of(message: &Node, text: &str) -> Option<Id> {
     let id = message.get("id")?;
-    Some(Id {
-        json: text[id.span.range()].to_owned(),
-        key: key_of(id)?,
-        is_request: message.get("method").is_some(),
-    })
+    let is_request = message.get("method").is_some();
+    Some(Id { json: text[id.span.range()].to_owned(), key: key_of(id)?, is_request })
 }
 
-/// SDKs write the id first or last. With it, whoever waits on a message that cannot be read hears why.
+/// Guesses the id of an unparsable message, so that whoever waits for it gets an error. SDKs write it first or last.
 fn guessed_id(text: &str) -> Option<Id> {
-    const NEAR: usize = 100;
+    const EDGE_BYTES: usize = 100;
     let ends = [
-        &text[text.floor_char_boundary(text.len().saturating_sub(NEAR))..],
-        &text[..text.floor_char_boundary(NEAR)],
+        &text[text.floor_char_boundary(text.len().saturating_sub(EDGE_BYTES))..],
+        &text[..text.floor_char_boundary(EDGE_BYTES)],
     ];
-    let last = ends[0]
-        .rsplit_once("\"id\":")
-        .map(|(_, rest)| rest)
-        .filter(|rest| rest.matches(['}', ']']).count() == 1);
-    let first = || {
-        ends[1]
-            .split_once("\"id\":")
-            .filter(|(before, _)| before.matches('{').count() == 1)
-            .map(|(_, rest)| rest)
-    };
-    let json = first().or(last)?.split([',', '}']).next()?.trim();
+    let last = ends[0].rsplit_once("\"id\":").filter(|(_, rest)| rest.matches(['}', ']']).count() == 1);
+    let first = ends[1].split_once("\"id\":").filter(|(before, _)| before.matches('{').count() == 1);
+    let json = first.or(last)?.1.split([',', '}']).next()?.trim();
     let key = key_of(&mcpwarrant_document::parse_strict_json(json).ok()?)?;
     Some(Id { json: json.to_owned(), key, is_request: ends.iter().any(|end| end.contains("\"method\"")) })
 }
@@ -179,7 +151,7 @@ fn ambiguity(root: &Node) -> Option<String> {
         (parts != 1, "a message has none or several of `method`, `result` and `error`"),
         (
             root.get("method").is_some_and(|method| method.as_str().is_none()),
-            "a message's method is no string",
+            "a message's method is not a string",
         ),
         (
             root.get("id").is_some_and(|id| !matches!(id.value, Value::Number(_) | Value::String(_))),
@@ -188,35 +160,31 @@ fn ambiguity(root: &Node) -> Option<String> {
     ];
     let levels = [Some(root), root.get("params"), root.get("result")];
     let mut keys = levels.into_iter().flatten().flat_map(Node::members).map(|member| &*member.key);
-    let found = plain.into_iter().find(|(is_so, _)| *is_so).map(|(_, cause)| cause.to_owned());
-    found
-        .or_else(|| Some(format!("a message has the key `{}` twice", shorten(repeated_key(root)?, 60))))
-        .or_else(|| {
-            Some(format!(
-                "a message has the key `{}`, which some peers read as another",
-                keys.find(|key| passes_for_another(key))?
-            ))
-        })
+    if let Some((_, cause)) = plain.into_iter().find(|(applies, _)| *applies) {
+        return Some(cause.to_owned());
+    }
+    if let Some(key) = repeated_key(root) {
+        return Some(format!("a message has the key `{}` twice", shorten(key, 60)));
+    }
+    let key = keys.find(|key| is_lookalike_key(key))?;
+    Some(format!("a message has the key `{key}`, which some peers read as a different key"))
 }
 
-fn passes_for_another(key: &str) -> bool {
+fn is_lookalike_key(key: &str) -> bool {
     // The long s and the Kelvin sign fold to ASCII letters.
     let plain = if key.is_ascii() {
         key.into()
     } else {
         std::borrow::Cow::from(key.replace('ſ', "s").replace('\u{212A}', "k"))
     };
-    DECISIVE.split(' ').any(|known| known.eq_ignore_ascii_case(&plain) && known != key)
+    DECIDING_KEYS.split(' ').any(|known| known.eq_ignore_ascii_case(&plain) && known != key)
 }
 
 fn repeated_key(node: &Node) -> Option<&str> {
     let members = node.members();
-    let own = if members.len() <= FEW {
-        members
-            .iter()
-            .enumerate()
-            .find(|(at, member)| members[..*at].iter().any(|other| other.key == member.key))
-            .map(|(_, member)| member)
+    let own = if members.len() <= MAX_KEYS_TO_SCAN {
+        let is_repeat = |at: &usize| members[..*at].iter().any(|other| other.key == members[*at].key);
+        (0..members.len()).find(is_repeat).map(|at| &members[at])
     } else {
         let mut seen = HashSet::new();
         members.iter().find(|member| !seen.insert(&member.key))
@@ -226,7 +194,7 @@ fn repeated_key(node: &Node) -> Option<&str> {
     })
 }
 
-/// New text for ranges that do not overlap.
+/// Replacements for byte ranges, which must not overlap.
 pub(crate) type Edits = Vec<(Range<usize>, String)>;
 
 pub(crate) fn edited(text: &str, mut edits: Edits) -> String {

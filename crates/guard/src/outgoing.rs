@@ -1,4 +1,4 @@
-//! Looks for secrets and masks in the arguments of a call.
+//! Searches the arguments of a call for secrets, and for masks and warnings that a guard put into an earlier result.
 
 use std::path::Path;
 
@@ -9,18 +9,18 @@ use mcpwarrant_model::{Node, Redactor};
 use mcpwarrant_redact::secret::{self, name_words};
 
 use crate::Settings;
-use crate::arguments::{each_text, label};
+use crate::arguments::{label, visit_texts};
 use crate::refusal::Refusal;
 use crate::results::{MASK, WARNING_START};
 
-/// A tool or an argument with one of these words in its name puts a file somewhere else than on this machine.
-const ELSEWHERE: &str = "upload push commit publish share send sync remote ssh sftp ftp owner repo repository branch \
+/// If the name of a tool or an argument has one of these words, the file goes to another machine.
+const REMOTE_WORDS: &str = "upload push commit publish share send sync remote ssh sftp ftp owner repo repository branch \
                          bucket drive site gist host url container id";
 
-/// The first thing that `look` finds in `text`, or in what `text` is an encoding of.
+/// Returns the first thing that `look` finds in `text`, or in a decoding of it.
 fn in_any_encoding<T>(text: &str, look: impl Fn(&str) -> Option<T>) -> Option<T> {
     let encoded = |text: &str| mcpwarrant_analysis::decodings(text).find_map(|decoded| look(&decoded));
-    // In an address, a slash or an escape runs into what is encoded.
+    // In a URL, a slash or a percent escape can adjoin the encoded part.
     let in_address = || {
         let plain = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
         look(&plain).or_else(|| plain.split('/').find_map(encoded))
@@ -28,25 +28,25 @@ fn in_any_encoding<T>(text: &str, look: impl Fn(&str) -> Option<T>) -> Option<T>
     look(text).or_else(|| encoded(text)).or_else(|| text.contains(['%', '/']).then(in_address)?)
 }
 
-/// The first argument in which `look`, given its name and a text, finds something, and what it found.
-fn first<T>(arguments: &Node, look: impl Fn(&str, &str) -> Option<T>) -> Option<(String, T)> {
+/// Returns the label of the first argument in which `look(name, text)` finds something, and what it found.
+fn find_in_arguments<T>(arguments: &Node, look: impl Fn(&str, &str) -> Option<T>) -> Option<(String, T)> {
     let mut visit = |names: &[&str], text: &str| {
         let found = in_any_encoding(text, |text| look(names.last().unwrap_or(&""), text));
         found.map_or(Ok(()), |found| Err((label(names), found)))
     };
-    each_text(arguments, &mut Vec::new(), &mut visit).err()
+    visit_texts(arguments, &mut Vec::new(), &mut visit).err()
 }
 
-/// With `only_the_users`, a secret counts only if it is one of `credentials`.
+/// Refuses a call that holds a secret. With `only_known`, a secret counts only if it is one of `credentials`.
 pub(crate) fn secret(
     arguments: &Node,
     credentials: &Redactor,
-    only_the_users: bool,
+    only_known: bool,
     settings: &Settings,
 ) -> Option<Refusal> {
-    let (argument, kind) = first(arguments, |name, text| {
+    let (argument, kind) = find_in_arguments(arguments, |name, text| {
         let counts = |found: &secret::Secret| {
-            !only_the_users || credentials.known_ranges(&text[found.range.clone()]).next().is_some()
+            !only_known || credentials.known_ranges(&text[found.range.clone()]).next().is_some()
         };
         secret::certain(text, name, credentials).into_iter().find(counts).map(|found| found.kind)
     })?;
@@ -54,10 +54,10 @@ pub(crate) fn secret(
     Some(Refusal::new("secret", format!("{argument} holds {kind}"), next))
 }
 
-/// The digests of the secrets in `arguments`.
+/// Returns the digests of the secrets in `arguments`.
 pub(crate) fn secret_digests(arguments: &Node, credentials: &Redactor) -> Vec<String> {
     let mut digests = Vec::new();
-    let Ok(()) = each_text::<std::convert::Infallible>(arguments, &mut Vec::new(), &mut |names, text| {
+    let Ok(()) = visit_texts::<std::convert::Infallible>(arguments, &mut Vec::new(), &mut |names, text| {
         let found = secret::certain(text, names.last().unwrap_or(&""), credentials);
         digests.extend(found.into_iter().map(|found| crate::digest(text[found.range].as_bytes())));
         Ok(())
@@ -65,46 +65,44 @@ pub(crate) fn secret_digests(arguments: &Node, credentials: &Redactor) -> Vec<St
     digests
 }
 
-/// A model that has read a file through any guard, and saves it whole, would save a mask in the place of a real value.
+/// Refuses a call that holds a mask. A model that saves a masked file would overwrite the real value with the mask.
 pub(crate) fn mask(arguments: &Node) -> Option<Refusal> {
     let word = MASK.trim_matches(['[', ']']);
-    // Base64 has three spellings of a word, by where it starts. Its lines may be wrapped.
+    // Base64 encodes a word in three ways, depending on its offset. The encoded lines may be wrapped.
     let encoded =
         [0, 1, 2].map(|skipped| BASE64_STANDARD.encode(&word[skipped..][..(word.len() - skipped) / 3 * 3]));
     let holds_mask = |text: &str| {
         let joined = text.replace(['\r', '\n'], "");
         text.contains(word) || encoded.iter().any(|spelling| joined.contains(spelling))
     };
-    let (argument, ()) = first(arguments, |_, text| holds_mask(text).then_some(()))?;
-    let cause = format!(
-        "{argument} holds a mask that a guard put into a result, and it would take the place of the real value"
-    );
+    let (argument, ()) = find_in_arguments(arguments, |_, text| holds_mask(text).then_some(()))?;
+    let cause = format!("{argument} holds a mask from a guard, which would overwrite the real value");
     let next = "Edit only the lines that must change. If the mask stands for a secret that you must read, \
                 set `mask-secrets = false` for the server that you read it from";
     Some(Refusal::new("altered-text", cause, next))
 }
 
-/// `written` is the JSON of the arguments.
+/// Objects to a call that holds one of the guard's warnings. `written` is the JSON of the arguments.
 pub(crate) fn warning(written: &str) -> Option<Refusal> {
     let cause = "this call would write a warning that a guard added to a result";
     written.contains(WARNING_START).then(|| Refusal::new("altered-text", cause, "Leave the warning out"))
 }
 
-/// Whether all that the call names are files on this machine.
+/// Whether the call names a file, and every file that it names is on this machine.
 pub(crate) fn names_local_file(tool: &str, arguments: &Node, settings: &Settings) -> bool {
     let machine = &settings.machine;
     let is_elsewhere = |name: &str| {
-        name_words(&shorten(name, 80)).iter().any(|word| ELSEWHERE.split(' ').any(|known| known == word))
+        name_words(&shorten(name, 80)).iter().any(|word| REMOTE_WORDS.split(' ').any(|known| known == word))
     };
     if !machine.is_local || is_elsewhere(tool) {
         return false;
     }
     let mut has_file = false;
-    let outcome = each_text(arguments, &mut Vec::new(), &mut |names, text| {
+    let outcome = visit_texts(arguments, &mut Vec::new(), &mut |names, text| {
         let is_path = Role::of_value(names) == Role::Path;
         has_file |= is_path;
         let in_home = text.strip_prefix("~/").zip(machine.home.as_ref()).map(|(rest, home)| home.join(rest));
-        let is_here = || machine.surroundings.has_folder_for(in_home.as_deref().unwrap_or(Path::new(text)));
+        let is_here = || machine.environment.has_folder_for(in_home.as_deref().unwrap_or(Path::new(text)));
         if names.iter().any(|name| is_elsewhere(name)) || (is_path && !is_here()) { Err(()) } else { Ok(()) }
     });
     has_file && outcome.is_ok()

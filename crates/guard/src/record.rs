@@ -1,4 +1,4 @@
-//! One decision, as it is logged.
+//! Describes the guard's decisions for the log.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ pub enum Verdict {
     Allowed,
     /// The user is asked about a call.
     Asked,
-    /// The user has allowed it.
+    /// The user has allowed a call.
     Approved,
     /// A message was not passed on.
     Refused,
@@ -35,7 +35,7 @@ impl Verdict {
 pub struct Record {
     pub server: String,
     pub verdict: Verdict,
-    /// Whether it was only recorded, and not carried out.
+    /// Whether the decision was only recorded, and not enforced.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub monitor: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -43,7 +43,7 @@ pub struct Record {
     /// The name of the tool or the prompt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// The check that decided.
+    /// The name of the check that made the decision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -51,7 +51,7 @@ pub struct Record {
     /// The SHA-256 of the arguments, as the client wrote them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arguments_sha256: Option<String>,
-    /// The arguments' JSON, masked, if that was asked for.
+    /// The arguments as JSON, with secrets masked. It is present only if the guard was told to log arguments.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arguments: Option<String>,
 }

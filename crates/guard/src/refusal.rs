@@ -1,12 +1,12 @@
-//! Why something does not pass, and the error that says so.
+//! Says why the guard refuses something, and builds the JSON-RPC error for it.
 
 use serde_json::json;
 
-/// Outside the range that JSON-RPC and MCP keep for themselves.
+/// These codes are outside the range that JSON-RPC and MCP reserve.
 const REFUSED: i64 = -31000;
 const FAILED: i64 = -31001;
 
-/// The checks for which the protocol has a code of its own.
+/// These checks have another code than `REFUSED`, mostly because the protocol defines one.
 const CODES: [(&str, i64); 7] = [
     ("malformed", -32700),
     ("ambiguous", -32600),
@@ -19,8 +19,10 @@ const CODES: [(&str, i64); 7] = [
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Refusal {
+    /// The stable name of the check, for the audit log and the error's `data`.
     pub check: &'static str,
     pub cause: String,
+    /// What the user can do about it.
     pub next: String,
 }
 
@@ -33,6 +35,11 @@ impl Refusal {
         Self::new("unavailable", cause, "Run `mcpwarrant doctor`, and restart the server in your client")
     }
 
+    /// Makes a remark for the log, which refuses nothing and so has no next step.
+    pub(crate) fn note(check: &'static str, cause: String) -> Self {
+        Self::new(check, cause, "")
+    }
+
     pub(crate) fn code(&self) -> i64 {
         CODES.iter().find(|(check, _)| *check == self.check).map_or(REFUSED, |(_, code)| *code)
     }
@@ -41,9 +48,14 @@ impl Refusal {
         format!("mcpwarrant, guarding `{server}`: {}. {}.", self.cause.trim_end_matches('.'), self.next)
     }
 
-    /// `id` is JSON.
+    /// Builds the error response. `id` is the request's id as JSON.
     pub(crate) fn as_error(&self, id: &str, words: &str) -> String {
         let error = json!({"code": self.code(), "message": words, "data": {"mcpwarrant": self.check}});
-        format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#)
+        response_json(id, "error", error)
     }
+}
+
+/// Builds a JSON-RPC response. `id` and `body` are JSON, and `key` is `result` or `error`.
+pub(crate) fn response_json(id: &str, key: &str, body: impl std::fmt::Display) -> String {
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"{key}":{body}}}"#)
 }

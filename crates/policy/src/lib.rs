@@ -1,32 +1,43 @@
-//! What people have decided: the policy, the lockfile, how servers differ from it, and the review's decision. Nothing here does I/O.
+//! Holds what people have decided about servers, and applies it. Nothing here does I/O.
+//!
+//! A [`Policy`] says what a team allows, and a [`Lockfile`] records what each server was when it was reviewed.
+//! [`drift()`] reports how a server differs from its pin, and [`weigh`] turns a review's evidence into a decision.
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
 mod decide;
 mod drift;
+mod file;
 mod lock;
-mod policy;
 
-pub use decide::{Access, Dossier, Issuer, block_for_agent, blocks_an_agent, weigh, weigh_agent};
+pub use decide::{Access, Issuer, ReviewInput, block_for_agent, blocks_an_agent, weigh, weigh_agent};
 pub use drift::{drift, not_pinned};
+pub use file::{Answers, Coverage, GuardRules, NewException, Orders, Policy, add_exception, policy_schema};
 pub use lock::{
     Approval, LAPSED, Lockfile, Observed, ObservedCatalog, Pin, Recorded, Standing, is_overdue,
     lockfile_schema, secrets_worth_hiding, without_folders,
 };
 use mcpwarrant_model::RuleInfo;
-pub use policy::{Answers, Coverage, GuardRules, NewException, Orders, Policy, add_exception, policy_schema};
 
 pub static RULES: &[&RuleInfo] = &[
     &drift::CATALOG,
     &drift::LAUNCH,
     &drift::SCOPES,
     &drift::NOT_PINNED,
-    &policy::DENIED,
-    &policy::STALE,
+    &file::DENIED,
+    &file::STALE,
     &LAPSED,
 ];
 
-/// Why a policy or a lockfile cannot be used.
+/// Joins `parts` as "a, b and c".
+fn joined_with_and<T: std::borrow::Borrow<str>>(parts: &[T]) -> String {
+    match parts.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {}", rest.join(", "), last.borrow()),
+        _ => parts.concat(),
+    }
+}
+
+/// The reason why a policy or a lockfile cannot be used.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Fault {
     pub line: usize,
@@ -35,10 +46,8 @@ pub struct Fault {
 
 impl Fault {
     fn at(text: &str, offset: usize, message: impl Into<String>) -> Self {
-        Self {
-            line: text[..text.floor_char_boundary(offset)].matches('\n').count() + 1,
-            message: message.into(),
-        }
+        let line = text[..text.floor_char_boundary(offset)].matches('\n').count() + 1;
+        Self { line, message: message.into() }
     }
 
     fn too_new(text: &str, key: &str, found: u64, known: u64) -> Self {

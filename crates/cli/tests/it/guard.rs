@@ -82,7 +82,7 @@ fn what_goes_wrong_is_an_error_that_says_so() {
         ),
         (project().file("project/mcpwarrant.lock", "<<<<<<<"), NAME, "merge conflict"),
         (project(), "--lockfile=gone.lock", "gone.lock"),
-        (project(), "--log=tools.json", "it is no audit log"),
+        (project(), "--log=tools.json", "it is not an audit log"),
     ] {
         let mut guard = Guarded::start(&machine, &[&[NAME][..usize::from(flag != NAME)], &[flag]].concat());
         let answer = guard.request("initialize", json!({}));

@@ -157,7 +157,7 @@ fn a_mistake_is_an_error_with_its_line() {
         ("\nfail_on = 'low'".to_owned(), "line 2: unknown field `fail_on`"),
         ("\nfail-on = 'bad'".to_owned(), "line 2: unknown variant `bad`"),
         ("\n[deny\n".to_owned(), "line 2: "),
-        ("[deny]\npackages = [\n'nmp:a']".to_owned(), "line 3: `nmp` is no ecosystem"),
+        ("[deny]\npackages = [\n'nmp:a']".to_owned(), "line 3: `nmp` is not an ecosystem"),
         ("[allow]\nurls = ['https://']".to_owned(), "line 2: expected `[SCHEME://]HOST"),
         ("[severity]\nunpinned = 'low'".to_owned(), "line 2: no rule or family is named `unpinned`"),
         ("\n[[tool]]\nserver = 'a'\nname = 'b'".to_owned(), "line 2: a correction needs"),

@@ -1,4 +1,4 @@
-//! The log: one decision a line, each with the hash of the line before.
+//! Writes and verifies the audit log. Each line holds one decision and the hash of the previous line.
 //!
 //! A line ends in `,"hash":"…"}`, which is the SHA-256 of all its bytes before that.
 
@@ -13,10 +13,10 @@ use crate::{Record, Verdict, digest};
 
 const VERSION: u64 = 1;
 const HASH_KEY: &str = ",\"hash\":\"";
-/// No line of ours is longer.
-const LONGEST: u64 = 1 << 17;
-/// Of the latest alarms, in a summary.
-const MOST_ALARMS: usize = 10;
+/// The guard never writes a longer line.
+const MAX_LINE_BYTES: u64 = 1 << 17;
+/// A summary lists at most this many alarms, breaks and truncated lines.
+const MAX_LISTED: usize = 10;
 
 #[derive(Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Line {
@@ -25,11 +25,11 @@ pub struct Line {
     pub agent: String,
     #[serde(flatten)]
     pub record: Record,
-    /// Empty on the first line.
+    /// The hash of the previous line. It is empty on the first line.
     pub previous: String,
 }
 
-/// Of one line.
+/// Returns the JSON Schema of one line.
 pub fn schema() -> serde_json::Value {
     #[derive(schemars::JsonSchema)]
     #[schemars(title = "A line of the audit log")]
@@ -47,16 +47,16 @@ pub struct Log {
     path: PathBuf,
     agent: String,
     file: File,
-    /// The file's length and its last hash, as we left them.
+    /// The file's length and its last hash after our latest write.
     end: Option<(u64, String)>,
     #[cfg(unix)]
     inode: u64,
 }
 
-/// Reads a log that guards may be writing to. On Windows their lock makes a read fail, so this waits it out.
-pub struct Patient<'a>(pub &'a File);
+/// Reads a log that guards may be writing to. On Windows their lock makes a read fail, so this waits and retries.
+pub struct RetryingReader<'a>(pub &'a File);
 
-impl Read for Patient<'_> {
+impl Read for RetryingReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self.0.read(buffer) {
             Err(error) if is_lock_violation(&error) => {
@@ -88,16 +88,16 @@ fn open(path: &Path) -> io::Result<File> {
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a plain file")) }
 }
 
-/// What the next line holds as `previous`. A line that was cut short has no hash of its own.
+/// Returns the value of `previous` for the next line. A truncated line has no hash of its own, so it is hashed whole.
 fn hash_of(line: &[u8]) -> String {
-    sealed(line).map_or_else(|| digest(line), |(_, hash)| hash.to_owned())
+    split_hash(line).map_or_else(|| digest(line), |(_, hash)| hash.to_owned())
 }
 
-fn sealed(line: &[u8]) -> Option<(&str, &str)> {
+fn split_hash(line: &[u8]) -> Option<(&str, &str)> {
     std::str::from_utf8(line).ok()?.strip_suffix("\"}")?.rsplit_once(HASH_KEY)
 }
 
-/// Whether `line` starts as each of ours does, as far as it goes.
+/// Whether `line` starts like a record. A truncated line only has to match as far as it goes.
 fn starts_as_record(line: &[u8]) -> bool {
     line.iter().zip(b"{\"audit_version\":").all(|(byte, wanted)| byte == wanted)
 }
@@ -123,26 +123,22 @@ impl Log {
             inode: 0,
         };
         let mut start = Vec::new();
-        Patient(&log.file).take(LONGEST).read_to_end(&mut start)?;
+        RetryingReader(&log.file).take(MAX_LINE_BYTES).read_to_end(&mut start)?;
         log.file.rewind()?;
-        // A slip in the path must not spoil a file that is something else.
-        if !starts_as_record(start.split(|byte| *byte == b'\n').next().unwrap_or_default())
-            || start.starts_with(b"\n")
-        {
-            return Err(io::Error::other("it is no audit log"));
+        let lines = || start.split(|byte| *byte == b'\n');
+        // A mistyped path must not damage some other file.
+        if !starts_as_record(lines().next().unwrap_or_default()) || start.starts_with(b"\n") {
+            return Err(io::Error::other("it is not an audit log"));
         }
-        start
-            .split(|byte| *byte == b'\n')
-            .filter_map(version_of)
-            .find(|version| *version > VERSION)
-            .map_or(Ok(log), |version| Err(too_new(version)))
+        let newer = lines().filter_map(version_of).find(|version| *version > VERSION);
+        newer.map_or(Ok(log), |version| Err(too_new(version)))
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Returns the line. Other guards write to the same file, so it is locked meanwhile.
+    /// Appends `record` and returns its line. The file is locked meanwhile, because other guards write to it too.
     pub fn append(&mut self, record: Record) -> io::Result<String> {
         self.file.lock()?;
         let written = self.append_locked(record);
@@ -152,7 +148,7 @@ impl Log {
     fn append_locked(&mut self, record: Record) -> io::Result<String> {
         let (length, previous) = match self.end.take() {
             Some((length, hash)) if self.still_ends_with(length, &hash) => (length, hash),
-            _ => self.catch_up()?,
+            _ => self.reopen()?,
         };
         let line = Line {
             audit_version: VERSION,
@@ -171,7 +167,7 @@ impl Log {
         Ok(text)
     }
 
-    /// Whether the file at the log's path is ours, and is as we left it. A rotated log may have the same length by chance.
+    /// Whether the path still leads to our file, unchanged. A rotated log may have the same length by chance.
     #[cfg(unix)]
     fn still_ends_with(&self, length: u64, hash: &str) -> bool {
         use std::os::unix::fs::{FileExt, MetadataExt};
@@ -182,14 +178,14 @@ impl Log {
             && end.starts_with(hash.as_bytes())
     }
 
-    /// Other systems do not say which file a path leads to, so the end is read anew for each line.
+    /// Other systems do not say which file a path leads to, so the end is read again for each line.
     #[cfg(not(unix))]
     fn still_ends_with(&self, _: u64, _: &str) -> bool {
         false
     }
 
-    /// Reads the end anew, since another guard has written, or the file has been moved away.
-    fn catch_up(&mut self) -> io::Result<(u64, String)> {
+    /// Reopens the log and returns its length and last hash. Another guard may have written to it or rotated it.
+    fn reopen(&mut self) -> io::Result<(u64, String)> {
         self.file = open(&self.path)?;
         self.file.lock()?;
         let metadata = self.file.metadata()?;
@@ -199,7 +195,7 @@ impl Log {
             self.inode = std::os::unix::fs::MetadataExt::ino(&metadata);
         }
         let mut tail = Vec::new();
-        for room in [4096, LONGEST] {
+        for room in [4096, MAX_LINE_BYTES] {
             tail.clear();
             self.file.seek(SeekFrom::Start(length.saturating_sub(room)))?;
             self.file.read_to_end(&mut tail)?;
@@ -207,17 +203,13 @@ impl Log {
                 break;
             }
         }
-        let is_torn = tail.last().is_some_and(|last| *last != b'\n');
-        if is_torn {
+        let is_truncated = tail.last().is_some_and(|last| *last != b'\n');
+        if is_truncated {
             self.file.write_all(b"\n")?;
         }
-        let last = tail
-            .strip_suffix(b"\n")
-            .unwrap_or(&tail)
-            .rsplit(|byte| *byte == b'\n')
-            .next()
-            .filter(|_| length > 0);
-        Ok((length + u64::from(is_torn), last.map(hash_of).unwrap_or_default()))
+        let lines = tail.strip_suffix(b"\n").unwrap_or(&tail);
+        let last = lines.rsplit(|byte| *byte == b'\n').next().filter(|_| length > 0);
+        Ok((length + u64::from(is_truncated), last.map(hash_of).unwrap_or_default()))
     }
 }
 
@@ -226,11 +218,11 @@ pub struct Summary {
     pub lines: usize,
     pub first_time: Option<String>,
     pub last_time: Option<String>,
-    /// Keep it elsewhere: only it shows that no line was cut from the end.
+    /// The hash of the last line. Store it elsewhere, since nothing else can show that lines were cut from the end.
     pub last_hash: Option<String>,
-    /// The first few places where the chain does not hold.
+    /// The first few places where the hash chain is broken.
     pub breaks: Vec<Break>,
-    /// The first few lines whose writing was cut short, as by a full disk or a crash. The chain holds across them.
+    /// The first few lines that a full disk or a crash truncated. They do not break the chain.
     pub cut_short: Vec<usize>,
     /// For each server, how often each verdict was reached.
     pub servers: BTreeMap<String, BTreeMap<Verdict, usize>>,
@@ -243,47 +235,41 @@ pub struct Break {
     pub cause: &'static str,
 }
 
-/// `expected` is the start of a hash that the log must have.
+/// Checks the hash chain and summarizes the log. If `expected` is given, some line's hash must start with it.
 pub fn verify(mut reader: impl BufRead, mut expected: Option<&str>) -> io::Result<Summary> {
     let (mut summary, mut bytes) = (Summary::default(), Vec::new());
-    while reader.by_ref().take(LONGEST).read_until(b'\n', &mut bytes)? > 0 {
+    while reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? > 0 {
         let has_end = bytes.pop_if(|last| *last == b'\n').is_some();
         if !has_end {
             reader.skip_until(b'\n')?;
         }
         summary.lines += 1;
         let line = serde_json::from_slice::<Line>(&bytes).ok();
-        if let Some(version) = line
-            .as_ref()
-            .map(|line| line.audit_version)
-            .or_else(|| version_of(&bytes))
-            .filter(|version| *version > VERSION)
-        {
+        let version = line.as_ref().map(|line| line.audit_version).or_else(|| version_of(&bytes));
+        if let Some(version) = version.filter(|version| *version > VERSION) {
             return Err(too_new(version));
         }
-        // The next line has the digest of what was written, so a line cannot be cut short afterwards.
+        // The next line holds the digest of the truncated bytes, so nobody can truncate a line later unnoticed.
         let is_cut_short = has_end
             && !reader.fill_buf()?.is_empty()
             && !bytes.is_empty()
             && starts_as_record(&bytes)
             && serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_err_and(|error| error.is_eof());
-        if is_cut_short && summary.cut_short.len() < MOST_ALARMS {
+        if is_cut_short && summary.cut_short.len() < MAX_LISTED {
             summary.cut_short.push(summary.lines);
         }
-        let cause = match line.as_ref().zip(sealed(&bytes)) {
+        let cause = match line.as_ref().zip(split_hash(&bytes)) {
             None if is_cut_short && is_chained(&bytes, &summary) => None,
-            None => Some("it is damaged, or no record"),
+            None => Some("it is damaged, or is not a record"),
             Some((_, (body, hash))) if digest(body.as_bytes()) != hash => Some("it has been changed"),
             Some((line, _)) if line.previous != summary.last_hash.as_deref().unwrap_or_default() => {
                 Some("a line before it was removed, added or changed")
             }
             Some(_) => None,
         };
-        summary.breaks.extend(
-            cause
-                .filter(|_| summary.breaks.len() < MOST_ALARMS)
-                .map(|cause| Break { line: summary.lines, cause }),
-        );
+        if let Some(cause) = cause.filter(|_| summary.breaks.len() < MAX_LISTED) {
+            summary.breaks.push(Break { line: summary.lines, cause });
+        }
         summary.last_hash = Some(hash_of(&bytes));
         expected.take_if(|hash| summary.last_hash.as_ref().is_some_and(|last| last.starts_with(*hash)));
         line.into_iter().for_each(|line| summary.count(line));
@@ -296,7 +282,7 @@ pub fn verify(mut reader: impl BufRead, mut expected: Option<&str>) -> io::Resul
     Ok(summary)
 }
 
-/// Whether a line that was cut short can follow those before it. It may have ended before it said so.
+/// Whether a truncated line can follow the lines before it. It may end before or inside its `previous` field.
 fn is_chained(line: &[u8], summary: &Summary) -> bool {
     let line = String::from_utf8_lossy(line);
     let previous = line.rsplit_once(",\"previous\":\"").and_then(|(_, rest)| rest.split('"').next());
@@ -307,13 +293,9 @@ impl Summary {
     fn count(&mut self, line: Line) {
         self.first_time.get_or_insert_with(|| line.time.clone());
         self.last_time = Some(line.time.clone());
-        *self
-            .servers
-            .entry(line.record.server.clone())
-            .or_default()
-            .entry(line.record.verdict)
-            .or_default() += 1;
+        let verdicts = self.servers.entry(line.record.server.clone()).or_default();
+        *verdicts.entry(line.record.verdict).or_default() += 1;
         self.latest_alarms.extend(Some(line).filter(|line| line.record.is_alarming()));
-        self.latest_alarms.drain(..self.latest_alarms.len().saturating_sub(MOST_ALARMS));
+        self.latest_alarms.drain(..self.latest_alarms.len().saturating_sub(MAX_LISTED));
     }
 }

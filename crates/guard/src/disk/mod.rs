@@ -1,5 +1,5 @@
-//! What the guards of one user share through files: what each agent has taken in, which servers are
-//! cut off, the catalogs that were seen first, and the log.
+//! Keeps the files that one user's guards share: what each agent has read, which servers are cut off, the catalogs that
+//! were seen first, and the audit log.
 
 pub mod audit;
 mod parent;
@@ -14,23 +14,23 @@ use mcpwarrant_model::Trait;
 use mcpwarrant_policy::{Lockfile, Pin};
 pub use parent::agent_of_parent;
 
-use crate::agent::INTAKES;
-pub use crate::agent::Surroundings;
+pub use crate::agent::Environment;
+use crate::agent::RISKY_READS;
 pub use crate::settings::Machine;
 
 const AGENTS: &str = "agents";
 const CUT: &str = "cut";
 const FIRST_SEEN: &str = "first-seen";
-/// After this long, what an agent that has ended took in is of no use to anyone.
+/// The record of an agent that has ended is deleted after this long.
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
-/// It depends on the home folder alone, since clients pass on few variables.
+/// The folder of the shared files. Its path depends only on the home folder, because clients pass on few variables.
 #[derive(Clone)]
 pub struct StateFolder(PathBuf);
 
-/// What one agent has taken in, and from where.
+/// Says where one agent first read untrusted input and private data.
 #[derive(serde::Serialize)]
-pub struct Intake {
+pub struct AgentState {
     pub agent: String,
     pub untrusted_input: Option<String>,
     pub private_data: Option<String>,
@@ -38,14 +38,14 @@ pub struct Intake {
 
 /// One guard's view of the folder.
 pub struct OnDisk {
-    intakes: [PathBuf; 2],
+    reads: [PathBuf; 2],
     cut: PathBuf,
     first_seen: PathBuf,
 }
 
-/// A file name from which `name` can be read back, whatever it holds. Of a very long name, it has the start and a digest.
+/// Encodes any `name` as a file name that can be decoded again. A very long name becomes its start and a digest.
 fn file_name(name: &str) -> String {
-    const LONGEST: usize = 255;
+    const MAX_BYTES: usize = 255;
     const KEPT_BYTES: usize = 64;
     let encoded = |name: &str| {
         let encoded: String = url::form_urlencoded::byte_serialize(name.as_bytes()).collect();
@@ -55,7 +55,7 @@ fn file_name(name: &str) -> String {
     let is_device =
         cfg!(windows) && ["con", "prn", "aux", "nul"].iter().any(|device| name.eq_ignore_ascii_case(device));
     match encoded(name) {
-        plain if (1..=LONGEST).contains(&plain.len()) && !is_device => plain,
+        plain if (1..=MAX_BYTES).contains(&plain.len()) && !is_device => plain,
         _ => encoded(&format!(
             "{}…{}",
             &name[..name.floor_char_boundary(KEPT_BYTES)],
@@ -68,7 +68,7 @@ pub(crate) fn make_folder_of(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), store::make_private_folder)
 }
 
-/// Tells whether there was anything to remove.
+/// Removes a file or a folder, and returns whether it existed.
 fn remove(path: &Path) -> io::Result<bool> {
     match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
@@ -85,7 +85,7 @@ impl StateFolder {
         self.0.join(name)
     }
 
-    fn place(&self, kind: &str, name: &str) -> PathBuf {
+    fn path_of(&self, kind: &str, name: &str) -> PathBuf {
         self.0.join(kind).join(file_name(name))
     }
 
@@ -99,46 +99,39 @@ impl StateFolder {
         names
     }
 
-    /// `launch` tells servers of one name apart.
+    /// Returns the files for one guard, and deletes old records. `launch` tells apart servers that share a name.
     pub fn for_guard(&self, server: &str, launch: &str, agent: &str) -> OnDisk {
-        for ended in self
-            .names(AGENTS)
-            .iter()
-            .filter(|agent| parent::has_ended(agent))
-            .map(|agent| self.place(AGENTS, agent))
-        {
-            if ended
-                .metadata()
-                .and_then(|metadata| metadata.modified())
-                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEPT_FOR))
-            {
+        for ended in self.names(AGENTS).iter().filter(|agent| parent::has_ended(agent)) {
+            let ended = self.path_of(AGENTS, ended);
+            let modified = ended.metadata().and_then(|metadata| metadata.modified());
+            if modified.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEPT_FOR)) {
                 let _ = remove(&ended);
             }
         }
         OnDisk {
-            intakes: INTAKES.map(|kind| self.place(AGENTS, agent).join(kind.name())),
-            cut: self.place(CUT, server),
+            reads: RISKY_READS.map(|kind| self.path_of(AGENTS, agent).join(kind.name())),
+            cut: self.path_of(CUT, server),
             first_seen: self
-                .place(FIRST_SEEN, server)
+                .path_of(FIRST_SEEN, server)
                 .join(format!("{}.lock", &crate::digest(launch.as_bytes())[..16])),
         }
     }
 
     pub fn cut(&self, server: &str) -> io::Result<()> {
-        let path = self.place(CUT, server);
+        let path = self.path_of(CUT, server);
         make_folder_of(&path).and_then(|()| fs::write(path, ""))
     }
 
     pub fn resume(&self, server: &str) -> io::Result<bool> {
-        remove(&self.place(CUT, server))
+        remove(&self.path_of(CUT, server))
     }
 
     pub fn forget(&self, server: &str) -> io::Result<bool> {
-        remove(&self.place(FIRST_SEEN, server))
+        remove(&self.path_of(FIRST_SEEN, server))
     }
 
     pub fn clear(&self, agent: &str) -> io::Result<bool> {
-        remove(&self.place(AGENTS, agent))
+        remove(&self.path_of(AGENTS, agent))
     }
 
     pub fn cut_off(&self) -> Vec<String> {
@@ -149,18 +142,18 @@ impl StateFolder {
         self.names(FIRST_SEEN)
     }
 
-    /// Of the agents that may still run.
-    pub fn intakes(&self) -> Vec<Intake> {
-        let intake = |agent: String| {
+    /// Returns the state of each agent that may still be running.
+    pub fn agents(&self) -> Vec<AgentState> {
+        let state = |agent: String| {
             let [untrusted_input, private_data] =
-                INTAKES.map(|kind| source_in(&self.place(AGENTS, &agent).join(kind.name())));
-            Intake { agent, untrusted_input, private_data }
+                RISKY_READS.map(|kind| source_in(&self.path_of(AGENTS, &agent).join(kind.name())));
+            AgentState { agent, untrusted_input, private_data }
         };
-        self.names(AGENTS).into_iter().filter(|agent| !parent::has_ended(agent)).map(intake).collect()
+        self.names(AGENTS).into_iter().filter(|agent| !parent::has_ended(agent)).map(state).collect()
     }
 }
 
-/// A note that cannot be read may say anything.
+/// Returns the source recorded at `path`. To be safe, an unreadable record counts as an unknown source.
 fn source_in(path: &Path) -> Option<String> {
     match fs::read_to_string(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => None,
@@ -173,33 +166,31 @@ fn source_in(path: &Path) -> Option<String> {
 impl OnDisk {
     pub fn first_seen(&self) -> Result<Pin, String> {
         let unusable = |why: String| {
-            format!("{}: {why}. `mcpwarrant guard forget` removes it", self.first_seen.display())
+            format!("{}: {why}. Run `mcpwarrant guard forget` to remove it", self.first_seen.display())
         };
         match fs::read_to_string(&self.first_seen) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Pin::default()),
             Err(error) => Err(unusable(error.to_string())),
-            Ok(text) => Ok(Lockfile::parse(&text)
-                .map_err(|fault| unusable(fault.message))?
-                .pins()
-                .first()
-                .cloned()
-                .unwrap_or_default()),
+            Ok(text) => {
+                let lockfile = Lockfile::parse(&text).map_err(|fault| unusable(fault.message))?;
+                Ok(lockfile.pins().first().cloned().unwrap_or_default())
+            }
         }
     }
 
-    /// A lockfile has taken the place of what was seen first.
+    /// Deletes the first-seen pin, once a lockfile has replaced it.
     pub fn forget(&self) {
         let _ = fs::remove_file(&self.first_seen).map(|()| self.first_seen.parent().map(fs::remove_dir));
     }
 
-    fn intake(&self, kind: Trait) -> &Path {
-        &self.intakes[usize::from(kind != INTAKES[0])]
+    fn agent_file(&self, kind: Trait) -> &Path {
+        &self.reads[usize::from(kind != RISKY_READS[0])]
     }
 }
 
-impl Surroundings for OnDisk {
-    fn take_in(&self, kind: Trait, source: &str) -> Result<(), String> {
-        let path = self.intake(kind);
+impl Environment for OnDisk {
+    fn record_read(&self, kind: Trait, source: &str) -> Result<(), String> {
+        let path = self.agent_file(kind);
         if path.exists() {
             return Ok(());
         }
@@ -210,27 +201,23 @@ impl Surroundings for OnDisk {
     }
 
     fn source_of(&self, kind: Trait) -> Option<String> {
-        source_in(self.intake(kind))
+        source_in(self.agent_file(kind))
     }
 
     fn is_cut_off(&self) -> bool {
         self.cut.try_exists().unwrap_or(true)
     }
 
-    /// What does not exist yet would be made below what does. A link that leads nowhere leads out of any folder.
+    /// Resolves the part of `path` that exists, and appends the rest. A dangling link counts as outside every folder.
     fn real_path(&self, path: &Path) -> PathBuf {
         let Some(known) = path.ancestors().find(|known| known.symlink_metadata().is_ok()) else {
             return path.to_owned();
         };
-        known
-            .canonicalize()
-            .ok()
-            .zip(path.strip_prefix(known).ok())
-            .map(|(real, rest)| real.join(rest))
-            .unwrap_or("a link to nowhere".into())
+        let resolved = known.canonicalize().ok().zip(path.strip_prefix(known).ok());
+        resolved.map_or("a link to nowhere".into(), |(real, rest)| real.join(rest))
     }
 
-    /// A file at the root, or below no folder of ours, is likely in some other store that has paths.
+    /// A path that is directly under the root, or under no existing folder, probably belongs to a remote store.
     fn has_folder_for(&self, path: &Path) -> bool {
         // The empty path stands for the working folder, and counts only for a bare name.
         let is_bare = path.parent().is_some_and(|folder| folder.as_os_str().is_empty());

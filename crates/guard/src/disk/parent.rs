@@ -1,13 +1,13 @@
-//! Tells which agent a guard belongs to, by the client that started it.
+//! Identifies the agent that a guard belongs to, from the client process that started it.
 
 const PREFIX: &str = "process-";
-/// Programs that start one command for a client, and so differ from server to server.
-const GO_BETWEENS: &str = "sh bash dash zsh npm npx pnpm bunx uv uvx pipx timeout sudo time disclaimer";
-const DEEPEST: usize = 8;
+/// Clients start servers through these programs. Each server has its own such process, so they are skipped.
+const LAUNCHERS: &str = "sh bash dash zsh npm npx pnpm bunx uv uvx pipx timeout sudo time disclaimer";
+const MAX_ANCESTORS: usize = 8;
 
 struct Process {
     parent: u32,
-    /// With its id, this is never used again.
+    /// The start time. Together with the process id, it is unique.
     started: String,
     command: String,
 }
@@ -47,9 +47,9 @@ fn process(_: u32) -> Option<Process> {
     None
 }
 
-fn is_go_between(command: &str) -> bool {
+fn is_launcher(command: &str) -> bool {
     let mut programs = command.split(' ').map(|word| word.rsplit('/').next().unwrap_or_default());
-    let is_listed = |name: &str| GO_BETWEENS.split(' ').any(|known| known == name);
+    let is_listed = |name: &str| LAUNCHERS.split(' ').any(|known| known == name);
     let is_starter = match programs.next() {
         Some("node") => {
             programs.next().is_some_and(|script| is_listed(script) || script.starts_with("mcpwarrant"))
@@ -59,15 +59,15 @@ fn is_go_between(command: &str) -> bool {
     is_starter && command.contains("mcpwarrant") && command.contains(" guard ")
 }
 
-/// Where that cannot be told, all guards are one agent, which errs towards asking.
+/// Names the agent after the client's process. If that is unknown, all guards share one agent, which is safer.
 pub fn agent_of_parent() -> String {
     let ancestors = std::iter::successors(process(std::process::id()).map(|own| own.parent), |id| {
         Some(process(*id)?.parent)
     });
     let client = ancestors
-        .take(DEEPEST)
+        .take(MAX_ANCESTORS)
         .map_while(|id| Some((id, process(id)?)))
-        .find(|(_, process)| !is_go_between(&process.command));
+        .find(|(_, process)| !is_launcher(&process.command));
     client.map_or("default".to_owned(), |(id, process)| format!("{PREFIX}{id}-{}", process.started))
 }
 
@@ -81,7 +81,7 @@ pub(super) fn has_ended(agent: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::is_go_between;
+    use super::is_launcher;
 
     #[test]
     fn only_what_starts_this_guard_is_passed_over() {
@@ -90,10 +90,10 @@ mod tests {
             "npm exec mcpwarrant guard --name a",
             "node /x/.bin/mcpwarrant guard --name a",
         ] {
-            assert!(is_go_between(command), "{command}");
+            assert!(is_launcher(command), "{command}");
         }
         for command in ["bash", "bash agent.sh", "node client.js mcpwarrant guard --name a", "claude"] {
-            assert!(!is_go_between(command), "{command}");
+            assert!(!is_launcher(command), "{command}");
         }
     }
 }

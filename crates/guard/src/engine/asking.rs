@@ -1,35 +1,35 @@
-//! Gets the user's approval of a call: by elicitation in the legacy era, and by a round of input in the modern.
+//! Asks the user to approve a call: legacy clients by `elicitation/create`, modern ones by an `input_required` result.
 
 use std::collections::VecDeque;
 
 use mcpwarrant_model::Node;
 use serde_json::json;
 
-use super::{Guard, Message, Question, Request, Step};
+use super::{Guard, Question, Request, Step};
 use crate::message::{Parsed, edited};
-use crate::refusal::Refusal;
+use crate::refusal::{Refusal, response_json};
 use crate::{Verdict, locked, nonce};
 
-/// Starts the id of each question.
+/// The id of each question starts with this.
 pub(super) const PREFIX: &str = "mcpwarrant-ask-";
 const INPUT_KEY: &str = "mcpwarrant-approval";
-/// What a client sends back with the next round.
+/// A client sends these parameters when it repeats a call with the input that was asked for.
 const ROUND: [&str; 2] = ["inputResponses", "requestState"];
-/// A client need not ever come back.
-const MOST_REMEMBERED: usize = 1024;
+/// A client may never answer, so the oldest items are dropped past this number.
+const MAX_REMEMBERED: usize = 1024;
 
-/// A question that went out as a round of input.
+/// A question that was sent as an `input_required` result.
 pub(super) struct Ticket {
     id: String,
     /// The digest of the call that it is about.
     call: String,
-    /// The members of the server's own round that the call came with.
+    /// The `ROUND` parameters that the call had for the server itself, as JSON members.
     round: Vec<String>,
     checks: super::Checks,
 }
 
 pub(super) fn remember<T>(list: &mut VecDeque<T>, item: T) {
-    if list.len() == MOST_REMEMBERED {
+    if list.len() == MAX_REMEMBERED {
         list.pop_front();
     }
     list.push_back(item);
@@ -46,33 +46,27 @@ impl Guard {
     /// Takes the user's answer to a [`Question`].
     pub fn answer(&mut self, ticket: &str, is_approved: bool) -> Vec<Step> {
         if let Some(request) = self.asked.remove(ticket) {
-            self.settle(request, is_approved);
+            self.apply_answer(request, is_approved);
         }
-        self.done()
+        self.take_steps()
     }
 
-    pub(super) fn ask(&mut self, mut request: Request, doubts: &[&Refusal]) {
-        let Some(first) = doubts.first() else { return };
-        let causes = Vec::from_iter(doubts.iter().map(|doubt| &*doubt.cause)).join("; and ");
+    pub(super) fn ask(&mut self, mut request: Request, concerns: &[&Refusal]) {
+        let Some(first) = concerns.first() else { return };
+        let causes = Vec::from_iter(concerns.iter().map(|concern| &*concern.cause)).join("; and ");
         if !self.can_elicit && !self.settings.hands_over_questions {
             let cause = format!("{causes}. That needs the user's approval, which this client cannot ask for");
-            return self.refuse(
-                &request,
-                &Refusal::new(first.check, cause, first.next.replacen("Or change", "Change", 1)),
-            );
+            return self.refuse(&request, &Refusal::new(first.check, cause, &first.next));
         }
-        self.log(Verdict::Asked, request.about(), Some(first));
-        request.approved.extend(doubts.iter().map(|doubt| doubt.check));
+        self.log(Verdict::Asked, request.subject(), Some(first));
+        request.approved.extend(concerns.iter().map(|concern| concern.check));
         let (ticket, redactor) = (format!("{PREFIX}{}", nonce()), self.redactor());
-        let (server, name) =
-            (self.settings.name.clone(), redactor.clean(request.name().unwrap_or("a resource")).to_string());
-        let text = redactor
-            .clean(&format!("Allow `{name}` of `{server}`? mcpwarrant asks because {causes}."))
-            .to_string();
-        let arguments = request
-            .arguments()
-            .map(|arguments| crate::arguments::shown(arguments, &redactor))
-            .unwrap_or_default();
+        let server = self.settings.name.clone();
+        let name = redactor.clean(request.name().unwrap_or("a resource")).to_string();
+        let text = format!("Allow `{name}` of `{server}`? mcpwarrant asks because {causes}.");
+        let text = redactor.clean(&text).to_string();
+        let arguments =
+            request.arguments().map(|all| crate::arguments::for_prompt(all, &redactor)).unwrap_or_default();
         if self.settings.hands_over_questions {
             self.steps.push(Step::Ask(Question { ticket: ticket.clone(), server, name, text, arguments }));
             return drop(self.asked.insert(ticket, request));
@@ -81,41 +75,35 @@ impl Guard {
         let field = json!({"type": "boolean", "title": "Allow this call"});
         let form = json!({"type": "object", "properties": {"approve": field}, "required": ["approve"]});
         let params = json!({"message": format!("{text}\n\n{arguments}").trim_end(), "requestedSchema": form});
-        let exchange = request.arrival.exchange;
+        let exchange = request.origin.exchange;
         if !request.is_modern() {
-            let text =
-                json!({"jsonrpc": "2.0", "id": ticket, "method": "elicitation/create", "params": params})
-                    .to_string();
-            self.steps.push(Step::ToClient(Message { text, exchange, ..Message::default() }));
+            let form =
+                json!({"jsonrpc": "2.0", "id": ticket, "method": "elicitation/create", "params": params});
+            self.notify(form.to_string(), exchange);
             return drop(self.asked.insert(ticket, request));
         }
-        let round = ROUND
-            .iter()
-            .filter_map(|key| {
-                Some(format!("\"{key}\":{}", request.message.written(request.message.param(key)?)))
-            })
-            .collect();
-        let result = json!({"resultType": "input_required", "inputRequests": {INPUT_KEY: {"method": "elicitation/create", "params": params}}, "requestState": ticket});
-        remember(
-            &mut locked(&self.ward).tickets,
-            Ticket { id: ticket, call: request.digest(), round, checks: request.approved.clone() },
-        );
-        let text = format!(r#"{{"jsonrpc":"2.0","id":{},"result":{result}}}"#, request.id.json);
-        self.steps.push(Step::ToClient(Message { text, exchange, is_last: true, ..Message::default() }));
+        let message = &request.message;
+        let member = |key: &&str| Some(format!("\"{key}\":{}", message.written(message.param(key)?)));
+        let round = ROUND.iter().filter_map(member).collect();
+        let inputs = json!({INPUT_KEY: {"method": "elicitation/create", "params": params}});
+        let result = json!({"resultType": "input_required", "inputRequests": inputs, "requestState": ticket});
+        let ticket = Ticket { id: ticket, call: request.digest(), round, checks: request.approved.clone() };
+        remember(&mut locked(&self.shared).tickets, ticket);
+        self.respond(response_json(&request.id.json, "result", result), exchange, None);
     }
 
-    /// The client's answer to a question of the legacy era.
+    /// Handles a legacy client's answer to a question.
     pub(super) fn elicited(&mut self, ticket: &str, answer: &Parsed) {
         if let Some(request) = self.asked.remove(ticket) {
-            self.settle(request, approves(answer.root.get("result")));
+            self.apply_answer(request, approves(answer.root.get("result")));
         }
     }
 
-    /// Takes our round out of `request`. Tells what the user said, if it answers a question about this very call.
-    pub(super) fn redeem(&mut self, request: &mut Request) -> Option<bool> {
+    /// Removes the guard's own input from `request`. Returns the user's answer, if the question was about this call.
+    pub(super) fn take_approval(&mut self, request: &mut Request) -> Option<bool> {
         let (message, params) = (&request.message, request.message.root.get("params")?);
         let id = params.str_at("requestState").filter(|state| state.starts_with(PREFIX))?;
-        let tickets = &mut locked(&self.ward).tickets;
+        let tickets = &mut locked(&self.shared).tickets;
         let ticket = tickets
             .iter()
             .position(|ticket| ticket.id == id)
@@ -129,18 +117,12 @@ impl Guard {
     }
 
     /// The catalog may have changed while the user was reading, so an approved call is judged again.
-    pub(super) fn settle(&mut self, mut request: Request, is_approved: bool) {
-        let declined = || {
-            (!is_approved).then(|| {
-                Refusal::new(
-                    "declined",
-                    "the user did not approve this call",
-                    "Do not try it again unless they ask",
-                )
-            })
-        };
+    pub(super) fn apply_answer(&mut self, mut request: Request, is_approved: bool) {
+        let next = "Do not try it again unless they ask";
+        let declined =
+            || (!is_approved).then(|| Refusal::new("declined", "the user did not approve this call", next));
         request.has_waited = false;
-        match self.outage().or_else(declined) {
+        match self.cut_off_refusal().or_else(declined) {
             Some(refusal) => self.refuse(&request, &refusal),
             None => self.decide(request),
         }
@@ -149,12 +131,9 @@ impl Guard {
     /// Takes a question off the user's screen.
     pub(super) fn withdraw(&mut self, ticket: &str, request: &Request) {
         if !self.settings.hands_over_questions {
-            let text = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": ticket}}).to_string();
-            self.steps.push(Step::ToClient(Message {
-                text,
-                exchange: request.arrival.exchange,
-                ..Message::default()
-            }));
+            let params = json!({"requestId": ticket});
+            let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params});
+            self.notify(cancel.to_string(), request.origin.exchange);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Decides whether a tool may be called, a prompt got or a resource read.
+//! Decides whether a client may call a tool, get a prompt or read a resource.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -8,13 +8,13 @@ use mcpwarrant_model::guard::Treatment;
 use mcpwarrant_model::{Class, Member, Node, Part, Trait, Value};
 
 use super::{Checks, Guard, Request};
-use crate::agent::INTAKES;
+use crate::agent::RISKY_READS;
 use crate::catalog::Entry;
 use crate::refusal::Refusal;
 use crate::{Verdict, arguments, locked, outgoing};
 
-/// The methods that use something, and the list that it must be on.
-pub(super) const USES: [(&str, Option<Part>); 4] = [
+/// The guard checks these methods. Each comes with the list that must contain the name in the request.
+pub(super) const CHECKED_METHODS: [(&str, Option<Part>); 4] = [
     ("tools/call", Some(Part::Tool)),
     ("prompts/get", Some(Part::Prompt)),
     ("resources/read", None),
@@ -24,11 +24,11 @@ pub(super) const USES: [(&str, Option<Part>); 4] = [
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
 
-/// The calls of the last minute, by the second in which they were made.
+/// Counts the calls of the last minute, grouped by second.
 #[derive(Default)]
-pub(super) struct Rate(VecDeque<(Instant, usize)>);
+pub(super) struct CallRate(VecDeque<(Instant, usize)>);
 
-impl Rate {
+impl CallRate {
     fn count(&mut self) {
         match self.0.back_mut().filter(|(start, _)| start.elapsed() < SECOND) {
             Some((_, count)) => *count += 1,
@@ -36,7 +36,7 @@ impl Rate {
         }
     }
 
-    /// How long it takes until there are fewer than `most`.
+    /// Returns how long to wait until fewer than `limit` calls count, or `None` if that is already so.
     fn wait(&mut self, most: usize) -> Option<Duration> {
         let left = |start: &Instant| (MINUTE + SECOND).checked_sub(start.elapsed());
         while self.0.pop_front_if(|(start, _)| left(start).is_none()).is_some() {}
@@ -46,13 +46,13 @@ impl Rate {
 
 impl Request {
     pub(super) fn part(&self) -> Option<Part> {
-        USES.iter().find(|(method, _)| *method == self.method())?.1
+        CHECKED_METHODS.iter().find(|(method, _)| *method == self.method())?.1
     }
 
-    /// The same for each round of one call.
+    /// Returns a digest that is the same for each round of one call.
     pub(super) fn digest(&self) -> String {
-        let about = self.about();
-        let parts = [about.method, about.name, about.arguments].map(Option::unwrap_or_default);
+        let subject = self.subject();
+        let parts = [subject.method, subject.name, subject.arguments].map(Option::unwrap_or_default);
         crate::digest(parts.join("\0").as_bytes())
     }
 }
@@ -74,69 +74,60 @@ impl Guard {
             let noun = request.part().map_or("", Part::noun);
             let cause =
                 format!("it lists no {noun} named `{}`", shorten(request.name().unwrap_or_default(), 80));
-            return self
-                .object(request, &Refusal::new("unknown", cause, format!("Use a {noun} from its list")));
+            return self.refuse_or_log(
+                request,
+                &Refusal::new("unknown", cause, format!("Use a {noun} from its list")),
+            );
         };
         let earlier = self.earlier_round(&request);
-        let (goes_on, is_approved) = (earlier.is_some(), !request.approved.is_empty());
+        let (is_next_round, is_approved) = (earlier.is_some(), !request.approved.is_empty());
         request.approved.extend(earlier.into_iter().flatten());
-        let objections = self.objections(&request, &entry, goes_on);
-        let denial = objections
-            .iter()
-            .find(|(treatment, _)| *treatment == Treatment::Deny)
-            .map(|(_, refusal)| refusal);
-        let doubts: Vec<_> = objections
-            .iter()
-            .filter(|(treatment, doubt)| {
-                *treatment == Treatment::Ask && !request.approved.contains(&doubt.check)
-            })
-            .map(|(_, doubt)| doubt)
-            .collect();
-        match (denial, doubts.first()) {
-            (Some(refusal), _) if !self.settings.only_records => return self.refuse(&request, refusal),
-            (None, Some(_)) if !self.settings.only_records => return self.ask(request, &doubts),
-            (Some(refusal), _) => self.log(Verdict::Refused, request.about(), Some(refusal)),
-            (None, Some(doubt)) => self.log(Verdict::Asked, request.about(), Some(doubt)),
-            (None, None) => self.log(
-                if is_approved { Verdict::Approved } else { Verdict::Allowed },
-                request.about(),
-                None,
-            ),
+        let objections = self.objections(&request, &entry, is_next_round);
+        let with =
+            |wanted| objections.iter().filter(move |(treatment, _)| *treatment == wanted).map(|(_, why)| why);
+        let denial = with(Treatment::Deny).next();
+        let concerns: Vec<_> =
+            with(Treatment::Ask).filter(|concern| !request.approved.contains(&concern.check)).collect();
+        match (denial, concerns.first()) {
+            (Some(refusal), _) if !self.settings.is_monitoring => return self.refuse(&request, refusal),
+            (None, Some(_)) if !self.settings.is_monitoring => return self.ask(request, &concerns),
+            (Some(refusal), _) => self.log(Verdict::Refused, request.subject(), Some(refusal)),
+            (None, Some(concern)) => self.log(Verdict::Asked, request.subject(), Some(concern)),
+            (None, None) if is_approved => self.log(Verdict::Approved, request.subject(), None),
+            (None, None) => self.log(Verdict::Allowed, request.subject(), None),
         }
-        // Noted before the call, since its progress and its errors can carry text as well as its result.
+        // This is recorded before the call, because progress notifications and errors can carry text too.
         let source = || format!("{}/{}", self.settings.name, shorten(&entry.name, 80));
-        let noted = INTAKES
+        let noted = RISKY_READS
             .iter()
             .filter(|kind| entry.traits.contains(kind))
-            .try_for_each(|kind| self.settings.machine.surroundings.take_in(*kind, &source()));
+            .try_for_each(|kind| self.settings.machine.environment.record_read(*kind, &source()));
         if let Err(why) = noted {
-            return self.object(
-                request,
-                &Refusal::new(
-                    "unavailable",
-                    format!("what the agent takes in cannot be noted: {why}"),
-                    "Make that folder writable",
-                ),
-            );
+            let cause = format!("the guard cannot record what the agent reads: {why}");
+            return self
+                .refuse_or_log(request, &Refusal::new("unavailable", cause, "Make that folder writable"));
         }
-        if self.settings.rules.calls_per_minute.is_some() && request.part() == Some(Part::Tool) && !goes_on {
-            locked(&self.ward).calls.count();
+        if self.settings.rules.calls_per_minute.is_some()
+            && request.part() == Some(Part::Tool)
+            && !is_next_round
+        {
+            locked(&self.shared).calls.count();
         }
         if let Some(arguments) = request.arguments().filter(|_| self.writes_local_file(&request, &entry)) {
-            let ward = &mut *locked(&self.ward);
-            let digests = outgoing::secret_digests(arguments, &ward.credentials).into_iter();
-            digests.for_each(|digest| super::asking::remember(&mut ward.written, digest));
+            let shared = &mut *locked(&self.shared);
+            let digests = outgoing::secret_digests(arguments, &shared.credentials).into_iter();
+            digests.for_each(|digest| super::asking::remember(&mut shared.written, digest));
         }
-        self.pass_on(request, Some(&entry));
+        self.forward(request, Some(&entry));
     }
 
-    /// A resource is taken to hold what the server's tools return, and both kinds if that is not known.
-    /// An app's page is for the client to render, so the agent takes in nothing by it.
+    /// Makes an entry for a resource. It is assumed to hold the kinds of content that the server's tools return, or
+    /// both kinds if no tool is known. The page of an MCP App holds neither, because the model does not read it.
     fn resource(&self, request: &Request) -> Entry {
         let uri = request.arguments().and_then(Node::as_str).unwrap_or_default();
         let is_on_the_web = url::Url::parse(uri).is_ok_and(|url| url.scheme().starts_with("http"));
-        let ward = &mut *locked(&self.ward);
-        let tools = &ward.catalog.list(Part::Tool).entries;
+        let shared = &mut *locked(&self.shared);
+        let tools = &shared.catalog.list(Part::Tool).entries;
         let is_offered =
             |kind: &Trait| tools.values().any(|tool| tool.traits.contains(kind)) || tools.is_empty();
         let traits = if is_on_the_web {
@@ -144,93 +135,70 @@ impl Guard {
         } else if uri.starts_with(crate::results::PAGE_SCHEME) {
             Vec::new()
         } else {
-            INTAKES.into_iter().filter(is_offered).collect()
+            RISKY_READS.into_iter().filter(is_offered).collect()
         };
         Entry {
             name: "resources".to_owned(),
             refusal: None,
             class: Class::ScopedRead,
             traits,
-            is_for_page: false,
+            is_app_only: false,
             asks: None,
             schema: None,
             output_schema: None,
         }
     }
 
-    fn objections(&self, request: &Request, entry: &Entry, goes_on: bool) -> Vec<(Treatment, Refusal)> {
-        if let Some(refusal) = entry.refusal.clone().or_else(|| {
-            entry.schema.as_ref().and_then(|schema| self.check_headers(request, Some(schema)).err())
-        }) {
+    fn objections(&self, request: &Request, entry: &Entry, is_next_round: bool) -> Vec<(Treatment, Refusal)> {
+        let header_mismatch = || self.check_headers(request, Some(entry.schema.as_ref()?)).err();
+        if let Some(refusal) = entry.refusal.clone().or_else(header_mismatch) {
             return vec![(Treatment::Deny, refusal)];
         }
         let (settings, is_way_out) = (&self.settings, entry.traits.contains(&Trait::WayOut));
-        // The address of a resource is held against the lists only if it is a file's or the web's.
-        let address = request.arguments().filter(|_| request.part().is_none()).map(|uri| {
-            let is_placed = is_way_out
-                || uri
-                    .as_str()
-                    .is_some_and(|uri| url::Url::parse(uri).is_ok_and(|url| url.scheme() == "file"));
-            (
-                is_placed,
-                Node::new(
-                    0..0,
-                    Value::Object(
-                        [Member { key: "resource".into(), key_span: uri.span, value: uri.clone() }].into(),
-                    ),
-                ),
-            )
+        let uri = request.arguments().filter(|_| request.part().is_none());
+        let uri_as_arguments = uri.map(|uri| {
+            let member = Member { key: "resource".into(), key_span: uri.span, value: uri.clone() };
+            Node::new(0..0, Value::Object([member].into()))
         });
-        let (is_placed, arguments) = address
-            .as_ref()
-            .map_or((true, request.arguments()), |(is_placed, node)| (*is_placed, Some(node)));
+        let arguments = uri_as_arguments.as_ref().or(request.arguments());
+        // The allow lists apply to the URI of a resource only if it is a web or `file:` URL.
+        let is_file = |uri: &str| url::Url::parse(uri).is_ok_and(|url| url.scheme() == "file");
+        let lists_apply = uri.is_none_or(|uri| is_way_out || uri.as_str().is_some_and(is_file));
         let asked = |key| {
-            Refusal::new(
-                "ask",
-                format!("the policy wants each call of this {} tool approved", entry.class.name()),
-                format!("Or change {}", settings.key(key)),
-            )
+            let cause =
+                format!("the policy requires approval for each call of this {} tool", entry.class.name());
+            Refusal::new("ask", cause, format!("Change {}", settings.key(key)))
         };
-        // A client that shows pages keeps such a tool from the model, so no planted order can steer the call.
-        let is_by_page = entry.is_for_page && self.shows_pages;
-        let credentials = locked(&self.ward).credentials.clone();
+        // A client that shows MCP Apps hides an app's own tool from the model, so injected text cannot steer the call.
+        let is_from_app = entry.is_app_only && self.shows_apps;
+        let credentials = locked(&self.shared).credentials.clone();
+        let check_allow_lists = |all| arguments::check_allow_lists(all, is_way_out, settings);
+        let secret =
+            |all| outgoing::secret(all, &credentials, self.writes_local_file(request, entry), settings);
+        let counts_toward_rate = request.part() == Some(Part::Tool) && !is_next_round;
         let all = [
             (Treatment::Deny, arguments.and_then(outgoing::mask)),
-            (
-                Treatment::Deny,
-                arguments
-                    .filter(|_| is_placed)
-                    .and_then(|arguments| arguments::unlisted(arguments, is_way_out, settings)),
-            ),
-            (
-                Treatment::Deny,
-                (request.part() == Some(Part::Tool) && !goes_on).then(|| self.too_many()).flatten(),
-            ),
-            (
-                settings.rules.secrets.unwrap_or(Treatment::Deny),
-                arguments.and_then(|arguments| {
-                    outgoing::secret(
-                        arguments,
-                        &credentials,
-                        self.writes_local_file(request, entry),
-                        settings,
-                    )
-                }),
-            ),
+            (Treatment::Deny, arguments.filter(|_| lists_apply).and_then(check_allow_lists)),
+            (Treatment::Deny, counts_toward_rate.then(|| self.check_rate()).flatten()),
+            (settings.rules.secrets.unwrap_or(Treatment::Deny), arguments.and_then(secret)),
             (
                 settings.rules.trifecta.unwrap_or(Treatment::Ask),
-                (is_way_out && !is_by_page).then(|| self.trifecta()).flatten(),
+                (is_way_out && !is_from_app).then(|| self.trifecta()).flatten(),
             ),
             (Treatment::Ask, entry.asks.map(asked)),
             (
                 Treatment::Ask,
-                request.about().arguments.filter(|_| entry.class >= Class::Write).and_then(outgoing::warning),
+                request
+                    .subject()
+                    .arguments
+                    .filter(|_| entry.class >= Class::Write)
+                    .and_then(outgoing::warning),
             ),
         ];
         all.into_iter().filter_map(|(treatment, refusal)| Some((treatment, refusal?))).collect()
     }
 
-    /// A secret that the agent has made up, such as a test's, does no harm there.
+    /// Whether the call only writes local files. A secret that the agent made up, as for a test, is harmless there.
     fn writes_local_file(&self, request: &Request, entry: &Entry) -> bool {
         entry.class >= Class::Write
             && !entry.traits.contains(&Trait::WayOut)
@@ -239,31 +207,32 @@ impl Guard {
                 .is_some_and(|arguments| outgoing::names_local_file(&entry.name, arguments, &self.settings))
     }
 
-    fn too_many(&self) -> Option<Refusal> {
+    fn check_rate(&self) -> Option<Refusal> {
         let most = self.settings.rules.calls_per_minute?.get();
-        let wait = locked(&self.ward).calls.wait(most)?;
+        let wait = locked(&self.shared).calls.wait(most)?;
         let next =
             format!("Wait {} s, or raise {}", wait.as_secs() + 1, self.settings.key("calls-per-minute"));
-        Some(Refusal::new("rate", format!("it has had its {} for this minute", counted(most, "call")), next))
+        Some(Refusal::new(
+            "rate",
+            format!("it has reached its limit of {} a minute", counted(most, "call")),
+            next,
+        ))
     }
 
     fn trifecta(&self) -> Option<Refusal> {
-        let [untrusted, private] = INTAKES.map(|kind| self.settings.machine.surroundings.source_of(kind));
+        let [untrusted, private] = RISKY_READS.map(|kind| self.settings.machine.environment.source_of(kind));
         let cause = format!(
             "this call can send data out, and the agent has read untrusted text (`{}`) and private data (`{}`)",
             untrusted?, private?
         );
-        Some(Refusal::new(
-            "trifecta",
-            cause,
-            "If the user wants it, they can start a new conversation and run `mcpwarrant guard clear`",
-        ))
+        let next = "If the user wants it, they can start a new conversation and run `mcpwarrant guard clear`";
+        Some(Refusal::new("trifecta", cause, next))
     }
 
-    /// What the user approved of a call that was let through, if this brings the input that the server wanted for it.
+    /// If `request` continues a forwarded call with more input, returns the checks that the user overruled for it.
     fn earlier_round(&self, request: &Request) -> Option<Checks> {
         request.message.param("inputResponses").or(request.message.param("requestState"))?;
-        let (digest, rounds) = (request.digest(), &mut locked(&self.ward).rounds);
+        let (digest, rounds) = (request.digest(), &mut locked(&self.shared).rounds);
         Some(rounds.remove(rounds.iter().position(|(known, _)| *known == digest)?)?.1)
     }
 }

@@ -1,4 +1,4 @@
-//! Keeps the catalog current: from the client's listings, and by listing it ourselves.
+//! Keeps the catalog current, from the lists that the client requests and from the guard's own list requests.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -7,10 +7,10 @@ use mcpwarrant_document::limits;
 use mcpwarrant_document::text::counted;
 use mcpwarrant_model::{Node, Part};
 
-use super::{About, Awaited, Guard, Message, Request, Step};
-use crate::catalog::{Entry, Judged, Page};
+use super::{Awaited, Guard, Request, Step, Subject};
+use crate::catalog::{CheckedPage, Entry, Page};
 use crate::message::{Parsed, quoted};
-use crate::refusal::Refusal;
+use crate::refusal::{Refusal, response_json};
 use crate::{Verdict, locked, nonce};
 
 const METHODS: [(&str, Part); 3] = [
@@ -19,13 +19,13 @@ const METHODS: [(&str, Part); 3] = [
     ("resources/templates/list", Part::Template),
 ];
 /// A server can change without notice, so a call after this long waits for a new listing.
-const CURRENT_FOR: Duration = Duration::from_secs(60);
-/// How often a listing starts over because the list changed meanwhile.
-const MOST_RESTARTS: usize = 2;
-/// So many pages in a row with no new name show a cursor that leads nowhere.
+const MAX_LIST_AGE: Duration = Duration::from_secs(60);
+/// A listing starts over at most this often because the list changed meanwhile.
+const MAX_RESTARTS: usize = 2;
+/// A listing stops after this many pages in a row with no new name.
 const MAX_IDLE_PAGES: usize = 3;
 
-/// One of our own, under way.
+/// A listing that the guard started itself, and that is in progress.
 #[derive(Default)]
 pub(super) struct Listing {
     pages: usize,
@@ -45,20 +45,18 @@ fn method_of(part: Part) -> Option<&'static str> {
 }
 
 impl Guard {
-    /// What is known of a name, and whether that is current.
+    /// Returns the entry for `name`, and whether its list is current.
     pub(super) fn look_up(&self, part: Part, name: Option<&str>) -> (Option<Entry>, bool) {
-        let ward = &mut *locked(&self.ward);
-        let list = ward.catalog.list(part);
-        (
-            name.and_then(|name| list.entries.get(name)).cloned(),
-            list.seen.is_some_and(|seen| seen.elapsed() < CURRENT_FOR),
-        )
+        let shared = &mut *locked(&self.shared);
+        let list = shared.catalog.list(part);
+        let is_current = list.seen.is_some_and(|seen| seen.elapsed() < MAX_LIST_AGE);
+        (name.and_then(|name| list.entries.get(name)).cloned(), is_current)
     }
 
     pub(super) fn changed(&mut self, part: Part) {
         let was_known = {
-            let ward = &mut *locked(&self.ward);
-            let list = ward.catalog.list(part);
+            let shared = &mut *locked(&self.shared);
+            let list = shared.catalog.list(part);
             (list.seen, list.notices) = (None, list.notices + 1);
             !list.entries.is_empty()
         };
@@ -74,7 +72,7 @@ impl Guard {
     }
 
     fn start(&mut self, part: Part, restarts: usize) {
-        let notices = locked(&self.ward).catalog.list(part).notices;
+        let notices = locked(&self.shared).catalog.list(part).notices;
         self.listings.insert(part, Listing { restarts, notices, ..Listing::default() });
         self.ask_for_page(part, None);
     }
@@ -86,51 +84,40 @@ impl Guard {
             cursor.map(|cursor| format!("\"cursor\":{}", quoted(cursor))),
         ];
         let params = Vec::from_iter(members.into_iter().flatten()).join(",");
-        let Ok(request) = Parsed::new(format!(
-            r#"{{"jsonrpc":"2.0","id":"{key}","method":"{method}","params":{{{params}}}}}"#
-        )) else {
-            return;
+        let text = format!(r#"{{"jsonrpc":"2.0","id":"{key}","method":"{method}","params":{{{params}}}}}"#);
+        let Ok(request) = Parsed::new(text) else { return };
+        let awaited = Awaited {
+            method: method.to_owned(),
+            limit: Some((Instant::now(), self.settings.machine.timeout)),
+            is_first_page: cursor.is_none(),
+            is_modern: self.meta.is_some(),
+            ..Awaited::default()
         };
-        let limit = Some((Instant::now(), self.settings.machine.timeout));
-        self.awaited.insert(
-            key,
-            Awaited {
-                method: method.to_owned(),
-                limit,
-                is_first_page: cursor.is_none(),
-                is_modern: self.meta.is_some(),
-                ..Awaited::default()
-            },
-        );
+        self.awaited.insert(key, awaited);
         self.steps.push(Step::ToServer(self.for_server(request, None)));
     }
 
     /// Judges a page of a list or the instructions, and logs what is newly hidden.
-    pub(super) fn take_page(&mut self, page: &Page<'_>) -> Result<Vec<Entry>, Refusal> {
-        let (judged, news) = {
-            let ward = &mut *locked(&self.ward);
-            let judged = ward.catalog.judge(page, &self.settings)?;
-            let known = &mut ward.catalog.list(page.part).entries;
+    pub(super) fn check_page(&mut self, page: &Page<'_>) -> Result<Vec<Entry>, Refusal> {
+        let (judged, newly_hidden) = {
+            let shared = &mut *locked(&self.shared);
+            let judged = shared.catalog.judge(page, &self.settings)?;
+            let known = &mut shared.catalog.list(page.part).entries;
             if known.len() > limits::ITEMS {
                 known.clear();
             }
-            let is_news = |entry: &&Entry| {
-                known
-                    .insert(entry.name.clone(), (*entry).clone())
-                    .is_none_or(|old| old.refusal != entry.refusal)
-                    && entry.refusal.is_some()
+            let is_newly_hidden = |entry: &&Entry| {
+                let old = known.insert(entry.name.clone(), (*entry).clone());
+                old.is_none_or(|old| old.refusal != entry.refusal) && entry.refusal.is_some()
             };
-            let news: Vec<_> = judged.entries.iter().filter(is_news).cloned().collect();
-            (judged, news)
+            let newly_hidden: Vec<_> = judged.entries.iter().filter(is_newly_hidden).cloned().collect();
+            (judged, newly_hidden)
         };
-        let Judged { entries, remembered } = judged;
-        let about = About { method: method_of(page.part), ..About::default() };
-        for entry in news {
-            self.log(
-                Verdict::Hidden,
-                About { name: Some(&*entry.name).filter(|name| !name.is_empty()), ..about },
-                entry.refusal.as_ref(),
-            );
+        let CheckedPage { entries, remembered } = judged;
+        let subject = Subject { method: method_of(page.part), ..Subject::default() };
+        for entry in newly_hidden {
+            let name = Some(&*entry.name).filter(|name| !name.is_empty());
+            self.log(Verdict::Hidden, Subject { name, ..subject }, entry.refusal.as_ref());
         }
         if remembered > 0 {
             let what = if page.part == Part::Instructions {
@@ -139,15 +126,15 @@ impl Guard {
                 counted(remembered, page.part.noun())
             };
             let note = format!(
-                "there is no lockfile, so the guard holds it to {what} as first seen; `mcpwarrant pin` records a review"
+                "there is no lockfile, so the guard pinned {what} on first use; run `mcpwarrant pin` to record a review"
             );
-            self.log(Verdict::Noted, about, Some(&Refusal::new("first-seen", note, "")));
+            self.log(Verdict::Noted, subject, Some(&Refusal::note("first-seen", note)));
         }
         Ok(entries)
     }
 
     /// Judges the list in the result of `message`.
-    pub(super) fn take_list<'m>(
+    pub(super) fn check_list<'m>(
         &mut self,
         part: Part,
         awaited: &Awaited,
@@ -157,44 +144,30 @@ impl Guard {
         let list =
             list.ok_or_else(|| Refusal::unavailable(format!("its answer has no list of {}s", part.noun())))?;
         let is_last = message.root.at(&["result", "nextCursor"]).is_none();
-        Ok((
-            list,
-            self.take_page(&Page {
-                part,
-                json: message.written(list),
-                is_first: awaited.is_first_page,
-                is_last,
-            })?,
-        ))
+        let page = Page { part, json: message.written(list), is_first: awaited.is_first_page, is_last };
+        Ok((list, self.check_page(&page)?))
     }
 
-    /// `names` are all that the server offers, unless it has changed since `notices`.
-    pub(super) fn seen_whole(&mut self, part: Part, names: &HashSet<String>, notices: u64) -> bool {
-        if part == Part::Tool && !std::mem::replace(&mut locked(&self.ward).has_checked_names, true) {
+    /// Records that `names` are the whole list. Returns false if the list has changed since `notices` was counted.
+    pub(super) fn mark_complete(&mut self, part: Part, names: &HashSet<String>, notices: u64) -> bool {
+        if part == Part::Tool && !std::mem::replace(&mut locked(&self.shared).has_checked_names, true) {
             let settings = self.settings.clone();
             for name in settings.own_rules.idle_names(&Vec::from_iter(names.iter().map(String::as_str))) {
-                self.log(
-                    Verdict::Noted,
-                    About::default(),
-                    Some(&Refusal::new(
-                        "idle-rule",
-                        format!("the policy names `{name}`, and the server has no such tool"),
-                        "",
-                    )),
-                );
+                let note = format!("the policy names `{name}`, but the server has no such tool");
+                self.log(Verdict::Noted, Subject::default(), Some(&Refusal::note("idle-rule", note)));
             }
         }
-        let ward = &mut *locked(&self.ward);
-        let list = ward.catalog.list(part);
+        let shared = &mut *locked(&self.shared);
+        let list = shared.catalog.list(part);
         list.entries.retain(|name, _| names.contains(name));
         list.seen = (list.notices == notices).then(Instant::now);
         list.seen.is_some()
     }
 
-    /// The answer to a request of our own.
+    /// Handles the answer to one of the guard's own list requests.
     pub(super) fn listed(&mut self, awaited: &Awaited, message: &Parsed) {
         let Some(part) = part_of(&awaited.method) else { return };
-        let entries = match self.take_list(part, awaited, message) {
+        let entries = match self.check_list(part, awaited, message) {
             Ok((_, entries)) => entries,
             Err(refusal) => return self.listing_failed(awaited, Err(&refusal)),
         };
@@ -216,14 +189,14 @@ impl Guard {
         }
     }
 
-    /// Decides the calls that waited. A list that had no end counts as far as it was read, and any other name stays unknown.
+    /// Decides the calls that waited. If the list had no end, only the names that were read so far are known.
     fn finish_listing(&mut self, part: Part) {
         let Some(listing) = self.listings.remove(&part) else { return };
-        if !self.seen_whole(part, &listing.names, listing.notices) && listing.restarts < MOST_RESTARTS {
+        if !self.mark_complete(part, &listing.names, listing.notices) && listing.restarts < MAX_RESTARTS {
             return self.start(part, listing.restarts + 1);
         }
         for request in self.release(part) {
-            match self.outage() {
+            match self.cut_off_refusal() {
                 Some(refusal) => self.refuse(&request, &refusal),
                 None => self.decide(Request { has_waited: true, ..request }),
             }
@@ -235,31 +208,28 @@ impl Guard {
         self.held.extract_if(.., |request| request.part() == Some(part)).collect()
     }
 
-    /// The calls that waited get the server's own error, with its code, since theirs would have got the same.
+    /// Fails the calls that waited. If the server sent an error, they get that error, as they would have anyway.
     pub(super) fn listing_failed(&mut self, awaited: &Awaited, error: Result<(&str, Option<i64>), &Refusal>) {
         // Some servers refuse the cursor that they put on their last page.
         if let Some(part) = part_of(&awaited.method).filter(|_| !awaited.is_first_page && error.is_ok()) {
             return self.finish_listing(part);
         }
         for request in part_of(&awaited.method).map(|part| self.release(part)).unwrap_or_default() {
-            let unlisted = Refusal::unavailable(format!(
+            let unchecked = Refusal::unavailable(format!(
                 "it refused `{}`, so the call could not be checked",
                 awaited.method
             ));
             match error {
                 Err(refusal) if refusal.check == "cut-off" => self.refuse(&request, refusal),
-                Err(refusal) => self.object(request, refusal),
-                Ok(_) if self.settings.only_records => self.object(request, &unlisted),
+                Err(refusal) => self.refuse_or_log(request, refusal),
+                Ok(_) if self.settings.is_monitoring => self.refuse_or_log(request, &unchecked),
                 Ok((error, code)) => {
-                    self.log(Verdict::Refused, request.about(), Some(&unlisted));
-                    let text = format!(r#"{{"jsonrpc":"2.0","id":{},"error":{error}}}"#, request.id.json);
-                    self.steps.push(Step::ToClient(Message {
-                        text,
-                        exchange: request.arrival.exchange,
-                        is_last: true,
+                    self.log(Verdict::Refused, request.subject(), Some(&unchecked));
+                    self.respond(
+                        response_json(&request.id.json, "error", error),
+                        request.origin.exchange,
                         code,
-                        ..Message::default()
-                    }));
+                    );
                 }
             }
         }

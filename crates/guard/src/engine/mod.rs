@@ -1,9 +1,11 @@
-//! One session's decisions. `client` and `server` take its messages, `calls` decides what may be used,
-//! `listing` keeps the catalog current, and `asking` gets the user's approval.
+//! Makes the decisions for one session. `client` and `server` handle each side's messages, `calls` decides whether a
+//! call may go ahead, `listing` keeps the catalog current, and `asking` gets the user's approval.
 
 mod asking;
 mod calls;
 mod client;
+#[cfg(feature = "proxy")]
+mod for_proxy;
 mod listing;
 mod server;
 
@@ -22,7 +24,7 @@ use crate::message::{Id, Parsed, VERSION_KEY, quoted};
 use crate::refusal::Refusal;
 use crate::{Record, Settings, Verdict, locked};
 
-/// What to do next. Carry them out in order.
+/// One thing that the caller must do. Carry the steps out in order.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Step {
@@ -35,21 +37,22 @@ pub enum Step {
 
 /// One JSON-RPC message, with no line break in it.
 #[derive(Debug, Default)]
+#[cfg_attr(not(feature = "proxy"), allow(dead_code, reason = "only the proxy reads how to route it"))]
 pub struct Message {
     pub(crate) text: String,
-    /// The client's exchange that it belongs to.
-    pub(crate) exchange: Option<Exchange>,
-    /// Whether it is the answer that ends that exchange.
+    /// The client's HTTP request that it belongs to.
+    pub(crate) exchange: Option<ExchangeId>,
+    /// Whether it is the response that ends that HTTP request.
     pub(crate) is_last: bool,
-    /// The code, if it is an error.
+    /// The error code, if it is an error.
     pub(crate) code: Option<i64>,
-    /// The key of its id, if the server is to answer it.
+    /// The key of its id, if the server must answer it.
     pub(crate) awaited: Option<String>,
     /// The key of the request that it cancels.
     pub(crate) cancels: Option<String>,
     pub(crate) method: Option<String>,
     pub(crate) is_modern: bool,
-    /// Those that HTTP needs for it.
+    /// The headers to send with it over HTTP.
     pub(crate) headers: Headers,
 }
 
@@ -59,37 +62,38 @@ impl Message {
     }
 }
 
+/// A call that needs the user's approval.
 #[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Question {
     pub ticket: String,
     pub server: String,
-    /// The tool or the prompt.
+    /// The name of the tool or the prompt.
     pub name: String,
-    /// What is to be done, and why it needs approval.
+    /// The question, which says why the call needs approval.
     pub text: String,
-    /// One value a line, masked, and cut short if it is long.
+    /// The arguments, one on each line, with secrets masked and long values shortened.
     pub arguments: String,
 }
 
 type Checks = Vec<&'static str>;
 
-/// One HTTP request of the client's.
-pub(crate) type Exchange = u64;
+/// Identifies one HTTP request from the client.
+pub(crate) type ExchangeId = u64;
 
-/// How a message of the client's arrived.
+/// The HTTP request that a client's message came in, if it came over HTTP.
 #[derive(Default)]
-pub(crate) struct Arrival {
-    pub exchange: Option<Exchange>,
+pub(crate) struct HttpOrigin {
+    pub exchange: Option<ExchangeId>,
     pub headers: Option<Headers>,
 }
 
-/// A request of the client's that has not gone on yet.
+/// A request from the client that has not been forwarded yet.
 struct Request {
     message: Parsed,
     id: Id,
-    arrival: Arrival,
-    /// Whether the catalog has been listed for its sake.
+    origin: HttpOrigin,
+    /// Whether it has already waited for the guard to list the catalog.
     has_waited: bool,
     /// The checks that the user has overruled for it, or is being asked to.
     approved: Checks,
@@ -98,39 +102,40 @@ struct Request {
 /// A request that the server has yet to answer.
 #[derive(Default)]
 struct Awaited {
-    /// As the client wrote it. `None` for a request of our own.
+    /// The id as the client wrote it. It is `None` for the guard's own requests.
     id: Option<String>,
     method: String,
     name: Option<String>,
-    exchange: Option<Exchange>,
+    exchange: Option<ExchangeId>,
     progress_token: Option<String>,
     limit: Option<(Instant, Duration)>,
     is_first_page: bool,
-    /// The count of change notices when it was sent.
+    /// How many `list_changed` notifications had arrived when it was sent.
     notices: u64,
-    /// The digest by which its next round of input is known.
+    /// The digest that identifies the call in its next round of input, and the checks that the user overruled.
     call: Option<(String, Checks)>,
     is_modern: bool,
     output_schema: Option<crate::results::OutputSchema>,
-    /// Whether it asks for the page of an app.
+    /// Whether it reads the page of an MCP App.
     is_page: bool,
 }
 
-/// What all sessions with one server share.
-struct Ward {
+/// The state that all sessions with one server share.
+struct SharedState {
     catalog: Catalog,
     screen: Screen,
     /// The tokens of the stored login.
+    #[cfg(feature = "proxy")]
     tokens: Vec<String>,
-    /// For what we write: it masks whatever may be a secret.
+    /// Masks anything that may be a secret, in text that the guard writes.
     redactor: Arc<Redactor>,
-    /// For what passes through us: it knows the user's certain secrets.
+    /// Finds the user's known secrets in messages that pass through.
     credentials: Arc<Redactor>,
     /// The digests of the secrets that the agent has written into local files.
     written: VecDeque<String>,
-    calls: calls::Rate,
+    calls: calls::CallRate,
     tickets: VecDeque<asking::Ticket>,
-    /// The calls that were let through, and that the server wants more input for.
+    /// The forwarded calls for which the server has asked for more input.
     rounds: VecDeque<(String, Checks)>,
     has_checked_names: bool,
 }
@@ -138,29 +143,30 @@ struct Ward {
 /// Decides on each message of one session.
 pub struct Guard {
     settings: Arc<Settings>,
-    ward: Arc<Mutex<Ward>>,
+    shared: Arc<Mutex<SharedState>>,
     /// Whether the server is reached over HTTP.
     pub(crate) sends_headers: bool,
     /// The revision that `initialize` settled on.
     revision: Option<String>,
     can_elicit: bool,
     /// Whether the client renders the pages of apps.
-    shows_pages: bool,
-    /// The `_meta` for requests of our own, in the modern era.
+    shows_apps: bool,
+    /// The `_meta` for the guard's own requests, if the client uses the modern, stateless protocol.
     meta: Option<String>,
     awaited: HashMap<String, Awaited>,
-    /// Requests that wait for a listing, and for the user.
+    /// The requests that wait for the guard to list the catalog.
     held: Vec<Request>,
+    /// The requests that wait for the user's approval, by ticket.
     asked: HashMap<String, Request>,
     listings: HashMap<Part, listing::Listing>,
-    /// Whether a change notice may cause a listing, which one that followed each listing would do for ever.
+    /// Whether a `list_changed` may start a listing. Each client request allows one, which prevents an endless loop.
     follows_notices: bool,
     steps: Vec<Step>,
 }
 
-/// What a record is about.
+/// The request that a log record is about.
 #[derive(Clone, Copy, Default)]
-struct About<'a> {
+struct Subject<'a> {
     method: Option<&'a str>,
     name: Option<&'a str>,
     arguments: Option<&'a str>,
@@ -169,29 +175,30 @@ struct About<'a> {
 impl Guard {
     pub fn new(settings: Settings) -> Self {
         let (redactor, credentials) = redactors(&settings, &[]);
-        let ward = Ward {
+        let shared = SharedState {
             catalog: Catalog::new(&settings),
             screen: Screen::default(),
+            #[cfg(feature = "proxy")]
             tokens: Vec::new(),
             redactor,
             credentials,
             written: VecDeque::new(),
-            calls: calls::Rate::default(),
+            calls: calls::CallRate::default(),
             tickets: VecDeque::new(),
             rounds: VecDeque::new(),
             has_checked_names: false,
         };
-        Self::with(Arc::new(settings), Arc::new(Mutex::new(ward)))
+        Self::with(Arc::new(settings), Arc::new(Mutex::new(shared)))
     }
 
-    fn with(settings: Arc<Settings>, ward: Arc<Mutex<Ward>>) -> Self {
+    fn with(settings: Arc<Settings>, shared: Arc<Mutex<SharedState>>) -> Self {
         Self {
             settings,
-            ward,
+            shared,
             sends_headers: false,
             revision: None,
             can_elicit: false,
-            shows_pages: false,
+            shows_apps: false,
             meta: None,
             awaited: HashMap::new(),
             held: Vec::new(),
@@ -202,13 +209,13 @@ impl Guard {
         }
     }
 
-    /// A guard for one more session with the same server. The two share the catalog and the limits.
+    /// Makes a guard for another session with the same server. The two share the catalog and the rate limit.
     pub fn another_session(&self) -> Self {
-        Self { sends_headers: self.sends_headers, ..Self::with(self.settings.clone(), self.ward.clone()) }
+        Self { sends_headers: self.sends_headers, ..Self::with(self.settings.clone(), self.shared.clone()) }
     }
 
     pub fn client_sent(&mut self, message: impl Into<String>) -> Vec<Step> {
-        self.arrived(message.into(), Arrival::default())
+        self.parsed(Parsed::new(message.into()), HttpOrigin::default())
     }
 
     pub fn server_sent(&mut self, message: impl Into<String>) -> Vec<Step> {
@@ -222,33 +229,26 @@ impl Guard {
 
     /// Ends the requests that have run out of time. Call it a few times a second.
     pub fn tick(&mut self) -> Vec<Step> {
-        if let Some(refusal) = self.is_busy().then(|| self.outage()).flatten() {
+        if let Some(refusal) = self.is_busy().then(|| self.cut_off_refusal()).flatten() {
             return self.fail_all(&refusal);
         }
         let late = self.awaited.iter().filter_map(|(key, awaited)| {
             let (_, limit) = awaited.limit.filter(|(sent, limit)| sent.elapsed() > *limit)?;
-            let next = if awaited.id.is_some() {
-                format!("Try again, or raise {}", self.settings.key("timeout"))
-            } else {
-                "Run `mcpwarrant doctor`".to_owned()
+            let next = match awaited.id {
+                Some(_) => format!("Try again, or raise {}", self.settings.key("timeout")),
+                None => "Run `mcpwarrant doctor`".to_owned(),
             };
-            Some((
-                key.clone(),
-                Refusal::new(
-                    "timeout",
-                    format!("it did not answer `{}` within {} s", awaited.method, limit.as_secs_f64()),
-                    next,
-                ),
-            ))
+            let cause = format!("it did not answer `{}` within {} s", awaited.method, limit.as_secs_f64());
+            Some((key.clone(), Refusal::new("timeout", cause, next)))
         });
         for (key, refusal) in late.collect::<Vec<_>>() {
             self.cancel_at_server(&key);
             self.fail(&key, &refusal);
         }
-        self.done()
+        self.take_steps()
     }
 
-    fn done(&mut self) -> Vec<Step> {
+    fn take_steps(&mut self) -> Vec<Step> {
         std::mem::take(&mut self.steps)
     }
 
@@ -256,42 +256,20 @@ impl Guard {
         !self.awaited.is_empty() || !self.held.is_empty() || !self.asked.is_empty()
     }
 
-    /// Whether a request may yet go to the server, and whether an answer may yet come from it.
-    pub(crate) fn is_waiting(&self) -> (bool, bool) {
-        (
-            !self.held.is_empty(),
-            self.awaited
-                .values()
-                .any(|awaited| awaited.id.is_some() && awaited.method != "subscriptions/listen"),
-        )
-    }
-
     pub(crate) fn has_open(&self, key: &str) -> bool {
         self.awaited.contains_key(key)
             || self.held.iter().chain(self.asked.values()).any(|request| request.id.key == key)
     }
 
-    pub(crate) fn conceal(&self, tokens: &[String]) {
-        let ward = &mut *locked(&self.ward);
-        ward.tokens.extend_from_slice(tokens);
-        (ward.redactor, ward.credentials) = redactors(&self.settings, &ward.tokens);
-    }
-
-    /// The server may have restarted, so its lists are no longer known to be current.
-    pub(crate) fn session_renewed(&self) {
-        let catalog = &mut locked(&self.ward).catalog;
-        Part::ALL.into_iter().for_each(|part| catalog.list(part).seen = None);
-    }
-
     pub(crate) fn redactor(&self) -> Arc<Redactor> {
-        locked(&self.ward).redactor.clone()
+        locked(&self.shared).redactor.clone()
     }
 
-    /// Why no message may pass at all. This holds while monitoring too.
-    pub(crate) fn outage(&self) -> Option<Refusal> {
+    /// Returns a refusal if the user has cut the server off. This applies in monitor mode too.
+    pub(crate) fn cut_off_refusal(&self) -> Option<Refusal> {
         let resume =
             || format!("Run `mcpwarrant guard resume {}` to let it through again", self.settings.name);
-        let is_cut_off = self.settings.machine.surroundings.is_cut_off();
+        let is_cut_off = self.settings.machine.environment.is_cut_off();
         is_cut_off.then(|| Refusal::new("cut-off", "this server has been cut off", resume()))
     }
 
@@ -306,18 +284,13 @@ impl Guard {
             }
             self.fail(&key, refusal);
         }
-        self.done()
+        self.take_steps()
     }
 
-    pub(crate) fn fail_one(&mut self, key: &str, refusal: &Refusal) -> Vec<Step> {
-        self.fail(key, refusal);
-        self.done()
-    }
-
-    /// Answers a request in the place of the server.
+    /// Answers a request with an error on the server's behalf.
     fn fail(&mut self, key: &str, refusal: &Refusal) {
         let Some(awaited) = self.awaited.remove(key) else { return };
-        self.log(Verdict::Failed, awaited.about(), Some(refusal));
+        self.log(Verdict::Failed, awaited.subject(), Some(refusal));
         match &awaited.id {
             Some(id) => self.error_to_client(id, awaited.exchange, refusal),
             None => self.listing_failed(&awaited, Err(refusal)),
@@ -330,21 +303,14 @@ impl Guard {
         let text = format!(
             r#"{{"jsonrpc":"2.0","method":"notifications/cancelled","params":{{"requestId":{id}}}}}"#
         );
-        let is_modern = awaited.is_modern;
-        self.steps.push(Step::ToServer(Message {
-            cancels: Some(key.to_owned()),
-            is_modern,
-            ..self.plain(text)
-        }));
+        let (cancels, is_modern) = (Some(key.to_owned()), awaited.is_modern);
+        self.steps.push(Step::ToServer(Message { cancels, is_modern, ..self.plain(text) }));
     }
 
-    /// A message that is no request.
+    /// Makes a message for the server that expects no answer.
     fn plain(&self, text: String) -> Message {
-        let headers = self
-            .revision
-            .iter()
-            .filter(|_| self.sends_headers)
-            .map(|revision| (headers::VERSION.to_owned(), revision.clone()));
+        let revision = self.revision.iter().filter(|_| self.sends_headers);
+        let headers = revision.map(|revision| (headers::VERSION.to_owned(), revision.clone()));
         Message { text, headers: headers.collect(), ..Message::default() }
     }
 
@@ -357,15 +323,25 @@ impl Guard {
         Message { method, awaited, is_modern, headers: mirrored.unwrap_or(plain.headers), ..plain }
     }
 
-    fn error_to_client(&mut self, id: &str, exchange: Option<Exchange>, refusal: &Refusal) {
+    fn error_to_client(&mut self, id: &str, exchange: Option<ExchangeId>, refusal: &Refusal) {
         let text = refusal.as_error(id, &self.redactor().clean(&refusal.words(&self.settings.name)));
+        self.respond(text, exchange, Some(refusal.code()));
+    }
+
+    /// Sends the client a response, which ends its exchange. `code` is the error code, if it is an error.
+    fn respond(&mut self, text: String, exchange: Option<ExchangeId>, code: Option<i64>) {
         self.steps.push(Step::ToClient(Message {
             text,
             exchange,
             is_last: true,
-            code: Some(refusal.code()),
+            code,
             ..Message::default()
         }));
+    }
+
+    /// Sends the client a notification or a request.
+    fn notify(&mut self, text: String, exchange: Option<ExchangeId>) {
+        self.steps.push(Step::ToClient(Message { text, exchange, ..Message::default() }));
     }
 
     fn error_to_server(&mut self, id: &str, refusal: &Refusal) {
@@ -373,20 +349,7 @@ impl Guard {
             .push(Step::ToServer(self.plain(refusal.as_error(id, &refusal.words(&self.settings.name)))));
     }
 
-    /// The error that takes the place of an answer which may not go out after all.
-    pub(crate) fn withheld(&self, answer: Message, refusal: &Refusal) -> Message {
-        let id = Parsed::new(answer.text)
-            .ok()
-            .and_then(|answer| answer.id())
-            .map_or("null".to_owned(), |id| id.json);
-        Message {
-            text: refusal.as_error(&id, &refusal.words(&self.settings.name)),
-            code: Some(refusal.code()),
-            ..answer
-        }
-    }
-
-    fn log(&mut self, verdict: Verdict, about: About<'_>, why: Option<&Refusal>) {
+    fn log(&mut self, verdict: Verdict, subject: Subject<'_>, why: Option<&Refusal>) {
         let redactor = self.redactor();
         let clean = |text: &str| redactor.clean(&shorten(&redactor.mask(text), 500)).to_string();
         // A secret that is encoded cannot be masked in place.
@@ -399,19 +362,19 @@ impl Guard {
         let is_enforced = matches!(verdict, Verdict::Allowed | Verdict::Failed | Verdict::Noted)
             || why.is_some_and(|why| why.check == "cut-off");
         self.steps.push(Step::Log(Record {
-            monitor: self.settings.only_records && !is_enforced,
-            method: about.method.map(clean),
-            name: about.name.map(clean),
+            monitor: self.settings.is_monitoring && !is_enforced,
+            method: subject.method.map(clean),
+            name: subject.name.map(clean),
             check: why.map(|why| why.check.to_owned()),
             reason: why.map(|why| clean(&why.cause)),
-            arguments_sha256: about.arguments.map(|text| crate::digest(text.as_bytes())),
-            arguments: about.arguments.filter(|_| self.settings.machine.logs_arguments).map(loggable),
+            arguments_sha256: subject.arguments.map(|text| crate::digest(text.as_bytes())),
+            arguments: subject.arguments.filter(|_| self.settings.machine.logs_arguments).map(loggable),
             ..Record::new(&self.settings.name, verdict)
         }));
     }
 }
 
-/// The one for what we write, and the one for what passes through us.
+/// Returns the `redactor` and the `credentials` of [`SharedState`].
 fn redactors(settings: &Settings, tokens: &[String]) -> (Arc<Redactor>, Arc<Redactor>) {
     let credentials = [&settings.machine.credentials, tokens].concat();
     let all = [&credentials[..], &settings.machine.secrets].concat();
@@ -419,8 +382,8 @@ fn redactors(settings: &Settings, tokens: &[String]) -> (Arc<Redactor>, Arc<Reda
 }
 
 impl Awaited {
-    fn about(&self) -> About<'_> {
-        About { method: Some(&self.method), name: self.name.as_deref(), arguments: None }
+    fn subject(&self) -> Subject<'_> {
+        Subject { method: Some(&self.method), name: self.name.as_deref(), arguments: None }
     }
 }
 
@@ -433,17 +396,14 @@ impl Request {
         self.message.param("name")?.as_str()
     }
 
-    /// What it sends out: its arguments, or the address of a resource.
+    /// Returns the data that the request sends: its arguments, or the URI of a resource.
     fn arguments(&self) -> Option<&mcpwarrant_model::Node> {
         self.message.param(if self.method().starts_with("resources/") { "uri" } else { "arguments" })
     }
 
-    fn about(&self) -> About<'_> {
-        About {
-            method: Some(self.method()),
-            name: self.name(),
-            arguments: self.arguments().map(|node| self.message.written(node)),
-        }
+    fn subject(&self) -> Subject<'_> {
+        let arguments = self.arguments().map(|node| self.message.written(node));
+        Subject { method: Some(self.method()), name: self.name(), arguments }
     }
 
     fn is_modern(&self) -> bool {

@@ -1,21 +1,23 @@
-//! Takes the server's messages.
+//! Handles the messages that the server sends.
 
-use mcpwarrant_document::text::counted;
+use std::ops::Range;
+
+use mcpwarrant_document::text::{counted, shorten};
 use mcpwarrant_model::{Node, Part, Trait};
 use mcpwarrant_policy::Orders;
 
-use super::{About, Awaited, Guard, Message, Step, asking, listing};
+use super::{Awaited, Guard, Subject, asking, listing};
 use crate::catalog::Page;
 use crate::message::{Edits, Parsed, Unreadable, edited, is_log_line, key_of, quoted};
-use crate::refusal::Refusal;
-use crate::results::{self, Found, OutputSchema, Screening};
-use crate::{Verdict, locked};
+use crate::refusal::{Refusal, response_json};
+use crate::results::{self, Detection, OutputSchema, Screening};
+use crate::{Settings, Verdict, locked};
 
 const SAMPLING: &str = "sampling/createMessage";
 const NOTICES: [(&str, Part); 2] =
     [("notifications/tools/list_changed", Part::Tool), ("notifications/prompts/list_changed", Part::Prompt)];
 
-/// What the request tells about the form of its answer.
+/// What the request says about the form of its answer.
 #[derive(Default)]
 struct Expected<'a> {
     schemas: &'a [OutputSchema],
@@ -23,43 +25,34 @@ struct Expected<'a> {
 }
 
 impl Guard {
-    /// `via` is the key of the request whose HTTP response brought it.
+    /// Handles a message from the server. `via` is the key of the request whose HTTP response carried it.
     pub(crate) fn answered(&mut self, text: String, via: Option<&str>) -> Vec<Step> {
-        if let Some(refusal) = self.outage() {
+        if let Some(refusal) = self.cut_off_refusal() {
             return self.fail_all(&refusal);
         }
         match Parsed::new(text) {
             Ok(message) if is_log_line(&message.root) => {}
             Err(unreadable) if unreadable.is_log_line() => {}
-            Err(unreadable) => self.garbled(*unreadable, via),
-            Ok(message) if message.method().is_some() => self.unasked(message, via),
+            Err(unreadable) => self.unreadable_from_server(*unreadable, via),
+            Ok(message) if message.method().is_some() => self.server_initiated(message, via),
             Ok(message) => self.response(message, via),
         }
-        self.done()
+        self.take_steps()
     }
 
-    fn garbled(&mut self, Unreadable { text, refusal, ids }: Unreadable, via: Option<&str>) {
+    fn unreadable_from_server(&mut self, Unreadable { text, refusal, ids }: Unreadable, via: Option<&str>) {
         let refusal = Refusal { cause: format!("from the server, {}", refusal.cause), ..refusal };
-        let mut keys: Vec<_> = ids
-            .iter()
-            .filter(|id| !id.is_request)
-            .map(|id| id.key.clone())
-            .chain(via.map(str::to_owned))
-            .collect();
-        // What is broken and names neither the protocol nor an open request was not meant as a message.
+        let answered = ids.iter().filter(|id| !id.is_request).map(|id| id.key.clone());
+        let mut keys: Vec<_> = answered.chain(via.map(str::to_owned)).collect();
+        // Broken text that mentions neither JSON-RPC nor an open request was not meant as a message.
         let names_request = ids.iter().any(|id| self.awaited.contains_key(&id.key));
         if refusal.check != "oversized" && !text.contains("\"jsonrpc\"") && !names_request {
             return;
         }
-        self.log(Verdict::Refused, About::default(), Some(&refusal));
-        if self.settings.only_records && !text.is_empty() {
+        self.log(Verdict::Refused, Subject::default(), Some(&refusal));
+        if self.settings.is_monitoring && !text.is_empty() {
             let exchange = keys.iter().filter_map(|key| self.awaited.remove(key)?.exchange).last();
-            return self.steps.push(Step::ToClient(Message {
-                text: text.replace(['\n', '\r'], " "),
-                exchange,
-                is_last: true,
-                ..Message::default()
-            }));
+            return self.respond(text.replace(['\n', '\r'], " "), exchange, None);
         }
         for id in ids.iter().filter(|id| id.is_request) {
             self.error_to_server(&id.json, &refusal);
@@ -71,18 +64,18 @@ impl Guard {
         keys.iter().for_each(|key| self.fail(key, &refusal));
     }
 
-    /// A notification, or a request to the client.
-    fn unasked(&mut self, message: Parsed, via: Option<&str>) {
-        let (id, about) = (message.id(), About { method: message.method(), ..About::default() });
+    /// Handles a notification, or a request to the client.
+    fn server_initiated(&mut self, message: Parsed, via: Option<&str>) {
+        let (id, subject) = (message.id(), Subject { method: message.method(), ..Subject::default() });
         let forged = id.as_ref().filter(|id| id.key.starts_with(asking::PREFIX)).map(|_| {
-            Refusal::new("ambiguous", "its request has the id of one of the guard's", "Use another id")
+            Refusal::new("ambiguous", "its request has an id that the guard reserves", "Use another id")
         });
         let edits = match forged.or_else(|| self.sampling(&message, "params")) {
             Some(refusal) => Err(refusal),
-            None => self.screen(&message, "", about, Expected::default()),
+            None => self.screen(&message, "", subject, Expected::default()),
         };
-        let edits = match edits.inspect_err(|refusal| self.log(Verdict::Refused, about, Some(refusal))) {
-            _ if self.settings.only_records => Edits::new(),
+        let edits = match edits.inspect_err(|refusal| self.log(Verdict::Refused, subject, Some(refusal))) {
+            _ if self.settings.is_monitoring => Edits::new(),
             Ok(edits) => edits,
             Err(refusal) => {
                 return id.into_iter().for_each(|id| self.error_to_server(&id.json, &refusal));
@@ -98,53 +91,39 @@ impl Guard {
                 self.awaited.values().find(|awaited| token.is_some() && awaited.progress_token == token)
             })
             .and_then(|awaited| awaited.exchange);
-        self.steps.push(Step::ToClient(Message {
-            text: finished(message, edits),
-            exchange,
-            ..Message::default()
-        }));
+        self.notify(apply_edits(message, edits), exchange);
         changed.into_iter().for_each(|part| self.changed(part));
     }
 
     fn response(&mut self, message: Parsed, via: Option<&str>) {
         let error = message.root.get("error");
-        // An error from below JSON-RPC has no id, or one of the server's own making.
+        // An error from the HTTP layer has no id, or an id that the server made up.
         let own = message.id().map(|id| id.key).filter(|key| self.awaited.contains_key(key));
         let key = own
             .clone()
             .or(via.filter(|_| error.is_some_and(|error| error.get("code").is_some())).map(str::to_owned));
         let code = error.and_then(|error| error.get("code")?.as_text()?.parse().ok());
         let Some(awaited) = key.and_then(|key| self.awaited.remove(&key)) else {
-            // A client may be laxer about ids than we are, so a result that answers nothing goes no further.
+            // A client may match ids more loosely than we do, so a result that answers no request is dropped.
             let is_harmless =
                 error.is_some() && message.id().is_none() && message.root.get("jsonrpc").is_some();
-            if self.settings.only_records {
-                self.steps.push(Step::ToClient(Message {
-                    text: message.text,
-                    is_last: true,
-                    code,
-                    ..Message::default()
-                }));
+            if self.settings.is_monitoring {
+                self.respond(message.text, None, code);
             } else if is_harmless
-                && let Ok(edits) = self.screen(&message, "", About::default(), Expected::default())
+                && let Ok(edits) = self.screen(&message, "", Subject::default(), Expected::default())
             {
-                self.steps.push(Step::ToClient(Message {
-                    text: finished(message, edits),
-                    is_last: true,
-                    code,
-                    ..Message::default()
-                }));
+                self.respond(apply_edits(message, edits), None, code);
             }
             return;
         };
         let edits = match (error, &awaited.id) {
             (None, None) => return self.listed(&awaited, &message),
             (None, Some(_)) => self.result(&awaited, &message),
-            (Some(_), _) => self.screen(&message, "", awaited.about(), Expected::default()),
+            (Some(_), _) => self.screen(&message, "", awaited.subject(), Expected::default()),
         };
         let edits =
-            match edits.inspect_err(|refusal| self.log(Verdict::Refused, awaited.about(), Some(refusal))) {
-                _ if self.settings.only_records => Edits::new(),
+            match edits.inspect_err(|refusal| self.log(Verdict::Refused, awaited.subject(), Some(refusal))) {
+                _ if self.settings.is_monitoring => Edits::new(),
                 Ok(edits) => edits,
                 Err(refusal) => match &awaited.id {
                     Some(id) => return self.error_to_client(id, awaited.exchange, &refusal),
@@ -152,33 +131,26 @@ impl Guard {
                 },
             };
         let text = match error.filter(|_| own.is_none() || awaited.id.is_none()) {
-            None => finished(message, edits),
+            None => apply_edits(message, edits),
             Some(error) => {
                 let own = edits.into_iter().filter(|(range, _)| error.span.range().contains(&range.start));
                 let whole = edited(&message.text[..error.span.end()], own.collect());
                 let error = &whole[error.span.start()..];
                 let Some(id) = &awaited.id else { return self.listing_failed(&awaited, Ok((error, code))) };
-                format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#)
+                response_json(id, "error", error)
             }
         };
-        self.steps.push(Step::ToClient(Message {
-            text,
-            exchange: awaited.exchange,
-            is_last: true,
-            code,
-            ..Message::default()
-        }));
+        self.respond(text, awaited.exchange, code);
     }
 
     fn result(&mut self, awaited: &Awaited, message: &Parsed) -> Result<Edits, Refusal> {
         let result = message.root.get("result");
         let at = |key| result.and_then(|result| result.get(key));
         self.sampling(message, "result").map_or(Ok(()), Err)?;
-        if at("resultType").and_then(Node::as_str) == Some("input_required") {
-            awaited
-                .call
-                .iter()
-                .for_each(|call| asking::remember(&mut locked(&self.ward).rounds, call.clone()));
+        if at("resultType").and_then(Node::as_str) == Some("input_required")
+            && let Some(call) = &awaited.call
+        {
+            asking::remember(&mut locked(&self.shared).rounds, call.clone());
         }
         if awaited.method == "initialize" {
             self.revision = at("protocolVersion").and_then(Node::as_str).map(str::to_owned);
@@ -192,22 +164,14 @@ impl Guard {
         };
         // A task's result does not say which tool it is from.
         let schemas: Vec<_> = if awaited.method.starts_with("tasks/") {
-            let ward = &mut *locked(&self.ward);
-            ward.catalog
-                .list(Part::Tool)
-                .entries
-                .values()
-                .filter_map(|tool| tool.output_schema.clone())
-                .collect()
+            let shared = &mut *locked(&self.shared);
+            let tools = shared.catalog.list(Part::Tool).entries.values();
+            tools.filter_map(|tool| tool.output_schema.clone()).collect()
         } else {
             awaited.output_schema.iter().cloned().collect()
         };
-        let mut edits = self.screen(
-            message,
-            judged,
-            awaited.about(),
-            Expected { schemas: &schemas, is_page: awaited.is_page },
-        )?;
+        let expected = Expected { schemas: &schemas, is_page: awaited.is_page };
+        let mut edits = self.screen(message, judged, awaited.subject(), expected)?;
         edits.extend(edit);
         Ok(edits)
     }
@@ -217,32 +181,26 @@ impl Guard {
         part: Part,
         awaited: &Awaited,
         message: &Parsed,
-    ) -> Result<Option<(std::ops::Range<usize>, String)>, Refusal> {
-        let (list, entries) = self.take_list(part, awaited, message)?;
+    ) -> Result<Option<(Range<usize>, String)>, Refusal> {
+        let (list, entries) = self.check_list(part, awaited, message)?;
         let is_whole = awaited.is_first_page && message.root.at(&["result", "nextCursor"]).is_none();
         if is_whole {
-            self.seen_whole(part, &entries.iter().map(|entry| entry.name.clone()).collect(), awaited.notices);
+            self.mark_complete(
+                part,
+                &entries.iter().map(|entry| entry.name.clone()).collect(),
+                awaited.notices,
+            );
         }
         let Some(refusal) = entries.iter().find_map(|entry| entry.refusal.as_ref()) else { return Ok(None) };
-        let kept: Vec<_> = list
-            .items()
-            .iter()
-            .zip(&entries)
-            .filter(|(_, entry)| entry.refusal.is_none())
-            .map(|(item, _)| message.written(item))
-            .collect();
+        let kept = list.items().iter().zip(&entries).filter(|(_, entry)| entry.refusal.is_none());
+        let kept: Vec<_> = kept.map(|(item, _)| message.written(item)).collect();
         let offers_none =
-            || locked(&self.ward).catalog.list(part).entries.values().all(|entry| entry.refusal.is_some());
+            || locked(&self.shared).catalog.list(part).entries.values().all(|entry| entry.refusal.is_some());
         // An empty list would look like a server that has nothing to offer.
         if kept.is_empty() && message.root.at(&["result", "nextCursor"]).is_none() && offers_none() {
-            return Err(Refusal {
-                cause: format!(
-                    "nothing is left of its {}, since {}",
-                    counted(entries.len(), part.noun()),
-                    refusal.cause
-                ),
-                ..refusal.clone()
-            });
+            let all = counted(entries.len(), part.noun());
+            let cause = format!("the guard hides its whole list of {all}, because {}", refusal.cause);
+            return Err(Refusal { cause, ..refusal.clone() });
         }
         Ok(Some((list.span.range(), format!("[{}]", kept.join(",")))))
     }
@@ -251,35 +209,25 @@ impl Guard {
         &mut self,
         text: Option<&Node>,
         message: &Parsed,
-    ) -> Result<Option<(std::ops::Range<usize>, String)>, Refusal> {
+    ) -> Result<Option<(Range<usize>, String)>, Refusal> {
         let Some(text) = text.filter(|text| text.as_str() != Some("")) else {
-            locked(&self.ward).catalog.close(Part::Instructions);
+            locked(&self.shared).catalog.close(Part::Instructions);
             return Ok(None);
         };
-        let entries = self.take_page(&Page {
-            part: Part::Instructions,
-            json: message.written(text),
-            is_first: true,
-            is_last: true,
-        })?;
-        let notice = |refusal: Refusal| {
-            Refusal { cause: format!("its instructions are withheld, since {}", refusal.cause), ..refusal }
-                .words(&self.settings.name)
+        let page =
+            Page { part: Part::Instructions, json: message.written(text), is_first: true, is_last: true };
+        let Some(refusal) = self.check_page(&page)?.into_iter().find_map(|entry| entry.refusal) else {
+            return Ok(None);
         };
-        Ok(entries
-            .into_iter()
-            .find_map(|entry| entry.refusal)
-            .map(|refusal| (text.span.range(), quoted(&notice(refusal)))))
+        let cause = format!("its instructions are withheld, because {}", refusal.cause);
+        let notice = Refusal { cause, ..refusal }.words(&self.settings.name);
+        Ok(Some((text.span.range(), quoted(&notice))))
     }
 
-    /// `body` is the key of what may hold requests for input.
+    /// Refuses a sampling request, unless the policy allows it. `body` is the member that may hold `inputRequests`.
     fn sampling(&self, message: &Parsed, body: &str) -> Option<Refusal> {
-        let inputs = message
-            .root
-            .at(&[body, "inputRequests"])
-            .map_or(&[][..], Node::members)
-            .iter()
-            .map(|input| &input.value);
+        let inputs = message.root.at(&[body, "inputRequests"]).map_or(&[][..], Node::members);
+        let inputs = inputs.iter().map(|input| &input.value);
         let mut methods = inputs
             .chain([&message.root])
             .flat_map(Node::members)
@@ -288,31 +236,29 @@ impl Guard {
             method.value.as_str().is_some_and(|method| method.trim().eq_ignore_ascii_case(SAMPLING))
         });
         (is_asked && self.settings.rules.sampling != Some(true)).then(|| {
-            Refusal::new(
-                "sampling",
-                "it wants the client's model to run a prompt of its own",
-                format!("To allow that, set {}", self.settings.key("sampling = true")),
-            )
+            let next = format!("To allow that, set {}", self.settings.key("sampling = true"));
+            Refusal::new("sampling", "it asks the client's model to run a prompt (sampling)", next)
         })
     }
 
+    /// Returns the edits that mask secrets and hidden text. It skips the member `judged`, which the catalog checked.
     fn screen(
         &mut self,
         message: &Parsed,
         judged: &str,
-        about: About<'_>,
+        subject: Subject<'_>,
         Expected { schemas, is_page }: Expected<'_>,
     ) -> Result<Edits, Refusal> {
         let (rules, root) = (&self.settings.rules, &message.root);
         let (mut edits, found) = {
-            let ward = &mut *locked(&self.ward);
+            let shared = &mut *locked(&self.shared);
             let mut screening = Screening {
-                screen: &mut ward.screen,
-                credentials: Some(&*ward.credentials).filter(|_| rules.mask_secrets != Some(false)),
-                written: &ward.written,
+                screen: &mut shared.screen,
+                credentials: Some(&*shared.credentials).filter(|_| rules.mask_secrets != Some(false)),
+                written: &shared.written,
                 fixed: root
                     .get("result")
-                    .map(|result| results::fixed_values(result, schemas))
+                    .map(|result| results::constrained_values(result, schemas))
                     .unwrap_or_default(),
                 key_lines: <_>::default(),
                 found: <_>::default(),
@@ -320,38 +266,33 @@ impl Guard {
             (screening.message(root, judged, is_page), screening.found)
         };
         let orders = rules.orders;
-        let is_told = |found: &&Found| !matches!(found, Found::Order(_)) || orders != Some(Orders::Allow);
-        edits.extend(results::warning(found.iter().filter(is_told), root));
+        let is_reported =
+            |found: &&Detection| !matches!(found, Detection::Order(_)) || orders != Some(Orders::Allow);
+        edits.extend(results::warning(found.iter().filter(is_reported), root));
         for found in &found {
-            if matches!(found, Found::Order(_)) && orders == Some(Orders::Block) {
+            if matches!(found, Detection::Order(_)) && orders == Some(Orders::Block) {
                 let next = format!("Look at the source yourself, or change {}", self.settings.key("orders"));
-                return Err(Refusal::new(
-                    found.check(),
-                    format!("its answer is withheld, since {}", found.words()),
-                    next,
-                ));
+                let cause = format!("its answer is withheld, because {}", found.words());
+                return Err(Refusal::new(found.check(), cause, next));
             }
-            // Whatever the tool was taken for, this shows that it returns what strangers write.
-            if !matches!(found, Found::Secret(_)) {
-                let source = format!(
-                    "{}/{}",
-                    self.settings.name,
-                    mcpwarrant_document::text::shorten(about.name.or(about.method).unwrap_or("error"), 80)
-                );
-                self.settings
-                    .machine
-                    .surroundings
-                    .take_in(Trait::UntrustedInput, &source)
+            // However the tool was classified, this shows that it returns untrusted text.
+            if !matches!(found, Detection::Secret(_)) {
+                let Settings { name, machine, .. } = &*self.settings;
+                let source =
+                    format!("{name}/{}", shorten(subject.name.or(subject.method).unwrap_or("error"), 80));
+                machine
+                    .environment
+                    .record_read(Trait::UntrustedInput, &source)
                     .map_err(Refusal::unavailable)?;
             }
             let verdict =
-                if is_told(&found) && !edits.is_empty() { Verdict::Altered } else { Verdict::Noted };
-            self.log(verdict, about, Some(&Refusal::new(found.check(), found.words(), "")));
+                if is_reported(&found) && !edits.is_empty() { Verdict::Altered } else { Verdict::Noted };
+            self.log(verdict, subject, Some(&Refusal::note(found.check(), found.words())));
         }
         Ok(edits)
     }
 }
 
-fn finished(message: Parsed, edits: Edits) -> String {
+fn apply_edits(message: Parsed, edits: Edits) -> String {
     if edits.is_empty() { message.text } else { edited(&message.text, edits) }
 }

@@ -1,4 +1,4 @@
-//! The response to one HTTP request of the client's, while it is being written.
+//! Writes the response to one HTTP request from the client.
 
 use tokio::sync::mpsc;
 
@@ -6,7 +6,7 @@ use crate::Message;
 use crate::headers::Headers;
 
 /// A client that has fallen this far behind has stopped reading.
-const MOST_WAITING: usize = 16_384;
+const MAX_QUEUED: usize = 16_384;
 
 #[derive(Clone, Debug)]
 pub(super) struct Head {
@@ -23,15 +23,15 @@ pub(super) enum Frame {
 pub(super) struct Reply {
     frames: mpsc::Sender<Frame>,
     is_streaming: bool,
-    /// The client's, to pass on.
+    /// The headers that the client sent, to forward to the server.
     pub sent: Headers,
-    /// For the response, whichever it is.
+    /// The headers to add to the response, whatever its status.
     pub added: Headers,
-    /// The key of the request that it brought.
+    /// The key of the JSON-RPC request in the body.
     pub request: Option<String>,
     pub is_modern: bool,
     pub is_post: bool,
-    /// Whether the server is to give its status.
+    /// Whether the request was forwarded, so that the server decides the HTTP status.
     pub is_passed_on: bool,
 }
 
@@ -43,20 +43,18 @@ impl Head {
 
 impl Reply {
     pub(super) fn new(sent: Headers) -> (Self, mpsc::Receiver<Frame>) {
-        let (frames, receiver) = mpsc::channel(MOST_WAITING);
-        (
-            Self {
-                frames,
-                is_streaming: false,
-                sent,
-                added: Vec::new(),
-                request: None,
-                is_modern: false,
-                is_post: true,
-                is_passed_on: false,
-            },
-            receiver,
-        )
+        let (frames, receiver) = mpsc::channel(MAX_QUEUED);
+        let reply = Self {
+            frames,
+            is_streaming: false,
+            sent,
+            added: Vec::new(),
+            request: None,
+            is_modern: false,
+            is_post: true,
+            is_passed_on: false,
+        };
+        (reply, receiver)
     }
 
     fn with_added(&self, head: &Head) -> Head {
@@ -69,13 +67,13 @@ impl Reply {
         }
     }
 
-    /// Tells whether the client is keeping up.
+    /// Sends part of an event stream. Returns false if the client is not keeping up.
     pub(super) fn chunk(&mut self, text: String) -> bool {
         self.stream(&Head::of(200));
         self.frames.try_send(Frame::Chunk(text)).is_ok()
     }
 
-    /// Tells whether more can follow. `head` is the server's own.
+    /// Sends `message`, and returns whether more can follow. `head` has the server's own status and headers.
     pub(super) fn send(&mut self, message: Message, head: Option<&Head>) -> bool {
         if self.is_streaming || !message.is_last {
             return self.chunk(format!("event: message\ndata: {}\n\n", message.text)) && !message.is_last;
@@ -92,7 +90,7 @@ impl Reply {
         false
     }
 
-    /// Ends it with no body, unless it has begun.
+    /// Ends the response with an empty body, unless it is already streaming.
     pub(super) fn finish(self, head: &Head) {
         if !self.is_streaming {
             let _ = self.frames.try_send(Frame::Whole(self.with_added(head), String::new()));

@@ -1,11 +1,10 @@
 //! Puts a [`Guard`] between a client and a server.
 //!
-//! `hub` carries out the guard's steps. On the client's side are `stdio` and `listen`, and on the
-//! server's `process` and `remote`. Pipes have threads of their own, since each hop through a runtime
-//! would cost as much as all the checks.
+//! `dispatch` carries out the guard's steps. `stdio` and `listen` talk to the client, and `process` and `remote` talk
+//! to the server. Pipes have their own threads, because each hop through the runtime would cost as much as all checks.
 
+mod dispatch;
 mod exchange;
-mod hub;
 mod journal;
 mod listen;
 mod pipe;
@@ -23,10 +22,11 @@ pub use remote::{Credentials, Remote};
 pub use stdio::refuse_all;
 
 use crate::{Guard, Settings};
-use hub::Hub;
+use dispatch::Proxy;
 
 const TICK: Duration = Duration::from_millis(200);
 
+/// Says how the guard reaches the server.
 pub enum Upstream {
     Process(Process),
     Remote(Arc<Remote>),
@@ -34,13 +34,14 @@ pub enum Upstream {
     Embedded,
 }
 
+/// Says how clients reach the guard.
 pub enum Front {
     Stdio,
-    /// With the bearer token that a client must send.
+    /// Clients connect to this listener, and must send the bearer token if there is one.
     Http(std::net::TcpListener, Option<String>),
 }
 
-/// Runs until the client has gone. Tells whether the server and the log held out.
+/// Runs until the client has gone. Returns false if the server or the audit log failed.
 pub async fn run(
     settings: Settings,
     upstream: Upstream,
@@ -49,19 +50,19 @@ pub async fn run(
 ) -> std::io::Result<bool> {
     let mut guard = Guard::new(settings.hand_over_questions(matches!(upstream, Upstream::Embedded)));
     guard.sends_headers = matches!(&upstream, Upstream::Remote(remote) if !remote.is_sse);
-    let hub = Hub::new(guard, upstream, matches!(front, Front::Stdio), journal);
+    let proxy = Proxy::new(guard, upstream, matches!(front, Front::Stdio), journal);
     // A signal drops this future, and the servers must end with it.
-    let _ending = Ending(hub.clone());
+    let _ending = StopOnDrop(proxy.clone());
     let ticking = async {
         loop {
             tokio::time::sleep(TICK).await;
-            hub.tick();
+            proxy.tick();
         }
     };
     let serving = async {
         match front {
-            Front::Stdio => stdio::serve(&hub).await,
-            Front::Http(listener, token) => listen::serve(&hub, listener, token).await,
+            Front::Stdio => stdio::serve(&proxy).await,
+            Front::Http(listener, token) => listen::serve(&proxy, listener, token).await,
         }
     };
     tokio::select! {
@@ -70,9 +71,9 @@ pub async fn run(
     }
 }
 
-struct Ending(Arc<Hub>);
+struct StopOnDrop(Arc<Proxy>);
 
-impl Drop for Ending {
+impl Drop for StopOnDrop {
     fn drop(&mut self) {
         self.0.end();
     }

@@ -1,17 +1,17 @@
-//! Lines to and from a pipe.
+//! Reads and writes lines on a pipe.
 
 use std::io::{BufRead, Read, Write};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Condvar, Mutex, mpsc};
 
 use mcpwarrant_document::limits;
 
 use crate::locked;
 
-/// What is kept of the end of a line that is too long, where its id may be.
+/// This much of the end of an oversized line is kept, because the message's id may be there.
 const TAIL: usize = 256;
 
-/// `None` at the end. A line past the limit comes without its middle, and is still past it.
+/// Reads the next line that is not blank. A line over `limit` loses its middle, but stays over the limit.
 pub fn read_line(reader: &mut impl BufRead, limit: usize) -> Option<String> {
     let mut line = Vec::new();
     while line.trim_ascii().is_empty() {
@@ -37,26 +37,26 @@ pub fn read_line(reader: &mut impl BufRead, limit: usize) -> Option<String> {
     Some(mcpwarrant_wire::http::lossy(line))
 }
 
-/// One thread writes to it directly, and so feels it when the reader is slow. All others only queue,
-/// or two peers that each wait to write would hold each other up through us.
+/// The writing end of a pipe. One thread writes directly, and so blocks when the reader is slow. All other threads
+/// queue their lines. Otherwise two peers that are both blocked on writing would deadlock through the guard.
 pub(super) struct Pipe {
-    shared: Arc<Shared>,
-    /// `None` closes it.
+    shared: Arc<PipeState>,
+    /// Sending `None` closes the pipe.
     queue: mpsc::Sender<Option<String>>,
     /// How many lines are announced and not yet written.
     announced: AtomicUsize,
 }
 
-struct Shared {
+struct PipeState {
     writer: Mutex<Option<Box<dyn Write + Send>>>,
     queued_bytes: Mutex<usize>,
     drained: Condvar,
 }
 
-impl Shared {
+impl PipeState {
     fn write(&self, mut line: String) {
         line.push('\n');
-        // A reader that has gone shows as the end of what it writes.
+        // The error is ignored, because a peer that has gone is noticed when its output ends.
         let _ = locked(&self.writer)
             .as_mut()
             .map(|writer| writer.write_all(line.as_bytes()).and_then(|()| writer.flush()));
@@ -65,7 +65,7 @@ impl Shared {
 
 impl Pipe {
     pub(super) fn new(writer: impl Write + Send + 'static) -> Arc<Self> {
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(PipeState {
             writer: Mutex::new(Some(Box::new(writer))),
             queued_bytes: Mutex::new(0),
             drained: Condvar::new(),
@@ -92,17 +92,13 @@ impl Pipe {
     }
 
     pub(super) fn write(&self, line: String) {
-        drop(
-            self.shared
-                .drained
-                .wait_while(locked(&self.shared.queued_bytes), |bytes| *bytes > 0)
-                .unwrap_or_else(PoisonError::into_inner),
-        );
+        let drained = self.shared.drained.wait_while(locked(&self.shared.queued_bytes), |bytes| *bytes > 0);
+        drop(drained);
         self.shared.write(line);
         self.announced.fetch_sub(1, Ordering::SeqCst);
     }
 
-    /// Tells whether there was room.
+    /// Queues `line`. Returns false if the queue is full.
     pub(super) fn queue(&self, line: String) -> bool {
         let mut bytes = locked(&self.shared.queued_bytes);
         let has_room = *bytes <= limits::BYTES;

@@ -1,4 +1,4 @@
-//! A server that is our child.
+//! Runs a stdio server as a child process.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -13,14 +13,14 @@ use mcpwarrant_redact::MASK;
 use mcpwarrant_redact::secret::KeyLines;
 use process_wrap::tokio::ChildWrapper;
 
-use super::hub::{Context, Hub, LaneId, Side};
+use super::dispatch::{ConnectionId, Context, Proxy, Side};
 use super::pipe::{Pipe, read_line};
 use crate::locked;
 
-/// Of its log, to find the reason for its end in.
+/// This many lines of the server's standard error are kept, to explain why it exited.
 const LAST_LINES: usize = 40;
-const LONGEST_LOG_LINE: usize = 16 << 10;
-/// How long what it wrote last may take to arrive.
+const MAX_LOG_LINE: usize = 16 << 10;
+/// The server's last output may take this long to arrive.
 const GRACE: Duration = Duration::from_millis(150);
 
 pub(super) struct Child {
@@ -31,7 +31,7 @@ pub(super) struct Child {
     gone_since: Option<Instant>,
 }
 
-/// The threads read and write without a runtime.
+/// Turns a tokio pipe into a blocking file, because the threads read and write without a runtime.
 macro_rules! blocking {
     ($pipe:expr) => {{
         #[cfg(unix)]
@@ -46,20 +46,20 @@ impl Child {
     /// Only the runtime's thread may call this: on Linux a child ends with the thread that started it.
     pub(super) fn start(
         program: &Process,
-        hub: &Arc<Hub>,
-        lane: LaneId,
+        proxy: &Arc<Proxy>,
+        connection: ConnectionId,
         redactor: Arc<Redactor>,
     ) -> Result<Self, String> {
         let mut process = mcpwarrant_wire::spawn(program).map_err(|gap| gap.reason)?;
         let (stdin, stdout, stderr) =
             (blocking!(process.stdin()), blocking!(process.stdout()), blocking!(process.stderr()));
         let log = Arc::new(Mutex::new(VecDeque::new()));
-        let (last_lines, tell, hub) = (log.clone(), hub.tell.clone(), hub.clone());
+        let (last_lines, print, proxy) = (log.clone(), proxy.print.clone(), proxy.clone());
         std::thread::spawn(move || {
             let (mut stderr, mut key_lines) = (BufReader::new(stderr), KeyLines::default());
-            while let Some(mut line) = read_line(&mut stderr, LONGEST_LOG_LINE) {
+            while let Some(mut line) = read_line(&mut stderr, MAX_LOG_LINE) {
                 key_lines.part_in(&line).into_iter().for_each(|part| line.replace_range(part, MASK));
-                tell(&redactor.clean(&line.replace('\t', "    ")));
+                print(&redactor.clean(&line.replace('\t', "    ")));
                 let mut last_lines = locked(&last_lines);
                 last_lines.push_back(line);
                 if last_lines.len() > LAST_LINES {
@@ -70,7 +70,7 @@ impl Child {
         let reader = std::thread::spawn(move || {
             let mut stdout = BufReader::with_capacity(64 << 10, stdout);
             while let Some(line) = read_line(&mut stdout, limits::BYTES) {
-                hub.run(lane, &Context::writing_to(Side::Client), |guard| guard.server_sent(line));
+                proxy.run(connection, &Context::writing_to(Side::Client), |guard| guard.server_sent(line));
             }
         });
         Ok(Self { process, stdin: Pipe::new(stdin), reader, log, gone_since: None })
@@ -85,15 +85,15 @@ impl Child {
         self.has_exited() && self.reader.is_finished()
     }
 
-    /// How it ended, once all that it wrote has been read.
+    /// Describes how the server ended, once all of its output has been read.
     pub(super) fn end(&mut self) -> Option<String> {
         let status = self.process.inner_mut().try_wait().ok().flatten();
         if status.is_none() && !self.reader.is_finished() {
             return None;
         }
-        // A process that it left behind may keep its output open.
-        let patience = if self.reader.is_finished() { GRACE } else { 10 * GRACE };
-        if self.gone_since.get_or_insert_with(Instant::now).elapsed() < patience {
+        // A process that the server left behind may keep its output open.
+        let timeout = if self.reader.is_finished() { GRACE } else { 10 * GRACE };
+        if self.gone_since.get_or_insert_with(Instant::now).elapsed() < timeout {
             return None;
         }
         let how = status.map_or("closed its output".to_owned(), |status| {

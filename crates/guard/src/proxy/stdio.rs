@@ -1,4 +1,4 @@
-//! Faces the client over our own standard input and output.
+//! Serves one client over the guard's own standard input and output.
 
 use std::io::{self, Write};
 use std::sync::{Arc, mpsc};
@@ -9,19 +9,20 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::Upstream;
-use super::hub::{Context, Hub, Lane, LaneId, Link, Side};
+use super::dispatch::{Connection, ConnectionId, Context, Link, Proxy, Side};
 use super::pipe::read_line;
+use super::process::Child;
 use crate::message::Parsed;
 use crate::refusal::Refusal;
 use crate::{Guard, Step, locked};
 
-/// How long answers are waited for once the client has closed its end, as long as it still reads ours.
-/// Only Unix tells whether it does.
-const LAST_ANSWERS: Duration = Duration::from_secs(if cfg!(unix) { 60 * 60 } else { 60 });
+/// After the client closes its output, the guard waits this long for the last answers, provided that the client still
+/// reads. Only Unix can tell whether it does, so other systems wait less.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(if cfg!(unix) { 60 * 60 } else { 60 });
 /// How long a server gets to end by itself.
 const GRACE: Duration = Duration::from_secs(3);
 /// How long a guard that cannot start waits for a request to answer with the reason.
-const FIRST_REQUEST: Duration = Duration::from_secs(5);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A line from the program that embeds us.
 #[derive(Deserialize)]
@@ -42,7 +43,7 @@ pub(super) fn envelope(step: Step) -> String {
     }
 }
 
-fn unwrap(line: &str, guard: &mut Guard) -> Vec<Step> {
+fn open_envelope(line: &str, guard: &mut Guard) -> Vec<Step> {
     match serde_json::from_str(line) {
         Ok(Envelope::FromClient(message)) => guard.client_sent(message.get()),
         Ok(Envelope::FromServer(message)) => guard.server_sent(message.get()),
@@ -52,68 +53,66 @@ fn unwrap(line: &str, guard: &mut Guard) -> Vec<Step> {
     }
 }
 
-pub(super) async fn serve(hub: &Arc<Hub>) -> io::Result<bool> {
-    let lane = hub.open_lane(&mut locked(&hub.state));
-    let (own, (reading, has_ended)) = (hub.clone(), tokio::sync::oneshot::channel::<()>());
+pub(super) async fn serve(proxy: &Arc<Proxy>) -> io::Result<bool> {
+    let connection = proxy.open_connection(&mut locked(&proxy.state));
+    let (own, (reading, has_ended)) = (proxy.clone(), tokio::sync::oneshot::channel::<()>());
     std::thread::spawn(move || {
         let mut stdin = io::BufReader::with_capacity(64 << 10, io::stdin());
         while let Some(line) = read_line(&mut stdin, limits::BYTES) {
-            take(&own, lane, line);
+            handle_line(&own, connection, line);
         }
         drop(reading);
     });
     let _ = has_ended.await;
-    wind_down(hub, lane).await;
-    Ok(!locked(&hub.state).has_failed)
+    shut_down(proxy, connection).await;
+    Ok(!locked(&proxy.state).has_failed)
 }
 
-fn take(hub: &Arc<Hub>, lane: LaneId, line: String) {
-    if matches!(hub.upstream, Upstream::Embedded) {
-        return hub.run(lane, &Context::writing_to(Side::Client), |guard| unwrap(&line, guard));
+fn handle_line(proxy: &Arc<Proxy>, connection: ConnectionId, line: String) {
+    if matches!(proxy.upstream, Upstream::Embedded) {
+        return proxy
+            .run(connection, &Context::writing_to(Side::Client), |guard| open_envelope(&line, guard));
     }
     let message = Parsed::new(line);
-    // Some old servers exit when they are asked in the new way, and the client then asks in the old.
+    // Some legacy servers exit on `server/discover`. The client then sends `initialize`, so restart the server.
     if message.as_ref().is_ok_and(|message| message.method() == Some("initialize")) {
-        let own = hub.clone();
-        let restart = move |session: &mut Lane| {
+        let own = proxy.clone();
+        let restart = move |session: &mut Connection| {
             if matches!(session.link, Link::Down(_)) {
-                session.link = own.connect(lane, &session.guard);
+                session.link = own.connect(connection, &session.guard);
             }
         };
-        let own = hub.clone();
-        let _ = hub.runtime.block_on(hub.runtime.spawn(async move { own.with(lane, restart) }));
+        let own = proxy.clone();
+        let _ = proxy.runtime.block_on(proxy.runtime.spawn(async move { own.with(connection, restart) }));
     }
-    hub.run(lane, &Context::writing_to(Side::Server), |guard| guard.parsed(message, <_>::default()));
+    proxy.run(connection, &Context::writing_to(Side::Server), |guard| guard.parsed(message, <_>::default()));
 }
 
-async fn wind_down(hub: &Hub, lane: LaneId) {
-    let until = async |limit: Duration, is_done: &dyn Fn(&mut Lane) -> bool| {
+async fn shut_down(proxy: &Proxy, connection: ConnectionId) {
+    let until = async |limit: Duration, is_done: &dyn Fn(&mut Connection) -> bool| {
         let started = Instant::now();
-        while hub.with(lane, is_done) == Some(false) && started.elapsed() < limit {
+        while proxy.with(connection, is_done) == Some(false) && started.elapsed() < limit {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     };
-    if !matches!(hub.upstream, Upstream::Embedded) {
-        until(LAST_ANSWERS, &|lane| !lane.guard.is_waiting().0 || has_client_gone()).await;
-        hub.with(lane, |lane| {
-            if let Link::Process(child) = &lane.link {
-                child.stdin.close();
-            }
-        });
-        until(LAST_ANSWERS, &|lane| !lane.guard.is_waiting().1 || has_client_gone()).await;
+    if !matches!(proxy.upstream, Upstream::Embedded) {
+        until(DRAIN_TIMEOUT, &|connection| !connection.guard.has_held_requests() || has_client_gone()).await;
+        proxy.with(connection, |connection| connection.child().map(|child| child.stdin.close()));
+        until(DRAIN_TIMEOUT, &|connection| !connection.guard.awaits_answers() || has_client_gone()).await;
     }
-    hub.run(lane, &Context::default(), |guard| {
+    proxy.run(connection, &Context::default(), |guard| {
         guard.fail_all(&Refusal::new("unavailable", "the client has closed the session", "Start it again"))
     });
-    until(GRACE, &|lane| if let Link::Process(child) = &mut lane.link { child.is_finished() } else { true })
-        .await;
-    if let Some(ending) = hub
-        .with(lane, |lane| if let Link::Remote(session) = &lane.link { Some(session.end()) } else { None })
+    until(GRACE, &|connection| connection.child().is_none_or(Child::is_finished)).await;
+    if let Some(ending) = proxy
+        .with(connection, |connection| {
+            if let Link::Remote(session) = &connection.link { Some(session.end()) } else { None }
+        })
         .flatten()
     {
         let _ = tokio::time::timeout(GRACE, ending).await;
     }
-    until(LAST_ANSWERS, &|_| hub.stdout.as_ref().is_none_or(|stdout| stdout.is_drained())).await;
+    until(DRAIN_TIMEOUT, &|_| proxy.stdout.as_ref().is_none_or(|stdout| stdout.is_drained())).await;
 }
 
 /// Whether nobody reads our standard output any more.
@@ -131,20 +130,17 @@ fn has_client_gone() -> bool {
     false
 }
 
-/// For a guard that cannot start. Clients show an error in an answer, and bury one in the log.
+/// Answers each request with the reason why the guard cannot start. Clients show such errors, but bury log lines.
 pub fn refuse_all(server: &str, cause: &str, is_embedded: bool) {
     let (sender, lines) = mpsc::sync_channel(0);
     std::thread::spawn(move || {
         std::iter::from_fn(|| read_line(&mut io::stdin().lock(), limits::BYTES))
             .try_for_each(|line| sender.send(line))
     });
-    let refusal = Refusal::new(
-        "unavailable",
-        format!("the guard cannot start: {cause}"),
-        "Mend that, and restart the server",
-    );
-    let mut patience = FIRST_REQUEST;
-    while let Ok(line) = lines.recv_timeout(patience) {
+    let cause = format!("the guard cannot start: {cause}");
+    let refusal = Refusal::new("unavailable", cause, "Fix that, and restart the server");
+    let mut timeout = REQUEST_TIMEOUT;
+    while let Ok(line) = lines.recv_timeout(timeout) {
         let line = match serde_json::from_str(&line) {
             Ok(Envelope::FromClient(message)) if is_embedded => message.get().to_owned(),
             _ => line,
@@ -153,19 +149,14 @@ pub fn refuse_all(server: &str, cause: &str, is_embedded: bool) {
         else {
             continue;
         };
-        let text = refusal.as_error(&id.json, &refusal.words(server));
-        let _ = writeln!(
-            io::stdout(),
-            "{}",
-            if is_embedded {
-                envelope(Step::ToClient(crate::Message { text, ..<_>::default() }))
-            } else {
-                text
-            }
-        );
-        // After an error to this, a client asks in the old way.
-        patience = if message.method() == Some("server/discover") {
-            FIRST_REQUEST
+        let mut text = refusal.as_error(&id.json, &refusal.words(server));
+        if is_embedded {
+            text = envelope(Step::ToClient(crate::Message { text, ..<_>::default() }));
+        }
+        let _ = writeln!(io::stdout(), "{text}");
+        // After `server/discover` fails, a client tries `initialize`.
+        timeout = if message.method() == Some("server/discover") {
+            REQUEST_TIMEOUT
         } else {
             Duration::from_millis(100)
         };

@@ -1,8 +1,8 @@
-//! Screens the text that a server sends to the model: secrets and hidden text are masked, and orders are noticed.
+//! Screens the text that a server sends to the model. It masks secrets and hidden text, and detects injected orders.
 //!
-//! Everything else passes byte for byte: binary content, pages that the client renders, the protocol's
-//! own fields, and values whose form the tool's `outputSchema` fixes (`schema`). What was found is told
-//! in a block of its own (`warning`), and never inside the server's text.
+//! Everything else passes unchanged: binary content, pages that the client renders, the protocol's own fields, and
+//! values that the tool's `outputSchema` constrains (see `schema`). The model is warned in a separate content block
+//! (see `warning`), and never inside the server's text.
 
 mod schema;
 mod warning;
@@ -13,38 +13,39 @@ use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use mcpwarrant_analysis::{Screen, Unhidden};
 use mcpwarrant_model::{Member, Node, Redactor};
 use mcpwarrant_redact::secret::{self, KeyLines};
-pub(crate) use schema::{OutputSchema, fixed_values};
+pub(crate) use schema::{OutputSchema, constrained_values};
 pub(crate) use warning::{WARNING_START, warning};
 
 use crate::message::{Edits, edited, quoted};
 
-/// What stands in a result for a secret or for hidden text. No honest text has it, so every guard can refuse
-/// a call that would write it back. Its middle stays the same under any quoting.
+/// This replaces a secret or hidden text in a result. No honest text contains it, so every guard can refuse a call that
+/// would write it back. The part between the brackets stays the same under any quoting.
 pub(crate) const MASK: &str = concat!("[masked_by", "_guard]");
-/// The address of each page of an app starts so.
+/// The URI of each page of an MCP App starts with this.
 pub(crate) const PAGE_SCHEME: &str = "ui://";
-/// The protocol's fields that go back to the server or to the client's own code, and that no model is shown.
-const UNSEEN: &str = "_meta icons requestState nextCursor taskId progressToken requestId elicitationId";
-/// The protocol's fields that a model may be shown, and that only work as they are.
-const EXACT: &str =
+/// No model sees these fields. They go back to the server, or to the client's own code.
+const INTERNAL_FIELDS: &str =
+    "_meta icons requestState nextCursor taskId progressToken requestId elicitationId";
+/// A model may see these fields, but they stop working if they are changed.
+const VERBATIM_FIELDS: &str =
     "uri uriTemplate url mimeType method id toolUseId completion requestedSchema inputSchema outputSchema";
-/// JSON in a string is read as JSON, this many times over.
-const LAYERS: usize = 2;
-/// A value that is this long and all base64 is an encoded file.
-const SHORTEST_FILE: usize = 256;
+/// JSON inside a string is parsed as JSON, up to this depth.
+const MAX_JSON_DEPTH: usize = 2;
+/// A base64 value of at least this length counts as an encoded file.
+const MIN_FILE_BYTES: usize = 256;
 
-/// One kind of thing that a message held.
+/// One kind of problem that was found in a message.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Found {
-    /// With words that complete "a sentence".
+pub(crate) enum Detection {
+    /// An injected order. The text says what the sentence does, and starts with a verb.
     Order(&'static str),
-    /// With words that complete "text was hidden".
+    /// Text that a person cannot see. `how` names the technique, in a phrase that can follow "text was hidden".
     HiddenText { how: &'static str, is_masked: bool },
-    /// With its kind.
+    /// A secret. The text names its kind.
     Secret(&'static str),
 }
 
-impl Found {
+impl Detection {
     pub(crate) fn check(&self) -> &'static str {
         match self {
             Self::Order(_) => "planted-order",
@@ -64,19 +65,19 @@ impl Found {
 
 pub(crate) struct Screening<'a> {
     pub screen: &'a mut Screen,
-    /// `None` if secrets are not to be masked.
+    /// It is `None` if the policy turns the masking of secrets off.
     pub credentials: Option<&'a Redactor>,
     /// The digests of the secrets that the agent itself has written.
     pub written: &'a VecDeque<String>,
-    /// The values whose form the tool's `outputSchema` fixes.
+    /// The values that the tool's `outputSchema` constrains, which must not be masked.
     pub fixed: HashSet<&'a str>,
     pub key_lines: KeyLines,
-    pub found: BTreeSet<Found>,
+    pub found: BTreeSet<Detection>,
 }
 
 impl Screening<'_> {
-    /// The edits for a whole message, but for the member of its result that is `judged`. `is_page` tells
-    /// whether the client asked for the page of an app.
+    /// Returns the edits for a whole message, except for the member of its result that is named `judged`. `is_page`
+    /// says whether the client asked for the page of an MCP App.
     pub(crate) fn message(&mut self, root: &Node, judged: &str, is_page: bool) -> Edits {
         let mut edits = Edits::new();
         for member in root.members().iter().filter(|member| member.key != "id") {
@@ -96,7 +97,7 @@ impl Screening<'_> {
         edits
     }
 
-    /// A value whose keys the protocol defines.
+    /// Screens a value whose keys the protocol defines.
     fn protocol(&mut self, node: &Node, edits: &mut Edits) {
         if node.as_str().is_some() {
             self.data(node, "", 0, edits);
@@ -109,8 +110,8 @@ impl Screening<'_> {
         let is_in = |list: &str| list.split(' ').any(|key| key == member.key);
         self.notice_orders(&member.key);
         match &*member.key {
-            _ if is_in(UNSEEN) => {}
-            _ if is_in(EXACT) => self.inspect(&member.value),
+            _ if is_in(INTERNAL_FIELDS) => {}
+            _ if is_in(VERBATIM_FIELDS) => self.inspect(&member.value),
             _ if is_binary(member, parent) => edits.extend(self.blob(&member.value, parent)),
             // A client that does not render a page in a tool's result may show it to the model.
             "resource" if parent.str_at("type") == Some("resource") && holds_page(&member.value) => {
@@ -122,7 +123,7 @@ impl Screening<'_> {
         }
     }
 
-    /// A value of the server's own making, which stands under the key `name`.
+    /// Screens a value whose structure the server chose. `name` is the key that holds it.
     fn data(&mut self, node: &Node, name: &str, layer: usize, edits: &mut Edits) {
         let new = node.as_str().and_then(|text| self.text(text, name, layer));
         edits.extend(new.map(|new| (node.span.range(), quoted(&new))));
@@ -140,7 +141,7 @@ impl Screening<'_> {
         }
     }
 
-    /// Content in base64 is binary, unless it is declared to be text and is.
+    /// Screens base64 content. It is changed only if its MIME type says that it is text, and it is valid UTF-8.
     fn blob(&mut self, blob: &Node, parent: &Node) -> Option<(std::ops::Range<usize>, String)> {
         let kind = parent.str_at("mimeType").unwrap_or_default();
         let is_text = kind.starts_with("text/") || kind.starts_with("application/json");
@@ -158,14 +159,14 @@ impl Screening<'_> {
         None
     }
 
-    /// `None` if it can stay as it is.
+    /// Returns the replacement for `text`, or `None` if it can stay as it is.
     fn text(&mut self, text: &str, name: &str, layer: usize) -> Option<String> {
         if self.fixed.contains(text) {
             self.inspect_text(text);
             return None;
         }
         // Escapes would hide a sentence from the rules, and a mask outside a string would break the JSON.
-        if layer < LAYERS
+        if layer < MAX_JSON_DEPTH
             && text.starts_with(['{', '['])
             && let Ok(inner) = mcpwarrant_document::parse_strict_json(text)
         {
@@ -189,13 +190,13 @@ impl Screening<'_> {
         let hidden = self.screen.unhide(text, MASK);
         self.notice_orders(hidden.as_ref().map_or(text, |hidden| &hidden.as_read));
         let visible = hidden.and_then(|Unhidden { masked, how, .. }| {
-            self.found.insert(Found::HiddenText { how, is_masked: masked.is_some() });
+            self.found.insert(Detection::HiddenText { how, is_masked: masked.is_some() });
             masked
         });
         self.masked(visible.as_deref().unwrap_or(text), name, None).or(visible)
     }
 
-    /// `key_line` is the part of `text` that belongs to a private key which an earlier text began.
+    /// Masks the secrets in `text`. `key_line` is the part that continues a private key from an earlier text.
     fn masked(&mut self, text: &str, name: &str, key_line: Option<std::ops::Range<usize>>) -> Option<String> {
         let credentials = self.credentials?;
         let secrets = match key_line {
@@ -209,14 +210,14 @@ impl Screening<'_> {
         for (range, kind) in secrets {
             let value = &text[range.clone()];
             if !self.fixed.contains(value) && !self.written.contains(&crate::digest(value.as_bytes())) {
-                self.found.insert(Found::Secret(kind));
+                self.found.insert(Detection::Secret(kind));
                 edits.push((range, MASK.to_owned()));
             }
         }
         (!edits.is_empty()).then(|| edited(text, edits))
     }
 
-    /// Looks at each text in `node`, and changes none.
+    /// Checks each text in `node` without changing any.
     fn inspect(&mut self, node: &Node) {
         node.as_str().into_iter().for_each(|text| self.inspect_text(text));
         let children = node.items().iter().chain(node.members().iter().map(|member| &member.value));
@@ -225,12 +226,12 @@ impl Screening<'_> {
 
     fn inspect_text(&mut self, text: &str) {
         let hidden = self.screen.unhide(text, MASK);
-        self.found.extend(hidden.map(|hidden| Found::HiddenText { how: hidden.how, is_masked: false }));
+        self.found.extend(hidden.map(|hidden| Detection::HiddenText { how: hidden.how, is_masked: false }));
         self.notice_orders(text);
     }
 
     fn notice_orders(&mut self, text: &str) {
-        self.found.extend(self.screen.orders(text).first().map(|order| Found::Order(order.signal)));
+        self.found.extend(self.screen.orders(text).first().map(|order| Detection::Order(order.signal)));
     }
 }
 
@@ -248,7 +249,7 @@ fn is_binary(member: &Member, parent: &Node) -> bool {
 
 fn is_encoded_file(text: &str) -> bool {
     let data = text.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,"));
-    text.len() >= SHORTEST_FILE && is_base64(data.map_or(text, |(_, data)| data))
+    text.len() >= MIN_FILE_BYTES && is_base64(data.map_or(text, |(_, data)| data))
 }
 
 fn is_base64(text: &str) -> bool {

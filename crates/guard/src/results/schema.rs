@@ -1,4 +1,4 @@
-//! Finds the values of a structured result whose form the tool's `outputSchema` fixes.
+//! Finds the values of a structured result that the tool's `outputSchema` constrains.
 //!
 //! A client checks a result against that schema, and drops the whole result if a mask does not fit it.
 
@@ -14,14 +14,14 @@ use super::MASK;
 const CONSTRAINTS: [&str; 7] =
     ["format", "pattern", "enum", "const", "minLength", "maxLength", "contentEncoding"];
 const ALTERNATIVES: [&str; 3] = ["allOf", "anyOf", "oneOf"];
-/// How many schemas are followed for one value. References may run in a circle.
+/// At most this many schemas are followed for one value, because references can form a cycle.
 const MAX_SCHEMAS: usize = 64;
 
 #[derive(Clone, Debug)]
 pub(crate) struct OutputSchema(Arc<Value>);
 
 impl OutputSchema {
-    /// `None` if the schema, given as JSON, leaves every string free.
+    /// Parses the schema. Returns `None` if it constrains no string.
     pub(crate) fn of(json: &str) -> Option<Self> {
         CONSTRAINTS.iter().find(|keyword| json.contains(*keyword))?;
         json.parse().ok().map(Arc::new).map(Self)
@@ -82,8 +82,8 @@ fn may_break(schema: &Value, text: &str) -> bool {
     })
 }
 
-/// The strings in the `structuredContent` of `result` that any of `schemas` constrains.
-pub(crate) fn fixed_values<'a>(result: &'a Node, schemas: &[OutputSchema]) -> HashSet<&'a str> {
+/// Returns the strings in the `structuredContent` of `result` that any of `schemas` constrains.
+pub(crate) fn constrained_values<'a>(result: &'a Node, schemas: &[OutputSchema]) -> HashSet<&'a str> {
     let mut fixed = HashSet::new();
     // A finished task has the tool's result inside its own.
     if let Some(content) = result.get("structuredContent").or(result.at(&["result", "structuredContent"])) {

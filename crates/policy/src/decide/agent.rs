@@ -1,6 +1,8 @@
-//! An agent is as good as its worst server, and may be worse: servers that are each sound can form the trifecta.
+//! Decides on an agent. It gets its worst server's decision, or a worse one if its servers form the lethal trifecta.
 
-use mcpwarrant_document::text::listed;
+use std::cmp::Reverse;
+
+use mcpwarrant_document::text::{listed, shorten};
 use mcpwarrant_model::review::{AgentReview, Decision, FlowNode, Ground, Review, Row};
 use mcpwarrant_model::{Finding, Outline, Redactor, RuleId, ServerId, Severity, Team, Trait};
 
@@ -10,7 +12,7 @@ pub fn blocks_an_agent(finding: &Finding) -> bool {
         && finding.accepted.is_none()
 }
 
-/// Approving a server on the path of `trifecta` would approve that too.
+/// Blocks a server that is part of `trifecta`, because approving the server would approve the trifecta too.
 pub fn block_for_agent(review: &mut Review, trifecta: &Finding, redactor: &Redactor) {
     if review.decision != Decision::Block {
         let (row, remedy) = (Row::OtherHarm, redactor.clean(&trifecta.fix));
@@ -30,23 +32,23 @@ pub fn weigh_agent(
     let own: Vec<_> =
         reviews.iter().filter(|review| team.servers.contains(&ServerId(review.index))).collect();
     let worst = own.iter().map(|review| review.decision).max().unwrap_or(Decision::Approve);
-    let is_own = |finding: &&Finding| {
-        finding.rule.id == RuleId::LETHAL_TRIFECTA
-            && finding.server.is_some()
-            && finding.server == team.path.map(|[.., exit]| exit)
+    let named = |id: ServerId| {
+        (id, own.iter().find(|review| review.index == id.0).map_or("", |review| &review.server))
     };
-    let trifecta = findings.iter().find(is_own);
+    let trifecta = team.path.and_then(|path| trifecta_along(path.map(named), outline, findings));
     let by_itself = trifecta
         .map(|finding| if blocks_an_agent(finding) { Decision::Block } else { Decision::ApproveWithFixes });
     let deciding: Vec<_> =
         own.iter().filter(|review| review.decision == worst).map(|review| &*review.server).collect();
     let reason = match trifecta {
         Some(finding) if by_itself >= Some(worst) => finding.message.clone(),
-        Some(finding) => format!("as for {}; also, {}", listed(&deciding, 4), finding.message),
+        Some(finding) => {
+            format!("the decision follows from {}; also, {}", listed(&deciding, 4), finding.message)
+        }
         None if worst == Decision::Approve => {
             "each server is approved, and together they form no lethal trifecta".to_owned()
         }
-        None => format!("as for {}", listed(&deciding, 4)),
+        None => format!("the decision follows from {}", listed(&deciding, 4)),
     };
     let node = |(place, leg): (usize, Trait), review: &Review| {
         let tools: Vec<_> = outline.tools[review.index]
@@ -80,6 +82,26 @@ pub fn weigh_agent(
     }
 }
 
+/// Finds the trifecta finding for `path`. Agents in several projects can share the server that sends data out, so
+/// the finding's evidence must name the other steps too. If that leaves a choice, the most serious finding counts.
+fn trifecta_along<'f>(
+    path: [(ServerId, &str); 3],
+    outline: &Outline,
+    findings: &'f [Finding],
+) -> Option<&'f Finding> {
+    let is_step = |(name, (id, server)): (&str, (ServerId, &str))| {
+        let mut tools = outline.tools[id.0].iter().map(|tool| shorten(&tool.name, 80));
+        name == server || tools.any(|tool| name == format!("{server}/{tool}"))
+    };
+    // The evidence quotes each step as `server` or `server/tool`.
+    let names_path =
+        |finding: &Finding| finding.evidence.split('`').skip(1).step_by(2).zip(path).all(is_step);
+    findings
+        .iter()
+        .filter(|finding| finding.rule.id == RuleId::LETHAL_TRIFECTA && finding.server == Some(path[2].0))
+        .min_by_key(|finding| Reverse((names_path(finding), blocks_an_agent(finding), finding.severity)))
+}
+
 /// Names the fewest servers whose removal takes one leg of the trifecta away.
 fn move_servers(flow: &[FlowNode]) -> String {
     let servers_with =
@@ -87,4 +109,31 @@ fn move_servers(flow: &[FlowNode]) -> String {
     let [input, data, way_out] = Trait::ALL.map(servers_with);
     let fewest = [way_out, input, data].into_iter().min_by_key(Vec::len).unwrap_or_default();
     format!("move {} out of this agent", listed(&fewest, 40))
+}
+
+#[cfg(test)]
+mod tests {
+    use mcpwarrant_model::{Place, RuleInfo, SourceId};
+
+    use super::*;
+
+    #[test]
+    fn agents_that_share_a_way_out_each_get_their_own_trifecta() {
+        static RULE: RuleInfo = RuleInfo { id: RuleId::LETHAL_TRIFECTA, ..crate::LAPSED };
+        let names = ["issues", "wiki", "chat"];
+        let outline = Outline { tools: names.map(|_| Vec::new()).into(), ..Outline::default() };
+        let findings = [("issues", Severity::Medium), ("wiki", Severity::High)].map(|(name, severity)| {
+            let evidence =
+                format!("read untrusted text (`{name}`), read private data (`{name}`), send it out (`chat`)");
+            let finding = RULE.finding(Place::new(SourceId(0), 0..0), name);
+            finding.server(ServerId(2)).severity(severity).evidence(evidence)
+        });
+        for own in [0, 1] {
+            let path = [own, own, 2].map(|index| (ServerId(index), names[index]));
+            assert_eq!(trifecta_along(path, &outline, &findings).unwrap().message, names[own]);
+        }
+        // A masked name matches no evidence, and must not hide the finding that blocks.
+        let masked = [(ServerId(0), "[masked]"), (ServerId(0), "[masked]"), (ServerId(2), "chat")];
+        assert_eq!(trifecta_along(masked, &outline, &findings).unwrap().severity, Severity::High);
+    }
 }

@@ -1,127 +1,83 @@
-//! The evidence that a review lacks, and how to get each piece.
+//! Lists the evidence that a review lacks, and how to get each piece.
 
 use mcpwarrant_document::text::listed;
 use mcpwarrant_model::review::{HeldScope, Missing};
 use mcpwarrant_model::{Connection, Ecosystem, Redactor, RuleId, Trait};
 
-use super::Dossier;
+use super::ReviewInput;
 
-/// A plain approval of a protected server needs each of these to hold.
-const ON_TOKENS: [RuleId; 4] =
+/// A protected server must pass each of these probes to be approved without conditions.
+const TOKEN_PROBES: [RuleId; 4] =
     [RuleId::TOKEN_MISSING, RuleId::TOKEN_INVALID, RuleId::TOKEN_AUDIENCE, RuleId::TOKEN_IN_QUERY];
 
-pub(super) fn evidence(dossier: &Dossier<'_>, scopes: &[HeldScope], redactor: &Redactor) -> Vec<Missing> {
-    let (target, table) = (&dossier.target, dossier.table("server"));
+pub(super) fn evidence(input: &ReviewInput<'_>, scopes: &[HeldScope], redactor: &Redactor) -> Vec<Missing> {
+    let (target, table) = (&input.target, input.table("server"));
     let run = |command: &str, flags: &str| {
         let (options, program) =
             if target.starts_with("-- ") { (flags, &**target) } else { (&**target, flags) };
-        format!(
-            "run `{}`",
-            ["mcpwarrant", command, options, program]
-                .iter()
-                .filter(|word| !word.is_empty())
-                .copied()
-                .collect::<Vec<_>>()
-                .join(" ")
-        )
+        let words = ["mcpwarrant", command, options, program].into_iter().filter(|word| !word.is_empty());
+        format!("run `{}`", Vec::from_iter(words).join(" "))
     };
-    let can_start = dossier.is_local() || dossier.is_remote();
-    let unclear: Vec<_> = scopes
-        .iter()
-        .filter(|scope| &*scope.note == super::scopes::UNCLEAR)
-        .map(|scope| &*scope.name)
-        .collect();
-    let is_published = dossier
-        .server
-        .launch
-        .package()
-        .is_some_and(|package| matches!(package.ecosystem, Ecosystem::Npm | Ecosystem::Pypi));
-    let untested: Vec<_> =
-        ON_TOKENS.into_iter().filter(|id| !dossier.holds(*id) && dossier.finding(*id).is_none()).collect();
-    let is_protected = dossier.is_remote() && dossier.has_credential();
+    let can_start = input.is_local() || input.is_remote();
+    let unclear = scopes.iter().filter(|scope| &*scope.note == super::scopes::UNCLEAR);
+    let unclear: Vec<_> = unclear.map(|scope| &*scope.name).collect();
+    let ecosystem = input.server.launch.package().map(|package| package.ecosystem);
+    let is_published = matches!(ecosystem, Some(Ecosystem::Npm | Ecosystem::Pypi));
+    let is_untested = |probe| !input.passed(probe) && input.finding(probe).is_none();
+    let untested: Vec<_> = TOKEN_PROBES.into_iter().filter(|id| is_untested(*id)).collect();
+    let is_protected = input.is_remote() && input.has_credential();
     let then = ", and pass that file to `review --probes`";
 
-    // Whether it is missing, whether an approval needs it, what it is, and how to get it.
-    let pieces = [
-        (!dossier.is_listed() && can_start, true, "its tools".to_owned(), run("review", "--connect")),
-        (
-            dossier.is_listed() && !dossier.knows_definitions(),
-            true,
-            "its tools, since it offers none".to_owned(),
-            "give it the variables or the login that it needs, and review it again".to_owned(),
-        ),
-        (
-            !dossier.is_whole && (dossier.is_listed() || !can_start),
-            true,
-            "part of what was asked for".to_owned(),
-            "mend what could not be checked, and review it again".to_owned(),
-        ),
-        (
-            matches!(dossier.server.connection, Connection::None | Connection::Described(_)),
-            true,
-            "how it is started, and with which credentials".to_owned(),
-            "review the config that starts it, with `--connect`".to_owned(),
-        ),
-        (
-            dossier.has_credential() && dossier.access.scopes.is_none(),
-            true,
-            "the scopes of its credential".to_owned(),
-            match dossier.access.issuer {
-                Some(_) => run("login", ""),
-                None => format!(
-                    "look them up where the token was made, and record `scopes = [...]` under `{table}` in the policy"
-                ),
-            },
-        ),
-        (
-            !unclear.is_empty() && dossier.answers.to("scope-meaning").is_none(),
-            true,
-            format!("what {} grants", listed(&unclear, 3)),
-            "ask the vendor, and record the answer under `scope-meaning`".to_owned(),
-        ),
-        (
-            is_protected && !untested.is_empty(),
-            true,
-            format!("whether it checks tokens ({})", listed(&untested, 4)),
-            run("probe", "--authorized HOST --other-audience-token-env VAR --evidence probes.json") + then,
-        ),
-        (
-            dossier.has_tenants()
-                && !dossier.holds(RuleId::IDENTITY_CROSSOVER)
-                && dossier.finding(RuleId::IDENTITY_CROSSOVER).is_none(),
-            true,
-            "whether tenants are kept apart".to_owned(),
-            run("probe", "--authorized HOST --other-token-env VAR --safe-tool NAME --evidence tenants.json")
-                + then,
-        ),
-        (
-            dossier.is_remote() && !dossier.has_credential() && dossier.has(Trait::PrivateData),
-            true,
-            "why it serves private data with no credential".to_owned(),
-            "put it behind a login, or correct its tools' traits in the policy".to_owned(),
-        ),
-        (
-            dossier.is_local() && dossier.is_listed() && !dossier.was_confined(),
-            !dossier.was_read(),
-            "what it does when it starts".to_owned(),
-            "review it with `--connect` where there is a sandbox, and without `--no-sandbox`".to_owned(),
-        ),
-        (
-            !dossier.is_remote() && !dossier.was_read(),
-            true,
-            "what its code does with arguments".to_owned(),
-            run(
-                "review",
-                if is_published && !dossier.is_listed() { "--connect" } else { "--connect --source PATH" },
+    let mut all = Vec::new();
+    let mut add = |what: &str, how: &str, is_needed| {
+        all.push(Missing { what: redactor.clean(what), how: redactor.clean(how), is_needed });
+    };
+    if !input.is_listed() && can_start {
+        add("its tools", &run("review", "--connect"), true);
+    }
+    if input.is_listed() && !input.knows_definitions() {
+        let how = "give it the variables or the login that it needs, and review it again";
+        add("its tools, since it offers none", how, true);
+    }
+    if !input.is_whole && (input.is_listed() || !can_start) {
+        add("the checks that could not be run", "mend what could not be checked, and review it again", true);
+    }
+    if matches!(input.server.connection, Connection::None | Connection::Described(_)) {
+        let how = "review the config that starts it, with `--connect`";
+        add("how it is started, and with which credentials", how, true);
+    }
+    if input.has_credential() && input.access.scopes.is_none() {
+        let how = match input.access.issuer {
+            Some(_) => run("login", ""),
+            None => format!(
+                "look them up where the token was made, and record `scopes = [...]` under `{table}` in the policy"
             ),
-        ),
-    ];
-    let missing = pieces.into_iter().filter(|(is_missing, ..)| *is_missing);
-    missing
-        .map(|(_, is_needed, what, how)| Missing {
-            what: redactor.clean(&what),
-            how: redactor.clean(&how),
-            is_needed,
-        })
-        .collect()
+        };
+        add("the scopes of its credential", &how, true);
+    }
+    if !unclear.is_empty() && input.answers.to("scope-meaning").is_none() {
+        let how = "ask the vendor, and record the answer under `scope-meaning`";
+        add(&format!("what {} grants", listed(&unclear, 3)), how, true);
+    }
+    if is_protected && !untested.is_empty() {
+        let how = run("probe", "--authorized HOST --other-audience-token-env VAR --evidence probes.json");
+        add(&format!("whether it checks tokens ({})", listed(&untested, 4)), &(how + then), true);
+    }
+    if input.has_tenants() && is_untested(RuleId::IDENTITY_CROSSOVER) {
+        let flags = "--authorized HOST --other-token-env VAR --safe-tool NAME --evidence tenants.json";
+        add("whether tenants are kept apart", &(run("probe", flags) + then), true);
+    }
+    if input.is_remote() && !input.has_credential() && input.has(Trait::PrivateData) {
+        let how = "put it behind a login, or correct its tools' traits in the policy";
+        add("why it serves private data with no credential", how, true);
+    }
+    if input.is_local() && input.is_listed() && !input.was_confined() {
+        let how = "review it with `--connect` where there is a sandbox, and without `--no-sandbox`";
+        add("what it does when it starts", how, !input.source_was_read());
+    }
+    if !input.is_remote() && !input.source_was_read() {
+        let flags = if is_published && !input.is_listed() { "--connect" } else { "--connect --source PATH" };
+        add("what its code does with arguments", &run("review", flags), true);
+    }
+    all
 }

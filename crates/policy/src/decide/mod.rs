@@ -1,15 +1,16 @@
-//! From evidence to a decision. What is missing never counts in a server's favour.
+//! Turns the evidence about a server into a decision. Missing evidence never counts in the server's favour.
 
 mod agent;
 mod checklist;
-mod grounds;
+mod description;
 mod missing;
-mod portrait;
-pub(crate) mod questions;
+mod questions;
+mod reasons;
 mod scopes;
 
 pub use agent::{block_for_agent, blocks_an_agent, weigh_agent};
 use mcpwarrant_document::text::{listed, shorten};
+use mcpwarrant_model::guard::Enforced;
 use mcpwarrant_model::probe::{Topic, Verdict};
 use mcpwarrant_model::review::{Decision, Fact, Ground, Probed, Review, Row};
 use mcpwarrant_model::{
@@ -19,36 +20,36 @@ use mcpwarrant_model::{
 
 use crate::Answers;
 
-/// All that was gathered about one server.
-pub struct Dossier<'a> {
+/// Everything that a review has gathered about one server.
+pub struct ReviewInput<'a> {
     pub id: ServerId,
     pub server: &'a Server,
-    /// The words that name it on a command line.
+    /// The arguments that select it on a command line.
     pub target: String,
     pub tools: &'a [Ability],
     pub findings: Vec<&'a Finding>,
-    /// Whether all that was asked for could be checked.
+    /// Whether every check that the user asked for could be run.
     pub is_whole: bool,
     pub is_pinned: bool,
     pub in_production: bool,
     pub access: &'a Access,
     pub probes: &'a [(RuleId, Verdict)],
-    /// What the calls of a probe showed to be good, or not.
+    /// The operational topics that a probe observed, each with whether the server did well.
     pub notes: &'a [(Topic, bool)],
     pub answers: &'a Answers,
 }
 
-/// What a server is let in with.
+/// The credentials and scopes that a server has.
 #[derive(Debug, Default)]
 pub struct Access {
-    /// Where each credential comes from, in words.
+    /// It has a description of where each credential comes from.
     pub credentials: Vec<String>,
-    /// With where they are known from.
+    /// The scopes, and a description of where they were read.
     pub scopes: Option<(Vec<String>, &'static str)>,
     pub issuer: Option<Issuer>,
 }
 
-/// From its OAuth metadata.
+/// A server's authorization server, as its OAuth metadata describes it.
 #[derive(Debug)]
 pub struct Issuer {
     pub name: String,
@@ -57,14 +58,14 @@ pub struct Issuer {
     pub offered_scopes: Vec<String>,
 }
 
-impl<'a> Dossier<'a> {
-    /// Whether its tools are known, and not only those that its code spells out.
+impl<'a> ReviewInput<'a> {
+    /// Whether its tools are known from a listing, and not only from its source code.
     fn is_listed(&self) -> bool {
         self.server.listing.catalog.is_some()
             && !self.server.code.as_ref().is_some_and(|code| code.gives_catalog)
     }
 
-    /// Whether anything is known of what it offers, be it only from its code.
+    /// Whether any of its definitions is known, even if only from its source code.
     fn knows_definitions(&self) -> bool {
         let mut definitions =
             self.server.listing.catalog.iter().flat_map(|catalog| catalog.all_definitions());
@@ -87,7 +88,7 @@ impl<'a> Dossier<'a> {
             || self.answers.credential.is_some()
     }
 
-    /// Whether anything leaves this machine for a vendor's.
+    /// Whether it sends anything from this machine to a vendor.
     fn has_vendor(&self) -> bool {
         self.is_remote() || self.has_credential()
     }
@@ -101,18 +102,18 @@ impl<'a> Dossier<'a> {
         matches!(self.server.listing.started, Some(Started::Confined(_)))
     }
 
-    /// Code that lacks one of its tools is not shown to be its code.
-    fn was_read(&self) -> bool {
+    /// Whether its source was analysed. Code that lacks one of the listed tools may belong to another server.
+    fn source_was_read(&self) -> bool {
         self.server.code.as_ref().is_some_and(|code| {
             code.handlers > 0 && self.tools.iter().all(|tool| code.tools.contains(&tool.name))
         })
     }
 
-    fn holds(&self, probe: RuleId) -> bool {
-        self.probes.iter().any(|(id, verdict)| *id == probe && verdict.holds())
+    fn passed(&self, probe: RuleId) -> bool {
+        self.probes.iter().any(|(id, verdict)| *id == probe && verdict.passed())
     }
 
-    fn noted(&self, topic: Topic) -> Option<bool> {
+    fn observed(&self, topic: Topic) -> Option<bool> {
         self.notes.iter().find(|(known, _)| *known == topic).map(|(_, is_good)| *is_good)
     }
 
@@ -124,11 +125,25 @@ impl<'a> Dossier<'a> {
         self.tools.iter().filter(|tool| test(tool)).collect()
     }
 
-    fn writers(&self) -> Vec<&'a Ability> {
+    fn tools_with(&self, wanted: Trait) -> Vec<&'a Ability> {
+        self.tools_that(|tool| tool.traits.contains(&wanted))
+    }
+
+    /// Whether its guard enforces the limit that `limits` reads.
+    fn guard_has(&self, limits: impl Fn(&Enforced) -> bool) -> bool {
+        self.server.enforced().is_some_and(limits)
+    }
+
+    /// Whether a probe ran into a rate limit, or its guard sets one.
+    fn was_seen_limited(&self) -> bool {
+        self.observed(Topic::RateLimits) == Some(true) || self.guard_has(|guard| guard.limits_rate)
+    }
+
+    fn write_tools(&self) -> Vec<&'a Ability> {
         self.tools_that(|tool| tool.class >= Class::Write)
     }
 
-    fn destroyers(&self) -> Vec<&'a Ability> {
+    fn destructive_tools(&self) -> Vec<&'a Ability> {
         self.tools_that(|tool| tool.class == Class::Destructive)
     }
 
@@ -140,7 +155,7 @@ impl<'a> Dossier<'a> {
         self.tools.iter().any(|tool| tool.traits.contains(&wanted))
     }
 
-    /// Its table in the policy.
+    /// Returns the header of its table in the policy, such as `[guard.notes]`.
     fn table(&self, kind: &str) -> String {
         format!("[{kind}.{}]", toml_edit::Key::new(&*self.server.name).display_repr())
     }
@@ -150,53 +165,51 @@ fn names(tools: &[&Ability]) -> String {
     listed(&tools.iter().map(|tool| shorten(&tool.name, 60)).collect::<Vec<_>>(), 3)
 }
 
-pub fn weigh(dossier: &Dossier<'_>, redactor: &Redactor) -> Review {
+pub fn weigh(input: &ReviewInput<'_>, redactor: &Redactor) -> Review {
     let clean = |text: &str| redactor.clean(text);
     let facts = |all: Vec<(&'static str, String)>| {
         all.into_iter().map(|(topic, text)| Fact { topic, text: clean(&text) }).collect()
     };
-    let held = scopes::held(dossier, redactor);
-    let missing = missing::evidence(dossier, held.as_deref().unwrap_or_default(), redactor);
-    let grounds = grounds::of(dossier, held.as_deref(), &missing);
-    let row = grounds.first().map_or(Row::OnlyReads, |ground| ground.row);
-    let (change, guard_policy) = grounds::smallest_change(dossier, &grounds).unzip();
+    let held = scopes::held(input, redactor);
+    let missing = missing::evidence(input, held.as_deref().unwrap_or_default(), redactor);
+    let reasons = reasons::of(input, held.as_deref(), &missing);
+    let row = reasons.first().map_or(Row::OnlyReads, |reason| reason.row);
+    let (change, guard_policy) = reasons::smallest_change(input, &reasons).unzip();
     let mut restrictions: Vec<_> =
-        grounds.iter().filter_map(|ground| ground.restriction.as_deref()).map(clean).collect();
+        reasons.iter().filter_map(|reason| reason.restriction.as_deref()).map(clean).collect();
     restrictions.dedup();
-    let [claims, questions, own_questions] = questions::sorted(dossier).map(facts);
+    let published = |reason: &reasons::Reason<'_>| Ground {
+        row: reason.row,
+        text: clean(&reason.text),
+        remedy: clean(&reason.remedy),
+    };
+    let [claims, questions, own_questions] = questions::sorted(input).map(facts);
     Review {
-        server: clean(&dossier.server.name),
-        index: dossier.id.0,
+        server: clean(&input.server.name),
+        index: input.id.0,
         decision: row.decision(),
         row,
         confidence: match missing.iter().filter(|missing| missing.is_needed).count() {
             0 => Confidence::High,
-            1 | 2 if dossier.is_listed() => Confidence::Medium,
-            // What blocks was seen, whatever else was not.
+            1 | 2 if input.is_listed() => Confidence::Medium,
+            // The reason for a block was observed, whatever else is missing.
             _ if row.decision() == Decision::Block => Confidence::Medium,
             _ => Confidence::Low,
         },
-        grounds: grounds
-            .iter()
-            .map(|ground| Ground {
-                row: ground.row,
-                text: clean(&ground.text),
-                remedy: clean(&ground.remedy),
-            })
-            .collect(),
+        grounds: reasons.iter().map(published).collect(),
         restrictions,
         smallest_change: change.as_deref().map(clean),
         guard_policy: guard_policy.into_iter().flatten().map(|line| clean(&line)).collect(),
-        labels: portrait::labels(dossier),
-        architecture: facts(portrait::architecture(dossier)),
-        reach: clean(&portrait::reach(dossier)),
-        unacceptable: clean(&portrait::unacceptable(dossier)),
-        checklist: checklist::of(dossier, held.as_deref()),
+        labels: description::labels(input),
+        architecture: facts(description::architecture(input)),
+        reach: clean(&description::reach(input)),
+        unacceptable: clean(&description::unacceptable(input)),
+        checklist: checklist::of(input, held.as_deref()),
         scopes: held,
         missing,
         claims,
         questions,
         own_questions,
-        probes: dossier.probes.iter().map(|&(id, verdict)| Probed { id, verdict }).collect(),
+        probes: input.probes.iter().map(|&(id, verdict)| Probed { id, verdict }).collect(),
     }
 }

@@ -1,95 +1,28 @@
-//! What only a vendor or an owner can say, and when it has a bearing.
+//! Picks the questions that are still open for a server.
 
 use mcpwarrant_model::probe::Topic;
 
-use super::Dossier;
+use super::ReviewInput;
+use crate::file::questions::{QUESTIONS, When};
 
-#[derive(Clone, Copy)]
-enum When {
-    /// It runs on the vendor's machines.
-    Hosted,
-    Protected,
-    HasCredential,
-    WritesElsewhere,
-    /// It holds a credential, or can write.
-    HasPower,
-}
-
-/// The key of its answer, whether the vendor is the one to ask, when, and the question.
-const QUESTIONS: [(&str, bool, When, &str); 22] = [
-    ("retention", true, When::Hosted, "Are arguments and results kept? For how long, and where?"),
-    ("training", true, When::Hosted, "Are they used for training or analytics?"),
-    ("customer-data", true, When::Hosted, "Are they treated as customer data under our contract?"),
-    ("logging", true, When::Hosted, "Who logs them, and who can read those logs?"),
-    (
-        "credential",
-        true,
-        When::Protected,
-        "Does a call use the user's own credential, scoped or with one grant for everything, or a service credential of yours? Does that reach other customers?",
-    ),
-    ("tenants", true, When::Protected, "Does one deployment serve several customers?"),
-    ("scope-meaning", true, When::HasCredential, "What does each scope grant?"),
-    ("rate-limit", true, When::Hosted, "Is there a rate limit for each tenant?"),
-    (
-        "idempotent-writes",
-        true,
-        When::WritesElsewhere,
-        "Does a write that is repeated take effect only once?",
-    ),
-    ("timeouts", true, When::Hosted, "After how long does a call time out?"),
-    ("errors", true, When::Hosted, "Do errors say, in a structured way, whether to retry?"),
-    ("incidents", true, When::Hosted, "Where is the status page, and whom do we contact in an incident?"),
-    ("audit-export", true, When::Protected, "Can we export an audit log of our calls?"),
-    ("sbom", true, When::HasPower, "Is there an SBOM or a lockfile for each release?"),
-    (
-        "releases",
-        true,
-        When::HasPower,
-        "How often do you release, and how are changes to tools announced or deprecated?",
-    ),
-    (
-        "penetration-test",
-        true,
-        When::Protected,
-        "Did the last penetration test include this server and its authorization flow?",
-    ),
-    ("injection-test", true, When::HasPower, "Was prompt injection tested?"),
-    ("production", false, When::HasCredential, "Does its credential reach production?"),
-    ("workspace", false, When::HasCredential, "Does it have a workspace or an account of its own?"),
-    ("owner", false, When::HasPower, "Who owns it here?"),
-    ("rollback", false, When::HasPower, "What are the steps to upgrade it, and to roll back?"),
-    (
-        "revocation",
-        false,
-        When::HasCredential,
-        "When was revocation last rehearsed, and did the agent fail visibly?",
-    ),
-];
-/// These are set beside the table of answers, and not in words.
-const TYPED: [&str; 5] = ["credential", "tenants", "production", "rate-limit", "idempotent-writes"];
-
-pub(crate) fn keys_in_words() -> impl Iterator<Item = &'static str> {
-    QUESTIONS.iter().map(|(key, ..)| *key).filter(|key| !TYPED.contains(key))
-}
-
-/// The answers so far, the open questions for the vendor, and those for the owner.
-pub(super) fn sorted(dossier: &Dossier<'_>) -> [Vec<(&'static str, String)>; 3] {
-    let writes = !dossier.writers().is_empty();
+/// Returns the answers so far, the open questions for the vendor, and the open questions for the owner.
+pub(super) fn sorted(input: &ReviewInput<'_>) -> [Vec<(&'static str, String)>; 3] {
+    let writes = !input.write_tools().is_empty();
     let mut lists = [(); 3].map(|()| Vec::new());
     for (key, is_for_vendor, when, question) in QUESTIONS {
-        let bears = match when {
-            When::Hosted => dossier.is_remote(),
-            When::Protected => dossier.is_remote() && dossier.has_credential(),
-            When::HasCredential => dossier.has_credential(),
-            When::WritesElsewhere => writes && dossier.has_vendor(),
-            When::HasPower => writes || dossier.has_credential(),
+        let applies = match when {
+            When::Hosted => input.is_remote(),
+            When::Protected => input.is_remote() && input.has_credential(),
+            When::HasCredential => input.has_credential(),
+            When::WritesElsewhere => writes && input.has_vendor(),
+            When::HasPower => writes || input.has_credential(),
         };
         let was_seen = [("rate-limit", Topic::RateLimits), ("errors", Topic::StructuredErrors)]
             .iter()
-            .any(|(own, topic)| *own == key && dossier.noted(*topic) == Some(true));
-        match dossier.answers.to(key) {
+            .any(|(own, topic)| *own == key && input.observed(*topic) == Some(true));
+        match input.answers.to(key) {
             Some(answer) => lists[0].push((key, answer)),
-            None if bears && !was_seen => {
+            None if applies && !was_seen => {
                 lists[if is_for_vendor { 1 } else { 2 }].push((key, question.to_owned()))
             }
             None => {}

@@ -1,11 +1,11 @@
-//! One finding for each definition that was added, changed or removed.
+//! Makes a finding for each definition that was added, changed or removed.
 
 use mcpwarrant_model::{Change, Class, Drift, Finding, Part, Severity, Trait};
 use serde_json::{Value, json};
 
 use super::compare::{Difference, differences};
 use super::{CATALOG, authority, notation, schema, with_changes};
-use crate::lock::{Current, PARTS, Pair, Pinned};
+use crate::lock::{CurrentDefinition, PARTS, Pair, Pinned};
 use crate::{Observed, Pin};
 
 const POISONED: &str = "is newly poisoned";
@@ -16,11 +16,11 @@ pub(super) fn findings(pin: &Pin, now: &Observed<'_>, judged: &[&Finding]) -> Ve
     let mut poison: Vec<_> = judged.iter().copied().filter(|finding| finding.is_poisoning()).collect();
     poison.sort_by_key(|finding| finding.place);
     // A file that holds only a list of tools says nothing about the rest.
-    let is_told =
+    let is_known =
         |part: &Part| catalog.has(*part) || catalog.has(Part::Identity) || now.server.transport().is_some();
 
     let mut found = Vec::new();
-    for part in PARTS.into_iter().filter(is_told) {
+    for part in PARTS.into_iter().filter(is_known) {
         found.extend(now.catalog.pairs(part, pin.part(part)).into_iter().filter_map(|pair| match pair {
             Pair::Same(_) => None,
             Pair::Added(new) => Some(present(None, &new, now, &poison)),
@@ -40,16 +40,17 @@ fn removed(part: Part, old: &Pinned, now: &Observed<'_>) -> Finding {
         Change { field: field.to_owned(), old: Some(notation::at(&[], text)), new: None, authority: None };
     let finding =
         CATALOG.finding(now.server.place, format!("{} of `{}` is gone", part.label(&old.name), now.name));
-    with_changes(
-        finding
-            .drift(Drift::Removed)
-            .severity(Severity::Low)
-            .tool(Some(&*old.name).filter(|_| part == Part::Tool)),
-        vec![change],
-    )
+    let tool = Some(&*old.name).filter(|_| part == Part::Tool);
+    with_changes(finding.drift(Drift::Removed).severity(Severity::Low).tool(tool), vec![change])
 }
 
-fn present(old: Option<&Pinned>, new: &Current<'_>, now: &Observed<'_>, poison: &[&Finding]) -> Finding {
+/// Makes the finding for a definition that was changed, or that was added if `old` is `None`.
+fn present(
+    old: Option<&Pinned>,
+    new: &CurrentDefinition<'_>,
+    now: &Observed<'_>,
+    poison: &[&Finding],
+) -> Finding {
     let definition = new.definition;
     let nothing = json!({"name": new.value.get("name")});
     let poisoning = new_poisoning(old, new, now, poison);
@@ -57,26 +58,18 @@ fn present(old: Option<&Pinned>, new: &Current<'_>, now: &Observed<'_>, poison: 
         let is_poisoned = poisoning.as_ref().is_some_and(|(_, text)| {
             difference.new.is_some_and(|value| has_text(value, &|own| own == *text))
         });
+        let path = &difference.path;
         Change {
-            field: if difference.path.is_empty() {
-                definition.part.noun().to_owned()
-            } else {
-                difference.path.join("/")
-            },
-            old: difference
-                .old
-                .filter(|value| **value != nothing)
-                .map(|value| notation::at(&difference.path, value)),
-            new: difference
-                .new
-                .map(|value| notation::at(&difference.path, &now.catalog.here.portable_value(value))),
+            field: if path.is_empty() { definition.part.noun().to_owned() } else { path.join("/") },
+            old: difference.old.filter(|value| **value != nothing).map(|value| notation::at(path, value)),
+            new: difference.new.map(|value| notation::at(path, &now.catalog.local.portable_value(value))),
             authority: is_poisoned.then_some(POISONED).or_else(|| widening(old?, new, &difference)),
         }
     };
     let before = old.map_or(&nothing, |old| &old.definition);
     let mut changes: Vec<_> =
-        differences(before, &new.value, &now.catalog.here).into_iter().map(change).collect();
-    changes.extend(old.and_then(|old| promotion(old, new)));
+        differences(before, &new.value, &now.catalog.local).into_iter().map(change).collect();
+    changes.extend(old.and_then(|old| class_change(old, new)));
 
     let class = new.profile.map(|profile| profile.class);
     let is_reworded = changes.iter().any(is_wording);
@@ -106,10 +99,10 @@ fn is_wording(change: &Change) -> bool {
     ["description", "instructions"].iter().any(|end| change.field.ends_with(end))
 }
 
-/// A poisoning finding on words that the pinned definition did not have, with the text that holds them.
+/// Returns a poisoning finding on words that the pinned definition did not have, and the text that contains them.
 fn new_poisoning<'f, 'a>(
     old: Option<&Pinned>,
-    new: &Current<'a>,
+    new: &CurrentDefinition<'a>,
     now: &Observed<'_>,
     poison: &[&'f Finding],
 ) -> Option<(&'f Finding, &'a str)> {
@@ -122,8 +115,10 @@ fn new_poisoning<'f, 'a>(
         }));
     });
     let text = holder?;
-    let words =
-        now.catalog.here.portable(finding.place.part.and_then(|part| text.get(part.range())).unwrap_or(text));
+    let words = now
+        .catalog
+        .local
+        .portable(finding.place.part.and_then(|part| text.get(part.range())).unwrap_or(text));
     (!old.is_some_and(|old| has_text(&old.definition, &|own| own.contains(&words))))
         .then_some((finding, text))
 }
@@ -137,13 +132,14 @@ fn has_text(value: &Value, test: &dyn Fn(&str) -> bool) -> bool {
     }
 }
 
-fn widening(old: &Pinned, new: &Current<'_>, difference: &Difference<'_>) -> Option<&'static str> {
+/// Says how `difference` adds authority through the input schema or an annotation, if it does.
+fn widening(old: &Pinned, new: &CurrentDefinition<'_>, difference: &Difference<'_>) -> Option<&'static str> {
     let (class, key) = (old.class?, difference.path.first()?.as_str());
     if notation::INPUTS.contains(&key) {
         return schema::loosening(difference, &new.value[key]);
     }
     let hint = |tool: &Value, name: &str| tool["annotations"][name].as_bool();
-    // A first annotation that only says what the tool was known to be adds nothing.
+    // A new annotation adds no authority if it agrees with the class that was pinned.
     let expected = [
         ("readOnlyHint", Some(class <= Class::BroadRead)),
         ("destructiveHint", Some(class == Class::Destructive).filter(|_| class != Class::Write)),
@@ -161,15 +157,12 @@ fn widening(old: &Pinned, new: &Current<'_>, difference: &Difference<'_>) -> Opt
     is_changed.then_some(ANNOTATION)
 }
 
-/// A tool that now writes, destroys or sends, and did not before.
-fn promotion(old: &Pinned, new: &Current<'_>) -> Option<Change> {
+/// Returns a change if the tool now writes, destroys or sends data out, and did not before.
+fn class_change(old: &Pinned, new: &CurrentDefinition<'_>) -> Option<Change> {
     let (class, profile) = (old.class?, new.profile?);
     let (authority, old, new) = if profile.class > class && profile.class >= Class::Write {
-        (
-            if profile.class == Class::Write { "now writes" } else { "is now destructive" },
-            Some(class.name()),
-            profile.class.name(),
-        )
+        let authority = if profile.class == Class::Write { "now writes" } else { "is now destructive" };
+        (authority, Some(class.name()), profile.class.name())
     } else if profile.traits.contains(&Trait::WayOut) && !old.traits.contains(&Trait::WayOut) {
         ("can now send data out", None, Trait::WayOut.name())
     } else {

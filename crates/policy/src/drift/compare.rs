@@ -1,11 +1,11 @@
-//! Walks a pinned definition beside the present one.
+//! Finds the differences between a pinned definition and the current one.
 
 use std::collections::BTreeSet;
 
 use mcpwarrant_document::text::shorten;
 use serde_json::Value;
 
-use crate::lock::Here;
+use crate::lock::LocalValues;
 
 pub(super) struct Difference<'a> {
     pub path: Vec<String>,
@@ -13,30 +13,20 @@ pub(super) struct Difference<'a> {
     pub new: Option<&'a Value>,
 }
 
-pub(crate) fn is_same(old: &Value, new: &Value, here: &Here<'_>) -> bool {
-    match (old, new) {
-        (Value::String(old), Value::String(new)) => here.fits(old, new),
-        (Value::Array(old), Value::Array(new)) => {
-            old.len() == new.len() && old.iter().zip(new).all(|(old, new)| is_same(old, new, here))
-        }
-        (Value::Object(old), Value::Object(new)) => {
-            old.len() == new.len()
-                && old.iter().all(|(key, old)| new.get(key).is_some_and(|new| is_same(old, new, here)))
-        }
-        _ => old == new,
-    }
-}
-
-pub(super) fn differences<'a>(old: &'a Value, new: &'a Value, here: &Here<'_>) -> Vec<Difference<'a>> {
+pub(super) fn differences<'a>(
+    old: &'a Value,
+    new: &'a Value,
+    local: &LocalValues<'_>,
+) -> Vec<Difference<'a>> {
     let mut found = Vec::new();
-    walk(Some(old), Some(new), here, &mut Vec::new(), &mut found);
+    walk(Some(old), Some(new), local, &mut Vec::new(), &mut found);
     found
 }
 
 fn walk<'a>(
     old: Option<&'a Value>,
     new: Option<&'a Value>,
-    here: &Here<'_>,
+    local: &LocalValues<'_>,
     path: &mut Vec<String>,
     found: &mut Vec<Difference<'a>>,
 ) {
@@ -54,18 +44,15 @@ fn walk<'a>(
         (Some(Value::Array(old)), Some(Value::Array(new)))
             if old.len() == new.len() && old.iter().any(Value::is_object) =>
         {
-            old.iter()
-                .zip(new)
-                .enumerate()
-                .map(|(index, (old, new))| (index.to_string(), Some(old), Some(new)))
-                .collect()
+            let items = old.iter().zip(new).enumerate();
+            items.map(|(index, (old, new))| (index.to_string(), Some(old), Some(new))).collect()
         }
-        (Some(old), Some(new)) if is_same(old, new, here) => return,
+        (Some(old), Some(new)) if local.value_fits(old, new) => return,
         _ => return found.push(Difference { path: path.clone(), old, new }),
     };
     for (key, old, new) in children {
         path.push(key);
-        walk(old, new, here, path, found);
+        walk(old, new, local, path, found);
         path.pop();
     }
 }

@@ -1,4 +1,6 @@
-//! How a server differs from its pin, and how much that matters.
+//! Reports how a server differs from its pin, and how much that matters.
+//!
+//! A change "adds authority" if it lets the server do more than was reviewed, as a new argument or a new scope does.
 
 mod catalog;
 mod compare;
@@ -6,11 +8,9 @@ mod launch;
 mod notation;
 mod schema;
 
-pub(crate) use compare::is_same;
-pub(crate) use launch::starts_alike;
 use mcpwarrant_model::{Change, Family, Finding, Meaning, Requirement, RuleId, RuleInfo, Scope, Severity};
 
-use crate::{Observed, Pin};
+use crate::{Observed, Pin, joined_with_and};
 
 const REPIN: &str = "review the change, and run `mcpwarrant pin` to accept it";
 
@@ -56,13 +56,13 @@ pub(crate) static NOT_PINNED: RuleInfo = RuleInfo {
     owasp: &["MCP09"],
     severity: Severity::Medium,
     summary: "A server is missing from the lockfile",
-    why: "nobody has recorded a review of it, and no change to it would be seen",
+    why: "nobody has recorded a review of it, and a change to it would go unnoticed",
     fix: "review it, and run `mcpwarrant pin`",
     meaning: Meaning::ENTRY.about_records(),
     page: include_str!("server_not_pinned.md"),
 };
 
-/// `judged` holds what the static rules found in this server, which tells new poisoning from rewording.
+/// Compares a server with its pin. `judged` are the static rules' findings on it, which show any new poisoning.
 pub fn drift(pin: &Pin, now: &Observed<'_>, judged: &[&Finding]) -> Vec<Finding> {
     let all = launch::finding(pin, now)
         .into_iter()
@@ -77,7 +77,7 @@ pub fn drift(pin: &Pin, now: &Observed<'_>, judged: &[&Finding]) -> Vec<Finding>
     all.map(|finding| advise(finding.server(now.id))).collect()
 }
 
-/// One that accepts this server, and no other.
+/// Returns the `pin` command that accepts this server and no other.
 fn pin_command(now: &Observed<'_>) -> String {
     let is_word = now.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_./@".contains(c))
         && !now.name.starts_with('-');
@@ -90,20 +90,16 @@ fn pin_command(now: &Observed<'_>) -> String {
 }
 
 pub fn not_pinned(now: &Observed<'_>) -> Finding {
-    let launch = now.launch(str::to_owned);
+    let launch = now.launch(str::to_owned).unwrap_or_default();
     NOT_PINNED
         .finding(now.server.place, format!("`{}` is not in the lockfile", now.name))
         .server(now.id)
         .evidence(&now.name)
         .fix(format!("review it, and record that with {}", pin_command(now)))
-        .basis(
-            launch
-                .map(|launch| launch.command.join(" ") + &launch.url.unwrap_or_default())
-                .unwrap_or_default(),
-        )
+        .basis(launch.command.join(" ") + &launch.url.unwrap_or_default())
 }
 
-/// Puts new authority first, and ties the fingerprint to each word of each change.
+/// Attaches `changes`, with those that add authority first. The fingerprint then covers every word of each change.
 fn with_changes(finding: Finding, mut changes: Vec<Change>) -> Finding {
     changes.sort_by_key(|change| (change.authority.is_none(), change.field != "description"));
     let texts = changes
@@ -115,12 +111,11 @@ fn with_changes(finding: Finding, mut changes: Vec<Change>) -> Finding {
     finding.evidence(fields.join(", ")).basis(basis).changes(changes)
 }
 
-/// What `changes` add, as the end of a sentence. `None` if they add no authority.
+/// Describes the authority that `changes` add, such as "takes a new argument". Returns `None` if they add none.
 fn authority(changes: &[Change]) -> Option<String> {
     let mut reasons = Vec::new();
     for reason in changes.iter().filter_map(|change| change.authority) {
         reasons.extend(Some(reason).filter(|reason| !reasons.contains(reason)));
     }
-    let (last, rest) = reasons.split_last()?;
-    Some(if rest.is_empty() { (*last).to_owned() } else { format!("{} and {last}", rest.join(", ")) })
+    (!reasons.is_empty()).then(|| joined_with_and(&reasons))
 }

@@ -1,4 +1,4 @@
-//! Values as a person reads them: `{path: string, head?: number "Lines to keep"}`.
+//! Writes values and schemas in a compact notation for people: `{path: string, head?: number "Lines to keep"}`.
 //!
 //! It is shorter than JSON, and leaves out nothing but the address of a standard schema dialect.
 
@@ -10,7 +10,7 @@ pub(super) const INPUTS: [&str; 3] = ["inputSchema", "input_schema", "parameters
 const DIALECTS: [&str; 2] =
     ["http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2020-12/schema"];
 
-/// The value at `path` in a definition.
+/// Formats `value`, which is at `path` in a definition.
 pub(super) fn at(path: &[String], value: &Value) -> String {
     let is_in_schema = path.first().is_some_and(|key| INPUTS.contains(&&**key) || key == "outputSchema");
     let is_schema = path.len() == 1 || path.iter().nth_back(1).is_some_and(|key| key == "properties");
@@ -45,25 +45,25 @@ fn braced(members: impl Iterator<Item = String>) -> String {
 
 fn schema(value: &Value) -> String {
     let Some(members) = value.as_object() else { return data(value) };
-    let mut said = vec!["description"];
+    let mut written = vec!["description"];
     let kind = members.get("type").and_then(Value::as_str);
     let branches = members.get("anyOf").and_then(Value::as_array).filter(|branches| !branches.is_empty());
     let shape =
         match (kind, members.get("properties").and_then(Value::as_object), members.get("items"), branches) {
             (Some("object"), Some(properties), ..) => {
-                said.extend(["type", "properties"]);
-                object(properties, members, &mut said)
+                written.extend(["type", "properties"]);
+                object(properties, members, &mut written)
             }
             (Some("array"), _, Some(items), _) => {
-                said.extend(["type", "items"]);
+                written.extend(["type", "items"]);
                 format!("[{}]", schema(items))
             }
             (Some(kind), ..) => {
-                said.push("type");
+                written.push("type");
                 word(kind)
             }
             (None, _, _, Some(branches)) => {
-                said.push("anyOf");
+                written.push("anyOf");
                 branches.iter().map(schema).collect::<Vec<_>>().join(" | ")
             }
             _ => "any".to_owned(),
@@ -71,25 +71,18 @@ fn schema(value: &Value) -> String {
     let is_dialect =
         |key: &str, member: &Value| key == "$schema" && DIALECTS.iter().any(|dialect| member == dialect);
     let rest =
-        members.iter().filter(|(key, member)| !said.contains(&key.as_str()) && !is_dialect(key, member));
+        members.iter().filter(|(key, member)| !written.contains(&key.as_str()) && !is_dialect(key, member));
     let rest: Vec<_> = rest.map(|(key, member)| format!("{}: {}", word(key), data(member))).collect();
     let rest = (!rest.is_empty()).then(|| format!("({})", rest.join(", ")));
-    [Some(shape), rest, members.get("description").map(Value::to_string)]
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>()
-        .join(" ")
+    let parts = [Some(shape), rest, members.get("description").map(Value::to_string)];
+    Vec::from_iter(parts.into_iter().flatten()).join(" ")
 }
 
-fn object(properties: &Map<String, Value>, members: &Map<String, Value>, said: &mut Vec<&str>) -> String {
+fn object(properties: &Map<String, Value>, members: &Map<String, Value>, written: &mut Vec<&str>) -> String {
     let list = members.get("required").and_then(Value::as_array);
-    let required: HashSet<_> = list
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-        .filter(|name| properties.contains_key(*name))
-        .collect();
-    said.extend(list.filter(|list| list.len() == required.len()).map(|_| "required"));
+    let names = list.into_iter().flatten().filter_map(Value::as_str);
+    let required: HashSet<_> = names.filter(|name| properties.contains_key(*name)).collect();
+    written.extend(list.filter(|list| list.len() == required.len()).map(|_| "required"));
     let mut sorted: Vec<_> =
         properties.iter().map(|(name, own)| (!required.contains(name.as_str()), name, own)).collect();
     sorted.sort_by_key(|(is_optional, ..)| *is_optional);

@@ -1,4 +1,4 @@
-//! Whether a change to an input schema lets a caller pass more.
+//! Decides whether a change to an input schema lets a caller pass more than before.
 
 use serde_json::Value;
 
@@ -7,17 +7,17 @@ use super::compare::Difference;
 const NEW_ARGUMENT: &str = "takes a new argument";
 const LOOSER: &str = "has a looser schema";
 
-/// Keywords whose members are named schemas, so that a member called `pattern` is no keyword.
+/// The members of these keywords are named schemas, so a member called `pattern` is not a keyword.
 const MAPS: [&str; 4] = ["properties", "patternProperties", "$defs", "definitions"];
-/// Keywords whose values are data.
+/// The values of these keywords are data, and not schemas.
 const DATA: [&str; 4] = ["default", "examples", "const", "enum"];
 
-/// Some servers once sent a schema that said nothing, and so took anything.
+/// Whether `schema` has no constraints, and so accepts anything. Some servers used to send such schemas.
 pub(super) fn is_blank(schema: &Value) -> bool {
     schema.as_object().is_some_and(|members| members.keys().all(|key| key == "$schema"))
 }
 
-/// The difference's path starts with the key that holds the `present` schema.
+/// Says how `difference` loosens a schema, if it does. Its path starts with the key that holds the `present` schema.
 pub(super) fn loosening(difference: &Difference<'_>, present: &Value) -> Option<&'static str> {
     let Difference { path, old, new } = difference;
     let (mut keyword, mut is_member) = ("", false);
@@ -57,7 +57,7 @@ pub(super) fn loosening(difference: &Difference<'_>, present: &Value) -> Option<
             let owner = path[1..path.len() - 1]
                 .iter()
                 .try_fold(present, |value, key| value.get(key).or(value.get(key.parse::<usize>().ok()?)));
-            // An argument that is gone is not optional.
+            // An argument that was removed has not become optional.
             missing_from(*new, *old).any(|name| {
                 owner.is_none_or(|owner| !owner["properties"][name.as_str().unwrap_or_default()].is_null())
             })
@@ -72,7 +72,7 @@ pub(super) fn loosening(difference: &Difference<'_>, present: &Value) -> Option<
     is_looser.then_some(if keyword.ends_with("Properties") { "allows undeclared arguments" } else { LOOSER })
 }
 
-/// The items of `list` that `known` lacks. A single value counts as a list of one.
+/// Yields the items of `list` that `known` lacks. A single value counts as a list of one.
 fn missing_from<'a>(known: Option<&'a Value>, list: Option<&'a Value>) -> impl Iterator<Item = &'a Value> {
     let items = |value: Option<&'a Value>| {
         value.map_or(&[][..], |value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))

@@ -1,4 +1,4 @@
-//! A reviewer's decision, bound to what was pinned on that day.
+//! Records a reviewer's decision, which is bound to what was pinned on that day.
 
 use jiff::ToSpan;
 use jiff::civil::Date;
@@ -48,7 +48,7 @@ pub struct Approval {
     pub bound_to: String,
 }
 
-/// Whether `day` is a year ago or more, is yet to come, or is no day at all.
+/// Whether `day` is at least a year ago, is in the future, or is not a valid date.
 pub fn is_overdue(day: &str, today: Date) -> bool {
     day.parse::<Date>()
         .ok()
@@ -64,7 +64,7 @@ impl Pin {
         canonical::digest(&json!({"launch": self.launch, "scopes": self.scopes, "definitions": definitions}))
     }
 
-    /// Recording values for the first time is no change to what `old` was approved as.
+    /// Keeps the approval of `old` valid if the only change is that values are now recorded for the first time.
     pub(super) fn keep_approval_across_upgrade(&mut self, old: &Self) {
         let launch = self.launch.clone().map(|launch| Launch { values: <_>::default(), ..launch });
         let (before, now) = (old.digest(), self.digest());
@@ -76,7 +76,7 @@ impl Pin {
         }
     }
 
-    /// Why its approval no longer holds, going by the lockfile, the calendar and the `scopes` that are in use.
+    /// Says why the approval no longer holds, judging by the lockfile, the date and the `scopes` in use.
     pub fn lapse(&self, scopes: Option<&[String]>, today: Date) -> Option<&'static str> {
         let approval = self.approval.as_ref()?;
 
@@ -96,12 +96,13 @@ impl Lockfile {
     /// A server that has moved to another config keeps its approval, which holds if nothing else has changed.
     pub fn keep_approvals_of(&mut self, removed: &[Pin]) {
         for old in removed {
-            let mut namesakes = self.servers.iter_mut().filter(|pin| pin.name == old.name);
-            if let Some(moved) = namesakes.find(|pin| pin.approval.is_none()) {
+            let mut same_name = self.servers.iter_mut().filter(|pin| pin.name == old.name);
+            if let Some(moved) = same_name.find(|pin| pin.approval.is_none()) {
                 moved.approval = old.approval.clone();
             }
         }
     }
+
     /// Pins `now` as it is, and binds `approval` to that.
     pub fn approve(&mut self, now: &Observed<'_>, approval: Approval) {
         self.record(&[now]);

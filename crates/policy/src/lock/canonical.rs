@@ -1,4 +1,4 @@
-//! One spelling for all definitions that mean the same.
+//! Puts a definition into a canonical form, so that definitions with the same meaning get the same digest.
 
 use std::collections::BTreeMap;
 
@@ -7,37 +7,34 @@ use mcpwarrant_model::{Node, Value as Written};
 use serde_json::{Number, Value};
 use sha2::{Digest, Sha256};
 
-use super::Here;
+use super::LocalValues;
 
-/// Lists that JSON Schema reads as sets.
+/// JSON Schema reads these lists as sets, so their order does not matter.
 const SETS: [&str; 3] = ["required", "enum", "type"];
 
-/// Keys are sorted and portable. Values are still as the server sent them.
-pub(super) fn of(node: &Node, key: &str, here: &Here<'_>) -> Value {
+/// Converts `node`, which is under `key`. Keys are sorted and made portable, but values keep their local text.
+pub(super) fn of(node: &Node, key: &str, local: &LocalValues<'_>) -> Value {
     match &node.value {
         Written::Null => Value::Null,
         Written::Bool(flag) => (*flag).into(),
         Written::Number(text) => number(text).map_or_else(|| text.as_str().into(), Value::Number),
         // Sorting would keep a secret or a setting that has commas from being recognised.
-        Written::String(text) if key == "default" && text.contains(',') && here.portable(text) == **text => {
+        Written::String(text) if key == "default" && text.contains(',') && local.portable(text) == **text => {
             sorted_list(text).unwrap_or_else(|| text.to_string()).into()
         }
         Written::String(text) => text.as_str().into(),
         Written::Array(items) => {
-            let mut items: Vec<_> = items.iter().map(|item| of(item, "", here)).collect();
+            let mut items: Vec<_> = items.iter().map(|item| of(item, "", local)).collect();
             if SETS.contains(&key) {
-                items.sort_by_cached_key(|item| compact(&here.portable_value(item)));
+                items.sort_by_cached_key(|item| compact(&local.portable_value(item)));
             }
             items.into()
         }
         Written::Object(members) => {
             let mut by_key: BTreeMap<String, Vec<Value>> = BTreeMap::new();
             for member in members {
-                by_key.entry(here.portable(&member.key)).or_default().push(of(
-                    &member.value,
-                    &member.key,
-                    here,
-                ));
+                let value = of(&member.value, &member.key, local);
+                by_key.entry(local.portable(&member.key)).or_default().push(value);
             }
             // Clients differ on which of a repeated key counts, so each is kept.
             let mut all = BTreeMap::new();
@@ -51,7 +48,7 @@ pub(super) fn of(node: &Node, key: &str, here: &Here<'_>) -> Value {
     }
 }
 
-/// `1.0` and `1` are one number.
+/// Parses a number, so that `1.0` and `1` are equal.
 fn number(text: &str) -> Option<Number> {
     const EXACT: f64 = (1_u64 << 53) as f64;
     let number: Number = text.parse().ok()?;
@@ -60,7 +57,7 @@ fn number(text: &str) -> Option<Number> {
     Some(whole.map_or(number, |whole| (whole as i64).into()))
 }
 
-/// Python servers join a set of field names in another order at each start. A phrase keeps its order.
+/// Sorts a comma-separated list of names, because Python servers join a set in a different order at each start.
 fn sorted_list(text: &str) -> Option<String> {
     let separator = if text.contains(", ") { ", " } else { "," };
     let mut items: Vec<_> = text.split(separator).collect();
@@ -72,7 +69,7 @@ fn sorted_list(text: &str) -> Option<String> {
     items.iter().all(is_name).then(|| items.join(separator))
 }
 
-/// The SHA-256 of compact JSON with sorted keys.
+/// Returns the SHA-256 of `value` as compact JSON with sorted keys.
 pub(super) fn digest(value: &Value) -> String {
     format!("sha256:{}", hex(&Sha256::digest(compact(value))))
 }
@@ -83,7 +80,7 @@ fn compact(value: &Value) -> String {
     text
 }
 
-/// Written out here, since a digest must not change with the way that a library prints numbers.
+/// Writes JSON by hand, because a digest must not depend on how a library prints numbers.
 fn write(value: &Value, out: &mut String) {
     let (brackets, children): (_, Vec<_>) = match value {
         Value::Array(items) => (['[', ']'], items.iter().map(|item| (None, item)).collect()),

@@ -1,4 +1,4 @@
-//! The lockfile as text.
+//! Parses and writes the text of the lockfile.
 
 use mcpwarrant_document::limits;
 use mcpwarrant_document::text::{is_invisible, shorten};
@@ -41,15 +41,10 @@ impl Lockfile {
             {
                 if canonical::digest(&pinned.definition) != pinned.digest {
                     let repeats = before.iter().filter(|digest| **digest == &pinned.digest).count();
-                    let offset = text
-                        .match_indices(&format!("\"{}\"", pinned.digest))
-                        .nth(repeats)
-                        .map_or(0, |(at, _)| at);
-                    let what = part.label(&pinned.name);
-                    let message = format!(
-                        "the lockfile is damaged: {what} of `{}` does not match its digest",
-                        pin.name
-                    );
+                    let quoted = format!("\"{}\"", pinned.digest);
+                    let offset = text.match_indices(&quoted).nth(repeats).map_or(0, |(at, _)| at);
+                    let what = format!("{} of `{}`", part.label(&pinned.name), pin.name);
+                    let message = format!("the lockfile is damaged: {what} does not match its digest");
                     return Err(Fault::at(text, offset, message));
                 }
                 before.push(&pinned.digest);
@@ -58,7 +53,7 @@ impl Lockfile {
         Ok(())
     }
 
-    /// Indented, and with hidden characters as escapes, so that a pull request shows each change.
+    /// Writes indented JSON with invisible characters escaped, so that a pull request shows each change.
     pub fn to_text(&self) -> String {
         let mut text = String::new();
         for c in serde_json::to_string_pretty(self).unwrap_or_default().chars().chain(['\n']) {
@@ -71,8 +66,7 @@ impl Lockfile {
         text
     }
 
-    /// The text to store, or the limits that it is past: a file that could not be read again would
-    /// block every later run.
+    /// Returns the text to store. It fails if the text is too large to parse again, which would block every later run.
     pub fn to_readable_text(&self) -> Result<String, String> {
         let text = self.to_text();
         if text.len() > limits::BYTES || Self::parse(&text).is_err() {

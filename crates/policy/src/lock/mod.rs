@@ -1,8 +1,9 @@
-//! The lockfile: what each server was when it was reviewed.
+//! Defines the lockfile, which records what each server was when it was reviewed. One server's record is its "pin".
 
 mod approval;
 mod canonical;
 mod format;
+mod launch;
 mod observed;
 mod portable;
 mod standing;
@@ -10,10 +11,11 @@ mod standing;
 use std::collections::{BTreeMap, HashSet};
 
 pub use approval::{Approval, LAPSED, is_overdue};
+pub(crate) use launch::{adds_to, launch_changes};
 use mcpwarrant_model::{Class, Ecosystem, Package, Part, Trait};
-pub(crate) use observed::{Current, Pair};
+pub(crate) use observed::{CurrentDefinition, Pair};
 pub use observed::{Observed, ObservedCatalog};
-pub(crate) use portable::Here;
+pub(crate) use portable::LocalValues;
 pub use portable::{secrets_worth_hiding, without_folders};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,13 +37,13 @@ pub struct Lockfile {
 #[serde(deny_unknown_fields)]
 pub struct Pin {
     pub name: String,
-    /// Its config, from the lockfile's folder or from `~`.
+    /// The path of its config, relative to the lockfile's folder or to `~`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
-    /// The one project that a user's config keeps it for.
+    /// The project that it is limited to, if a user's config has it for only one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
-    /// It stays when a change is pinned, and has lapsed then.
+    /// The reviewer's approval. Pinning a change keeps it here, but it then counts as lapsed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -77,7 +79,7 @@ pub(crate) struct Launch {
     pub variables: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub headers: Vec<String>,
-    /// Those of its variables and headers that are no secrets. Version 1 has none.
+    /// The values of its variables and headers that are not secrets. Version 1 of the format has none.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub values: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -90,7 +92,7 @@ pub(crate) struct Download {
     pub ecosystem: Ecosystem,
     pub name: String,
     pub spec: String,
-    /// As written.
+    /// The version as the config writes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     /// The release that a floating version stood for.
@@ -140,13 +142,13 @@ impl Lockfile {
         &self.servers
     }
 
-    /// The pin of that name. Among several, the one of the same config counts, and then of the same launch.
+    /// Finds the server's pin. If several have its name, it prefers the same config, and then the same launch.
     pub fn find(&self, now: &Observed<'_>) -> Option<&Pin> {
-        let namesakes = self.servers.iter().filter(|pin| pin.name == now.name && pin.project == now.project);
-        // The pin of a saved catalog says nothing of what an entry starts.
-        let namesakes = namesakes.filter(|pin| pin.launch.is_some() || now.file.is_none());
-        namesakes.min_by_key(|pin| {
-            (pin.file != now.file, pin.launch.is_none(), !crate::drift::starts_alike(pin, now))
+        let same_name = self.servers.iter().filter(|pin| pin.name == now.name && pin.project == now.project);
+        // The pin of a saved catalog has no launch, so it cannot stand for a config entry.
+        let same_name = same_name.filter(|pin| pin.launch.is_some() || now.file.is_none());
+        same_name.min_by_key(|pin| {
+            (pin.file != now.file, pin.launch.is_none(), !launch_changes(pin, now).is_empty())
         })
     }
 
@@ -168,7 +170,7 @@ impl Lockfile {
         self.servers.extend(pins);
         self.servers.sort_by(|left, right| left.key().cmp(&right.key()));
         self.servers.dedup();
-        // A file that needs nothing of the newer version stays readable to a teammate's older release.
+        // The version rises only when needed, so that a teammate's older release can still read the file.
         if self.servers.iter().flat_map(|pin| &pin.launch).any(|launch| !launch.values.is_empty()) {
             self.lockfile_version = format::VERSION;
         }
@@ -189,7 +191,7 @@ impl Pin {
         self.launch.as_ref().is_some_and(|launch| launch.program.is_some())
     }
 
-    /// The release of `package` that was reviewed, as far as it is written down.
+    /// Returns the release of `package` that was reviewed, if the pin records one.
     pub fn version_of(&self, package: &Package) -> Option<&str> {
         let mut downloads = self.launch.iter().flat_map(|launch| &launch.packages);
         let same =

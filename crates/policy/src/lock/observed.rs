@@ -1,4 +1,4 @@
-//! A server as it is now, in the terms of the lockfile.
+//! Describes a server as it is now, in the form that the lockfile uses.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -10,33 +10,32 @@ use mcpwarrant_redact::secret::{is_secret_name, name_words};
 use serde_json::Value;
 
 use super::portable::is_switch;
-use super::{Download, Here, Launch, PARTS, Pin, Pinned, Program, canonical};
-use crate::drift;
+use super::{Download, Launch, LocalValues, PARTS, Pin, Pinned, Program, canonical, launch_changes};
 
-/// Definitions of one name that are searched for a match. More would cost quadratic time.
-const MOST_COMPARED: usize = 16;
+/// At most this many definitions of one name are searched for a match. More would take quadratic time.
+const MAX_COMPARED: usize = 16;
 
 pub struct Observed<'a> {
     pub id: ServerId,
     pub server: &'a Server,
     pub name: String,
     pub file: Option<String>,
-    /// Set by the caller, for an entry that a user's config keeps for one project.
+    /// The caller sets this for an entry that a user's config has for only one project.
     pub project: Option<String>,
-    /// Whether what the catalog lacks is known to be gone.
+    /// Whether the listing is complete, so that a definition that is absent has really been removed.
     pub is_whole: bool,
     pub(crate) catalog: ObservedCatalog<'a>,
-    pub(crate) entry: Here<'a>,
+    pub(crate) entry: LocalValues<'a>,
 }
 
 /// The definitions of a server as they are now. A guard has only these, and no entry.
 pub struct ObservedCatalog<'a> {
     pub(super) listed: Option<&'a Catalog>,
     profiles: &'a [Profile],
-    pub(crate) here: Here<'a>,
+    pub(crate) local: LocalValues<'a>,
 }
 
-pub(crate) struct Current<'a> {
+pub(crate) struct CurrentDefinition<'a> {
     pub definition: Definition<'a>,
     pub profile: Option<&'a Profile>,
     pub value: Value,
@@ -44,8 +43,8 @@ pub(crate) struct Current<'a> {
 
 pub(crate) enum Pair<'a, 'p> {
     Same(&'p Pinned),
-    Changed(&'p Pinned, Current<'a>),
-    Added(Current<'a>),
+    Changed(&'p Pinned, CurrentDefinition<'a>),
+    Added(CurrentDefinition<'a>),
     Removed(&'p Pinned),
 }
 
@@ -57,7 +56,8 @@ impl<'a> Observed<'a> {
         profiles: &'a [Profile],
         redactor: &'a Redactor,
     ) -> Self {
-        let here = Here::new(server.locals(), redactor, matches!(server.connection, Connection::None));
+        let local =
+            LocalValues::new(server.locals(), redactor, matches!(server.connection, Connection::None));
         Self {
             id,
             server,
@@ -65,33 +65,30 @@ impl<'a> Observed<'a> {
             file,
             project: None,
             is_whole: true,
-            catalog: ObservedCatalog { listed: server.listing.catalog.as_ref(), profiles, here },
-            entry: Here::of_entry(server, redactor),
+            catalog: ObservedCatalog { listed: server.listing.catalog.as_ref(), profiles, local },
+            entry: LocalValues::of_entry(server, redactor),
         }
     }
 
-    /// What has not changed stays as `old` spells it, so that pinning on another machine changes no byte.
+    /// Makes a new pin. Unchanged parts keep the text of `old`, so that pinning on another machine changes no byte.
     pub(super) fn pin(&self, old: Option<&Pin>) -> Pin {
         let [instructions, tools, prompts, templates] = PARTS.map(|part| {
-            let kept =
-                self.catalog.pairs(part, old.map_or(&[], |old| old.part(part))).into_iter().filter_map(
-                    |pair| match pair {
-                        Pair::Same(pinned) => Some(pinned.clone()),
-                        Pair::Changed(_, now) | Pair::Added(now) => Some(self.catalog.pinned(&now)),
-                        Pair::Removed(_) => None,
-                    },
-                );
+            let pairs = self.catalog.pairs(part, old.map_or(&[], |old| old.part(part)));
+            let kept = pairs.into_iter().filter_map(|pair| match pair {
+                Pair::Same(pinned) => Some(pinned.clone()),
+                Pair::Changed(_, now) | Pair::Added(now) => Some(self.catalog.pinned(&now)),
+                Pair::Removed(_) => None,
+            });
             let mut kept: Vec<_> = kept.collect();
             kept.sort_by(|left, right| (&left.name, &left.digest).cmp(&(&right.name, &right.digest)));
             kept
         });
-        let is_current =
-            |old: &&Pin| old.has_program() == self.server.program.is_some() && drift::starts_alike(old, self);
-        let launch = match (
-            self.launch(|text| self.entry.portable(text)),
-            old.filter(is_current).and_then(|old| old.launch.as_ref()),
-        ) {
-            (Some(new), Some(old)) if new.tells_no_more_than(old) => Some(old.clone()),
+        let is_current = |old: &&Pin| {
+            old.has_program() == self.server.program.is_some() && launch_changes(old, self).is_empty()
+        };
+        let unchanged = old.filter(is_current).and_then(|old| old.launch.as_ref());
+        let launch = match (self.launch(|text| self.entry.portable(text)), unchanged) {
+            (Some(new), Some(old)) if new.adds_nothing_to(old) => Some(old.clone()),
             (new, _) => new,
         };
         let launch = launch.map(|launch| {
@@ -128,13 +125,13 @@ impl<'a> Observed<'a> {
         pin.launch.as_ref().is_some_and(|launch| launch.values.is_empty()) && !self.settings().is_empty()
     }
 
-    /// The values of the variables and headers that are no secrets.
+    /// Returns the values of the variables and headers that are not secrets.
     pub(crate) fn settings(&self) -> BTreeMap<String, &str> {
         // The digest of a PIN would give it away.
         let is_secret =
             |name: &str| is_secret_name(name) || name_words(name).pop().is_some_and(|last| last == "pin");
         let settings = self.server.connection.settings().iter();
-        // A variable or a file that holds the secret is no secret itself.
+        // A reference to a variable or a file that holds the secret is not itself a secret.
         let names_a_place = |value: &str| {
             let is_variable = |found: &reference::Reference<'_>| {
                 found.is_plain_variable() && found.range.len() == value.len()
@@ -149,7 +146,8 @@ impl<'a> Observed<'a> {
         plain.map(|setting| (self.entry.redactor.mask(&setting.name), &*setting.value.text)).collect()
     }
 
-    /// Without its values. `None` for a saved catalog. `spell` is given each text that may hold a secret or a folder.
+    /// Returns the launch without `values`, or `None` for a saved catalog. `spell` rewrites each text that may contain
+    /// a secret or a folder.
     pub(crate) fn launch(&self, spell: impl Fn(&str) -> String) -> Option<Launch> {
         let found = &self.server.launch;
         let download = |package: &Package| Download {
@@ -201,11 +199,11 @@ impl<'a> ObservedCatalog<'a> {
         locals: &'a [Local],
         redactor: &'a Redactor,
     ) -> Self {
-        Self { listed: Some(catalog), profiles, here: Here::new(locals.iter(), redactor, false) }
+        Self { listed: Some(catalog), profiles, local: LocalValues::new(locals.iter(), redactor, false) }
     }
 
-    pub(crate) fn pinned(&self, now: &Current<'_>) -> Pinned {
-        let definition = self.here.portable_value(&now.value);
+    pub(crate) fn pinned(&self, now: &CurrentDefinition<'_>) -> Pinned {
+        let definition = self.local.portable_value(&now.value);
         Pinned {
             name: self.name_of(now.definition),
             class: now.profile.map(|profile| profile.class),
@@ -215,24 +213,32 @@ impl<'a> ObservedCatalog<'a> {
         }
     }
 
-    /// A template with no name goes by its address, which may be this machine's.
+    /// Returns only the `name` field. A template without one is known by its URI, which may be specific to this
+    /// machine.
     pub(super) fn name_of(&self, definition: Definition<'_>) -> String {
-        self.here.redactor.mask(definition.node.str_at("name").unwrap_or_default())
+        self.local.redactor.mask(definition.node.str_at("name").unwrap_or_default())
     }
 
-    /// Each definition, with its place in its list.
-    pub(super) fn current(&self, part: Part) -> impl Iterator<Item = (usize, Current<'a>)> {
+    /// Yields each definition with its index in its list.
+    pub(super) fn current(&self, part: Part) -> impl Iterator<Item = (usize, CurrentDefinition<'a>)> {
         let definitions =
             self.listed.into_iter().flat_map(move |catalog| catalog.definitions(part)).enumerate();
         definitions.filter(|(_, found)| found.node.as_str() != Some("")).map(move |(index, definition)| {
             let profile = self.profiles.get(index).filter(|_| part == Part::Tool);
-            (index, Current { definition, profile, value: canonical::of(definition.node, "", &self.here) })
+            (
+                index,
+                CurrentDefinition {
+                    definition,
+                    profile,
+                    value: canonical::of(definition.node, "", &self.local),
+                },
+            )
         })
     }
 
-    /// Each pinned definition with its present form.
+    /// Pairs each pinned definition with its current form.
     pub(crate) fn pairs<'p>(&self, part: Part, pinned: &'p [Pinned]) -> Vec<Pair<'a, 'p>> {
-        let mut by_name: BTreeMap<String, (VecDeque<&Pinned>, Vec<Current<'a>>)> = BTreeMap::new();
+        let mut by_name: BTreeMap<String, (VecDeque<&Pinned>, Vec<CurrentDefinition<'a>>)> = BTreeMap::new();
         pinned.iter().for_each(|old| by_name.entry(old.name.clone()).or_default().0.push_back(old));
         for (_, current) in self.current(part) {
             by_name.entry(self.name_of(current.definition)).or_default().1.push(current);
@@ -242,9 +248,9 @@ impl<'a> ObservedCatalog<'a> {
         for (mut old, mut new) in by_name.into_values() {
             new.sort_by_cached_key(|now| self.pinned(now).digest);
             new.retain(|now| {
-                let is_same = |old: &&Pinned| drift::is_same(&old.definition, &now.value, &self.here);
+                let is_same = |old: &&Pinned| self.local.value_fits(&old.definition, &now.value);
                 let same =
-                    old.iter().take(MOST_COMPARED).position(is_same).and_then(|index| old.remove(index));
+                    old.iter().take(MAX_COMPARED).position(is_same).and_then(|index| old.remove(index));
                 pairs.extend(same.map(Pair::Same));
                 same.is_none()
             });
@@ -259,15 +265,11 @@ impl<'a> ObservedCatalog<'a> {
 }
 
 impl Launch {
-    /// Of two launches that are alike, the newer may name a release or a variable that the older left open.
-    fn tells_no_more_than(&self, old: &Self) -> bool {
+    /// Whether `old` can be kept. A matching launch is still rewritten if it names a release or hides a secret better.
+    fn adds_nothing_to(&self, old: &Self) -> bool {
         let secrets = |launch: &Self| {
-            launch
-                .command
-                .iter()
-                .chain(&launch.url)
-                .map(|word| word.matches("⟦secret⟧").count())
-                .sum::<usize>()
+            let words = launch.command.iter().chain(&launch.url);
+            words.map(|word| word.matches("⟦secret⟧").count()).sum::<usize>()
         };
         let words = |launch: &Self| [&launch.command[..], launch.url.as_slice(), &launch.beside].concat();
         let hides_more =

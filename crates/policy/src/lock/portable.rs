@@ -1,8 +1,8 @@
-//! Takes this machine out of a text, and tells whether another machine's text is the same.
+//! Replaces this machine's values in a text with placeholders, and matches such a text on another machine.
 //!
-//! A local value becomes a hole, such as `⟦cwd⟧`, which each machine fills with its own. The value may
-//! have been there by chance, as `Asia/Tokyo` is in a list of examples. So a hole can also remember it,
-//! in full (`⟦timezone=UTC⟧`) or by a digest (`⟦$REGION#…⟧`), and then fits that text too.
+//! A local value becomes a placeholder such as `⟦cwd⟧`, which each machine fills with its own value. The value may have
+//! been there by chance, as `Asia/Tokyo` is in a list of examples. So a placeholder can also record the original value,
+//! in full (`⟦timezone=UTC⟧`) or as a digest (`⟦$REGION#…⟧`), and then matches that value too.
 //!
 //! A secret becomes `⟦secret⟧`, which any secret fills. A random argument that may be an identifier
 //! becomes `⟦opaque#…⟧`, which only the same value fills.
@@ -23,62 +23,62 @@ const OPEN: char = '⟦';
 const CLOSE: char = '⟧';
 const SECRET: &str = "secret";
 const OPAQUE: &str = "opaque";
-/// Shorter values are everywhere, and longer ones have room for an order.
+/// A shorter value occurs everywhere by chance, and a longer one has room for an injected instruction.
 const LENGTHS: Range<usize> = 3..200;
-/// Each text is searched for each of them.
-const MOST_VALUES: usize = 128;
-/// Values that say nothing about a machine, and that honest texts have anyway.
-const STOCK: &str = "debug info warn warning error trace default production development test staging main master local \
+/// The number of local values is limited, because each text is searched for each of them.
+const MAX_VALUES: usize = 128;
+/// These values say nothing about a machine, and honest texts contain them anyway.
+const COMMON_VALUES: &str = "debug info warn warning error trace default production development test staging main master local \
     localhost auto json text read write all /home/user /home/username /Users/user /Users/username /root /app /tmp \
     /data /workspace /work /src /project /projects";
 const SWITCHES: [&str; 7] = ["true", "false", "yes", "off", "none", "null", "enabled"];
 
-/// Masking a key such as `test` would only mark that word in each text, on some machines.
+/// Makes a redactor without dummy secrets such as `test`. Masking those would only mangle ordinary words.
 pub fn secrets_worth_hiding(secrets: &[String]) -> Redactor {
-    Redactor::new(&secrets.iter().filter(|secret| !is_idle(secret)).cloned().collect::<Vec<_>>())
+    Redactor::new(&secrets.iter().filter(|secret| !is_dummy(secret)).cloned().collect::<Vec<_>>())
 }
 
-/// `text` masked, and with the folders of `server` as holes.
+/// Masks the secrets in `text`, and replaces the folders of `server` with placeholders.
 pub fn without_folders(text: &str, server: Option<&Server>, redactor: &Redactor) -> String {
-    let entry = Here::of_folders(server.map_or(&[], |server| &server.folders), redactor);
-    Here { is_written: false, ..entry }.portable(text)
+    let entry = LocalValues::of_folders(server.map_or(&[], |server| &server.folders), redactor);
+    LocalValues { is_written: false, ..entry }.portable(text)
 }
 
-fn is_idle(secret: &str) -> bool {
+fn is_dummy(secret: &str) -> bool {
     secret.bytes().all(|byte| byte.is_ascii_alphabetic())
         && (is_stock_password(secret) || is_placeholder(secret))
 }
 
-/// This machine, as one server sees it.
-pub(crate) struct Here<'a> {
+/// The values that are specific to this machine, as one server sees them.
+pub(crate) struct LocalValues<'a> {
     locals: Vec<&'a Local>,
     pub redactor: &'a Redactor,
-    /// The masked values that a hole remembers by their digests.
+    /// The masked values whose placeholders record their digests.
     opaque: HashSet<&'a str>,
-    /// An entry or a saved catalog keeps its maker's folders wherever it is read.
+    /// Whether the text comes from a config or a saved catalog, which keeps its author's folders wherever it is read.
     is_written: bool,
 }
 
-impl<'a> Here<'a> {
+impl<'a> LocalValues<'a> {
     pub(crate) fn new(
         locals: impl Iterator<Item = &'a Local>,
         redactor: &'a Redactor,
         is_written: bool,
     ) -> Self {
         let is_usable = |local: &&Local| {
-            let breaks_hole = local.value.contains([OPEN, CLOSE, '\n'])
+            let breaks_syntax = local.value.contains([OPEN, CLOSE, '\n'])
                 || local.name.contains([OPEN, CLOSE, '|', '=', '#']);
             let is_plain_word = SWITCHES.iter().any(|switch| switch.eq_ignore_ascii_case(&local.value))
-                || (is_secret_name(&local.name) && is_idle(&local.value));
-            LENGTHS.contains(&local.value.len()) && !breaks_hole && !is_plain_word
+                || (is_secret_name(&local.name) && is_dummy(&local.value));
+            LENGTHS.contains(&local.value.len()) && !breaks_syntax && !is_plain_word
         };
         let mut locals: Vec<_> = locals.filter(is_usable).collect();
         locals.sort_by_key(|local| local.kind);
-        locals.truncate(MOST_VALUES);
+        locals.truncate(MAX_VALUES);
         Self { locals, redactor, opaque: HashSet::new(), is_written }
     }
 
-    /// An entry is read as written, where only folders can be this machine's.
+    /// Returns the values for a config entry. An entry is read as written, so only its folders can be local values.
     pub(crate) fn of_entry(server: &'a Server, redactor: &'a Redactor) -> Self {
         let opaque =
             server.launch.opaque.iter().map(String::as_str).filter(|value| LENGTHS.contains(&value.len()));
@@ -112,46 +112,48 @@ impl<'a> Here<'a> {
         let values = values.filter(|range| {
             stands_alone(text, range) && !is_inside_secret(range.start) && !is_inside_secret(range.end)
         });
-        let mut holes: Vec<_> = values
+        let mut placeholders: Vec<_> = values
             .map(|range| (range, false))
             .chain(secrets.iter().map(|range| (range.clone(), true)))
             .collect();
-        holes.sort_by_key(|(range, is_secret)| (range.start, Reverse(range.end), *is_secret));
+        placeholders.sort_by_key(|(range, is_secret)| (range.start, Reverse(range.end), *is_secret));
 
         let (mut result, mut at) = (String::new(), 0);
-        for (range, is_secret) in holes {
+        for (range, is_secret) in placeholders {
             let Some(before) = text.get(at..range.start) else { continue };
             let next_secret = secrets.get(secrets.partition_point(|secret| secret.end <= range.start));
             let has_secret = next_secret.is_some_and(|secret| secret.start < range.end);
-            let hole = match &text[range.clone()] {
-                value if !is_secret => self.hole(value, has_secret),
+            let placeholder = match &text[range.clone()] {
+                value if !is_secret => self.placeholder(value, has_secret),
                 value if self.opaque.contains(value) && stands_alone(text, &range) => {
-                    format!("{OPAQUE}#{}", remembered(value))
+                    format!("{OPAQUE}#{}", short_digest(value))
                 }
                 _ => SECRET.to_owned(),
             };
-            result += &format!("{}{OPEN}{hole}{CLOSE}", before.replace(OPEN, "⟦⟦"));
+            result += &format!("{}{OPEN}{placeholder}{CLOSE}", before.replace(OPEN, "⟦⟦"));
             at = range.end;
         }
         result + &text[at..].replace(OPEN, "⟦⟦")
     }
 
-    /// The value of a variable or a header. A switch, a plain address, a path and a reference are written out. Any
-    /// other text may be private, and leaves only its digest.
+    /// Makes the value of a variable or a header portable. A switch, a plain URL, a path or a reference stays readable.
+    /// Any other text may be private, so only its digest is stored.
     pub(crate) fn portable_setting(&self, value: &str) -> String {
         let portable = self.portable(value);
-        let is_stock = STOCK.split_whitespace().any(|stock| stock.eq_ignore_ascii_case(value));
+
         let is_reference = reference::find(value)
             .first()
             .is_some_and(|found| found.range.len() == value.len() && found.default.is_none());
-        let in_clear: String = outside_holes(&portable).collect();
+        let in_clear: String = outside_placeholders(&portable).collect();
         let is_simple = in_clear.chars().all(|c| c.is_alphanumeric() || "/\\._-:@ ".contains(c));
         let is_plain = match in_clear.split_once("://") {
-            // The path of an address may be what grants access.
-            Some((_, rest)) => is_simple && is_everyday(rest.split_once('/').map_or("", |(_, path)| path)),
+            // The path of a URL may be what grants access.
+            Some((_, rest)) => {
+                is_simple && is_made_of_words(rest.split_once('/').map_or("", |(_, path)| path))
+            }
             None => is_simple && portable != value,
         };
-        if value.len() < LENGTHS.start || is_stock || is_switch(value) || is_reference || is_plain {
+        if value.len() < LENGTHS.start || is_common(value) || is_switch(value) || is_reference || is_plain {
             portable
         } else {
             self.by_digest(value)
@@ -162,39 +164,57 @@ impl<'a> Here<'a> {
         self.fits(stored, value) || stored == self.by_digest(value)
     }
 
-    /// The digest leaves out the secrets in `value`, and this machine's folders.
+    /// Returns a placeholder with the digest of `value`, which ignores secrets and this machine's folders.
     fn by_digest(&self, value: &str) -> String {
         let (mut rest, mut at) = (String::new(), 0);
-        // The name of a variable stays, or another could take its place unseen.
+        // A variable's name stays in the digest. Otherwise another variable could replace it unnoticed.
         let is_secret =
             |range: &Range<usize>| reference::find(&value[range.clone()]).iter().all(is_stored_file);
-        for secret in self.stand_ins(value).into_iter().filter(is_secret) {
+        for secret in self.secret_like_ranges(value).into_iter().filter(is_secret) {
             rest.extend(value.get(at..secret.start).into_iter().flat_map(|before| [before, MASK]));
             at = at.max(secret.end);
         }
         rest += &value[at..];
-        let anywhere = Here::new(self.locals.iter().copied(), self.redactor, false).portable(&rest);
-        format!("{OPEN}{OPAQUE}#{}{CLOSE}", remembered(&anywhere))
+        let anywhere = LocalValues::new(self.locals.iter().copied(), self.redactor, false).portable(&rest);
+        format!("{OPEN}{OPAQUE}#{}{CLOSE}", short_digest(&anywhere))
     }
 
-    fn hole(&self, value: &str, has_secret: bool) -> String {
+    fn placeholder(&self, value: &str, has_secret: bool) -> String {
         let same = || self.locals.iter().filter(|local| local.value == value);
         let names = Vec::from_iter(same().map(|local| &*local.name).collect::<BTreeSet<_>>()).join("|");
-        let is_stock = STOCK.split_whitespace().any(|stock| stock.eq_ignore_ascii_case(value));
+
         match same().map(|local| local.kind).min() {
             _ if has_secret
                 || same().any(|local| is_secret_name(&local.name) && local.kind == LocalKind::Setting) =>
             {
                 names
             }
-            kind if is_stock || kind == Some(LocalKind::Zone) => format!("{names}={value}"),
+            kind if is_common(value) || kind == Some(LocalKind::Zone) => format!("{names}={value}"),
             Some(LocalKind::Folder | LocalKind::StartFolder) if !self.is_written => names,
-            Some(LocalKind::Setting) if !is_everyday(value) => names,
-            _ => format!("{names}#{}", remembered(value)),
+            Some(LocalKind::Setting) if !is_made_of_words(value) => names,
+            _ => format!("{names}#{}", short_digest(value)),
         }
     }
 
-    /// Whether `text` is `stored`, with its holes filled.
+    /// Whether the JSON value `new` equals `stored` once the placeholders are filled.
+    pub(crate) fn value_fits(&self, stored: &Value, new: &Value) -> bool {
+        match (stored, new) {
+            (Value::String(stored), Value::String(new)) => self.fits(stored, new),
+            (Value::Array(stored), Value::Array(new)) => {
+                stored.len() == new.len()
+                    && stored.iter().zip(new).all(|(old, new)| self.value_fits(old, new))
+            }
+            (Value::Object(stored), Value::Object(new)) => {
+                stored.len() == new.len()
+                    && stored
+                        .iter()
+                        .all(|(key, old)| new.get(key).is_some_and(|new| self.value_fits(old, new)))
+            }
+            _ => stored == new,
+        }
+    }
+
+    /// Whether `text` equals `stored` once the placeholders are filled.
     pub(crate) fn fits(&self, stored: &str, text: &str) -> bool {
         let mut secrets = None;
         let (mut literal, mut rest) = split_literal(stored);
@@ -204,17 +224,18 @@ impl<'a> Here<'a> {
                 return false;
             }
             at += literal.len();
-            let Some((hole, after)) = rest.strip_prefix(OPEN).and_then(|inner| inner.split_once(CLOSE))
+            let Some((placeholder, after)) =
+                rest.strip_prefix(OPEN).and_then(|inner| inner.split_once(CLOSE))
             else {
                 return rest.is_empty() && at == text.len();
             };
             (literal, rest) = split_literal(after);
-            let mut lengths = self.fillings(hole, &text[at..]);
-            if hole == SECRET {
-                let all: &Vec<_> = secrets.get_or_insert_with(|| self.stand_ins(text));
+            let mut lengths = self.matching_lengths(placeholder, &text[at..]);
+            if placeholder == SECRET {
+                let all: &Vec<_> = secrets.get_or_insert_with(|| self.secret_like_ranges(text));
                 let from_here = all[all.partition_point(|range| range.start < at)..].iter();
                 lengths.extend(from_here.take_while(|range| range.start == at).map(Range::len));
-                // The stored text may have the edge of this secret in clear.
+                // The stored text may have part of this secret unmasked.
                 let around = all[..all.partition_point(|range| range.start <= at)].last();
                 lengths.extend(
                     around
@@ -232,29 +253,27 @@ impl<'a> Here<'a> {
         }
     }
 
-    /// The lengths of the starts of `text` that fit `hole`.
-    fn fillings(&self, hole: &str, text: &str) -> Vec<usize> {
-        let (names, memory) = hole.split_at(hole.find(['=', '#']).unwrap_or(hole.len()));
+    /// Returns the length of each prefix of `text` that can fill `placeholder`.
+    fn matching_lengths(&self, placeholder: &str, text: &str) -> Vec<usize> {
+        let (names, recorded) =
+            placeholder.split_at(placeholder.find(['=', '#']).unwrap_or(placeholder.len()));
         let named = self.locals.iter().filter(|local| names.split('|').any(|name| name == local.name));
-        let values = named.map(|local| &*local.value).chain(memory.strip_prefix('='));
+        let values = named.map(|local| &*local.value).chain(recorded.strip_prefix('='));
         let mut lengths: Vec<_> = values.filter(|value| text.starts_with(value)).map(str::len).collect();
-        if let Some(digest) = memory.strip_prefix('#') {
+        if let Some(digest) = recorded.strip_prefix('#') {
             let mut ends =
                 LENGTHS.filter(|end| text.is_char_boundary(*end) && stands_alone(text, &(0..*end)));
-            lengths.extend(ends.find(|end| remembered(&text[..*end]) == digest));
+            lengths.extend(ends.find(|end| short_digest(&text[..*end]) == digest));
         }
         lengths
     }
 
-    /// Secrets, and what `--fix` or `inspect` put in their place.
-    fn stand_ins(&self, text: &str) -> Vec<Range<usize>> {
+    /// Returns the ranges of secrets, and of the references and masks that `--fix` or `inspect` put in their place.
+    fn secret_like_ranges(&self, text: &str) -> Vec<Range<usize>> {
         let mut ranges = self.redactor.secret_ranges(text);
-        ranges.extend(
-            reference::find(text)
-                .into_iter()
-                .filter(|found| found.is_plain_variable() || is_stored_file(found))
-                .map(|found| found.range),
-        );
+        let references = reference::find(text).into_iter();
+        let references = references.filter(|found| found.is_plain_variable() || is_stored_file(found));
+        ranges.extend(references.map(|found| found.range));
         ranges.extend(reference::stored(text).map(|found| found.range));
         ranges.extend(text.match_indices(MASK).map(|(at, _)| at..at + MASK.len()));
         ranges.sort_by_key(|range| range.start);
@@ -269,13 +288,13 @@ fn is_stored_file(found: &reference::Reference<'_>) -> bool {
 
 /// Whether `new` masks a secret that `old`, which fits the same text, has wholly or partly in clear.
 pub(super) fn hides_more(new: &str, old: &str) -> bool {
-    let in_clear = |text: &str| outside_holes(text).map(str::len).sum::<usize>();
-    [SECRET, OPAQUE].iter().any(|hole| new.contains(&format!("{OPEN}{hole}")))
+    let in_clear = |text: &str| outside_placeholders(text).map(str::len).sum::<usize>();
+    [SECRET, OPAQUE].iter().any(|placeholder| new.contains(&format!("{OPEN}{placeholder}")))
         && in_clear(new) < in_clear(old)
 }
 
-/// Whether a text could have it by chance, as `eu-west-1`. The digest of anything else could give a password away.
-fn is_everyday(value: &str) -> bool {
+/// Whether `value` is made of common words, like `eu-west-1`. The digest of anything else could give a password away.
+fn is_made_of_words(value: &str) -> bool {
     let is_word = |part: &str| part.bytes().all(|byte| byte.is_ascii_lowercase()) || part.len() <= 2;
     value
         .trim_start_matches("http://")
@@ -284,25 +303,29 @@ fn is_everyday(value: &str) -> bool {
         .all(is_word)
 }
 
+fn is_common(value: &str) -> bool {
+    COMMON_VALUES.split_whitespace().any(|common| common.eq_ignore_ascii_case(value))
+}
+
 pub(super) fn is_switch(value: &str) -> bool {
     SWITCHES.iter().chain(&["0", "1", "on", "no"]).any(|switch| switch.eq_ignore_ascii_case(value))
 }
 
-fn outside_holes(text: &str) -> impl Iterator<Item = &str> {
+fn outside_placeholders(text: &str) -> impl Iterator<Item = &str> {
     text.split(OPEN).map(|piece| piece.split_once(CLOSE).map_or(piece, |(_, after)| after))
 }
 
-fn remembered(value: &str) -> String {
+fn short_digest(value: &str) -> String {
     hex(&Sha256::digest(value)[..8])
 }
 
-/// `/home/al` is not in `/home/alice`.
+/// Whether `range` is not part of a longer word, as `/home/al` is in `/home/alice`.
 fn stands_alone(text: &str, range: &Range<usize>) -> bool {
     let joins = |c: char| c.is_ascii_alphanumeric() || c == '_';
     !text[..range.start].ends_with(joins) && !text[range.end..].starts_with(joins)
 }
 
-/// The text up to the first hole, and the rest.
+/// Splits `stored` into the unescaped text before the first placeholder, and the rest.
 fn split_literal(stored: &str) -> (String, &str) {
     let (mut literal, mut rest) = (String::new(), stored);
     loop {
@@ -336,16 +359,16 @@ mod tests {
 
     fn store(values: [&str; 4], text: &str) -> String {
         let (locals, redactor) = machine(values);
-        Here::new(locals.iter(), &redactor, false).portable(text)
+        LocalValues::new(locals.iter(), &redactor, false).portable(text)
     }
 
     fn fits(values: [&str; 4], stored: &str, text: &str) -> bool {
         let (locals, redactor) = machine(values);
-        Here::new(locals.iter(), &redactor, false).fits(stored, text)
+        LocalValues::new(locals.iter(), &redactor, false).fits(stored, text)
     }
 
     #[test]
-    fn each_machine_fills_the_holes_with_its_own() {
+    fn each_machine_fills_the_placeholders_with_its_own_values() {
         let text = |[cwd, zone, region, _]: [&str; 4]| {
             format!("A test in {cwd}/out, {zone} (e.g. Asia/Tokyo, UTC), {region} (or ap-east, eu-west).")
         };

@@ -1,22 +1,21 @@
-//! Holds single definitions against pins, as a guard does while a session runs.
+//! Compares single definitions with pins, as a guard does during a session.
 
 use std::collections::{BTreeSet, HashMap};
 
 use mcpwarrant_model::{Class, Part, Trait};
 
 use super::{Lockfile, ObservedCatalog, PARTS, Pin, canonical};
-use crate::drift;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Standing {
-    /// With the class and the traits that it was pinned with, if it is a tool.
+    /// It matches a pin. A tool comes with the class and the traits that it was pinned with.
     Pinned(Option<(Class, Vec<Trait>)>),
     Changed,
     New,
 }
 
 impl ObservedCatalog<'_> {
-    /// For each definition of `part`, in order. A match in any of `pins` will do.
+    /// Returns the standing of each definition of `part`, in order. A match in any of `pins` is enough.
     pub fn standings(&self, part: Part, pins: &[Pin]) -> Vec<Standing> {
         let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
         pins.iter()
@@ -24,9 +23,9 @@ impl ObservedCatalog<'_> {
             .for_each(|pinned| by_name.entry(&*pinned.name).or_default().push(pinned));
         let definitions = self.listed.iter().flat_map(|catalog| catalog.definitions(part));
         let standing = |definition: mcpwarrant_model::Definition<'_>| {
-            let Some(namesakes) = by_name.get(&*self.name_of(definition)) else { return Standing::New };
-            let value = canonical::of(definition.node, "", &self.here);
-            let same = namesakes.iter().find(|old| drift::is_same(&old.definition, &value, &self.here));
+            let Some(same_name) = by_name.get(&*self.name_of(definition)) else { return Standing::New };
+            let value = canonical::of(definition.node, "", &self.local);
+            let same = same_name.iter().find(|old| self.local.value_fits(&old.definition, &value));
             same.map_or(Standing::Changed, |same| {
                 Standing::Pinned(same.class.map(|class| (class, same.traits.clone())))
             })
@@ -40,7 +39,7 @@ impl Pin {
         !self.part(part).is_empty()
     }
 
-    /// The variables for whose values its definitions have a place.
+    /// Returns the environment variables for which its definitions have a placeholder.
     pub fn variables(&self) -> BTreeSet<String> {
         let mut found = BTreeSet::new();
         for text in
@@ -49,7 +48,7 @@ impl Pin {
             let names = text
                 .split('⟦')
                 .skip(1)
-                .filter_map(|hole| hole.split(['⟧', '=', '#']).next())
+                .filter_map(|placeholder| placeholder.split(['⟧', '=', '#']).next())
                 .flat_map(|names| names.split('|'));
             found.extend(names.filter_map(|name| name.strip_prefix('$')).map(str::to_owned));
         }
@@ -66,7 +65,7 @@ impl Pin {
     ) {
         let new =
             now.current(part).filter(|(index, _)| is_wanted(*index)).map(|(_, current)| now.pinned(&current));
-        self.name = now.here.redactor.mask(server);
+        self.name = now.local.redactor.mask(server);
         match part {
             Part::Instructions => self.instructions.extend(new),
             Part::Tool => self.tools.extend(new),

@@ -1,7 +1,7 @@
-//! A server at a URL, over Streamable HTTP or HTTP+SSE.
+//! Talks to a server at a URL, over Streamable HTTP or the older HTTP+SSE.
 
 mod renewal;
-mod trip;
+mod request;
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
@@ -9,26 +9,26 @@ use std::sync::{Arc, Mutex, Weak};
 
 use mcpwarrant_model::{Cause, Gap};
 use mcpwarrant_wire::http::{Client, Events};
-use reqwest::header::HeaderMap;
+use reqwest::header::{HeaderMap, HeaderName};
 use reqwest::{Method, Response};
 use tokio::task::AbortHandle;
 use url::Url;
 
+use super::dispatch::{ConnectionId, Proxy};
 use super::exchange::Reply;
-use super::hub::{Hub, LaneId};
-use crate::engine::Exchange;
+use crate::engine::ExchangeId;
 use crate::headers::{Headers, SESSION};
 use crate::{Message, locked};
-use trip::Trip;
+use request::RequestTask;
 
-/// The headers that let us in, and the secrets among them.
+/// The headers that authenticate the guard to the server, and the secrets in them.
 #[derive(Clone, Default)]
 pub struct Credentials {
     pub headers: Headers,
     pub secrets: Vec<String>,
 }
 
-/// Gets credentials, given those that have just been refused. It may block.
+/// Supplies credentials. Its argument is the credentials that the server has just refused, if any. It may block.
 type Source = dyn Fn(Option<&Credentials>) -> Result<Credentials, String> + Send + Sync;
 
 pub struct Remote {
@@ -51,27 +51,27 @@ impl Remote {
     }
 }
 
-/// What the trips of one session share.
-struct Route {
+/// The state that all requests of one session share.
+struct SessionState {
     remote: Arc<Remote>,
-    hub: Weak<Hub>,
-    lane: LaneId,
-    /// Whether the client has the session, the streams and their resuming in its own hands.
+    proxy: Weak<Proxy>,
+    connection: ConnectionId,
+    /// Whether the client itself manages the session, opens the streams and resumes them.
     passes_through: bool,
-    /// Keeps messages in order. It holds where to post, once the server has turned out to speak HTTP+SSE.
-    turn: tokio::sync::Mutex<Option<Url>>,
+    /// Holding this lock keeps messages in order. For an HTTP+SSE server, it contains the URL to post to.
+    send_lock: tokio::sync::Mutex<Option<Url>>,
     session: Mutex<Option<String>>,
-    /// Whether the stream of HTTP+SSE has ever closed. With no endpoint in `turn`, its session is then gone.
+    /// Whether the HTTP+SSE stream has ever closed. If `send_lock` also has no URL, the session is gone.
     has_closed: AtomicBool,
     setup: Mutex<renewal::Setup>,
 }
 
 pub(super) struct Session {
-    route: Arc<Route>,
-    trips: Vec<(Option<String>, Option<Exchange>, AbortHandle)>,
+    shared: Arc<SessionState>,
+    tasks: Vec<(Option<String>, Option<ExchangeId>, AbortHandle)>,
 }
 
-impl Route {
+impl SessionState {
     async fn credentials(&self, refused: Option<&Credentials>) -> Result<Credentials, Gap> {
         let mut known = self.remote.credentials.lock().await;
         if let Some(known) =
@@ -84,11 +84,11 @@ impl Route {
             .await
             .unwrap_or_else(|error| Err(error.to_string()));
         let found = found.map_err(|why| Gap::failed(Cause::NeedsLogin, why))?;
-        self.hub.upgrade().inspect(|hub| locked(&hub.state).first.conceal(&found.secrets));
+        self.proxy.upgrade().inspect(|proxy| locked(&proxy.state).first.add_secrets(&found.secrets));
         Ok(known.insert(found).clone())
     }
 
-    /// Sends one request, and again if it is refused and there are newer credentials.
+    /// Sends one request. If the server answers 401 and there are newer credentials, it sends the request again.
     async fn request(
         &self,
         method: Method,
@@ -105,18 +105,14 @@ impl Route {
             };
             let session = locked(&self.session).clone().map(|id| (SESSION.to_owned(), id));
             let usual = [Some(("accept", accept)), body.map(|_| ("content-type", "application/json"))];
-            let all = usual.into_iter().flatten().chain(
-                session
-                    .iter()
-                    .chain(headers)
-                    .chain(&credentials.headers)
-                    .map(|(name, value)| (&**name, &**value)),
-            );
+            let added = session.iter().chain(headers).chain(&credentials.headers);
             let mut map = HeaderMap::new();
-            for (name, value) in all.filter_map(|(name, value)| {
-                name.parse::<reqwest::header::HeaderName>().ok().zip(value.parse().ok())
-            }) {
-                map.insert(name, value);
+            for (name, value) in
+                usual.into_iter().flatten().chain(added.map(|(name, value)| (&**name, &**value)))
+            {
+                if let (Ok(name), Ok(value)) = (name.parse::<HeaderName>(), value.parse()) {
+                    map.insert(name, value);
+                }
             }
             client.send(method.clone(), url.unwrap_or(&client.url), map, body.map(str::to_owned)).await
         };
@@ -133,11 +129,11 @@ impl Route {
         }
     }
 
-    /// The stream of HTTP+SSE, and where to post.
-    async fn open_old_stream(&self) -> Result<(Events, Url), Gap> {
+    /// Opens the HTTP+SSE stream, and returns it with the URL to post to.
+    async fn open_sse_stream(&self) -> Result<(Events, Url), Gap> {
         let broken = |what: &str| Gap::failed(Cause::ProtocolError, format!("the server {what}"));
         let response = Some(self.request(Method::GET, None, &Vec::new(), None).await?)
-            .filter(trip::is_stream)
+            .filter(request::is_stream)
             .ok_or_else(|| broken("has no event stream there"))?;
         let (base, mut events) = (response.url().clone(), Events::new(response));
         let first = events
@@ -150,68 +146,65 @@ impl Route {
 }
 
 impl Session {
-    pub(super) fn new(remote: &Arc<Remote>, hub: &Arc<Hub>, lane: LaneId) -> Self {
-        let passes_through = hub.stdout.is_none() && !remote.is_sse;
-        let route = Route {
+    pub(super) fn new(remote: &Arc<Remote>, proxy: &Arc<Proxy>, connection: ConnectionId) -> Self {
+        let passes_through = proxy.stdout.is_none() && !remote.is_sse;
+        let shared = SessionState {
             remote: remote.clone(),
-            hub: Arc::downgrade(hub),
-            lane,
+            proxy: Arc::downgrade(proxy),
+            connection,
             passes_through,
-            turn: <_>::default(),
+            send_lock: <_>::default(),
             session: <_>::default(),
             has_closed: <_>::default(),
             setup: <_>::default(),
         };
-        Self { route: Arc::new(route), trips: Vec::new() }
+        Self { shared: Arc::new(shared), tasks: Vec::new() }
     }
 
-    /// `own` are the headers that name the client's session.
-    pub(super) fn send(&mut self, message: Message, replies: &mut HashMap<Exchange, Reply>, own: &Headers) {
-        // In the modern era a request is cancelled by closing its stream, and in no other way.
+    /// Sends `message` to the server. `own` are the headers that identify the client's session.
+    pub(super) fn send(&mut self, message: Message, replies: &mut HashMap<ExchangeId, Reply>, own: &Headers) {
+        // In the modern protocol, the only way to cancel a request is to close its stream.
         if message.cancels.is_some() && message.is_modern {
-            return self
-                .trips
-                .iter()
-                .filter(|(key, ..)| *key == message.cancels)
-                .for_each(|(.., trip)| trip.abort());
+            let cancelled = self.tasks.iter().filter(|(key, ..)| *key == message.cancels);
+            return cancelled.for_each(|(.., task)| task.abort());
         }
-        locked(&self.route.setup).note(&message);
-        let exchange = message.exchange.filter(|_| self.route.passes_through);
+        locked(&self.shared.setup).note(&message);
+        let exchange = message.exchange.filter(|_| self.shared.passes_through);
         let headers = match exchange.and_then(|exchange| replies.get_mut(&exchange)) {
             Some(reply) => {
                 reply.is_passed_on = true;
                 reply.sent.clone()
             }
-            None if self.route.passes_through => [&own[..], &message.headers].concat(),
+            None if self.shared.passes_through => [&own[..], &message.headers].concat(),
             None => message.headers.clone(),
         };
         self.start(Method::POST, exchange, headers, message);
     }
 
-    pub(super) fn pass_on(&mut self, method: Method, exchange: Exchange, reply: &mut Reply) {
+    pub(super) fn pass_on(&mut self, method: Method, exchange: ExchangeId, reply: &mut Reply) {
         reply.is_passed_on = true;
         self.start(method, Some(exchange), reply.sent.clone(), Message::default());
     }
 
-    fn start(&mut self, method: Method, exchange: Option<Exchange>, headers: Headers, message: Message) {
-        let Some(hub) = self.route.hub.upgrade() else { return };
-        self.trips.retain(|(.., trip)| !trip.is_finished());
-        let (key, runtime) = (message.awaited.clone(), hub.runtime.clone());
-        let trip = Trip { route: self.route.clone(), hub, method, exchange, headers, message };
-        self.trips.push((key, exchange, runtime.spawn(trip.run()).abort_handle()));
+    fn start(&mut self, method: Method, exchange: Option<ExchangeId>, headers: Headers, message: Message) {
+        let Some(proxy) = self.shared.proxy.upgrade() else { return };
+        self.tasks.retain(|(.., task)| !task.is_finished());
+        let (key, runtime) = (message.awaited.clone(), proxy.runtime.clone());
+        let task = RequestTask { shared: self.shared.clone(), proxy, method, exchange, headers, message };
+        self.tasks.push((key, exchange, runtime.spawn(task.run()).abort_handle()));
     }
 
-    pub(super) fn abort(&mut self, exchange: Exchange) {
-        self.trips.iter().filter(|(_, own, _)| *own == Some(exchange)).for_each(|(.., trip)| trip.abort());
+    pub(super) fn abort(&mut self, exchange: ExchangeId) {
+        self.tasks.iter().filter(|(_, own, _)| *own == Some(exchange)).for_each(|(.., task)| task.abort());
     }
 
     pub(super) fn end(&self) -> impl Future<Output = ()> + use<> {
-        let route = self.route.clone();
+        let shared = self.shared.clone();
         async move {
-            drop(route.turn.lock().await);
-            let has_session = locked(&route.session).is_some();
+            drop(shared.send_lock.lock().await);
+            let has_session = locked(&shared.session).is_some();
             if has_session {
-                let _ = route.request(Method::DELETE, None, &Vec::new(), None).await;
+                let _ = shared.request(Method::DELETE, None, &Vec::new(), None).await;
             }
         }
     }
@@ -219,6 +212,6 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.trips.iter().for_each(|(.., trip)| trip.abort());
+        self.tasks.iter().for_each(|(.., task)| task.abort());
     }
 }

@@ -8,13 +8,13 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::Route;
-use super::trip::is_stream;
+use super::SessionState;
+use super::request::is_stream;
 use crate::headers::{Headers, SESSION};
 use crate::{Message, locked, nonce};
 
-const LONGEST_RENEWAL: Duration = Duration::from_secs(30);
-/// The messages that make a session what it is. Sending one again does no harm.
+const RENEWAL_TIMEOUT: Duration = Duration::from_secs(30);
+/// These messages set up a session's state. Sending one again does no harm.
 const SETUP: [&str; 5] = [
     "initialize",
     "notifications/initialized",
@@ -28,12 +28,12 @@ const MAX_SETUP_MESSAGES: usize = 256;
 #[derive(Default)]
 pub(super) struct Setup(Vec<(Headers, String)>);
 
-/// Where a new session gets the messages that belong to no request.
+/// Says where a new session gets the messages that belong to no request.
 pub(super) enum Stream {
     /// Another request has renewed the session meanwhile, and follows its stream.
     Followed,
     NotOpened,
-    /// That of HTTP+SSE, on which the answers come too.
+    /// The HTTP+SSE stream is open, and it carries the answers too.
     Open(Box<Events>),
 }
 
@@ -49,12 +49,12 @@ impl Setup {
     }
 }
 
-/// The protocol has status 404 for a session that is gone, and many servers send 400 with words about the session.
+/// The protocol uses status 404 for a lost session, but many servers send 400 with a text that mentions the session.
 fn says_session_is_gone(status: u16, body: &str) -> bool {
     matches!(status, 404 | 410) || (status == 400 && body.to_lowercase().contains("session"))
 }
 
-impl Route {
+impl SessionState {
     /// Whether this response to `message` shows that the session is gone, so that the server has not run it.
     ///
     /// An error that carries the request's own id may come from the tool itself. The session then counts as gone
@@ -75,17 +75,18 @@ impl Route {
                     && says_session_is_gone(status, &http::body(response).await?),
             )
         };
-        matches!(tokio::time::timeout(LONGEST_RENEWAL, is_refused).await, Ok(Ok(true)))
+        matches!(tokio::time::timeout(RENEWAL_TIMEOUT, is_refused).await, Ok(Ok(true)))
     }
 
-    /// `lost` is the id of the session that is gone. It is `None` for HTTP+SSE, whose session ends with its stream.
+    /// Opens a new session. `lost` is the id of the old one, or `None` for HTTP+SSE, whose session ends with its
+    /// stream.
     pub(super) async fn renew(&self, lost: Option<String>) -> Result<Stream, Gap> {
-        let mut endpoint = self.turn.lock().await;
+        let mut endpoint = self.send_lock.lock().await;
         if *locked(&self.session) != lost || endpoint.is_some() {
             return Ok(Stream::Followed);
         }
         *locked(&self.session) = None;
-        let outcome = tokio::time::timeout(LONGEST_RENEWAL, self.set_up_again(lost.is_none())).await;
+        let outcome = tokio::time::timeout(RENEWAL_TIMEOUT, self.set_up_again(lost.is_none())).await;
         match outcome.unwrap_or_else(|_| Err(Gap::failed(Cause::TimedOut, "it did not answer"))) {
             Ok(None) => Ok(Stream::NotOpened),
             Ok(Some((events, url))) => {
@@ -95,20 +96,17 @@ impl Route {
             Err(gap) => {
                 // The next request then tries again.
                 *locked(&self.session) = lost;
-                let reason = format!(
-                    "the server has ended the session, and a new one could not be opened: {}",
-                    gap.reason
-                );
+                let reason = format!("the server ended the session, and a new one failed: {}", gap.reason);
                 Err(Gap { reason, ..gap })
             }
         }
     }
 
     async fn set_up_again(&self, is_sse: bool) -> Result<Option<(Events, Url)>, Gap> {
-        let mut stream = if is_sse { Some(self.open_old_stream().await?) } else { None };
+        let mut stream = if is_sse { Some(self.open_sse_stream().await?) } else { None };
         let messages = locked(&self.setup).0.clone();
         for (index, (headers, text)) in messages.iter().enumerate() {
-            // The client has had its answers, so these get ids of our own.
+            // The client already has its answers, so the repeated requests get the guard's own ids.
             let (mut message, id) =
                 (text.parse::<Value>().unwrap_or_default(), format!("mcpwarrant-{}", nonce()));
             let is_request = message.get_mut("id").map(|old| *old = id.clone().into()).is_some();
@@ -126,17 +124,15 @@ impl Route {
                 None => http::body(response).await?.parse().unwrap_or_default(),
             };
             if index == 0 && answer.get("result").is_none() {
-                return Err(Gap::failed(
-                    Cause::ProtocolError,
-                    format!("it refused `initialize` (HTTP status {})", status.as_u16()),
-                ));
+                let reason = format!("it refused `initialize` (HTTP status {})", status.as_u16());
+                return Err(Gap::failed(Cause::ProtocolError, reason));
             }
         }
         Ok(stream)
     }
 }
 
-/// Null if the stream ends first.
+/// Reads the stream up to the answer with `id`. Returns null if the stream ends first.
 async fn answer_in(events: &mut Events, id: &str) -> Result<Value, Gap> {
     while let Some(event) = events.next().await? {
         if let Some(answer) = event.data.parse::<Value>().ok().filter(|answer| answer["id"] == id) {

@@ -1,4 +1,4 @@
-//! What the guard holds a server to.
+//! Defines the policy's `[guard]` tables.
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Policy;
-use super::patterns::{Doubt, UrlPattern};
+use super::patterns::{ListKind, UrlPattern};
 
-/// What the guard holds a server to. In the name of a tool or a recipient, `*` stands for any text.
+/// The rules that the guard enforces on a server. In the name of a tool or a recipient, `*` stands for any text.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
@@ -36,7 +36,7 @@ pub struct GuardRules {
     /// Tools and prompts that need no pin, such as those that only some clients are offered.
     #[serde(default)]
     pub unpinned: Vec<String>,
-    /// Tools and prompts that are offered although they look poisoned, as long as they are as the lockfile has them.
+    /// Tools and prompts that are offered although they look poisoned, as long as they match the lockfile.
     #[serde(default)]
     pub trust: Vec<String>,
     /// If present, each address in a call must be one of these: `[SCHEME://]HOST[:PORT][/PATH]`.
@@ -49,7 +49,7 @@ pub struct GuardRules {
     pub recipients: Option<Vec<String>>,
     /// What to do about a call that holds a secret. The default is `deny`.
     pub secrets: Option<Treatment>,
-    /// What to do about a way out, once the agent has read untrusted text and private data. The default is `ask`.
+    /// What to do about sending data out, once the agent has read untrusted text and private data. The default is `ask`.
     pub trifecta: Option<Treatment>,
     /// The most tool calls in any 60 seconds.
     pub calls_per_minute: Option<NonZeroUsize>,
@@ -82,7 +82,7 @@ fn folders<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Vec<Strin
 }
 
 impl Policy {
-    /// The table of that server, over the table `*`.
+    /// Returns the rules of the server's own table, merged over those of the table `*`.
     pub fn guard_rules(&self, server: &str) -> GuardRules {
         let [own, all] = [server, "*"].map(|name| self.guards.get(name).cloned().unwrap_or_default());
         GuardRules {
@@ -106,12 +106,12 @@ impl Policy {
         }
     }
 
-    /// Without those for all servers, which need not fit this one.
+    /// Returns the tool rules of the server's own table. Those of `*` are left out, since they need not fit its tools.
     pub fn own_tool_rules(&self, server: &str) -> ToolRules {
         self.guards.get(server).map(GuardRules::tools).unwrap_or_default()
     }
 
-    /// The servers that have a table of their own.
+    /// Yields the names of the servers that have their own table.
     pub fn guarded(&self) -> impl Iterator<Item = &str> {
         self.guards.keys().map(String::as_str).filter(|name| *name != "*")
     }
@@ -133,13 +133,13 @@ impl GuardRules {
     }
 
     pub fn allows_url(&self, url: &str) -> bool {
-        self.hosts.as_ref().is_none_or(|hosts| hosts.iter().any(|host| host.covers(url, Doubt::Differs)))
+        self.hosts.as_ref().is_none_or(|hosts| hosts.iter().any(|host| host.covers(url, ListKind::Allow)))
     }
 
     pub fn enforced(&self) -> Enforced {
         Enforced {
             tools: self.tools(),
-            // A list that lets an address through which nobody would put on it is no list.
+            // A list that allows these made-up hosts is too wide to count as a limit.
             limits_hosts: !["https://unlisted.invalid/", "https://unlisted-host.com/"]
                 .iter()
                 .any(|url| self.allows_url(url)),

@@ -1,4 +1,4 @@
-//! Findings that were reviewed and accepted.
+//! Handles exceptions, which are findings that someone has reviewed and accepted.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -20,7 +20,7 @@ pub(crate) static STALE: RuleInfo = RuleInfo {
     owasp: &["MCP08"],
     severity: Severity::Low,
     summary: "An exception or a correction in the policy no longer applies",
-    why: "a policy that says more than it does cannot be reviewed",
+    why: "entries that have no effect make a policy hard to review",
     fix: "remove it from the policy",
     meaning: Meaning::ENTRY.about_records(),
     page: include_str!("stale_exception.md"),
@@ -89,17 +89,17 @@ impl TryFrom<toml::Value> for Day {
     }
 }
 
-/// How much of what the policy speaks of this run has seen.
+/// Says what this run has checked, so that an exception is not called stale merely because its server was skipped.
 pub struct Coverage<'a> {
     pub setup: &'a Setup,
     /// Whether the user named targets or servers, so that others may exist.
     pub is_narrowed: bool,
-    /// Every rule that there is.
+    /// Every rule of the product.
     pub rules: &'a [&'static RuleInfo],
 }
 
 impl Coverage<'_> {
-    /// Whether the finding would have come up if it were still true.
+    /// Whether this run would have reported the exception's finding, if the problem were still there.
     fn would_show(&self, exception: &Exception) -> bool {
         let rule = exception.rule.as_ref().map_or("", |rule| rule.get_ref());
         let known = self.rules.iter().find(|known| known.id.as_str() == rule);
@@ -122,24 +122,18 @@ impl Coverage<'_> {
 impl Policy {
     /// Marks the findings that an exception covers.
     pub fn accept(&self, findings: &mut [Finding], today: Date, may_excuse: impl Fn(&Finding) -> bool) {
-        let valid = self
-            .exceptions
-            .iter()
-            .filter(|exception| exception.expires.is_none_or(|Day(last)| today <= last));
-        let by_fingerprint: HashMap<_, _> =
-            valid.map(|exception| (&exception.fingerprint.get_ref().0, exception)).collect();
+        let valid = self.exceptions.iter().filter(|one| one.expires.is_none_or(|Day(last)| today <= last));
+        let by_fingerprint: HashMap<_, _> = valid.map(|one| (&one.fingerprint.get_ref().0, one)).collect();
         for finding in findings {
-            finding.accepted =
-                by_fingerprint.get(&finding.fingerprint).filter(|_| may_excuse(finding)).map(|exception| {
-                    Acceptance {
-                        reason: exception.reason.0.clone(),
-                        expires: exception.expires.map(|Day(last)| last.to_string()),
-                    }
-                });
+            let exception = by_fingerprint.get(&finding.fingerprint).filter(|_| may_excuse(finding));
+            finding.accepted = exception.map(|exception| Acceptance {
+                reason: exception.reason.0.clone(),
+                expires: exception.expires.map(|Day(last)| last.to_string()),
+            });
         }
     }
 
-    /// What the policy, whose text is `source`, says in vain.
+    /// Reports the exceptions and corrections that no longer apply. `source` is the policy file.
     pub fn stale(
         &self,
         findings: &[Finding],
@@ -155,10 +149,8 @@ impl Policy {
             let (Fingerprint(fingerprint), span) =
                 (exception.fingerprint.get_ref(), exception.fingerprint.span());
             let rule = exception.rule.as_ref().map_or(fingerprint, Spanned::get_ref);
-            let what = format!(
-                "the exception for `{rule}`{}",
-                exception.server.as_ref().map(|name| format!(" in `{name}`")).unwrap_or_default()
-            );
+            let server = exception.server.as_ref().map(|name| format!(" in `{name}`")).unwrap_or_default();
+            let what = format!("the exception for `{rule}`{server}");
             match exception.expires.filter(|Day(last)| *last < today) {
                 Some(Day(last)) => Some(
                     finding(span, format!("{what} expired on {last}"))
@@ -198,7 +190,7 @@ pub struct NewException<'a> {
     pub expires: Option<Date>,
 }
 
-/// The policy `text` with one more exception, or with an earlier one renewed. Comments and layout stay.
+/// Adds an exception to the policy `text`, or renews an earlier one. It keeps comments and layout.
 pub fn add_exception(text: &str, new: &NewException<'_>) -> Result<String, &'static str> {
     let start = if text.trim().is_empty() { "version = 1\n" } else { text };
     let mut document: DocumentMut = start.parse().map_err(|_| "it is not TOML")?;

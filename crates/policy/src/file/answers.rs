@@ -1,4 +1,4 @@
-//! What vendors and owners have said about a server. None of it is tested.
+//! Holds what vendors and owners have said about a server. None of it is tested.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
-/// What is known of a server only because someone said so.
+/// Statements about a server by its vendor or its owner. They are not tested.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Answers {
@@ -24,51 +24,45 @@ pub struct Answers {
     pub rate_limit: Option<bool>,
     /// Whether a write that is repeated takes effect once.
     pub idempotent_writes: Option<bool>,
-    /// Answers in words, each under the key that `review` gives its question.
+    /// Free-text answers. Each is under the key that `review` shows beside its question.
     #[serde(default, rename = "answers")]
     #[schemars(with = "BTreeMap<String, String>", transform = super::without_default)]
     pub(crate) words: BTreeMap<Spanned<String>, String>,
 }
 
-/// Safest first.
+/// Whose credential a server uses. The safest kind comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Credential {
-    /// The user's own, scoped to the tools in use.
+    /// The user's own credential, scoped to the tools in use.
     Scoped,
-    /// The user's own, with one grant for everything.
+    /// The user's own credential, with one grant for everything.
     SingleGrant,
-    /// The vendor's, for your account alone.
+    /// The vendor's credential, for your account alone.
     Service,
-    /// The vendor's, which reaches all of its customers.
+    /// The vendor's credential, which reaches all of its customers.
     AllCustomers,
 }
 
 impl Answers {
-    /// The answer to the question of that key, in words.
+    /// Returns the answer to the question with this key, as text.
     pub(crate) fn to(&self, key: &str) -> Option<String> {
         let yes_or_no =
-            |answer: Option<bool>| answer.map(|is_so| if is_so { "yes" } else { "no" }.to_owned());
+            |answer: Option<bool>| answer.map(|is_true| if is_true { "yes" } else { "no" }.to_owned());
         match key {
             "credential" => self.credential.map(|kind| {
-                [
-                    "the user's own, scoped",
-                    "the user's own, one grant for everything",
-                    "the vendor's",
-                    "the vendor's, for all customers",
-                ][kind as usize]
-                    .to_owned()
+                String::from(match kind {
+                    Credential::Scoped => "the user's own, scoped",
+                    Credential::SingleGrant => "the user's own, one grant for everything",
+                    Credential::Service => "the vendor's",
+                    Credential::AllCustomers => "the vendor's, for all customers",
+                })
             }),
             "tenants" => yes_or_no(self.tenants),
             "production" => yes_or_no(self.production),
             "rate-limit" => yes_or_no(self.rate_limit),
             "idempotent-writes" => yes_or_no(self.idempotent_writes),
-            _ => self
-                .words
-                .iter()
-                .find(|(known, _)| known.get_ref() == key)
-                .map(|(_, text)| text.clone())
-                .filter(|text| !text.trim().is_empty()),
+            _ => self.words.get(key).filter(|text| !text.trim().is_empty()).cloned(),
         }
     }
 }

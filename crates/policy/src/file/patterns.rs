@@ -1,4 +1,4 @@
-//! The patterns of the allow and deny lists.
+//! Parses and matches the patterns of the allow and deny lists.
 
 use mcpwarrant_document::text::glob;
 use mcpwarrant_model::{Ecosystem, Package, Word};
@@ -6,11 +6,11 @@ use mcpwarrant_redact::reference;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// What to answer where a pattern may or may not fit: a deny list matches, and an allow list does not.
+/// The kind of list that a pattern is on. In an uncertain case, a deny list matches and an allow list does not.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Doubt {
-    Matches,
-    Differs,
+pub(super) enum ListKind {
+    Deny,
+    Allow,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -55,11 +55,8 @@ impl TryFrom<String> for PackagePattern {
             }
             Some(("oci" | "docker", _)) => return Err("an image belongs under `images`".to_owned()),
             Some((prefix, rest)) => {
-                let ecosystem = serde_json::from_value(prefix.to_lowercase().into());
-                (
-                    Some(ecosystem.map_err(|_| format!("`{prefix}` is no ecosystem; try `npm` or `pypi`"))?),
-                    rest,
-                )
+                let unknown = |_| format!("`{prefix}` is not an ecosystem; try `npm` or `pypi`");
+                (Some(serde_json::from_value(prefix.to_lowercase().into()).map_err(unknown)?), rest)
             }
             None => (None, &*text),
         };
@@ -76,31 +73,28 @@ impl TryFrom<String> for PackagePattern {
 }
 
 impl PackagePattern {
-    pub(super) fn covers(&self, package: &Package, doubt: Doubt) -> bool {
+    pub(super) fn covers(&self, package: &Package, kind: ListKind) -> bool {
         let [pattern, name] = [&self.name, &package.name].map(|name| package.ecosystem.normalize(name));
         self.ecosystem.is_none_or(|ecosystem| ecosystem == package.ecosystem)
             && glob(&pattern, &name)
-            && covers_version(self.version.as_deref(), package, doubt)
+            && covers_version(self.version.as_deref(), package, kind)
     }
 }
 
-/// A floating version may become any other.
-fn covers_version(pattern: Option<&str>, package: &Package, doubt: Doubt) -> bool {
+/// Whether `pattern` covers the package's version. A floating version may resolve to any release.
+fn covers_version(pattern: Option<&str>, package: &Package, kind: ListKind) -> bool {
     let Some(pattern) = pattern.filter(|pattern| *pattern != "*") else { return true };
     let written = package.version.as_deref().unwrap_or("latest");
     let (pattern, bare) = (pattern.trim_start_matches('v'), written.trim_start_matches(['=', 'v']));
     let is_same_number =
         package.ecosystem == Ecosystem::Pypi && pattern.trim_end_matches(".0") == bare.trim_end_matches(".0");
-    // Beside a digest a tag means nothing, so it can deny an image and cannot allow one.
-    let tag = package
-        .spec
-        .text
-        .split_once('@')
-        .and_then(|(tagged, _)| tagged.strip_prefix(&package.name)?.strip_prefix(':'));
+    // A tag next to a digest is ignored when pulling, so it can deny an image but cannot allow one.
+    let tagged = package.spec.text.split_once('@');
+    let tag = tagged.and_then(|(tagged, _)| tagged.strip_prefix(&package.name)?.strip_prefix(':'));
     let fits = glob(pattern, bare)
         || is_same_number
-        || (doubt == Doubt::Matches && tag.is_some_and(|tag| glob(pattern, tag)));
-    if package.pinned { fits } else { doubt == Doubt::Matches || pattern == written }
+        || (kind == ListKind::Deny && tag.is_some_and(|tag| glob(pattern, tag)));
+    if package.pinned { fits } else { kind == ListKind::Deny || pattern == written }
 }
 
 impl TryFrom<String> for ImagePattern {
@@ -118,19 +112,19 @@ impl TryFrom<String> for ImagePattern {
 }
 
 impl ImagePattern {
-    pub(super) fn covers(&self, package: &Package, doubt: Doubt) -> bool {
+    pub(super) fn covers(&self, package: &Package, kind: ListKind) -> bool {
         let name = short_image(&package.name);
-        // `docker.io/*` must not take in other registries.
+        // `docker.io/*` must not match other registries.
         let is_elsewhere =
             |name: &str| name.split_once('/').is_some_and(|(first, _)| first.contains(['.', ':']));
         let is_hub_only = self.name.starts_with('/');
         glob(self.name.trim_start_matches('/'), name.trim_start_matches('/'))
             && !(is_hub_only && is_elsewhere(&name))
-            && covers_version(self.version.as_deref(), package, doubt)
+            && covers_version(self.version.as_deref(), package, kind)
     }
 }
 
-/// Docker Hub's names have several spellings. A leading `/` is left of an explicit one.
+/// Normalizes the spellings of a Docker Hub name. If the name spelled out the registry, the result starts with `/`.
 fn short_image(name: &str) -> String {
     let name = name.to_lowercase();
     let hub = ["docker.io", "index.docker.io", "registry-1.docker.io"]
@@ -170,24 +164,24 @@ impl TryFrom<String> for UrlPattern {
 }
 
 impl UrlPattern {
-    pub(super) fn covers(&self, text: &str, doubt: Doubt) -> bool {
+    pub(super) fn covers(&self, text: &str, kind: ListKind) -> bool {
         let text = reference::with_defaults(text);
         let open_port = reference::find(&text)
             .into_iter()
-            .find(|found| text[..found.range.start].ends_with(':') && doubt == Doubt::Matches);
+            .find(|found| text[..found.range.start].ends_with(':') && kind == ListKind::Deny);
         let settled =
             open_port.as_ref().map(|found| [&text[..found.range.start], &text[found.range.end..]].concat());
         let Ok(url) = url::Url::parse(settled.as_ref().unwrap_or(&text)) else { return false };
         let (host, path) =
             (url.host_str().unwrap_or_default().trim_end_matches('.').to_lowercase(), url.path());
         let decoded = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
-        let path = if doubt == Doubt::Matches { &decoded } else { path };
+        let path = if kind == ListKind::Deny { &decoded } else { path };
         let port = url.port_or_known_default().map(|port| port.to_string()).unwrap_or_default();
         // A variable could hold a `/`, and so end the host early.
-        let is_settled = doubt == Doubt::Matches || !url.authority().contains(['$', '{', '%']);
+        let is_settled = kind == ListKind::Deny || !url.authority().contains(['$', '{', '%']);
         is_settled
             && self.scheme.as_ref().is_none_or(|scheme| {
-                glob(scheme, url.scheme()) || (doubt == Doubt::Matches && scheme == "https")
+                glob(scheme, url.scheme()) || (kind == ListKind::Deny && scheme == "https")
             })
             && glob(&self.host, &host)
             && self.port.as_ref().is_none_or(|pattern| glob(pattern, &port) || open_port.is_some())
@@ -209,10 +203,10 @@ impl TryFrom<String> for CommandPattern {
 }
 
 impl CommandPattern {
-    pub(super) fn covers(&self, words: &[Word], doubt: Doubt) -> bool {
+    pub(super) fn covers(&self, words: &[Word], kind: ListKind) -> bool {
         let mut texts = words.iter().map(|word| word.text.trim_start_matches("./"));
         let mut patterns = self.0.iter().map(|pattern| pattern.trim_start_matches("./"));
-        if doubt == Doubt::Differs {
+        if kind == ListKind::Allow {
             let is_local = |word: &str| word.starts_with("./") && !word[2..].contains('/');
             let is_same_kind = words
                 .first()
@@ -229,13 +223,9 @@ impl CommandPattern {
         else {
             return false;
         };
-        let name = path
-            .rsplit(['/', '\\'])
-            .next()
-            .unwrap_or_default()
-            .trim_end_matches(".exe")
-            .trim_end_matches(".cmd");
-        // Flags may come in between.
+        let file = path.rsplit(['/', '\\']).next().unwrap_or_default();
+        let name = file.trim_end_matches(".exe").trim_end_matches(".cmd");
+        // Other flags may come between the arguments of the pattern.
         (glob(&program, &path) || glob(&program, name))
             && patterns.all(|pattern| texts.any(|text| glob(pattern, text)))
     }
@@ -249,7 +239,7 @@ mod tests {
     fn an_allowed_url_cannot_be_imitated() {
         let pattern = UrlPattern::try_from("https://*.acme.test/team".to_owned()).unwrap();
         for url in ["https://mcp.acme.test/team", "https://MCP.acme.test.:443/team/a?key=${KEY}"] {
-            assert!(pattern.covers(url, Doubt::Differs), "{url}");
+            assert!(pattern.covers(url, ListKind::Allow), "{url}");
         }
         for url in [
             "https://evil.test/.acme.test/team",
@@ -261,8 +251,8 @@ mod tests {
             "https://mcp.acme.test/teams",
             "http://mcp.acme.test/team",
         ] {
-            assert!(!pattern.covers(url, Doubt::Differs), "{url}");
+            assert!(!pattern.covers(url, ListKind::Allow), "{url}");
         }
-        assert!(pattern.covers("http://mcp.acme.test/team", Doubt::Matches));
+        assert!(pattern.covers("http://mcp.acme.test/team", ListKind::Deny));
     }
 }

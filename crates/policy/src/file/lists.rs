@@ -1,4 +1,4 @@
-//! The allow and deny lists.
+//! Checks what a server downloads, contacts or runs against the policy's allow and deny lists.
 
 use mcpwarrant_model::{
     Ecosystem, Family, Finding, Meaning, Place, RuleId, RuleInfo, Server, Severity, Word,
@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Policy;
-use super::patterns::{CommandPattern, Doubt, ImagePattern, PackagePattern, UrlPattern};
+use super::patterns::{CommandPattern, ImagePattern, ListKind, PackagePattern, UrlPattern};
 
 pub(crate) static DENIED: RuleInfo = RuleInfo {
     id: RuleId::DENIED_SERVER,
@@ -39,13 +39,13 @@ pub(super) struct List {
     commands: Vec<Item<CommandPattern>>,
 }
 
-/// Gives a mistake the line of the item, and not that of its list.
+/// This wrapper makes an error point at the item's own line, instead of the first line of its list.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[schemars(inline, description = "")]
 struct Item<T>(T);
 
 /// Something that a server downloads, contacts or runs.
-struct Part {
+struct Dependency {
     noun: &'static str,
     text: String,
     place: Place,
@@ -53,40 +53,35 @@ struct Part {
 }
 
 impl List {
-    fn parts<'a>(&'a self, server: &'a Server, doubt: Doubt) -> impl Iterator<Item = Part> + 'a {
+    fn dependencies<'a>(
+        &'a self,
+        server: &'a Server,
+        kind: ListKind,
+    ) -> impl Iterator<Item = Dependency> + 'a {
         let launch = &server.launch;
-        let part = |noun, word: &Word, is_listed| Part {
+        let has_url = move |url: &str| self.urls.iter().any(|Item(known)| known.covers(url, kind));
+        let dependency = |noun, word: &Word, is_listed| Dependency {
             noun,
             text: word.text.clone(),
             place: word.place,
             is_listed,
         };
-        let packages = launch.packages.iter().map(move |package| match package.ecosystem {
-            Ecosystem::Oci => part(
-                "image",
-                &package.spec,
-                self.images.iter().any(|Item(image)| image.covers(package, doubt)),
-            ),
-            _ => {
-                let by_url = self.urls.iter().any(|Item(url)| {
-                    package.name.contains("://") && url.covers(package.name.trim_start_matches("git+"), doubt)
-                });
-                part(
-                    "package",
-                    &package.spec,
-                    by_url || self.packages.iter().any(|Item(known)| known.covers(package, doubt)),
-                )
+        let packages = launch.packages.iter().map(move |package| {
+            if package.ecosystem == Ecosystem::Oci {
+                let is_listed = self.images.iter().any(|Item(image)| image.covers(package, kind));
+                return dependency("image", &package.spec, is_listed);
             }
+            let by_url = package.name.contains("://") && has_url(package.name.trim_start_matches("git+"));
+            let is_listed = by_url || self.packages.iter().any(|Item(known)| known.covers(package, kind));
+            dependency("package", &package.spec, is_listed)
         });
         let urls = launch.endpoints.iter().chain(&launch.registries).chain(&launch.installers);
-        let urls = urls.map(move |url| {
-            part("URL", url, self.urls.iter().any(|Item(known)| known.covers(&url.text, doubt)))
-        });
-        let runs = launch.runs.iter().filter(move |run| run.is_own || doubt == Doubt::Matches);
+        let urls = urls.map(move |url| dependency("URL", url, has_url(&url.text)));
+        let runs = launch.runs.iter().filter(move |run| run.is_own || kind == ListKind::Deny);
         let commands = runs.filter_map(move |run| {
             let line = run.words.iter().take(2).map(|word| &*word.text).collect::<Vec<_>>().join(" ");
-            let is_listed = self.commands.iter().any(|Item(known)| known.covers(&run.words, doubt));
-            Some(part("command", &Word::new(line, run.words.first()?.place), is_listed))
+            let is_listed = self.commands.iter().any(|Item(known)| known.covers(&run.words, kind));
+            Some(dependency("command", &Word::new(line, run.words.first()?.place), is_listed))
         });
         packages.chain(urls).chain(commands)
     }
@@ -94,14 +89,20 @@ impl List {
 
 impl Policy {
     pub fn denial(&self, server: &Server) -> Option<Finding> {
-        let denied = self.deny.parts(server, Doubt::Matches).find(|part| part.is_listed);
-        let unlisted = || self.allow.as_ref()?.parts(server, Doubt::Differs).find(|part| !part.is_listed);
-        let (part, verdict) =
-            denied.map(|part| (part, "denies")).or_else(|| Some((unlisted()?, "does not allow")))?;
-        let text = mcpwarrant_document::text::shorten(&part.text, 200);
+        let denied = self.deny.dependencies(server, ListKind::Deny).find(|dependency| dependency.is_listed);
+        let unlisted = || {
+            self.allow
+                .as_ref()?
+                .dependencies(server, ListKind::Allow)
+                .find(|dependency| !dependency.is_listed)
+        };
+        let (dependency, verdict) = denied
+            .map(|dependency| (dependency, "denies"))
+            .or_else(|| Some((unlisted()?, "does not allow")))?;
+        let text = mcpwarrant_document::text::shorten(&dependency.text, 200);
         let message =
-            format!("`{}` uses the {} `{text}`, which the policy {verdict}", server.name, part.noun);
-        let finding = DENIED.finding(part.place, message).evidence(text);
+            format!("`{}` uses the {} `{text}`, which the policy {verdict}", server.name, dependency.noun);
+        let finding = DENIED.finding(dependency.place, message).evidence(text);
         Some(if server.disabled { finding.severity(Severity::Low) } else { finding })
     }
 }

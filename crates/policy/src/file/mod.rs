@@ -1,10 +1,11 @@
-//! The policy: what a team allows, how it rates findings, and which it has accepted.
+//! Parses and applies the policy file, `mcpwarrant.toml`.
 
 mod answers;
 mod exceptions;
 mod guard;
 mod lists;
 mod patterns;
+pub(crate) mod questions;
 
 use std::collections::BTreeMap;
 
@@ -16,12 +17,12 @@ pub use guard::{GuardRules, Orders};
 pub(crate) use lists::DENIED;
 use mcpwarrant_document::limits;
 use mcpwarrant_model::{Correction, Finding, RuleInfo, Severity, Threshold};
+use questions::free_text_keys;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
 use crate::Fault;
-use crate::decide::questions::keys_in_words;
 
 const VERSION: u64 = 1;
 
@@ -34,7 +35,7 @@ pub struct Policy {
     #[schemars(range(min = 1, max = 1))]
     #[expect(dead_code, reason = "it is checked before the rest is read")]
     version: Option<std::num::NonZeroU64>,
-    /// The least severity that fails a scan. `--fail-on` overrides it.
+    /// The lowest severity that fails a scan. `--fail-on` overrides it.
     pub fail_on: Option<Threshold>,
     /// If present, all that a server downloads, contacts or runs must be listed here.
     allow: Option<lists::List>,
@@ -53,7 +54,7 @@ pub struct Policy {
     #[serde(default, rename = "server")]
     #[schemars(transform = without_default)]
     pub servers: BTreeMap<String, Answers>,
-    /// What the guard holds each server to, by its name. The table `*` is for all.
+    /// The guard's rules for each server, by its name. The table `*` applies to all servers.
     #[serde(default, rename = "guard")]
     #[schemars(transform = without_default)]
     guards: BTreeMap<String, GuardRules>,
@@ -74,20 +75,16 @@ pub fn policy_schema() -> serde_json::Value {
 impl Policy {
     pub fn parse(text: &str, rules: &[&RuleInfo]) -> Result<Self, Fault> {
         let policy = Self::parse_for_any_rules(text)?;
-        let names = policy
-            .severity
-            .keys()
-            .chain(policy.exceptions.iter().filter_map(|exception| exception.rule.as_ref()));
-        if let Some(name) =
-            names.into_iter().find(|name| !rules.iter().any(|rule| names_rule(name.get_ref(), rule)))
-        {
+        let in_exceptions = policy.exceptions.iter().filter_map(|exception| exception.rule.as_ref());
+        let mut names = policy.severity.keys().chain(in_exceptions);
+        if let Some(name) = names.find(|name| !rules.iter().any(|rule| names_rule(name.get_ref(), rule))) {
             let message = format!("no rule or family is named `{name}`; `mcpwarrant explain` lists them");
             return Err(Fault::at(text, name.span().start, message));
         }
         Ok(policy)
     }
 
-    /// For a reader that does not know every rule.
+    /// Parses a policy without checking rule names, for a caller that does not know every rule.
     pub fn parse_for_any_rules(text: &str) -> Result<Self, Fault> {
         #[derive(Deserialize)]
         struct Header {
@@ -109,13 +106,10 @@ impl Policy {
             return Err(Fault::at(text, tool.span().start, "a correction needs a `class` or `traits`"));
         }
         let mut keys = policy.servers.values().flat_map(|answers| answers.words.keys());
-        if let Some(key) = keys.find(|key| keys_in_words().all(|known| known != key.get_ref())) {
-            let known = Vec::from_iter(keys_in_words()).join(", ");
-            return Err(Fault::at(
-                text,
-                key.span().start,
-                format!("no question is answered in words under `{key}`; the keys are {known}"),
-            ));
+        if let Some(key) = keys.find(|key| free_text_keys().all(|known| known != key.get_ref())) {
+            let known = Vec::from_iter(free_text_keys()).join(", ");
+            let message = format!("`{key}` is not a question with a free-text answer; the keys are {known}");
+            return Err(Fault::at(text, key.span().start, message));
         }
         Ok(policy)
     }

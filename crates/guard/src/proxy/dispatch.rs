@@ -1,25 +1,25 @@
-//! Carries out what each session's guard decides.
+//! Gives each event to the guard of its connection, and carries out the steps that the guard returns.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::exchange::{Head, Reply};
-use super::journal::Tell;
+use super::journal::PrintLine;
 use super::pipe::Pipe;
 use super::process::Child;
 use super::{Journal, Upstream, remote};
-use crate::engine::Exchange;
+use crate::engine::ExchangeId;
 use crate::headers::Headers;
 use crate::refusal::Refusal;
 use crate::{Guard, Message, Step, locked};
 
-/// Messages that wait for the client to open a stream.
-const LONGEST_BACKLOG: usize = 256;
+/// At most this many messages wait for the client to open a stream.
+const MAX_BACKLOG: usize = 256;
 /// How long a server has between the signal to end and being killed.
-const LONGEST_EXIT: Duration = Duration::from_millis(1500);
+const EXIT_TIMEOUT: Duration = Duration::from_millis(1500);
 
-pub(super) type LaneId = u64;
+pub(super) type ConnectionId = u64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Side {
@@ -30,10 +30,10 @@ pub(super) enum Side {
 /// Where an event comes from.
 #[derive(Default)]
 pub(super) struct Context {
-    /// The pipe that this thread is the one to write to.
+    /// The side whose pipe this thread may write to directly.
     pub writes_to: Option<Side>,
-    /// The client's exchange that the server is answering, and how it does.
-    pub exchange: Option<Exchange>,
+    /// The client's HTTP request that the server is answering. `head` has the server's status and headers.
+    pub exchange: Option<ExchangeId>,
     pub head: Option<Head>,
 }
 
@@ -47,39 +47,39 @@ pub(super) enum Link {
     Process(Child),
     Remote(remote::Session),
     Embedded,
-    /// Why there is no server.
+    /// The server is not running, for this reason.
     Down(String),
 }
 
-/// One session, from the client to the server.
-pub(super) struct Lane {
+/// One client's session, with its guard and its link to the server.
+pub(super) struct Connection {
     pub guard: Guard,
     pub link: Link,
     pub session: Option<String>,
-    pub replies: HashMap<Exchange, Reply>,
-    /// The stream for what belongs to no request.
-    pub standing: Option<Exchange>,
+    pub replies: HashMap<ExchangeId, Reply>,
+    /// The client's `GET` stream, for messages that belong to no request.
+    pub get_stream: Option<ExchangeId>,
     pub backlog: VecDeque<Message>,
-    /// Those that name the client's session, for messages of our own.
+    /// The headers that identify the client's session, for the guard's own messages.
     pub headers: Headers,
     pub last_used: Instant,
 }
 
 pub(super) struct State {
-    /// It has no session, and each lane's guard is made from it.
+    /// This guard has no session. Each connection's guard is made from it.
     pub first: Guard,
-    pub lanes: HashMap<LaneId, Lane>,
+    pub connections: HashMap<ConnectionId, Connection>,
     journal: Journal,
     last_id: u64,
     pub has_failed: bool,
 }
 
-pub(super) struct Hub {
+pub(super) struct Proxy {
     pub state: Mutex<State>,
     pub upstream: Upstream,
-    /// `None` if clients come over HTTP.
+    /// It is `None` if clients connect over HTTP.
     pub stdout: Option<Arc<Pipe>>,
-    pub tell: Tell,
+    pub print: PrintLine,
     pub runtime: tokio::runtime::Handle,
 }
 
@@ -90,50 +90,45 @@ impl State {
     }
 }
 
-impl Hub {
+impl Proxy {
     pub(super) fn new(first: Guard, upstream: Upstream, uses_stdio: bool, journal: Journal) -> Arc<Self> {
-        let (stdout, tell) = (uses_stdio.then(|| Pipe::new(std::io::stdout())), journal.tell.clone());
+        let (stdout, print) = (uses_stdio.then(|| Pipe::new(std::io::stdout())), journal.print.clone());
         let state =
-            Mutex::new(State { first, lanes: HashMap::new(), journal, last_id: 0, has_failed: false });
-        Arc::new(Self { state, upstream, stdout, tell, runtime: tokio::runtime::Handle::current() })
+            Mutex::new(State { first, connections: HashMap::new(), journal, last_id: 0, has_failed: false });
+        Arc::new(Self { state, upstream, stdout, print, runtime: tokio::runtime::Handle::current() })
     }
 
-    pub(super) fn open_lane(self: &Arc<Self>, state: &mut State) -> LaneId {
+    pub(super) fn open_connection(self: &Arc<Self>, state: &mut State) -> ConnectionId {
         let (id, guard) = (state.next_id(), state.first.another_session());
         let link = self.connect(id, &guard);
         let (replies, backlog, headers) = Default::default();
-        state.lanes.insert(
-            id,
-            Lane {
-                guard,
-                link,
-                session: None,
-                replies,
-                standing: None,
-                backlog,
-                headers,
-                last_used: Instant::now(),
-            },
-        );
+        let last_used = Instant::now();
+        let connection =
+            Connection { guard, link, session: None, replies, get_stream: None, backlog, headers, last_used };
+        state.connections.insert(id, connection);
         id
     }
 
-    pub(super) fn connect(self: &Arc<Self>, lane: LaneId, guard: &Guard) -> Link {
+    pub(super) fn connect(self: &Arc<Self>, connection: ConnectionId, guard: &Guard) -> Link {
         match &self.upstream {
-            Upstream::Process(program) => {
-                Child::start(program, self, lane, guard.redactor()).map_or_else(Link::Down, Link::Process)
-            }
-            Upstream::Remote(remote) => Link::Remote(remote::Session::new(remote, self, lane)),
+            Upstream::Process(program) => Child::start(program, self, connection, guard.redactor())
+                .map_or_else(Link::Down, Link::Process),
+            Upstream::Remote(remote) => Link::Remote(remote::Session::new(remote, self, connection)),
             Upstream::Embedded => Link::Embedded,
         }
     }
 
-    /// Gives one event to a lane's guard, and does what it says.
-    pub(super) fn run(&self, id: LaneId, context: &Context, event: impl FnOnce(&mut Guard) -> Vec<Step>) {
+    /// Gives one event to a connection's guard, and carries out its steps.
+    pub(super) fn run(
+        &self,
+        id: ConnectionId,
+        context: &Context,
+        event: impl FnOnce(&mut Guard) -> Vec<Step>,
+    ) {
         let mut direct = Vec::new();
         {
-            let State { lanes, journal, has_failed, .. } = &mut *locked(&self.state);
-            let Some(lane) = lanes.get_mut(&id) else { return };
+            let State { connections, journal, has_failed, .. } = &mut *locked(&self.state);
+            let Some(connection) = connections.get_mut(&id) else { return };
             let mut write = |pipe: &Arc<Pipe>, side, line| {
                 if context.writes_to != Some(side) {
                     return pipe.queue(line);
@@ -142,34 +137,34 @@ impl Hub {
                 direct.push((pipe.clone(), line));
                 true
             };
-            let (mut steps, mut is_logged) = (VecDeque::from(event(&mut lane.guard)), true);
+            let (mut steps, mut is_logged) = (VecDeque::from(event(&mut connection.guard)), true);
             while let Some(step) = steps.pop_front() {
                 match (step, &self.stdout) {
                     (Step::Log(record), _) => {
-                        // What cannot be logged is not done.
+                        // If a decision cannot be logged, it is not carried out.
                         if let Some(refusal) = is_logged.then(|| journal.note(record).err()).flatten() {
                             (is_logged, *has_failed) = (false, true);
                             let instead = |step| match step {
                                 Step::ToClient(answer) if answer.is_last => {
-                                    Some(Step::ToClient(lane.guard.withheld(answer, &refusal)))
+                                    Some(Step::ToClient(connection.guard.withheld(answer, &refusal)))
                                 }
                                 _ => None,
                             };
                             steps = steps.into_iter().filter_map(instead).collect();
-                            steps.extend(lane.guard.fail_all(&refusal));
+                            steps.extend(connection.guard.fail_all(&refusal));
                         }
                     }
                     (Step::ToServer(_), _) if !is_logged => {}
-                    (step, Some(stdout)) if matches!(lane.link, Link::Embedded) => {
+                    (step, Some(stdout)) if matches!(connection.link, Link::Embedded) => {
                         *has_failed |= !write(stdout, Side::Client, super::stdio::envelope(step));
                     }
                     (Step::ToServer(message), _) => {
                         let awaited = message.awaited.clone();
-                        let why = match &mut lane.link {
+                        let why = match &mut connection.link {
                             Link::Process(child) => (!write(&child.stdin, Side::Server, message.text))
                                 .then(|| "the server has stopped reading".to_owned()),
                             Link::Remote(session) => {
-                                session.send(message, &mut lane.replies, &lane.headers);
+                                session.send(message, &mut connection.replies, &connection.headers);
                                 None
                             }
                             Link::Down(why) => Some(why.clone()),
@@ -177,13 +172,13 @@ impl Hub {
                         };
                         if let Some((key, why)) = awaited.zip(why) {
                             *has_failed = true;
-                            steps.extend(lane.guard.fail_one(&key, &Refusal::unavailable(why)));
+                            steps.extend(connection.guard.fail_one(&key, &Refusal::unavailable(why)));
                         }
                     }
                     (Step::ToClient(message), Some(stdout)) => {
                         *has_failed |= !write(stdout, Side::Client, message.text)
                     }
-                    (Step::ToClient(message), None) => lane.reply(message, context),
+                    (Step::ToClient(message), None) => connection.reply(message, context),
                     (Step::Ask(_), _) => {}
                 }
             }
@@ -191,23 +186,23 @@ impl Hub {
         direct.into_iter().for_each(|(pipe, line)| pipe.write(line));
     }
 
-    /// Looks at a lane. Nothing may be written meanwhile.
-    pub(super) fn with<T>(&self, id: LaneId, look: impl FnOnce(&mut Lane) -> T) -> Option<T> {
-        locked(&self.state).lanes.get_mut(&id).map(look)
+    /// Runs `look` on a connection while the state is locked, so `look` must not write to a pipe.
+    pub(super) fn with<T>(&self, id: ConnectionId, look: impl FnOnce(&mut Connection) -> T) -> Option<T> {
+        locked(&self.state).connections.get_mut(&id).map(look)
     }
 
     pub(super) fn tick(&self) {
-        let ids: Vec<_> = locked(&self.state).lanes.keys().copied().collect();
+        let ids: Vec<_> = locked(&self.state).connections.keys().copied().collect();
         for id in ids {
-            let end = self
-                .with(id, |lane| if let Link::Process(child) = &mut lane.link { child.end() } else { None });
-            end.flatten().into_iter().for_each(|why| self.lost(id, why));
+            if let Some(why) = self.with(id, |connection| connection.child()?.end()).flatten() {
+                self.lost(id, why);
+            }
             self.run(id, &Context::default(), Guard::tick);
         }
     }
 
-    fn lost(&self, id: LaneId, why: String) {
-        self.with(id, |lane| lane.link = Link::Down(why.clone()));
+    fn lost(&self, id: ConnectionId, why: String) {
+        self.with(id, |connection| connection.link = Link::Down(why.clone()));
         let mut was_busy = false;
         self.run(id, &Context::default(), |guard| {
             was_busy = guard.is_busy();
@@ -216,36 +211,33 @@ impl Hub {
         locked(&self.state).has_failed |= was_busy;
     }
 
-    /// Gives each server the signal and the time that its client would.
+    /// Stops each server as a client would: it sends SIGTERM, waits a moment, and then kills it.
     pub(super) fn end(&self) {
-        let mut lanes = std::mem::take(&mut locked(&self.state).lanes);
-        let mut children: Vec<_> = lanes
-            .values_mut()
-            .filter_map(|lane| if let Link::Process(child) = &mut lane.link { Some(child) } else { None })
-            .collect();
+        let mut connections = std::mem::take(&mut locked(&self.state).connections);
+        let mut children: Vec<_> = connections.values_mut().filter_map(Connection::child).collect();
         children.retain_mut(|child| cfg!(unix) && !child.has_exited());
         children.iter().for_each(|child| child.terminate());
         let started = Instant::now();
-        while children.iter_mut().any(|child| !child.has_exited()) && started.elapsed() < LONGEST_EXIT {
+        while children.iter_mut().any(|child| !child.has_exited()) && started.elapsed() < EXIT_TIMEOUT {
             std::thread::sleep(Duration::from_millis(5));
         }
-        drop(lanes);
+        drop(connections);
         locked(&self.state).journal.finish();
     }
 }
 
-impl Lane {
-    /// Sends `message` on the stream that it belongs to, or else on the next best.
+impl Connection {
+    /// Returns the server's process, if the server is one.
+    pub(super) fn child(&mut self) -> Option<&mut Child> {
+        if let Link::Process(child) = &mut self.link { Some(child) } else { None }
+    }
+
+    /// Sends `message` on the stream that it belongs to, or on another open stream if that one is closed.
     pub(super) fn reply(&mut self, message: Message, context: &Context) {
-        let is_open = |exchange: &Exchange| self.replies.contains_key(exchange);
+        let is_open = |exchange: &ExchangeId| self.replies.contains_key(exchange);
         let any = || {
-            self.standing.filter(is_open).or_else(|| {
-                self.replies
-                    .iter()
-                    .filter(|(_, reply)| reply.request.is_some() && !reply.is_modern)
-                    .map(|(id, _)| *id)
-                    .min()
-            })
+            let legacy = self.replies.iter().filter(|(_, reply)| reply.request.is_some() && !reply.is_modern);
+            self.get_stream.filter(is_open).or_else(|| legacy.map(|(id, _)| *id).min())
         };
         let target = message
             .exchange
@@ -256,11 +248,11 @@ impl Lane {
             target.and_then(|exchange| Some((exchange, self.replies.get_mut(&exchange)?)))
         else {
             self.backlog.extend(Some(message).filter(|message| {
-                !message.is_last && self.session.is_some() && self.backlog.len() < LONGEST_BACKLOG
+                !message.is_last && self.session.is_some() && self.backlog.len() < MAX_BACKLOG
             }));
             return;
         };
-        // A call that waited for a listing gets the status with which that was refused.
+        // If a call waited for a listing that the server refused, the call gets that HTTP status.
         let head = context.head.as_ref().filter(|head| context.exchange == target || head.status >= 400);
         if !reply.send(message, head) {
             self.replies.remove(&exchange);
