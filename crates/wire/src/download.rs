@@ -6,17 +6,16 @@ use mcpwarrant_model::{Cause, Gap};
 use url::Url;
 
 use crate::Result;
-use crate::transport::http::unreachable;
-use crate::web::is_loopback;
+use crate::http::{self, Redirects, unreachable};
 
-/// Gives the proxy for an address, or `None` to connect directly.
+/// Returns the proxy for a URL, or `None` to connect directly.
 pub type ChooseProxy = Box<dyn Fn(&Url) -> Option<Url> + Send + Sync>;
 
-/// Certificates of authorities that the user's settings name.
+/// The certificate authorities that the user's settings name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Authorities {
     pub pem: String,
-    /// Whether they are trusted in place of the system's, and not beside them.
+    /// Whether they replace the system's authorities. Otherwise both are trusted.
     pub replace_usual: bool,
 }
 
@@ -33,17 +32,13 @@ pub struct Download<'a> {
 }
 
 impl Download<'_> {
-    /// Returns where the redirects ended and the bytes, or `None` if the registry has no such file.
+    /// Returns the URL after redirects and the file's bytes, or `None` if the registry has no such file.
     pub async fn get(self, url: &Url) -> Result<Option<(Url, Vec<u8>)>> {
-        let builder = reqwest::Client::builder()
-            .user_agent(concat!("mcpwarrant/", env!("CARGO_PKG_VERSION")))
-            .timeout(self.patience)
-            .https_only(url.scheme() == "https");
-        let mut builder = match self.proxy {
-            Some(choose) => builder.proxy(reqwest::Proxy::custom(choose)),
-            None if is_loopback(url) => builder.no_proxy(),
-            None => builder,
-        };
+        let mut builder =
+            http::builder(url, Redirects::Follow).timeout(self.patience).https_only(url.scheme() == "https");
+        if let Some(choose) = self.proxy {
+            builder = builder.proxy(reqwest::Proxy::custom(choose));
+        }
         if let Some(Authorities { pem, replace_usual }) = self.authorities {
             let roots = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).map_err(unreachable)?;
             builder =

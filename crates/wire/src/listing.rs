@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
 use crate::message::METHOD_NOT_FOUND;
+use crate::paging::{Next, Pager};
 use crate::session::Session;
 use crate::{Address, Era, Options, Result};
 
@@ -22,15 +23,15 @@ const LISTS: [(Part, &str, &str); 4] = [
 ];
 
 /// All lists together get this many timeouts, so that slow pages cannot hold a run for hours.
-const TIMEOUTS_IN_ALL: u32 = 10;
+const TOTAL_TIMEOUTS: u32 = 10;
 
 /// How often a server that says that its lists have changed is listed again.
-const MOST_REPEATS: usize = 2;
+const MAX_RELISTINGS: usize = 2;
 
 pub struct Listing {
-    /// What was listed, even if some of it failed.
+    /// The catalog as JSON. If a list failed, it holds what arrived before the failure.
     pub json: String,
-    /// What was listed before the server said that its lists had changed. A client may have kept that.
+    /// The catalogs from before the server announced a change. A client may still be using one of them.
     pub earlier: Vec<String>,
     /// Whether it holds no definition and no instructions.
     pub is_empty: bool,
@@ -82,11 +83,11 @@ struct Saved<'a> {
 /// Starts or contacts a server and lists all that it offers. No tool is called.
 pub async fn list(address: &Address, options: Options) -> Result<Listing> {
     let mut session = Session::open(address, options).await?;
-    let deadline = Instant::now() + options.timeout * TIMEOUTS_IN_ALL;
+    let deadline = Instant::now() + options.timeout * TOTAL_TIMEOUTS;
     let (mut lists, mut gaps) = all_lists(&mut session, deadline, options).await;
     let mut earlier = Vec::new();
     // Some servers add tools only after they have asked for the roots, or a moment after the greeting.
-    for _ in 0..MOST_REPEATS {
+    for _ in 0..MAX_RELISTINGS {
         if gaps.is_empty() && std::mem::take(&mut session.peer.may_have_changed) {
             earlier.push(saved(&session, &lists)?);
             (lists, gaps) = all_lists(&mut session, deadline, options).await;
@@ -105,17 +106,11 @@ pub async fn list(address: &Address, options: Options) -> Result<Listing> {
     let has_items =
         Part::LISTS.into_iter().any(|part| lists.of(part).as_ref().is_some_and(|items| !items.is_empty()));
     let is_empty = !has_items && session.greeting.instructions.is_none();
-    Ok(Listing {
-        json,
-        earlier,
-        is_empty,
-        transport: session.peer.transport.kind(),
-        era: session.era(),
-        gaps,
-    })
+    let (transport, era) = (session.peer.transport.kind(), session.era());
+    Ok(Listing { json, earlier, is_empty, transport, era, gaps })
 }
 
-/// The greeting and the lists, in the format of a saved catalog.
+/// Writes the server's greeting and its lists in the format of a saved catalog.
 fn saved(session: &Session, lists: &Lists) -> Result<String> {
     let greeting = &session.greeting;
     let saved = Saved {
@@ -141,7 +136,7 @@ async fn all_lists(session: &mut Session, deadline: Instant, options: Options) -
         let may_be_absent = !is_declared || part == Part::Template;
         let pages = pages(session, part, method, may_be_absent, lists.of(part));
         let outcome = timeout_at(deadline, pages).await.unwrap_or_else(|_| {
-            let seconds = (options.timeout * TIMEOUTS_IN_ALL).as_secs_f64();
+            let seconds = (options.timeout * TOTAL_TIMEOUTS).as_secs_f64();
             Err(Gap::failed(Cause::TimedOut, format!("`{method}` was still sending pages after {seconds} s")))
         });
         if let Err(gap) = outcome {
@@ -161,7 +156,7 @@ fn declared_capabilities(session: &Session) -> HashSet<String> {
     capabilities.into_iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name).collect()
 }
 
-/// Fills `items`, which keeps the pages that came before a failure.
+/// Reads every page of one list into `items`. After a failure, `items` keeps the pages that came before it.
 async fn pages(
     session: &mut Session,
     part: Part,
@@ -172,9 +167,8 @@ async fn pages(
     let failed = |what: String| Gap::failed(Cause::ListFailed, format!("`{method}` {what}"));
     let over =
         |what: String| Gap::failed(Cause::OverLimit, format!("`{method}` has more than the limit of {what}"));
-    let mut cursors = HashSet::new();
-    let mut params = json!({});
-    for _ in 0..limits::PAGES {
+    let (mut pager, mut params) = (Pager::default(), json!({}));
+    loop {
         let result = match session.request(method, params).await? {
             Ok(result) => result,
             Err(refusal) if may_be_absent && items.is_none() && refusal.code() == Some(METHOD_NOT_FOUND) => {
@@ -190,15 +184,17 @@ async fn pages(
             .ok_or_else(|| failed(format!("did not return one `{}` array", part.key())))?;
         let items = items.get_or_insert_default();
         items.extend(found);
-        if items.len() > limits::ITEMS {
-            items.truncate(limits::ITEMS);
-            return Err(over(format!("{} {}s", limits::ITEMS, part.noun())));
+        match pager.advance(page.next_cursor, items.len()) {
+            Next::Page(cursor) => params = json!({"cursor": cursor}),
+            Next::Done => return Ok(()),
+            Next::TooManyItems => {
+                items.truncate(limits::ITEMS);
+                return Err(over(format!("{} {}s", limits::ITEMS, part.noun())));
+            }
+            Next::RepeatedCursor => {
+                return Err(failed("repeats a cursor, so its pages never end".to_owned()));
+            }
+            Next::TooManyPages => return Err(over(format!("{} pages", limits::PAGES))),
         }
-        let Some(cursor) = page.next_cursor else { return Ok(()) };
-        if !cursors.insert(cursor.to_string()) {
-            return Err(failed("repeats a cursor, so its pages never end".to_owned()));
-        }
-        params = json!({"cursor": cursor});
     }
-    Err(over(format!("{} pages", limits::PAGES)))
 }

@@ -1,12 +1,18 @@
-//! JSON-RPC envelopes. What is inside them stays raw.
+//! Parses JSON-RPC messages. Results stay raw JSON, exactly as the server wrote them.
 
+use mcpwarrant_document::limits;
 use mcpwarrant_document::text::shorten;
+use mcpwarrant_model::{Cause, Gap};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
 pub(crate) const UNSUPPORTED_VERSION: i64 = -32022;
+
+pub(crate) fn too_large() -> Gap {
+    Gap::failed(Cause::OverLimit, format!("it sent more than the limit of {}", limits::BYTES_NAME))
+}
 
 #[derive(Deserialize)]
 pub struct Message {
@@ -19,7 +25,7 @@ pub struct Message {
 }
 
 impl Message {
-    /// One message, or a batch. Empty if `text` is neither.
+    /// Parses one message or a batch. Returns nothing if `text` is neither.
     pub fn parse(text: &str) -> Vec<Self> {
         let text = text.trim_start_matches('\u{FEFF}').trim_start();
         let parsed = match text.as_bytes().first() {
@@ -33,13 +39,13 @@ impl Message {
         messages
     }
 
-    /// Some servers turn a numeric id into a string.
+    /// Returns the id as a number. Some servers turn a numeric id into a string.
     pub fn number(&self) -> Option<u64> {
         self.id.as_u64().or_else(|| self.id.as_str()?.parse().ok())
     }
 }
 
-/// A server's "no": a JSON-RPC error, an HTTP status, or both.
+/// How a server refused a request: with a JSON-RPC error, an HTTP status, or both.
 #[derive(Debug, Default)]
 pub(crate) struct Refusal {
     pub status: Option<u16>,

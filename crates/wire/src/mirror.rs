@@ -1,13 +1,15 @@
-//! The headers that repeat parts of a modern request, for gateways that do not read its body.
+//! Builds the headers that repeat parts of a request's body, for gateways that do not read the body.
+//!
+//! Revision 2026-07-28 calls this mirroring.
 
 use std::collections::HashSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-const MARK: &str = "x-mcp-header";
+const HEADER_KEYWORD: &str = "x-mcp-header";
 
-/// `Mcp-Method`, and `Mcp-Name` if the method has one.
+/// Returns the `Mcp-Method` header, and `Mcp-Name` if the method names something.
 pub fn request(method: &str, params: &Value) -> Vec<(String, String)> {
     let name = match method {
         "tools/call" | "prompts/get" => params["name"].as_str(),
@@ -19,7 +21,7 @@ pub fn request(method: &str, params: &Value) -> Vec<(String, String)> {
     [("mcp-method".to_owned(), method.to_owned())].into_iter().chain(name).collect()
 }
 
-/// The `Mcp-Param-*` headers of a call, or why the tool's schema forbids calling it.
+/// Returns the `Mcp-Param-*` headers of a call. It fails if the tool's schema has an invalid `x-mcp-header`.
 pub fn arguments(schema: &Value, arguments: &Value) -> Result<Vec<(String, String)>, String> {
     let mut marked = Vec::new();
     collect(schema, Some(arguments), &mut marked);
@@ -30,9 +32,11 @@ pub fn arguments(schema: &Value, arguments: &Value) -> Result<Vec<(String, Strin
                 && name.bytes().all(|c| c.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&c))
         };
         let is_simple = matches!(property["type"].as_str(), Some("string" | "integer" | "boolean"));
-        let name = property[MARK].as_str().filter(is_token).map(str::to_lowercase);
+        let name = property[HEADER_KEYWORD].as_str().filter(is_token).map(str::to_lowercase);
         match (name.filter(|name| value.is_some() && is_simple && seen.insert(name.clone())), value) {
-            (None, _) => Some(Err(format!("the tool's `{MARK}` {} is not valid", property[MARK]))),
+            (None, _) => {
+                Some(Err(format!("the tool's `{HEADER_KEYWORD}` {} is not valid", property[HEADER_KEYWORD])))
+            }
             (_, None | Some(Value::Null)) => None,
             (Some(name), Some(value)) => Some(Ok((
                 format!("mcp-param-{name}"),
@@ -43,7 +47,8 @@ pub fn arguments(schema: &Value, arguments: &Value) -> Result<Vec<(String, Strin
     marked.into_iter().filter_map(header).collect()
 }
 
-/// Each marked schema with its argument, which is `None` unless `properties` alone lead there.
+/// Collects each schema that has `x-mcp-header`, with the argument that it describes. The argument is `None` if the
+/// schema is nested in anything but `properties`, which is not allowed.
 fn collect<'a>(
     schema: &'a Value,
     argument: Option<&'a Value>,
@@ -52,7 +57,7 @@ fn collect<'a>(
     schema.as_array().into_iter().flatten().for_each(|item| collect(item, None, marked));
     for (keyword, inner) in schema.as_object().into_iter().flatten() {
         match &**keyword {
-            MARK => marked.push((schema, argument)),
+            HEADER_KEYWORD => marked.push((schema, argument)),
             "properties" => {
                 for (name, property) in inner.as_object().into_iter().flatten() {
                     collect(property, argument.map(|object| &object[name]), marked);
@@ -71,6 +76,7 @@ fn encoded(value: &str) -> String {
     if is_plain { value.to_owned() } else { wrapped(value) }
 }
 
+/// Encodes a header value in the protocol's base64 form.
 pub fn wrapped(value: &str) -> String {
     format!("=?base64?{}?=", BASE64_STANDARD.encode(value))
 }
@@ -83,7 +89,7 @@ mod tests {
 
     #[test]
     fn arguments_are_mirrored_only_from_a_valid_schema() {
-        let marked = |kind, name| json!({"type": kind, MARK: name});
+        let marked = |kind, name| json!({"type": kind, HEADER_KEYWORD: name});
         let schema = json!({"properties": {"a": marked("string", "A"), "b": marked("integer", "B"), "c": marked("boolean", "C")}});
         let headers = arguments(&schema, &json!({"a": " x", "b": 7})).unwrap();
         assert_eq!(

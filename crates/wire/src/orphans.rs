@@ -6,7 +6,7 @@
 /// While this lives, orphaned descendants become our children. Dropping it ends them.
 #[derive(Debug)]
 pub struct Orphans {
-    /// Children that the shell gave us, such as the other end of `<(command)`.
+    /// The children that we inherited from the shell, such as the other end of `<(command)`. They are left alone.
     #[cfg(target_os = "linux")]
     inherited: Vec<rustix::process::Pid>,
 }
@@ -27,7 +27,7 @@ mod linux {
     use super::Orphans;
 
     /// A process in an uninterruptible wait must not keep us from exiting.
-    const LONGEST_SWEEP: Duration = Duration::from_secs(2);
+    const MAX_CLEANUP_TIME: Duration = Duration::from_secs(2);
 
     impl Orphans {
         pub fn adopt() -> Self {
@@ -40,7 +40,7 @@ mod linux {
         fn drop(&mut self) {
             let started = Instant::now();
             // Ending a child orphans its own children, so go on until none is left.
-            while started.elapsed() < LONGEST_SWEEP {
+            while started.elapsed() < MAX_CLEANUP_TIME {
                 let mut orphans = children();
                 orphans.retain(|child| !self.inherited.contains(child));
                 if orphans.is_empty() {

@@ -1,4 +1,4 @@
-//! Pairs requests with answers, and deals with whatever else a server sends meanwhile.
+//! Pairs requests with their answers, and handles whatever else a server sends in between.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -9,27 +9,27 @@ use mcpwarrant_model::{Cause, Gap};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::capabilities::declined;
-use crate::message::{Message, Refusal};
+use crate::Result;
+use crate::message::{Message, Refusal, too_large};
+use crate::options::declined;
 use crate::transport::{Frame, Outgoing, Transport};
-use crate::{Result, too_large};
 
-/// Lines and notifications that answer nothing, from which on a server is flooding.
-const MOST_STRAYS: usize = 100_000;
+/// A server that sends more messages and other lines than this is flooding us.
+const MAX_MESSAGES: usize = 100_000;
 
 pub(crate) type Answer = std::result::Result<Box<RawValue>, Refusal>;
 
 pub(crate) struct Peer {
     pub transport: Transport,
-    /// Whether the server has announced a change of its lists, or has got an answer that they may depend on.
+    /// Whether its lists may have changed: it has announced a change, or has asked for our roots.
     pub may_have_changed: bool,
     last_id: u64,
     inbox: VecDeque<Message>,
     bytes: usize,
     values: usize,
-    strays: usize,
-    /// The last thing that it sent that was no message, which often says why it is stuck.
-    noise: Option<String>,
+    messages: usize,
+    /// The last line that it sent that was not JSON-RPC. Such a line often says why a server is stuck.
+    last_stray_line: Option<String>,
 }
 
 impl Peer {
@@ -41,8 +41,8 @@ impl Peer {
             inbox: VecDeque::new(),
             bytes: 0,
             values: 0,
-            strays: 0,
-            noise: None,
+            messages: 0,
+            last_stray_line: None,
         }
     }
 
@@ -57,7 +57,7 @@ impl Peer {
             }
         };
         let outcome = tokio::time::timeout(timeout, exchange).await;
-        outcome.unwrap_or_else(|_| Err(self.silence(method, timeout)))
+        outcome.unwrap_or_else(|_| Err(self.timed_out(method, timeout)))
     }
 
     /// Sends a request without waiting for its answer, and returns its id.
@@ -69,24 +69,23 @@ impl Peer {
     }
 
     pub(crate) async fn notify(&mut self, method: &str, timeout: Duration) -> Result<()> {
-        let sending = self
-            .transport
-            .send(Outgoing { json: json!({"jsonrpc": "2.0", "method": method}), request: None });
+        let json = json!({"jsonrpc": "2.0", "method": method});
+        let sending = self.transport.send(Outgoing { json, request: None });
         let outcome = tokio::time::timeout(timeout, sending).await;
-        outcome.unwrap_or_else(|_| Err(self.silence(method, timeout)))
+        outcome.unwrap_or_else(|_| Err(self.timed_out(method, timeout)))
     }
 
-    /// The next answer, with its id. Errors from below JSON-RPC have none.
+    /// Returns the next answer with its id. An HTTP error has no id.
     pub(crate) async fn next_answer(&mut self) -> Result<(Option<u64>, Answer)> {
         loop {
             let Some(message) = self.inbox.pop_front() else {
                 match self.transport.receive().await? {
-                    Frame::Text(text) => self.take_in(&text)?,
+                    Frame::Text(text) => self.parse_into_inbox(&text)?,
                     Frame::Refused(refusal) => return Ok((None, Err(refusal))),
                 }
                 continue;
             };
-            self.count_stray()?;
+            self.count_message()?;
             let id = message.number();
             self.may_have_changed |= message
                 .method
@@ -104,7 +103,7 @@ impl Peer {
         }
     }
 
-    fn take_in(&mut self, text: &str) -> Result<()> {
+    fn parse_into_inbox(&mut self, text: &str) -> Result<()> {
         self.bytes += text.len();
         if self.bytes > limits::BYTES {
             return Err(too_large());
@@ -115,24 +114,24 @@ impl Peer {
         }
         self.inbox = Message::parse(text).into();
         if self.inbox.is_empty() {
-            self.count_stray()?;
+            self.count_message()?;
             if !text.trim().is_empty() {
-                self.noise = Some(shorten(text.trim(), 200).into_owned());
+                self.last_stray_line = Some(shorten(text.trim(), 200).into_owned());
             }
         }
         Ok(())
     }
 
-    fn count_stray(&mut self) -> Result<()> {
-        self.strays += 1;
-        if self.strays > MOST_STRAYS {
-            let reason = format!("it sent more than the limit of {MOST_STRAYS} messages without answering");
+    fn count_message(&mut self) -> Result<()> {
+        self.messages += 1;
+        if self.messages > MAX_MESSAGES {
+            let reason = format!("it sent more than the limit of {MAX_MESSAGES} messages without answering");
             return Err(Gap::failed(Cause::OverLimit, reason));
         }
         Ok(())
     }
 
-    /// A server may wait for ever on a request of its own.
+    /// Declines a request from the server, which might otherwise wait for ever.
     async fn decline(&mut self, method: &str, id: Value) -> Result<()> {
         let json = match declined(method) {
             Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
@@ -141,8 +140,8 @@ impl Peer {
         self.transport.send(Outgoing { json, request: None }).await
     }
 
-    fn silence(&self, method: &str, timeout: Duration) -> Gap {
-        let said = self.noise.clone().or_else(|| self.transport.last_words());
+    fn timed_out(&self, method: &str, timeout: Duration) -> Gap {
+        let said = self.last_stray_line.clone().or_else(|| self.transport.last_error_line());
         let said = said.map(|words| format!("; it last said: {words}")).unwrap_or_default();
         Gap::failed(
             Cause::TimedOut,

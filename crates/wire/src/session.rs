@@ -1,31 +1,31 @@
-//! Finds which era a server speaks, and opens a session in it.
+//! Finds out which revision of the protocol a server speaks, and opens a session in it.
 
 use std::time::Duration;
 
 use mcpwarrant_document::text::shorten;
-use mcpwarrant_model::{Cause, Gap};
+use mcpwarrant_model::{Cause, Gap, Process};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use crate::capabilities::{declaration, declined};
 use crate::message::{Refusal, UNSUPPORTED_VERSION};
+use crate::options::{declaration, declined};
 use crate::peer::{Answer, Peer};
 use crate::transport::Transport;
-use crate::{Address, Era, Options, Process, Remote, Result, mirror};
+use crate::{Address, Era, Options, Remote, Result, mirror};
 
 pub const MODERN: &str = "2026-07-28";
-/// Newest first. The last is a pre-release name for 2024-11-05.
+/// The revisions that begin with `initialize`, newest first. The last is a pre-release name for 2024-11-05.
 pub const LEGACY: [&str; 5] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05", "2024-10-07"];
 
 const DISCOVER: &str = "server/discover";
 const INITIALIZE: &str = "initialize";
 
-/// How long a process may be silent before it is also asked in the old way.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// How long a process may ignore `server/discover` before it is also sent `initialize`.
+const DISCOVER_TIMEOUT: Duration = Duration::from_secs(3);
 
-const MOST_ROUNDS: usize = 8;
+const MAX_INPUT_ROUNDS: usize = 8;
 
 pub struct Session {
     pub(crate) peer: Peer,
@@ -34,7 +34,7 @@ pub struct Session {
     options: Options,
 }
 
-/// What a server says of itself, in either era.
+/// What a server says about itself, in answer to `initialize` or `server/discover`.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Greeting {
@@ -53,22 +53,22 @@ struct Meta {
     server_info: Option<Box<RawValue>>,
 }
 
-/// How an attempt to open a session ended, short of a failure that no other attempt would mend.
-enum Opening {
+/// How a server answered a handshake. After a refusal, another era or transport may still work.
+enum Handshake {
     Accepted(Greeting, &'static str),
     Refused(&'static str, Refusal),
 }
 
 impl Session {
     pub async fn open(address: &Address, options: Options) -> Result<Self> {
-        let (mut peer, opening) = match address {
+        let (mut peer, handshake) = match address {
             Address::Process(program) => over_stdio(program, options).await?,
             Address::Http(remote) => over_either(remote, options, [false, true]).await?,
             Address::Sse(remote) => over_either(remote, options, [true, false]).await?,
         };
-        match opening {
-            Opening::Accepted(greeting, revision) => Ok(Self { peer, greeting, revision, options }),
-            Opening::Refused(method, refusal) => {
+        match handshake {
+            Handshake::Accepted(greeting, revision) => Ok(Self { peer, greeting, revision, options }),
+            Handshake::Refused(method, refusal) => {
                 peer.transport.close().await;
                 Err(Gap::failed(Cause::ProtocolError, format!("it answered `{method}` with {refusal}")))
             }
@@ -86,10 +86,10 @@ impl Session {
         self.peer.request(method, params, self.options.timeout).await
     }
 
-    /// A whole result. Each request for input on the way to it is declined.
+    /// Sends a request and returns its final result. Each time the server asks for input first, we decline.
     pub async fn ask(&mut self, method: &str, mut params: Value) -> Result<Value> {
         let failed = |what: String| Gap::failed(Cause::ProtocolError, format!("`{method}` {what}"));
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..MAX_INPUT_ROUNDS {
             let answer = self.request(method, params.clone()).await?;
             let raw = answer.map_err(|refusal| failed(format!("failed with {refusal}")))?;
             let result: Value = serde_json::from_str(raw.get()).map_err(|error| failed(error.to_string()))?;
@@ -107,10 +107,10 @@ impl Session {
             next.remove("requestState");
             next.extend(result.get("requestState").map(|state| ("requestState".to_owned(), state.clone())));
         }
-        Err(failed(format!("still asks for input after {MOST_ROUNDS} rounds")))
+        Err(failed(format!("still asks for input after {MAX_INPUT_ROUNDS} rounds")))
     }
 
-    /// Calls the tool of this definition.
+    /// Calls a tool. `tool` is its definition, as the server listed it.
     pub async fn call(&mut self, tool: &Value, arguments: Value) -> Result<Value> {
         let headers = mirror::arguments(&tool["inputSchema"], &arguments);
         self.peer.transport.mirror(headers.map_err(|why| Gap::failed(Cause::Invalid, why))?);
@@ -118,23 +118,22 @@ impl Session {
     }
 }
 
-/// A process keeps to the first era that it sees, so each change of era gets a new one.
-async fn over_stdio(program: &Process, options: Options) -> Result<(Peer, Opening)> {
+/// Opens a session with a process. A process keeps to the first era that it sees, so it is restarted to try another.
+async fn over_stdio(program: &Process, options: Options) -> Result<(Peer, Handshake)> {
     let start = || Transport::stdio(program).map(Peer::new);
     let mut peer = start()?;
     if let Some(era) = options.era {
-        let opening = if era == Era::Modern {
-            discover(&mut peer, options).await
-        } else {
-            initialize(&mut peer, options).await
+        let handshake = match era {
+            Era::Modern => discover(&mut peer, options).await,
+            Era::Legacy => initialize(&mut peer, options).await,
         };
-        return Ok((peer, opening?));
+        return Ok((peer, handshake?));
     }
-    // The other half is slack for a process that the probe has wedged.
-    let probed = timeout(options.timeout / 2, probe(&mut peer, options)).await;
-    let is_modern = match probed {
-        Ok(Ok((opening @ Opening::Accepted(..), false))) => return Ok((peer, opening)),
-        Ok(Ok((opening, _))) => matches!(opening, Opening::Accepted(..)),
+    // The other half of the time is kept for a restart, in case `server/discover` makes the process hang.
+    let attempt = timeout(options.timeout / 2, try_modern(&mut peer, options)).await;
+    let is_modern = match attempt {
+        Ok(Ok((handshake @ Handshake::Accepted(..), false))) => return Ok((peer, handshake)),
+        Ok(Ok((handshake, _))) => matches!(handshake, Handshake::Accepted(..)),
         Ok(Err(gap)) if gap.cause == Cause::OverLimit => return Err(gap),
         Ok(Err(_)) | Err(_) => false,
     };
@@ -143,22 +142,22 @@ async fn over_stdio(program: &Process, options: Options) -> Result<(Peer, Openin
     if !is_modern {
         let mut peer = start()?;
         match initialize(&mut peer, options).await? {
-            Opening::Refused(_, refusal) if refusal.code() == Some(UNSUPPORTED_VERSION) => {
+            Handshake::Refused(_, refusal) if refusal.code() == Some(UNSUPPORTED_VERSION) => {
                 peer.transport.close().await
             }
-            opening => return Ok((peer, opening)),
+            handshake => return Ok((peer, handshake)),
         }
     }
     let mut peer = start()?;
-    let opening = discover(&mut peer, options).await?;
-    Ok((peer, opening))
+    let handshake = discover(&mut peer, options).await?;
+    Ok((peer, handshake))
 }
 
-/// Sends `server/discover`. Also tells whether `initialize` had to follow: some old servers ignore
-/// what they do not know, and only a second question tells them from a slow starter.
-async fn probe(peer: &mut Peer, options: Options) -> Result<(Opening, bool)> {
+/// Sends `server/discover`, and also returns whether `initialize` had to follow. Some old servers ignore unknown
+/// methods, and only a second request distinguishes them from a server that is slow to start.
+async fn try_modern(peer: &mut Peer, options: Options) -> Result<(Handshake, bool)> {
     let id = peer.ask(DISCOVER, json!({"_meta": modern_meta(options)})).await?;
-    let (answer, nudged) = match timeout(PATIENCE, peer.next_answer()).await {
+    let (answer, sent_initialize) = match timeout(DISCOVER_TIMEOUT, peer.next_answer()).await {
         Ok(answer) => (answer?, false),
         Err(_) => {
             peer.ask(INITIALIZE, legacy_params(options)).await?;
@@ -166,42 +165,38 @@ async fn probe(peer: &mut Peer, options: Options) -> Result<(Opening, bool)> {
         }
     };
     let answer = if answer.0 == Some(id) { answer.1 } else { Err(Refusal::default()) };
-    Ok((modern_opening(answer), nudged))
+    Ok((modern_handshake(answer), sent_initialize))
 }
 
-/// Tries both HTTP transports. If neither is there, the first one's refusal is the reason.
-async fn over_either(remote: &Remote, options: Options, is_sse: [bool; 2]) -> Result<(Peer, Opening)> {
+/// Tries both HTTP transports, in the order of `is_sse`. If both fail, the first one's refusal is reported.
+async fn over_either(remote: &Remote, options: Options, is_sse: [bool; 2]) -> Result<(Peer, Handshake)> {
     let first = over_http(remote, options, is_sse[0]).await?;
-    if let (_, Opening::Refused(_, refusal)) = &first
+    if let (_, Handshake::Refused(_, refusal)) = &first
         && matches!(refusal.status, Some(400 | 404 | 405 | 406))
         && refusal.code() != Some(UNSUPPORTED_VERSION)
-        && let Ok(second @ (_, Opening::Accepted(..))) = over_http(remote, options, is_sse[1]).await
+        && let Ok(second @ (_, Handshake::Accepted(..))) = over_http(remote, options, is_sse[1]).await
     {
         return Ok(second);
     }
     Ok(first)
 }
 
-async fn over_http(remote: &Remote, options: Options, is_sse: bool) -> Result<(Peer, Opening)> {
-    let mut peer = Peer::new(if is_sse {
-        Transport::sse(remote, options)?
-    } else {
-        Transport::streamable(remote, options)?
-    });
+async fn over_http(remote: &Remote, options: Options, is_sse: bool) -> Result<(Peer, Handshake)> {
+    let mut peer = Peer::new(Transport::http(remote, options, is_sse)?);
     if !is_sse && options.era != Some(Era::Legacy) {
         peer.transport.set_revision(Some(MODERN), true);
         match discover(&mut peer, options).await {
-            Ok(opening @ Opening::Accepted(..)) => return Ok((peer, opening)),
+            Ok(handshake @ Handshake::Accepted(..)) => return Ok((peer, handshake)),
             // An old server may answer an unknown method with an empty body or a closed stream.
             Err(gap) if gap.cause != Cause::ProtocolError => return Err(gap),
             _ => peer.transport.set_revision(None, false),
         }
     }
-    let opening = initialize(&mut peer, options).await?;
-    Ok((peer, opening))
+    let handshake = initialize(&mut peer, options).await?;
+    Ok((peer, handshake))
 }
 
-async fn discover(peer: &mut Peer, options: Options) -> Result<Opening> {
+async fn discover(peer: &mut Peer, options: Options) -> Result<Handshake> {
     let mut ask =
         async || peer.request(DISCOVER, json!({"_meta": modern_meta(options)}), options.timeout).await;
     let names_ours = |refusal: &Refusal| {
@@ -209,31 +204,32 @@ async fn discover(peer: &mut Peer, options: Options) -> Result<Opening> {
             .as_array()
             .is_some_and(|versions| versions.contains(&MODERN.into()))
     };
-    Ok(modern_opening(match ask().await? {
+    Ok(modern_handshake(match ask().await? {
         // Servers behind one address may differ during a roll-out.
         Err(refusal) if names_ours(&refusal) => ask().await?,
         answer => answer,
     }))
 }
 
-fn modern_opening(answer: Answer) -> Opening {
+fn modern_handshake(answer: Answer) -> Handshake {
     match answer.map(|result| serde_json::from_str::<Greeting>(result.get()).unwrap_or_default()) {
         Ok(mut greeting) if greeting.supported_versions.iter().any(|version| version == MODERN) => {
             greeting.server_info =
                 greeting.meta.take().and_then(|meta| meta.server_info).or(greeting.server_info);
-            Opening::Accepted(greeting, MODERN)
+            Handshake::Accepted(greeting, MODERN)
         }
-        Ok(_) => {
-            Opening::Refused(DISCOVER, Refusal { status: None, error: "no revision that we speak".into() })
-        }
-        Err(refusal) => Opening::Refused(DISCOVER, refusal),
+        Ok(_) => Handshake::Refused(
+            DISCOVER,
+            Refusal { status: None, error: "it offers no revision that mcpwarrant speaks".into() },
+        ),
+        Err(refusal) => Handshake::Refused(DISCOVER, refusal),
     }
 }
 
-async fn initialize(peer: &mut Peer, options: Options) -> Result<Opening> {
+async fn initialize(peer: &mut Peer, options: Options) -> Result<Handshake> {
     let result = match peer.request(INITIALIZE, legacy_params(options), options.timeout).await? {
         Ok(result) => result,
-        Err(refusal) => return Ok(Opening::Refused(INITIALIZE, refusal)),
+        Err(refusal) => return Ok(Handshake::Refused(INITIALIZE, refusal)),
     };
     let broken =
         |what: String| Gap::failed(Cause::ProtocolError, format!("it answered `{INITIALIZE}` with {what}"));
@@ -246,7 +242,7 @@ async fn initialize(peer: &mut Peer, options: Options) -> Result<Opening> {
         revision.ok_or_else(|| broken(format!("the unknown protocol version `{}`", shorten(named, 40))))?;
     peer.transport.set_revision(Some(revision), false);
     peer.notify("notifications/initialized", options.timeout).await?;
-    Ok(Opening::Accepted(greeting, revision))
+    Ok(Handshake::Accepted(greeting, revision))
 }
 
 fn identity(options: Options) -> Value {

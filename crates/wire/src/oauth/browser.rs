@@ -1,4 +1,4 @@
-//! The part of a login that a person does, in a browser or through a command of theirs.
+//! Hands a login to the user, in a browser or through their `--login-command`, and waits for the redirect.
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::process::Stdio;
@@ -14,22 +14,23 @@ use url::{Host, Url};
 
 use super::failed;
 use crate::Result;
-use crate::web::{Params, is_loopback};
+use crate::loopback::is_loopback;
+use crate::web::Params;
 
-const LONGEST_REQUEST: u64 = 64 << 10;
+const MAX_REQUEST_BYTES: u64 = 64 << 10;
 const PAGE: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\ncache-control: no-store\r\nconnection: close\r\n\r\n\
                     mcpwarrant has the answer. You can close this page.\n";
 const NOT_FOUND: &str = "HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\nconnection: close\r\n\r\n";
 
-/// Where a login ends.
+/// The redirect URI of our logins, with the listener that serves it.
 pub struct Callback {
     pub uri: Url,
-    /// `None` for a URI that is not on this machine, which only a command can report.
+    /// It is `None` if the URI is not on this machine. Only a login command can then report the redirect.
     listener: Option<TcpListener>,
 }
 
 impl Callback {
-    /// A loopback URI with no port gets a free one.
+    /// Listens at `uri`, or at a default one. A loopback URI with no port gets a free port.
     pub async fn bind(uri: Option<&Url>) -> Result<Self> {
         let usual = || "http://127.0.0.1/callback".parse().map_err(|_| failed("no redirect URI"));
         let mut uri: Url = uri.cloned().map_or_else(usual, Ok)?;
@@ -47,7 +48,7 @@ impl Callback {
         Ok(Self { uri, listener: Some(listener) })
     }
 
-    /// The next address with a code or an error that a browser loads here.
+    /// Waits until a browser loads the redirect URI with a code or an error, and returns the URL that it loaded.
     pub async fn arrival(&self) -> Url {
         let Some(listener) = &self.listener else { return std::future::pending().await };
         // A browser opens connections that it never uses, so none may hold up the others.
@@ -61,7 +62,8 @@ impl Callback {
         }
     }
 
-    /// Has `command` log in at `url`. It either loads our URI, or prints the address at which it stopped.
+    /// Runs `command` to log in at `url`. The command either loads our redirect URI, or prints the URL where it
+    /// stopped.
     pub async fn through(
         &self,
         command: &[String],
@@ -108,7 +110,7 @@ impl Callback {
 }
 
 async fn answer(stream: TcpStream, uri: Url) -> Option<Url> {
-    let (mut reader, mut head) = (BufReader::new(stream).take(LONGEST_REQUEST), String::new());
+    let (mut reader, mut head) = (BufReader::new(stream).take(MAX_REQUEST_BYTES), String::new());
     while reader.read_line(&mut head).await.ok()? > 2 {}
     let url = head.strip_prefix("GET ").and_then(|rest| uri.join(rest.split(' ').next()?).ok());
     let has_answer = |url: &Url| ["code", "error"].iter().any(|name| Params::in_url(url).get(name).is_some());
@@ -117,7 +119,7 @@ async fn answer(stream: TcpStream, uri: Url) -> Option<Url> {
     url
 }
 
-/// Tells whether there is a browser. No shell is involved, since the server wrote the URL.
+/// Opens `url`, and returns whether a browser started. No shell is involved, because the server wrote the URL.
 pub fn open_browser(url: &Url) -> bool {
     let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
     let chosen = variable("BROWSER");

@@ -1,4 +1,4 @@
-//! The `Bearer` challenge of a `WWW-Authenticate` header, which may hold others too.
+//! Parses the `Bearer` challenge of a `WWW-Authenticate` header, which may hold other challenges too.
 
 use crate::web::{Exchange, Params};
 
@@ -43,7 +43,7 @@ impl Challenge {
     }
 }
 
-/// A value, quoted or bare, and what follows it.
+/// Reads a quoted or bare value, and returns it with the rest of the text.
 fn value(text: &str) -> (String, &str) {
     let Some(quoted) = text.strip_prefix('"') else {
         let (value, rest) = text.split_at(text.find([',', ' ']).unwrap_or(text.len()));

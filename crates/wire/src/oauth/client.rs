@@ -1,4 +1,4 @@
-//! Who we are to an authorization server: registering, and proving it.
+//! Registers an OAuth client with an authorization server, and authenticates as that client.
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -12,6 +12,7 @@ use super::{Issuer, failed, jwt, random, refused};
 use crate::Result;
 use crate::web::{Exchange, Params, Request, Web};
 
+const JWT_BEARER: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 const METHODS: &str = "token_endpoint_auth_methods_supported";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,7 +60,7 @@ impl Client {
         Self { id: id.to_owned(), authentication, registration: None }
     }
 
-    /// What to register. It is a public client where the issuer has those, unless `is_confidential`.
+    /// Builds a registration request. It asks for a public client if the issuer allows those, unless `is_confidential`.
     pub fn description(issuer: &Issuer, redirect_uri: &str, is_confidential: bool) -> Value {
         let methods = &["none", "client_secret_basic", "client_secret_post"][usize::from(is_confidential)..];
         let has_refresh = issuer.metadata["grant_types_supported"].is_null()
@@ -91,15 +92,14 @@ impl Client {
         Ok(Self { registration, ..Self::new(id, authentication) })
     }
 
-    /// Whether the client's record is gone.
+    /// Deletes the client at the issuer, and returns whether that worked.
     pub async fn unregister(&self, web: &Web) -> bool {
         let Some(Registration { url, token }) = &self.registration else { return false };
-        web.send(Request::new("DELETE", url).with("authorization", &format!("Bearer {token}")))
-            .await
-            .is_success()
+        let request = Request::new("DELETE", url).with("authorization", &format!("Bearer {token}"));
+        web.send(request).await.is_success()
     }
 
-    /// Posts `params` to an endpoint of the issuer of that name, as this client.
+    /// Posts `params` to `endpoint`, authenticated as this client. `issuer` is the audience of a signed assertion.
     pub async fn post(&self, web: &Web, issuer: &str, endpoint: &Url, params: Params) -> Rc<Exchange> {
         let named = params.clone().with("client_id", &self.id);
         let form = |params: &Params| Request::form(endpoint, params).with("accept", "application/json");
@@ -109,19 +109,12 @@ impl Client {
             Authentication::ClientSecretBasic { secret } => {
                 let [id, secret] = [&self.id, secret]
                     .map(|part| form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>());
-                form(&named).with(
-                    "authorization",
-                    &format!("Basic {}", BASE64_STANDARD.encode(format!("{id}:{secret}"))),
-                )
+                let encoded = BASE64_STANDARD.encode(format!("{id}:{secret}"));
+                form(&named).with("authorization", &format!("Basic {encoded}"))
             }
             Authentication::PrivateKeyJwt { key_file } => match self.assertion(key_file, issuer) {
                 Ok(assertion) => form(
-                    &named
-                        .with(
-                            "client_assertion_type",
-                            "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
-                        )
-                        .with("client_assertion", &assertion),
+                    &named.with("client_assertion_type", JWT_BEARER).with("client_assertion", &assertion),
                 ),
                 Err(gap) => return web.record(form(&named), Err(gap)),
             },
@@ -132,8 +125,8 @@ impl Client {
     fn assertion(&self, key_file: &std::path::Path, issuer: &str) -> Result<String> {
         let unusable = |why: &str| failed(format!("the key {} cannot be used: {why}", key_file.display()));
         let text = std::fs::read_to_string(key_file).map_err(|error| unusable(&error.to_string()))?;
-        let key =
-            jwt::Key::from_pem(&text).ok_or_else(|| unusable("it is no RSA or P-256 private key in PEM"))?;
+        let key = jwt::Key::from_pem(&text)
+            .ok_or_else(|| unusable("it is not an RSA or P-256 private key in PEM format"))?;
         let now = jwt::now();
         let claims = json!({"iss": self.id, "sub": self.id, "aud": issuer, "jti": random(), "iat": now, "exp": now + 60});
         key.sign(json!({"typ": "JWT"}), &claims).ok_or_else(|| unusable("signing failed"))

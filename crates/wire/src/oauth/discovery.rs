@@ -1,9 +1,9 @@
-//! From a server's challenge to the metadata of its authorization server.
+//! Follows a server's challenge to its resource metadata, and from there to its authorization server's metadata.
 
 use std::rc::Rc;
 
 use mcpwarrant_document::text::{listed, shorten};
-use mcpwarrant_model::Cause;
+use mcpwarrant_model::{Cause, Gap};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -11,8 +11,8 @@ use super::{Challenge, failed};
 use crate::Result;
 use crate::web::{Exchange, Request, Web};
 
-pub const RESOURCE_PATH: &str = "/.well-known/oauth-protected-resource";
-const MOST_REDIRECTS: usize = 5;
+const RESOURCE_PATH: &str = "/.well-known/oauth-protected-resource";
+const MAX_REDIRECTS: usize = 5;
 
 /// An authorization server's metadata.
 #[derive(Clone, Debug)]
@@ -22,14 +22,14 @@ pub struct Issuer {
 }
 
 pub struct Discovered {
-    /// What to send as `resource`.
+    /// The value to send as the `resource` parameter.
     pub resource: String,
     pub issuer: Issuer,
-    /// Those that the server suggests.
+    /// The scopes that the server suggests.
     pub scopes: Vec<String>,
 }
 
-/// A search for a document, which is null if there is none.
+/// The requests that looked for a metadata document, and the document. It is null if none was found.
 #[derive(Default)]
 pub struct Search {
     pub exchanges: Vec<Rc<Exchange>>,
@@ -48,12 +48,13 @@ impl Issuer {
 }
 
 impl Search {
-    /// The first JSON object that has `key`. A page that answers every path has none.
+    /// Tries each URL until one returns a JSON object with one of `keys`. That rules out a page that answers every
+    /// path.
     async fn run(web: &Web, urls: Vec<Url>, keys: [&str; 2]) -> Self {
         let mut search = Self::default();
         for url in urls {
             let mut next = Some(url);
-            for _ in 0..=MOST_REDIRECTS {
+            for _ in 0..=MAX_REDIRECTS {
                 let Some(url) = next else { break };
                 let exchange = web.send(Request::new("GET", &url).with("accept", "application/json")).await;
                 let document = if exchange.is_success() { exchange.json() } else { Value::Null };
@@ -92,18 +93,18 @@ impl Search {
             .await
     }
 
-    /// Why the document may be there though it was not found.
-    fn obstacle(&self) -> Result<()> {
-        let obstacle = |exchange: &Rc<Exchange>| match &exchange.response {
+    /// Fails if the search found nothing but met an error, because the document may then still exist.
+    fn check_errors(&self) -> Result<()> {
+        let error = |exchange: &Rc<Exchange>| match &exchange.response {
             Err(gap) => Some(gap.clone()),
             Ok(response) if response.status >= 500 => Some(super::refused("reading the metadata", exchange)),
             Ok(_) => None,
         };
-        self.exchanges.iter().filter(|_| self.document.is_null()).find_map(obstacle).map_or(Ok(()), Err)
+        self.exchanges.iter().filter(|_| self.document.is_null()).find_map(error).map_or(Ok(()), Err)
     }
 }
 
-/// `wanted` is the issuer that the user expects.
+/// Finds the authorization server of `server`. `wanted` is the issuer that the user expects.
 pub async fn discover(
     web: &Web,
     server: &Url,
@@ -111,7 +112,7 @@ pub async fn discover(
     wanted: Option<&str>,
 ) -> Result<Discovered> {
     let search = Search::for_resource(web, server, challenge).await;
-    search.obstacle()?;
+    search.check_errors()?;
     let is_old = search.document.is_null();
     // In the revision of 2025-03-26 a server is its own issuer.
     let document = match search.document {
@@ -140,10 +141,10 @@ pub async fn discover(
 
 async fn issuer(web: &Web, name: &str, may_guess: bool) -> Result<Issuer> {
     let url: Url =
-        name.parse().map_err(|_| failed(format!("its issuer `{}` is no URL", shorten(name, 200))))?;
+        name.parse().map_err(|_| failed(format!("its issuer `{}` is not a URL", shorten(name, 200))))?;
     web.reach().check(&url)?;
     let search = Search::for_issuer(web, &url).await;
-    search.obstacle()?;
+    search.check_errors()?;
     let metadata = match search.document {
         Value::Null if may_guess => json!({
             "issuer": name,
@@ -153,10 +154,7 @@ async fn issuer(web: &Web, name: &str, may_guess: bool) -> Result<Issuer> {
             "code_challenge_methods_supported": ["S256"],
         }),
         Value::Null => {
-            return Err(mcpwarrant_model::Gap::failed(
-                Cause::ProtocolError,
-                format!("{name} publishes no metadata"),
-            ));
+            return Err(Gap::failed(Cause::ProtocolError, format!("{name} publishes no metadata")));
         }
         metadata => metadata,
     };
@@ -170,7 +168,7 @@ async fn issuer(web: &Web, name: &str, may_guess: bool) -> Result<Issuer> {
     Ok(Issuer { name: claimed, metadata })
 }
 
-/// Libraries add a slash to a bare origin, and both spellings lead to the same metadata.
+/// Compares two issuer names. A slash after a bare origin is ignored, because libraries add one.
 pub fn is_same_issuer(listed: &str, claimed: &str) -> bool {
     let [listed, claimed] = [listed, claimed]
         .map(|name| name.strip_suffix('/').filter(|bare| bare.matches('/').count() == 2).unwrap_or(name));
@@ -185,7 +183,7 @@ pub fn covers(resource: &str, server: &Url) -> bool {
     })
 }
 
-/// Without what could be a secret, or differ between two spellings of one server.
+/// Returns the origin and path of a URL. The rest could hold a secret, or differ between two spellings of one server.
 pub fn canonical(server: &Url) -> String {
     server.origin().ascii_serialization() + path(server)
 }
@@ -198,6 +196,7 @@ fn path(url: &Url) -> &str {
     url.path().trim_end_matches('/')
 }
 
+/// Returns the URL of `path` on the same origin.
 pub fn at(origin: &Url, path: &str) -> Url {
     let mut url = origin.clone();
     url.set_path(path);

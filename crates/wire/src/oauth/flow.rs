@@ -1,4 +1,4 @@
-//! The grants: one authorization with PKCE, a refresh, and client credentials.
+//! Builds the requests of three OAuth grants: authorization code with PKCE, refresh token, and client credentials.
 
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -9,6 +9,7 @@ use super::{Issuer, failed, random, refused};
 use crate::Result;
 use crate::web::{Exchange, Params};
 
+/// One authorization request, with the PKCE verifier that redeems its code.
 #[derive(Clone, Debug)]
 pub struct Flow {
     /// The query of the authorization request.
@@ -21,9 +22,9 @@ pub struct Tokens {
     pub access: String,
     pub refresh: Option<String>,
     pub identity: Option<String>,
-    /// In seconds.
+    /// The lifetime of the access token, in seconds.
     pub life: Option<u64>,
-    /// `None` if they are those that were asked for.
+    /// The granted scopes. It is `None` if they are the requested ones.
     pub scopes: Option<Vec<String>>,
 }
 
@@ -42,7 +43,7 @@ impl Flow {
         Self { params: with_scopes(params, scopes), verifier }
     }
 
-    /// The code, if the callback belongs to this request and comes from this issuer.
+    /// Returns the authorization code, after checking that the callback belongs to this request and this issuer.
     pub fn code(&self, callback: &Url, issuer: &Issuer) -> Result<String> {
         let found = Params::in_url(callback);
         if ["code", "error"].iter().all(|name| found.get(name).is_none()) {

@@ -1,4 +1,4 @@
-//! Reads tokens without trusting them, and signs our own.
+//! Reads JSON Web Tokens without verifying them, and signs our own.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -10,7 +10,7 @@ use aws_lc_rs::signature::{
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 
-/// Its signature is not checked.
+/// A decoded token. Its signature is not checked.
 pub struct Jwt {
     pub header: Value,
     pub claims: Value,
@@ -34,7 +34,7 @@ impl Jwt {
         claim.as_str().map_or_else(|| super::discovery::strings(claim), |only| vec![only.to_owned()])
     }
 
-    /// In seconds, and negative once it has expired.
+    /// Returns the seconds until the token expires, which are negative once it has.
     pub fn time_left(&self) -> Option<i64> {
         Some((self.claims["exp"].as_f64()? - now() as f64) as i64)
     }
@@ -58,7 +58,7 @@ impl Key {
         EcdsaKeyPair::from_private_key_der(&ES256, &der).ok().map(Self::Curve).or_else(rsa)
     }
 
-    /// `header` is an object, and gets this key's `alg`.
+    /// Signs a token. `header` must be an object, and its `alg` is set to this key's algorithm.
     pub fn sign(&self, mut header: Value, claims: &Value) -> Option<String> {
         let algorithm = if matches!(self, Self::Rsa(_)) { "RS256" } else { "ES256" };
         header.as_object_mut()?.insert("alg".to_owned(), algorithm.into());
@@ -89,7 +89,7 @@ impl Key {
     }
 }
 
-/// The two parts that a signature covers.
+/// Encodes the header and the claims, which are the two parts that a signature covers.
 pub fn unsigned(header: &Value, claims: &Value) -> String {
     format!("{}.{}", encode(header.to_string()), encode(claims.to_string()))
 }
@@ -102,7 +102,7 @@ pub fn decode(text: &str) -> Option<Vec<u8>> {
     BASE64_URL_SAFE_NO_PAD.decode(text.trim_end_matches('=')).ok()
 }
 
-/// In seconds since 1970.
+/// Returns the current time in seconds since 1970.
 pub fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())
 }

@@ -1,4 +1,4 @@
-//! The OAuth client, as steps whose parameters are plain data, so that a probe can alter any one of them.
+//! The OAuth client. Each step takes its parameters as plain data, so that a probe can alter any one of them.
 
 mod browser;
 mod challenge;
@@ -19,7 +19,7 @@ pub use flow::{Flow, Tokens, for_client, for_refresh};
 
 use crate::web::Exchange;
 
-/// 256 random bits, in 43 characters that are safe in a URL.
+/// Returns 256 random bits, as 43 characters that are safe in a URL.
 pub fn random() -> String {
     let mut bytes = [0; 32];
     // This cannot fail: the library ends the process if the system has no randomness.
@@ -31,7 +31,7 @@ fn failed(reason: impl Into<String>) -> Gap {
     Gap::failed(Cause::NeedsLogin, reason)
 }
 
-/// Why a step of the login did not succeed.
+/// Describes why a step of the login failed.
 fn refused(step: &str, exchange: &Exchange) -> Gap {
     let status = match &exchange.response {
         Ok(response) => response.status,

@@ -1,16 +1,15 @@
-//! The three ways in which text travels to and from a server.
+//! Carries text to and from a server, over stdio, Streamable HTTP or HTTP+SSE.
 
-pub(crate) mod events;
-pub(crate) mod http;
 mod sse;
 mod stdio;
 mod streamable;
 
+use mcpwarrant_model::Process;
 use serde_json::Value;
 pub use stdio::{Stdio, locate, spawn, telling_line};
 
 use crate::message::Refusal;
-use crate::{Options, Process, Remote, Result};
+use crate::{Options, Remote, Result, http};
 
 pub(crate) enum Transport {
     Stdio(Box<stdio::Stdio>),
@@ -26,7 +25,7 @@ pub(crate) struct Outgoing<'a> {
 
 pub(crate) enum Frame {
     Text(String),
-    /// HTTP refused the last request.
+    /// The last request got an HTTP error status.
     Refused(Refusal),
 }
 
@@ -35,15 +34,12 @@ impl Transport {
         Ok(Self::Stdio(Box::new(stdio::Stdio::start(program)?)))
     }
 
-    pub(crate) fn streamable(remote: &Remote, options: Options) -> Result<Self> {
-        Ok(Self::Streamable(Box::new(streamable::Streamable::new(http::Client::new(
-            remote,
-            options.client,
-        )?))))
-    }
-
-    pub(crate) fn sse(remote: &Remote, options: Options) -> Result<Self> {
-        Ok(Self::Sse(Box::new(sse::Sse::new(http::Client::new(remote, options.client)?))))
+    pub(crate) fn http(remote: &Remote, options: Options, is_sse: bool) -> Result<Self> {
+        let client = http::Client::new(remote, options.client)?;
+        Ok(match is_sse {
+            true => Self::Sse(Box::new(sse::Sse::new(client))),
+            false => Self::Streamable(Box::new(streamable::Streamable::new(client))),
+        })
     }
 
     pub(crate) fn kind(&self) -> mcpwarrant_model::Transport {
@@ -86,9 +82,9 @@ impl Transport {
         }
     }
 
-    /// The most telling line of a process's log.
-    pub(crate) fn last_words(&self) -> Option<String> {
-        if let Self::Stdio(stdio) = self { stdio.last_words() } else { None }
+    /// Returns the line of a process's stderr that best explains a failure.
+    pub(crate) fn last_error_line(&self) -> Option<String> {
+        if let Self::Stdio(stdio) = self { stdio.last_error_line() } else { None }
     }
 
     /// Ends the process or session politely. Dropping the transport ends it at once.

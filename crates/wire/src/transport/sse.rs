@@ -1,13 +1,12 @@
-//! HTTP+SSE: one long stream of answers, which first says where to post.
+//! The HTTP+SSE transport. All answers arrive on one long stream, whose first event says where to post requests.
 
 use mcpwarrant_model::{Cause, Gap};
 use reqwest::header::HeaderMap;
 use url::Url;
 
-use super::events::Events;
-use super::http::{self, Client, EVENT_STREAM};
 use super::{Frame, Outgoing};
 use crate::Result;
+use crate::http::{self, Client, EVENT_STREAM, Events};
 use crate::message::Refusal;
 
 pub(crate) struct Sse {
@@ -49,10 +48,8 @@ impl Sse {
             return Ok(());
         }
         if http::content_type(&response) != EVENT_STREAM {
-            return Err(Gap::failed(
-                Cause::ProtocolError,
-                "it answered with no event stream, so this is no MCP endpoint",
-            ));
+            let reason = "it did not answer with an event stream, so this is no MCP endpoint";
+            return Err(Gap::failed(Cause::ProtocolError, reason));
         }
         let base = response.url().clone();
         let mut events = Events::new(response);

@@ -1,4 +1,4 @@
-//! A child process, with one message a line.
+//! The stdio transport. The server is a child process, and each message is one line.
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -7,21 +7,23 @@ use std::time::Duration;
 
 use mcpwarrant_document::limits;
 use mcpwarrant_document::text::shorten;
-use mcpwarrant_model::{Cause, Gap};
+use mcpwarrant_model::{Cause, Gap, Process};
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use crate::{Process, Result, too_large};
+use crate::message::too_large;
+use crate::{Result, http};
 
-/// How much of the end of its log is kept.
+/// How much of the end of a process's stderr is kept.
 const LOG_BYTES: usize = 16 << 10;
-/// How long a process gets for each step of ending.
-const GRACE: Duration = Duration::from_millis(500);
-/// `which` goes by our own `PATHEXT`, which a client that starts the guard does not pass on.
-const ENDINGS: &[&str] = if cfg!(windows) { &["", ".com", ".exe", ".bat", ".cmd"] } else { &[""] };
+/// How long a process gets to exit after its stdin is closed, and again after `SIGTERM`.
+const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
+/// The file extensions of programs. `which` relies on `PATHEXT`, but a client that starts the guard does not pass that
+/// on.
+const EXTENSIONS: &[&str] = if cfg!(windows) { &["", ".com", ".exe", ".bat", ".cmd"] } else { &[""] };
 
 pub struct Stdio {
     child: Box<dyn ChildWrapper>,
@@ -40,13 +42,8 @@ impl Stdio {
         };
         let (writer, log) = watch::channel(Vec::new());
         tokio::spawn(drain(stderr, writer));
-        Ok(Self {
-            stdin: child.stdin().take(),
-            child,
-            stdout: BufReader::with_capacity(64 << 10, stdout),
-            line: Vec::new(),
-            log,
-        })
+        let stdout = BufReader::with_capacity(64 << 10, stdout);
+        Ok(Self { stdin: child.stdin().take(), child, stdout, line: Vec::new(), log })
     }
 
     pub async fn send(&mut self, line: &str) {
@@ -62,11 +59,11 @@ impl Stdio {
         match std::mem::take(&mut self.line) {
             line if line.is_empty() => Err(self.exited().await),
             line if line.len() > limits::BYTES => Err(too_large()),
-            line => Ok(super::http::lossy(line)),
+            line => Ok(http::lossy(line)),
         }
     }
 
-    pub(super) fn last_words(&self) -> Option<String> {
+    pub(super) fn last_error_line(&self) -> Option<String> {
         let log = String::from_utf8_lossy(&self.log.borrow()).into_owned();
         telling_line(&log).map(|line| shorten(line, 300).into_owned())
     }
@@ -80,9 +77,9 @@ impl Stdio {
         }
     }
 
-    /// Waits for the first process alone: the wrapper's own wait would block on the whole group.
+    /// Waits only for the process that we started. The wrapper's own `wait` would block on its whole group.
     async fn wait(&mut self) -> Option<ExitStatus> {
-        timeout(GRACE, self.child.inner_mut().wait()).await.ok()?.ok()
+        timeout(EXIT_TIMEOUT, self.child.inner_mut().wait()).await.ok()?.ok()
     }
 
     async fn exited(&mut self) -> Gap {
@@ -92,8 +89,8 @@ impl Stdio {
                 .map_or(format!("was ended by {status}"), |code| format!("exited with code {code}")),
             None => "closed its output".to_owned(),
         };
-        let _ = timeout(GRACE, self.log.wait_for(|_| false)).await;
-        let said = self.last_words().map(|words| format!(": {words}")).unwrap_or_default();
+        let _ = timeout(EXIT_TIMEOUT, self.log.wait_for(|_| false)).await;
+        let said = self.last_error_line().map(|words| format!(": {words}")).unwrap_or_default();
         Gap::failed(Cause::Exited, format!("it {how} before answering{said}"))
     }
 }
@@ -131,14 +128,12 @@ fn not_started(program: &Process, why: &str) -> Gap {
 
 pub fn locate(program: &Process) -> Result<PathBuf> {
     if !program.cwd.is_dir() {
-        return Err(not_started(
-            program,
-            &format!("its working folder {} does not exist", program.cwd.display()),
-        ));
+        let why = format!("its working folder {} does not exist", program.cwd.display());
+        return Err(not_started(program, &why));
     }
     let path = program.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH")).map(|(_, value)| value);
     let find = |ending| which::which_in(format!("{}{ending}", program.name), path, &program.cwd).ok();
-    ENDINGS.iter().find_map(find).ok_or_else(|| {
+    EXTENSIONS.iter().find_map(find).ok_or_else(|| {
         let why = match (program.name.contains(['/', '\\']), program.cwd.join(&program.name).exists()) {
             (true, true) => "it is not executable",
             (true, false) => "there is no such file",
@@ -148,7 +143,8 @@ pub fn locate(program: &Process) -> Result<PathBuf> {
     })
 }
 
-/// A process blocks once its log is not read. Only whole lines are dropped, so no secret is cut in two.
+/// Keeps reading stderr, because a process blocks once that pipe is full. Only whole lines are dropped from the log, so
+/// that no secret is cut in two and then missed by masking.
 async fn drain(mut stderr: ChildStderr, log: watch::Sender<Vec<u8>>) {
     let mut chunk = vec![0; LOG_BYTES];
     while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
@@ -162,13 +158,13 @@ async fn drain(mut stderr: ChildStderr, log: watch::Sender<Vec<u8>>) {
     }
 }
 
-/// The line that names the error, among stack frames and advice.
+/// Picks the line of a log that names the error, skipping stack frames and advice.
 pub fn telling_line(log: &str) -> Option<&str> {
-    const FILLER: &[&str] = &["at ", "throw ", "raise ", "File \"", "npm error code", "Node.js v", "}", "^"];
+    const SKIPPED: &[&str] = &["at ", "throw ", "raise ", "File \"", "npm error code", "Node.js v", "}", "^"];
     let mut lines = log
         .lines()
         .map(str::trim)
-        .filter(|line| !line.is_empty() && !FILLER.iter().any(|f| line.starts_with(f)));
+        .filter(|line| !line.is_empty() && !SKIPPED.iter().any(|f| line.starts_with(f)));
     let first_of_npm = lines.clone().find(|line| line.starts_with("npm error"));
     let last_error =
         lines.clone().rfind(|line| line.contains("Error") || line.to_lowercase().contains("error:"));

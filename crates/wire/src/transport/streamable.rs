@@ -1,4 +1,4 @@
-//! Streamable HTTP: one POST a message, answered with JSON or a stream of events.
+//! The Streamable HTTP transport. Each message is one POST, which is answered with JSON or a stream of events.
 
 use std::time::Duration;
 
@@ -6,14 +6,13 @@ use mcpwarrant_model::{Cause, Gap};
 use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
-use super::events::Events;
-use super::http::{self, Client, EVENT_STREAM};
 use super::{Frame, Outgoing};
+use crate::http::{self, Client, EVENT_STREAM, Events};
 use crate::{Result, mirror};
 
 const SESSION: &str = "mcp-session-id";
-/// How often one answer's stream is picked up again.
-const MOST_RESUMES: usize = 100;
+/// How often the stream of one answer is resumed after it breaks.
+const MAX_RESUMES: usize = 100;
 
 pub(crate) struct Streamable {
     client: Client,
@@ -74,7 +73,7 @@ impl Streamable {
                 None => *resumes += 1,
             }
             let last_id = events.last_id().and_then(|id| id.parse().ok());
-            let Some(last_id) = last_id.filter(|_| !self.is_modern && *resumes <= MOST_RESUMES) else {
+            let Some(last_id) = last_id.filter(|_| !self.is_modern && *resumes <= MAX_RESUMES) else {
                 break;
             };
             headers.insert("last-event-id", last_id);

@@ -1,10 +1,10 @@
-//! A request and its response, as plain data that a probe can alter and show.
+//! Holds a request and its response as plain data, which a probe can alter and show.
 
 use mcpwarrant_model::Gap;
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-/// What it holds is not masked.
+/// A request with its response. Secrets in it are not masked.
 #[derive(Debug)]
 pub struct Exchange {
     pub request: Request,
@@ -15,14 +15,14 @@ pub struct Exchange {
 pub struct Request {
     pub method: &'static str,
     pub url: Url,
-    /// With names in lower case.
+    /// The header names are in lower case.
     pub headers: Vec<(String, String)>,
     pub body: String,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Response {
-    /// Zero over stdio.
+    /// The HTTP status, or zero for an answer that came over stdio or a separate stream.
     pub status: u16,
     pub headers: Vec<(String, String)>,
     pub body: String,
@@ -65,7 +65,7 @@ impl Response {
 }
 
 impl Exchange {
-    /// `None` if there was no response.
+    /// Returns the status, or `None` if there was no response.
     pub fn status(&self) -> Option<u16> {
         self.response.as_ref().ok().map(|response| response.status)
     }
@@ -82,16 +82,14 @@ impl Exchange {
         self.response.as_ref().map_or("", |response| &response.body)
     }
 
-    /// Null if the body is not JSON.
+    /// Parses the body. The value is null if the body is not JSON.
     pub fn json(&self) -> Value {
         serde_json::from_str(self.body().trim_start_matches('\u{FEFF}')).unwrap_or_default()
     }
 
     pub fn redirect(&self) -> Option<Url> {
-        self.request
-            .url
-            .join(self.header("location").filter(|_| matches!(self.status(), Some(300..400)))?)
-            .ok()
+        let location = self.header("location").filter(|_| matches!(self.status(), Some(300..400)))?;
+        self.request.url.join(location).ok()
     }
 }
 
@@ -104,15 +102,10 @@ impl Params {
         Self(form_urlencoded::parse(text.as_bytes()).into_owned().collect())
     }
 
-    /// Those of the query, then those of the fragment.
+    /// Returns the fields of the URL's query, followed by those of its fragment.
     pub fn in_url(url: &Url) -> Self {
-        Self(
-            [url.query(), url.fragment()]
-                .into_iter()
-                .flatten()
-                .flat_map(|text| Self::parse(text).0)
-                .collect(),
-        )
+        let parts = [url.query(), url.fragment()].into_iter().flatten();
+        Self(parts.flat_map(|text| Self::parse(text).0).collect())
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {

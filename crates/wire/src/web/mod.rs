@@ -1,5 +1,7 @@
-//! Single HTTP requests, sent as they are written: as a rule each on a new connection, with no redirect
-//! followed and no cookie kept. All are guarded, paced, bounded and recorded.
+//! Sends single HTTP requests exactly as they are written, and logs each exchange.
+//!
+//! Each request normally gets a new connection. No redirect is followed and no cookie is kept. `reach` decides which
+//! hosts may be contacted, and `pace` limits the rate.
 
 mod exchange;
 mod pace;
@@ -15,58 +17,51 @@ use tokio::time::timeout;
 
 pub use exchange::{Exchange, Params, Request, Response};
 use pace::Pace;
-pub use reach::{Reach, is_loopback, is_public};
+pub use reach::{Reach, is_public};
+
+pub use crate::loopback::is_loopback;
 
 use crate::Result;
-use crate::transport::events::Events;
-use crate::transport::http::{self, EVENT_STREAM};
+use crate::http::{self, EVENT_STREAM, Events, Redirects};
 
 const BODY_BYTES: usize = 256 << 10;
 const WHOLE_BODY_BYTES: usize = 8 << 20;
-const BYTES_IN_ALL: usize = 128 << 20;
-const MOST_REQUESTS: usize = 10_000;
+const MAX_TOTAL_BYTES: usize = 128 << 20;
+const MAX_REQUESTS: usize = 10_000;
 const RETRIES: usize = 2;
 
 pub struct Web {
     reach: Reach,
     pace: Pace,
     timeout: Duration,
-    /// With and without TLS, a proxy and reuse. Loading the system's roots takes time, and fails where there are none.
+    /// The clients built so far, keyed by whether they use TLS, are for loopback, and reuse connections.
     clients: RefCell<HashMap<[bool; 3], Result<reqwest::Client>>>,
     reuses: Cell<bool>,
-    /// The rest of a longer body is not read.
-    longest_body: Cell<usize>,
+    /// How much of a body is read. The rest is dropped.
+    body_limit: Cell<usize>,
     log: RefCell<Vec<Rc<Exchange>>>,
     bytes: Cell<usize>,
 }
 
-/// A response that goes on.
+/// A stream of server-sent events that is still open.
 pub struct Stream(Events);
 
 impl Stream {
-    /// The kind and the data of the next event.
+    /// Returns the type and the data of the next event.
     pub async fn next(&mut self) -> Option<(String, String)> {
         self.0.next().await.ok()?.map(|event| (event.event.to_string(), event.data))
     }
 }
 
 impl Web {
-    /// `gap` is the least time between two requests.
+    /// `gap` is the shortest time between two requests.
     pub fn new(reach: Reach, timeout: Duration, gap: Duration) -> Self {
         let (clients, reuses, log, bytes) = Default::default();
-        Self {
-            reach,
-            pace: Pace::new(gap),
-            timeout,
-            clients,
-            reuses,
-            longest_body: BODY_BYTES.into(),
-            log,
-            bytes,
-        }
+        let (pace, body_limit) = (Pace::new(gap), BODY_BYTES.into());
+        Self { reach, pace, timeout, clients, reuses, body_limit, log, bytes }
     }
 
-    /// The requests of `work` share a connection, as they would behind a proxy.
+    /// Runs `work` so that its requests share a connection, as they would behind a proxy.
     pub async fn on_one_connection<T>(&self, work: impl Future<Output = T>) -> T {
         self.reuses.set(true);
         let outcome = work.await;
@@ -75,15 +70,15 @@ impl Web {
         outcome
     }
 
-    /// For a catalog, which is of no use once it is cut off.
+    /// Runs `work` with a larger limit on bodies. A list of tools is useless once it is cut off.
     pub async fn reading_whole<T>(&self, work: impl Future<Output = T>) -> T {
-        self.longest_body.set(WHOLE_BODY_BYTES);
+        self.body_limit.set(WHOLE_BODY_BYTES);
         let outcome = work.await;
-        self.longest_body.set(BODY_BYTES);
+        self.body_limit.set(BODY_BYTES);
         outcome
     }
 
-    /// Gives the `head` that `listen` returned its body.
+    /// Replaces `head`, an exchange that `listen` logged without a body, by one with `body`.
     pub async fn complete(
         &self,
         head: &Rc<Exchange>,
@@ -95,10 +90,8 @@ impl Web {
             let _ = timeout(Duration::from_secs(1), async { while rest.next().await.is_some() {} }).await;
         }
         self.log.borrow_mut().retain(|known| !Rc::ptr_eq(known, head));
-        self.record(
-            head.request.clone(),
-            head.response.clone().and_then(|response| Ok(Response { body: body?, ..response })),
-        )
+        let response = head.response.clone().and_then(|response| Ok(Response { body: body?, ..response }));
+        self.record(head.request.clone(), response)
     }
 
     pub fn reach(&self) -> &Reach {
@@ -109,19 +102,19 @@ impl Web {
         self.log.borrow().clone()
     }
 
-    /// The body of a stream of events is their data, a line each, up to the first JSON-RPC answer.
+    /// Sends a request. For an event stream, the body is each event's data on a line, up to the first JSON-RPC answer.
     pub async fn send(&self, request: Request) -> Rc<Exchange> {
         self.exchange(request, false).await.0
     }
 
-    /// The same, but a stream of events is left open.
+    /// Sends a request like `send`, but returns an event stream unread.
     pub async fn listen(&self, request: Request) -> (Rc<Exchange>, Option<Stream>) {
         self.exchange(request, true).await
     }
 
     pub fn record(&self, request: Request, mut response: Result<Response>) -> Rc<Exchange> {
         if let Ok(response) = &mut response {
-            response.body.truncate(response.body.floor_char_boundary(self.longest_body.get()));
+            response.body.truncate(response.body.floor_char_boundary(self.body_limit.get()));
             response.body.shrink_to_fit();
             let headers: usize = response.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
             self.bytes.update(|bytes| bytes + headers + response.body.len());
@@ -149,7 +142,7 @@ impl Web {
             }
             Err(gap) => {
                 if gap.cause == Cause::TimedOut {
-                    self.pace.note_silence(&request.url);
+                    self.pace.count_timeout(&request.url);
                 }
                 (self.record(request, Err(gap)), None)
             }
@@ -157,8 +150,8 @@ impl Web {
     }
 
     async fn once(&self, request: &Request, keeps_open: bool) -> Result<(Response, Option<Stream>)> {
-        if self.log.borrow().len() >= MOST_REQUESTS || self.bytes.get() > BYTES_IN_ALL {
-            let limit = format!("{MOST_REQUESTS} requests or {} MiB", BYTES_IN_ALL >> 20);
+        if self.log.borrow().len() >= MAX_REQUESTS || self.bytes.get() > MAX_TOTAL_BYTES {
+            let limit = format!("{MAX_REQUESTS} requests or {} MiB", MAX_TOTAL_BYTES >> 20);
             return Err(Gap::failed(Cause::OverLimit, format!("the run has reached its limit of {limit}")));
         }
         self.reach.check(&request.url)?;
@@ -173,30 +166,25 @@ impl Web {
             if request.method == "POST" {
                 builder = builder.body(request.body.clone());
             }
-            read(builder.send().await.map_err(http::unreachable)?, keeps_open, self.longest_body.get()).await
+            read(builder.send().await.map_err(http::unreachable)?, keeps_open, self.body_limit.get()).await
         };
         timeout(self.timeout, work).await.unwrap_or_else(|_| {
-            Err(Gap::failed(
-                Cause::TimedOut,
-                format!("it did not answer within {} s", self.timeout.as_secs_f64()),
-            ))
+            let reason = format!("it did not answer within {} s", self.timeout.as_secs_f64());
+            Err(Gap::failed(Cause::TimedOut, reason))
         })
     }
 
     fn client(&self, url: &url::Url) -> Result<reqwest::Client> {
-        let kind @ [has_tls, is_local, reuses] =
-            [url.scheme() == "https", is_loopback(url), self.reuses.get()];
+        let kind = [url.scheme() == "https", is_loopback(url), self.reuses.get()];
         let build = || {
-            let builder = reqwest::Client::builder()
-                .user_agent(concat!("mcpwarrant/", env!("CARGO_PKG_VERSION")))
-                .redirect(reqwest::redirect::Policy::none())
+            http::builder(url, Redirects::Return)
                 .retry(reqwest::retry::never())
-                .pool_max_idle_per_host(reuses.into())
+                .pool_max_idle_per_host(self.reuses.get().into())
                 // In HTTP/2 a `Host` header would not replace the true one.
                 .http1_only()
-                .dns_resolver(self.reach.resolver());
-            let builder = if has_tls { builder } else { builder.tls_certs_only([]) };
-            (if is_local { builder.no_proxy() } else { builder }).build().map_err(http::unreachable)
+                .dns_resolver(self.reach.resolver())
+                .build()
+                .map_err(http::unreachable)
         };
         self.clients.borrow_mut().entry(kind).or_insert_with(build).clone()
     }

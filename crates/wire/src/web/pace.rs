@@ -1,4 +1,4 @@
-//! Keeps requests apart, and leaves an origin alone once it has asked for that or has gone silent.
+//! Limits the rate of requests, and stops sending to an origin that keeps answering 429 or timing out.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -10,22 +10,22 @@ use url::{Origin, Url};
 
 use super::Response;
 
-const USUAL_WAIT: Duration = Duration::from_secs(2);
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
-const MOST_WAITING: Duration = Duration::from_secs(600);
-const MOST_SILENCES: usize = 4;
+const DEFAULT_WAIT: Duration = Duration::from_secs(2);
+const MAX_WAIT: Duration = Duration::from_secs(60);
+const MAX_TOTAL_WAIT: Duration = Duration::from_secs(600);
+const MAX_TIMEOUTS: usize = 4;
 
 pub(super) struct Pace {
     gap: Duration,
     next: Cell<Instant>,
     waited: Cell<Duration>,
-    origins: RefCell<HashMap<Origin, Standing>>,
+    origins: RefCell<HashMap<Origin, OriginState>>,
 }
 
 #[derive(Default)]
-struct Standing {
+struct OriginState {
     is_limited: bool,
-    silences: usize,
+    timeouts: usize,
 }
 
 impl Pace {
@@ -35,14 +35,14 @@ impl Pace {
 
     pub(super) async fn wait(&self, url: &Url) -> Result<(), Gap> {
         let why = match self.origins.borrow().get(&url.origin()) {
-            Some(Standing { is_limited: true, .. }) => {
+            Some(OriginState { is_limited: true, .. }) => {
                 "it limits our rate (HTTP status 429): lower --rate, or try later"
             }
-            Some(Standing { silences: MOST_SILENCES.., .. }) => "too many requests to it have timed out",
+            Some(OriginState { timeouts: MAX_TIMEOUTS.., .. }) => "too many requests to it have timed out",
             _ => "",
         };
         if !why.is_empty() {
-            return Err(Gap::failed(Cause::OverLimit, format!("nothing more was sent, since {why}")));
+            return Err(Gap::failed(Cause::OverLimit, format!("no more requests were sent, because {why}")));
         }
         let turn = self.next.get().max(Instant::now());
         self.next.set(turn + self.gap);
@@ -51,10 +51,10 @@ impl Pace {
     }
 
     pub(super) fn back_off(&self, url: &Url, response: &Response) {
-        // A date is taken to be far off.
+        // A `Retry-After` that is a date counts as too long to wait for.
         let seconds = |text: &str| text.trim().parse().map_or(Duration::MAX, Duration::from_secs);
-        match response.all("retry-after").next().map_or(USUAL_WAIT, seconds) {
-            wait if wait > LONGEST_WAIT || self.waited.get() > MOST_WAITING => self.give_up(url),
+        match response.all("retry-after").next().map_or(DEFAULT_WAIT, seconds) {
+            wait if wait > MAX_WAIT || self.waited.get() > MAX_TOTAL_WAIT => self.give_up(url),
             wait => {
                 self.waited.update(|waited| waited + wait);
                 self.next.set(Instant::now() + wait.max(self.gap));
@@ -66,7 +66,7 @@ impl Pace {
         self.origins.borrow_mut().entry(url.origin()).or_default().is_limited = true;
     }
 
-    pub(super) fn note_silence(&self, url: &Url) {
-        self.origins.borrow_mut().entry(url.origin()).or_default().silences += 1;
+    pub(super) fn count_timeout(&self, url: &Url) {
+        self.origins.borrow_mut().entry(url.origin()).or_default().timeouts += 1;
     }
 }

@@ -1,4 +1,5 @@
-//! Where a server may send us. It chooses the URLs of a login, and could aim them at the user's own network.
+//! Decides which URLs may be contacted. A server chooses the URLs of a login, and could aim them at the user's own
+//! network.
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -9,36 +10,33 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
 
 use crate::Result;
+use crate::loopback::is_loopback;
 
 pub struct Reach {
     server: Url,
     /// Whether the user has named a URL's host.
     is_named: Box<dyn Fn(&Url) -> bool>,
     is_probing: bool,
-    checked: Checked,
+    checked: PinnedResolver,
 }
 
-/// The addresses that passed, so that a second look-up cannot give others.
+/// A resolver that returns the addresses that were checked, so that a second DNS lookup cannot give others.
 #[derive(Clone, Default)]
-pub(super) struct Checked(Arc<Mutex<HashMap<String, Vec<SocketAddr>>>>);
+pub(super) struct PinnedResolver(Arc<Mutex<HashMap<String, Vec<SocketAddr>>>>);
 
 impl Reach {
-    /// Public hosts over https, and the private ones that the user has named.
+    /// Allows public hosts over https, and the private hosts that the user has named.
     pub fn for_login(server: &Url, is_named: impl Fn(&Url) -> bool + 'static) -> Self {
-        Self {
-            server: server.clone(),
-            is_named: Box::new(is_named),
-            is_probing: false,
-            checked: Checked::default(),
-        }
+        let (server, is_named) = (server.clone(), Box::new(is_named));
+        Self { server, is_named, is_probing: false, checked: PinnedResolver::default() }
     }
 
-    /// Only the hosts that the user has named, and loopback if the server is there.
+    /// Allows only the hosts that the user has named, and loopback if the server is on loopback.
     pub fn for_probes(server: &Url, is_named: impl Fn(&Url) -> bool + 'static) -> Self {
         Self { is_probing: true, ..Self::for_login(server, is_named) }
     }
 
-    /// All that can be told without a look-up.
+    /// Checks a URL as far as that is possible without a DNS lookup.
     pub fn check(&self, url: &Url) -> Result<()> {
         let host = url.host_str().unwrap_or_default();
         let invalid = |what: String| Err(Gap::failed(Cause::Invalid, what));
@@ -58,11 +56,11 @@ impl Reach {
         }
     }
 
-    /// Looks the host up, and holds later connections to the addresses that passed.
+    /// Looks the host up and checks its addresses. Later connections use only those addresses.
     pub async fn resolve(&self, url: &Url) -> Result<()> {
         self.check(url)?;
         let Some(Host::Domain(name)) = url.host() else { return Ok(()) };
-        // The first answer stands, so that a name cannot be bound to another address halfway.
+        // The first answer is kept, so that DNS rebinding cannot move a name to another address during a run.
         if self.checked.0.lock().is_ok_and(|checked| checked.get(name).is_some_and(|known| !known.is_empty()))
             && self.is_trusted(url)
         {
@@ -81,7 +79,7 @@ impl Reach {
         Ok(())
     }
 
-    pub(super) fn resolver(&self) -> Checked {
+    pub(super) fn resolver(&self) -> PinnedResolver {
         self.checked.clone()
     }
 
@@ -103,7 +101,7 @@ impl Reach {
     }
 }
 
-impl Resolve for Checked {
+impl Resolve for PinnedResolver {
     fn resolve(&self, name: Name) -> Resolving {
         let checked = self.0.lock().ok().and_then(|all| all.get(name.as_str()).cloned());
         Box::pin(async move {
@@ -122,15 +120,11 @@ fn known_addresses(url: &Url) -> Vec<IpAddr> {
     match url.host() {
         Some(Host::Ipv4(address)) => vec![address.into()],
         Some(Host::Ipv6(address)) => vec![address.into()],
-        Some(Host::Domain(name)) if name == "localhost" || name.ends_with(".localhost") => {
+        Some(Host::Domain(_)) if is_loopback(url) => {
             vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
         }
         _ => Vec::new(),
     }
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    known_addresses(url).first().is_some_and(IpAddr::is_loopback)
 }
 
 pub fn is_public(address: IpAddr) -> bool {

@@ -1,23 +1,48 @@
-//! HTTP that stays on the origin that the user named.
+//! Builds every HTTP client of this crate, and reads responses within a size limit.
+//!
+//! `Client` stays on the origin that the user named. It is public so that the guard's proxy can forward requests.
+
+mod events;
 
 use std::error::Error;
 
 use mcpwarrant_document::limits;
 use mcpwarrant_model::{Cause, Gap};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, WWW_AUTHENTICATE};
-use reqwest::{Method, Response, StatusCode};
+use reqwest::redirect::Policy;
+use reqwest::{ClientBuilder, Method, Response, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use crate::message::Refusal;
-use crate::web::is_loopback;
-use crate::{Remote, Result, too_large};
+pub use events::Events;
+
+use crate::loopback::is_loopback;
+use crate::message::{Refusal, too_large};
+use crate::{Remote, Result};
 
 pub const EVENT_STREAM: &str = "text/event-stream";
 
-const MOST_REDIRECTS: usize = 5;
+const MAX_REDIRECTS: usize = 5;
 /// How much of a refusal's body is read.
 const REFUSAL_BYTES: usize = 64 << 10;
+
+/// Whether the HTTP library follows redirects itself, or returns them to the caller.
+pub(crate) enum Redirects {
+    Follow,
+    Return,
+}
+
+/// Starts the settings of a client for requests to `url`. Loopback is never reached through the system's proxy.
+pub(crate) fn builder(url: &Url, redirects: Redirects) -> ClientBuilder {
+    let builder = reqwest::Client::builder().user_agent(concat!("mcpwarrant/", env!("CARGO_PKG_VERSION")));
+    let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
+    match redirects {
+        Redirects::Follow => builder,
+        Redirects::Return if url.scheme() == "https" => builder.redirect(Policy::none()),
+        // This client never uses TLS. Loading the system's root certificates is slow, and fails where there are none.
+        Redirects::Return => builder.redirect(Policy::none()).tls_certs_only([]),
+    }
+}
 
 pub struct Client {
     inner: reqwest::Client,
@@ -27,8 +52,9 @@ pub struct Client {
 impl Client {
     pub fn new(remote: &Remote, (client, version): (&str, &str)) -> Result<Self> {
         let invalid = |what: String| Gap::failed(Cause::Invalid, what);
-        let mut url =
-            Url::parse(&remote.url).map_err(|error| invalid(format!("its URL is not valid: {error}")))?;
+        let parse =
+            |text: &str| Url::parse(text).map_err(|error| invalid(format!("its URL is not valid: {error}")));
+        let mut url = parse(&remote.url)?;
         let mut headers = HeaderMap::new();
         for (name, value) in &remote.headers {
             let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.trim()).ok());
@@ -36,31 +62,30 @@ impl Client {
                 .ok_or_else(|| invalid(format!("its header `{name}` has a character that HTTP forbids")))?;
             headers.insert(name, value);
         }
-        let mut builder = reqwest::Client::builder()
-            .user_agent(format!("{client}/{version}"))
-            .default_headers(headers)
-            .redirect(reqwest::redirect::Policy::none());
-        #[cfg(unix)]
-        if url.scheme() == "unix" {
-            builder = builder.unix_socket(url.path());
-            let inside =
-                format!("http://localhost/{}", url.fragment().unwrap_or_default().trim_start_matches('/'));
-            url = Url::parse(&inside).map_err(|error| invalid(format!("its URL is not valid: {error}")))?;
+        let socket = (cfg!(unix) && url.scheme() == "unix").then(|| url.path().to_owned());
+        if socket.is_some() {
+            url = parse(&format!(
+                "http://localhost/{}",
+                url.fragment().unwrap_or_default().trim_start_matches('/')
+            ))?;
         }
         url.set_fragment(None);
+        let mut builder = builder(&url, Redirects::Return)
+            .user_agent(format!("{client}/{version}"))
+            .default_headers(headers);
+        #[cfg(unix)]
+        if let Some(socket) = socket {
+            builder = builder.unix_socket(socket);
+        }
         match url.scheme() {
             "https" => builder = builder.tls_certs_merge(extra_roots()),
-            // Loading the system's roots takes time, and fails where there are none.
-            "http" => builder = builder.tls_certs_only([]),
+            "http" => {}
             _ if !remote.url.contains("://") => {
-                return Err(invalid("its URL lacks `http://` or `https://`".to_owned()));
+                return Err(invalid("its URL does not start with `http://` or `https://`".to_owned()));
             }
             scheme => {
                 return Err(Gap::failed(Cause::Unsupported, format!("`{scheme}:` URLs cannot be listed")));
             }
-        }
-        if is_loopback(&url) {
-            builder = builder.no_proxy();
         }
         Ok(Self { inner: builder.build().map_err(unreachable)?, url })
     }
@@ -84,7 +109,7 @@ impl Client {
         body: Option<String>,
     ) -> Result<Response> {
         let mut url = url.clone();
-        for _ in 0..=MOST_REDIRECTS {
+        for _ in 0..=MAX_REDIRECTS {
             let mut request = self.inner.request(method.clone(), url.clone()).headers(headers.clone());
             if let Some(body) = &body {
                 request = request.body(body.clone());
@@ -104,10 +129,10 @@ impl Client {
                 None => return Ok(response),
             }
         }
-        Err(Gap::failed(Cause::ProtocolError, format!("it redirects more than {MOST_REDIRECTS} times")))
+        Err(Gap::failed(Cause::ProtocolError, format!("it redirects more than {MAX_REDIRECTS} times")))
     }
 
-    /// Resolves an address that the server gave. Our headers would follow it, so it must not leave.
+    /// Resolves an address that the server gave. It must be on the server's origin, because our headers go with it.
     pub fn on_origin(&self, base: &Url, address: &str, verb: &str) -> Result<Url> {
         let broken = |what: String| Gap::failed(Cause::ProtocolError, format!("it {verb} to {what}"));
         let url = base.join(address).map_err(|_| broken("an address that is not valid".to_owned()))?;
@@ -124,11 +149,8 @@ pub fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
 }
 
 pub fn content_type(response: &Response) -> String {
-    header(response, CONTENT_TYPE.as_str())
-        .and_then(|value| value.split(';').next())
-        .unwrap_or_default()
-        .trim()
-        .to_lowercase()
+    let value = header(response, CONTENT_TYPE.as_str()).unwrap_or_default();
+    value.split(';').next().unwrap_or_default().trim().to_lowercase()
 }
 
 pub async fn body(response: Response) -> Result<String> {
@@ -157,7 +179,7 @@ pub fn lossy(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
-/// Names the root cause alone. The outer errors repeat the URL, which may hold a secret.
+/// Reports only the root cause, because the outer errors repeat the URL, which may hold a secret.
 pub(crate) fn unreachable(error: reqwest::Error) -> Gap {
     let error = error.without_url();
     let root = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
@@ -170,7 +192,7 @@ pub(crate) fn unreachable(error: reqwest::Error) -> Gap {
     Gap::failed(Cause::Unreachable, format!("it could not be reached: {cause}"))
 }
 
-/// The roots of trust that clients take beside the system's. A company's servers and proxies often need them.
+/// Reads the extra root certificates that MCP clients trust. A company's servers and proxies often need them.
 fn extra_roots() -> Vec<reqwest::Certificate> {
     let files = ["NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"].into_iter().filter_map(std::env::var_os);
     let bundles = files.filter_map(|file| std::fs::read(file).ok());

@@ -1,4 +1,4 @@
-//! A response that is a stream of server-sent events.
+//! Reads a response that is a stream of server-sent events.
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
@@ -8,13 +8,14 @@ use mcpwarrant_document::limits;
 use reqwest::Response;
 use sse_core::{MessageEvent, SseDecoder, SseEvent};
 
-use crate::{Result, too_large};
+use crate::Result;
+use crate::message::too_large;
 
 pub struct Events {
     response: Response,
     decoder: SseDecoder,
     unread: Bytes,
-    /// The decoder's own limit does not count comments.
+    /// We count these ourselves, because the decoder's limit ignores comment lines.
     bytes_since_event: usize,
     /// How long the server wants us to wait before resuming.
     pub retry: Duration,
@@ -23,16 +24,11 @@ pub struct Events {
 impl Events {
     pub fn new(response: Response) -> Self {
         let decoder = SseDecoder::with_limit(NonZeroUsize::new(limits::BYTES).unwrap_or(NonZeroUsize::MAX));
-        Self {
-            response,
-            decoder,
-            unread: Bytes::new(),
-            bytes_since_event: 0,
-            retry: Duration::from_millis(100),
-        }
+        let retry = Duration::from_millis(100);
+        Self { response, decoder, unread: Bytes::new(), bytes_since_event: 0, retry }
     }
 
-    /// `None` once the stream has ended or broken.
+    /// Returns the next event, or `None` once the stream has ended or broken.
     pub async fn next(&mut self) -> Result<Option<MessageEvent>> {
         loop {
             match self.decoder.next(&mut self.unread) {
