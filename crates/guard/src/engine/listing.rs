@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use mcpwarrant_document::limits;
 use mcpwarrant_document::text::counted;
 use mcpwarrant_model::{Node, Part};
+use mcpwarrant_wire::paging::{Next, Pager};
 
 use super::{Awaited, Guard, Request, Step, Subject};
 use crate::catalog::{CheckedPage, Entry, Page};
@@ -28,7 +29,7 @@ const MAX_IDLE_PAGES: usize = 3;
 /// A listing that the guard started itself, and that is in progress.
 #[derive(Default)]
 pub(super) struct Listing {
-    pages: usize,
+    pager: Pager,
     idle_pages: usize,
     cursor: Option<String>,
     restarts: usize,
@@ -73,7 +74,8 @@ impl Guard {
 
     fn start(&mut self, part: Part, restarts: usize) {
         let notices = locked(&self.shared).catalog.list(part).notices;
-        self.listings.insert(part, Listing { restarts, notices, ..Listing::default() });
+        let pager = Pager::allowing_repeats(limits::PAGES);
+        self.listings.insert(part, Listing { pager, restarts, notices, ..Listing::default() });
         self.ask_for_page(part, None);
     }
 
@@ -174,18 +176,16 @@ impl Guard {
         let Some(listing) = self.listings.get_mut(&part) else { return };
         let known = listing.names.len();
         listing.names.extend(entries.into_iter().map(|entry| entry.name));
-        listing.pages += 1;
+
         listing.idle_pages = if listing.names.len() == known { listing.idle_pages + 1 } else { 0 };
-        let has_room = listing.idle_pages < MAX_IDLE_PAGES
-            && listing.pages < limits::PAGES
-            && listing.names.len() <= limits::ITEMS;
         let cursor = message.root.at(&["result", "nextCursor"]).and_then(Node::as_str);
-        match cursor.filter(|cursor| has_room && listing.cursor.as_deref() != Some(cursor)) {
-            Some(cursor) => {
-                listing.cursor = Some(cursor.to_owned());
-                self.ask_for_page(part, Some(cursor));
+        let is_stuck = listing.idle_pages >= MAX_IDLE_PAGES || listing.cursor.as_deref() == cursor;
+        match listing.pager.advance(cursor.map(Into::into), listing.names.len()) {
+            Next::Page(_) if !is_stuck => {
+                listing.cursor = cursor.map(str::to_owned);
+                self.ask_for_page(part, cursor);
             }
-            None => self.finish_listing(part),
+            _ => self.finish_listing(part),
         }
     }
 

@@ -6,7 +6,7 @@ use mcpwarrant_document::text::{counted, shorten};
 use mcpwarrant_model::{Node, Part, Trait};
 use mcpwarrant_policy::Orders;
 
-use super::{Awaited, Guard, Subject, asking, listing};
+use super::{Awaited, Guard, Step, Subject, asking, listing};
 use crate::catalog::Page;
 use crate::message::{Edits, Parsed, Unreadable, edited, is_log_line, key_of, quoted};
 use crate::refusal::{Refusal, response_json};

@@ -14,7 +14,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use mcpwarrant_document::limits;
 use mcpwarrant_wire::http::{EVENT_STREAM, lossy};
-use mcpwarrant_wire::web::is_loopback;
+use mcpwarrant_wire::loopback::is_loopback;
 
 use super::Upstream;
 use super::dispatch::{ConnectionId, Context, Link, Proxy, State};

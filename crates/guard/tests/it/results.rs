@@ -157,7 +157,7 @@ fn what_is_not_text_for_the_model_passes_byte_for_byte() {
     );
     session.request("resources/read", json!({"uri": "ui://a/b"}));
     assert_eq!(session.result(page.clone()).last()["result"], page);
-    // The page is no intake, so a way out stays open.
+    // The model does not read the page, so a call that sends data out still passes.
     assert_eq!(session.call("send_email", json!({})).fate(), "passed");
 }
 

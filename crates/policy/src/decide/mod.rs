@@ -110,7 +110,7 @@ impl<'a> ReviewInput<'a> {
     }
 
     fn passed(&self, probe: RuleId) -> bool {
-        self.probes.iter().any(|(id, verdict)| *id == probe && verdict.passed())
+        self.probes.iter().any(|(id, verdict)| *id == probe && verdict.holds())
     }
 
     fn observed(&self, topic: Topic) -> Option<bool> {
