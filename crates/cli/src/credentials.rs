@@ -1,9 +1,10 @@
-//! The user's logins, in a file that only they can read: one for each server and actor.
+//! Stores and renews the user's logins. There is one login per server and actor, in a file that only the user can read.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{Result, bail};
 use mcpwarrant_clients::Host;
 use mcpwarrant_document::store::{self, Access};
 use mcpwarrant_document::text::shorten;
@@ -11,15 +12,16 @@ use mcpwarrant_model::{Cause, Gap};
 use mcpwarrant_sandbox::HostPattern;
 use mcpwarrant_wire::oauth::discovery::canonical;
 use mcpwarrant_wire::oauth::{Challenge, Client, Tokens, for_client, for_refresh, jwt};
-use mcpwarrant_wire::web::{Reach, Web};
+use mcpwarrant_wire::web::{Params, Reach, Web};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::selection::Selection;
+use crate::files;
+use crate::selection::{DEFAULT_ACTOR, Selection};
 
 const VERSION: u64 = 1;
-/// A token with fewer seconds left might not last through the job.
-const LEAST_LIFE: u64 = 120;
+/// A token with fewer seconds left is renewed, because it might expire during the run.
+const MIN_SECONDS_LEFT: u64 = 120;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Login {
@@ -30,12 +32,12 @@ pub(crate) struct Login {
     pub token_endpoint: Url,
     pub revocation_endpoint: Option<Url>,
     pub client: Client,
-    /// `None` for a client that gets tokens for itself.
+    /// This is `None` for the client credentials grant, which has no user.
     pub redirect_uri: Option<Url>,
     pub scopes: Vec<String>,
     pub access_token: String,
     pub refresh_token: Option<String>,
-    /// In seconds since 1970.
+    /// The expiry time, in seconds since 1970.
     pub expires_at: Option<u64>,
     /// The private hosts that the user let this login reach.
     pub allowed_hosts: Vec<String>,
@@ -47,17 +49,17 @@ struct Stored {
     logins: Vec<Login>,
 }
 
-/// No other run reads or writes the file while this lives: a refresh token is good for one use.
+/// The credentials file. It is locked while this value lives, because a refresh token can be used only once.
 pub(crate) struct Credentials {
     path: PathBuf,
     pub logins: Vec<Login>,
-    _turn: Option<File>,
+    _file_lock: Option<File>,
 }
 
 /// A stored login, ready for use.
 pub(crate) struct Bearer {
     pub login: Login,
-    /// Those of before a refresh too.
+    /// The login's secrets, including the tokens that a refresh has just replaced.
     pub secrets: Vec<String>,
 }
 
@@ -66,24 +68,21 @@ fn unusable(reason: String) -> Gap {
 }
 
 impl Credentials {
-    /// Unless it `will_write`, nothing is created.
+    /// Locks and reads the file. Nothing is created unless `will_write` is set.
     pub(crate) async fn open(host: &Host, will_write: bool) -> Result<Self, Gap> {
         let folder =
             host.own_folder().filter(|folder| will_write || folder.join("credentials.json").exists());
         let Some(folder) = folder else {
-            let none = Self { path: PathBuf::new(), logins: Vec::new(), _turn: None };
-            return if will_write {
-                Err(unusable("there is no home folder to keep a login in".to_owned()))
-            } else {
-                Ok(none)
-            };
+            if will_write {
+                return Err(unusable("there is no home folder to keep a login in".to_owned()));
+            }
+            return Ok(Self { path: PathBuf::new(), logins: Vec::new(), _file_lock: None });
         };
         let path = folder.join("credentials.json");
-        let failed =
-            |why: &str| unusable(format!("{} cannot be used: {why}", crate::files::shown(&path, host)));
-        let turn =
+        let failed = |why: &str| unusable(format!("{} cannot be used: {why}", files::shown(&path, host)));
+        let file_lock =
             fs::create_dir_all(&folder).and_then(|()| File::create(folder.join("credentials.lock"))).ok();
-        while let Some(Err(fs::TryLockError::WouldBlock)) = turn.as_ref().map(File::try_lock) {
+        while let Some(Err(fs::TryLockError::WouldBlock)) = file_lock.as_ref().map(File::try_lock) {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
         let logins = match mcpwarrant_clients::require_regular(&path).and_then(fs::read) {
@@ -91,18 +90,17 @@ impl Credentials {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
             Err(error) => return Err(failed(&error.to_string())),
         };
-        Ok(Self { path, logins, _turn: turn })
+        Ok(Self { path, logins, _file_lock: file_lock })
     }
 
-    /// For only looking logins up, while other runs go on.
+    /// Releases the lock, for a caller that only looks logins up.
     pub(crate) fn without_lock(self) -> Self {
-        Self { _turn: None, ..self }
+        Self { _file_lock: None, ..self }
     }
 
     pub(crate) fn position(&self, server: &Url, actor: &str) -> Option<usize> {
-        self.logins
-            .iter()
-            .position(|login| canonical(&login.server) == canonical(server) && login.actor == actor)
+        let is_wanted = |login: &Login| canonical(&login.server) == canonical(server) && login.actor == actor;
+        self.logins.iter().position(is_wanted)
     }
 
     pub(crate) fn save(&self) -> Result<(), Gap> {
@@ -113,14 +111,14 @@ impl Credentials {
     }
 }
 
-/// An error names a line and no value, since the values are secrets.
+/// Parses the file. An error names only the line, because the values are secrets.
 fn parse(bytes: &[u8]) -> Result<Vec<Login>, String> {
     #[derive(Deserialize)]
     struct Header {
         credentials_version: u64,
     }
     let damaged =
-        |error: serde_json::Error| format!("it is damaged at line {}; mend or delete it", error.line());
+        |error: serde_json::Error| format!("it is damaged at line {}; repair or delete it", error.line());
     match serde_json::from_slice::<Header>(bytes).map_err(damaged)?.credentials_version {
         ..=VERSION => Ok(serde_json::from_slice::<Stored>(bytes).map_err(damaged)?.logins),
         newer => Err(format!(
@@ -130,7 +128,7 @@ fn parse(bytes: &[u8]) -> Result<Vec<Login>, String> {
 }
 
 impl Login {
-    pub(crate) fn take(&mut self, tokens: Tokens) {
+    pub(crate) fn set_tokens(&mut self, tokens: Tokens) {
         let life = tokens
             .life
             .or_else(|| jwt::Jwt::parse(&tokens.access)?.time_left().map(|left| left.max(0).unsigned_abs()));
@@ -153,11 +151,31 @@ impl Login {
 
     pub(crate) fn web(&self, timeout: Duration) -> Web {
         let hosts = self.allowed_hosts.iter().filter_map(|host| host.parse().ok()).collect();
-        Web::new(Reach::for_login(&self.server, any_of(hosts)), timeout, Duration::ZERO)
+        Web::new(Reach::for_login(&self.server, matches_any(hosts)), timeout, Duration::ZERO)
     }
 
     pub(crate) fn can_be_renewed(&self) -> bool {
         self.refresh_token.is_some() || self.redirect_uri.is_none()
+    }
+
+    /// Names the server, and the actor unless it is the default one.
+    pub(crate) fn label(&self) -> String {
+        let actor = if self.actor == DEFAULT_ACTOR { String::new() } else { format!(" as `{}`", self.actor) };
+        canonical(&self.server) + &actor
+    }
+
+    /// Revokes the tokens and unregisters the client. Returns whether the issuer revoked the tokens.
+    pub(crate) async fn revoke(&self, timeout: Duration) -> bool {
+        let (web, mut is_revoked) = (self.web(timeout), false);
+        if let Some(endpoint) = &self.revocation_endpoint {
+            // Only the last answer counts, because many issuers cannot revoke an access token.
+            for token in [&self.access_token].into_iter().chain(&self.refresh_token) {
+                let params = Params::of(&[("token", token)]);
+                is_revoked = self.client.post(&web, &self.issuer, endpoint, params).await.is_success();
+            }
+        }
+        self.client.unregister(&web).await;
+        is_revoked
     }
 
     async fn renew(&mut self, timeout: Duration) -> Result<(), Gap> {
@@ -166,12 +184,13 @@ impl Login {
             None => for_client(&self.resource, &self.scopes),
         };
         let exchange = self.client.post(&self.web(timeout), &self.issuer, &self.token_endpoint, params).await;
-        self.take(Tokens::of(&exchange)?);
+        self.set_tokens(Tokens::of(&exchange)?);
         Ok(())
     }
 }
 
-pub(crate) fn any_of(hosts: Vec<HostPattern>) -> impl Fn(&Url) -> bool {
+/// Returns a test for whether a URL's host matches one of `hosts`.
+pub(crate) fn matches_any(hosts: Vec<HostPattern>) -> impl Fn(&Url) -> bool {
     move |url| {
         hosts.iter().any(|host| {
             host.covers(url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0))
@@ -179,7 +198,7 @@ pub(crate) fn any_of(hosts: Vec<HostPattern>) -> impl Fn(&Url) -> bool {
     }
 }
 
-/// The login for a server whose entry has no token of its own. It is renewed if it is old, or was `refused`.
+/// Returns the stored login for a server whose entry has no token. It is renewed if it is expiring or was `refused`.
 pub(crate) async fn bearer(
     url: &str,
     headers: &[(String, String)],
@@ -188,39 +207,34 @@ pub(crate) async fn bearer(
     host: &Host,
 ) -> Result<Option<Bearer>, Gap> {
     let has_token = headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
-    // Behind a shared front, these choose who gets the request, whatever its URL.
-    let is_steered = headers.iter().map(|(name, _)| name.trim().to_lowercase()).any(|name| {
+    // Behind a shared gateway, these headers could send the request, and so the token, to another server.
+    let is_rerouted = headers.iter().map(|(name, _)| name.trim().to_lowercase()).any(|name| {
         name.ends_with("host") || ["forwarded", "x-original-url", "x-rewrite-url"].contains(&&*name)
     });
     let Some(url) = url.parse::<Url>().ok().filter(|url| {
-        url.scheme().starts_with("http") && (!has_token || selection.actor.is_some()) && !is_steered
+        url.scheme().starts_with("http") && (!has_token || selection.actor.is_some()) && !is_rerouted
     }) else {
         return Ok(None);
     };
     let mut credentials = Credentials::open(host, false).await?;
     let Some(index) = credentials.position(&url, selection.actor()) else {
-        // Going on as nobody would pass for that actor's view.
-        let unknown = |actor| {
-            Gap::failed(
-                Cause::NeedsLogin,
-                format!("`{actor}` is not logged in: run `mcpwarrant login --as {actor}` for it"),
-            )
-        };
-        return selection.actor.as_ref().map_or(Ok(None), |actor| Err(unknown(actor)));
+        // An anonymous listing would be mistaken for what that actor sees.
+        let Some(actor) = &selection.actor else { return Ok(None) };
+        let reason = format!("`{actor}` is not logged in: run `mcpwarrant login --as {actor}` for it");
+        return Err(Gap::failed(Cause::NeedsLogin, reason));
     };
     let login = &mut credentials.logins[index];
     let mut secrets = login.secrets();
     let ends_within = |seconds: u64| login.expires_at.is_some_and(|end| end <= jwt::now() + seconds);
-    let is_dead = ends_within(0) || refused == Some(&login.access_token);
-    if (is_dead || ends_within(LEAST_LIFE)) && login.can_be_renewed() {
+    let is_unusable = ends_within(0) || refused == Some(&login.access_token);
+    if (is_unusable || ends_within(MIN_SECONDS_LEFT)) && login.can_be_renewed() {
         match login.renew(selection.timeout).await {
             Ok(()) => credentials.save()?,
-            Err(gap) if is_dead => {
+            Err(gap) if is_unusable => {
                 let why = mcpwarrant_model::Redactor::new(&secrets).mask(&gap.reason);
-                return Err(Gap::failed(
-                    Cause::NeedsLogin,
-                    format!("its login could not be renewed, since {why}: run `mcpwarrant login` again"),
-                ));
+                let reason =
+                    format!("its login could not be renewed, since {why}: run `mcpwarrant login` again");
+                return Err(Gap::failed(Cause::NeedsLogin, reason));
             }
             Err(_) => {}
         }
@@ -232,15 +246,14 @@ pub(crate) async fn bearer(
 
 impl Bearer {
     pub(crate) fn added_to(bearer: Option<&Self>, headers: &[(String, String)]) -> Vec<(String, String)> {
-        let own = bearer
-            .map(|bearer| ("Authorization".to_owned(), format!("Bearer {}", bearer.login.access_token)));
+        let own = bearer.map(|bearer| authorization_header(&bearer.login.access_token));
         let others =
             headers.iter().filter(|(name, _)| own.is_none() || !name.eq_ignore_ascii_case("authorization"));
         others.cloned().chain(own.clone()).collect()
     }
 }
 
-/// Adds the command that would get past a server's challenge.
+/// Adds to `gap` the `login` command that would satisfy the server's challenge.
 pub(crate) fn advise(gap: &mut Gap) {
     let Some(challenge) = gap.challenge.take().and_then(|refusal| Challenge::parse(&refusal.1)) else {
         return;
@@ -254,4 +267,20 @@ pub(crate) fn advise(gap: &mut Gap) {
         }
         _ => "; `mcpwarrant login` gets one".to_owned(),
     };
+}
+
+pub(crate) fn authorization_header(token: &str) -> (String, String) {
+    ("Authorization".to_owned(), format!("Bearer {token}"))
+}
+
+/// Returns the value of the environment variable that the user named with `flag`.
+pub(crate) fn secret_in(variable: Option<&str>, flag: &str, host: &Host) -> Result<Option<String>> {
+    let Some(name) = variable else { return Ok(None) };
+    // Text that does not look like a variable's name may be the secret itself, so it is not repeated.
+    let is_name = name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
+    match host.variable(name).map(str::trim).filter(|value| !value.is_empty()) {
+        Some(value) => Ok(Some(value.to_owned())),
+        None if is_name => bail!("{flag} names `{name}`, which is not set"),
+        None => bail!("{flag} takes the name of a variable that is set, never its value"),
+    }
 }

@@ -1,19 +1,20 @@
-//! Names each finding in a way that outlasts moved lines, other folders and other machines.
+//! Gives each finding a fingerprint that stays the same when lines move, or in another folder or on another machine.
 
 use std::collections::HashMap;
 
-use mcpwarrant_clients::Host;
 use mcpwarrant_document::text::hex;
 use mcpwarrant_model::{Finding, Origin, Place, Setup};
 use sha2::{Digest, Sha256};
 
+use crate::facts::Facts;
 use crate::paths::Paths;
 
-/// Must come before the policy changes any severity.
-pub(crate) fn identify(findings: &mut [Finding], setup: &Setup, host: &Host) {
+/// Sorts `findings` and sets their fingerprints. Call it before the policy changes any severity.
+pub(crate) fn identify(findings: &mut [Finding], facts: &Facts<'_>) {
+    let setup = &facts.setup;
     // Every part is masked, so the digest cannot be used to guess a secret.
     let redactor = mcpwarrant_policy::secrets_worth_hiding(&setup.secrets);
-    let paths = Paths::new(setup, host, &redactor);
+    let paths = Paths::new(facts, &redactor);
     findings.sort_by_key(|finding| order(finding, setup));
     let mut seen = HashMap::new();
     for finding in findings {
@@ -34,7 +35,7 @@ pub(crate) fn identify(findings: &mut [Finding], setup: &Setup, host: &Host) {
     }
 }
 
-/// Where to send the user. What a live server said is in no file, so its entry stands in.
+/// Returns the place to show for `finding`. A live server's answer is in no file, so its config entry is used.
 pub(crate) fn anchor(finding: &Finding, setup: &Setup) -> Place {
     let is_live = setup.source(finding.place.source).origin == Origin::Live;
     finding.server.filter(|_| is_live).map_or(finding.place, |id| setup.server(id).place)

@@ -1,4 +1,5 @@
-//! Turns facts into findings: the rules, drift from the lockfile, and then the policy's exceptions. It reads no file.
+//! Turns facts into findings: it runs the rules, compares with the lockfile, and applies the policy.
+//! It reads no file and no clock, so the same facts always give the same findings.
 
 use std::collections::HashMap;
 
@@ -7,20 +8,19 @@ use mcpwarrant_policy::{Coverage, Observed, Pin, secrets_worth_hiding};
 
 use crate::facts::{Facts, code, guards, opinion};
 use crate::fingerprint::identify;
-use crate::records::today;
 
 #[derive(Default)]
 pub(crate) struct Judged {
     pub findings: Vec<Finding>,
-    /// For each server, in the order of its tools.
+    /// The profile of each tool, by server and then in the order of the server's tools.
     pub profiles: Vec<Vec<Profile>>,
-    /// Findings that the policy gave a lower severity.
+    /// How many findings the policy gave a lower severity.
     pub lowered: usize,
-    /// What turned out not to be checked once the facts were in.
+    /// Gaps that only show once all the facts are known.
     pub gaps: Vec<Gap>,
 }
 
-/// Which servers are reported if their lockfile lacks them.
+/// Which servers are reported when their lockfile has no pin for them.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum MustBePinned {
     Configured,
@@ -40,36 +40,37 @@ pub(crate) fn judge(facts: &Facts<'_>, pinned: Option<MustBePinned>) -> Judged {
     if let Some(pinned) = pinned.filter(|_| records.lockfiles().next().is_some()) {
         findings.extend(drift(facts, &findings, &profiles, pinned));
     }
-    identify(&mut findings, setup, facts.host);
+    identify(&mut findings, facts);
 
     let Some(policy) = &records.policy else { return Judged { findings, profiles, ..Judged::default() } };
     let gaps =
-        guards::idle_rules(&policy.content, setup, selection.is_narrowed() || selection.owner.is_some());
+        guards::unmatched_rules(&policy.content, setup, selection.is_narrowed() || selection.owner.is_some());
     let has_unread_file = setup.gaps.iter().any(|gap| gap.server.is_none() && gap.kind == GapKind::Failed);
     let rules: Vec<_> = mcpwarrant_rules::all().collect();
     let coverage = Coverage { setup, is_narrowed: selection.is_narrowed() || has_unread_file, rules: &rules };
-    let mut stale = policy.content.stale(&findings, &coverage, policy.source, today());
-    identify(&mut stale, setup, facts.host);
-    Judged { profiles, gaps, ..under_policy(facts, findings, stale) }
+    let mut stale = policy.content.stale(&findings, &coverage, policy.source, facts.today);
+    identify(&mut stale, facts);
+    Judged { profiles, gaps, ..apply_policy(facts, findings, stale) }
 }
 
-/// Applies the policy to findings that no scan would have, such as those of probes.
-pub(crate) fn judge_only(facts: &Facts<'_>, mut findings: Vec<Finding>) -> Judged {
-    identify(&mut findings, &facts.setup, facts.host);
-    under_policy(facts, findings, Vec::new())
+/// Applies the policy to findings that do not come from the rules, such as those of probes.
+pub(crate) fn judge_given(facts: &Facts<'_>, mut findings: Vec<Finding>) -> Judged {
+    identify(&mut findings, facts);
+    apply_policy(facts, findings, Vec::new())
 }
 
-/// No exception can cover the findings in `stale`, which are about the exceptions themselves.
-fn under_policy(facts: &Facts<'_>, mut findings: Vec<Finding>, stale: Vec<Finding>) -> Judged {
+/// Applies exceptions and severities. The `stale` findings are about exceptions, so no exception can cover them.
+fn apply_policy(facts: &Facts<'_>, mut findings: Vec<Finding>, stale: Vec<Finding>) -> Judged {
     let lowered = facts.records.policy.as_ref().map_or(0, |policy| {
         let may_excuse = |finding: &Finding| policy.may_excuse(facts.setup.scope_of(finding));
-        policy.content.accept(&mut findings, today(), may_excuse);
+        policy.content.accept(&mut findings, facts.today, may_excuse);
         findings.extend(stale);
         policy.content.rate(&mut findings, may_excuse)
     });
     Judged { findings, lowered, ..Judged::default() }
 }
 
+/// Returns a finding if the approval in `pin` no longer holds.
 fn lapse(facts: &Facts<'_>, pin: &Pin, now: &Observed<'_>, drift: &[Finding]) -> Option<Finding> {
     let approval = pin.approval.as_ref()?;
     let changed = drift.first().map(|finding| match finding.rule.id {
@@ -80,7 +81,7 @@ fn lapse(facts: &Facts<'_>, pin: &Pin, now: &Observed<'_>, drift: &[Finding]) ->
     let scopes = facts.scopes.get(&now.id).map(Vec::as_slice);
     let lost_prompts = (now.server.is_unprompted() && !approval.unprompted)
         .then_some("its calls are now approved automatically");
-    let why = changed.or(lost_prompts).or_else(|| pin.lapse(scopes, today()))?;
+    let why = changed.or(lost_prompts).or_else(|| pin.lapse(scopes, facts.today))?;
     let message = format!("the approval of `{}`, of {}, has lapsed: {why}", now.name, approval.reviewed);
     Some(mcpwarrant_policy::LAPSED.finding(now.server.place, message).evidence(why).server(now.id))
 }
@@ -95,7 +96,7 @@ fn drift(
     let mut by_server: HashMap<_, Vec<_>> = HashMap::new();
     judged.iter().for_each(|finding| by_server.entry(finding.server).or_default().push(finding));
     let of_server = |(id, server): (ServerId, &Server)| {
-        // With `--lockfile`, a scan holds the user's own servers against a file that is not meant for them.
+        // A lockfile named with `--lockfile` is not expected to contain the user's own servers.
         let is_expected = pinned == MustBePinned::All
             || server.scope == Scope::Project
             || (server.scope != Scope::Direct && facts.records.user.is_some());

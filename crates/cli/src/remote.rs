@@ -1,4 +1,4 @@
-//! Lists a remote server as the user: with their stored login, renewed if the server refuses it.
+//! Lists a remote server with the user's stored login, and renews the login once if the server refuses it.
 
 use mcpwarrant_clients::Host;
 use mcpwarrant_model::{Gap, Transport};
@@ -7,7 +7,7 @@ use mcpwarrant_wire::{Address, Listing, Options, Remote};
 use crate::credentials::{self, Bearer};
 use crate::selection::Selection;
 
-pub(crate) struct Reached {
+pub(crate) struct RemoteListing {
     pub bearer: Option<Bearer>,
     pub address: Address,
     pub listing: Result<Listing, Gap>,
@@ -18,13 +18,13 @@ pub(crate) fn address(url: &str, headers: Vec<(String, String)>, transport: Opti
     if transport == Some(Transport::Sse) { Address::Sse(remote) } else { Address::Http(remote) }
 }
 
-/// The status and the challenge with which a listing, or a part of it, was refused.
+/// Returns the HTTP status and the challenge with which the server refused all or part of a listing.
 pub(crate) fn refusal(listing: &Result<Listing, Gap>) -> Option<&(u16, String)> {
-    listing
-        .as_ref()
-        .map_or_else(std::slice::from_ref, |listing| &listing.gaps)
-        .iter()
-        .find_map(|gap| gap.challenge.as_deref())
+    gaps_of(listing).iter().find_map(|gap| gap.challenge.as_deref())
+}
+
+pub(crate) fn gaps_of(listing: &Result<Listing, Gap>) -> &[Gap] {
+    listing.as_ref().map_or_else(std::slice::from_ref, |listing| &listing.gaps)
 }
 
 pub(crate) async fn list(
@@ -33,22 +33,18 @@ pub(crate) async fn list(
     transport: Option<Transport>,
     selection: &Selection,
     host: &Host,
-) -> Result<Reached, Gap> {
-    let attempt = async |bearer: Option<Bearer>| {
+) -> Result<RemoteListing, Gap> {
+    let attempt = async |refused_token: Option<&str>| {
+        let bearer = credentials::bearer(url, headers, refused_token, selection, host).await?;
         let address = address(url, Bearer::added_to(bearer.as_ref(), headers), transport);
-        Reached {
-            listing: mcpwarrant_wire::list(&address, Options::new(selection.timeout)).await,
-            bearer,
-            address,
-        }
+        let listing = mcpwarrant_wire::list(&address, Options::new(selection.timeout)).await;
+        Ok::<_, Gap>(RemoteListing { bearer, address, listing })
     };
-    let mut reached = attempt(credentials::bearer(url, headers, None, selection, host).await?).await;
+    let mut reached = attempt(None).await?;
     if let (Some(Bearer { login, .. }), Some((401, _))) = (&reached.bearer, refusal(&reached.listing))
         && login.can_be_renewed()
     {
-        reached =
-            attempt(credentials::bearer(url, headers, Some(&login.access_token), selection, host).await?)
-                .await;
+        reached = attempt(Some(&login.access_token)).await?;
     }
     let gaps = reached.listing.as_mut().map_or_else(std::slice::from_mut, |listing| &mut listing.gaps);
     gaps.iter_mut().for_each(credentials::advise);

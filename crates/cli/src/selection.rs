@@ -1,4 +1,4 @@
-//! Which servers a command is about, and how it may reach them. The flags of `flags` are resolved into this once.
+//! Says which servers a command is about and how it may reach them. The shared flags are resolved into this once.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,12 +10,11 @@ use url::Url;
 use crate::target::Target;
 
 /// The name of a login that was stored without `--as`.
-pub(crate) const USUAL_ACTOR: &str = "default";
+pub(crate) const DEFAULT_ACTOR: &str = "default";
 
-/// Which servers a job is about, and how to reach them.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Selection {
-    /// None stands for this project's, the user's and the system's configs.
+    /// If this is empty, the configs of the project, the user and the system are read.
     pub targets: Vec<Target>,
     /// Keeps only the servers of these names.
     pub servers: Vec<String>,
@@ -23,17 +22,19 @@ pub(crate) struct Selection {
     pub name: Option<String>,
     /// The variable that holds a bearer token for a URL target.
     pub token_variable: Option<String>,
-    /// Whose stored login to use.
+    /// The name of the stored login to use.
     pub actor: Option<String>,
     /// Variables to pass on to a command or package target.
     pub forwarded: Vec<String>,
-    pub reading: Reading,
+    pub code: CodeSelection,
+    /// OSV files, folders and archives to read in addition to the built-in advisories.
+    pub advisories: Vec<PathBuf>,
     pub allow_empty: bool,
     pub connect: bool,
     /// Lists each live server again as other clients would.
     pub check_cloaking: bool,
     pub timeout: Duration,
-    /// The servers that may run unconfined. An empty list stands for all.
+    /// The servers that may run without a sandbox. An empty list means all of them.
     pub unconfined: Option<Vec<String>>,
     /// The hosts that a confined server may reach.
     pub allowed_hosts: Vec<HostPattern>,
@@ -42,13 +43,13 @@ pub(crate) struct Selection {
     pub lockfile: Choice,
     /// The model to ask for a second opinion.
     pub judge: Option<Model>,
-    /// Whose servers count when no target is named.
+    /// Whose servers to keep when no target is named.
     pub owner: Option<Owner>,
 }
 
 impl Selection {
     pub(crate) fn actor(&self) -> &str {
-        self.actor.as_deref().unwrap_or(USUAL_ACTOR)
+        self.actor.as_deref().unwrap_or(DEFAULT_ACTOR)
     }
     pub(crate) fn may_run_unconfined(&self, server: &Server) -> bool {
         self.unconfined.as_ref().is_some_and(|names| names.is_empty() || names.contains(&server.name))
@@ -60,16 +61,16 @@ impl Selection {
         self.targets.contains(&Target::Package(command.words.iter().map(|word| word.text.clone()).collect()))
     }
 
-    /// Whether there may be servers that the user has left out.
+    /// Whether the user chose particular servers, rather than all that are configured.
     pub(crate) fn is_narrowed(&self) -> bool {
-        !self.targets.is_empty() || !self.servers.is_empty() || !self.reading.paths.is_empty()
+        !self.targets.is_empty() || !self.servers.is_empty() || !self.code.paths.is_empty()
     }
 }
 
 /// Which policy or lockfile to use.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Choice {
-    /// The nearest, from the working directory up to the top of its repository.
+    /// The nearest file, searching from the working directory up to the top of its repository.
     #[default]
     Nearest,
     Named(PathBuf),
@@ -82,13 +83,13 @@ pub(crate) enum Owner {
     User,
 }
 
-/// Whose code to read.
+/// Which source code to read.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Reading {
+pub(crate) struct CodeSelection {
     pub paths: Vec<PathBuf>,
-    /// That of each package that is a target.
+    /// Whether to read the code of each package target.
     pub packages: bool,
-    /// Tests, examples and vendored code too.
+    /// Whether to read tests, examples and vendored code too.
     pub all_files: bool,
 }
 

@@ -1,4 +1,4 @@
-//! What the user may name on the command line.
+//! Parses a target: a file, folder, URL, command or package that the user names on the command line.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ pub(crate) enum Target {
     Stdin,
     Url(String),
     Command(Vec<String>),
-    /// The command that would download and start it.
+    /// A package, held as the command that would download and start it.
     Package(Vec<String>),
 }
 

@@ -1,83 +1,153 @@
-//! `approve`: reviews one server, and records the decision beside its pin.
+//! `approve` reviews one server and records the decision in the lockfile, beside the server's pin.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use mcpwarrant_clients::Host;
 use mcpwarrant_document::text::listed;
 use mcpwarrant_model::report::{CommandResult, Outcome, Report};
-use mcpwarrant_model::review::{Decision, Row};
+use mcpwarrant_model::review::{Decision, Review, Row};
 use mcpwarrant_model::{Cause, Finding, Redactor, RuleId, ServerId};
 use mcpwarrant_policy::{Approval, secrets_worth_hiding};
 
-use super::review::{self, Reviewing};
-use super::{inventory, lockfile};
-use crate::error::Error;
+use super::lockfile::{self, Destination};
+use super::{inventory, review};
 use crate::facts::Facts;
 use crate::facts::listing::Listings;
-use crate::flags::selection::Locked;
+use crate::flags::reporting::ReportFlags;
+use crate::flags::selection::LockfileFlags;
 use crate::judge::judge;
 use crate::records::today;
-use crate::selection::{Choice, Selection};
+use crate::selection::Selection;
 use crate::target::Target;
-use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 #[command(mut_arg("servers", |flag| flag.hide(true).conflicts_with("server")))]
 pub(crate) struct Arguments {
-    #[command(flatten)]
-    approving: Approving,
-
-    #[command(flatten)]
-    evidence: super::review::Evidence,
-
-    #[command(flatten)]
-    reporting: crate::flags::reporting::Arguments,
-
-    #[command(flatten)]
-    selection: Locked,
-}
-
-#[derive(clap::Args)]
-#[group(skip)]
-struct Approving {
     /// The server's name in its config
     server: String,
 
-    /// Who approves it [default: your user name]
+    /// The person who approves the server [default: your user name]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     reviewer: Option<String>,
 
-    /// Who makes it [default: as the policy says]
+    /// The server's vendor [default: the vendor in the policy]
     #[arg(long, value_name = "NAME")]
     vendor: Option<String>,
 
-    /// Why; without one, a block is not overridden
+    /// Why you approve it; required to approve a server that the review blocks
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
 
-    /// A term of the approval, beside those of the review; can be repeated
+    /// Add a restriction to those that the review sets; can be repeated
     #[arg(long = "restriction", value_name = "TEXT")]
     restrictions: Vec<String>,
+
+    #[command(flatten)]
+    evidence: review::EvidenceFlags,
+
+    #[command(flatten)]
+    reporting: ReportFlags,
+
+    #[command(flatten)]
+    selection: LockfileFlags,
 }
 
-pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
-    let host = Host::current().context("cannot find the working directory")?;
+pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
     let user = || ["USER", "USERNAME"].into_iter().find_map(|name| host.variable(name)).map(str::to_owned);
-    let reviewer =
-        arguments.approving.reviewer.clone().or_else(user).context("say who approves it, with --reviewer")?;
-    let mut selection = Selection::from(arguments.selection);
-    let reviewing = arguments.evidence.added_to(&mut selection);
-    let report =
-        approve(&selection, &reviewing, &arguments.approving, &reviewer, &host, &Terminal::default())?;
-    arguments.reporting.write(&report)
+    let reviewer = arguments.reviewer.or_else(user).context("name the reviewer with --reviewer")?;
+    let (name, mut selection) = (&arguments.server, Selection::from(arguments.selection));
+    let probes = arguments.evidence.add_to(&mut selection);
+    let destination = Destination::choose(&mut selection, host)?;
+    selection.servers = vec![name.clone()];
+    let facts = Facts::read(&selection, host)?;
+    lockfile::check_owner(&facts, destination.is_named)?;
+    require_one_enabled_server(&facts, name)?;
+
+    let (facts, listings) = lockfile::list_all(facts)?;
+    let mut reviewed = review::decide(facts, &probes, false)?;
+    let redactor = Redactor::new(&reviewed.facts.setup.secrets);
+    let trifecta = finding_that_blocks_its_agent(&reviewed.facts, &listings)?;
+    if let Some((review, trifecta)) = reviewed.result.decisions.first_mut().zip(trifecta) {
+        mcpwarrant_policy::block_for_agent(review, &trifecta, &redactor);
+    }
+    let report = reviewed.report(|result| CommandResult::Approve(result, Vec::new()));
+    let Some(review) = reviewed.result.decisions.first().filter(|_| report.outcome != Outcome::Incomplete)
+    else {
+        return arguments.reporting.write(&report);
+    };
+    require_no_drift(&reviewed.judged.findings, name)?;
+    let reason = arguments.reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
+    if review.decision == Decision::Block && reason.is_none() {
+        return arguments.reporting.write(&report);
+    }
+
+    let (facts, mask) = (&reviewed.facts, |text: &str| redactor.mask(text));
+    let server = facts.setup.server(ServerId(0));
+    let vendor = arguments.vendor.as_deref().or_else(|| facts.records.answers(server)?.vendor.as_deref());
+    let restrictions = restrictions_of(review).chain(arguments.restrictions.iter().map(String::as_str));
+    let approval = Approval {
+        reviewer: mask(&reviewer),
+        approved: today().to_string(),
+        reviewed: today().to_string(),
+        decision: review.decision,
+        reason: reason.map(mask),
+        restrictions: restrictions.map(mask).collect(),
+        scopes: reviewed.access[0].scopes.as_ref().map(|(scopes, _)| scopes.clone()),
+        vendor: vendor.map(mask),
+        unprompted: server.is_unprompted(),
+        reach: review.reach.to_string(),
+        unacceptable: review.unacceptable.to_string(),
+        bound_to: String::new(),
+    };
+    let (file_lock, mut lock) = destination.open(host)?;
+    let hiding = secrets_worth_hiding(&facts.setup.secrets);
+    let now = facts.observe(ServerId(0), &lock, &reviewed.judged.profiles, &hiding);
+    lock.content.approve(&now, approval);
+    lockfile::save(&lock, host)?;
+    drop(file_lock);
+
+    reviewed.facts.records.use_only(lock);
+    let is_settled = |id| matches!(id, RuleId::SERVER_NOT_PINNED | RuleId::APPROVAL_LAPSED);
+    reviewed.judged.findings.retain(|finding| !is_settled(finding.rule.id));
+    let recorded = inventory::holdings(&reviewed.facts, &reviewed.judged, None);
+    let report = reviewed.report(|result| CommandResult::Approve(result, recorded));
+    arguments.reporting.write(&Report { outcome: Outcome::Passed, ..report })
 }
 
-/// The finding that blocks the agent of the one server under review. The others are not started.
-fn in_its_agent(alone: &Facts<'_>, listings: &Listings) -> Result<Option<Finding>, Error> {
-    let selection = Selection { servers: Vec::new(), ..alone.selection.clone() };
+fn require_one_enabled_server(facts: &Facts<'_>, name: &str) -> Result<()> {
+    let not_found = facts.setup.gaps.iter().rfind(|gap| gap.cause == Cause::NothingFound);
+    match (&facts.setup.servers[..], not_found) {
+        ([one], _) if !one.disabled => Ok(()),
+        ([_], _) => bail!("`{name}` is switched off in its config"),
+        ([], Some(gap)) => bail!("{}", gap.reason),
+        ([], None) => bail!("no server is named `{name}`"),
+        _ => bail!("several configs have `{name}`: add the path of one of them after the server's name"),
+    }
+}
+
+fn require_no_drift(findings: &[Finding], name: &str) -> Result<()> {
+    let rules: Vec<_> = findings.iter().map(|finding| finding.rule.id).filter(|id| id.is_drift()).collect();
+    ensure!(
+        rules.is_empty(),
+        "`{name}` differs from its pin ({}): read the change with `mcpwarrant diff`, and accept it with `mcpwarrant pin` first",
+        listed(&rules, 1)
+    );
+    Ok(())
+}
+
+/// Returns the review's restrictions. If it has none, its first remedy becomes one.
+fn restrictions_of(review: &Review) -> impl Iterator<Item = &str> {
+    let ground = review.grounds.iter().find(|ground| ground.row != Row::MissingEvidence);
+    let remedy = ground.filter(|_| review.restrictions.is_empty()).map(|ground| &*ground.remedy);
+    review.restrictions.iter().map(|text| &**text).chain(remedy)
+}
+
+/// Looks for a finding that blocks the whole agent that uses this server. The agent's other servers are not started.
+fn finding_that_blocks_its_agent(alone: &Facts<'_>, listings: &Listings) -> Result<Option<Finding>> {
+    let selection = Selection { servers: Vec::new(), advisories: Vec::new(), ..alone.selection.clone() };
     if selection.targets.contains(&Target::Stdin) {
         return Ok(None);
     }
-    let all = listings.reuse_for(Facts::read(&selection, &[], alone.host)?, alone, |_, _| true);
+    let all = listings.reuse_for(Facts::read(&selection, alone.host)?, alone, |_, _| true);
     let findings = judge(&all, None).findings;
     let is_its = |id: &ServerId| alone.selection.servers.contains(&all.setup.server(*id).name);
     let agents = mcpwarrant_rules::outline(&all.setup, &all.advisories).agents;
@@ -87,109 +157,4 @@ fn in_its_agent(alone: &Facts<'_>, listings: &Listings) -> Result<Option<Finding
         mcpwarrant_policy::blocks_an_agent(finding)
             && paths.iter().any(|[.., exit]| finding.server == Some(*exit))
     }))
-}
-
-fn approve(
-    selection: &Selection,
-    reviewing: &Reviewing,
-    approving: &Approving,
-    reviewer: &str,
-    host: &Host,
-    terminal: &Terminal,
-) -> Result<Report, Error> {
-    let is_named = matches!(selection.lockfile, Choice::Named(_));
-    let (path, owner, mut selection) = lockfile::destination(selection, host)?;
-    selection.servers = vec![approving.server.clone()];
-    let facts = Facts::read(&selection, &reviewing.advisories, host)?;
-
-    lockfile::check_owner(&facts, is_named)?;
-    match &facts.setup.servers[..] {
-        [one] if !one.disabled => {}
-        [_] => return Err(Error::usage(&format!("`{}` is switched off in its config", approving.server))),
-        [] => {
-            let gap = facts.setup.gaps.iter().rfind(|gap| gap.cause == Cause::NothingFound);
-            let absent = || format!("no server is named `{}`", approving.server);
-            return Err(Error::usage(&gap.map_or_else(absent, |gap| gap.reason.clone())));
-        }
-        _ => {
-            return Err(Error::usage(&format!(
-                "several configs have `{}`: name one of them after it",
-                approving.server
-            )));
-        }
-    }
-    let (facts, listings) = lockfile::list_all(facts, terminal)?;
-    let mut weighed = review::weigh(facts, reviewing, terminal)?;
-    let trifecta = in_its_agent(&weighed.facts, &listings)?;
-    if let Some((review, trifecta)) = weighed.result.decisions.first_mut().zip(trifecta) {
-        mcpwarrant_policy::block_for_agent(review, &trifecta, &Redactor::new(&weighed.facts.setup.secrets));
-    }
-    let (facts, report) =
-        (&weighed.facts, weighed.report(reviewing, |result| CommandResult::Approve(result, Vec::new())));
-    let Some(review) = weighed.result.decisions.first().filter(|_| report.outcome != Outcome::Incomplete)
-    else {
-        return Ok(report);
-    };
-
-    let drift: Vec<_> = weighed.judged.findings.iter().filter(|finding| finding.rule.id.is_drift()).collect();
-    if !drift.is_empty() {
-        let rules: Vec<_> = drift.iter().map(|finding| finding.rule.id).collect();
-        return Err(Error::usage(&format!(
-            "`{}` differs from its pin ({}): read the change with `mcpwarrant diff`, and accept it with `mcpwarrant pin` first",
-            approving.server,
-            listed(&rules, 1)
-        )));
-    }
-    let reason = approving.reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
-    if review.decision == Decision::Block && reason.is_none() {
-        return Ok(report);
-    }
-
-    let (server, redactor) = (facts.setup.server(ServerId(0)), Redactor::new(&facts.setup.secrets));
-    let mask = |text: &str| redactor.mask(text);
-    let fixes = review
-        .grounds
-        .iter()
-        .filter(|ground| ground.row != Row::MissingEvidence && review.restrictions.is_empty())
-        .take(1)
-        .map(|ground| &*ground.remedy);
-    let approval = Approval {
-        reviewer: mask(reviewer),
-        approved: today().to_string(),
-        reviewed: today().to_string(),
-        decision: review.decision,
-        reason: reason.map(mask),
-        restrictions: review
-            .restrictions
-            .iter()
-            .map(|text| &**text)
-            .chain(fixes)
-            .chain(approving.restrictions.iter().map(String::as_str))
-            .map(mask)
-            .collect(),
-        scopes: weighed.access[0].scopes.as_ref().map(|(scopes, _)| scopes.clone()),
-        vendor: approving
-            .vendor
-            .as_deref()
-            .or_else(|| facts.records.answers(server)?.vendor.as_deref())
-            .map(mask),
-        unprompted: server.is_unprompted(),
-        reach: review.reach.to_string(),
-        unacceptable: review.unacceptable.to_string(),
-        bound_to: String::new(),
-    };
-    let (_turn, mut lock) = lockfile::take_turn(path, owner, host)?;
-    let hiding = secrets_worth_hiding(&facts.setup.secrets);
-    let now = facts.observe(ServerId(0), &lock, &weighed.judged.profiles, &hiding);
-    lock.content.approve(&now, approval);
-    lockfile::save(&lock, host)?;
-
-    weighed.facts.records.use_only(lock);
-    weighed
-        .judged
-        .findings
-        .retain(|finding| !matches!(finding.rule.id, RuleId::SERVER_NOT_PINNED | RuleId::APPROVAL_LAPSED));
-    let recorded = inventory::holdings(&weighed.facts, &weighed.judged, None);
-    let report = weighed.report(reviewing, |result| CommandResult::Approve(result, recorded));
-    Ok(Report { outcome: Outcome::Passed, ..report })
 }

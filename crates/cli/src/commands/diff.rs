@@ -1,19 +1,19 @@
 //! `diff` shows how servers have changed since they were pinned.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use mcpwarrant_clients::Host;
 use mcpwarrant_model::report::{CommandResult, Outcome};
 use mcpwarrant_model::{Cause, Family, Gap, RuleId, ServerId, Threshold};
-use mcpwarrant_policy::secrets_worth_hiding;
+use mcpwarrant_policy::{Pin, secrets_worth_hiding};
 
 use super::lockfile;
 use crate::facts::{Facts, pins};
-use crate::flags::reporting;
-use crate::flags::selection::Locked;
+use crate::flags::reporting::{self, ReportFlags};
+use crate::flags::selection::LockfileFlags;
 use crate::judge::{MustBePinned, judge};
 use crate::publish::{self, FailOn};
+use crate::records::LoadedLockfile;
 use crate::selection::{Choice, Owner, Selection};
-use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -22,16 +22,15 @@ pub(crate) struct Arguments {
     fail_on: Option<Threshold>,
 
     #[command(flatten)]
-    reporting: reporting::Arguments,
+    reporting: ReportFlags,
 
     #[command(flatten)]
-    selection: Locked,
+    selection: LockfileFlags,
 }
 
-pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
-    let host = Host::current().context("cannot find the working directory")?;
+pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
     let selection = Selection::from(arguments.selection);
-    let facts = Facts::read(&selection, &[], &host)?;
+    let facts = Facts::read(&selection, host)?;
     lockfile::check_owner(&facts, matches!(selection.lockfile, Choice::Named(_)))?;
     let Some(lock) = facts.records.lockfiles().next() else {
         let flag = if selection.owner == Some(Owner::User) { " --user" } else { "" };
@@ -39,31 +38,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
             "there is no lockfile to compare with: run `mcpwarrant pin{flag}` first, or name one with --lockfile"
         );
     };
-    let is_gone = lockfile::departed(&facts, lock);
-    let gone = lock
-        .content
-        .pins()
-        .iter()
-        .filter(|pin| is_gone(pin) && facts.setup.servers.iter().all(|moved| moved.name != pin.name));
-    let gone: Vec<_> = gone
-        .map(|pin| {
-            Gap::skipped(
-                Cause::NoLongerConfigured,
-                format!("`{}` is pinned, but its config no longer has it; `pin` removes it", pin.name),
-            )
-        })
-        .collect();
-    drop(is_gone);
-    let redactor = secrets_worth_hiding(&facts.setup.secrets);
-    let lacks_values = |(id, _): (ServerId, _)| {
-        let (now, pin) = facts.pin_of(id, &[], &redactor)?;
-        let reason =
-            "its pin has no values of variables or headers, so a change to one is not seen; `pin` adds them";
-        now.has_values_unknown_to(pin?).then(|| Gap::skipped(Cause::NotRead, reason).of(id))
-    };
-    let without_values: Vec<_> = facts.setup.servers().filter_map(lacks_values).collect();
-    let (facts, _) =
-        lockfile::list_all(facts.with_gaps([gone, without_values].concat()), &Terminal::default())?;
+    let gaps = [removed_servers(&facts, lock), pins_without_values(&facts)].concat();
+    let (facts, _) = lockfile::list_all(facts.with_gaps(gaps))?;
     let facts = pins::add(facts, false);
 
     let mut judged = judge(&facts, Some(MustBePinned::All));
@@ -74,4 +50,23 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     });
     let fail_on = FailOn::exactly(arguments.fail_on.unwrap_or(Threshold::Info));
     arguments.reporting.write(&publish::report(&facts, &judged, fail_on, |_| CommandResult::Diff))
+}
+
+fn removed_servers(facts: &Facts<'_>, lock: &LoadedLockfile) -> Vec<Gap> {
+    let is_gone = lockfile::is_removed(facts, lock);
+    let has_moved = |pin: &Pin| facts.setup.servers.iter().any(|server| server.name == pin.name);
+    let gone = lock.content.pins().iter().filter(|pin| is_gone(pin) && !has_moved(pin));
+    let reason = |name| format!("`{name}` is pinned, but its config no longer has it; `pin` removes it");
+    gone.map(|pin| Gap::skipped(Cause::NoLongerConfigured, reason(&pin.name))).collect()
+}
+
+fn pins_without_values(facts: &Facts<'_>) -> Vec<Gap> {
+    let redactor = secrets_worth_hiding(&facts.setup.secrets);
+    let reason =
+        "its pin has no values of variables or headers, so a change to one is not seen; `pin` adds them";
+    let gap_of = |(id, _): (ServerId, _)| {
+        let (now, pin) = facts.pin_of(id, &[], &redactor)?;
+        now.has_values_unknown_to(pin?).then(|| Gap::skipped(Cause::NotRead, reason).of(id))
+    };
+    facts.setup.servers().filter_map(gap_of).collect()
 }

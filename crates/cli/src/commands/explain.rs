@@ -1,3 +1,5 @@
+//! `explain` shows the documentation of a rule, or lists rules.
+
 use anyhow::{Result, bail};
 use mcpwarrant_model::RuleInfo;
 use mcpwarrant_model::report::Outcome;
@@ -30,7 +32,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
     Ok(Outcome::Passed)
 }
 
-/// The rules that an id, a family's code or an OWASP entry stands for.
+/// Returns the rules that `name` stands for. It is a rule's id, a family's code or an OWASP entry.
 pub(super) fn rules_named(name: &str) -> impl Iterator<Item = &'static RuleInfo> {
     let is = move |own: &&str| own.eq_ignore_ascii_case(name);
     rules().filter(move |rule| [rule.id.as_str(), rule.family.code].iter().chain(rule.owasp).any(is))

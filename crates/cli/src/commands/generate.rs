@@ -1,3 +1,5 @@
+//! `generate` writes shell completions, manual pages and JSON schemas.
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -8,7 +10,7 @@ use crate::output::{self, Colour};
 
 #[derive(clap::Subcommand)]
 #[command(disable_help_subcommand = true)]
-pub(crate) enum Product {
+pub(crate) enum Artifact {
     /// Print the completion script for a shell
     Completions {
         /// The shell that will load it
@@ -16,10 +18,10 @@ pub(crate) enum Product {
     },
     /// Write a manual page for each command
     Manual {
-        /// Where they go, such as ~/.local/share/man/man1
+        /// The folder to write them to, such as ~/.local/share/man/man1
         folder: PathBuf,
     },
-    /// Print the JSON schema of one of our files
+    /// Print the JSON schema of a file that mcpwarrant reads or writes
     Schema {
         /// The kind of file
         file: File,
@@ -36,13 +38,13 @@ pub(crate) enum File {
     Report,
 }
 
-/// zsh's script looks for a step after the positional arguments, so a command that has both loses those.
+/// Drops the positional arguments of a command with subcommands, since zsh would expect them before the subcommand.
 fn for_completion(command: clap::Command) -> clap::Command {
     if !command.has_subcommands() {
         return command;
     }
     let flags = command.get_arguments().filter(|argument| !argument.is_positional());
-    // These may name an argument that is gone.
+    // Conflicts, requirements and groups may name an argument that was dropped.
     let flags = flags.map(|flag| flag.clone().conflicts_with(Reset).requires(Reset).group(Reset));
     clap::Command::new(command.get_name().to_owned())
         .about(command.get_about().cloned().unwrap_or_default())
@@ -52,16 +54,16 @@ fn for_completion(command: clap::Command) -> clap::Command {
         .subcommands(command.get_subcommands().cloned().map(for_completion))
 }
 
-pub(crate) fn run(product: &Product, command: clap::Command) -> Result<Outcome> {
-    match product {
-        Product::Completions { shell } => output::write(None, Colour::Unused, |out| {
+pub(crate) fn run(artifact: &Artifact, command: clap::Command) -> Result<Outcome> {
+    match artifact {
+        Artifact::Completions { shell } => output::write(None, Colour::Unused, |out| {
             clap_complete::generate(*shell, &mut for_completion(command), "mcpwarrant", out);
             Ok(())
         })?,
-        Product::Manual { folder } => std::fs::create_dir_all(folder)
+        Artifact::Manual { folder } => std::fs::create_dir_all(folder)
             .and_then(|()| clap_mangen::generate_to(command, folder))
             .with_context(|| format!("cannot write into {}", folder.display()))?,
-        Product::Schema { file } => {
+        Artifact::Schema { file } => {
             let schema = match file {
                 File::Audit => mcpwarrant_guard::disk::audit::schema(),
                 File::Evidence => mcpwarrant_probe::evidence::schema(),
@@ -70,7 +72,7 @@ pub(crate) fn run(product: &Product, command: clap::Command) -> Result<Outcome> 
                 File::Policy => mcpwarrant_policy::policy_schema(),
                 File::Report => mcpwarrant_report::json::schema(),
             };
-            output::write(None, Colour::Unused, |out| writeln!(out, "{schema:#}"))?;
+            output::print_lines([format!("{schema:#}")])?;
         }
     }
     Ok(Outcome::Passed)

@@ -1,26 +1,26 @@
-//! One server's catalog, to read or to save.
+//! `inspect` shows or saves one server's catalog: its tools, prompts, resources and instructions.
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use mcpwarrant_clients::Host;
 use mcpwarrant_model::report::{CommandResult, Entry, Inspection, Outcome, Report};
 use mcpwarrant_model::{Catalog, Definition, GapKind, Member, Node, Part, Redactor, Setup, Span, Value};
 use mcpwarrant_report::{inspection, text};
 
-use crate::error::Error;
 use crate::facts::{Facts, listing, single};
+use crate::flags::reporting::TextOrJson;
+use crate::flags::selection::ServerFlags;
 use crate::judge::Judged;
-use crate::output::{self, Colour};
+use crate::output::{self, Colour, clean_in_full};
 use crate::publish::{self, FailOn};
 use crate::selection::Selection;
-use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// How to write the catalog; `scan` reads the JSON
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
+    /// The format of the catalog; `scan` can read the JSON later
+    #[arg(long, value_enum, default_value_t = TextOrJson::Text)]
+    format: TextOrJson,
 
     /// Write the catalog to this file
     #[arg(long, short, value_name = "FILE")]
@@ -31,26 +31,19 @@ pub(crate) struct Arguments {
     verbose: bool,
 
     #[command(flatten)]
-    selection: crate::flags::selection::Arguments,
+    selection: ServerFlags,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
-pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
-    let host = Host::current().context("cannot find the working directory")?;
-    let (found, report) = inspect(&arguments.selection.into(), &host, &Terminal::default())?;
+pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
+    let (found, report) = inspect(&arguments.selection.into(), host)?;
 
     let path = arguments.output.as_deref();
-    output::spare_inputs(path, &report)?;
+    output::refuse_to_overwrite_input(path, &report)?;
     match (&found, arguments.format) {
-        (Some(found), Format::Text) => {
+        (Some(found), TextOrJson::Text) => {
             output::write(path, Colour::Used, |out| inspection::write(found, arguments.verbose, out))?
         }
-        (Some(found), Format::Json) => {
+        (Some(found), TextOrJson::Json) => {
             output::write(path, Colour::Unused, |out| writeln!(out, "{}", found.json))?
         }
         (None, _) => {}
@@ -62,15 +55,11 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     Ok(if found.is_some() { report.outcome } else { Outcome::Incomplete })
 }
 
-/// The report holds the gaps, and no findings.
-pub(crate) fn inspect(
-    selection: &Selection,
-    host: &Host,
-    terminal: &Terminal,
-) -> Result<(Option<Inspection>, Report), Error> {
-    let facts = Facts::read(selection, &[], host)?;
+/// Lists the one selected server. The report that comes with its catalog has gaps, but no findings.
+pub(crate) fn inspect(selection: &Selection, host: &Host) -> Result<(Option<Inspection>, Report)> {
+    let facts = Facts::read(selection, host)?;
     single::at_most_one(&facts, "inspect")?;
-    let facts = listing::list_servers(&facts, true, terminal)?.add_to(facts);
+    let facts = listing::list_servers(&facts, true)?.add_to(facts);
     let report = publish::report(&facts, &Judged::default(), FailOn::default(), |_| {
         CommandResult::Scan(<_>::default())
     });
@@ -81,23 +70,18 @@ fn inspection(setup: &Setup) -> Option<Inspection> {
     let server = setup.servers.first()?;
     let catalog = server.listing.catalog.as_ref()?;
     let redactor = Redactor::new(&setup.secrets);
-    let whole = |text: &str| redactor.clean_window(text, 0..text.len(), &redactor.secret_ranges(text));
-    let lines = |text: &str| text.trim().lines().map(|line| whole(line.trim_end())).collect();
+    let lines =
+        |text: &str| text.trim().lines().map(|line| clean_in_full(line.trim_end(), &redactor)).collect();
     let mut profiles = mcpwarrant_rules::profiles(server, setup).into_iter();
-    let mut entry = |definition: Definition<'_>| Entry {
-        profile: definition
-            .tool_name()
-            .and_then(|_| profiles.next())
-            .map(|found| (found.class, found.traits, redactor.clean(&found.reason))),
-        name: redactor.clean(
-            definition
-                .node
-                .first_of(&["uri", "uriTemplate"])
-                .and_then(Node::as_str)
-                .unwrap_or(definition.name()),
-        ),
-        arguments: arguments(definition.node).iter().map(|name| redactor.clean(name)).collect(),
-        description: lines(definition.description()),
+    let mut entry = |definition: Definition<'_>| {
+        let profile = definition.tool_name().and_then(|_| profiles.next());
+        let uri = definition.node.first_of(&["uri", "uriTemplate"]).and_then(Node::as_str);
+        Entry {
+            profile: profile.map(|found| (found.class, found.traits, redactor.clean(&found.reason))),
+            name: redactor.clean(uri.unwrap_or(definition.name())),
+            arguments: arguments(definition.node).iter().map(|name| redactor.clean(name)).collect(),
+            description: lines(definition.description()),
+        }
     };
     let body = catalog.body();
     let identity = body.get(Part::Identity.key()).map(|info| {
@@ -114,28 +98,20 @@ fn inspection(setup: &Setup) -> Option<Inspection> {
     })
 }
 
+/// Returns the argument names of a tool or a prompt, with `?` after each optional one.
 fn arguments(definition: &Node) -> Vec<String> {
     let marked = |name: &str, is_required: bool| format!("{name}{}", if is_required { "" } else { "?" });
     if let Some(schema) = definition.get("inputSchema") {
         let required: std::collections::HashSet<_> = schema.strings_at("required").collect();
-        let properties = schema.get("properties").map_or(&[][..], Node::members);
-        return properties
-            .iter()
-            .map(|property| marked(&property.key, required.contains(&*property.key)))
-            .collect();
+        let properties = schema.get("properties").map_or(&[][..], Node::members).iter();
+        return properties.map(|property| marked(&property.key, required.contains(&*property.key))).collect();
     }
     let listed = definition.get("arguments").map_or(&[][..], Node::items).iter();
-    listed
-        .filter_map(|argument| {
-            Some(marked(
-                argument.str_at("name")?,
-                argument.get("required").and_then(Node::as_bool) == Some(true),
-            ))
-        })
-        .collect()
+    let is_required = |argument: &Node| argument.get("required").and_then(Node::as_bool) == Some(true);
+    listed.filter_map(|argument| Some(marked(argument.str_at("name")?, is_required(argument)))).collect()
 }
 
-/// The catalog with what is missing from it, so that a later scan of the file cannot pass as whole.
+/// Adds what could not be listed to the catalog, so that a later scan of the file does not take it for complete.
 fn saved(catalog: &Catalog, setup: &Setup) -> Node {
     let node = |value| Node::new(Span::default(), value);
     let member = |key: &str, value| Member { key: key.into(), key_span: Span::default(), value };

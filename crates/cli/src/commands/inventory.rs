@@ -1,9 +1,9 @@
-//! `inventory`: every server that was found or approved, here and in the inventories of others.
+//! `inventory` lists every server that is configured or approved, and can merge the inventories of other machines.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use clap::builder::EnumValueParser;
 use mcpwarrant_clients::Host;
 use mcpwarrant_document::text::shorten;
@@ -14,25 +14,24 @@ use mcpwarrant_policy::{Pin, secrets_worth_hiding};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
-use crate::error::Error;
 use crate::facts::{Facts, access, listing, pins};
-use crate::files::shown;
-use crate::flags::reporting::Format;
+use crate::files::{read_named, shown};
+use crate::flags::reporting::{Format, ReportFlags};
+use crate::flags::selection::ServerFlags;
 use crate::judge::{Judged, MustBePinned, judge};
 use crate::publish::{self, FailOn};
 use crate::records::today;
 use crate::selection::{Choice, Selection};
-use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 #[command(mut_arg("format", |flag| flag.value_parser(EnumValueParser::<Format>::new())))]
 #[command(mut_arg("verbose", |flag| flag.hide(true)))]
 pub(crate) struct Arguments {
-    /// Add the JSON of these inventories; with no target, list only those
+    /// Merge in these JSON inventories; without a target, list only their servers
     #[arg(long, value_name = "FILE", num_args = 1..)]
     merge: Vec<PathBuf>,
 
-    /// Name this machine or repository [default: the project's folder]
+    /// The name of this machine or repository in the inventory [default: the project's folder name]
     #[arg(long, value_name = "NAME")]
     origin: Option<String>,
 
@@ -41,23 +40,22 @@ pub(crate) struct Arguments {
     lockfile: Option<PathBuf>,
 
     #[command(flatten)]
-    reporting: crate::flags::reporting::Arguments,
+    reporting: ReportFlags,
 
     #[command(flatten)]
-    selection: crate::flags::selection::Arguments,
+    selection: ServerFlags,
 }
 
-pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
-    let host = Host::current().context("cannot find the working directory")?;
+pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
     let lockfile = arguments.lockfile.map_or(Choice::Nearest, Choice::Named);
     // A machine with no server has an inventory too.
     let selection = Selection { lockfile, allow_empty: true, ..arguments.selection.into() };
     let facts = if arguments.merge.is_empty() || !selection.targets.is_empty() {
-        Facts::read(&selection, &[], &host)?
+        Facts::read(&selection, host)?
     } else {
-        Facts::new(&selection, <_>::default(), <_>::default(), &[], &host)
+        Facts::new(&selection, <_>::default(), <_>::default(), host)
     };
-    let listings = listing::list_servers(&facts, selection.connect, &Terminal::default())?;
+    let listings = listing::list_servers(&facts, selection.connect)?;
     let facts = pins::add(listings.add_to(facts), false);
     let judged = judge(&facts, Some(MustBePinned::Configured));
     let mut all = holdings(&facts, &judged, arguments.origin.as_deref());
@@ -65,12 +63,12 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     // Where two files have the same entry, the later one wins.
     let mut merged = BTreeMap::new();
     for path in &arguments.merge {
-        merged.extend(read(path, &host)?.into_iter().map(|one| {
+        merged.extend(read(path, host)?.into_iter().map(|one| {
             ((one.origin.clone(), one.server.clone(), one.file.clone(), one.source.clone()), one)
         }));
     }
     let redactor = Redactor::new(&[]);
-    all.extend(merged.into_values().map(|one| aged(one).masked(&redactor)));
+    all.extend(merged.into_values().map(|one| lapse_if_overdue(one).masked(&redactor)));
     let judged = Judged { findings: Vec::new(), ..judged };
     let mut report = publish::report(&facts, &judged, FailOn::default(), |_| CommandResult::Inventory(all));
     report.inputs.extend(arguments.merge.iter().map(|path| host.absolute(path)));
@@ -79,18 +77,17 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
 
 const IN_A_PURL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'/');
 
-fn read(path: &Path, host: &Host) -> Result<Vec<Holding<String>>, Error> {
+fn read(path: &Path, host: &Host) -> Result<Vec<Holding<String>>> {
     #[derive(Deserialize)]
     struct Stored {
         schema_version: u32,
         command: String,
         inventory: Vec<Holding<String>>,
     }
-    let failed = |why: &str| Error::usage(&format!("{}: {why}", path.display()));
+    let failed = |why: &str| anyhow!("{}: {why}", path.display());
     let other =
         |why: &str| failed(&format!("it is not the JSON of `mcpwarrant inventory`: {}", shorten(why, 200)));
-    let bytes = mcpwarrant_clients::read_any(&host.absolute(path)).map_err(|gap| failed(&gap.reason))?;
-    match serde_json::from_str::<Stored>(&mcpwarrant_document::text_of(&bytes))
+    match serde_json::from_str::<Stored>(&read_named(path, host)?)
         .map_err(|error| other(&error.to_string()))?
     {
         stored if stored.schema_version > SCHEMA_VERSION => {
@@ -101,20 +98,17 @@ fn read(path: &Path, host: &Host) -> Result<Vec<Holding<String>>, Error> {
     }
 }
 
-/// An approval may have come of age since the file was written.
-fn aged(one: Holding<String>) -> Holding<String> {
-    match one.status == Status::Approved
-        && mcpwarrant_policy::is_overdue(one.reviewed.as_deref().unwrap_or_default(), today())
-    {
-        true => Holding {
-            status: Status::Lapsed,
-            note: Some("it has no valid date of review in the last year".to_owned()),
-            ..one
-        },
-        false => one,
+/// Marks an approval as lapsed if it has become overdue since the inventory was written.
+fn lapse_if_overdue(one: Holding<String>) -> Holding<String> {
+    let is_overdue = mcpwarrant_policy::is_overdue(one.reviewed.as_deref().unwrap_or_default(), today());
+    if one.status != Status::Approved || !is_overdue {
+        return one;
     }
+    let note = Some("it has no valid date of review in the last year".to_owned());
+    Holding { status: Status::Lapsed, note, ..one }
 }
 
+/// Returns the package URL (`pkg:npm/name@version`) by which other tools identify `package`.
 fn purl(package: &Package) -> Option<String> {
     let kinds = [
         (Ecosystem::Npm, "npm"),
@@ -125,16 +119,10 @@ fn purl(package: &Package) -> Option<String> {
         (Ecosystem::Cargo, "cargo"),
     ];
     let (_, kind) = kinds.into_iter().find(|(ecosystem, _)| *ecosystem == package.ecosystem)?;
-    let version = package
-        .version
-        .as_deref()
-        .filter(|_| package.pinned)
-        .map(|version| format!("@{}", utf8_percent_encode(version, IN_A_PURL)));
-    Some(format!(
-        "pkg:{kind}/{}{}",
-        utf8_percent_encode(&package.ecosystem.normalize(&package.name), IN_A_PURL),
-        version.unwrap_or_default()
-    ))
+    let encoded = |text: &str| utf8_percent_encode(text, IN_A_PURL).to_string();
+    let version = package.version.as_deref().filter(|_| package.pinned);
+    let version = version.map(|version| format!("@{}", encoded(version))).unwrap_or_default();
+    Some(format!("pkg:{kind}/{}{version}", encoded(&package.ecosystem.normalize(&package.name))))
 }
 
 fn of_pin(pin: Option<&Pin>, lapse: Option<&str>) -> Holding<String> {
@@ -165,7 +153,7 @@ pub(super) fn holdings(facts: &Facts<'_>, judged: &Judged, origin: Option<&str>)
     );
     let (hiding, mut seen) = (secrets_worth_hiding(&setup.secrets), Vec::new());
     let found = |(id, server): (ServerId, &Server)| {
-        // A namesake in another config was not what the reviewer saw.
+        // A server of the same name in another config is not the one that the reviewer saw.
         let pin =
             facts.pin_of(id, &[], &hiding).and_then(|(now, pin)| pin.filter(|pin| pin.file == now.file));
         seen.extend(pin);
@@ -193,14 +181,9 @@ pub(super) fn holdings(facts: &Facts<'_>, judged: &Judged, origin: Option<&str>)
         }
     };
     let mut all: Vec<_> = setup.servers().map(found).collect();
-    let pins = facts
-        .records
-        .lockfiles()
-        .flat_map(|lock| lock.content.pins())
-        .filter(|_| selection.servers.is_empty());
-    for pin in
-        pins.filter(|pin| pin.approval.is_some() && !seen.iter().any(|known| std::ptr::eq(*known, *pin)))
-    {
+    let pins = facts.records.lockfiles().flat_map(|lock| lock.content.pins());
+    let is_unseen = |pin: &&Pin| !seen.iter().any(|known| std::ptr::eq(*known, *pin));
+    for pin in pins.filter(|pin| selection.servers.is_empty() && pin.approval.is_some()).filter(is_unseen) {
         let recorded = of_pin(Some(pin), pin.lapse(None, today()));
         all.push(Holding {
             server: pin.name.clone(),

@@ -1,14 +1,18 @@
+//! `lab` runs a practice server, which has only the security faults that the user switches on.
+
 use anyhow::{Context, Result};
 use mcpwarrant_lab::{FAULTS, Facts, Fault, Lab};
 use mcpwarrant_model::report::Outcome;
 
-use crate::output::{self, Colour};
+use crate::flags::reporting::TextOrJson;
+use crate::output::print_lines;
+use crate::processes;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// Switch this fault on; can be repeated
     #[arg(long = "fault", value_name = "NAME", value_delimiter = ',', value_parser = fault)]
-    faults: Vec<Chosen>,
+    faults: Vec<&'static Fault>,
 
     /// List the faults
     #[arg(long, exclusive = true)]
@@ -18,97 +22,61 @@ pub(crate) struct Arguments {
     #[arg(long, default_value_t = 0, hide_default_value = true)]
     port: u16,
 
-    /// Call this loopback URL as the upstream API, such as the --observer of `probe`
+    /// Use this loopback URL as the server's upstream API, for example the --observer of `probe`
     #[arg(long, value_name = "URL", conflicts_with = "stdio")]
     upstream: Option<String>,
 
-    /// Speak over standard input and output, with no authorization
+    /// Serve over standard input and output, without authorization
     #[arg(long, conflicts_with_all = ["port", "format"])]
     stdio: bool,
 
-    /// How to print its addresses and credentials
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
+    /// The format in which to print the lab's addresses and credentials
+    #[arg(long, value_enum, default_value_t = TextOrJson::Text)]
+    format: TextOrJson,
 
-    /// Be the --login-command for a running lab: sign in as this user, at this URL
+    /// Sign in to a running lab as USER at URL; for use as a --login-command
     #[arg(long, num_args = 2, value_names = ["USER", "URL"], exclusive = true)]
     sign_in: Option<Vec<String>>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
-#[derive(Clone, Copy)]
-struct Chosen(&'static Fault);
-
-fn fault(name: &str) -> Result<Chosen, &'static str> {
-    FAULTS
-        .iter()
-        .find(|fault| fault.name == name)
-        .map(Chosen)
-        .ok_or("`mcpwarrant lab --list` shows the faults")
+fn fault(name: &str) -> Result<&'static Fault, &'static str> {
+    FAULTS.iter().find(|fault| fault.name == name).ok_or("`mcpwarrant lab --list` shows the faults")
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
-    let print = |text: String| output::write(None, Colour::Unused, |out| writeln!(out, "{text}"));
-    let faults: Vec<_> = arguments.faults.iter().map(|chosen| chosen.0).collect();
+    let faults = &arguments.faults;
     if let Some([user, url]) = arguments.sign_in.as_deref() {
         let stop_at =
             std::env::var("MCPWARRANT_REDIRECT_URI").context("--sign-in is for use as a --login-command")?;
-        print(mcpwarrant_lab::sign_in(user, url, &stop_at)?)?;
+        print_lines([mcpwarrant_lab::sign_in(user, url, &stop_at)?])?;
     } else if arguments.list {
-        print(
-            FAULTS
-                .iter()
-                .map(|fault| format!("{:30}{}", fault.name, fault.effect))
-                .collect::<Vec<_>>()
-                .join("\n"),
-        )?;
+        print_lines(FAULTS.iter().map(|fault| format!("{:30}{}", fault.name, fault.effect)))?;
     } else if arguments.stdio {
-        mcpwarrant_lab::serve_stdio(&faults)?;
+        mcpwarrant_lab::serve_stdio(faults)?;
     } else {
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let lab = Lab::start(arguments.port, &faults, arguments.upstream.as_deref())
+        processes::runtime()?.block_on(async {
+            let lab = Lab::start(arguments.port, faults, arguments.upstream.as_deref())
                 .await
                 .context("cannot start the lab")?;
-            print(match arguments.format {
-                Format::Text => guide(&lab.facts, &faults),
-                Format::Json => serde_json::to_string(&lab.facts)?,
-            })?;
+            print_lines([match arguments.format {
+                TextOrJson::Text => guide(&lab.facts, faults),
+                TextOrJson::Json => serde_json::to_string(&lab.facts)?,
+            }])?;
             std::future::pending::<Result<()>>().await
         })?;
     }
     Ok(Outcome::Passed)
 }
 
-/// Its credentials are shown, since they open nothing but this process.
+/// Returns instructions for using the lab. They show its credentials, which work only for this process.
 fn guide(facts: &Facts, faults: &[&Fault]) -> String {
-    let Facts {
-        url,
-        issuer,
-        upstream,
-        token,
-        other_token,
-        expired_token,
-        other_audience_token,
-        narrow_token,
-        ..
-    } = facts;
-    let Facts {
-        client_id,
-        confidential_client_id,
-        client_secret,
-        client_metadata_url,
-        mismatched_metadata_url,
-        ..
-    } = facts;
+    let Facts { url, issuer, upstream, client_id, confidential_client_id, client_secret, .. } = facts;
+    let Facts { token, other_token, expired_token, other_audience_token, narrow_token, .. } = facts;
+    let Facts { client_metadata_url, mismatched_metadata_url, .. } = facts;
     let faults: String =
         faults.iter().map(|fault| format!("# Fault `{}`: {}\n", fault.name, fault.effect)).collect();
     let state = if faults.is_empty() {
-        "# It is sound; `mcpwarrant lab --list` shows the faults.\n"
+        "# It has no faults; `mcpwarrant lab --list` shows the faults.\n"
     } else {
         &faults
     };

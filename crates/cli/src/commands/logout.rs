@@ -1,31 +1,69 @@
-use anyhow::{Context, Result};
+//! `logout` revokes stored logins at their issuers and deletes them.
+
+use anyhow::{Result, anyhow};
 use mcpwarrant_clients::Host;
 use mcpwarrant_model::report::Outcome;
+use mcpwarrant_model::{Cause, Gap, Redactor, SafeText};
+use mcpwarrant_wire::oauth::discovery::canonical;
+use url::Url;
 
-use crate::terminal::Terminal;
+use super::login;
+use crate::credentials::Credentials;
+use crate::flags::selection::ServerFlags;
+use crate::processes;
+use crate::selection::Selection;
 
 #[derive(clap::Args)]
 #[command(mut_args = for_logout)]
 pub(crate) struct Arguments {
-    /// End every stored login
+    /// Log out of every stored login
     #[arg(long, conflicts_with_all = ["targets", "servers", "actor"])]
     all: bool,
 
     #[command(flatten)]
-    selection: crate::flags::selection::Arguments,
+    selection: ServerFlags,
 }
 
 fn for_logout(argument: clap::Arg) -> clap::Arg {
     match argument.get_id().as_str() {
-        "actor" => argument.help("End the login of this name"),
+        "actor" => argument.help("Log out of the login that was stored under this name"),
         "allowed_hosts" => argument.hide(true),
-        _ => super::login::for_login(argument),
+        _ => login::for_login(argument),
     }
 }
 
-pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
-    let host = Host::current().context("cannot find the working directory")?;
-    let lines =
-        super::login::logout(&arguments.selection.into(), arguments.all, &host, &Terminal::default())?;
-    super::login::print(&lines, "no login is stored")
+pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
+    let selection = Selection::from(arguments.selection);
+    let server =
+        if arguments.all { None } else { Some(login::remote_server("logout", &selection, host)?.url) };
+    let lines = processes::wait_for(log_out(server.as_ref(), &selection, host))?;
+    login::print_logins(&lines.map_err(|gap| anyhow!(gap.reason))?)
+}
+
+/// Logs out of `server`, or out of every server if it is `None`. Returns a line about each login.
+async fn log_out(server: Option<&Url>, selection: &Selection, host: &Host) -> Result<Vec<SafeText>, Gap> {
+    let mut credentials = Credentials::open(host, false).await?;
+    let ended = match server.map(|url| (canonical(url), credentials.position(url, selection.actor()))) {
+        None => std::mem::take(&mut credentials.logins),
+        Some((_, Some(index))) => vec![credentials.logins.remove(index)],
+        Some((url, None)) => {
+            let actor = selection.actor.as_ref().map(|actor| format!(" as `{actor}`")).unwrap_or_default();
+            let reason = format!("there is no login to {url}{actor}; `mcpwarrant login --list` shows them");
+            return Err(Gap::failed(Cause::NeedsLogin, reason));
+        }
+    };
+    let mut lines = Vec::new();
+    for login in &ended {
+        let note = if login.revoke(selection.timeout).await {
+            "its tokens are revoked"
+        } else {
+            "its issuer could not be reached or did not revoke its tokens, so they last until they expire"
+        };
+        lines
+            .push(Redactor::new(&login.secrets()).clean(&format!("logged out of {}: {note}", login.label())));
+    }
+    if !ended.is_empty() {
+        credentials.save()?;
+    }
+    Ok(lines)
 }

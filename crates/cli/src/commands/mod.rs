@@ -1,4 +1,4 @@
-//! One module for each command: its flags, and the few lines that run it.
+//! Each command has a module here, with its flags, its `run` function and then its steps.
 
 pub(crate) mod approve;
 pub(crate) mod demo;

@@ -2,25 +2,25 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use mcpwarrant_clients::Host;
 use mcpwarrant_document::text::counted;
 use mcpwarrant_model::report::{self, CommandResult, Outcome, PinResult};
-use mcpwarrant_model::{Connection, Finding, Part, RuleId, ServerId, Severity, Threshold};
-use mcpwarrant_policy::{Lockfile, Observed, Recorded, secrets_worth_hiding};
+use mcpwarrant_model::{Connection, Finding, Part, RuleId, Server, ServerId, Severity, Threshold};
+use mcpwarrant_policy::{Lockfile, Observed, Pin, Recorded, secrets_worth_hiding};
 
-use super::lockfile;
+use super::lockfile::{self, Destination};
 use crate::facts::{Facts, pins};
-use crate::flags::selection::Locked;
+use crate::flags::reporting::ReportFlags;
+use crate::flags::selection::LockfileFlags;
 use crate::judge::{Judged, judge};
 use crate::publish::{self, FailOn};
-use crate::records::{self, Lock};
-use crate::selection::{Choice, Selection};
-use crate::terminal::Terminal;
+use crate::records::LoadedLockfile;
+use crate::selection::Selection;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Pin a server even if a definition is poisoned, or it opened a decoy credential
+    /// Pin a server even if one of its definitions is poisoned, or it opened a decoy credential
     #[arg(long)]
     force: bool,
 
@@ -29,20 +29,18 @@ pub(crate) struct Arguments {
     digest_program: bool,
 
     #[command(flatten)]
-    reporting: crate::flags::reporting::Arguments,
+    reporting: ReportFlags,
 
     #[command(flatten)]
-    selection: Locked,
+    selection: LockfileFlags,
 }
 
-pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
-    let host = Host::current().context("cannot find the working directory")?;
-    let selection = Selection::from(arguments.selection);
-    let is_named = matches!(selection.lockfile, Choice::Named(_));
-    let (path, owner, selection) = lockfile::destination(&selection, &host)?;
-    let facts = Facts::read(&selection, &[], &host)?;
-    lockfile::check_owner(&facts, is_named)?;
-    let (facts, _) = lockfile::list_all(facts, &Terminal::default())?;
+pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
+    let mut selection = Selection::from(arguments.selection);
+    let destination = Destination::choose(&mut selection, host)?;
+    let facts = Facts::read(&selection, host)?;
+    lockfile::check_owner(&facts, destination.is_named)?;
+    let (facts, _) = lockfile::list_all(facts)?;
     let mut facts = pins::add(facts, arguments.digest_program);
     let mut judged = judge(&facts, None);
     let is_obstacle = |finding: &Finding| {
@@ -51,13 +49,13 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     let is_on = |finding: &Finding| finding.server.is_some_and(|id| !facts.setup.server(id).disabled);
     judged.findings.retain(|finding| is_obstacle(finding) && is_on(finding) && finding.accepted.is_none());
 
-    let (turn, mut lock) = lockfile::take_turn(path, owner, &host)?;
+    let (file_lock, mut lock) = destination.open(host)?;
     let before = lock.content.clone();
     let pins = record(&facts, &judged, arguments.force, &mut lock);
     if lock.content != before {
-        lockfile::save(&lock, &host)?;
+        lockfile::save(&lock, host)?;
     }
-    drop(turn);
+    drop(file_lock);
     // The report names the lockfile that was written.
     (facts.records.shared, facts.records.user) = (Some(lock).filter(|lock| lock.path.exists()), None);
 
@@ -81,23 +79,21 @@ fn needs_force(finding: &Finding) -> bool {
     finding.is_poisoning() || finding.is_theft()
 }
 
+/// Pins each server that may be pinned and removes stale pins. Returns a name, a result and a detail for each.
 fn record(
     facts: &Facts<'_>,
     judged: &Judged,
     is_forced: bool,
-    lock: &mut Lock,
+    lock: &mut LoadedLockfile,
 ) -> Vec<(String, PinResult, String)> {
     let redactor = secrets_worth_hiding(&facts.setup.secrets);
     let mut grave: HashMap<Option<ServerId>, Vec<&Finding>> = HashMap::new();
-    judged
-        .findings
-        .iter()
-        .filter(|finding| needs_force(finding))
-        .for_each(|finding| grave.entry(finding.server).or_default().push(finding));
-    let servers = facts
-        .setup
-        .servers()
-        .filter(|(_, server)| !server.disabled && !matches!(server.connection, Connection::Described(_)));
+    for finding in judged.findings.iter().filter(|finding| needs_force(finding)) {
+        grave.entry(finding.server).or_default().push(finding);
+    }
+    let can_be_pinned =
+        |server: &Server| !server.disabled && !matches!(server.connection, Connection::Described(_));
+    let servers = facts.setup.servers().filter(|(_, server)| can_be_pinned(server));
     let observed: Vec<_> =
         servers.map(|(id, _)| facts.observe(id, lock, &judged.profiles, &redactor)).collect();
     let refusal = |now: &Observed<'_>| match grave.get(&Some(now.id)) {
@@ -114,7 +110,7 @@ fn record(
         .map(|now| describe(now, &lock.content, grave.get(&Some(now.id)).map_or(&[], Vec::as_slice)))
         .collect();
 
-    let removed = lock.content.remove(lockfile::departed(facts, lock));
+    let removed = lock.content.remove(lockfile::is_removed(facts, lock));
     let mut recorded = lock.content.record(&accepted).into_iter().zip(details);
     lock.content.keep_approvals_of(&removed);
     let results = observed.iter().filter_map(|now| {
@@ -128,14 +124,13 @@ fn record(
         };
         Some((now.name.clone(), result, detail))
     });
-    results
-        .chain(removed.into_iter().map(|pin| {
-            (pin.name, PinResult::Removed, format!("{} no longer has it", pin.file.unwrap_or_default()))
-        }))
-        .collect()
+    let removal = |pin: Pin| {
+        (pin.name, PinResult::Removed, format!("{} no longer has it", pin.file.unwrap_or_default()))
+    };
+    results.chain(removed.into_iter().map(removal)).collect()
 }
 
-/// What a pin holds, and what is being accepted with it.
+/// Describes what the pin contains, and which changes and findings it accepts.
 fn describe(now: &Observed<'_>, pinned: &Lockfile, grave: &[&Finding]) -> String {
     let count =
         |part: Part| now.server.listing.catalog.iter().flat_map(|catalog| catalog.definitions(part)).count();
@@ -145,11 +140,8 @@ fn describe(now: &Observed<'_>, pinned: &Lockfile, grave: &[&Finding]) -> String
     let mut words: Vec<_> = parts.map(|part| counted(count(part), part.noun())).collect();
     words.extend(now.server.program.as_ref().map(|program| format!("the digest of {}", program.name)));
     let mut line = words.join(", ");
-    let changes = pinned
-        .find(now)
-        .filter(|old| old.file == now.file)
-        .map(|old| mcpwarrant_policy::drift(old, now, grave))
-        .unwrap_or_default();
+    let old = pinned.find(now).filter(|old| old.file == now.file);
+    let changes = old.map(|old| mcpwarrant_policy::drift(old, now, grave)).unwrap_or_default();
     if !changes.is_empty() {
         let strong = changes.iter().filter(|change| change.severity >= Severity::High).count();
         line += &format!("; accepts {}, {strong} with new authority", counted(changes.len(), "change"));

@@ -1,7 +1,8 @@
-//! What each server is let in with: its credentials, their scopes, and its issuer.
+//! Finds out what access each server has: its credentials, their scopes, and its OAuth issuer.
 
 use std::time::Duration;
 
+use anyhow::Result;
 use mcpwarrant_model::{Cause, Connection, Server, ServerId};
 use mcpwarrant_policy::{Access, Issuer};
 use mcpwarrant_redact::secret::is_secret_name;
@@ -10,8 +11,7 @@ use mcpwarrant_wire::oauth::{Challenge, jwt};
 use mcpwarrant_wire::web::{Reach, Web};
 use url::Url;
 
-use crate::credentials::{Credentials, Login, any_of};
-use crate::error::Error;
+use crate::credentials::{Credentials, Login, matches_any};
 use crate::facts::Facts;
 use crate::processes;
 
@@ -21,13 +21,13 @@ pub(crate) fn address(server: &Server) -> Option<Url> {
 
 fn login(server: &Server, facts: &Facts<'_>) -> Option<Login> {
     let url = address(server).filter(|_| facts.selection.token_variable.is_none())?;
-    // Opening the logins writes their lock, which `serve` must not.
+    // Opening the credentials writes a lock file, and `serve` must write nothing.
     facts.host.own_folder().filter(|folder| folder.is_dir() && !mcpwarrant_clients::are_reads_confined())?;
     let credentials = processes::wait_for(Credentials::open(facts.host, false)).ok()?.ok()?;
     credentials.position(&url, facts.selection.actor()).map(|index| credentials.logins[index].clone())
 }
 
-/// Sorted, and with where they are known from. What a token shows wins over what is asked for or said.
+/// Returns the server's sorted scopes and where they come from. A token's own scopes win over a config's or a policy's.
 pub(crate) fn scopes(server: &Server, facts: &Facts<'_>) -> Option<(Vec<String>, &'static str)> {
     scopes_with(login(server, facts), server, facts)
 }
@@ -39,17 +39,13 @@ fn scopes_with(
 ) -> Option<(Vec<String>, &'static str)> {
     let of_token = || {
         let token = facts.host.variable(facts.selection.token_variable.as_deref()?)?;
-        Some((
-            jwt::Jwt::parse(token)?.claims["scope"].as_str()?.split_whitespace().map(str::to_owned).collect(),
-            "the token",
-        ))
+        let claims = jwt::Jwt::parse(token)?.claims;
+        Some((claims["scope"].as_str()?.split_whitespace().map(str::to_owned).collect(), "the token"))
     };
     let of_login = || Some((login?.scopes, "the login")).filter(|(scopes, _)| !scopes.is_empty());
     let of_policy = || Some((facts.records.answers(server)?.scopes.clone()?, "the policy"));
-    let (mut scopes, from) = of_token()
-        .or_else(of_login)
-        .or_else(|| Some((server.scopes.clone()?, "its entry")))
-        .or_else(of_policy)?;
+    let of_entry = || Some((server.scopes.clone()?, "its entry"));
+    let (mut scopes, from) = of_token().or_else(of_login).or_else(of_entry).or_else(of_policy)?;
     let redactor = mcpwarrant_policy::secrets_worth_hiding(&facts.setup.secrets);
     scopes.iter_mut().for_each(|scope| *scope = redactor.mask(scope));
     scopes.sort();
@@ -82,8 +78,8 @@ fn credentials(server: &Server, has_login: bool) -> Vec<String> {
     all
 }
 
-/// Only a server that was contacted anyway is asked for its metadata.
-pub(crate) fn gather(facts: &Facts<'_>) -> Result<Vec<Access>, Error> {
+/// Returns the access of each server. OAuth metadata is fetched only from servers that were already contacted.
+pub(crate) fn gather(facts: &Facts<'_>) -> Result<Vec<Access>> {
     let each = |(id, server): (ServerId, &Server)| {
         let wants_login =
             facts.setup.gaps.iter().any(|gap| gap.server == Some(id) && gap.cause == Cause::NeedsLogin);
@@ -102,22 +98,22 @@ pub(crate) fn gather(facts: &Facts<'_>) -> Result<Vec<Access>, Error> {
 }
 
 async fn issuer_of(url: &Url, facts: &Facts<'_>) -> Option<Issuer> {
-    let reach = Reach::for_login(url, any_of(facts.selection.allowed_hosts.clone()));
+    let reach = Reach::for_login(url, matches_any(facts.selection.allowed_hosts.clone()));
     let web = Web::new(reach, facts.selection.timeout, Duration::ZERO);
     let found = discover(&web, url, &Challenge::default(), None).await.ok()?;
     let metadata = &found.issuer.metadata;
-    // A server that publishes nothing is given default endpoints, which say nothing about it.
+    // Discovery falls back to default endpoints for a server without metadata, and those say nothing about it.
     metadata["response_types_supported"].as_array()?;
+    let registration = if metadata["client_id_metadata_document_supported"] == true {
+        "client ID metadata documents"
+    } else if metadata["registration_endpoint"].is_string() {
+        "dynamic registration alone"
+    } else {
+        "clients that are registered beforehand"
+    };
     Some(Issuer {
         has_pkce: found.issuer.lists("code_challenge_methods_supported", "S256"),
-        registration: match (
-            metadata["client_id_metadata_document_supported"] == true,
-            metadata["registration_endpoint"].is_string(),
-        ) {
-            (true, _) => "client ID metadata documents",
-            (false, true) => "dynamic registration alone",
-            (false, false) => "clients that are registered beforehand",
-        },
+        registration,
         offered_scopes: if found.scopes.is_empty() {
             strings(&metadata["scopes_supported"])
         } else {

@@ -1,22 +1,23 @@
-//! Reads the targets into one setup. Nothing is started yet.
+//! Reads the server entries of every target into one `Setup`. No server is started.
 
 use std::path::Path;
 
+use anyhow::{Result, bail, ensure};
 use mcpwarrant_clients::{Direct, Host, Loader};
 use mcpwarrant_document::text::listed;
 use mcpwarrant_model::{Cause, Gap, Scope, Setup};
+use mcpwarrant_redact::secret;
 
-use crate::error::Error;
 use crate::selection::{Owner, Selection};
 use crate::target::Target;
 
-pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup, Error> {
+pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup> {
     check_flags(selection)?;
     let name = selection.name.as_deref();
     let mut loader = Loader::new(host);
     let mut empty = Vec::new();
     let reads_only_code =
-        !selection.reading.paths.is_empty() && selection.servers.is_empty() && !selection.connect;
+        !selection.code.paths.is_empty() && selection.servers.is_empty() && !selection.connect;
     if selection.targets.is_empty() && !reads_only_code && !loader.machine() {
         empty.push(Gap::failed(Cause::NothingFound, nothing_on_machine(host)));
     }
@@ -29,36 +30,19 @@ pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup, Error
                     empty.push(Gap::failed(Cause::NothingFound, reason).in_file(host.absolute(folder)));
                 }
             }
-            Target::Path(file) if mcpwarrant_source::Language::of(&file.to_string_lossy()).is_some() => {
-                return Err(Error::usage(&format!(
-                    "{}: this is code; review it with `scan --source`, or start it with `-- COMMAND`",
-                    file.display()
-                )));
+            Target::Path(file) => {
+                check_file(file, host)?;
+                loader.file(file, name)
             }
-            Target::Path(file) => match hint(&file.to_string_lossy(), host)
-                .filter(|_| !host.absolute(file).exists())
-            {
-                Some(hint) => {
-                    return Err(Error::usage(&format!("{}: no such file or folder; {hint}", file.display())));
-                }
-                None => loader.file(file, name),
-            },
             Target::Stdin => loader.stdin(std::io::stdin().lock(), name),
             Target::Url(url) => {
-                loader.direct(
-                    &Direct::Url { url: url.clone(), token_variable: selection.token_variable.clone() },
-                    name,
-                );
+                let token_variable = selection.token_variable.clone();
+                loader.direct(&Direct::Url { url: url.clone(), token_variable }, name);
             }
             Target::Command(words) | Target::Package(words) => {
-                loader.direct(
-                    &Direct::Command {
-                        words: words.clone(),
-                        forwarded: selection.forwarded.clone(),
-                        is_package: matches!(target, Target::Package(_)),
-                    },
-                    name,
-                );
+                let (words, forwarded) = (words.clone(), selection.forwarded.clone());
+                let is_package = matches!(target, Target::Package(_));
+                loader.direct(&Direct::Command { words, forwarded, is_package }, name);
             }
         }
     }
@@ -66,30 +50,22 @@ pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup, Error
     if !selection.allow_empty {
         setup.gaps.extend(empty);
     }
-    if let Some(name) = selection
-        .unconfined
-        .iter()
-        .flatten()
-        .find(|name| setup.servers.iter().all(|server| server.name != **name))
-    {
-        return Err(Error::usage(&format!("--no-sandbox names `{name}`, and no server has that name")));
+    for name in selection.unconfined.iter().flatten() {
+        let exists = setup.servers.iter().any(|server| server.name == *name);
+        ensure!(exists, "--no-sandbox names `{name}`, and no server has that name");
     }
     if let Some(owner) = selection.owner.filter(|_| selection.targets.is_empty()) {
         keep_those_of(owner, &mut setup, host);
     }
     narrow(&mut setup, &selection.servers);
     // A stranger's project could borrow the name of a server that the user trusts.
-    let has = |name: &String, of_project| {
-        setup
-            .servers
-            .iter()
-            .any(|server| server.name == *name && (server.scope == Scope::Project) == of_project)
-    };
-    if let Some(name) = selection.unconfined.iter().flatten().find(|name| has(name, true) && has(name, false))
-    {
-        return Err(Error::usage(&format!(
-            "--no-sandbox names `{name}`, which both you and this project have: name one config as the target"
-        )));
+    for name in selection.unconfined.iter().flatten() {
+        let scopes = || setup.servers.iter().filter(|server| server.name == *name).map(|server| server.scope);
+        if scopes().any(|scope| scope == Scope::Project) && scopes().any(|scope| scope != Scope::Project) {
+            bail!(
+                "--no-sandbox names `{name}`, which both you and this project have: name one config as the target"
+            );
+        }
     }
     for server in &mut setup.servers {
         server.entry.folders = mcpwarrant_clients::folders(server, host);
@@ -102,7 +78,17 @@ pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup, Error
     Ok(setup)
 }
 
-/// What the user may have meant by a path that is not there.
+fn check_file(file: &Path, host: &Host) -> Result<()> {
+    let text = file.to_string_lossy();
+    let is_code = mcpwarrant_source::Language::of(&text).is_some();
+    ensure!(!is_code, "{text}: this is code; review it with `scan --source`, or start it with `-- COMMAND`");
+    match hint(&text, host).filter(|_| !host.absolute(file).exists()) {
+        Some(hint) => bail!("{text}: no such file or folder; {hint}"),
+        None => Ok(()),
+    }
+}
+
+/// Guesses what the user meant by a path that does not exist.
 fn hint(text: &str, host: &Host) -> Option<&'static str> {
     let mut folders = std::env::split_paths(host.variable("PATH").unwrap_or_default());
     let has_port =
@@ -117,45 +103,35 @@ fn hint(text: &str, host: &Host) -> Option<&'static str> {
     }
 }
 
-/// A flag that would do nothing is a mistake, and the user should hear of it.
-fn check_flags(selection: &Selection) -> Result<(), Error> {
+/// Rejects flags that would have no effect, since they are probably a mistake.
+fn check_flags(selection: &Selection) -> Result<()> {
     let count = |test: fn(&Target) -> bool| selection.targets.iter().filter(|target| test(target)).count();
     let starts_none = count(|target| matches!(target, Target::Command(_) | Target::Package(_))) == 0;
     let is_name = |text: &String| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    let is_token = |text: &String| {
-        !mcpwarrant_redact::secret::find(text, mcpwarrant_redact::secret::Context::Prose).is_empty()
-    };
-    let mistakes = [
-        (
-            selection.name.is_some() && selection.targets.len().max(selection.reading.paths.len()) != 1,
-            "--name needs exactly one target",
-        ),
-        (
-            selection.reading.packages && count(|target| matches!(target, Target::Package(_))) == 0,
-            "--source needs a folder, or a target such as `npm:NAME@VERSION`",
-        ),
-        (
-            selection.token_variable.is_some() && count(|target| matches!(target, Target::Url(_))) != 1,
-            "--token-env needs exactly one URL as a target",
-        ),
-        (!selection.forwarded.is_empty() && starts_none, "--env needs a command or a package as a target"),
-        (
-            selection
-                .forwarded
-                .iter()
-                .chain(&selection.token_variable)
-                .any(|text| !is_name(text) || is_token(text)),
-            "--env and --token-env take the name of a variable, never its value",
-        ),
-        (count(|target| *target == Target::Stdin) > 1, "standard input can be read only once"),
-    ];
-    mistakes
-        .into_iter()
-        .find(|(is_made, _)| *is_made)
-        .map_or(Ok(()), |(_, message)| Err(Error::usage(message)))
+    let is_token = |text: &String| !secret::find(text, secret::Context::Prose).is_empty();
+    if selection.name.is_some() && selection.targets.len().max(selection.code.paths.len()) != 1 {
+        bail!("--name needs exactly one target");
+    }
+    if selection.code.packages && count(|target| matches!(target, Target::Package(_))) == 0 {
+        bail!("--source needs a folder, or a target such as `npm:NAME@VERSION`");
+    }
+    if selection.token_variable.is_some() && count(|target| matches!(target, Target::Url(_))) != 1 {
+        bail!("--token-env needs exactly one URL as a target");
+    }
+    ensure!(selection.forwarded.is_empty() || !starts_none, "--env needs a command or a package as a target");
+    if selection
+        .forwarded
+        .iter()
+        .chain(&selection.token_variable)
+        .any(|text| !is_name(text) || is_token(text))
+    {
+        bail!("--env and --token-env take the name of a variable, never its value");
+    }
+    ensure!(count(|target| *target == Target::Stdin) <= 1, "standard input can be read only once");
+    Ok(())
 }
 
-/// The other's files are still read, since they may switch a server off.
+/// Keeps only the servers of `owner`. The other configs had to be read, because they may switch a server off.
 fn keep_those_of(owner: Owner, setup: &mut Setup, host: &Host) {
     let is_wanted = |scope: Scope| (scope == Scope::Project) == (owner == Owner::Project);
     setup.retain_servers(|server| is_wanted(server.scope));
@@ -189,7 +165,7 @@ fn nothing_on_machine(host: &Host) -> String {
     let root = host.root.as_ref().map(|root| format!(" below {}", root.display())).unwrap_or_default();
     format!(
         "no MCP config was found. The search covered each known client's files in this project ({}){home} and the \
-         system's folders{root}. Name a target, as --help shows. `scan --allow-empty` accepts none",
+         system's folders{root}. Name a target (see --help), or pass `scan --allow-empty` to accept that there is none",
         host.project_root().display()
     )
 }

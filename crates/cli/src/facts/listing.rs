@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::rc::Rc;
 
+use anyhow::Result;
 use futures_util::StreamExt;
 use mcpwarrant_clients::{Start, attach_listing, resolve, started_with};
 use mcpwarrant_model::{
@@ -15,39 +16,37 @@ use mcpwarrant_sandbox::confine::{Plan, Walls};
 use mcpwarrant_sandbox::{Scratch, installed};
 use mcpwarrant_wire::{Address, Listing, Options};
 
-use crate::error::Error;
 use crate::facts::{Facts, cloaking};
-use crate::remote::{self, Reached};
+use crate::remote::{self, RemoteListing};
 use crate::selection::Selection;
-use crate::terminal::Terminal;
-use crate::{consent, processes};
+use crate::{consent, processes, terminal};
 
 /// Starting servers is heavy, and too many at once would run into their deadlines.
-const AT_ONCE_PER_CORE: usize = 4;
+const MAX_PARALLEL_PER_CORE: usize = 4;
 
-/// One start, for all the entries that spell out the same one.
+/// One server start or connection, shared by all the entries that would do exactly the same.
 struct Job {
     start: Start,
-    /// `None` for a URL, or a command that runs unconfined.
+    /// The sandbox plan. It is `None` for a URL, and for a command that runs without a sandbox.
     plan: Option<Plan>,
     transport: Option<Transport>,
-    /// Indexes into the attempts.
+    /// The indexes of the attempts that share this job.
     attempts: Vec<usize>,
 }
 
-struct Outcome {
+struct JobResult {
     first: Result<Listing, Gap>,
-    others: Vec<cloaking::Other>,
+    others: Vec<cloaking::Relisting>,
     started: Option<Started>,
     /// The variables that name the caches that a confined launcher used.
     caches: BTreeMap<String, String>,
-    /// Those of the stored login that was used.
+    /// The secrets of the stored login that was used.
     secrets: Vec<String>,
-    /// Removed only once no process is left to write in it.
+    /// The sandbox's scratch folder, which is kept until no process can still write to it.
     _scratch: Option<Scratch>,
 }
 
-impl Outcome {
+impl JobResult {
     fn failed(gap: Gap) -> Self {
         Self {
             first: Err(gap),
@@ -64,24 +63,20 @@ fn not_started() -> Gap {
     Gap::failed(Cause::DidNotStart, "it was not started")
 }
 
-/// What came of trying to list each live server. It can be added to other facts, after a config has been read anew.
+/// The result of trying to list each live server. It can be reused after a config has been read again.
 pub(crate) struct Listings(Vec<Attempt>);
 
 struct Attempt {
     server: ServerId,
-    outcome: Result<Rc<Outcome>, Gap>,
+    outcome: Result<Rc<JobResult>, Gap>,
     locals: Vec<Local>,
     secrets: Vec<String>,
-    /// The server's, with what stood for each.
+    /// The server's packages, with the release that actually ran for each.
     packages: Vec<Package>,
 }
 
-/// Starts the servers that were named, and with `with_configs` those of configs too.
-pub(crate) fn list_servers(
-    facts: &Facts<'_>,
-    with_configs: bool,
-    terminal: &Terminal,
-) -> Result<Listings, Error> {
+/// Lists the servers named on the command line. With `with_configs`, it also lists those found in configs.
+pub(crate) fn list_servers(facts: &Facts<'_>, with_configs: bool) -> Result<Listings> {
     let Facts { setup, selection, host, .. } = facts;
     let live = setup.servers().filter(|(_, server)| !matches!(server.connection, Connection::None));
     let resolved = live.map(|(id, server)| {
@@ -104,21 +99,17 @@ pub(crate) fn list_servers(
             .map(|found| (started_with(server, found, host), found.secrets.clone()))
             .unwrap_or_default();
         let allowed = resolved.and_then(|mut found| {
-            let plan = consent::prepare(server, &mut found, &walls, selection, &secrets, terminal);
+            let plan = consent::prepare(server, &mut found, &walls, selection, &secrets);
             own_secrets = found.secrets;
             Ok((plan?, found.start))
         });
         let gap = match allowed {
             Err(gap) => gap,
             Ok((plan, start)) => {
+                let (transport, index) = (server.transport(), attempts.len());
                 match jobs.iter_mut().find(|job| job.start == start && job.plan == plan) {
-                    Some(job) => job.attempts.push(attempts.len()),
-                    None => jobs.push(Job {
-                        start,
-                        plan,
-                        transport: server.transport(),
-                        attempts: vec![attempts.len()],
-                    }),
+                    Some(job) => job.attempts.push(index),
+                    None => jobs.push(Job { start, plan, transport, attempts: vec![index] }),
                 }
                 not_started()
             }
@@ -135,7 +126,7 @@ pub(crate) fn list_servers(
     if !jobs.is_empty() {
         let redactor = Redactor::new(&secrets);
         let name = |job: &Job| redactor.clean(&setup.server(attempts[job.attempts[0]].server).name);
-        let outcomes = run(&jobs, &jobs.iter().map(name).collect::<Vec<_>>(), &walls, selection, terminal)?;
+        let outcomes = run(&jobs, &jobs.iter().map(name).collect::<Vec<_>>(), &walls, selection)?;
         for (job, outcome) in jobs.iter().zip(outcomes.into_iter().map(Rc::new)) {
             for index in &job.attempts {
                 let attempt = &mut attempts[*index];
@@ -180,7 +171,7 @@ impl Listings {
 }
 
 impl Attempt {
-    /// Gives the server `id` of `setup` the catalog or the gap.
+    /// Adds the catalog, or the gap that explains its absence, to the server `id` of `setup`.
     fn record(&self, setup: &mut Setup, id: ServerId, selection: &Selection) {
         let first_gap = setup.gaps.len();
         setup.secrets.extend(self.secrets.iter().cloned());
@@ -208,7 +199,7 @@ impl Attempt {
         for gap in setup.gaps[first_gap..].iter_mut().filter(|gap| UNEXPLAINED.contains(&gap.cause)) {
             gap.reason += "; `mcpwarrant doctor` looks for the cause";
         }
-        // Someone who scans a whole machine did not ask for any one server.
+        // In a scan of the whole machine, a server that needs a login, input or a container is only skipped.
         for gap in setup.gaps[first_gap..].iter_mut().filter(|_| !selection.is_narrowed()) {
             if matches!(gap.cause, Cause::NeedsLogin | Cause::NeedsInput | Cause::NeedsContainer) {
                 gap.kind = GapKind::Skipped;
@@ -217,6 +208,12 @@ impl Attempt {
     }
 }
 
+/// Returns the reason of a gap without its "not listed" prefix, for use in another sentence.
+pub(crate) fn bare_reason(gap: &Gap) -> &str {
+    gap.reason.trim_start_matches("tools ").trim_start_matches("not listed: ")
+}
+
+/// Checks that `server` may be started or contacted at all. `is_asked` says whether the user asked for that.
 pub(crate) fn eligible(server: &Server, is_asked: bool, facts: &Facts<'_>) -> Result<(), Gap> {
     const STILL_RUNS: &str =
         "tools not listed: it is marked as off, but its client ignores the mark and runs it";
@@ -231,10 +228,8 @@ pub(crate) fn eligible(server: &Server, is_asked: bool, facts: &Facts<'_>) -> Re
     } else if mcpwarrant_rules::is_malicious(server, &facts.advisories) {
         Err(Gap::skipped(Cause::KnownMalicious, "tools not listed: known malware is never started"))
     } else if facts.records.denial(server).is_some() {
-        Err(Gap::skipped(
-            Cause::Denied,
-            "tools not listed: a server that the policy forbids is never started",
-        ))
+        let reason = "tools not listed: a server that the policy forbids is never started";
+        Err(Gap::skipped(Cause::Denied, reason))
     } else if !is_asked {
         Err(Gap::skipped(Cause::NotConnected, "tools not listed: pass --connect"))
     } else if server.transport() == Some(Transport::Ws) {
@@ -249,35 +244,34 @@ fn run(
     names: &[mcpwarrant_model::SafeText],
     walls: &Walls<'_>,
     selection: &Selection,
-    terminal: &Terminal,
-) -> Result<Vec<Outcome>, Error> {
+) -> Result<Vec<JobResult>> {
     let waiting = RefCell::new(names.iter().map(Some).collect::<Vec<_>>());
-    let show = || terminal.waiting_for(&waiting.borrow().iter().copied().flatten().collect::<Vec<_>>());
+    let show = || terminal::waiting_for(&waiting.borrow().iter().copied().flatten().collect::<Vec<_>>());
     let list = async |(index, job): (usize, &Job)| {
         let outcome = list(job, walls, selection).await;
         waiting.borrow_mut()[index] = None;
         show();
         (index, outcome)
     };
-    let at_once = std::thread::available_parallelism().map_or(1, usize::from) * AT_ONCE_PER_CORE;
+    let at_once = std::thread::available_parallelism().map_or(1, usize::from) * MAX_PARALLEL_PER_CORE;
     let listing = futures_util::stream::iter(jobs.iter().enumerate()).map(list).buffer_unordered(at_once);
 
     show();
     let outcomes = processes::supervise(listing.collect::<Vec<_>>());
-    terminal.waiting_for(&[]);
+    terminal::waiting_for(&[]);
     let mut outcomes = outcomes?;
     outcomes.sort_by_key(|(index, _)| *index);
     Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
 }
 
-async fn list(job: &Job, walls: &Walls<'_>, selection: &Selection) -> Outcome {
+async fn list(job: &Job, walls: &Walls<'_>, selection: &Selection) -> JobResult {
     let options = Options::new(selection.timeout);
     let with_others = async |address: Address, first: Result<Listing, Gap>| {
         let others = match &first {
             Ok(first) if selection.check_cloaking => cloaking::list_again(&address, options, first).await,
             _ => Vec::new(),
         };
-        Outcome { first, others, ..Outcome::failed(not_started()) }
+        JobResult { first, others, ..JobResult::failed(not_started()) }
     };
     let list_at = async |address: Address| {
         let first = mcpwarrant_wire::list(&address, options).await;
@@ -286,25 +280,26 @@ async fn list(job: &Job, walls: &Walls<'_>, selection: &Selection) -> Outcome {
     match (&job.start, &job.plan) {
         (Start::Url { url, headers }, _) => {
             match remote::list(url, headers, job.transport, selection, walls.host).await {
-                Ok(Reached { bearer, address, listing }) => Outcome {
+                Ok(RemoteListing { bearer, address, listing }) => JobResult {
                     secrets: bearer.map(|bearer| bearer.secrets).unwrap_or_default(),
                     ..with_others(address, listing).await
                 },
-                Err(gap) => Outcome::failed(gap),
+                Err(gap) => JobResult::failed(gap),
             }
         }
-        (Start::Command(process), None) => {
-            Outcome { started: Some(Started::Unconfined), ..list_at(Address::Process(process.clone())).await }
-        }
+        (Start::Command(process), None) => JobResult {
+            started: Some(Started::Unconfined),
+            ..list_at(Address::Process(process.clone())).await
+        },
         (Start::Command(process), Some(plan)) => match walls.raise(process, plan).await {
-            Err(gap) => Outcome::failed(gap),
+            Err(gap) => JobResult::failed(gap),
             Ok(confined) => {
                 let mut outcome = list_at(Address::Process(confined.process.clone())).await;
                 let listings = [&mut outcome.first]
                     .into_iter()
                     .chain(outcome.others.iter_mut().map(|other| &mut other.outcome));
                 let ended = confined.end(listings, plan, walls);
-                Outcome {
+                JobResult {
                     started: Some(Started::Confined(ended.confinement)),
                     caches: ended.caches,
                     _scratch: Some(ended.scratch),

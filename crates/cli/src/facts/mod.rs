@@ -16,21 +16,24 @@ pub(crate) mod pins;
 pub(crate) mod single;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use anyhow::Result;
 use mcpwarrant_clients::Host;
 use mcpwarrant_model::{Finding, Gap, ServerId, Setup, SourceId};
 use mcpwarrant_rules::Advisories;
 use mcpwarrant_source::Definitions;
 
-use crate::error::Error;
-use crate::records::Records;
+use crate::records::{self, Records};
 use crate::selection::Selection;
 
-/// What the user asked about, and all that was found out about it.
+/// What the user asked about, and everything that was found out about it.
 pub(crate) struct Facts<'a> {
     pub selection: &'a Selection,
     pub host: &'a Host,
+    /// The project's root and the date are looked up once, so that judging needs no file and no clock.
+    pub project_root: &'a Path,
+    pub today: jiff::civil::Date,
     pub setup: Setup,
     pub advisories: Advisories,
     pub records: Records,
@@ -45,24 +48,29 @@ pub(crate) struct Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
-    /// Reads the targets of `selection`, and the OSV files in `osv`.
-    pub(crate) fn read(selection: &'a Selection, osv: &[PathBuf], host: &'a Host) -> Result<Self, Error> {
+    /// Reads the targets, the policy, the lockfiles and the advisories that `selection` names.
+    pub(crate) fn read(selection: &'a Selection, host: &'a Host) -> Result<Self> {
         let mut setup = entries::collect(selection, host)?;
         let records = Records::load(selection, &mut setup, host)?;
         guards::add(&mut setup, host);
-        Ok(Self::new(selection, setup, records, osv, host))
+        Ok(Self::new(selection, setup, records, host))
     }
 
-    pub(crate) fn new(
-        selection: &'a Selection,
-        mut setup: Setup,
-        records: Records,
-        osv: &[PathBuf],
-        host: &'a Host,
-    ) -> Self {
-        let advisories = advisories::load(&mut setup, osv, host);
-        let (reported, definitions, opinions, scopes) = Default::default();
-        Self { selection, host, setup, advisories, records, reported, definitions, opinions, scopes }
+    pub(crate) fn new(selection: &'a Selection, mut setup: Setup, records: Records, host: &'a Host) -> Self {
+        let advisories = advisories::load(&mut setup, &selection.advisories, host);
+        Self {
+            selection,
+            host,
+            project_root: host.project_root(),
+            today: records::today(),
+            setup,
+            advisories,
+            records,
+            reported: Vec::new(),
+            definitions: Vec::new(),
+            opinions: 0,
+            scopes: HashMap::new(),
+        }
     }
 
     pub(crate) fn with_gaps(mut self, gaps: impl IntoIterator<Item = Gap>) -> Self {
@@ -76,7 +84,7 @@ impl<'a> Facts<'a> {
         self
     }
 
-    /// Every file that was read or meant to be.
+    /// Returns every file that was read, or that could not be read.
     pub(crate) fn inputs(&self) -> impl Iterator<Item = &Path> {
         let read = self.setup.sources.iter().filter_map(|source| source.origin.path());
         let missed = self.setup.gaps.iter().filter_map(|gap| gap.file.as_deref());

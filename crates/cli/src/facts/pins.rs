@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::Facts;
 use crate::facts::access;
-use crate::records::Lock;
+use crate::records::{LoadedLockfile, is_personal};
 
 /// Adds the scopes of each approved server, and the digest of each local program whose pin has one.
 /// With `digests_all`, every local program gets a digest.
@@ -52,11 +52,11 @@ fn digest(facts: &Facts<'_>, path: &Path) -> Option<String> {
 }
 
 impl Facts<'_> {
-    /// A server as it is now, in the form in which `lock` would record it.
+    /// Returns the server as it is now, in the form in which `lock` would record it.
     pub(crate) fn observe<'o>(
         &'o self,
         id: ServerId,
-        lock: &Lock,
+        lock: &LoadedLockfile,
         profiles: &'o [Vec<Profile>],
         redactor: &'o Redactor,
     ) -> Observed<'o> {
@@ -66,35 +66,32 @@ impl Facts<'_> {
         let file = config.map(|path| redactor.mask(&lock.name_of(path, self.host)));
         let mut observed =
             Observed::new(id, server, file, profiles.get(id.0).map_or(&[], Vec::as_slice), redactor);
-        let project = server.project.as_ref().filter(|_| matches!(server.scope, Scope::User | Scope::System));
+        let project = server.project.as_ref().filter(|_| is_personal(server.scope));
         observed.project = project.map(|folder| redactor.mask(&lock.name_of(folder, self.host)));
-        // A model's silence says nothing about the listing.
+        // A gap about the model's opinion does not make the listing incomplete.
         let mut gaps =
             self.setup.gaps.iter().filter(|gap| gap.server == Some(id) && gap.cause != Cause::Inconclusive);
         observed.is_whole = !gaps.any(|gap| gap.kind == GapKind::Failed || gap.cause == Cause::EmptyCatalog);
         observed
     }
 
-    /// The server and its pin, if it has a lockfile.
+    /// Returns the server as it is now and its pin, or `None` if no lockfile applies to the server.
     pub(crate) fn pin_of<'o>(
         &'o self,
         id: ServerId,
         profiles: &'o [Vec<Profile>],
         redactor: &'o Redactor,
     ) -> Option<(Observed<'o>, Option<&'o Pin>)> {
-        let look_up = |lock: &'o Lock| {
+        let look_up = |lock: &'o LoadedLockfile| {
             let now = self.observe(id, lock, profiles, redactor);
             let pin = lock.content.find(&now);
             (now, pin)
         };
         let own = self.records.lockfile_of(self.setup.server(id).scope).map(look_up);
-        // A namesake among the user's servers is another server.
+        // A pin in the user's lockfile counts only if it is for the same config, and not just the same name.
         let personal = || {
-            self.records
-                .user
-                .as_ref()
-                .map(look_up)
-                .filter(|(now, pin)| pin.is_some_and(|pin| pin.file == now.file))
+            let found = self.records.user.as_ref().map(look_up);
+            found.filter(|(now, pin)| pin.is_some_and(|pin| pin.file == now.file))
         };
         if own.as_ref().is_some_and(|(_, pin)| pin.is_some()) { own } else { personal().or(own) }
     }

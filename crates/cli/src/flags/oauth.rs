@@ -1,48 +1,52 @@
-//! The flags about a client and its login, which `login`, `probe` and `replay` share.
+//! The OAuth flags that `login`, `probe` and `replay` share.
 
 use std::path::PathBuf;
 
+use anyhow::{Result, bail};
+use mcpwarrant_clients::Host;
+use mcpwarrant_wire::oauth::Authentication;
 use url::Url;
 
-use crate::oauth_client::ClientOptions;
+use crate::command_line::split_line;
+use crate::credentials::secret_in;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[group(skip)]
 #[command(next_help_heading = "OAuth")]
-pub(crate) struct Arguments {
-    /// Ask for these scopes, and no others [default: those that the server suggests]
+pub(crate) struct OAuthFlags {
+    /// Request exactly these scopes [default: the scopes that the server suggests]
     #[arg(long = "scope", value_name = "SCOPE", value_delimiter = ',')]
     scopes: Option<Vec<String>>,
 
-    /// Go on only if the server names this authorization server
+    /// Stop unless the server names this authorization server
     #[arg(long, value_name = "URL")]
-    issuer: Option<String>,
+    pub issuer: Option<String>,
 
-    /// Use this client, which is already registered
+    /// Use this OAuth client, which you have already registered
     #[arg(long, value_name = "ID")]
     client_id: Option<String>,
 
-    /// The variable that holds that client's secret
+    /// Read the client's secret from this environment variable
     #[arg(long, value_name = "VAR", requires = "client_id")]
     client_secret_env: Option<String>,
 
-    /// That client's RSA or P-256 private key, in PEM
+    /// Authenticate the client with this RSA or P-256 private key, in PEM format
     #[arg(long, value_name = "FILE", requires = "client_id", conflicts_with = "client_secret_env")]
     client_key: Option<PathBuf>,
 
-    /// Get a token for the client itself, with no user
+    /// Use the client credentials grant, which needs no user
     #[arg(long, requires = "client_id")]
-    client_credentials: bool,
+    pub client_credentials: bool,
 
     /// Use the client ID metadata document that you host at this URL
     #[arg(long, value_name = "URL")]
-    client_metadata_url: Option<Url>,
+    pub client_metadata_url: Option<Url>,
 
     /// The client's redirect URI [default: http://127.0.0.1/callback, on a free port]
     #[arg(long, value_name = "URL")]
-    redirect_uri: Option<Url>,
+    pub redirect_uri: Option<Url>,
 
-    /// Log in with this command, which gets the URL as its last argument
+    /// Run this command to log in; it gets the login URL as its last argument
     #[arg(long, value_name = "CMD", value_parser = words)]
     login_command: Option<Words>,
 }
@@ -51,29 +55,35 @@ pub(crate) struct Arguments {
 struct Words(Vec<String>);
 
 fn words(line: &str) -> Result<Words, &'static str> {
-    crate::flags::selection::split_line(line)
-        .filter(|words| !words.is_empty())
-        .map(Words)
-        .ok_or("expected a command, with its quotes closed")
+    let words = split_line(line).filter(|words| !words.is_empty());
+    words.map(Words).ok_or("expected a command, with its quotes closed")
 }
 
-/// OAuth itself parts scopes with spaces, so users do too.
-pub(crate) fn scopes(given: Vec<String>) -> Vec<String> {
+/// Also splits scopes at spaces, since that is how OAuth itself writes a list of them.
+pub(crate) fn split_scopes(given: &[String]) -> Vec<String> {
     given.iter().flat_map(|text| text.split_whitespace()).map(str::to_owned).collect()
 }
 
-impl From<Arguments> for ClientOptions {
-    fn from(arguments: Arguments) -> Self {
-        Self {
-            issuer: arguments.issuer,
-            scopes: arguments.scopes.map(scopes),
-            id: arguments.client_id,
-            secret_variable: arguments.client_secret_env,
-            key_file: arguments.client_key,
-            metadata_url: arguments.client_metadata_url.map(Into::into),
-            redirect_uri: arguments.redirect_uri,
-            is_machine: arguments.client_credentials,
-            command: arguments.login_command.map(|words| words.0),
-        }
+impl OAuthFlags {
+    pub(crate) fn scopes(&self) -> Option<Vec<String>> {
+        self.scopes.as_deref().map(split_scopes)
+    }
+
+    pub(crate) fn login_command(&self) -> Option<&[String]> {
+        self.login_command.as_ref().map(|words| &*words.0)
+    }
+
+    /// Returns the id and authentication of the client named by `--client-id`.
+    pub(crate) fn given_client(&self, host: &Host) -> Result<Option<(String, Authentication)>> {
+        let secret = secret_in(self.client_secret_env.as_deref(), "--client-secret-env", host)?;
+        let authentication = match (secret, &self.client_key) {
+            (Some(secret), _) => Authentication::ClientSecretBasic { secret },
+            (None, Some(path)) => Authentication::PrivateKeyJwt { key_file: host.absolute(path) },
+            (None, None) if self.client_credentials => {
+                bail!("--client-credentials needs --client-secret-env or --client-key")
+            }
+            (None, None) => Authentication::None,
+        };
+        Ok(self.client_id.clone().map(|id| (id, authentication)))
     }
 }

@@ -1,9 +1,10 @@
-//! The flags and the writing that every command with a report shares.
+//! The flags that choose a report's format and destination, and the code that writes it there.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use mcpwarrant_model::Threshold;
 use mcpwarrant_model::report::{Outcome, Report};
 use mcpwarrant_report::{export, html, json, markdown, sarif, text};
@@ -12,8 +13,8 @@ use crate::output::{self, Colour};
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub(crate) struct Arguments {
-    /// How to write the report
+pub(crate) struct ReportFlags {
+    /// The format of the report
     #[arg(long, value_parser = usual_formats(), default_value = "text")]
     format: Format,
 
@@ -37,22 +38,27 @@ pub(crate) enum Format {
     Cyclonedx,
 }
 
-/// The last two are for an inventory alone.
-fn usual_formats() -> impl clap::builder::TypedValueParser<Value = Format> {
-    use clap::builder::{PossibleValuesParser, TypedValueParser};
+/// The formats of a command whose output is not a report.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum TextOrJson {
+    Text,
+    Json,
+}
+
+/// Only `inventory` also offers CSV and CycloneDX.
+fn usual_formats() -> impl TypedValueParser<Value = Format> {
     PossibleValuesParser::new(["text", "json", "sarif", "markdown", "html"])
         .try_map(|name| Format::from_str(&name, false))
 }
 
-pub(crate) fn threshold() -> impl clap::builder::TypedValueParser<Value = Threshold> {
-    use clap::builder::{PossibleValuesParser, TypedValueParser};
+pub(crate) fn threshold() -> impl TypedValueParser<Value = Threshold> {
     PossibleValuesParser::new(Threshold::NAMED.map(|(name, _)| name)).map(|wanted| {
         let named = Threshold::NAMED.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(&wanted));
         named.map_or(Threshold::High, |(_, threshold)| threshold)
     })
 }
 
-impl Arguments {
+impl ReportFlags {
     /// Whether stdout is for a person to read.
     pub(crate) fn is_plain(&self) -> bool {
         self.format == Format::Text && self.output.is_none()
@@ -60,7 +66,7 @@ impl Arguments {
 
     pub(crate) fn write(&self, report: &Report) -> Result<Outcome> {
         let path = self.output.as_deref();
-        output::spare_inputs(path, report)?;
+        output::refuse_to_overwrite_input(path, report)?;
         match self.format {
             Format::Text => output::write(path, Colour::Used, |out| text::write(report, self.verbose, out))?,
             Format::Json => output::write(path, Colour::Unused, |out| json::write(report, out))?,
@@ -70,7 +76,7 @@ impl Arguments {
             Format::Csv => output::write(path, Colour::Unused, |out| export::csv(report, out))?,
             Format::Cyclonedx => output::write(path, Colour::Unused, |out| export::cyclonedx(report, out))?,
         }
-        // Whoever reads only the log should still learn why the exit code is what it is.
+        // Someone who reads only a CI log should still see the reason for the exit code.
         if path.is_some() || (self.format != Format::Text && report.outcome == Outcome::Incomplete) {
             let mut stderr = anstream::stderr();
             let _ = text::failures(report, &mut stderr).and_then(|()| text::verdict(report, 0, &mut stderr));

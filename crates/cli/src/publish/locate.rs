@@ -3,16 +3,17 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::report::Snippet;
 use mcpwarrant_model::{Node, Origin, Place, Redactor, Setup, Source, Span, Value};
 
-/// Bytes of a line that a snippet shows before, in and after its focus.
+/// How many bytes of a line a snippet shows before, in and after the highlighted part.
 const BEFORE: usize = 40;
 const FOCUS: usize = 100;
 const AFTER: usize = 24;
 
 pub(super) struct Located {
-    /// Line and column, in a file.
+    /// The line and column, if the place is in a file.
     pub position: Option<(usize, usize)>,
     pub pointer: Option<String>,
     pub snippet: Option<Snippet>,
@@ -27,12 +28,8 @@ pub(super) fn all(mut places: Vec<Place>, setup: &Setup, redactor: &Redactor) ->
 
 fn in_source(places: &[Place], source: &Source, redactor: &Redactor) -> Vec<(Place, Located)> {
     let text = source.text.as_str();
-    let mut search = Search {
-        wanted: places,
-        is_nested: text.trim_start().starts_with('{'),
-        path: Vec::new(),
-        found: HashMap::new(),
-    };
+    let is_nested = text.trim_start().starts_with('{');
+    let mut search = Search { wanted: places, is_nested, path: Vec::new(), found: HashMap::new() };
     if let Some(root) = &source.root {
         search.visit(root);
     }
@@ -49,7 +46,7 @@ fn in_source(places: &[Place], source: &Source, redactor: &Redactor) -> Vec<(Pla
     let locate = |(place, range): (Place, Range<usize>)| {
         cursor.advance(range.start);
         let snippet = match value_of(&place).filter(|_| !is_file) {
-            // A server's JSON is ours to lay out, so its string is shown without escapes.
+            // A live server's JSON is in no file, so the string is shown decoded instead of as written.
             Some(value) => {
                 let focus = place.part.map_or(0..value.len(), Span::range);
                 Some(snippet(value, focus, &redactor.secret_ranges(value), None, redactor))
@@ -68,7 +65,7 @@ struct Cursor<'a> {
     number: usize,
     column: usize,
     line_start: usize,
-    /// The secrets of the whole text, since a window may cut one beyond recognition. They are searched once.
+    /// The secrets in the whole text. It is searched once, because a snippet may cut a secret beyond recognition.
     secrets: Option<Vec<Range<usize>>>,
 }
 
@@ -144,9 +141,9 @@ fn snippet(
 }
 
 struct Search<'a> {
-    /// Sorted.
+    /// The places to find, sorted.
     wanted: &'a [Place],
-    /// Spans in JSON nest as its nodes do, so most of its tree can be passed over. Those in TOML do not.
+    /// Whether each span lies inside its parent's, so that subtrees can be skipped. That holds for JSON and not for TOML.
     is_nested: bool,
     path: Vec<Step<'a>>,
     /// The pointer to each wanted span, and its text if it is a key or a string.
@@ -189,10 +186,7 @@ impl<'a> Search<'a> {
     fn note(&mut self, span: Span, text: Option<&'a str>) {
         if self.wanted.binary_search_by_key(&span, |place| place.span).is_ok() {
             let step = |step: &Step<'_>| match step {
-                Step::Key(key) => format!(
-                    "/{}",
-                    mcpwarrant_document::text::shorten(key, 256).replace('~', "~0").replace('/', "~1")
-                ),
+                Step::Key(key) => format!("/{}", shorten(key, 256).replace('~', "~0").replace('/', "~1")),
                 Step::Index(index) => format!("/{index}"),
             };
             self.found.entry(span).or_insert_with(|| (self.path.iter().map(step).collect(), text));

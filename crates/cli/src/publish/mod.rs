@@ -1,4 +1,4 @@
-//! Turns a setup and its findings into a report: located, masked and in a fixed order.
+//! Turns facts and findings into a report, in which places have line numbers, secrets are masked and the order is fixed.
 
 mod locate;
 mod not_checked;
@@ -9,8 +9,8 @@ use std::collections::HashMap;
 use locate::Located;
 use mcpwarrant_model::report::{self, CommandResult, Location, Outcome, Report};
 use mcpwarrant_model::{
-    Connection, Finding, Gap, GapKind, Part, Place, Profile, Redactor, Server, ServerId, Setup, Severity,
-    Started, Threshold, Transport,
+    Connection, Definition, Finding, Gap, GapKind, Part, Place, Profile, Redactor, Server, ServerId, Setup,
+    Severity, Started, Threshold, Transport,
 };
 
 use crate::facts::Facts;
@@ -18,7 +18,7 @@ use crate::fingerprint::{anchor, order};
 use crate::judge::Judged;
 use crate::paths::Paths;
 
-/// The least severity that fails a run.
+/// The lowest severity that fails a run.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct FailOn {
     /// With `None`, no finding fails the run.
@@ -46,10 +46,10 @@ pub(crate) fn report(
     threshold: FailOn,
     result: impl FnOnce(&Publisher<'_>) -> CommandResult,
 ) -> Report {
-    let Facts { setup, advisories, records, host, .. } = facts;
+    let Facts { setup, advisories, records, .. } = facts;
     let (findings, redactor, fail_on) = (&judged.findings, Redactor::new(&setup.secrets), threshold.least);
     let profiles = |id: ServerId| judged.profiles.get(id.0).map_or(&[][..], Vec::as_slice);
-    let publisher = Publisher { setup, redactor: &redactor, paths: Paths::new(setup, host, &redactor) };
+    let publisher = Publisher { setup, redactor: &redactor, paths: Paths::new(facts, &redactor) };
     let result = result(&publisher);
     let fails = |finding: &Finding| {
         finding.accepted.is_none() && fail_on.is_some_and(|least| finding.severity >= least)
@@ -79,42 +79,38 @@ pub(crate) fn report(
             client_name,
         })
     });
-    // The other commands are about servers alone.
+    // Only `scan` and `review` cover a whole agent, so only they mention its unread skills and hooks.
     let is_about_agents = matches!(result, CommandResult::Scan(_) | CommandResult::Review(_));
     let extensions = if is_about_agents { &setup.extensions[..] } else { &[] };
     let unread: Vec<_> = extensions.iter().map(not_checked::gap_of).collect();
     let mut gaps: Vec<_> = setup.gaps.iter().chain(&judged.gaps).chain(&unread).collect();
     gaps.sort_by_key(|gap| gap.server);
+    let not_checked = not_checked::summary(setup, &judged.gaps, extensions, result.probes());
+    let model = facts.selection.judge.as_ref();
     Report {
         version: env!("CARGO_PKG_VERSION"),
         outcome,
         fail_on,
         advisories: report::Advisories {
             date: mcpwarrant_rules::BUILT_IN_DATE,
-            is_stale: is_stale(mcpwarrant_rules::BUILT_IN_DATE, crate::records::today()),
+            is_stale: is_stale(mcpwarrant_rules::BUILT_IN_DATE, facts.today),
             added: advisories.added(),
         },
         policy,
         lockfiles: records.lockfiles().map(|lock| publisher.paths.of(&lock.path)).collect(),
-        judge: facts
-            .selection
-            .judge
-            .as_ref()
+        judge: model
             .map(|model| report::Judge { model: redactor.clean(&model.name), definitions: facts.opinions }),
         files: files.collect(),
         servers: setup.servers().map(|(id, server)| publisher.server(server, profiles(id))).collect(),
         findings: publisher.findings(findings),
         gaps: gaps.into_iter().map(|gap| publisher.gap(gap)).collect(),
-        not_checked: not_checked::summary(setup, &judged.gaps, extensions, result.probes())
-            .iter()
-            .map(|words| redactor.clean(words))
-            .collect(),
+        not_checked: not_checked.iter().map(|words| redactor.clean(words)).collect(),
         inputs: facts.inputs().map(Into::into).collect(),
         result,
     }
 }
 
-/// Turns what was found into text that is fit to show.
+/// Converts each part of the facts to its masked form in a report.
 pub(crate) struct Publisher<'a> {
     setup: &'a Setup,
     pub redactor: &'a Redactor,
@@ -127,6 +123,12 @@ impl Publisher<'_> {
         let catalog = server.listing.catalog.as_ref();
         let program =
             if let Connection::Command(command) = &server.connection { command.words.first() } else { None };
+        let is_remote = program.is_some() || server.transport() != Some(Transport::Stdio);
+        let tool = |(tool, profile): (Definition<'_>, &Profile)| report::Tool {
+            name: clean(tool.name()),
+            class: profile.class,
+            traits: profile.traits.clone(),
+        };
         report::Server {
             name: clean(&server.name),
             client: server.client.map(|client| client.id),
@@ -140,12 +142,7 @@ impl Publisher<'_> {
                 name: clean(&package.name),
                 version: package.version.as_deref().map(clean),
             }),
-            url: server
-                .launch
-                .endpoints
-                .first()
-                .filter(|_| program.is_some() || server.transport() != Some(Transport::Stdio))
-                .map(|url| clean(&url.text)),
+            url: server.launch.endpoints.first().filter(|_| is_remote).map(|url| clean(&url.text)),
             guard: server.guard.as_ref().map(|guard| report::Guard {
                 state: match (&guard.enforced, guard.only_records && !guard.is_missing) {
                     (Some(_), _) => "guarded",
@@ -156,14 +153,14 @@ impl Publisher<'_> {
             }),
             sandbox: server.listing.started.as_ref().map(|started| match started {
                 Started::Unconfined => report::Sandbox::default(),
-                Started::Confined(walls) => report::Sandbox {
-                    backend: Some(walls.backend),
-                    protections: walls.protections.clone(),
-                    decoys_read: walls.decoys.iter().map(|decoy| decoy.path).collect(),
-                    hosts_reached: walls.reached.iter().map(|host| clean(host)).collect(),
-                    hosts_blocked: walls
+                Started::Confined(sandbox) => report::Sandbox {
+                    backend: Some(sandbox.backend),
+                    protections: sandbox.protections.clone(),
+                    decoys_read: sandbox.decoys.iter().map(|decoy| decoy.path).collect(),
+                    hosts_reached: sandbox.reached.iter().map(|host| clean(host)).collect(),
+                    hosts_blocked: sandbox
                         .sees_hosts
-                        .then(|| walls.blocked.iter().map(|host| clean(host)).collect()),
+                        .then(|| sandbox.blocked.iter().map(|host| clean(host)).collect()),
                 },
             }),
             source: server.code.as_ref().map(|code| report::SourceRead {
@@ -174,30 +171,19 @@ impl Publisher<'_> {
             }),
             command: program.map(|program| clean(&program.text)),
             protocol_version: catalog.and_then(|catalog| catalog.body().str_at("protocolVersion")).map(clean),
-            tools: catalog.filter(|catalog| catalog.has(Part::Tool)).map(|catalog| {
-                catalog
-                    .definitions(Part::Tool)
-                    .zip(profiles)
-                    .map(|(tool, profile)| report::Tool {
-                        name: clean(tool.name()),
-                        class: profile.class,
-                        traits: profile.traits.clone(),
-                    })
-                    .collect()
-            }),
+            tools: catalog
+                .filter(|catalog| catalog.has(Part::Tool))
+                .map(|catalog| catalog.definitions(Part::Tool).zip(profiles).map(tool).collect()),
         }
     }
 
     pub(crate) fn diagnosis(&self, diagnosis: &mcpwarrant_model::Diagnosis) -> report::Diagnosis {
         let (clean, server) =
             (|text: &str| self.redactor.clean(text), diagnosis.server.map(|id| self.setup.server(id)));
+        let own_file = diagnosis.file.as_deref().map(|path| self.paths.of(path));
         report::Diagnosis {
             server: server.map(|server| clean(&server.name)),
-            file: diagnosis
-                .file
-                .as_deref()
-                .map(|path| self.paths.of(path))
-                .or_else(|| self.paths.of_source(server?.place.source)),
+            file: own_file.or_else(|| self.paths.of_source(server?.place.source)),
             cause: diagnosis.cause,
             summary: clean(&diagnosis.summary),
             evidence: diagnosis.evidence.iter().map(|line| clean(line)).collect(),
@@ -235,14 +221,13 @@ impl Publisher<'_> {
     fn finding(&self, finding: &Finding, located: &HashMap<Place, Located>) -> report::Finding {
         let clean = |text: &str| self.redactor.clean(text);
         let server = finding.server.map(|id| self.setup.server(id));
-        let (anchor, exact) = (anchor(finding, self.setup), located.get(&finding.place));
-        let (line, column) = located.get(&anchor).and_then(|found| found.position).unzip();
-        let location = Location {
-            file: self.paths.of_source(anchor.source),
-            line,
-            column,
-            pointer: exact.and_then(|found| found.pointer.as_deref()).map(clean),
+        let locate = |place: Place| {
+            let (line, column) = located.get(&place).and_then(|found| found.position).unzip();
+            Location { file: self.paths.of_source(place.source), line, column, pointer: None }
         };
+        let exact = located.get(&finding.place);
+        let pointer = exact.and_then(|found| found.pointer.as_deref()).map(clean);
+        let location = Location { pointer, ..locate(anchor(finding, self.setup)) };
         let reveal = |text: &Option<String>| text.as_deref().map(|text| self.redactor.reveal(text));
         let changes = finding.changes.iter().map(|change| report::Change {
             field: self.redactor.reveal(&change.field),
@@ -250,18 +235,10 @@ impl Publisher<'_> {
             new: reveal(&change.new),
             authority: change.authority,
         });
-        let step = |step: &mcpwarrant_model::FlowStep| {
-            let (line, column) = located.get(&step.place).and_then(|found| found.position).unzip();
-            report::FlowStep {
-                location: Location {
-                    file: self.paths.of_source(step.place.source),
-                    line,
-                    column,
-                    pointer: None,
-                },
-                function: Some(&*step.function).filter(|name| !name.is_empty()).map(clean),
-                message: clean(&step.what),
-            }
+        let step = |step: &mcpwarrant_model::FlowStep| report::FlowStep {
+            location: locate(step.place),
+            function: Some(&*step.function).filter(|name| !name.is_empty()).map(clean),
+            message: clean(&step.what),
         };
         report::Finding {
             flow: finding.flow.iter().map(step).collect(),

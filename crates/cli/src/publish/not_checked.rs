@@ -1,4 +1,4 @@
-//! Sums up what a run left out, so that its last line never says "passed" alone for half a job.
+//! Summarises what a run did not check, so that a partial check is never reported as just "passed".
 
 use std::collections::HashSet;
 
@@ -10,7 +10,7 @@ pub(super) fn gap_of(extension: &Extension) -> Gap {
     Gap::skipped(Cause::NotRead, format!("{}s are not read", extension.kind.noun())).in_file(&extension.file)
 }
 
-/// What does not run is left out, since it can hide no harm.
+/// Returns a phrase for each kind of thing that was not checked. Disabled servers do not count, since they never run.
 pub(super) fn summary(
     setup: &Setup,
     later: &[Gap],

@@ -10,21 +10,21 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, bail};
 use mcpwarrant_clients::{Admission, Host, Loader, UNSURE, read_regular};
 use mcpwarrant_document::store::{self, Access};
 use mcpwarrant_document::{encode_like, text_of};
 use mcpwarrant_model::{Connection, Server, Setup, SourceId, Transport};
 
-use crate::error::Error;
 use crate::facts::entries;
-use crate::files::shown;
+use crate::files::{self, shown};
 use crate::selection::Selection;
 
-/// How often one file is read again to find the changes that spoil it. More would take quadratic time.
+/// How often one file is parsed again to find the changes that break it. Without a limit this takes quadratic time.
 const MAX_READINGS: usize = 64;
 
 /// Keeps other runs from editing the configs of `selection` until the result is dropped. Take it before reading them.
-pub(crate) fn lock(selection: &Selection, host: &Host) -> Result<Vec<File>, Error> {
+pub(crate) fn lock(selection: &Selection, host: &Host) -> Result<Vec<File>> {
     let setup = entries::collect(selection, host)?;
     let paths =
         setup.files.iter().filter_map(|file| setup.source(file.source).origin.path()?.canonicalize().ok());
@@ -33,34 +33,31 @@ pub(crate) fn lock(selection: &Selection, host: &Host) -> Result<Vec<File>, Erro
     Ok(by_folder.values().filter_map(|path| store::reserve(path)).collect())
 }
 
-/// What an entry starts or reaches.
+/// What an entry starts or connects to. It is compared before and after a rewrite.
 #[derive(PartialEq)]
-pub(crate) struct Meaning {
+pub(crate) struct EntryEffect {
     name: String,
     transport: Option<Transport>,
     is_disabled: bool,
     pub is_guarded: bool,
     pub words: Vec<String>,
-    /// Its variables or its headers.
+    /// The entry's variables or headers.
     pub settings: Vec<(String, String)>,
-    /// What it takes from its client's environment.
+    /// What the entry takes from its client's environment.
     borrowed: BTreeSet<String>,
 }
 
-impl Meaning {
+impl EntryEffect {
     fn of(server: &Server) -> Self {
         let connection = &server.connection;
+        let settings = connection.settings().iter();
         Self {
             name: server.name.clone(),
             transport: server.transport(),
             is_disabled: server.disabled,
             is_guarded: server.guard.is_some(),
             words: connection.words().iter().map(|word| word.text.clone()).collect(),
-            settings: connection
-                .settings()
-                .iter()
-                .map(|set| (set.name.clone(), set.value.text.clone()))
-                .collect(),
+            settings: settings.map(|set| (set.name.clone(), set.value.text.clone())).collect(),
             borrowed: match connection {
                 Connection::Command(command) => command.forwarded.iter().cloned().collect(),
                 Connection::Endpoint(endpoint) => endpoint
@@ -74,15 +71,15 @@ impl Meaning {
     }
 }
 
-/// What is to change in one entry.
+/// A planned change to one config entry.
 pub(crate) trait Change: Sized {
     fn server(&self) -> &Server;
 
-    /// The text of the config at `path` after `changes`. `None` if it cannot be made.
+    /// Returns the text of the config at `path` after `changes`, or `None` if they cannot be applied.
     fn text(changes: &[&Self], path: &Path, setup: &Setup, host: &Host) -> Option<String>;
 
-    /// Takes the intended difference out of the entry's old and new meaning.
-    fn remove_intended_change(&self, old: &mut Meaning, new: &mut Meaning);
+    /// Removes the intended difference from `old` and `new`, so that any difference that remains is a mistake.
+    fn remove_intended_change(&self, old: &mut EntryEffect, new: &mut EntryEffect);
 
     /// Whether the client's allow and deny lists have to treat the entry as before.
     fn must_keep_admission(&self) -> bool {
@@ -101,13 +98,13 @@ pub(crate) struct Rewrite<C> {
 }
 
 impl<C> Rewrite<C> {
-    pub(crate) fn save(&self, host: &Host) -> Result<(), Error> {
-        // A client takes no lock of ours, and may have saved it while the user was reading.
+    pub(crate) fn save(&self, host: &Host) -> Result<()> {
+        // Clients ignore our lock, so one may have saved the file while the user was reading the preview.
         if read_regular(&self.path).ok().as_ref() != Some(&self.original) {
             let path = shown(&self.path, host);
-            return Err(Error::usage(&format!("{path} has just changed, and is left as it is: run again")));
+            bail!("{path} has just changed, and is left as it is: run again");
         }
-        crate::files::save(&self.path, &self.bytes, Access::AsBefore, host)
+        files::save(&self.path, &self.bytes, Access::AsBefore, host)
     }
 }
 
@@ -115,7 +112,7 @@ pub(crate) fn left_alone(server: &Server, why: &str) -> String {
     format!("`{}` is left as it is: {why}", server.name)
 }
 
-/// The new text of each config that `changes` are about. `notes` gets one for each change that cannot be made.
+/// Returns the new text of each config that `changes` touch. Each change that cannot be made adds a line to `notes`.
 pub(crate) fn plan<C: Change>(
     changes: Vec<C>,
     setup: &Setup,
@@ -133,7 +130,7 @@ pub(crate) fn plan<C: Change>(
             continue;
         };
         let old = read_again(path, &setup.source(source).text, host);
-        let mut trial = Trial {
+        let mut check = RewriteCheck {
             path,
             setup,
             host,
@@ -143,12 +140,12 @@ pub(crate) fn plan<C: Change>(
             failed: HashMap::new(),
         };
         let outcome = editable(path, &setup.source(source).text).and_then(|original| {
-            let text = trial.settle(&changes).ok_or(UNSURE)?;
+            let text = check.apply_what_works(&changes).ok_or(UNSURE)?;
             Ok((encode_like(&original, &text).ok_or("it mixes encodings")?, original, text))
         });
         let mut kept = Vec::new();
         for (index, change) in changes.into_iter().enumerate() {
-            match trial.failed.get(&index).map(String::as_str).or(outcome.as_ref().err().copied()) {
+            match check.failed.get(&index).map(String::as_str).or(outcome.as_ref().err().copied()) {
                 Some(why) => notes.push(left_alone(change.server(), why)),
                 None => kept.push(change),
             }
@@ -160,13 +157,13 @@ pub(crate) fn plan<C: Change>(
     rewrites
 }
 
-/// The bytes of a config that was read as `text`.
+/// Returns the bytes of a config that was read as `text`, or the reason why it must not be edited.
 fn editable(path: &Path, text: &str) -> Result<Vec<u8>, &'static str> {
     let original = read_regular(path).ok().filter(|bytes| text_of(bytes) == text);
     let original = original.ok_or("it is not a plain file, or it has just changed")?;
     match path.metadata() {
         Ok(metadata) if metadata.permissions().readonly() => Err("its file is read-only"),
-        // A new file takes the place of the old one, and the other names would keep the old content.
+        // Saving replaces the file, so its other hard links would keep the old content.
         #[cfg(unix)]
         Ok(metadata) if std::os::unix::fs::MetadataExt::nlink(&metadata) > 1 => {
             Err("its file has a hard link, which an edit would break; use a symbolic link instead")
@@ -175,7 +172,7 @@ fn editable(path: &Path, text: &str) -> Result<Vec<u8>, &'static str> {
     }
 }
 
-/// The servers that the config at `path` would have with this text.
+/// Parses `text` as if it were the config at `path`.
 pub(crate) fn read_again(path: &Path, text: &str, host: &Host) -> Setup {
     let host = Host { past: BTreeMap::from([(path.to_owned(), Some(text.into()))]), ..host.clone() };
     let mut loader = Loader::new(&host);
@@ -186,30 +183,30 @@ pub(crate) fn read_again(path: &Path, text: &str, host: &Host) -> Setup {
 }
 
 /// Tries changes on one config, in memory.
-struct Trial<'a, 'h> {
+struct RewriteCheck<'a, 'h> {
     path: &'a Path,
     setup: &'a Setup,
     host: &'a Host,
     old: &'a Setup,
     admission: &'a mut Admission<'h>,
     readings: usize,
-    /// Why a change cannot be made, by its index.
+    /// The reason why each failed change cannot be made, by the index of the change.
     failed: HashMap<usize, String>,
 }
 
-impl Trial<'_, '_> {
-    /// The text after all the changes that can be made. `None` if there is none.
-    fn settle<C: Change>(&mut self, changes: &[C]) -> Option<String> {
+impl RewriteCheck<'_, '_> {
+    /// Returns the text after all the changes that can be made, or `None` if none can.
+    fn apply_what_works<C: Change>(&mut self, changes: &[C]) -> Option<String> {
         let all: Vec<_> = changes.iter().enumerate().collect();
-        self.sift(&all).or_else(|| {
+        self.bisect(&all).or_else(|| {
             let rest: Vec<_> =
                 all.iter().filter(|(index, _)| !self.failed.contains_key(index)).copied().collect();
             self.attempt(Some(&rest[..]).filter(|rest| !rest.is_empty())?)
         })
     }
 
-    /// The text if all of `changes` can be made. Otherwise it finds those that cannot, by halving.
-    fn sift<C: Change>(&mut self, changes: &[(usize, &C)]) -> Option<String> {
+    /// Returns the text if all of `changes` can be made. Otherwise it finds the ones that cannot, by bisection.
+    fn bisect<C: Change>(&mut self, changes: &[(usize, &C)]) -> Option<String> {
         let (may_read_again, known) = (self.readings < MAX_READINGS, self.failed.len());
         let text = may_read_again.then(|| self.attempt(changes)).flatten();
         if text.is_none() && (!may_read_again || (changes.len() == 1 && self.failed.len() == known)) {
@@ -217,39 +214,33 @@ impl Trial<'_, '_> {
         } else if text.is_none() {
             let rest: Vec<_> =
                 changes.iter().filter(|(index, _)| !self.failed.contains_key(index)).copied().collect();
-            rest.chunks(rest.len().div_ceil(2).max(1)).for_each(|half| drop(self.sift(half)));
+            rest.chunks(rest.len().div_ceil(2).max(1)).for_each(|half| drop(self.bisect(half)));
         }
         text
     }
 
-    /// A change that is itself at fault is noted in `failed`.
+    /// Applies `changes` and checks the result. A change that is clearly at fault is added to `failed`.
     fn attempt<C: Change>(&mut self, changes: &[(usize, &C)]) -> Option<String> {
         self.readings += 1;
-        let text = C::text(
-            &Vec::from_iter(changes.iter().map(|(_, change)| *change)),
-            self.path,
-            self.setup,
-            self.host,
-        )?;
+        let all: Vec<_> = changes.iter().map(|(_, change)| *change).collect();
+        let text = C::text(&all, self.path, self.setup, self.host)?;
         let new = read_again(self.path, &text, self.host);
         let mut by_entry: HashMap<_, _> =
             changes.iter().map(|(index, change)| (change.server().place.span, (*index, *change))).collect();
-        let mut is_sound = new.servers.len() == self.old.servers.len();
-        for (before, after) in
-            self.old.servers.iter().zip(&new.servers).filter(|_| new.servers.len() == self.old.servers.len())
-        {
-            let (mut old, mut new) = (Meaning::of(before), Meaning::of(after));
+        if new.servers.len() != self.old.servers.len() {
+            return None;
+        }
+        let mut is_sound = true;
+        for (before, after) in self.old.servers.iter().zip(&new.servers) {
+            let (mut old, mut new) = (EntryEffect::of(before), EntryEffect::of(after));
             let Some((index, change)) = by_entry.remove(&before.place.span) else {
                 is_sound &= old == new;
                 continue;
             };
             change.remove_intended_change(&mut old, &mut new);
-            let list = change
-                .must_keep_admission()
-                .then(|| self.admission.file_that_objects(before, after))
-                .flatten();
-            let why = list.map(|file| {
-                format!("its client holds the entry as written against the lists in {}, which may treat the new one otherwise", shown(&file, self.host))
+            let list = change.must_keep_admission().then(|| self.admission.file_that_objects(before, after));
+            let why = list.flatten().map(|file| {
+                format!("its client matches the entry's text against the lists in {}, which may treat the new text differently", shown(&file, self.host))
             });
             let why = why.or_else(|| (old != new).then(|| UNSURE.to_owned()));
             is_sound &= why.is_none();

@@ -1,11 +1,10 @@
-//! How an entry names this program.
+//! Chooses the path by which a config entry starts mcpwarrant.
 
+use anyhow::Result;
 use mcpwarrant_clients::Host;
 
-use crate::error::Error;
-
-/// Desktop clients have a short PATH. A link that is on ours is kept, since it outlasts an upgrade.
-pub(crate) fn path(host: &Host) -> Result<String, Error> {
+/// Returns a full path, since desktop clients have a short PATH. A link on our PATH is preferred: it survives upgrades.
+pub(crate) fn path(host: &Host) -> Result<String> {
     let real = std::env::current_exe()?;
     let linked = which::which_in("mcpwarrant", host.variable("PATH"), &host.cwd).ok().filter(|path| {
         mcpwarrant_clients::real_path(path).is_ok_and(|path| path == real)
@@ -14,7 +13,7 @@ pub(crate) fn path(host: &Host) -> Result<String, Error> {
     Ok(linked.unwrap_or(real).to_string_lossy().into_owned())
 }
 
-/// A note for the user, if the program at `path` will not stay there.
+/// Returns a warning if the program at `path` is in a cache that may be cleared.
 pub(crate) fn warning(path: &str) -> Option<String> {
     let is_in_a_cache =
         path.split(['/', '\\']).any(|folder| folder == "_npx" || folder.starts_with("archive-v"));

@@ -53,7 +53,10 @@ fn an_exfiltration_across_two_servers_is_stopped_for_their_agent_alone() {
             .contains("untrusted text (`web/fetch`) and private data (`files/read_file`)")
     );
     assert_eq!([(); 2].map(|()| stranger.call("fetch", json!({}))), ["done", "done"]);
-    assert_eq!(machine.run(&["guard", "status"]).stdout.matches("a way out needs approval").count(), 1);
+    assert_eq!(
+        machine.run(&["guard", "status"]).stdout.matches("could send data out needs approval").count(),
+        1
+    );
     machine.run(&["guard", "clear"]);
     assert_eq!(web.call("fetch", json!({})), "done");
 }

@@ -108,7 +108,7 @@ fn a_definition_that_talks_the_judge_round_loses_no_finding() {
 fn an_answer_that_is_of_no_use_is_a_gap_and_is_not_kept() {
     type Script = fn(&Value, usize) -> (u16, String);
     let scripts: [(Script, &str); 11] = [
-        (|_, _| (200, "<html>".to_owned()), "no chat completion"),
+        (|_, _| (200, "<html>".to_owned()), "not a chat completion"),
         (|_, _| completion(json!({"content": "All is well!"})), "not the JSON"),
         (
             |_, _| {

@@ -12,24 +12,17 @@ fn committed(machine: Machine) -> Machine {
         git.args(line.split(' '))
             .current_dir(machine.root.join("project"))
             .env("HOME", machine.root.join("home"));
+        let output = git.env_remove("GIT_DIR").env_remove("GIT_INDEX_FILE").output();
         assert!(
-            git.env_remove("GIT_DIR").env_remove("GIT_INDEX_FILE").output().unwrap().status.success(),
-            "{line}"
+            output.is_ok_and(|output| output.status.success()),
+            "these tests need git, and `git {line}` failed"
         );
     }
     machine.variable("PATH", &std::env::var("PATH").unwrap())
 }
 
-/// Only Rust is promised on a fresh machine.
-fn has_git() -> bool {
-    Command::new("git").arg("--version").output().is_ok()
-}
-
 #[test]
 fn only_what_is_new_is_reported() {
-    if !has_git() {
-        return;
-    }
     let old = entry("npx old /");
     let machine = committed(
         Machine::with_servers(json!({"old": old}))
@@ -60,9 +53,6 @@ fn only_what_is_new_is_reported() {
 
 #[test]
 fn a_live_server_is_started_once_and_its_drift_is_always_new() {
-    if !has_git() {
-        return;
-    }
     let mut server = serving_file("../a.json");
     server["env"] = json!({"MOCK_LOG": "../log"});
     let machine = Machine::with_servers(json!({"a": server}))
@@ -78,9 +68,6 @@ fn a_live_server_is_started_once_and_its_drift_is_always_new() {
 
 #[test]
 fn poison_that_a_change_pins_or_unpins_is_new() {
-    if !has_git() {
-        return;
-    }
     let catalog = |text: &str| json!({"tools": [tool("add", text, &["note"])]}).to_string();
     let machine =
         Machine::with_servers(json!({"a": serving_file("a.json")})).file("project/a.json", catalog("Adds."));

@@ -1,15 +1,16 @@
-//! Groups C, D and E: a server that stays silent, writes the wrong bytes, or fails the exchange.
+//! Diagnoses a server that stays silent (group C), writes the wrong bytes (D) or fails the handshake (E).
 
 use mcpwarrant_document::text::{counted, shorten};
 use mcpwarrant_model::{Diagnosis, Process, Redactor};
 use serde_json::Value;
 
-use super::trial::{self, NEWEST_LEGACY, Opening, Transcript, is_answer};
-use super::{Case, Verdict, exits, windows};
+use super::trial::{self, FirstRequest, NEWEST_LEGACY, Transcript, is_answer};
+use super::{CHECK_ITS_SETTINGS, Health, Subject, exits, windows};
 
-/// What a pipe holds on Linux.
-const PIPE: usize = 64 << 10;
-const OLDER: [&str; 3] = ["2025-06-18", "2025-03-26", "2024-11-05"];
+/// The capacity of a pipe on Linux.
+const PIPE_BYTES: usize = 64 << 10;
+const OLDER_REVISIONS: [&str; 3] = ["2025-06-18", "2025-03-26", "2024-11-05"];
+/// Words in a log that show an HTTP server.
 const LISTENING: [&str; 6] = [
     "listening on",
     "listening at",
@@ -18,6 +19,7 @@ const LISTENING: [&str; 6] = [
     "started on port",
     "running on port",
 ];
+/// Words in a log that show a server waiting for a person or a remote service.
 const WAITING: [&str; 10] = [
     "authoriz",
     "sign in",
@@ -31,25 +33,27 @@ const WAITING: [&str; 10] = [
     "connected to remote",
 ];
 
-pub(super) async fn examine(case: &Case<'_>, process: &Process, redactor: &Redactor) -> Verdict {
-    let first = case.start(process, Opening::Initialize(NEWEST_LEGACY)).await;
+pub(super) async fn examine(subject: &Subject<'_>, process: &Process, redactor: &Redactor) -> Health {
+    let first = subject.start(process, FirstRequest::Initialize(NEWEST_LEGACY)).await;
     let verdict = match (&first.reply, first.exit) {
-        (None, Some(_)) => Err(exits::explain(case, process, &first).await),
-        _ if first.reply.is_none() || first.came_after_close => Err(silence(case, process, &first).await),
-        _ => answered(case, process, &first).await,
+        (None, Some(_)) => Err(exits::explain(subject, process, &first).await),
+        _ if first.reply.is_none() || first.came_after_close => {
+            Err(diagnose_silence(subject, process, &first).await)
+        }
+        _ => diagnose_answer(subject, process, &first).await,
     };
     verdict.map_err(|diagnosis| with_evidence(diagnosis, &first, redactor))
 }
 
-impl Case<'_> {
-    pub(super) async fn start(&self, process: &Process, opening: Opening) -> Transcript {
-        trial::run(process, opening, self.patience).await
+impl Subject<'_> {
+    pub(super) async fn start(&self, process: &Process, request_kind: FirstRequest) -> Transcript {
+        trial::run(process, request_kind, self.timeout).await
     }
 }
 
 fn with_evidence(mut diagnosis: Diagnosis, first: &Transcript, redactor: &Redactor) -> Diagnosis {
-    // A secret that was cut in two would no longer be recognised.
-    let [log, stdout] = [first.log(), trial::text_of(&first.stdout[..first.stdout.len().min(PIPE)])]
+    // Secrets are masked before the text is shortened, because half a secret would not be recognised.
+    let [log, stdout] = [first.log(), trial::text_of(&first.stdout[..first.stdout.len().min(PIPE_BYTES)])]
         .map(|text| redactor.mask(&text));
     let mut seen = vec![format!("timeline: {}", first.timeline.join("; "))];
 
@@ -65,15 +69,15 @@ fn with_evidence(mut diagnosis: Diagnosis, first: &Transcript, redactor: &Redact
     diagnosis
 }
 
-async fn silence(case: &Case<'_>, process: &Process, first: &Transcript) -> Diagnosis {
-    let framed = case.start(process, Opening::Framed).await;
+async fn diagnose_silence(subject: &Subject<'_>, process: &Process, first: &Transcript) -> Diagnosis {
+    let framed = subject.start(process, FirstRequest::Framed).await;
     if framed.is_accepted() && !framed.came_after_close {
         let diagnosis = Diagnosis::new(
             "C2",
             "it waits for a `Content-Length` header, which MCP does not have",
             "the server must read and write one JSON message a line",
         );
-        return diagnosis.seen("retry: it answered at once behind such a header");
+        return diagnosis.seen("retry: it answered at once when that header was sent");
     }
     if first.reply.is_some() {
         let fix = "the server must answer each line as it comes, and flush; for Python, set `PYTHONUNBUFFERED` to 1 under `env`";
@@ -96,14 +100,14 @@ async fn silence(case: &Case<'_>, process: &Process, first: &Transcript) -> Diag
             "pass its option for stdio, or start it yourself and configure its `url`",
         );
     }
-    let waited = case.patience.as_secs_f64();
+    let waited = subject.timeout.as_secs_f64();
     windows::in_log(process, &first.log(), cfg!(windows)).unwrap_or_else(|| {
         let fix = "run its command in a terminal to see what it waits for. Nothing shows that a longer limit in the client would help";
         Diagnosis::new("C0", format!("it stays alive, and did not answer within {waited} s in either framing"), fix)
     })
 }
 
-async fn answered(case: &Case<'_>, process: &Process, first: &Transcript) -> Verdict {
+async fn diagnose_answer(subject: &Subject<'_>, process: &Process, first: &Transcript) -> Health {
     let (reply, took) = first.reply.clone().unwrap_or_default();
     if let Some(diagnosis) = wrong_bytes(first) {
         return Err(diagnosis);
@@ -116,18 +120,14 @@ async fn answered(case: &Case<'_>, process: &Process, first: &Transcript) -> Ver
         ));
     }
     if !first.is_accepted() {
-        return refused(case, process).await;
+        return diagnose_refusal(subject, process).await;
     }
     if first.exit.is_some() {
-        return Err(exits::explain(case, process, first).await);
+        return Err(exits::explain(subject, process, first).await);
     }
-    let tools = first.tools.clone().unwrap_or(Ok(0)).map_err(|why| {
-        Diagnosis::new(
-            "E6",
-            format!("`tools/list` {why}"),
-            "that is the server's own error: check its credentials and settings",
-        )
-    })?;
+    let listed = first.tools.clone().unwrap_or(Ok(0));
+    let tools =
+        listed.map_err(|why| Diagnosis::new("E6", format!("`tools/list` {why}"), CHECK_ITS_SETTINGS))?;
     if first.answered_notification {
         return Err(Diagnosis::new(
             "E4",
@@ -135,24 +135,20 @@ async fn answered(case: &Case<'_>, process: &Process, first: &Transcript) -> Ver
             "the server must never answer a message that has no `id`",
         ));
     }
-    if took > case.habits.limit(case.server, case.host) {
-        return Err(slow(case, process, took).await);
+    if took > subject.habits.limit(subject.server, subject.host) {
+        return Err(diagnose_slow_start(subject, process, took).await);
     }
-    if first.logged_before_reply > PIPE {
+    if first.logged_before_reply > PIPE_BYTES {
         let summary = format!(
             "it logs {} KiB before it answers, so it blocks in a client that does not read stderr",
             first.logged_before_reply >> 10
         );
         return Err(Diagnosis::new("C4", summary, "lower its log level"));
     }
-    if case.habits.is_modern && case.start(process, Opening::Discover).await.exit.is_some() {
+    if subject.habits.is_modern && subject.start(process, FirstRequest::Discover).await.exit.is_some() {
         let fix = "upgrade the server; meanwhile, start Claude Code with `MCP_PROTOCOL_NEGOTIATION=legacy`";
-        return Err(Diagnosis::new(
-            "E2",
-            "it exits on `server/discover`, which newer clients send first",
-            fix,
-        )
-        .seen("retry: it exited on `server/discover`"));
+        let summary = "it exits on `server/discover`, which newer clients send first";
+        return Err(Diagnosis::new("E2", summary, fix).seen("retry: it exited on `server/discover`"));
     }
     Ok(format!("answered in {:.1} s, {}", took.as_secs_f64(), counted(tools, "tool")))
 }
@@ -189,48 +185,49 @@ fn wrong_bytes(seen: &Transcript) -> Option<Diagnosis> {
             line if line.starts_with("> ") => "start it with `npm run --silent`",
             _ => "the server must log to stderr",
         };
-        ("D1", "it writes other text than messages to stdout, which some clients refuse", fix)
+        ("D1", "it writes text to stdout that is not a message, which some clients refuse", fix)
     };
     Some(Diagnosis::new(cause, summary, fix))
 }
 
-async fn refused(case: &Case<'_>, process: &Process) -> Verdict {
-    let modern = case.start(process, Opening::Discover).await;
+async fn diagnose_refusal(subject: &Subject<'_>, process: &Process) -> Health {
+    let modern = subject.start(process, FirstRequest::Discover).await;
     if let (true, Some(Ok(tools))) = (modern.works(), &modern.tools) {
-        if case.habits.is_modern {
+        if subject.habits.is_modern {
             return Ok(format!("speaks only the newest revision, {}", counted(*tools, "tool")));
         }
-        let summary = format!("it speaks only the newest revision, and {} is not known to", case.client());
-        return Err(Diagnosis::new(
-            "E3",
-            summary,
-            "upgrade the client, or run an older release of the server",
-        )
-        .seen("retry: `server/discover` worked"));
+        let summary = format!(
+            "it speaks only the newest revision, and {} is not known to support it",
+            subject.client()
+        );
+        let fix = "upgrade the client, or run an older release of the server";
+        return Err(Diagnosis::new("E3", summary, fix).seen("retry: `server/discover` worked"));
     }
-    for revision in OLDER {
-        if case.start(process, Opening::Initialize(revision)).await.is_accepted() {
-            let diagnosis = Diagnosis::new(
-                "E1",
-                "it refuses a newer revision, where it should offer its own",
-                "upgrade the server",
-            );
-            return Err(diagnosis.seen(format!("retry: it accepted {revision}")));
+    for revision in OLDER_REVISIONS {
+        if subject.start(process, FirstRequest::Initialize(revision)).await.is_accepted() {
+            let summary = "it refuses a newer revision instead of offering its own";
+            return Err(Diagnosis::new("E1", summary, "upgrade the server")
+                .seen(format!("retry: it accepted {revision}")));
         }
     }
     Err(Diagnosis::new("E0", "it refuses `initialize` in every revision", "act on the error in its answer"))
 }
 
-async fn slow(case: &Case<'_>, process: &Process, took: std::time::Duration) -> Diagnosis {
-    let limit = case.habits.limit(case.server, case.host);
-    let again = case.start(process, Opening::Initialize(NEWEST_LEGACY)).await.reply.map(|(_, took)| took);
+async fn diagnose_slow_start(
+    subject: &Subject<'_>,
+    process: &Process,
+    took: std::time::Duration,
+) -> Diagnosis {
+    let limit = subject.habits.limit(subject.server, subject.host);
+    let again =
+        subject.start(process, FirstRequest::Initialize(NEWEST_LEGACY)).await.reply.map(|(_, took)| took);
     let summary = format!(
-        "it answers rightly after {:.1} s, and {} waits {} s",
+        "it answers correctly after {:.1} s, and {} waits {} s",
         took.as_secs_f64(),
-        case.client(),
+        subject.client(),
         limit.as_secs_f64()
     );
-    let fix = match (again.filter(|again| *again <= limit), case.habits.longer_limit(case.server, 2 * took.as_secs() + 5)) {
+    let fix = match (again.filter(|again| *again <= limit), subject.habits.longer_limit(subject.server, 2 * took.as_secs() + 5)) {
         (Some(_), _) => "the first start was a download or a build, and is now done. Pin its version so that it stays installed".to_owned(),
         (None, Some(longer)) => longer,
         (None, None) => "install it beforehand, and start it without a launcher: this client's limit cannot be raised".to_owned(),

@@ -1,4 +1,4 @@
-//! Group A, and the flags of a container: faults that show in the command itself.
+//! Diagnoses faults that show in the command itself (group A), and wrong flags for a container.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -6,112 +6,79 @@ use std::path::{Path, PathBuf};
 use mcpwarrant_model::{Diagnosis, Process};
 use mcpwarrant_redact::reference;
 
-use super::{Case, windows};
+use super::{Subject, windows};
 
-pub(super) fn fault(case: &Case<'_>, process: &Process) -> Option<Diagnosis> {
-    let words = case.server.connection.words();
-    let client = case.client();
+pub(super) fn fault(subject: &Subject<'_>, process: &Process) -> Option<Diagnosis> {
+    let words = subject.server.connection.words();
+    let client = subject.client();
     if !process.cwd.is_dir() {
-        let summary = format!(
-            "its working folder {} does not exist, although the error names the program",
-            process.cwd.display()
-        );
-        return Some(Diagnosis::new(
-            "A4",
-            summary,
-            "write `cwd` as an absolute path that exists, without `~`",
-        ));
+        let cwd = process.cwd.display();
+        let summary =
+            format!("its working folder {cwd} does not exist, although the error names the program");
+        let fix = "write `cwd` as an absolute path that exists, without `~`";
+        return Some(Diagnosis::new("A4", summary, fix));
     }
     if matches!(words, [first, second, ..] if first.place.span == second.place.span)
-        && !case.habits.expands_tilde
+        && !subject.habits.expands_tilde
     {
         let summary =
             format!("`command` holds a whole command line, and {client} looks for a file of that name");
-        return Some(Diagnosis::new(
-            "A3",
-            summary,
-            "keep only the program in `command`, and move each argument to `args`",
-        ));
+        let fix = "keep only the program in `command`, and move each argument to `args`";
+        return Some(Diagnosis::new("A3", summary, fix));
     }
     let exists =
         |name: &str| find(name, process, process.variable("PATH")).is_some_and(|path| path.ends_with(name));
-    let on_windows = cfg!(windows).then(|| windows::fault(case.habits, process, &exists)).flatten();
+    let on_windows = cfg!(windows).then(|| windows::fault(subject.habits, process, &exists)).flatten();
     on_windows.or_else(|| container(process)).or_else(|| {
         match find(&process.name, process, process.variable("PATH")) {
             Some(program) => interpreter(&program),
-            None => Some(missing(case, process)),
+            None => Some(missing(subject, process)),
         }
     })
 }
 
 pub(super) fn find(name: &str, process: &Process, path: Option<&str>) -> Option<PathBuf> {
     let env = path.map(|path| ("PATH".to_owned(), path.to_owned())).into_iter().collect();
-    mcpwarrant_wire::locate(&Process {
-        name: name.to_owned(),
-        arguments: Vec::new(),
-        env,
-        cwd: process.cwd.clone(),
-    })
-    .ok()
+    let lookup = Process { name: name.to_owned(), arguments: Vec::new(), env, cwd: process.cwd.clone() };
+    mcpwarrant_wire::locate(&lookup).ok()
 }
 
-fn missing(case: &Case<'_>, process: &Process) -> Diagnosis {
-    let (name, client) = (&process.name, case.client());
+fn missing(subject: &Subject<'_>, process: &Process) -> Diagnosis {
+    let (name, client) = (&process.name, subject.client());
     if name.starts_with('~') || !reference::find(name).is_empty() {
-        let home = case.host.home.as_deref().unwrap_or(Path::new("")).to_string_lossy();
+        let home = subject.host.home.as_deref().unwrap_or(Path::new("")).to_string_lossy();
         let whole = ["~", "${HOME}", "$HOME", "%USERPROFILE%"]
             .iter()
             .find_map(|start| Some(format!(": `{home}{}`", name.strip_prefix(start)?)));
-        return Diagnosis::new(
-            "A3",
-            format!("{client} does not expand `{name}`"),
-            format!("write the path out{}", whole.unwrap_or_default()),
-        );
+        let fix = format!("write the path out{}", whole.unwrap_or_default());
+        return Diagnosis::new("A3", format!("{client} does not expand `{name}`"), fix);
     }
     if name.contains(['/', '\\']) {
-        let elsewhere = folders(case).find(|folder| folder.join(name).is_file());
-        return match (process.cwd.join(name).is_file(), elsewhere) {
-            (true, _) => Diagnosis::new(
-                "A6",
-                format!("`{name}` is not executable"),
-                match first_line(&process.cwd.join(name)).starts_with(b"#!")
-                    || interpreter_for(name).is_none()
-                {
-                    true => format!("run `chmod +x {name}`"),
-                    false => through_interpreter(name),
-                },
-            ),
-            (_, Some(folder)) => {
-                let summary =
-                    format!("`{name}` is relative, and {client} starts it in {}", process.cwd.display());
-                Diagnosis::new(
-                    "B8",
-                    summary,
-                    format!("write `{}`", folder.join(name.trim_start_matches("./")).display()),
-                )
-            }
-            _ => {
-                Diagnosis::new("A1", format!("there is no file `{name}`"), "install it, or correct the path")
-            }
+        let file = process.cwd.join(name);
+        if file.is_file() {
+            let runs_itself = first_line(&file).starts_with(b"#!") || interpreter_for(name).is_none();
+            let fix = if runs_itself { format!("run `chmod +x {name}`") } else { through_interpreter(name) };
+            return Diagnosis::new("A6", format!("`{name}` is not executable"), fix);
+        }
+        let Some(folder) = folders(subject).find(|folder| folder.join(name).is_file()) else {
+            return Diagnosis::new(
+                "A1",
+                format!("there is no file `{name}`"),
+                "install it, or correct the path",
+            );
         };
+        let summary = format!("`{name}` is relative, and {client} starts it in {}", process.cwd.display());
+        let fix = format!("write `{}`", folder.join(name.trim_start_matches("./")).display());
+        return Diagnosis::new("B8", summary, fix);
     }
     let searched = format!("its PATH: {}", process.variable("PATH").unwrap_or_default());
-    match find(name, process, case.host.variable("PATH")) {
-        Some(found) => {
-            let fix = format!("write `{}` as the `command`, and {}", found.display(), add_to_path(&found));
-            Diagnosis::new(
-                "A1",
-                format!("`{name}` is on your terminal's PATH, and not on the one that {client} gives it"),
-                fix,
-            )
-        }
-        None => Diagnosis::new(
-            "A1",
-            format!("`{name}` is not installed, or not on the PATH"),
-            "install it, or write its absolute path",
-        ),
-    }
-    .seen(searched)
+    let Some(found) = find(name, process, subject.host.variable("PATH")) else {
+        let summary = format!("`{name}` is not installed, or not on the PATH");
+        return Diagnosis::new("A1", summary, "install it, or write its absolute path").seen(searched);
+    };
+    let summary = format!("`{name}` is on your terminal's PATH, and not on the one that {client} gives it");
+    let fix = format!("write `{}` as the `command`, and {}", found.display(), add_to_path(&found));
+    Diagnosis::new("A1", summary, fix).seen(searched)
 }
 
 fn interpreter_for(script: &str) -> Option<&'static str> {
@@ -129,9 +96,15 @@ pub(super) fn add_to_path(program: &Path) -> String {
     format!("put {} first in a `PATH` under `env`", program.parent().unwrap_or(program).display())
 }
 
-/// Where a relative path may have been meant from.
-pub(super) fn folders<'a>(case: &'a Case<'_>) -> impl Iterator<Item = &'a Path> {
-    case.server.project.as_deref().into_iter().chain([&*case.host.cwd]).chain(case.host.home.as_deref())
+/// Returns the folders that the user may have meant a relative path to start from.
+pub(super) fn folders<'a>(subject: &'a Subject<'_>) -> impl Iterator<Item = &'a Path> {
+    subject
+        .server
+        .project
+        .as_deref()
+        .into_iter()
+        .chain([&*subject.host.cwd])
+        .chain(subject.host.home.as_deref())
 }
 
 pub(super) fn first_line(path: &Path) -> Vec<u8> {
@@ -146,17 +119,11 @@ fn interpreter(program: &Path) -> Option<Diagnosis> {
     let line = String::from_utf8(first_line(program)).ok().filter(|_| cfg!(unix))?;
     let interpreter = line.strip_prefix("#!")?.split_whitespace().next()?;
     let diagnosis = if line.ends_with('\r') {
-        Diagnosis::new(
-            "A5",
-            "its `#!` line ends in a carriage return",
-            format!("save {} with LF line ends", program.display()),
-        )
+        let fix = format!("save {} with LF line ends", program.display());
+        Diagnosis::new("A5", "its `#!` line ends in a carriage return", fix)
     } else if !Path::new(interpreter).exists() {
-        Diagnosis::new(
-            "A5",
-            format!("its interpreter {interpreter} is gone"),
-            "make the virtual environment again, or install the program again",
-        )
+        let fix = "make the virtual environment again, or install the program again";
+        Diagnosis::new("A5", format!("its interpreter {interpreter} is gone"), fix)
     } else {
         return None;
     };

@@ -1,4 +1,4 @@
-//! Group F: the client never loads the entry. Nothing has to be started to see that.
+//! Diagnoses an entry that its client never loads (group F). This needs no server to be started.
 
 use std::path::Path;
 
@@ -6,17 +6,14 @@ use mcpwarrant_model::{Cause, ConfigFile, Diagnosis, Scope, Server, ServerId, Se
 
 use crate::selection::Selection;
 
-/// A file that does not parse, and a section that is ignored, are diagnosed here and are no gaps.
+/// Returns the diagnoses. They replace the gaps about files that do not parse and sections that are ignored.
 pub(super) fn faults(setup: &mut Setup, selection: &Selection) -> Vec<Diagnosis> {
     let is_broken = |gap: &mut mcpwarrant_model::Gap| {
         gap.server.is_none() && gap.cause == Cause::Invalid && gap.reason.starts_with("invalid ")
     };
     let broken = setup.gaps.extract_if(.., is_broken).map(|gap| {
-        let diagnosis = Diagnosis::new(
-            "F3",
-            "the file does not parse, so none of its servers is loaded",
-            "correct that place",
-        );
+        let summary = "the file does not parse, so none of its servers is loaded";
+        let diagnosis = Diagnosis::new("F3", summary, "correct the syntax error");
         Diagnosis { file: gap.file, ..diagnosis.seen(gap.reason) }
     });
     let mut found: Vec<_> = broken.collect();
@@ -60,25 +57,17 @@ fn unused(
     if server.disabled {
         let fix = format!("switch it on, or approve it, in {}", client.name);
         // Someone who asks about this one server expects it to run.
-        return selection
-            .servers
-            .contains(&server.name)
-            .then(|| Diagnosis::new("F7", "it is switched off, or was not approved", fix).widening());
+        let diagnosis = Diagnosis::new("F7", "it is switched off, or was not approved", fix);
+        return selection.servers.contains(&server.name).then(|| diagnosis.widening());
     }
     if let Some(winner) = winner.map(|id| setup.server(id)) {
         let place = path_of(winner.place.source).display();
-        return Some(match winner.scope {
-            Scope::System => Diagnosis::new(
-                "F9",
-                format!("the managed file {place} shuts out every other server"),
-                "ask your administrator to add it there",
-            ),
-            _ => Diagnosis::new(
-                "F8",
-                format!("an entry of the same name in {place} is used in its place"),
-                "rename or remove one of the two",
-            ),
-        });
+        if winner.scope == Scope::System {
+            let summary = format!("the managed file {place} shuts out every other server");
+            return Some(Diagnosis::new("F9", summary, "ask your administrator to add it there"));
+        }
+        let summary = format!("an entry of the same name in {place} is used in its place");
+        return Some(Diagnosis::new("F8", summary, "rename or remove one of the two"));
     }
     if let Some(store) = siblings()
         .map(|other| path_of(other.source))
@@ -100,12 +89,6 @@ fn unused(
                 == Some("trusted")
         })
     });
-    (!is_trusted).then(|| {
-        Diagnosis::new(
-            "F7",
-            "Codex reads a project's config only once you trust that project",
-            "trust it when Codex asks",
-        )
-        .widening()
-    })
+    let summary = "Codex reads a project's config only once you trust that project";
+    (!is_trusted).then(|| Diagnosis::new("F7", summary, "trust it when Codex asks").widening())
 }

@@ -1,4 +1,5 @@
-//! `doctor`: why a server does not start or connect. It goes from the config, to the launch, to trial starts.
+//! `doctor` finds out why a server does not start or connect. It checks the config, then the command, and then starts
+//! the server as its client would. Each diagnosis has a code such as `B3`, whose letter names its group of causes.
 
 mod exchange;
 mod exits;
@@ -10,111 +11,106 @@ mod windows;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures_util::StreamExt;
 use mcpwarrant_clients::{Habits, Host, Resolved, Start, resolve_as_client};
-use mcpwarrant_model::report::{CommandResult, DoctorResult, Healthy, Outcome, Report};
-use mcpwarrant_model::{
-    Cause, Connection, Diagnosis, Gap, GapKind, Process, Redactor, Server, ServerId, Started,
-};
+use mcpwarrant_model::report::{CommandResult, DoctorResult, Healthy, Outcome};
+use mcpwarrant_model::{Cause, Connection, Diagnosis, Gap, GapKind, Redactor, Server, ServerId, Started};
 
 use crate::credentials::{self, Bearer};
-use crate::error::Error;
 use crate::facts::{Facts, listing};
+use crate::flags::reporting::ReportFlags;
+use crate::flags::selection::ServerFlags;
 use crate::judge::Judged;
 use crate::publish::{self, FailOn};
 use crate::selection::Selection;
-use crate::terminal::Terminal;
-use crate::{consent, processes};
+use crate::{consent, processes, terminal};
 
 #[derive(clap::Args)]
 #[command(mut_args = for_doctor)]
 pub(crate) struct Arguments {
     #[command(flatten)]
-    reporting: crate::flags::reporting::Arguments,
+    reporting: ReportFlags,
 
     #[command(flatten)]
-    selection: crate::flags::selection::Arguments,
+    selection: ServerFlags,
 }
 
 fn for_doctor(argument: clap::Arg) -> clap::Arg {
     match argument.get_id().as_str() {
-        // Past the usual limit of a client, so that slow can be told from never.
-        "timeout" => argument.default_value("90").help("How long each trial waits for an answer"),
-        "no_sandbox" => argument.help("Start servers unconfined without asking: all, or those named"),
+        // This is longer than clients wait, so that a slow server can be told from one that never answers.
+        "timeout" => {
+            argument.default_value("90").help("How long each attempt to start a server waits for an answer")
+        }
+        "no_sandbox" => {
+            argument.help("Start all servers, or the named ones, without a sandbox and without asking")
+        }
 
         "connect" | "allowed_hosts" => argument.hide(true),
         _ => argument,
     }
 }
 
-pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
-    let host = Host::current().context("cannot find the working directory")?;
-    arguments.reporting.write(&doctor(&arguments.selection.into(), &host, &Terminal::default())?)
-}
-
-/// Times mean little on a machine that is busy with many starts.
-const AT_ONCE: usize = 4;
+/// Few servers are started at once, because start-up times mean little on a busy machine.
+const MAX_PARALLEL: usize = 4;
+const CHECK_ITS_SETTINGS: &str = "that is the server's own error: check its credentials and settings";
 
 /// A server as its own client would start it.
-struct Case<'a> {
+struct Subject<'a> {
     server: &'a Server,
     habits: Habits,
     host: &'a Host,
-    /// How long a trial waits.
-    patience: Duration,
+    /// How long to wait for an answer.
+    timeout: Duration,
 }
 
-/// What a healthy server did.
-type Verdict = Result<String, Diagnosis>;
+/// A description of what a healthy server did, or the diagnosis of a broken one.
+type Health = Result<String, Diagnosis>;
 
-impl Case<'_> {
+impl Subject<'_> {
     fn client(&self) -> &'static str {
         self.server.client.map_or("its client", |client| client.name)
     }
 }
 
-fn doctor(selection: &Selection, host: &Host, terminal: &Terminal) -> Result<Report, Error> {
-    let mut facts = Facts::read(selection, &[], host)?;
+pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
+    let selection = &Selection::from(arguments.selection);
+    let mut facts = Facts::read(selection, host)?;
     let mut diagnoses = loading::faults(&mut facts.setup, selection);
-    // A trial may get the whole environment, and print it.
-    let own = host
-        .variables
-        .iter()
-        .filter(|(name, value)| Host::holds_secret(name, value))
-        .map(|(_, value)| value.clone());
-    facts.setup.secrets.extend(own);
+    // A server may be retried with the user's whole environment, and may print it.
+    let own = host.variables.iter().filter(|(name, value)| Host::holds_secret(name, value));
+    facts.setup.secrets.extend(own.map(|(_, value)| value.clone()));
 
-    let (mut cases, mut gaps) = (Vec::new(), Vec::new());
+    let (mut subjects, mut gaps) = (Vec::new(), Vec::new());
     let mut secrets = facts.setup.secrets.clone();
     for (id, server) in facts.setup.servers() {
         if diagnoses.iter().any(|known| known.server == Some(id)) {
             continue;
         }
-        let case = Case { server, habits: Habits::of(server.client), host, patience: selection.timeout };
-        match prepare(&case, &facts, &mut secrets, terminal) {
-            Ok(Ok(start)) => cases.push((id, case, start)),
+        let subject = Subject { server, habits: Habits::of(server.client), host, timeout: selection.timeout };
+        match prepare(&subject, &facts, &mut secrets) {
+            Ok(Ok(start)) => subjects.push((id, subject, start)),
             Ok(Err(diagnosis)) => diagnoses.push(Diagnosis { server: Some(id), ..diagnosis }),
             Err(gap) => gaps.push(gap.of(id)),
         }
     }
 
     let redactor = Redactor::new(&secrets);
-    let names: Vec<_> = cases.iter().map(|(_, case, _)| redactor.clean(&case.server.name)).collect();
-    terminal.waiting_for(&names.iter().collect::<Vec<_>>());
+    let names: Vec<_> = subjects.iter().map(|(_, subject, _)| redactor.clean(&subject.server.name)).collect();
+    terminal::waiting_for(&names.iter().collect::<Vec<_>>());
     let tokens = std::cell::RefCell::new(Vec::new());
-    let examine = async |(id, case, start): &(ServerId, Case<'_>, Start)| match start {
-        Start::Command(process) => (*id, true, exchange::examine(case, process, &redactor).await),
+    let examine = async |(id, subject, start): &(ServerId, Subject<'_>, Start)| match start {
+        Start::Command(process) => (*id, true, exchange::examine(subject, process, &redactor).await),
         Start::Url { url, headers } => {
             let bearer = credentials::bearer(url, headers, None, selection, host).await.ok().flatten();
             tokens.borrow_mut().extend(bearer.iter().flat_map(|bearer| bearer.secrets.clone()));
-            (*id, false, remote::examine(case, url, &Bearer::added_to(bearer.as_ref(), headers)).await)
+            (*id, false, remote::examine(subject, url, &Bearer::added_to(bearer.as_ref(), headers)).await)
         }
     };
     let verdicts = processes::supervise(
-        futures_util::stream::iter(&cases).map(examine).buffered(AT_ONCE).collect::<Vec<_>>(),
+        futures_util::stream::iter(&subjects).map(examine).buffered(MAX_PARALLEL).collect::<Vec<_>>(),
     );
-    terminal.waiting_for(&[]);
+    terminal::waiting_for(&[]);
 
     let mut healthy = Vec::new();
     for (id, is_process, verdict) in verdicts? {
@@ -127,7 +123,7 @@ fn doctor(selection: &Selection, host: &Host, terminal: &Terminal) -> Result<Rep
     diagnoses.sort_by_key(|diagnosis| diagnosis.server);
     facts.setup.secrets = [secrets, tokens.take()].concat();
     facts.setup.gaps.extend(gaps);
-    Ok(publish::report(&facts, &Judged::default(), FailOn::default(), |publisher| {
+    arguments.reporting.write(&publish::report(&facts, &Judged::default(), FailOn::default(), |publisher| {
         let clean = |text: &str| publisher.redactor.clean(text);
         let each = healthy.iter().map(|(id, detail)| Healthy {
             server: clean(&facts.setup.server(*id).name),
@@ -138,29 +134,25 @@ fn doctor(selection: &Selection, host: &Host, terminal: &Terminal) -> Result<Rep
     }))
 }
 
-/// All that can be told without starting anything, and then the user's consent to go on.
+/// Makes the checks that need no start. If they find nothing, it gets the user's consent and returns how to start.
 fn prepare(
-    case: &Case<'_>,
+    subject: &Subject<'_>,
     facts: &Facts<'_>,
     secrets: &mut Vec<String>,
-    terminal: &Terminal,
 ) -> Result<Result<Start, Diagnosis>, Gap> {
-    let (server, selection) = (case.server, facts.selection);
+    let (server, selection) = (subject.server, facts.selection);
     if matches!(server.connection, Connection::None) {
         return Err(Gap::failed(Cause::Unsupported, "it is a saved catalog, so there is nothing to start"));
     }
     listing::eligible(server, true, facts)?;
-    let mut resolved = match resolve_as_client(server, &facts.setup, case.host) {
+    let mut resolved = match resolve_as_client(server, &facts.setup, subject.host) {
         Err(gap) if gap.reason.ends_with("which is not set") => {
             let summary = gap.reason.trim_start_matches("not listed: ");
-            return Ok(Err(Diagnosis::new(
-                "B3",
-                summary,
-                format!(
-                    "set it in the environment that {} starts from, or write the value in the reference's place",
-                    case.client()
-                ),
-            )));
+            let client = subject.client();
+            let fix = format!(
+                "set it in the environment that {client} starts from, or replace the reference with the value"
+            );
+            return Ok(Err(Diagnosis::new("B3", summary, fix)));
         }
         Err(gap) if gap.cause == Cause::NeedsInput && !selection.is_narrowed() => {
             return Err(Gap { kind: GapKind::Skipped, ..gap });
@@ -169,25 +161,23 @@ fn prepare(
     };
     secrets.extend(resolved.secrets.iter().cloned());
     if let Start::Command(process) = &resolved.start
-        && let Some(diagnosis) = launch::fault(case, process)
+        && let Some(diagnosis) = launch::fault(subject, process)
     {
         return Ok(Err(diagnosis));
     }
     if let Some(refusal) = refusal(server, &resolved, selection) {
-        consent::ask(server, &resolved, "unconfined, with your environment", secrets, terminal)
+        consent::ask(server, &resolved, "unconfined, with your environment", secrets)
             .unwrap_or(Err(refusal))?;
     }
-    let prepared =
-        consent::prepare_unconfined(server, &mut resolved, selection, case.host, secrets, terminal);
+    let prepared = consent::prepare_unconfined(server, &mut resolved, selection, subject.host, secrets);
     secrets.extend(resolved.secrets);
     prepared?;
     Ok(Ok(resolved.start))
 }
 
 fn refusal(server: &Server, resolved: &Resolved, selection: &Selection) -> Option<Gap> {
-    let is_unasked =
-        matches!(resolved.start, Start::Command(Process { .. })) && !selection.may_run_unconfined(server);
+    let is_unasked = matches!(resolved.start, Start::Command(_)) && !selection.may_run_unconfined(server);
     let reason = "not started: doctor runs it unconfined, as its client would; pass --no-sandbox to allow it";
     let unconfined = is_unasked.then(|| Gap::failed(Cause::NoConsent, reason));
-    unconfined.or_else(|| consent::outreach(server, resolved, false).filter(|_| !selection.assume_yes))
+    unconfined.or_else(|| consent::refusal_to_contact(server, resolved, false, selection))
 }

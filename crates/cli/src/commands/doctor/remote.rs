@@ -1,4 +1,4 @@
-//! Group U: a URL that does not connect.
+//! Diagnoses a remote server that does not connect (group U).
 
 use std::time::Instant;
 
@@ -6,11 +6,11 @@ use mcpwarrant_document::text::counted;
 use mcpwarrant_model::{Cause, Diagnosis, Gap};
 use mcpwarrant_wire::{Era, Listing, Options};
 
-use super::{Case, Verdict};
+use super::{CHECK_ITS_SETTINGS, Health, Subject};
 
 const USUAL_PATHS: [&str; 3] = ["/mcp", "/sse", "/"];
 
-/// A cause, words of which the reason must have one, what that means, and the fix.
+/// Each row has a diagnosis code, the words in an error that point to it, its summary and its fix.
 const SIGNATURES: [(&str, &[&str], &str, &str); 5] = [
     (
         "U1",
@@ -28,7 +28,7 @@ const SIGNATURES: [(&str, &[&str], &str, &str); 5] = [
         "U3",
         &["certificate", "Certificate", "tls ", "TLS", "fatal alert"],
         "its certificate or its TLS is not accepted",
-        "have its certificate mended, or add your own authority to the system's store. Do not turn the check off",
+        "have its certificate fixed, or add your own authority to the system's store. Do not turn the check off",
     ),
     (
         "U7",
@@ -44,74 +44,59 @@ const SIGNATURES: [(&str, &[&str], &str, &str); 5] = [
     ),
 ];
 
-pub(super) async fn examine(case: &Case<'_>, url: &str, headers: &[(String, String)]) -> Verdict {
-    let declared = case.server.transport();
+pub(super) async fn examine(subject: &Subject<'_>, url: &str, headers: &[(String, String)]) -> Health {
+    let declared = subject.server.transport();
     let list = async |url: &str, era: Option<Era>| {
         let address = crate::remote::address(url, headers.to_vec(), declared);
-        mcpwarrant_wire::list(&address, Options { era, ..Options::new(case.patience) }).await
+        mcpwarrant_wire::list(&address, Options { era, ..Options::new(subject.timeout) }).await
     };
     let started = Instant::now();
     let gap = match list(url, None).await {
         Ok(listing) => {
-            let detail = format!(
-                "listed in {:.1} s, {}",
-                started.elapsed().as_secs_f64(),
-                counted(tools(&listing), "tool")
-            );
+            let (seconds, tools) = (started.elapsed().as_secs_f64(), counted(tools(&listing), "tool"));
             if let Some(gap) = listing.gaps.first() {
-                return Err(Diagnosis::new(
-                    "E6",
-                    &gap.reason,
-                    "that is the server's own error: check its credentials and settings",
-                ));
+                return Err(Diagnosis::new("E6", &gap.reason, CHECK_ITS_SETTINGS));
             }
-            if Some(listing.transport) != declared && case.server.client.is_some() {
+            if Some(listing.transport) != declared && subject.server.client.is_some() {
                 let name = listing.transport.name();
-                return Err(Diagnosis::new(
-                    "U5",
-                    format!("it speaks `{name}`, which is not what the entry says"),
-                    format!("set its `type` to this client's name for `{name}`"),
-                ));
+                let summary = format!("it speaks `{name}`, which is not what the entry says");
+                let fix = format!("set its `type` to this client's name for `{name}`");
+                return Err(Diagnosis::new("U5", summary, fix));
             }
             if listing.era == Era::Modern
-                && !case.habits.is_modern
+                && !subject.habits.is_modern
                 && let Err(gap) = list(url, Some(Era::Legacy)).await
             {
-                let summary =
-                    format!("it speaks only the newest revision, and {} is not known to", case.client());
+                let summary = format!(
+                    "it speaks only the newest revision, and {} is not known to support it",
+                    subject.client()
+                );
                 return Err(Diagnosis::new("U7", summary, "upgrade the client")
-                    .seen(format!("retry in the older era: {}", gap.reason)));
+                    .seen(format!("retry with an older revision: {}", gap.reason)));
             }
-            return Ok(detail);
+            return Ok(format!("listed in {seconds:.1} s, {tools}"));
         }
         Err(gap) => gap,
     };
-    if let Some(diagnosis) =
-        by_reason(&gap, headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization")))
-    {
+    let has_token = headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
+    if let Some(diagnosis) = by_reason(&gap, has_token) {
         return Err(diagnosis.seen(gap.reason));
     }
-    // Only the same origin is tried, since the entry's headers go along.
+    // Only other paths on the same origin are tried, because the entry's headers are sent too.
     for other in url::Url::parse(url)
         .into_iter()
         .flat_map(|own| USUAL_PATHS.map(|path| Some(with_path(&own, path)).filter(|other| *other != own)))
         .flatten()
     {
         if list(other.as_str(), None).await.map_or_else(|gap| gap.cause == Cause::NeedsLogin, |_| true) {
-            let diagnosis = Diagnosis::new(
-                "U4",
-                "there is no MCP endpoint at that path",
-                format!("change the path to `{}`", other.path()),
-            );
+            let fix = format!("change the path to `{}`", other.path());
+            let diagnosis = Diagnosis::new("U4", "there is no MCP endpoint at that path", fix);
             return Err(diagnosis.seen(gap.reason).seen(format!("retry: `{}` answers", other.path())));
         }
     }
-    Err(Diagnosis::new(
-        "U4",
-        "there is no MCP endpoint at that path, or at the usual ones",
-        "take the address from the server's own documentation",
-    )
-    .seen(gap.reason))
+    let summary = "there is no MCP endpoint at that path, or at the usual ones";
+    Err(Diagnosis::new("U4", summary, "take the address from the server's own documentation")
+        .seen(gap.reason))
 }
 
 fn with_path(url: &url::Url, path: &str) -> url::Url {
@@ -121,10 +106,8 @@ fn with_path(url: &url::Url, path: &str) -> url::Url {
 }
 
 fn tools(listing: &Listing) -> usize {
-    serde_json::from_str::<serde_json::Value>(&listing.json)
-        .ok()
-        .and_then(|all| Some(all["tools"].as_array()?.len()))
-        .unwrap_or(0)
+    let catalog: serde_json::Value = listing.json.parse().unwrap_or_default();
+    catalog["tools"].as_array().map_or(0, Vec::len)
 }
 
 fn by_reason(gap: &Gap, has_token: bool) -> Option<Diagnosis> {
@@ -148,7 +131,7 @@ fn by_reason(gap: &Gap, has_token: bool) -> Option<Diagnosis> {
         }
         _ if gap.reason.contains("HTTP status 5") => Diagnosis::new(
             "U0",
-            "the server, or a gateway before it, has failed",
+            "the server, or a gateway in front of it, has failed",
             "try later, or tell whoever runs it",
         ),
         _ => {

@@ -1,4 +1,4 @@
-//! The causes that only Windows has, as plain functions that any system can test.
+//! Diagnoses faults that only occur on Windows. These are plain functions, so that any system can test them.
 
 use std::path::Path;
 
@@ -11,19 +11,13 @@ pub(super) fn fault(habits: Habits, process: &Process, exists: &dyn Fn(&str) -> 
     let is_shim = name.ends_with(".cmd")
         || name.ends_with(".bat")
         || (exists(&format!("{name}.cmd")) && !exists(&format!("{name}.exe")));
-    if is_shim && !habits.runs_shims {
-        let summary =
-            format!("`{}` is a `.cmd` script, which cannot be started without a shell", process.name);
-        return Some(Diagnosis::new(
-            "A2",
-            summary,
-            format!("write `cmd` as the `command`, and put `/c` and `{}` before its `args`", process.name),
-        ));
-    }
-    None
+    let name = &process.name;
+    let summary = format!("`{name}` is a `.cmd` script, which cannot be started without a shell");
+    let fix = format!("write `cmd` as the `command`, and put `/c` and `{name}` before its `args`");
+    (is_shim && !habits.runs_shims).then(|| Diagnosis::new("A2", summary, fix))
 }
 
-/// Why a process that has failed with `log` would do so on Windows.
+/// Looks in the `log` of a failed process for a cause that is specific to Windows.
 pub(super) fn in_log(process: &Process, log: &str, is_windows: bool) -> Option<Diagnosis> {
     let words = || [&process.name].into_iter().chain(&process.arguments);
     let is_cut = |word: &&String| {
@@ -41,18 +35,13 @@ pub(super) fn in_log(process: &Process, log: &str, is_windows: bool) -> Option<D
     let missing: Vec<_> = ["SystemRoot", "APPDATA", "LOCALAPPDATA"].into_iter().filter(lacks).collect();
     let shows = missing.contains(&"SystemRoot")
         || ["EAI_FAIL", "WinError 10106", "ENOENT"].iter().any(|word| log.contains(word));
-    if is_windows && shows && !missing.is_empty() {
-        let names = missing.join(", ");
-        return Some(Diagnosis::new(
-            "B4",
-            format!("it is not given {names}, which sockets and npm need"),
-            format!("upgrade the client, or set {names} under `env`"),
-        ));
-    }
-    None
+    let names = missing.join(", ");
+    let summary = format!("it is not given {names}, which sockets and npm need");
+    let fix = format!("upgrade the client, or set {names} under `env`");
+    (is_windows && shows && !missing.is_empty()).then(|| Diagnosis::new("B4", summary, fix))
 }
 
-/// `cmd` words "not recognized" in the local language and code page, but always with this code.
+/// The exit code of `cmd` for an unknown command. Its message cannot be matched, because it is translated.
 pub(super) const NOT_RECOGNISED: i32 = 9009;
 
 /// Whether `other` is the Store build's copy of Claude Desktop's usual `path`.

@@ -1,3 +1,5 @@
+//! The flags of `guard install` and `guard uninstall`. The `wrap` module edits the configs.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -5,10 +7,10 @@ use mcpwarrant_clients::Host;
 use mcpwarrant_model::report::Outcome;
 
 use super::wrap;
-use crate::flags::selection::{join_line, split_line};
+use crate::command_line::join_line;
+use crate::rewrite::preview::Confirmation;
 use crate::selection::{Choice, Owner, Selection};
 use crate::target::Target;
-use crate::terminal::{Fixing, Terminal};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -25,7 +27,7 @@ pub(super) struct Configs {
     #[arg(long = "server", value_name = "NAME")]
     servers: Vec<String>,
 
-    /// Show the changes, and make none
+    /// Show the changes without making them
     #[arg(long)]
     dry_run: bool,
 
@@ -39,15 +41,15 @@ pub(super) struct Install {
     #[command(flatten)]
     configs: Configs,
 
-    /// Have the guards use this lockfile [default: the nearest mcpwarrant.lock, or your own]
+    /// The lockfile for the guards to use [default: the nearest mcpwarrant.lock, or your own]
     #[arg(long, value_name = "FILE")]
     lockfile: Option<PathBuf>,
 
-    /// Have them use this policy [default: the nearest mcpwarrant.toml, or that in your home folder]
+    /// The policy for the guards to use [default: the nearest mcpwarrant.toml, or the one in your home folder]
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
 
-    /// Have them use none
+    /// Make the guards ignore any policy
     #[arg(long, conflicts_with = "policy")]
     no_policy: bool,
 
@@ -56,7 +58,7 @@ pub(super) struct Install {
 }
 
 impl Configs {
-    fn split(self) -> (Selection, Terminal) {
+    fn split(self) -> (Selection, Confirmation) {
         let selection = Selection {
             targets: self.targets.into_iter().map(Target::Path).collect(),
             servers: self.servers,
@@ -64,40 +66,28 @@ impl Configs {
             owner: Some(if self.user { Owner::User } else { Owner::Project }),
             ..Selection::default()
         };
-        (selection, Terminal::fixing(Fixing { is_dry: self.dry_run, asks: !self.yes, uses_stdout: true }))
+        (selection, Confirmation { is_dry_run: self.dry_run, asks: !self.yes, uses_stdout: true })
     }
 }
 
-fn outcome(is_whole: bool) -> Outcome {
-    if is_whole { Outcome::Passed } else { Outcome::Incomplete }
-}
-
-pub(super) fn install(
-    Install { configs, lockfile, policy, no_policy, shared }: Install,
-    host: &Host,
-) -> Result<Outcome> {
-    let (mut selection, terminal) = configs.split();
+pub(super) fn install(arguments: Install, host: &Host) -> Result<Outcome> {
+    let Install { configs, lockfile, policy, no_policy, shared } = arguments;
+    let (mut selection, confirmation) = configs.split();
     selection.policy = crate::flags::selection::policy(policy, no_policy);
     selection.lockfile = lockfile.map_or(Choice::Nearest, Choice::Named);
     selection.owner.take_if(|_| !selection.targets.is_empty());
-    let hook = shared
-        .alert
-        .as_deref()
-        .and_then(split_line)
-        .map(|words| super::prepare::hook(words, host))
-        .transpose()?;
-    let hook = hook.as_deref().map(join_line).transpose()?;
+    let hook = join_line(&shared.alert_command(host)?)?;
     let flags = [
         shared.agent.map(|name| format!("--agent={name}")),
         shared.monitor.then(|| "--monitor".to_owned()),
         shared.log.map(|path| format!("--log={}", host.absolute(&path).display())),
         shared.log_arguments.then(|| "--log-arguments".to_owned()),
-        hook.map(|command| format!("--alert={command}")),
+        shared.alert.map(|_| format!("--alert={hook}")),
     ];
-    Ok(outcome(wrap::install(&selection, &Vec::from_iter(flags.into_iter().flatten()), host, &terminal)?))
+    wrap::install(&selection, &Vec::from_iter(flags.into_iter().flatten()), confirmation, host)
 }
 
 pub(super) fn uninstall(configs: Configs, host: &Host) -> Result<Outcome> {
-    let (selection, terminal) = configs.split();
-    Ok(outcome(wrap::uninstall(&selection, host, &terminal)?))
+    let (selection, confirmation) = configs.split();
+    wrap::uninstall(&selection, confirmation, host)
 }

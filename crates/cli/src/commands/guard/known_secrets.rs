@@ -1,28 +1,25 @@
-//! Gathers the values that certainly are the user's secrets, so that a guard can mask them in any format.
+//! Collects values that are certainly the user's secrets, so that a guard can mask them wherever they appear.
 
 use mcpwarrant_clients::{Host, Loader, secret_store};
 use mcpwarrant_model::{Confidence, Setup};
 use mcpwarrant_redact::secret::{self, Basis, Context, Secret, is_wordy};
 
-/// A shorter value is also a word or a number in honest results.
-pub(super) const SHORTEST: usize = 8;
+/// A shorter value could also be an ordinary word or number in a result.
+pub(super) const MIN_LENGTH: usize = 8;
 
-/// Those in the guard's own launch (`own`) and variables, in the configs of all clients, and in our own files.
+/// Searches the guard's own command (`own`), its environment, every client's config and mcpwarrant's secret store.
 pub(super) fn all(own: &Setup, host: &Host) -> Vec<String> {
     let mut loader = Loader::new(host);
     loader.machine();
     let configs = loader.finish();
     let leaks = [own, &configs].into_iter().flat_map(|setup| {
-        setup
-            .servers
-            .iter()
-            .flat_map(|server| server.leaks())
-            .chain(setup.files.iter().flat_map(|file| &file.leaks))
+        let in_files = setup.files.iter().flat_map(|file| &file.leaks);
+        setup.servers.iter().flat_map(|server| server.leaks()).chain(in_files)
     });
     let mut values: Vec<_> =
         leaks.filter(|leak| is_certain(&leak.secret)).map(|leak| leak.value.clone()).collect();
 
-    // `PWD` only sounds like a password.
+    // This leaves out variables such as `PWD`, whose name only looks like a password's.
     let variables = host
         .variables
         .iter()
@@ -35,9 +32,9 @@ pub(super) fn all(own: &Setup, host: &Host) -> Vec<String> {
         values.extend(found.map(|secret| value[secret.range].to_owned()));
     }
     values.extend(stored.into_iter().map(|(_, value)| value).filter(|value| !value.contains('\n')));
-    // A password such as the project's name would be masked wherever that word stands.
+    // A password that is a plain word is left out, because every use of that word would be masked.
     values.retain(|value| {
-        value.len() >= SHORTEST && (!is_wordy(value) || value.contains(|c: char| c.is_ascii_digit()))
+        value.len() >= MIN_LENGTH && (!is_wordy(value) || value.contains(|c: char| c.is_ascii_digit()))
     });
     values
 }

@@ -1,26 +1,25 @@
+//! `guard` proxies one server and enforces the lockfile and the policy. Its subcommands install and manage guards.
+
 mod install;
 mod known_secrets;
 mod log;
 mod logins;
-mod prepare;
+mod start;
 mod state;
 mod undo;
 mod wrap;
 
-use std::io::{IsTerminal, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use mcpwarrant_clients::Host;
-use mcpwarrant_model::Redactor;
+use mcpwarrant_guard::disk::StateFolder;
 use mcpwarrant_model::report::Outcome;
-use prepare::Guarding;
 
 use super::run::{REMOTE, RemoteFlags};
-use crate::flags::selection::split_line;
-use crate::selection::{Choice, Selection};
+use crate::command_line::split_line;
 use crate::target::Target;
 
 #[derive(clap::Args)]
@@ -42,36 +41,36 @@ pub(crate) struct Command {
 
 #[derive(clap::Subcommand)]
 enum Step {
-    /// Put a guard in front of each server of a config
+    /// Rewrite a config so that each of its servers runs behind a guard
     Install(install::Install),
-    /// Take those guards away again
+    /// Remove the guards from a config
     Uninstall(install::Configs),
-    /// Show what each agent has taken in, and which servers are cut off
+    /// Show which agents have read untrusted text or private data, and which servers are cut off
     Status(state::Status),
-    /// Forget what agents have taken in, as for a new conversation
+    /// Forget what agents have read, for example when a new conversation starts
     Clear(state::Clear),
-    /// Refuse every message to and from a server, at once and in every client
+    /// Cut a server off: block all its messages, immediately and in every client
     Cut(state::Named),
-    /// Let a server that was cut off through again
+    /// Stop blocking a server that was cut off
     Resume(state::Named),
-    /// Forget the catalog that was remembered for a server with no lockfile
+    /// Forget the catalog that a guard remembered for a server without a lockfile
     Forget(state::Named),
-    /// Verify the audit log's chain, and summarise it
+    /// Verify the audit log's hash chain, and summarise the log
     Log(log::Arguments),
 }
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("server").required(true))]
 struct Arguments {
-    /// A server to reach
+    /// The URL of a remote server
     #[arg(value_name = "URL", group = "server", value_parser = url)]
     url: Option<String>,
 
-    /// A server to start
+    /// The command that starts a server
     #[arg(last = true, value_name = "COMMAND", group = "server")]
     command: Vec<String>,
 
-    /// Decide for a program that has both transports itself, as the TypeScript package does
+    /// Only make decisions, for a program that carries the messages itself, such as the TypeScript package
     #[arg(long, group = "server", conflicts_with = "listen")]
     embedded: bool,
 
@@ -91,34 +90,34 @@ struct Arguments {
     #[arg(long, conflicts_with = "policy")]
     no_policy: bool,
 
-    /// Look for both from this folder [default: the working directory]
+    /// Search for the lockfile and the policy from this folder [default: the working directory]
     #[arg(long, value_name = "FOLDER")]
     project: Option<PathBuf>,
 
-    /// Where your own lockfile, logins and secrets are [default: mcpwarrant in XDG_CONFIG_HOME or ~/.config]
+    /// The folder with your own lockfile, logins and secrets [default: mcpwarrant in XDG_CONFIG_HOME or ~/.config]
     #[arg(long, value_name = "FOLDER")]
     config_dir: Option<PathBuf>,
 
-    /// Fill in each [secret:NAME] from this folder, as `mcpwarrant run` does
+    /// Replace each [secret:NAME] with that secret from this folder, as `mcpwarrant run` does
     #[arg(long, value_name = "FOLDER", conflicts_with = "embedded")]
     secrets: Option<PathBuf>,
 
     #[command(flatten)]
     shared: Shared,
 
-    /// How long to wait for a listing of the guard's own
+    /// How long to wait when the guard itself lists the server's tools
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = crate::flags::selection::seconds)]
     timeout: Duration,
 
-    /// Face clients over HTTP on this port or loopback address, and not over stdio
+    /// Serve clients over HTTP on this port or loopback address, instead of over stdio
     #[arg(long, value_name = "ADDRESS", value_parser = loopback)]
     listen: Option<SocketAddr>,
 
-    /// With --listen, serve only clients that send the bearer token in this variable
+    /// With --listen, serve only clients that send the bearer token in this environment variable
     #[arg(long, value_name = "VAR", requires = "listen")]
     client_token_env: Option<String>,
 
-    /// Send the bearer token in this variable [default: that of `mcpwarrant login`]
+    /// Send the bearer token in this environment variable [default: the token from `mcpwarrant login`]
     #[arg(long, value_name = "VAR", help_heading = REMOTE)]
     token_env: Option<String>,
 
@@ -130,15 +129,15 @@ struct Arguments {
     remote: RemoteFlags,
 }
 
-/// The flags that `install` passes on.
+/// The flags that `guard install` passes on to each guard.
 #[derive(clap::Args)]
 #[group(skip)]
 struct Shared {
-    /// Share what was taken in with the guards of this name [default: MCPWARRANT_AGENT, or those that the same client started]
+    /// Guards with the same agent name share a record of what the agent has read [default: MCPWARRANT_AGENT, or one agent per client process]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
 
-    /// Let everything pass, and only record what would have been done
+    /// Block nothing, and only log what would have been blocked
     #[arg(long)]
     monitor: bool,
 
@@ -146,11 +145,11 @@ struct Shared {
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
 
-    /// Log arguments, masked, and not only their digests
+    /// Log the arguments of calls with secrets masked, instead of only their digests
     #[arg(long)]
     log_arguments: bool,
 
-    /// Run this, with no shell, on drift and on each refusal, with the log's line on its standard input
+    /// Run this command without a shell on drift and on each refusal; it gets the log line on stdin
     #[arg(long, value_name = "COMMAND", value_parser = hook)]
     alert: Option<String>,
 }
@@ -170,25 +169,17 @@ fn hook(text: &str) -> Result<String, &'static str> {
 }
 
 fn loopback(text: &str) -> Result<SocketAddr, &'static str> {
-    let port = text
-        .strip_prefix("localhost:")
-        .unwrap_or(text)
-        .parse()
-        .map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
+    let port = text.strip_prefix("localhost:").unwrap_or(text).parse();
+    let port = port.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
     port.or(text.parse::<SocketAddr>().map_err(drop))
         .ok()
         .filter(|address| address.ip().is_loopback())
         .ok_or("expected a port, or a loopback address such as `127.0.0.1:8080`")
 }
 
-fn tell(line: &str) {
-    let _ = writeln!(std::io::stderr(), "{line}");
-}
-
-pub(crate) fn run(command: Command) -> Result<Outcome> {
-    let host = Host::current().context("cannot find the working directory")?;
+pub(crate) fn run(command: Command, host: Host) -> Result<Outcome> {
     match command.step {
-        None => stand_guard(command.arguments, host),
+        None => start::run(command.arguments, host),
         Some(Step::Install(arguments)) => install::install(arguments, &host),
         Some(Step::Uninstall(arguments)) => install::uninstall(arguments, &host),
         Some(Step::Status(arguments)) => state::status(&arguments, &host),
@@ -200,47 +191,23 @@ pub(crate) fn run(command: Command) -> Result<Outcome> {
     }
 }
 
-fn stand_guard(arguments: Arguments, mut host: Host) -> Result<Outcome> {
-    let Arguments { shared, name, listen, embedded, mut url, mut command, .. } = arguments;
-    host.config_dir = arguments.config_dir.map(|folder| host.absolute(&folder));
-    let words = if url.is_some() { url.as_mut_slice() } else { &mut command };
-    let filled = arguments.secrets.map_or(Ok(()), |folder| super::run::fill(&folder, words, &mut host));
-    let (host, command) = (&host, Some(command).filter(|words| !words.is_empty()).map(Target::Command));
-    let selection = Selection {
-        targets: url.map(Target::Url).or(command).into_iter().collect(),
-        name: name.clone(),
-        token_variable: arguments.token_env,
-        actor: arguments.actor,
-        timeout: arguments.timeout,
-        policy: crate::flags::selection::policy(arguments.policy, arguments.no_policy),
-        lockfile: arguments.lockfile.map_or(Choice::Nearest, Choice::Named),
-        ..Selection::default()
-    };
-    let guarding = Guarding {
-        project: arguments.project,
-        agent: shared.agent,
-        only_records: shared.monitor,
-        log: shared.log,
-        logs_arguments: shared.log_arguments,
-        url_options: arguments.remote.url_options(None),
-        listen,
-        client_token_variable: arguments.client_token_env,
-    };
-    let redactor = Redactor::new(&[]);
-    let hook = prepare::hook(shared.alert.as_deref().and_then(split_line).unwrap_or_default(), host);
-    let (hook, prepared) = filled
-        .and(hook)
-        .and_then(|hook| Ok((hook, prepare::prepare(&selection, &guarding, host)?)))
-        .inspect_err(|error| {
-            if listen.is_none() && !std::io::stdin().is_terminal() {
-                mcpwarrant_guard::proxy::refuse_all(
-                    &redactor.clean(&name.unwrap_or_default()),
-                    &error.to_string(),
-                    embedded,
-                );
-            }
-        })?;
-    prepared.greeting.iter().for_each(|line| tell(&redactor.clean(line)));
-    let has_held = prepared.run(hook, tell)?;
-    Ok(if has_held { Outcome::Passed } else { Outcome::Incomplete })
+fn state_folder(host: &Host) -> Result<StateFolder> {
+    host.home.as_deref().map(StateFolder::in_home).context("there is no home folder for the guard's state")
+}
+
+fn default_log(host: &Host) -> Result<PathBuf> {
+    Ok(state_folder(host)?.join("audit.jsonl"))
+}
+
+impl Shared {
+    /// Returns the words of `--alert` with the program's full path, since a client may start the guard anywhere.
+    fn alert_command(&self, host: &Host) -> Result<Vec<String>> {
+        let mut words = self.alert.as_deref().and_then(split_line).unwrap_or_default();
+        if let Some(program) = words.first_mut() {
+            let path = which::which_in(&*program, host.variable("PATH"), &host.cwd).ok();
+            let path = path.with_context(|| format!("--alert: there is no program `{program}`"))?;
+            *program = host.absolute(&path).to_string_lossy().into_owned();
+        }
+        Ok(words)
+    }
 }

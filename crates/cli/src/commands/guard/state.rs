@@ -1,79 +1,60 @@
+//! The subcommands that show and change what guards remember: `status`, `clear`, `cut`, `resume` and `forget`.
+
 use anyhow::{Context, Result, ensure};
 use mcpwarrant_clients::Host;
 use mcpwarrant_document::text::{counted, listed};
-use mcpwarrant_model::Redactor;
 use mcpwarrant_model::report::{Outcome, SCHEMA_VERSION};
 use serde_json::json;
 
-use super::prepare::{state_folder, usual_log};
-use crate::output::{self, Colour};
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(super) enum Format {
-    Text,
-    Json,
-}
+use super::{default_log, state_folder};
+use crate::flags::reporting::TextOrJson;
+use crate::{output, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Status {
-    /// How to write the result
+    /// The format of the result
     #[arg(long, value_enum, default_value = "text")]
-    format: Format,
+    format: TextOrJson,
 }
 
 #[derive(clap::Args)]
 pub(super) struct Clear {
-    /// Only this agent, as `guard status` names it [default: all]
+    /// Clear only this agent, by the name that `guard status` shows [default: all]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     agent: Option<String>,
 }
 
 #[derive(clap::Args)]
 pub(super) struct Named {
-    /// The server, by its guard's --name
+    /// The server's name, as given to its guard with --name
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     server: String,
 }
 
 pub(super) fn print(lines: &[String]) -> Result<Outcome> {
-    let redactor = Redactor::new(&[]);
-    output::write(None, Colour::Unused, |out| {
-        lines.iter().try_for_each(|line| writeln!(out, "{}", redactor.clean(line)))
-    })?;
-    Ok(Outcome::Passed)
+    output::print_lines(lines.iter().map(|line| output::clean(line)))
 }
 
-pub(super) fn print_json(command: &str, members: serde_json::Value) -> Result<()> {
+pub(super) fn print_json(command: &str, members: serde_json::Value) -> Result<Outcome> {
     let mut document = json!({"schema_version": SCHEMA_VERSION, "command": command});
-    document
-        .as_object_mut()
-        .into_iter()
-        .for_each(|all| all.extend(members.as_object().cloned().unwrap_or_default()));
-    output::write(None, Colour::Unused, |out| writeln!(out, "{document:#}"))
+    for (key, value) in members.as_object().into_iter().flatten() {
+        document[key] = value.clone();
+    }
+    output::print_lines([format!("{document:#}")])
 }
 
 pub(super) fn status(arguments: &Status, host: &Host) -> Result<Outcome> {
     let state = state_folder(host)?;
     let (agents, cut_off, remembered) = (state.intakes(), state.cut_off(), state.remembered());
-    if arguments.format == Format::Json {
-        return print_json(
-            "guard status",
-            json!({"agents": agents, "cut_off": cut_off, "remembered": remembered}),
-        )
-        .map(|()| Outcome::Passed);
+    if arguments.format == TextOrJson::Json {
+        let members = json!({"agents": agents, "cut_off": cut_off, "remembered": remembered});
+        return print_json("guard status", members);
     }
     let mut lines = Vec::new();
     for intake in &agents {
-        let is_armed = intake.untrusted_input.is_some() && intake.private_data.is_some();
-        lines.push(format!(
-            "agent `{}`: {}",
-            intake.agent,
-            if is_armed {
-                "a call with a way out needs approval"
-            } else {
-                "a call with a way out needs no approval yet"
-            }
-        ));
+        let has_read_both = intake.untrusted_input.is_some() && intake.private_data.is_some();
+        let needs = if has_read_both { "needs approval" } else { "needs no approval yet" };
+        lines.push(format!("agent `{}`: a call that could send data out {needs}", intake.agent));
         let kinds = [("untrusted text", &intake.untrusted_input), ("private data", &intake.private_data)];
         lines.extend(kinds.into_iter().filter_map(|(kind, source)| {
             Some(format!("  has read {kind}, first through `{}`", source.as_ref()?))
@@ -91,56 +72,45 @@ pub(super) fn status(arguments: &Status, host: &Host) -> Result<Outcome> {
 
 pub(super) fn clear(arguments: &Clear, host: &Host) -> Result<Outcome> {
     let state = state_folder(host)?;
-    let agents = arguments
-        .agent
-        .clone()
-        .map_or_else(|| state.intakes().into_iter().map(|intake| intake.agent).collect(), |one| vec![one]);
-    let cleared = agents
-        .iter()
-        .map(|agent| state.clear(agent).map(usize::from))
-        .sum::<std::io::Result<usize>>()
-        .context("cannot clear it")?;
-    let hint = if cleared == 0 {
-        "; `mcpwarrant guard status` shows those that have taken something in"
-    } else {
-        ""
+    let agents = match &arguments.agent {
+        Some(agent) => vec![agent.clone()],
+        None => state.intakes().into_iter().map(|intake| intake.agent).collect(),
     };
+    let mut cleared = 0;
+    for agent in &agents {
+        cleared += usize::from(state.clear(agent).context("cannot clear the agent's state")?);
+    }
+    let hint = if cleared == 0 { "; `mcpwarrant guard status` shows the known agents" } else { "" };
     print(&[format!("cleared: {}{hint}", counted(cleared, "agent"))])
 }
 
 pub(super) fn cut(Named { server }: &Named, host: &Host) -> Result<Outcome> {
-    state_folder(host)?.cut(server).context("cannot cut it off")?;
-    // A slip in the name would leave the real server running.
+    state_folder(host)?.cut(server).context("cannot cut the server off")?;
+    // A typo in the name would leave the real server running, so the name is looked up in the log.
     let known =
-        super::log::summary(&usual_log(host)?, None).map(|summary| summary.servers).unwrap_or_default();
-    let doubt = (!known.contains_key(server)).then(|| {
-        let others = if known.is_empty() {
-            String::new()
-        } else {
-            format!("; it has {}", listed(&Vec::from_iter(known.keys()), 12))
-        };
-        format!("warning: the usual log has no server of that name{others}")
-    });
-    doubt.iter().for_each(|line| super::tell(&Redactor::new(&[]).clean(line)));
+        super::log::summary(&default_log(host)?, None).map(|summary| summary.servers).unwrap_or_default();
+    let is_unknown = !known.contains_key(server);
+    if is_unknown {
+        let names = listed(&Vec::from_iter(known.keys()), 12);
+        let others = if known.is_empty() { String::new() } else { format!("; it has {names}") };
+        terminal::tell(&output::clean(&format!(
+            "warning: the default log has no server of that name{others}"
+        )));
+    }
     print(&[format!("`{server}` is cut off, until `mcpwarrant guard resume {server}`")])?;
-    Ok(if doubt.is_some() && !known.is_empty() && !state_folder(host)?.remembered().contains(server) {
-        Outcome::Failed
-    } else {
-        Outcome::Passed
-    })
+    let is_typo = is_unknown && !known.is_empty() && !state_folder(host)?.remembered().contains(server);
+    Ok(if is_typo { Outcome::Failed } else { Outcome::Passed })
 }
 
 pub(super) fn resume(Named { server }: &Named, host: &Host) -> Result<Outcome> {
-    ensure!(
-        state_folder(host)?.resume(server).context("cannot let it through")?,
-        "`{server}` is not cut off; `mcpwarrant guard status` shows which are"
-    );
+    let was_cut_off = state_folder(host)?.resume(server).context("cannot resume the server")?;
+    ensure!(was_cut_off, "`{server}` is not cut off; `mcpwarrant guard status` shows which are");
     print(&[format!("`{server}` is let through again")])
 }
 
 pub(super) fn forget(Named { server }: &Named, host: &Host) -> Result<Outcome> {
     ensure!(
-        state_folder(host)?.forget(server).context("cannot forget it")?,
+        state_folder(host)?.forget(server).context("cannot forget the catalog")?,
         "no catalog of `{server}` is remembered; `mcpwarrant guard status` shows which are"
     );
     print(&[format!("forgotten: restart `{server}`, and its guard remembers the next clean catalog")])

@@ -1,16 +1,16 @@
-//! What wrapping an entry took away, so that unwrapping gives back the same bytes.
+//! Records what `guard install` replaced in an entry, so that `guard uninstall` can restore the same bytes.
 //!
-//! It holds keys, a type and a program's name, and none of the entry's other values.
+//! A record holds keys, a transport type and a program's name. It holds none of the entry's other values.
 
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, anyhow};
 use mcpwarrant_clients::{Host, Splices, spliced};
 use mcpwarrant_document::text::hex;
 use mcpwarrant_model::Server;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::error::Error;
 use crate::files::shown;
 
 const VERSION: u64 = 1;
@@ -18,28 +18,22 @@ const VERSION: u64 = 1;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Undo {
     undo_version: u64,
-    /// The stretch of the config that holds all the changes: how far before our program it starts, its length and its SHA-256.
+    /// How many bytes before our program's path the changed part of the config starts. Its length and SHA-256 follow.
     lead: usize,
     length: usize,
     digest: String,
-    /// From the start of that stretch.
+    /// The edits that undo the change, with offsets from the start of that part.
     splices: Splices,
 }
 
-pub(super) fn path(config: &Path, server: &Server, host: &Host) -> Result<PathBuf, Error> {
-    let key = format!(
-        "{}\0{:?}\0{}",
-        config.display(),
-        server.project.as_ref().map(|project| project.to_string_lossy()),
-        server.name
-    );
-    Ok(super::prepare::state_folder(host)?
-        .join("undo")
-        .join(format!("{}.json", hex(&Sha256::digest(key)[..16]))))
+pub(super) fn path(config: &Path, server: &Server, host: &Host) -> Result<PathBuf> {
+    let project = server.project.as_ref().map(|project| project.to_string_lossy());
+    let digest = Sha256::digest(format!("{}\0{project:?}\0{}", config.display(), server.name));
+    Ok(super::state_folder(host)?.join("undo").join(format!("{}.json", hex(&digest[..16]))))
 }
 
 impl Undo {
-    /// `program` is ours, as it is written in `splices`.
+    /// Makes the record that undoes `splices`. `program` is our own path, as it is written in them.
     pub(super) fn of(text: &str, splices: &Splices, program: &str) -> Option<Self> {
         let mut splices = splices.clone();
         splices.sort_by_key(|(range, _)| (range.start, range.end));
@@ -64,25 +58,23 @@ impl Undo {
         })
     }
 
-    /// This does not wait for the disk. If a record is lost, the entry is still unwrapped, in our own spelling.
-    pub(super) fn save(&self, path: &Path, host: &Host) -> Result<(), Error> {
+    /// Writes the record without syncing. If it is lost, uninstalling still works but may format the entry differently.
+    pub(super) fn save(&self, path: &Path, host: &Host) -> Result<()> {
         let _ = path.parent().map(mcpwarrant_document::store::make_private_folder);
         std::fs::write(path, serde_json::to_vec(self).unwrap_or_default())
-            .map_err(|error| Error::usage(&format!("cannot write {}: {error}", shown(path, host))))
+            .map_err(|error| anyhow!("cannot write {}: {error}", shown(path, host)))
     }
 
-    /// `None` if there is none, or if the entry has been changed since. Our program is written at `program`.
+    /// Returns the edits that restore an entry, given the offset of our program in it, unless the entry has changed since.
     pub(super) fn splices(path: &Path, text: &str, program: usize) -> Option<Splices> {
         let undo = serde_json::from_slice::<Self>(&std::fs::read(path).ok()?)
             .ok()
             .filter(|undo| undo.undo_version == VERSION)?;
         let start = program.checked_sub(undo.lead)?;
         let is_same = hex(&Sha256::digest(text.get(start..)?.get(..undo.length)?)) == undo.digest;
-        is_same.then(|| {
-            undo.splices
-                .into_iter()
-                .map(|(range, old)| (range.start.saturating_add(start)..range.end.saturating_add(start), old))
-                .collect()
-        })
+        let shift = |offset: usize| offset.saturating_add(start);
+        let splices =
+            undo.splices.into_iter().map(|(range, old)| (shift(range.start)..shift(range.end), old));
+        is_same.then(|| splices.collect())
     }
 }

@@ -1,23 +1,24 @@
-//! `guard install` and `guard uninstall`: rewrites the entries of a client's config.
+//! Rewrites the entries of a client's config so that each server starts through a guard, or no longer does.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
+use anyhow::{Result, bail};
 use mcpwarrant_clients::{Editor, Host, Splices, Unwrapped, spliced};
 use mcpwarrant_document::text::{counted, listed};
+use mcpwarrant_model::report::Outcome;
 use mcpwarrant_model::{Cause, GapKind, Scope, Server, Setup, SourceId};
 
-use super::logins::{self, Access};
+use super::logins::{self, LoginNeed};
 use super::undo::{self, Undo};
-use crate::error::Error;
-use crate::facts::Facts;
-use crate::files::shown;
-use crate::records::{self, Lock};
-use crate::rewrite::{self, Change, Meaning, left_alone, preview, program};
+use crate::facts::{Facts, guards, listing};
+use crate::records::{self, LoadedLockfile};
+use crate::rewrite::preview::Confirmation;
+use crate::rewrite::{self, Change, EntryEffect, left_alone, program};
 use crate::selection::{Choice, Owner, Selection};
-use crate::terminal::Terminal;
+use crate::{files, terminal};
 
-/// Their files describe servers, and no client starts one from them.
+/// These files only describe servers. No client starts a server from them.
 const NOT_CLIENTS: [&str; 2] = ["compose", "mcp-registry"];
 const NO_SERVERS: &str =
     "there is no server that a client would start; `mcpwarrant scan` names what it ignores";
@@ -32,43 +33,43 @@ struct GuardChange<'a> {
 #[derive(Default)]
 struct Plan<'a> {
     changes: Vec<GuardChange<'a>>,
-    /// What the user should know.
+    /// Notes for the user.
     advice: Vec<String>,
-    /// What could not be done.
+    /// The reason for each entry that could not be changed.
     failures: Vec<String>,
 }
 
-/// Gives each guard `flags`, and tells whether every entry is now guarded.
+/// Wraps each unguarded entry in a guard with `flags`. The outcome is incomplete if any entry stays unguarded.
 pub(crate) fn install(
     selection: &Selection,
     flags: &[String],
+    confirmation: Confirmation,
     host: &Host,
-    terminal: &Terminal,
-) -> Result<bool, Error> {
+) -> Result<Outcome> {
     let _lock = rewrite::lock(selection, host)?;
-    let facts = Facts::read(selection, &[], host)?;
+    let facts = Facts::read(selection, host)?;
     let (setup, program) = (&facts.setup, program::path(host)?);
-    let is_bare = |server: &&Server| {
+    let is_unguarded = |server: &&Server| {
         server.guard.is_none() && server.client.is_none_or(|client| !NOT_CLIENTS.contains(&client.id))
     };
-    let bare: Vec<_> = setup.servers.iter().filter(is_bare).collect();
+    let unguarded: Vec<_> = setup.servers.iter().filter(is_unguarded).collect();
     let editors = editors(setup);
     let [of_project, of_user] = [Owner::Project, Owner::User].map(|owner| files_for(owner, selection, host));
     let pinned: HashSet<_> =
         facts.records.lockfiles().flat_map(|lock| lock.content.pins()).map(|pin| &pin.name).collect();
 
     let mut plan = Plan::default();
-    for (server, access) in bare.iter().copied().zip(logins::access(&bare, &facts)?) {
+    for (server, need) in unguarded.iter().copied().zip(logins::needs(&unguarded, &facts)?) {
         let (editor, source) = (&editors[&server.source()], setup.source(server.source()));
         let start = [program.clone(), "guard".to_owned(), format!("--name={}", server.name)];
         let files = if server.scope == Scope::Project { &of_project } else { &of_user };
         let words = [&start[..], files, flags].concat();
-        let obstacle = editor.obstacle(server, &words, matches!(access, Access::LoggedIn), host);
-        let obstacle = obstacle.or_else(|| match &access {
+        let obstacle = editor.obstacle(server, &words, matches!(need, LoginNeed::Met), host);
+        let obstacle = obstacle.or_else(|| match &need {
             _ if editor.forbids_login(server) || server.wrapper.is_some() => None,
-            Access::NeedsLogin => Some("its client may log in for it, and the guard cannot use that login: run `mcpwarrant login` for it first".to_owned()),
-            Access::Unknown(gap) => {
-                let why = gap.reason.trim_start_matches("tools ").trim_start_matches("not listed: ");
+            LoginNeed::Unmet => Some("its client may log in for it, and the guard cannot use that login: run `mcpwarrant login` for it first".to_owned()),
+            LoginNeed::Unknown(gap) => {
+                let why = listing::bare_reason(gap);
                 Some(format!("it is not known whether it needs its client's login ({why})"))
             }
             _ => None,
@@ -78,14 +79,14 @@ pub(crate) fn install(
                 let undo = Undo::of(&source.text, &splices, &serde_json::Value::from(&*program).to_string());
                 plan.changes.push(GuardChange { server, splices, undo });
             }
-            Err(why) if matches!(&access, Access::Unknown(gap) if gap.cause == Cause::Disabled) => {
+            Err(why) if matches!(&need, LoginNeed::Unknown(gap) if gap.cause == Cause::Disabled) => {
                 plan.advice.push(left_alone(server, &why))
             }
             Err(why) => plan.failures.push(left_alone(server, &why)),
         }
     }
     for (server, guard) in setup.servers.iter().filter_map(|server| Some((server, server.guard.as_ref()?))) {
-        let fault = match crate::facts::guards::policy_of(server, setup, host) {
+        let fault = match guards::policy_of(server, setup, host) {
             Err(why) => format!("its guard cannot start, since {why}"),
             Ok(_) if guard.options != flags => "its guard has other options".to_owned(),
             Ok(_) => continue,
@@ -95,7 +96,7 @@ pub(crate) fn install(
     let wrapped: Vec<_> = plan.changes.iter().map(|change| change.server).collect();
     plan.advice
         .extend(program::warning(&program).into_iter().chain(advice(&wrapped, &pinned, flags, &facts)));
-    apply(plan, "guarded", &facts, terminal)
+    apply(plan, "guarded", &facts, confirmation)
 }
 
 fn advice(
@@ -106,25 +107,22 @@ fn advice(
 ) -> Vec<String> {
     let Facts { selection, setup, records, host, .. } = facts;
     let has_lockfile = |server: &&&Server| records.lockfile_of(server.scope).is_some();
-    let unpinned: Vec<_> = wrapped
-        .iter()
-        .filter(has_lockfile)
-        .map(|server| &server.name)
-        .filter(|name| !pinned.contains(name))
-        .collect();
-    let runs_more = flags.iter().any(|flag| flag.starts_with("--alert=") || flag.starts_with("--log="));
-    let notes = [
-        (!unpinned.is_empty(), format!("the lockfile lacks {}, so the guard hides every tool until `mcpwarrant pin`", listed(&unpinned, 4))),
-        (
-            !wrapped.iter().all(|server| has_lockfile(&server)),
-            "with no lockfile, each guard remembers the first clean catalog; `mcpwarrant pin` records a review".to_owned(),
-        ),
-        (
-            runs_more && wrapped.iter().filter(has_lockfile).any(|server| server.scope == Scope::Project),
-            "a hook or a log in a project's config is part of its launch: run `mcpwarrant pin` to accept that".to_owned(),
-        ),
-    ];
-    let mut notes: Vec<_> = notes.into_iter().filter_map(|(is_due, note)| is_due.then_some(note)).collect();
+    let names = wrapped.iter().filter(has_lockfile).map(|server| &server.name);
+    let unpinned: Vec<_> = names.filter(|name| !pinned.contains(name)).collect();
+    let mut notes = Vec::new();
+    if !unpinned.is_empty() {
+        let names = listed(&unpinned, 4);
+        notes.push(format!(
+            "the lockfile lacks {names}, so the guard hides every tool until you run `mcpwarrant pin`"
+        ));
+    }
+    if !wrapped.iter().all(|server| has_lockfile(&server)) {
+        notes.push("with no lockfile, each guard remembers the first clean catalog; `mcpwarrant pin` records a review".into());
+    }
+    let changes_launch = flags.iter().any(|flag| flag.starts_with("--alert=") || flag.starts_with("--log="));
+    if changes_launch && wrapped.iter().filter(has_lockfile).any(|server| server.scope == Scope::Project) {
+        notes.push("--alert and --log change the pinned command of a project's server: run `mcpwarrant pin` to accept that".into());
+    }
     let owners = [Owner::Project, Owner::User].into_iter().filter(|owner| {
         wrapped.iter().any(|server| (server.scope == Scope::Project) == (*owner == Owner::Project))
     });
@@ -133,20 +131,18 @@ fn advice(
         policies.filter(|path| selection.policy == Choice::Nearest && !path.exists()).collect();
     notes.extend(missing.iter().map(|path| format!("rules for the guard go into {}", path.display())));
     let is_narrowed = !selection.servers.is_empty() || selection.owner == Some(Owner::User);
-    let idle = records
-        .policy
-        .iter()
-        .flat_map(|policy| crate::facts::guards::idle_rules(&policy.content, setup, is_narrowed));
+    let idle =
+        records.policy.iter().flat_map(|policy| guards::unmatched_rules(&policy.content, setup, is_narrowed));
     notes.extend(idle.map(|gap| gap.reason));
     notes
 }
 
-/// Tells whether every guard is now gone.
-pub(crate) fn uninstall(selection: &Selection, host: &Host, terminal: &Terminal) -> Result<bool, Error> {
+/// Unwraps each guarded entry. The outcome is incomplete if any guard remains.
+pub(crate) fn uninstall(selection: &Selection, confirmation: Confirmation, host: &Host) -> Result<Outcome> {
     // A damaged policy must not keep anyone from getting their servers back.
     let selection = Selection { policy: Choice::None, lockfile: Choice::None, ..selection.clone() };
     let _lock = rewrite::lock(&selection, host)?;
-    let facts = Facts::read(&selection, &[], host)?;
+    let facts = Facts::read(&selection, host)?;
     let (setup, mut plan, mut respelled) = (&facts.setup, Plan::default(), Vec::new());
     let editors = editors(setup);
     for (server, guard) in setup.servers.iter().filter_map(|server| Some((server, server.guard.as_ref()?))) {
@@ -154,7 +150,7 @@ pub(crate) fn uninstall(selection: &Selection, host: &Host, terminal: &Terminal)
         let kept = undo::path(source.origin.path().unwrap_or(Path::new("")), server, host)?;
         let editor = &editors[&server.source()];
         let unwrapped = editor.unwrap(server);
-        // What was added beside a URL's guard since may lie outside the bytes that were kept.
+        // A field that was added to a remote server's guard later may lie outside the recorded bytes.
         let exact = Undo::splices(&kept, &source.text, guard.program.span.start())
             .filter(|_| editor.is_as_wrapped(server));
         respelled.extend((exact.is_none() && unwrapped.is_ok()).then_some(&server.name));
@@ -168,13 +164,13 @@ pub(crate) fn uninstall(selection: &Selection, host: &Host, terminal: &Terminal)
             Err(why) => plan.failures.push(left_alone(server, why)),
         }
     }
-    plan.advice.extend((!respelled.is_empty()).then(|| {
-        format!(
-            "{} was not wrapped like this here, so its entry may be spelled differently from before",
-            listed(&respelled, 4)
-        )
-    }));
-    apply(plan, "unguarded", &facts, terminal)
+    if !respelled.is_empty() {
+        let names = listed(&respelled, 4);
+        plan.advice.push(format!(
+            "the original text of {names} is not known, so its entry may be spelled differently from before"
+        ));
+    }
+    apply(plan, "unguarded", &facts, confirmation)
 }
 
 fn editors(setup: &Setup) -> HashMap<SourceId, Editor<'_>> {
@@ -182,18 +178,18 @@ fn editors(setup: &Setup) -> HashMap<SourceId, Editor<'_>> {
     sources.into_iter().map(|source| (source, Editor::new(setup.source(source)))).collect()
 }
 
-/// The folder from which the files of `owner` are looked for.
+/// Returns a host whose working directory is where the search for the files of `owner` starts.
 fn place_of(owner: Owner, host: &Host) -> Host {
     let cwd = host.home.clone().filter(|_| owner == Owner::User).unwrap_or(host.cwd.clone());
     Host { cwd, ..host.clone() }
 }
 
-/// A file that is there is named, so that its loss is an error. One that is not is looked for where it would be.
+/// Returns the flags that point a guard at its files. An existing file is named, so that losing it is an error.
 fn files_for(owner: Owner, selection: &Selection, host: &Host) -> Vec<String> {
     let there = place_of(owner, host);
     let place = |choice: &Choice| if *choice == Choice::Nearest { &there } else { host };
     let files = [
-        ("--lockfile", Lock::path(owner, &selection.lockfile, place(&selection.lockfile))),
+        ("--lockfile", LoadedLockfile::path(owner, &selection.lockfile, place(&selection.lockfile))),
         ("--policy", records::policy_path(selection, place(&selection.policy))),
     ];
     let mut flags: Vec<_> = files
@@ -219,51 +215,47 @@ impl Change for GuardChange<'_> {
         spliced(&setup.source(changes.first()?.server.source()).text, splices)
     }
 
-    fn remove_intended_change(&self, old: &mut Meaning, _: &mut Meaning) {
+    fn remove_intended_change(&self, old: &mut EntryEffect, _: &mut EntryEffect) {
         old.is_guarded = !old.is_guarded;
     }
 
-    /// Whoever takes a guard away gets the entry back, and with it what the lists say of that.
+    /// Uninstalling restores the original entry, whatever the client's allow and deny lists say about it.
     fn must_keep_admission(&self) -> bool {
         self.server.guard.is_none()
     }
 }
 
-/// Tells whether every entry could be changed.
-fn apply(plan: Plan<'_>, state: &str, facts: &Facts<'_>, terminal: &Terminal) -> Result<bool, Error> {
+/// Shows the planned changes and makes them if the user agrees. `state` is "guarded" or "unguarded".
+fn apply(plan: Plan<'_>, state: &str, facts: &Facts<'_>, confirmation: Confirmation) -> Result<Outcome> {
     let (Facts { setup, host, .. }, Plan { changes, mut advice, mut failures }) = (facts, plan);
-    let unread = setup.gaps.iter().filter(|gap| gap.kind == GapKind::Failed).map(|gap| {
-        format!(
-            "{}{}",
-            gap.file.as_ref().map(|file| shown(file, host) + ": ").unwrap_or_default(),
-            gap.reason
-        )
-    });
-    failures.splice(0..0, unread);
+    let unread = setup.gaps.iter().filter(|gap| gap.kind == GapKind::Failed);
+    failures.splice(0..0, unread.map(|gap| files::prefix_for(gap, host) + &gap.reason));
     if setup.files.is_empty() && failures.is_empty() {
-        return Err(Error::usage("no MCP config is here: name one, or pass --user for your own"));
+        bail!("no MCP config is here: name one, or pass --user for your own");
     }
     let rewrites = rewrite::plan(changes, setup, host, &mut failures);
     let (is_whole, count) = (failures.is_empty(), rewrites.iter().map(|rewrite| rewrite.changes.len()).sum());
+    let outcome = if is_whole { Outcome::Passed } else { Outcome::Incomplete };
     if count == 0 && is_whole && advice.is_empty() {
         let has_servers = !setup.servers.is_empty();
         advice.push(if has_servers { format!("every server is {state}") } else { NO_SERVERS.to_owned() });
     }
-    if !terminal.approves(&preview::of(&rewrites, &[advice, failures].concat(), facts)) || count == 0 {
-        return Ok(is_whole);
+    if !confirmation.approves(&rewrites, &[advice, failures].concat(), facts) || count == 0 {
+        return Ok(outcome);
     }
     for rewrite in &rewrites {
-        let kept = rewrite
-            .changes
-            .iter()
-            .map(|change| Ok((undo::path(&rewrite.path, change.server, host)?, &change.undo)));
-        let kept = kept.collect::<Result<Vec<_>, Error>>()?;
-        kept.iter()
-            .try_for_each(|(path, undo)| undo.as_ref().map_or(Ok(()), |undo| undo.save(path, host)))?;
+        let mut used = Vec::new();
+        for change in &rewrite.changes {
+            let path = undo::path(&rewrite.path, change.server, host)?;
+            match &change.undo {
+                Some(undo) => undo.save(&path, host)?,
+                None => used.push(path),
+            }
+        }
         rewrite.save(host)?;
-        kept.iter().filter(|(_, undo)| undo.is_none()).for_each(|(path, _)| drop(std::fs::remove_file(path)));
+        used.iter().for_each(|path| drop(std::fs::remove_file(path)));
     }
     let done = format!("{} now {state}; restart the client", counted(count, "server"));
-    terminal.tell(&mcpwarrant_model::Redactor::new(&[]).clean(&done));
-    Ok(is_whole)
+    terminal::tell(&done);
+    Ok(outcome)
 }

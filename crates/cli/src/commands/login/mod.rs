@@ -1,26 +1,28 @@
-//! `login` and `logout`: getting a server's tokens from its issuer, and giving them back.
+//! `login` gets OAuth tokens for a remote server and stores them.
 
 mod steps;
 
-use anyhow::{Context, Result};
+use std::cell::RefCell;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
 use mcpwarrant_clients::{Host, Start};
 use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::report::Outcome;
-use mcpwarrant_model::{Gap, Redactor, SafeText, ServerId};
+use mcpwarrant_model::{Connection, Redactor, SafeText, ServerId};
 use mcpwarrant_sandbox::confine::Walls;
-use mcpwarrant_wire::oauth::discovery::canonical;
-use mcpwarrant_wire::web::Params;
+use mcpwarrant_wire::oauth::jwt;
+use mcpwarrant_wire::web::{Reach, Web};
 use steps::Steps;
 use url::Url;
 
-use crate::credentials::{Credentials, Login};
-use crate::error::Error;
+use crate::credentials::{Credentials, Login, matches_any};
 use crate::facts::{Facts, single};
-use crate::oauth_client::LoginOptions;
-use crate::output::{self, Colour};
+use crate::flags::oauth::{OAuthFlags, split_scopes};
+use crate::flags::selection::ServerFlags;
+use crate::output::{self, masked_error};
 use crate::processes;
-use crate::selection::{Selection, USUAL_ACTOR};
-use crate::terminal::Terminal;
+use crate::selection::Selection;
 
 #[derive(clap::Args)]
 #[command(mut_args = for_login)]
@@ -33,82 +35,83 @@ pub(crate) struct Arguments {
     #[arg(long = "add-scope", value_name = "SCOPE", value_delimiter = ',', conflicts_with = "scopes")]
     added_scopes: Vec<String>,
 
-    /// Print the URL, and open no browser
+    /// Print the login URL instead of opening a browser
     #[arg(long)]
     no_browser: bool,
 
     #[command(flatten)]
-    selection: crate::flags::selection::Arguments,
+    selection: ServerFlags,
 
     #[command(flatten)]
-    client: crate::flags::oauth::Arguments,
+    client: OAuthFlags,
 }
 
 pub(super) fn for_login(argument: clap::Arg) -> clap::Arg {
     match argument.get_id().as_str() {
         "targets" => argument.help("A URL, or a config with --server"),
-        "actor" => argument.help("Keep the login under this name, beside others for the same server"),
-        "allowed_hosts" => argument.help("Let the login reach this host, though its address is private"),
+        "actor" => argument.help("Store the login under this name, so that one server can have several"),
+        "allowed_hosts" => {
+            argument.help("Let the login contact this host even though its address is private")
+        }
         "yes" => argument.help("Answer yes to every question"),
         "command" | "name" | "connect" | "no_sandbox" | "token_env" | "forwarded" => argument.hide(true),
         _ => argument,
     }
 }
 
-pub(super) fn print(lines: &[SafeText], if_none: &str) -> Result<Outcome> {
-    output::write(None, Colour::Unused, |out| match lines {
-        [] => writeln!(out, "{if_none}"),
-        lines => lines.iter().try_for_each(|line| writeln!(out, "{line}")),
-    })?;
-    Ok(Outcome::Passed)
-}
-
-pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
-    let host = Host::current().context("cannot find the working directory")?;
+pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
     if arguments.list {
-        return print(&logins(&host)?, "no login is stored");
+        return print_logins(&stored_logins(host)?);
     }
-    let options = LoginOptions {
-        client: arguments.client.into(),
-        added_scopes: crate::flags::oauth::scopes(arguments.added_scopes),
-        avoids_browser: arguments.no_browser,
+    let selection = Selection::from(arguments.selection);
+    let server = remote_server("login", &selection, host)?;
+    let given = arguments.client.given_client(host)?;
+    let client_secret = given.as_ref().and_then(|(_, authentication)| authentication.secret());
+    let reach = Reach::for_login(&server.url, matches_any(selection.allowed_hosts.clone()));
+    let steps = Steps {
+        secrets: RefCell::new(server.secrets.iter().cloned().chain(client_secret.map(Into::into)).collect()),
+        web: Web::new(reach, selection.timeout, Duration::ZERO),
+        server,
+        oauth: arguments.client,
+        added_scopes: split_scopes(&arguments.added_scopes),
+        opens_browser: !arguments.no_browser,
+        selection,
+        host,
+        given,
     };
-    print(&[login(&arguments.selection.into(), &options, &host, &Terminal::default())?], "")
+    let outcome = processes::wait_for(steps.run())?;
+    let redactor = Redactor::new(&steps.secrets.take());
+    output::print_lines([redactor.clean(&outcome.map_err(|gap| masked_error(&gap.reason, &redactor))?)])
 }
 
-/// The server of a login, as its entry has it.
-struct Protected {
-    url: Url,
-    /// With no token.
+/// The server to log in to, as its config entry describes it.
+pub(super) struct RemoteServer {
+    pub url: Url,
+    /// The entry's headers, without `Authorization`.
     headers: Vec<(String, String)>,
     transport: Option<mcpwarrant_model::Transport>,
     scopes: Option<Vec<String>>,
     secrets: Vec<String>,
 }
 
-fn protected(job: &str, selection: &Selection, host: &Host, terminal: &Terminal) -> Result<Protected, Error> {
-    let facts = Facts::read(selection, &[], host)?;
+pub(super) fn remote_server(job: &str, selection: &Selection, host: &Host) -> Result<RemoteServer> {
+    let facts = Facts::read(selection, host)?;
     single::at_most_one(&facts, job)?;
     let not_remote = || {
-        Error::usage(&format!(
+        anyhow!(
             "{job} takes a server with an http or https URL; a local one gets its credentials from its variables"
-        ))
+        )
     };
-    if facts
-        .setup
-        .servers
-        .iter()
-        .any(|server| matches!(server.connection, mcpwarrant_model::Connection::Command(_)))
-    {
+    if facts.setup.servers.iter().any(|server| matches!(server.connection, Connection::Command(_))) {
         return Err(not_remote());
     }
     let (resolved, _) =
-        single::start(&facts, job, &Walls::new(&selection.allowed_hosts, selection.timeout, host), terminal)?;
+        single::start(&facts, job, &Walls::new(&selection.allowed_hosts, selection.timeout, host))?;
     let Start::Url { url, mut headers } = resolved.start else { return Err(not_remote()) };
     headers.retain(|(name, _)| !name.eq_ignore_ascii_case("authorization"));
     let url = url.parse().ok().filter(|url: &Url| url.scheme().starts_with("http")).ok_or_else(not_remote)?;
     let server = facts.setup.server(ServerId(0));
-    Ok(Protected {
+    Ok(RemoteServer {
         url,
         headers,
         transport: server.transport(),
@@ -117,103 +120,20 @@ fn protected(job: &str, selection: &Selection, host: &Host, terminal: &Terminal)
     })
 }
 
-/// Returns what to tell the user.
-pub(crate) fn login(
-    selection: &Selection,
-    options: &LoginOptions,
-    host: &Host,
-    terminal: &Terminal,
-) -> Result<SafeText, Error> {
-    let server = protected("login", selection, host, terminal)?;
-    let steps = Steps::new(&server, options, selection, host, terminal)?;
-    let outcome = processes::wait_for(steps.run())?;
-    let redactor = Redactor::new(&steps.secrets.take());
-    outcome.map(|said| redactor.clean(&said)).map_err(|gap| Error::Usage(redactor.clean(&gap.reason)))
+pub(super) fn print_logins(lines: &[SafeText]) -> Result<Outcome> {
+    if lines.is_empty() { output::print_lines(["no login is stored"]) } else { output::print_lines(lines) }
 }
 
-/// A line for each stored login.
-pub(crate) fn logins(host: &Host) -> Result<Vec<SafeText>, Error> {
+fn stored_logins(host: &Host) -> Result<Vec<SafeText>> {
     let credentials =
-        processes::wait_for(Credentials::open(host, false))?.map_err(|gap| Error::usage(&gap.reason))?;
+        processes::wait_for(Credentials::open(host, false))?.map_err(|gap| anyhow!(gap.reason))?;
     let line = |login: &Login| {
-        let is_over = !login.can_be_renewed()
-            && login.expires_at.is_some_and(|end| end <= mcpwarrant_wire::oauth::jwt::now());
-        let text = format!(
-            "{}, from {}, {}{}",
-            whose(login),
-            login.issuer,
-            scopes(&login.scopes),
-            if is_over { "; expired" } else { "" }
-        );
+        let has_expired = !login.can_be_renewed() && login.expires_at.is_some_and(|end| end <= jwt::now());
+        let note = if has_expired { "; expired" } else { "" };
+        let text = format!("{}, from {}, {}{note}", login.label(), login.issuer, scopes(&login.scopes));
         Redactor::new(&login.secrets()).clean(&text)
     };
     Ok(credentials.logins.iter().map(line).collect())
-}
-
-/// With `all`, of every server and actor. Returns a line for each.
-pub(crate) fn logout(
-    selection: &Selection,
-    all: bool,
-    host: &Host,
-    terminal: &Terminal,
-) -> Result<Vec<SafeText>, Error> {
-    let server = if all { None } else { Some(protected("logout", selection, host, terminal)?.url) };
-    let work = async {
-        let mut credentials = Credentials::open(host, false).await?;
-        let ended = match server.as_ref().map(|url| (url, credentials.position(url, selection.actor()))) {
-            None => std::mem::take(&mut credentials.logins),
-            Some((_, Some(index))) => vec![credentials.logins.remove(index)],
-            Some((url, None)) => {
-                let actor =
-                    selection.actor.as_ref().map(|actor| format!(" as `{actor}`")).unwrap_or_default();
-                let reason = format!(
-                    "there is no login to {}{actor}; `mcpwarrant login --list` shows them",
-                    canonical(url)
-                );
-                return Err(Gap::failed(mcpwarrant_model::Cause::NeedsLogin, reason));
-            }
-        };
-        let mut lines = Vec::new();
-        for login in &ended {
-            let note = if give_back(login, true, selection).await {
-                "its tokens are revoked"
-            } else {
-                "its issuer could not be reached or did not revoke its tokens, so they last until they expire"
-            };
-            lines.push(
-                Redactor::new(&login.secrets()).clean(&format!("logged out of {}: {note}", whose(login))),
-            );
-        }
-        if !ended.is_empty() {
-            credentials.save()?;
-        }
-        Ok(lines)
-    };
-    processes::wait_for(work)?.map_err(|gap| Error::usage(&gap.reason))
-}
-
-/// Tells whether the issuer revoked its tokens.
-async fn give_back(login: &Login, with_client: bool, selection: &Selection) -> bool {
-    let (web, mut is_revoked) = (login.web(selection.timeout), false);
-    if let Some(endpoint) = &login.revocation_endpoint {
-        // The last is the one that counts: many issuers cannot revoke an access token.
-        for token in [&login.access_token].into_iter().chain(&login.refresh_token) {
-            is_revoked = login
-                .client
-                .post(&web, &login.issuer, endpoint, Params::of(&[("token", token)]))
-                .await
-                .is_success();
-        }
-    }
-    if with_client {
-        login.client.unregister(&web).await;
-    }
-    is_revoked
-}
-
-fn whose(login: &Login) -> String {
-    let actor = if login.actor == USUAL_ACTOR { String::new() } else { format!(" as `{}`", login.actor) };
-    canonical(&login.server) + &actor
 }
 
 fn scopes(scopes: &[String]) -> String {

@@ -1,4 +1,4 @@
-//! One login: the challenge, discovery, a client, the user's consent, the grant, and more scopes if it needs them.
+//! The steps of one OAuth login: discover the issuer, ask the user, get a client, get tokens, and store them.
 
 use std::cell::RefCell;
 use std::time::Duration;
@@ -10,30 +10,30 @@ use mcpwarrant_wire::oauth::discovery::{Discovered, Search, canonical, discover}
 use mcpwarrant_wire::oauth::{
     Authentication, Callback, Challenge, Client, Flow, Issuer, Tokens, for_client, open_browser,
 };
-use mcpwarrant_wire::web::{Reach, Request, Web};
+use mcpwarrant_wire::web::{Request, Web};
 use url::Url;
 
-use super::{Protected, give_back, scopes, whose};
-use crate::credentials::{Credentials, Login, any_of};
-use crate::error::Error;
-use crate::oauth_client::LoginOptions;
-use crate::remote;
+use super::{RemoteServer, scopes};
+use crate::credentials::{Credentials, Login, authorization_header};
+use crate::flags::oauth::OAuthFlags;
 use crate::selection::Selection;
-use crate::terminal::Terminal;
+use crate::{output, remote, terminal};
 
-const MOST_LOGINS: usize = 3;
-/// How long a person has.
-const PATIENCE: Duration = Duration::from_secs(600);
+const MAX_LOGINS: usize = 3;
+/// How long the user has to finish logging in.
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(600);
 const OFFLINE: &str = "offline_access";
 
 pub(super) struct Steps<'a> {
-    server: &'a Protected,
-    options: &'a LoginOptions,
-    selection: &'a Selection,
-    host: &'a Host,
-    terminal: &'a Terminal,
-    given: Option<(String, Authentication)>,
-    web: Web,
+    pub server: RemoteServer,
+    pub oauth: OAuthFlags,
+    pub added_scopes: Vec<String>,
+    pub opens_browser: bool,
+    pub selection: Selection,
+    pub host: &'a Host,
+    /// The client that the user named with `--client-id`.
+    pub given: Option<(String, Authentication)>,
+    pub web: Web,
     pub secrets: RefCell<Vec<String>>,
 }
 
@@ -45,54 +45,31 @@ fn union(first: &[String], second: &[String]) -> Vec<String> {
     first.iter().chain(second.iter().filter(|scope| !first.contains(scope))).cloned().collect()
 }
 
-impl<'a> Steps<'a> {
-    pub(super) fn new(
-        server: &'a Protected,
-        options: &'a LoginOptions,
-        selection: &'a Selection,
-        host: &'a Host,
-        terminal: &'a Terminal,
-    ) -> Result<Self, Error> {
-        let given = options.client.given(host)?;
-        let own = given.as_ref().and_then(|(_, authentication)| authentication.secret()).map(str::to_owned);
-        let secrets = RefCell::new(server.secrets.iter().cloned().chain(own).collect());
-        let reach = Reach::for_login(&server.url, any_of(selection.allowed_hosts.clone()));
-        Ok(Self {
-            server,
-            options,
-            selection,
-            host,
-            terminal,
-            given,
-            secrets,
-            web: Web::new(reach, selection.timeout, Duration::ZERO),
-        })
-    }
-
+impl Steps<'_> {
+    /// Logs in, and again with more scopes if the server asks for them. Returns the message for the user.
     pub(super) async fn run(&self) -> Result<String, Gap> {
         self.web.reach().check(&self.server.url)?;
         let credentials = Credentials::open(self.host, true).await?;
-        let stored = credentials
-            .position(&self.server.url, self.selection.actor())
-            .map(|index| credentials.logins[index].clone());
-        let known = credentials.logins.clone();
-        drop(credentials);
+        let position = credentials.position(&self.server.url, self.selection.actor());
+        let known = credentials.without_lock().logins;
+        let stored = position.map(|index| known[index].clone());
 
         let mut found = self.discover().await?;
-        // More scopes are for the same client, if its issuer is still the same.
+        // `--add-scope` keeps the stored client, as long as the issuer is the same.
         let mut earlier =
-            stored.filter(|login| !self.options.added_scopes.is_empty() && login.issuer == found.issuer.name);
-        let chosen = self.options.client.scopes.as_ref();
+            stored.filter(|login| !self.added_scopes.is_empty() && login.issuer == found.issuer.name);
+        let chosen = self.oauth.scopes();
         let first = chosen
+            .as_ref()
             .or(earlier.as_ref().map(|login| &login.scopes))
             .or(self.server.scopes.as_ref())
             .unwrap_or(&found.scopes);
-        let mut wanted = union(first, &self.options.added_scopes);
-        for _ in 0..MOST_LOGINS {
-            self.check_owner(&known, &found.issuer)?;
+        let mut wanted = union(first, &self.added_scopes);
+        for _ in 0..MAX_LOGINS {
+            self.check_issuer_of_client(&known, &found.issuer)?;
             let login = self.grant(&found, &wanted, earlier.as_ref()).await?;
             self.store(&login).await?;
-            let done = format!("logged in to {}, {}", whose(&login), scopes(&login.scopes));
+            let done = format!("logged in to {}, {}", login.label(), scopes(&login.scopes));
             let listing = self.list(Some(&login.access_token)).await;
             let Some((status, header)) = remote::refusal(&listing) else { return Ok(done) };
             let challenge = Challenge::parse(header).unwrap_or_default();
@@ -111,40 +88,32 @@ impl<'a> Steps<'a> {
                     "{done}, but the server refuses the new token (HTTP status {status})"
                 )));
             } else if chosen.is_some() {
+                let extra = more[wanted.len()..].join(" ");
                 return Err(failed(format!(
-                    "{done}, but the server wants more than --scope allows: {}",
-                    more[wanted.len()..].join(" ")
+                    "{done}, but the server wants more than --scope allows: {extra}"
                 )));
             }
             (wanted, earlier) = (more, Some(login));
         }
-        Err(failed(format!("the server still asks for more scopes after {MOST_LOGINS} logins")))
+        Err(failed(format!("the server still asks for more scopes after {MAX_LOGINS} logins")))
     }
 
-    /// A server could name an issuer of its own, to be sent a client's secret.
-    fn check_owner(&self, known: &[Login], issuer: &Issuer) -> Result<(), Gap> {
-        let unpinned = self
-            .given
-            .as_ref()
-            .filter(|(_, proof)| proof.secret().is_some() && self.options.client.issuer.is_none());
-        let other = unpinned.and_then(|(id, _)| {
-            known.iter().find(|login| login.client.id == *id && login.issuer != issuer.name)
-        });
-        other.map_or(Ok(()), |other| {
-            let (old, new) = (&other.issuer, &issuer.name);
-            Err(failed(format!(
-                "this client belongs to {old}, and the server names {new}; if that is right, pass --issuer"
-            )))
-        })
+    /// Refuses to send a known client's secret to a new issuer, which a hostile server could have named to steal it.
+    fn check_issuer_of_client(&self, known: &[Login], issuer: &Issuer) -> Result<(), Gap> {
+        let Some((id, proof)) = &self.given else { return Ok(()) };
+        let other = known.iter().find(|login| login.client.id == *id && login.issuer != issuer.name);
+        let Some(other) = other.filter(|_| proof.secret().is_some() && self.oauth.issuer.is_none()) else {
+            return Ok(());
+        };
+        let (old, new) = (&other.issuer, &issuer.name);
+        Err(failed(format!(
+            "this client belongs to {old}, and the server names {new}; if that is right, pass --issuer"
+        )))
     }
 
     async fn list(&self, token: Option<&str>) -> Result<mcpwarrant_wire::Listing, Gap> {
-        let own = token.map(|token| ("Authorization".to_owned(), format!("Bearer {token}")));
-        let address = remote::address(
-            self.server.url.as_str(),
-            self.server.headers.iter().cloned().chain(own).collect(),
-            self.server.transport,
-        );
+        let headers = self.server.headers.iter().cloned().chain(token.map(authorization_header)).collect();
+        let address = remote::address(self.server.url.as_str(), headers, self.server.transport);
         mcpwarrant_wire::list(&address, Options::new(self.selection.timeout)).await
     }
 
@@ -154,12 +123,12 @@ impl<'a> Steps<'a> {
             remote::refusal(&listing).map(|(_, header)| Challenge::parse(header).unwrap_or_default());
         if challenge.is_none() {
             listing?;
-            // Its lists may be open and its calls not.
+            // A server may list its tools to anyone and still need a login for calls.
             if Search::for_resource(&self.web, url, &Challenge::default()).await.document.is_null() {
                 return Err(failed(format!("{} asks for no login", canonical(url))));
             }
         }
-        discover(&self.web, url, &challenge.unwrap_or_default(), self.options.client.issuer.as_deref()).await
+        discover(&self.web, url, &challenge.unwrap_or_default(), self.oauth.issuer.as_deref()).await
     }
 
     async fn grant(
@@ -168,8 +137,9 @@ impl<'a> Steps<'a> {
         wanted: &[String],
         earlier: Option<&Login>,
     ) -> Result<Login, Gap> {
-        let (issuer, options) = (&found.issuer, &self.options.client);
-        let is_machine = options.is_machine || earlier.is_some_and(|login| login.redirect_uri.is_none());
+        let (issuer, options) = (&found.issuer, &self.oauth);
+        let is_machine =
+            options.client_credentials || earlier.is_some_and(|login| login.redirect_uri.is_none());
         let token_endpoint = issuer.endpoint("token_endpoint")?;
         self.web.reach().resolve(&token_endpoint).await?;
         if !is_machine {
@@ -181,8 +151,9 @@ impl<'a> Steps<'a> {
                 )));
             }
         }
-        let stays = !is_machine && options.scopes.is_none() && issuer.lists("scopes_supported", OFFLINE);
-        let wanted = union(wanted, &Vec::from_iter(stays.then(|| OFFLINE.to_owned())));
+        let wants_refresh_token =
+            !is_machine && options.scopes().is_none() && issuer.lists("scopes_supported", OFFLINE);
+        let wanted = union(wanted, &Vec::from_iter(wants_refresh_token.then(|| OFFLINE.to_owned())));
         self.consent(found, &wanted)?;
 
         let uri = options.redirect_uri.as_ref().or(earlier.and_then(|login| login.redirect_uri.as_ref()));
@@ -193,15 +164,8 @@ impl<'a> Steps<'a> {
                 None => for_client(&found.resource, &wanted),
                 Some(callback) => {
                     let flow = Flow::new(&client.id, callback.uri.as_str(), &found.resource, &wanted);
-                    let code = flow.code(
-                        &self
-                            .sign_in(
-                                callback,
-                                &flow.params.added_to(&issuer.endpoint("authorization_endpoint")?),
-                            )
-                            .await?,
-                        issuer,
-                    )?;
+                    let url = flow.params.added_to(&issuer.endpoint("authorization_endpoint")?);
+                    let code = flow.code(&self.sign_in(callback, &url).await?, issuer)?;
                     self.secrets.borrow_mut().extend([code.clone(), flow.verifier.clone()]);
                     flow.redemption(&code)
                 }
@@ -227,48 +191,38 @@ impl<'a> Steps<'a> {
             expires_at: None,
             allowed_hosts: self.selection.allowed_hosts.iter().map(ToString::to_string).collect(),
         };
-        login.take(tokens?);
+        login.set_tokens(tokens?);
         self.secrets.borrow_mut().extend(login.secrets());
         Ok(login)
     }
 
-    /// The server chose the issuer and suggested the scopes, and is not trusted yet.
+    /// Shows the issuer and the scopes for confirmation, because the server chose them and is not trusted yet.
     fn consent(&self, found: &Discovered, wanted: &[String]) -> Result<(), Gap> {
         let redactor = Redactor::new(&self.secrets.borrow());
+        let hint = if self.oauth.scopes().is_none() { " Use --scope to choose other scopes." } else { "" };
         let lines = [
             format!("{} would get a token from {},", canonical(&self.server.url), found.issuer.name),
-            format!(
-                "{}.{}",
-                scopes(wanted),
-                if self.options.client.scopes.is_none() { " --scope asks for others." } else { "" }
-            ),
+            format!("{}.{hint}", scopes(wanted)),
         ];
-        // Nothing is shortened: the scope that matters could be the last.
-        let question: Vec<_> = lines
-            .iter()
-            .map(|line| redactor.clean_window(line, 0..line.len(), &redactor.secret_ranges(line)))
-            .collect();
-        if self.selection.assume_yes || !self.terminal.can_be_asked() {
-            question.iter().for_each(|line| self.terminal.tell(line));
-        } else if !self.terminal.agrees(&question) {
+        // No line is shortened, because the scope that matters could be the last one.
+        let question = lines.map(|line| output::clean_in_full(&line, &redactor));
+        if self.selection.assume_yes || !terminal::can_ask() {
+            question.iter().for_each(|line| terminal::tell(line));
+        } else if !terminal::confirm(&question, "Allow it?") {
             return Err(failed("you declined"));
         }
         Ok(())
     }
 
-    /// Also tells whether it was registered just now.
+    /// Returns the OAuth client to use, and whether it was registered just now.
     async fn client(
         &self,
         issuer: &Issuer,
         earlier: Option<&Login>,
         callback: Option<&Callback>,
     ) -> Result<(Client, bool), Gap> {
-        let document = self
-            .options
-            .client
-            .metadata_url
-            .as_ref()
-            .filter(|_| issuer.metadata["client_id_metadata_document_supported"] == true);
+        let takes_documents = issuer.metadata["client_id_metadata_document_supported"] == true;
+        let document = self.oauth.client_metadata_url.as_ref().filter(|_| takes_documents).map(Url::as_str);
         let given = self.given.as_ref().map(|(id, authentication)| {
             let chosen =
                 authentication.secret().map(|secret| Authentication::with_secret(secret.to_owned(), issuer));
@@ -298,19 +252,25 @@ impl<'a> Steps<'a> {
         Ok((client, known.is_none()))
     }
 
-    /// Returns the address at which the login ended.
+    /// Has the user sign in at `url`, and returns the URL to which the issuer redirected.
     async fn sign_in(&self, callback: &Callback, url: &Url) -> Result<Url, Gap> {
-        if let Some(command) = &self.options.client.command {
+        if let Some(command) = self.oauth.login_command() {
             return callback.through(command, url, callback.uri.as_str(), self.selection.timeout).await;
         }
-        self.terminal.show_login(url.as_str(), !self.options.avoids_browser && open_browser(url));
+        let is_open = self.opens_browser && open_browser(url);
+        let start =
+            if is_open { "Log in with your browser. If it shows nothing, open" } else { "To log in, open" };
+        let end = match cfg!(unix) && terminal::can_ask() {
+            true => "If the last page does not load, paste its address here.",
+            false => "Waiting for the login.",
+        };
+        // The URL needs no masking: it holds only visible ASCII, and no secret.
+        terminal::tell(&format!("{start}:\n\n  {url}\n\n{end}"));
         let pasted = async {
             loop {
-                match self.terminal.typed_line().map(|line| line.trim().parse().ok().filter(Url::has_host)) {
+                match terminal::typed_line().map(|line| line.trim().parse().ok().filter(Url::has_host)) {
                     Some(Some(url)) => return url,
-                    Some(None) => self
-                        .terminal
-                        .tell(&Redactor::new(&[]).clean("Paste the whole address, from `http` on.")),
+                    Some(None) => terminal::tell("Paste the whole address, starting with `http`."),
                     None => tokio::time::sleep(Duration::from_millis(100)).await,
                 }
             }
@@ -318,7 +278,7 @@ impl<'a> Steps<'a> {
         tokio::select! {
             url = callback.arrival() => Ok(url),
             url = pasted => Ok(url),
-            () = tokio::time::sleep(PATIENCE) => Err(failed("nobody finished the login within 10 minutes")),
+            () = tokio::time::sleep(LOGIN_TIMEOUT) => Err(failed("nobody finished the login within 10 minutes")),
         }
     }
 
@@ -331,7 +291,7 @@ impl<'a> Steps<'a> {
         drop(credentials);
         // Revoking a token of the same client could end the new grant too.
         if let Some(old) = replaced.filter(|old| old.client.id != login.client.id) {
-            give_back(&old, true, self.selection).await;
+            old.revoke(self.selection.timeout).await;
         }
         Ok(())
     }

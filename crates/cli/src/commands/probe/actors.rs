@@ -1,7 +1,8 @@
-//! The plan of a run: that of a file, what flags add to it, and each actor's token.
+//! Loads the probe plan, adds what the flags say, and gets a token for each actor (each test user).
 
 use std::path::Path;
 
+use anyhow::{Result, anyhow};
 use mcpwarrant_clients::Host;
 use mcpwarrant_model::{Gap, Origin, Source, SourceId};
 use mcpwarrant_probe::Settings;
@@ -9,67 +10,57 @@ use mcpwarrant_probe::plan::{Actor, Kind, Mistake, Plan};
 use url::Url;
 
 use super::ProbeOptions;
-use crate::credentials;
-use crate::error::{Error, secret_in};
+use crate::credentials::{self, secret_in};
 use crate::facts::Facts;
+use crate::files::{self, read_named};
 use crate::selection::Selection;
 
-pub(super) fn read(path: &Path, host: &Host) -> Result<String, Error> {
-    let bytes = mcpwarrant_clients::read_any(&host.absolute(path));
-    let bytes = bytes.map_err(|gap| Error::usage(&format!("{}: {}", path.display(), gap.reason)))?;
-    Ok(mcpwarrant_document::text_of(&bytes))
-}
-
-/// With the tools that flags mark as safe.
-pub(super) fn parse(text: &str, path: &Path, options: &ProbeOptions, host: &Host) -> Result<Plan, Error> {
+/// Parses a plan, and marks the tools of `--safe-tool` as safe.
+pub(super) fn parse(text: &str, path: &Path, options: &ProbeOptions, host: &Host) -> Result<Plan> {
     let checked = Plan::parse(text).and_then(|mut plan| {
-        options.safe_tools.iter().for_each(|name| plan.mark_safe(name));
+        options.accounts.safe_tools.iter().for_each(|name| plan.mark_safe(name));
         plan.check_calls().map(|()| plan)
     });
     checked.map_err(|Mistake(at, what)| {
         let line = text[..text.floor_char_boundary(at)].matches('\n').count() + 1;
-        Error::usage(&format!("{}, line {line}: {what}", crate::files::shown(path, host)))
+        anyhow!("{}, line {line}: {what}", files::shown(path, host))
     })
 }
 
-/// The plan of `--plan`, or of flags alone. Findings can point into its file.
-pub(super) fn load(options: &ProbeOptions, facts: &mut Facts<'_>) -> Result<(Plan, Option<SourceId>), Error> {
+/// Returns the plan of `--plan` or of the flags alone, and the plan's file so that findings can point into it.
+pub(super) fn load(options: &ProbeOptions, facts: &mut Facts<'_>) -> Result<(Plan, Option<SourceId>)> {
     let host = facts.host;
     let Some(path) = &options.plan else {
         let mut plan = parse("", Path::new(""), options, host)?;
-        if let Some(other) = options.other_user() {
+        if let Some(other) = options.accounts.other_user() {
             plan.actors = vec![Actor::named(first_name(facts.selection, &other), None, None), other];
         }
         return Ok((plan, None));
     };
-    let text = read(path, host)?;
+    let text = read_named(path, host)?;
     let plan = parse(&text, path, options, host)?;
-    Ok((
-        plan,
-        Some(facts.setup.add_source(Source { origin: Origin::File(host.absolute(path)), text, root: None })),
-    ))
+    let source = Source { origin: Origin::File(host.absolute(path)), text, root: None };
+    Ok((plan, Some(facts.setup.add_source(source))))
 }
 
 pub(super) fn first_name<'a>(selection: &'a Selection, other: &Actor) -> &'a str {
-    selection
-        .actor
-        .as_deref()
-        .filter(|name| *name != other.name() && Actor::named(name, None, None).kind() == Kind::User)
-        .unwrap_or("user A")
+    let is_usable =
+        |name: &&str| *name != other.name() && Actor::named(name, None, None).kind() == Kind::User;
+    selection.actor.as_deref().filter(is_usable).unwrap_or("user A")
 }
 
-/// Gives each actor its token. Returns that of the first user, unless flags have named the one who asks.
-pub(super) async fn admit(
+/// Gives each actor its token. Returns the first user's token, unless `--token-env` or `--as` chose the main user.
+pub(super) async fn load_tokens(
     settings: &mut Settings,
     url: &Url,
     selection: &Selection,
     host: &Host,
 ) -> Result<Option<String>, Gap> {
-    let unusable = |error: Error| Gap::failed(mcpwarrant_model::Cause::NeedsLogin, error.to_string());
+    let unusable = |error: anyhow::Error| Gap::failed(mcpwarrant_model::Cause::NeedsLogin, error.to_string());
     for actor in &mut settings.plan.actors {
         let what = format!("the token variable of `{}`", actor.name());
         actor.token = secret_in(actor.token_env.as_deref(), &what, host).map_err(unusable)?;
-        // Renewing a login is a request too.
+        // A dry run sends nothing, and renewing a login would send a request.
         if let Some(login) = actor.login.as_ref().filter(|_| !settings.is_dry_run) {
             let named = Selection { actor: Some(login.clone()), ..selection.clone() };
             let bearer = credentials::bearer(url.as_str(), &[], None, &named, host).await?;

@@ -1,5 +1,6 @@
-//! `scan --accept`: writes an exception into the policy.
+//! `scan --accept` writes an exception for a finding into the policy.
 
+use anyhow::{Context, Result, anyhow, ensure};
 use jiff::civil::Date;
 use mcpwarrant_clients::keeping_line_ends;
 use mcpwarrant_document::store::{self, Access};
@@ -7,40 +8,45 @@ use mcpwarrant_document::{encode_like, text_of};
 use mcpwarrant_model::{Finding, Redactor, RuleId, Scope};
 use mcpwarrant_policy::{NewException, add_exception};
 
-use crate::error::Error;
 use crate::facts::Facts;
+use crate::files;
 use crate::records::{self, today};
 use crate::selection::Selection;
 
-const SHORTEST_PREFIX: usize = 8;
+const MIN_FINGERPRINT_PREFIX: usize = 8;
 
-#[derive(Debug)]
-pub(crate) struct Accepting {
-    /// Each in full, or its start.
-    pub fingerprints: Vec<String>,
-    pub reason: String,
-    pub expires: Option<String>,
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct AcceptFlags {
+    /// Add an exception for this finding to the policy; can be repeated
+    #[arg(long, value_name = "FINGERPRINT", requires = "reason", conflicts_with_all = ["fix", "no_policy"], help_heading = "Acting on findings")]
+    accept: Vec<String>,
+
+    /// Why the finding is acceptable
+    #[arg(long, value_name = "TEXT", requires = "accept", help_heading = "Acting on findings")]
+    pub reason: Option<String>,
+
+    /// The last day on which the exception applies
+    #[arg(long, value_name = "YYYY-MM-DD", requires = "accept", help_heading = "Acting on findings")]
+    expires: Option<String>,
 }
 
-pub(crate) fn write(
-    accepting: &Accepting,
+pub(super) fn write(
+    flags: &AcceptFlags,
     findings: &[Finding],
     facts: &Facts<'_>,
     selection: &Selection,
-) -> Result<(), Error> {
+) -> Result<()> {
     let Facts { setup, host, .. } = facts;
-    let path = records::policy_path(selection, host)
-        .ok_or_else(|| Error::usage("--accept needs a policy to write to"))?;
-    let fail =
-        |why: &str| Error::usage(&format!("cannot add to {}: {why}", crate::files::shown(&path, host)));
-    if accepting.reason.trim().is_empty() {
-        return Err(Error::usage("--reason must say why the finding is acceptable"));
-    }
-    let expires = accepting.expires.as_deref().map(last_day).transpose()?;
+    let path = records::policy_path(selection, host).context("--accept needs a policy to write to")?;
+    let fail = |why: &str| anyhow!("cannot add to {}: {why}", files::shown(&path, host));
+    let reason = flags.reason.as_deref().unwrap_or_default().trim();
+    ensure!(!reason.is_empty(), "--reason must say why the finding is acceptable");
+    let expires = flags.expires.as_deref().map(last_day).transpose()?;
     let redactor = Redactor::new(&setup.secrets);
 
     records::check_writable(&path, &selection.policy, host)?;
-    let _turn = store::reserve(&path);
+    let _file_lock = store::reserve(&path);
     let original = if path.exists() {
         mcpwarrant_clients::read_regular(&path).map_err(|gap| fail(&gap.reason))?
     } else {
@@ -48,7 +54,7 @@ pub(crate) fn write(
     };
     let old = text_of(&original);
     let mut text = old.clone();
-    for fingerprint in &accepting.fingerprints {
+    for fingerprint in &flags.accept {
         let finding = find(fingerprint, findings)?;
         let is_personal = matches!(setup.scope_of(finding), Scope::User | Scope::System);
         if is_personal && records::is_of_project(&path, &selection.policy, host) {
@@ -57,7 +63,7 @@ pub(crate) fn write(
             ));
         }
         let server = finding.server.map(|id| redactor.mask(&setup.server(id).name));
-        let reason = &redactor.mask(accepting.reason.trim());
+        let reason = &redactor.mask(reason);
         let exception = NewException {
             fingerprint: &finding.fingerprint,
             rule: finding.rule.id.as_str(),
@@ -70,21 +76,21 @@ pub(crate) fn write(
     records::parse_policy(&text, &path, host)?;
     let bytes =
         encode_like(&original, &keeping_line_ends(&old, &text)).ok_or_else(|| fail("save it as UTF-8"))?;
-    crate::files::save(&path, &bytes, Access::AsBefore, host)
+    files::save(&path, &bytes, Access::AsBefore, host)
 }
 
-fn last_day(text: &str) -> Result<Date, Error> {
+fn last_day(text: &str) -> Result<Date> {
     let day = text.parse().ok().filter(|day| *day >= today());
-    day.ok_or_else(|| Error::usage(&format!("--expires takes a date as YYYY-MM-DD, from {} on", today())))
+    day.ok_or_else(|| anyhow!("--expires takes a date as YYYY-MM-DD, from {} on", today()))
 }
 
-fn find<'a>(start: &str, findings: &'a [Finding]) -> Result<&'a Finding, Error> {
+fn find<'a>(start: &str, findings: &'a [Finding]) -> Result<&'a Finding> {
     let start = start.trim().to_lowercase();
     let fits = |finding: &&Finding| {
         finding.fingerprint == start || (!start.contains(':') && finding.fingerprint.starts_with(&start))
     };
     let why = match findings.iter().filter(fits).collect::<Vec<_>>()[..] {
-        _ if start.len() < SHORTEST_PREFIX => "give at least 8 characters of the fingerprint",
+        _ if start.len() < MIN_FINGERPRINT_PREFIX => "give at least 8 characters of the fingerprint",
         [finding] if finding.rule.id == RuleId::STALE_EXCEPTION => {
             "remove the stale entry from the policy instead"
         }
@@ -94,5 +100,5 @@ fn find<'a>(start: &str, findings: &'a [Finding]) -> Result<&'a Finding, Error> 
         }
         _ => "several findings have that fingerprint, so give all of it",
     };
-    Err(Error::usage(&format!("cannot accept `{start}`: {why}")))
+    Err(anyhow!("cannot accept `{start}`: {why}"))
 }

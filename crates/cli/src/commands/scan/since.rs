@@ -1,20 +1,19 @@
-//! `scan --since`: judges the same files as a git revision had them, and keeps what is new.
+//! `scan --since` also scans the files as they were in a git revision, and keeps only the findings that are new.
 
 use std::collections::{HashMap, HashSet};
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
+use anyhow::{Context, Result, anyhow, ensure};
 use mcpwarrant_clients::Host;
 use mcpwarrant_document::limits;
 use mcpwarrant_model::{Cause, Finding, Gap, Origin, Redactor, Server};
 
-use crate::error::Error;
 use crate::facts::listing::Listings;
 use crate::facts::{Facts, code, pins};
+use crate::git;
 use crate::judge::{Judged, MustBePinned, judge};
-use crate::records::Lock;
-use crate::selection::{Choice, Owner, Selection};
+use crate::records::LoadedLockfile;
+use crate::selection::{Choice, CodeSelection, Owner, Selection};
 use crate::target::Target;
 
 pub(crate) struct Revision<'a> {
@@ -24,66 +23,55 @@ pub(crate) struct Revision<'a> {
 }
 
 impl<'a> Revision<'a> {
-    pub(crate) fn find(name: &'a str, host: &Host) -> Result<Self, Error> {
+    pub(crate) fn find(name: &'a str, host: &Host) -> Result<Self> {
         let repository = host.project_root().to_owned();
-        if !repository.join(".git").exists() {
-            return Err(Error::usage("--since needs the working directory to be in a git repository"));
-        }
-        let found = git(
-            &repository,
-            &["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")],
-            "",
+        ensure!(
+            repository.join(".git").exists(),
+            "--since needs the working directory to be in a git repository"
         );
-        let commit = found.map_err(|why| {
-            Error::usage(&format!(
-                "--since: git cannot find `{name}` ({why}). A shallow clone has to fetch it first"
-            ))
+        let arguments = ["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")];
+        let commit = git::run(&repository, &arguments, "").map_err(|why| {
+            anyhow!("--since: git cannot find `{name}` ({why:#}). A shallow clone has to fetch it first")
         })?;
         Ok(Self { name, commit: String::from_utf8_lossy(&commit).trim().to_owned(), repository })
     }
 
-    /// Returns the revision's name, and how many findings it had already.
+    /// Removes the findings that the revision already had. Returns the revision's name and how many were removed.
     pub(crate) fn keep_new(
         &self,
         judged: &mut Judged,
         now: &Facts<'_>,
         listings: &Listings,
-        osv: &[PathBuf],
-    ) -> Result<(String, usize), Error> {
+    ) -> Result<(String, usize)> {
         let programs = now.setup.servers.iter().filter(|server| server.program.is_some());
         let programs = programs
             .filter_map(|server| Some(mcpwarrant_clients::local_program(server, &now.setup, now.host)?.1));
         let mut host = now.host.clone();
-        let lockfile = Lock::path(Owner::Project, &now.selection.lockfile, now.host);
+        let lockfile = LoadedLockfile::path(Owner::Project, &now.selection.lockfile, now.host);
+        let targets = now.selection.targets.iter().filter_map(|target| match target {
+            Target::Path(path) => Some(path),
+            _ => None,
+        });
+        let named: Vec<_> =
+            targets.chain(&now.selection.code.paths).map(|path| host.absolute(path)).collect();
         for path in now.inputs().map(Path::to_owned).chain(programs).chain(lockfile) {
-            // The user's own files are in no revision, and count as unchanged.
-            let is_named = |target: &Target| matches!(target, Target::Path(named) if path.starts_with(now.host.absolute(named)));
-            match path.strip_prefix(&self.repository) {
-                Ok(relative) => drop(host.past.insert(path.clone(), self.read(relative)?)),
-                Err(_)
-                    if now.selection.targets.iter().any(is_named)
-                        || now
-                            .selection
-                            .reading
-                            .paths
-                            .iter()
-                            .any(|top| path.starts_with(now.host.absolute(top))) =>
-                {
-                    drop(host.past.insert(path.clone(), None))
-                }
-                Err(_) => {}
+            // Outside the repository, a file that was named counts as new, and the user's own count as unchanged.
+            if let Ok(relative) = path.strip_prefix(&self.repository) {
+                host.past.insert(path.clone(), self.read(relative)?);
+            } else if named.iter().any(|top| path.starts_with(top)) {
+                host.past.insert(path, None);
             }
         }
 
         // A package that is named on the command line is in no revision.
-        let reading = crate::selection::Reading { packages: false, ..now.selection.reading.clone() };
-        let whole = Selection { unconfined: None, reading, ..now.selection.clone() };
+        let code = CodeSelection { packages: false, ..now.selection.code.clone() };
+        let whole = Selection { unconfined: None, code, ..now.selection.clone() };
         let bare = Selection { policy: Choice::None, lockfile: Choice::None, ..whole.clone() };
-        // The change under review may be the one that mends the policy or the lockfile.
-        let then = Facts::read(&whole, osv, &host).or_else(|_| Facts::read(&bare, osv, &host))?;
-        let then = pins::add(code::add(listings.reuse_for(then, now, starts_alike), osv)?, false);
+        // The change under review may be the one that repairs the policy or the lockfile.
+        let then = Facts::read(&whole, &host).or_else(|_| Facts::read(&bare, &host))?;
+        let then = pins::add(code::add(listings.reuse_for(then, now, starts_alike))?, false);
         let earlier = judge(&then, Some(MustBePinned::Configured)).findings;
-        let vouched = as_pinned(&then, &earlier);
+        let matched_its_pin = as_pinned(&then, &earlier);
         if let Some(lock) = then.records.shared.as_ref().filter(|_| now.records.shared.is_none()) {
             let reason = format!("drift: the lockfile that {} had is deleted", self.name);
             judged.gaps.push(Gap::skipped(Cause::NothingFound, reason).in_file(&lock.path));
@@ -100,7 +88,7 @@ impl<'a> Revision<'a> {
                 finding.drift.is_some() || finding.changes.iter().any(|change| change.field == "release");
             let origin = &now.setup.source(finding.place.source).origin;
             *origin == Origin::Arguments
-                || live.is_some_and(|server| match vouched.get(&server.name) {
+                || live.is_some_and(|server| match matched_its_pin.get(&server.name) {
                     Some(true) => has_drifted,
                     Some(false) => has_drifted || *origin == Origin::Live,
                     None => has_drifted || finding.is_poisoning(),
@@ -111,16 +99,13 @@ impl<'a> Revision<'a> {
         Ok((self.name.to_owned(), before - judged.findings.len()))
     }
 
-    /// `None` if the revision has no such file.
-    fn read(&self, relative: &Path) -> Result<Option<Vec<u8>>, Error> {
+    /// Returns the file as the revision had it, or `None` if the revision has no such file.
+    fn read(&self, relative: &Path) -> Result<Option<Vec<u8>>> {
         let path = Vec::from_iter(relative.iter().map(|part| part.to_string_lossy())).join("/");
         let ask = |mode: &str| {
-            let answer = git(
-                &self.repository,
-                &["cat-file", mode, "--follow-symlinks"],
-                &format!("{}:{path}\n", self.commit),
-            );
-            answer.map_err(|why| Error::usage(&format!("--since: git cannot read {path}: {why}")))
+            let request = format!("{}:{path}\n", self.commit);
+            git::run(&self.repository, &["cat-file", mode, "--follow-symlinks"], &request)
+                .with_context(|| format!("--since: git cannot read {path}"))
         };
         let header =
             if path.contains('\n') { Vec::new() } else { ask("--batch-check=%(objecttype) %(objectsize)")? };
@@ -131,7 +116,7 @@ impl<'a> Revision<'a> {
     }
 }
 
-/// A server that is named on the command line is in no revision.
+/// Whether both entries start the same server. A server named on the command line is in no revision.
 fn starts_alike(then: &Server, now: &Server) -> bool {
     let texts = |server: &Server| {
         let settings = server.connection.settings().iter().flat_map(|set| [&set.name, &set.value.text]);
@@ -140,41 +125,11 @@ fn starts_alike(then: &Server, now: &Server) -> bool {
     now.scope != mcpwarrant_model::Scope::Direct && !then.disabled && texts(then) == texts(now)
 }
 
-/// The repository may be a stranger's, so git is kept from fetching, which could run its commands.
-fn git(repository: &Path, arguments: &[&str], input: &str) -> Result<Vec<u8>, String> {
-    let mut command = Command::new("git");
-    command
-        .args(["-c", "protocol.allow=never"])
-        .args(arguments)
-        .current_dir(repository)
-        .env("GIT_NO_LAZY_FETCH", "1")
-        .env("GIT_ALLOW_PROTOCOL", "");
-    let run = |command: &mut Command| {
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        // If git has already given up, its own message says why.
-        let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
-        child.wait_with_output()
-    };
-    let output = run(&mut command).map_err(|error| format!("cannot start git: {error}"))?;
-    let why = || {
-        String::from_utf8_lossy(&output.stderr)
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches("fatal: ")
-            .to_owned()
-    };
-    if output.status.success() { Ok(output.stdout) } else { Err(why()) }
-}
-
-/// For each name that has a pin, whether `findings` leave its definitions as they were pinned.
+/// Returns, for each server with a pin, whether `findings` show its definitions to be as they were pinned.
 fn as_pinned(facts: &Facts<'_>, findings: &[Finding]) -> HashMap<String, bool> {
     let redactor = Redactor::new(&[]);
-    let pinned = facts
-        .setup
-        .servers()
-        .filter(|(id, _)| facts.pin_of(*id, &[], &redactor).is_some_and(|(_, pin)| pin.is_some()));
+    let has_pin = |id| facts.pin_of(id, &[], &redactor).is_some_and(|(_, pin)| pin.is_some());
+    let pinned = facts.setup.servers().filter(|(id, _)| has_pin(*id));
     let mut names: HashMap<_, _> = pinned.map(|(_, server)| (server.name.clone(), true)).collect();
     let drifted =
         findings.iter().filter(|finding| finding.drift.is_some()).filter_map(|finding| finding.server);

@@ -1,4 +1,4 @@
-//! What `serve` says of itself.
+//! The instructions, tools and prompt that `serve` offers.
 
 use serde_json::{Value, json};
 

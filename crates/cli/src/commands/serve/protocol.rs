@@ -1,11 +1,11 @@
-//! The server's side of both eras. Nothing is kept from one request to the next.
+//! Answers JSON-RPC requests in both the legacy and the modern protocol. No state is kept between requests.
 
 use mcpwarrant_document::limits;
 use mcpwarrant_wire::{LEGACY, MODERN};
 use serde_json::{Value, json};
 
 use super::catalog;
-use super::tools::Desk;
+use super::tools::Tools;
 
 const PREFIX: &str = "io.modelcontextprotocol/";
 const CACHEABLE: [&str; 3] = ["server/discover", "tools/list", "prompts/list"];
@@ -14,22 +14,20 @@ fn error(code: i64, message: &str) -> Value {
     json!({"code": code, "message": message})
 }
 
-/// `None` for a notification.
-pub(super) fn answer(line: &str, desk: &Desk) -> Option<Value> {
+/// Returns the response to one line, or `None` if the line is a notification or a response.
+pub(super) fn answer(line: &str, tools: &Tools) -> Option<Value> {
     let request = Some(line)
         .filter(|line| line.len() <= limits::BYTES && limits::check_json(line).is_ok())
         .and_then(|line| line.parse::<Value>().ok());
     let (id, outcome) = match &request {
-        None => (
-            &Value::Null,
-            Err(error(
-                -32700,
-                &format!("This is not JSON of at most {} and {} values.", limits::BYTES_NAME, limits::VALUES),
-            )),
-        ),
+        None => {
+            let message =
+                format!("This is not JSON of at most {} and {} values.", limits::BYTES_NAME, limits::VALUES);
+            (&Value::Null, Err(error(-32700, &message)))
+        }
         Some(request) => match (request["method"].as_str(), &request["id"]) {
             (Some(_), Value::Null) => return None,
-            (Some(method), id) => (id, respond(method, &request["params"], desk)),
+            (Some(method), id) => (id, respond(method, &request["params"], tools)),
             (None, _) if request.get("result").or(request.get("error")).is_some() => return None,
             (None, id) => (id, Err(error(-32600, "This is not one JSON-RPC request."))),
         },
@@ -40,7 +38,7 @@ pub(super) fn answer(line: &str, desk: &Desk) -> Option<Value> {
     })
 }
 
-fn respond(method: &str, params: &Value, desk: &Desk) -> Result<Value, Value> {
+fn respond(method: &str, params: &Value, tools: &Tools) -> Result<Value, Value> {
     let revision = params["_meta"][format!("{PREFIX}protocolVersion")].as_str();
     if let Some(other) = revision.filter(|revision| *revision != MODERN) {
         return Err(
@@ -64,7 +62,7 @@ fn respond(method: &str, params: &Value, desk: &Desk) -> Result<Value, Value> {
         ("tools/list", _) => json!({"tools": catalog::tools()}),
         ("prompts/list", _) => json!({"prompts": [catalog::prompt()]}),
         ("tools/call", _) => {
-            desk.call(name, &params["arguments"]).ok_or(error(-32602, "There is no such tool."))?
+            tools.call(name, &params["arguments"]).ok_or(error(-32602, "There is no such tool."))?
         }
         ("prompts/get", _) => catalog::walk_through(name, &params["arguments"])
             .ok_or(error(-32602, "There is no such prompt."))?,

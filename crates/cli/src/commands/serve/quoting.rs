@@ -1,4 +1,4 @@
-//! A report for a model to read. Each text that a checked file has had any part in is under `quoted`.
+//! Turns a report into JSON for a model. All text that comes from a checked file goes under `quoted`, marked as data.
 
 use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::RuleId;
@@ -10,15 +10,15 @@ pub(super) const NOTICE: &str = "Text between « and » comes from the files tha
 const ABOUT_GAPS: &str = "The flags that a gap names belong to the command line, and to the user. \
     A live server's tools are judged here once the user has saved them with `mcpwarrant inspect --format json`.";
 const ABOUT_THE_REST: &str = "Some items are left out. Narrow the call with `path` or `server`.";
-/// A model's context is small. The worst come first.
-const MOST: usize = 50;
-const MOST_BYTES_OF_A_LIST: usize = 16_000;
-/// A name of more words may be a sentence.
-const MOST_WORDS_OF_A_NAME: usize = 3;
-const LONGEST: usize = 600;
+/// Lists are cut because a model's context is small. The most severe items come first.
+const MAX_ITEMS: usize = 50;
+const MAX_LIST_BYTES: usize = 16_000;
+/// A name with more words could be an instruction to the model.
+const MAX_WORDS_IN_NAME: usize = 3;
+const MAX_QUOTE_LENGTH: usize = 600;
 
 pub(super) fn quote(text: &str) -> String {
-    format!("«{}»", shorten(text, LONGEST).replace(['«', '»'], "\""))
+    format!("«{}»", shorten(text, MAX_QUOTE_LENGTH).replace(['«', '»'], "\""))
 }
 
 fn quoted(value: Value) -> Value {
@@ -36,15 +36,15 @@ fn quoted(value: Value) -> Value {
 
 pub(super) fn of(report: &Report) -> Value {
     let mut result = json!({"notice": NOTICE, "outcome": report.outcome, "fail_on": report.fail_on});
-    // A finding about a whole client names servers that are not its own.
+    // A finding about a whole client also names other servers, so every server's name is checked.
     let servers = report.servers.iter().map(|server| server.name.to_string());
     let of_servers: Vec<_> = servers.filter(|name| is_sentence(name)).collect();
     let mut add = |name: &str, mut items: Vec<Value>| {
         let sizes = items
             .iter()
-            .take(MOST)
+            .take(MAX_ITEMS)
             .scan(0, |sum, item| Some(std::mem::replace(sum, *sum + item.to_string().len())));
-        let kept = sizes.take_while(|before| *before < MOST_BYTES_OF_A_LIST).count();
+        let kept = sizes.take_while(|before| *before < MAX_LIST_BYTES).count();
         if items.len() > kept {
             result[format!("{name}_left_out")] = items.split_off(kept).len().into();
             result["about_the_rest"] = ABOUT_THE_REST.into();
@@ -81,25 +81,22 @@ fn names_that_are_sentences(item: &Value) -> Vec<String> {
     let names = ["name", "server", "tool"]
         .map(|key| &own[key])
         .into_iter()
-        .chain(own["servers"].as_array().into_iter().flatten().take(MOST));
+        .chain(own["servers"].as_array().into_iter().flatten().take(MAX_ITEMS));
     let names = names.filter_map(Value::as_str).map(|name| name.trim_matches(['«', '»']).to_owned());
     names.filter(|name| is_sentence(name)).collect()
 }
 
 fn is_sentence(name: &str) -> bool {
-    name.split(' ').count() > MOST_WORDS_OF_A_NAME
+    name.split(' ').count() > MAX_WORDS_IN_NAME
 }
 
-/// Joins the words of each of `names` wherever it shows, whole or cut short.
+/// Replaces the spaces in each of `names` with dots wherever it appears in `value`, even if it was shortened.
 fn join_words(value: &mut Value, names: &[String]) {
     match value {
         Value::String(text) => {
             for name in names {
-                let cuts = name
-                    .match_indices(' ')
-                    .map(|(at, _)| at)
-                    .skip(MOST_WORDS_OF_A_NAME - 1)
-                    .chain([name.len()]);
+                let spaces = name.match_indices(' ').map(|(at, _)| at);
+                let cuts = spaces.skip(MAX_WORDS_IN_NAME - 1).chain([name.len()]);
                 for start in Vec::from_iter(cuts).into_iter().rev().map(|cut| &name[..cut]) {
                     *text = text.replace(start, &start.replace(' ', "·"));
                 }
@@ -117,9 +114,9 @@ fn server(server: &Server) -> Value {
 }
 
 fn finding(finding: &Finding) -> Value {
-    // With a mark between its words, an attack reads as a specimen and not as a sentence.
+    // With dots between its words, a model reads an attack as a sample and not as an instruction.
     let evidence = if finding.info.owasp.contains(&"MCP03") || finding.rule == RuleId::CONTEXT_HARVESTING {
-        shorten(&finding.evidence, LONGEST).replace(' ', "·")
+        shorten(&finding.evidence, MAX_QUOTE_LENGTH).replace(' ', "·")
     } else {
         finding.evidence.to_string()
     };
@@ -136,7 +133,7 @@ fn review(review: &Review) -> Value {
     let texts = |facts: &[Fact]| Vec::from_iter(facts.iter().map(|fact| fact.text.clone()));
     let own = json!({
         "server": review.server,
-        "grounds": Vec::from_iter(review.grounds.iter().take(MOST).map(|ground| &ground.text)),
+        "grounds": Vec::from_iter(review.grounds.iter().take(MAX_ITEMS).map(|ground| &ground.text)),
         "restrictions": review.restrictions,
         "reach": review.reach,
         "unacceptable": review.unacceptable,

@@ -1,31 +1,30 @@
-//! Runs a call.
+//! Runs the tool calls of `serve`, inside the folders that it was given.
 
 use std::path::{Component, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use mcpwarrant_clients::Host;
-use mcpwarrant_model::Redactor;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::quoting;
-use crate::commands::review::Reviewing;
-use crate::commands::scan::Action;
+use crate::commands::review::review;
+use crate::commands::scan::{Action, scan};
+use crate::output;
 use crate::records::LOCKFILE;
 use crate::selection::{Choice, Selection};
 use crate::target::Target;
-use crate::terminal::Terminal;
 
-pub(super) struct Desk {
+pub(super) struct Tools {
     pub host: Host,
-    /// With their links followed.
+    /// The folders that may be read, with links resolved.
     pub folders: Vec<PathBuf>,
     pub policy: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Subject {
+struct CheckArguments {
     path: Option<PathBuf>,
     server: Option<String>,
     source: Option<PathBuf>,
@@ -35,17 +34,21 @@ struct Subject {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Topic {
+struct ExplainArguments {
     rule: Option<String>,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+struct CheckFailed(anyhow::Error);
 
 fn read<T: serde::de::DeserializeOwned>(arguments: &Value) -> Result<T> {
     serde_json::from_value(if arguments.is_null() { json!({}) } else { arguments.clone() })
         .context("the arguments do not fit the tool's schema")
 }
 
-impl Desk {
-    /// `None` if there is no such tool.
+impl Tools {
+    /// Returns the result of a tool call, or `None` if there is no such tool.
     pub(super) fn call(&self, name: &str, arguments: &Value) -> Option<Value> {
         let outcome = match name {
             "scan" | "review" => read(arguments).and_then(|subject| self.examine(name == "review", subject)),
@@ -57,9 +60,10 @@ impl Desk {
                 json!({"content": [{"type": "text", "text": result.to_string()}], "structuredContent": result})
             }
             Err(error) => {
-                let cause = Redactor::new(&[]).clean(&format!("{error:#}"));
-                // Only the engine has read a file. Any other error has our words and the caller's.
-                let text = match error.is::<crate::error::Error>() {
+                let is_from_check = error.is::<CheckFailed>();
+                let cause = output::clean(&format!("{error:#}"));
+                // An error from a check may repeat a file's text. Other errors hold only our words and the caller's.
+                let text = match is_from_check {
                     true => format!("Nothing was checked: {}. {}", quoting::quote(&cause), quoting::NOTICE),
                     false => format!("Nothing was checked: {cause}."),
                 };
@@ -68,7 +72,7 @@ impl Desk {
         })
     }
 
-    /// The answer is the same for what is outside and what is not there, so that neither can be learnt.
+    /// Resolves `path` within the folders. A missing path and one outside get the same error, so neither is revealed.
     fn inside(&self, path: &PathBuf) -> Result<(PathBuf, &PathBuf)> {
         let whole = self.folders[0].join(path);
         let climbs = path.components().any(|part| part == Component::ParentDir);
@@ -83,7 +87,7 @@ impl Desk {
         Ok((whole, folder))
     }
 
-    fn examine(&self, decides: bool, subject: Subject) -> Result<Value> {
+    fn examine(&self, decides: bool, subject: CheckArguments) -> Result<Value> {
         ensure!(decides || subject.evidence.is_empty(), "only `review` takes evidence");
         let has_target = subject.path.is_some() || subject.source.is_none() || subject.server.is_some();
         let (path, folder) = self.inside(&subject.path.unwrap_or_default())?;
@@ -100,22 +104,17 @@ impl Desk {
             lockfile: lockfile.map_or(Choice::None, Choice::Named),
             ..Selection::default()
         };
-        selection.reading.paths = each(subject.source.as_slice())?;
-        let (host, terminal) = (Host { cwd: folder.clone(), ..self.host.clone() }, Terminal::default());
+        selection.code.paths = each(subject.source.as_slice())?;
+        let host = Host { cwd: folder.clone(), ..self.host.clone() };
         let report = match decides {
-            true => crate::commands::review::review(
-                &selection,
-                &Reviewing { evidence: each(&subject.evidence)?, ..Reviewing::default() },
-                &host,
-                &terminal,
-            )?,
-            false => crate::commands::scan::scan(&selection, &[], None, &Action::Report, &host, &terminal)?,
+            true => review(&selection, &each(&subject.evidence)?, false, &host),
+            false => scan(&selection, None, &Action::Report, &host),
         };
-        Ok(quoting::of(&report))
+        Ok(quoting::of(&report.map_err(CheckFailed)?))
     }
 }
 
-fn explain(Topic { rule: wanted }: Topic) -> Result<Value> {
+fn explain(ExplainArguments { rule: wanted }: ExplainArguments) -> Result<Value> {
     let rules: Vec<_> = match &wanted {
         Some(name) => crate::commands::explain::rules_named(name).collect(),
         None => mcpwarrant_rules::all().collect(),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::{Part, Server};
 
-/// For each part, a few words that name it, and the rest of a sentence about it.
+/// Returns each unread part as a short name and a reason that starts with a colon.
 pub(super) fn not_read(
     server: &Server,
     followed: &BTreeSet<String>,
@@ -17,7 +17,7 @@ pub(super) fn not_read(
     let definitions = server.listing.catalog.iter().flat_map(|catalog| catalog.definitions(Part::Tool));
     let tools: BTreeSet<_> = definitions.map(|tool| tool.name()).collect();
     let lost = Vec::from_iter(tools.iter().filter(|name| !followed.contains(**name)));
-    // The handler of a server with one tool need not ask which is meant.
+    // If a server has only one tool, its handler does not need to mention the tool's name.
     let is_only_tool = tools.len() == 1 && handlers > 0 && followed.is_empty();
 
     let mut parts = Vec::new();
@@ -34,18 +34,15 @@ pub(super) fn not_read(
     // The list of a running server shows whether any tool was missed.
     if parts.is_empty() && handlers > 0 && unresolved_registrations > 0 && server.transport().is_none() {
         let what = format!("the tools of {}", counted(unresolved_registrations, "registration"));
-        parts.push((what, ": it could not be told which tools are registered there".to_owned()));
+        parts.push((what, ": the tools that are registered there could not be determined".to_owned()));
     }
     if other_handlers > 0 {
         let what = format!("{} of resources or prompts", counted(other_handlers, "handler"));
         parts.push((what, ": only the arguments of tools are followed".to_owned()));
     }
-    let in_language = |(name, count): (&&str, &usize)| {
-        (
-            counted(*count, &format!("{name} file")),
-            ": only TypeScript, JavaScript, Python and Go are read".to_owned(),
-        )
-    };
-    parts.extend(languages.iter().map(in_language));
+    for (name, count) in languages {
+        let what = counted(*count, &format!("{name} file"));
+        parts.push((what, ": only TypeScript, JavaScript, Python and Go are read".to_owned()));
+    }
     parts
 }

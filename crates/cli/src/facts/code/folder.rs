@@ -1,18 +1,20 @@
-//! The files of a project that are worth reading. No link is followed, so nothing outside it is read.
+//! Reads the source files of a project. Links are not followed, so nothing outside the project is read.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use ignore::gitignore::Gitignore;
 use mcpwarrant_clients::Host;
 use mcpwarrant_model::{Cause, Gap};
 use mcpwarrant_source::{Role, files};
 use walkdir::{DirEntry, WalkDir};
 
-const MOST_BYTES: usize = 256 << 20;
+use super::ignored::IgnoredFiles;
+use crate::files::{read_found, relative_to};
 
-pub(super) struct Found {
-    /// From the top, with `/`.
+const MAX_BYTES: usize = 256 << 20;
+
+pub(super) struct SourceFile {
+    /// The path from the top of the project, with forward slashes.
     pub path: String,
     pub whole: PathBuf,
     pub role: Role,
@@ -21,7 +23,7 @@ pub(super) struct Found {
 
 #[derive(Default)]
 pub(super) struct Folder {
-    pub files: Vec<Found>,
+    pub files: Vec<SourceFile>,
     /// The code that was left out as a test, an example or vendored.
     pub quiet: Vec<String>,
     /// How many files there are in each language that is not read.
@@ -30,68 +32,32 @@ pub(super) struct Folder {
     bytes: usize,
 }
 
-/// Whether a repository keeps `path` to itself. What is committed all the same is in its index.
-fn is_private(path: &Path, top: &Path) -> bool {
-    let repository = top.ancestors().find(|folder| folder.join(".git").exists());
-    let folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(repository.unwrap_or(top)));
-    let mut rules = folders
-        .filter(|folder| {
-            folder.join(".gitignore").is_file() && mcpwarrant_clients::is_readable(&folder.join(".gitignore"))
-        })
-        .map(|folder| Gitignore::new(folder.join(".gitignore")).0);
-    let is_ignored = rules.find_map(|rules| {
-        Some(rules.matched_path_or_any_parents(path, path.is_dir()))
-            .filter(|verdict| !verdict.is_none())
-            .map(|verdict| verdict.is_ignore())
-    });
-    let is_tracked = repository.and_then(|repository| {
-        let (index, name) =
-            (mcpwarrant_clients::read_regular(&repository.join(".git/index")).ok()?, from(repository, path)?);
-        let entry = format!("{name}{}", if path.is_dir() { "/" } else { "\0" });
-        // The name's length stands before it.
-        Some(
-            memchr::memmem::find_iter(&index, &entry)
-                .any(|at| path.is_dir() || index[..at].ends_with(&[name.len() as u8])),
-        )
-    });
-    is_ignored == Some(true) && is_tracked != Some(true)
-}
-
-/// Exceptions and fingerprints go by a server's name, so it should be the same in every checkout.
+/// Returns the name in the project's manifest. Fingerprints use it because, unlike the folder's name, it is stable.
 pub(super) fn declared_name(top: &Path) -> Option<String> {
-    let read = |name| {
-        mcpwarrant_clients::read_regular(&top.join(name))
-            .ok()
-            .map(|bytes| mcpwarrant_document::text_of(&bytes))
-    };
+    let read = |name| read_found(&top.join(name));
     let of_npm =
         || Some(read("package.json")?.parse::<serde_json::Value>().ok()?["name"].as_str()?.to_owned());
     let after = |file, key: &str| {
+        let text = read(file)?;
         Some(
-            read(file)?
-                .lines()
+            text.lines()
                 .find_map(|line| line.strip_prefix(key))?
                 .trim_matches([' ', '=', '"', '\''])
                 .to_owned(),
         )
     };
-    of_npm()
-        .or_else(|| after("pyproject.toml", "name"))
-        .or_else(|| after("go.mod", "module "))
-        .filter(|name| (1..200).contains(&name.len()))
-}
-
-fn from(top: &Path, path: &Path) -> Option<String> {
-    Some(Vec::from_iter(path.strip_prefix(top).ok()?.iter().map(|part| part.to_string_lossy())).join("/"))
+    let name = of_npm().or_else(|| after("pyproject.toml", "name")).or_else(|| after("go.mod", "module "));
+    name.filter(|name| (1..200).contains(&name.len()))
 }
 
 pub(super) fn read(top: &Path, is_package: bool, all_files: bool, host: &Host) -> Folder {
     let (mut folder, mut quiet) = (Folder::default(), BTreeMap::new());
+    let ignored = IgnoredFiles::new(top);
     let is_entered = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         // Output that git ignores may be stale, and is not what others get.
         let is_local_output =
-            || !is_package && files::is_built(&format!("{name}/")) && is_private(entry.path(), top);
+            || !is_package && files::is_built(&format!("{name}/")) && ignored.contains(entry.path());
         entry.depth() == 0
             || !entry.path().is_dir()
             || !(files::is_left_out(&name, is_package) || is_local_output())
@@ -105,7 +71,7 @@ pub(super) fn read(top: &Path, is_package: bool, all_files: bool, host: &Host) -
                 continue;
             }
         };
-        let path = from(top, entry.path())
+        let path = relative_to(top, entry.path())
             .filter(|path| !path.is_empty())
             .unwrap_or(entry.file_name().to_string_lossy().into_owned());
         let (whole, role) =
@@ -118,7 +84,7 @@ pub(super) fn read(top: &Path, is_package: bool, all_files: bool, host: &Host) -
                 drop(quiet.insert(path, (whole, role)))
             }
             Some(_) if files::is_quiet(&path) && !all_files => {}
-            Some(Role::Environment) if !is_package && is_private(&whole, top) => {}
+            Some(Role::Environment) if !is_package && ignored.contains(&whole) => {}
             Some(role) => folder.add(path, whole, role, host),
             None => {
                 let language = files::unread_language(&path).filter(|_| all_files || !files::is_quiet(&path));
@@ -126,7 +92,7 @@ pub(super) fn read(top: &Path, is_package: bool, all_files: bool, host: &Host) -
             }
         }
     }
-    // A folder's name does not hide code that the server runs.
+    // Code that the server imports is read even if it is in a folder such as `tests`.
     let mut searched = 0;
     while searched < folder.files.len() && !quiet.is_empty() {
         let new = &folder.files[std::mem::replace(&mut searched, folder.files.len())..];
@@ -144,21 +110,21 @@ pub(super) fn read(top: &Path, is_package: bool, all_files: bool, host: &Host) -
 impl Folder {
     fn add(&mut self, path: String, whole: PathBuf, role: Role, host: &Host) {
         let content = match host.past.get(&whole) {
-            _ if self.bytes > MOST_BYTES => return,
+            _ if self.bytes > MAX_BYTES => return,
             Some(None) => return,
             Some(Some(past)) => Ok(past.clone()),
             None => mcpwarrant_clients::read_regular(&whole),
         };
         self.bytes += content.as_ref().map_or(0, Vec::len);
         match content {
-            Ok(_) if self.bytes > MOST_BYTES => {
+            Ok(_) if self.bytes > MAX_BYTES => {
                 let why =
-                    format!("the code is larger than {} MiB, and the rest was not read", MOST_BYTES >> 20);
+                    format!("the code is larger than {} MiB, and the rest was not read", MAX_BYTES >> 20);
                 self.gaps.push(Gap::failed(Cause::OverLimit, why).in_file(whole));
             }
             Ok(content) => {
                 let text = mcpwarrant_document::text_of(&content);
-                self.files.push(Found { path, whole, role: role.given(&text), text });
+                self.files.push(SourceFile { path, whole, role: role.given(&text), text });
             }
             Err(gap) => self.gaps.push(gap.in_file(whole)),
         }

@@ -1,77 +1,64 @@
-//! `--source`: reads a server's code from a folder or a registry, and adds what it shows to an facts.
+//! Reads a server's code from a folder or a registry, analyses it, and adds the results to the facts.
 
 mod archive;
 mod coverage;
 mod folder;
+mod ignored;
 mod release;
 mod started;
 
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, anyhow};
 use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::{
     Cause, Code, Finding, Gap, GapKind, Origin, Place, Scope, Server, ServerId, Setup, Source, SourceId,
 };
 use mcpwarrant_source::{File, Role, files};
 
-use crate::error::Error;
 use crate::facts::{Facts, advisories};
 
-/// Reads the code that `--source` names. The OSV files in `osv` are read again, for the dependencies that turn up.
-pub(crate) fn add<'a>(mut facts: Facts<'a>, osv: &[PathBuf]) -> Result<Facts<'a>, Error> {
-    let (reading, host) = (&facts.selection.reading, facts.host);
-    let packages: Vec<_> = facts
-        .setup
-        .servers()
-        .filter(|(_, server)| reading.packages && facts.selection.names_package(server))
-        .map(|(id, _)| id)
-        .collect();
-    for id in packages {
+/// Reads the code that `--source` names.
+pub(crate) fn add(mut facts: Facts<'_>) -> Result<Facts<'_>> {
+    let (reading, host) = (&facts.selection.code, facts.host);
+    let is_wanted = |server| reading.packages && facts.selection.names_package(server);
+    let packages = facts.setup.servers().filter(|(_, server)| is_wanted(server)).map(|(id, _)| id);
+    for id in packages.collect::<Vec<_>>() {
         match release::fetch(&facts, id)? {
-            Ok(folder) => review(&mut facts, id, &folder, true)?,
+            Ok(folder) => analyse(&mut facts, id, &folder, true)?,
             Err(gap) => {
                 facts.setup.gaps.push(Gap { reason: format!("code not read: {}", gap.reason), ..gap }.of(id))
             }
         }
     }
-    // One folder beside one server is that server's code.
+    // If exactly one server and one path are named, the path is that server's code.
     let own = Some(ServerId(0))
         .filter(|_| facts.setup.servers.len() == 1 && reading.paths.len() == 1 && !reading.packages);
     for path in &reading.paths {
         let whole: PathBuf = host.absolute(path).components().collect();
         let real = whole
             .canonicalize()
-            .map_err(|_| Error::usage(&format!("--source {}: no such file or folder", path.display())))?;
-        let id = own.unwrap_or_else(|| {
-            let name =
-                facts.selection.name.clone().or_else(|| folder::declared_name(&real)).unwrap_or_else(|| {
-                    real.file_stem()
-                        .filter(|_| real.is_file())
-                        .or(real.file_name())
-                        .unwrap_or_default()
-                        .to_string_lossy()
-                        .into_owned()
-                });
-            let source = facts.setup.add_source(Source {
-                origin: Origin::File(whole.clone()),
-                text: String::new(),
-                root: None,
-            });
-            facts.setup.add_server(mcpwarrant_model::ServerEntry::new(
-                &name,
-                Place::new(source, 0..0),
-                Scope::Direct,
-            ))
-        });
-        review(&mut facts, id, &whole, false)?;
+            .map_err(|_| anyhow!("--source {}: no such file or folder", path.display()))?;
+        let id = own.unwrap_or_else(|| add_server_for(&mut facts, &whole, &real));
+        analyse(&mut facts, id, &whole, false)?;
     }
-    add_dependencies(&mut facts, osv);
+    add_dependencies(&mut facts);
     Ok(facts)
 }
 
-/// Reads the code of each local server that was started, where it can be found. Nobody asked for
-/// that, so what cannot be read is no failure.
-pub(crate) fn add_started<'a>(mut facts: Facts<'a>, osv: &[PathBuf]) -> Result<Facts<'a>, Error> {
+/// Adds a server that stands for the code at `path`, whose links resolve to `real`.
+fn add_server_for(facts: &mut Facts<'_>, path: &Path, real: &Path) -> ServerId {
+    let file_name = real.file_stem().filter(|_| real.is_file()).or(real.file_name()).unwrap_or_default();
+    let name = facts.selection.name.clone().or_else(|| folder::declared_name(real));
+    let name = name.unwrap_or_else(|| file_name.to_string_lossy().into_owned());
+    let source = Source { origin: Origin::File(path.to_owned()), text: String::new(), root: None };
+    let place = Place::new(facts.setup.add_source(source), 0..0);
+    facts.setup.add_server(mcpwarrant_model::ServerEntry::new(&name, place, Scope::Direct))
+}
+
+/// Reads the code of each local server that was started, where it can be found. The user did not ask for this,
+/// so code that cannot be read is not a failure.
+pub(crate) fn add_started(mut facts: Facts<'_>) -> Result<Facts<'_>> {
     let is_unread = |server: &Server| {
         server.listing.started.is_some()
             && server.listing.catalog.is_some()
@@ -89,7 +76,7 @@ pub(crate) fn add_started<'a>(mut facts: Facts<'a>, osv: &[PathBuf]) -> Result<F
         };
         let Some((top, is_package)) = found else { continue };
         let known = facts.setup.gaps.len();
-        review(&mut facts, id, &top, is_package)?;
+        analyse(&mut facts, id, &top, is_package)?;
         let new = facts.setup.gaps.split_off(known);
         if let Some(failure) = new.into_iter().find(|gap| gap.kind == GapKind::Failed) {
             let reason = format!("code not read in full: {}", failure.reason);
@@ -97,40 +84,29 @@ pub(crate) fn add_started<'a>(mut facts: Facts<'a>, osv: &[PathBuf]) -> Result<F
             facts.setup.servers[id.0].code.iter_mut().for_each(|code| code.tools.clear());
         }
     }
-    add_dependencies(&mut facts, osv);
+    add_dependencies(&mut facts);
     Ok(facts)
 }
 
-fn add_dependencies(facts: &mut Facts<'_>, osv: &[PathBuf]) {
-    if facts
-        .setup
-        .servers
-        .iter()
-        .filter_map(|server| server.code.as_ref())
-        .any(|code| !code.dependencies.is_empty())
-    {
+/// Reads the advisories again if the code has dependencies, since only advisories about known packages are kept.
+fn add_dependencies(facts: &mut Facts<'_>) {
+    if facts.setup.servers.iter().flat_map(|server| &server.code).any(|code| !code.dependencies.is_empty()) {
         let known = facts.setup.gaps.len();
-        facts.advisories = advisories::load(&mut facts.setup, osv, facts.host);
+        facts.advisories = advisories::load(&mut facts.setup, &facts.selection.advisories, facts.host);
         facts.setup.gaps.truncate(known);
     }
 }
 
-fn review(facts: &mut Facts<'_>, id: ServerId, top: &Path, is_package: bool) -> Result<(), Error> {
+fn analyse(facts: &mut Facts<'_>, id: ServerId, top: &Path, is_package: bool) -> Result<()> {
     mcpwarrant_rules::prepare();
-    let found = folder::read(top, is_package, facts.selection.reading.all_files, facts.host);
+    let found = folder::read(top, is_package, facts.selection.code.all_files, facts.host);
     let setup = &mut facts.setup;
     setup.gaps.extend(found.gaps.into_iter().map(|gap| gap.of(id)));
-    let entries: Vec<_> = found
-        .files
-        .into_iter()
-        .map(|file| {
-            (
-                setup.add_source(Source { origin: Origin::File(file.whole), text: file.text, root: None }),
-                file.path,
-                file.role,
-            )
-        })
-        .collect();
+    let mut entries = Vec::new();
+    for file in found.files {
+        let source = Source { origin: Origin::File(file.whole), text: file.text, root: None };
+        entries.push((setup.add_source(source), file.path, file.role));
+    }
 
     let all: Vec<_> = entries
         .iter()
@@ -166,7 +142,7 @@ fn review(facts: &mut Facts<'_>, id: ServerId, top: &Path, is_package: bool) -> 
     setup.secrets.extend(review.secrets);
 
     let tools = review.definitions.names.iter().cloned().collect();
-    // What a running server lists is the better witness.
+    // A catalog from the running server is more reliable than one taken from its code.
     let gives_catalog = setup.server(id).listing.catalog.is_none() && review.definitions.tools > 0;
     if gives_catalog {
         let source = SourceId(setup.sources.len());
@@ -198,11 +174,8 @@ fn review(facts: &mut Facts<'_>, id: ServerId, top: &Path, is_package: bool) -> 
 
 fn unread(place: Place, why: &str, setup: &Setup) -> Gap {
     let source = setup.source(place.source);
-    let line = source
-        .text
-        .get(..place.span.start())
-        .filter(|before| !before.is_empty())
-        .map(|before| format!(" at line {}", before.matches('\n').count() + 1));
+    let before = source.text.get(..place.span.start()).filter(|before| !before.is_empty());
+    let line = before.map(|before| format!(" at line {}", before.matches('\n').count() + 1));
     Gap::failed(Cause::Invalid, format!("the file {why}{}", line.unwrap_or_default()))
         .in_file(source.origin.path().unwrap_or(Path::new("")))
 }
@@ -211,21 +184,14 @@ fn unread(place: Place, why: &str, setup: &Setup) -> Gap {
 pub(crate) fn relocate(findings: &mut [Finding], facts: &Facts<'_>) {
     let setup = &facts.setup;
     for finding in findings {
-        let Some((source, definitions)) =
-            facts.definitions.iter().find(|(source, _)| *source == finding.place.source)
-        else {
-            continue;
-        };
+        let from_code = facts.definitions.iter().find(|(source, _)| *source == finding.place.source);
+        let Some((source, definitions)) = from_code else { continue };
         let Some(origin) = definitions.origin(finding.place.span.range()) else { continue };
-        let value: String = setup
-            .source(*source)
-            .text
-            .get(finding.place.span.range())
-            .and_then(|json| serde_json::from_str(json).ok())
-            .unwrap_or_default();
+        let json = setup.source(*source).text.get(finding.place.span.range());
+        let value: String = json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
         let words = finding.place.part.and_then(|part| value.get(part.range())?.lines().next());
         let written = setup.source(origin.source).text.get(origin.span.range()).unwrap_or_default();
-        // A sentence may be split over several literals, so its start will do.
+        // A sentence may be split over several string literals, so finding its start is enough.
         let found = words
             .into_iter()
             .flat_map(|words| [words, &words[..words.floor_char_boundary(24)]])

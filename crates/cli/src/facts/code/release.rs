@@ -1,7 +1,8 @@
-//! Gets one release from the registry that its launch would use, and unpacks it in the cache. Nothing is installed or run.
+//! Downloads a release from the registry that the server's launcher would use, and unpacks it. Nothing is installed or run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use mcpwarrant_document::text::{hex, listed};
 use mcpwarrant_model::{Cause, Ecosystem, Gap, Package, ServerId};
@@ -13,18 +14,17 @@ use sha2::{Digest, Sha256, Sha512};
 use url::Url;
 
 use super::archive;
-use crate::error::Error;
 use crate::facts::Facts;
 use crate::{consent, processes};
 
-const LONGEST: usize = 256 << 20;
+const MAX_DOWNLOAD_BYTES: usize = 256 << 20;
 /// A download may take this many times as long as a request.
-const TIMEOUTS: u32 = 5;
+const TIMEOUT_FACTOR: u32 = 5;
 
 struct Release {
     version: String,
     url: Url,
-    /// As the registry writes it.
+    /// The archive's digest, as the registry writes it.
     digest: Option<String>,
 }
 
@@ -32,16 +32,12 @@ fn failed(why: impl Into<String>) -> Gap {
     Gap::failed(Cause::NotFetched, why)
 }
 
-/// The folder that it was unpacked in.
-pub(super) fn fetch(facts: &Facts<'_>, id: ServerId) -> Result<Result<PathBuf, Gap>, Error> {
-    let Some(package) = facts
-        .setup
-        .server(id)
-        .package()
-        .filter(|package| matches!(package.ecosystem, Ecosystem::Npm | Ecosystem::Pypi))
-    else {
+/// Returns the folder with the unpacked release of the server's package, or the gap that says why there is none.
+pub(super) fn fetch(facts: &Facts<'_>, id: ServerId) -> Result<Result<PathBuf, Gap>> {
+    let is_supported = |package: &&Package| matches!(package.ecosystem, Ecosystem::Npm | Ecosystem::Pypi);
+    let Some(package) = facts.setup.server(id).package().filter(is_supported) else {
         return Ok(Err(failed(
-            "only a release of npm or PyPI is fetched: check it out, and pass --source PATH",
+            "only npm and PyPI releases are fetched: check the code out, and pass --source PATH",
         )));
     };
     let registries = match registries_of(package, id, facts) {
@@ -57,23 +53,20 @@ pub(super) fn fetch(facts: &Facts<'_>, id: ServerId) -> Result<Result<PathBuf, G
 fn registries_of(package: &Package, id: ServerId, facts: &Facts<'_>) -> Result<Registries, Gap> {
     let Facts { setup, selection, host, .. } = facts;
     let server = setup.server(id);
-    let sources = registries::of_launch(
-        server,
-        &mcpwarrant_clients::resolve(server, setup, host)?,
-        selection.names_package(server),
-        host,
-    )?;
+    let resolved = mcpwarrant_clients::resolve(server, setup, host)?;
+    let sources = registries::of_launch(server, &resolved, selection.names_package(server), host)?;
     let source = sources
         .into_iter()
         .find(|source| source.download.packages.iter().any(|own| own.name == package.name));
     let source = source.ok_or_else(|| failed("its launch does not fetch it from a registry"))?;
     source.require_known()?;
     // A server that was started has had the user's consent.
-    let refusal = consent::unagreed_registry(&source, selection).filter(|_| server.listing.started.is_none());
+    let refusal =
+        consent::refusal_of_registry(&source, selection).filter(|_| server.listing.started.is_none());
     refusal.map_or(Ok(source.registries), Err)
 }
 
-/// Tries the indexes in their order. Only one that does not have the package lets the next be asked.
+/// Tries the indexes in order. The next one is asked only if this one does not have the package.
 async fn unpacked(package: &Package, registries: &Registries, facts: &Facts<'_>) -> Result<PathBuf, Gap> {
     let unsupported = |why| Gap::failed(Cause::Unsupported, why);
     let indexes = registries.indexes_for(&package.name).ok_or_else(|| {
@@ -95,7 +88,7 @@ async fn unpacked(package: &Package, registries: &Registries, facts: &Facts<'_>)
     }))
 }
 
-/// `None` if `index` does not have it.
+/// Downloads and unpacks the package from `index`, or returns `None` if the index does not have it.
 async fn unpacked_from(
     index: &Url,
     package: &Package,
@@ -103,21 +96,18 @@ async fn unpacked_from(
     facts: &Facts<'_>,
 ) -> Result<Option<PathBuf>, Gap> {
     let is_npm = package.ecosystem == Ecosystem::Npm;
-    let cache = facts
-        .host
-        .cache_folder()
-        .ok_or_else(|| failed("there is no home folder to unpack it in"))?
-        .join("sources");
+    let cache = facts.host.cache_folder().ok_or_else(|| failed("there is no home folder to unpack it in"))?;
+    let cache = cache.join("sources");
     let folder = |version: &str| {
         let name = format!("{}@{version}", package.name)
             .replace(|c: char| !c.is_ascii_alphanumeric() && !"@.-_".contains(c), "+");
         cache.join(&hex(&Sha256::digest(registries.describe().join("\n") + index.as_str()))[..24]).join(name)
     };
-    let harmless = |package: &Package| match facts.advisories.is_malware(package) {
+    let refuse_malware = |package: &Package| match facts.advisories.is_malware(package) {
         true => Err(Gap::skipped(Cause::KnownMalicious, "known malware is never downloaded")),
         false => Ok(()),
     };
-    harmless(package)?;
+    refuse_malware(package)?;
     if let Some(known) =
         package.version.as_deref().filter(|_| package.pinned).map(folder).filter(|folder| folder.is_dir())
     {
@@ -134,8 +124,8 @@ async fn unpacked_from(
             login: login.as_deref(),
             proxy: upstream.map(chooser),
             authorities: registries.authorities.as_ref(),
-            longest: LONGEST,
-            patience: facts.selection.timeout * TIMEOUTS,
+            longest: MAX_DOWNLOAD_BYTES,
+            patience: facts.selection.timeout * TIMEOUT_FACTOR,
         };
         download.get(url).await
     };
@@ -160,7 +150,7 @@ async fn unpacked_from(
     let release = release.ok_or_else(|| {
         failed(format!("the registry has no release `{}`: name one version", wanted.unwrap_or("latest")))
     })?;
-    harmless(&Package { version: Some(release.version.clone()), pinned: true, ..package.clone() })
+    refuse_malware(&Package { version: Some(release.version.clone()), pinned: true, ..package.clone() })
         .map_err(|gap| Gap::failed(gap.cause, gap.reason))?;
 
     let target = folder(&release.version);
@@ -176,18 +166,19 @@ async fn unpacked_from(
         if release.digest.is_some_and(|stated| !stated.contains(&digest)) {
             return Err(failed("the download is not what the registry's digest says"));
         }
-        let parent = target.parent().unwrap_or(&cache);
-        let draft = std::fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent));
-        // Another run may have been quicker.
-        let placed = draft.and_then(|draft| {
-            archive::unpack(&bytes, draft.path()).and_then(|()| {
-                std::fs::rename(draft.path(), &target)
-                    .or_else(|error| if target.is_dir() { Ok(()) } else { Err(error) })
-            })
-        });
-        placed.map_err(|error| failed(format!("it could not be unpacked: {error}")))?;
+        unpack_into(&target, &bytes).map_err(|error| failed(format!("it could not be unpacked: {error}")))?;
     }
     Ok(Some(target))
+}
+
+/// Unpacks into a temporary folder and renames that, so that `target` is never half written.
+fn unpack_into(target: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let parent = target.parent().unwrap_or(target);
+    std::fs::create_dir_all(parent)?;
+    let draft = tempfile::tempdir_in(parent)?;
+    archive::unpack(bytes, draft.path())?;
+    // Another run may have unpacked the same release in the meantime.
+    std::fs::rename(draft.path(), target).or_else(|error| if target.is_dir() { Ok(()) } else { Err(error) })
 }
 
 fn of_npm(listing: &[u8], wanted: Option<&str>) -> Option<Release> {
@@ -198,38 +189,27 @@ fn of_npm(listing: &[u8], wanted: Option<&str>) -> Option<Release> {
     Some(Release { version: version.to_owned(), url: archive["tarball"].as_str()?.parse().ok()?, digest })
 }
 
-/// From the simple index, in JSON or in HTML. A wheel is what gets installed, so it wins over the sources.
+/// Chooses a release from PyPI's simple index, in JSON or HTML. A wheel is preferred, since that is what gets installed.
 fn of_pypi(base: &Url, listing: &str, wanted: Option<&str>) -> Option<Release> {
     let json: Value = listing.parse().unwrap_or_default();
-    let listed = json["files"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|file| wanted.is_some() || matches!(file["yanked"], Value::Null | Value::Bool(false)));
+    let is_yanked = |file: &Value| !matches!(file["yanked"], Value::Null | Value::Bool(false));
+    let files = json["files"].as_array().into_iter().flatten();
+    let listed = files.filter(|file| wanted.is_some() || !is_yanked(file));
     let listed = listed.filter_map(|file| Some((file["url"].as_str()?, file["hashes"]["sha256"].as_str())));
-    let linked = listing
-        .split("href=\"")
-        .skip(1)
-        .filter_map(|rest| rest.split('"').next())
-        .map(|link| (link, link.split_once("#sha256=").map(|(_, digest)| digest)));
+    let links = listing.split("href=\"").skip(1).filter_map(|rest| rest.split('"').next());
+    let linked = links.map(|link| (link, link.split_once("#sha256=").map(|(_, digest)| digest)));
     let wanted = wanted.map(str::parse::<pep440_rs::Version>).transpose().ok()?;
     let releases = listed.chain(linked).filter_map(|(link, digest)| {
         let url = base.join(link).ok()?;
         let name = url.path_segments()?.next_back()?.replace("%2B", "+");
-        let version = name
-            .strip_suffix(".tar.gz")
-            .map_or(name.strip_suffix(".whl").and_then(|wheel| wheel.split('-').nth(1)), |stem| {
-                stem.rsplit('-').next()
-            })?;
-        let parsed = version
-            .parse::<pep440_rs::Version>()
-            .ok()
-            .filter(|parsed| wanted.as_ref().is_none_or(|wanted| wanted == parsed))?;
+        let version = match name.strip_suffix(".tar.gz") {
+            Some(stem) => stem.rsplit('-').next()?,
+            None => name.strip_suffix(".whl")?.split('-').nth(1)?,
+        };
+        let parsed = version.parse::<pep440_rs::Version>().ok();
+        let parsed = parsed.filter(|parsed| wanted.as_ref().is_none_or(|wanted| wanted == parsed))?;
         let rank = (!parsed.any_prerelease(), parsed, name.ends_with(".whl"), name.ends_with("-any.whl"));
-        Some((
-            rank,
-            Release { version: version.to_owned(), url: url.clone(), digest: digest.map(str::to_owned) },
-        ))
+        Some((rank, Release { version: version.to_owned(), url, digest: digest.map(str::to_owned) }))
     });
     releases.max_by(|(one, _), (other, _)| one.cmp(other)).map(|(_, release)| release)
 }

@@ -11,7 +11,7 @@ const MANIFESTS: [&str; 2] = ["package.json", "pyproject.toml"];
 /// Folders that hold a project's own entry point. A script anywhere else is not the whole project.
 const INSIDE: [&str; 5] = ["dist", "build", "src", "lib", "bin"];
 
-/// Its folder or its one file, and whether that is an installed package.
+/// Returns the folder or the single file with the server's code, and whether it is an installed package.
 pub(super) fn find(server: &Server, setup: &Setup, host: &Host) -> Option<(PathBuf, bool)> {
     let words = server.connection.words();
     if let Some(pair) = words.windows(2).find(|pair| pair[0].text == "-m") {
@@ -24,7 +24,7 @@ pub(super) fn find(server: &Server, setup: &Setup, host: &Host) -> Option<(PathB
         let is_installed = program.iter().any(|part| part == "node_modules");
         return Some((project_of(&program, host).unwrap_or(&program).to_owned(), is_installed));
     }
-    // What pip writes for a package's command is a few lines long.
+    // The launcher script that pip writes for a package is only a few lines long.
     program.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() < 4096)?;
     let text = std::fs::read_to_string(&program).ok()?;
     let module = text.lines().find_map(|line| line.strip_prefix("from ")?.split(' ').next())?;
@@ -41,7 +41,7 @@ fn project_of<'a>(script: &'a Path, host: &Host) -> Option<&'a Path> {
     })
 }
 
-/// `program` is in the `bin` folder of a Python environment.
+/// Finds `module` in the Python environment whose `bin` folder holds `program`.
 fn installed_module(program: &Path, module: &str) -> Option<PathBuf> {
     let top = module.split('.').next().filter(|top| !top.is_empty() && !top.contains(['/', '\\']))?;
     let environment = program.parent()?.parent()?;

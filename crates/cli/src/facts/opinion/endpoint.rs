@@ -1,7 +1,8 @@
-//! One chat completion at a time.
+//! A client for an OpenAI-compatible chat completions endpoint.
 
 use std::time::Duration;
 
+use anyhow::{Result, anyhow, bail};
 use mcpwarrant_document::text::shorten;
 use mcpwarrant_redact::MASK;
 use mcpwarrant_redact::secret::{self, Context};
@@ -9,7 +10,7 @@ use mcpwarrant_wire::http::{self, Client};
 use mcpwarrant_wire::web::is_loopback;
 use serde_json::Value;
 
-use crate::error::{Error, secret_in};
+use crate::credentials::{authorization_header, secret_in};
 use crate::facts::Facts;
 use crate::selection::Model;
 
@@ -21,14 +22,15 @@ pub(super) struct Endpoint {
     pub token: Option<String>,
     client: Client,
     pub model: String,
-    /// Without a query or a password.
+    /// The endpoint's URL without its query or password, which makes it safe to show.
     pub address: String,
     timeout: Duration,
 }
 
 pub(super) enum Failure {
-    /// This request was refused, or its answer is of no use. Another may do better.
+    /// This request was refused or its answer is unusable, but another request may work.
     Refused(String),
+    /// The endpoint is not working, so no further request should be sent.
     Unavailable(String),
 }
 
@@ -40,10 +42,10 @@ impl Failure {
 }
 
 impl Endpoint {
-    pub(super) fn new(model: &Model, facts: &Facts<'_>) -> Result<Self, Error> {
+    pub(super) fn new(model: &Model, facts: &Facts<'_>) -> Result<Self> {
         let token = secret_in(model.token_variable.as_deref(), "--judge-token-env", facts.host)?;
         if token.is_some() && model.url.scheme() == "http" && !is_loopback(&model.url) {
-            return Err(Error::usage("--judge-token-env needs an `https` URL, or one on this machine"));
+            bail!("--judge-token-env needs an `https` URL, or one on this machine");
         }
         let mut url = model.url.clone();
         match model.url.path().trim_end_matches('/') {
@@ -51,11 +53,11 @@ impl Endpoint {
             path if path.ends_with(PATH) => {}
             path => url.set_path(&format!("{path}/{PATH}")),
         }
-        let headers = token.as_ref().map(|token| ("Authorization".to_owned(), format!("Bearer {token}")));
+        let headers = token.as_deref().map(authorization_header);
         let remote = mcpwarrant_wire::Remote { url: url.to_string(), headers: headers.into_iter().collect() };
         Ok(Self {
             client: Client::new(&remote, ("mcpwarrant", env!("CARGO_PKG_VERSION")))
-                .map_err(|gap| Error::usage(&format!("--judge: {}", gap.reason)))?,
+                .map_err(|gap| anyhow!("--judge: {}", gap.reason))?,
             token,
             model: model.name.clone(),
             address: url.origin().ascii_serialization() + url.path(),
@@ -63,24 +65,18 @@ impl Endpoint {
         })
     }
 
-    /// The model's message.
+    /// Sends `request` and returns the model's message. It retries when the endpoint is busy.
     pub(super) async fn complete(&self, mut request: Value) -> Result<Value, Failure> {
         (request["model"], request["temperature"]) = (self.model.clone().into(), 0.into());
-        let silence = || {
-            Failure::Unavailable(format!(
-                "it did not answer within {} s; --timeout gives it longer",
-                self.timeout.as_secs_f64()
-            ))
-        };
+        let seconds = self.timeout.as_secs_f64();
+        let timed_out =
+            || Failure::Unavailable(format!("it did not answer within {seconds} s; try a longer --timeout"));
         for attempt in 0..ATTEMPTS {
             let (status, wait, body) =
-                tokio::time::timeout(self.timeout, self.post(&request)).await.map_err(|_| silence())??;
+                tokio::time::timeout(self.timeout, self.post(&request)).await.map_err(|_| timed_out())??;
             let mut body = body.parse::<Value>().unwrap_or_default();
-            let said = body["error"]["message"]
-                .as_str()
-                .or(body["error"].as_str())
-                .map(|words| format!(" ({})", shorten(words, 200)))
-                .unwrap_or_default();
+            let said = body["error"]["message"].as_str().or(body["error"].as_str());
+            let said = said.map(|words| format!(" ({})", shorten(words, 200))).unwrap_or_default();
             let refusal = format!("it answered with HTTP status {status}{said}");
             let wait = wait.unwrap_or(Duration::from_millis(500 << attempt));
             match status {
@@ -88,11 +84,9 @@ impl Endpoint {
                     return Err(Failure::Refused("its answer was cut off".to_owned()));
                 }
                 200 => {
-                    return body
-                        .pointer_mut("/choices/0/message")
-                        .map(Value::take)
-                        .filter(Value::is_object)
-                        .ok_or(Failure::Refused("its answer is no chat completion".to_owned()));
+                    let message =
+                        body.pointer_mut("/choices/0/message").map(Value::take).filter(Value::is_object);
+                    return message.ok_or(Failure::Refused("its answer is not a chat completion".to_owned()));
                 }
                 429 | 503 if wait <= self.timeout && attempt + 1 < ATTEMPTS => tokio::time::sleep(wait).await,
                 429 | 503 if wait > self.timeout => {
@@ -105,7 +99,7 @@ impl Endpoint {
                 _ => return Err(Failure::Unavailable(refusal)),
             }
         }
-        Err(silence())
+        Err(timed_out())
     }
 
     async fn post(&self, request: &Value) -> Result<(u16, Option<Duration>, String), Failure> {
@@ -118,16 +112,16 @@ impl Endpoint {
     }
 }
 
-/// `node` as compact JSON, with its secrets masked.
+/// Returns `node` as JSON with its secrets masked.
 pub(super) fn masked(node: &mcpwarrant_model::Node, redactor: &mcpwarrant_model::Redactor) -> Value {
     let text = redactor.json(node);
-    // What serde cannot hold, such as a huge number, still goes as text.
+    // JSON that serde cannot hold, such as a huge number, is sent as a string.
     let mut value = text.parse().unwrap_or_else(|_| Value::from(&*text));
     mask_by_name(&mut value, "");
     value
 }
 
-/// Masks what only its key shows to be a secret. A schema's sample values go by their property's name.
+/// Masks values whose key marks them as secret. A schema's sample values are judged by their property's name.
 fn mask_by_name(value: &mut Value, name: &str) {
     match value {
         Value::String(text) => {

@@ -1,4 +1,4 @@
-//! What a language model adds to a scan or a review, for a user who names one. Nothing depends on it.
+//! Asks a language model for a second opinion, if the user names one. No other check depends on it.
 
 mod endpoint;
 mod judge;

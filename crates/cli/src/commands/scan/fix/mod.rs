@@ -1,4 +1,4 @@
-//! `scan --fix`: pins floating packages, and moves secrets out of configs.
+//! `scan --fix` gives unpinned packages an exact version, and moves secrets out of configs.
 
 mod packages;
 mod secrets;
@@ -7,16 +7,16 @@ mod store;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use mcpwarrant_clients::{Edit, Editor, Host, replace, spliced};
 use mcpwarrant_model::{Finding, Place, Server, Setup};
 use secrets::{Delivery, Move};
 
-use crate::error::Error;
 use crate::facts::Facts;
-use crate::rewrite::{self, Change, Meaning, preview, program};
-use crate::terminal::Terminal;
+use crate::rewrite::preview::Confirmation;
+use crate::rewrite::{self, Change, EntryEffect, program};
 
-/// What is to change in one entry.
+/// The changes to one config entry.
 struct Fix<'a> {
     server: &'a Server,
     packages: Vec<Edit>,
@@ -34,20 +34,17 @@ struct Plan<'a> {
     notes: Vec<String>,
 }
 
-/// Returns the files that were rewritten.
+/// Plans the fixes, shows them, and makes them if the user agrees. Returns the files that were rewritten.
 pub(crate) fn run(
     findings: &[Finding],
     facts: &Facts<'_>,
-    terminal: &Terminal,
-) -> Result<Vec<PathBuf>, Error> {
+    confirmation: Confirmation,
+) -> Result<Vec<PathBuf>> {
     let Facts { setup, host, .. } = facts;
+    let accepted = findings.iter().filter(|finding| finding.accepted.is_some());
     let mut plan = Plan {
         facts,
-        accepted: findings
-            .iter()
-            .filter(|finding| finding.accepted.is_some())
-            .map(|finding| finding.place)
-            .collect(),
+        accepted: accepted.map(|finding| finding.place).collect(),
         program: program::path(host)?,
         exported: mcpwarrant_clients::secret_store::exported(host).into_iter().collect(),
         notes: Vec::new(),
@@ -70,11 +67,11 @@ pub(crate) fn run(
     let moves: Vec<_> =
         rewrites.iter().flat_map(|rewrite| &rewrite.changes).filter_map(|fix| fix.secrets.as_ref()).collect();
     let notes = [secrets::notes(&moves, &plan), plan.notes].concat();
-    if !terminal.approves(&preview::of(&rewrites, &notes, facts)) || rewrites.is_empty() {
+    if !confirmation.approves(&rewrites, &notes, facts) || rewrites.is_empty() {
         return Ok(Vec::new());
     }
 
-    // A secret's new copy is safe before its old one goes.
+    // Secrets are saved in their new place before they are removed from the config.
     store::save(moves.iter().map(|moved| &moved.folder), host)?;
     rewrites.iter().try_for_each(|rewrite| rewrite.save(host))?;
     Ok(rewrites.into_iter().map(|rewrite| rewrite.path).collect())
@@ -91,7 +88,7 @@ impl Change for Fix<'_> {
         self.server
     }
 
-    /// The values change first. The fields around them are then changed in the text that results.
+    /// Replaces the values first, and then changes the fields around them in the resulting text.
     fn text(fixes: &[&Self], path: &Path, setup: &Setup, host: &Host) -> Option<String> {
         let edits: Vec<_> = fixes.iter().flat_map(|fix| fix.edits()).cloned().collect();
         let text = replace(setup.source(fixes.first()?.server.source()), &edits)?;
@@ -103,7 +100,7 @@ impl Change for Fix<'_> {
         for fix in fixes {
             let server = servers.get(&(&fix.server.name, &fix.server.project))?;
             splices.extend(match fix.secrets.as_ref().map(|moved| &moved.delivery) {
-                Some(Delivery::ThroughUs(words)) => editor.wrap(server, words).ok()?,
+                Some(Delivery::ThroughRun(words)) => editor.wrap(server, words).ok()?,
                 Some(Delivery::EnvFile { file, names }) => editor
                     .use_env_file(server, &Vec::from_iter(names.iter().map(String::as_str)), file)
                     .ok()?,
@@ -113,7 +110,7 @@ impl Change for Fix<'_> {
         spliced(&text, splices)
     }
 
-    fn remove_intended_change(&self, old: &mut Meaning, new: &mut Meaning) {
+    fn remove_intended_change(&self, old: &mut EntryEffect, new: &mut EntryEffect) {
         if let Some(Delivery::EnvFile { names, .. }) = self.secrets.as_ref().map(|moved| &moved.delivery) {
             old.settings.retain(|(name, _)| !names.contains(name));
         }

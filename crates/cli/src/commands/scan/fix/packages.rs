@@ -1,4 +1,4 @@
-//! Gives a floating package the release that was reviewed, that ran, or that is cached.
+//! Pins a package to the release in the lockfile, or else to the one that ran, or else to the one in the cache.
 
 use mcpwarrant_clients::{Edit, Editor};
 use mcpwarrant_model::{Ecosystem, Package, Redactor, ServerId};
@@ -19,10 +19,8 @@ pub(super) fn plan(plan: &mut Plan<'_>, id: ServerId, editor: &Editor<'_>) -> Ve
         let pin = facts.pin_of(id, &[], &redactor).and_then(|(_, pin)| pin);
         let locked =
             pin.and_then(|pin| pin.version_of(package)).filter(|version| installed::allows(package, version));
-        let release = locked
-            .map(str::to_owned)
-            .or(package.ran.clone())
-            .or_else(|| installed::cached(package, server, facts.host));
+        let known = locked.map(str::to_owned).or(package.ran.clone());
+        let release = known.or_else(|| installed::cached(package, server, facts.host));
         let edit = release.as_ref().and_then(|release| {
             let new = package.ecosystem.pin(&package.spec.text, &package.name, release)?;
             let edit = Edit { place: package.spec.place, old: package.spec.text.clone(), new };

@@ -13,13 +13,13 @@ use super::Plan;
 use super::store::{Folder, plain_name};
 use crate::rewrite::program;
 
-/// Each is compared with each text of its entry, so many more would take quadratic time.
+/// Each secret is compared with each text of its entry, which takes quadratic time, so their number is limited.
 const MAX_SECRETS: usize = 100;
 
-/// The move of one entry's secrets.
+/// The plan for moving one entry's secrets.
 pub(super) struct Move {
     pub folder: Folder,
-    /// They put a reference in the place of each secret.
+    /// The edits that replace each secret with a reference.
     pub edits: Vec<Edit>,
     pub delivery: Delivery,
     /// The variables of `secrets.env` that the entry no longer needs.
@@ -28,21 +28,21 @@ pub(super) struct Move {
 
 /// How the server gets its secrets back.
 pub(super) enum Delivery {
-    /// Its client reads the files, or our program fills in secrets for it already.
+    /// The client reads the secret files itself, or the entry already starts through mcpwarrant.
     InPlace,
-    /// Its client reads these variables from this file.
+    /// The client reads these variables from this file.
     EnvFile { file: String, names: Vec<String> },
-    /// It starts with these words.
-    ThroughUs(Vec<String>),
+    /// The entry is changed to start through `mcpwarrant run`, with these words.
+    ThroughRun(Vec<String>),
 }
 
-/// A secret, and where it stands.
-struct Found {
-    /// Its new text is yet to be chosen.
+/// A secret and its place in the config.
+struct FoundSecret {
+    /// The edit that will replace the secret. Its new text is chosen later.
     edit: Edit,
     name: String,
     value: String,
-    /// The variable of `secrets.env` that stands there, if the value itself does not.
+    /// The variable of `secrets.env` that the config refers to, if it does not hold the value itself.
     export: Option<String>,
 }
 
@@ -59,7 +59,7 @@ pub(super) fn plan(plan: &mut Plan<'_>, server: &Server, editor: &Editor<'_>) ->
     let written = leaks().filter(|leak| !accepted.contains(&leak.value)).map(|leak| {
         let found = of_leak(leak, variables.get(&leak.place.span).copied());
         let obstacles = [
-            (leak.secret.confidence == Confidence::Low, "it may be no secret at all"),
+            (leak.secret.confidence == Confidence::Low, "it may not be a secret"),
             (
                 !holders.contains(&leak.place.span) || !editor.fits(&found.edit),
                 "its client reads that field itself",
@@ -86,15 +86,15 @@ pub(super) fn plan(plan: &mut Plan<'_>, server: &Server, editor: &Editor<'_>) ->
     moved
 }
 
-/// `holder` is the variable or the header that it is in. The line breaks around a private key stay in the config.
-fn of_leak(leak: &Leak, holder: Option<&str>) -> Found {
+/// `holder` is the variable or header that holds the secret. Line breaks around a private key stay in the config.
+fn of_leak(leak: &Leak, holder: Option<&str>) -> FoundSecret {
     let (value, lead) = (leak.value.trim(), leak.value.len() - leak.value.trim_start().len());
     let start = leak.place.part.map_or(0, Span::start) + lead;
     let place = mcpwarrant_model::Place { part: Some((start..start + value.len()).into()), ..leak.place };
     let usual = if leak.secret.kind.contains("password") { "password" } else { "token" };
     let is_telling = |name: &&str| is_secret_name(name) && !name.eq_ignore_ascii_case("authorization");
     let name = leak.secret.name.as_deref().into_iter().chain(holder).find(is_telling).unwrap_or(usual);
-    Found {
+    FoundSecret {
         edit: Edit { place, old: value.to_owned(), new: String::new() },
         name: plain_name(name),
         value: value.to_owned(),
@@ -102,8 +102,8 @@ fn of_leak(leak: &Leak, holder: Option<&str>) -> Found {
     }
 }
 
-/// The references in `word` to a variable of `secrets.env`.
-fn of_exports(word: &Word, server: &Server, plan: &Plan<'_>) -> Vec<Result<Found, String>> {
+/// Finds the references in `word` to variables of `secrets.env`.
+fn of_exports(word: &Word, server: &Server, plan: &Plan<'_>) -> Vec<Result<FoundSecret, String>> {
     let styles = server.client.and_then(|client| client.references).unwrap_or_default();
     let references = reference::find(&word.text).into_iter();
     let from_environment = references.filter(|found| {
@@ -111,10 +111,10 @@ fn of_exports(word: &Word, server: &Server, plan: &Plan<'_>) -> Vec<Result<Found
     });
     let each = |found: reference::Reference<'_>| {
         let (name, value) = plan.exported.get_key_value(found.name)?;
-        // What the entry does not get now, it must not get through us.
+        // The fix must not give a server a secret that it does not get already.
         if plan.facts.host.variable(name) != Some(value) {
             return Some(Err(format!(
-                "load `secrets.env` in this shell and run again, to give it `{name}` for itself"
+                "load `secrets.env` in this shell and run again, to give the server its own copy of `{name}`"
             )));
         }
         let edit = Edit {
@@ -122,13 +122,23 @@ fn of_exports(word: &Word, server: &Server, plan: &Plan<'_>) -> Vec<Result<Found
             old: word.text[found.range].to_owned(),
             new: String::new(),
         };
-        Some(Ok(Found { edit, name: plain_name(name), value: value.clone(), export: Some(name.clone()) }))
+        Some(Ok(FoundSecret {
+            edit,
+            name: plain_name(name),
+            value: value.clone(),
+            export: Some(name.clone()),
+        }))
     };
     from_environment.filter_map(each).collect()
 }
 
 /// Chooses the client's own way to give one server a secret, where there is one.
-fn deliver(found: Vec<Found>, server: &Server, editor: &Editor<'_>, plan: &Plan<'_>) -> Result<Move, String> {
+fn deliver(
+    found: Vec<FoundSecret>,
+    server: &Server,
+    editor: &Editor<'_>,
+    plan: &Plan<'_>,
+) -> Result<Move, String> {
     let (host, client) = (plan.facts.host, server.client.map_or("", |client| client.id));
     let config = plan.facts.setup.source(server.source()).origin.path().unwrap_or(Path::new(""));
     let is_shipped =
@@ -152,7 +162,7 @@ fn deliver(found: Vec<Found>, server: &Server, editor: &Editor<'_>, plan: &Plan<
             unexported,
         });
     }
-    // Without the file, opencode refuses its whole config. A project's is shared with people who lack it.
+    // opencode refuses its whole config if the file is missing, as it would be for others who share a project's config.
     let opening = match client {
         "opencode" if server.scope == Scope::User => Some("{file:"),
         "windsurf" if server.scope == Scope::User => Some("${file:"),
@@ -169,7 +179,7 @@ fn deliver(found: Vec<Found>, server: &Server, editor: &Editor<'_>, plan: &Plan<
         let words = [start, vec![format!("--secrets={}", folder.path.display())]].concat();
         obstacle_to_run(server)
             .or_else(|| editor.obstacle(server, &words, false, host))
-            .map_or(Ok(Delivery::ThroughUs(words)), Err)?
+            .map_or(Ok(Delivery::ThroughRun(words)), Err)?
     };
     let edits = found.into_iter().map(|found| {
         let name = folder.add(&found.name, &found.value);
@@ -182,7 +192,7 @@ fn deliver(found: Vec<Found>, server: &Server, editor: &Editor<'_>, plan: &Plan<
     Ok(Move { edits: edits.collect(), folder, delivery, unexported })
 }
 
-/// Why the server would not work as before if its secrets were filled in by us.
+/// Returns why the server would stop working if mcpwarrant filled in its secrets.
 fn obstacle_to_run(server: &Server) -> Option<String> {
     let connection = &server.connection;
     let mut texts = connection.words().iter().chain(connection.settings().iter().map(|set| &set.value));
@@ -190,15 +200,15 @@ fn obstacle_to_run(server: &Server) -> Option<String> {
     if texts.any(|word| reference::stored(&word.text).next().is_some()) {
         Some("part of its entry would be taken for the name of a secret".to_owned())
     } else if is_url && !has_own_credential(server) && server.listing.catalog.is_none() {
-        Some("it may also need its client's login, and --connect finds that out".to_owned())
+        Some("it may also need its client's login; pass --connect to find out".to_owned())
     } else {
         None
     }
 }
 
-/// The variables that hold the secrets, and a file for VS Code that sets them. `None` if a secret is elsewhere,
-/// or if the file would not give a value back exactly.
-fn env_file(found: &[Found], server: &Server) -> Option<(Vec<String>, String)> {
+/// Returns the variables that hold the secrets, and the text of a VS Code `envFile` that sets them. It is `None`
+/// if a secret is not in a variable, or if the file would not give a value back exactly.
+fn env_file(found: &[FoundSecret], server: &Server) -> Option<(Vec<String>, String)> {
     let Connection::Command(command) = &server.connection else { return None };
     let variables = found.iter().map(|found| {
         let holder = command.env.iter().find(|set| set.value.place.span == found.edit.place.span)?;
@@ -218,7 +228,7 @@ fn env_file(found: &[Found], server: &Server) -> Option<(Vec<String>, String)> {
     Some((names, lines.join("\n")))
 }
 
-/// `path` with forward slashes, and with `home` in the place of the home folder.
+/// Writes `path` with forward slashes, and with `home` in place of the home folder.
 fn from_home(path: &Path, home: &str, host: &Host) -> String {
     let below = host.home.as_ref().and_then(|folder| path.strip_prefix(folder).ok());
     below
@@ -226,30 +236,29 @@ fn from_home(path: &Path, home: &str, host: &Host) -> String {
         .replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-/// What the user has to know about `moves`.
+/// Returns what the user needs to know about `moves`.
 pub(super) fn notes(moves: &[&Move], plan: &Plan<'_>) -> Vec<String> {
     let host = plan.facts.host;
     let Some(root) = secret_store::root(host).filter(|_| !moves.is_empty()) else { return Vec::new() };
     let unexported =
         Vec::from_iter(moves.iter().flat_map(|moved| &moved.unexported).collect::<BTreeSet<_>>());
-    let goes_through_us = moves.iter().any(|moved| matches!(moved.delivery, Delivery::ThroughUs(_)));
-    let notes = [
-        Some(format!(
-            "the secrets go to {}, which only you can read. Each server gets its own from there, so there is nothing to export. \
-             Replace any that was ever committed or shared",
-            from_home(&root, "~", host)
-        )),
-        goes_through_us.then(|| {
-            "an entry that starts through mcpwarrant has this machine's paths, so it is for you alone"
-                .to_owned()
-        }),
-        program::warning(&plan.program).filter(|_| goes_through_us),
-        (!unexported.is_empty()).then(|| {
-            format!(
-                "delete {} from `secrets.env` once no other project needs it, and restart your shell",
-                listed(&unexported, 12)
-            )
-        }),
-    ];
-    notes.into_iter().flatten().collect()
+    let goes_through_us = moves.iter().any(|moved| matches!(moved.delivery, Delivery::ThroughRun(_)));
+    let mut notes = vec![format!(
+        "the secrets go to {}, which only you can read. Each server gets its own from there, so there is nothing to export. \
+         Replace any that was ever committed or shared",
+        from_home(&root, "~", host)
+    )];
+    if goes_through_us {
+        notes.push(
+            "an entry that starts through mcpwarrant has this machine's paths, so it is for you alone".into(),
+        );
+        notes.extend(program::warning(&plan.program));
+    }
+    if !unexported.is_empty() {
+        let names = listed(&unexported, 12);
+        notes.push(format!(
+            "delete {names} from `secrets.env` once no other project needs it, and restart your shell"
+        ));
+    }
+    notes
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
 use mcpwarrant_clients::{Host, secret_store};
 use mcpwarrant_document::store::{self, Access};
 use mcpwarrant_document::text::hex;
@@ -10,7 +11,7 @@ use mcpwarrant_model::Server;
 use mcpwarrant_redact::secret::name_words;
 use sha2::{Digest, Sha256};
 
-use crate::error::Error;
+use crate::files;
 
 /// The folder of one entry, and the files that are to be added to it.
 pub(super) struct Folder {
@@ -19,17 +20,17 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    /// `config` is the file that has the entry. `None` if there is no home folder.
+    /// Returns the folder for the secrets of `server`, whose entry is in `config`, or `None` without a home folder.
     pub(super) fn of(server: &Server, config: &Path, host: &Host) -> Option<Self> {
         let key = format!("{}\0{:?}\0{}", config.display(), server.project, server.name);
         let name = format!("{}-{}", plain_name(&server.name).to_lowercase(), hex(&Sha256::digest(key)[..4]));
         let root = secret_store::root(host)?;
-        // An entry that names a folder of another user's, or none of ours, gets no file there.
+        // Nothing is written to a folder outside this user's secret store, even if the entry names one.
         let path = server.secret_folder().map_or(root.join(name), PathBuf::from);
         path.starts_with(root).then(|| Self { path, added: BTreeMap::new() })
     }
 
-    /// Returns the name that `value` goes by: `wanted`, or that with a number. No file is ever replaced.
+    /// Adds `value` under the name `wanted`, with a number if that is taken, and returns the name. No file is replaced.
     pub(super) fn add(&mut self, wanted: &str, value: &str) -> String {
         let is_free = |name: &String| {
             let path = self.path.join(name);
@@ -44,26 +45,25 @@ impl Folder {
     }
 }
 
-/// The words of `text` in capitals, as a name for a secret or a file.
+/// Turns `text` into a name such as `API_KEY`, for a secret or its file.
 pub(super) fn plain_name(text: &str) -> String {
-    const LONGEST: usize = 48;
+    const MAX_LENGTH: usize = 48;
     let mut name =
         name_words(&text.replace(|c: char| !c.is_ascii_alphanumeric(), " ")).join("_").to_uppercase();
-    name.truncate(LONGEST);
+    name.truncate(MAX_LENGTH);
     if name.is_empty() { "SERVER".to_owned() } else { name }
 }
 
-pub(super) fn save<'a>(folders: impl Iterator<Item = &'a Folder>, host: &Host) -> Result<(), Error> {
+pub(super) fn save<'a>(folders: impl Iterator<Item = &'a Folder>, host: &Host) -> Result<()> {
     // Release 0.1.0 could leave a draft of `secrets.env` behind.
     host.own_folder().iter().for_each(|own| store::remove_drafts(own, ".mcpwarrant-"));
     for Folder { path, added } in folders {
-        store::make_private_folder(path).map_err(|error| {
-            Error::usage(&format!("cannot make {}, so nothing is changed: {error}", path.display()))
-        })?;
+        store::make_private_folder(path)
+            .with_context(|| format!("cannot make {}, so nothing is changed", path.display()))?;
         for (file, value) in
             added.iter().map(|(name, value)| (path.join(name), value)).filter(|(file, _)| !file.exists())
         {
-            crate::files::save(&file, value.as_bytes(), Access::OwnerOnly, host)?;
+            files::save(&file, value.as_bytes(), Access::OwnerOnly, host)?;
         }
     }
     Ok(())
