@@ -25,6 +25,8 @@ pub fn all() -> Result<()> {
         command
     };
     run(here("sh".into()).args(["-c", "shellcheck --external-sources .ci/* .github/*/*.sh fuzz/run"]))?;
+    // `cargo fmt` does not see the modules that the registry's macro declares.
+    run(here("sh".into()).args(["-c", "rustfmt --edition 2024 --check crates/rules/src/rules/*.rs"]))?;
     run(&mut here(CHECKERS.program("actionlint")))?;
     run(here(CHECKERS.program("cargo-deny")).args(["--locked", "check", "licenses", "bans", "sources"]))
 }

@@ -12,11 +12,6 @@ use rayon::prelude::*;
 use crate::leaks;
 use mcpwarrant_document::{self as document, Syntax};
 
-/// A shorter text cannot hold a secret that is recognisable without a name.
-const SHORTEST_PROSE: usize = 14;
-/// One thread searches this many definitions at a time.
-const BATCH: usize = 64;
-
 /// Gives `server` the catalog that it answered, written in the saved-catalog format.
 pub fn attach_listing(setup: &mut Setup, server: ServerId, json: String) {
     if let Some(catalog) = read_listing(setup, server, json) {
@@ -70,37 +65,11 @@ pub(crate) fn attach(setup: &mut Setup, server: ServerId, catalog: Catalog) {
     );
 
     let definitions: Vec<_> = catalog.all_definitions().collect();
-    let found: Vec<_> = definitions.par_chunks(BATCH).flat_map_iter(secrets_in).collect();
+    let found = mcpwarrant_analysis::secrets::find(&definitions);
     leaks::conceal(&found, setup);
     let server = &mut setup.servers[server.0].listing;
     server.leaks.extend(found);
     server.catalog = Some(catalog);
-}
-
-fn secrets_in(definitions: &[Definition<'_>]) -> Vec<Leak> {
-    let (mut found, mut seen) = (Vec::new(), foldhash::HashSet::default());
-    for definition in definitions {
-        let first = found.len();
-        definition.each_field(&mut |field| {
-            // Plain words do not count as secrets here. Otherwise a server could have its own text masked from a review.
-            let is_preset = matches!(field.key, "default" | "const")
-                && !field.text.contains(' ')
-                && field.text.contains(|c: char| c.is_ascii_digit())
-                && secret::is_secret_name(field.parent);
-            let context = if is_preset { Context::Setting(field.parent) } else { Context::Prose };
-            // Schemas repeat their texts, and one finding for a value is enough.
-            if is_preset || (field.text.len() >= SHORTEST_PROSE && seen.insert(field.text)) {
-                found.extend(leaks::leaks(field.text, context, field.place, &Holder::Config));
-            }
-        });
-        for leak in &mut found[first..] {
-            leak.holder = Holder::Definition {
-                label: definition.label(),
-                tool: definition.tool_name().map(Into::into),
-            };
-        }
-    }
-    found
 }
 
 /// Returns the reasons to think that a saved catalog is incomplete.

@@ -73,18 +73,9 @@ pub(crate) fn leaks(text: &str, context: Context<'_>, place: Place, holder: &Hol
 
 /// Keeps `found` out of all output, both as values and as the file spells them.
 pub(crate) fn conceal(found: &[Leak], setup: &mut Setup) {
-    /// A value with more secrets than this is masked as a whole.
-    const MAX_SECRETS_PER_VALUE: usize = 32;
-    for same_value in found.chunk_by(|left, right| {
-        (left.place.source, left.place.span) == (right.place.source, right.place.span)
-    }) {
-        let place = same_value[0].place;
-        let written = setup.source(place.source).text.get(place.span.range()).unwrap_or_default();
-        let is_spelled = |leak: &Leak| leak.value.lines().all(|line| written.contains(line.trim()));
-        if same_value.len() > MAX_SECRETS_PER_VALUE || !same_value.iter().all(is_spelled) {
-            setup.secrets.push(written.trim_matches(['"', '\'']).to_owned());
-        }
-        setup.secrets.extend(same_value.iter().map(|leak| leak.value.clone()));
+    for in_source in found.chunk_by(|left, right| left.place.source == right.place.source) {
+        let text = &setup.sources[in_source[0].place.source.0].text;
+        setup.secrets.extend(mcpwarrant_analysis::secrets::values_to_mask(in_source, text));
     }
 }
 

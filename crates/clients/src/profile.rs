@@ -26,8 +26,6 @@ pub struct Profile {
     pub(crate) extensions: &'static [(&'static str, &'static [ExtensionPath])],
     pub(crate) plugins: Option<Plugins>,
     pub(crate) manifest: Option<ManifestFormat>,
-    /// False for a file format that describes servers, and that no agent loads.
-    pub is_agent: bool,
 
     // How it reads a config and starts a server.
     /// The key for a URL that it prefers to `url`.

@@ -6,6 +6,8 @@ use mcpwarrant_redact::reference::Style;
 pub struct Client {
     pub id: &'static str,
     pub name: &'static str,
+    /// This is false for a file format that only describes servers, and that no agent loads.
+    pub is_agent: bool,
     /// The styles of variable reference that the client expands, preferred one first. `None` if they are unknown.
     pub references: Option<&'static [Style]>,
     pub inheritance: Inheritance,

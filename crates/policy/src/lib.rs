@@ -10,7 +10,7 @@ mod drift;
 mod file;
 mod lock;
 
-pub use decide::{Access, Issuer, ReviewInput, block_for_agent, blocks_an_agent, weigh, weigh_agent};
+pub use decide::{Access, Issuer, ReviewInput, block_for_agent, blocks_an_agent, trifecta_along, weigh, weigh_agent};
 pub use drift::{drift, not_pinned};
 pub use file::{Answers, Coverage, GuardRules, NewException, Orders, Policy, add_exception, policy_schema};
 pub use lock::{
@@ -46,7 +46,7 @@ pub struct Fault {
 
 impl Fault {
     fn at(text: &str, offset: usize, message: impl Into<String>) -> Self {
-        let line = text[..text.floor_char_boundary(offset)].matches('\n').count() + 1;
+        let line = mcpwarrant_document::Position::START.advance(text, offset).line;
         Self { line, message: message.into() }
     }
 

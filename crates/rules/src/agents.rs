@@ -23,7 +23,7 @@ enum Owner {
 
 fn owner(id: ServerId, server: &Server) -> Owner {
     match server.client {
-        Some(client) if matches!(client.id, "compose" | "mcp-registry") => Owner::Alone(id),
+        Some(client) if !client.is_agent => Owner::Alone(id),
         Some(client) => Owner::Client(client.id),
         None if server.scope == Scope::Direct => Owner::CommandLine,
         None => Owner::File(server.place.source),

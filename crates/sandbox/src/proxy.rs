@@ -232,8 +232,7 @@ async fn connect(
 /// Returns the header line for the login in a proxy's URL, or an empty string if it has no login.
 fn login_header(proxy: &Url) -> String {
     let Some(password) = proxy.password() else { return String::new() };
-    let written = format!("={}:{password}", proxy.username()).replace('+', "%2B");
-    let pair: String = url::form_urlencoded::parse(written.as_bytes()).map(|(_, pair)| pair).collect();
+    let pair: Vec<_> = percent_encoding::percent_decode_str(&format!("{}:{password}", proxy.username())).collect();
     format!("proxy-authorization: Basic {}\r\n", base64::engine::general_purpose::STANDARD.encode(pair))
 }
 
@@ -267,5 +266,11 @@ mod tests {
         for text in ["", "*", "https://a.test", "a.test/b", "a*.test", "a@b.test"] {
             assert!(text.parse::<HostPattern>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn the_password_of_a_proxy_may_have_any_mark() {
+        let header = login_header(&"http://me:a&b+%40@proxy.test".parse().unwrap());
+        assert!(header.contains(&base64::engine::general_purpose::STANDARD.encode("me:a&b+@")), "{header}");
     }
 }

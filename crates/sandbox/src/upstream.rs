@@ -35,8 +35,7 @@ impl Upstream {
     pub fn proxy_for(&self, url: &Url) -> Option<&Url> {
         let (host, port) = (url.host_str()?.trim_end_matches('.'), url.port_or_known_default()?);
         let address = host.trim_matches(['[', ']']).parse::<IpAddr>().ok();
-        let is_direct = host == "localhost"
-            || address.is_some_and(|address| address.is_loopback())
+        let is_direct = mcpwarrant_wire::loopback::is_loopback(url)
             || self.exceptions.split([',', ' ']).any(|entry| covers(entry, host, address, port));
         if url.scheme() == "http" { &self.http } else { &self.https }.as_ref().filter(|_| !is_direct)
     }

@@ -1,9 +1,10 @@
 //! Decides which files of a project are read, and what role each one has.
 
+use mcpwarrant_document::path::{join_relative};
 use mcpwarrant_model::{Place, SourceId};
 
-use crate::syntax::Language;
-use crate::words::has_word;
+use crate::syntax::{Language};
+use crate::words::{has_word};
 
 const ALWAYS_LEFT_OUT: &str = ".git .hg __pycache__ .mypy_cache .ruff_cache .pytest_cache";
 const INSTALLED: &str = "node_modules .venv venv site-packages .tox bower_components";
@@ -129,7 +130,7 @@ pub fn module_of(path: &str) -> &str {
 
 /// Returns the project's own modules that a file imports, or that a manifest names as entry points.
 pub fn modules_used(path: &str, role: Role, text: &str) -> Vec<String> {
-    let beside = |relative: &str| module_of(&join_path(folder(path), relative)).to_owned();
+    let beside = |relative: &str| module_of(&join_relative(folder(path), relative)).to_owned();
     match role {
         Role::Code(Language::Python) => {
             let named = text.lines().filter_map(|line| {
@@ -163,14 +164,6 @@ pub fn is_built(path: &str) -> bool {
     path.split('/').rev().skip(1).any(|folder| has_word(BUILT, folder))
 }
 
-/// Joins `relative` to `folder`, and resolves `.` and `..`.
-pub(crate) fn join_path(folder: &str, relative: &str) -> String {
-    let mut parts: Vec<_> = folder.split('/').filter(|part| !part.is_empty()).collect();
-    for part in relative.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        if part == ".." { parts.truncate(parts.len().saturating_sub(1)) } else { parts.push(part) }
-    }
-    parts.join("/")
-}
 
 pub(crate) fn folder(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)

@@ -151,10 +151,7 @@ fn finding_that_blocks_its_agent(alone: &Facts<'_>, listings: &Listings) -> Resu
     let findings = judge(&all, None).findings;
     let is_its = |id: &ServerId| alone.selection.servers.contains(&all.setup.server(*id).name);
     let agents = mcpwarrant_rules::outline(&all.setup, &all.advisories).agents;
-    let paths: Vec<_> =
-        agents.iter().filter_map(|team| team.path).filter(|path| path.iter().any(is_its)).collect();
-    Ok(findings.into_iter().find(|finding| {
-        mcpwarrant_policy::blocks_an_agent(finding)
-            && paths.iter().any(|[.., exit]| finding.server == Some(*exit))
-    }))
+    let paths = agents.iter().filter_map(|team| team.path).filter(|path| path.iter().any(is_its));
+    let mut trifectas = paths.filter_map(|path| mcpwarrant_policy::trifecta_along(path, &findings));
+    Ok(trifectas.find(|finding| mcpwarrant_policy::blocks_an_agent(finding)).cloned())
 }

@@ -1,11 +1,12 @@
 //! Finds the line, column, pointer and snippet of many places in one pass over each source.
 
-use std::collections::HashMap;
-use std::ops::Range;
+use std::collections::{HashMap};
+use std::ops::{Range};
 
-use mcpwarrant_document::text::shorten;
-use mcpwarrant_model::report::Snippet;
+use mcpwarrant_document::{Position};
+use mcpwarrant_document::text::{shorten};
 use mcpwarrant_model::{Node, Origin, Place, Redactor, Setup, Source, Span, Value};
+use mcpwarrant_model::report::{Snippet};
 
 /// How many bytes of a line a snippet shows before, in and after the highlighted part.
 const BEFORE: usize = 40;
@@ -42,9 +43,9 @@ fn in_source(places: &[Place], source: &Source, redactor: &Redactor) -> Vec<(Pla
     ranges.sort_by_key(|(_, range)| range.start);
 
     let is_file = matches!(source.origin, Origin::File(_) | Origin::Stdin);
-    let mut cursor = Cursor { text, at: 0, number: 1, column: 1, line_start: 0, secrets: None };
+    let mut cursor = Cursor { text, position: Position::START, secrets: None };
     let locate = |(place, range): (Place, Range<usize>)| {
-        cursor.advance(range.start);
+        cursor.position = cursor.position.advance(text, range.start);
         let snippet = match value_of(&place).filter(|_| !is_file) {
             // A live server's JSON is in no file, so the string is shown decoded instead of as written.
             Some(value) => {
@@ -54,39 +55,24 @@ fn in_source(places: &[Place], source: &Source, redactor: &Redactor) -> Vec<(Pla
             None => (!range.is_empty()).then(|| cursor.snippet(range.end, place.span, is_file, redactor)),
         };
         let pointer = search.found.get(&place.span).map(|(pointer, _)| pointer.clone());
-        (place, Located { position: is_file.then_some((cursor.number, cursor.column)), pointer, snippet })
+        (place, Located { position: is_file.then_some((cursor.position.line, cursor.position.column)), pointer, snippet })
     };
     ranges.into_iter().map(locate).collect()
 }
 
 struct Cursor<'a> {
     text: &'a str,
-    at: usize,
-    number: usize,
-    column: usize,
-    line_start: usize,
+    position: Position,
     /// The secrets in the whole text. It is searched once, because a snippet may cut a secret beyond recognition.
     secrets: Option<Vec<Range<usize>>>,
 }
 
 impl Cursor<'_> {
-    fn advance(&mut self, to: usize) {
-        let to = self.text.floor_char_boundary(to);
-        for at in memchr::memchr2_iter(b'\n', b'\r', &self.text.as_bytes()[self.at..to])
-            .map(|offset| self.at + offset)
-        {
-            self.number += usize::from(!self.text[at..].starts_with("\r\n"));
-            (self.line_start, self.column) = (at + 1, 1);
-        }
-        self.column += self.text[self.at.max(self.line_start)..to].chars().count();
-        self.at = to;
-    }
-
     /// Shows no value but the one in `span`, since a neighbour may be a secret that was not recognised.
     fn snippet(&mut self, end: usize, span: Span, is_file: bool, redactor: &Redactor) -> Snippet {
-        let (text, at) = (self.text, self.at);
-        let own_start = span.start().clamp(self.line_start, at);
-        let key = text.as_bytes()[self.line_start..own_start]
+        let (text, Position { offset: at, line_start, line, .. }) = (self.text, self.position);
+        let own_start = span.start().clamp(line_start, at);
+        let key = text.as_bytes()[line_start..own_start]
             .iter()
             .rev()
             .take(BEFORE)
@@ -101,10 +87,10 @@ impl Cursor<'_> {
             near.map(|secret| secret.start.max(own.start) - start..secret.end.min(own.end) - start).collect();
         let focus = at - start..end.clamp(at, own.end) - start;
         let mut snippet =
-            snippet(&text[own.clone()], focus, &secrets, is_file.then_some(self.number), redactor);
+            snippet(&text[own.clone()], focus, &secrets, is_file.then_some(line), redactor);
         let next = text[own.end..].bytes().find(|byte| !b", \t".contains(byte));
         snippet.is_cut[0] |=
-            text[self.line_start..start].bytes().rev().any(|byte| !byte.is_ascii_whitespace());
+            text[line_start..start].bytes().rev().any(|byte| !byte.is_ascii_whitespace());
         snippet.is_cut[1] |= next.is_some_and(|byte| !b"\r\n".contains(&byte));
         snippet
     }

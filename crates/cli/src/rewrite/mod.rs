@@ -141,7 +141,7 @@ pub(crate) fn plan<C: Change>(
         };
         let outcome = editable(path, &setup.source(source).text).and_then(|original| {
             let text = check.apply_what_works(&changes).ok_or(UNSURE)?;
-            Ok((encode_like(&original, &text).ok_or("it mixes encodings")?, original, text))
+            Ok((encode_like(&original, &text).ok_or("its file is not valid UTF-8 or UTF-16, so it could not be written back exactly")?, original, text))
         });
         let mut kept = Vec::new();
         for (index, change) in changes.into_iter().enumerate() {

@@ -9,14 +9,13 @@ use crate::launch::{self, Analysis};
 use crate::leaks;
 
 pub(super) static PROFILE: Profile = Profile {
-    client: Client { references: Some(&[Braced, Bare]), ..client("compose", "Compose") },
+    client: Client { is_agent: false, references: Some(&[Braced, Bare]), ..client("compose", "Compose") },
     locations: &[location(
         Role::Incidental,
         &[],
         &["compose.yaml|compose.yml|compose.*.yaml|compose.*.yml|docker-compose*.yaml|docker-compose*.yml"],
     )],
     manifest: Some(ManifestFormat { has_shape, read, lists_tools: false, has_other_programs: true }),
-    is_agent: false,
     ..DEFAULT
 };
 

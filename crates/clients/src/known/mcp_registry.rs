@@ -8,10 +8,9 @@ use crate::launch::{self, Analysis};
 use crate::leaks;
 
 pub(super) static PROFILE: Profile = Profile {
-    client: client("mcp-registry", "MCP registry"),
+    client: Client { is_agent: false, ..client("mcp-registry", "MCP registry") },
     locations: &[location(Role::Incidental, &[], &["server.json"])],
     manifest: Some(ManifestFormat { has_shape, read, lists_tools: false, has_other_programs: false }),
-    is_agent: false,
     ..DEFAULT
 };
 

@@ -102,7 +102,6 @@ const DEFAULT: Profile = Profile {
     extensions: &[],
     plugins: None,
     manifest: None,
-    is_agent: true,
     url_key: None,
     http_type: "http",
     has_remote_type: false,
@@ -158,6 +157,7 @@ const fn client(id: &'static str, name: &'static str) -> Client {
     Client {
         id,
         name,
+        is_agent: true,
         references: None,
         inheritance: Inheritance::Unknown,
         off_switch: OffSwitch::Either,

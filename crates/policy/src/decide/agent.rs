@@ -32,10 +32,7 @@ pub fn weigh_agent(
     let own: Vec<_> =
         reviews.iter().filter(|review| team.servers.contains(&ServerId(review.index))).collect();
     let worst = own.iter().map(|review| review.decision).max().unwrap_or(Decision::Approve);
-    let named = |id: ServerId| {
-        (id, own.iter().find(|review| review.index == id.0).map_or("", |review| &review.server))
-    };
-    let trifecta = team.path.and_then(|path| trifecta_along(path.map(named), outline, findings));
+    let trifecta = team.path.and_then(|path| trifecta_along(path, findings));
     let by_itself = trifecta
         .map(|finding| if blocks_an_agent(finding) { Decision::Block } else { Decision::ApproveWithFixes });
     let deciding: Vec<_> =
@@ -82,24 +79,13 @@ pub fn weigh_agent(
     }
 }
 
-/// Finds the trifecta finding for `path`. Agents in several projects can share the server that sends data out, so
-/// the finding's evidence must name the other steps too. If that leaves a choice, the most serious finding counts.
-fn trifecta_along<'f>(
-    path: [(ServerId, &str); 3],
-    outline: &Outline,
-    findings: &'f [Finding],
-) -> Option<&'f Finding> {
-    let is_step = |(name, (id, server)): (&str, (ServerId, &str))| {
-        let mut tools = outline.tools[id.0].iter().map(|tool| shorten(&tool.name, 80));
-        name == server || tools.any(|tool| name == format!("{server}/{tool}"))
-    };
-    // The evidence quotes each step as `server` or `server/tool`.
-    let names_path =
-        |finding: &Finding| finding.evidence.split('`').skip(1).step_by(2).zip(path).all(is_step);
+/// Finds the trifecta finding for `path`. Two agents whose paths read alike share one finding, so one that only ends at
+/// the same server will do.
+pub fn trifecta_along(path: [ServerId; 3], findings: &[Finding]) -> Option<&Finding> {
     findings
         .iter()
-        .filter(|finding| finding.rule.id == RuleId::LETHAL_TRIFECTA && finding.server == Some(path[2].0))
-        .min_by_key(|finding| Reverse((names_path(finding), blocks_an_agent(finding), finding.severity)))
+        .filter(|finding| finding.path.is_some_and(|[.., exit]| exit == path[2]))
+        .min_by_key(|finding| Reverse((finding.path == Some(path), blocks_an_agent(finding), finding.severity)))
 }
 
 /// Names the fewest servers whose removal takes one leg of the trifecta away.
@@ -120,20 +106,12 @@ mod tests {
     #[test]
     fn agents_that_share_a_way_out_each_get_their_own_trifecta() {
         static RULE: RuleInfo = RuleInfo { id: RuleId::LETHAL_TRIFECTA, ..crate::LAPSED };
-        let names = ["issues", "wiki", "chat"];
-        let outline = Outline { tools: names.map(|_| Vec::new()).into(), ..Outline::default() };
-        let findings = [("issues", Severity::Medium), ("wiki", Severity::High)].map(|(name, severity)| {
-            let evidence =
-                format!("read untrusted text (`{name}`), read private data (`{name}`), send it out (`chat`)");
-            let finding = RULE.finding(Place::new(SourceId(0), 0..0), name);
-            finding.server(ServerId(2)).severity(severity).evidence(evidence)
+        let path = |first| [first, first, 9].map(ServerId);
+        let findings = [(0, Severity::Medium), (1, Severity::High)].map(|(first, severity)| Finding {
+            path: Some(path(first)),
+            ..RULE.finding(Place::new(SourceId(0), 0..0), "").severity(severity)
         });
-        for own in [0, 1] {
-            let path = [own, own, 2].map(|index| (ServerId(index), names[index]));
-            assert_eq!(trifecta_along(path, &outline, &findings).unwrap().message, names[own]);
-        }
-        // A masked name matches no evidence, and must not hide the finding that blocks.
-        let masked = [(ServerId(0), "[masked]"), (ServerId(0), "[masked]"), (ServerId(2), "chat")];
-        assert_eq!(trifecta_along(masked, &outline, &findings).unwrap().severity, Severity::High);
+        let severities = [0, 1, 2].map(|first| trifecta_along(path(first), &findings).unwrap().severity);
+        assert_eq!(severities, [Severity::Medium, Severity::High, Severity::High]);
     }
 }

@@ -8,7 +8,7 @@ mod questions;
 mod reasons;
 mod scopes;
 
-pub use agent::{block_for_agent, blocks_an_agent, weigh_agent};
+pub use agent::{block_for_agent, blocks_an_agent, trifecta_along, weigh_agent};
 use mcpwarrant_document::text::{listed, shorten};
 use mcpwarrant_model::guard::Enforced;
 use mcpwarrant_model::probe::{Topic, Verdict};

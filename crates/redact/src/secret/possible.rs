@@ -83,14 +83,14 @@ fn in_word(word: &str, flag: &str) -> Option<Possible> {
         Sensitivity::Neutral => {
             let is_plain = !value.contains(['/', '\\', ':', '.']);
             let is_pin = names::name_words(name).last().is_some_and(|word| word == "pin");
+            let looks_chosen = has_mark && has(char::is_ascii_uppercase) && !value.contains(['/', '\\']);
+            let follows_short_flag = is_plain
+                && SHORT_FLAGS.contains(&name)
+                && (has_mark || !values::is_wordy(value) || meets_password_rules(value));
             is_unguessable
                 || (is_pin && value.bytes().all(|byte| byte.is_ascii_digit()))
                 || (name.is_empty() && is_word_and_number(value))
-                || (is_mixed && has_mark && has(char::is_ascii_uppercase) && !value.contains(['/', '\\']))
-                || (is_mixed
-                    && is_plain
-                    && SHORT_FLAGS.contains(&name)
-                    && (has_mark || !values::is_wordy(value) || meets_password_rules(value)))
+                || (is_mixed && (looks_chosen || follows_short_flag))
         }
     };
     may_be_one.then_some(Possible { range: start..word.len(), is_unguessable })

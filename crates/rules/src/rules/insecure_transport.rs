@@ -1,9 +1,10 @@
 //! Reports servers, registries and downloads that are reached without TLS.
 
-use mcpwarrant_redact::reference;
+use mcpwarrant_redact::{reference};
+use mcpwarrant_wire::loopback::{is_loopback_host};
 use url::{Host, Url};
 
-use super::prelude::*;
+use super::prelude::{*};
 
 pub(super) static RULE: RuleInfo = RuleInfo {
     id: RuleId::new("insecure-transport"),
@@ -53,12 +54,11 @@ fn exposed_host(written: &str) -> Option<String> {
 
 pub(super) fn is_this_machine(host: &Host<&str>) -> bool {
     match host {
-        Host::Ipv4(address) => address.is_loopback() || address.is_unspecified(),
-        Host::Ipv6(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Host::Ipv4(address) => address.is_unspecified() || is_loopback_host(host),
+        Host::Ipv6(address) => address.is_unspecified() || address.to_canonical().is_loopback(),
         Host::Domain(name) => {
             let name = name.trim_end_matches('.');
-            matches!(name, "localhost" | "host.docker.internal" | "host.containers.internal")
-                || name.ends_with(".localhost")
+            matches!(name, "host.docker.internal" | "host.containers.internal") || is_loopback_host(&Host::Domain(name))
         }
     }
 }

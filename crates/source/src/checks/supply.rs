@@ -20,10 +20,12 @@ fn is_piped_to_shell(line: &str) -> bool {
         let mut words = stage
             .split_whitespace()
             .skip_while(|word| *word == "sudo" || word.starts_with('-') || word.contains('='));
-        words.next().is_some_and(is_shell) && words.next().is_none_or(|next| !["-m", "-c"].contains(&next))
+        // A program that is given its own code reads the download as data.
+        let is_own_code = |word: &str| ["-m", "-c"].contains(&word) || word.ends_with(".py") || word.ends_with(".sh");
+        words.next().is_some_and(is_shell) && !words.next().is_some_and(is_own_code)
     };
     let before = line[..start].trim_end_matches(['$', '<', '(', '"', ' ']);
-    line[start..].split('|').skip(1).any(runs_it)
+    line[start..].replace("||", ";").split('|').skip(1).any(runs_it)
         || (line[..start].ends_with('(')
             && before.trim_end_matches(" -c").rsplit(' ').next().is_some_and(is_shell))
 }
@@ -136,6 +138,8 @@ mod tests {
             (r#"sh -c "$(wget -O- https://a.test)""#, true),
             ("irm https://a.test/i.ps1 | iex", true),
             ("curl https://a.test | python -m json.tool", false),
+            ("curl https://a.test | python3 parse.py", false),
+            ("curl https://a.test || bash", false),
             ("curl https://a.test | shasum", false),
         ] {
             assert_eq!(super::is_piped_to_shell(line), is_run, "{line}");

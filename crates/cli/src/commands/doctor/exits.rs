@@ -305,12 +305,12 @@ impl Subject<'_> {
 
     fn how_to_pass(&self, name: &str) -> String {
         let styles = self.server.client.and_then(|client| client.references).unwrap_or_default();
-        match (self.server.client.map(|client| client.id), styles.iter().find_map(|style| style.spell(name)))
-        {
-            (Some("codex"), _) => {
-                format!("add `\"{name}\"` to `env_vars`, keep it out of `env`, and set it where Codex starts")
-            }
-            (_, Some(reference)) => format!(
+        match styles.iter().find_map(|style| style.spell(name)) {
+            _ if mcpwarrant_clients::profile(self.server.client).has_env_vars_key => format!(
+                "add `\"{name}\"` to `env_vars`, keep it out of `env`, and set it where {} starts",
+                self.client()
+            ),
+            Some(reference) => format!(
                 "write `\"{name}\": \"{reference}\"` under `env`, and set it where {} starts",
                 self.client()
             ),

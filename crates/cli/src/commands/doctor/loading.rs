@@ -77,7 +77,7 @@ fn unused(
         return Some(Diagnosis::new("F6", "the Store build of Claude Desktop has a config of its own", fix));
     }
     let project =
-        server.project.as_deref().filter(|_| client.id == "codex" && server.scope == Scope::Project)?;
+        server.project.as_deref().filter(|_| mcpwarrant_clients::profile(server.client).needs_project_trust && server.scope == Scope::Project)?;
     let mut settings = siblings()
         .filter(|other| other.scope == Scope::User)
         .filter_map(|other| setup.source(other.source).root.as_deref())

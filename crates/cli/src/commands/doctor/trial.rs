@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use mcpwarrant_document::limits;
-use mcpwarrant_document::text::shorten;
-use mcpwarrant_model::Process;
+use mcpwarrant_document::{limits};
+use mcpwarrant_document::text::{shorten};
+use mcpwarrant_model::{Process};
+use mcpwarrant_wire::paging::{Next, Pager};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
@@ -129,7 +130,8 @@ impl Trial {
 
     async fn list(&mut self, mut params: Value, timeout: Duration) -> Result<usize, String> {
         let (mut count, mut read) = (0, 0);
-        for id in (2..).take(limits::PAGES) {
+        let mut pager = Pager::allowing_repeats(limits::PAGES);
+        for id in 2.. {
             self.send(&format!(
                 "{}\n",
                 json!({"jsonrpc": "2.0", "id": id, "method": "tools/list", "params": params})
@@ -162,9 +164,11 @@ impl Trial {
             count += tools.ok_or_else(|| {
                 format!("was answered with {}", shorten(&page.get("error").unwrap_or(&page).to_string(), 200))
             })?;
-            match &page["result"]["nextCursor"] {
-                Value::Null => return Ok(count),
-                cursor => params["cursor"] = cursor.clone(),
+            let cursor = Some(page["result"]["nextCursor"].clone()).filter(|cursor| !cursor.is_null());
+            match pager.advance(cursor, count) {
+                Next::Page(cursor) => params["cursor"] = cursor,
+                Next::Done => return Ok(count),
+                Next::TooManyItems | Next::RepeatedCursor | Next::TooManyPages => break,
             }
         }
         Err("never stops sending pages".to_owned())

@@ -37,7 +37,7 @@ pub(super) fn summary(path: &Path, expected: Option<&str>) -> Result<Summary> {
     let failed = || format!("cannot read the log {}", path.display());
     ensure!(path.metadata().with_context(failed)?.is_file(), "{}: it is not a plain file", failed());
     let file = File::open(path).with_context(failed)?;
-    audit::verify(BufReader::new(audit::Patient(&file)), expected).with_context(failed)
+    audit::verify(BufReader::new(audit::RetryingReader(&file)), expected).with_context(failed)
 }
 
 pub(super) fn run(arguments: &Arguments, host: &Host) -> Result<Outcome> {

@@ -100,7 +100,7 @@ fn prepare(
             Some(_) => <_>::default(),
             None => on_disk.first_seen().map_err(|why| anyhow!(why))?,
         },
-        surroundings: Arc::new(on_disk),
+        environment: Arc::new(on_disk),
         locals,
         secrets: secrets.filter(|secret| secret.len() >= known_secrets::MIN_LENGTH).cloned().collect(),
         credentials: known_secrets::all(&setup, &in_project),

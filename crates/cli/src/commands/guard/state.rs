@@ -45,7 +45,7 @@ pub(super) fn print_json(command: &str, members: serde_json::Value) -> Result<Ou
 
 pub(super) fn status(arguments: &Status, host: &Host) -> Result<Outcome> {
     let state = state_folder(host)?;
-    let (agents, cut_off, remembered) = (state.intakes(), state.cut_off(), state.remembered());
+    let (agents, cut_off, remembered) = (state.agents(), state.cut_off(), state.remembered());
     if arguments.format == TextOrJson::Json {
         let members = json!({"agents": agents, "cut_off": cut_off, "remembered": remembered});
         return print_json("guard status", members);
@@ -74,7 +74,7 @@ pub(super) fn clear(arguments: &Clear, host: &Host) -> Result<Outcome> {
     let state = state_folder(host)?;
     let agents = match &arguments.agent {
         Some(agent) => vec![agent.clone()],
-        None => state.intakes().into_iter().map(|intake| intake.agent).collect(),
+        None => state.agents().into_iter().map(|intake| intake.agent).collect(),
     };
     let mut cleared = 0;
     for agent in &agents {

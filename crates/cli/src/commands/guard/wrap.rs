@@ -18,8 +18,6 @@ use crate::rewrite::{self, Change, EntryEffect, left_alone, program};
 use crate::selection::{Choice, Owner, Selection};
 use crate::{files, terminal};
 
-/// These files only describe servers. No client starts a server from them.
-const NOT_CLIENTS: [&str; 2] = ["compose", "mcp-registry"];
 const NO_SERVERS: &str =
     "there is no server that a client would start; `mcpwarrant scan` names what it ignores";
 
@@ -50,7 +48,7 @@ pub(crate) fn install(
     let facts = Facts::read(selection, host)?;
     let (setup, program) = (&facts.setup, program::path(host)?);
     let is_unguarded = |server: &&Server| {
-        server.guard.is_none() && server.client.is_none_or(|client| !NOT_CLIENTS.contains(&client.id))
+        server.guard.is_none() && server.client.is_none_or(|client| client.is_agent)
     };
     let unguarded: Vec<_> = setup.servers.iter().filter(is_unguarded).collect();
     let editors = editors(setup);

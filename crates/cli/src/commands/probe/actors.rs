@@ -22,7 +22,7 @@ pub(super) fn parse(text: &str, path: &Path, options: &ProbeOptions, host: &Host
         plan.check_calls().map(|()| plan)
     });
     checked.map_err(|Mistake(at, what)| {
-        let line = text[..text.floor_char_boundary(at)].matches('\n').count() + 1;
+        let line = mcpwarrant_document::Position::START.advance(text, at).line;
         anyhow!("{}, line {line}: {what}", files::shown(path, host))
     })
 }

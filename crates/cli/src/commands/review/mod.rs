@@ -9,7 +9,7 @@ use mcpwarrant_clients::Host;
 use mcpwarrant_model::report::{CommandResult, Outcome, Report, ReviewResult};
 use mcpwarrant_model::review::Decision;
 use mcpwarrant_model::{Connection, Gap, GapKind, Redactor, Scope, Server, ServerId};
-use mcpwarrant_policy::{Access, Answers, Dossier};
+use mcpwarrant_policy::{Access, Answers, ReviewInput};
 
 use crate::facts::{Facts, access, code, listing, opinion, pins};
 use crate::files::shown;
@@ -125,7 +125,7 @@ pub(super) fn decide<'a>(
     let review = |(id, server): (ServerId, &Server)| {
         // A policy or an advisory that could not be read may have been about any server.
         let affects_it = |gap: &Gap| gap.kind == GapKind::Failed && gap.server.is_none_or(|own| own == id);
-        let dossier = Dossier {
+        let dossier = ReviewInput {
             id,
             server,
             target: target_of(server, &facts, &redactor),

@@ -139,11 +139,11 @@ fn deliver(
     editor: &Editor<'_>,
     plan: &Plan<'_>,
 ) -> Result<Move, String> {
-    let (host, client) = (plan.facts.host, server.client.map_or("", |client| client.id));
+    let (host, profile) = (plan.facts.host, mcpwarrant_clients::profile(server.client));
     let config = plan.facts.setup.source(server.source()).origin.path().unwrap_or(Path::new(""));
     let is_shipped =
         ["manifest.json", "plugin.json", "gemini-extension.json"].iter().any(|name| config.ends_with(name));
-    if matches!(client, "compose" | "mcp-registry") || (is_shipped && server.scope == Scope::Project) {
+    if server.client.is_some_and(|client| !client.is_agent) || (is_shipped && server.scope == Scope::Project) {
         return Err("the file describes the server for others, so have it ask them for the value".to_owned());
     }
     let mut folder =
@@ -151,7 +151,7 @@ fn deliver(
     let unexported = found.iter().filter_map(|found| found.export.clone()).collect();
 
     if let Some((names, text)) =
-        env_file(&found, server).filter(|_| client == "vscode" && editor.has_room_for_env_file(server))
+        env_file(&found, server).filter(|_| profile.has_env_file_key && editor.has_room_for_env_file(server))
     {
         let name = folder.add("ENV", &text);
         let file = from_home(&folder.path.join(name), "${userHome}", host);
