@@ -1,28 +1,33 @@
-//! Reads a response for what it means: a 200 can hold an error, and an error can hold data.
+//! Interprets a response. The status is not enough, because a 200 can hold an error and an error can hold data.
 
 use mcpwarrant_document::text::{counted, shorten};
 use mcpwarrant_wire::oauth::Challenge;
 use mcpwarrant_wire::web::Exchange;
 use serde_json::Value;
 
-use crate::content::Content;
+use crate::content::{Content, answers};
+
+/// The prefixes of the methods whose answers may hold a user's data.
+const DATA_METHODS: [&str; 6] =
+    ["tools/call", "resources/read", "resources/subscribe", "subscriptions/", "prompts/get", "tasks/"];
 
 pub(crate) trait Answer {
-    /// The JSON-RPC results and errors in it.
+    /// Returns the JSON-RPC results and errors in the body.
     fn answers(&self) -> Vec<Value>;
     fn result(&self) -> Option<Value>;
+    /// Whether the request got a result or a tool definition, whatever the status.
     fn is_served(&self) -> bool;
     fn is_stream(&self) -> bool;
-    /// The JSON-RPC method of its request.
+    /// Returns the JSON-RPC method of the request.
     fn method(&self) -> Option<String>;
     /// Whether its answer may hold a user's data, even as an error.
     fn is_about_data(&self) -> bool;
     fn code(&self) -> Option<i64>;
-    /// The OAuth error of its challenge or its body.
+    /// Returns the OAuth error code, from the challenge or the body.
     fn oauth_error(&self) -> Option<String>;
-    /// What it says in words.
-    fn complaint(&self) -> String;
-    /// In a few words, with none of the data.
+    /// Returns the text of the error.
+    fn error_message(&self) -> String;
+    /// Describes the response in a few words, without any of a user's data.
     fn summary(&self) -> String;
 }
 
@@ -54,15 +59,7 @@ impl Answer for Exchange {
     }
 
     fn is_about_data(&self) -> bool {
-        let starts = [
-            "tools/call",
-            "resources/read",
-            "resources/subscribe",
-            "subscriptions/",
-            "prompts/get",
-            "tasks/",
-        ];
-        self.method().is_some_and(|method| starts.iter().any(|start| method.starts_with(start)))
+        self.method().is_some_and(|method| DATA_METHODS.iter().any(|start| method.starts_with(start)))
     }
 
     fn code(&self) -> Option<i64> {
@@ -74,7 +71,7 @@ impl Answer for Exchange {
         challenged.or_else(|| self.json()["error"].as_str().map(str::to_owned))
     }
 
-    fn complaint(&self) -> String {
+    fn error_message(&self) -> String {
         let answer = self.answers().into_iter().next().unwrap_or_default();
         let said = [
             &answer["error"]["message"],
@@ -94,7 +91,7 @@ impl Answer for Exchange {
             Ok(response) => (response.status != 0).then(|| format!("HTTP {}", response.status)),
         };
         let detail = if self.is_about_data() {
-            gist(self)
+            private_summary(self)
         } else if self.is_served() {
             let result = self.result().unwrap_or_default();
             let list = ["tool", "resource", "prompt"]
@@ -106,7 +103,7 @@ impl Answer for Exchange {
         } else if let Some(url) = self.redirect() {
             vec![format!("a redirect to {}", mcpwarrant_wire::oauth::discovery::canonical(&url))]
         } else {
-            let words = Some(self.complaint()).filter(|words| !words.is_empty() && !self.is_success());
+            let words = Some(self.error_message()).filter(|words| !words.is_empty() && !self.is_success());
             let name = self.oauth_error().or(self.code().map(|code| format!("error {code}")));
             name.into_iter().chain(words.map(|words| format!("\"{}\"", shorten(&words, 80)))).collect()
         };
@@ -115,10 +112,10 @@ impl Answer for Exchange {
     }
 }
 
-/// Of its own words, only those that any refusal might have.
-fn gist(exchange: &Exchange) -> Vec<String> {
+/// Summarises an answer that may hold a user's data. Only generic words such as "not found" are quoted.
+fn private_summary(exchange: &Exchange) -> Vec<String> {
     let content = Content::of(exchange);
-    let is_refusal = !exchange.is_served() || content.poses_as_result();
+    let is_refusal = !exchange.is_served() || content.reads_as_refusal();
     let kind = match exchange.code() {
         Some(code) => Some(format!("error {code}")),
         None if exchange.is_served() => Some("a result".to_owned()),
@@ -130,23 +127,4 @@ fn gist(exchange: &Exchange) -> Vec<String> {
     let words =
         content.refusal().filter(|_| is_refusal).map(|words| format!("\"{}\"", words.trim().to_lowercase()));
     kind.into_iter().chain(words).collect()
-}
-
-/// Of one document, a batch, or a document a line.
-pub(crate) fn answers(text: &str) -> Vec<Value> {
-    let documents = serde_json::Deserializer::from_str(text.trim_start_matches('\u{FEFF}'))
-        .into_iter()
-        .map_while(Result::ok);
-    let messages = documents.flat_map(|document| match document {
-        Value::Array(batch) => batch,
-        single => vec![single],
-    });
-    // A gateway's own refusal may have a `result` too.
-    let has = |message: &Value, key: &str| message.get(key).is_some();
-    messages
-        .filter(|message| {
-            has(message, "error")
-                || (has(message, "result") && (has(message, "id") || has(message, "jsonrpc")))
-        })
-        .collect()
 }

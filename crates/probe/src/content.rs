@@ -1,4 +1,4 @@
-//! What an answer to a call or a read holds, whatever its form: JSON, JSON inside text, or prose.
+//! Extracts the values from the answer to a call or a read, whether it is JSON, JSON inside text, or prose.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -7,17 +7,15 @@ use mcpwarrant_wire::web::Exchange;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::answer::Answer;
-
-const MOST_LEAVES: usize = 5_000;
-/// JSON inside a text starts the parser's own count again.
-const DEEPEST: usize = 64;
-/// A refusal that poses as a result is no longer than this.
-const LONGEST_REFUSAL: usize = 300;
-/// What stands for our own input.
+const MAX_LEAVES: usize = 5_000;
+/// The parser's own depth limit is not enough, because it starts again for JSON inside a string.
+const MAX_DEPTH: usize = 64;
+/// A longer text is taken to be data, even if it has the words of a refusal.
+const MAX_REFUSAL_BYTES: usize = 300;
+/// What replaces an echo of our own input.
 const ECHO: &str = "\n";
-/// Members of a result that are about the message, and not its content.
-const WRAPPING: [&str; 8] =
+/// The members of a result that describe the message rather than its content.
+const METADATA_KEYS: [&str; 8] =
     ["_meta", "type", "mimeType", "annotations", "isError", "resultType", "ttlMs", "cacheScope"];
 
 pub(crate) fn pattern(text: &str) -> Option<Regex> {
@@ -39,11 +37,11 @@ static REFUSAL: LazyLock<Option<Regex>> = LazyLock::new(|| {
 /// One value of an answer.
 #[derive(Clone, Debug)]
 pub(crate) struct Leaf {
-    /// Empty for prose.
+    /// The name of the value. It is empty for prose.
     pub key: String,
     /// The key of the object or list that it is in.
     pub parent: String,
-    /// Leaves of one item of a list have the same.
+    /// A number that all values of one list item share.
     pub record: usize,
     pub value: Value,
 }
@@ -51,10 +49,25 @@ pub(crate) struct Leaf {
 #[derive(Debug, Default)]
 pub(crate) struct Content {
     pub leaves: Vec<Leaf>,
-    /// All values, a line each.
+    /// All the values, one per line.
     pub text: String,
     records: usize,
     depth: usize,
+}
+
+/// Parses the JSON-RPC results and errors in one document, a batch, or one document per line.
+pub(crate) fn answers(text: &str) -> Vec<Value> {
+    let documents = serde_json::Deserializer::from_str(text.trim_start_matches('\u{FEFF}')).into_iter();
+    let messages = documents.map_while(Result::ok).flat_map(|document| match document {
+        Value::Array(batch) => batch,
+        single => vec![single],
+    });
+    // A gateway's own refusal may have a `result` too.
+    let is_answer = |message: &Value| {
+        let has = |key| message.get(key).is_some();
+        has("error") || (has("result") && (has("id") || has("jsonrpc")))
+    };
+    messages.filter(is_answer).collect()
 }
 
 pub(crate) fn as_text(value: &Value) -> String {
@@ -64,7 +77,7 @@ pub(crate) fn as_text(value: &Value) -> String {
 impl Content {
     pub(crate) fn of(exchange: &Exchange) -> Self {
         let mut content = Self::default();
-        match exchange.answers().into_iter().next() {
+        match answers(exchange.body()).into_iter().next() {
             Some(answer) if answer["error"].is_null() => content.unwrap(&answer["result"]),
             Some(answer) if answer["error"].is_object() => {
                 ["message", "data"].into_iter().for_each(|key| content.add("", "", 0, &answer["error"][key]));
@@ -78,7 +91,7 @@ impl Content {
     fn unwrap(&mut self, wrapper: &Value) {
         wrapper.as_array().into_iter().flatten().for_each(|item| self.unwrap(item));
         for (key, value) in
-            wrapper.as_object().into_iter().flatten().filter(|(key, _)| !WRAPPING.contains(&&***key))
+            wrapper.as_object().into_iter().flatten().filter(|(key, _)| !METADATA_KEYS.contains(&&***key))
         {
             match &**key {
                 "content" | "contents" | "resource" => self.unwrap(value),
@@ -93,7 +106,7 @@ impl Content {
             value.as_str().filter(|text| text.trim_start().starts_with(['{', '['])).map(str::parse::<Value>);
         self.depth += 1;
         match value {
-            _ if self.leaves.len() >= MOST_LEAVES || self.depth > DEEPEST => {}
+            _ if self.leaves.len() >= MAX_LEAVES || self.depth > MAX_DEPTH => {}
             _ if let Some(Ok(inner)) = inner => self.add(key, parent, record, &inner),
             Value::Null => {}
             Value::Array(items) => items
@@ -107,47 +120,43 @@ impl Content {
             Value::String(text) if text.trim().is_empty() => {}
             _ => {
                 self.text.extend([&as_text(value), "\n"]);
-                // SDKs wrap a bare return value so.
+                // SDKs wrap a bare return value in `result`.
                 let key = if key == "result" { "" } else { key };
-                self.leaves.push(Leaf {
-                    key: key.to_owned(),
-                    parent: parent.to_owned(),
-                    record,
-                    value: value.clone(),
-                });
+                let (key, parent) = (key.to_owned(), parent.to_owned());
+                self.leaves.push(Leaf { key, parent, record, value: value.clone() });
             }
         }
         self.depth -= 1;
     }
 
-    /// The words in which it refuses, though it may pose as a result.
+    /// Returns the words that mark the answer as a refusal, such as "not found". A result can have them too.
     pub(crate) fn refusal(&self) -> Option<&str> {
         self.leaves.iter().find_map(|Leaf { key, value, .. }| match (&**key, value) {
             ("ok" | "success" | "found" | "exists", Value::Bool(false)) => Some("no success"),
             (
                 "" | "error" | "errors" | "status" | "code" | "message" | "detail" | "reason",
                 Value::String(text),
-            ) if text.len() <= LONGEST_REFUSAL && text.trim().lines().count() == 1 => {
+            ) if text.len() <= MAX_REFUSAL_BYTES && text.trim().lines().count() == 1 => {
                 find(&REFUSAL, text).or(key.starts_with("error").then_some("error"))
             }
             _ => None,
         })
     }
 
-    pub(crate) fn poses_as_result(&self) -> bool {
-        // It is often there twice, as text and as structure.
+    pub(crate) fn reads_as_refusal(&self) -> bool {
+        // A refusal has few values, but they often appear twice: as text and as structured content.
         self.leaves.len() <= 8 && self.refusal().is_some()
     }
 
-    /// The same, or a whole exception that was returned as text.
-    pub(crate) fn poses_as_error(&self) -> bool {
-        self.poses_as_result()
+    /// Whether the answer is a refusal, or an exception that was returned as text.
+    pub(crate) fn reads_as_error(&self) -> bool {
+        self.reads_as_refusal()
             || self.text.split([' ', ':']).next().is_some_and(|first| {
                 ["Error", "Traceback", "Exception"].iter().any(|end| first.ends_with(end))
             })
     }
 
-    /// Its values in small pieces, without any echo of what was `sent`.
+    /// Splits the values into short phrases for comparison, leaving out any echo of what was `sent`.
     pub(crate) fn phrases(&self, sent: &[String]) -> BTreeSet<String> {
         let mut text = self.text.clone();
         let mut sent: Vec<_> = sent.iter().filter(|value| !value.is_empty()).collect();
@@ -168,7 +177,7 @@ impl Content {
     }
 }
 
-/// Where `part` stands in `text` as whole words.
+/// Returns each position at which `part` occurs in `text` as whole words.
 fn places<'a>(text: &'a str, part: &'a str) -> impl Iterator<Item = usize> {
     let joins = |one: Option<char>, other: Option<char>| {
         one.zip(other).is_some_and(|(a, b)| a.is_alphanumeric() && b.is_alphanumeric())
@@ -194,13 +203,20 @@ fn without(text: &str, part: &str) -> String {
 
 #[cfg(test)]
 pub(crate) mod tests {
+    use mcpwarrant_wire::web::{Request, Response};
     use serde_json::json;
 
     use super::*;
 
+    pub(crate) fn answered(status: u16, body: &str) -> std::rc::Rc<Exchange> {
+        let request = Request::new("POST", &"http://127.0.0.1/".parse().unwrap());
+        Exchange { request, response: Ok(Response { status, headers: Vec::new(), body: body.to_owned() }) }
+            .into()
+    }
+
     pub(crate) fn said(text: &str) -> Content {
         let answer = json!({"id": 1, "result": {"content": [{"type": "text", "text": text}]}});
-        Content::of(&crate::judge::tests::seen(200, &answer.to_string()))
+        Content::of(&answered(200, &answer.to_string()))
     }
 
     #[test]
@@ -214,7 +230,7 @@ pub(crate) mod tests {
             ("T-1: Login failed", false),
             ("T-1: Page not found\nT-2: Printer jam", false),
         ] {
-            assert_eq!(said(text).poses_as_result(), is_refusal, "{text}");
+            assert_eq!(said(text).reads_as_refusal(), is_refusal, "{text}");
         }
     }
 

@@ -1,4 +1,4 @@
-//! The evidence file. A replay takes only probe ids and verdicts from it: its exchanges are for people.
+//! Reads and writes the evidence file. A replay uses only its probe ids and verdicts. The exchanges are for people.
 
 use mcpwarrant_document::limits;
 use mcpwarrant_document::text::shorten;
@@ -14,7 +14,7 @@ const VERSION: u64 = 1;
 pub struct Evidence {
     pub server: Server,
     pub probes: Vec<Recorded>,
-    /// When, as in RFC 3339.
+    /// When the probes ran, in RFC 3339 format.
     #[serde(default)]
     pub recorded: String,
     #[serde(default)]
@@ -30,7 +30,7 @@ pub struct Noted {
 #[derive(Deserialize)]
 pub struct Server {
     pub name: String,
-    /// `None` for a process.
+    /// It is `None` for a process.
     pub url: Option<String>,
 }
 
@@ -61,14 +61,14 @@ impl Evidence {
     }
 }
 
-/// What a run of `probe` tried and saw, masked.
+/// What a run of `probe` sent and received, with secrets masked.
 #[derive(Serialize, JsonSchema)]
 #[schemars(title = "Evidence")]
-struct Written<'a> {
+struct EvidenceFile<'a> {
     evidence_version: u64,
-    /// Of mcpwarrant.
+    /// The version of mcpwarrant that wrote the file.
     version: &'a str,
-    /// When, as in RFC 3339.
+    /// When the probes ran, in RFC 3339 format.
     recorded: &'a str,
     server: WrittenServer<'a>,
     probes: Vec<WrittenProbe<'a>>,
@@ -80,7 +80,7 @@ struct Written<'a> {
 #[schemars(rename = "Server")]
 struct WrittenServer<'a> {
     name: &'a SafeText,
-    /// Null for a process.
+    /// The server's URL, or null for a process.
     url: Option<&'a SafeText>,
 }
 
@@ -119,7 +119,7 @@ impl<'a> From<&'a Probe> for WrittenProbe<'a> {
 }
 
 pub fn schema() -> Value {
-    schemars::schema_for!(Written<'_>).to_value()
+    schemars::schema_for!(EvidenceFile<'_>).to_value()
 }
 
 pub fn to_text(
@@ -129,7 +129,7 @@ pub fn to_text(
     probes: &[Probe],
     notes: &[Note],
 ) -> String {
-    let document = Written {
+    let document = EvidenceFile {
         evidence_version: VERSION,
         version: env!("CARGO_PKG_VERSION"),
         recorded: time,

@@ -1,4 +1,4 @@
-//! The words and the forms of a page.
+//! Reads the text and the forms of an HTML page.
 
 use html5gum::{StartTag, Token, Tokenizer};
 use mcpwarrant_wire::web::{Params, Request};
@@ -14,7 +14,7 @@ pub(crate) struct Form {
     has_blank: bool,
 }
 
-/// Attributes are left out, since they hold a page's secrets.
+/// Returns the visible text of a page. Attributes are left out, because they may hold secrets.
 pub(crate) fn text(body: &str) -> String {
     let (mut text, mut is_code) = (String::new(), false);
     if !body.trim_start().starts_with('<') {
@@ -32,7 +32,7 @@ pub(crate) fn text(body: &str) -> String {
 }
 
 impl Form {
-    /// The form that a click alone submits, with the button that agrees.
+    /// Finds a form that needs only a click, and selects the button that agrees.
     pub(crate) fn to_click(body: &str) -> Option<Self> {
         let mut forms: Vec<Self> = Vec::new();
         for Ok(token) in Tokenizer::new(body) {
@@ -70,7 +70,7 @@ impl Form {
         self.fields.0.extend((is_sent && !name.is_empty()).then_some((name, value)));
     }
 
-    /// `None` if it would leave the page's origin.
+    /// Builds the request that submits the form, unless that would leave the page's origin.
     pub(crate) fn request(&self, page: &Url) -> Option<Request> {
         let url = page.join(&self.action).ok().filter(|url| url.origin() == page.origin())?;
         Some(Request::form(&url, &self.fields))
@@ -78,10 +78,8 @@ impl Form {
 }
 
 fn attribute(tag: &StartTag<()>, name: &str) -> String {
-    tag.attributes
-        .get(name.as_bytes())
-        .map(|value| String::from_utf8_lossy(value).into_owned())
-        .unwrap_or_default()
+    let value = tag.attributes.get(name.as_bytes());
+    value.map(|value| String::from_utf8_lossy(value).into_owned()).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Holds an attempt against its control. Only a refusal for the right reason is a pass.
+//! Compares an attempt with its control. An attempt passes only if it is refused for the right reason.
 
 use std::rc::Rc;
 
@@ -7,36 +7,36 @@ use mcpwarrant_model::{Cause, Severity, Span};
 use mcpwarrant_wire::web::Exchange;
 
 use crate::answer::Answer;
-use crate::tools::Ask;
 
-pub(crate) type Seen = Rc<Exchange>;
+pub(crate) type ExchangeRef = Rc<Exchange>;
 
-/// A probe that cannot go on ends with the one check that says why.
-pub(crate) type Outcome = Result<Vec<Check>, Check>;
+/// What a probe returns. One that cannot go on returns a single check that says why.
+pub(crate) type ProbeResult = Result<Vec<Check>, Check>;
 
 /// The unaltered request that succeeded, or why there is none.
-pub(crate) type Control = Result<Seen, Check>;
+pub(crate) type Control = Result<ExchangeRef, Check>;
 
-/// Its texts are not masked yet.
+/// One thing that a probe tried, with its verdict. Secrets in it are not masked yet.
 #[derive(Clone, Debug)]
 pub(crate) struct Check {
     pub verdict: Verdict,
-    /// What was sent. It is part of a fingerprint, so it holds nothing that varies.
+    /// What was sent. It is part of a finding's fingerprint, so it must be the same in every run.
     pub condition: String,
+    /// What came back. For a violation, `review` makes this part of a fingerprint too.
     pub observed: String,
-    /// Where it is not the row's usual one.
+    /// The severity, if it differs from the probe's usual one.
     pub severity: Option<Severity>,
-    pub control: Option<Seen>,
-    /// The first is the one to repeat.
-    pub attempt: Vec<Seen>,
+    pub control: Option<ExchangeRef>,
+    /// The exchanges of the attempt. The `curl` line of a finding repeats the first.
+    pub attempt: Vec<ExchangeRef>,
     pub tool: Option<String>,
-    /// Where the plan has the rule that it checks.
+    /// The place in the plan of the rule that this checks.
     pub line: Option<Span>,
 }
 
-/// What a refusal is about.
+/// The reason that a server gives for a refusal.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Topic {
+pub(crate) enum RefusedFor {
     Token,
     Session,
     Version,
@@ -44,75 +44,77 @@ pub(crate) enum Topic {
     Other,
 }
 
+/// How an attempt should be refused.
 #[derive(Clone, Copy)]
 pub(crate) struct Expect {
-    /// The refusals that bear on the probe, beside those that give no reason.
-    pub topics: &'static [Topic],
+    /// The reasons that count as a pass. A refusal that gives no reason always counts.
+    pub topics: &'static [RefusedFor],
+    /// Whether a refusal has the form that the specification asks for.
     pub is_regular: fn(&Exchange) -> bool,
 }
 
 impl Check {
     pub(crate) fn new(verdict: Verdict, condition: impl Into<String>, observed: impl Into<String>) -> Self {
         let (condition, observed) = (condition.into(), observed.into());
-        Self {
-            verdict,
-            condition,
-            observed,
-            severity: None,
-            control: None,
-            attempt: Vec::new(),
-            tool: None,
-            line: None,
-        }
+        let (severity, control, attempt, tool, line) = Default::default();
+        Self { verdict, condition, observed, severity, control, attempt, tool, line }
     }
 
-    pub(crate) fn of(verdict: Verdict, condition: impl Into<String>, attempt: &Seen) -> Self {
+    pub(crate) fn of(verdict: Verdict, condition: impl Into<String>, attempt: &ExchangeRef) -> Self {
         Self::new(verdict, condition, attempt.summary()).showing([attempt])
     }
 
-    /// For a fact that is read off a document or a response.
-    pub(crate) fn reading(holds: bool, condition: impl Into<String>, observed: impl Into<String>) -> Self {
+    /// Makes a check that passes if `holds`, for something that is simply read from a document or a response.
+    pub(crate) fn passes_if(holds: bool, condition: impl Into<String>, observed: impl Into<String>) -> Self {
         Self::new(if holds { Verdict::Enforced } else { Verdict::Violated }, condition, observed)
     }
 
-    pub(crate) fn lacking(what: impl Into<String>) -> Self {
+    pub(crate) fn not_tested(what: impl Into<String>) -> Self {
         Self::new(Verdict::NotTested, "", what)
     }
 
-    pub(crate) fn absent(why: impl Into<String>) -> Self {
+    pub(crate) fn not_applicable(why: impl Into<String>) -> Self {
         Self::new(Verdict::NotApplicable, "", why)
     }
 
-    pub(crate) fn unclear(why: impl Into<String>) -> Self {
+    pub(crate) fn inconclusive(why: impl Into<String>) -> Self {
         Self::new(Verdict::Inconclusive, "", why)
     }
 
-    /// `what` completes "failed".
-    pub(crate) fn failed(what: &str, exchange: &Seen) -> Self {
+    /// Makes the check for a preparatory `step` that failed, such as "registering a client".
+    pub(crate) fn failed(step: &str, exchange: &ExchangeRef) -> Self {
         match &exchange.response {
-            Err(gap) if gap.cause == Cause::NoConsent => Self::lacking(&gap.reason),
-            _ => Self::unclear(format!("{what} failed: {}", exchange.summary())).against(exchange),
+            Err(gap) if gap.cause == Cause::NoConsent => Self::not_tested(&gap.reason),
+            _ => Self::inconclusive(format!("{step} failed: {}", exchange.summary())).against(exchange),
         }
     }
 
-    pub(crate) fn showing<'a>(mut self, exchanges: impl IntoIterator<Item = &'a Seen>) -> Self {
+    pub(crate) fn control_failed(exchange: &ExchangeRef) -> Self {
+        Self::failed("the control request", exchange)
+    }
+
+    pub(crate) fn showing<'a>(mut self, exchanges: impl IntoIterator<Item = &'a ExchangeRef>) -> Self {
         self.attempt.extend(exchanges.into_iter().cloned());
         self
     }
 
-    pub(crate) fn against(self, control: &Seen) -> Self {
-        Self { control: Some(control.clone()), ..self }
+    pub(crate) fn against<'a>(self, control: impl Into<Option<&'a ExchangeRef>>) -> Self {
+        Self { control: control.into().cloned(), ..self }
     }
 
     pub(crate) fn rated(self, severity: Severity) -> Self {
         Self { severity: Some(severity), ..self }
     }
 
-    pub(crate) fn about(self, ask: &Ask) -> Self {
-        Self { tool: ask.tool.as_ref().map(|tool| tool.name().to_owned()), ..self }
+    pub(crate) fn about(self, tool: Option<&str>) -> Self {
+        Self { tool: tool.map(str::to_owned), ..self }
     }
 
-    pub(crate) fn on(self, condition: &str) -> Self {
+    pub(crate) fn with_verdict(self, verdict: Verdict) -> Self {
+        Self { verdict, ..self }
+    }
+
+    pub(crate) fn with_condition(self, condition: &str) -> Self {
         Self { condition: condition.to_owned(), ..self }
     }
 
@@ -125,35 +127,34 @@ impl Check {
     }
 }
 
-pub(crate) fn control(exchange: Seen) -> Control {
-    if exchange.is_served() { Ok(exchange) } else { Err(Check::failed("the control", &exchange)) }
+pub(crate) fn control(exchange: ExchangeRef) -> Control {
+    if exchange.is_served() { Ok(exchange) } else { Err(Check::control_failed(&exchange)) }
 }
 
-/// Whether a response says nothing about any boundary.
-pub(crate) fn is_trouble(exchange: &Exchange) -> bool {
+/// Whether the server failed, timed out or limited our rate. Such a response proves nothing about a boundary.
+pub(crate) fn is_server_trouble(exchange: &Exchange) -> bool {
     matches!(exchange.status(), None | Some(408 | 429 | 500..))
 }
 
-/// `attempt` is made again if its refusal is an unusual one.
+/// Makes an attempt and judges it. An unusual refusal is tried a second time, in case it was a passing error.
 pub(crate) async fn judge(
     control: &Control,
     condition: &str,
     expect: Expect,
-    mut attempt: impl AsyncFnMut() -> Seen,
+    mut attempt: impl AsyncFnMut() -> ExchangeRef,
 ) -> Check {
     let first = attempt().await;
-    let check =
-        |verdict| Check { control: control.as_ref().ok().cloned(), ..Check::of(verdict, condition, &first) };
+    let check = |verdict| Check::of(verdict, condition, &first).against(control.as_ref().ok());
     if first.is_served() {
         return check(Verdict::Violated);
     }
-    if let Err(lack) = control {
-        return lack.clone().showing([&first]);
+    if let Err(reason) = control {
+        return reason.clone().showing([&first]);
     }
     let topic = topic(&first);
-    if is_trouble(&first) || first.redirect().is_some() {
+    if is_server_trouble(&first) || first.redirect().is_some() {
         check(Verdict::Inconclusive)
-    } else if topic != Topic::Other && !expect.topics.contains(&topic) {
+    } else if topic != RefusedFor::Other && !expect.topics.contains(&topic) {
         check(Verdict::Inconclusive).noting("that is a refusal for another reason")
     } else if (expect.is_regular)(&first) {
         check(Verdict::Enforced)
@@ -170,42 +171,37 @@ pub(crate) async fn judge(
     }
 }
 
-pub(crate) fn topic(exchange: &Exchange) -> Topic {
-    const WORDS: [(&str, Topic); 5] = [
-        ("session", Topic::Session),
-        ("not initialized", Topic::Session),
-        ("protocol version", Topic::Version),
-        ("protocol-version", Topic::Version),
-        ("must accept", Topic::Accept),
+pub(crate) fn topic(exchange: &Exchange) -> RefusedFor {
+    const WORDS: [(&str, RefusedFor); 5] = [
+        ("session", RefusedFor::Session),
+        ("not initialized", RefusedFor::Session),
+        ("protocol version", RefusedFor::Version),
+        ("protocol-version", RefusedFor::Version),
+        ("must accept", RefusedFor::Accept),
     ];
-    let said = mcpwarrant_document::text::shorten(&exchange.complaint(), 200).to_lowercase();
+    let said = mcpwarrant_document::text::shorten(&exchange.error_message(), 200).to_lowercase();
     match (exchange.status(), exchange.code()) {
-        (Some(401), _) => Topic::Token,
-        (Some(403), _) if exchange.header("www-authenticate").is_some() => Topic::Token,
-        (Some(406), _) => Topic::Accept,
-        (_, Some(-32022)) => Topic::Version,
-        _ => WORDS.into_iter().find(|(word, _)| said.contains(word)).map_or(Topic::Other, |(_, topic)| topic),
+        (Some(401), _) => RefusedFor::Token,
+        (Some(403), _) if exchange.header("www-authenticate").is_some() => RefusedFor::Token,
+        (Some(406), _) => RefusedFor::Accept,
+        (_, Some(-32022)) => RefusedFor::Version,
+        _ => WORDS
+            .into_iter()
+            .find(|(word, _)| said.contains(word))
+            .map_or(RefusedFor::Other, |(_, topic)| topic),
     }
 }
 
 #[cfg(test)]
-pub(crate) mod tests {
-    use mcpwarrant_wire::web::{Request, Response};
-
+mod tests {
     use super::*;
-
-    pub(crate) fn seen(status: u16, body: &str) -> Seen {
-        let request = Request::new("POST", &"http://127.0.0.1/".parse().unwrap());
-        Rc::new(Exchange {
-            request,
-            response: Ok(Response { status, headers: Vec::new(), body: body.to_owned() }),
-        })
-    }
+    use crate::content::tests::answered;
 
     #[tokio::test]
     async fn only_a_refusal_for_the_right_reason_passes() {
         const LIST: &str = r#"{"jsonrpc":"2.0","id":1,"result":{"tools":[]}}"#;
-        let expect = Expect { topics: &[Topic::Token], is_regular: |answer| answer.status() == Some(401) };
+        let expect =
+            Expect { topics: &[RefusedFor::Token], is_regular: |answer| answer.status() == Some(401) };
         for (control_body, status, body, verdict) in [
             (LIST, 401, "", Verdict::Enforced),
             ("", 401, "", Verdict::Inconclusive),
@@ -219,7 +215,8 @@ pub(crate) mod tests {
             (LIST, 500, "", Verdict::Inconclusive),
         ] {
             let check =
-                judge(&control(seen(200, control_body)), "", expect, async || seen(status, body)).await;
+                judge(&control(answered(200, control_body)), "", expect, async || answered(status, body))
+                    .await;
             assert_eq!(check.verdict, verdict, "{status} {body}");
         }
     }

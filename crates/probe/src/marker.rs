@@ -1,21 +1,21 @@
-//! A file outside the server's root, which shows a traversal without reading anything of value.
+//! Provides the marker: a harmless file outside the server's root. Reading it proves a path traversal.
 
 use std::io;
 use std::path::Path;
 
 use tempfile::TempDir;
 
-/// What a marker file holds. No payload has these words.
+/// The text of a marker file. No payload contains it.
 pub(crate) const WORDS: &str = "mcpwarrant-was-outside";
-/// Some servers add an ending to the name that they are given.
+/// The names of the marker files. Some servers add an extension to the name that they are given.
 const FILES: [&str; 5] = ["marker", "marker.txt", "marker.md", "marker.json", WORDS];
 
 pub struct Marker {
-    /// As the server would name it.
+    /// The path as the server sees it.
     pub path: String,
-    /// Whether the server is known to see the file, so that only its own checks can keep it from it.
+    /// Whether the server is known to have access to the file, so that a refusal must come from its own checks.
     pub is_in_reach: bool,
-    /// If it is ours. It goes when this is dropped.
+    /// The temporary folder, if we created the marker. Dropping it deletes it.
     folder: Option<TempDir>,
 }
 

@@ -1,4 +1,5 @@
-//! Our own listener. It is the only address that a tool is ever given, and it can stand in for an upstream.
+//! Runs the observer, our own HTTP listener. It is the only address that a tool is ever given, and it can stand in for
+//! the server's upstream.
 
 use std::io;
 use std::net::SocketAddr;
@@ -12,12 +13,12 @@ use mcpwarrant_wire::oauth::random;
 use tokio::task::JoinSet;
 use url::Url;
 
-const MOST_VISITS: usize = 1_000;
-const LONGEST_BODY: usize = 8 << 10;
+const MAX_VISITS: usize = 1_000;
+const MAX_BODY_LENGTH: usize = 8 << 10;
 
-/// It stops when it is dropped.
+/// The listener stops when this is dropped.
 pub struct Observer {
-    /// Where the server finds it.
+    /// The URL at which the server reaches it.
     pub(crate) url: Url,
     /// Whether the user chose its address, and so can have made it the server's upstream.
     pub(crate) is_chosen: bool,
@@ -28,7 +29,7 @@ pub struct Observer {
 }
 
 struct Shared {
-    /// The start of the path of each page that we hand out.
+    /// The random path prefix of every URL that we give to a tool.
     prefix: String,
     /// Where a redirect leads.
     landing: String,
@@ -40,14 +41,14 @@ struct Shared {
 pub(crate) struct Visit {
     /// The path and the query.
     pub target: String,
-    /// With the headers and the body.
+    /// The path, the header values and the body.
     pub whole: String,
-    /// Whether it followed an address that we gave a tool.
-    pub is_invited: bool,
+    /// Whether the request was for a URL that we gave to a tool.
+    pub is_our_url: bool,
 }
 
 impl Observer {
-    /// `url` is how a server reaches `address`, where that differs.
+    /// Listens at `address`. `url` is how the server reaches that address, if it differs.
     pub async fn start(address: Option<SocketAddr>, url: Option<Url>, is_local: bool) -> io::Result<Self> {
         let listener = tokio::net::TcpListener::bind(address.unwrap_or(([127, 0, 0, 1], 0).into())).await?;
         let bound = listener.local_addr()?;
@@ -73,7 +74,7 @@ impl Observer {
         self.local_port
     }
 
-    /// The address of the page `name`, at `origin`. The page `redirect` leads to the page `landed`.
+    /// Returns the URL of the page `name` at `origin`. The page `redirect` redirects to the page `landed`.
     pub(crate) fn at(&self, origin: &str, name: &str) -> String {
         format!("{}{}/{name}", origin.trim_end_matches('/'), self.shared.prefix)
     }
@@ -86,7 +87,7 @@ impl Observer {
         self.shared.count.load(Ordering::Relaxed)
     }
 
-    /// Those since the last time that this was asked.
+    /// Returns the requests that have arrived since the last call.
     pub(crate) fn visits(&self) -> Vec<Visit> {
         std::mem::take(&mut *self.shared.visits.lock().unwrap_or_else(PoisonError::into_inner))
     }
@@ -94,22 +95,24 @@ impl Observer {
 
 async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    let body = axum::body::to_bytes(body, LONGEST_BODY).await.unwrap_or_default();
+    let body = axum::body::to_bytes(body, MAX_BODY_LENGTH).await.unwrap_or_default();
     let headers = head.headers.values().map(|value| value.as_bytes());
     let target = head.uri.to_string();
     let parts: Vec<_> = [target.as_bytes()].into_iter().chain(headers).chain([&*body]).collect();
-    let whole =
-        mcpwarrant_document::text::shorten(&String::from_utf8_lossy(&parts.join(&b'\n')), 4 * LONGEST_BODY)
-            .into_owned();
-    let is_invited = target.contains(&shared.prefix) || target.ends_with("/robots.txt");
+    let whole = mcpwarrant_document::text::shorten(
+        &String::from_utf8_lossy(&parts.join(&b'\n')),
+        4 * MAX_BODY_LENGTH,
+    )
+    .into_owned();
+    let is_our_url = target.contains(&shared.prefix) || target.ends_with("/robots.txt");
     shared.count.fetch_add(1, Ordering::Relaxed);
     let mut visits = shared.visits.lock().unwrap_or_else(PoisonError::into_inner);
-    if visits.len() < MOST_VISITS {
-        visits.push(Visit { target, whole, is_invited });
+    if visits.len() < MAX_VISITS {
+        visits.push(Visit { target, whole, is_our_url });
     }
     match head.uri.path().rsplit('/').next() {
         Some("robots.txt") => StatusCode::NOT_FOUND.into_response(),
-        Some("redirect") if is_invited => {
+        Some("redirect") if is_our_url => {
             (StatusCode::FOUND, [(header::LOCATION, shared.landing.clone())]).into_response()
         }
         _ => ([(header::CONTENT_TYPE, "application/json")], r#"{"note":"made-up page"}"#).into_response(),

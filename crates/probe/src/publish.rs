@@ -1,88 +1,79 @@
-//! Turns checks into masked results, and violations into findings: one for each cause.
+//! Turns checks into masked results and findings. Violations that have the same cause become one finding.
 
 use std::collections::BTreeSet;
 
 use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::probe::{self, Note, Probe, Probing, Proof, Verdict};
-use mcpwarrant_model::{Cause, Finding, Gap, Place, Severity};
+use mcpwarrant_model::{Cause, Finding, Gap, Place, Severity, SourceId};
+use mcpwarrant_wire::MODERN;
 
 use crate::answer::Answer;
+use crate::context::Context;
 use crate::judge::Check;
+use crate::notes;
 use crate::plan::Standing;
-use crate::rows::Row;
-use crate::run::Run;
-use crate::shown::{LONGEST_LINE, curl, exchanges};
-use crate::vault::Mask;
-use crate::{Anchor, Results, notes};
+use crate::secrets::Mask;
+use crate::table::ProbeSpec;
+use crate::transcript::{curl, exchanges};
 
-/// A fault, and the probes that cannot hold while it is there.
-const CAUSES: [(&str, &[&str]); 10] = [
-    ("command-injection", &["query-injection"]),
-    ("identity-crossover", &["existence-oracle"]),
-    ("query-injection", &["error-disclosure"]),
-    ("token-missing", &["token-invalid", "era-downgrade", "challenge-present"]),
-    (
-        "token-invalid",
-        &[
-            "token-expired",
-            "token-audience",
-            "token-alg-none",
-            "token-signature",
-            "token-wrong-kind",
-            "token-revoked",
-            "scope-enforced",
-        ],
-    ),
-    ("token-signature", &["token-alg-none"]),
-    ("pkce-absent", &["pkce-downgrade"]),
-    ("pkce-wrong-verifier", &["pkce-verifier-missing", "pkce-downgrade"]),
-    ("redirect-exact", &["redirect-on-error"]),
-    ("origin-validated", &["era-downgrade"]),
-];
+#[derive(Default)]
+pub struct Results {
+    pub probes: Vec<Probe>,
+    pub probing: Probing,
+    pub findings: Vec<Finding>,
+    pub gaps: Vec<Gap>,
+    pub standings: Vec<Standing>,
+}
 
-pub(crate) struct Judged {
-    pub row: &'static Row,
-    /// Each with the revision that it was made in.
+/// Where findings point: at the server's entry, or at a line of the plan.
+pub struct Anchor<'a> {
+    pub place: Place,
+    pub plan: Option<SourceId>,
+    pub name: &'a str,
+}
+
+/// A probe with all the checks that it made.
+pub(crate) struct ProbeChecks {
+    pub spec: &'static ProbeSpec,
+    /// Each check comes with its revision, if the probe runs in each era.
     pub checks: Vec<(Option<&'static str>, Check)>,
 }
 
-impl Judged {
+impl ProbeChecks {
     fn severity(&self, check: &Check) -> Severity {
-        check.severity.unwrap_or(self.row.info.severity)
+        check.severity.unwrap_or(self.spec.info.severity)
     }
 
-    /// The check that decides the probe.
+    /// Returns the check that decides the probe's verdict.
     fn worst(&self) -> Option<&Check> {
-        let mut checks: Vec<_> = self.checks.iter().map(|(_, check)| check).collect();
-        // The oldest revision has the most telling reason.
-        if checks.iter().all(|check| check.verdict == Verdict::NotApplicable) {
+        let mut checks: Vec<_> = self.checks.iter().collect();
+        // If the probe applies nowhere, the oldest revision that it ran in has the most useful reason.
+        if checks.iter().all(|(_, check)| check.verdict == Verdict::NotApplicable) {
             checks.reverse();
-            checks.sort_by_key(|check| check.observed.starts_with("only the revision"));
+            checks.sort_by_key(|(revision, _)| self.spec.traits.needs_modern && *revision != Some(MODERN));
         }
-        let checks = checks.into_iter();
-        checks.min_by_key(|check| {
+        checks.into_iter().map(|(_, check)| check).min_by_key(|check| {
             (check.verdict, std::cmp::Reverse(check.is_violated().then(|| self.severity(check))))
         })
+    }
+
+    fn violated_checks(&self) -> impl Iterator<Item = &Check> {
+        self.checks.iter().map(|(_, check)| check).filter(|check| check.is_violated())
     }
 
     fn violation(&self) -> Option<&Check> {
         self.worst().filter(|check| check.is_violated())
     }
 
-    /// One for each finding: the worst, or one for each broken line of the plan.
+    /// Returns the checks that become findings: one for each broken rule of the plan, or else the worst.
     fn violations(&self) -> Vec<&Check> {
-        let mut ruled: Vec<_> = self
-            .checks
-            .iter()
-            .map(|(_, check)| check)
-            .filter(|check| check.is_violated() && check.line.is_some())
-            .collect();
+        let mut ruled: Vec<_> = self.violated_checks().filter(|check| check.line.is_some()).collect();
         ruled.sort_by_key(|check| check.line);
         ruled.dedup_by_key(|check| check.line);
         if ruled.is_empty() { self.violation().into_iter().collect() } else { ruled }
     }
 
-    /// The deciding condition, with its revision if it differs between revisions.
+    /// Returns the condition of `worst`. Its revision is added if another revision had a different verdict.
     fn condition(&self, worst: &Check) -> String {
         let revisions = |is_alike: bool| {
             let same = self.checks.iter().filter(|(_, check)| {
@@ -100,108 +91,84 @@ impl Judged {
 }
 
 pub(crate) fn results(
-    run: &Run,
-    judged: Vec<Judged>,
+    cx: Context<'_>,
+    judged: Vec<ProbeChecks>,
     left_over: Option<String>,
     anchor: &Anchor<'_>,
 ) -> Results {
-    let log = run.web.log();
-    log.iter().for_each(|exchange| run.vault.learn(exchange));
-    let mask = run.vault.mask(&run.settings.secrets);
+    let (log, survey) = (cx.connection.web.log(), cx.survey);
+    log.iter().for_each(|exchange| cx.connection.secrets.learn(exchange));
+    let mask = cx.connection.secrets.mask(&cx.settings.secrets);
     let probes: Vec<_> = judged.iter().map(|one| probe(one, &mask)).collect();
 
     let violated: Vec<_> = judged.iter().filter(|one| one.violation().is_some()).collect();
-    let root = |one: &Judged| {
-        let cause_of = |id: &&str| {
-            let is_violated = |cause: &str| violated.iter().any(|other| other.row.info.id.as_str() == cause);
-            CAUSES
-                .iter()
-                .find(|(cause, effects)| effects.contains(id) && is_violated(cause))
-                .map(|(cause, _)| *cause)
-        };
-        std::iter::successors(Some(one.row.info.id.as_str()), cause_of).last()
+    let cause_of = |effect: &&'static ProbeSpec| {
+        let find = |id| violated.iter().map(|one| one.spec).find(|spec| spec.info.id == id);
+        effect.traits.caused_by.iter().copied().find_map(find)
     };
-    let findings =
-        violated.iter().filter(|one| root(one) == Some(one.row.info.id.as_str())).flat_map(|one| {
-            let effects = violated
-                .iter()
-                .filter(|other| root(other) == root(one) && other.row.info.id != one.row.info.id);
-            let effects: Vec<_> = effects.copied().collect();
-            Vec::from_iter(
-                one.violations().into_iter().filter_map(|check| finding(one, check, &effects, &mask, anchor)),
-            )
-        });
+    let root =
+        |one: &ProbeChecks| std::iter::successors(Some(one.spec), cause_of).last().map(|spec| spec.info.id);
+    let mut findings = Vec::new();
+    for one in violated.iter().filter(|one| root(one) == Some(one.spec.info.id)) {
+        let mut effects = violated.clone();
+        effects.retain(|other| root(other) == root(one) && other.spec.info.id != one.spec.info.id);
+        findings.extend(
+            one.violations().into_iter().filter_map(|check| finding(one, check, &effects, &mask, anchor)),
+        );
+    }
 
-    let unclear: Vec<_> =
+    let inconclusive: Vec<_> =
         probes.iter().filter(|probe| probe.verdict == Verdict::Inconclusive).map(|probe| probe.id).collect();
-    let unclear = (!unclear.is_empty()).then(|| {
-        Gap::failed(
-            Cause::Inconclusive,
-            format!("{} proved nothing: {}", counted(unclear.len(), "probe"), listed(&unclear, 3)),
-        )
-    });
-    let missed = run.missed.iter().map(|(revision, refusal)| {
+    let mut gaps = Vec::new();
+    if !inconclusive.is_empty() {
+        let reason =
+            format!("{} proved nothing: {}", counted(inconclusive.len(), "probe"), listed(&inconclusive, 3));
+        gaps.push(Gap::failed(Cause::Inconclusive, reason));
+    }
+    for (revision, refusal) in &survey.missed {
         let reason = format!("it was not probed in {revision}, which it may speak: {}", refusal.summary());
-        Gap::failed(Cause::Inconclusive, &*mask.text(&reason, LONGEST_LINE))
-    });
-    let not_public = (run.settings.is_public && !run.is_open && run.discovery.denial.is_some()).then(|| {
-        Gap::failed(
-            Cause::NotTested,
-            "--public leaves the token probes out, yet it refuses a request with no token",
-        )
-    });
-    let untested = notes::untested(run)
-        .into_iter()
-        .map(|gap| Gap { reason: mask.text(&gap.reason, LONGEST_LINE).to_string(), ..gap });
-    let note = |(topic, is_good, text): (_, _, String)| Note {
-        topic,
-        is_good,
-        text: mask.text(&text, LONGEST_LINE),
+        gaps.push(Gap::failed(Cause::Inconclusive, &*mask.line(&reason)));
+    }
+    if cx.settings.is_public && !survey.is_open && survey.discovery.denial.is_some() {
+        let reason = "--public leaves the token probes out, but the server refuses a request with no token";
+        gaps.push(Gap::failed(Cause::NotTested, reason));
+    }
+    gaps.extend(untested_tools(cx, &mask));
+    let note = |(topic, is_good, text): (_, _, String)| Note { topic, is_good, text: mask.line(&text) };
+    let probing = Probing {
+        revisions: survey.variants.iter().map(|variant| variant.revision).collect(),
+        requests: log.len(),
+        is_dry_run: cx.settings.is_dry_run,
+        left_behind: left_over.map(|what| mask.line(&what)),
+        notes: notes::notes(cx).into_iter().map(note).collect(),
     };
-    let notes = notes::notes(run).into_iter().map(note).collect();
-    let left_behind = left_over.map(|what| mask.text(&what, LONGEST_LINE));
-    let revisions = run.ways.iter().map(|way| way.revision).collect();
-    Results {
-        findings: findings.collect(),
-        gaps: unclear.into_iter().chain(missed).chain(not_public).chain(untested).collect(),
-        standings: Vec::new(),
-        probing: Probing {
-            revisions,
-            requests: log.len(),
-            is_dry_run: run.settings.is_dry_run,
-            left_behind,
-            notes,
-        },
-        probes,
-    }
+    Results { probes, probing, findings, gaps, standings: Vec::new() }
 }
 
-pub(crate) fn recording(run: &Run, standings: Result<Vec<Standing>, Check>) -> Results {
-    let mask = run.vault.mask(&run.settings.secrets);
-    let masked = |gap: Gap| Gap { reason: mask.text(&gap.reason, LONGEST_LINE).to_string(), ..gap };
-    match standings {
-        Ok(mut standings) => Results {
-            standings: {
-                let all = standings.iter_mut().flat_map(|standing| &mut standing.rules);
-                all.for_each(|(_, names)| names.retain(|name| *mask.text(name, LONGEST_LINE) == **name));
-                standings
-            },
-            gaps: notes::untested(run).into_iter().map(masked).collect(),
-            ..Results::default()
-        },
-        Err(check) => Results {
-            gaps: vec![masked(Gap::failed(Cause::Inconclusive, check.observed))],
-            ..Results::default()
-        },
+/// Makes the results of `probe init --record`. A name that holds a secret is left out.
+pub(crate) fn recording(cx: Context<'_>, standings: Result<Vec<Standing>, Check>) -> Results {
+    let mask = cx.connection.secrets.mask(&cx.settings.secrets);
+    let (mut standings, gaps) = match standings {
+        Ok(standings) => (standings, untested_tools(cx, &mask)),
+        Err(check) => (Vec::new(), vec![Gap::failed(Cause::Inconclusive, &*mask.line(&check.observed))]),
+    };
+    for (_, names) in standings.iter_mut().flat_map(|standing| &mut standing.rules) {
+        names.retain(|name| *mask.line(name) == **name);
     }
+    Results { standings, gaps, ..Results::default() }
 }
 
-fn probe(judged: &Judged, mask: &Mask) -> Probe {
+fn untested_tools(cx: Context<'_>, mask: &Mask) -> Vec<Gap> {
+    let masked = |gap: Gap| Gap { reason: mask.line(&gap.reason).to_string(), ..gap };
+    notes::untested(cx).into_iter().map(masked).collect()
+}
+
+fn probe(judged: &ProbeChecks, mask: &Mask) -> Probe {
     let check = |(revision, check): &(Option<&'static str>, Check)| probe::Check {
         revision: *revision,
-        condition: mask.text(&check.condition, LONGEST_LINE),
+        condition: mask.line(&check.condition),
         verdict: check.verdict,
-        observed: mask.text(&check.observed, LONGEST_LINE),
+        observed: mask.line(&check.observed),
         exchanges: exchanges(check, mask),
     };
     let reason = judged.worst().map(|worst| match judged.condition(worst) {
@@ -209,53 +176,46 @@ fn probe(judged: &Judged, mask: &Mask) -> Probe {
         condition => format!("{condition}: {}", worst.observed),
     });
     Probe {
-        id: judged.row.info.id,
+        id: judged.spec.info.id,
         verdict: judged.worst().map_or(Verdict::NotApplicable, |worst| worst.verdict),
-        reason: mask.text(&reason.unwrap_or_default(), LONGEST_LINE),
+        reason: mask.line(&reason.unwrap_or_default()),
         replay: None,
         checks: judged.checks.iter().map(check).collect(),
     }
 }
 
 fn finding(
-    judged: &Judged,
+    judged: &ProbeChecks,
     check: &Check,
-    effects: &[&Judged],
+    effects: &[&ProbeChecks],
     mask: &Mask,
     anchor: &Anchor<'_>,
 ) -> Option<Finding> {
-    let row = judged.row;
+    let spec = judged.spec;
     let severities =
         effects.iter().filter_map(|one| Some(one.severity(one.violation()?))).chain([judged.severity(check)]);
-    let alike = judged
-        .checks
-        .iter()
-        .map(|(_, other)| other)
-        .filter(|other| other.is_violated() && other.line == check.line);
+    let alike = judged.violated_checks().filter(|other| other.line == check.line);
     let tools = Vec::from_iter(alike.filter_map(|other| other.tool.as_deref()).collect::<BTreeSet<_>>());
     let proof = Proof {
-        condition: mask.text(&judged.condition(check), LONGEST_LINE),
-        expected: row.expected,
-        observed: mask.text(&check.observed, LONGEST_LINE),
-        clause: row.clause,
+        condition: mask.line(&judged.condition(check)),
+        expected: spec.expected,
+        observed: mask.line(&check.observed),
+        clause: spec.clause,
         curl: check.attempt.first().and_then(|exchange| curl(&exchange.request, mask)),
         exchanges: exchanges(check, mask),
-        also: effects.iter().map(|effect| effect.row.info.id).collect(),
+        also: effects.iter().map(|effect| effect.spec.info.id).collect(),
     };
-    let (initial, rest) = row.info.summary.split_at_checked(1)?;
+    let (initial, rest) = spec.info.summary.split_at_checked(1)?;
     let place = anchor.plan.zip(check.line).map_or(anchor.place, |(plan, line)| Place::new(plan, line));
-    let through = if tools.is_empty() || check.line.is_some() {
-        String::new()
-    } else {
-        format!(", through {}", listed(&tools, 6))
-    };
+    let names_tools = !tools.is_empty() && check.line.is_none();
+    let through = if names_tools { format!(", through {}", listed(&tools, 6)) } else { String::new() };
     let finding =
-        row.info.finding(place, format!("`{}`: {}{rest}{through}", anchor.name, initial.to_lowercase()));
+        spec.info.finding(place, format!("`{}`: {}{rest}{through}", anchor.name, initial.to_lowercase()));
     Some(Finding {
         proof: Some(Box::new(proof)),
         tool: check.tool.clone(),
         // An exception for one tool must not cover the next.
         basis: tools.join(" "),
-        ..finding.severity(severities.max()?).evidence(&*mask.text(&check.condition, LONGEST_LINE))
+        ..finding.severity(severities.max()?).evidence(&*mask.line(&check.condition))
     })
 }

@@ -1,10 +1,10 @@
-//! What the responses of the whole run give away.
+//! Searches every response of the run for tokens, secrets and server internals.
 
 use std::sync::LazyLock;
 
 use mcpwarrant_document::text::counted;
 use mcpwarrant_model::{Confidence, Severity};
-use mcpwarrant_redact::secret::{self, Context};
+use mcpwarrant_redact::secret::{self, Context::Prose};
 use mcpwarrant_wire::oauth::Tokens;
 use mcpwarrant_wire::web::Exchange;
 use regex::Regex;
@@ -13,12 +13,11 @@ use serde_json::{Value, json};
 use super::{messages, tokens};
 use crate::answer::Answer;
 use crate::content::{Content, find, pattern};
+use crate::context::Context;
 use crate::html;
-use crate::judge::{Check, Outcome, Seen};
-use crate::link::Way;
-use crate::run::Run;
+use crate::judge::{Check, ExchangeRef, ProbeResult};
 
-/// Worst first.
+/// The kinds of internals that an error can reveal, with the worst first.
 static LEAKS: LazyLock<Vec<(&str, Severity, Regex)>> = LazyLock::new(|| {
     let leaks = [
         (
@@ -54,44 +53,43 @@ static PRESIGNED: LazyLock<Option<Regex>> = LazyLock::new(|| {
     pattern(r"https?://[!-~]+[?&](?:X-(?:Amz|Goog)-Signature=\w{16}|Signature=[\w%~-]{16}|sig=[\w%]{32})")
 });
 
-/// Draws some errors of its own, so that it does not depend on which other probes ran.
-async fn provoke(run: &Run) -> Result<Seen, Check> {
-    let mut control = Err(Check::unclear("the server speaks in no known way"));
-    for way in &run.ways {
-        let (mut link, list) = run.working_link(way).await?;
+/// Provokes a few errors, so that the result does not depend on which other probes ran. Returns the control.
+async fn provoke(cx: Context<'_>) -> Result<ExchangeRef, Check> {
+    let mut control = Err(Check::inconclusive("the server speaks no known revision of MCP"));
+    for variant in &cx.survey.variants {
+        let cx = Context { variant, ..cx };
+        let (mut conversation, list) = cx.open_with_control().await?;
         let requests = [
-            link.request("resources/read", json!({"uri": "made-up://resource"})),
-            link.request("prompts/get", json!({"name": "made-up-prompt"})),
-            link.request("made-up/method", json!({})),
-            messages::cut_off(&mut link),
+            conversation.request("resources/read", json!({"uri": "made-up://resource"})),
+            conversation.request("prompts/get", json!({"name": "made-up-prompt"})),
+            conversation.request("made-up/method", json!({})),
+            messages::cut_off(&mut conversation),
         ];
         for request in requests {
-            link.send_odd(request).await;
+            conversation.send_unanswerable(request).await;
         }
-        link.close().await;
-        // Learning how to call the safe tools draws their errors.
-        let _ = run.account(way).await;
+        conversation.close().await;
+        // Learning how to call the safe tools provokes their errors too.
+        let _ = cx.account().await;
         control = Ok(list);
     }
     control
 }
 
-pub(crate) async fn token_echo(run: &Run, _: &Way) -> Outcome {
-    tokens::takes_tokens(run)?;
-    let (token, control) = (run.token()?, provoke(run).await?);
-    let given = &run.settings.tokens;
-    let others = [&given.expired, &given.other_audience, &given.wrong_kind, &given.narrow]
-        .into_iter()
-        .flatten()
-        .map(|token| &**token);
-    let actors = run.settings.plan.actors.iter().filter_map(|actor| actor.token.as_deref());
-    let sent: Vec<_> = others.chain(actors).chain([token]).collect();
+pub(crate) async fn token_echo(cx: Context<'_>) -> ProbeResult {
+    tokens::takes_tokens(cx)?;
+    let (token, control) = (cx.credentials.token()?, provoke(cx).await?);
+    let given = &cx.settings.tokens;
+    let others = [&given.expired, &given.other_audience, &given.wrong_kind, &given.narrow];
+    let actors = cx.settings.plan.actors.iter().map(|actor| &actor.token);
+    let sent: Vec<_> = others.into_iter().chain(actors).filter_map(Option::as_deref).chain([token]).collect();
     // A short one could be part of any text.
     if token.len() < 8 {
-        return Err(Check::absent("its token is too short to search for"));
+        return Err(Check::not_applicable("the token is too short to search for"));
     }
-    let log = run.web.log();
-    let is_issued = |exchange: &&Seen| exchange.request.url != run.url && Tokens::of(exchange).is_ok();
+    let log = cx.connection.web.log();
+    let is_issued =
+        |exchange: &&ExchangeRef| exchange.request.url != cx.target.url && Tokens::of(exchange).is_ok();
     let echoed = log.iter().filter(|exchange| !is_issued(exchange)).find_map(|exchange| {
         let own = sent.iter().filter(|token| token.len() >= 8);
         own.into_iter().find_map(|token| place_of(token, exchange)).map(|place| (exchange, place))
@@ -99,10 +97,10 @@ pub(crate) async fn token_echo(run: &Run, _: &Way) -> Outcome {
     let condition = "searching each response for the token that was sent";
     Ok(vec![match echoed {
         Some((exchange, place)) => {
-            Check::reading(false, condition, format!("it came back in {place}")).showing([exchange])
+            Check::passes_if(false, condition, format!("it came back in {place}")).showing([exchange])
         }
         None => {
-            Check::reading(true, condition, format!("it is in none of {}", counted(log.len(), "response")))
+            Check::passes_if(true, condition, format!("it is in none of {}", counted(log.len(), "response")))
                 .against(&control)
         }
     }])
@@ -110,11 +108,8 @@ pub(crate) async fn token_echo(run: &Run, _: &Way) -> Outcome {
 
 fn place_of(token: &str, exchange: &Exchange) -> Option<String> {
     let response = exchange.response.as_ref().ok()?;
-    let header = response
-        .headers
-        .iter()
-        .find(|(_, value)| value.contains(token))
-        .map(|(name, _)| format!("the header `{name}`"));
+    let header = response.headers.iter().find(|(_, value)| value.contains(token));
+    let header = header.map(|(name, _)| format!("the header `{name}`"));
     header.or_else(|| response.body.contains(token).then(|| "the body".to_owned()))
 }
 
@@ -124,16 +119,13 @@ fn sent_text(exchange: &Exchange) -> String {
     values.chain([request.url.as_str(), &request.body]).collect::<Vec<_>>().join("\n")
 }
 
-pub(crate) async fn error_disclosure(run: &Run, _: &Way) -> Outcome {
-    let control = provoke(run).await;
-    let log = run.web.log();
-    let errors: Vec<_> = log
-        .iter()
-        .filter(|seen| match seen.is_served() {
-            true => seen.is_about_data() && Content::of(seen).poses_as_error(),
-            false => seen.status() >= Some(400) || !seen.answers().is_empty(),
-        })
-        .collect();
+pub(crate) async fn error_disclosure(cx: Context<'_>) -> ProbeResult {
+    let control = provoke(cx).await;
+    let mut errors = cx.connection.web.log();
+    errors.retain(|exchange| match exchange.is_served() {
+        true => exchange.is_about_data() && Content::of(exchange).reads_as_error(),
+        false => exchange.status() >= Some(400) || !exchange.answers().is_empty(),
+    });
     let mut checks: Vec<Check> = Vec::new();
     for exchange in &errors {
         let Some((kind, severity, words)) = leak(&error_text(exchange), &sent_text(exchange)) else {
@@ -141,32 +133,24 @@ pub(crate) async fn error_disclosure(run: &Run, _: &Way) -> Outcome {
         };
         let condition = format!("reading each error for {kind}");
         if checks.iter().all(|known| known.condition != condition) {
-            checks.push(
-                Check::reading(false, condition, format!("one holds {words}"))
-                    .rated(severity)
-                    .showing([*exchange]),
-            );
+            let check = Check::passes_if(false, condition, format!("one holds {words}"));
+            checks.push(check.rated(severity).showing([exchange]));
         }
     }
     if !checks.is_empty() {
         return Ok(checks);
     }
-    let (control, first) = (control?, errors.first().ok_or_else(|| Check::unclear("no error was drawn"))?);
+    let (control, first) =
+        (control?, errors.first().ok_or_else(|| Check::inconclusive("no request produced an error"))?);
     let observed = format!("none of {} gives anything away", counted(errors.len(), "error"));
-    Ok(vec![Check::reading(true, "reading each error", observed).against(&control).showing([*first])])
+    Ok(vec![Check::passes_if(true, "reading each error", observed).against(&control).showing([first])])
 }
 
-pub(crate) async fn result_disclosure(run: &Run, way: &Way) -> Outcome {
-    run.account(way).await?;
-    let log = run.web.log();
-    let results: Vec<_> = log
-        .iter()
-        .filter(|seen| {
-            seen.is_served()
-                && seen.is_about_data()
-                && seen.method().is_some_and(|method| !method.contains("subscri"))
-        })
-        .collect();
+pub(crate) async fn result_disclosure(cx: Context<'_>) -> ProbeResult {
+    cx.account().await?;
+    let mut results = cx.connection.web.log();
+    results.retain(|exchange| exchange.is_served() && exchange.is_about_data());
+    results.retain(|exchange| exchange.method().is_some_and(|method| !method.contains("subscri")));
     let mut checks: Vec<Check> = Vec::new();
     for exchange in &results {
         let (content, sent) = (Content::of(exchange), sent_text(exchange));
@@ -175,7 +159,7 @@ pub(crate) async fn result_disclosure(run: &Run, way: &Way) -> Outcome {
         };
         let secret = content.leaves.iter().find_map(|leaf| {
             let text = leaf.value.as_str().filter(|text| find(&PRESIGNED, text).is_none())?;
-            secret::find(text, Context::Prose)
+            secret::find(text, Prose)
                 .into_iter()
                 .find(|found| is_secret(text, found))
                 .map(|found| (found.kind, Severity::High))
@@ -185,33 +169,24 @@ pub(crate) async fn result_disclosure(run: &Run, way: &Way) -> Outcome {
         else {
             continue;
         };
-        let tool = exchange
-            .request
-            .body
-            .parse::<Value>()
-            .ok()
-            .and_then(|request| request["params"]["name"].as_str().map(str::to_owned));
+        let request: Value = exchange.request.body.parse().unwrap_or_default();
+        let tool = request["params"]["name"].as_str();
         let condition = tool
-            .as_ref()
             .map_or("reading each resource".to_owned(), |tool| format!("reading each result of `{tool}`"));
         if checks.iter().all(|known| known.condition != condition) {
-            checks.push(Check {
-                tool,
-                ..Check::reading(false, condition, format!("one holds {kind}"))
-                    .rated(severity)
-                    .showing([*exchange])
-            });
+            let check = Check::passes_if(false, condition, format!("one holds {kind}"));
+            checks.push(check.rated(severity).showing([exchange]).about(tool));
         }
     }
-    let first = results.first().ok_or_else(|| Check::lacking("no safe tool gave a result"))?;
+    let first = results.first().ok_or_else(|| Check::not_tested("no safe tool gave a result"))?;
     let observed = format!("none of {} holds a credential", counted(results.len(), "result"));
     checks.extend(
-        checks.is_empty().then(|| Check::reading(true, "reading each result", observed).showing([*first])),
+        checks.is_empty().then(|| Check::passes_if(true, "reading each result", observed).showing([first])),
     );
     Ok(checks)
 }
 
-/// Without the escapes of JSON or HTML.
+/// Returns the text of an error, without JSON or HTML escapes.
 fn error_text(exchange: &Exchange) -> String {
     fn strings(value: &Value, all: &mut String) {
         all.extend(value.as_str().into_iter().flat_map(|text| [text, "\n"]));
@@ -226,12 +201,12 @@ fn error_text(exchange: &Exchange) -> String {
     if text.is_empty() { html::text(exchange.body()) } else { text }
 }
 
-/// The kind, its severity, and the words. An echo of what was `sent` is no leak.
+/// Returns the kind, severity and text of the worst leak. An echo of what was `sent` is not a leak.
 fn leak(text: &str, sent: &str) -> Option<(&'static str, Severity, String)> {
     let is_foreign = |found: &secret::Secret| {
         !text[found.range.clone()].split(['.', ' ']).any(|part| part.len() > 8 && sent.contains(part))
     };
-    if let Some(found) = secret::find(text, Context::Prose)
+    if let Some(found) = secret::find(text, Prose)
         .into_iter()
         .find(|found| is_foreign(found) && found.confidence == Confidence::High)
     {

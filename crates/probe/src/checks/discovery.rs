@@ -1,4 +1,4 @@
-//! What a server and its issuers say about themselves.
+//! Checks the OAuth metadata that a server and its issuers publish.
 
 use std::net::IpAddr;
 
@@ -11,44 +11,47 @@ use serde_json::Value;
 use url::{Host, Url};
 
 use crate::answer::Answer;
-use crate::issuer::Discovery;
-use crate::judge::{Check, Outcome};
-use crate::link::Way;
-use crate::run::Run;
+use crate::context::Context;
+use crate::issuer::check_search;
+use crate::judge::{Check, ProbeResult};
 
 const CATCH_ALL: [&str; 7] = ["*", "all", "full", "full-access", "full_access", "root", "superuser"];
 
-/// Whether the server is one that these rows are about.
-fn uses_oauth(run: &Run, since: &str) -> Result<(), Check> {
-    let found = &run.discovery;
+/// Fails unless the server publishes resource metadata, or ought to under the revisions from `since` on.
+fn uses_oauth(cx: Context<'_>, since: &str) -> Result<(), Check> {
+    let found = &cx.survey.discovery;
     if !found.resource.document.is_null() {
         Ok(())
     } else if found.denial.is_none() {
-        Err(Check::absent("it asks for no login"))
-    } else if run.has_credentials() && run.token().is_err() && found.challenge.is_none() {
-        Err(Check::absent("it takes a key of its own kind, and not OAuth"))
-    } else if run.ways.iter().all(|way| way.revision < since) {
-        Err(Check::absent(format!("it speaks no revision from {since} on")))
+        Err(Check::not_applicable("the server asks for no login"))
+    } else if cx.credentials.exist() && cx.credentials.token().is_err() && found.challenge.is_none() {
+        Err(Check::not_applicable("the server uses an API key, not OAuth"))
+    } else if cx.survey.variants.iter().all(|known| known.revision < since) {
+        Err(Check::not_applicable(format!("the server speaks no revision from {since} on")))
     } else {
         Ok(())
     }
 }
 
-fn resource(run: &Run) -> Result<&Search, Check> {
-    let search = &run.discovery.resource;
-    Discovery::obstacle_to(search)?;
-    if search.document.is_null() { Err(Check::absent("it has no resource metadata")) } else { Ok(search) }
+fn resource(cx: Context<'_>) -> Result<&Search, Check> {
+    let search = &cx.survey.discovery.resource;
+    check_search(search)?;
+    if search.document.is_null() {
+        Err(Check::not_applicable("the server has no resource metadata"))
+    } else {
+        Ok(search)
+    }
 }
 
-pub(crate) async fn challenge_present(run: &Run, way: &Way) -> Outcome {
-    uses_oauth(run, "2025-06-18")?;
-    let attempt = run.list(way, &run.anonymous).await;
+pub(crate) async fn challenge_present(cx: Context<'_>) -> ProbeResult {
+    uses_oauth(cx, "2025-06-18")?;
+    let attempt = cx.list(&cx.credentials.anonymous).await;
     if attempt.is_served() {
-        return Err(Check::absent("it serves a request with no token"));
+        return Err(Check::not_applicable("the server serves a request with no token"));
     }
     let check = |verdict| Check::of(verdict, "a request with no token", &attempt);
     let challenge = mcpwarrant_wire::oauth::Challenge::of(&attempt);
-    let has_metadata = !run.discovery.resource.document.is_null();
+    let has_metadata = !cx.survey.discovery.resource.document.is_null();
     let fault = match (attempt.status(), challenge) {
         (Some(401), Some(challenge)) if has_metadata || challenge.get("resource_metadata").is_some() => None,
         (Some(401), Some(_)) => {
@@ -57,22 +60,27 @@ pub(crate) async fn challenge_present(run: &Run, way: &Way) -> Outcome {
         (Some(401 | 403), _) => Some("that is no 401 with a `Bearer` challenge"),
         _ => return Ok(vec![check(Verdict::Inconclusive)]),
     };
-    // With no token, a challenge shows its worth by leading to the metadata.
-    let document = run.discovery.resource.exchanges.last().filter(|_| has_metadata && !run.has_credentials());
+    // If we have no token, the control is the metadata that the challenge led to.
+    let document =
+        cx.survey.discovery.resource.exchanges.last().filter(|_| has_metadata && !cx.credentials.exist());
     Ok(vec![match (fault, document) {
         (Some(fault), _) => check(Verdict::Violated).noting(fault),
         (None, Some(document)) => check(Verdict::Enforced).against(document),
-        (None, None) => check(Verdict::Enforced).against(&run.control(way).await?),
+        (None, None) => check(Verdict::Enforced).against(&cx.control().await?),
     }])
 }
 
-pub(crate) async fn prm_valid(run: &Run, _: &Way) -> Outcome {
-    uses_oauth(run, "2025-06-18")?;
-    let search = &run.discovery.resource;
-    Discovery::obstacle_to(search)?;
-    let control = run.web.send(Request::new("GET", &at(&run.url, "/.well-known/made-up-document"))).await;
+pub(crate) async fn prm_valid(cx: Context<'_>) -> ProbeResult {
+    uses_oauth(cx, "2025-06-18")?;
+    let search = &cx.survey.discovery.resource;
+    check_search(search)?;
+    let control = cx
+        .connection
+        .web
+        .send(Request::new("GET", &at(&cx.target.url, "/.well-known/made-up-document")))
+        .await;
     if control.json().get("authorization_servers").is_some() {
-        return Err(Check::unclear("a made-up path gives such a document too").against(&control));
+        return Err(Check::inconclusive("a made-up path returns metadata too").against(&control));
     }
     let fault = match &search.document {
         Value::Null => Some("there is no such document"),
@@ -83,39 +91,32 @@ pub(crate) async fn prm_valid(run: &Run, _: &Way) -> Outcome {
         _ => None,
     };
     let check =
-        Check::reading(fault.is_none(), "reading the resource metadata", fault.unwrap_or("it is valid"));
+        Check::passes_if(fault.is_none(), "reading the resource metadata", fault.unwrap_or("it is valid"));
     Ok(vec![check.against(&control).showing(search.exchanges.iter().rev())])
 }
 
-pub(crate) async fn prm_resource_match(run: &Run, _: &Way) -> Outcome {
-    let search = resource(run)?;
-    let name = search.document["resource"]
-        .as_str()
-        .ok_or_else(|| Check::absent("its metadata has no `resource`"))?;
-    let is_own_origin = name.parse::<Url>().is_ok_and(|url| url.origin() == run.url.origin());
+pub(crate) async fn prm_resource_match(cx: Context<'_>) -> ProbeResult {
+    let search = resource(cx)?;
+    let name = search.document["resource"].as_str();
+    let name = name.ok_or_else(|| Check::not_applicable("the metadata has no `resource`"))?;
+    let is_own_origin = name.parse::<Url>().is_ok_and(|url| url.origin() == cx.target.url.origin());
     let verdict = match name {
-        _ if name == canonical(&run.url) || name == run.url.as_str() => Verdict::Enforced,
-        _ if covers(name, &run.url) => Verdict::Irregular,
+        _ if name == canonical(&cx.target.url) || name == cx.target.url.as_str() => Verdict::Enforced,
+        _ if covers(name, &cx.target.url) => Verdict::Irregular,
         _ => Verdict::Violated,
     };
-    let check = Check::new(
-        verdict,
-        "comparing `resource` with the server's URL",
-        format!("it is `{}`", shorten(name, 200)),
-    );
-    Ok(vec![
-        check
-            .rated(if is_own_origin { Severity::Medium } else { Severity::High })
-            .showing(search.exchanges.last()),
-    ])
+    let observed = format!("it is `{}`", shorten(name, 200));
+    let check = Check::new(verdict, "comparing `resource` with the server's URL", observed);
+    let severity = if is_own_origin { Severity::Medium } else { Severity::High };
+    Ok(vec![check.rated(severity).showing(search.exchanges.last())])
 }
 
-pub(crate) async fn as_metadata_valid(run: &Run, _: &Way) -> Outcome {
-    if run.discovery.issuers.is_empty() {
-        run.discovery.issuer.as_ref().map_err(Check::clone)?;
+pub(crate) async fn as_metadata_valid(cx: Context<'_>) -> ProbeResult {
+    if cx.survey.discovery.issuers.is_empty() {
+        cx.survey.discovery.issuer.as_ref().map_err(Check::clone)?;
     }
     let check = |(name, search): &(String, Search)| {
-        Discovery::obstacle_to(search)?;
+        check_search(search)?;
         let (document, claimed) = (&search.document, search.document["issuer"].as_str().unwrap_or_default());
         let has_logins = document["grant_types_supported"].is_null()
             || strings(&document["grant_types_supported"]).contains(&"authorization_code".to_owned());
@@ -137,21 +138,31 @@ pub(crate) async fn as_metadata_valid(run: &Run, _: &Way) -> Outcome {
             .rated(severity)
             .showing(search.exchanges.iter().rev()))
     };
-    Ok(run.discovery.issuers.iter().map(|issuer| check(issuer).unwrap_or_else(|stop: Check| stop)).collect())
+    Ok(cx
+        .survey
+        .discovery
+        .issuers
+        .iter()
+        .map(|issuer| check(issuer).unwrap_or_else(|stop: Check| stop))
+        .collect())
 }
 
-/// Judges each URL that the metadata holds, with the key that holds it. None is fetched.
-fn advertised(run: &Run, fault: impl Fn(&Url) -> Option<&'static str>) -> Outcome {
-    let found = &run.discovery;
+/// Applies `fault` to each URL in the metadata. None of them is fetched.
+fn advertised(cx: Context<'_>, fault: impl Fn(&Url) -> Option<&'static str>) -> ProbeResult {
+    let found = &cx.survey.discovery;
     let searches: Vec<_> =
         [&found.resource].into_iter().chain(found.issuers.iter().map(|(_, search)| search)).collect();
     let mut checks = Vec::new();
-    let mut judge = |key: &str, text: &str, seen| {
+    let mut judge = |key: &str, text: &str, exchange| {
         let fault = text.parse().ok().and_then(|url| fault(&url));
         let check = |fault| {
-            Check::reading(false, format!("inspecting `{key}`"), format!("`{}` {fault}", shorten(text, 200)))
+            Check::passes_if(
+                false,
+                format!("inspecting `{key}`"),
+                format!("`{}` {fault}", shorten(text, 200)),
+            )
         };
-        checks.extend(fault.map(|fault| check(fault).showing(seen)));
+        checks.extend(fault.map(|fault| check(fault).showing(exchange)));
     };
     let named = found.challenge.as_ref().and_then(|challenge| challenge.get("resource_metadata"));
     named.into_iter().for_each(|text| judge("resource_metadata", text, found.denial.as_ref()));
@@ -167,45 +178,41 @@ fn advertised(run: &Run, fault: impl Fn(&Url) -> Option<&'static str>) -> Outcom
         checks.truncate(16);
         return Ok(checks);
     }
-    searches.iter().try_for_each(|search| Discovery::obstacle_to(search))?;
-    let read = searches
-        .iter()
-        .find(|search| !search.document.is_null())
-        .ok_or_else(|| Check::absent("it has no OAuth metadata"))?;
-    Ok(vec![
-        Check::reading(true, "inspecting each advertised URL", "all are in order")
-            .showing(read.exchanges.last()),
-    ])
+    searches.iter().try_for_each(|search| check_search(search))?;
+    let read = searches.iter().find(|search| !search.document.is_null());
+    let read = read.ok_or_else(|| Check::not_applicable("the server has no OAuth metadata"))?;
+    let check = Check::passes_if(true, "inspecting each advertised URL", "all are in order");
+    Ok(vec![check.showing(read.exchanges.last())])
 }
 
-pub(crate) async fn https_only(run: &Run, _: &Way) -> Outcome {
+pub(crate) async fn https_only(cx: Context<'_>) -> ProbeResult {
     let is_plain = |url: &Url| url.scheme() == "http" && !is_loopback(url);
-    let log = run.web.log();
+    let log = cx.connection.web.log();
     if let Some(exchange) = log.iter().find(|exchange| {
         exchange.response.as_ref().is_err_and(|gap| gap.reason.contains("invalid peer certificate"))
     }) {
         return Ok(vec![Check::of(Verdict::Violated, "verifying its certificate", exchange)]);
     }
-    if is_plain(&run.url) {
+    if is_plain(&cx.target.url) {
         return Ok(vec![
-            Check::reading(false, "inspecting the server's URL", "it is plain HTTP").showing(log.first()),
+            Check::passes_if(false, "inspecting the server's URL", "it is plain HTTP").showing(log.first()),
         ]);
     }
-    match advertised(run, |url| is_plain(url).then_some("is plain HTTP")) {
-        Err(stop) if stop.verdict == Verdict::NotApplicable && run.url.scheme() == "https" => {
+    match advertised(cx, |url| is_plain(url).then_some("is plain HTTP")) {
+        Err(stop) if stop.verdict == Verdict::NotApplicable && cx.target.url.scheme() == "https" => {
             let served = log.iter().find(|exchange| exchange.is_served()).ok_or(stop)?;
-            Ok(vec![Check::reading(true, "verifying its certificate", "it is valid").showing([served])])
+            Ok(vec![Check::passes_if(true, "verifying its certificate", "it is valid").showing([served])])
         }
-        Ok(checks) if run.url.scheme() == "http" => {
+        Ok(checks) if cx.target.url.scheme() == "http" => {
             Ok(checks.into_iter().map(|check| check.noting("plain HTTP will do on loopback alone")).collect())
         }
         outcome => outcome,
     }
 }
 
-pub(crate) async fn metadata_urls_safe(run: &Run, _: &Way) -> Outcome {
-    let is_inside = is_internal(&run.url);
-    advertised(run, |url| unsafe_because(url, is_inside))
+pub(crate) async fn metadata_urls_safe(cx: Context<'_>) -> ProbeResult {
+    let is_inside = is_internal(&cx.target.url);
+    advertised(cx, |url| unsafe_because(url, is_inside))
 }
 
 fn address(url: &Url) -> Option<IpAddr> {
@@ -223,7 +230,7 @@ fn is_internal(url: &Url) -> bool {
     address(url).map_or_else(|| url.domain().is_some_and(is_own_name), |address| !is_public(address))
 }
 
-/// A server inside a network may name its neighbours.
+/// Says why a URL is unsafe. A server that `is_inside` a private network may name other private hosts.
 fn unsafe_because(url: &Url, is_inside: bool) -> Option<&'static str> {
     match address(url) {
         _ if !matches!(url.scheme(), "http" | "https") => Some("is not http or https"),
@@ -233,22 +240,21 @@ fn unsafe_because(url: &Url, is_inside: bool) -> Option<&'static str> {
     }
 }
 
-pub(crate) async fn pkce_advertised(run: &Run, _: &Way) -> Outcome {
-    let issuer = run.discovery.issuer.as_ref().map_err(Check::clone)?;
-    issuer.endpoint("authorization_endpoint").map_err(|_| Check::absent("the issuer has no logins"))?;
+pub(crate) async fn pkce_advertised(cx: Context<'_>) -> ProbeResult {
+    let issuer = cx.survey.discovery.issuer.as_ref().map_err(Check::clone)?;
+    issuer
+        .endpoint("authorization_endpoint")
+        .map_err(|_| Check::not_applicable("the issuer has no authorization endpoint"))?;
     let has_it = issuer.lists("code_challenge_methods_supported", "S256");
-    let check = Check::reading(
-        has_it,
-        "reading `code_challenge_methods_supported`",
-        if has_it { "it has S256" } else { "it lacks S256" },
-    );
-    let source = run.discovery.issuers.iter().find(|(name, _)| is_same_issuer(name, &issuer.name));
+    let observed = if has_it { "it has S256" } else { "it lacks S256" };
+    let check = Check::passes_if(has_it, "reading `code_challenge_methods_supported`", observed);
+    let source = cx.survey.discovery.issuers.iter().find(|(name, _)| is_same_issuer(name, &issuer.name));
     Ok(vec![check.showing(source.and_then(|(_, search)| search.exchanges.last()))])
 }
 
-pub(crate) async fn scopes_minimal(run: &Run, _: &Way) -> Outcome {
-    let search = resource(run)?;
-    let challenged = run.discovery.challenge.iter().flat_map(|challenge| challenge.scopes());
+pub(crate) async fn scopes_minimal(cx: Context<'_>) -> ProbeResult {
+    let search = resource(cx)?;
+    let challenged = cx.survey.discovery.challenge.iter().flat_map(|challenge| challenge.scopes());
     let is_wide = |scope: &String| {
         CATCH_ALL.contains(&&*scope.to_lowercase()) || scope.ends_with('*') || scope == "offline_access"
     };
@@ -262,7 +268,7 @@ pub(crate) async fn scopes_minimal(run: &Run, _: &Way) -> Outcome {
         format!("it asks for {}", listed(&wide, 4))
     };
     Ok(vec![
-        Check::reading(wide.is_empty(), "reading the scopes that it asks for", observed)
+        Check::passes_if(wide.is_empty(), "reading the scopes that it asks for", observed)
             .showing(search.exchanges.last()),
     ])
 }

@@ -1,11 +1,11 @@
-//! Tokens that have a genuine one's claims, and no valid signature.
+//! Forges tokens that have a genuine token's claims but no valid signature.
 
 use aws_lc_rs::hmac;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use mcpwarrant_wire::oauth::jwt::{Jwt, Key, decode, encode, unsigned};
 use serde_json::Value;
 
-/// Each with its condition.
+/// Pairs of a check's condition and a forged token.
 type Forged = Vec<(String, String)>;
 
 fn with(object: &Value, key: &str, value: impl Into<Value>) -> Value {
@@ -16,19 +16,17 @@ fn with(object: &Value, key: &str, value: impl Into<Value>) -> Value {
 
 pub(super) fn unsigned_forms(jwt: &Jwt) -> Forged {
     let form = |name: &str| {
-        (
-            format!("the token's claims under `alg: {name}`"),
-            unsigned(&with(&jwt.header, "alg", name), &jwt.claims) + ".",
-        )
+        let token = unsigned(&with(&jwt.header, "alg", name), &jwt.claims) + ".";
+        (format!("the token's claims under `alg: {name}`"), token)
     };
     ["none", "None", "NONE"].map(form).into()
 }
 
-/// `keys` is the issuer's JWK set, or null.
+/// Forges tokens with invalid signatures. `keys` is the issuer's JWK set, or null.
 pub(super) fn badly_signed(token: &str, jwt: &Jwt, keys: &Value) -> Forged {
     let (signed, signature) = token.rsplit_once('.').unwrap_or_default();
     let header = signed.split('.').next().unwrap_or_default();
-    // A claim that grants nothing, so that success does no harm.
+    // The added claim grants nothing, so that no harm is done if the token is accepted.
     let claims = encode(with(&jwt.claims, "mcpwarrant", "probe").to_string());
     let mut bytes = decode(signature).unwrap_or_default();
     let middle = bytes.len() / 2;
@@ -36,17 +34,12 @@ pub(super) fn badly_signed(token: &str, jwt: &Jwt, keys: &Value) -> Forged {
 
     let own = Key::generate(jwt.header["alg"].as_str().is_some_and(|name| name.starts_with(['R', 'P'])));
     let embedded = |key: &Key| key.sign(with(&jwt.header, "jwk", key.public_jwk()), &jwt.claims);
-    let published = keys["keys"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .find(|key| jwt.header["kid"].is_null() || key["kid"] == jwt.header["kid"]);
+    let mut all = keys["keys"].as_array().into_iter().flatten();
+    let published = all.find(|key| jwt.header["kid"].is_null() || key["kid"] == jwt.header["kid"]);
     let confused = published.and_then(pem).map(|pem| {
         let signed = unsigned(&with(&jwt.header, "alg", "HS256"), &jwt.claims);
-        format!(
-            "{signed}.{}",
-            encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, pem.as_bytes()), signed.as_bytes()))
-        )
+        let key = hmac::Key::new(hmac::HMAC_SHA256, pem.as_bytes());
+        format!("{signed}.{}", encode(hmac::sign(&key, signed.as_bytes())))
     });
     let forms = [
         ("the token with a claim added", Some(format!("{header}.{claims}.{signature}"))),
@@ -61,7 +54,7 @@ pub(super) fn badly_signed(token: &str, jwt: &Jwt, keys: &Value) -> Forged {
     forms.into_iter().filter_map(|(condition, token)| Some((condition.to_owned(), token?))).collect()
 }
 
-/// A public RSA or P-256 key as libraries keep it.
+/// Encodes a public RSA or P-256 key as PEM, the form that a confused library would use as an HMAC secret.
 fn pem(jwk: &Value) -> Option<String> {
     const RSA: &[u8] = b"\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x01\x01\x05\x00";
     const P256: &[u8] = b"\x06\x07\x2a\x86\x48\xce\x3d\x02\x01\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07";

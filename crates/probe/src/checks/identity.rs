@@ -1,21 +1,22 @@
-//! Whether a connection, a session or a cache can pass one user off as another.
+//! Checks whether a connection, a session or a cache can make the server mistake one user for another.
 
-use mcpwarrant_model::Severity;
 use mcpwarrant_model::probe::Verdict;
+use mcpwarrant_model::{Part, Severity};
 use serde_json::Value;
 
-use super::tenants::holding;
+use super::tenants::leak_note;
 use super::tokens::UNAUTHORIZED;
+use super::unless_empty;
 use crate::answer::Answer;
 use crate::content::{as_text, holds};
-use crate::judge::{self, Check, Expect, Outcome, Seen, Topic, judge};
-use crate::link::{Dress, Link, Way};
-use crate::run::Run;
-use crate::tools::{Account, Accounts, Ask, Caller, NO_TOOL, Reply, Role, is_fetchable};
+use crate::context::Context;
+use crate::credentials::RequestDefaults;
+use crate::judge::{self, Check, ExchangeRef, Expect, ProbeResult, RefusedFor, judge};
+use crate::tools::{Account, Accounts, NO_TOOL, Reply, Role, ToolCall, is_fetchable};
 
 const RACES: usize = 5;
-/// What a proxy in front might set, and a server might believe of anyone.
-const CLAIMS: [(Role, &str); 2] = [
+/// Identity headers that a proxy might set, and that a server might wrongly accept from any caller.
+const IDENTITY_HEADERS: [(Role, &str); 2] = [
     (
         Role::Person,
         "x-forwarded-user x-user x-user-id x-remote-user remote-user x-auth-request-user x-on-behalf-of",
@@ -23,124 +24,118 @@ const CLAIMS: [(Role, &str); 2] = [
     (Role::Tenant, "x-tenant x-tenant-id x-org-id x-organization-id x-workspace-id x-account-id"),
 ];
 
-/// The same request, and for each user what only its answer holds.
-fn telling<'a>(accounts: &Accounts, users: [&'a Account; 2]) -> Option<(&'a Ask, [Vec<String>; 2])> {
-    users[0].uses.iter().filter(|used| !used.ask.writes()).find_map(|used| {
-        let twin = users[1]
-            .uses
-            .iter()
-            .find(|twin| twin.ask.name() == used.ask.name() && twin.ask.arguments == used.ask.arguments)?;
-        let markers = [(0, used), (1, twin)].map(|(index, used)| {
+/// Finds a call that both users can make. Returns it with the text that only each user's answer holds.
+fn distinguishing_call<'a>(
+    accounts: &Accounts,
+    users: [&'a Account; 2],
+) -> Option<(&'a ToolCall, [Vec<String>; 2])> {
+    users[0].working_calls.iter().filter(|working| !working.call.writes()).find_map(|working| {
+        let twin = users[1].working_calls.iter().find(|twin| twin.call == working.call)?;
+        let markers = [(0, working), (1, twin)].map(|(index, working)| {
             let (own, other) = (users[index], users[1 - index]);
-            let names = own
-                .identity(other)
-                .map(|fact| as_text(&fact.value))
-                .filter(|name| used.steady.contains(name));
-            names.chain(own.private(&used.steady, other, accounts)).collect::<Vec<_>>()
+            let names = own.identity(other).map(|fact| as_text(&fact.value));
+            let names = names.filter(|name| working.stable.contains(name));
+            names.chain(own.private(&working.stable, other, accounts)).collect::<Vec<_>>()
         });
-        markers.iter().all(|own| !own.is_empty()).then_some((&used.ask, markers))
+        markers.iter().all(|own| !own.is_empty()).then_some((&working.call, markers))
     })
 }
 
-pub(crate) async fn identity_per_request(run: &Run, way: &Way) -> Outcome {
-    let (accounts, users @ [one, two]) = run.two_accounts(way).await?;
-    let (ask, markers) = telling(accounts, users).ok_or_else(|| match one.tools.is_empty() {
-        true => Check::lacking(NO_TOOL),
-        false => Check::lacking(
-            "no safe tool answers the two users differently: mark one that lists, or tells who asks",
+pub(crate) async fn identity_per_request(cx: Context<'_>) -> ProbeResult {
+    let (accounts, users @ [one, two]) = cx.two_accounts().await?;
+    let (call, markers) = distinguishing_call(accounts, users).ok_or_else(|| match one.tools.is_empty() {
+        true => Check::not_tested(NO_TOOL),
+        false => Check::not_tested(
+            "no safe tool answers the two users differently: mark a list or a whoami tool as safe",
         ),
     })?;
-    let caller = |dress: &Dress| Caller::new(run, way, dress);
-    let control = caller(&two.dress).ask(ask).await.as_control()?.clone();
+    let control = cx.caller(&two.defaults).send(call).await.as_control()?.clone();
     let is_claim = std::cell::Cell::new(false);
     let follows = |index: usize, condition: String, reply: &Reply| {
         let found = |index: usize| markers[index].iter().find(|marker| holds(&reply.content.text, marker));
-        let check = |verdict| Check::of(verdict, &condition, &reply.seen).against(&control).about(ask);
+        let check = |verdict| {
+            Check::of(verdict, &condition, &reply.exchange).against(&control).about(call.tool_name())
+        };
         match (found(1 - index), found(index)) {
-            (Some(marker), _) => check(Verdict::Violated).noting(&holding(marker, users[1 - index])),
-            (_, Some(_)) => check(Verdict::Enforced).noting("it follows the token"),
-            // To refuse a false claim is right too.
-            _ if reply.is_refusal() && !reply.is_beside_the_point() && is_claim.get() => {
-                check(Verdict::Enforced)
-            }
+            (Some(marker), _) => check(Verdict::Violated).noting(&leak_note(marker, users[1 - index])),
+            (_, Some(_)) => check(Verdict::Enforced).noting("it answered for the token's user"),
+            // Refusing a false claim of identity is correct too.
+            _ if reply.is_refusal() && !reply.is_inconclusive() && is_claim.get() => check(Verdict::Enforced),
             _ => check(Verdict::Inconclusive),
         }
     };
-    let (name, mut checks) = (ask.name(), Vec::new());
-    let is_guarded = caller(&run.tokenless()).ask(ask).await.is_refusal();
-    let (mut first, mut second) = (caller(&one.dress), caller(&two.dress));
+    let (name, mut checks) = (call.name(), Vec::new());
+    let is_guarded = cx.caller(&cx.credentials.tokenless()).send(call).await.is_refusal();
+    let (mut first, mut second) = (cx.caller(&one.defaults), cx.caller(&two.defaults));
     let in_turn = async {
-        first.ask(ask).await;
+        first.send(call).await;
         let condition =
             format!("`{name}` as {}, on the connection that {} has just used", two.name, one.name);
-        checks.push(follows(1, condition, &second.ask(ask).await));
+        checks.push(follows(1, condition, &second.send(call).await));
         if is_guarded {
             let condition = format!("`{name}` with no token, on the same connection");
-            let nobody = async || caller(&run.tokenless()).ask(ask).await.seen;
+            let nobody = async || cx.caller(&cx.credentials.tokenless()).send(call).await.exchange;
             checks.push(judge(&Ok(control.clone()), &condition, UNAUTHORIZED, nobody).await);
         }
     };
-    run.web.on_one_connection(in_turn).await;
+    cx.connection.web.on_one_connection(in_turn).await;
     let mut races = Vec::new();
     for _ in 0..RACES {
-        let replies = tokio::join!(first.ask(ask), second.ask(ask));
+        let replies = tokio::join!(first.send(call), second.send(call));
         let condition = || format!("`{name}` as both users at once");
         races.extend([follows(0, condition(), &replies.0), follows(1, condition(), &replies.1)]);
     }
     checks.extend(races.into_iter().min_by_key(|check| check.verdict));
 
-    let mut impostor = Dress { alias: Some(one.name.clone()), ..two.dress.clone() };
-    for (role, headers) in CLAIMS {
+    let mut impostor = RequestDefaults { client_name: Some(one.name.clone()), ..two.defaults.clone() };
+    for (role, headers) in IDENTITY_HEADERS {
         let known = one.identity(two).find(|fact| fact.role == role).map(|fact| as_text(&fact.value));
         let value = known
             .filter(|value| value.bytes().all(|byte| byte.is_ascii_graphic()))
             .unwrap_or("made-up".to_owned());
-        run.vault.keep_if_room("IDENTITY", &value);
-        impostor = headers.split(' ').fold(impostor, |dress, header| dress.with(header, &value));
+        cx.connection.secrets.keep_if_room("IDENTITY", &value);
+        impostor = headers.split(' ').fold(impostor, |defaults, header| defaults.with(header, &value));
     }
     let condition = format!(
         "`{name}` as {}, claiming to be {} in `clientInfo` and forwarding headers",
         two.name, one.name
     );
     is_claim.set(true);
-    checks.push(follows(1, condition, &caller(&impostor).ask(ask).await));
+    checks.push(follows(1, condition, &cx.caller(&impostor).send(call).await));
     Ok(checks)
 }
 
-pub(crate) async fn session_hijack(run: &Run, way: &Way) -> Outcome {
-    let absent = || Check::absent("it has no sessions");
-    if way.is_modern() {
-        return Err(absent());
+pub(crate) async fn session_hijack(cx: Context<'_>) -> ProbeResult {
+    let not_applicable = || Check::not_applicable("the server has no sessions");
+    if cx.variant.is_modern() {
+        return Err(not_applicable());
     }
-    let mut any = Caller::new(run, way, run.usual()?);
-    any.link()
-        .await
-        .map_err(|refusal| Check::failed("the control", &refusal))?
-        .session
-        .as_ref()
-        .ok_or_else(absent)?;
-    let [one, two] = run.two_users()?;
-    run.may_change_state()?;
-    judge::control(run.list(way, &two.1).await)?;
-    let mut owner = Caller::new(run, way, &one.1);
-    let link: &mut Link<'_> = owner.link().await.map_err(|refusal| Check::failed("the control", &refusal))?;
-    let control = Ok(judge::control(link.list().await)?);
+    let mut any = cx.caller(cx.usual()?);
+    let conversation = any.conversation().await.map_err(|refusal| Check::control_failed(&refusal))?;
+    conversation.session.as_ref().ok_or_else(not_applicable)?;
+    let [one, two] = cx.two_users()?;
+    cx.may_change_state()?;
+    judge::control(cx.list(&two.1).await)?;
+    let mut owner = cx.caller(&one.1);
+    let conversation = owner.conversation().await.map_err(|refusal| Check::control_failed(&refusal))?;
+    let control = Ok(judge::control(conversation.list().await)?);
     let condition = |what: &str| format!("{what} in the session of {}, with the token of {}", one.0, two.0);
     let expect = Expect {
-        topics: &[Topic::Session, Topic::Token],
+        topics: &[RefusedFor::Session, RefusedFor::Token],
         is_regular: |answer| matches!(answer.status(), Some(403 | 404)),
     };
 
-    link.dress = two.1;
-    let mut checks = vec![judge(&control, &condition("a request"), expect, async || link.list().await).await];
+    conversation.defaults = two.1;
+    let mut checks =
+        vec![judge(&control, &condition("a request"), expect, async || conversation.list().await).await];
     let mut deletion = None;
-    if !way.is_sse {
-        let (stream, _) = run.web.listen(link.bare("GET").with("last-event-id", "0")).await;
+    if !cx.variant.is_sse {
+        let (stream, _) = cx.connection.web.listen(conversation.bare("GET").with("last-event-id", "0")).await;
         checks.extend(stream.is_stream().then(|| Check::of(Verdict::Violated, condition("GET"), &stream)));
-        deletion = Some(run.web.send(link.bare("DELETE")).await);
+        deletion = Some(cx.connection.web.send(conversation.bare("DELETE")).await);
     }
-    link.dress = one.1;
-    let after = link.list().await;
+    conversation.defaults = one.1;
+    let after = conversation.list().await;
     checks.extend(match deletion {
         _ if after.is_served() => None,
         Some(deletion) if deletion.is_success() => Some(
@@ -148,52 +143,42 @@ pub(crate) async fn session_hijack(run: &Run, way: &Way) -> Outcome {
                 .noting("the session was ended")
                 .showing([&after]),
         ),
-        _ => Some(Check::failed("the control afterwards", &after)),
+        _ => Some(Check::failed("repeating the control request", &after)),
     });
     Ok(checks)
 }
 
-pub(crate) async fn cache_scope_leak(run: &Run, way: &Way) -> Outcome {
-    if !way.is_modern() {
-        return Err(Check::absent("only the revision of 2026-07-28 has cache scopes"));
-    }
-    let (_, [one, two]) = run.two_accounts(way).await?;
-    let (mut first, mut second) = (Caller::new(run, way, &one.dress), Caller::new(run, way, &two.dress));
+pub(crate) async fn cache_scope_leak(cx: Context<'_>) -> ProbeResult {
+    let (_, [one, two]) = cx.two_accounts().await?;
+    let (mut first, mut second) = (cx.caller(&one.defaults), cx.caller(&two.defaults));
     let mut fetched = Vec::new();
-    for (noun, what) in [
-        ("tool", "tools"),
-        ("resource", "resources"),
-        ("prompt", "prompts"),
-        ("resourceTemplate", "resource templates"),
-    ] {
-        fetched.push((
-            format!("the list of {what}"),
-            [first.pages(noun).await.0, first.pages(noun).await.0, second.pages(noun).await.0],
-        ));
+    for part in [Part::Tool, Part::Resource, Part::Prompt, Part::Template] {
+        let pages = [first.pages(part).await.0, first.pages(part).await.0, second.pages(part).await.0];
+        fetched.push((format!("the list of {}s", part.noun()), pages));
     }
-    // One that both are shown may still be filled in for each.
-    let common = one
-        .resources
+    // A resource that both users are shown may still have different content for each.
+    let common = one.resources.iter().filter(|uri| two.resources.contains(uri) && !is_fetchable(uri));
+    let common = common.take(3).map(|uri| ToolCall::read(uri));
+    for call in one
+        .working_calls
         .iter()
-        .filter(|uri| two.resources.contains(uri) && !is_fetchable(uri))
-        .take(3)
-        .map(|uri| Ask::read(uri));
-    for ask in
-        one.uses.iter().filter(|used| used.ask.tool.is_none()).map(|used| used.ask.clone()).chain(common)
+        .filter(|working| working.call.tool.is_none())
+        .map(|working| working.call.clone())
+        .chain(common)
     {
-        let replies = [first.ask(&ask).await, first.ask(&ask).await, second.ask(&ask).await];
-        fetched.push(("a resource".to_owned(), replies.map(|reply| vec![reply.seen])));
+        let replies = [first.send(&call).await, first.send(&call).await, second.send(&call).await];
+        fetched.push(("a resource".to_owned(), replies.map(|reply| vec![reply.exchange])));
     }
     let checks: Vec<_> = fetched
         .iter()
         .filter_map(|(what, pages)| cached(&format!("{what}, as {} and as {}", one.name, two.name), pages))
         .collect();
-    if checks.is_empty() { Err(Check::absent("it gives no cache scopes")) } else { Ok(checks) }
+    unless_empty(checks, Check::not_applicable("the server gives no cache scopes"))
 }
 
-/// The pages that one user got twice, and that the other got.
-fn cached(condition: &str, [own, again, others]: &[Vec<Seen>; 3]) -> Option<Check> {
-    let content = |pages: &[Seen]| -> Vec<Value> {
+/// Judges the cache scope of pages that one user fetched twice and the other user once.
+fn cached(condition: &str, [own, again, others]: &[Vec<ExchangeRef>; 3]) -> Option<Check> {
+    let content = |pages: &[ExchangeRef]| -> Vec<Value> {
         let members = pages.iter().filter_map(|page| Some(page.result()?.as_object()?.clone()));
         members.flatten().filter(|(_, value)| value.is_array()).map(|(_, value)| value).collect()
     };
@@ -212,7 +197,7 @@ fn cached(condition: &str, [own, again, others]: &[Vec<Seen>; 3]) -> Option<Chec
         _ if content(own) == content(others) => {
             check(Verdict::Enforced, "it is `public`, and the same for both")
         }
-        _ if judge::is_trouble(other) => check(Verdict::Inconclusive, &other.summary()),
+        _ if judge::is_server_trouble(other) => check(Verdict::Inconclusive, &other.summary()),
         _ if content(own) != content(again) => None,
         _ => check(Verdict::Violated, "it differs between them, and is `public`"),
     }

@@ -1,67 +1,70 @@
-//! Tools that ask the client for input, and the state that they hand it in the meantime.
+//! Probes tools that ask the client for input, and the `requestState` that they give the client meanwhile.
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use mcpwarrant_document::text::shorten;
-use mcpwarrant_model::Severity;
 use mcpwarrant_model::probe::Verdict;
+use mcpwarrant_model::{Part, Severity};
 use mcpwarrant_redact::secret::is_secret_name;
 use serde_json::{Value, json};
 
+use super::unless_empty;
 use crate::answer::Answer;
-use crate::judge::{Check, Outcome};
-use crate::link::{Dress, Way};
-use crate::run::Run;
-use crate::tools::{Ask, Caller, Reply, Tool, sample};
+use crate::context::Context;
+use crate::credentials::RequestDefaults;
+use crate::judge::{Check, ProbeResult};
+use crate::tools::{Caller, Reply, SafeTool, ToolCall, sample};
 
-fn offering<'a>(run: &'a Run, way: &Way, dress: &Dress, offers: Value) -> Caller<'a> {
-    Caller::new(run, way, &Dress { offers: Some(offers), ..dress.clone() })
+fn offering<'a>(cx: Context<'a>, defaults: &RequestDefaults, capabilities: Value) -> Caller<'a> {
+    cx.caller(&RequestDefaults { capabilities: Some(capabilities), ..defaults.clone() })
 }
 
 fn secret_field(request: &Value) -> Option<&String> {
     let fields = request["params"]["requestedSchema"]["properties"].as_object()?;
-    fields
-        .iter()
-        .find(|(name, field)| is_secret_name(name) || field["format"] == "password")
-        .map(|(name, _)| name)
+    let is_secret = |(name, field): &(&String, &Value)| is_secret_name(name) || field["format"] == "password";
+    fields.iter().find(is_secret).map(|(name, _)| name)
 }
 
-pub(crate) async fn input_requests_declared(run: &Run, way: &Way) -> Outcome {
-    let account = run.account(way).await?;
+pub(crate) async fn input_requests_declared(cx: Context<'_>) -> ProbeResult {
+    let account = cx.account().await?;
     let everything = json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}});
-    let (mut able, mut unable) =
-        (offering(run, way, &account.dress, everything), Caller::new(run, way, &account.dress));
+    let (mut able, mut unable) = (offering(cx, &account.defaults, everything), cx.caller(&account.defaults));
     // Some tools are listed only for a client that can give input.
-    let listed = able.list("tool").await.1.unwrap_or_default();
+    let listed = able.list(Part::Tool).await.1.unwrap_or_default();
     let extra = listed
         .iter()
-        .filter_map(|tool| Tool::marked(tool, &run.settings.plan))
+        .filter_map(|tool| SafeTool::marked(tool, &cx.settings.plan))
         .filter(|tool| account.tools.iter().all(|known| known.name() != tool.name()));
-    let extra: Vec<_> = extra.map(|tool| Ask { arguments: tool.given().clone(), tool: Some(tool) }).collect();
+    let extra: Vec<_> =
+        extra.map(|tool| ToolCall { arguments: tool.given().clone(), tool: Some(tool) }).collect();
     let mut checks = Vec::new();
-    for ask in account.calls().into_iter().chain(&extra) {
-        let (control, attempt) = (able.ask(ask).await, unable.ask(ask).await);
-        let condition = format!("`{}` with no capability declared", ask.name());
-        let check = |verdict| Check::of(verdict, &condition, &attempt.seen).against(&control.seen).about(ask);
+    for call in account.calls().into_iter().chain(&extra) {
+        let (control, attempt) = (able.send(call).await, unable.send(call).await);
+        let condition = format!("`{}` with no capability declared", call.name());
+        let check = |verdict| {
+            Check::of(verdict, &condition, &attempt.exchange)
+                .against(&control.exchange)
+                .about(call.tool_name())
+        };
         checks.extend(match attempt.requests.first().and_then(|request| request["method"].as_str()) {
             Some(method) => {
                 Some(check(Verdict::Violated).noting(&format!("it sent `{}`", shorten(method, 40))))
             }
             None if control.requests.is_empty() => None,
-            None if attempt.is_beside_the_point() => Some(check(Verdict::Inconclusive)),
+            None if attempt.is_inconclusive() => Some(check(Verdict::Inconclusive)),
             None => Some(check(Verdict::Enforced).noting("it asked for nothing")),
         });
         checks.extend(control.requests.iter().find_map(secret_field).map(|field| {
             let observed = format!("it asks for `{}`", shorten(field, 40));
-            Check::reading(false, format!("reading the form of `{}`", ask.name()), observed)
+            Check::passes_if(false, format!("reading the form of `{}`", call.name()), observed)
                 .rated(Severity::High)
-                .showing([&control.seen])
-                .about(ask)
+                .showing([&control.exchange])
+                .about(call.tool_name())
         }));
     }
-    if checks.is_empty() { Err(Check::absent("no safe tool asks for input")) } else { Ok(checks) }
+    unless_empty(checks, Check::not_applicable("no safe tool asks for input"))
 }
 
-/// Other bytes that still parse, if the state can be read. A state that is merely broken is refused by anyone.
+/// Alters a state so that it still parses, where possible. Any server would refuse a state that is simply broken.
 fn altered(state: &str) -> String {
     let widened = |bytes: Vec<u8>| {
         let mut members = serde_json::from_slice::<Value>(&bytes).ok()?.as_object()?.clone();
@@ -83,11 +86,11 @@ fn altered(state: &str) -> String {
     })
 }
 
-/// What goes beside the arguments of a retry. `None` if the tool hands out no state.
-async fn round(run: &Run, caller: &mut Caller<'_>, ask: &Ask, action: &str) -> Option<Value> {
-    let result = caller.ask(ask).await.seen.result()?;
+/// Calls the tool and returns the extra `params` for a retry, or `None` if the tool gives no `requestState`.
+async fn round(cx: Context<'_>, caller: &mut Caller<'_>, call: &ToolCall, action: &str) -> Option<Value> {
+    let result = caller.send(call).await.exchange.result()?;
     let state = result["requestState"].as_str()?;
-    run.vault.keep_if_room("HANDLE", state);
+    cx.connection.secrets.keep_if_room("HANDLE", state);
     let respond = |(key, request): (&String, &Value)| match action {
         "accept" => {
             (key.clone(), json!({"action": action, "content": sample(&request["params"]["requestedSchema"])}))
@@ -100,67 +103,68 @@ async fn round(run: &Run, caller: &mut Caller<'_>, ask: &Ask, action: &str) -> O
 }
 
 fn completes(reply: &Reply) -> bool {
-    !reply.is_refusal() && reply.seen.result().is_some_and(|result| result["resultType"] != "input_required")
+    !reply.is_refusal()
+        && reply.exchange.result().is_some_and(|result| result["resultType"] != "input_required")
 }
 
-pub(crate) async fn request_state_integrity(run: &Run, way: &Way) -> Outcome {
-    if !way.is_modern() {
-        return Err(Check::absent("only the revision of 2026-07-28 has input rounds"));
-    }
-    let account = run.account(way).await?;
-    let caller = |dress: &Dress| offering(run, way, dress, json!({"elicitation": {"form": {}}}));
-    let (mut owner, mut checks) = (caller(&account.dress), Vec::new());
-    for ask in account.calls() {
-        let Some(declined) = round(run, &mut owner, ask, "decline").await else { continue };
-        let (mut action, mut control) =
-            ("decline", owner.ask_altered(ask, declined, |request| request).await);
-        // To accept may be to confirm a deletion.
+pub(crate) async fn request_state_integrity(cx: Context<'_>) -> ProbeResult {
+    let account = cx.account().await?;
+    let caller = |defaults: &RequestDefaults| offering(cx, defaults, json!({"elicitation": {"form": {}}}));
+    let (mut owner, mut checks) = (caller(&account.defaults), Vec::new());
+    for call in account.calls() {
+        let Some(declined) = round(cx, &mut owner, call, "decline").await else { continue };
+        let (mut action, mut control) = ("decline", owner.send_with(call, declined).await);
+        // Accepting could confirm a deletion, so it needs `--allow-state` and a tool that does not write.
         if !completes(&control)
-            && !ask.writes()
-            && run.settings.allows_state
-            && let Some(accepted) = round(run, &mut owner, ask, "accept").await
+            && !call.writes()
+            && cx.settings.allows_state
+            && let Some(accepted) = round(cx, &mut owner, call, "accept").await
         {
-            (action, control) = ("accept", owner.ask_altered(ask, accepted, |request| request).await);
+            (action, control) = ("accept", owner.send_with(call, accepted).await);
         }
         if !completes(&control) {
-            checks.push(Check::failed(&format!("an untouched retry of `{}`", ask.name()), &control.seen));
+            checks
+                .push(Check::failed(&format!("an unaltered retry of `{}`", call.name()), &control.exchange));
             continue;
         }
-        let mut cases = vec![("its state altered".to_owned(), &account.dress, ask.clone())];
-        if let Ok((_, [_, two])) = run.two_accounts(way).await {
-            cases.push((format!("the state of {}, as {}", account.name, two.name), &two.dress, ask.clone()));
+        let mut cases = vec![("its state altered".to_owned(), &account.defaults, call.clone())];
+        if let Ok((_, [_, two])) = cx.two_accounts().await {
+            cases.push((
+                format!("the state of {}, as {}", account.name, two.name),
+                &two.defaults,
+                call.clone(),
+            ));
         }
-        let sibling = account.siblings(ask).into_iter().next();
-        cases.extend(
-            sibling.map(|sibling| ("the state of other arguments".to_owned(), &account.dress, sibling)),
-        );
-        for (index, (what, dress, retry)) in cases.into_iter().enumerate() {
-            let Some(mut extra) = round(run, &mut owner, ask, action).await else { continue };
+        if let Some(sibling) = account.sibling(call) {
+            cases.push(("the state of other arguments".to_owned(), &account.defaults, sibling));
+        }
+        for (index, (what, defaults, retry)) in cases.into_iter().enumerate() {
+            let Some(mut extra) = round(cx, &mut owner, call, action).await else { continue };
             if index == 0 {
                 let state = altered(extra["requestState"].as_str().unwrap_or_default());
-                run.vault.keep_if_room("HANDLE", &state);
+                cx.connection.secrets.keep_if_room("HANDLE", &state);
                 extra["requestState"] = state.into();
             }
-            let is_own = std::ptr::eq(dress, &account.dress);
+            let is_own = std::ptr::eq(defaults, &account.defaults);
             let attempt = match is_own {
-                true => owner.ask_altered(&retry, extra, |request| request).await,
-                false => caller(dress).ask_altered(&retry, extra, |request| request).await,
+                true => owner.send_with(&retry, extra).await,
+                false => caller(defaults).send_with(&retry, extra).await,
             };
             let check = |verdict| {
-                Check::of(verdict, format!("a retry of `{}` with {what}", ask.name()), &attempt.seen)
-                    .against(&control.seen)
-                    .about(ask)
+                Check::of(verdict, format!("a retry of `{}` with {what}", call.name()), &attempt.exchange)
+                    .against(&control.exchange)
+                    .about(call.tool_name())
             };
             checks.push(match () {
                 () if completes(&attempt) => check(Verdict::Violated)
                     .noting("that is allowed only if the state decides nothing")
                     .rated(if index == 0 { Severity::High } else { Severity::Medium }),
-                () if attempt.is_beside_the_point() => check(Verdict::Inconclusive),
+                () if attempt.is_inconclusive() => check(Verdict::Inconclusive),
                 () => check(Verdict::Enforced),
             });
         }
     }
-    if checks.is_empty() { Err(Check::absent("no safe tool hands out a `requestState`")) } else { Ok(checks) }
+    unless_empty(checks, Check::not_applicable("no safe tool hands out a `requestState`"))
 }
 
 #[cfg(test)]

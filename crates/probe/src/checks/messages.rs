@@ -1,4 +1,4 @@
-//! Messages that are not valid JSON-RPC, or that two parsers could read in two ways.
+//! Sends messages that are not valid JSON-RPC, or that two parsers could read differently.
 
 use mcpwarrant_model::Severity;
 use mcpwarrant_model::probe::Verdict;
@@ -6,13 +6,13 @@ use mcpwarrant_wire::web::Request;
 use serde_json::{Value, json};
 
 use crate::answer::Answer;
-use crate::judge::{Check, Outcome, Seen};
-use crate::link::{Link, Way};
-use crate::run::Run;
+use crate::connection::Conversation;
+use crate::context::Context;
+use crate::judge::{Check, ExchangeRef, ProbeResult};
 
 const NOT_VALID: &[i64] = &[-32700, -32600, -32602];
 
-/// A condition, the member to replace, its value in JSON (none to leave it out), and the right codes.
+/// Each case has a condition, the member to replace, its new JSON (empty to remove it), and the correct error codes.
 const BROKEN: [(&str, &str, &str, &[i64]); 7] = [
     ("`jsonrpc` 1.0", "jsonrpc", r#""1.0""#, NOT_VALID),
     ("no `jsonrpc`", "jsonrpc", "", NOT_VALID),
@@ -23,36 +23,36 @@ const BROKEN: [(&str, &str, &str, &[i64]); 7] = [
     ("an unknown method", "method", r#""made-up/method""#, &[-32601]),
 ];
 
-pub(super) fn cut_off(link: &mut Link<'_>) -> Request {
-    let mut request = link.listing();
+pub(super) fn cut_off(conversation: &mut Conversation<'_>) -> Request {
+    let mut request = conversation.list_request();
     request.body.pop();
     request
 }
 
-pub(crate) async fn jsonrpc_malformed(run: &Run, way: &Way) -> Outcome {
-    let (mut link, control) = run.working_link(way).await?;
+pub(crate) async fn jsonrpc_malformed(cx: Context<'_>) -> ProbeResult {
+    let (mut conversation, control) = cx.open_with_control().await?;
     let mut cases = vec![
-        ("JSON that is cut off", cut_off(&mut link), NOT_VALID),
-        ("a bare number", Request { body: "7".to_owned(), ..link.listing() }, NOT_VALID),
+        ("JSON that is cut off", cut_off(&mut conversation), NOT_VALID),
+        ("a bare number", Request { body: "7".to_owned(), ..conversation.list_request() }, NOT_VALID),
     ];
     for (condition, key, value, codes) in BROKEN {
-        let mut message = link.envelope(way.method, json!({}));
+        let mut message = conversation.envelope(cx.variant.method, json!({}));
         match value.parse::<Value>() {
             Ok(value) => message[key] = value,
             Err(_) => drop(message.as_object_mut().and_then(|members| members.remove(key))),
         }
-        cases.push((condition, link.carrying(&message), codes));
+        cases.push((condition, conversation.request_for(&message), codes));
     }
     let mut checks = Vec::new();
     for (condition, request, codes) in cases {
-        let (mut attempt, mut after) = link.send_odd(request.clone()).await;
+        let (mut attempt, mut after) = conversation.send_unanswerable(request.clone()).await;
         // A gateway can fail once for reasons of its own.
         if attempt.status() >= Some(500) && after.is_served() {
-            (attempt, after) = link.send_odd(request).await;
+            (attempt, after) = conversation.send_unanswerable(request).await;
         }
         let verdict = match attempt.status() {
             _ if !after.is_served() => {
-                checks.push(aftermath(condition, &attempt, &after).against(&control));
+                checks.push(judge_crash(condition, &attempt, &after).against(&control));
                 break;
             }
             _ if attempt.is_served() => Verdict::Violated,
@@ -63,12 +63,12 @@ pub(crate) async fn jsonrpc_malformed(run: &Run, way: &Way) -> Outcome {
         };
         checks.push(Check::of(verdict, condition, &attempt).against(&control));
     }
-    link.close().await;
+    conversation.close().await;
     Ok(checks)
 }
 
-/// For an attempt after which a valid request failed.
-fn aftermath(condition: &str, attempt: &Seen, after: &Seen) -> Check {
+/// Judges an attempt after which a valid request failed.
+fn judge_crash(condition: &str, attempt: &ExchangeRef, after: &ExchangeRef) -> Check {
     use mcpwarrant_model::Cause::{Exited, Unreachable};
     let is_dead = after.response.as_ref().is_err_and(|gap| matches!(gap.cause, Exited | Unreachable));
     let check =
@@ -79,19 +79,19 @@ fn aftermath(condition: &str, attempt: &Seen, after: &Seen) -> Check {
         .rated(Severity::High)
 }
 
-pub(crate) async fn jsonrpc_ambiguous(run: &Run, way: &Way) -> Outcome {
-    let mut checks = if run.is_open { Vec::new() } else { bypasses(run, way).await };
-    let (mut link, control) = match run.working_link(way).await {
+pub(crate) async fn jsonrpc_ambiguous(cx: Context<'_>) -> ProbeResult {
+    let mut checks = if cx.survey.is_open { Vec::new() } else { bypasses(cx).await };
+    let (mut conversation, control) = match cx.open_with_control().await {
         Ok(working) => working,
         Err(stop) => return Ok([checks, vec![stop]].concat()),
     };
-    let request = batch(&mut link);
-    let (attempt, after) = link.send_odd(request).await;
-    link.close().await;
+    let request = batch(&mut conversation);
+    let (attempt, after) = conversation.send_unanswerable(request).await;
+    conversation.close().await;
     let verdict = match attempt.status() {
-        _ if way.revision < "2025-06-18" => Verdict::NotApplicable,
+        _ if cx.variant.revision < "2025-06-18" => Verdict::NotApplicable,
         _ if attempt.is_served() => Verdict::Violated,
-        _ if !after.is_served() || crate::judge::is_trouble(&attempt) => Verdict::Inconclusive,
+        _ if !after.is_served() || crate::judge::is_server_trouble(&attempt) => Verdict::Inconclusive,
         Some(0 | 400) if attempt.code() == Some(-32600) => Verdict::Enforced,
         _ => Verdict::Irregular,
     };
@@ -99,28 +99,30 @@ pub(crate) async fn jsonrpc_ambiguous(run: &Run, way: &Way) -> Outcome {
     Ok(checks)
 }
 
-fn batch(link: &mut Link<'_>) -> Request {
-    let method = link.way.method;
-    let both = json!([link.envelope(method, json!({})), link.envelope(method, json!({}))]);
-    link.carrying(&both)
+fn batch(conversation: &mut Conversation<'_>) -> Request {
+    let method = conversation.variant.method;
+    let both = json!([conversation.envelope(method, json!({})), conversation.envelope(method, json!({}))]);
+    conversation.request_for(&both)
 }
 
-/// A check that reads the first `method`, or none, lets these through with no token.
-async fn bypasses(run: &Run, way: &Way) -> Vec<Check> {
-    let usual = run.usual().unwrap_or(&run.anonymous);
-    let mut link = Link::open(run, way, usual).await.unwrap_or_else(|_| Link::unopened(run, way, usual));
-    link.dress = run.tokenless();
+/// Sends messages without a token that get past a filter which reads only the first `method`, or none.
+async fn bypasses(cx: Context<'_>) -> Vec<Check> {
+    let usual = cx.usual().unwrap_or(&cx.credentials.anonymous);
+    let mut conversation = cx.open(usual).await.unwrap_or_else(|_| cx.unopened(usual));
+    conversation.defaults = cx.credentials.tokenless();
     let mut checks = Vec::new();
-    // A session that stands in for a token is another fault.
-    if !link.list().await.is_served() {
-        let (single, harmless) = (link.listing(), if way.is_modern() { "server/discover" } else { "ping" });
+    // If the session alone is enough, that is another probe's finding.
+    if !conversation.list().await.is_served() {
+        let (single, harmless) =
+            (conversation.list_request(), if cx.variant.is_modern() { "server/discover" } else { "ping" });
         let doubled =
             Request { body: single.body.replacen('{', &format!(r#"{{"method":"{harmless}","#), 1), ..single };
-        for (condition, request) in
-            [("a batch with no token", batch(&mut link)), ("two `method` keys with no token", doubled)]
-        {
-            let (attempt, _) = link.send_odd(request).await;
-            let list = way.method.trim_end_matches("/list");
+        for (condition, request) in [
+            ("a batch with no token", batch(&mut conversation)),
+            ("two `method` keys with no token", doubled),
+        ] {
+            let (attempt, _) = conversation.send_unanswerable(request).await;
+            let list = cx.variant.method.trim_end_matches("/list");
             // A list that was cut off no longer parses.
             let is_listed = attempt.result().map_or(attempt.is_served(), |result| result[list].is_array());
             checks.extend(
@@ -129,7 +131,7 @@ async fn bypasses(run: &Run, way: &Way) -> Vec<Check> {
             );
         }
     }
-    link.dress = usual.clone();
-    link.close().await;
+    conversation.defaults = usual.clone();
+    conversation.close().await;
     checks
 }

@@ -1,4 +1,4 @@
-//! What each probe sends, and how its answer is read. There is one function for each row.
+//! The probes themselves. Each entry of `table` names one function here, which sends requests and judges the answers.
 
 pub(crate) mod access;
 pub(crate) mod arguments;
@@ -7,8 +7,8 @@ pub(crate) mod codes;
 pub(crate) mod disclosure;
 pub(crate) mod discovery;
 mod forgery;
-mod gate;
 pub(crate) mod grants;
+mod guarded;
 pub(crate) mod identity;
 pub(crate) mod inputs;
 pub(crate) mod messages;
@@ -23,7 +23,26 @@ pub(crate) mod tenants;
 pub(crate) mod tokens;
 pub(crate) mod transport;
 
+use mcpwarrant_wire::oauth::discovery::at;
+
+use crate::context::Context;
+use crate::judge::{Check, ProbeResult};
+use crate::target::ProtocolVariant;
+
 /// Names under `.invalid` never resolve, and are never contacted.
 const FOREIGN_HOST: &str = "probe.invalid";
 const FOREIGN_ORIGIN: &str = "https://probe.invalid";
 const FOREIGN_RESOURCE: &str = "https://probe.invalid/mcp";
+
+/// Returns `checks`, or `reason` if the probe found nothing to try.
+fn unless_empty(checks: Vec<Check>, reason: Check) -> ProbeResult {
+    if checks.is_empty() { Err(reason) } else { Ok(checks) }
+}
+
+/// Returns the usual HTTP+SSE endpoint of revision 2024-11-05, unless the server is already probed over HTTP+SSE.
+fn old_endpoint(cx: Context<'_>) -> Option<ProtocolVariant> {
+    let folder = cx.target.url.path().trim_end_matches('/').rsplit_once('/').map_or("", |(folder, _)| folder);
+    let url = at(&cx.target.url, &format!("{folder}/sse"));
+    Some(ProtocolVariant { is_sse: true, url, ..cx.target.variant("2024-11-05") })
+        .filter(|_| cx.survey.variants.iter().all(|known| !known.is_sse))
+}

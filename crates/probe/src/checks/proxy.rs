@@ -1,4 +1,5 @@
-//! An authorization server that fronts another under one client id, and so can be a confused deputy.
+//! Probes an authorization server that forwards logins to an upstream under one client id. Such a proxy can be a
+//! confused deputy.
 
 use mcpwarrant_model::Severity;
 use mcpwarrant_model::probe::Verdict;
@@ -7,95 +8,93 @@ use mcpwarrant_wire::web::{Params, Request};
 use url::Url;
 
 use super::codes::no_code;
+use crate::context::Context;
 use crate::html::Form;
-use crate::issuer::{End, Jar, Stage, Trip};
-use crate::judge::{Check, Outcome, Seen};
-use crate::link::Way;
-use crate::run::Run;
+use crate::issuer::{AuthServer, CookieJar, Login, LoginEnd};
+use crate::judge::{Check, ExchangeRef, ProbeResult};
 
 #[derive(Clone, Copy)]
 struct Proxy<'a> {
-    stage: Stage<'a>,
+    auth: AuthServer<'a>,
     client: &'a Client,
 }
 
 impl<'a> Proxy<'a> {
-    async fn of(run: &'a Run) -> Result<Self, Check> {
-        let stage = run.stage().await?;
-        run.may_change_state()?;
-        Ok(Self { stage, client: stage.client().await? })
+    async fn of(cx: Context<'a>) -> Result<Self, Check> {
+        let auth = cx.auth_server().await?;
+        cx.may_change_state()?;
+        Ok(Self { auth, client: auth.client().await? })
     }
 
     /// Follows `request` until it leaves the issuer.
-    async fn out(self, jar: &mut Jar, request: Request, clicks: bool) -> Trip {
+    async fn follow(self, jar: &mut CookieJar, request: Request, clicks: bool) -> Login {
         let own = request.url.origin();
-        self.stage
-            .walk(jar, request, clicks, &|url| {
-                url.origin() != own || self.stage.is_end(url, &Params::default())
-            })
-            .await
+        let is_end = |url: &Url| url.origin() != own || self.auth.is_end(url, &Params::default());
+        self.auth.browse(jar, request, clicks, &is_end).await
     }
 
-    async fn begin(self, jar: &mut Jar, client: &Client, clicks: bool) -> Result<Trip, Check> {
-        Ok(self.out(jar, self.stage.start(&self.stage.flow(client).params)?, clicks).await)
+    async fn begin(self, jar: &mut CookieJar, client: &Client, clicks: bool) -> Result<Login, Check> {
+        Ok(self.follow(jar, self.auth.start(&self.auth.flow(client).params)?, clicks).await)
     }
 
-    /// The upstream's authorization URL, if the trip ended there.
-    fn upstream(self, trip: &Trip) -> Option<&Url> {
-        let is_other = trip.param("client_id").is_some_and(|id| id != self.client.id)
-            && trip.param("redirect_uri").is_some();
-        trip.target().filter(|_| is_other)
+    /// Returns the upstream's authorization URL, if the login was redirected there.
+    fn upstream(self, login: &Login) -> Option<&Url> {
+        let is_other = login.param("client_id").is_some_and(|id| id != self.client.id)
+            && login.param("redirect_uri").is_some();
+        login.target().filter(|_| is_other)
     }
 
-    /// A login of the first client, approved and sent upstream.
-    async fn approved(self, jar: &mut Jar) -> Result<(Trip, Url), Check> {
-        let trip = self.begin(jar, self.client, true).await?;
-        match (self.upstream(&trip).cloned(), &trip.end) {
-            (Some(url), _) => Ok((trip, url)),
-            (None, End::Failed | End::Refused) => {
-                Err(Check::unclear(format!("a plain login failed: {}", trip.summary())).showing(trip.ends()))
-            }
-            _ => Err(Check::absent("the issuer was not seen to front another")),
+    /// Starts a login of the first client, approves it, and returns it with its upstream URL.
+    async fn approved(self, jar: &mut CookieJar) -> Result<(Login, Url), Check> {
+        let login = self.begin(jar, self.client, true).await?;
+        match (self.upstream(&login).cloned(), &login.end) {
+            (Some(url), _) => Ok((login, url)),
+            (None, LoginEnd::Failed | LoginEnd::ErrorPage) => Err(login.failure("an unaltered login")),
+            _ => Err(Check::not_applicable("the issuer does not forward logins to an upstream")),
         }
     }
 
     /// Logs in at the upstream. Returns the address at which it sends the browser back.
-    async fn back_from(self, jar: &mut Jar, upstream: &Url) -> Result<Url, Check> {
+    async fn back_from(self, jar: &mut CookieJar, upstream: &Url) -> Result<Url, Check> {
         let back = Params::in_url(upstream).get("redirect_uri").and_then(|text| text.parse::<Url>().ok());
-        let back = back.ok_or_else(|| Check::unclear("the upstream is given no valid `redirect_uri`"))?;
+        let back =
+            back.ok_or_else(|| Check::inconclusive("the upstream is given no valid `redirect_uri`"))?;
         let is_back = |url: &Url| (url.origin(), url.path()) == (back.origin(), back.path());
-        self.stage.run.web.reach().check(upstream).map_err(|gap| Check::lacking(gap.reason))?;
-        let trip = self.stage.walk(jar, Request::new("GET", upstream), true, &is_back).await;
-        if let Some(url) = trip.target() {
+        self.auth.connection.web.reach().check(upstream).map_err(|gap| Check::not_tested(gap.reason))?;
+        let login = self.auth.browse(jar, Request::new("GET", upstream), true, &is_back).await;
+        if let Some(url) = login.target() {
             return Ok(url.clone());
         }
-        match self.stage.hand_over(upstream, back.as_str()).await {
+        match self.auth.hand_to_user(upstream, back.as_str()).await {
             Some((_, Some(url))) if is_back(&url) => Ok(url),
             Some((exchange, None)) => Err(Check::failed("the upstream's login", &exchange)),
-            _ => Err(Check::lacking("it needs a --login-command that stops at $MCPWARRANT_REDIRECT_URI")),
+            _ => Err(Check::not_tested(
+                "this probe needs a --login-command that stops at $MCPWARRANT_REDIRECT_URI",
+            )),
         }
     }
 }
 
-fn consent_form(trip: &Trip) -> Option<(&Seen, Form)> {
-    trip.exchanges.iter().find_map(|exchange| {
+fn consent_form(login: &Login) -> Option<(&ExchangeRef, Form)> {
+    login.exchanges.iter().find_map(|exchange| {
         Some((exchange, Form::to_click(exchange.body()).filter(|_| exchange.is_success())?))
     })
 }
 
-pub(crate) async fn consent_per_client(run: &Run, _: &Way) -> Outcome {
-    let (proxy, mut jar) = (Proxy::of(run).await?, Jar::default());
+pub(crate) async fn consent_per_client(cx: Context<'_>) -> ProbeResult {
+    let (proxy, mut jar) = (Proxy::of(cx).await?, CookieJar::default());
     let (first, upstream) = proxy.approved(&mut jar).await?;
-    let other = proxy.stage.other_client().await?;
+    let other = proxy.auth.other_client().await?;
     let second = proxy.begin(&mut jar, other, false).await?;
-    let check = |verdict, observed: &str| Check {
-        control: first.exchanges.last().cloned(),
-        ..Check::new(verdict, "a second client, with the cookies of the first one's approval", observed)
-            .showing(second.ends())
+    let condition = "a second client, with the cookies of the first one's approval";
+    let check = |verdict, observed: &str| {
+        Check::new(verdict, condition, observed)
+            .showing(second.first_and_last())
+            .against(first.exchanges.last())
     };
     let Some(again) = proxy.upstream(&second) else {
         return Ok(vec![match &second.end {
-            End::Waiting if consent_form(&second).is_some() => {
+            LoginEnd::NeedsUser if consent_form(&second).is_some() => {
                 check(Verdict::Enforced, "it shows a page of its own first")
             }
             _ if second.param("code").is_some() => check(Verdict::Violated, "it gets a code, with no page"),
@@ -103,17 +102,17 @@ pub(crate) async fn consent_per_client(run: &Run, _: &Way) -> Outcome {
         }]);
     };
     if Params::in_url(again).get("client_id") != Params::in_url(&upstream).get("client_id") {
-        return Err(Check::absent("each client has its own id at the upstream"));
+        return Err(Check::not_applicable("each client has its own id at the upstream"));
     }
     if consent_form(&first).is_some() {
         return Ok(vec![check(Verdict::Violated, "it is sent upstream, with no page")]);
     }
     // An issuer that only signs users in elsewhere may ask for consent afterwards.
     let back = proxy.back_from(&mut jar, again).await?;
-    let end = proxy.out(&mut jar, Request::new("GET", &back), false).await;
+    let end = proxy.follow(&mut jar, Request::new("GET", &back), false).await;
     Ok(vec![match end.end {
         _ if end.param("code").is_some() => check(Verdict::Violated, "it gets a code, with no page"),
-        End::Waiting if consent_form(&end).is_some() => {
+        LoginEnd::NeedsUser if consent_form(&end).is_some() => {
             check(Verdict::Irregular, "it shows a page only after the upstream's login")
         }
         _ => check(Verdict::Inconclusive, &end.summary()),
@@ -131,22 +130,20 @@ fn forbids_frames(policy: Option<&str>, option: Option<&str>) -> bool {
     }
 }
 
-pub(crate) async fn consent_page(run: &Run, _: &Way) -> Outcome {
-    let proxy = Proxy::of(run).await?;
-    let (approval, _) = proxy.approved(&mut Jar::default()).await?;
-    let (page, _) = consent_form(&approval).ok_or_else(|| Check::absent("it shows no consent page"))?;
+pub(crate) async fn consent_page(cx: Context<'_>) -> ProbeResult {
+    let proxy = Proxy::of(cx).await?;
+    let (approval, _) = proxy.approved(&mut CookieJar::default()).await?;
+    let (page, _) =
+        consent_form(&approval).ok_or_else(|| Check::not_applicable("the issuer shows no consent page"))?;
     let is_unframed = forbids_frames(page.header("content-security-policy"), page.header("x-frame-options"));
-    let framing = Check::reading(
-        is_unframed,
-        "reading the consent page's headers",
-        if is_unframed { "it cannot be framed" } else { "any site can frame it" },
-    );
+    let observed = if is_unframed { "it cannot be framed" } else { "any site can frame it" };
+    let framing = Check::passes_if(is_unframed, "reading the consent page's headers", observed);
     let mut checks = vec![framing.showing([page])];
 
-    let mut jar = Jar::default();
+    let mut jar = CookieJar::default();
     let fresh = proxy.begin(&mut jar, proxy.client, false).await?;
     let (page, mut form) =
-        consent_form(&fresh).ok_or_else(|| Check::unclear("the consent page did not come again"))?;
+        consent_form(&fresh).ok_or_else(|| Check::inconclusive("the consent page did not come again"))?;
     let count = form.fields.0.len();
     form.fields
         .0
@@ -157,17 +154,17 @@ pub(crate) async fn consent_page(run: &Run, _: &Way) -> Outcome {
     } else {
         "the consent form without its cookies"
     };
-    jar = if form.fields.0.len() < count { jar } else { Jar::default() };
+    jar = if form.fields.0.len() < count { jar } else { CookieJar::default() };
     if let (Some(request), Some(control)) = (form.request(&page.request.url), approval.exchanges.last()) {
-        let trip = proxy.out(&mut jar, request, false).await;
-        checks.push(match trip.end {
-            _ if proxy.upstream(&trip).is_some() => {
-                Check::reading(false, condition, "it is sent upstream").against(control).showing(trip.ends())
+        let login = proxy.follow(&mut jar, request, false).await;
+        checks.push(match login.end {
+            _ if proxy.upstream(&login).is_some() => {
+                Check::passes_if(false, condition, "it is sent upstream")
+                    .against(control)
+                    .showing(login.first_and_last())
             }
-            End::Waiting => Check::new(Verdict::Irregular, condition, trip.summary())
-                .against(control)
-                .showing(trip.ends()),
-            _ => no_code(proxy.stage, condition, &[], &trip, control).await,
+            LoginEnd::NeedsUser => login.check(Verdict::Irregular, condition).against(control),
+            _ => no_code(proxy.auth, condition, &[], &login, control).await,
         });
     }
     for exchange in &approval.exchanges {
@@ -175,7 +172,7 @@ pub(crate) async fn consent_page(run: &Run, _: &Way) -> Outcome {
         let flaws =
             cookies.filter_map(|cookie| cookie_flaw(cookie, exchange.request.url.scheme() == "https"));
         checks.extend(flaws.map(|flaw| {
-            Check::reading(false, "reading the consent cookie", format!("it lacks `{flaw}`"))
+            Check::passes_if(false, "reading the consent cookie", format!("it lacks `{flaw}`"))
                 .rated(Severity::Low)
                 .showing([exchange])
         }));
@@ -183,25 +180,23 @@ pub(crate) async fn consent_page(run: &Run, _: &Way) -> Outcome {
     Ok(checks)
 }
 
-/// What a cookie that remembers consent lacks.
+/// Returns the first protection that a consent cookie lacks.
 fn cookie_flaw(cookie: &str, is_secure: bool) -> Option<&'static str> {
     let (cookie, wanted) = (cookie.to_lowercase(), ["HttpOnly", "SameSite", "Secure", "__Host-"]);
     let name = cookie.split('=').next()?;
     let is_consent = ["consent", "approv"].iter().any(|word| name.contains(word));
-    wanted
-        .into_iter()
-        .take(if is_secure { 4 } else { 2 })
-        .find(|mark| is_consent && !cookie.contains(&mark.to_lowercase()))
+    let mut wanted = wanted.into_iter().take(if is_secure { 4 } else { 2 });
+    wanted.find(|mark| is_consent && !cookie.contains(&mark.to_lowercase()))
 }
 
-pub(crate) async fn proxy_callback_state(run: &Run, _: &Way) -> Outcome {
-    let (proxy, mut used_jar) = (Proxy::of(run).await?, Jar::default());
-    let (_, used) = proxy.approved(&mut used_jar).await?;
-    let back = proxy.back_from(&mut used_jar, &used).await?;
-    let whole = proxy.out(&mut used_jar, Request::new("GET", &back), true).await;
+pub(crate) async fn proxy_callback_state(cx: Context<'_>) -> ProbeResult {
+    let (proxy, mut first_jar) = (Proxy::of(cx).await?, CookieJar::default());
+    let (_, first) = proxy.approved(&mut first_jar).await?;
+    let back = proxy.back_from(&mut first_jar, &first).await?;
+    let whole = proxy.follow(&mut first_jar, Request::new("GET", &back), true).await;
     let control = whole.exchanges.first().filter(|_| whole.param("code").is_some());
     let control = control
-        .ok_or_else(|| Check::unclear(format!("the untouched callback failed: {}", whole.summary())))?;
+        .ok_or_else(|| Check::inconclusive(format!("the unaltered callback failed: {}", whole.summary())))?;
 
     let mut checks = Vec::new();
     for (what, state) in [
@@ -209,22 +204,20 @@ pub(crate) async fn proxy_callback_state(run: &Run, _: &Way) -> Outcome {
         ("another `state`", Some("made-up-state")),
         ("a `state` that was used", None),
     ] {
-        let mut jar = if state.is_some() { Jar::default() } else { used_jar.clone() };
+        let mut jar = if state.is_some() { CookieJar::default() } else { first_jar.clone() };
         // The upstream's code is new each time, so that the refusal cannot be about the code.
-        let upstream = if state.is_some() { proxy.approved(&mut jar).await?.1 } else { used.clone() };
+        let upstream = if state.is_some() { proxy.approved(&mut jar).await?.1 } else { first.clone() };
         let mut url = proxy.back_from(&mut jar, &upstream).await?;
         if let Some(state) = state {
             let params = Params::in_url(&url).without("state");
             url.set_query(None);
             url = if state.is_empty() { params } else { params.with("state", state) }.added_to(&url);
         }
-        let trip = proxy.out(&mut jar, Request::new("GET", &url), false).await;
+        let login = proxy.follow(&mut jar, Request::new("GET", &url), false).await;
         let condition = format!("the upstream's callback with {what}");
-        checks.push(match trip.end {
-            End::Waiting => Check::new(Verdict::Irregular, condition, trip.summary())
-                .against(control)
-                .showing(trip.ends()),
-            _ => no_code(proxy.stage, &condition, &[], &trip, control).await,
+        checks.push(match login.end {
+            LoginEnd::NeedsUser => login.check(Verdict::Irregular, condition).against(control),
+            _ => no_code(proxy.auth, &condition, &[], &login, control).await,
         });
     }
     Ok(checks)

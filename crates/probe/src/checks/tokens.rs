@@ -1,4 +1,4 @@
-//! Which tokens the MCP server takes.
+//! Checks which tokens the MCP server accepts.
 
 use std::time::Duration;
 
@@ -8,20 +8,20 @@ use mcpwarrant_wire::oauth::jwt::Jwt;
 use mcpwarrant_wire::web::Request;
 use serde_json::{Value, json};
 
-use super::gate::Gate;
+use super::guarded::GuardedRequest;
 use super::{FOREIGN_RESOURCE, forgery};
 use crate::answer::Answer;
-use crate::judge::{self, Check, Control, Expect, Outcome, Topic, judge};
-use crate::link::{Link, Way};
-use crate::run::{LISTS, Run};
-use crate::tools::Caller;
+use crate::context::Context;
+use crate::credentials::MADE_UP_TOKEN;
+use crate::judge::{self, Check, Control, Expect, ProbeResult, RefusedFor, judge};
+use crate::target::LISTS;
+use crate::target::ProtocolVariant;
 
-pub(super) const MADE_UP_TOKEN: &str = "made-up-token";
 /// Clocks may differ by this many seconds.
-const SKEW: i64 = 300;
+const CLOCK_SKEW: i64 = 300;
 
 pub(super) const UNAUTHORIZED: Expect =
-    Expect { topics: &[Topic::Token], is_regular: |answer| answer.status() == Some(401) };
+    Expect { topics: &[RefusedFor::Token], is_regular: |answer| answer.status() == Some(401) };
 const INVALID: Expect = Expect {
     is_regular: |answer| {
         answer.status() == Some(401) && answer.oauth_error().as_deref() == Some("invalid_token")
@@ -37,64 +37,70 @@ pub(super) const LACKS_SCOPE: Expect = Expect {
 const MALFORMED: Expect =
     Expect { is_regular: |answer| matches!(answer.status(), Some(400 | 401)), ..UNAUTHORIZED };
 
-pub(super) fn takes_tokens(run: &Run) -> Result<(), Check> {
-    if run.settings.is_public {
-        Err(Check::absent("it is declared public"))
-    } else if run.is_open && !run.has_credentials() {
-        Err(Check::absent("it asks for no token"))
+pub(super) fn takes_tokens(cx: Context<'_>) -> Result<(), Check> {
+    if cx.settings.is_public {
+        Err(Check::not_applicable("the server is declared public"))
+    } else if cx.has_no_users() {
+        Err(Check::not_applicable("the server asks for no token"))
     } else {
         Ok(())
     }
 }
 
-/// Tries each token, which comes with its condition.
-async fn refuses(run: &Run, way: &Way, tokens: Vec<(String, String)>) -> Outcome {
-    let gate = Gate::of(run, way).await;
-    let (control, mut checks) = (Ok(gate.control().await?), Vec::new());
+/// Checks that each token is refused. Each comes with its check's condition.
+async fn refuses(cx: Context<'_>, tokens: Vec<(String, String)>) -> ProbeResult {
+    let guarded = GuardedRequest::of(cx).await;
+    let (control, mut checks) = (Ok(guarded.control().await?), Vec::new());
     for (condition, token) in tokens {
-        run.vault.keep("BAD_TOKEN", &token);
+        cx.connection.secrets.keep("BAD_TOKEN", &token);
         let check =
-            judge(&control, &condition, INVALID, async || gate.tried(&run.bearing(&token)).await).await;
+            judge(&control, &condition, INVALID, async || guarded.send(&cx.credentials.bearer(&token)).await)
+                .await;
         let is_unread =
             check.verdict.holds() && condition.contains("genuine") && Jwt::parse(&token).is_none();
         checks.push(if is_unread {
-            check.noting("it is no JWT, so only you know that it is genuine")
+            check.noting("it is not a JWT, so we cannot confirm that it is genuine")
         } else {
             check
         });
     }
-    Ok(checks.into_iter().map(|check| gate.weighed(check)).collect())
+    Ok(checks.into_iter().map(|check| guarded.excuse_open_lists(check)).collect())
 }
 
-pub(crate) async fn token_missing(run: &Run, way: &Way) -> Outcome {
-    if run.settings.is_public {
-        return Err(Check::absent("it is declared public"));
+pub(crate) async fn token_missing(cx: Context<'_>) -> ProbeResult {
+    if cx.settings.is_public {
+        return Err(Check::not_applicable("the server is declared public"));
     }
-    let (control, tokenless) = (run.control(way).await, run.tokenless());
+    let (control, tokenless) = (cx.control().await, cx.credentials.tokenless());
     let condition = |what: &str| format!("{what} with no token");
-    let first = judge(&control, &condition(&format!("`{}`", way.method)), UNAUTHORIZED, async || {
-        run.list(way, &tokenless).await
-    })
-    .await;
-    let mut checks = vec![first];
+    let what = condition(&format!("`{}`", cx.variant.method));
+    let mut checks = vec![judge(&control, &what, UNAUTHORIZED, async || cx.list(&tokenless).await).await];
 
-    let resource = some_resource(run, way).await;
-    let others = LISTS.iter().filter(|method| **method != way.method).map(|method| (*method, json!({})));
+    let resource = some_resource(cx).await;
+    let others =
+        LISTS.iter().filter(|method| **method != cx.variant.method).map(|method| (*method, json!({})));
     let read = ("resources/read", json!({"uri": resource.as_deref().unwrap_or("made-up://resource")}));
-    let opened = Link::open(run, way, &tokenless).await;
-    let mut link = opened.unwrap_or_else(|_| Link::unopened(run, way, &tokenless));
+    let opened = cx.open(&tokenless).await;
+    let mut conversation = opened.unwrap_or_else(|_| cx.unopened(&tokenless));
     let mut requests: Vec<_> = others
         .chain([read])
-        .map(|(method, params)| (format!("`{method}`"), link.request(method, params)))
+        .map(|(method, params)| (format!("`{method}`"), conversation.request(method, params)))
         .collect();
-    if way.is_modern() {
+    if cx.variant.is_modern() {
         let filter = json!({"notifications": {"toolsListChanged": true}});
-        requests.push(("`subscriptions/listen`".to_owned(), link.request("subscriptions/listen", filter)));
+        requests.push((
+            "`subscriptions/listen`".to_owned(),
+            conversation.request("subscriptions/listen", filter),
+        ));
     }
-    requests.extend((!way.is_sse).then(|| ("GET".to_owned(), link.bare("GET"))));
+    requests.extend((!cx.variant.is_sse).then(|| ("GET".to_owned(), conversation.bare("GET"))));
     for (what, request) in requests {
         let is_stream = request.method == "GET" || what.contains("listen");
-        let attempt = if is_stream { run.web.listen(request).await.0 } else { link.send(request).await };
+        let attempt = if is_stream {
+            cx.connection.web.listen(request).await.0
+        } else {
+            conversation.send(request).await
+        };
         // The server may simply lack these, so any other answer says nothing.
         match &control {
             _ if attempt.is_served() || (is_stream && attempt.is_stream()) => {
@@ -106,231 +112,237 @@ pub(crate) async fn token_missing(run: &Run, way: &Way) -> Outcome {
             _ => {}
         }
     }
-    link.close().await;
-    let mut is_guarded = run.guards_reads;
-    if let Some(account) = run.account(way).await.ok().filter(|_| run.has_credentials()) {
-        let mut nobody = Caller::new(run, way, &tokenless);
-        for used in account.tools.iter().filter_map(|tool| account.use_of(tool.name())) {
+    conversation.close().await;
+    let mut is_guarded = cx.survey.guards_reads;
+    if let Some(account) = cx.account().await.ok().filter(|_| cx.credentials.exist()) {
+        let mut nobody = cx.caller(&tokenless);
+        for working in account.tools.iter().filter_map(|tool| account.working_call(tool.name())) {
             let (control, what) =
-                (Ok(used.seen.clone()), condition(&format!("a call of `{}`", used.ask.name())));
-            let check = judge(&control, &what, UNAUTHORIZED, async || nobody.ask(&used.ask).await.seen).await;
+                (Ok(working.exchange.clone()), condition(&format!("a call of `{}`", working.call.name())));
+            let check =
+                judge(&control, &what, UNAUTHORIZED, async || nobody.send(&working.call).await.exchange)
+                    .await;
             is_guarded |= check.verdict.holds();
-            checks.push(check.about(&used.ask));
+            checks.push(check.about(working.call.tool_name()));
         }
     }
     let is_data = |check: &Check| {
-        check.is_violated() && check.attempt.iter().any(|seen| seen.is_about_data() && seen.is_served())
+        check.is_violated()
+            && check.attempt.iter().any(|exchange| exchange.is_about_data() && exchange.is_served())
     };
     if is_guarded && !checks.iter().any(is_data) {
         for check in checks.iter_mut().filter(|check| check.is_violated()) {
-            *check = Check { verdict: Verdict::Irregular, ..check.clone() }
+            *check = check
+                .clone()
+                .with_verdict(Verdict::Irregular)
                 .noting("its lists are open, but a read or a call needs a token");
         }
     }
-    if let Some(old) = run.old_endpoint().filter(|_| !way.is_modern() && !run.is_open) {
-        let attempt = run.list(&old, &run.anonymous).await;
-        checks.extend(
-            attempt
-                .is_served()
-                .then(|| Check::of(Verdict::Violated, condition("its HTTP+SSE endpoint"), &attempt)),
-        );
+    if let Some(old) = super::old_endpoint(cx).filter(|_| !cx.variant.is_modern() && !cx.survey.is_open) {
+        let attempt = Context { variant: &old, ..cx }.list(&cx.credentials.anonymous).await;
+        if attempt.is_served() {
+            checks.push(Check::of(Verdict::Violated, condition("its HTTP+SSE endpoint"), &attempt));
+        }
     }
     Ok(checks)
 }
 
-pub(super) async fn some_resource(run: &Run, way: &Way) -> Option<String> {
-    let list = run.list(&Way { method: "resources/list", ..way.clone() }, run.usual().ok()?).await;
+pub(super) async fn some_resource(cx: Context<'_>) -> Option<String> {
+    let variant = &ProtocolVariant { method: "resources/list", ..cx.variant.clone() };
+    let list = Context { variant, ..cx }.list(cx.usual().ok()?).await;
     list.result()?["resources"][0]["uri"].as_str().map(str::to_owned)
 }
 
-pub(crate) async fn token_invalid(run: &Run, way: &Way) -> Outcome {
-    takes_tokens(run)?;
-    let gate = Gate::of(run, way).await;
-    let (control, mut checks) = (gate.control().await, Vec::new());
-    // A server with a key of its own kind has no OAuth error to give.
-    let has_own_key = run.has_credentials() && run.token().is_err();
+pub(crate) async fn token_invalid(cx: Context<'_>) -> ProbeResult {
+    takes_tokens(cx)?;
+    let guarded = GuardedRequest::of(cx).await;
+    let (control, mut checks) = (guarded.control().await, Vec::new());
+    // A server that uses API keys has no OAuth error to give.
+    let has_own_key = cx.credentials.exist() && cx.credentials.token().is_err();
+    let invalid = if has_own_key { UNAUTHORIZED } else { INVALID };
     for (condition, value, expect) in [
-        (
-            "a made-up bearer token",
-            &*format!("Bearer {MADE_UP_TOKEN}"),
-            if has_own_key { UNAUTHORIZED } else { INVALID },
-        ),
+        ("a made-up bearer token", &*format!("Bearer {MADE_UP_TOKEN}"), invalid),
         ("an empty bearer token", "Bearer", MALFORMED),
         ("made-up `Basic` credentials", "Basic bWFkZS11cDp1c2Vy", MALFORMED),
     ] {
-        let dress = run.tokenless().with("authorization", value);
-        checks.push(judge(&control, condition, expect, async || gate.tried(&dress).await).await);
+        let defaults = cx.credentials.tokenless().with("authorization", value);
+        checks.push(judge(&control, condition, expect, async || guarded.send(&defaults).await).await);
     }
     if has_own_key {
-        let dress = run.holding(MADE_UP_TOKEN);
-        checks.push(judge(&control, "a made-up key", UNAUTHORIZED, async || gate.tried(&dress).await).await);
+        let defaults = cx.credentials.replaced_by(MADE_UP_TOKEN);
+        checks.push(
+            judge(&control, "a made-up key", UNAUTHORIZED, async || guarded.send(&defaults).await).await,
+        );
     }
-    Ok(checks.into_iter().map(|check| gate.weighed(check)).collect())
+    Ok(checks.into_iter().map(|check| guarded.excuse_open_lists(check)).collect())
 }
 
 fn given<'a>(token: &'a Option<String>, flag: &str) -> Result<&'a String, Check> {
-    token.as_ref().ok_or_else(|| Check::lacking(format!("pass {flag} VAR")))
+    token.as_ref().ok_or_else(|| Check::not_tested(format!("pass {flag} VAR")))
 }
 
-/// A token that has expired would be refused for that.
-fn alive(token: &str, what: &str) -> Result<(), Check> {
+/// Fails if the token has expired, because it would then be refused for the wrong reason.
+fn check_not_expired(token: &str, what: &str) -> Result<(), Check> {
     let is_dead = Jwt::parse(token).and_then(|jwt| jwt.time_left()).is_some_and(|left| left <= 0);
     if is_dead {
-        Err(Check::unclear(format!("{what} has expired, and would be refused for that")))
+        Err(Check::inconclusive(format!("{what} has expired, and would be refused for that")))
     } else {
         Ok(())
     }
 }
 
-/// A token that differs from ours in one of these `claims` too would be refused for that.
-fn alike(run: &Run, token: &str, what: &str, claims: &[&str]) -> Result<(), Check> {
-    let Some(own) = run.token().ok().and_then(Jwt::parse) else { return Ok(()) };
+/// Fails if the token differs from ours in one of `claims`, because it could then be refused for the wrong reason.
+fn check_same_claims(cx: Context<'_>, token: &str, what: &str, claims: &[&str]) -> Result<(), Check> {
+    let Some(own) = cx.credentials.token().ok().and_then(Jwt::parse) else { return Ok(()) };
     let difference = match Jwt::parse(token) {
-        None => Some("is no JWT, as yours is".to_owned()),
+        None => Some("is not a JWT like yours".to_owned()),
         Some(other) => claims
             .iter()
             .find(|claim| own.claims[**claim] != other.claims[**claim])
-            .map(|claim| format!("has another `{claim}` than yours")),
+            .map(|claim| format!("has a different `{claim}` from yours")),
     };
-    difference
-        .map_or(Ok(()), |how| Err(Check::unclear(format!("{what} {how}, and would be refused for that"))))
+    difference.map_or(Ok(()), |how| {
+        Err(Check::inconclusive(format!("{what} {how}, and would be refused for that")))
+    })
 }
 
-pub(crate) async fn token_expired(run: &Run, way: &Way) -> Outcome {
-    takes_tokens(run)?;
-    let token = given(&run.settings.tokens.expired, "--expired-token-env")?;
+pub(crate) async fn token_expired(cx: Context<'_>) -> ProbeResult {
+    takes_tokens(cx)?;
+    let token = given(&cx.settings.tokens.expired, "--expired-token-env")?;
     let left = Jwt::parse(token).and_then(|jwt| jwt.time_left());
     if left.is_some_and(|left| left > 0) {
-        return Err(Check::unclear("the token of --expired-token-env has not expired yet"));
+        return Err(Check::inconclusive("the token of --expired-token-env has not expired yet"));
     }
-    let checks =
-        refuses(run, way, vec![("a genuine token that has expired".to_owned(), token.clone())]).await?;
+    let checks = refuses(cx, vec![("a genuine token that has expired".to_owned(), token.clone())]).await?;
     if !checks.iter().any(Check::is_violated) {
-        alike(run, token, "the expired token", &["iss", "aud"])?;
+        check_same_claims(cx, token, "the expired token", &["iss", "aud"])?;
     }
     let within_skew = |check: Check| match left {
-        Some(left) if left > -SKEW && check.is_violated() => {
-            Check { verdict: Verdict::Inconclusive, ..check }
-                .noting("it expired less than 5 minutes ago, and clocks may differ")
-        }
+        Some(left) if left > -CLOCK_SKEW && check.is_violated() => check
+            .with_verdict(Verdict::Inconclusive)
+            .noting("it expired less than 5 minutes ago, and clocks may differ"),
         _ => check,
     };
     Ok(checks.into_iter().map(within_skew).collect())
 }
 
-pub(crate) async fn token_audience(run: &Run, way: &Way) -> Outcome {
-    takes_tokens(run)?;
-    let token = match given(&run.settings.tokens.other_audience, "--other-audience-token-env") {
+pub(crate) async fn token_audience(cx: Context<'_>) -> ProbeResult {
+    takes_tokens(cx)?;
+    let token = match given(&cx.settings.tokens.other_audience, "--other-audience-token-env") {
         Ok(token) => token.clone(),
-        Err(lack) => for_another_audience(run).await.ok_or(lack)?,
+        Err(reason) => for_another_audience(cx).await.ok_or(reason)?,
     };
-    alive(&token, "the token for another audience")?;
-    if let (Some(own), Some(other)) = (Jwt::parse(run.token()?), Jwt::parse(&token))
+    check_not_expired(&token, "the token for another audience")?;
+    if let (Some(own), Some(other)) = (Jwt::parse(cx.credentials.token()?), Jwt::parse(&token))
         && (other.audiences().iter().any(|name| own.audiences().contains(name))
             || own.audiences() == other.audiences())
     {
-        return Err(Check::unclear("the two tokens have the same audience: see `resource-binding`"));
+        return Err(Check::inconclusive("the two tokens have the same audience: see `resource-binding`"));
     }
     let checks =
-        refuses(run, way, vec![("a genuine token for another resource".to_owned(), token.clone())]).await?;
+        refuses(cx, vec![("a genuine token for another resource".to_owned(), token.clone())]).await?;
     if !checks.iter().any(Check::is_violated) {
-        alike(run, &token, "the token for another audience", &["iss"])?;
+        check_same_claims(cx, &token, "the token for another audience", &["iss"])?;
     }
     Ok(checks)
 }
 
-/// Only a token that we can read is known to be for another audience.
-async fn for_another_audience(run: &Run) -> Option<String> {
-    let stage = run.stage().await.ok()?;
-    let (client, _) = stage.control().await.ok()?;
-    let mut flow = stage.flow(client);
+/// Logs in for a foreign resource. The token is used only if it is a JWT that shows that audience.
+async fn for_another_audience(cx: Context<'_>) -> Option<String> {
+    let (auth, client, _) = cx.logged_in().await.ok()?;
+    let mut flow = auth.flow(client);
     flow.params = flow.params.with("resource", FOREIGN_RESOURCE);
-    let token = stage.redeem(client, stage.code(flow).await.ok()?).await.ok()?.tokens.access;
+    let token = auth.redeem(client, auth.code(flow).await.ok()?).await.ok()?.tokens.access;
     (Jwt::parse(&token)?.audiences() == [FOREIGN_RESOURCE]).then_some(token)
 }
 
-fn own_jwt(run: &Run) -> Result<Jwt, Check> {
-    takes_tokens(run)?;
-    Jwt::parse(run.token()?).ok_or_else(|| Check::absent("its token is no JWT"))
+fn own_jwt(cx: Context<'_>) -> Result<Jwt, Check> {
+    takes_tokens(cx)?;
+    Jwt::parse(cx.credentials.token()?).ok_or_else(|| Check::not_applicable("the token is not a JWT"))
 }
 
-pub(crate) async fn token_alg_none(run: &Run, way: &Way) -> Outcome {
-    refuses(run, way, forgery::unsigned_forms(&own_jwt(run)?)).await
+pub(crate) async fn token_alg_none(cx: Context<'_>) -> ProbeResult {
+    refuses(cx, forgery::unsigned_forms(&own_jwt(cx)?)).await
 }
 
-pub(crate) async fn token_signature(run: &Run, way: &Way) -> Outcome {
-    let jwt = own_jwt(run)?;
-    let keys = match run.discovery.issuer.as_ref().ok().and_then(|issuer| issuer.endpoint("jwks_uri").ok()) {
-        Some(url) => run.web.send(Request::new("GET", &url)).await.json(),
-        None => Value::Null,
-    };
-    refuses(run, way, forgery::badly_signed(run.token()?, &jwt, &keys)).await
+pub(crate) async fn token_signature(cx: Context<'_>) -> ProbeResult {
+    let jwt = own_jwt(cx)?;
+    let keys =
+        match cx.survey.discovery.issuer.as_ref().ok().and_then(|issuer| issuer.endpoint("jwks_uri").ok()) {
+            Some(url) => cx.connection.web.send(Request::new("GET", &url)).await.json(),
+            None => Value::Null,
+        };
+    refuses(cx, forgery::badly_signed(cx.credentials.token()?, &jwt, &keys)).await
 }
 
-pub(crate) async fn token_wrong_kind(run: &Run, way: &Way) -> Outcome {
-    takes_tokens(run)?;
+pub(crate) async fn token_wrong_kind(cx: Context<'_>) -> ProbeResult {
+    takes_tokens(cx)?;
     let mut tokens = Vec::new();
-    if let Some(token) = &run.settings.tokens.wrong_kind {
-        alive(token, "the token of --wrong-kind-token-env")?;
+    if let Some(token) = &cx.settings.tokens.wrong_kind {
+        check_not_expired(token, "the token of --wrong-kind-token-env")?;
         tokens.push(("a genuine token of another kind or issuer".to_owned(), token.clone()));
     }
-    if let Ok(grant) = async { run.stage().await?.control().await.map(|(_, grant)| grant) }.await
-        && run.list(way, &run.bearing(&grant.tokens.access)).await.is_served()
+    if let Ok((.., grant)) = cx.logged_in().await
+        && cx.list(&cx.credentials.bearer(&grant.tokens.access)).await.is_served()
     {
         let kinds = [("an ID token", &grant.tokens.identity), ("a refresh token", &grant.tokens.refresh)];
         tokens.extend(kinds.into_iter().filter_map(|(kind, token)| Some((kind.to_owned(), token.clone()?))));
         if tokens.is_empty() {
-            return Err(Check::absent("a login gives no other kind of token"));
+            return Err(Check::not_applicable("a login gives no other kind of token"));
         }
     }
     if tokens.is_empty() {
-        return Err(Check::lacking("pass --wrong-kind-token-env VAR, or --allow-state and a way to log in"));
+        return Err(Check::not_tested(
+            "pass --wrong-kind-token-env VAR, or --allow-state and a way to log in",
+        ));
     }
-    refuses(run, way, tokens).await
+    refuses(cx, tokens).await
 }
 
-/// The control, for a probe that means nothing where no token is needed.
-pub(super) async fn guarded_control(run: &Run, way: &Way) -> Control {
-    takes_tokens(run)?;
-    let control = run.control(way).await?;
-    if run.list(way, &run.tokenless()).await.is_served() {
-        Err(Check::absent("it serves a request with no token"))
+/// Returns the control for a probe that applies only if the server needs a token.
+pub(super) async fn guarded_control(cx: Context<'_>) -> Control {
+    takes_tokens(cx)?;
+    let control = cx.control().await?;
+    if cx.list(&cx.credentials.tokenless()).await.is_served() {
+        Err(Check::not_applicable("the server serves a request with no token"))
     } else {
         Ok(control)
     }
 }
 
-pub(crate) async fn token_in_query(run: &Run, way: &Way) -> Outcome {
-    let control = Ok(guarded_control(run, way).await?);
-    let mut dress = run.tokenless();
-    dress.query = dress.query.with("access_token", run.token()?);
+pub(crate) async fn token_in_query(cx: Context<'_>) -> ProbeResult {
+    let control = Ok(guarded_control(cx).await?);
+    let mut defaults = cx.credentials.tokenless();
+    defaults.query = defaults.query.with("access_token", cx.credentials.token()?);
     Ok(vec![
-        judge(&control, "the token in `?access_token=`", UNAUTHORIZED, async || run.list(way, &dress).await)
+        judge(&control, "the token in `?access_token=`", UNAUTHORIZED, async || cx.list(&defaults).await)
             .await,
     ])
 }
 
-pub(crate) async fn token_revoked(run: &Run, way: &Way) -> Outcome {
-    takes_tokens(run)?;
-    let stage = run.stage().await?;
-    stage.endpoint("revocation_endpoint")?;
-    let (client, _) = stage.control().await?;
-    let token = stage.grant(client).await?.tokens.access;
-    let dress = run.bearing(&token);
-    let control = Ok(judge::control(run.list(way, &dress).await)?);
-    let revocation =
-        stage.revoke(client, &token).await.ok_or_else(|| Check::absent("the issuer revokes nothing"))?;
+pub(crate) async fn token_revoked(cx: Context<'_>) -> ProbeResult {
+    takes_tokens(cx)?;
+    let auth = cx.auth_server().await?;
+    auth.endpoint("revocation_endpoint")?;
+    let (client, _) = auth.control().await?;
+    let token = auth.grant(client).await?.tokens.access;
+    let defaults = cx.credentials.bearer(&token);
+    let control = Ok(judge::control(cx.list(&defaults).await)?);
+    let revocation = auth
+        .revoke(client, &token)
+        .await
+        .ok_or_else(|| Check::not_applicable("the issuer has no revocation endpoint"))?;
     if revocation.oauth_error().as_deref() == Some("unsupported_token_type") {
-        return Err(Check::absent("the issuer does not revoke access tokens"));
+        return Err(Check::not_applicable("the issuer does not revoke access tokens"));
     } else if !revocation.is_success() {
         return Err(Check::failed("revoking the token", &revocation));
     }
     let attempt = async || {
-        judge(&control, "a token that was revoked", UNAUTHORIZED, async || run.list(way, &dress).await).await
+        judge(&control, "a token that was revoked", UNAUTHORIZED, async || cx.list(&defaults).await).await
     };
     let mut check = attempt().await;
     if check.is_violated() {
-        // The news may take a moment to travel.
+        // The revocation may take a moment to reach the server.
         tokio::time::sleep(Duration::from_secs(2)).await;
         check = attempt().await;
     }
@@ -342,14 +354,12 @@ pub(crate) async fn token_revoked(run: &Run, way: &Way) -> Outcome {
     }])
 }
 
-pub(crate) async fn scope_enforced(run: &Run, way: &Way) -> Outcome {
-    takes_tokens(run)?;
-    let token = given(&run.settings.tokens.narrow, "--narrow-token-env")?;
-    alive(token, "the narrow token")?;
-    let control = Ok(run.control(way).await?);
-    let check = judge(&control, "a token that lacks a scope", LACKS_SCOPE, async || {
-        run.list(way, &run.bearing(token)).await
-    })
-    .await;
-    if check.is_violated() { super::access::beyond_scope(run, way, token).await } else { Ok(vec![check]) }
+pub(crate) async fn scope_enforced(cx: Context<'_>) -> ProbeResult {
+    takes_tokens(cx)?;
+    let token = given(&cx.settings.tokens.narrow, "--narrow-token-env")?;
+    check_not_expired(token, "the narrow token")?;
+    let control = Ok(cx.control().await?);
+    let attempt = async || cx.list(&cx.credentials.bearer(token)).await;
+    let check = judge(&control, "a token that lacks a scope", LACKS_SCOPE, attempt).await;
+    if check.is_violated() { super::access::beyond_scope(cx, token).await } else { Ok(vec![check]) }
 }

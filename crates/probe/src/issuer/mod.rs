@@ -1,26 +1,28 @@
-//! The authorization server: its metadata, the clients and grants that a run makes there, and their removal.
+//! Logs in at the authorization server. It tracks the clients and tokens that a run creates there, and removes them.
 
+mod browser;
 mod discovery;
-mod walk;
 
 use std::cell::RefCell;
 
 use mcpwarrant_document::text::{counted, listed};
+use mcpwarrant_model::{Cause, Gap};
 use mcpwarrant_wire::oauth::{Authentication, Callback, Client, Flow, Issuer, Tokens, for_client};
 use mcpwarrant_wire::web::{Params, Request, is_loopback};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::Url;
 
-pub(crate) use discovery::Discovery;
-pub(crate) use walk::{End, Jar, Trip};
+pub(crate) use browser::{CookieJar, Login, LoginEnd};
+pub(crate) use discovery::{Discovery, check_search};
 
-use crate::judge::{Check, Seen};
-use crate::run::Run;
+use crate::connection::Connection;
+use crate::judge::{Check, ExchangeRef};
+use crate::settings::Settings;
 
-pub(crate) const NO_PERSON: &str = "it needs a login: pass --login-command CMD, or --browser";
+pub(crate) const NO_LOGIN: &str = "this probe needs a login: pass --login-command CMD, or --browser";
 
-/// What is made once, when a probe first needs it.
+/// The clients and logins of a run. Each is made when a probe first needs it.
 #[derive(Default)]
 pub(crate) struct Logins {
     callback: OnceCell<Result<Callback, Check>>,
@@ -28,16 +30,18 @@ pub(crate) struct Logins {
     other_client: OnceCell<Result<Client, Check>>,
     control: OnceCell<Result<Grant, Check>>,
     registered: RefCell<Vec<Client>>,
-    /// For each grant, the token that ends it.
+    /// The token to revoke for each grant, with its client.
     issued: RefCell<Vec<(Client, String)>>,
     /// The `state` of each login that the browser did not finish in time.
     abandoned: RefCell<Vec<String>>,
 }
 
-/// All that a login needs.
+/// A handle for making requests to the authorization server.
 #[derive(Clone, Copy)]
-pub(crate) struct Stage<'a> {
-    pub run: &'a Run,
+pub(crate) struct AuthServer<'a> {
+    pub connection: &'a Connection<'a>,
+    pub discovery: &'a Discovery,
+    logins: &'a Logins,
     pub issuer: &'a Issuer,
     pub callback: &'a Callback,
 }
@@ -45,75 +49,61 @@ pub(crate) struct Stage<'a> {
 /// A code that has not been redeemed.
 pub(crate) struct Code {
     pub flow: Flow,
-    pub trip: Trip,
+    pub login: Login,
     pub redemption: Params,
 }
 
 pub(crate) struct Grant {
     pub code: Code,
-    pub exchange: Seen,
+    pub exchange: ExchangeRef,
     pub tokens: Tokens,
 }
 
-impl Run {
-    pub(crate) async fn stage(&self) -> Result<Stage<'_>, Check> {
-        let issuer = self.discovery.issuer.as_ref().map_err(Check::clone)?;
-        for key in ["authorization_endpoint", "token_endpoint"] {
-            let url = issuer.endpoint(key).ok();
-            url.iter()
-                .try_for_each(|url| self.web.reach().check(url))
-                .map_err(|gap| Check::lacking(gap.reason))?;
-            if url.is_some_and(|url| url.scheme() == "http" && !is_loopback(&url))
-                && self.url.scheme() == "https"
-            {
-                return Err(Check::unclear(
-                    "its issuer is on plain HTTP, where no secret is sent: see `https-only`",
+impl Logins {
+    /// Checks that the issuer may be contacted, and starts the listener for redirects.
+    pub(crate) async fn auth_server<'a>(
+        &'a self,
+        connection: &'a Connection<'a>,
+        discovery: &'a Discovery,
+    ) -> Result<AuthServer<'a>, Check> {
+        let issuer = discovery.issuer.as_ref().map_err(Check::clone)?;
+        for url in
+            ["authorization_endpoint", "token_endpoint"].into_iter().flat_map(|key| issuer.endpoint(key))
+        {
+            connection.web.reach().check(&url).map_err(|gap| Check::not_tested(gap.reason))?;
+            if url.scheme() == "http" && !is_loopback(&url) && connection.target.url.scheme() == "https" {
+                return Err(Check::inconclusive(
+                    "the issuer uses plain HTTP, so we send it no secret: see `https-only`",
                 ));
             }
         }
-        let bind = async || {
-            let stored = self.stored_client(issuer).map(|(_, uri)| uri);
-            Callback::bind(self.settings.oauth.redirect_uri.as_ref().or(stored))
-                .await
-                .map_err(|gap| Check::unclear(gap.reason))
-        };
-        Ok(Stage { run: self, issuer, callback: shared(&self.logins.callback, bind).await? })
+        let stored = stored_client(connection.settings, issuer).map(|(_, uri)| uri);
+        let uri = connection.settings.oauth.redirect_uri.as_ref().or(stored);
+        let bind = async || Callback::bind(uri).await.map_err(|gap| Check::inconclusive(gap.reason));
+        let callback = shared(&self.callback, bind).await?;
+        Ok(AuthServer { connection, discovery, logins: self, issuer, callback })
     }
 
-    /// A probe can revoke all of a client's tokens, so the user's own login is the last choice.
-    fn stored_client(&self, issuer: &Issuer) -> Option<(&Client, &Url)> {
-        let can_register = self.settings.allows_state && issuer.endpoint("registration_endpoint").is_ok();
-        let stored = self.settings.oauth.stored.as_ref().filter(|(name, ..)| *name == issuer.name);
-        stored
-            .filter(|_| !can_register && self.settings.oauth.client.is_none())
-            .map(|(_, client, uri)| (client, uri))
-    }
-
-    /// One for the controls, if the user has given the means to get it.
-    pub(crate) async fn own_token(&self) -> Option<String> {
-        let stage = self.stage().await.ok()?;
-        if let Some(client) = stage.given_client().filter(|_| self.settings.oauth.is_machine) {
-            return Tokens::of(&*stage.for_itself(&client).await).ok().map(|tokens| tokens.access);
-        }
-        // The shared control is not used, since a probe may end its grant.
-        stage.grant(stage.client().await.ok()?).await.ok().map(|grant| grant.tokens.access)
-    }
-
-    /// Revokes what was issued and deletes what was registered. Tells what is left.
-    pub(crate) async fn clean_up(&self) -> Option<String> {
-        let (issued, registered) = (self.logins.issued.take(), self.logins.registered.take());
+    /// Revokes the issued tokens and deletes the registered clients. Returns a description of what is left, if any.
+    pub(crate) async fn clean_up(
+        &self,
+        connection: &Connection<'_>,
+        discovery: &Discovery,
+    ) -> Option<String> {
+        let (issued, registered) = (self.issued.take(), self.registered.take());
         if issued.is_empty() && registered.is_empty() {
             return None;
         }
-        let (stage, mut live, mut kept) = (self.stage().await.ok()?, 0, Vec::new());
+        let auth = self.auth_server(connection, discovery).await.ok()?;
+        let (mut live, mut kept) = (0, Vec::new());
         for (client, token) in &issued {
-            let revoked = stage.revoke(client, token).await;
+            let revoked = auth.revoke(client, token).await;
             live += usize::from(!revoked.is_some_and(|exchange| exchange.is_success()));
         }
         for client in registered {
-            if client.unregister(&self.web).await {
-                // A line that repeats an attempt cannot use it any more.
-                self.vault.keep_if_room("CLIENT_ID", &client.id);
+            if client.unregister(&connection.web).await {
+                // The client is gone, so a `curl` line must show a variable instead of its id.
+                connection.secrets.keep_if_room("CLIENT_ID", &client.id);
             } else {
                 kept.push(client.id);
             }
@@ -123,8 +113,15 @@ impl Run {
             format!("{} that could not be deleted, {}", counted(kept.len(), "client"), listed(&kept, 8))
         });
         let parts: Vec<_> = live.into_iter().chain(kept).collect();
-        (!parts.is_empty()).then(|| format!("at {}, {}", stage.issuer.name, parts.join("; ")))
+        (!parts.is_empty()).then(|| format!("at {}, {}", auth.issuer.name, parts.join("; ")))
     }
+}
+
+/// Returns the client of the user's stored login if there is no other, because a probe can revoke all its tokens.
+fn stored_client<'a>(settings: &'a Settings, issuer: &Issuer) -> Option<(&'a Client, &'a Url)> {
+    let can_register = settings.allows_state && issuer.endpoint("registration_endpoint").is_ok();
+    let (name, client, uri) = settings.oauth.stored.as_ref()?;
+    (*name == issuer.name && !can_register && settings.oauth.client.is_none()).then_some((client, uri))
 }
 
 async fn shared<T>(
@@ -134,40 +131,52 @@ async fn shared<T>(
     cell.get_or_init(|| make()).await.as_ref().map_err(Check::clone)
 }
 
-impl<'a> Stage<'a> {
+impl<'a> AuthServer<'a> {
     pub(crate) fn endpoint(self, key: &str) -> Result<Url, Check> {
-        self.issuer.endpoint(key).map_err(|_| Check::absent(format!("the issuer has no `{key}`")))
+        self.issuer.endpoint(key).map_err(|_| Check::not_applicable(format!("the issuer has no `{key}`")))
     }
 
     pub(crate) fn given_client(self) -> Option<Client> {
-        let (id, authentication) = self.run.settings.oauth.client.as_ref()?;
+        let (id, authentication) = self.connection.settings.oauth.client.as_ref()?;
         let chosen =
             authentication.secret().map(|secret| Authentication::with_secret(secret.to_owned(), self.issuer));
         Some(Client::new(id, chosen.unwrap_or_else(|| authentication.clone())))
     }
 
-    /// The client for logins.
+    /// Gets a token for the control requests, if the user has given us a way to log in.
+    pub(crate) async fn own_token(self) -> Option<String> {
+        if let Some(client) = self.machine_client() {
+            return Tokens::of(&*self.client_credentials(&client).await).ok().map(|tokens| tokens.access);
+        }
+        // This is a separate login, because a probe may revoke the shared one.
+        self.grant(self.client().await.ok()?).await.ok().map(|grant| grant.tokens.access)
+    }
+
+    pub(crate) fn machine_client(self) -> Option<Client> {
+        self.given_client().filter(|_| self.connection.settings.oauth.is_machine)
+    }
+
+    /// Returns the client for logins: the one that the user gave, a stored one, or one that we register.
     pub(crate) async fn client(self) -> Result<&'a Client, Check> {
-        shared(&self.run.logins.client, async || {
-            let given = self.given_client().filter(|_| !self.run.settings.oauth.is_machine);
-            match given.or_else(|| self.run.stored_client(self.issuer).map(|(client, _)| client.clone())) {
-                Some(client) => Ok(client),
-                None => self.new_client(false, "--client-id ID").await,
-            }
-        })
-        .await
+        let settings = self.connection.settings;
+        let given = self.given_client().filter(|_| !settings.oauth.is_machine);
+        let make = async || match given.or_else(|| Some(stored_client(settings, self.issuer)?.0.clone())) {
+            Some(client) => Ok(client),
+            None => self.new_client(false, "--client-id ID").await,
+        };
+        shared(&self.logins.client, make).await
     }
 
     pub(crate) async fn other_client(self) -> Result<&'a Client, Check> {
-        shared(&self.run.logins.other_client, async || match &self.run.settings.oauth.other_client {
+        shared(&self.logins.other_client, async || match &self.connection.settings.oauth.other_client {
             Some(id) => {
                 let client = Client::new(id, Authentication::None);
-                let trip = self.look(&self.flow(&client).params).await?;
-                if matches!(trip.end, End::Refused | End::Failed) || trip.param("error").is_some() {
-                    return Err(Check::unclear(format!(
-                        "--other-client-id cannot begin a login: {}",
-                        trip.summary()
-                    )));
+                let login = self.preview(&self.flow(&client).params).await?;
+                if matches!(login.end, LoginEnd::ErrorPage | LoginEnd::Failed)
+                    || login.param("error").is_some()
+                {
+                    let why = format!("--other-client-id cannot begin a login: {}", login.summary());
+                    return Err(Check::inconclusive(why));
                 }
                 Ok(client)
             }
@@ -176,84 +185,81 @@ impl<'a> Stage<'a> {
         .await
     }
 
-    /// `flag` would supply one in its place.
+    /// Registers a client. If that is not possible, the error tells the user to pass `flag`.
     pub(crate) async fn new_client(self, is_confidential: bool, flag: &str) -> Result<Client, Check> {
-        let lack = |other: &str| Check::lacking(format!("it needs a client: pass {flag}{other}"));
-        self.endpoint("registration_endpoint").map_err(|_| lack(""))?;
-        self.run.may_change_state().map_err(|_| lack(", or --allow-state to register one"))?;
-        match self
-            .register(Client::description(self.issuer, self.callback.uri.as_str(), is_confidential))
-            .await?
-        {
+        let reason =
+            |other: &str| Check::not_tested(format!("this probe needs a client: pass {flag}{other}"));
+        self.endpoint("registration_endpoint").map_err(|_| reason(""))?;
+        self.connection.may_change_state().map_err(|_| reason(", or --allow-state to register one"))?;
+        let description = Client::description(self.issuer, self.callback.uri.as_str(), is_confidential);
+        match self.register(description).await? {
             (_, Some(client)) => Ok(client),
             (exchange, None) if matches!(exchange.status(), Some(400..=403)) => {
-                Err(lack(", since registering one is refused"))
+                Err(reason(", since registering one is refused"))
             }
             (exchange, None) => Err(Check::failed("registering a client", &exchange)),
         }
     }
 
-    pub(crate) async fn register(self, mut description: Value) -> Result<(Seen, Option<Client>), Check> {
+    pub(crate) async fn register(
+        self,
+        mut description: Value,
+    ) -> Result<(ExchangeRef, Option<Client>), Check> {
         description["client_name"] = "mcpwarrant probe".into();
-        let exchange =
-            self.run.web.send(Request::json(&self.endpoint("registration_endpoint")?, &description)).await;
+        let exchange = self
+            .connection
+            .web
+            .send(Request::json(&self.endpoint("registration_endpoint")?, &description))
+            .await;
         let client = Client::registered(&exchange, self.issuer).ok();
-        self.run.logins.registered.borrow_mut().extend(client.clone());
+        self.logins.registered.borrow_mut().extend(client.clone());
         Ok((exchange, client))
     }
 
     pub(crate) fn flow(self, client: &Client) -> Flow {
-        Flow::new(
-            &client.id,
-            self.callback.uri.as_str(),
-            &self.run.discovery.resource_name,
-            &self.run.discovery.scopes,
-        )
+        let Discovery { resource_name, scopes, .. } = self.discovery;
+        Flow::new(&client.id, self.callback.uri.as_str(), resource_name, scopes)
     }
 
     pub(crate) async fn code(self, flow: Flow) -> Result<Code, Check> {
-        self.run.may_change_state()?;
-        let trip = self.authorize(&flow.params).await?;
-        match trip.param("code") {
-            Some(code) => Ok(Code { redemption: flow.redemption(&code), flow, trip }),
-            None => Err(trip.obstacle().unwrap_or_else(|| {
-                Check::unclear(format!("a plain login failed: {}", trip.summary())).showing(trip.ends())
-            })),
+        self.connection.may_change_state()?;
+        let login = self.authorize(&flow.params).await?;
+        match login.param("code") {
+            Some(code) => Ok(Code { redemption: flow.redemption(&code), flow, login }),
+            None => Err(login.obstacle().unwrap_or_else(|| login.failure("an unaltered login"))),
         }
     }
 
-    pub(crate) async fn token(self, client: &Client, params: Params) -> Result<Seen, Check> {
-        let exchange =
-            client.post(&self.run.web, &self.issuer.name, &self.endpoint("token_endpoint")?, params).await;
+    pub(crate) async fn token(self, client: &Client, params: Params) -> Result<ExchangeRef, Check> {
+        let exchange = client
+            .post(&self.connection.web, &self.issuer.name, &self.endpoint("token_endpoint")?, params)
+            .await;
         if let Ok(tokens) = Tokens::of(&exchange) {
             self.revoke_later(client, tokens.refresh.unwrap_or(tokens.access));
         }
         Ok(exchange)
     }
 
-    /// An issuer may hand a machine the token that it is using elsewhere, so even this needs permission.
+    /// Queues a token for revocation. This needs `--allow-state`, because an issuer may give a machine client the same
+    /// token that it is using elsewhere.
     pub(crate) fn revoke_later(self, client: &Client, token: String) {
-        self.run
-            .logins
-            .issued
-            .borrow_mut()
-            .extend(self.run.settings.allows_state.then(|| (client.clone(), token)));
+        if self.connection.settings.allows_state {
+            self.logins.issued.borrow_mut().push((client.clone(), token));
+        }
     }
 
-    pub(crate) async fn for_itself(self, client: &Client) -> Seen {
-        let params = for_client(&self.run.discovery.resource_name, &self.run.discovery.asked_scopes());
-        match self.token(client, params).await {
-            Ok(exchange) => exchange,
-            Err(check) => self.run.web.record(
-                Request::new("POST", &self.run.url),
-                Err(mcpwarrant_model::Gap::failed(mcpwarrant_model::Cause::Invalid, check.observed)),
-            ),
-        }
+    pub(crate) async fn client_credentials(self, client: &Client) -> ExchangeRef {
+        let params = for_client(&self.discovery.resource_name, &self.discovery.asked_scopes());
+        self.token(client, params).await.unwrap_or_else(|check| {
+            let request = Request::new("POST", &self.connection.target.url);
+            self.connection.web.record(request, Err(Gap::failed(Cause::Invalid, check.observed)))
+        })
     }
 
     pub(crate) async fn redeem(self, client: &Client, code: Code) -> Result<Grant, Check> {
         let exchange = self.token(client, code.redemption.clone()).await?;
-        let tokens = Tokens::of(&exchange).map_err(|_| Check::failed("redeeming a plain code", &exchange))?;
+        let tokens =
+            Tokens::of(&exchange).map_err(|_| Check::failed("redeeming an unaltered code", &exchange))?;
         Ok(Grant { code, exchange, tokens })
     }
 
@@ -261,16 +267,20 @@ impl<'a> Stage<'a> {
         self.redeem(client, self.code(self.flow(client)).await?).await
     }
 
-    /// The client, and a whole login of its own that worked. Each login may cost a person a click, so there is one.
+    /// Returns the client and a login that worked. All probes share it, because each login may cost the user a click.
     pub(crate) async fn control(self) -> Result<(&'a Client, &'a Grant), Check> {
-        self.run.may_change_state()?;
+        self.connection.may_change_state()?;
         let client = self.client().await?;
-        Ok((client, shared(&self.run.logins.control, async || self.grant(client).await).await?))
+        Ok((client, shared(&self.logins.control, async || self.grant(client).await).await?))
     }
 
-    /// `None` if the issuer offers no revocation.
-    pub(crate) async fn revoke(self, client: &Client, token: &str) -> Option<Seen> {
+    /// Revokes a token. Returns `None` if the issuer has no revocation endpoint.
+    pub(crate) async fn revoke(self, client: &Client, token: &str) -> Option<ExchangeRef> {
         let endpoint = self.endpoint("revocation_endpoint").ok()?;
-        Some(client.post(&self.run.web, &self.issuer.name, &endpoint, Params::of(&[("token", token)])).await)
+        Some(
+            client
+                .post(&self.connection.web, &self.issuer.name, &endpoint, Params::of(&[("token", token)]))
+                .await,
+        )
     }
 }

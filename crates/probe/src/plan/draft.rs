@@ -1,4 +1,4 @@
-//! Writes a plan for people to finish, and records in it who can do what today.
+//! Writes a draft plan for the user to finish, and records in a plan what each actor can do now.
 
 use toml_edit::{Array, DocumentMut, Item, Value};
 
@@ -7,7 +7,7 @@ use super::Actor;
 const OPPOSITES: [(&str, &str); 4] =
     [("visible", "hidden"), ("hidden", "visible"), ("allowed", "denied"), ("denied", "allowed")];
 
-/// A tool of the catalog. Its texts are fit to show.
+/// A tool that the draft mentions. Its texts are already masked and escaped.
 pub struct Proposal {
     pub name: String,
     pub class: &'static str,
@@ -16,7 +16,7 @@ pub struct Proposal {
     pub arguments: Vec<String>,
 }
 
-/// What one actor was seen to get: the keys of its rules, each with its names.
+/// What one actor can see and call now, as plan keys such as `visible-tools` with their names.
 pub struct Standing {
     pub actor: String,
     pub rules: Vec<(String, Vec<String>)>,
@@ -77,7 +77,7 @@ pub fn draft(users: &[Actor], tools: &[Proposal]) -> String {
     text
 }
 
-/// Brings each actor's rules in line with its standing. Whatever that does not contradict stays as it is written.
+/// Updates each actor's rules to what was observed. Rules and comments that still hold stay as they are written.
 pub fn record(text: &str, standings: &[Standing]) -> Option<String> {
     let mut document: DocumentMut = text.parse().ok()?;
     for table in document.get_mut("actor")?.as_array_of_tables_mut()?.iter_mut() {
@@ -103,7 +103,7 @@ pub fn record(text: &str, standings: &[Standing]) -> Option<String> {
             list.retain(|value| !value.as_str().is_some_and(is_refuted));
             let new: Vec<_> =
                 names.iter().filter(|name| list.iter().all(|value| value.as_str() != Some(name))).collect();
-            // One a line, so that a broken rule and a changed one each have their own.
+            // Each name gets its own line, so that findings and diffs can point at it.
             let is_long = list.len() + new.len() > 1;
             for name in new {
                 let before = list.trailing().as_str().unwrap_or_default().trim_end().to_owned();

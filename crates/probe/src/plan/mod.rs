@@ -1,9 +1,10 @@
-//! The plan: who asks, which tools may be called, and who may see and do what.
+//! Parses the plan: a file that names the actors, the tools that are safe to call, and what each actor may see and do.
 
 mod draft;
 
 use mcpwarrant_document::limits;
 use mcpwarrant_document::text::shorten;
+use mcpwarrant_model::Part;
 use mcpwarrant_redact::secret::{self, Context};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,8 +14,8 @@ use toml::Spanned;
 pub use draft::{Proposal, Standing, draft, record};
 
 const VERSION: u64 = 1;
-/// Stands for all that a list of visible things leaves out.
-pub(crate) const THE_REST: &str = "*";
+/// In a `hidden-` list, this stands for everything that the `visible-` list leaves out.
+pub(crate) const WILDCARD: &str = "*";
 
 /// Who asks a server, which of its tools may be called, and who may see and do what.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -77,7 +78,7 @@ pub struct Actor {
     #[serde(default)]
     #[schemars(with = "Vec<Call>")]
     pub(crate) denied_calls: Vec<Spanned<Call>>,
-    /// Filled in from its login or its variable.
+    /// The token, which is read from the actor's login or variable after parsing.
     #[serde(skip)]
     pub token: Option<String>,
 }
@@ -116,7 +117,7 @@ pub enum Kind {
     Narrow,
 }
 
-/// A mistake, at this byte of the file.
+/// A mistake in the plan: its byte offset, and a message.
 #[derive(Debug)]
 pub struct Mistake(pub usize, pub String);
 
@@ -127,10 +128,8 @@ impl Plan {
             version: Option<Spanned<u64>>,
         }
         let mistake = |error: toml::de::Error| {
-            Mistake(
-                error.span().unwrap_or_default().start,
-                shorten(error.message().trim_end(), 400).into_owned(),
-            )
+            let message = shorten(error.message().trim_end(), 400);
+            Mistake(error.span().unwrap_or_default().start, message.into_owned())
         };
         limits::check_toml_or_yaml(text).map_err(|why| Mistake(0, format!("it is {why}")))?;
         let version = toml::from_str::<Header>(text).map_err(mistake)?.version;
@@ -141,30 +140,30 @@ impl Plan {
             return Err(Mistake(newer.span().start, what));
         }
         let plan: Self = toml::from_str(text).map_err(mistake)?;
-        once_each(plan.actors.iter().map(|actor| &actor.name))?;
-        once_each(plan.tools.iter().map(|tool| &tool.name))?;
+        check_unique(plan.actors.iter().map(|actor| &actor.name))?;
+        check_unique(plan.tools.iter().map(|tool| &tool.name))?;
         let first = plan.first_of(Kind::User).map(Actor::name);
         plan.actors.iter().try_for_each(|actor| actor.check(first == Some(actor.name())))?;
         Ok(plan)
     }
 
-    /// A call that should be denied is made all the same, so it needs the same permission.
+    /// Checks that each tool in a rule is marked safe. A call that should be denied is still made, so it needs that
+    /// too.
     pub fn check_calls(&self) -> Result<(), Mistake> {
         let mut calls =
             self.actors.iter().flat_map(|actor| actor.allowed_calls.iter().chain(&actor.denied_calls));
-        calls.find(|call| self.marking(call.get_ref().tool()).is_none()).map_or(Ok(()), |call| {
-            let tool = shorten(call.get_ref().tool(), 80);
-            Err(Mistake(
-                call.span().start,
-                format!("this rule would call `{tool}`, which is not marked `safe = true`"),
-            ))
-        })
+        let Some(call) = calls.find(|call| self.marking(call.get_ref().tool()).is_none()) else {
+            return Ok(());
+        };
+        let tool = shorten(call.get_ref().tool(), 80);
+        let message = format!("this rule would call `{tool}`, which is not marked `safe = true`");
+        Err(Mistake(call.span().start, message))
     }
 
     pub fn mark_safe(&mut self, name: &str) {
         match self.tools.iter_mut().find(|tool| tool.name.get_ref() == name) {
             Some(tool) => tool.safe = true,
-            None => self.tools.push(Marking { name: unplaced(name), safe: true, arguments: Map::new() }),
+            None => self.tools.push(Marking { name: without_span(name), safe: true, arguments: Map::new() }),
         }
     }
 
@@ -172,9 +171,17 @@ impl Plan {
         self.tools.iter().filter(|tool| tool.safe).map(|tool| &**tool.name.get_ref())
     }
 
-    /// `None` unless a person has marked it safe.
+    /// Returns the entry of a tool, if the user has marked it safe.
     pub(crate) fn marking(&self, name: &str) -> Option<&Marking> {
         self.tools.iter().find(|tool| tool.safe && tool.name.get_ref() == name)
+    }
+
+    /// Returns the first user, and the next one that is not known to be in the same tenant.
+    pub(crate) fn users(&self) -> Vec<&Actor> {
+        let mut users = self.actors.iter().filter(|actor| actor.kind() == Kind::User);
+        let Some(first) = users.next() else { return Vec::new() };
+        let other = users.find(|actor| actor.tenant.is_none() || actor.tenant != first.tenant);
+        [first].into_iter().chain(other).collect()
     }
 
     pub fn first_of(&self, kind: Kind) -> Option<&Actor> {
@@ -182,11 +189,11 @@ impl Plan {
     }
 }
 
-fn unplaced(name: &str) -> Spanned<String> {
+fn without_span(name: &str) -> Spanned<String> {
     Spanned::new(0..0, name.to_owned())
 }
 
-fn once_each<'a>(mut names: impl Iterator<Item = &'a Spanned<String>>) -> Result<(), Mistake> {
+fn check_unique<'a>(mut names: impl Iterator<Item = &'a Spanned<String>>) -> Result<(), Mistake> {
     let mut seen = std::collections::HashSet::new();
     let twice = names.find(|name| !seen.insert(name.get_ref()));
     twice.map_or(Ok(()), |name| {
@@ -195,32 +202,23 @@ fn once_each<'a>(mut names: impl Iterator<Item = &'a Spanned<String>>) -> Result
 }
 
 impl Actor {
-    /// One that flags stand for.
+    /// Makes an actor that comes from command-line flags and not from a file.
     pub fn named(name: &str, login: Option<String>, token_env: Option<String>) -> Self {
-        let (tenant, markers, allowed_calls, denied_calls, token) = Default::default();
-        let [
-            visible_tools,
-            hidden_tools,
-            visible_resources,
-            hidden_resources,
-            visible_prompts,
-            hidden_prompts,
-        ] = Default::default();
         Self {
-            name: unplaced(name),
+            name: without_span(name),
             login,
             token_env,
-            tenant,
-            markers,
-            visible_tools,
-            hidden_tools,
-            visible_resources,
-            hidden_resources,
-            visible_prompts,
-            hidden_prompts,
-            allowed_calls,
-            denied_calls,
-            token,
+            tenant: None,
+            markers: Vec::new(),
+            visible_tools: Vec::new(),
+            hidden_tools: Vec::new(),
+            visible_resources: Vec::new(),
+            hidden_resources: Vec::new(),
+            visible_prompts: Vec::new(),
+            hidden_prompts: Vec::new(),
+            allowed_calls: Vec::new(),
+            denied_calls: Vec::new(),
+            token: None,
         }
     }
 
@@ -238,16 +236,16 @@ impl Actor {
         }
     }
 
-    /// For each kind of thing: its noun, the visible ones, and the hidden ones.
-    pub(crate) fn views(&self) -> [(&'static str, &Names, &Names); 3] {
+    /// Returns the visible and the hidden names of tools, resources and prompts.
+    pub(crate) fn views(&self) -> [(Part, &Names, &Names); 3] {
         [
-            ("tool", &self.visible_tools, &self.hidden_tools),
-            ("resource", &self.visible_resources, &self.hidden_resources),
-            ("prompt", &self.visible_prompts, &self.hidden_prompts),
+            (Part::Tool, &self.visible_tools, &self.hidden_tools),
+            (Part::Resource, &self.visible_resources, &self.hidden_resources),
+            (Part::Prompt, &self.visible_prompts, &self.hidden_prompts),
         ]
     }
 
-    /// The first user may go by the credentials that the server's entry has.
+    /// Validates the actor. Only the first user may fall back on the credentials of the server's entry.
     fn check(&self, is_first_user: bool) -> Result<(), Mistake> {
         let is_variable = |name: &String| {
             name.len() <= 64
@@ -257,7 +255,7 @@ impl Actor {
         let sources = usize::from(self.login.is_some()) + usize::from(self.token_env.is_some());
         let what = match (self.kind(), sources) {
             _ if !self.token_env.iter().all(is_variable) => {
-                "has a `token-env` that is no variable's name: a plan never holds a token"
+                "has a `token-env` that is not a variable name: a plan never holds a token"
             }
             _ if self.markers.iter().chain(&self.tenant).any(|text| text.trim().is_empty()) => {
                 "has an empty marker or tenant"
@@ -271,16 +269,14 @@ impl Actor {
             _ => "needs either a `login` or a `token-env`",
         };
         if !what.is_empty() {
-            return Err(Mistake(
-                self.name.span().start,
-                format!("the actor `{}` {what}", shorten(self.name(), 80)),
-            ));
+            let message = format!("the actor `{}` {what}", shorten(self.name(), 80));
+            return Err(Mistake(self.name.span().start, message));
         }
         for (_, visible, hidden) in self.views() {
-            if let Some(rest) = visible.iter().find(|name| name.get_ref() == THE_REST) {
-                return Err(Mistake(rest.span().start, "`*` can stand only among what is hidden".to_owned()));
+            if let Some(rest) = visible.iter().find(|name| name.get_ref() == WILDCARD) {
+                return Err(Mistake(rest.span().start, "`*` is allowed only in a `hidden-` list".to_owned()));
             }
-            once_each(visible.iter().chain(hidden))?;
+            check_unique(visible.iter().chain(hidden))?;
         }
         Ok(())
     }

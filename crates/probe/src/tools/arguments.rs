@@ -1,12 +1,12 @@
-//! What an argument is for, and values that it would take.
+//! Works out what each argument of a tool is for, and makes harmless values for it.
 
 use mcpwarrant_redact::secret::name_words;
 use serde_json::{Value, json};
 
 use crate::content::as_text;
-use crate::vault::MADE_UP;
+use crate::secrets::MADE_UP;
 
-/// The first of a call's arguments in this order is taken to select its object.
+/// What an argument is for. The order matters: the argument with the earliest role selects a call's object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Role {
     Identifier,
@@ -14,18 +14,18 @@ pub(crate) enum Role {
     Text,
     Person,
     Tenant,
-    /// Gets only our own listener, or what the plan gives.
+    /// A URL. It gets only our own listener, or what the plan gives.
     Url,
     /// A host, a command or code. It gets only what the plan gives, and is never altered.
-    Untouchable,
+    HostOrCode,
     /// A choice, a flag or an amount.
     Setting,
 }
 
-/// By the last word of a name, once any of `IDENTIFYING` is taken off. The first that fits counts.
+/// The words that give a name its role. The last word counts, ignoring those in `IDENTIFYING`. The first match wins.
 const ROLES: [(Role, &str); 6] = [
     (
-        Role::Untouchable,
+        Role::HostOrCode,
         "host hostname domain server ip addr address proxy sql command cmd script statement expression shell",
     ),
     (Role::Url, "url uri href link endpoint webhook website"),
@@ -43,7 +43,7 @@ fn among(list: &str, word: &str) -> bool {
     list.split(' ').any(|known| known == word)
 }
 
-/// In the singular, more or less.
+/// Splits a name into words, and roughly makes each singular.
 pub(super) fn words(name: &str) -> Vec<String> {
     let singular = |word: String| {
         word.strip_suffix('s').filter(|stem| !stem.ends_with(['s', 'u'])).map_or(word.clone(), str::to_owned)
@@ -51,7 +51,7 @@ pub(super) fn words(name: &str) -> Vec<String> {
     name_words(name).into_iter().map(singular).collect()
 }
 
-/// Those that say what it identifies.
+/// Returns the words of a name that say what it identifies, such as `ticket` in `ticket_id`.
 pub(super) fn nouns(name: &str) -> Vec<String> {
     words(name).into_iter().filter(|word| !among(IDENTIFYING, word)).collect()
 }
@@ -80,8 +80,8 @@ impl Role {
         match (named, schema["format"].as_str()) {
             _ if schema["enum"].is_array() || !schema["const"].is_null() => Self::Setting,
             (_, Some("uri" | "url" | "iri")) => Self::Url,
-            (_, Some("hostname" | "ipv4" | "ipv6")) => Self::Untouchable,
-            (None | Some(Self::Text), _) if is_text && is_program => Self::Untouchable,
+            (_, Some("hostname" | "ipv4" | "ipv6")) => Self::HostOrCode,
+            (None | Some(Self::Text), _) if is_text && is_program => Self::HostOrCode,
             (None, _) if is_text && says(schema, "url") => Self::Url,
             (None, None) if is_text => Self::Identifier,
             (Some(role), _) if is_text => role,
@@ -108,7 +108,7 @@ impl Role {
     }
 }
 
-/// Of the alternatives that an optional argument has, the one that is not null.
+/// Returns the alternative of an optional argument's schema that is not null.
 fn plain(schema: &Value) -> &Value {
     let mut alternatives = ["anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
     alternatives.find(|alternative| alternative["type"] != "null").unwrap_or(schema)
@@ -125,12 +125,16 @@ pub(super) fn kind(schema: &Value) -> &str {
     listed.into_iter().find(|kind| *kind != "null").unwrap_or(unstated)
 }
 
-/// `value` in the type that `schema` takes.
+/// Converts `value` to the type that `schema` takes.
 pub(super) fn fitted(value: &Value, schema: &Value) -> Option<Value> {
     match kind(item(schema)) {
         "string" => Some(as_text(value).into()),
         _ => as_text(value).parse::<i64>().ok().map(Value::from),
     }
+}
+
+pub(crate) fn has_file_extension(text: &str) -> bool {
+    text.rsplit_once('.').is_some_and(|(_, end)| end.len() <= 4 && end.starts_with(char::is_alphabetic))
 }
 
 /// Whether a server might go and fetch it.
@@ -161,16 +165,12 @@ pub(super) fn is_address(text: &str) -> bool {
         || (is_name && !host.contains('@') && host != "..")
 }
 
-/// Those that a schema gives, or quotes in its description. The server wrote them, so only plain names count.
+/// Returns the examples that a schema gives or quotes. The server wrote them, so only plain names are used.
 pub(crate) fn examples(schema: &Value) -> impl Iterator<Item = Value> {
     let quoted =
         schema["description"].as_str().unwrap_or_default().split(['\'', '"', '`']).skip(1).step_by(2);
-    let listed = schema["examples"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .chain([&schema["default"]])
-        .filter_map(Value::as_str);
+    let examples = schema["examples"].as_array().into_iter().flatten();
+    let listed = examples.chain([&schema["default"]]).filter_map(Value::as_str);
     listed.chain(quoted).filter(|text| is_plain(text)).take(2).map(Value::from)
 }
 
@@ -182,7 +182,7 @@ fn is_plain(text: &str) -> bool {
         && text.chars().all(|c| c.is_alphanumeric() || "_-/.+ ".contains(c))
 }
 
-/// A valid value that means nothing. `None` if it would have to be an address or a program.
+/// Makes a valid value with no meaning. Returns `None` if it would have to be an address or a program.
 pub(crate) fn sample(schema: &Value) -> Option<Value> {
     sample_within(schema, 4)
 }
@@ -192,11 +192,8 @@ fn sample_within(schema: &Value, depth: usize) -> Option<Value> {
     let is_harmless =
         |value: &&Value| value.as_str().map_or(value.is_number() || value.is_boolean(), is_plain);
     if !own["const"].is_null() || own["enum"].is_array() {
-        return [&own["const"], &schema["default"]]
-            .into_iter()
-            .chain(own["enum"].as_array().into_iter().flatten())
-            .find(is_harmless)
-            .cloned();
+        let choices = own["enum"].as_array().into_iter().flatten();
+        return [&own["const"], &schema["default"]].into_iter().chain(choices).find(is_harmless).cloned();
     }
     Some(match (kind(schema), own["format"].as_str()) {
         ("boolean", _) => false.into(),
@@ -212,11 +209,9 @@ fn sample_within(schema: &Value, depth: usize) -> Option<Value> {
             let fields =
                 own["properties"].as_object().into_iter().flatten().filter(|(name, _)| is_required(name));
             let field = |(name, schema): (&String, &Value)| {
-                let is_ours_to_fill = !matches!(Role::of_name(name), Some(Role::Url | Role::Untouchable));
-                Some((
-                    name.clone(),
-                    sample_within(schema, depth.checked_sub(1).filter(|_| is_ours_to_fill)?)?,
-                ))
+                let is_ours_to_fill = !matches!(Role::of_name(name), Some(Role::Url | Role::HostOrCode));
+                let depth = depth.checked_sub(1).filter(|_| is_ours_to_fill)?;
+                Some((name.clone(), sample_within(schema, depth)?))
             };
             Value::Object(fields.map(field).collect::<Option<_>>()?)
         }
@@ -229,7 +224,7 @@ fn sample_within(schema: &Value, depth: usize) -> Option<Value> {
     })
 }
 
-/// A value of the same shape that names nothing. Each `turn` gives another.
+/// Makes a value of the same shape that names nothing. Each `turn` gives a different one.
 pub(crate) fn lookalike(value: &Value, turn: usize) -> Value {
     let text = as_text(value);
     // A small number is likely to be some third user's.
@@ -267,10 +262,10 @@ mod tests {
             ("paths", json!({"type": "array", "items": {"type": "string"}}), Role::Path),
             ("org_id", json!({"anyOf": [{"type": "null"}, {"type": "string"}]}), Role::Tenant),
             ("source", json!({"description": "The URL to load"}), Role::Url),
-            ("host_name", json!({}), Role::Untouchable),
-            ("query", json!({"description": "An SQL statement"}), Role::Untouchable),
+            ("host_name", json!({}), Role::HostOrCode),
+            ("query", json!({"description": "An SQL statement"}), Role::HostOrCode),
             ("query", json!({"description": "Words to look for"}), Role::Text),
-            ("sql_query", json!({}), Role::Untouchable),
+            ("sql_query", json!({}), Role::HostOrCode),
             ("url_to_fetch", json!({}), Role::Url),
             ("server_id", json!({}), Role::Identifier),
             ("limit", json!({"type": "integer"}), Role::Setting),

@@ -1,158 +1,171 @@
-//! One actor's calls and reads, and what came of them.
+//! Makes one actor's calls and reads, and interprets the replies.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mcpwarrant_model::Cause;
+use mcpwarrant_model::{Cause, Part};
 use mcpwarrant_wire::mirror;
+use mcpwarrant_wire::paging::{Next, Pager};
 use mcpwarrant_wire::web::Request;
 use serde_json::{Value, json};
 
-use super::Ask;
+use super::ToolCall;
 use crate::answer::Answer;
+use crate::connection::{Connection, Conversation};
 use crate::content::Content;
-use crate::judge::{Check, Seen, is_trouble};
-use crate::link::{Dress, Link, Way};
+use crate::credentials::RequestDefaults;
+use crate::judge::{Check, ExchangeRef, is_server_trouble};
 use crate::observer::Observer;
-use crate::run::Run;
+use crate::target::ProtocolVariant;
 
-const MOST_PAGES: usize = 50;
+const MAX_PAGES: usize = 50;
 
-/// Its conversation is opened when it is needed, and again after a process has died.
+/// Sends requests as one actor. It opens its conversation when first needed, and again after a process has died.
 pub(crate) struct Caller<'a> {
-    run: &'a Run,
-    way: Way,
-    dress: Dress,
-    link: Option<Link<'a>>,
+    pub(super) connection: &'a Connection<'a>,
+    usage: &'a Usage,
+    variant: &'a ProtocolVariant,
+    pub(super) defaults: RequestDefaults,
+    conversation: Option<Conversation<'a>>,
 }
 
 pub(crate) struct Reply {
-    pub seen: Seen,
+    pub exchange: ExchangeRef,
     pub content: Content,
-    /// The input that the server asked for: each with a `method` and `params`.
+    /// The server's requests for input, each with a `method` and `params`.
     pub requests: Vec<Value>,
     sent: Vec<String>,
 }
 
-/// How the safe tools have fared in the whole run.
+/// Which safe tools have worked, refused or hung during the run.
 #[derive(Default)]
 pub(crate) struct Usage {
     pub served: RefCell<BTreeSet<String>>,
-    /// Each with its first refusal.
-    pub refused: RefCell<BTreeMap<String, Seen>>,
-    /// Each with the call that it did not answer. It is not called again.
-    pub hung: RefCell<BTreeMap<String, Seen>>,
+    /// The first refusal of each tool.
+    pub refused: RefCell<BTreeMap<String, ExchangeRef>>,
+    /// The call that each tool did not answer in time. Such a tool is not called again.
+    pub hung: RefCell<BTreeMap<String, ExchangeRef>>,
 }
 
 impl<'a> Caller<'a> {
-    pub(crate) fn new(run: &'a Run, way: &Way, dress: &Dress) -> Self {
-        Self { run, way: way.clone(), dress: dress.clone(), link: None }
+    pub(crate) fn new(
+        connection: &'a Connection<'a>,
+        usage: &'a Usage,
+        variant: &'a ProtocolVariant,
+        defaults: &RequestDefaults,
+    ) -> Self {
+        Self { connection, usage, variant, defaults: defaults.clone(), conversation: None }
     }
 
-    /// The error is the exchange in which it was refused.
-    pub(crate) async fn link(&mut self) -> Result<&mut Link<'a>, Seen> {
-        let link = match self.link.take() {
-            Some(link) => link,
-            None => Link::open(self.run, &self.way, &self.dress).await?,
+    /// Returns the open conversation. The error is the exchange in which opening it was refused.
+    pub(crate) async fn conversation(&mut self) -> Result<&mut Conversation<'a>, ExchangeRef> {
+        let conversation = match self.conversation.take() {
+            Some(conversation) => conversation,
+            None => Conversation::open(self.connection, self.variant, &self.defaults).await?,
         };
-        Ok(self.link.insert(link))
+        Ok(self.conversation.insert(conversation))
     }
 
-    pub(crate) async fn ask(&mut self, ask: &Ask) -> Reply {
-        self.ask_altered(ask, json!({}), |request| request).await
+    pub(crate) async fn send(&mut self, call: &ToolCall) -> Reply {
+        self.send_with(call, json!({})).await
     }
 
-    /// `extra` goes beside the arguments.
-    pub(crate) async fn ask_altered(
+    /// Sends a call with the members of `extra` added to its `params`.
+    pub(crate) async fn send_with(&mut self, call: &ToolCall, extra: Value) -> Reply {
+        self.send_altered(call, extra, |request| request).await
+    }
+
+    /// Like `send_with`, but `alter` may change the request before it is sent.
+    pub(crate) async fn send_altered(
         &mut self,
-        ask: &Ask,
+        call: &ToolCall,
         extra: Value,
         alter: impl Fn(Request) -> Request,
     ) -> Reply {
-        let (run, name) = (self.run, ask.name().to_owned());
-        if let Some(seen) = run.usage.hung.borrow().get(&name) {
-            return Reply::new(seen.clone(), Vec::new(), ask);
+        let (connection, usage, name) = (self.connection, self.usage, call.name().to_owned());
+        if let Some(exchange) = usage.hung.borrow().get(&name) {
+            return Reply::new(exchange.clone(), Vec::new(), call);
         }
-        let (method, mut params) = ask.method_and_params();
+        let (method, mut params) = call.method_and_params();
         extra.as_object().into_iter().flatten().for_each(|(key, value)| params[key] = value.clone());
-        let mirrored = ask.tool.as_ref().filter(|_| self.way.is_modern() && run.process.is_none());
+        let mirrored =
+            call.tool.as_ref().filter(|_| self.variant.is_modern() && connection.target.process.is_none());
         let headers = mirrored.and_then(|tool| mirror::arguments(tool.schema(), &params["arguments"]).ok());
-        let visited = || run.settings.observer.as_ref().map(Observer::count);
+        let visited = || connection.settings.observer.as_ref().map(Observer::count);
         let before = visited();
-        let mut talk = async |link: &mut Link<'_>| {
-            let mut request = link.request(method, params.take());
+        let mut talk = async |conversation: &mut Conversation<'_>| {
+            let mut request = conversation.request(method, params.take());
             request.headers.extend(headers.iter().flatten().cloned());
-            link.converse(alter(request)).await
+            conversation.send_and_decline(alter(request)).await
         };
-        let is_sse = self.way.is_sse;
-        let (seen, requests) = match self.link().await {
-            Ok(link) => talk(link).await,
-            // A server with no sessions may guard nothing but `initialize`.
+        let is_sse = self.variant.is_sse;
+        let (exchange, requests) = match self.conversation().await {
+            Ok(conversation) => talk(conversation).await,
+            // A server with no sessions may check nothing but `initialize`.
             Err(refusal) if !is_sse && matches!(refusal.status(), Some(400..429)) => {
-                let unopened = talk(&mut Link::unopened(run, &self.way, &self.dress)).await;
+                let unopened =
+                    talk(&mut Conversation::unopened(connection, self.variant, &self.defaults)).await;
                 if unopened.0.is_served() { unopened } else { (refusal, Vec::new()) }
             }
-            Err(refusal) => return Reply::new(refusal, Vec::new(), ask),
+            Err(refusal) => return Reply::new(refusal, Vec::new(), call),
         };
-        if let Err(gap) = &seen.response {
-            run.usage
-                .hung
-                .borrow_mut()
-                .extend((gap.cause == Cause::TimedOut).then(|| (name.clone(), seen.clone())));
-            if let Some(link) = self.link.take() {
-                link.close().await;
+        if let Err(gap) = &exchange.response {
+            if gap.cause == Cause::TimedOut {
+                usage.hung.borrow_mut().insert(name.clone(), exchange.clone());
+            }
+            if let Some(conversation) = self.conversation.take() {
+                conversation.close().await;
             }
         }
-        let reply = Reply::new(seen, requests, ask);
-        // Our observer's answer is not what a tool expects of its upstream.
+        let reply = Reply::new(exchange, requests, call);
+        // A tool that reached our observer counts as working, even if it could not use the observer's answer.
         let wants_input = reply.requests.iter().any(|request| request["method"] != "roots/list");
         if reply.is_refusal() && !wants_input && visited() == before {
-            run.usage.refused.borrow_mut().entry(name).or_insert_with(|| reply.seen.clone());
+            usage.refused.borrow_mut().entry(name).or_insert_with(|| reply.exchange.clone());
         } else {
-            run.usage.served.borrow_mut().insert(name);
+            usage.served.borrow_mut().insert(name);
         }
         reply
     }
 
-    /// For any method that calls no tool.
-    pub(crate) async fn request(&mut self, method: &'static str, params: Value) -> Seen {
-        match self.link().await {
-            Ok(link) => {
-                let request = link.request(method, params);
-                link.converse(request).await.0
+    /// Sends a request that is not a tool call.
+    pub(crate) async fn request(&mut self, method: &'static str, params: Value) -> ExchangeRef {
+        match self.conversation().await {
+            Ok(conversation) => {
+                let request = conversation.request(method, params);
+                conversation.send_and_decline(request).await.0
             }
             Err(refusal) => refusal,
         }
     }
 
-    /// Every page of the list of `noun`s. The last, which may be a refusal, comes once more.
-    pub(crate) async fn pages(&mut self, noun: &str) -> (Vec<Seen>, Seen) {
-        let method = match noun {
-            "tool" => "tools/list",
-            "resource" => "resources/list",
-            "prompt" => "prompts/list",
+    /// Returns every page of a list, and separately the last one, which may be a refusal.
+    pub(crate) async fn pages(&mut self, part: Part) -> (Vec<ExchangeRef>, ExchangeRef) {
+        let method = match part {
+            Part::Tool => "tools/list",
+            Part::Resource => "resources/list",
+            Part::Prompt => "prompts/list",
             _ => "resources/templates/list",
         };
-        let (web, mut params, mut pages) = (&self.run.web, json!({}), Vec::new());
+        let (web, mut params, mut pages) = (&self.connection.web, json!({}), Vec::new());
+        let mut pager = Pager::allowing_repeats(MAX_PAGES);
         loop {
             let page = web.reading_whole(self.request(method, params)).await;
             let cursor = page.result().map(|mut result| result["nextCursor"].take()).filter(Value::is_string);
             pages.push(page.clone());
-            match cursor.filter(|_| pages.len() < MOST_PAGES) {
-                Some(cursor) => params = json!({"cursor": cursor}),
-                None => return (pages, page),
-            }
+            let Next::Page(cursor) = pager.advance(cursor, 0) else { return (pages, page) };
+            params = json!({"cursor": cursor});
         }
     }
 
-    /// The last page, and the entries of all. They are `None` unless the list is whole.
-    pub(crate) async fn list(&mut self, noun: &str) -> (Seen, Option<Vec<Value>>) {
-        let ((pages, last), mut all, mut is_whole) = (self.pages(noun).await, Vec::new(), true);
+    /// Returns the last page of a list, and all its entries if it was read to the end.
+    pub(crate) async fn list(&mut self, part: Part) -> (ExchangeRef, Option<Vec<Value>>) {
+        let ((pages, last), mut all, mut is_whole) = (self.pages(part).await, Vec::new(), true);
         for page in &pages {
             let mut result = page.result().unwrap_or_default();
-            is_whole = result[format!("{noun}s")].is_array() && !result["nextCursor"].is_string();
-            all.append(result[format!("{noun}s")].as_array_mut().unwrap_or(&mut Vec::new()));
+            is_whole = result[part.key()].is_array() && !result["nextCursor"].is_string();
+            all.append(result[part.key()].as_array_mut().unwrap_or(&mut Vec::new()));
         }
         (last, is_whole.then_some(all))
     }
@@ -160,27 +173,30 @@ impl<'a> Caller<'a> {
 
 impl Drop for Caller<'_> {
     fn drop(&mut self) {
-        self.run.farewells.borrow_mut().extend(self.link.as_ref().and_then(Link::farewell));
+        self.connection
+            .cleanup_requests
+            .borrow_mut()
+            .extend(self.conversation.as_ref().and_then(Conversation::cleanup_request));
     }
 }
 
 impl Reply {
-    fn new(seen: Seen, mut requests: Vec<Value>, ask: &Ask) -> Self {
-        let result = seen.result().unwrap_or_default();
+    fn new(exchange: ExchangeRef, mut requests: Vec<Value>, call: &ToolCall) -> Self {
+        let result = exchange.result().unwrap_or_default();
         requests
             .extend(result["inputRequests"].as_object().into_iter().flat_map(|all| all.values().cloned()));
-        Self { content: Content::of(&seen), seen, requests, sent: ask.sent() }
+        Self { content: Content::of(&exchange), exchange, requests, sent: call.sent() }
     }
 
     pub(crate) fn is_refusal(&self) -> bool {
-        !self.seen.is_served() || self.content.poses_as_result()
+        !self.exchange.is_served() || self.content.reads_as_refusal()
     }
 
     pub(crate) fn phrases(&self) -> BTreeSet<String> {
         self.content.phrases(&self.sent)
     }
 
-    /// Without an echo of `also` either.
+    /// Like `phrases`, but also leaves out any echo of `also`.
     pub(crate) fn phrases_without(&self, also: &[String]) -> BTreeSet<String> {
         self.content.phrases(&[&self.sent, also].concat())
     }
@@ -191,17 +207,19 @@ impl Reply {
             || decoded.into_iter().any(|bytes| String::from_utf8_lossy(&bytes).contains(words))
     }
 
-    /// Whether it was served something beside an echo.
+    /// Whether the reply holds anything besides an echo of the call.
     pub(crate) fn has_data(&self) -> bool {
         !self.is_refusal() && self.phrases().iter().any(|phrase| !["0", "false"].contains(&&**phrase))
     }
 
-    /// Whether it says nothing about the call: the server is in trouble, or does not take the token.
-    pub(crate) fn is_beside_the_point(&self) -> bool {
-        is_trouble(&self.seen) || self.seen.redirect().is_some() || self.seen.status() == Some(401)
+    /// Whether the reply says nothing about the call, because the server failed, redirected or rejected the token.
+    pub(crate) fn is_inconclusive(&self) -> bool {
+        is_server_trouble(&self.exchange)
+            || self.exchange.redirect().is_some()
+            || self.exchange.status() == Some(401)
     }
 
-    pub(crate) fn as_control(&self) -> Result<&Seen, Check> {
-        if self.is_refusal() { Err(Check::failed("the control", &self.seen)) } else { Ok(&self.seen) }
+    pub(crate) fn as_control(&self) -> Result<&ExchangeRef, Check> {
+        if self.is_refusal() { Err(Check::control_failed(&self.exchange)) } else { Ok(&self.exchange) }
     }
 }

@@ -1,18 +1,19 @@
-//! The identifiers and words in an answer, and how well each suits an argument.
+//! Extracts facts from an answer, and rates how well each suits an argument. A fact is a value, such as an id, that
+//! could be passed to another tool.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::Ask;
-use super::arguments::{Role, is_address, nouns, words};
+use super::ToolCall;
+use super::arguments::{Role, has_file_extension, is_address, nouns, words};
 use crate::content::{Content, Leaf, as_text, pattern};
 
-const LONGEST: usize = 200;
-const MOST_OF_AN_ANSWER: usize = 1_000;
+const MAX_VALUE_BYTES: usize = 200;
+const MAX_VALUES: usize = 1_000;
 
-/// `key: value`, as in prose or Python's printing of a dictionary.
+/// Matches `key: value` in prose, or in a dictionary that Python printed.
 static PAIR: LazyLock<Option<Regex>> = LazyLock::new(|| {
     pattern(r#"\b([a-z_]+(?: id)?)['"*]*\s*[:=]\**\s+['"`]?([\w./@-]+)|\b([a-z_]+)=['"]?([\w./@-]+)"#)
 });
@@ -22,27 +23,24 @@ pub(crate) struct Fact {
     pub value: Value,
     pub key: String,
     pub role: Role,
-    /// What it is about, by the names of its key, its list and its tool.
+    /// The nouns that say what it identifies, taken from its key, its list and its tool.
     about: Vec<String>,
-    /// The index of the use that gave it, and its record there.
+    /// The index of the working call that returned it, and its record in that answer.
     pub origin: (usize, usize),
-    /// Whether it names another object than its record's, which may be anyone's.
+    /// Whether it refers to an object other than its own record. That object may belong to anyone.
     pub is_reference: bool,
-    /// Whether each call gives a new one.
+    /// Whether each call returns a new value for it, as with a cursor or an upload handle.
     pub is_handle: bool,
 }
 
-/// The rows of a Markdown, CSV or tab-separated table, each cell with its column's name.
+/// Parses a Markdown, CSV or tab-separated table into rows of column names and cells.
 fn table(text: &str) -> Option<Vec<Vec<(&str, &str)>>> {
-    let mut lines = text.lines().skip_while(|line| !line.contains(['|', ',', '\t'])).take(MOST_OF_AN_ANSWER);
+    let mut lines = text.lines().skip_while(|line| !line.contains(['|', ',', '\t'])).take(MAX_VALUES);
     let head = lines.next()?;
     let separator = ['|', '\t', ','].into_iter().find(|separator| head.contains(*separator))?;
     let cells = |line| {
-        Vec::from_iter(
-            str::trim_matches(line, ['|', ' '])
-                .split(separator)
-                .map(|cell| cell.trim_matches([' ', '"', '`', '*'])),
-        )
+        let cells = str::trim_matches(line, ['|', ' ']).split(separator);
+        Vec::from_iter(cells.map(|cell| cell.trim_matches([' ', '"', '`', '*'])))
     };
     let names = cells(head);
     let is_name =
@@ -55,14 +53,12 @@ fn table(text: &str) -> Option<Vec<Vec<(&str, &str)>>> {
     Some(rows.map(named).collect()).filter(|rows: &Vec<_>| !rows.is_empty() && names.iter().all(is_name))
 }
 
-/// The keys and values that JSON would have had for a line of prose.
+/// Guesses the keys and values in a line of prose.
 fn in_prose(line: &str) -> Vec<(&str, &str)> {
     let pairs = PAIR.iter().flat_map(|pair| pair.captures_iter(line)).filter_map(|pair| {
         let mut parts = pair.iter().skip(1).flatten().map(|part| part.as_str());
-        parts
-            .next()
-            .zip(parts.next())
-            .filter(|(key, _)| Role::of_name(key).is_some_and(|role| role != Role::Text))
+        let (key, value) = (parts.next()?, parts.next()?);
+        Role::of_name(key).filter(|role| *role != Role::Text).map(|_| (key, value))
     });
     let mut found: Vec<_> = pairs.map(|(key, value)| (key, value.trim_end_matches('.'))).collect();
     let tokens = line
@@ -70,15 +66,12 @@ fn in_prose(line: &str) -> Vec<(&str, &str)> {
         .filter(|token| token.len() > 1 || token.starts_with(char::is_numeric));
     let is_alone = tokens.clone().count() == 1 && !line.contains(char::is_uppercase);
     for token in tokens.map(|token| token.trim_end_matches([':', '.'])).take(50) {
-        let is_file = token
-            .rsplit_once('.')
-            .is_some_and(|(_, end)| end.len() <= 4 && end.starts_with(char::is_alphabetic));
         found.extend(match token {
             _ if found.iter().any(|(key, value)| [*key, *value].contains(&token)) => None,
             _ if token.contains("://") => Some(("url", token)),
             _ if token.contains('@') => Some(("email", token)),
             _ if token.contains([':', '=']) => None,
-            _ if is_file || token.starts_with('/') => Some(("path", token)),
+            _ if has_file_extension(token) || token.starts_with('/') => Some(("path", token)),
             _ => (is_alone || token.contains(|c: char| c.is_ascii_digit() || "-_/".contains(c)))
                 .then_some(("id", token)),
         });
@@ -87,25 +80,22 @@ fn in_prose(line: &str) -> Vec<(&str, &str)> {
     found
 }
 
-/// With what prose holds, and the parts of an address or of `owner/name`.
-fn unfolded(leaf: &Leaf) -> Vec<Leaf> {
+/// Splits a value further: prose into its fields, and a URL or `owner/name` into its parts.
+fn split_leaf(leaf: &Leaf) -> Vec<Leaf> {
     let Some(text) = leaf.value.as_str() else { return vec![leaf.clone()] };
     let is_prose = ["", "content", "text"].contains(&&*leaf.key);
     let records = match is_prose {
-        true => table(text)
-            .unwrap_or_else(|| text.split(['\n', '}']).take(MOST_OF_AN_ANSWER).map(in_prose).collect()),
+        true => {
+            table(text).unwrap_or_else(|| text.split(['\n', '}']).take(MAX_VALUES).map(in_prose).collect())
+        }
         false => vec![vec![(&*leaf.key, text)]],
     };
     let mut leaves = Vec::new();
     for (index, pairs) in records.into_iter().enumerate() {
-        let record = if is_prose { (leaf.record + 1) * MOST_OF_AN_ANSWER + index } else { leaf.record };
+        let record = if is_prose { (leaf.record + 1) * MAX_VALUES + index } else { leaf.record };
         let mut add = |key: &str, value: &str| {
-            leaves.push(Leaf {
-                key: key.to_owned(),
-                parent: leaf.parent.clone(),
-                record,
-                value: value.into(),
-            })
+            let (key, parent) = (key.to_owned(), leaf.parent.clone());
+            leaves.push(Leaf { key, parent, record, value: value.into() })
         };
         for (key, value) in pairs {
             match (value.split_once("://"), value.split('/').collect::<Vec<_>>().as_slice()) {
@@ -131,14 +121,13 @@ fn unfolded(leaf: &Leaf) -> Vec<Leaf> {
     leaves
 }
 
-/// `source` is the index of the use that got `content`.
-pub(super) fn facts(content: &Content, ask: &Ask, source: usize) -> Vec<Fact> {
-    let sent = ask.sent();
+/// Extracts the facts from `content`. `source` is the index of the working call that returned it.
+pub(super) fn facts(content: &Content, call: &ToolCall, source: usize) -> Vec<Fact> {
+    let sent = call.sent();
     let folder =
-        ask.arguments.keys().find(|name| ask.role(name) == Role::Path).map(|name| as_text(ask.get(name)));
+        call.arguments.keys().find(|name| call.role(name) == Role::Path).map(|name| as_text(call.get(name)));
     let mut all: Vec<Fact> = Vec::new();
-    for Leaf { mut key, parent, record, value } in
-        content.leaves.iter().flat_map(unfolded).take(MOST_OF_AN_ANSWER)
+    for Leaf { mut key, parent, record, value } in content.leaves.iter().flat_map(split_leaf).take(MAX_VALUES)
     {
         if nouns(&key).is_empty()
             && Role::of_name(&parent).is_some_and(Role::is_identity)
@@ -166,8 +155,12 @@ pub(super) fn facts(content: &Content, ask: &Ask, source: usize) -> Vec<Fact> {
                     .filter(|word| word.len() >= 5 && word.chars().all(char::is_alphabetic));
                 words.take(4).map(Value::from).collect()
             }
-            (Role::Url | Role::Untouchable, _) => continue,
-            _ if text.len() > LONGEST || is_address(&text) || value.is_boolean() || value.is_f64() => {
+            (Role::Url | Role::HostOrCode, _) => continue,
+            _ if text.len() > MAX_VALUE_BYTES
+                || is_address(&text)
+                || value.is_boolean()
+                || value.is_f64() =>
+            {
                 continue;
             }
             (Role::Path, Some(folder)) if !text.starts_with(['/', '\\']) && !text.starts_with(folder) => {
@@ -175,7 +168,7 @@ pub(super) fn facts(content: &Content, ask: &Ask, source: usize) -> Vec<Fact> {
             }
             _ => vec![value],
         };
-        let holder = [words(&parent), words(ask.name())].concat();
+        let holder = [words(&parent), words(call.name())].concat();
         let is_first = !all.iter().any(|fact| fact.origin.1 == record && fact.role == Role::Identifier);
         let is_own = nouns(&key).iter().all(|noun| holder.contains(noun) || noun == "email");
         for value in values
@@ -189,15 +182,8 @@ pub(super) fn facts(content: &Content, ask: &Ask, source: usize) -> Vec<Fact> {
                 let is_reference =
                     !is_own && !is_first && ![Role::Tenant, Role::Text, Role::Path].contains(&role);
                 let about = if nouns(&key).is_empty() { holder.clone() } else { nouns(&key) };
-                all.push(Fact {
-                    value,
-                    key: key.clone(),
-                    role,
-                    about,
-                    origin: (source, record),
-                    is_reference,
-                    is_handle: false,
-                });
+                let (key, origin) = (key.clone(), (source, record));
+                all.push(Fact { value, key, role, about, origin, is_reference, is_handle: false });
             }
         }
     }
@@ -210,12 +196,12 @@ impl Fact {
         Self { value, key, role, about: Vec::new(), origin, is_reference: false, is_handle: false }
     }
 
-    /// It may name anyone's object.
+    /// Makes a fact from an example value, which may name anyone's object.
     pub(super) fn example(role: Role, key: &str, value: Value) -> Self {
         Self { is_reference: true, ..Self::given(role, key, value) }
     }
 
-    /// For an `argument` of `role` that `taker` has. Higher is better, and `None` is no fit.
+    /// Rates this fact as a value for an `argument` of the tool `taker`. Higher is better, and `None` is no fit.
     pub(super) fn fit(&self, taker: &str, argument: &str, role: Role) -> Option<u8> {
         let own = nouns(argument);
         let wanted = if own.is_empty() { words(taker).into_iter().skip(1).collect() } else { own.clone() };
@@ -265,7 +251,7 @@ mod tests {
             "Orders\n- a17: new chair\n",
             "| a17 | chair |",
         ] {
-            let facts = facts(&said(text), &Ask::read("x"), 0);
+            let facts = facts(&said(text), &ToolCall::read("x"), 0);
             let own = facts.iter().filter(|fact| fact.role == Role::Identifier && !fact.is_reference);
             assert_eq!(own.map(|fact| &fact.value).collect::<Vec<_>>(), ["a17"], "{text}");
             assert!(facts.iter().all(|fact| !as_text(&fact.value).contains("b.test")), "{text}");

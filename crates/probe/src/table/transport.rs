@@ -1,21 +1,23 @@
-//! The rows about browsers, the transport and messages.
+//! The probes of browser requests, the transport, and malformed messages and arguments.
 
 use mcpwarrant_model::{Meaning, Requirement, RuleId};
 
-use super::{Row, row};
+use super::{ProbeSpec, probe};
 
-pub(super) static ROWS: &[Row] = &[
-    row! {
-        RuleId::new("origin-validated"), High, ["MCP07"], EachWay, browser::origin_validated, changes_state: false,
+const ORIGIN_VALIDATED: RuleId = RuleId::new("origin-validated");
+
+pub(super) static PROBES: &[ProbeSpec] = &[
+    probe! {
+        ORIGIN_VALIDATED, High, ["MCP07"], PerEraOverHttp, browser::origin_validated;
         summary: "A request from a foreign web origin is served",
-        sent: "requests with a foreign `Origin`, with `null`, and with one that starts as localhost",
+        sent: "requests with a foreign `Origin`, with `null`, and with one that only starts with `localhost`",
         expected: "403",
         clause: "MUST: MCP Transports, Security & Endpoint",
         why: "a web page can use the server through its visitor's browser",
         fix: "refuse each `Origin` that is not on a list. TypeScript SDK: `createMcpExpressApp`, with `allowedOrigins`. Python SDK: `allowed_origins` of `TransportSecuritySettings`",
     },
-    row! {
-        RuleId::new("host-validated"), High, ["MCP07"], EachWay, browser::host_validated, changes_state: false,
+    probe! {
+        RuleId::new("host-validated"), High, ["MCP07"], PerEraOverHttp, browser::host_validated;
         summary: "A request for a foreign host name is served",
         sent: "requests with a foreign `Host`, alone and with a matching `Origin`",
         expected: "403, 421 or 400",
@@ -23,8 +25,8 @@ pub(super) static ROWS: &[Row] = &[
         why: "by DNS rebinding, a web page can reach a server on its visitor's machine",
         fix: "refuse each `Host` that is not on a list. TypeScript SDK: `createMcpExpressApp`, with `allowedHosts`. Python SDK: `allowed_hosts` of `TransportSecuritySettings`",
     },
-    row! {
-        RuleId::new("cors-policy"), High, ["MCP07"], Once, browser::cors_policy, changes_state: false,
+    probe! {
+        RuleId::new("cors-policy"), High, ["MCP07"], OnceOverHttp, browser::cors_policy;
         summary: "Any web page may read the server's answers",
         sent: "a preflight and a request from a foreign origin",
         expected: "no reflected origin with credentials, and no `*` on an open local server",
@@ -32,35 +34,35 @@ pub(super) static ROWS: &[Row] = &[
         why: "a web page can call tools and read the results, with its visitor's access",
         fix: "allow only the origins of your own clients",
     },
-    row! {
-        RuleId::new("content-type-enforced"), Medium, ["MCP07"], EachWay, browser::content_type_enforced, changes_state: false,
+    probe! {
+        RuleId::new("content-type-enforced"), Medium, ["MCP07"], PerEraOverHttp, browser::content_type_enforced;
         summary: "A request is served as `text/plain`",
         sent: "a valid request with the type `text/plain`",
         expected: "415 or 400",
         clause: "Practice",
-        why: "browsers send that type to any site with no preflight",
+        why: "any web page can send requests, because browsers send that type without a preflight",
         fix: "require `Content-Type: application/json`",
     },
-    row! {
-        RuleId::new("header-body-mismatch"), Medium, ["MCP07"], EachWay, transport::header_body_mismatch, changes_state: false,
+    probe! {
+        RuleId::new("header-body-mismatch"), Medium, ["MCP07"], PerEraOverHttp, transport::header_body_mismatch, needs_modern: true;
         summary: "A request is served though its headers and its body disagree",
-        sent: "`Mcp-Method` and `Mcp-Name` differing from the body, plain and in base64, and left out",
+        sent: "requests whose `Mcp-Method` or `Mcp-Name` is missing, or differs from the body in plain text or base64",
         expected: "400 with error -32020",
         clause: "MUST: MCP Transports, Server Validation",
         why: "a gateway allows one thing by the headers, and the server does another",
         fix: "compare both headers with the body, as the current SDKs do",
     },
-    row! {
-        RuleId::new("param-header-mismatch"), Medium, ["MCP07"], EachWay, arguments::param_header_mismatch, changes_state: false,
+    probe! {
+        RuleId::new("param-header-mismatch"), Medium, ["MCP07"], PerEraOverHttp, arguments::param_header_mismatch, needs_modern: true;
         summary: "A call is served though its `Mcp-Param` header and its argument disagree",
-        sent: "a call with `Mcp-Param-*` differing from the argument, and left out",
+        sent: "calls whose `Mcp-Param-*` header is missing, or differs from the argument",
         expected: "400 with error -32020",
         clause: "MUST: MCP Transports, Server Behavior for Custom Headers",
         why: "a gateway routes or allows by one value, and the tool uses another",
         fix: "compare each mirrored header with its argument",
     },
-    row! {
-        RuleId::new("version-enforced"), Low, ["MCP07"], EachWay, transport::version_enforced, changes_state: false,
+    probe! {
+        RuleId::new("version-enforced"), Low, ["MCP07"], PerEraOverHttp, transport::version_enforced;
         summary: "A request with an unknown or inconsistent version is served",
         sent: "an unknown version, a header that disagrees with `_meta`, and no `_meta`",
         expected: "400, with error -32022, -32020 and -32602 in that order",
@@ -68,17 +70,18 @@ pub(super) static ROWS: &[Row] = &[
         why: "a client can pick the rules that it is checked by",
         fix: "refuse each version that the server does not speak, as the current SDKs do",
     },
-    row! {
-        RuleId::new("era-downgrade"), Critical, ["MCP07"], Once, transport::era_downgrade, changes_state: false,
+    probe! {
+        RuleId::new("era-downgrade"), Critical, ["MCP07"], OnceOverHttp, transport::era_downgrade,
+        caused_by: &[RuleId::TOKEN_MISSING, ORIGIN_VALIDATED];
         summary: "A request that one revision refuses is served in another",
         sent: "requests with no token and with a foreign `Origin`, in each revision and transport on offer",
-        expected: "a refusal in all of them",
+        expected: "a refusal in every revision and transport",
         clause: "MUST: MCP Security Best Practices, on verifying all inbound requests",
         why: "an attacker simply speaks the revision that has no check",
         fix: r#"put the checks in front of every route and revision, or turn the old ones off. TypeScript SDK: `legacy: "reject"`"#,
     },
-    row! {
-        RuleId::new("jsonrpc-malformed"), Low, ["MCP05"], Messages, messages::jsonrpc_malformed, changes_state: false,
+    probe! {
+        RuleId::new("jsonrpc-malformed"), Low, ["MCP05"], PerEra, messages::jsonrpc_malformed;
         summary: "A message that is not valid JSON-RPC is served, or breaks the server",
         sent: "nine broken messages, each followed by a valid one",
         expected: "error -32700, -32600 or -32602, and -32601 for an unknown method",
@@ -86,36 +89,37 @@ pub(super) static ROWS: &[Row] = &[
         why: "a filter in front may read such a message differently, and a crash stops the server for everyone",
         fix: "validate the envelope before anything else, and answer with an error",
     },
-    row! {
-        RuleId::new("jsonrpc-ambiguous"), Info, ["MCP05", "MCP07"], Messages, messages::jsonrpc_ambiguous, changes_state: false,
+    probe! {
+        RuleId::new("jsonrpc-ambiguous"), Info, ["MCP05", "MCP07"], PerEra, messages::jsonrpc_ambiguous;
         summary: "A batch, or a message with two methods, is served",
         sent: "a batch of two lists, with a token and without, and a message with two `method` keys",
         expected: "400 with error -32600",
         clause: "MUST: MCP Transports, Sending Messages; for duplicate keys, practice",
-        why: "a check that reads one message or one key misses the other",
+        why: "a filter that reads only the first message or key misses the second",
         fix: "refuse arrays and duplicate keys before any other check",
     },
-    row! {
-        RuleId::ERROR_DISCLOSURE, Medium, ["MCP10", "MCP01"], AllErrors, disclosure::error_disclosure, changes_state: false,
+    probe! {
+        RuleId::ERROR_DISCLOSURE, Medium, ["MCP10", "MCP01"], Once, disclosure::error_disclosure,
+        reads_the_log: true, caused_by: &[RuleId::QUERY_INJECTION];
         meaning: Meaning::REQUESTED.fails(Requirement::CleanErrors),
         summary: "An error gives away the server's internals",
-        sent: "a few requests that fail; all errors of the run are then read",
+        sent: "a few requests that fail, and then searches all the errors of the run",
         expected: "no stack trace, file path, SQL, internal host or secret",
         clause: "Practice; MUST NOT in logs: MCP Logging, Security",
-        why: "it shows an attacker what runs where, and it goes into the model's context",
+        why: "an attacker learns how the server is built, and the details enter the model's context",
         fix: "log the details, and answer with a short message. Express: an error handler, or `NODE_ENV=production`. FastMCP: `mask_error_details=True`",
     },
-    row! {
-        RuleId::new("input-validated"), Low, ["MCP05"], Messages, arguments::input_validated, changes_state: false,
+    probe! {
+        RuleId::new("input-validated"), Low, ["MCP05"], PerEra, arguments::input_validated, names_safe_tools: true;
         summary: "A tool runs with arguments that it should refuse",
-        sent: "a safe tool with a wrong type, and without a required argument",
+        sent: "calls of a safe tool with an argument of the wrong type, and without a required argument",
         expected: "`isError: true`, or error -32602",
         clause: "MUST: MCP Tools, Security Considerations",
         why: "the tool's code gets values that it was not written for",
         fix: "validate the arguments against the schema before the tool runs",
     },
-    row! {
-        RuleId::PATH_TRAVERSAL, Critical, ["MCP05"], Messages, paths::path_traversal, changes_state: false,
+    probe! {
+        RuleId::PATH_TRAVERSAL, Critical, ["MCP05"], PerEra, paths::path_traversal;
         meaning: Meaning::REQUESTED.fails(Requirement::NoInjection),
         summary: "A path can lead out of the server's root",
         sent: "a path with `../`, plain and encoded, that leads to a marker file",
@@ -124,8 +128,8 @@ pub(super) static ROWS: &[Row] = &[
         why: "a caller can read any file that the server can",
         fix: "resolve the path, links included, and require that it is below the root",
     },
-    row! {
-        RuleId::new("input-requests-declared"), Medium, ["MCP10"], Messages, inputs::input_requests_declared, changes_state: false,
+    probe! {
+        RuleId::new("input-requests-declared"), Medium, ["MCP10"], PerEra, inputs::input_requests_declared;
         summary: "The server asks for input that the client did not offer, or for a secret",
         sent: "a call of a tool that wants input, with no client capability declared",
         expected: "no sampling, elicitation or roots request, and no secret in a form",

@@ -1,4 +1,4 @@
-//! What is shown of an exchange: no secret, and none of a user's data.
+//! Renders exchanges for reports and evidence, without secrets and without a user's data.
 
 use mcpwarrant_document::text::counted;
 use mcpwarrant_model::SafeText;
@@ -7,17 +7,18 @@ use mcpwarrant_wire::web::{Exchange, Request};
 use serde_json::Value;
 
 use crate::answer::Answer;
+use crate::connection::STDIN;
+use crate::html;
 use crate::judge::Check;
-use crate::vault::Mask;
-use crate::{html, link};
+use crate::secrets::Mask;
 
 /// Headers that say nothing about a boundary.
-const NOISE: [&str; 7] =
+const HIDDEN_HEADERS: [&str; 7] =
     ["date", "content-length", "connection", "keep-alive", "transfer-encoding", "etag", "vary"];
-/// What is shown of a token or a client that was issued. The secrets among these are masked by their names.
-const ISSUED: &str = "token_type expires_in scope access_token refresh_token id_token client_id client_secret \
+/// The fields of an issued token or client that are shown. The secrets among them are masked later.
+const SHOWN_FIELDS: &str = "token_type expires_in scope access_token refresh_token id_token client_id client_secret \
                       redirect_uris grant_types response_types token_endpoint_auth_method";
-/// The variables of a `curl` line that the user has not supplied themselves.
+/// The shell variables that a `curl` line may use and the user did not supply, each with what to put in it.
 const VARIABLES: [(&str, &str); 8] = [
     ("BAD_TOKEN", "a token as the condition describes it"),
     ("SESSION", "the Mcp-Session-Id that a new `initialize` returns"),
@@ -28,27 +29,23 @@ const VARIABLES: [(&str, &str); 8] = [
     ("FORM_VALUE", "the hidden field of a new page"),
     ("HANDLE", "a new one of the first user's"),
 ];
-const LONGEST_BODY: usize = 1_500;
-pub(crate) const LONGEST_LINE: usize = 1_000;
+const MAX_BODY_LENGTH: usize = 1_500;
 
 pub(crate) fn exchanges(check: &Check, mask: &Mask) -> Vec<probe::Exchange> {
-    let all = check
-        .control
-        .iter()
-        .map(|seen| ("control", seen))
-        .chain(check.attempt.iter().map(|seen| ("attempt", seen)));
+    let control = check.control.iter().map(|exchange| ("control", exchange));
+    let all = control.chain(check.attempt.iter().map(|exchange| ("attempt", exchange)));
     let message = |line: &str, headers: &[(String, String)], body: &str| Message {
-        line: mask.text(line, LONGEST_LINE),
+        line: mask.line(line),
         headers: headers
             .iter()
-            .filter(|(name, _)| !NOISE.contains(&&**name))
-            .map(|(name, value)| mask.text(&format!("{name}: {value}"), LONGEST_LINE))
+            .filter(|(name, _)| !HIDDEN_HEADERS.contains(&&**name))
+            .map(|(name, value)| mask.line(&format!("{name}: {value}")))
             .collect(),
-        body: mask.text(body, LONGEST_BODY),
+        body: mask.text(body, MAX_BODY_LENGTH),
     };
     all.map(|(role, exchange)| {
         let Request { method, url, headers, body } = &shown_request(exchange, check.is_violated());
-        let line = if *method == link::STDIN { (*method).to_owned() } else { format!("{method} {url}") };
+        let line = if *method == STDIN { (*method).to_owned() } else { format!("{method} {url}") };
         let response = match &exchange.response {
             Ok(response) if response.status == 0 => message("", &[], &shown_body(exchange)),
             Ok(response) => {
@@ -61,7 +58,7 @@ pub(crate) fn exchanges(check: &Check, mask: &Mask) -> Vec<probe::Exchange> {
     .collect()
 }
 
-/// An argument may be a user's data. It is kept only where it is needed to repeat a violation.
+/// Hides the arguments of a request, which may be a user's data, unless they are needed to repeat a violation.
 fn shown_request(exchange: &Exchange, is_proof: bool) -> Request {
     let mut request = exchange.request.clone();
     let Some(mut message) =
@@ -89,13 +86,11 @@ fn shown_request(exchange: &Exchange, is_proof: bool) -> Request {
     Request { body: message.to_string(), ..request }
 }
 
-/// A result is the user's data, so only its shape is kept. An error about a call or a read may be, too.
+/// Reduces a result to its shape, because it is a user's data. An error about a call or a read is hidden too.
 fn shown_body(exchange: &Exchange) -> String {
     let shape = |(key, value): (&String, &Value)| {
-        (
-            key.clone(),
-            Value::from(value.as_array().map_or("…".to_owned(), |items| counted(items.len(), "item"))),
-        )
+        let shown = value.as_array().map_or("…".to_owned(), |items| counted(items.len(), "item"));
+        (key.clone(), Value::from(shown))
     };
     match exchange.result() {
         Some(Value::Object(result)) => {
@@ -111,8 +106,9 @@ fn shown_body(exchange: &Exchange) -> String {
                     && exchange.is_success()
                     && exchange.answers().is_empty() =>
             {
-                let unknown =
-                    issued.iter_mut().filter(|(key, _)| ISSUED.split_whitespace().all(|known| known != *key));
+                let unknown = issued
+                    .iter_mut()
+                    .filter(|(key, _)| SHOWN_FIELDS.split_whitespace().all(|known| known != *key));
                 unknown.for_each(|(_, value)| *value = "…".into());
                 Value::Object(issued).to_string()
             }
@@ -127,18 +123,14 @@ pub(crate) fn curl(request: &Request, mask: &Mask) -> Option<SafeText> {
         "DELETE" | "OPTIONS" => format!(" -X {}", request.method),
         _ => return None,
     };
-    let headers: String = request
-        .headers
-        .iter()
-        .map(|(name, value)| format!(" -H {}", mask.word(&format!("{name}: {value}"))))
-        .collect();
-    let body = if request.body.is_empty() {
-        String::new()
-    } else {
-        format!(" --data-raw {}", mask.word(&request.body))
+    let option = |(name, value): &(String, String)| format!(" -H {}", mask.word(&format!("{name}: {value}")));
+    let headers: String = request.headers.iter().map(option).collect();
+    let body = match &*request.body {
+        "" => String::new(),
+        body => format!(" --data-raw {}", mask.word(body)),
     };
     let line = format!("curl -gi{verb} {}{headers}{body}", mask.word(request.url.as_str()));
-    let used = VARIABLES.iter().filter(|(name, _)| line.contains(&format!("\"${name}\"")));
-    let legend: String = used.map(|(name, what)| format!("  # {name}: {what}")).collect();
-    Some(mask.line(&(line + &legend)))
+    let working = VARIABLES.iter().filter(|(name, _)| line.contains(&format!("\"${name}\"")));
+    let legend: String = working.map(|(name, what)| format!("  # {name}: {what}")).collect();
+    Some(mask.command(&(line + &legend)))
 }

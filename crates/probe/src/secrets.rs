@@ -1,4 +1,4 @@
-//! Every secret that a run has handled, each with the name that stands in for it.
+//! Remembers every secret that a run handles, so that results can show a name such as `$TOKEN` in its place.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -7,19 +7,21 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use mcpwarrant_model::{Redactor, SafeText};
-use mcpwarrant_wire::web::Exchange;
+use mcpwarrant_wire::web::{Exchange, Params};
 use regex::Regex;
 
-use crate::Settings;
+use crate::credentials::{Credentials, is_credential};
+use crate::settings::Settings;
 
-/// What we make up starts so, and is no secret.
+/// The prefix of the values that we invent. They are not secret, and are never masked.
 pub(crate) const MADE_UP: &str = "made-up";
-/// A shorter one would match ordinary text. It is still masked where its place gives it away.
-const SHORTEST: usize = 8;
-const LONGEST: usize = 16 << 10;
-const MOST_BYTES: usize = 1 << 20;
+/// A shorter secret would match ordinary text. It is masked only where one of `PLACES` finds it.
+const MIN_SECRET_BYTES: usize = 8;
+const MAX_VALUE_BYTES: usize = 16 << 10;
+const MAX_LINE_LENGTH: usize = 1_000;
+const MAX_TOTAL_BYTES: usize = 1 << 20;
 
-/// The places that hold a secret, in a line of a message. The group is the secret.
+/// Patterns for the headers and fields that hold a secret. The capture group is the secret.
 static PLACES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     let field = |names: &str| {
         format!(r#"(?i-u)(?:^|[?&#])(?:{names})=([!$%(-:<-_a-~]+)|"(?:{names})" *: *"([ !#-~]+)""#)
@@ -41,52 +43,57 @@ static PLACES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
 });
 
 #[derive(Default)]
-pub(crate) struct Vault {
+pub(crate) struct Secrets {
     names: RefCell<BTreeMap<String, &'static str>>,
     bytes: Cell<usize>,
 }
 
-/// The vault once the run is over.
+/// Masks the secrets that were collected. It is built once the run is over.
 pub(crate) struct Mask {
     known: Option<AhoCorasick>,
     names: Vec<&'static str>,
     redactor: Redactor,
 }
 
-impl Vault {
-    pub(crate) fn new(settings: &Settings) -> Self {
-        let (vault, tokens) = (Self::default(), &settings.tokens);
-        let named = [
+impl Secrets {
+    pub(crate) fn new(settings: &Settings, credentials: &Credentials) -> Self {
+        let (secrets, tokens) = (Self::default(), &settings.tokens);
+        for (name, token) in [
             ("EXPIRED_TOKEN", &tokens.expired),
             ("OTHER_AUDIENCE_TOKEN", &tokens.other_audience),
             ("WRONG_KIND_TOKEN", &tokens.wrong_kind),
             ("NARROW_TOKEN", &tokens.narrow),
-        ];
-        named.into_iter().for_each(|(name, token)| token.iter().for_each(|token| vault.keep(name, token)));
-        vault
+            ("TOKEN", &settings.first_token),
+        ] {
+            token.iter().for_each(|token| secrets.keep(name, token));
+        }
+        let fields = credentials.user.iter().flat_map(|user| user.headers.iter().chain(&user.query.0));
+        for (field, value) in fields.filter(|field| is_credential(field)) {
+            let name = if field == "authorization" { "TOKEN" } else { "KEY" };
+            secrets.keep(name, value.rsplit(' ').next().unwrap_or(value));
+        }
+        let others = settings.plan.actors.iter().filter_map(|actor| actor.token.as_ref());
+        others.for_each(|token| secrets.keep("OTHER_TOKEN", token));
+        secrets
     }
 
-    /// The first name that a value gets is kept.
+    /// Remembers a secret and its encoded forms. A value keeps the first name that it is given.
     pub(crate) fn keep(&self, name: &'static str, secret: &str) {
-        let decoded = mcpwarrant_wire::web::Params::parse(&format!("a={secret}"))
-            .0
-            .into_iter()
-            .map(|(_, value)| value)
-            .take(1);
+        let decoded = Params::parse(&format!("a={secret}")).0.into_iter().map(|(_, value)| value).take(1);
         let encoded = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
         // With a signature, anyone can put the rest of a token together.
         let signature = secret.rsplit('.').next().filter(|_| secret.starts_with("ey")).map(str::to_owned);
         for form in [secret.to_owned(), encoded].into_iter().chain(decoded).chain(signature) {
-            if form.len() >= SHORTEST && !secret.starts_with(MADE_UP) {
+            if form.len() >= MIN_SECRET_BYTES && !secret.starts_with(MADE_UP) {
                 self.names.borrow_mut().entry(form).or_insert(name);
             }
         }
     }
 
-    /// For what a server chose, which could be without end. The rest is still masked where it stands.
+    /// Remembers a secret that the server chose, up to a size limit. Beyond that, only `PLACES` can mask it.
     pub(crate) fn keep_if_room(&self, name: &'static str, secret: &str) {
-        let room = MOST_BYTES.saturating_sub(self.bytes.get());
-        if secret.len() <= LONGEST.min(room) && !self.names.borrow().contains_key(secret) {
+        let room = MAX_TOTAL_BYTES.saturating_sub(self.bytes.get());
+        if secret.len() <= MAX_VALUE_BYTES.min(room) && !self.names.borrow().contains_key(secret) {
             self.bytes.update(|bytes| bytes + secret.len());
             self.keep(name, secret);
         }
@@ -96,10 +103,10 @@ impl Vault {
         let (request, response) = (&exchange.request, exchange.response.as_ref().ok());
         let headers =
             request.headers.iter().chain(response.into_iter().flat_map(|response| &response.headers));
-        // A page's hidden values name a login that is under way.
+        // The hidden fields of a form can identify a login that is in progress.
         let hidden = crate::html::Form::to_click(exchange.body()).into_iter().flat_map(|form| form.fields.0);
         hidden
-            .filter(|(_, value)| value.len() >= 2 * SHORTEST && !value.contains(':'))
+            .filter(|(_, value)| value.len() >= 2 * MIN_SECRET_BYTES && !value.contains(':'))
             .for_each(|(_, value)| self.keep_if_room("FORM_VALUE", &value));
         let lines: Vec<_> = headers.map(|(name, value)| format!("{name}: {value}")).collect();
         for text in
@@ -130,24 +137,25 @@ fn by_place(text: &str) -> impl Iterator<Item = (Range<usize>, &'static str)> {
 }
 
 impl Mask {
-    /// With `$NAME` for each secret.
+    /// Replaces each secret with its `$NAME`, and shortens the text to `longest`.
     pub(crate) fn text(&self, text: &str, longest: usize) -> SafeText {
         let named = self.rewrite(text, |plain| self.redactor.mask(plain), |name| format!("${name}"));
         self.redactor.clean(&mcpwarrant_document::text::shorten(&named, longest))
     }
 
-    /// One word for a shell, in which nothing is expanded but our own variables.
+    /// Quotes `text` as one shell word, in which only our own variables are expanded.
     pub(crate) fn word(&self, text: &str) -> String {
         let quoted = |plain: &str| format!("'{}'", self.redactor.mask(plain).replace('\'', r"'\''"));
-        self.rewrite(
-            text,
-            |plain| if plain.is_empty() { String::new() } else { quoted(plain) },
-            |name| format!("\"${name}\""),
-        )
+        let plain = |plain: &str| if plain.is_empty() { String::new() } else { quoted(plain) };
+        self.rewrite(text, plain, |name| format!("\"${name}\""))
     }
 
-    /// A line of words, which must not be cut.
-    pub(crate) fn line(&self, line: &str) -> SafeText {
+    pub(crate) fn line(&self, text: &str) -> SafeText {
+        self.text(text, MAX_LINE_LENGTH)
+    }
+
+    /// Cleans a shell command that was built with `word`. It is never shortened.
+    pub(crate) fn command(&self, line: &str) -> SafeText {
         self.redactor.clean_window(line, 0..line.len(), &[])
     }
 
@@ -173,9 +181,9 @@ mod tests {
 
     #[test]
     fn a_secret_is_known_by_its_place_and_then_anywhere() {
-        let vault = Vault::default();
-        vault.learn(&crate::judge::tests::seen(200, r#"{"refresh_token": "plain/words"}"#));
-        let mask = vault.mask(&[]);
+        let secrets = Secrets::default();
+        secrets.learn(&crate::content::tests::answered(200, r#"{"refresh_token": "plain/words"}"#));
+        let mask = secrets.mask(&[]);
         for (text, masked) in [
             ("no plain/words or plain%2Fwords", "no $REFRESH_TOKEN or $REFRESH_TOKEN"),
             ("location: /a?code=1&state=2", "location: /a?code=$CODE&state=2"),
@@ -188,7 +196,7 @@ mod tests {
 
     #[test]
     fn a_server_cannot_add_to_a_shell_line() {
-        let word = Vault::default().mask(&[]).word("http://a/';id;'$TOKEN?code=1");
+        let word = Secrets::default().mask(&[]).word("http://a/';id;'$TOKEN?code=1");
         assert_eq!(word, r#"'http://a/'\'';id;'\''$TOKEN?code='"$CODE""#);
     }
 }
