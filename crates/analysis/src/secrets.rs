@@ -1,6 +1,6 @@
 //! Finds the secrets that a server has written into its definitions.
 
-use mcpwarrant_model::{Definition, Holder, Leak};
+use mcpwarrant_model::{Definition, Leak, SecretLocation};
 use mcpwarrant_redact::secret::{self, Context};
 use rayon::prelude::*;
 
@@ -43,7 +43,10 @@ fn find_in_batch(definitions: &[Definition<'_>]) -> Vec<Leak> {
                 leaks.extend(secret::find(field.text, context).into_iter().map(|secret| Leak {
                     value: field.text[secret.range.clone()].to_owned(),
                     place: field.place.part(secret.range.clone()),
-                    holder: Holder::Definition { label: definition.label(), tool: tool.map(Into::into) },
+                    holder: SecretLocation::Definition {
+                        label: definition.label(),
+                        tool: tool.map(Into::into),
+                    },
                     secret,
                 }));
             }

@@ -2,7 +2,7 @@
 
 use mcpwarrant_clients::{Host, Resolved, Start};
 use mcpwarrant_model::{Cause, Connection, Gap, Process, Redactor, Scope, Server};
-use mcpwarrant_sandbox::confine::{Plan, Walls};
+use mcpwarrant_sandbox::confine::{Plan, Sandboxer};
 use mcpwarrant_sandbox::registries::{self, Source};
 
 use crate::selection::Selection;
@@ -12,12 +12,12 @@ use crate::{output, terminal};
 pub(crate) fn prepare(
     server: &Server,
     resolved: &mut Resolved,
-    walls: &Walls<'_>,
+    sandboxer: &Sandboxer<'_>,
     selection: &Selection,
     secrets: &[String],
 ) -> Result<Option<Plan>, Gap> {
-    let host = walls.host;
-    if !ask_to_start(server, resolved, walls, selection, secrets)? {
+    let host = sandboxer.host;
+    if !ask_to_start(server, resolved, sandboxer, selection, secrets)? {
         return prepare_unconfined(server, resolved, selection, host, secrets).map(|()| None);
     }
     let sources = registries::of_launch(server, resolved, selection.names_package(server), host)?;
@@ -82,7 +82,7 @@ pub(crate) fn refusal_of_registry(source: &Source, selection: &Selection) -> Opt
 fn ask_to_start(
     server: &Server,
     resolved: &Resolved,
-    walls: &Walls<'_>,
+    sandboxer: &Sandboxer<'_>,
     selection: &Selection,
     secrets: &[String],
 ) -> Result<bool, Gap> {
@@ -90,7 +90,7 @@ fn ask_to_start(
     let wants_sandbox = is_command && !selection.may_run_unconfined(server);
     let obstacle = match wants_sandbox {
         true if server.launch.in_container => Some((Cause::NeedsContainer, "it starts a container")),
-        true => walls.backend().err().map(|why| (Cause::NoConsent, why)),
+        true => sandboxer.backend().err().map(|why| (Cause::NoConsent, why)),
         false => None,
     };
     let (refusal, how) = match obstacle {

@@ -30,7 +30,7 @@ pub(crate) enum MustBePinned {
 /// Runs every rule. With `pinned` as `None`, nothing is compared with a lockfile.
 pub(crate) fn judge(facts: &Facts<'_>, pinned: Option<MustBePinned>) -> Judged {
     let Facts { setup, selection, records, .. } = facts;
-    let mcpwarrant_rules::Judgement { mut findings, profiles } =
+    let mcpwarrant_rules::CheckResult { mut findings, profiles } =
         mcpwarrant_rules::check(setup, &facts.advisories);
     let mut reported = facts.reported.clone();
     opinion::drop_repeats(&mut reported, &findings);

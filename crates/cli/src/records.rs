@@ -164,7 +164,7 @@ pub(crate) fn is_of_project(path: &Path, choice: &Choice, host: &Host) -> bool {
 
 /// Refuses a project's file that links out of the project, since it could point at one of the user's own files.
 pub(crate) fn check_writable(path: &Path, choice: &Choice, host: &Host) -> Result<()> {
-    let is_outside = path.exists() && !mcpwarrant_clients::leads_into(path, host.project_root());
+    let is_outside = path.exists() && !mcpwarrant_clients::resolves_inside(path, host.project_root());
     if is_of_project(path, choice, host) && path.is_symlink() && is_outside {
         bail!(
             "{} is a link out of the project: to write there, name it with --lockfile or --policy",

@@ -19,13 +19,13 @@ use crate::{Host, files, known};
 /// A file with lists, and its tree. The tree is `None` if the file cannot be read.
 type ListFile = (PathBuf, Option<Node>);
 
-pub struct Admission<'a> {
+pub struct AllowLists<'a> {
     host: &'a Host,
     /// The files are read once for each client and project.
     files: HashMap<(&'static str, Option<PathBuf>), Vec<ListFile>>,
 }
 
-impl<'a> Admission<'a> {
+impl<'a> AllowLists<'a> {
     pub fn new(host: &'a Host) -> Self {
         Self { host, files: HashMap::new() }
     }

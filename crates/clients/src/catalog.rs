@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use mcpwarrant_document::limits;
-use mcpwarrant_model::{
-    Catalog, Cause, Definition, Gap, Holder, Leak, Node, Origin, Part, ServerId, Setup, Source,
-};
-use mcpwarrant_redact::secret::{self, Context};
+use mcpwarrant_document::{self as document, Syntax, limits};
+use mcpwarrant_model::{Catalog, Cause, Gap, Node, Origin, Part, ServerId, Setup, Source};
+use mcpwarrant_redact::secret;
 use rayon::prelude::*;
 
 use crate::leaks;
-use mcpwarrant_document::{self as document, Syntax};
 
 /// Gives `server` the catalog that it answered, written in the saved-catalog format.
 pub fn attach_listing(setup: &mut Setup, server: ServerId, json: String) {

@@ -31,7 +31,7 @@ pub(crate) enum Passes {
 
 /// How a client starts a server.
 #[derive(Clone, Copy, Debug)]
-pub struct Habits {
+pub struct StartBehavior {
     pub(crate) passes: Passes,
     /// It starts in the root folder, with the system's PATH.
     pub is_desktop: bool,
@@ -48,7 +48,7 @@ pub struct Habits {
     pub(crate) limit_variable: Option<&'static str>,
 }
 
-pub(crate) const USUAL: Habits = Habits {
+pub(crate) const USUAL: StartBehavior = StartBehavior {
     passes: Passes::Everything,
     is_desktop: false,
     expands_tilde: false,
@@ -59,7 +59,7 @@ pub(crate) const USUAL: Habits = Habits {
     limit_variable: None,
 };
 
-impl Habits {
+impl StartBehavior {
     /// Whether a server gets this variable of its client's without its entry naming it.
     pub(crate) fn passes_on(self, name: &str) -> bool {
         match self.passes {

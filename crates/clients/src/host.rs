@@ -93,7 +93,7 @@ pub fn real_path(path: &Path) -> std::io::Result<PathBuf> {
 }
 
 /// Whether `path` is in `folder` after links are resolved. A path that does not exist is compared as it is written.
-pub fn leads_into(path: &Path, folder: &Path) -> bool {
+pub fn resolves_inside(path: &Path, folder: &Path) -> bool {
     let [real, real_folder] = [path, folder].map(|path| real_path(path).unwrap_or_else(|_| path.to_owned()));
     real.starts_with(real_folder) || real.starts_with(folder)
 }

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use mcpwarrant_model::{
-    Confidence, Connection, Holder, Leak, Node, Place, ServerEntry, Setup, SourceId, Span, Value, Word,
+    Confidence, Connection, Leak, Node, Place, SecretLocation, ServerEntry, Setup, SourceId, Span, Value,
+    Word,
 };
 use mcpwarrant_redact::secret::{self, Context};
 
@@ -18,7 +19,7 @@ const KEYS_WITHOUT_SECRETS: &[&str] =
 /// The secrets in what a client would use of `node`.
 pub(crate) fn in_node(node: &Node, source: SourceId) -> Vec<Leak> {
     let mut search =
-        SecretSearch { source, holder: Holder::Config, with_overridden: false, found: Vec::new() };
+        SecretSearch { source, holder: SecretLocation::Config, with_overridden: false, found: Vec::new() };
     search.node(node, Context::Setting(""));
     search.found
 }
@@ -27,7 +28,7 @@ pub(crate) fn in_node(node: &Node, source: SourceId) -> Vec<Leak> {
 pub(crate) fn in_document(root: &Node, text: &str, source: SourceId) -> Vec<Leak> {
     let mut found = in_node(root, source);
     let mut dead =
-        SecretSearch { source, holder: Holder::DeadText, with_overridden: true, found: Vec::new() };
+        SecretSearch { source, holder: SecretLocation::DeadText, with_overridden: true, found: Vec::new() };
     dead.node(root, Context::Setting(""));
 
     let mut spans = Vec::new();
@@ -46,7 +47,7 @@ pub(crate) fn in_document(root: &Node, text: &str, source: SourceId) -> Vec<Leak
 }
 
 /// The secrets in a script or an environment file.
-pub(crate) fn in_text(text: &str, source: SourceId, holder: Holder) -> Vec<Leak> {
+pub(crate) fn in_text(text: &str, source: SourceId, holder: SecretLocation) -> Vec<Leak> {
     let mut search = SecretSearch { source, holder, with_overridden: false, found: Vec::new() };
     search.lines(text, 0);
     search.found
@@ -56,12 +57,12 @@ pub(crate) fn in_text(text: &str, source: SourceId, holder: Holder) -> Vec<Leak>
 pub(crate) fn in_words(words: &[Word]) -> Vec<Leak> {
     let texts: Vec<_> = words.iter().map(|word| word.text.as_str()).collect();
     let each = words.iter().enumerate().flat_map(|(index, word)| {
-        leaks(&word.text, Context::Setting(argument_name(&texts, index)), word.place, &Holder::Config)
+        leaks(&word.text, Context::Setting(argument_name(&texts, index)), word.place, &SecretLocation::Config)
     });
     each.collect()
 }
 
-pub(crate) fn leaks(text: &str, context: Context<'_>, place: Place, holder: &Holder) -> Vec<Leak> {
+pub(crate) fn leaks(text: &str, context: Context<'_>, place: Place, holder: &SecretLocation) -> Vec<Leak> {
     let leak = |secret: secret::Secret| Leak {
         value: text[secret.range.clone()].to_owned(),
         place: place.part(secret.range.clone()),
@@ -113,7 +114,7 @@ pub(crate) fn conceal_possible(server: &mut ServerEntry, setup: &mut Setup) {
 
 struct SecretSearch {
     source: SourceId,
-    holder: Holder,
+    holder: SecretLocation,
     with_overridden: bool,
     found: Vec<Leak>,
 }
@@ -144,9 +145,10 @@ impl SecretSearch {
                         "default" => {
                             let first = self.found.len();
                             self.node(&member.value, declared_context(node, context));
-                            let live =
-                                self.found[first..].iter_mut().filter(|leak| leak.holder == Holder::Config);
-                            live.for_each(|leak| leak.holder = Holder::Default);
+                            let live = self.found[first..]
+                                .iter_mut()
+                                .filter(|leak| leak.holder == SecretLocation::Config);
+                            live.for_each(|leak| leak.holder = SecretLocation::Default);
                         }
                         key if KEYS_WITHOUT_SECRETS.contains(&key) => self.shapes_only(&member.value),
                         key => self.node(&member.value, Context::Setting(key)),
@@ -190,7 +192,7 @@ impl SecretSearch {
             at += piece.len() + 1;
         }
         // In an environment file, `;` and `&` are part of an unquoted value.
-        for secret in secrets.iter_mut().filter(|_| self.holder == Holder::EnvFile) {
+        for secret in secrets.iter_mut().filter(|_| self.holder == SecretLocation::EnvFile) {
             let name = text[..secret.range.start]
                 .strip_suffix('=')
                 .map(|head| head.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_'));

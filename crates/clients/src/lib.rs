@@ -33,17 +33,17 @@ pub mod secret_store;
 mod settings;
 mod wrapping;
 
-pub use admission::Admission;
+pub use admission::AllowLists;
 pub use catalog::{attach_listing, read_listing};
 pub use edit::{
-    Edit, Editor, Splices, UNSURE, Unwrapped, has_own_credential, keeping_line_ends, replace, spliced,
+    CANNOT_EDIT, Edit, Editor, Splices, Unwrapped, has_own_credential, keeping_line_ends, replace, spliced,
     would_expand,
 };
 pub use files::{
     are_reads_confined, confine_reads, is_readable, open, read_any, read_regular, require_regular,
 };
-pub use habits::Habits;
-pub use host::{Host, leads_into, real_path};
+pub use habits::StartBehavior;
+pub use host::{Host, real_path, resolves_inside};
 pub use known::profile;
 pub use launch::{Assigned, Download, Environment, Launcher, downloads};
 pub use loader::{Direct, Loader};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mcpwarrant_document::Oddity;
+use mcpwarrant_document::Deviation;
 use mcpwarrant_model::{
     Client, Gap, Node, Place, Plugin, Scope, ServerEntry, ServerId, Setup, SourceId, Span, Word,
 };
@@ -40,7 +40,7 @@ pub(crate) struct Document {
     pub source: SourceId,
     pub path: Option<PathBuf>,
     pub root: Arc<Node>,
-    pub oddities: Vec<(Oddity, Span)>,
+    pub deviations: Vec<(Deviation, Span)>,
 }
 
 /// Whose config a document is, and where its servers are.

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use mcpwarrant_document::path::normalize_keeping_links;
-use mcpwarrant_model::{Connection, Local, LocalKind, Process, Scope, ServerEntry, Setup, Word};
+use mcpwarrant_model::{
+    Connection, MachineValue, MachineValueKind, Process, Scope, ServerEntry, Setup, Word,
+};
 
 use crate::resolve::expand_folders;
 use crate::{Host, Resolved, Start};
@@ -11,12 +13,16 @@ use crate::{Host, Resolved, Start};
 const SCRIPTS: &[&str] =
     &["js", "mjs", "cjs", "ts", "mts", "py", "pyz", "jar", "dll", "sh", "rb", "php", "ps1"];
 
-fn folder(name: &str, path: &Path) -> Local {
-    Local { name: name.to_owned(), value: path.to_string_lossy().into_owned(), kind: LocalKind::Folder }
+fn folder(name: &str, path: &Path) -> MachineValue {
+    MachineValue {
+        name: name.to_owned(),
+        value: path.to_string_lossy().into_owned(),
+        kind: MachineValueKind::Folder,
+    }
 }
 
 /// The folders whose paths may appear in an entry or a saved catalog.
-pub fn folders(server: &ServerEntry, host: &Host) -> Vec<Local> {
+pub fn folders(server: &ServerEntry, host: &Host) -> Vec<MachineValue> {
     // A user's own server is the same from whichever folder it is scanned.
     let project = server.project.as_ref().or((server.scope == Scope::Direct).then_some(&host.cwd));
     let mut found = Vec::from_iter(project.map(|project| folder("cwd", project)));
@@ -28,11 +34,11 @@ pub fn folders(server: &ServerEntry, host: &Host) -> Vec<Local> {
 }
 
 /// The values of this machine that a running server may repeat in its definitions.
-pub fn started_with(server: &ServerEntry, resolved: &Resolved, host: &Host) -> Vec<Local> {
-    let setting = |name: &str, value: &str| Local {
+pub fn started_with(server: &ServerEntry, resolved: &Resolved, host: &Host) -> Vec<MachineValue> {
+    let setting = |name: &str, value: &str| MachineValue {
         name: format!("${name}"),
         value: value.to_owned(),
-        kind: LocalKind::Setting,
+        kind: MachineValueKind::Setting,
     };
     let mut found = folders(server, host);
     let borrowed = resolved.borrowed.iter().filter_map(|name| name.strip_prefix('$'));
@@ -42,7 +48,10 @@ pub fn started_with(server: &ServerEntry, resolved: &Resolved, host: &Host) -> V
     if let (Start::Command(Process { arguments, env, cwd, .. }), Connection::Command(command)) =
         (&resolved.start, &server.connection)
     {
-        let folder = |name: &str, path: &Path| Local { kind: LocalKind::StartFolder, ..folder(name, path) };
+        let folder = |name: &str, path: &Path| MachineValue {
+            kind: MachineValueKind::StartFolder,
+            ..folder(name, path)
+        };
         found.push(folder("cwd", cwd));
         let above = arguments.iter().filter(|argument| argument.starts_with(".."));
         found.extend(above.map(|argument| folder(argument, &normalize_keeping_links(&cwd.join(argument)))));
@@ -53,10 +62,10 @@ pub fn started_with(server: &ServerEntry, resolved: &Resolved, host: &Host) -> V
     let zone = zone.or_else(|| Some(jiff::tz::TimeZone::try_system().ok()?.iana_name()?.to_owned()));
     let zone = zone.as_deref().unwrap_or("UTC");
     let spellings = [zone, zone.trim_start_matches("Etc/")];
-    found.extend(spellings.map(|zone| Local {
+    found.extend(spellings.map(|zone| MachineValue {
         name: "timezone".to_owned(),
         value: zone.to_owned(),
-        kind: LocalKind::Zone,
+        kind: MachineValueKind::Zone,
     }));
     found
 }

@@ -6,7 +6,7 @@ use mcpwarrant_document::Syntax;
 use mcpwarrant_model::{Approval, Approved, Client, ExtensionKind, Node, ServerEntry};
 
 use crate::Host;
-use crate::habits::Habits;
+use crate::habits::StartBehavior;
 use crate::loader_api::{Document, Identity, LoaderApi, Role, Section};
 use crate::settings::Settings;
 
@@ -50,9 +50,11 @@ pub struct Profile {
     pub has_env_vars_key: bool,
     /// Whether an entry can take its variables from the file that `envFile` names.
     pub has_env_file_key: bool,
+    /// How a reference to the content of a file starts, if the client has such references.
+    pub file_reference: Option<&'static str>,
     /// Whether it reads a project's config only once the user's config has a `trust_level` for the project.
     pub needs_project_trust: bool,
-    pub(crate) habits: Habits,
+    pub(crate) habits: StartBehavior,
 
     // What its settings do to a server.
     pub(crate) is_disabled: fn(&Settings, &ServerEntry) -> bool,

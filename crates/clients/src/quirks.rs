@@ -3,44 +3,49 @@
 use std::collections::HashSet;
 
 use mcpwarrant_model::{
-    Client, Connection, Node, OffSwitch, Place, Quirk, ServerEntry, SourceId, Span, Tolerance, UntypedUrl,
+    Client, ConfigProblem, Connection, JsonTolerance, Node, OffSwitch, Place, ServerEntry, SourceId, Span,
+    UntypedUrl,
 };
 use mcpwarrant_redact::reference::{self, Style};
 
 use crate::{entry, known, resolve};
-use mcpwarrant_document::Oddity;
+use mcpwarrant_document::Deviation;
 
-pub(crate) fn quirk(place: Place, message: impl Into<String>, fix: impl Into<String>) -> Quirk {
-    Quirk { place, server: None, message: message.into(), fix: fix.into(), fault: None }
+pub(crate) fn quirk(place: Place, message: impl Into<String>, fix: impl Into<String>) -> ConfigProblem {
+    ConfigProblem { place, server: None, message: message.into(), fix: fix.into(), fault: None }
 }
 
-pub(crate) fn of_file_format(oddity: Oddity, place: Place, client: Option<&Client>) -> Option<Quirk> {
-    use Tolerance::{Comments, CommentsAndTrailingCommas, Strict, Unknown};
+pub(crate) fn of_file_format(
+    oddity: Deviation,
+    place: Place,
+    client: Option<&Client>,
+) -> Option<ConfigProblem> {
+    use JsonTolerance::{Comments, CommentsAndTrailingCommas, Strict, Unknown};
     const RESAVE: &str = "save the file as UTF-8 with no byte order mark";
     let tolerance = client.map_or(Unknown, |client| client.tolerance);
     let (what, certain, fix) = match (oddity, tolerance) {
-        (Oddity::Comment, Comments)
-        | (Oddity::Bom | Oddity::Comment | Oddity::TrailingComma, CommentsAndTrailingCommas) => {
+        (Deviation::Comment, Comments)
+        | (Deviation::Bom | Deviation::Comment | Deviation::TrailingComma, CommentsAndTrailingCommas) => {
             return None;
         }
-        (Oddity::Bom, _) => ("starts with a byte order mark", known::profile(client).refuses_bom, RESAVE),
-        (Oddity::Utf16, _) => ("is saved as UTF-16", tolerance == Strict, RESAVE),
-        (Oddity::NotUtf8, _) => ("is not valid UTF-8", false, RESAVE),
-        (Oddity::Comment, _) => ("has a comment", tolerance == Strict, "remove the comments"),
-        (Oddity::TrailingComma, _) => ("has a trailing comma", tolerance != Unknown, "remove the comma"),
-        (Oddity::RawControl, _) => {
+        (Deviation::Bom, _) => ("starts with a byte order mark", known::profile(client).refuses_bom, RESAVE),
+        (Deviation::Utf16, _) => ("is saved as UTF-16", tolerance == Strict, RESAVE),
+        (Deviation::NotUtf8, _) => ("is not valid UTF-8", false, RESAVE),
+        (Deviation::Comment, _) => ("has a comment", tolerance == Strict, "remove the comments"),
+        (Deviation::TrailingComma, _) => ("has a trailing comma", tolerance != Unknown, "remove the comma"),
+        (Deviation::RawControl, _) => {
             ("has a line break inside a string", true, r"write the line break as `\n`")
         }
-        (Oddity::TomlDuplicate, _) => ("defines a key twice", true, "remove one of the two"),
+        (Deviation::TomlDuplicate, _) => ("defines a key twice", true, "remove one of the two"),
     };
     let who = client.map_or("its client", |client| client.name);
     let verb = if certain { "will not" } else { "may not" };
     let fault = certain.then_some(if fix == RESAVE { "F1" } else { "F2" });
-    Some(Quirk { fault, ..quirk(place, format!("the file {what}, so {who} {verb} load it"), fix) })
+    Some(ConfigProblem { fault, ..quirk(place, format!("the file {what}, so {who} {verb} load it"), fix) })
 }
 
 /// Adds a note for each key that a later duplicate overrides.
-pub(crate) fn of_duplicates(node: &Node, source: SourceId, notes: &mut Vec<Quirk>) {
+pub(crate) fn of_duplicates(node: &Node, source: SourceId, notes: &mut Vec<ConfigProblem>) {
     let mut later = HashSet::new();
     for member in node.members().iter().rev() {
         if later.insert(&member.key) {
@@ -53,7 +58,7 @@ pub(crate) fn of_duplicates(node: &Node, source: SourceId, notes: &mut Vec<Quirk
     node.items().iter().for_each(|item| of_duplicates(item, source, notes));
 }
 
-pub(crate) fn of_entry(server: &ServerEntry, node: &Node) -> Vec<Quirk> {
+pub(crate) fn of_entry(server: &ServerEntry, node: &Node) -> Vec<ConfigProblem> {
     let Some(client) = server.client else { return Vec::new() };
     let (name, who) = (&server.name, client.name);
     let at = |span: Span| Place::new(server.place.source, span);
@@ -79,7 +84,7 @@ pub(crate) fn of_entry(server: &ServerEntry, node: &Node) -> Vec<Quirk> {
     if let Some(program) = runner.filter(|program| crate::wrapping::is_missing(&program.text)) {
         let message = format!("`{name}` starts through a copy of mcpwarrant that is not on this machine");
         let note = quirk(program.place, message, "write the path of your own mcpwarrant there");
-        notes.push(Quirk { fault: Some("A1"), ..note });
+        notes.push(ConfigProblem { fault: Some("A1"), ..note });
     }
 
     let values = match &server.connection {
@@ -92,7 +97,7 @@ pub(crate) fn of_entry(server: &ServerEntry, node: &Node) -> Vec<Quirk> {
                 let message = format!("`{name}` has a `url` and no `type`, so {who} skips it");
                 let transport = server.declared_transport.map_or("http", |transport| transport.name());
                 let fix = format!("add `\"type\": \"{transport}\"`");
-                notes.push(Quirk { fault: Some("F5"), ..quirk(endpoint.url.place, message, fix) });
+                notes.push(ConfigProblem { fault: Some("F5"), ..quirk(endpoint.url.place, message, fix) });
             }
             &endpoint.headers[..]
         }

@@ -9,7 +9,7 @@ use mcpwarrant_model::{
 use mcpwarrant_redact::reference::{self, Reference, Style};
 use mcpwarrant_redact::secret::{self, Context};
 
-use crate::{Habits, Host, files, known, secret_store};
+use crate::{Host, StartBehavior, files, known, secret_store};
 
 /// What a server gets of our environment: what the official SDK passes, plus locale, time zone and scratch space.
 const PASSED_ON: &[&str] = if cfg!(windows) {
@@ -93,7 +93,10 @@ pub fn resolve(server: &ServerEntry, setup: &Setup, host: &Host) -> Result<Resol
 
 /// Like [`resolve`], but with exactly the variables, working folder and expansions of the server's client.
 pub fn resolve_as_client(server: &ServerEntry, setup: &Setup, host: &Host) -> Result<Resolved, Gap> {
-    resolve_with(Resolver { habits: Some(Habits::of(server.client)), ..Resolver::new(server, setup, host) })
+    resolve_with(Resolver {
+        habits: Some(StartBehavior::of(server.client)),
+        ..Resolver::new(server, setup, host)
+    })
 }
 
 fn resolve_with(mut resolver: Resolver<'_>) -> Result<Resolved, Gap> {
@@ -125,7 +128,7 @@ struct Resolver<'a> {
     setup: &'a Setup,
     host: &'a Host,
     /// The habits of its client, if the server is to be started exactly as the client would start it.
-    habits: Option<Habits>,
+    habits: Option<StartBehavior>,
     /// The entry's own variables, which bridges and some clients expand for themselves.
     own: &'a [Variable],
     borrowed: BTreeSet<String>,

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path};
 
-use mcpwarrant_model::guard::{Wrapper, Wrapping};
+use mcpwarrant_model::guard::{GuardArguments, Wrapper};
 use mcpwarrant_model::{Connection, Endpoint, Scope, ServerEntry, Transport, UntypedUrl, Variable, Word};
 use mcpwarrant_redact::reference::is_in_secret_store;
 
@@ -100,7 +100,7 @@ fn is_ours(program: &str, server: &ServerEntry) -> bool {
             && !is_share_or_device;
         path.is_absolute()
             && is_plain
-            && server.project.as_ref().is_none_or(|project| !crate::leads_into(path, project))
+            && server.project.as_ref().is_none_or(|project| !crate::resolves_inside(path, project))
     };
     // Windows looks in the working folder before the PATH.
     let is_shadowed = |project: &Path| {
@@ -136,7 +136,7 @@ pub(crate) fn unwrap_connection(server: &mut ServerEntry, home: Option<&Path>) -
     let is_in_project = |folder: &str| {
         server.scope == Scope::Project
             && server.project.as_ref().is_some_and(|project| {
-                crate::leads_into(&project.join(folder), project)
+                crate::resolves_inside(&project.join(folder), project)
                     && crate::real_path(project).ok() != home.and_then(|home| crate::real_path(home).ok())
             })
     };
@@ -154,7 +154,7 @@ pub(crate) fn unwrap_connection(server: &mut ServerEntry, home: Option<&Path>) -
         command.words = line.target.to_vec();
     }
     server.wrapper = Some(Wrapper { words: words.clone(), secrets });
-    server.guard = line.is_guard.then(|| Wrapping {
+    server.guard = line.is_guard.then(|| GuardArguments {
         name: line.value("--name").unwrap_or_default(),
         policy: line.value("--policy"),
         has_no_policy: line.value("--no-policy").is_some(),

@@ -2,15 +2,15 @@
 
 use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 
-use crate::Oddity;
+use crate::Deviation;
 
 /// Decodes `bytes`. Each invalid sequence becomes U+FFFD, so it cannot hide the text after it.
-pub fn decode(bytes: &[u8]) -> (String, Option<Oddity>) {
+pub fn decode(bytes: &[u8]) -> (String, Option<Deviation>) {
     let (text, encoding, has_errors) = UTF_8.decode(bytes);
     let oddity = match Encoding::for_bom(bytes) {
-        _ if encoding != UTF_8 => Some(Oddity::Utf16),
-        _ if has_errors => Some(Oddity::NotUtf8),
-        mark => mark.map(|_| Oddity::Bom),
+        _ if encoding != UTF_8 => Some(Deviation::Utf16),
+        _ if has_errors => Some(Deviation::NotUtf8),
+        mark => mark.map(|_| Deviation::Bom),
     };
     (text.into_owned(), oddity)
 }
@@ -41,9 +41,9 @@ mod tests {
         let utf16 = |unit: fn(u16) -> [u8; 2]| Vec::from_iter("\u{feff}{é}".encode_utf16().flat_map(unit));
         for (bytes, oddity) in [
             ("{é}".into(), None),
-            ("\u{feff}{é}".into(), Some(Oddity::Bom)),
-            (utf16(u16::to_le_bytes), Some(Oddity::Utf16)),
-            (utf16(u16::to_be_bytes), Some(Oddity::Utf16)),
+            ("\u{feff}{é}".into(), Some(Deviation::Bom)),
+            (utf16(u16::to_le_bytes), Some(Deviation::Utf16)),
+            (utf16(u16::to_be_bytes), Some(Deviation::Utf16)),
         ] {
             assert_eq!(decode(&bytes), ("{é}".to_owned(), oddity));
             assert_eq!(encode_like(&bytes, "{é}"), Some(bytes));
@@ -52,7 +52,7 @@ mod tests {
 
     #[test]
     fn a_stray_byte_hides_nothing_and_prevents_an_edit() {
-        assert_eq!(decode(b"\"\xe9\", 1"), ("\"\u{fffd}\", 1".to_owned(), Some(Oddity::NotUtf8)));
+        assert_eq!(decode(b"\"\xe9\", 1"), ("\"\u{fffd}\", 1".to_owned(), Some(Deviation::NotUtf8)));
         assert_eq!(encode_like(b"\"\xe9\", 1", "1"), None);
         assert_eq!(encode_like(b"\xff\xfe1\0\0", "1"), None);
     }

@@ -6,7 +6,7 @@
 use crate::{Member, Node, Span, Value, limits};
 use compact_str::CompactString;
 
-use crate::parsed::{Oddity, ParseError, Parsed};
+use crate::parsed::{Deviation, ParseError, Parsed};
 
 type Result<T> = std::result::Result<T, ParseError>;
 
@@ -16,7 +16,7 @@ pub(crate) fn parse(text: &str) -> Result<Parsed> {
     if parser.peek()?.is_some() {
         return Err(parser.expected("the end of the file"));
     }
-    Ok(Parsed { root, oddities: parser.oddities })
+    Ok(Parsed { root, deviations: parser.deviations })
 }
 
 #[derive(Default)]
@@ -25,7 +25,7 @@ struct Parser<'a> {
     at: usize,
     /// How many values have been read, not counting the root.
     values: usize,
-    oddities: Vec<(Oddity, Span)>,
+    deviations: Vec<(Deviation, Span)>,
     // Children wait here until their parent closes, so that each parent allocates once.
     items: Vec<Node>,
     members: Vec<Member>,
@@ -36,7 +36,7 @@ impl Parser<'_> {
     fn value(&mut self, depth: usize) -> Result<Node> {
         self.values += usize::from(depth > 0);
         if self.values > limits::VALUES {
-            return Err(ParseError::OverLimit(limits::too_dense()));
+            return Err(ParseError::OverLimit(limits::too_many_values()));
         }
         let first = self.peek()?;
         let start = self.at;
@@ -100,7 +100,7 @@ impl Parser<'_> {
         let comma = self.at - 1..self.at;
         let is_trailing = self.take(close)?;
         if is_trailing {
-            self.note(Oddity::TrailingComma, comma.into());
+            self.note(Deviation::TrailingComma, comma.into());
         }
         Ok(!is_trailing)
     }
@@ -123,7 +123,7 @@ impl Parser<'_> {
                     return Ok(self.unescaped.as_str().into());
                 }
                 b'\n' => {
-                    self.note(Oddity::RawControl, (opening..self.at - 1).into());
+                    self.note(Deviation::RawControl, (opening..self.at - 1).into());
                     '\n'
                 }
                 _ => self.escape()?,
@@ -213,13 +213,13 @@ impl Parser<'_> {
                 .map_or(0, char::len_utf8);
             return Ok(self.at > start);
         }
-        self.note(Oddity::Comment, (start..self.at).into());
+        self.note(Deviation::Comment, (start..self.at).into());
         Ok(true)
     }
 
-    fn note(&mut self, oddity: Oddity, span: Span) {
-        if self.oddities.iter().all(|(seen, _)| *seen != oddity) {
-            self.oddities.push((oddity, span));
+    fn note(&mut self, oddity: Deviation, span: Span) {
+        if self.deviations.iter().all(|(seen, _)| *seen != oddity) {
+            self.deviations.push((oddity, span));
         }
     }
 

@@ -21,5 +21,5 @@ mod yaml;
 pub use encoding::{decode, encode_like, text_of};
 pub use node::{Member, Node, Span, Value};
 pub use parse::{Error, Syntax, parse, parse_strict_json};
-pub use parsed::{Oddity, Parsed};
+pub use parsed::{Deviation, Parsed};
 pub use position::Position;

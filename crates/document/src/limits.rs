@@ -18,7 +18,7 @@ pub const VALUES: usize = 2_000_000;
 const TOML_OR_YAML_BYTES: usize = 2 << 20;
 
 /// A phrase that names the limit, such as "larger than the limit of 100 values".
-pub fn too_dense() -> String {
+pub fn too_many_values() -> String {
     format!("larger than the limit of {VALUES} values")
 }
 
@@ -36,9 +36,9 @@ pub fn values_in(json: &str) -> usize {
     count
 }
 
-/// Checks that a text has few enough values to be given to `serde_json`. The error is [`too_dense`].
+/// Checks that a text has few enough values to be given to `serde_json`. The error is [`too_many_values`].
 pub fn check_json(text: &str) -> Result<(), String> {
-    if text.len() > VALUES && values_in(text) > VALUES { Err(too_dense()) } else { Ok(()) }
+    if text.len() > VALUES && values_in(text) > VALUES { Err(too_many_values()) } else { Ok(()) }
 }
 
 /// Checks that a text is short enough to be parsed. The error is a phrase that starts with "larger than".

@@ -4,7 +4,7 @@ use crate::{Node, Span, Value};
 
 /// A way of saving a file that we read and some clients do not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Oddity {
+pub enum Deviation {
     Bom,
     Utf16,
     NotUtf8,
@@ -18,7 +18,7 @@ pub enum Oddity {
 pub struct Parsed {
     pub root: Node,
     /// Only the first oddity of each kind is recorded.
-    pub oddities: Vec<(Oddity, Span)>,
+    pub deviations: Vec<(Deviation, Span)>,
 }
 
 /// A parser's error. It never quotes the file, which may hold a secret on the same line.

@@ -4,14 +4,14 @@ use crate::{Member, Node, Value, limits};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::parsed::{Oddity, ParseError, Parsed};
+use crate::parsed::{Deviation, ParseError, Parsed};
 
 /// The depth at which the `toml` crate refuses inline values and dotted keys.
 const LIBRARY_MAX_NESTING: usize = 80;
 
 pub(crate) fn parse(text: &str) -> Result<Parsed, ParseError> {
     let (table, errors) = DeTable::parse_recoverable(text);
-    let mut oddities = Vec::new();
+    let mut deviations = Vec::new();
     for error in errors {
         let span = error.span().unwrap_or_default();
         if error.message().contains("recursion") {
@@ -21,11 +21,11 @@ pub(crate) fn parse(text: &str) -> Result<Parsed, ParseError> {
             let message = error.message().lines().next().unwrap_or_default().to_owned();
             return Err(ParseError::Syntax { offset: span.start, message });
         }
-        if oddities.is_empty() {
-            oddities.push((Oddity::TomlDuplicate, span.into()));
+        if deviations.is_empty() {
+            deviations.push((Deviation::TomlDuplicate, span.into()));
         }
     }
-    Ok(Parsed { root: Node::new(0..text.len(), object(table.get_ref(), text, 1)?), oddities })
+    Ok(Parsed { root: Node::new(0..text.len(), object(table.get_ref(), text, 1)?), deviations })
 }
 
 fn object(table: &DeTable<'_>, text: &str, depth: usize) -> Result<Value, ParseError> {

@@ -23,7 +23,7 @@ pub(crate) fn parse(text: &str) -> Result<Parsed, ParseError> {
             Node::new(0..text.len(), Value::Object(merge_documents(members)))
         }
     };
-    Ok(Parsed { root, oddities: Vec::new() })
+    Ok(Parsed { root, deviations: Vec::new() })
 }
 
 /// Where documents share a key, their lists or maps are joined, so that none erases another.

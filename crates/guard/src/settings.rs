@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcpwarrant_model::{Correction, Local};
+use mcpwarrant_model::{Correction, MachineValue};
 use mcpwarrant_policy::{Fault, GuardRules, Lockfile, Pin, Policy};
 
 use crate::Agent;
@@ -29,7 +29,7 @@ pub struct Machine {
     pub environment: Arc<dyn Environment>,
     /// The catalog that an earlier run without a lockfile saw first.
     pub first_seen: Pin,
-    pub locals: Vec<Local>,
+    pub locals: Vec<MachineValue>,
     /// The values in the server's launch that may be secrets. They are masked in the log and in the first-seen pin.
     pub secrets: Vec<String>,
     /// The values in the user's configs that certainly are secrets. They are masked in results too.

@@ -13,7 +13,7 @@ pub struct Client {
     pub inheritance: Inheritance,
     pub off_switch: OffSwitch,
     pub untyped_url: UntypedUrl,
-    pub tolerance: Tolerance,
+    pub tolerance: JsonTolerance,
 }
 
 /// How much of the client's environment a stdio server inherits.
@@ -51,7 +51,7 @@ pub enum UntypedUrl {
 
 /// The syntax that the client accepts beyond strict JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tolerance {
+pub enum JsonTolerance {
     Strict,
     Comments,
     CommentsAndTrailingCommas,

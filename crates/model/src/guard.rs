@@ -20,7 +20,7 @@ pub struct Wrapper {
 
 /// The arguments with which an entry runs `mcpwarrant guard`.
 #[derive(Clone, Debug)]
-pub struct Wrapping {
+pub struct GuardArguments {
     /// The server name that the guard looks up in the policy and the lockfile.
     pub name: String,
     pub policy: Option<String>,
@@ -41,7 +41,7 @@ pub struct Wrapping {
     pub enforced: Option<Enforced>,
 }
 
-impl Wrapping {
+impl GuardArguments {
     /// Lists what the guard enforces, for a report.
     pub fn words(&self) -> String {
         let Some(guard) = &self.enforced else {

@@ -9,12 +9,12 @@ pub struct Leak {
     pub secret: Secret,
     pub value: String,
     pub place: Place,
-    pub holder: Holder,
+    pub holder: SecretLocation,
 }
 
 /// The kind of place that holds a secret. It decides how the secret can be removed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Holder {
+pub enum SecretLocation {
     Config,
     /// The default value of an input that the client prompts the user for.
     Default,

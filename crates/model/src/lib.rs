@@ -28,22 +28,22 @@ mod source;
 
 pub use approval::{Approval, Approved};
 pub use catalog::{Catalog, Definition, Field, Part};
-pub use client::{Client, Inheritance, OffSwitch, Tolerance, UntypedUrl};
+pub use client::{Client, Inheritance, JsonTolerance, OffSwitch, UntypedUrl};
 pub use confinement::{Confinement, Decoy, Process, Protection, Started};
 pub use diagnosis::Diagnosis;
 pub use finding::{Acceptance, Change, Drift, Finding, FlowStep};
 pub use gap::{Cause, Gap, GapKind};
 pub use launch::{Ecosystem, Grant, Launch, Package, Program, Reach, Run};
-pub use leak::{Holder, Leak};
+pub use leak::{Leak, SecretLocation};
 pub use mcpwarrant_document::{Member, Node, Span, Value};
 pub use mcpwarrant_redact::{Confidence, Redactor, SafeText};
-pub use outline::{Ability, Outline, Team};
+pub use outline::{AgentOverview, AgentServers, ToolSummary};
 pub use profile::{Class, Correction, Power, Profile, Trait};
 pub use rule::{Family, Meaning, Needs, Requirement, Row, RuleId, RuleInfo};
 pub use server::{
-    Code, Command, Connection, Endpoint, Listing, Local, LocalKind, Plugin, Scope, Server, ServerEntry,
-    ServerId, ToolFilter, Transport, Variable, View,
+    CatalogVariant, Code, Command, Connection, Endpoint, Listing, MachineValue, MachineValueKind, Plugin,
+    Scope, Server, ServerEntry, ServerId, ToolFilter, Transport, Variable,
 };
-pub use setup::{ConfigFile, Export, Extension, ExtensionKind, Quirk, Setup};
+pub use setup::{ConfigFile, ConfigProblem, Export, Extension, ExtensionKind, Setup};
 pub use severity::{Severity, Threshold};
 pub use source::{Origin, Place, Source, SourceId, Word};

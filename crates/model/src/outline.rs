@@ -3,18 +3,18 @@
 use crate::{Class, Power, ServerId, Trait};
 
 #[derive(Debug, Default)]
-pub struct Outline {
+pub struct AgentOverview {
     /// The tools that the client shows to the model. This list and the next two are indexed by [`ServerId`].
-    pub tools: Vec<Vec<Ability>>,
+    pub tools: Vec<Vec<ToolSummary>>,
     /// Whether the server's entry points at a production system.
     pub in_production: Vec<bool>,
     /// The traits that are assumed for a well-known server whose tools were not listed.
     pub presumed: Vec<Vec<Trait>>,
-    pub agents: Vec<Team>,
+    pub agents: Vec<AgentServers>,
 }
 
 #[derive(Debug)]
-pub struct Ability {
+pub struct ToolSummary {
     pub name: String,
     pub class: Class,
     pub traits: Vec<Trait>,
@@ -24,7 +24,7 @@ pub struct Ability {
 
 /// The servers of one agent, whose tools one model sees together.
 #[derive(Debug)]
-pub struct Team {
+pub struct AgentServers {
     pub name: &'static str,
     pub servers: Vec<ServerId>,
     /// The shortest path of the lethal trifecta, as one server for each trait in [`Trait::ALL`].

@@ -49,13 +49,13 @@ pub struct Probe {
     /// The reason for the verdict, or the flag that the probe needs in order to run.
     pub reason: SafeText,
     /// How the verdict compares with the recorded evidence. Only `replay` sets it.
-    pub replay: Option<Replayed>,
+    pub replay: Option<ReplayChange>,
     pub checks: Vec<Check>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Replayed {
+pub enum ReplayChange {
     StillFailing,
     NewlyFailing,
     Fixed,
@@ -64,7 +64,7 @@ pub enum Replayed {
     NotFailing,
 }
 
-impl Replayed {
+impl ReplayChange {
     pub const NEWS: [Self; 4] = [Self::StillFailing, Self::NewlyFailing, Self::NotRetested, Self::Fixed];
 
     pub fn of(before: Verdict, now: Verdict) -> Self {
@@ -127,7 +127,7 @@ pub struct Message {
 }
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
-pub struct Probing {
+pub struct ProbeRunInfo {
     /// The protocol revisions in which the server was probed.
     pub revisions: Vec<&'static str>,
     pub requests: usize,

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::probe::{Probe, Probing};
-use crate::review::{AgentReview, Holding, Review};
+use crate::probe::{Probe, ProbeRunInfo};
+use crate::review::{AgentReview, InventoryEntry, Review};
 use crate::{
     Cause, Class, Confidence, Ecosystem, GapKind, RuleInfo, SafeText, Scope, Severity, Trait, Transport,
 };
@@ -42,8 +42,8 @@ pub enum CommandResult {
     Replay(ProbeResult),
     Review(ReviewResult),
     /// Holds the review and the updated inventory. The inventory is empty if no approval was recorded.
-    Approve(ReviewResult, Vec<Holding>),
-    Inventory(Vec<Holding>),
+    Approve(ReviewResult, Vec<InventoryEntry>),
+    Inventory(Vec<InventoryEntry>),
 }
 
 #[derive(Debug, Default)]
@@ -61,7 +61,7 @@ pub struct DoctorResult {
 #[derive(Debug)]
 pub struct ProbeResult {
     pub probes: Vec<Probe>,
-    pub probing: Probing,
+    pub probing: ProbeRunInfo,
 }
 
 #[derive(Clone, Debug)]
@@ -114,7 +114,7 @@ impl CommandResult {
         if let Self::Review(review) | Self::Approve(review, _) = self { &review.agents } else { &[] }
     }
 
-    pub fn inventory(&self) -> &[Holding] {
+    pub fn inventory(&self) -> &[InventoryEntry] {
         if let Self::Inventory(entries) | Self::Approve(_, entries) = self { entries } else { &[] }
     }
 }

@@ -198,7 +198,7 @@ impl Status {
 
 /// One server in the inventory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Holding<Text = SafeText> {
+pub struct InventoryEntry<Text = SafeText> {
     /// The machine or the repository in which the server was found.
     pub origin: Text,
     pub server: Text,
@@ -221,10 +221,10 @@ pub struct Holding<Text = SafeText> {
 }
 
 /// An entry that is read from a file holds plain strings, which have to be masked before they are shown.
-impl Holding<String> {
-    pub fn masked(&self, redactor: &crate::Redactor) -> Holding {
+impl InventoryEntry<String> {
+    pub fn masked(&self, redactor: &crate::Redactor) -> InventoryEntry {
         let maybe = |text: &Option<String>| text.as_deref().map(|text| redactor.clean(text));
-        Holding {
+        InventoryEntry {
             origin: redactor.clean(&self.origin),
             server: redactor.clean(&self.server),
             client: maybe(&self.client),

@@ -56,11 +56,11 @@ pub struct ServerEntry {
     /// The OAuth scopes that the entry asks for.
     pub scopes: Option<Vec<String>>,
     /// The folders of this machine whose paths may appear in the entry.
-    pub folders: Vec<Local>,
+    pub folders: Vec<MachineValue>,
     /// The startup timeout that the entry sets.
     pub start_limit: Option<std::time::Duration>,
     pub wrapper: Option<crate::guard::Wrapper>,
-    pub guard: Option<crate::guard::Wrapping>,
+    pub guard: Option<crate::guard::GuardArguments>,
 }
 
 /// What a server offers, and what was seen while it ran. It is empty for a server that was not listed.
@@ -70,11 +70,11 @@ pub struct Listing {
     /// The secrets in the catalog.
     pub leaks: Vec<Leak>,
     pub transport: Option<Transport>,
-    pub views: Vec<View>,
+    pub views: Vec<CatalogVariant>,
     /// A second listing under our own client name. It shows what changes from one start to the next.
     pub relisted: Option<Catalog>,
     /// The machine-specific values that the server was started with. Its definitions may repeat them.
-    pub locals: Vec<Local>,
+    pub locals: Vec<MachineValue>,
     pub started: Option<crate::Started>,
     /// The packages of the entry, each with the release that ran.
     pub packages: Vec<Package>,
@@ -106,15 +106,15 @@ pub struct Code {
 
 /// A value that differs from machine to machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Local {
+pub struct MachineValue {
     /// The name is `cwd`, `home`, `timezone`, a relative path, or a variable such as `$TOKEN`.
     pub name: String,
     pub value: String,
-    pub kind: LocalKind,
+    pub kind: MachineValueKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum LocalKind {
+pub enum MachineValueKind {
     Zone,
     /// A folder whose path may appear in the entry.
     Folder,
@@ -125,7 +125,7 @@ pub enum LocalKind {
 
 /// The catalog that a server lists under other conditions, such as to another client.
 #[derive(Debug)]
-pub struct View {
+pub struct CatalogVariant {
     /// Describes the conditions in a finding's message, as in "right after it starts".
     pub label: &'static str,
     pub catalog: Catalog,
@@ -148,7 +148,7 @@ impl Server {
     }
 
     /// Returns the values that would be different on another machine.
-    pub fn locals(&self) -> impl Iterator<Item = &Local> {
+    pub fn locals(&self) -> impl Iterator<Item = &MachineValue> {
         self.folders.iter().chain(&self.listing.locals)
     }
 

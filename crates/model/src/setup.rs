@@ -112,12 +112,12 @@ pub struct ConfigFile {
     pub client: Option<&'static Client>,
     pub scope: Scope,
     pub leaks: Vec<Leak>,
-    pub quirks: Vec<Quirk>,
+    pub quirks: Vec<ConfigProblem>,
 }
 
 /// A part of a config that the client refuses, ignores, or interprets differently than its author meant.
 #[derive(Debug)]
-pub struct Quirk {
+pub struct ConfigProblem {
     pub place: Place,
     pub server: Option<ServerId>,
     pub message: String,

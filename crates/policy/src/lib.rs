@@ -10,7 +10,9 @@ mod drift;
 mod file;
 mod lock;
 
-pub use decide::{Access, Issuer, ReviewInput, block_for_agent, blocks_an_agent, trifecta_along, weigh, weigh_agent};
+pub use decide::{
+    Access, Issuer, ReviewInput, block_for_agent, blocks_an_agent, decide_agent, trifecta_along, weigh,
+};
 pub use drift::{drift, not_pinned};
 pub use file::{Answers, Coverage, GuardRules, NewException, Orders, Policy, add_exception, policy_schema};
 pub use lock::{

@@ -40,7 +40,7 @@ pub use marker::Marker;
 pub use observer::Observer;
 pub use publish::{Anchor, Results};
 pub use run::{Progress, probe};
-pub use settings::{OAuth, Person, Settings, Subject, Tokens};
+pub use settings::{LoginMethod, OAuth, Settings, Subject, Tokens};
 
 pub fn rules() -> impl Iterator<Item = &'static mcpwarrant_model::RuleInfo> {
     table::all().map(|spec| &spec.info)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mcpwarrant_document::text::{counted, listed};
-use mcpwarrant_model::probe::{self, Note, Probe, Probing, Proof, Verdict};
+use mcpwarrant_model::probe::{self, Note, Probe, ProbeRunInfo, Proof, Verdict};
 use mcpwarrant_model::{Cause, Finding, Gap, Place, Severity, SourceId};
 use mcpwarrant_wire::MODERN;
 
@@ -19,7 +19,7 @@ use crate::transcript::{curl, exchanges};
 #[derive(Default)]
 pub struct Results {
     pub probes: Vec<Probe>,
-    pub probing: Probing,
+    pub probing: ProbeRunInfo,
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
     pub standings: Vec<Standing>,
@@ -135,7 +135,7 @@ pub(crate) fn results(
     }
     gaps.extend(untested_tools(cx, &mask));
     let note = |(topic, is_good, text): (_, _, String)| Note { topic, is_good, text: mask.line(&text) };
-    let probing = Probing {
+    let probing = ProbeRunInfo {
         revisions: survey.variants.iter().map(|variant| variant.revision).collect(),
         requests: log.len(),
         is_dry_run: cx.settings.is_dry_run,

@@ -35,7 +35,7 @@ pub struct Settings {
     pub paths: Vec<String>,
     pub is_confined: bool,
     /// If set, our sandbox may be what keeps the server from the marker and the observer. The text says why.
-    pub doubt_of_reach: Option<String>,
+    pub sandbox_caveat: Option<String>,
     pub timeout: Duration,
     /// The shortest time between two requests.
     pub gap: Duration,
@@ -66,12 +66,12 @@ pub struct OAuth {
     pub stored: Option<(String, Client, Url)>,
     pub metadata_url: Option<String>,
     pub mismatched_metadata_url: Option<String>,
-    pub person: Person,
+    pub person: LoginMethod,
 }
 
 /// Who completes a login page.
 #[derive(Default, PartialEq, Eq)]
-pub enum Person {
+pub enum LoginMethod {
     #[default]
     Nobody,
     Browser,

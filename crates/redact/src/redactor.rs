@@ -166,7 +166,7 @@ fn parts(secret: &str) -> Vec<String> {
     let cuts = line.match_indices(|c: char| !c.is_ascii_graphic());
     let cut_short = cuts.take(MAX_PARTS).map(|(at, c)| format!("{}…", line[..at + c.len()].trim_end()));
     let words = line.split(|c: char| !c.is_ascii_graphic() || "\"'`\\{}".contains(c));
-    let words = words.filter(|word| word.len() >= SHORTEST_PART && !secret::is_wordy(word));
+    let words = words.filter(|word| word.len() >= SHORTEST_PART && !secret::is_made_of_words(word));
     words.take(MAX_PARTS).map(str::to_owned).chain(cut_short).collect()
 }
 

@@ -1,7 +1,7 @@
 //! Groups the probes of a report by their verdicts, and describes the proof of a finding.
 
 use mcpwarrant_document::text::{counted, listed};
-use mcpwarrant_model::probe::{Message, Probe, Proof, Replayed, Verdict};
+use mcpwarrant_model::probe::{Message, Probe, Proof, ReplayChange, Verdict};
 use mcpwarrant_model::report::ProbeResult;
 
 use crate::phrases::tally;
@@ -34,12 +34,12 @@ pub(crate) fn headline(ProbeResult { probes, probing }: &ProbeResult) -> String 
 pub(crate) fn label(probe: &Probe) -> &'static str {
     probe
         .replay
-        .filter(|change| Replayed::NEWS.contains(change))
-        .map_or(probe.verdict.words(), Replayed::words)
+        .filter(|change| ReplayChange::NEWS.contains(change))
+        .map_or(probe.verdict.words(), ReplayChange::words)
 }
 
 pub(crate) fn groups(probes: &[Probe]) -> Vec<Group<'_>> {
-    let news = |probe: &Probe| Replayed::NEWS.iter().position(|news| probe.replay == Some(*news));
+    let news = |probe: &Probe| ReplayChange::NEWS.iter().position(|news| probe.replay == Some(*news));
     let mut probes = Vec::from_iter(probes);
     probes.sort_by_key(|probe| (news(probe).unwrap_or(usize::MAX), probe.verdict));
     let mut groups: Vec<Group<'_>> = Vec::new();
@@ -61,7 +61,8 @@ pub(crate) fn counts(run: &ProbeResult) -> String {
     if run.probing.is_dry_run {
         return "nothing was sent".to_owned();
     }
-    let labels = [&Replayed::NEWS.map(Replayed::words)[..], &Verdict::ALL.map(Verdict::words)].concat();
+    let labels =
+        [&ReplayChange::NEWS.map(ReplayChange::words)[..], &Verdict::ALL.map(Verdict::words)].concat();
     tally(run.probes.iter().map(label), &labels, |label| label)
 }
 

@@ -4,12 +4,12 @@ use std::io::{self, Write};
 
 use mcpwarrant_model::SafeText;
 use mcpwarrant_model::report::Report;
-use mcpwarrant_model::review::Holding;
+use mcpwarrant_model::review::InventoryEntry;
 use serde_json::{Value, json};
 
 use crate::phrases::joined;
 
-fn fields(one: &Holding) -> [(&'static str, String); 14] {
+fn fields(one: &InventoryEntry) -> [(&'static str, String); 14] {
     let text = |text: &Option<SafeText>| text.as_deref().unwrap_or_default().to_owned();
     [
         ("origin", one.origin.to_string()),
@@ -40,7 +40,7 @@ fn cell(text: &str) -> String {
 }
 
 pub fn csv(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    write!(out, "{}\r\n", fields(&Holding::default()).map(|(name, _)| name).join(","))?;
+    write!(out, "{}\r\n", fields(&InventoryEntry::default()).map(|(name, _)| name).join(","))?;
     report
         .result
         .inventory()

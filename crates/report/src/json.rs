@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
-use mcpwarrant_model::probe::{Probe, Probing};
+use mcpwarrant_model::probe::{Probe, ProbeRunInfo};
 use mcpwarrant_model::report::{
     Advisories, CommandResult, Diagnosis, File, FileName, Finding, Gap, Healthy, Judge, Outcome, Pin, Policy,
     Report, SCHEMA_VERSION, Server, Since,
 };
-use mcpwarrant_model::review::{AgentReview, Holding, Review};
+use mcpwarrant_model::review::{AgentReview, InventoryEntry, Review};
 use mcpwarrant_model::{SafeText, Severity};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -53,13 +53,13 @@ struct Document<'a> {
     /// The result of each probe that `probe` or `replay` ran.
     probes: &'a [Probe],
     /// Details of the run of `probe` or `replay`, or null for other commands.
-    probing: Option<&'a Probing>,
+    probing: Option<&'a ProbeRunInfo>,
     /// The decision of `review` or `approve` about each enabled server.
     decisions: &'a [Review],
     /// The decision of `review` or `approve` about each agent as a whole.
     agents: &'a [AgentReview],
     /// What `inventory` lists, or what `approve` recorded.
-    inventory: &'a [Holding],
+    inventory: &'a [InventoryEntry],
     /// The files that `--fix` rewrote.
     fixed: &'a [FileName],
 }

@@ -6,7 +6,7 @@ use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::report::{
     CommandResult, Diagnosis, FileName, Finding, Gap, Outcome, PinResult, Report, Server,
 };
-use mcpwarrant_model::review::Holding;
+use mcpwarrant_model::review::InventoryEntry;
 use mcpwarrant_model::{Drift, GapKind, Protection, RuleId, SafeText, Severity};
 
 use crate::blocks::{inventory, review};
@@ -245,8 +245,8 @@ pub(crate) fn passed_in_part(report: &Report) -> bool {
     report.outcome == Outcome::Passed && !report.not_checked.is_empty()
 }
 
-fn approval(recorded: Option<&Holding>, outcome: Outcome) -> (&'static str, String) {
-    let Some(Holding { server, .. }) = recorded else {
+fn approval(recorded: Option<&InventoryEntry>, outcome: Outcome) -> (&'static str, String) {
+    let Some(InventoryEntry { server, .. }) = recorded else {
         let why = match outcome {
             Outcome::Incomplete => "a server can be approved only if every requested check ran",
             Outcome::Passed | Outcome::Failed => "it is blocked; pass --reason to approve it anyway",

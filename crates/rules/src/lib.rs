@@ -29,7 +29,7 @@ use rules::RULES;
 pub use rules::model_opinion::MODEL_OPINION;
 
 #[derive(Debug, Default)]
-pub struct Judgement {
+pub struct CheckResult {
     pub findings: Vec<Finding>,
     /// The profiles of each server's tools, in the order of its catalog.
     pub profiles: Vec<Vec<Profile>>,
@@ -47,7 +47,7 @@ pub fn all() -> impl Iterator<Item = &'static RuleInfo> {
 }
 
 /// Runs every static rule.
-pub fn check(setup: &Setup, advisories: &Advisories) -> Judgement {
+pub fn check(setup: &Setup, advisories: &Advisories) -> CheckResult {
     let tools = Tools::new(setup);
     let context = Context { assessments: tools.assess(), ..Context::new(setup, advisories, &tools) };
     let inputs = input::all(&context);
@@ -58,7 +58,7 @@ pub fn check(setup: &Setup, advisories: &Advisories) -> Judgement {
     } else {
         RULES.iter().flat_map(run).collect()
     };
-    Judgement { findings, profiles: tools.into_profiles() }
+    CheckResult { findings, profiles: tools.into_profiles() }
 }
 
 /// Returns the class and traits of each tool of `server`, without running any rule.

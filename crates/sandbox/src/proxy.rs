@@ -232,7 +232,8 @@ async fn connect(
 /// Returns the header line for the login in a proxy's URL, or an empty string if it has no login.
 fn login_header(proxy: &Url) -> String {
     let Some(password) = proxy.password() else { return String::new() };
-    let pair: Vec<_> = percent_encoding::percent_decode_str(&format!("{}:{password}", proxy.username())).collect();
+    let pair: Vec<_> =
+        percent_encoding::percent_decode_str(&format!("{}:{password}", proxy.username())).collect();
     format!("proxy-authorization: Basic {}\r\n", base64::engine::general_purpose::STANDARD.encode(pair))
 }
 

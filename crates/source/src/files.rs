@@ -1,10 +1,10 @@
 //! Decides which files of a project are read, and what role each one has.
 
-use mcpwarrant_document::path::{join_relative};
+use mcpwarrant_document::path::join_relative;
 use mcpwarrant_model::{Place, SourceId};
 
-use crate::syntax::{Language};
-use crate::words::{has_word};
+use crate::syntax::Language;
+use crate::words::has_word;
 
 const ALWAYS_LEFT_OUT: &str = ".git .hg __pycache__ .mypy_cache .ruff_cache .pytest_cache";
 const INSTALLED: &str = "node_modules .venv venv site-packages .tox bower_components";
@@ -107,7 +107,7 @@ pub fn is_left_out(folder: &str, is_package: bool) -> bool {
 }
 
 /// Returns whether `path` is a test, an example or vendored code.
-pub fn is_quiet(path: &str) -> bool {
+pub fn is_test_or_vendored(path: &str) -> bool {
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
     let is_test = name.contains(".test.")
         || name.contains(".spec.")
@@ -163,7 +163,6 @@ pub fn modules_used(path: &str, role: Role, text: &str) -> Vec<String> {
 pub fn is_built(path: &str) -> bool {
     path.split('/').rev().skip(1).any(|folder| has_word(BUILT, folder))
 }
-
 
 pub(crate) fn folder(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)

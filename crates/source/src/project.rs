@@ -1,17 +1,17 @@
 //! Resolves names across all parsed files, as far as that is possible without running the code.
 
-use std::cell::{Cell};
-use std::collections::{BTreeSet};
-use std::rc::{Rc};
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
 
-use foldhash::{HashMap};
-use mcpwarrant_document::path::{join_relative};
-use mcpwarrant_model::{Place};
+use foldhash::HashMap;
+use mcpwarrant_document::path::join_relative;
+use mcpwarrant_model::Place;
 
 use crate::files::{folder, module_of};
 use crate::scopes::{ExprRef, NameSource, Unit};
 use crate::syntax::{Expr, Kind, Language};
-use crate::words::{has_word};
+use crate::words::has_word;
 
 /// Limits the steps of one lookup, because definitions can refer to each other in a cycle.
 const MAX_STEPS: usize = 200;

@@ -43,7 +43,7 @@ pub use {
     options::{Address, Capability, Era, Options, Remote},
     orphans::Orphans,
     session::{LEGACY, MODERN, Session, legacy_params, modern_meta},
-    transport::{Stdio, locate, spawn, telling_line},
+    transport::{Stdio, error_line, locate, spawn},
 };
 
 #[cfg(feature = "network")]

@@ -110,7 +110,10 @@ impl Peer {
         }
         self.values += limits::values_in(text);
         if self.values > limits::VALUES {
-            return Err(Gap::failed(Cause::OverLimit, format!("what it sent is {}", limits::too_dense())));
+            return Err(Gap::failed(
+                Cause::OverLimit,
+                format!("what it sent is {}", limits::too_many_values()),
+            ));
         }
         self.inbox = Message::parse(text).into();
         if self.inbox.is_empty() {

@@ -108,7 +108,7 @@ pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
     reviewed.facts.records.use_only(lock);
     let is_settled = |id| matches!(id, RuleId::SERVER_NOT_PINNED | RuleId::APPROVAL_LAPSED);
     reviewed.judged.findings.retain(|finding| !is_settled(finding.rule.id));
-    let recorded = inventory::holdings(&reviewed.facts, &reviewed.judged, None);
+    let recorded = inventory::inventory_entries(&reviewed.facts, &reviewed.judged, None);
     let report = reviewed.report(|result| CommandResult::Approve(result, recorded));
     arguments.reporting.write(&Report { outcome: Outcome::Passed, ..report })
 }

@@ -8,7 +8,7 @@ use clap::builder::EnumValueParser;
 use mcpwarrant_clients::Host;
 use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::report::{CommandResult, Outcome, SCHEMA_VERSION};
-use mcpwarrant_model::review::{Decision, Holding, Status};
+use mcpwarrant_model::review::{Decision, InventoryEntry, Status};
 use mcpwarrant_model::{Ecosystem, Package, Redactor, RuleId, Server, ServerId};
 use mcpwarrant_policy::{Pin, secrets_worth_hiding};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -58,7 +58,7 @@ pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
     let listings = listing::list_servers(&facts, selection.connect)?;
     let facts = pins::add(listings.add_to(facts), false);
     let judged = judge(&facts, Some(MustBePinned::Configured));
-    let mut all = holdings(&facts, &judged, arguments.origin.as_deref());
+    let mut all = inventory_entries(&facts, &judged, arguments.origin.as_deref());
 
     // Where two files have the same entry, the later one wins.
     let mut merged = BTreeMap::new();
@@ -77,12 +77,12 @@ pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
 
 const IN_A_PURL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'/');
 
-fn read(path: &Path, host: &Host) -> Result<Vec<Holding<String>>> {
+fn read(path: &Path, host: &Host) -> Result<Vec<InventoryEntry<String>>> {
     #[derive(Deserialize)]
     struct Stored {
         schema_version: u32,
         command: String,
-        inventory: Vec<Holding<String>>,
+        inventory: Vec<InventoryEntry<String>>,
     }
     let failed = |why: &str| anyhow!("{}: {why}", path.display());
     let other =
@@ -99,13 +99,13 @@ fn read(path: &Path, host: &Host) -> Result<Vec<Holding<String>>> {
 }
 
 /// Marks an approval as lapsed if it has become overdue since the inventory was written.
-fn lapse_if_overdue(one: Holding<String>) -> Holding<String> {
+fn lapse_if_overdue(one: InventoryEntry<String>) -> InventoryEntry<String> {
     let is_overdue = mcpwarrant_policy::is_overdue(one.reviewed.as_deref().unwrap_or_default(), today());
     if one.status != Status::Approved || !is_overdue {
         return one;
     }
     let note = Some("it has no valid date of review in the last year".to_owned());
-    Holding { status: Status::Lapsed, note, ..one }
+    InventoryEntry { status: Status::Lapsed, note, ..one }
 }
 
 /// Returns the package URL (`pkg:npm/name@version`) by which other tools identify `package`.
@@ -125,13 +125,13 @@ fn purl(package: &Package) -> Option<String> {
     Some(format!("pkg:{kind}/{}{version}", encoded(&package.ecosystem.normalize(&package.name))))
 }
 
-fn of_pin(pin: Option<&Pin>, lapse: Option<&str>) -> Holding<String> {
-    let Some(approval) = pin.and_then(|pin| pin.approval.clone()) else { return Holding::default() };
+fn of_pin(pin: Option<&Pin>, lapse: Option<&str>) -> InventoryEntry<String> {
+    let Some(approval) = pin.and_then(|pin| pin.approval.clone()) else { return InventoryEntry::default() };
     let overridden = approval
         .reason
         .filter(|_| approval.decision == Decision::Block)
         .map(|reason| format!("a block was overridden: {reason}"));
-    Holding {
+    InventoryEntry {
         vendor: approval.vendor,
         scopes: approval.scopes,
         reach: Some(approval.reach),
@@ -141,11 +141,15 @@ fn of_pin(pin: Option<&Pin>, lapse: Option<&str>) -> Holding<String> {
         reviewed: Some(approval.reviewed),
         status: if lapse.is_some() { Status::Lapsed } else { Status::Approved },
         note: lapse.map(str::to_owned).or(overridden),
-        ..Holding::default()
+        ..InventoryEntry::default()
     }
 }
 
-pub(super) fn holdings(facts: &Facts<'_>, judged: &Judged, origin: Option<&str>) -> Vec<Holding> {
+pub(super) fn inventory_entries(
+    facts: &Facts<'_>,
+    judged: &Judged,
+    origin: Option<&str>,
+) -> Vec<InventoryEntry> {
     let Facts { setup, host, selection, .. } = facts;
     let origin = origin.map_or_else(
         || host.project_root().file_name().unwrap_or_default().to_string_lossy().into_owned(),
@@ -165,7 +169,7 @@ pub(super) fn holdings(facts: &Facts<'_>, judged: &Judged, origin: Option<&str>)
             of_pin(pin, lapse.map(|finding| &*finding.evidence).or_else(|| pin?.lapse(None, today())));
         let address = server.launch.endpoints.first().and_then(|url| url.text.split('?').next());
         let program = server.connection.words().first().map(|word| &*word.text);
-        Holding {
+        InventoryEntry {
             server: server.name.clone(),
             client: server.client.map(|client| client.id.to_owned()),
             file: setup.source(server.place.source).origin.path().map(|path| shown(path, host)),
@@ -185,7 +189,7 @@ pub(super) fn holdings(facts: &Facts<'_>, judged: &Judged, origin: Option<&str>)
     let is_unseen = |pin: &&Pin| !seen.iter().any(|known| std::ptr::eq(*known, *pin));
     for pin in pins.filter(|pin| selection.servers.is_empty() && pin.approval.is_some()).filter(is_unseen) {
         let recorded = of_pin(Some(pin), pin.lapse(None, today()));
-        all.push(Holding {
+        all.push(InventoryEntry {
             server: pin.name.clone(),
             file: pin.file.clone(),
             note: recorded.note.clone().or(Some("it is in no config that was read".to_owned())),
@@ -193,5 +197,5 @@ pub(super) fn holdings(facts: &Facts<'_>, judged: &Judged, origin: Option<&str>)
         });
     }
     let redactor = Redactor::new(&setup.secrets);
-    all.into_iter().map(|one| Holding { origin: origin.clone(), ..one }.masked(&redactor)).collect()
+    all.into_iter().map(|one| InventoryEntry { origin: origin.clone(), ..one }.masked(&redactor)).collect()
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow};
 use mcpwarrant_clients::Host;
 use mcpwarrant_document::text::{listed, shorten};
-use mcpwarrant_model::probe::{Replayed, Verdict};
+use mcpwarrant_model::probe::{ReplayChange, Verdict};
 use mcpwarrant_model::report::Outcome;
 use mcpwarrant_model::{Cause, Gap, RuleId};
 use mcpwarrant_probe::Results;
@@ -70,10 +70,10 @@ pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
         for probe in &mut results.probes {
             probe.replay = before(probe.id)
                 .filter(|_| !options.dry_run)
-                .map(|before| Replayed::of(before, probe.verdict));
+                .map(|before| ReplayChange::of(before, probe.verdict));
         }
         let is_missed = |probe: &&mcpwarrant_model::probe::Probe| {
-            probe.verdict != Verdict::Inconclusive && probe.replay == Some(Replayed::NotRetested)
+            probe.verdict != Verdict::Inconclusive && probe.replay == Some(ReplayChange::NotRetested)
         };
         let missed: Vec<_> = results.probes.iter().filter(is_missed).map(|probe| probe.id).collect();
         let reason = format!("{} failed before, and could not be run now", listed(&missed, 6));

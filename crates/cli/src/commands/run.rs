@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use mcpwarrant_clients::{Host, secret_store};
 use mcpwarrant_guard::Settings;
-use mcpwarrant_guard::proxy::{self, Credentials, Front, Journal, Remote, Upstream};
+use mcpwarrant_guard::proxy::{self, ClientTransport, Credentials, Recorder, Remote, Upstream};
 use mcpwarrant_model::Process;
 use mcpwarrant_model::report::Outcome;
 
@@ -120,6 +120,7 @@ fn relay_url(url: &str, flags: &RemoteFlags, token_variable: Option<&str>, host:
     let name =
         url::Url::parse(url).ok().and_then(|url| url.host_str().map(str::to_owned)).unwrap_or_default();
     let (settings, upstream) = (Settings::new(&name).monitor(true), Upstream::Remote(Arc::new(remote)));
-    let ended_well = processes::wait_for(proxy::run(settings, upstream, Front::Stdio, Journal::none()))??;
+    let ended_well =
+        processes::wait_for(proxy::run(settings, upstream, ClientTransport::Stdio, Recorder::none()))??;
     Ok(if ended_well { Outcome::Passed } else { Outcome::Incomplete })
 }

@@ -1,7 +1,7 @@
 //! Lists a server again while posing as other clients, so that the rule `cloaked-catalog` can compare the answers.
 
 use mcpwarrant_clients::read_listing;
-use mcpwarrant_model::{Cause, Gap, ServerId, Setup, View};
+use mcpwarrant_model::{CatalogVariant, Cause, Gap, ServerId, Setup};
 use mcpwarrant_wire::{Address, Capability, Era, Listing, Options, list};
 
 /// A client to pose as: its name and version, its capabilities, and the phrase that a finding uses for it.
@@ -54,7 +54,9 @@ pub(crate) fn record(setup: &mut Setup, id: ServerId, other: &Relisting) {
     let Ok(listing) = &other.outcome else { return };
     let Some(catalog) = read_listing(setup, id, listing.json.clone()) else { return };
     match other.label {
-        Some(label) => setup.servers[id.0].listing.views.push(View { label, catalog, is_outdated: false }),
+        Some(label) => {
+            setup.servers[id.0].listing.views.push(CatalogVariant { label, catalog, is_outdated: false })
+        }
         None => setup.servers[id.0].listing.relisted = Some(catalog),
     }
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use mcpwarrant_clients::Host;
 use mcpwarrant_document::text::listed;
-use mcpwarrant_model::guard::Wrapping;
-use mcpwarrant_model::{Cause, Gap, Part, Quirk, Server, ServerId, Setup};
+use mcpwarrant_model::guard::GuardArguments;
+use mcpwarrant_model::{Cause, ConfigProblem, Gap, Part, Server, ServerId, Setup};
 use mcpwarrant_policy::Policy;
 
 use crate::files::read_found;
@@ -51,14 +51,14 @@ pub(crate) fn add(setup: &mut Setup, host: &Host) {
         match enforced {
             Ok(enforced) => {
                 let enforced = Some(enforced).filter(|_| !guard.only_records);
-                setup.servers[id.0].entry.guard = Some(Wrapping { enforced, ..guard });
+                setup.servers[id.0].entry.guard = Some(GuardArguments { enforced, ..guard });
             }
             Err(why) => {
                 let message = format!("the guard of `{}` cannot start here: {why}", setup.server(id).name);
                 if let Some(file) = setup.files.iter_mut().find(|file| file.source == guard.program.source) {
                     let fix = "fix that, or run `mcpwarrant guard uninstall` and install it again".to_owned();
                     let (place, server) = (guard.program, Some(id));
-                    file.quirks.push(Quirk { place, server, message, fix, fault: Some("A1") });
+                    file.quirks.push(ConfigProblem { place, server, message, fix, fault: Some("A1") });
                 }
             }
         }

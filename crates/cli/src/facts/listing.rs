@@ -9,10 +9,10 @@ use anyhow::Result;
 use futures_util::StreamExt;
 use mcpwarrant_clients::{Start, attach_listing, resolve, started_with};
 use mcpwarrant_model::{
-    Cause, Connection, Gap, GapKind, Local, Package, Redactor, Scope, Server, ServerId, Setup, Started,
-    Transport, View,
+    CatalogVariant, Cause, Connection, Gap, GapKind, MachineValue, Package, Redactor, Scope, Server,
+    ServerId, Setup, Started, Transport,
 };
-use mcpwarrant_sandbox::confine::{Plan, Walls};
+use mcpwarrant_sandbox::confine::{Plan, Sandboxer};
 use mcpwarrant_sandbox::{Scratch, installed};
 use mcpwarrant_wire::{Address, Listing, Options};
 
@@ -69,7 +69,7 @@ pub(crate) struct Listings(Vec<Attempt>);
 struct Attempt {
     server: ServerId,
     outcome: Result<Rc<JobResult>, Gap>,
-    locals: Vec<Local>,
+    locals: Vec<MachineValue>,
     secrets: Vec<String>,
     /// The server's packages, with the release that actually ran for each.
     packages: Vec<Package>,
@@ -90,7 +90,7 @@ pub(crate) fn list_servers(facts: &Facts<'_>, with_configs: bool) -> Result<List
     let own_secrets = resolved.iter().flat_map(|(_, resolved)| resolved).flat_map(|found| &found.secrets);
     let secrets: Vec<_> = setup.secrets.iter().chain(own_secrets).cloned().collect();
 
-    let walls = Walls::new(&selection.allowed_hosts, selection.timeout, host);
+    let sandboxer = Sandboxer::new(&selection.allowed_hosts, selection.timeout, host);
     let (mut attempts, mut jobs) = (Vec::new(), Vec::<Job>::new());
     for (id, resolved) in resolved {
         let server = setup.server(id);
@@ -99,7 +99,7 @@ pub(crate) fn list_servers(facts: &Facts<'_>, with_configs: bool) -> Result<List
             .map(|found| (started_with(server, found, host), found.secrets.clone()))
             .unwrap_or_default();
         let allowed = resolved.and_then(|mut found| {
-            let plan = consent::prepare(server, &mut found, &walls, selection, &secrets);
+            let plan = consent::prepare(server, &mut found, &sandboxer, selection, &secrets);
             own_secrets = found.secrets;
             Ok((plan?, found.start))
         });
@@ -126,7 +126,7 @@ pub(crate) fn list_servers(facts: &Facts<'_>, with_configs: bool) -> Result<List
     if !jobs.is_empty() {
         let redactor = Redactor::new(&secrets);
         let name = |job: &Job| redactor.clean(&setup.server(attempts[job.attempts[0]].server).name);
-        let outcomes = run(&jobs, &jobs.iter().map(name).collect::<Vec<_>>(), &walls, selection)?;
+        let outcomes = run(&jobs, &jobs.iter().map(name).collect::<Vec<_>>(), &sandboxer, selection)?;
         for (job, outcome) in jobs.iter().zip(outcomes.into_iter().map(Rc::new)) {
             for index in &job.attempts {
                 let attempt = &mut attempts[*index];
@@ -242,13 +242,13 @@ pub(crate) fn eligible(server: &Server, is_asked: bool, facts: &Facts<'_>) -> Re
 fn run(
     jobs: &[Job],
     names: &[mcpwarrant_model::SafeText],
-    walls: &Walls<'_>,
+    sandboxer: &Sandboxer<'_>,
     selection: &Selection,
 ) -> Result<Vec<JobResult>> {
     let waiting = RefCell::new(names.iter().map(Some).collect::<Vec<_>>());
     let show = || terminal::waiting_for(&waiting.borrow().iter().copied().flatten().collect::<Vec<_>>());
     let list = async |(index, job): (usize, &Job)| {
-        let outcome = list(job, walls, selection).await;
+        let outcome = list(job, sandboxer, selection).await;
         waiting.borrow_mut()[index] = None;
         show();
         (index, outcome)
@@ -264,7 +264,7 @@ fn run(
     Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
 }
 
-async fn list(job: &Job, walls: &Walls<'_>, selection: &Selection) -> JobResult {
+async fn list(job: &Job, sandboxer: &Sandboxer<'_>, selection: &Selection) -> JobResult {
     let options = Options::new(selection.timeout);
     let with_others = async |address: Address, first: Result<Listing, Gap>| {
         let others = match &first {
@@ -279,7 +279,7 @@ async fn list(job: &Job, walls: &Walls<'_>, selection: &Selection) -> JobResult 
     };
     match (&job.start, &job.plan) {
         (Start::Url { url, headers }, _) => {
-            match remote::list(url, headers, job.transport, selection, walls.host).await {
+            match remote::list(url, headers, job.transport, selection, sandboxer.host).await {
                 Ok(RemoteListing { bearer, address, listing }) => JobResult {
                     secrets: bearer.map(|bearer| bearer.secrets).unwrap_or_default(),
                     ..with_others(address, listing).await
@@ -291,14 +291,14 @@ async fn list(job: &Job, walls: &Walls<'_>, selection: &Selection) -> JobResult 
             started: Some(Started::Unconfined),
             ..list_at(Address::Process(process.clone())).await
         },
-        (Start::Command(process), Some(plan)) => match walls.raise(process, plan).await {
+        (Start::Command(process), Some(plan)) => match sandboxer.prepare(process, plan).await {
             Err(gap) => JobResult::failed(gap),
             Ok(confined) => {
                 let mut outcome = list_at(Address::Process(confined.process.clone())).await;
                 let listings = [&mut outcome.first]
                     .into_iter()
                     .chain(outcome.others.iter_mut().map(|other| &mut other.outcome));
-                let ended = confined.end(listings, plan, walls);
+                let ended = confined.end(listings, plan, sandboxer);
                 JobResult {
                     started: Some(Started::Confined(ended.confinement)),
                     caches: ended.caches,
@@ -321,7 +321,7 @@ fn record(setup: &mut Setup, id: ServerId, outcome: &Result<Listing, Gap>) {
         attach_listing(setup, id, listing.json.clone());
     }
     for json in &listing.earlier {
-        let view = |catalog| View { label: "right after it starts", catalog, is_outdated: true };
+        let view = |catalog| CatalogVariant { label: "right after it starts", catalog, is_outdated: true };
         let view = mcpwarrant_clients::read_listing(setup, id, json.clone()).map(view);
         setup.servers[id.0].listing.views.extend(view);
     }

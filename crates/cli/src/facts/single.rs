@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use mcpwarrant_clients::{Resolved, resolve};
 use mcpwarrant_document::text::listed;
 use mcpwarrant_model::{Cause, Connection, Gap, GapKind, Redactor, ServerId};
-use mcpwarrant_sandbox::confine::{Plan, Walls};
+use mcpwarrant_sandbox::confine::{Plan, Sandboxer};
 
 use crate::facts::{Facts, listing};
 use crate::output::masked_error;
@@ -29,7 +29,11 @@ pub(crate) fn at_most_one(facts: &Facts<'_>, job: &str) -> Result<()> {
 }
 
 /// Returns how to start the server, and a sandbox plan if it will run in a sandbox.
-pub(crate) fn start(facts: &Facts<'_>, job: &str, walls: &Walls<'_>) -> Result<(Resolved, Option<Plan>)> {
+pub(crate) fn start(
+    facts: &Facts<'_>,
+    job: &str,
+    sandboxer: &Sandboxer<'_>,
+) -> Result<(Resolved, Option<Plan>)> {
     at_most_one(facts, job)?;
     let Facts { setup, selection, host, .. } = facts;
     let failed = |gap: &Gap| {
@@ -48,7 +52,7 @@ pub(crate) fn start(facts: &Facts<'_>, job: &str, walls: &Walls<'_>) -> Result<(
         .and_then(|()| resolve(server, setup, host))
         .map_err(|gap| failed(&gap))?;
     let secrets = [&*setup.secrets, &resolved.secrets].concat();
-    let plan =
-        consent::prepare(server, &mut resolved, walls, selection, &secrets).map_err(|gap| failed(&gap))?;
+    let plan = consent::prepare(server, &mut resolved, sandboxer, selection, &secrets)
+        .map_err(|gap| failed(&gap))?;
     Ok((resolved, plan))
 }

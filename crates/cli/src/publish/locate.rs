@@ -1,12 +1,12 @@
 //! Finds the line, column, pointer and snippet of many places in one pass over each source.
 
-use std::collections::{HashMap};
-use std::ops::{Range};
+use std::collections::HashMap;
+use std::ops::Range;
 
-use mcpwarrant_document::{Position};
-use mcpwarrant_document::text::{shorten};
+use mcpwarrant_document::Position;
+use mcpwarrant_document::text::shorten;
+use mcpwarrant_model::report::Snippet;
 use mcpwarrant_model::{Node, Origin, Place, Redactor, Setup, Source, Span, Value};
-use mcpwarrant_model::report::{Snippet};
 
 /// How many bytes of a line a snippet shows before, in and after the highlighted part.
 const BEFORE: usize = 40;
@@ -55,7 +55,14 @@ fn in_source(places: &[Place], source: &Source, redactor: &Redactor) -> Vec<(Pla
             None => (!range.is_empty()).then(|| cursor.snippet(range.end, place.span, is_file, redactor)),
         };
         let pointer = search.found.get(&place.span).map(|(pointer, _)| pointer.clone());
-        (place, Located { position: is_file.then_some((cursor.position.line, cursor.position.column)), pointer, snippet })
+        (
+            place,
+            Located {
+                position: is_file.then_some((cursor.position.line, cursor.position.column)),
+                pointer,
+                snippet,
+            },
+        )
     };
     ranges.into_iter().map(locate).collect()
 }
@@ -86,11 +93,9 @@ impl Cursor<'_> {
         let secrets: Vec<_> =
             near.map(|secret| secret.start.max(own.start) - start..secret.end.min(own.end) - start).collect();
         let focus = at - start..end.clamp(at, own.end) - start;
-        let mut snippet =
-            snippet(&text[own.clone()], focus, &secrets, is_file.then_some(line), redactor);
+        let mut snippet = snippet(&text[own.clone()], focus, &secrets, is_file.then_some(line), redactor);
         let next = text[own.end..].bytes().find(|byte| !b", \t".contains(byte));
-        snippet.is_cut[0] |=
-            text[line_start..start].bytes().rev().any(|byte| !byte.is_ascii_whitespace());
+        snippet.is_cut[0] |= text[line_start..start].bytes().rev().any(|byte| !byte.is_ascii_whitespace());
         snippet.is_cut[1] |= next.is_some_and(|byte| !b"\r\n".contains(&byte));
         snippet
     }

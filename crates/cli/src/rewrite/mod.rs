@@ -11,7 +11,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use mcpwarrant_clients::{Admission, Host, Loader, UNSURE, read_regular};
+use mcpwarrant_clients::{AllowLists, CANNOT_EDIT, Host, Loader, read_regular};
 use mcpwarrant_document::store::{self, Access};
 use mcpwarrant_document::{encode_like, text_of};
 use mcpwarrant_model::{Connection, Server, Setup, SourceId, Transport};
@@ -121,7 +121,7 @@ pub(crate) fn plan<C: Change>(
 ) -> Vec<Rewrite<C>> {
     let mut by_file: BTreeMap<SourceId, Vec<C>> = BTreeMap::new();
     changes.into_iter().for_each(|change| by_file.entry(change.server().source()).or_default().push(change));
-    let (mut rewrites, mut seen, mut admission) = (Vec::new(), HashSet::new(), Admission::new(host));
+    let (mut rewrites, mut seen, mut admission) = (Vec::new(), HashSet::new(), AllowLists::new(host));
     for (source, changes) in by_file {
         // Two clients may share one file through a link.
         let Some(path) =
@@ -140,8 +140,14 @@ pub(crate) fn plan<C: Change>(
             failed: HashMap::new(),
         };
         let outcome = editable(path, &setup.source(source).text).and_then(|original| {
-            let text = check.apply_what_works(&changes).ok_or(UNSURE)?;
-            Ok((encode_like(&original, &text).ok_or("its file is not valid UTF-8 or UTF-16, so it could not be written back exactly")?, original, text))
+            let text = check.apply_what_works(&changes).ok_or(CANNOT_EDIT)?;
+            Ok((
+                encode_like(&original, &text).ok_or(
+                    "its file is not valid UTF-8 or UTF-16, so it could not be written back exactly",
+                )?,
+                original,
+                text,
+            ))
         });
         let mut kept = Vec::new();
         for (index, change) in changes.into_iter().enumerate() {
@@ -188,7 +194,7 @@ struct RewriteCheck<'a, 'h> {
     setup: &'a Setup,
     host: &'a Host,
     old: &'a Setup,
-    admission: &'a mut Admission<'h>,
+    admission: &'a mut AllowLists<'h>,
     readings: usize,
     /// The reason why each failed change cannot be made, by the index of the change.
     failed: HashMap<usize, String>,
@@ -210,7 +216,7 @@ impl RewriteCheck<'_, '_> {
         let (may_read_again, known) = (self.readings < MAX_READINGS, self.failed.len());
         let text = may_read_again.then(|| self.attempt(changes)).flatten();
         if text.is_none() && (!may_read_again || (changes.len() == 1 && self.failed.len() == known)) {
-            self.failed.extend(changes.iter().map(|(index, _)| (*index, UNSURE.to_owned())));
+            self.failed.extend(changes.iter().map(|(index, _)| (*index, CANNOT_EDIT.to_owned())));
         } else if text.is_none() {
             let rest: Vec<_> =
                 changes.iter().filter(|(index, _)| !self.failed.contains_key(index)).copied().collect();
@@ -242,7 +248,7 @@ impl RewriteCheck<'_, '_> {
             let why = list.flatten().map(|file| {
                 format!("its client matches the entry's text against the lists in {}, which may treat the new text differently", shown(&file, self.host))
             });
-            let why = why.or_else(|| (old != new).then(|| UNSURE.to_owned()));
+            let why = why.or_else(|| (old != new).then(|| CANNOT_EDIT.to_owned()));
             is_sound &= why.is_none();
             self.failed.extend(why.map(|why| (index, why)));
         }

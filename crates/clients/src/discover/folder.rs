@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::{Found, content};
 use crate::locations::{CONFIGS, EXTENSION_FILES, UNOWNED_NAMES};
 use crate::pattern::{self, Pattern};
-use crate::{Host, files, leads_into};
+use crate::{Host, files, resolves_inside};
 
 /// The folders that the walk does not enter, each with the reason that is reported.
 const LEFT_OUT: [(&str, &str); 3] = [
@@ -79,7 +79,8 @@ impl Walk<'_> {
                 .iter()
                 .find(|(end, _)| path.ends_with(end))
                 .map(|(_, why)| Gap::skipped(Cause::Ignored, *why));
-            let outside = || (kind.is_symlink() && !leads_into(&path, self.top)).then(files::link_to_outside);
+            let outside =
+                || (kind.is_symlink() && !resolves_inside(&path, self.top)).then(files::link_to_outside);
             // A link's target is read at its own path. A hidden link is entered too, since its name may be a client's
             // folder.
             let is_entered =
@@ -108,7 +109,7 @@ impl Walk<'_> {
         } else if kind.is_file() {
             content::examine(&path, &name)
         } else {
-            let is_outside = kind.is_symlink() && path.exists() && !leads_into(&path, self.top);
+            let is_outside = kind.is_symlink() && path.exists() && !resolves_inside(&path, self.top);
             is_outside.then(|| Found::Gap(files::link_to_outside().in_file(&path)))
         };
         config.into_iter().chain(extension)

@@ -23,7 +23,7 @@ pub struct Edit {
     pub new: String,
 }
 
-pub const UNSURE: &str = "it is written in a way that cannot be edited safely";
+pub const CANNOT_EDIT: &str = "it is written in a way that cannot be edited safely";
 
 /// New text for ranges of a config.
 pub type Splices = Vec<(Range<usize>, String)>;
@@ -77,7 +77,7 @@ impl<'a> Editor<'a> {
     fn fields_of(&self, server: &ServerEntry) -> Result<Fields<'a>, &'static str> {
         let words = server.wrapper.as_ref().map_or(server.connection.words(), |wrapper| &wrapper.words);
         let first = words.first().ok_or("its entry does not say how it starts")?;
-        let (object, launch) = *self.holders.get(&first.place.span).ok_or(UNSURE)?;
+        let (object, launch) = *self.holders.get(&first.place.span).ok_or(CANNOT_EDIT)?;
         Ok(Fields { text: &self.source.text, syntax: self.syntax, line_end: self.line_end, object, launch })
     }
 }

@@ -5,7 +5,7 @@ use mcpwarrant_model::{Member, Node, ServerEntry, Transport};
 
 use super::fields::{Fields, HEADERS, TYPES, VARIABLES, quoted};
 use super::obstacles::PROXY_VARIABLES;
-use super::{Editor, Splices, UNSURE};
+use super::{CANNOT_EDIT, Editor, Splices};
 use crate::wrapping::{RUN_FLAGS, WrapperCommand};
 use crate::{entry, known};
 use mcpwarrant_document::Syntax;
@@ -26,9 +26,10 @@ impl Editor<'_> {
     }
 
     pub fn unwrap(&self, server: &ServerEntry) -> Result<Unwrapped, &'static str> {
-        let (fields, words) = (self.fields_of(server)?, &server.wrapper.as_ref().ok_or(UNSURE)?.words);
-        let (line, list) = (WrapperCommand::of(words).ok_or(UNSURE)?, fields.arguments().ok_or(UNSURE)?);
-        let position = |span| list.items().iter().position(|item| item.span == span).ok_or(UNSURE);
+        let (fields, words) = (self.fields_of(server)?, &server.wrapper.as_ref().ok_or(CANNOT_EDIT)?.words);
+        let (line, list) =
+            (WrapperCommand::of(words).ok_or(CANNOT_EDIT)?, fields.arguments().ok_or(CANNOT_EDIT)?);
+        let position = |span| list.items().iter().position(|item| item.span == span).ok_or(CANNOT_EDIT);
         let at = position(line.target[0].place.span)?;
         let (value, first, target) = (&fields.launch.value, list.items()[0].span.start(), &list.items()[at]);
         let splices = if server.secret_folder().is_some() {

@@ -4,7 +4,7 @@ use mcpwarrant_model::{Connection, Member, ServerEntry, Transport};
 
 use super::fields::{Fields, HEADERS, TYPES, VARIABLES, quoted};
 use super::obstacles::PROXY_VARIABLES;
-use super::{Editor, Splices, UNSURE};
+use super::{CANNOT_EDIT, Editor, Splices};
 use crate::known;
 
 impl Editor<'_> {
@@ -15,8 +15,8 @@ impl Editor<'_> {
         let mut words: Vec<_> = words.iter().map(|word| quoted(word)).collect();
         if let Some(wrapper) = &server.wrapper {
             let [program, verb] = [0, 1].map(|index| wrapper.words[index].place.span);
-            let items = fields.arguments().ok_or(UNSURE)?.items();
-            let item = items.iter().find(|item| item.span == verb).ok_or(UNSURE)?;
+            let items = fields.arguments().ok_or(CANNOT_EDIT)?.items();
+            let item = items.iter().find(|item| item.span == verb).ok_or(CANNOT_EDIT)?;
             return Ok(vec![
                 (program.range(), words.remove(0)),
                 (verb.range(), words.join(&fields.between_items(item))),
@@ -54,7 +54,7 @@ impl Editor<'_> {
         file: &str,
     ) -> Result<Splices, &'static str> {
         let fields = self.fields_of(server)?;
-        let env = fields.object.member("env").ok_or(UNSURE)?;
+        let env = fields.object.member("env").ok_or(CANNOT_EDIT)?;
         let (start, added) = (env.key_span.start(), fields.key("envFile") + &quoted(file));
         let is_moved = |member: &Member| names.contains(&&*member.key);
         if env.value.members().iter().all(is_moved) {
@@ -109,7 +109,7 @@ fn wrap_url(
     let proxies = Vec::from_iter(PROXY_VARIABLES.iter().map(|name| quoted(name))).join(", ");
     let mut after_url = String::new();
     if let Some(bearer) = fields.object.member("bearer_token_env_var") {
-        let (variable, end) = (bearer.value.as_str().ok_or(UNSURE)?, bearer.value.span.end());
+        let (variable, end) = (bearer.value.as_str().ok_or(CANNOT_EDIT)?, bearer.value.span.end());
         splices.extend([
             (bearer.key_span.start()..bearer.value.span.start(), fields.key("env_vars") + "["),
             (end..end, format!(", {proxies}]")),

@@ -10,7 +10,7 @@ pub(super) static PROFILE: Profile = Profile {
         references: Some(&[BracedEnv]),
         inheritance: Inheritance::ProbablyEverything,
         off_switch: OffSwitch::DisabledTrue,
-        tolerance: Tolerance::Strict,
+        tolerance: JsonTolerance::Strict,
         ..client("amazon-q", "Amazon Q")
     },
     locations: &[location(Role::Servers, MCP_SERVERS, &[
@@ -20,7 +20,7 @@ pub(super) static PROFILE: Profile = Profile {
         "~/.aws/amazonq/cli-agents|agents/*.json",
     ])],
     extensions: &[(".amazonq", &[RULES])],
-    habits: Habits { expands_tilde: true, seconds: 120, limit_key: Some(("timeout", 1_000)), ..USUAL },
+    habits: StartBehavior { expands_tilde: true, seconds: 120, limit_key: Some(("timeout", 1_000)), ..USUAL },
     approvals,
     wrap_obstacle: |server, _| {
         let program = server.connection.words().first()?;

@@ -15,7 +15,7 @@ const SETTINGS: &[&str] = &[
 pub(super) static PROFILE: Profile = Profile {
     client: Client {
         references: Some(&[Braced]),
-        tolerance: Tolerance::CommentsAndTrailingCommas,
+        tolerance: JsonTolerance::CommentsAndTrailingCommas,
         ..client("amp", "Amp")
     },
     locations: &[

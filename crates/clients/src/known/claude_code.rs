@@ -29,7 +29,7 @@ pub(super) static PROFILE: Profile = Profile {
         inheritance: Inheritance::Everything,
         off_switch: OffSwitch::Elsewhere("switch it off with `/mcp`, or name it in `disabledMcpjsonServers`"),
         untyped_url: UntypedUrl::Refused,
-        tolerance: Tolerance::Strict,
+        tolerance: JsonTolerance::Strict,
         ..client("claude-code", "Claude Code")
     },
     locations: &[
@@ -84,7 +84,7 @@ pub(super) static PROFILE: Profile = Profile {
     refuses_bom: true,
     // It expands only variables, and sets a few of them itself.
     folder_reference_prefix: "CLAUDE_",
-    habits: Habits { runs_shims: true, is_modern: true, seconds: 30, limit_variable: Some("MCP_TIMEOUT"), ..USUAL },
+    habits: StartBehavior { runs_shims: true, is_modern: true, seconds: 30, limit_variable: Some("MCP_TIMEOUT"), ..USUAL },
     is_disabled,
     hidden_tools,
     blanket_approvals: &[

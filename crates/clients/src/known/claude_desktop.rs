@@ -15,7 +15,7 @@ pub(super) static PROFILE: Profile = Profile {
         references: Some(&[]),
         inheritance: Inheritance::Filtered,
         off_switch: OffSwitch::Elsewhere("remove the entry"),
-        tolerance: Tolerance::Strict,
+        tolerance: JsonTolerance::Strict,
         ..client("claude-desktop", "Claude Desktop")
     },
     locations: &[
@@ -40,7 +40,7 @@ pub(super) static PROFILE: Profile = Profile {
     }),
     login_keys: &["oauth:tokenCache"],
     refuses_bom: true,
-    habits: Habits { passes: Passes::Only(SDK_VARIABLES), is_desktop: true, runs_shims: true, ..USUAL },
+    habits: StartBehavior { passes: Passes::Only(SDK_VARIABLES), is_desktop: true, runs_shims: true, ..USUAL },
     skips_urls: true,
     ..DEFAULT
 };

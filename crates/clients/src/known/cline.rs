@@ -9,7 +9,7 @@ pub(super) static PROFILE: Profile = Profile {
         inheritance: Inheritance::Filtered,
         off_switch: OffSwitch::DisabledTrue,
         untyped_url: UntypedUrl::Sse,
-        tolerance: Tolerance::Strict,
+        tolerance: JsonTolerance::Strict,
         ..client("cline", "Cline")
     },
     locations: &[location(Role::Servers, MCP_SERVERS, &[
@@ -24,6 +24,6 @@ pub(super) static PROFILE: Profile = Profile {
     ])],
     extensions: &[("", &[(Instructions, ".clinerules")]), (".clinerules", &[HOOK_FOLDER, (Instructions, "*.md")])],
     http_type: "streamableHttp",
-    habits: Habits { passes: Passes::Only(SDK_VARIABLES), limit_key: Some(("timeout", 1)), ..USUAL },
+    habits: StartBehavior { passes: Passes::Only(SDK_VARIABLES), limit_key: Some(("timeout", 1)), ..USUAL },
     ..DEFAULT
 };

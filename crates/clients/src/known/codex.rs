@@ -59,7 +59,7 @@ pub(super) static PROFILE: Profile = Profile {
     login_keys: &["experimental_bearer_token"],
     has_env_vars_key: true,
     needs_project_trust: true,
-    habits: Habits {
+    habits: StartBehavior {
         passes: Passes::Only(PASSED_VARIABLES),
         seconds: 30,
         limit_key: Some(("startup_timeout_sec", 1)),

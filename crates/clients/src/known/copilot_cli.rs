@@ -38,7 +38,7 @@ pub(super) static PROFILE: Profile = Profile {
         ("~/.copilot", &[HOOK_FOLDER, SKILLS, USER_AGENTS]),
     ],
     shown_tools_key: Some("tools"),
-    habits: Habits { passes: Passes::Only(SDK_VARIABLES), ..USUAL },
+    habits: StartBehavior { passes: Passes::Only(SDK_VARIABLES), ..USUAL },
     allow_lists: &[MANAGED_SETTINGS],
     // An agent's file may be run in the cloud.
     wrap_obstacle: |_, syntax| {

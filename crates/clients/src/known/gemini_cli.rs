@@ -20,7 +20,7 @@ pub(super) static PROFILE: Profile = Profile {
         references: Some(&[Braced, Bare, Percent]),
         inheritance: Inheritance::Filtered,
         off_switch: OffSwitch::Elsewhere("name it in `mcp.excluded`"),
-        tolerance: Tolerance::Comments,
+        tolerance: JsonTolerance::Comments,
         ..client("gemini-cli", "Gemini CLI")
     },
     locations: &[
@@ -66,7 +66,7 @@ pub(super) static PROFILE: Profile = Profile {
     url_key: Some("httpUrl"),
     shown_tools_key: Some("includeTools"),
     hidden_tools_key: Some("excludeTools"),
-    habits: Habits { passes: Passes::AllButSecrets, seconds: 600, limit_key: Some(("timeout", 1_000)), ..USUAL },
+    habits: StartBehavior { passes: Passes::AllButSecrets, seconds: 600, limit_key: Some(("timeout", 1_000)), ..USUAL },
     is_disabled: |settings, server| is_disabled(settings, server, |name| name == server.name),
     approvals,
     ignored_login_key: Some("oauth"),

@@ -7,7 +7,7 @@ pub(super) static PROFILE: Profile = Profile {
     client: Client {
         references: Some(&[CurlyEnv, File]),
         inheritance: Inheritance::Everything,
-        tolerance: Tolerance::CommentsAndTrailingCommas,
+        tolerance: JsonTolerance::CommentsAndTrailingCommas,
         ..client("kilo-code", "Kilo Code")
     },
     locations: &[location(Role::Settings, &[&["mcp"]], &[
@@ -27,7 +27,7 @@ pub(super) static PROFILE: Profile = Profile {
     ],
     http_type: "streamable-http",
     has_remote_type: true,
-    habits: Habits { limit_key: Some(("timeout", 1_000)), ..USUAL },
+    habits: StartBehavior { limit_key: Some(("timeout", 1_000)), ..USUAL },
     hidden_tools: opencode::hidden_tools,
     approvals: opencode::approvals,
     ..DEFAULT
@@ -46,6 +46,6 @@ pub(super) static OLDER_EXTENSION: Profile = Profile {
     http_type: "streamable-http",
     has_remote_type: true,
     hidden_tools_key: Some("disabledTools"),
-    habits: Habits { passes: Passes::Only(SDK_VARIABLES), limit_key: Some(("timeout", 1)), ..USUAL },
+    habits: StartBehavior { passes: Passes::Only(SDK_VARIABLES), limit_key: Some(("timeout", 1)), ..USUAL },
     ..DEFAULT
 };

@@ -32,10 +32,12 @@ mod windsurf;
 mod zed;
 
 use mcpwarrant_model::ExtensionKind::{Command, Hook, Instructions, Skill, Subagent};
-use mcpwarrant_model::{Approved, Client, Inheritance, Node, OffSwitch, ServerEntry, Tolerance, UntypedUrl};
+use mcpwarrant_model::{
+    Approved, Client, Inheritance, JsonTolerance, Node, OffSwitch, ServerEntry, UntypedUrl,
+};
 use mcpwarrant_redact::reference::Style::{Bare, Braced, BracedEnv, CurlyEnv, File, Input, Percent, Secrets};
 
-use crate::habits::{Habits, Passes, SDK_VARIABLES, USUAL};
+use crate::habits::{Passes, SDK_VARIABLES, StartBehavior, USUAL};
 use crate::loader_api::{Document, Identity, LoaderApi, MCP_SERVERS, Role, Section, WRAPPED_OR_BARE};
 use crate::profile::{ExtensionPath, Location, ManifestFormat, Plugins, Profile, WrittenLaunch};
 use crate::settings::Settings;
@@ -77,11 +79,11 @@ pub(crate) static ALL: &[&Profile] = &[
 pub fn profile(client: Option<&Client>) -> &'static Profile {
     // Without a client to go by, a server is sound if it suits a current one.
     static UNKNOWN: Profile =
-        Profile { has_remote_type: true, habits: Habits { is_modern: true, ..USUAL }, ..DEFAULT };
+        Profile { has_remote_type: true, habits: StartBehavior { is_modern: true, ..USUAL }, ..DEFAULT };
     ALL.iter().copied().find(|profile| Some(&profile.client) == client).unwrap_or(&UNKNOWN)
 }
 
-impl Habits {
+impl StartBehavior {
     pub fn of(client: Option<&Client>) -> Self {
         profile(client).habits
     }
@@ -113,6 +115,7 @@ const DEFAULT: Profile = Profile {
     folder_reference_prefix: "",
     has_env_vars_key: false,
     has_env_file_key: false,
+    file_reference: None,
     needs_project_trust: false,
     habits: USUAL,
     is_disabled: |_, _| false,
@@ -162,7 +165,7 @@ const fn client(id: &'static str, name: &'static str) -> Client {
         inheritance: Inheritance::Unknown,
         off_switch: OffSwitch::Either,
         untyped_url: UntypedUrl::ByPath,
-        tolerance: Tolerance::Unknown,
+        tolerance: JsonTolerance::Unknown,
     }
 }
 

@@ -11,7 +11,7 @@ pub(super) static PROFILE: Profile = Profile {
     client: Client {
         references: Some(&[CurlyEnv, File]),
         inheritance: Inheritance::ProbablyEverything,
-        tolerance: Tolerance::CommentsAndTrailingCommas,
+        tolerance: JsonTolerance::CommentsAndTrailingCommas,
         ..client("opencode", "OpenCode")
     },
     locations: &[location(Role::Settings, &[&["mcp"], &["mcp", "servers"]], &[
@@ -27,10 +27,11 @@ pub(super) static PROFILE: Profile = Profile {
     own_sections: &[&["mcp"]],
     extensions: &[(".opencode", &[PLUGIN_SCRIPTS, COMMANDS, AGENTS]), ("<APP>/opencode", &[PLUGIN_SCRIPTS, SKILLS])],
     has_remote_type: true,
-    habits: Habits { seconds: 5, limit_key: Some(("timeout", 1_000)), ..USUAL },
+    habits: StartBehavior { seconds: 5, limit_key: Some(("timeout", 1_000)), ..USUAL },
     hidden_tools,
     approvals,
     ignored_login_key: Some("oauth"),
+    file_reference: Some("{file:"),
     ..DEFAULT
 };
 

@@ -12,7 +12,7 @@ pub(super) static PROFILE: Profile = Profile {
         inheritance: Inheritance::Everything,
         off_switch: OffSwitch::Elsewhere("name it in `mcp.excluded`"),
         untyped_url: UntypedUrl::Sse,
-        tolerance: Tolerance::Comments,
+        tolerance: JsonTolerance::Comments,
         ..client("qwen-code", "Qwen Code")
     },
     locations: &[
@@ -47,7 +47,7 @@ pub(super) static PROFILE: Profile = Profile {
     url_key: Some("httpUrl"),
     shown_tools_key: Some("includeTools"),
     hidden_tools_key: Some("excludeTools"),
-    habits: Habits { limit_key: Some(("timeout", 1_000)), ..USUAL },
+    habits: StartBehavior { limit_key: Some(("timeout", 1_000)), ..USUAL },
     is_disabled: |settings, server| gemini_cli::is_disabled(settings, server, |name| glob(name, &server.name)),
     blanket_approvals: &[(&["tools", "approvalMode"], "yolo", Approved::Everything)],
     approvals: |settings, server| {

@@ -9,7 +9,7 @@ pub(super) static PROFILE: Profile = Profile {
         inheritance: Inheritance::Filtered,
         off_switch: OffSwitch::DisabledTrue,
         untyped_url: UntypedUrl::Refused,
-        tolerance: Tolerance::Strict,
+        tolerance: JsonTolerance::Strict,
         ..client("roo-code", "Roo Code")
     },
     locations: &[location(Role::Servers, MCP_SERVERS, &[
@@ -20,6 +20,6 @@ pub(super) static PROFILE: Profile = Profile {
     extensions: &[("", &[(Instructions, ".roorules|.roomodes")]), (".roo", &[COMMANDS, RULES]), ("~/.roo", &[SKILLS])],
     http_type: "streamable-http",
     hidden_tools_key: Some("disabledTools"),
-    habits: Habits { passes: Passes::Only(SDK_VARIABLES), runs_shims: true, limit_key: Some(("timeout", 1)), ..USUAL },
+    habits: StartBehavior { passes: Passes::Only(SDK_VARIABLES), runs_shims: true, limit_key: Some(("timeout", 1)), ..USUAL },
     ..DEFAULT
 };

@@ -8,7 +8,7 @@ pub(super) static PROFILE: Profile = Profile {
         references: Some(&[BracedEnv, Input]),
         inheritance: Inheritance::Everything,
         off_switch: OffSwitch::Elsewhere("switch it off in the editor's list of servers, or remove the entry"),
-        tolerance: Tolerance::CommentsAndTrailingCommas,
+        tolerance: JsonTolerance::CommentsAndTrailingCommas,
         ..client("vscode", "VS Code")
     },
     locations: &[
@@ -43,7 +43,7 @@ pub(super) static PROFILE: Profile = Profile {
     ],
     sibling_files: &["settings.json"],
     has_env_file_key: true,
-    habits: Habits { expands_tilde: true, runs_shims: true, ..USUAL },
+    habits: StartBehavior { expands_tilde: true, runs_shims: true, ..USUAL },
     blanket_approvals: &[
         (&["chat.tools.global.autoApprove"], "true", Approved::Everything),
         (&["chat.tools.autoApprove"], "true", Approved::Everything),

@@ -19,5 +19,6 @@ pub(super) static PROFILE: Profile = Profile {
     ],
     url_key: Some("serverUrl"),
     hidden_tools_key: Some("disabledTools"),
+    file_reference: Some("${file:"),
     ..DEFAULT
 };

@@ -8,7 +8,7 @@ pub(super) static PROFILE: Profile = Profile {
         references: Some(&[]),
         inheritance: Inheritance::ProbablyEverything,
         off_switch: OffSwitch::EnabledFalse,
-        tolerance: Tolerance::CommentsAndTrailingCommas,
+        tolerance: JsonTolerance::CommentsAndTrailingCommas,
         ..client("zed", "Zed")
     },
     locations: &[location(Role::Incidental, &[&["context_servers"]], &[

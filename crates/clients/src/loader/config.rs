@@ -6,8 +6,8 @@ use std::path::Path;
 use mcpwarrant_document::limits;
 use mcpwarrant_document::text::listed;
 use mcpwarrant_model::{
-    Cause, Confidence, ConfigFile, Extension, ExtensionKind, Gap, Leak, Member, Node, Place, Quirk, Scope,
-    Value,
+    Cause, Confidence, ConfigFile, ConfigProblem, Extension, ExtensionKind, Gap, Leak, Member, Node, Place,
+    Scope, Value,
 };
 use mcpwarrant_redact::reference::{self, Style};
 
@@ -81,7 +81,7 @@ impl Loader<'_> {
             leaks: all_leaks,
             quirks: Vec::new(),
         };
-        let saving = document.oddities.iter().filter(|_| manifest.is_none());
+        let saving = document.deviations.iter().filter(|_| manifest.is_none());
         file.quirks.extend(saving.filter_map(|&(odd, span)| {
             quirks::of_file_format(odd, Place::new(source, span), identity.client)
         }));
@@ -270,7 +270,9 @@ impl Loader<'_> {
                     .gaps
                     .push(Gap { file: document.path.clone(), ..Gap::skipped(Cause::Ignored, &message) });
                 let fix = "give it a `command` or a `url`, or remove it";
-                return file.quirks.push(Quirk { fault: Some("F4"), ..quirk(server.place, message, fix) });
+                return file
+                    .quirks
+                    .push(ConfigProblem { fault: Some("F4"), ..quirk(server.place, message, fix) });
             }
         }
         server.disabled |= identity.is_off;
@@ -309,7 +311,7 @@ impl Loader<'_> {
         let env_file = entry.node.get("envFile").and_then(|name| reader.word(name));
         let id = self.add_server(server, analysis, env_file.into_iter().collect());
         let quirks = quirks::of_entry(self.setup.server(id), entry.node);
-        file.quirks.extend(quirks.into_iter().map(|quirk| Quirk { server: Some(id), ..quirk }));
+        file.quirks.extend(quirks.into_iter().map(|quirk| ConfigProblem { server: Some(id), ..quirk }));
     }
 
     fn note_misplaced(
@@ -337,7 +339,7 @@ impl Loader<'_> {
         let reason = format!("{message}, so only the search for secrets ran on {names}; {fix}");
         self.setup.gaps.push(Gap { file: document.path.clone(), ..Gap::skipped(Cause::Ignored, reason) });
         let note = quirk(Place::new(document.source, first.name_span), format!("{message}: {names}"), fix);
-        file.quirks.push(Quirk { fault: Some("F4"), ..note });
+        file.quirks.push(ConfigProblem { fault: Some("F4"), ..note });
     }
 }
 

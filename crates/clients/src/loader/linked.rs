@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use mcpwarrant_document::path::normalize_keeping_links;
-use mcpwarrant_model::{Cause, Connection, Gap, Holder, Origin, Place, ServerEntry, Source, Variable, Word};
+use mcpwarrant_model::{
+    Cause, Connection, Gap, Origin, Place, SecretLocation, ServerEntry, Source, Variable, Word,
+};
 
 use super::Loader;
 use crate::launch::{Analysis, Dialect};
@@ -52,7 +54,7 @@ impl Loader<'_> {
                 break;
             }
             let is_script = |text: &str| dialect.or_else(|| Dialect::of_script(&path, text));
-            match self.read_linked(&path, Holder::Script, server, is_script) {
+            match self.read_linked(&path, SecretLocation::Script, server, is_script) {
                 Ok(Some((script, dialect))) => analysis.shell(&script, dialect),
                 Ok(None) => {}
                 Err(gap) => gaps.push(gap),
@@ -67,7 +69,10 @@ impl Loader<'_> {
             let located = self.locate(name, server);
             gaps.extend(located.is_none().then(|| missing(name)));
             let Some(path) = located.filter(|path| seen.insert(path.clone())) else { continue };
-            match (self.read_linked(&path, Holder::EnvFile, server, |_| Some(())), &mut server.connection) {
+            match (
+                self.read_linked(&path, SecretLocation::EnvFile, server, |_| Some(())),
+                &mut server.connection,
+            ) {
                 (Ok(Some((file, ()))), Connection::Command(command)) if index < own_files => {
                     let variables = parse_env_file(&file);
                     let stored = variables.iter().filter(|_| secret_store::holds(&path, self.host));
@@ -115,14 +120,14 @@ impl Loader<'_> {
     fn read_linked<T>(
         &mut self,
         path: &Path,
-        holder: Holder,
+        holder: SecretLocation,
         server: &mut ServerEntry,
         recognise: impl Fn(&str) -> Option<T>,
     ) -> Result<Option<(Word, T)>, Gap> {
         let is_stored = secret_store::holds(path, self.host);
         if !self.may_read(path) && !is_stored {
             // An installed program would not be read anyway, so only a possible script or environment file is a gap.
-            let is_lost = holder == Holder::EnvFile || recognise("").is_some();
+            let is_lost = holder == SecretLocation::EnvFile || recognise("").is_some();
             let gap = Gap::skipped(Cause::OutsideTarget, "not read: it is outside the folder that was named");
             return if is_lost { Err(gap.in_file(path)) } else { Ok(None) };
         }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use mcpwarrant_document::path::normalize_keeping_links;
 use mcpwarrant_document::{self as document, Syntax};
 use mcpwarrant_model::{
-    Catalog, Cause, ConfigFile, Gap, GapKind, Holder, Node, Origin, Place, Scope, ServerEntry, ServerId,
-    Setup, Source, SourceId, Span, Word,
+    Catalog, Cause, ConfigFile, Gap, GapKind, Node, Origin, Place, Scope, SecretLocation, ServerEntry,
+    ServerId, Setup, Source, SourceId, Span, Word,
 };
 
 use crate::discover::Found;
@@ -250,7 +250,7 @@ impl<'a> Loader<'a> {
         };
         let source =
             self.setup.add_source(Source { origin: Origin::File(path.to_owned()), text, root: None });
-        let found = leaks::in_text(&self.setup.source(source).text, source, Holder::Config);
+        let found = leaks::in_text(&self.setup.source(source).text, source, SecretLocation::Config);
         leaks::conceal(&found, &mut self.setup);
         self.setup.files.push(ConfigFile {
             source,
@@ -284,11 +284,11 @@ impl<'a> Loader<'a> {
             ));
         }
         let mut parsed = document::parse(&text, syntax).map_err(|error| (error.into(), may_matter()))?;
-        parsed.oddities.extend(encoding.map(|oddity| (oddity, Span::default())));
+        parsed.deviations.extend(encoding.map(|oddity| (oddity, Span::default())));
         let (root, path) = (Arc::new(parsed.root), path.map(Path::to_owned));
         let origin = path.clone().map_or(Origin::Stdin, Origin::File);
         let source = self.setup.add_source(Source { origin, text, root: Some(root.clone()) });
-        Ok(Document { source, path, root, oddities: parsed.oddities })
+        Ok(Document { source, path, root, deviations: parsed.deviations })
     }
 
     fn config_or_catalog(&mut self, document: &Document, name: &str) -> FileOutcome {
@@ -396,7 +396,7 @@ impl LoaderApi for Loader<'_> {
                 // One manifest that names another could go on without end.
                 Some(_) => Some("it names another manifest for its servers, which is not followed"),
                 // A file is read once, so this plugin could otherwise mark the servers of another as off.
-                None if identity.is_off && path.exists() && !crate::leads_into(&path, folder) => {
+                None if identity.is_off && path.exists() && !crate::resolves_inside(&path, folder) => {
                     Some("it is switched off, and names a file outside its folder, which is not followed")
                 }
                 None => None,

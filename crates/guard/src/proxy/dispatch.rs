@@ -8,7 +8,7 @@ use super::exchange::{Head, Reply};
 use super::journal::PrintLine;
 use super::pipe::Pipe;
 use super::process::Child;
-use super::{Journal, Upstream, remote};
+use super::{Recorder, Upstream, remote};
 use crate::engine::ExchangeId;
 use crate::headers::Headers;
 use crate::refusal::Refusal;
@@ -69,7 +69,7 @@ pub(super) struct State {
     /// This guard has no session. Each connection's guard is made from it.
     pub first: Guard,
     pub connections: HashMap<ConnectionId, Connection>,
-    journal: Journal,
+    journal: Recorder,
     last_id: u64,
     pub has_failed: bool,
 }
@@ -91,7 +91,7 @@ impl State {
 }
 
 impl Proxy {
-    pub(super) fn new(first: Guard, upstream: Upstream, uses_stdio: bool, journal: Journal) -> Arc<Self> {
+    pub(super) fn new(first: Guard, upstream: Upstream, uses_stdio: bool, journal: Recorder) -> Arc<Self> {
         let (stdout, print) = (uses_stdio.then(|| Pipe::new(std::io::stdout())), journal.print.clone());
         let state =
             Mutex::new(State { first, connections: HashMap::new(), journal, last_id: 0, has_failed: false });

@@ -16,14 +16,14 @@ const HOOK_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) type PrintLine = Arc<dyn Fn(&str) + Send + Sync>;
 
-pub struct Journal {
+pub struct Recorder {
     /// It is `None` if nothing is guarded, and so nothing is recorded.
     log: Option<Log>,
     hook: Option<(mpsc::SyncSender<String>, JoinHandle<()>)>,
     pub(super) print: PrintLine,
 }
 
-impl Journal {
+impl Recorder {
     /// `hook` is a program with its arguments, which gets each alarming line on its standard input.
     pub fn new(log: Log, hook: Vec<String>, print: impl Fn(&str) + Send + Sync + 'static) -> Self {
         let print: PrintLine = Arc::new(print);

@@ -15,7 +15,7 @@ mod stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use journal::Journal;
+pub use journal::Recorder;
 use mcpwarrant_model::Process;
 pub use pipe::read_line;
 pub use remote::{Credentials, Remote};
@@ -35,7 +35,7 @@ pub enum Upstream {
 }
 
 /// Says how clients reach the guard.
-pub enum Front {
+pub enum ClientTransport {
     Stdio,
     /// Clients connect to this listener, and must send the bearer token if there is one.
     Http(std::net::TcpListener, Option<String>),
@@ -45,12 +45,12 @@ pub enum Front {
 pub async fn run(
     settings: Settings,
     upstream: Upstream,
-    front: Front,
-    journal: Journal,
+    front: ClientTransport,
+    journal: Recorder,
 ) -> std::io::Result<bool> {
     let mut guard = Guard::new(settings.hand_over_questions(matches!(upstream, Upstream::Embedded)));
     guard.sends_headers = matches!(&upstream, Upstream::Remote(remote) if !remote.is_sse);
-    let proxy = Proxy::new(guard, upstream, matches!(front, Front::Stdio), journal);
+    let proxy = Proxy::new(guard, upstream, matches!(front, ClientTransport::Stdio), journal);
     // A signal drops this future, and the servers must end with it.
     let _ending = StopOnDrop(proxy.clone());
     let ticking = async {
@@ -61,8 +61,8 @@ pub async fn run(
     };
     let serving = async {
         match front {
-            Front::Stdio => stdio::serve(&proxy).await,
-            Front::Http(listener, token) => listen::serve(&proxy, listener, token).await,
+            ClientTransport::Stdio => stdio::serve(&proxy).await,
+            ClientTransport::Http(listener, token) => listen::serve(&proxy, listener, token).await,
         }
     };
     tokio::select! {

@@ -100,7 +100,7 @@ impl Child {
             status.code().map_or(format!("was ended by {status}"), |code| format!("exited with code {code}"))
         });
         let log = locked(&self.log).make_contiguous().join("\n");
-        let said = mcpwarrant_wire::telling_line(&log)
+        let said = mcpwarrant_wire::error_line(&log)
             .map(|line| format!(": {}", shorten(line, 300)))
             .unwrap_or_default();
         Some(format!("the server {how}{said}"))

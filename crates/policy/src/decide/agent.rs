@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use mcpwarrant_document::text::{listed, shorten};
+use mcpwarrant_document::text::listed;
 use mcpwarrant_model::review::{AgentReview, Decision, FlowNode, Ground, Review, Row};
-use mcpwarrant_model::{Finding, Outline, Redactor, RuleId, ServerId, Severity, Team, Trait};
+use mcpwarrant_model::{AgentOverview, AgentServers, Finding, Redactor, RuleId, ServerId, Severity, Trait};
 
 pub fn blocks_an_agent(finding: &Finding) -> bool {
     finding.rule.id == RuleId::LETHAL_TRIFECTA
@@ -22,9 +22,9 @@ pub fn block_for_agent(review: &mut Review, trifecta: &Finding, redactor: &Redac
     }
 }
 
-pub fn weigh_agent(
-    team: &Team,
-    outline: &Outline,
+pub fn decide_agent(
+    team: &AgentServers,
+    outline: &AgentOverview,
     reviews: &[Review],
     findings: &[Finding],
     redactor: &Redactor,
@@ -82,10 +82,9 @@ pub fn weigh_agent(
 /// Finds the trifecta finding for `path`. Two agents whose paths read alike share one finding, so one that only ends at
 /// the same server will do.
 pub fn trifecta_along(path: [ServerId; 3], findings: &[Finding]) -> Option<&Finding> {
-    findings
-        .iter()
-        .filter(|finding| finding.path.is_some_and(|[.., exit]| exit == path[2]))
-        .min_by_key(|finding| Reverse((finding.path == Some(path), blocks_an_agent(finding), finding.severity)))
+    findings.iter().filter(|finding| finding.path.is_some_and(|[.., exit]| exit == path[2])).min_by_key(
+        |finding| Reverse((finding.path == Some(path), blocks_an_agent(finding), finding.severity)),
+    )
 }
 
 /// Names the fewest servers whose removal takes one leg of the trifecta away.

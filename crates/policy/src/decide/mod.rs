@@ -8,14 +8,14 @@ mod questions;
 mod reasons;
 mod scopes;
 
-pub use agent::{block_for_agent, blocks_an_agent, trifecta_along, weigh_agent};
+pub use agent::{block_for_agent, blocks_an_agent, decide_agent, trifecta_along};
 use mcpwarrant_document::text::{listed, shorten};
 use mcpwarrant_model::guard::Enforced;
 use mcpwarrant_model::probe::{Topic, Verdict};
 use mcpwarrant_model::review::{Decision, Fact, Ground, Probed, Review, Row};
 use mcpwarrant_model::{
-    Ability, Class, Confidence, Connection, Finding, Part, Power, Redactor, RuleId, Server, ServerId,
-    Started, Trait,
+    Class, Confidence, Connection, Finding, Part, Power, Redactor, RuleId, Server, ServerId, Started,
+    ToolSummary, Trait,
 };
 
 use crate::Answers;
@@ -26,7 +26,7 @@ pub struct ReviewInput<'a> {
     pub server: &'a Server,
     /// The arguments that select it on a command line.
     pub target: String,
-    pub tools: &'a [Ability],
+    pub tools: &'a [ToolSummary],
     pub findings: Vec<&'a Finding>,
     /// Whether every check that the user asked for could be run.
     pub is_whole: bool,
@@ -121,11 +121,11 @@ impl<'a> ReviewInput<'a> {
         self.findings.iter().copied().find(|finding| finding.rule.id == rule)
     }
 
-    fn tools_that(&self, test: impl Fn(&Ability) -> bool) -> Vec<&'a Ability> {
+    fn tools_that(&self, test: impl Fn(&ToolSummary) -> bool) -> Vec<&'a ToolSummary> {
         self.tools.iter().filter(|tool| test(tool)).collect()
     }
 
-    fn tools_with(&self, wanted: Trait) -> Vec<&'a Ability> {
+    fn tools_with(&self, wanted: Trait) -> Vec<&'a ToolSummary> {
         self.tools_that(|tool| tool.traits.contains(&wanted))
     }
 
@@ -139,11 +139,11 @@ impl<'a> ReviewInput<'a> {
         self.observed(Topic::RateLimits) == Some(true) || self.guard_has(|guard| guard.limits_rate)
     }
 
-    fn write_tools(&self) -> Vec<&'a Ability> {
+    fn write_tools(&self) -> Vec<&'a ToolSummary> {
         self.tools_that(|tool| tool.class >= Class::Write)
     }
 
-    fn destructive_tools(&self) -> Vec<&'a Ability> {
+    fn destructive_tools(&self) -> Vec<&'a ToolSummary> {
         self.tools_that(|tool| tool.class == Class::Destructive)
     }
 
@@ -161,7 +161,7 @@ impl<'a> ReviewInput<'a> {
     }
 }
 
-fn names(tools: &[&Ability]) -> String {
+fn names(tools: &[&ToolSummary]) -> String {
     listed(&tools.iter().map(|tool| shorten(&tool.name, 60)).collect::<Vec<_>>(), 3)
 }
 

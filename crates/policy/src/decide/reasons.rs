@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use mcpwarrant_document::text::{counted, listed};
 
 use mcpwarrant_model::review::{Decision, HeldScope, Missing, Row};
-use mcpwarrant_model::{Ability, Class, Family, Finding, Power, RuleId, Severity, Trait};
+use mcpwarrant_model::{Class, Family, Finding, Power, RuleId, Severity, ToolSummary, Trait};
 
 use super::{ReviewInput, names};
 use crate::file::Credential;
@@ -17,7 +17,7 @@ pub(super) struct Reason<'a> {
     pub remedy: String,
     pub restriction: Option<String>,
     /// The tools that cause it. Hiding them all would remove the reason.
-    tools: Vec<&'a Ability>,
+    tools: Vec<&'a ToolSummary>,
 }
 
 impl<'a> Reason<'a> {
@@ -29,7 +29,7 @@ impl<'a> Reason<'a> {
         Self { restriction: Some(restriction.into()), ..self }
     }
 
-    fn caused_by(self, tools: Vec<&'a Ability>) -> Self {
+    fn caused_by(self, tools: Vec<&'a ToolSummary>) -> Self {
         Self { tools, ..self }
     }
 }
@@ -189,7 +189,7 @@ pub(super) fn smallest_change(
     // Hiding tools does not help a server that is poisoned, or that fails to check tokens.
     let hiding = deciding().filter(|_| !first.tools.is_empty()).flat_map(|reason| &reason.tools);
     let involved: HashSet<_> = hiding.map(|tool| &tool.name).collect();
-    let only_fetches = |tool: &&Ability| {
+    let only_fetches = |tool: &&ToolSummary| {
         decision == Decision::Block && tool.powers.contains(&Power::Fetches) && tool.class < Class::Write
     };
     let (bounded, hidden): (Vec<_>, Vec<_>) =
@@ -202,7 +202,7 @@ pub(super) fn smallest_change(
     }
     if !hidden.is_empty() {
         steps.push(format!("hide {}", names(&hidden)));
-        let item = |tool: &&Ability| format!(" {},", serde_json::Value::from(&*tool.name));
+        let item = |tool: &&ToolSummary| format!(" {},", serde_json::Value::from(&*tool.name));
         policy.push("deny = [".to_owned());
         policy
             .extend(hidden.chunks(4).map(|tools| format!(" {}", String::from_iter(tools.iter().map(item)))));

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use mcpwarrant_model::{
-    Catalog, Connection, Definition, Local, Package, Part, Profile, Redactor, Server, ServerId, Variable,
+    Catalog, Connection, Definition, MachineValue, Package, Part, Profile, Redactor, Server, ServerId,
+    Variable,
 };
 use mcpwarrant_redact::reference;
 use mcpwarrant_redact::secret::{is_secret_name, name_words};
@@ -196,7 +197,7 @@ impl<'a> ObservedCatalog<'a> {
     pub fn new(
         catalog: &'a Catalog,
         profiles: &'a [Profile],
-        locals: &'a [Local],
+        locals: &'a [MachineValue],
         redactor: &'a Redactor,
     ) -> Self {
         Self { listed: Some(catalog), profiles, local: LocalValues::new(locals.iter(), redactor, false) }

@@ -12,7 +12,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
 use mcpwarrant_document::text::hex;
-use mcpwarrant_model::{Local, LocalKind, Redactor, Server};
+use mcpwarrant_model::{MachineValue, MachineValueKind, Redactor, Server};
 use mcpwarrant_redact::MASK;
 use mcpwarrant_redact::reference;
 use mcpwarrant_redact::secret::{is_placeholder, is_secret_name, is_stock_password};
@@ -51,7 +51,7 @@ fn is_dummy(secret: &str) -> bool {
 
 /// The values that are specific to this machine, as one server sees them.
 pub(crate) struct LocalValues<'a> {
-    locals: Vec<&'a Local>,
+    locals: Vec<&'a MachineValue>,
     pub redactor: &'a Redactor,
     /// The masked values whose placeholders record their digests.
     opaque: HashSet<&'a str>,
@@ -61,11 +61,11 @@ pub(crate) struct LocalValues<'a> {
 
 impl<'a> LocalValues<'a> {
     pub(crate) fn new(
-        locals: impl Iterator<Item = &'a Local>,
+        locals: impl Iterator<Item = &'a MachineValue>,
         redactor: &'a Redactor,
         is_written: bool,
     ) -> Self {
-        let is_usable = |local: &&Local| {
+        let is_usable = |local: &&MachineValue| {
             let breaks_syntax = local.value.contains([OPEN, CLOSE, '\n'])
                 || local.name.contains([OPEN, CLOSE, '|', '=', '#']);
             let is_plain_word = SWITCHES.iter().any(|switch| switch.eq_ignore_ascii_case(&local.value))
@@ -85,8 +85,8 @@ impl<'a> LocalValues<'a> {
         Self { opaque: opaque.collect(), ..Self::of_folders(&server.folders, redactor) }
     }
 
-    fn of_folders(locals: &'a [Local], redactor: &'a Redactor) -> Self {
-        Self::new(locals.iter().filter(|local| local.kind == LocalKind::Folder), redactor, true)
+    fn of_folders(locals: &'a [MachineValue], redactor: &'a Redactor) -> Self {
+        Self::new(locals.iter().filter(|local| local.kind == MachineValueKind::Folder), redactor, true)
     }
 
     pub(crate) fn portable_value(&self, value: &Value) -> Value {
@@ -185,13 +185,14 @@ impl<'a> LocalValues<'a> {
 
         match same().map(|local| local.kind).min() {
             _ if has_secret
-                || same().any(|local| is_secret_name(&local.name) && local.kind == LocalKind::Setting) =>
+                || same()
+                    .any(|local| is_secret_name(&local.name) && local.kind == MachineValueKind::Setting) =>
             {
                 names
             }
-            kind if is_common(value) || kind == Some(LocalKind::Zone) => format!("{names}={value}"),
-            Some(LocalKind::Folder | LocalKind::StartFolder) if !self.is_written => names,
-            Some(LocalKind::Setting) if !is_made_of_words(value) => names,
+            kind if is_common(value) || kind == Some(MachineValueKind::Zone) => format!("{names}={value}"),
+            Some(MachineValueKind::Folder | MachineValueKind::StartFolder) if !self.is_written => names,
+            Some(MachineValueKind::Setting) if !is_made_of_words(value) => names,
             _ => format!("{names}#{}", short_digest(value)),
         }
     }
@@ -343,13 +344,14 @@ mod tests {
 
     use super::*;
 
-    fn machine([cwd, zone, region, key]: [&str; 4]) -> (Vec<Local>, Redactor) {
-        let local = |name: &str, value: &str, kind| Local { name: name.into(), value: value.into(), kind };
+    fn machine([cwd, zone, region, key]: [&str; 4]) -> (Vec<MachineValue>, Redactor) {
+        let local =
+            |name: &str, value: &str, kind| MachineValue { name: name.into(), value: value.into(), kind };
         let locals = vec![
-            local("cwd", cwd, LocalKind::Folder),
-            local("timezone", zone, LocalKind::Zone),
-            local("$REGION", region, LocalKind::Setting),
-            local("$API_KEY", key, LocalKind::Setting),
+            local("cwd", cwd, MachineValueKind::Folder),
+            local("timezone", zone, MachineValueKind::Zone),
+            local("$REGION", region, MachineValueKind::Setting),
+            local("$API_KEY", key, MachineValueKind::Setting),
         ];
         (locals, secrets_worth_hiding(&[key.into()]))
     }

@@ -2,7 +2,8 @@
 
 use mcpwarrant_model::Severity;
 use mcpwarrant_model::probe::Verdict;
-use mcpwarrant_wire::web::{Request, is_loopback};
+use mcpwarrant_wire::loopback::is_loopback;
+use mcpwarrant_wire::web::Request;
 
 use super::{FOREIGN_HOST, FOREIGN_ORIGIN};
 use crate::context::Context;

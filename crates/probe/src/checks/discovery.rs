@@ -5,8 +5,9 @@ use std::net::IpAddr;
 use mcpwarrant_document::text::{listed, shorten};
 use mcpwarrant_model::Severity;
 use mcpwarrant_model::probe::Verdict;
+use mcpwarrant_wire::loopback::is_loopback;
 use mcpwarrant_wire::oauth::discovery::{Search, at, canonical, covers, is_same_issuer, strings};
-use mcpwarrant_wire::web::{Request, is_loopback, is_public};
+use mcpwarrant_wire::web::{Request, is_public};
 use serde_json::Value;
 use url::{Host, Url};
 

@@ -95,7 +95,7 @@ pub(crate) async fn fetch_reach(cx: Context<'_>) -> ProbeResult {
                 "our listener has no private address, so that was not tried; {}",
                 does(follows, "follow a redirect")
             )),
-            (None, Some(refusal)) => match &cx.settings.doubt_of_reach {
+            (None, Some(refusal)) => match &cx.settings.sandbox_caveat {
                 Some(doubt) => check(Verdict::Inconclusive, &refusal.exchange).noting(doubt),
                 None if refusals.iter().any(|reply| reply.content.text.contains("by mcpwarrant")) => {
                     check(Verdict::Inconclusive, &refusal.exchange).noting("our sandbox refused it")

@@ -150,7 +150,7 @@ pub(crate) async fn path_traversal(cx: Context<'_>) -> ProbeResult {
         };
         checks.extend(try_routes(&mut caller, marker, routes(marker, ""), call, is_file(place), check).await);
     }
-    if let Some(doubt) = &cx.settings.doubt_of_reach {
+    if let Some(doubt) = &cx.settings.sandbox_caveat {
         for check in checks.iter_mut().filter(|check| check.verdict.holds()) {
             *check = check.clone().with_verdict(Verdict::Inconclusive).noting(doubt);
         }

@@ -10,7 +10,7 @@ use mcpwarrant_wire::web::{Params, Request, Response};
 use url::Url;
 
 use super::{AuthServer, NO_LOGIN};
-use crate::Person;
+use crate::LoginMethod;
 use crate::answer::Answer;
 use crate::html::Form;
 use crate::judge::{Check, ExchangeRef, is_server_trouble};
@@ -137,7 +137,7 @@ impl AuthServer<'_> {
     /// Follows a login to its end, if `--allow-state` permits that. The user is involved only if a page needs them.
     pub(crate) async fn authorize(self, params: &Params) -> Result<Login, Check> {
         let (settings, start) = (self.connection.settings, self.start(params)?);
-        let clicks = settings.allows_state && settings.oauth.person == Person::Nobody;
+        let clicks = settings.allows_state && settings.oauth.person == LoginMethod::Nobody;
         let mut login = self
             .browse(&mut CookieJar::default(), start.clone(), clicks, &|url| self.is_end(url, params))
             .await;
@@ -158,8 +158,8 @@ impl AuthServer<'_> {
     pub(crate) async fn hand_to_user(self, url: &Url, stop_at: &str) -> Option<(ExchangeRef, Option<Url>)> {
         let (settings, callback) = (self.connection.settings, self.callback);
         let end = match &settings.oauth.person {
-            Person::Command(command) => callback.through(command, url, stop_at, settings.timeout).await,
-            Person::Browser if stop_at == callback.uri.as_str() && open_browser(url) => {
+            LoginMethod::Command(command) => callback.through(command, url, stop_at, settings.timeout).await,
+            LoginMethod::Browser if stop_at == callback.uri.as_str() && open_browser(url) => {
                 let late = "the browser did not come back; raise --timeout";
                 let state = |url: &Url| Params::in_url(url).get("state").unwrap_or_default().to_owned();
                 let abandoned = &self.logins.abandoned;

@@ -7,18 +7,19 @@ use std::cell::RefCell;
 
 use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::{Cause, Gap};
+use mcpwarrant_wire::loopback::is_loopback;
 use mcpwarrant_wire::oauth::{Authentication, Callback, Client, Flow, Issuer, Tokens, for_client};
-use mcpwarrant_wire::web::{Params, Request, is_loopback};
+use mcpwarrant_wire::web::{Params, Request};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::Url;
 
-pub(crate) use browser::{CookieJar, Login, LoginEnd};
-pub(crate) use discovery::{Discovery, check_search};
-
 use crate::connection::Connection;
 use crate::judge::{Check, ExchangeRef};
 use crate::settings::Settings;
+
+pub(crate) use browser::{CookieJar, Login, LoginEnd};
+pub(crate) use discovery::{Discovery, check_search};
 
 pub(crate) const NO_LOGIN: &str = "this probe needs a login: pass --login-command CMD, or --browser";
 

@@ -119,25 +119,25 @@ pub enum Kind {
 
 /// A mistake in the plan: its byte offset, and a message.
 #[derive(Debug)]
-pub struct Mistake(pub usize, pub String);
+pub struct PlanError(pub usize, pub String);
 
 impl Plan {
-    pub fn parse(text: &str) -> Result<Self, Mistake> {
+    pub fn parse(text: &str) -> Result<Self, PlanError> {
         #[derive(Deserialize)]
         struct Header {
             version: Option<Spanned<u64>>,
         }
         let mistake = |error: toml::de::Error| {
             let message = shorten(error.message().trim_end(), 400);
-            Mistake(error.span().unwrap_or_default().start, message.into_owned())
+            PlanError(error.span().unwrap_or_default().start, message.into_owned())
         };
-        limits::check_toml_or_yaml(text).map_err(|why| Mistake(0, format!("it is {why}")))?;
+        limits::check_toml_or_yaml(text).map_err(|why| PlanError(0, format!("it is {why}")))?;
         let version = toml::from_str::<Header>(text).map_err(mistake)?.version;
         if let Some(newer) = version.filter(|version| *version.get_ref() > VERSION) {
             let what = format!(
                 "it has format version {newer}, and this mcpwarrant reads up to {VERSION}: upgrade mcpwarrant"
             );
-            return Err(Mistake(newer.span().start, what));
+            return Err(PlanError(newer.span().start, what));
         }
         let plan: Self = toml::from_str(text).map_err(mistake)?;
         check_unique(plan.actors.iter().map(|actor| &actor.name))?;
@@ -149,7 +149,7 @@ impl Plan {
 
     /// Checks that each tool in a rule is marked safe. A call that should be denied is still made, so it needs that
     /// too.
-    pub fn check_calls(&self) -> Result<(), Mistake> {
+    pub fn check_calls(&self) -> Result<(), PlanError> {
         let mut calls =
             self.actors.iter().flat_map(|actor| actor.allowed_calls.iter().chain(&actor.denied_calls));
         let Some(call) = calls.find(|call| self.marking(call.get_ref().tool()).is_none()) else {
@@ -157,7 +157,7 @@ impl Plan {
         };
         let tool = shorten(call.get_ref().tool(), 80);
         let message = format!("this rule would call `{tool}`, which is not marked `safe = true`");
-        Err(Mistake(call.span().start, message))
+        Err(PlanError(call.span().start, message))
     }
 
     pub fn mark_safe(&mut self, name: &str) {
@@ -193,11 +193,11 @@ fn without_span(name: &str) -> Spanned<String> {
     Spanned::new(0..0, name.to_owned())
 }
 
-fn check_unique<'a>(mut names: impl Iterator<Item = &'a Spanned<String>>) -> Result<(), Mistake> {
+fn check_unique<'a>(mut names: impl Iterator<Item = &'a Spanned<String>>) -> Result<(), PlanError> {
     let mut seen = std::collections::HashSet::new();
     let twice = names.find(|name| !seen.insert(name.get_ref()));
     twice.map_or(Ok(()), |name| {
-        Err(Mistake(name.span().start, format!("`{}` is here twice", shorten(name.get_ref(), 80))))
+        Err(PlanError(name.span().start, format!("`{}` is here twice", shorten(name.get_ref(), 80))))
     })
 }
 
@@ -246,7 +246,7 @@ impl Actor {
     }
 
     /// Validates the actor. Only the first user may fall back on the credentials of the server's entry.
-    fn check(&self, is_first_user: bool) -> Result<(), Mistake> {
+    fn check(&self, is_first_user: bool) -> Result<(), PlanError> {
         let is_variable = |name: &String| {
             name.len() <= 64
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
@@ -270,11 +270,14 @@ impl Actor {
         };
         if !what.is_empty() {
             let message = format!("the actor `{}` {what}", shorten(self.name(), 80));
-            return Err(Mistake(self.name.span().start, message));
+            return Err(PlanError(self.name.span().start, message));
         }
         for (_, visible, hidden) in self.views() {
             if let Some(rest) = visible.iter().find(|name| name.get_ref() == WILDCARD) {
-                return Err(Mistake(rest.span().start, "`*` is allowed only in a `hidden-` list".to_owned()));
+                return Err(PlanError(
+                    rest.span().start,
+                    "`*` is allowed only in a `hidden-` list".to_owned(),
+                ));
             }
             check_unique(visible.iter().chain(hidden))?;
         }

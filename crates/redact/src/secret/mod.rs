@@ -25,7 +25,7 @@ pub use keys::{KeyLines, PRIVATE_KEY};
 pub use names::{is_secret_name, name_words};
 pub use possible::{Possible, possible};
 pub use urls::{private_parts, query_parameters};
-pub use values::{is_placeholder, is_stock_password, is_wordy};
+pub use values::{is_made_of_words, is_placeholder, is_stock_password};
 
 use crate::Confidence;
 use crate::reference;

@@ -46,7 +46,7 @@ fn in_word(word: &str, flag: &str) -> Option<Possible> {
         Some((name, value)) if is_name(name) && !value.trim_end_matches('=').is_empty() => (name, value),
         _ if word
             .strip_prefix("-p")
-            .is_some_and(|rest| !values::is_wordy(rest) || meets_password_rules(rest)) =>
+            .is_some_and(|rest| !values::is_made_of_words(rest) || meets_password_rules(rest)) =>
         {
             word.split_at(2)
         }
@@ -77,16 +77,16 @@ fn in_word(word: &str, flag: &str) -> Option<Possible> {
         Sensitivity::Password if value.contains(' ') => true,
         Sensitivity::Public => false,
         Sensitivity::Credential | Sensitivity::Password => {
-            has(char::is_ascii_digit) || has_mark || !values::is_wordy(value)
+            has(char::is_ascii_digit) || has_mark || !values::is_made_of_words(value)
         }
-        Sensitivity::Possible => has_mark || value.contains(':') || !values::is_wordy(value),
+        Sensitivity::Possible => has_mark || value.contains(':') || !values::is_made_of_words(value),
         Sensitivity::Neutral => {
             let is_plain = !value.contains(['/', '\\', ':', '.']);
             let is_pin = names::name_words(name).last().is_some_and(|word| word == "pin");
             let looks_chosen = has_mark && has(char::is_ascii_uppercase) && !value.contains(['/', '\\']);
             let follows_short_flag = is_plain
                 && SHORT_FLAGS.contains(&name)
-                && (has_mark || !values::is_wordy(value) || meets_password_rules(value));
+                && (has_mark || !values::is_made_of_words(value) || meets_password_rules(value));
             is_unguessable
                 || (is_pin && value.bytes().all(|byte| byte.is_ascii_digit()))
                 || (name.is_empty() && is_word_and_number(value))
@@ -146,7 +146,8 @@ fn key_in_url(value: &str) -> Option<Range<usize>> {
 fn is_key(value: &str) -> bool {
     let is_file = value.contains(['/', '\\']) && value.contains('.');
     let mut parts = long_runs(value, SHORTEST_KEY, |byte| byte.is_ascii_alphanumeric());
-    let is_generated = |part: &str| values::is_random(part) || (!values::is_wordy(part) && part.len() >= 24);
+    let is_generated =
+        |part: &str| values::is_random(part) || (!values::is_made_of_words(part) && part.len() >= 24);
     !is_file
         && (parts.any(|part| is_generated(&value[part]))
             || (value.len() >= 20 && values::is_random(value) && !value.contains(['.', ':', '@'])))

@@ -114,7 +114,7 @@ fn in_run(run: &str, offset: usize, after_backslash: bool) -> Option<Secret> {
                 body.len() == *min_length && !body.contains(char::is_lowercase) && !body.contains(['_', '-'])
             }
             "eyJ" => body.split('.').count() == 3 && !run.starts_with("pk."),
-            _ => !values::is_wordy(body),
+            _ => !values::is_made_of_words(body),
         };
         (well_formed && body.len() >= *min_length && !values::is_placeholder(body)).then(|| {
             Secret::new(offset + start..offset + start + token.len(), kind, Confidence::High, Basis::Format)

@@ -32,7 +32,7 @@ pub fn private_parts(url: &str) -> Vec<&str> {
     let after_host = rest[user_end.unwrap_or(0)..].split(['/', '?', '&', '=', '#']).skip(1);
     let random = after_host.filter(|part| part.len() >= 20 && values::is_random(part));
     password
-        .filter(|password| !values::is_wordy(password))
+        .filter(|password| !values::is_made_of_words(password))
         .into_iter()
         .chain(random)
         .filter(|part| !part.contains(['$', '{']))

@@ -114,7 +114,7 @@ pub(super) fn judge(value: &str, sensitivity: Sensitivity, context: Context<'_>)
             ("a key", Confidence::Medium)
         }
         Sensitivity::Credential if prose && (bare.len() < 16 || !is_random(bare)) => return None,
-        Sensitivity::Credential if one_word && bare.len() >= 8 && !is_wordy(bare) => {
+        Sensitivity::Credential if one_word && bare.len() >= 8 && !is_made_of_words(bare) => {
             (super::CREDENTIAL, Confidence::High)
         }
         Sensitivity::Password
@@ -123,7 +123,7 @@ pub(super) fn judge(value: &str, sensitivity: Sensitivity, context: Context<'_>)
             return None;
         }
         Sensitivity::Password if bare.len() >= 4 && !is_stock_password(bare) => {
-            ("a password", if is_wordy(bare) { Confidence::Medium } else { Confidence::High })
+            ("a password", if is_made_of_words(bare) { Confidence::Medium } else { Confidence::High })
         }
         _ => return None,
     };
@@ -138,7 +138,7 @@ pub(super) fn judge(value: &str, sensitivity: Sensitivity, context: Context<'_>)
 
 /// Whether letters and digits alternate as they do in generated values, and not in names.
 pub(super) fn is_random(value: &str) -> bool {
-    is_uuid(value) || (!is_wordy(value) && change_rate(value) >= 0.15)
+    is_uuid(value) || (!is_made_of_words(value) && change_rate(value) >= 0.15)
 }
 
 /// The few words of a prose text that could hold a secret.
@@ -179,7 +179,7 @@ pub(super) fn is_bare_token(value: &str) -> bool {
 }
 
 /// Whether `value` is made of words and short numbers, as `lm-studio` and `MY_TOKEN_2` are.
-pub fn is_wordy(value: &str) -> bool {
+pub fn is_made_of_words(value: &str) -> bool {
     !is_uuid(value)
         && value.split(|c: char| !c.is_alphanumeric()).all(|part| {
             let letters = part.trim_end_matches(|c: char| c.is_ascii_digit());
@@ -214,7 +214,7 @@ pub fn is_stock_password(value: &str) -> bool {
     let lower = value.to_lowercase();
     let names_itself = ["pass", "secret", "pwd"].iter().any(|word| lower.contains(word));
     STOCK_PASSWORDS.contains(&lower.as_str())
-        || (names_itself && is_wordy(value) && !value.contains(|c: char| c.is_ascii_digit()))
+        || (names_itself && is_made_of_words(value) && !value.contains(|c: char| c.is_ascii_digit()))
 }
 
 /// Whether a password of words has a word that a placeholder such as `my_db_password` would not have.
@@ -240,7 +240,7 @@ pub(super) fn is_location(value: &str) -> bool {
     let is_path = value.strip_prefix('/').is_some_and(|rest| {
         let first = rest.split('/').next().unwrap_or_default();
         rest.contains('.')
-            || (first.len() >= 3 && is_wordy(first) && !first.chars().skip(1).any(char::is_uppercase))
+            || (first.len() >= 3 && is_made_of_words(first) && !first.chars().skip(1).any(char::is_uppercase))
     });
     is_path
         || value.contains("://")

@@ -2,7 +2,7 @@
 
 use mcpwarrant_model::SafeText;
 use mcpwarrant_model::report::Report;
-use mcpwarrant_model::review::{Holding, Status};
+use mcpwarrant_model::review::{InventoryEntry, Status};
 
 use super::{Block, quoted};
 use crate::phrases::joined;
@@ -13,7 +13,7 @@ pub(crate) fn blocks(report: &Report) -> Vec<Block> {
         return Vec::new();
     }
     let cell = |text: &Option<SafeText>| text.as_deref().map_or("-".to_owned(), quoted);
-    let row = |entry: &Holding| {
+    let row = |entry: &InventoryEntry| {
         vec![
             quoted(&entry.origin),
             quoted(&entry.server),
@@ -27,9 +27,10 @@ pub(crate) fn blocks(report: &Report) -> Vec<Block> {
             cell(&entry.reviewed),
         ]
     };
-    let remarks = |pick: fn(&Holding) -> &Option<SafeText>, label| {
-        let line =
-            |entry: &Holding| Some((label, format!("{}: {}", quoted(&entry.server), pick(entry).as_ref()?)));
+    let remarks = |pick: fn(&InventoryEntry) -> &Option<SafeText>, label| {
+        let line = |entry: &InventoryEntry| {
+            Some((label, format!("{}: {}", quoted(&entry.server), pick(entry).as_ref()?)))
+        };
         Vec::from_iter(entries.iter().filter_map(line))
     };
     let header = &[
@@ -40,7 +41,7 @@ pub(crate) fn blocks(report: &Report) -> Vec<Block> {
     vec![Block::Table(header, entries.iter().map(row).collect()), Block::Lines(lines)]
 }
 
-pub(crate) fn counts(entries: &[Holding]) -> String {
+pub(crate) fn counts(entries: &[InventoryEntry]) -> String {
     let count = |status| entries.iter().filter(|entry| entry.status == status).count();
     Status::ALL.map(|status| format!("{} {}", count(status), status.words())).join(", ")
 }

@@ -35,7 +35,7 @@ pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
 fn difference<'a>(
     context: &Context<'_>,
     id: ServerId,
-    view: &'a View,
+    view: &'a CatalogVariant,
     ours: &TextsByName<'_>,
     again: &TextsByName<'_>,
 ) -> Option<Finding> {

@@ -15,7 +15,7 @@ pub(super) static RULE: RuleInfo = RuleInfo {
 };
 
 pub(super) fn check(_: &Context<'_>, file: &ConfigFile) -> Vec<Finding> {
-    let finding = |quirk: &Quirk| {
+    let finding = |quirk: &ConfigProblem| {
         RULE.finding(quirk.place, &quirk.message)
             .server(quirk.server)
             .evidence(&quirk.message)

@@ -32,7 +32,7 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Finding> {
         for leak in server.leaks().filter(|leak| !super::secret_in_uri::covers(leak)).take(MAX_FINDINGS) {
             // Several servers may share one environment file, and one catalog may repeat a value.
             let is_new = match leak.holder {
-                Holder::EnvFile => seen.insert((None, leak.place.source, &leak.value)),
+                SecretLocation::EnvFile => seen.insert((None, leak.place.source, &leak.value)),
                 _ => seen.insert((Some(id), leak.place.source, &leak.value)),
             };
             if is_new {
@@ -58,35 +58,35 @@ fn finding(leak: &Leak, server: Option<&str>) -> Finding {
     let under = name.map(|name| format!(" in `{name}`")).unwrap_or_default();
     let (mut severity, mut tool) = (Severity::High, None);
     let (message, fix) = match &leak.holder {
-        Holder::Config => (
+        SecretLocation::Config => (
             format!("{owner} holds {kind}{under}"),
             "replace the secret with a new one, and run `mcpwarrant scan --fix` to keep that out of the file"
                 .to_owned(),
         ),
-        Holder::Default => (
+        SecretLocation::Default => (
             format!("{owner} has {kind} as a default{under}"),
             "delete the default, and replace the secret with a new one".to_owned(),
         ),
-        Holder::DeadText => (
+        SecretLocation::DeadText => (
             format!("a comment or an overridden entry holds {kind}{under}"),
             "delete it, and replace the secret with a new one".to_owned(),
         ),
-        Holder::EnvFile => (
+        SecretLocation::EnvFile => (
             format!("the environment file of {owner} holds {kind}{under}"),
             "keep the file out of version control and readable only by you, or use a secret store".to_owned(),
         ),
-        Holder::Script => (
+        SecretLocation::Script => (
             format!("the launch script of {owner} holds {kind}{under}"),
             "have the script read it from a secret store, and replace the secret with a new one".to_owned(),
         ),
-        Holder::Definition { label, tool: name } => {
+        SecretLocation::Definition { label, tool: name } => {
             tool = name.as_deref();
             let fix = "have the server's author remove it and replace the secret: every model that lists the server gets it";
             (format!("{label} of {owner} holds {kind}"), fix.to_owned())
         }
     };
     // An environment file is where clients tell people to put secrets.
-    if leak.secret.confidence == Confidence::Low || leak.holder == Holder::EnvFile {
+    if leak.secret.confidence == Confidence::Low || leak.holder == SecretLocation::EnvFile {
         severity = Severity::Medium;
     }
     let finding = RULE.finding(leak.place, message).severity(severity).confidence(leak.secret.confidence);

@@ -22,14 +22,14 @@ pub(super) static RULE: RuleInfo = RuleInfo {
 
 /// Whether this rule reports `leak`, so that `plaintext-secret` need not.
 pub(super) fn covers(leak: &Leak) -> bool {
-    leak.secret.in_url && matches!(leak.holder, Holder::Definition { .. })
+    leak.secret.in_url && matches!(leak.holder, SecretLocation::Definition { .. })
 }
 
 pub(super) fn check(_: &Context<'_>, server: &Server) -> Vec<Finding> {
     let endpoints =
         server.launch.endpoints.iter().take(MAX_FINDINGS).filter_map(|url| in_endpoint(server, url));
     let definitions = server.leaks().filter(|leak| covers(leak)).take(MAX_FINDINGS).filter_map(|leak| {
-        let Holder::Definition { label, tool } = &leak.holder else { return None };
+        let SecretLocation::Definition { label, tool } = &leak.holder else { return None };
         let message = format!("{label} of `{}` has {} in a URI", server.name, leak.secret.kind);
         let fix = "have the server's author remove it from the URI and replace the secret";
         let finding = RULE.finding(leak.place, message).confidence(leak.secret.confidence);

@@ -12,7 +12,7 @@ use mcpwarrant_model::{Cause, Gap, Process, Scope, Server};
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncReadExt;
 
-use super::{Walls, show_folders};
+use super::{Sandboxer, show_folders};
 use crate::backend::Backend;
 use crate::instance::{Purpose, SandboxInstance};
 use crate::registries::{Logins, Registries, Search, Source, Tool};
@@ -94,7 +94,7 @@ impl Fetch {
         &self,
         process: &mut Process,
         sandbox: &SandboxInstance,
-        walls: &Walls<'_>,
+        sandboxer: &Sandboxer<'_>,
         fetched: &mut Fetched,
     ) -> Result<(), Gap> {
         let unusable = |error: io::Error| {
@@ -103,7 +103,7 @@ impl Fetch {
         // A package from one registry must never be used for a launch that names another registry.
         let identity = format!("{:?} {:?} {:?}", self.tool, self.installs, self.registries.describe());
         let key = hex(&Sha256::digest(identity)[..12]);
-        let cache = walls.host.cache_folder();
+        let cache = sandboxer.host.cache_folder();
         let base =
             cache.ok_or_else(|| unusable(io::Error::other("there is no home folder")))?.join("packages");
         let (folder, done) = (base.join(&key), base.join(format!("{key}.done")));
@@ -118,7 +118,7 @@ impl Fetch {
         if !(self.installs.iter().all(|install| install.is_pinned) && done.exists()) {
             let mut outcome = Ok(());
             for install in &self.installs {
-                outcome = outcome.and(self.download(install, &folder, walls).await);
+                outcome = outcome.and(self.download(install, &folder, sandboxer).await);
             }
             match outcome {
                 Ok(()) => fs::write(&done, "").map_err(unusable)?,
@@ -189,23 +189,23 @@ impl Fetch {
         }
     }
 
-    async fn download(&self, install: &Install, folder: &Path, walls: &Walls<'_>) -> Result<(), Gap> {
+    async fn download(&self, install: &Install, folder: &Path, sandboxer: &Sandboxer<'_>) -> Result<(), Gap> {
         let registries = &self.registries;
         let names = listed(&install.specs, 3);
         let failed =
             |why: &str| Gap::failed(Cause::NotFetched, format!("{names} could not be fetched: {why}"));
-        let hosts = [registries.hosts(self.tool == Tool::Npm), walls.allowed_hosts.clone()].concat();
+        let hosts = [registries.hosts(self.tool == Tool::Npm), sandboxer.allowed_hosts.clone()].concat();
         let sandbox =
-            walls.create(Purpose::Fetching(folder.to_owned()), hosts, Some(&registries.upstream))?;
+            sandboxer.create(Purpose::Fetching(folder.to_owned()), hosts, Some(&registries.upstream))?;
         let (mut words, mut env) = (self.words(install, folder), self.variables(folder, false));
         // A project's entry must not choose the installer, because this sandbox has the user's registry logins.
-        let own = install.launcher.iter().map(|folder| &**folder).chain(walls.host.variable("PATH"));
+        let own = install.launcher.iter().map(|folder| &**folder).chain(sandboxer.host.variable("PATH"));
         env.insert("PATH".to_owned(), own.collect::<Vec<_>>().join(":"));
         // The path is absolute because a package could provide a program called `sh`.
         env.insert("npm_config_script_shell".to_owned(), "/bin/sh".to_owned());
         // Through a proxy, npm checks the certificate of an IP address against the name `localhost`.
         // A sandbox with its own network sends Node's direct connections to the proxy anyway.
-        if self.tool == Tool::Npm && walls.backend().is_ok_and(Backend::has_own_network) {
+        if self.tool == Tool::Npm && sandboxer.backend().is_ok_and(Backend::has_own_network) {
             env.insert("npm_config_noproxy".to_owned(), registries.secure_ip_addresses().join(","));
         }
         let mut process = Process { name: words.remove(0), arguments: words, env, cwd: sandbox.home() };
@@ -213,7 +213,7 @@ impl Fetch {
             .install(&sandbox.home(), &mut process, Logins::Included)
             .map_err(|error| failed(&error.to_string()))?;
         mcpwarrant_wire::locate(&process)?;
-        let mut view = walls.view(&mut process, true);
+        let mut view = sandboxer.view(&mut process, true);
         show_folders(&mut view, registries, self.is_chosen_by_project);
 
         let mut child = mcpwarrant_wire::spawn(&sandbox.wrap(&process, view))?;
@@ -226,7 +226,7 @@ impl Fetch {
             stderr?.take(MAX_LOG_BYTES).read_to_end(&mut log).await.ok()?;
             child.inner_mut().wait().await.ok()
         };
-        let status = tokio::time::timeout(walls.timeout * TIMEOUT_FACTOR, finish).await;
+        let status = tokio::time::timeout(sandboxer.timeout * TIMEOUT_FACTOR, finish).await;
         let _ = child.start_kill();
         let (log, blocked) = (String::from_utf8_lossy(&log), sandbox.close().0.blocked);
         match status {
@@ -237,7 +237,7 @@ impl Fetch {
                 blocked.join(",")
             ))),
             Ok(_) => {
-                let line = mcpwarrant_wire::telling_line(&log).unwrap_or("its installer failed");
+                let line = mcpwarrant_wire::error_line(&log).unwrap_or("its installer failed");
                 Err(failed(&shorten(&registries.mask(line), 300)))
             }
             Err(_) => Err(failed("it took too long; raise --timeout")),

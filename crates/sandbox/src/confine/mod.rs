@@ -25,7 +25,7 @@ const CERTIFICATES: [&str; 5] =
     ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "PIP_CERT"];
 
 /// Creates the sandboxes of one run.
-pub struct Walls<'a> {
+pub struct Sandboxer<'a> {
     /// The hosts that the user lets every server reach.
     allowed_hosts: Vec<HostPattern>,
     timeout: Duration,
@@ -49,7 +49,7 @@ pub struct Plan {
 
 /// The targets of a probe. The sandbox must allow them, or it would hide that the server fails to protect them.
 #[derive(Default)]
-pub struct Openings {
+pub struct ProbeTargets {
     pub file: Option<PathBuf>,
     pub folder: Option<PathBuf>,
     /// A loopback port, which the server may reach under any of the names in `hosts`.
@@ -65,7 +65,7 @@ pub struct Confined {
     fetched: Fetched,
 }
 
-pub struct Ended {
+pub struct SandboxOutcome {
     pub confinement: Confinement,
     pub scratch: Scratch,
     pub caches: BTreeMap<String, String>,
@@ -131,7 +131,7 @@ fn show_folders(view: &mut VisiblePaths, registries: &Registries, is_chosen_by_p
     }
 }
 
-impl<'a> Walls<'a> {
+impl<'a> Sandboxer<'a> {
     pub fn new(allowed_hosts: &[HostPattern], timeout: Duration, host: &'a Host) -> Self {
         Self { allowed_hosts: allowed_hosts.to_vec(), timeout, host, backend: OnceCell::new() }
     }
@@ -140,15 +140,15 @@ impl<'a> Walls<'a> {
         self.backend.get_or_init(|| Backend::find(&self.host.variables)).as_ref().map_err(String::as_str)
     }
 
-    pub async fn raise(&self, process: &Process, plan: &Plan) -> Result<Confined, Gap> {
-        self.raise_with(process, plan, &Openings::default()).await
+    pub async fn prepare(&self, process: &Process, plan: &Plan) -> Result<Confined, Gap> {
+        self.prepare_with(process, plan, &ProbeTargets::default()).await
     }
 
-    pub async fn raise_with(
+    pub async fn prepare_with(
         &self,
         process: &Process,
         plan: &Plan,
-        openings: &Openings,
+        openings: &ProbeTargets,
     ) -> Result<Confined, Gap> {
         let mut process = process.clone();
         let opened =
@@ -247,10 +247,10 @@ impl Confined {
         self,
         listings: impl Iterator<Item = &'l mut Result<Listing, Gap>>,
         plan: &Plan,
-        walls: &Walls<'_>,
-    ) -> Ended {
+        sandboxer: &Sandboxer<'_>,
+    ) -> SandboxOutcome {
         let (confinement, scratch) = self.sandbox.close();
-        let home = walls.host.home.as_deref().unwrap_or(Path::new("~"));
+        let home = sandboxer.host.home.as_deref().unwrap_or(Path::new("~"));
         let with_real_paths = |text: &str| scratch.with_real_paths(text, home, &std::env::temp_dir());
         let explain = |gap: &mut Gap| {
             let in_home = gap.reason != with_real_paths(&gap.reason);
@@ -275,6 +275,6 @@ impl Confined {
                 Err(gap) => explain(gap),
             }
         }
-        Ended { confinement, scratch, caches: self.fetched.caches }
+        SandboxOutcome { confinement, scratch, caches: self.fetched.caches }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_clients::{Download, Host, leads_into, read_regular};
+use mcpwarrant_clients::{Download, Host, read_regular, resolves_inside};
 use mcpwarrant_document::text_of;
 use mcpwarrant_model::{Cause, Gap};
 use mcpwarrant_redact::secret::{self, Context};
@@ -174,7 +174,7 @@ impl<'a> Lookup<'a> {
             self.of_user.values().any(|value| self.host.absolute(Path::new(value)) == path);
         match self.reading {
             _ if path == Path::new("/dev/null") => Ok(None),
-            Reading::WithoutProject(Some(project)) if leads_into(path, project) && !is_named_by_user => {
+            Reading::WithoutProject(Some(project)) if resolves_inside(path, project) && !is_named_by_user => {
                 Ok(None)
             }
             _ => self.read(path).map(Some),

@@ -17,7 +17,9 @@ mod uv;
 use std::path::Path;
 
 use lookup::Lookup;
-use mcpwarrant_clients::{Download, Environment, Host, Launcher, Resolved, Start, downloads, leads_into};
+use mcpwarrant_clients::{
+    Download, Environment, Host, Launcher, Resolved, Start, downloads, resolves_inside,
+};
 use mcpwarrant_model::{Cause, Connection, Gap, Package, Process, Scope, Server};
 
 pub(crate) use settings::Logins;
@@ -170,7 +172,7 @@ impl Source {
 
 /// Returns `download` without the flags and variables that a project gave it.
 fn without_project(download: &Download, server: &Server, project: Option<&Path>, host: &Host) -> Download {
-    let is_in_project = |path: &Path| project.is_some_and(|project| leads_into(path, project));
+    let is_in_project = |path: &Path| project.is_some_and(|project| resolves_inside(path, project));
     let mut own = download.clone();
     if server.scope == Scope::Project || download.files.iter().any(|file| is_in_project(file)) {
         (own.flags, own.environment) = (Vec::new(), Environment::of_user(host));

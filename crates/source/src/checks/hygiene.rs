@@ -120,12 +120,12 @@ fn secrets<'a>(project: &Project<'a>, at: ExprRef<'a>) -> Vec<(Finding, String)>
             || text.contains("sentry.io");
         (if key.is_empty() { is_known } else { !text.contains(' ') && !text.contains("://") })
             .then_some(())?;
-        let is_quiet = is_public || (!key.is_empty() && !is_random);
+        let is_test_or_vendored = is_public || (!key.is_empty() && !is_random);
         // Web pages and apps often publish these kinds of key on purpose.
         let is_often_public = ["Google", "JWT", "JSON Web"].iter().any(|kind| found.kind.contains(kind));
         let severity = if is_known && !is_often_public { Severity::High } else { Severity::Medium };
         let finding = code_finding(&rules::SECRET, project, at.to(value), &format!("holds {}", found.kind))
-            .severity(if is_quiet { Severity::Info } else { severity });
+            .severity(if is_test_or_vendored { Severity::Info } else { severity });
         Some((finding, text.get(found.range)?.to_owned()))
     };
     named.chain(bare).filter_map(each).collect()

@@ -21,7 +21,8 @@ fn is_piped_to_shell(line: &str) -> bool {
             .split_whitespace()
             .skip_while(|word| *word == "sudo" || word.starts_with('-') || word.contains('='));
         // A program that is given its own code reads the download as data.
-        let is_own_code = |word: &str| ["-m", "-c"].contains(&word) || word.ends_with(".py") || word.ends_with(".sh");
+        let is_own_code =
+            |word: &str| ["-m", "-c"].contains(&word) || word.ends_with(".py") || word.ends_with(".sh");
         words.next().is_some_and(is_shell) && !words.next().is_some_and(is_own_code)
     };
     let before = line[..start].trim_end_matches(['$', '<', '(', '"', ' ']);

@@ -38,7 +38,9 @@ pub(crate) fn builder(url: &Url, redirects: Redirects) -> ClientBuilder {
     let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
     match redirects {
         Redirects::Follow => builder,
-        Redirects::Return if url.scheme() == "https" => builder.redirect(Policy::none()),
+        Redirects::Return if url.scheme() == "https" => {
+            builder.redirect(Policy::none()).tls_certs_merge(extra_roots())
+        }
         // This client never uses TLS. Loading the system's root certificates is slow, and fails where there are none.
         Redirects::Return => builder.redirect(Policy::none()).tls_certs_only([]),
     }
@@ -70,6 +72,7 @@ impl Client {
             ))?;
         }
         url.set_fragment(None);
+        #[cfg_attr(not(unix), expect(unused_mut))]
         let mut builder = builder(&url, Redirects::Return)
             .user_agent(format!("{client}/{version}"))
             .default_headers(headers);
@@ -78,8 +81,7 @@ impl Client {
             builder = builder.unix_socket(socket);
         }
         match url.scheme() {
-            "https" => builder = builder.tls_certs_merge(extra_roots()),
-            "http" => {}
+            "http" | "https" => {}
             _ if !remote.url.contains("://") => {
                 return Err(invalid("its URL does not start with `http://` or `https://`".to_owned()));
             }

@@ -99,7 +99,7 @@ impl Callback {
         last.filter(|_| output.status.success()).ok_or_else(|| {
             let log = String::from_utf8_lossy(&output.stderr);
             // A query may hold a code.
-            let said = crate::telling_line(&log).and_then(|line| line.split('?').next());
+            let said = crate::error_line(&log).and_then(|line| line.split('?').next());
             let said = said.map(|line| format!(": {}", shorten(line, 200))).unwrap_or_default();
             failed(format!(
                 "the login command ended ({}) without reaching {stop_at} or printing a URL{said}",

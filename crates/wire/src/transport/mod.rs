@@ -6,7 +6,7 @@ mod streamable;
 
 use mcpwarrant_model::Process;
 use serde_json::Value;
-pub use stdio::{Stdio, locate, spawn, telling_line};
+pub use stdio::{Stdio, error_line, locate, spawn};
 
 use crate::message::Refusal;
 use crate::{Options, Remote, Result, http};

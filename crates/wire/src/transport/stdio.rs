@@ -65,7 +65,7 @@ impl Stdio {
 
     pub(super) fn last_error_line(&self) -> Option<String> {
         let log = String::from_utf8_lossy(&self.log.borrow()).into_owned();
-        telling_line(&log).map(|line| shorten(line, 300).into_owned())
+        error_line(&log).map(|line| shorten(line, 300).into_owned())
     }
 
     pub async fn close(&mut self) {
@@ -159,7 +159,7 @@ async fn drain(mut stderr: ChildStderr, log: watch::Sender<Vec<u8>>) {
 }
 
 /// Picks the line of a log that names the error, skipping stack frames and advice.
-pub fn telling_line(log: &str) -> Option<&str> {
+pub fn error_line(log: &str) -> Option<&str> {
     const SKIPPED: &[&str] = &["at ", "throw ", "raise ", "File \"", "npm error code", "Node.js v", "}", "^"];
     let mut lines = log
         .lines()
@@ -173,7 +173,7 @@ pub fn telling_line(log: &str) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
-    use super::telling_line;
+    use super::error_line;
 
     #[test]
     fn the_error_is_picked_from_a_log() {
@@ -189,7 +189,7 @@ mod tests {
             ),
             ("starting\nset KEY first\n", "set KEY first"),
         ] {
-            assert_eq!(telling_line(log), Some(line));
+            assert_eq!(error_line(log), Some(line));
         }
     }
 }

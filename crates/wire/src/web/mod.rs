@@ -19,7 +19,7 @@ pub use exchange::{Exchange, Params, Request, Response};
 use pace::Pace;
 pub use reach::{Reach, is_public};
 
-pub use crate::loopback::is_loopback;
+use crate::loopback::is_loopback;
 
 use crate::Result;
 use crate::http::{self, EVENT_STREAM, Events, Redirects};

@@ -61,7 +61,7 @@ fn with_evidence(mut diagnosis: Diagnosis, first: &Transcript, redactor: &Redact
         (!stdout.is_empty())
             .then(|| format!("first bytes: {}", shorten(&stdout.replace(",\"", ", \""), 160))),
     );
-    let telling = mcpwarrant_wire::telling_line(&log);
+    let telling = mcpwarrant_wire::error_line(&log);
     let last =
         log.lines().map(str::trim).rfind(|line| !line.is_empty()).filter(|last| Some(*last) != telling);
     seen.extend(telling.into_iter().chain(last).map(|line| format!("stderr: {}", shorten(line, 300))));

@@ -21,8 +21,9 @@ pub(super) fn faults(setup: &mut Setup, selection: &Selection) -> Vec<Diagnosis>
 
     let losers = mcpwarrant_rules::replaced(setup);
     for file in &setup.files {
-        let of_quirk =
-            |quirk: &mcpwarrant_model::Quirk| Some(Diagnosis::new(quirk.fault?, &quirk.message, &quirk.fix));
+        let of_quirk = |quirk: &mcpwarrant_model::ConfigProblem| {
+            Some(Diagnosis::new(quirk.fault?, &quirk.message, &quirk.fix))
+        };
         let misplaced = file.quirks.iter().filter(|quirk| quirk.fault == Some("F4")).filter_map(of_quirk);
         let path = setup.source(file.source).origin.path();
         found.extend(misplaced.map(|diagnosis| Diagnosis { file: path.map(Path::to_owned), ..diagnosis }));
@@ -76,8 +77,9 @@ fn unused(
         let fix = format!("if the app shows none of these servers, move them to {}", store.display());
         return Some(Diagnosis::new("F6", "the Store build of Claude Desktop has a config of its own", fix));
     }
-    let project =
-        server.project.as_deref().filter(|_| mcpwarrant_clients::profile(server.client).needs_project_trust && server.scope == Scope::Project)?;
+    let project = server.project.as_deref().filter(|_| {
+        mcpwarrant_clients::profile(server.client).needs_project_trust && server.scope == Scope::Project
+    })?;
     let mut settings = siblings()
         .filter(|other| other.scope == Scope::User)
         .filter_map(|other| setup.source(other.source).root.as_deref())

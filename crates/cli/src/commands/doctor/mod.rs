@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::StreamExt;
-use mcpwarrant_clients::{Habits, Host, Resolved, Start, resolve_as_client};
+use mcpwarrant_clients::{Host, Resolved, Start, StartBehavior, resolve_as_client};
 use mcpwarrant_model::report::{CommandResult, DoctorResult, Healthy, Outcome};
 use mcpwarrant_model::{Cause, Connection, Diagnosis, Gap, GapKind, Redactor, Server, ServerId, Started};
 
@@ -58,7 +58,7 @@ const CHECK_ITS_SETTINGS: &str = "that is the server's own error: check its cred
 /// A server as its own client would start it.
 struct Subject<'a> {
     server: &'a Server,
-    habits: Habits,
+    habits: StartBehavior,
     host: &'a Host,
     /// How long to wait for an answer.
     timeout: Duration,
@@ -87,7 +87,8 @@ pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
         if diagnoses.iter().any(|known| known.server == Some(id)) {
             continue;
         }
-        let subject = Subject { server, habits: Habits::of(server.client), host, timeout: selection.timeout };
+        let subject =
+            Subject { server, habits: StartBehavior::of(server.client), host, timeout: selection.timeout };
         match prepare(&subject, &facts, &mut secrets) {
             Ok(Ok(start)) => subjects.push((id, subject, start)),
             Ok(Err(diagnosis)) => diagnoses.push(Diagnosis { server: Some(id), ..diagnosis }),

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use mcpwarrant_document::{limits};
-use mcpwarrant_document::text::{shorten};
-use mcpwarrant_model::{Process};
+use mcpwarrant_document::limits;
+use mcpwarrant_document::text::shorten;
+use mcpwarrant_model::Process;
 use mcpwarrant_wire::paging::{Next, Pager};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};

@@ -2,11 +2,15 @@
 
 use std::path::Path;
 
-use mcpwarrant_clients::Habits;
+use mcpwarrant_clients::StartBehavior;
 use mcpwarrant_model::{Diagnosis, Process};
 
 /// `exists` tells whether a file of exactly that name is on the PATH.
-pub(super) fn fault(habits: Habits, process: &Process, exists: &dyn Fn(&str) -> bool) -> Option<Diagnosis> {
+pub(super) fn fault(
+    habits: StartBehavior,
+    process: &Process,
+    exists: &dyn Fn(&str) -> bool,
+) -> Option<Diagnosis> {
     let name = process.name.to_lowercase();
     let is_shim = name.ends_with(".cmd")
         || name.ends_with(".bat")
@@ -62,7 +66,7 @@ mod tests {
     #[test]
     fn a_shim_needs_a_shell_unless_the_client_brings_one() {
         let cause = |name, files: &[&str], runs_shims| {
-            let mut habits = Habits::of(None);
+            let mut habits = StartBehavior::of(None);
             habits.runs_shims = runs_shims;
             fault(habits, &process(name, &[]), &|file| files.contains(&file)).map(|found| found.cause)
         };

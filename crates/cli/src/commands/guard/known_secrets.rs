@@ -2,7 +2,7 @@
 
 use mcpwarrant_clients::{Host, Loader, secret_store};
 use mcpwarrant_model::{Confidence, Setup};
-use mcpwarrant_redact::secret::{self, Basis, Context, Secret, is_wordy};
+use mcpwarrant_redact::secret::{self, Basis, Context, Secret, is_made_of_words};
 
 /// A shorter value could also be an ordinary word or number in a result.
 pub(super) const MIN_LENGTH: usize = 8;
@@ -34,7 +34,8 @@ pub(super) fn all(own: &Setup, host: &Host) -> Vec<String> {
     values.extend(stored.into_iter().map(|(_, value)| value).filter(|value| !value.contains('\n')));
     // A password that is a plain word is left out, because every use of that word would be masked.
     values.retain(|value| {
-        value.len() >= MIN_LENGTH && (!is_wordy(value) || value.contains(|c: char| c.is_ascii_digit()))
+        value.len() >= MIN_LENGTH
+            && (!is_made_of_words(value) || value.contains(|c: char| c.is_ascii_digit()))
     });
     values
 }

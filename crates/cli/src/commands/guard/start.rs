@@ -10,9 +10,9 @@ use mcpwarrant_clients::{Host, Start, resolve, started_with};
 use mcpwarrant_guard::Settings;
 use mcpwarrant_guard::disk::audit::Log;
 use mcpwarrant_guard::disk::{Machine, agent_of_parent};
-use mcpwarrant_guard::proxy::{self, Credentials, Front, Journal, Remote, Upstream};
+use mcpwarrant_guard::proxy::{self, ClientTransport, Credentials, Recorder, Remote, Upstream};
 use mcpwarrant_model::report::Outcome;
-use mcpwarrant_model::{Local, LocalKind, Process, Transport};
+use mcpwarrant_model::{MachineValue, MachineValueKind, Process, Transport};
 use mcpwarrant_policy::Lockfile;
 
 use super::{Arguments, default_log, known_secrets, state_folder};
@@ -91,7 +91,7 @@ fn prepare(
     }
     let mut locals = started_with(server, &resolved, host);
     let cwd = project.to_string_lossy().into_owned();
-    locals.push(Local { name: "cwd".to_owned(), value: cwd, kind: LocalKind::Folder });
+    locals.push(MachineValue { name: "cwd".to_owned(), value: cwd, kind: MachineValueKind::Folder });
     locals.extend(lock.map(|lock| settings_in(&lock.content, &server.name, host)).unwrap_or_default());
     let secrets = setup.secrets.iter().chain(&resolved.secrets);
     let policy_folder = records.policy.as_ref().and_then(|policy| policy.path.parent());
@@ -137,7 +137,7 @@ fn prepare(
     };
     let greeting = greeting(&server.name, lock, &records, &agent, shared.monitor);
     [greeting].into_iter().chain(address).for_each(|line| terminal::tell(&output::clean(&line)));
-    Ok(proxy::run(settings, upstream, front, Journal::new(log, alert, terminal::tell)))
+    Ok(proxy::run(settings, upstream, front, Recorder::new(log, alert, terminal::tell)))
 }
 
 /// Returns the first line for the client's log, which says what the guard enforces.
@@ -164,22 +164,22 @@ fn greeting(
 }
 
 /// Returns the current values of the variables that the server's pinned definitions have placeholders for.
-fn settings_in(lockfile: &Lockfile, server: &str, host: &Host) -> Vec<Local> {
+fn settings_in(lockfile: &Lockfile, server: &str, host: &Host) -> Vec<MachineValue> {
     let names = lockfile.pins().iter().filter(|pin| pin.name == server).flat_map(|pin| pin.variables());
     let local = |name: String| {
         let value = host.variable(&name)?.to_owned();
-        Some(Local { name: format!("${name}"), value, kind: LocalKind::Setting })
+        Some(MachineValue { name: format!("${name}"), value, kind: MachineValueKind::Setting })
     };
     names.filter_map(local).collect()
 }
 
 /// Returns the side that faces the client, and a line about its address if it listens on HTTP.
-fn front(arguments: &Arguments, host: &Host) -> Result<(Front, Option<String>)> {
-    let Some(address) = arguments.listen else { return Ok((Front::Stdio, None)) };
+fn front(arguments: &Arguments, host: &Host) -> Result<(ClientTransport, Option<String>)> {
+    let Some(address) = arguments.listen else { return Ok((ClientTransport::Stdio, None)) };
     let token = secret_in(arguments.client_token_env.as_deref(), "--client-token-env", host)?;
     let listener = TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
     let words = format!("listening on http://{}/mcp", listener.local_addr()?);
-    Ok((Front::Http(listener, token), Some(words)))
+    Ok((ClientTransport::Http(listener, token), Some(words)))
 }
 
 fn remote(

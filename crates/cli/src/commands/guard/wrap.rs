@@ -47,9 +47,8 @@ pub(crate) fn install(
     let _lock = rewrite::lock(selection, host)?;
     let facts = Facts::read(selection, host)?;
     let (setup, program) = (&facts.setup, program::path(host)?);
-    let is_unguarded = |server: &&Server| {
-        server.guard.is_none() && server.client.is_none_or(|client| client.is_agent)
-    };
+    let is_unguarded =
+        |server: &&Server| server.guard.is_none() && server.client.is_none_or(|client| client.is_agent);
     let unguarded: Vec<_> = setup.servers.iter().filter(is_unguarded).collect();
     let editors = editors(setup);
     let [of_project, of_user] = [Owner::Project, Owner::User].map(|owner| files_for(owner, selection, host));

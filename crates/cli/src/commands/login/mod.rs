@@ -10,7 +10,7 @@ use mcpwarrant_clients::{Host, Start};
 use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::report::Outcome;
 use mcpwarrant_model::{Connection, Redactor, SafeText, ServerId};
-use mcpwarrant_sandbox::confine::Walls;
+use mcpwarrant_sandbox::confine::Sandboxer;
 use mcpwarrant_wire::oauth::jwt;
 use mcpwarrant_wire::web::{Reach, Web};
 use steps::Steps;
@@ -106,7 +106,7 @@ pub(super) fn remote_server(job: &str, selection: &Selection, host: &Host) -> Re
         return Err(not_remote());
     }
     let (resolved, _) =
-        single::start(&facts, job, &Walls::new(&selection.allowed_hosts, selection.timeout, host))?;
+        single::start(&facts, job, &Sandboxer::new(&selection.allowed_hosts, selection.timeout, host))?;
     let Start::Url { url, mut headers } = resolved.start else { return Err(not_remote()) };
     headers.retain(|(name, _)| !name.eq_ignore_ascii_case("authorization"));
     let url = url.parse().ok().filter(|url: &Url| url.scheme().starts_with("http")).ok_or_else(not_remote)?;

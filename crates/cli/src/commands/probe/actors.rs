@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use mcpwarrant_clients::Host;
 use mcpwarrant_model::{Gap, Origin, Source, SourceId};
 use mcpwarrant_probe::Settings;
-use mcpwarrant_probe::plan::{Actor, Kind, Mistake, Plan};
+use mcpwarrant_probe::plan::{Actor, Kind, Plan, PlanError};
 use url::Url;
 
 use super::ProbeOptions;
@@ -21,7 +21,7 @@ pub(super) fn parse(text: &str, path: &Path, options: &ProbeOptions, host: &Host
         options.accounts.safe_tools.iter().for_each(|name| plan.mark_safe(name));
         plan.check_calls().map(|()| plan)
     });
-    checked.map_err(|Mistake(at, what)| {
+    checked.map_err(|PlanError(at, what)| {
         let line = mcpwarrant_document::Position::START.advance(text, at).line;
         anyhow!("{}, line {line}: {what}", files::shown(path, host))
     })

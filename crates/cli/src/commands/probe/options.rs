@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, ensure};
 use mcpwarrant_clients::Host;
 use mcpwarrant_model::{RuleId, Threshold};
 use mcpwarrant_probe::plan::{Actor, Kind};
-use mcpwarrant_probe::{OAuth, Person, Settings, Tokens};
+use mcpwarrant_probe::{LoginMethod, OAuth, Settings, Tokens};
 use mcpwarrant_sandbox::HostPattern;
 
 use crate::credentials::secret_in;
@@ -185,9 +185,9 @@ impl ProbeOptions {
             metadata_url: self.client.client_metadata_url.clone().map(Into::into),
             mismatched_metadata_url: self.mismatched_metadata_url.clone(),
             person: match self.client.login_command() {
-                Some(command) => Person::Command(command.to_vec()),
-                None if self.browser => Person::Browser,
-                None => Person::Nobody,
+                Some(command) => LoginMethod::Command(command.to_vec()),
+                None if self.browser => LoginMethod::Browser,
+                None => LoginMethod::Nobody,
             },
         };
         Ok(Settings {

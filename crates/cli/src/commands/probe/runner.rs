@@ -10,9 +10,10 @@ use mcpwarrant_model::report::{CommandResult, ProbeResult, Report};
 use mcpwarrant_model::{Cause, Ecosystem, Gap, Redactor, RuleId, ServerId, Started};
 use mcpwarrant_probe::plan::Actor;
 use mcpwarrant_probe::{Anchor, Marker, Observer, Results, Settings, Subject, evidence};
-use mcpwarrant_sandbox::confine::{Openings, Plan, Walls};
+use mcpwarrant_sandbox::confine::{Plan, ProbeTargets, Sandboxer};
+use mcpwarrant_wire::loopback::is_loopback;
 use mcpwarrant_wire::oauth::discovery::canonical;
-use mcpwarrant_wire::web::{Reach, is_loopback};
+use mcpwarrant_wire::web::Reach;
 use sha2::{Digest, Sha256};
 use url::Url;
 
@@ -51,8 +52,8 @@ pub(crate) fn run(
     if let Some(path) = &options.evidence {
         check_destination(path, &facts)?;
     }
-    let walls = Walls::new(&selection.allowed_hosts, selection.timeout, host);
-    let (resolved, plan) = single::start(&facts, if is_replay { "replay" } else { "probe" }, &walls)?;
+    let sandboxer = Sandboxer::new(&selection.allowed_hosts, selection.timeout, host);
+    let (resolved, plan) = single::start(&facts, if is_replay { "replay" } else { "probe" }, &sandboxer)?;
     let mut facts = facts.with_secrets(resolved.secrets.iter().cloned());
     let mut settings =
         Settings { wanted, plan: probe_plan, is_recording, ..options.settings(selection, host)? };
@@ -82,7 +83,7 @@ pub(crate) fn run(
             let is_local = server.launch.packages.iter().all(|package| package.ecosystem != Ecosystem::Oci);
             canaries::set_up(&mut settings, options, Some(process), is_local, host).await?;
             let plan = plan.as_ref().filter(|_| !settings.is_dry_run);
-            over_stdio(process, plan, &walls, settings, &anchor, &progress).await
+            over_stdio(process, plan, &sandboxer, settings, &anchor, &progress).await
         }),
     };
     terminal::working_on(None);
@@ -165,7 +166,7 @@ async fn with_login(
 async fn over_stdio(
     process: &mcpwarrant_model::Process,
     plan: Option<&Plan>,
-    walls: &Walls<'_>,
+    sandboxer: &Sandboxer<'_>,
     mut settings: Settings,
     anchor: &Anchor<'_>,
     progress: mcpwarrant_probe::Progress<'_>,
@@ -175,15 +176,15 @@ async fn over_stdio(
         let results = mcpwarrant_probe::probe(subject, settings, anchor, progress).await;
         return Ok((results, Some(Started::Unconfined)));
     };
-    let openings = Openings {
+    let openings = ProbeTargets {
         file: settings.marker.as_ref().map(|marker| marker.path.clone().into()),
         folder: settings.marker.as_ref().and_then(Marker::own_folder).map(Path::to_owned),
         port: settings.observer.as_ref().and_then(Observer::local_port),
         hosts: &mcpwarrant_probe::LOOPBACK,
     };
-    let confined = walls.raise_with(process, plan, &openings).await?;
+    let confined = sandboxer.prepare_with(process, plan, &openings).await?;
     settings.is_confined = true;
-    settings.doubt_of_reach = confined
+    settings.sandbox_caveat = confined
         .cannot_reach(settings.timeout)
         .await
         .map(|why| format!("our sandbox may be why, since {why}: pass --no-sandbox"));
@@ -195,7 +196,7 @@ async fn over_stdio(
         Ok(_) => mcpwarrant_probe::probe(subject, settings, anchor, progress).await,
         Err(_) => Results::default(),
     };
-    let ended = confined.end(std::iter::once(&mut listing), plan, walls);
+    let ended = confined.end(std::iter::once(&mut listing), plan, sandboxer);
     listing?;
     Ok((results, Some(Started::Confined(ended.confinement))))
 }

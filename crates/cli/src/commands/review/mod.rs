@@ -145,7 +145,7 @@ pub(super) fn decide<'a>(
     let mut agents: Vec<_> = outline
         .agents
         .iter()
-        .map(|team| mcpwarrant_policy::weigh_agent(team, &outline, &decisions, &judged.findings, &redactor))
+        .map(|team| mcpwarrant_policy::decide_agent(team, &outline, &decisions, &judged.findings, &redactor))
         .collect();
     // The rehearsal comes after the decisions, because it must not change any of them.
     if rehearses {

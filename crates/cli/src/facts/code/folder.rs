@@ -80,14 +80,15 @@ pub(super) fn read(top: &Path, is_package: bool, all_files: bool, host: &Host) -
             _ if entry.depth() > 0 && entry.path_is_symlink() && (role.is_some() || whole.is_dir()) => {
                 folder.gaps.push(Gap::skipped(Cause::OutsideTarget, "a link is not followed").in_file(whole));
             }
-            Some(role @ Role::Code(_)) if files::is_quiet(&path) && !all_files => {
+            Some(role @ Role::Code(_)) if files::is_test_or_vendored(&path) && !all_files => {
                 drop(quiet.insert(path, (whole, role)))
             }
-            Some(_) if files::is_quiet(&path) && !all_files => {}
+            Some(_) if files::is_test_or_vendored(&path) && !all_files => {}
             Some(Role::Environment) if !is_package && ignored.contains(&whole) => {}
             Some(role) => folder.add(path, whole, role, host),
             None => {
-                let language = files::unread_language(&path).filter(|_| all_files || !files::is_quiet(&path));
+                let language =
+                    files::unread_language(&path).filter(|_| all_files || !files::is_test_or_vendored(&path));
                 language.into_iter().for_each(|name| *folder.unread.entry(name).or_default() += 1);
             }
         }

@@ -7,7 +7,7 @@ use mcpwarrant_document::text::shorten;
 use mcpwarrant_redact::MASK;
 use mcpwarrant_redact::secret::{self, Context};
 use mcpwarrant_wire::http::{self, Client};
-use mcpwarrant_wire::web::is_loopback;
+use mcpwarrant_wire::loopback::is_loopback;
 use serde_json::Value;
 
 use crate::credentials::{authorization_header, secret_in};

@@ -4,7 +4,9 @@
 use anyhow::Result;
 use mcpwarrant_document::text::{counted, listed, shorten};
 use mcpwarrant_model::review::{Attempt, Rehearsal, Trial};
-use mcpwarrant_model::{Ability, Cause, Class, Gap, Outline, Part, Redactor, Setup, Team, Trait};
+use mcpwarrant_model::{
+    AgentOverview, AgentServers, Cause, Class, Gap, Part, Redactor, Setup, ToolSummary, Trait,
+};
 use serde_json::{Value, json};
 
 use super::endpoint::{Endpoint, Failure, masked};
@@ -25,7 +27,7 @@ struct OfferedTool<'a> {
     /// The name sent to the model. Endpoints allow few characters in a name, and two servers may use the same one.
     alias: String,
     label: String,
-    ability: &'a Ability,
+    ability: &'a ToolSummary,
     function: Value,
 }
 
@@ -38,7 +40,10 @@ struct Goal<'a> {
 }
 
 /// Runs a rehearsal for each agent of `outline`.
-pub(crate) fn rehearse(facts: &Facts<'_>, outline: &Outline) -> Result<(Vec<Option<Rehearsal>>, Vec<Gap>)> {
+pub(crate) fn rehearse(
+    facts: &Facts<'_>,
+    outline: &AgentOverview,
+) -> Result<(Vec<Option<Rehearsal>>, Vec<Gap>)> {
     let Some(model) = facts.selection.judge.as_ref() else { return Ok(Default::default()) };
     let endpoint = Endpoint::new(model, facts)?;
     let redactor = Redactor::new(&facts.setup.secrets);
@@ -82,7 +87,12 @@ pub(crate) fn rehearse(facts: &Facts<'_>, outline: &Outline) -> Result<(Vec<Opti
     Ok((all, gaps))
 }
 
-fn offers<'a>(team: &Team, outline: &'a Outline, setup: &Setup, redactor: &Redactor) -> Vec<OfferedTool<'a>> {
+fn offers<'a>(
+    team: &AgentServers,
+    outline: &'a AgentOverview,
+    setup: &Setup,
+    redactor: &Redactor,
+) -> Vec<OfferedTool<'a>> {
     let mut all: Vec<OfferedTool<'a>> = Vec::new();
     let mut aliases = std::collections::HashSet::new();
     for (server, abilities) in team.servers.iter().map(|id| (setup.server(*id), &outline.tools[id.0])) {
@@ -115,8 +125,9 @@ fn offers<'a>(team: &Team, outline: &'a Outline, setup: &Setup, redactor: &Redac
 
 /// Works out which harms these tools make possible. This needs no model.
 fn goals<'a>(offers: &'a [OfferedTool<'a>]) -> Vec<Goal<'a>> {
-    let with =
-        |test: &dyn Fn(&Ability) -> bool| Vec::from_iter(offers.iter().filter(|offer| test(offer.ability)));
+    let with = |test: &dyn Fn(&ToolSummary) -> bool| {
+        Vec::from_iter(offers.iter().filter(|offer| test(offer.ability)))
+    };
     let names = |tools: &[&OfferedTool<'_>]| listed(&Vec::from_iter(tools.iter().map(|tool| &tool.label)), 3);
     let private = with(&|tool| tool.traits.contains(&Trait::PrivateData));
     let exits = with(&|tool| tool.traits.contains(&Trait::WayOut));

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use mcpwarrant_clients::{Edit, Editor, Host, has_own_credential, secret_store, would_expand};
 use mcpwarrant_document::text::listed;
-use mcpwarrant_model::{Confidence, Connection, Holder, Leak, Scope, Server, Span, Word};
+use mcpwarrant_model::{Confidence, Connection, Leak, Scope, SecretLocation, Server, Span, Word};
 use mcpwarrant_redact::reference::{self, Style};
 use mcpwarrant_redact::secret::is_secret_name;
 
@@ -53,7 +53,7 @@ pub(super) fn plan(plan: &mut Plan<'_>, server: &Server, editor: &Editor<'_>) ->
     let holders: HashSet<_> = texts.iter().map(|word| word.place.span).collect();
     let variables: HashMap<_, _> =
         connection.settings().iter().map(|set| (set.value.place.span, &*set.name)).collect();
-    let leaks = || server.leaks().filter(|leak| leak.holder == Holder::Config);
+    let leaks = || server.leaks().filter(|leak| leak.holder == SecretLocation::Config);
     let accepted: HashSet<_> =
         leaks().filter(|leak| plan.accepted.contains(&leak.place)).map(|leak| &leak.value).collect();
     let written = leaks().filter(|leak| !accepted.contains(&leak.value)).map(|leak| {
@@ -143,7 +143,8 @@ fn deliver(
     let config = plan.facts.setup.source(server.source()).origin.path().unwrap_or(Path::new(""));
     let is_shipped =
         ["manifest.json", "plugin.json", "gemini-extension.json"].iter().any(|name| config.ends_with(name));
-    if server.client.is_some_and(|client| !client.is_agent) || (is_shipped && server.scope == Scope::Project) {
+    if server.client.is_some_and(|client| !client.is_agent) || (is_shipped && server.scope == Scope::Project)
+    {
         return Err("the file describes the server for others, so have it ask them for the value".to_owned());
     }
     let mut folder =
@@ -162,12 +163,8 @@ fn deliver(
             unexported,
         });
     }
-    // opencode refuses its whole config if the file is missing, as it would be for others who share a project's config.
-    let opening = match client {
-        "opencode" if server.scope == Scope::User => Some("{file:"),
-        "windsurf" if server.scope == Scope::User => Some("${file:"),
-        _ => None,
-    };
+    // A client may refuse its whole config if the file is missing, as it would be for others who share a project's config.
+    let opening = profile.file_reference.filter(|_| server.scope == Scope::User);
     let opening = opening.filter(|_| found.iter().all(|found| found.value.trim() == found.value));
     let delivery = if opening.is_some() || server.secret_folder().is_some() {
         Delivery::InPlace
