@@ -190,22 +190,42 @@ fn no_output_holds_a_token_a_code_a_cookie_or_a_session_id() {
 }
 
 #[cfg(unix)]
-#[test]
-fn the_curl_line_repeats_the_attempt() {
-    let lab = Lab::start(&["token-audience"]);
+fn output_of_curl_line(lab: &Lab, shell_setup: &str) -> String {
     let run = lab.probe(&[&lab.everything()[..], &["--only", "token-audience"]].concat());
     let line = run.report["findings"][0]["proof"]["curl"].as_str().unwrap();
     let mut shell = std::process::Command::new("sh");
-    let output = shell
-        .args(["-c", line])
-        .env("OTHER_AUDIENCE_TOKEN", lab.fact("other_audience_token"))
-        .env("no_proxy", "*")
-        .output()
-        .unwrap();
-    // 127 is a machine with no curl.
-    assert!(
-        String::from_utf8_lossy(&output.stdout).contains("list_tickets") || output.status.code() == Some(127)
-    );
+    shell.args(["-c", &format!("{shell_setup}\n{line}")]).env("no_proxy", "*");
+    let output = shell.env("OTHER_AUDIENCE_TOKEN", lab.fact("other_audience_token")).output().unwrap();
+    assert!(output.status.success(), "the line did not run: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// A shell function stands in for curl, so that this runs on a machine without it.
+#[cfg(unix)]
+#[test]
+fn the_curl_line_repeats_the_attempt() {
+    use std::io::{Read, Write};
+    let lab = Lab::start(&["token-audience"]);
+    let printed = output_of_curl_line(&lab, r#"curl() { printf '%s\000' "$@"; }"#);
+    let words: Vec<_> = printed.split_terminator('\0').collect();
+    let ["-gi", url, headers @ .., "--data-raw", body] = &words[..] else { panic!("{words:?}") };
+    let headers: String = headers.chunks(2).map(|pair| format!("{}\r\n", pair[1])).collect();
+    let url: url::Url = url.parse().unwrap();
+    let (path, host, length) = (url.path(), url.authority(), body.len());
+    let request =
+        format!("POST {path} HTTP/1.0\r\nhost: {host}\r\ncontent-length: {length}\r\n{headers}\r\n{body}");
+    let (mut stream, mut answer) = (std::net::TcpStream::connect(host).unwrap(), String::new());
+    stream.write_all(request.as_bytes()).unwrap();
+    stream.read_to_string(&mut answer).unwrap();
+    assert!(answer.contains("list_tickets"), "{answer}");
+}
+
+#[cfg(unix)]
+#[test]
+#[ignore = "needs curl"]
+fn curl_itself_accepts_the_curl_line() {
+    let answer = output_of_curl_line(&Lab::start(&["token-audience"]), "");
+    assert!(answer.contains("list_tickets"), "{answer}");
 }
 
 #[test]
