@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use mcpwarrant_document::{self as document, Syntax, limits};
 use mcpwarrant_model::{Catalog, Cause, Gap, Node, Origin, Part, ServerId, Setup, Source};
-use mcpwarrant_redact::secret;
-use rayon::prelude::*;
 
 use crate::leaks;
 

@@ -43,7 +43,7 @@ fn the_file_cannot_choose_the_host() {
     let text = lab.machine.read("project/e.json").replace(lab.fact("url"), &elsewhere.url);
     std::fs::write(lab.machine.root.join("project/e.json"), text).unwrap();
     let run = lab.machine.run(&[&["replay", "e.json"], &TOKENS[..]].concat());
-    assert!(run.code == 2 && run.stderr.contains("name the server"), "{}", run.stderr);
+    assert!(run.code == 2 && run.stderr.contains("add the server as a target"), "{}", run.stderr);
     assert_eq!(replay(&lab, &[&TOKENS[..], &[lab.fact("url")]].concat()).code, 1);
     assert!(elsewhere.heads.lock().unwrap().is_empty());
 }

@@ -22,6 +22,7 @@ fn committed(machine: Machine) -> Machine {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn only_what_is_new_is_reported() {
     let old = entry("npx old /");
     let machine = committed(
@@ -52,6 +53,7 @@ fn only_what_is_new_is_reported() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn a_live_server_is_started_once_and_its_drift_is_always_new() {
     let mut server = serving_file("../a.json");
     server["env"] = json!({"MOCK_LOG": "../log"});
@@ -67,6 +69,7 @@ fn a_live_server_is_started_once_and_its_drift_is_always_new() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn poison_that_a_change_pins_or_unpins_is_new() {
     let catalog = |text: &str| json!({"tools": [tool("add", text, &["note"])]}).to_string();
     let machine =

@@ -1,10 +1,10 @@
 //! Reports servers, registries and downloads that are reached without TLS.
 
-use mcpwarrant_redact::{reference};
-use mcpwarrant_wire::loopback::{is_loopback_host};
+use mcpwarrant_redact::reference;
+use mcpwarrant_wire::loopback::is_loopback_host;
 use url::{Host, Url};
 
-use super::prelude::{*};
+use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {
     id: RuleId::new("insecure-transport"),
@@ -58,7 +58,8 @@ pub(super) fn is_this_machine(host: &Host<&str>) -> bool {
         Host::Ipv6(address) => address.is_unspecified() || address.to_canonical().is_loopback(),
         Host::Domain(name) => {
             let name = name.trim_end_matches('.');
-            matches!(name, "host.docker.internal" | "host.containers.internal") || is_loopback_host(&Host::Domain(name))
+            matches!(name, "host.docker.internal" | "host.containers.internal")
+                || is_loopback_host(&Host::Domain(name))
         }
     }
 }

@@ -35,7 +35,8 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Finding> {
     let mut uses: BTreeMap<Credential<'_>, Vec<Use<'_>>> = BTreeMap::new();
     for (id, server) in context.setup.servers().filter(|(_, server)| !server.disabled) {
         let given = server.leaks().filter(|leak| {
-            !matches!(leak.holder, SecretLocation::Definition { .. }) && leak.secret.confidence > Confidence::Low
+            !matches!(leak.holder, SecretLocation::Definition { .. })
+                && leak.secret.confidence > Confidence::Low
         });
         for leak in given {
             let (place, what) = (leak.place, leak.secret.kind.to_owned());

@@ -57,6 +57,7 @@ mod tests {
     use super::*;
 
     #[test]
+    #[ignore = "needs git"]
     fn git_says_what_is_tracked_and_runs_no_command_of_the_repository() {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path();
