@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use accept::AcceptFlags;
 use anyhow::{Result, bail};
 use mcpwarrant_clients::Host;
-use mcpwarrant_model::Threshold;
 use mcpwarrant_model::report::{CommandResult, Outcome, Report, ScanResult, Since};
+use mcpwarrant_model::{Setup, Threshold};
 
 use crate::facts::{Facts, code, listing, opinion, pins};
 use crate::flags::reporting::{self, ReportFlags};
@@ -84,7 +84,10 @@ pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
         }
         None => Action::Report,
     };
-    arguments.reporting.write(&scan(&selection, arguments.fail_on, &action, host)?)
+    let (report, setup) = scan(&selection, arguments.fail_on, &action, host)?;
+    // The process is about to end, and freeing a large catalog piece by piece would only delay that.
+    std::mem::forget(setup);
+    arguments.reporting.write(&report)
 }
 
 /// What to do with the findings.
@@ -96,12 +99,13 @@ pub(super) enum Action {
     Fix(Confirmation),
 }
 
+/// Returns the report, and the setup that it was made from.
 pub(super) fn scan(
     selection: &Selection,
     fail_on: Option<Threshold>,
     action: &Action,
     host: &Host,
-) -> Result<Report> {
+) -> Result<(Report, Setup)> {
     if !matches!(action, Action::Report) && selection.targets.contains(&Target::Stdin) {
         bail!("--since, --accept and --fix need a file, not standard input");
     }
@@ -137,10 +141,11 @@ pub(super) fn scan(
         facts = complete(listings.reuse_for(again, &facts, |_, _| true))?;
         judged = judge(&facts, Some(MustBePinned::Configured));
     }
-    Ok(publish::report(&facts, &judged, FailOn::flag_or_policy(fail_on, &facts), |publisher| {
+    let report = publish::report(&facts, &judged, FailOn::flag_or_policy(fail_on, &facts), |publisher| {
         CommandResult::Scan(ScanResult {
             since: since.map(|(name, earlier)| Since { revision: publisher.redactor.clean(&name), earlier }),
             fixed: fixed.iter().map(|path| publisher.paths.of(path)).collect(),
         })
-    }))
+    });
+    Ok((report, facts.setup))
 }

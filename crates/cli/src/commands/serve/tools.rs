@@ -108,7 +108,7 @@ impl Tools {
         let host = Host { cwd: folder.clone(), ..self.host.clone() };
         let report = match decides {
             true => review(&selection, &each(&subject.evidence)?, false, &host),
-            false => scan(&selection, None, &Action::Report, &host),
+            false => scan(&selection, None, &Action::Report, &host).map(|(report, _)| report),
         };
         Ok(quoting::of(&report.map_err(CheckFailed)?))
     }
