@@ -12,7 +12,7 @@ use crate::fingerprint::identify;
 #[derive(Default)]
 pub(crate) struct Judged {
     pub findings: Vec<Finding>,
-    /// The profile of each tool, by server and then in the order of the server's tools.
+    /// The class and traits of each tool, by server and then in the order of the server's tools.
     pub profiles: Vec<Vec<Profile>>,
     /// How many findings the policy gave a lower severity.
     pub lowered: usize,
@@ -23,12 +23,14 @@ pub(crate) struct Judged {
 /// Which servers are reported when their lockfile has no pin for them.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum MustBePinned {
+    /// The project's servers, and also the user's and the system's if the user has a lockfile.
     Configured,
+    /// Those named on the command line too.
     All,
 }
 
-/// Runs every rule. With `pinned` as `None`, nothing is compared with a lockfile.
-pub(crate) fn judge(facts: &Facts<'_>, pinned: Option<MustBePinned>) -> Judged {
+/// Runs every rule. With `must_be_pinned` as `None`, nothing is compared with a lockfile.
+pub(crate) fn judge(facts: &Facts<'_>, must_be_pinned: Option<MustBePinned>) -> Judged {
     let Facts { setup, selection, records, .. } = facts;
     let mcpwarrant_rules::CheckResult { mut findings, profiles } =
         mcpwarrant_rules::check(setup, &facts.advisories);
@@ -37,8 +39,8 @@ pub(crate) fn judge(facts: &Facts<'_>, pinned: Option<MustBePinned>) -> Judged {
     findings.extend(reported);
     code::relocate(&mut findings, facts);
     findings.extend(setup.servers().filter_map(|(id, server)| Some(records.denial(server)?.server(id))));
-    if let Some(pinned) = pinned.filter(|_| records.lockfiles().next().is_some()) {
-        findings.extend(drift(facts, &findings, &profiles, pinned));
+    if let Some(must_be_pinned) = must_be_pinned.filter(|_| records.lockfiles().next().is_some()) {
+        findings.extend(drift(facts, &findings, &profiles, must_be_pinned));
     }
     identify(&mut findings, facts);
 
@@ -59,7 +61,7 @@ pub(crate) fn judge_given(facts: &Facts<'_>, mut findings: Vec<Finding>) -> Judg
     apply_policy(facts, findings, Vec::new())
 }
 
-/// Applies exceptions and severities. The `stale` findings are about exceptions, so no exception can cover them.
+/// Applies exceptions and severities. The `stale` findings report outdated exceptions, and no exception covers them.
 fn apply_policy(facts: &Facts<'_>, mut findings: Vec<Finding>, stale: Vec<Finding>) -> Judged {
     let lowered = facts.records.policy.as_ref().map_or(0, |policy| {
         let may_excuse = |finding: &Finding| policy.may_excuse(facts.setup.scope_of(finding));
@@ -79,25 +81,26 @@ fn lapse(facts: &Facts<'_>, pin: &Pin, now: &Observed<'_>, drift: &[Finding]) ->
         _ => "its launch has changed",
     });
     let scopes = facts.scopes.get(&now.id).map(Vec::as_slice);
-    let lost_prompts = (now.server.is_unprompted() && !approval.unprompted)
+    let no_longer_asks = (now.server.is_unprompted() && !approval.unprompted)
         .then_some("its calls are now approved automatically");
-    let why = changed.or(lost_prompts).or_else(|| pin.lapse(scopes, facts.today))?;
+    let why = changed.or(no_longer_asks).or_else(|| pin.lapse(scopes, facts.today))?;
     let message = format!("the approval of `{}`, of {}, has lapsed: {why}", now.name, approval.reviewed);
     Some(mcpwarrant_policy::LAPSED.finding(now.server.place, message).evidence(why).server(now.id))
 }
 
+/// Compares each server with its pin, and reports the differences, the lapsed approvals and the missing pins.
 fn drift(
     facts: &Facts<'_>,
-    judged: &[Finding],
+    findings: &[Finding],
     profiles: &[Vec<Profile>],
-    pinned: MustBePinned,
+    must_be_pinned: MustBePinned,
 ) -> Vec<Finding> {
     let redactor = secrets_worth_hiding(&facts.setup.secrets);
     let mut by_server: HashMap<_, Vec<_>> = HashMap::new();
-    judged.iter().for_each(|finding| by_server.entry(finding.server).or_default().push(finding));
+    findings.iter().for_each(|finding| by_server.entry(finding.server).or_default().push(finding));
     let of_server = |(id, server): (ServerId, &Server)| {
         // A lockfile named with `--lockfile` is not expected to contain the user's own servers.
-        let is_expected = pinned == MustBePinned::All
+        let is_expected = must_be_pinned == MustBePinned::All
             || server.scope == Scope::Project
             || (server.scope != Scope::Direct && facts.records.user.is_some());
         match facts.pin_of(id, profiles, &redactor) {

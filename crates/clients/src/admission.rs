@@ -47,7 +47,7 @@ impl<'a> AllowLists<'a> {
             old_verdicts.1 != new_verdicts.1 || (!old_verdicts.1 && old_verdicts.0 != new_verdicts.0)
         };
         let objects = |root: &Node| {
-            differs(&[root]) || (known::profile(Some(client)).list_objects)(root, name, &old, &new)
+            differs(&[root]) || (known::profile(Some(client)).lists_treat_differently)(root, name, &old, &new)
         };
         // Some clients join the lists of all their files, and others apply each file alone.
         let together = differs(&Vec::from_iter(files.iter().filter_map(|(_, root)| root.as_ref())));

@@ -10,13 +10,17 @@ use crate::habits::StartBehavior;
 use crate::loader_api::{Document, Identity, LoaderApi, Role, Section};
 use crate::settings::Settings;
 
-/// The files, dialect and behaviour of one client. Paths are written as `pattern` explains.
+/// The files, dialect and behaviour of one client. The top of `pattern.rs` explains how paths are written.
+///
+/// In the comments on the fields, "it" is the client.
 pub struct Profile {
     pub client: Client,
 
     // Its files.
+    /// Where its configs are. For a simple client, this and `client` are the only fields to set.
     pub(crate) locations: &'static [Location],
-    /// The sections that only this client reads. They identify its config at an unusual path.
+    /// The key paths, such as `context_servers`, under which only this client keeps servers. They show whose a config
+    /// is when its path does not.
     pub(crate) own_sections: &'static [Section],
     /// Whether an `mcpServers` that is a list, and not a map, identifies its config.
     pub(crate) owns_server_lists: bool,
@@ -32,7 +36,7 @@ pub struct Profile {
     pub(crate) url_key: Option<&'static str>,
     /// Its spelling of the `type` of a Streamable HTTP server.
     pub(crate) http_type: &'static str,
-    /// Whether it uses the types `local` and `remote`.
+    /// Whether an entry's `type` is `local` or `remote`, instead of the name of a transport.
     pub(crate) has_remote_type: bool,
     /// The key of an entry that lists the only tools to show.
     pub(crate) shown_tools_key: Option<&'static str>,
@@ -44,7 +48,7 @@ pub struct Profile {
     pub(crate) login_keys: &'static [&'static str],
     /// Whether it is known to refuse a file that starts with a byte order mark.
     pub(crate) refuses_bom: bool,
-    /// It expands only the folder references, such as `${workspaceFolder}`, whose names start with this.
+    /// It expands a folder reference, such as `${workspaceFolder}`, only if the name starts with this. Empty means all.
     pub(crate) folder_reference_prefix: &'static str,
     /// Whether an entry passes on variables by naming them in `env_vars`.
     pub has_env_vars_key: bool,
@@ -54,6 +58,7 @@ pub struct Profile {
     pub file_reference: Option<&'static str>,
     /// Whether it reads a project's config only once the user's config has a `trust_level` for the project.
     pub needs_project_trust: bool,
+    /// How it starts a server: with which variables, in which folder, and how long it waits.
     pub(crate) habits: StartBehavior,
 
     // What its settings do to a server.
@@ -61,6 +66,7 @@ pub struct Profile {
     pub(crate) hidden_tools: fn(&Settings, &ServerEntry) -> Vec<String>,
     /// Settings that turn prompts off: the path of keys, the value that does it, and what is then approved.
     pub(crate) blanket_approvals: &'static [(&'static [&'static str], &'static str, Approved)],
+    /// Returns the other settings that let it start the server or call its tools without asking the user.
     pub(crate) approvals: fn(&Settings, &ServerEntry) -> Vec<Approval>,
 
     // What to check before one of its entries is edited.
@@ -68,16 +74,16 @@ pub struct Profile {
     pub(crate) allow_lists: &'static [&'static [&'static str]],
     /// Whether it expands `${NAME}` in an entry before it compares the entry with those lists.
     pub(crate) expands_before_matching: bool,
-    /// For lists in a format of its own: whether they may treat the named server differently after an edit.
-    pub(crate) list_objects:
+    /// For allow lists in a format of its own: whether they may treat the named server differently after an edit.
+    pub(crate) lists_treat_differently:
         fn(lists: &Node, name: &str, before: &WrittenLaunch, after: &WrittenLaunch) -> bool,
     /// Whether it skips every entry that has a URL.
     pub(crate) skips_urls: bool,
-    /// Whether it refuses a key that is meant for a URL beside a command, even with an empty value.
+    /// Whether it refuses an entry that has a command and also a key that is meant for URLs, even an empty one.
     pub(crate) refuses_empty_keys: bool,
-    /// A key for logging in that it ignores beside a command.
+    /// A login key, such as `oauth`, that it ignores in an entry with a command. The key can stay when a URL is wrapped.
     pub(crate) ignored_login_key: Option<&'static str>,
-    /// Why an entry cannot be wrapped, beyond the reasons that apply to every client.
+    /// Why an entry cannot be wrapped (made to start through mcpwarrant), beyond the reasons that apply to every client.
     pub(crate) wrap_obstacle: fn(&ServerEntry, Syntax) -> Option<&'static str>,
     /// Why an entry with a URL cannot become a command, beyond the reasons that apply to every client.
     pub(crate) url_obstacle: fn(&ServerEntry) -> Option<String>,
@@ -99,7 +105,8 @@ pub(crate) struct Plugins {
     pub home: &'static str,
     /// Returns that folder if a variable has moved it.
     pub moved_home: fn(&Host) -> Option<PathBuf>,
-    /// The folders in it whose plugins `read` accounts for in full.
+    /// The folders below `home` that hold installed plugins. A scan of a folder leaves them to `read`, which knows
+    /// which of the plugins the client loads.
     pub stores: &'static [&'static str],
     pub read: fn(&mut dyn LoaderApi, home: &Path),
     /// Reads the plugins that are kept outside the client's folder.

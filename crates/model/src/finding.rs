@@ -39,6 +39,7 @@ pub struct Finding {
     pub tool: Option<String>,
     pub place: Place,
     pub message: String,
+    /// The text that shows the problem. It is part of the fingerprint, so a change to it ends users' exceptions.
     pub evidence: String,
     pub fix: String,
     /// Extra input to the fingerprint, besides the evidence. An exception stops applying when it changes.
@@ -110,7 +111,7 @@ impl Finding {
         self.rule.id == RuleId::DECOY_READ && self.severity >= Severity::High
     }
 
-    /// Whether the finding means that a definition attacks the model. Steering and analytics do not count.
+    /// Whether the finding means that a definition attacks the model. Each rule says so in its `poisons_from`.
     pub fn is_poisoning(&self) -> bool {
         self.rule.meaning.poisons_from.is_some_and(|least| self.severity >= least)
     }

@@ -29,6 +29,7 @@ pub struct Launch {
     pub unknown_flag: Option<Word>,
 }
 
+/// One command of a launch. `sh -c "node a.js"` has two.
 #[derive(Debug)]
 pub struct Run {
     /// The program and its first arguments.
@@ -62,6 +63,7 @@ pub struct Package {
     pub pinned: bool,
     /// Whether the package is installed in addition to the server, as with `uvx --with`.
     pub extra: bool,
+    /// The whole word that names the package, such as `some-server@1.4.2`.
     pub spec: Word,
     /// The release that an unpinned version resolved to when the server was started.
     pub ran: Option<String>,

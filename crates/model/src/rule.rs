@@ -15,7 +15,9 @@ pub struct RuleInfo {
     pub owasp: &'static [&'static str],
     /// The default severity. A finding may override it.
     pub severity: Severity,
+    /// The title of the rule.
     pub summary: &'static str,
+    /// The harm, as a report shows it after `why:`.
     pub why: &'static str,
     /// The default fix. A finding may give a more specific one.
     pub fix: &'static str,
@@ -85,6 +87,7 @@ impl fmt::Display for RuleId {
     }
 }
 
+/// A group of related rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Family {
     pub code: &'static str,
@@ -112,7 +115,7 @@ impl Family {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Meaning {
     pub needs: Needs,
-    /// The row of the review's decision table that applies to findings of at least this severity.
+    /// The row of the review's decision table (see `docs/review.md`) that applies to findings of at least this severity.
     pub row: Option<(Row, Severity)>,
     /// The item of the review's checklist that a finding fails.
     pub requirement: Option<Requirement>,
@@ -127,6 +130,7 @@ pub struct Meaning {
 }
 
 impl Meaning {
+    /// For a rule that needs only a server's entry in a config. The next three differ from it only in [`Needs`].
     pub const ENTRY: Self = Self {
         needs: Needs::Entry,
         row: None,
@@ -191,12 +195,17 @@ pub enum Requirement {
     TokenNotPassedOn,
     Pkce,
     TenantsApart,
+    /// Its definitions give the model no improper instructions.
     NoImproperOrders,
+    /// No tool runs arbitrary commands or queries.
     NoFreeCommands,
     NoInjection,
+    /// The client asks the user before it calls a tool.
     ClientAsks,
+    /// No tool opens arbitrary URLs.
     NoFreeFetch,
     Encrypted,
+    /// It contacts no host before a tool is called.
     NoEarlyContact,
     CleanLogs,
     CleanErrors,

@@ -19,7 +19,7 @@ pub struct Server {
     pub entry: ServerEntry,
     pub listing: Listing,
     pub code: Option<Code>,
-    /// The digest of the server's local program. It is only computed if a lockfile needs it.
+    /// The server's local program, with its digest. It is only computed if a lockfile needs it.
     pub program: Option<crate::Program>,
 }
 
@@ -51,6 +51,7 @@ pub struct ServerEntry {
     pub launch: Launch,
     /// The secrets in the entry, and in the files that it names.
     pub entry_leaks: Vec<Leak>,
+    /// The client's settings that turn its prompts off. These are not the decisions that `approve` records.
     pub approvals: Vec<Approval>,
     pub tool_filter: ToolFilter,
     /// The OAuth scopes that the entry asks for.
@@ -70,6 +71,7 @@ pub struct Listing {
     /// The secrets in the catalog.
     pub leaks: Vec<Leak>,
     pub transport: Option<Transport>,
+    /// The catalogs that the server listed under other conditions, such as to another client.
     pub views: Vec<CatalogVariant>,
     /// A second listing under our own client name. It shows what changes from one start to the next.
     pub relisted: Option<Catalog>,

@@ -6,6 +6,7 @@ use crate::{Client, Gap, Leak, Place, Scope, Server, ServerEntry, ServerId, Sour
 
 #[derive(Debug, Default)]
 pub struct Setup {
+    /// Every text that a [`Place`] can point into, such as a config or the answer of a live server.
     pub sources: Vec<Source>,
     pub files: Vec<ConfigFile>,
     pub servers: Vec<Server>,
@@ -122,6 +123,7 @@ pub struct ConfigProblem {
     pub server: Option<ServerId>,
     pub message: String,
     pub fix: String,
-    /// The cause code for `doctor`, if this problem certainly keeps a server from loading.
+    /// The cause code for `doctor`, if this problem certainly keeps a server from loading. `F4`, for example, means
+    /// that servers are where the client does not look, or that an entry has no command or URL to use.
     pub fault: Option<&'static str>,
 }

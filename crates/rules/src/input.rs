@@ -64,19 +64,21 @@ impl Rule {
     pub(crate) fn run(&self, context: &Context<'_>, inputs: &[Input<'_>]) -> Vec<Finding> {
         let (mut findings, mut seen) = (Vec::new(), HashSet::new());
         let server = |id| context.setup.server(id);
-        let about = |id, found: Vec<Finding>| -> Vec<_> {
+        let for_server = |id, found: Vec<Finding>| -> Vec<_> {
             let adjust = |finding| doubt_if_misread(lower_if_disabled(finding, server(id)), server(id));
             found.into_iter().map(|finding| adjust(finding).server(id)).collect()
         };
         for input in inputs {
             findings.extend(match (&self.check, input) {
                 (Check::Config(check), Input::Config(file)) => check(context, file),
-                (Check::Server(check), &Input::Server(id)) => about(id, check(context, server(id))),
-                (Check::Catalog(check), &Input::Catalog(id)) => about(id, check(context, id)),
+                (Check::Server(check), &Input::Server(id)) => for_server(id, check(context, server(id))),
+                (Check::Catalog(check), &Input::Catalog(id)) => for_server(id, check(context, id)),
                 (Check::Sandbox(check), &Input::Sandbox(id, run)) => {
-                    about(id, check(context, server(id), run))
+                    for_server(id, check(context, server(id), run))
                 }
-                (Check::Code(check), &Input::Code(id, code)) => about(id, check(context, server(id), code)),
+                (Check::Code(check), &Input::Code(id, code)) => {
+                    for_server(id, check(context, server(id), code))
+                }
                 (Check::Agent(check), Input::Agent(agent)) => {
                     // A user's own servers are in the agent of each project, so one finding can come up many times.
                     let is_new = |found: &Finding| seen.insert((found.place, found.message.clone()));
@@ -91,7 +93,7 @@ impl Rule {
     }
 }
 
-/// How a disabled server would start matters little. Its secrets and any malware in it still matter.
+/// Lowers the findings about how a disabled server would start. Those about its secrets or malware keep their severity.
 fn lower_if_disabled(finding: Finding, server: &Server) -> Finding {
     if !server.disabled || ![Family::SCOPE, Family::UNPINNED].contains(&finding.rule.family) {
         return finding;

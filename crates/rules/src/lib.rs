@@ -1,9 +1,11 @@
-//! The static rules, and the registry of all rules. A static rule is a pure function from an input to findings.
+//! The static rules, and the registry of all rules. A static rule is a pure function from an input to findings,
+//! unlike a probe, which sends requests.
 //!
 //! [`check`] splits a [`Setup`] into inputs, such as a server's entry or its catalog (`input`), and gives each rule the
 //! inputs of the kind that it reads. What several rules need is worked out once beforehand (`context`).
 //!
 //! To add a rule, write its source file and its `explain` page in `rules/`, and add one line to `rules/mod.rs`.
+//! `docs/development.md` has all the steps.
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 

@@ -55,9 +55,9 @@ pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup> {
         ensure!(exists, "--no-sandbox names `{name}`, and no server has that name");
     }
     if let Some(owner) = selection.owner.filter(|_| selection.targets.is_empty()) {
-        keep_those_of(owner, &mut setup, host);
+        keep_servers_of(owner, &mut setup, host);
     }
-    narrow(&mut setup, &selection.servers);
+    keep_named_servers(&mut setup, &selection.servers);
     // A stranger's project could borrow the name of a server that the user trusts.
     for name in selection.unconfined.iter().flatten() {
         let scopes = || setup.servers.iter().filter(|server| server.name == *name).map(|server| server.scope);
@@ -132,7 +132,7 @@ fn check_flags(selection: &Selection) -> Result<()> {
 }
 
 /// Keeps only the servers of `owner`. The other configs had to be read, because they may switch a server off.
-fn keep_those_of(owner: Owner, setup: &mut Setup, host: &Host) {
+fn keep_servers_of(owner: Owner, setup: &mut Setup, host: &Host) {
     let is_wanted = |scope: Scope| (scope == Scope::Project) == (owner == Owner::Project);
     setup.retain_servers(|server| is_wanted(server.scope));
     setup.files.retain(|file| is_wanted(file.scope));
@@ -143,7 +143,8 @@ fn keep_those_of(owner: Owner, setup: &mut Setup, host: &Host) {
     });
 }
 
-fn narrow(setup: &mut Setup, wanted: &[String]) {
+/// Applies `--server`. A name that matches no server becomes a gap.
+fn keep_named_servers(setup: &mut Setup, wanted: &[String]) {
     if wanted.is_empty() {
         return;
     }

@@ -1,4 +1,4 @@
-//! Lists the live servers of a setup, several at a time.
+//! Starts or contacts the servers of a setup, several at a time, and asks each for its catalog.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -36,6 +36,7 @@ struct Job {
 
 struct JobResult {
     first: Result<Listing, Gap>,
+    /// The further listings that `--check-cloaking` makes.
     others: Vec<cloaking::Relisting>,
     started: Option<Started>,
     /// The variables that name the caches that a confined launcher used.
@@ -66,6 +67,7 @@ fn not_started() -> Gap {
 /// The result of trying to list each live server. It can be reused after a config has been read again.
 pub(crate) struct Listings(Vec<Attempt>);
 
+/// What came of trying to list one server.
 struct Attempt {
     server: ServerId,
     outcome: Result<Rc<JobResult>, Gap>,
@@ -111,6 +113,7 @@ pub(crate) fn list_servers(facts: &Facts<'_>, with_configs: bool) -> Result<List
                     Some(job) => job.attempts.push(index),
                     None => jobs.push(Job { start, plan, transport, attempts: vec![index] }),
                 }
+                // A placeholder, which the job's result replaces below.
                 not_started()
             }
         };

@@ -37,7 +37,7 @@ pub(crate) struct Facts<'a> {
     pub setup: Setup,
     pub advisories: Advisories,
     pub records: Records,
-    /// The findings that came with the facts: from code, from a model, or from the evidence of probes.
+    /// The findings that a stage made, and not the `rules` crate: from code, a model, or the evidence of probes.
     pub reported: Vec<Finding>,
     /// For each catalog that was taken from code, its source and where in the code each definition is.
     pub definitions: Vec<(SourceId, Definitions)>,

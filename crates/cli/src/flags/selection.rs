@@ -60,7 +60,7 @@ pub(crate) struct ServerFlags {
     #[arg(long, short, help_heading = "Live servers")]
     yes: bool,
 
-    /// Send the URL target the bearer token in this environment variable
+    /// Read a bearer token from this environment variable, and send it to the URL target
     #[arg(long, value_name = "VAR", help_heading = "Live servers")]
     token_env: Option<String>,
 

@@ -1,4 +1,4 @@
-//! Finds the line, column, pointer and snippet of many places in one pass over each source.
+//! Finds the line, column, JSON pointer and snippet of many places in one pass over each source.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -70,7 +70,7 @@ fn in_source(places: &[Place], source: &Source, redactor: &Redactor) -> Vec<(Pla
 struct Cursor<'a> {
     text: &'a str,
     position: Position,
-    /// The secrets in the whole text. It is searched once, because a snippet may cut a secret beyond recognition.
+    /// The secrets in the whole text. Searching only the snippet would miss a secret that the snippet cuts in two.
     secrets: Option<Vec<Range<usize>>>,
 }
 

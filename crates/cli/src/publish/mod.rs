@@ -23,19 +23,19 @@ use crate::paths::Paths;
 pub(crate) struct FailOn {
     /// With `None`, no finding fails the run.
     least: Option<Severity>,
-    is_of_policy: bool,
+    is_from_policy: bool,
 }
 
 impl FailOn {
     /// The flag wins over the policy. With neither, a high finding fails the run.
     pub(crate) fn flag_or_policy(flag: Option<Threshold>, facts: &Facts<'_>) -> Self {
-        let of_policy = facts.records.policy.as_ref().and_then(|policy| policy.content.fail_on);
-        let least = flag.or(of_policy).unwrap_or(Threshold::High).severity();
-        Self { least, is_of_policy: flag.is_none() && of_policy.is_some() }
+        let from_policy = facts.records.policy.as_ref().and_then(|policy| policy.content.fail_on);
+        let least = flag.or(from_policy).unwrap_or(Threshold::High).severity();
+        Self { least, is_from_policy: flag.is_none() && from_policy.is_some() }
     }
 
     pub(crate) fn exactly(threshold: Threshold) -> Self {
-        Self { least: threshold.severity(), is_of_policy: false }
+        Self { least: threshold.severity(), is_from_policy: false }
     }
 }
 
@@ -68,7 +68,7 @@ pub(crate) fn report(
         file: publisher.paths.of(&policy.path),
         lowered: judged.lowered,
         corrected: setup.corrections.iter().map(|correction| &correction.server).filter(is_listed).count(),
-        sets_fail_on: threshold.is_of_policy,
+        sets_fail_on: threshold.is_from_policy,
     });
     let files = setup.files.iter().filter_map(|file| {
         let (client, client_name) = file.client.map(|client| (client.id, client.name)).unzip();
@@ -123,7 +123,8 @@ impl Publisher<'_> {
         let catalog = server.listing.catalog.as_ref();
         let program =
             if let Connection::Command(command) = &server.connection { command.words.first() } else { None };
-        let is_remote = program.is_some() || server.transport() != Some(Transport::Stdio);
+        // A command has a URL if it is a bridge. A stdio server that is only described has none to show.
+        let shows_url = program.is_some() || server.transport() != Some(Transport::Stdio);
         let tool = |(tool, profile): (Definition<'_>, &Profile)| report::Tool {
             name: clean(tool.name()),
             class: profile.class,
@@ -142,7 +143,7 @@ impl Publisher<'_> {
                 name: clean(&package.name),
                 version: package.version.as_deref().map(clean),
             }),
-            url: server.launch.endpoints.first().filter(|_| is_remote).map(|url| clean(&url.text)),
+            url: server.launch.endpoints.first().filter(|_| shows_url).map(|url| clean(&url.text)),
             guard: server.guard.as_ref().map(|guard| report::Guard {
                 state: match (&guard.enforced, guard.only_records && !guard.is_missing) {
                     (Some(_), _) => "guarded",

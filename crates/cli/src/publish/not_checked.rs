@@ -13,11 +13,11 @@ pub(super) fn gap_of(extension: &Extension) -> Gap {
 /// Returns a phrase for each kind of thing that was not checked. Disabled servers do not count, since they never run.
 pub(super) fn summary(
     setup: &Setup,
-    later: &[Gap],
+    judged_gaps: &[Gap],
     extensions: &[Extension],
     probes: &[Probe],
 ) -> Vec<String> {
-    let skipped = || setup.gaps.iter().chain(later).filter(|gap| gap.kind == GapKind::Skipped);
+    let skipped = || setup.gaps.iter().chain(judged_gaps).filter(|gap| gap.kind == GapKind::Skipped);
     let is_unlisted = |gap: &&Gap| {
         gap.server.map(|id| setup.server(id)).is_some_and(|server| {
             let is_about_tools =
@@ -44,6 +44,7 @@ pub(super) fn summary(
     );
     let kinds = extensions.chunk_by(|left, right| left.kind == right.kind);
     parts.extend(kinds.map(|same| counted(same.len(), same[0].kind.noun())));
+    // `F4` is the code of `doctor` for servers in a place where the client does not look.
     let has_misplaced = |file: &&ConfigFile| {
         file.quirks.iter().any(|quirk| quirk.server.is_none() && quirk.fault == Some("F4"))
     };

@@ -139,6 +139,7 @@ impl Scan {
 
     pub fn findings(&self, rule: &str) -> Vec<&Value> {
         // A misspelt id would find nothing, which many tests take for a pass.
+        // For a new rule, first regenerate `docs/rules.md` with `UPDATE_DOCS=1 cargo test --test it generated`.
         let references =
             [include_str!("../../../../docs/rules.md"), include_str!("../../../../docs/probes.md")];
         assert!(references.iter().any(|page| page.contains(&format!("| `{rule}`"))), "there is no `{rule}`");

@@ -34,7 +34,7 @@ pub(super) static PROFILE: Profile = Profile {
     shown_tools_key: Some("includeTools"),
     login_keys: &["amp.apiKey"],
     allow_lists: &[SETTINGS],
-    list_objects: |lists, _, before, after| deciding_rule(before, lists) != deciding_rule(after, lists),
+    lists_treat_differently: |lists, _, before, after| deciding_rule(before, lists) != deciding_rule(after, lists),
     ..DEFAULT
 };
 

@@ -69,7 +69,7 @@ pub(super) static PROFILE: Profile = Profile {
     blanket_approvals: &[(&["approval_policy"], "never", Approved::Everything)],
     approvals,
     allow_lists: &[&["/etc/codex/requirements.toml", "/ProgramData/OpenAI/Codex/requirements.toml"]],
-    list_objects,
+    lists_treat_differently,
     refuses_empty_keys: true,
     ignored_login_key: Some("scopes"),
     ..DEFAULT
@@ -90,7 +90,7 @@ fn approvals(settings: &Settings, server: &ServerEntry) -> Vec<Approval> {
 }
 
 /// A server's `identity` may reject any change, except that a plain `command` ignores the arguments.
-fn list_objects(lists: &Node, name: &str, before: &WrittenLaunch, after: &WrittenLaunch) -> bool {
+fn lists_treat_differently(lists: &Node, name: &str, before: &WrittenLaunch, after: &WrittenLaunch) -> bool {
     let program = |launch: &WrittenLaunch| {
         if let WrittenLaunch::Command(words) = launch { words.first().cloned() } else { None }
     };

@@ -1,6 +1,6 @@
 //! The clients that we know. Each has one file here, with its [`Profile`].
 //!
-//! To add a client, copy a small file such as `kiro.rs`, declare it below, and add it to [`ALL`]. A profile names only
+//! To add a client, copy a small file such as `junie.rs`, declare it below, and add it to [`ALL`]. A profile names only
 //! what differs from [`DEFAULT`]. The imports and constants of this module are there for those files to use.
 
 mod amazon_q;
@@ -42,8 +42,8 @@ use crate::loader_api::{Document, Identity, LoaderApi, MCP_SERVERS, Role, Sectio
 use crate::profile::{ExtensionPath, Location, ManifestFormat, Plugins, Profile, WrittenLaunch};
 use crate::settings::Settings;
 
-/// Files are searched for in this order. Where two clients match a file equally well, the first whose sections the
-/// file has is its owner.
+/// Files are searched for in this order. If a path matches several clients equally well, the file belongs to the
+/// first of them whose sections (such as `mcpServers`) it contains.
 pub(crate) static ALL: &[&Profile] = &[
     &claude_code::PROFILE,
     &claude_desktop::PROFILE,
@@ -77,7 +77,7 @@ pub(crate) static ALL: &[&Profile] = &[
 
 /// Returns the profile of `client`. An entry of no known client gets the defaults.
 pub fn profile(client: Option<&Client>) -> &'static Profile {
-    // Without a client to go by, a server is sound if it suits a current one.
+    // An unknown client is assumed to be up to date, so that a server that needs a recent client is not faulted.
     static UNKNOWN: Profile =
         Profile { has_remote_type: true, habits: StartBehavior { is_modern: true, ..USUAL }, ..DEFAULT };
     ALL.iter().copied().find(|profile| Some(&profile.client) == client).unwrap_or(&UNKNOWN)
@@ -124,7 +124,7 @@ const DEFAULT: Profile = Profile {
     approvals: |_, _| Vec::new(),
     allow_lists: &[],
     expands_before_matching: false,
-    list_objects: |_, _, _, _| false,
+    lists_treat_differently: |_, _, _, _| false,
     skips_urls: false,
     refuses_empty_keys: false,
     ignored_login_key: None,
@@ -155,7 +155,7 @@ pub(crate) static SHARED_EXTENSIONS: &[(&str, &[ExtensionPath])] = &[
     ("<APP>/agents", &[SKILLS]),
 ];
 
-/// A client of which nothing more is known.
+/// Returns a client with this id and name, and with the defaults for how it reads a config.
 const fn client(id: &'static str, name: &'static str) -> Client {
     Client {
         id,
@@ -169,6 +169,7 @@ const fn client(id: &'static str, name: &'static str) -> Client {
     }
 }
 
+/// Describes one kind of config file. `sections` are the key paths that lead to its servers, such as [`MCP_SERVERS`].
 const fn location(role: Role, sections: &'static [Section], paths: &'static [&'static str]) -> Location {
     Location { role, sections, paths }
 }

@@ -109,23 +109,25 @@ pub(super) fn scan(
     if !matches!(action, Action::Report) && selection.targets.contains(&Target::Stdin) {
         bail!("--since, --accept and --fix need a file, not standard input");
     }
+    // Load the word lists on another thread while a large target is read.
     if selection.targets.iter().any(|target| target.is_large(host)) {
         mcpwarrant_rules::prepare();
     }
     let revision =
         if let Action::Since(name) = action { Some(since::Revision::find(name, host)?) } else { None };
-    let mut first = selection.clone();
-    // `--accept` creates the policy that `--policy` names.
+    let mut first_pass = selection.clone();
+    // `--accept` creates the policy if it is missing, so the first pass must not try to read it.
     if matches!(action, Action::Accept(_))
         && records::policy_path(selection, host).is_some_and(|path| !path.exists())
     {
-        first.policy = Choice::None;
+        first_pass.policy = Choice::None;
     }
     let _lock = matches!(action, Action::Fix(_)).then(|| rewrite::lock(selection, host)).transpose()?;
-    let complete = |facts| anyhow::Ok(pins::add(opinion::add(code::add(facts)?)?, false));
-    let facts = Facts::read(&first, host)?;
+    // The stages after the listing: code, then a model's opinion, then what the lockfile compares.
+    let add_later_stages = |facts| anyhow::Ok(pins::add(opinion::add(code::add(facts)?)?, false));
+    let facts = Facts::read(&first_pass, host)?;
     let listings = listing::list_servers(&facts, selection.connect)?;
-    let mut facts = complete(listings.add_to(facts))?;
+    let mut facts = add_later_stages(listings.add_to(facts))?;
     let mut judged = judge(&facts, Some(MustBePinned::Configured));
 
     let since = revision.map(|revision| revision.keep_new(&mut judged, &facts, &listings)).transpose()?;
@@ -135,10 +137,10 @@ pub(super) fn scan(
         Action::Fix(confirmation) => fixed = fix::run(&judged.findings, &facts, *confirmation)?,
         Action::Report | Action::Since(_) => {}
     }
-    // The report is about the files as they are after the change.
+    // If a file was changed, read and judge again, so that the report shows the result. No server is started again.
     if matches!(action, Action::Accept(_)) || !fixed.is_empty() {
         let again = Facts::read(selection, host)?.with_secrets(facts.setup.secrets.iter().cloned());
-        facts = complete(listings.reuse_for(again, &facts, |_, _| true))?;
+        facts = add_later_stages(listings.reuse_for(again, &facts, |_, _| true))?;
         judged = judge(&facts, Some(MustBePinned::Configured));
     }
     let report = publish::report(&facts, &judged, FailOn::flag_or_policy(fail_on, &facts), |publisher| {

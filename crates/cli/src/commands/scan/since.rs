@@ -66,9 +66,9 @@ impl<'a> Revision<'a> {
         // A package that is named on the command line is in no revision.
         let code = CodeSelection { packages: false, ..now.selection.code.clone() };
         let whole = Selection { unconfined: None, code, ..now.selection.clone() };
-        let bare = Selection { policy: Choice::None, lockfile: Choice::None, ..whole.clone() };
+        let without_records = Selection { policy: Choice::None, lockfile: Choice::None, ..whole.clone() };
         // The change under review may be the one that repairs the policy or the lockfile.
-        let then = Facts::read(&whole, &host).or_else(|_| Facts::read(&bare, &host))?;
+        let then = Facts::read(&whole, &host).or_else(|_| Facts::read(&without_records, &host))?;
         let then = pins::add(code::add(listings.reuse_for(then, now, starts_alike))?, false);
         let earlier = judge(&then, Some(MustBePinned::Configured)).findings;
         let matched_its_pin = as_pinned(&then, &earlier);
@@ -80,8 +80,8 @@ impl<'a> Revision<'a> {
         let key =
             |finding: &Finding| (finding.fingerprint.clone(), finding.severity, finding.accepted.is_some());
         let earlier: HashSet<_> = earlier.iter().map(key).collect();
-        // Git cannot tell when a live server changed. Only the lockfile of that time can.
-        let is_undated = |finding: &Finding| {
+        // Git does not record what a live server offered, so only that revision's lockfile can show that a finding is old.
+        let may_be_new = |finding: &Finding| {
             let live =
                 finding.server.map(|id| now.setup.server(id)).filter(|server| server.transport().is_some());
             let has_drifted =
@@ -95,7 +95,7 @@ impl<'a> Revision<'a> {
                 })
         };
         let before = judged.findings.len();
-        judged.findings.retain(|finding| is_undated(finding) || !earlier.contains(&key(finding)));
+        judged.findings.retain(|finding| may_be_new(finding) || !earlier.contains(&key(finding)));
         Ok((self.name.to_owned(), before - judged.findings.len()))
     }
 
