@@ -42,7 +42,7 @@ pub use tools::{KnownTools, OwnTools, Powers, Tool, classify_tools, definitions,
 const BATCH_SIZE: usize = 32;
 
 /// Starts to build the word tables in the background, so that the caller can read its input meanwhile.
-pub fn prepare() {
+pub fn load_word_tables() {
     rayon::spawn(|| {
         tools::prepare();
         language::prepare();

@@ -6,7 +6,7 @@ use mcpwarrant_model::{
 };
 
 use crate::launch;
-use crate::profile::Profile;
+use crate::profile::ClientProfile;
 
 const COMMAND: &[&str] = &["command", "cmd"];
 const URL: &[&str] = &["url", "httpUrl", "http_url", "serverUrl", "uri"];
@@ -52,7 +52,7 @@ pub(crate) fn mentions_mcp(entry: &Node) -> bool {
 }
 
 /// Fills `server` from `entry`. Its name, place and client are already set.
-pub(crate) fn read(entry: &Node, profile: &Profile, server: &mut ServerEntry) -> EntryKind {
+pub(crate) fn read(entry: &Node, profile: &ClientProfile, server: &mut ServerEntry) -> EntryKind {
     let reader = Reader { source: server.place.source };
     let fields = launch_fields(entry);
     let declared = declared_type(entry);
@@ -95,7 +95,7 @@ pub(crate) fn read(entry: &Node, profile: &Profile, server: &mut ServerEntry) ->
     server.approvals = reader.approvals(entry);
     server.tool_filter = tool_filter(entry, profile);
     server.scopes = scopes(entry);
-    server.start_limit = profile.habits.limit_in(entry);
+    server.start_limit = profile.start_behavior.limit_in(entry);
     EntryKind::Server
 }
 
@@ -127,7 +127,7 @@ pub(crate) fn other_connections(entry: &Node, server: &ServerEntry) -> Vec<Conne
 }
 
 /// The keys that may hold a URL, with the one that the client prefers first.
-pub(crate) fn url_keys(profile: &Profile) -> impl Iterator<Item = &'static str> {
+pub(crate) fn url_keys(profile: &ClientProfile) -> impl Iterator<Item = &'static str> {
     profile.url_key.into_iter().chain(URL.iter().copied())
 }
 
@@ -201,7 +201,7 @@ fn is_comment_or_switch(name: &str, entry: &Node) -> bool {
 }
 
 /// Reads only this client's keys. Another client's key hides nothing from the model, so it must not from a scan.
-fn tool_filter(entry: &Node, profile: &Profile) -> ToolFilter {
+fn tool_filter(entry: &Node, profile: &ClientProfile) -> ToolFilter {
     let names = |key: Option<&str>| {
         let key = key.filter(|key| entry.get(key).is_some_and(Node::is_array))?;
         Some(entry.strings_at(key).map(str::to_owned).collect::<Vec<_>>())

@@ -2,7 +2,7 @@
 //!
 //! A [`Loader`] fills a [`Setup`](mcpwarrant_model::Setup). It finds files (`discover`), decides which client each
 //! belongs to (`locations`), finds the entries in it (`layout`) and reads each entry (`entry`, `launch`, `leaks`).
-//! Everything that is particular to one client is in that client's [`Profile`], which has its own file in `known`.
+//! Everything that is particular to one client is in that client's [`ClientProfile`], which has its own file in `known`.
 //! [`resolve`] expands an entry's references as its client would, and an [`Editor`] changes entries in place.
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
@@ -13,7 +13,6 @@ mod discover;
 mod edit;
 mod entry;
 mod files;
-mod habits;
 mod host;
 mod known;
 mod launch;
@@ -25,12 +24,13 @@ mod local_values;
 mod locations;
 mod pattern;
 mod plugins;
+mod problems;
 mod profile;
-mod quirks;
 mod resolve;
 mod search;
 pub mod secret_store;
 mod settings;
+mod start_behavior;
 mod wrapping;
 
 pub use admission::AllowLists;
@@ -42,11 +42,11 @@ pub use edit::{
 pub use files::{
     are_reads_confined, confine_reads, is_readable, open, read_any, read_regular, require_regular,
 };
-pub use habits::StartBehavior;
 pub use host::{Host, real_path, resolves_inside};
 pub use known::profile;
 pub use launch::{Assigned, Download, Environment, Launcher, downloads};
 pub use loader::{Direct, Loader};
 pub use local_values::{folders, local_program, started_with};
-pub use profile::Profile;
+pub use profile::ClientProfile;
 pub use resolve::{Resolved, Start, expand_folders, is_passed_on, resolve, resolve_as_client};
+pub use start_behavior::StartBehavior;

@@ -7,14 +7,14 @@ use std::sync::LazyLock;
 use mcpwarrant_model::{ExtensionKind, Scope};
 
 use crate::pattern::{Pattern, name_of};
-use crate::profile::{Location, Profile};
+use crate::profile::{ClientProfile, Location};
 use crate::{Host, known};
 
 /// The usual names of a config that no one client owns.
 pub(crate) const UNOWNED_NAMES: &str =
     "mcp.json|*.mcp.json|mcp_config.json|mcp-config.json|mcp_settings.json|mcp-servers.json|mcp_servers.json";
 
-pub(crate) static CONFIGS: LazyLock<Vec<(&Profile, &Location, Pattern)>> = LazyLock::new(|| {
+pub(crate) static CONFIGS: LazyLock<Vec<(&ClientProfile, &Location, Pattern)>> = LazyLock::new(|| {
     let mut configs = Vec::new();
     for profile in known::ALL {
         for location in profile.locations {
@@ -49,7 +49,7 @@ pub(crate) static EXTENSION_FILES: LazyLock<Vec<(ExtensionKind, Pattern)>> = Laz
 
 /// A client that a file may belong to.
 pub(crate) struct Owner {
-    pub profile: &'static Profile,
+    pub profile: &'static ClientProfile,
     pub location: &'static Location,
     pub scope: Scope,
     /// The folder that the pattern starts at.

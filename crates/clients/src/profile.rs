@@ -1,4 +1,4 @@
-//! Defines [`Profile`], which holds everything that we know about one client. The profiles are in `known`.
+//! Defines [`ClientProfile`], which holds everything that we know about one client. The profiles are in `known`.
 
 use std::path::{Path, PathBuf};
 
@@ -6,14 +6,14 @@ use mcpwarrant_document::Syntax;
 use mcpwarrant_model::{Approval, Approved, Client, ExtensionKind, Node, ServerEntry};
 
 use crate::Host;
-use crate::habits::StartBehavior;
 use crate::loader_api::{Document, Identity, LoaderApi, Role, Section};
 use crate::settings::Settings;
+use crate::start_behavior::StartBehavior;
 
 /// The files, dialect and behaviour of one client. The top of `pattern.rs` explains how paths are written.
 ///
 /// In the comments on the fields, "it" is the client.
-pub struct Profile {
+pub struct ClientProfile {
     pub client: Client,
 
     // Its files.
@@ -59,7 +59,7 @@ pub struct Profile {
     /// Whether it reads a project's config only once the user's config has a `trust_level` for the project.
     pub needs_project_trust: bool,
     /// How it starts a server: with which variables, in which folder, and how long it waits.
-    pub(crate) habits: StartBehavior,
+    pub(crate) start_behavior: StartBehavior,
 
     // What its settings do to a server.
     pub(crate) is_disabled: fn(&Settings, &ServerEntry) -> bool,
@@ -130,7 +130,7 @@ pub(crate) enum WrittenLaunch {
     Url(String),
 }
 
-impl Profile {
+impl ClientProfile {
     /// Applies one of the client's settings files to one of its servers.
     pub(crate) fn apply(&self, settings: &Settings, server: &mut ServerEntry) {
         let same_file = server.place.source == settings.source;

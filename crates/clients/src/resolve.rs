@@ -94,7 +94,7 @@ pub fn resolve(server: &ServerEntry, setup: &Setup, host: &Host) -> Result<Resol
 /// Like [`resolve`], but with exactly the variables, working folder and expansions of the server's client.
 pub fn resolve_as_client(server: &ServerEntry, setup: &Setup, host: &Host) -> Result<Resolved, Gap> {
     resolve_with(Resolver {
-        habits: Some(StartBehavior::of(server.client)),
+        start_behavior: Some(StartBehavior::of(server.client)),
         ..Resolver::new(server, setup, host)
     })
 }
@@ -127,8 +127,8 @@ struct Resolver<'a> {
     server: &'a ServerEntry,
     setup: &'a Setup,
     host: &'a Host,
-    /// The habits of its client, if the server is to be started exactly as the client would start it.
-    habits: Option<StartBehavior>,
+    /// How its client starts servers, if the server is to be started exactly as the client would start it.
+    start_behavior: Option<StartBehavior>,
     /// The entry's own variables, which bridges and some clients expand for themselves.
     own: &'a [Variable],
     borrowed: BTreeSet<String>,
@@ -143,7 +143,7 @@ impl<'a> Resolver<'a> {
             server,
             setup,
             host,
-            habits: None,
+            start_behavior: None,
             own: &[],
             borrowed: BTreeSet::new(),
             secrets: Vec::new(),
@@ -180,8 +180,9 @@ impl<'a> Resolver<'a> {
         let passed = PASSED_ON
             .iter()
             .filter_map(|name| Some((name.to_string(), self.host.variable(name)?.to_owned())));
-        let env: BTreeMap<_, _> =
-            self.habits.map_or_else(|| passed.collect(), |habits| habits.environment(self.host));
+        let env: BTreeMap<_, _> = self
+            .start_behavior
+            .map_or_else(|| passed.collect(), |start_behavior| start_behavior.environment(self.host));
         let mut own = Vec::new();
         for name in &command.forwarded {
             own.push((name, self.required(name)?));
@@ -204,11 +205,13 @@ impl<'a> Resolver<'a> {
             && self.server.scope != Scope::Direct
             && !self.reaches_into_project();
         let mut cwd = self.host.home.clone().filter(|_| is_anywhere).unwrap_or_else(|| self.project());
-        if let Some(habits) = self.habits {
-            cwd = if habits.is_desktop { "/".into() } else { self.project() };
+        if let Some(start_behavior) = self.start_behavior {
+            cwd = if start_behavior.is_desktop { "/".into() } else { self.project() };
         }
-        if let Some(folder) =
-            command.cwd.as_ref().filter(|_| !self.habits.is_some_and(|habits| habits.is_desktop))
+        if let Some(folder) = command
+            .cwd
+            .as_ref()
+            .filter(|_| !self.start_behavior.is_some_and(|start_behavior| start_behavior.is_desktop))
         {
             let expanded = self.expand(&folder.text, "cwd")?;
             cwd.push(self.expand_tilde(expanded));
@@ -277,7 +280,7 @@ impl<'a> Resolver<'a> {
         let (name, written) = (found.name, &text[found.range.clone()]);
         let styles = self.server.client.and_then(|client| client.references).unwrap_or(COMMON_STYLES);
         if let Some(folder) = self.folder(name).filter(|_| {
-            found.style == Style::Braced && (self.habits.is_none() || self.knows_folder(name, styles))
+            found.style == Style::Braced && (self.start_behavior.is_none() || self.knows_folder(name, styles))
         }) {
             if matches!(self.server.connection, Connection::Endpoint(_)) {
                 self.borrowed.insert(written.to_owned());
@@ -369,7 +372,8 @@ impl<'a> Resolver<'a> {
 
     fn expand_tilde(&self, text: String) -> String {
         match (
-            text.strip_prefix('~').filter(|_| self.habits.is_none_or(|habits| habits.expands_tilde)),
+            text.strip_prefix('~')
+                .filter(|_| self.start_behavior.is_none_or(|start_behavior| start_behavior.expands_tilde)),
             &self.host.home,
         ) {
             (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with(['/', '\\']) => {

@@ -106,7 +106,7 @@ impl Catalog {
         let leaked = secrets::values_to_mask(&secrets::find(&definitions), &json);
         let redactor = secrets_worth_hiding(&[&machine.secrets[..], &machine.credentials, &leaked].concat());
         let profiles: Vec<_> = tools.into_iter().map(|tool| tool.profile).collect();
-        let now = ObservedCatalog::new(&catalog, &profiles, &machine.locals, &redactor);
+        let now = ObservedCatalog::new(&catalog, &profiles, &machine.machine_values, &redactor);
         let is_clean: Vec<_> = definitions.iter().map(|definition| poison_in(definition).is_none()).collect();
         let remembered = self.remember(&now, page, &is_clean, settings)?;
 

@@ -29,7 +29,7 @@ pub struct Machine {
     pub environment: Arc<dyn Environment>,
     /// The catalog that an earlier run without a lockfile saw first.
     pub first_seen: Pin,
-    pub locals: Vec<MachineValue>,
+    pub machine_values: Vec<MachineValue>,
     /// The values in the server's launch that may be secrets. They are masked in the log and in the first-seen pin.
     pub secrets: Vec<String>,
     /// The values in the user's configs that certainly are secrets. They are masked in results too.
@@ -62,7 +62,7 @@ impl Settings {
         let machine = Machine {
             environment: Arc::new(Agent::default()),
             first_seen: Pin::default(),
-            locals: Vec::new(),
+            machine_values: Vec::new(),
             secrets: Vec::new(),
             credentials: Vec::new(),
             is_local: false,

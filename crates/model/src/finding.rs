@@ -24,7 +24,7 @@ impl RuleInfo {
             accepted: None,
             proof: None,
             flow: Vec::new(),
-            path: None,
+            trifecta_servers: None,
         }
     }
 }
@@ -52,7 +52,7 @@ pub struct Finding {
     pub proof: Option<Box<crate::probe::Proof>>,
     pub flow: Vec<FlowStep>,
     /// For the lethal trifecta, the server of each of its three steps.
-    pub path: Option<[ServerId; 3]>,
+    pub trifecta_servers: Option<[ServerId; 3]>,
 }
 
 /// One step on the path of a tool's argument through the code.

@@ -72,11 +72,11 @@ pub struct Listing {
     pub leaks: Vec<Leak>,
     pub transport: Option<Transport>,
     /// The catalogs that the server listed under other conditions, such as to another client.
-    pub views: Vec<CatalogVariant>,
+    pub variants: Vec<CatalogVariant>,
     /// A second listing under our own client name. It shows what changes from one start to the next.
     pub relisted: Option<Catalog>,
     /// The machine-specific values that the server was started with. Its definitions may repeat them.
-    pub locals: Vec<MachineValue>,
+    pub machine_values: Vec<MachineValue>,
     pub started: Option<crate::Started>,
     /// The packages of the entry, each with the release that ran.
     pub packages: Vec<Package>,
@@ -150,8 +150,8 @@ impl Server {
     }
 
     /// Returns the values that would be different on another machine.
-    pub fn locals(&self) -> impl Iterator<Item = &MachineValue> {
-        self.folders.iter().chain(&self.listing.locals)
+    pub fn machine_values(&self) -> impl Iterator<Item = &MachineValue> {
+        self.folders.iter().chain(&self.listing.machine_values)
     }
 
     /// Returns the server's packages. If it was started, they include the releases that ran.

@@ -46,7 +46,7 @@ impl Setup {
         self.gaps.retain_mut(|gap| gap.server.is_none() || renumber(&mut gap.server));
         for file in &mut self.files {
             file.leaks.clear();
-            file.quirks.retain_mut(|quirk| renumber(&mut quirk.server));
+            file.problems.retain_mut(|problem| renumber(&mut problem.server));
         }
     }
 
@@ -113,7 +113,7 @@ pub struct ConfigFile {
     pub client: Option<&'static Client>,
     pub scope: Scope,
     pub leaks: Vec<Leak>,
-    pub quirks: Vec<ConfigProblem>,
+    pub problems: Vec<ConfigProblem>,
 }
 
 /// A part of a config that the client refuses, ignores, or interprets differently than its author meant.

@@ -25,7 +25,7 @@ pub use advisories::{Advisories, BUILT_IN_DATE};
 pub use agents::replaced;
 use context::{Context, Tools};
 use input::Rule;
-pub use mcpwarrant_analysis::prepare;
+pub use mcpwarrant_analysis::load_word_tables;
 pub use outline::outline;
 use rules::RULES;
 pub use rules::model_opinion::MODEL_OPINION;

@@ -73,7 +73,7 @@ impl Reader {
         let length = input.take(limits::BYTES as u64 + 1).read_to_end(&mut bytes)?;
         ensure!(length <= limits::BYTES, "larger than the limit of {}", limits::BYTES_NAME);
         let json = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes);
-        self.advisories.add_osv(json).map_err(|error| anyhow!("not an OSV read_record({error})"))
+        self.advisories.add_osv(json).map_err(|error| anyhow!("not an OSV record ({error})"))
     }
 
     fn note(&mut self, name: &str, outcome: Result<()>) {

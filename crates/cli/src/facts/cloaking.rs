@@ -55,7 +55,7 @@ pub(crate) fn record(setup: &mut Setup, id: ServerId, other: &Relisting) {
     let Some(catalog) = read_listing(setup, id, listing.json.clone()) else { return };
     match other.label {
         Some(label) => {
-            setup.servers[id.0].listing.views.push(CatalogVariant { label, catalog, is_outdated: false })
+            setup.servers[id.0].listing.variants.push(CatalogVariant { label, catalog, is_outdated: false })
         }
         None => setup.servers[id.0].listing.relisted = Some(catalog),
     }

@@ -58,7 +58,7 @@ pub(crate) fn add(setup: &mut Setup, host: &Host) {
                 if let Some(file) = setup.files.iter_mut().find(|file| file.source == guard.program.source) {
                     let fix = "fix that, or run `mcpwarrant guard uninstall` and install it again".to_owned();
                     let (place, server) = (guard.program, Some(id));
-                    file.quirks.push(ConfigProblem { place, server, message, fix, fault: Some("A1") });
+                    file.problems.push(ConfigProblem { place, server, message, fix, fault: Some("A1") });
                 }
             }
         }

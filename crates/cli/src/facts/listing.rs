@@ -71,7 +71,7 @@ pub(crate) struct Listings(Vec<Attempt>);
 struct Attempt {
     server: ServerId,
     outcome: Result<Rc<JobResult>, Gap>,
-    locals: Vec<MachineValue>,
+    machine_values: Vec<MachineValue>,
     secrets: Vec<String>,
     /// The server's packages, with the release that actually ran for each.
     packages: Vec<Package>,
@@ -96,7 +96,7 @@ pub(crate) fn list_servers(facts: &Facts<'_>, with_configs: bool) -> Result<List
     let (mut attempts, mut jobs) = (Vec::new(), Vec::<Job>::new());
     for (id, resolved) in resolved {
         let server = setup.server(id);
-        let (locals, mut own_secrets) = resolved
+        let (machine_values, mut own_secrets) = resolved
             .as_ref()
             .map(|found| (started_with(server, found, host), found.secrets.clone()))
             .unwrap_or_default();
@@ -120,7 +120,7 @@ pub(crate) fn list_servers(facts: &Facts<'_>, with_configs: bool) -> Result<List
         attempts.push(Attempt {
             server: id,
             outcome: Err(gap),
-            locals,
+            machine_values,
             secrets: own_secrets,
             packages: Vec::new(),
         });
@@ -179,7 +179,7 @@ impl Attempt {
         let first_gap = setup.gaps.len();
         setup.secrets.extend(self.secrets.iter().cloned());
         let server = &mut setup.servers[id.0];
-        server.listing.locals.clone_from(&self.locals);
+        server.listing.machine_values.clone_from(&self.machine_values);
         let as_run = |(package, resolved): (&Package, &Package)| Package {
             ran: resolved.ran.clone().filter(|_| !package.pinned),
             own_copy: resolved.own_copy.clone(),
@@ -326,7 +326,7 @@ fn record(setup: &mut Setup, id: ServerId, outcome: &Result<Listing, Gap>) {
     for json in &listing.earlier {
         let view = |catalog| CatalogVariant { label: "right after it starts", catalog, is_outdated: true };
         let view = mcpwarrant_clients::read_listing(setup, id, json.clone()).map(view);
-        setup.servers[id.0].listing.views.extend(view);
+        setup.servers[id.0].listing.variants.extend(view);
     }
     if listing.is_empty && listing.gaps.is_empty() {
         let reason = "it offers nothing; servers often do so when a variable or login is missing";

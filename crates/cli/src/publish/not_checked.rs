@@ -46,7 +46,7 @@ pub(super) fn summary(
     parts.extend(kinds.map(|same| counted(same.len(), same[0].kind.noun())));
     // `F4` is the code of `doctor` for servers in a place where the client does not look.
     let has_misplaced = |file: &&ConfigFile| {
-        file.quirks.iter().any(|quirk| quirk.server.is_none() && quirk.fault == Some("F4"))
+        file.problems.iter().any(|problem| problem.server.is_none() && problem.fault == Some("F4"))
     };
     let misplaced = setup.files.iter().filter(has_misplaced).count();
     parts.extend(

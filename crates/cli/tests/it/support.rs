@@ -142,7 +142,10 @@ impl Scan {
         // For a new rule, first regenerate `docs/rules.md` with `UPDATE_DOCS=1 cargo test --test it generated`.
         let references =
             [include_str!("../../../../docs/rules.md"), include_str!("../../../../docs/probes.md")];
-        assert!(references.iter().any(|page| page.contains(&format!("| `{rule}`"))), "there is no `{rule}`");
+        assert!(
+            references.iter().any(|page| page.contains(&format!("| `{rule}`"))),
+            "docs/rules.md has no `{rule}`: check the id, or regenerate that page"
+        );
         self.report["findings"].as_array().unwrap().iter().filter(|finding| finding["rule"] == rule).collect()
     }
 

@@ -167,7 +167,7 @@ fn of_url(fields: &Fields<'_>, server: &ServerEntry, has_login: bool, host: &Hos
         return Some(why);
     }
     let is_lost = |name: &&&str| {
-        host.variable(name).is_some_and(|value| !value.is_empty()) && !profile.habits.passes_on(name)
+        host.variable(name).is_some_and(|value| !value.is_empty()) && !profile.start_behavior.passes_on(name)
     };
     let lost = PROXY_VARIABLES[..6]
         .iter()

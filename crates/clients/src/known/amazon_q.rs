@@ -5,7 +5,7 @@ use mcpwarrant_model::Approval;
 use super::*;
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
         references: Some(&[BracedEnv]),
         inheritance: Inheritance::ProbablyEverything,
@@ -20,7 +20,7 @@ pub(super) static PROFILE: Profile = Profile {
         "~/.aws/amazonq/cli-agents|agents/*.json",
     ])],
     extensions: &[(".amazonq", &[RULES])],
-    habits: StartBehavior { expands_tilde: true, seconds: 120, limit_key: Some(("timeout", 1_000)), ..USUAL },
+    start_behavior: StartBehavior { expands_tilde: true, seconds: 120, limit_key: Some(("timeout", 1_000)), ..USUAL },
     approvals,
     wrap_obstacle: |server, _| {
         let program = server.connection.words().first()?;

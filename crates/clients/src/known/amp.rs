@@ -12,7 +12,7 @@ const SETTINGS: &[&str] = &[
 ];
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
         references: Some(&[Braced]),
         tolerance: JsonTolerance::CommentsAndTrailingCommas,

@@ -3,7 +3,7 @@
 use super::*;
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: client("antigravity", "Antigravity"),
     locations: &[location(Role::Servers, MCP_SERVERS, &[
         ".agents/mcp_config.json",

@@ -23,7 +23,7 @@ const MANAGED_SETTINGS: &[&str] = &[
 ];
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
         references: Some(&[Braced]),
         inheritance: Inheritance::Everything,
@@ -84,7 +84,7 @@ pub(super) static PROFILE: Profile = Profile {
     refuses_bom: true,
     // It expands only variables, and sets a few of them itself.
     folder_reference_prefix: "CLAUDE_",
-    habits: StartBehavior { runs_shims: true, is_modern: true, seconds: 30, limit_variable: Some("MCP_TIMEOUT"), ..USUAL },
+    start_behavior: StartBehavior { runs_shims: true, is_modern: true, seconds: 30, limit_variable: Some("MCP_TIMEOUT"), ..USUAL },
     is_disabled,
     hidden_tools,
     blanket_approvals: &[

@@ -10,7 +10,7 @@ use crate::launch::Analysis;
 use crate::leaks;
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
         references: Some(&[]),
         inheritance: Inheritance::Filtered,
@@ -40,7 +40,7 @@ pub(super) static PROFILE: Profile = Profile {
     }),
     login_keys: &["oauth:tokenCache"],
     refuses_bom: true,
-    habits: StartBehavior { passes: Passes::Only(SDK_VARIABLES), is_desktop: true, runs_shims: true, ..USUAL },
+    start_behavior: StartBehavior { passes: Passes::Only(SDK_VARIABLES), is_desktop: true, runs_shims: true, ..USUAL },
     skips_urls: true,
     ..DEFAULT
 };

@@ -3,7 +3,7 @@
 use super::*;
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
         references: Some(&[BracedEnv]),
         inheritance: Inheritance::Filtered,
@@ -24,6 +24,6 @@ pub(super) static PROFILE: Profile = Profile {
     ])],
     extensions: &[("", &[(Instructions, ".clinerules")]), (".clinerules", &[HOOK_FOLDER, (Instructions, "*.md")])],
     http_type: "streamableHttp",
-    habits: StartBehavior { passes: Passes::Only(SDK_VARIABLES), limit_key: Some(("timeout", 1)), ..USUAL },
+    start_behavior: StartBehavior { passes: Passes::Only(SDK_VARIABLES), limit_key: Some(("timeout", 1)), ..USUAL },
     ..DEFAULT
 };

@@ -17,7 +17,7 @@ const PASSED_VARIABLES: &str = if cfg!(windows) {
 };
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
         references: Some(&[]),
         inheritance: Inheritance::Filtered,
@@ -59,7 +59,7 @@ pub(super) static PROFILE: Profile = Profile {
     login_keys: &["experimental_bearer_token"],
     has_env_vars_key: true,
     needs_project_trust: true,
-    habits: StartBehavior {
+    start_behavior: StartBehavior {
         passes: Passes::Only(PASSED_VARIABLES),
         seconds: 30,
         limit_key: Some(("startup_timeout_sec", 1)),

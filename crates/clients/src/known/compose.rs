@@ -8,7 +8,7 @@ use crate::entry::{Reader, flag};
 use crate::launch::{self, Analysis};
 use crate::leaks;
 
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client { is_agent: false, references: Some(&[Braced, Bare]), ..client("compose", "Compose") },
     locations: &[location(
         Role::Incidental,

@@ -3,7 +3,7 @@
 use super::*;
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client { references: Some(&[Secrets, Input]), ..client("continue", "Continue") },
     locations: &[location(Role::Settings, &[&["mcpServers"], &["experimental", "modelContextProtocolServers"]], &[
         ".continue/mcpServers/*.yaml|*.yml|*.json",

@@ -12,7 +12,7 @@ pub(super) const MANAGED_SETTINGS: &[&str] = &[
 ];
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
         references: Some(&[Braced]),
         inheritance: Inheritance::Filtered,
@@ -38,7 +38,7 @@ pub(super) static PROFILE: Profile = Profile {
         ("~/.copilot", &[HOOK_FOLDER, SKILLS, USER_AGENTS]),
     ],
     shown_tools_key: Some("tools"),
-    habits: StartBehavior { passes: Passes::Only(SDK_VARIABLES), ..USUAL },
+    start_behavior: StartBehavior { passes: Passes::Only(SDK_VARIABLES), ..USUAL },
     allow_lists: &[MANAGED_SETTINGS],
     // An agent's file may be run in the cloud.
     wrap_obstacle: |_, syntax| {

@@ -15,7 +15,7 @@ use crate::settings::Rule;
 const GEMINI_AGENT: &[Section] = &[&["mcp_servers"], &["mcpServers"]];
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
         references: Some(&[Braced, Bare, Percent]),
         inheritance: Inheritance::Filtered,
@@ -66,7 +66,7 @@ pub(super) static PROFILE: Profile = Profile {
     url_key: Some("httpUrl"),
     shown_tools_key: Some("includeTools"),
     hidden_tools_key: Some("excludeTools"),
-    habits: StartBehavior { passes: Passes::AllButSecrets, seconds: 600, limit_key: Some(("timeout", 1_000)), ..USUAL },
+    start_behavior: StartBehavior { passes: Passes::AllButSecrets, seconds: 600, limit_key: Some(("timeout", 1_000)), ..USUAL },
     is_disabled: |settings, server| is_disabled(settings, server, |name| name == server.name),
     approvals,
     ignored_login_key: Some("oauth"),

@@ -3,7 +3,7 @@
 use super::*;
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
         inheritance: Inheritance::ProbablyEverything,
         off_switch: OffSwitch::EnabledFalse,

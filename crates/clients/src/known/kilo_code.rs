@@ -3,7 +3,7 @@
 use super::*;
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
         references: Some(&[CurlyEnv, File]),
         inheritance: Inheritance::Everything,
@@ -27,14 +27,14 @@ pub(super) static PROFILE: Profile = Profile {
     ],
     http_type: "streamable-http",
     has_remote_type: true,
-    habits: StartBehavior { limit_key: Some(("timeout", 1_000)), ..USUAL },
+    start_behavior: StartBehavior { limit_key: Some(("timeout", 1_000)), ..USUAL },
     hidden_tools: opencode::hidden_tools,
     approvals: opencode::approvals,
     ..DEFAULT
 };
 
 #[rustfmt::skip]
-pub(super) static OLDER_EXTENSION: Profile = Profile {
+pub(super) static OLDER_EXTENSION: ClientProfile = ClientProfile {
     client: Client { id: "kilo-code", name: "Kilo Code", ..roo_code::PROFILE.client },
     locations: &[location(Role::Servers, MCP_SERVERS, &[
         ".kilo|.kilocode/mcp.json",
@@ -46,6 +46,6 @@ pub(super) static OLDER_EXTENSION: Profile = Profile {
     http_type: "streamable-http",
     has_remote_type: true,
     hidden_tools_key: Some("disabledTools"),
-    habits: StartBehavior { passes: Passes::Only(SDK_VARIABLES), limit_key: Some(("timeout", 1)), ..USUAL },
+    start_behavior: StartBehavior { passes: Passes::Only(SDK_VARIABLES), limit_key: Some(("timeout", 1)), ..USUAL },
     ..DEFAULT
 };

@@ -3,7 +3,7 @@
 use super::*;
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client { references: Some(&[Braced]), off_switch: OffSwitch::DisabledTrue, ..client("kiro", "Kiro") },
     locations: &[location(Role::Servers, &[&["mcpServers"], &["powers", "mcpServers"]], &[
         ".kiro/settings/mcp.json",

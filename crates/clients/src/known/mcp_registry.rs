@@ -7,7 +7,7 @@ use crate::entry::{self, Reader};
 use crate::launch::{self, Analysis};
 use crate::leaks;
 
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client { is_agent: false, ..client("mcp-registry", "MCP registry") },
     locations: &[location(Role::Incidental, &[], &["server.json"])],
     manifest: Some(ManifestFormat { has_shape, read, lists_tools: false, has_other_programs: false }),

@@ -1,4 +1,4 @@
-//! The clients that we know. Each has one file here, with its [`Profile`].
+//! The clients that we know. Each has one file here, with its [`ClientProfile`].
 //!
 //! To add a client, copy a small file such as `junie.rs`, declare it below, and add it to [`ALL`]. A profile names only
 //! what differs from [`DEFAULT`]. The imports and constants of this module are there for those files to use.
@@ -37,14 +37,14 @@ use mcpwarrant_model::{
 };
 use mcpwarrant_redact::reference::Style::{Bare, Braced, BracedEnv, CurlyEnv, File, Input, Percent, Secrets};
 
-use crate::habits::{Passes, SDK_VARIABLES, StartBehavior, USUAL};
 use crate::loader_api::{Document, Identity, LoaderApi, MCP_SERVERS, Role, Section, WRAPPED_OR_BARE};
-use crate::profile::{ExtensionPath, Location, ManifestFormat, Plugins, Profile, WrittenLaunch};
+use crate::profile::{ClientProfile, ExtensionPath, Location, ManifestFormat, Plugins, WrittenLaunch};
 use crate::settings::Settings;
+use crate::start_behavior::{Passes, SDK_VARIABLES, StartBehavior, USUAL};
 
 /// Files are searched for in this order. If a path matches several clients equally well, the file belongs to the
 /// first of them whose sections (such as `mcpServers`) it contains.
-pub(crate) static ALL: &[&Profile] = &[
+pub(crate) static ALL: &[&ClientProfile] = &[
     &claude_code::PROFILE,
     &claude_desktop::PROFILE,
     &cursor::PROFILE,
@@ -76,16 +76,19 @@ pub(crate) static ALL: &[&Profile] = &[
 ];
 
 /// Returns the profile of `client`. An entry of no known client gets the defaults.
-pub fn profile(client: Option<&Client>) -> &'static Profile {
+pub fn profile(client: Option<&Client>) -> &'static ClientProfile {
     // An unknown client is assumed to be up to date, so that a server that needs a recent client is not faulted.
-    static UNKNOWN: Profile =
-        Profile { has_remote_type: true, habits: StartBehavior { is_modern: true, ..USUAL }, ..DEFAULT };
+    static UNKNOWN: ClientProfile = ClientProfile {
+        has_remote_type: true,
+        start_behavior: StartBehavior { is_modern: true, ..USUAL },
+        ..DEFAULT
+    };
     ALL.iter().copied().find(|profile| Some(&profile.client) == client).unwrap_or(&UNKNOWN)
 }
 
 impl StartBehavior {
     pub fn of(client: Option<&Client>) -> Self {
-        profile(client).habits
+        profile(client).start_behavior
     }
 }
 
@@ -95,7 +98,7 @@ pub(crate) fn manifest_format(root: &Node) -> Option<(&'static Client, &'static 
     formats.find(|(_, format)| (format.has_shape)(root))
 }
 
-const DEFAULT: Profile = Profile {
+const DEFAULT: ClientProfile = ClientProfile {
     client: client("", ""),
     locations: &[],
     own_sections: &[],
@@ -117,7 +120,7 @@ const DEFAULT: Profile = Profile {
     has_env_file_key: false,
     file_reference: None,
     needs_project_trust: false,
-    habits: USUAL,
+    start_behavior: USUAL,
     is_disabled: |_, _| false,
     hidden_tools: |_, _| Vec::new(),
     blanket_approvals: &[],

@@ -7,7 +7,7 @@ use super::*;
 use crate::settings::{Rule, name_in_tools, tools_named};
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
         references: Some(&[CurlyEnv, File]),
         inheritance: Inheritance::ProbablyEverything,
@@ -27,7 +27,7 @@ pub(super) static PROFILE: Profile = Profile {
     own_sections: &[&["mcp"]],
     extensions: &[(".opencode", &[PLUGIN_SCRIPTS, COMMANDS, AGENTS]), ("<APP>/opencode", &[PLUGIN_SCRIPTS, SKILLS])],
     has_remote_type: true,
-    habits: StartBehavior { seconds: 5, limit_key: Some(("timeout", 1_000)), ..USUAL },
+    start_behavior: StartBehavior { seconds: 5, limit_key: Some(("timeout", 1_000)), ..USUAL },
     hidden_tools,
     approvals,
     ignored_login_key: Some("oauth"),

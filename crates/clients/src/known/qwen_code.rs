@@ -6,7 +6,7 @@ use super::*;
 use crate::settings::name_in_tools;
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
         references: Some(&[Braced, Bare]),
         inheritance: Inheritance::Everything,
@@ -47,7 +47,7 @@ pub(super) static PROFILE: Profile = Profile {
     url_key: Some("httpUrl"),
     shown_tools_key: Some("includeTools"),
     hidden_tools_key: Some("excludeTools"),
-    habits: StartBehavior { limit_key: Some(("timeout", 1_000)), ..USUAL },
+    start_behavior: StartBehavior { limit_key: Some(("timeout", 1_000)), ..USUAL },
     is_disabled: |settings, server| gemini_cli::is_disabled(settings, server, |name| glob(name, &server.name)),
     blanket_approvals: &[(&["tools", "approvalMode"], "yolo", Approved::Everything)],
     approvals: |settings, server| {

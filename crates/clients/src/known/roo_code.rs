@@ -3,7 +3,7 @@
 use super::*;
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
         references: Some(&[BracedEnv]),
         inheritance: Inheritance::Filtered,
@@ -20,6 +20,6 @@ pub(super) static PROFILE: Profile = Profile {
     extensions: &[("", &[(Instructions, ".roorules|.roomodes")]), (".roo", &[COMMANDS, RULES]), ("~/.roo", &[SKILLS])],
     http_type: "streamable-http",
     hidden_tools_key: Some("disabledTools"),
-    habits: StartBehavior { passes: Passes::Only(SDK_VARIABLES), runs_shims: true, limit_key: Some(("timeout", 1)), ..USUAL },
+    start_behavior: StartBehavior { passes: Passes::Only(SDK_VARIABLES), runs_shims: true, limit_key: Some(("timeout", 1)), ..USUAL },
     ..DEFAULT
 };

@@ -2,7 +2,7 @@
 
 use super::*;
 
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: client("trae", "Trae"),
     locations: &[location(
         Role::Servers,

@@ -3,7 +3,7 @@
 use super::*;
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
         references: Some(&[BracedEnv, Input]),
         inheritance: Inheritance::Everything,
@@ -43,7 +43,7 @@ pub(super) static PROFILE: Profile = Profile {
     ],
     sibling_files: &["settings.json"],
     has_env_file_key: true,
-    habits: StartBehavior { expands_tilde: true, runs_shims: true, ..USUAL },
+    start_behavior: StartBehavior { expands_tilde: true, runs_shims: true, ..USUAL },
     blanket_approvals: &[
         (&["chat.tools.global.autoApprove"], "true", Approved::Everything),
         (&["chat.tools.autoApprove"], "true", Approved::Everything),

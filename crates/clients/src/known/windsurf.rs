@@ -3,7 +3,7 @@
 use super::*;
 
 #[rustfmt::skip]
-pub(super) static PROFILE: Profile = Profile {
+pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client { references: Some(&[BracedEnv, File]), ..client("windsurf", "Windsurf") },
     locations: &[location(Role::Servers, MCP_SERVERS, &[
         ".devin/mcp_config.json|mcp_config.local.json",

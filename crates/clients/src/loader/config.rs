@@ -1,4 +1,4 @@
-//! Turns one parsed config into its servers, its quirks and the secrets that belong to no server.
+//! Turns one parsed config into its servers, its problems and the secrets that belong to no server.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -16,8 +16,8 @@ use crate::entry::{self, EntryKind, Reader};
 use crate::launch::{Analysis, Dialect};
 use crate::layout::{self, Entry, KNOWN_SECTIONS};
 use crate::loader_api::{Document, Identity, LoaderApi, Role, Section, TOP_LEVEL};
-use crate::profile::Profile;
-use crate::quirks::{self, quirk};
+use crate::problems::{self, problem};
+use crate::profile::ClientProfile;
 use crate::settings::Settings;
 use crate::{known, leaks, locations, pattern, plugins};
 
@@ -79,13 +79,13 @@ impl Loader<'_> {
             client: identity.client,
             scope: identity.scope,
             leaks: all_leaks,
-            quirks: Vec::new(),
+            problems: Vec::new(),
         };
         let saving = document.deviations.iter().filter(|_| manifest.is_none());
-        file.quirks.extend(saving.filter_map(|&(odd, span)| {
-            quirks::of_file_format(odd, Place::new(source, span), identity.client)
+        file.problems.extend(saving.filter_map(|&(odd, span)| {
+            problems::of_file_format(odd, Place::new(source, span), identity.client)
         }));
-        quirks::of_duplicates(root, source, &mut file.quirks);
+        problems::of_duplicates(root, source, &mut file.problems);
 
         let first_server = self.setup.servers.len();
         match manifest {
@@ -271,8 +271,8 @@ impl Loader<'_> {
                     .push(Gap { file: document.path.clone(), ..Gap::skipped(Cause::Ignored, &message) });
                 let fix = "give it a `command` or a `url`, or remove it";
                 return file
-                    .quirks
-                    .push(ConfigProblem { fault: Some("F4"), ..quirk(server.place, message, fix) });
+                    .problems
+                    .push(ConfigProblem { fault: Some("F4"), ..problem(server.place, message, fix) });
             }
         }
         server.disabled |= identity.is_off;
@@ -310,8 +310,9 @@ impl Loader<'_> {
         }
         let env_file = entry.node.get("envFile").and_then(|name| reader.word(name));
         let id = self.add_server(server, analysis, env_file.into_iter().collect());
-        let quirks = quirks::of_entry(self.setup.server(id), entry.node);
-        file.quirks.extend(quirks.into_iter().map(|quirk| ConfigProblem { server: Some(id), ..quirk }));
+        let problems = problems::of_entry(self.setup.server(id), entry.node);
+        file.problems
+            .extend(problems.into_iter().map(|problem| ConfigProblem { server: Some(id), ..problem }));
     }
 
     fn note_misplaced(
@@ -338,13 +339,13 @@ impl Loader<'_> {
         let message = format!("{who} ignores servers {place}");
         let reason = format!("{message}, so only the search for secrets ran on {names}; {fix}");
         self.setup.gaps.push(Gap { file: document.path.clone(), ..Gap::skipped(Cause::Ignored, reason) });
-        let note = quirk(Place::new(document.source, first.name_span), format!("{message}: {names}"), fix);
-        file.quirks.push(ConfigProblem { fault: Some("F4"), ..note });
+        let note = problem(Place::new(document.source, first.name_span), format!("{message}: {names}"), fix);
+        file.problems.push(ConfigProblem { fault: Some("F4"), ..note });
     }
 }
 
 /// Whether a location is that of a manifest, whose file name alone proves nothing.
-fn expects_manifest(profile: &Profile, sections: &[Section]) -> bool {
+fn expects_manifest(profile: &ClientProfile, sections: &[Section]) -> bool {
     sections.is_empty() && profile.manifest.is_some()
 }
 

@@ -257,7 +257,7 @@ impl<'a> Loader<'a> {
             client: None,
             scope: Scope::Project,
             leaks: found,
-            quirks: Vec::new(),
+            problems: Vec::new(),
         });
         FileOutcome::Missed(Gap::skipped(
             Cause::Invalid,
@@ -370,10 +370,10 @@ impl LoaderApi for Loader<'_> {
     fn read_part(&mut self, document: &Document, part: &Node, identity: &Identity) {
         let (source, client, scope) = (document.source, identity.client, identity.scope);
         leaks::conceal(&leaks::in_node(part, source), &mut self.setup);
-        let mut file = ConfigFile { source, client, scope, leaks: Vec::new(), quirks: Vec::new() };
+        let mut file = ConfigFile { source, client, scope, leaks: Vec::new(), problems: Vec::new() };
         self.entries(&layout::in_container(part), document, identity, &mut file);
         match self.setup.files.iter_mut().find(|known| known.source == source) {
-            Some(known) => known.quirks.extend(file.quirks),
+            Some(known) => known.problems.extend(file.problems),
             None => self.setup.files.push(file),
         }
     }

@@ -82,9 +82,12 @@ pub fn decide_agent(
 /// Finds the trifecta finding for `path`. Two agents whose paths read alike share one finding, so one that only ends at
 /// the same server will do.
 pub fn trifecta_along(path: [ServerId; 3], findings: &[Finding]) -> Option<&Finding> {
-    findings.iter().filter(|finding| finding.path.is_some_and(|[.., exit]| exit == path[2])).min_by_key(
-        |finding| Reverse((finding.path == Some(path), blocks_an_agent(finding), finding.severity)),
-    )
+    findings
+        .iter()
+        .filter(|finding| finding.trifecta_servers.is_some_and(|[.., exit]| exit == path[2]))
+        .min_by_key(|finding| {
+            Reverse((finding.trifecta_servers == Some(path), blocks_an_agent(finding), finding.severity))
+        })
 }
 
 /// Names the fewest servers whose removal takes one leg of the trifecta away.
@@ -107,7 +110,7 @@ mod tests {
         static RULE: RuleInfo = RuleInfo { id: RuleId::LETHAL_TRIFECTA, ..crate::LAPSED };
         let path = |first| [first, first, 9].map(ServerId);
         let findings = [(0, Severity::Medium), (1, Severity::High)].map(|(first, severity)| Finding {
-            path: Some(path(first)),
+            trifecta_servers: Some(path(first)),
             ..RULE.finding(Place::new(SourceId(0), 0..0), "").severity(severity)
         });
         let severities = [0, 1, 2].map(|first| trifecta_along(path(first), &findings).unwrap().severity);

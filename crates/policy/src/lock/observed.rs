@@ -57,8 +57,11 @@ impl<'a> Observed<'a> {
         profiles: &'a [Profile],
         redactor: &'a Redactor,
     ) -> Self {
-        let local =
-            LocalValues::new(server.locals(), redactor, matches!(server.connection, Connection::None));
+        let local = LocalValues::new(
+            server.machine_values(),
+            redactor,
+            matches!(server.connection, Connection::None),
+        );
         Self {
             id,
             server,
@@ -193,14 +196,18 @@ impl<'a> Observed<'a> {
 }
 
 impl<'a> ObservedCatalog<'a> {
-    /// `catalog` was listed by a running server. `locals` are the values that belong to this machine.
+    /// `catalog` was listed by a running server. `machine_values` are the values that belong to this machine.
     pub fn new(
         catalog: &'a Catalog,
         profiles: &'a [Profile],
-        locals: &'a [MachineValue],
+        machine_values: &'a [MachineValue],
         redactor: &'a Redactor,
     ) -> Self {
-        Self { listed: Some(catalog), profiles, local: LocalValues::new(locals.iter(), redactor, false) }
+        Self {
+            listed: Some(catalog),
+            profiles,
+            local: LocalValues::new(machine_values.iter(), redactor, false),
+        }
     }
 
     pub(crate) fn pinned(&self, now: &CurrentDefinition<'_>) -> Pinned {

@@ -51,7 +51,7 @@ fn is_dummy(secret: &str) -> bool {
 
 /// The values that are specific to this machine, as one server sees them.
 pub(crate) struct LocalValues<'a> {
-    locals: Vec<&'a MachineValue>,
+    machine_values: Vec<&'a MachineValue>,
     pub redactor: &'a Redactor,
     /// The masked values whose placeholders record their digests.
     opaque: HashSet<&'a str>,
@@ -61,7 +61,7 @@ pub(crate) struct LocalValues<'a> {
 
 impl<'a> LocalValues<'a> {
     pub(crate) fn new(
-        locals: impl Iterator<Item = &'a MachineValue>,
+        machine_values: impl Iterator<Item = &'a MachineValue>,
         redactor: &'a Redactor,
         is_written: bool,
     ) -> Self {
@@ -72,10 +72,10 @@ impl<'a> LocalValues<'a> {
                 || (is_secret_name(&local.name) && is_dummy(&local.value));
             LENGTHS.contains(&local.value.len()) && !breaks_syntax && !is_plain_word
         };
-        let mut locals: Vec<_> = locals.filter(is_usable).collect();
-        locals.sort_by_key(|local| local.kind);
-        locals.truncate(MAX_VALUES);
-        Self { locals, redactor, opaque: HashSet::new(), is_written }
+        let mut machine_values: Vec<_> = machine_values.filter(is_usable).collect();
+        machine_values.sort_by_key(|local| local.kind);
+        machine_values.truncate(MAX_VALUES);
+        Self { machine_values, redactor, opaque: HashSet::new(), is_written }
     }
 
     /// Returns the values for a config entry. An entry is read as written, so only its folders can be local values.
@@ -85,8 +85,12 @@ impl<'a> LocalValues<'a> {
         Self { opaque: opaque.collect(), ..Self::of_folders(&server.folders, redactor) }
     }
 
-    fn of_folders(locals: &'a [MachineValue], redactor: &'a Redactor) -> Self {
-        Self::new(locals.iter().filter(|local| local.kind == MachineValueKind::Folder), redactor, true)
+    fn of_folders(machine_values: &'a [MachineValue], redactor: &'a Redactor) -> Self {
+        Self::new(
+            machine_values.iter().filter(|local| local.kind == MachineValueKind::Folder),
+            redactor,
+            true,
+        )
     }
 
     pub(crate) fn portable_value(&self, value: &Value) -> Value {
@@ -107,7 +111,7 @@ impl<'a> LocalValues<'a> {
                 .get(secrets.partition_point(|secret| secret.end <= at))
                 .is_some_and(|secret| secret.start < at)
         };
-        let found = self.locals.iter().flat_map(|local| text.match_indices(&local.value));
+        let found = self.machine_values.iter().flat_map(|local| text.match_indices(&local.value));
         let values = found.map(|(at, value)| at..at + value.len());
         let values = values.filter(|range| {
             stands_alone(text, range) && !is_inside_secret(range.start) && !is_inside_secret(range.end)
@@ -175,12 +179,13 @@ impl<'a> LocalValues<'a> {
             at = at.max(secret.end);
         }
         rest += &value[at..];
-        let anywhere = LocalValues::new(self.locals.iter().copied(), self.redactor, false).portable(&rest);
+        let anywhere =
+            LocalValues::new(self.machine_values.iter().copied(), self.redactor, false).portable(&rest);
         format!("{OPEN}{OPAQUE}#{}{CLOSE}", short_digest(&anywhere))
     }
 
     fn placeholder(&self, value: &str, has_secret: bool) -> String {
-        let same = || self.locals.iter().filter(|local| local.value == value);
+        let same = || self.machine_values.iter().filter(|local| local.value == value);
         let names = Vec::from_iter(same().map(|local| &*local.name).collect::<BTreeSet<_>>()).join("|");
 
         match same().map(|local| local.kind).min() {
@@ -258,7 +263,8 @@ impl<'a> LocalValues<'a> {
     fn matching_lengths(&self, placeholder: &str, text: &str) -> Vec<usize> {
         let (names, recorded) =
             placeholder.split_at(placeholder.find(['=', '#']).unwrap_or(placeholder.len()));
-        let named = self.locals.iter().filter(|local| names.split('|').any(|name| name == local.name));
+        let named =
+            self.machine_values.iter().filter(|local| names.split('|').any(|name| name == local.name));
         let values = named.map(|local| &*local.value).chain(recorded.strip_prefix('='));
         let mut lengths: Vec<_> = values.filter(|value| text.starts_with(value)).map(str::len).collect();
         if let Some(digest) = recorded.strip_prefix('#') {
@@ -347,26 +353,26 @@ mod tests {
     fn machine([cwd, zone, region, key]: [&str; 4]) -> (Vec<MachineValue>, Redactor) {
         let local =
             |name: &str, value: &str, kind| MachineValue { name: name.into(), value: value.into(), kind };
-        let locals = vec![
+        let machine_values = vec![
             local("cwd", cwd, MachineValueKind::Folder),
             local("timezone", zone, MachineValueKind::Zone),
             local("$REGION", region, MachineValueKind::Setting),
             local("$API_KEY", key, MachineValueKind::Setting),
         ];
-        (locals, secrets_worth_hiding(&[key.into()]))
+        (machine_values, secrets_worth_hiding(&[key.into()]))
     }
 
     const TOKYO: [&str; 4] = ["/home/al/app", "Asia/Tokyo", "ap-east", "k9Zq2w7x"];
     const RUNNER: [&str; 4] = ["/srv/ci", "UTC", "eu-west", "test"];
 
     fn store(values: [&str; 4], text: &str) -> String {
-        let (locals, redactor) = machine(values);
-        LocalValues::new(locals.iter(), &redactor, false).portable(text)
+        let (machine_values, redactor) = machine(values);
+        LocalValues::new(machine_values.iter(), &redactor, false).portable(text)
     }
 
     fn fits(values: [&str; 4], stored: &str, text: &str) -> bool {
-        let (locals, redactor) = machine(values);
-        LocalValues::new(locals.iter(), &redactor, false).fits(stored, text)
+        let (machine_values, redactor) = machine(values);
+        LocalValues::new(machine_values.iter(), &redactor, false).fits(stored, text)
     }
 
     #[test]

@@ -23,12 +23,13 @@ type TextsByName<'a> = HashMap<(Part, &'a str), BTreeSet<String>>;
 
 pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
     let server = context.setup.server(id);
-    let Some(catalog) = server.listing.catalog.as_ref().filter(|_| !server.listing.views.is_empty()) else {
+    let Some(catalog) = server.listing.catalog.as_ref().filter(|_| !server.listing.variants.is_empty())
+    else {
         return Vec::new();
     };
     let (ours, again) = (texts_by_name(catalog), server.listing.relisted.as_ref().map(texts_by_name));
     let again = again.as_ref().unwrap_or(&ours);
-    let found = server.listing.views.iter().filter_map(|view| difference(context, id, view, &ours, again));
+    let found = server.listing.variants.iter().filter_map(|view| difference(context, id, view, &ours, again));
     Vec::from_iter(found.reduce(|worst, next| if next.severity > worst.severity { next } else { worst }))
 }
 

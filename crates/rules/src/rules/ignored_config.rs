@@ -15,11 +15,11 @@ pub(super) static RULE: RuleInfo = RuleInfo {
 };
 
 pub(super) fn check(_: &Context<'_>, file: &ConfigFile) -> Vec<Finding> {
-    let finding = |quirk: &ConfigProblem| {
-        RULE.finding(quirk.place, &quirk.message)
-            .server(quirk.server)
-            .evidence(&quirk.message)
-            .fix(&quirk.fix)
+    let finding = |problem: &ConfigProblem| {
+        RULE.finding(problem.place, &problem.message)
+            .server(problem.server)
+            .evidence(&problem.message)
+            .fix(&problem.fix)
     };
-    file.quirks.iter().map(finding).collect()
+    file.problems.iter().map(finding).collect()
 }

@@ -109,7 +109,7 @@ fn finding(context: &Context<'_>, agent: &Agent) -> Option<Finding> {
     let confidence =
         if path.iter().all(|link| link.tool.is_some()) { Confidence::High } else { Confidence::Low };
     let fix = smallest_fix(context, &links);
-    let finding = Finding { path: Some(path.map(|link| link.server)), ..finding };
+    let finding = Finding { trifecta_servers: Some(path.map(|link| link.server)), ..finding };
     Some(finding.severity(severity).confidence(confidence).evidence(steps.join(", ")).fix(fix))
 }
 

@@ -135,7 +135,7 @@ async fn diagnose_answer(subject: &Subject<'_>, process: &Process, first: &Trans
             "the server must never answer a message that has no `id`",
         ));
     }
-    if took > subject.habits.limit(subject.server, subject.host) {
+    if took > subject.start_behavior.limit(subject.server, subject.host) {
         return Err(diagnose_slow_start(subject, process, took).await);
     }
     if first.logged_before_reply > PIPE_BYTES {
@@ -145,7 +145,8 @@ async fn diagnose_answer(subject: &Subject<'_>, process: &Process, first: &Trans
         );
         return Err(Diagnosis::new("C4", summary, "lower its log level"));
     }
-    if subject.habits.is_modern && subject.start(process, FirstRequest::Discover).await.exit.is_some() {
+    if subject.start_behavior.is_modern && subject.start(process, FirstRequest::Discover).await.exit.is_some()
+    {
         let fix = "upgrade the server; meanwhile, start Claude Code with `MCP_PROTOCOL_NEGOTIATION=legacy`";
         let summary = "it exits on `server/discover`, which newer clients send first";
         return Err(Diagnosis::new("E2", summary, fix).seen("retry: it exited on `server/discover`"));
@@ -193,7 +194,7 @@ fn wrong_bytes(seen: &Transcript) -> Option<Diagnosis> {
 async fn diagnose_refusal(subject: &Subject<'_>, process: &Process) -> Health {
     let modern = subject.start(process, FirstRequest::Discover).await;
     if let (true, Some(Ok(tools))) = (modern.works(), &modern.tools) {
-        if subject.habits.is_modern {
+        if subject.start_behavior.is_modern {
             return Ok(format!("speaks only the newest revision, {}", counted(*tools, "tool")));
         }
         let summary = format!(
@@ -218,7 +219,7 @@ async fn diagnose_slow_start(
     process: &Process,
     took: std::time::Duration,
 ) -> Diagnosis {
-    let limit = subject.habits.limit(subject.server, subject.host);
+    let limit = subject.start_behavior.limit(subject.server, subject.host);
     let again =
         subject.start(process, FirstRequest::Initialize(NEWEST_LEGACY)).await.reply.map(|(_, took)| took);
     let summary = format!(
@@ -227,7 +228,7 @@ async fn diagnose_slow_start(
         subject.client(),
         limit.as_secs_f64()
     );
-    let fix = match (again.filter(|again| *again <= limit), subject.habits.longer_limit(subject.server, 2 * took.as_secs() + 5)) {
+    let fix = match (again.filter(|again| *again <= limit), subject.start_behavior.longer_limit(subject.server, 2 * took.as_secs() + 5)) {
         (Some(_), _) => "the first start was a download or a build, and is now done. Pin its version so that it stays installed".to_owned(),
         (None, Some(longer)) => longer,
         (None, None) => "install it beforehand, and start it without a launcher: this client's limit cannot be raised".to_owned(),

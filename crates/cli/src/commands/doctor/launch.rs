@@ -19,7 +19,7 @@ pub(super) fn fault(subject: &Subject<'_>, process: &Process) -> Option<Diagnosi
         return Some(Diagnosis::new("A4", summary, fix));
     }
     if matches!(words, [first, second, ..] if first.place.span == second.place.span)
-        && !subject.habits.expands_tilde
+        && !subject.start_behavior.expands_tilde
     {
         let summary =
             format!("`command` holds a whole command line, and {client} looks for a file of that name");
@@ -28,7 +28,8 @@ pub(super) fn fault(subject: &Subject<'_>, process: &Process) -> Option<Diagnosi
     }
     let exists =
         |name: &str| find(name, process, process.variable("PATH")).is_some_and(|path| path.ends_with(name));
-    let on_windows = cfg!(windows).then(|| windows::fault(subject.habits, process, &exists)).flatten();
+    let on_windows =
+        cfg!(windows).then(|| windows::fault(subject.start_behavior, process, &exists)).flatten();
     on_windows.or_else(|| container(process)).or_else(|| {
         match find(&process.name, process, process.variable("PATH")) {
             Some(program) => interpreter(&program),

@@ -21,21 +21,21 @@ pub(super) fn faults(setup: &mut Setup, selection: &Selection) -> Vec<Diagnosis>
 
     let losers = mcpwarrant_rules::replaced(setup);
     for file in &setup.files {
-        let of_quirk = |quirk: &mcpwarrant_model::ConfigProblem| {
-            Some(Diagnosis::new(quirk.fault?, &quirk.message, &quirk.fix))
+        let diagnosis_of = |problem: &mcpwarrant_model::ConfigProblem| {
+            Some(Diagnosis::new(problem.fault?, &problem.message, &problem.fix))
         };
-        let misplaced = file.quirks.iter().filter(|quirk| quirk.fault == Some("F4")).filter_map(of_quirk);
+        let misplaced =
+            file.problems.iter().filter(|problem| problem.fault == Some("F4")).filter_map(diagnosis_of);
         let path = setup.source(file.source).origin.path();
         found.extend(misplaced.map(|diagnosis| Diagnosis { file: path.map(Path::to_owned), ..diagnosis }));
         for (id, server) in setup.servers().filter(|(_, server)| server.place.source == file.source) {
-            let own = file
-                .quirks
-                .iter()
-                .filter(|quirk| quirk.fault != Some("F4") && quirk.server.is_none_or(|other| other == id));
+            let own = file.problems.iter().filter(|problem| {
+                problem.fault != Some("F4") && problem.server.is_none_or(|other| other == id)
+            });
             let winner = losers.iter().find(|(loser, _)| *loser == id).map(|(_, winner)| *winner);
             let fault = own
                 .into_iter()
-                .find_map(of_quirk)
+                .find_map(diagnosis_of)
                 .filter(|_| !server.disabled)
                 .or_else(|| unused(server, file, winner, setup, selection));
             found.extend(fault.map(|diagnosis| Diagnosis { server: Some(id), ..diagnosis }));

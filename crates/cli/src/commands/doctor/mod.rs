@@ -58,7 +58,7 @@ const CHECK_ITS_SETTINGS: &str = "that is the server's own error: check its cred
 /// A server as its own client would start it.
 struct Subject<'a> {
     server: &'a Server,
-    habits: StartBehavior,
+    start_behavior: StartBehavior,
     host: &'a Host,
     /// How long to wait for an answer.
     timeout: Duration,
@@ -87,8 +87,12 @@ pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
         if diagnoses.iter().any(|known| known.server == Some(id)) {
             continue;
         }
-        let subject =
-            Subject { server, habits: StartBehavior::of(server.client), host, timeout: selection.timeout };
+        let subject = Subject {
+            server,
+            start_behavior: StartBehavior::of(server.client),
+            host,
+            timeout: selection.timeout,
+        };
         match prepare(&subject, &facts, &mut secrets) {
             Ok(Ok(start)) => subjects.push((id, subject, start)),
             Ok(Err(diagnosis)) => diagnoses.push(Diagnosis { server: Some(id), ..diagnosis }),

@@ -32,7 +32,7 @@ const SIGNATURES: [(&str, &[&str], &str, &str); 5] = [
     ),
     (
         "U7",
-        &["protocol version", "error -32022", "no revision that we speak"],
+        &["protocol version", "error -32022", "offers no revision"],
         "it speaks no revision that we know",
         "upgrade whichever side is older",
     ),
@@ -64,7 +64,7 @@ pub(super) async fn examine(subject: &Subject<'_>, url: &str, headers: &[(String
                 return Err(Diagnosis::new("U5", summary, fix));
             }
             if listing.era == Era::Modern
-                && !subject.habits.is_modern
+                && !subject.start_behavior.is_modern
                 && let Err(gap) = list(url, Some(Era::Legacy)).await
             {
                 let summary = format!(

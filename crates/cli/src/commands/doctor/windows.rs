@@ -7,7 +7,7 @@ use mcpwarrant_model::{Diagnosis, Process};
 
 /// `exists` tells whether a file of exactly that name is on the PATH.
 pub(super) fn fault(
-    habits: StartBehavior,
+    start_behavior: StartBehavior,
     process: &Process,
     exists: &dyn Fn(&str) -> bool,
 ) -> Option<Diagnosis> {
@@ -18,7 +18,7 @@ pub(super) fn fault(
     let name = &process.name;
     let summary = format!("`{name}` is a `.cmd` script, which cannot be started without a shell");
     let fix = format!("write `cmd` as the `command`, and put `/c` and `{name}` before its `args`");
-    (is_shim && !habits.runs_shims).then(|| Diagnosis::new("A2", summary, fix))
+    (is_shim && !start_behavior.runs_shims).then(|| Diagnosis::new("A2", summary, fix))
 }
 
 /// Looks in the `log` of a failed process for a cause that is specific to Windows.
@@ -66,9 +66,9 @@ mod tests {
     #[test]
     fn a_shim_needs_a_shell_unless_the_client_brings_one() {
         let cause = |name, files: &[&str], runs_shims| {
-            let mut habits = StartBehavior::of(None);
-            habits.runs_shims = runs_shims;
-            fault(habits, &process(name, &[]), &|file| files.contains(&file)).map(|found| found.cause)
+            let mut start_behavior = StartBehavior::of(None);
+            start_behavior.runs_shims = runs_shims;
+            fault(start_behavior, &process(name, &[]), &|file| files.contains(&file)).map(|found| found.cause)
         };
         assert_eq!([cause("npx", &["npx.cmd"], false), cause("NPX.CMD", &[], false)], [Some("A2"); 2]);
         assert_eq!(

@@ -89,10 +89,11 @@ fn prepare(
     if lock.is_some() {
         on_disk.forget();
     }
-    let mut locals = started_with(server, &resolved, host);
+    let mut machine_values = started_with(server, &resolved, host);
     let cwd = project.to_string_lossy().into_owned();
-    locals.push(MachineValue { name: "cwd".to_owned(), value: cwd, kind: MachineValueKind::Folder });
-    locals.extend(lock.map(|lock| settings_in(&lock.content, &server.name, host)).unwrap_or_default());
+    machine_values.push(MachineValue { name: "cwd".to_owned(), value: cwd, kind: MachineValueKind::Folder });
+    machine_values
+        .extend(lock.map(|lock| settings_in(&lock.content, &server.name, host)).unwrap_or_default());
     let secrets = setup.secrets.iter().chain(&resolved.secrets);
     let policy_folder = records.policy.as_ref().and_then(|policy| policy.path.parent());
     let machine = Machine {
@@ -101,7 +102,7 @@ fn prepare(
             None => on_disk.first_seen().map_err(|why| anyhow!(why))?,
         },
         environment: Arc::new(on_disk),
-        locals,
+        machine_values,
         secrets: secrets.filter(|secret| secret.len() >= known_secrets::MIN_LENGTH).cloned().collect(),
         credentials: known_secrets::all(&setup, &in_project),
         is_local: !arguments.embedded && server.launch.endpoints.is_empty(),

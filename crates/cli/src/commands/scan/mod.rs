@@ -111,7 +111,7 @@ pub(super) fn scan(
     }
     // Load the word lists on another thread while a large target is read.
     if selection.targets.iter().any(|target| target.is_large(host)) {
-        mcpwarrant_rules::prepare();
+        mcpwarrant_rules::load_word_tables();
     }
     let revision =
         if let Action::Since(name) = action { Some(since::Revision::find(name, host)?) } else { None };

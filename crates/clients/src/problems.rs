@@ -1,4 +1,4 @@
-//! Finds what a client would refuse, ignore or misread in its config. Each such note is called a quirk.
+//! Finds what a client would refuse, ignore or misread in its config.
 
 use std::collections::HashSet;
 
@@ -11,7 +11,7 @@ use mcpwarrant_redact::reference::{self, Style};
 use crate::{entry, known, resolve};
 use mcpwarrant_document::Deviation;
 
-pub(crate) fn quirk(place: Place, message: impl Into<String>, fix: impl Into<String>) -> ConfigProblem {
+pub(crate) fn problem(place: Place, message: impl Into<String>, fix: impl Into<String>) -> ConfigProblem {
     ConfigProblem { place, server: None, message: message.into(), fix: fix.into(), fault: None }
 }
 
@@ -41,7 +41,7 @@ pub(crate) fn of_file_format(
     let who = client.map_or("its client", |client| client.name);
     let verb = if certain { "will not" } else { "may not" };
     let fault = certain.then_some(if fix == RESAVE { "F1" } else { "F2" });
-    Some(ConfigProblem { fault, ..quirk(place, format!("the file {what}, so {who} {verb} load it"), fix) })
+    Some(ConfigProblem { fault, ..problem(place, format!("the file {what}, so {who} {verb} load it"), fix) })
 }
 
 /// Adds a note for each key that a later duplicate overrides.
@@ -52,7 +52,7 @@ pub(crate) fn of_duplicates(node: &Node, source: SourceId, notes: &mut Vec<Confi
             of_duplicates(&member.value, source, notes);
         } else if !member.key.starts_with(['_', '/']) {
             let message = format!("`{}` is written twice, and only the last one counts", member.key);
-            notes.push(quirk(Place::new(source, member.key_span), message, "remove one of the two"));
+            notes.push(problem(Place::new(source, member.key_span), message, "remove one of the two"));
         }
     }
     node.items().iter().for_each(|item| of_duplicates(item, source, notes));
@@ -72,7 +72,7 @@ pub(crate) fn of_entry(server: &ServerEntry, node: &Node) -> Vec<ConfigProblem> 
             OffSwitch::EnabledFalse => "set `enabled` to false instead",
             OffSwitch::DisabledTrue | OffSwitch::Either => "set `disabled` to true instead",
         };
-        notes.push(quirk(
+        notes.push(problem(
             at(switch.key_span),
             format!("{who} does not read `{}`, so `{name}` still runs", switch.key),
             fix,
@@ -83,7 +83,7 @@ pub(crate) fn of_entry(server: &ServerEntry, node: &Node) -> Vec<ConfigProblem> 
         server.wrapper.iter().filter(|_| server.guard.is_none()).find_map(|wrapper| wrapper.words.first());
     if let Some(program) = runner.filter(|program| crate::wrapping::is_missing(&program.text)) {
         let message = format!("`{name}` starts through a copy of mcpwarrant that is not on this machine");
-        let note = quirk(program.place, message, "write the path of your own mcpwarrant there");
+        let note = problem(program.place, message, "write the path of your own mcpwarrant there");
         notes.push(ConfigProblem { fault: Some("A1"), ..note });
     }
 
@@ -97,7 +97,7 @@ pub(crate) fn of_entry(server: &ServerEntry, node: &Node) -> Vec<ConfigProblem> 
                 let message = format!("`{name}` has a `url` and no `type`, so {who} skips it");
                 let transport = server.declared_transport.map_or("http", |transport| transport.name());
                 let fix = format!("add `\"type\": \"{transport}\"`");
-                notes.push(ConfigProblem { fault: Some("F5"), ..quirk(endpoint.url.place, message, fix) });
+                notes.push(ConfigProblem { fault: Some("F5"), ..problem(endpoint.url.place, message, fix) });
             }
             &endpoint.headers[..]
         }
@@ -123,7 +123,7 @@ pub(crate) fn of_entry(server: &ServerEntry, node: &Node) -> Vec<ConfigProblem> 
                 Some(spelling) => format!("write the reference as `{spelling}`"),
                 None => "pass the value another way: this client expands no references".to_owned(),
             };
-            notes.push(quirk(value.place.part(found.range), message, fix));
+            notes.push(problem(value.place.part(found.range), message, fix));
         }
     }
     notes
