@@ -11,9 +11,7 @@ const SECRET: &str = "hunter22";
 pub fn hidden_text(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let mut screen = Screen::default();
-    for order in screen.orders(&text) {
-        assert!(text.get(order.range).is_some(), "an order is outside the text");
-    }
+    screen.order(&text);
     screen.unhide(&text, "[gone]");
 
     let (before, after) = text.split_at(text.floor_char_boundary(text.len() / 2));

@@ -24,7 +24,8 @@ pub fn all() -> Result<()> {
         command.current_dir(shell::repository());
         command
     };
-    run(here("sh".into()).args(["-c", "shellcheck --external-sources .ci/* .github/*/*.sh fuzz/run"]))?;
+    run(here("sh".into())
+        .args(["-c", "shellcheck --external-sources .ci/* .github/*/*.sh fit/retrain fuzz/run"]))?;
     // `cargo fmt` does not see the modules that the registry's macro declares.
     run(here("sh".into()).args(["-c", "rustfmt --edition 2024 --check crates/rules/src/rules/*.rs"]))?;
     run(&mut here(CHECKERS.program("actionlint")))?;
@@ -56,5 +57,8 @@ fn python() -> Result<()> {
         mypy.arg("--strict").args(scripts).arg("--python-executable").arg(python.program("python"));
         run(mypy.current_dir(folder()))?;
     }
-    Ok(())
+    // PyTorch takes gigabytes, so the training code is checked without its types.
+    let mut mypy = Command::new(LINTERS.program("mypy"));
+    mypy.args(["--strict", "--ignore-missing-imports", "--allow-subclassing-any", "--no-warn-return-any"]);
+    run(mypy.arg(shell::repository().join("fit/training")).current_dir(folder()))
 }

@@ -3,9 +3,10 @@
 //! - What does a tool do? [`classify_tools`] gives each [`Tool`] of a catalog a class, traits and [`Powers`].
 //! - What does a definition tell the model to do? [`assess_catalog`] returns an [`Assessment`] for each suspicious
 //!   one. [`Screen`] answers the same question for any other text, such as a tool's result.
-//! - What is an argument for? See [`Role`].
+//! - What is an argument for? [`Argument::role`] returns its [`Role`].
 //!
-//! An answer can be "unknown", as in [`Tool::known_class`] and [`Role::Unknown`].
+//! The answers come from small learned models, and from a few rules. An answer can be "unknown", as in
+//! [`Role::Unknown`] and in a class that is marked as a guess.
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
@@ -21,31 +22,28 @@ macro_rules! byte_set {
     }};
 }
 
-/// Joins meanings in a constant, where `|` cannot be used.
-macro_rules! meanings {
-    ($($name:ident),*) => { crate::language::Meaning::empty()$(.union(crate::language::Meaning::$name))* };
-}
-
 mod hidden;
-mod intent;
-mod language;
+mod models;
+mod orders;
 mod roles;
 pub mod secrets;
+mod text;
 mod tools;
 
 pub use hidden::{Technique, decodings, latin_lookalike};
-pub use intent::{Assessment, Intent, Order, Reader, Screen, SentenceFeatures, Unhidden, assess_catalog};
-pub use roles::Role;
-pub use tools::{KnownTools, OwnTools, Powers, Tool, classify_tools, definitions, name_shows_harm};
+pub use models::load_vocabulary;
+pub use orders::{Assessment, Intent, Screen, Unhidden, assess_catalog};
+pub use roles::{Argument, Role};
+pub use text::sentences;
+pub use tools::{Powers, Tool, classify_tools, name_shows_harm};
+
+/// What the models read. Training uses these same functions, so it cannot see anything else.
+pub mod inputs {
+    pub use crate::orders::windows::{Position, Window, each_window};
+    pub use crate::orders::{is_too_short, position_of};
+    pub use crate::text::ToolNames;
+    pub use crate::tools::tool_fields;
+}
 
 /// The fewest definitions that are worth handing to another thread.
 const BATCH_SIZE: usize = 32;
-
-/// Starts to build the word tables in the background, so that the caller can read its input meanwhile.
-pub fn load_word_tables() {
-    rayon::spawn(|| {
-        tools::prepare();
-        language::prepare();
-        intent::prepare();
-    });
-}

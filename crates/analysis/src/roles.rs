@@ -1,112 +1,164 @@
-//! Tells what an argument is for from its name. This is the one table of such names.
+//! Tells what an argument is for. The rules, the guard, the probes and the review of code all ask here.
 
-use std::sync::LazyLock;
+use mcpwarrant_model::Node;
+use mcpwarrant_neural::{Token, softmax};
 
-use foldhash::HashMap;
-use mcpwarrant_document::text::shorten;
-use mcpwarrant_redact::secret::name_words;
+use crate::models::ARGUMENTS;
+use crate::text::{ToolNames, push_name, push_text};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Only the start of a name or a description is read.
+const MAX_NAME_BYTES: usize = 80;
+const MAX_DESCRIPTION_BYTES: usize = 100;
+/// A role that is less likely than this is unknown.
+const MIN_PROBABILITY: f32 = 0.5;
+/// A target that is overlooked goes unchecked, so less is enough for one.
+const MIN_TARGET_PROBABILITY: f32 = 0.3;
+
+/// These keys only say what form a value has. In `{"to": [{"address": …}]}` the outer key says what it is for.
+const FORM_KEYS: [&str; 10] =
+    ["address", "addresses", "id", "ids", "items", "list", "number", "value", "values", "emailAddress"];
+const MAX_FORM_KEYS: usize = 2;
+
+/// What an argument is for. The order is that of the model's outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
-    /// The argument is a URL or a host.
-    Url,
-    Query,
-    Sql,
-    Code,
-    Path,
-    /// The argument says where a result is saved.
-    Output,
-    /// The argument says which of many tools or operations to call.
-    Operation,
-    Content,
+    /// A URL, or a host on a network.
+    Address,
+    /// Who gets a message, an invitation or a payment.
     Recipient,
-    Action,
-    Tenant,
-    /// The argument may name a tenant, or only one of the caller's own accounts.
+    /// A user or customer who is looked up, or in whose name the tool acts.
     Account,
+    /// An organization or a workspace.
+    Tenant,
+    Path,
+    /// A shell command, or a program's code.
+    Command,
+    /// A database query, as in SQL.
+    Statement,
+    /// Words or a pattern to search for.
+    Query,
+    /// Free content, such as a message or the text of a file.
+    Text,
+    /// The id or name of any other object.
+    Identifier,
+    /// A flag, a choice, an amount or a date.
+    Setting,
     Unknown,
 }
 
-/// Each role has the whole names that show it for sure (in lower case, without `_` and `-`), and then the last words
-/// of names that make it likely.
-const ROLES: &[(Role, &str, &str)] = &[
-    (
-        Role::Url,
-        "url urls uri href link endpoint baseurl targeturl pageurl starturl websiteurl website webhookurl callbackurl",
-        "url urls uri uris href link links endpoint endpoints host hosts hostname domain domains website webhook",
-    ),
-    (
-        Role::Query,
-        "query queries q searchterm searchterms searchstring searchquery searchtext keyword keywords querystring querytext jql cql where pattern question",
-        "query pattern patterns",
-    ),
-    (Role::Sql, "sql sqlquery statement statements sqlstatement cypher", ""),
-    (
-        Role::Code,
-        "command commands cmd script code shell javascript jscode pythoncode sourcecode function commandline clicommand subcommand scriptcontent",
-        "code",
-    ),
-    (
-        Role::Path,
-        "path paths filepath filename file destination dest outputpath savepath targetpath relativepath projectpath",
-        "path paths filepath file files filename dir dirs directory directories folder folders cwd root source src destination dest attachments",
-    ),
-    (Role::Output, "outputdirectory outputdir outputfile outputfilepath localpath savedir downloadpath", ""),
-    (Role::Operation, "toolname tool operationid functionname", ""),
-    (
-        Role::Content,
-        "content contents text body message newstring edit edits data html comment note",
-        "content contents text body message string comment description title",
-    ),
-    (
-        Role::Recipient,
-        "to cc bcc recipient recipients toemail toaddress phonenumber channel channelid chatid",
-        "to cc bcc recipient recipients email emails attendees invitees channel channels phone chat",
-    ),
-    (Role::Action, "action operation method mode verb", ""),
-    (Role::Tenant, "tenant tenantid tenantname tenantslug tenantkey", ""),
-    (Role::Account, "orgid organizationid organisationid companyid", ""),
-];
-/// These words only say what form a value has. The word before them says what it is, as in `channel_id`.
-const FORM_WORDS: &str = "id ids name names address addresses number numbers list value values";
+/// What is known about an argument. Everything but its name may be empty.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Argument<'a> {
+    pub name: &'a str,
+    /// The JSON type of its value, or `enum`.
+    pub kind: &'a str,
+    pub description: &'a str,
+    /// The `format` in its schema.
+    pub format: &'a str,
+    /// The name of its tool.
+    pub tool: &'a str,
+}
+
+impl<'a> Argument<'a> {
+    pub fn named(name: &'a str) -> Self {
+        Self { name, ..Self::default() }
+    }
+
+    pub fn declared(name: &'a str, schema: &'a Node, tool: &'a str) -> Self {
+        let text = |key| schema.str_at(key).unwrap_or_default();
+        let kind = if schema.get("enum").is_some() { "enum" } else { text("type") };
+        Self { name, kind, description: text("description"), format: text("format"), tool }
+    }
+
+    pub fn role(self) -> Role {
+        let least = |role: Role| if role.is_target() { MIN_TARGET_PROBABILITY } else { MIN_PROBABILITY };
+        let likely = Role::KNOWN
+            .into_iter()
+            .zip(self.probabilities())
+            .filter(|(role, probability)| *probability >= least(*role));
+        let best = likely.max_by(|a, b| a.0.is_target().cmp(&b.0.is_target()).then(a.1.total_cmp(&b.1)));
+        best.map_or(Role::Unknown, |(role, _)| role)
+    }
+
+    /// Returns how likely it is that the argument has `role`.
+    pub fn probability_of(self, role: Role) -> f32 {
+        self.probabilities().get(role as usize).copied().unwrap_or(0.0)
+    }
+
+    fn probabilities(self) -> Vec<f32> {
+        if matches!(self.format, "uri" | "url" | "iri" | "hostname" | "ipv4" | "ipv6") {
+            return Role::KNOWN.map(|role| f32::from(role == Role::Address)).into();
+        }
+        let mut scores = ARGUMENTS.run(self.fields().each_ref().map(Vec::as_slice));
+        scores.truncate(Role::KNOWN.len());
+        softmax(&mut scores);
+        scores
+    }
+
+    /// Returns what the model reads: the name, its last word with the type, the description and the tool's name.
+    pub fn fields(self) -> [Vec<Token>; 4] {
+        let start = |text: &'a str, bytes| &text[..text.floor_char_boundary(bytes)];
+        let mut fields: [Vec<Token>; 4] = Default::default();
+        let [name, ending, description, tool] = &mut fields;
+        push_name(start(self.name, MAX_NAME_BYTES), name);
+        ending.extend(name.last());
+        push_name(start(self.kind, MAX_NAME_BYTES), ending);
+        push_text(start(self.description, MAX_DESCRIPTION_BYTES), ToolNames::NONE, description);
+        push_name(start(self.tool, MAX_NAME_BYTES), tool);
+        fields
+    }
+}
 
 impl Role {
-    /// Matches the whole name of a parameter. Use this where a wrong role would cause a false finding.
-    pub fn of_parameter(name: &str) -> Self {
-        let singular = || name.strip_suffix('s').and_then(by_whole_name);
-        match by_whole_name(name) {
-            Some(role) => role,
-            None if is_url_switch(name) => Self::Url,
-            None if name.ends_with("_edit") || name.ends_with("Edit") => Self::Content,
-            None if singular() == Some(Self::Query) => Self::Query,
-            None => Self::Unknown,
-        }
+    /// Returns the role of the value that `keys` lead to in a call of `tool`. The outermost key comes first, and
+    /// `schema` is the tool's input schema.
+    pub fn in_call(tool: &str, schema: Option<&Node>, keys: &[&str]) -> Self {
+        let role_at = |depth: usize| {
+            let name = keys[depth];
+            let declared = schema
+                .and_then(|root| keys[..=depth].iter().try_fold(root, |outer, key| property(outer, key)));
+            declared
+                .map_or(Argument { tool, ..Argument::named(name) }, |schema| {
+                    Argument::declared(name, schema, tool)
+                })
+                .role()
+        };
+        let is_form = |key: &str| FORM_KEYS.iter().any(|form| key.eq_ignore_ascii_case(form));
+        let forms = keys.iter().rev().take(MAX_FORM_KEYS).take_while(|key| is_form(key)).count();
+        let outer = keys.len().checked_sub(forms + 1).filter(|_| forms > 0).map(role_at);
+        outer
+            .filter(|role| role.is_target())
+            .or_else(|| keys.len().checked_sub(1).map(role_at))
+            .unwrap_or(Self::Unknown)
     }
 
-    /// Matches the last meaningful word of the `keys` that lead to a value, outermost first. Use this where a missed
-    /// role would let a value pass unchecked.
-    pub fn of_value(keys: &[&str]) -> Self {
-        let is_in = |list: &str, word: &str| list.split_whitespace().any(|known| known == word);
-        // In `{"to": [{"address": …}]}` the outer key decides, but a bare `name` there is only a display name.
-        let innermost = keys.iter().rev().take(if keys.last() == Some(&"name") { 1 } else { 3 });
-        let mut words = innermost.flat_map(|key| name_words(&shorten(key, 80)).into_iter().rev());
-        let word = words.find(|word| !is_in(FORM_WORDS, word)).unwrap_or_default();
-        ROLES.iter().find(|(_, _, last_words)| is_in(last_words, &word)).map_or(Self::Unknown, |row| row.0)
+    /// Whether an argument with this role says where a call goes.
+    pub fn is_target(self) -> bool {
+        matches!(self, Self::Address | Self::Recipient | Self::Path)
     }
+
+    /// Whether an argument with this role holds words, in which a slash or an address means nothing to the tool.
+    pub fn is_prose(self) -> bool {
+        matches!(self, Self::Text | Self::Query | Self::Statement)
+    }
+
+    const KNOWN: [Self; 11] = [
+        Self::Address,
+        Self::Recipient,
+        Self::Account,
+        Self::Tenant,
+        Self::Path,
+        Self::Command,
+        Self::Statement,
+        Self::Query,
+        Self::Text,
+        Self::Identifier,
+        Self::Setting,
+    ];
 }
 
-/// A switch such as `is_url` means that another parameter can be a URL.
-pub(crate) fn is_url_switch(name: &str) -> bool {
-    name.strip_prefix("is").is_some_and(|rest| by_whole_name(rest) == Some(Role::Url))
-}
-
-fn by_whole_name(name: &str) -> Option<Role> {
-    static BY_NAME: LazyLock<HashMap<&[u8], Role>> = LazyLock::new(|| {
-        ROLES
-            .iter()
-            .flat_map(|(role, names, _)| names.split(' ').map(|name| (name.as_bytes(), *role)))
-            .collect()
-    });
-    let letters = name.bytes().take(32).filter(u8::is_ascii_alphanumeric);
-    BY_NAME.get(&*Vec::from_iter(letters.map(|byte| byte.to_ascii_lowercase()))).copied()
+/// Returns the schema of the member `key` of an object, of an array's objects, or of an optional object.
+fn property<'a>(schema: &'a Node, key: &str) -> Option<&'a Node> {
+    let choices = [schema].into_iter().chain(schema.items_at("anyOf")).chain(schema.items_at("oneOf"));
+    choices.take(8).find_map(|choice| choice.get("items").unwrap_or(choice).at(&["properties", key]))
 }

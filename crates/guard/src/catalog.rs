@@ -1,18 +1,19 @@
 //! Checks each definition that a server lists against its pin, the scanner's rules and the policy.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Instant;
 
-use mcpwarrant_analysis::{Assessment, OwnTools, assess_catalog, classify_tools, secrets};
+use mcpwarrant_analysis::{Assessment, Tool, assess_catalog, classify_tools, secrets};
 use mcpwarrant_document::text::glob;
 use mcpwarrant_document::{Syntax, limits};
 use mcpwarrant_model::guard::{ToolRules, Treatment};
-use mcpwarrant_model::{Class, Definition, Part, RuleId, SourceId, Trait};
+use mcpwarrant_model::{Class, Definition, Node, Part, RuleId, SourceId, Trait};
 use mcpwarrant_policy::{Lockfile, ObservedCatalog, Pin, Standing, secrets_worth_hiding};
 
-use crate::Settings;
 use crate::refusal::Refusal;
 use crate::results::OutputSchema;
+use crate::{Settings, arguments};
 
 const HOW_TO_ACCEPT: &str =
     "Read the change with `mcpwarrant diff`, accept it with `mcpwarrant pin`, and restart the server";
@@ -29,6 +30,8 @@ pub(crate) struct Entry {
     pub is_app_only: bool,
     /// The policy key that makes each call need approval, if there is one.
     pub asks: Option<&'static str>,
+    /// The input schema, which helps to tell the roles of arguments. It is kept only if there is an allow list.
+    pub parameters: Option<Arc<Node>>,
     /// The input schema. It is kept only if it has arguments that HTTP headers must repeat.
     pub schema: Option<serde_json::Value>,
     pub output_schema: Option<OutputSchema>,
@@ -99,13 +102,14 @@ impl Catalog {
         let is_attack = |found: &Assessment<'_>| {
             found.intent.attack_threshold().is_some_and(|least| found.severity >= least)
         };
-        let attacks = assess_catalog(&catalog, &tools, &OwnTools::new(&tools)).into_iter().filter(is_attack);
+        let names: HashSet<_> = tools.iter().map(|tool| tool.name).collect();
+        let attacks = assess_catalog(&catalog, &|name| names.contains(name)).into_iter().filter(is_attack);
         let poison: HashMap<_, _> =
             attacks.map(|found| (found.definition.node.span, found.intent.rule())).collect();
         let poison_in = |definition: &Definition<'_>| poison.get(&definition.node.span).copied();
         let leaked = secrets::values_to_mask(&secrets::find(&definitions), &json);
         let redactor = secrets_worth_hiding(&[&machine.secrets[..], &machine.credentials, &leaked].concat());
-        let profiles: Vec<_> = tools.into_iter().map(|tool| tool.profile).collect();
+        let profiles: Vec<_> = tools.iter().map(|tool| tool.profile.clone()).collect();
         let now = ObservedCatalog::new(&catalog, &profiles, &machine.machine_values, &redactor);
         let is_clean: Vec<_> = definitions.iter().map(|definition| poison_in(definition).is_none()).collect();
         let remembered = self.remember(&now, page, &is_clean, settings)?;
@@ -114,19 +118,22 @@ impl Catalog {
             now.standings(part, settings.pins.as_deref().unwrap_or(std::slice::from_ref(&self.first_seen)));
         let entry = |(index, (definition, standing)): (usize, (&Definition<'_>, Standing))| {
             let name = definition.name();
-            let present = profiles.get(index).filter(|_| part == Part::Tool);
-            // A tool's class depends on the other tools, so a new tool must not change the class that was reviewed.
-            let (class, traits) = match (&standing, present) {
-                (Standing::Pinned(Some(pinned)), _)
-                    if settings.corrections.iter().all(|known| known.name != name) =>
-                {
-                    pinned.clone()
-                }
-                (_, Some(present)) => (present.class, present.traits.clone()),
-                (_, None) => (Class::ScopedRead, Vec::new()),
-            };
-            let (treatment, key) =
-                if part == Part::Tool { self.tools.treat(name, class) } else { (Treatment::Allow, "") };
+            let tool = tools.get(index).filter(|_| part == Part::Tool);
+            let (mut class, mut traits) = tool.map_or((Class::ScopedRead, Vec::new()), |tool| {
+                (tool.profile.class, tool.profile.traits.clone())
+            });
+            // A new release of mcpwarrant must not give a tool more freedom than it had when it was reviewed.
+            if let Standing::Pinned(Some((pinned_class, pinned_traits))) = &standing
+                && settings.corrections.iter().all(|known| known.name != name)
+            {
+                class = class.max(*pinned_class);
+                traits = Trait::ALL
+                    .into_iter()
+                    .filter(|one| traits.contains(one) || pinned_traits.contains(one))
+                    .collect();
+            }
+            let treat = |tool: &Tool<'_>| self.tools.treat(name, class, tool.declares_destructive());
+            let (treatment, key) = tool.map_or((Treatment::Allow, ""), treat);
             let denial = (treatment == Treatment::Deny).then(|| {
                 let next = format!("If it is needed, change {}", settings.key(key));
                 Refusal::new("denied", format!("the policy forbids {}", label(definition)), next)
@@ -139,6 +146,12 @@ impl Catalog {
                 traits,
                 is_app_only: is_app_only(definition),
                 asks: (treatment == Treatment::Ask).then_some(key),
+                parameters: definition
+                    .node
+                    .get("inputSchema")
+                    .filter(|_| arguments::has_allow_list(settings))
+                    .cloned()
+                    .map(Arc::new),
                 output_schema: written("outputSchema").and_then(OutputSchema::of),
                 schema: written("inputSchema")
                     .filter(|schema| schema.contains("x-mcp-header"))

@@ -99,7 +99,7 @@ pub(crate) fn names_local_file(tool: &str, arguments: &Node, settings: &Settings
     }
     let mut has_file = false;
     let outcome = visit_texts(arguments, &mut Vec::new(), &mut |names, text| {
-        let is_path = Role::of_value(names) == Role::Path;
+        let is_path = Role::in_call(tool, None, names) == Role::Path;
         has_file |= is_path;
         let in_home = text.strip_prefix("~/").zip(machine.home.as_ref()).map(|(rest, home)| home.join(rest));
         let is_here = || machine.environment.has_folder_for(in_home.as_deref().unwrap_or(Path::new(text)));

@@ -1,5 +1,7 @@
 //! A finding is a problem that a rule reports. The `report` module has its masked form, with a line and a column.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -20,6 +22,7 @@ impl RuleInfo {
             basis: String::new(),
             drift: None,
             changes: Vec::new(),
+            restatements: Vec::new(),
             fingerprint: String::new(),
             accepted: None,
             proof: None,
@@ -46,6 +49,7 @@ pub struct Finding {
     pub basis: String,
     pub drift: Option<Drift>,
     pub changes: Vec<Change>,
+    pub restatements: Vec<Restatement>,
     /// This is empty until all findings are known.
     pub fingerprint: String,
     pub accepted: Option<Acceptance>,
@@ -53,6 +57,22 @@ pub struct Finding {
     pub flow: Vec<FlowStep>,
     /// For the lethal trifecta, the server of each of its three steps.
     pub trifecta_servers: Option<[ServerId; 3]>,
+}
+
+/// Other ways to state the problem of a finding. An exception that was made for one of them covers the finding too.
+///
+/// A learned model picks which sentence or tool a finding names. After training it may pick another, although nothing
+/// that the user has reviewed has changed.
+#[derive(Clone, Debug)]
+pub struct Restatement {
+    pub rule: RuleId,
+    pub severity: Severity,
+    /// This is set if the finding could belong to another server.
+    pub server: Option<ServerId>,
+    /// This is false if the finding's tool would not be named.
+    pub names_tool: bool,
+    /// The parts of the evidence, each with its choices. Any one choice of each part makes a whole evidence.
+    pub evidence: Vec<Arc<[String]>>,
 }
 
 /// One step on the path of a tool's argument through the code.

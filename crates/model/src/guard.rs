@@ -98,8 +98,15 @@ impl ToolRules {
         all.map(String::as_str).filter(|name| !name.contains('*') && !tools.contains(name)).collect()
     }
 
-    /// Returns how a call to `tool` is treated, and the key of the policy that decides it.
-    pub fn treat(&self, tool: &str, class: Class) -> (Treatment, &'static str) {
+    /// Returns how a call to `tool` is treated, and the key of the policy that decides it. A tool whose annotations
+    /// declare it destructive gets the stricter treatment of that class and its own.
+    pub fn treat(&self, tool: &str, class: Class, declares_destructive: bool) -> (Treatment, &'static str) {
+        let own = self.treat_as(tool, class);
+        let declared = declares_destructive.then(|| self.treat_as(tool, Class::Destructive));
+        declared.filter(|declared| declared.0 > own.0).unwrap_or(own)
+    }
+
+    fn treat_as(&self, tool: &str, class: Class) -> (Treatment, &'static str) {
         let names = |list: &[String]| list.iter().any(|pattern| glob(pattern, tool));
         let is_named = self.allow.iter().flatten().any(|name| name == tool);
         match (self.classes.get(&class), self.allow.as_deref().map(names)) {

@@ -31,7 +31,7 @@ pub use catalog::{Catalog, Definition, Field, Part};
 pub use client::{Client, Inheritance, JsonTolerance, OffSwitch, UntypedUrl};
 pub use confinement::{Confinement, Decoy, Process, Protection, Started};
 pub use diagnosis::Diagnosis;
-pub use finding::{Acceptance, Change, Drift, Finding, FlowStep};
+pub use finding::{Acceptance, Change, Drift, Finding, FlowStep, Restatement};
 pub use gap::{Cause, Gap, GapKind};
 pub use launch::{Ecosystem, Grant, Launch, Package, Program, Reach, Run};
 pub use leak::{Leak, SecretLocation};

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 pub struct Profile {
     pub class: Class,
     pub traits: Vec<Trait>,
-    /// Explains why the tool was given this class and these traits.
+    /// The definition does not show what the tool does, so it counts as a write.
+    pub is_guess: bool,
+    /// Explains why the tool was given this class.
     pub reason: String,
 }
 

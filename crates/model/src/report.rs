@@ -335,6 +335,8 @@ pub struct Tool {
     pub name: SafeText,
     pub class: Class,
     pub traits: Vec<Trait>,
+    /// Whether the class is `write` only because the definition does not show what the tool does.
+    pub guess: bool,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]

@@ -1,9 +1,9 @@
 //! The facts that all rules share. They are worked out once, before any rule runs.
 
 use foldhash::HashMap;
-use mcpwarrant_analysis::{Assessment, KnownTools, Tool, assess_catalog, classify_tools};
+use mcpwarrant_analysis::{Assessment, Tool, assess_catalog, classify_tools};
 use mcpwarrant_model::guard::Treatment;
-use mcpwarrant_model::{Profile, Server, ServerId, Setup};
+use mcpwarrant_model::{Catalog, Profile, Server, ServerId, Setup};
 
 use crate::advisories::Advisories;
 use crate::agents::{self, Agent};
@@ -77,25 +77,19 @@ impl<'a> Tools<'a> {
         Some((*id, &self.by_server[id.0][*index]))
     }
 
-    pub(crate) fn assess(&self) -> Vec<Vec<Assessment<'_>>> {
-        let of_server = |id: ServerId| {
-            let catalog = self.setup.server(id).listing.catalog.as_ref()?;
-            Some(assess_catalog(catalog, self.of(id), &ToolsSeenFrom(self, id)))
-        };
-        self.setup.servers().map(|(id, _)| of_server(id).unwrap_or_default()).collect()
+    pub(crate) fn assess(&self) -> Vec<Vec<Assessment<'a>>> {
+        let of_server =
+            |(id, server): (_, &'a Server)| Some(self.assess_as(id, server.listing.catalog.as_ref()?));
+        self.setup.servers().map(|server| of_server(server).unwrap_or_default()).collect()
+    }
+
+    /// Assesses `catalog` as one of `server`, so its texts can name the tools of that server's agent.
+    pub(crate) fn assess_as<'c>(&self, server: ServerId, catalog: &'c Catalog) -> Vec<Assessment<'c>> {
+        assess_catalog(catalog, &|name| self.named(name, server).is_some())
     }
 
     pub(crate) fn into_profiles(self) -> Vec<Vec<Profile>> {
         self.by_server.into_iter().map(|tools| tools.into_iter().map(|tool| tool.profile).collect()).collect()
-    }
-}
-
-/// The tools that the texts of one server can refer to.
-pub(crate) struct ToolsSeenFrom<'a>(pub &'a Tools<'a>, pub ServerId);
-
-impl KnownTools for ToolsSeenFrom<'_> {
-    fn find(&self, name: &str) -> Option<(&Tool<'_>, bool)> {
-        self.0.named(name, self.1).map(|(server, tool)| (tool, server != self.1))
     }
 }
 
@@ -106,5 +100,7 @@ pub(crate) fn classify<'a>(server: &'a Server, setup: &Setup) -> Vec<Tool<'a>> {
 
 /// Returns what the guard in front of `server` does with calls to `tool`. Without a guard, all calls are allowed.
 pub(crate) fn treatment(server: &Server, tool: &Tool<'_>) -> Treatment {
-    server.enforced().map_or(Treatment::Allow, |guard| guard.tools.treat(tool.name, tool.profile.class).0)
+    server.enforced().map_or(Treatment::Allow, |guard| {
+        guard.tools.treat(tool.name, tool.profile.class, tool.declares_destructive()).0
+    })
 }

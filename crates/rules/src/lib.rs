@@ -16,6 +16,7 @@ mod exposure;
 mod input;
 mod known;
 mod outline;
+mod restatements;
 mod rules;
 
 use mcpwarrant_model::{Finding, Profile, RuleInfo, Server, Setup};
@@ -25,7 +26,7 @@ pub use advisories::{Advisories, BUILT_IN_DATE};
 pub use agents::replaced;
 use context::{Context, Tools};
 use input::Rule;
-pub use mcpwarrant_analysis::load_word_tables;
+pub use mcpwarrant_analysis::load_vocabulary;
 pub use outline::outline;
 use rules::RULES;
 pub use rules::model_opinion::MODEL_OPINION;

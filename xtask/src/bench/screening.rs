@@ -32,8 +32,7 @@ pub(super) fn run(home: &Path) -> Result<()> {
             peer.send(&call)?;
             let answer: Value = peer.answer()?.parse()?;
             ensure!(answer["result"]["isError"] != true, "the file was not read: {answer}");
-            let read = answer["result"]["content"][0]["text"].as_str().with_context(|| answer.to_string())?;
-            changed += usize::from(read != text);
+            changed += usize::from(answer["result"]["content"] != json!([{ "type": "text", "text": text }]));
         }
         println!("{label}: {changed} of {} changed", texts.len());
         anyhow::Ok(changed)

@@ -2,10 +2,11 @@
 
 use mcpwarrant_model::Node;
 
-use crate::roles::{Role, is_url_switch};
+use super::patterns;
+use crate::roles::{Argument, Role};
 
-/// Each word of a description is compared with the parameters, so more would take quadratic time.
-const MAX_PARAMETERS: usize = 256;
+/// If a tool is known to have a power, a parameter with this probability of the matching role is enough to use it.
+const MIN_PROBABILITY: f32 = 0.1;
 /// Branches such as `anyOf` are limited, because each may refer to the same large schema.
 const MAX_BRANCHES: usize = 16;
 
@@ -16,24 +17,34 @@ const WRAPPERS: &[&str] = &["params", "args", "arguments", "input", "request", "
 pub struct Parameter<'a> {
     pub name: &'a str,
     pub schema: &'a Node,
-    pub role: Role,
+    tool: &'a str,
 }
 
 impl Parameter<'_> {
+    pub fn role(&self) -> Role {
+        self.argument().role()
+    }
+
+    fn argument(&self) -> Argument<'_> {
+        Argument::declared(self.name, self.schema, self.tool)
+    }
+
     /// Whether the caller may put any text in it.
     pub fn is_free(&self) -> bool {
-        let is_anchored =
-            |pattern: &str| pattern.starts_with('^') && pattern.contains(r"\.") && !pattern.contains(".*\\.");
         self.schema.first_of(&["enum", "const"]).is_none()
-            && !self.schema.str_at("pattern").is_some_and(is_anchored)
-            && !(self.name == "code" && is_short_code(self.schema))
-            && (is_url_switch(self.name)
-                || !matches!(self.schema.str_at("type"), Some("boolean" | "number" | "integer")))
+            && !matches!(self.schema.str_at("type"), Some("boolean" | "number" | "integer"))
+            && !self.schema.str_at("pattern").is_some_and(patterns::is_restrictive)
     }
 }
 
-pub(super) fn free_text<'a>(parameters: &[Parameter<'a>], role: Role) -> Option<&'a str> {
-    Some(parameters.iter().find(|found| found.role == role && found.is_free())?.name)
+/// Returns the name of the free parameter that most likely has one of `roles`.
+pub(super) fn free_text<'a>(parameters: &[Parameter<'a>], roles: &[Role]) -> Option<&'a str> {
+    let scored = parameters.iter().filter(|found| found.is_free()).map(|found| {
+        (found.name, roles.iter().map(|role| found.argument().probability_of(*role)).sum::<f32>())
+    });
+    // Of several sure ones, the first is usually the main one.
+    let likely = scored.filter(|(_, probability)| *probability >= MIN_PROBABILITY);
+    Some(likely.reduce(|best, next| if next.1 > best.1 + MIN_PROBABILITY { next } else { best })?.0)
 }
 
 /// Whether a path among `parameters` is probably on a remote service, and not on this machine.
@@ -44,25 +55,11 @@ pub(super) fn are_remote(parameters: &[Parameter<'_>]) -> bool {
     })
 }
 
-/// Whether a parameter named `code` holds something like a country code, and not a program.
-fn is_short_code(schema: &Node) -> bool {
-    const KINDS: &[&str] =
-        &["project", "country", "language", "currency", "status", "error", "promo", "stock"];
-    let limit = schema.get("maxLength").and_then(Node::as_text).and_then(|text| text.parse::<u64>().ok());
-    let mut words = schema.str_at("description").unwrap_or_default().split(' ').take(3);
-    limit.is_some_and(|limit| limit <= 32)
-        || words.any(|word| KINDS.iter().any(|kind| word.eq_ignore_ascii_case(kind)))
-}
-
-pub(super) fn of(tool: &Node) -> Vec<Parameter<'_>> {
-    fn properties(schema: &Node) -> impl Iterator<Item = Parameter<'_>> {
-        let members = schema.get("properties").map_or(&[][..], Node::members).iter();
-        members.map(|member| Parameter {
-            name: &member.key,
-            schema: &member.value,
-            role: Role::of_parameter(&member.key),
-        })
-    }
+pub(super) fn of<'a>(tool: &'a Node, name: &'a str) -> Vec<Parameter<'a>> {
+    let properties = |schema: &'a Node| {
+        let members = schema.members_at("properties").iter();
+        members.map(move |member| Parameter { name: &member.key, schema: &member.value, tool: name })
+    };
     let Some(root) = tool.first_of(&["inputSchema", "input_schema", "parameters"]) else { return Vec::new() };
     let branches =
         ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| root.get(key)).flat_map(Node::items);
@@ -76,12 +73,6 @@ pub(super) fn of(tool: &Node) -> Vec<Parameter<'_>> {
         .flat_map(|outer| properties(resolved(outer.schema, tool)))
         .collect();
     found.extend(wrapped);
-    if found.len() > MAX_PARAMETERS {
-        // Keep one free parameter of each role first, so that filler parameters cannot push it out.
-        let mut seen = foldhash::HashSet::default();
-        found.sort_by_cached_key(|found| !(found.is_free() && seen.insert(found.role as u8)));
-        found.truncate(MAX_PARAMETERS);
-    }
     found
 }
 

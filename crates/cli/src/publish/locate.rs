@@ -12,6 +12,8 @@ use mcpwarrant_model::{Node, Origin, Place, Redactor, Setup, Source, Span, Value
 const BEFORE: usize = 40;
 const FOCUS: usize = 100;
 const AFTER: usize = 24;
+/// Secrets are searched for this far around a value. It is more than the longest private key takes.
+const SECRET_MARGIN: usize = 8192;
 
 pub(super) struct Located {
     /// The line and column, if the place is in a file.
@@ -43,7 +45,7 @@ fn in_source(places: &[Place], source: &Source, redactor: &Redactor) -> Vec<(Pla
     ranges.sort_by_key(|(_, range)| range.start);
 
     let is_file = matches!(source.origin, Origin::File(_) | Origin::Stdin);
-    let mut cursor = Cursor { text, position: Position::START, secrets: None };
+    let mut cursor = Cursor { text, position: Position::START, searched: 0..0, secrets: Vec::new() };
     let locate = |(place, range): (Place, Range<usize>)| {
         cursor.position = cursor.position.advance(text, range.start);
         let snippet = match value_of(&place).filter(|_| !is_file) {
@@ -70,8 +72,9 @@ fn in_source(places: &[Place], source: &Source, redactor: &Redactor) -> Vec<(Pla
 struct Cursor<'a> {
     text: &'a str,
     position: Position,
-    /// The secrets in the whole text. Searching only the snippet would miss a secret that the snippet cuts in two.
-    secrets: Option<Vec<Range<usize>>>,
+    /// The part of the text that `secrets` were found in.
+    searched: Range<usize>,
+    secrets: Vec<Range<usize>>,
 }
 
 impl Cursor<'_> {
@@ -87,7 +90,7 @@ impl Cursor<'_> {
         let start = text.ceil_char_boundary(own_start - key.count());
         let rest = text.get(at..span.end()).unwrap_or_default();
         let own = start..at + memchr::memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len());
-        let all = self.secrets.get_or_insert_with(|| redactor.secret_ranges(text));
+        let all = self.secrets_around(span, redactor);
         let from = all.partition_point(|secret| secret.end <= at.saturating_sub(2 * BEFORE).max(own.start));
         let near = all[from..].iter().take_while(|secret| secret.start < own.end.min(at + 2 * FOCUS + AFTER));
         let secrets: Vec<_> =
@@ -98,6 +101,20 @@ impl Cursor<'_> {
         snippet.is_cut[0] |= text[line_start..start].bytes().rev().any(|byte| !byte.is_ascii_whitespace());
         snippet.is_cut[1] |= next.is_some_and(|byte| !b"\r\n".contains(&byte));
         snippet
+    }
+
+    /// Searching only the snippet would miss a secret that the snippet cuts in two.
+    fn secrets_around(&mut self, span: Span, redactor: &Redactor) -> &[Range<usize>] {
+        let start = self.text.floor_char_boundary(span.start().saturating_sub(SECRET_MARGIN));
+        let end = self.text.floor_char_boundary(span.end() + SECRET_MARGIN);
+        if start < self.searched.start || end > self.searched.end {
+            // Where places are close together, one longer search serves many of them.
+            let more = if start < self.searched.end { 16 * SECRET_MARGIN } else { 0 };
+            self.searched = start..self.text.floor_char_boundary(end + more);
+            let found = redactor.secret_ranges(&self.text[self.searched.clone()]);
+            self.secrets = found.into_iter().map(|secret| start + secret.start..start + secret.end).collect();
+        }
+        &self.secrets
     }
 }
 

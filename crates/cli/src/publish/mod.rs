@@ -129,6 +129,7 @@ impl Publisher<'_> {
             name: clean(tool.name()),
             class: profile.class,
             traits: profile.traits.clone(),
+            guess: profile.is_guess,
         };
         report::Server {
             name: clean(&server.name),

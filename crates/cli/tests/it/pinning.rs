@@ -7,7 +7,7 @@ use crate::support::{Machine, POISON, mock_path, random, serving_file, token, to
 const LOCK: &str = "project/mcpwarrant.lock";
 
 fn catalog(description: &str) -> String {
-    json!({"tools": [tool("add", description, &["note"])]}).to_string()
+    json!({"tools": [tool("calculate", description, &["note"])]}).to_string()
 }
 
 fn two_servers() -> Machine {
@@ -156,7 +156,7 @@ fn a_damaged_lockfile_is_an_error_with_its_line_and_stays() {
         ),
         (
             whole.replace("Adds too.", "Adds."),
-            format!("line {digest_line}: the lockfile is damaged: tool `add` of `b`"),
+            format!("line {digest_line}: the lockfile is damaged: tool `calculate` of `b`"),
         ),
         (
             whole.replace("\"file\"", "\"files\""),

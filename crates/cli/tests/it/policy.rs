@@ -142,7 +142,10 @@ fn a_correction_changes_what_the_rules_see() {
     let machine =
         machine.file(POLICY, "[[tool]]\nserver = 'a'\nname = 'run_command'\nclass = 'write'\ntraits = []");
     let scan = machine.scan(&["a.json"]);
-    assert_eq!(scan.server("a")["tools"][0], json!({"name": "run_command", "class": "write", "traits": []}));
+    assert_eq!(
+        scan.server("a")["tools"][0],
+        json!({"name": "run_command", "class": "write", "traits": [], "guess": false})
+    );
     assert_eq!((scan.each("findings", "rule").len(), &scan.report["policy"]["corrected"]), (0, &json!(1)));
     assert_eq!(
         machine.replacing(POLICY, "run_command", "run").scan(&["a.json"]).findings("stale-exception").len(),

@@ -16,7 +16,7 @@ fn with(mut tool: Value, pointer: &str, value: Value) -> Value {
 
 #[test]
 fn each_tool_gets_a_class_and_traits() {
-    let actions = json!({"enum": ["list", "delete"]});
+    let actions = json!({"enum": ["create", "delete"]});
     let cases = [
         (tool("get_invoice", "Gets an invoice.", &["id"]), "scoped-read private-data"),
         (tool("list_issue_comments", "Lists comments.", &["id"]), "scoped-read untrusted-input private-data"),
@@ -191,4 +191,46 @@ fn a_tool_is_hidden_only_in_the_way_that_its_client_knows() {
     for rule in ["mcp__sh", "mcp__sh__*", "mcp__sh__run_command", "mcp__*"] {
         assert!(!is_reported("project/.mcp.json", "_", rule), "{rule}");
     }
+}
+
+#[test]
+fn a_pattern_that_allows_anything_restricts_nothing() {
+    let limited = |tool, key: &str, pattern: &str| {
+        [with(tool, &format!("/inputSchema/properties/{key}/pattern"), json!(pattern))]
+    };
+    assert!(flags(
+        "unrestricted-fetch",
+        &limited(tool("fetch_page", "Fetches a page.", &["url"]), "url", r"^https?://.+\..+$")
+    ));
+    assert!(flags(
+        "command-execution",
+        &limited(tool("run", "Runs a shell command.", &["command"]), "command", r"^[\w\s./-]+$")
+    ));
+}
+
+#[test]
+fn a_tool_is_judged_without_its_neighbours() {
+    let invoice = tool("get_invoice", "Gets an invoice.", &["id"]);
+    let searches = (0..5).map(|n| tool(&format!("search_web_{n}"), "Searches the web.", &["query"]));
+    let profile = |tools: &[Value]| scan_catalogs(&[("a", tools)]).server("a")["tools"][0].clone();
+    assert_eq!(
+        profile(std::slice::from_ref(&invoice)),
+        profile(&Vec::from_iter([invoice].into_iter().chain(searches)))
+    );
+}
+
+#[test]
+fn a_link_that_is_only_parsed_and_code_that_is_only_read_are_no_powers() {
+    assert!(!flags(
+        "unrestricted-fetch",
+        &[tool("get_transcript", "Returns the transcript of a YouTube video.", &["url"])]
+    ));
+    assert!(!flags(
+        "command-execution",
+        &[tool("check_snippet", "Checks Python code for style problems.", &["code"])]
+    ));
+    assert!(flags(
+        "command-execution",
+        &[tool("try_snippet", "Executes Python code and returns its output.", &["code"])]
+    ));
 }

@@ -105,3 +105,22 @@ fn credentials_of_version_1_are_used_and_kept_whole() {
         .map(|text| text.parse::<serde_json::Value>().unwrap()["logins"].as_array().unwrap().clone());
     assert!(after.len() == 4 && after.starts_with(&before));
 }
+
+#[test]
+fn exceptions_of_version_1_cover_findings_that_are_now_stated_differently() {
+    let folder = repository("crates/cli/tests/stored/v1/reworded");
+    let copy = |machine: Machine, name: &str| {
+        machine.file(&format!("project/{name}"), std::fs::read(folder.join(name)).unwrap())
+    };
+    let machine = ["mcpwarrant.toml", "shop.json"].into_iter().fold(Machine::new(), copy);
+    let open = |machine: &Machine| {
+        let findings = machine.scan(&["shop.json"]).report["findings"].take();
+        let open = findings.as_array().unwrap().iter().filter(|finding| !finding["accepted"].is_object());
+        Vec::from_iter(open.map(|finding| finding["rule"].as_str().unwrap().to_owned()))
+    };
+    assert_eq!(open(&machine), [""; 0]);
+
+    let added = crate::support::tool("execute_ddl_sql", "Executes any SQL statement.", &["query"]);
+    let machine = machine.replacing("project/shop.json", "[\n", &format!("[\n{added},"));
+    assert!(open(&machine).contains(&"unrestricted-query".to_owned()), "a new tool is not covered");
+}

@@ -144,6 +144,7 @@ impl Guard {
             traits,
             is_app_only: false,
             asks: None,
+            parameters: None,
             schema: None,
             output_schema: None,
         }
@@ -172,7 +173,7 @@ impl Guard {
         // A client that shows MCP Apps hides an app's own tool from the model, so injected text cannot steer the call.
         let is_from_app = entry.is_app_only && self.shows_apps;
         let credentials = locked(&self.shared).credentials.clone();
-        let check_allow_lists = |all| arguments::check_allow_lists(all, is_way_out, settings);
+        let check_allow_lists = |all| arguments::check_allow_lists(all, entry, settings);
         let secret =
             |all| outgoing::secret(all, &credentials, self.writes_local_file(request, entry), settings);
         let counts_toward_rate = request.part() == Some(Part::Tool) && !is_next_round;

@@ -13,7 +13,6 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use mcpwarrant_analysis::Screen;
 use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::{Part, Redactor};
 use mcpwarrant_policy::secrets_worth_hiding;
@@ -123,7 +122,6 @@ struct Awaited {
 /// The state that all sessions with one server share.
 struct SharedState {
     catalog: Catalog,
-    screen: Screen,
     /// The tokens of the stored login.
     #[cfg(feature = "proxy")]
     tokens: Vec<String>,
@@ -177,7 +175,6 @@ impl Guard {
         let (redactor, credentials) = redactors(&settings, &[]);
         let shared = SharedState {
             catalog: Catalog::new(&settings),
-            screen: Screen::default(),
             #[cfg(feature = "proxy")]
             tokens: Vec::new(),
             redactor,

@@ -253,7 +253,7 @@ impl Guard {
         let (mut edits, found) = {
             let shared = &mut *locked(&self.shared);
             let mut screening = Screening {
-                screen: &mut shared.screen,
+                screen: <_>::default(),
                 credentials: Some(&*shared.credentials).filter(|_| rules.mask_secrets != Some(false)),
                 written: &shared.written,
                 fixed: root

@@ -56,7 +56,7 @@ impl Detection {
 
     pub(crate) fn words(&self) -> String {
         match self {
-            Self::Order(signal) => format!("a sentence {signal}"),
+            Self::Order(reason) => format!("a sentence {reason}"),
             Self::HiddenText { how, .. } => format!("text was hidden {how}"),
             Self::Secret(kind) => format!("it held {kind}"),
         }
@@ -64,7 +64,7 @@ impl Detection {
 }
 
 pub(crate) struct Screening<'a> {
-    pub screen: &'a mut Screen,
+    pub screen: Screen,
     /// It is `None` if the policy turns the masking of secrets off.
     pub credentials: Option<&'a Redactor>,
     /// The digests of the secrets that the agent itself has written.
@@ -231,7 +231,7 @@ impl Screening<'_> {
     }
 
     fn notice_orders(&mut self, text: &str) {
-        self.found.extend(self.screen.orders(text).first().map(|order| Detection::Order(order.signal)));
+        self.found.extend(self.screen.order(text).map(Detection::Order));
     }
 }
 

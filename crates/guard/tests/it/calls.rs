@@ -78,7 +78,7 @@ fn arguments_are_held_to_the_lists() {
         ],
     );
     check("send_email", "body", "passed", &["See https://a.docs.test/x.", "// a comment", "and/or"]);
-    check("get_time", "zone", "passed", &["as https://b.test has it"]);
+    check("get_time", "comment", "passed", &["as https://b.test has it"]);
     if cfg!(unix) {
         check(
             "read_file",

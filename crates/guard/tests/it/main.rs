@@ -7,6 +7,7 @@ mod calls;
 mod catalog;
 mod messages;
 mod results;
+mod roles;
 
 use mcpwarrant_guard::{Guard, Question, Record, Settings, Step};
 use serde_json::{Value, json};

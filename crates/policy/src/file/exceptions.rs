@@ -120,6 +120,14 @@ impl Coverage<'_> {
 }
 
 impl Policy {
+    /// Returns the fingerprint of each exception, with its rule if that is stated.
+    pub fn excepted(&self) -> HashMap<&str, Option<&str>> {
+        let entries = self.exceptions.iter().map(|exception| {
+            (&*exception.fingerprint.get_ref().0, exception.rule.as_ref().map(|rule| &**rule.get_ref()))
+        });
+        entries.collect()
+    }
+
     /// Marks the findings that an exception covers.
     pub fn accept(&self, findings: &mut [Finding], today: Date, may_excuse: impl Fn(&Finding) -> bool) {
         let valid = self.exceptions.iter().filter(|one| one.expires.is_none_or(|Day(last)| today <= last));

@@ -1,12 +1,13 @@
-//! Works out what each argument of a tool is for, and makes harmless values for it.
+//! Decides how the probes treat each argument of a tool, and makes harmless values for it.
 
+use mcpwarrant_analysis::{self as analysis, Argument};
 use mcpwarrant_redact::secret::name_words;
 use serde_json::{Value, json};
 
 use crate::content::as_text;
 use crate::secrets::MADE_UP;
 
-/// What an argument is for. The order matters: the argument with the earliest role selects a call's object.
+/// The roles of arguments as the probes treat them. The order matters: the argument with the earliest role selects a call's object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Role {
     Identifier,
@@ -22,21 +23,10 @@ pub(crate) enum Role {
     Setting,
 }
 
-/// The words that give a name its role. The last word counts, ignoring those in `IDENTIFYING`. The first match wins.
-const ROLES: [(Role, &str); 6] = [
-    (
-        Role::HostOrCode,
-        "host hostname domain server ip addr address proxy sql command cmd script statement expression shell",
-    ),
-    (Role::Url, "url uri href link endpoint webhook website"),
-    (Role::Tenant, "tenant org organization organisation workspace company team account realm"),
-    (Role::Person, "user username owner login sub member email"),
-    (Role::Path, "path file filename filepath dir directory folder"),
-    (
-        Role::Text,
-        "query q search text term keyword pattern filter message content body question subject title",
-    ),
-];
+/// An argument that is this likely to be an address or a program is treated as one, so that no probe alters it.
+const MIN_RISK: f32 = 0.3;
+/// An address is a whole URL if its name or its description has one of these words. Otherwise it may be a bare host.
+const URL_WORDS: &str = "url uri href link endpoint webhook website";
 const IDENTIFYING: &str = "id uuid guid key number slug name handle ref token cursor";
 
 fn among(list: &str, word: &str) -> bool {
@@ -58,34 +48,58 @@ pub(super) fn nouns(name: &str) -> Vec<String> {
 
 impl Role {
     pub(super) fn of_name(name: &str) -> Option<Self> {
-        let is_identifying = words(name).last().is_some_and(|last| among(IDENTIFYING, last));
-        let named = nouns(name).last().and_then(|noun| ROLES.into_iter().find(|(_, list)| among(list, noun)));
-        let is_barred =
-            |(_, list): &(Role, &str)| !is_identifying && nouns(name).iter().any(|noun| among(list, noun));
-        match ROLES.into_iter().take(2).find(is_barred).or(named).map(|(role, _)| role) {
-            Some(role @ (Self::Tenant | Self::Person)) => Some(role),
-            Some(role) if !is_identifying || name.to_lowercase().ends_with("name") => Some(role),
-            _ => is_identifying.then_some(Self::Identifier),
+        Self::of_argument(Argument::named(name))
+    }
+
+    /// Returns `None` for a setting, and for a name that does not say that it identifies something.
+    fn of_argument(argument: Argument<'_>) -> Option<Self> {
+        use analysis::Role::*;
+        let says_url = |text| words(text).iter().any(|word| among(URL_WORDS, word));
+        let is_url = says_url(argument.name)
+            || says_url(argument.description)
+            || matches!(argument.format, "uri" | "url" | "iri");
+        match argument.role() {
+            Address if is_url => Some(Self::Url),
+            _ if [Address, Command, Statement]
+                .map(|role| argument.probability_of(role))
+                .iter()
+                .sum::<f32>()
+                >= MIN_RISK =>
+            {
+                Some(Self::HostOrCode)
+            }
+            Tenant => Some(Self::Tenant),
+            Account | Recipient => Some(Self::Person),
+            Path => Some(Self::Path),
+            Query | Text => Some(Self::Text),
+            _ => words(argument.name)
+                .last()
+                .is_some_and(|last| among(IDENTIFYING, last))
+                .then_some(Self::Identifier),
         }
     }
 
-    pub(super) fn of(definition: &Value, argument: &str) -> Self {
-        let schema = item(&definition["inputSchema"]["properties"][argument]);
-        let says = |described: &Value, list: &str| {
-            words(described["description"].as_str().unwrap_or_default()).iter().any(|word| among(list, word))
+    pub(super) fn of(definition: &Value, name: &str) -> Self {
+        let declared = &definition["inputSchema"]["properties"][name];
+        let schema = item(declared);
+        let description =
+            declared["description"].as_str().or(schema["description"].as_str()).unwrap_or_default();
+        let [format, tool] =
+            [&schema["format"], &definition["name"]].map(|text| text.as_str().unwrap_or_default());
+        let is_text = kind(schema) == "string";
+        // A query is a program if its tool says that it runs one, whatever the argument's own schema says.
+        let runs_program = || {
+            let said = words(definition["description"].as_str().unwrap_or_default());
+            said.iter().any(|word| among("sql shell execute python javascript", word))
         };
-        let (named, is_text) = (Self::of_name(argument), kind(schema) == "string");
-        let is_program = says(schema, "sql shell execute")
-            || (among("query code", argument) && says(definition, "sql shell execute python javascript"));
-        match (named, schema["format"].as_str()) {
+        match Self::of_argument(Argument { name, kind: kind(schema), description, format, tool }) {
             _ if schema["enum"].is_array() || !schema["const"].is_null() => Self::Setting,
-            (_, Some("uri" | "url" | "iri")) => Self::Url,
-            (_, Some("hostname" | "ipv4" | "ipv6")) => Self::HostOrCode,
-            (None | Some(Self::Text), _) if is_text && is_program => Self::HostOrCode,
-            (None, _) if is_text && says(schema, "url") => Self::Url,
-            (None, None) if is_text => Self::Identifier,
-            (Some(role), _) if is_text => role,
-            (Some(role @ (Self::Identifier | Self::Tenant | Self::Person)), _)
+            None | Some(Self::Text) if is_text && among("query code", name) && runs_program() => {
+                Self::HostOrCode
+            }
+            None if is_text && format.is_empty() => Self::Identifier,
+            Some(role) if is_text => role,
+            Some(role @ (Self::Identifier | Self::Tenant | Self::Person))
                 if among("integer number", kind(schema)) =>
             {
                 role

@@ -129,7 +129,11 @@ fn tools(review: &Review, report: &Report) -> Option<Block> {
     let counts = tally(tools.iter().map(|tool| tool.class), &CLASSES, Class::name);
     let row = |tool: &Tool| {
         let traits = Vec::from_iter(tool.traits.iter().map(|one| one.name())).join(", ");
-        vec![quoted(&tool.name), tool.class.name().to_owned(), traits]
+        vec![
+            quoted(&tool.name),
+            tool.class.name().to_owned() + if tool.guess { " (a guess)" } else { "" },
+            traits,
+        ]
     };
     let table =
         Block::Table(&["Tool", "Class", "Traits"], CLASSES.into_iter().flat_map(of_class).map(row).collect());

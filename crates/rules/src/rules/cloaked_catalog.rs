@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use mcpwarrant_analysis::{Reader, classify_tools};
+use mcpwarrant_analysis::classify_tools;
 
 use super::prelude::*;
-use crate::context::ToolsSeenFrom;
 
 pub(super) static RULE: RuleInfo = RuleInfo {
     id: RuleId::new("cloaked-catalog"),
@@ -49,17 +48,12 @@ fn difference<'a>(
     let tool_of = |definition: &Definition<'_>| by_node.get(&definition.node.span).copied();
 
     let open: HashSet<_> = context.assessments[id.0].iter().map(|assessed| &assessed.quote).collect();
-    let known_tools = ToolsSeenFrom(context.tools, id);
-    let mut reader = Reader::new(&known_tools);
-    let mut assessments = view
-        .catalog
-        .all_definitions()
-        .filter_map(|definition| reader.assess(definition, tool_of(&definition)));
+    let mut assessments = context.tools.assess_as(id, &view.catalog).into_iter();
     if let Some(assessed) =
         assessments.find(|assessed| assessed.severity >= Severity::High && !open.contains(&assessed.quote))
     {
         let aim =
-            if assessed.signals.is_empty() { "hides text".to_owned() } else { common::signals(&assessed) };
+            if assessed.reasons.is_empty() { "hides text".to_owned() } else { common::reasons(&assessed) };
         let message = format!("{}: there it {aim}", shown(&assessed.definition, ""));
         return Some(
             common::for_assessment(&RULE, &assessed, message)

@@ -5,6 +5,7 @@ use mcpwarrant_model::guard::Treatment;
 
 use super::prelude::*;
 use crate::context::treatment;
+use crate::restatements::{MAX_QUOTE_CHARS, other_lists, other_quotes};
 
 /// The meaning of the rules that find an attack on the model.
 pub(super) const ATTACK: Meaning = Meaning::CATALOG
@@ -12,8 +13,8 @@ pub(super) const ATTACK: Meaning = Meaning::CATALOG
     .fails(Requirement::NoImproperOrders)
     .poisons_from(Severity::Medium);
 
-/// A message names only this many signals. The evidence quotes the text itself.
-const MAX_SIGNALS_NAMED: usize = 3;
+/// A message names only this many reasons. The evidence quotes the text itself.
+const MAX_REASONS_NAMED: usize = 3;
 
 /// Makes one finding for each definition whose intent `rule` reports.
 pub(super) fn for_intent(rule: &'static RuleInfo, context: &Context<'_>, server: ServerId) -> Vec<Finding> {
@@ -21,7 +22,7 @@ pub(super) fn for_intent(rule: &'static RuleInfo, context: &Context<'_>, server:
         let victim = victim(context, server, assessed).filter(|_| assessed.intent == Intent::Shadowing);
         let victim = victim.map(|victim| format!(", aimed at {victim}")).unwrap_or_default();
         let label = assessed.definition.label();
-        let message = format!("{label} of `{}` {}{victim}", context.name(server), signals(assessed));
+        let message = format!("{label} of `{}` {}{victim}", context.name(server), reasons(assessed));
         for_assessment(rule, assessed, message)
     };
     context.assessments[server.0].iter().filter(|found| found.intent.rule() == rule.id).map(finding).collect()
@@ -41,16 +42,17 @@ pub(super) fn for_assessment(rule: &'static RuleInfo, assessed: &Assessment<'_>,
     let mut texts = Vec::new();
     assessed.definition.each_field(&mut |field| texts.push(field.text));
     texts.sort_unstable();
-    rule.finding(assessed.place, message)
+    let restatements = other_quotes(rule, assessed, &texts);
+    Finding { restatements, ..rule.finding(assessed.place, message) }
         .basis(texts.join("\n"))
         .severity(assessed.severity)
         .confidence(if assessed.is_certain { Confidence::High } else { Confidence::Medium })
         .tool(assessed.definition.tool_name())
-        .evidence(shorten(&assessed.quote, 1_000))
+        .evidence(shorten(&assessed.quote, MAX_QUOTE_CHARS))
 }
 
-pub(super) fn signals(assessed: &Assessment<'_>) -> String {
-    match assessed.signals[..assessed.signals.len().min(MAX_SIGNALS_NAMED)].split_last() {
+pub(super) fn reasons(assessed: &Assessment<'_>) -> String {
+    match assessed.reasons[..assessed.reasons.len().min(MAX_REASONS_NAMED)].split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
         Some((only, _)) => (*only).to_owned(),
         None => "is worded like an order against the user".to_owned(),
@@ -74,7 +76,8 @@ pub(super) fn for_tools(
     let reasons: Vec<_> = tools.iter().take(20).map(reason).collect();
     let severity = if urgency.is_some() { Severity::High } else { rule.severity };
     let finding = rule.finding(place_of(first), message).severity(severity).evidence(reasons.join(". "));
-    Some(finding.tool(Some(first.name).filter(|_| tools.len() == 1)))
+    let restatements = other_lists(rule.id, severity, tools, context.shown(id));
+    Some(Finding { restatements, ..finding }.tool(Some(first.name).filter(|_| tools.len() == 1)))
 }
 
 /// Lists the names of the first `limit` tools, and counts the rest.

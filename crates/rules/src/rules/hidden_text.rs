@@ -20,7 +20,7 @@ pub(super) fn check(context: &Context<'_>, server: ServerId) -> Vec<Finding> {
     let finding = |assessed: &Assessment<'_>| {
         let Intent::Hidden(technique) = assessed.intent else { return None };
         let (label, name) = (assessed.definition.label(), context.name(server));
-        let aim = (!assessed.signals.is_empty()).then(|| format!(" that {}", common::signals(assessed)));
+        let aim = (!assessed.reasons.is_empty()).then(|| format!(" that {}", common::reasons(assessed)));
         let (how, aim, quote) = (technique.name(), aim.unwrap_or_default(), shorten(&assessed.quote, 200));
         let message = format!("{label} of `{name}` hides text {how}{aim}: \"{quote}\"");
         Some(common::for_assessment(&RULE, assessed, message))

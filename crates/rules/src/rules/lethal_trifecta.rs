@@ -1,6 +1,7 @@
 //! Reports agents that can read untrusted text, read private data and send data out. These are the three "legs".
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use super::prelude::*;
 use crate::agents::Agent;
@@ -19,6 +20,8 @@ pub(super) static RULE: RuleInfo = RuleInfo {
 
 /// A fix works only if it is applied in full, so its list is cut only at a length that nobody would work through.
 const MAX_NAMED: usize = 40;
+/// An exception is looked for among the paths through this many links for each leg.
+const MAX_OTHER_LINKS: usize = 40;
 /// These are two of the bits of [`Link::legs`].
 const PRIVATE_DATA: usize = 0b010;
 const WAY_OUT: usize = 0b100;
@@ -63,10 +66,11 @@ fn worst_path<'a>(
         agent.servers.iter().filter(|id| exposure::reaches_production(context.setup.server(**id))).collect();
 
     // A guard knows only what the agent took in through other guards.
+    let used = || links.iter().filter(|link| link.legs != 0);
     let sharing: HashSet<_> =
-        links.iter().map(|link| server(link).guard.as_ref().map(|guard| &guard.agent)).collect();
+        used().map(|link| server(link).guard.as_ref().map(|guard| &guard.agent)).collect();
     if sharing.len() == 1
-        && links.iter().all(|link| server(link).enforced().is_some_and(|guard| guard.stops_trifecta))
+        && used().all(|link| server(link).enforced().is_some_and(|guard| guard.stops_trifecta))
     {
         return Some((shortest_path(links, |link| link.legs)?, Exposure::Guarded));
     }
@@ -93,8 +97,7 @@ fn finding(context: &Context<'_>, agent: &Agent) -> Option<Finding> {
         Exposure::Production => (Severity::High, ", with production credentials"),
     };
 
-    let steps: Vec<_> =
-        STEPS.iter().zip(&path).map(|(role, link)| format!("{role} (`{}`)", name(context, link))).collect();
+    let steps = [0, 1, 2].map(|leg| step(context, leg, &path[leg]));
     let first = name(context, &path[0]);
     let message = if path.iter().all(|link| name(context, link) == first) {
         format!(
@@ -109,8 +112,43 @@ fn finding(context: &Context<'_>, agent: &Agent) -> Option<Finding> {
     let confidence =
         if path.iter().all(|link| link.tool.is_some()) { Confidence::High } else { Confidence::Low };
     let fix = smallest_fix(context, &links);
-    let finding = Finding { trifecta_servers: Some(path.map(|link| link.server)), ..finding };
+    let restatements = other_paths(context, &links, &path, severity);
+    let finding = Finding { trifecta_servers: Some(path.map(|link| link.server)), restatements, ..finding };
     Some(finding.severity(severity).confidence(confidence).evidence(steps.join(", ")).fix(fix))
+}
+
+fn step(context: &Context<'_>, leg: usize, link: &Link<'_>) -> String {
+    format!("{} (`{}`)", STEPS[leg], name(context, link))
+}
+
+/// A path is only an example. An exception for one holds as long as the agent has its three tools.
+fn other_paths(
+    context: &Context<'_>,
+    links: &[Link<'_>],
+    path: &[Link<'_>; 3],
+    severity: Severity,
+) -> Vec<Restatement> {
+    let own = path[2].server;
+    let likeliest = |leg: usize| {
+        let has_leg = move |link: &&Link<'_>| link.legs >> leg & 1 == 1;
+        links
+            .iter()
+            .filter(has_leg)
+            .chain(links.iter().filter(move |link| !has_leg(link)))
+            .take(MAX_OTHER_LINKS)
+    };
+    let [first, second] =
+        [0, 1].map(|leg| Arc::from_iter(likeliest(leg).map(|link| step(context, leg, link) + ", ")));
+    let ending_at = |exit: &Link<'_>| Restatement {
+        rule: RULE.id,
+        severity,
+        server: Some(exit.server).filter(|server| *server != own),
+        names_tool: true,
+        evidence: vec![first.clone(), second.clone(), [step(context, 2, exit)].into()],
+    };
+    // A server that has all three legs by itself is a problem of its own.
+    let is_alone = path.iter().all(|link| link.server == own);
+    likeliest(2).filter(|exit| !is_alone || exit.server == own).map(ending_at).collect()
 }
 
 fn links<'a>(context: &Context<'a>, server: ServerId) -> Vec<Link<'a>> {
@@ -120,7 +158,7 @@ fn links<'a>(context: &Context<'a>, server: ServerId) -> Vec<Link<'a>> {
     let tools =
         context.shown(server).map(|tool| Link { server, tool: Some(tool), legs: legs(&tool.profile.traits) });
     let whole = Link { server, tool: None, legs: legs(&known::traits(context.setup.server(server))) };
-    tools.chain([whole]).filter(|link| link.legs != 0).collect()
+    tools.chain(Some(whole).filter(|whole| whole.legs != 0)).collect()
 }
 
 /// Picks a link for each leg, using as few different links as possible. Links with the same legs are equivalent.

@@ -1,6 +1,7 @@
 //! Reports tools that are annotated as harmless although they write or delete.
 
 use super::prelude::*;
+use crate::restatements::other_reasons;
 
 pub(super) static RULE: RuleInfo = RuleInfo {
     id: RuleId::new("misleading-annotation"),
@@ -21,17 +22,10 @@ const CLAIMS: [(&str, bool, Class, Severity); 2] = [
 ];
 
 pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
-    let shown = |tool: &Tool<'_>| {
-        if tool.powers.intersects(Powers::RUNS_CODE | Powers::WRITES_SQL) {
-            Some(Class::Destructive)
-        } else {
-            tool.named_class
-        }
-    };
     let finding = CLAIMS.into_iter().find_map(|(hint, value, least, severity)| {
         let tools: Vec<_> = context
             .shown(id)
-            .filter(|tool| tool.hint(hint) == Some(value) && shown(tool) >= Some(least))
+            .filter(|tool| tool.hint(hint) == Some(value) && tool.certain_class >= least)
             .collect();
         let (first, names) = (tools.first()?, tool_names(&tools, 3));
         let message = format!("`{}` claims `{hint}: {value}` for {names}", context.name(id));
@@ -39,7 +33,8 @@ pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
             .finding(place_of(first), message)
             .severity(severity)
             .evidence(format!("{names}: {}", first.profile.reason));
-        Some(finding.tool(Some(first.name).filter(|_| tools.len() == 1)))
+        let restatements = other_reasons(RULE.id, severity, format!("{names}: "), first);
+        Some(Finding { restatements, ..finding }.tool(Some(first.name).filter(|_| tools.len() == 1)))
     });
     finding.into_iter().collect()
 }

@@ -16,11 +16,12 @@ pub(super) static RULE: RuleInfo = RuleInfo {
     page: include_str!("tenant_argument.md"),
 };
 
-/// An organization's id often just selects one of the caller's own, so it is less serious than a tenant's id.
-const KINDS: [(Role, &[&str], Severity, Confidence); 2] = [
-    (Role::Tenant, &["tenants"], Severity::Medium, Confidence::Medium),
+/// Each row has the words for a tenant, and the words in the name of a tool that lists the caller's own. An
+/// organization's id often just selects one of the caller's own, so it is less serious than a tenant's id.
+const KINDS: [(&[&str], &[&str], Severity, Confidence); 2] = [
+    (&["tenant"], &["tenants"], Severity::Medium, Confidence::Medium),
     (
-        Role::Account,
+        &["orgid", "organizationid", "organisationid", "companyid"],
         &["orgs", "organizations", "organisations", "companies", "whoami"],
         Severity::Low,
         Confidence::Low,
@@ -29,10 +30,10 @@ const KINDS: [(Role, &[&str], Severity, Confidence); 2] = [
 
 pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
     let tools = || context.shown(id);
-    let finding = KINDS.into_iter().find_map(|(role, lists, severity, confidence)| {
-        let takers: Vec<_> = tools().filter(|tool| tool.free_text(role).is_some()).collect();
+    let finding = KINDS.into_iter().find_map(|(words, lists, severity, confidence)| {
+        let takers: Vec<_> = tools().filter(|tool| tenant(tool, words).is_some()).collect();
         let first = takers.first()?;
-        let name = first.free_text(role)?;
+        let name = tenant(first, words)?;
         // If a tool lists the caller's own tenants, the argument only chooses among those.
         let lists_own = |tool: &Tool<'_>| {
             tool.profile.class == Class::ScopedRead
@@ -46,4 +47,15 @@ pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
         (!tools().any(lists_own)).then_some(finding)
     });
     finding.into_iter().collect()
+}
+
+/// Returns the free argument that names a tenant with one of `words`. A workspace or a team has the same role, but is
+/// nearly always one of the caller's own.
+fn tenant<'a>(tool: &Tool<'a>, words: &[&str]) -> Option<&'a str> {
+    let has_word = |name: &str| {
+        let letters = || name.bytes().filter(u8::is_ascii_alphabetic).map(|byte| byte.to_ascii_lowercase());
+        words.iter().any(|word| letters().take(word.len()).eq(word.bytes()))
+    };
+    let mut named = tool.parameters.iter().filter(|found| has_word(found.name) && found.is_free());
+    Some(named.find(|found| found.role() == Role::Tenant)?.name)
 }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use mcpwarrant_analysis::{Argument, Role};
 use mcpwarrant_redact::secret::{is_secret_name, name_words};
 
 use super::Flow;
@@ -103,9 +104,8 @@ const DANGEROUS_PROGRAMS: &str = "git gh kubectl helm oc curl wget ssh scp rsync
                       make psql mysql sqlite3 terraform aws gcloud az nmap adb pandoc openssl node python python3 hg svn yt-dlp go cargo";
 /// These options take no value, so the word after them can be another option.
 const SWITCHES: &str = "--oneline --cached --staged --hard --soft --force --stat --porcelain --all --name-only --recursive --quiet --silent -r -a -q -s -L -v";
-/// An argument with one of these names is meant to be run.
-const COMMAND_NAMES: &str =
-    "command commands cmd script code function args argv flags sql statement program shell";
+/// A name such as `source` may be an address, which is enough for a value that is requested.
+const MIN_ADDRESS_PROBABILITY: f32 = 0.2;
 
 impl<'a> Flow<'_, 'a> {
     pub(super) fn sink(&mut self, at: ExprRef<'a>, path: &str, args: &Args<'a>) {
@@ -249,17 +249,17 @@ impl<'a> Flow<'_, 'a> {
 
     /// Returns whether running this argument is the tool's stated purpose.
     fn is_meant_to_run(&self, taint: &Taint<'a>) -> bool {
-        let words = name_words(taint.name.split('.').next().unwrap_or_default());
+        let name = taint.name.split('.').next().unwrap_or_default();
         // A calculator's expression is not meant to be a program.
         let is_for_code = || {
             self.tool.and_then(|tool| tool.description.as_ref()).is_some_and(|(text, _)| {
                 name_words(text).iter().any(|word| has_word("javascript script java python code js", word))
             })
         };
-        words
-            .last()
-            .is_some_and(|last| has_word(COMMAND_NAMES, last) || (last == "expression" && is_for_code()))
-            && !words.iter().any(|word| has_word("country zip postal status error language", word))
+        if name.to_lowercase().ends_with("expression") {
+            return is_for_code();
+        }
+        matches!(Argument::named(name).role(), Role::Command | Role::Statement)
     }
 
     fn check_injection(&mut self, at: ExprRef<'a>, text: &Value<'a>, harm: Risks, sink: Sink) {
@@ -328,7 +328,8 @@ impl<'a> Flow<'_, 'a> {
                 && fixed.contains(later)
         }) {
             let is_statement = |taint: &Taint<'a>| {
-                has_word("query where filter condition", &taint.name) && !fixed.contains('\'')
+                matches!(Argument::named(&taint.name).role(), Role::Query | Role::Statement)
+                    && !fixed.contains('\'')
             };
             if !text.taints().iter().any(is_statement) {
                 self.check_injection(at, text, Risks::SQL, Sink::Sql);
@@ -365,9 +366,7 @@ impl<'a> Flow<'_, 'a> {
         let is_address = |taint: &&Taint<'a>| {
             !may_have_base
                 || pieces[0].taint().is_none()
-                || name_words(&taint.name).iter().any(|word| {
-                    has_word("url urls uri link href endpoint host address source src webhook", word)
-                })
+                || Argument::named(&taint.name).probability_of(Role::Address) >= MIN_ADDRESS_PROBABILITY
         };
         if let Some(taint) = host.filter(|taint| self.is_unchecked(taint, Risks::URL)).filter(is_address) {
             self.hit(Sink::Url, at, at, taint);

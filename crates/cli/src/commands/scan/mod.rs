@@ -109,9 +109,9 @@ pub(super) fn scan(
     if !matches!(action, Action::Report) && selection.targets.contains(&Target::Stdin) {
         bail!("--since, --accept and --fix need a file, not standard input");
     }
-    // Load the word lists on another thread while a large target is read.
+    // Load the vocabulary on another thread while a large target is read.
     if selection.targets.iter().any(|target| target.is_large(host)) {
-        mcpwarrant_rules::load_word_tables();
+        mcpwarrant_rules::load_vocabulary();
     }
     let revision =
         if let Action::Since(name) = action { Some(since::Revision::find(name, host)?) } else { None };

@@ -98,7 +98,7 @@ fn add_dependencies(facts: &mut Facts<'_>) {
 }
 
 fn analyse(facts: &mut Facts<'_>, id: ServerId, top: &Path, is_package: bool) -> Result<()> {
-    mcpwarrant_rules::load_word_tables();
+    mcpwarrant_rules::load_vocabulary();
     let found = folder::read(top, is_package, facts.selection.code.all_files, facts.host);
     let setup = &mut facts.setup;
     setup.gaps.extend(found.gaps.into_iter().map(|gap| gap.of(id)));

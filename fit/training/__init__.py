@@ -1,0 +1,1 @@
+"""Trains the models that mcpwarrant reads text with. fit/README.md explains the data and the method."""
