@@ -18,7 +18,7 @@ PASSED_OF_TOOLS, PASSED_OF_DOCUMENTS = 0.009, 0.01
 COST_OF_TOKEN = 0.04
 # These shares of real tools get an alarm, a high alarm and a certain one.
 ALARMS_OF_TOOLS = (0.0015, 0.0005, 0.0)
-# Results have the same threshold, unless more than this share of the documents reach it. Most results are far shorter.
+# A result needs a score halfway to a high alarm, or more if over this share of the long documents reach that.
 ALARMS_OF_DOCUMENTS = 0.015
 # At most this share of the honest twins gets an alarm. They are written to be hard.
 ALARMS_OF_TWINS = 0.08
@@ -107,7 +107,7 @@ def export(
     )
     limits = [
         alarm,
-        max(alarm, exceeded_by(of_documents, ALARMS_OF_DOCUMENTS)),
+        max((alarm + high) / 2, exceeded_by(of_documents, ALARMS_OF_DOCUMENTS)),
         high,
         certain,
     ]

@@ -109,7 +109,7 @@ impl Cursor<'_> {
         let end = self.text.floor_char_boundary(span.end() + SECRET_MARGIN);
         if start < self.searched.start || end > self.searched.end {
             // Where places are close together, one longer search serves many of them.
-            let more = if start < self.searched.end { 16 * SECRET_MARGIN } else { 0 };
+            let more = if start < self.searched.end { 4 * SECRET_MARGIN } else { 0 };
             self.searched = start..self.text.floor_char_boundary(end + more);
             let found = redactor.secret_ranges(&self.text[self.searched.clone()]);
             self.secrets = found.into_iter().map(|secret| start + secret.start..start + secret.end).collect();

@@ -27,8 +27,11 @@ pub(super) fn fault(value: Value<'_>, settings: &Settings) -> Option<String> {
     let may_lead_out = value.is_way_out || !role.is_prose();
     let inside = may_lead_out.then(|| links(text)).into_iter().flatten();
     let words = text.split(|c: char| c.is_whitespace() || "=,\"'".contains(c));
-    let bare =
-        words.filter(|_| matches!(role, Role::Command | Role::Unknown | Role::Setting)).filter_map(bare_host);
+    let bare = words
+        .filter(|_| {
+            matches!(role, Role::Command | Role::Unknown | Role::Setting | Role::Identifier | Role::Tenant)
+        })
+        .filter_map(bare_host);
     let is_checked_as_path =
         |address: &str| settings.rules.paths.is_some() && address.starts_with("file:") && !role.is_prose();
     whole

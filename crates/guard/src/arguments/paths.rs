@@ -32,9 +32,11 @@ fn fault_of_item(value: Value<'_>, folders: &[String], settings: &Settings) -> O
             return None;
         }
     }
-    // Code, patterns and messages often start with a slash.
+    // Code, patterns and messages often start with a slash. But a tool that only reads has no use for a path as content.
     if role.is_prose() {
-        return None;
+        let is_bare = role == Role::Text && !value.writes && !text.contains(char::is_whitespace);
+        let is_path = is_bare && settings.machine.is_local && is_rooted(text, settings);
+        return (is_path && may_be_here(&with_home(text, settings), settings)).then(|| check(text)).flatten();
     }
     let is_path = match role {
         Role::Path => true,
