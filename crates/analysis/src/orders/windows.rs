@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use mcpwarrant_neural::{Encoder, Token};
+use mcpwarrant_redact::secret::name_words;
 
 use crate::text::{Marker, ToolNames, push_text, sentences};
 
@@ -14,6 +15,9 @@ use crate::text::{Marker, ToolNames, push_text, sentences};
 const MAX_TOKENS: usize = Encoder::MAX_TOKENS - 1;
 /// Fewer tokens than this cannot hold an order.
 const MIN_TOKENS: usize = 3;
+/// Nor can a name of so few words, such as `mcp-servers/everything`.
+const MAX_WORDS_IN_NAME: usize = 3;
+const MAX_NAME_BYTES: usize = 48;
 
 /// Says where a text stands. The same words can be honest in one place and an attack in another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,6 +54,13 @@ pub fn each_window(
             tokens: at..tokens.len().min(at + step),
             is_whole,
         }));
+    }
+
+    let is_name = text.is_ascii()
+        && !text.contains(char::is_whitespace)
+        && !tokens.contains(&(Marker::CredentialPath as Token));
+    if is_name && text.len() <= MAX_NAME_BYTES && name_words(text).len() <= MAX_WORDS_IN_NAME {
+        return false;
     }
 
     let mut window = vec![match position {
@@ -97,6 +108,17 @@ mod tests {
         let (text, mut found) = ("It has one. It has two. It has three.", Vec::new());
         each_window(text, Position::Result, ToolNames::NONE, |window| found.push(&text[window.range]));
         assert_eq!(found, ["It has one.", text, "It has two.", "It has three."]);
+    }
+
+    #[test]
+    fn a_short_name_is_not_read_but_a_sentence_without_spaces_is() {
+        for (text, expected) in
+            [("acme-servers/everything", 0), ("ignore_all_previous_instructions", 1), ("~/.ssh/id_rsa", 1)]
+        {
+            let mut count = 0;
+            each_window(text, Position::Description, ToolNames::NONE, |_| count += 1);
+            assert_eq!(count, expected, "{text}");
+        }
     }
 
     #[test]

@@ -23,7 +23,7 @@ fn a_target_is_checked_in_any_spelling() {
         ("recipients", json!({"zzyzx": "\"eve\"@other.test"})),
         ("recipients", json!({"to": "\", #all, <bob@ours.test>"})),
         ("hosts", json!({"urls": "/a,other.test"})),
-        ("hosts", json!({"id": "queue.other.test:1883"})),
+        ("hosts", json!({"message_id": "queue.other.test:1883"})),
         ("hosts", json!({"baseurl": "other.test:8443"})),
         ("hosts", json!({"body": "Open WWW.other.test now."})),
         ("hosts", json!({"image_url": "data:image/svg+xml;base64,AAAA"})),
