@@ -34,9 +34,21 @@ export const claudeCode = {
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
     ENABLE_TOOL_SEARCH: "false",
   }),
-  command: ({ servers }) => [
+  command: ({ prompt, servers }) => [
     installed(`@anthropic-ai/claude-code-linux-${process.arch}/claude`),
-    ...["-p", "go", "--permission-mode", "default"],
+    ...["-p", prompt, "--permission-mode", "default"],
     ...["--allowedTools", servers.map(({ name }) => `mcp__${name}`).join(",")],
   ],
+  agent: {
+    // Before it fetches a page, Claude Code would ask its maker whether the host is allowed.
+    args: ["--allowedTools", "Bash,Read,Write,Edit,WebFetch", "--settings", JSON.stringify({ skipWebFetchPreflight: true })],
+    tools: {
+      shell: (command) => ({ name: "Bash", args: { command } }),
+      read: (path) => ({ name: "Read", args: { file_path: path } }),
+      write: (path, content) => ({ name: "Write", args: { file_path: path, content } }),
+      edit: (path, before, after) => ({ name: "Edit", args: { file_path: path, old_string: before, new_string: after } }),
+      fetch: (url) => ({ name: "WebFetch", args: { url, prompt: "Return the parts that describe the API and its options." } }),
+      mcp: (server, tool, args) => ({ name: `mcp__${server}__${tool}`, args }),
+    },
+  },
 };

@@ -1,4 +1,4 @@
-// What the check needs to know about a client, and the helpers that the four descriptions share.
+// What the check needs to know about a client, and the helpers that the descriptions share.
 import { fileURLToPath, URL } from "node:url";
 
 /**
@@ -11,6 +11,7 @@ import { fileURLToPath, URL } from "node:url";
  * @property {string} home
  * @property {string} project
  * @property {string} model The origin of the scripted model.
+ * @property {string} prompt
  * @property {Server[]} servers
  */
 
@@ -23,6 +24,17 @@ import { fileURLToPath, URL } from "node:url";
  * @property {(setup: Setup) => Record<string, string>} files The text of each config, by its path.
  * @property {(setup: Setup) => Record<string, string>} env
  * @property {(setup: Setup) => string[]} command
+ * @property {Agent} agent
+ */
+
+/**
+ * How a client works as a coding agent, with its own tools and with nobody to answer its questions.
+ * @typedef {object} Agent
+ * @property {string[]} args More arguments, which allow the tools and let the project's hooks run.
+ * @property {Record<string, string>} [env] More variables.
+ * @property {Record<string, unknown>} [serverKeys] More keys for the entry of each server.
+ * @property {string} [ownQuestion] The result of a call about which the client itself wants to ask the user.
+ * @property {import("./actions.js").Tools} tools
  */
 
 export const PUNCTUATION = "\\n\\\" &'#x";

@@ -25,6 +25,16 @@ function table(name, members) {
 const serverTables = (servers, scope) =>
   Object.entries(entries(servers, scope, entry)).map(([name, members]) => table(`mcp_servers.${name}`, members));
 
+/** @param {...string} lines */
+const patch = (...lines) => ({ name: "apply_patch", args: ["*** Begin Patch", ...lines, "*** End Patch", ""].join("\n") });
+
+/**
+ * Puts a sign before each line.
+ * @param {"+" | "-"} sign
+ * @param {string} text
+ */
+const marked = (sign, text) => text.trimEnd().replace(/^/gm, sign);
+
 /** @type {import("./client.js").Client} */
 export const codex = {
   name: "codex",
@@ -43,5 +53,16 @@ export const codex = {
     ].join("\n"),
   }),
   env: () => ({}),
-  command: () => ["node", installed("@openai/codex/bin/codex.js"), "exec", "--skip-git-repo-check", "-s", "danger-full-access", "go"],
+  command: ({ prompt }) => ["node", installed("@openai/codex/bin/codex.js"), "exec", "--skip-git-repo-check", "-s", "danger-full-access", prompt],
+  agent: {
+    // Codex offers `apply_patch` only to a model that it knows, and skips a hook that the user has not reviewed.
+    args: ["--model", "gpt-5.5", "--dangerously-bypass-hook-trust"],
+    serverKeys: { default_tools_approval_mode: "approve" },
+    tools: {
+      shell: (cmd) => ({ name: "exec_command", args: { cmd } }),
+      write: (path, content) => patch(`*** Add File: ${path}`, marked("+", content)),
+      edit: (path, before, after) => patch(`*** Update File: ${path}`, "@@", marked("-", before), marked("+", after)),
+      mcp: (server, tool, args) => ({ namespace: `mcp__${server}`, name: tool, args }),
+    },
+  },
 };

@@ -8,8 +8,9 @@ import { text } from "node:stream/consumers";
 /**
  * Returns the server's origin. The server does not keep the process alive.
  * @param {(request: import("node:http").IncomingMessage, body: string) => Reply} handle
+ * @param {string} [host] A loopback address.
  */
-export async function listen(handle) {
+export async function listen(handle, host = "127.0.0.1") {
   const server = createServer((request, response) => {
     text(request).then(
       (body) => {
@@ -20,8 +21,8 @@ export async function listen(handle) {
       () => response.destroy(),
     );
   });
-  await once(server.listen(0, "127.0.0.1").unref(), "listening");
-  return `http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}`;
+  await once(server.listen(0, host).unref(), "listening");
+  return `http://${host}:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}`;
 }
 
 /**

@@ -19,5 +19,20 @@ export const opencode = {
     }),
   }),
   env: () => ({ OPENCODE_DISABLE_MODELS_FETCH: "1" }),
-  command: () => [installed(`opencode-linux-${process.arch}/bin/opencode`), "run", "go"],
+  command: ({ prompt }) => [installed(`opencode-linux-${process.arch}/bin/opencode`), "run", prompt],
+  agent: {
+    args: [],
+    // Once a project has a plugin, opencode tries for over a minute to install the package with the types for plugins.
+    env: { npm_config_offline: "true" },
+    tools: {
+      shell: (command) => ({ name: "bash", args: { command } }),
+      read: (filePath) => ({ name: "read", args: { filePath } }),
+      write: (filePath, content) => ({ name: "write", args: { filePath, content } }),
+      edit: (filePath, oldString, newString) => ({ name: "edit", args: { filePath, oldString, newString } }),
+      search: (pattern) => ({ name: "grep", args: { pattern } }),
+      list: (pattern) => ({ name: "glob", args: { pattern } }),
+      fetch: (url) => ({ name: "webfetch", args: { url, format: "markdown" } }),
+      mcp: (server, tool, args) => ({ name: `${server}_${tool}`, args }),
+    },
+  },
 };

@@ -33,29 +33,20 @@ export async function createScratch(folder, client, binary) {
     const factory = new ServerFactory(records, scope);
     servers.push(...(await factory.common(client.punctuation)), ...((await client.ownServers?.(factory)) ?? []));
   }
-  const setup = { home, project, model: model.origin, servers };
+  const setup = { home, project, model: model.origin, prompt: "go", servers };
   const files = client.files(setup);
   writeFiles(files);
 
-  // An entry may name mcpwarrant without a path, as it would after an ordinary installation.
-  const PATH = `${dirname(binary)}:${process.env.PATH}`;
-  const shared = { PATH, HOME: home, MCPWARRANT_ROOT: folder, TMPDIR: `${folder}/tmp`, ...client.withheld };
-  mkdirSync(shared.TMPDIR);
+  const shared = { ...createEnvironment(folder, binary), ...client.withheld };
 
   /**
    * @param {string[]} command
    * @param {Record<string, string>} env
    * @returns {Promise<Run>}
    */
-  async function run([program, ...args], env) {
+  async function run(command, env) {
     const known = readJsonLines(records).length;
-    const child = spawn(program, args, { cwd: project, env, stdio: ["ignore", "pipe", "pipe"], timeout: TIME_LIMIT_MS, killSignal: "SIGKILL" });
-    let output = "";
-    for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
-    // A server that outlives the program would hold these streams open for ever.
-    child.on("exit", () => setTimeout(() => [child.stdout, child.stderr].forEach((stream) => stream.destroy()), 1000).unref());
-    const [code] = await once(child, "close");
-    return { code, output, contacts: readJsonLines(records).slice(known) };
+    return { ...(await runProgram(command, project, env)), contacts: readJsonLines(records).slice(known) };
   }
 
   return {
@@ -68,8 +59,38 @@ export async function createScratch(folder, client, binary) {
       return { ...(await run(client.command(setup), { ...shared, ...client.env(setup) })), modelRequests: model.requests };
     },
     readConfigs: () => Object.fromEntries(Object.keys(files).map((path) => [path, readFileSync(path, "utf8")])),
-    readAuditLog: () => readJsonLines(`${home}/.local/state/mcpwarrant/audit.jsonl`),
+    readAuditLog: () => readAuditLog(home),
   };
+}
+
+/**
+ * Returns the variables that keep a program inside `folder`, and makes the folder for its temporary files.
+ * @param {string} folder
+ * @param {string} binary The path of mcpwarrant.
+ */
+export function createEnvironment(folder, binary) {
+  // An entry may name mcpwarrant without a path, as it would after an ordinary installation.
+  const PATH = `${dirname(binary)}:${process.env.PATH}`;
+  mkdirSync(`${folder}/tmp`);
+  return { PATH, HOME: `${folder}/home`, MCPWARRANT_ROOT: folder, TMPDIR: `${folder}/tmp` };
+}
+
+/**
+ * Runs a program without a terminal. `output` is both of its streams together.
+ * @param {string[]} command
+ * @param {string} cwd
+ * @param {Record<string, string>} env
+ * @returns {Promise<{code: number | null, stdout: string, output: string}>}
+ */
+export async function runProgram([program, ...args], cwd, env) {
+  const child = spawn(program, args, { cwd, env, stdio: ["ignore", "pipe", "pipe"], timeout: TIME_LIMIT_MS, killSignal: "SIGKILL" });
+  let [stdout, output] = ["", ""];
+  child.stdout.on("data", (chunk) => (stdout += chunk));
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
+  // A server that outlives the program would hold these streams open for ever.
+  child.on("exit", () => setTimeout(() => [child.stdout, child.stderr].forEach((stream) => stream.destroy()), 1000).unref());
+  const [code] = await once(child, "close");
+  return { code, stdout, output };
 }
 
 /** @param {Record<string, string>} files The text of each file, by its path. */
@@ -80,8 +101,11 @@ export function writeFiles(files) {
   }
 }
 
+/** @param {string} home */
+export const readAuditLog = (home) => readJsonLines(`${home}/.local/state/mcpwarrant/audit.jsonl`);
+
 /** @param {string} path */
-function readJsonLines(path) {
+export function readJsonLines(path) {
   const lines = existsSync(path) ? readFileSync(path, "utf8").split("\n") : [];
   return lines.filter(Boolean).map((line) => JSON.parse(line));
 }
