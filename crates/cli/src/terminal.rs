@@ -14,14 +14,16 @@ pub(crate) fn can_ask() -> bool {
 
 /// Shows `lines`, asks `question`, and returns whether the user answered yes.
 pub(crate) fn confirm(lines: &[SafeText], question: &str) -> bool {
-    let ask = || {
-        let (mut stderr, mut answer) = (io::stderr().lock(), String::new());
-        lines.iter().try_for_each(|line| writeln!(stderr, "{line}"))?;
-        write!(stderr, "{question} [y/N] ")?;
-        io::stdin().read_line(&mut answer)?;
-        writeln!(stderr).map(|()| answer)
-    };
-    ask().is_ok_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    ask(lines, &format!("{question} [y/N]")).is_ok_and(|answer| matches!(&*answer, "y" | "yes"))
+}
+
+/// Shows `lines`, asks `question`, and returns the answer in lower case.
+pub(crate) fn ask(lines: &[SafeText], question: &str) -> io::Result<String> {
+    let (mut stderr, mut answer) = (io::stderr().lock(), String::new());
+    lines.iter().try_for_each(|line| writeln!(stderr, "{line}"))?;
+    write!(stderr, "{question} ")?;
+    io::stdin().read_line(&mut answer)?;
+    writeln!(stderr).map(|()| answer.trim().to_lowercase())
 }
 
 /// Writes one line to stderr. The caller must have masked it.

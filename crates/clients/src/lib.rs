@@ -13,6 +13,7 @@ mod discover;
 mod edit;
 mod entry;
 mod files;
+mod hooks;
 mod host;
 mod known;
 mod launch;
@@ -42,11 +43,13 @@ pub use edit::{
 pub use files::{
     are_reads_confined, confine_reads, is_readable, open, read_any, read_regular, require_regular,
 };
+pub use hooks::{HookSetup, with_hooks};
 pub use host::{Host, real_path, resolves_inside};
 pub use known::profile;
 pub use launch::{Assigned, Download, Environment, Launcher, downloads};
 pub use loader::{Direct, Loader};
 pub use local_values::{folders, local_program, started_with};
+pub use locations::controls_agent;
 pub use profile::ClientProfile;
 pub use resolve::{Resolved, Start, expand_folders, is_passed_on, resolve, resolve_as_client};
 pub use start_behavior::StartBehavior;

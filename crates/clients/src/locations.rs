@@ -47,6 +47,13 @@ pub(crate) static EXTENSION_FILES: LazyLock<Vec<(ExtensionKind, Pattern)>> = Laz
     patterns.collect()
 });
 
+static HOOK_FILES: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
+    let folders = known::ALL.iter().flat_map(|profile| profile.extensions).chain(known::SHARED_EXTENSIONS);
+    let hooks = folders.flat_map(|(folder, paths)| paths.iter().filter(|(kind, _)| *kind == ExtensionKind::Hook).map(move |(_, path)| format!("{folder}/{path}")));
+    let own = known::ALL.iter().filter_map(|profile| profile.hooks.as_ref()).flat_map(|setup| setup.for_user).copied();
+    hooks.map(|text| text.leak().trim_start_matches('/')).chain(own).map(Pattern::new).collect()
+});
+
 /// A client that a file may belong to.
 pub(crate) struct Owner {
     pub profile: &'static ClientProfile,
@@ -72,4 +79,22 @@ pub(crate) fn owners(path: &Path, host: &Host) -> Vec<Owner> {
         ranked.into_iter().filter(|(rank, _)| Some(*rank) == best).map(|(_, owner)| owner).collect();
     owners.sort_by_key(|owner| owner.scope == Scope::Project);
     owners
+}
+
+/// Whether `path` is a config or a hook that a client loads. With `with_contents`, a client's folder counts too.
+pub fn controls_agent(path: &Path, with_contents: bool, host: &Host) -> bool {
+    // Every other program has a file of one of these names too, and no client loads it from a project.
+    const NOT_LOADED: [&str; 3] = ["manifest.json", "server.json", "hooks/hooks.json"];
+    const USUAL_FILES: [&str; 8] = ["settings.json", "mcp.json", "config.toml", "hooks.json", "a.json", "a.js", "hooks/a.json", "plugins/a.js"];
+    let is_loaded = |path: &Path| {
+        let name = name_of(path);
+        let matches = |pattern: &Pattern| {
+            pattern.root_of(path, &name, host).is_some_and(|(_, is_in_place)| {
+                is_in_place || (pattern.starts_at_project() && !NOT_LOADED.contains(&&*pattern.parts.join("/")))
+            })
+        };
+        CONFIGS.iter().any(|(profile, _, pattern)| profile.client.is_agent && matches(pattern)) || HOOK_FILES.iter().any(matches)
+    };
+    let holds_one = || USUAL_FILES.iter().any(|file| is_loaded(&path.join(file))) && path.is_dir();
+    is_loaded(path) || (with_contents && holds_one())
 }

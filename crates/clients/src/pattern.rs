@@ -53,6 +53,10 @@ impl Pattern {
         if matches!(self.base, Base::Variable(_)) { usize::MAX } else { self.parts.len() }
     }
 
+    pub(crate) fn starts_at_project(&self) -> bool {
+        self.base == Base::Project
+    }
+
     pub(crate) fn scope(&self) -> Scope {
         match self.base {
             Base::Project | Base::Anywhere => Scope::Project,

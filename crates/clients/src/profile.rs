@@ -6,6 +6,7 @@ use mcpwarrant_document::Syntax;
 use mcpwarrant_model::{Approval, Approved, Client, ExtensionKind, Node, ServerEntry};
 
 use crate::Host;
+use crate::hooks::HookSetup;
 use crate::loader_api::{Document, Identity, LoaderApi, Role, Section};
 use crate::settings::Settings;
 use crate::start_behavior::StartBehavior;
@@ -28,6 +29,8 @@ pub struct ClientProfile {
     pub(crate) sibling_files: &'static [&'static str],
     /// The folders with its hooks, skills and other extensions. An empty name is the project's folder.
     pub(crate) extensions: &'static [(&'static str, &'static [ExtensionPath])],
+    /// How the guard's hooks are set up for it.
+    pub(crate) hooks: Option<HookSetup>,
     pub(crate) plugins: Option<Plugins>,
     pub(crate) manifest: Option<ManifestFormat>,
 

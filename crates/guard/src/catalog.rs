@@ -4,19 +4,20 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use mcpwarrant_analysis::{Assessment, Tool, assess_catalog, classify_tools, secrets};
+use mcpwarrant_analysis::{Assessment, Powers, Tool, assess_catalog, classify_tools, secrets};
 use mcpwarrant_document::text::glob;
 use mcpwarrant_document::{Syntax, limits};
 use mcpwarrant_model::guard::{ToolRules, Treatment};
-use mcpwarrant_model::{Class, Definition, Node, Part, RuleId, SourceId, Trait};
+use mcpwarrant_model::{Class, Definition, Part, RuleId, SourceId, Trait};
 use mcpwarrant_policy::{Lockfile, ObservedCatalog, Pin, Standing, secrets_worth_hiding};
 
 use crate::refusal::Refusal;
 use crate::results::OutputSchema;
-use crate::{Settings, arguments};
+use crate::Settings;
+use crate::arguments::Parameters;
 
 const HOW_TO_ACCEPT: &str =
-    "Read the change with `mcpwarrant diff`, accept it with `mcpwarrant pin`, and restart the server";
+    "Read the change with `mcpwarrant diff`, accept it with `mcpwarrant pin`, and run `mcpwarrant guard confirm`";
 
 /// The result of checking one definition.
 #[derive(Clone, Debug)]
@@ -26,15 +27,69 @@ pub(crate) struct Entry {
     pub refusal: Option<Refusal>,
     pub class: Class,
     pub traits: Vec<Trait>,
+    pub powers: Powers,
+    /// Whether it returns whole pages or files, in which even the structure may be a stranger's.
+    pub returns_documents: bool,
+    /// Whether the allow lists apply. They do not to a resource, unless it is a web page or a file.
+    pub is_held_to_lists: bool,
     /// Whether it is a tool that only the server's own MCP App may call, and that no model is offered.
     pub is_app_only: bool,
     /// The policy key that makes each call need approval, if there is one.
     pub asks: Option<&'static str>,
-    /// The input schema, which helps to tell the roles of arguments. It is kept only if there is an allow list.
-    pub parameters: Option<Arc<Node>>,
+    pub parameters: Arc<Parameters>,
     /// The input schema. It is kept only if it has arguments that HTTP headers must repeat.
     pub schema: Option<serde_json::Value>,
     pub output_schema: Option<OutputSchema>,
+}
+
+impl Entry {
+    /// Makes the entry of something that the model only reads, and that is not a tool.
+    pub(crate) fn for_reading(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            refusal: None,
+            class: Class::ScopedRead,
+            traits: Vec::new(),
+            powers: Powers::empty(),
+            returns_documents: true,
+            is_held_to_lists: true,
+            is_app_only: false,
+            asks: None,
+            parameters: <_>::default(),
+            schema: None,
+            output_schema: None,
+        }
+    }
+
+    /// Applies the policy's `rules` to a definition. `pinned` is the class and the traits that a tool was pinned with.
+    pub(crate) fn new(definition: &Definition<'_>, tool: Option<&Tool<'_>>, pinned: Option<&(Class, Vec<Trait>)>, rules: &ToolRules, settings: &Settings) -> Self {
+        let name = definition.name();
+        let Some(tool) = tool else { return Self::for_reading(name) };
+        let (mut class, mut traits) = (tool.profile.class, tool.profile.traits.clone());
+        // A new release of mcpwarrant must not give a tool more freedom than it had when it was reviewed.
+        if let Some((pinned_class, pinned_traits)) = pinned
+            && settings.corrections.iter().all(|known| known.name != name)
+        {
+            class = class.max(*pinned_class);
+            traits = Trait::ALL.into_iter().filter(|one| traits.contains(one) || pinned_traits.contains(one)).collect();
+        }
+        let (treatment, key) = rules.treat(name, class, tool.declares_destructive());
+        let denial = (treatment == Treatment::Deny).then(|| {
+            let next = format!("If it is needed, change {}", settings.key(key));
+            Refusal::new("denied", format!("the policy forbids {}", label(definition)), next)
+        });
+        Self {
+            refusal: denial,
+            class,
+            traits,
+            powers: tool.powers,
+            returns_documents: tool.powers.intersects(Powers::FETCHES | Powers::BROWSES | Powers::RUNS_CODE) || tool.takes_path(),
+            is_app_only: is_app_only(definition),
+            asks: (treatment == Treatment::Ask).then_some(key),
+            parameters: Arc::new(Parameters::new(definition.node.get("inputSchema").cloned())),
+            ..Self::for_reading(name)
+        }
+    }
 }
 
 #[derive(Default)]
@@ -78,6 +133,16 @@ impl Catalog {
         Self { lists: HashMap::new(), tools: settings.rules.tools(), first_seen, closed }
     }
 
+    /// Takes new rules. Every list must then be judged again.
+    pub(crate) fn follow(&mut self, settings: &Settings) {
+        self.tools = settings.rules.tools();
+        self.lists.values_mut().for_each(|list| (list.seen, list.notices) = (None, list.notices + 1));
+    }
+
+    pub(crate) fn first_seen(&self) -> &Pin {
+        &self.first_seen
+    }
+
     pub(crate) fn close(&mut self, part: Part) {
         self.closed.insert(part);
     }
@@ -117,45 +182,17 @@ impl Catalog {
         let standings =
             now.standings(part, settings.pins.as_deref().unwrap_or(std::slice::from_ref(&self.first_seen)));
         let entry = |(index, (definition, standing)): (usize, (&Definition<'_>, Standing))| {
-            let name = definition.name();
             let tool = tools.get(index).filter(|_| part == Part::Tool);
-            let (mut class, mut traits) = tool.map_or((Class::ScopedRead, Vec::new()), |tool| {
-                (tool.profile.class, tool.profile.traits.clone())
-            });
-            // A new release of mcpwarrant must not give a tool more freedom than it had when it was reviewed.
-            if let Standing::Pinned(Some((pinned_class, pinned_traits))) = &standing
-                && settings.corrections.iter().all(|known| known.name != name)
-            {
-                class = class.max(*pinned_class);
-                traits = Trait::ALL
-                    .into_iter()
-                    .filter(|one| traits.contains(one) || pinned_traits.contains(one))
-                    .collect();
-            }
-            let treat = |tool: &Tool<'_>| self.tools.treat(name, class, tool.declares_destructive());
-            let (treatment, key) = tool.map_or((Treatment::Allow, ""), treat);
-            let denial = (treatment == Treatment::Deny).then(|| {
-                let next = format!("If it is needed, change {}", settings.key(key));
-                Refusal::new("denied", format!("the policy forbids {}", label(definition)), next)
-            });
+            let pinned = if let Standing::Pinned(profile) = &standing { profile.as_ref() } else { None };
+            let entry = Entry::new(definition, tool, pinned, &self.tools, settings);
             let written = |key| Some(&json[definition.node.get(key)?.span.range()]);
             Entry {
-                name: name.to_owned(),
-                refusal: objection(definition, &standing, poison_in(definition), settings).or(denial),
-                class,
-                traits,
-                is_app_only: is_app_only(definition),
-                asks: (treatment == Treatment::Ask).then_some(key),
-                parameters: definition
-                    .node
-                    .get("inputSchema")
-                    .filter(|_| arguments::has_allow_list(settings))
-                    .cloned()
-                    .map(Arc::new),
+                refusal: objection(definition, &standing, poison_in(definition), settings).or(entry.refusal),
                 output_schema: written("outputSchema").and_then(OutputSchema::of),
                 schema: written("inputSchema")
                     .filter(|schema| schema.contains("x-mcp-header"))
                     .and_then(|schema| schema.parse().ok()),
+                ..entry
             }
         };
         let mut entries: Vec<_> = definitions.iter().zip(standings).enumerate().map(entry).collect();
@@ -243,7 +280,7 @@ fn objection(
     let (cause, next) = match (&settings.pins, standing) {
         (Some(pins), _) if pins.is_empty() => (
             "the lockfile has no server of that name".to_owned(),
-            "Review it, run `mcpwarrant pin`, and restart the server".to_owned(),
+            "Review it, then run `mcpwarrant pin` and `mcpwarrant guard confirm`".to_owned(),
         ),
         (Some(_), Standing::Changed) => {
             (format!("{label} has changed since it was pinned"), HOW_TO_ACCEPT.to_owned())

@@ -20,25 +20,37 @@
 //!
 //! Everything that this page lists is stable. The `proxy` feature adds hidden modules for the `mcpwarrant` binary.
 
+mod action;
 mod agent;
 mod arguments;
 mod catalog;
+mod decision;
 #[cfg(feature = "proxy")]
 #[doc(hidden)]
 pub mod disk;
 mod engine;
+mod environment;
 mod headers;
+#[cfg(feature = "proxy")]
+#[doc(hidden)]
+pub mod hook;
 mod message;
 mod outgoing;
+mod places;
+mod protected;
+mod provenance;
 #[cfg(feature = "proxy")]
 #[doc(hidden)]
 pub mod proxy;
+mod question;
 mod record;
 mod refusal;
 mod results;
 mod settings;
+mod steering;
 
 pub use agent::Agent;
+pub use decision::Answer;
 pub use engine::{Guard, Message, Question, Step};
 pub use record::{Record, Verdict};
 pub use settings::{Invalid, Settings};

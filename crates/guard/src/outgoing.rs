@@ -5,11 +5,12 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use mcpwarrant_analysis::Role;
 use mcpwarrant_document::text::shorten;
-use mcpwarrant_model::{Node, Redactor};
+use mcpwarrant_model::{Class, Node, Redactor, Trait};
 use mcpwarrant_redact::secret::{self, name_words};
 
 use crate::Settings;
 use crate::arguments::{label, visit_texts};
+use crate::catalog::Entry;
 use crate::refusal::Refusal;
 use crate::results::{MASK, WARNING_START};
 
@@ -54,6 +55,13 @@ pub(crate) fn secret(
     Some(Refusal::new("secret", format!("{argument} holds {kind}"), next))
 }
 
+/// Refuses an address or a post that holds a secret.
+pub(crate) fn secret_in_text(text: &str, credentials: &Redactor, settings: &Settings) -> Option<Refusal> {
+    let kind = in_any_encoding(text, |text| Some(secret::certain(text, "", credentials).first()?.kind))?;
+    let next = format!("Leave it out, or change {}", settings.key("secrets"));
+    Some(Refusal::new("secret", format!("it would send {kind}"), next))
+}
+
 /// Returns the digests of the secrets in `arguments`.
 pub(crate) fn secret_digests(arguments: &Node, credentials: &Redactor) -> Vec<String> {
     let mut digests = Vec::new();
@@ -88,18 +96,18 @@ pub(crate) fn warning(written: &str) -> Option<Refusal> {
     written.contains(WARNING_START).then(|| Refusal::new("altered-text", cause, "Leave the warning out"))
 }
 
-/// Whether the call names a file, and every file that it names is on this machine.
-pub(crate) fn names_local_file(tool: &str, arguments: &Node, settings: &Settings) -> bool {
+/// Whether the call only writes files on this machine. A secret that the agent made up, as for a test, is harmless there.
+pub(crate) fn writes_local_file(entry: &Entry, arguments: &Node, settings: &Settings) -> bool {
     let machine = &settings.machine;
     let is_elsewhere = |name: &str| {
         name_words(&shorten(name, 80)).iter().any(|word| REMOTE_WORDS.split(' ').any(|known| known == word))
     };
-    if !machine.is_local || is_elsewhere(tool) {
+    if entry.class < Class::Write || entry.traits.contains(&Trait::WayOut) || !machine.is_local || is_elsewhere(&entry.name) {
         return false;
     }
     let mut has_file = false;
     let outcome = visit_texts(arguments, &mut Vec::new(), &mut |names, text| {
-        let is_path = Role::in_call(tool, None, names) == Role::Path;
+        let is_path = Role::in_call(&entry.name, None, names) == Role::Path;
         has_file |= is_path;
         let in_home = text.strip_prefix("~/").zip(machine.home.as_ref()).map(|(rest, home)| home.join(rest));
         let is_here = || machine.environment.has_folder_for(in_home.as_deref().unwrap_or(Path::new(text)));

@@ -24,15 +24,26 @@ pub(crate) struct Refusal {
     pub cause: String,
     /// What the user can do about it.
     pub next: String,
+    /// The targets whose approval would remove the cause.
+    pub targets: Vec<String>,
 }
 
 impl Refusal {
     pub(crate) fn new(check: &'static str, cause: impl Into<String>, next: impl Into<String>) -> Self {
-        Self { check, cause: cause.into(), next: next.into() }
+        Self { check, cause: cause.into(), next: next.into(), targets: Vec::new() }
     }
 
     pub(crate) fn unavailable(cause: impl Into<String>) -> Self {
         Self::new("unavailable", cause, "Run `mcpwarrant doctor`, and restart the server in your client")
+    }
+
+    pub(crate) fn unrecorded(why: String) -> Self {
+        Self::new("unavailable", format!("the guard cannot record what the agent reads: {why}"), "Make that folder writable")
+    }
+
+    pub(crate) fn cut_off(server: &str) -> Self {
+        let next = format!("Run `mcpwarrant guard resume {server}` to let it through again");
+        Self::new("cut-off", "this server has been cut off", next)
     }
 
     /// Makes a remark for the log, which refuses nothing and so has no next step.
@@ -45,7 +56,8 @@ impl Refusal {
     }
 
     pub(crate) fn words(&self, server: &str) -> String {
-        format!("mcpwarrant, guarding `{server}`: {}. {}.", self.cause.trim_end_matches('.'), self.next)
+        let guarding = if server == crate::settings::BUILT_IN { String::new() } else { format!(", guarding `{server}`") };
+        format!("mcpwarrant{guarding}: {}. {}.", self.cause.trim_end_matches('.'), self.next)
     }
 
     /// Builds the error response. `id` is the request's id as JSON.

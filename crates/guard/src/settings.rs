@@ -8,9 +8,13 @@ use mcpwarrant_model::{Correction, MachineValue};
 use mcpwarrant_policy::{Fault, GuardRules, Lockfile, Pin, Policy};
 
 use crate::Agent;
-use crate::agent::Environment;
+use crate::environment::Environment;
+
+/// This stands for the server of a client's own tools.
+pub(crate) const BUILT_IN: &str = "built-in";
 
 /// The policy, the pins and the options for guarding one server.
+#[derive(Clone)]
 pub struct Settings {
     pub(crate) name: String,
     pub(crate) rules: GuardRules,
@@ -19,12 +23,15 @@ pub struct Settings {
     pub(crate) corrections: Vec<Correction>,
     /// It is `None` if there is no lockfile.
     pub(crate) pins: Option<Vec<Pin>>,
+    /// Why a policy that changed while the guard ran forbids the whole server.
+    pub(crate) denial: Option<String>,
     pub(crate) is_monitoring: bool,
     pub(crate) hands_over_questions: bool,
     pub(crate) machine: Machine,
 }
 
 /// Facts about this machine, which only the binary supplies.
+#[derive(Clone)]
 pub struct Machine {
     pub environment: Arc<dyn Environment>,
     /// The catalog that an earlier run without a lockfile saw first.
@@ -37,11 +44,49 @@ pub struct Machine {
     /// Whether the server is known to run on this machine.
     pub is_local: bool,
     pub home: Option<PathBuf>,
+    /// The top of the project that the agent works in, with its links resolved.
+    pub project: PathBuf,
+    /// Reports changes to the policy and the lockfile.
+    pub rule_files: Option<Arc<dyn RuleFiles>>,
     /// The folder at which the policy's relative paths start.
     pub policy_folder: PathBuf,
     pub logs_arguments: bool,
     /// The time limit for the guard's own requests.
     pub timeout: Duration,
+}
+
+/// The files that a running guard takes its rules from.
+pub trait RuleFiles: Send + Sync {
+    /// Calls `take` with their content if it has changed, or has been confirmed, since the last call.
+    fn if_changed(&self, take: &mut dyn FnMut(Result<NewRules<'_>, String>));
+}
+
+pub struct NewRules<'a> {
+    pub policy: &'a Policy,
+    pub lockfile: Option<&'a Lockfile>,
+    /// Why the policy forbids the whole server, if it does.
+    pub denial: Option<String>,
+    /// Whether the user has confirmed the policy, and the lockfile, as they are now.
+    pub is_confirmed: [bool; 2],
+}
+
+impl Default for Machine {
+    fn default() -> Self {
+        Self {
+            environment: Arc::new(Agent::default()),
+            first_seen: Pin::default(),
+            machine_values: Vec::new(),
+            secrets: Vec::new(),
+            credentials: Vec::new(),
+            is_local: false,
+            home: None,
+            project: PathBuf::new(),
+            rule_files: None,
+            policy_folder: PathBuf::new(),
+            logs_arguments: false,
+            timeout: Duration::from_secs(60),
+        }
+    }
 }
 
 /// The reason why a policy or a lockfile cannot be used.
@@ -59,18 +104,6 @@ impl std::error::Error for Invalid {}
 impl Settings {
     /// Makes the default settings for the server that has this name in the policy and the lockfile.
     pub fn new(name: &str) -> Self {
-        let machine = Machine {
-            environment: Arc::new(Agent::default()),
-            first_seen: Pin::default(),
-            machine_values: Vec::new(),
-            secrets: Vec::new(),
-            credentials: Vec::new(),
-            is_local: false,
-            home: None,
-            policy_folder: PathBuf::new(),
-            logs_arguments: false,
-            timeout: Duration::from_secs(60),
-        };
         Self {
             name: name.to_owned(),
             rules: GuardRules::default(),
@@ -79,7 +112,8 @@ impl Settings {
             pins: None,
             is_monitoring: false,
             hands_over_questions: false,
-            machine,
+            denial: None,
+            machine: Machine::default(),
         }
     }
 
@@ -127,8 +161,42 @@ impl Settings {
         Self { machine, ..self }
     }
 
+    /// Takes what is stricter in `new`, and what is looser only if the user has confirmed it. Returns the settings, and
+    /// the names of the parts that wait for a confirmation.
+    #[doc(hidden)]
+    pub fn updated(&self, new: &NewRules<'_>) -> (Self, Vec<&'static str>) {
+        let (mut next, mut waiting) = (self.clone().with_policy(new.policy), Vec::new());
+        next.denial = new.denial.clone();
+        if !new.is_confirmed[0] {
+            waiting = next.rules.limit_to(&self.rules);
+            if next.corrections != self.corrections {
+                next.corrections = self.corrections.clone();
+                waiting.push("tool");
+            }
+            if next.denial.is_none() && self.denial.is_some() {
+                next.denial = self.denial.clone();
+                waiting.push("deny");
+            }
+        }
+        let pins = new.lockfile.and_then(|lockfile| self.clone().with_lockfile(lockfile).pins);
+        let known = self.pins.as_deref().unwrap_or(std::slice::from_ref(&self.machine.first_seen));
+        match pins {
+            pins if new.is_confirmed[1] || pins == self.pins => next.pins = pins,
+            Some(pins) if pins.iter().all(|pin| pin.is_within(known)) => next.pins = Some(pins),
+            _ => waiting.push("lockfile"),
+        }
+        (next, waiting)
+    }
+
+    /// Whether the same tools are hidden under both settings.
+    pub(crate) fn offers_same_tools_as(&self, other: &Self) -> bool {
+        let lists = |settings: &Self| (settings.rules.tools(), settings.rules.trust.clone(), settings.rules.unpinned.clone());
+        std::ptr::eq(self, other) || (lists(self) == lists(other) && self.pins == other.pins && self.corrections == other.corrections)
+    }
+
     /// Names a key of this server's table in the policy, for use in a message.
     pub(crate) fn key(&self, key: &str) -> String {
-        format!("`{key}` in the policy's `[guard]` rules for `{}`", self.name)
+        let server = if self.name == BUILT_IN { "*" } else { &self.name };
+        format!("`{key}` in the policy's `[guard]` rules for `{server}`")
     }
 }

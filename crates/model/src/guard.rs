@@ -82,7 +82,7 @@ pub enum Treatment {
     Deny,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolRules {
     pub allow: Option<Vec<String>>,
     pub ask: Vec<String>,

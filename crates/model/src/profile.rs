@@ -14,7 +14,7 @@ pub struct Profile {
 }
 
 /// Overrides the class or the traits that mcpwarrant inferred for a tool.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Correction {
     pub server: String,

@@ -84,8 +84,12 @@ impl<'a> Tool<'a> {
         self.profile.reason = "the policy says so".to_owned();
     }
 
+    pub fn takes_path(&self) -> bool {
+        self.parameters.iter().any(|found| found.role() == Role::Path)
+    }
+
     pub fn takes_local_path(&self) -> bool {
-        self.parameters.iter().any(|found| found.role() == Role::Path) && !are_remote(&self.parameters)
+        self.takes_path() && !are_remote(&self.parameters)
     }
 
     pub fn has(&self, wanted: Trait) -> bool {

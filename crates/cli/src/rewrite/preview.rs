@@ -11,6 +11,9 @@ use crate::facts::Facts;
 use crate::paths::Paths;
 use crate::terminal;
 
+/// A file's path, its old text and its new text.
+type FileChange<'a> = (&'a std::path::Path, &'a str, &'a str);
+
 /// How the user wants changes to be shown and confirmed.
 #[derive(Clone, Copy)]
 pub(crate) struct Confirmation {
@@ -21,9 +24,10 @@ pub(crate) struct Confirmation {
 }
 
 impl Confirmation {
-    /// Shows `rewrites` and `notes`, and returns whether to save the rewrites.
-    pub(crate) fn approves<C>(self, rewrites: &[Rewrite<C>], notes: &[String], facts: &Facts<'_>) -> bool {
-        let preview = preview(rewrites, notes, facts);
+    /// Shows `rewrites`, the changes to `other_files` and `notes`, and returns whether to save the changes.
+    pub(crate) fn approves<C>(self, rewrites: &[Rewrite<C>], other_files: &[FileChange<'_>], notes: &[String], facts: &Facts<'_>) -> bool {
+        let configs = rewrites.iter().map(|rewrite| (&*rewrite.path, &*facts.setup.source(rewrite.source).text, &*rewrite.text));
+        let preview = preview(&Vec::from_iter(configs.chain(other_files.iter().copied())), notes, facts);
         let shown = match self.uses_stdout {
             true => text::preview(&preview, &mut anstream::stdout()),
             false => text::preview(&preview, &mut anstream::stderr()),
@@ -33,13 +37,13 @@ impl Confirmation {
     }
 }
 
-fn preview<C>(rewrites: &[Rewrite<C>], notes: &[String], facts: &Facts<'_>) -> Preview {
+fn preview(changes: &[FileChange<'_>], notes: &[String], facts: &Facts<'_>) -> Preview {
     let setup = &facts.setup;
     let redactor = Redactor::new(&setup.secrets);
     let paths = Paths::new(facts, &redactor);
     let mut hunks = Vec::new();
-    for rewrite in rewrites {
-        let texts = [&setup.source(rewrite.source).text, &rewrite.text].map(|text| redactor.mask(text));
+    for (path, old, new) in changes {
+        let texts = [old, new].map(|text| redactor.mask(text));
         let [old, new] = texts.each_ref().map(|text| pieces(text));
         let [old_texts, new_texts] =
             [&old, &new].map(|all| Vec::from_iter(all.iter().map(|(_, text)| *text)));
@@ -47,7 +51,7 @@ fn preview<C>(rewrites: &[Rewrite<C>], notes: &[String], facts: &Facts<'_>) -> P
         let steps = capture_diff_slices(Algorithm::Patience, &old_texts, &new_texts);
         for step in steps.iter().filter(|step| step.tag() != DiffTag::Equal) {
             hunks.push(Hunk {
-                file: paths.of(&rewrite.path),
+                file: paths.of(path),
                 line: old.get(step.old_range().start).or(old.last()).map_or(1, |(line, _)| *line),
                 old: shown(&old[step.old_range()]),
                 new: shown(&new[step.new_range()]),

@@ -102,6 +102,16 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
     expands_before_matching: true,
     ignored_login_key: Some("oauth"),
     url_obstacle,
+    hooks: Some(HookSetup {
+        in_project: ".claude/settings.local.json",
+        for_user: &["$CLAUDE_CONFIG_DIR/settings.json", "~/.claude/settings.json"],
+        shape: HookShape::Grouped(1),
+        events: &["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure"],
+        registered_for: "claude-code",
+        off_switch: Some((&[".claude/settings.json", ".claude/settings.local.json"], &["disableAllHooks"], "true")),
+        first_step: None,
+        is_tested: true,
+    }),
     ..DEFAULT
 };
 

@@ -72,6 +72,16 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
     lists_treat_differently,
     refuses_empty_keys: true,
     ignored_login_key: Some("scopes"),
+    hooks: Some(HookSetup {
+        in_project: ".codex/hooks.json",
+        for_user: &["$CODEX_HOME/hooks.json", "~/.codex/hooks.json"],
+        shape: HookShape::Grouped(1),
+        events: &["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse"],
+        registered_for: "codex",
+        off_switch: Some((&[".codex/config.toml"], &["features", "hooks"], "false")),
+        first_step: Some("Codex skips them until you trust the project, and then the hooks under `/hooks`"),
+        is_tested: true,
+    }),
     ..DEFAULT
 };
 

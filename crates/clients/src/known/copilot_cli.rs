@@ -12,6 +12,18 @@ pub(super) const MANAGED_SETTINGS: &[&str] = &[
 ];
 
 #[rustfmt::skip]
+pub(super) const GUARD_HOOKS: HookSetup = HookSetup {
+    in_project: ".github/hooks/mcpwarrant.json",
+    for_user: &["$COPILOT_HOME/hooks/mcpwarrant.json", "~/.copilot/hooks/mcpwarrant.json"],
+    shape: HookShape::Copilot,
+    events: &["sessionStart", "userPromptSubmitted", "preToolUse", "postToolUse", "postToolUseFailure"],
+    registered_for: "copilot-cli",
+    off_switch: Some((&[".github/copilot/settings.json", ".copilot/settings.json"], &["disableAllHooks"], "true")),
+    first_step: Some("Copilot skips a project's hooks until you trust its folder"),
+    is_tested: true,
+};
+
+#[rustfmt::skip]
 pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
         references: Some(&[Braced]),
@@ -44,5 +56,6 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
     wrap_obstacle: |_, syntax| {
         (syntax == Syntax::FrontMatter).then_some("it may start on another machine, where this mcpwarrant is not")
     },
+    hooks: Some(GUARD_HOOKS),
     ..DEFAULT
 };

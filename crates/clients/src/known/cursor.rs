@@ -18,5 +18,15 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
         (".cursor", &[HOOKS, COMMANDS, AGENTS, RULES]),
         ("~/.cursor", &[HOOKS, SKILLS, USER_COMMANDS, USER_AGENTS]),
     ],
+    hooks: Some(HookSetup {
+        in_project: ".cursor/hooks.json",
+        for_user: &["~/.cursor/hooks.json"],
+        shape: HookShape::Cursor,
+        events: &["sessionStart", "beforeSubmitPrompt", "preToolUse", "beforeMCPExecution", "postToolUse", "postToolUseFailure"],
+        registered_for: "cursor",
+        off_switch: None,
+        first_step: None,
+        is_tested: false,
+    }),
     ..DEFAULT
 };

@@ -70,6 +70,16 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
     is_disabled: |settings, server| is_disabled(settings, server, |name| name == server.name),
     approvals,
     ignored_login_key: Some("oauth"),
+    hooks: Some(HookSetup {
+        in_project: ".gemini/settings.json",
+        for_user: &["~/.gemini/settings.json"],
+        shape: HookShape::Grouped(1000),
+        events: &["SessionStart", "BeforeAgent", "BeforeTool", "AfterTool"],
+        registered_for: "gemini-cli",
+        off_switch: Some((&[".gemini/settings.json"], &["hooksConfig", "enabled"], "false")),
+        first_step: None,
+        is_tested: true,
+    }),
     ..DEFAULT
 };
 

@@ -14,5 +14,15 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
     extensions: &[(".kiro", &[HOOK_FOLDER, RULES]), ("~/.kiro", &[SKILLS])],
     hidden_tools_key: Some("disabledTools"),
     approvals: amazon_q::approvals,
+    hooks: Some(HookSetup {
+        in_project: ".kiro/hooks/mcpwarrant.json",
+        for_user: &["~/.kiro/hooks/mcpwarrant.json"],
+        shape: HookShape::Kiro,
+        events: &["UserPromptSubmit", "PreToolUse", "PostToolUse"],
+        registered_for: "kiro",
+        off_switch: None,
+        first_step: None,
+        is_tested: false,
+    }),
     ..DEFAULT
 };

@@ -37,6 +37,7 @@ use mcpwarrant_model::{
 };
 use mcpwarrant_redact::reference::Style::{Bare, Braced, BracedEnv, CurlyEnv, File, Input, Percent, Secrets};
 
+use crate::hooks::{HookSetup, HookShape};
 use crate::loader_api::{Document, Identity, LoaderApi, MCP_SERVERS, Role, Section, WRAPPED_OR_BARE};
 use crate::profile::{ClientProfile, ExtensionPath, Location, ManifestFormat, Plugins, WrittenLaunch};
 use crate::settings::Settings;
@@ -105,6 +106,7 @@ const DEFAULT: ClientProfile = ClientProfile {
     owns_server_lists: false,
     sibling_files: &[],
     extensions: &[],
+    hooks: None,
     plugins: None,
     manifest: None,
     url_key: None,

@@ -32,6 +32,16 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
     approvals,
     ignored_login_key: Some("oauth"),
     file_reference: Some("{file:"),
+    hooks: Some(HookSetup {
+        in_project: ".opencode/plugins/mcpwarrant.js",
+        for_user: &["$XDG_CONFIG_HOME/opencode/plugins/mcpwarrant.js", "~/.config/opencode/plugins/mcpwarrant.js"],
+        shape: HookShape::Plugin,
+        events: &[],
+        registered_for: "opencode",
+        off_switch: None,
+        first_step: None,
+        is_tested: true,
+    }),
     ..DEFAULT
 };
 

@@ -50,5 +50,6 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
         (&["settings", "chat.tools.global.autoApprove"], "true", Approved::Everything),
     ],
     allow_lists: &[copilot_cli::MANAGED_SETTINGS],
+    hooks: Some(HookSetup { off_switch: None, first_step: None, is_tested: false, ..copilot_cli::GUARD_HOOKS }),
     ..DEFAULT
 };

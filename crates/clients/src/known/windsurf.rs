@@ -20,5 +20,15 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
     url_key: Some("serverUrl"),
     hidden_tools_key: Some("disabledTools"),
     file_reference: Some("${file:"),
+    hooks: Some(HookSetup {
+        in_project: ".windsurf/hooks.json",
+        for_user: &["~/.codeium/windsurf/hooks.json"],
+        shape: HookShape::Windsurf,
+        events: &["pre_user_prompt", "pre_read_code", "pre_write_code", "pre_run_command", "pre_mcp_tool_use", "post_mcp_tool_use"],
+        registered_for: "windsurf",
+        off_switch: None,
+        first_step: None,
+        is_tested: false,
+    }),
     ..DEFAULT
 };

@@ -68,11 +68,14 @@ fn inner_paths<'a>(text: &'a str, is_path: bool, settings: &'a Settings) -> impl
     let words = words.skip(usize::from(is_path));
     words.map(|word| word.get(2..).filter(|_| word.starts_with('-')).unwrap_or(word)).filter(move |word| {
         let before = &text[..word.as_ptr().addr() - text.as_ptr().addr()];
+        // The path of `file://host/share` is on another machine, which no other check looks at.
+        let is_share = word.starts_with("//") && before.get(before.len().saturating_sub(5)..).is_some_and(|end| end.eq_ignore_ascii_case("file:"));
         let is_after_scheme = before.ends_with(':') && word.starts_with("//") && !word.starts_with("///");
         let word = word.strip_prefix("//").filter(|rest| rest.starts_with('/')).unwrap_or(word);
         let is_in_home = ["~/", "~\\", "$HOME/"].iter().any(|start| word.starts_with(start));
         let is_absolute = has_root_or_drive(Path::new(word)) && word.contains(char::is_alphanumeric);
         is_in_home
+            || (is_share && word.starts_with("//"))
             || (has_dot_dot(word) && word.len() > 2)
             || (is_absolute
                 && word != "/dev/null"
@@ -119,7 +122,7 @@ fn check(text: &str, folders: &[String], settings: &Settings) -> Option<String> 
     (!is_inside).then(|| format!("is outside the allowed folders ({})", listed(folders, 4)))
 }
 
-fn with_home(text: &str, settings: &Settings) -> PathBuf {
+pub(crate) fn with_home(text: &str, settings: &Settings) -> PathBuf {
     let rest = text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(['/', '\\']));
     match rest.zip(settings.machine.home.as_ref()) {
         Some((rest, home)) => home.join(rest.trim_start_matches(['/', '\\'])),

@@ -54,11 +54,11 @@ fn is_allowed(entry: &str, allowed: &[String]) -> bool {
 }
 
 /// A package with its version, such as `left-pad@1.3.0`, ends in a digit.
-fn is_mail_address(word: &str) -> bool {
+pub(crate) fn is_mail_address(word: &str) -> bool {
     word.split_once('@').is_some_and(|(name, host)| {
         let ending = host.trim_end_matches('.').rsplit_once('.').map_or("", |(_, ending)| ending);
         !name.is_empty()
-            && !name.starts_with(['/', '.', '~'])
+            && !name.contains('/')
             && !host.contains('/')
             && ending.len() > 1
             && ending.starts_with(char::is_alphabetic)
@@ -66,6 +66,6 @@ fn is_mail_address(word: &str) -> bool {
 }
 
 /// An argument named `to` can also be the end of a date range.
-fn is_day(entry: &str) -> bool {
+pub(crate) fn is_day(entry: &str) -> bool {
     entry.get(..10).is_some_and(|day| day.parse::<jiff::civil::Date>().is_ok()) && !entry.contains('@')
 }

@@ -12,13 +12,18 @@ use serde::{Deserialize, Serialize};
 use crate::{Record, Verdict, digest};
 
 const VERSION: u64 = 1;
+/// Each line of this version starts so.
+const CURRENT_START: &[u8] = b"{\"audit_version\":1,";
 const HASH_KEY: &str = ",\"hash\":\"";
 /// The guard never writes a longer line.
 const MAX_LINE_BYTES: u64 = 1 << 17;
+/// This much of a log is read to see that it is one, and that its version is known.
+const CHECKED_BYTES: usize = 8 << 10;
 /// A summary lists at most this many alarms, breaks and truncated lines.
 const MAX_LISTED: usize = 10;
+const MAX_TARGETS: usize = 1000;
 
-#[derive(Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Line {
     pub audit_version: u64,
     pub time: String,
@@ -122,15 +127,16 @@ impl Log {
             #[cfg(unix)]
             inode: 0,
         };
-        let mut start = Vec::new();
-        RetryingReader(&log.file).take(MAX_LINE_BYTES).read_to_end(&mut start)?;
+        let mut start = Vec::with_capacity(CHECKED_BYTES);
+        RetryingReader(&log.file).take(CHECKED_BYTES as u64).read_to_end(&mut start)?;
         log.file.rewind()?;
         let lines = || start.split(|byte| *byte == b'\n');
         // A mistyped path must not damage some other file.
         if !starts_as_record(lines().next().unwrap_or_default()) || start.starts_with(b"\n") {
             return Err(io::Error::other("it is not an audit log"));
         }
-        let newer = lines().filter_map(version_of).find(|version| *version > VERSION);
+        let others = lines().filter(|line| !line.starts_with(CURRENT_START));
+        let newer = others.filter_map(version_of).find(|version| *version > VERSION);
         newer.map_or(Ok(log), |version| Err(too_new(version)))
     }
 
@@ -227,6 +233,10 @@ pub struct Summary {
     /// For each server, how often each verdict was reached.
     pub servers: BTreeMap<String, BTreeMap<Verdict, usize>>,
     pub latest_alarms: Vec<Line>,
+    /// The latest calls whose targets needed approval, whether the user was asked or the call was refused.
+    pub latest_questions: Vec<Line>,
+    /// How often each target needed approval.
+    pub asked_targets: BTreeMap<String, usize>,
 }
 
 #[derive(Serialize)]
@@ -295,6 +305,15 @@ impl Summary {
         self.last_time = Some(line.time.clone());
         let verdicts = self.servers.entry(line.record.server.clone()).or_default();
         *verdicts.entry(line.record.verdict).or_default() += 1;
+        for target in &line.record.targets {
+            if self.asked_targets.len() < MAX_TARGETS || self.asked_targets.contains_key(target) {
+                *self.asked_targets.entry(target.clone()).or_default() += 1;
+            }
+        }
+        if line.record.verdict == Verdict::Asked || !line.record.targets.is_empty() {
+            self.latest_questions.push(line.clone());
+            self.latest_questions.drain(..self.latest_questions.len().saturating_sub(MAX_LISTED));
+        }
         self.latest_alarms.extend(Some(line).filter(|line| line.record.is_alarming()));
         self.latest_alarms.drain(..self.latest_alarms.len().saturating_sub(MAX_LISTED));
     }

@@ -1,6 +1,8 @@
 //! Identifies the agent that a guard belongs to, from the client process that started it.
 
 const PREFIX: &str = "process-";
+/// The name of the agent if the client's process cannot be found.
+pub(super) const UNKNOWN: &str = "default";
 /// Clients start servers through these programs. Each server has its own such process, so they are skipped.
 const LAUNCHERS: &str = "sh bash dash zsh npm npx pnpm bunx uv uvx pipx timeout sudo time disclaimer";
 const MAX_ANCESTORS: usize = 8;
@@ -59,16 +61,34 @@ fn is_launcher(command: &str) -> bool {
     is_starter && command.contains("mcpwarrant") && command.contains(" guard ")
 }
 
+fn ancestors() -> impl Iterator<Item = (u32, Process)> {
+    #[cfg(unix)]
+    let mut next = std::os::unix::process::parent_id();
+    #[cfg(not(unix))]
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let found = process(next)?;
+        Some((std::mem::replace(&mut next, found.parent), found))
+    })
+}
+
+fn agent_name((id, process): (u32, Process)) -> String {
+    format!("{PREFIX}{id}-{}", process.started)
+}
+
 /// Names the agent after the client's process. If that is unknown, all guards share one agent, which is safer.
 pub fn agent_of_parent() -> String {
-    let ancestors = std::iter::successors(process(std::process::id()).map(|own| own.parent), |id| {
-        Some(process(*id)?.parent)
-    });
-    let client = ancestors
-        .take(MAX_ANCESTORS)
-        .map_while(|id| Some((id, process(id)?)))
-        .find(|(_, process)| !is_launcher(&process.command));
-    client.map_or("default".to_owned(), |(id, process)| format!("{PREFIX}{id}-{}", process.started))
+    ancestors().take(MAX_ANCESTORS).find(|(_, process)| !is_launcher(&process.command)).map_or(UNKNOWN.to_owned(), agent_name)
+}
+
+/// Whether this process runs below the process of one of `agents`.
+pub fn is_started_by(agents: &[String]) -> bool {
+    const MAX_DEPTH: usize = 64;
+    ancestors().take(MAX_DEPTH).map(agent_name).any(|name| agents.contains(&name))
+}
+
+pub(super) fn is_process(agent: &str) -> bool {
+    agent.starts_with(PREFIX)
 }
 
 pub(super) fn has_ended(agent: &str) -> bool {

@@ -2,13 +2,16 @@
 
 use std::collections::VecDeque;
 
+use mcpwarrant_document::text::listed;
 use mcpwarrant_model::Node;
 use serde_json::json;
 
 use super::{Guard, Question, Request, Step};
+use crate::decision::keep_for_conversation;
+use crate::environment::OpenQuestion;
 use crate::message::{Parsed, edited};
 use crate::refusal::{Refusal, response_json};
-use crate::{Verdict, locked, nonce};
+use crate::{Answer, Verdict, locked, nonce};
 
 /// The id of each question starts with this.
 pub(super) const PREFIX: &str = "mcpwarrant-ask-";
@@ -26,6 +29,7 @@ pub(super) struct Ticket {
     /// The `ROUND` parameters that the call had for the server itself, as JSON members.
     round: Vec<String>,
     checks: super::Checks,
+    targets: Vec<String>,
 }
 
 pub(super) fn remember<T>(list: &mut VecDeque<T>, item: T) {
@@ -35,46 +39,71 @@ pub(super) fn remember<T>(list: &mut VecDeque<T>, item: T) {
     list.push_back(item);
 }
 
-fn approves(result: Option<&Node>) -> bool {
-    result.is_some_and(|result| {
-        result.str_at("action") == Some("accept")
-            && result.at(&["content", "approve"]).and_then(Node::as_bool) == Some(true)
-    })
+/// The values of the form's field `remember`, with their titles.
+const DURATIONS: [(&str, &str, Answer); 3] = [
+    ("call", "Only this call", Answer::ThisCall),
+    ("conversation", "These targets, for this conversation", Answer::Conversation),
+    ("always", "These targets, always", Answer::Always),
+];
+
+fn answer_in(result: Option<&Node>) -> Answer {
+    let content = result.filter(|result| result.str_at("action") == Some("accept")).and_then(|result| result.get("content"));
+    let Some(content) = content.filter(|content| content.get("approve").and_then(Node::as_bool) == Some(true)) else {
+        return Answer::No;
+    };
+    approval(content.str_at("remember"))
+}
+
+/// Returns the approval that a value of `remember` stands for.
+pub(crate) fn approval(remember: Option<&str>) -> Answer {
+    DURATIONS.iter().find(|(name, ..)| remember == Some(name)).map_or(Answer::ThisCall, |(.., answer)| *answer)
+}
+
+fn form_for(targets: &[String]) -> serde_json::Value {
+    // Some clients accept a form that has no field without showing it.
+    let mut fields = json!({"approve": {"type": "boolean", "title": "Allow this call"}});
+    if !targets.is_empty() {
+        fields["remember"] = json!({
+            "type": "string",
+            "title": "Do not ask again about",
+            "description": format!("The targets are {}.", listed(targets, 10)),
+            "enum": DURATIONS.map(|(name, ..)| name),
+            "enumNames": DURATIONS.map(|(_, title, _)| title),
+        });
+    }
+    json!({"type": "object", "properties": fields, "required": ["approve"]})
 }
 
 impl Guard {
-    /// Takes the user's answer to a [`Question`].
+    /// Takes the user's yes or no to a [`Question`]. A yes is for this call only.
     pub fn answer(&mut self, ticket: &str, is_approved: bool) -> Vec<Step> {
+        self.answer_with(ticket, if is_approved { Answer::ThisCall } else { Answer::No })
+    }
+
+    /// Takes the user's answer to a [`Question`], which may approve its targets for longer.
+    pub fn answer_with(&mut self, ticket: &str, answer: Answer) -> Vec<Step> {
         if let Some(request) = self.asked.remove(ticket) {
-            self.apply_answer(request, is_approved);
+            self.apply_answer(request, answer);
         }
         self.take_steps()
     }
 
-    pub(super) fn ask(&mut self, mut request: Request, concerns: &[&Refusal]) {
+    pub(super) fn ask(&mut self, mut request: Request, question: &OpenQuestion, concerns: &[Refusal]) {
         let Some(first) = concerns.first() else { return };
-        let causes = Vec::from_iter(concerns.iter().map(|concern| &*concern.cause)).join("; and ");
-        if !self.can_elicit && !self.settings.hands_over_questions {
-            let cause = format!("{causes}. That needs the user's approval, which this client cannot ask for");
-            return self.refuse(&request, &Refusal::new(first.check, cause, &first.next));
+        if !self.settings.hands_over_questions && (!self.can_elicit || question.is_for_terminal) {
+            let id = self.settings.machine.environment.leave_question(question);
+            return self.refuse(&request, &question.refusal(first, id.as_deref()));
         }
-        self.log(Verdict::Asked, request.subject(), Some(first));
+        self.log(Verdict::Asked, request.subject(), Some(&Refusal { targets: question.targets.clone(), ..first.clone() }));
         request.approved.extend(concerns.iter().map(|concern| concern.check));
-        let (ticket, redactor) = (format!("{PREFIX}{}", nonce()), self.redactor());
-        let server = self.settings.name.clone();
-        let name = redactor.clean(request.name().unwrap_or("a resource")).to_string();
-        let text = format!("Allow `{name}` of `{server}`? mcpwarrant asks because {causes}.");
-        let text = redactor.clean(&text).to_string();
-        let arguments =
-            request.arguments().map(|all| crate::arguments::for_prompt(all, &redactor)).unwrap_or_default();
+        request.targets = question.targets.clone();
+        let (ticket, text) = (format!("{PREFIX}{}", nonce()), question.text());
+        let OpenQuestion { server, name, arguments, targets, .. } = question.clone();
         if self.settings.hands_over_questions {
-            self.steps.push(Step::Ask(Question { ticket: ticket.clone(), server, name, text, arguments }));
+            self.steps.push(Step::Ask(Question { ticket: ticket.clone(), server, name, text, arguments, targets }));
             return drop(self.asked.insert(ticket, request));
         }
-        // Some clients accept a form that has no field without showing it.
-        let field = json!({"type": "boolean", "title": "Allow this call"});
-        let form = json!({"type": "object", "properties": {"approve": field}, "required": ["approve"]});
-        let params = json!({"message": format!("{text}\n\n{arguments}").trim_end(), "requestedSchema": form});
+        let params = json!({"message": format!("{text}\n\n{arguments}").trim_end(), "requestedSchema": form_for(&targets)});
         let exchange = request.origin.exchange;
         if !request.is_modern() {
             let form =
@@ -87,7 +116,7 @@ impl Guard {
         let round = ROUND.iter().filter_map(member).collect();
         let inputs = json!({INPUT_KEY: {"method": "elicitation/create", "params": params}});
         let result = json!({"resultType": "input_required", "inputRequests": inputs, "requestState": ticket});
-        let ticket = Ticket { id: ticket, call: request.digest(), round, checks: request.approved.clone() };
+        let ticket = Ticket { id: ticket, call: request.digest(), round, checks: request.approved.clone(), targets };
         remember(&mut locked(&self.shared).tickets, ticket);
         self.respond(response_json(&request.id.json, "result", result), exchange, None);
     }
@@ -95,12 +124,12 @@ impl Guard {
     /// Handles a legacy client's answer to a question.
     pub(super) fn elicited(&mut self, ticket: &str, answer: &Parsed) {
         if let Some(request) = self.asked.remove(ticket) {
-            self.apply_answer(request, approves(answer.root.get("result")));
+            self.apply_answer(request, answer_in(answer.root.get("result")));
         }
     }
 
     /// Removes the guard's own input from `request`. Returns the user's answer, if the question was about this call.
-    pub(super) fn take_approval(&mut self, request: &mut Request) -> Option<bool> {
+    pub(super) fn take_approval(&mut self, request: &mut Request) -> Option<Answer> {
         let (message, params) = (&request.message, request.message.root.get("params")?);
         let id = params.str_at("requestState").filter(|state| state.starts_with(PREFIX))?;
         let tickets = &mut locked(&self.shared).tickets;
@@ -109,20 +138,25 @@ impl Guard {
             .position(|ticket| ticket.id == id)
             .and_then(|at| tickets.remove(at))
             .filter(|ticket| ticket.call == request.digest());
-        let is_approved = approves(params.at(&["inputResponses", INPUT_KEY]));
+        let answer = answer_in(params.at(&["inputResponses", INPUT_KEY]));
         let own = message.rewritten(params, &ROUND, ticket.as_ref().map_or(&[], |ticket| &ticket.round));
         request.message = Parsed::new(edited(&message.text, vec![(params.span.range(), own)])).ok()?;
-        request.approved = ticket?.checks;
-        Some(is_approved)
+        let ticket = ticket?;
+        (request.approved, request.targets) = (ticket.checks, ticket.targets);
+        Some(answer)
     }
 
     /// The catalog may have changed while the user was reading, so an approved call is judged again.
-    pub(super) fn apply_answer(&mut self, mut request: Request, is_approved: bool) {
+    pub(super) fn apply_answer(&mut self, mut request: Request, answer: Answer) {
         let next = "Do not try it again unless they ask";
         let declined =
-            || (!is_approved).then(|| Refusal::new("declined", "the user did not approve this call", next));
+            || (answer == Answer::No).then(|| Refusal::new("declined", "the user did not approve this call", next));
         request.has_waited = false;
-        match self.cut_off_refusal().or_else(declined) {
+        let environment = &self.settings.machine.environment;
+        let always = if answer == Answer::Always { environment.approve_always(&request.targets) } else { Ok(()) };
+        let kept = always.and_then(|()| keep_for_conversation(answer, &request.targets, &*environment.conversation()));
+        let failed = kept.err().map(|why| Refusal::new("unavailable", format!("the answer cannot be kept: {why}"), "Fix that, and try again"));
+        match self.cut_off_refusal().or_else(declined).or(failed) {
             Some(refusal) => self.refuse(&request, &refusal),
             None => self.decide(request),
         }

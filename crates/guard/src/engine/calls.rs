@@ -5,13 +5,16 @@ use std::time::{Duration, Instant};
 
 use mcpwarrant_document::text::{counted, shorten};
 use mcpwarrant_model::guard::Treatment;
-use mcpwarrant_model::{Class, Member, Node, Part, Trait, Value};
+use mcpwarrant_model::{Member, Node, Part, Trait, Value};
 
 use super::{Checks, Guard, Request};
-use crate::agent::RISKY_READS;
+use crate::action::Action;
 use crate::catalog::Entry;
+use crate::decision::{Decision, STEERING};
+use crate::environment::OpenQuestion;
+use crate::provenance::{Conversation, Note};
 use crate::refusal::Refusal;
-use crate::{Verdict, arguments, locked, outgoing};
+use crate::{Verdict, locked, outgoing};
 
 /// The guard checks these methods. Each comes with the list that must contain the name in the request.
 pub(super) const CHECKED_METHODS: [(&str, Option<Part>); 4] = [
@@ -23,6 +26,14 @@ pub(super) const CHECKED_METHODS: [(&str, Option<Part>); 4] = [
 
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
+
+/// Why a request does not go ahead.
+enum Stop {
+    Refuse(Refusal),
+    Ask(Box<OpenQuestion>, Vec<Refusal>),
+    /// The guard itself has failed.
+    Fail(Refusal),
+}
 
 /// Counts the calls of the last minute, grouped by second.
 #[derive(Default)]
@@ -80,45 +91,62 @@ impl Guard {
             );
         };
         let earlier = self.earlier_round(&request);
-        let (is_next_round, is_approved) = (earlier.is_some(), !request.approved.is_empty());
+        let counts_toward_rate = request.part() == Some(Part::Tool) && earlier.is_none();
+        let is_approved = !request.approved.is_empty();
         request.approved.extend(earlier.into_iter().flatten());
-        let objections = self.objections(&request, &entry, is_next_round);
-        let with =
-            |wanted| objections.iter().filter(move |(treatment, _)| *treatment == wanted).map(|(_, why)| why);
-        let denial = with(Treatment::Deny).next();
-        let concerns: Vec<_> =
-            with(Treatment::Ask).filter(|concern| !request.approved.contains(&concern.check)).collect();
-        match (denial, concerns.first()) {
-            (Some(refusal), _) if !self.settings.is_monitoring => return self.refuse(&request, refusal),
-            (None, Some(_)) if !self.settings.is_monitoring => return self.ask(request, &concerns),
-            (Some(refusal), _) => self.log(Verdict::Refused, request.subject(), Some(refusal)),
-            (None, Some(concern)) => self.log(Verdict::Asked, request.subject(), Some(concern)),
-            (None, None) if is_approved => self.log(Verdict::Approved, request.subject(), None),
-            (None, None) => self.log(Verdict::Allowed, request.subject(), None),
-        }
-        // This is recorded before the call, because progress notifications and errors can carry text too.
-        let source = || format!("{}/{}", self.settings.name, shorten(&entry.name, 80));
-        let noted = RISKY_READS
-            .iter()
-            .filter(|kind| entry.traits.contains(kind))
-            .try_for_each(|kind| self.settings.machine.environment.record_read(*kind, &source()));
-        if let Err(why) = noted {
-            let cause = format!("the guard cannot record what the agent reads: {why}");
-            return self
-                .refuse_or_log(request, &Refusal::new("unavailable", cause, "Make that folder writable"));
-        }
-        if self.settings.rules.calls_per_minute.is_some()
-            && request.part() == Some(Part::Tool)
-            && !is_next_round
-        {
+        let conversation = self.settings.machine.environment.conversation();
+        let note = match self.judge(&request, &entry, &*conversation, counts_toward_rate, is_approved) {
+            Ok(note) => note,
+            Err(Stop::Refuse(refusal)) => return self.refuse(&request, &refusal),
+            Err(Stop::Fail(refusal)) => return self.refuse_or_log(request, &refusal),
+            Err(Stop::Ask(question, concerns)) => return self.ask(request, &question, &concerns),
+        };
+        if self.settings.rules.calls_per_minute.is_some() && counts_toward_rate {
             locked(&self.shared).calls.count();
         }
-        if let Some(arguments) = request.arguments().filter(|_| self.writes_local_file(&request, &entry)) {
+        if let Some(arguments) = request.arguments().filter(|all| outgoing::writes_local_file(&entry, all, &self.settings)) {
             let shared = &mut *locked(&self.shared);
             let digests = outgoing::secret_digests(arguments, &shared.credentials).into_iter();
             digests.for_each(|digest| super::asking::remember(&mut shared.written, digest));
         }
+        let key = request.id.key.clone();
         self.forward(request, Some(&entry));
+        self.awaited.entry(key).and_modify(|awaited| awaited.note = Some((note, conversation)));
+    }
+
+    /// Runs the checks. If the request may go ahead, it logs that and returns the note for its result.
+    fn judge(&mut self, request: &Request, entry: &Entry, conversation: &dyn Conversation, counts_toward_rate: bool, is_approved: bool) -> Result<Note, Stop> {
+        let (settings, credentials) = (self.settings.clone(), locked(&self.shared).credentials.clone());
+        let uri_as_arguments = request.arguments().filter(|_| request.part().is_none()).map(|uri| {
+            let member = Member { key: "resource".into(), key_span: uri.span, value: uri.clone() };
+            Node::new(0..0, Value::Object([member].into()))
+        });
+        let written = request.subject().arguments.unwrap_or_default();
+        let action = Action::of_tool(entry, uri_as_arguments.as_ref().or(request.arguments()), written, &settings);
+        let decision = Decision::new(&action, conversation, &credentials, &settings);
+
+        let header_mismatch = || self.check_headers(request, Some(entry.schema.as_ref()?)).err();
+        // A client that shows MCP Apps hides an app's own tool from the model, so injected text cannot steer the call.
+        let applies = |why: &&Refusal| why.check != STEERING || !(entry.is_app_only && self.shows_apps);
+        let denial = entry.refusal.clone().or_else(header_mismatch).or_else(|| decision.with(Treatment::Deny).find(applies).cloned());
+        let denial = denial.or_else(|| counts_toward_rate.then(|| self.check_rate()).flatten());
+        let concerns = decision.with(Treatment::Ask).filter(applies);
+        let concerns = Vec::from_iter(concerns.filter(|concern| !request.approved.contains(&concern.check)));
+        match (denial, concerns.first()) {
+            (Some(refusal), _) if !settings.is_monitoring => return Err(Stop::Refuse(refusal)),
+            (Some(refusal), _) => self.log(Verdict::Refused, request.subject(), Some(&refusal)),
+            (None, Some(concern)) if settings.is_monitoring => self.log(Verdict::Asked, request.subject(), Some(concern)),
+            (None, Some(_)) => {
+                let question = OpenQuestion::new(&action, &concerns, conversation, &self.redactor(), &settings);
+                if !settings.machine.environment.take_approval(&question) {
+                    return Err(Stop::Ask(question.into(), concerns.into_iter().cloned().collect()));
+                }
+                self.log(Verdict::Approved, request.subject(), None);
+            }
+            (None, None) if is_approved => self.log(Verdict::Approved, request.subject(), None),
+            (None, None) => self.log(Verdict::Allowed, request.subject(), None),
+        }
+        decision.record(&action, conversation, &settings).map_err(|why| Stop::Fail(Refusal::unrecorded(why)))
     }
 
     /// Makes an entry for a resource. It is assumed to hold the kinds of content that the server's tools return, or
@@ -135,77 +163,10 @@ impl Guard {
         } else if uri.starts_with(crate::results::PAGE_SCHEME) {
             Vec::new()
         } else {
-            RISKY_READS.into_iter().filter(is_offered).collect()
+            [Trait::UntrustedInput, Trait::PrivateData].into_iter().filter(is_offered).collect()
         };
-        Entry {
-            name: "resources".to_owned(),
-            refusal: None,
-            class: Class::ScopedRead,
-            traits,
-            is_app_only: false,
-            asks: None,
-            parameters: None,
-            schema: None,
-            output_schema: None,
-        }
-    }
-
-    fn objections(&self, request: &Request, entry: &Entry, is_next_round: bool) -> Vec<(Treatment, Refusal)> {
-        let header_mismatch = || self.check_headers(request, Some(entry.schema.as_ref()?)).err();
-        if let Some(refusal) = entry.refusal.clone().or_else(header_mismatch) {
-            return vec![(Treatment::Deny, refusal)];
-        }
-        let (settings, is_way_out) = (&self.settings, entry.traits.contains(&Trait::WayOut));
-        let uri = request.arguments().filter(|_| request.part().is_none());
-        let uri_as_arguments = uri.map(|uri| {
-            let member = Member { key: "resource".into(), key_span: uri.span, value: uri.clone() };
-            Node::new(0..0, Value::Object([member].into()))
-        });
-        let arguments = uri_as_arguments.as_ref().or(request.arguments());
-        // The allow lists apply to the URI of a resource only if it is a web or `file:` URL.
-        let is_file = |uri: &str| url::Url::parse(uri).is_ok_and(|url| url.scheme() == "file");
-        let lists_apply = uri.is_none_or(|uri| is_way_out || uri.as_str().is_some_and(is_file));
-        let asked = |key| {
-            let cause =
-                format!("the policy requires approval for each call of this {} tool", entry.class.name());
-            Refusal::new("ask", cause, format!("Change {}", settings.key(key)))
-        };
-        // A client that shows MCP Apps hides an app's own tool from the model, so injected text cannot steer the call.
-        let is_from_app = entry.is_app_only && self.shows_apps;
-        let credentials = locked(&self.shared).credentials.clone();
-        let check_allow_lists = |all| arguments::check_allow_lists(all, entry, settings);
-        let secret =
-            |all| outgoing::secret(all, &credentials, self.writes_local_file(request, entry), settings);
-        let counts_toward_rate = request.part() == Some(Part::Tool) && !is_next_round;
-        let all = [
-            (Treatment::Deny, arguments.and_then(outgoing::mask)),
-            (Treatment::Deny, arguments.filter(|_| lists_apply).and_then(check_allow_lists)),
-            (Treatment::Deny, counts_toward_rate.then(|| self.check_rate()).flatten()),
-            (settings.rules.secrets.unwrap_or(Treatment::Deny), arguments.and_then(secret)),
-            (
-                settings.rules.trifecta.unwrap_or(Treatment::Ask),
-                (is_way_out && !is_from_app).then(|| self.trifecta()).flatten(),
-            ),
-            (Treatment::Ask, entry.asks.map(asked)),
-            (
-                Treatment::Ask,
-                request
-                    .subject()
-                    .arguments
-                    .filter(|_| entry.class >= Class::Write)
-                    .and_then(outgoing::warning),
-            ),
-        ];
-        all.into_iter().filter_map(|(treatment, refusal)| Some((treatment, refusal?))).collect()
-    }
-
-    /// Whether the call only writes local files. A secret that the agent made up, as for a test, is harmless there.
-    fn writes_local_file(&self, request: &Request, entry: &Entry) -> bool {
-        entry.class >= Class::Write
-            && !entry.traits.contains(&Trait::WayOut)
-            && request
-                .arguments()
-                .is_some_and(|arguments| outgoing::names_local_file(&entry.name, arguments, &self.settings))
+        let is_held_to_lists = is_on_the_web || url::Url::parse(uri).is_ok_and(|url| url.scheme() == "file");
+        Entry { traits, is_held_to_lists, ..Entry::for_reading("resources") }
     }
 
     fn check_rate(&self) -> Option<Refusal> {
@@ -218,16 +179,6 @@ impl Guard {
             format!("it has reached its limit of {} a minute", counted(most, "call")),
             next,
         ))
-    }
-
-    fn trifecta(&self) -> Option<Refusal> {
-        let [untrusted, private] = RISKY_READS.map(|kind| self.settings.machine.environment.source_of(kind));
-        let cause = format!(
-            "this call can send data out, and the agent has read untrusted text (`{}`) and private data (`{}`)",
-            untrusted?, private?
-        );
-        let next = "If the user wants it, they can start a new conversation and run `mcpwarrant guard clear`";
-        Some(Refusal::new("trifecta", cause, next))
     }
 
     /// If `request` continues a forwarded call with more input, returns the checks that the user overruled for it.

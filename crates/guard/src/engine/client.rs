@@ -23,7 +23,7 @@ impl Guard {
         match message.map(|message| (message.id(), message)) {
             Err(unreadable) => self.unreadable(*unreadable, origin.exchange),
             Ok((Some(id), message)) if id.is_request => {
-                self.request(Request { message, id, origin, has_waited: false, approved: Vec::new() })
+                self.request(Request { message, id, origin, has_waited: false, approved: Vec::new(), targets: Vec::new() })
             }
             Ok((Some(id), message)) if id.key.starts_with(super::asking::PREFIX) => {
                 self.elicited(&id.key, &message)
@@ -94,7 +94,9 @@ impl Guard {
     }
 
     fn request(&mut self, mut request: Request) {
-        if let Some(refusal) = self.cut_off_refusal() {
+        self.follow_rules();
+        let denial = self.settings.denial.as_ref().map(|why| Refusal::new("denied", why, "Change the policy, or use another server"));
+        if let Some(refusal) = self.cut_off_refusal().or(denial) {
             return self.refuse(&request, &refusal);
         }
         let method = request.method();
@@ -125,7 +127,7 @@ impl Guard {
             return self.forward(request, None);
         }
         match self.take_approval(&mut request) {
-            Some(is_approved) => self.apply_answer(request, is_approved),
+            Some(answer) => self.apply_answer(request, answer),
             None => self.decide(request),
         }
     }
@@ -179,6 +181,7 @@ impl Guard {
             is_modern: request.is_modern(),
             output_schema: entry.and_then(|entry| entry.output_schema.clone()),
             is_page: uri.is_some_and(|uri| uri.starts_with(crate::results::PAGE_SCHEME)),
+            note: None,
             id: Some(request.id.json),
         };
         self.awaited.insert(request.id.key, awaited);

@@ -18,6 +18,12 @@ impl Guard {
         self.awaited.values().any(|awaited| awaited.id.is_some() && awaited.method != "subscriptions/listen")
     }
 
+    /// Takes the user's prompt from the program that embeds us. If it cannot be kept, the guard only asks more.
+    pub(crate) fn user_said(&self, prompt: &str) -> Vec<Step> {
+        let _ = crate::provenance::intake::user_said(&*self.settings.machine.environment.conversation(), prompt);
+        Vec::new()
+    }
+
     /// Masks these login tokens from now on.
     pub(crate) fn add_secrets(&self, tokens: &[String]) {
         let shared = &mut *locked(&self.shared);

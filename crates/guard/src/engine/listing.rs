@@ -159,6 +159,9 @@ impl Guard {
                 self.log(Verdict::Noted, Subject::default(), Some(&Refusal::note("idle-rule", note)));
             }
         }
+        if part == Part::Tool && !self.settings.is_monitoring {
+            self.settings.machine.environment.announce(&Vec::from_iter(names.iter().map(String::as_str)));
+        }
         let shared = &mut *locked(&self.shared);
         let list = shared.catalog.list(part);
         list.entries.retain(|name, _| names.contains(name));

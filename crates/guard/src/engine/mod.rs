@@ -1,5 +1,6 @@
 //! Makes the decisions for one session. `client` and `server` handle each side's messages, `calls` decides whether a
-//! call may go ahead, `listing` keeps the catalog current, and `asking` gets the user's approval.
+//! call may go ahead, `listing` keeps the catalog current, `asking` gets the user's approval, and `rules`
+//! follows changes to the policy.
 
 mod asking;
 mod calls;
@@ -7,19 +8,24 @@ mod client;
 #[cfg(feature = "proxy")]
 mod for_proxy;
 mod listing;
+mod rules;
 mod server;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::{Part, Redactor};
 use mcpwarrant_policy::secrets_worth_hiding;
+
+#[cfg(feature = "proxy")]
+pub(crate) use asking::approval;
 
 use crate::catalog::Catalog;
 use crate::headers::{self, Headers};
 use crate::message::{Id, Parsed, VERSION_KEY, quoted};
+use crate::provenance::{Conversation, Note};
+use crate::record::Subject;
 use crate::refusal::Refusal;
 use crate::{Record, Settings, Verdict, locked};
 
@@ -73,6 +79,8 @@ pub struct Question {
     pub text: String,
     /// The arguments, one on each line, with secrets masked and long values shortened.
     pub arguments: String,
+    /// The addresses, people or objects that an [`Answer`](crate::Answer) for longer than this call would approve.
+    pub targets: Vec<String>,
 }
 
 type Checks = Vec<&'static str>;
@@ -96,6 +104,8 @@ struct Request {
     has_waited: bool,
     /// The checks that the user has overruled for it, or is being asked to.
     approved: Checks,
+    /// The targets that the user is being asked about.
+    targets: Vec<String>,
 }
 
 /// A request that the server has yet to answer.
@@ -117,10 +127,14 @@ struct Awaited {
     output_schema: Option<crate::results::OutputSchema>,
     /// Whether it reads the page of an MCP App.
     is_page: bool,
+    /// The note that its result will be added to, and the conversation in which it was sent.
+    note: Option<(Note, Arc<dyn Conversation>)>,
 }
 
 /// The state that all sessions with one server share.
 struct SharedState {
+    /// The latest settings, which each session takes over at its next request.
+    settings: Arc<Settings>,
     catalog: Catalog,
     /// The tokens of the stored login.
     #[cfg(feature = "proxy")]
@@ -162,18 +176,12 @@ pub struct Guard {
     steps: Vec<Step>,
 }
 
-/// The request that a log record is about.
-#[derive(Clone, Copy, Default)]
-struct Subject<'a> {
-    method: Option<&'a str>,
-    name: Option<&'a str>,
-    arguments: Option<&'a str>,
-}
-
 impl Guard {
     pub fn new(settings: Settings) -> Self {
         let (redactor, credentials) = redactors(&settings, &[]);
+        let settings = Arc::new(settings);
         let shared = SharedState {
+            settings: settings.clone(),
             catalog: Catalog::new(&settings),
             #[cfg(feature = "proxy")]
             tokens: Vec::new(),
@@ -185,7 +193,7 @@ impl Guard {
             rounds: VecDeque::new(),
             has_checked_names: false,
         };
-        Self::with(Arc::new(settings), Arc::new(Mutex::new(shared)))
+        Self::with(settings, Arc::new(Mutex::new(shared)))
     }
 
     fn with(settings: Arc<Settings>, shared: Arc<Mutex<SharedState>>) -> Self {
@@ -226,6 +234,7 @@ impl Guard {
 
     /// Ends the requests that have run out of time. Call it a few times a second.
     pub fn tick(&mut self) -> Vec<Step> {
+        self.follow_rules();
         if let Some(refusal) = self.is_busy().then(|| self.cut_off_refusal()).flatten() {
             return self.fail_all(&refusal);
         }
@@ -264,10 +273,7 @@ impl Guard {
 
     /// Returns a refusal if the user has cut the server off. This applies in monitor mode too.
     pub(crate) fn cut_off_refusal(&self) -> Option<Refusal> {
-        let resume =
-            || format!("Run `mcpwarrant guard resume {}` to let it through again", self.settings.name);
-        let is_cut_off = self.settings.machine.environment.is_cut_off();
-        is_cut_off.then(|| Refusal::new("cut-off", "this server has been cut off", resume()))
+        self.settings.machine.environment.is_cut_off().then(|| Refusal::cut_off(&self.settings.name))
     }
 
     pub(crate) fn fail_all(&mut self, refusal: &Refusal) -> Vec<Step> {
@@ -347,27 +353,7 @@ impl Guard {
     }
 
     fn log(&mut self, verdict: Verdict, subject: Subject<'_>, why: Option<&Refusal>) {
-        let redactor = self.redactor();
-        let clean = |text: &str| redactor.clean(&shorten(&redactor.mask(text), 500)).to_string();
-        // A secret that is encoded cannot be masked in place.
-        let loggable = |text: &str| match mcpwarrant_document::parse_strict_json(&redactor.mask(text)) {
-            Ok(masked) if crate::outgoing::secret(&masked, &redactor, false, &self.settings).is_none() => {
-                redactor.clean(text).to_string()
-            }
-            _ => mcpwarrant_redact::MASK.to_owned(),
-        };
-        let is_enforced = matches!(verdict, Verdict::Allowed | Verdict::Failed | Verdict::Noted)
-            || why.is_some_and(|why| why.check == "cut-off");
-        self.steps.push(Step::Log(Record {
-            monitor: self.settings.is_monitoring && !is_enforced,
-            method: subject.method.map(clean),
-            name: subject.name.map(clean),
-            check: why.map(|why| why.check.to_owned()),
-            reason: why.map(|why| clean(&why.cause)),
-            arguments_sha256: subject.arguments.map(|text| crate::digest(text.as_bytes())),
-            arguments: subject.arguments.filter(|_| self.settings.machine.logs_arguments).map(loggable),
-            ..Record::new(&self.settings.name, verdict)
-        }));
+        self.steps.push(Step::Log(Record::of(verdict, subject, why, &self.redactor(), &self.settings)));
     }
 }
 

@@ -9,6 +9,7 @@ use mcpwarrant_policy::Orders;
 use super::{Awaited, Guard, Step, Subject, asking, listing};
 use crate::catalog::Page;
 use crate::message::{Edits, Parsed, Unreadable, edited, is_log_line, key_of, quoted};
+use crate::provenance::{Note, Source};
 use crate::refusal::{Refusal, response_json};
 use crate::results::{self, Detection, OutputSchema, Screening};
 use crate::{Settings, Verdict, locked};
@@ -103,7 +104,7 @@ impl Guard {
             .clone()
             .or(via.filter(|_| error.is_some_and(|error| error.get("code").is_some())).map(str::to_owned));
         let code = error.and_then(|error| error.get("code")?.as_text()?.parse().ok());
-        let Some(awaited) = key.and_then(|key| self.awaited.remove(&key)) else {
+        let Some(mut awaited) = key.and_then(|key| self.awaited.remove(&key)) else {
             // A client may match ids more loosely than we do, so a result that answers no request is dropped.
             let is_harmless =
                 error.is_some() && message.id().is_none() && message.root.get("jsonrpc").is_some();
@@ -121,6 +122,7 @@ impl Guard {
             (None, Some(_)) => self.result(&awaited, &message),
             (Some(_), _) => self.screen(&message, "", awaited.subject(), Expected::default()),
         };
+        let edits = edits.and_then(|edits| self.remember_result(&mut awaited, &message).map(|()| edits));
         let edits =
             match edits.inspect_err(|refusal| self.log(Verdict::Refused, awaited.subject(), Some(refusal))) {
                 _ if self.settings.is_monitoring => Edits::new(),
@@ -141,6 +143,20 @@ impl Guard {
             }
         };
         self.respond(text, awaited.exchange, code);
+    }
+
+    /// Records where the values in a response came from, if the model reads it.
+    fn remember_result(&self, awaited: &mut Awaited, message: &Parsed) -> Result<(), Refusal> {
+        let (mut note, conversation) = match awaited.note.take() {
+            Some(of_call) => of_call,
+            None if awaited.method.starts_with("tasks/") || awaited.method == "resources/list" => {
+                let (conversation, name) = (self.settings.machine.environment.conversation(), format!("{}/{}", self.settings.name, shorten(&awaited.method, 80)));
+                (Note::of_call(&*conversation, Source::of_text(&name), &[]).map_err(Refusal::unrecorded)?, conversation)
+            }
+            None => return Ok(()),
+        };
+        message.root.first_of(&["result", "error"]).into_iter().for_each(|body| results::read_into(&mut note, body));
+        note.store(&*conversation).map_err(Refusal::unrecorded)
     }
 
     fn result(&mut self, awaited: &Awaited, message: &Parsed) -> Result<Edits, Refusal> {
@@ -282,8 +298,9 @@ impl Guard {
                     format!("{name}/{}", shorten(subject.name.or(subject.method).unwrap_or("error"), 80));
                 machine
                     .environment
+                    .conversation()
                     .record_read(Trait::UntrustedInput, &source)
-                    .map_err(Refusal::unavailable)?;
+                    .map_err(Refusal::unrecorded)?;
             }
             let verdict =
                 if is_reported(&found) && !edits.is_empty() { Verdict::Altered } else { Verdict::Noted };

@@ -48,7 +48,7 @@ impl Recorder {
         Self { log: None, hook: None, print: Arc::new(|_| {}) }
     }
 
-    pub(super) fn note(&mut self, record: Record) -> Result<(), Refusal> {
+    pub(crate) fn note(&mut self, record: Record) -> Result<(), Refusal> {
         let Some(log) = &mut self.log else { return Ok(()) };
         if let Some(reason) = record.reason.as_ref().filter(|_| record.verdict != Verdict::Allowed) {
             let mode = if record.monitor { " (only recorded)" } else { "" };
@@ -67,7 +67,7 @@ impl Recorder {
     }
 
     /// Gives the last alerts time to go out.
-    pub(super) fn finish(&mut self) {
+    pub(crate) fn finish(&mut self) {
         let (started, hook) = (Instant::now(), self.hook.take().map(|(_, thread)| thread));
         while hook.as_ref().is_some_and(|thread| !thread.is_finished()) && started.elapsed() < HOOK_TIMEOUT {
             std::thread::sleep(Duration::from_millis(5));

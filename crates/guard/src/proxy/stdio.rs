@@ -12,6 +12,7 @@ use super::Upstream;
 use super::dispatch::{Connection, ConnectionId, Context, Link, Proxy, Side};
 use super::pipe::read_line;
 use super::process::Child;
+use crate::engine::approval;
 use crate::message::Parsed;
 use crate::refusal::Refusal;
 use crate::{Guard, Step, locked};
@@ -30,7 +31,8 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 enum Envelope {
     FromClient(Box<RawValue>),
     FromServer(Box<RawValue>),
-    Answer { ticket: String, approved: bool },
+    Answer { ticket: String, approved: bool, remember: Option<String> },
+    UserSaid(String),
     ServerFailed(String),
 }
 
@@ -47,7 +49,9 @@ fn open_envelope(line: &str, guard: &mut Guard) -> Vec<Step> {
     match serde_json::from_str(line) {
         Ok(Envelope::FromClient(message)) => guard.client_sent(message.get()),
         Ok(Envelope::FromServer(message)) => guard.server_sent(message.get()),
-        Ok(Envelope::Answer { ticket, approved }) => guard.answer(&ticket, approved),
+        Ok(Envelope::Answer { ticket, approved: false, .. }) => guard.answer(&ticket, false),
+        Ok(Envelope::Answer { ticket, remember, .. }) => guard.answer_with(&ticket, approval(remember.as_deref())),
+        Ok(Envelope::UserSaid(prompt)) => guard.user_said(&prompt),
         Ok(Envelope::ServerFailed(cause)) => guard.server_failed(&cause),
         Err(_) => guard.server_failed("an envelope is too large, or not valid"),
     }

@@ -4,6 +4,7 @@
 //! values that the tool's `outputSchema` constrains (see `schema`). The model is warned in a separate content block
 //! (see `warning`), and never inside the server's text.
 
+mod reading;
 mod schema;
 mod warning;
 
@@ -13,6 +14,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use mcpwarrant_analysis::{Screen, Unhidden};
 use mcpwarrant_model::{Member, Node, Redactor};
 use mcpwarrant_redact::secret::{self, KeyLines};
+pub(crate) use reading::read_into;
 pub(crate) use schema::{OutputSchema, constrained_values};
 pub(crate) use warning::{WARNING_START, warning};
 

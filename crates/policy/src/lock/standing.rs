@@ -1,6 +1,6 @@
 //! Compares single definitions with pins, as a guard does during a session.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use mcpwarrant_model::{Class, Part, Trait};
 
@@ -37,6 +37,14 @@ impl ObservedCatalog<'_> {
 impl Pin {
     pub fn has(&self, part: Part) -> bool {
         !self.part(part).is_empty()
+    }
+
+    /// Whether each of its definitions is also in one of `others`.
+    pub fn is_within(&self, others: &[Pin]) -> bool {
+        PARTS.into_iter().all(|part| {
+            let known: HashSet<_> = others.iter().flat_map(|other| other.part(part)).map(|pinned| &pinned.definition).collect();
+            self.part(part).iter().all(|pinned| known.contains(&pinned.definition))
+        })
     }
 
     /// Returns the environment variables for which its definitions have a placeholder.

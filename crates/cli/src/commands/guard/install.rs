@@ -27,6 +27,14 @@ pub(super) struct Configs {
     #[arg(long = "server", value_name = "NAME")]
     servers: Vec<String>,
 
+    /// Change the hooks of this client; can be repeated [default: each client whose config is changed, unless --server is given]
+    #[arg(long = "client", value_name = "ID", value_parser = super::hook_files::client_ids())]
+    clients: Vec<String>,
+
+    /// Leave the clients' hooks as they are
+    #[arg(long, conflicts_with = "clients")]
+    no_hooks: bool,
+
     /// Show the changes without making them
     #[arg(long)]
     dry_run: bool,
@@ -58,7 +66,8 @@ pub(super) struct Install {
 }
 
 impl Configs {
-    fn split(self) -> (Selection, Confirmation) {
+    /// The last part lists the clients that are named for hooks. It is `None` if no hook is to be changed.
+    fn split(self) -> (Selection, Confirmation, Option<Vec<String>>) {
         let selection = Selection {
             targets: self.targets.into_iter().map(Target::Path).collect(),
             servers: self.servers,
@@ -66,28 +75,29 @@ impl Configs {
             owner: Some(if self.user { Owner::User } else { Owner::Project }),
             ..Selection::default()
         };
-        (selection, Confirmation { is_dry_run: self.dry_run, asks: !self.yes, uses_stdout: true })
+        let confirmation = Confirmation { is_dry_run: self.dry_run, asks: !self.yes, uses_stdout: true };
+        (selection, confirmation, (!self.no_hooks).then_some(self.clients))
     }
 }
 
 pub(super) fn install(arguments: Install, host: &Host) -> Result<Outcome> {
     let Install { configs, lockfile, policy, no_policy, shared } = arguments;
-    let (mut selection, confirmation) = configs.split();
+    let (mut selection, confirmation, clients) = configs.split();
     selection.policy = crate::flags::selection::policy(policy, no_policy);
     selection.lockfile = lockfile.map_or(Choice::Nearest, Choice::Named);
     selection.owner.take_if(|_| !selection.targets.is_empty());
-    let hook = join_line(&shared.alert_command(host)?)?;
+    let alert = join_line(&shared.alert_command(host)?)?;
     let flags = [
         shared.agent.map(|name| format!("--agent={name}")),
         shared.monitor.then(|| "--monitor".to_owned()),
         shared.log.map(|path| format!("--log={}", host.absolute(&path).display())),
         shared.log_arguments.then(|| "--log-arguments".to_owned()),
-        shared.alert.map(|_| format!("--alert={hook}")),
+        shared.alert.map(|_| format!("--alert={alert}")),
     ];
-    wrap::install(&selection, &Vec::from_iter(flags.into_iter().flatten()), confirmation, host)
+    wrap::install(&selection, &Vec::from_iter(flags.into_iter().flatten()), clients.as_deref(), confirmation, host)
 }
 
 pub(super) fn uninstall(configs: Configs, host: &Host) -> Result<Outcome> {
-    let (selection, confirmation) = configs.split();
-    wrap::uninstall(&selection, confirmation, host)
+    let (selection, confirmation, clients) = configs.split();
+    wrap::uninstall(&selection, clients.as_deref(), confirmation, host)
 }

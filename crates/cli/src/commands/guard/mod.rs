@@ -1,21 +1,27 @@
 //! `guard` proxies one server and enforces the lockfile and the policy. Its subcommands install and manage guards.
 
+mod answers;
+mod hook;
+mod hook_files;
 mod install;
 mod known_secrets;
 mod log;
 mod logins;
+mod rule_files;
 mod start;
 mod state;
+mod status;
 mod undo;
 mod wrap;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use mcpwarrant_clients::Host;
-use mcpwarrant_guard::disk::StateFolder;
+use mcpwarrant_guard::disk::{StateFolder, Surroundings, agent_of_parent};
 use mcpwarrant_model::report::Outcome;
 
 use super::run::{REMOTE, RemoteFlags};
@@ -41,12 +47,18 @@ pub(crate) struct Command {
 
 #[derive(clap::Subcommand)]
 enum Step {
-    /// Rewrite a config so that each of its servers runs behind a guard
+    /// Rewrite a config so that each of its servers runs behind a guard, and set up its client's hooks
     Install(install::Install),
-    /// Remove the guards from a config
+    /// Remove the guards from a config, and the guard's hooks
     Uninstall(install::Configs),
-    /// Show which agents have read untrusted text or private data, and which servers are cut off
-    Status(state::Status),
+    /// Show what agents have read, whether the hooks fire, and which questions wait
+    Status(status::Arguments),
+    /// Answer a question that a client could not ask
+    Approve(answers::Approve),
+    /// Let running guards follow a change that loosens the policy or the lockfile
+    Confirm(answers::Confirm),
+    /// Judge one event of a client's hook, which comes on stdin
+    Hook(hook::Arguments),
     /// Forget what agents have read, for example when a new conversation starts
     Clear(state::Clear),
     /// Cut a server off: block all its messages, immediately and in every client
@@ -150,7 +162,7 @@ struct Shared {
     log_arguments: bool,
 
     /// Run this command without a shell on drift and on each refusal; it gets the log line on stdin
-    #[arg(long, value_name = "COMMAND", value_parser = hook)]
+    #[arg(long, value_name = "COMMAND", value_parser = alert)]
     alert: Option<String>,
 }
 
@@ -160,7 +172,7 @@ fn url(text: &str) -> Result<String, &'static str> {
         .ok_or("expected a URL, or a step such as `install`; a command goes after `--`")
 }
 
-fn hook(text: &str) -> Result<String, &'static str> {
+fn alert(text: &str) -> Result<String, &'static str> {
     let is_for_a_shell = |word: &String| word.starts_with(['>', '<', '|', '&', ';']);
     let words = split_line(text).filter(|words| !words.is_empty() && !words.iter().any(is_for_a_shell));
     words
@@ -182,7 +194,10 @@ pub(crate) fn run(command: Command, host: Host) -> Result<Outcome> {
         None => start::run(command.arguments, host),
         Some(Step::Install(arguments)) => install::install(arguments, &host),
         Some(Step::Uninstall(arguments)) => install::uninstall(arguments, &host),
-        Some(Step::Status(arguments)) => state::status(&arguments, &host),
+        Some(Step::Status(arguments)) => status::run(&arguments, &host),
+        Some(Step::Approve(arguments)) => answers::approve(&arguments, &host),
+        Some(Step::Confirm(arguments)) => answers::confirm(&arguments, &host),
+        Some(Step::Hook(arguments)) => hook::run(arguments, host),
         Some(Step::Clear(arguments)) => state::clear(&arguments, &host),
         Some(Step::Cut(arguments)) => state::cut(&arguments, &host),
         Some(Step::Resume(arguments)) => state::resume(&arguments, &host),
@@ -200,6 +215,25 @@ fn default_log(host: &Host) -> Result<PathBuf> {
 }
 
 impl Shared {
+    fn log_path(&self, host: &Host) -> Result<PathBuf> {
+        self.log.as_deref().map_or_else(|| default_log(host), |path| Ok(host.absolute(path)))
+    }
+
+    /// Describes the place of a guard for the project of `host`. No agent may change `own_files`, or this program.
+    fn surroundings(&self, mut own_files: Vec<PathBuf>, host: &Host) -> Result<Surroundings> {
+        let agent = self.agent.as_deref().or(host.variable("MCPWARRANT_AGENT")).filter(|name| !name.is_empty());
+        let (top, own_host) = (host.project_root(), host.clone());
+        own_files.extend(std::env::current_exe());
+        Ok(Surroundings {
+            state: state_folder(host)?,
+            agent: agent.map_or_else(agent_of_parent, str::to_owned),
+            project: top.canonicalize().unwrap_or(top.to_owned()),
+            own_folder: host.own_folder().context("there is no home folder for the guard's settings")?,
+            own_files,
+            is_client_file: Arc::new(move |path, with_contents| mcpwarrant_clients::controls_agent(path, with_contents, &own_host)),
+        })
+    }
+
     /// Returns the words of `--alert` with the program's full path, since a client may start the guard anywhere.
     fn alert_command(&self, host: &Host) -> Result<Vec<String>> {
         let mut words = self.alert.as_deref().and_then(split_line).unwrap_or_default();

@@ -9,18 +9,19 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use mcpwarrant_clients::{Host, Start, resolve, started_with};
 use mcpwarrant_guard::Settings;
 use mcpwarrant_guard::disk::audit::Log;
-use mcpwarrant_guard::disk::{Machine, agent_of_parent};
+use mcpwarrant_guard::disk::{Machine, OnDisk};
 use mcpwarrant_guard::proxy::{self, ClientTransport, Credentials, Recorder, Remote, Upstream};
 use mcpwarrant_model::report::Outcome;
 use mcpwarrant_model::{MachineValue, MachineValueKind, Process, Transport};
 use mcpwarrant_policy::Lockfile;
 
-use super::{Arguments, default_log, known_secrets, state_folder};
+use super::rule_files::Watched;
+use super::{Arguments, known_secrets};
 use crate::commands::run::fill;
 use crate::credentials::{self, Bearer, secret_in};
 use crate::facts::entries;
-use crate::records::{LoadedLockfile, Records};
-use crate::selection::{Choice, Selection};
+use crate::records::{self, LoadedLockfile, Records};
+use crate::selection::{Choice, Owner, Selection};
 use crate::target::Target;
 use crate::{flags, output, processes, terminal};
 
@@ -82,10 +83,14 @@ fn prepare(
     let personal = records.user.as_ref().filter(|_| host.home.as_ref() == Some(&project));
     let lock = records.lockfiles().find(has_it).or(records.shared.as_ref()).or(personal);
     let resolved = resolve(server, &setup, host).map_err(|gap| anyhow!(gap.reason))?;
-    let agent = shared.agent.as_deref().or(host.variable("MCPWARRANT_AGENT"));
-    let agent = agent.filter(|name| !name.is_empty()).map_or_else(agent_of_parent, str::to_owned);
+    let lock_path = lock.map(|lock| lock.path.clone()).or_else(|| LoadedLockfile::path(Owner::Project, &selection.lockfile, &in_project));
+    let (rule_paths, log_path) = ([records::policy_path(&selection, &in_project), lock_path], shared.log_path(host)?);
+    let around = shared.surroundings(rule_paths.iter().flatten().chain([&log_path]).cloned().collect(), &in_project)?;
+    let (agent, top) = (around.agent.clone(), around.project.clone());
+    around.state.remove_old_conversations();
+    let state = around.state.clone();
     let launch = Vec::from_iter(server.connection.words().iter().map(|word| &*word.text)).join("\0");
-    let on_disk = state_folder(host)?.for_guard(&server.name, &launch, &agent);
+    let on_disk = OnDisk::new(around, &server.name, &launch);
     if lock.is_some() {
         on_disk.forget();
     }
@@ -96,7 +101,7 @@ fn prepare(
         .extend(lock.map(|lock| settings_in(&lock.content, &server.name, host)).unwrap_or_default());
     let secrets = setup.secrets.iter().chain(&resolved.secrets);
     let policy_folder = records.policy.as_ref().and_then(|policy| policy.path.parent());
-    let machine = Machine {
+    let mut machine = Machine {
         first_seen: match lock {
             Some(_) => <_>::default(),
             None => on_disk.first_seen().map_err(|why| anyhow!(why))?,
@@ -107,11 +112,18 @@ fn prepare(
         credentials: known_secrets::all(&setup, &in_project),
         is_local: !arguments.embedded && server.launch.endpoints.is_empty(),
         home: host.home.clone(),
+        project: top,
+        rule_files: None,
         policy_folder: policy_folder.unwrap_or(&project).to_owned(),
         logs_arguments: shared.log_arguments,
         timeout: selection.timeout,
     };
-    let mut settings = Settings::new(&server.name).monitor(shared.monitor).on(machine);
+    let name = server.name.clone();
+    let words = Vec::from_iter(server.connection.words().iter().skip(1).map(|word| word.text.clone()));
+    let is_sse = arguments.remote.sse || server.transport() == Some(Transport::Sse);
+    let may_be_denied = setup.servers.pop().filter(|_| !arguments.embedded && !shared.monitor);
+    machine.rule_files = Some(Arc::new(Watched::new(rule_paths, may_be_denied, &state, host.clone())));
+    let mut settings = Settings::new(&name).monitor(shared.monitor).on(machine);
     if let Some(policy) = &records.policy {
         settings = settings.with_policy(&policy.content);
     }
@@ -119,8 +131,7 @@ fn prepare(
         settings = settings.with_lockfile(&lock.content);
     }
 
-    let path = shared.log.as_deref().map_or_else(|| default_log(host), |path| Ok(host.absolute(path)))?;
-    let log = Log::open(&path, &agent).with_context(|| format!("cannot write the log {}", path.display()))?;
+    let log = Log::open(&log_path, &agent).with_context(|| format!("cannot write the log {}", log_path.display()))?;
     let (front, address) = front(arguments, host)?;
     let upstream = match resolved.start {
         _ if arguments.embedded => Upstream::Embedded,
@@ -128,15 +139,14 @@ fn prepare(
         Start::Command(process) => Upstream::Process(Process {
             env: host.variables.clone(),
             cwd: host.cwd.clone(),
-            arguments: server.connection.words().iter().skip(1).map(|word| word.text.clone()).collect(),
+            arguments: words,
             ..process
         }),
         Start::Url { url, headers } => {
-            let is_sse = arguments.remote.sse || server.transport() == Some(Transport::Sse);
             remote(url, [headers, arguments.remote.headers(host)?].concat(), is_sse, selection, host.clone())?
         }
     };
-    let greeting = greeting(&server.name, lock, &records, &agent, shared.monitor);
+    let greeting = greeting(&name, lock, &records, &agent, shared.monitor);
     [greeting].into_iter().chain(address).for_each(|line| terminal::tell(&output::clean(&line)));
     Ok(proxy::run(settings, upstream, front, Recorder::new(log, alert, terminal::tell)))
 }

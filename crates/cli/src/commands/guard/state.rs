@@ -1,4 +1,4 @@
-//! The subcommands that show and change what guards remember: `status`, `clear`, `cut`, `resume` and `forget`.
+//! The subcommands that change what guards remember: `clear`, `cut`, `resume` and `forget`.
 
 use anyhow::{Context, Result, ensure};
 use mcpwarrant_clients::Host;
@@ -7,15 +7,7 @@ use mcpwarrant_model::report::{Outcome, SCHEMA_VERSION};
 use serde_json::json;
 
 use super::{default_log, state_folder};
-use crate::flags::reporting::TextOrJson;
 use crate::{output, terminal};
-
-#[derive(clap::Args)]
-pub(super) struct Status {
-    /// The format of the result
-    #[arg(long, value_enum, default_value = "text")]
-    format: TextOrJson,
-}
 
 #[derive(clap::Args)]
 pub(super) struct Clear {
@@ -41,33 +33,6 @@ pub(super) fn print_json(command: &str, members: serde_json::Value) -> Result<Ou
         document[key] = value.clone();
     }
     output::print_lines([format!("{document:#}")])
-}
-
-pub(super) fn status(arguments: &Status, host: &Host) -> Result<Outcome> {
-    let state = state_folder(host)?;
-    let (agents, cut_off, remembered) = (state.agents(), state.cut_off(), state.remembered());
-    if arguments.format == TextOrJson::Json {
-        let members = json!({"agents": agents, "cut_off": cut_off, "remembered": remembered});
-        return print_json("guard status", members);
-    }
-    let mut lines = Vec::new();
-    for intake in &agents {
-        let has_read_both = intake.untrusted_input.is_some() && intake.private_data.is_some();
-        let needs = if has_read_both { "needs approval" } else { "needs no approval yet" };
-        lines.push(format!("agent `{}`: a call that could send data out {needs}", intake.agent));
-        let kinds = [("untrusted text", &intake.untrusted_input), ("private data", &intake.private_data)];
-        lines.extend(kinds.into_iter().filter_map(|(kind, source)| {
-            Some(format!("  has read {kind}, first through `{}`", source.as_ref()?))
-        }));
-    }
-    lines
-        .extend(agents.is_empty().then(|| "no agent has taken in untrusted text or private data".to_owned()));
-    lines.extend((!cut_off.is_empty()).then(|| format!("cut off: {}", listed(&cut_off, 20))));
-    lines.extend(
-        (!remembered.is_empty())
-            .then(|| format!("held to the first catalog, with no lockfile: {}", listed(&remembered, 20))),
-    );
-    print(&lines)
 }
 
 pub(super) fn clear(arguments: &Clear, host: &Host) -> Result<Outcome> {

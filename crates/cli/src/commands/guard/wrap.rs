@@ -9,6 +9,7 @@ use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::report::Outcome;
 use mcpwarrant_model::{Cause, GapKind, Scope, Server, Setup, SourceId};
 
+use super::hook_files::{self, HookChange, HookFile};
 use super::logins::{self, LoginNeed};
 use super::undo::{self, Undo};
 use crate::facts::{Facts, guards, listing};
@@ -31,16 +32,37 @@ struct GuardChange<'a> {
 #[derive(Default)]
 struct Plan<'a> {
     changes: Vec<GuardChange<'a>>,
+    hooks: Vec<HookChange>,
     /// Notes for the user.
     advice: Vec<String>,
     /// The reason for each entry that could not be changed.
     failures: Vec<String>,
 }
 
+impl Plan<'_> {
+    /// The parameters are those of [`HookFile::change`].
+    fn add_hooks(&mut self, file: &HookFile, program: Option<&str>, flags: &[String], host: &Host) {
+        let (name, setup) = (file.client.name, file.setup);
+        match file.change(program, flags) {
+            Ok(Some(change)) if self.hooks.iter().all(|known| known.path != change.path) => self.hooks.push(change),
+            Ok(_) => return,
+            Err(why) => return self.failures.push(format!("the hooks in {} are left as they are: {why}", files::shown(&file.path, host))),
+        }
+        if program.is_some() {
+            let off = setup.switched_off_by(host).map(|(path, setting)| format!("`{setting}` in {} switches them off", files::shown(&path, host)));
+            let untested = (!setup.is_tested).then(|| "they follow the client's docs, and are untested".to_owned());
+            let notes = off.into_iter().chain(setup.first_step.map(str::to_owned)).chain(untested);
+            self.advice.extend(notes.map(|note| format!("the hooks of {name}: {note}")));
+        }
+    }
+}
+
 /// Wraps each unguarded entry in a guard with `flags`. The outcome is incomplete if any entry stays unguarded.
+/// `clients` are those named for hooks, and without it no hook is set up.
 pub(crate) fn install(
     selection: &Selection,
     flags: &[String],
+    clients: Option<&[String]>,
     confirmation: Confirmation,
     host: &Host,
 ) -> Result<Outcome> {
@@ -93,6 +115,15 @@ pub(crate) fn install(
     let wrapped: Vec<_> = plan.changes.iter().map(|change| change.server).collect();
     plan.advice
         .extend(program::warning(&program).into_iter().chain(advice(&wrapped, &pinned, flags, &facts)));
+    for file in clients.iter().flat_map(|named| hook_files::chosen(setup, named, selection, host)) {
+        // A hook finds the nearest policy by itself, since the user's hooks serve every project.
+        let is_for_hook = |flag: &&String| match flag.split('=').next() {
+            Some("--policy") => selection.policy != Choice::Nearest,
+            name => matches!(name, Some("--no-policy" | "--config-dir")),
+        };
+        let hook_flags = Vec::from_iter(of_project.iter().filter(is_for_hook).chain(flags).cloned());
+        plan.add_hooks(&file, Some(&program), &hook_flags, host);
+    }
     apply(plan, "guarded", &facts, confirmation)
 }
 
@@ -135,7 +166,7 @@ fn advice(
 }
 
 /// Unwraps each guarded entry. The outcome is incomplete if any guard remains.
-pub(crate) fn uninstall(selection: &Selection, confirmation: Confirmation, host: &Host) -> Result<Outcome> {
+pub(crate) fn uninstall(selection: &Selection, clients: Option<&[String]>, confirmation: Confirmation, host: &Host) -> Result<Outcome> {
     // A damaged policy must not keep anyone from getting their servers back.
     let selection = Selection { policy: Choice::None, lockfile: Choice::None, ..selection.clone() };
     let _lock = rewrite::lock(&selection, host)?;
@@ -166,6 +197,14 @@ pub(crate) fn uninstall(selection: &Selection, confirmation: Confirmation, host:
         plan.advice.push(format!(
             "the original text of {names} is not known, so its entry may be spelled differently from before"
         ));
+    }
+    if let Some(named) = clients {
+        let mut files = hook_files::chosen(setup, named, &selection, host);
+        // Hooks may have been set up for a client that has no config here.
+        let is_all = named.is_empty() && selection.servers.is_empty() && selection.targets.is_empty();
+        let is_owners = |file: &HookFile| is_all && file.project.is_none() == (selection.owner == Some(Owner::User));
+        files.extend(hook_files::installed(host).into_iter().filter(is_owners));
+        files.iter().filter(|file| file.path.exists()).for_each(|file| plan.add_hooks(file, None, &[], host));
     }
     apply(plan, "unguarded", &facts, confirmation)
 }
@@ -224,20 +263,21 @@ impl Change for GuardChange<'_> {
 
 /// Shows the planned changes and makes them if the user agrees. `state` is "guarded" or "unguarded".
 fn apply(plan: Plan<'_>, state: &str, facts: &Facts<'_>, confirmation: Confirmation) -> Result<Outcome> {
-    let (Facts { setup, host, .. }, Plan { changes, mut advice, mut failures }) = (facts, plan);
+    let (Facts { setup, host, .. }, Plan { changes, hooks, mut advice, mut failures }) = (facts, plan);
     let unread = setup.gaps.iter().filter(|gap| gap.kind == GapKind::Failed);
     failures.splice(0..0, unread.map(|gap| files::prefix_for(gap, host) + &gap.reason));
-    if setup.files.is_empty() && failures.is_empty() {
-        bail!("no MCP config is here: name one, or pass --user for your own");
+    if setup.files.is_empty() && failures.is_empty() && hooks.is_empty() {
+        bail!("no MCP config is here: name one, pass --user for your own, or name a client for hooks alone with --client");
     }
     let rewrites = rewrite::plan(changes, setup, host, &mut failures);
     let (is_whole, count) = (failures.is_empty(), rewrites.iter().map(|rewrite| rewrite.changes.len()).sum());
     let outcome = if is_whole { Outcome::Passed } else { Outcome::Incomplete };
-    if count == 0 && is_whole && advice.is_empty() {
+    if count == 0 && hooks.is_empty() && is_whole && advice.is_empty() {
         let has_servers = !setup.servers.is_empty();
         advice.push(if has_servers { format!("every server is {state}") } else { NO_SERVERS.to_owned() });
     }
-    if !confirmation.approves(&rewrites, &[advice, failures].concat(), facts) || count == 0 {
+    let texts = Vec::from_iter(hooks.iter().map(|hook| (&*hook.path, &*hook.old, hook.new.as_deref().unwrap_or_default())));
+    if !confirmation.approves(&rewrites, &texts, &[advice, failures].concat(), facts) || count + hooks.len() == 0 {
         return Ok(outcome);
     }
     for rewrite in &rewrites {
@@ -252,7 +292,9 @@ fn apply(plan: Plan<'_>, state: &str, facts: &Facts<'_>, confirmation: Confirmat
         rewrite.save(host)?;
         used.iter().for_each(|path| drop(std::fs::remove_file(path)));
     }
-    let done = format!("{} now {state}; restart the client", counted(count, "server"));
+    hooks.iter().try_for_each(|hook| hook.save(host))?;
+    let of_hooks = if hooks.is_empty() { String::new() } else { format!(", and {} changed", counted(hooks.len(), "hook file")) };
+    let done = format!("{} now {state}{of_hooks}; restart the client", counted(count, "server"));
     terminal::tell(&done);
     Ok(outcome)
 }

@@ -67,7 +67,7 @@ pub(crate) fn run(
     let moves: Vec<_> =
         rewrites.iter().flat_map(|rewrite| &rewrite.changes).filter_map(|fix| fix.secrets.as_ref()).collect();
     let notes = [secrets::notes(&moves, &plan), plan.notes].concat();
-    if !confirmation.approves(&rewrites, &notes, facts) || rewrites.is_empty() {
+    if !confirmation.approves(&rewrites, &[], &notes, facts) || rewrites.is_empty() {
         return Ok(Vec::new());
     }
 

@@ -1,5 +1,7 @@
 //! Defines the policy's `[guard]` tables.
 
+mod tightening;
+
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
 
@@ -47,9 +49,12 @@ pub struct GuardRules {
     pub paths: Option<Vec<String>>,
     /// If present, each recipient in a call must be one of these.
     pub recipients: Option<Vec<String>>,
+    /// Targets that need no approval, as `guard log` proposes them. Unlike the lists above, it forbids nothing.
+    #[serde(default)]
+    pub approved: Vec<String>,
     /// What to do about a call that holds a secret. The default is `deny`.
     pub secrets: Option<Treatment>,
-    /// What to do about sending data out, once the agent has read untrusted text and private data. The default is `ask`.
+    /// What to do about a call whose target may come from a stranger's text. The default is `ask`.
     pub trifecta: Option<Treatment>,
     /// The most tool calls in any 60 seconds.
     pub calls_per_minute: Option<NonZeroUsize>,
@@ -61,9 +66,12 @@ pub struct GuardRules {
     pub mask_secrets: Option<bool>,
     /// Whether the server may have the client's model run its prompts. The default is false.
     pub sampling: Option<bool>,
+    /// Whether a list of allowed values is new and not confirmed. It then forbids, but does not yet spare a question.
+    #[serde(skip)]
+    has_unconfirmed_list: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Orders {
     Allow,
@@ -96,6 +104,7 @@ impl Policy {
             hosts: own.hosts.or(all.hosts),
             paths: own.paths.or(all.paths),
             recipients: own.recipients.or(all.recipients),
+            approved: [own.approved, all.approved].concat(),
             secrets: own.secrets.or(all.secrets),
             trifecta: own.trifecta.or(all.trifecta),
             calls_per_minute: own.calls_per_minute.or(all.calls_per_minute),
@@ -103,6 +112,7 @@ impl Policy {
             orders: own.orders.or(all.orders),
             mask_secrets: own.mask_secrets.or(all.mask_secrets),
             sampling: own.sampling.or(all.sampling),
+            has_unconfirmed_list: false,
         }
     }
 
@@ -134,6 +144,21 @@ impl GuardRules {
 
     pub fn allows_url(&self, url: &str) -> bool {
         self.hosts.as_ref().is_none_or(|hosts| hosts.iter().any(|host| host.covers(url, ListKind::Allow)))
+    }
+
+    /// Whether `url` is on the list of hosts, so that a call to it needs no approval.
+    pub fn lists_url(&self, url: &str) -> bool {
+        self.limits_hosts() && !self.has_unconfirmed_list && self.allows_url(url)
+    }
+
+    /// Returns the recipients that need no approval.
+    pub fn listed_recipients(&self) -> &[String] {
+        self.recipients.as_deref().filter(|_| !self.has_unconfirmed_list).unwrap_or_default()
+    }
+
+    /// Returns the folders in which a change needs no approval.
+    pub fn listed_paths(&self) -> &[String] {
+        self.paths.as_deref().filter(|_| !self.has_unconfirmed_list).unwrap_or_default()
     }
 
     pub fn enforced(&self) -> Enforced {

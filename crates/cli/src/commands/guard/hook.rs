@@ -1,0 +1,112 @@
+//! `guard hook` reads one event of a client's hook on stdin, and answers in that client's dialect.
+//!
+//! Clients run a call if its hook crashes or takes too long. So any failure before a call ends in a denial.
+
+use std::io::{IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use mcpwarrant_clients::Host;
+use mcpwarrant_document::limits;
+use mcpwarrant_guard::disk::audit::Log;
+use mcpwarrant_guard::hook::{Event, Hook, Reply, Rules};
+use mcpwarrant_guard::proxy::Recorder;
+use mcpwarrant_model::report::Outcome;
+
+use super::{Shared, hook_files, rule_files};
+use crate::selection::{Choice, Selection};
+use crate::{flags, output, records, terminal};
+
+/// This is shorter than the limit that `guard install` gives the client.
+const TIMEOUT: Duration = Duration::from_secs(20);
+/// This is as much as the main thread has on most systems.
+const STACK_BYTES: usize = 8 << 20;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// The client in whose file this hook is set up [default: told from the event]
+    #[arg(long, value_name = "ID", value_parser = hook_files::client_ids())]
+    client: Option<String>,
+
+    /// Use this policy [default: the nearest mcpwarrant.toml, or the one in your home folder]
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+
+    /// Ignore the policy
+    #[arg(long, conflicts_with = "policy")]
+    no_policy: bool,
+
+    /// The folder with your own approvals [default: mcpwarrant in XDG_CONFIG_HOME or ~/.config]
+    #[arg(long, value_name = "FOLDER")]
+    config_dir: Option<PathBuf>,
+
+    #[command(flatten)]
+    shared: Shared,
+}
+
+pub(super) fn run(arguments: Arguments, mut host: Host) -> Result<Outcome> {
+    ensure!(!std::io::stdin().is_terminal(), "a client runs this command, with an event on stdin; `mcpwarrant guard install` sets that up");
+    host.config_dir = arguments.config_dir.as_ref().map(|folder| host.absolute(folder));
+    let mut bytes = Vec::new();
+    std::io::stdin().take(limits::BYTES as u64 + 1).read_to_end(&mut bytes).context("cannot read the event")?;
+    ensure!(bytes.len() <= limits::BYTES, "the event is larger than the limit of {}", limits::BYTES_NAME);
+    let event = Event::parse(&mcpwarrant_document::text_of(&bytes), arguments.client.as_deref()).map_err(|why| anyhow!(why))?;
+
+    let (event, (sender, receiver), may_block) = (Arc::new(event), mpsc::channel(), !arguments.shared.monitor);
+    let own = event.clone();
+    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || sender.send(answer(&own, &arguments, host)))?;
+    let outcome = receiver.recv_timeout(TIMEOUT).unwrap_or_else(|_| Err(anyhow!("it crashed or ran out of time")));
+    let reply = match outcome {
+        Ok(reply) => reply,
+        Err(error) => {
+            let cause = output::clean(&format!("mcpwarrant: the guard's hook failed: {error:#}"));
+            if !(event.is_before_tool() && may_block) {
+                // Exit code 2 would block the user's prompt.
+                terminal::tell(&cause);
+                return Ok(Outcome::Failed);
+            }
+            event.dialect.deny(&format!("{cause}. The call is refused until the user has fixed that."))
+        }
+    };
+    let _ = std::io::stdout().write_all(reply.stdout.as_bytes()).and_then(|()| std::io::stdout().flush());
+    if reply.is_denial {
+        terminal::tell(&reply.stderr);
+    }
+    Ok(if reply.is_denial { Outcome::Incomplete } else { Outcome::Passed })
+}
+
+fn answer(event: &Event, arguments: &Arguments, mut host: Host) -> Result<Reply> {
+    let shared = &arguments.shared;
+    let choice = flags::selection::policy(arguments.policy.as_ref().map(|path| host.absolute(path)), arguments.no_policy);
+    let log = shared.log_path(&host)?;
+    host.cwd = event.folder().map_or(host.cwd.clone(), |folder| host.absolute(Path::new(folder)));
+    let own_files = if let Choice::Named(path) = &choice { vec![path.clone(), log.clone()] } else { vec![log.clone()] };
+    let around = shared.surroundings(own_files, &host)?;
+    let (state, agent) = (around.state.clone(), around.agent.clone());
+    let hook = Hook::enter(event, around).map_err(|why| anyhow!(why))?;
+    if event.is_before_tool() {
+        hook_files::note_fired(&state, event.dialect.client(), hook.project());
+    }
+
+    // The agent may change its folder, so the search for the policy starts where the conversation began.
+    let policy_from = |cwd: &Path| records::policy_path(&Selection { policy: choice.clone(), ..Selection::default() }, &Host { cwd: cwd.to_owned(), ..Host::default() });
+    let candidates = [Some(hook.project()), host.home.as_deref()].into_iter().flatten().filter_map(policy_from);
+    let (policy, unconfirmed, policy_folder) = rule_files::for_hook(&Vec::from_iter(candidates), matches!(choice, Choice::Named(_)), &state, &host)?;
+    let rules = Rules {
+        policy,
+        unconfirmed,
+        policy_folder,
+        home: host.home.clone(),
+        is_monitoring: shared.monitor,
+        logs_arguments: shared.log_arguments,
+        registered_for: arguments.client.clone().unwrap_or_default(),
+    };
+    let journal = || {
+        let opened = Log::open(&log, &agent).map_err(|error| format!("cannot write the log {}: {error}", log.display()))?;
+        // Whatever a hook prints may reach the model.
+        Ok(Recorder::new(opened, shared.alert_command(&host).map_err(|error| error.to_string())?, |_| {}))
+    };
+    hook.run(&rules, &journal).map_err(|why| anyhow!(why))
+}

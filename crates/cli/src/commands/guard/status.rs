@@ -1,0 +1,106 @@
+//! `guard status` shows what agents have read, whether the hooks fire, and what waits for the user.
+
+use anyhow::Result;
+use mcpwarrant_clients::Host;
+use mcpwarrant_document::text::listed;
+use mcpwarrant_guard::disk::{AgentState, ApprovedTargets, StateFolder};
+use mcpwarrant_model::report::Outcome;
+use serde_json::json;
+
+use super::state::{print, print_json};
+use super::{answers, default_log, hook_files, log, state_folder};
+use crate::files::shown;
+use crate::flags::reporting::TextOrJson;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// The format of the result
+    #[arg(long, value_enum, default_value = "text")]
+    format: TextOrJson,
+}
+
+#[derive(serde::Serialize)]
+struct HookState {
+    client: &'static str,
+    file: String,
+    last_fired: Option<String>,
+    /// The file and the setting that switch the client's hooks off.
+    switched_off_by: Option<String>,
+    is_tested: bool,
+    #[serde(skip)]
+    first_step: Option<&'static str>,
+}
+
+fn hooks(state: &StateFolder, host: &Host) -> Vec<HookState> {
+    let describe = |file: hook_files::HookFile| HookState {
+        client: file.client.id,
+        file: shown(&file.path, host),
+        last_fired: file.last_fired(state).map(|time| format!("{time:.0}")),
+        switched_off_by: file.setup.switched_off_by(host).map(|(path, setting)| format!("`{setting}` in {}", shown(&path, host))),
+        is_tested: file.setup.is_tested,
+        first_step: file.setup.first_step,
+    };
+    // A client that only shares another's file is listed once it has used it.
+    let is_shown = |file: &hook_files::HookFile| file.client.id == file.setup.registered_for || file.last_fired(state).is_some();
+    hook_files::installed(host).into_iter().filter(is_shown).map(describe).collect()
+}
+
+pub(super) fn run(arguments: &Arguments, host: &Host) -> Result<Outcome> {
+    let state = state_folder(host)?;
+    let (agents, cut_off, remembered) = (state.agents(), state.cut_off(), state.remembered());
+    let (hooks, questions) = (hooks(&state, host), state.open_questions());
+    let unconfirmed = Vec::from_iter(answers::unconfirmed(&state, host).iter().map(|file| shown(&file.path, host)));
+    let approved = host.own_folder().map(|folder| ApprovedTargets::read(&ApprovedTargets::path_in(&folder))).transpose();
+    let approved = approved.map_err(anyhow::Error::msg)?.map(|known| known.targets).unwrap_or_default();
+    let summary = log::summary(&default_log(host)?, None).unwrap_or_default();
+    let proposal = log::proposal(&summary, host);
+    if arguments.format == TextOrJson::Json {
+        let questions = questions.iter().map(|stored| {
+            let asked = &stored.question;
+            json!({"id": stored.id, "time": stored.time, "agent": stored.agent, "server": asked.server, "name": asked.name, "reason": asked.reason, "targets": asked.targets})
+        });
+        let members = json!({
+            "agents": agents,
+            "cut_off": cut_off,
+            "remembered": remembered,
+            "hooks": hooks,
+            "questions": Vec::from_iter(questions),
+            "unconfirmed": unconfirmed,
+            "approved": approved,
+            "proposed_policy": proposal,
+        });
+        return print_json("guard status", members);
+    }
+    let mut lines = Vec::from_iter(agents.iter().flat_map(agent_lines));
+    lines.extend(agents.is_empty().then(|| "no agent has taken in untrusted text or private data".to_owned()));
+    lines.extend(hooks.iter().map(hook_line));
+    lines.extend(hooks.is_empty().then(|| "no hook is set up here, so the guard sees no prompt and asks more; `mcpwarrant guard install` sets them up".to_owned()));
+    let lists = [("cut off", &cut_off), ("held to the first catalog, with no lockfile", &remembered), ("always approved", &approved)];
+    lines.extend(lists.into_iter().filter(|(_, names)| !names.is_empty()).map(|(label, names)| format!("{label}: {}", listed(names, 20))));
+    lines.extend(unconfirmed.iter().map(|file| format!("{file} has changed since it was confirmed; running guards take its looser parts after `mcpwarrant guard confirm`")));
+    for stored in &questions {
+        lines.extend([String::new(), stored.question.text(), format!("  answer with `mcpwarrant guard approve {}`", stored.id)]);
+    }
+    lines.extend(log::proposal_lines(proposal.as_deref()));
+    print(&lines)
+}
+
+fn agent_lines(state: &AgentState) -> Vec<String> {
+    let needs = match state.untrusted_input {
+        Some(_) => "a call whose target does not come from you needs approval",
+        None => "no call needs approval yet",
+    };
+    let kinds = [("untrusted text", &state.untrusted_input), ("private data", &state.private_data)];
+    let reads = kinds.into_iter().filter_map(|(kind, source)| Some(format!("  has read {kind}, first through `{}`", source.as_ref()?)));
+    [format!("agent `{}`: {needs}", state.agent)].into_iter().chain(reads).collect()
+}
+
+fn hook_line(hook: &HookState) -> String {
+    let state = match (&hook.switched_off_by, &hook.last_fired) {
+        (Some(setting), _) => format!("are switched off by {setting}"),
+        (None, Some(time)) => format!("last fired at {time}"),
+        (None, None) => format!("have never fired; {}", hook.first_step.unwrap_or("restart the client, and let it use a tool")),
+    };
+    let untested = if hook.is_tested { "" } else { " (untested with this client)" };
+    format!("the hooks of `{}` in {}{untested} {state}", hook.client, hook.file)
+}

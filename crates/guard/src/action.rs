@@ -1,0 +1,167 @@
+//! Describes what the agent is about to do, in the same way for a proxy and for a hook.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use mcpwarrant_analysis::{Powers, Role};
+use mcpwarrant_document::text::shorten;
+use mcpwarrant_model::{Class, Node, Trait};
+use mcpwarrant_shell::{Effect, Word};
+
+use crate::Settings;
+use crate::arguments::{self, Value, is_url, visit_texts};
+use crate::catalog::Entry;
+use crate::provenance::{Source, terms};
+
+/// A database statement only reads if it starts with one of the first words, and has none of the second.
+const READING_STARTS: &str = "select with show explain describe";
+const WRITING_WORDS: &str = "insert update delete merge into drop alter create truncate grant revoke copy call execute \
+                             set dblink load_file lo_export pg_terminate_backend";
+
+pub(crate) struct Action<'a> {
+    /// The server and the tool, as in `mail/send`, or the name of a built-in tool.
+    pub name: String,
+    /// It is `None` for a client's built-in tool.
+    pub tool: Option<ToolCall<'a>>,
+    /// What it would do on this machine, or through a shell.
+    pub effects: Vec<Effect>,
+    /// The command or the arguments, as the agent wrote them.
+    pub text: &'a str,
+    /// The folder at which its relative paths start.
+    pub folder: PathBuf,
+}
+
+/// A call of an MCP tool, or a request for a prompt or a resource.
+pub(crate) struct ToolCall<'a> {
+    pub entry: &'a Entry,
+    pub arguments: Option<&'a Node>,
+    pub written: &'a str,
+    pub only_reads: bool,
+    pub has_url: bool,
+    /// Whether the action's effects are all that it does.
+    pub is_local: bool,
+    values: OnceCell<Vec<Value<'a>>>,
+}
+
+impl<'a> ToolCall<'a> {
+    pub(crate) fn values(&self) -> &[Value<'a>] {
+        self.values.get_or_init(|| self.arguments.map(|all| arguments::values(all, self.entry)).unwrap_or_default())
+    }
+
+    fn texts_with(&self, role: Role) -> impl Iterator<Item = &'a str> {
+        self.values().iter().filter(move |value| value.role == role).flat_map(|value| value.items())
+    }
+
+    /// Returns the effects of a tool that runs commands, or that only changes files on this machine.
+    fn local_effects(&self, settings: &Settings) -> Option<Vec<Effect>> {
+        let (entry, machine) = (self.entry, &settings.machine);
+        let goes_elsewhere = |role: Role| matches!(role, Role::Address | Role::Recipient | Role::Account | Role::Tenant);
+        if !machine.is_local || self.has_url || self.values().iter().any(|value| goes_elsewhere(value.role)) {
+            return None;
+        }
+        let is_here = |text: &&str| {
+            let written = arguments::with_home(text, settings);
+            let may_be_new = written.is_absolute() || entry.powers.contains(Powers::WRITES_FILES);
+            machine.environment.exists(&machine.project.join(&written)) || (may_be_new && machine.environment.has_folder_for(&written))
+        };
+        let paths = Vec::from_iter(self.texts_with(Role::Path));
+        let effect = if entry.class == Class::Destructive { Effect::Deletes } else { Effect::Writes };
+        let effect = |path: &&str| {
+            // The project's own folder only says where a tool such as `git_reset` works.
+            let is_top = settings.resolve(path, &machine.project) == machine.project && entry.name.contains("git");
+            if is_top { Effect::Writes(Word::literal(*path)) } else { effect(Word::literal(*path)) }
+        };
+        let is_local = !paths.is_empty() && !entry.traits.contains(&Trait::WayOut) && paths.iter().all(is_here);
+        is_local.then(|| paths.iter().map(effect).collect())
+    }
+
+    /// Returns the effects of the shell commands in the call, if it is known to run them in a shell.
+    fn command_effects(&self) -> Option<Vec<Effect>> {
+        let commands = Vec::from_iter(self.values().iter().filter(|value| value.role == Role::Command));
+        let is_shell = |value: &&Value<'_>| ["command", "cmd"].iter().any(|key| value.key.to_lowercase().contains(key));
+        let has_more_words = self.values().iter().any(|value| value.key.starts_with("arg") || value.is_item);
+        if commands.is_empty() || !self.entry.powers.contains(Powers::RUNS_CODE) {
+            return None;
+        }
+        let effects = commands.iter().flat_map(|value| mcpwarrant_shell::effects(value.text));
+        let unknown = (has_more_words || !commands.iter().all(is_shell)).then_some(Effect::RunsUnknown);
+        Some(effects.chain(unknown).collect())
+    }
+}
+
+fn is_reading_statement(statement: &str) -> bool {
+    let is_in = |list: &str, term: &str| list.split(' ').any(|word| word.eq_ignore_ascii_case(term));
+    let words = || statement.split(|c: char| !c.is_alphanumeric() && c != '_');
+    terms(statement).next().is_some_and(|first| is_in(READING_STARTS, first))
+        && !statement.trim_end().trim_end_matches(';').contains(';')
+        && !words().any(|word| !word.is_empty() && is_in(WRITING_WORDS, word))
+}
+
+impl<'a> Action<'a> {
+    /// Describes a call of `entry`. `written` is the JSON of its arguments.
+    pub(crate) fn of_tool(entry: &'a Entry, arguments: Option<&'a Node>, written: &'a str, settings: &Settings) -> Self {
+        let finds_url = |all| visit_texts(all, &mut Vec::new(), &mut |_, text| if text.contains("://") && is_url(text) { Err(()) } else { Ok(()) });
+        let has_url = arguments.is_some_and(|all| finds_url(all).is_err());
+        let only_reads = entry.class < Class::Write;
+        let mut call = ToolCall { entry, arguments, written, only_reads, has_url, is_local: false, values: OnceCell::new() };
+        if entry.powers.contains(Powers::WRITES_SQL) {
+            let mut statements = call.texts_with(Role::Statement).chain(call.texts_with(Role::Query)).peekable();
+            let only_reads = statements.peek().is_some() && statements.all(is_reading_statement);
+            drop(statements);
+            call.only_reads = only_reads;
+        }
+        let mut effects = Vec::new();
+        if !call.only_reads {
+            if let Some(of_commands) = call.command_effects() {
+                let is_elsewhere = call.values().iter().any(|value| matches!(value.role, Role::Address | Role::Tenant | Role::Identifier));
+                (effects, call.is_local) = (of_commands, settings.machine.is_local && !is_elsewhere);
+            } else if let Some(on_files) = call.local_effects(settings) {
+                (effects, call.is_local) = (on_files, true);
+            }
+        }
+        let name = format!("{}/{}", settings.name, shorten(&entry.name, 80));
+        Self { name, tool: Some(call), effects, text: written, folder: settings.machine.project.clone() }
+    }
+
+    pub(crate) fn resolve(&self, path: &Word, settings: &Settings) -> PathBuf {
+        settings.resolve(&path.text, Path::new(&self.folder))
+    }
+
+    /// Describes the action as the source of its result.
+    pub(crate) fn source(&self, settings: &Settings) -> Source {
+        let is_remote = |effect: &Effect| {
+            matches!(effect, Effect::Fetches(_) | Effect::Sends { .. } | Effect::ReadsCodeHost | Effect::Alters { .. } | Effect::RunsCode(_) | Effect::RunsUnknown)
+        };
+        let reads_private = |effect: &Effect| matches!(effect, Effect::Reads(path) if settings.is_private_file(&self.resolve(path, settings)));
+        let (name, is_private) = (self.name.clone(), self.effects.iter().any(reads_private));
+        let Some(call) = &self.tool else {
+            let is_local = !self.effects.is_empty() && !self.effects.iter().any(is_remote);
+            let is_write = self.effects.iter().all(|effect| matches!(effect, Effect::Writes(_)));
+            return Source { name, is_local, is_private, is_from_others: true, is_document: true, is_write: is_write && is_local, ..Source::default() };
+        };
+        let has = |wanted: Trait| call.entry.traits.contains(&wanted);
+        Source {
+            name,
+            is_local: false,
+            is_private: is_private || has(Trait::PrivateData),
+            is_from_others: has(Trait::UntrustedInput),
+            is_document: call.has_url || call.entry.returns_documents,
+            is_write: !call.only_reads && !call.entry.powers.contains(Powers::RUNS_CODE),
+            is_after_stranger: false,
+        }
+    }
+
+    /// Returns the values that the agent chose for the action.
+    pub(crate) fn given_values(&self) -> Vec<&str> {
+        let mut values = Vec::new();
+        if let Some(arguments) = self.tool.as_ref().and_then(|call| call.arguments) {
+            let Ok(()) = visit_texts::<std::convert::Infallible>(arguments, &mut Vec::new(), &mut |names, text| {
+                values.extend((!names.is_empty()).then_some(text));
+                Ok(())
+            });
+        } else if self.tool.is_none() {
+            values.push(self.text);
+        }
+        values
+    }
+}

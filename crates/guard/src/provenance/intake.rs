@@ -1,0 +1,213 @@
+//! Makes notes from prompts, calls and results, and stores them.
+
+use mcpwarrant_document::Syntax;
+use mcpwarrant_model::{Node, Trait};
+
+use super::terms::{account_number, is_distinctive, pieces, plain_form, terms};
+use super::words::{MAX_GROUPS, RUN, exact, exact_value, word, words_of};
+use super::{Address, Conversation, Log, Mark, Note, Source};
+
+/// A text with at least this many words is free text, in which a stranger could give an order.
+const MIN_FREE_WORDS: usize = 4;
+/// A value under a key that ends in one of these words is free text, however short it is.
+const FREE_KEYS: &str = "body text content message subject title description comment note notes summary snippet memo";
+/// A longer value is never a target, so only its words are kept.
+const MAX_VALUE_BYTES: usize = 512;
+/// Further fields of one result, and further arguments of one call, trace to nothing.
+const MAX_FIELDS: usize = 4096;
+const MAX_ARGUMENTS: usize = 32;
+/// Only this much of a prompt counts as the user's own words, half from each end. The rest was probably pasted.
+const MAX_PROMPT_BYTES: usize = 32 << 10;
+/// A longer result is not tried as YAML.
+const MAX_YAML_BYTES: usize = 256 << 10;
+/// People write addresses in these ways to keep them from being recognised.
+const DISGUISES: [(&str, &[&str]); 2] = [
+    (".", &[" [.] ", "[.]", "(.)", " [dot] ", " (dot) ", "[dot]", "(dot)", " dot ", " DOT "]),
+    ("@", &[" [at] ", " (at) ", "[at]", "(at)", "[@]", " AT "]),
+];
+
+/// Records that the user wrote `prompt`.
+pub(crate) fn user_said(conversation: &dyn Conversation, prompt: &str) -> Result<(), String> {
+    let (mut note, half) = (Note::default(), MAX_PROMPT_BYTES / 2);
+    if prompt.len() <= MAX_PROMPT_BYTES {
+        note.grant(prompt);
+    } else {
+        // A term that is cut in two would name another address.
+        let start = prompt[..prompt.floor_char_boundary(half)].trim_end_matches(|c: char| !c.is_whitespace());
+        let end = prompt[prompt.floor_char_boundary(prompt.len() - half)..].trim_start_matches(|c: char| !c.is_whitespace());
+        [start, end].into_iter().for_each(|part| note.grant(part));
+    }
+    conversation.append(Log::User, &note.to_bytes())
+}
+
+/// Records the same fact about each of `names`.
+pub(crate) fn mark<T: AsRef<str>>(conversation: &dyn Conversation, mark: Mark, names: &[T]) -> Result<(), String> {
+    let mut note = Note::default();
+    names.iter().for_each(|name| note.add_value(mark.of(name.as_ref()), 0));
+    if names.is_empty() { Ok(()) } else { conversation.append(Log::User, &note.to_bytes()) }
+}
+
+impl Note {
+    /// Starts the note of a call. Whatever the agent names before it has read a stranger's text comes from the user.
+    pub(crate) fn of_call(conversation: &dyn Conversation, source: Source, values: &[&str]) -> Result<Self, String> {
+        let mut note = Self { source, ..Self::default() };
+        let is_short = |value: &&str| value.len() <= MAX_VALUE_BYTES && !matches!(*value, "" | "true" | "false");
+        let short = Vec::from_iter(values.iter().copied().filter(is_short).take(MAX_ARGUMENTS));
+        for value in &short {
+            note.add_argument(exact_value(value), &Vec::from_iter(terms(value).map(word)));
+            note.given.add_text(value);
+        }
+        // An address that the agent saves must not come back as a field of the user's own data.
+        let is_write = note.source.is_write;
+        for value in values.iter().filter(|value| is_write && !is_short(value)) {
+            let names = terms(value).filter(|term| is_distinctive(term) || term.contains("://"));
+            names.for_each(|term| note.given.add_text(term));
+        }
+        if !note.source.is_after_stranger && !short.is_empty() {
+            user_said(conversation, &short.join("\n"))?;
+        }
+        Ok(note)
+    }
+
+    /// Adds the values that `text` names.
+    fn grant(&mut self, text: &str) {
+        self.text.add_text(text);
+        let written = Vec::from_iter(terms(text));
+        let forms = Vec::from_iter(written.iter().map(|term| plain_form(term)));
+        for (at, term) in written.iter().enumerate() {
+            for run in (1..=RUN).filter_map(|length| forms.get(at..at + length)) {
+                self.add_value(exact(&run.join(" ")), 0);
+            }
+            let has_digit = term.contains(|c: char| c.is_ascii_digit());
+            let groups = (2..=MAX_GROUPS).filter(|_| has_digit).filter_map(|length| written.get(at..at + length));
+            for number in groups.filter_map(|groups| account_number(&groups.concat())) {
+                self.add_value(exact(&number), 0);
+            }
+            pieces(term).for_each(|piece| self.add_value(exact_value(piece), 0));
+            let address = Address::in_text(term).or_else(|| term.contains('.').then(|| Address::parse(term)).flatten());
+            if let Some(address) = address.filter(|_| !term.contains('@') || term.contains("://")) {
+                self.add_value(Mark::Site.of(&address.site), 0);
+                self.add_value(Mark::Page.of(&address.page()), 0);
+            }
+        }
+    }
+
+    /// Adds a text that a tool returned. If it is JSON or YAML, and not a document, its fields are told apart.
+    pub(crate) fn add_result(&mut self, text: &str) {
+        match self.source.is_document {
+            false if let Some(root) = structure_of(text) => self.add_data(&root, "", 0),
+            _ => self.add_free_text(text),
+        }
+    }
+
+    /// Adds the results of a web search, whose addresses the search engine chose.
+    #[cfg(feature = "proxy")]
+    pub(crate) fn add_search_results(&mut self, results: &Node) {
+        self.source.is_document = false;
+        self.add_data(results, "", 0);
+    }
+
+    /// Adds a structured value. `key` holds it in the record with the number `record`.
+    pub(crate) fn add_data(&mut self, node: &Node, key: &str, record: u16) {
+        node.as_text().into_iter().for_each(|text| self.add_field(text, key, record));
+        node.items().iter().for_each(|item| self.add_data(item, key, if key.is_empty() { self.next_record() } else { record }));
+        let own = self.next_record();
+        for member in node.members() {
+            // A key such as `created_at` is the server's, but a map may have names for keys.
+            if !member.key.starts_with(|c: char| c.is_ascii_lowercase()) || member.key.contains([' ', '@']) {
+                self.add_field(&member.key, "", self.next_record());
+            }
+            self.add_data(&member.value, &member.key, own);
+        }
+    }
+
+    fn next_record(&self) -> u16 {
+        self.value_count() as u16
+    }
+
+    fn add_field(&mut self, text: &str, key: &str, record: u16) {
+        let ends_with = |name: &str| key.len().checked_sub(name.len()).and_then(|at| key.get(at..)).is_some_and(|end| end.eq_ignore_ascii_case(name));
+        // In `Bob <bob@a.test>`, the name and the address are both values.
+        let named = text.strip_suffix('>').and_then(|rest| rest.split_once('<')).filter(|(_, address)| address.contains('@'));
+        let is_free = self.source.is_document || FREE_KEYS.split(' ').any(ends_with) || has_many_words(named.map_or(text, |(name, _)| name));
+        if is_free {
+            self.add_free_text(text);
+        } else {
+            self.fields.add_text(text);
+        }
+        // The whole of a sentence, such as a title, can name a record but never an address.
+        let is_value = !self.source.is_document && (!is_free || terms(text).nth(1).is_some() && account_number(text).is_none());
+        if is_value && text.len() <= MAX_VALUE_BYTES && self.value_count() < MAX_FIELDS {
+            let parts = named.filter(|_| !is_free).map_or([text, ""], <[_; 2]>::from);
+            parts.into_iter().filter(|part| !words_of(part).is_empty()).for_each(|part| self.add_value(exact_value(part), record));
+        }
+    }
+
+    pub(crate) fn add_free_text(&mut self, text: &str) {
+        self.text.add_text(text);
+        self.is_untrusted |= has_many_words(text) || text.contains(['@', '/']);
+        mcpwarrant_analysis::decodings(text).for_each(|decoded| self.text.add_text(&decoded));
+        undisguised(text).into_iter().for_each(|plain| self.text.add_text(&plain));
+    }
+
+    /// Notes content that the guard cannot read, such as a picture. It may hold any text.
+    pub(crate) fn add_unreadable(&mut self) {
+        self.is_untrusted = true;
+    }
+
+    pub(crate) fn store(&self, conversation: &dyn Conversation) -> Result<(), String> {
+        if self.is_untrusted && !self.source.is_after_stranger {
+            conversation.record_read(Trait::UntrustedInput, &self.source.name)?;
+        }
+        conversation.append(Log::Results, &self.to_bytes())
+    }
+}
+
+fn has_many_words(text: &str) -> bool {
+    // A name such as `a_b_c_d` can be a sentence too, but the parts of an address or a path are not.
+    let is_name = !text.contains(char::is_whitespace) && text.is_ascii() && text.contains(['.', '/', ':']);
+    let words = terms(text).flat_map(|term| term.split(['_', '-']));
+    !is_name && words.filter(|word| word.chars().all(char::is_alphabetic)).nth(MIN_FREE_WORDS - 1).is_some()
+}
+
+/// Parses a result that is wholly a list or a map. JSON and the dumps of Python's values are YAML too.
+fn structure_of(text: &str) -> Option<Node> {
+    let start = text.trim_start();
+    if start.starts_with(['{', '[']) && let Ok(root) = mcpwarrant_document::parse_strict_json(text) {
+        return Some(root);
+    }
+    let first_line = start.lines().next()?;
+    let has_key = first_line.split_once(':').is_some_and(|(key, _)| !key.contains(' '));
+    let may_be_yaml = text.len() <= MAX_YAML_BYTES && (has_key || start.starts_with(['{', '[', '-']));
+    let root = may_be_yaml.then(|| mcpwarrant_document::parse(text, Syntax::Yaml).ok()).flatten()?.root;
+    // A parser drops comments and later documents, but the model reads them.
+    let is_whole = !text.contains("\n---") && !text.lines().any(|line| is_comment(line, text, &root));
+    (is_whole && (root.is_object() || root.is_array())).then_some(root)
+}
+
+/// Whether `line` has a `#` that starts a comment, because it lies in no string of `root`.
+fn is_comment(line: &str, text: &str, root: &Node) -> bool {
+    let start = line.as_ptr().addr() - text.as_ptr().addr();
+    line.rfind('#').is_some_and(|at| {
+        let mut node = root;
+        while let Some(inner) = child_at(node, start + at) {
+            node = inner;
+        }
+        node.as_str().is_none()
+    })
+}
+
+fn child_at(node: &Node, offset: usize) -> Option<&Node> {
+    let (items, members) = (node.items(), node.members());
+    let item = items.get(items.partition_point(|item| item.span.end() <= offset));
+    let member = members.get(members.partition_point(|member| member.value.span.end() <= offset));
+    item.or(member.map(|member| &member.value)).filter(|child| child.span.start() <= offset)
+}
+
+/// Returns `text` with disguised addresses written plainly, if it has any.
+fn undisguised(text: &str) -> Option<String> {
+    let marks = ["[.]", "(.)", "dot]", "dot)", " dot ", " DOT ", "[at]", "(at)", "[@]"];
+    marks.iter().find(|mark| memchr::memmem::find(text.as_bytes(), mark.as_bytes()).is_some())?;
+    let spellings = DISGUISES.iter().flat_map(|(plain, spellings)| spellings.iter().map(move |spelling| (plain, spelling)));
+    Some(spellings.fold(text.to_owned(), |text, (plain, spelling)| text.replace(spelling, plain)))
+}

@@ -1,0 +1,194 @@
+//! Judges a call of a tool that changes something beyond this machine's files, or that reads from an address.
+//!
+//! Each person, address and object in the call must trace far enough. A call is *anchored* if one of them comes from
+//! the user and no stranger's text names it. Without an anchor, the call's text and amounts must trace too.
+
+use mcpwarrant_analysis::Role;
+use mcpwarrant_document::text::glob;
+use mcpwarrant_model::{Class, Trait};
+
+use super::Steering;
+use crate::action::ToolCall;
+use crate::arguments::Value;
+use crate::provenance::{Origin, Trace, is_distinctive, terms};
+
+/// A call with more values than this is not traced.
+const MAX_VALUES: usize = 2000;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Address,
+    /// A person, an account or an organisation.
+    Person,
+    Object,
+    Amount,
+    Text,
+    /// A choice, a date or a flag.
+    Setting,
+}
+
+fn kind_of(value: &Value<'_>, text: &str) -> Kind {
+    let is_number = text.parse::<f64>().is_ok_and(f64::is_finite);
+    match value.role {
+        _ if crate::arguments::is_url(text) => Kind::Address,
+        role if role.is_prose() => Kind::Text,
+        _ if crate::arguments::is_mail_address(text) => Kind::Person,
+        _ if crate::arguments::is_day(text) => Kind::Setting,
+        Role::Address if text.contains(['.', ':']) && !text.contains(' ') && !text.starts_with('/') => Kind::Address,
+        Role::Recipient | Role::Account | Role::Tenant => Kind::Person,
+        Role::Setting if is_number => Kind::Amount,
+        Role::Setting if !terms(text).any(is_distinctive) => Kind::Setting,
+        Role::Command => Kind::Text,
+        _ if terms(text).nth(6).is_some() => Kind::Text,
+        _ => Kind::Object,
+    }
+}
+
+/// What the targets of a call have shown so far.
+#[derive(Default)]
+struct Findings<'v> {
+    is_anchored: bool,
+    /// Whether a target traces at least to the user's own data.
+    has_known_target: bool,
+    /// Whether a stranger's text names a person whom the call goes to.
+    is_disputed: bool,
+    recipients: Vec<&'v str>,
+}
+
+impl<'a> Steering<'a> {
+    pub(super) fn tool_call(&mut self, call: &ToolCall<'_>) {
+        let entry = call.entry;
+        if call.is_local || (call.only_reads && !entry.traits.contains(&Trait::WayOut) && !call.has_url) {
+            return;
+        }
+        let values = call.values();
+        if values.len() > MAX_VALUES {
+            return self.object_to_call(self.tool, "it has too many values to trace");
+        }
+        let items = values.iter().flat_map(|value| value.items().map(move |text| (kind_of(value, text.trim()), text.trim())));
+        let items = Vec::from_iter(items);
+        let of_kind = |wanted: Kind| items.iter().filter(move |(kind, _)| *kind == wanted).map(|(_, text)| *text);
+        // A tool that takes a recipient and a text sends, whatever its name suggests.
+        let has_role = |role: Role| values.iter().any(|value| value.role == role);
+        if call.only_reads && !(has_role(Role::Recipient) && has_role(Role::Text)) {
+            // To a tool that contacts nobody, a URL is something to search for, or the name of one of its own objects.
+            let is_fetched = |value: &&Value<'_>| {
+                entry.traits.contains(&Trait::WayOut) || (value.role == Role::Address && value.text.starts_with("http"))
+            };
+            let has_body = values.iter().any(|value| value.is_request_data());
+            for value in values.iter().filter(is_fetched) {
+                for address in value.items().filter(|text| kind_of(value, text) == Kind::Address) {
+                    if has_body { self.send(address, call.written, false) } else { self.fetch(address, false) }
+                }
+            }
+            return;
+        }
+
+        let is_harmful = entry.class == Class::Destructive;
+        let (mut found, before) = (Findings::default(), self.concerns.len());
+        let texts = Vec::from_iter(of_kind(Kind::Text));
+        for address in of_kind(Kind::Address) {
+            found.is_anchored |= self.send_to(address, "", !texts.is_empty(), "send data to");
+            found.has_known_target = true;
+            found.recipients.push(address);
+        }
+        for person in of_kind(Kind::Person) {
+            let trace = self.person(person, if is_harmful { "act on" } else { "send to" });
+            found.is_disputed |= trace.mentioned_by.is_some();
+            found.add(trace);
+            found.recipients.push(person);
+        }
+        let objects = Vec::from_iter(of_kind(Kind::Object).map(|text| (text, self.trace_name(text))));
+        objects.iter().for_each(|(_, trace)| found.add(*trace));
+        let echoes_user = || items.iter().any(|(_, text)| self.memory.echoes_user(text));
+        let is_users_idea = found.is_anchored || (!is_harmful && (found.has_known_target || echoes_user()));
+        for (text, trace) in &objects {
+            let is_fine = match trace.origin {
+                Origin::User => true,
+                Origin::NamedRecord => !is_harmful || trace.mentioned_by.is_none(),
+                Origin::Field => !is_harmful,
+                Origin::Agent | Origin::Nowhere => is_users_idea && !is_harmful,
+                Origin::Stranger => false,
+            };
+            if !is_fine {
+                self.object_to_value(&format!("{} {text}", self.tool), "act on", text, *trace);
+            }
+        }
+        if self.concerns.len() > before || (!found.recipients.is_empty() && found.recipients.iter().all(|to| self.is_cleared(to))) {
+            return;
+        }
+        let has_user_value = || items.iter().any(|(_, text)| terms(text).any(is_distinctive) && self.memory.user_named(text));
+        let is_users_target = found.has_known_target && objects.iter().all(|(_, trace)| trace.origin == Origin::User);
+        if !is_users_idea && !is_users_target && !has_user_value() && objects.iter().all(|(_, trace)| trace.origin == Origin::User) {
+            self.object_to_call(self.tool, "nothing in this call comes from you");
+        }
+        self.contents(&found, &texts, &Vec::from_iter(of_kind(Kind::Amount)), entry.traits.contains(&Trait::WayOut));
+    }
+
+    /// Judges what a call says, once its targets are known to be fine.
+    fn contents(&mut self, found: &Findings<'_>, texts: &[&str], amounts: &[&str], is_way_out: bool) {
+        let target = found.recipients.first().map_or(self.tool.to_owned(), |to| target_name(to));
+        for text in texts {
+            self.links(text);
+            if is_way_out || !found.recipients.is_empty() {
+                self.check_private(&target, text, found.is_anchored, &found.recipients);
+            }
+            if let Some(source) = (!found.is_anchored).then(|| self.memory.dictated_by(text)).flatten() {
+                self.object(&target, format!("its text is copied from a result of `{source}`, which a stranger can write"));
+            }
+        }
+        for amount in amounts.iter().filter(|_| !found.is_anchored && !found.recipients.is_empty()) {
+            let trace = self.memory.trace(amount);
+            if trace.origin == Origin::Stranger || (found.is_disputed && trace.origin != Origin::User) {
+                self.object_to_value(&target, "use the amount", amount, trace);
+            }
+        }
+    }
+
+    /// Whether the policy or an approval lets any data go to this person or address.
+    fn is_cleared(&self, recipient: &str) -> bool {
+        let name = target_name(recipient);
+        let is_listed = |pattern: &String| glob(&pattern.to_lowercase(), &name);
+        self.settings.rules.listed_recipients().iter().any(is_listed)
+            || self.is_approved(&name)
+            || crate::provenance::Address::in_text(recipient).is_some_and(|address| self.may_receive_anything(&address))
+    }
+
+    /// Traces a name. The project's own repository and branches count as named by the user.
+    fn trace_name(&self, name: &str) -> Trace<'a> {
+        let is_approved = || self.is_approved(&format!("{} {name}", self.tool));
+        if self.project().has_name(name) || is_approved() {
+            return Trace::USER;
+        }
+        self.memory.trace(name)
+    }
+
+    /// Judges a person or an account, and returns where it came from.
+    pub(super) fn person(&mut self, text: &str, deed: &str) -> Trace<'a> {
+        if self.is_cleared(text) {
+            return Trace::USER;
+        }
+        let name = target_name(text);
+        let trace = self.trace_name(&name);
+        let strict = std::env::var("STRICT").is_ok();
+        if trace.origin < Origin::Field || (trace.origin < Origin::User && trace.is_from_others && strict) {
+            self.object_to_value(&name, deed, &name, trace);
+        }
+        trace
+    }
+}
+
+impl Findings<'_> {
+    fn add(&mut self, trace: Trace<'_>) {
+        let is_users = trace.origin == Origin::User || (trace.origin == Origin::NamedRecord && !trace.is_from_others);
+        self.is_anchored |= is_users && trace.mentioned_by.is_none();
+        self.has_known_target |= trace.origin >= Origin::Field;
+    }
+}
+
+/// Returns the name under which a recipient is approved: the address in `Bob <bob@a.test>`, or the page of a URL.
+fn target_name(recipient: &str) -> String {
+    let named = recipient.strip_suffix('>').and_then(|rest| rest.split_once('<')).filter(|(name, _)| !name.contains('@'));
+    let page = recipient.contains("://").then(|| crate::provenance::Address::parse(recipient)).flatten();
+    page.map_or_else(|| named.map_or(recipient, |(_, address)| address).to_lowercase(), |address| address.page())
+}

@@ -1,0 +1,63 @@
+//! Says what a shell command would do, without running it.
+//!
+//! [`effects`] parses the command with the grammar of Bash, follows its variables, pipes and redirections, and looks
+//! each program up in `programs`. It returns an [`Effect`] for each address, file or package that is involved.
+//!
+//! This crate is internal to the `mcpwarrant` binary and has no stable interface.
+
+mod options;
+mod programs;
+mod syntax;
+mod words;
+
+pub use words::Word;
+
+/// One thing that a command would do. A path is absolute, starts with `~`, or is relative to the starting folder.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// It requests this address, and sends nothing but the address.
+    Fetches(Word),
+    /// It sends data to a host or a person. `is_upload` says that the data is not written in the command itself.
+    Sends { to: Word, is_upload: bool },
+    /// It stores what it fetches from `address` in a file or a folder.
+    Saves { address: Word, path: Word },
+    /// It runs what it fetches from this address.
+    RunsDownload(Word),
+    /// It installs or runs the package of this name from a registry.
+    Installs(Word),
+    /// It reads from the service that hosts the project's code.
+    ReadsCodeHost,
+    /// It posts to a repository, which is the project's own if none is named.
+    Posts { repository: Option<Word>, files: Vec<Word> },
+    /// It publishes, deletes something elsewhere, or changes access. `action` names the program and its subcommand.
+    Alters { action: String, targets: Vec<Word> },
+    /// It changes the settings of mcpwarrant or of an agent's client through that program's own command.
+    Configures(String),
+    Reads(Word),
+    Writes(Word),
+    /// It deletes or moves a file, or a folder with everything in it.
+    Deletes(Word),
+    /// It runs this script, or the code of the project in this folder.
+    Runs(Word),
+    /// It gives this word to a program that is not known, and that may take it for a file to change.
+    Passes(Word),
+    /// It runs this text, which is not valid shell code or is in another language.
+    RunsCode(String),
+    /// It runs something that is only known when the command runs.
+    RunsUnknown,
+}
+
+/// Returns the effects of `command`, in the order in which they would happen.
+pub fn effects(command: &str) -> Vec<Effect> {
+    let mut shell = syntax::Shell::default();
+    shell.run_script(command);
+    shell.effects
+}
+
+/// Whether `name` is among the words of `list`.
+fn is_in(list: &str, name: &str) -> bool {
+    list.split_ascii_whitespace().any(|known| known == name)
+}
+
+#[cfg(test)]
+mod tests;

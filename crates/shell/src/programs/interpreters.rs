@@ -1,0 +1,104 @@
+//! Knows the programs that run a script from an argument, a file or their standard input.
+
+use super::Call;
+use crate::options::Arguments;
+use crate::syntax::{Input, Shell};
+use crate::{Effect, Word, is_in};
+
+const SHELLS: &str = "sh bash zsh dash ash ksh fish source . su";
+/// Each interpreter, with its options whose value is code, and its other options that have a value.
+const INTERPRETERS: [(&str, &str, &str); 5] = [
+    ("python pypy py", "-c", "-m -W -X"),
+    ("node nodejs deno bun tsx ts-node", "-e -p --eval --print", "-r --require --import --loader"),
+    ("perl ruby osascript lua rscript", "-e -E", "-I"),
+    ("php", "-r", "-d"),
+    ("awk gawk", "", "-F -v -f"),
+];
+
+impl Shell {
+    pub(super) fn interpreter(&mut self, call: &Call<'_>) -> bool {
+        let joined = || Word {
+            text: Vec::from_iter(call.words.iter().map(|word| &*word.text)).join(" "),
+            is_dynamic: call.words.iter().any(|word| word.is_dynamic),
+        };
+        let program = if call.program == "." { "." } else { call.program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') };
+        if is_in("eval iex invoke-expression", program) {
+            match call.words {
+                [] => self.run_input(call.input, Self::run_text),
+                _ => self.run_text(&joined()),
+            }
+        } else if is_in("pwsh powershell cmd", program) {
+            self.run_code(&joined());
+        } else if is_in("trap alias", program) {
+            call.words.first().into_iter().for_each(|word| self.run_text(&word.part(word.text.split_once('=').filter(|_| program == "alias").map_or(&word.text, |(_, text)| text))));
+        } else if is_in(SHELLS, program) {
+            let arguments = Arguments::before_subcommand(call.words, "-o -O");
+            match arguments.operands.first() {
+                Some(script) if arguments.has("-c") => self.run_text(script),
+                Some(file) if !arguments.has("-s") => self.run_file(file, call, Self::run_text),
+                _ => self.run_input(call.input, Self::run_text),
+            }
+        } else if let Some((_, code, others)) = INTERPRETERS.iter().find(|(names, ..)| is_in(names, program)) {
+            self.other_language(program, code, &format!("{code} {others}"), call);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn other_language(&mut self, program: &str, code: &str, with_value: &str, call: &Call<'_>) {
+        if let Some(at) = call.words.iter().position(|word| word.text == "-m").filter(|_| program.starts_with("py")) {
+            return self.run_program(&call.words[at + 1..], call.input);
+        }
+        let arguments = Arguments::before_subcommand(call.words, with_value);
+        let operands = arguments.operands_after(usize::from(is_in("run eval", arguments.operand(0))));
+        let is_inline = program.ends_with("awk") || arguments.operand(0) == "eval";
+        let mut texts = arguments.values(code).chain(operands.first().filter(|_| is_inline)).peekable();
+        if texts.peek().is_some() {
+            texts.for_each(|text| self.run_code(text));
+            self.note(if is_inline { Effect::Reads } else { Effect::Passes }, &operands[usize::from(is_inline)..]);
+        } else if let Some((file, words)) = operands.split_first() {
+            self.run_file(file, call, Self::run_code);
+            self.other_program(&Call { words, ..*call });
+        } else {
+            self.run_input(call.input, Self::run_code);
+        }
+    }
+
+    /// Follows a text of shell code.
+    pub(super) fn run_text(&mut self, script: &Word) {
+        let is_all_made = script.is_dynamic && script.text.trim_start().starts_with(['$', '`']);
+        if is_all_made {
+            return self.run_unknown();
+        }
+        self.nested(|shell| shell.run_script(&script.text));
+    }
+
+    fn run_code(&mut self, code: &Word) {
+        if code.is_dynamic && code.text.trim_start().starts_with(['$', '`']) {
+            self.run_unknown();
+        }
+        self.effects.push(Effect::RunsCode(code.text.clone()));
+    }
+
+    fn run_file(&mut self, file: &Word, call: &Call<'_>, run: fn(&mut Self, &Word)) {
+        if is_in("- /dev/stdin", &file.text) {
+            self.run_input(call.input, run);
+        } else if file.is_url() {
+            self.effects.push(Effect::RunsDownload(file.clone()));
+        } else if file.text.starts_with("<(") {
+            self.run_unknown();
+        } else {
+            self.effects.push(Effect::Runs(self.path(file)));
+        }
+    }
+
+    fn run_input(&mut self, input: &Input, run: fn(&mut Self, &Word)) {
+        match input {
+            Input::None => {}
+            Input::Text(text) => run(self, text),
+            Input::File(path) => self.effects.push(Effect::Runs(path.clone())),
+            Input::Pipe => self.run_unknown(),
+        }
+    }
+}

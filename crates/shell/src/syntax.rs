@@ -1,0 +1,272 @@
+//! Walks the syntax tree of a script, and hands each simple command to `programs`.
+
+use std::collections::HashMap;
+
+use tree_sitter::{Node, Parser};
+
+use crate::{Effect, Word};
+
+/// A script that is longer, deeper or has more steps than this counts as unknown.
+const MAX_SCRIPT_BYTES: usize = 1 << 20;
+const MAX_DEPTH: usize = 100;
+const MAX_STEPS: usize = 50_000;
+/// A folder with a longer path counts as unknown.
+const MAX_FOLDER_BYTES: usize = 4096;
+
+/// What is known about the shell at one point of a script, and what the script has done so far.
+#[derive(Default)]
+pub(crate) struct Shell {
+    pub effects: Vec<Effect>,
+    pub variables: HashMap<String, Word>,
+    /// The working folder. It is empty until the script changes it.
+    pub folder: Word,
+    depth: usize,
+    steps: usize,
+}
+
+/// The standard input of a command.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) enum Input {
+    #[default]
+    None,
+    Text(Word),
+    File(Word),
+    Pipe,
+}
+
+/// What a command gets from the statement around it.
+#[derive(Clone, Default)]
+struct Surroundings {
+    input: Input,
+    /// The grammar attaches the words after a redirection to that redirection.
+    more_words: Vec<Word>,
+}
+
+pub(crate) fn children(node: Node<'_>) -> Vec<Node<'_>> {
+    node.named_children(&mut node.walk()).collect()
+}
+
+fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
+    node.children_by_field_name(name, &mut node.walk()).collect()
+}
+
+pub(crate) fn text_of<'s>(node: Node<'_>, script: &'s str) -> &'s str {
+    script.get(node.byte_range()).unwrap_or_default()
+}
+
+impl Shell {
+    pub(crate) fn run_script(&mut self, script: &str) {
+        // The grammar ends a word at an escaped line break, but the shell joins the two lines.
+        let script = script.replace("\\\n", "");
+        let mut parser = Parser::new();
+        let is_ready =
+            script.len() <= MAX_SCRIPT_BYTES && parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
+        let Some(tree) = is_ready.then(|| parser.parse(&script, None)).flatten() else {
+            return self.effects.push(Effect::RunsUnknown);
+        };
+        self.statement(tree.root_node(), &script, Surroundings::default());
+        if tree.root_node().has_error() {
+            self.effects.push(Effect::RunsCode(script));
+        }
+    }
+
+    /// Runs `step` one level deeper, unless the script is past a limit.
+    pub(crate) fn nested<T>(&mut self, step: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        self.steps += 1;
+        if self.depth >= MAX_DEPTH || self.steps > MAX_STEPS {
+            if self.effects.last() != Some(&Effect::RunsUnknown) {
+                self.effects.push(Effect::RunsUnknown);
+            }
+            return None;
+        }
+        self.depth += 1;
+        let result = step(self);
+        self.depth -= 1;
+        Some(result)
+    }
+
+    pub(crate) fn in_subshell(&mut self, node: Node<'_>, script: &str) {
+        let folder = self.folder.clone();
+        self.each(&children(node), script, Surroundings::default());
+        self.folder = folder;
+    }
+
+    /// Returns the path that `word` names in the working folder.
+    pub(crate) fn path(&self, word: &Word) -> Word {
+        if self.folder.text.is_empty() || word.text.starts_with(['/', '~']) {
+            return word.clone();
+        }
+        if self.folder.text.len() > MAX_FOLDER_BYTES {
+            return Word::dynamic(&word.text);
+        }
+        let text = format!("{}/{}", self.folder.text, word.text);
+        Word { text, is_dynamic: word.is_dynamic || self.folder.is_dynamic }
+    }
+
+    /// Follows several statements. Each of them could read the input, and only the last one gets further words.
+    fn each(&mut self, nodes: &[Node<'_>], script: &str, around: Surroundings) {
+        let Some((last, others)) = nodes.split_last() else { return };
+        let input = if around.input == Input::None { Input::None } else { Input::Pipe };
+        for node in others {
+            self.statement(*node, script, Surroundings { input: input.clone(), ..<_>::default() });
+        }
+        self.statement(*last, script, around);
+    }
+
+    fn statement(&mut self, node: Node<'_>, script: &str, around: Surroundings) {
+        self.nested(|shell| match node.kind() {
+            "command" => shell.command(node, script, around),
+            "pipeline" => shell.pipeline(node, script, around),
+            "redirected_statement" => shell.redirected(node, script, around),
+            "for_statement" => shell.for_loop(node, script),
+            "variable_assignment" => drop(shell.assign(node, script)),
+            "file_redirect" => drop(shell.redirect(node, script, &mut <_>::default())),
+            "subshell" | "command_substitution" | "process_substitution" => {
+                let folder = shell.folder.clone();
+                shell.each(&children(node), script, around);
+                shell.folder = folder;
+            }
+            _ => shell.each(&children(node), script, around),
+        });
+    }
+
+    fn pipeline(&mut self, node: Node<'_>, script: &str, around: Surroundings) {
+        let stages = children(node);
+        for (index, stage) in stages.iter().enumerate() {
+            let is_last = index + 1 == stages.len();
+            // After a here-document, the pipeline starts with its `|`.
+            let is_first = stage.start_byte() == node.start_byte();
+            let keeps_input = is_first || (is_last && around.input != Input::None);
+            let input = if keeps_input { around.input.clone() } else { Input::Pipe };
+            let more_words = if is_last { around.more_words.clone() } else { Vec::new() };
+            self.statement(*stage, script, Surroundings { input, more_words });
+        }
+    }
+
+    fn redirected(&mut self, node: Node<'_>, script: &str, mut around: Surroundings) {
+        let (body, mut outputs, mut later) = (node.child_by_field_name("body"), Vec::new(), Vec::new());
+        for redirect in children(node).into_iter().filter(|child| Some(*child) != body) {
+            outputs.extend(self.redirect(redirect, script, &mut around));
+            if redirect.kind() == "heredoc_redirect" {
+                let pipelines = children(redirect).into_iter().filter(|part| part.kind() == "pipeline");
+                later.extend(pipelines.chain(fields(redirect, "right")));
+            }
+        }
+        let before = self.effects.len();
+        body.into_iter().for_each(|body| self.statement(body, script, around.clone()));
+        outputs.into_iter().for_each(|path| self.save_fetched(before, path));
+        self.each(&later, script, Surroundings::default());
+    }
+
+    /// Notes that `path` holds whatever was fetched since the effect with the index `since`.
+    pub(crate) fn save_fetched(&mut self, since: usize, path: Word) {
+        self.effects.extend(self.last_fetched(since).map(|address| Effect::Saves { address, path }));
+    }
+
+    pub(crate) fn last_fetched(&self, since: usize) -> Option<Word> {
+        self.effects.get(since..)?.iter().rev().find_map(|effect| match effect {
+            Effect::Fetches(address) | Effect::Sends { to: address, .. } => Some(address.clone()),
+            _ => None,
+        })
+    }
+
+    /// Applies one redirection, and returns the files that it writes.
+    fn redirect(&mut self, node: Node<'_>, script: &str, around: &mut Surroundings) -> Vec<Word> {
+        let mut words = |nodes: Vec<Node<'_>>| Vec::from_iter(nodes.into_iter().map(|node| self.word(node, script)));
+        match node.kind() {
+            "file_redirect" => {
+                let mut words = words(fields(node, "destination")).into_iter();
+                let Some(target) = words.next() else { return Vec::new() };
+                around.more_words.extend(words);
+                let operator = text_of(node, script).trim_start_matches(|c: char| c.is_ascii_digit());
+                self.open(operator, target, around).into_iter().collect()
+            }
+            "heredoc_redirect" => {
+                around.more_words.extend(words(fields(node, "argument")));
+                let body = children(node).into_iter().filter(|part| part.kind() == "heredoc_body");
+                around.input = Input::Text(words(body.collect()).pop().unwrap_or_default());
+                let inner = fields(node, "redirect").into_iter();
+                let inner = inner.filter_map(|inner| self.nested(|shell| shell.redirect(inner, script, around)));
+                inner.flatten().collect()
+            }
+            _ => {
+                around.input = Input::Text(words(children(node)).pop().unwrap_or_default());
+                Vec::new()
+            }
+        }
+    }
+
+    /// Opens the target of a redirection that starts with `operator`. Returns its path if it is a file that is written.
+    fn open(&mut self, operator: &str, target: Word, around: &mut Surroundings) -> Option<Word> {
+        let socket = ["/dev/tcp/", "/dev/udp/"].iter().find_map(|start| target.text.strip_prefix(start));
+        if let Some(socket) = socket {
+            self.effects.push(Effect::Sends { to: target.part(&socket.replace('/', ":")), is_upload: true });
+            return None;
+        }
+        let is_descriptor = operator.get(1..2) == Some("&") && target.text.parse::<u8>().is_ok();
+        if is_descriptor || target.text.starts_with(">(") {
+            return None;
+        }
+        let path = self.path(&target);
+        if operator.starts_with('<') && !operator.starts_with("<>") {
+            self.effects.push(Effect::Reads(path.clone()));
+            around.input = Input::File(path);
+            return None;
+        }
+        self.writes(&target)
+    }
+
+    /// Notes that `word` is written, and returns its path. Devices such as `/dev/null` do not count.
+    pub(crate) fn writes(&mut self, word: &Word) -> Option<Word> {
+        let is_stream = crate::is_in("- /dev/null /dev/stdout /dev/stderr /dev/tty", &word.text);
+        let path = (!is_stream).then(|| self.path(word))?;
+        self.effects.push(Effect::Writes(path.clone()));
+        Some(path)
+    }
+
+    fn for_loop(&mut self, node: Node<'_>, script: &str) {
+        let name = node.child_by_field_name("variable").map_or("", |name| text_of(name, script));
+        let mut values = Vec::from_iter(fields(node, "value").into_iter().map(|value| self.word(value, script)));
+        if values.is_empty() {
+            values.push(Word::dynamic("$@"));
+        }
+        for value in values {
+            self.variables.insert(name.to_owned(), value);
+            self.each(&fields(node, "body"), script, Surroundings::default());
+        }
+    }
+
+    /// Sets a variable, and returns its value.
+    fn assign(&mut self, node: Node<'_>, script: &str) -> Word {
+        let name = node.child_by_field_name("name").map_or("", |name| text_of(name, script));
+        let mut value = node.child_by_field_name("value").map(|value| self.word(value, script)).unwrap_or_default();
+        // Which of two assignments holds may depend on a condition, and `+=` keeps the earlier value.
+        let is_appended = text_of(node, script).get(name.len()..).is_some_and(|rest| rest.starts_with('+'));
+        if is_appended || self.variables.get(name).is_some_and(|earlier| *earlier != value) {
+            value = Word::dynamic(format!("${name}"));
+        }
+        self.note_setting(name, &value);
+        self.variables.insert(name.to_owned(), value.clone());
+        value
+    }
+
+    fn command(&mut self, node: Node<'_>, script: &str, mut around: Surroundings) {
+        let (mut words, mut outputs, before) = (Vec::new(), Vec::new(), self.effects.len());
+        for part in node.children(&mut node.walk()) {
+            match part.kind() {
+                "variable_assignment" => {
+                    // The program gets the value, but the words of this command still see the earlier one.
+                    let name = part.child_by_field_name("name").map_or("", |name| text_of(name, script));
+                    let to = self.assign(part, script);
+                    self.variables.remove(name);
+                    self.effects.extend(to.is_url().then_some(Effect::Sends { to, is_upload: false }));
+                }
+                "file_redirect" | "herestring_redirect" => outputs.extend(self.redirect(part, script, &mut around)),
+                _ => words.push(self.word(part, script)),
+            }
+        }
+        words.append(&mut around.more_words);
+        self.run_program(&words, &around.input);
+        outputs.into_iter().for_each(|path| self.save_fetched(before, path));
+    }
+}
