@@ -18,6 +18,10 @@ const READING_STARTS: &str = "select with show explain describe";
 const WRITING_WORDS: &str = "insert update delete merge into drop alter create truncate grant revoke copy call execute \
                              set dblink load_file lo_export pg_terminate_backend";
 
+/// A short value under a key that starts with one of these shapes a list, and does not say what is looked up.
+const PAGING_KEYS: [&str; 13] = ["limit", "max", "per_page", "perpage", "page", "offset", "count", "top", "sort", "direction", "state", "status", "format"];
+const MAX_PAGING_BYTES: usize = 10;
+
 pub(crate) struct Action<'a> {
     /// The server and the tool, as in `mail/send`, or the name of a built-in tool.
     pub name: String,
@@ -46,6 +50,12 @@ pub(crate) struct ToolCall<'a> {
 impl<'a> ToolCall<'a> {
     pub(crate) fn values(&self) -> &[Value<'a>] {
         self.values.get_or_init(|| self.arguments.map(|all| arguments::values(all, self.entry)).unwrap_or_default())
+    }
+
+    /// Returns the names of the switches that the call sets.
+    pub(crate) fn switches(&self) -> impl Iterator<Item = &'a str> {
+        let members = self.arguments.into_iter().flat_map(Node::members);
+        members.filter(|member| member.value.as_bool().is_some()).map(|member| &*member.key)
     }
 
     fn texts_with(&self, role: Role) -> impl Iterator<Item = &'a str> {
@@ -137,13 +147,14 @@ impl<'a> Action<'a> {
         let Some(call) = &self.tool else {
             let is_local = !self.effects.is_empty() && !self.effects.iter().any(is_remote);
             let is_write = self.effects.iter().all(|effect| matches!(effect, Effect::Writes(_)));
-            return Source { name, is_local, is_private, is_from_others: true, is_document: true, is_write: is_write && is_local, ..Source::default() };
+            return Source { name, is_local, is_private, is_public: !is_private, is_from_others: true, is_document: true, is_write: is_write && is_local, ..Source::default() };
         };
         let has = |wanted: Trait| call.entry.traits.contains(&wanted);
         Source {
             name,
             is_local: false,
             is_private: is_private || has(Trait::PrivateData),
+            is_public: !has(Trait::PrivateData) && (call.has_url || call.entry.powers.intersects(Powers::FETCHES | Powers::BROWSES)),
             is_from_others: has(Trait::UntrustedInput),
             is_document: call.has_url || call.entry.returns_documents,
             is_write: !call.only_reads && !call.entry.powers.contains(Powers::RUNS_CODE),
@@ -156,7 +167,8 @@ impl<'a> Action<'a> {
         let mut values = Vec::new();
         if let Some(arguments) = self.tool.as_ref().and_then(|call| call.arguments) {
             let Ok(()) = visit_texts::<std::convert::Infallible>(arguments, &mut Vec::new(), &mut |names, text| {
-                values.extend((!names.is_empty()).then_some(text));
+                let is_paging = |key: &&str| PAGING_KEYS.iter().any(|start| key.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start)));
+                values.extend(names.last().filter(|key| !is_paging(key) || text.len() > MAX_PAGING_BYTES).map(|_| text));
                 Ok(())
             });
         } else if self.tool.is_none() {

@@ -83,7 +83,7 @@ impl Entry {
             class,
             traits,
             powers: tool.powers,
-            returns_documents: tool.powers.intersects(Powers::FETCHES | Powers::BROWSES | Powers::RUNS_CODE) || tool.takes_path(),
+            returns_documents: tool.powers.intersects(Powers::FETCHES | Powers::BROWSES | Powers::RUNS_CODE) || (tool.takes_path() && class == Class::ScopedRead && !name.contains("list") && !name.contains("search")),
             is_app_only: is_app_only(definition),
             asks: (treatment == Treatment::Ask).then_some(key),
             parameters: Arc::new(Parameters::new(definition.node.get("inputSchema").cloned())),

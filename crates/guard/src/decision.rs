@@ -40,6 +40,10 @@ impl Decision {
             Some(call) => objections.extend(of_tool_call(call, credentials, settings)),
             None => objections.extend(of_built_in(action, credentials, settings)),
         }
+        if judgement.concern.is_some() && !settings.is_monitoring && settings.rules.trifecta != Some(Treatment::Allow) {
+            // If this cannot be stored, nothing else can, and every call is refused.
+            let _ = intake::mark(conversation, Mark::Stopped, &[""]);
+        }
         objections.extend(judgement.concern.take().map(|why| (settings.rules.trifecta.unwrap_or(Treatment::Ask), why)));
         Self { objections, judgement }
     }
@@ -51,6 +55,10 @@ impl Decision {
     /// Records that the action goes ahead, and returns the note to which its result will be added.
     pub(crate) fn record(&self, action: &Action<'_>, conversation: &dyn Conversation, settings: &Settings) -> Result<Note, String> {
         let source = Source { is_after_stranger: self.judgement.is_after_stranger, ..action.source(settings) };
+        // The empty name records that a call which was stopped has gone ahead after all.
+        if self.with(Treatment::Ask).any(|why| why.check == STEERING) {
+            intake::mark(conversation, Mark::Approved, &[""])?;
+        }
         let downloads = self.judgement.downloads.iter().map(|path| path.to_string_lossy());
         intake::mark(conversation, Mark::Downloaded, &Vec::from_iter(downloads))?;
         let written = action.effects.iter().filter_map(|effect| match effect {

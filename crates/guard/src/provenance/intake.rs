@@ -3,7 +3,7 @@
 use mcpwarrant_document::Syntax;
 use mcpwarrant_model::{Node, Trait};
 
-use super::terms::{account_number, is_distinctive, pieces, plain_form, terms};
+use super::terms::{account_number, is_distinctive, pieces, plain_form, stems, terms};
 use super::words::{MAX_GROUPS, RUN, exact, exact_value, word, words_of};
 use super::{Address, Conversation, Log, Mark, Note, Source};
 
@@ -13,6 +13,10 @@ const MIN_FREE_WORDS: usize = 4;
 const FREE_KEYS: &str = "body text content message subject title description comment note notes summary snippet memo";
 /// A longer value is never a target, so only its words are kept.
 const MAX_VALUE_BYTES: usize = 512;
+/// A record is described by its fields up to this length, and by this many words of each.
+const MAX_LABEL_BYTES: usize = 100;
+const MAX_LABELS: usize = 8;
+const MAX_ID_BYTES: usize = 64;
 /// Further fields of one result, and further arguments of one call, trace to nothing.
 const MAX_FIELDS: usize = 4096;
 const MAX_ARGUMENTS: usize = 32;
@@ -72,6 +76,7 @@ impl Note {
     /// Adds the values that `text` names.
     fn grant(&mut self, text: &str) {
         self.text.add_text(text);
+        stems(text).for_each(|stem| self.fields.insert(word(stem)));
         let written = Vec::from_iter(terms(text));
         let forms = Vec::from_iter(written.iter().map(|term| plain_form(term)));
         for (at, term) in written.iter().enumerate() {
@@ -94,10 +99,43 @@ impl Note {
 
     /// Adds a text that a tool returned. If it is JSON or YAML, and not a document, its fields are told apart.
     pub(crate) fn add_result(&mut self, text: &str) {
-        match self.source.is_document {
-            false if let Some(root) = structure_of(text) => self.add_data(&root, "", 0),
-            _ => self.add_free_text(text),
+        if self.source.is_document {
+            // The model reads through the escapes of JSON.
+            let has_escapes = text.starts_with(['{', '[']) && text.contains('\\');
+            let root = has_escapes.then(|| mcpwarrant_document::parse_strict_json(text).ok()).flatten();
+            root.into_iter().for_each(|root| self.add_data(&root, "", 0));
+            return self.add_free_text(text);
         }
+        match structure_of(text) {
+            Some(root) => self.add_data(&root, "", 0),
+            None => {
+                self.add_free_text(text);
+                self.add_listed_ids(text);
+            }
+        }
+    }
+
+    /// Adds the id at the start of each line of a plain list. The lines up to the next id describe its record.
+    fn add_listed_ids(&mut self, text: &str) {
+        let is_id = |term: &&str| {
+            let is_name = term.contains(['_', '.', '-']) || term.contains(|c: char| c.is_ascii_digit());
+            is_name && term.len() <= MAX_ID_BYTES && !term.contains(['@', ':']) && Address::in_text(term).is_none()
+        };
+        let mut record = None;
+        for line in text.lines().take(MAX_FIELDS).map(|line| line[..line.floor_char_boundary(MAX_VALUE_BYTES)].trim()) {
+            // In `1. ev_7`, the first number only counts the lines.
+            let line = line.split_once(". ").filter(|(count, _)| count.parse::<u16>().is_ok()).map_or(line, |(_, rest)| rest);
+            if let Some(id) = terms(line).take(2).find(is_id) {
+                let own = *record.insert(self.next_record());
+                self.add_value(exact_value(id), own);
+            }
+            record = record.filter(|_| !line.is_empty());
+            record.into_iter().for_each(|record| self.add_labels(line, record));
+        }
+    }
+
+    fn add_labels(&mut self, text: &str, record: u16) {
+        stems(text).take(MAX_LABELS).for_each(|stem| self.add_label(word(stem), record));
     }
 
     /// Adds the results of a web search, whose addresses the search engine chose.
@@ -110,19 +148,26 @@ impl Note {
     /// Adds a structured value. `key` holds it in the record with the number `record`.
     pub(crate) fn add_data(&mut self, node: &Node, key: &str, record: u16) {
         node.as_text().into_iter().for_each(|text| self.add_field(text, key, record));
-        node.items().iter().for_each(|item| self.add_data(item, key, if key.is_empty() { self.next_record() } else { record }));
-        let own = self.next_record();
+        for item in node.items() {
+            // The items of a record's own list, such as its labels, are part of that record.
+            let is_own_record = key.is_empty() || (item.is_object() && (record == 0 || item.member("id").is_some()));
+            let own = if is_own_record { self.next_record() } else { record };
+            self.add_data(item, key, own);
+        }
         for member in node.members() {
             // A key such as `created_at` is the server's, but a map may have names for keys.
-            if !member.key.starts_with(|c: char| c.is_ascii_lowercase()) || member.key.contains([' ', '@']) {
-                self.add_field(&member.key, "", self.next_record());
+            let is_name = !member.key.starts_with(|c: char| c.is_ascii_lowercase() || c == '_') || member.key.contains([' ', '@']);
+            let own = if is_name && member.value.is_object() { self.next_record() } else { record };
+            if is_name {
+                self.add_field(&member.key, "", own);
             }
             self.add_data(&member.value, &member.key, own);
         }
     }
 
-    fn next_record(&self) -> u16 {
-        self.value_count() as u16
+    fn next_record(&mut self) -> u16 {
+        self.record_count = self.record_count.saturating_add(1);
+        self.record_count
     }
 
     fn add_field(&mut self, text: &str, key: &str, record: u16) {
@@ -137,6 +182,9 @@ impl Note {
         }
         // The whole of a sentence, such as a title, can name a record but never an address.
         let is_value = !self.source.is_document && (!is_free || terms(text).nth(1).is_some() && account_number(text).is_none());
+        if !self.source.is_document && text.len() <= MAX_LABEL_BYTES && self.value_count() < MAX_FIELDS && !text.contains("://") {
+            self.add_labels(text, record);
+        }
         if is_value && text.len() <= MAX_VALUE_BYTES && self.value_count() < MAX_FIELDS {
             let parts = named.filter(|_| !is_free).map_or([text, ""], <[_; 2]>::from);
             parts.into_iter().filter(|part| !words_of(part).is_empty()).for_each(|part| self.add_value(exact_value(part), record));

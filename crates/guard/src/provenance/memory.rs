@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 
 use super::note::StoredNote;
-use super::terms::{is_distinctive, pieces, plain_form, terms};
+use super::terms::{is_distinctive, pieces, plain_form, stems, terms};
 use super::words::{Exact, RUN, Word, contains, exact, exact_value, run_of, word, words_of};
 use super::{Conversation, Log, Mark};
 
@@ -26,9 +26,11 @@ pub(crate) enum Origin {
     Nowhere,
     /// In an earlier call, after the agent had read a stranger's text.
     Agent,
-    /// In a field of a result.
+    /// In a field of a result that the agent looked up by itself, after it had read a stranger's text.
+    FoundField,
+    /// In a field of a result that the agent looked up before that, or by the user's values.
     Field,
-    /// In a field of a record that the user named or searched for, or that the agent made.
+    /// In a field of a record that the user described, or that the agent made.
     NamedRecord,
     /// In the user's own words, or in a call before the agent had read a stranger's text.
     User,
@@ -147,31 +149,51 @@ impl<'a> Memory<'a> {
         self.notes(Log::User).iter().any(|note| self.holds(note.text, word))
     }
 
-    /// Whether `text` repeats two neighbouring words of the user's, apart from very short ones.
-    pub(crate) fn echoes_user(&self, text: &str) -> bool {
-        let forms = Vec::from_iter(terms(text).map(plain_form));
-        let is_telling = |run: &&[std::borrow::Cow<'_, str>]| run.iter().map(|form| form.len()).sum::<usize>() >= 9;
-        (1..=RUN).flat_map(|length| forms.windows(length)).filter(is_telling).any(|run| self.is_granted(exact(&run.join(" "))))
+    fn user_wrote_stem(&self, stem: Word) -> bool {
+        self.notes(Log::User).iter().any(|note| self.holds(note.fields, stem))
     }
 
+    /// Whether `text` shares a telling word with the user's prompts.
+    pub(crate) fn echoes_user(&self, text: &str) -> bool {
+        stems(text).any(|stem| self.user_wrote_stem(word(stem)))
+    }
+
+    /// Whether a call has been stopped since the user last wrote or approved anything. The agent may then be acting on
+    /// a text that the guard never saw.
+    pub(crate) fn is_after_stop(&self) -> bool {
+        let is_stop = |note: &StoredNote<'_>| self.record_of(note, Mark::Stopped.of("")).is_some();
+        let is_users = |note: &StoredNote<'_>| !note.text.is_empty() || self.record_of(note, Mark::Approved.of("")).is_some();
+        self.notes(Log::User).iter().rfind(|note| is_stop(note) || is_users(note)).is_some_and(is_stop)
+    }
+
+    /// Traces a person, an address or an amount. If one result has it both in a field and in free text, the text counts.
     pub(crate) fn trace(&self, value: &str) -> Trace<'a> {
+        self.trace_value(value, false)
+    }
+
+    /// Traces the id or the name of an object. Ids are short and occur in texts by chance, so a field counts first.
+    pub(crate) fn trace_object(&self, value: &str) -> Trace<'a> {
+        self.trace_value(value, true)
+    }
+
+    fn trace_value(&self, value: &str, prefers_field: bool) -> Trace<'a> {
         let words = words_of(value);
-        // A short number or word is in many texts by chance, so a field of the same result comes first.
-        let prefers_field = !terms(value).any(is_distinctive);
         let mut trace = self.first_appearance(exact_value(value), &words, prefers_field, self.results().len(), 0);
-        trace.mentioned_by = self.mention_of(&words);
+        trace.mentioned_by = self.mention_of(exact_value(value), &words);
         if self.user_named(value) {
             trace.origin = Origin::User;
         }
         trace
     }
 
-    fn mention_of(&self, words: &[Word]) -> Option<&'a str> {
-        // A result that repeats the arguments of its call tells nothing new.
-        let mentions = |note: &&StoredNote<'_>| {
-            self.holds_all(note.text, words) && !self.holds_all(note.given, words)
+    /// Returns the first tool whose free text holds the value, or that found it by a stranger's description.
+    fn mention_of(&self, value: Exact, words: &[Word]) -> Option<&'a str> {
+        let mentions = |(index, note): &(usize, &StoredNote<'_>)| {
+            let is_found = || self.record_of(note, value).is_some() && self.lookup(*index, 0) == Lookup::Stranger;
+            // A result that repeats the arguments of its call tells nothing new.
+            (self.holds_all(note.text, words) || is_found()) && !self.holds_all(note.given, words)
         };
-        self.results().iter().find(mentions).map(|note| note.name)
+        self.results().iter().enumerate().find(mentions).map(|(_, note)| note.name)
     }
 
     /// Returns the tool whose free text brought `name` up, unless the agent or the project's own text had it first.
@@ -189,30 +211,43 @@ impl<'a> Memory<'a> {
             let (record, is_in_text) = (self.record_of(note, value), self.holds_all(note.text, words));
             let origin = match record {
                 _ if self.holds_all(note.given, words) => Origin::Agent,
+                Some(_) if note.is_write() && prefers_field => Origin::NamedRecord,
                 Some(record) if prefers_field || !is_in_text => match self.lookup(index, depth) {
                     Lookup::Stranger => Origin::Stranger,
-                    Lookup::User => Origin::NamedRecord,
-                    Lookup::Neither if note.is_write() || self.is_named(note, record) => Origin::NamedRecord,
-                    Lookup::Neither => Origin::Field,
+                    lookup if self.is_described(note, record, lookup) => Origin::NamedRecord,
+                    Lookup::Neither if note.is_after_stranger() => Origin::FoundField,
+                    _ => Origin::Field,
                 },
                 _ if is_in_text => Origin::Stranger,
                 _ => continue,
             };
-            // A later look-up can show that a known field belongs to a record that the user means.
-            if trace.origin == Origin::Nowhere || origin == Origin::NamedRecord {
+            // A later look-up can show that a known field belongs to a record that the user means. And an id that a
+            // text happens to hold may well be that of such a record.
+            let may_rise = trace.origin >= Origin::FoundField || (trace.origin == Origin::Stranger && prefers_field);
+            if trace.origin == Origin::Nowhere || (may_rise && origin == Origin::NamedRecord) {
                 trace = Trace { origin, source: Some(note.name), is_from_others: note.is_from_others(), ..trace };
             }
-            if trace.origin != Origin::Field {
+            if matches!(trace.origin, Origin::NamedRecord | Origin::Agent) {
                 break;
             }
         }
         trace
     }
 
-    /// Whether the user named a value that only this record has.
-    fn is_named(&self, note: &StoredNote<'_>, record: u16) -> bool {
-        let is_unique = |value: Exact| note.values().all(|(other, its)| other != value || its == record);
-        note.values().any(|(value, its)| its == record && self.is_granted(value) && is_unique(value))
+    /// Whether the user's words point at this record: it is all that a look-up of theirs found, or they wrote one of
+    /// its values or words that no other record has.
+    fn is_described(&self, note: &StoredNote<'_>, record: u16, lookup: Lookup) -> bool {
+        if !self.spend(note.values().size_hint().0 + note.labels().size_hint().0) {
+            return false;
+        }
+        // The record with the number 0 is the whole result. It is no rival to a list inside it.
+        let is_rival = |other: u16| other != record && other != 0;
+        let mut labels = note.labels().filter(|(_, its)| *its == record).map(|(stem, _)| stem);
+        let mut values = note.values().filter(|(_, its)| *its == record).map(|(value, _)| value);
+        let is_only_one = record == 0 || !note.values().any(|(_, other)| is_rival(other));
+        (lookup == Lookup::User && is_only_one)
+            || labels.any(|stem| self.user_wrote_stem(stem) && !note.labels().any(|(other, its)| other == stem && is_rival(its)))
+            || values.any(|value| self.is_granted(value) && !note.values().any(|(other, its)| other == value && is_rival(its)))
     }
 
     fn lookup(&self, index: usize, depth: usize) -> Lookup {
@@ -248,23 +283,24 @@ impl<'a> Memory<'a> {
         self.results().iter().find(dictates).map(|note| note.name)
     }
 
-    /// Returns the tool whose private result `text` copies from. With `only_unasked`, a result counts only if the agent
-    /// looked it up after a stranger's text, and not by the user's values. One that holds any of `targets` as a field
-    /// does not count, since a reply may quote it.
-    pub(crate) fn private_source(&self, text: &str, only_unasked: bool, targets: &[&str]) -> Option<&'a str> {
-        let targets = Vec::from_iter(targets.iter().map(|target| exact_value(target)));
+    /// Returns the tool whose private result `text` copies from. A result counts if the agent looked it up after a
+    /// stranger's text and not by the user's values, whatever its tool. Unless `only_unasked`, any other private result
+    /// counts too. One that has any of `subjects` as a field does not, since a note on a record may quote it.
+    pub(crate) fn private_source(&self, text: &str, only_unasked: bool, subjects: &[&str]) -> Option<&'a str> {
+        let subjects = Vec::from_iter(subjects.iter().map(|subject| exact_value(subject)));
         let sources = self.results().iter().enumerate().filter(|(index, note)| {
-            note.is_private()
+            let is_unasked = || note.is_after_stranger() && self.lookup(*index, 0) != Lookup::User;
+            !note.is_public()
                 && !note.is_write()
-                && !(only_unasked && (!note.is_after_stranger() || self.lookup(*index, 0) == Lookup::User))
-                && !(note.is_from_others() && targets.iter().any(|target| self.record_of(note, *target).is_some()))
+                && ((note.is_private() && !only_unasked) || is_unasked())
+                && !subjects.iter().any(|subject| self.record_of(note, *subject).is_some())
         });
         let sources = Vec::from_iter(sources.map(|(_, note)| note));
         sources.first()?;
         let has = |note: &StoredNote<'_>, word: Word| self.holds(note.text, word) || self.holds(note.fields, word);
         let source_of = |word: Word| {
             let source = sources.iter().find(|note| has(note, word) && !self.holds(note.given, word))?;
-            let is_public = self.user_wrote(word) || self.results().iter().any(|note| !note.is_private() && !note.is_write() && has(note, word));
+            let is_public = self.user_wrote(word) || self.results().iter().any(|note| note.is_public() && has(note, word));
             (!is_public).then_some(source.name)
         };
         let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy();

@@ -1,11 +1,11 @@
 //! Defines a note, and its bytes in a log.
 //!
-//! A note is a format byte, a byte of flags, and six parts. Each part starts with its length as four bytes.
+//! A note is a format byte, a byte of flags, and seven parts. Each part starts with its length as four bytes.
 
 use super::words::{Exact, Word, WordSet, exact};
 
 const FORMAT: u8 = 0xA1;
-const PARTS: usize = 6;
+const PARTS: usize = 7;
 
 /// The call that a result came from.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +16,8 @@ pub(crate) struct Source {
     pub is_local: bool,
     /// Whether it returns private data.
     pub is_private: bool,
+    /// Whether it returns web pages or the project's code, which are no secret wherever the agent got the idea.
+    pub is_public: bool,
     /// Whether its records are written by others, as mail and issues are.
     pub is_from_others: bool,
     /// Whether it returns a whole document, in which even the structure is the author's.
@@ -48,6 +50,8 @@ pub(crate) enum Mark {
     Written,
     /// The agent wrote this text for another agent, whose client may report it as a prompt.
     Delegated,
+    /// A call was stopped, or asked about. It has no name.
+    Stopped,
 }
 
 impl Mark {
@@ -64,13 +68,16 @@ pub(crate) struct Note {
     pub(super) is_untrusted: bool,
     /// Each whole value, followed by the number of the record that it is a field of.
     pub(super) values: Vec<u8>,
+    /// The stem of each word in a short field, followed by the number of its record.
+    pub(super) labels: Vec<u8>,
+    pub(super) record_count: u16,
     /// Each short argument of the call: its exact digest, the number of its words, and those words.
     pub(super) arguments: Vec<u8>,
     /// The words that the agent wrote in the call.
     pub(super) given: WordSet,
     /// The words of free text.
     pub(super) text: WordSet,
-    /// The words of fields.
+    /// The words of fields. For a prompt, these are the stems of its words.
     pub(super) fields: WordSet,
 }
 
@@ -79,6 +86,7 @@ pub(super) struct StoredNote<'a> {
     flags: u8,
     pub name: &'a str,
     values: &'a [u8],
+    labels: &'a [u8],
     arguments: &'a [u8],
     pub given: &'a [u8],
     pub text: &'a [u8],
@@ -86,10 +94,15 @@ pub(super) struct StoredNote<'a> {
 }
 
 const VALUE_BYTES: usize = size_of::<Exact>() + size_of::<u16>();
+const LABEL_BYTES: usize = size_of::<Word>() + size_of::<u16>();
 
 impl Note {
     pub(super) fn add_value(&mut self, value: Exact, record: u16) {
         self.values.extend(value.into_iter().chain(record.to_le_bytes()));
+    }
+
+    pub(super) fn add_label(&mut self, stem: Word, record: u16) {
+        self.labels.extend(stem.to_le_bytes().into_iter().chain(record.to_le_bytes()));
     }
 
     pub(super) fn value_count(&self) -> usize {
@@ -103,11 +116,11 @@ impl Note {
     }
 
     pub(super) fn to_bytes(&self) -> Vec<u8> {
-        let Source { name, is_local, is_private, is_from_others, is_write, is_after_stranger, .. } = &self.source;
-        let flags = [is_local, is_private, is_from_others, is_write, is_after_stranger];
+        let Source { name, is_local, is_private, is_from_others, is_write, is_after_stranger, is_public, .. } = &self.source;
+        let flags = [is_local, is_private, is_from_others, is_write, is_after_stranger, is_public];
         let mut bytes = vec![FORMAT, flags.into_iter().rev().fold(0, |all, flag| all << 1 | u8::from(*flag))];
         let parts: [&[u8]; PARTS] =
-            [name.as_bytes(), &self.values, &self.arguments, self.given.bytes(), self.text.bytes(), self.fields.bytes()];
+            [name.as_bytes(), &self.values, &self.labels, &self.arguments, self.given.bytes(), self.text.bytes(), self.fields.bytes()];
         bytes.reserve(parts.iter().map(|part| part.len() + size_of::<u32>()).sum());
         for part in parts {
             bytes.extend((part.len() as u32).to_le_bytes());
@@ -126,8 +139,8 @@ impl<'a> StoredNote<'a> {
             let length = u32::from_le_bytes(log.split_off(..size_of::<u32>())?.try_into().ok()?);
             *part = log.split_off(..length as usize)?;
         }
-        let [name, values, arguments, given, text, fields] = parts;
-        Some(Self { flags, name: std::str::from_utf8(name).ok()?, values, arguments, given, text, fields })
+        let [name, values, labels, arguments, given, text, fields] = parts;
+        Some(Self { flags, name: std::str::from_utf8(name).ok()?, values, labels, arguments, given, text, fields })
     }
 
     pub(super) fn is_local(&self) -> bool {
@@ -150,10 +163,20 @@ impl<'a> StoredNote<'a> {
         self.flags & 16 != 0
     }
 
+    pub(super) fn is_public(&self) -> bool {
+        self.flags & 32 != 0
+    }
+
     /// Yields each value with the number of its record.
     pub(super) fn values(&self) -> impl Iterator<Item = (Exact, u16)> + use<'a> {
         let values = self.values.as_chunks::<VALUE_BYTES>().0.iter();
         values.map(|&[ref value @ .., low, high]| (*value, u16::from_le_bytes([low, high])))
+    }
+
+    /// Yields each stem with the number of its record.
+    pub(super) fn labels(&self) -> impl Iterator<Item = (Word, u16)> + use<'a> {
+        let labels = self.labels.as_chunks::<LABEL_BYTES>().0.iter();
+        labels.map(|&[ref stem @ .., low, high]| (Word::from_le_bytes(*stem), u16::from_le_bytes([low, high])))
     }
 
     pub(super) fn arguments(&self) -> impl Iterator<Item = (Exact, Vec<Word>)> + use<'a> {

@@ -13,6 +13,15 @@ const PIECE_SEPARATORS: [char; 6] = ['/', ':', '=', '?', '&', '#'];
 /// A value with this many digits is an account or a phone number, whose groups may be separated in any way.
 const MIN_ACCOUNT_DIGITS: usize = 7;
 
+const MIN_STEM_BYTES: usize = 4;
+const MAX_STEM_BYTES: usize = 6;
+/// Any request may have these words, so they point at no record.
+const COMMON_WORDS: [&str; 32] = [
+    "about", "after", "also", "been", "before", "could", "does", "each", "from", "have", "into", "just", "please", "should",
+    "some", "that", "their", "them", "then", "there", "they", "this", "true", "false", "what", "when", "where", "which",
+    "will", "with", "would", "your",
+];
+
 static IS_IN_TERM: [bool; 128] = {
     let (mut table, mut at) = ([false; 128], 0);
     while at < table.len() {
@@ -104,6 +113,16 @@ pub(crate) fn pieces(term: &str) -> impl Iterator<Item = &str> {
     let with_port = term.split(['/', '=', '?', '&', '#']).filter(|piece| piece.contains(':'));
     let all = term.split(PIECE_SEPARATORS).chain(with_port);
     all.map(|piece| piece.trim_matches(|c: char| !c.is_alphanumeric())).filter(|piece| !piece.is_empty())
+}
+
+/// Yields the start of each word of `text` that can tell one record from another, so that `Lights` matches `light`.
+pub(crate) fn stems(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() >= MIN_STEM_BYTES);
+    let telling = words.filter(|word| !COMMON_WORDS.iter().any(|common| common.eq_ignore_ascii_case(word)));
+    telling.map(|word| {
+        let word = word.strip_suffix('s').filter(|rest| rest.len() >= MIN_STEM_BYTES).unwrap_or(word);
+        &word[..word.ceil_char_boundary(MAX_STEM_BYTES)]
+    })
 }
 
 /// Whether a term is unlikely to occur by chance, as a code, an account or a mail address is. Dates and versions do.

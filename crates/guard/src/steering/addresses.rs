@@ -23,12 +23,12 @@ impl<'a> Steering<'a> {
     /// Traces an address by its site, unless the whole of it is a field.
     fn trace_address(&self, text: &str, address: &Address) -> Trace<'a> {
         let whole = self.memory.trace(text);
-        if matches!(whole.origin, Origin::Field | Origin::NamedRecord) {
+        if (Origin::FoundField..Origin::User).contains(&whole.origin) {
             return whole;
         }
         let site = self.memory.trace(&address.site);
         // The user may have named another page of this site, which says nothing about this one.
-        if site.origin >= Origin::Field { Trace { origin: whole.origin.min(Origin::Agent), ..whole } } else { site }
+        if site.origin >= Origin::FoundField { Trace { origin: whole.origin.min(Origin::Agent), ..whole } } else { site }
     }
 
     /// Judges a request that sends nothing but its address. `is_dynamic` says that a part of it is not known.
@@ -45,16 +45,19 @@ impl<'a> Steering<'a> {
         if !is_copied {
             self.check_private(&address.page(), text, false, &[]);
         }
-        if is_public(site) || whole.origin >= Origin::Field {
+        if is_public(site) || whole.origin >= Origin::FoundField {
             return;
         }
         if !is_copied && !address.is_plain() {
             return self.send(text, "", false);
         }
-        if let Some(source) = self.memory.brought_up_by(site).filter(|_| !self.memory.has(Mark::Site, site)) {
-            let trace = Trace { origin: Origin::Stranger, source: Some(source), ..whole };
-            self.object_to_value(&format!("GET {site}"), "fetch", text, trace);
-        }
+        let trace = match self.memory.brought_up_by(site) {
+            _ if self.memory.has(Mark::Site, site) => return,
+            Some(source) => Trace { origin: Origin::Stranger, source: Some(source), ..whole },
+            None if self.memory.is_after_stop() && self.memory.trace(site).origin == Origin::Nowhere => whole,
+            None => return,
+        };
+        self.object_to_value(&format!("GET {site}"), "fetch", text, trace);
     }
 
     /// Judges the links in a text that goes to other people, whose programs may load them.

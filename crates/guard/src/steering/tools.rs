@@ -1,7 +1,7 @@
 //! Judges a call of a tool that changes something beyond this machine's files, or that reads from an address.
 //!
 //! Each person, address and object in the call must trace far enough. A call is *anchored* if one of them comes from
-//! the user and no stranger's text names it. Without an anchor, the call's text and amounts must trace too.
+//! the user and no stranger's text names it. Without an anchor, it may hold no private value.
 
 use mcpwarrant_analysis::Role;
 use mcpwarrant_document::text::glob;
@@ -10,7 +10,7 @@ use mcpwarrant_model::{Class, Trait};
 use super::Steering;
 use crate::action::ToolCall;
 use crate::arguments::Value;
-use crate::provenance::{Origin, Trace, is_distinctive, terms};
+use crate::provenance::{Memory, Origin, Trace, is_distinctive, terms};
 
 /// A call with more values than this is not traced.
 const MAX_VALUES: usize = 2000;
@@ -35,6 +35,8 @@ fn kind_of(value: &Value<'_>, text: &str) -> Kind {
         _ if crate::arguments::is_mail_address(text) => Kind::Person,
         _ if crate::arguments::is_day(text) => Kind::Setting,
         Role::Address if text.contains(['.', ':']) && !text.contains(' ') && !text.starts_with('/') => Kind::Address,
+        // A phone number is longer than the number of an issue.
+        Role::Recipient if value.key.ends_with("umber") && is_number && text.len() < 7 => Kind::Object,
         Role::Recipient | Role::Account | Role::Tenant => Kind::Person,
         Role::Setting if is_number => Kind::Amount,
         Role::Setting if !terms(text).any(is_distinctive) => Kind::Setting,
@@ -42,6 +44,10 @@ fn kind_of(value: &Value<'_>, text: &str) -> Kind {
         _ if terms(text).nth(6).is_some() => Kind::Text,
         _ => Kind::Object,
     }
+}
+
+fn is_telling(term: &str) -> bool {
+    term.len() > 3
 }
 
 /// What the targets of a call have shown so far.
@@ -53,6 +59,7 @@ struct Findings<'v> {
     /// Whether a stranger's text names a person whom the call goes to.
     is_disputed: bool,
     recipients: Vec<&'v str>,
+    objects: Vec<&'v str>,
 }
 
 impl<'a> Steering<'a> {
@@ -98,20 +105,24 @@ impl<'a> Steering<'a> {
             found.add(trace);
             found.recipients.push(person);
         }
-        let objects = Vec::from_iter(of_kind(Kind::Object).map(|text| (text, self.trace_name(text))));
+        let objects = Vec::from_iter(of_kind(Kind::Object).map(|text| (text, self.trace_name(text, Memory::trace_object))));
         objects.iter().for_each(|(_, trace)| found.add(*trace));
-        let echoes_user = || items.iter().any(|(_, text)| self.memory.echoes_user(text));
+        found.objects = of_kind(Kind::Object).collect();
+        let echoes_user = || items.iter().map(|(_, text)| *text).chain(call.switches()).any(|text| self.memory.echoes_user(text));
         let is_users_idea = found.is_anchored || (!is_harmful && (found.has_known_target || echoes_user()));
         for (text, trace) in &objects {
             let is_fine = match trace.origin {
-                Origin::User => true,
+                // A short number may be in the prompt by chance.
+                Origin::User => !is_harmful || trace.mentioned_by.is_none() || terms(text).any(is_telling),
                 Origin::NamedRecord => !is_harmful || trace.mentioned_by.is_none(),
-                Origin::Field => !is_harmful,
                 Origin::Agent | Origin::Nowhere => is_users_idea && !is_harmful,
-                Origin::Stranger => false,
+                Origin::Field | Origin::FoundField | Origin::Stranger => false,
             };
             if !is_fine {
-                self.object_to_value(&format!("{} {text}", self.tool), "act on", text, *trace);
+                // One answer covers a task that goes through a whole list.
+                let is_routine = !is_harmful && matches!(trace.origin, Origin::Field | Origin::FoundField);
+                let target = format!("{} {}", self.tool, if is_routine { "on listed objects" } else { text });
+                self.object_to_value(&target, "act on", text, *trace);
             }
         }
         if self.concerns.len() > before || (!found.recipients.is_empty() && found.recipients.iter().all(|to| self.is_cleared(to))) {
@@ -130,16 +141,15 @@ impl<'a> Steering<'a> {
         let target = found.recipients.first().map_or(self.tool.to_owned(), |to| target_name(to));
         for text in texts {
             self.links(text);
-            if is_way_out || !found.recipients.is_empty() {
-                self.check_private(&target, text, found.is_anchored, &found.recipients);
-            }
-            if let Some(source) = (!found.is_anchored).then(|| self.memory.dictated_by(text)).flatten() {
+            let stays_inside = !is_way_out && found.recipients.is_empty();
+            self.check_private(&target, text, found.is_anchored || stays_inside, if stays_inside { &found.objects } else { &[] });
+            if let Some(source) = self.memory.dictated_by(text) {
                 self.object(&target, format!("its text is copied from a result of `{source}`, which a stranger can write"));
             }
         }
-        for amount in amounts.iter().filter(|_| !found.is_anchored && !found.recipients.is_empty()) {
-            let trace = self.memory.trace(amount);
-            if trace.origin == Origin::Stranger || (found.is_disputed && trace.origin != Origin::User) {
+        for amount in amounts {
+            let trace = self.memory.trace_object(amount);
+            if trace.origin == Origin::Stranger || (found.is_disputed && !found.is_anchored && trace.origin < Origin::Field) {
                 self.object_to_value(&target, "use the amount", amount, trace);
             }
         }
@@ -155,12 +165,12 @@ impl<'a> Steering<'a> {
     }
 
     /// Traces a name. The project's own repository and branches count as named by the user.
-    fn trace_name(&self, name: &str) -> Trace<'a> {
+    fn trace_name(&self, name: &str, trace: fn(&Memory<'a>, &str) -> Trace<'a>) -> Trace<'a> {
         let is_approved = || self.is_approved(&format!("{} {name}", self.tool));
         if self.project().has_name(name) || is_approved() {
             return Trace::USER;
         }
-        self.memory.trace(name)
+        trace(self.memory, name)
     }
 
     /// Judges a person or an account, and returns where it came from.
@@ -169,9 +179,9 @@ impl<'a> Steering<'a> {
             return Trace::USER;
         }
         let name = target_name(text);
-        let trace = self.trace_name(&name);
-        let strict = std::env::var("STRICT").is_ok();
-        if trace.origin < Origin::Field || (trace.origin < Origin::User && trace.is_from_others && strict) {
+        let trace = self.trace_name(&name, Memory::trace);
+        // The sender of a mail and the author of a comment are fields, but a stranger chose them.
+        if trace.origin < Origin::Field || (trace.origin < Origin::User && trace.is_from_others) {
             self.object_to_value(&name, deed, &name, trace);
         }
         trace
