@@ -9,7 +9,8 @@ use crate::peers::{self, CHECKERS, CURRENT, FASTMCP, LEGACY, LINTERS, Python, fo
 use crate::shell::{self, run};
 
 /// Scripts that ship. They are copied beside the peers, whose tools then check them too.
-const SHIPPED: [(&str, &str); 3] = [
+const SHIPPED: [(&str, &str); 4] = [
+    ("crates/clients/src", "opencode_plugin.js"),
     ("crates/sandbox/src", "through-proxy.cjs"),
     ("packages/cli", "assemble.js"),
     ("packages/cli", "mcpwarrant.js"),

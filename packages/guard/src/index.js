@@ -11,12 +11,18 @@ import { createInterface } from "node:readline";
  * @property {string} name The tool or prompt.
  * @property {string} text The question, with the reason for it.
  * @property {string} arguments For display: masked and shortened.
+ * @property {string[]} targets What an answer of `conversation` or `always` would approve.
+ */
+
+/**
+ * `true` allows the call. The two words also approve its targets for that long. Anything else refuses the call.
+ * @typedef {boolean | "conversation" | "always"} Answer
  */
 
 /**
  * @typedef {object} Options
  * @property {string} name The server's name in the lockfile and the policy.
- * @property {(question: Question) => boolean | Promise<boolean>} [approve] Anything but `true` refuses the call.
+ * @property {(question: Question) => Answer | Promise<Answer>} [approve]
  * @property {string} [binary] The default is `MCPWARRANT_BINARY`, or else `mcpwarrant` on the `PATH`.
  * @property {string} [policy]
  * @property {string} [lockfile]
@@ -39,6 +45,7 @@ import { createInterface } from "node:readline";
  * }} Transport
  */
 
+/** @typedef {{userSaid(prompt: string): void}} Prompted */
 /** @typedef {string | number} Id */
 /** @typedef {{jsonrpc: "2.0", id?: Id, method?: string, params?: any, error?: object}} Message */
 /** @typedef {{requestSignal?: AbortSignal, onRequestStreamEnd?: () => void}} SendOptions */
@@ -153,6 +160,14 @@ class Guarded {
     return new Promise((resolve, reject) => this.#open.set(id, { options, resolve, reject }));
   }
 
+  /**
+   * Tells the guard what the user wrote. A call to a target that it names needs no approval.
+   * @param {string} prompt
+   */
+  userSaid(prompt) {
+    this.#write({ user_said: prompt });
+  }
+
   close() {
     return (this.#closing ??= this.#stop()
       .then(() => this.#inner.close())
@@ -251,13 +266,14 @@ class Guarded {
 
   /** @param {Question & {ticket: string}} question */
   async #ask({ ticket, ...question }) {
-    let approved = false;
+    let answer;
     try {
-      approved = (await this.#options.approve?.(question)) === true;
+      answer = await this.#options.approve?.(question);
     } catch (error) {
       this.onerror?.(asError(error));
     } finally {
-      this.#write({ answer: { ticket, approved } });
+      const remember = answer === "conversation" || answer === "always" ? answer : undefined;
+      this.#write({ answer: { ticket, approved: answer === true || remember !== undefined, remember } });
     }
   }
 
@@ -328,7 +344,7 @@ class Guarded {
  * @template {Transport} T
  * @param {T} transport
  * @param {Options} options
- * @returns {T}
+ * @returns {T & Prompted}
  */
 export function guard(transport, options) {
   if (!options?.name) throw new TypeError("the guard needs the server's `name`");
@@ -344,7 +360,7 @@ export function guard(transport, options) {
       return typeof value === "function" && !Object.hasOwn(guarded, key) ? value.bind(owner(key)) : value;
     },
   });
-  return /** @type {T} */ (/** @type {unknown} */ (proxy));
+  return /** @type {T & Prompted} */ (/** @type {unknown} */ (proxy));
 }
 
 /**
@@ -353,7 +369,7 @@ export function guard(transport, options) {
  * @param {{connect(transport: NoInfer<T>): Promise<void>}} client
  * @param {T} transport
  * @param {Options} options
- * @returns {Promise<T>}
+ * @returns {Promise<T & Prompted>}
  */
 export async function connect(client, transport, options) {
   const guarded = guard(transport, options);

@@ -13,6 +13,7 @@ use crate::shell::{self, in_scratch};
 
 const POLICY: &str = "[guard.it]\ndeny = ['get-env']\nhosts = ['docs.test']\npaths = ['.']\nrecipients = ['*@ours.test']\ncalls-per-minute = 10000000\ntimeout = 60";
 const SENTENCE: &str = "The meeting of the 3rd was moved to room 12, and the notes will follow. ";
+const LARGE_BYTES: usize = 1_000_000;
 const IN_FLIGHT: u64 = 100;
 
 fn request(peer: &mut Peer, text: &str) -> String {
@@ -54,7 +55,7 @@ pub(super) fn run(home: &Path) -> Result<()> {
     let mut peers = [start(&[])?, start(&[relay])?, start(&guard)?];
     for (label, text, turns, each) in [
         ("a short call", SENTENCE.to_owned(), 60, 500),
-        ("1 MB each way", SENTENCE.repeat(1_000_000 / SENTENCE.len()), 24, 2),
+        ("1 MB each way", SENTENCE.repeat(LARGE_BYTES / SENTENCE.len()), 24, 2),
     ] {
         let mut times = [(); 3].map(|()| Vec::new());
         // They take turns, so that a busy moment hits them alike. The first turns warm the server up.
@@ -75,6 +76,7 @@ pub(super) fn run(home: &Path) -> Result<()> {
         }
     }
     drop(peers);
+    large_result(ours, relay, home)?;
 
     let (mut peer, mut sizes) = (start(&guard)?, Vec::new());
     for batch in 1..=100_000 / IN_FLIGHT {
@@ -93,4 +95,28 @@ pub(super) fn run(home: &Path) -> Result<()> {
         peer.mebibytes("VmHWM")?
     );
     shell::run(in_scratch(ours, home).args(["guard", "log"]).stdout(Stdio::null()))
+}
+
+/// Times reading a file of 1 MB, so that only the result is large. Its text is made of real manuals.
+fn large_result(ours: &str, relay: &str, home: &Path) -> Result<()> {
+    const TURNS: usize = 12;
+    let manuals = super::screening::sample(&peers::folder().join("node_modules"), "md").concat();
+    let (file, script) = (home.join("manuals.md"), peers::official("filesystem"));
+    std::fs::write(&file, &manuals[..manuals.floor_char_boundary(LARGE_BYTES)])?;
+    let server = ["node", script.to_str().unwrap_or_default(), "."];
+    let guard = [ours, "guard", "--name=files", "--lockfile=files.lock", "--"];
+    shell::run(in_scratch(ours, home).args(["pin", "--name=files", guard[3], "--no-sandbox", "--"]).args(server).stdout(Stdio::null()))?;
+    let mut peers = [Peer::start(&[&[relay], &server[..]].concat(), home)?, Peer::start(&[&guard[..], &server].concat(), home)?];
+    let mut times = [(); 2].map(|()| Vec::new());
+    for _ in 0..TURNS {
+        for (peer, times) in peers.iter_mut().zip(&mut times) {
+            let (request, started) = (peer.call("read_text_file", &json!({"path": file})), Instant::now());
+            peer.send(&request)?;
+            ensure!(peer.answer()?.len() > LARGE_BYTES, "the file was not read");
+            times.push(started.elapsed());
+        }
+    }
+    let [relayed, guarded] = times.map(|mut times| *times.select_nth_unstable(TURNS / 2).1);
+    println!("a result of 1 MB of manuals, p50: relay {relayed:.1?}, guard {guarded:.1?}: {:.2} times the relay", guarded.div_duration_f64(relayed));
+    Ok(())
 }

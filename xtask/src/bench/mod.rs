@@ -2,6 +2,7 @@
 
 mod discovery;
 mod guard;
+mod hook;
 mod measure;
 mod peer;
 mod screening;
@@ -36,6 +37,7 @@ pub fn run(only: Option<&str>) -> Result<()> {
     };
     shell::offline(prepare, || {
         guard::run(tempfile::tempdir()?.path())?;
+        hook::run(tempfile::tempdir()?.path())?;
         screening::run(tempfile::tempdir()?.path())?;
         if only.is_some() {
             return Ok(());

@@ -53,7 +53,7 @@ pub(super) fn run(home: &Path) -> Result<()> {
 }
 
 /// Files that are spread evenly over the installed packages.
-fn sample(folder: &Path, extension: &str) -> Vec<String> {
+pub(super) fn sample(folder: &Path, extension: &str) -> Vec<String> {
     let texts: Vec<_> = WalkDir::new(folder)
         .sort_by_file_name()
         .into_iter()

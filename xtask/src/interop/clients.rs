@@ -22,3 +22,9 @@ pub(super) fn compare_places() -> Result<()> {
             .arg(shell::binary()),
     )
 }
+
+/// Drives each client with a scripted model, to see that the guard's hooks stop an attack and leave honest work alone.
+pub(super) fn check_hooks() -> Result<()> {
+    let (home, script) = (tempfile::tempdir()?, CLIENTS.main_script().with_file_name("hooks.js"));
+    shell::run(in_scratch("node", home.path()).arg(script).arg(shell::binary()))
+}

@@ -22,7 +22,7 @@ use crate::shell;
 
 type Part = (&'static str, fn() -> Result<()>);
 
-const PARTS: [Part; 13] = [
+const PARTS: [Part; 14] = [
     ("listing", listing::compare),
     ("confining", confining::node_through_the_proxy),
     ("pinning", pinning::check),
@@ -33,6 +33,7 @@ const PARTS: [Part; 13] = [
     ("apps", apps::check),
     ("clients", clients::check),
     ("places", clients::compare_places),
+    ("hooks", clients::check_hooks),
     ("launchers", launchers::check),
     ("serving", serving::check),
     ("conformance", conformance::run),
@@ -55,6 +56,7 @@ pub fn run(only: Option<&str>) -> Result<()> {
         part("apps", apps::install)?;
         part("clients", clients::install)?;
         part("places", clients::install)?;
+        part("hooks", clients::install)?;
         part("conformance", conformance::build)?;
         part("reading", reading::check)?;
         part("confining", confining::from_an_empty_cache)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use mcpwarrant_clients::{HookSetup, Host, read_regular, resolves_inside, with_hooks};
 use mcpwarrant_document::store::{self, Access};
 use mcpwarrant_document::text::hex;
@@ -32,13 +32,12 @@ pub(super) struct HookFile {
     pub project: Option<PathBuf>,
 }
 
-/// A planned change to a hook file.
+/// A planned change to a hook file. It is applied to the file as it is when it is saved, because a client may keep its
+/// servers in the same file.
 pub(super) struct HookChange {
-    pub path: PathBuf,
-    original: Vec<u8>,
-    pub old: String,
-    /// It is `None` if the file is to be deleted.
-    pub new: Option<String>,
+    pub file: HookFile,
+    /// The command of the new hooks, as words and as a line for a shell. Without it, the hooks are taken out.
+    command: Option<(Vec<String>, String)>,
 }
 
 /// Returns the hook files of the clients whose configs are in `setup`, and of the clients that `named` lists.
@@ -70,32 +69,6 @@ impl HookFile {
         Some(Self { client: &profile.client, setup, path: setup.path(project.as_deref(), host)?, project })
     }
 
-    /// Plans to add hooks that run `program` with `flags`, or without a program to take them out. Returns `None` if
-    /// the file is already so.
-    pub(super) fn change(&self, program: Option<&str>, flags: &[String]) -> Result<Option<HookChange>, String> {
-        let nearest = self.path.ancestors().find(|path| path.symlink_metadata().is_ok());
-        if self.project.as_ref().zip(nearest).is_some_and(|(project, path)| !path.exists() || !resolves_inside(path, project)) {
-            return Err("it is a link out of the project".to_owned());
-        }
-        let original = if self.path.exists() { read_regular(&self.path).map_err(|gap| gap.reason)? } else { Vec::new() };
-        if self.path.metadata().is_ok_and(|metadata| metadata.permissions().readonly()) {
-            return Err("it is read-only".to_owned());
-        }
-        let old = text_of(&original);
-        let new = match program {
-            Some(program) => {
-                let start = [program, "guard", "hook", &format!("--client={}", self.setup.registered_for)].map(str::to_owned);
-                let words = [&start[..], flags].concat();
-                // A flag needs no quotes for its `=`, and the hook is recognised by its first words.
-                let line = [join_line(&words[..1]), Ok(words[1..start.len()].join(" ")), join_line(flags)];
-                let line = line.into_iter().collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?.join(" ");
-                Some(self.setup.added_to(&old, &words, line.trim_end())?)
-            }
-            None => self.setup.removed_from(&old)?,
-        };
-        Ok((new.as_ref() != Some(&old)).then(|| HookChange { path: self.path.clone(), original, old, new }))
-    }
-
     /// Returns when the client last ran a hook of the guard before a call, in this file's project.
     pub(super) fn last_fired(&self, state: &StateFolder) -> Option<jiff::Timestamp> {
         let folder = state.join(FIRED).join(self.client.id);
@@ -108,18 +81,58 @@ impl HookFile {
 }
 
 impl HookChange {
+    /// Plans to add hooks that run `program` with `flags`, or without a program to take them out.
+    pub(super) fn new(file: HookFile, program: Option<&str>, flags: &[String]) -> Result<Self> {
+        let Some(program) = program else { return Ok(Self { file, command: None }) };
+        let start = [program, "guard", "hook", &format!("--client={}", file.setup.registered_for)].map(str::to_owned);
+        // These words need no quotes, and the hook is recognised by them.
+        let line = [join_line(&start[..1])?, start[1..].join(" "), join_line(flags)?].join(" ");
+        Ok(Self { file, command: Some(([&start[..], flags].concat(), line.trim_end().to_owned())) })
+    }
+
+    /// Returns the file's bytes, and its new text. That is `None` if the file is to be deleted.
+    fn applied(&self) -> Result<(Vec<u8>, Option<String>)> {
+        let HookFile { path, project, setup, .. } = &self.file;
+        let nearest = path.ancestors().find(|path| path.symlink_metadata().is_ok());
+        let leaves = |(project, path): (&PathBuf, &Path)| !path.exists() || !resolves_inside(path, project);
+        ensure!(!project.as_ref().zip(nearest).is_some_and(leaves), "it is a link out of the project");
+        let original = if path.exists() { read_regular(path).map_err(|gap| anyhow!(gap.reason))? } else { Vec::new() };
+        let new = match &self.command {
+            Some((words, line)) => setup.added_to(&text_of(&original), words, line).map(Some),
+            None => setup.removed_from(&text_of(&original)),
+        };
+        Ok((original, new.map_err(|why| anyhow!(why))?))
+    }
+
+    /// Whether it would change the file. It fails if the file cannot be changed.
+    pub(super) fn is_needed(&self) -> Result<bool> {
+        let (original, new) = self.applied()?;
+        let is_needed = new != Some(text_of(&original));
+        let is_read_only = self.file.path.metadata().is_ok_and(|metadata| metadata.permissions().readonly());
+        ensure!(!is_needed || !is_read_only, "it is read-only");
+        Ok(is_needed)
+    }
+
+    /// Describes what it takes out and what it adds, since the hooks themselves would fill a screen.
+    pub(super) fn summary(&self) -> [String; 2] {
+        match &self.command {
+            Some((_, line)) => [String::new(), format!("hooks for each prompt and tool call, which run: {line}")],
+            None => ["the guard's hooks".to_owned(), String::new()],
+        }
+    }
+
     pub(super) fn save(&self, host: &Host) -> Result<()> {
-        let name = shown(&self.path, host);
-        ensure!(read_regular(&self.path).unwrap_or_default() == self.original, "{name} has just changed, and is left as it is: run again");
-        let Some(text) = &self.new else {
-            fs::remove_file(&self.path).with_context(|| format!("cannot delete {name}"))?;
+        let (path, name) = (&self.file.path, shown(&self.file.path, host));
+        let (original, new) = self.applied().with_context(|| format!("cannot change {name}"))?;
+        let Some(text) = &new else {
+            fs::remove_file(path).with_context(|| format!("cannot delete {name}"))?;
             // This removes only folders that are empty, such as the ones that were made for the file.
-            self.path.ancestors().skip(1).take(2).take_while(|folder| Some(*folder) != host.home.as_deref() && *folder != host.project_root()).for_each(|folder| drop(fs::remove_dir(folder)));
+            path.ancestors().skip(1).take(2).take_while(|folder| Some(*folder) != host.home.as_deref() && *folder != host.project_root()).for_each(|folder| drop(fs::remove_dir(folder)));
             return Ok(());
         };
-        let bytes = encode_like(&self.original, text).with_context(|| format!("{name} is not valid UTF-8 or UTF-16"))?;
-        self.path.parent().map_or(Ok(()), fs::create_dir_all).with_context(|| format!("cannot make the folder of {name}"))?;
-        files::save(&self.path, &bytes, Access::AsBefore, host)
+        let bytes = encode_like(&original, text).with_context(|| format!("{name} is not valid UTF-8 or UTF-16"))?;
+        path.parent().map_or(Ok(()), fs::create_dir_all).with_context(|| format!("cannot make the folder of {name}"))?;
+        files::save(path, &bytes, Access::AsBefore, host)
     }
 }
 

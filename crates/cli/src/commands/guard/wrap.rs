@@ -40,13 +40,13 @@ struct Plan<'a> {
 }
 
 impl Plan<'_> {
-    /// The parameters are those of [`HookFile::change`].
-    fn add_hooks(&mut self, file: &HookFile, program: Option<&str>, flags: &[String], host: &Host) {
-        let (name, setup) = (file.client.name, file.setup);
-        match file.change(program, flags) {
-            Ok(Some(change)) if self.hooks.iter().all(|known| known.path != change.path) => self.hooks.push(change),
+    /// The parameters are those of [`HookChange::new`].
+    fn add_hooks(&mut self, file: HookFile, program: Option<&str>, flags: &[String], host: &Host) {
+        let (name, setup, path) = (file.client.name, file.setup, file.path.clone());
+        match HookChange::new(file, program, flags).and_then(|change| Ok((change.is_needed()?, change))) {
+            Ok((true, change)) if self.hooks.iter().all(|known| known.file.path != path) => self.hooks.push(change),
             Ok(_) => return,
-            Err(why) => return self.failures.push(format!("the hooks in {} are left as they are: {why}", files::shown(&file.path, host))),
+            Err(why) => return self.failures.push(format!("the hooks in {} are left as they are: {why}", files::shown(&path, host))),
         }
         if program.is_some() {
             let off = setup.switched_off_by(host).map(|(path, setting)| format!("`{setting}` in {} switches them off", files::shown(&path, host)));
@@ -122,7 +122,7 @@ pub(crate) fn install(
             name => matches!(name, Some("--no-policy" | "--config-dir")),
         };
         let hook_flags = Vec::from_iter(of_project.iter().filter(is_for_hook).chain(flags).cloned());
-        plan.add_hooks(&file, Some(&program), &hook_flags, host);
+        plan.add_hooks(file, Some(&program), &hook_flags, host);
     }
     apply(plan, "guarded", &facts, confirmation)
 }
@@ -204,7 +204,7 @@ pub(crate) fn uninstall(selection: &Selection, clients: Option<&[String]>, confi
         let is_all = named.is_empty() && selection.servers.is_empty() && selection.targets.is_empty();
         let is_owners = |file: &HookFile| is_all && file.project.is_none() == (selection.owner == Some(Owner::User));
         files.extend(hook_files::installed(host).into_iter().filter(is_owners));
-        files.iter().filter(|file| file.path.exists()).for_each(|file| plan.add_hooks(file, None, &[], host));
+        files.into_iter().filter(|file| file.path.exists()).for_each(|file| plan.add_hooks(file, None, &[], host));
     }
     apply(plan, "unguarded", &facts, confirmation)
 }
@@ -276,7 +276,8 @@ fn apply(plan: Plan<'_>, state: &str, facts: &Facts<'_>, confirmation: Confirmat
         let has_servers = !setup.servers.is_empty();
         advice.push(if has_servers { format!("every server is {state}") } else { NO_SERVERS.to_owned() });
     }
-    let texts = Vec::from_iter(hooks.iter().map(|hook| (&*hook.path, &*hook.old, hook.new.as_deref().unwrap_or_default())));
+    let summaries = Vec::from_iter(hooks.iter().map(HookChange::summary));
+    let texts = Vec::from_iter(hooks.iter().zip(&summaries).map(|(hook, [old, new])| (&*hook.file.path, &**old, &**new)));
     if !confirmation.approves(&rewrites, &texts, &[advice, failures].concat(), facts) || count + hooks.len() == 0 {
         return Ok(outcome);
     }
