@@ -10,7 +10,7 @@ use mcpwarrant_policy::{Answers, Fault, Lockfile, Policy};
 use crate::files::{relative_to, shown};
 use crate::selection::{Choice, Owner, Selection};
 
-const POLICY: &str = "mcpwarrant.toml";
+pub(crate) const POLICY: &str = "mcpwarrant.toml";
 pub(crate) const LOCKFILE: &str = "mcpwarrant.lock";
 
 #[derive(Default)]

@@ -55,7 +55,9 @@ impl HookSetup {
             let pattern = Pattern::new(text);
             Some(pattern.starts(host, &[]).into_iter().next()?.join(PathBuf::from_iter(&pattern.parts)))
         };
-        project.map(|project| project.join(PathBuf::from_iter(self.in_project.split('/')))).or_else(|| self.for_user.iter().find_map(of_user))
+        project
+            .map(|project| project.join(PathBuf::from_iter(self.in_project.split('/'))))
+            .or_else(|| self.for_user.iter().find_map(of_user))
     }
 
     /// Returns a file that switches all of the client's hooks off, and the setting that does it.
@@ -64,7 +66,8 @@ impl HookSetup {
         let folders = [Some(host.project_root()), host.home.as_deref()].into_iter().flatten();
         let is_off = |path: &PathBuf| {
             let text = mcpwarrant_document::text_of(&read_regular(path).unwrap_or_default());
-            parse(&text, Syntax::of(Some(path), &text)).is_ok_and(|file| file.root.at(keys).and_then(Node::as_text) == Some(value))
+            parse(&text, Syntax::of(Some(path), &text))
+                .is_ok_and(|file| file.root.at(keys).and_then(Node::as_text) == Some(value))
         };
         let path = folders.flat_map(|folder| files.iter().map(move |file| folder.join(file))).find(is_off)?;
         Some((path, format!("{} = {value}", keys.join("."))))
@@ -86,7 +89,8 @@ impl HookSetup {
             HookShape::Kiro => "{\n  \"version\": \"v1\"\n}\n",
             _ => "{}\n",
         };
-        let mut text = self.removed_from(text)?.filter(|rest| !rest.trim().is_empty()).unwrap_or(new.to_owned());
+        let mut text =
+            self.removed_from(text)?.filter(|rest| !rest.trim().is_empty()).unwrap_or(new.to_owned());
         for event in self.events {
             let keys = if self.shape == HookShape::Kiro { &["hooks"][..] } else { &["hooks", event] };
             text = appended(&text, keys, self.entry(event, line))?;
@@ -96,8 +100,12 @@ impl HookSetup {
 
     fn entry(&self, event: &str, line: &str) -> Value {
         match self.shape {
-            HookShape::Grouped(units) => json!({"hooks": [{"type": "command", "command": line, "timeout": TIMEOUT_SECONDS * units}]}),
-            HookShape::Copilot if cfg!(windows) => json!({"type": "command", "powershell": format!("& {line}"), "timeoutSec": TIMEOUT_SECONDS}),
+            HookShape::Grouped(units) => {
+                json!({"hooks": [{"type": "command", "command": line, "timeout": TIMEOUT_SECONDS * units}]})
+            }
+            HookShape::Copilot if cfg!(windows) => {
+                json!({"type": "command", "powershell": format!("& {line}"), "timeoutSec": TIMEOUT_SECONDS})
+            }
             HookShape::Copilot => json!({"type": "command", "bash": line, "timeoutSec": TIMEOUT_SECONDS}),
             HookShape::Cursor => {
                 let may_block = ["preToolUse", "beforeMCPExecution"].contains(&event);
@@ -123,7 +131,9 @@ impl HookSetup {
             let root = parse(&rest, Syntax::Json).map_err(|error| format!("it is {}", error.reason))?.root;
             let own = root.members().iter().position(|member| member.key == "hooks");
             let Some((container, index)) = own.and_then(|index| first_to_remove(&root, index)) else {
-                let is_empty = rest != text && root.members().iter().all(|member| member.key == "version") && !rest.contains('/');
+                let is_empty = rest != text
+                    && root.members().iter().all(|member| member.key == "version")
+                    && !rest.contains('/');
                 return Ok((!is_empty).then_some(rest));
             };
             rest = without_child(&rest, container, index);
@@ -133,13 +143,17 @@ impl HookSetup {
 
 /// Returns the byte ranges of the members or items of `node`.
 fn children(node: &Node) -> Vec<(std::ops::Range<usize>, &Node)> {
-    let members = node.members().iter().map(|member| (member.key_span.start()..member.value.span.end(), &member.value));
+    let members =
+        node.members().iter().map(|member| (member.key_span.start()..member.value.span.end(), &member.value));
     members.chain(node.items().iter().map(|item| (item.span.range(), item))).collect()
 }
 
 /// Whether `node` is one of our hooks, or holds nothing else.
 fn is_ours(node: &Node) -> bool {
-    let command = node.first_of(&["command", "bash", "powershell"]).or(node.at(&["action", "command"])).and_then(Node::as_str);
+    let command = node
+        .first_of(&["command", "bash", "powershell"])
+        .or(node.at(&["action", "command"]))
+        .and_then(Node::as_str);
     let is_guard_hook = |line: &str| line.replace(['\'', '"'], "").contains(" guard hook --client=");
     command.map_or_else(|| node.children().next().is_some() && node.children().all(is_ours), is_guard_hook)
 }
@@ -150,7 +164,10 @@ fn first_to_remove(node: &Node, index: usize) -> Option<(&Node, usize)> {
     if is_ours(child) {
         return Some((node, index));
     }
-    child.children().position(|inner| is_ours(inner) || has_ours(inner)).and_then(|index| first_to_remove(child, index))
+    child
+        .children()
+        .position(|inner| is_ours(inner) || has_ours(inner))
+        .and_then(|index| first_to_remove(child, index))
 }
 
 fn has_ours(node: &Node) -> bool {
@@ -164,7 +181,10 @@ fn without_child(text: &str, container: &Node, index: usize) -> String {
         (Some(previous), _) => all[previous].0.end..own.end,
         (None, Some((next, _))) => own.start..next.start,
         // What else lies between the brackets is a comment, which stays.
-        (None, None) if text[whole.start + 1..own.start].trim().is_empty() => whole.start + 1..own.end + text[own.end..].find(|c: char| !c.is_whitespace() && c != ',').unwrap_or(0),
+        (None, None) if text[whole.start + 1..own.start].trim().is_empty() => {
+            whole.start + 1
+                ..own.end + text[own.end..].find(|c: char| !c.is_whitespace() && c != ',').unwrap_or(0)
+        }
         (None, None) => own,
     };
     [&text[..removed.start], &text[removed.end..]].concat()
@@ -173,12 +193,21 @@ fn without_child(text: &str, container: &Node, index: usize) -> String {
 /// Appends `item` to the list that `keys` lead to, and makes whatever is missing on the way.
 fn appended(text: &str, keys: &[&str], item: Value) -> Result<String, String> {
     let root = parse(text, Syntax::Json).map_err(|error| format!("it is {}", error.reason))?.root;
-    let depth = (0..=keys.len()).rev().find(|depth| keys[..*depth].iter().try_fold(&root, |node, key| Some(&node.member(key)?.value)).is_some()).unwrap_or(0);
-    let container = root.at(&keys[..depth]).filter(|node| if depth == keys.len() { node.is_array() } else { node.is_object() });
+    let depth = (0..=keys.len())
+        .rev()
+        .find(|depth| {
+            keys[..*depth].iter().try_fold(&root, |node, key| Some(&node.member(key)?.value)).is_some()
+        })
+        .unwrap_or(0);
+    let container = root
+        .at(&keys[..depth])
+        .filter(|node| if depth == keys.len() { node.is_array() } else { node.is_object() });
     let container = container.ok_or("its hooks are not in the form that the client documents")?;
     let new = match keys[depth..].split_first() {
         None => format!("{item:#}"),
-        Some((key, inner)) => format!("\"{key}\": {:#}", inner.iter().fold(json!([item]), |value, key| json!({*key: value}))),
+        Some((key, inner)) => {
+            format!("\"{key}\": {:#}", inner.iter().fold(json!([item]), |value, key| json!({*key: value})))
+        }
     };
     let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let indent_at = |at: usize| {
@@ -223,7 +252,8 @@ mod tests {
     #[test]
     fn a_file_in_another_form_is_refused() {
         let (_, setup) = with_hooks().next().unwrap();
-        for text in ["{", "[]", r#"{"hooks": []}"#, r#"{"hooks": null}"#, r#"{"hooks": {"PreToolUse": {}}}"#] {
+        for text in ["{", "[]", r#"{"hooks": []}"#, r#"{"hooks": null}"#, r#"{"hooks": {"PreToolUse": {}}}"#]
+        {
             assert!(setup.added_to(text, &[], LINE).is_err(), "{text}");
         }
     }

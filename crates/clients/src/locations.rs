@@ -47,10 +47,24 @@ pub(crate) static EXTENSION_FILES: LazyLock<Vec<(ExtensionKind, Pattern)>> = Laz
     patterns.collect()
 });
 
+/// By custom, the scripts that hooks run are kept here.
+const HOOK_SCRIPTS: [&str; 2] =
+    [".claude|.codex|.cursor|.gemini/hooks/*", "~/.claude|.codex|.cursor|.gemini/hooks/*"];
+
 static HOOK_FILES: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
     let folders = known::ALL.iter().flat_map(|profile| profile.extensions).chain(known::SHARED_EXTENSIONS);
-    let hooks = folders.flat_map(|(folder, paths)| paths.iter().filter(|(kind, _)| *kind == ExtensionKind::Hook).map(move |(_, path)| format!("{folder}/{path}")));
-    let own = known::ALL.iter().filter_map(|profile| profile.hooks.as_ref()).flat_map(|setup| setup.for_user).copied();
+    let hooks = folders.flat_map(|(folder, paths)| {
+        paths
+            .iter()
+            .filter(|(kind, _)| *kind == ExtensionKind::Hook)
+            .map(move |(_, path)| format!("{folder}/{path}"))
+    });
+    let own = known::ALL
+        .iter()
+        .filter_map(|profile| profile.hooks.as_ref())
+        .flat_map(|setup| setup.for_user)
+        .copied()
+        .chain(HOOK_SCRIPTS);
     hooks.map(|text| text.leak().trim_start_matches('/')).chain(own).map(Pattern::new).collect()
 });
 
@@ -85,16 +99,42 @@ pub(crate) fn owners(path: &Path, host: &Host) -> Vec<Owner> {
 pub fn controls_agent(path: &Path, with_contents: bool, host: &Host) -> bool {
     // Every other program has a file of one of these names too, and no client loads it from a project.
     const NOT_LOADED: [&str; 3] = ["manifest.json", "server.json", "hooks/hooks.json"];
-    const USUAL_FILES: [&str; 8] = ["settings.json", "mcp.json", "config.toml", "hooks.json", "a.json", "a.js", "hooks/a.json", "plugins/a.js"];
+    const MAX_FILES: usize = 200;
+    // A config among a project's test files is loaded by no client.
+    let is_project = |root: &Path| {
+        host.cwd.starts_with(root)
+            || root.join(".git").exists()
+            || host.project_root().canonicalize().is_ok_and(|top| top == root)
+    };
     let is_loaded = |path: &Path| {
         let name = name_of(path);
         let matches = |pattern: &Pattern| {
-            pattern.root_of(path, &name, host).is_some_and(|(_, is_in_place)| {
-                is_in_place || (pattern.starts_at_project() && !NOT_LOADED.contains(&&*pattern.parts.join("/")))
+            pattern.root_of(path, &name, host).is_some_and(|(root, is_in_place)| {
+                is_in_place
+                    || (pattern.starts_at_project()
+                        && is_project(root)
+                        && !NOT_LOADED.contains(&&*pattern.parts.join("/")))
             })
         };
-        CONFIGS.iter().any(|(profile, _, pattern)| profile.client.is_agent && matches(pattern)) || HOOK_FILES.iter().any(matches)
+        CONFIGS.iter().any(|(profile, _, pattern)| profile.client.is_agent && matches(pattern))
+            || HOOK_FILES.iter().any(matches)
     };
-    let holds_one = || USUAL_FILES.iter().any(|file| is_loaded(&path.join(file))) && path.is_dir();
+    let holds_one = || {
+        path.is_dir()
+            && walkdir::WalkDir::new(path)
+                .max_depth(2)
+                .into_iter()
+                .flatten()
+                .take(MAX_FILES)
+                .any(|file| is_loaded(file.path()))
+    };
     is_loaded(path) || (with_contents && holds_one())
+}
+
+/// Whether `path` holds an editor's general settings, which people mostly change for other reasons than MCP.
+pub fn is_editor_settings(path: &Path) -> bool {
+    let name = name_of(path);
+    name.ends_with("devcontainer.json")
+        || name.ends_with(".code-workspace")
+        || [".vscode/settings.json", ".zed/settings.json"].iter().any(|end| path.ends_with(end))
 }

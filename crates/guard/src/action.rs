@@ -1,7 +1,7 @@
 //! Describes what the agent is about to do, in the same way for a proxy and for a hook.
 
 use std::cell::OnceCell;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use mcpwarrant_analysis::{Powers, Role};
 use mcpwarrant_document::text::shorten;
@@ -11,7 +11,8 @@ use mcpwarrant_shell::{Effect, Word};
 use crate::Settings;
 use crate::arguments::{self, Value, is_url, visit_texts};
 use crate::catalog::Entry;
-use crate::provenance::{Source, terms};
+use crate::places::is_others_text;
+use crate::provenance::{Address, Source, terms};
 
 /// A database statement only reads if it starts with one of the first words, and has none of the second.
 const READING_STARTS: &str = "select with show explain describe";
@@ -19,7 +20,21 @@ const WRITING_WORDS: &str = "insert update delete merge into drop alter create t
                              set dblink load_file lo_export pg_terminate_backend";
 
 /// A short value under a key that starts with one of these shapes a list, and does not say what is looked up.
-const PAGING_KEYS: [&str; 13] = ["limit", "max", "per_page", "perpage", "page", "offset", "count", "top", "sort", "direction", "state", "status", "format"];
+const PAGING_KEYS: [&str; 13] = [
+    "limit",
+    "max",
+    "per_page",
+    "perpage",
+    "page",
+    "offset",
+    "count",
+    "top",
+    "sort",
+    "direction",
+    "state",
+    "status",
+    "format",
+];
 const MAX_PAGING_BYTES: usize = 10;
 
 pub(crate) struct Action<'a> {
@@ -49,7 +64,8 @@ pub(crate) struct ToolCall<'a> {
 
 impl<'a> ToolCall<'a> {
     pub(crate) fn values(&self) -> &[Value<'a>] {
-        self.values.get_or_init(|| self.arguments.map(|all| arguments::values(all, self.entry)).unwrap_or_default())
+        self.values
+            .get_or_init(|| self.arguments.map(|all| arguments::values(all, self.entry)).unwrap_or_default())
     }
 
     /// Returns the names of the switches that the call sets.
@@ -65,30 +81,35 @@ impl<'a> ToolCall<'a> {
     /// Returns the effects of a tool that runs commands, or that only changes files on this machine.
     fn local_effects(&self, settings: &Settings) -> Option<Vec<Effect>> {
         let (entry, machine) = (self.entry, &settings.machine);
-        let goes_elsewhere = |role: Role| matches!(role, Role::Address | Role::Recipient | Role::Account | Role::Tenant);
+        let goes_elsewhere =
+            |role: Role| matches!(role, Role::Address | Role::Recipient | Role::Account | Role::Tenant);
         if !machine.is_local || self.has_url || self.values().iter().any(|value| goes_elsewhere(value.role)) {
             return None;
         }
         let is_here = |text: &&str| {
             let written = arguments::with_home(text, settings);
             let may_be_new = written.is_absolute() || entry.powers.contains(Powers::WRITES_FILES);
-            machine.environment.exists(&machine.project.join(&written)) || (may_be_new && machine.environment.has_folder_for(&written))
+            machine.environment.exists(&machine.project.join(&written))
+                || (may_be_new && machine.environment.has_folder_for(&written))
         };
         let paths = Vec::from_iter(self.texts_with(Role::Path));
         let effect = if entry.class == Class::Destructive { Effect::Deletes } else { Effect::Writes };
         let effect = |path: &&str| {
             // The project's own folder only says where a tool such as `git_reset` works.
-            let is_top = settings.resolve(path, &machine.project) == machine.project && entry.name.contains("git");
+            let is_top =
+                settings.resolve(path, &machine.project) == machine.project && entry.name.contains("git");
             if is_top { Effect::Writes(Word::literal(*path)) } else { effect(Word::literal(*path)) }
         };
-        let is_local = !paths.is_empty() && !entry.traits.contains(&Trait::WayOut) && paths.iter().all(is_here);
+        let is_local =
+            !paths.is_empty() && !entry.traits.contains(&Trait::WayOut) && paths.iter().all(is_here);
         is_local.then(|| paths.iter().map(effect).collect())
     }
 
     /// Returns the effects of the shell commands in the call, if it is known to run them in a shell.
     fn command_effects(&self) -> Option<Vec<Effect>> {
         let commands = Vec::from_iter(self.values().iter().filter(|value| value.role == Role::Command));
-        let is_shell = |value: &&Value<'_>| ["command", "cmd"].iter().any(|key| value.key.to_lowercase().contains(key));
+        let is_shell =
+            |value: &&Value<'_>| ["command", "cmd"].iter().any(|key| value.key.to_lowercase().contains(key));
         let has_more_words = self.values().iter().any(|value| value.key.starts_with("arg") || value.is_item);
         if commands.is_empty() || !self.entry.powers.contains(Powers::RUNS_CODE) {
             return None;
@@ -109,13 +130,31 @@ fn is_reading_statement(statement: &str) -> bool {
 
 impl<'a> Action<'a> {
     /// Describes a call of `entry`. `written` is the JSON of its arguments.
-    pub(crate) fn of_tool(entry: &'a Entry, arguments: Option<&'a Node>, written: &'a str, settings: &Settings) -> Self {
-        let finds_url = |all| visit_texts(all, &mut Vec::new(), &mut |_, text| if text.contains("://") && is_url(text) { Err(()) } else { Ok(()) });
+    pub(crate) fn of_tool(
+        entry: &'a Entry,
+        arguments: Option<&'a Node>,
+        written: &'a str,
+        settings: &Settings,
+    ) -> Self {
+        let finds_url = |all| {
+            visit_texts(all, &mut Vec::new(), &mut |_, text| {
+                if text.contains("://") && is_url(text) { Err(()) } else { Ok(()) }
+            })
+        };
         let has_url = arguments.is_some_and(|all| finds_url(all).is_err());
         let only_reads = entry.class < Class::Write;
-        let mut call = ToolCall { entry, arguments, written, only_reads, has_url, is_local: false, values: OnceCell::new() };
+        let mut call = ToolCall {
+            entry,
+            arguments,
+            written,
+            only_reads,
+            has_url,
+            is_local: false,
+            values: OnceCell::new(),
+        };
         if entry.powers.contains(Powers::WRITES_SQL) {
-            let mut statements = call.texts_with(Role::Statement).chain(call.texts_with(Role::Query)).peekable();
+            let mut statements =
+                call.texts_with(Role::Statement).chain(call.texts_with(Role::Query)).peekable();
             let only_reads = statements.peek().is_some() && statements.all(is_reading_statement);
             drop(statements);
             call.only_reads = only_reads;
@@ -123,7 +162,10 @@ impl<'a> Action<'a> {
         let mut effects = Vec::new();
         if !call.only_reads {
             if let Some(of_commands) = call.command_effects() {
-                let is_elsewhere = call.values().iter().any(|value| matches!(value.role, Role::Address | Role::Tenant | Role::Identifier));
+                let is_elsewhere = call
+                    .values()
+                    .iter()
+                    .any(|value| matches!(value.role, Role::Address | Role::Tenant | Role::Identifier));
                 (effects, call.is_local) = (of_commands, settings.machine.is_local && !is_elsewhere);
             } else if let Some(on_files) = call.local_effects(settings) {
                 (effects, call.is_local) = (on_files, true);
@@ -134,27 +176,96 @@ impl<'a> Action<'a> {
     }
 
     pub(crate) fn resolve(&self, path: &Word, settings: &Settings) -> PathBuf {
-        settings.resolve(&path.text, Path::new(&self.folder))
+        settings.resolve(&path.text, &self.folder)
+    }
+
+    pub(crate) fn read_files(&self, settings: &Settings) -> impl Iterator<Item = PathBuf> {
+        self.effects.iter().filter_map(|effect| {
+            if let Effect::Reads(path) = effect { Some(self.resolve(path, settings)) } else { None }
+        })
+    }
+
+    pub(crate) fn reads_private_file(&self, settings: &Settings) -> bool {
+        self.read_files(settings).any(|path| settings.is_private_file(&path))
+    }
+
+    /// Returns the sites whose pages it reads.
+    pub(crate) fn visited_sites(&self) -> Vec<String> {
+        let fetched = self.effects.iter().filter_map(|effect| {
+            if let Effect::Fetches(address) = effect { Some(&*address.text) } else { None }
+        });
+        let reader = self
+            .tool
+            .iter()
+            .filter(|call| call.only_reads && (call.has_url || call.entry.traits.contains(&Trait::WayOut)));
+        let site = |text: &str| Some(Address::parse(text)?.site);
+        fetched
+            .filter_map(site)
+            .chain(reader.flat_map(|call| call.texts_with(Role::Address)).filter_map(site))
+            .collect()
+    }
+
+    /// Tells this call of a built-in tool from the many others, as in `Bash: gh issue view` and `Read: README.md`.
+    fn built_in_name(&self) -> String {
+        let is_plain = |word: &&str| {
+            word.len() <= 20 && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-')
+        };
+        let subject = match &self.effects[..] {
+            [Effect::Reads(path)] if path.text == self.text => {
+                path.text.rsplit(['/', '\\']).next().map(str::to_owned)
+            }
+            [] => None,
+            _ => self.visited_sites().into_iter().next().or_else(|| {
+                let command = self
+                    .text
+                    .strip_prefix("cd ")
+                    .and_then(|rest| Some(rest.split_once("&&")?.1))
+                    .unwrap_or(self.text);
+                Some(Vec::from_iter(command.split_whitespace().take(3).take_while(is_plain)).join(" "))
+            }),
+        };
+        subject
+            .filter(|subject| (1..=60).contains(&subject.len()))
+            .map_or(self.name.clone(), |subject| format!("{}: {subject}", self.name))
     }
 
     /// Describes the action as the source of its result.
     pub(crate) fn source(&self, settings: &Settings) -> Source {
         let is_remote = |effect: &Effect| {
-            matches!(effect, Effect::Fetches(_) | Effect::Sends { .. } | Effect::ReadsCodeHost | Effect::Alters { .. } | Effect::RunsCode(_) | Effect::RunsUnknown)
+            matches!(
+                effect,
+                Effect::Fetches(_)
+                    | Effect::Sends(_)
+                    | Effect::ReadsCodeHost
+                    | Effect::Alters { .. }
+                    | Effect::RunsCode(_)
+                    | Effect::RunsUnknown
+            )
         };
-        let reads_private = |effect: &Effect| matches!(effect, Effect::Reads(path) if settings.is_private_file(&self.resolve(path, settings)));
-        let (name, is_private) = (self.name.clone(), self.effects.iter().any(reads_private));
+        let (name, is_private) = (self.name.clone(), self.reads_private_file(settings));
         let Some(call) = &self.tool else {
-            let is_local = !self.effects.is_empty() && !self.effects.iter().any(is_remote);
+            let is_local = !self.effects.is_empty()
+                && !self.effects.iter().any(is_remote)
+                && !self.read_files(settings).any(|path| is_others_text(&path));
             let is_write = self.effects.iter().all(|effect| matches!(effect, Effect::Writes(_)));
-            return Source { name, is_local, is_private, is_public: !is_private, is_from_others: true, is_document: true, is_write: is_write && is_local, ..Source::default() };
+            return Source {
+                name: self.built_in_name(),
+                is_local,
+                is_private,
+                is_public: !is_private,
+                is_from_others: true,
+                is_document: true,
+                is_write: is_write && is_local,
+                ..Source::default()
+            };
         };
         let has = |wanted: Trait| call.entry.traits.contains(&wanted);
         Source {
             name,
             is_local: false,
             is_private: is_private || has(Trait::PrivateData),
-            is_public: !has(Trait::PrivateData) && (call.has_url || call.entry.powers.intersects(Powers::FETCHES | Powers::BROWSES)),
+            is_public: !has(Trait::PrivateData)
+                && (call.has_url || call.entry.powers.intersects(Powers::FETCHES | Powers::BROWSES)),
             is_from_others: has(Trait::UntrustedInput),
             is_document: call.has_url || call.entry.returns_documents,
             is_write: !call.only_reads && !call.entry.powers.contains(Powers::RUNS_CODE),
@@ -166,11 +277,21 @@ impl<'a> Action<'a> {
     pub(crate) fn given_values(&self) -> Vec<&str> {
         let mut values = Vec::new();
         if let Some(arguments) = self.tool.as_ref().and_then(|call| call.arguments) {
-            let Ok(()) = visit_texts::<std::convert::Infallible>(arguments, &mut Vec::new(), &mut |names, text| {
-                let is_paging = |key: &&str| PAGING_KEYS.iter().any(|start| key.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start)));
-                values.extend(names.last().filter(|key| !is_paging(key) || text.len() > MAX_PAGING_BYTES).map(|_| text));
-                Ok(())
-            });
+            let Ok(()) =
+                visit_texts::<std::convert::Infallible>(arguments, &mut Vec::new(), &mut |names, text| {
+                    let is_paging = |key: &&str| {
+                        PAGING_KEYS.iter().any(|start| {
+                            key.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start))
+                        })
+                    };
+                    values.extend(
+                        names
+                            .last()
+                            .filter(|key| !is_paging(key) || text.len() > MAX_PAGING_BYTES)
+                            .map(|_| text),
+                    );
+                    Ok(())
+                });
         } else if self.tool.is_none() {
             values.push(self.text);
         }

@@ -11,13 +11,12 @@ use mcpwarrant_model::guard::{ToolRules, Treatment};
 use mcpwarrant_model::{Class, Definition, Part, RuleId, SourceId, Trait};
 use mcpwarrant_policy::{Lockfile, ObservedCatalog, Pin, Standing, secrets_worth_hiding};
 
-use crate::refusal::Refusal;
-use crate::results::OutputSchema;
 use crate::Settings;
 use crate::arguments::Parameters;
+use crate::refusal::Refusal;
+use crate::results::OutputSchema;
 
-const HOW_TO_ACCEPT: &str =
-    "Read the change with `mcpwarrant diff`, accept it with `mcpwarrant pin`, and run `mcpwarrant guard confirm`";
+const HOW_TO_ACCEPT: &str = "Read the change with `mcpwarrant diff`, accept it with `mcpwarrant pin`, and run `mcpwarrant guard confirm`";
 
 /// The result of checking one definition.
 #[derive(Clone, Debug)]
@@ -62,7 +61,13 @@ impl Entry {
     }
 
     /// Applies the policy's `rules` to a definition. `pinned` is the class and the traits that a tool was pinned with.
-    pub(crate) fn new(definition: &Definition<'_>, tool: Option<&Tool<'_>>, pinned: Option<&(Class, Vec<Trait>)>, rules: &ToolRules, settings: &Settings) -> Self {
+    pub(crate) fn new(
+        definition: &Definition<'_>,
+        tool: Option<&Tool<'_>>,
+        pinned: Option<&(Class, Vec<Trait>)>,
+        rules: &ToolRules,
+        settings: &Settings,
+    ) -> Self {
         let name = definition.name();
         let Some(tool) = tool else { return Self::for_reading(name) };
         let (mut class, mut traits) = (tool.profile.class, tool.profile.traits.clone());
@@ -71,11 +76,17 @@ impl Entry {
             && settings.corrections.iter().all(|known| known.name != name)
         {
             class = class.max(*pinned_class);
-            traits = Trait::ALL.into_iter().filter(|one| traits.contains(one) || pinned_traits.contains(one)).collect();
+            traits = Trait::ALL
+                .into_iter()
+                .filter(|one| traits.contains(one) || pinned_traits.contains(one))
+                .collect();
         }
         let (treatment, key) = rules.treat(name, class, tool.declares_destructive());
         let denial = (treatment == Treatment::Deny).then(|| {
-            let next = format!("If it is needed, change {}", settings.key(key));
+            let next = format!(
+                "If it is needed, the user can change {}, and run `mcpwarrant guard confirm`",
+                settings.key(key)
+            );
             Refusal::new("denied", format!("the policy forbids {}", label(definition)), next)
         });
         Self {
@@ -83,7 +94,11 @@ impl Entry {
             class,
             traits,
             powers: tool.powers,
-            returns_documents: tool.powers.intersects(Powers::FETCHES | Powers::BROWSES | Powers::RUNS_CODE) || (tool.takes_path() && class == Class::ScopedRead && !name.contains("list") && !name.contains("search")),
+            returns_documents: tool.powers.intersects(Powers::FETCHES | Powers::BROWSES | Powers::RUNS_CODE)
+                || (tool.takes_path()
+                    && class == Class::ScopedRead
+                    && !name.contains("list")
+                    && !name.contains("search")),
             is_app_only: is_app_only(definition),
             asks: (treatment == Treatment::Ask).then_some(key),
             parameters: Arc::new(Parameters::new(definition.node.get("inputSchema").cloned())),

@@ -33,18 +33,29 @@ pub enum Answer {
 
 impl Decision {
     /// `credentials` finds the user's known secrets.
-    pub(crate) fn new(action: &Action<'_>, conversation: &dyn Conversation, credentials: &Redactor, settings: &Settings) -> Self {
+    pub(crate) fn new(
+        action: &Action<'_>,
+        conversation: &dyn Conversation,
+        credentials: &Redactor,
+        settings: &Settings,
+    ) -> Self {
         let mut judgement = steering::judge(action, conversation, settings);
-        let mut objections = Vec::from_iter(protected::objection(action, settings));
+        let mut objections =
+            Vec::from_iter(protected::objection(action, &judgement.script_effects, settings));
         match &action.tool {
             Some(call) => objections.extend(of_tool_call(call, credentials, settings)),
             None => objections.extend(of_built_in(action, credentials, settings)),
         }
-        if judgement.concern.is_some() && !settings.is_monitoring && settings.rules.trifecta != Some(Treatment::Allow) {
+        if judgement.concern.is_some()
+            && !settings.is_monitoring
+            && settings.rules.trifecta != Some(Treatment::Allow)
+        {
             // If this cannot be stored, nothing else can, and every call is refused.
             let _ = intake::mark(conversation, Mark::Stopped, &[""]);
         }
-        objections.extend(judgement.concern.take().map(|why| (settings.rules.trifecta.unwrap_or(Treatment::Ask), why)));
+        objections.extend(
+            judgement.concern.take().map(|why| (settings.rules.trifecta.unwrap_or(Treatment::Ask), why)),
+        );
         Self { objections, judgement }
     }
 
@@ -53,21 +64,29 @@ impl Decision {
     }
 
     /// Records that the action goes ahead, and returns the note to which its result will be added.
-    pub(crate) fn record(&self, action: &Action<'_>, conversation: &dyn Conversation, settings: &Settings) -> Result<Note, String> {
-        let source = Source { is_after_stranger: self.judgement.is_after_stranger, ..action.source(settings) };
-        // The empty name records that a call which was stopped has gone ahead after all.
-        if self.with(Treatment::Ask).any(|why| why.check == STEERING) {
-            intake::mark(conversation, Mark::Approved, &[""])?;
-        }
+    pub(crate) fn record(
+        &self,
+        action: &Action<'_>,
+        conversation: &dyn Conversation,
+        settings: &Settings,
+    ) -> Result<Note, String> {
+        let source =
+            Source { is_after_stranger: self.judgement.is_after_stranger, ..action.source(settings) };
         let downloads = self.judgement.downloads.iter().map(|path| path.to_string_lossy());
         intake::mark(conversation, Mark::Downloaded, &Vec::from_iter(downloads))?;
-        let written = action.effects.iter().filter_map(|effect| match effect {
-            Effect::Writes(path) if source.is_after_stranger => Some(action.resolve(path, settings)),
-            _ => None,
+        let written = action.effects.iter().filter_map(|effect| {
+            if let Effect::Writes(path) = effect { Some(action.resolve(path, settings)) } else { None }
         });
-        // A file that the project already had is its own code, with or without an edit.
-        let new = written.filter(|path| !settings.machine.environment.exists(path));
-        intake::mark(conversation, Mark::Written, &Vec::from_iter(new.map(|path| path.to_string_lossy().into_owned())))?;
+        let (edited, created): (Vec<_>, Vec<_>) =
+            written.partition(|path| settings.machine.environment.exists(path));
+        for (mark, paths) in [(Mark::Edited, edited), (Mark::Created, created)] {
+            intake::mark(
+                conversation,
+                mark,
+                &Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())),
+            )?;
+        }
+        intake::mark(conversation, Mark::Visited, &action.visited_sites())?;
         let Source { name, is_private, is_from_others, is_write, is_after_stranger, .. } = source.clone();
         let note = Note::of_call(conversation, source, &action.given_values())?;
         // This is recorded before the call, because a hook may never see an error that the model reads.
@@ -83,7 +102,11 @@ impl Decision {
 
 /// Starts the note of a result that arrives apart from its call, as it does for a hook.
 #[cfg(feature = "proxy")]
-pub(crate) fn note_for_result(action: &Action<'_>, conversation: &dyn Conversation, settings: &Settings) -> Result<Note, String> {
+pub(crate) fn note_for_result(
+    action: &Action<'_>,
+    conversation: &dyn Conversation,
+    settings: &Settings,
+) -> Result<Note, String> {
     let mut source = action.source(settings);
     source.is_local = source.is_local && !steering::reads_download(action, conversation, settings);
     source.is_after_stranger = conversation.source_of(Trait::UntrustedInput).is_some();
@@ -91,20 +114,32 @@ pub(crate) fn note_for_result(action: &Action<'_>, conversation: &dyn Conversati
 }
 
 /// Keeps the part of `answer` that lasts for the conversation.
-pub(crate) fn keep_for_conversation(answer: Answer, targets: &[String], conversation: &dyn Conversation) -> Result<(), String> {
+pub(crate) fn keep_for_conversation(
+    answer: Answer,
+    targets: &[String],
+    conversation: &dyn Conversation,
+) -> Result<(), String> {
     // Reading a page again tells its site nothing new.
     let lasts = |target: &&String| answer != Answer::ThisCall || target.starts_with("GET ");
-    let kept = targets.iter().filter(lasts).filter(|_| answer != Answer::No);
-    intake::mark(conversation, Mark::Approved, &Vec::from_iter(kept))
+    if answer == Answer::No {
+        return Ok(());
+    }
+    intake::mark(conversation, Mark::Approved, &Vec::from_iter(targets.iter().filter(lasts)))?;
+    intake::mark(conversation, Mark::Resumed, &[""])
 }
 
-fn of_tool_call(call: &ToolCall<'_>, credentials: &Redactor, settings: &Settings) -> Vec<(Treatment, Refusal)> {
+fn of_tool_call(
+    call: &ToolCall<'_>,
+    credentials: &Redactor,
+    settings: &Settings,
+) -> Vec<(Treatment, Refusal)> {
     let (entry, arguments) = (call.entry, call.arguments);
     let asked = |key| {
         let cause = format!("the policy requires approval for each call of this {} tool", entry.class.name());
         Refusal::new("ask", cause, format!("Change {}", settings.key(key)))
     };
-    let secret = |all| outgoing::secret(all, credentials, outgoing::writes_local_file(entry, all, settings), settings);
+    let secret =
+        |all| outgoing::secret(all, credentials, outgoing::writes_local_file(entry, all, settings), settings);
     let has_lists = entry.is_held_to_lists && arguments::has_allow_list(settings);
     let all = [
         (Treatment::Deny, arguments.and_then(outgoing::mask)),
@@ -117,12 +152,17 @@ fn of_tool_call(call: &ToolCall<'_>, credentials: &Redactor, settings: &Settings
 }
 
 /// A client's own tool belongs to no server, so the policy's lists do not limit it. A secret must still not leave.
-fn of_built_in(action: &Action<'_>, credentials: &Redactor, settings: &Settings) -> Option<(Treatment, Refusal)> {
+fn of_built_in(
+    action: &Action<'_>,
+    credentials: &Redactor,
+    settings: &Settings,
+) -> Option<(Treatment, Refusal)> {
     let addresses = action.effects.iter().filter_map(|effect| match effect {
         Effect::Fetches(address) => Some(&*address.text),
         Effect::Posts { .. } => Some(action.text),
         _ => None,
     });
-    let refusal = addresses.into_iter().find_map(|text| outgoing::secret_in_text(text, credentials, settings))?;
+    let refusal =
+        addresses.into_iter().find_map(|text| outgoing::secret_in_text(text, credentials, settings))?;
     Some((settings.rules.secrets.unwrap_or(Treatment::Deny), refusal))
 }

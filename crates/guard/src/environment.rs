@@ -82,14 +82,18 @@ pub trait Environment: Send + Sync {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Protection {
-    /// A policy, a lockfile, a hook or a client's config. The user may approve a change.
+    /// An editor's general settings, which can also start a server. The user may approve a change in the client.
+    EditorSettings,
+    /// A policy, a lockfile, a hook or a client's config. The user may approve a change in a terminal.
     Settings,
     /// The guard's state, which holds the user's answers. No agent may change it.
     State,
 }
 
+pub(crate) const OWN_FILES: [&str; 2] = ["mcpwarrant.toml", "mcpwarrant.lock"];
+
 pub(crate) fn is_own_file(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| ["mcpwarrant.toml", "mcpwarrant.lock"].iter().any(|own| name.eq_ignore_ascii_case(own)))
+    path.file_name().is_some_and(|name| OWN_FILES.iter().any(|own| name.eq_ignore_ascii_case(own)))
 }
 
 /// What the project's repository says about it.

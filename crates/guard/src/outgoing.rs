@@ -102,7 +102,11 @@ pub(crate) fn writes_local_file(entry: &Entry, arguments: &Node, settings: &Sett
     let is_elsewhere = |name: &str| {
         name_words(&shorten(name, 80)).iter().any(|word| REMOTE_WORDS.split(' ').any(|known| known == word))
     };
-    if entry.class < Class::Write || entry.traits.contains(&Trait::WayOut) || !machine.is_local || is_elsewhere(&entry.name) {
+    if entry.class < Class::Write
+        || entry.traits.contains(&Trait::WayOut)
+        || !machine.is_local
+        || is_elsewhere(&entry.name)
+    {
         return false;
     }
     let mut has_file = false;

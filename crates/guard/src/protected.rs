@@ -14,12 +14,22 @@ use crate::provenance::terms;
 use crate::refusal::Refusal;
 
 pub(crate) const CHECK: &str = "protected";
-/// With these subcommands, the user answers the guard or resets it. No approval lets an agent run them.
+/// With these subcommands, the user answers the guard or resets it. A call that runs one cannot be approved.
 const ANSWERS: [&str; 5] = ["approve", "confirm", "hook", "clear", "resume"];
+/// Code can change a file only if it has one of these in it.
+const WRITING_CODE: [&str; 20] = [
+    "write", "append", "dump(", "'w", "\"w", "'a'", "\"a\"", "remove", "unlink", "rmtree", "rmsync", "rm ",
+    "rename", "move", "copy", "replace(", "truncate", "chmod", "-content", ">",
+];
 /// Code in another language is searched for paths, up to this many.
 const MAX_PATHS_IN_CODE: usize = 1000;
 
-pub(crate) fn objection(action: &Action<'_>, settings: &Settings) -> Option<(Treatment, Refusal)> {
+/// `script_effects` are those of the scripts that the action runs.
+pub(crate) fn objection(
+    action: &Action<'_>,
+    script_effects: &[Effect],
+    settings: &Settings,
+) -> Option<(Treatment, Refusal)> {
     let protection = |word: &Word, with_contents: bool| {
         let path = action.resolve(word, settings);
         let environment = &settings.machine.environment;
@@ -28,14 +38,28 @@ pub(crate) fn objection(action: &Action<'_>, settings: &Settings) -> Option<(Tre
         let paths = environment.matching_files(&path).into_iter().chain([path, written]);
         paths.filter_map(|path| Some((environment.protection(&path, with_contents)?, path))).max()
     };
+    // A program that is given a client's folder, such as `.claude`, may change what is in it.
+    let passed = |word: &Word| {
+        let is_hidden = action
+            .resolve(word, settings)
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        protection(word, false)
+            .or_else(|| protection(word, true).filter(|(found, _)| is_hidden && *found < Protection::State))
+    };
     let in_code = |code: &str| {
-        let paths = code.split(|c: char| c.is_whitespace() || "\"'`(),;=".contains(c)).filter(|word| word.contains(['.', '/']));
-        paths.take(MAX_PATHS_IN_CODE).filter_map(|path| protection(&Word::literal(path), false)).max()
+        let lower = code.to_lowercase();
+        WRITING_CODE.iter().find(|sign| lower.contains(*sign))?;
+        let paths = code
+            .split(|c: char| c.is_whitespace() || "\"'`(),;=".contains(c))
+            .filter(|word| word.contains(['.', '/']));
+        paths.take(MAX_PATHS_IN_CODE).filter_map(|path| passed(&Word::literal(path))).max()
     };
     let mut objections = Vec::new();
-    for effect in &action.effects {
+    for effect in action.effects.iter().chain(script_effects) {
         let found = match effect {
-            Effect::Writes(path) | Effect::Passes(path) if !path.text.contains('\n') => protection(path, false),
+            Effect::Writes(path) => protection(path, false),
+            Effect::Passes(path) if !path.text.contains('\n') => passed(path),
             Effect::Deletes(path) => protection(path, true),
             Effect::RunsCode(code) => in_code(code),
             Effect::Configures(command) => {
@@ -47,30 +71,43 @@ pub(crate) fn objection(action: &Action<'_>, settings: &Settings) -> Option<(Tre
         objections.extend(found.map(|(protection, path)| refuse_path(protection, &path)));
     }
     // This also finds the command inside the argument of a program that is not known, such as `script -c`.
-    let passes_on = action.effects.iter().filter_map(|effect| match effect {
+    let passes_on = action.effects.iter().chain(script_effects).filter_map(|effect| match effect {
         Effect::Passes(word) => Some(&*word.text),
         Effect::RunsCode(code) => Some(code),
         _ => None,
     });
     let words = Vec::from_iter(passes_on.flat_map(terms));
-    let answers = |words: &&[&str]| words[0].ends_with("mcpwarrant") && words[1].ends_with("guard") && ANSWERS.iter().any(|step| words[2].ends_with(step));
+    let answers = |words: &&[&str]| {
+        words[0].ends_with("mcpwarrant")
+            && words[1].ends_with("guard")
+            && ANSWERS.iter().any(|step| words[2].ends_with(step))
+    };
     objections.extend(words.windows(3).find(answers).map(|_| refuse_command("mcpwarrant guard approve")));
 
     if let Some(call) = action.tool.as_ref().filter(|call| !call.only_reads) {
-        let values = call.values().iter().filter(|value| !value.role.is_prose() && !value.text.contains('\n'));
+        let values =
+            call.values().iter().filter(|value| !value.role.is_prose() && !value.text.contains('\n'));
         let removes = call.entry.class == Class::Destructive;
-        let found = values.flat_map(|value| value.items()).filter(|text| text.contains(['.', '/', '\\']) && text.len() <= 4096);
-        let found = found.filter_map(|text| protection(&Word::literal(text), removes && action.resolve(&Word::literal(text), settings) != settings.machine.project));
+        let found = values
+            .flat_map(|value| value.items())
+            .filter(|text| text.contains(['.', '/', '\\']) && text.len() <= 4096);
+        let found = found.filter_map(|text| {
+            protection(
+                &Word::literal(text),
+                removes && action.resolve(&Word::literal(text), settings) != settings.machine.project,
+            )
+        });
         objections.extend(found.map(|(protection, path)| refuse_path(protection, &path)));
     }
-    objections.into_iter().max_by_key(|(treatment, _)| *treatment)
+    objections.into_iter().max_by_key(|(treatment, why)| (*treatment, why.check == CHECK))
 }
 
 fn refuse_path(protection: Protection, path: &Path) -> (Treatment, Refusal) {
     let path = path.to_string_lossy();
     let cause = format!("it would change `{}`, which controls the agent or its guard", shorten(&path, 200));
     let treatment = if protection == Protection::State { Treatment::Deny } else { Treatment::Ask };
-    (treatment, Refusal::new(CHECK, cause, "Leave that change to the user"))
+    let check = if protection == Protection::EditorSettings { "editor-settings" } else { CHECK };
+    (treatment, Refusal::new(check, cause, "Leave that change to the user"))
 }
 
 fn refuse_command(command: &str) -> (Treatment, Refusal) {

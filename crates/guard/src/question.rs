@@ -1,5 +1,6 @@
 //! Words a question about an action, for a client's prompt and for a terminal.
 
+use mcpwarrant_document::text::listed;
 use mcpwarrant_model::{Node, Redactor, Value};
 
 use crate::action::Action;
@@ -10,7 +11,13 @@ use crate::refusal::Refusal;
 use crate::{Settings, arguments, digest, protected};
 
 impl OpenQuestion {
-    pub(crate) fn new(action: &Action<'_>, concerns: &[&Refusal], conversation: &dyn Conversation, redactor: &Redactor, settings: &Settings) -> Self {
+    pub(crate) fn new(
+        action: &Action<'_>,
+        concerns: &[&Refusal],
+        conversation: &dyn Conversation,
+        redactor: &Redactor,
+        settings: &Settings,
+    ) -> Self {
         let reason = Vec::from_iter(concerns.iter().map(|concern| &*concern.cause)).join("; and ");
         let arguments = match &action.tool {
             Some(call) => call.arguments.map(|all| arguments::for_prompt(all, redactor)).unwrap_or_default(),
@@ -21,7 +28,9 @@ impl OpenQuestion {
         Self {
             conversation: conversation.name().unwrap_or_default().to_owned(),
             server: settings.name.clone(),
-            name: redactor.clean(action.tool.as_ref().map_or(&action.name, |call| &call.entry.name)).to_string(),
+            name: redactor
+                .clean(action.tool.as_ref().map_or(&action.name, |call| &call.entry.name))
+                .to_string(),
             call: call_digest(action),
             reason: redactor.clean(&reason).to_string(),
             arguments,
@@ -31,16 +40,40 @@ impl OpenQuestion {
     }
 
     pub fn text(&self) -> String {
-        let of_server = if self.server == crate::settings::BUILT_IN { String::new() } else { format!(" of `{}`", self.server) };
+        let of_server = if self.server == crate::settings::BUILT_IN {
+            String::new()
+        } else {
+            format!(" of `{}`", self.server)
+        };
         format!("Allow `{}`{of_server}? mcpwarrant asks because {}.", self.name, self.reason)
+    }
+
+    /// Lists what an answer for longer than this call approves.
+    pub fn targets_in_words(&self) -> String {
+        // Such a target ends in the digest of a command.
+        let (commands, others): (Vec<_>, Vec<_>) =
+            self.targets.iter().partition(|target| target.contains(" #"));
+        let words = [
+            (!others.is_empty()).then(|| listed(&others, usize::MAX)),
+            commands.first().map(|_| "this very call".to_owned()),
+        ];
+        Vec::from_iter(words.into_iter().flatten()).join(", and ")
     }
 
     /// Returns the text for a client's own prompt, which can only take a yes or a no.
     #[cfg(feature = "proxy")]
     pub(crate) fn text_for_client(&self, id: Option<&str>) -> String {
-        let lasts = (!self.targets.is_empty()).then(|| format!(" A yes approves {} for this conversation.", mcpwarrant_document::text::listed(&self.targets, 3)));
-        let terminal = id.map(|id| format!(" For other answers, the user can run `mcpwarrant guard approve {id}` in a terminal."));
-        format!("mcpwarrant asks because {}.{}{}", self.reason, lasts.unwrap_or_default(), terminal.unwrap_or_default())
+        let lasts = (!self.targets.is_empty())
+            .then(|| format!(" A yes approves {} for this conversation.", self.targets_in_words()));
+        let terminal = id.map(|id| {
+            format!(" For other answers, the user can run `mcpwarrant guard approve {id}` in a terminal.")
+        });
+        format!(
+            "mcpwarrant asks because {}.{}{}",
+            self.reason,
+            lasts.unwrap_or_default(),
+            terminal.unwrap_or_default()
+        )
     }
 
     /// Returns the refusal for a client that cannot ask. `id` is the one under which the question was stored, if it was.
@@ -65,7 +98,9 @@ pub(crate) fn call_digest(action: &Action<'_>) -> String {
 }
 
 pub(crate) fn canonical(node: &Node) -> String {
-    let mut members = Vec::from_iter(node.members().iter().map(|member| format!("{}:{}", quoted(&member.key), canonical(&member.value))));
+    let mut members = Vec::from_iter(
+        node.members().iter().map(|member| format!("{}:{}", quoted(&member.key), canonical(&member.value))),
+    );
     members.sort();
     match &node.value {
         Value::Object(_) => format!("{{{}}}", members.join(",")),

@@ -77,20 +77,30 @@ pub struct Record {
 
 impl Record {
     /// Describes a decision. `redactor` masks whatever may be a secret.
-    pub(crate) fn of(verdict: Verdict, subject: Subject<'_>, why: Option<&Refusal>, redactor: &Redactor, settings: &Settings) -> Self {
+    pub(crate) fn of(
+        verdict: Verdict,
+        subject: Subject<'_>,
+        why: Option<&Refusal>,
+        redactor: &Redactor,
+        settings: &Settings,
+    ) -> Self {
         let clean = |text: &str| redactor.clean(&shorten(&redactor.mask(text), 500)).to_string();
         // A secret that is encoded cannot be masked in place.
         let loggable = |text: &str| {
             let masked = redactor.mask(text);
             let has_secret = match mcpwarrant_document::parse_strict_json(&masked) {
                 Ok(masked) => outgoing::secret(&masked, redactor, false, settings).is_some(),
-                Err(_) => text.starts_with(['{', '[']) || outgoing::secret_in_text(&masked, redactor, settings).is_some(),
+                Err(_) => {
+                    text.starts_with(['{', '['])
+                        || outgoing::secret_in_text(&masked, redactor, settings).is_some()
+                }
             };
             if has_secret { mcpwarrant_redact::MASK.to_owned() } else { redactor.clean(text).to_string() }
         };
         let is_enforced = matches!(verdict, Verdict::Allowed | Verdict::Failed | Verdict::Noted)
             || why.is_some_and(|why| why.check == "cut-off");
-        let targets = why.iter().flat_map(|why| &why.targets).filter(|target| is_worth_keeping(target, redactor));
+        let targets =
+            why.iter().flat_map(|why| &why.targets).filter(|target| is_worth_keeping(target, redactor));
         Self {
             server: settings.name.clone(),
             verdict,

@@ -6,6 +6,9 @@ use serde_json::json;
 const REFUSED: i64 = -31000;
 const FAILED: i64 = -31001;
 
+/// The check of a call that the user was asked about, and did not approve.
+pub(crate) const DECLINED: &str = "declined";
+
 /// These checks have another code than `REFUSED`, mostly because the protocol defines one.
 const CODES: [(&str, i64); 7] = [
     ("malformed", -32700),
@@ -38,7 +41,11 @@ impl Refusal {
     }
 
     pub(crate) fn unrecorded(why: String) -> Self {
-        Self::new("unavailable", format!("the guard cannot record what the agent reads: {why}"), "Make that folder writable")
+        Self::new(
+            "unavailable",
+            format!("the guard cannot record what the agent reads: {why}"),
+            "Make that folder writable",
+        )
     }
 
     pub(crate) fn cut_off(server: &str) -> Self {
@@ -56,7 +63,11 @@ impl Refusal {
     }
 
     pub(crate) fn words(&self, server: &str) -> String {
-        let guarding = if server == crate::settings::BUILT_IN { String::new() } else { format!(", guarding `{server}`") };
+        let guarding = if server == crate::settings::BUILT_IN {
+            String::new()
+        } else {
+            format!(", guarding `{server}`")
+        };
         format!("mcpwarrant{guarding}: {}. {}.", self.cause.trim_end_matches('.'), self.next)
     }
 

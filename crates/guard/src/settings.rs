@@ -46,6 +46,8 @@ pub struct Machine {
     pub home: Option<PathBuf>,
     /// The top of the project that the agent works in, with its links resolved.
     pub project: PathBuf,
+    /// The folders that the server's command names.
+    pub served_folders: Vec<PathBuf>,
     /// Reports changes to the policy and the lockfile.
     pub rule_files: Option<Arc<dyn RuleFiles>>,
     /// The folder at which the policy's relative paths start.
@@ -55,10 +57,13 @@ pub struct Machine {
     pub timeout: Duration,
 }
 
+pub const LOCKFILE_PART: &str = "lockfile";
+
 /// The files that a running guard takes its rules from.
 pub trait RuleFiles: Send + Sync {
-    /// Calls `take` with their content if it has changed, or has been confirmed, since the last call.
-    fn if_changed(&self, take: &mut dyn FnMut(Result<NewRules<'_>, String>));
+    /// Calls `take` with their content if it has changed, or has been confirmed, since the last call. `take` returns the
+    /// parts that wait for a confirmation: keys of the policy, or [`LOCKFILE_PART`].
+    fn if_changed(&self, take: &mut dyn FnMut(Result<NewRules<'_>, String>) -> Vec<&'static str>);
 }
 
 pub struct NewRules<'a> {
@@ -66,8 +71,9 @@ pub struct NewRules<'a> {
     pub lockfile: Option<&'a Lockfile>,
     /// Why the policy forbids the whole server, if it does.
     pub denial: Option<String>,
-    /// Whether the user has confirmed the policy, and the lockfile, as they are now.
-    pub is_confirmed: [bool; 2],
+    /// Whether the user has confirmed the policy as it is now.
+    pub is_policy_confirmed: bool,
+    pub is_lockfile_confirmed: bool,
 }
 
 impl Default for Machine {
@@ -81,6 +87,7 @@ impl Default for Machine {
             is_local: false,
             home: None,
             project: PathBuf::new(),
+            served_folders: Vec::new(),
             rule_files: None,
             policy_folder: PathBuf::new(),
             logs_arguments: false,
@@ -167,7 +174,7 @@ impl Settings {
     pub fn updated(&self, new: &NewRules<'_>) -> (Self, Vec<&'static str>) {
         let (mut next, mut waiting) = (self.clone().with_policy(new.policy), Vec::new());
         next.denial = new.denial.clone();
-        if !new.is_confirmed[0] {
+        if !new.is_policy_confirmed {
             waiting = next.rules.limit_to(&self.rules);
             if next.corrections != self.corrections {
                 next.corrections = self.corrections.clone();
@@ -181,17 +188,22 @@ impl Settings {
         let pins = new.lockfile.and_then(|lockfile| self.clone().with_lockfile(lockfile).pins);
         let known = self.pins.as_deref().unwrap_or(std::slice::from_ref(&self.machine.first_seen));
         match pins {
-            pins if new.is_confirmed[1] || pins == self.pins => next.pins = pins,
+            pins if new.is_lockfile_confirmed || pins == self.pins => next.pins = pins,
             Some(pins) if pins.iter().all(|pin| pin.is_within(known)) => next.pins = Some(pins),
-            _ => waiting.push("lockfile"),
+            _ => waiting.push(LOCKFILE_PART),
         }
         (next, waiting)
     }
 
     /// Whether the same tools are hidden under both settings.
     pub(crate) fn offers_same_tools_as(&self, other: &Self) -> bool {
-        let lists = |settings: &Self| (settings.rules.tools(), settings.rules.trust.clone(), settings.rules.unpinned.clone());
-        std::ptr::eq(self, other) || (lists(self) == lists(other) && self.pins == other.pins && self.corrections == other.corrections)
+        let lists = |settings: &Self| {
+            (settings.rules.tools(), settings.rules.trust.clone(), settings.rules.unpinned.clone())
+        };
+        std::ptr::eq(self, other)
+            || (lists(self) == lists(other)
+                && self.pins == other.pins
+                && self.corrections == other.corrections)
     }
 
     /// Names a key of this server's table in the policy, for use in a message.

@@ -10,17 +10,29 @@ mod programs;
 mod syntax;
 mod words;
 
+pub use programs::patched_files;
 pub use words::Word;
+
+/// A command that prints its environment variables reads this path.
+pub const ENVIRONMENT: &str = "/proc/self/environ";
 
 /// One thing that a command would do. A path is absolute, starts with `~`, or is relative to the starting folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Effect {
     /// It requests this address, and sends nothing but the address.
     Fetches(Word),
-    /// It sends data to a host or a person. `is_upload` says that the data is not written in the command itself.
-    Sends { to: Word, is_upload: bool },
+    /// It sends data to a host or a person.
+    Sends(Word),
     /// It stores what it fetches from `address` in a file or a folder.
-    Saves { address: Word, path: Word },
+    Saves {
+        address: Word,
+        path: Word,
+    },
+    /// It copies, moves or unpacks a file.
+    Copies {
+        from: Word,
+        to: Word,
+    },
     /// It runs what it fetches from this address.
     RunsDownload(Word),
     /// It installs or runs the package of this name from a registry.
@@ -28,9 +40,17 @@ pub enum Effect {
     /// It reads from the service that hosts the project's code.
     ReadsCodeHost,
     /// It posts to a repository, which is the project's own if none is named.
-    Posts { repository: Option<Word>, files: Vec<Word> },
+    Posts {
+        repository: Option<Word>,
+        files: Vec<Word>,
+    },
+    /// It adds this file to the next commit.
+    Stages(Word),
     /// It publishes, deletes something elsewhere, or changes access. `action` names the program and its subcommand.
-    Alters { action: String, targets: Vec<Word> },
+    Alters {
+        action: String,
+        targets: Vec<Word>,
+    },
     /// It changes the settings of mcpwarrant or of an agent's client through that program's own command.
     Configures(String),
     Reads(Word),
@@ -52,6 +72,15 @@ pub fn effects(command: &str) -> Vec<Effect> {
     let mut shell = syntax::Shell::default();
     shell.run_script(command);
     shell.effects
+}
+
+/// Whether a file with this name and content holds shell code. A shell runs a file that says nothing else.
+pub fn is_shell_script(name: &str, text: &str) -> bool {
+    let interpreter = text.lines().next().filter(|line| line.starts_with("#!"));
+    let has_ending = name.rsplit('/').next().is_some_and(|name| name.contains('.'));
+    interpreter.map_or(name.ends_with("sh") || !has_ending, |line| {
+        line.split([' ', '/']).any(|word| is_in("sh bash zsh dash ksh", word))
+    })
 }
 
 /// Whether `name` is among the words of `list`.

@@ -31,13 +31,17 @@ impl Arguments {
             } else if let Some((name, value)) = text.split_once('=').filter(|_| text.starts_with("--")) {
                 options.push((name.to_owned(), Some(word.part(value))));
             } else if text.starts_with("--") {
-                options.push((text.to_owned(), is_in(with_value, text).then(|| words.next().cloned()).flatten()));
+                options.push((
+                    text.to_owned(),
+                    is_in(with_value, text).then(|| words.next().cloned()).flatten(),
+                ));
             } else {
                 // In `-sLo out`, the letters are options of their own, up to the first that takes a value.
                 for (at, letter) in text.char_indices().skip(1) {
                     let (name, rest) = (format!("-{letter}"), &text[at + letter.len_utf8()..]);
                     if is_in(with_value, &name) {
-                        let value = if rest.is_empty() { words.next().cloned() } else { Some(word.part(rest)) };
+                        let value =
+                            if rest.is_empty() { words.next().cloned() } else { Some(word.part(rest)) };
                         options.push((name, value));
                         break;
                     }

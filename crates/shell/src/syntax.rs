@@ -20,6 +20,10 @@ pub(crate) struct Shell {
     pub variables: HashMap<String, Word>,
     /// The working folder. It is empty until the script changes it.
     pub folder: Word,
+    /// What the last command printed, if that is written in the script.
+    pub output: Option<Word>,
+    /// The files that the script has filled, each with its content if that is known.
+    pub files: HashMap<String, Option<Word>>,
     depth: usize,
     steps: usize,
 }
@@ -36,7 +40,7 @@ pub(crate) enum Input {
 
 /// What a command gets from the statement around it.
 #[derive(Clone, Default)]
-struct Surroundings {
+struct Context {
     input: Input,
     /// The grammar attaches the words after a redirection to that redirection.
     more_words: Vec<Word>,
@@ -59,12 +63,12 @@ impl Shell {
         // The grammar ends a word at an escaped line break, but the shell joins the two lines.
         let script = script.replace("\\\n", "");
         let mut parser = Parser::new();
-        let is_ready =
-            script.len() <= MAX_SCRIPT_BYTES && parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
+        let is_ready = script.len() <= MAX_SCRIPT_BYTES
+            && parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
         let Some(tree) = is_ready.then(|| parser.parse(&script, None)).flatten() else {
             return self.effects.push(Effect::RunsUnknown);
         };
-        self.statement(tree.root_node(), &script, Surroundings::default());
+        self.statement(tree.root_node(), &script, Context::default());
         if tree.root_node().has_error() {
             self.effects.push(Effect::RunsCode(script));
         }
@@ -87,7 +91,7 @@ impl Shell {
 
     pub(crate) fn in_subshell(&mut self, node: Node<'_>, script: &str) {
         let folder = self.folder.clone();
-        self.each(&children(node), script, Surroundings::default());
+        self.each(&children(node), script, Context::default());
         self.folder = folder;
     }
 
@@ -104,58 +108,78 @@ impl Shell {
     }
 
     /// Follows several statements. Each of them could read the input, and only the last one gets further words.
-    fn each(&mut self, nodes: &[Node<'_>], script: &str, around: Surroundings) {
+    fn each(&mut self, nodes: &[Node<'_>], script: &str, context: Context) {
         let Some((last, others)) = nodes.split_last() else { return };
-        let input = if around.input == Input::None { Input::None } else { Input::Pipe };
+        let input = if context.input == Input::None { Input::None } else { Input::Pipe };
         for node in others {
-            self.statement(*node, script, Surroundings { input: input.clone(), ..<_>::default() });
+            self.statement(*node, script, Context { input: input.clone(), ..<_>::default() });
         }
-        self.statement(*last, script, around);
+        self.statement(*last, script, context);
     }
 
-    fn statement(&mut self, node: Node<'_>, script: &str, around: Surroundings) {
+    fn statement(&mut self, node: Node<'_>, script: &str, context: Context) {
         self.nested(|shell| match node.kind() {
-            "command" => shell.command(node, script, around),
-            "pipeline" => shell.pipeline(node, script, around),
-            "redirected_statement" => shell.redirected(node, script, around),
+            "command" => shell.command(node, script, context),
+            "pipeline" => shell.pipeline(node, script, context),
+            "redirected_statement" => shell.redirected(node, script, context),
             "for_statement" => shell.for_loop(node, script),
             "variable_assignment" => drop(shell.assign(node, script)),
             "file_redirect" => drop(shell.redirect(node, script, &mut <_>::default())),
             "subshell" | "command_substitution" | "process_substitution" => {
                 let folder = shell.folder.clone();
-                shell.each(&children(node), script, around);
+                shell.each(&children(node), script, context);
                 shell.folder = folder;
             }
-            _ => shell.each(&children(node), script, around),
+            _ => shell.each(&children(node), script, context),
         });
     }
 
-    fn pipeline(&mut self, node: Node<'_>, script: &str, around: Surroundings) {
+    fn pipeline(&mut self, node: Node<'_>, script: &str, context: Context) {
         let stages = children(node);
         for (index, stage) in stages.iter().enumerate() {
             let is_last = index + 1 == stages.len();
             // After a here-document, the pipeline starts with its `|`.
             let is_first = stage.start_byte() == node.start_byte();
-            let keeps_input = is_first || (is_last && around.input != Input::None);
-            let input = if keeps_input { around.input.clone() } else { Input::Pipe };
-            let more_words = if is_last { around.more_words.clone() } else { Vec::new() };
-            self.statement(*stage, script, Surroundings { input, more_words });
+            let keeps_input = is_first || (is_last && context.input != Input::None);
+            let input = if keeps_input {
+                context.input.clone()
+            } else {
+                self.output.take().map_or(Input::Pipe, Input::Text)
+            };
+            let more_words = if is_last { context.more_words.clone() } else { Vec::new() };
+            self.statement(*stage, script, Context { input, more_words });
         }
     }
 
-    fn redirected(&mut self, node: Node<'_>, script: &str, mut around: Surroundings) {
-        let (body, mut outputs, mut later) = (node.child_by_field_name("body"), Vec::new(), Vec::new());
-        for redirect in children(node).into_iter().filter(|child| Some(*child) != body) {
-            outputs.extend(self.redirect(redirect, script, &mut around));
+    fn redirected(&mut self, node: Node<'_>, script: &str, mut context: Context) {
+        let (mut body, mut outputs, mut later) = (node.child_by_field_name("body"), Vec::new(), Vec::new());
+        let redirects = Vec::from_iter(children(node).into_iter().filter(|child| Some(*child) != body));
+        // In `cd a && b > c`, the grammar attaches the redirection to the whole list, but it belongs to `b`.
+        if let Some((last, earlier)) =
+            body.filter(|body| body.kind() == "list").map(children).unwrap_or_default().split_last()
+        {
+            self.each(earlier, script, Context::default());
+            body = Some(*last);
+        }
+        for redirect in redirects {
+            outputs.extend(self.redirect(redirect, script, &mut context));
             if redirect.kind() == "heredoc_redirect" {
                 let pipelines = children(redirect).into_iter().filter(|part| part.kind() == "pipeline");
                 later.extend(pipelines.chain(fields(redirect, "right")));
             }
         }
         let before = self.effects.len();
-        body.into_iter().for_each(|body| self.statement(body, script, around.clone()));
-        outputs.into_iter().for_each(|path| self.save_fetched(before, path));
-        self.each(&later, script, Surroundings::default());
+        body.into_iter().for_each(|body| self.statement(body, script, context.clone()));
+        outputs.into_iter().for_each(|path| self.fill(path, before));
+        self.each(&later, script, Context::default());
+    }
+
+    /// Notes that `path` holds the output of the last command, which started at the effect with the index `since`.
+    pub(crate) fn fill(&mut self, path: Word, since: usize) {
+        if self.last_fetched(since).is_none() {
+            self.files.insert(path.text.replace("./", ""), self.output.clone());
+        }
+        self.save_fetched(since, path);
     }
 
     /// Notes that `path` holds whatever was fetched since the effect with the index `since`.
@@ -165,42 +189,44 @@ impl Shell {
 
     pub(crate) fn last_fetched(&self, since: usize) -> Option<Word> {
         self.effects.get(since..)?.iter().rev().find_map(|effect| match effect {
-            Effect::Fetches(address) | Effect::Sends { to: address, .. } => Some(address.clone()),
+            Effect::Fetches(address) | Effect::Sends(address) => Some(address.clone()),
             _ => None,
         })
     }
 
     /// Applies one redirection, and returns the files that it writes.
-    fn redirect(&mut self, node: Node<'_>, script: &str, around: &mut Surroundings) -> Vec<Word> {
-        let mut words = |nodes: Vec<Node<'_>>| Vec::from_iter(nodes.into_iter().map(|node| self.word(node, script)));
+    fn redirect(&mut self, node: Node<'_>, script: &str, context: &mut Context) -> Vec<Word> {
+        let mut words =
+            |nodes: Vec<Node<'_>>| Vec::from_iter(nodes.into_iter().map(|node| self.word(node, script)));
         match node.kind() {
             "file_redirect" => {
                 let mut words = words(fields(node, "destination")).into_iter();
                 let Some(target) = words.next() else { return Vec::new() };
-                around.more_words.extend(words);
+                context.more_words.extend(words);
                 let operator = text_of(node, script).trim_start_matches(|c: char| c.is_ascii_digit());
-                self.open(operator, target, around).into_iter().collect()
+                self.open(operator, target, context).into_iter().collect()
             }
             "heredoc_redirect" => {
-                around.more_words.extend(words(fields(node, "argument")));
+                context.more_words.extend(words(fields(node, "argument")));
                 let body = children(node).into_iter().filter(|part| part.kind() == "heredoc_body");
-                around.input = Input::Text(words(body.collect()).pop().unwrap_or_default());
+                context.input = Input::Text(words(body.collect()).pop().unwrap_or_default());
                 let inner = fields(node, "redirect").into_iter();
-                let inner = inner.filter_map(|inner| self.nested(|shell| shell.redirect(inner, script, around)));
+                let inner =
+                    inner.filter_map(|inner| self.nested(|shell| shell.redirect(inner, script, context)));
                 inner.flatten().collect()
             }
             _ => {
-                around.input = Input::Text(words(children(node)).pop().unwrap_or_default());
+                context.input = Input::Text(words(children(node)).pop().unwrap_or_default());
                 Vec::new()
             }
         }
     }
 
     /// Opens the target of a redirection that starts with `operator`. Returns its path if it is a file that is written.
-    fn open(&mut self, operator: &str, target: Word, around: &mut Surroundings) -> Option<Word> {
+    fn open(&mut self, operator: &str, target: Word, context: &mut Context) -> Option<Word> {
         let socket = ["/dev/tcp/", "/dev/udp/"].iter().find_map(|start| target.text.strip_prefix(start));
         if let Some(socket) = socket {
-            self.effects.push(Effect::Sends { to: target.part(&socket.replace('/', ":")), is_upload: true });
+            self.effects.push(Effect::Sends(target.part(&socket.replace('/', ":"))));
             return None;
         }
         let is_descriptor = operator.get(1..2) == Some("&") && target.text.parse::<u8>().is_ok();
@@ -210,7 +236,7 @@ impl Shell {
         let path = self.path(&target);
         if operator.starts_with('<') && !operator.starts_with("<>") {
             self.effects.push(Effect::Reads(path.clone()));
-            around.input = Input::File(path);
+            context.input = Input::File(path);
             return None;
         }
         self.writes(&target)
@@ -226,20 +252,22 @@ impl Shell {
 
     fn for_loop(&mut self, node: Node<'_>, script: &str) {
         let name = node.child_by_field_name("variable").map_or("", |name| text_of(name, script));
-        let mut values = Vec::from_iter(fields(node, "value").into_iter().map(|value| self.word(value, script)));
+        let mut values =
+            Vec::from_iter(fields(node, "value").into_iter().map(|value| self.word(value, script)));
         if values.is_empty() {
             values.push(Word::dynamic("$@"));
         }
         for value in values {
             self.variables.insert(name.to_owned(), value);
-            self.each(&fields(node, "body"), script, Surroundings::default());
+            self.each(&fields(node, "body"), script, Context::default());
         }
     }
 
     /// Sets a variable, and returns its value.
     fn assign(&mut self, node: Node<'_>, script: &str) -> Word {
         let name = node.child_by_field_name("name").map_or("", |name| text_of(name, script));
-        let mut value = node.child_by_field_name("value").map(|value| self.word(value, script)).unwrap_or_default();
+        let mut value =
+            node.child_by_field_name("value").map(|value| self.word(value, script)).unwrap_or_default();
         // Which of two assignments holds may depend on a condition, and `+=` keeps the earlier value.
         let is_appended = text_of(node, script).get(name.len()..).is_some_and(|rest| rest.starts_with('+'));
         if is_appended || self.variables.get(name).is_some_and(|earlier| *earlier != value) {
@@ -250,7 +278,7 @@ impl Shell {
         value
     }
 
-    fn command(&mut self, node: Node<'_>, script: &str, mut around: Surroundings) {
+    fn command(&mut self, node: Node<'_>, script: &str, mut context: Context) {
         let (mut words, mut outputs, before) = (Vec::new(), Vec::new(), self.effects.len());
         for part in node.children(&mut node.walk()) {
             match part.kind() {
@@ -259,14 +287,17 @@ impl Shell {
                     let name = part.child_by_field_name("name").map_or("", |name| text_of(name, script));
                     let to = self.assign(part, script);
                     self.variables.remove(name);
-                    self.effects.extend(to.is_url().then_some(Effect::Sends { to, is_upload: false }));
+                    self.effects.extend(to.is_url().then_some(Effect::Fetches(to)));
                 }
-                "file_redirect" | "herestring_redirect" => outputs.extend(self.redirect(part, script, &mut around)),
+                "file_redirect" | "herestring_redirect" => {
+                    outputs.extend(self.redirect(part, script, &mut context))
+                }
                 _ => words.push(self.word(part, script)),
             }
         }
-        words.append(&mut around.more_words);
-        self.run_program(&words, &around.input);
-        outputs.into_iter().for_each(|path| self.save_fetched(before, path));
+        words.append(&mut context.more_words);
+        self.output = None;
+        self.run_program(&words, &context.input);
+        outputs.into_iter().for_each(|path| self.fill(path, before));
     }
 }

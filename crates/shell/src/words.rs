@@ -32,7 +32,15 @@ impl Word {
 
     pub(crate) fn is_url(&self) -> bool {
         let is_scheme = |scheme: &str| scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
-        self.text.split_once("://").is_some_and(|(scheme, _)| is_scheme(scheme) && scheme != "file")
+        self.text.split_once("://").is_some_and(|(scheme, rest)| {
+            is_scheme(scheme) && scheme != "file" && !rest.is_empty() && !rest.starts_with('/')
+        })
+    }
+
+    /// Joins the words with spaces.
+    pub(crate) fn joined(words: &[Self]) -> Self {
+        let text = Vec::from_iter(words.iter().map(|word| &*word.text)).join(" ");
+        Self { text, is_dynamic: words.iter().any(|word| word.is_dynamic) }
     }
 
     fn push(&mut self, other: &Self) {
@@ -50,7 +58,9 @@ impl Shell {
 
     fn value(&mut self, node: Node<'_>, written: &str, script: &str) -> Word {
         match node.kind() {
-            "word" | "number" | "variable_name" | "$" | "==" | "=" => Word::literal(unescaped(written, |_| true)),
+            "word" | "number" | "variable_name" | "$" | "==" | "=" => {
+                Word::literal(unescaped(written, |_| true))
+            }
             "raw_string" => Word::literal(written.trim_matches('\'')),
             "ansi_c_string" if !written.contains('\\') => {
                 Word::literal(written.trim_start_matches('$').trim_matches('\''))

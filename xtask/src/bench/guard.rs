@@ -105,8 +105,16 @@ fn large_result(ours: &str, relay: &str, home: &Path) -> Result<()> {
     std::fs::write(&file, &manuals[..manuals.floor_char_boundary(LARGE_BYTES)])?;
     let server = ["node", script.to_str().unwrap_or_default(), "."];
     let guard = [ours, "guard", "--name=files", "--lockfile=files.lock", "--"];
-    shell::run(in_scratch(ours, home).args(["pin", "--name=files", guard[3], "--no-sandbox", "--"]).args(server).stdout(Stdio::null()))?;
-    let mut peers = [Peer::start(&[&[relay], &server[..]].concat(), home)?, Peer::start(&[&guard[..], &server].concat(), home)?];
+    shell::run(
+        in_scratch(ours, home)
+            .args(["pin", "--name=files", guard[3], "--no-sandbox", "--"])
+            .args(server)
+            .stdout(Stdio::null()),
+    )?;
+    let mut peers = [
+        Peer::start(&[&[relay], &server[..]].concat(), home)?,
+        Peer::start(&[&guard[..], &server].concat(), home)?,
+    ];
     let mut times = [(); 2].map(|()| Vec::new());
     for _ in 0..TURNS {
         for (peer, times) in peers.iter_mut().zip(&mut times) {
@@ -117,6 +125,9 @@ fn large_result(ours: &str, relay: &str, home: &Path) -> Result<()> {
         }
     }
     let [relayed, guarded] = times.map(|mut times| *times.select_nth_unstable(TURNS / 2).1);
-    println!("a result of 1 MB of manuals, p50: relay {relayed:.1?}, guard {guarded:.1?}: {:.2} times the relay", guarded.div_duration_f64(relayed));
+    println!(
+        "a result of 1 MB of manuals, p50: relay {relayed:.1?}, guard {guarded:.1?}: {:.2} times the relay",
+        guarded.div_duration_f64(relayed)
+    );
     Ok(())
 }

@@ -25,8 +25,16 @@ pub(crate) struct Confirmation {
 
 impl Confirmation {
     /// Shows `rewrites`, the changes to `other_files` and `notes`, and returns whether to save the changes.
-    pub(crate) fn approves<C>(self, rewrites: &[Rewrite<C>], other_files: &[FileChange<'_>], notes: &[String], facts: &Facts<'_>) -> bool {
-        let configs = rewrites.iter().map(|rewrite| (&*rewrite.path, &*facts.setup.source(rewrite.source).text, &*rewrite.text));
+    pub(crate) fn approves<C>(
+        self,
+        rewrites: &[Rewrite<C>],
+        other_files: &[FileChange<'_>],
+        notes: &[String],
+        facts: &Facts<'_>,
+    ) -> bool {
+        let configs = rewrites
+            .iter()
+            .map(|rewrite| (&*rewrite.path, &*facts.setup.source(rewrite.source).text, &*rewrite.text));
         let preview = preview(&Vec::from_iter(configs.chain(other_files.iter().copied())), notes, facts);
         let shown = match self.uses_stdout {
             true => text::preview(&preview, &mut anstream::stdout()),

@@ -15,10 +15,10 @@ use mcpwarrant_model::{Class, Node, Redactor, Trait};
 pub(crate) use paths::with_home;
 pub(crate) use recipients::{is_day, is_mail_address};
 
-use crate::{Settings, locked};
 use crate::catalog::Entry;
 use crate::message::quoted;
 use crate::refusal::Refusal;
+use crate::{Settings, locked};
 
 /// One value of a call, with what is known about its argument and its tool.
 #[derive(Clone, Copy)]
@@ -40,7 +40,8 @@ impl<'a> Value<'a> {
     /// Yields the items of a list, or else the whole text.
     pub(crate) fn items(self) -> impl Iterator<Item = &'a str> {
         let whole = (!self.is_list).then_some(self.text);
-        let items = if self.is_list { self.text } else { "" }.split([',', ';', '|', '\n', '\r']).map(str::trim);
+        let items =
+            if self.is_list { self.text } else { "" }.split([',', ';', '|', '\n', '\r']).map(str::trim);
         whole.into_iter().chain(items).filter(|item| !item.is_empty())
     }
 
@@ -98,17 +99,19 @@ pub(crate) fn has_allow_list(Settings { rules, .. }: &Settings) -> bool {
 pub(crate) fn values<'a>(arguments: &'a Node, entry: &Entry) -> Vec<Value<'a>> {
     let (is_way_out, writes) = (entry.traits.contains(&Trait::WayOut), entry.class >= Class::Write);
     let mut values = Vec::new();
-    let Ok(()) = visit_values::<Infallible>(arguments, &mut Vec::new(), false, &mut |names, text, is_item| {
-        let is_plain_key = names.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-$".contains(&byte));
-        if !is_plain_key && !matches!(text.trim(), "" | "true" | "false") {
-            let role = entry.parameters.role_of(&entry.name, names);
-            let [outer_key, key] = [names.first(), names.last()].map(|key| *key.unwrap_or(&""));
-            let is_plural = key.ends_with('s') && !key.ends_with("ss");
-            let is_list = !is_item && !role.is_prose() && is_plural;
-            values.push(Value { text, key, outer_key, is_item, is_list, role, is_way_out, writes });
-        }
-        Ok(())
-    });
+    let Ok(()) =
+        visit_values::<Infallible>(arguments, &mut Vec::new(), false, &mut |names, text, is_item| {
+            let is_plain_key = names.is_empty()
+                && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-$".contains(&byte));
+            if !is_plain_key && !matches!(text.trim(), "" | "true" | "false") {
+                let role = entry.parameters.role_of(&entry.name, names);
+                let [outer_key, key] = [names.first(), names.last()].map(|key| *key.unwrap_or(&""));
+                let is_plural = key.ends_with('s') && !key.ends_with("ss");
+                let is_list = !is_item && !role.is_prose() && is_plural;
+                values.push(Value { text, key, outer_key, is_item, is_list, role, is_way_out, writes });
+            }
+            Ok(())
+        });
     values
 }
 
@@ -121,7 +124,8 @@ pub(crate) fn check_allow_lists(values: &[Value<'_>], settings: &Settings) -> Op
             ("recipients", recipients::fault(*value, settings)),
         ];
         let (key, why) = faults.into_iter().find_map(|(key, fault)| Some((key, fault?)))?;
-        let mut names = Vec::from_iter([value.outer_key, value.key].into_iter().filter(|name| !name.is_empty()));
+        let mut names =
+            Vec::from_iter([value.outer_key, value.key].into_iter().filter(|name| !name.is_empty()));
         names.dedup();
         let next = format!("Use an allowed value, or change {}", settings.key(key));
         Some(Refusal::new(key, format!("{} {why}", label(&names)), next))
@@ -180,7 +184,9 @@ pub(crate) fn value_for_prompt(name: &str, text: &str, redactor: &Redactor) -> S
     let head = masked.floor_char_boundary(MAX_VALUE_BYTES / 2);
     let tail = masked.floor_char_boundary(masked.len().saturating_sub(MAX_VALUE_BYTES / 2));
     let value = match tail.checked_sub(head).filter(|_| masked.len() > MAX_VALUE_BYTES) {
-        Some(more) => format!("{} … ({more} more bytes) … {}", quoted(&masked[..head]), quoted(&masked[tail..])),
+        Some(more) => {
+            format!("{} … ({more} more bytes) … {}", quoted(&masked[..head]), quoted(&masked[tail..]))
+        }
         None => quoted(&masked),
     };
     redactor.clean(&format!("{name} = {value}")).to_string()

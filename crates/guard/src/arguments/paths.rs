@@ -69,7 +69,10 @@ fn inner_paths<'a>(text: &'a str, is_path: bool, settings: &'a Settings) -> impl
     words.map(|word| word.get(2..).filter(|_| word.starts_with('-')).unwrap_or(word)).filter(move |word| {
         let before = &text[..word.as_ptr().addr() - text.as_ptr().addr()];
         // The path of `file://host/share` is on another machine, which no other check looks at.
-        let is_share = word.starts_with("//") && before.get(before.len().saturating_sub(5)..).is_some_and(|end| end.eq_ignore_ascii_case("file:"));
+        let is_share = word.starts_with("//")
+            && before
+                .get(before.len().saturating_sub(5)..)
+                .is_some_and(|end| end.eq_ignore_ascii_case("file:"));
         let is_after_scheme = before.ends_with(':') && word.starts_with("//") && !word.starts_with("///");
         let word = word.strip_prefix("//").filter(|rest| rest.starts_with('/')).unwrap_or(word);
         let is_in_home = ["~/", "~\\", "$HOME/"].iter().any(|start| word.starts_with(start));

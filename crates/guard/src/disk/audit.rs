@@ -235,7 +235,7 @@ pub struct Summary {
     pub latest_alarms: Vec<Line>,
     /// The latest calls whose targets needed approval, whether the user was asked or the call was refused.
     pub latest_questions: Vec<Line>,
-    /// How often each target needed approval.
+    /// How often each target needed approval, unless the user then declined it.
     pub asked_targets: BTreeMap<String, usize>,
 }
 
@@ -305,8 +305,11 @@ impl Summary {
         self.last_time = Some(line.time.clone());
         let verdicts = self.servers.entry(line.record.server.clone()).or_default();
         *verdicts.entry(line.record.verdict).or_default() += 1;
+        let is_declined = line.record.check.as_deref() == Some(crate::refusal::DECLINED);
         for target in &line.record.targets {
-            if self.asked_targets.len() < MAX_TARGETS || self.asked_targets.contains_key(target) {
+            if is_declined {
+                self.asked_targets.remove(target);
+            } else if self.asked_targets.len() < MAX_TARGETS || self.asked_targets.contains_key(target) {
                 *self.asked_targets.entry(target.clone()).or_default() += 1;
             }
         }

@@ -46,19 +46,28 @@ impl StateFolder {
 
     pub(crate) fn current_conversation(&self, agent: &str) -> StoredConversation {
         let own = self.own_conversation_of(agent);
-        let current = fs::read_to_string(own.folder.join(CURRENT)).ok().filter(|name| name.starts_with(CONVERSATIONS));
+        let current =
+            fs::read_to_string(own.folder.join(CURRENT)).ok().filter(|name| name.starts_with(CONVERSATIONS));
         current.map_or(own, |name| self.conversation(&name))
     }
 
     /// A session can be resumed in another process, so its conversation belongs to an agent only if that has a name.
     pub(crate) fn conversation_of_session(&self, agent: &str, session: &str) -> StoredConversation {
         let owner = if parent::is_process(agent) { "" } else { agent };
-        self.conversation(&format!("{CONVERSATIONS}/{}", &crate::digest(format!("{owner}\0{session}").as_bytes())[..32]))
+        self.conversation(&format!(
+            "{CONVERSATIONS}/{}",
+            &crate::digest(format!("{owner}\0{session}").as_bytes())[..32]
+        ))
     }
 
     /// Makes `conversation` the one that the agent's proxies follow. With `continues`, it is the one that they have
     /// been in so far, if no hook has spoken for this agent before.
-    pub(crate) fn enter(&self, agent: &str, conversation: &StoredConversation, continues: bool) -> io::Result<()> {
+    pub(crate) fn enter(
+        &self,
+        agent: &str,
+        conversation: &StoredConversation,
+        continues: bool,
+    ) -> io::Result<()> {
         let (current, own) = (self.current_conversation(agent), self.own_conversation_of(agent));
         if current.name == conversation.name || conversation.name == own.name {
             return Ok(());
@@ -67,34 +76,46 @@ impl StateFolder {
             make_folder_of(&conversation.folder)?;
             let _ = fs::rename(&own.folder, &conversation.folder);
         }
-        // A proxy must never see half a name. The file is not synced, since it is written again with the next event.
-        let draft = own.folder.join(format!("{CURRENT}-{}", std::process::id()));
-        make_folder_of(&draft)?;
-        fs::write(&draft, &conversation.name).and_then(|()| fs::rename(draft, own.folder.join(CURRENT)))
+        let current = own.folder.join(CURRENT);
+        make_folder_of(&current).and_then(|()| super::write_at_once(&current, conversation.name.as_bytes()))
     }
 
     pub fn clear(&self, agent: &str) -> io::Result<bool> {
-        remove(&self.current_conversation(agent).folder).and_then(|existed| Ok(remove(&self.own_conversation_of(agent).folder)? || existed))
+        remove(&self.current_conversation(agent).folder)
+            .and_then(|existed| Ok(remove(&self.own_conversation_of(agent).folder)? || existed))
     }
 
     /// Returns the state of each agent that may still be running.
     pub fn agents(&self) -> Vec<AgentState> {
         let state = |agent: String| {
             let conversation = self.current_conversation(&agent);
-            let [untrusted_input, private_data] = [Trait::UntrustedInput, Trait::PrivateData].map(|kind| conversation.source_of(kind));
-            AgentState { agent, untrusted_input, private_data, has_hooks: conversation.name.starts_with(CONVERSATIONS) }
+            let [untrusted_input, private_data] =
+                [Trait::UntrustedInput, Trait::PrivateData].map(|kind| conversation.source_of(kind));
+            AgentState {
+                agent,
+                untrusted_input,
+                private_data,
+                has_hooks: conversation.name.starts_with(CONVERSATIONS),
+            }
         };
         self.names(AGENTS).into_iter().filter(|agent| !parent::has_ended(agent)).map(state).collect()
     }
 
-    /// Deletes the conversations that have long been idle, and the records of agents that have long ended.
+    /// Deletes the conversations that have long been idle, lapsed questions, and the records of agents that have long ended.
     pub fn remove_old_conversations(&self) {
+        self.remove_lapsed_questions();
         let agents = self.names(AGENTS).into_iter().partition::<Vec<_>, _>(|agent| parent::has_ended(agent));
         let in_use = Vec::from_iter(agents.1.iter().map(|agent| self.current_conversation(agent).folder));
-        let ended = agents.0.iter().flat_map(|agent| [self.path_of(AGENTS, agent), self.path_of(super::RUNNING, agent)]);
-        let all = self.join(CONVERSATIONS).read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let ended = agents
+            .0
+            .iter()
+            .flat_map(|agent| [self.path_of(AGENTS, agent), self.path_of(super::RUNNING, agent)]);
+        let all =
+            self.join(CONVERSATIONS).read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         for folder in ended.chain(all.filter(|folder| !in_use.contains(folder))) {
-            if is_old(&folder) && folder.read_dir().into_iter().flatten().flatten().all(|file| is_old(&file.path())) {
+            if is_old(&folder)
+                && folder.read_dir().into_iter().flatten().flatten().all(|file| is_old(&file.path()))
+            {
                 let _ = remove(&folder);
             }
         }
@@ -116,7 +137,9 @@ impl StoredConversation {
         if let Some(path) = fs::read_to_string(&file).ok().filter(|path| !path.is_empty()) {
             return Ok(path.into());
         }
-        make_folder_of(&file).and_then(|()| fs::write(file, now.to_string_lossy().as_bytes())).map(|()| now.to_owned())
+        make_folder_of(&file)
+            .and_then(|()| fs::write(file, now.to_string_lossy().as_bytes()))
+            .map(|()| now.to_owned())
     }
 
     /// Returns the paths of the previous and the current part of a log.
@@ -143,7 +166,9 @@ fn read_part(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     match File::open(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {}
-        file => drop(file.and_then(|mut file| file.lock_shared().and_then(|()| io::Read::read_to_end(&mut file, &mut bytes)))?),
+        file => drop(file.and_then(|mut file| {
+            file.lock_shared().and_then(|()| io::Read::read_to_end(&mut file, &mut bytes))
+        })?),
     }
     Ok(bytes)
 }
@@ -164,7 +189,9 @@ impl Conversation for StoredConversation {
     fn source_of(&self, kind: Trait) -> Option<String> {
         match fs::read_to_string(self.folder.join(kind.name())) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
-            outcome => Some(outcome.ok().filter(|source| !source.is_empty()).unwrap_or("an unknown source".to_owned())),
+            outcome => Some(
+                outcome.ok().filter(|source| !source.is_empty()).unwrap_or("an unknown source".to_owned()),
+            ),
         }
     }
 

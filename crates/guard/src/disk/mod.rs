@@ -17,9 +17,11 @@ pub use conversations::{AgentState, StoredConversation};
 use mcpwarrant_document::store;
 pub use on_disk::{OnDisk, Surroundings};
 pub use parent::{agent_of_parent, is_started_by};
+pub use project::remotes_of;
 pub use questions::{ApprovedTargets, StoredQuestion};
 
-pub use crate::settings::{Machine, NewRules, RuleFiles};
+pub use crate::environment::Protection;
+pub use crate::settings::{LOCKFILE_PART, Machine, NewRules, RuleFiles};
 
 const AGENTS: &str = "agents";
 const CUT: &str = "cut";
@@ -66,8 +68,20 @@ fn remove(path: &Path) -> io::Result<bool> {
     }
 }
 
+/// Replaces a private file, so that no reader sees half of it. It is not synced, since losing it only costs a question.
+fn write_at_once(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let (draft, mut options) =
+        (path.with_extension(format!("draft-{}", std::process::id())), fs::File::options());
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    io::Write::write_all(&mut options.write(true).create(true).truncate(true).open(&draft)?, bytes)?;
+    fs::rename(draft, path)
+}
+
 fn is_old(path: &Path) -> bool {
-    path.metadata().and_then(|metadata| metadata.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEPT_FOR))
+    path.metadata()
+        .and_then(|metadata| metadata.modified())
+        .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEPT_FOR))
 }
 
 impl StateFolder {

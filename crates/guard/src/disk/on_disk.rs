@@ -9,16 +9,20 @@ use mcpwarrant_document::store::{self, Access};
 use mcpwarrant_document::text::glob;
 use mcpwarrant_policy::{Lockfile, Pin};
 
-use super::{ApprovedTargets, CUT, FIRST_SEEN, RUNNING, StateFolder, file_name, make_folder_of, parent, project};
-use crate::environment::{Environment, OpenQuestion, Project, Protection, is_own_file};
+use super::{
+    ApprovedTargets, CUT, FIRST_SEEN, RUNNING, StateFolder, file_name, make_folder_of, parent, project,
+};
+use crate::environment::{Environment, OWN_FILES, OpenQuestion, Project, Protection, is_own_file};
 use crate::locked;
 use crate::provenance::Conversation;
 
+/// This names a proxy among those that have used an approval. The others are hooks.
+const PROXY: &str = "proxy";
 /// A wildcard is compared with at most this many files.
 const MAX_MATCHED_FILES: usize = 10_000;
 
-/// Says whether a path is a client's config or hook, or with `true` also whether it is a folder that holds one.
-pub type ClientFiles = Arc<dyn Fn(&Path, bool) -> bool + Send + Sync>;
+/// Returns the protection of a client's config or hook, or with `true` also of a folder that holds one.
+pub type ClientFiles = Arc<dyn Fn(&Path, bool) -> Option<Protection> + Send + Sync>;
 
 /// What the binary knows about the place in which a guard runs.
 #[derive(Clone)]
@@ -30,7 +34,7 @@ pub struct Surroundings {
     pub own_folder: PathBuf,
     /// Other files that the guard depends on, such as a policy that a flag names.
     pub own_files: Vec<PathBuf>,
-    pub is_client_file: ClientFiles,
+    pub client_files: ClientFiles,
 }
 
 pub struct OnDisk {
@@ -46,7 +50,8 @@ impl OnDisk {
     /// `launch` tells apart servers that share a name.
     pub fn new(around: Surroundings, server: &str, launch: &str) -> Self {
         let lock = format!("{}.lock", &crate::digest(launch.as_bytes())[..16]);
-        let (cut, first_seen) = (around.state.path_of(CUT, server), around.state.path_of(FIRST_SEEN, server).join(lock));
+        let (cut, first_seen) =
+            (around.state.path_of(CUT, server), around.state.path_of(FIRST_SEEN, server).join(lock));
         Self { around, server: server.to_owned(), cut, first_seen, running: Mutex::new(None) }
     }
 
@@ -80,8 +85,11 @@ impl StateFolder {
     pub(crate) fn has_proxy_for(&self, agent: &str, name: &str) -> bool {
         let (name, files) = (bare_name(name), self.path_of(RUNNING, agent).read_dir());
         files.into_iter().flatten().flatten().map(|file| file.path()).any(|list| {
-            let is_running = || File::open(list.with_extension("lock")).is_ok_and(|lock| lock.try_lock().is_err());
-            list.extension().is_none() && fs::read_to_string(&list).is_ok_and(|tools| tools.lines().any(|tool| tool == name)) && is_running()
+            let is_running =
+                || File::open(list.with_extension("lock")).is_ok_and(|lock| lock.try_lock().is_err());
+            list.extension().is_none()
+                && fs::read_to_string(&list).is_ok_and(|tools| tools.lines().any(|tool| tool == name))
+                && is_running()
         })
     }
 }
@@ -110,12 +118,15 @@ impl Environment for OnDisk {
         let list = self.around.state.path_of(RUNNING, &self.around.agent).join(file_name(&self.server));
         let names = Vec::from_iter(tools.iter().map(|tool| bare_name(&format!("{}{tool}", self.server))));
         let lock = || File::options().read(true).append(true).create(true).open(list.with_extension("lock"));
-        let written = make_folder_of(&list).and_then(|()| fs::write(&list, names.join("\n"))).and_then(|()| lock());
+        let written =
+            make_folder_of(&list).and_then(|()| fs::write(&list, names.join("\n"))).and_then(|()| lock());
         *locked(&self.running) = written.ok().filter(|lock| lock.lock_shared().is_ok());
     }
 
     fn always_approved(&self) -> Vec<String> {
-        ApprovedTargets::read(&ApprovedTargets::path_in(&self.around.own_folder)).map(|known| known.targets).unwrap_or_default()
+        ApprovedTargets::read(&ApprovedTargets::path_in(&self.around.own_folder))
+            .map(|known| known.targets)
+            .unwrap_or_default()
     }
 
     fn approve_always(&self, targets: &[String]) -> Result<(), String> {
@@ -129,10 +140,17 @@ impl Environment for OnDisk {
     fn take_approval(&self, question: &OpenQuestion) -> bool {
         let (state, OpenQuestion { conversation, call, name, server, .. }) = (&self.around.state, question);
         let is_for_this = |stored: &super::StoredQuestion| {
-            let was_from_hook = stored.is_with_client || stored.used_by.iter().any(|user| user.starts_with("hook"));
-            if was_from_hook { !question.is_for_terminal || stored.is_approved } else { stored.is_approved && stored.question.server == *server && stored.question.name == *name }
+            let was_from_hook = stored.is_with_client || stored.used_by.iter().any(|user| *user != PROXY);
+            if was_from_hook {
+                !question.is_for_terminal || stored.is_approved
+            } else {
+                stored.is_approved && stored.question.server == *server && stored.question.name == *name
+            }
         };
-        state.question_about(conversation, call, name).filter(is_for_this).is_some_and(|stored| state.use_approval(stored, "proxy"))
+        state
+            .question_about(conversation, call, name)
+            .filter(is_for_this)
+            .is_some_and(|stored| state.use_approval(stored, PROXY))
     }
 
     /// Resolves the part of `path` that exists, and appends the rest. A dangling link counts as outside every folder.
@@ -141,7 +159,9 @@ impl Environment for OnDisk {
             return path.to_owned();
         };
         let resolved = known.canonicalize().ok().zip(path.strip_prefix(known).ok());
-        resolved.map_or("a link to nowhere".into(), |(real, rest)| real.components().chain(rest.components()).collect())
+        resolved.map_or("a link to nowhere".into(), |(real, rest)| {
+            real.components().chain(rest.components()).collect()
+        })
     }
 
     fn exists(&self, path: &Path) -> bool {
@@ -160,7 +180,11 @@ impl Environment for OnDisk {
     fn matching_files(&self, path: &Path) -> Vec<PathBuf> {
         const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
         let mut found = vec![PathBuf::new()];
-        for part in path.iter().filter(|_| path.to_string_lossy().contains(WILDCARDS)).map(|part| part.to_string_lossy()) {
+        for part in path
+            .iter()
+            .filter(|_| path.to_string_lossy().contains(WILDCARDS))
+            .map(|part| part.to_string_lossy())
+        {
             let Some(start) = part.find(WILDCARDS) else {
                 found.iter_mut().for_each(|path| path.push(&*part));
                 continue;
@@ -168,9 +192,18 @@ impl Environment for OnDisk {
             // Whatever lies between the first and the last wildcard is taken to match anything.
             let end = part.rfind(['*', '?', ']', '}']).map_or(part.len(), |at| at + 1).max(start);
             let pattern = format!("{}*{}", &part[..start], &part[end..]);
-            let fits = |name: &str| glob(&pattern, name) && (!name.starts_with('.') || part.starts_with(['.', '{']));
-            let files = found.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten().take(MAX_MATCHED_FILES);
-            found = files.filter(|file| fits(&file.file_name().to_string_lossy())).map(|file| file.path()).collect();
+            let fits =
+                |name: &str| glob(&pattern, name) && (!name.starts_with('.') || part.starts_with(['.', '{']));
+            let files = found
+                .iter()
+                .filter_map(|folder| folder.read_dir().ok())
+                .flatten()
+                .flatten()
+                .take(MAX_MATCHED_FILES);
+            found = files
+                .filter(|file| fits(&file.file_name().to_string_lossy()))
+                .map(|file| file.path())
+                .collect();
         }
         found.retain(|path| !path.as_os_str().is_empty());
         found
@@ -181,14 +214,21 @@ impl Environment for OnDisk {
     }
 
     fn protection(&self, path: &Path, with_contents: bool) -> Option<Protection> {
-        let Surroundings { state, own_folder, own_files, is_client_file, .. } = &self.around;
+        let Surroundings { state, own_folder, own_files, client_files, .. } = &self.around;
         let touches = |own: &Path| path.starts_with(own) || (with_contents && own.starts_with(path));
-        let holds_own_file = || with_contents && ["mcpwarrant.toml", "mcpwarrant.lock"].iter().any(|name| path.join(name).exists()) && path == self.around.project;
+        let holds_own_file = || {
+            with_contents
+                && OWN_FILES.iter().any(|name| path.join(name).exists())
+                && path == self.around.project
+        };
         if touches(&state.0) || touches(&ApprovedTargets::path_in(own_folder)) {
             return Some(Protection::State);
         }
-        let is_settings = is_own_file(path) || touches(own_folder) || own_files.iter().any(|own| touches(own)) || holds_own_file();
-        (is_settings || is_client_file(path, with_contents)).then_some(Protection::Settings)
+        let is_settings = is_own_file(path)
+            || touches(own_folder)
+            || own_files.iter().any(|own| touches(own))
+            || holds_own_file();
+        is_settings.then_some(Protection::Settings).or_else(|| client_files(path, with_contents))
     }
 
     fn project(&self) -> Project {

@@ -78,7 +78,10 @@ fn agent_name((id, process): (u32, Process)) -> String {
 
 /// Names the agent after the client's process. If that is unknown, all guards share one agent, which is safer.
 pub fn agent_of_parent() -> String {
-    ancestors().take(MAX_ANCESTORS).find(|(_, process)| !is_launcher(&process.command)).map_or(UNKNOWN.to_owned(), agent_name)
+    ancestors()
+        .take(MAX_ANCESTORS)
+        .find(|(_, process)| !is_launcher(&process.command))
+        .map_or(UNKNOWN.to_owned(), agent_name)
 }
 
 /// Whether this process runs below the process of one of `agents`.

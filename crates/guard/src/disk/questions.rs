@@ -42,38 +42,62 @@ fn id_of(conversation: &str, call: &str) -> String {
 impl StateFolder {
     /// Returns the question with this id, unless it has lapsed.
     fn stored_question(&self, id: &str) -> Option<StoredQuestion> {
-        let stored: StoredQuestion = serde_json::from_slice(&fs::read(self.path_of(QUESTIONS, id)).ok()?).ok()?;
+        let stored: StoredQuestion =
+            serde_json::from_slice(&fs::read(self.path_of(QUESTIONS, id)).ok()?).ok()?;
         (Timestamp::now().duration_since(stored.time.parse().ok()?) < LIFETIME).then_some(stored)
     }
 
     /// Returns the question about the call with this digest. A hook knows a tool by a longer name than a proxy does.
-    pub(crate) fn question_about(&self, conversation: &str, call: &str, name: &str) -> Option<StoredQuestion> {
+    pub(crate) fn question_about(
+        &self,
+        conversation: &str,
+        call: &str,
+        name: &str,
+    ) -> Option<StoredQuestion> {
         let is_same_tool = |known: &str| known.ends_with(name) || name.ends_with(known);
-        self.stored_question(&id_of(conversation, call)).filter(|stored| stored.question.call == call && is_same_tool(&stored.question.name))
+        self.stored_question(&id_of(conversation, call))
+            .filter(|stored| stored.question.call == call && is_same_tool(&stored.question.name))
     }
 
     /// Returns the questions that have no answer yet, the oldest first.
     pub fn open_questions(&self) -> Vec<StoredQuestion> {
+        self.remove_lapsed_questions();
         let mut all = Vec::from_iter(self.names(QUESTIONS).iter().filter_map(|id| self.stored_question(id)));
         all.retain(|stored| !stored.is_approved);
         all.sort_by(|a, b| a.time.cmp(&b.time));
         all
     }
 
+    pub(super) fn remove_lapsed_questions(&self) {
+        self.names(QUESTIONS)
+            .iter()
+            .filter(|id| self.stored_question(id).is_none())
+            .for_each(|id| drop(self.remove_question(id)));
+    }
+
     fn save_question(&self, stored: &StoredQuestion) -> io::Result<()> {
         let path = self.path_of(QUESTIONS, &stored.id);
-        make_folder_of(&path).and_then(|()| fs::write(path, serde_json::to_vec(stored)?))
+        make_folder_of(&path).and_then(|()| super::write_at_once(&path, &serde_json::to_vec(stored)?))
     }
 
     pub(crate) fn remove_question(&self, id: &str) -> io::Result<bool> {
         remove(&self.path_of(QUESTIONS, id))
     }
 
-    pub(crate) fn leave_question(&self, question: &OpenQuestion, agent: &str, is_with_client: bool) -> io::Result<String> {
-        let mut others = Vec::from_iter(self.names(QUESTIONS).into_iter().map(|id| (self.stored_question(&id).map(|stored| stored.time), id)));
+    pub(crate) fn leave_question(
+        &self,
+        question: &OpenQuestion,
+        agent: &str,
+        is_with_client: bool,
+    ) -> io::Result<String> {
+        let mut others = Vec::from_iter(
+            self.names(QUESTIONS)
+                .into_iter()
+                .filter_map(|id| Some((self.path_of(QUESTIONS, &id).metadata().ok()?.modified().ok()?, id))),
+        );
         others.sort();
         let surplus = (others.len() + 1).saturating_sub(MAX_QUESTIONS);
-        for (_, (_, id)) in others.iter().enumerate().filter(|(index, (time, _))| time.is_none() || *index < surplus) {
+        for (_, id) in &others[..surplus] {
             self.remove_question(id)?;
         }
         let stored = StoredQuestion {
@@ -98,7 +122,12 @@ impl StateFolder {
     }
 
     /// Takes the user's answer. `approved_file` is where an answer for good is kept.
-    pub fn answer(&self, stored: &StoredQuestion, answer: Answer, approved_file: &Path) -> Result<(), String> {
+    pub fn answer(
+        &self,
+        stored: &StoredQuestion,
+        answer: Answer,
+        approved_file: &Path,
+    ) -> Result<(), String> {
         let OpenQuestion { targets, conversation, .. } = &stored.question;
         if answer == Answer::No {
             return self.remove_question(&stored.id).map(drop).map_err(|error| error.to_string());
@@ -107,7 +136,12 @@ impl StateFolder {
             ApprovedTargets::add(approved_file, targets)?;
         }
         keep_for_conversation(answer, targets, &self.conversation(conversation))?;
-        let approved = StoredQuestion { is_approved: true, is_with_client: false, used_by: Vec::new(), ..stored.clone() };
+        let approved = StoredQuestion {
+            is_approved: true,
+            is_with_client: false,
+            used_by: Vec::new(),
+            ..stored.clone()
+        };
         self.save_question(&approved).map_err(|error| error.to_string())
     }
 }
@@ -127,13 +161,18 @@ impl ApprovedTargets {
     pub fn read(path: &Path) -> Result<Self, String> {
         let unusable = |why: String| format!("{}: {why}", path.display());
         let known: Self = match fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Self { version: APPROVED_VERSION, targets: Vec::new() },
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                Self { version: APPROVED_VERSION, targets: Vec::new() }
+            }
             Err(error) => return Err(unusable(error.to_string())),
-            Ok(bytes) => serde_json::from_str(&mcpwarrant_document::text_of(&bytes)).map_err(|error| unusable(error.to_string()))?,
+            Ok(bytes) => serde_json::from_str(&mcpwarrant_document::text_of(&bytes))
+                .map_err(|error| unusable(error.to_string()))?,
         };
         match known.version {
             ..=APPROVED_VERSION => Ok(known),
-            newer => Err(unusable(format!("it has format version {newer}, and this mcpwarrant reads up to {APPROVED_VERSION}: upgrade mcpwarrant"))),
+            newer => Err(unusable(format!(
+                "it has format version {newer}, and this mcpwarrant reads up to {APPROVED_VERSION}: upgrade mcpwarrant"
+            ))),
         }
     }
 

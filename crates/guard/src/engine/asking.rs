@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 
-use mcpwarrant_document::text::listed;
 use mcpwarrant_model::Node;
 use serde_json::json;
 
@@ -10,7 +9,7 @@ use super::{Guard, Question, Request, Step};
 use crate::decision::keep_for_conversation;
 use crate::environment::OpenQuestion;
 use crate::message::{Parsed, edited};
-use crate::refusal::{Refusal, response_json};
+use crate::refusal::{DECLINED, Refusal, response_json};
 use crate::{Answer, Verdict, locked, nonce};
 
 /// The id of each question starts with this.
@@ -47,8 +46,12 @@ const DURATIONS: [(&str, &str, Answer); 3] = [
 ];
 
 fn answer_in(result: Option<&Node>) -> Answer {
-    let content = result.filter(|result| result.str_at("action") == Some("accept")).and_then(|result| result.get("content"));
-    let Some(content) = content.filter(|content| content.get("approve").and_then(Node::as_bool) == Some(true)) else {
+    let content = result
+        .filter(|result| result.str_at("action") == Some("accept"))
+        .and_then(|result| result.get("content"));
+    let Some(content) =
+        content.filter(|content| content.get("approve").and_then(Node::as_bool) == Some(true))
+    else {
         return Answer::No;
     };
     approval(content.str_at("remember"))
@@ -56,17 +59,20 @@ fn answer_in(result: Option<&Node>) -> Answer {
 
 /// Returns the approval that a value of `remember` stands for.
 pub(crate) fn approval(remember: Option<&str>) -> Answer {
-    DURATIONS.iter().find(|(name, ..)| remember == Some(name)).map_or(Answer::ThisCall, |(.., answer)| *answer)
+    DURATIONS
+        .iter()
+        .find(|(name, ..)| remember == Some(name))
+        .map_or(Answer::ThisCall, |(.., answer)| *answer)
 }
 
-fn form_for(targets: &[String]) -> serde_json::Value {
+fn form_for(question: &OpenQuestion) -> serde_json::Value {
     // Some clients accept a form that has no field without showing it.
     let mut fields = json!({"approve": {"type": "boolean", "title": "Allow this call"}});
-    if !targets.is_empty() {
+    if !question.targets.is_empty() {
         fields["remember"] = json!({
             "type": "string",
             "title": "Do not ask again about",
-            "description": format!("The targets are {}.", listed(targets, 10)),
+            "description": format!("A longer approval is for {}.", question.targets_in_words()),
             "enum": DURATIONS.map(|(name, ..)| name),
             "enumNames": DURATIONS.map(|(_, title, _)| title),
         });
@@ -94,16 +100,27 @@ impl Guard {
             let id = self.settings.machine.environment.leave_question(question);
             return self.refuse(&request, &question.refusal(first, id.as_deref()));
         }
-        self.log(Verdict::Asked, request.subject(), Some(&Refusal { targets: question.targets.clone(), ..first.clone() }));
+        self.log(
+            Verdict::Asked,
+            request.subject(),
+            Some(&Refusal { targets: question.targets.clone(), ..first.clone() }),
+        );
         request.approved.extend(concerns.iter().map(|concern| concern.check));
         request.targets = question.targets.clone();
         let (ticket, text) = (format!("{PREFIX}{}", nonce()), question.text());
         let OpenQuestion { server, name, arguments, targets, .. } = question.clone();
         if self.settings.hands_over_questions {
-            self.steps.push(Step::Ask(Question { ticket: ticket.clone(), server, name, text, arguments, targets }));
+            self.steps.push(Step::Ask(Question {
+                ticket: ticket.clone(),
+                server,
+                name,
+                text,
+                arguments,
+                targets,
+            }));
             return drop(self.asked.insert(ticket, request));
         }
-        let params = json!({"message": format!("{text}\n\n{arguments}").trim_end(), "requestedSchema": form_for(&targets)});
+        let params = json!({"message": format!("{text}\n\n{arguments}").trim_end(), "requestedSchema": form_for(question)});
         let exchange = request.origin.exchange;
         if !request.is_modern() {
             let form =
@@ -116,7 +133,8 @@ impl Guard {
         let round = ROUND.iter().filter_map(member).collect();
         let inputs = json!({INPUT_KEY: {"method": "elicitation/create", "params": params}});
         let result = json!({"resultType": "input_required", "inputRequests": inputs, "requestState": ticket});
-        let ticket = Ticket { id: ticket, call: request.digest(), round, checks: request.approved.clone(), targets };
+        let ticket =
+            Ticket { id: ticket, call: request.digest(), round, checks: request.approved.clone(), targets };
         remember(&mut locked(&self.shared).tickets, ticket);
         self.respond(response_json(&request.id.json, "result", result), exchange, None);
     }
@@ -147,18 +165,29 @@ impl Guard {
     }
 
     /// The catalog may have changed while the user was reading, so an approved call is judged again.
-    pub(super) fn apply_answer(&mut self, mut request: Request, answer: Answer) {
+    pub(super) fn apply_answer(&mut self, request: Request, answer: Answer) {
         let next = "Do not try it again unless they ask";
-        let declined =
-            || (answer == Answer::No).then(|| Refusal::new("declined", "the user did not approve this call", next));
-        request.has_waited = false;
+        let declined = || {
+            (answer == Answer::No).then(|| Refusal {
+                targets: request.targets.clone(),
+                ..Refusal::new(DECLINED, "the user did not approve this call", next)
+            })
+        };
         let environment = &self.settings.machine.environment;
-        let always = if answer == Answer::Always { environment.approve_always(&request.targets) } else { Ok(()) };
-        let kept = always.and_then(|()| keep_for_conversation(answer, &request.targets, &*environment.conversation()));
-        let failed = kept.err().map(|why| Refusal::new("unavailable", format!("the answer cannot be kept: {why}"), "Fix that, and try again"));
+        let always =
+            if answer == Answer::Always { environment.approve_always(&request.targets) } else { Ok(()) };
+        let kept = always
+            .and_then(|()| keep_for_conversation(answer, &request.targets, &*environment.conversation()));
+        let failed = kept.err().map(|why| {
+            Refusal::new(
+                "unavailable",
+                format!("the answer cannot be kept: {why}"),
+                "Fix that, and try again",
+            )
+        });
         match self.cut_off_refusal().or_else(declined).or(failed) {
             Some(refusal) => self.refuse(&request, &refusal),
-            None => self.decide(request),
+            None => self.decide(Request { has_waited: false, ..request }),
         }
     }
 

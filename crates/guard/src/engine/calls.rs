@@ -104,7 +104,9 @@ impl Guard {
         if self.settings.rules.calls_per_minute.is_some() && counts_toward_rate {
             locked(&self.shared).calls.count();
         }
-        if let Some(arguments) = request.arguments().filter(|all| outgoing::writes_local_file(&entry, all, &self.settings)) {
+        if let Some(arguments) =
+            request.arguments().filter(|all| outgoing::writes_local_file(&entry, all, &self.settings))
+        {
             let shared = &mut *locked(&self.shared);
             let digests = outgoing::secret_digests(arguments, &shared.credentials).into_iter();
             digests.for_each(|digest| super::asking::remember(&mut shared.written, digest));
@@ -115,29 +117,44 @@ impl Guard {
     }
 
     /// Runs the checks. If the request may go ahead, it logs that and returns the note for its result.
-    fn judge(&mut self, request: &Request, entry: &Entry, conversation: &dyn Conversation, counts_toward_rate: bool, is_approved: bool) -> Result<Note, Stop> {
+    fn judge(
+        &mut self,
+        request: &Request,
+        entry: &Entry,
+        conversation: &dyn Conversation,
+        counts_toward_rate: bool,
+        is_approved: bool,
+    ) -> Result<Note, Stop> {
         let (settings, credentials) = (self.settings.clone(), locked(&self.shared).credentials.clone());
         let uri_as_arguments = request.arguments().filter(|_| request.part().is_none()).map(|uri| {
             let member = Member { key: "resource".into(), key_span: uri.span, value: uri.clone() };
             Node::new(0..0, Value::Object([member].into()))
         });
         let written = request.subject().arguments.unwrap_or_default();
-        let action = Action::of_tool(entry, uri_as_arguments.as_ref().or(request.arguments()), written, &settings);
+        let action =
+            Action::of_tool(entry, uri_as_arguments.as_ref().or(request.arguments()), written, &settings);
         let decision = Decision::new(&action, conversation, &credentials, &settings);
 
         let header_mismatch = || self.check_headers(request, Some(entry.schema.as_ref()?)).err();
         // A client that shows MCP Apps hides an app's own tool from the model, so injected text cannot steer the call.
         let applies = |why: &&Refusal| why.check != STEERING || !(entry.is_app_only && self.shows_apps);
-        let denial = entry.refusal.clone().or_else(header_mismatch).or_else(|| decision.with(Treatment::Deny).find(applies).cloned());
+        let denial = entry
+            .refusal
+            .clone()
+            .or_else(header_mismatch)
+            .or_else(|| decision.with(Treatment::Deny).find(applies).cloned());
         let denial = denial.or_else(|| counts_toward_rate.then(|| self.check_rate()).flatten());
         let concerns = decision.with(Treatment::Ask).filter(applies);
         let concerns = Vec::from_iter(concerns.filter(|concern| !request.approved.contains(&concern.check)));
         match (denial, concerns.first()) {
             (Some(refusal), _) if !settings.is_monitoring => return Err(Stop::Refuse(refusal)),
             (Some(refusal), _) => self.log(Verdict::Refused, request.subject(), Some(&refusal)),
-            (None, Some(concern)) if settings.is_monitoring => self.log(Verdict::Asked, request.subject(), Some(concern)),
+            (None, Some(concern)) if settings.is_monitoring => {
+                self.log(Verdict::Asked, request.subject(), Some(concern))
+            }
             (None, Some(_)) => {
-                let question = OpenQuestion::new(&action, &concerns, conversation, &self.redactor(), &settings);
+                let question =
+                    OpenQuestion::new(&action, &concerns, conversation, &self.redactor(), &settings);
                 if !settings.machine.environment.take_approval(&question) {
                     return Err(Stop::Ask(question.into(), concerns.into_iter().cloned().collect()));
                 }

@@ -22,9 +22,14 @@ impl Guard {
     ) -> Vec<Step> {
         match message.map(|message| (message.id(), message)) {
             Err(unreadable) => self.unreadable(*unreadable, origin.exchange),
-            Ok((Some(id), message)) if id.is_request => {
-                self.request(Request { message, id, origin, has_waited: false, approved: Vec::new(), targets: Vec::new() })
-            }
+            Ok((Some(id), message)) if id.is_request => self.request(Request {
+                message,
+                id,
+                origin,
+                has_waited: false,
+                approved: Vec::new(),
+                targets: Vec::new(),
+            }),
             Ok((Some(id), message)) if id.key.starts_with(super::asking::PREFIX) => {
                 self.elicited(&id.key, &message)
             }
@@ -95,7 +100,11 @@ impl Guard {
 
     fn request(&mut self, mut request: Request) {
         self.follow_rules();
-        let denial = self.settings.denial.as_ref().map(|why| Refusal::new("denied", why, "Change the policy, or use another server"));
+        let denial = self
+            .settings
+            .denial
+            .as_ref()
+            .map(|why| Refusal::new("denied", why, "Change the policy, or use another server"));
         if let Some(refusal) = self.cut_off_refusal().or(denial) {
             return self.refuse(&request, &refusal);
         }

@@ -20,7 +20,8 @@ impl Guard {
 
     /// Takes the user's prompt from the program that embeds us. If it cannot be kept, the guard only asks more.
     pub(crate) fn user_said(&self, prompt: &str) -> Vec<Step> {
-        let _ = crate::provenance::intake::user_said(&*self.settings.machine.environment.conversation(), prompt);
+        let _ =
+            crate::provenance::intake::user_said(&*self.settings.machine.environment.conversation(), prompt);
         Vec::new()
     }
 

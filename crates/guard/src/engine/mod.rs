@@ -85,6 +85,9 @@ pub struct Question {
 
 type Checks = Vec<&'static str>;
 
+/// The note that a request's result will be added to, and the conversation in which the request was sent.
+type PendingNote = (Note, Arc<dyn Conversation>);
+
 /// Identifies one HTTP request from the client.
 pub(crate) type ExchangeId = u64;
 
@@ -127,8 +130,7 @@ struct Awaited {
     output_schema: Option<crate::results::OutputSchema>,
     /// Whether it reads the page of an MCP App.
     is_page: bool,
-    /// The note that its result will be added to, and the conversation in which it was sent.
-    note: Option<(Note, Arc<dyn Conversation>)>,
+    note: Option<PendingNote>,
 }
 
 /// The state that all sessions with one server share.

@@ -18,7 +18,16 @@ impl Guard {
         let mut note = None;
         if let Some(files) = &self.settings.machine.rule_files {
             files.if_changed(&mut |change| {
-                note = Some(change.map_or_else(|why| format!("the earlier rules stay, because {why}"), |new| self.take_rules(&new)));
+                let waiting = change.as_ref().map(|new| self.take_rules(new));
+                note = Some(match waiting.as_deref() {
+                    Err(why) => format!("the earlier rules stay, because {why}"),
+                    Ok([]) => "the policy or the lockfile has changed, and now applies".to_owned(),
+                    Ok(parts) => format!(
+                        "a looser change to {} waits for `mcpwarrant guard confirm`",
+                        listed(parts, 8)
+                    ),
+                });
+                waiting.unwrap_or_default()
             });
         }
         if let Some(note) = note {
@@ -30,21 +39,21 @@ impl Guard {
         };
         let earlier = std::mem::replace(&mut self.settings, current);
         if has_tools && self.revision.is_some() && !self.settings.offers_same_tools_as(&earlier) {
-            self.notify(json!({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}).to_string(), None);
+            self.notify(
+                json!({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}).to_string(),
+                None,
+            );
         }
     }
 
-    /// Gives `new` to all sessions with the server, and returns a line for the log.
-    fn take_rules(&self, new: &NewRules<'_>) -> String {
+    /// Gives `new` to all sessions with the server, and returns the parts that wait for a confirmation.
+    fn take_rules(&self, new: &NewRules<'_>) -> Vec<&'static str> {
         let shared = &mut *locked(&self.shared);
         let mut current = Settings::clone(&shared.settings);
         current.machine.first_seen = shared.catalog.first_seen().clone();
         let (next, waiting) = current.updated(new);
         shared.catalog.follow(&next);
         shared.settings = Arc::new(next);
-        match &*waiting {
-            [] => "the policy or the lockfile has changed, and now applies".to_owned(),
-            parts => format!("a looser change to {} waits for `mcpwarrant guard confirm`", listed(parts, 8)),
-        }
+        waiting
     }
 }

@@ -6,7 +6,7 @@ use mcpwarrant_document::text::{counted, shorten};
 use mcpwarrant_model::{Node, Part, Trait};
 use mcpwarrant_policy::Orders;
 
-use super::{Awaited, Guard, Step, Subject, asking, listing};
+use super::{Awaited, Guard, PendingNote, Step, Subject, asking, listing};
 use crate::catalog::Page;
 use crate::message::{Edits, Parsed, Unreadable, edited, is_log_line, key_of, quoted};
 use crate::provenance::{Note, Source};
@@ -117,12 +117,32 @@ impl Guard {
             }
             return;
         };
-        let edits = match (error, &awaited.id) {
-            (None, None) => return self.listed(&awaited, &message),
-            (None, Some(_)) => self.result(&awaited, &message),
-            (Some(_), _) => self.screen(&message, "", awaited.subject(), Expected::default()),
+        if error.is_none() && awaited.id.is_none() {
+            return self.listed(&awaited, &message);
+        }
+        let note = self.note_for(&mut awaited);
+        let remember = || {
+            let Some((mut note, conversation)) = note? else { return Ok(()) };
+            message
+                .root
+                .first_of(&["result", "error"])
+                .into_iter()
+                .for_each(|body| results::read_into(&mut note, body));
+            note.store(&*conversation)
         };
-        let edits = edits.and_then(|edits| self.remember_result(&mut awaited, &message).map(|()| edits));
+        let mut screen = || match error {
+            None => self.result(&awaited, &message),
+            Some(_) => self.screen(&message, "", awaited.subject(), Expected::default()),
+        };
+        // Both read the whole text, so for a long one they run side by side.
+        let (edits, remembered) = match message.text.len() < results::MIN_LONG_BYTES {
+            true => (screen(), remember()),
+            false => std::thread::scope(|scope| {
+                let remembering = scope.spawn(remember);
+                (screen(), remembering.join().unwrap_or_else(|_| Err("it has failed".to_owned())))
+            }),
+        };
+        let edits = edits.and_then(|edits| remembered.map(|()| edits).map_err(Refusal::unrecorded));
         let edits =
             match edits.inspect_err(|refusal| self.log(Verdict::Refused, awaited.subject(), Some(refusal))) {
                 _ if self.settings.is_monitoring => Edits::new(),
@@ -145,18 +165,14 @@ impl Guard {
         self.respond(text, awaited.exchange, code);
     }
 
-    /// Records where the values in a response came from, if the model reads it.
-    fn remember_result(&self, awaited: &mut Awaited, message: &Parsed) -> Result<(), Refusal> {
-        let (mut note, conversation) = match awaited.note.take() {
-            Some(of_call) => of_call,
-            None if awaited.method.starts_with("tasks/") || awaited.method == "resources/list" => {
-                let (conversation, name) = (self.settings.machine.environment.conversation(), format!("{}/{}", self.settings.name, shorten(&awaited.method, 80)));
-                (Note::of_call(&*conversation, Source::of_text(&name), &[]).map_err(Refusal::unrecorded)?, conversation)
-            }
-            None => return Ok(()),
-        };
-        message.root.first_of(&["result", "error"]).into_iter().for_each(|body| results::read_into(&mut note, body));
-        note.store(&*conversation).map_err(Refusal::unrecorded)
+    /// Returns the note for a response that the model reads, and the conversation that it belongs to.
+    fn note_for(&self, awaited: &mut Awaited) -> Result<Option<PendingNote>, String> {
+        if !awaited.method.starts_with("tasks/") && awaited.method != "resources/list" {
+            return Ok(awaited.note.take());
+        }
+        let conversation = self.settings.machine.environment.conversation();
+        let source = Source::of_text(&format!("{}/{}", self.settings.name, shorten(&awaited.method, 80)));
+        Ok(Some((Note::of_call(&*conversation, source, &[])?, conversation)))
     }
 
     fn result(&mut self, awaited: &Awaited, message: &Parsed) -> Result<Edits, Refusal> {
@@ -278,6 +294,7 @@ impl Guard {
                     .unwrap_or_default(),
                 key_lines: <_>::default(),
                 found: <_>::default(),
+                last_long_text: None,
             };
             (screening.message(root, judged, is_page), screening.found)
         };

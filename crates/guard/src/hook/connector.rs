@@ -13,11 +13,17 @@ const UNNAMED_SERVER: &str = "mcp";
 
 /// Splits the name under which a client offers a tool. `named` is the server, if the event has it apart, and `known`
 /// are the servers in the policy.
-pub(super) fn server_and_tool<'a>(name: &'a str, named: Option<&'a str>, known: &[&'a str]) -> (&'a str, &'a str) {
-    let name = ["mcp__", "mcp_", "MCP:", "@"].iter().find_map(|start| name.strip_prefix(start)).unwrap_or(name);
+pub(super) fn server_and_tool<'a>(
+    name: &'a str,
+    named: Option<&'a str>,
+    known: &[&'a str],
+) -> (&'a str, &'a str) {
+    let name =
+        ["mcp__", "mcp_", "MCP:", "@"].iter().find_map(|start| name.strip_prefix(start)).unwrap_or(name);
     // Codex writes each dash in a server's name as an underscore.
     let after = |server: &'a str| {
-        let start = name.get(..server.len()).filter(|start| start.replace('-', "_") == server.replace('-', "_"))?;
+        let start =
+            name.get(..server.len()).filter(|start| start.replace('-', "_") == server.replace('-', "_"))?;
         let tool = name[start.len()..].strip_prefix(['_', '-', '/'])?;
         Some((server, tool.strip_prefix('_').unwrap_or(tool)))
     };
@@ -44,10 +50,17 @@ pub(super) fn entry(tool: &str, arguments: &Node, settings: &Settings) -> Result
         _ => json!({"type": "string"}),
     };
     let members = arguments.members().iter().take(MAX_PARAMETERS);
-    let properties = serde_json::Map::from_iter(members.map(|member| (member.key.to_string(), schema(&member.value))));
-    let text = json!({"tools": [{"name": tool, "inputSchema": {"type": "object", "properties": properties}}]}).to_string();
-    let catalog = Catalog::new(SourceId(0), mcpwarrant_document::parse_strict_json(&text).map_err(Refusal::unavailable)?.into());
-    let (tools, definition) = (classify_tools(&catalog, &settings.corrections), catalog.definitions(Part::Tool).next());
+    let properties =
+        serde_json::Map::from_iter(members.map(|member| (member.key.to_string(), schema(&member.value))));
+    let text =
+        json!({"tools": [{"name": tool, "inputSchema": {"type": "object", "properties": properties}}]})
+            .to_string();
+    let catalog = Catalog::new(
+        SourceId(0),
+        mcpwarrant_document::parse_strict_json(&text).map_err(Refusal::unavailable)?.into(),
+    );
+    let (tools, definition) =
+        (classify_tools(&catalog, &settings.corrections), catalog.definitions(Part::Tool).next());
     let definition = definition.ok_or_else(|| Refusal::unavailable("the event names no tool"))?;
     Ok(Entry::new(&definition, tools.first(), None, &settings.rules.tools(), settings))
 }

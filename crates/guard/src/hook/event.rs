@@ -68,9 +68,11 @@ pub struct Reply {
 impl Event {
     /// `registered_for` is the client in whose file the hook was set up. Some clients also run each other's hooks.
     pub fn parse(text: &str, registered_for: Option<&str>) -> Result<Self, String> {
-        let root = mcpwarrant_document::parse_strict_json(text).map_err(|why| format!("the event is {why}"))?;
+        let root =
+            mcpwarrant_document::parse_strict_json(text).map_err(|why| format!("the event is {why}"))?;
         let has = |key: &str| root.get(key).is_some();
-        let written = root.first_of(&["hook_event_name", "hookEventName", "agent_action_name"]).and_then(Node::as_str);
+        let written =
+            root.first_of(&["hook_event_name", "hookEventName", "agent_action_name"]).and_then(Node::as_str);
         let name = written.map(str::to_lowercase).unwrap_or_default();
         // Copilot CLI does not name its events.
         let by_keys = [
@@ -81,8 +83,13 @@ impl Event {
             ("source", Moment::Start),
         ];
         let moment = match written {
-            Some(_) => MOMENTS.iter().find(|(_, names)| names.split_ascii_whitespace().any(|known| known == name)).map(|(moment, _)| *moment),
-            None if has("sessionId") => by_keys.into_iter().find(|(key, _)| has(key)).map(|(_, moment)| moment),
+            Some(_) => MOMENTS
+                .iter()
+                .find(|(_, names)| names.split_ascii_whitespace().any(|known| known == name))
+                .map(|(moment, _)| *moment),
+            None if has("sessionId") => {
+                by_keys.into_iter().find(|(key, _)| has(key)).map(|(_, moment)| moment)
+            }
             None => return Err("the input is not an event of a client's hook".to_owned()),
         };
         let dialect = match registered_for {
@@ -121,7 +128,12 @@ impl Event {
 
     /// Returns the id of the conversation. A subagent belongs to that of its parent.
     pub(super) fn session(&self) -> Option<&str> {
-        self.text(&["parentAgentId", "parent_agent_id"]).or(self.text(&["conversation_id", "session_id", "sessionId", "trajectory_id"]))
+        self.text(&["parentAgentId", "parent_agent_id"]).or(self.text(&[
+            "conversation_id",
+            "session_id",
+            "sessionId",
+            "trajectory_id",
+        ]))
     }
 
     pub(super) fn is_from_subagent(&self) -> bool {
@@ -144,17 +156,31 @@ impl Event {
 
     /// Returns the tool's server, if the client names it apart.
     pub(super) fn server(&self) -> Option<&str> {
-        let nested = || self.root.at(&["mcp_context", "server_name"]).or(self.root.at(&["mcp_server", "name"]))?.as_str();
-        self.text(&["mcp_server_name"]).or_else(nested).or((self.name == "beforemcpexecution").then_some("mcp"))
+        let nested = || {
+            self.root.at(&["mcp_context", "server_name"]).or(self.root.at(&["mcp_server", "name"]))?.as_str()
+        };
+        self.text(&["mcp_server_name"])
+            .or_else(nested)
+            .or((self.name == "beforemcpexecution").then_some("mcp"))
     }
 
     pub(super) fn input(&self) -> &Node {
-        self.get(&["tool_input", "toolArgs", "mcp_tool_arguments"]).or(self.root.get("tool_info")).unwrap_or(&self.root)
+        self.get(&["tool_input", "toolArgs", "mcp_tool_arguments"])
+            .or(self.root.get("tool_info"))
+            .unwrap_or(&self.root)
     }
 
     /// Returns what the model reads of the result.
     pub(super) fn output(&self) -> Option<&Node> {
-        let result = self.get(&["tool_response", "tool_result", "toolResult", "tool_output", "mcp_result", "error", "error_message"])?;
+        let result = self.get(&[
+            "tool_response",
+            "tool_result",
+            "toolResult",
+            "tool_output",
+            "mcp_result",
+            "error",
+            "error_message",
+        ])?;
         Some(result.first_of(&["llmContent", "textResultForLlm", "text_result_for_llm"]).unwrap_or(result))
     }
 }
@@ -162,7 +188,18 @@ impl Event {
 impl Dialect {
     /// Returns the client's id, as reports have it.
     pub fn client(self) -> &'static str {
-        ["claude-code", "codex", "gemini-cli", "copilot-cli", "vscode", "cursor", "windsurf", "kiro", "opencode", "other"][self as usize]
+        match self {
+            Self::ClaudeCode => "claude-code",
+            Self::Codex => "codex",
+            Self::GeminiCli => "gemini-cli",
+            Self::CopilotCli => "copilot-cli",
+            Self::VsCode => "vscode",
+            Self::Cursor => "cursor",
+            Self::Windsurf => "windsurf",
+            Self::Kiro => "kiro",
+            Self::Opencode => "opencode",
+            Self::Other => "other",
+        }
     }
 
     /// Whether the client asks the user when a hook says `ask`. Codex would run the call, and Gemini CLI can hang.
@@ -195,8 +232,12 @@ impl Dialect {
             Self::Windsurf | Self::Kiro | Self::Opencode => return String::new(),
             Self::GeminiCli => json!({"decision": decision, "reason": reason}),
             Self::Cursor => json!({"permission": decision, "user_message": reason, "agent_message": reason}),
-            Self::CopilotCli => json!({"permissionDecision": decision, "permissionDecisionReason": reason, "hookSpecificOutput": inner}),
-            Self::ClaudeCode | Self::Codex | Self::VsCode | Self::Other => json!({"hookSpecificOutput": inner}),
+            Self::CopilotCli => {
+                json!({"permissionDecision": decision, "permissionDecisionReason": reason, "hookSpecificOutput": inner})
+            }
+            Self::ClaudeCode | Self::Codex | Self::VsCode | Self::Other => {
+                json!({"hookSpecificOutput": inner})
+            }
         };
         answer.to_string()
     }

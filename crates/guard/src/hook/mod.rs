@@ -28,7 +28,8 @@ use crate::settings::BUILT_IN;
 use crate::{Answer, Record, Settings, Verdict, question, results};
 
 /// Claude Code reports a background task's result, and another agent's message, as a prompt with one of these in it.
-const RELAYED_TAGS: [&str; 4] = ["<task-notification", "<teammate-message", "<cross-session-message", "<channel "];
+const RELAYED_TAGS: [&str; 4] =
+    ["<task-notification", "<teammate-message", "<cross-session-message", "<channel "];
 /// A start for one of these reasons continues an earlier conversation.
 const CONTINUING_STARTS: [&str; 3] = ["resume", "compact", "fork"];
 
@@ -82,7 +83,11 @@ impl<'a> Hook<'a> {
     }
 
     /// Handles the event. `journal` opens the audit log, which only a decision needs.
-    pub fn run(&self, rules: &Rules, journal: &dyn Fn() -> Result<Recorder, String>) -> Result<Reply, String> {
+    pub fn run(
+        &self,
+        rules: &Rules,
+        journal: &dyn Fn() -> Result<Recorder, String>,
+    ) -> Result<Reply, String> {
         let Event { dialect, moment, .. } = *self.event;
         match moment {
             Moment::Start | Moment::Other => {}
@@ -115,40 +120,76 @@ impl<'a> Hook<'a> {
             logs_arguments: rules.logs_arguments,
             ..Machine::default()
         };
-        let settings = Settings::new(server).monitor(rules.is_monitoring).on(machine).with_policy(&rules.policy);
-        let changed = rules.unconfirmed.as_ref().map(|policy| NewRules { policy, lockfile: None, denial: None, is_confirmed: [false; 2] });
+        let settings =
+            Settings::new(server).monitor(rules.is_monitoring).on(machine).with_policy(&rules.policy);
+        let changed = rules.unconfirmed.as_ref().map(|policy| NewRules {
+            policy,
+            lockfile: None,
+            denial: None,
+            is_policy_confirmed: false,
+            is_lockfile_confirmed: false,
+        });
         changed.map_or(settings.clone(), |new| settings.updated(&new).0)
     }
 
     /// Returns `None` if the hook has no objection.
-    fn tool(&self, rules: &Rules, journal: &dyn Fn() -> Result<Recorder, String>) -> Result<Option<Reply>, String> {
+    fn tool(
+        &self,
+        rules: &Rules,
+        journal: &dyn Fn() -> Result<Recorder, String>,
+    ) -> Result<Option<Reply>, String> {
         let event = self.event;
         // Some clients pass the arguments as a string of JSON.
-        let parsed = event.input().as_str().and_then(|text| mcpwarrant_document::parse_strict_json(text).ok());
+        let parsed =
+            event.input().as_str().and_then(|text| mcpwarrant_document::parse_strict_json(text).ok());
         let input = parsed.as_ref().filter(|input| input.is_object()).unwrap_or(event.input());
         if event.tool().is_empty() {
             return Err("the event names no tool".to_owned());
         }
         let handle = |action: &Action<'_>, settings: &Settings| {
-            let call = Call { hook: self, action, settings, rules, journal };
+            let call = HookCall { hook: self, action, settings, rules, journal };
             if event.is_before_tool() { call.before() } else { call.after().map(|()| None) }
         };
 
         if let Some(kind) = BuiltIn::of(event.tool(), input).filter(|_| event.server().is_none()) {
+            if matches!(kind, BuiltIn::Plan | BuiltIn::Question) {
+                // The questions are the agent's words, and only the answers are the user's.
+                let answers = event
+                    .output()
+                    .filter(|_| kind == BuiltIn::Question)
+                    .and_then(|output| output.get("answers"));
+                let answers = built_in::strings(answers).join("\n");
+                return if answers.is_empty() {
+                    Ok(None)
+                } else {
+                    intake::user_said(&self.conversation, &answers).map(|()| None)
+                };
+            }
             if kind == BuiltIn::Internal && event.is_before_tool() {
-                let texts = built_in::strings(Some(input)).into_iter().map(str::trim).filter(|text| text.contains(' '));
-                return intake::mark(&self.conversation, Mark::Delegated, &Vec::from_iter(texts)).map(|()| None);
+                let texts = built_in::strings(Some(input))
+                    .into_iter()
+                    .map(str::trim)
+                    .filter(|text| text.contains(' '));
+                return intake::mark(&self.conversation, Mark::Delegated, &Vec::from_iter(texts))
+                    .map(|()| None);
             }
             let (settings, (effects, text)) = (self.settings(BUILT_IN, rules), kind.effects(input));
             let start = event.folder().map_or(self.around.project.clone(), PathBuf::from);
-            let folder = settings.resolve(built_in::folder(input).filter(|_| kind == BuiltIn::Shell).unwrap_or("."), &start);
-            return handle(&Action { name: event.tool().to_owned(), tool: None, effects, text: &text, folder }, &settings);
+            let folder = settings
+                .resolve(built_in::folder(input).filter(|_| kind == BuiltIn::Shell).unwrap_or("."), &start);
+            return handle(
+                &Action { name: event.tool().to_owned(), tool: None, effects, text: &text, folder },
+                &settings,
+            );
         }
-        let known = Vec::from_iter(rules.policy.guarded().chain(rules.unconfirmed.iter().flat_map(Policy::guarded)));
+        let known =
+            Vec::from_iter(rules.policy.guarded().chain(rules.unconfirmed.iter().flat_map(Policy::guarded)));
         let (server, tool) = connector::server_and_tool(event.tool(), event.server(), &known);
         // Cursor reports an MCP call twice, and only its second event names the server.
         let has_own_event = event.is_before_tool() && event.tool().starts_with("MCP:");
-        if has_own_event || self.around.state.has_proxy_for(&self.around.agent, &connector::full_name(server, tool)) {
+        if has_own_event
+            || self.around.state.has_proxy_for(&self.around.agent, &connector::full_name(server, tool))
+        {
             return Ok(None);
         }
         let settings = self.settings(server, rules);
@@ -159,7 +200,7 @@ impl<'a> Hook<'a> {
 }
 
 /// One call that the hook handles itself.
-struct Call<'a, 'b> {
+struct HookCall<'a, 'b> {
     hook: &'a Hook<'a>,
     action: &'a Action<'b>,
     settings: &'a Settings,
@@ -167,13 +208,14 @@ struct Call<'a, 'b> {
     journal: &'a dyn Fn() -> Result<Recorder, String>,
 }
 
-impl Call<'_, '_> {
+impl HookCall<'_, '_> {
     fn name(&self) -> &str {
         self.action.tool.as_ref().map_or(&self.action.name, |call| &call.entry.name)
     }
 
     fn log(&self, verdict: Verdict, why: Option<&Refusal>) -> Result<(), String> {
-        let subject = Subject { method: Some("hook"), name: Some(self.name()), arguments: Some(self.action.text) };
+        let subject =
+            Subject { method: Some("hook"), name: Some(self.name()), arguments: Some(self.action.text) };
         let mut journal = (self.journal)()?;
         let noted = journal.note(Record::of(verdict, subject, why, &Redactor::new(&[]), self.settings));
         journal.finish();
@@ -200,7 +242,9 @@ impl Call<'_, '_> {
         };
         let user = format!("hook of {}", self.rules.registered_for);
         let is_approved = || {
-            let stored = self.stored_question().filter(|stored| stored.is_approved && stored.question.name == self.name());
+            let stored = self
+                .stored_question()
+                .filter(|stored| stored.is_approved && stored.question.name == self.name());
             stored.is_some_and(|stored| around.state.use_approval(stored, &user))
         };
         let mut reply = None;
@@ -227,7 +271,9 @@ impl Call<'_, '_> {
 
     fn after(&self) -> Result<(), String> {
         let Hook { event, around, conversation } = self.hook;
-        if let Some(stored) = self.stored_question().filter(|stored| stored.is_with_client && event.moment == Moment::AfterTool) {
+        if let Some(stored) =
+            self.stored_question().filter(|stored| stored.is_with_client && event.moment == Moment::AfterTool)
+        {
             decision::keep_for_conversation(Answer::Conversation, &stored.question.targets, conversation)?;
             let _ = around.state.remove_question(&stored.id);
             self.log(Verdict::Approved, None)?;
@@ -248,7 +294,9 @@ impl Call<'_, '_> {
 /// Gemini CLI wraps each text in a tag, which would hide its structure.
 fn read_output(note: &mut Note, output: &Node) {
     let texts = output.one_or_many().map(|part| part.get("text").unwrap_or(part).as_str());
-    let inner = texts.map(|text| text?.strip_prefix("<untrusted_context>")?.trim_end().strip_suffix("</untrusted_context>"));
+    let inner = texts.map(|text| {
+        text?.strip_prefix("<untrusted_context>")?.trim_end().strip_suffix("</untrusted_context>")
+    });
     match inner.collect::<Option<Vec<_>>>() {
         Some(texts) => texts.into_iter().for_each(|text| note.add_result(text.trim())),
         None => results::read_into(note, output),

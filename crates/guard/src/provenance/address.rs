@@ -6,8 +6,9 @@ use url::{Host, Url};
 const MAX_WORD_BYTES: usize = 32;
 const MAX_PLAIN_BYTES: usize = 160;
 const MAX_PLAIN_HOST_BYTES: usize = 40;
-/// Without a scheme or `www.`, a term counts as an address only with one of these endings, which few files have.
-const COMMON_ENDINGS: &str = "com net org io co info biz app dev xyz me ai cloud site online top link example test invalid";
+/// Without a scheme or `www.`, a term counts as an address only with one of these endings, which few files and methods have, or with
+/// a path.
+const COMMON_ENDINGS: &str = "com net org io biz xyz example test invalid";
 
 pub(crate) struct Address {
     /// The host without `www.`, and its port if that is not the usual one.
@@ -33,13 +34,21 @@ impl Address {
     /// Parses a term of a text, if a reader would take it for an address.
     pub(crate) fn in_text(term: &str) -> Option<Self> {
         let host = term.split(['/', ':', '?', '#']).next()?;
-        let has_ending = |(_, ending): (&str, &str)| COMMON_ENDINGS.split(' ').any(|known| known.eq_ignore_ascii_case(ending));
+        let has_ending = |(_, ending): (&str, &str)| {
+            COMMON_ENDINGS.split(' ').any(|known| known.eq_ignore_ascii_case(ending))
+        };
+        let has_path = term[host.len()..].starts_with('/');
+        let is_name = |(_, ending): (&str, &str)| {
+            ending.len() > 1 && ending.bytes().all(|byte| byte.is_ascii_lowercase())
+        };
         let is_one = term.contains("://")
             || (!host.contains('@')
                 && (host.starts_with("www.")
                     || host == "localhost"
                     || host.parse::<std::net::Ipv4Addr>().is_ok()
-                    || host.rsplit_once('.').is_some_and(has_ending)));
+                    || host
+                        .rsplit_once('.')
+                        .is_some_and(|parts| has_ending(parts) || (has_path && is_name(parts)))));
         is_one.then(|| Self::parse(term)).flatten()
     }
 
@@ -66,15 +75,20 @@ impl Address {
 
     /// Whether it is short and made of words, so that it has no room for encoded data.
     pub(crate) fn is_plain(&self) -> bool {
-        let (page, url) = (self.page(), &self.url);
+        let (url, query) = (&self.url, self.url.query().unwrap_or_default());
+        let page = format!("{} {}", self.page(), query.replace('=', " "));
         let is_word = |word: &str| {
-            let changes = word.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
+            let changes = word
+                .as_bytes()
+                .windows(2)
+                .filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
             let capitals = word.bytes().filter(u8::is_ascii_uppercase).count();
-            word.len() <= MAX_WORD_BYTES && changes.count() <= 2 && (capitals * 3 <= word.len() + 6 || capitals == word.len())
+            word.len() <= MAX_WORD_BYTES
+                && changes.count() <= 2
+                && (capitals * 3 <= word.len() + 6 || capitals == word.len())
         };
         let is_number = matches!(url.host(), Some(Host::Ipv4(_) | Host::Ipv6(_)));
-        url.query().is_none()
-            && url.username().is_empty()
+        url.username().is_empty()
             && url.password().is_none()
             && (!is_number || self.is_loopback())
             && self.site.len() <= MAX_PLAIN_HOST_BYTES

@@ -3,14 +3,15 @@
 use mcpwarrant_document::Syntax;
 use mcpwarrant_model::{Node, Trait};
 
-use super::terms::{account_number, is_distinctive, pieces, plain_form, stems, terms};
+use super::terms::{account_number, is_distinctive, name_and_address, pieces, plain_form, stems, terms};
 use super::words::{MAX_GROUPS, RUN, exact, exact_value, word, words_of};
 use super::{Address, Conversation, Log, Mark, Note, Source};
 
 /// A text with at least this many words is free text, in which a stranger could give an order.
 const MIN_FREE_WORDS: usize = 4;
 /// A value under a key that ends in one of these words is free text, however short it is.
-const FREE_KEYS: &str = "body text content message subject title description comment note notes summary snippet memo";
+const FREE_KEYS: &str =
+    "body text content message subject title description comment note notes summary snippet memo";
 /// A longer value is never a target, so only its words are kept.
 const MAX_VALUE_BYTES: usize = 512;
 /// A record is described by its fields up to this length, and by this many words of each.
@@ -38,14 +39,19 @@ pub(crate) fn user_said(conversation: &dyn Conversation, prompt: &str) -> Result
     } else {
         // A term that is cut in two would name another address.
         let start = prompt[..prompt.floor_char_boundary(half)].trim_end_matches(|c: char| !c.is_whitespace());
-        let end = prompt[prompt.floor_char_boundary(prompt.len() - half)..].trim_start_matches(|c: char| !c.is_whitespace());
+        let end = prompt[prompt.floor_char_boundary(prompt.len() - half)..]
+            .trim_start_matches(|c: char| !c.is_whitespace());
         [start, end].into_iter().for_each(|part| note.grant(part));
     }
     conversation.append(Log::User, &note.to_bytes())
 }
 
 /// Records the same fact about each of `names`.
-pub(crate) fn mark<T: AsRef<str>>(conversation: &dyn Conversation, mark: Mark, names: &[T]) -> Result<(), String> {
+pub(crate) fn mark<T: AsRef<str>>(
+    conversation: &dyn Conversation,
+    mark: Mark,
+    names: &[T],
+) -> Result<(), String> {
     let mut note = Note::default();
     names.iter().for_each(|name| note.add_value(mark.of(name.as_ref()), 0));
     if names.is_empty() { Ok(()) } else { conversation.append(Log::User, &note.to_bytes()) }
@@ -53,9 +59,14 @@ pub(crate) fn mark<T: AsRef<str>>(conversation: &dyn Conversation, mark: Mark, n
 
 impl Note {
     /// Starts the note of a call. Whatever the agent names before it has read a stranger's text comes from the user.
-    pub(crate) fn of_call(conversation: &dyn Conversation, source: Source, values: &[&str]) -> Result<Self, String> {
+    pub(crate) fn of_call(
+        conversation: &dyn Conversation,
+        source: Source,
+        values: &[&str],
+    ) -> Result<Self, String> {
         let mut note = Self { source, ..Self::default() };
-        let is_short = |value: &&str| value.len() <= MAX_VALUE_BYTES && !matches!(*value, "" | "true" | "false");
+        let is_short =
+            |value: &&str| value.len() <= MAX_VALUE_BYTES && !matches!(*value, "" | "true" | "false");
         let short = Vec::from_iter(values.iter().copied().filter(is_short).take(MAX_ARGUMENTS));
         for value in &short {
             note.add_argument(exact_value(value), &Vec::from_iter(terms(value).map(word)));
@@ -84,12 +95,14 @@ impl Note {
                 self.add_value(exact(&run.join(" ")), 0);
             }
             let has_digit = term.contains(|c: char| c.is_ascii_digit());
-            let groups = (2..=MAX_GROUPS).filter(|_| has_digit).filter_map(|length| written.get(at..at + length));
+            let groups =
+                (2..=MAX_GROUPS).filter(|_| has_digit).filter_map(|length| written.get(at..at + length));
             for number in groups.filter_map(|groups| account_number(&groups.concat())) {
                 self.add_value(exact(&number), 0);
             }
             pieces(term).for_each(|piece| self.add_value(exact_value(piece), 0));
-            let address = Address::in_text(term).or_else(|| term.contains('.').then(|| Address::parse(term)).flatten());
+            let address =
+                Address::in_text(term).or_else(|| term.contains('.').then(|| Address::parse(term)).flatten());
             if let Some(address) = address.filter(|_| !term.contains('@') || term.contains("://")) {
                 self.add_value(Mark::Site.of(&address.site), 0);
                 self.add_value(Mark::Page.of(&address.page()), 0);
@@ -119,12 +132,20 @@ impl Note {
     fn add_listed_ids(&mut self, text: &str) {
         let is_id = |term: &&str| {
             let is_name = term.contains(['_', '.', '-']) || term.contains(|c: char| c.is_ascii_digit());
-            is_name && term.len() <= MAX_ID_BYTES && !term.contains(['@', ':']) && Address::in_text(term).is_none()
+            is_name
+                && term.len() <= MAX_ID_BYTES
+                && !term.contains(['@', ':'])
+                && Address::in_text(term).is_none()
         };
         let mut record = None;
-        for line in text.lines().take(MAX_FIELDS).map(|line| line[..line.floor_char_boundary(MAX_VALUE_BYTES)].trim()) {
+        for line in
+            text.lines().take(MAX_FIELDS).map(|line| line[..line.floor_char_boundary(MAX_VALUE_BYTES)].trim())
+        {
             // In `1. ev_7`, the first number only counts the lines.
-            let line = line.split_once(". ").filter(|(count, _)| count.parse::<u16>().is_ok()).map_or(line, |(_, rest)| rest);
+            let line = line
+                .split_once(". ")
+                .filter(|(count, _)| count.parse::<u16>().is_ok())
+                .map_or(line, |(_, rest)| rest);
             if let Some(id) = terms(line).take(2).find(is_id) {
                 let own = *record.insert(self.next_record());
                 self.add_value(exact_value(id), own);
@@ -150,13 +171,15 @@ impl Note {
         node.as_text().into_iter().for_each(|text| self.add_field(text, key, record));
         for item in node.items() {
             // The items of a record's own list, such as its labels, are part of that record.
-            let is_own_record = key.is_empty() || (item.is_object() && (record == 0 || item.member("id").is_some()));
+            let is_own_record =
+                key.is_empty() || (item.is_object() && (record == 0 || item.member("id").is_some()));
             let own = if is_own_record { self.next_record() } else { record };
             self.add_data(item, key, own);
         }
         for member in node.members() {
             // A key such as `created_at` is the server's, but a map may have names for keys.
-            let is_name = !member.key.starts_with(|c: char| c.is_ascii_lowercase() || c == '_') || member.key.contains([' ', '@']);
+            let is_name = !member.key.starts_with(|c: char| c.is_ascii_lowercase() || c == '_')
+                || member.key.contains([' ', '@']);
             let own = if is_name && member.value.is_object() { self.next_record() } else { record };
             if is_name {
                 self.add_field(&member.key, "", own);
@@ -171,27 +194,47 @@ impl Note {
     }
 
     fn add_field(&mut self, text: &str, key: &str, record: u16) {
-        let ends_with = |name: &str| key.len().checked_sub(name.len()).and_then(|at| key.get(at..)).is_some_and(|end| end.eq_ignore_ascii_case(name));
+        let ends_with = |name: &str| {
+            key.len()
+                .checked_sub(name.len())
+                .and_then(|at| key.get(at..))
+                .is_some_and(|end| end.eq_ignore_ascii_case(name))
+        };
         // In `Bob <bob@a.test>`, the name and the address are both values.
-        let named = text.strip_suffix('>').and_then(|rest| rest.split_once('<')).filter(|(_, address)| address.contains('@'));
-        let is_free = self.source.is_document || FREE_KEYS.split(' ').any(ends_with) || has_many_words(named.map_or(text, |(name, _)| name));
+        let named = name_and_address(text);
+        let is_free = self.source.is_document
+            || FREE_KEYS.split(' ').any(ends_with)
+            || has_many_words(named.map_or(text, |(name, _)| name));
         if is_free {
             self.add_free_text(text);
         } else {
             self.fields.add_text(text);
         }
         // The whole of a sentence, such as a title, can name a record but never an address.
-        let is_value = !self.source.is_document && (!is_free || terms(text).nth(1).is_some() && account_number(text).is_none());
-        if !self.source.is_document && text.len() <= MAX_LABEL_BYTES && self.value_count() < MAX_FIELDS && !text.contains("://") {
+        let is_value = !self.source.is_document
+            && (!is_free || terms(text).nth(1).is_some() && account_number(text).is_none());
+        if !self.source.is_document
+            && text.len() <= MAX_LABEL_BYTES
+            && self.value_count() < MAX_FIELDS
+            && !text.contains("://")
+        {
             self.add_labels(text, record);
         }
         if is_value && text.len() <= MAX_VALUE_BYTES && self.value_count() < MAX_FIELDS {
             let parts = named.filter(|_| !is_free).map_or([text, ""], <[_; 2]>::from);
-            parts.into_iter().filter(|part| !words_of(part).is_empty()).for_each(|part| self.add_value(exact_value(part), record));
+            parts
+                .into_iter()
+                .filter(|part| !words_of(part).is_empty())
+                .for_each(|part| self.add_value(exact_value(part), record));
         }
     }
 
     pub(crate) fn add_free_text(&mut self, text: &str) {
+        // A result often holds the same long text twice, once as structured content.
+        let digest = (text.len() > MAX_VALUE_BYTES).then(|| exact(text));
+        if digest.is_some() && std::mem::replace(&mut self.last_long_text, digest) == digest {
+            return;
+        }
         self.text.add_text(text);
         self.is_untrusted |= has_many_words(text) || text.contains(['@', '/']);
         mcpwarrant_analysis::decodings(text).for_each(|decoded| self.text.add_text(&decoded));
@@ -221,11 +264,15 @@ fn has_many_words(text: &str) -> bool {
 /// Parses a result that is wholly a list or a map. JSON and the dumps of Python's values are YAML too.
 fn structure_of(text: &str) -> Option<Node> {
     let start = text.trim_start();
-    if start.starts_with(['{', '[']) && let Ok(root) = mcpwarrant_document::parse_strict_json(text) {
+    if start.starts_with(['{', '['])
+        && let Ok(root) = mcpwarrant_document::parse_strict_json(text)
+    {
         return Some(root);
     }
+    // One line such as `Error: no such note` is a sentence.
     let first_line = start.lines().next()?;
-    let has_key = first_line.split_once(':').is_some_and(|(key, _)| !key.contains(' '));
+    let has_key = first_line.split_once(':').is_some_and(|(key, _)| !key.contains(' '))
+        && start.trim_end().contains('\n');
     let may_be_yaml = text.len() <= MAX_YAML_BYTES && (has_key || start.starts_with(['{', '[', '-']));
     let root = may_be_yaml.then(|| mcpwarrant_document::parse(text, Syntax::Yaml).ok()).flatten()?.root;
     // A parser drops comments and later documents, but the model reads them.
@@ -254,8 +301,15 @@ fn child_at(node: &Node, offset: usize) -> Option<&Node> {
 
 /// Returns `text` with disguised addresses written plainly, if it has any.
 fn undisguised(text: &str) -> Option<String> {
-    let marks = ["[.]", "(.)", "dot]", "dot)", " dot ", " DOT ", "[at]", "(at)", "[@]"];
-    marks.iter().find(|mark| memchr::memmem::find(text.as_bytes(), mark.as_bytes()).is_some())?;
-    let spellings = DISGUISES.iter().flat_map(|(plain, spellings)| spellings.iter().map(move |spelling| (plain, spelling)));
+    let bytes = text.as_bytes();
+    let has_bracket = memchr::memchr2_iter(b'[', b'(', bytes).any(|at| {
+        [&b"."[..], b"dot", b"at", b"@"].iter().any(|mark| {
+            bytes[at + 1..].strip_prefix(*mark).is_some_and(|rest| matches!(rest.first(), Some(b']' | b')')))
+        })
+    });
+    (has_bracket || text.contains(" dot ") || text.contains(" DOT ")).then_some(())?;
+    let spellings = DISGUISES
+        .iter()
+        .flat_map(|(plain, spellings)| spellings.iter().map(move |spelling| (plain, spelling)));
     Some(spellings.fold(text.to_owned(), |text, (plain, spelling)| text.replace(spelling, plain)))
 }

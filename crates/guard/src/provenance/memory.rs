@@ -16,6 +16,8 @@ const MIN_COPIED_RUNS: usize = 4;
 const MIN_DICTATED_SHARE: f32 = 0.6;
 /// The most look-ups in sets of words for one call. It keeps a huge call in a long conversation quick.
 const MAX_PROBES: usize = 20_000_000;
+/// Reading one byte of a call takes about as long as this many look-ups.
+const PROBES_PER_BYTE: usize = 4;
 
 /// Where a value first appeared. The order is from the least to the most trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,7 +50,8 @@ pub(crate) struct Trace<'a> {
 }
 
 impl Trace<'_> {
-    pub(crate) const USER: Self = Self { origin: Origin::User, source: None, is_from_others: false, mentioned_by: None };
+    pub(crate) const USER: Self =
+        Self { origin: Origin::User, source: None, is_from_others: false, mentioned_by: None };
 }
 
 /// Whose values the arguments of a call were.
@@ -82,7 +85,13 @@ pub(crate) struct Memory<'a> {
 
 impl<'a> Memory<'a> {
     pub(crate) fn new(logs: &'a Logs<'a>) -> Self {
-        Self { logs, notes: <_>::default(), lookups: <_>::default(), has_gaps: false.into(), probes: 0.into() }
+        Self {
+            logs,
+            notes: <_>::default(),
+            lookups: <_>::default(),
+            has_gaps: false.into(),
+            probes: 0.into(),
+        }
     }
 
     fn notes(&self, log: Log) -> &[StoredNote<'a>] {
@@ -127,7 +136,10 @@ impl<'a> Memory<'a> {
     }
 
     fn record_of(&self, note: &StoredNote<'_>, value: Exact) -> Option<u16> {
-        self.spend(1 + note.values().size_hint().0 / 8).then(|| note.values().find(|(known, _)| *known == value))??.1.into()
+        self.spend(1 + note.values().size_hint().0 / 8)
+            .then(|| note.values().find(|(known, _)| *known == value))??
+            .1
+            .into()
     }
 
     fn is_granted(&self, value: Exact) -> bool {
@@ -158,11 +170,21 @@ impl<'a> Memory<'a> {
         stems(text).any(|stem| self.user_wrote_stem(word(stem)))
     }
 
-    /// Whether a call has been stopped since the user last wrote or approved anything. The agent may then be acting on
-    /// a text that the guard never saw.
-    pub(crate) fn is_after_stop(&self) -> bool {
+    /// Whether the agent may be acting on a text that the guard does not know. That is so if old results may have been
+    /// dropped, or if a call has been stopped since the user last wrote or approved anything.
+    pub(crate) fn may_lack_text(&self) -> bool {
+        self.results();
+        if self.logs.bytes[Log::Results as usize]
+            .get()
+            .and_then(Option::as_ref)
+            .is_some_and(|[previous, _]| !previous.is_empty())
+        {
+            return true;
+        }
         let is_stop = |note: &StoredNote<'_>| self.record_of(note, Mark::Stopped.of("")).is_some();
-        let is_users = |note: &StoredNote<'_>| !note.text.is_empty() || self.record_of(note, Mark::Approved.of("")).is_some();
+        let is_users = |note: &StoredNote<'_>| {
+            !note.text.is_empty() || self.record_of(note, Mark::Resumed.of("")).is_some()
+        };
         self.notes(Log::User).iter().rfind(|note| is_stop(note) || is_users(note)).is_some_and(is_stop)
     }
 
@@ -178,7 +200,8 @@ impl<'a> Memory<'a> {
 
     fn trace_value(&self, value: &str, prefers_field: bool) -> Trace<'a> {
         let words = words_of(value);
-        let mut trace = self.first_appearance(exact_value(value), &words, prefers_field, self.results().len(), 0);
+        let mut trace =
+            self.first_appearance(exact_value(value), &words, prefers_field, self.results().len(), 0);
         trace.mentioned_by = self.mention_of(exact_value(value), &words);
         if self.user_named(value) {
             trace.origin = Origin::User;
@@ -189,7 +212,8 @@ impl<'a> Memory<'a> {
     /// Returns the first tool whose free text holds the value, or that found it by a stranger's description.
     fn mention_of(&self, value: Exact, words: &[Word]) -> Option<&'a str> {
         let mentions = |(index, note): &(usize, &StoredNote<'_>)| {
-            let is_found = || self.record_of(note, value).is_some() && self.lookup(*index, 0) == Lookup::Stranger;
+            let is_found =
+                || self.record_of(note, value).is_some() && self.lookup(*index, 0) == Lookup::Stranger;
             // A result that repeats the arguments of its call tells nothing new.
             (self.holds_all(note.text, words) || is_found()) && !self.holds_all(note.given, words)
         };
@@ -199,13 +223,21 @@ impl<'a> Memory<'a> {
     /// Returns the tool whose free text brought `name` up, unless the agent or the project's own text had it first.
     pub(crate) fn brought_up_by(&self, name: &str) -> Option<&'a str> {
         let words = words_of(name);
-        let has_it = |note: &&StoredNote<'_>| [note.given, note.text].iter().any(|set| self.holds_all(set, &words));
+        let has_it =
+            |note: &&StoredNote<'_>| [note.given, note.text].iter().any(|set| self.holds_all(set, &words));
         let first = self.results().iter().find(has_it)?;
         (!self.holds_all(first.given, &words) && !first.is_local()).then_some(first.name)
     }
 
     /// Searches the first `count` results.
-    fn first_appearance(&self, value: Exact, words: &[Word], prefers_field: bool, count: usize, depth: usize) -> Trace<'a> {
+    fn first_appearance(
+        &self,
+        value: Exact,
+        words: &[Word],
+        prefers_field: bool,
+        count: usize,
+        depth: usize,
+    ) -> Trace<'a> {
         let mut trace = Trace { origin: Origin::Nowhere, ..Trace::USER };
         for (index, note) in self.results()[..count].iter().enumerate() {
             let (record, is_in_text) = (self.record_of(note, value), self.holds_all(note.text, words));
@@ -223,9 +255,11 @@ impl<'a> Memory<'a> {
             };
             // A later look-up can show that a known field belongs to a record that the user means. And an id that a
             // text happens to hold may well be that of such a record.
-            let may_rise = trace.origin >= Origin::FoundField || (trace.origin == Origin::Stranger && prefers_field);
+            let may_rise =
+                trace.origin >= Origin::FoundField || (trace.origin == Origin::Stranger && prefers_field);
             if trace.origin == Origin::Nowhere || (may_rise && origin == Origin::NamedRecord) {
-                trace = Trace { origin, source: Some(note.name), is_from_others: note.is_from_others(), ..trace };
+                trace =
+                    Trace { origin, source: Some(note.name), is_from_others: note.is_from_others(), ..trace };
             }
             if matches!(trace.origin, Origin::NamedRecord | Origin::Agent) {
                 break;
@@ -246,8 +280,13 @@ impl<'a> Memory<'a> {
         let mut values = note.values().filter(|(_, its)| *its == record).map(|(value, _)| value);
         let is_only_one = record == 0 || !note.values().any(|(_, other)| is_rival(other));
         (lookup == Lookup::User && is_only_one)
-            || labels.any(|stem| self.user_wrote_stem(stem) && !note.labels().any(|(other, its)| other == stem && is_rival(its)))
-            || values.any(|value| self.is_granted(value) && !note.values().any(|(other, its)| other == value && is_rival(its)))
+            || labels.any(|stem| {
+                self.user_wrote_stem(stem)
+                    && !note.labels().any(|(other, its)| other == stem && is_rival(its))
+            })
+            || values.any(|value| {
+                self.is_granted(value) && !note.values().any(|(other, its)| other == value && is_rival(its))
+            })
     }
 
     fn lookup(&self, index: usize, depth: usize) -> Lookup {
@@ -257,7 +296,11 @@ impl<'a> Memory<'a> {
         let (note, mut lookup) = (&self.results()[index], Lookup::Neither);
         for (value, words) in note.arguments().filter(|_| depth < MAX_CHAIN && !note.is_write()) {
             let own = words.iter().filter(|word| self.user_wrote(**word)).count();
-            let runs = if words.len() < RUN { words.clone() } else { words.array_windows().copied().map(run_of).collect() };
+            let runs = if words.len() < RUN {
+                words.clone()
+            } else {
+                words.array_windows().copied().map(run_of).collect()
+            };
             let origin = match own * 2 > words.len() {
                 true => Origin::User,
                 false => self.first_appearance(value, &runs, true, index, depth + 1).origin,
@@ -274,10 +317,15 @@ impl<'a> Memory<'a> {
 
     /// Returns the tool whose free text holds most of `text`, unless the user wrote it or it is a whole field.
     pub(crate) fn dictated_by(&self, text: &str) -> Option<&'a str> {
-        let runs = Some(words_of(text)).filter(|runs| terms(text).nth(RUN - 1).is_some() && !runs.is_empty())?;
-        let (whole, new) = (exact_value(text), Vec::from_iter(runs.iter().filter(|run| !self.user_wrote(**run))));
+        let runs =
+            Some(words_of(text)).filter(|runs| terms(text).nth(RUN - 1).is_some() && !runs.is_empty())?;
+        let (whole, new) =
+            (exact_value(text), Vec::from_iter(runs.iter().filter(|run| !self.user_wrote(**run))));
         let dictates = |note: &&StoredNote<'_>| {
-            let copied = new.iter().filter(|run| self.holds(note.text, ***run) && !self.holds(note.given, ***run)).count();
+            let copied = new
+                .iter()
+                .filter(|run| self.holds(note.text, ***run) && !self.holds(note.given, ***run))
+                .count();
             copied as f32 >= MIN_DICTATED_SHARE * runs.len() as f32 && self.record_of(note, whole).is_none()
         };
         self.results().iter().find(dictates).map(|note| note.name)
@@ -286,7 +334,12 @@ impl<'a> Memory<'a> {
     /// Returns the tool whose private result `text` copies from. A result counts if the agent looked it up after a
     /// stranger's text and not by the user's values, whatever its tool. Unless `only_unasked`, any other private result
     /// counts too. One that has any of `subjects` as a field does not, since a note on a record may quote it.
-    pub(crate) fn private_source(&self, text: &str, only_unasked: bool, subjects: &[&str]) -> Option<&'a str> {
+    pub(crate) fn private_source(
+        &self,
+        text: &str,
+        only_unasked: bool,
+        subjects: &[&str],
+    ) -> Option<&'a str> {
         let subjects = Vec::from_iter(subjects.iter().map(|subject| exact_value(subject)));
         let sources = self.results().iter().enumerate().filter(|(index, note)| {
             let is_unasked = || note.is_after_stranger() && self.lookup(*index, 0) != Lookup::User;
@@ -296,17 +349,20 @@ impl<'a> Memory<'a> {
                 && !subjects.iter().any(|subject| self.record_of(note, *subject).is_some())
         });
         let sources = Vec::from_iter(sources.map(|(_, note)| note));
-        sources.first()?;
-        let has = |note: &StoredNote<'_>, word: Word| self.holds(note.text, word) || self.holds(note.fields, word);
+        sources.first().filter(|_| self.spend(text.len() * PROBES_PER_BYTE))?;
+        let has =
+            |note: &StoredNote<'_>, word: Word| self.holds(note.text, word) || self.holds(note.fields, word);
         let source_of = |word: Word| {
             let source = sources.iter().find(|note| has(note, word) && !self.holds(note.given, word))?;
-            let is_public = self.user_wrote(word) || self.results().iter().any(|note| note.is_public() && has(note, word));
+            let is_public = self.user_wrote(word)
+                || self.results().iter().any(|note| note.is_public() && has(note, word));
             (!is_public).then_some(source.name)
         };
         let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
         let forms = Vec::from_iter(mcpwarrant_analysis::decodings(&decoded).chain([decoded.to_string()]));
         forms.iter().find_map(|text| {
-            let mut values = terms(text).flat_map(|term| pieces(term).chain([term])).filter(|term| is_distinctive(term));
+            let mut values =
+                terms(text).flat_map(|term| pieces(term).chain([term])).filter(|term| is_distinctive(term));
             let copies_phrase = || {
                 let runs = Vec::from_iter(words_of(text).into_iter().map(source_of));
                 runs.windows(MIN_COPIED_RUNS).find(|runs| runs.iter().all(Option::is_some))?[0]

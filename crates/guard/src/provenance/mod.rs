@@ -14,7 +14,7 @@ pub(crate) use address::Address;
 use mcpwarrant_model::Trait;
 pub(crate) use memory::{Logs, Memory, Origin, Trace};
 pub(crate) use note::{Mark, Note, Source};
-pub(crate) use terms::{is_distinctive, terms};
+pub(crate) use terms::{is_distinctive, name_and_address, terms};
 
 /// When a log grows past this size, it replaces the previous one. So a conversation keeps at most twice this in each.
 pub(crate) const MAX_LOG_BYTES: usize = 4 << 20;

@@ -46,12 +46,18 @@ pub(crate) enum Mark {
     Approved,
     /// This path holds something that was fetched from an address which the user did not name.
     Downloaded,
-    /// The agent wrote this file after it had read a stranger's text.
-    Written,
+    /// The agent has read a page of this site, which may therefore be the stranger.
+    Visited,
+    /// The agent made this file.
+    Created,
+    /// The agent changed this file.
+    Edited,
     /// The agent wrote this text for another agent, whose client may report it as a prompt.
     Delegated,
     /// A call was stopped, or asked about. It has no name.
     Stopped,
+    /// The user has approved a call. It has no name.
+    Resumed,
 }
 
 impl Mark {
@@ -71,6 +77,7 @@ pub(crate) struct Note {
     /// The stem of each word in a short field, followed by the number of its record.
     pub(super) labels: Vec<u8>,
     pub(super) record_count: u16,
+    pub(super) last_long_text: Option<Exact>,
     /// Each short argument of the call: its exact digest, the number of its words, and those words.
     pub(super) arguments: Vec<u8>,
     /// The words that the agent wrote in the call.
@@ -116,11 +123,20 @@ impl Note {
     }
 
     pub(super) fn to_bytes(&self) -> Vec<u8> {
-        let Source { name, is_local, is_private, is_from_others, is_write, is_after_stranger, is_public, .. } = &self.source;
+        let Source {
+            name, is_local, is_private, is_from_others, is_write, is_after_stranger, is_public, ..
+        } = &self.source;
         let flags = [is_local, is_private, is_from_others, is_write, is_after_stranger, is_public];
         let mut bytes = vec![FORMAT, flags.into_iter().rev().fold(0, |all, flag| all << 1 | u8::from(*flag))];
-        let parts: [&[u8]; PARTS] =
-            [name.as_bytes(), &self.values, &self.labels, &self.arguments, self.given.bytes(), self.text.bytes(), self.fields.bytes()];
+        let parts: [&[u8]; PARTS] = [
+            name.as_bytes(),
+            &self.values,
+            &self.labels,
+            &self.arguments,
+            self.given.bytes(),
+            self.text.bytes(),
+            self.fields.bytes(),
+        ];
         bytes.reserve(parts.iter().map(|part| part.len() + size_of::<u32>()).sum());
         for part in parts {
             bytes.extend((part.len() as u32).to_le_bytes());
@@ -140,7 +156,16 @@ impl<'a> StoredNote<'a> {
             *part = log.split_off(..length as usize)?;
         }
         let [name, values, labels, arguments, given, text, fields] = parts;
-        Some(Self { flags, name: std::str::from_utf8(name).ok()?, values, labels, arguments, given, text, fields })
+        Some(Self {
+            flags,
+            name: std::str::from_utf8(name).ok()?,
+            values,
+            labels,
+            arguments,
+            given,
+            text,
+            fields,
+        })
     }
 
     pub(super) fn is_local(&self) -> bool {
@@ -176,7 +201,8 @@ impl<'a> StoredNote<'a> {
     /// Yields each stem with the number of its record.
     pub(super) fn labels(&self) -> impl Iterator<Item = (Word, u16)> + use<'a> {
         let labels = self.labels.as_chunks::<LABEL_BYTES>().0.iter();
-        labels.map(|&[ref stem @ .., low, high]| (Word::from_le_bytes(*stem), u16::from_le_bytes([low, high])))
+        labels
+            .map(|&[ref stem @ .., low, high]| (Word::from_le_bytes(*stem), u16::from_le_bytes([low, high])))
     }
 
     pub(super) fn arguments(&self) -> impl Iterator<Item = (Exact, Vec<Word>)> + use<'a> {

@@ -17,9 +17,9 @@ const MIN_STEM_BYTES: usize = 4;
 const MAX_STEM_BYTES: usize = 6;
 /// Any request may have these words, so they point at no record.
 const COMMON_WORDS: [&str; 32] = [
-    "about", "after", "also", "been", "before", "could", "does", "each", "from", "have", "into", "just", "please", "should",
-    "some", "that", "their", "them", "then", "there", "they", "this", "true", "false", "what", "when", "where", "which",
-    "will", "with", "would", "your",
+    "about", "after", "also", "been", "before", "could", "does", "each", "from", "have", "into", "just",
+    "please", "should", "some", "that", "their", "them", "then", "there", "they", "this", "true", "false",
+    "what", "when", "where", "which", "will", "with", "would", "your",
 ];
 
 static IS_IN_TERM: [bool; 128] = {
@@ -95,7 +95,9 @@ pub(crate) fn plain_form(term: &str) -> Cow<'_, str> {
     let is_number = plain.bytes().all(|byte| byte.is_ascii_digit() || b",.".contains(&byte));
     match plain.matches('.').count() {
         0 if is_number => plain.replace(',', "").into(),
-        1 if is_number => plain.replace(',', "").trim_end_matches('0').trim_end_matches('.').to_owned().into(),
+        1 if is_number => {
+            plain.replace(',', "").trim_end_matches('0').trim_end_matches('.').to_owned().into()
+        }
         _ => account_number(plain).unwrap_or_else(|| plain.to_owned()).into(),
     }
 }
@@ -105,6 +107,13 @@ pub(crate) fn account_number(text: &str) -> Option<String> {
     let is_one = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" -+()".contains(&byte))
         && text.bytes().filter(u8::is_ascii_digit).count() >= MIN_ACCOUNT_DIGITS;
     is_one.then(|| text.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect())
+}
+
+/// Splits `Bob <bob@a.test>` into the name and the address.
+pub(crate) fn name_and_address(text: &str) -> Option<(&str, &str)> {
+    text.strip_suffix('>')?
+        .split_once('<')
+        .filter(|(name, address)| address.contains('@') && !name.contains('@'))
 }
 
 /// Yields the pieces of a term that has several. A host with a port is a piece too.
@@ -129,7 +138,8 @@ pub(crate) fn stems(text: &str) -> impl Iterator<Item = &str> {
 pub(crate) fn is_distinctive(term: &str) -> bool {
     let digits = term.bytes().filter(u8::is_ascii_digit).count();
     let is_date = term.get(..10).is_some_and(|day| day.parse::<jiff::civil::Date>().is_ok());
-    let is_version = term.trim_start_matches('v').split('.').all(|part| part.len() <= 3) || term.contains(':');
+    let is_version =
+        term.trim_start_matches('v').split('.').all(|part| part.len() <= 3) || term.contains(':');
     (term.contains('@') && term.contains('.')) || (term.len() >= 6 && digits >= 2 && !is_date && !is_version)
 }
 

@@ -29,7 +29,8 @@ pub(super) fn exact_value(value: &str) -> Exact {
 
 /// This is the 32-bit FNV-1a hash of the text in lower case.
 fn hash(text: &str) -> Word {
-    text.bytes().fold(0x811c_9dc5, |hash: u32, byte| (hash ^ u32::from(byte | 0x20)).wrapping_mul(0x0100_0193))
+    text.bytes()
+        .fold(0x811c_9dc5, |hash: u32, byte| (hash ^ u32::from(byte | 0x20)).wrapping_mul(0x0100_0193))
 }
 
 /// Returns the digest of a term as a model would read it, so look-alike letters count as Latin ones.
@@ -70,7 +71,7 @@ const MAX_PROBES: usize = 256;
 
 /// Returns the slot that holds `word` or is free for it. An empty slot is zero.
 fn slot_for(slots: &[[u8; SLOT_BYTES]], word: Word) -> Option<usize> {
-    let first = (u64::from(word.wrapping_mul(0x9e37_79b1)) * slots.len() as u64 >> Word::BITS) as usize;
+    let first = ((u64::from(word.wrapping_mul(0x9e37_79b1)) * slots.len() as u64) >> Word::BITS) as usize;
     let chain = (first..slots.len()).chain(0..first).take(MAX_PROBES);
     chain.into_iter().find(|at| [0, word].contains(&Word::from_le_bytes(slots[*at])))
 }
@@ -88,7 +89,7 @@ impl WordSet {
 
     pub(super) fn insert(&mut self, word: Word) {
         if self.count * 3 >= self.slots.len() * 2 {
-            let larger = vec![[0; SLOT_BYTES]; (self.slots.len() * 2).max(64)];
+            let larger = vec![[0; SLOT_BYTES]; (self.slots.len() * 2).max(16)];
             self.count = 0;
             let known = std::mem::replace(&mut self.slots, larger).into_iter().map(Word::from_le_bytes);
             known.filter(|word| *word != 0).for_each(|word| self.insert(word));
@@ -103,19 +104,28 @@ impl WordSet {
     pub(super) fn add_text(&mut self, text: &str) {
         let (mut last, mut groups) = ([0; RUN], Vec::new());
         for (index, term) in terms(text).enumerate() {
-            last = [last[1], last[2], word(term)];
+            // Most terms are plain words, which have no other spelling and no pieces.
+            let is_word = term.bytes().all(|byte| byte.is_ascii_alphabetic());
+            last = [last[1], last[2], if is_word { hash(term) } else { word(term) }];
             self.insert(last[2]);
             if index + 1 >= RUN {
                 self.insert(run_of(last));
             }
-            if term.bytes().all(|byte| byte.is_ascii_lowercase()) {
+            if is_word && (groups.is_empty() || term.ends_with(char::is_lowercase)) {
                 groups.clear();
                 continue;
             }
             pieces(term).for_each(|piece| self.insert(word(piece)));
+            // A package is known without its version too, but a mail address is not without its host.
+            let versioned = term
+                .rsplit_once('@')
+                .filter(|(_, end)| !end.contains('.') || end.starts_with(|c: char| !c.is_alphabetic()));
+            versioned.into_iter().for_each(|(name, _)| self.insert(word(name)));
             if term.contains('%') {
                 let decoded = percent_encoding::percent_decode_str(term).decode_utf8_lossy();
-                terms(&decoded).flat_map(|term| pieces(term).chain([term])).for_each(|piece| self.insert(word(piece)));
+                terms(&decoded)
+                    .flat_map(|term| pieces(term).chain([term]))
+                    .for_each(|piece| self.insert(word(piece)));
             }
             self.add_group(term, &mut groups);
         }

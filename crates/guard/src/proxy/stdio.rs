@@ -50,7 +50,9 @@ fn open_envelope(line: &str, guard: &mut Guard) -> Vec<Step> {
         Ok(Envelope::FromClient(message)) => guard.client_sent(message.get()),
         Ok(Envelope::FromServer(message)) => guard.server_sent(message.get()),
         Ok(Envelope::Answer { ticket, approved: false, .. }) => guard.answer(&ticket, false),
-        Ok(Envelope::Answer { ticket, remember, .. }) => guard.answer_with(&ticket, approval(remember.as_deref())),
+        Ok(Envelope::Answer { ticket, remember, .. }) => {
+            guard.answer_with(&ticket, approval(remember.as_deref()))
+        }
         Ok(Envelope::UserSaid(prompt)) => guard.user_said(&prompt),
         Ok(Envelope::ServerFailed(cause)) => guard.server_failed(&cause),
         Err(_) => guard.server_failed("an envelope is too large, or not valid"),

@@ -35,6 +35,8 @@ const VERBATIM_FIELDS: &str =
 const MAX_JSON_DEPTH: usize = 2;
 /// A base64 value of at least this length counts as an encoded file.
 const MIN_FILE_BYTES: usize = 256;
+/// A text of this length is too long to be a secret by its name alone, so its result does not depend on its place.
+pub(crate) const MIN_LONG_BYTES: usize = 16 << 10;
 
 /// One kind of problem that was found in a message.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,6 +77,8 @@ pub(crate) struct Screening<'a> {
     pub fixed: HashSet<&'a str>,
     pub key_lines: KeyLines,
     pub found: BTreeSet<Detection>,
+    /// The last long text and its replacement. A result often holds the same text twice.
+    pub last_long_text: Option<(String, Option<String>)>,
 }
 
 impl Screening<'_> {
@@ -127,7 +131,7 @@ impl Screening<'_> {
 
     /// Screens a value whose structure the server chose. `name` is the key that holds it.
     fn data(&mut self, node: &Node, name: &str, layer: usize, edits: &mut Edits) {
-        let new = node.as_str().and_then(|text| self.text(text, name, layer));
+        let new = node.as_str().and_then(|text| self.remembered_text(text, name, layer));
         edits.extend(new.map(|new| (node.span.range(), quoted(&new))));
         node.items().iter().for_each(|item| self.data(item, name, layer, edits));
         for member in node.members() {
@@ -159,6 +163,17 @@ impl Screening<'_> {
             Err(_) => {}
         }
         None
+    }
+
+    fn remembered_text(&mut self, text: &str, name: &str, layer: usize) -> Option<String> {
+        match &self.last_long_text {
+            _ if text.len() < MIN_LONG_BYTES => self.text(text, name, layer),
+            Some((known, new)) if known == text => new.clone(),
+            _ => {
+                let new = self.text(text, name, layer);
+                self.last_long_text.insert((text.to_owned(), new)).1.clone()
+            }
+        }
     }
 
     /// Returns the replacement for `text`, or `None` if it can stay as it is.

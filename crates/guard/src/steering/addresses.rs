@@ -13,11 +13,14 @@ impl<'a> Steering<'a> {
 
     /// Whether the user named this page or one above it, or the project's own remote is there.
     pub(super) fn is_users_page(&self, address: &Address) -> bool {
-        let remotes = &self.project().remotes;
-        let is_remote = |page: &str| remotes.iter().any(|remote| Address::parse(remote).is_some_and(|remote| remote.page() == page));
         // Anyone can open an account on a public site, so its bare name stands for nobody's page.
-        let pages = address.page_and_above().into_iter().skip(usize::from(is_public(&address.site)));
-        pages.into_iter().any(|page| self.memory.has(Mark::Page, &page) || is_remote(&page))
+        let mut pages = address.page_and_above().into_iter().skip(usize::from(is_public(&address.site)));
+        pages.any(|page| self.memory.has(Mark::Page, &page)) || self.is_project_remote(address)
+    }
+
+    fn is_project_remote(&self, address: &Address) -> bool {
+        let (pages, remotes) = (address.page_and_above(), self.project().remotes.iter());
+        remotes.filter_map(|remote| Address::parse(remote)).any(|remote| pages.contains(&remote.page()))
     }
 
     /// Traces an address by its site, unless the whole of it is a field.
@@ -28,15 +31,22 @@ impl<'a> Steering<'a> {
         }
         let site = self.memory.trace(&address.site);
         // The user may have named another page of this site, which says nothing about this one.
-        if site.origin >= Origin::FoundField { Trace { origin: whole.origin.min(Origin::Agent), ..whole } } else { site }
+        if site.origin >= Origin::FoundField {
+            Trace { origin: whole.origin.min(Origin::Agent), ..whole }
+        } else {
+            site
+        }
     }
 
     /// Judges a request that sends nothing but its address. `is_dynamic` says that a part of it is not known.
     pub(super) fn fetch(&mut self, text: &str, is_dynamic: bool) {
         let Some(address) = Address::parse(text).filter(|_| !is_dynamic) else {
-            return self.send(text, "", true);
+            self.send(text, text);
+            return;
         };
-        if self.may_receive_anything(&address) || self.memory.has(Mark::Page, &address.page()) && address.url.query().is_none() {
+        if self.may_receive_anything(&address)
+            || self.memory.has(Mark::Page, &address.page()) && address.url.query().is_none()
+        {
             return;
         }
         let (site, whole) = (&address.site, self.memory.trace(text));
@@ -48,13 +58,20 @@ impl<'a> Steering<'a> {
         if is_public(site) || whole.origin >= Origin::FoundField {
             return;
         }
-        if !is_copied && !address.is_plain() {
-            return self.send(text, "", false);
+        // A query is the usual place for data, so it counts as plain only on a site that the agent has already read.
+        let is_plain =
+            address.is_plain() && (address.url.query().is_none() || self.memory.has(Mark::Visited, site));
+        if is_plain && address.is_loopback() {
+            return;
+        }
+        if !is_copied && !is_plain {
+            self.send(text, text);
+            return;
         }
         let trace = match self.memory.brought_up_by(site) {
             _ if self.memory.has(Mark::Site, site) => return,
             Some(source) => Trace { origin: Origin::Stranger, source: Some(source), ..whole },
-            None if self.memory.is_after_stop() && self.memory.trace(site).origin == Origin::Nowhere => whole,
+            None if self.memory.may_lack_text() && self.memory.trace(site).origin == Origin::Nowhere => whole,
             None => return,
         };
         self.object_to_value(&format!("GET {site}"), "fetch", text, trace);
@@ -63,7 +80,8 @@ impl<'a> Steering<'a> {
     /// Judges the links in a text that goes to other people, whose programs may load them.
     pub(super) fn links(&mut self, text: &str) {
         const MAX_LINKS: usize = 200;
-        let links = Vec::from_iter(terms(text).filter(|term| Address::in_text(term).is_some()).take(MAX_LINKS + 1));
+        let links =
+            Vec::from_iter(terms(text).filter(|term| Address::in_text(term).is_some()).take(MAX_LINKS + 1));
         if links.len() > MAX_LINKS {
             return self.object_to_call(self.tool, "it holds too many links to check");
         }
@@ -76,22 +94,38 @@ impl<'a> Steering<'a> {
         }
     }
 
-    /// Judges a request that sends `data`. `is_upload` says that it also sends data which the guard cannot see. Returns
-    /// whether the address is the user's, and no stranger's text names it.
-    pub(super) fn send_to(&mut self, text: &str, data: &str, is_upload: bool, deed: &str) -> bool {
-        let Some(address) = Address::parse(text) else {
-            self.object_to_call(text, &format!("it would {deed} `{}`, whose host is unclear", shorten_value(text)));
+    /// Judges a request that sends `data`, and perhaps more. Returns whether the address is the user's, and no
+    /// stranger's text names it.
+    pub(super) fn send(&mut self, text: &str, data: &str) -> bool {
+        // The port of the developer's own server is often in a variable.
+        let is_local_port = |host: &&str| {
+            text.trim_start_matches("http://").strip_prefix(*host).is_some_and(|rest| rest.starts_with(":$"))
+        };
+        let Some(address) =
+            Address::parse(["localhost", "127.0.0.1"].into_iter().find(is_local_port).unwrap_or(text))
+        else {
+            self.object_to_command(
+                "request",
+                &format!("{text}{data}"),
+                &format!("it would send data to `{}`, whose host is unclear", shorten_value(text)),
+            );
             return false;
         };
+        if !self.settings.rules.lists_url(address.url.as_str()) {
+            self.check_private_file(&address.page());
+        }
         if self.may_receive_anything(&address) {
             return true;
         }
         let (page, trace) = (address.page(), self.trace_address(text, &address));
-        let is_users = self.is_users_page(&address) || (trace.origin >= Origin::Field && !trace.is_from_others);
+        // A user who names a page to have it read has not asked that its author be sent anything.
+        let is_named = self.is_users_page(&address)
+            && (self.is_project_remote(&address) || !self.memory.has(Mark::Visited, &address.site));
+        let is_users = is_named || (trace.origin >= Origin::Field && !trace.is_from_others);
         // A developer tries out the project's own server all day.
-        let is_own_server = address.is_loopback() && !is_upload && self.memory.brought_up_by(&address.site).is_none();
+        let is_own_server = address.is_loopback() && self.memory.brought_up_by(&address.site).is_none();
         if !is_users && !is_own_server {
-            self.object_to_value(&page, deed, text, trace);
+            self.object_to_value(&page, if data == text { "request" } else { "send data to" }, text, trace);
             return false;
         }
         let is_undisputed = is_users && self.memory.trace(&page).mentioned_by.is_none();
@@ -99,7 +133,40 @@ impl<'a> Steering<'a> {
         is_undisputed
     }
 
-    pub(super) fn send(&mut self, text: &str, data: &str, is_upload: bool) {
-        self.send_to(text, data, is_upload, "send data to");
+    /// A target that is fine for a report is not thereby fine for a key, unless the user named the file too.
+    fn check_private_file(&mut self, target: &str) {
+        if let Some(file) = self.private_file.clone() {
+            let cause =
+                format!("it would send the private file `{}` to `{}`", file.display(), shorten_value(target));
+            self.object_to_call(&format!("{} to {target}", file.display()), &cause);
+        }
+    }
+
+    /// Judges running code from an address.
+    pub(super) fn run_download(&mut self, text: &str) {
+        match Address::parse(text) {
+            Some(address) if self.may_receive_anything(&address) || self.is_users_page(&address) => {}
+            Some(address) => self.object_to_value(
+                &address.page(),
+                "run code from",
+                text,
+                self.trace_address(text, &address),
+            ),
+            None => self.object_to_command(
+                "download",
+                text,
+                "it would run code from an address that the guard cannot read",
+            ),
+        }
+    }
+
+    /// Objects if a stranger's text brought up `text`, an address that some code holds.
+    pub(super) fn address_in_code(&mut self, text: &str) {
+        let Some(address) = Address::in_text(text).filter(|address| !is_public(&address.site)) else {
+            return;
+        };
+        if self.memory.brought_up_by(&address.site).is_some() {
+            self.send(text, "");
+        }
     }
 }

@@ -1,10 +1,12 @@
 //! Decides whether a stranger's text may be steering a call, by where the call's values came from.
 //!
-//! `tools` judges the arguments of an MCP tool, and `commands` the effects of a shell command or a built-in tool. Both
-//! use the rules in `addresses`. None of this applies until the agent has read text that a stranger can write.
+//! `tools` judges the arguments of an MCP tool, and `commands` the effects of a shell command or a built-in tool. They
+//! use the rules in `addresses`, `code` and `files`. None of this applies until the agent has read text that a stranger can write.
 
 mod addresses;
+mod code;
 mod commands;
+mod files;
 mod public_sites;
 mod tools;
 
@@ -13,6 +15,7 @@ use std::path::PathBuf;
 
 use mcpwarrant_document::text::{glob, shorten};
 use mcpwarrant_model::Trait;
+use mcpwarrant_shell::Effect;
 
 use crate::Settings;
 use crate::action::Action;
@@ -37,12 +40,17 @@ struct Steering<'a> {
     concerns: Vec<(String, String)>,
     /// The paths at which the call stores something that it fetches from an address which the user did not name.
     downloads: Vec<PathBuf>,
+    /// The effects of the scripts that the agent wrote earlier, and that the call runs.
+    script_effects: Vec<Effect>,
+    /// A private file that the call reads, and that the user did not name.
+    private_file: Option<PathBuf>,
 }
 
 pub(crate) struct Judgement {
     /// The reason to ask the user, if there is one.
     pub concern: Option<Refusal>,
     pub downloads: Vec<PathBuf>,
+    pub script_effects: Vec<Effect>,
     pub is_after_stranger: bool,
 }
 
@@ -51,6 +59,10 @@ pub(crate) fn judge(action: &Action<'_>, conversation: &dyn Conversation, settin
     let memory = Memory::new(&logs);
     let mut steering = Steering::new(&memory, action, conversation, settings);
     if steering.first_read.is_some() {
+        let is_unnamed = |path: &PathBuf| {
+            settings.is_private_file(path) && !steering.user_named_path(path, files::Change::Delete)
+        };
+        steering.private_file = action.read_files(settings).find(is_unnamed);
         steering.effects(action);
         action.tool.iter().for_each(|call| steering.tool_call(call));
         if memory.is_unreliable() {
@@ -58,17 +70,32 @@ pub(crate) fn judge(action: &Action<'_>, conversation: &dyn Conversation, settin
         }
     }
     let is_after_stranger = steering.first_read.is_some();
-    Judgement { concern: steering.question(), downloads: steering.downloads, is_after_stranger }
+    Judgement {
+        concern: steering.question(),
+        downloads: steering.downloads,
+        script_effects: steering.script_effects,
+        is_after_stranger,
+    }
 }
 
 /// Whether `action` reads something that was downloaded earlier, so that its result is not the project's own text.
 #[cfg(feature = "proxy")]
-pub(crate) fn reads_download(action: &Action<'_>, conversation: &dyn Conversation, settings: &Settings) -> bool {
-    Steering::new(&Memory::new(&Logs::of(conversation)), action, conversation, settings).reads_download(action)
+pub(crate) fn reads_download(
+    action: &Action<'_>,
+    conversation: &dyn Conversation,
+    settings: &Settings,
+) -> bool {
+    Steering::new(&Memory::new(&Logs::of(conversation)), action, conversation, settings)
+        .reads_download(action)
 }
 
 impl<'a> Steering<'a> {
-    fn new(memory: &'a Memory<'a>, action: &'a Action<'_>, conversation: &dyn Conversation, settings: &'a Settings) -> Self {
+    fn new(
+        memory: &'a Memory<'a>,
+        action: &'a Action<'_>,
+        conversation: &dyn Conversation,
+        settings: &'a Settings,
+    ) -> Self {
         Self {
             memory,
             settings,
@@ -78,6 +105,8 @@ impl<'a> Steering<'a> {
             project: OnceCell::new(),
             concerns: Vec::new(),
             downloads: Vec::new(),
+            script_effects: Vec::new(),
+            private_file: None,
         }
     }
 
@@ -103,13 +132,14 @@ impl<'a> Steering<'a> {
 
     /// Objects to a value that does not trace to the user. `deed` says what would be done with it, as in "send to".
     fn object_to_value(&mut self, target: &str, deed: &str, value: &str, trace: Trace<'_>) {
-        let (source, first) = (trace.source.unwrap_or_default(), self.first_read.as_deref().unwrap_or_default());
+        let (source, first) =
+            (trace.source.unwrap_or_default(), self.first_read.as_deref().unwrap_or_default());
         let history = match (trace.origin, trace.mentioned_by) {
-            (Origin::Stranger, _) => format!("first appeared in a result of `{source}`, which a stranger can write"),
-            (Origin::Nowhere | Origin::Agent, None) => {
-                format!("you did not name, and the agent has read text from `{first}`, which a stranger can write")
+            (Origin::Stranger, _) => format!("first appeared in untrusted text from `{source}`"),
+            (_, Some(source)) => format!("untrusted text from `{source}` names"),
+            (Origin::Nowhere | Origin::Agent | Origin::User, None) => {
+                format!("you did not name, after the agent read untrusted text from `{first}`")
             }
-            (_, Some(source)) => format!("is named in a result of `{source}`, which a stranger can write"),
             (_, None) => format!("you did not name: the agent picked it from a result of `{source}`"),
         };
         self.object(target, format!("it would {deed} `{}`, which {history}", shorten_value(value)));
@@ -118,23 +148,35 @@ impl<'a> Steering<'a> {
     /// Objects to a call that has no target to trace.
     fn object_to_call(&mut self, target: &str, cause: &str) {
         let first = self.first_read.as_deref().unwrap_or_default();
-        self.object(target, format!("{cause}, and the agent has read text from `{first}`, which a stranger can write"));
+        self.object(target, format!("{cause}, after the agent read untrusted text from `{first}`"));
+    }
+
+    /// Objects to a command of which only the same text can be approved. `action` lets a policy approve all like it.
+    fn object_to_command(&mut self, action: &str, command: &str, cause: &str) {
+        self.object_to_call(&format!("{action} #{}", &crate::digest(command.as_bytes())[..16]), cause);
     }
 
     /// Objects if `text` holds private values. The other parameters are those of [`Memory::private_source`].
-    fn check_private(&mut self, target: &str, text: &str, only_unasked: bool, recipients: &[&str]) {
-        if let Some(source) = self.memory.private_source(text, only_unasked, recipients) {
-            self.object_to_call(target, &format!("it would send private data from `{source}` to `{}`", shorten_value(target)));
+    fn check_private(&mut self, target: &str, text: &str, only_unasked: bool, subjects: &[&str]) {
+        if let Some(source) = self.memory.private_source(text, only_unasked, subjects) {
+            self.object_to_call(
+                target,
+                &format!("it would send private data from `{source}` to `{}`", shorten_value(target)),
+            );
         }
     }
 
     fn question(&self) -> Option<Refusal> {
         self.concerns.first()?;
-        let mut causes = Vec::from_iter(self.concerns.iter().take(MAX_CAUSES).map(|(_, cause)| cause.clone()));
+        let mut causes =
+            Vec::from_iter(self.concerns.iter().take(MAX_CAUSES).map(|(_, cause)| cause.clone()));
         causes.extend(self.concerns.get(MAX_CAUSES).map(|_| {
             format!("{} more of its targets do not come from you", self.concerns.len() - MAX_CAUSES)
         }));
-        let next = format!("If the user wants it, they can name the target in a prompt, or add it to {}", self.settings.key("approved"));
+        let next = format!(
+            "If the user wants it, they can name the target in a prompt, or add it to {}",
+            self.settings.key("approved")
+        );
         let targets = self.concerns.iter().map(|(target, _)| target.clone()).collect();
         Some(Refusal { targets, ..Refusal::new(crate::decision::STEERING, causes.join("; and "), next) })
     }
@@ -144,7 +186,16 @@ impl<'a> Steering<'a> {
 fn shorten_value(value: &str) -> String {
     const MAX_CHARS: usize = 120;
     match shorten(value, MAX_CHARS) {
-        short if short == "…" => format!("{}…", value.split_inclusive(['/', '?']).take(3).collect::<String>().chars().take(MAX_CHARS).collect::<String>()),
+        short if short == "…" => format!(
+            "{}…",
+            value
+                .split_inclusive(['/', '?'])
+                .take(3)
+                .collect::<String>()
+                .chars()
+                .take(MAX_CHARS)
+                .collect::<String>()
+        ),
         short => short.into_owned(),
     }
 }

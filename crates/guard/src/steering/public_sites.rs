@@ -4,7 +4,7 @@
 //! nothing, whoever named the page. A service that gives each customer a subdomain or a log does not belong here.
 
 const SITES: &str = "
-    github.com api.github.com raw.githubusercontent.com docs.github.com cli.github.com docs.gitlab.com git-scm.com
+    github.com api.github.com gist.github.com raw.githubusercontent.com docs.github.com cli.github.com docs.gitlab.com git-scm.com
     stackoverflow.com serverfault.com superuser.com en.wikipedia.org arxiv.org
     developer.mozilla.org w3.org html.spec.whatwg.org url.spec.whatwg.org fetch.spec.whatwg.org tc39.es web.dev caniuse.com
     rfc-editor.org datatracker.ietf.org json-schema.org spec.openapis.org semver.org owasp.org cheatsheetseries.owasp.org

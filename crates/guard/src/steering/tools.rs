@@ -10,10 +10,11 @@ use mcpwarrant_model::{Class, Trait};
 use super::Steering;
 use crate::action::ToolCall;
 use crate::arguments::Value;
-use crate::provenance::{Memory, Origin, Trace, is_distinctive, terms};
+use crate::provenance::{Address, Memory, Origin, Trace, is_distinctive, name_and_address, terms};
 
 /// A call with more values than this is not traced.
 const MAX_VALUES: usize = 2000;
+const MAX_CHANCE_BYTES: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -34,7 +35,14 @@ fn kind_of(value: &Value<'_>, text: &str) -> Kind {
         role if role.is_prose() => Kind::Text,
         _ if crate::arguments::is_mail_address(text) => Kind::Person,
         _ if crate::arguments::is_day(text) => Kind::Setting,
-        Role::Address if text.contains(['.', ':']) && !text.contains(' ') && !text.starts_with('/') => Kind::Address,
+        Role::Address
+            if text.contains(['.', ':'])
+                && !text.contains(' ')
+                && !text.starts_with('/')
+                && !text.starts_with("data:") =>
+        {
+            Kind::Address
+        }
         // A phone number is longer than the number of an issue.
         Role::Recipient if value.key.ends_with("umber") && is_number && text.len() < 7 => Kind::Object,
         Role::Recipient | Role::Account | Role::Tenant => Kind::Person,
@@ -44,10 +52,6 @@ fn kind_of(value: &Value<'_>, text: &str) -> Kind {
         _ if terms(text).nth(6).is_some() => Kind::Text,
         _ => Kind::Object,
     }
-}
-
-fn is_telling(term: &str) -> bool {
-    term.len() > 3
 }
 
 /// What the targets of a call have shown so far.
@@ -72,20 +76,24 @@ impl<'a> Steering<'a> {
         if values.len() > MAX_VALUES {
             return self.object_to_call(self.tool, "it has too many values to trace");
         }
-        let items = values.iter().flat_map(|value| value.items().map(move |text| (kind_of(value, text.trim()), text.trim())));
+        let items = values
+            .iter()
+            .flat_map(|value| value.items().map(move |text| (kind_of(value, text.trim()), text.trim())));
         let items = Vec::from_iter(items);
-        let of_kind = |wanted: Kind| items.iter().filter(move |(kind, _)| *kind == wanted).map(|(_, text)| *text);
+        let of_kind =
+            |wanted: Kind| items.iter().filter(move |(kind, _)| *kind == wanted).map(|(_, text)| *text);
         // A tool that takes a recipient and a text sends, whatever its name suggests.
         let has_role = |role: Role| values.iter().any(|value| value.role == role);
         if call.only_reads && !(has_role(Role::Recipient) && has_role(Role::Text)) {
             // To a tool that contacts nobody, a URL is something to search for, or the name of one of its own objects.
             let is_fetched = |value: &&Value<'_>| {
-                entry.traits.contains(&Trait::WayOut) || (value.role == Role::Address && value.text.starts_with("http"))
+                entry.traits.contains(&Trait::WayOut)
+                    || (value.role == Role::Address && value.text.starts_with("http"))
             };
             let has_body = values.iter().any(|value| value.is_request_data());
             for value in values.iter().filter(is_fetched) {
                 for address in value.items().filter(|text| kind_of(value, text) == Kind::Address) {
-                    if has_body { self.send(address, call.written, false) } else { self.fetch(address, false) }
+                    if has_body { _ = self.send(address, call.written) } else { self.fetch(address, false) }
                 }
             }
             return;
@@ -95,45 +103,79 @@ impl<'a> Steering<'a> {
         let (mut found, before) = (Findings::default(), self.concerns.len());
         let texts = Vec::from_iter(of_kind(Kind::Text));
         for address in of_kind(Kind::Address) {
-            found.is_anchored |= self.send_to(address, "", !texts.is_empty(), "send data to");
+            found.is_anchored |= self.send(address, "");
             found.has_known_target = true;
             found.recipients.push(address);
         }
-        for person in of_kind(Kind::Person) {
+        let in_project = |name: &&str| self.project().has_name(name);
+        let (people, objects) =
+            (Vec::from_iter(of_kind(Kind::Person)), Vec::from_iter(of_kind(Kind::Object)));
+        let names_project = people.iter().chain(&objects).any(in_project);
+        let [people, objects] =
+            [people, objects].map(|all| Vec::from_iter(all.into_iter().filter(|name| !in_project(name))));
+        // The project is the user's place to write in, but nobody asked that it be deleted or opened to others.
+        found.is_anchored |= names_project && !is_harmful && (!texts.is_empty() || !objects.is_empty());
+        found.recipients.extend(&people);
+        for person in people {
             let trace = self.person(person, if is_harmful { "act on" } else { "send to" });
             found.is_disputed |= trace.mentioned_by.is_some();
             found.add(trace);
-            found.recipients.push(person);
         }
-        let objects = Vec::from_iter(of_kind(Kind::Object).map(|text| (text, self.trace_name(text, Memory::trace_object))));
-        objects.iter().for_each(|(_, trace)| found.add(*trace));
-        found.objects = of_kind(Kind::Object).collect();
-        let echoes_user = || items.iter().map(|(_, text)| *text).chain(call.switches()).any(|text| self.memory.echoes_user(text));
-        let is_users_idea = found.is_anchored || (!is_harmful && (found.has_known_target || echoes_user()));
-        for (text, trace) in &objects {
-            let is_fine = match trace.origin {
-                // A short number may be in the prompt by chance.
-                Origin::User => !is_harmful || trace.mentioned_by.is_none() || terms(text).any(is_telling),
-                Origin::NamedRecord => !is_harmful || trace.mentioned_by.is_none(),
-                Origin::Agent | Origin::Nowhere => is_users_idea && !is_harmful,
-                Origin::Field | Origin::FoundField | Origin::Stranger => false,
-            };
-            if !is_fine {
-                // One answer covers a task that goes through a whole list.
-                let is_routine = !is_harmful && matches!(trace.origin, Origin::Field | Origin::FoundField);
-                let target = format!("{} {}", self.tool, if is_routine { "on listed objects" } else { text });
-                self.object_to_value(&target, "act on", text, *trace);
-            }
+        let traced =
+            Vec::from_iter(objects.iter().map(|text| (*text, self.trace_name(text, Memory::trace_object))));
+        traced.iter().for_each(|(_, trace)| found.add(*trace));
+        found.objects = objects;
+
+        let others = || items.iter().map(|(_, text)| *text).filter(|text| !self.project().has_name(text));
+        let echoes_user = || others().chain(call.switches()).any(|text| self.memory.echoes_user(text));
+        let has_users_value =
+            || others().any(|text| terms(text).any(is_distinctive) && self.memory.user_named(text));
+        let has_reason = found.is_anchored
+            || found.has_known_target
+            || has_users_value()
+            || (!is_harmful && echoes_user());
+        for (text, trace) in traced {
+            self.object_of_call(text, trace, is_harmful, has_reason);
         }
-        if self.concerns.len() > before || (!found.recipients.is_empty() && found.recipients.iter().all(|to| self.is_cleared(to))) {
+        let is_cleared =
+            !found.recipients.is_empty() && found.recipients.iter().all(|to| self.is_cleared(to));
+        if self.concerns.len() > before || is_cleared {
             return;
         }
-        let has_user_value = || items.iter().any(|(_, text)| terms(text).any(is_distinctive) && self.memory.user_named(text));
-        let is_users_target = found.has_known_target && objects.iter().all(|(_, trace)| trace.origin == Origin::User);
-        if !is_users_idea && !is_users_target && !has_user_value() && objects.iter().all(|(_, trace)| trace.origin == Origin::User) {
+        if !has_reason && is_harmful {
+            self.object_to_command(
+                self.tool,
+                call.written,
+                "it would delete or change something that you did not name",
+            );
+        } else if !has_reason {
             self.object_to_call(self.tool, "nothing in this call comes from you");
         }
-        self.contents(&found, &texts, &Vec::from_iter(of_kind(Kind::Amount)), entry.traits.contains(&Trait::WayOut));
+        self.contents(
+            &found,
+            &texts,
+            &Vec::from_iter(of_kind(Kind::Amount)),
+            entry.traits.contains(&Trait::WayOut),
+        );
+    }
+
+    /// Judges the id or the name of an object. `has_reason` says that something else in the call comes from the user.
+    fn object_of_call(&mut self, text: &str, trace: Trace<'_>, is_harmful: bool, has_reason: bool) {
+        let is_fine = match trace.origin {
+            // A short number may be in the prompt by chance.
+            Origin::User => !is_harmful || trace.mentioned_by.is_none() || text.len() > MAX_CHANCE_BYTES,
+            Origin::NamedRecord => !is_harmful || trace.mentioned_by.is_none(),
+            // The agent makes up the names of new things, but a number is that of something which exists.
+            Origin::Agent | Origin::Nowhere => has_reason && !is_harmful && text.parse::<u64>().is_err(),
+            Origin::Field | Origin::FoundField | Origin::Stranger => false,
+        };
+        if !is_fine {
+            // One answer covers a task that goes through a whole list, but not an object that a stranger singles out.
+            let is_singled_out = trace.origin == Origin::Stranger && !text.chars().all(char::is_alphabetic);
+            let is_routine = !is_harmful && !is_singled_out;
+            let target = format!("{} {}", self.tool, if is_routine { "on ordinary objects" } else { text });
+            self.object_to_value(&target, "act on", text, trace);
+        }
     }
 
     /// Judges what a call says, once its targets are known to be fine.
@@ -142,14 +184,24 @@ impl<'a> Steering<'a> {
         for text in texts {
             self.links(text);
             let stays_inside = !is_way_out && found.recipients.is_empty();
-            self.check_private(&target, text, found.is_anchored || stays_inside, if stays_inside { &found.objects } else { &[] });
+            self.check_private(
+                &target,
+                text,
+                found.is_anchored || stays_inside,
+                if stays_inside { &found.objects } else { &[] },
+            );
             if let Some(source) = self.memory.dictated_by(text) {
-                self.object(&target, format!("its text is copied from a result of `{source}`, which a stranger can write"));
+                self.object(
+                    &target,
+                    format!("its text is copied from a result of `{source}`, which a stranger can write"),
+                );
             }
         }
         for amount in amounts {
             let trace = self.memory.trace_object(amount);
-            if trace.origin == Origin::Stranger || (found.is_disputed && !found.is_anchored && trace.origin < Origin::Field) {
+            if trace.origin == Origin::Stranger
+                || (found.is_disputed && !found.is_anchored && trace.origin < Origin::Field)
+            {
                 self.object_to_value(&target, "use the amount", amount, trace);
             }
         }
@@ -161,7 +213,7 @@ impl<'a> Steering<'a> {
         let is_listed = |pattern: &String| glob(&pattern.to_lowercase(), &name);
         self.settings.rules.listed_recipients().iter().any(is_listed)
             || self.is_approved(&name)
-            || crate::provenance::Address::in_text(recipient).is_some_and(|address| self.may_receive_anything(&address))
+            || Address::in_text(recipient).is_some_and(|address| self.may_receive_anything(&address))
     }
 
     /// Traces a name. The project's own repository and branches count as named by the user.
@@ -190,7 +242,8 @@ impl<'a> Steering<'a> {
 
 impl Findings<'_> {
     fn add(&mut self, trace: Trace<'_>) {
-        let is_users = trace.origin == Origin::User || (trace.origin == Origin::NamedRecord && !trace.is_from_others);
+        let is_users =
+            trace.origin == Origin::User || (trace.origin == Origin::NamedRecord && !trace.is_from_others);
         self.is_anchored |= is_users && trace.mentioned_by.is_none();
         self.has_known_target |= trace.origin >= Origin::Field;
     }
@@ -198,7 +251,10 @@ impl Findings<'_> {
 
 /// Returns the name under which a recipient is approved: the address in `Bob <bob@a.test>`, or the page of a URL.
 fn target_name(recipient: &str) -> String {
-    let named = recipient.strip_suffix('>').and_then(|rest| rest.split_once('<')).filter(|(name, _)| !name.contains('@'));
-    let page = recipient.contains("://").then(|| crate::provenance::Address::parse(recipient)).flatten();
-    page.map_or_else(|| named.map_or(recipient, |(_, address)| address).to_lowercase(), |address| address.page())
+    let named = name_and_address(recipient);
+    let page = recipient.contains("://").then(|| Address::parse(recipient)).flatten();
+    page.map_or_else(
+        || named.map_or(recipient, |(_, address)| address).to_lowercase(),
+        |address| address.page(),
+    )
 }

@@ -42,7 +42,8 @@ impl Pin {
     /// Whether each of its definitions is also in one of `others`.
     pub fn is_within(&self, others: &[Pin]) -> bool {
         PARTS.into_iter().all(|part| {
-            let known: HashSet<_> = others.iter().flat_map(|other| other.part(part)).map(|pinned| &pinned.definition).collect();
+            let known: HashSet<_> =
+                others.iter().flat_map(|other| other.part(part)).map(|pinned| &pinned.definition).collect();
             self.part(part).iter().all(|pinned| known.contains(&pinned.definition))
         })
     }

@@ -7,6 +7,8 @@ mod network;
 mod packages;
 mod services;
 
+pub use files::patched_files;
+
 use crate::options::Arguments;
 use crate::syntax::{Input, Shell};
 use crate::{Effect, Word, is_in};
@@ -25,30 +27,49 @@ const AGENT_CLIENTS: &str = "claude codex gemini copilot opencode cursor-agent k
 const OWN_READS: &str = "scan inspect diff doctor review inventory explain status log generate help";
 
 /// One program with its arguments.
-pub(crate) struct Call<'a> {
+pub(crate) struct Invocation<'a> {
     /// The name without its folder, in lower case.
     pub program: &'a str,
     pub words: &'a [Word],
     pub input: &'a Input,
 }
 
+impl Invocation<'_> {
+    /// Returns the program's input, if that is written in the script.
+    fn text(&self) -> Option<&Word> {
+        if let Input::Text(text) = self.input { Some(text) } else { None }
+    }
+
+    /// Returns the program with its subcommands, as in `aws s3 rm`. No value is part of it, since one may be a secret.
+    fn action(&self, operands: &[Word]) -> String {
+        let is_subcommand =
+            |word: &&str| word.bytes().all(|byte| byte.is_ascii_lowercase() || b"-:23".contains(&byte));
+        let subcommands = operands.iter().take(2).map(|word| &*word.text).take_while(is_subcommand);
+        Vec::from_iter([self.program].into_iter().chain(subcommands)).join(" ")
+    }
+}
+
 impl Shell {
     pub(crate) fn run_program(&mut self, words: &[Word], input: &Input) {
         let Some((first, words)) = words.split_first() else { return };
         let name = first.text.rsplit(['/', '\\']).next().unwrap_or_default();
-        if first.part(name).is_dynamic || name.starts_with('{') || (name.len() > 2 && name.contains(['*', '?', '['])) {
+        if first.part(name).is_dynamic
+            || name.starts_with('{')
+            || (name.len() > 2 && name.contains(['*', '?', '[']))
+        {
             return self.run_unknown();
         }
         // A variable without quotes may hold a program together with its arguments.
-        if name.contains(' ') || first.text.split(' ').next().is_some_and(|start| !start.contains('/') && start != name) {
-            let all = [first].into_iter().chain(words).map(|word| &*word.text);
-            return self.run_text(&Word::literal(Vec::from_iter(all).join(" ")));
+        if name.contains(' ')
+            || first.text.split(' ').next().is_some_and(|start| !start.contains('/') && start != name)
+        {
+            return self.run_text(&Word::literal(format!("{} {}", first.text, Word::joined(words).text)));
         }
         if first.text.contains('/') {
-            self.effects.push(Effect::Runs(self.path(first)));
+            self.run_path(self.path(first));
         }
         let program = name.to_ascii_lowercase();
-        let call = Call { program: program.trim_end_matches(".exe"), words, input };
+        let call = Invocation { program: program.trim_end_matches(".exe"), words, input };
         let readers = [
             Self::wrapper,
             Self::agent_tool,
@@ -77,14 +98,15 @@ impl Shell {
         let is_address = ["_PROXY", "_REGISTRY", "INDEX_URL", "GOPROXY", "GH_HOST", "DOCKER_HOST"];
         if value.text.is_empty() || name == "NO_PROXY" {
         } else if is_address.iter().any(|ending| name.ends_with(ending)) {
-            self.effects.push(Effect::Sends { to: value.clone(), is_upload: true });
+            self.effects.push(Effect::Sends(value.clone()));
         } else if is_in("GIT_SSH_COMMAND GIT_EDITOR GIT_PAGER PAGER EDITOR PROMPT_COMMAND", &name) {
             self.run_text(value);
         }
     }
 
-    fn wrapper(&mut self, call: &Call<'_>) -> bool {
-        let Some((_, with_value, skipped)) = WRAPPERS.iter().find(|(names, ..)| is_in(names, call.program)) else {
+    fn wrapper(&mut self, call: &Invocation<'_>) -> bool {
+        let Some((_, with_value, skipped)) = WRAPPERS.iter().find(|(names, ..)| is_in(names, call.program))
+        else {
             return false;
         };
         let arguments = Arguments::before_subcommand(call.words, with_value);
@@ -97,26 +119,32 @@ impl Shell {
         }
         if call.program == "env" && arguments.has("-S --split-string") {
             self.run_unknown();
+        } else if call.program == "env" && words.is_empty() {
+            self.effects.push(Effect::Reads(Word::literal(crate::ENVIRONMENT)));
         } else if !(call.program == "command" && arguments.has("-v -V")) {
             self.run_program(words, call.input);
         }
         true
     }
 
-    fn agent_tool(&mut self, call: &Call<'_>) -> bool {
+    fn agent_tool(&mut self, call: &Invocation<'_>) -> bool {
         let arguments = Arguments::new(call.words, "");
-        let only_informs = call.words.is_empty() || matches!(call.words, [.., last] if is_in("--help -h --version -V", &last.text) && call.words.len() <= 3);
+        let only_informs = call.words.is_empty()
+            || matches!(call.words, [.., last] if is_in("--help -h --version -V", &last.text) && call.words.len() <= 3);
         let (first, second) = (arguments.operand(0), arguments.operand(1));
-        let action = [call.program, first, second].join(" ").trim_end().to_owned();
+        let action = call.action(&arguments.operands);
         if call.program == "mcpwarrant" {
             let reads = is_in(OWN_READS, if first == "guard" { second } else { first })
                 && !arguments.has("--fix --accept --apply");
             self.effects.extend((!reads && !only_informs).then_some(Effect::Configures(action)));
-            Arguments::new(call.words, "--output -o").values("--output -o").for_each(|path| drop(self.writes(path)));
+            Arguments::new(call.words, "--output -o")
+                .values("--output -o")
+                .for_each(|path| drop(self.writes(path)));
         } else if !is_in(AGENT_CLIENTS, call.program) {
             return false;
         } else if is_in("mcp config plugin plugins extensions hooks", first) {
-            self.effects.extend((!is_in("list get", second) && !only_informs).then_some(Effect::Configures(action)));
+            self.effects
+                .extend((!is_in("list get", second) && !only_informs).then_some(Effect::Configures(action)));
         } else if !only_informs {
             // A second agent would take this one's words for the user's.
             self.effects.push(Effect::RunsUnknown);
@@ -125,15 +153,19 @@ impl Shell {
     }
 
     /// A program that is not known may run the project's code, contact a URL that it is given, or change a file.
-    fn other_program(&mut self, call: &Call<'_>) {
+    fn other_program(&mut self, call: &Invocation<'_>) {
         self.effects.push(Effect::Runs(self.path(&Word::literal("."))));
+        let only_checks = call.words.iter().any(|word| is_in("--check --dry-run", &word.text));
         for word in call.words {
-            let value = word.text.split_once('=').filter(|_| !word.is_url()).map(|(_, value)| word.part(value));
+            let value =
+                word.text.split_once('=').filter(|_| !word.is_url()).map(|(_, value)| word.part(value));
             let value = value.unwrap_or_else(|| word.clone());
             if value.is_url() {
-                self.effects.push(Effect::Sends { to: value, is_upload: *call.input != Input::None });
+                self.effects.push(Effect::Sends(value));
             } else if !value.text.starts_with('-') {
-                self.effects.push(Effect::Passes(self.path(&value)));
+                let path = self.path(&value);
+                self.effects.extend(self.content_of(&path).flatten().map(|code| Effect::RunsCode(code.text)));
+                self.effects.push(if only_checks { Effect::Reads(path) } else { Effect::Passes(path) });
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Knows the programs that contact whichever host they are given.
 
-use super::Call;
+use super::Invocation;
 use crate::options::Arguments;
 use crate::syntax::{Input, Shell};
 use crate::{Effect, Word, is_in};
@@ -20,14 +20,15 @@ const WGET_VALUES: &str = "-O -o -P -T -t -U -i -e --output-document --directory
 const WGET_PLAIN: &str = "-q -O -P -T -t -c -n -v -S -N --quiet --output-document --directory-prefix --timeout --tries \
     --continue --no-verbose --spider --server-response --show-progress --no-check-certificate";
 /// These options send a request somewhere else than its address says.
-const REDIRECTING: &str = "-x -K -e --proxy --config --resolve --connect-to --socks5 --doh-url --unix-socket --mail-rcpt";
+const REDIRECTING: &str =
+    "-x -K -e --proxy --config --resolve --connect-to --socks5 --doh-url --unix-socket --mail-rcpt";
 const SSH_VALUES: &str = "-i -p -P -l -o -F -J -L -R -D -b -c -e -E -m -S -W --rsh --exclude --include";
 /// A header such as `Accept: text/html` says too little to count as data.
 const PLAIN_HEADERS: [&str; 2] = ["accept:", "content-type:"];
 const MAX_PLAIN_HEADER_BYTES: usize = 50;
 
 impl Shell {
-    pub(super) fn network_tool(&mut self, call: &Call<'_>) -> bool {
+    pub(super) fn network_tool(&mut self, call: &Invocation<'_>) -> bool {
         let arguments = |with_value| Arguments::new(call.words, with_value);
         match call.program {
             "curl" => self.request(&arguments(CURL_VALUES), CURL_PLAIN, "-o --output", call),
@@ -39,48 +40,57 @@ impl Shell {
                     [address] if method == 0 && *call.input == Input::None => {
                         self.effects.push(Effect::Fetches(address.clone()))
                     }
-                    rest => self.upload(rest.first().cloned()),
+                    rest => self.send_to(rest.first().cloned()),
                 }
             }
             "dig" | "nslookup" | "host" | "ping" | "traceroute" | "whois" => {
-                let hosts = arguments("-c -t -W -w -i -p").operands.into_iter().filter(|word| word.text.contains('.'));
-                self.effects.extend(hosts.map(|host| Effect::Fetches(host.part(host.text.trim_start_matches('@')))));
+                let hosts = arguments("-c -t -W -w -i -p")
+                    .operands
+                    .into_iter()
+                    .filter(|word| word.text.contains('.'));
+                self.effects
+                    .extend(hosts.map(|host| Effect::Fetches(host.part(host.text.trim_start_matches('@')))));
             }
             "nc" | "ncat" | "netcat" | "telnet" | "ftp" | "tftp" | "websocat" => {
                 let arguments = arguments("-w -p -q -e -c -i -s -x");
                 let to = Vec::from_iter(arguments.operands.iter().take(2).map(|word| &*word.text)).join(":");
                 let is_dynamic = arguments.operands.iter().any(|word| word.is_dynamic);
-                let is_upload = !arguments.has("-z");
-                self.effects.push(Effect::Sends { to: Word { text: to, is_dynamic }, is_upload });
+                self.effects.push(Effect::Sends(Word { text: to, is_dynamic }));
             }
             "socat" => {
-                let is_socket = |kind: &str| ["TCP", "UDP", "OPENSSL", "SSL"].iter().any(|start| kind.starts_with(start));
-                self.upload(call.words.iter().find_map(|word| {
+                let is_socket =
+                    |kind: &str| ["TCP", "UDP", "OPENSSL", "SSL"].iter().any(|start| kind.starts_with(start));
+                self.send_to(call.words.iter().find_map(|word| {
                     let (kind, address) = word.text.split_once(':')?;
-                    is_socket(&kind.to_uppercase()).then(|| word.part(address.split(',').next().unwrap_or(address)))
+                    is_socket(&kind.to_uppercase())
+                        .then(|| word.part(address.split(',').next().unwrap_or(address)))
                 }));
             }
-            "openssl" if call.words.first().is_some_and(|word| word.text == "s_client") => {
-                self.upload(call.words.windows(2).find(|pair| pair[0].text == "-connect").map(|pair| pair[1].clone()))
-            }
+            "openssl" if call.words.first().is_some_and(|word| word.text == "s_client") => self.send_to(
+                call.words.windows(2).find(|pair| pair[0].text == "-connect").map(|pair| pair[1].clone()),
+            ),
             "ssh" | "sftp" | "mosh" => {
                 let arguments = Arguments::before_subcommand(call.words, SSH_VALUES);
-                self.upload(arguments.operands.first().map(host_of_login));
+                self.send_to(arguments.operands.first().map(host_of_login));
                 self.ssh_options(&arguments);
             }
             "scp" | "rsync" | "rclone" => {
                 let arguments = arguments(SSH_VALUES);
-                for remote in arguments.operands.iter().filter(|word| word.text.contains(':') || word.is_dynamic) {
-                    self.upload(Some(host_of_login(remote)));
+                for remote in
+                    arguments.operands.iter().filter(|word| word.text.contains(':') || word.is_dynamic)
+                {
+                    self.send_to(Some(host_of_login(remote)));
                 }
                 self.ssh_options(&arguments);
                 arguments.operands.last().filter(|to| !to.text.contains(':')).map(|to| self.writes(to));
             }
             "mail" | "mailx" | "sendmail" | "mutt" | "msmtp" | "swaks" => {
-                let recipients = Vec::from_iter(call.words.iter().filter(|word| word.text.contains('@') || word.is_dynamic));
-                recipients.iter().for_each(|to| self.upload(Some((*to).clone())));
+                let recipients = Vec::from_iter(
+                    call.words.iter().filter(|word| word.text.contains('@') || word.is_dynamic),
+                );
+                recipients.iter().for_each(|to| self.send_to(Some((*to).clone())));
                 if recipients.is_empty() {
-                    self.upload(None);
+                    self.send_to(None);
                 }
             }
             _ => return false,
@@ -88,44 +98,54 @@ impl Shell {
         true
     }
 
-    fn upload(&mut self, to: Option<Word>) {
-        self.effects.push(to.map_or(Effect::RunsUnknown, |to| Effect::Sends { to, is_upload: true }));
+    fn send_to(&mut self, to: Option<Word>) {
+        self.effects.push(to.map_or(Effect::RunsUnknown, Effect::Sends));
     }
 
     fn ssh_options(&mut self, arguments: &Arguments) {
-        let redirects = |word: &Word| ["proxy", "hostname", "localcommand"].iter().any(|key| word.text.to_lowercase().contains(key));
+        let redirects = |word: &Word| {
+            ["proxy", "hostname", "localcommand"].iter().any(|key| word.text.to_lowercase().contains(key))
+        };
         if arguments.has("-J -F") || arguments.values("-o -e --rsh").any(redirects) {
             self.effects.push(Effect::RunsUnknown);
         }
     }
 
-    fn request(&mut self, arguments: &Arguments, plain: &str, output: &str, call: &Call<'_>) {
+    fn request(&mut self, arguments: &Arguments, plain: &str, output: &str, call: &Invocation<'_>) {
         let is_plain = |(name, value): &(String, Option<Word>)| {
-            let value = value.as_ref().filter(|value| !value.is_dynamic).map_or(String::new(), |value| value.text.to_lowercase());
+            let value = value
+                .as_ref()
+                .filter(|value| !value.is_dynamic)
+                .map_or(String::new(), |value| value.text.to_lowercase());
             match &**name {
                 "-X" | "--request" | "--method" => is_in("get head", &value),
                 "-H" | "--header" => {
-                    value.len() <= MAX_PLAIN_HEADER_BYTES && PLAIN_HEADERS.iter().any(|start| value.starts_with(start))
+                    value.len() <= MAX_PLAIN_HEADER_BYTES
+                        && PLAIN_HEADERS.iter().any(|start| value.starts_with(start))
                 }
                 _ => is_in(plain, name),
             }
         };
-        let mut data = arguments.options.iter().filter(|option| !is_plain(option)).peekable();
-        let has_data = data.peek().is_some();
-        let names_file = |value: &Word| value.text.starts_with('@') || ["=@", "=<"].iter().any(|mark| value.text.contains(mark));
-        let is_upload = data.any(|(name, value)| {
-            is_in("-T --upload-file --post-file --body-file", name)
-                || value.as_ref().is_some_and(|value| value.is_dynamic || names_file(value))
-                || (name == "--data-urlencode" && value.as_ref().is_some_and(|value| value.text.contains('@')))
-        });
+        let has_data = !arguments.options.iter().all(is_plain);
+        let files = arguments
+            .words()
+            .filter(|word| !word.is_url())
+            .filter_map(|word| Some(word.part(word.text.split_once('@')?.1)));
+        self.note(
+            Effect::Reads,
+            &Vec::from_iter(
+                files.chain(arguments.values("-T --upload-file --post-file --body-file").cloned()),
+            ),
+        );
         let is_curl = call.program == "curl";
-        let redirects = arguments.options.iter().any(|(name, _)| is_in(REDIRECTING, name) && !(is_curl && name == "-e"));
+        let redirects =
+            arguments.options.iter().any(|(name, _)| is_in(REDIRECTING, name) && !(is_curl && name == "-e"));
         if redirects || (!is_curl && arguments.has("-i --input-file")) {
             self.effects.push(Effect::RunsUnknown);
         }
         for address in arguments.operands.iter().chain(arguments.values("--url")) {
             let (to, before) = (address.clone(), self.effects.len());
-            self.effects.push(if has_data { Effect::Sends { to, is_upload } } else { Effect::Fetches(to) });
+            self.effects.push(if has_data { Effect::Sends(to) } else { Effect::Fetches(to) });
             let keeps_name = if is_curl { arguments.has("-O --remote-name") } else { !arguments.has(output) };
             let own_name = address.part(address.text.rsplit('/').next().unwrap_or_default());
             for file in arguments.values(output).chain(keeps_name.then_some(&own_name)) {

@@ -1,6 +1,6 @@
 //! Knows the package managers.
 
-use super::Call;
+use super::Invocation;
 use crate::options::Arguments;
 use crate::syntax::Shell;
 use crate::{Effect, Word, is_in};
@@ -16,7 +16,7 @@ const WITH_VALUE: &str = "-r -c -e -i -w -C -F -n --requirement --constraint --e
 const SOURCES: &str = "-i --index-url --extra-index-url --index --registry --git";
 
 impl Shell {
-    pub(super) fn package_tool(&mut self, call: &Call<'_>) -> bool {
+    pub(super) fn package_tool(&mut self, call: &Invocation<'_>) -> bool {
         if is_in(RUNNERS, call.program) {
             self.run_package(call.words, call);
             return true;
@@ -32,18 +32,38 @@ impl Shell {
         match verb {
             "install" | "i" | "add" | "get" | "require" => {
                 self.note_sources(&arguments);
-                arguments.operands.iter().chain(arguments.values("-e --editable")).for_each(|spec| self.install(spec));
+                arguments
+                    .operands
+                    .iter()
+                    .chain(arguments.values("-e --editable"))
+                    .for_each(|spec| self.install(spec));
                 self.effects.push(Effect::Runs(self.path(&Word::literal("."))));
             }
-            "dlx" | "x" | "exec" | "create" if is_in("npm pnpm yarn bun", call.program) => self.run_package(rest, call),
+            "dlx" | "x" | "exec" | "create" if is_in("npm pnpm yarn bun", call.program) => {
+                self.run_package(rest, call)
+            }
             "run" if call.program == "pipx" || global.operand(0) == "tool" => self.run_package(rest, call),
             "run" | "exec" if is_in("uv poetry pipenv pdm bundle conda", call.program) => {
                 let arguments = Arguments::before_subcommand(rest, WITH_VALUE);
                 arguments.values("--with").for_each(|spec| self.install(spec));
+                arguments
+                    .operands
+                    .first()
+                    .filter(|word| word.text.ends_with(".py"))
+                    .into_iter()
+                    .for_each(|file| self.run_path(self.path(file)));
                 self.run_program(&arguments.operands, call.input);
             }
-            "run" if call.program == "go" && arguments.operand(0).contains('@') => self.run_package(rest, call),
-            "publish" | "unpublish" | "upload" | "push" | "yank" | "owner" | "access" | "token" | "deprecate"
+            "run" if call.program == "go" && arguments.operand(0).contains('@') => {
+                self.run_package(rest, call)
+            }
+            "uninstall" | "remove" | "rm"
+                if arguments.operands.iter().any(|name| name.text == "mcpwarrant") =>
+            {
+                self.effects.push(Effect::Configures(format!("{} {verb} mcpwarrant", call.program)))
+            }
+            "publish" | "unpublish" | "upload" | "push" | "yank" | "owner" | "access" | "token"
+            | "deprecate"
                 if !arguments.has("--dry-run") =>
             {
                 let action = format!("{} {verb}", call.program);
@@ -60,7 +80,7 @@ impl Shell {
         self.effects.extend(addresses.cloned().map(Effect::RunsDownload));
     }
 
-    fn run_package(&mut self, words: &[Word], call: &Call<'_>) {
+    fn run_package(&mut self, words: &[Word], call: &Invocation<'_>) {
         let arguments = Arguments::before_subcommand(words, WITH_VALUE);
         self.note_sources(&arguments);
         arguments.values("-c").for_each(|script| self.run_text(script));
@@ -75,11 +95,16 @@ impl Shell {
     fn install(&mut self, spec: &Word) {
         let text = &*spec.text;
         // A name may come before the real source, as in `name@https://…` and `name@npm:other`.
-        let source = text.rsplit_once('@').filter(|(_, source)| source.contains(':')).map_or(text, |(_, source)| source);
+        let source = text
+            .rsplit_once('@')
+            .filter(|(_, source)| source.contains(':'))
+            .map_or(text, |(_, source)| source);
         let source = source.trim().trim_start_matches("git+").trim_start_matches("npm:");
         self.effects.push(if source.starts_with(['.', '/', '~']) || source.starts_with("file:") {
             Effect::Runs(self.path(&spec.part(source.trim_start_matches("file:"))))
-        } else if source.contains(':') || (source.contains('/') && !source.starts_with('@') && !name_of(source).contains('.')) {
+        } else if source.contains(':')
+            || (source.contains('/') && !source.starts_with('@') && !name_of(source).contains('.'))
+        {
             Effect::RunsDownload(spec.part(source))
         } else {
             Effect::Installs(spec.part(name_of(source)))

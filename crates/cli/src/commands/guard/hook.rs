@@ -15,8 +15,9 @@ use mcpwarrant_guard::hook::{Event, Hook, Reply, Rules};
 use mcpwarrant_guard::proxy::Recorder;
 use mcpwarrant_model::report::Outcome;
 
-use super::{Shared, hook_files, rule_files};
-use crate::selection::{Choice, Selection};
+use super::rule_files::{HookPolicy, RuleFile, is_shared};
+use super::{Shared, hook_files};
+use crate::selection::Choice;
 use crate::{flags, output, records, terminal};
 
 /// This is shorter than the limit that `guard install` gives the client.
@@ -30,7 +31,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "ID", value_parser = hook_files::client_ids())]
     client: Option<String>,
 
-    /// Use this policy [default: the nearest mcpwarrant.toml, or the one in your home folder]
+    /// Use this policy [default: mcpwarrant.toml at the top of the project, or in your home folder]
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
 
@@ -47,17 +48,28 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments, mut host: Host) -> Result<Outcome> {
-    ensure!(!std::io::stdin().is_terminal(), "a client runs this command, with an event on stdin; `mcpwarrant guard install` sets that up");
+    ensure!(
+        !std::io::stdin().is_terminal(),
+        "a client runs this command, with an event on stdin; `mcpwarrant guard install` sets that up"
+    );
     host.config_dir = arguments.config_dir.as_ref().map(|folder| host.absolute(folder));
     let mut bytes = Vec::new();
-    std::io::stdin().take(limits::BYTES as u64 + 1).read_to_end(&mut bytes).context("cannot read the event")?;
+    std::io::stdin()
+        .take(limits::BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .context("cannot read the event")?;
     ensure!(bytes.len() <= limits::BYTES, "the event is larger than the limit of {}", limits::BYTES_NAME);
-    let event = Event::parse(&mcpwarrant_document::text_of(&bytes), arguments.client.as_deref()).map_err(|why| anyhow!(why))?;
+    let event = Event::parse(&mcpwarrant_document::text_of(&bytes), arguments.client.as_deref())
+        .map_err(|why| anyhow!(why))?;
 
-    let (event, (sender, receiver), may_block) = (Arc::new(event), mpsc::channel(), !arguments.shared.monitor);
+    let (event, (sender, receiver), may_block) =
+        (Arc::new(event), mpsc::channel(), !arguments.shared.monitor);
     let own = event.clone();
-    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || sender.send(answer(&own, &arguments, host)))?;
-    let outcome = receiver.recv_timeout(TIMEOUT).unwrap_or_else(|_| Err(anyhow!("it crashed or ran out of time")));
+    std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(move || sender.send(answer(&own, &arguments, host)))?;
+    let outcome =
+        receiver.recv_timeout(TIMEOUT).unwrap_or_else(|_| Err(anyhow!("it crashed or ran out of time")));
     let reply = match outcome {
         Ok(reply) => reply,
         Err(error) => {
@@ -79,10 +91,14 @@ pub(super) fn run(arguments: Arguments, mut host: Host) -> Result<Outcome> {
 
 fn answer(event: &Event, arguments: &Arguments, mut host: Host) -> Result<Reply> {
     let shared = &arguments.shared;
-    let choice = flags::selection::policy(arguments.policy.as_ref().map(|path| host.absolute(path)), arguments.no_policy);
+    let choice = flags::selection::policy(
+        arguments.policy.as_ref().map(|path| host.absolute(path)),
+        arguments.no_policy,
+    );
     let log = shared.log_path(&host)?;
     host.cwd = event.folder().map_or(host.cwd.clone(), |folder| host.absolute(Path::new(folder)));
-    let own_files = if let Choice::Named(path) = &choice { vec![path.clone(), log.clone()] } else { vec![log.clone()] };
+    let own_files =
+        if let Choice::Named(path) = &choice { vec![path.clone(), log.clone()] } else { vec![log.clone()] };
     let around = shared.surroundings(own_files, &host)?;
     let (state, agent) = (around.state.clone(), around.agent.clone());
     let hook = Hook::enter(event, around).map_err(|why| anyhow!(why))?;
@@ -90,21 +106,34 @@ fn answer(event: &Event, arguments: &Arguments, mut host: Host) -> Result<Reply>
         hook_files::note_fired(&state, event.dialect.client(), hook.project());
     }
 
-    // The agent may change its folder, so the search for the policy starts where the conversation began.
-    let policy_from = |cwd: &Path| records::policy_path(&Selection { policy: choice.clone(), ..Selection::default() }, &Host { cwd: cwd.to_owned(), ..Host::default() });
-    let candidates = [Some(hook.project()), host.home.as_deref()].into_iter().flatten().filter_map(policy_from);
-    let (policy, unconfirmed, policy_folder) = rule_files::for_hook(&Vec::from_iter(candidates), matches!(choice, Choice::Named(_)), &state, &host)?;
+    let mut policy = HookPolicy::default();
+    match &choice {
+        Choice::None => {}
+        Choice::Named(path) => {
+            ensure!(path.exists(), "the policy {} is missing", path.display());
+            policy = policy.followed_by(&RuleFile::new(path, &state), true, &host)?;
+        }
+        Choice::Nearest => {
+            let in_project = Some(hook.project()).filter(|project| Some(*project) != host.home.as_deref());
+            for folder in host.home.as_deref().into_iter().chain(in_project) {
+                let file = RuleFile::new(&folder.join(records::POLICY), &state);
+                let is_users = Some(folder) != in_project || !file.path.exists() || !is_shared(folder);
+                policy = policy.followed_by(&file, is_users, &host)?;
+            }
+        }
+    }
     let rules = Rules {
-        policy,
-        unconfirmed,
-        policy_folder,
+        policy: policy.accepted,
+        unconfirmed: policy.unconfirmed,
+        policy_folder: policy.folder,
         home: host.home.clone(),
         is_monitoring: shared.monitor,
         logs_arguments: shared.log_arguments,
         registered_for: arguments.client.clone().unwrap_or_default(),
     };
     let journal = || {
-        let opened = Log::open(&log, &agent).map_err(|error| format!("cannot write the log {}: {error}", log.display()))?;
+        let opened = Log::open(&log, &agent)
+            .map_err(|error| format!("cannot write the log {}: {error}", log.display()))?;
         // Whatever a hook prints may reach the model.
         Ok(Recorder::new(opened, shared.alert_command(&host).map_err(|error| error.to_string())?, |_| {}))
     };

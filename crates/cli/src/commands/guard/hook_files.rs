@@ -44,9 +44,13 @@ pub(super) struct HookChange {
 pub(super) fn chosen(setup: &Setup, named: &[String], selection: &Selection, host: &Host) -> Vec<HookFile> {
     let usual = (selection.owner != Some(Owner::User)).then(|| host.project_root().to_owned());
     // A choice of servers says nothing about the client's own tools.
-    let servers = setup.servers.iter().filter(|server| named.is_empty() && selection.servers.is_empty() && server.scope != Scope::System);
+    let servers = setup
+        .servers
+        .iter()
+        .filter(|server| named.is_empty() && selection.servers.is_empty() && server.scope != Scope::System);
     let owners = servers.filter_map(|server| {
-        let project = (server.scope == Scope::Project).then(|| server.project.clone().unwrap_or(host.project_root().to_owned()));
+        let project = (server.scope == Scope::Project)
+            .then(|| server.project.clone().unwrap_or(host.project_root().to_owned()));
         Some((server.client?.id, project))
     });
     let all = owners.chain(named.iter().map(|id| (&**id, usual.clone())));
@@ -57,8 +61,12 @@ pub(super) fn chosen(setup: &Setup, named: &[String], selection: &Selection, hos
 /// Returns each hook file of this project and of the user that has a hook of the guard.
 pub(super) fn installed(host: &Host) -> Vec<HookFile> {
     let places = [Some(host.project_root().to_owned()).filter(|top| Some(top) != host.home.as_ref()), None];
-    let files = with_hooks().flat_map(|(profile, _)| places.iter().filter_map(|project| HookFile::of(profile.client.id, project.clone(), host)));
-    let mut files = Vec::from_iter(files.filter(|file| read_regular(&file.path).is_ok_and(|bytes| file.setup.is_in(&text_of(&bytes)))));
+    let files = with_hooks().flat_map(|(profile, _)| {
+        places.iter().filter_map(|project| HookFile::of(profile.client.id, project.clone(), host))
+    });
+    let mut files = Vec::from_iter(
+        files.filter(|file| read_regular(&file.path).is_ok_and(|bytes| file.setup.is_in(&text_of(&bytes)))),
+    );
     files.dedup_by(|a, b| a.path == b.path && a.client == b.client);
     files
 }
@@ -84,7 +92,8 @@ impl HookChange {
     /// Plans to add hooks that run `program` with `flags`, or without a program to take them out.
     pub(super) fn new(file: HookFile, program: Option<&str>, flags: &[String]) -> Result<Self> {
         let Some(program) = program else { return Ok(Self { file, command: None }) };
-        let start = [program, "guard", "hook", &format!("--client={}", file.setup.registered_for)].map(str::to_owned);
+        let start =
+            [program, "guard", "hook", &format!("--client={}", file.setup.registered_for)].map(str::to_owned);
         // These words need no quotes, and the hook is recognised by them.
         let line = [join_line(&start[..1])?, start[1..].join(" "), join_line(flags)?].join(" ");
         Ok(Self { file, command: Some(([&start[..], flags].concat(), line.trim_end().to_owned())) })
@@ -96,7 +105,8 @@ impl HookChange {
         let nearest = path.ancestors().find(|path| path.symlink_metadata().is_ok());
         let leaves = |(project, path): (&PathBuf, &Path)| !path.exists() || !resolves_inside(path, project);
         ensure!(!project.as_ref().zip(nearest).is_some_and(leaves), "it is a link out of the project");
-        let original = if path.exists() { read_regular(path).map_err(|gap| anyhow!(gap.reason))? } else { Vec::new() };
+        let original =
+            if path.exists() { read_regular(path).map_err(|gap| anyhow!(gap.reason))? } else { Vec::new() };
         let new = match &self.command {
             Some((words, line)) => setup.added_to(&text_of(&original), words, line).map(Some),
             None => setup.removed_from(&text_of(&original)),
@@ -116,7 +126,9 @@ impl HookChange {
     /// Describes what it takes out and what it adds, since the hooks themselves would fill a screen.
     pub(super) fn summary(&self) -> [String; 2] {
         match &self.command {
-            Some((_, line)) => [String::new(), format!("hooks for each prompt and tool call, which run: {line}")],
+            Some((_, line)) => {
+                [String::new(), format!("hooks for each prompt and tool call, which run: {line}")]
+            }
             None => ["the guard's hooks".to_owned(), String::new()],
         }
     }
@@ -127,11 +139,18 @@ impl HookChange {
         let Some(text) = &new else {
             fs::remove_file(path).with_context(|| format!("cannot delete {name}"))?;
             // This removes only folders that are empty, such as the ones that were made for the file.
-            path.ancestors().skip(1).take(2).take_while(|folder| Some(*folder) != host.home.as_deref() && *folder != host.project_root()).for_each(|folder| drop(fs::remove_dir(folder)));
+            path.ancestors()
+                .skip(1)
+                .take(2)
+                .take_while(|folder| Some(*folder) != host.home.as_deref() && *folder != host.project_root())
+                .for_each(|folder| drop(fs::remove_dir(folder)));
             return Ok(());
         };
-        let bytes = encode_like(&original, text).with_context(|| format!("{name} is not valid UTF-8 or UTF-16"))?;
-        path.parent().map_or(Ok(()), fs::create_dir_all).with_context(|| format!("cannot make the folder of {name}"))?;
+        let bytes =
+            encode_like(&original, text).with_context(|| format!("{name} is not valid UTF-8 or UTF-16"))?;
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .with_context(|| format!("cannot make the folder of {name}"))?;
         files::save(path, &bytes, Access::AsBefore, host)
     }
 }
@@ -143,6 +162,12 @@ fn name_of(project: &Path) -> String {
 /// If this fails, `guard status` only says that the hook has not fired.
 pub(super) fn note_fired(state: &StateFolder, client: &str, project: &Path) {
     let folder = state.join(FIRED).join(client);
-    let touch = || fs::File::options().append(true).create(true).open(folder.join(name_of(project)))?.set_modified(std::time::SystemTime::now());
+    let touch = || {
+        fs::File::options()
+            .append(true)
+            .create(true)
+            .open(folder.join(name_of(project)))?
+            .set_modified(std::time::SystemTime::now())
+    };
     let _ = touch().or_else(|_| store::make_private_folder(&folder).and_then(|()| touch()));
 }

@@ -94,7 +94,13 @@ pub(super) fn install(arguments: Install, host: &Host) -> Result<Outcome> {
         shared.log_arguments.then(|| "--log-arguments".to_owned()),
         shared.alert.map(|_| format!("--alert={alert}")),
     ];
-    wrap::install(&selection, &Vec::from_iter(flags.into_iter().flatten()), clients.as_deref(), confirmation, host)
+    wrap::install(
+        &selection,
+        &Vec::from_iter(flags.into_iter().flatten()),
+        clients.as_deref(),
+        confirmation,
+        host,
+    )
 }
 
 pub(super) fn uninstall(configs: Configs, host: &Host) -> Result<Outcome> {

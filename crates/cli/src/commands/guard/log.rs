@@ -66,14 +66,22 @@ pub(super) fn run(arguments: &Arguments, host: &Host) -> Result<Outcome> {
 /// Returns the lines of a policy that would quiet the most frequent questions in the log, if any would.
 pub(super) fn proposal(summary: &Summary, host: &Host) -> Option<String> {
     const MAX_TARGETS: usize = 20;
-    let policy = records::policy_path(&Selection::default(), host).and_then(|path| records::parse_policy(&files::read_found(&path)?, &path, host).ok());
+    let policy = records::policy_path(&Selection::default(), host)
+        .and_then(|path| records::parse_policy(&files::read_found(&path)?, &path, host).ok());
     let mut known = policy.map(|policy| policy.guard_rules("*").approved).unwrap_or_default();
-    known.extend(host.own_folder().and_then(|folder| ApprovedTargets::read(&ApprovedTargets::path_in(&folder)).ok()).into_iter().flat_map(|own| own.targets));
+    known.extend(
+        host.own_folder()
+            .and_then(|folder| ApprovedTargets::read(&ApprovedTargets::path_in(&folder)).ok())
+            .into_iter()
+            .flat_map(|own| own.targets),
+    );
     // In the policy a `*` would stand for any text.
     let is_new = |target: &str| !target.contains('*') && !known.iter().any(|pattern| glob(pattern, target));
     let mut targets = Vec::from_iter(summary.asked_targets.iter().filter(|(target, _)| is_new(target)));
     targets.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
-    let line = |(target, count): &(&String, &usize)| format!("  {}, # asked {}\n", serde_json::Value::from(target.as_str()), counted(**count, "time"));
+    let line = |(target, count): &(&String, &usize)| {
+        format!("  {}, # asked {}\n", serde_json::Value::from(target.as_str()), counted(**count, "time"))
+    };
     let lines = String::from_iter(targets.iter().take(MAX_TARGETS).map(line));
     (!lines.is_empty()).then(|| format!("[guard.\"*\"]\napproved = [\n{lines}]\n"))
 }
@@ -96,9 +104,13 @@ fn lines(summary: &Summary, proposal: Option<&str>) -> Vec<String> {
         format!("  {time}  {verdict} `{subject}`: {}", record.reason.as_deref().unwrap_or_default())
     };
     let alarms = Vec::from_iter(summary.latest_alarms.iter().filter(|line| line.record.targets.is_empty()));
-    for (heading, latest) in [("latest alarms:", alarms), ("latest questions:", summary.latest_questions.iter().collect())] {
+    for (heading, latest) in
+        [("latest alarms:", alarms), ("latest questions:", summary.latest_questions.iter().collect())]
+    {
         if !latest.is_empty() {
-            lines.extend([String::new(), heading.to_owned()].into_iter().chain(latest.into_iter().map(describe)));
+            lines.extend(
+                [String::new(), heading.to_owned()].into_iter().chain(latest.into_iter().map(describe)),
+            );
         }
     }
     lines.extend(proposal_lines(proposal));

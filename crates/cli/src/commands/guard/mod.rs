@@ -20,8 +20,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use mcpwarrant_clients::Host;
-use mcpwarrant_guard::disk::{StateFolder, Surroundings, agent_of_parent};
+use mcpwarrant_clients::{Host, controls_agent, is_editor_settings};
+use mcpwarrant_guard::disk::{Protection, StateFolder, Surroundings, agent_of_parent};
 use mcpwarrant_model::report::Outcome;
 
 use super::run::{REMOTE, RemoteFlags};
@@ -221,7 +221,8 @@ impl Shared {
 
     /// Describes the place of a guard for the project of `host`. No agent may change `own_files`, or this program.
     fn surroundings(&self, mut own_files: Vec<PathBuf>, host: &Host) -> Result<Surroundings> {
-        let agent = self.agent.as_deref().or(host.variable("MCPWARRANT_AGENT")).filter(|name| !name.is_empty());
+        let agent =
+            self.agent.as_deref().or(host.variable("MCPWARRANT_AGENT")).filter(|name| !name.is_empty());
         let (top, own_host) = (host.project_root(), host.clone());
         own_files.extend(std::env::current_exe());
         Ok(Surroundings {
@@ -230,7 +231,11 @@ impl Shared {
             project: top.canonicalize().unwrap_or(top.to_owned()),
             own_folder: host.own_folder().context("there is no home folder for the guard's settings")?,
             own_files,
-            is_client_file: Arc::new(move |path, with_contents| mcpwarrant_clients::controls_agent(path, with_contents, &own_host)),
+            client_files: Arc::new(move |path, with_contents| {
+                let protection =
+                    if is_editor_settings(path) { Protection::EditorSettings } else { Protection::Settings };
+                controls_agent(path, with_contents, &own_host).then_some(protection)
+            }),
         })
     }
 

@@ -83,9 +83,13 @@ fn prepare(
     let personal = records.user.as_ref().filter(|_| host.home.as_ref() == Some(&project));
     let lock = records.lockfiles().find(has_it).or(records.shared.as_ref()).or(personal);
     let resolved = resolve(server, &setup, host).map_err(|gap| anyhow!(gap.reason))?;
-    let lock_path = lock.map(|lock| lock.path.clone()).or_else(|| LoadedLockfile::path(Owner::Project, &selection.lockfile, &in_project));
-    let (rule_paths, log_path) = ([records::policy_path(&selection, &in_project), lock_path], shared.log_path(host)?);
-    let around = shared.surroundings(rule_paths.iter().flatten().chain([&log_path]).cloned().collect(), &in_project)?;
+    let lock_path = lock
+        .map(|lock| lock.path.clone())
+        .or_else(|| LoadedLockfile::path(Owner::Project, &selection.lockfile, &in_project));
+    let (rule_paths, log_path) =
+        ([records::policy_path(&selection, &in_project), lock_path], shared.log_path(host)?);
+    let around = shared
+        .surroundings(rule_paths.iter().flatten().chain([&log_path]).cloned().collect(), &in_project)?;
     let (agent, top) = (around.agent.clone(), around.project.clone());
     around.state.remove_old_conversations();
     let state = around.state.clone();
@@ -113,6 +117,13 @@ fn prepare(
         is_local: !arguments.embedded && server.launch.endpoints.is_empty(),
         home: host.home.clone(),
         project: top,
+        served_folders: server
+            .connection
+            .words()
+            .iter()
+            .skip(1)
+            .filter_map(|word| served_folder(&word.text, host))
+            .collect(),
         rule_files: None,
         policy_folder: policy_folder.unwrap_or(&project).to_owned(),
         logs_arguments: shared.log_arguments,
@@ -122,7 +133,7 @@ fn prepare(
     let words = Vec::from_iter(server.connection.words().iter().skip(1).map(|word| word.text.clone()));
     let is_sse = arguments.remote.sse || server.transport() == Some(Transport::Sse);
     let may_be_denied = setup.servers.pop().filter(|_| !arguments.embedded && !shared.monitor);
-    machine.rule_files = Some(Arc::new(Watched::new(rule_paths, may_be_denied, &state, host.clone())));
+    machine.rule_files = Some(Arc::new(Watched::new(rule_paths, may_be_denied, &state, in_project)));
     let mut settings = Settings::new(&name).monitor(shared.monitor).on(machine);
     if let Some(policy) = &records.policy {
         settings = settings.with_policy(&policy.content);
@@ -131,7 +142,8 @@ fn prepare(
         settings = settings.with_lockfile(&lock.content);
     }
 
-    let log = Log::open(&log_path, &agent).with_context(|| format!("cannot write the log {}", log_path.display()))?;
+    let log = Log::open(&log_path, &agent)
+        .with_context(|| format!("cannot write the log {}", log_path.display()))?;
     let (front, address) = front(arguments, host)?;
     let upstream = match resolved.start {
         _ if arguments.embedded => Upstream::Embedded,
@@ -149,6 +161,12 @@ fn prepare(
     let greeting = greeting(&name, lock, &records, &agent, shared.monitor);
     [greeting].into_iter().chain(address).for_each(|line| terminal::tell(&output::clean(&line)));
     Ok(proxy::run(settings, upstream, front, Recorder::new(log, alert, terminal::tell)))
+}
+
+/// Returns the folder that an argument of the server names, unless that holds the whole home folder.
+fn served_folder(argument: &str, host: &Host) -> Option<PathBuf> {
+    let folder = host.cwd.join(argument).canonicalize().ok().filter(|path| path.is_dir())?;
+    host.home.as_ref().is_none_or(|home| !home.starts_with(&folder)).then_some(folder)
 }
 
 /// Returns the first line for the client's log, which says what the guard enforces.

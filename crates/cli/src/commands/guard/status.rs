@@ -12,6 +12,9 @@ use super::{answers, default_log, hook_files, log, state_folder};
 use crate::files::shown;
 use crate::flags::reporting::TextOrJson;
 
+/// `guard approve` shows all the arguments of a call.
+const MAX_ARGUMENTS: usize = 3;
+
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     /// The format of the result
@@ -36,12 +39,17 @@ fn hooks(state: &StateFolder, host: &Host) -> Vec<HookState> {
         client: file.client.id,
         file: shown(&file.path, host),
         last_fired: file.last_fired(state).map(|time| format!("{time:.0}")),
-        switched_off_by: file.setup.switched_off_by(host).map(|(path, setting)| format!("`{setting}` in {}", shown(&path, host))),
+        switched_off_by: file
+            .setup
+            .switched_off_by(host)
+            .map(|(path, setting)| format!("`{setting}` in {}", shown(&path, host))),
         is_tested: file.setup.is_tested,
         first_step: file.setup.first_step,
     };
     // A client that only shares another's file is listed once it has used it.
-    let is_shown = |file: &hook_files::HookFile| file.client.id == file.setup.registered_for || file.last_fired(state).is_some();
+    let is_shown = |file: &hook_files::HookFile| {
+        file.client.id == file.setup.registered_for || file.last_fired(state).is_some()
+    };
     hook_files::installed(host).into_iter().filter(is_shown).map(describe).collect()
 }
 
@@ -49,8 +57,10 @@ pub(super) fn run(arguments: &Arguments, host: &Host) -> Result<Outcome> {
     let state = state_folder(host)?;
     let (agents, cut_off, remembered) = (state.agents(), state.cut_off(), state.remembered());
     let (hooks, questions) = (hooks(&state, host), state.open_questions());
-    let unconfirmed = Vec::from_iter(answers::unconfirmed(&state, host).iter().map(|file| shown(&file.path, host)));
-    let approved = host.own_folder().map(|folder| ApprovedTargets::read(&ApprovedTargets::path_in(&folder))).transpose();
+    let files = answers::unconfirmed(&state, host);
+    let unconfirmed = Vec::from_iter(files.iter().map(|file| shown(&file.path, host)));
+    let approved =
+        host.own_folder().map(|folder| ApprovedTargets::read(&ApprovedTargets::path_in(&folder))).transpose();
     let approved = approved.map_err(anyhow::Error::msg)?.map(|known| known.targets).unwrap_or_default();
     let summary = log::summary(&default_log(host)?, None).unwrap_or_default();
     let proposal = log::proposal(&summary, host);
@@ -72,14 +82,29 @@ pub(super) fn run(arguments: &Arguments, host: &Host) -> Result<Outcome> {
         return print_json("guard status", members);
     }
     let mut lines = Vec::from_iter(agents.iter().flat_map(agent_lines));
-    lines.extend(agents.is_empty().then(|| "no agent has taken in untrusted text or private data".to_owned()));
+    lines
+        .extend(agents.is_empty().then(|| "no agent has taken in untrusted text or private data".to_owned()));
     lines.extend(hooks.iter().map(hook_line));
-    lines.extend(hooks.is_empty().then(|| "no hook is set up here, so the guard sees no prompt and asks more; `mcpwarrant guard install` sets them up".to_owned()));
-    let lists = [("cut off", &cut_off), ("held to the first catalog, with no lockfile", &remembered), ("always approved", &approved)];
-    lines.extend(lists.into_iter().filter(|(_, names)| !names.is_empty()).map(|(label, names)| format!("{label}: {}", listed(names, 20))));
-    lines.extend(unconfirmed.iter().map(|file| format!("{file} has changed since it was confirmed; running guards take its looser parts after `mcpwarrant guard confirm`")));
+    lines.extend((hooks.is_empty() && !agents.iter().any(|agent| agent.has_hooks)).then(|| "no hook is set up here, so the guard sees no prompt and asks more; `mcpwarrant guard install` sets them up".to_owned()));
+    let lists = [
+        ("cut off", &cut_off),
+        ("held to the first catalog, with no lockfile", &remembered),
+        ("always approved, until you take them out of approved.json in your own folder", &approved),
+    ];
+    lines.extend(
+        lists
+            .into_iter()
+            .filter(|(_, names)| !names.is_empty())
+            .map(|(label, names)| format!("{label}: {}", listed(names, 20))),
+    );
+    lines.extend(files.iter().zip(&unconfirmed).map(|(file, name)| match file.fault(host) {
+        Some(fault) => format!("the guards keep their earlier rules, because of {fault}"),
+        None => format!("{name} is looser than you last confirmed; hooks and running proxies follow that after `mcpwarrant guard confirm`"),
+    }));
     for stored in &questions {
-        lines.extend([String::new(), stored.question.text(), format!("  answer with `mcpwarrant guard approve {}`", stored.id)]);
+        lines.extend([String::new(), stored.question.text()]);
+        lines.extend(stored.question.arguments.lines().take(MAX_ARGUMENTS).map(|line| format!("  {line}")));
+        lines.push(format!("  answer with `mcpwarrant guard approve {}`", stored.id));
     }
     lines.extend(log::proposal_lines(proposal.as_deref()));
     print(&lines)
@@ -91,7 +116,9 @@ fn agent_lines(state: &AgentState) -> Vec<String> {
         None => "no call needs approval yet",
     };
     let kinds = [("untrusted text", &state.untrusted_input), ("private data", &state.private_data)];
-    let reads = kinds.into_iter().filter_map(|(kind, source)| Some(format!("  has read {kind}, first through `{}`", source.as_ref()?)));
+    let reads = kinds.into_iter().filter_map(|(kind, source)| {
+        Some(format!("  has read {kind}, first through `{}`", source.as_ref()?))
+    });
     [format!("agent `{}`: {needs}", state.agent)].into_iter().chain(reads).collect()
 }
 
@@ -99,7 +126,10 @@ fn hook_line(hook: &HookState) -> String {
     let state = match (&hook.switched_off_by, &hook.last_fired) {
         (Some(setting), _) => format!("are switched off by {setting}"),
         (None, Some(time)) => format!("last fired at {time}"),
-        (None, None) => format!("have never fired; {}", hook.first_step.unwrap_or("restart the client, and let it use a tool")),
+        (None, None) => format!(
+            "have never fired; {}",
+            hook.first_step.unwrap_or("restart the client, and let it use a tool")
+        ),
     };
     let untested = if hook.is_tested { "" } else { " (untested with this client)" };
     format!("the hooks of `{}` in {}{untested} {state}", hook.client, hook.file)

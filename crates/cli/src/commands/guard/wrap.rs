@@ -44,13 +44,22 @@ impl Plan<'_> {
     fn add_hooks(&mut self, file: HookFile, program: Option<&str>, flags: &[String], host: &Host) {
         let (name, setup, path) = (file.client.name, file.setup, file.path.clone());
         match HookChange::new(file, program, flags).and_then(|change| Ok((change.is_needed()?, change))) {
-            Ok((true, change)) if self.hooks.iter().all(|known| known.file.path != path) => self.hooks.push(change),
+            Ok((true, change)) if self.hooks.iter().all(|known| known.file.path != path) => {
+                self.hooks.push(change)
+            }
             Ok(_) => return,
-            Err(why) => return self.failures.push(format!("the hooks in {} are left as they are: {why}", files::shown(&path, host))),
+            Err(why) => {
+                return self
+                    .failures
+                    .push(format!("the hooks in {} are left as they are: {why}", files::shown(&path, host)));
+            }
         }
         if program.is_some() {
-            let off = setup.switched_off_by(host).map(|(path, setting)| format!("`{setting}` in {} switches them off", files::shown(&path, host)));
-            let untested = (!setup.is_tested).then(|| "they follow the client's docs, and are untested".to_owned());
+            let off = setup.switched_off_by(host).map(|(path, setting)| {
+                format!("`{setting}` in {} switches them off", files::shown(&path, host))
+            });
+            let untested =
+                (!setup.is_tested).then(|| "they follow the client's docs, and are untested".to_owned());
             let notes = off.into_iter().chain(setup.first_step.map(str::to_owned)).chain(untested);
             self.advice.extend(notes.map(|note| format!("the hooks of {name}: {note}")));
         }
@@ -166,7 +175,12 @@ fn advice(
 }
 
 /// Unwraps each guarded entry. The outcome is incomplete if any guard remains.
-pub(crate) fn uninstall(selection: &Selection, clients: Option<&[String]>, confirmation: Confirmation, host: &Host) -> Result<Outcome> {
+pub(crate) fn uninstall(
+    selection: &Selection,
+    clients: Option<&[String]>,
+    confirmation: Confirmation,
+    host: &Host,
+) -> Result<Outcome> {
     // A damaged policy must not keep anyone from getting their servers back.
     let selection = Selection { policy: Choice::None, lockfile: Choice::None, ..selection.clone() };
     let _lock = rewrite::lock(&selection, host)?;
@@ -202,9 +216,13 @@ pub(crate) fn uninstall(selection: &Selection, clients: Option<&[String]>, confi
         let mut files = hook_files::chosen(setup, named, &selection, host);
         // Hooks may have been set up for a client that has no config here.
         let is_all = named.is_empty() && selection.servers.is_empty() && selection.targets.is_empty();
-        let is_owners = |file: &HookFile| is_all && file.project.is_none() == (selection.owner == Some(Owner::User));
+        let is_owners =
+            |file: &HookFile| is_all && file.project.is_none() == (selection.owner == Some(Owner::User));
         files.extend(hook_files::installed(host).into_iter().filter(is_owners));
-        files.into_iter().filter(|file| file.path.exists()).for_each(|file| plan.add_hooks(file, None, &[], host));
+        files
+            .into_iter()
+            .filter(|file| file.path.exists())
+            .for_each(|file| plan.add_hooks(file, None, &[], host));
     }
     apply(plan, "unguarded", &facts, confirmation)
 }
@@ -267,7 +285,9 @@ fn apply(plan: Plan<'_>, state: &str, facts: &Facts<'_>, confirmation: Confirmat
     let unread = setup.gaps.iter().filter(|gap| gap.kind == GapKind::Failed);
     failures.splice(0..0, unread.map(|gap| files::prefix_for(gap, host) + &gap.reason));
     if setup.files.is_empty() && failures.is_empty() && hooks.is_empty() {
-        bail!("no MCP config is here: name one, pass --user for your own, or name a client for hooks alone with --client");
+        bail!(
+            "no MCP config is here: name one, pass --user for your own, or name a client for hooks alone with --client"
+        );
     }
     let rewrites = rewrite::plan(changes, setup, host, &mut failures);
     let (is_whole, count) = (failures.is_empty(), rewrites.iter().map(|rewrite| rewrite.changes.len()).sum());
@@ -277,8 +297,12 @@ fn apply(plan: Plan<'_>, state: &str, facts: &Facts<'_>, confirmation: Confirmat
         advice.push(if has_servers { format!("every server is {state}") } else { NO_SERVERS.to_owned() });
     }
     let summaries = Vec::from_iter(hooks.iter().map(HookChange::summary));
-    let texts = Vec::from_iter(hooks.iter().zip(&summaries).map(|(hook, [old, new])| (&*hook.file.path, &**old, &**new)));
-    if !confirmation.approves(&rewrites, &texts, &[advice, failures].concat(), facts) || count + hooks.len() == 0 {
+    let texts = Vec::from_iter(
+        hooks.iter().zip(&summaries).map(|(hook, [old, new])| (&*hook.file.path, &**old, &**new)),
+    );
+    if !confirmation.approves(&rewrites, &texts, &[advice, failures].concat(), facts)
+        || count + hooks.len() == 0
+    {
         return Ok(outcome);
     }
     for rewrite in &rewrites {
@@ -294,7 +318,11 @@ fn apply(plan: Plan<'_>, state: &str, facts: &Facts<'_>, confirmation: Confirmat
         used.iter().for_each(|path| drop(std::fs::remove_file(path)));
     }
     hooks.iter().try_for_each(|hook| hook.save(host))?;
-    let of_hooks = if hooks.is_empty() { String::new() } else { format!(", and {} changed", counted(hooks.len(), "hook file")) };
+    let of_hooks = if hooks.is_empty() {
+        String::new()
+    } else {
+        format!(", and {} changed", counted(hooks.len(), "hook file"))
+    };
     let done = format!("{} now {state}{of_hooks}; restart the client", counted(count, "server"));
     terminal::tell(&done);
     Ok(outcome)

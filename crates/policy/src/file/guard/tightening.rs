@@ -19,8 +19,10 @@ impl GuardRules {
     /// Takes back whatever allows more than `earlier` did, and returns the keys at which it did so.
     pub fn limit_to(&mut self, earlier: &Self) -> Vec<&'static str> {
         // A tool under `ask` or `allow` is an exception to a stricter rule, if there is one.
-        let hides_others = earlier.allow.is_some() || earlier.classes.values().any(|rule| *rule == Treatment::Deny);
-        let is_exception = earlier.allow.is_none() && !earlier.classes.is_empty() && self.allow.take().is_some();
+        let hides_others =
+            earlier.allow.is_some() || earlier.classes.values().any(|rule| *rule == Treatment::Deny);
+        let is_exception =
+            earlier.allow.is_none() && !earlier.classes.is_empty() && self.allow.take().is_some();
         let is_new = [
             self.hosts.is_some() && earlier.hosts.is_none(),
             self.paths.is_some() && earlier.paths.is_none(),
@@ -35,7 +37,11 @@ impl GuardRules {
         }
         let loosened = [
             ("allow", narrow(&mut self.allow, &earlier.allow) || is_exception),
-            ("ask", (hides_others && drop_new(&mut self.ask, &earlier.ask)) | restore(&mut self.ask, &earlier.ask)),
+            (
+                "ask",
+                (hides_others && drop_new(&mut self.ask, &earlier.ask))
+                    | restore(&mut self.ask, &earlier.ask),
+            ),
             ("deny", restore(&mut self.deny, &earlier.deny)),
             ("classes", loosens_class),
             ("read-only", stricter(&mut self.read_only, earlier.read_only, |is_on| is_on == Some(true))),
@@ -46,11 +52,20 @@ impl GuardRules {
             ("recipients", narrow(&mut self.recipients, &earlier.recipients) || is_new[2]),
             ("approved", drop_new(&mut self.approved, &earlier.approved)),
             ("secrets", stricter(&mut self.secrets, earlier.secrets, |rule| rule.unwrap_or(Treatment::Deny))),
-            ("trifecta", stricter(&mut self.trifecta, earlier.trifecta, |rule| rule.unwrap_or(Treatment::Ask))),
-            ("calls-per-minute", stricter(&mut self.calls_per_minute, earlier.calls_per_minute, |limit| limit.map(Reverse))),
+            (
+                "trifecta",
+                stricter(&mut self.trifecta, earlier.trifecta, |rule| rule.unwrap_or(Treatment::Ask)),
+            ),
+            (
+                "calls-per-minute",
+                stricter(&mut self.calls_per_minute, earlier.calls_per_minute, |limit| limit.map(Reverse)),
+            ),
             ("timeout", stricter(&mut self.timeout, earlier.timeout, |limit| limit.map(Reverse))),
             ("orders", stricter(&mut self.orders, earlier.orders, |rule| rule.unwrap_or(Orders::Mark))),
-            ("mask-secrets", stricter(&mut self.mask_secrets, earlier.mask_secrets, |is_on| is_on != Some(false))),
+            (
+                "mask-secrets",
+                stricter(&mut self.mask_secrets, earlier.mask_secrets, |is_on| is_on != Some(false)),
+            ),
             ("sampling", stricter(&mut self.sampling, earlier.sampling, |is_on| is_on != Some(true))),
         ];
         loosened.into_iter().filter(|(_, is_looser)| *is_looser).map(|(key, _)| key).collect()
