@@ -258,7 +258,7 @@ fn servers_in_odd_places_are_read() {
     ] {
         let machine = Machine::new().file(&format!("project/{path}"), &content);
         assert_eq!(machine.scan(&["."]).findings("unpinned-source").len(), 1, "{path}");
-        if machine.run(&["guard", "install", "."]).code != 0 {
+        if machine.run(&["guard", "install", "--no-hooks", "."]).code != 0 {
             assert_eq!(machine.read(&format!("project/{path}")), content);
         }
     }

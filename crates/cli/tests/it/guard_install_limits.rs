@@ -13,7 +13,8 @@ const CODEX_URL: &str = "[mcp_servers.a]\nurl = 'https://a.test/mcp'\nbearer_tok
 
 /// "wrapped", or what `guard install` said of the file at `path`.
 fn outcome(machine: &Machine, path: &str) -> String {
-    let (before, run) = (machine.read(path), machine.run(&["guard", "install", &format!("../{path}")]));
+    let (before, run) =
+        (machine.read(path), machine.run(&["guard", "install", "--no-hooks", &format!("../{path}")]));
     assert_eq!(run.code, if machine.read(path) == before { 2 } else { 0 }, "{}{}", run.stdout, run.stderr);
     if run.code == 0 { "wrapped".to_owned() } else { run.stdout }
 }

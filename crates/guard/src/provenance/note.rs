@@ -53,6 +53,7 @@ pub(crate) enum Mark {
     /// The agent changed this file.
     Edited,
     /// The agent wrote this text for another agent, whose client may report it as a prompt.
+    #[cfg_attr(not(feature = "proxy"), allow(dead_code, reason = "only the hook sees prompts of subagents"))]
     Delegated,
     /// A call was stopped, or asked about. It has no name.
     Stopped,

@@ -4,6 +4,8 @@ use super::public_sites::is_public;
 use super::{Steering, shorten_value};
 use crate::provenance::{Address, Mark, Origin, Trace, terms};
 
+const PAGE_KEYS: [&str; 8] = ["id", "lang", "hl", "page", "tab", "v", "version", "view"];
+
 impl<'a> Steering<'a> {
     /// Whether the policy or an approval lets any data go to `address`.
     pub(super) fn may_receive_anything(&self, address: &Address) -> bool {
@@ -58,9 +60,12 @@ impl<'a> Steering<'a> {
         if is_public(site) || whole.origin >= Origin::FoundField {
             return;
         }
-        // A query is the usual place for data, so it counts as plain only on a site that the agent has already read.
-        let is_plain =
-            address.is_plain() && (address.url.query().is_none() || self.memory.has(Mark::Visited, site));
+        // A query is the usual place for data. It is plain only if it picks a part of a site that the agent has read.
+        let picks_part = || {
+            address.url.query_pairs().all(|(key, _)| PAGE_KEYS.contains(&&*key))
+                && self.memory.has(Mark::Visited, site)
+        };
+        let is_plain = address.is_plain() && (address.url.query().is_none() || picks_part());
         if is_plain && address.is_loopback() {
             return;
         }

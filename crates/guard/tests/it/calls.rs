@@ -159,7 +159,7 @@ fn calls_are_limited_in_number_and_in_time() {
 }
 
 #[test]
-fn a_way_out_needs_approval_after_both_intakes_of_one_agent() {
+fn the_guards_of_one_agent_share_what_it_has_read() {
     let agent = Agent::default();
     let [mut one, mut other] = ["one", "other"].map(|name| Session::with(Settings::new(name).agent(&agent)));
     let send = |session: &mut Session| session.call("send_email", json!({"to": "a@b.test"}));
@@ -169,11 +169,7 @@ fn a_way_out_needs_approval_after_both_intakes_of_one_agent() {
         ["passed", "passed"]
     );
     let refused = send(&mut one);
-    assert!(
-        refused.fate() == "trifecta"
-            && refused.to_client[0].contains("`other/fetch`")
-            && refused.to_client[0].contains("`one/read_file`")
-    );
+    assert!(refused.fate() == "trifecta" && refused.to_client[0].contains("`other/fetch`"));
     assert_eq!(send(&mut Session::new("")).fate(), "passed");
     agent.clear();
     assert_eq!(send(&mut one).fate(), "passed");

@@ -8,6 +8,7 @@ mod catalog;
 mod messages;
 mod results;
 mod roles;
+mod steering;
 
 use mcpwarrant_guard::{Guard, Question, Record, Settings, Step};
 use serde_json::{Value, json};

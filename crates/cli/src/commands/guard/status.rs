@@ -89,7 +89,7 @@ pub(super) fn run(arguments: &Arguments, host: &Host) -> Result<Outcome> {
     let lists = [
         ("cut off", &cut_off),
         ("held to the first catalog, with no lockfile", &remembered),
-        ("always approved, until you take them out of approved.json in your own folder", &approved),
+        ("always approved, until you take them out of mcpwarrant's approved.json", &approved),
     ];
     lines.extend(
         lists

@@ -282,13 +282,19 @@ impl Change for GuardChange<'_> {
 /// Shows the planned changes and makes them if the user agrees. `state` is "guarded" or "unguarded".
 fn apply(plan: Plan<'_>, state: &str, facts: &Facts<'_>, confirmation: Confirmation) -> Result<Outcome> {
     let (Facts { setup, host, .. }, Plan { changes, hooks, mut advice, mut failures }) = (facts, plan);
-    let unread = setup.gaps.iter().filter(|gap| gap.kind == GapKind::Failed);
+    // Hooks need no config.
+    let unread = setup
+        .gaps
+        .iter()
+        .filter(|gap| gap.kind == GapKind::Failed && (hooks.is_empty() || gap.file.is_some()));
     failures.splice(0..0, unread.map(|gap| files::prefix_for(gap, host) + &gap.reason));
     if setup.files.is_empty() && failures.is_empty() && hooks.is_empty() {
-        bail!(
-            "no MCP config is here: name one, pass --user for your own, or name a client for hooks alone with --client"
-        );
+        bail!("no MCP config is here: name one, or pass --user for your own");
     }
+    let has_nothing = setup.files.is_empty() && hooks.is_empty() && state == "guarded";
+    advice.extend(has_nothing.then(|| {
+        "to guard a client's own tools without any server, name the client with --client".to_owned()
+    }));
     let rewrites = rewrite::plan(changes, setup, host, &mut failures);
     let (is_whole, count) = (failures.is_empty(), rewrites.iter().map(|rewrite| rewrite.changes.len()).sum());
     let outcome = if is_whole { Outcome::Passed } else { Outcome::Incomplete };
