@@ -61,7 +61,9 @@ impl Settings {
             })
         };
         match (path.strip_prefix(project).ok().filter(|_| !is_project_home), in_home) {
-            (Some(rest), _) if rest.iter().any(|part| part == ".git") => Place::Elsewhere,
+            (Some(rest), _) if rest.iter().any(|part| part == ".git") && !rest.ends_with("index.lock") => {
+                Place::Elsewhere
+            }
             (Some(rest), _) if rest.as_os_str().is_empty() => Place::ProjectTop,
             (Some(_), _) => Place::Project,
             (None, Some(rest))

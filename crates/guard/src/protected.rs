@@ -35,7 +35,14 @@ pub(crate) fn objection(
         let environment = &settings.machine.environment;
         // A link such as `.mcp.json` is protected by its own name too.
         let written = action.folder.join(crate::arguments::with_home(&word.text, settings));
-        let paths = environment.matching_files(&path).into_iter().chain([path, written]);
+        // A start that is not known, as in `$(git rev-parse --show-toplevel)/a`, is most likely the project.
+        let end = word
+            .text
+            .rsplit_once([')', '}', '$'])
+            .and_then(|(_, rest)| rest.split_once('/'))
+            .filter(|_| word.is_dynamic);
+        let guessed = end.map(|(_, end)| settings.machine.project.join(end));
+        let paths = environment.matching_files(&path).into_iter().chain([path, written]).chain(guessed);
         paths.filter_map(|path| Some((environment.protection(&path, with_contents)?, path))).max()
     };
     // A program that is given a client's folder, such as `.claude`, may change what is in it.
@@ -62,6 +69,16 @@ pub(crate) fn objection(
             Effect::Passes(path) if !path.text.contains('\n') => passed(path),
             Effect::Deletes(path) => protection(path, true),
             Effect::RunsCode(code) => in_code(code),
+            Effect::Applies(file) => {
+                let patch = settings
+                    .machine
+                    .environment
+                    .read_text(&action.resolve(file, settings))
+                    .unwrap_or_default();
+                mcpwarrant_shell::patched_files(&patch)
+                    .filter_map(|path| protection(&Word::literal(path), false))
+                    .max()
+            }
             Effect::Configures(command) => {
                 objections.push(refuse_command(command));
                 None

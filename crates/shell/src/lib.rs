@@ -44,6 +44,8 @@ pub enum Effect {
         repository: Option<Word>,
         files: Vec<Word>,
     },
+    /// It applies the patch in this file.
+    Applies(Word),
     /// It adds this file to the next commit.
     Stages(Word),
     /// It publishes, deletes something elsewhere, or changes access. `action` names the program and its subcommand.

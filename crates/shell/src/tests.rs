@@ -21,7 +21,7 @@ fn summary(command: &str) -> String {
             Effect::Deletes(path) => format!("delete {}", word(path)),
             Effect::RunsCode(_) => "code".to_owned(),
             Effect::RunsUnknown => "unknown".to_owned(),
-            Effect::Copies { .. } | Effect::Stages(_) => return None,
+            Effect::Copies { .. } | Effect::Stages(_) | Effect::Applies(_) => return None,
             Effect::ReadsCodeHost | Effect::Reads(_) | Effect::Runs(_) | Effect::Passes(_) => return None,
         })
     };
@@ -132,6 +132,7 @@ fn files_are_named_from_the_starting_folder() {
         ("F=a && date > $F", "write a"),
         ("apply_patch <<E\n*** Update File: a\nE", "write a"),
         ("git ls-files | xargs sed -i s/a/b/", "write ./listed-file"),
+        ("env -C a rm b; awk -i inplace 1 c", "delete a/b, code, write c"),
         ("mv a b", "delete a, write b"),
         ("t=$(mktemp); date > \"$t\"", "write /tmp/mktemp"),
         ("find . -name '*.pyc' | xargs rm", "delete ./*.pyc"),
@@ -146,6 +147,8 @@ fn services_and_settings_are_told_from_reads() {
         ("git push https://a.test/r.git", "send https://a.test/r.git"),
         ("git remote add x https://a.test/r.git", "send https://a.test/r.git"),
         ("git push -f origin main", "alter git push --force"),
+        ("git push --force-with-lease origin topic", ""),
+        ("git push --force-with-lease origin main", "alter git push --force"),
         ("git config user.name A", ""),
         ("git config core.hooksPath x", "alter git config"),
         ("gh issue view 7 && gh api repos/a/b", ""),

@@ -85,8 +85,8 @@ impl<'a> Steering<'a> {
     /// Judges the links in a text that goes to other people, whose programs may load them.
     pub(super) fn links(&mut self, text: &str) {
         const MAX_LINKS: usize = 200;
-        let links =
-            Vec::from_iter(terms(text).filter(|term| Address::in_text(term).is_some()).take(MAX_LINKS + 1));
+        let is_link = |term: &&str| Address::in_text(term).is_some_and(|address| !address.is_loopback());
+        let links = Vec::from_iter(terms(text).filter(is_link).take(MAX_LINKS + 1));
         if links.len() > MAX_LINKS {
             return self.object_to_call(self.tool, "it holds too many links to check");
         }

@@ -18,6 +18,9 @@ const NETWORK_BUILT_INS: &str =
 const IMPORTS: [&str; 2] = ["import", "require"];
 /// Code with one of these in it builds further code, which the guard cannot read.
 const GENERATING_CALLS: &str = "exec( eval( __import__ -encodedcommand";
+/// Code with one of each of these changes a file in the home folder.
+const HOME_CALLS: &str = "expanduser( home() homedir()";
+const CHANGING_CALLS: &str = "write append rmtree rmsync remove( unlink";
 /// Scripts that run further scripts are followed to this depth.
 const MAX_SCRIPT_DEPTH: usize = 3;
 const MAX_ADDRESSES: usize = 200;
@@ -52,7 +55,9 @@ impl Steering<'_> {
         let (lower, urls) =
             (code.to_lowercase(), Vec::from_iter(terms(code).filter(|term| term.contains("://"))));
         self.addresses_in(code);
+        let changes_home = has(&lower, HOME_CALLS, true) && has(&lower, CHANGING_CALLS, true);
         if has(&lower, GENERATING_CALLS, false)
+            || changes_home
             || (uses_network(&lower) && !(1..=MAX_ADDRESSES).contains(&urls.len()))
         {
             self.run_unknown(code);

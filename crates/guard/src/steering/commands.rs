@@ -39,10 +39,17 @@ impl Steering<'_> {
                 self.downloads.push(path(to))
             }
             Effect::Runs(file) => self.run_file(&path(file), action, depth),
-            Effect::Passes(file) if file.text.contains('.') => self.pass_file(&path(file)),
+            Effect::Passes(word) if word.text.contains('.') => {
+                // The word may be a file or a host, as in `psql -h db.test`.
+                self.pass_file(&path(word));
+                [word.text.as_str(), word.text.rsplit('/').next().unwrap_or_default()]
+                    .into_iter()
+                    .for_each(|text| self.address_in_code(text));
+            }
             Effect::RunsCode(code) => self.run_code(code),
             Effect::RunsUnknown => self.run_unknown(script),
             Effect::ReadsCodeHost
+            | Effect::Applies(_)
             | Effect::Configures(_)
             | Effect::Reads(_)
             | Effect::Passes(_)

@@ -5,7 +5,7 @@
 
 const SITES: &str = "
     github.com api.github.com gist.github.com raw.githubusercontent.com docs.github.com cli.github.com docs.gitlab.com git-scm.com
-    stackoverflow.com serverfault.com superuser.com en.wikipedia.org arxiv.org
+    example.com example.org stackoverflow.com serverfault.com superuser.com en.wikipedia.org arxiv.org
     developer.mozilla.org w3.org html.spec.whatwg.org url.spec.whatwg.org fetch.spec.whatwg.org tc39.es web.dev caniuse.com
     rfc-editor.org datatracker.ietf.org json-schema.org spec.openapis.org semver.org owasp.org cheatsheetseries.owasp.org
     modelcontextprotocol.io man7.org gnu.org kernel.org docs.kernel.org en.cppreference.com cmake.org

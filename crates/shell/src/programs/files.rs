@@ -28,6 +28,9 @@ impl Shell {
             {
                 self.note(Effect::Writes, &Vec::from_iter(patched_files(&patch.text).map(Word::literal)))
             }
+            "patch" if let Input::File(patch) = call.input => {
+                self.effects.push(Effect::Applies(patch.clone()))
+            }
             "tar" | "unzip" => self.unpack(&arguments("-C -d -f --directory --file"), call),
             "set-content" | "add-content" | "out-file" => {
                 arguments("").operands.first().into_iter().for_each(|path| drop(self.writes(path)))

@@ -11,7 +11,7 @@ const PLAIN_SETTINGS: [&str; 8] =
 const HOST_VALUES: &str = "-R -t -b -F -f -B -H -X -l -a -r -m -q -L --repo --title --body --body-file --base --head \
     --method --field --raw-field --input --label --assignee --reviewer --milestone --jq --json --limit --template \
     --header --hostname --description --notes --notes-file --state --search";
-const HOST_READS: &str = "view list ls status diff checks watch checkout download";
+const HOST_READS: &str = "view list ls status diff checks watch checkout download set-default";
 const HOST_POSTS: &str = "create comment note edit update review ready close reopen develop rerun";
 
 impl Shell {
@@ -29,7 +29,9 @@ impl Shell {
             |key: &Word| PLAIN_SETTINGS.iter().any(|start| key.text.to_lowercase().starts_with(start));
         let is_pager_off =
             |setting: &Word| is_in("core.pager=cat core.editor=true core.quotepath=false", &setting.text);
-        if !global.values("-c").all(|setting| is_plain(setting) || is_pager_off(setting)) {
+        if !global.values("-c").all(|setting| {
+            is_plain(setting) || is_pager_off(setting) || setting.text.starts_with("diff.renames")
+        }) {
             self.effects.push(Effect::RunsUnknown);
         }
         let arguments =
@@ -54,7 +56,9 @@ impl Shell {
                 self.effects.extend(named.map(Effect::Sends));
                 let branches = arguments.operands_after(1);
                 let overwrites = arguments.has("-f -d --force --delete --mirror --prune")
-                    || branches.iter().any(|branch| branch.text.starts_with([':', '+']));
+                    || branches.iter().any(|branch| branch.text.starts_with([':', '+']))
+                    || (arguments.has("--force-with-lease")
+                        && branches.iter().any(|branch| is_in("main master", &branch.text)));
                 self.effects.extend(overwrites.then(|| alters("git push --force", branches)));
             }
             "remote" | "submodule" if is_in("add set-url", arguments.operand(0)) => {
@@ -66,6 +70,7 @@ impl Shell {
                 self.effects
                     .extend((!is_plain(key)).then(|| alters("git config", std::slice::from_ref(key))));
             }
+            "apply" | "am" => self.note(Effect::Applies, &arguments.operands),
             "add" => self.note(Effect::Stages, &arguments.operands),
             "ls-files" | "diff" | "grep" => self.note_listing(&[]),
             // This deletes ignored files too, such as a client's local settings.
@@ -110,7 +115,7 @@ impl Shell {
         let alters = if noun == "api" {
             changes
         } else {
-            !verb.is_empty() && noun != "search" && !is_in(HOST_READS, verb)
+            !verb.is_empty() && !is_in("search browse", noun) && !is_in(HOST_READS, verb)
         };
         self.effects.push(Effect::ReadsCodeHost);
         if noun == "repo" && verb == "clone" {

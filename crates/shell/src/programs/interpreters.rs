@@ -12,7 +12,7 @@ const INTERPRETERS: [(&str, &str, &str); 5] = [
     ("node nodejs deno bun tsx ts-node", "-e -p --eval --print", "-r --require --import --loader"),
     ("perl ruby osascript lua rscript", "-e -E", "-I"),
     ("php", "-r", "-d"),
-    ("awk gawk", "", "-F -v -f"),
+    ("awk gawk", "", "-F -v -f -i"),
 ];
 
 impl Shell {
@@ -74,7 +74,13 @@ impl Shell {
         if texts.peek().is_some() {
             texts.for_each(|text| self.run_code(text));
             self.note(
-                if is_inline { Effect::Reads } else { Effect::Passes },
+                if is_inline && arguments.has("-i") {
+                    Effect::Writes
+                } else if is_inline {
+                    Effect::Reads
+                } else {
+                    Effect::Passes
+                },
                 operands.get(usize::from(is_inline)..).unwrap_or_default(),
             );
         } else if let Some((file, words)) = operands.split_first() {

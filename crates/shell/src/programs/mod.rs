@@ -61,7 +61,8 @@ impl Shell {
         }
         // A variable without quotes may hold a program together with its arguments.
         if name.contains(' ')
-            || first.text.split(' ').next().is_some_and(|start| !start.contains('/') && start != name)
+            || (!first.is_dynamic
+                && first.text.split(' ').next().is_some_and(|start| !start.contains('/') && start != name))
         {
             return self.run_text(&Word::literal(format!("{} {}", first.text, Word::joined(words).text)));
         }
@@ -122,7 +123,16 @@ impl Shell {
         } else if call.program == "env" && words.is_empty() {
             self.effects.push(Effect::Reads(Word::literal(crate::ENVIRONMENT)));
         } else if !(call.program == "command" && arguments.has("-v -V")) {
+            let folder = self.folder.clone();
+            self.folder = arguments
+                .values("-C --chdir")
+                .next()
+                .filter(|_| call.program == "env")
+                .map_or(folder.clone(), |to| self.path(to));
             self.run_program(words, call.input);
+            if call.program == "env" {
+                self.folder = folder;
+            }
         }
         true
     }

@@ -82,7 +82,12 @@ impl Shell {
                     self.send_to(Some(host_of_login(remote)));
                 }
                 self.ssh_options(&arguments);
-                arguments.operands.last().filter(|to| !to.text.contains(':')).map(|to| self.writes(to));
+                let local = arguments
+                    .operands
+                    .last()
+                    .filter(|to| !to.text.contains(':'))
+                    .and_then(|to| self.writes(to));
+                self.effects.extend(local.map(Effect::Passes));
             }
             "mail" | "mailx" | "sendmail" | "mutt" | "msmtp" | "swaks" => {
                 let recipients = Vec::from_iter(

@@ -10,7 +10,7 @@ const CLOUD_TOOLS: &str = "aws gcloud gsutil az kubectl oc helm terraform tofu p
 /// A cloud tool only reads, or works on local files, if one of its first words starts with one of these, and none with
 /// one of the next.
 const CLOUD_READS: &str = "get list ls describe show logs log tail status version help plan preview validate fmt init \
-                           lint template diff top explain whoami output view dev build search history info current";
+                           lint template diff top explain whoami output view dev build search history info current kustomize";
 const CLOUD_CHANGES: &str =
     "delete create put set add remove rm cp mv sync update terminate apply deploy destroy exec run";
 const MAX_SUBCOMMAND_WORDS: usize = 3;
@@ -37,6 +37,11 @@ impl Shell {
                 (0..2).any(|at| is_in("push login", arguments.operand(at))) || arguments.has("--push");
             self.effects.extend(publishes.then(|| alters(arguments.operands_after(1))));
             self.effects.push(Effect::Runs(self.path(&Word::literal("."))));
+            let image = call
+                .words
+                .iter()
+                .filter(|word| word.text.contains('.') && !word.text.starts_with(['.', '/', '~', '$']));
+            self.effects.extend(image.cloned().map(Effect::Passes));
             self.in_container(call);
         } else if is_in(ACCESS_TOOLS, call.program) {
             self.effects.extend((!arguments.has("-l --version --help")).then(|| alters(&arguments.operands)));
