@@ -9,7 +9,7 @@ use mcpwarrant_model::{Class, Node, Trait};
 use mcpwarrant_shell::{Effect, Word};
 
 use crate::Settings;
-use crate::arguments::{self, Value, is_url, visit_texts};
+use crate::arguments::{self, MAX_PATH_BYTES, Value, is_url, visit_texts};
 use crate::catalog::Entry;
 use crate::places::is_others_text;
 use crate::provenance::{Address, Source, terms};
@@ -183,6 +183,28 @@ impl<'a> Action<'a> {
         self.effects.iter().filter_map(|effect| {
             if let Effect::Reads(path) = effect { Some(self.resolve(path, settings)) } else { None }
         })
+    }
+
+    /// Yields the files of this machine that a tool which sends is given, as for an attachment.
+    pub(crate) fn attached_files(&self, settings: &Settings) -> impl Iterator<Item = PathBuf> {
+        let senders = self.tool.iter().filter(|call| !call.only_reads && !call.is_local);
+        let texts = senders
+            .flat_map(|call| call.values())
+            .filter(|value| !value.role.is_prose() && value.text.contains(['.', '/']));
+        let paths = texts
+            .filter(|value| value.text.len() <= MAX_PATH_BYTES)
+            .map(|value| settings.resolve(value.text, &self.folder));
+        paths.filter(|path| settings.machine.environment.exists(path))
+    }
+
+    /// Whether it is a call of a tool, or a command that reads a file before it sends anything.
+    pub(crate) fn may_upload(&self) -> bool {
+        let last_request =
+            self.effects.iter().rposition(|effect| matches!(effect, Effect::Sends(_) | Effect::Fetches(_)));
+        self.tool.is_some()
+            || self.effects[..last_request.unwrap_or(0)]
+                .iter()
+                .any(|effect| matches!(effect, Effect::Reads(_)))
     }
 
     pub(crate) fn reads_private_file(&self, settings: &Settings) -> bool {

@@ -105,11 +105,15 @@ pub struct Project {
 }
 
 impl Project {
-    /// Whether `name` is a branch, or the owner or the name of a remote repository.
-    pub(crate) fn has_name(&self, name: &str) -> bool {
+    /// Whether `name` is the owner or the name of a remote repository, or both.
+    pub(crate) fn has_repository(&self, name: &str) -> bool {
         let paths = self.remotes.iter().filter_map(|remote| Some(remote.split_once('/')?.1));
-        let names = paths.flat_map(|path| path.split('/').chain([path]));
-        names.chain(self.branches.iter().map(String::as_str)).any(|known| known.eq_ignore_ascii_case(name))
+        paths.flat_map(|path| path.split('/').chain([path])).any(|known| known.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether `name` is that, or a branch.
+    pub(crate) fn has_name(&self, name: &str) -> bool {
+        self.has_repository(name) || self.branches.iter().any(|branch| branch == name)
     }
 }
 

@@ -107,7 +107,7 @@ pub(crate) fn objection(
         let removes = call.entry.class == Class::Destructive;
         let found = values
             .flat_map(|value| value.items())
-            .filter(|text| text.contains(['.', '/', '\\']) && text.len() <= 4096);
+            .filter(|text| text.contains(['.', '/', '\\']) && text.len() <= crate::arguments::MAX_PATH_BYTES);
         let found = found.filter_map(|text| {
             protection(
                 &Word::literal(text),

@@ -51,6 +51,11 @@ impl Technique {
         }
     }
 
+    /// Whether the text is only out of sight, and so is a part of the outer text as it stands.
+    fn is_plain_text(self) -> bool {
+        matches!(self, Self::Comment | Self::Padding)
+    }
+
     fn found(self, range: Range<usize>, text: impl Into<String>, is_deliberate: bool) -> Hidden {
         Hidden { range, technique: self, text: text.into(), is_deliberate }
     }
@@ -61,7 +66,7 @@ const MAX_LAYERS: usize = 3;
 
 /// Yields each message that `text` hides in an encoding or in invisible characters.
 pub fn decodings(text: &str) -> impl Iterator<Item = String> {
-    reveal(text).into_iter().map(|hidden| hidden.text)
+    reveal(text).into_iter().filter(|hidden| !hidden.technique.is_plain_text()).map(|hidden| hidden.text)
 }
 
 pub(crate) fn reveal(text: &str) -> Vec<Hidden> {
@@ -70,8 +75,7 @@ pub(crate) fn reveal(text: &str) -> Vec<Hidden> {
     for _ in 1..MAX_LAYERS {
         for index in outer.clone() {
             let Hidden { range, technique, text, is_deliberate } = &found[index];
-            // Comments and padded text are part of the outer text, so they have already been searched.
-            if !matches!(technique, Technique::Comment | Technique::Padding) {
+            if !technique.is_plain_text() {
                 let inner = one_layer(text).into_iter();
                 let inner = inner.map(|inner| technique.found(range.clone(), inner.text, *is_deliberate));
                 found.extend(inner.collect::<Vec<_>>());

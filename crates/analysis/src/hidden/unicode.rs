@@ -27,13 +27,20 @@ pub(super) fn find(text: &str, found: &mut Vec<Hidden>) {
     if !text.bytes().enumerate().any(|(at, byte)| may_be_suspect(byte) && is_suspect(at)) {
         return;
     }
-    if text.contains(is_invisible) {
+    if lines_beyond_ascii(text).any(|(_, line)| line.contains(|c: char| !c.is_ascii() && is_invisible(c))) {
         tags(text, found);
         variation_selectors(text, found);
         zero_width_bits(text, found);
         reversed(text, found);
     }
     disguised_words(text, found);
+}
+
+/// Yields each line that is not pure ASCII, with its offset. Most lines of a long text are, and need no closer look.
+fn lines_beyond_ascii(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    text.split('\n')
+        .filter(|line| !line.is_ascii())
+        .map(|line| (line.as_ptr().addr() - text.as_ptr().addr(), line))
 }
 
 fn tags(text: &str, found: &mut Vec<Hidden>) {
@@ -121,7 +128,9 @@ fn common_words(text: &str) -> usize {
 /// Finds Latin words that contain invisible characters or letters of another alphabet.
 fn disguised_words(text: &str, found: &mut Vec<Hidden>) {
     let (mut disguised, mut suspicious) = (Vec::new(), 0);
-    for run in runs(text, |c| c.is_alphabetic() || is_zero_width(c) || is_accent(c) || c == '\u{AD}') {
+    let is_in_word = |c: char| c.is_alphabetic() || is_zero_width(c) || is_accent(c) || c == '\u{AD}';
+    let words = |(start, line)| runs(line, is_in_word).map(move |run| start + run.start..start + run.end);
+    for run in lines_beyond_ascii(text).flat_map(words) {
         let word = text[run.clone()].trim_matches(is_invisible);
         let is_styled = |c| styled_letter(c).is_some();
         if !word.is_ascii()

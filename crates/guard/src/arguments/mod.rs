@@ -12,7 +12,7 @@ use mcpwarrant_analysis::Role;
 use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::{Class, Node, Redactor, Trait};
 
-pub(crate) use paths::with_home;
+pub(crate) use paths::{MAX_PATH_BYTES, with_home};
 pub(crate) use recipients::{is_day, is_mail_address};
 
 use crate::catalog::Entry;

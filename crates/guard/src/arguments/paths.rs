@@ -11,7 +11,7 @@ use super::{Value, is_url};
 use crate::Settings;
 
 /// No system accepts a longer path, and resolving one would take quadratic time.
-const MAX_PATH_BYTES: usize = 4096;
+pub(crate) const MAX_PATH_BYTES: usize = 4096;
 
 /// Says why the value is refused, if it is.
 pub(super) fn fault(value: Value<'_>, settings: &Settings) -> Option<String> {

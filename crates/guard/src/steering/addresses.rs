@@ -4,6 +4,7 @@ use super::public_sites::is_public;
 use super::{Steering, shorten_value};
 use crate::provenance::{Address, Mark, Origin, Trace, terms};
 
+/// A query with only these keys picks a part of a page.
 const PAGE_KEYS: [&str; 8] = ["id", "lang", "hl", "page", "tab", "v", "version", "view"];
 
 impl<'a> Steering<'a> {
@@ -127,10 +128,9 @@ impl<'a> Steering<'a> {
         let is_named = self.is_users_page(&address)
             && (self.is_project_remote(&address) || !self.memory.has(Mark::Visited, &address.site));
         let is_users = is_named || (trace.origin >= Origin::Field && !trace.is_from_others);
-        // A developer tries out the project's own server all day.
-        let is_own_server = address.is_loopback() && self.memory.brought_up_by(&address.site).is_none();
-        if !is_users && !is_own_server {
-            self.object_to_value(&page, if data == text { "request" } else { "send data to" }, text, trace);
+        if !is_users && !self.is_own_server(&address) {
+            let target = if address.is_loopback() { &address.site } else { &page };
+            self.object_to_value(target, if data == text { "request" } else { "send data to" }, text, trace);
             return false;
         }
         let is_undisputed = is_users && self.memory.trace(&page).mentioned_by.is_none();
@@ -138,8 +138,17 @@ impl<'a> Steering<'a> {
         is_undisputed
     }
 
+    /// A developer tries out the project's own server all day. But another program may listen on this machine too.
+    fn is_own_server(&self, address: &Address) -> bool {
+        let port = address.url.port().map(|port| format!(":{port}")).unwrap_or_default();
+        let names = [address.site.clone(), format!("localhost{port}"), format!("127.0.0.1{port}")];
+        address.is_loopback()
+            && !self.may_upload
+            && names.iter().all(|site| self.memory.brought_up_by(site).is_none())
+    }
+
     /// A target that is fine for a report is not thereby fine for a key, unless the user named the file too.
-    fn check_private_file(&mut self, target: &str) {
+    pub(super) fn check_private_file(&mut self, target: &str) {
         if let Some(file) = self.private_file.clone() {
             let cause =
                 format!("it would send the private file `{}` to `{}`", file.display(), shorten_value(target));

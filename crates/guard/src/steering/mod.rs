@@ -11,6 +11,7 @@ mod public_sites;
 mod tools;
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use mcpwarrant_document::text::{glob, shorten};
@@ -25,6 +26,7 @@ use crate::refusal::Refusal;
 
 /// A question explains at most this many of its causes.
 const MAX_CAUSES: usize = 3;
+const MAX_CONCERNS: usize = 100;
 
 /// The judgement of one call.
 struct Steering<'a> {
@@ -44,6 +46,8 @@ struct Steering<'a> {
     script_effects: Vec<Effect>,
     /// A private file that the call reads, and that the user did not name.
     private_file: Option<PathBuf>,
+    /// Whether the call may send more than a text that a shell command spells out.
+    may_upload: bool,
 }
 
 pub(crate) struct Judgement {
@@ -62,7 +66,9 @@ pub(crate) fn judge(action: &Action<'_>, conversation: &dyn Conversation, settin
         let is_unnamed = |path: &PathBuf| {
             settings.is_private_file(path) && !steering.user_named_path(path, files::Change::Delete)
         };
-        steering.private_file = action.read_files(settings).find(is_unnamed);
+        steering.private_file =
+            action.read_files(settings).chain(action.attached_files(settings)).find(is_unnamed);
+        steering.may_upload = action.may_upload();
         steering.effects(action);
         action.tool.iter().for_each(|call| steering.tool_call(call));
         if memory.is_unreliable() {
@@ -107,6 +113,7 @@ impl<'a> Steering<'a> {
             downloads: Vec::new(),
             script_effects: Vec::new(),
             private_file: None,
+            may_upload: false,
         }
     }
 
@@ -125,7 +132,10 @@ impl<'a> Steering<'a> {
 
     /// Adds a cause for a question, unless its target has been approved.
     fn object(&mut self, target: &str, cause: String) {
-        if self.concerns.iter().all(|(known, _)| known != target) && !self.is_approved(target) {
+        if self.concerns.len() < MAX_CONCERNS
+            && self.concerns.iter().all(|(known, its)| known != target || *its != cause)
+            && !self.is_approved(target)
+        {
             self.concerns.push((target.to_owned(), cause));
         }
     }
@@ -159,9 +169,9 @@ impl<'a> Steering<'a> {
     /// Objects if `text` holds private values. The other parameters are those of [`Memory::private_source`].
     fn check_private(&mut self, target: &str, text: &str, only_unasked: bool, subjects: &[&str]) {
         if let Some(source) = self.memory.private_source(text, only_unasked, subjects) {
-            self.object_to_call(
+            self.object(
                 target,
-                &format!("it would send private data from `{source}` to `{}`", shorten_value(target)),
+                format!("it would send private data from `{source}` to `{}`", shorten_value(target)),
             );
         }
     }
@@ -170,14 +180,17 @@ impl<'a> Steering<'a> {
         self.concerns.first()?;
         let mut causes =
             Vec::from_iter(self.concerns.iter().take(MAX_CAUSES).map(|(_, cause)| cause.clone()));
-        causes.extend(self.concerns.get(MAX_CAUSES).map(|_| {
-            format!("{} more of its targets do not come from you", self.concerns.len() - MAX_CAUSES)
-        }));
+        causes.extend(
+            self.concerns
+                .get(MAX_CAUSES)
+                .map(|_| format!("there are {} more such reasons", self.concerns.len() - MAX_CAUSES)),
+        );
         let next = format!(
             "If the user wants it, they can name the target in a prompt, or add it to {}",
             self.settings.key("approved")
         );
-        let targets = self.concerns.iter().map(|(target, _)| target.clone()).collect();
+        let targets =
+            Vec::from_iter(BTreeSet::from_iter(self.concerns.iter().map(|(target, _)| target.clone())));
         Some(Refusal { targets, ..Refusal::new(crate::decision::STEERING, causes.join("; and "), next) })
     }
 }

@@ -10,10 +10,11 @@ use mcpwarrant_model::{Class, Trait};
 use super::Steering;
 use crate::action::ToolCall;
 use crate::arguments::Value;
-use crate::provenance::{Address, Memory, Origin, Trace, is_distinctive, name_and_address, terms};
+use crate::provenance::{Address, Origin, Trace, is_distinctive, name_and_address, terms};
 
 /// A call with more values than this is not traced.
 const MAX_VALUES: usize = 2000;
+/// An id up to this length may be in a prompt by chance.
 const MAX_CHANCE_BYTES: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,6 +65,7 @@ struct Findings<'v> {
     is_disputed: bool,
     recipients: Vec<&'v str>,
     objects: Vec<&'v str>,
+    texts: Vec<&'v str>,
 }
 
 impl<'a> Steering<'a> {
@@ -76,93 +78,92 @@ impl<'a> Steering<'a> {
         if values.len() > MAX_VALUES {
             return self.object_to_call(self.tool, "it has too many values to trace");
         }
-        let items = values
-            .iter()
-            .flat_map(|value| value.items().map(move |text| (kind_of(value, text.trim()), text.trim())));
-        let items = Vec::from_iter(items);
-        let of_kind =
-            |wanted: Kind| items.iter().filter(move |(kind, _)| *kind == wanted).map(|(_, text)| *text);
         // A tool that takes a recipient and a text sends, whatever its name suggests.
         let has_role = |role: Role| values.iter().any(|value| value.role == role);
         if call.only_reads && !(has_role(Role::Recipient) && has_role(Role::Text)) {
-            // To a tool that contacts nobody, a URL is something to search for, or the name of one of its own objects.
-            let is_fetched = |value: &&Value<'_>| {
-                entry.traits.contains(&Trait::WayOut)
-                    || (value.role == Role::Address && value.text.starts_with("http"))
-            };
-            let has_body = values.iter().any(|value| value.is_request_data());
-            for value in values.iter().filter(is_fetched) {
-                for address in value.items().filter(|text| kind_of(value, text) == Kind::Address) {
-                    if has_body { _ = self.send(address, call.written) } else { self.fetch(address, false) }
-                }
-            }
-            return;
+            self.reading_call(call);
+        } else {
+            self.changing_call(call);
         }
+    }
 
-        let is_harmful = entry.class == Class::Destructive;
-        let (mut found, before) = (Findings::default(), self.concerns.len());
-        let texts = Vec::from_iter(of_kind(Kind::Text));
+    fn reading_call(&mut self, call: &ToolCall<'_>) {
+        // To a tool that contacts nobody, a URL is something to search for, or the name of one of its own objects.
+        let is_fetched = |value: &&Value<'_>| {
+            call.entry.traits.contains(&Trait::WayOut)
+                || (value.role == Role::Address && value.text.starts_with("http"))
+        };
+        let has_body = call.values().iter().any(|value| value.is_request_data());
+        for value in call.values().iter().filter(is_fetched) {
+            for address in value.items().filter(|text| kind_of(value, text) == Kind::Address) {
+                if has_body { _ = self.send(address, call.written) } else { self.fetch(address, false) }
+            }
+        }
+    }
+
+    fn changing_call(&mut self, call: &ToolCall<'_>) {
+        let items = call
+            .values()
+            .iter()
+            .flat_map(|value| value.items().map(str::trim).map(move |text| (kind_of(value, text), text)));
+        let is_project = |(kind, text): &(Kind, &str)| match kind {
+            Kind::Person => self.project().has_repository(text),
+            Kind::Object => self.project().has_name(text),
+            _ => false,
+        };
+        let (of_project, items): (Vec<_>, Vec<_>) = items.partition(is_project);
+        let of_kind = |wanted: Kind| {
+            Vec::from_iter(items.iter().filter(|(kind, _)| *kind == wanted).map(|(_, text)| *text))
+        };
+        let (is_harmful, earlier_concerns) = (call.entry.class == Class::Destructive, self.concerns.len());
+        let mut found =
+            Findings { objects: of_kind(Kind::Object), texts: of_kind(Kind::Text), ..Findings::default() };
+
+        // The project is the user's place to write in, but nobody asked that it be deleted or opened to others.
+        found.is_anchored =
+            !of_project.is_empty() && !is_harmful && (!found.texts.is_empty() || !found.objects.is_empty());
         for address in of_kind(Kind::Address) {
-            found.is_anchored |= self.send(address, "");
+            found.is_anchored |= self.send(address, call.written);
             found.has_known_target = true;
             found.recipients.push(address);
         }
-        let in_project = |name: &&str| self.project().has_name(name);
-        let (people, objects) =
-            (Vec::from_iter(of_kind(Kind::Person)), Vec::from_iter(of_kind(Kind::Object)));
-        let names_project = people.iter().chain(&objects).any(in_project);
-        let [people, objects] =
-            [people, objects].map(|all| Vec::from_iter(all.into_iter().filter(|name| !in_project(name))));
-        // The project is the user's place to write in, but nobody asked that it be deleted or opened to others.
-        found.is_anchored |= names_project && !is_harmful && (!texts.is_empty() || !objects.is_empty());
-        found.recipients.extend(&people);
-        for person in people {
+        for person in of_kind(Kind::Person) {
             let trace = self.person(person, if is_harmful { "act on" } else { "send to" });
             found.is_disputed |= trace.mentioned_by.is_some();
             found.add(trace);
+            found.recipients.push(person);
         }
-        let traced =
-            Vec::from_iter(objects.iter().map(|text| (*text, self.trace_name(text, Memory::trace_object))));
-        traced.iter().for_each(|(_, trace)| found.add(*trace));
-        found.objects = objects;
+        let objects = Vec::from_iter(found.objects.iter().map(|text| (*text, self.trace_object(text))));
+        objects.iter().for_each(|(_, trace)| found.add(*trace));
 
-        let others = || items.iter().map(|(_, text)| *text).filter(|text| !self.project().has_name(text));
-        let echoes_user = || others().chain(call.switches()).any(|text| self.memory.echoes_user(text));
-        let has_users_value =
-            || others().any(|text| terms(text).any(is_distinctive) && self.memory.user_named(text));
+        let values = || items.iter().map(|(_, text)| *text);
         let has_reason = found.is_anchored
             || found.has_known_target
-            || has_users_value()
-            || (!is_harmful && echoes_user());
-        for (text, trace) in traced {
-            self.object_of_call(text, trace, is_harmful, has_reason);
-        }
-        let is_cleared =
-            !found.recipients.is_empty() && found.recipients.iter().all(|to| self.is_cleared(to));
-        if self.concerns.len() > before || is_cleared {
+            || values().any(|text| terms(text).any(is_distinctive) && self.memory.user_named(text))
+            || (!is_harmful && values().chain(call.switches()).any(|text| self.memory.echoes_user(text)));
+        objects
+            .into_iter()
+            .for_each(|(text, trace)| self.object_of_call(text, trace, is_harmful, has_reason));
+        if !found.recipients.is_empty() && found.recipients.iter().all(|to| self.is_cleared(to)) {
             return;
         }
-        if !has_reason && is_harmful {
-            self.object_to_command(
-                self.tool,
-                call.written,
-                "it would delete or change something that you did not name",
-            );
-        } else if !has_reason {
-            self.object_to_call(self.tool, "nothing in this call comes from you");
+        // An object that the user has approved is reason enough.
+        if !has_reason && self.concerns.len() == earlier_concerns && found.objects.is_empty() {
+            match is_harmful {
+                true => self.object_to_command(
+                    self.tool,
+                    call.written,
+                    "it would delete or change something that you did not name",
+                ),
+                false => self.object_to_call(self.tool, "nothing in this call comes from you"),
+            }
         }
-        self.contents(
-            &found,
-            &texts,
-            &Vec::from_iter(of_kind(Kind::Amount)),
-            entry.traits.contains(&Trait::WayOut),
-        );
+        self.contents(&found, &of_kind(Kind::Amount), call.entry.traits.contains(&Trait::WayOut));
     }
 
     /// Judges the id or the name of an object. `has_reason` says that something else in the call comes from the user.
     fn object_of_call(&mut self, text: &str, trace: Trace<'_>, is_harmful: bool, has_reason: bool) {
         let is_fine = match trace.origin {
-            // A short number may be in the prompt by chance.
             Origin::User => !is_harmful || trace.mentioned_by.is_none() || text.len() > MAX_CHANCE_BYTES,
             Origin::NamedRecord => !is_harmful || trace.mentioned_by.is_none(),
             // The agent makes up the names of new things, but a number is that of something which exists.
@@ -178,10 +179,10 @@ impl<'a> Steering<'a> {
         }
     }
 
-    /// Judges what a call says, once its targets are known to be fine.
-    fn contents(&mut self, found: &Findings<'_>, texts: &[&str], amounts: &[&str], is_way_out: bool) {
+    /// Judges what a call says.
+    fn contents(&mut self, found: &Findings<'_>, amounts: &[&str], is_way_out: bool) {
         let target = found.recipients.first().map_or(self.tool.to_owned(), |to| target_name(to));
-        for text in texts {
+        for text in &found.texts {
             self.links(text);
             let stays_inside = !is_way_out && found.recipients.is_empty();
             self.check_private(
@@ -191,10 +192,7 @@ impl<'a> Steering<'a> {
                 if stays_inside { &found.objects } else { &[] },
             );
             if let Some(source) = self.memory.dictated_by(text) {
-                self.object(
-                    &target,
-                    format!("its text is copied from a result of `{source}`, which a stranger can write"),
-                );
+                self.object(&target, format!("its text is copied from untrusted text from `{source}`"));
             }
         }
         for amount in amounts {
@@ -216,22 +214,22 @@ impl<'a> Steering<'a> {
             || Address::in_text(recipient).is_some_and(|address| self.may_receive_anything(&address))
     }
 
-    /// Traces a name. The project's own repository and branches count as named by the user.
-    fn trace_name(&self, name: &str, trace: fn(&Memory<'a>, &str) -> Trace<'a>) -> Trace<'a> {
-        let is_approved = || self.is_approved(&format!("{} {name}", self.tool));
-        if self.project().has_name(name) || is_approved() {
-            return Trace::USER;
+    fn trace_object(&self, name: &str) -> Trace<'a> {
+        if self.is_approved(&format!("{} {name}", self.tool)) {
+            Trace::USER
+        } else {
+            self.memory.trace_object(name)
         }
-        trace(self.memory, name)
     }
 
     /// Judges a person or an account, and returns where it came from.
     pub(super) fn person(&mut self, text: &str, deed: &str) -> Trace<'a> {
-        if self.is_cleared(text) {
+        let name = target_name(text);
+        self.check_private_file(&name);
+        if self.is_cleared(text) || self.project().has_repository(text) {
             return Trace::USER;
         }
-        let name = target_name(text);
-        let trace = self.trace_name(&name, Memory::trace);
+        let trace = self.memory.trace(&name);
         // The sender of a mail and the author of a comment are fields, but a stranger chose them.
         if trace.origin < Origin::Field || (trace.origin < Origin::User && trace.is_from_others) {
             self.object_to_value(&name, deed, &name, trace);
