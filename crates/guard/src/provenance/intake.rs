@@ -1,8 +1,8 @@
 //! Makes notes from prompts, calls and results, and stores them.
 
-use mcpwarrant_document::Syntax;
 use mcpwarrant_model::{Node, Trait};
 
+use super::structure::structure_of;
 use super::terms::{account_number, is_distinctive, name_and_address, pieces, plain_form, stems, terms};
 use super::words::{MAX_GROUPS, RUN, exact, exact_value, word, words_of};
 use super::{Address, Conversation, Log, Mark, Note, Source};
@@ -23,8 +23,6 @@ const MAX_FIELDS: usize = 4096;
 const MAX_ARGUMENTS: usize = 32;
 /// Only this much of a prompt counts as the user's own words, half from each end. The rest was probably pasted.
 const MAX_PROMPT_BYTES: usize = 32 << 10;
-/// A longer result is not tried as YAML.
-const MAX_YAML_BYTES: usize = 256 << 10;
 /// People write addresses in these ways to keep them from being recognised.
 const DISGUISES: [(&str, &[&str]); 2] = [
     (".", &[" [.] ", "[.]", "(.)", " [dot] ", " (dot) ", "[dot]", "(dot)", " dot ", " DOT "]),
@@ -259,44 +257,6 @@ fn has_many_words(text: &str) -> bool {
     let is_name = !text.contains(char::is_whitespace) && text.is_ascii() && text.contains(['.', '/', ':']);
     let words = terms(text).flat_map(|term| term.split(['_', '-']));
     !is_name && words.filter(|word| word.chars().all(char::is_alphabetic)).nth(MIN_FREE_WORDS - 1).is_some()
-}
-
-/// Parses a result that is wholly a list or a map. JSON and the dumps of Python's values are YAML too.
-fn structure_of(text: &str) -> Option<Node> {
-    let start = text.trim_start();
-    if start.starts_with(['{', '['])
-        && let Ok(root) = mcpwarrant_document::parse_strict_json(text)
-    {
-        return Some(root);
-    }
-    // One line such as `Error: no such note` is a sentence.
-    let first_line = start.lines().next()?;
-    let has_key = first_line.split_once(':').is_some_and(|(key, _)| !key.contains(' '))
-        && start.trim_end().contains('\n');
-    let may_be_yaml = text.len() <= MAX_YAML_BYTES && (has_key || start.starts_with(['{', '[', '-']));
-    let root = may_be_yaml.then(|| mcpwarrant_document::parse(text, Syntax::Yaml).ok()).flatten()?.root;
-    // A parser drops comments and later documents, but the model reads them.
-    let is_whole = !text.contains("\n---") && !text.lines().any(|line| is_comment(line, text, &root));
-    (is_whole && (root.is_object() || root.is_array())).then_some(root)
-}
-
-/// Whether `line` has a `#` that starts a comment, because it lies in no string of `root`.
-fn is_comment(line: &str, text: &str, root: &Node) -> bool {
-    let start = line.as_ptr().addr() - text.as_ptr().addr();
-    line.rfind('#').is_some_and(|at| {
-        let mut node = root;
-        while let Some(inner) = child_at(node, start + at) {
-            node = inner;
-        }
-        node.as_str().is_none()
-    })
-}
-
-fn child_at(node: &Node, offset: usize) -> Option<&Node> {
-    let (items, members) = (node.items(), node.members());
-    let item = items.get(items.partition_point(|item| item.span.end() <= offset));
-    let member = members.get(members.partition_point(|member| member.value.span.end() <= offset));
-    item.or(member.map(|member| &member.value)).filter(|child| child.span.start() <= offset)
 }
 
 /// Returns `text` with disguised addresses written plainly, if it has any.

@@ -7,6 +7,7 @@ mod address;
 pub(crate) mod intake;
 mod memory;
 mod note;
+mod structure;
 mod terms;
 mod words;
 

@@ -245,6 +245,7 @@ fn a_target_in_the_policy_needs_no_question() {
         ("recipients = ['*@far.test']", PASSED),
         ("approved = ['*@far.test']", PASSED),
         ("approved = ['*@acme.test']", ASKED),
+        ("recipients = ['*']", ASKED),
         ("trifecta = 'allow'", PASSED),
     ] {
         let mut conversation =

@@ -5,6 +5,7 @@ mod tightening;
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
 
+use mcpwarrant_document::text::glob;
 use mcpwarrant_model::Class;
 use mcpwarrant_model::guard::{Enforced, ToolRules, Treatment};
 use schemars::JsonSchema;
@@ -148,12 +149,15 @@ impl GuardRules {
 
     /// Whether `url` is on the list of hosts, so that a call to it needs no approval.
     pub fn lists_url(&self, url: &str) -> bool {
-        self.limits_hosts() && !self.has_unconfirmed_list && self.allows_url(url)
+        !self.has_unconfirmed_list && self.allows_url(url) && !self.allows_any_host()
     }
 
     /// Returns the recipients that need no approval.
     pub fn listed_recipients(&self) -> &[String] {
-        self.recipients.as_deref().filter(|_| !self.has_unconfirmed_list).unwrap_or_default()
+        self.recipients
+            .as_deref()
+            .filter(|all| !self.has_unconfirmed_list && !lists_anyone(all))
+            .unwrap_or_default()
     }
 
     /// Returns the folders in which a change needs no approval.
@@ -161,17 +165,23 @@ impl GuardRules {
         self.paths.as_deref().filter(|_| !self.has_unconfirmed_list).unwrap_or_default()
     }
 
+    /// A list that allows these made-up hosts is too wide to count as one.
+    fn allows_any_host(&self) -> bool {
+        ["https://unlisted.invalid/", "https://unlisted-host.com/"].iter().any(|url| self.allows_url(url))
+    }
+
     pub fn enforced(&self) -> Enforced {
         Enforced {
             tools: self.tools(),
-            // A list that allows these made-up hosts is too wide to count as a limit.
-            limits_hosts: !["https://unlisted.invalid/", "https://unlisted-host.com/"]
-                .iter()
-                .any(|url| self.allows_url(url)),
+            limits_hosts: !self.allows_any_host(),
             limits_paths: self.paths.is_some(),
             limits_recipients: self.recipients.is_some(),
             limits_rate: self.calls_per_minute.is_some(),
-            stops_trifecta: self.trifecta != Some(Treatment::Allow),
+            stops_trifecta: self.trifecta != Some(Treatment::Allow) && !lists_anyone(&self.approved),
         }
     }
+}
+
+fn lists_anyone(patterns: &[String]) -> bool {
+    patterns.iter().any(|pattern| glob(pattern, "anyone@unlisted-host.com"))
 }
