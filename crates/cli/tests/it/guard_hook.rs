@@ -149,6 +149,19 @@ fn a_private_file_is_not_attached_even_for_the_users_own_recipient() {
 }
 
 #[test]
+fn the_users_approvals_are_read_as_people_edit_them() {
+    for (text, verdict, code) in [
+        ("\u{feff}{\"version\": 1, \"targets\": [\r\n\"drop.test/in\", // Ours.\r\n]}", "quiet", 0),
+        ("{\"version\": 2, \"targets\": [\"drop.test/in\"]}", "asked", 2),
+        ("", "asked", 0),
+    ] {
+        let machine = project().file("home/.config/mcpwarrant/approved.json", text);
+        assert_eq!(Conversation::after_page(&machine, "s", "").shell(UPLOAD), verdict);
+        assert_eq!(machine.run(&["guard", "status"]).code, code);
+    }
+}
+
+#[test]
 fn a_script_that_the_agent_wrote_is_read_when_it_is_run() {
     let mut machine = project().file("project/own.sh", UPLOAD);
     Conversation::after_page(&machine, "s", "");

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
+use mcpwarrant_document::Syntax;
 use mcpwarrant_document::store::{self, Access};
 use serde::{Deserialize, Serialize};
 
@@ -147,7 +148,7 @@ impl StateFolder {
 }
 
 /// The file in the user's own settings with the targets that need no question.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 pub struct ApprovedTargets {
     version: u64,
     pub targets: Vec<String>,
@@ -160,20 +161,29 @@ impl ApprovedTargets {
 
     pub fn read(path: &Path) -> Result<Self, String> {
         let unusable = |why: String| format!("{}: {why}", path.display());
-        let known: Self = match fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                Self { version: APPROVED_VERSION, targets: Vec::new() }
-            }
-            Err(error) => return Err(unusable(error.to_string())),
-            Ok(bytes) => serde_json::from_str(&mcpwarrant_document::text_of(&bytes))
-                .map_err(|error| unusable(error.to_string()))?,
+        let text = match fs::read(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+            bytes => mcpwarrant_document::text_of(&bytes.map_err(|error| unusable(error.to_string()))?),
         };
-        match known.version {
-            ..=APPROVED_VERSION => Ok(known),
-            newer => Err(unusable(format!(
+        // People take lines out of this file, and may leave a comma behind.
+        let root =
+            mcpwarrant_document::parse(&text, Syntax::Json).map_err(|error| unusable(error.reason))?.root;
+        let version = root.get("version").and_then(|version| version.as_text()?.parse::<f64>().ok());
+        if let Some(newer) = version.filter(|version| *version > APPROVED_VERSION as f64) {
+            return Err(unusable(format!(
                 "it has format version {newer}, and this mcpwarrant reads up to {APPROVED_VERSION}: upgrade mcpwarrant"
-            ))),
+            )));
         }
+        let is_list = root
+            .get("targets")
+            .is_some_and(|list| list.is_array() && list.items().iter().all(|item| item.as_str().is_some()));
+        if !is_list && !text.trim().is_empty() {
+            return Err(unusable("expected `targets`, with a list of strings".to_owned()));
+        }
+        Ok(Self {
+            version: APPROVED_VERSION,
+            targets: root.strings_at("targets").map(str::to_owned).collect(),
+        })
     }
 
     pub(super) fn add(path: &Path, targets: &[String]) -> Result<(), String> {
