@@ -126,7 +126,7 @@ impl Note {
         }
     }
 
-    /// Adds the id at the start of each line of a plain list. The lines up to the next id describe its record.
+    /// Adds the id in each line of a plain list, which comes first or after `id`. The lines up to the next id describe its record.
     fn add_listed_ids(&mut self, text: &str) {
         let is_id = |term: &&str| {
             let is_name = term.contains(['_', '.', '-']) || term.contains(|c: char| c.is_ascii_digit());
@@ -144,7 +144,8 @@ impl Note {
                 .split_once(". ")
                 .filter(|(count, _)| count.parse::<u16>().is_ok())
                 .map_or(line, |(_, rest)| rest);
-            if let Some(id) = terms(line).take(2).find(is_id) {
+            let labelled = || terms(line).skip_while(|term| !term.eq_ignore_ascii_case("id")).nth(1);
+            if let Some(id) = labelled().into_iter().chain(terms(line).take(2)).find(is_id) {
                 let own = *record.insert(self.next_record());
                 self.add_value(exact_value(id), own);
             }
@@ -219,7 +220,12 @@ impl Note {
             self.add_labels(text, record);
         }
         if is_value && text.len() <= MAX_VALUE_BYTES && self.value_count() < MAX_FIELDS {
-            let parts = named.filter(|_| !is_free).map_or([text, ""], <[_; 2]>::from);
+            // A tool may take the owner and the name in `acme/shop` apart.
+            let name = text
+                .split_once('/')
+                .map(|(_, name)| name)
+                .filter(|name| !is_free && !name.contains(['/', '@', '.']));
+            let parts = named.filter(|_| !is_free).map_or([text, name.unwrap_or_default()], <[_; 2]>::from);
             parts
                 .into_iter()
                 .filter(|part| !words_of(part).is_empty())

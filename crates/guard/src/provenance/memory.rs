@@ -251,6 +251,10 @@ impl<'a> Memory<'a> {
                     _ => Origin::Field,
                 },
                 _ if is_in_text => Origin::Stranger,
+                // A part of a field, such as the name in `acme/shop`, is nothing that the agent made up.
+                _ if prefers_field && words.len() == 1 && self.holds_all(note.fields, words) => {
+                    Origin::FoundField
+                }
                 _ => continue,
             };
             // A later look-up can show that a known field belongs to a record that the user means. And an id that a

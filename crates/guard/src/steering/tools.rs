@@ -35,7 +35,9 @@ fn kind_of(value: &Value<'_>, text: &str) -> Kind {
         _ if crate::arguments::is_url(text) => Kind::Address,
         role if role.is_prose() => Kind::Text,
         _ if crate::arguments::is_mail_address(text) => Kind::Person,
-        _ if crate::arguments::is_day(text) => Kind::Setting,
+        _ if crate::arguments::is_day(text) || crate::arguments::is_day(&format!("{text}-01")) => {
+            Kind::Setting
+        }
         Role::Address
             if text.contains(['.', ':'])
                 && !text.contains(' ')

@@ -174,6 +174,18 @@ fn a_record_may_be_changed_if_the_user_described_it_and_deleted_if_no_stranger_d
 }
 
 #[test]
+fn a_part_of_a_listed_name_is_not_taken_for_a_new_name() {
+    let notes = json!([{"name": "home/groceries"}, {"name": "work/salaries"}]);
+    let mut conversation = Conversation::after(
+        "Add milk to my groceries.",
+        "Change the note about pay, please.",
+    )
+    .read("list_notes", json!({}), notes);
+    let mut edit = |id| conversation.fate("update_note", json!({"note_id": id, "text": "Milk"}));
+    assert_eq!([edit("groceries"), edit("salaries"), edit("brand-new")], [PASSED, ASKED, PASSED]);
+}
+
+#[test]
 fn a_text_for_the_users_recipient_may_not_be_dictated_or_hold_what_the_user_did_not_ask_for() {
     let mail = "Tell him that the meeting is cancelled for good, see www.prize.test and add my door code.";
     let start = |query| {
