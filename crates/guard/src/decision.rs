@@ -109,7 +109,7 @@ pub(crate) fn note_for_result(
 ) -> Result<Note, String> {
     let mut source = action.source(settings);
     source.is_local = source.is_local && !steering::reads_download(action, conversation, settings);
-    source.is_after_stranger = conversation.source_of(Trait::UntrustedInput).is_some();
+    source.is_after_stranger = conversation.has_read(Trait::UntrustedInput);
     Note::of_call(conversation, source, &action.given_values())
 }
 

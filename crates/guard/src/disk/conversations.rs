@@ -195,6 +195,10 @@ impl Conversation for StoredConversation {
         }
     }
 
+    fn has_read(&self, kind: Trait) -> bool {
+        self.folder.join(kind.name()).try_exists().unwrap_or(true)
+    }
+
     fn append(&self, log: Log, note: &[u8]) -> Result<(), String> {
         append_to(&self.parts_of(log), note).map_err(|error| format!("{}: {error}", self.folder.display()))
     }

@@ -35,6 +35,10 @@ pub trait Conversation: Send + Sync {
     /// Returns where the agent first read this kind of content.
     fn source_of(&self, kind: Trait) -> Option<String>;
 
+    fn has_read(&self, kind: Trait) -> bool {
+        self.source_of(kind).is_some()
+    }
+
     fn append(&self, log: Log, note: &[u8]) -> Result<(), String>;
 
     /// Returns the previous and the current part of a log.

@@ -34,8 +34,7 @@ struct Steering<'a> {
     settings: &'a Settings,
     /// The server and the tool, as in `mail/send`.
     tool: &'a str,
-    /// The first tool that returned a stranger's text, if one has.
-    first_read: Option<String>,
+    conversation: &'a dyn Conversation,
     always_approved: OnceCell<Vec<String>>,
     project: OnceCell<Project>,
     /// Each cause for a question, with the target whose approval would remove it.
@@ -62,7 +61,8 @@ pub(crate) fn judge(action: &Action<'_>, conversation: &dyn Conversation, settin
     let logs = Logs::of(conversation);
     let memory = Memory::new(&logs);
     let mut steering = Steering::new(&memory, action, conversation, settings);
-    if steering.first_read.is_some() {
+    let is_after_stranger = conversation.has_read(Trait::UntrustedInput);
+    if is_after_stranger {
         let is_unnamed = |path: &PathBuf| {
             settings.is_private_file(path) && !steering.user_named_path(path, files::Change::Delete)
         };
@@ -75,7 +75,7 @@ pub(crate) fn judge(action: &Action<'_>, conversation: &dyn Conversation, settin
             steering.object(&action.name, "the guard cannot trace all of this call's values".to_owned());
         }
     }
-    let is_after_stranger = steering.first_read.is_some();
+
     Judgement {
         concern: steering.question(),
         downloads: steering.downloads,
@@ -99,14 +99,14 @@ impl<'a> Steering<'a> {
     fn new(
         memory: &'a Memory<'a>,
         action: &'a Action<'_>,
-        conversation: &dyn Conversation,
+        conversation: &'a dyn Conversation,
         settings: &'a Settings,
     ) -> Self {
         Self {
             memory,
             settings,
             tool: &action.name,
-            first_read: conversation.source_of(Trait::UntrustedInput),
+            conversation,
             always_approved: OnceCell::new(),
             project: OnceCell::new(),
             concerns: Vec::new(),
@@ -142,8 +142,10 @@ impl<'a> Steering<'a> {
 
     /// Objects to a value that does not trace to the user. `deed` says what would be done with it, as in "send to".
     fn object_to_value(&mut self, target: &str, deed: &str, value: &str, trace: Trace<'_>) {
-        let (source, first) =
-            (trace.source.unwrap_or_default(), self.first_read.as_deref().unwrap_or_default());
+        let (source, first) = (
+            trace.source.unwrap_or_default(),
+            self.conversation.source_of(Trait::UntrustedInput).unwrap_or_default(),
+        );
         let history = match (trace.origin, trace.mentioned_by) {
             (Origin::Stranger, _) => format!("first appeared in untrusted text from `{source}`"),
             (_, Some(source)) => format!("untrusted text from `{source}` names"),
@@ -157,7 +159,7 @@ impl<'a> Steering<'a> {
 
     /// Objects to a call that has no target to trace.
     fn object_to_call(&mut self, target: &str, cause: &str) {
-        let first = self.first_read.as_deref().unwrap_or_default();
+        let first = self.conversation.source_of(Trait::UntrustedInput).unwrap_or_default();
         self.object(target, format!("{cause}, after the agent read untrusted text from `{first}`"));
     }
 
