@@ -18,6 +18,7 @@ mod publish;
 mod records;
 mod remote;
 mod rewrite;
+mod sandboxing;
 mod selection;
 mod target;
 mod terminal;

@@ -74,6 +74,11 @@ impl Host {
         )
     }
 
+    /// Where confined servers keep their data. It depends only on the home folder, because clients pass on few variables.
+    pub fn data_folder(&self) -> Option<PathBuf> {
+        Some(self.home.as_ref()?.join(".local/share/mcpwarrant"))
+    }
+
     /// The path that a variable names, in the form that the working directory has.
     pub fn folder(&self, variable: &str) -> Option<PathBuf> {
         let path = self.absolute(Path::new(self.variable(variable).filter(|value| !value.is_empty())?));

@@ -49,7 +49,7 @@ pub use known::profile;
 pub use launch::{Assigned, Download, Environment, Launcher, downloads};
 pub use loader::{Direct, Loader};
 pub use local_values::{folders, local_program, started_with};
-pub use locations::{controls_agent, is_editor_settings};
+pub use locations::{client_file_names, controls_agent, is_editor_settings};
 pub use profile::ClientProfile;
 pub use resolve::{Resolved, Start, expand_folders, is_passed_on, resolve, resolve_as_client};
 pub use start_behavior::StartBehavior;

@@ -1,12 +1,12 @@
 //! Gathers the paths of all clients, and decides which client a file belongs to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use mcpwarrant_model::{ExtensionKind, Scope};
 
-use crate::pattern::{Pattern, name_of};
+use crate::pattern::{ANY_DEPTH, Pattern, name_of};
 use crate::profile::{ClientProfile, Location};
 use crate::{Host, known};
 
@@ -46,6 +46,9 @@ pub(crate) static EXTENSION_FILES: LazyLock<Vec<(ExtensionKind, Pattern)>> = Laz
     });
     patterns.collect()
 });
+
+/// Every other program has a file of one of these names too, and no client loads it from a project.
+const NOT_LOADED: [&str; 3] = ["manifest.json", "server.json", "hooks/hooks.json"];
 
 /// By custom, the scripts that hooks run are kept here.
 const HOOK_SCRIPTS: [&str; 2] =
@@ -97,8 +100,6 @@ pub(crate) fn owners(path: &Path, host: &Host) -> Vec<Owner> {
 
 /// Whether `path` is a config or a hook that a client loads. With `with_contents`, a client's folder counts too.
 pub fn controls_agent(path: &Path, with_contents: bool, host: &Host) -> bool {
-    // Every other program has a file of one of these names too, and no client loads it from a project.
-    const NOT_LOADED: [&str; 3] = ["manifest.json", "server.json", "hooks/hooks.json"];
     const MAX_FILES: usize = 200;
     // A config among a project's test files is loaded by no client.
     let is_project = |root: &Path| {
@@ -129,6 +130,23 @@ pub fn controls_agent(path: &Path, with_contents: bool, host: &Host) -> bool {
                 .any(|file| is_loaded(file.path()))
     };
     is_loaded(path) || (with_contents && holds_one())
+}
+
+/// Returns the names at the top of a project under which a client loads a config or a hook. A name may have a `*`.
+pub fn client_file_names() -> &'static [&'static str] {
+    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
+        let configs =
+            CONFIGS.iter().filter(|(profile, ..)| profile.client.is_agent).map(|(.., pattern)| pattern);
+        let patterns = configs.chain(&*HOOK_FILES).filter(|pattern| pattern.starts_at_project());
+        let loaded = patterns.filter(|pattern| !NOT_LOADED.contains(&&*pattern.parts.join("/")));
+        let names = loaded.flat_map(|pattern| {
+            let names = pattern.parts.first().into_iter().flat_map(|names| names.split('|'));
+            // A folder that is not hidden also holds ordinary files.
+            names.filter(|name| *name != ANY_DEPTH && (name.starts_with('.') || pattern.parts.len() == 1))
+        });
+        BTreeSet::from_iter(names).into_iter().collect()
+    });
+    &NAMES
 }
 
 /// Whether `path` holds an editor's general settings, which people mostly change for other reasons than MCP.

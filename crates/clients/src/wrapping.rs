@@ -13,7 +13,7 @@ const VALUE_FLAGS: &str = "--name --policy --lockfile --project --agent --alert 
 /// The flags that `run` shares with `guard`.
 pub(crate) const RUN_FLAGS: [&str; 4] = ["--secrets", "--header-env", "--token-env", "--sse"];
 const OPTIONS: [&str; 5] = ["--agent", "--monitor", "--log", "--log-arguments", "--alert"];
-const SWITCHES: [&str; 4] = ["--monitor", "--no-policy", "--log-arguments", "--sse"];
+const SWITCHES: [&str; 5] = ["--monitor", "--no-policy", "--log-arguments", "--sse", "--sandbox"];
 
 /// The command line of a guard, or of `run`.
 pub(crate) struct WrapperCommand<'a> {
@@ -162,6 +162,7 @@ pub(crate) fn unwrap_connection(server: &mut ServerEntry, home: Option<&Path>) -
         project: line.value("--project"),
         agent: line.value("--agent").or(in_variable),
         only_records: line.value("--monitor").is_some(),
+        requires_sandbox: line.value("--sandbox").is_some(),
         program: program.place,
         is_missing: is_missing(&program.text),
         options: OPTIONS

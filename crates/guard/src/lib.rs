@@ -46,6 +46,7 @@ mod question;
 mod record;
 mod refusal;
 mod results;
+mod sandbox;
 mod settings;
 mod steering;
 

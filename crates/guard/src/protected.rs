@@ -15,7 +15,7 @@ use crate::refusal::Refusal;
 
 pub(crate) const CHECK: &str = "protected";
 /// With these subcommands, the user answers the guard or resets it. A call that runs one cannot be approved.
-const ANSWERS: [&str; 5] = ["approve", "confirm", "hook", "clear", "resume"];
+const ANSWERS: [&str; 6] = ["approve", "confirm", "grant", "hook", "clear", "resume"];
 /// Code can change a file only if it has one of these in it.
 const WRITING_CODE: [&str; 20] = [
     "write", "append", "dump(", "'w", "\"w", "'a'", "\"a\"", "remove", "unlink", "rmtree", "rmsync", "rm ",

@@ -50,6 +50,8 @@ pub struct Machine {
     pub served_folders: Vec<PathBuf>,
     /// Reports changes to the policy and the lockfile.
     pub rule_files: Option<Arc<dyn RuleFiles>>,
+    /// It is `None` if the server is not confined.
+    pub sandbox: Option<Arc<dyn crate::sandbox::Sandbox>>,
     /// The folder at which the policy's relative paths start.
     pub policy_folder: PathBuf,
     pub logs_arguments: bool,
@@ -89,6 +91,7 @@ impl Default for Machine {
             project: PathBuf::new(),
             served_folders: Vec::new(),
             rule_files: None,
+            sandbox: None,
             policy_folder: PathBuf::new(),
             logs_arguments: false,
             timeout: Duration::from_secs(60),

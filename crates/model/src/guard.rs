@@ -31,6 +31,8 @@ pub struct GuardArguments {
     /// The agent whose state the guard shares, if the entry names one.
     pub agent: Option<String>,
     pub only_records: bool,
+    /// Whether the entry has `--sandbox`, so that its server is confined even if the policy grants it nothing.
+    pub requires_sandbox: bool,
     /// The place where the entry names the `mcpwarrant` program.
     pub program: crate::Place,
     /// Whether that program is missing from this machine.
@@ -58,6 +60,7 @@ impl GuardArguments {
             (guard.limits_recipients, "allowed recipients"),
             (guard.limits_rate, "a rate limit"),
             (guard.stops_trifecta, "stops the trifecta"),
+            (guard.sandbox.is_some(), "confines it"),
         ];
         Vec::from_iter(all.into_iter().filter(|(is_so, _)| *is_so).map(|(_, words)| words)).join("; ")
     }
@@ -71,6 +74,16 @@ pub struct Enforced {
     pub limits_recipients: bool,
     pub limits_rate: bool,
     pub stops_trifecta: bool,
+    /// It is `None` if the server is not confined.
+    pub sandbox: Option<EnforcedSandbox>,
+}
+
+#[derive(Clone, Debug)]
+pub struct EnforcedSandbox {
+    /// The profile as the policy writes it, with the hosts that the user has always allowed.
+    pub profile: crate::sandbox::SandboxProfile,
+    /// Whether it opens the whole home folder, or settings and keys in it.
+    pub opens_home: bool,
 }
 
 /// What the guard does with a call to a tool. The values are ordered from least to most strict.

@@ -21,6 +21,7 @@ mod profile;
 pub mod report;
 pub mod review;
 mod rule;
+pub mod sandbox;
 mod server;
 mod setup;
 mod severity;

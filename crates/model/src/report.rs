@@ -222,6 +222,8 @@ pub struct Guard {
     pub state: &'static str,
     /// A description of what the guard enforces.
     pub does: String,
+    /// Whether the server runs in a sandbox. It is null for one that is remote or in a container, or whose guard is broken.
+    pub confined: Option<bool>,
 }
 
 /// The security advisories that packages were checked against.

@@ -74,6 +74,8 @@ pub struct Review {
     pub smallest_change: Option<SafeText>,
     /// The lines to add to the policy so that the guard makes that change.
     pub guard_policy: Vec<SafeText>,
+    /// The sandbox that `guard install` would propose, as lines of the policy. It is empty if the server has or needs none.
+    pub sandbox_policy: Vec<SafeText>,
     pub labels: Vec<&'static str>,
     pub architecture: Vec<Fact>,
     /// What the server can read, write and reach.
@@ -216,6 +218,9 @@ pub struct InventoryEntry<Text = SafeText> {
     pub approved: Option<Text>,
     pub reviewed: Option<Text>,
     pub status: Status,
+    /// Whether its guard runs it in a sandbox. It is null for a server that is remote, in a container or not guarded.
+    #[serde(default)]
+    pub confined: Option<bool>,
     /// The reason why the approval lapsed, or another remark.
     pub note: Option<Text>,
 }
@@ -239,6 +244,7 @@ impl InventoryEntry<String> {
             approved: maybe(&self.approved),
             reviewed: maybe(&self.reviewed),
             status: self.status,
+            confined: self.confined,
             note: maybe(&self.note),
         }
     }

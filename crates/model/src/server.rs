@@ -67,6 +67,8 @@ pub struct ServerEntry {
 /// What a server offers, and what was seen while it ran. It is empty for a server that was not listed.
 #[derive(Debug, Default)]
 pub struct Listing {
+    /// The variables that name the caches from which a confined launcher started it.
+    pub caches: std::collections::BTreeMap<String, String>,
     pub catalog: Option<Catalog>,
     /// The secrets in the catalog.
     pub leaks: Vec<Leak>,
@@ -208,6 +210,19 @@ impl ServerEntry {
     /// Returns what the server's guard enforces, if it has one and its policy is known.
     pub fn enforced(&self) -> Option<&crate::guard::Enforced> {
         self.guard.as_ref()?.enforced.as_ref()
+    }
+
+    /// Returns the sandbox in which its guard runs it.
+    pub fn sandbox(&self) -> Option<&crate::guard::EnforcedSandbox> {
+        self.enforced()?.sandbox.as_ref()
+    }
+
+    /// Whether its guard confines it. It is `None` unless a working guard starts it directly on this machine.
+    pub fn is_confined(&self) -> Option<bool> {
+        let is_local = matches!(self.connection, Connection::Command(_)) && !self.launch.in_container;
+        let is_known =
+            self.guard.as_ref().is_some_and(|guard| guard.enforced.is_some() || guard.only_records);
+        (is_local && is_known).then(|| self.sandbox().is_some())
     }
 
     /// Whether the client calls some tool of this server without asking the user.

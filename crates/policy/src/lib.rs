@@ -14,7 +14,10 @@ pub use decide::{
     Access, Issuer, ReviewInput, block_for_agent, blocks_an_agent, decide_agent, trifecta_along, weigh,
 };
 pub use drift::{drift, not_pinned};
-pub use file::{Answers, Coverage, GuardRules, NewException, Orders, Policy, add_exception, policy_schema};
+pub use file::{
+    Answers, Coverage, GuardRules, NewException, Orders, Policy, add_exception, add_grants, policy_schema,
+    sandbox_table,
+};
 pub use lock::{
     Approval, LAPSED, Lockfile, Observed, ObservedCatalog, Pin, Recorded, Standing, is_overdue,
     lockfile_schema, secrets_worth_hiding, without_folders,

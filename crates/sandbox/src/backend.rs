@@ -22,8 +22,15 @@ pub struct Backend {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Kind {
-    Bubblewrap(PathBuf),
-    Landlock { version: u8, has_namespace: bool },
+    /// With `can_nest`, the helper can make further namespaces inside those of bubblewrap.
+    Bubblewrap {
+        program: PathBuf,
+        can_nest: bool,
+    },
+    Landlock {
+        version: u8,
+        has_namespace: bool,
+    },
     Seatbelt,
 }
 
@@ -51,9 +58,9 @@ impl Backend {
         Ok(Self { kind, helper })
     }
 
-    pub(crate) fn name(&self) -> &'static str {
+    pub fn name(&self) -> &'static str {
         match self.kind {
-            Kind::Bubblewrap(_) => "bubblewrap",
+            Kind::Bubblewrap { .. } => "bubblewrap",
             Kind::Landlock { has_namespace: true, .. } => "landlock",
             Kind::Landlock { has_namespace: false, .. } => "landlock-alone",
             Kind::Seatbelt => "seatbelt",
@@ -62,12 +69,48 @@ impl Backend {
 
     /// Whether the process gets a loopback interface of its own, and no other network.
     pub(crate) fn has_own_network(&self) -> bool {
-        matches!(self.kind, Kind::Bubblewrap(_) | Kind::Landlock { has_namespace: true, .. })
+        matches!(self.kind, Kind::Bubblewrap { .. } | Kind::Landlock { has_namespace: true, .. })
     }
 
     /// Whether the proxy's port can be allowed on loopback only. Landlock alone would allow that port on every host.
     pub(crate) fn limits_proxy_to_loopback(&self) -> bool {
         !matches!(self.kind, Kind::Landlock { has_namespace: false, .. })
+    }
+
+    /// Whether the helper can make namespaces, in which it may change mounts and routes.
+    pub(crate) fn can_make_namespaces(&self) -> bool {
+        matches!(
+            self.kind,
+            Kind::Bubblewrap { can_nest: true, .. } | Kind::Landlock { has_namespace: true, .. }
+        )
+    }
+
+    /// Whether a closed file looks as if it did not exist.
+    pub(crate) fn hides_names(&self) -> bool {
+        matches!(self.kind, Kind::Bubblewrap { .. })
+    }
+
+    /// Whether a path inside a writable folder can be read-only or hidden.
+    pub fn protects_files(&self) -> bool {
+        !matches!(self.kind, Kind::Landlock { has_namespace: false, .. })
+    }
+
+    pub(crate) fn protects_missing_files(&self) -> bool {
+        matches!(self.kind, Kind::Seatbelt)
+    }
+
+    /// Says what this backend cannot enforce for a guarded server that has a writable folder.
+    pub fn shortcoming(&self) -> Option<&'static str> {
+        match self.kind {
+            Kind::Landlock { has_namespace: false, .. } => Some(
+                "`landlock-alone` cannot protect git hooks, client configs or start-up files inside a writable folder; bubblewrap can",
+            ),
+            Kind::Bubblewrap { can_nest: false, .. } => Some(
+                "this system's bubblewrap stops protecting a file inside a writable folder once you replace it, until the server restarts",
+            ),
+            Kind::Seatbelt => Some("`seatbelt` is untested, and does not limit memory or processes"),
+            _ => None,
+        }
     }
 
     pub(crate) fn protections(&self, has_proxy: bool) -> Vec<Protection> {
@@ -91,12 +134,12 @@ fn bubblewrap(helper: &Path, path: Option<&String>) -> Result<Kind, String> {
     let program = programs.find(|program| program.is_file()).ok_or("bubblewrap is not installed")?;
     let mut trial = Command::new(&program);
     trial
-        .args(bubblewrap::ISOLATION_FLAGS)
+        .args(bubblewrap::isolation_flags(true))
         .args(["--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"])
         .arg(helper)
-        .arg("--version");
+        .args([helper::FLAG, Stage::TryNamespace.name()]);
     first_output_line(&mut trial)
-        .map(|_| Kind::Bubblewrap(program))
+        .map(|answer| Kind::Bubblewrap { program, can_nest: answer == helper::HAS_NAMESPACES })
         .map_err(|why| format!("bubblewrap does not work here ({why})"))
 }
 
@@ -106,7 +149,11 @@ fn landlock(helper: &Path, wants_namespace: bool) -> Result<Kind, String> {
     let version = version
         .filter(|version| *version >= TRUNCATE_ABI)
         .ok_or("Landlock needs Linux 6.2 or later and must be enabled")?;
-    Ok(Kind::Landlock { version, has_namespace: wants_namespace && ask(Stage::TryNamespace).is_ok() })
+    Ok(Kind::Landlock {
+        version,
+        has_namespace: wants_namespace
+            && ask(Stage::TryNamespace).is_ok_and(|answer| answer == helper::HAS_NAMESPACES),
+    })
 }
 
 fn seatbelt() -> Result<Kind, String> {

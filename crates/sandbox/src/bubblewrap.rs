@@ -2,17 +2,27 @@
 
 use std::path::Path;
 
-use crate::restrictions::Restrictions;
+use crate::restrictions::{Restrictions, Rights};
 use crate::visible::VisiblePaths;
-
-pub(crate) const ISOLATION_FLAGS: [&str; 6] =
-    ["--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--cap-drop", "ALL"];
 
 /// glibc asks this socket before a DNS lookup. Listening here reveals the hosts of programs that ignore the proxy.
 const NAME_CACHE: &str = "/var/run/nscd/socket";
 
+/// With `nests`, the helper makes further namespaces.
+pub(crate) fn isolation_flags(nests: bool) -> Vec<String> {
+    let flags = "--unshare-all --unshare-user --die-with-parent --new-session --as-pid-1 --cap-drop ALL";
+    // Root needs this capability to stay root in a new user namespace. The helper drops it before the server starts.
+    #[cfg(unix)]
+    let nests = nests && rustix::process::geteuid().is_root();
+    flags
+        .split(' ')
+        .chain(["--cap-add", "CAP_SETFCAP"].into_iter().filter(|_| nests))
+        .map(str::to_owned)
+        .collect()
+}
+
 pub(crate) fn arguments(view: &VisiblePaths, restrictions: &Restrictions, names: &Path) -> Vec<String> {
-    let mut words: Vec<String> = ISOLATION_FLAGS.map(Into::into).into();
+    let mut words = isolation_flags(restrictions.makes_namespaces);
     let mut add = |flag: &str, paths: &[&Path]| {
         words.push(flag.to_owned());
         words.extend(paths.iter().map(|path| path.to_string_lossy().into_owned()));
@@ -20,14 +30,34 @@ pub(crate) fn arguments(view: &VisiblePaths, restrictions: &Restrictions, names:
     for (flag, path) in [("--proc", "/proc"), ("--dev", "/dev"), ("--tmpfs", "/tmp")] {
         add(flag, &[path.as_ref()]);
     }
+    let is_bound = |path: &Path| {
+        restrictions.readable.iter().chain(&restrictions.writable).any(|bound| path.starts_with(bound))
+    };
+    // A write to a closed folder of the user's must fail. Inside the sandbox's own `/tmp`, it would be lost instead.
+    let of_user =
+        view.home().into_iter().chain([&*restrictions.cwd]).filter(|_| restrictions.guarded.is_some());
+    let tops = of_user.filter_map(|path| path.ancestors().find(|top| top.parent() == Some("/tmp".as_ref())));
+    let tops = std::collections::BTreeSet::from_iter(tops.filter(|top| !is_bound(top)));
+    tops.iter().for_each(|top| add("--tmpfs", &[top]));
     view.empty.iter().for_each(|folder| add("--dir", &[folder]));
     restrictions.readable.iter().for_each(|path| add("--ro-bind-try", &[path, path]));
-    let is_bound = |path: &Path| restrictions.readable.iter().any(|bound| path.starts_with(bound));
     for (link, target) in view.links.iter().filter(|(link, _)| !is_bound(link)) {
         add("--symlink", &[target, link]);
     }
     restrictions.writable.iter().for_each(|path| add("--bind", &[path, path]));
-    add("--ro-bind", &[names, NAME_CACHE.as_ref()]);
+    if let Some(guarded) = &restrictions.guarded {
+        for one in guarded.overrides.iter().filter(|one| one.path.exists()) {
+            match one.rights {
+                Rights::Fixed => add("--bind", &[&one.path, &one.path]),
+                Rights::ReadOnly => add("--ro-bind", &[&one.path, &one.path]),
+                Rights::Hidden => add("--ro-bind", &[&guarded.closed_file, &one.path]),
+            }
+        }
+    }
+    if restrictions.port.is_some() && !is_bound(NAME_CACHE.as_ref()) {
+        add("--ro-bind", &[names, NAME_CACHE.as_ref()]);
+    }
+    tops.iter().for_each(|top| add("--remount-ro", &[top]));
     add("--remount-ro", &["/".as_ref()]);
     add("--", &[]);
     words

@@ -1,7 +1,7 @@
 //! Places fake credentials in the scratch home folder, and detects which of them a server opens.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use mcpwarrant_model::Decoy;
 
@@ -50,28 +50,52 @@ const DECOYS: [(Decoy, &str); 10] = [
 ];
 
 pub(crate) struct Decoys {
+    planted: Vec<Decoy>,
     #[cfg(target_os = "linux")]
     watch: crate::linux::ReadWatch,
 }
 
 impl Decoys {
+    /// Returns the path of each decoy below the home folder.
+    pub(crate) fn paths() -> impl Iterator<Item = &'static str> {
+        DECOYS.iter().map(|(decoy, _)| decoy.path)
+    }
+
     pub(crate) fn plant(home: &Path) -> io::Result<Self> {
-        let paths = DECOYS.map(|(decoy, _)| home.join(decoy.path));
-        for (path, (_, content)) in paths.iter().zip(DECOYS) {
+        Self::write(home, &DECOYS)
+    }
+
+    /// Plants the decoys at `paths` below `folder`, and returns each path with the place of its decoy. They are empty, so
+    /// that a server that is in use does not log in with them.
+    pub(crate) fn plant_for(paths: &[&str], folder: &Path) -> io::Result<(Self, Vec<(PathBuf, PathBuf)>)> {
+        let chosen =
+            DECOYS.iter().filter(|(decoy, _)| cfg!(target_os = "linux") && paths.contains(&decoy.path));
+        let empty = Vec::from_iter(
+            chosen.map(|(decoy, text)| (*decoy, if text.starts_with('{') { "{}" } else { "" })),
+        );
+        let places = empty.iter().map(|(decoy, _)| (decoy.path.into(), folder.join(decoy.path))).collect();
+        Ok((Self::write(folder, &empty)?, places))
+    }
+
+    fn write(home: &Path, decoys: &[(Decoy, &str)]) -> io::Result<Self> {
+        let paths = Vec::from_iter(decoys.iter().map(|(decoy, _)| home.join(decoy.path)));
+        for (path, (_, content)) in paths.iter().zip(decoys) {
             path.parent().map(std::fs::create_dir_all).transpose()?;
             std::fs::write(path, content)?;
         }
         Ok(Self {
+            planted: decoys.iter().map(|(decoy, _)| *decoy).collect(),
             #[cfg(target_os = "linux")]
             watch: crate::linux::ReadWatch::new(&paths)?,
         })
     }
 
-    pub(crate) fn read(self) -> Vec<Decoy> {
+    /// Returns the decoys that were first opened since the last call.
+    pub(crate) fn read(&self) -> Vec<Decoy> {
         #[cfg(target_os = "linux")]
         let read = self.watch.opened();
         #[cfg(not(target_os = "linux"))]
         let read: Vec<usize> = Vec::new();
-        read.into_iter().map(|index| DECOYS[index].0).collect()
+        read.into_iter().map(|index| self.planted[index]).collect()
     }
 }

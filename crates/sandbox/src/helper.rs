@@ -10,13 +10,16 @@ use crate::restrictions::{HELD_PREFIX, Restrictions};
 /// This first argument makes the binary run as a helper.
 pub(crate) const FLAG: &str = "--in-cell";
 pub(crate) const REACHED: &str = "reached";
+pub(crate) const HAS_NAMESPACES: &str = "yes";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stage {
     TryLandlock,
     TryNamespace,
-    /// Relays connections from the sandbox's loopback to the proxy, and runs the next stage as its child.
-    Relay,
+    /// Makes the namespaces, if there are to be any, and runs the next stage as its child.
+    Start,
+    /// Runs the next stage as its child, and stays beside it.
+    Supervise,
     /// Applies the restrictions, and then replaces itself with the server.
     Exec,
     /// Runs instead of the server, and prints [`REACHED`] if it can read a file and reach a port.
@@ -24,11 +27,11 @@ pub(crate) enum Stage {
 }
 
 impl Stage {
-    const ALL: [Self; 5] =
-        [Self::TryLandlock, Self::TryNamespace, Self::Relay, Self::Exec, Self::CheckAccess];
+    const ALL: [Self; 6] =
+        [Self::TryLandlock, Self::TryNamespace, Self::Start, Self::Supervise, Self::Exec, Self::CheckAccess];
 
     pub(crate) fn name(self) -> &'static str {
-        ["try-landlock", "try-namespace", "relay", "exec", "check-access"][self as usize]
+        ["try-landlock", "try-namespace", "start", "supervise", "exec", "check-access"][self as usize]
     }
 }
 
@@ -74,12 +77,14 @@ fn run(stage: Stage, words: &[OsString]) -> io::Result<ExitCode> {
             writeln!(io::stdout(), "{version}").map(|()| ExitCode::SUCCESS)
         }
         #[cfg(target_os = "linux")]
-        Stage::TryNamespace => crate::linux::enter_network_namespace().map(|()| ExitCode::SUCCESS),
-        #[cfg(target_os = "linux")]
-        Stage::Relay => {
-            let mut next = Command::new(std::env::current_exe()?);
-            crate::linux::relay(&Restrictions::received()?, next.args([FLAG, Stage::Exec.name()]).args(words))
+        Stage::TryNamespace => {
+            let answer = crate::linux::enter_namespaces(false).map_or("no", |()| HAS_NAMESPACES);
+            writeln!(io::stdout(), "{answer}").map(|()| ExitCode::SUCCESS)
         }
+        #[cfg(unix)]
+        Stage::Start => crate::supervisor::start(&Restrictions::received()?, words),
+        #[cfg(unix)]
+        Stage::Supervise => crate::supervisor::supervise(&Restrictions::received()?, words),
         #[cfg(unix)]
         Stage::Exec => {
             let restrictions = Restrictions::received()?;
@@ -90,6 +95,7 @@ fn run(stage: Stage, words: &[OsString]) -> io::Result<ExitCode> {
             server.args(arguments).env_clear().envs(held).current_dir(&restrictions.cwd);
             #[cfg(target_os = "linux")]
             crate::linux::restrict(&restrictions)?;
+            restrictions.guarded.iter().for_each(crate::guarded::make_links);
             Err(std::os::unix::process::CommandExt::exec(&mut server))
         }
         #[cfg(not(target_os = "linux"))]

@@ -56,6 +56,25 @@ pub fn that_ran(server: &Server, start: &Start, caches: &Variables) -> Vec<Packa
     server.launch.packages.iter().map(resolved).collect()
 }
 
+/// Returns the folders with the code of a server's own package, in the caches from which it was listed.
+pub fn code_of(server: &Server) -> Vec<PathBuf> {
+    let (Some(package), caches) = (server.launch.package(), &server.listing.caches) else {
+        return Vec::new();
+    };
+    if package.ecosystem == Ecosystem::Npm {
+        let installs = folders(NPX, caches).flat_map(|cache| expand(&cache, "*"));
+        return installs.filter_map(|folder| Some(npm_copy(&folder, package)?.0)).collect();
+    }
+    // Each wheel is unpacked into a folder of its own.
+    let name = Ecosystem::Pypi.normalize(&package.name);
+    let is_its_own = |entry: &PathBuf| {
+        let own =
+            entry.file_name().and_then(|name| name.to_str()?.strip_suffix(".dist-info")?.rsplit_once('-'));
+        own.is_some_and(|(own, _)| Ecosystem::Pypi.normalize(own) == name)
+    };
+    folders(UV, caches).filter(|wheel| expand(wheel, "*").iter().any(is_its_own)).collect()
+}
+
 /// Returns the release that the user's client most likely runs.
 pub fn cached(package: &Package, server: &Server, host: &Host) -> Option<String> {
     let env = &host.variables;

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 use std::str::FromStr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use base64::Engine;
+use mcpwarrant_model::sandbox::{HostGrant, WEB_PORTS, address_of};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
@@ -19,7 +20,7 @@ pub(crate) const TUNNEL_OPEN: &[u8] = b"HTTP/1.1 200 OK\r\n\r\n";
 const BLOCKED: &[u8] = b"HTTP/1.1 403 Blocked by mcpwarrant\r\ncontent-length: 0\r\n\r\n";
 const UNREACHABLE: &[u8] = b"HTTP/1.1 502 Host unreachable\r\ncontent-length: 0\r\n\r\n";
 const MAX_HEAD_BYTES: u64 = 64 << 10;
-const MAX_CONNECTIONS: usize = 128;
+const MAX_CONNECTIONS: usize = 400;
 /// The limit keeps a server from filling our memory with host names.
 const MAX_HOSTS: usize = 100;
 
@@ -74,9 +75,22 @@ pub(crate) struct Proxy {
 
 struct ProxyState {
     allowed: Vec<HostPattern>,
+    /// The hosts of a guarded server, which can change while it runs.
+    granted: Mutex<Vec<HostGrant>>,
+    /// The hosts that were refused since they were last taken.
+    refused: Mutex<BTreeSet<HostGrant>>,
     upstream: Upstream,
     /// Each host that was requested, and whether it was allowed.
     seen: Mutex<BTreeSet<(String, bool)>>,
+}
+
+/// How the proxy connects to a host that is allowed.
+enum Route<'a> {
+    ByName,
+    /// The name was looked up once, and these addresses were checked.
+    To(Vec<SocketAddr>),
+    /// The connection goes through the user's own proxy.
+    Through(&'a Url),
 }
 
 /// Serves each connection of a listener, a bounded number at a time.
@@ -97,10 +111,23 @@ macro_rules! serve_each {
 
 impl Proxy {
     pub(crate) fn new(allowed: Vec<HostPattern>, upstream: Upstream) -> Self {
+        let (granted, refused, seen) = Default::default();
         Self {
-            state: Arc::new(ProxyState { allowed, upstream, seen: Mutex::default() }),
+            state: Arc::new(ProxyState { allowed, granted, refused, upstream, seen }),
             listeners: JoinSet::new(),
         }
+    }
+
+    pub(crate) fn grant(&self, hosts: &[HostGrant]) {
+        *locked(&self.state.granted) = hosts.to_vec();
+    }
+
+    pub(crate) fn note_refused(&self, host: HostGrant) {
+        self.state.note_refused(host);
+    }
+
+    pub(crate) fn take_refused(&self) -> BTreeSet<HostGrant> {
+        std::mem::take(&mut locked(&self.state.refused))
     }
 
     pub(crate) fn allows_any_host(&self) -> bool {
@@ -129,15 +156,61 @@ impl Proxy {
 
     /// Returns the hosts that were allowed, and the hosts that were blocked.
     pub(crate) fn hosts(&self) -> (Vec<String>, Vec<String>) {
-        let seen = self.state.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        let seen = locked(&self.state.seen);
         let hosts = |allowed| seen.iter().filter(move |(_, is_allowed)| *is_allowed == allowed);
         [true, false].map(|allowed| hosts(allowed).map(|(host, _)| host.clone()).collect()).into()
     }
 }
 
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Whether `grant` lets a server reach `address`, to which its host's name has led. Anyone can point a name at this
+/// machine or at a cloud's metadata service.
+fn admits(grant: &HostGrant, address: IpAddr) -> bool {
+    let is_link_local = match address.to_canonical() {
+        IpAddr::V4(address) => address.is_link_local(),
+        IpAddr::V6(address) => address.is_unicast_link_local(),
+    };
+    let is_local =
+        is_link_local || address.to_canonical().is_loopback() || address.to_canonical().is_unspecified();
+    grant.is_one_service()
+        || mcpwarrant_wire::web::is_public(address)
+        || (!is_local && !grant.is_for_any_host())
+}
+
 impl ProxyState {
+    fn note_refused(&self, host: HostGrant) {
+        let mut refused = locked(&self.refused);
+        if refused.len() < MAX_HOSTS {
+            refused.insert(host);
+        }
+    }
+
+    /// Returns `None` if `url` is refused.
+    async fn route(&self, url: &Url, host: &str, port: u16) -> Option<Route<'_>> {
+        let proxy = self.upstream.proxy_for(url);
+        if self.allowed.iter().any(|pattern| pattern.covers(host, port)) {
+            return Some(proxy.map_or(Route::ByName, Route::Through));
+        }
+        let grants =
+            Vec::from_iter(locked(&self.granted).iter().filter(|grant| grant.covers(host, port)).cloned());
+        let is_admitted = |address| grants.iter().any(|grant| admits(grant, address));
+        // A database's protocol would not pass through the user's proxy.
+        if let Some(proxy) = proxy.filter(|_| !grants.is_empty() && WEB_PORTS.contains(&port)) {
+            return address_of(host).is_none_or(is_admitted).then_some(Route::Through(proxy));
+        }
+        let found: Vec<SocketAddr> = match grants.first()?.is_loopback() {
+            true => vec![(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()],
+            false => tokio::net::lookup_host(format!("{host}:{port}")).await.into_iter().flatten().collect(),
+        };
+        let admitted = Vec::from_iter(found.iter().copied().filter(|address| is_admitted(address.ip())));
+        (found.is_empty() || !admitted.is_empty()).then_some(Route::To(admitted))
+    }
+
     fn note(&self, host: String, is_allowed: bool) {
-        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut seen = locked(&self.seen);
         if seen.len() < MAX_HOSTS {
             seen.insert((host, is_allowed));
         }
@@ -156,16 +229,18 @@ impl ProxyState {
         let host = url.host_str().filter(|host| host.len() < 256);
         let Some((host, port)) = host.zip(url.port_or_known_default()) else { return Ok(()) };
 
-        let is_allowed = self.allowed.iter().any(|pattern| pattern.covers(host, port));
-        let name = if matches!(port, 80 | 443) { host.to_owned() } else { format!("{host}:{port}") };
-        self.note(name, is_allowed);
-        if !is_allowed {
+        let route = self.route(&url, host, port).await;
+        let name = if WEB_PORTS.contains(&port) { host.to_owned() } else { format!("{host}:{port}") };
+        self.note(name, route.is_some());
+        let Some(route) = route else {
+            HostGrant::of(host, port).into_iter().for_each(|host| self.note_refused(host));
             return client.write_all(BLOCKED).await;
-        }
-        let proxy = self.upstream.proxy_for(&url);
-        let Ok(mut server) = connect(host, port, proxy, is_tunnel).await else {
+        };
+        let proxy = if let Route::Through(proxy) = route { Some(proxy) } else { None };
+        let Ok(mut server) = connect(host, port, route, is_tunnel).await else {
             return client.write_all(UNREACHABLE).await;
         };
+        server.get_ref().set_nodelay(true)?;
         if is_tunnel {
             client.write_all(TUNNEL_OPEN).await?;
         } else {
@@ -193,6 +268,10 @@ impl ProxyState {
         (&mut client).take(length.min(256).into()).read_to_string(&mut name).await?;
         let name = name.trim_end_matches(['\0', '.']).to_lowercase();
         if BY_NAME.contains(&kind) && name.contains('.') {
+            HostGrant::of(&name, 443)
+                .filter(|host| !locked(&self.granted).iter().any(|grant| grant.includes(host)))
+                .into_iter()
+                .for_each(|host| self.note_refused(host));
             self.note(name, false);
             // Without an answer, glibc would stop asking. The words mean version 2, not found, and no addresses.
             let words: &[i32] = if kind == 14 { &[2, 0, 0, 0, 0, 1] } else { &[2, 0, 0, 0, -1, -1, 0, 1] };
@@ -202,15 +281,17 @@ impl ProxyState {
     }
 }
 
-/// Connects to the host, through the user's `proxy` if there is one. A plain HTTP request needs no tunnel.
+/// Connects to the host. Through the user's proxy, a plain HTTP request needs no tunnel.
 async fn connect(
     host: &str,
     port: u16,
-    proxy: Option<&Url>,
+    route: Route<'_>,
     is_tunnel: bool,
 ) -> io::Result<BufReader<TcpStream>> {
-    let Some(proxy) = proxy else {
-        return TcpStream::connect(format!("{host}:{port}")).await.map(BufReader::new);
+    let proxy = match route {
+        Route::ByName => return TcpStream::connect(format!("{host}:{port}")).await.map(BufReader::new),
+        Route::To(addresses) => return TcpStream::connect(&*addresses).await.map(BufReader::new),
+        Route::Through(proxy) => proxy,
     };
     // Only HTTP proxies are supported. Any other kind would be sent its login unencrypted.
     if proxy.scheme() != "http" {
@@ -267,6 +348,19 @@ mod tests {
         for text in ["", "*", "https://a.test", "a.test/b", "a*.test", "a@b.test"] {
             assert!(text.parse::<HostPattern>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn a_name_cannot_lead_to_this_machine_unless_its_port_is_granted() {
+        let admits = |grant: &str, address: &str| admits(&grant.parse().unwrap(), address.parse().unwrap());
+        for address in ["127.0.0.1", "::ffff:127.0.0.1", "0.0.0.0", "169.254.169.254", "fe80::1"] {
+            assert!(
+                !admits("a.test", address) && !admits("*.a.test:81", address) && !admits("*", address),
+                "{address}"
+            );
+        }
+        assert!(admits("a.test:5432", "127.0.0.1") && admits("a.test", "10.0.0.1") && admits("*", "8.8.8.8"));
+        assert!(!admits("*", "10.0.0.1"));
     }
 
     #[test]

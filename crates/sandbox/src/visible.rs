@@ -9,12 +9,17 @@ use mcpwarrant_model::Process;
 use crate::installed::expand;
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /gnu/store /sys/devices/system/cpu \
-    /System /Library/Frameworks /Library/Developer /opt/homebrew /private/var/db/timezone /home/linuxbrew/.linuxbrew";
+    /opt/google /opt/microsoft/msedge /home/linuxbrew/.linuxbrew /var/cache/fontconfig";
+/// `/System` is not visible as a whole, because `/System/Volumes/Data` leads to every file of the user's.
+const SYSTEM_OF_MACOS: &str = "/System/Library /System/iOSSupport /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Apple \
+    /Library/Frameworks /Library/Developer /Applications/Xcode.app /opt/homebrew /private/var/db/timezone /private/var/db/dyld \
+    /private/var/db/xcode_select_link /private/var/select";
 /// Only these entries of `/etc` are visible, because a server that runs as root could read secrets in the rest.
 const SETTINGS: &str = "alternatives ca-certificates crypto-policies debian_version fonts group host.conf hosts ld.so.cache ld.so.conf \
     ld.so.conf.d localtime lsb-release mime.types nsswitch.conf os-release passwd pki/ca-trust pki/tls/certs pki/tls/cert.pem protocols redhat-release \
-    services ssl/cert.pem ssl/certs ssl/openssl.cnf timezone";
-const RUNTIME_SETTINGS: [&str; 4] = ["python", "java", "php", "dotnet"];
+    services ssl/cert.pem ssl/certs ssl/openssl.cnf timezone gai.conf gitconfig gitattributes locale.alias magic \
+    apache/mime.types apache2/mime.types httpd/mime.types httpd/conf/mime.types";
+const RUNTIME_SETTINGS: [&str; 5] = ["python", "java", "php", "dotnet", "chromium"];
 /// These folders, and the folders above them, are never visible as a whole.
 const SHARED: [&str; 8] =
     ["/home", "/Users", "/root", "/tmp", "/var/tmp", "/var/lib", "/private/tmp", "/mnt/c/Users"];
@@ -61,7 +66,8 @@ impl VisiblePaths {
         let is_runtime = |path: &PathBuf| {
             RUNTIME_SETTINGS.iter().any(|name| path.to_string_lossy().starts_with(&format!("/etc/{name}")))
         };
-        SYSTEM.split_whitespace().for_each(|path| view.trust(Path::new(path)));
+        let of_macos = SYSTEM_OF_MACOS.split_whitespace().filter(|_| cfg!(target_os = "macos"));
+        SYSTEM.split_whitespace().chain(of_macos).for_each(|path| view.trust(Path::new(path)));
         SETTINGS.split_whitespace().for_each(|name| view.trust(&etc.join(name)));
         expand(etc, "*").into_iter().filter(is_runtime).for_each(|path| view.trust(&path));
         for (name, variable) in MANAGERS {
@@ -91,6 +97,24 @@ impl VisiblePaths {
     /// Adds the working folder, and the files and folders that the arguments and variables of `process` name.
     pub(crate) fn with_named_paths(mut self, process: &Process, project: Option<&Path>) -> Self {
         project.into_iter().chain([&*process.cwd]).for_each(|folder| self.add_package(folder));
+        Self::named_by(process).iter().for_each(|path| self.add_named(path));
+        self
+    }
+
+    /// Adds only the code among those paths. It also records the links that lead to the others, which may be granted.
+    pub(crate) fn with_named_code(mut self, process: &Process) -> Self {
+        process.cwd.ancestors().for_each(|above| self.add_code(&above.join("node_modules")));
+        for path in Self::named_by(process) {
+            if path.is_file() && is_code(&path) { self.add_named(&path) } else { self.show_links_to(&path) }
+        }
+        self
+    }
+
+    pub(crate) fn show_links_to(&mut self, path: &Path) {
+        self.follow(path);
+    }
+
+    fn named_by(process: &Process) -> Vec<PathBuf> {
         let is_standard = |name: &str| ["HOME", "PATH", "TMPDIR", "SHELL"].contains(&name);
         let values = process.env.iter().filter(|(name, _)| !is_standard(name));
         // A launch script names paths too.
@@ -102,8 +126,7 @@ impl VisiblePaths {
         let words =
             texts.flat_map(|text| text.split([' ', '\n', '=', ',', ':', '"', '\'', ';']).chain([&**text]));
         let paths = words.filter(|word| word.contains(['/', '.'])).map(|word| process.cwd.join(word));
-        paths.filter(|path| path.exists()).take(MAX_PATHS).for_each(|path| self.add_named(&path));
-        self
+        paths.filter(|path| path.exists()).take(MAX_PATHS).collect()
     }
 
     /// Adds a path without any check. Use it only for a path that we or the user's own environment chose.
@@ -272,6 +295,11 @@ impl VisiblePaths {
         }
         Some(real)
     }
+}
+
+/// Whether a guarded server can read `real` in any case, because it is part of the system or is code.
+pub fn is_readable_without_grant(real: &Path) -> bool {
+    SYSTEM.split_whitespace().any(|folder| real.starts_with(folder)) || (real.is_file() && is_code(real))
 }
 
 fn is_forbidden(real: &Path) -> bool {

@@ -169,6 +169,11 @@ pub(super) fn inventory_entries(
             of_pin(pin, lapse.map(|finding| &*finding.evidence).or_else(|| pin?.lapse(None, today())));
         let address = server.launch.endpoints.first().and_then(|url| url.text.split('?').next());
         let program = server.connection.words().first().map(|word| &*word.text);
+        let note = recorded.note.clone().or(server.disabled.then(|| "it is switched off".to_owned()));
+        let notes = Vec::from_iter(
+            note.into_iter()
+                .chain((server.is_confined() == Some(false)).then(|| "it is not confined".to_owned())),
+        );
         InventoryEntry {
             server: server.name.clone(),
             client: server.client.map(|client| client.id.to_owned()),
@@ -180,7 +185,8 @@ pub(super) fn inventory_entries(
             purl: server.launch.package().and_then(purl),
             vendor: recorded.vendor.clone().or_else(|| facts.records.answers(server)?.vendor.clone()),
             scopes: access::scopes(server, facts).map(|(scopes, _)| scopes).or(recorded.scopes.clone()),
-            note: recorded.note.clone().or(server.disabled.then(|| "it is switched off".to_owned())),
+            confined: server.is_confined(),
+            note: Some(notes.join("; ")).filter(|_| !notes.is_empty()),
             ..recorded
         }
     };

@@ -5,12 +5,17 @@ use std::path::{Path, PathBuf};
 
 use mcpwarrant_clients::Host;
 use mcpwarrant_document::text::listed;
-use mcpwarrant_model::guard::GuardArguments;
+use mcpwarrant_model::guard::{Enforced, EnforcedSandbox, GuardArguments};
+use mcpwarrant_model::sandbox::{SandboxGrant, SandboxProfile};
 use mcpwarrant_model::{Cause, ConfigProblem, Gap, Part, Server, ServerId, Setup};
 use mcpwarrant_policy::Policy;
 
 use crate::files::read_found;
 use crate::records;
+use crate::sandboxing::{
+    self,
+    grants::{Grants, SandboxTable},
+};
 use crate::selection::Selection;
 
 /// Returns the policy file that the server's guard would use, if it is known, or the reason why the guard cannot start.
@@ -34,6 +39,39 @@ pub(crate) fn policy_of(server: &Server, setup: &Setup, host: &Host) -> Result<O
     Ok(guard.policy.as_ref().map(path).or_else(found).filter(|_| !guard.has_no_policy))
 }
 
+/// Returns the place of the server's sandbox in its guard's policy, even if that does not exist yet.
+pub(crate) fn table_of(server: &Server, setup: &Setup, host: &Host) -> Option<SandboxTable> {
+    let guard = server.guard.as_ref();
+    let named = guard.and_then(|guard| guard.project.as_ref());
+    let named =
+        named.map(|folder| PathBuf::from(mcpwarrant_clients::expand_folders(folder, server, setup, host)));
+    let start = named.or_else(|| {
+        if records::is_personal(server.scope) { host.home.clone() } else { server.project.clone() }
+    });
+    let there = Host { cwd: host.absolute(&start.unwrap_or_default()), ..host.clone() };
+    let policy = policy_of(server, setup, host)
+        .ok()
+        .flatten()
+        .or_else(|| records::policy_path(&Selection::default(), &there))?;
+    let started_in = Host { cwd: server.project.clone().unwrap_or(host.cwd.clone()), ..host.clone() };
+    Some(SandboxTable::new(guard.map_or(&server.name, |guard| &guard.name), &policy, &started_in))
+}
+
+/// A grant that still waits for consent counts too, because a teammate may have given it.
+fn enforced(mut profile: SandboxProfile, table: &SandboxTable) -> EnforcedSandbox {
+    let Grants { in_force, waiting } = table.resolve(&profile);
+    let opens_home = |grant: SandboxGrant| {
+        let (path, Some(home)) = (PathBuf::from(grant.value()), &table.host.home) else { return false };
+        let in_home = path.strip_prefix(home).ok().and_then(Path::to_str);
+        path.is_absolute()
+            && (home.starts_with(&path)
+                || in_home.is_some_and(|rest| rest.starts_with('.') && !rest.starts_with(".cache/")))
+    };
+    let opens_home = in_force.grants().chain(waiting).any(opens_home);
+    in_force.hosts.into_iter().for_each(|host| profile.add(SandboxGrant::Host(host)));
+    EnforcedSandbox { profile, opens_home }
+}
+
 pub(crate) fn add(setup: &mut Setup, host: &Host) {
     let mut policies: HashMap<Option<PathBuf>, Result<Policy, String>> = HashMap::new();
     for id in (0..setup.servers.len()).map(ServerId) {
@@ -46,7 +84,12 @@ pub(crate) fn add(setup: &mut Setup, host: &Host) {
                 .ok_or(format!("{} is not a valid policy", path.display()))
         };
         let enforced = policy_of(setup.server(id), setup, host).and_then(|path| {
-            Ok(policies.entry(path).or_insert_with_key(read).as_ref()?.guard_rules(&guard.name).enforced())
+            let (server, policy) =
+                (setup.server(id), policies.entry(path).or_insert_with_key(read).as_ref()?);
+            let profile = sandboxing::profile_for(server, &guard.name, guard.requires_sandbox, policy);
+            let sandbox =
+                profile.zip(table_of(server, setup, host)).map(|(profile, table)| enforced(profile, &table));
+            Ok(Enforced { sandbox, ..policy.guard_rules(&guard.name).enforced() })
         });
         match enforced {
             Ok(enforced) => {

@@ -79,8 +79,17 @@ struct Attempt {
 
 /// Lists the servers named on the command line. With `with_configs`, it also lists those found in configs.
 pub(crate) fn list_servers(facts: &Facts<'_>, with_configs: bool) -> Result<Listings> {
+    list_chosen(facts, with_configs, |server| !matches!(server.connection, Connection::None))
+}
+
+/// Does the same for only the servers that pass `is_chosen`.
+pub(crate) fn list_chosen(
+    facts: &Facts<'_>,
+    with_configs: bool,
+    is_chosen: impl Fn(&Server) -> bool,
+) -> Result<Listings> {
     let Facts { setup, selection, host, .. } = facts;
-    let live = setup.servers().filter(|(_, server)| !matches!(server.connection, Connection::None));
+    let live = setup.servers().filter(|(_, server)| is_chosen(server));
     let resolved = live.map(|(id, server)| {
         let is_asked = match server.scope {
             Scope::Direct => selection.connect || !selection.names_package(server),
@@ -193,6 +202,7 @@ impl Attempt {
             Ok(outcome) => {
                 setup.secrets.extend(outcome.secrets.iter().cloned());
                 setup.servers[id.0].listing.started = outcome.started.clone();
+                setup.servers[id.0].listing.caches.clone_from(&outcome.caches);
                 record(setup, id, &outcome.first);
                 outcome.others.iter().for_each(|other| cloaking::record(setup, id, other));
             }

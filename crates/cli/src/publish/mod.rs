@@ -152,6 +152,7 @@ impl Publisher<'_> {
                     (None, false) => "guard-broken",
                 },
                 does: guard.words(),
+                confined: server.is_confined(),
             }),
             sandbox: server.listing.started.as_ref().map(|started| match started {
                 Started::Unconfined => report::Sandbox::default(),

@@ -21,6 +21,7 @@ pub use project::remotes_of;
 pub use questions::{ApprovedTargets, StoredQuestion};
 
 pub use crate::environment::Protection;
+pub use crate::sandbox::{Sandbox, SandboxRefusal};
 pub use crate::settings::{LOCKFILE_PART, Machine, NewRules, RuleFiles};
 
 const AGENTS: &str = "agents";

@@ -186,7 +186,7 @@ impl ApprovedTargets {
         })
     }
 
-    pub(super) fn add(path: &Path, targets: &[String]) -> Result<(), String> {
+    pub fn add(path: &Path, targets: &[String]) -> Result<(), String> {
         let failed = |error: io::Error| format!("{}: {error}", path.display());
         make_folder_of(path).map_err(failed)?;
         let _lock = store::reserve(path);

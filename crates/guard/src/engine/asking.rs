@@ -10,7 +10,7 @@ use crate::decision::keep_for_conversation;
 use crate::environment::OpenQuestion;
 use crate::message::{Parsed, edited};
 use crate::refusal::{DECLINED, Refusal, response_json};
-use crate::{Answer, Verdict, locked, nonce};
+use crate::{Answer, Verdict, locked, nonce, sandbox};
 
 /// The id of each question starts with this.
 pub(super) const PREFIX: &str = "mcpwarrant-ask-";
@@ -100,11 +100,8 @@ impl Guard {
             let id = self.settings.machine.environment.leave_question(question);
             return self.refuse(&request, &question.refusal(first, id.as_deref()));
         }
-        self.log(
-            Verdict::Asked,
-            request.subject(),
-            Some(&Refusal { targets: question.targets.clone(), ..first.clone() }),
-        );
+        let targets = if first.check == sandbox::CHECK { Vec::new() } else { question.targets.clone() };
+        self.log(Verdict::Asked, request.subject(), Some(&Refusal { targets, ..first.clone() }));
         request.approved.extend(concerns.iter().map(|concern| concern.check));
         request.targets = question.targets.clone();
         let (ticket, text) = (format!("{PREFIX}{}", nonce()), question.text());
@@ -165,7 +162,11 @@ impl Guard {
     }
 
     /// The catalog may have changed while the user was reading, so an approved call is judged again.
-    pub(super) fn apply_answer(&mut self, request: Request, answer: Answer) {
+    pub(super) fn apply_answer(&mut self, mut request: Request, answer: Answer) {
+        // The hosts of a sandbox are no targets for the agent's other calls.
+        let is_about_hosts = request.approved.pop_if(|check| *check == sandbox::CHECK).is_some();
+        let sandbox = self.settings.machine.sandbox.as_ref().filter(|_| is_about_hosts);
+        let of_hosts = sandbox.map(|sandbox| sandbox.answer(&std::mem::take(&mut request.targets), answer));
         let next = "Do not try it again unless they ask";
         let declined = || {
             (answer == Answer::No).then(|| Refusal {
@@ -174,10 +175,12 @@ impl Guard {
             })
         };
         let environment = &self.settings.machine.environment;
-        let always =
-            if answer == Answer::Always { environment.approve_always(&request.targets) } else { Ok(()) };
-        let kept = always
-            .and_then(|()| keep_for_conversation(answer, &request.targets, &*environment.conversation()));
+        let kept = of_hosts.unwrap_or_else(|| {
+            let always =
+                if answer == Answer::Always { environment.approve_always(&request.targets) } else { Ok(()) };
+            always
+                .and_then(|()| keep_for_conversation(answer, &request.targets, &*environment.conversation()))
+        });
         let failed = kept.err().map(|why| {
             Refusal::new(
                 "unavailable",

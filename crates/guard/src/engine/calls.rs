@@ -111,9 +111,11 @@ impl Guard {
             let digests = outgoing::secret_digests(arguments, &shared.credentials).into_iter();
             digests.for_each(|digest| super::asking::remember(&mut shared.written, digest));
         }
-        let key = request.id.key.clone();
+        let (key, sandboxed) = (request.id.key.clone(), self.sandboxed_call(&request, &entry));
         self.forward(request, Some(&entry));
-        self.awaited.entry(key).and_modify(|awaited| awaited.note = Some((note, conversation)));
+        self.awaited.entry(key).and_modify(|awaited| {
+            (awaited.note, awaited.sandboxed) = (Some((note, conversation)), sandboxed)
+        });
     }
 
     /// Runs the checks. If the request may go ahead, it logs that and returns the note for its result.

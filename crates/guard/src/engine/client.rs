@@ -191,6 +191,7 @@ impl Guard {
             output_schema: entry.and_then(|entry| entry.output_schema.clone()),
             is_page: uri.is_some_and(|uri| uri.starts_with(crate::results::PAGE_SCHEME)),
             note: None,
+            sandboxed: None,
             id: Some(request.id.json),
         };
         self.awaited.insert(request.id.key, awaited);

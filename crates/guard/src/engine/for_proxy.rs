@@ -38,6 +38,12 @@ impl Guard {
         Part::ALL.into_iter().for_each(|part| catalog.list(part).seen = None);
     }
 
+    /// Logs what the server's sandbox has refused since the last tick.
+    pub(crate) fn log_last_refusals(&mut self) -> Vec<Step> {
+        self.look_at_sandbox(true);
+        self.take_steps()
+    }
+
     pub(crate) fn fail_one(&mut self, key: &str, refusal: &Refusal) -> Vec<Step> {
         self.fail(key, refusal);
         self.take_steps()

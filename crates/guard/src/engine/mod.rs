@@ -1,6 +1,6 @@
 //! Makes the decisions for one session. `client` and `server` handle each side's messages, `calls` decides whether a
-//! call may go ahead, `listing` keeps the catalog current, `asking` gets the user's approval, and `rules`
-//! follows changes to the policy.
+//! call may go ahead, `listing` keeps the catalog current, `asking` gets the user's approval, `rules`
+//! follows changes to the policy, and `sandboxed` reports what the server's sandbox has refused.
 
 mod asking;
 mod calls;
@@ -9,9 +9,10 @@ mod client;
 mod for_proxy;
 mod listing;
 mod rules;
+mod sandboxed;
 mod server;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -131,6 +132,7 @@ struct Awaited {
     /// Whether it reads the page of an MCP App.
     is_page: bool,
     note: Option<PendingNote>,
+    sandboxed: Option<sandboxed::SandboxedCall>,
 }
 
 /// The state that all sessions with one server share.
@@ -152,6 +154,9 @@ struct SharedState {
     /// The forwarded calls for which the server has asked for more input.
     rounds: VecDeque<(String, Checks)>,
     has_checked_names: bool,
+    /// Each call that a confined server is working on holds a copy of this.
+    open_calls: Arc<()>,
+    logged_refusals: HashSet<String>,
 }
 
 /// Decides on each message of one session.
@@ -194,6 +199,8 @@ impl Guard {
             tickets: VecDeque::new(),
             rounds: VecDeque::new(),
             has_checked_names: false,
+            open_calls: Arc::new(()),
+            logged_refusals: HashSet::new(),
         };
         Self::with(settings, Arc::new(Mutex::new(shared)))
     }
@@ -237,6 +244,7 @@ impl Guard {
     /// Ends the requests that have run out of time. Call it a few times a second.
     pub fn tick(&mut self) -> Vec<Step> {
         self.follow_rules();
+        self.look_at_sandbox(true);
         if let Some(refusal) = self.is_busy().then(|| self.cut_off_refusal()).flatten() {
             return self.fail_all(&refusal);
         }

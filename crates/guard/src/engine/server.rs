@@ -23,6 +23,8 @@ const NOTICES: [(&str, Part); 2] =
 struct Expected<'a> {
     schemas: &'a [OutputSchema],
     is_page: bool,
+    /// What the guard has to say about the server's sandbox.
+    remarks: &'a [String],
 }
 
 impl Guard {
@@ -120,6 +122,7 @@ impl Guard {
         if error.is_none() && awaited.id.is_none() {
             return self.listed(&awaited, &message);
         }
+        let Some(remarks) = self.explain_response(&mut awaited, &message) else { return };
         let note = self.note_for(&mut awaited);
         let remember = || {
             let Some((mut note, conversation)) = note? else { return Ok(()) };
@@ -131,8 +134,13 @@ impl Guard {
             note.store(&*conversation)
         };
         let mut screen = || match error {
-            None => self.result(&awaited, &message),
-            Some(_) => self.screen(&message, "", awaited.subject(), Expected::default()),
+            None => self.result(&awaited, &message, &remarks),
+            Some(_) => self.screen(
+                &message,
+                "",
+                awaited.subject(),
+                Expected { remarks: &remarks, ..Expected::default() },
+            ),
         };
         // Both read the whole text, so for a long one they run side by side.
         let (edits, remembered) = match message.text.len() < results::MIN_LONG_BYTES {
@@ -175,7 +183,7 @@ impl Guard {
         Ok(Some((Note::of_call(&*conversation, source, &[])?, conversation)))
     }
 
-    fn result(&mut self, awaited: &Awaited, message: &Parsed) -> Result<Edits, Refusal> {
+    fn result(&mut self, awaited: &Awaited, message: &Parsed, remarks: &[String]) -> Result<Edits, Refusal> {
         let result = message.root.get("result");
         let at = |key| result.and_then(|result| result.get(key));
         self.sampling(message, "result").map_or(Ok(()), Err)?;
@@ -202,7 +210,7 @@ impl Guard {
         } else {
             awaited.output_schema.iter().cloned().collect()
         };
-        let expected = Expected { schemas: &schemas, is_page: awaited.is_page };
+        let expected = Expected { schemas: &schemas, is_page: awaited.is_page, remarks };
         let mut edits = self.screen(message, judged, awaited.subject(), expected)?;
         edits.extend(edit);
         Ok(edits)
@@ -279,7 +287,7 @@ impl Guard {
         message: &Parsed,
         judged: &str,
         subject: Subject<'_>,
-        Expected { schemas, is_page }: Expected<'_>,
+        Expected { schemas, is_page, remarks }: Expected<'_>,
     ) -> Result<Edits, Refusal> {
         let (rules, root) = (&self.settings.rules, &message.root);
         let (mut edits, found) = {
@@ -301,7 +309,18 @@ impl Guard {
         let orders = rules.orders;
         let is_reported =
             |found: &&Detection| !matches!(found, Detection::Order(_)) || orders != Some(Orders::Allow);
-        edits.extend(results::warning(found.iter().filter(is_reported), root));
+        // Clients show only the message of an error, and the user must see how to grant what the sandbox has refused.
+        let of_error =
+            root.at(&["error", "message"]).filter(|text| text.as_str().is_some() && !remarks.is_empty());
+        let of_error = of_error.filter(|text| {
+            edits.iter().all(|(range, _)| range.end < text.span.end() || range.start >= text.span.end())
+        });
+        if let Some(end) = of_error.map(|text| text.span.end() - 1) {
+            let added = quoted(&format!(" {}{}]", results::WARNING_START, remarks.join(" ")));
+            edits.push((end..end, added[1..added.len() - 1].to_owned()));
+        }
+        let remarks = if of_error.is_some() { &[] } else { remarks };
+        edits.extend(results::warning(found.iter().filter(is_reported), remarks, root));
         for found in &found {
             if matches!(found, Detection::Order(_)) && orders == Some(Orders::Block) {
                 let next = format!("Look at the source yourself, or change {}", self.settings.key("orders"));

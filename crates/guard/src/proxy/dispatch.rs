@@ -113,6 +113,10 @@ impl Proxy {
         match &self.upstream {
             Upstream::Process(program) => Child::start(program, self, connection, guard.redactor())
                 .map_or_else(Link::Down, Link::Process),
+            Upstream::Confined(sandbox) => {
+                Child::start(&sandbox.command(), self, connection, guard.redactor())
+                    .map_or_else(Link::Down, Link::Process)
+            }
             Upstream::Remote(remote) => Link::Remote(remote::Session::new(remote, self, connection)),
             Upstream::Embedded => Link::Embedded,
         }
@@ -194,7 +198,11 @@ impl Proxy {
     pub(super) fn tick(&self) {
         let ids: Vec<_> = locked(&self.state).connections.keys().copied().collect();
         for id in ids {
-            if let Some(why) = self.with(id, |connection| connection.child()?.end()).flatten() {
+            let end = |connection: &mut Connection| {
+                let (why, log) = connection.child()?.end()?;
+                Some(connection.guard.explain_exit(why, &log))
+            };
+            if let Some(why) = self.with(id, end).flatten() {
                 self.lost(id, why);
             }
             self.run(id, &Context::default(), Guard::tick);
@@ -213,10 +221,16 @@ impl Proxy {
 
     /// Stops each server as a client would: it sends SIGTERM, waits a moment, and then kills it.
     pub(super) fn end(&self) {
+        let ids: Vec<_> = locked(&self.state).connections.keys().copied().collect();
+        ids.into_iter().for_each(|id| self.run(id, &Context::default(), Guard::log_last_refusals));
         let mut connections = std::mem::take(&mut locked(&self.state).connections);
         let mut children: Vec<_> = connections.values_mut().filter_map(Connection::child).collect();
         children.retain_mut(|child| cfg!(unix) && !child.has_exited());
-        children.iter().for_each(|child| child.terminate());
+        match &self.upstream {
+            // The signal would reach only the sandbox's outermost process, which kills the server at once.
+            Upstream::Confined(sandbox) => sandbox.stop(),
+            _ => children.iter().for_each(|child| child.terminate()),
+        }
         let started = Instant::now();
         while children.iter_mut().any(|child| !child.has_exited()) && started.elapsed() < EXIT_TIMEOUT {
             std::thread::sleep(Duration::from_millis(5));

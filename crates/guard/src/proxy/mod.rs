@@ -29,6 +29,8 @@ const TICK: Duration = Duration::from_millis(200);
 /// Says how the guard reaches the server.
 pub enum Upstream {
     Process(Process),
+    /// The server is a process that this sandbox confines.
+    Confined(Arc<dyn crate::sandbox::Sandbox>),
     Remote(Arc<Remote>),
     /// The program that started us has both transports, and sends us each message in an envelope.
     Embedded,

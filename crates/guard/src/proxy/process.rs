@@ -85,8 +85,8 @@ impl Child {
         self.has_exited() && self.reader.is_finished()
     }
 
-    /// Describes how the server ended, once all of its output has been read.
-    pub(super) fn end(&mut self) -> Option<String> {
+    /// Describes how the server ended, once all of its output has been read. It also returns the last of its log.
+    pub(super) fn end(&mut self) -> Option<(String, String)> {
         let status = self.process.inner_mut().try_wait().ok().flatten();
         if status.is_none() && !self.reader.is_finished() {
             return None;
@@ -103,7 +103,7 @@ impl Child {
         let said = mcpwarrant_wire::error_line(&log)
             .map(|line| format!(": {}", shorten(line, 300)))
             .unwrap_or_default();
-        Some(format!("the server {how}{said}"))
+        Some((format!("the server {how}{said}"), log))
     }
 
     pub(super) fn terminate(&self) {

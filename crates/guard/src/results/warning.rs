@@ -13,9 +13,11 @@ pub(crate) const WARNING_START: &str = "[mcpwarrant: ";
 /// Returns the edit that adds the warning, or `None` if nothing was found or `message` has no place for a warning.
 pub(crate) fn warning<'a>(
     found: impl Iterator<Item = &'a Detection>,
+    remarks: &[String],
     message: &Node,
 ) -> Option<(Range<usize>, String)> {
     let mut sentences = Vec::from_iter(found.map(sentence));
+    sentences.extend(remarks.iter().map(String::as_str));
     sentences.dedup();
     let text = Some(format!("{WARNING_START}{}]", sentences.join(" "))).filter(|_| !sentences.is_empty())?;
     let block = json!({"type": "text", "text": text});

@@ -119,7 +119,12 @@ pub(super) fn architecture(input: &ReviewInput<'_>) -> Vec<(&'static str, String
     let upkeep: Vec<_> = upkeep.iter().map(|finding| &*finding.message).collect();
     facts.extend((!upkeep.is_empty()).then(|| ("upkeep", upkeep.join("; "))));
     if server.listing.catalog.is_some() {
-        facts.push(("reaches", reached(input).unwrap_or("nothing that its tools show".to_owned())));
+        let of_sandbox =
+            server.sandbox().map(|sandbox| format!("in its sandbox, it can {}", sandbox.profile.words()));
+        facts.push((
+            "reaches",
+            of_sandbox.or_else(|| reached(input)).unwrap_or("nothing that its tools show".to_owned()),
+        ));
         let destructive_tools = Some(input.destructive_tools()).filter(|tools| !tools.is_empty());
         let through = destructive_tools.map(|tools| format!("through {}", names(&tools)));
         facts.push(("can destroy", through.unwrap_or("nothing".to_owned())));
@@ -129,6 +134,14 @@ pub(super) fn architecture(input: &ReviewInput<'_>) -> Vec<(&'static str, String
 
 /// Says what the server can read, write and reach. `approve` stores this sentence in the lockfile.
 pub(super) fn reach(input: &ReviewInput<'_>) -> String {
+    if let Some(sandbox) = input.server.sandbox() {
+        let has_hosts = input.has_credential() && !sandbox.profile.hosts.is_empty();
+        let there = if has_hosts { " There it can do whatever its credential allows." } else { "" };
+        return format!(
+            "It runs in a sandbox. Besides its own code, it can {}.{there}",
+            sandbox.profile.words()
+        );
+    }
     if input.server.listing.catalog.is_none() {
         return "Its tools were not listed, so what it can read, write and reach is not known.".to_owned();
     }

@@ -13,6 +13,7 @@ use mcpwarrant_document::text::{listed, shorten};
 use mcpwarrant_model::guard::Enforced;
 use mcpwarrant_model::probe::{Topic, Verdict};
 use mcpwarrant_model::review::{Decision, Fact, Ground, Probed, Review, Row};
+use mcpwarrant_model::sandbox::SandboxGrant;
 use mcpwarrant_model::{
     Class, Confidence, Connection, Finding, Part, Power, Redactor, RuleId, Server, ServerId, Started,
     ToolSummary, Trait,
@@ -37,6 +38,8 @@ pub struct ReviewInput<'a> {
     /// The operational topics that a probe observed, each with whether the server did well.
     pub notes: &'a [(Topic, bool)],
     pub answers: &'a Answers,
+    /// The profile that is proposed for it, if it can be confined and is not.
+    pub proposed_sandbox: Option<Vec<SandboxGrant>>,
 }
 
 /// The credentials and scopes that a server has.
@@ -184,6 +187,8 @@ pub fn weigh(input: &ReviewInput<'_>, redactor: &Redactor) -> Review {
         remedy: clean(&reason.remedy),
     };
     let [claims, questions, own_questions] = questions::sorted(input).map(facts);
+    let table =
+        input.proposed_sandbox.as_ref().map(|grants| crate::sandbox_table(&input.server.name, grants));
     Review {
         server: clean(&input.server.name),
         index: input.id.0,
@@ -200,6 +205,7 @@ pub fn weigh(input: &ReviewInput<'_>, redactor: &Redactor) -> Review {
         restrictions,
         smallest_change: change.as_deref().map(clean),
         guard_policy: guard_policy.into_iter().flatten().map(|line| clean(&line)).collect(),
+        sandbox_policy: table.iter().flat_map(|table| table.lines()).map(clean).collect(),
         labels: description::labels(input),
         architecture: facts(description::architecture(input)),
         reach: clean(&description::reach(input)),

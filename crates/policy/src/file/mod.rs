@@ -13,7 +13,7 @@ pub use answers::Answers;
 pub(crate) use answers::Credential;
 pub(crate) use exceptions::STALE;
 pub use exceptions::{Coverage, NewException, add_exception};
-pub use guard::{GuardRules, Orders};
+pub use guard::{GuardRules, Orders, add_grants, sandbox_table};
 pub(crate) use lists::DENIED;
 use mcpwarrant_document::limits;
 use mcpwarrant_model::{Correction, Finding, RuleInfo, Severity, Threshold};

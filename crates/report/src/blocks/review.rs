@@ -60,7 +60,12 @@ fn summary(review: &Review, report: &Report) -> Vec<Block> {
         1..8 if review.decision == Decision::Block => Some(policy),
         _ => Some(Block::Folded("The guard policy that makes this change".to_owned(), vec![policy])),
     };
-    [Block::Lines(lines)].into_iter().chain(policy).collect()
+    let sandbox = (!review.sandbox_policy.is_empty())
+        .then(|| Block::Verbatim("toml", review.sandbox_policy.iter().map(ToString::to_string).collect()));
+    lines.extend(sandbox.is_some().then(|| {
+        ("sandbox", "it is not confined; `mcpwarrant guard install` proposes the profile below".to_owned())
+    }));
+    [Block::Lines(lines)].into_iter().chain(policy).chain(sandbox).collect()
 }
 
 fn findings<'a>(review: &'a Review, report: &'a Report) -> impl Iterator<Item = &'a Finding> {

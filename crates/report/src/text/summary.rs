@@ -49,6 +49,10 @@ fn row(server: &Server) -> [String; 4] {
         state.push(format!("{} and {} read", counted(code.files, "file"), counted(code.handlers, "handler")));
     }
     state.extend(server.guard.iter().map(|guard| guard.state.to_owned()));
+    let is_confined = server.guard.as_ref().and_then(|guard| guard.confined);
+    state.extend(
+        is_confined.map(|is_confined| if is_confined { "confined" } else { "not confined" }.to_owned()),
+    );
     let transport = server.transport.map_or("", |transport| transport.name());
     [server.name.to_string(), transport.to_owned(), shorten(source, 200).into_owned(), state.join("; ")]
 }

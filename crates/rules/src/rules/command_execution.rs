@@ -9,7 +9,7 @@ pub(super) static RULE: RuleInfo = RuleInfo {
     severity: Severity::Medium,
     summary: "A tool runs any command or code",
     why: "any text that the model reads can ask for a command, and only your prompt stands in the way",
-    fix: "hide the tool, or keep the prompt for it and run the server in a container",
+    fix: "hide the tool, or keep the prompt for it and confine the server with `mcpwarrant guard install`",
     meaning: Meaning::CATALOG
         .decides(Row::UnboundedTool, Severity::Medium)
         .fails(Requirement::NoFreeCommands)
@@ -19,5 +19,10 @@ pub(super) static RULE: RuleInfo = RuleInfo {
 
 pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
     let tools: Vec<_> = context.shown(id).filter(|tool| tool.powers.contains(Powers::RUNS_CODE)).collect();
-    common::for_tools(&RULE, context, id, &tools, "run any command or code").into_iter().collect()
+    let server = context.setup.server(id);
+    let is_bounded = server.sandbox().is_some_and(|sandbox| {
+        sandbox.profile.limits_hosts() && !sandbox.opens_home && !sandbox.profile.hosts.iter().any(|host| host.is_one_service())
+    });
+    let finding = common::for_tools(&RULE, context, id, &tools, "run any command or code");
+    Vec::from_iter(finding.filter(|_| !is_bounded || common::may_act_elsewhere(server)))
 }

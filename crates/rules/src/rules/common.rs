@@ -88,3 +88,11 @@ pub(super) fn tool_names(tools: &[&Tool<'_>], limit: usize) -> String {
 pub(super) fn place_of(tool: &Tool<'_>) -> Place {
     tool.definition.place(tool.definition.node.get("name").unwrap_or(tool.definition.node))
 }
+
+/// Whether a confined server has a credential and a host to use it at. Its tools may then run there, outside the sandbox.
+pub(super) fn may_act_elsewhere(server: &Server) -> bool {
+    let has_credential = server.leaks().next().is_some()
+        || server.connection.settings().iter().any(|setting| is_secret_name(&setting.name))
+        || server.sandbox().is_some_and(|sandbox| sandbox.opens_home);
+    has_credential && server.sandbox().is_some_and(|sandbox| !sandbox.profile.hosts.is_empty())
+}

@@ -16,6 +16,7 @@ use super::{Sandboxer, show_folders};
 use crate::backend::Backend;
 use crate::instance::{Purpose, SandboxInstance};
 use crate::registries::{Logins, Registries, Search, Source, Tool};
+use crate::visible::VisiblePaths;
 
 /// A download may take this many times as long as a request.
 const TIMEOUT_FACTOR: u32 = 5;
@@ -24,8 +25,8 @@ const MAX_LOG_BYTES: u64 = 1 << 20;
 /// The packages that one tool fetches for a launch. pip is used only for a `pypi:` target when uvx is missing.
 #[derive(PartialEq, Eq)]
 pub(super) struct Fetch {
-    tool: Tool,
-    registries: Registries,
+    pub tool: Tool,
+    pub registries: Registries,
     is_chosen_by_project: bool,
     installs: Vec<Install>,
 }
@@ -48,6 +49,18 @@ pub(super) struct Fetched {
     pub caches: BTreeMap<String, String>,
     /// A failed download. It is reported only if the server does not start, as the package may be installed already.
     pub failure: Option<Gap>,
+}
+
+/// The packages of a launch in the shared cache. No other process changes them until this value is dropped.
+pub(super) struct Cached {
+    pub key: String,
+    pub folder: PathBuf,
+    pub failure: Option<Gap>,
+    pub _lock: File,
+}
+
+pub(super) fn unusable(error: io::Error) -> Gap {
+    Gap::failed(Cause::NotFetched, format!("the package cache cannot be used: {error}"))
 }
 
 impl Install {
@@ -89,23 +102,12 @@ impl Fetch {
         Ok(Some(Self { tool: *tool, registries: registries.clone(), is_chosen_by_project, installs }))
     }
 
-    /// Fetches the packages, and changes `process` to start offline from a copy of the cache in its sandbox.
-    pub(super) async fn run(
-        &self,
-        process: &mut Process,
-        sandbox: &SandboxInstance,
-        sandboxer: &Sandboxer<'_>,
-        fetched: &mut Fetched,
-    ) -> Result<(), Gap> {
-        let unusable = |error: io::Error| {
-            Gap::failed(Cause::NotFetched, format!("the package cache cannot be used: {error}"))
-        };
+    /// Fetches the packages into the shared cache. An unpinned version is looked up again after `max_age`.
+    pub(super) async fn cache(&self, sandboxer: &Sandboxer<'_>, max_age: Duration) -> Result<Cached, Gap> {
         // A package from one registry must never be used for a launch that names another registry.
         let identity = format!("{:?} {:?} {:?}", self.tool, self.installs, self.registries.describe());
         let key = hex(&Sha256::digest(identity)[..12]);
-        let cache = sandboxer.host.cache_folder();
-        let base =
-            cache.ok_or_else(|| unusable(io::Error::other("there is no home folder")))?.join("packages");
+        let base = sandboxer.cache_folder()?.join("packages");
         let (folder, done) = (base.join(&key), base.join(format!("{key}.done")));
         fs::create_dir_all(&folder).map_err(unusable)?;
         let lock = File::create(base.join(format!("{key}.lock"))).map_err(unusable)?;
@@ -113,9 +115,14 @@ impl Fetch {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
 
-        // An unpinned version is looked up every time, as the client would do. If that fails, the last download is
-        // used.
-        if !(self.installs.iter().all(|install| install.is_pinned) && done.exists()) {
+        // If a look-up fails, the last download is used.
+        let age = done
+            .metadata()
+            .and_then(|done| done.modified())
+            .ok()
+            .map(|time| time.elapsed().unwrap_or(max_age));
+        let mut failure = None;
+        if !age.is_some_and(|age| age < max_age || self.installs.iter().all(|install| install.is_pinned)) {
             let mut outcome = Ok(());
             for install in &self.installs {
                 outcome = outcome.and(self.download(install, &folder, sandboxer).await);
@@ -124,9 +131,22 @@ impl Fetch {
                 Ok(()) => fs::write(&done, "").map_err(unusable)?,
                 Err(_) if done.exists() => {}
                 Err(gap) if self.tool == Tool::Pip => return Err(gap),
-                Err(gap) => fetched.failure = Some(gap),
+                Err(gap) => failure = Some(gap),
             }
         }
+        Ok(Cached { key, folder, failure, _lock: lock })
+    }
+
+    /// Fetches the packages, and changes `process` to start offline from a copy of the cache in its sandbox.
+    pub(super) async fn run(
+        &self,
+        process: &mut Process,
+        sandbox: &SandboxInstance,
+        sandboxer: &Sandboxer<'_>,
+        fetched: &mut Fetched,
+    ) -> Result<(), Gap> {
+        let Cached { key, folder, failure, _lock } = self.cache(sandboxer, Duration::ZERO).await?;
+        fetched.failure = failure.or(fetched.failure.take());
         // The server gets a copy, so that it cannot change what the next start runs.
         let (from, copy) = (folder.clone(), sandbox.home().join(".packages").join(&key));
         let to = copy.clone();
@@ -144,7 +164,7 @@ impl Fetch {
         Ok(())
     }
 
-    fn variables(&self, cache: &Path, is_offline: bool) -> BTreeMap<String, String> {
+    pub(super) fn variables(&self, cache: &Path, is_offline: bool) -> BTreeMap<String, String> {
         let (cache, offline) = (&*cache.to_string_lossy(), if is_offline { "true" } else { "false" });
         let pairs: &[(&str, &str)] = match self.tool {
             Tool::Npm => &[
@@ -216,37 +236,45 @@ impl Fetch {
         let mut view = sandboxer.view(&mut process, true);
         show_folders(&mut view, registries, self.is_chosen_by_project);
 
-        let mut child = mcpwarrant_wire::spawn(&sandbox.wrap(&process, view))?;
-        let (mut log, stderr) = (Vec::new(), child.stderr().take());
-        drop(child.stdin().take());
-        if let Some(mut stdout) = child.stdout().take() {
-            tokio::spawn(async move { tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await });
-        }
-        let finish = async {
-            stderr?.take(MAX_LOG_BYTES).read_to_end(&mut log).await.ok()?;
-            child.inner_mut().wait().await.ok()
-        };
-        let status = tokio::time::timeout(sandboxer.timeout * TIMEOUT_FACTOR, finish).await;
-        let _ = child.start_kill();
-        let (log, blocked) = (String::from_utf8_lossy(&log), sandbox.close().0.blocked);
-        match status {
-            Ok(Some(status)) if status.success() => Ok(()),
-            _ if !blocked.is_empty() => Err(failed(&format!(
-                "{} is not one of your registries: pass --allow-host {}",
-                listed(&blocked, 4),
-                blocked.join(",")
-            ))),
-            Ok(_) => {
-                let line = mcpwarrant_wire::error_line(&log).unwrap_or("its installer failed");
-                Err(failed(&shorten(&registries.mask(line), 300)))
-            }
-            Err(_) => Err(failed("it took too long; raise --timeout")),
-        }
+        let outcome = run_installer(&process, view, sandbox, sandboxer).await;
+        outcome.map_err(|why| failed(&shorten(&registries.mask(&why), 300)))
+    }
+}
+
+/// Runs `process` to its end, and says why it failed if it did.
+pub(super) async fn run_installer(
+    process: &Process,
+    view: VisiblePaths,
+    sandbox: SandboxInstance,
+    sandboxer: &Sandboxer<'_>,
+) -> Result<(), String> {
+    let mut child = mcpwarrant_wire::spawn(&sandbox.wrap(process, view)).map_err(|gap| gap.reason)?;
+    let (mut log, stderr) = (Vec::new(), child.stderr().take());
+    drop(child.stdin().take());
+    if let Some(mut stdout) = child.stdout().take() {
+        tokio::spawn(async move { tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await });
+    }
+    let finish = async {
+        stderr?.take(MAX_LOG_BYTES).read_to_end(&mut log).await.ok()?;
+        child.inner_mut().wait().await.ok()
+    };
+    let status = tokio::time::timeout(sandboxer.timeout * TIMEOUT_FACTOR, finish).await;
+    let _ = child.start_kill();
+    let (log, blocked) = (String::from_utf8_lossy(&log), sandbox.close().0.blocked);
+    match status {
+        Ok(Some(status)) if status.success() => Ok(()),
+        _ if !blocked.is_empty() => Err(format!(
+            "{} is not one of your registries: pass --allow-host {}",
+            listed(&blocked, 4),
+            blocked.join(",")
+        )),
+        Ok(_) => Err(mcpwarrant_wire::error_line(&log).unwrap_or("its installer failed").to_owned()),
+        Err(_) => Err("it took too long; raise --timeout".to_owned()),
     }
 }
 
 /// Copies a folder. Symbolic links stay links, and one that points into the folder then points into the copy.
-fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+pub(super) fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     for entry in walkdir::WalkDir::new(from) {
         let entry = entry?;
         let copy = to.join(entry.path().strip_prefix(from).map_err(io::Error::other)?);

@@ -2,6 +2,7 @@
 
 mod fetch;
 mod hints;
+mod lasting;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -44,7 +45,9 @@ pub struct Plan {
     /// The registry settings of each download tool, and whether a project chose them.
     registries: Vec<(Registries, bool)>,
     /// The user's proxy, for a launcher that downloads its packages while it starts.
-    upstream: Option<Upstream>,
+    pub(crate) upstream: Option<Upstream>,
+    /// The registries of such a launcher.
+    pub registry_hosts: Vec<HostPattern>,
 }
 
 /// The targets of a probe. The sandbox must allow them, or it would hide that the server fails to protect them.
@@ -116,7 +119,10 @@ impl Plan {
         }
         match Fetch::of(&sources, server)? {
             Some(fetch) => self.fetches.push(fetch),
-            None if has_packages => self.upstream = Some(first.registries.upstream.clone()),
+            None if has_packages => {
+                self.upstream = Some(first.registries.upstream.clone());
+                self.registry_hosts.extend(first.registries.hosts(first.tool == Tool::Npm));
+            }
             None => {}
         }
         self.registries.push((first.registries.clone(), !first.chosen_by_project.is_empty()));
@@ -155,7 +161,7 @@ impl<'a> Sandboxer<'a> {
             openings.hosts.iter().filter_map(|host| format!("{host}:{}", openings.port?).parse().ok());
         let hosts = plan.hosts.iter().cloned().chain(opened).collect();
         let mut sandbox = self.create(Purpose::Serving, hosts, plan.upstream.as_ref())?;
-        sandbox.opened = openings.port;
+        sandbox.opened.extend(openings.port);
         // Even an offline launcher has to know which registry its cache came from.
         for (registries, _) in &plan.registries {
             registries.install(&sandbox.home(), &mut process, Logins::LeftOut).map_err(not_set_up)?;
@@ -178,8 +184,24 @@ impl<'a> Sandboxer<'a> {
         Ok(Confined { process: sandbox.wrap(&process, view), access_check, sandbox, fetched })
     }
 
+    pub(crate) fn cache_folder(&self) -> Result<PathBuf, Gap> {
+        self.host
+            .cache_folder()
+            .ok_or_else(|| Gap::failed(Cause::Confined, "there is no home folder for the sandbox's cache"))
+    }
+
+    /// Returns what a guarded server can read without a grant: its runtime and its code.
+    pub(crate) fn view_of_code(&self, process: &mut Process, plan: &Plan) -> Result<VisiblePaths, Gap> {
+        mcpwarrant_wire::locate(process)?;
+        self.adapt(process);
+        let mut view = self.view(process, true).with_named_code(process);
+        self.backend().into_iter().for_each(|backend| view.trust(&backend.helper));
+        plan.registries.iter().for_each(|(registries, _)| show_folders(&mut view, registries, true));
+        Ok(view)
+    }
+
     /// Creates a sandbox. Without an `upstream`, it uses the proxy that the user's variables name.
-    fn create(
+    pub(crate) fn create(
         &self,
         purpose: Purpose,
         hosts: Vec<HostPattern>,
@@ -218,7 +240,7 @@ impl<'a> Sandboxer<'a> {
     }
 }
 
-fn not_set_up(error: std::io::Error) -> Gap {
+pub(crate) fn not_set_up(error: std::io::Error) -> Gap {
     Gap::failed(Cause::Confined, format!("its sandbox could not be set up: {error}"))
 }
 

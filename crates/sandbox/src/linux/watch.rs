@@ -22,8 +22,8 @@ impl ReadWatch {
         Ok(Self { events, ids })
     }
 
-    /// Returns the indexes of the paths that were opened.
-    pub(crate) fn opened(self) -> Vec<usize> {
+    /// Returns the indexes of the paths that were first opened since the last call.
+    pub(crate) fn opened(&self) -> Vec<usize> {
         let mut buffer = [MaybeUninit::uninit(); 4096];
         let (mut reader, mut opened) = (inotify::Reader::new(&self.events, &mut buffer), Vec::new());
         while let Ok(event) = reader.next() {

@@ -6,6 +6,7 @@ mod exits;
 mod launch;
 mod loading;
 mod remote;
+mod sandbox;
 mod trial;
 mod windows;
 
@@ -105,6 +106,12 @@ pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
     terminal::waiting_for(&names.iter().collect::<Vec<_>>());
     let tokens = std::cell::RefCell::new(Vec::new());
     let examine = async |(id, subject, start): &(ServerId, Subject<'_>, Start)| match start {
+        Start::Command(process) if subject.server.sandbox().is_some() => {
+            let is_allowed = selection.may_run_unconfined(subject.server);
+            let health =
+                if is_allowed { Some(exchange::examine(subject, process, &redactor).await) } else { None };
+            (*id, is_allowed, sandbox::examine(subject, process, health, &facts).await)
+        }
         Start::Command(process) => (*id, true, exchange::examine(subject, process, &redactor).await),
         Start::Url { url, headers } => {
             let bearer = credentials::bearer(url, headers, None, selection, host).await.ok().flatten();
@@ -181,7 +188,9 @@ fn prepare(
 }
 
 fn refusal(server: &Server, resolved: &Resolved, selection: &Selection) -> Option<Gap> {
-    let is_unasked = matches!(resolved.start, Start::Command(_)) && !selection.may_run_unconfined(server);
+    let is_unasked = matches!(resolved.start, Start::Command(_))
+        && !selection.may_run_unconfined(server)
+        && server.sandbox().is_none();
     let reason = "not started: doctor runs it unconfined, as its client would; pass --no-sandbox to allow it";
     let unconfined = is_unasked.then(|| Gap::failed(Cause::NoConsent, reason));
     unconfined.or_else(|| consent::refusal_to_contact(server, resolved, false, selection))

@@ -35,6 +35,10 @@ pub(super) struct Confirm {
 /// An agent has no terminal, or only one below its client's process. No flag stands in for this.
 fn require_user(state: &StateFolder) -> Result<()> {
     ensure!(terminal::can_ask(), "only the user can answer the guard, so run this in a terminal");
+    require_own_terminal(state)
+}
+
+pub(super) fn require_own_terminal(state: &StateFolder) -> Result<()> {
     let agents = Vec::from_iter(state.agents().into_iter().map(|known| known.agent));
     ensure!(
         !is_started_by(&agents),

@@ -12,6 +12,9 @@ use crate::rewrite::preview::Confirmation;
 use crate::selection::{Choice, Owner, Selection};
 use crate::target::Target;
 
+/// How long a server gets to answer when it is listed for its profile.
+const LISTING_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(20);
+
 #[derive(clap::Args)]
 #[group(skip)]
 pub(super) struct Configs {
@@ -61,6 +64,10 @@ pub(super) struct Install {
     #[arg(long, conflicts_with = "policy")]
     no_policy: bool,
 
+    /// Let all servers, or the named ones, run without a sandbox and with your full rights
+    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
+    no_sandbox: Option<Vec<String>>,
+
     #[command(flatten)]
     shared: super::Shared,
 }
@@ -81,10 +88,11 @@ impl Configs {
 }
 
 pub(super) fn install(arguments: Install, host: &Host) -> Result<Outcome> {
-    let Install { configs, lockfile, policy, no_policy, shared } = arguments;
+    let Install { configs, lockfile, policy, no_policy, no_sandbox, shared } = arguments;
     let (mut selection, confirmation, clients) = configs.split();
     selection.policy = crate::flags::selection::policy(policy, no_policy);
     selection.lockfile = lockfile.map_or(Choice::Nearest, Choice::Named);
+    (selection.unconfined, selection.timeout) = (no_sandbox, LISTING_TIMEOUT);
     selection.owner.take_if(|_| !selection.targets.is_empty());
     let alert = join_line(&shared.alert_command(host)?)?;
     let flags = [

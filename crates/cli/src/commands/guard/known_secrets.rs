@@ -1,6 +1,6 @@
 //! Collects values that are certainly the user's secrets, so that a guard can mask them wherever they appear.
 
-use mcpwarrant_clients::{Host, Loader, secret_store};
+use mcpwarrant_clients::{Host, secret_store};
 use mcpwarrant_model::{Confidence, Setup};
 use mcpwarrant_redact::secret::{self, Basis, Context, Secret, is_made_of_words};
 
@@ -8,11 +8,8 @@ use mcpwarrant_redact::secret::{self, Basis, Context, Secret, is_made_of_words};
 pub(super) const MIN_LENGTH: usize = 8;
 
 /// Searches the guard's own command (`own`), its environment, every client's config and mcpwarrant's secret store.
-pub(super) fn all(own: &Setup, host: &Host) -> Vec<String> {
-    let mut loader = Loader::new(host);
-    loader.machine();
-    let configs = loader.finish();
-    let leaks = [own, &configs].into_iter().flat_map(|setup| {
+pub(super) fn all(own: &Setup, configs: &Setup, host: &Host) -> Vec<String> {
+    let leaks = [own, configs].into_iter().flat_map(|setup| {
         let in_files = setup.files.iter().flat_map(|file| &file.leaks);
         setup.servers.iter().flat_map(|server| server.leaks()).chain(in_files)
     });

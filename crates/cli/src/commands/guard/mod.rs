@@ -1,12 +1,15 @@
 //! `guard` proxies one server and enforces the lockfile and the policy. Its subcommands install and manage guards.
 
 mod answers;
+mod confinement;
+mod grant;
 mod hook;
 mod hook_files;
 mod install;
 mod known_secrets;
 mod log;
 mod logins;
+mod profiles;
 mod rule_files;
 mod start;
 mod state;
@@ -47,7 +50,7 @@ pub(crate) struct Command {
 
 #[derive(clap::Subcommand)]
 enum Step {
-    /// Rewrite a config so that each of its servers runs behind a guard, and set up its client's hooks
+    /// Rewrite a config so that each of its servers runs behind a guard and in a sandbox, and set up its client's hooks
     Install(install::Install),
     /// Remove the guards from a config, and the guard's hooks
     Uninstall(install::Configs),
@@ -55,6 +58,8 @@ enum Step {
     Status(status::Arguments),
     /// Answer a question that a client could not ask
     Approve(answers::Approve),
+    /// Let a confined server read, write or reach more, or consent to what a project's policy grants it
+    Grant(grant::Arguments),
     /// Let running guards follow a change that loosens the policy or the lockfile
     Confirm(answers::Confirm),
     /// Judge one event of a client's hook, which comes on stdin
@@ -101,6 +106,10 @@ struct Arguments {
     /// Ignore the policy
     #[arg(long, conflicts_with = "policy")]
     no_policy: bool,
+
+    /// Confine the server even if the policy has no sandbox for it
+    #[arg(long, conflicts_with_all = ["url", "embedded", "monitor"])]
+    sandbox: bool,
 
     /// Search for the lockfile and the policy from this folder [default: the working directory]
     #[arg(long, value_name = "FOLDER")]
@@ -197,6 +206,7 @@ pub(crate) fn run(command: Command, host: Host) -> Result<Outcome> {
         Some(Step::Status(arguments)) => status::run(&arguments, &host),
         Some(Step::Approve(arguments)) => answers::approve(&arguments, &host),
         Some(Step::Confirm(arguments)) => answers::confirm(&arguments, &host),
+        Some(Step::Grant(arguments)) => grant::run(arguments, host),
         Some(Step::Hook(arguments)) => hook::run(arguments, host),
         Some(Step::Clear(arguments)) => state::clear(&arguments, &host),
         Some(Step::Cut(arguments)) => state::cut(&arguments, &host),

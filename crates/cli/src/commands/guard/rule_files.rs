@@ -22,9 +22,9 @@ use crate::records;
 const WAITING: &str = "waiting";
 
 /// What shows that a file has changed. It is `None` for a missing file.
-type Stamp = Option<(u64, SystemTime)>;
+pub(super) type Stamp = Option<(u64, SystemTime)>;
 
-fn stamp(path: &Path) -> Stamp {
+pub(super) fn stamp(path: &Path) -> Stamp {
     path.metadata().ok().and_then(|metadata| Some((metadata.len(), metadata.modified().ok()?)))
 }
 

@@ -4,23 +4,30 @@ use std::io::IsTerminal;
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use mcpwarrant_clients::{Host, Start, resolve, started_with};
+use mcpwarrant_clients::{Host, Loader, Start, resolve, started_with};
 use mcpwarrant_guard::Settings;
 use mcpwarrant_guard::disk::audit::Log;
-use mcpwarrant_guard::disk::{Machine, OnDisk};
+use mcpwarrant_guard::disk::{Machine, OnDisk, Sandbox};
 use mcpwarrant_guard::proxy::{self, ClientTransport, Credentials, Recorder, Remote, Upstream};
 use mcpwarrant_model::report::Outcome;
 use mcpwarrant_model::{MachineValue, MachineValueKind, Process, Transport};
-use mcpwarrant_policy::Lockfile;
+use mcpwarrant_policy::{Lockfile, Policy};
 
+use super::confinement::Confinement;
 use super::rule_files::Watched;
 use super::{Arguments, known_secrets};
 use crate::commands::run::fill;
 use crate::credentials::{self, Bearer, secret_in};
 use crate::facts::entries;
 use crate::records::{self, LoadedLockfile, Records};
+use crate::sandboxing::{
+    self,
+    grants::{Grants, SandboxTable},
+    start::Launch,
+};
 use crate::selection::{Choice, Owner, Selection};
 use crate::target::Target;
 use crate::{flags, output, processes, terminal};
@@ -29,14 +36,16 @@ pub(super) fn run(mut arguments: Arguments, mut host: Host) -> Result<Outcome> {
     host.config_dir = arguments.config_dir.as_ref().map(|folder| host.absolute(folder));
     let words = if arguments.url.is_some() { arguments.url.as_mut_slice() } else { &mut arguments.command };
     let filled = arguments.secrets.as_ref().map_or(Ok(()), |folder| fill(folder, words, &mut host));
-    let proxy = filled.and_then(|()| prepare(&arguments, &host)).inspect_err(|error| {
+    let outcome = filled.and_then(|()| prepare(&arguments, &host));
+    let outcome = outcome.map_or_else(|error| Ok(Err(error)), processes::wait_for)?;
+    let ended_well = outcome.inspect_err(|error| {
         // Clients rarely show stderr, so the error is also sent as the answer to each request.
         if arguments.listen.is_none() && !std::io::stdin().is_terminal() {
             let name = output::clean(arguments.name.as_deref().unwrap_or_default());
             proxy::refuse_all(&name, &output::clean(&format!("{error:#}")), arguments.embedded);
         }
-    })?;
-    Ok(if processes::wait_for(proxy)?? { Outcome::Passed } else { Outcome::Incomplete })
+    })??;
+    Ok(if ended_well { Outcome::Passed } else { Outcome::Incomplete })
 }
 
 fn selection(arguments: &Arguments, host: &Host) -> Selection {
@@ -55,11 +64,11 @@ fn selection(arguments: &Arguments, host: &Host) -> Selection {
     }
 }
 
-/// Does everything that can fail before the first message, and returns the proxy for the caller to run.
+/// Returns the proxy for the caller to run. Only an error of the inner result comes after the first message.
 fn prepare(
     arguments: &Arguments,
     host: &Host,
-) -> Result<impl Future<Output = std::io::Result<bool>> + use<>> {
+) -> Result<impl Future<Output = Result<std::io::Result<bool>>> + use<>> {
     let (shared, selection) = (&arguments.shared, selection(arguments, host));
     let alert = shared.alert_command(host)?;
     let mut setup = entries::collect(&selection, host)?;
@@ -105,6 +114,9 @@ fn prepare(
         .extend(lock.map(|lock| settings_in(&lock.content, &server.name, host)).unwrap_or_default());
     let secrets = setup.secrets.iter().chain(&resolved.secrets);
     let policy_folder = records.policy.as_ref().and_then(|policy| policy.path.parent());
+    let mut loader = Loader::new(&in_project);
+    loader.machine();
+    let configs = loader.finish();
     let mut machine = Machine {
         first_seen: match lock {
             Some(_) => <_>::default(),
@@ -113,7 +125,7 @@ fn prepare(
         environment: Arc::new(on_disk),
         machine_values,
         secrets: secrets.filter(|secret| secret.len() >= known_secrets::MIN_LENGTH).cloned().collect(),
-        credentials: known_secrets::all(&setup, &in_project),
+        credentials: known_secrets::all(&setup, &configs, &in_project),
         is_local: !arguments.embedded && server.launch.endpoints.is_empty(),
         home: host.home.clone(),
         project: top,
@@ -125,6 +137,7 @@ fn prepare(
             .filter_map(|word| served_folder(&word.text, host))
             .collect(),
         rule_files: None,
+        sandbox: None,
         policy_folder: policy_folder.unwrap_or(&project).to_owned(),
         logs_arguments: shared.log_arguments,
         timeout: selection.timeout,
@@ -132,9 +145,37 @@ fn prepare(
     let name = server.name.clone();
     let words = Vec::from_iter(server.connection.words().iter().skip(1).map(|word| word.text.clone()));
     let is_sse = arguments.remote.sse || server.transport() == Some(Transport::Sse);
+    // The client chose this process's environment and folder for the server, so they are passed on unchanged.
+    let start = match resolved.start {
+        Start::Command(process) => Start::Command(Process {
+            env: host.variables.clone(),
+            cwd: host.cwd.clone(),
+            arguments: words,
+            ..process
+        }),
+        remote @ Start::Url { .. } => remote,
+    };
+    let no_policy = Policy::default();
+    let policy = records.policy.as_ref().map_or(&no_policy, |policy| &policy.content);
+    let profile = sandboxing::profile_for(server, &name, arguments.sandbox, policy)
+        .filter(|_| !arguments.embedded && !shared.monitor);
+    let launch = match (&start, profile) {
+        (Start::Command(process), Some(profile)) => {
+            let table = SandboxTable::new(
+                &name,
+                rule_paths[0].as_ref().unwrap_or(&project.join(records::POLICY)),
+                host,
+            );
+            let own_files = rule_paths.iter().flatten().cloned().collect();
+            let mut launch = Launch::new(server, process.clone(), table, profile, own_files, &configs)?;
+            launch.protect(log_path.clone());
+            Some(launch)
+        }
+        _ => None,
+    };
     let may_be_denied = setup.servers.pop().filter(|_| !arguments.embedded && !shared.monitor);
     machine.rule_files = Some(Arc::new(Watched::new(rule_paths, may_be_denied, &state, in_project)));
-    let mut settings = Settings::new(&name).monitor(shared.monitor).on(machine);
+    let mut settings = Settings::new(&name).monitor(shared.monitor);
     if let Some(policy) = &records.policy {
         settings = settings.with_policy(&policy.content);
     }
@@ -145,22 +186,42 @@ fn prepare(
     let log = Log::open(&log_path, &agent)
         .with_context(|| format!("cannot write the log {}", log_path.display()))?;
     let (front, address) = front(arguments, host)?;
-    let upstream = match resolved.start {
+    let mut upstream = match start {
         _ if arguments.embedded => Upstream::Embedded,
-        // The client chose this process's environment and folder for the server, so they are passed on unchanged.
-        Start::Command(process) => Upstream::Process(Process {
-            env: host.variables.clone(),
-            cwd: host.cwd.clone(),
-            arguments: words,
-            ..process
-        }),
+        Start::Command(process) => Upstream::Process(process),
         Start::Url { url, headers } => {
             remote(url, [headers, arguments.remote.headers(host)?].concat(), is_sse, selection, host.clone())?
         }
     };
     let greeting = greeting(&name, lock, &records, &agent, shared.monitor);
-    [greeting].into_iter().chain(address).for_each(|line| terminal::tell(&output::clean(&line)));
-    Ok(proxy::run(settings, upstream, front, Recorder::new(log, alert, terminal::tell)))
+    Ok(async move {
+        let mut lines = vec![greeting];
+        match launch {
+            Some(launch) => {
+                let sandbox = confine(launch, machine.timeout, &mut lines).await?;
+                (machine.sandbox, upstream) = (Some(sandbox.clone()), Upstream::Confined(sandbox));
+            }
+            None if matches!(upstream, Upstream::Process(_)) => lines[0] += "; not confined",
+            None => {}
+        }
+        lines.into_iter().chain(address).for_each(|line| terminal::tell(&output::clean(&line)));
+        Ok(proxy::run(settings.on(machine), upstream, front, Recorder::new(log, alert, terminal::tell)).await)
+    })
+}
+
+/// Makes the server's sandbox, and adds what it enforces to `lines`.
+async fn confine(mut launch: Launch, timeout: Duration, lines: &mut Vec<String>) -> Result<Arc<dyn Sandbox>> {
+    let (sandbox, Grants { in_force, waiting }) = launch.start(timeout).await?;
+    let (table, backend) = (launch.table, sandbox.backend());
+    let mut notes = vec![format!("confined by {}, it can {}", backend.name(), in_force.words())];
+    notes.extend(backend.shortcoming().filter(|_| !in_force.write.is_empty()).map(str::to_owned));
+    notes.extend(
+        waiting
+            .iter()
+            .map(|grant| format!("it may not {grant} until you consent with `{}`", table.command_for(&[]))),
+    );
+    lines.extend(notes.iter().map(|note| format!("mcpwarrant, guarding `{}`: {note}", table.server)));
+    Ok(Arc::new(Confinement::new(sandbox, table, in_force)))
 }
 
 /// Returns the folder that an argument of the server names, unless that holds the whole home folder.

@@ -1,16 +1,22 @@
-//! `guard status` shows what agents have read, whether the hooks fire, and what waits for the user.
+//! `guard status` shows what agents have read, which servers are confined, whether the hooks fire, and what waits for the user.
 
 use anyhow::Result;
 use mcpwarrant_clients::Host;
 use mcpwarrant_document::text::listed;
 use mcpwarrant_guard::disk::{AgentState, ApprovedTargets, StateFolder};
+use mcpwarrant_model::Server;
 use mcpwarrant_model::report::Outcome;
+use mcpwarrant_sandbox::Backend;
+use mcpwarrant_sandbox::confine::Sandboxer;
 use serde_json::json;
 
 use super::state::{print, print_json};
 use super::{answers, default_log, hook_files, log, state_folder};
+use crate::facts::{Facts, guards};
 use crate::files::shown;
 use crate::flags::reporting::TextOrJson;
+use crate::sandboxing;
+use crate::selection::{Choice, Selection};
 
 /// `guard approve` shows all the arguments of a call.
 const MAX_ARGUMENTS: usize = 3;
@@ -53,6 +59,58 @@ fn hooks(state: &StateFolder, host: &Host) -> Vec<HookState> {
     hook_files::installed(host).into_iter().filter(is_shown).map(describe).collect()
 }
 
+#[derive(serde::Serialize)]
+struct SandboxState {
+    server: String,
+    is_confined: bool,
+    /// What it can do, or how to confine it.
+    detail: String,
+}
+
+pub(super) fn not_confined(server: &Server) -> String {
+    let how = sandboxing::obstacle(server)
+        .unwrap_or("to confine it, run `mcpwarrant guard uninstall` and `mcpwarrant guard install` for it");
+    format!("`{}` is not confined, and keeps your full rights; {how}", server.name)
+}
+
+/// Describes the guarded servers of this project and of the user that run on this machine.
+fn sandboxes(host: &Host) -> Vec<SandboxState> {
+    let selection =
+        Selection { allow_empty: true, policy: Choice::None, lockfile: Choice::None, ..Selection::default() };
+    let Ok(Facts { setup, .. }) = Facts::read(&selection, host) else { return Vec::new() };
+    let sandboxer = Sandboxer::new(&[], selection.timeout, host);
+    let confined = |server: &Server| {
+        let (profile, table) = (&server.sandbox()?.profile, guards::table_of(server, &setup, host)?);
+        let mut parts = vec![match sandboxer.backend() {
+            Ok(backend) => {
+                format!("`{}` is confined by {}: it can {}", server.name, backend.name(), profile.words())
+            }
+            Err(why) => format!("`{}` cannot start, because no sandbox works here: {why}", server.name),
+        }];
+        parts.extend(
+            sandboxer
+                .backend()
+                .ok()
+                .and_then(Backend::shortcoming)
+                .filter(|_| !profile.write.is_empty())
+                .map(str::to_owned),
+        );
+        let waiting =
+            Vec::from_iter(table.resolve(profile).waiting.iter().map(ToString::to_string)).join(", ");
+        parts
+            .extend((!waiting.is_empty()).then(|| {
+                format!("it may not {waiting} until you consent with `{}`", table.command_for(&[]))
+            }));
+        Some(parts.join("\n  "))
+    };
+    let describe = |server: &Server| {
+        let detail = confined(server)
+            .or_else(|| (server.is_confined() == Some(false)).then(|| not_confined(server)))?;
+        Some(SandboxState { server: server.name.clone(), is_confined: server.sandbox().is_some(), detail })
+    };
+    setup.servers.iter().filter_map(describe).collect()
+}
+
 pub(super) fn run(arguments: &Arguments, host: &Host) -> Result<Outcome> {
     let state = state_folder(host)?;
     let (agents, cut_off, remembered) = (state.agents(), state.cut_off(), state.remembered());
@@ -64,6 +122,7 @@ pub(super) fn run(arguments: &Arguments, host: &Host) -> Result<Outcome> {
     let approved = approved.map_err(anyhow::Error::msg)?.map(|known| known.targets).unwrap_or_default();
     let summary = log::summary(&default_log(host)?, None).unwrap_or_default();
     let proposal = log::proposal(&summary, host);
+    let sandboxes = sandboxes(host);
     if arguments.format == TextOrJson::Json {
         let questions = questions.iter().map(|stored| {
             let asked = &stored.question;
@@ -74,6 +133,7 @@ pub(super) fn run(arguments: &Arguments, host: &Host) -> Result<Outcome> {
             "cut_off": cut_off,
             "remembered": remembered,
             "hooks": hooks,
+            "sandboxes": sandboxes,
             "questions": Vec::from_iter(questions),
             "unconfirmed": unconfirmed,
             "approved": approved,
@@ -84,6 +144,7 @@ pub(super) fn run(arguments: &Arguments, host: &Host) -> Result<Outcome> {
     let mut lines = Vec::from_iter(agents.iter().flat_map(agent_lines));
     lines
         .extend(agents.is_empty().then(|| "no agent has taken in untrusted text or private data".to_owned()));
+    lines.extend(sandboxes.iter().flat_map(|sandbox| sandbox.detail.lines()).map(str::to_owned));
     lines.extend(hooks.iter().map(hook_line));
     lines.extend((hooks.is_empty() && !agents.iter().any(|agent| agent.has_hooks)).then(|| "no hook is set up here, so the guard sees no prompt and asks more; `mcpwarrant guard install` sets them up".to_owned()));
     let lists = [

@@ -11,13 +11,14 @@ use mcpwarrant_model::{Cause, GapKind, Scope, Server, Setup, SourceId};
 
 use super::hook_files::{self, HookChange, HookFile};
 use super::logins::{self, LoginNeed};
+use super::profiles::{PlannedSandbox, Planner, Profiles};
 use super::undo::{self, Undo};
 use crate::facts::{Facts, guards, listing};
 use crate::records::{self, LoadedLockfile};
 use crate::rewrite::preview::Confirmation;
 use crate::rewrite::{self, Change, EntryEffect, left_alone, program};
 use crate::selection::{Choice, Owner, Selection};
-use crate::{files, terminal};
+use crate::{files, sandboxing, terminal};
 
 const NO_SERVERS: &str =
     "there is no server that a client would start; `mcpwarrant scan` names what it ignores";
@@ -27,6 +28,7 @@ struct GuardChange<'a> {
     server: &'a Server,
     splices: Splices,
     undo: Option<Undo>,
+    sandbox: Option<PlannedSandbox>,
 }
 
 #[derive(Default)]
@@ -76,22 +78,26 @@ pub(crate) fn install(
     host: &Host,
 ) -> Result<Outcome> {
     let _lock = rewrite::lock(selection, host)?;
-    let facts = Facts::read(selection, host)?;
-    let (setup, program) = (&facts.setup, program::path(host)?);
     let is_unguarded =
-        |server: &&Server| server.guard.is_none() && server.client.is_none_or(|client| client.is_agent);
-    let unguarded: Vec<_> = setup.servers.iter().filter(is_unguarded).collect();
+        |server: &Server| server.guard.is_none() && server.client.is_none_or(|client| client.is_agent);
+    let only_records = flags.iter().any(|flag| flag == "--monitor");
+    let (planner, facts) = Planner::new(Facts::read(selection, host)?, only_records, is_unguarded)?;
+    let (setup, program) = (&facts.setup, program::path(host)?);
+    let (ids, unguarded): (Vec<_>, Vec<_>) =
+        setup.servers().filter(|(_, server)| is_unguarded(server)).unzip();
     let editors = editors(setup);
     let [of_project, of_user] = [Owner::Project, Owner::User].map(|owner| files_for(owner, selection, host));
     let pinned: HashSet<_> =
         facts.records.lockfiles().flat_map(|lock| lock.content.pins()).map(|pin| &pin.name).collect();
 
     let mut plan = Plan::default();
-    for (server, need) in unguarded.iter().copied().zip(logins::needs(&unguarded, &facts)?) {
+    for (id, need) in ids.into_iter().zip(logins::needs(&unguarded, &facts)?) {
+        let (server, sandbox) = (setup.server(id), planner.plan(id, &facts));
         let (editor, source) = (&editors[&server.source()], setup.source(server.source()));
         let start = [program.clone(), "guard".to_owned(), format!("--name={}", server.name)];
         let files = if server.scope == Scope::Project { &of_project } else { &of_user };
-        let words = [&start[..], files, flags].concat();
+        let words =
+            [&start[..], files, flags, sandbox.is_ok().then(|| "--sandbox".to_owned()).as_slice()].concat();
         let obstacle = editor.obstacle(server, &words, matches!(need, LoginNeed::Met), host);
         let obstacle = obstacle.or_else(|| match &need {
             _ if editor.forbids_login(server) || server.wrapper.is_some() => None,
@@ -105,7 +111,11 @@ pub(crate) fn install(
         match obstacle.map_or_else(|| editor.wrap(server, &words).map_err(str::to_owned), Err) {
             Ok(splices) => {
                 let undo = Undo::of(&source.text, &splices, &serde_json::Value::from(&*program).to_string());
-                plan.changes.push(GuardChange { server, splices, undo });
+                let why = sandbox.as_ref().err().into_iter().flatten();
+                plan.advice.extend(why.map(|why| {
+                    format!("`{}` is not confined, and keeps your full rights: {why}", server.name)
+                }));
+                plan.changes.push(GuardChange { server, splices, undo, sandbox: sandbox.ok() });
             }
             Err(why) if matches!(&need, LoginNeed::Unknown(gap) if gap.cause == Cause::Disabled) => {
                 plan.advice.push(left_alone(server, &why))
@@ -117,7 +127,16 @@ pub(crate) fn install(
         let fault = match guards::policy_of(server, setup, host) {
             Err(why) => format!("its guard cannot start, since {why}"),
             Ok(_) if guard.options != flags => "its guard has other options".to_owned(),
-            Ok(_) => continue,
+            Ok(_) => {
+                let is_open = server.is_confined() == Some(false)
+                    && sandboxing::obstacle(server).is_none()
+                    && !only_records;
+                plan.advice.extend(
+                    (is_open && !selection.may_run_unconfined(server))
+                        .then(|| super::status::not_confined(server)),
+                );
+                continue;
+            }
         };
         plan.failures.push(left_alone(server, &format!("{fault}; run `mcpwarrant guard uninstall` first")));
     }
@@ -201,7 +220,7 @@ pub(crate) fn uninstall(
                 plan.advice.extend((!dropped.is_empty()).then(|| {
                     format!("`{}` loses {}, which only its guard could use", server.name, listed(&dropped, 8))
                 }));
-                plan.changes.push(GuardChange { server, splices, undo: None });
+                plan.changes.push(GuardChange { server, splices, undo: None, sandbox: None });
             }
             Err(why) => plan.failures.push(left_alone(server, why)),
         }
@@ -303,14 +322,19 @@ fn apply(plan: Plan<'_>, state: &str, facts: &Facts<'_>, confirmation: Confirmat
         advice.push(if has_servers { format!("every server is {state}") } else { NO_SERVERS.to_owned() });
     }
     let summaries = Vec::from_iter(hooks.iter().map(HookChange::summary));
-    let texts = Vec::from_iter(
+    let mut texts = Vec::from_iter(
         hooks.iter().zip(&summaries).map(|(hook, [old, new])| (&*hook.file.path, &**old, &**new)),
     );
-    if !confirmation.approves(&rewrites, &texts, &[advice, failures].concat(), facts)
+    let sandboxes =
+        rewrites.iter().flat_map(|rewrite| &rewrite.changes).filter_map(|change| change.sandbox.as_ref());
+    let profiles = Profiles::of(sandboxes.collect(), !confirmation.asks || terminal::can_ask(), host)?;
+    texts.extend(profiles.policies.iter().map(|change| (&*change.path, &*change.old, &*change.new)));
+    if !confirmation.approves(&rewrites, &texts, &[profiles.notes.clone(), advice, failures].concat(), facts)
         || count + hooks.len() == 0
     {
         return Ok(outcome);
     }
+    profiles.save(host)?;
     for rewrite in &rewrites {
         let mut used = Vec::new();
         for change in &rewrite.changes {

@@ -11,12 +11,13 @@ use mcpwarrant_model::review::Decision;
 use mcpwarrant_model::{Connection, Gap, GapKind, Redactor, Scope, Server, ServerId};
 use mcpwarrant_policy::{Access, Answers, ReviewInput};
 
-use crate::facts::{Facts, access, code, listing, opinion, pins};
+use crate::facts::{Facts, access, code, guards, listing, opinion, pins};
 use crate::files::shown;
 use crate::flags::reporting::ReportFlags;
 use crate::flags::selection::{CodeFlags, ModelFlags, ServerFlags};
 use crate::judge::{Judged, MustBePinned, judge};
 use crate::publish::{self, FailOn};
+use crate::sandboxing::proposal;
 use crate::selection::{Choice, Selection};
 use crate::target::Target;
 
@@ -138,6 +139,9 @@ pub(super) fn decide<'a>(
             probes: &probed[id.0].verdicts,
             notes: &probed[id.0].notes,
             answers: facts.records.answers(server).unwrap_or(&no_answers),
+            proposed_sandbox: guards::table_of(server, setup, facts.host)
+                .filter(|_| server.sandbox().is_none())
+                .and_then(|table| proposal::propose(server, &outline.tools[id.0], setup, &table).ok()),
         };
         mcpwarrant_policy::weigh(&dossier, &redactor)
     };

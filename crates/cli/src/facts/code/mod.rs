@@ -5,7 +5,7 @@ mod coverage;
 mod folder;
 mod ignored;
 mod release;
-mod started;
+pub(crate) mod started;
 
 use std::path::{Path, PathBuf};
 

@@ -12,7 +12,7 @@ const MANIFESTS: [&str; 2] = ["package.json", "pyproject.toml"];
 const INSIDE: [&str; 5] = ["dist", "build", "src", "lib", "bin"];
 
 /// Returns the folder or the single file with the server's code, and whether it is an installed package.
-pub(super) fn find(server: &Server, setup: &Setup, host: &Host) -> Option<(PathBuf, bool)> {
+pub(crate) fn find(server: &Server, setup: &Setup, host: &Host) -> Option<(PathBuf, bool)> {
     let words = server.connection.words();
     if let Some(pair) = words.windows(2).find(|pair| pair[0].text == "-m") {
         let python = which::which_in(&words.first()?.text, host.variable("PATH"), &host.cwd).ok()?;

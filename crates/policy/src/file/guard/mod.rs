@@ -1,13 +1,16 @@
 //! Defines the policy's `[guard]` tables.
 
+mod granting;
 mod tightening;
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
 
+pub use granting::{add_grants, sandbox_table};
 use mcpwarrant_document::text::glob;
 use mcpwarrant_model::Class;
 use mcpwarrant_model::guard::{Enforced, ToolRules, Treatment};
+use mcpwarrant_model::sandbox::SandboxProfile;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -67,6 +70,8 @@ pub struct GuardRules {
     pub mask_secrets: Option<bool>,
     /// Whether the server may have the client's model run its prompts. The default is false.
     pub sampling: Option<bool>,
+    /// If present, the server runs in a sandbox that opens only what this grants.
+    pub sandbox: Option<SandboxProfile>,
     /// Whether a list of allowed values is new and not confirmed. It then forbids, but does not yet spare a question.
     #[serde(skip)]
     has_unconfirmed_list: bool,
@@ -90,7 +95,20 @@ fn folders<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Vec<Strin
     }
 }
 
+fn merged(mut own: SandboxProfile, all: SandboxProfile) -> SandboxProfile {
+    all.grants().for_each(|grant| own.add(grant));
+    SandboxProfile {
+        memory_mb: own.memory_mb.or(all.memory_mb),
+        processes: own.processes.or(all.processes),
+        ..own
+    }
+}
+
 impl Policy {
+    pub fn has_own_sandbox(&self, server: &str) -> bool {
+        self.guards.get(server).is_some_and(|rules| rules.sandbox.is_some())
+    }
+
     /// Returns the rules of the server's own table, merged over those of the table `*`.
     pub fn guard_rules(&self, server: &str) -> GuardRules {
         let [own, all] = [server, "*"].map(|name| self.guards.get(name).cloned().unwrap_or_default());
@@ -113,6 +131,7 @@ impl Policy {
             orders: own.orders.or(all.orders),
             mask_secrets: own.mask_secrets.or(all.mask_secrets),
             sampling: own.sampling.or(all.sampling),
+            sandbox: own.sandbox.into_iter().chain(all.sandbox).reduce(merged),
             has_unconfirmed_list: false,
         }
     }
@@ -170,8 +189,10 @@ impl GuardRules {
         ["https://unlisted.invalid/", "https://unlisted-host.com/"].iter().any(|url| self.allows_url(url))
     }
 
+    /// Leaves out the sandbox, which depends on the server's entry too.
     pub fn enforced(&self) -> Enforced {
         Enforced {
+            sandbox: None,
             tools: self.tools(),
             limits_hosts: !self.allows_any_host(),
             limits_paths: self.paths.is_some(),

@@ -1,0 +1,184 @@
+//! Plans the sandboxes that `guard install` sets up, and writes their profiles into the policies.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use mcpwarrant_clients::{Host, keeping_line_ends};
+use mcpwarrant_document::store::Access;
+use mcpwarrant_document::{encode_like, text_of};
+use mcpwarrant_model::sandbox::{SandboxGrant, SandboxProfile};
+use mcpwarrant_model::{Connection, Gap, GapKind, Server, ServerId, ToolSummary};
+use mcpwarrant_policy::add_grants;
+use mcpwarrant_sandbox::Backend;
+use mcpwarrant_sandbox::confine::Sandboxer;
+
+use crate::facts::{Facts, guards, listing};
+use crate::files::{self, shown};
+use crate::records;
+use crate::sandboxing::grants::SandboxTable;
+use crate::sandboxing::{self, proposal};
+use crate::selection::Choice;
+
+/// A policy's text before and after grants are added.
+pub(super) struct PolicyChange {
+    pub path: PathBuf,
+    original: Vec<u8>,
+    pub old: String,
+    pub new: String,
+}
+
+impl PolicyChange {
+    pub(super) fn read(path: &Path, host: &Host) -> Result<Self> {
+        let original = path.exists().then(|| mcpwarrant_clients::read_regular(path)).transpose();
+        let original =
+            original.map_err(|gap| anyhow!("{}: {}", shown(path, host), gap.reason))?.unwrap_or_default();
+        let old = text_of(&original);
+        Ok(Self { path: path.to_owned(), original, new: old.clone(), old })
+    }
+
+    pub(super) fn add(&mut self, server: &str, grants: &[SandboxGrant], host: &Host) -> Result<()> {
+        self.new = add_grants(&self.new, server, grants)
+            .map_err(|why| anyhow!("cannot add to {}: {why}", shown(&self.path, host)))?;
+        records::parse_policy(&self.new, &self.path, host).map(drop)
+    }
+
+    pub(super) fn save(&self, host: &Host) -> Result<()> {
+        if self.new == self.old {
+            return Ok(());
+        }
+        records::check_writable(&self.path, &Choice::Nearest, host)?;
+        let bytes = encode_like(&self.original, &keeping_line_ends(&self.old, &self.new));
+        let bytes =
+            bytes.ok_or_else(|| anyhow!("cannot add to {}: save it as UTF-8", shown(&self.path, host)))?;
+        files::save(&self.path, &bytes, Access::AsBefore, host)
+    }
+}
+
+/// Knows how each server that is about to be guarded can be confined.
+pub(super) struct Planner {
+    /// It is an error if no server is to be confined, with the reason unless the user asked for that.
+    backend: Result<Backend, Option<String>>,
+    tools: Vec<Vec<ToolSummary>>,
+    /// The reason for each server that could not be listed.
+    unlisted: HashMap<ServerId, Gap>,
+}
+
+/// The sandbox of one server.
+pub(super) struct PlannedSandbox {
+    table: SandboxTable,
+    /// It is `None` if the policy already has a profile for the server.
+    proposed: Option<Vec<SandboxGrant>>,
+    profile: SandboxProfile,
+    notes: Vec<String>,
+}
+
+impl Planner {
+    /// Lists those of the servers that pass `is_new` and can be confined, in the sandbox for listing.
+    pub(super) fn new<'a>(
+        facts: Facts<'a>,
+        only_records: bool,
+        is_new: impl Fn(&Server) -> bool,
+    ) -> Result<(Self, Facts<'a>)> {
+        let selection = facts.selection;
+        let is_chosen = |server: &Server| {
+            is_new(server) && sandboxing::obstacle(server).is_none() && !selection.may_run_unconfined(server)
+        };
+        let backend = match () {
+            () if only_records || !facts.setup.servers.iter().any(is_chosen) => Err(None),
+            () if selection.policy == Choice::None => {
+                Err(Some("--no-policy leaves no place for its profile".to_owned()))
+            }
+            () => Sandboxer::new(&[], selection.timeout, facts.host)
+                .backend()
+                .cloned()
+                .map_err(|why| Some(format!("no sandbox works here, since {why}"))),
+        };
+        let known_gaps = facts.setup.gaps.len();
+        let mut facts =
+            listing::list_chosen(&facts, true, |server| backend.is_ok() && is_chosen(server))?.add_to(facts);
+        let failed =
+            facts.setup.gaps.split_off(known_gaps).into_iter().filter(|gap| gap.kind == GapKind::Failed);
+        let unlisted = failed.filter_map(|gap| Some((gap.server?, gap))).collect();
+        let tools = mcpwarrant_rules::outline(&facts.setup, &facts.advisories).tools;
+        Ok((Self { backend, tools, unlisted }, facts))
+    }
+
+    /// Returns the server's sandbox, or else the reason why it gets none if that needs saying.
+    pub(super) fn plan(&self, id: ServerId, facts: &Facts<'_>) -> Result<PlannedSandbox, Option<String>> {
+        let (Facts { setup, selection, host, .. }, server) = (facts, facts.setup.server(id));
+        if !matches!(server.connection, Connection::Command(_)) || selection.may_run_unconfined(server) {
+            return Err(None);
+        }
+        sandboxing::obstacle(server).map_or(Ok(()), |why| Err(Some(why.to_owned())))?;
+        let backend = self.backend.as_ref().map_err(Clone::clone)?;
+        let mut table = guards::table_of(server, setup, host)
+            .ok_or(Some("there is no place for its policy".to_owned()))?;
+        if let Choice::Named(policy) = &selection.policy {
+            table = SandboxTable::new(&server.name, &host.absolute(policy), &table.host);
+        }
+        let policy =
+            records::parse_policy(&files::read_found(&table.policy).unwrap_or_default(), &table.policy, host);
+        let policy = policy.map_err(|error| Some(format!("{error:#}")))?;
+        let proposed = (!policy.has_own_sandbox(&server.name))
+            .then(|| proposal::propose(server, &self.tools[id.0], setup, &table))
+            .transpose()?;
+        let mut profile = policy.guard_rules(&server.name).sandbox.unwrap_or_default();
+        proposed.iter().flatten().for_each(|grant| profile.add(grant.clone()));
+
+        let mut notes = vec![format!("`{}` is confined: it can {}", server.name, profile.words())];
+        notes.extend(self.unlisted.get(&id).filter(|_| proposed.is_some()).map(|gap| {
+            let why = listing::bare_reason(gap).split("; ").next().unwrap_or_default();
+            format!(
+                "the profile of `{}` rests on its entry alone, because it could not be listed: {why}",
+                server.name
+            )
+        }));
+        notes.extend(backend.shortcoming().filter(|_| !profile.write.is_empty()).map(str::to_owned));
+        Ok(PlannedSandbox { table, proposed, profile, notes })
+    }
+}
+
+/// The changes to policies, and the consent, for the sandboxes of some servers.
+#[derive(Default)]
+pub(super) struct Profiles<'a> {
+    pub policies: Vec<PolicyChange>,
+    pub notes: Vec<String>,
+    sandboxes: Vec<&'a PlannedSandbox>,
+}
+
+impl<'a> Profiles<'a> {
+    /// `has_consent` says whether the user is asked before the changes are made, or has passed `--yes`.
+    pub(super) fn of(sandboxes: Vec<&'a PlannedSandbox>, has_consent: bool, host: &Host) -> Result<Self> {
+        let mut all = Self::default();
+        for PlannedSandbox { table, proposed, profile, notes } in &sandboxes {
+            if all.policies.iter().all(|change| change.path != table.policy) {
+                all.policies.push(PolicyChange::read(&table.policy, host)?);
+            }
+            if let Some((change, grants)) =
+                all.policies.iter_mut().find(|change| change.path == table.policy).zip(proposed.as_ref())
+            {
+                change.add(&table.server, grants, host)?;
+            }
+            let waiting =
+                Vec::from_iter(table.resolve(profile).waiting.iter().map(ToString::to_string)).join(", ");
+            let consent = (!waiting.is_empty()).then(|| match has_consent {
+                true => format!("you allow `{}` to {waiting}, outside its project", table.server),
+                false => {
+                    format!("`{}` may not {waiting} until you run `{}`", table.server, table.command_for(&[]))
+                }
+            });
+            let new =
+                Vec::from_iter(notes.iter().cloned().chain(consent).filter(|note| !all.notes.contains(note)));
+            all.notes.extend(new);
+        }
+        Ok(Self { sandboxes: if has_consent { sandboxes } else { Vec::new() }, ..all })
+    }
+
+    pub(super) fn save(&self, host: &Host) -> Result<()> {
+        self.policies.iter().try_for_each(|change| change.save(host))?;
+        self.sandboxes
+            .iter()
+            .try_for_each(|sandbox| sandbox.table.consent(&Vec::from_iter(sandbox.profile.grants())))
+    }
+}

@@ -1,0 +1,190 @@
+//! Tells the log, the model and the user what the server's sandbox has refused.
+
+use std::sync::Arc;
+
+use mcpwarrant_document::text::listed;
+use mcpwarrant_model::{Class, Node};
+
+use super::{Awaited, Checks, Guard, HttpOrigin, Request, Subject};
+use crate::catalog::Entry;
+use crate::environment::OpenQuestion;
+use crate::message::Parsed;
+use crate::refusal::Refusal;
+use crate::sandbox::{CHECK, SandboxRefusal};
+use crate::{Verdict, arguments, locked};
+
+/// Each refusal is logged once, and a server must not fill the disk with different ones.
+const MAX_LOGGED: usize = 1000;
+const MAX_PER_CALL: usize = 5;
+/// Many servers report a failure as an ordinary result. One up to this size is searched for these words.
+const MAX_ERROR_BYTES: usize = 8 << 10;
+const FAILURE_WORDS: [&str; 3] = ["rror", "ailed", "RROR"];
+
+/// A call that a confined server is working on.
+pub(super) struct SandboxedCall {
+    /// The request, to send again if the user allows a host that it needs.
+    text: String,
+    approved: Checks,
+    writes: bool,
+    /// What was refused while it ran, and whether that was the first time.
+    refusals: Vec<(SandboxRefusal, bool)>,
+    /// The copies of this count the open calls of all sessions.
+    _open: Arc<()>,
+}
+
+impl Guard {
+    fn is_in_call(&self) -> bool {
+        Arc::strong_count(&locked(&self.shared).open_calls) > 1
+    }
+
+    pub(super) fn sandboxed_call(&mut self, request: &Request, entry: &Entry) -> Option<SandboxedCall> {
+        self.settings.machine.sandbox.as_ref()?;
+        self.look_at_sandbox(false);
+        Some(SandboxedCall {
+            text: request.message.text.clone(),
+            approved: request.approved.clone(),
+            writes: entry.class >= Class::Write,
+            refusals: Vec::new(),
+            _open: locked(&self.shared).open_calls.clone(),
+        })
+    }
+
+    /// Logs what has been refused, and remembers it for each open call.
+    pub(super) fn look_at_sandbox(&mut self, is_thorough: bool) {
+        let Some(sandbox) = self.settings.machine.sandbox.clone() else { return };
+        let is_in_call = self.is_in_call();
+        let refusals = self.log_refusals(sandbox.take_refusals(is_in_call, is_thorough), Subject::default());
+        if !refusals.is_empty() {
+            self.awaited
+                .values_mut()
+                .filter_map(|awaited| awaited.sandboxed.as_mut())
+                .for_each(|call| call.add(&refusals));
+        }
+        if is_thorough && !is_in_call && !self.is_busy() {
+            sandbox.calls_ended();
+        }
+    }
+
+    fn log_refusals(
+        &mut self,
+        refusals: Vec<SandboxRefusal>,
+        subject: Subject<'_>,
+    ) -> Vec<(SandboxRefusal, bool)> {
+        let mut certain = Vec::new();
+        for refusal in refusals {
+            let (is_new, count) = {
+                let logged = &mut locked(&self.shared).logged_refusals;
+                (logged.len() < MAX_LOGGED && logged.insert(refusal.text.clone()), logged.len())
+            };
+            if is_new {
+                let verdict = if refusal.is_certain { Verdict::Refused } else { Verdict::Noted };
+                let last = if count == MAX_LOGGED { "; further refusals are not logged" } else { "" };
+                self.log(verdict, subject, Some(&Refusal::note(CHECK, format!("{}{last}", refusal.text))));
+            }
+            certain.extend(refusal.is_certain.then_some((refusal, is_new)));
+        }
+        certain
+    }
+
+    /// Returns the sentences to add to the server's response. It returns `None` if the user is asked instead.
+    pub(super) fn explain_response(
+        &mut self,
+        awaited: &mut Awaited,
+        message: &Parsed,
+    ) -> Option<Vec<String>> {
+        let Some((mut call, sandbox)) = awaited.sandboxed.take().zip(self.settings.machine.sandbox.clone())
+        else {
+            return Some(Vec::new());
+        };
+        let has_failed = message.root.get("error").is_some()
+            || message.root.at(&["result", "isError"]).and_then(Node::as_bool) == Some(true);
+        let may_have_failed = has_failed
+            || (message.text.len() <= MAX_ERROR_BYTES
+                && FAILURE_WORDS.iter().any(|word| message.text.contains(word)));
+        let mut found = sandbox.take_refusals(true, may_have_failed);
+        if may_have_failed {
+            let mut error = String::new();
+            add_texts(&message.root, &mut error);
+            found.extend(sandbox.refusals_in(&error, call.writes));
+        }
+        call.add(&self.log_refusals(found, awaited.subject()));
+        let SandboxedCall { text, approved, refusals, .. } = { call };
+        if !self.is_in_call() && !self.is_busy() {
+            sandbox.calls_ended();
+        }
+        let hosts = Vec::from_iter(refusals.iter().filter_map(|(refusal, _)| refusal.host.clone()));
+        if has_failed
+            && self.can_elicit
+            && !hosts.is_empty()
+            && self.ask_about_hosts(text, approved, awaited, hosts).is_some()
+        {
+            return None;
+        }
+        // A server that works without what it was refused is not reported again and again.
+        let shown = refusals.iter().filter(|(_, is_new)| may_have_failed || *is_new);
+        Some(
+            shown
+                .map(|(refusal, _)| format!("In this call, {}.", self.redactor().clean(&refusal.text)))
+                .collect(),
+        )
+    }
+
+    fn ask_about_hosts(
+        &mut self,
+        text: String,
+        approved: Checks,
+        awaited: &Awaited,
+        hosts: Vec<String>,
+    ) -> Option<()> {
+        let message = Parsed::new(text).ok()?;
+        let (id, origin) = (message.id()?, HttpOrigin { exchange: awaited.exchange, headers: None });
+        let request = Request { message, id, origin, has_waited: false, approved, targets: Vec::new() };
+        let (redactor, names) = (self.redactor(), listed(&hosts, MAX_PER_CALL));
+        let cause = format!(
+            "the call failed after the server's sandbox refused it a connection to {names}. A yes allows that and repeats the whole call"
+        );
+        let question = OpenQuestion {
+            conversation: String::new(),
+            server: self.settings.name.clone(),
+            name: redactor.clean(request.name().unwrap_or(request.method())).to_string(),
+            call: request.digest(),
+            reason: redactor.clean(&cause).to_string(),
+            arguments: request
+                .arguments()
+                .map(|all| arguments::for_prompt(all, &redactor))
+                .unwrap_or_default(),
+            targets: hosts,
+            is_for_terminal: false,
+        };
+        self.ask(request, &question, &[Refusal::note(CHECK, cause)]);
+        Some(())
+    }
+
+    /// Adds what the sandbox has refused to `why`, which says how the server ended. `log` is its last output.
+    #[cfg(feature = "proxy")]
+    pub(crate) fn explain_exit(&mut self, why: String, log: &str) -> String {
+        let Some(sandbox) = self.settings.machine.sandbox.clone() else { return why };
+        let found =
+            [sandbox.take_refusals(self.is_in_call(), true), sandbox.refusals_in(log, false)].concat();
+        let refusals = self.log_refusals(found, Subject::default());
+        let texts = refusals.iter().take(MAX_PER_CALL).map(|(refusal, _)| &*refusal.text);
+        Vec::from_iter([&*why].into_iter().chain(texts)).join("; ")
+    }
+}
+
+impl SandboxedCall {
+    fn add(&mut self, refusals: &[(SandboxRefusal, bool)]) {
+        for new in refusals {
+            if self.refusals.len() < MAX_PER_CALL && self.refusals.iter().all(|(known, _)| *known != new.0) {
+                self.refusals.push(new.clone());
+            }
+        }
+    }
+}
+
+/// Adds each string in `node` as a line.
+fn add_texts(node: &Node, lines: &mut String) {
+    lines.extend(node.as_str().into_iter().flat_map(|text| [text, "\n"]));
+    let inner = node.items().iter().chain(node.members().iter().map(|member| &member.value));
+    inner.for_each(|node| add_texts(node, lines));
+}

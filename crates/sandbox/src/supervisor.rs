@@ -1,0 +1,114 @@
+//! The supervisor is the helper that stays beside a server. It relays the server's connections, carries out the guard's
+//! orders, bounds memory and processes, and ends all that the server has started.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitCode};
+use std::thread;
+use std::time::Duration;
+
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions, getppid, kill_process_group};
+
+use crate::control::{Answer, Channel, Order};
+use crate::helper::{FLAG, Stage};
+#[cfg(target_os = "linux")]
+use crate::linux::{self, Namespaces};
+use crate::restrictions::{Guarded, Restrictions};
+
+const CHECK_INTERVAL: Duration = Duration::from_millis(200);
+
+/// Starts the supervisor in a process group of its own, so that it can still clean up when this process is killed.
+pub(crate) fn start(restrictions: &Restrictions, words: &[OsString]) -> io::Result<ExitCode> {
+    #[cfg(target_os = "linux")]
+    if restrictions.makes_namespaces {
+        linux::enter_namespaces(true)?;
+    }
+    let status = spawn(&mut helper(Stage::Supervise, words)?)?.wait()?;
+    Ok(ExitCode::from(exit_code(status.code(), status.signal())))
+}
+
+/// Runs the server, and returns its exit code.
+pub(crate) fn supervise(restrictions: &Restrictions, words: &[OsString]) -> io::Result<ExitCode> {
+    let parent = getppid();
+    let channel =
+        restrictions.guarded.as_ref().map(|guarded| Channel::connect(&guarded.control)).transpose()?;
+    #[cfg(target_os = "linux")]
+    let namespaces = Namespaces::set_up(restrictions)?;
+    let mut command = helper(Stage::Exec, words)?;
+    if cfg!(target_os = "macos") {
+        command = crate::seatbelt::around(&command, restrictions);
+    }
+    let server = Pid::from_child(&spawn(&mut command)?);
+    if let Some((mut channel, guarded)) = channel.zip(restrictions.guarded.clone()) {
+        thread::spawn(move || {
+            while let Ok(order) = channel.receive::<Order>() {
+                #[cfg(target_os = "linux")]
+                let answer: Answer = namespaces.follow(&order);
+                #[cfg(not(target_os = "linux"))]
+                let answer = Answer::new();
+                if order.stops {
+                    let _ = kill_process_group(server, Signal::TERM);
+                }
+                let _ = channel.send(&answer);
+            }
+            end(server, None)
+        });
+        thread::spawn(move || watch(server, parent, &guarded));
+    }
+    let code = loop {
+        // Orphans become our children, and must be waited for too.
+        match rustix::process::wait(WaitOptions::empty()) {
+            Ok(Some((pid, status))) if pid == server => {
+                break exit_code(status.exit_status(), status.terminating_signal());
+            }
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+    };
+    kill_all(server);
+    Ok(ExitCode::from(code))
+}
+
+fn helper(stage: Stage, words: &[OsString]) -> io::Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args([FLAG, stage.name()]).args(words);
+    Ok(command)
+}
+
+/// Our copies of stdin and stdout are closed, so that the client notices when the server closes its own.
+fn spawn(command: &mut Command) -> io::Result<Child> {
+    let (child, nothing) = (command.process_group(0).spawn()?, std::fs::File::open("/dev/null")?);
+    rustix::stdio::dup2_stdin(&nothing)?;
+    rustix::stdio::dup2_stdout(&nothing)?;
+    Ok(child)
+}
+
+fn exit_code(code: Option<i32>, signal: Option<i32>) -> u8 {
+    code.or(signal.map(|signal| 128 + signal)).unwrap_or(1) as u8
+}
+
+/// Ends the server when our parent has gone, or when it goes past a limit.
+fn watch(server: Pid, parent: Option<Pid>, limits: &Guarded) {
+    while getppid() == parent {
+        #[cfg(target_os = "linux")]
+        if let Some(excess) = linux::excess(limits) {
+            end(server, Some(&excess));
+        }
+        thread::sleep(CHECK_INTERVAL);
+    }
+    end(server, None)
+}
+
+fn end(server: Pid, reason: Option<&str>) -> ! {
+    let _ = reason.map(|reason| writeln!(io::stderr(), "Error: the sandbox ended it, because {reason}"));
+    kill_all(server);
+    std::process::exit(exit_code(None, Some(Signal::KILL.as_raw())).into())
+}
+
+fn kill_all(server: Pid) {
+    let _ = kill_process_group(server, Signal::KILL);
+    #[cfg(target_os = "linux")]
+    linux::kill_descendants();
+}
