@@ -21,22 +21,23 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Starts the supervisor in a process group of its own, so that it can still clean up when this process is killed.
 pub(crate) fn start(restrictions: &Restrictions, words: &[OsString]) -> io::Result<ExitCode> {
+    let mut command = helper(Stage::Supervise, words)?;
     #[cfg(target_os = "linux")]
     if restrictions.makes_namespaces {
         linux::enter_namespaces(true)?;
     }
-    let status = spawn(&mut helper(Stage::Supervise, words)?)?.wait()?;
+    let status = spawn(&mut command)?.wait()?;
     Ok(ExitCode::from(exit_code(status.code(), status.signal())))
 }
 
 /// Runs the server, and returns its exit code.
 pub(crate) fn supervise(restrictions: &Restrictions, words: &[OsString]) -> io::Result<ExitCode> {
-    let parent = getppid();
+    // The path of our own binary cannot be read once we have left the namespace in which it was started.
+    let (parent, mut command) = (getppid(), helper(Stage::Exec, words)?);
     let channel =
         restrictions.guarded.as_ref().map(|guarded| Channel::connect(&guarded.control)).transpose()?;
     #[cfg(target_os = "linux")]
     let namespaces = Namespaces::set_up(restrictions)?;
-    let mut command = helper(Stage::Exec, words)?;
     if cfg!(target_os = "macos") {
         command = crate::seatbelt::around(&command, restrictions);
     }
