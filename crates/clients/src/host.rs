@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use mcpwarrant_document::path::normalize_keeping_links;
+use mcpwarrant_keychain::Keychain;
 
 #[derive(Clone, Debug, Default)]
 pub struct Host {
@@ -14,6 +15,8 @@ pub struct Host {
     /// This replaces the default [`Self::own_folder`].
     pub config_dir: Option<PathBuf>,
     pub variables: BTreeMap<String, String>,
+    /// The stored secrets that were filled into this process's arguments and variables.
+    pub filled_secrets: Vec<String>,
     /// Files to read as an earlier revision had them. `None` for one that was not there yet.
     pub past: BTreeMap<PathBuf, Option<Vec<u8>>>,
 }
@@ -64,6 +67,17 @@ impl Host {
         let named = self.folder(if cfg!(windows) { "APPDATA" } else { "XDG_CONFIG_HOME" });
         let usual = || Some(named.or_else(|| Some(self.home.as_ref()?.join(".config")))?.join("mcpwarrant"));
         self.config_dir.clone().or_else(usual)
+    }
+
+    pub fn keychain(&self) -> Keychain {
+        let variable = |name: &str| self.variable(name).filter(|value| !value.is_empty()).map(str::to_owned);
+        Keychain {
+            setting: variable("MCPWARRANT_KEYCHAIN"),
+            root: self.root.clone(),
+            home: self.home.clone(),
+            bus: variable("DBUS_SESSION_BUS_ADDRESS"),
+            runtime_folder: self.folder("XDG_RUNTIME_DIR"),
+        }
     }
 
     pub fn cache_folder(&self) -> Option<PathBuf> {
