@@ -2,6 +2,7 @@
 
 use anyhow::{Result, anyhow};
 use mcpwarrant_clients::Host;
+use mcpwarrant_keychain::Error;
 use mcpwarrant_model::report::Outcome;
 use mcpwarrant_model::{Cause, Gap, Redactor, SafeText};
 use mcpwarrant_wire::oauth::discovery::canonical;
@@ -52,15 +53,27 @@ async fn log_out(server: Option<&Url>, selection: &Selection, host: &Host) -> Re
             return Err(Gap::failed(Cause::NeedsLogin, reason));
         }
     };
+    // All are read before any is revoked, so that a locked keychain leaves every login as it was.
+    let loaded: Vec<_> = ended.iter().map(|login| login.with_secrets(&credentials.keychain)).collect();
+    let is_temporary = |error: &&Error| !matches!(error, Error::Missing | Error::SwitchedOff(_));
+    if let Some(error) = loaded.iter().filter_map(|login| login.as_ref().err()).find(is_temporary) {
+        let reason = format!(
+            "nothing is logged out, since {error}: fix that, or set MCPWARRANT_KEYCHAIN=off to delete the login \
+             without revoking its tokens"
+        );
+        return Err(Gap::failed(Cause::Unreadable, reason));
+    }
     let mut lines = Vec::new();
-    for login in &ended {
-        let note = if login.revoke(selection.timeout).await {
-            "its tokens are revoked"
-        } else {
-            "its issuer could not be reached or did not revoke its tokens, so they last until they expire"
+    for (stored, loaded) in ended.iter().zip(&loaded) {
+        let note = match loaded {
+            Ok(login) if login.revoke(selection.timeout).await => "its tokens are revoked",
+            Ok(_) => {
+                "its issuer could not be reached or did not revoke its tokens, so they last until they expire"
+            }
+            Err(error) => &format!("{error}, so its tokens are not revoked and last until they expire"),
         };
-        lines
-            .push(Redactor::new(&login.secrets()).clean(&format!("logged out of {}: {note}", login.label())));
+        let redactor = Redactor::new(&loaded.as_ref().unwrap_or(stored).secrets());
+        lines.push(redactor.clean(&format!("logged out of {}: {note}", stored.label())));
     }
     if !ended.is_empty() {
         credentials.save()?;

@@ -203,7 +203,7 @@ fn with_no_browser_the_url_is_printed_and_a_forged_answer_is_refused() {
 fn a_damaged_or_newer_file_is_named_and_left_alone() {
     for (text, cause) in [
         (r#"{"credentials_version": 1, "logins": "hunter22"}"#, "damaged at line 1"),
-        (r#"{"credentials_version": 2}"#, "format version 2"),
+        (r#"{"credentials_version": 3}"#, "format version 3"),
     ] {
         let machine = Machine::new().file(FILE, text);
         let run = machine.run(&["logout", "--all"]);

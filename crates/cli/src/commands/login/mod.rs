@@ -130,7 +130,9 @@ fn stored_logins(host: &Host) -> Result<Vec<SafeText>> {
     let line = |login: &Login| {
         let has_expired = !login.can_be_renewed() && login.expires_at.is_some_and(|end| end <= jwt::now());
         let note = if has_expired { "; expired" } else { "" };
-        let text = format!("{}, from {}, {}{note}", login.label(), login.issuer, scopes(&login.scopes));
+        let place = if login.keychain.is_some() { "; in the keychain" } else { "" };
+        let text =
+            format!("{}, from {}, {}{note}{place}", login.label(), login.issuer, scopes(&login.scopes));
         Redactor::new(&login.secrets()).clean(&text)
     };
     Ok(credentials.logins.iter().map(line).collect())

@@ -51,13 +51,13 @@ impl Steps<'_> {
         self.web.reach().check(&self.server.url)?;
         let credentials = Credentials::open(self.host, true).await?;
         let position = credentials.position(&self.server.url, self.selection.actor());
+        let kept = position.filter(|_| !self.added_scopes.is_empty());
+        let stored = kept.map(|index| credentials.load(index)).transpose()?;
         let known = credentials.without_lock().logins;
-        let stored = position.map(|index| known[index].clone());
 
         let mut found = self.discover().await?;
         // `--add-scope` keeps the stored client, as long as the issuer is the same.
-        let mut earlier =
-            stored.filter(|login| !self.added_scopes.is_empty() && login.issuer == found.issuer.name);
+        let mut earlier = stored.filter(|login| login.issuer == found.issuer.name);
         let chosen = self.oauth.scopes();
         let first = chosen
             .as_ref()
@@ -190,6 +190,7 @@ impl Steps<'_> {
             refresh_token: None,
             expires_at: None,
             allowed_hosts: self.selection.allowed_hosts.iter().map(ToString::to_string).collect(),
+            keychain: None,
         };
         login.set_tokens(tokens?);
         self.secrets.borrow_mut().extend(login.secrets());
@@ -284,10 +285,9 @@ impl Steps<'_> {
 
     async fn store(&self, login: &Login) -> Result<(), Gap> {
         let mut credentials = Credentials::open(self.host, true).await?;
-        let replaced =
-            credentials.position(&login.server, &login.actor).map(|index| credentials.logins.remove(index));
-        credentials.logins.push(login.clone());
-        credentials.save()?;
+        let position = credentials.position(&login.server, &login.actor);
+        let replaced = position.and_then(|index| credentials.load(index).ok());
+        credentials.put(login, true)?;
         drop(credentials);
         // Revoking a token of the same client could end the new grant too.
         if let Some(old) = replaced.filter(|old| old.client.id != login.client.id) {
