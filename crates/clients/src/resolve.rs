@@ -267,7 +267,11 @@ impl<'a> Resolver<'a> {
             let names =
                 reference::stored(&expanded).map(|found| format!("the stored secret `{}`", found.name));
             self.borrowed.extend(names);
-            expanded = secret_store::fill(&expanded, Path::new(folder), &mut self.secrets)
+            // A project's entry may be a stranger's, and could name the folder of any other entry.
+            let asker = (self.server.scope == Scope::Project)
+                .then(|| secret_store::Owner::of(self.server, self.setup));
+            let (folder, keychain) = (Path::new(folder), self.host.keychain());
+            expanded = secret_store::fill(&expanded, folder, &keychain, asker.as_ref(), &mut self.secrets)
                 .map_err(|why| Gap::failed(Cause::NeedsInput, format!("not listed: {why}")))?;
         }
         let found = secret::find(&expanded, Context::Setting(name));

@@ -30,7 +30,7 @@ pub(crate) struct Arguments {
     #[arg(last = true, value_name = "COMMAND", group = "server")]
     command: Vec<String>,
 
-    /// Replace each [secret:NAME] in arguments and variables with the content of the file NAME in this folder
+    /// Replace each [secret:NAME] in arguments and variables with the secret NAME that is stored for this folder
     #[arg(long, value_name = "FOLDER")]
     secrets: PathBuf,
 
@@ -82,9 +82,10 @@ pub(crate) fn run(arguments: Arguments, mut host: Host) -> Result<Outcome> {
 
 /// Replaces each `[secret:NAME]` in `words` and in the variables of `host` with that secret from `folder`.
 pub(crate) fn fill(folder: &Path, words: &mut [String], host: &mut Host) -> Result<()> {
-    let folder = host.absolute(folder);
+    let (folder, keychain) = (host.absolute(folder), host.keychain());
     for text in words.iter_mut().chain(host.variables.values_mut()) {
-        *text = secret_store::fill(text, &folder, &mut Vec::new()).map_err(|why| anyhow!(why))?;
+        *text = secret_store::fill(text, &folder, &keychain, None, &mut host.filled_secrets)
+            .map_err(|why| anyhow!(why))?;
     }
     Ok(())
 }

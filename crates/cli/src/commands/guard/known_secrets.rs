@@ -8,6 +8,8 @@ use mcpwarrant_redact::secret::{self, Basis, Context, Secret, is_made_of_words};
 pub(super) const MIN_LENGTH: usize = 8;
 
 /// Searches the guard's own command (`own`), its environment, every client's config and mcpwarrant's secret store.
+///
+/// Of the secrets in the keychain, only those of the guard's own server are known. Reading another could open a dialog.
 pub(super) fn all(own: &Setup, configs: &Setup, host: &Host) -> Vec<String> {
     let leaks = [own, configs].into_iter().flat_map(|setup| {
         let in_files = setup.files.iter().flat_map(|file| &file.leaks);
@@ -21,7 +23,8 @@ pub(super) fn all(own: &Setup, configs: &Setup, host: &Host) -> Vec<String> {
         .variables
         .iter()
         .filter(|(name, value)| !secret::is_secret_name(name) || Host::holds_secret(name, value));
-    let stored = [secret_store::all(host), secret_store::exported(host)].concat();
+    let filled = host.filled_secrets.iter().map(|value| (String::new(), value.clone())).collect();
+    let stored = [secret_store::all(host), secret_store::exported(host), filled].concat();
     for (name, value) in variables.chain(stored.iter().map(|(name, value)| (name, value))) {
         // A random value under a name such as `TENANT_KEY` is as likely to be an identifier.
         let is_sure = |secret: &Secret| secret.confidence == Confidence::High || secret.basis > Basis::Name;

@@ -1,5 +1,6 @@
 //! `scan --fix` gives unpinned packages an exact version, and moves secrets out of configs.
 
+mod keychain;
 mod packages;
 mod secrets;
 mod store;
@@ -66,15 +67,32 @@ pub(crate) fn run(
     let rewrites = rewrite::plan(fixes, setup, host, &mut plan.notes);
     let moves: Vec<_> =
         rewrites.iter().flat_map(|rewrite| &rewrite.changes).filter_map(|fix| fix.secrets.as_ref()).collect();
-    let notes = [secrets::notes(&moves, &plan), plan.notes].concat();
-    if !confirmation.approves(&rewrites, &[], &notes, facts) || rewrites.is_empty() {
+    let mut movable = keychain::movable_files(facts);
+    let wants_keychain = !movable.is_empty() || moves.iter().any(|moved| !moved.folder.is_read_by_client);
+    let has_keychain = wants_keychain && check_keychain(&mut plan);
+    movable.retain(|_, _| has_keychain);
+    let moved_files = Vec::from_iter(movable.keys().map(|path| (&**path, "[masked]", "(in the keychain)")));
+    let notes = [secrets::notes(&moves, has_keychain, &plan), plan.notes].concat();
+    if !confirmation.approves(&rewrites, &moved_files, &notes, facts) {
+        return Ok(Vec::new());
+    }
+    movable.iter().try_for_each(|(path, owner)| keychain::move_file(path, owner, host))?;
+    if rewrites.is_empty() {
         return Ok(Vec::new());
     }
 
     // Secrets are saved in their new place before they are removed from the config.
-    store::save(moves.iter().map(|moved| &moved.folder), host)?;
+    store::save(moves.iter().map(|moved| &moved.folder), has_keychain, host)?;
     rewrites.iter().try_for_each(|rewrite| rewrite.save(host))?;
     Ok(rewrites.into_iter().map(|rewrite| rewrite.path).collect())
+}
+
+/// Returns whether the keychain can take secrets. If there is one and it cannot, a note says why.
+fn check_keychain(plan: &mut Plan<'_>) -> bool {
+    let problem = plan.facts.host.keychain().check().err();
+    let worth_telling = problem.iter().filter(|error| !error.is_absence());
+    plan.notes.extend(worth_telling.map(|error| format!("secrets are kept in files, since {error}")));
+    problem.is_none()
 }
 
 impl Fix<'_> {

@@ -1,4 +1,4 @@
-//! Moves an entry's secrets to files of their own, so that its server gets them and no other does.
+//! Moves an entry's secrets to a store of its own, so that its server gets them and no other does.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
@@ -148,12 +148,13 @@ fn deliver(
         return Err("the file describes the server for others, so have it ask them for the value".to_owned());
     }
     let mut folder =
-        Folder::of(server, config, host).ok_or("there is no folder of your own to keep it in")?;
+        Folder::of(server, &plan.facts.setup, host).ok_or("there is no folder of your own to keep it in")?;
     let unexported = found.iter().filter_map(|found| found.export.clone()).collect();
 
     if let Some((names, text)) =
         env_file(&found, server).filter(|_| profile.has_env_file_key && editor.has_room_for_env_file(server))
     {
+        folder.is_read_by_client = true;
         let name = folder.add("ENV", &text);
         let file = from_home(&folder.path.join(name), "${userHome}", host);
         return Ok(Move {
@@ -166,6 +167,7 @@ fn deliver(
     // A client may refuse its whole config if the file is missing, as it would be for others who share a project's config.
     let opening = profile.file_reference.filter(|_| server.scope == Scope::User);
     let opening = opening.filter(|_| found.iter().all(|found| found.value.trim() == found.value));
+    folder.is_read_by_client = opening.is_some();
     let delivery = if opening.is_some() || server.secret_folder().is_some() {
         Delivery::InPlace
     } else {
@@ -234,16 +236,21 @@ fn from_home(path: &Path, home: &str, host: &Host) -> String {
 }
 
 /// Returns what the user needs to know about `moves`.
-pub(super) fn notes(moves: &[&Move], plan: &Plan<'_>) -> Vec<String> {
+pub(super) fn notes(moves: &[&Move], has_keychain: bool, plan: &Plan<'_>) -> Vec<String> {
     let host = plan.facts.host;
     let Some(root) = secret_store::root(host).filter(|_| !moves.is_empty()) else { return Vec::new() };
     let unexported =
         Vec::from_iter(moves.iter().flat_map(|moved| &moved.unexported).collect::<BTreeSet<_>>());
     let goes_through_us = moves.iter().any(|moved| matches!(moved.delivery, Delivery::ThroughRun(_)));
+    let folder = format!("{}, which only you can read", from_home(&root, "~", host));
+    let place = match moves.iter().filter(|moved| has_keychain && !moved.folder.is_read_by_client).count() {
+        0 => folder,
+        count if count == moves.len() => "your system's keychain".to_owned(),
+        _ => format!("your system's keychain, and those that a client reads itself go to {folder}"),
+    };
     let mut notes = vec![format!(
-        "the secrets go to {}, which only you can read. Each server gets its own from there, so there is nothing to export. \
-         Replace any that was ever committed or shared",
-        from_home(&root, "~", host)
+        "the secrets go to {place}. Each server gets its own from there, so there is nothing to export. \
+         Replace any that was ever committed or shared"
     )];
     if goes_through_us {
         notes.push(
