@@ -26,6 +26,8 @@ mod guard_sessions;
 mod guarded;
 mod hostile;
 mod http;
+#[cfg(target_os = "linux")]
+mod keychain;
 mod lab;
 #[cfg(target_os = "linux")]
 mod limits;

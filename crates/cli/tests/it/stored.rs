@@ -107,6 +107,41 @@ fn credentials_of_version_1_are_used_and_kept_whole() {
 }
 
 #[test]
+fn credentials_of_version_2_are_listed_and_kept_whole_without_their_keychain() {
+    const FILE: &str = "home/.config/mcpwarrant/credentials.json";
+    let text = std::fs::read_to_string(repository("crates/cli/tests/stored/v2/credentials.json")).unwrap();
+    let lab = crate::lab::Lab::start(&[]);
+    let text = text.replace("http://127.0.0.1:18080/mcp", lab.fact("url"));
+    let machine = Machine::new().file(FILE, &text);
+    let list = machine.run(&["login", "--list"]).stdout;
+    assert_eq!(Vec::from_iter(list.lines().map(|line| line.ends_with("in the keychain"))), [true, false]);
+    let run = machine.run(&["inspect", lab.fact("url"), "--as=bob"]);
+    let output = run.stdout + &run.stderr;
+    assert!(run.code == 2 && output.contains("the keychain is switched off"), "{output}");
+
+    machine.run(&["login", lab.fact("url"), "--login-command", &crate::lab::signing_in("alice")]);
+    let [before, after] = [text, machine.read(FILE)].map(|text| text.parse::<serde_json::Value>().unwrap());
+    assert_eq!(after["credentials_version"], 2);
+    let [before, after] = [&before, &after].map(|file| file["logins"].as_array().unwrap());
+    assert!(after.len() == 3 && after.starts_with(before));
+}
+
+#[test]
+fn a_keychain_record_that_cannot_be_used_is_named_and_starts_nothing() {
+    let sample =
+        std::fs::read_to_string(repository("crates/cli/tests/stored/v2/secrets/API_KEY.keychain")).unwrap();
+    for (text, cause) in [
+        (&*sample, "the keychain is switched off"),
+        (r#"{"keychain_version": 2}"#, "format version 2"),
+        ("", "damaged at line 1"),
+    ] {
+        let machine = Machine::new().file("project/secrets/API_KEY.keychain", text);
+        let run = machine.run(&["run", "--secrets=secrets", "--", "no-such-server", "[secret:API_KEY]"]);
+        assert!(run.code == 2 && run.stderr.contains(cause), "{}", run.stderr);
+    }
+}
+
+#[test]
 fn exceptions_of_version_1_cover_findings_that_are_now_stated_differently() {
     let folder = repository("crates/cli/tests/stored/v1/reworded");
     let copy = |machine: Machine, name: &str| {
