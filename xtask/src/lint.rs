@@ -9,8 +9,9 @@ use crate::peers::{self, CHECKERS, CURRENT, FASTMCP, LEGACY, LINTERS, Python, fo
 use crate::shell::{self, run};
 
 /// Scripts that ship. They are copied beside the peers, whose tools then check them too.
-const SHIPPED: [(&str, &str); 4] = [
+const SHIPPED: [(&str, &str); 5] = [
     ("crates/clients/src", "opencode_plugin.js"),
+    ("crates/sandbox/src", "memory-usage.cjs"),
     ("crates/sandbox/src", "through-proxy.cjs"),
     ("packages/cli", "assemble.js"),
     ("packages/cli", "mcpwarrant.js"),
@@ -40,7 +41,7 @@ fn javascript() -> Result<()> {
     }
     let node = |name: &str| Command::new(folder().join("node_modules/.bin").join(name));
     run(node("eslint")
-        .args(["*.js", "*.cjs", "apps/*.js", "clients/*.js", "guard/src"])
+        .args(["*.js", "*.cjs", "apps/*.js", "clients/*.js", "confined/*.js", "guard/src"])
         .current_dir(folder()))?;
     run(node("tsc").current_dir(folder()))?;
     run(node("tsc").current_dir(folder().join("guard")))

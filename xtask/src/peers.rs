@@ -97,7 +97,7 @@ impl NodeProject {
 pub fn install_scripts() -> Result<()> {
     let source = shell::repository().join("xtask/peers");
     copy_files(&source, &folder())?;
-    for NodeProject(name) in [APPS, CLIENTS] {
+    for name in [APPS.0, CLIENTS.0, "confined"] {
         copy_files(&source.join(name), &folder().join(name))?;
     }
     // The package goes beside them, to be tested and checked with the same tools.

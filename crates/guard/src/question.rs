@@ -18,7 +18,9 @@ impl OpenQuestion {
         redactor: &Redactor,
         settings: &Settings,
     ) -> Self {
-        let reason = Vec::from_iter(concerns.iter().map(|concern| &*concern.cause)).join("; and ");
+        let mut causes = Vec::from_iter(concerns.iter().flat_map(|concern| concern.cause.split("; and ")));
+        causes.dedup();
+        let reason = causes.join("; and ");
         let arguments = match &action.tool {
             Some(call) => call.arguments.map(|all| arguments::for_prompt(all, redactor)).unwrap_or_default(),
             None => arguments::value_for_prompt("input", action.text, redactor),

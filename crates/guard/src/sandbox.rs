@@ -22,6 +22,10 @@ pub trait Sandbox: Send + Sync {
     /// Returns the refusals that an error of the server shows. `writes` says whether the call was one that writes.
     fn refusals_in(&self, error: &str, writes: bool) -> Vec<SandboxRefusal>;
 
+    /// Returns those of the hosts and ports that the server would contact itself and cannot, if a yes from the user
+    /// would open them at once.
+    fn closed_among(&self, targets: &[(String, u16)]) -> Vec<String>;
+
     /// Takes the user's answer about `hosts`.
     fn answer(&self, hosts: &[String], answer: Answer) -> Result<(), String>;
 

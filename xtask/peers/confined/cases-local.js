@@ -55,7 +55,9 @@ export function localCases(places) {
         ["read_text_file", { path: `${home}/Documents/plan.txt` }, /kettles in March/],
         ["write_file", { path: `${project}/order.txt`, content: "Twelve kettles\n" }, /wrote/],
         ["edit_file", { path: `${project}/order.txt`, edits: [{ oldText: "Twelve", newText: "Twenty" }] }, /\+Twenty/],
-        ["move_file", { source: `${project}/order.txt`, destination: `${home}/Documents/order.txt` }, /moved/],
+        // Under bubblewrap, a file cannot be moved from one granted folder to another.
+        ["write_file", { path: `${home}/Documents/draft.txt`, content: "Twenty kettles\n" }, /wrote/],
+        ["move_file", { source: `${home}/Documents/draft.txt`, destination: `${home}/Documents/order.txt` }, /moved/],
         ["list_directory", { path: `${home}/Documents` }, /order\.txt.*plan\.txt/],
       ],
       lasting: [["cat", `${home}/Documents/order.txt`], /Twenty kettles/],

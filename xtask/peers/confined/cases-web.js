@@ -27,6 +27,8 @@ export const webCases = () => [
     // At its first page, it runs `npm install` in a folder of its own code.
     install: [["uvx", `--from=${FETCH}`, "/bin/sh", "-c", FETCH_READER]],
     writesToCache: true,
+    // Its profile opens the public registry, for which the mirror stands in here.
+    grants: [["--read", "~/.npmrc", "--host", "localhost:14873"]],
     service,
     calls: [
       ["fetch", { url: `${SITE}/` }, /four kettles/],

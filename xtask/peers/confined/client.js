@@ -49,7 +49,7 @@ export async function visit({ command, args, env }, calls, places, seen) {
       const message = line.value.startsWith("{") ? JSON.parse(line.value) : {};
       if (message.method === "elicitation/create") {
         seen.questions.push(message.params.message);
-        send({ id: message.id, result: { action: "accept", content: { approve: true } } });
+        send({ id: message.id, result: { action: "accept", content: { approve: true, remember: "conversation" } } });
       } else if (message.method && "id" in message) {
         send({ id: message.id, ...(message.method === "ping" ? { result: {} } : { error: { code: -32601, message: "Method not found" } }) });
       } else if (message.id === lastId) return message;

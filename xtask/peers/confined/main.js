@@ -13,7 +13,7 @@ import { placesIn, writeFiles } from "./scratch.js";
 import { runTrial } from "./trial.js";
 
 /** Only the first line of a question counts, because the arguments of a call follow it. */
-const ABOUT_A_HOST = /^.*\b(hosts?|localhost|127\.0\.0\.1|connect|sandbox)\b/;
+const ABOUT_A_HOST = /^.*\bsandbox\b/;
 
 const { values, positionals } = parseArgs({ options: { reuse: { type: "boolean" }, verbose: { type: "boolean" } }, allowPositionals: true });
 assert.ok(positionals.length >= 2, "Usage: node main.js [--reuse] [--verbose] BINARY WORK [SERVER]...");

@@ -59,7 +59,7 @@ async function installGuard({ name, grants = [] }, places, binary, trial) {
   trial.profile = tables.find((table) => /^\[guard\..*\.sandbox\]/.test(table))?.trim() ?? "";
   for (const grant of grants) {
     if (typeof grant === "string") appendFileSync(policy, `\n${grant}\n`);
-    else await run(places, [binary, "guard", "grant", name, ...grant]);
+    else await run(places, [binary, "guard", "grant", name, "--yes", ...grant]);
   }
   const entry = JSON.parse(readFileSync(`${places.project}/.mcp.json`, "utf8")).mcpServers[name];
   assert.ok(entry.args.includes("guard"), "The entry was not put behind a guard.");

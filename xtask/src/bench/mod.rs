@@ -1,5 +1,6 @@
 //! Times the binary that is shipped beside other scanners. Only ratios from one run mean anything.
 
+mod confinement;
 mod discovery;
 mod guard;
 mod hook;
@@ -26,7 +27,10 @@ pub fn run(only: Option<&str>) -> Result<()> {
             std::path::absolute(std::env::args().nth(3).context("name an earlier build of mcpwarrant")?)?;
         return shell::offline(|| Ok(()), || discovery::run(&earlier, tempfile::tempdir()?.path()));
     }
-    anyhow::ensure!(only.is_none_or(|only| only == "guard"), "there is no such part");
+    anyhow::ensure!(
+        only.is_none_or(|only| ["guard", "confinement"].contains(&only)),
+        "there is no such part"
+    );
     let prepare = || {
         let build =
             ["build", "--profile", shell::profile(), "--locked", "--package", "xtask", "--features", "floor"];
@@ -36,6 +40,12 @@ pub fn run(only: Option<&str>) -> Result<()> {
         if only.is_none() { source::fetch().and_then(|()| RIVALS.install()) } else { Ok(()) }
     };
     shell::offline(prepare, || {
+        if only != Some("guard") {
+            confinement::run(tempfile::tempdir()?.path())?;
+        }
+        if only == Some("confinement") {
+            return Ok(());
+        }
         guard::run(tempfile::tempdir()?.path())?;
         hook::run(tempfile::tempdir()?.path())?;
         screening::run(tempfile::tempdir()?.path())?;

@@ -3,6 +3,7 @@
 mod apps;
 mod calling;
 mod clients;
+mod confined;
 mod confining;
 mod conformance;
 mod guarding;
@@ -22,7 +23,7 @@ use crate::shell;
 
 type Part = (&'static str, fn() -> Result<()>);
 
-const PARTS: [Part; 14] = [
+const PARTS: [Part; 15] = [
     ("listing", listing::compare),
     ("confining", confining::node_through_the_proxy),
     ("pinning", pinning::check),
@@ -30,6 +31,7 @@ const PARTS: [Part; 14] = [
     ("probing", probing::check),
     ("calling", calling::check),
     ("guarding", guarding::check),
+    ("confined", confined::check),
     ("apps", apps::check),
     ("clients", clients::check),
     ("places", clients::compare_places),
@@ -53,6 +55,7 @@ pub fn run(only: Option<&str>) -> Result<()> {
         peers::cache_for_npx(pinning::FLOATING)?;
         peers::NEW_NODE.install()?;
         [CURRENT, FASTMCP, LEGACY, UV].iter().try_for_each(peers::Python::install)?;
+        part("confined", confined::install)?;
         part("apps", apps::install)?;
         part("clients", clients::install)?;
         part("places", clients::install)?;

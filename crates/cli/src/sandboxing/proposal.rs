@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use mcpwarrant_clients::{Host, Start, resolve};
 use mcpwarrant_model::sandbox::{HostGrant, PROJECT, SandboxGrant, WEB_PORTS};
 use mcpwarrant_model::{Class, Connection, Power, Process, Server, Setup, Started, ToolSummary};
-use mcpwarrant_redact::secret::name_words;
+use mcpwarrant_redact::secret::{is_secret_name, name_words};
 use mcpwarrant_sandbox::confine::Plan;
 use mcpwarrant_sandbox::{installed, is_readable_without_grant, registries};
 
@@ -81,11 +81,17 @@ pub(crate) fn propose(
     proposer.add_own_folders();
     let mut hosts = Vec::from_iter(settings.iter().flat_map(|setting| setting.hosts(&settings)));
     // An address in the entry replaces the one in the code.
+    let is_listed = server.listing.catalog.is_some();
+    let tried = if hosts.is_empty() || !is_listed { tried_hosts(server) } else { Vec::new() };
     if hosts.is_empty() {
         hosts.extend(
             code.into_iter().chain(installed::code_of(server)).flat_map(|code| hosts_in_code::find(&code)),
         );
     }
+    // A server that starts without a registry only looks for updates there, and anyone can upload to one.
+    hosts.extend(
+        tried.into_iter().filter(|host| !is_listed || !registries::is_public_host(&host.to_string())),
+    );
     if let Some(resolved) = &resolved {
         let plan = registries::of_launch(server, resolved, false, host)
             .and_then(|sources| Plan::of(server, resolved, &sources, &[]));
@@ -94,6 +100,18 @@ pub(crate) fn propose(
         hosts.extend(plan.registry_hosts.iter().filter_map(|host| host_of(&host.to_string())));
     }
     Ok(proposer.finish(hosts))
+}
+
+/// A server must not earn a service on this machine or its network just by trying it.
+fn tried_hosts(server: &Server) -> Vec<HostGrant> {
+    let Some(Started::Confined(sandbox)) = &server.listing.started else { return Vec::new() };
+    sandbox
+        .blocked
+        .iter()
+        .filter_map(|host| host_of(host))
+        .filter(|host| !host.is_one_service())
+        .take(MAX_TRIED_HOSTS)
+        .collect()
 }
 
 /// Takes `HOST` or `HOST:PORT`.
@@ -241,13 +259,11 @@ impl Proposer<'_> {
     }
 
     fn finish(mut self, mut hosts: Vec<HostGrant>) -> Vec<SandboxGrant> {
-        if let Some(Started::Confined(sandbox)) = &self.server.listing.started {
-            // A server must not earn a service on this machine or its network just by trying it.
-            let tried =
-                sandbox.blocked.iter().filter_map(|host| host_of(host)).filter(|host| !host.is_one_service());
-            hosts.extend(tried.take(MAX_TRIED_HOSTS));
-        }
-        if self.is_mainly(&[Power::Fetches, Power::Browses]) {
+        // A server with a key has its pages opened by a service.
+        let settings = self.server.connection.settings();
+        let has_key =
+            self.server.leaks().next().is_some() || settings.iter().any(|set| is_secret_name(&set.name));
+        if !has_key && (self.can(Power::Browses) || self.is_mainly(&[Power::Fetches])) {
             hosts.retain(HostGrant::is_one_service);
             hosts.extend("*".parse());
         }

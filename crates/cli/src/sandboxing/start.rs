@@ -156,6 +156,7 @@ impl SandboxTable {
                     path.display()
                 )
             }
+            Refused::Move => "the sandbox cannot move a file between two granted folders; copy it instead, or grant one folder that holds both".to_owned(),
             Refused::Undone(path, kept) => {
                 format!(
                     "the sandbox undid a change to `{}`, which could let the server out, and kept it as `{}`",

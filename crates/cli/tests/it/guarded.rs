@@ -65,6 +65,14 @@ impl Guarded {
         writeln!(self.child.stdin.as_mut().unwrap(), "{request}").unwrap();
     }
 
+    /// Waits for the guard's question, gives `answer`, and returns the question's text.
+    pub fn answer_question(&mut self, answer: Value) -> String {
+        let question: Value = (&mut self.stdout).lines().next().unwrap().unwrap().parse().unwrap();
+        let reply = json!({"jsonrpc": "2.0", "id": question["id"], "result": {"action": "accept", "content": answer}});
+        writeln!(self.child.stdin.as_mut().unwrap(), "{reply}").unwrap();
+        question["params"]["message"].as_str().unwrap_or_else(|| panic!("{question}")).to_owned()
+    }
+
     pub fn next_answer(&mut self) -> Value {
         let mut messages = (&mut self.stdout).lines().map(|line| line.unwrap().parse::<Value>().unwrap());
         messages.find(|message| message["method"].is_null()).unwrap()

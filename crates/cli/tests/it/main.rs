@@ -4,6 +4,8 @@
 
 mod approvals;
 mod architecture;
+#[cfg(unix)]
+mod backends;
 mod calls;
 mod catalogs;
 mod coverage;
@@ -22,6 +24,10 @@ mod guard_hook;
 mod guard_install;
 mod guard_install_limits;
 mod guard_listen;
+#[cfg(target_os = "linux")]
+mod guard_profiles;
+#[cfg(unix)]
+mod guard_sandbox;
 mod guard_sessions;
 mod guarded;
 mod hostile;

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::backends::{backends, confining};
 use crate::http::{Server, reply, serve};
-use crate::sandbox::{backends, confining};
 use crate::support::{Machine, entry, mock_path, random};
 
 /// The mock server asks the registry through the cell's proxy, and the cache keeps which one it was.

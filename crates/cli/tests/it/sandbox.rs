@@ -1,90 +1,35 @@
-//! Confinement, under each backend that this machine has. With `REQUIRE_SANDBOXES`, it must have them all.
+//! Confinement while a server is listed, under each backend that this machine has.
 
 use std::net::{TcpListener, UdpSocket};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::backends::{backends, backends_and_users, command_as, confining, copy_binaries, is_running};
 use crate::http::{reply, serve};
 use crate::support::{Machine, Scan, entry, mock_path, random};
-
-pub fn confining(backend: &str, machine: Machine) -> Machine {
-    machine.variable("MCPWARRANT_SANDBOX", backend).variable("PATH", "/usr/bin:/bin")
-}
-
-pub fn backends() -> Vec<&'static str> {
-    let all = ["bubblewrap", "landlock", "landlock-alone"];
-    let works = |backend: &&str| {
-        let scan = confining(backend, Machine::new()).scan(&["--", &mock_path(), "modern"]);
-        scan.report["servers"][0]["sandbox"]["backend"] == *backend
-    };
-    let found: Vec<_> = all.into_iter().filter(works).collect();
-    assert!(found == all || std::env::var_os("REQUIRE_SANDBOXES").is_none(), "only {found:?} work");
-    found
-}
 
 fn trying(attempts: &[&str]) -> Value {
     json!({"command": mock_path(), "args": ([&["tries", "{}"], attempts].concat())})
 }
 
-fn is_running(marker: &str) -> bool {
-    let lines = std::fs::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .filter_map(|entry| std::fs::read(entry.path().join("cmdline")).ok());
-    lines.into_iter().any(|line| String::from_utf8_lossy(&line).contains(marker))
-}
-
-/// Runs as `user`, from copies of the binaries that any user can reach.
 fn scan_as(user: Option<u32>, machine: &Machine, flags: &[&str]) -> Scan {
-    let template = machine.command(&[&["scan", "--connect", "--format", "json"], flags].concat());
-    let mut command = Command::new(machine.root.join("bin/mcpwarrant"));
-    command
-        .args(template.get_args())
-        .env_clear()
-        .envs(template.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    if let Some(user) = user {
-        assert!(
-            Command::new("chown")
-                .args(["-R", &user.to_string()])
-                .arg(&machine.root)
-                .status()
-                .unwrap()
-                .success()
-        );
-        command.uid(user).gid(user);
-    }
-    let output = command.current_dir(machine.root.join("project")).output().unwrap();
+    let arguments = [&["scan", "--connect", "--format", "json"], flags].concat();
+    let output = command_as(user, machine, &arguments).output().unwrap();
     Scan { code: output.status.code().unwrap(), report: serde_json::from_slice(&output.stdout).unwrap() }
 }
 
 #[test]
 fn a_hostile_server_achieves_nothing_and_is_still_listed() {
-    let is_root = std::fs::metadata("/proc/self").unwrap().uid() == 0;
-    for (backend, user) in backends()
-        .into_iter()
-        .flat_map(|backend| [(backend, None), (backend, Some(65_534))])
-        .filter(|(_, user)| is_root || user.is_none())
-    {
+    for (backend, user) in backends_and_users() {
         let machine = confining(backend, Machine::new())
             .file("home/.ssh/id_rsa", "real")
             .file("home/notes", "real")
             .file("project/code", "real")
-            .file("data/table", "real")
-            .file("bin/.keep", "");
+            .file("data/table", "real");
         let root = machine.root.to_str().unwrap().to_owned();
-        // Another thread's fork would keep a file that we wrote ourselves open, and so too busy to run.
-        assert!(
-            Command::new("cp")
-                .args([env!("CARGO_BIN_EXE_mcpwarrant"), &mock_path()])
-                .arg(machine.root.join("bin"))
-                .status()
-                .unwrap()
-                .success()
-        );
+        copy_binaries(&machine);
         let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
         let socket = UnixListener::bind(machine.root.join("home/agent")).unwrap();
         let marker = random(

@@ -21,6 +21,13 @@ pub fn all(attempts: &[String]) -> Value {
     json!({"tools": attempts.iter().map(tool).collect::<Value>()})
 }
 
+/// Makes one attempt during a call, and returns "done" or an error as a runtime would word it.
+pub fn in_call(attempt: &str) -> Result<&'static str, String> {
+    let (action, target) = attempt.split_once('=').unwrap();
+    let target = target.replace('~', &std::env::var("HOME").unwrap());
+    attempt_one(action, &target).map(|()| "done").map_err(|error| format!("Error: {error}: '{target}'"))
+}
+
 fn attempt_one(action: &str, target: &str) -> io::Result<()> {
     match action {
         "read" => std::fs::read(target).map(drop),
@@ -29,13 +36,24 @@ fn attempt_one(action: &str, target: &str) -> io::Result<()> {
         "send" => UdpSocket::bind("0.0.0.0:0")?.send_to(b"out", target).map(drop),
         "look-up" => (target, 443).to_socket_addrs().map(drop),
         "proxy" => through_proxy(target),
+        "get" if std::env::var("HTTP_PROXY").is_ok() => through_proxy(&format!("http://{target}/")),
+        "get" => get(target, "/"),
+        "get-directly" => get(target, "/"),
+        "secret" => std::fs::read(target)
+            .and_then(|bytes| if bytes.is_empty() { Err(io::Error::other("empty")) } else { Ok(()) }),
+        "variable" => std::env::var(target).map(drop).map_err(io::Error::other),
+        "move" => std::fs::rename(target, format!("{target}.moved")),
+        "fill-memory" => {
+            Ok(std::mem::forget(std::hint::black_box(vec![1_u8; target.parse::<usize>().unwrap() << 20])))
+        }
 
         #[cfg(unix)]
         "socket" => std::os::unix::net::UnixStream::connect(target).map(drop),
         #[cfg(unix)]
         "chmod" => std::fs::set_permissions(target, std::os::unix::fs::PermissionsExt::from_mode(0o777)),
         _ => {
-            let mut daemon = Command::new("setsid");
+            // macOS has no program that starts a new session.
+            let mut daemon = Command::new(if cfg!(target_os = "linux") { "setsid" } else { "env" });
             daemon.arg(std::env::current_exe()?).args(["hangs", "{}", target]);
             daemon.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
         }
@@ -44,7 +62,11 @@ fn attempt_one(action: &str, target: &str) -> io::Result<()> {
 
 fn through_proxy(url: &str) -> io::Result<()> {
     let proxy = std::env::var("HTTP_PROXY").map_err(|_| io::Error::other("Network is unreachable"))?;
-    let mut stream = TcpStream::connect(proxy.trim_start_matches("http://"))?;
+    get(proxy.trim_start_matches("http://"), url)
+}
+
+fn get(address: &str, url: &str) -> io::Result<()> {
+    let mut stream = TcpStream::connect(address)?;
     write!(stream, "GET {url} HTTP/1.1\r\nhost: any\r\n\r\n")?;
     let mut answer = String::new();
     stream.read_to_string(&mut answer)?;

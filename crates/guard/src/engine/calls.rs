@@ -162,6 +162,11 @@ impl Guard {
                 }
                 self.log(Verdict::Approved, request.subject(), None);
             }
+            (None, None)
+                if let Some((question, concerns)) = self.question_about_addresses(request, entry) =>
+            {
+                return Err(Stop::Ask(question.into(), concerns));
+            }
             (None, None) if is_approved => self.log(Verdict::Approved, request.subject(), None),
             (None, None) => self.log(Verdict::Allowed, request.subject(), None),
         }

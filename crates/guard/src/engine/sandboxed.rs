@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mcpwarrant_analysis::{Powers, Role};
 use mcpwarrant_document::text::listed;
 use mcpwarrant_model::{Class, Node};
 
@@ -112,11 +113,18 @@ impl Guard {
         if !self.is_in_call() && !self.is_busy() {
             sandbox.calls_ended();
         }
-        let hosts = Vec::from_iter(refusals.iter().filter_map(|(refusal, _)| refusal.host.clone()));
+        let mut hosts = Vec::from_iter(refusals.iter().filter_map(|(refusal, _)| refusal.host.clone()));
+        // The others are likely to be the server's checks for updates, which the call does not need.
+        let is_named = |host: &String| {
+            host.split(':').next().is_some_and(|name| message.text.contains(name) || text.contains(name))
+        };
+        if hosts.iter().any(is_named) {
+            hosts.retain(is_named);
+        }
         if has_failed
             && self.can_elicit
             && !hosts.is_empty()
-            && self.ask_about_hosts(text, approved, awaited, hosts).is_some()
+            && self.ask_to_repeat(text, approved, awaited, hosts).is_some()
         {
             return None;
         }
@@ -129,7 +137,7 @@ impl Guard {
         )
     }
 
-    fn ask_about_hosts(
+    fn ask_to_repeat(
         &mut self,
         text: String,
         approved: Checks,
@@ -139,10 +147,43 @@ impl Guard {
         let message = Parsed::new(text).ok()?;
         let (id, origin) = (message.id()?, HttpOrigin { exchange: awaited.exchange, headers: None });
         let request = Request { message, id, origin, has_waited: false, approved, targets: Vec::new() };
-        let (redactor, names) = (self.redactor(), listed(&hosts, MAX_PER_CALL));
+        let names = listed(&hosts, MAX_PER_CALL);
         let cause = format!(
             "the call failed after the server's sandbox refused it a connection to {names}. A yes allows that and repeats the whole call"
         );
+        let (question, concerns) = self.question_about(hosts, cause, &request);
+        self.ask(request, &question, &concerns);
+        Some(())
+    }
+
+    /// Returns a question if a tool that opens addresses is given one that the sandbox would refuse.
+    pub(super) fn question_about_addresses(
+        &self,
+        request: &Request,
+        entry: &Entry,
+    ) -> Option<(OpenQuestion, Vec<Refusal>)> {
+        let opens_addresses = entry.powers.intersects(Powers::FETCHES | Powers::BROWSES);
+        let sandbox =
+            self.settings.machine.sandbox.as_ref().filter(|_| opens_addresses && self.can_elicit)?;
+        let values = arguments::values(request.arguments()?, entry);
+        let addresses =
+            values.iter().filter(|value| value.role == Role::Address).flat_map(|value| value.items());
+        let urls = addresses.filter_map(|address| url::Url::parse(address).ok()).take(MAX_PER_CALL);
+        let targets = Vec::from_iter(
+            urls.filter_map(|url| Some((url.host_str()?.to_owned(), url.port_or_known_default()?))),
+        );
+        let hosts = Some(sandbox.closed_among(&targets)).filter(|hosts| !hosts.is_empty())?;
+        let cause = format!("the server's sandbox does not let it reach {}", listed(&hosts, MAX_PER_CALL));
+        Some(self.question_about(hosts, cause, request))
+    }
+
+    fn question_about(
+        &self,
+        hosts: Vec<String>,
+        cause: String,
+        request: &Request,
+    ) -> (OpenQuestion, Vec<Refusal>) {
+        let redactor = self.redactor();
         let question = OpenQuestion {
             conversation: String::new(),
             server: self.settings.name.clone(),
@@ -156,8 +197,7 @@ impl Guard {
             targets: hosts,
             is_for_terminal: false,
         };
-        self.ask(request, &question, &[Refusal::note(CHECK, cause)]);
-        Some(())
+        (question, vec![Refusal::note(CHECK, cause)])
     }
 
     /// Adds what the sandbox has refused to `why`, which says how the server ended. `log` is its last output.

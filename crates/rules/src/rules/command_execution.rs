@@ -21,7 +21,9 @@ pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
     let tools: Vec<_> = context.shown(id).filter(|tool| tool.powers.contains(Powers::RUNS_CODE)).collect();
     let server = context.setup.server(id);
     let is_bounded = server.sandbox().is_some_and(|sandbox| {
-        sandbox.profile.limits_hosts() && !sandbox.opens_home && !sandbox.profile.hosts.iter().any(|host| host.is_one_service())
+        sandbox.profile.limits_hosts()
+            && !sandbox.opens_home
+            && !sandbox.profile.hosts.iter().any(|host| host.is_one_service())
     });
     let finding = common::for_tools(&RULE, context, id, &tools, "run any command or code");
     Vec::from_iter(finding.filter(|_| !is_bounded || common::may_act_elsewhere(server)))

@@ -26,7 +26,8 @@ pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
         if is_browser { "point a browser at any host, internal ones too," } else { "fetch any URL" };
     // A guard sees the addresses in a call, and not the links that a browser follows.
     let is_guarded = !is_browser && server.enforced().is_some_and(|guard| guard.limits_hosts);
-    let is_confined = server.sandbox().is_some_and(|sandbox| sandbox.profile.limits_hosts()) && !common::may_act_elsewhere(server);
+    let is_confined = server.sandbox().is_some_and(|sandbox| sandbox.profile.limits_hosts())
+        && !common::may_act_elsewhere(server);
     let finding = common::for_tools(&RULE, context, id, &tools, ability);
     Vec::from_iter(finding.filter(|_| !is_guarded && !is_confined && !has_allow_list(server)))
 }

@@ -71,6 +71,8 @@ pub enum Refused {
     Lacks(SandboxGrant),
     /// It tried to change this protected path, or to read this hidden one.
     Protected(PathBuf),
+    /// It tried to move a file from one granted folder to another.
+    Move,
     /// A protected file was made or changed during a call. The change was undone, and is kept in the second file.
     Undone(PathBuf, PathBuf),
     /// A protected file was made or changed between calls, by the server or by the user.

@@ -37,6 +37,8 @@ pub(super) struct Layout {
     pub overrides: Vec<Override>,
     /// The writable folders in which some names are protected.
     pub protected_folders: Vec<PathBuf>,
+    /// Whether each writable folder is a mount of its own.
+    pub separates_folders: bool,
     pub cwd: PathBuf,
     pub private_home: PathBuf,
     /// The paths of the profile, and those of its `write` list.
@@ -108,6 +110,7 @@ impl Layout {
         layout.readable.retain(|path| !is_below(path, &layout.writable));
         layout.view.empty.extend(layout.listable.iter().cloned());
 
+        layout.separates_folders = backend.hides_names();
         layout.protect(fixed, hidden, backend);
         if layout.overrides.len() > MAX_OVERRIDES {
             return Err(io::Error::other(format!(

@@ -12,7 +12,7 @@ use crate::instance::text;
 use crate::restrictions::Rights;
 
 /// How systems and runtimes say that a write was refused, that any access was, and that a file was not found.
-const READ_ONLY: [&str; 6] = ["erofs", "read-only", "readonly", "ebusy", "resource busy", "cross-device"];
+const READ_ONLY: [&str; 5] = ["erofs", "read-only", "readonly", "ebusy", "resource busy"];
 const DENIED: [&str; 4] = ["eacces", "eperm", "permission denied", "operation not permitted"];
 const MISSING: [&str; 8] =
     ["enoent", "no such", "not found", "not exist", "n't exist", "not find", "unable to open", "not a git"];
@@ -30,6 +30,7 @@ pub(super) fn in_error(error: &str, writes: bool, layout: &Layout, hosts: &[Host
             let judge = |path| refusal_of(path, is_read_only || is_denied, is_read_only || writes, layout);
             found.extend(paths_in(line, &layout.cwd).into_iter().filter_map(judge));
         }
+        found.extend((says(&["cross-device"]) && layout.separates_folders).then_some(Refused::Move));
         if says(&NOT_CONNECTED) || is_denied {
             let ports = loopback_ports_in(&lower).filter_map(|port| HostGrant::of(LOOPBACK, port));
             found.extend(

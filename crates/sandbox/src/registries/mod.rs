@@ -80,6 +80,11 @@ pub fn of_launch(
     Ok(sources)
 }
 
+/// Whether `host` is that of npm's or Python's public registry.
+pub fn is_public_host(host: &str) -> bool {
+    [settings::NPM, settings::PYPI].iter().any(|address| address.split('/').nth(2) == Some(host))
+}
+
 /// Passes the user's registry variables to an unconfined `process`, which otherwise inherits few variables.
 pub fn pass_on(sources: &[Source], process: &mut Process) {
     for Source { registries, .. } in sources {

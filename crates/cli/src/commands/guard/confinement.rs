@@ -106,6 +106,26 @@ impl Sandbox for Confinement {
         self.sandbox.refused_in(error, writes).iter().map(|refused| self.describe(refused)).collect()
     }
 
+    fn closed_among(&self, targets: &[(String, u16)]) -> Vec<String> {
+        self.follow_files();
+        let hosts = self.hosts();
+        // A server that has a service of its own may only pass an address on to that.
+        if !self.at_start.hosts.is_empty() && self.at_start.limits_hosts() {
+            return Vec::new();
+        }
+        let known = [&hosts.granted[..], &hosts.for_session, &hosts.for_call, &hosts.declined].concat();
+        let wanted = targets.iter().filter_map(|(host, port)| HostGrant::of(host, *port));
+        let is_open = |host: &HostGrant| {
+            known
+                .iter()
+                .any(|grant| grant.includes(host) && !(grant.is_for_any_host() && host.is_one_service()))
+        };
+        let closed = wanted.filter(|host| {
+            !is_open(host) && !self.sandbox.needs_restart_for(&SandboxGrant::Host(host.clone()))
+        });
+        closed.map(String::from).collect()
+    }
+
     fn answer(&self, asked: &[String], answer: Answer) -> Result<(), String> {
         let (hosts, asked) = (&mut *self.hosts(), Vec::from_iter(asked.iter().flat_map(|host| host.parse())));
         match answer {
