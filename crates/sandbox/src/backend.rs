@@ -116,7 +116,9 @@ impl Backend {
     pub(crate) fn protections(&self, has_proxy: bool) -> Vec<Protection> {
         let holds = |protection: &Protection| match protection {
             Protection::NoHome | Protection::ReadOnly => true,
-            Protection::NoProcesses => !matches!(self.kind, Kind::Landlock { version: ..SIGNAL_ABI, .. }),
+            Protection::NoProcesses => {
+                !matches!(self.kind, Kind::Landlock { version: ..SIGNAL_ABI, has_namespace: false })
+            }
             Protection::NoNetwork => self.limits_proxy_to_loopback() || !has_proxy,
         };
         Protection::ALL.into_iter().filter(holds).collect()

@@ -1,5 +1,5 @@
 //! The connection between a guard and the supervisor of each of its sandboxes. The guard sends one order on a line,
-//! and the supervisor answers on a line when it has carried the order out.
+//! and the supervisor answers on a line when it has carried the order out. It sends one more answer when it ends.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 #[cfg(not(unix))]
@@ -36,6 +36,11 @@ impl Channel {
     #[cfg(unix)]
     pub(crate) fn connect(path: &Path) -> io::Result<Self> {
         Stream::connect(path).map(BufReader::new).map(Self)
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn try_clone(&self) -> io::Result<Self> {
+        self.0.get_ref().try_clone().map(BufReader::new).map(Self)
     }
 
     pub(crate) fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
@@ -96,7 +101,11 @@ impl Supervisors {
                 io::Result::Ok(())
             };
             // A supervisor ends its server when the channel closes, so one that is only slow is kept.
-            exchange().err().is_none_or(|error| error.kind() == io::ErrorKind::WouldBlock)
+            let is_open = exchange().err().is_none_or(|error| error.kind() == io::ErrorKind::WouldBlock);
+            while !is_open && let Ok(last) = channel.receive::<Answer>() {
+                all.extend(last);
+            }
+            is_open
         });
         all
     }

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitCode};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
@@ -42,21 +43,22 @@ pub(crate) fn supervise(restrictions: &Restrictions, words: &[OsString]) -> io::
         command = crate::seatbelt::around(&command, restrictions);
     }
     let server = Pid::from_child(&spawn(&mut command)?);
-    if let Some((mut channel, guarded)) = channel.zip(restrictions.guarded.clone()) {
-        thread::spawn(move || {
-            while let Ok(order) = channel.receive::<Order>() {
-                #[cfg(target_os = "linux")]
-                let answer: Answer = namespaces.follow(&order);
-                #[cfg(not(target_os = "linux"))]
-                let answer = Answer::new();
-                if order.stops {
-                    let _ = kill_process_group(server, Signal::TERM);
-                }
-                let _ = channel.send(&answer);
-            }
-            end(server, None)
-        });
-        thread::spawn(move || watch(server, parent, &guarded));
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+    let follow = move |order: &Order| -> Answer {
+        #[cfg(target_os = "linux")]
+        return namespaces.follow(order);
+        #[cfg(not(target_os = "linux"))]
+        Answer::new()
+    };
+    let supervisor = Arc::new(Supervisor {
+        server,
+        follow: Box::new(follow),
+        answers: channel.as_ref().map(Channel::try_clone).transpose()?.map(Mutex::new),
+    });
+    if let Some((channel, guarded)) = channel.zip(restrictions.guarded.clone()) {
+        let (one, other) = (supervisor.clone(), supervisor.clone());
+        thread::spawn(move || one.follow_orders(channel));
+        thread::spawn(move || other.watch(parent, &guarded));
     }
     let code = loop {
         // Orphans become our children, and must be waited for too.
@@ -68,7 +70,7 @@ pub(crate) fn supervise(restrictions: &Restrictions, words: &[OsString]) -> io::
             Err(error) => return Err(error.into()),
         }
     };
-    kill_all(server);
+    supervisor.clean_up();
     Ok(ExitCode::from(code))
 }
 
@@ -90,26 +92,54 @@ fn exit_code(code: Option<i32>, signal: Option<i32>) -> u8 {
     code.or(signal.map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
 
-/// Ends the server when our parent has gone, or when it goes past a limit.
-fn watch(server: Pid, parent: Option<Pid>, limits: &Guarded) {
-    while getppid() == parent {
-        #[cfg(target_os = "linux")]
-        if let Some(excess) = linux::excess(limits) {
-            end(server, Some(&excess));
-        }
-        thread::sleep(CHECK_INTERVAL);
+struct Supervisor {
+    server: Pid,
+    /// Carries out the parts of an order that concern the namespaces.
+    follow: Box<dyn Fn(&Order) -> Answer + Send + Sync>,
+    answers: Option<Mutex<Channel>>,
+}
+
+impl Supervisor {
+    fn answer(&self, order: &Order) {
+        let answer = (self.follow)(order);
+        let _ = self.answers.as_ref().map(|channel| channel.lock().map(|mut channel| channel.send(&answer)));
     }
-    end(server, None)
-}
 
-fn end(server: Pid, reason: Option<&str>) -> ! {
-    let _ = reason.map(|reason| writeln!(io::stderr(), "Error: the sandbox ended it, because {reason}"));
-    kill_all(server);
-    std::process::exit(exit_code(None, Some(Signal::KILL.as_raw())).into())
-}
+    /// Ends the server when the guard has gone.
+    fn follow_orders(&self, mut channel: Channel) {
+        while let Ok(order) = channel.receive::<Order>() {
+            if order.stops {
+                let _ = kill_process_group(self.server, Signal::TERM);
+            }
+            self.answer(&order);
+        }
+        self.end(None)
+    }
 
-fn kill_all(server: Pid) {
-    let _ = kill_process_group(server, Signal::KILL);
-    #[cfg(target_os = "linux")]
-    linux::kill_descendants();
+    /// Ends the server when our parent has gone, or when it goes past a limit.
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+    fn watch(&self, parent: Option<Pid>, limits: &Guarded) {
+        while getppid() == parent {
+            #[cfg(target_os = "linux")]
+            if let Some(excess) = linux::excess(limits) {
+                self.end(Some(&excess));
+            }
+            thread::sleep(CHECK_INTERVAL);
+        }
+        self.end(None)
+    }
+
+    fn end(&self, reason: Option<&str>) -> ! {
+        let _ = reason.map(|reason| writeln!(io::stderr(), "Error: the sandbox ended it, because {reason}"));
+        self.clean_up();
+        std::process::exit(exit_code(None, Some(Signal::KILL.as_raw())).into())
+    }
+
+    /// A server must not be able to hide a refused connection by exiting.
+    fn clean_up(&self) {
+        self.answer(&Order::default());
+        let _ = kill_process_group(self.server, Signal::KILL);
+        #[cfg(target_os = "linux")]
+        linux::kill_descendants();
+    }
 }

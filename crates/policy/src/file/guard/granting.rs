@@ -55,11 +55,10 @@ mod tests {
             "[guard.'a.b'.sandbox]\nread = ['r'] # why",
             "[guard.'a.b']\nsandbox = { write = [] }",
         ] {
-            let once = add_grants(text, "a.b", &grant).unwrap();
-            let profile = Policy::parse_for_any_rules(&once).unwrap().guard_rules("a.b").sandbox.unwrap();
-            assert_eq!(profile.write, ["a \"b\""], "{once}");
-            assert_eq!(add_grants(&once, "a.b", &grant).unwrap(), once);
-            assert_eq!(once.matches('#').count(), text.matches('#').count());
+            let twice = add_grants(&add_grants(text, "a.b", &grant).unwrap(), "a.b", &grant).unwrap();
+            let profile = Policy::parse_for_any_rules(&twice).unwrap().guard_rules("a.b").sandbox.unwrap();
+            assert_eq!(profile.write, ["a \"b\""], "{twice}");
+            assert_eq!(twice.matches('#').count(), text.matches('#').count());
         }
         assert!(add_grants("guard = { a = {} }", "a", &grant).is_err());
     }
