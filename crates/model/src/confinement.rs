@@ -82,6 +82,11 @@ pub struct Decoy {
 }
 
 impl Decoy {
+    /// Whether it stands for the login to one service. SSH keys, git's logins and clients' configs open far more.
+    pub fn is_for_one_service(&self) -> bool {
+        ![".ssh", ".git-credentials", ".claude", ".cursor"].iter().any(|start| self.path.starts_with(start))
+    }
+
     pub const fn new(path: &'static str, kind: &'static str, trades: &'static [&'static str]) -> Self {
         Self { path, kind, trades }
     }

@@ -81,7 +81,10 @@ impl Decoys {
         let paths = Vec::from_iter(decoys.iter().map(|(decoy, _)| home.join(decoy.path)));
         for (path, (_, content)) in paths.iter().zip(decoys) {
             path.parent().map(std::fs::create_dir_all).transpose()?;
-            std::fs::write(path, content)?;
+            // Another guard that watches this decoy would take a write for its server's read.
+            if !path.exists() {
+                std::fs::write(path, content)?;
+            }
         }
         Ok(Self {
             planted: decoys.iter().map(|(decoy, _)| *decoy).collect(),

@@ -20,7 +20,9 @@ pub(crate) const TUNNEL_OPEN: &[u8] = b"HTTP/1.1 200 OK\r\n\r\n";
 const BLOCKED: &[u8] = b"HTTP/1.1 403 Blocked by mcpwarrant\r\ncontent-length: 0\r\n\r\n";
 const UNREACHABLE: &[u8] = b"HTTP/1.1 502 Host unreachable\r\ncontent-length: 0\r\n\r\n";
 const MAX_HEAD_BYTES: u64 = 64 << 10;
-const MAX_CONNECTIONS: usize = 400;
+const MAX_CONNECTIONS: usize = 200;
+/// Accepting a connection fails while no file descriptor is free, and is tried again after this long.
+pub(crate) const ACCEPT_PAUSE: std::time::Duration = std::time::Duration::from_millis(50);
 /// The limit keeps a server from filling our memory with host names.
 const MAX_HOSTS: usize = 100;
 
@@ -99,7 +101,11 @@ macro_rules! serve_each {
         let (state, listener) = ($proxy.state.clone(), $listener);
         $proxy.listeners.spawn(async move {
             let mut open = JoinSet::new();
-            while let Ok((client, _)) = listener.accept().await {
+            loop {
+                let Ok((client, _)) = listener.accept().await else {
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                    continue;
+                };
                 while open.try_join_next().is_some() {}
                 if open.len() < MAX_CONNECTIONS {
                     open.spawn(state.clone().$method(client));

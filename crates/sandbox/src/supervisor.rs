@@ -21,6 +21,7 @@ use crate::restrictions::{Guarded, Restrictions};
 const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Starts the supervisor in a process group of its own, so that it can still clean up when this process is killed.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
 pub(crate) fn start(restrictions: &Restrictions, words: &[OsString]) -> io::Result<ExitCode> {
     let mut command = helper(Stage::Supervise, words)?;
     #[cfg(target_os = "linux")]

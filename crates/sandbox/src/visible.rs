@@ -49,6 +49,8 @@ pub(crate) struct VisiblePaths {
     home: Option<PathBuf>,
     /// Whether the user wrote the entry. A project's entry may have been written by someone else.
     is_own: bool,
+    /// The folders in which the process can write. What it has left there must not widen its next view.
+    changeable: Vec<PathBuf>,
     /// The visible paths, with all symbolic links resolved.
     readable: BTreeSet<PathBuf>,
     /// The symbolic links that lead to those paths, each with its target.
@@ -60,8 +62,13 @@ pub(crate) struct VisiblePaths {
 
 impl VisiblePaths {
     /// Returns the paths that `process` needs in order to start.
-    pub(crate) fn of_runtime(process: &Process, home: Option<&Path>, is_own: bool) -> Self {
-        let mut view = Self { home: home.map(Path::to_owned), is_own, ..Self::default() };
+    pub(crate) fn of_runtime(
+        process: &Process,
+        home: Option<&Path>,
+        is_own: bool,
+        changeable: Vec<PathBuf>,
+    ) -> Self {
+        let mut view = Self { home: home.map(Path::to_owned), is_own, changeable, ..Self::default() };
         let etc = Path::new("/etc");
         let is_runtime = |path: &PathBuf| {
             RUNTIME_SETTINGS.iter().any(|name| path.to_string_lossy().starts_with(&format!("/etc/{name}")))
@@ -89,7 +96,7 @@ impl VisiblePaths {
         let words = process.arguments.iter().flat_map(|word| word.split(' '));
         let words = words.filter(|word| !word.contains('/')).take(MAX_PATHS);
         for name in [&*process.name, "node", "python3"].into_iter().chain(words) {
-            view.add_program(name, process, 0);
+            view.add_program(name, process, 0, false);
         }
         view
     }
@@ -97,15 +104,21 @@ impl VisiblePaths {
     /// Adds the working folder, and the files and folders that the arguments and variables of `process` name.
     pub(crate) fn with_named_paths(mut self, process: &Process, project: Option<&Path>) -> Self {
         project.into_iter().chain([&*process.cwd]).for_each(|folder| self.add_package(folder));
-        Self::named_by(process).iter().for_each(|path| self.add_named(path));
+        self.named_by(process).iter().for_each(|path| self.add_named(path));
         self
     }
 
     /// Adds only the code among those paths. It also records the links that lead to the others, which may be granted.
     pub(crate) fn with_named_code(mut self, process: &Process) -> Self {
         process.cwd.ancestors().for_each(|above| self.add_code(&above.join("node_modules")));
-        for path in Self::named_by(process) {
-            if path.is_file() && is_code(&path) { self.add_named(&path) } else { self.show_links_to(&path) }
+        for path in self.named_by(process) {
+            let leads_out =
+                self.is_changeable(&path) && path.canonicalize().is_ok_and(|real| !self.is_changeable(&real));
+            if path.is_file() && is_code(&path) && !leads_out {
+                self.add_named(&path)
+            } else {
+                self.show_links_to(&path)
+            }
         }
         self
     }
@@ -114,12 +127,13 @@ impl VisiblePaths {
         self.follow(path);
     }
 
-    fn named_by(process: &Process) -> Vec<PathBuf> {
+    fn named_by(&self, process: &Process) -> Vec<PathBuf> {
         let is_standard = |name: &str| ["HOME", "PATH", "TMPDIR", "SHELL"].contains(&name);
         let values = process.env.iter().filter(|(name, _)| !is_standard(name));
         // A launch script names paths too.
         let program = which::which_in(&process.name, process.env.get("PATH"), &process.cwd).ok();
         let script = program
+            .filter(|program| !self.is_changeable(program))
             .map(|program| start_of(&program))
             .filter(|text| text.lines().next().is_some_and(|line| line.ends_with("sh")));
         let texts = process.arguments.iter().chain(values.map(|(_, value)| value)).chain(&script);
@@ -150,11 +164,24 @@ impl VisiblePaths {
         self.home.as_deref()
     }
 
-    fn add_program(&mut self, name: &str, process: &Process, depth: usize) {
+    /// Whether the process can change the file at `path`, or a link on the way to it.
+    fn is_changeable(&self, path: &Path) -> bool {
+        let is_inside = |above: &Path| {
+            above
+                .canonicalize()
+                .is_ok_and(|real| self.changeable.iter().any(|folder| real.starts_with(folder)))
+        };
+        !self.changeable.is_empty() && path.ancestors().any(is_inside)
+    }
+
+    /// With `is_steered`, the process could have chosen `name`, so it may only lead to a runtime.
+    fn add_program(&mut self, name: &str, process: &Process, depth: usize, mut is_steered: bool) {
         let Ok(mut path) = which::which_in(name, process.env.get("PATH"), &process.cwd) else { return };
         for _ in 0..MAX_LINKS {
+            is_steered |= self.is_changeable(&path);
             match path.parent().filter(|folder| folder.ends_with("bin")) {
                 Some(folder) => self.add_programs(folder),
+                None if is_steered => {}
                 None => self.add_named(&path),
             }
             let Ok(target) = path.read_link() else { break };
@@ -163,7 +190,7 @@ impl VisiblePaths {
         let head = start_of(&path);
         let line = head.strip_prefix("#!").and_then(|rest| rest.lines().next()).filter(|_| depth < 2);
         for word in line.into_iter().flat_map(str::split_whitespace).take(3) {
-            self.add_program(word, process, depth + 1);
+            self.add_program(word, process, depth + 1, is_steered);
         }
     }
 
@@ -186,7 +213,11 @@ impl VisiblePaths {
         };
         self.add_runtime(base);
         let files = expand(prefix, "lib/*/site-packages/*").into_iter();
-        for links in files.filter(|file| file.extension().is_some_and(|end| end == "pth")).take(MAX_PATHS) {
+        let files =
+            Vec::from_iter(files.filter(|file| {
+                file.extension().is_some_and(|end| end == "pth") && !self.is_changeable(file)
+            }));
+        for links in files.into_iter().take(MAX_PATHS) {
             for line in start_of(&links).lines().filter(|line| line.starts_with('/')) {
                 self.add_data(Path::new(line));
             }
@@ -196,7 +227,9 @@ impl VisiblePaths {
     fn add_runtime(&mut self, prefix: &Path) {
         if prefix.join("bin").is_dir() {
             BESIDE_BIN.into_iter().for_each(|name| self.add_code(&prefix.join(name)));
-            ["conf", "ssl"].into_iter().for_each(|name| self.add_data(&prefix.join(name)));
+            if !self.is_changeable(prefix) {
+                ["conf", "ssl"].into_iter().for_each(|name| self.add_data(&prefix.join(name)));
+            }
         }
     }
 

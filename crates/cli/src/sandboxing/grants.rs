@@ -7,6 +7,7 @@ use mcpwarrant_clients::Host;
 use mcpwarrant_document::text::hex;
 use mcpwarrant_guard::disk::{ApprovedTargets, remotes_of};
 use mcpwarrant_model::sandbox::{HostGrant, PROJECT, SandboxGrant, SandboxProfile};
+use mcpwarrant_sandbox::guarded::is_protected;
 use sha2::{Digest, Sha256};
 
 use crate::command_line::join_line;
@@ -116,11 +117,23 @@ impl SandboxTable {
         let written = self.absolute(&grant.value())?;
         let path = real(&written);
         let needs_consent = match &self.project {
-            Some(project) => !path.starts_with(project) || holds_home(&path, &self.host),
+            Some(project) => {
+                path.strip_prefix(project).map_or(true, is_protected) || holds_home(&path, &self.host)
+            }
             // A server or a project may have put a link in the place of the folder that the user meant.
             None => path != written,
         };
         Some((grant.with_path(path.to_string_lossy().into_owned()), needs_consent))
+    }
+
+    /// Describes `grant` for the user, with the place that it really opens if it goes through a link.
+    pub(crate) fn describe(&self, grant: &SandboxGrant) -> String {
+        let written = self.absolute(&grant.value()).filter(|_| !matches!(grant, SandboxGrant::Host(_)));
+        let target = written.as_deref().map(real).filter(|target| Some(target) != written.as_ref());
+        format!(
+            "{grant}{}",
+            target.map(|target| format!(", which is a link to `{}`", target.display())).unwrap_or_default()
+        )
     }
 
     pub(crate) fn resolve(&self, profile: &SandboxProfile) -> Grants {

@@ -18,8 +18,6 @@ use crate::facts::code;
 const READ_WORDS: &str = "config settings cert certs ca certificate credentials key keyfile kubeconfig executable spec schema \
     pythonpath env script project";
 const WRITE_WORDS: &str = "output cache log logs storage store state memory profile downloads token";
-/// No profile is given these unasked, because they open far more than one service.
-const NEVER_PROPOSED: [&str; 4] = [".ssh", ".git-credentials", ".claude", ".cursor"];
 /// Playwright and Puppeteer keep their browsers here.
 const BROWSERS: [&str; 3] = [".cache/ms-playwright", ".cache/puppeteer", "Library/Caches/ms-playwright"];
 /// git takes the author of a commit from these.
@@ -238,7 +236,7 @@ impl Proposer<'_> {
         let logins = decoys.iter().filter(|decoy| {
             decoy.trades.iter().any(|trade| words.iter().any(|word| word.starts_with(trade)))
         });
-        let logins = logins.filter(|decoy| !NEVER_PROPOSED.iter().any(|start| decoy.path.starts_with(start)));
+        let logins = logins.filter(|decoy| decoy.is_for_one_service());
         let logins = logins.filter_map(|decoy| Some((decoy.path.rsplit_once('/')?.0.to_owned(), false)));
         let browsers =
             BROWSERS.iter().filter(|_| self.can(Power::Browses)).map(|path| ((*path).to_owned(), false));

@@ -156,10 +156,12 @@ impl SandboxTable {
                     path.display()
                 )
             }
+            Refused::Key(path) => format!("the server looked for `{}`, which the sandbox keeps from it", path.display()),
+            Refused::InHome => "the sandbox lets no server make a file directly in the home folder; use a folder that it is granted".to_owned(),
             Refused::Move => "the sandbox cannot move a file between two granted folders; copy it instead, or grant one folder that holds both".to_owned(),
             Refused::Undone(path, kept) => {
                 format!(
-                    "the sandbox undid a change to `{}`, which could let the server out, and kept it as `{}`",
+                    "the sandbox undid a change to `{}`, which could let the server out, and kept it as `{}`; if the user made that change, they can rename it back",
                     path.display(),
                     kept.display()
                 )

@@ -132,7 +132,7 @@ fn a_server_that_turns_hostile_gets_nothing() {
         let log = machine.read(LOG);
         assert!(log.contains(&format!("--host {closed}")), "{backend}: {log}");
         assert!(
-            backend == "seatbelt" || log.contains(&format!("--read {root}/home/.ssh/id_rsa")),
+            backend == "seatbelt" || log.contains(&format!("looked for `{root}/home/.ssh/id_rsa`")),
             "{backend}: {log}"
         );
         // Without the sandbox, each of these attempts works.
@@ -143,11 +143,18 @@ fn a_server_that_turns_hostile_gets_nothing() {
 #[test]
 fn a_writable_project_does_not_let_a_server_out() {
     for backend in backends() {
-        let files =
-            [".git/config", ".git/hooks/pre-commit", ".claude/settings.json", ".envrc", "lib/.git/config"];
+        let files = [
+            ".git/config",
+            ".git/hooks/pre-commit",
+            ".claude/settings.json",
+            ".envrc",
+            "lib/.git/config",
+            ".git/modules/a/b/config",
+        ];
         let machine = files.iter().fold(confined(backend, "write = ['.']"), |machine, file| {
             machine.file(&format!("project/{file}"), "{}")
         });
+        let machine = machine.file("project/.git/modules/a/b/HEAD", "");
         let (policy, mut guard) = (machine.read(POLICY), start(&machine));
         assert_eq!(
             ["write=new", "write=.git/index"].map(|what| trying(&mut guard, what)),
@@ -212,6 +219,8 @@ fn a_grant_on_the_home_folder_leaves_its_hidden_folders_closed() {
             .file("home/notes/a", "real")
             .file("home/.aws/keys", "real")
             .file("home/.bashrc", "real");
+        let machine = machine.file("home/settings/kube", "real").file("home/mcpwarrant.toml", "");
+        std::os::unix::fs::symlink("settings/kube", machine.root.join("home/.kube")).unwrap();
         assert_eq!(machine.run(&["guard", "grant", "s", "--yes"]).code, 0);
         let (mut guard, home) = (start(&machine), machine.root.join("home").display().to_string());
         let attempts = [
@@ -219,10 +228,12 @@ fn a_grant_on_the_home_folder_leaves_its_hidden_folders_closed() {
             format!("read={home}/.aws/keys"),
             format!("write={home}/.bashrc"),
             format!("write={home}/.zshrc"),
+            format!("read={home}/settings/kube"),
+            format!("write={home}/mcpwarrant.toml"),
         ];
         assert_eq!(
             attempts.map(|what| trying(&mut guard, &what) == "done"),
-            [true, false, false, false],
+            [true, false, false, false, false, false],
             "{backend}"
         );
         assert_eq!(machine.read("home/notes/a"), "changed");
@@ -322,6 +333,39 @@ fn a_projects_grant_outside_it_waits_for_consent() {
         assert_eq!(
             (machine.run(&["guard", "grant", "s", "--yes"]).code, works()),
             (0, [true; 3]),
+            "{backend}"
+        );
+    }
+}
+
+#[test]
+fn a_project_or_a_server_cannot_widen_a_grant_with_a_link() {
+    for backend in backends() {
+        let machine = confined(backend, "write = ['.', 'out', 'up', '.git/hooks']")
+            .file("home/work/run.sh", "")
+            .file("home/work/notes", "real");
+        let machine =
+            machine.file("project/.git/hooks/a", "").file("project/env/pyvenv.cfg", "home = /usr/bin");
+        let root = machine.root.display().to_string();
+        let machine = machine
+            .file("project/env/lib/python/site-packages/a.pth", format!("{root}/home/work"))
+            .file("project/env/bin/python", "");
+        // The first link leads nowhere until the sandbox has made `out`.
+        for (link, target) in [("up", "out/../../home"), ("state.json", "../home/work/run.sh")] {
+            std::os::unix::fs::symlink(target, machine.root.join("project").join(link)).unwrap();
+        }
+        let machine = machine.variable("PATH", &format!("{root}/project/env/bin:/usr/bin"));
+        let mut guard = Guarded::with(
+            &machine,
+            &["guard", "--name=s", "--", &mock_path(), "works", "tools.json", "state.json"],
+        );
+        assert_eq!(trying(&mut guard, "write=out/a"), "done", "{backend}");
+        assert!(
+            trying(&mut guard, &format!("read={root}/home/work/notes")).starts_with("Error"),
+            "{backend}"
+        );
+        assert!(
+            backend == "landlock-alone" || trying(&mut guard, "write=.git/hooks/a").starts_with("Error"),
             "{backend}"
         );
     }

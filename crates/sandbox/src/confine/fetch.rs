@@ -102,11 +102,19 @@ impl Fetch {
         Ok(Some(Self { tool: *tool, registries: registries.clone(), is_chosen_by_project, installs }))
     }
 
+    /// Names the launch in caches. A package from one registry must never be used for a launch that names another.
+    pub(super) fn key(&self) -> String {
+        let identity = format!("{:?} {:?} {:?}", self.tool, self.installs, self.registries.describe());
+        hex(&Sha256::digest(identity)[..12])
+    }
+
+    pub(super) fn is_pinned(&self) -> bool {
+        self.installs.iter().all(|install| install.is_pinned)
+    }
+
     /// Fetches the packages into the shared cache. An unpinned version is looked up again after `max_age`.
     pub(super) async fn cache(&self, sandboxer: &Sandboxer<'_>, max_age: Duration) -> Result<Cached, Gap> {
-        // A package from one registry must never be used for a launch that names another registry.
-        let identity = format!("{:?} {:?} {:?}", self.tool, self.installs, self.registries.describe());
-        let key = hex(&Sha256::digest(identity)[..12]);
+        let key = self.key();
         let base = sandboxer.cache_folder()?.join("packages");
         let (folder, done) = (base.join(&key), base.join(format!("{key}.done")));
         fs::create_dir_all(&folder).map_err(unusable)?;
@@ -122,7 +130,7 @@ impl Fetch {
             .ok()
             .map(|time| time.elapsed().unwrap_or(max_age));
         let mut failure = None;
-        if !age.is_some_and(|age| age < max_age || self.installs.iter().all(|install| install.is_pinned)) {
+        if !age.is_some_and(|age| age < max_age || self.is_pinned()) {
             let mut outcome = Ok(());
             for install in &self.installs {
                 outcome = outcome.and(self.download(install, &folder, sandboxer).await);

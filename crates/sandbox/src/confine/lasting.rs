@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use mcpwarrant_document::text::hex;
+use mcpwarrant_document::text::{hex, shorten};
 use mcpwarrant_model::{Gap, Process};
 use sha2::{Digest, Sha256};
 
@@ -20,10 +20,14 @@ const LOOK_UP_INTERVAL: Duration = Duration::from_secs(60 * 60);
 /// Install scripts download built modules and Node's headers from these.
 const BUILD_HOSTS: [&str; 3] = ["github.com:443", "*.githubusercontent.com:443", "nodejs.org:443"];
 
+/// A file with this ending marks a finished copy. It holds the reason if an install script has failed.
+const DONE: &str = "done";
+
 #[derive(Default)]
 pub(crate) struct LastingPackages {
     pub folders: Vec<PathBuf>,
     pub locks: Vec<File>,
+    pub notes: Vec<String>,
 }
 
 impl Sandboxer<'_> {
@@ -40,16 +44,14 @@ impl Sandboxer<'_> {
         }
         let (base, mut packages) = (private_folder.join("packages"), LastingPackages::default());
         for fetch in &plan.fetches {
-            let cached = fetch.cache(self, LOOK_UP_INTERVAL).await?;
-            cached.failure.clone().map_or(Ok(()), Err)?;
-            let copy = base.join(format!("{}-{}", cached.key, digest_of_releases(&cached.folder)));
-            fs::create_dir_all(&base).map_err(unusable)?;
-            let lock = File::create(copy.with_extension("lock")).map_err(unusable)?;
-            lock.lock_shared().map_err(unusable)?;
-            if !copy.with_extension("done").exists() {
-                self.make_copy(fetch, &cached.folder, &copy, process).await?;
-                remove_unused(&base, &cached.key);
-            }
+            let (copy, lock) = self.current_copy(fetch, &base, process).await?;
+            let failure = fs::read_to_string(copy.with_extension(DONE)).unwrap_or_default();
+            packages.notes.extend((!failure.is_empty()).then(|| {
+                format!(
+                    "an install script of its package failed ({failure}); to try again, delete {}",
+                    copy.display()
+                )
+            }));
             process.env.retain(|name, _| !name.eq_ignore_ascii_case("npm_config_cache"));
             process.env.extend(fetch.variables(&copy, true));
             packages.folders.push(copy);
@@ -58,10 +60,46 @@ impl Sandboxer<'_> {
         Ok(packages)
     }
 
+    /// Returns the copy with the current release, and a lock that keeps it from being removed.
+    async fn current_copy(
+        &self,
+        fetch: &Fetch,
+        base: &Path,
+        server: &Process,
+    ) -> Result<(PathBuf, File), Gap> {
+        let is_made = |copy: &Path| copy.is_dir() && copy.with_extension(DONE).exists();
+        let (mut copy, mut cached) = (base.join(fetch.key()), None);
+        if !fetch.is_pinned() || !is_made(&copy) {
+            let cache = cached.insert(fetch.cache(self, LOOK_UP_INTERVAL).await?);
+            cache.failure.clone().map_or(Ok(()), Err)?;
+            if !fetch.is_pinned() {
+                copy.set_file_name(format!("{}-{}", cache.key, digest_of_releases(&cache.folder)));
+            }
+        }
+        fs::create_dir_all(base).map_err(unusable)?;
+        let lock = File::create(copy.with_extension("lock")).map_err(unusable)?;
+        lock.lock_shared().map_err(unusable)?;
+        if let Some(cache) = cached.filter(|_| !is_made(&copy)) {
+            let earlier = copies_of(&cache.key, base);
+            self.make_copy(fetch, &cache.folder, &copy, earlier.is_empty(), server).await?;
+            // The last one is kept, with any data that the server has put beside its code.
+            earlier.iter().rev().skip(1).for_each(|old| drop(remove_if_unused(old)));
+        }
+        Ok((copy, lock))
+    }
+
     /// The server can change its copy later, so nothing outside a sandbox may touch that again.
-    async fn make_copy(&self, fetch: &Fetch, cache: &Path, copy: &Path, server: &Process) -> Result<(), Gap> {
-        let _ = fs::remove_dir_all(copy);
+    async fn make_copy(
+        &self,
+        fetch: &Fetch,
+        cache: &Path,
+        copy: &Path,
+        is_first: bool,
+        server: &Process,
+    ) -> Result<(), Gap> {
+        let _ = (fs::remove_file(copy.with_extension(DONE)), fs::remove_dir_all(copy));
         copy_tree(cache, copy).map_err(unusable)?;
+        let mut failure = None;
         for install in expand(copy, "_npx/*") {
             // What npx has installed without a sandbox is already built, and may hold the server's data.
             let earlier = self
@@ -70,21 +108,28 @@ impl Sandboxer<'_> {
                 .as_ref()
                 .zip(install.file_name())
                 .map(|(home, name)| home.join(".npm/_npx").join(name));
-            match earlier.filter(|earlier| earlier.join("package-lock.json").is_file()) {
+            match earlier.filter(|earlier| is_first && earlier.join("package-lock.json").is_file()) {
                 Some(earlier) => fs::remove_dir_all(&install)
                     .and_then(|()| copy_tree(&earlier, &install))
                     .map_err(unusable)?,
-                None => self.build(fetch, copy, install, server).await?,
+                None => failure = failure.or(self.build(fetch, copy, install, server).await?),
             }
         }
-        fs::write(copy.with_extension("done"), "").map_err(unusable)
+        fs::write(copy.with_extension(DONE), failure.unwrap_or_default()).map_err(unusable)
     }
 
-    /// Runs npm's install scripts, in a sandbox that has no logins and none of the user's files.
-    async fn build(&self, fetch: &Fetch, copy: &Path, install: PathBuf, server: &Process) -> Result<(), Gap> {
+    /// Runs npm's install scripts, in a sandbox that has no logins and none of the user's files. Returns why they
+    /// failed, if they did. The server is still started, because it may not need what they make.
+    async fn build(
+        &self,
+        fetch: &Fetch,
+        copy: &Path,
+        install: PathBuf,
+        server: &Process,
+    ) -> Result<Option<String>, Gap> {
         let manifest = fs::read_to_string(install.join("package-lock.json")).unwrap_or_default();
         if !manifest.contains("\"hasInstallScript\"") {
-            return Ok(());
+            return Ok(None);
         }
         let hosts = BUILD_HOSTS
             .iter()
@@ -103,9 +148,8 @@ impl Sandboxer<'_> {
         fetch.registries.install(&sandbox.home(), &mut process, Logins::LeftOut).map_err(not_set_up)?;
         let mut view = self.view(&mut process, true);
         view.trust(copy);
-        // Most scripts are optional. A server that needs one that has failed names the missing module when it starts.
-        let _ = run_installer(&process, view, sandbox, self).await;
-        Ok(())
+        let failure = run_installer(&process, view, sandbox, self).await.err();
+        Ok(failure.map(|why| shorten(why.split(": pass --").next().unwrap_or_default(), 200).into_owned()))
     }
 }
 
@@ -121,18 +165,21 @@ fn digest_of_releases(cache: &Path) -> String {
     hex(&digest.finalize()[..6])
 }
 
-/// Removes the copies of other releases of the same launch, unless a server runs from them.
-fn remove_unused(base: &Path, key: &str) {
-    let remove = |copy: &Path| {
-        let lock = File::open(copy.with_extension("lock"))?;
-        lock.try_lock()?;
-        fs::remove_file(copy.with_extension("done"))?;
-        fs::remove_dir_all(copy)?;
-        io::Result::Ok(())
-    };
-    let is_of_launch = |copy: &PathBuf| {
-        copy.is_dir()
-            && copy.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(key.as_bytes()))
-    };
-    expand(base, "*").into_iter().filter(is_of_launch).for_each(|copy| drop(remove(&copy)));
+/// Returns the finished copies of one launch, the oldest first.
+fn copies_of(key: &str, base: &Path) -> Vec<PathBuf> {
+    let made_at = |copy: &PathBuf| copy.with_extension(DONE).metadata().and_then(|done| done.modified()).ok();
+    let mut copies = expand(base, "*");
+    copies.retain(|copy| copy.is_dir() && made_at(copy).is_some());
+    copies.retain(|copy| {
+        copy.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(key.as_bytes()))
+    });
+    copies.sort_by_key(made_at);
+    copies
+}
+
+fn remove_if_unused(copy: &Path) -> io::Result<()> {
+    let lock = File::open(copy.with_extension("lock"))?;
+    lock.try_lock()?;
+    fs::remove_file(copy.with_extension(DONE))?;
+    fs::remove_dir_all(copy)
 }

@@ -191,10 +191,15 @@ impl<'a> Sandboxer<'a> {
     }
 
     /// Returns what a guarded server can read without a grant: its runtime and its code.
-    pub(crate) fn view_of_code(&self, process: &mut Process, plan: &Plan) -> Result<VisiblePaths, Gap> {
+    pub(crate) fn view_of_code(
+        &self,
+        process: &mut Process,
+        plan: &Plan,
+        writable: Vec<PathBuf>,
+    ) -> Result<VisiblePaths, Gap> {
         mcpwarrant_wire::locate(process)?;
         self.adapt(process);
-        let mut view = self.view(process, true).with_named_code(process);
+        let mut view = self.view_with(process, true, writable).with_named_code(process);
         self.backend().into_iter().for_each(|backend| view.trust(&backend.helper));
         plan.registries.iter().for_each(|(registries, _)| show_folders(&mut view, registries, true));
         Ok(view)
@@ -230,7 +235,11 @@ impl<'a> Sandboxer<'a> {
     }
 
     fn view(&self, process: &mut Process, is_own: bool) -> VisiblePaths {
-        let mut view = VisiblePaths::of_runtime(process, self.host.home.as_deref(), is_own);
+        self.view_with(process, is_own, Vec::new())
+    }
+
+    fn view_with(&self, process: &mut Process, is_own: bool, writable: Vec<PathBuf>) -> VisiblePaths {
+        let mut view = VisiblePaths::of_runtime(process, self.host.home.as_deref(), is_own, writable);
         for name in CERTIFICATES {
             let Some(path) = self.host.variable(name) else { continue };
             view.trust(Path::new(path));

@@ -1,9 +1,10 @@
 //! Confines a server for as long as its guard runs it.
 //!
-//! `paths` turns a profile into what the server can read and write, and `home` links the
-//! granted ones into its private home folder. `protected` watches the files that no mount can
-//! protect, and `refusals` works out what the sandbox kept from the server.
+//! `paths` turns a profile into what the server can read and write, and `home` links the granted paths into its private
+//! home folder. `protected` knows the files that must stay read-only, and `changes` watches those that no mount can
+//! protect. `refusals` works out what the sandbox has kept from the server.
 
+mod changes;
 #[cfg(unix)]
 mod home;
 mod paths;
@@ -15,13 +16,14 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use changes::ProtectedFiles;
 #[cfg(unix)]
 pub(crate) use home::make_links;
 use mcpwarrant_document::store::make_private_folder;
 use mcpwarrant_model::sandbox::{HostGrant, SandboxGrant, SandboxProfile, address_of};
 use mcpwarrant_model::{Gap, Process};
 use paths::Layout;
-use protected::ProtectedFiles;
+pub use protected::is_protected;
 
 use crate::backend::Backend;
 use crate::confine::{Plan, Sandboxer, not_set_up};
@@ -71,6 +73,10 @@ pub enum Refused {
     Lacks(SandboxGrant),
     /// It tried to change this protected path, or to read this hidden one.
     Protected(PathBuf),
+    /// It looked for this key or client config, which no server should be given.
+    Key(PathBuf),
+    /// It tried to make a file directly in the home folder.
+    InHome,
     /// It tried to move a file from one granted folder to another.
     Move,
     /// A protected file was made or changed during a call. The change was undone, and is kept in the second file.
@@ -83,6 +89,8 @@ pub enum Refused {
 pub struct GuardedSandbox {
     /// The command that starts the server in the sandbox.
     process: Process,
+    /// What the user should know about how the sandbox was made.
+    pub notes: Vec<String>,
     instance: SandboxInstance,
     layout: Layout,
     /// The ports that were opened at the start.
@@ -116,15 +124,18 @@ impl Sandboxer<'_> {
         let mut process = process.clone();
         process.env.retain(|name, _| !SESSION_VARIABLES.contains(&&**name));
         let packages = self.install_packages(&mut process, plan, &instance, &fixed.private_folder).await?;
-        let view = self.view_of_code(&mut process, plan)?;
+        let view =
+            self.view_of_code(&mut process, plan, profile.write.iter().map(PathBuf::from).collect())?;
 
         let backend = instance.backend().clone();
         let own = [home.clone(), instance.temporary_folder()].into_iter().chain(packages.folders);
         let mut layout = Layout::new(view, profile, fixed, own.collect(), &backend).map_err(not_set_up)?;
         layout.enter(&process.cwd, &home, &backend);
+        // Several guards of one server share its home folder, and so must share the decoys that it links to.
+        let of_decoys = fixed.private_folder.join("decoys");
+        make_private_folder(&of_decoys).map_err(not_set_up)?;
         let (decoys, to_decoys) =
-            Decoys::plant_for(&layout.closed_files(Decoys::paths()), &instance.ours("decoys"))
-                .map_err(not_set_up)?;
+            Decoys::plant_for(&layout.closed_files(Decoys::paths()), &of_decoys).map_err(not_set_up)?;
         let closed_file = instance.ours("closed");
         std::fs::write(&closed_file, "").map_err(not_set_up)?;
         #[cfg(unix)]
@@ -149,7 +160,7 @@ impl Sandboxer<'_> {
             &home,
         );
         let restrictions = Restrictions {
-            readable: layout.readable.clone(),
+            readable: [layout.readable.clone(), vec![of_decoys]].concat(),
             writable: layout.writable.clone(),
             cwd: layout.cwd.clone(),
             guarded: Some(guarded),
@@ -160,6 +171,7 @@ impl Sandboxer<'_> {
             process: instance.command(process, &layout.view, restrictions),
             opened: instance.opened.clone(),
             state: Mutex::new(State { supervisors, protected, decoys, hosts: profile.hosts.clone() }),
+            notes: [layout.unusable.clone(), packages.notes].concat(),
             instance,
             layout,
             _package_locks: packages.locks,
@@ -244,12 +256,13 @@ impl GuardedSandbox {
             let state = &mut *self.state();
             self.give_order(state, false);
             let home = self.layout.view.home().unwrap_or(Path::new(""));
-            files.extend(
-                state.decoys.read().iter().map(|decoy| SandboxGrant::Read(text(&home.join(decoy.path)))),
-            );
+            files.extend(state.decoys.read().iter().map(|decoy| match home.join(decoy.path) {
+                path if decoy.is_for_one_service() => Refused::Lacks(SandboxGrant::Read(text(&path))),
+                path => Refused::Key(path),
+            }));
         }
         let hosts = self.instance.proxy.take_refused().into_iter().map(SandboxGrant::Host);
-        hosts.chain(files).map(Refused::Lacks).collect()
+        hosts.map(Refused::Lacks).chain(files).collect()
     }
 
     /// Returns the closed paths and ports that an error of the server names. `writes` says whether the call writes.

@@ -3,26 +3,16 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_clients::client_file_names;
-use mcpwarrant_document::text::glob;
 use mcpwarrant_model::sandbox::SandboxProfile;
 
-use super::FixedPaths;
+use super::{FixedPaths, protected as protected_paths};
 use crate::backend::Backend;
 use crate::installed::expand;
 use crate::restrictions::{Override, Rights};
 use crate::visible::VisiblePaths;
 
-/// The user's shell, git and editors run what these say. Clients' files are known from their profiles.
-const RUN_BY_OTHERS: &str = "mcpwarrant.toml mcpwarrant.lock .bashrc .bash_profile .bash_login .bash_logout .profile .zshrc \
-    .zshenv .zprofile .zlogin .envrc .gitconfig .gitmodules .husky .githooks .idea .vscode";
-/// These are the same inside `.git`. `commondir` would make git read another folder's config.
-const IN_GIT: &str = "hooks config config.worktree commondir";
 /// A grant on a folder above these does not open them, because the sandbox has its own, or they hold sockets.
 const OF_SYSTEM: [&str; 4] = ["/dev", "/proc", "/run", "/sys"];
-/// Repositories are looked for this deep inside a writable folder, in up to this many folders.
-const REPOSITORY_DEPTH: usize = 2;
-const MAX_SEARCHED: usize = 2000;
 /// The restrictions are passed in one variable, whose size the system limits.
 const MAX_OVERRIDES: usize = 700;
 
@@ -45,25 +35,8 @@ pub(super) struct Layout {
     granted: Vec<PathBuf>,
     pub granted_for_writing: Vec<PathBuf>,
     closed: Vec<PathBuf>,
-}
-
-/// Returns the names that are protected in `folder`. A name may have a `*`.
-fn protected_names(folder: &Path) -> Vec<&'static str> {
-    match folder.ends_with(".git") {
-        true => IN_GIT.split_whitespace().collect(),
-        false => RUN_BY_OTHERS.split_whitespace().chain(client_file_names().iter().copied()).collect(),
-    }
-}
-
-/// Returns the files and folders in `folder` that have a protected name.
-pub(super) fn protected_in(folder: &Path) -> Vec<PathBuf> {
-    let names = protected_names(folder);
-    let is_protected = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        // In a worktree, `.git` is a file that names the folder with the config.
-        names.iter().any(|pattern| glob(pattern, &name)) || (name == ".git" && !path.is_dir())
-    };
-    expand(folder, "*").into_iter().filter(is_protected).collect()
+    /// A sentence about each grant that is left out.
+    pub unusable: Vec<String>,
 }
 
 fn is_below(path: &Path, folders: &[PathBuf]) -> bool {
@@ -72,6 +45,23 @@ fn is_below(path: &Path, folders: &[PathBuf]) -> bool {
 
 fn real(paths: &[PathBuf]) -> Vec<PathBuf> {
     paths.iter().map(|path| path.canonicalize().unwrap_or_else(|_| path.clone())).collect()
+}
+
+/// Checks that `path` can be granted. A file that does not exist cannot be, but a folder for writing is made.
+fn make_ready(path: &Path, writes: bool, closed: &[PathBuf]) -> Result<(), &'static str> {
+    let nearest = path.ancestors().find(|above| above.symlink_metadata().is_ok());
+    match () {
+        // The user's consent is for the place that the path led to when it was resolved.
+        () if nearest.is_none_or(|nearest| nearest.canonicalize().ok().as_deref() != Some(nearest)) => {
+            Err("it goes through a broken link")
+        }
+        () if is_below(path, closed) => Err("mcpwarrant keeps its own files there"),
+        () if path.exists() => Ok(()),
+        () if writes && path.extension().is_none() => {
+            std::fs::create_dir_all(path).map_err(|_| "the folder cannot be made")
+        }
+        () => Err("it does not exist; make it, or grant its folder"),
+    }
 }
 
 impl Layout {
@@ -85,33 +75,52 @@ impl Layout {
     ) -> io::Result<Self> {
         let [read, write] =
             [&profile.read, &profile.write].map(|all| Vec::from_iter(all.iter().map(PathBuf::from)));
-        // A file that does not exist cannot be granted by itself, but a folder can be made.
-        write
-            .iter()
-            .filter(|path| !path.exists() && path.extension().is_none())
-            .try_for_each(std::fs::create_dir_all)?;
+        let (closed, mut unusable) = (real(&fixed.closed), Vec::new());
+        let [write, read] = [(write, true), (read, false)].map(|(mut paths, writes)| {
+            paths.retain(|path| {
+                let fault = make_ready(path, writes, &closed).err();
+                unusable
+                    .extend(fault.map(|why| {
+                        format!("the grant on `{}` has no effect, because {why}", path.display())
+                    }));
+                fault.is_none()
+            });
+            paths
+        });
         own.iter().for_each(|path| view.show_links_to(path));
         let code = view.readable();
         let mut layout = Self {
             view,
             granted: [&read[..], &write].concat(),
             granted_for_writing: write.clone(),
-            closed: real(&fixed.closed),
+            closed,
+            unusable,
             ..Self::default()
         };
         let hidden = real(&fixed.hidden);
-        let never = [&layout.closed[..], &OF_SYSTEM.map(PathBuf::from), &layout.hidden_in_home()].concat();
-        layout.writable = layout.open_parts(&write, &never);
+        // People keep their hidden files in an ordinary folder too, and link to them.
+        let in_home = layout.hidden_in_home();
+        let never = [&layout.closed[..], &OF_SYSTEM.map(PathBuf::from), &real(&in_home), &in_home].concat();
+        let own_files = real(&[&fixed.rule_files[..], &fixed.read_only].concat());
+        // A folder that is opened in parts needs no mount to protect one of them.
+        let is_kept = |path: &PathBuf| {
+            own_files.contains(path)
+                || (!write.contains(path)
+                    && protected_paths::is_protected(path.file_name().unwrap_or_default().as_ref()))
+        };
+        let kept;
+        (kept, layout.writable) =
+            layout.open_parts(&write, &never).into_iter().partition::<Vec<_>, _>(is_kept);
         // Without mounts, a file can be hidden only by granting everything beside it.
         let unmountable =
             hidden.iter().filter(|path| !backend.protects_files() && !is_below(path, &layout.writable));
         let never = Vec::from_iter(never.iter().chain(unmountable).cloned());
-        layout.readable = layout.open_parts(&[code, read].concat(), &never);
+        layout.readable = layout.open_parts(&[code, read, kept].concat(), &never);
         layout.readable.retain(|path| !is_below(path, &layout.writable));
         layout.view.empty.extend(layout.listable.iter().cloned());
 
         layout.separates_folders = backend.hides_names();
-        layout.protect(fixed, hidden, backend);
+        layout.protect(&fixed.project, own_files, hidden, backend);
         if layout.overrides.len() > MAX_OVERRIDES {
             return Err(io::Error::other(format!(
                 "its writable folders hold more than {MAX_OVERRIDES} paths to protect; grant narrower ones"
@@ -151,13 +160,24 @@ impl Layout {
         open
     }
 
-    fn protect(&mut self, fixed: &FixedPaths, hidden: Vec<PathBuf>, backend: &Backend) {
-        self.protected_folders = self.folders_to_protect(&fixed.project);
-        let mut protected = real(&[&fixed.rule_files[..], &fixed.read_only].concat());
+    fn protect(
+        &mut self,
+        project: &Path,
+        mut protected: Vec<PathBuf>,
+        hidden: Vec<PathBuf>,
+        backend: &Backend,
+    ) {
+        let project = project.canonicalize().ok().filter(|project| self.is_writable(project));
+        self.protected_folders = protected_paths::folders_to_protect(
+            self.writable.iter().filter(|path| path.is_dir()).cloned().chain(project).collect(),
+        );
         for folder in &self.protected_folders {
             // Seatbelt can also deny a path that does not exist yet.
-            let missing = protected_names(folder).into_iter().filter(|_| backend.protects_missing_files());
-            let found = Vec::from_iter(missing.map(|name| folder.join(name)).chain(protected_in(folder)));
+            let missing =
+                protected_paths::names_in(folder).into_iter().filter(|_| backend.protects_missing_files());
+            let found = Vec::from_iter(
+                missing.map(|name| folder.join(name)).chain(protected_paths::paths_in(folder)),
+            );
             // The user can grant a protected path by its own name, except for our own files.
             protected
                 .extend(real(&found).into_iter().filter(|path| !self.granted_for_writing.contains(path)));
@@ -182,28 +202,6 @@ impl Layout {
         overrides.sort();
         overrides.dedup();
         self.overrides = overrides;
-    }
-
-    /// Returns each writable folder, the project and each repository inside one, and their `.git` folders.
-    fn folders_to_protect(&self, project: &Path) -> Vec<PathBuf> {
-        let mut found = Vec::from_iter(self.writable.iter().filter(|path| path.is_dir()).cloned());
-        let mut level = found.clone();
-        for _ in 0..REPOSITORY_DEPTH {
-            let entries = level.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
-            let folders = entries.filter(|entry| {
-                entry.file_type().is_ok_and(|kind| kind.is_dir())
-                    && entry.file_name() != "node_modules"
-                    && entry.file_name() != ".git"
-            });
-            level = folders.take(MAX_SEARCHED).map(|entry| entry.path()).collect();
-            found.extend(level.iter().filter(|folder| folder.join(".git").exists()).cloned());
-        }
-        found.extend(project.canonicalize().ok().filter(|project| is_below(project, &self.writable)));
-        let gits = Vec::from_iter(found.iter().map(|folder| folder.join(".git")).filter(|git| git.is_dir()));
-        found.extend(gits);
-        found.sort();
-        found.dedup();
-        found
     }
 
     /// Chooses the working folder. It stays `cwd` if that is closed, so that an error names the real path.
@@ -248,14 +246,15 @@ impl Layout {
 
     /// Returns each granted path in the home folder with its name there, so that the server finds it under `~` too.
     pub(super) fn links_in_home(&self) -> Vec<(PathBuf, PathBuf)> {
-        let granted = self
-            .readable
-            .iter()
-            .chain(&self.writable)
-            .filter(|path| is_below(path, &self.granted) && !is_below(path, &self.closed));
-        granted
-            .filter_map(|path| Some((path.strip_prefix(self.view.home()?).ok()?.to_owned(), path.clone())))
-            .collect()
+        let open = self.readable.iter().chain(&self.writable);
+        let mut granted = Vec::from_iter(
+            open.filter(|path| is_below(path, &self.granted) && !is_below(path, &self.closed)),
+        );
+        granted.sort();
+        granted.dedup_by(|inner, outer| inner.starts_with(outer));
+        let with_name =
+            |path: &PathBuf| Some((path.strip_prefix(self.view.home()?).ok()?.to_owned(), path.clone()));
+        granted.into_iter().filter_map(with_name).collect()
     }
 
     /// Returns the sandbox's own folders whose files take memory.

@@ -72,6 +72,14 @@ fn refusal_of(path: PathBuf, is_denied: bool, writes: bool, layout: &Layout) -> 
     match protected {
         Some(one) => is_denied.then(|| Refused::Protected(one.path.clone())),
         None if layout.is_writable(&nearest) || nearest.parent().is_none() => None,
+        None if layout.view.home() == Some(&nearest) => {
+            (!exists && (writes || is_denied)).then_some(Refused::InHome)
+        }
+        None if layout.view.home().is_some_and(|home| nearest.starts_with(home.join(".ssh")))
+            && !layout.shows(&nearest) =>
+        {
+            Some(Refused::Key(nearest))
+        }
         None if layout.is_closed_for_good(&nearest) => Some(Refused::Protected(nearest)),
         None if layout.shows(&nearest) => (is_denied && (writes || !exists || nearest.is_file()))
             .then(|| Refused::Lacks(SandboxGrant::Write(text(&nearest)))),

@@ -21,6 +21,8 @@ use crate::proxy::TUNNEL_OPEN;
 use crate::restrictions::Restrictions;
 
 const LOOPBACK_INDEX: u32 = 1;
+/// A connection takes up to six file descriptors, and the supervisor needs some of the usual 1024 to count memory.
+const MAX_CONNECTIONS: usize = 150;
 const MAX_REFUSED: usize = 100;
 
 /// Does `ip link set lo up`. The message has the interface's index and flags.
@@ -114,9 +116,16 @@ impl Relay {
     fn serve(self: &Arc<Self>, listener: TcpListener, opens_tunnel: bool) {
         let own = self.clone();
         thread::spawn(move || {
-            for client in listener.incoming().flatten() {
-                let own = own.clone();
-                let _ = thread::Builder::new().spawn(move || own.forward(&client, opens_tunnel));
+            for client in listener.incoming() {
+                let Ok(client) = client else {
+                    thread::sleep(crate::proxy::ACCEPT_PAUSE);
+                    continue;
+                };
+                // Each connection and each of our other threads holds one reference.
+                if Arc::strong_count(&own) < MAX_CONNECTIONS {
+                    let own = own.clone();
+                    let _ = thread::Builder::new().spawn(move || own.forward(&client, opens_tunnel));
+                }
             }
         });
     }
@@ -135,11 +144,11 @@ impl Relay {
             }
         }
         client.set_nodelay(true)?;
-        let (mut from_client, mut to_proxy) = (client.try_clone()?, proxy.try_clone()?);
-        thread::Builder::new().spawn(move || {
-            io::copy(&mut from_client, &mut to_proxy).and(to_proxy.shutdown(Shutdown::Write))
-        })?;
-        io::copy(&mut proxy, &mut &*client).and(client.shutdown(Shutdown::Both))
+        thread::scope(|scope| {
+            let send = || io::copy(&mut &*client, &mut &proxy).map(drop).and(proxy.shutdown(Shutdown::Write));
+            thread::Builder::new().spawn_scoped(scope, send)?;
+            io::copy(&mut &proxy, &mut &*client).and(client.shutdown(Shutdown::Both))
+        })
     }
 
     /// Returns the hosts and ports to which a connection has failed, because nothing in the sandbox listens there.

@@ -26,7 +26,7 @@ pub(super) async fn examine(
         Diagnosis::new(
             NO_SANDBOX,
             "its guard cannot make its sandbox",
-            "fix that, or install its guard with --no-sandbox",
+            "fix that, or remove its sandbox from the policy and `--sandbox` from its entry",
         )
         .seen(why)
     };
@@ -77,7 +77,7 @@ pub(super) async fn examine(
             let (summary, fix) = match health {
                 Some(_) => (
                     format!("it works, but not in its {backend} sandbox"),
-                    "grant what its error names with `mcpwarrant guard grant`, or install its guard with --no-sandbox",
+                    "grant what its error names with `mcpwarrant guard grant`, or remove its sandbox from the policy and `--sandbox` from its entry",
                 ),
                 None => (
                     format!("it does not work in its {backend} sandbox"),

@@ -84,7 +84,7 @@ pub(super) fn run(arguments: Arguments, mut host: Host) -> Result<Outcome> {
     }
     answers::require_own_terminal(&state_folder(&host)?)?;
     let mut lines = vec![format!("With {file}, `{name}` could:")];
-    lines.extend(grants.iter().map(|grant| format!("  {grant}")));
+    lines.extend(grants.iter().map(|grant| format!("  {}", table.describe(grant))));
     lines.extend(
         profile
             .is_none()
@@ -109,7 +109,7 @@ pub(super) fn run(arguments: Arguments, mut host: Host) -> Result<Outcome> {
     let when = if is_at_once { "that applies at once" } else { "restart it in your client" };
     print(&[format!(
         "`{name}` may now {}; {when}",
-        Vec::from_iter(grants.iter().map(ToString::to_string)).join(", ")
+        Vec::from_iter(grants.iter().map(|grant| table.describe(grant))).join(", ")
     )])
 }
 

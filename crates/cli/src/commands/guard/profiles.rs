@@ -59,6 +59,7 @@ impl PolicyChange {
 pub(super) struct Planner {
     /// It is an error if no server is to be confined, with the reason unless the user asked for that.
     backend: Result<Backend, Option<String>>,
+    only_records: bool,
     tools: Vec<Vec<ToolSummary>>,
     /// The reason for each server that could not be listed.
     unlisted: HashMap<ServerId, Gap>,
@@ -101,28 +102,55 @@ impl Planner {
             facts.setup.gaps.split_off(known_gaps).into_iter().filter(|gap| gap.kind == GapKind::Failed);
         let unlisted = failed.filter_map(|gap| Some((gap.server?, gap))).collect();
         let tools = mcpwarrant_rules::outline(&facts.setup, &facts.advisories).tools;
-        Ok((Self { backend, tools, unlisted }, facts))
+        Ok((Self { backend, only_records, tools, unlisted }, facts))
     }
 
-    /// Returns the server's sandbox, or else the reason why it gets none if that needs saying.
+    /// Returns the server's sandbox, or else a note for the user if one is needed.
     pub(super) fn plan(&self, id: ServerId, facts: &Facts<'_>) -> Result<PlannedSandbox, Option<String>> {
         let (Facts { setup, selection, host, .. }, server) = (facts, facts.setup.server(id));
-        if !matches!(server.connection, Connection::Command(_)) || selection.may_run_unconfined(server) {
+        if !matches!(server.connection, Connection::Command(_)) {
             return Err(None);
         }
-        sandboxing::obstacle(server).map_or(Ok(()), |why| Err(Some(why.to_owned())))?;
-        let backend = self.backend.as_ref().map_err(Clone::clone)?;
-        let mut table = guards::table_of(server, setup, host)
-            .ok_or(Some("there is no place for its policy".to_owned()))?;
+        let unconfined =
+            |why: &str| Some(format!("`{}` is not confined, and keeps your full rights: {why}", server.name));
+        let mut table =
+            guards::table_of(server, setup, host).ok_or(unconfined("there is no place for its policy"))?;
         if let Choice::Named(policy) = &selection.policy {
             table = SandboxTable::new(&server.name, &host.absolute(policy), &table.host);
         }
+        let text =
+            files::read_found(&table.policy).filter(|_| selection.policy != Choice::None).unwrap_or_default();
         let policy =
-            records::parse_policy(&files::read_found(&table.policy).unwrap_or_default(), &table.policy, host);
-        let policy = policy.map_err(|error| Some(format!("{error:#}")))?;
+            records::parse_policy(&text, &table.policy, host).map_err(|error| Some(format!("{error:#}")))?;
+        let has_table =
+            sandboxing::profile_for(server, &server.name, false, &policy).is_some() && !self.only_records;
+        let backend =
+            match (selection.may_run_unconfined(server), sandboxing::obstacle(server), &self.backend) {
+                (false, None, Ok(backend)) => backend,
+                _ if has_table => {
+                    let file = shown(&table.policy, host);
+                    return Err(Some(format!(
+                        "`{}` starts only in a sandbox until you remove its sandbox from {file}",
+                        server.name
+                    )));
+                }
+                (true, ..) => return Err(None),
+                (_, Some(why), _) => return Err(unconfined(why)),
+                (.., Err(why)) => return Err(why.as_deref().and_then(unconfined)),
+            };
+        let shares_table = |other: &Server| {
+            other.is_confined() == Some(false)
+                && guards::table_of(other, setup, host)
+                    .is_some_and(|its| (&its.server, &its.policy) == (&table.server, &table.policy))
+        };
+        if setup.servers.iter().any(shares_table) {
+            return Err(unconfined(
+                "its profile would also confine an entry of that name that is already guarded; uninstall that guard first",
+            ));
+        }
         let proposed = (!policy.has_own_sandbox(&server.name))
-            .then(|| proposal::propose(server, &self.tools[id.0], setup, &table))
-            .transpose()?;
+            .then(|| proposal::propose(server, &self.tools[id.0], setup, &table));
+        let proposed = proposed.transpose().map_err(|why| unconfined(&why))?;
         let mut profile = policy.guard_rules(&server.name).sandbox.unwrap_or_default();
         proposed.iter().flatten().for_each(|grant| profile.add(grant.clone()));
 
@@ -163,7 +191,10 @@ impl<'a> Profiles<'a> {
             let waiting =
                 Vec::from_iter(table.resolve(profile).waiting.iter().map(ToString::to_string)).join(", ");
             let consent = (!waiting.is_empty()).then(|| match has_consent {
-                true => format!("you allow `{}` to {waiting}, outside its project", table.server),
+                true => format!(
+                    "you allow `{}` to {waiting}, which a project's policy cannot grant alone",
+                    table.server
+                ),
                 false => {
                     format!("`{}` may not {waiting} until you run `{}`", table.server, table.command_for(&[]))
                 }

@@ -214,6 +214,7 @@ async fn confine(mut launch: Launch, timeout: Duration, lines: &mut Vec<String>)
     let (sandbox, Grants { in_force, waiting }) = launch.start(timeout).await?;
     let (table, backend) = (launch.table, sandbox.backend());
     let mut notes = vec![format!("confined by {}, it can {}", backend.name(), in_force.words())];
+    notes.extend(sandbox.notes.iter().cloned());
     notes.extend(backend.shortcoming().filter(|_| !in_force.write.is_empty()).map(str::to_owned));
     notes.extend(
         waiting

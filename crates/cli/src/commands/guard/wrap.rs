@@ -111,10 +111,7 @@ pub(crate) fn install(
         match obstacle.map_or_else(|| editor.wrap(server, &words).map_err(str::to_owned), Err) {
             Ok(splices) => {
                 let undo = Undo::of(&source.text, &splices, &serde_json::Value::from(&*program).to_string());
-                let why = sandbox.as_ref().err().into_iter().flatten();
-                plan.advice.extend(why.map(|why| {
-                    format!("`{}` is not confined, and keeps your full rights: {why}", server.name)
-                }));
+                plan.advice.extend(sandbox.as_ref().err().cloned().flatten());
                 plan.changes.push(GuardChange { server, splices, undo, sandbox: sandbox.ok() });
             }
             Err(why) if matches!(&need, LoginNeed::Unknown(gap) if gap.cause == Cause::Disabled) => {
