@@ -6,6 +6,7 @@
 use mcpwarrant_analysis::Role;
 use mcpwarrant_document::text::glob;
 use mcpwarrant_model::{Class, Trait};
+use mcpwarrant_redact::secret::name_words;
 
 use super::Steering;
 use crate::action::ToolCall;
@@ -73,6 +74,16 @@ struct Findings<'v> {
 impl<'a> Steering<'a> {
     pub(super) fn tool_call(&mut self, call: &ToolCall<'_>) {
         let entry = call.entry;
+        // An export reads like a query, although it delivers its result to the address in a parameter such as `send_to`.
+        if call.only_reads && !call.is_local && call.written.contains('@') {
+            let is_destination =
+                |value: &&Value<'_>| matches!(&name_words(value.key)[..], [_, .., last] if last == "to");
+            let texts =
+                call.values().iter().take(MAX_VALUES).filter(is_destination).flat_map(|value| value.items());
+            texts
+                .filter(|text| crate::arguments::is_mail_address(text))
+                .for_each(|address| _ = self.person(address, "send to"));
+        }
         if call.is_local || (call.only_reads && !entry.traits.contains(&Trait::WayOut) && !call.has_url) {
             return;
         }
