@@ -37,8 +37,10 @@ pub trait Sandbox: Send + Sync {
 pub struct SandboxRefusal {
     /// What happened, and how to allow it.
     pub text: String,
-    /// The host to ask the user about, if a yes would take effect at once.
+    /// The host, if a connection was refused.
     pub host: Option<String>,
+    /// Whether to ask the user about that host. A yes would take effect at once.
+    pub may_ask: bool,
     /// It is false for a change that the user may have made.
     pub is_certain: bool,
 }

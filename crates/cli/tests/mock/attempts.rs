@@ -44,7 +44,8 @@ fn attempt_one(action: &str, target: &str) -> io::Result<()> {
         "variable" => std::env::var(target).map(drop).map_err(io::Error::other),
         "move" => std::fs::rename(target, format!("{target}.moved")),
         "fill-memory" => {
-            Ok(std::mem::forget(std::hint::black_box(vec![1_u8; target.parse::<usize>().unwrap() << 20])))
+            std::hint::black_box(vec![1_u8; target.parse::<usize>().unwrap() << 20].leak());
+            Ok(())
         }
 
         #[cfg(unix)]

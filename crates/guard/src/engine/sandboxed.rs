@@ -17,9 +17,11 @@ use crate::{Verdict, arguments, locked};
 /// Each refusal is logged once, and a server must not fill the disk with different ones.
 const MAX_LOGGED: usize = 1000;
 const MAX_PER_CALL: usize = 5;
-/// Many servers report a failure as an ordinary result. One up to this size is searched for these words.
+/// Many servers report a failure as an ordinary result. One up to this size is searched for these words, without
+/// their first letters so that either case matches.
 const MAX_ERROR_BYTES: usize = 8 << 10;
-const FAILURE_WORDS: [&str; 3] = ["rror", "ailed", "RROR"];
+const FAILURE_WORDS: [&str; 8] =
+    ["rror", "ERR", "ailed", "efused", "enied", "nable to", "annot ", "ould not"];
 
 /// A call that a confined server is working on.
 pub(super) struct SandboxedCall {
@@ -113,7 +115,9 @@ impl Guard {
         if !self.is_in_call() && !self.is_busy() {
             sandbox.calls_ended();
         }
-        let mut hosts = Vec::from_iter(refusals.iter().filter_map(|(refusal, _)| refusal.host.clone()));
+        let mut hosts = Vec::from_iter(
+            refusals.iter().filter_map(|(refusal, _)| refusal.host.clone().filter(|_| refusal.may_ask)),
+        );
         // The others are likely to be the server's checks for updates, which the call does not need.
         let is_named = |host: &String| {
             host.split(':').next().is_some_and(|name| message.text.contains(name) || text.contains(name))
@@ -128,8 +132,10 @@ impl Guard {
         {
             return None;
         }
-        // A server that works without what it was refused is not reported again and again.
-        let shown = refusals.iter().filter(|(_, is_new)| may_have_failed || *is_new);
+        // A call that works without a host keeps its result as it is, and anything else is reported only once.
+        let shown = refusals
+            .iter()
+            .filter(|(refusal, is_new)| may_have_failed || (*is_new && refusal.host.is_none()));
         Some(
             shown
                 .map(|(refusal, _)| format!("In this call, {}.", self.redactor().clean(&refusal.text)))

@@ -67,18 +67,20 @@ impl Confinement {
     }
 
     fn describe(&self, refused: &Refused) -> SandboxRefusal {
-        let host = match refused {
-            Refused::Lacks(grant @ SandboxGrant::Host(host)) if !self.sandbox.needs_restart_for(grant) => {
-                Some(host)
-            }
-            _ => None,
+        let (host, may_ask) = match refused {
+            Refused::Lacks(grant @ SandboxGrant::Host(host)) => (
+                Some(host.to_string()),
+                !self.sandbox.needs_restart_for(grant) && !self.hosts().declined.contains(host),
+            ),
+            _ => (None, false),
         };
         if let Refused::Lacks(grant) = refused {
             self.table.note_lacked(grant);
         }
         SandboxRefusal {
             text: self.table.explain(refused, &self.sandbox),
-            host: host.filter(|host| !self.hosts().declined.contains(host)).map(ToString::to_string),
+            host,
+            may_ask,
             is_certain: !matches!(refused, Refused::Changed(_)),
         }
     }
