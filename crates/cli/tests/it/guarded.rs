@@ -66,6 +66,7 @@ impl Guarded {
     }
 
     /// Waits for the guard's question, gives `answer`, and returns the question's text.
+    #[cfg(target_os = "linux")]
     pub fn answer_question(&mut self, answer: Value) -> String {
         let question: Value = (&mut self.stdout).lines().next().unwrap().unwrap().parse().unwrap();
         let reply = json!({"jsonrpc": "2.0", "id": question["id"], "result": {"action": "accept", "content": answer}});
