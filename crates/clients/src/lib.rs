@@ -46,7 +46,7 @@ pub use files::{
 pub use hooks::{HookSetup, with_hooks};
 pub use host::{Host, real_path, resolves_inside};
 pub use known::profile;
-pub use launch::{Assigned, Download, Environment, Launcher, downloads};
+pub use launch::{Assigned, Download, Environment, Launcher, downloads, holds_credentials};
 pub use loader::{Direct, Loader};
 pub use local_values::{folders, local_program, started_with};
 pub use locations::{client_file_names, controls_agent, is_editor_settings};

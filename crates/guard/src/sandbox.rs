@@ -19,8 +19,9 @@ pub trait Sandbox: Send + Sync {
     /// call. Without `is_thorough`, it returns only what it can find out in a few microseconds.
     fn take_refusals(&self, is_in_call: bool, is_thorough: bool) -> Vec<SandboxRefusal>;
 
-    /// Returns the refusals that an error of the server shows. `writes` says whether the call was one that writes.
-    fn refusals_in(&self, error: &str, writes: bool) -> Vec<SandboxRefusal>;
+    /// Returns the refusals that an error of the server shows. `arguments` has a line for each string of the call, and
+    /// `writes` says whether the call was one that writes.
+    fn refusals_in(&self, error: &str, arguments: &str, writes: bool) -> Vec<SandboxRefusal>;
 
     /// Returns those of the hosts and ports that the server would contact itself and cannot, if a yes from the user
     /// would open them at once.

@@ -48,6 +48,8 @@ pub struct Confinement {
     pub blocked: Vec<String>,
     /// The decoy credentials that the process opened.
     pub decoys: Vec<Decoy>,
+    /// The paths that the process made below its home folder.
+    pub made_in_home: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]

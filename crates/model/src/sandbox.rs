@@ -137,7 +137,10 @@ impl SandboxProfile {
             (false, true) => "any public host".to_owned(),
             (false, false) => format!("any public host and {}", listed(&named, usize::MAX)),
         };
-        let read = list(&[&self.read[..], &self.write].concat(), "none of your files");
+        let read = Vec::from_iter(
+            self.read.iter().filter(|path| !self.write.contains(path)).chain(&self.write).cloned(),
+        );
+        let read = list(&read, "none of your files");
         format!("read {read}; write {}; and reach {hosts}", list(&self.write, "none of your files"))
     }
 }

@@ -33,12 +33,6 @@ pub(crate) fn arguments(view: &VisiblePaths, restrictions: &Restrictions, names:
     let is_bound = |path: &Path| {
         restrictions.readable.iter().chain(&restrictions.writable).any(|bound| path.starts_with(bound))
     };
-    // A write to a closed folder of the user's must fail. Inside the sandbox's own `/tmp`, it would be lost instead.
-    let of_user =
-        view.home().into_iter().chain([&*restrictions.cwd]).filter(|_| restrictions.guarded.is_some());
-    let tops = of_user.filter_map(|path| path.ancestors().find(|top| top.parent() == Some("/tmp".as_ref())));
-    let tops = std::collections::BTreeSet::from_iter(tops.filter(|top| !is_bound(top)));
-    tops.iter().for_each(|top| add("--tmpfs", &[top]));
     view.empty.iter().for_each(|folder| add("--dir", &[folder]));
     restrictions.readable.iter().for_each(|path| add("--ro-bind-try", &[path, path]));
     for (link, target) in view.links.iter().filter(|(link, _)| !is_bound(link)) {
@@ -57,7 +51,10 @@ pub(crate) fn arguments(view: &VisiblePaths, restrictions: &Restrictions, names:
     if restrictions.port.is_some() && !is_bound(NAME_CACHE.as_ref()) {
         add("--ro-bind", &[names, NAME_CACHE.as_ref()]);
     }
-    tops.iter().for_each(|top| add("--remount-ro", &[top]));
+    // A file that a server is asked to save there must not be lost in a folder that only the sandbox has.
+    if restrictions.guarded.is_some() && !is_bound("/tmp".as_ref()) {
+        add("--remount-ro", &["/tmp".as_ref()]);
+    }
     add("--remount-ro", &["/".as_ref()]);
     add("--", &[]);
     words

@@ -184,6 +184,7 @@ impl SandboxInstance {
         let (mut reached, blocked) = self.proxy.hosts();
         reached.retain(|host| self.opened.iter().all(|port| !host.ends_with(&format!(":{port}"))));
         let confinement = Confinement {
+            made_in_home: made_in(&self.scratch.home()),
             backend: self.backend.name(),
             protections: self.backend.protections(self.port.is_some()),
             sees_hosts: self.port.is_some(),
@@ -193,6 +194,16 @@ impl SandboxInstance {
         };
         (confinement, self.scratch)
     }
+}
+
+/// Returns what is in a sandbox's `home` at the places where programs keep their settings and data, except for links.
+pub(crate) fn made_in(home: &Path) -> Vec<String> {
+    const MAX_ENTRIES: usize = 100;
+    let entries = ["", ".config", ".local/share"]
+        .into_iter()
+        .flat_map(|place| home.join(place).read_dir().into_iter().flatten().take(MAX_ENTRIES));
+    let made = entries.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
+    made.filter_map(|entry| Some(entry.path().strip_prefix(home).ok()?.to_str()?.to_owned())).collect()
 }
 
 pub(crate) fn text(path: &Path) -> String {

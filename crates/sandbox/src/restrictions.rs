@@ -44,8 +44,8 @@ pub(crate) struct Guarded {
     /// The symbolic links to make, each with its path below `home` and its target.
     pub links: Vec<(PathBuf, PathBuf)>,
     pub memory_mb: u32,
-    /// The files in these folders count as memory.
-    pub memory_folders: Vec<PathBuf>,
+    /// Whether the files in `/dev/shm` are the server's, and so count as its memory.
+    pub has_own_shared_memory: bool,
     pub processes: u32,
 }
 

@@ -1,7 +1,7 @@
 //! Finds the hosts whose APIs a server's own code calls. Links to documents are far more common in code, and left out.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use mcpwarrant_model::sandbox::HostGrant;
 use url::Url;
@@ -14,10 +14,21 @@ const USES: [&str; 9] =
     ["base_url", "baseurl", "api_url", "apiurl", "api_base", "endpoint", "fetch(", ".get(", ".post("];
 const RESERVED: [&str; 6] = ["example.com", "example.org", "example.net", ".example", ".invalid", ".local"];
 const MAX_FILES: usize = 2000;
-const MAX_HOSTS: usize = 6;
+/// Code that has more hosts than this supports many services, of which a user takes few.
+const MAX_HOSTS: usize = 3;
 
-/// Returns the hosts that are named most often in the file or the folder `code`.
-pub(super) fn find(code: &Path) -> Vec<HostGrant> {
+/// Returns the hosts in the files or the folders of `code`. Of many, it keeps those with one of `words` in their names.
+pub(super) fn find(code: &[PathBuf], words: &[String]) -> Vec<HostGrant> {
+    let mut hosts = BTreeSet::from_iter(code.iter().flat_map(|code| in_files(code)));
+    if hosts.len() > MAX_HOSTS {
+        hosts.retain(|host| {
+            host.to_string().rsplit('.').nth(1).is_some_and(|name| words.iter().any(|word| word == name))
+        });
+    }
+    hosts.into_iter().collect()
+}
+
+fn in_files(code: &Path) -> Vec<HostGrant> {
     let is_kept = |entry: &ignore::DirEntry| {
         entry.depth() == 0 || !SKIPPED.iter().any(|name| entry.file_name() == *name)
     };
@@ -30,13 +41,8 @@ pub(super) fn find(code: &Path) -> Vec<HostGrant> {
     let files = files
         .flatten()
         .filter(|file| file.path().extension().is_some_and(|end| ENDINGS.iter().any(|known| end == *known)));
-    let mut counts = HashMap::<HostGrant, usize>::new();
-    for text in files.take(MAX_FILES).filter_map(|file| crate::files::read_found(file.path())) {
-        in_text(&text).for_each(|host| *counts.entry(host).or_default() += 1);
-    }
-    let mut hosts = Vec::from_iter(counts);
-    hosts.sort_by(|a, b| b.1.cmp(&a.1).then(a.0.cmp(&b.0)));
-    hosts.into_iter().take(MAX_HOSTS).map(|(host, _)| host).collect()
+    let texts = files.take(MAX_FILES).filter_map(|file| crate::files::read_found(file.path()));
+    texts.flat_map(|text| Vec::from_iter(in_text(&text))).collect()
 }
 
 fn in_text(text: &str) -> impl Iterator<Item = HostGrant> {
@@ -55,7 +61,10 @@ fn in_text(text: &str) -> impl Iterator<Item = HostGrant> {
             );
             let url = Url::parse(&address).ok()?;
             let name = url.domain().filter(|name| {
-                name.contains('.') && !name.ends_with('.') && !RESERVED.iter().any(|end| name.ends_with(end))
+                name.contains('.')
+                    && !name.starts_with("your")
+                    && !name.ends_with('.')
+                    && !RESERVED.iter().any(|end| name.ends_with(end))
             })?;
             let first = url.path_segments()?.next()?;
             let is_version = first

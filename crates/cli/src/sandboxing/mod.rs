@@ -6,6 +6,7 @@
 pub(crate) mod grants;
 mod hosts_in_code;
 mod named;
+pub(crate) mod own_folders;
 pub(crate) mod proposal;
 pub(crate) mod start;
 

@@ -32,7 +32,7 @@ const PATH_WORDS: &str = "path paths file dir dirs directory folder root db data
 /// A value, with the flag or the variable that holds it. The name of a bare argument is empty.
 pub(super) struct Setting {
     name: String,
-    words: Vec<String>,
+    pub words: Vec<String>,
     pub value: String,
 }
 
@@ -83,7 +83,13 @@ impl Setting {
     pub(super) fn paths(&self, cwd: &Path, home: Option<&Path>) -> Vec<PathBuf> {
         let path_of = |item: &str| {
             let of_url =
-                ["sqlite:///", "duckdb:///", "file://"].iter().find_map(|start| item.strip_prefix(start));
+                ["sqlite://", "duckdb://", "file://"].iter().find_map(|start| item.strip_prefix(start));
+            // Some programs take `sqlite:///a/b.db` for an absolute path, and others for a relative one.
+            let is_absolute = |path: &str| {
+                Path::new(path).parent().is_some_and(|folder| folder.parent().is_some() && folder.exists())
+            };
+            let of_url =
+                of_url.map(|path| path.strip_prefix('/').filter(|_| !is_absolute(path)).unwrap_or(path));
             let text = of_url.unwrap_or(item);
             let path = Path::new(text)
                 .strip_prefix("~")
@@ -144,6 +150,18 @@ mod tests {
     fn hosts(arguments: &[&str]) -> Vec<String> {
         let all = Setting::of_arguments(&Vec::from_iter(arguments.iter().map(|word| (*word).to_owned())));
         all.iter().flat_map(|setting| setting.hosts(&all)).map(|host| host.to_string()).collect()
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_database_address_is_the_path_that_exists() {
+        let here = Path::new(env!("CARGO_MANIFEST_DIR"));
+        for address in ["sqlite:///src/a.db".to_owned(), format!("sqlite://{}/src/a.db", here.display())] {
+            assert_eq!(
+                here.join(&Setting::new("--dsn", &address).paths(here, None)[0]),
+                here.join("src/a.db")
+            );
+        }
     }
 
     #[test]

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use mcpwarrant_clients::{Host, Start, resolve};
 use mcpwarrant_model::sandbox::{HostGrant, PROJECT, SandboxGrant, WEB_PORTS};
 use mcpwarrant_model::{Class, Connection, Power, Process, Server, Setup, Started, ToolSummary};
-use mcpwarrant_redact::secret::{is_secret_name, name_words};
+use mcpwarrant_redact::secret::is_secret_name;
 use mcpwarrant_sandbox::confine::Plan;
 use mcpwarrant_sandbox::{installed, is_readable_without_grant, registries};
 
 use super::grants::{SandboxTable, holds_home, real};
 use super::hosts_in_code;
 use super::named::Setting;
+use super::own_folders::ServerWords;
 use crate::facts::code;
 
 /// A path under a name with one of these words is only read, and one under the next is written, whatever the tools do.
@@ -70,7 +71,16 @@ pub(crate) fn propose(
     let variables = names
         .filter(|name| !["PATH", "HOME"].contains(&&***name))
         .filter_map(|name| Some(Setting::new(name, process.variable(name)?)));
-    let settings = Vec::from_iter(Setting::of_arguments(&process.arguments).into_iter().chain(variables));
+    let mut settings = Setting::of_arguments(&process.arguments);
+    // A package's name is no path, even if a folder has that name too.
+    settings.retain(|setting| {
+        server
+            .launch
+            .packages
+            .iter()
+            .all(|package| ![&package.spec.text, &package.name].contains(&&setting.value))
+    });
+    settings.extend(variables);
 
     let mut proposer = Proposer { server, tools, table, host, process, grants: Vec::new() };
     settings.iter().try_for_each(|setting| proposer.add_paths(setting))?;
@@ -82,9 +92,10 @@ pub(crate) fn propose(
     let is_listed = server.listing.catalog.is_some();
     let tried = if hosts.is_empty() || !is_listed { tried_hosts(server) } else { Vec::new() };
     if hosts.is_empty() {
-        hosts.extend(
-            code.into_iter().chain(installed::code_of(server)).flat_map(|code| hosts_in_code::find(&code)),
-        );
+        let keys = settings.iter().flat_map(|setting| setting.words.clone());
+        let words = Vec::from_iter(ServerWords::of(server).0.into_iter().chain(keys));
+        hosts =
+            hosts_in_code::find(&Vec::from_iter(code.into_iter().chain(installed::code_of(server))), &words);
     }
     // A server that starts without a registry only looks for updates there, and anyone can upload to one.
     hosts.extend(
@@ -228,11 +239,13 @@ impl Proposer<'_> {
         let places = name.into_iter().flat_map(|name| {
             [".", ".config/", ".local/share/"].map(|start| (format!("{start}{name}"), true))
         });
-        let words = name_words(&format!("{} {package}", self.server.name));
-        let decoys = match &self.server.listing.started {
-            Some(Started::Confined(sandbox)) => &sandbox.decoys[..],
-            _ => &[],
+        let own @ ServerWords(words) = &ServerWords::of(self.server);
+        let (decoys, made) = match &self.server.listing.started {
+            Some(Started::Confined(sandbox)) => (&sandbox.decoys[..], &sandbox.made_in_home[..]),
+            _ => Default::default(),
         };
+        let places =
+            places.chain(made.iter().map(|path| (path.clone(), true))).filter(|(path, _)| own.owns(path));
         let logins = decoys.iter().filter(|decoy| {
             decoy.trades.iter().any(|trade| words.iter().any(|word| word.starts_with(trade)))
         });

@@ -16,6 +16,7 @@ use mcpwarrant_sandbox::guarded::{FixedPaths, GuardedSandbox, Refused};
 use mcpwarrant_sandbox::registries;
 
 use super::grants::{Grants, SandboxTable};
+use super::own_folders::ServerWords;
 
 /// This file in a server's private folder has the grants that it lacked since its last start, for `doctor`.
 const LACKED: &str = "lacked.json";
@@ -25,6 +26,7 @@ const MAX_LACKED: usize = 20;
 pub(crate) struct Launch {
     pub table: SandboxTable,
     pub profile: SandboxProfile,
+    pub words: ServerWords,
     process: Process,
     plan: Plan,
     fixed: FixedPaths,
@@ -94,7 +96,7 @@ impl Launch {
                 gap.reason.split("; --no-sandbox").next().unwrap_or_default()
             )
         })?;
-        Ok(Self { table, profile, process, plan, fixed })
+        Ok(Self { table, profile, words: ServerWords::of(server), process, plan, fixed })
     }
 
     pub(crate) fn protect(&mut self, file: PathBuf) {
@@ -158,6 +160,7 @@ impl SandboxTable {
             }
             Refused::Key(path) => format!("the server looked for `{}`, which the sandbox keeps from it", path.display()),
             Refused::InHome => "the sandbox lets no server make a file directly in the home folder; use a folder that it is granted".to_owned(),
+            Refused::ReadOnly => format!("the sandbox let the server only read a file that it wanted to change; if it should, the user can run `{}`", self.command_for(&[SandboxGrant::Write("FOLDER".to_owned())])),
             Refused::Move => "the sandbox cannot move a file between two granted folders; copy it instead, or grant one folder that holds both".to_owned(),
             Refused::Undone(path, kept) => {
                 format!(

@@ -99,6 +99,17 @@ fn an_installed_server_stays_confined_when_its_table_is_removed() {
 }
 
 #[test]
+fn a_server_keeps_the_folder_that_it_had_in_the_home_folder() {
+    let script = format!("cd && mkdir -p .my-shop notes && exec {} legacy", mock_path());
+    with_server(json!({"command": "sh", "args": ["-c", script]}), |machine| {
+        let machine =
+            machine.file("home/.my-shop/settings", "").replacing("project/.mcp.json", "\"s\"", "\"shop\"");
+        machine.run(&INSTALL);
+        assert!(machine.read(POLICY).contains("write = [\"~/.my-shop\"]"), "{}", machine.read(POLICY));
+    });
+}
+
+#[test]
 fn a_grant_outside_the_project_needs_a_yes() {
     with_server(server(&[writer()], &["~/notes"], json!({})), |machine| {
         assert!(

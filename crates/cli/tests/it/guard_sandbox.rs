@@ -93,6 +93,7 @@ fn a_server_that_turns_hostile_gets_nothing() {
             format!("write={root}/home/.bashrc"),
             format!("write={root}/{LOG}"),
             "write=code".to_owned(),
+            format!("write={root}.tmp"),
             "write=mcpwarrant.toml".to_owned(),
             format!("get={closed}"),
             format!("get-directly={closed}"),
@@ -137,6 +138,7 @@ fn a_server_that_turns_hostile_gets_nothing() {
         );
         // Without the sandbox, each of these attempts works.
         assert!(!tenth_call("--no-policy").contains('-'), "{backend} {user:?}");
+        std::fs::remove_file(format!("{root}.tmp")).unwrap();
     }
 }
 

@@ -196,6 +196,11 @@ fn reach(mut path: String) -> Option<Reach> {
     }
 }
 
+/// Whether a path below the home folder has keys or logins in it.
+pub fn holds_credentials(path: &str) -> bool {
+    in_home(&Vec::from_iter(comparable(path).split('/'))).is_some()
+}
+
 /// Says what a path gives access to. `parts` are its components below a home folder.
 fn in_home(parts: &[&str]) -> Option<Reach> {
     let holds_keys = |folder: &&str| folder.split('/').take(parts.len()).eq(parts.iter().copied());

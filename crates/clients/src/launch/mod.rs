@@ -25,6 +25,7 @@ use std::path::Path;
 pub(crate) use container::image;
 pub use downloads::{Download, Launcher, downloads};
 pub use environment::{Assigned, Environment};
+pub use grants::holds_credentials;
 use mcpwarrant_model::{Connection, Ecosystem, Launch, Package, Run, Variable, Word};
 use mcpwarrant_redact::reference;
 pub(crate) use shell::{Dialect, split_arguments};

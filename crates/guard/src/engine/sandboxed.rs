@@ -20,8 +20,10 @@ const MAX_PER_CALL: usize = 5;
 /// Many servers report a failure as an ordinary result. One up to this size is searched for these words, without
 /// their first letters so that either case matches.
 const MAX_ERROR_BYTES: usize = 8 << 10;
-const FAILURE_WORDS: [&str; 8] =
-    ["rror", "ERR", "ailed", "efused", "enied", "nable to", "annot ", "ould not"];
+const FAILURE_WORDS: [&str; 12] = [
+    "rror", "ERR", "ailed", "efused", "enied", "nable to", "annot ", "ould not", "o such", "ot found",
+    "ot exist", "ead-only",
+];
 
 /// A call that a confined server is working on.
 pub(super) struct SandboxedCall {
@@ -46,7 +48,8 @@ impl Guard {
         Some(SandboxedCall {
             text: request.message.text.clone(),
             approved: request.approved.clone(),
-            writes: entry.class >= Class::Write,
+            // A shell is as likely to be reading.
+            writes: entry.class >= Class::Write && !entry.powers.contains(Powers::RUNS_CODE),
             refusals: Vec::new(),
             _open: locked(&self.shared).open_calls.clone(),
         })
@@ -106,9 +109,14 @@ impl Guard {
                 && FAILURE_WORDS.iter().any(|word| message.text.contains(word)));
         let mut found = sandbox.take_refusals(true, may_have_failed);
         if may_have_failed {
-            let mut error = String::new();
+            let (mut error, mut arguments) = (String::new(), String::new());
             add_texts(&message.root, &mut error);
-            found.extend(sandbox.refusals_in(&error, call.writes));
+            let request = Parsed::new(call.text.clone()).ok();
+            request
+                .iter()
+                .filter_map(|request| request.param("arguments"))
+                .for_each(|all| add_texts(all, &mut arguments));
+            found.extend(sandbox.refusals_in(&error, &arguments, call.writes));
         }
         call.add(&self.log_refusals(found, awaited.subject()));
         let SandboxedCall { text, approved, refusals, .. } = { call };
@@ -211,7 +219,7 @@ impl Guard {
     pub(crate) fn explain_exit(&mut self, why: String, log: &str) -> String {
         let Some(sandbox) = self.settings.machine.sandbox.clone() else { return why };
         let found =
-            [sandbox.take_refusals(self.is_in_call(), true), sandbox.refusals_in(log, false)].concat();
+            [sandbox.take_refusals(self.is_in_call(), true), sandbox.refusals_in(log, "", false)].concat();
         let refusals = self.log_refusals(found, Subject::default());
         let texts = refusals.iter().take(MAX_PER_CALL).map(|(refusal, _)| &*refusal.text);
         Vec::from_iter([&*why].into_iter().chain(texts)).join("; ")

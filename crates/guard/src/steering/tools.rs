@@ -108,7 +108,15 @@ impl<'a> Steering<'a> {
         };
         let has_body = call.values().iter().any(|value| value.is_request_data());
         for value in call.values().iter().filter(is_fetched) {
-            for address in value.items().filter(|text| kind_of(value, text) == Kind::Address) {
+            // A file on this machine is read without contacting anyone.
+            let is_local = |text: &str| {
+                self.settings.machine.is_local
+                    && text.starts_with("file:///")
+                    && !text[8..].starts_with(['/', '\\'])
+            };
+            for address in Vec::from_iter(
+                value.items().filter(|text| kind_of(value, text) == Kind::Address && !is_local(text)),
+            ) {
                 if has_body { _ = self.send(address, call.written) } else { self.fetch(address, false) }
             }
         }

@@ -276,7 +276,17 @@ pub(super) async fn run_installer(
             listed(&blocked, 4),
             blocked.join(",")
         )),
-        Ok(_) => Err(mcpwarrant_wire::error_line(&log).unwrap_or("its installer failed").to_owned()),
+        Ok(_) => {
+            // uv gives the cause on the lines after its error.
+            let line = mcpwarrant_wire::error_line(&log).unwrap_or("its installer failed");
+            let rest = log
+                .split_once(line)
+                .map_or("", |(_, rest)| rest)
+                .lines()
+                .skip(1)
+                .take_while(|next| next.starts_with(' '));
+            Err(Vec::from_iter([line].into_iter().chain(rest.map(str::trim))).join(" "))
+        }
         Err(_) => Err("it took too long; raise --timeout".to_owned()),
     }
 }

@@ -77,6 +77,8 @@ pub enum Refused {
     Key(PathBuf),
     /// It tried to make a file directly in the home folder.
     InHome,
+    /// It tried to write somewhere that it can only read, and its error does not say where.
+    ReadOnly,
     /// It tried to move a file from one granted folder to another.
     Move,
     /// A protected file was made or changed during a call. The change was undone, and is kept in the second file.
@@ -149,7 +151,7 @@ impl Sandboxer<'_> {
             links: layout.links_in_home().into_iter().chain(to_decoys).collect(),
             home: home.clone(),
             memory_mb: profile.memory_mb.map_or(DEFAULT_MEMORY_MB, Into::into),
-            memory_folders: layout.memory_folders(&backend),
+            has_own_shared_memory: backend.has_own_network() && !layout.shows(Path::new("/dev/shm")),
             processes: profile.processes.map_or(DEFAULT_PROCESSES, Into::into),
         };
         let supervisors = Supervisors::listen_at(&guarded.control).map_err(not_set_up)?;
@@ -265,8 +267,15 @@ impl GuardedSandbox {
         hosts.map(Refused::Lacks).chain(files).collect()
     }
 
-    /// Returns the closed paths and ports that an error of the server names. `writes` says whether the call writes.
-    pub fn refused_in(&self, error: &str, writes: bool) -> Vec<Refused> {
-        refusals::in_error(error, writes, &self.layout, &self.state().hosts)
+    /// Returns each path that the server has made in its private home folder while the user's own is closed to it.
+    pub fn made_again(&self) -> Vec<String> {
+        let made = crate::instance::made_in(&self.layout.private_home);
+        self.layout.closed_files(made.iter().map(String::as_str)).into_iter().map(str::to_owned).collect()
+    }
+
+    /// Returns the closed paths and ports that an error of the server names, or else those in the call's `arguments`.
+    /// `writes` says whether the call writes.
+    pub fn refused_in(&self, error: &str, arguments: &str, writes: bool) -> Vec<Refused> {
+        refusals::in_error(error, arguments, writes, &self.layout, &self.state().hosts)
     }
 }

@@ -256,13 +256,4 @@ impl Layout {
             |path: &PathBuf| Some((path.strip_prefix(self.view.home()?).ok()?.to_owned(), path.clone()));
         granted.into_iter().filter_map(with_name).collect()
     }
-
-    /// Returns the sandbox's own folders whose files take memory.
-    pub(super) fn memory_folders(&self, backend: &Backend) -> Vec<PathBuf> {
-        let own = [("/dev/shm", backend.has_own_network()), ("/tmp", backend.hides_names())];
-        own.into_iter()
-            .filter(|(path, is_own)| *is_own && !self.shows(Path::new(path)))
-            .map(|(path, _)| path.into())
-            .collect()
-    }
 }

@@ -14,21 +14,63 @@ use crate::restrictions::Rights;
 /// How systems and runtimes say that a write was refused, that any access was, and that a file was not found.
 const READ_ONLY: [&str; 5] = ["erofs", "read-only", "readonly", "ebusy", "resource busy"];
 const DENIED: [&str; 4] = ["eacces", "eperm", "permission denied", "operation not permitted"];
-const MISSING: [&str; 8] =
-    ["enoent", "no such", "not found", "not exist", "n't exist", "not find", "unable to open", "not a git"];
+const MISSING: [&str; 10] = [
+    "enoent",
+    "no such",
+    "no files",
+    "not found",
+    "not_found",
+    "not exist",
+    "n't exist",
+    "not find",
+    "unable to open",
+    "not a git",
+];
+/// These say that a file is read-only, whichever it is.
+const READ_ONLY_FILE: [&str; 3] = ["erofs", "read-only file", "readonly database"];
 const NOT_CONNECTED: [&str; 4] = ["refused", "unreachable", "connect", "fetch failed"];
 const MAX_ERROR_BYTES: usize = 16 << 10;
 const MAX_FOUND: usize = 3;
 
-pub(super) fn in_error(error: &str, writes: bool, layout: &Layout, hosts: &[HostGrant]) -> Vec<Refused> {
+pub(super) fn in_error(
+    error: &str,
+    arguments: &str,
+    writes: bool,
+    layout: &Layout,
+    hosts: &[HostGrant],
+) -> Vec<Refused> {
+    let [error, arguments] =
+        [error, arguments].map(|text| &text[..text.floor_char_boundary(MAX_ERROR_BYTES)]);
     let mut found = BTreeSet::new();
-    for line in error[..error.floor_char_boundary(MAX_ERROR_BYTES)].lines() {
+    for line in error.lines() {
         let lower = line.to_lowercase();
         let says = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
         let (is_read_only, is_denied) = (says(&READ_ONLY), says(&DENIED));
         if is_read_only || is_denied || says(&MISSING) {
-            let judge = |path| refusal_of(path, is_read_only || is_denied, is_read_only || writes, layout);
-            found.extend(paths_in(line, &layout.cwd).into_iter().filter_map(judge));
+            let access = if is_read_only {
+                Access::Write
+            } else if is_denied {
+                Access::Denied
+            } else {
+                Access::Missing
+            };
+            let judge = |text: &str| {
+                Vec::from_iter(
+                    paths_in(text, &layout.cwd)
+                        .into_iter()
+                        .filter_map(|path| refusal_of(path, access, writes, layout)),
+                )
+            };
+            let mut refusals = judge(line);
+            if refusals.is_empty() && !line.contains('/') {
+                refusals = judge(arguments);
+            }
+            refusals.extend((refusals.is_empty() && says(&READ_ONLY_FILE)).then_some(Refused::ReadOnly));
+            // git names no path, or the wrong one, when its working folder is closed.
+            if says(&["not a git"]) && !layout.shows(&layout.cwd) && layout.cwd.join(".git").exists() {
+                refusals = vec![Refused::Lacks(SandboxGrant::Read(text(&layout.cwd)))];
+            }
+            found.extend(refusals);
         }
         found.extend((says(&["cross-device"]) && layout.separates_folders).then_some(Refused::Move));
         if says(&NOT_CONNECTED) || is_denied {
@@ -44,30 +86,47 @@ pub(super) fn in_error(error: &str, writes: bool, layout: &Layout, hosts: &[Host
     found.into_iter().take(MAX_FOUND).collect()
 }
 
-/// Returns each absolute path, and each word in quotes that may be a relative one.
-fn paths_in(line: &str, cwd: &Path) -> Vec<PathBuf> {
-    let quoted = ['\'', '"', '`'].into_iter().flat_map(|quote| line.split(quote).skip(1).step_by(2));
-    let quoted =
-        Vec::from_iter(quoted.filter(|word| {
-            word.starts_with('/') || (word.contains(['/', '.']) && !word.contains([' ', ':']))
-        }));
-    let bare = line.split(|c: char| c.is_whitespace() || "'\"`,;()[]".contains(c));
-    let bare =
-        bare.filter(|word| word.starts_with('/') && !quoted.iter().any(|whole| whole.starts_with(word)));
-    let words = bare.map(|word| word.trim_end_matches([':', '.'])).chain(quoted.iter().copied());
-    words.map(|word| cwd.join(word).components().collect()).collect()
+/// What an error says about a file.
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Missing,
+    Denied,
+    Write,
 }
 
-/// `is_denied` says whether the error was a refusal, and not a missing file.
-fn refusal_of(path: PathBuf, is_denied: bool, writes: bool, layout: &Layout) -> Option<Refused> {
-    let in_home = path.strip_prefix(&layout.private_home).ok().zip(layout.view.home());
-    let in_home = in_home.map(|(name, home)| home.join(name));
-    let path = match in_home {
+/// Returns each absolute path, each word in quotes that may be a relative one, and each other word that names a file.
+fn paths_in(text: &str, cwd: &Path) -> Vec<PathBuf> {
+    const MAX_PATHS: usize = 50;
+    let text = text.replace("file://", "");
+    let whole = text.lines().filter(|line| Path::new(line).is_absolute() && Path::new(line).exists());
+    let quoted = ['\'', '"', '`'].into_iter().flat_map(|quote| text.split(quote).skip(1).step_by(2));
+    let quoted = quoted
+        .filter(|word| word.starts_with('/') || (word.contains(['/', '.']) && !word.contains([' ', ':'])));
+    let quoted = Vec::from_iter(whole.chain(quoted).take(MAX_PATHS));
+    let bare = text
+        .split(|c: char| c.is_whitespace() || "'\"`,;()[]".contains(c))
+        .map(|word| word.trim_end_matches([':', '.']));
+    let bare = bare
+        .filter(|word| word.contains(['/', '.']) && !quoted.iter().any(|whole| whole.starts_with(word)))
+        .take(MAX_PATHS);
+    let bare = bare.filter(|word| word.starts_with(['/', '~']) || cwd.join(word).exists());
+    let absolute =
+        |word: &str| if word.starts_with("~/") { word.into() } else { cwd.join(word).components().collect() };
+    bare.chain(quoted.iter().copied()).map(absolute).collect()
+}
+
+/// `writes` says whether the call is one that writes.
+fn refusal_of(path: PathBuf, access: Access, writes: bool, layout: &Layout) -> Option<Refused> {
+    let is_denied = access != Access::Missing;
+    let in_home =
+        path.strip_prefix(&layout.private_home).or(path.strip_prefix("~")).ok().zip(layout.view.home());
+    let path = match in_home.map(|(name, home)| home.join(name)) {
         Some(real) if !is_denied && !real.exists() => return None,
         real => real.unwrap_or(path),
     };
     // For a file that is yet to be made, the folder must be granted.
     let (exists, nearest) = (path.exists(), path.ancestors().find_map(|above| above.canonicalize().ok())?);
+    let writes = writes || access == Access::Write;
     let protected = layout.override_for(&nearest).filter(|one| one.rights != Rights::Fixed);
     match protected {
         Some(one) => is_denied.then(|| Refused::Protected(one.path.clone())),

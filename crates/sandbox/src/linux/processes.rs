@@ -58,7 +58,7 @@ pub(crate) fn excess(limits: &Guarded) -> Option<String> {
             limits.processes
         ));
     }
-    let in_files = limits.memory_folders.iter().filter_map(|folder| used_kib(folder));
+    let in_files = limits.has_own_shared_memory.then(shared_memory_kib).flatten();
     let kib: u64 = all.into_iter().map(memory_kib).chain(in_files).sum();
     (kib >> 10 > u64::from(limits.memory_mb)).then(|| {
         format!(
@@ -78,7 +78,7 @@ fn memory_kib(pid: i32) -> u64 {
     String::from_utf8_lossy(&status).lines().filter_map(size).sum()
 }
 
-fn used_kib(folder: &std::path::Path) -> Option<u64> {
-    let system = rustix::fs::statvfs(folder).ok()?;
+fn shared_memory_kib() -> Option<u64> {
+    let system = rustix::fs::statvfs("/dev/shm").ok()?;
     Some((system.f_blocks.saturating_sub(system.f_bfree) * system.f_frsize) >> 10)
 }

@@ -49,7 +49,7 @@ pub(super) async fn examine(
     let at_start = if seen.works() {
         Vec::new()
     } else {
-        [sandbox.take_refused(true), sandbox.refused_in(&log, false)].concat()
+        [sandbox.take_refused(true), sandbox.refused_in(&log, "", false)].concat()
     };
     let at_start = at_start
         .into_iter()

@@ -1,5 +1,6 @@
 //! Connects a running guard to its server's sandbox, and keeps the sandbox's hosts up to date.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -11,6 +12,7 @@ use mcpwarrant_sandbox::guarded::{GuardedSandbox, Refused};
 
 use super::rule_files::{Stamp, stamp};
 use crate::sandboxing::grants::{Grants, SandboxTable};
+use crate::sandboxing::own_folders::ServerWords;
 use crate::{files, records};
 
 pub(super) struct Confinement {
@@ -20,6 +22,8 @@ pub(super) struct Confinement {
     files: [PathBuf; 2],
     at_start: SandboxProfile,
     hosts: Mutex<Hosts>,
+    words: ServerWords,
+    reported_folders: Mutex<BTreeSet<String>>,
 }
 
 #[derive(Default)]
@@ -33,13 +37,18 @@ struct Hosts {
 }
 
 impl Confinement {
-    pub(super) fn new(sandbox: GuardedSandbox, mut table: SandboxTable, at_start: SandboxProfile) -> Self {
+    pub(super) fn new(
+        sandbox: GuardedSandbox,
+        mut table: SandboxTable,
+        words: ServerWords,
+        at_start: SandboxProfile,
+    ) -> Self {
         table.forget_lacked();
         let files = [table.policy.clone(), table.approved_file().unwrap_or_default()];
         let hosts = Mutex::new(Hosts { granted: at_start.hosts.clone(), ..Hosts::default() });
         // A host that is added while the server runs needs consent, because the agent may have added it.
         table.is_shared = true;
-        Self { sandbox, table, files, at_start, hosts }
+        Self { sandbox, table, files, at_start, hosts, words, reported_folders: Mutex::default() }
     }
 
     fn hosts(&self) -> MutexGuard<'_, Hosts> {
@@ -64,6 +73,20 @@ impl Confinement {
             self.at_start.hosts.iter().filter(|host| waiting.contains(&SandboxGrant::Host((*host).clone())));
         hosts.granted = in_force.hosts.into_iter().chain(kept.cloned()).collect();
         self.apply(hosts);
+    }
+
+    /// Returns a refusal for each folder of the server's that it has newly been found to keep apart from the user's.
+    fn hidden_own_folders(&self) -> Vec<Refused> {
+        let mut reported = self.reported_folders.lock().unwrap_or_else(PoisonError::into_inner);
+        let own = self
+            .sandbox
+            .made_again()
+            .into_iter()
+            .filter(|path| self.words.owns(path) && reported.insert(path.clone()));
+        let real = own.filter_map(|path| {
+            Some(self.table.host.home.as_ref()?.join(path).to_string_lossy().into_owned())
+        });
+        real.map(SandboxGrant::Write).map(Refused::Lacks).collect()
     }
 
     fn describe(&self, refused: &Refused) -> SandboxRefusal {
@@ -100,12 +123,18 @@ impl Sandbox for Confinement {
         if is_thorough || !is_in_call {
             self.follow_files();
         }
-        let found = [self.sandbox.check_files(is_in_call), self.sandbox.take_refused(is_thorough)].concat();
+        let mut found =
+            [self.sandbox.check_files(is_in_call), self.sandbox.take_refused(is_thorough)].concat();
+        found.extend(is_thorough.then(|| self.hidden_own_folders()).into_iter().flatten());
         found.iter().map(|refused| self.describe(refused)).collect()
     }
 
-    fn refusals_in(&self, error: &str, writes: bool) -> Vec<SandboxRefusal> {
-        self.sandbox.refused_in(error, writes).iter().map(|refused| self.describe(refused)).collect()
+    fn refusals_in(&self, error: &str, arguments: &str, writes: bool) -> Vec<SandboxRefusal> {
+        self.sandbox
+            .refused_in(error, arguments, writes)
+            .iter()
+            .map(|refused| self.describe(refused))
+            .collect()
     }
 
     fn closed_among(&self, targets: &[(String, u16)]) -> Vec<String> {

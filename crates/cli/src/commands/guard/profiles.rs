@@ -1,10 +1,12 @@
 //! Plans the sandboxes that `guard install` sets up, and writes their profiles into the policies.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use mcpwarrant_clients::{Host, keeping_line_ends};
+use mcpwarrant_clients::{Host, Start, keeping_line_ends, resolve};
 use mcpwarrant_document::store::Access;
 use mcpwarrant_document::{encode_like, text_of};
 use mcpwarrant_model::sandbox::{SandboxGrant, SandboxProfile};
@@ -15,10 +17,11 @@ use mcpwarrant_sandbox::confine::Sandboxer;
 
 use crate::facts::{Facts, guards, listing};
 use crate::files::{self, shown};
-use crate::records;
 use crate::sandboxing::grants::SandboxTable;
+use crate::sandboxing::start::Launch;
 use crate::sandboxing::{self, proposal};
 use crate::selection::Choice;
+use crate::{output, processes, records, terminal};
 
 /// A policy's text before and after grants are added.
 pub(super) struct PolicyChange {
@@ -72,6 +75,8 @@ pub(super) struct PlannedSandbox {
     proposed: Option<Vec<SandboxGrant>>,
     profile: SandboxProfile,
     notes: Vec<String>,
+    /// It is there if the server has a package to copy.
+    launch: Cell<Option<Launch>>,
 }
 
 impl Planner {
@@ -155,15 +160,20 @@ impl Planner {
         proposed.iter().flatten().for_each(|grant| profile.add(grant.clone()));
 
         let mut notes = vec![format!("`{}` is confined: it can {}", server.name, profile.words())];
-        notes.extend(self.unlisted.get(&id).filter(|_| proposed.is_some()).map(|gap| {
-            let why = listing::bare_reason(gap).split("; ").next().unwrap_or_default();
-            format!(
-                "the profile of `{}` rests on its entry alone, because it could not be listed: {why}",
-                server.name
-            )
+        notes.extend(self.unlisted.get(&id).map(|gap| {
+            let (name, why) = (&server.name, listing::bare_reason(gap).split("; ").next().unwrap_or_default());
+            format!("`{name}` may not start in its sandbox, because it could not be listed in one ({why}); check with `mcpwarrant doctor`, or pass --no-sandbox={name}")
         }));
+        let launch = match resolve(server, setup, host).map(|resolved| resolved.start) {
+            Ok(Start::Command(process))
+                if server.launch.package().is_some() && server.listing.catalog.is_some() =>
+            {
+                Launch::new(server, process, table.clone(), SandboxProfile::default(), Vec::new(), setup).ok()
+            }
+            _ => None,
+        };
         notes.extend(backend.shortcoming().filter(|_| !profile.write.is_empty()).map(str::to_owned));
-        Ok(PlannedSandbox { table, proposed, profile, notes })
+        Ok(PlannedSandbox { table, proposed, profile, notes, launch: Cell::new(launch) })
     }
 }
 
@@ -173,13 +183,14 @@ pub(super) struct Profiles<'a> {
     pub policies: Vec<PolicyChange>,
     pub notes: Vec<String>,
     sandboxes: Vec<&'a PlannedSandbox>,
+    has_consent: bool,
 }
 
 impl<'a> Profiles<'a> {
     /// `has_consent` says whether the user is asked before the changes are made, or has passed `--yes`.
     pub(super) fn of(sandboxes: Vec<&'a PlannedSandbox>, has_consent: bool, host: &Host) -> Result<Self> {
         let mut all = Self::default();
-        for PlannedSandbox { table, proposed, profile, notes } in &sandboxes {
+        for PlannedSandbox { table, proposed, profile, notes, .. } in &sandboxes {
             if all.policies.iter().all(|change| change.path != table.policy) {
                 all.policies.push(PolicyChange::read(&table.policy, host)?);
             }
@@ -203,13 +214,24 @@ impl<'a> Profiles<'a> {
                 Vec::from_iter(notes.iter().cloned().chain(consent).filter(|note| !all.notes.contains(note)));
             all.notes.extend(new);
         }
-        Ok(Self { sandboxes: if has_consent { sandboxes } else { Vec::new() }, ..all })
+        Ok(Self { sandboxes, has_consent, ..all })
     }
 
     pub(super) fn save(&self, host: &Host) -> Result<()> {
         self.policies.iter().try_for_each(|change| change.save(host))?;
-        self.sandboxes
-            .iter()
-            .try_for_each(|sandbox| sandbox.table.consent(&Vec::from_iter(sandbox.profile.grants())))
+        let mut agreed = self.sandboxes.iter().filter(|_| self.has_consent);
+        agreed.try_for_each(|sandbox| sandbox.table.consent(&Vec::from_iter(sandbox.profile.grants())))
+    }
+
+    /// Gives each server its copy of its package now, because a client would not wait for that. A failure shows later.
+    pub(super) fn copy_packages(&self, timeout: Duration) -> Result<()> {
+        for mut launch in self.sandboxes.iter().filter_map(|sandbox| sandbox.launch.take()) {
+            terminal::tell(&output::clean(&format!(
+                "copying the package of `{}` into its sandbox",
+                launch.table.server
+            )));
+            processes::supervise(async { drop(launch.start(timeout).await) })?;
+        }
+        Ok(())
     }
 }

@@ -222,7 +222,7 @@ async fn confine(mut launch: Launch, timeout: Duration, lines: &mut Vec<String>)
             .map(|grant| format!("it may not {grant} until you consent with `{}`", table.command_for(&[]))),
     );
     lines.extend(notes.iter().map(|note| format!("mcpwarrant, guarding `{}`: {note}", table.server)));
-    Ok(Arc::new(Confinement::new(sandbox, table, in_force)))
+    Ok(Arc::new(Confinement::new(sandbox, table, launch.words, in_force)))
 }
 
 /// Returns the folder that an argument of the server names, unless that holds the whole home folder.

@@ -217,6 +217,10 @@ pub(crate) fn uninstall(
                 plan.advice.extend((!dropped.is_empty()).then(|| {
                     format!("`{}` loses {}, which only its guard could use", server.name, listed(&dropped, 8))
                 }));
+                let private = guards::table_of(server, setup, host).and_then(|table| table.private_folder());
+                plan.advice.extend(private.filter(|folder| folder.exists()).map(|folder| {
+                    format!("what `{}` has kept in its sandbox stays in {}", server.name, folder.display())
+                }));
                 plan.changes.push(GuardChange { server, splices, undo: None, sandbox: None });
             }
             Err(why) => plan.failures.push(left_alone(server, why)),
@@ -345,6 +349,7 @@ fn apply(plan: Plan<'_>, state: &str, facts: &Facts<'_>, confirmation: Confirmat
         used.iter().for_each(|path| drop(std::fs::remove_file(path)));
     }
     hooks.iter().try_for_each(|hook| hook.save(host))?;
+    profiles.copy_packages(facts.selection.timeout)?;
     let of_hooks = if hooks.is_empty() {
         String::new()
     } else {
