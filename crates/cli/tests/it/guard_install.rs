@@ -246,3 +246,19 @@ fn a_config_with_a_hard_link_is_left_alone() {
     assert!(run.code == 2 && run.stdout.contains("hard link"), "{}", run.stdout);
     assert_eq!(machine.read("project/.mcp.json"), before);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_program_under_another_name_asks_to_be_renamed() {
+    let machine = project();
+    let (before, usual) = (machine.read("project/.mcp.json"), machine.command(&[]));
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let renamed = folder.path().join("mcpwarrant-linux");
+    std::fs::hard_link(env!("CARGO_BIN_EXE_mcpwarrant"), &renamed).unwrap();
+    let mut command = std::process::Command::new(renamed);
+    command.args(["guard", "install", "--no-hooks"]).current_dir(machine.root.join("project")).env_clear();
+    let output =
+        command.envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?)))).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("as `mcpwarrant`: rename it"), "{output:?}");
+    assert_eq!(machine.read("project/.mcp.json"), before);
+}

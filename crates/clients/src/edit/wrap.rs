@@ -11,6 +11,11 @@ impl Editor<'_> {
     /// `words` are our program, `guard` or `run`, and flags. If our program starts the server already,
     /// they take the place of the first two words, and its flags stay.
     pub fn wrap(&self, server: &ServerEntry, words: &[String]) -> Result<Splices, &'static str> {
+        if words.first().is_none_or(|program| crate::launch::program_name(program) != "mcpwarrant") {
+            return Err(
+                "this program has another name, and an entry can only start it as `mcpwarrant`: rename it",
+            );
+        }
         let fields = self.fields_of(server)?;
         let mut words: Vec<_> = words.iter().map(|word| quoted(word)).collect();
         if let Some(wrapper) = &server.wrapper {
