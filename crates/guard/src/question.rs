@@ -18,7 +18,7 @@ impl OpenQuestion {
         redactor: &Redactor,
         settings: &Settings,
     ) -> Self {
-        let mut causes = Vec::from_iter(concerns.iter().flat_map(|concern| concern.cause.split("; and ")));
+        let mut causes = Vec::from_iter(concerns.iter().map(|concern| &*concern.cause));
         causes.dedup();
         let reason = causes.join("; and ");
         let arguments = match &action.tool {

@@ -103,7 +103,7 @@ impl Backend {
     pub fn shortcoming(&self) -> Option<&'static str> {
         match self.kind {
             Kind::Landlock { has_namespace: false, .. } => Some(
-                "`landlock-alone` cannot protect git hooks, client configs or start-up files inside a writable folder; bubblewrap can",
+                "`landlock-alone` cannot protect git hooks, client configs or start-up files inside a writable folder, nor run Chromium or DuckDB, which need `/proc`; bubblewrap can",
             ),
             Kind::Bubblewrap { can_nest: false, .. } => Some(
                 "this system's bubblewrap stops protecting a file inside a writable folder once you replace it, until the server restarts",

@@ -162,6 +162,7 @@ impl SandboxTable {
             Refused::InHome => "the sandbox lets no server make a file directly in the home folder; use a folder that it is granted".to_owned(),
             Refused::ReadOnly => format!("the sandbox let the server only read a file that it wanted to change; if it should, the user can run `{}`", self.command_for(&[SandboxGrant::Write("FOLDER".to_owned())])),
             Refused::Move => "the sandbox cannot move a file between two granted folders; copy it instead, or grant one folder that holds both".to_owned(),
+            Refused::Processes => "the sandbox keeps `/proc` closed, because it cannot give the server one of its own; it can once the user has installed bubblewrap, or allowed user namespaces".to_owned(),
             Refused::Undone(path, kept) => {
                 format!(
                     "the sandbox undid a change to `{}`, which could let the server out, and kept it as `{}`; if the user made that change, they can rename it back",

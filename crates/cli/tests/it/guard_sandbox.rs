@@ -272,6 +272,18 @@ fn a_refusal_names_the_command_that_grants_it() {
 
 #[cfg(target_os = "linux")]
 #[test]
+fn a_grant_on_the_machines_processes_is_never_suggested() {
+    for backend in backends() {
+        let machine = confined(backend, "");
+        let text = trying(&mut start(&machine), &format!("read=/proc/{}/cmdline", std::process::id()));
+        assert!(text != "done" && !text.contains("guard grant"), "{backend}: {text}");
+        assert!(backend != "landlock-alone" || text.contains("keeps `/proc` closed"), "{text}");
+        assert!(backend != "bubblewrap" || !text.contains("mcpwarrant"), "{text}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
 fn a_new_host_is_asked_about_and_the_call_goes_on() {
     for backend in backends().into_iter().filter(|backend| *backend != "landlock-alone") {
         let (machine, (site, host)) = (confined(backend, ""), listener());

@@ -182,6 +182,7 @@ impl<'a> Steering<'a> {
         self.concerns.first()?;
         let mut causes =
             Vec::from_iter(self.concerns.iter().take(MAX_CAUSES).map(|(_, cause)| cause.clone()));
+        causes.dedup();
         causes.extend(
             self.concerns
                 .get(MAX_CAUSES)

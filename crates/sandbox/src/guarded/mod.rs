@@ -81,6 +81,8 @@ pub enum Refused {
     ReadOnly,
     /// It tried to move a file from one granted folder to another.
     Move,
+    /// It tried to use `/proc`, and has none of its own.
+    Processes,
     /// A protected file was made or changed during a call. The change was undone, and is kept in the second file.
     Undone(PathBuf, PathBuf),
     /// A protected file was made or changed between calls, by the server or by the user.

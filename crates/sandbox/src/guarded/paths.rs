@@ -29,6 +29,8 @@ pub(super) struct Layout {
     pub protected_folders: Vec<PathBuf>,
     /// Whether each writable folder is a mount of its own.
     pub separates_folders: bool,
+    /// Whether the server has a `/proc` of its own.
+    pub has_own_proc: bool,
     pub cwd: PathBuf,
     pub private_home: PathBuf,
     /// The paths of the profile, and those of its `write` list.
@@ -120,6 +122,7 @@ impl Layout {
         layout.view.empty.extend(layout.listable.iter().cloned());
 
         layout.separates_folders = backend.hides_names();
+        layout.has_own_proc = backend.has_own_network();
         layout.protect(&fixed.project, own_files, hidden, backend);
         if layout.overrides.len() > MAX_OVERRIDES {
             return Err(io::Error::other(format!(

@@ -118,6 +118,10 @@ fn paths_in(text: &str, cwd: &Path) -> Vec<PathBuf> {
 /// `writes` says whether the call is one that writes.
 fn refusal_of(path: PathBuf, access: Access, writes: bool, layout: &Layout) -> Option<Refused> {
     let is_denied = access != Access::Missing;
+    // A grant is never the answer here, because it would show the server every process's arguments.
+    if path.starts_with("/proc") {
+        return (is_denied && !layout.has_own_proc).then_some(Refused::Processes);
+    }
     let in_home =
         path.strip_prefix(&layout.private_home).or(path.strip_prefix("~")).ok().zip(layout.view.home());
     let path = match in_home.map(|(name, home)| home.join(name)) {
