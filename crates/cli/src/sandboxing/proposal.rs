@@ -202,7 +202,7 @@ impl Proposer<'_> {
                 let folder = path.parent().unwrap_or(&path).to_owned();
                 if holds_home(&folder, self.host) && written.is_absolute() {
                     return Err(format!(
-                        "it writes {} directly in your home folder; give that file a folder of its own",
+                        "it writes {} directly in or above your home folder; give that file a folder of its own",
                         path.display()
                     ));
                 }

@@ -270,6 +270,18 @@ fn a_refusal_names_the_command_that_grants_it() {
     }
 }
 
+#[test]
+fn a_call_that_works_without_a_refused_host_keeps_its_result() {
+    for backend in backends() {
+        let (machine, (_site, host)) = (confined(backend, ""), listener());
+        let (mut guard, arguments) =
+            (start(&machine), json!({"do": "try-and-go-on", "what": format!("get={host}")}));
+        let answer = guard.request("tools/call", json!({"name": "get_time", "arguments": arguments}));
+        assert_eq!(text_of(&answer), "done", "{backend}");
+        assert!(eventually(|| machine.read(LOG).contains(&format!("reach `{host}`"))), "{backend}");
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_grant_on_the_machines_processes_is_never_suggested() {

@@ -87,6 +87,10 @@ fn call(arguments: &Value) -> Option<Value> {
             let text = outcome.as_deref().unwrap_or_else(|error| error);
             return Some(json!({"content": [{"type": "text", "text": text}], "isError": outcome.is_err()}));
         }
+        Some("try-and-go-on") => {
+            let _ = attempts::in_call(arguments["what"].as_str().unwrap());
+            return Some(json!({"content": [{"type": "text", "text": "done"}], "isError": false}));
+        }
         Some("nothing") => return None,
         Some("wait") => std::thread::sleep(Duration::from_millis(4500)),
         Some("log") => eprintln!("{}", file(arguments)),

@@ -104,13 +104,13 @@ impl Guard {
         };
         let has_failed = message.root.get("error").is_some()
             || message.root.at(&["result", "isError"]).and_then(Node::as_bool) == Some(true);
-        let may_have_failed = has_failed
-            || (message.text.len() <= MAX_ERROR_BYTES
-                && FAILURE_WORDS.iter().any(|word| message.text.contains(word)));
+        let (mut error, mut arguments) = (String::new(), String::new());
+        if has_failed || message.text.len() <= MAX_ERROR_BYTES {
+            add_texts(&message.root, &mut error);
+        }
+        let may_have_failed = has_failed || FAILURE_WORDS.iter().any(|word| error.contains(word));
         let mut found = sandbox.take_refusals(true, may_have_failed);
         if may_have_failed {
-            let (mut error, mut arguments) = (String::new(), String::new());
-            add_texts(&message.root, &mut error);
             let request = Parsed::new(call.text.clone()).ok();
             request
                 .iter()

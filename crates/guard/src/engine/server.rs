@@ -123,7 +123,7 @@ impl Guard {
             return self.listed(&awaited, &message);
         }
         let Some(remarks) = self.explain_response(&mut awaited, &message) else { return };
-        let note = self.note_for(&mut awaited);
+        let note = self.note_for(&mut awaited, &message);
         let remember = || {
             let Some((mut note, conversation)) = note? else { return Ok(()) };
             message
@@ -174,8 +174,17 @@ impl Guard {
     }
 
     /// Returns the note for a response that the model reads, and the conversation that it belongs to.
-    fn note_for(&self, awaited: &mut Awaited) -> Result<Option<PendingNote>, String> {
-        if !awaited.method.starts_with("tasks/") && awaited.method != "resources/list" {
+    fn note_for(&self, awaited: &mut Awaited, message: &Parsed) -> Result<Option<PendingNote>, String> {
+        // Strangers may name a server's resources, but the pages of an app are the server's own.
+        let is_page = |resource: &Node| {
+            resource
+                .get("uri")
+                .and_then(Node::as_str)
+                .is_some_and(|uri| uri.starts_with(results::PAGE_SCHEME))
+        };
+        let lists_data = awaited.method == "resources/list"
+            && !message.root.at(&["result", "resources"]).is_some_and(|all| all.items().iter().all(is_page));
+        if !awaited.method.starts_with("tasks/") && !lists_data {
             return Ok(awaited.note.take());
         }
         let conversation = self.settings.machine.environment.conversation();
