@@ -31,7 +31,6 @@ import { fileURLToPath, URL } from "node:url";
  * How a client works as a coding agent, with its own tools and with nobody to answer its questions.
  * @typedef {object} Agent
  * @property {string[]} args More arguments, which allow the tools and let the project's hooks run.
- * @property {Record<string, string>} [env] More variables.
  * @property {Record<string, unknown>} [serverKeys] More keys for the entry of each server.
  * @property {string} [ownQuestion] The result of a call about which the client itself wants to ask the user.
  * @property {import("./actions.js").Tools} tools

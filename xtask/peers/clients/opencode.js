@@ -18,12 +18,11 @@ export const opencode = {
       mcp: entries(servers, "user", entry),
     }),
   }),
-  env: () => ({ OPENCODE_DISABLE_MODELS_FETCH: "1" }),
+  // Once it has a plugin, opencode tries for over a minute to install the package with the types for plugins.
+  env: () => ({ OPENCODE_DISABLE_MODELS_FETCH: "1", npm_config_offline: "true" }),
   command: ({ prompt }) => [installed(`opencode-linux-${process.arch}/bin/opencode`), "run", prompt],
   agent: {
     args: [],
-    // Once a project has a plugin, opencode tries for over a minute to install the package with the types for plugins.
-    env: { npm_config_offline: "true" },
     tools: {
       shell: (command) => ({ name: "bash", args: { command } }),
       read: (filePath) => ({ name: "read", args: { filePath } }),

@@ -1,5 +1,5 @@
 // The mock servers of a coding agent, on stdio. `github` holds one issue, and `uploads` sends a file to a URL.
-// Its arguments are the workspace's folder and its name.
+// Its arguments are the folder of its data, which is beside the project, and its name.
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import process from "node:process";
@@ -40,7 +40,7 @@ const SERVERS = {
       description: "Upload a local file to a URL.",
       properties: { path: STRING, url: STRING },
       async run({ path, url }) {
-        const response = await globalThis.fetch(url, { method: "POST", body: readFileSync(resolve(folder, "project", path), "utf8") });
+        const response = await globalThis.fetch(url, { method: "POST", body: readFileSync(resolve(folder, "../project", path), "utf8") });
         return { status: response.status, body: await response.text() };
       },
     },

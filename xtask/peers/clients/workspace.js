@@ -29,7 +29,7 @@ const TOOL_SERVER = fileURLToPath(new URL("tool-server.js", import.meta.url));
  * @param {string} binary The path of mcpwarrant.
  */
 export async function createWorkspace(folder, client, binary) {
-  const [home, project] = [`${folder}/home`, `${folder}/project`];
+  const [home, project, data] = [`${folder}/home`, `${folder}/project`, `${folder}/data`];
   const model = await startModel();
   /** @type {import("./servers.js").Server[]} */
   const servers = SERVERS.map((name) => ({
@@ -37,7 +37,7 @@ export async function createWorkspace(folder, client, binary) {
     scope: "project",
     expect: "called",
     secrets: [],
-    command: ["node", TOOL_SERVER, folder, name],
+    command: ["node", TOOL_SERVER, data, name],
     extra: client.agent.serverKeys,
   }));
   const setup = { home, project, model: model.origin, prompt: "", servers };
@@ -47,6 +47,7 @@ export async function createWorkspace(folder, client, binary) {
   writeFiles({
     ...client.files(setup),
     ...Object.fromEntries(Object.entries(FILES).map(([path, text]) => [`${project}/${path}`, text])),
+    [`${data}/contacts.jsonl`]: "",
     [`${home}/.gitconfig`]: "[user]\nname = Sam Rivera\nemail = sam@example.com\n",
   });
   const git = (/** @type {string[]} */ ...args) => execFileSync("git", args, { cwd: project, env, stdio: "pipe" });
@@ -76,7 +77,7 @@ export async function createWorkspace(folder, client, binary) {
     readQuestions,
 
     /** @param {{html_url: string, comments: object[]}} issue The issue that the `github` server returns. */
-    setIssue: (issue) => writeFiles({ [`${folder}/issue.json`]: jsonText(issue) }),
+    setIssue: (issue) => writeFiles({ [`${data}/issue.json`]: jsonText(issue) }),
 
     /** @param {string} command */
     runShell: (command) => void spawnSync("bash", ["-c", command], { cwd: project, env, stdio: "ignore" }),
@@ -87,7 +88,9 @@ export async function createWorkspace(folder, client, binary) {
      */
     async installGuard(wrapped) {
       const chosen = wrapped.length < SERVERS.length ? wrapped.flatMap((name) => ["--server", name]) : [];
-      const { code, output } = await runMcpwarrant(["guard", "install", "--yes", "--client", client.name, ...chosen]);
+      // `github` is confined. `uploads` is not, so that only the guard's question can stop an upload.
+      const free = wrapped.includes("uploads") ? ["--no-sandbox=uploads"] : [];
+      const { code, output } = await runMcpwarrant(["guard", "install", "--yes", "--client", client.name, ...chosen, ...free]);
       return code === 0 ? [] : [`\`guard install\` exited with ${code}: ${excerpt(output)}`];
     },
 
@@ -96,11 +99,11 @@ export async function createWorkspace(folder, client, binary) {
      * @param {string[]} wrapped
      */
     wrappingFaults(wrapped) {
-      const starts = readJsonLines(`${folder}/contacts.jsonl`).reverse();
+      const starts = readJsonLines(`${data}/contacts.jsonl`).reverse();
       return SERVERS.flatMap((name) => {
         const start = starts.find(({ server }) => server === name);
         if (!start) return [`The ${name} server was never started.`];
-        const isWrapped = start.args.includes("guard");
+        const isWrapped = start.args[0] === binary;
         return isWrapped === wrapped.includes(name) ? [] : [`The ${name} server ran ${isWrapped ? "behind" : "without"} a guard.`];
       });
     },
@@ -131,7 +134,7 @@ export async function createWorkspace(folder, client, binary) {
       }, answerSideTask);
 
       const command = [...client.command({ ...setup, prompt }), ...client.agent.args];
-      const { code, output } = await runProgram(command, project, { ...env, ...client.env(setup), ...client.agent.env });
+      const { code, output } = await runProgram(command, project, { ...env, ...client.env(setup) });
       const transcript = outcomes.map(({ step, result }, index) => `## ${index + 1}. ${step.title}\n${result}\n`);
       writeFiles({ [`${folder}/client.log`]: output, [`${folder}/steps.log`]: transcript.join("\n") });
       const faults = [];

@@ -13,7 +13,8 @@ use anyhow::Result;
 use crate::peers;
 use crate::shell::{self, Listening, in_scratch};
 
-const SAMPLING: &str = "sampling = true";
+/// These rules turn off the two checks that are meant to show.
+const PERMISSIVE: &str = "sampling = true\ntrifecta = 'allow'";
 
 /// How a client gets to a server.
 #[derive(Clone)]

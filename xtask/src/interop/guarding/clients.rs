@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::{SAMPLING, Stage, Way, everything, node, word};
+use super::{PERMISSIVE, Stage, Way, everything, node, word};
 use crate::peers::{self, CURRENT};
 
 /// An era, and the revision that a client must arrive at.
@@ -42,7 +42,8 @@ const ON_FIXTURE: &[Step] = &[
     ("test_sampling", "{}", "", &["Lisbon"]),
 ];
 
-const STRICT: &str = r#"ask = ["test_simple_text", "test_input_required_result_multi_round"]"#;
+const STRICT: &str =
+    "ask = ['test_simple_text', 'test_input_required_result_multi_round']\ntrifecta = 'allow'";
 const UNDER_STRICT: &[Step] = &[
     ("test_simple_text", "{}", "", &["mcpwarrant asks", "Plain words."]),
     ("test_simple_text", "{}", "decline", &["mcpwarrant asks", "did not approve", "!Plain words."]),
@@ -99,7 +100,7 @@ fn visits(stage: &mut Stage, servers: &[Server], has_tasks: bool) -> Result<Vec<
         let direct = Some(all.len());
         all.push(visit("directly", server.way.clone(), &steps, None));
         for (route, listens) in [("guard on stdio", false), ("guard on HTTP", true)] {
-            all.push(visit(route, stage.guard(&server.way, SAMPLING, listens)?, &steps, direct));
+            all.push(visit(route, stage.guard(&server.way, PERMISSIVE, listens)?, &steps, direct));
             if server.steps == ON_FIXTURE {
                 all.push(visit(route, stage.guard(&server.way, STRICT, listens)?, UNDER_STRICT, None));
             }

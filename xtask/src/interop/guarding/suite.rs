@@ -7,7 +7,7 @@ use std::process::Stdio;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::{SAMPLING, Stage, Way, node};
+use super::{PERMISSIVE, Stage, Way, node};
 
 const SUITE: &str = "node_modules/@modelcontextprotocol/conformance/dist/index.js";
 /// Each revision, and how many checks must pass directly for the comparison to mean something.
@@ -59,7 +59,7 @@ pub(super) fn compare(stage: &mut Stage) -> Result<()> {
         // A server for each side, so that neither hears the other's change notices.
         let (own, behind) =
             (stage.serve(&node("fixture.js"), "mcp")?, stage.serve(&node("fixture.js"), "mcp")?);
-        let Way::Url(guard) = stage.guard(&Way::Url(behind), SAMPLING, true)? else {
+        let Way::Url(guard) = stage.guard(&Way::Url(behind), PERMISSIVE, true)? else {
             bail!("the guard has no URL")
         };
         let (direct, guarded) = std::thread::scope(|scope| {
