@@ -18,6 +18,9 @@ const folder = mkdtempSync(join(tmpdir(), "apps-"));
 process.on("exit", () => rmSync(folder, { recursive: true }));
 const pdf = join(folder, "report.pdf");
 writeFileSync(pdf, samplePdf());
+// No prompt names what the calls act on, so the guard would ask about some of them.
+const policy = join(folder, "mcpwarrant.toml");
+writeFileSync(policy, '[guard."*"]\ntrifecta = "allow"\n');
 
 const [binary, ...names] = process.argv.slice(2);
 const chosen = examples(pdf).filter(({ name }) => names.length === 0 || names.includes(name));
@@ -29,7 +32,7 @@ for (const { name, calls, args = [] } of chosen) {
   const home = mkdtempSync(join(folder, "home-"));
   // The guarded run is in the middle, so a value that only grows is the same in it if it is in the other two.
   const direct = await recordTranscript(server, calls, home);
-  const guarded = await recordTranscript([resolve(binary), "guard", "--name", name, "--", ...server], calls, home);
+  const guarded = await recordTranscript([resolve(binary), "guard", "--name", name, "--policy", policy, "--", ...server], calls, home);
   const again = await recordTranscript(server, calls, home);
 
   const { faults, varying } = compare(direct, again, guarded);
