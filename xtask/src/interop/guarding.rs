@@ -13,7 +13,7 @@ use anyhow::Result;
 use crate::peers;
 use crate::shell::{self, Listening, in_scratch};
 
-/// These rules turn off the two checks that are meant to show.
+/// By default the guard refuses sampling and asks about some calls, which a comparison would count as differences.
 const PERMISSIVE: &str = "sampling = true\ntrifecta = 'allow'";
 
 /// How a client gets to a server.

@@ -104,18 +104,19 @@ impl Guard {
         };
         let has_failed = message.root.get("error").is_some()
             || message.root.at(&["result", "isError"]).and_then(Node::as_bool) == Some(true);
-        let (mut error, mut arguments) = (String::new(), String::new());
+        let mut error = String::new();
         if has_failed || message.text.len() <= MAX_ERROR_BYTES {
             add_texts(&message.root, &mut error);
         }
         let may_have_failed = has_failed || FAILURE_WORDS.iter().any(|word| error.contains(word));
         let mut found = sandbox.take_refusals(true, may_have_failed);
         if may_have_failed {
-            let request = Parsed::new(call.text.clone()).ok();
-            request
-                .iter()
-                .filter_map(|request| request.param("arguments"))
-                .for_each(|all| add_texts(all, &mut arguments));
+            let mut arguments = String::new();
+            if let Ok(request) = Parsed::new(call.text.clone())
+                && let Some(all) = request.param("arguments")
+            {
+                add_texts(all, &mut arguments);
+            }
             found.extend(sandbox.refusals_in(&error, &arguments, call.writes));
         }
         call.add(&self.log_refusals(found, awaited.subject()));

@@ -176,14 +176,9 @@ impl Guard {
     /// Returns the note for a response that the model reads, and the conversation that it belongs to.
     fn note_for(&self, awaited: &mut Awaited, message: &Parsed) -> Result<Option<PendingNote>, String> {
         // Strangers may name a server's resources, but the pages of an app are the server's own.
-        let is_page = |resource: &Node| {
-            resource
-                .get("uri")
-                .and_then(Node::as_str)
-                .is_some_and(|uri| uri.starts_with(results::PAGE_SCHEME))
-        };
+        let has_only_pages = |list: &Node| list.items().iter().all(results::names_page);
         let lists_data = awaited.method == "resources/list"
-            && !message.root.at(&["result", "resources"]).is_some_and(|all| all.items().iter().all(is_page));
+            && !message.root.at(&["result", "resources"]).is_some_and(has_only_pages);
         if !awaited.method.starts_with("tasks/") && !lists_data {
             return Ok(awaited.note.take());
         }

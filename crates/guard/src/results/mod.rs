@@ -252,10 +252,14 @@ impl Screening<'_> {
     }
 }
 
+/// Whether `resource` has the URI of an app's page.
+pub(crate) fn names_page(resource: &Node) -> bool {
+    resource.str_at("uri").is_some_and(|uri| uri.starts_with(PAGE_SCHEME))
+}
+
 /// Whether `content` is the page of an app, which the client renders.
 fn holds_page(content: &Node) -> bool {
-    content.str_at("uri").is_some_and(|uri| uri.starts_with(PAGE_SCHEME))
-        && content.first_of(&["text", "blob"]).is_some()
+    names_page(content) && content.first_of(&["text", "blob"]).is_some()
 }
 
 fn is_binary(member: &Member, parent: &Node) -> bool {

@@ -75,7 +75,8 @@ impl Confinement {
         self.apply(hosts);
     }
 
-    /// Returns a refusal for each folder of the server's that it has newly been found to keep apart from the user's.
+    /// A server that cannot see its folder in the user's home makes a new one in its private home. This returns a
+    /// refusal for each such folder, once.
     fn hidden_own_folders(&self) -> Vec<Refused> {
         let mut reported = self.reported_folders.lock().unwrap_or_else(PoisonError::into_inner);
         let own = self

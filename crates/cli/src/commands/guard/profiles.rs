@@ -75,7 +75,7 @@ pub(super) struct PlannedSandbox {
     proposed: Option<Vec<SandboxGrant>>,
     profile: SandboxProfile,
     notes: Vec<String>,
-    /// It is there if the server has a package to copy.
+    /// How to start the server, if it has a package to copy into its sandbox.
     launch: Cell<Option<Launch>>,
 }
 
@@ -223,7 +223,8 @@ impl<'a> Profiles<'a> {
         agreed.try_for_each(|sandbox| sandbox.table.consent(&Vec::from_iter(sandbox.profile.grants())))
     }
 
-    /// Gives each server its copy of its package now, because a client would not wait for that. A failure shows later.
+    /// Gives each server its copy of its package now, because a client would not wait for that. If this fails,
+    /// the guard tries again when it starts, and gives the client the reason.
     pub(super) fn copy_packages(&self, timeout: Duration) -> Result<()> {
         for mut launch in self.sandboxes.iter().filter_map(|sandbox| sandbox.launch.take()) {
             terminal::tell(&output::clean(&format!(
