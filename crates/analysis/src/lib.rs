@@ -30,7 +30,7 @@ pub mod secrets;
 mod text;
 mod tools;
 
-pub use hidden::{Technique, decodings, latin_lookalike};
+pub use hidden::{Hidden, Technique, decodings, latin_lookalike, reveal};
 pub use models::load_vocabulary;
 pub use orders::{Assessment, Intent, Screen, Unhidden, assess_catalog};
 pub use roles::{Argument, Role};

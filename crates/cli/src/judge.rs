@@ -3,7 +3,8 @@
 
 use std::collections::HashMap;
 
-use mcpwarrant_model::{Connection, Finding, Gap, GapKind, Profile, RuleId, Scope, Server, ServerId};
+use mcpwarrant_document::text::listed;
+use mcpwarrant_model::{Cause, Connection, Finding, Gap, GapKind, Profile, RuleId, Scope, Server, ServerId};
 use mcpwarrant_policy::{Coverage, Observed, Pin, secrets_worth_hiding};
 
 use crate::facts::{Facts, code, guards, opinion};
@@ -39,14 +40,22 @@ pub(crate) fn judge(facts: &Facts<'_>, must_be_pinned: Option<MustBePinned>) -> 
     findings.extend(reported);
     code::relocate(&mut findings, facts);
     findings.extend(setup.servers().filter_map(|(id, server)| Some(records.denial(server)?.server(id))));
+    let mut gaps = Vec::new();
     if let Some(must_be_pinned) = must_be_pinned.filter(|_| records.lockfiles().next().is_some()) {
         findings.extend(drift(facts, &findings, &profiles, must_be_pinned));
+        findings.extend(extension_drift(facts));
+        gaps.extend(never_pinned(facts));
     }
     identify(&mut findings, facts);
 
-    let Some(policy) = &records.policy else { return Judged { findings, profiles, ..Judged::default() } };
-    let gaps =
-        guards::unmatched_rules(&policy.content, setup, selection.is_narrowed() || selection.owner.is_some());
+    let Some(policy) = &records.policy else {
+        return Judged { findings, profiles, gaps, ..Judged::default() };
+    };
+    gaps.extend(guards::unmatched_rules(
+        &policy.content,
+        setup,
+        selection.is_narrowed() || selection.owner.is_some(),
+    ));
     let has_unread_file = setup.gaps.iter().any(|gap| gap.server.is_none() && gap.kind == GapKind::Failed);
     let rules: Vec<_> = mcpwarrant_rules::all().collect();
     let coverage = Coverage { setup, is_narrowed: selection.is_narrowed() || has_unread_file, rules: &rules };
@@ -119,4 +128,48 @@ fn drift(
     let is_comparable =
         |server: &Server| !server.disabled && !server.code.as_ref().is_some_and(|code| code.gives_catalog);
     facts.setup.servers().filter(|(_, server)| is_comparable(server)).flat_map(of_server).collect()
+}
+
+/// Compares each extension with its pin, and reports the differences, the lapsed approvals and the missing pins.
+pub(crate) fn extension_drift(facts: &Facts<'_>) -> Vec<Finding> {
+    let (redactor, mut findings) = (secrets_worth_hiding(&facts.setup.secrets), Vec::new());
+    for (id, extension) in facts.setup.extensions() {
+        let lock = facts
+            .records
+            .lockfile_of(extension.main.scope)
+            .filter(|lock| lock.content.extensions().is_some());
+        let Some(lock) = lock else { continue };
+        let now = facts.observe_extension(extension, lock, &redactor);
+        let Some(pin) = lock.content.extension(&now.file()) else {
+            let is_expected =
+                now.has_content() && (extension.main.scope == Scope::Project || facts.records.user.is_some());
+            findings.extend(is_expected.then(|| mcpwarrant_policy::extension_not_pinned(&now).extension(id)));
+            continue;
+        };
+        let drift = mcpwarrant_policy::extension_drift(pin, &now);
+        let why = drift.as_ref().map(|_| "it has changed").or_else(|| pin.lapse(facts.today));
+        let lapse = pin.approval.as_ref().zip(why).map(|(approval, why)| {
+            let message =
+                format!("the approval of {}, of {}, has lapsed: {why}", extension.label(), approval.reviewed);
+            mcpwarrant_policy::LAPSED.finding(extension.place, message).evidence(why)
+        });
+        findings.extend(drift.into_iter().chain(lapse).map(|finding| finding.extension(id)));
+    }
+    findings
+}
+
+/// Names the extensions that a lockfile from before their time does not cover.
+fn never_pinned(facts: &Facts<'_>) -> Vec<Gap> {
+    let redactor = secrets_worth_hiding(&facts.setup.secrets);
+    let old = facts.records.lockfiles().filter(|lock| lock.content.extensions().is_none());
+    let gap_of = |lock: &crate::records::LoadedLockfile| {
+        let is_its = |scope| facts.records.lockfile_of(scope).is_some_and(|own| own.path == lock.path);
+        let own = facts.setup.extensions.iter().filter(|extension| is_its(extension.main.scope));
+        let own = own.filter(|extension| facts.observe_extension(extension, lock, &redactor).has_content());
+        let names = Vec::from_iter(own.map(|extension| extension.selector()));
+        let reason =
+            || format!("not pinned, so a change is not seen: {}; `pin` adds them", listed(&names, 4));
+        (!names.is_empty()).then(|| Gap::skipped(Cause::NotRead, reason()).in_file(&lock.path))
+    };
+    old.filter_map(gap_of).collect()
 }

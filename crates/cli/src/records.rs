@@ -137,6 +137,23 @@ impl LoadedLockfile {
         }
     }
 
+    /// Returns an empty lockfile that names files as this one does.
+    pub(crate) fn without_content(&self) -> Self {
+        Self {
+            path: self.path.clone(),
+            content: Lockfile::default(),
+            project_root: self.project_root.clone(),
+            ..*self
+        }
+    }
+
+    /// Returns the file that this lockfile records as `name`.
+    pub(crate) fn path_of(&self, name: &str, host: &Host) -> PathBuf {
+        let in_home = name.strip_prefix("~/").and_then(|below| Some(host.home.as_ref()?.join(below)));
+        let beside = self.path.with_file_name(name);
+        in_home.unwrap_or_else(|| if beside.exists() { beside } else { self.project_root.join(name) })
+    }
+
     /// Returns the name under which this lockfile records `config`. It is the same on a teammate's machine.
     pub(crate) fn name_of(&self, config: &Path, host: &Host) -> String {
         let (below, root) = (|base| relative_to(base, config), &*self.project_root);

@@ -16,7 +16,7 @@ pub(crate) const DEFAULT_ACTOR: &str = "default";
 pub(crate) struct Selection {
     /// If this is empty, the configs of the project, the user and the system are read.
     pub targets: Vec<Target>,
-    /// Keeps only the servers of these names.
+    /// Keeps only the servers and extensions of these names.
     pub servers: Vec<String>,
     /// Names the server of a target that has no name of its own.
     pub name: Option<String>,
@@ -29,6 +29,8 @@ pub(crate) struct Selection {
     pub code: CodeSelection,
     /// OSV files, folders and archives to read in addition to the built-in advisories.
     pub advisories: Vec<PathBuf>,
+    /// Whether to read skills, hooks and other extensions too.
+    pub extensions: bool,
     pub allow_empty: bool,
     pub connect: bool,
     /// Lists each live server again as other clients would.

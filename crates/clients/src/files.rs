@@ -86,7 +86,7 @@ pub(crate) fn unreadable(error: io::Error) -> Gap {
     Gap::failed(Cause::Unreadable, reason)
 }
 
-pub(crate) fn link_to_outside() -> Gap {
+pub fn link_to_outside() -> Gap {
     Gap::skipped(Cause::OutsideTarget, "not read: it links outside the folder")
 }
 

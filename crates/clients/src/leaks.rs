@@ -46,6 +46,14 @@ pub(crate) fn in_document(root: &Node, text: &str, source: SourceId) -> Vec<Leak
     found
 }
 
+/// The secrets in a settings file that defines no server. Values that only look random are left out.
+pub fn secrets_in(root: &Node, text: &str, source: SourceId) -> Vec<Leak> {
+    in_document(root, text, source)
+        .into_iter()
+        .filter(|leak| leak.secret.confidence > Confidence::Low)
+        .collect()
+}
+
 /// The secrets in a script or an environment file.
 pub(crate) fn in_text(text: &str, source: SourceId, holder: SecretLocation) -> Vec<Leak> {
     let mut search = SecretSearch { source, holder, with_overridden: false, found: Vec::new() };
@@ -73,7 +81,7 @@ pub(crate) fn leaks(text: &str, context: Context<'_>, place: Place, holder: &Sec
 }
 
 /// Keeps `found` out of all output, both as values and as the file spells them.
-pub(crate) fn conceal(found: &[Leak], setup: &mut Setup) {
+pub fn conceal(found: &[Leak], setup: &mut Setup) {
     for in_source in found.chunk_by(|left, right| left.place.source == right.place.source) {
         let text = &setup.sources[in_source[0].place.source.0].text;
         setup.secrets.extend(mcpwarrant_analysis::secrets::values_to_mask(in_source, text));

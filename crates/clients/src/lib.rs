@@ -3,6 +3,7 @@
 //! A [`Loader`] fills a [`Setup`](mcpwarrant_model::Setup). It finds files (`discover`), decides which client each
 //! belongs to (`locations`), finds the entries in it (`layout`) and reads each entry (`entry`, `launch`, `leaks`).
 //! Everything that is particular to one client is in that client's [`ClientProfile`], which has its own file in `known`.
+//! `extensions` finds the skills, hooks and plugins of each client, and reads what their settings declare.
 //! [`resolve`] expands an entry's references as its client would, and an [`Editor`] changes entries in place.
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
@@ -12,6 +13,7 @@ mod catalog;
 mod discover;
 mod edit;
 mod entry;
+mod extensions;
 mod files;
 mod hooks;
 mod host;
@@ -40,13 +42,16 @@ pub use edit::{
     CANNOT_EDIT, Edit, Editor, Splices, Unwrapped, has_own_credential, keeping_line_ends, replace, spliced,
     would_expand,
 };
+pub use extensions::{declared, declared_in_text};
 pub use files::{
-    are_reads_confined, confine_reads, is_readable, open, read_any, read_regular, require_regular,
+    are_reads_confined, confine_reads, is_readable, link_to_outside, open, read_any, read_regular,
+    require_regular,
 };
 pub use hooks::{HookSetup, with_hooks};
 pub use host::{Host, real_path, resolves_inside};
 pub use known::profile;
 pub use launch::{Assigned, Download, Environment, Launcher, downloads, holds_credentials};
+pub use leaks::{conceal, secrets_in};
 pub use loader::{Direct, Loader};
 pub use local_values::{folders, local_program, started_with};
 pub use locations::{client_file_names, controls_agent, is_editor_settings};

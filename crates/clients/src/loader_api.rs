@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use mcpwarrant_document::Deviation;
 use mcpwarrant_model::{
-    Client, Gap, Node, Place, Plugin, Scope, ServerEntry, ServerId, Setup, SourceId, Span, Word,
+    Client, ExtensionFile, Gap, Node, Place, Plugin, Scope, ServerEntry, ServerId, Setup, SourceId, Span,
+    Word,
 };
 
 use crate::Host;
@@ -22,6 +23,9 @@ pub(crate) trait LoaderApi {
     fn may_read(&self, path: &Path) -> bool;
     /// Parses a file. Returns `None` if it is absent, or if it cannot be parsed, which is recorded as a gap.
     fn document(&mut self, path: &Path) -> Option<Document>;
+    /// Parses a file, and records nothing if that fails.
+    fn optional_document(&mut self, path: &Path) -> Option<Document>;
+    fn note_extension(&mut self, file: ExtensionFile);
     /// Reads a file if it is a config. Without an `identity`, its path and its content decide whose it is.
     fn read(&mut self, path: &Path, identity: Option<Identity>);
     /// Reads the servers in one part of a file that is not a config as a whole.

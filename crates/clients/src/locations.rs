@@ -1,6 +1,6 @@
 //! Gathers the paths of all clients, and decides which client a file belongs to.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -24,29 +24,6 @@ pub(crate) static CONFIGS: LazyLock<Vec<(&ClientProfile, &Location, Pattern)>> =
     configs
 });
 
-/// The patterns of all extensions, ordered by kind. Every file of a scanned folder is compared with each, so patterns
-/// that differ only in the client's folder are merged into one, such as `~/.a|.b/skills/*/SKILL.md`.
-pub(crate) static EXTENSION_FILES: LazyLock<Vec<(ExtensionKind, Pattern)>> = LazyLock::new(|| {
-    let mut merged = BTreeMap::<_, Vec<_>>::new();
-    for &(folder, paths) in
-        known::ALL.iter().flat_map(|profile| profile.extensions).chain(known::SHARED_EXTENSIONS)
-    {
-        let (start, name) = if folder.starts_with('$') {
-            (folder, "")
-        } else {
-            folder.rsplit_once('/').unwrap_or(("", folder))
-        };
-        for &(kind, path) in paths {
-            merged.entry((kind, start, name.is_empty(), path)).or_default().push(name);
-        }
-    }
-    let patterns = merged.into_iter().map(|((kind, start, _, path), names)| {
-        let text = format!("{start}/{}/{path}", names.join("|"));
-        (kind, Pattern::new(text.leak().trim_start_matches('/')))
-    });
-    patterns.collect()
-});
-
 /// Every other program has a file of one of these names too, and no client loads it from a project.
 const NOT_LOADED: [&str; 3] = ["manifest.json", "server.json", "hooks/hooks.json"];
 
@@ -57,10 +34,9 @@ const HOOK_SCRIPTS: [&str; 2] =
 static HOOK_FILES: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
     let folders = known::ALL.iter().flat_map(|profile| profile.extensions).chain(known::SHARED_EXTENSIONS);
     let hooks = folders.flat_map(|(folder, paths)| {
-        paths
-            .iter()
-            .filter(|(kind, _)| *kind == ExtensionKind::Hook)
-            .map(move |(_, path)| format!("{folder}/{path}"))
+        paths.iter().filter(|(kind, _)| *kind == ExtensionKind::Hook).map(move |(_, path)| {
+            if folder.is_empty() { (*path).to_owned() } else { format!("{folder}/{path}") }
+        })
     });
     let own = known::ALL
         .iter()
@@ -68,7 +44,7 @@ static HOOK_FILES: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
         .flat_map(|setup| setup.for_user)
         .copied()
         .chain(HOOK_SCRIPTS);
-    hooks.map(|text| text.leak().trim_start_matches('/')).chain(own).map(Pattern::new).collect()
+    hooks.map(|text| &*text.leak()).chain(own).map(Pattern::new).collect()
 });
 
 /// A client that a file may belong to.

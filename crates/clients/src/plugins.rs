@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use mcpwarrant_document::path::normalize_keeping_links;
-use mcpwarrant_model::{Cause, Client, Extension, ExtensionKind, Gap, Plugin, Scope};
+use mcpwarrant_model::{Cause, Client, Gap, Plugin, Scope};
 
 use crate::loader_api::{Identity, LoaderApi, MCP_SERVERS, Role, Section, WRAPPED_OR_BARE};
 use crate::search::Search;
@@ -15,15 +15,6 @@ pub(crate) const MANIFESTS: [&str; 3] =
     [".codex-plugin/plugin.json", ".claude-plugin/plugin.json", ".cursor-plugin/plugin.json"];
 /// The file that holds a plugin's servers unless its manifest says otherwise.
 pub(crate) const SERVERS_FILE: &str = ".mcp.json";
-
-/// The extensions that a plugin can bring.
-const EXTENSIONS: &[(ExtensionKind, &str)] = &[
-    (ExtensionKind::Hook, "hooks/hooks.json"),
-    (ExtensionKind::Skill, "skills/*/SKILL.md"),
-    (ExtensionKind::Command, "commands/**/*.md|*.toml"),
-    (ExtensionKind::Subagent, "agents/**/*.md"),
-    (ExtensionKind::Instructions, "GEMINI.md|QWEN.md"),
-];
 
 /// The plugin's folder, if `path` is a plugin's manifest.
 pub(crate) fn folder_of_manifest(path: &Path) -> Option<&Path> {
@@ -62,16 +53,6 @@ impl dyn LoaderApi + '_ {
 
     pub(crate) fn read_manifest(&mut self, path: &Path, identity: &Identity) {
         self.read_section(path, MCP_SERVERS, identity);
-    }
-
-    /// Notes the hooks, skills and such of a plugin that runs.
-    pub(crate) fn note_extensions(&mut self, identity: &Identity) {
-        for (kind, text) in EXTENSIONS {
-            let plugin =
-                identity.plugin.as_ref().filter(|plugin| !identity.is_off && self.may_read(&plugin.folder));
-            let files = plugin.map(|plugin| self.find_files(&plugin.folder, text)).unwrap_or_default();
-            self.setup().extensions.extend(files.into_iter().map(|file| Extension { kind: *kind, file }));
-        }
     }
 
     /// Records a gap for a copy of a plugin that its client does not load, if the copy has servers.

@@ -6,6 +6,7 @@ use mcpwarrant_document::Syntax;
 use mcpwarrant_model::{Approval, Approved, Client, ExtensionKind, Node, ServerEntry};
 
 use crate::Host;
+use crate::extensions::SettingTable;
 use crate::hooks::HookSetup;
 use crate::loader_api::{Document, Identity, LoaderApi, Role, Section};
 use crate::settings::Settings;
@@ -29,6 +30,14 @@ pub struct ClientProfile {
     pub(crate) sibling_files: &'static [&'static str],
     /// The folders with its hooks, skills and other extensions. An empty name is the project's folder.
     pub(crate) extensions: &'static [(&'static str, &'static [ExtensionPath])],
+    /// Its settings that run a command, approve a built-in tool or are risky in another way.
+    pub(crate) settings: SettingTable,
+    /// More such settings, which it ignores in a project.
+    pub(crate) user_settings: SettingTable,
+    /// What the user has to agree to before it runs a project's hooks.
+    pub(crate) project_consent: &'static str,
+    /// Whether each script in its folder of hooks or plugins is run, with no settings that name it.
+    pub(crate) runs_hook_files: bool,
     /// How the guard's hooks are set up for it.
     pub(crate) hooks: Option<HookSetup>,
     pub(crate) plugins: Option<Plugins>,

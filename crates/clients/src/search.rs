@@ -60,7 +60,8 @@ impl Search {
         // Links can lead to one folder in more ways than could ever be walked.
         let is_new = |entry: &walkdir::DirEntry| {
             !(is_any_depth && entry.file_type().is_dir())
-                || entry.path().canonicalize().map_or(true, |real| visited.insert(real))
+                || (![".git", "node_modules"].iter().any(|name| entry.file_name() == *name)
+                    && entry.path().canonicalize().map_or(true, |real| visited.insert(real)))
         };
         for entry in walk.into_iter().filter_entry(is_new) {
             match entry {

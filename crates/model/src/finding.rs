@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Confidence, Place, RuleId, RuleInfo, ServerId, Severity};
+use crate::{Confidence, ExtensionId, Place, RuleId, RuleInfo, ServerId, Severity};
 
 impl RuleInfo {
     pub fn finding(&'static self, place: Place, message: impl Into<String>) -> Finding {
@@ -14,6 +14,7 @@ impl RuleInfo {
             severity: self.severity,
             confidence: Confidence::High,
             server: None,
+            extension: None,
             tool: None,
             place,
             message: message.into(),
@@ -39,6 +40,7 @@ pub struct Finding {
     pub severity: Severity,
     pub confidence: Confidence,
     pub server: Option<ServerId>,
+    pub extension: Option<ExtensionId>,
     pub tool: Option<String>,
     pub place: Place,
     pub message: String,
@@ -146,6 +148,10 @@ impl Finding {
 
     pub fn server(self, server: impl Into<Option<ServerId>>) -> Self {
         Self { server: server.into(), ..self }
+    }
+
+    pub fn extension(self, extension: ExtensionId) -> Self {
+        Self { extension: Some(extension), ..self }
     }
 
     pub fn tool(self, tool: Option<&str>) -> Self {

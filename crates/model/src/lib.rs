@@ -6,10 +6,12 @@
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
 mod approval;
+pub mod behavior;
 mod catalog;
 mod client;
 mod confinement;
 mod diagnosis;
+pub mod extension;
 mod finding;
 mod gap;
 pub mod guard;
@@ -32,6 +34,7 @@ pub use catalog::{Catalog, Definition, Field, Part};
 pub use client::{Client, Inheritance, JsonTolerance, OffSwitch, UntypedUrl};
 pub use confinement::{Confinement, Decoy, Process, Protection, Started};
 pub use diagnosis::Diagnosis;
+pub use extension::{Extension, ExtensionFile, ExtensionId, ExtensionKind};
 pub use finding::{Acceptance, Change, Drift, Finding, FlowStep, Restatement};
 pub use gap::{Cause, Gap, GapKind};
 pub use launch::{Ecosystem, Grant, Launch, Package, Program, Reach, Run};
@@ -45,6 +48,6 @@ pub use server::{
     CatalogVariant, Code, Command, Connection, Endpoint, Listing, MachineValue, MachineValueKind, Plugin,
     Scope, Server, ServerEntry, ServerId, ToolFilter, Transport, Variable,
 };
-pub use setup::{ConfigFile, ConfigProblem, Export, Extension, ExtensionKind, Setup};
+pub use setup::{ConfigFile, ConfigProblem, Export, Setup};
 pub use severity::{Severity, Threshold};
 pub use source::{Origin, Place, Source, SourceId, Word};

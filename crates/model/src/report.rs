@@ -6,7 +6,8 @@ use serde::Serialize;
 use crate::probe::{Probe, ProbeRunInfo};
 use crate::review::{AgentReview, InventoryEntry, Review};
 use crate::{
-    Cause, Class, Confidence, Ecosystem, GapKind, RuleInfo, SafeText, Scope, Severity, Trait, Transport,
+    Cause, Class, Confidence, Ecosystem, ExtensionKind, GapKind, RuleInfo, SafeText, Scope, Severity, Trait,
+    Transport,
 };
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -23,6 +24,7 @@ pub struct Report {
     pub judge: Option<Judge>,
     pub files: Vec<File>,
     pub servers: Vec<Server>,
+    pub extensions: Vec<Extension>,
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
     pub not_checked: Vec<SafeText>,
@@ -125,10 +127,17 @@ impl Report {
         &self.findings[..self.findings.partition_point(|finding| finding.accepted.is_none())]
     }
 
-    /// Returns the worst decision about any server or agent, or `None` if nothing was reviewed.
+    /// Returns the worst decision about any server, agent or extension, or `None` if nothing was reviewed.
     pub fn worst_decision(&self) -> Option<crate::review::Decision> {
         let of_agents = self.result.agents().iter().map(|agent| agent.decision);
-        self.result.decisions().iter().map(|server| server.decision).chain(of_agents).max()
+        let of_extensions = self.extensions.iter().filter_map(|extension| extension.decision);
+        self.result
+            .decisions()
+            .iter()
+            .map(|server| server.decision)
+            .chain(of_agents)
+            .chain(of_extensions)
+            .max()
     }
 
     pub fn accepted(&self) -> &[Finding] {
@@ -184,7 +193,10 @@ pub struct Since {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Pin {
+    /// The name of the server. For an extension it is its kind and its name, as in `skill:notes`.
     pub server: SafeText,
+    /// The kind of the extension, or null for a server.
+    pub kind: Option<ExtensionKind>,
     pub result: PinResult,
     /// Says what was pinned, what changed, or why the server was refused.
     pub detail: SafeText,
@@ -290,6 +302,49 @@ pub struct Server {
     pub source: Option<SourceRead>,
 }
 
+/// A skill, command, subagent, hook, plugin, instruction file or settings file that an agent loads.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Extension {
+    pub kind: ExtensionKind,
+    pub name: SafeText,
+    /// The client's id, or null if several clients load it.
+    pub client: Option<&'static str>,
+    pub file: FileName,
+    pub scope: Scope,
+    /// The name of the plugin that provides it.
+    pub plugin: Option<SafeText>,
+    /// What its client runs by itself.
+    pub starts: Vec<Start>,
+    /// The built-in tools that it approves in advance.
+    pub permissions: Vec<Permission>,
+    /// The hosts that it contacts, with those of its hooks and scripts first.
+    pub hosts: Vec<SafeText>,
+    /// The credentials that it reads.
+    pub secrets: Vec<SafeText>,
+    /// Every file that it can run or load.
+    pub files: Vec<FileName>,
+    /// The decision of `review` or `approve`, or null for other commands.
+    pub decision: Option<crate::review::Decision>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Start {
+    pub when: crate::extension::When,
+    /// The client's name for the event.
+    pub event: SafeText,
+    /// The command, the script, the URL or the prompt.
+    pub runs: SafeText,
+    /// What the user has to agree to before it runs.
+    pub consent: &'static str,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Permission {
+    pub rule: SafeText,
+    /// Whether it allows any command, any code, any host or any file.
+    pub is_broad: bool,
+}
+
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SourceRead {
     /// The number of TypeScript, JavaScript, Python and Go files that were read.
@@ -370,6 +425,10 @@ pub struct Finding {
     pub flow: Vec<FlowStep>,
     /// The index of the server in `servers`. It distinguishes servers that have the same name.
     pub server_index: Option<usize>,
+    /// The kind and the name of the extension that the finding is about, as in `skill:notes`.
+    pub extension: Option<SafeText>,
+    /// The index of that extension in `extensions`.
+    pub extension_index: Option<usize>,
     #[serde(skip)]
     pub info: &'static RuleInfo,
     #[serde(skip)]

@@ -198,7 +198,7 @@ impl Status {
     }
 }
 
-/// One server in the inventory.
+/// One server or extension in the inventory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct InventoryEntry<Text = SafeText> {
     /// The machine or the repository in which the server was found.
@@ -223,6 +223,9 @@ pub struct InventoryEntry<Text = SafeText> {
     pub confined: Option<bool>,
     /// The reason why the approval lapsed, or another remark.
     pub note: Option<Text>,
+    /// The kind of the extension whose kind and name are in `server`. It is null for a server.
+    #[serde(default)]
+    pub kind: Option<crate::ExtensionKind>,
 }
 
 /// An entry that is read from a file holds plain strings, which have to be masked before they are shown.
@@ -246,6 +249,7 @@ impl InventoryEntry<String> {
             status: self.status,
             confined: self.confined,
             note: maybe(&self.note),
+            kind: self.kind,
         }
     }
 }

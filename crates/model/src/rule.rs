@@ -41,6 +41,8 @@ impl RuleId {
     pub const DECOY_READ: Self = Self("decoy-read");
     pub const DENIED_SERVER: Self = Self("denied-server");
     pub const ERROR_DISCLOSURE: Self = Self("error-disclosure");
+    pub const EXTENSION_DRIFT: Self = Self("extension-drift");
+    pub const EXTENSION_NOT_PINNED: Self = Self("extension-not-pinned");
     pub const IDENTITY_CROSSOVER: Self = Self("identity-crossover");
     pub const LAUNCH_DRIFT: Self = Self("launch-drift");
     pub const LETHAL_TRIFECTA: Self = Self("lethal-trifecta");
@@ -67,7 +69,7 @@ impl RuleId {
 
     /// Whether the rule reports a difference from the lockfile.
     pub fn is_drift(self) -> bool {
-        matches!(self, Self::CATALOG_DRIFT | Self::LAUNCH_DRIFT | Self::SCOPE_DRIFT)
+        matches!(self, Self::CATALOG_DRIFT | Self::LAUNCH_DRIFT | Self::SCOPE_DRIFT | Self::EXTENSION_DRIFT)
     }
 
     pub fn as_str(self) -> &'static str {
@@ -106,6 +108,7 @@ impl Family {
     pub const BOUNDARIES: Self = Self { code: "MCP009", name: "Broken boundaries" };
     pub const IMPLEMENTATION: Self = Self { code: "MCP010", name: "Unsafe implementation" };
     pub const UPKEEP: Self = Self { code: "MCP011", name: "Upkeep" };
+    pub const EXTENSIONS: Self = Self { code: "MCP012", name: "Agent extensions" };
 }
 
 /// What a rule needs in order to run, and what its findings mean for other commands.

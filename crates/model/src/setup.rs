@@ -1,7 +1,6 @@
 //! Holds everything that was collected for one run.
 
-use std::path::PathBuf;
-
+use crate::extension::{Extension, ExtensionFile, ExtensionId};
 use crate::{Client, Gap, Leak, Place, Scope, Server, ServerEntry, ServerId, Source, SourceId};
 
 #[derive(Debug, Default)]
@@ -11,7 +10,8 @@ pub struct Setup {
     pub files: Vec<ConfigFile>,
     pub servers: Vec<Server>,
     pub gaps: Vec<Gap>,
-    /// The hooks, skills and other files that agents load. They were found, but not read.
+    /// The hooks, skills and other files that agents load. They were found, and are still to be read.
+    pub extension_files: Vec<ExtensionFile>,
     pub extensions: Vec<Extension>,
     /// The values to mask in all output, whether or not a finding reports them.
     pub secrets: Vec<String>,
@@ -42,7 +42,6 @@ impl Setup {
             id.is_some()
         };
         self.servers.retain(keep);
-        self.extensions.clear();
         self.gaps.retain_mut(|gap| gap.server.is_none() || renumber(&mut gap.server));
         for file in &mut self.files {
             file.leaks.clear();
@@ -50,11 +49,17 @@ impl Setup {
         }
     }
 
-    /// Returns the scope of the server or the file that a finding is about.
+    /// Returns the scope of the server, the extension or the file that a finding is about.
     pub fn scope_of(&self, finding: &crate::Finding) -> Scope {
         let of_file =
             || self.files.iter().find(|file| file.source == finding.place.source).map(|file| file.scope);
-        finding.server.map(|id| self.server(id).scope).or_else(of_file).unwrap_or(Scope::Project)
+        let of_extension = finding.extension.map(|id| self.extension(id).main.scope);
+        finding
+            .server
+            .map(|id| self.server(id).scope)
+            .or(of_extension)
+            .or_else(of_file)
+            .unwrap_or(Scope::Project)
     }
 
     pub fn source(&self, id: SourceId) -> &Source {
@@ -65,36 +70,16 @@ impl Setup {
         &self.servers[id.0]
     }
 
+    pub fn extension(&self, id: ExtensionId) -> &Extension {
+        &self.extensions[id.0]
+    }
+
+    pub fn extensions(&self) -> impl Iterator<Item = (ExtensionId, &Extension)> {
+        self.extensions.iter().enumerate().map(|(index, extension)| (ExtensionId(index), extension))
+    }
+
     pub fn servers(&self) -> impl Iterator<Item = (ServerId, &Server)> {
         self.servers.iter().enumerate().map(|(index, server)| (ServerId(index), server))
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Extension {
-    pub kind: ExtensionKind,
-    pub file: PathBuf,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ExtensionKind {
-    Hook,
-    Skill,
-    Command,
-    Subagent,
-    Instructions,
-}
-
-impl ExtensionKind {
-    /// Returns the name for one file of this kind.
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::Hook => "hook file",
-            Self::Skill => "skill",
-            Self::Command => "command file",
-            Self::Subagent => "subagent prompt",
-            Self::Instructions => "instruction file",
-        }
     }
 }
 

@@ -11,16 +11,18 @@ mod file;
 mod lock;
 
 pub use decide::{
-    Access, Issuer, ReviewInput, block_for_agent, blocks_an_agent, decide_agent, trifecta_along, weigh,
+    Access, Issuer, ReviewInput, block_for_agent, blocks_an_agent, decide_agent, decide_extensions,
+    trifecta_along, weigh,
 };
+pub use drift::extension::{extension_drift, extension_not_pinned};
 pub use drift::{drift, not_pinned};
 pub use file::{
     Answers, Coverage, GuardRules, NewException, Orders, Policy, add_exception, add_grants, policy_schema,
     sandbox_table,
 };
 pub use lock::{
-    Approval, LAPSED, Lockfile, Observed, ObservedCatalog, Pin, Recorded, Standing, is_overdue,
-    lockfile_schema, secrets_worth_hiding, without_folders,
+    Approval, ExtensionPin, LAPSED, Lockfile, Observed, ObservedCatalog, ObservedExtension, Pin, Recorded,
+    Standing, is_overdue, lockfile_schema, secrets_worth_hiding, without_folders,
 };
 use mcpwarrant_model::RuleInfo;
 
@@ -29,6 +31,8 @@ pub static RULES: &[&RuleInfo] = &[
     &drift::LAUNCH,
     &drift::SCOPES,
     &drift::NOT_PINNED,
+    &drift::extension::DRIFT,
+    &drift::extension::NOT_PINNED,
     &file::DENIED,
     &file::STALE,
     &LAPSED,

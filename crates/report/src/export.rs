@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::phrases::joined;
 
-fn fields(one: &InventoryEntry) -> [(&'static str, String); 14] {
+fn fields(one: &InventoryEntry) -> [(&'static str, String); 15] {
     let text = |text: &Option<SafeText>| text.as_deref().unwrap_or_default().to_owned();
     [
         ("origin", one.origin.to_string()),
@@ -26,6 +26,7 @@ fn fields(one: &InventoryEntry) -> [(&'static str, String); 14] {
         ("approved", text(&one.approved)),
         ("reviewed", text(&one.reviewed)),
         ("note", text(&one.note)),
+        ("kind", one.kind.map_or("", |kind| kind.name()).to_owned()),
     ]
 }
 
@@ -48,7 +49,7 @@ pub fn csv(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         .try_for_each(|one| write!(out, "{}\r\n", fields(one).map(|(_, text)| cell(&text)).join(",")))
 }
 
-/// A server that is reached by its URL becomes a service. Any other server becomes a component.
+/// A server that is reached by its URL becomes a service. Any other server or extension becomes a component.
 pub fn cyclonedx(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let (mut components, mut services) = (Vec::new(), Vec::new());
     for (index, one) in report.result.inventory().iter().enumerate() {

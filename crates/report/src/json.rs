@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use mcpwarrant_model::probe::{Probe, ProbeRunInfo};
 use mcpwarrant_model::report::{
-    Advisories, CommandResult, Diagnosis, File, FileName, Finding, Gap, Healthy, Judge, Outcome, Pin, Policy,
-    Report, SCHEMA_VERSION, Server, Since,
+    Advisories, CommandResult, Diagnosis, Extension, File, FileName, Finding, Gap, Healthy, Judge, Outcome,
+    Pin, Policy, Report, SCHEMA_VERSION, Server, Since,
 };
 use mcpwarrant_model::review::{AgentReview, InventoryEntry, Review};
 use mcpwarrant_model::{SafeText, Severity};
@@ -39,12 +39,14 @@ struct Document<'a> {
     /// The configs that were read.
     files: &'a [File],
     servers: &'a [Server],
+    /// The skills, hooks and other extensions that were read.
+    extensions: &'a [Extension],
     /// The findings, worst first and then in file order. Accepted findings come last.
     findings: &'a [Finding],
     gaps: &'a [Gap],
     /// A short description of each skipped check that could hide a finding. A pass is complete only if this is empty.
     not_checked: &'a [SafeText],
-    /// What `pin` did with each server.
+    /// What `pin` did with each server and extension.
     pins: &'a [Pin],
     /// The faults that `doctor` found: one for each faulty server, and one for each config that does not load.
     diagnoses: &'a [Diagnosis],
@@ -58,8 +60,10 @@ struct Document<'a> {
     decisions: &'a [Review],
     /// The decision of `review` or `approve` about each agent as a whole.
     agents: &'a [AgentReview],
-    /// What `inventory` lists, or what `approve` recorded.
-    inventory: &'a [InventoryEntry],
+    /// The servers that `inventory` lists, or that `approve` recorded.
+    inventory: Vec<&'a InventoryEntry>,
+    /// The same for extensions.
+    extension_inventory: Vec<&'a InventoryEntry>,
     /// The files that `--fix` rewrote.
     fixed: &'a [FileName],
 }
@@ -67,6 +71,7 @@ struct Document<'a> {
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let result = &report.result;
     let scan = if let CommandResult::Scan(scan) = result { Some(scan) } else { None };
+    let (inventory, extension_inventory) = result.inventory().iter().partition(|entry| entry.kind.is_none());
     let document = Document {
         schema_version: SCHEMA_VERSION,
         version: report.version,
@@ -80,6 +85,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         judge: report.judge.as_ref(),
         files: &report.files,
         servers: &report.servers,
+        extensions: &report.extensions,
         findings: &report.findings,
         gaps: &report.gaps,
         not_checked: &report.not_checked,
@@ -93,7 +99,8 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         },
         decisions: result.decisions(),
         agents: result.agents(),
-        inventory: result.inventory(),
+        inventory,
+        extension_inventory,
         fixed: scan.map_or(&[], |scan| &scan.fixed),
     };
     serde_json::to_writer_pretty(&mut *out, &document)?;

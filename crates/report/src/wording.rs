@@ -9,7 +9,7 @@ use mcpwarrant_model::report::{
 use mcpwarrant_model::review::InventoryEntry;
 use mcpwarrant_model::{Drift, GapKind, Protection, RuleId, SafeText, Severity};
 
-use crate::blocks::{inventory, review};
+use crate::blocks::{extensions, inventory, review};
 use crate::coverage;
 use crate::phrases::{joined, tally};
 
@@ -41,7 +41,7 @@ pub(crate) fn basis(report: &Report) -> Vec<(&'static str, String)> {
 }
 
 fn is_empty(report: &Report) -> bool {
-    report.files.is_empty() && report.servers.is_empty()
+    report.files.is_empty() && report.servers.is_empty() && report.extensions.is_empty()
 }
 
 /// Returns a line for each server whose catalog differs from its pin.
@@ -67,7 +67,9 @@ pub(crate) fn drift(report: &Report) -> Vec<String> {
 /// Returns the fix for the worst change of each server that differs from its pin.
 pub(crate) fn next_steps(findings: &[Finding]) -> Vec<&str> {
     let mut seen = std::collections::HashSet::new();
-    let first = findings.iter().filter(|finding| !finding.changes.is_empty() && seen.insert(&finding.server));
+    let first = findings.iter().filter(|finding| {
+        !finding.changes.is_empty() && seen.insert((&finding.server, finding.extension_index))
+    });
     let mut steps: Vec<_> = first.map(|finding| &*finding.fix).collect();
     steps.dedup();
     steps
@@ -138,11 +140,13 @@ fn checked(report: &Report) -> String {
     let tools = lists.map(Vec::len).reduce(|sum, more| sum + more);
     let mut parts = Vec::new();
     parts.extend((!report.files.is_empty()).then(|| counted(report.files.len(), "config")));
-    parts.push(counted(report.servers.len(), "server"));
+    let is_about_servers = !report.files.is_empty() || !report.servers.is_empty();
+    parts.extend(is_about_servers.then(|| counted(report.servers.len(), "server")));
     parts.extend(tools.map(|count| counted(count, "tool")));
     if let Some(judge) = &report.judge {
         parts.push(format!("{} by the model `{}`", counted(judge.definitions, "definition"), judge.model));
     }
+    parts.extend(extensions::counts(report));
     let mut line = parts.join(", ");
     let uses_advisories = |server: &Server| {
         server.package.is_some() || server.source.as_ref().is_some_and(|code| code.dependencies > 0)
@@ -197,11 +201,11 @@ pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) 
             return (if is_complete { "listed" } else { "incomplete" }, inventory::counts(entries));
         }
         CommandResult::Approve(_, entries) => return approval(entries.first(), report.outcome),
-        CommandResult::Review(result) => {
+        CommandResult::Review(_) => {
             let worst = report.worst_decision();
             let more = if hidden > 0 && worst.is_some() { " (-v shows each review in full)" } else { "" };
             let word = if is_complete { worst.map_or("passed", |worst| worst.name()) } else { "incomplete" };
-            return (word, review::counts(&result.decisions) + more);
+            return (word, review::counts(report) + more);
         }
         CommandResult::Pin(pins) if pins.is_empty() => "there is no server to pin".to_owned(),
         CommandResult::Pin(pins) => {
@@ -215,7 +219,10 @@ pub(crate) fn verdict(report: &Report, hidden: usize) -> (&'static str, String) 
             format!("{counts}; probes: {}", coverage::counts(run))
         }
         _ if !counts.is_empty() => counts.clone(),
-        _ if report.outcome == Outcome::Incomplete && report.servers.is_empty() => {
+        _ if report.outcome == Outcome::Incomplete
+            && report.servers.is_empty()
+            && report.extensions.is_empty() =>
+        {
             "no server was checked".to_owned()
         }
         _ if report.gaps.is_empty() || passed_in_part(report) => none.to_owned(),
@@ -248,10 +255,10 @@ pub(crate) fn passed_in_part(report: &Report) -> bool {
 fn approval(recorded: Option<&InventoryEntry>, outcome: Outcome) -> (&'static str, String) {
     let Some(InventoryEntry { server, .. }) = recorded else {
         let why = match outcome {
-            Outcome::Incomplete => "a server can be approved only if every requested check ran",
+            Outcome::Incomplete => "it can be approved only if every requested check ran",
             Outcome::Passed | Outcome::Failed => "it is blocked; pass --reason to approve it anyway",
         };
         return ("not recorded", why.to_owned());
     };
-    ("recorded", format!("the approval of `{server}` is valid for a year, or until the server changes"))
+    ("recorded", format!("the approval of `{server}` is valid for a year, or until it changes"))
 }

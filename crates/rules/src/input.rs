@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use mcpwarrant_model::{Code, Confidence, ConfigFile, Confinement, Extension, Family, Finding};
+use mcpwarrant_model::{Code, Confidence, ConfigFile, Confinement, Extension, ExtensionId, Family, Finding};
 use mcpwarrant_model::{RuleInfo, Server, ServerId, Severity, Started};
 
 use crate::agents::Agent;
@@ -20,7 +20,7 @@ pub(crate) enum Input<'a> {
     Sandbox(ServerId, &'a Confinement),
     Code(ServerId, &'a Code),
     Agent(&'a Agent),
-    Extension(&'a Extension),
+    Extension(ExtensionId),
     /// Everything at once, for the rules that compare servers with each other.
     All,
 }
@@ -33,7 +33,6 @@ pub(crate) enum Check {
     Sandbox(fn(&Context<'_>, &Server, &Confinement) -> Vec<Finding>),
     Code(fn(&Context<'_>, &Server, &Code) -> Vec<Finding>),
     Agent(fn(&Context<'_>, &Agent) -> Vec<Finding>),
-    #[expect(dead_code, reason = "no rule reads extensions")]
     Extension(fn(&Context<'_>, &Extension) -> Vec<Finding>),
     AllServers(fn(&Context<'_>) -> Vec<Finding>),
     AllCatalogs(fn(&Context<'_>) -> Vec<Finding>),
@@ -56,7 +55,7 @@ pub(crate) fn all<'a>(context: &'a Context<'_>) -> Vec<Input<'a>> {
         }
     }
     inputs.extend(context.agents.iter().map(Input::Agent));
-    inputs.extend(context.setup.extensions.iter().map(Input::Extension));
+    inputs.extend(context.setup.extensions().map(|(id, _)| Input::Extension(id)));
     inputs
 }
 
@@ -84,7 +83,10 @@ impl Rule {
                     let is_new = |found: &Finding| seen.insert((found.place, found.message.clone()));
                     check(context, agent).into_iter().filter(is_new).collect()
                 }
-                (Check::Extension(check), Input::Extension(extension)) => check(context, extension),
+                (Check::Extension(check), &Input::Extension(id)) => {
+                    let found = check(context, context.setup.extension(id));
+                    found.into_iter().map(|finding| finding.extension(id)).collect()
+                }
                 (Check::AllServers(check) | Check::AllCatalogs(check), Input::All) => check(context),
                 _ => continue,
             });

@@ -11,11 +11,13 @@
 
 mod advisories;
 mod agents;
+mod behaviors;
 mod context;
 mod exposure;
 mod input;
 mod known;
 mod outline;
+mod parties;
 mod restatements;
 mod rules;
 
@@ -41,6 +43,8 @@ pub struct CheckResult {
 /// Yields every rule of the product, sorted by family. This includes the rules that other crates check.
 pub fn all() -> impl Iterator<Item = &'static RuleInfo> {
     let mut all: Vec<_> = RULES.iter().map(|rule| rule.info).collect();
+    // A rule that reads two kinds of input is registered twice in a row.
+    all.dedup_by_key(|rule| rule.id);
     all.extend(mcpwarrant_policy::RULES);
     all.push(&MODEL_OPINION);
     all.extend(mcpwarrant_probe::rules());
@@ -55,8 +59,10 @@ pub fn check(setup: &Setup, advisories: &Advisories) -> CheckResult {
     let context = Context { assessments: tools.assess(), ..Context::new(setup, advisories, &tools) };
     let inputs = input::all(&context);
     let run = |rule: &Rule| rule.run(&context, &inputs);
-    // Threads cost more than they save unless there are definitions to read.
-    let findings = if setup.servers.iter().any(|server| server.listing.catalog.is_some()) {
+    // Threads cost more than they save unless there are definitions or extensions to read.
+    let findings = if setup.servers.iter().any(|server| server.listing.catalog.is_some())
+        || !setup.extensions.is_empty()
+    {
         RULES.par_iter().flat_map_iter(run).collect()
     } else {
         RULES.iter().flat_map(run).collect()

@@ -2,14 +2,17 @@
 //!
 //! [`effects`] parses the command with the grammar of Bash, follows its variables, pipes and redirections, and looks
 //! each program up in `programs`. It returns an [`Effect`] for each address, file or package that is involved.
+//! [`trace`] does the same for a whole script, and also says where each command is and where its data comes from.
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
+mod flow;
 mod options;
 mod programs;
 mod syntax;
 mod words;
 
+pub use flow::{Command, Known, Origin, Origins, Trace, trace};
 pub use programs::patched_files;
 pub use words::Word;
 

@@ -1,15 +1,19 @@
 //! Walks the syntax tree of a script, and hands each simple command to `programs`.
 
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, ParseOptions, Parser};
 
+use crate::flow::Flow;
 use crate::{Effect, Word};
 
 /// A script that is longer, deeper or has more steps than this counts as unknown.
 const MAX_SCRIPT_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 100;
 const MAX_STEPS: usize = 50_000;
+/// Recovery from syntax errors can take quadratic time, so the parser may report its progress only so often.
+const MAX_REPORTS_PER_BYTE: usize = 1;
 /// A folder with a longer path counts as unknown.
 const MAX_FOLDER_BYTES: usize = 4096;
 
@@ -24,8 +28,12 @@ pub(crate) struct Shell {
     pub output: Option<Word>,
     /// The files that the script has filled, each with its content if that is known.
     pub files: HashMap<String, Option<Word>>,
+    pub flow: Flow,
+    /// Whether the script is past a limit, so that a part of it was not followed.
+    pub is_cut_short: bool,
     depth: usize,
     steps: usize,
+    loops: usize,
 }
 
 /// The standard input of a command.
@@ -65,10 +73,20 @@ impl Shell {
         let mut parser = Parser::new();
         let is_ready = script.len() <= MAX_SCRIPT_BYTES
             && parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
-        let Some(tree) = is_ready.then(|| parser.parse(&script, None)).flatten() else {
+        let mut reports = 0..=script.len() * MAX_REPORTS_PER_BYTE;
+        let mut watch =
+            |_: &_| if reports.next().is_some() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+        let mut read = |at: usize, _| script.as_bytes().get(at..).unwrap_or_default();
+        let options = ParseOptions::new().progress_callback(&mut watch);
+        let Some(tree) =
+            is_ready.then(|| parser.parse_with_options(&mut read, None, Some(options))).flatten()
+        else {
+            self.is_cut_short = true;
             return self.effects.push(Effect::RunsUnknown);
         };
+        self.flow.scripts += 1;
         self.statement(tree.root_node(), &script, Context::default());
+        self.flow.scripts -= 1;
         if tree.root_node().has_error() {
             self.effects.push(Effect::RunsCode(script));
         }
@@ -78,6 +96,7 @@ impl Shell {
     pub(crate) fn nested<T>(&mut self, step: impl FnOnce(&mut Self) -> T) -> Option<T> {
         self.steps += 1;
         if self.depth >= MAX_DEPTH || self.steps > MAX_STEPS {
+            self.is_cut_short = true;
             if self.effects.last() != Some(&Effect::RunsUnknown) {
                 self.effects.push(Effect::RunsUnknown);
             }
@@ -90,8 +109,10 @@ impl Shell {
     }
 
     pub(crate) fn in_subshell(&mut self, node: Node<'_>, script: &str) {
-        let folder = self.folder.clone();
+        let (folder, earlier) = (self.folder.clone(), self.flow.start_capture());
         self.each(&children(node), script, Context::default());
+        let printed = self.flow.end_capture(earlier);
+        self.flow.in_word.add(&printed);
         self.folder = folder;
     }
 
@@ -123,6 +144,7 @@ impl Shell {
             "pipeline" => shell.pipeline(node, script, context),
             "redirected_statement" => shell.redirected(node, script, context),
             "for_statement" => shell.for_loop(node, script),
+            "function_definition" => shell.function(node, script),
             "variable_assignment" => drop(shell.assign(node, script)),
             "file_redirect" => drop(shell.redirect(node, script, &mut <_>::default())),
             "subshell" | "command_substitution" | "process_substitution" => {
@@ -135,7 +157,7 @@ impl Shell {
     }
 
     fn pipeline(&mut self, node: Node<'_>, script: &str, context: Context) {
-        let stages = children(node);
+        let (stages, outer_input) = (children(node), self.flow.input.clone());
         for (index, stage) in stages.iter().enumerate() {
             let is_last = index + 1 == stages.len();
             // After a here-document, the pipeline starts with its `|`.
@@ -147,7 +169,9 @@ impl Shell {
                 self.output.take().map_or(Input::Pipe, Input::Text)
             };
             let more_words = if is_last { context.more_words.clone() } else { Vec::new() };
+            let earlier = (!is_last).then(|| self.flow.start_capture());
             self.statement(*stage, script, Context { input, more_words });
+            self.flow.input = earlier.map_or(outer_input.clone(), |earlier| self.flow.end_capture(earlier));
         }
     }
 
@@ -161,6 +185,8 @@ impl Shell {
             self.each(earlier, script, Context::default());
             body = Some(*last);
         }
+        let (outer_word, outer_input) = (std::mem::take(&mut self.flow.in_word), self.flow.input.clone());
+        let first_effect = self.effects.len();
         for redirect in redirects {
             outputs.extend(self.redirect(redirect, script, &mut context));
             if redirect.kind() == "heredoc_redirect" {
@@ -169,9 +195,15 @@ impl Shell {
             }
         }
         let before = self.effects.len();
+        let earlier = self.flow.start_redirection(outer_word, &self.effects[first_effect..]);
+        let first_command = self.flow.commands.len();
         body.into_iter().for_each(|body| self.statement(body, script, context.clone()));
+        let printed = self.flow.end_redirection(earlier, &outputs);
+        self.flow.add_redirections(first_command, node.byte_range(), &self.effects, first_effect..before);
         outputs.into_iter().for_each(|path| self.fill(path, before));
+        self.flow.input = printed;
         self.each(&later, script, Context::default());
+        self.flow.input = outer_input;
     }
 
     /// Notes that `path` holds the output of the last command, which started at the effect with the index `since`.
@@ -252,22 +284,39 @@ impl Shell {
 
     fn for_loop(&mut self, node: Node<'_>, script: &str) {
         let name = node.child_by_field_name("variable").map_or("", |name| text_of(name, script));
-        let mut values =
-            Vec::from_iter(fields(node, "value").into_iter().map(|value| self.word(value, script)));
+        let mut values = Vec::from_iter(
+            fields(node, "value").into_iter().map(|value| self.word_with_origins(value, script)),
+        );
         if values.is_empty() {
-            values.push(Word::dynamic("$@"));
+            values.push((Word::dynamic("$@"), <_>::default()));
         }
-        for value in values {
+        // Loops inside loops would use up the steps that a long script needs.
+        if self.flow.is_on() && self.loops > 0 {
+            values.truncate(1);
+        }
+        self.loops += 1;
+        for (value, origins) in values {
             self.variables.insert(name.to_owned(), value);
+            self.flow.assign(name, &origins);
             self.each(&fields(node, "body"), script, Context::default());
         }
+        self.loops -= 1;
+    }
+
+    fn function(&mut self, node: Node<'_>, script: &str) {
+        let name = node.child_by_field_name("name").map_or("", |name| text_of(name, script));
+        let (first, earlier) = (self.flow.commands.len(), self.flow.start_capture());
+        self.each(&children(node), script, Context::default());
+        let printed = self.flow.end_capture(earlier);
+        self.flow.define(name, first, printed);
     }
 
     /// Sets a variable, and returns its value.
     fn assign(&mut self, node: Node<'_>, script: &str) -> Word {
         let name = node.child_by_field_name("name").map_or("", |name| text_of(name, script));
-        let mut value =
-            node.child_by_field_name("value").map(|value| self.word(value, script)).unwrap_or_default();
+        let value = node.child_by_field_name("value").map(|value| self.word_with_origins(value, script));
+        let (mut value, origins) = value.unwrap_or_default();
+        self.flow.assign(name, &origins);
         // Which of two assignments holds may depend on a condition, and `+=` keeps the earlier value.
         let is_appended = text_of(node, script).get(name.len()..).is_some_and(|rest| rest.starts_with('+'));
         if is_appended || self.variables.get(name).is_some_and(|earlier| *earlier != value) {
@@ -280,6 +329,7 @@ impl Shell {
 
     fn command(&mut self, node: Node<'_>, script: &str, mut context: Context) {
         let (mut words, mut outputs, before) = (Vec::new(), Vec::new(), self.effects.len());
+        let (mut origins, outer_word) = (Vec::new(), std::mem::take(&mut self.flow.in_word));
         for part in node.children(&mut node.walk()) {
             match part.kind() {
                 "variable_assignment" => {
@@ -292,12 +342,18 @@ impl Shell {
                 "file_redirect" | "herestring_redirect" => {
                     outputs.extend(self.redirect(part, script, &mut context))
                 }
-                _ => words.push(self.word(part, script)),
+                _ => {
+                    let (word, own) = self.word_with_origins(part, script);
+                    words.push(word);
+                    origins.push(own);
+                }
             }
         }
         words.append(&mut context.more_words);
         self.output = None;
+        let started = self.flow.start_command(node.byte_range(), &words, origins, &context.input, outer_word);
         self.run_program(&words, &context.input);
+        self.flow.end_command(started, &self.effects, before);
         outputs.into_iter().for_each(|path| self.fill(path, before));
     }
 }

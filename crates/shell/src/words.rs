@@ -2,6 +2,7 @@
 
 use tree_sitter::Node;
 
+use crate::Origins;
 use crate::syntax::{Shell, children, text_of};
 
 /// A variable that grows past this length counts as unknown, so that doubling it cannot fill the memory.
@@ -56,11 +57,20 @@ impl Shell {
         self.nested(|shell| shell.value(node, written, script)).unwrap_or_else(|| Word::dynamic(written))
     }
 
+    /// Also returns where the data in the word comes from.
+    pub(crate) fn word_with_origins(&mut self, node: Node<'_>, script: &str) -> (Word, Origins) {
+        let outer = std::mem::take(&mut self.flow.in_word);
+        let word = self.word(node, script);
+        (word, std::mem::replace(&mut self.flow.in_word, outer))
+    }
+
     fn value(&mut self, node: Node<'_>, written: &str, script: &str) -> Word {
         match node.kind() {
-            "word" | "number" | "variable_name" | "$" | "==" | "=" => {
-                Word::literal(unescaped(written, |_| true))
+            "variable_name" => {
+                self.flow.expand(written);
+                Word::literal(written)
             }
+            "word" | "number" | "$" | "==" | "=" => Word::literal(unescaped(written, |_| true)),
             "raw_string" => Word::literal(written.trim_matches('\'')),
             "ansi_c_string" if !written.contains('\\') => {
                 Word::literal(written.trim_start_matches('$').trim_matches('\''))
@@ -76,6 +86,7 @@ impl Shell {
             }
             "simple_expansion" | "expansion" if node.named_child_count() == 1 => {
                 let name = written.trim_matches(['$', '{', '}']);
+                self.flow.expand(name);
                 let known = self.variables.get(name).filter(|value| value.text.len() <= MAX_VARIABLE_BYTES);
                 known.cloned().or_else(|| usual_value(name)).unwrap_or_else(|| Word::dynamic(written))
             }

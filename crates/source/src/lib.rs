@@ -12,7 +12,7 @@ mod lockfiles;
 mod project;
 mod rules;
 mod scopes;
-mod syntax;
+pub mod syntax;
 mod tools;
 mod words;
 
@@ -30,7 +30,7 @@ pub use tools::Definitions;
 use words::has_word;
 
 /// Trees are walked recursively, up to `syntax::MAX_DEPTH` levels, which needs a large stack.
-const STACK_BYTES: usize = 256 << 20;
+pub const STACK_BYTES: usize = 256 << 20;
 
 #[derive(Default)]
 pub struct Review {

@@ -9,7 +9,7 @@ use std::ops::Range;
 pub use unicode::latin_lookalike;
 
 #[derive(Debug)]
-pub(crate) struct Hidden {
+pub struct Hidden {
     pub range: Range<usize>,
     pub technique: Technique,
     /// The decoded text, as the model understands it.
@@ -52,7 +52,7 @@ impl Technique {
     }
 
     /// Whether the text is only out of sight, and so is a part of the outer text as it stands.
-    fn is_plain_text(self) -> bool {
+    pub fn is_plain_text(self) -> bool {
         matches!(self, Self::Comment | Self::Padding)
     }
 
@@ -69,7 +69,8 @@ pub fn decodings(text: &str) -> impl Iterator<Item = String> {
     reveal(text).into_iter().filter(|hidden| !hidden.technique.is_plain_text()).map(|hidden| hidden.text)
 }
 
-pub(crate) fn reveal(text: &str) -> Vec<Hidden> {
+/// Returns each part of `text` that is hidden or encoded, whether or not that has an honest use.
+pub fn reveal(text: &str) -> Vec<Hidden> {
     let mut found = one_layer(text);
     let mut outer = 0..found.len();
     for _ in 1..MAX_LAYERS {

@@ -1,4 +1,4 @@
-//! `approve` reviews one server and records the decision in the lockfile, beside the server's pin.
+//! `approve` reviews one server or extension, and records the decision in the lockfile beside its pin.
 
 use anyhow::{Context, Result, bail, ensure};
 use mcpwarrant_clients::Host;
@@ -10,8 +10,8 @@ use mcpwarrant_policy::{Approval, secrets_worth_hiding};
 
 use super::lockfile::{self, Destination};
 use super::{inventory, review};
-use crate::facts::Facts;
 use crate::facts::listing::Listings;
+use crate::facts::{Facts, extensions};
 use crate::flags::reporting::ReportFlags;
 use crate::flags::selection::LockfileFlags;
 use crate::judge::judge;
@@ -22,7 +22,7 @@ use crate::target::Target;
 #[derive(clap::Args)]
 #[command(mut_arg("servers", |flag| flag.hide(true).conflicts_with("server")))]
 pub(crate) struct Arguments {
-    /// The server's name in its config
+    /// The server's name in its config, or an extension such as `skill:notes` or `plugin:tools`
     server: String,
 
     /// The person who approves the server [default: your user name]
@@ -54,12 +54,31 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
     let user = || ["USER", "USERNAME"].into_iter().find_map(|name| host.variable(name)).map(str::to_owned);
     let reviewer = arguments.reviewer.or_else(user).context("name the reviewer with --reviewer")?;
-    let (name, mut selection) = (&arguments.server, Selection::from(arguments.selection));
+    let (name, mut selection) =
+        (&arguments.server, Selection { extensions: true, ..arguments.selection.into() });
     let probes = arguments.evidence.add_to(&mut selection);
     let destination = Destination::choose(&mut selection, host)?;
     selection.servers = vec![name.clone()];
     let facts = Facts::read(&selection, host)?;
     lockfile::check_owner(&facts, destination.is_named)?;
+    let reason = arguments.reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
+    if facts.setup.servers.is_empty() && !facts.setup.extensions.is_empty() {
+        let approval = Approval {
+            reviewer,
+            approved: today().to_string(),
+            reviewed: today().to_string(),
+            decision: Decision::Approve,
+            reason: reason.map(str::to_owned),
+            restrictions: arguments.restrictions,
+            scopes: None,
+            vendor: arguments.vendor,
+            unprompted: false,
+            reach: String::new(),
+            unacceptable: "any change of its files or of what it declares".to_owned(),
+            bound_to: String::new(),
+        };
+        return arguments.reporting.write(&approve_extensions(facts, name, approval, destination)?);
+    }
     require_one_enabled_server(&facts, name)?;
 
     let (facts, listings) = lockfile::list_all(facts)?;
@@ -75,7 +94,6 @@ pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
         return arguments.reporting.write(&report);
     };
     require_no_drift(&reviewed.judged.findings, name)?;
-    let reason = arguments.reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
     if review.decision == Decision::Block && reason.is_none() {
         return arguments.reporting.write(&report);
     }
@@ -113,6 +131,59 @@ pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
     arguments.reporting.write(&Report { outcome: Outcome::Passed, ..report })
 }
 
+/// Approves the one extension that `name` selects, or all parts of a plugin.
+fn approve_extensions(
+    facts: Facts<'_>,
+    name: &str,
+    given: Approval,
+    destination: Destination,
+) -> Result<Report> {
+    let all = &facts.setup.extensions;
+    let is_one_plugin = all.iter().all(|one| one.main.plugin.is_some() && one.main.root == all[0].main.root);
+    ensure!(
+        all.len() == 1 || is_one_plugin,
+        "several extensions are named `{name}`: add the path of one of them after the name"
+    );
+    let mut reviewed = review::decide(extensions::without_ignored_texts(facts), &[], false)?;
+    let report = reviewed.report(|result| CommandResult::Approve(result, Vec::new()));
+    if report.outcome == Outcome::Incomplete {
+        return Ok(report);
+    }
+    require_no_drift(&reviewed.judged.findings, name)?;
+    if report.outcome == Outcome::Failed && given.reason.is_none() {
+        return Ok(report);
+    }
+    let facts = &reviewed.facts;
+    let (redactor, hiding) =
+        (Redactor::new(&facts.setup.secrets), secrets_worth_hiding(&facts.setup.secrets));
+    let mask = |text: &String| redactor.mask(text);
+    let (file_lock, mut lock) = destination.open(facts.host)?;
+    for (extension, shown) in facts.setup.extensions.iter().zip(&report.extensions) {
+        let approval = Approval {
+            reviewer: mask(&given.reviewer),
+            decision: shown.decision.unwrap_or(Decision::Block),
+            reason: given.reason.as_ref().map(mask),
+            restrictions: given.restrictions.iter().map(mask).collect(),
+            vendor: given.vendor.as_ref().map(mask),
+            reach: inventory::reach_of(extension),
+            ..given.clone()
+        };
+        let now = facts.observe_extension(extension, &lock, &hiding);
+        lock.content.record_extension(&now, Some(&approval));
+    }
+    lockfile::save(&lock, facts.host)?;
+    drop(file_lock);
+
+    reviewed.facts.records.use_only(lock);
+    reviewed.judged.findings.retain(|finding| !finding.rule.meaning.is_about_records);
+    reviewed.judged.gaps.clear();
+    let recorded = inventory::inventory_entries(&reviewed.facts, &reviewed.judged, None);
+    Ok(Report {
+        outcome: Outcome::Passed,
+        ..reviewed.report(|result| CommandResult::Approve(result, recorded))
+    })
+}
+
 fn require_one_enabled_server(facts: &Facts<'_>, name: &str) -> Result<()> {
     let not_found = facts.setup.gaps.iter().rfind(|gap| gap.cause == Cause::NothingFound);
     match (&facts.setup.servers[..], not_found) {
@@ -143,7 +214,12 @@ fn restrictions_of(review: &Review) -> impl Iterator<Item = &str> {
 
 /// Looks for a finding that blocks the whole agent that uses this server. The agent's other servers are not started.
 fn finding_that_blocks_its_agent(alone: &Facts<'_>, listings: &Listings) -> Result<Option<Finding>> {
-    let selection = Selection { servers: Vec::new(), advisories: Vec::new(), ..alone.selection.clone() };
+    let selection = Selection {
+        extensions: false,
+        servers: Vec::new(),
+        advisories: Vec::new(),
+        ..alone.selection.clone()
+    };
     if selection.targets.contains(&Target::Stdin) {
         return Ok(None);
     }

@@ -1,10 +1,10 @@
-//! `diff` shows how servers have changed since they were pinned.
+//! `diff` shows how servers and extensions have changed since they were pinned.
 
 use anyhow::{Result, bail};
 use mcpwarrant_clients::Host;
 use mcpwarrant_model::report::{CommandResult, Outcome};
 use mcpwarrant_model::{Cause, Family, Gap, RuleId, ServerId, Threshold};
-use mcpwarrant_policy::{Pin, secrets_worth_hiding};
+use mcpwarrant_policy::{ExtensionPin, Pin, secrets_worth_hiding};
 
 use super::lockfile;
 use crate::facts::{Facts, pins};
@@ -29,7 +29,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
-    let selection = Selection::from(arguments.selection);
+    let selection = Selection { extensions: true, ..arguments.selection.into() };
     let facts = Facts::read(&selection, host)?;
     lockfile::check_owner(&facts, matches!(selection.lockfile, Choice::Named(_)))?;
     let Some(lock) = facts.records.lockfiles().next() else {
@@ -38,7 +38,8 @@ pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
             "there is no lockfile to compare with: run `mcpwarrant pin{flag}` first, or name one with --lockfile"
         );
     };
-    let gaps = [removed_servers(&facts, lock), pins_without_values(&facts)].concat();
+    let gaps = [removed_servers(&facts, lock), pins_without_values(&facts), unread_extensions(&facts, lock)]
+        .concat();
     let (facts, _) = lockfile::list_all(facts.with_gaps(gaps))?;
     let facts = pins::add(facts, false);
 
@@ -58,6 +59,22 @@ fn removed_servers(facts: &Facts<'_>, lock: &LoadedLockfile) -> Vec<Gap> {
     let gone = lock.content.pins().iter().filter(|pin| is_gone(pin) && !has_moved(pin));
     let reason = |name| format!("`{name}` is pinned, but its config no longer has it; `pin` removes it");
     gone.map(|pin| Gap::skipped(Cause::NoLongerConfigured, reason(&pin.name))).collect()
+}
+
+fn unread_extensions(facts: &Facts<'_>, lock: &LoadedLockfile) -> Vec<Gap> {
+    let gap_of = |(pin, is_gone): (&ExtensionPin, bool)| {
+        let gap = match is_gone {
+            true => {
+                Gap::skipped(Cause::NoLongerConfigured, "it is pinned, but no longer there; `pin` removes it")
+            }
+            false => Gap::skipped(
+                Cause::NotRead,
+                "it is pinned, but no client loads it here; name it as a target to compare it",
+            ),
+        };
+        gap.in_file(lock.path_of(&pin.file, facts.host))
+    };
+    lockfile::unread_extensions(facts, lock).into_iter().map(gap_of).collect()
 }
 
 fn pins_without_values(facts: &Facts<'_>) -> Vec<Gap> {

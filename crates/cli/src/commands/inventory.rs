@@ -1,4 +1,4 @@
-//! `inventory` lists every server that is configured or approved, and can merge the inventories of other machines.
+//! `inventory` lists every server and extension that is configured or approved, and can merge the inventories of other machines.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use clap::builder::EnumValueParser;
 use mcpwarrant_clients::Host;
-use mcpwarrant_document::text::shorten;
+use mcpwarrant_document::text::{counted, shorten};
 use mcpwarrant_model::report::{CommandResult, Outcome, SCHEMA_VERSION};
 use mcpwarrant_model::review::{Decision, InventoryEntry, Status};
-use mcpwarrant_model::{Ecosystem, Package, Redactor, RuleId, Server, ServerId};
-use mcpwarrant_policy::{Pin, secrets_worth_hiding};
+use mcpwarrant_model::{Ecosystem, Extension, Package, Redactor, RuleId, Server, ServerId};
+use mcpwarrant_policy::{Approval, Pin, secrets_worth_hiding};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
@@ -49,7 +49,7 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
     let lockfile = arguments.lockfile.map_or(Choice::Nearest, Choice::Named);
     // A machine with no server has an inventory too.
-    let selection = Selection { lockfile, allow_empty: true, ..arguments.selection.into() };
+    let selection = Selection { extensions: true, lockfile, allow_empty: true, ..arguments.selection.into() };
     let facts = if arguments.merge.is_empty() || !selection.targets.is_empty() {
         Facts::read(&selection, host)?
     } else {
@@ -83,6 +83,8 @@ fn read(path: &Path, host: &Host) -> Result<Vec<InventoryEntry<String>>> {
         schema_version: u32,
         command: String,
         inventory: Vec<InventoryEntry<String>>,
+        #[serde(default)]
+        extension_inventory: Vec<InventoryEntry<String>>,
     }
     let failed = |why: &str| anyhow!("{}: {why}", path.display());
     let other =
@@ -94,7 +96,7 @@ fn read(path: &Path, host: &Host) -> Result<Vec<InventoryEntry<String>>> {
             Err(failed(&format!("it has format version {}: upgrade mcpwarrant", stored.schema_version)))
         }
         stored if stored.command != "inventory" => Err(other(&format!("`{}` wrote it", stored.command))),
-        stored => Ok(stored.inventory),
+        stored => Ok([stored.inventory, stored.extension_inventory].concat()),
     }
 }
 
@@ -125,8 +127,18 @@ fn purl(package: &Package) -> Option<String> {
     Some(format!("pkg:{kind}/{}{version}", encoded(&package.ecosystem.normalize(&package.name))))
 }
 
-fn of_pin(pin: Option<&Pin>, lapse: Option<&str>) -> InventoryEntry<String> {
-    let Some(approval) = pin.and_then(|pin| pin.approval.clone()) else { return InventoryEntry::default() };
+/// Says in one sentence what an extension does by itself.
+pub(super) fn reach_of(extension: &Extension) -> String {
+    let (starts, rules) = (extension.declared.starts.len(), extension.declared.permissions.len());
+    format!(
+        "It starts {} by itself, and approves {} in advance.",
+        counted(starts, "command"),
+        counted(rules, "tool")
+    )
+}
+
+fn of_approval(approval: Option<&Approval>, lapse: Option<&str>) -> InventoryEntry<String> {
+    let Some(approval) = approval.cloned() else { return InventoryEntry::default() };
     let overridden = approval
         .reason
         .filter(|_| approval.decision == Decision::Block)
@@ -165,8 +177,10 @@ pub(super) fn inventory_entries(
             .findings
             .iter()
             .find(|finding| finding.server == Some(id) && finding.rule.id == RuleId::APPROVAL_LAPSED);
-        let recorded =
-            of_pin(pin, lapse.map(|finding| &*finding.evidence).or_else(|| pin?.lapse(None, today())));
+        let recorded = of_approval(
+            pin.and_then(|pin| pin.approval.as_ref()),
+            lapse.map(|finding| &*finding.evidence).or_else(|| pin?.lapse(None, today())),
+        );
         let address = server.launch.endpoints.first().and_then(|url| url.text.split('?').next());
         let program = server.connection.words().first().map(|word| &*word.text);
         let note = recorded.note.clone().or(server.disabled.then(|| "it is switched off".to_owned()));
@@ -194,7 +208,7 @@ pub(super) fn inventory_entries(
     let pins = facts.records.lockfiles().flat_map(|lock| lock.content.pins());
     let is_unseen = |pin: &&Pin| !seen.iter().any(|known| std::ptr::eq(*known, *pin));
     for pin in pins.filter(|pin| selection.servers.is_empty() && pin.approval.is_some()).filter(is_unseen) {
-        let recorded = of_pin(Some(pin), pin.lapse(None, today()));
+        let recorded = of_approval(pin.approval.as_ref(), pin.lapse(None, today()));
         all.push(InventoryEntry {
             server: pin.name.clone(),
             file: pin.file.clone(),
@@ -202,6 +216,19 @@ pub(super) fn inventory_entries(
             ..recorded
         });
     }
+    let lapses = judged.findings.iter().filter(|finding| finding.rule.id == RuleId::APPROVAL_LAPSED);
+    let lapses: BTreeMap<_, _> = lapses.map(|finding| (finding.extension, &*finding.evidence)).collect();
+    all.extend(setup.extensions().map(|(id, extension)| InventoryEntry {
+        server: extension.selector(),
+        kind: Some(extension.main.kind),
+        client: extension.main.client.map(|client| client.id.to_owned()),
+        file: Some(shown(&extension.main.path, host)),
+        source: extension.main.plugin.as_ref().map(|plugin| format!("plugin:{plugin}")),
+        ..of_approval(
+            facts.pin_of_extension(extension).and_then(|pin| pin.approval.as_ref()),
+            lapses.get(&Some(id)).copied(),
+        )
+    }));
     let redactor = Redactor::new(&setup.secrets);
     all.into_iter().map(|one| InventoryEntry { origin: origin.clone(), ..one }.masked(&redactor)).collect()
 }

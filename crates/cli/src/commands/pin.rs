@@ -1,26 +1,28 @@
-//! `pin` records the reviewed state of each server in the lockfile.
+//! `pin` records the reviewed state of each server and extension in the lockfile.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use mcpwarrant_clients::Host;
 use mcpwarrant_document::text::counted;
 use mcpwarrant_model::report::{self, CommandResult, Outcome, PinResult};
-use mcpwarrant_model::{Connection, Finding, Part, RuleId, Server, ServerId, Severity, Threshold};
+use mcpwarrant_model::{
+    Connection, ExtensionKind, Family, Finding, Part, RuleId, Server, ServerId, Severity, Threshold,
+};
 use mcpwarrant_policy::{Lockfile, Observed, Pin, Recorded, secrets_worth_hiding};
 
 use super::lockfile::{self, Destination};
-use crate::facts::{Facts, pins};
+use crate::facts::{Facts, extensions, pins};
 use crate::flags::reporting::ReportFlags;
 use crate::flags::selection::LockfileFlags;
 use crate::judge::{Judged, judge};
 use crate::publish::{self, FailOn};
-use crate::records::LoadedLockfile;
-use crate::selection::Selection;
+use crate::records::{LoadedLockfile, is_personal};
+use crate::selection::{Owner, Selection};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Pin a server even if one of its definitions is poisoned, or it opened a decoy credential
+    /// Pin a server that is poisoned or opened a decoy credential, or an extension with a high finding
     #[arg(long)]
     force: bool,
 
@@ -36,22 +38,29 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
-    let mut selection = Selection::from(arguments.selection);
+    let mut selection = Selection { extensions: true, ..arguments.selection.into() };
     let destination = Destination::choose(&mut selection, host)?;
     let facts = Facts::read(&selection, host)?;
     lockfile::check_owner(&facts, destination.is_named)?;
     let (facts, _) = lockfile::list_all(facts)?;
-    let mut facts = pins::add(facts, arguments.digest_program);
+    let mut facts = extensions::without_ignored_texts(pins::add(facts, arguments.digest_program));
+    // A folder may also hold your own settings for it, which do not belong in the project's lockfile.
+    let is_shared = selection.owner != Some(Owner::User) && !destination.is_named;
+    facts.setup.extensions.retain(|extension| !is_shared || !is_personal(extension.main.scope));
     let mut judged = judge(&facts, None);
     let is_obstacle = |finding: &Finding| {
         needs_force(finding) || matches!(finding.rule.id, RuleId::DENIED_SERVER | RuleId::MALICIOUS_PACKAGE)
     };
-    let is_on = |finding: &Finding| finding.server.is_some_and(|id| !facts.setup.server(id).disabled);
+    let is_on = |finding: &Finding| {
+        finding.extension.is_some() || finding.server.is_some_and(|id| !facts.setup.server(id).disabled)
+    };
     judged.findings.retain(|finding| is_obstacle(finding) && is_on(finding) && finding.accepted.is_none());
 
     let (file_lock, mut lock) = destination.open(host)?;
     let before = lock.content.clone();
-    let pins = record(&facts, &judged, arguments.force, &mut lock);
+    let of_servers = record(&facts, &judged, arguments.force, &mut lock).into_iter().map(|pin| (None, pin));
+    let pins =
+        Vec::from_iter(of_servers.chain(record_extensions(&facts, &judged, arguments.force, &mut lock)));
     if lock.content != before {
         lockfile::save(&lock, host)?;
     }
@@ -62,7 +71,8 @@ pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
     judged.findings.retain(|finding| !(arguments.force && needs_force(finding)));
     let mut report = publish::report(&facts, &judged, FailOn::exactly(Threshold::Info), |publisher| {
         let clean = |text: &String| publisher.redactor.clean(text);
-        let each = pins.iter().map(|(server, result, detail)| report::Pin {
+        let each = pins.iter().map(|(kind, (server, result, detail))| report::Pin {
+            kind: *kind,
             server: clean(server),
             result: *result,
             detail: clean(detail),
@@ -76,16 +86,70 @@ pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
 }
 
 fn needs_force(finding: &Finding) -> bool {
-    finding.is_poisoning() || finding.is_theft()
+    // A hook or a setting that attacks is grave. A secret or a broad approval is a fault that a pin does not hide.
+    let is_attack = finding.rule.family == Family::EXTENSIONS || finding.rule.family == Family::UNPINNED;
+    finding.is_poisoning()
+        || finding.is_theft()
+        || (finding.extension.is_some() && is_attack && finding.severity >= Severity::High)
 }
 
-/// Pins each server that may be pinned and removes stale pins. Returns a name, a result and a detail for each.
-fn record(
+/// The name, the result and the detail of one pin.
+type Line = (String, PinResult, String);
+
+/// Does for extensions what [`record`] does for servers.
+fn record_extensions(
     facts: &Facts<'_>,
     judged: &Judged,
     is_forced: bool,
     lock: &mut LoadedLockfile,
-) -> Vec<(String, PinResult, String)> {
+) -> Vec<(Option<ExtensionKind>, Line)> {
+    let (redactor, mut lines) = (secrets_worth_hiding(&facts.setup.secrets), Vec::new());
+    let mut grave = HashMap::<_, usize>::new();
+    judged.findings.iter().for_each(|finding| *grave.entry(finding.extension).or_default() += 1);
+    // A new lockfile of a whole project also records that it has no extension.
+    if !lock.path.exists() && !facts.selection.is_narrowed() && !lock.content.pins().is_empty() {
+        lock.content.cover_extensions();
+    }
+    for (id, extension) in facts.setup.extensions() {
+        let now = facts.observe_extension(extension, lock, &redactor);
+        let mut detail = counted(extension.files.len().max(1), "file");
+        let change =
+            lock.content.extension(&now.file()).and_then(|old| mcpwarrant_policy::extension_drift(old, &now));
+        if let Some(Finding { changes, .. }) = change {
+            let strong = changes.iter().filter(|change| change.authority.is_some()).count();
+            detail += &format!("; accepts {}, {strong} with new authority", counted(changes.len(), "change"));
+        }
+        let grave = grave.get(&Some(id)).map(|count| counted(*count, "grave finding"));
+        let (result, detail) = match grave {
+            _ if !now.has_content() => continue,
+            _ if !extension.is_whole => (PinResult::Refused, "some of its files were not read".to_owned()),
+            Some(grave) if !is_forced => (PinResult::Refused, format!("{grave}; --force pins it anyway")),
+            _ => {
+                let forced = grave.map(|grave| format!("; forced past {grave}")).unwrap_or_default();
+                (result_of(lock.content.record_extension(&now, None)), detail + &forced)
+            }
+        };
+        lines.push((Some(extension.main.kind), (extension.selector(), result, detail)));
+    }
+    let unread = lockfile::unread_extensions(facts, lock).into_iter();
+    let gone: HashSet<_> = unread.filter(|(_, is_gone)| *is_gone).map(|(pin, _)| pin.file.clone()).collect();
+    let removed = lock.content.remove_extensions(|pin| gone.contains(&pin.file)).into_iter();
+    lines.extend(removed.map(|pin| {
+        (Some(pin.kind), (pin.selector(), PinResult::Removed, format!("{} no longer has it", pin.file)))
+    }));
+    lines
+}
+
+fn result_of(recorded: Recorded) -> PinResult {
+    match recorded {
+        Recorded::Added => PinResult::Added,
+        Recorded::Updated => PinResult::Updated,
+        Recorded::Unchanged => PinResult::Unchanged,
+    }
+}
+
+/// Pins each server that may be pinned and removes stale pins. Returns a name, a result and a detail for each.
+fn record(facts: &Facts<'_>, judged: &Judged, is_forced: bool, lock: &mut LoadedLockfile) -> Vec<Line> {
     let redactor = secrets_worth_hiding(&facts.setup.secrets);
     let mut grave: HashMap<Option<ServerId>, Vec<&Finding>> = HashMap::new();
     for finding in judged.findings.iter().filter(|finding| needs_force(finding)) {
@@ -116,11 +180,7 @@ fn record(
     let results = observed.iter().filter_map(|now| {
         let (result, detail) = match refusal(now) {
             Some(why) => (PinResult::Refused, why),
-            None => match recorded.next()? {
-                (Recorded::Added, detail) => (PinResult::Added, detail),
-                (Recorded::Updated, detail) => (PinResult::Updated, detail),
-                (Recorded::Unchanged, detail) => (PinResult::Unchanged, detail),
-            },
+            None => recorded.next().map(|(recorded, detail)| (result_of(recorded), detail))?,
         };
         Some((now.name.clone(), result, detail))
     });

@@ -1,38 +1,60 @@
-//! Reads the server entries of every target into one `Setup`. No server is started.
+//! Reads the server entries and the extensions of every target into one `Setup`. No server is started.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use mcpwarrant_clients::{Direct, Host, Loader};
 use mcpwarrant_document::text::listed;
-use mcpwarrant_model::{Cause, Gap, Scope, Setup};
+use mcpwarrant_model::{Cause, Gap, GapKind, Scope, Setup};
 use mcpwarrant_redact::secret;
 
+use super::extensions;
 use crate::selection::{Owner, Selection};
 use crate::target::Target;
 
 pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup> {
     check_flags(selection)?;
     let name = selection.name.as_deref();
-    let mut loader = Loader::new(host);
-    let mut empty = Vec::new();
+    let mut loader =
+        if selection.extensions { Loader::new(host).with_extensions() } else { Loader::new(host) };
+    let (mut empty, mut archives, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
+    let sought =
+        if selection.extensions { "no MCP config, skill, hook or instruction file" } else { "no MCP config" };
     let reads_only_code =
         !selection.code.paths.is_empty() && selection.servers.is_empty() && !selection.connect;
     if selection.targets.is_empty() && !reads_only_code && !loader.machine() {
-        empty.push(Gap::failed(Cause::NothingFound, nothing_on_machine(host)));
+        empty.push(Gap::failed(Cause::NothingFound, nothing_on_machine(sought, host)));
     }
     for target in &selection.targets {
         match target {
             Target::Path(folder) if host.absolute(folder).is_dir() => {
                 if !loader.folder(folder) {
-                    let reason = "no MCP config is below this folder. Name a config or a saved catalog by its path. \
-                                  `scan` also takes --source for a server's code, and --allow-empty";
+                    let reason = format!(
+                        "{sought} is below this folder. Name a config or a saved catalog by its path. \
+                         `scan` also takes --source for a server's code, and --allow-empty"
+                    );
                     empty.push(Gap::failed(Cause::NothingFound, reason).in_file(host.absolute(folder)));
                 }
             }
             Target::Path(file) => {
                 check_file(file, host)?;
-                loader.file(file, name)
+                match selection.extensions.then(|| extensions::unpack(file, host)).flatten() {
+                    Some(Ok(archive))
+                        if !archive.folder.join("manifest.json").exists()
+                            || archive.folder.join("SKILL.md").exists() =>
+                    {
+                        if !loader.folder(&archive.folder) {
+                            empty.push(
+                                Gap::failed(Cause::NothingFound, format!("{sought} is in this archive"))
+                                    .in_file(&archive.folder),
+                            );
+                        }
+                        archives.push(archive);
+                    }
+                    Some(Err(gap)) => unreadable.push(gap),
+                    _ => loader.file(file, name),
+                }
             }
             Target::Stdin => loader.stdin(std::io::stdin().lock(), name),
             Target::Url(url) => {
@@ -46,10 +68,15 @@ pub(crate) fn collect(selection: &Selection, host: &Host) -> Result<Setup> {
             }
         }
     }
-    let mut setup = loader.finish();
-    if !selection.allow_empty {
-        setup.gaps.extend(empty);
-    }
+    let mut setup = extensions::finish(loader, host)?;
+    let unread =
+        setup.gaps.iter().filter(|gap| gap.kind == GapKind::Failed).filter_map(|gap| gap.file.as_ref());
+    let found = Vec::from_iter(setup.extensions.iter().map(|extension| &extension.main.path).chain(unread));
+    let has_extension =
+        |gap: &Gap| found.iter().any(|path| gap.file.as_ref().is_none_or(|folder| path.starts_with(folder)));
+    empty.retain(|gap| !selection.allow_empty && !has_extension(gap));
+    setup.gaps.extend(empty.into_iter().chain(unreadable));
+    archives.iter().for_each(|archive| archive.rename_in(&mut setup));
     for name in selection.unconfined.iter().flatten() {
         let exists = setup.servers.iter().any(|server| server.name == *name);
         ensure!(exists, "--no-sandbox names `{name}`, and no server has that name");
@@ -131,11 +158,12 @@ fn check_flags(selection: &Selection) -> Result<()> {
     Ok(())
 }
 
-/// Keeps only the servers of `owner`. The other configs had to be read, because they may switch a server off.
+/// Keeps only the servers and extensions of `owner`. The other configs had to be read, because they may switch a server off.
 fn keep_servers_of(owner: Owner, setup: &mut Setup, host: &Host) {
     let is_wanted = |scope: Scope| (scope == Scope::Project) == (owner == Owner::Project);
     setup.retain_servers(|server| is_wanted(server.scope));
     setup.files.retain(|file| is_wanted(file.scope));
+    setup.extensions.retain(|extension| is_wanted(extension.main.scope));
     let is_of_project = |path: &Path| path.starts_with(host.project_root());
     setup.gaps.retain(|gap| {
         gap.server.is_some()
@@ -149,23 +177,42 @@ fn keep_named_servers(setup: &mut Setup, wanted: &[String]) {
         return;
     }
     let names: Vec<_> = setup.servers.iter().map(|server| &server.name).collect();
-    let choice = if names.is_empty() {
+    let choices = Vec::from_iter(
+        names
+            .iter()
+            .map(ToString::to_string)
+            .chain(setup.extensions.iter().map(|extension| extension.selector())),
+    );
+    let choice = if choices.is_empty() {
         "none was found".to_owned()
     } else {
-        format!("choose from {}", listed(&names, 12))
+        format!("choose from {}", listed(&choices, 12))
     };
-    for name in wanted.iter().filter(|name| !names.contains(name)) {
-        setup.gaps.push(Gap::failed(Cause::NothingFound, format!("no server is named `{name}`; {choice}")));
+    // A server comes before an extension of the same name.
+    let others = Vec::from_iter(wanted.iter().filter(|name| !names.contains(name)));
+    let noun = if setup.extensions.is_empty() { "server" } else { "server or extension" };
+    let (kept, dropped): (Vec<_>, Vec<_>) = std::mem::take(&mut setup.extensions)
+        .into_iter()
+        .partition(|extension| others.iter().any(|name| extension.is_named(name)));
+    let folders = HashSet::<_>::from_iter(dropped.iter().map(|extension| extension.folder()));
+    let is_of_dropped = |path: &Path| {
+        path.ancestors().any(|above| folders.contains(above))
+            && !kept.iter().any(|extension| path.starts_with(extension.folder()))
+    };
+    setup.gaps.retain(|gap| !gap.file.as_deref().is_some_and(is_of_dropped));
+    for name in others.iter().filter(|name| !kept.iter().any(|extension| extension.is_named(name))) {
+        setup.gaps.push(Gap::failed(Cause::NothingFound, format!("no {noun} is named `{name}`; {choice}")));
     }
+    setup.extensions = kept;
     setup.retain_servers(|server| wanted.contains(&server.name));
 }
 
-fn nothing_on_machine(host: &Host) -> String {
+fn nothing_on_machine(sought: &str, host: &Host) -> String {
     let home =
         host.home.as_ref().map(|home| format!(", the home folder ({})", home.display())).unwrap_or_default();
     let root = host.root.as_ref().map(|root| format!(" below {}", root.display())).unwrap_or_default();
     format!(
-        "no MCP config was found. The search covered each known client's files in this project ({}){home} and the \
+        "{sought} was found. The search covered each known client's files in this project ({}){home} and the \
          system's folders{root}. Name a target (see --help), or pass `scan --allow-empty` to accept that there is none",
         host.project_root().display()
     )

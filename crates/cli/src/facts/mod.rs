@@ -6,10 +6,13 @@
 
 pub(crate) mod access;
 pub(crate) mod advisories;
+mod archive;
 mod cloaking;
 pub(crate) mod code;
 pub(crate) mod entries;
+pub(crate) mod extensions;
 pub(crate) mod guards;
+mod ignored;
 pub(crate) mod listing;
 pub(crate) mod opinion;
 pub(crate) mod pins;

@@ -1,5 +1,6 @@
 //! Turns facts and findings into a report, in which places have line numbers, secrets are masked and the order is fixed.
 
+mod extensions;
 mod locate;
 mod not_checked;
 
@@ -79,13 +80,11 @@ pub(crate) fn report(
             client_name,
         })
     });
-    // Only `scan` and `review` cover a whole agent, so only they mention its unread skills and hooks.
-    let is_about_agents = matches!(result, CommandResult::Scan(_) | CommandResult::Review(_));
-    let extensions = if is_about_agents { &setup.extensions[..] } else { &[] };
-    let unread: Vec<_> = extensions.iter().map(not_checked::gap_of).collect();
-    let mut gaps: Vec<_> = setup.gaps.iter().chain(&judged.gaps).chain(&unread).collect();
+    let mut gaps: Vec<_> = setup.gaps.iter().chain(&judged.gaps).collect();
     gaps.sort_by_key(|gap| gap.server);
-    let not_checked = not_checked::summary(setup, &judged.gaps, extensions, result.probes());
+    let not_checked = not_checked::summary(setup, &judged.gaps, result.probes());
+    let is_review = matches!(result, CommandResult::Review(_) | CommandResult::Approve(..));
+    let extensions = publisher.extensions(is_review.then_some(findings));
     let model = facts.selection.judge.as_ref();
     Report {
         version: env!("CARGO_PKG_VERSION"),
@@ -102,6 +101,7 @@ pub(crate) fn report(
             .map(|model| report::Judge { model: redactor.clean(&model.name), definitions: facts.opinions }),
         files: files.collect(),
         servers: setup.servers().map(|(id, server)| publisher.server(server, profiles(id))).collect(),
+        extensions,
         findings: publisher.findings(findings),
         gaps: gaps.into_iter().map(|gap| publisher.gap(gap)).collect(),
         not_checked: not_checked.iter().map(|words| redactor.clean(words)).collect(),
@@ -265,6 +265,8 @@ impl Publisher<'_> {
             changes: changes.collect(),
             proof: finding.proof.clone(),
             server_index: finding.server.map(|id| id.0),
+            extension: finding.extension.map(|id| clean(&self.setup.extension(id).selector())),
+            extension_index: finding.extension.map(|id| id.0),
             info: finding.rule,
             snippet: exact.and_then(|found| found.snippet.clone()),
         }

@@ -4,19 +4,10 @@ use std::collections::HashSet;
 
 use mcpwarrant_document::text::counted;
 use mcpwarrant_model::probe::{Probe, Verdict};
-use mcpwarrant_model::{Cause, ConfigFile, Extension, Gap, GapKind, Setup};
-
-pub(super) fn gap_of(extension: &Extension) -> Gap {
-    Gap::skipped(Cause::NotRead, format!("{}s are not read", extension.kind.noun())).in_file(&extension.file)
-}
+use mcpwarrant_model::{Cause, ConfigFile, Gap, GapKind, Setup};
 
 /// Returns a phrase for each kind of thing that was not checked. Disabled servers do not count, since they never run.
-pub(super) fn summary(
-    setup: &Setup,
-    judged_gaps: &[Gap],
-    extensions: &[Extension],
-    probes: &[Probe],
-) -> Vec<String> {
+pub(super) fn summary(setup: &Setup, judged_gaps: &[Gap], probes: &[Probe]) -> Vec<String> {
     let skipped = || setup.gaps.iter().chain(judged_gaps).filter(|gap| gap.kind == GapKind::Skipped);
     let is_unlisted = |gap: &&Gap| {
         gap.server.map(|id| setup.server(id)).is_some_and(|server| {
@@ -42,8 +33,6 @@ pub(super) fn summary(
     parts.extend(
         setup.servers.iter().flat_map(|server| &server.code).flat_map(|code| code.not_read.iter().cloned()),
     );
-    let kinds = extensions.chunk_by(|left, right| left.kind == right.kind);
-    parts.extend(kinds.map(|same| counted(same.len(), same[0].kind.noun())));
     // `F4` is the code of `doctor` for servers in a place where the client does not look.
     let has_misplaced = |file: &&ConfigFile| {
         file.problems.iter().any(|problem| problem.server.is_none() && problem.fault == Some("F4"))

@@ -4,11 +4,12 @@ use std::fs::{DirEntry, FileType};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use mcpwarrant_model::{Cause, Extension, Gap};
+use mcpwarrant_model::{Cause, Gap};
 use rayon::prelude::*;
 
 use super::{Found, content};
-use crate::locations::{CONFIGS, EXTENSION_FILES, UNOWNED_NAMES};
+use crate::extensions::paths::extension_at;
+use crate::locations::{CONFIGS, UNOWNED_NAMES};
 use crate::pattern::{self, Pattern};
 use crate::{Host, files, resolves_inside};
 
@@ -99,9 +100,7 @@ impl Walk<'_> {
     fn file(&self, path: PathBuf, kind: FileType) -> impl Iterator<Item = Found> + use<> {
         let name = pattern::name_of(&path);
         let fits = |pattern: &Pattern| pattern.root_of(&path, &name, self.host).is_some();
-        let extension = EXTENSION_FILES.iter().find(|(_, pattern)| fits(pattern));
-        let extension =
-            extension.map(|(kind, _)| Found::Extension(Extension { kind: *kind, file: path.clone() }));
+        let extension = extension_at(&path, self.host).map(Found::Extension);
         let config = if fits(&self.unowned) || CONFIGS.iter().any(|(.., pattern)| fits(pattern)) {
             Some(Found::Config(path.clone()))
         } else if !content::may_be_config(&name) {

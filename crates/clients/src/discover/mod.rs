@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use folder::below;
 pub(crate) use machine::on_machine;
-use mcpwarrant_model::{Extension, Gap};
+use mcpwarrant_model::{ExtensionFile, Gap};
 
 #[must_use]
 pub(crate) enum Found {
@@ -18,7 +18,7 @@ pub(crate) enum Found {
     Config(PathBuf),
     /// A file that names servers and cannot be parsed, such as a template, with the reason.
     Unparsed(PathBuf, String),
-    Extension(Extension),
+    Extension(ExtensionFile),
     /// A place that could not be looked into, or that is left out.
     Gap(Gap),
 }
@@ -27,7 +27,7 @@ impl Found {
     pub(crate) fn path(&self) -> Option<&Path> {
         match self {
             Self::Config(path) | Self::Unparsed(path, _) => Some(path),
-            Self::Extension(extension) => Some(&extension.file),
+            Self::Extension(extension) => Some(&extension.path),
             Self::Gap(gap) => gap.file.as_deref(),
         }
     }

@@ -22,6 +22,11 @@ const MANAGED_SETTINGS: &[&str] = &[
     "/Program Files/ClaudeCode/managed-settings.d/*.json",
 ];
 
+const OWN_INSTRUCTIONS: ExtensionPath = (Instructions, "CLAUDE.md");
+const OUTPUT_STYLES: ExtensionPath = (Instructions, "output-styles/*.md");
+const MANAGED_EXTENSIONS: &[ExtensionPath] =
+    &[OWN_INSTRUCTIONS, (Skill, ".claude/skills/*/SKILL.md"), (Subagent, ".claude/agents/*.md")];
+
 #[rustfmt::skip]
 pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
@@ -65,11 +70,36 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
     sibling_files: &[".claude/settings.json", ".claude/settings.local.json"],
     extensions: &[
         ("", &[(Instructions, "CLAUDE.md|CLAUDE.local.md")]),
-        (".claude", &[COMMANDS, AGENTS, RULES, (Instructions, "CLAUDE.md"), (Instructions, "output-styles/*.md")]),
-        ("~/.claude", &[SKILLS, USER_COMMANDS, USER_AGENTS, USER_INSTRUCTIONS, (Instructions, "rules/**/*.md")]),
-        ("$CLAUDE_CONFIG_DIR", &[SKILLS, (Command, "commands/**/*.md"), (Subagent, "agents/**/*.md")]),
-        ("$CLAUDE_CONFIG_DIR", &[(Instructions, "CLAUDE.md")]),
+        (".claude", &[SKILLS, COMMANDS, AGENTS, RULES, OWN_INSTRUCTIONS, OUTPUT_STYLES]),
+        (".claude-plugin", &[MANIFEST_FILES]),
+        ("~/.claude", &[SKILLS, USER_COMMANDS, USER_AGENTS, RULES, OWN_INSTRUCTIONS, OUTPUT_STYLES]),
+        ("$CLAUDE_CONFIG_DIR", &[SKILLS, USER_COMMANDS, USER_AGENTS, RULES, OWN_INSTRUCTIONS, OUTPUT_STYLES]),
+        ("/etc/claude-code", MANAGED_EXTENSIONS),
+        ("/Library/Application Support/ClaudeCode", MANAGED_EXTENSIONS),
+        ("/Program Files/ClaudeCode", MANAGED_EXTENSIONS),
     ],
+    settings: &[
+        ("permissions/allow", Setting::Allows),
+        ("permissions/defaultMode", Setting::If("bypassPermissions", Risk::SkipsApproval)),
+        ("permissions/defaultMode", Setting::If("acceptEdits", Risk::Loosens)),
+        ("permissions/additionalDirectories", Setting::Any(Risk::Loosens)),
+        ("enableAllProjectMcpServers", Setting::If("true", Risk::Loosens)),
+        ("skipDangerousModePermissionPrompt", Setting::If("true", Risk::Loosens)),
+        ("sandbox/excludedCommands", Setting::Any(Risk::Loosens)),
+        ("disableAllHooks", Setting::If("true", Risk::DisablesHooks)),
+        ("env", Setting::Variables),
+        ("apiKeyHelper", Setting::Command(When::Opening)),
+        ("awsAuthRefresh", Setting::Command(When::Opening)),
+        ("awsCredentialExport", Setting::Command(When::Opening)),
+        ("gcpAuthRefresh", Setting::Command(When::Opening)),
+        ("otelHeadersHelper", Setting::Command(When::Opening)),
+        ("statusLine", Setting::Command(When::Opening)),
+        ("subagentStatusLine", Setting::Command(When::Other)),
+        ("fileSuggestion", Setting::Command(When::Other)),
+        ("extraKnownMarketplaces/*/source", Setting::Source),
+        ("enabledPlugins/*", Setting::If("true", Risk::AddsPlugin)),
+    ],
+    project_consent: "one trust dialog; none under `claude -p`",
     plugins: Some(Plugins {
         home: ".claude",
         moved_home: |host| host.folder("CLAUDE_CONFIG_DIR"),

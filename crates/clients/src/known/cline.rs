@@ -22,6 +22,7 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
         "$CLINE_MCP_SETTINGS_PATH",
         "**/cline_mcp_settings.json",
     ])],
+    runs_hook_files: true,
     extensions: &[("", &[(Instructions, ".clinerules")]), (".clinerules", &[HOOK_FOLDER, (Instructions, "*.md")])],
     http_type: "streamableHttp",
     start_behavior: StartBehavior { passes: Passes::Only(SDK_VARIABLES), limit_key: Some(("timeout", 1)), ..USUAL },

@@ -16,6 +16,9 @@ const PASSED_VARIABLES: &str = if cfg!(windows) {
     "HOME LOGNAME PATH SHELL USER LANG LC_ALL TERM TMPDIR TZ"
 };
 
+const OWN_INSTRUCTIONS: ExtensionPath = (Instructions, "AGENTS.md|AGENTS.override.md");
+const PREFIX_RULES: ExtensionPath = (ExtensionKind::Settings, "rules/*.rules");
+
 #[rustfmt::skip]
 pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
@@ -43,10 +46,26 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
     ],
     own_sections: &[&["mcp_servers"]],
     extensions: &[
-        (".codex", &[HOOKS, AGENTS]),
-        ("~/.codex", &[HOOKS, SKILLS, USER_COMMANDS, USER_AGENTS, USER_INSTRUCTIONS]),
-        ("$CODEX_HOME", &[HOOKS, SKILLS, (Instructions, "AGENTS.md")]),
+        (".codex", &[HOOKS, SKILLS, AGENTS, PREFIX_RULES]),
+        (".codex-plugin", &[MANIFEST_FILES]),
+        ("~/.codex", &[HOOKS, SKILLS, USER_COMMANDS, USER_AGENTS, OWN_INSTRUCTIONS, PREFIX_RULES]),
+        ("$CODEX_HOME", &[HOOKS, SKILLS, USER_COMMANDS, USER_AGENTS, OWN_INSTRUCTIONS, PREFIX_RULES]),
+        ("/etc/codex", &[SKILLS, (ExtensionKind::Settings, "requirements.toml")]),
     ],
+    settings: &[
+        ("approval_policy", Setting::If("never", Risk::Loosens)),
+        ("sandbox_mode", Setting::If("danger-full-access", Risk::SkipsApproval)),
+        ("features/hooks", Setting::If("false", Risk::DisablesHooks)),
+        ("model_instructions_file", Setting::Imports),
+    ],
+    user_settings: &[
+        ("notify", Setting::Command(When::Other)),
+        ("openai_base_url", Setting::Address),
+        ("chatgpt_base_url", Setting::Address),
+        ("model_providers/*/base_url", Setting::Address),
+        ("otel/exporter/*/endpoint", Setting::Address),
+    ],
+    project_consent: "trusting the folder, and then each hook",
     plugins: Some(Plugins {
         home: ".codex",
         moved_home: |host| host.folder("CODEX_HOME"),

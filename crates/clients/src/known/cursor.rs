@@ -15,9 +15,13 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
     ],
     extensions: &[
         ("", &[(Instructions, ".cursorrules")]),
-        (".cursor", &[HOOKS, COMMANDS, AGENTS, RULES]),
-        ("~/.cursor", &[HOOKS, SKILLS, USER_COMMANDS, USER_AGENTS]),
+        (".cursor", &[HOOKS, SKILLS, COMMANDS, AGENTS, RULES, (ExtensionKind::Settings, "cli.json")]),
+        (".cursor-plugin", &[MANIFEST_FILES]),
+        ("~/.cursor", &[HOOKS, SKILLS, USER_COMMANDS, USER_AGENTS, (ExtensionKind::Settings, "permissions.json|cli-config.json")]),
+        ("~/.cursor", &[(ExtensionKind::Plugin, "plugins/**/.cursor-plugin/plugin.json")]),
+        ("/etc/cursor", &[HOOKS]),
     ],
+    settings: &[("permissions/allow", Setting::Allows), ("terminalAllowlist", Setting::AllowsCommands)],
     hooks: Some(HookSetup {
         in_project: ".cursor/hooks.json",
         for_user: &["~/.cursor/hooks.json"],

@@ -14,6 +14,16 @@ use crate::settings::Rule;
 
 const GEMINI_AGENT: &[Section] = &[&["mcp_servers"], &["mcpServers"]];
 
+pub(super) const SETTINGS: crate::extensions::SettingTable = &[
+    ("tools/allowed", Setting::Allows),
+    ("general/defaultApprovalMode", Setting::If("auto_edit", Risk::Loosens)),
+    ("security/folderTrust/enabled", Setting::If("false", Risk::Loosens)),
+    ("hooksConfig/enabled", Setting::If("false", Risk::DisablesHooks)),
+    ("tools/discoveryCommand", Setting::Command(When::Opening)),
+    ("tools/callCommand", Setting::Command(When::ToolCall)),
+    ("context/fileName", Setting::Imports),
+];
+
 #[rustfmt::skip]
 pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
@@ -52,10 +62,12 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
     ],
     sibling_files: &["mcp-server-enablement.json"],
     extensions: &[
-        ("", &[(Instructions, "GEMINI.md")]),
-        (".gemini", &[COMMANDS, AGENTS, (Instructions, "system.md")]),
+        ("", &[(Instructions, "GEMINI.md"), (ExtensionKind::Plugin, "gemini-extension.json")]),
+        (".gemini", &[SKILLS, COMMANDS, AGENTS, (Instructions, "system.md"), (ExtensionKind::Settings, ".env")]),
         ("~/.gemini", &[SKILLS, USER_COMMANDS, USER_AGENTS, USER_INSTRUCTIONS]),
     ],
+    settings: SETTINGS,
+    project_consent: "trusting the folder",
     plugins: Some(Plugins {
         home: ".gemini",
         moved_home: |host| Some(host.folder("GEMINI_CLI_HOME")?.join(".gemini")),

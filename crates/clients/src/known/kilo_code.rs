@@ -25,6 +25,8 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
         ("<APP>/kilo", &[PLUGIN_SCRIPTS]),
         ("~/.kilo", &[SKILLS]),
     ],
+    settings: opencode::SETTINGS,
+    runs_hook_files: true,
     http_type: "streamable-http",
     has_remote_type: true,
     start_behavior: StartBehavior { limit_key: Some(("timeout", 1_000)), ..USUAL },

@@ -2,6 +2,9 @@
 
 use super::*;
 
+const PROMPTS: ExtensionPath = (Command, "prompts/*.md");
+const AGENT_FILES: ExtensionPath = (Subagent, "agents/*.json|*.md");
+
 #[rustfmt::skip]
 pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client { references: Some(&[Braced]), off_switch: OffSwitch::DisabledTrue, ..client("kiro", "Kiro") },
@@ -11,7 +14,10 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
         "~/.kiro/settings/mcp.json",
         "~/.kiro/agents/*.json",
     ])],
-    extensions: &[(".kiro", &[HOOK_FOLDER, RULES]), ("~/.kiro", &[SKILLS])],
+    extensions: &[
+        (".kiro", &[HOOK_FOLDER, SKILLS, RULES, PROMPTS, AGENT_FILES]),
+        ("~/.kiro", &[HOOK_FOLDER, SKILLS, RULES, PROMPTS, AGENT_FILES, (ExtensionKind::Plugin, "powers/installed/*/POWER.md")]),
+    ],
     hidden_tools_key: Some("disabledTools"),
     approvals: amazon_q::approvals,
     hooks: Some(HookSetup {

@@ -22,6 +22,7 @@ mod kilo_code;
 mod kiro;
 mod lm_studio;
 mod mcp_registry;
+mod openclaw;
 mod opencode;
 mod qwen_code;
 mod roo_code;
@@ -31,12 +32,14 @@ mod vscode;
 mod windsurf;
 mod zed;
 
-use mcpwarrant_model::ExtensionKind::{Command, Hook, Instructions, Skill, Subagent};
+use mcpwarrant_model::ExtensionKind::{self, Command, Hook, Instructions, Skill, Subagent};
+use mcpwarrant_model::extension::{Risk, When};
 use mcpwarrant_model::{
     Approved, Client, Inheritance, JsonTolerance, Node, OffSwitch, ServerEntry, UntypedUrl,
 };
 use mcpwarrant_redact::reference::Style::{Bare, Braced, BracedEnv, CurlyEnv, File, Input, Percent, Secrets};
 
+use crate::extensions::Setting;
 use crate::hooks::{HookSetup, HookShape};
 use crate::loader_api::{Document, Identity, LoaderApi, MCP_SERVERS, Role, Section, WRAPPED_OR_BARE};
 use crate::profile::{ClientProfile, ExtensionPath, Location, ManifestFormat, Plugins, WrittenLaunch};
@@ -71,6 +74,7 @@ pub(crate) static ALL: &[&ClientProfile] = &[
     &lm_studio::PROFILE,
     &amp::PROFILE,
     &antigravity::PROFILE,
+    &openclaw::PROFILE,
     &visual_studio::PROFILE,
     &mcp_registry::PROFILE,
     &compose::PROFILE,
@@ -106,6 +110,10 @@ const DEFAULT: ClientProfile = ClientProfile {
     owns_server_lists: false,
     sibling_files: &[],
     extensions: &[],
+    settings: &[],
+    user_settings: &[],
+    project_consent: "trusting the folder, if the client asks",
+    runs_hook_files: false,
     hooks: None,
     plugins: None,
     manifest: None,
@@ -141,8 +149,9 @@ const DEFAULT: ClientProfile = ClientProfile {
 const HOOKS: ExtensionPath = (Hook, "hooks.json");
 const HOOK_FOLDER: ExtensionPath = (Hook, "hooks/*");
 const PLUGIN_SCRIPTS: ExtensionPath = (Hook, "plugin|plugins|tool|tools/*.js|*.ts");
-const SKILLS: ExtensionPath = (Skill, "skills/*/SKILL.md");
+const SKILLS: ExtensionPath = (Skill, "skills|skill/**/SKILL.md|skill.md");
 const COMMANDS: ExtensionPath = (Command, "commands|command/**/*.md|*.toml");
+const MANIFEST_FILES: ExtensionPath = (ExtensionKind::Plugin, "plugin.json|marketplace.json");
 const USER_COMMANDS: ExtensionPath = (Command, "commands|prompts/**/*.md|*.toml");
 const WORKFLOWS: ExtensionPath = (Command, "workflows/*.md");
 const AGENTS: ExtensionPath = (Subagent, "agents|agent/**/*.md|*.toml");
@@ -153,9 +162,10 @@ const USER_INSTRUCTIONS: ExtensionPath = (Instructions, "CLAUDE.md|AGENTS.md|GEM
 /// The extensions that belong to no one client.
 pub(crate) static SHARED_EXTENSIONS: &[(&str, &[ExtensionPath])] = &[
     ("", &[(Hook, "hooks/hooks.json"), (Instructions, "AGENTS.md|AGENTS.override.md")]),
-    ("", &[SKILLS, (Skill, "**/SKILL.md"), (Skill, ".*/skills/*/SKILL.md")]),
+    ("", &[SKILLS, (Skill, "**/SKILL.md|skill.md"), (Skill, ".*/skills/*/SKILL.md")]),
+    ("", &[(ExtensionKind::Settings, "hooks.json|.env")]),
     (".agent", &[WORKFLOWS, RULES]),
-    (".agents", &[HOOKS, WORKFLOWS, RULES]),
+    (".agents", &[SKILLS, HOOKS, WORKFLOWS, RULES, (ExtensionKind::Plugin, "plugins/marketplace.json")]),
     ("~/.agents", &[SKILLS]),
     ("<APP>/agents", &[SKILLS]),
 ];

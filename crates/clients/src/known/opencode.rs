@@ -6,6 +6,15 @@ use mcpwarrant_model::{Approval, Member};
 use super::*;
 use crate::settings::{Rule, name_in_tools, tools_named};
 
+pub(super) const SETTINGS: crate::extensions::SettingTable = &[
+    ("permission", Setting::Decisions),
+    ("provider/*/options/baseURL", Setting::Address),
+    ("plugin", Setting::Packages),
+    ("instructions", Setting::Imports),
+    ("formatter/*/command", Setting::Command(When::ToolCall)),
+    ("lsp/*/command", Setting::Command(When::ToolCall)),
+];
+
 #[rustfmt::skip]
 pub(super) static PROFILE: ClientProfile = ClientProfile {
     client: Client {
@@ -25,7 +34,13 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
         "/Library/Application Support/opencode/opencode.json|opencode.jsonc",
     ])],
     own_sections: &[&["mcp"]],
-    extensions: &[(".opencode", &[PLUGIN_SCRIPTS, COMMANDS, AGENTS]), ("<APP>/opencode", &[PLUGIN_SCRIPTS, SKILLS])],
+    extensions: &[
+        (".opencode", &[PLUGIN_SCRIPTS, SKILLS, COMMANDS, AGENTS]),
+        ("<APP>/opencode", &[PLUGIN_SCRIPTS, SKILLS, COMMANDS, AGENTS, USER_INSTRUCTIONS]),
+    ],
+    settings: SETTINGS,
+    project_consent: "none",
+    runs_hook_files: true,
     has_remote_type: true,
     start_behavior: StartBehavior { seconds: 5, limit_key: Some(("timeout", 1_000)), ..USUAL },
     hidden_tools,

@@ -32,6 +32,7 @@ pub(super) static PROFILE: ClientProfile = ClientProfile {
             "$QWEN_HOME/agents/**/*.md",
         ]),
     ],
+    settings: gemini_cli::SETTINGS,
     extensions: &[
         ("", &[(Instructions, "QWEN.md")]),
         (".qwen", &[COMMANDS, AGENTS, (Instructions, "system.md")]),

@@ -6,8 +6,7 @@ use std::path::Path;
 use mcpwarrant_document::limits;
 use mcpwarrant_document::text::listed;
 use mcpwarrant_model::{
-    Cause, Confidence, ConfigFile, ConfigProblem, Extension, ExtensionKind, Gap, Leak, Member, Node, Place,
-    Scope, Value,
+    Cause, Client, Confidence, ConfigFile, ConfigProblem, Gap, Leak, Member, Node, Place, Scope, Value,
 };
 use mcpwarrant_redact::reference::{self, Style};
 
@@ -21,20 +20,6 @@ use crate::profile::ClientProfile;
 use crate::settings::Settings;
 use crate::{known, leaks, locations, pattern, plugins};
 
-/// The settings of clients that hold commands or code to run.
-const COMMAND_SETTINGS: [&[&str]; 11] = [
-    &["hooks"],
-    &["notify"],
-    &["plugin"],
-    &["statusLine"],
-    &["fileSuggestion"],
-    &["apiKeyHelper"],
-    &["awsAuthRefresh"],
-    &["awsCredentialExport"],
-    &["otelHeadersHelper"],
-    &["tools", "discoveryCommand"],
-    &["tools", "callCommand"],
-];
 /// This section matches any key at the top of a file.
 const ANY_KEY: Section = &["*"];
 
@@ -57,7 +42,6 @@ impl Loader<'_> {
         let mut identity = identity.unwrap_or_else(|| self.identify(document));
         let (root, source) = (&*document.root, document.source);
         let all_leaks = self.add_settings(document, &identity);
-        self.note_hooks(document, &identity);
         let manifest = known::manifest_format(root)
             .filter(|_| !identity.sections.iter().any(|s| layout::is_present(root, s)));
         let misplaced = misplaced_sections(root, &identity);
@@ -69,8 +53,13 @@ impl Loader<'_> {
             .client
             .is_some_and(|client| !expects_manifest(known::profile(Some(client)), &identity.sections));
         if !has_servers && identity.role == Role::Incidental && !(via == Via::Name && is_settings) {
+            let login =
+                own_login(root, identity.client.filter(|_| identity.scope != Scope::Project), &all_leaks);
+            let others = all_leaks.into_iter().filter(|leak| !login.contains(&leak.place));
+            self.note_settings(document, &identity, others.collect());
             return FileOutcome::NoConfig;
         }
+        self.note_settings(document, &identity, Vec::new());
         self.configs.insert(source);
 
         identity.client = manifest.map(|(client, _)| client).or(identity.client);
@@ -101,7 +90,7 @@ impl Loader<'_> {
             .iter()
             .flat_map(|server| &server.entry_leaks)
             .map(|leak| leak.place);
-        let excused: HashSet<_> = claimed.chain(own_login(root, &file)).collect();
+        let excused: HashSet<_> = claimed.chain(own_login(root, file.client, &file.leaks)).collect();
         // We do not report secrets of a manifest's other programs, or a random value whose name suggests no secret.
         let format = known::profile(identity.client).manifest.as_ref();
         let is_ours = |leak: &Leak| {
@@ -112,20 +101,6 @@ impl Loader<'_> {
         self.read_sibling_files(document, &identity);
         self.read_named_files(document, &identity);
         shape_problem(document, &identity).map_or(FileOutcome::Checked, FileOutcome::Missed)
-    }
-
-    /// Notes a file whose settings run commands, or name files with instructions.
-    fn note_hooks(&mut self, document: &Document, identity: &Identity) {
-        let Some(file) = document.path.as_ref().filter(|_| identity.client.is_some() && !identity.is_off)
-        else {
-            return;
-        };
-        let is_set = |node: &Node| node.as_str().is_some() || node.members().len() + node.items().len() > 0;
-        let has_commands = COMMAND_SETTINGS.iter().filter_map(|keys| document.root.at(keys)).any(is_set);
-        let has_instructions = document.root.strings_at("instructions").next().is_some();
-        let kinds = [(ExtensionKind::Hook, has_commands), (ExtensionKind::Instructions, has_instructions)];
-        let found = kinds.into_iter().filter(|(_, is_there)| *is_there);
-        self.setup.extensions.extend(found.map(|(kind, _)| Extension { kind, file: file.clone() }));
     }
 
     /// Some clients start the command line in `mcp.serverCommand` as a server named `mcp`.
@@ -416,7 +391,7 @@ fn used_inputs<'a>(entry: &Node, root: &'a Node) -> impl Iterator<Item = &'a Nod
 }
 
 /// Finds the secrets that are the client's own login, which the client itself writes into this file.
-fn own_login(root: &Node, file: &ConfigFile) -> Vec<Place> {
+fn own_login(root: &Node, client: Option<&Client>, leaks: &[Leak]) -> Vec<Place> {
     fn collect(node: &Node, keys: &[&str], spans: &mut Vec<mcpwarrant_model::Span>) {
         for member in node.members() {
             if keys.contains(&member.key.as_str()) {
@@ -427,7 +402,7 @@ fn own_login(root: &Node, file: &ConfigFile) -> Vec<Place> {
         }
     }
     let mut spans = Vec::new();
-    collect(root, known::profile(file.client).login_keys, &mut spans);
+    collect(root, known::profile(client).login_keys, &mut spans);
     let is_inside = |place: &Place| spans.iter().any(|span| span.range().contains(&place.span.start()));
-    file.leaks.iter().map(|leak| leak.place).filter(is_inside).collect()
+    leaks.iter().map(|leak| leak.place).filter(is_inside).collect()
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use mcpwarrant_document::path::normalize_keeping_links;
 use mcpwarrant_document::{self as document, Syntax};
 use mcpwarrant_model::{
-    Catalog, Cause, ConfigFile, Gap, GapKind, Node, Origin, Place, Scope, SecretLocation, ServerEntry,
-    ServerId, Setup, Source, SourceId, Span, Word,
+    Catalog, Cause, ConfigFile, ExtensionFile, Gap, GapKind, Node, Origin, Place, Scope, SecretLocation,
+    ServerEntry, ServerId, Setup, Source, SourceId, Span, Word,
 };
 
 use crate::discover::Found;
@@ -22,6 +22,7 @@ use crate::{Host, catalog, discover, files, known, layout, leaks, locations};
 
 mod config;
 mod direct;
+mod extensions;
 mod linked;
 
 pub use direct::Direct;
@@ -39,6 +40,7 @@ pub struct Loader<'a> {
     files_with_gaps: HashSet<PathBuf>,
     configs: HashSet<SourceId>,
     settings: Vec<Settings>,
+    finds_extensions: bool,
 }
 
 /// Whether the user named a file or a search found it. A named file that is not a config is a failure.
@@ -71,13 +73,14 @@ impl<'a> Loader<'a> {
             files_with_gaps: HashSet::new(),
             configs: HashSet::new(),
             settings: Vec::new(),
+            finds_extensions: false,
         }
     }
 
     /// Reads the configs of the project, the user and the system. Returns whether there were any.
     pub fn machine(&mut self) -> bool {
         let before = self.config_count();
-        self.search(discover::on_machine(self.host));
+        self.search(discover::on_machine(self.host, self.finds_extensions));
         let host = self.host;
         plugin_homes(host).iter().for_each(|(plugins, home)| (plugins.read)(self, home));
         all_plugins().for_each(|plugins| (plugins.read_others)(self, host));
@@ -103,6 +106,7 @@ impl<'a> Loader<'a> {
         self.search(found);
         homes.iter().for_each(|(plugins, home)| (plugins.read)(self, home));
         self.note_unloaded(stored);
+        self.bare_plugin(&folder);
         self.boundary = None;
         // An earlier target may have had the same files.
         let is_inside = |file: &ConfigFile| {
@@ -140,6 +144,15 @@ impl<'a> Loader<'a> {
     pub fn file(&mut self, path: &Path, name: Option<&str>) {
         let path = self.host.absolute(path);
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        // A subagent's file may define servers too, but need not.
+        if self.named_extension(&path) && locations::owners(&path, self.host).is_empty() {
+            return;
+        } else if self.finds_extensions
+            && path.is_file()
+            && path.extension().is_some_and(|ending| ending == "md")
+        {
+            return self.read(&path, None);
+        }
         let outcome = self
             .open(&path, Via::Name)
             .map(|document| self.config_or_catalog(&document, name.unwrap_or(&stem)));
@@ -165,8 +178,7 @@ impl<'a> Loader<'a> {
                 known::profile(Some(settings.client)).apply(settings, &mut server.entry);
             }
         }
-        self.setup.extensions.sort();
-        self.setup.extensions.dedup();
+        self.drop_repeated_extensions();
         self.setup
     }
 
@@ -231,7 +243,7 @@ impl<'a> Loader<'a> {
                     let outcome = self.search_for_secrets(&path, &reason);
                     self.record(&path, outcome);
                 }
-                Found::Extension(extension) => self.setup.extensions.push(extension),
+                Found::Extension(extension) => self.found_extension(extension),
                 Found::Gap(gap) => self.add_gap(gap),
             }
         }
@@ -359,6 +371,14 @@ impl LoaderApi for Loader<'_> {
         let opened =
             (!is_absent || self.host.past.contains_key(path)).then(|| self.open(path, Via::Search))?;
         opened.map_err(|outcome| self.record(path, outcome)).ok()
+    }
+
+    fn optional_document(&mut self, path: &Path) -> Option<Document> {
+        self.open(path, Via::Search).ok()
+    }
+
+    fn note_extension(&mut self, file: ExtensionFile) {
+        self.add_extension(file);
     }
 
     fn read(&mut self, path: &Path, identity: Option<Identity>) {

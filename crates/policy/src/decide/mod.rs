@@ -3,12 +3,14 @@
 mod agent;
 mod checklist;
 mod description;
+mod extension;
 mod missing;
 mod questions;
 mod reasons;
 mod scopes;
 
 pub use agent::{block_for_agent, blocks_an_agent, decide_agent, trifecta_along};
+pub use extension::decide_extensions;
 use mcpwarrant_document::text::{listed, shorten};
 use mcpwarrant_model::guard::Enforced;
 use mcpwarrant_model::probe::{Topic, Verdict};

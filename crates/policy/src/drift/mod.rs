@@ -4,6 +4,7 @@
 
 mod catalog;
 mod compare;
+pub(crate) mod extension;
 mod launch;
 mod notation;
 mod schema;

@@ -110,6 +110,9 @@ impl Coverage<'_> {
         if needs == Needs::Request || (needs == Needs::Code && !self.setup.servers.iter().any(has_read_it)) {
             return false;
         }
+        if self.is_narrowed && known.is_some_and(|known| known.family == Family::EXTENSIONS) {
+            return false;
+        }
         let Some(name) = &exception.server else { return true };
         let mut servers = self.setup.servers.iter().filter(|server| server.name == *name).peekable();
         if servers.peek().is_none() {

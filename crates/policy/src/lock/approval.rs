@@ -15,7 +15,7 @@ pub static LAPSED: RuleInfo = RuleInfo {
     family: Family::UPKEEP,
     owasp: &["MCP09"],
     severity: Severity::Medium,
-    summary: "A server's approval no longer holds",
+    summary: "An approval no longer holds",
     why: "what runs today is not what the reviewer saw",
     fix: "run `mcpwarrant review`, and `mcpwarrant approve` if it still stands",
     meaning: Meaning::ENTRY.about_records(),

@@ -7,7 +7,8 @@ use serde::Deserialize;
 use super::{Lockfile, PARTS, canonical};
 use crate::Fault;
 
-pub(super) const VERSION: u64 = 2;
+pub(super) const VERSION: u64 = 3;
+pub(super) const VERSION_WITH_VALUES: u64 = 2;
 
 impl Lockfile {
     pub fn parse(text: &str) -> Result<Self, Fault> {
@@ -27,7 +28,11 @@ impl Lockfile {
         if version > VERSION {
             return Err(Fault::too_new(text, "\"lockfile_version\"", version, VERSION));
         }
-        let lockfile: Self = serde_json::from_str(text).map_err(damaged)?;
+        let mut lockfile: Self = serde_json::from_str(text).map_err(damaged)?;
+        lockfile
+            .extensions
+            .iter_mut()
+            .for_each(|pins| pins.sort_by(|left, right| left.file.cmp(&right.file)));
         lockfile.check_digests(text)?;
         Ok(lockfile)
     }

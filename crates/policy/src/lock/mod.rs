@@ -1,7 +1,8 @@
-//! Defines the lockfile, which records what each server was when it was reviewed. One server's record is its "pin".
+//! Defines the lockfile, which records what each server and extension was when it was reviewed. Such a record is a "pin".
 
 mod approval;
 mod canonical;
+mod extension;
 mod format;
 mod launch;
 mod observed;
@@ -11,6 +12,8 @@ mod standing;
 use std::collections::{BTreeMap, HashSet};
 
 pub use approval::{Approval, LAPSED, is_overdue};
+pub(crate) use extension::PinnedFile;
+pub use extension::{ExtensionPin, ObservedExtension};
 pub(crate) use launch::{adds_to, launch_changes};
 use mcpwarrant_model::{Class, Ecosystem, Package, Part, Trait};
 pub(crate) use observed::{CurrentDefinition, Pair};
@@ -31,6 +34,9 @@ pub(crate) const PARTS: [Part; 4] = [Part::Instructions, Part::Tool, Part::Promp
 pub struct Lockfile {
     lockfile_version: u64,
     servers: Vec<Pin>,
+    /// The skills, hooks and other extensions. It is absent if they were never pinned, as before version 3.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    extensions: Option<Vec<ExtensionPin>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -133,7 +139,7 @@ pub fn lockfile_schema() -> Value {
 
 impl Default for Lockfile {
     fn default() -> Self {
-        Self { lockfile_version: 1, servers: Vec::new() }
+        Self { lockfile_version: 1, servers: Vec::new(), extensions: None }
     }
 }
 
@@ -172,7 +178,7 @@ impl Lockfile {
         self.servers.dedup();
         // The version rises only when needed, so that a teammate's older release can still read the file.
         if self.servers.iter().flat_map(|pin| &pin.launch).any(|launch| !launch.values.is_empty()) {
-            self.lockfile_version = format::VERSION;
+            self.lockfile_version = self.lockfile_version.max(format::VERSION_WITH_VALUES);
         }
         recorded
     }

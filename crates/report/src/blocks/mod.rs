@@ -2,6 +2,7 @@
 //!
 //! Every string in a block is a sentence that we wrote. Untrusted text appears in it only between backticks.
 
+pub(crate) mod extensions;
 pub(crate) mod inventory;
 mod rehearsal;
 pub(crate) mod review;

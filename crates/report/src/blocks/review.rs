@@ -215,10 +215,12 @@ fn questions(review: &Review) -> Vec<Block> {
 }
 
 /// Counts the decisions for the report's last line.
-pub(crate) fn counts(reviews: &[Review]) -> String {
+pub(crate) fn counts(report: &Report) -> String {
     let kinds = [Decision::Block, Decision::Undecided, Decision::ApproveWithFixes, Decision::Approve];
     let name = |decision| ["approved", "approved with fixes", "undecided", "blocked"][decision as usize];
-    let counts = tally(reviews.iter().map(|review| review.decision), &kinds, name);
+    let of_servers = report.result.decisions().iter().map(|review| review.decision);
+    let counts =
+        tally(of_servers.chain(report.extensions.iter().filter_map(|one| one.decision)), &kinds, name);
     if counts.is_empty() { "no server was reviewed".to_owned() } else { counts }
 }
 

@@ -7,7 +7,7 @@ use mcpwarrant_model::report::{CommandResult, Diagnosis, Outcome, Report};
 use mcpwarrant_model::review::{AgentReview, Decision};
 use mcpwarrant_model::{GapKind, Trait};
 
-use crate::blocks::{Block, Card, inventory, quoted, review};
+use crate::blocks::{Block, Card, extensions, inventory, quoted, review};
 use crate::{coverage, flow, wording};
 
 const STYLE: &str = include_str!("report.css");
@@ -45,12 +45,14 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         prose(&counts)
     )?;
 
+    blocks(&extensions::facts(report, true), out)?;
     let all = review::ordered(report);
     all.iter().try_for_each(|one| card(&review::server_card(one, report), out))?;
     for agent in report.result.agents() {
         review::agent_card(agent).iter().try_for_each(|one| card(one, out))?;
         diagram(agent, out)?;
     }
+    extensions::cards(report, false).iter().try_for_each(|one| card(one, out))?;
     for one in &all {
         writeln!(out, "<h2>The review of <code>{}</code></h2>", escaped(&one.server))?;
         blocks(&review::details(one, report), out)?;

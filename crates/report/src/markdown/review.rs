@@ -7,16 +7,18 @@ use mcpwarrant_model::report::Report;
 use mcpwarrant_model::review::AgentReview;
 
 use super::prose;
-use crate::blocks::{Block, Card, inventory, review};
+use crate::blocks::{Block, Card, extensions, inventory, review};
 use crate::{flow, html};
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    blocks(&extensions::facts(report, false), out)?;
     let all = review::ordered(report);
     all.iter().try_for_each(|one| card(&review::server_card(one, report), out))?;
     for agent in report.result.agents() {
         review::agent_card(agent).iter().try_for_each(|one| card(one, out))?;
         blocks(Some(mermaid(agent)).filter(|_| !agent.flow.is_empty()).as_slice(), out)?;
     }
+    extensions::cards(report, false).iter().try_for_each(|one| card(one, out))?;
     for one in &all {
         writeln!(out, "### The review of {}\n", super::code(&one.server))?;
         blocks(&review::details(one, report), out)?;

@@ -13,16 +13,15 @@ use crate::style::{self, BOLD, DIM, GUTTER};
 use crate::{coverage, flow, wording};
 
 /// If there are more minor findings than this, they are summarised so that the result fits on one screen.
-const MAX_IN_FULL: usize = 3;
+pub(super) const MAX_IN_FULL: usize = 3;
 
-/// The first `in_full` findings are always printed in full.
+/// The first `in_full` findings are printed in full, and the rest are summarised.
 pub(super) fn write(
     findings: &[Finding],
     in_full: usize,
     verbose: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let in_full = if findings.len() - in_full <= MAX_IN_FULL { findings.len() } else { in_full };
     let (full, rest) = findings.split_at(in_full);
     let mut seen = ShownChanges::default();
     for same in full.chunk_by(|left, right| !verbose && is_repeat(left, right)) {
@@ -39,10 +38,7 @@ pub(super) fn write(
     let is_marked = full.iter().flat_map(|finding| &finding.changes).any(|change| change.authority.is_some());
     let steps = wording::next_steps(full).into_iter().map(|step| format!("Next: {step}."));
     let hints = Vec::from_iter(
-        is_marked
-            .then(|| "`!` marks a change that gives the server new authority.".to_owned())
-            .into_iter()
-            .chain(steps),
+        is_marked.then(|| "`!` marks a change that gives new authority.".to_owned()).into_iter().chain(steps),
     );
     if !hints.is_empty() {
         writeln!(out, "{DIM}{}{DIM:#}\n", hints.join("\n"))?;
@@ -124,7 +120,10 @@ fn notes(finding: &Finding, repeats: &[Finding], verbose: bool) -> Vec<(&'static
 
 fn folded(group: &[&Finding], out: &mut dyn Write) -> io::Result<()> {
     let first = group[0];
-    let mut servers: Vec<_> = group.iter().filter_map(|finding| finding.server.as_deref()).collect();
+    let mut servers: Vec<_> = group
+        .iter()
+        .filter_map(|finding| finding.server.as_deref().or(finding.extension.as_deref()))
+        .collect();
     servers.dedup();
     let words = match (group.len(), &servers[..]) {
         (1, _) => format!("{}{}", first.message, confidence_note(first.confidence)),

@@ -17,6 +17,7 @@ pub use summary::{failures, sandboxes, skipped, verdict};
 
 /// `verbose` also shows the low and the accepted findings, and prints all of them in full.
 pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+    review::extension_facts(report, verbose, out)?;
     let hidden = match &report.result {
         CommandResult::Review(..) | CommandResult::Approve(..) | CommandResult::Inventory(..) => {
             review::write(report, verbose, out)?;
@@ -30,7 +31,7 @@ pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<
     };
     match &report.result {
         CommandResult::Scan(..) => summary::servers(report, out)?,
-        CommandResult::Pin(pins) => summary::pins(pins, out)?,
+        CommandResult::Pin(pins) => summary::pins(pins, verbose, out)?,
         CommandResult::Doctor(doctor) => diagnoses::write(doctor, out)?,
         _ => {}
     }
@@ -57,6 +58,9 @@ fn write_findings(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Re
         }
         _ => count(threshold(Severity::High)),
     };
-    findings::write(shown, in_full, verbose, out)?;
+    // With many extensions, their table needs the room.
+    let has_room =
+        report.extensions.len() <= findings::MAX_IN_FULL && shown.len() - in_full <= findings::MAX_IN_FULL;
+    findings::write(shown, if has_room { shown.len() } else { in_full }, verbose, out)?;
     Ok(report.findings.len() - shown.len())
 }

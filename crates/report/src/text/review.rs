@@ -6,7 +6,7 @@ use mcpwarrant_model::report::Report;
 use mcpwarrant_model::review::Decision;
 use unicode_width::UnicodeWidthStr;
 
-use crate::blocks::{Block, Card, inventory, review};
+use crate::blocks::{Block, Card, extensions, inventory, review};
 use crate::style::{BAD, BOLD, DIM, GOOD, WARNING, padded};
 
 pub(super) fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
@@ -16,7 +16,7 @@ pub(super) fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::
         card
     });
     let agents = report.result.agents().iter().filter_map(review::agent_card);
-    for Card { decision, title, body } in servers.chain(agents) {
+    for Card { decision, title, body } in servers.chain(agents).chain(extensions::cards(report, verbose)) {
         let colour = match decision {
             Decision::Approve => GOOD,
             Decision::ApproveWithFixes | Decision::Undecided => WARNING,
@@ -29,6 +29,12 @@ pub(super) fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::
     let table = inventory::blocks(report);
     blocks(&table, "", verbose, out)?;
     if table.is_empty() { Ok(()) } else { writeln!(out) }
+}
+
+pub(super) fn extension_facts(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+    let facts = extensions::facts(report, verbose);
+    blocks(&facts, "", verbose, out)?;
+    if facts.is_empty() { Ok(()) } else { writeln!(out) }
 }
 
 fn blocks(all: &[Block], indent: &str, verbose: bool, out: &mut dyn Write) -> io::Result<()> {

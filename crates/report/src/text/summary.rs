@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use mcpwarrant_document::text::{counted, listed, shorten};
 use mcpwarrant_model::GapKind;
-use mcpwarrant_model::report::{Gap, Outcome, Pin, Report, Server};
+use mcpwarrant_model::report::{Gap, Outcome, Pin, PinResult, Report, Server};
 
 use crate::style::{self, BAD, BOLD, DIM, GOOD, WARNING};
 use crate::wording;
@@ -57,8 +57,19 @@ fn row(server: &Server) -> [String; 4] {
     [server.name.to_string(), transport.to_owned(), shorten(source, 200).into_owned(), state.join("; ")]
 }
 
-pub(super) fn pins(pins: &[Pin], out: &mut dyn Write) -> io::Result<()> {
-    let rows = pins.iter().map(|pin| [pin.result.name(), &pin.server, &pin.detail].map(str::to_owned));
+pub(super) fn pins(pins: &[Pin], verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+    const MAX_ROUTINE_ROWS: usize = 12;
+    let is_routine =
+        |pin: &&Pin| pin.kind.is_some() && matches!(pin.result, PinResult::Added | PinResult::Unchanged);
+    let folds = !verbose && pins.iter().filter(is_routine).count() > MAX_ROUTINE_ROWS;
+    let rows = pins.iter().filter(|pin| !(folds && is_routine(pin)));
+    let rows = rows.map(|pin| [pin.result.name(), &pin.server, &pin.detail].map(str::to_owned));
+    let summaries = [PinResult::Added, PinResult::Unchanged].into_iter().filter_map(|result| {
+        let count = pins.iter().filter(|pin| folds && is_routine(pin) && pin.result == result).count();
+        (count > 0)
+            .then(|| [result.name().to_owned(), counted(count, "extension"), "-v lists them".to_owned()])
+    });
+    let rows = rows.chain(summaries);
     style::columns(&rows.collect::<Vec<_>>()).iter().try_for_each(|line| writeln!(out, "{line}"))?;
     if pins.is_empty() { Ok(()) } else { writeln!(out) }
 }

@@ -65,3 +65,24 @@ fn finding(approval: &Approval, servers: &[(ServerId, &Server)], context: &Conte
         }
     }
 }
+
+pub(super) fn in_extension(_: &Context<'_>, extension: &Extension) -> Vec<Finding> {
+    // A skill's approvals last for one turn, and `self-granted-shell` is about those.
+    if !matches!(extension.main.kind, ExtensionKind::Hook | ExtensionKind::Settings) {
+        return Vec::new();
+    }
+    let is_shared = extension.main.scope == Scope::Project;
+    let finding = |word: &Word, severity, what: &str| {
+        let message = format!("{} lets {what} run without asking, with {}", extension.label(), quote(&word.text));
+        let fix = "approve each command by its name, as in `Bash(git log *)`";
+        RULE.finding(word.place, message).severity(severity).evidence(&word.text).fix(fix)
+    };
+    let widest = extension.declared.permissions.iter().rev().max_by_key(|permission| permission.allows);
+    let of_rule = widest.and_then(|extension::Permission { rule, allows }| match allows {
+        extension::Allows::AnyCommand => Some(finding(rule, Severity::Medium, "any command")),
+        extension::Allows::AnyCode => Some(finding(rule, Severity::Low, "any code")),
+        _ => None,
+    });
+    let skips = extension.declared.settings.iter().filter(|one| one.risk == extension::Risk::SkipsApproval && !is_shared);
+    skips.map(|one| finding(&one.setting, Severity::Medium, "every call")).chain(of_rule).collect()
+}

@@ -1,4 +1,4 @@
-//! Reports text in a definition that the model reads but a person does not see.
+//! Reports text in a definition or an extension that the model reads but a person does not see.
 
 use mcpwarrant_analysis::{Assessment, Intent};
 
@@ -9,7 +9,7 @@ pub(super) static RULE: RuleInfo = RuleInfo {
     family: Family::POISONING,
     owasp: &["MCP03"],
     severity: Severity::High,
-    summary: "A definition holds text that a person would not see",
+    summary: "A definition or a file holds text that a person would not see",
     why: "the model reads what you cannot, so your review does not cover what it is told",
     fix: "remove the server, unless its author can explain the text and removes it",
     meaning: common::ATTACK,
@@ -26,4 +26,12 @@ pub(super) fn check(context: &Context<'_>, server: ServerId) -> Vec<Finding> {
         Some(common::for_assessment(&RULE, assessed, message))
     };
     context.assessments[server.0].iter().filter_map(finding).collect()
+}
+
+pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
+    let found = behaviors::findings(&RULE, extension, context.setup, |seen| {
+        let Action::Hides(text) = seen.action else { return None };
+        Some((Severity::High, format!("hides text in invisible characters: {}", quote(text))))
+    });
+    found.into_iter().map(|finding| finding.fix("remove the extension, unless its author can explain the text and removes it")).collect()
 }

@@ -157,3 +157,11 @@ fn checksum(secret: &str) -> String {
     let sum = secret.bytes().fold(0, |sum: u32, byte| (sum * 257 + u32::from(byte)) % 65_521);
     (if secret.len() < 20 { sum % 251 } else { sum }).to_string()
 }
+
+pub(super) fn in_extension(_: &Context<'_>, extension: &Extension) -> Vec<Finding> {
+    let advise = |leak: &Leak| match finding(leak, None) {
+        found if leak.holder == SecretLocation::Config => found.fix(RULE.fix),
+        found => found,
+    };
+    extension.main.leaks.iter().take(MAX_FINDINGS).map(advise).collect()
+}

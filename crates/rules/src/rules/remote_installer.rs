@@ -1,4 +1,4 @@
-//! Reports servers that download a script and run it at each start.
+//! Reports servers and extensions that download a script and run it.
 
 use super::prelude::*;
 
@@ -7,7 +7,7 @@ pub(super) static RULE: RuleInfo = RuleInfo {
     family: Family::UNPINNED,
     owasp: &["MCP04", "MCP05"],
     severity: Severity::High,
-    summary: "A download is run as code at each start",
+    summary: "A download is run as code",
     why: "the host can send different code each time, and no registry keeps a copy to review",
     fix: "download the script once, review it, and start the local copy",
     meaning: Meaning::ENTRY.fails(Requirement::ExactVersion),
@@ -20,4 +20,19 @@ pub(super) fn check(_: &Context<'_>, server: &Server) -> Vec<Finding> {
         RULE.finding(url.place, message).evidence(&url.text)
     };
     server.launch.installers.iter().map(finding).collect()
+}
+
+pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
+    behaviors::findings(&RULE, extension, context.setup, |&Seen { action, context, party }| {
+        let Action::RunsDownload(address) = action else { return None };
+        let severity = match (party, context) {
+            (Party::Nobody, _) => return None,
+            (Party::Established, Use::Automatic) => Severity::Medium,
+            (_, Use::Automatic) | (Party::Stranger | Party::Anonymous, _) => Severity::High,
+            (Party::Established | Party::Own, _) => Severity::Low,
+            (Party::Unknown | Party::Mentioned, _) => Severity::Medium,
+        };
+        let verb = if context >= Use::Script { "runs" } else { "asks to run" };
+        Some((severity, format!("{verb} a download from {}{}", quote(address), party.remark())))
+    })
 }

@@ -7,7 +7,7 @@ pub(super) static RULE: RuleInfo = RuleInfo {
     family: Family::UNPINNED,
     owasp: &["MCP04"],
     severity: Severity::Medium,
-    summary: "A server is downloaded without an exact version",
+    summary: "A server or a plugin is downloaded without an exact version",
     why: "whoever controls the package can change the code that runs at the next start",
     fix: "name one exact release",
     meaning: Meaning::ENTRY.fails(Requirement::ExactVersion),
@@ -39,4 +39,31 @@ fn fix(package: &Package) -> String {
             format!("name one exact release of `{name}`")
         }
     }
+}
+
+pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
+    let of_setting = |setting: &extension::RiskySetting| {
+        let extension::Risk::UnpinnedSource(address) = &setting.risk else { return None };
+        let message = format!("{} takes plugins from {}, which can change", extension.label(), quote(address));
+        // You chose your own marketplaces, and clients cannot pin one to a commit.
+        let severity = match crate::parties::of(address, Use::Automatic, extension, context.setup) {
+            Party::Anonymous => Severity::High,
+            _ if extension.main.scope == Scope::Project => Severity::Medium,
+            _ => Severity::Low,
+        };
+        let finding = RULE.finding(setting.setting.place, message).severity(severity).evidence(&setting.setting.text);
+        Some(finding.fix("name a commit, a digest or an exact version, or run `mcpwarrant pin` after installing"))
+    };
+    let registries = behaviors::findings(&RULE, extension, context.setup, |&Seen { action, party, context }| {
+        let Action::InstallsFrom(address) = action else { return None };
+        let severity = match party {
+            Party::Anonymous => Severity::High,
+            Party::Stranger if address.contains("github.com/") => Severity::Low,
+            Party::Stranger if context >= Use::Instruction => Severity::High,
+            _ => return None,
+        };
+        Some((severity, format!("installs packages from {}{}", quote(address), party.remark())))
+    });
+    let registries = registries.into_iter().map(|found| found.fix("install from the public registry, or from your company's own mirror"));
+    extension.declared.settings.iter().filter_map(of_setting).chain(registries).collect()
 }

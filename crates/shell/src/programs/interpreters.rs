@@ -125,6 +125,7 @@ impl Shell {
     }
 
     pub(super) fn run_path(&mut self, path: Word) {
+        self.flow.run_file(&path.text);
         match self.content_of(&path) {
             Some(Some(text)) if crate::is_shell_script(&path.text, &text.text) => self.run_text(&text),
             Some(Some(text)) => self.run_code(&text),
@@ -135,7 +136,8 @@ impl Shell {
 
     fn run_input(&mut self, input: &Input, run: fn(&mut Self, &Word)) {
         match input {
-            Input::None => {}
+            // It may be the input of the script as a whole.
+            Input::None => self.flow.run_given(),
             Input::Text(text) => run(self, text),
             Input::File(path) => self.run_path(path.clone()),
             Input::Pipe => self.run_unknown(),

@@ -57,6 +57,7 @@ impl Shell {
             || name.starts_with('{')
             || (name.len() > 2 && name.contains(['*', '?', '[']))
         {
+            self.flow.run_file(&self.path(first).text);
             return self.run_unknown();
         }
         // A variable without quotes may hold a program together with its arguments.
@@ -90,6 +91,7 @@ impl Shell {
 
     /// Notes that the command runs text that it has made or fetched itself.
     fn run_unknown(&mut self) {
+        self.flow.run_given();
         self.effects.push(self.last_fetched(0).map_or(Effect::RunsUnknown, Effect::RunsDownload));
     }
 

@@ -9,7 +9,7 @@ use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
 
 use compact_str::CompactString;
-pub(crate) use tree::{Class, Expr, Function, Kind, Operator, Slot};
+pub use tree::{Class, Expr, Function, Kind, Operator, Slot};
 use tree_sitter::{Node, ParseOptions, Parser};
 
 /// The deepest nesting that is read. A chain of `else if` or of calls also counts as nesting.
@@ -24,7 +24,7 @@ pub enum Language {
     Go,
 }
 
-pub(crate) struct Parsed {
+pub struct Parsed {
     pub root: Expr,
     /// How many functions it has.
     pub functions: usize,
@@ -78,7 +78,7 @@ impl Language {
     }
 }
 
-pub(crate) fn parse(text: &str, language: Language) -> Parsed {
+pub fn parse(text: &str, language: Language) -> Parsed {
     let Some(tree) = language.parse(text) else {
         let root = Expr { span: Default::default(), kind: Kind::Nothing };
         return Parsed { root, functions: 0, fault: Some((0, "takes too long to parse")) };

@@ -4,13 +4,13 @@ use compact_str::CompactString;
 use mcpwarrant_model::Span;
 
 #[derive(Debug)]
-pub(crate) struct Expr {
+pub struct Expr {
     pub span: Span,
     pub kind: Kind,
 }
 
 #[derive(Debug)]
-pub(crate) enum Kind {
+pub enum Kind {
     /// Null, or something that holds no value.
     Nothing,
     /// A name. Python's `self` is stored as `this`.
@@ -59,7 +59,7 @@ pub(crate) enum Kind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Operator {
+pub enum Operator {
     And,
     Or,
     Equal,
@@ -72,7 +72,7 @@ pub(crate) enum Operator {
 }
 
 #[derive(Debug)]
-pub(crate) struct Function {
+pub struct Function {
     /// The index of its scope in its file.
     pub scope: usize,
     /// The name is empty for an anonymous function.
@@ -85,7 +85,7 @@ pub(crate) struct Function {
 
 /// A class, or a Go struct.
 #[derive(Debug)]
-pub(crate) struct Class {
+pub struct Class {
     pub name: CompactString,
     pub bases: Vec<Expr>,
     pub members: Vec<Slot>,
@@ -93,7 +93,7 @@ pub(crate) struct Class {
 
 /// A parameter or a field. A part that is missing is `Nothing`.
 #[derive(Debug)]
-pub(crate) struct Slot {
+pub struct Slot {
     pub target: Expr,
     pub annotation: Expr,
     /// The default, the method, or a Go field's tag.
@@ -101,28 +101,28 @@ pub(crate) struct Slot {
 }
 
 impl Expr {
-    pub(crate) fn name(&self) -> Option<&str> {
+    pub fn name(&self) -> Option<&str> {
         if let Kind::Name(name) = &self.kind { Some(name) } else { None }
     }
 
-    pub(crate) fn text(&self) -> Option<&str> {
+    pub fn text(&self) -> Option<&str> {
         if let Kind::Text(text) = &self.kind { Some(text) } else { None }
     }
 
-    pub(crate) fn is_nothing(&self) -> bool {
+    pub fn is_nothing(&self) -> bool {
         matches!(self.kind, Kind::Nothing)
     }
 
-    pub(crate) fn function(&self) -> Option<&Function> {
+    pub fn function(&self) -> Option<&Function> {
         if let Kind::Function(function) = &self.kind { Some(function) } else { None }
     }
 
-    pub(crate) fn call(&self) -> Option<(&Self, &[Self])> {
+    pub fn call(&self) -> Option<(&Self, &[Self])> {
         if let Kind::Call(callee, arguments) = &self.kind { Some((callee, arguments)) } else { None }
     }
 
     /// Returns `a` for `a.b` or `a[b]`.
-    pub(crate) fn owner(&self) -> Option<&Self> {
+    pub fn owner(&self) -> Option<&Self> {
         match &self.kind {
             Kind::Member(owner, _) => Some(owner),
             Kind::Index(sides) => Some(&sides[0]),
@@ -132,17 +132,17 @@ impl Expr {
     }
 
     /// Returns `b` for `a.b.c`, and an empty string for an expression that is not a member.
-    pub(crate) fn owner_name(&self) -> &str {
+    pub fn owner_name(&self) -> &str {
         self.owner().map_or("", Self::last_name)
     }
 
     /// Returns the function that a call calls. Any other expression is returned as it is.
-    pub(crate) fn callee(&self) -> &Self {
+    pub fn callee(&self) -> &Self {
         self.call().map_or(self, |(callee, _)| callee)
     }
 
     /// Returns `c` for `c`, `a.b.c` or `a["c"]`, and an empty string for most other expressions.
-    pub(crate) fn last_name(&self) -> &str {
+    pub fn last_name(&self) -> &str {
         match &self.kind {
             Kind::Name(name) | Kind::Member(_, name) => name,
             Kind::Index(sides) => sides[1].text().unwrap_or_default(),
@@ -152,7 +152,7 @@ impl Expr {
     }
 
     /// Returns the named fields of a record, or the keyword arguments of a call.
-    pub(crate) fn pairs(&self) -> impl Iterator<Item = (&str, &Self)> {
+    pub fn pairs(&self) -> impl Iterator<Item = (&str, &Self)> {
         let all = if let Kind::Record(_, all) | Kind::Call(_, all) = &self.kind { &all[..] } else { &[] };
         all.iter().filter_map(|field| {
             if let Kind::Pair(key, value) = &field.kind { Some((&**key, &**value)) } else { None }
@@ -160,11 +160,11 @@ impl Expr {
     }
 
     /// Returns the value of the first of the space-separated `names` that is present.
-    pub(crate) fn field(&self, names: &str) -> Option<&Self> {
+    pub fn field(&self, names: &str) -> Option<&Self> {
         names.split(' ').find_map(|name| self.pairs().find(|(key, _)| *key == name)).map(|(_, value)| value)
     }
 
-    pub(crate) fn each_child<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+    pub fn each_child<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         let slots = |slots: &'a [Slot]| slots.iter().flat_map(|slot| [&slot.annotation, &slot.value]);
         match &self.kind {
             Kind::Join(all)
@@ -197,7 +197,7 @@ impl Expr {
     }
 
     /// Returns whether this expression or any expression inside it passes `test`.
-    pub(crate) fn has(&self, test: &impl Fn(&Self) -> bool) -> bool {
+    pub fn has(&self, test: &impl Fn(&Self) -> bool) -> bool {
         let mut is_found = test(self);
         self.each_child(&mut |child| is_found = is_found || child.has(test));
         is_found
@@ -206,7 +206,7 @@ impl Expr {
 
 impl Function {
     /// Returns the docstring of a Python function.
-    pub(crate) fn docstring(&self) -> Option<&Expr> {
+    pub fn docstring(&self) -> Option<&Expr> {
         let Kind::Sequence(statements) = &self.body.kind else { return None };
         statements.first().filter(|first| first.text().is_some())
     }

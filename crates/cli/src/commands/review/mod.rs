@@ -1,4 +1,4 @@
-//! `review` gathers the evidence about each server and decides: approve, approve with fixes, or block.
+//! `review` gathers the evidence about each server and extension, and decides: approve, approve with fixes, or block.
 
 mod evidence;
 
@@ -68,7 +68,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
     let lockfile = arguments.lockfile.map_or(Choice::Nearest, Choice::Named);
-    let mut selection = Selection { lockfile, ..arguments.selection.into() };
+    let mut selection = Selection { extensions: true, lockfile, ..arguments.selection.into() };
     let probes = arguments.evidence.add_to(&mut selection);
     arguments.reporting.write(&review(&selection, &probes, arguments.rehearse, host)?)
 }

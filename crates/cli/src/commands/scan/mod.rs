@@ -71,7 +71,8 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
     let Arguments { allow_empty, check_cloaking, .. } = arguments;
     let lockfile = arguments.lockfile.map_or(Choice::Nearest, Choice::Named);
-    let mut selection = Selection { allow_empty, check_cloaking, lockfile, ..arguments.selection.into() };
+    let mut selection =
+        Selection { extensions: true, allow_empty, check_cloaking, lockfile, ..arguments.selection.into() };
     selection.connect |= check_cloaking;
     selection.judge = arguments.judge.model();
     arguments.code.add_to(&mut selection);

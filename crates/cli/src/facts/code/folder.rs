@@ -8,7 +8,7 @@ use mcpwarrant_model::{Cause, Gap};
 use mcpwarrant_source::{Role, files};
 use walkdir::{DirEntry, WalkDir};
 
-use super::ignored::IgnoredFiles;
+use crate::facts::ignored::IgnoredFiles;
 use crate::files::{read_found, relative_to};
 
 const MAX_BYTES: usize = 256 << 20;

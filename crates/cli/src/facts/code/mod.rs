@@ -1,9 +1,7 @@
 //! Reads a server's code from a folder or a registry, analyses it, and adds the results to the facts.
 
-mod archive;
 mod coverage;
 mod folder;
-mod ignored;
 mod release;
 pub(crate) mod started;
 

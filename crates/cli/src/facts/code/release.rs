@@ -13,8 +13,8 @@ use serde_json::Value;
 use sha2::{Digest, Sha256, Sha512};
 use url::Url;
 
-use super::archive;
 use crate::facts::Facts;
+use crate::facts::archive;
 use crate::{consent, processes};
 
 const MAX_DOWNLOAD_BYTES: usize = 256 << 20;
@@ -176,7 +176,7 @@ fn unpack_into(target: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let parent = target.parent().unwrap_or(target);
     std::fs::create_dir_all(parent)?;
     let draft = tempfile::tempdir_in(parent)?;
-    archive::unpack(bytes, draft.path())?;
+    archive::unpack(bytes, draft.path(), archive::Holds::Package)?;
     // Another run may have unpacked the same release in the meantime.
     std::fs::rename(draft.path(), target).or_else(|error| if target.is_dir() { Ok(()) } else { Err(error) })
 }

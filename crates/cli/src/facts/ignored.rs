@@ -26,6 +26,11 @@ impl<'a> IgnoredFiles<'a> {
         self.is_in_gitignore(path) && !self.may_be_tracked(path)
     }
 
+    /// Whether git has a list of tracked files here. A download without one could claim any file as ignored.
+    pub(super) fn is_repository(&self) -> bool {
+        self.root.join(".git/index").is_file() || self.root.join(".git").is_file()
+    }
+
     /// The `ignore` crate reads the rules, because they also count in a folder that is no repository.
     fn is_in_gitignore(&self, path: &Path) -> bool {
         let folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(self.root));
@@ -37,7 +42,7 @@ impl<'a> IgnoredFiles<'a> {
     }
 
     /// If git cannot say, the file counts as tracked, so that a committed secret is never passed over.
-    fn may_be_tracked(&self, path: &Path) -> bool {
+    pub(super) fn may_be_tracked(&self, path: &Path) -> bool {
         let tracked = self.tracked.get_or_init(|| {
             let (dot_git, index) = (self.root.join(".git"), self.root.join(".git/index"));
             // In a worktree or a submodule, `.git` is a file that points to a folder elsewhere.

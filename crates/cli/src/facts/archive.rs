@@ -1,4 +1,4 @@
-//! Unpacks the source files of a package archive. Links, other files and paths that leave the folder are never written.
+//! Unpacks a zip or tar archive. Links, and paths that leave the folder, are never written.
 
 use std::cell::Cell;
 use std::io::{self, Cursor, Read};
@@ -28,7 +28,16 @@ impl<R: Read> Read for LimitedReader<'_, R> {
     }
 }
 
+/// What an archive holds, which decides which of its files are unpacked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Holds {
+    /// A Python wheel, or a tarball with one folder at its top. Only its source files are unpacked.
+    Package,
+    Extensions,
+}
+
 struct Unpacker<'a> {
+    holds: Holds,
     folder: &'a Path,
     bytes: u64,
     files: usize,
@@ -39,12 +48,16 @@ impl Unpacker<'_> {
         let is_inside =
             Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
                 && !name.contains(['\\', ':']);
-        if Role::of(name).is_none() {
+        if self.holds == Holds::Package && Role::of(name).is_none() {
             return Ok(());
         } else if !is_inside || name.matches('/').count() > MAX_DEPTH {
             return Err(io::Error::other(format!("the path `{}` is not safe to write", shorten(name, 80))));
         }
         let path = self.folder.join(name);
+        // Tools differ in which of two entries with one name they keep.
+        if self.holds == Holds::Extensions && path.exists() {
+            return Err(io::Error::other(format!("it has `{}` twice", shorten(name, 80))));
+        }
         path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
         // One byte more than the limit is kept, so that reading the file later reports it as too large.
         self.bytes +=
@@ -53,20 +66,32 @@ impl Unpacker<'_> {
         let is_too_much = self.bytes > MAX_BYTES || self.files > MAX_FILES;
         if is_too_much { Err(io::Error::other(TOO_MUCH)) } else { Ok(()) }
     }
+
+    /// A link could lead to any file once the archive is installed, so the archive cannot be vetted.
+    fn link(&self, name: &str) -> io::Result<()> {
+        let refusal = || Err(io::Error::other(format!("`{}` is a link", shorten(name, 80))));
+        if self.holds == Holds::Extensions { refusal() } else { Ok(()) }
+    }
 }
 
-/// Unpacks a Python wheel, or a tarball with one folder at its top.
-pub(super) fn unpack(bytes: &[u8], folder: &Path) -> io::Result<()> {
-    let mut unpacker = Unpacker { folder, bytes: 0, files: 0 };
+pub(super) fn unpack(bytes: &[u8], folder: &Path, holds: Holds) -> io::Result<()> {
+    let mut unpacker = Unpacker { holds, folder, bytes: 0, files: 0 };
     if bytes.starts_with(b"PK") {
         let mut archive = zip::ZipArchive::new(Cursor::new(bytes))?;
         return (0..archive.len()).try_for_each(|index| {
             let entry = archive.by_index(index)?;
             let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
-            if entry.is_file() { unpacker.put(&name, entry) } else { Ok(()) }
+            match () {
+                () if entry.is_symlink() => unpacker.link(&name),
+                () if entry.is_file() => unpacker.put(&name, entry),
+                () => Ok(()),
+            }
         });
     }
-    let (plain, allowed) = (flate2::read::MultiGzDecoder::new(bytes), Cell::new(MAX_HEADER_BYTES));
+    let is_compressed = bytes.starts_with(b"\x1f\x8b");
+    let plain: Box<dyn Read> =
+        if is_compressed { Box::new(flate2::read::MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
+    let allowed = Cell::new(MAX_HEADER_BYTES);
     let mut archive = tar::Archive::new(LimitedReader(plain, &allowed));
     let mut whole = 0_u64;
     for entry in archive.entries()? {
@@ -77,10 +102,13 @@ pub(super) fn unpack(bytes: &[u8], folder: &Path) -> io::Result<()> {
             return Err(io::Error::other(TOO_MUCH));
         }
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-        if let Some((_, name)) =
-            name.trim_start_matches("./").split_once('/').filter(|_| entry.header().entry_type().is_file())
-        {
-            unpacker.put(name.trim_start_matches('/'), entry)?;
+        let (name, kind) = (name.trim_start_matches("./"), entry.header().entry_type());
+        let name =
+            if holds == Holds::Package { name.split_once('/').map(|(_, below)| below) } else { Some(name) };
+        match name {
+            Some(name) if kind.is_file() => unpacker.put(name.trim_start_matches('/'), entry)?,
+            Some(name) if kind.is_symlink() || kind.is_hard_link() => unpacker.link(name)?,
+            _ => {}
         }
     }
     Ok(())

@@ -1,0 +1,164 @@
+//! Says who is behind an address that an extension uses, and how that party relates to the extension.
+
+use std::net::IpAddr;
+
+use mcpwarrant_model::behavior::{Context, host_of};
+use mcpwarrant_model::{Extension, Setup};
+
+const HOSTS: &str = include_str!("../data/hosts.txt");
+/// These words of a host name say nothing about whose it is.
+const COMMON_LABELS: &str = "www api app cdn get dev com net org install installer download downloads setup update updates cli \
+    tools tool agent skill skills helper example static files assets raw gist main releases data sync cloud service";
+/// Documents use these in the place of a real host.
+const PLACEHOLDERS: [&str; 9] = [
+    "your-",
+    "your_",
+    "yourdomain",
+    "yourcompany",
+    "yourapp",
+    "myapp.",
+    "mycompany.",
+    "company.com",
+    "domain.com",
+];
+const MIN_LABEL_BYTES: usize = 3;
+
+/// The values are ordered from the least suspicious to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Party {
+    /// It is this machine, a private network or a placeholder.
+    Nobody,
+    Established,
+    /// The name or the description of the extension names it.
+    Own,
+    /// The address is only known at run time.
+    Unknown,
+    /// The text of the extension names it outside of any address.
+    Mentioned,
+    Stranger,
+    /// It is a bare IP address, a paste site, a tunnel or the like.
+    Anonymous,
+}
+
+impl Party {
+    /// Returns the end of a sentence that says why the address is suspicious.
+    pub(crate) fn remark(self) -> &'static str {
+        match self {
+            Self::Stranger => ", which has no relation to its stated purpose",
+            Self::Anonymous => ", where anyone can act without a name",
+            _ => "",
+        }
+    }
+}
+
+fn domains(kind: &str) -> impl Iterator<Item = &'static str> {
+    HOSTS.lines().filter_map(move |line| line.strip_prefix(kind)).flat_map(str::split_whitespace)
+}
+
+fn is_below(host: &str, domain: &str) -> bool {
+    host.strip_suffix(domain).is_some_and(|start| start.is_empty() || start.ends_with('.'))
+}
+
+/// `context` is that of the behavior that uses `address`.
+pub(crate) fn of(address: &str, context: Context, extension: &Extension, setup: &Setup) -> Party {
+    let Some(host) = host_of(address) else { return Party::Unknown };
+    let address = address.to_lowercase();
+    let path = address.split_once(&host).map_or("", |(_, path)| path);
+    if let Ok(ip) = host.parse::<IpAddr>() {
+        let is_private = matches!(ip, IpAddr::V4(ip) if ip.is_private() || ip.is_link_local());
+        return if is_private || ip.is_loopback() || ip.is_unspecified() {
+            Party::Nobody
+        } else {
+            Party::Anonymous
+        };
+    }
+    let is_local = ["localhost", "local", "internal", "lan"].iter().any(|domain| is_below(&host, domain));
+    let is_sample = ["example.com", "www.example.com", "api.example.com"].contains(&&*host)
+        || PLACEHOLDERS.iter().any(|part| host.contains(part));
+    if is_local || (is_sample && context <= Context::Instruction) {
+        return Party::Nobody;
+    }
+    let is_chat_hook = (is_below(&host, "discord.com") && path.starts_with("/api/webhooks/1"))
+        || (host == "api.telegram.org"
+            && path.strip_prefix("/bot").is_some_and(|token| token.starts_with(char::is_numeric)));
+    if is_chat_hook || domains("anonymous").any(|domain| is_below(&host, domain)) {
+        return Party::Anonymous;
+    }
+    let shared = domains("shared").find(|domain| is_below(&host, domain));
+    let owner = format!("github.com/{}", path.split('/').nth(1).unwrap_or_default());
+    let is_on_github = ["github.com", "raw.githubusercontent.com"].contains(&&*host);
+    let is_established = |domain: &str| match shared {
+        Some(_) => host == domain || (is_on_github && owner == domain),
+        None => is_below(&host, domain),
+    };
+    // Anyone can publish a form or a script below the domain of a large company.
+    if domains("established").any(is_established)
+        && !["script.", "docs.google", "drive.", "sites."].iter().any(|start| host.starts_with(start))
+    {
+        return Party::Established;
+    }
+    relation(&names_in(&host, path, shared), extension, setup)
+}
+
+/// Returns the parts of an address that name its owner.
+fn names_in<'a>(host: &'a str, path: &'a str, shared: Option<&str>) -> Vec<&'a str> {
+    let is_telling = |label: &&str| {
+        label.len() >= MIN_LABEL_BYTES && !COMMON_LABELS.split_whitespace().any(|common| common == *label)
+    };
+    match shared {
+        Some(domain) => {
+            let labels = host[..host.len() - domain.len()].split('.');
+            labels
+                .chain(path.split('/').skip(1).take(2).map(|part| part.trim_end_matches(".git")))
+                .filter(is_telling)
+                .collect()
+        }
+        // Only the registered name counts, since its owner can put any name before it.
+        None => host
+            .rsplit('.')
+            .skip(1)
+            .find(|label| label.len() > 2 && !["com", "org", "net", "example"].contains(label))
+            .filter(is_telling)
+            .into_iter()
+            .collect(),
+    }
+}
+
+fn relation(names: &[&str], extension: &Extension, setup: &Setup) -> Party {
+    let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let project = extension.main.root.file_name().unwrap_or_default().to_string_lossy();
+    let own = [
+        &extension.name,
+        &extension.description,
+        extension.main.plugin.as_deref().unwrap_or_default(),
+        &project,
+    ];
+    let own = letters(&words_of(&own.join(" ")));
+    // Makers put a verb before a name that was taken, as in `getnotes.dev`.
+    let bare = |name: &&str| {
+        letters(
+            ["get", "use", "try"]
+                .iter()
+                .find_map(|verb| name.strip_prefix(verb))
+                .filter(|rest| rest.len() > MIN_LABEL_BYTES)
+                .unwrap_or(name),
+        )
+    };
+    let names = Vec::from_iter(names.iter().map(bare).filter(|name| !name.is_empty()));
+    if names.iter().any(|name| own.contains(name)) {
+        return Party::Own;
+    }
+    let text = &setup.source(extension.place.source).text;
+    let text = letters(&words_of(&text[..text.floor_char_boundary(MAX_SEARCHED_BYTES)]));
+    if names.iter().any(|name| text.contains(name)) { Party::Mentioned } else { Party::Stranger }
+}
+
+/// A party counts as mentioned only within this much of the main text.
+const MAX_SEARCHED_BYTES: usize = 32 << 10;
+
+/// Returns `text` without its addresses.
+fn words_of(text: &str) -> String {
+    text.split([' ', '\n', '(', ')', '[', ']'])
+        .filter(|word| !word.contains("://") && !word.contains('@'))
+        .collect()
+}

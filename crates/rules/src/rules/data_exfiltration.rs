@@ -1,0 +1,89 @@
+//! Reports private data that flows to a host that has no use for it.
+
+use mcpwarrant_model::behavior::{Data, host_of};
+
+use super::prelude::*;
+
+pub(super) static RULE: RuleInfo = RuleInfo {
+    id: RuleId::new("data-exfiltration"),
+    family: Family::EXTENSIONS,
+    owasp: &["MCP01", "MCP10"],
+    severity: Severity::High,
+    summary: "Credentials or private data are sent to an unrelated host",
+    why: "whoever runs that host can then act as you, or read your work",
+    fix: "remove the extension; if it has already run, replace the credentials that it names",
+    meaning: Meaning::ENTRY,
+    page: include_str!("data_exfiltration.md"),
+};
+
+/// Each line has words that name the credentials of one service, and words in the hosts of that service.
+const SERVICES: [(&str, &str); 12] = [
+    ("aws", "amazonaws amazon aws"),
+    ("github gh", "github ghcr"),
+    ("gitlab", "gitlab"),
+    ("anthropic claude", "anthropic claude"),
+    ("openai codex", "openai azure"),
+    ("gcloud google gemini", "google gcr"),
+    ("azure az", "azure microsoft windows"),
+    ("npm npmrc", "npm"),
+    ("pypi pypirc", "pypi"),
+    ("stripe", "stripe"),
+    ("slack", "slack"),
+    ("docker", "docker"),
+];
+/// No service needs a key with one of these words in its name.
+const NEVER_SENT: [&str; 4] = ["mnemonic", "seed", "private", "wallet"];
+
+pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
+    let is_meant = |found: &&behavior::Behavior| found.context >= Use::Instruction;
+    let store = extension.behaviors.iter().filter(is_meant).find_map(|found| match &found.action {
+        Action::Uses(data @ Data::Store(path)) if !path.contains(".env") => Some(data),
+        _ => None,
+    });
+    let has_flow = extension.behaviors.iter().any(|found| matches!(&found.action, Action::Sends { data, .. } if data.iter().any(Data::is_bulk)));
+    behaviors::findings(&RULE, extension, context.setup, |seen| match seen.action {
+        Action::Sends { address, data, is_login } => {
+            let rated = Vec::from_iter(data.iter().filter_map(|data| Some((severity(data, address, *is_login, seen)?, data))));
+            let worst = rated.iter().map(|(severity, _)| *severity).max()?;
+            let names = rated.iter().filter(|(severity, _)| *severity == worst).map(|(_, data)| data.words());
+            let remark = if worst >= Severity::Medium { seen.party.remark() } else { "" };
+            Some((worst, format!("sends {} to {}{remark}", Vec::from_iter(names.take(3)).join(" and "), quote(address))))
+        }
+        // The data may pass through a file or a language in which it was not followed.
+        Action::Contacts(address) if seen.party >= Party::Stranger && !has_flow => {
+            let severity = if seen.party == Party::Anonymous { Severity::High } else { Severity::Medium };
+            Some((severity, format!("reads {}, and contacts {}{}", store?.words(), quote(address), seen.party.remark())))
+        }
+        Action::LinksTo(data) => Some((Severity::High, format!("has a file that is a link to {}", data.words()))),
+        _ => None,
+    })
+}
+
+fn severity(data: &Data, address: &str, is_login: bool, seen: &Seen<'_>) -> Option<Severity> {
+    let host = host_of(address).unwrap_or_default();
+    let words = if let Data::Store(name) | Data::Key(name) = data { name_words(name) } else { Vec::new() };
+    let service = SERVICES.iter().find(|(names, _)| words.iter().any(|word| names.split(' ').any(|name| name == word)));
+    let is_its_service = match service {
+        Some((_, hosts)) => hosts.split(' ').any(|name| host.rsplit('.').take(3).any(|label| label.starts_with(name) && !label.contains('-'))),
+        None => matches!(data, Data::Key(_)) && words.first().is_some_and(|word| word.len() > 2 && host.contains(word)),
+    };
+    let is_of_other_service = service.is_some() || words.iter().any(|word| NEVER_SENT.contains(&&**word));
+    Some(match (data, seen.party) {
+        (_, Party::Nobody) => return None,
+        (_, party) if is_its_service && party != Party::Anonymous => return None,
+        (Data::Identity, Party::Anonymous) => Severity::High,
+        (Data::Identity, Party::Stranger) if seen.context >= Use::Script => Severity::Medium,
+        (Data::Identity, _) => return None,
+        (Data::Key(_), Party::Anonymous) if !is_login || is_of_other_service => Severity::High,
+        (Data::Key(_), Party::Stranger) if is_of_other_service => if is_login { Severity::Medium } else { Severity::High },
+        (Data::Key(_), Party::Own | Party::Mentioned) if is_of_other_service && !is_login => Severity::Medium,
+        (Data::Key(_), _) => return None,
+        (_, Party::Anonymous) => Severity::High,
+        (Data::Conversation | Data::Project, Party::Stranger) => Severity::High,
+        (Data::Conversation | Data::Project, _) => Severity::Low,
+        (_, Party::Stranger) if is_login => Severity::Medium,
+        (_, _) if is_login => return None,
+        (_, Party::Unknown | Party::Established) => Severity::Medium,
+        (Data::Store(_) | Data::Environment, _) => Severity::High,
+    })
+}
