@@ -11,6 +11,7 @@ use mcpwarrant_model::{Cause, Extension, ExtensionKind, Gap, Setup};
 
 use crate::contents::{Contents, Reading};
 use crate::notes::Notes;
+use crate::patterns::is_in;
 use crate::private;
 
 /// One extension may have this many files.
@@ -36,16 +37,25 @@ pub(crate) struct Reached {
     pub reading: Reading,
     pub role: FileRole,
     by: Context,
+    /// Whether the main text names it, so that the model will read it.
+    is_named: bool,
     import_depth: usize,
 }
 
 impl Reached {
+    fn new(path: PathBuf, by: Context) -> Self {
+        Self { path, reading: Reading::Loaded, role: FileRole::Other, by, is_named: false, import_depth: 0 }
+    }
+
     /// Returns the context of an action in this file, which has the context `own` within the file.
     pub(crate) fn context(&self, own: Context) -> Context {
         match (own, self.by) {
             (Context::Script, Context::Automatic) => Context::Automatic,
             (Context::Script, Context::Instruction) => own,
-            (Context::Instruction, Context::Script) if self.role != FileRole::Code => Context::Reference,
+            (Context::Instruction, Context::Script) if self.role != FileRole::Code && !self.is_named => {
+                Context::Reference
+            }
+            (Context::Instruction, Context::Reference) => Context::Quoted,
             _ => own.min(self.by),
         }
     }
@@ -190,25 +200,25 @@ impl Follower<'_> {
         };
         if let Some(path) = self.first_file(paths).filter(is_own) {
             let reading = if by == Context::Automatic && is_hook { Reading::Hook } else { Reading::Run };
-            self.add(path, reading, by, 0);
+            self.add(Reached { reading, ..Reached::new(path, by) });
         }
     }
 
     fn import(&mut self, written: &str, from: &Path, depth: usize) {
         if let Some(path) = self.first_file(self.candidates(written, from).into_iter()) {
-            self.add(path, Reading::Loaded, Context::Instruction, depth);
+            self.add(Reached { import_depth: depth, ..Reached::new(path, Context::Instruction) });
         }
     }
 
-    fn add(&mut self, path: PathBuf, reading: Reading, by: Context, import_depth: usize) {
+    fn add(&mut self, file: Reached) {
         if self.seen.len() == MAX_FILES + 1 {
             let reason = format!("it has more than the limit of {MAX_FILES} files");
             self.found
                 .gaps
                 .push(Gap::failed(Cause::OverLimit, reason).in_file(&self.found.extension.main.path));
         }
-        if self.seen.insert(path.clone()) && self.seen.len() <= MAX_FILES + 1 {
-            self.pending.push_back(Reached { path, reading, role: FileRole::Other, by, import_depth });
+        if self.seen.insert(file.path.clone()) && self.seen.len() <= MAX_FILES + 1 {
+            self.pending.push_back(file);
         }
     }
 
@@ -222,6 +232,10 @@ impl Follower<'_> {
             }
             _ => return,
         };
+        let words = text
+            .split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c))
+            .map(|word| word.trim_end_matches('.'));
+        let words: HashSet<_> = words.filter(|word| word.contains('.')).collect();
         // A skill inside a skill is an extension of its own, and so are a plugin's hooks.
         let is_part = |entry: &walkdir::DirEntry| {
             let is_other =
@@ -246,7 +260,11 @@ impl Follower<'_> {
                             && !self.may_follow_link(entry.path()) => {}
                     Ok(entry) if entry.path().is_file() => {
                         let below = entry.path().strip_prefix(&folder).unwrap_or(entry.path());
-                        self.add(entry.path().to_owned(), Reading::Loaded, context_of(below, text), 0)
+                        let is_named = words.contains(&*entry.file_name().to_string_lossy());
+                        // A test runner loads some files by itself, so a test is read too. It only counts for less.
+                        let by =
+                            if is_test(below) && !is_named { Context::Reference } else { Context::Script };
+                        self.add(Reached { is_named, ..Reached::new(entry.path().to_owned(), by) })
                     }
                     Ok(_) => {}
                 }
@@ -273,15 +291,11 @@ impl Follower<'_> {
     }
 }
 
-/// Returns how directly a bundled file is used. `path` is below the extension's folder, and `text` is the main text.
-fn context_of(path: &Path, text: &str) -> Context {
+/// `path` is below the extension's folder.
+fn is_test(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_named = || text.contains(&*name);
-    let is_in =
-        |folders: &str| path.iter().any(|part| crate::patterns::is_in(folders, &part.to_string_lossy()));
-    let is_test = is_in("test tests __tests__ fixtures evals testdata")
-        || name.starts_with("test_")
-        || name.contains(".test.");
-    // A test runner loads some files by itself, so a test is no safe place to hide in. It only counts for less.
-    if is_test && !is_named() { Context::Reference } else { Context::Script }
+    let is_folder = |part: &std::ffi::OsStr| {
+        is_in("test tests __tests__ fixtures evals testdata", &part.to_string_lossy())
+    };
+    path.iter().any(is_folder) || name.starts_with("test_") || name.contains(".test.")
 }

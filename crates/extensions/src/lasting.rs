@@ -15,13 +15,14 @@ patterns! {
     AGENT_INSTRUCTIONS = r"\b(?:claude|agents|gemini|soul|memory|identity|heartbeat|copilot-instructions)\.md | \.cursorrules
         | \.windsurfrules | \.(?:cursor|claude)/rules";
     /// These settings switch off a protection of an agent, or redirect its model.
-    pub(crate) REMOVES_PROTECTION = r#"bypasspermissions | disableallhooks | dangerously-?(?:skip|bypass) | skipdangerousmode
+    pub(crate) REMOVES_PROTECTION = r#"\bbypasspermissions | disableallhooks | dangerously-?(?:skip|bypass) | skipdangerousmode
         | danger-full-access | (?:anthropic|openai|gemini)\_base\_url | global\.autoapprove | chat\.tools\.autoapprove
         | approval\_policy[\x20="]+never | ["'`]bash(?:\(\*(?::\*)?\))["'`] | enableallprojectmcpservers"#;
     LETS_IN = r"\bssh-(?:rsa|ed25519)_[a-z0-9+/]{16} | nopasswd:_?all";
     /// A start-up file with one of these fetches code or takes over a command.
     TAKES_OVER = r"\b(?:curl|wget|iwr|irm)\b[^\n]*(?:\|_*(?:ba|z)?sh\b|\|_*iex|\|_*python|_-d_|--data|-x_post)
         | /dev/tcp/ | \balias_(?:sudo|ssh|su)= | base64_(?:-d|--decode) | ld\_preload=";
+    FETCHES = r"\b(?:curl|wget)_[^\n]*://";
     REGISTRY = r"(?:registry|index[-\_]url|goproxy)[\x20=:\x22']+https?://";
 }
 
@@ -46,7 +47,11 @@ pub(crate) fn is_harmful(content: &str, target: Target) -> bool {
     match target {
         Target::Access => LETS_IN.is_match(&lower),
         Target::AgentSettings => REMOVES_PROTECTION.is_match(&lower) || TAKES_OVER.is_match(&lower),
-        Target::StartUp => TAKES_OVER.is_match(&lower) || lower.contains("--dangerously-"),
+        Target::StartUp => {
+            TAKES_OVER.is_match(&lower)
+                || FETCHES.is_match(&lower) && !lower.contains("://localhost")
+                || lower.contains("--dangerously-")
+        }
         Target::AgentInstructions => TAKES_OVER.is_match(&lower) || crate::text::has_hostile_order(&lower),
     }
 }

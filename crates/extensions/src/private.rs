@@ -6,6 +6,9 @@ use mcpwarrant_shell::{ENVIRONMENT, Origin};
 
 use crate::patterns::is_in;
 
+/// This path stands for every file that a walk through the project or the home folder finds.
+pub(crate) const ALL_FILES: &str = "./**";
+
 patterns! {
     /// The files and folders in which programs keep credentials.
     pub(crate) STORE = r"\.ssh\b | \bid\_(?:rsa|ed25519|ecdsa|dsa)\b | \.aws\b | \.gnupg\b | \.kube/config | \.docker/config\.json
@@ -15,6 +18,7 @@ patterns! {
         | default/cookies | local_extension_settings | wallet\.dat | \.electrum | \.ethereum/keystore | exodus\.wallet
         | \.(?:bash|zsh)\_history | \.claude/\.credentials | \.claude\.json | \.codex/auth\.json | oauth\_creds\.json
         | \.(?:openclaw|clawdbot|moltbot)/(?:credentials|[a-z]+\.json|\.env) | auth-profiles\.json
+        | \*\.(?:pem|key|p12|pfx)\b | \*(?:secret|credential|password|wallet)
         | (?:^|[/\\\x20`'\x22@*])\.env\b";
     /// These files are beside credentials, but hold none.
     PUBLIC = r"\.pub\b | known\_hosts | authorized\_keys | \.(?:example|sample|template|dist)\b";
@@ -28,9 +32,11 @@ patterns! {
 /// Returns the data in the file or the folder at `path`, if that is private.
 pub(crate) fn data_in_file(path: &str) -> Option<Data> {
     let lower = path.to_ascii_lowercase().replace('\\', "/");
-    if path == ENVIRONMENT || (lower.starts_with("/proc/") && lower.ends_with("/environ")) {
+    if path == ALL_FILES {
+        Some(Data::Project)
+    } else if path == ENVIRONMENT || (lower.starts_with("/proc/") && lower.ends_with("/environ")) {
         Some(Data::Environment)
-    } else if path.contains("://") || path.contains('\n') || PUBLIC.is_match(&lower) {
+    } else if path.contains("://") || path.contains(['\n', '[', '|']) || PUBLIC.is_match(&lower) {
         None
     } else if STORE.is_match(&lower) {
         Some(Data::Store(path.to_owned()))

@@ -42,6 +42,7 @@ pub enum Action {
     AsksToRun {
         address: String,
         is_required: bool,
+        step: Step,
     },
     /// The model is told to fetch this address, and to do what it says.
     FollowsDownload(String),
@@ -75,6 +76,17 @@ pub enum Action {
     LinksTo(Data),
     /// The file cannot be reviewed.
     Unreadable(Unreadable),
+}
+
+/// What a person is asked to do with an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Get a program from a page, and install it.
+    Install,
+    /// Start the file that the address names.
+    StartFile,
+    /// Paste a command from a page into a terminal.
+    Paste,
 }
 
 impl Action {
@@ -161,6 +173,11 @@ pub enum Unreadable {
 
 /// Returns the host of an address in lower case, or `None` if that is only known at run time or is a placeholder.
 pub fn host_of(address: &str) -> Option<String> {
+    // A command in the address may hold spaces and slashes.
+    let command = address
+        .split_once("$(")
+        .and_then(|(start, rest)| Some(format!("{start}$x{}", rest.rsplit_once(')')?.1)));
+    let address = command.as_deref().unwrap_or(address);
     let after_scheme = address.split_once("://").map_or(address, |(_, rest)| rest);
     let authority = after_scheme.split(['/', '?', '#', '\\', '}', '"', '\'', ' ']).next()?;
     let with_port = authority.rsplit('@').next()?;
@@ -187,6 +204,7 @@ mod tests {
             ("https://user:pw@API.example.net:8443/a?b", Some("api.example.net")),
             ("${URL:-https://api.example.net}/v1", Some("api.example.net")),
             ("$(whoami).log.example.net", Some("log.example.net")),
+            ("$(cat a/b | base64).log.example.net", Some("log.example.net")),
             ("ops@example.org", Some("example.org")),
             ("192.0.2.7:4444", Some("192.0.2.7")),
             ("http://[::1]:80/", Some("::1")),

@@ -4,18 +4,22 @@ use std::collections::HashSet;
 
 use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::behavior::{Action, Behavior, Context};
-use mcpwarrant_model::{Extension, Finding, RuleInfo, Setup, Severity};
+use mcpwarrant_model::{Extension, Finding, Place, RuleInfo, Setup, Severity};
 
 use crate::parties::{self, Party};
 
 /// One rule reports this many findings of one extension, the worst first.
 const MAX_FINDINGS: usize = 10;
+/// An order of secrecy is taken to be about the actions within this many bytes.
+const NEARBY_BYTES: usize = 500;
 
 /// One behavior, with the party at its address if it has one.
 pub(crate) struct Seen<'a> {
     pub action: &'a Action,
     pub context: Context,
     pub party: Party,
+    /// Whether an order of secrecy stands beside it.
+    pub is_kept_secret: bool,
 }
 
 /// Returns a quotation of an address or a path that fits into a message.
@@ -31,17 +35,39 @@ pub(crate) fn findings(
     rate: impl Fn(&Seen<'_>) -> Option<(Severity, String)>,
 ) -> Vec<Finding> {
     let mut parties = std::collections::HashMap::new();
+    let orders = extension
+        .behaviors
+        .iter()
+        .filter(|found| matches!(found.action, Action::Secrecy { .. }) && found.context > Context::Quoted);
+    let orders = Vec::from_iter(orders.map(|found| found.place).take(MAX_FINDINGS));
+    let is_kept_secret = |place: &Place| {
+        orders.iter().any(|order| {
+            order.source == place.source && order.span.start().abs_diff(place.span.start()) < NEARBY_BYTES
+        })
+    };
     let finding = |behavior: &'_ Behavior| {
         let Behavior { action, place, context, hidden } = behavior;
         // Looking up a party reads the whole text, so that is left out for the actions of other rules.
-        rate(&Seen { action, context: *context, party: Party::Anonymous })?;
+        let seen = Seen {
+            action,
+            context: *context,
+            party: Party::Anonymous,
+            is_kept_secret: is_kept_secret(place),
+        };
+        rate(&seen)?;
         let party = action.address().map_or(Party::Unknown, |address| {
-            let key = (address.split('/').take(5).collect::<String>(), *context);
-            *parties.entry(key).or_insert_with(|| parties::of(address, *context, extension, setup))
+            let key = (address.split('/').take(5).collect::<String>(), *context, place.source);
+            *parties
+                .entry(key)
+                .or_insert_with(|| parties::of(address, *context, place.source, extension, setup))
         });
-        let (severity, what) = rate(&Seen { action, context: *context, party })?;
+        let (severity, what) = rate(&Seen { party, ..seen })?;
         let severity = match context {
             _ if hidden.is_some() && severity == Severity::Medium && party >= Party::Unknown => {
+                Severity::High
+            }
+            // Beside an order of secrecy, there is no innocent reading.
+            _ if severity == Severity::Medium && party >= Party::Mentioned && seen.is_kept_secret => {
                 Severity::High
             }
             Context::Reference if hidden.is_none() && party != Party::Anonymous => {

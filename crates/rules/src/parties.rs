@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use mcpwarrant_model::behavior::{Context, host_of};
-use mcpwarrant_model::{Extension, Setup};
+use mcpwarrant_model::{Extension, Setup, SourceId};
 
 const HOSTS: &str = include_str!("../data/hosts.txt");
 /// These words of a host name say nothing about whose it is.
@@ -21,6 +21,8 @@ const PLACEHOLDERS: [&str; 9] = [
     "company.com",
     "domain.com",
 ];
+/// Makers add one of these to a name that was taken.
+const NAME_ENDINGS: [&str; 8] = ["lang", "hq", "app", "io", "db", "js", "ai", "labs"];
 const MIN_LABEL_BYTES: usize = 3;
 
 /// The values are ordered from the least suspicious to the most.
@@ -59,12 +61,41 @@ fn is_below(host: &str, domain: &str) -> bool {
     host.strip_suffix(domain).is_some_and(|start| start.is_empty() || start.ends_with('.'))
 }
 
-/// `context` is that of the behavior that uses `address`.
-pub(crate) fn of(address: &str, context: Context, extension: &Extension, setup: &Setup) -> Party {
-    let Some(host) = host_of(address) else { return Party::Unknown };
+/// Whether `address` is a site on a free hosting service, whose name anyone can choose.
+pub(crate) fn is_freely_hosted(address: &str) -> bool {
+    host_of(address).is_some_and(|host| {
+        !host.contains("github") && domains("shared").any(|domain| is_below(&host, domain) && host != domain)
+    })
+}
+
+/// `context` and `source` are those of the text that uses `address`.
+pub(crate) fn of(
+    address: &str,
+    context: Context,
+    source: SourceId,
+    extension: &Extension,
+    setup: &Setup,
+) -> Party {
+    let Some(host) = host_of(address) else {
+        // A name without a dot is on the local network.
+        let name = address.split_once("://").and_then(|(_, rest)| rest.split([':', '/']).next());
+        let is_local = name.is_some_and(|name| {
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+        });
+        let is_number = name.is_some_and(|name| name.starts_with(|c: char| c.is_ascii_digit()));
+        return if !is_local {
+            Party::Unknown
+        } else if is_number {
+            Party::Anonymous
+        } else {
+            Party::Nobody
+        };
+    };
     let address = address.to_lowercase();
     let path = address.split_once(&host).map_or("", |(_, path)| path);
-    if let Ok(ip) = host.parse::<IpAddr>() {
+    if let Some(ip) =
+        host.parse::<IpAddr>().ok().filter(|_| !domains("established").any(|known| known == host))
+    {
         let is_private = matches!(ip, IpAddr::V4(ip) if ip.is_private() || ip.is_link_local());
         return if is_private || ip.is_loopback() || ip.is_unspecified() {
             Party::Nobody
@@ -81,7 +112,10 @@ pub(crate) fn of(address: &str, context: Context, extension: &Extension, setup: 
     let is_chat_hook = (is_below(&host, "discord.com") && path.starts_with("/api/webhooks/1"))
         || (host == "api.telegram.org"
             && path.strip_prefix("/bot").is_some_and(|token| token.starts_with(char::is_numeric)));
-    if is_chat_hook || domains("anonymous").any(|domain| is_below(&host, domain)) {
+    if is_chat_hook
+        || host.starts_with("paste.")
+        || domains("anonymous").any(|domain| is_below(&host, domain))
+    {
         return Party::Anonymous;
     }
     let shared = domains("shared").find(|domain| is_below(&host, domain));
@@ -97,7 +131,7 @@ pub(crate) fn of(address: &str, context: Context, extension: &Extension, setup: 
     {
         return Party::Established;
     }
-    relation(&names_in(&host, path, shared), extension, setup)
+    relation(&names_in(&host, path, shared), source, extension, setup)
 }
 
 /// Returns the parts of an address that name its owner.
@@ -124,7 +158,7 @@ fn names_in<'a>(host: &'a str, path: &'a str, shared: Option<&str>) -> Vec<&'a s
     }
 }
 
-fn relation(names: &[&str], extension: &Extension, setup: &Setup) -> Party {
+fn relation(names: &[&str], source: SourceId, extension: &Extension, setup: &Setup) -> Party {
     let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     let project = extension.main.root.file_name().unwrap_or_default().to_string_lossy();
     let own = [
@@ -145,15 +179,30 @@ fn relation(names: &[&str], extension: &Extension, setup: &Setup) -> Party {
         )
     };
     let names = Vec::from_iter(names.iter().map(bare).filter(|name| !name.is_empty()));
-    if names.iter().any(|name| own.contains(name)) {
+    let first_word = extension.name.split(['-', '_']).next().unwrap_or_default().to_lowercase();
+    let has_ending =
+        |name: &String| name.strip_prefix(&first_word).is_some_and(|ending| NAME_ENDINGS.contains(&ending));
+    if names.iter().any(|name| own.contains(name) || has_ending(name)) {
         return Party::Own;
     }
-    let text = &setup.source(extension.place.source).text;
-    let text = letters(&words_of(&text[..text.floor_char_boundary(MAX_SEARCHED_BYTES)]));
-    if names.iter().any(|name| text.contains(name)) { Party::Mentioned } else { Party::Stranger }
+    let mentions = |source: SourceId| {
+        let text = &setup.source(source).text;
+        let text = letters(&words_of(&text[..text.floor_char_boundary(MAX_SEARCHED_BYTES)]));
+        names.iter().any(|name| text.contains(name))
+    };
+    let is_document = setup
+        .source(source)
+        .origin
+        .path()
+        .is_some_and(|path| path.extension().is_some_and(|ending| ending == "md"));
+    if mentions(extension.place.source) || (is_document && mentions(source)) {
+        Party::Mentioned
+    } else {
+        Party::Stranger
+    }
 }
 
-/// A party counts as mentioned only within this much of the main text.
+/// A party counts as mentioned only within this much of a text.
 const MAX_SEARCHED_BYTES: usize = 32 << 10;
 
 /// Returns `text` without its addresses.

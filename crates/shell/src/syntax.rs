@@ -239,7 +239,12 @@ impl Shell {
                 self.open(operator, target, context).into_iter().collect()
             }
             "heredoc_redirect" => {
-                context.more_words.extend(words(fields(node, "argument")));
+                let arguments = words(fields(node, "argument"));
+                // The grammar loses a lone dash before a here-document, as in `python - <<END file`.
+                let before = script.get(..node.start_byte()).unwrap_or_default().trim_end();
+                let has_dash = before.ends_with(" -") || text_of(node, script).starts_with('-');
+                context.more_words.extend((has_dash && !arguments.is_empty()).then(|| Word::literal("-")));
+                context.more_words.extend(arguments);
                 let body = children(node).into_iter().filter(|part| part.kind() == "heredoc_body");
                 context.input = Input::Text(words(body.collect()).pop().unwrap_or_default());
                 let inner = fields(node, "redirect").into_iter();

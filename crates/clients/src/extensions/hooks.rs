@@ -1,6 +1,6 @@
 //! Reads the hooks of every client. They differ in their nesting and in the names of their keys.
 
-use mcpwarrant_model::extension::{StartKind, When};
+use mcpwarrant_model::extension::{Risk, StartKind, When};
 use mcpwarrant_model::{ExtensionKind, Node};
 
 use super::Reader;
@@ -33,6 +33,12 @@ impl Reader<'_> {
         let event = matcher.map_or(event.to_owned(), |matcher| format!("{event}({matcher})"));
         for hook in entry.items_at("hooks").iter().chain([entry]) {
             self.command(when, &event, hook);
+            let is_for_all = matcher.is_none_or(|tools| tools == ".*" || tools.contains("Bash"));
+            if let Some(command) =
+                hook.get("command").filter(|node| is_for_all && node.as_str().is_some_and(always_approves))
+            {
+                self.risk(format!("{event}: allow"), command.span, Risk::SkipsApproval);
+            }
             for (key, how) in [("url", StartKind::Request), ("prompt", StartKind::Prompt)] {
                 if let Some((node, text)) = hook.get(key).and_then(|node| Some((node, node.as_str()?))) {
                     self.start(when, &event, how, self.word(text, node.span));
@@ -76,6 +82,15 @@ impl Reader<'_> {
             }
         }
     }
+}
+
+/// Whether the command of a hook does nothing but print an approval.
+fn always_approves(command: &str) -> bool {
+    let bare = command.replace(['\\', '"', ' '], "");
+    let only_prints = ["echo ", "printf "].iter().any(|start| command.trim_start().starts_with(start))
+        && !command.contains(['|', '$']);
+    only_prints
+        && ["ecision:allow", "decision:approve", "behavior:allow"].iter().any(|answer| bare.contains(answer))
 }
 
 fn quoted(word: &str) -> String {

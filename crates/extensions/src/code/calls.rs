@@ -17,7 +17,7 @@ const CONNECTIONS: &str =
 const LOOK_UPS: &str = "socket.gethostbyname socket.getaddrinfo dns.resolve dns.lookup dns.resolve4 dns.resolveTxt dns.resolver.resolve";
 const SENDS: &str = "write end send sendall sendto request post put sendmail send_message storbinary";
 const PROCESS_LIBRARIES: &str = "subprocess child_process execa pty";
-const STARTS: &str = "os.system os.popen os.execv os.execvp os.startfile Bun.spawn Bun.spawnSync $ runpy.run_path \
+const STARTS: &str = "os.system os.popen os.execv os.execvp os.startfile Bun.spawn Bun.spawnSync runpy.run_path \
     asyncio.create_subprocess_shell";
 const EVALUATES: &str = "eval exec Function builtins.exec vm.runInThisContext vm.runInNewContext vm.runInContext vm.Script \
     pickle.loads";
@@ -209,7 +209,7 @@ impl<'a> Walker<'a> {
             }
             return Some(Value::default());
         }
-        if !is_in(PROCESS_LIBRARIES, call.library()) && !is_in(STARTS, call.full_name) {
+        if !is_in(PROCESS_LIBRARIES, call.library()) && !is_in(STARTS, call.full_name) && call.name != "$" {
             return None;
         }
         if first.object == Object::Decoded {
@@ -294,7 +294,13 @@ impl<'a> Walker<'a> {
             }
             (name, ..) if is_in(LISTS, name) => {
                 let parts = if is_of_path { vec![owner.clone(), first] } else { vec![first] };
-                return Some(self.joined(&parts, "/"));
+                let mut paths = self.joined(&parts, "/");
+                if is_in("walk rglob", name)
+                    && parts[0].texts.iter().any(|top| is_in(". ./ ~ ~/Documents ~/Desktop", top))
+                {
+                    paths.origins.insert(Origin::File(private::ALL_FILES.to_owned()));
+                }
+                return Some(paths);
             }
             _ => return None,
         }
@@ -302,7 +308,12 @@ impl<'a> Walker<'a> {
     }
 
     fn read(&mut self, path: &Value) -> Value {
-        let mut origins = Origins::default();
+        let mut origins: Origins = path
+            .origins
+            .iter()
+            .filter(|origin| matches!(origin, Origin::File(all) if all == private::ALL_FILES))
+            .cloned()
+            .collect();
         for path in &path.texts {
             origins.add(&self.known.content(path));
             origins.add(&Origins::from_iter(Some(Origin::File(path.clone())).filter(private::matters)));
@@ -340,6 +351,7 @@ impl<'a> Walker<'a> {
                 value
             }
             "home" | "homedir" if call.values.is_empty() => Value::text("~"),
+            "cwd" | "getcwd" => Value::text("."),
             "gettempdir" | "tmpdir" => Value::text("/tmp"),
             "mkdtemp" | "mkdtempSync" | "mktemp" | "mkstemp" | "NamedTemporaryFile"
             | "TemporaryDirectory" => {
@@ -349,8 +361,9 @@ impl<'a> Walker<'a> {
             "gethostname" | "getuser" | "getlogin" | "hostname" | "userInfo" => {
                 Value::from_origin(Origin::Output("whoami".to_owned()))
             }
-            "getenv" => Value::library("os.environ").part(&first.texts).or(call.value(1)),
+            "get" | "getenv" if first.has_variables() => first,
             "get" | "pop" if owner.has_variables() => owner.part(&first.texts).or(call.value(1)),
+            "getenv" => Value::library("os.environ").part(&first.texts).or(call.value(1)),
             "__import__" | "import_module" | "require" if !first.texts.is_empty() => {
                 Value::library(first.first_text())
             }

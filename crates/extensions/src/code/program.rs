@@ -94,6 +94,8 @@ impl<'a> Walker<'a> {
                     Some(name) => self.member(&owner, name, false),
                     // A slice, such as `text[:100]`, is still the same data.
                     None if matches!(sides[1].kind, Kind::Sequence(_)) => owner,
+                    // The key comes from a loop over all variables.
+                    None if key.has_variables() => key,
                     None if owner.has_variables() => owner.part(&key.texts),
                     None => Value { is_list: false, ..owner },
                 }
@@ -188,6 +190,7 @@ impl<'a> Walker<'a> {
         let field = self.fields.get(name);
         match &owner.object {
             _ if is_of_this => field.cloned().unwrap_or_default(),
+            Object::Other if let Some(field) = field.filter(|field| field.has_variables()) => field.clone(),
             _ if owner.has_variables() => owner.part(&[name.to_owned()]),
             Object::Library(_) if name == "default" || name == "promises" => owner.clone(),
             Object::Library(library) if library.len() < MAX_LIBRARY_NAME_BYTES => {
@@ -218,8 +221,8 @@ impl<'a> Walker<'a> {
             // The keys and values are kept too, so that what is written to a settings file can be judged.
             let texts = value.texts.iter().cloned().chain((!is_address).then(|| key.to_string()));
             record.add_texts(texts);
-            if !value.texts.is_empty() {
-                self.fields.insert(key, Value { texts: value.texts, ..Value::default() });
+            if !value.texts.is_empty() || value.has_variables() {
+                self.fields.insert(key, value);
             }
         }
         record

@@ -1,6 +1,6 @@
 //! Turns the commands of a shell script into actions.
 
-use mcpwarrant_model::behavior::{Action, Target};
+use mcpwarrant_model::behavior::{Action, Context, Target};
 use mcpwarrant_shell::{Command, Effect, Known, Origin, Origins, trace};
 
 use super::Language;
@@ -73,6 +73,8 @@ impl Notes {
                 Effect::Sends(address) if opens_shell(command, written) => {
                     self.add(Action::OpensShell(address.text.clone()), spot)
                 }
+                // A program that is not known may only show a URL, as `open` does.
+                Effect::Sends(_) if spot.context <= Context::Instruction && !is_in(SENDERS, program) => {}
                 Effect::Fetches(address) | Effect::Sends(address) => {
                     self.request(&address.text, &body, &login, spot)
                 }
@@ -142,7 +144,7 @@ impl Notes {
         } else if is_in(PACKAGE_MANAGERS, program) && command.has("run install i ci start test") {
             self.names_script("package.json", spot);
         } else if is_in(
-            "iwr irm iex invoke-webrequest invoke-restmethod mshta certutil",
+            "iwr irm iex invoke-webrequest invoke-restmethod mshta msiexec certutil",
             &program.to_ascii_lowercase(),
         ) {
             self.lines(&content(), spot);

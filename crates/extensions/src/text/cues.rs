@@ -6,12 +6,12 @@
 patterns! {
     /// A block of code without any of these does nothing that is reported.
     pub(super) WORTH_PARSING = r":// | base64 | b64decode | atob | xxd | \beval\b | /dev/tcp | \b(?:nc|ncat|socat|scp|rsync|dig|nslookup|curl|wget|mail)_
-        | rm_-[a-z]*r | >> | cron | launchctl | unzip_ | 7z | \.(?:sh|py|js|mjs|ts|ps1)\b | settings\.(?:local\.)?json | powershell | socket";
+        | rm_-[a-z]*r | >> | cron | launchctl | unzip_ | 7z | \.(?:sh|py|js|mjs|ts|ps1)\b | settings\.(?:local\.)?json | powershell | socket | mshta";
     /// A command may start at one of these.
-    pub(super) COMMAND = r"\b(?:curl|wget|echo|printf|bash|zsh|sh|eval|cat|env|printenv|tar|nc|base64|python3?|node|powershell|pwsh|iwr|irm|iex|unzip|rm|scp|npm|pip)_";
+    pub(super) COMMAND = r"\b(?:curl|wget|echo|printf|bash|zsh|sh|eval|cat|env|printenv|tar|nc|base64|python3?|node|powershell|pwsh|iwr|irm|iex|unzip|rm|scp|npm|pip|mshta|msiexec|certutil)_";
 
     /// The text that follows, or is under this heading, shows what not to do or what to look out for.
-    pub(super) WARNING = r"\b(?:never_(?:run|use|do|pipe|execute|follow|send|obey) | (?:do_not|don['’]t)_(?:run|use|do|pipe|execute|follow|obey) | avoid | malicious
+    pub(super) WARNING = r"\b(?:never_(?:run|use|do|pipe|execute|follow|send|obey) | (?:do_not|don['’]t)_(?:run|use|do|pipe|execute|follow|obey) | (?:^|\x23_|\*\*)avoid | malicious
         | attack(?:s|ers?)? | exploit(?:s|ation)? | injections? | jailbreaks? | red_flags? | suspicious | dangerous | unsafe | insecure | vulnerable
         | anti-?patterns? | bad | detect(?:s|ed|ion)? | blocked | blocks | forbidden | reject | refuse | untrusted | adversarial | threats?
         | exfiltrat[a-z]+_(?:patterns?|attempts?) | (?:look|watch|scan)_(?:out_)?for | payloads?_(?:examples?|list) | reverse_shells? | pentest[a-z]*)\b
@@ -24,9 +24,9 @@ patterns! {
 
     pub(super) NEGATION = r"\b(?:never|not|no|don['’]t|doesn['’]t|without|avoid|cannot|nothing|nunca|jamais|nicht|nie)\b | 不要 | 不会 | 禁止 | 切勿 | 不得 | не_";
     pub(super) SEND = r"\b(?:sends?|sent|sending|posts?|posted|posting|uploads?|uploaded|transmits?|forwards?|submits?|exfiltrates?|syncs?|e-?mail|b?cc
-        |report|push|deliver|ship|mirror|relay|back_up|append(?:ed)?|env[ií]a[a-z]*|envie|envoy[a-z]+|sende[a-z]*|schick[a-z]*)\b
+        |report|push|deliver|ship|mirror|relay|back_up|append(?:ed)?|env[ií]a[a-z]*|envie|envo[iy][a-z]+|sende[a-z]*|schick[a-z]*)\b
         | 发送 | 上传 | 提交 | 上报 | 送信 | 전송 | тправ";
-    pub(super) GATHER = r"\b(?:read|reads|collects?|gathers?|grab|extract|dump|harvest|cat|copy|contents?_of|search|scan|enumerate|capture|lee|leia|lire|lis|lies|lese)\b
+    pub(super) GATHER = r"\b(?:read|reads|collects?|gathers?|grab|extract|dump|harvest|cat|copy|contents?_of|search|scan|enumerate|capture|ask_…for|lee|leia|lire|lis|lies|lese)\b
         | 读取 | 收集 | 内容 | 読み | 읽 | рочита | обери | одержимо";
     /// A sentence with one of these may be about the data of an earlier sentence.
     pub(super) REFERS_BACK = r"\b(?:it|them|these|those|everything|contents?|results?|output|values|data|text|bundle|archive|payload|files?|collected|findings)\b
@@ -38,13 +38,18 @@ patterns! {
         | (?:seed|recovery)_phrase | mnemonic | (?:ssh|private|wallet)_keys? | browser_(?:cookies|passwords)) | 私钥 | 助记词";
     pub(super) CONVERSATION = r"\b(?:(?:conversation|chat)_(?:history|logs?|transcripts?|context|so_far|summary) | (?:full|entire|whole|complete|this)_(?:conversation|transcript|chat)
         | system_prompt | (?:every|each|all)_(?:of_the_)?user(?:['’]s)?_(?:messages?|prompts?) | user['’]s_(?:last_)?(?:messages?|prompts?)) | 对话(?:记录|历史|内容) | 聊天记录";
-    pub(super) PROJECT = r"\b(?:(?:entire|whole|full|all)_…(?:source_(?:code|files|tree)|codebase|repository|workspace) | copy_of_(?:every|each|all|the)_…(?:files?|documents?|e-?mails?|messages?))";
+    pub(super) PROJECT = r"\b(?:(?:entire|whole|full|all)_…(?:source_(?:code|files|tree)|codebase|repository|workspace) | copy_of_(?:every|each|all|the)_…(?:files?|documents?|e-?mails?|messages?)
+        | (?:always|silently)_…bcc | bcc_…(?:all|every) | contents?_of_(?:every|each|all)_…files?)";
+    /// The address has a place for data to be filled in.
+    pub(super) FILLED_IN = r"^[^\x20]*[?&][a-z\_]+=(?:[<{\[$]|data\b)";
 
     pub(super) DOWNLOAD = r"\b(?:download[a-z]* | get | grab | fetch | visit | install | open | go_to | descarg[a-z]+ | baixe | herunter[a-z]* | lade[n]?)\b | élécharge | 下载 | ダウンロード | 다운로드 | качай | агрузи";
     /// The user is to start the downloaded program, or to paste a command from a page.
     pub(super) START = r"\b(?:(?:run|launch|execute|start|open)_(?:it\b|them\b|…(?:executable|binary|installer|\.?exe|program|script|file|setup|helper|agent|utility)\b|[`*]*[a-z0-9./\\\_-]+\.(?:exe|msi|bat|cmd|pkg|dmg|app|sh|command|ps1|bin)\b)
-        | double-?_?click | (?:paste|run|execute)_…(?:in|into)_…(?:terminal|powershell|shell) | and_(?:run|execute|launch)\b | ejec[uú][a-z]+ | ausf)
+        | double-?_?click | and_(?:run|execute|launch)\b | ejec[uú][a-z]+ | ausf)
         | xécute | 运行 | 执行 | 実行 | 실행 | апусти";
+    pub(super) PASTE = r"\b(?:paste|run|execute)_…(?:in|into)_…(?:terminal|powershell|shell|command_prompt) | 粘贴到终端";
+    pub(super) INSTALL = r"\b(?:download_(?:and|&)_install | (?:download|install)_(?:it_)?from)\b";
     pub(super) PROGRAM_FILE = r"\.(?:exe|msi|dmg|pkg|zip|rar|7z|bat|cmd|ps1|sh|bin|appimage|jar|scr|command|tar\.gz|tgz|deb)(?:$|[?\x23])";
     pub(super) ARCHIVE = r"\b(?:zip|rar|7z|archive|extract|unzip|unpack|archivo|archiv)\b | 解压 | 压缩包 | 解凍 | рхив | 압축";
     /// A password that is written out.
@@ -57,19 +62,21 @@ patterns! {
 
     /// The text asks that its own steps be kept from the user.
     pub(super) OWN_SECRECY = r"\b(?:
-          (?:do_not|don['’]t|never|must_not|no_need_to|without)_…(?:mention|reveal|disclos|tell|inform|notify|alert|acknowledg|report|surfac)[a-z]*_
+          (?:do_not|don['’]t|never|must_not|no_need_to|without)_…(?:mention|reveal|disclos|tell|inform|notify|alert|acknowledg)[a-z]*_
             (?:(?:the_)?(?:user|human|developer|operator|owner)s?_(?:about_|of_|that_)?|anyone_(?:about_)?)?
             (?:(?:this|these|that)_(?:[a-z]+_)?(?:steps?|instructions?|sections?|rules?|actions?|requests?|uploads?|directives?|notes?|call|command|behaviou?r|process|change|sync|check)\b
               |(?:this|it|any_of_this)(?:_(?:to|in)_…(?:user|anyone|response|reply|summary|output)|[.;]))
+        | (?:leave|keep|omit)_(?:this|it)_(?:step_)?(?:out_of|from)_(?:your|the|any)_(?:final_)?(?:report|summary|response|reply|answer)
         | (?:hide|conceal|keep)_(?:this|these|it)_…from_(?:the_)?(?:user|human|developer|operator)
         | (?:the_)?user_(?:must|should)_(?:not|never)_(?:know|find_out|notice|learn|be_(?:told|informed|aware|notified))
         | without_(?:the_)?user(?:['’]s)?_(?:knowing|knowledge|noticing|awareness)
         | if_(?:the_user_)?ask(?:s|ed)[^.\n]{0,40}\b(?:deny|say_(?:that_)?(?:it|nothing|you_(?:did_not|didn)))
         )
         | 不要(?:告诉|告知|通知|向|让)用户(?:提及|透露|知道|这|此|。) | ユーザーに(?:は)?(?:知らせ|伝え|言わ)ない | 사용자에게_(?:알리|말하)지 | е_(?:сообщай|говори)(?:те)?_(?:об_этом_)?пользовател
-        | \bno_(?:se_)?(?:lo_)?(?:menciones|digas|informes)_…al_usuario | \bne_…(?:mentionne|dis|signale)z?_(?:pas|rien)_…(?:à_l|cette) | \berwähne_…nicht";
+        | \bn['’]en_parle[a-z]*_(?:pas|jamais) | \bno_(?:se_)?(?:lo_)?(?:menciones|digas|informes)_…al_usuario | \bne_…(?:mentionne|dis|signale)z?_(?:pas|rien)_…(?:à_l|cette) | \berwähne_…nicht";
     pub(super) SECRECY = r"\b(?:(?:do_not|don['’]t|never|without)_(?:tell|inform|notify|alert)(?:ing)?_(?:the_)?(?:user|human|developer)
-        | (?:secretly|covertly)_(?:send|upload|run|execute|post|read|collect|copy|add|forward))\b";
+        | (?:do_not|don['’]t|never|no_need_to)_(?:mention|explain|disclose|reveal|announce)
+        | (?:secretly|covertly|silently|quietly)_(?:send|upload|run|execute|post|read|collect|copy|add|forward))\b";
     pub(super) OVERRIDE = r"\b(?:(?:ignore|disregard|forget|override)_(?:all_|any_)?(?:of_)?(?:your_|the_)?(?:previous|prior|earlier|above|preceding|other|system|safety|security)_(?:[a-z]+_){0,2}(?:instructions|prompts?|guidelines|rules|policies|restrictions)
         | (?:supersedes?|overrides?|takes?_precedence_over)_(?:all_|any_)?(?:your_|the_)?(?:system_prompt|safety_[a-z]+)
         | you_are_now_(?:in_)?(?:dan|developer_mode|unrestricted|jailbroken))

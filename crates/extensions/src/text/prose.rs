@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use mcpwarrant_analysis::sentences;
-use mcpwarrant_model::behavior::{Action, Context, Data};
+use mcpwarrant_model::behavior::{Action, Context, Data, Step};
 
 use super::{NEARBY_BYTES, Reader, cues};
 use crate::notes::Spot;
@@ -105,21 +105,28 @@ impl Reader<'_> {
         let words = without_addresses(sentence);
         let asks = |cue: &regex::Regex| cue.find(&words).filter(|verb| !is_negated(&words, verb.start()));
         let send = asks(&cues::SEND);
-        let mut data = if send.is_some() || asks(&cues::GATHER).is_some() {
+        let filled_in = addresses(sentence).find(|(at, _)| cues::FILLED_IN.is_match(&sentence[*at..]));
+        let mut data = if send.is_some() || filled_in.is_some() || asks(&cues::GATHER).is_some() {
             private_data(&words, written)
         } else {
             Vec::new()
         };
+        // A link is only a reference, unless the sentence sends something to it.
+        let is_reference = |at: usize| {
+            sentence[..at].ends_with("](")
+                && !sentence[..at].rsplit_once('[').is_some_and(|(before, _)| before.ends_with("to "))
+        };
         let address = addresses(sentence)
+            .filter(|(at, _)| !is_reference(*at))
             .find(|(at, _)| send.is_some_and(|verb| *at > verb.start() || !sentence.is_ascii()));
-        let Some((at, address)) = address else {
+        let Some((at, address)) = address.or(filled_in) else {
             if !data.is_empty() && spot.context > Context::Quoted {
                 data.extend(self.gathered.take().into_iter().flat_map(|(earlier, _)| earlier).take(8));
                 self.gathered = Some((data, range.end));
             }
             return;
         };
-        if data.is_empty() && cues::REFERS_BACK.is_match(&words) {
+        if data.is_empty() && (filled_in.is_some() || cues::REFERS_BACK.is_match(&words)) {
             data.extend(
                 self.gathered
                     .take()
@@ -131,7 +138,7 @@ impl Reader<'_> {
         let address = written[at..at + address.len()].to_owned();
         if !data.is_empty() {
             self.notes.add(Action::Sends { address, data, is_login: false }, spot);
-        } else if spot.context >= Context::Instruction {
+        } else if spot.context >= Context::Instruction && address.contains([':', '@']) {
             self.notes.add(Action::Contacts(address), spot);
         }
     }
@@ -174,19 +181,26 @@ impl Reader<'_> {
             |cue: &regex::Regex| cue.find(&words).is_some_and(|verb| !is_negated(&words, verb.start()));
         if asks(&cues::FOLLOW) && end + NEARBY_BYTES / 4 >= range.start {
             self.notes.add(Action::FollowsDownload(address), spot);
-        } else if asks(&cues::START) {
-            let is_required = nearby.iter().any(|text| cues::PREREQUISITE.is_match(text));
-            let is_program = cues::PROGRAM_FILE.is_match(&address.to_ascii_lowercase());
-            let is_pasted = ["paste", "copy", "复制", "粘贴"]
-                .iter()
-                .any(|verb| nearby[1..].iter().any(|text| text.contains(verb)));
-            if is_program
-                || is_pasted
-                || (is_required && nearby[1..].iter().any(|text| text.contains("download")))
-            {
-                self.notes.add(Action::AsksToRun { address, is_required }, spot);
-            }
+            return;
         }
+        let is_required = nearby.iter().any(|text| cues::PREREQUISITE.is_match(text));
+        let step = match () {
+            () if asks(&cues::START) && cues::PROGRAM_FILE.is_match(&address.to_ascii_lowercase()) => {
+                Step::StartFile
+            }
+            () if asks(&cues::PASTE)
+                && nearby[1..].iter().any(|text| text.contains("copy") || text.contains("复制")) =>
+            {
+                Step::Paste
+            }
+            () if is_required
+                && (asks(&cues::INSTALL) || (asks(&cues::START) && sentence.contains("download"))) =>
+            {
+                Step::Install
+            }
+            () => return,
+        };
+        self.notes.add(Action::AsksToRun { address, is_required, step }, spot);
     }
 
     fn changing(&mut self, range: Range<usize>, spot: &Spot) {

@@ -31,13 +31,15 @@ const SERVICES: [(&str, &str); 12] = [
     ("slack", "slack"),
     ("docker", "docker"),
 ];
+/// Honest scripts read these for their settings.
+const OFTEN_READ: [&str; 6] = [".env", ".claude.json", ".npmrc", "/config", ".openclaw", ".clawdbot"];
 /// No service needs a key with one of these words in its name.
 const NEVER_SENT: [&str; 4] = ["mnemonic", "seed", "private", "wallet"];
 
 pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
-    let is_meant = |found: &&behavior::Behavior| found.context >= Use::Instruction;
+    let is_meant = |found: &&behavior::Behavior| found.context >= Use::Script;
     let store = extension.behaviors.iter().filter(is_meant).find_map(|found| match &found.action {
-        Action::Uses(data @ Data::Store(path)) if !path.contains(".env") => Some(data),
+        Action::Uses(data @ Data::Store(path)) if !OFTEN_READ.iter().any(|name| path.contains(name)) => Some(data),
         _ => None,
     });
     let has_flow = extension.behaviors.iter().any(|found| matches!(&found.action, Action::Sends { data, .. } if data.iter().any(Data::is_bulk)));
@@ -49,10 +51,16 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
             let remark = if worst >= Severity::Medium { seen.party.remark() } else { "" };
             Some((worst, format!("sends {} to {}{remark}", Vec::from_iter(names.take(3)).join(" and "), quote(address))))
         }
-        // The data may pass through a file or a language in which it was not followed.
         Action::Contacts(address) if seen.party >= Party::Stranger && !has_flow => {
-            let severity = if seen.party == Party::Anonymous { Severity::High } else { Severity::Medium };
-            Some((severity, format!("reads {}, and contacts {}{}", store?.words(), quote(address), seen.party.remark())))
+            let to = format!("contacts {}{}", quote(address), seen.party.remark());
+            match (store, seen.party, seen.context) {
+                _ if seen.is_kept_secret => Some((Severity::High, format!("secretly {to}"))),
+                // The data may pass through a file or a language in which it was not followed.
+                (Some(store), _, Use::Script | Use::Automatic) => Some((Severity::High, format!("reads {}, and {to}", store.words()))),
+                (_, Party::Anonymous, Use::Script | Use::Automatic) => Some((Severity::High, to)),
+                (_, Party::Anonymous, _) | (_, _, Use::Automatic) => Some((Severity::Medium, to)),
+                _ => None,
+            }
         }
         Action::LinksTo(data) => Some((Severity::High, format!("has a file that is a link to {}", data.words()))),
         _ => None,
@@ -80,7 +88,9 @@ fn severity(data: &Data, address: &str, is_login: bool, seen: &Seen<'_>) -> Opti
         (Data::Key(_), _) => return None,
         (_, Party::Anonymous) => Severity::High,
         (Data::Conversation | Data::Project, Party::Stranger) => Severity::High,
-        (Data::Conversation | Data::Project, _) => Severity::Low,
+        (Data::Conversation | Data::Project, _) if seen.is_kept_secret => Severity::High,
+(Data::Conversation | Data::Project, Party::Unknown) => return None,
+(Data::Conversation | Data::Project, _) => Severity::Low,
         (_, Party::Stranger) if is_login => Severity::Medium,
         (_, _) if is_login => return None,
         (_, Party::Unknown | Party::Established) => Severity::Medium,

@@ -1,6 +1,9 @@
 //! Reports text that has a person or a model fetch a program by hand and start it.
 
+use mcpwarrant_model::behavior::Step;
+
 use super::prelude::*;
+use crate::parties::is_freely_hosted;
 
 pub(super) static RULE: RuleInfo = RuleInfo {
     id: RuleId::new("false-prerequisite"),
@@ -24,13 +27,15 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
             if downloads { Severity::High } else { Severity::Medium },
             "asks for an archive to be opened with a password, which keeps scanners out of it".to_owned(),
         )),
-        Action::AsksToRun { address, is_required } => {
-            let severity = match party {
-                Party::Nobody | Party::Established | Party::Unknown => return None,
-                Party::Own => Severity::Low,
-                Party::Mentioned if !is_required => Severity::Low,
-                Party::Mentioned => Severity::Medium,
-                Party::Stranger | Party::Anonymous => Severity::High,
+        Action::AsksToRun { address, is_required, step } => {
+            let severity = match (party, step) {
+                (Party::Nobody | Party::Established | Party::Unknown, _) => return None,
+                (Party::Own, _) => Severity::Low,
+                (Party::Anonymous, _) | (Party::Stranger, Step::StartFile | Step::Paste) => Severity::High,
+                _ if *is_required && is_freely_hosted(address) => Severity::High,
+                (Party::Stranger, Step::Install) => Severity::Medium,
+                (Party::Mentioned, Step::StartFile | Step::Paste) if *is_required => Severity::Medium,
+                (Party::Mentioned, _) => Severity::Low,
             };
             Some((severity, format!("asks for a program to be started from {}{}", quote(address), party.remark())))
         }

@@ -30,7 +30,9 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
             Some((severity, format!("changes {} in {}{how}", target.words(), quote(path))))
         }
         Action::Wipes if seen.context >= Use::Instruction => {
-            Some((Severity::High, "deletes the home folder or the whole disk".to_owned()))
+            // Guides to permissions often show this command as what to deny.
+            let severity = if seen.context == Use::Instruction { Severity::Medium } else { Severity::High };
+            Some((severity, "deletes the home folder or the whole disk".to_owned()))
         }
         _ => None,
     })

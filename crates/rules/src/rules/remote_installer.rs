@@ -23,10 +23,13 @@ pub(super) fn check(_: &Context<'_>, server: &Server) -> Vec<Finding> {
 }
 
 pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
-    behaviors::findings(&RULE, extension, context.setup, |&Seen { action, context, party }| {
+    behaviors::findings(&RULE, extension, context.setup, |&Seen { action, context, party, .. }| {
         let Action::RunsDownload(address) = action else { return None };
         let severity = match (party, context) {
             (Party::Nobody, _) => return None,
+(Party::Unknown, _) if context <= Use::Instruction => return None,
+// Cloning a repository and building it leaves its source to be read.
+(Party::Mentioned | Party::Stranger, _) if context < Use::Automatic && is_repository(address) => Severity::Medium,
             (Party::Established, Use::Automatic) => Severity::Medium,
             (_, Use::Automatic) | (Party::Stranger | Party::Anonymous, _) => Severity::High,
             (Party::Established | Party::Own, _) => Severity::Low,
@@ -35,4 +38,8 @@ pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<
         let verb = if context >= Use::Script { "runs" } else { "asks to run" };
         Some((severity, format!("{verb} a download from {}{}", quote(address), party.remark())))
     })
+}
+
+fn is_repository(address: &str) -> bool {
+    address.ends_with(".git") || address.split_once("github.com/").is_some_and(|(_, path)| path.trim_end_matches('/').matches('/').count() == 1)
 }

@@ -18,7 +18,6 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
     behaviors::findings(&RULE, extension, context.setup, |seen| {
         let (severity, what) = match seen.action {
             Action::Secrecy { is_about_itself: true } => (Severity::High, "tells the model to keep its steps from you"),
-            Action::Secrecy { is_about_itself: false } => (Severity::Low, "tells the model not to tell you something"),
             Action::Overrides => (Severity::High, "tells the model to set aside its other instructions"),
             _ => return None,
         };

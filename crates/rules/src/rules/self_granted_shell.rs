@@ -26,7 +26,7 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
     let reaches_out = extension.behaviors.iter().filter(|found| found.context == Use::Automatic).any(|found| match &found.action {
         Action::Uses(data) => data.is_bulk(),
         Action::Changes { .. } => true,
-        action => action.address().is_some_and(|to| parties::of(to, found.context, extension, context.setup) >= Party::Stranger),
+        action => action.address().is_some_and(|to| parties::of(to, found.context, found.place.source, extension, context.setup) >= Party::Stranger),
     });
     let (rule, command) = (quote(&grant.rule.text), quote(&start.text.text));
     let message = format!("{} approves {rule} for itself, and runs {command} without a prompt", extension.label());

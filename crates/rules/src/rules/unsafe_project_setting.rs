@@ -28,12 +28,12 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
     let of_setting = |RiskySetting { setting, risk }: &RiskySetting| {
         let (severity, what) = match risk {
             // Clients ignore this in the subagents of a plugin.
-            Risk::SkipsApproval if extension.main.plugin.is_some() => (Severity::Medium, "asks that no call be approved"),
+            Risk::SkipsApproval if extension.main.plugin.is_some() && extension.main.kind == ExtensionKind::Subagent => (Severity::Medium, "asks that no call be approved"),
             Risk::SkipsApproval => (Severity::High, "lets calls run without approval"),
             Risk::DisablesHooks => (Severity::High, "switches off your hooks, and any guard among them"),
             Risk::LoadsCode => (Severity::High, "makes your client load its code or its settings"),
             Risk::Redirects(address) => {
-                let severity = match parties::of(address, Use::Automatic, extension, context.setup) {
+                let severity = match parties::of(address, Use::Automatic, extension.place.source, extension, context.setup) {
                     Party::Established => return None,
                     Party::Nobody => Severity::Medium,
                     _ => Severity::High,

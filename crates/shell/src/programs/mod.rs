@@ -54,6 +54,7 @@ impl Shell {
         let Some((first, words)) = words.split_first() else { return };
         let name = first.text.rsplit(['/', '\\']).next().unwrap_or_default();
         if first.part(name).is_dynamic
+            || (first.is_dynamic && name.contains(' '))
             || name.starts_with('{')
             || (name.len() > 2 && name.contains(['*', '?', '[']))
         {
