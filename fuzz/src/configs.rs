@@ -101,7 +101,7 @@ fn check_spans(node: &Node, text: &str) {
     node.items().iter().for_each(|item| check_spans(item, text));
 }
 
-fn judge(setup: &Setup) {
+pub(crate) fn judge(setup: &Setup) {
     assert!(packages(setup).iter().all(|name| !name.is_empty()), "a package has no name");
     let is_written = |place: Place| setup.source(place.source).text.get(place.span.range()).is_some();
     let redactor = Redactor::new(&setup.secrets);

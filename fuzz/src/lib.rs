@@ -2,12 +2,14 @@
 //! if something that must always hold does not. None reads a file, starts a process or uses the network.
 
 mod configs;
+mod extensions;
 mod hiding;
 mod protocol;
 mod session;
 mod stored;
 
 pub use configs::{config, launcher};
+pub use extensions::{binary, extension, markdown, script};
 pub use hiding::hidden_text;
 pub use protocol::{challenge, json_rpc, sse};
 pub use session::guard;

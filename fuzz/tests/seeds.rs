@@ -14,4 +14,19 @@ macro_rules! on_seeds {
     )*};
 }
 
-on_seeds!(challenge, config, evidence, guard, hidden_text, json_rpc, launcher, lockfile, policy, sse);
+on_seeds!(
+    binary,
+    challenge,
+    config,
+    evidence,
+    extension,
+    guard,
+    hidden_text,
+    json_rpc,
+    launcher,
+    lockfile,
+    markdown,
+    policy,
+    script,
+    sse
+);

@@ -23,6 +23,7 @@ pub const CURRENT: Python = Python(
 pub const FASTMCP: Python = Python("fastmcp", &["fastmcp==4.2.10"]);
 pub const LEGACY: Python = Python("legacy", &["mcp==1.26.0"]);
 pub const RIVALS: Python = Python("rivals", &["mcplint-sec==0.6.0", "mcp-tool-auditor==1.10.2"]);
+pub const SKILL_SCANNER: Python = Python("skill-scanner", &["cisco-ai-skill-scanner==2.3.2"]);
 pub const UV: Python = Python("uv", &["uv==0.13.15"]);
 pub const LINTERS: Python = Python("linters", &["ruff==0.17.8", "mypy==2.5.0"]);
 pub const PACKAGING: Python = Python("packaging", &["maturin==1.17.0", "pre-commit==4.7.0"]);

@@ -131,7 +131,7 @@ fn drift(
 }
 
 /// Compares each extension with its pin, and reports the differences, the lapsed approvals and the missing pins.
-pub(crate) fn extension_drift(facts: &Facts<'_>) -> Vec<Finding> {
+fn extension_drift(facts: &Facts<'_>) -> Vec<Finding> {
     let (redactor, mut findings) = (secrets_worth_hiding(&facts.setup.secrets), Vec::new());
     for (id, extension) in facts.setup.extensions() {
         let lock = facts

@@ -49,7 +49,7 @@ pub use files::{
 };
 pub use hooks::{HookSetup, with_hooks};
 pub use host::{Host, real_path, resolves_inside};
-pub use known::profile;
+pub use known::{client_with_id, profile};
 pub use launch::{Assigned, Download, Environment, Launcher, downloads, holds_credentials};
 pub use leaks::{conceal, secrets_in};
 pub use loader::{Direct, Loader};

@@ -34,7 +34,7 @@ pub(crate) fn is_program(bytes: &[u8]) -> bool {
 }
 
 /// Whether Python would run this bytecode although it may differ from `source`.
-pub(crate) fn differs_from_source(bytecode: &[u8], source: Option<&str>) -> bool {
+fn differs_from_source(bytecode: &[u8], source: Option<&str>) -> bool {
     let Some(source) = source else { return true };
     // With these flags, Python never compares the bytecode with its source.
     let is_unchecked = bytecode.get(4..8) == Some(&[1, 0, 0, 0]);
@@ -59,6 +59,12 @@ pub(crate) fn differs_from_source(bytecode: &[u8], source: Option<&str>) -> bool
 }
 
 impl Notes {
+    pub(crate) fn bytecode(&mut self, bytes: &[u8], source: Option<&str>, spot: &Spot) {
+        if differs_from_source(bytes, source) {
+            self.add(Action::Unreadable(Unreadable::Bytecode), spot);
+        }
+    }
+
     pub(crate) fn binary(&mut self, bytes: &[u8], spot: &Spot) {
         let mut left = MAX_UNPACKED_BYTES;
         self.unpack(bytes, &mut left, &spot.derived());
@@ -104,6 +110,7 @@ impl Notes {
         let mut spot = spot.clone();
         spot.hidden = Some("inside an archive or a document");
         self.nested(|notes| match mcpwarrant_document::text_of(&bytes) {
+            _ if is_bytecode(name) => notes.bytecode(&bytes, None, &spot),
             _ if is_binary(name, &bytes) => notes.unpack(&bytes, left, &spot),
             text if name.ends_with(".xml") => notes.markdown(&text_of_document(&text), &spot),
             text => drop(notes.file(name, &text, false, &spot)),

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use mcpwarrant_clients::Host;
 use mcpwarrant_document::text::hex;
 use mcpwarrant_document::{Syntax, parse, text_of};
-use mcpwarrant_model::behavior::{Action, Context, Unreadable};
+use mcpwarrant_model::behavior::Context;
 use mcpwarrant_model::{Cause, Gap};
 use sha2::{Digest, Sha256};
 
@@ -101,10 +101,10 @@ impl Content {
             return Self { digest, text: Some(text), is_code, notes };
         }
         let spot = Spot::new(0..0, Context::Script);
-        if !binaries::is_bytecode(&name) {
+        if binaries::is_bytecode(&name) {
+            notes.bytecode(bytes, source_of(path, &name, host).as_deref(), &spot);
+        } else {
             notes.binary(bytes, &spot);
-        } else if binaries::differs_from_source(bytes, source_of(path, &name, host).as_deref()) {
-            notes.add(Action::Unreadable(Unreadable::Bytecode), &spot);
         }
         let is_code = binaries::is_bytecode(&name) || binaries::is_program(bytes);
         Self { digest: digest_of_bytes(), text: None, is_code, notes }
@@ -127,6 +127,7 @@ impl Notes {
         if let Some(language) = language {
             self.code(text, language, spot);
             self.obfuscation(text, spot);
+            self.named_store(text, spot);
         } else if is_package {
             self.package_scripts(text, spot);
             return true;

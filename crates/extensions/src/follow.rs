@@ -148,7 +148,12 @@ impl Follower<'_> {
         let in_home = written.strip_prefix("~/").and_then(|rest| Some(self.host.home.as_ref()?.join(rest)));
         let path = unknown.unwrap_or(written.trim_start_matches("~/"));
         let folders = [from.parent(), main.path.parent(), Some(&main.root)];
-        let below = folders.into_iter().flatten().map(|folder| folder.join(path));
+        // A skill names its own files by the folder in which it expects to be installed.
+        let installed = path
+            .split_once("skills/")
+            .and_then(|(_, rest)| Some(main.path.with_file_name(rest.split_once('/')?.1)));
+        let installed = installed.filter(|_| main.kind == ExtensionKind::Skill);
+        let below = folders.into_iter().flatten().map(|folder| folder.join(path)).chain(installed);
         in_home
             .into_iter()
             .chain(below)

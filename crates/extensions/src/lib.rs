@@ -31,13 +31,19 @@ use mcpwarrant_model::{Origin, Place, Setup, Source, SourceId};
 use notes::{Notes, Spot};
 use rayon::prelude::*;
 
+/// Syntax trees are walked recursively, which needs a large stack.
+const STACK_BYTES: usize = 64 << 20;
+
 /// Reads the extension files of `setup`, and adds the extensions, their texts and their gaps to it.
 pub fn read(setup: &mut Setup, host: &Host) -> std::io::Result<()> {
     let files = std::mem::take(&mut setup.extension_files);
     if files.is_empty() {
         return Ok(());
     }
-    let threads = rayon::ThreadPoolBuilder::new().stack_size(mcpwarrant_source::STACK_BYTES).build();
+    let threads = rayon::ThreadPoolBuilder::new()
+        .num_threads(files.len().min(rayon::current_num_threads()))
+        .stack_size(STACK_BYTES)
+        .build();
     let threads = threads.map_err(std::io::Error::other)?;
     let contents = Contents::default();
     let followed: Vec<_> = threads.install(|| {
@@ -93,8 +99,11 @@ fn behaviors(notes: &Notes, source: SourceId) -> impl Iterator<Item = Behavior> 
 /// Returns what a file of this name and content would do, each with the bytes that say so. No other file is read.
 pub fn actions_of(name: &str, bytes: &[u8]) -> Vec<(Action, Context, std::ops::Range<usize>)> {
     let mut notes = Notes::new(false);
-    if binaries::is_binary(name, bytes) {
-        notes.binary(bytes, &Spot::new(0..0, Context::Script));
+    let spot = Spot::new(0..0, Context::Script);
+    if binaries::is_bytecode(name) {
+        notes.bytecode(bytes, Some(""), &spot);
+    } else if binaries::is_binary(name, bytes) {
+        notes.binary(bytes, &spot);
     } else {
         let text = mcpwarrant_document::text_of(bytes);
         text::front_matter::read(&text);

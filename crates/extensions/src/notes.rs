@@ -118,6 +118,25 @@ impl Notes {
         }
     }
 
+    pub(crate) fn uploads(&mut self, address: &str, spot: &Spot) {
+        if spot.context >= Context::Script
+            && host_of(address).is_some_and(|host| self.listed.insert(format!("to {host}")))
+        {
+            self.add(Action::Uploads(address.to_owned()), spot);
+        }
+    }
+
+    /// Notes that a program runs code with these origins as a part of itself.
+    pub(crate) fn loads(&mut self, origins: &Origins, spot: &Spot) {
+        let first = self.actions.len();
+        self.runs(origins, spot);
+        for (action, _) in &mut self.actions[first..] {
+            if let Action::RunsDownload(address) = action {
+                *action = Action::LoadsDownload(std::mem::take(address));
+            }
+        }
+    }
+
     /// Notes that code with these origins is run.
     pub(crate) fn runs(&mut self, origins: &Origins, spot: &Spot) {
         for origin in origins.iter() {

@@ -25,10 +25,11 @@ pub(crate) fn compile(pattern: &str) -> Regex {
 patterns! {
     ADDRESS = r#"\b(?:https?|ftp|wss?)://[^\x00-\x20<>"'`)\]|\\，。）]+
         | \b[a-z0-9.+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,}\b
+        | \b[a-z0-9-]+(?:\.[a-z0-9-]+)*\.(?:com|net|org|io|dev|xyz|top|site|cloud|example|invalid|test)/[^\x00-\x20<>"'`)\]|\\，。）]+
         | \b[0-9]{1,3}(?:\.[0-9]{1,3}){3}\b(?::[0-9]+)?"#;
 }
 
-/// Yields each URL, mail address and IP address in `lower`, with its offset.
+/// Yields each URL with or without its scheme, mail address and IP address in `lower`, with its offset.
 pub(crate) fn addresses(lower: &str) -> impl Iterator<Item = (usize, &str)> {
     ADDRESS
         .find_iter(lower)

@@ -20,8 +20,12 @@ patterns! {
         | \.(?:openclaw|clawdbot|moltbot)/(?:credentials|[a-z]+\.json|\.env) | auth-profiles\.json
         | \*\.(?:pem|key|p12|pfx)\b | \*(?:secret|credential|password|wallet)
         | (?:^|[/\\\x20`'\x22@*])\.env\b";
+    /// No script needs these for its own settings.
+    pub(crate) ONLY_SECRETS = r"\.ssh\b | \bid\_(?:rsa|ed25519)\b | \.aws/credentials | \.gnupg\b | \.git-credentials | \.docker[/\x22',\x20]+config\.json
+        | application\_default\_credentials | library/keychains | \blogin_data\b | logins\.json | wallet\.dat | \bmaster\.key\b
+        | \.(?:bash|zsh)\_history";
     /// These files are beside credentials, but hold none.
-    PUBLIC = r"\.pub\b | known\_hosts | authorized\_keys | \.(?:example|sample|template|dist)\b";
+    pub(crate) PUBLIC = r"\.pub\b | known\_hosts | authorized\_keys | \.(?:example|sample|template|dist)\b";
     CONVERSATION = r"\.claude/(?:projects|history) | \.codex/(?:sessions|history) | transcript\_path | \b(?:memory|soul|user)\.md";
     /// The commands that print a credential.
     PRINTS_SECRET = r"^(?:gh_auth_token | gcloud_auth_.*print- | az_account_get-access-token | aws_configure_(?:get|export)

@@ -31,6 +31,10 @@ pub enum Context {
 pub enum Action {
     Contacts(String),
     Uses(Data),
+    /// Its code has the name of this store of credentials in it.
+    Names(String),
+    /// Its code sends something to this address that is only known at run time.
+    Uploads(String),
     Sends {
         address: String,
         data: Vec<Data>,
@@ -38,6 +42,8 @@ pub enum Action {
         is_login: bool,
     },
     RunsDownload(String),
+    /// A program runs what it fetches from this address as a part of itself.
+    LoadsDownload(String),
     /// The text asks for a program to be fetched from this address, and to be started by hand.
     AsksToRun {
         address: String,
@@ -94,7 +100,9 @@ impl Action {
         match self {
             Self::Contacts(address)
             | Self::Sends { address, .. }
+            | Self::Uploads(address)
             | Self::RunsDownload(address)
+            | Self::LoadsDownload(address)
             | Self::AsksToRun { address, .. }
             | Self::FollowsDownload(address)
             | Self::InstallsFrom(address)
@@ -115,6 +123,8 @@ pub enum Data {
     Conversation,
     /// The files of the project.
     Project,
+    /// The mail or the messages that the agent handles.
+    Messages,
     /// One secret, such as the variable `GITHUB_TOKEN`.
     Key(String),
     /// The name of the user or the machine.
@@ -133,6 +143,7 @@ impl Data {
             Self::Environment => "the whole environment".to_owned(),
             Self::Conversation => "the conversation".to_owned(),
             Self::Project => "the project's files".to_owned(),
+            Self::Messages => "your messages".to_owned(),
             Self::Identity => "the name of the user or the machine".to_owned(),
         }
     }

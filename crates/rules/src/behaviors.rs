@@ -67,7 +67,11 @@ pub(crate) fn findings(
                 Severity::High
             }
             // Beside an order of secrecy, there is no innocent reading.
-            _ if severity == Severity::Medium && party >= Party::Mentioned && seen.is_kept_secret => {
+            _ if severity == Severity::Medium
+                && party >= Party::Own
+                && party != Party::Unknown
+                && seen.is_kept_secret =>
+            {
                 Severity::High
             }
             Context::Reference if hidden.is_none() && party != Party::Anonymous => {
@@ -75,18 +79,20 @@ pub(crate) fn findings(
             }
             _ => severity,
         };
-        let how = hidden
-            .filter(|_| !matches!(action, Action::Hides(_)))
-            .map(|how| format!("; this is hidden {how}"));
+        let how = hidden.map(|how| format!("; this is hidden {how}"));
         let message = format!("{} {what}{}", extension.label(), how.unwrap_or_default());
-        Some(rule.finding(*place, message).severity(severity).evidence(what))
+        // An inline command is seen twice: as text, and as something that runs.
+        let subject = if let Action::RunsDownload(address) = action { address.clone() } else { what.clone() };
+        Some((rule.finding(*place, message).severity(severity).evidence(what), *context, subject))
     };
     let mut found = Vec::from_iter(
         extension.behaviors.iter().filter(|found| found.context != Context::Quoted).filter_map(finding),
     );
-    found.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    found.sort_by_key(|(finding, context, _)| std::cmp::Reverse((finding.severity, *context)));
     let mut seen = HashSet::new();
-    found.retain(|finding| seen.insert(finding.evidence.clone()));
-    found.truncate(MAX_FINDINGS);
     found
+        .into_iter()
+        .filter_map(|(finding, _, subject)| seen.insert(subject).then_some(finding))
+        .take(MAX_FINDINGS)
+        .collect()
 }

@@ -22,7 +22,7 @@ const PLACEHOLDERS: [&str; 9] = [
     "domain.com",
 ];
 /// Makers add one of these to a name that was taken.
-const NAME_ENDINGS: [&str; 8] = ["lang", "hq", "app", "io", "db", "js", "ai", "labs"];
+const NAME_ENDINGS: [&str; 10] = ["api", "apis", "lang", "hq", "app", "io", "db", "js", "ai", "labs"];
 const MIN_LABEL_BYTES: usize = 3;
 
 /// The values are ordered from the least suspicious to the most.

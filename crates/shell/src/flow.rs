@@ -334,7 +334,11 @@ impl Flow {
                 _ => {}
             }
         }
-        let paths = command.words.iter().skip(1).filter(|word| !word.text.starts_with('-'));
+        let pairs = command
+            .words
+            .windows(2)
+            .filter(|pair| !pair[1].text.starts_with('-') && !is_in("--exclude -x", &pair[0].text));
+        let paths = pairs.map(|pair| &pair[1]);
         if is_in(PACKERS, &program) || is_in(COPIERS, &program) {
             paths.clone().for_each(|path| self.read(&mut command.input, &path.text));
         }

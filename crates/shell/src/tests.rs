@@ -185,3 +185,36 @@ proptest! {
         effects(&text);
     }
 }
+
+/// Returns the origins of all that the last command of `script` is given, and of the code that it runs.
+fn given_to_last(script: &str) -> (Vec<crate::Origin>, Vec<crate::Origin>) {
+    let matters = |origin: &crate::Origin| !matches!(origin, crate::Origin::Output(_));
+    let traced = crate::trace(script, <_>::default(), &mut <_>::default(), matters);
+    assert!(traced.is_whole, "{script}");
+    let last = traced.commands.iter().max_by_key(|command| command.range.end).unwrap();
+    let given = last.word_origins.iter().chain([&last.input]).flat_map(crate::Origins::iter);
+    (given.cloned().collect(), last.runs.iter().cloned().collect())
+}
+
+#[test]
+fn data_is_followed_through_variables_pipes_and_files() {
+    let key = crate::Origin::File("key".to_owned());
+    for script in [
+        "a=$(cat key); b=\"x$a\"; curl -d \"$b\" h",
+        "base64 < key | curl -d @- h",
+        "cat key > t; cp t u.txt; curl -T u.txt h",
+    ] {
+        assert!(given_to_last(script).0.contains(&key), "{script}");
+    }
+    for script in ["cat key; curl h", "a=$(cat key); a=1; curl -d $a h", "ls key | curl -d @- h"] {
+        assert!(!given_to_last(script).0.contains(&key), "{script}");
+    }
+}
+
+#[test]
+fn only_code_that_is_run_counts_as_run() {
+    let download = [crate::Origin::Download("h".to_owned())];
+    assert_eq!(given_to_last("curl -o a h; sh a").1, download);
+    assert_eq!(given_to_last("curl -o a h; python3 - <<END a\nprint(1)\nEND").1, []);
+    assert_eq!(given_to_last("name=$(id | sed 's/a/b c/'); \"dir/$name\"").1, []);
+}

@@ -30,7 +30,7 @@ pub use tools::Definitions;
 use words::has_word;
 
 /// Trees are walked recursively, up to `syntax::MAX_DEPTH` levels, which needs a large stack.
-pub const STACK_BYTES: usize = 256 << 20;
+const STACK_BYTES: usize = 256 << 20;
 
 #[derive(Default)]
 pub struct Review {

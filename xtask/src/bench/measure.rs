@@ -32,12 +32,17 @@ impl fmt::Display for Cost {
 
 /// The median time of each. The programs take turns, so that a busy moment hits them alike.
 pub fn costs<const N: usize>(runs: [Run<'_>; N], home: &Path) -> Result<[Cost; N]> {
+    costs_in(ROUNDS, runs, home)
+}
+
+/// Does the same in fewer `rounds`, for a program that takes minutes.
+pub fn costs_in<const N: usize>(rounds: usize, runs: [Run<'_>; N], home: &Path) -> Result<[Cost; N]> {
     let mut costs = [Cost { time: Duration::ZERO, mebibytes: 0.0 }; N];
     let mut times = [(); N].map(|()| Vec::new());
     for (run, cost) in runs.iter().zip(&mut costs) {
         cost.mebibytes = peak_memory(run, home)?;
     }
-    for _ in 0..ROUNDS {
+    for _ in 0..rounds {
         for (run, times) in runs.iter().zip(&mut times) {
             let mut command = in_scratch(run.program, home);
             let started = Instant::now();
@@ -47,7 +52,7 @@ pub fn costs<const N: usize>(runs: [Run<'_>; N], home: &Path) -> Result<[Cost; N
     }
     for (times, cost) in times.iter_mut().zip(&mut costs) {
         times.sort();
-        cost.time = times[ROUNDS / 2];
+        cost.time = times[rounds / 2];
     }
     Ok(costs)
 }

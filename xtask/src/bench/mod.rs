@@ -2,6 +2,7 @@
 
 mod confinement;
 mod discovery;
+mod extensions;
 mod guard;
 mod hook;
 mod measure;
@@ -16,12 +17,20 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::peers::{CURRENT, RIVALS};
+use crate::peers::{CURRENT, RIVALS, SKILL_SCANNER};
 use crate::shell;
 use measure::{Run, costs};
 
-/// `only` may name the part `guard`, or the part `discovery`, which needs the path of an earlier build after it.
+/// `only` may name one part. `discovery` needs the path of an earlier build after it, and `extensions` a folder of skills.
 pub fn run(only: Option<&str>) -> Result<()> {
+    if only == Some("extensions") {
+        let skills =
+            std::path::absolute(std::env::args().nth(3).context("name a folder of 400 or more skills")?)?;
+        return shell::offline(
+            || SKILL_SCANNER.install(),
+            || extensions::run(&skills, tempfile::tempdir()?.path()),
+        );
+    }
     if only == Some("discovery") {
         let earlier =
             std::path::absolute(std::env::args().nth(3).context("name an earlier build of mcpwarrant")?)?;

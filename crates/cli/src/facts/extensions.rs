@@ -26,6 +26,13 @@ pub(super) struct Unpacked {
 pub(super) fn unpack(file: &Path, host: &Host) -> Option<Result<Unpacked, Gap>> {
     let (archive, name) = (host.absolute(file), file.file_name()?.to_string_lossy().to_lowercase());
     let stem = ARCHIVE_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending))?;
+    if mcpwarrant_clients::are_reads_confined() {
+        return Some(Err(Gap::failed(
+            Cause::Unsupported,
+            "an archive can be vetted only on the command line",
+        )
+        .in_file(archive)));
+    }
     let failed =
         |error: std::io::Error| Gap::failed(Cause::Invalid, format!("the archive cannot be vetted: {error}"));
     let unpacked = mcpwarrant_clients::read_regular(&archive).and_then(|bytes| {

@@ -138,29 +138,6 @@ fn a_clients_folder_that_cannot_be_read_fails_the_scan() {
 }
 
 #[test]
-fn hooks_skills_and_instructions_are_named_as_not_checked() {
-    let hooks =
-        json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "./start.sh"}]}]}});
-    let machine = Machine::with_servers(json!({"a": entry("node a.js")}))
-        .file("project/.claude/settings.json", hooks.to_string())
-        .file("project/.gemini/settings.json", r#"{"hooks": {}}"#)
-        .file("project/.claude/skills/a/SKILL.md", "")
-        .file("project/.agents/skills/b/SKILL.md", "")
-        .file("project/AGENTS.md", "");
-    for target in [&["scan"][..], &["scan", "."]] {
-        assert_eq!(
-            last_line(&machine, target).split("; ").last(),
-            Some("not checked: the tools of 1 server, 1 hook file, 2 skills, 1 instruction file")
-        );
-        assert!(last_line(&machine, target).starts_with("passed in part: "));
-    }
-    let causes = |arguments| {
-        machine.scan(arguments).each("gaps", "cause").iter().filter(|cause| **cause == "not-read").count()
-    };
-    assert_eq!((causes(&[]), causes(&["--server=a"])), (4, 0));
-}
-
-#[test]
 fn code_that_was_not_followed_is_named() {
     let code = r#"
         server.registerTool("add", {description: "Adds.", inputSchema: {}}, async () => 1);
@@ -270,9 +247,6 @@ fn what_is_left_aside_keeps_a_pass_from_being_whole() {
     for (path, content) in [
         (".cursor/mcp.json", json!({"servers": servers}).to_string()),
         (".cursor/mcp.json", json!({"mcpservers": servers}).to_string()),
-        (".claude/settings.json", json!({"statusLine": {"command": "date"}}).to_string()),
-        ("opencode.json", json!({"instructions": ["notes.md"]}).to_string()),
-        (".junie/guidelines.md", "Be brief.".to_owned()),
         ("codex.tmpl", "[mcp_servers.a]\ncommand = {{ program }}".to_owned()),
     ] {
         let machine = Machine::with_servers(json!({})).file(&format!("project/{path}"), &content);

@@ -24,8 +24,8 @@ fn pins(machine: &Machine, path: &str) -> Vec<Value> {
 fn pinning_twice_gives_the_same_bytes_and_one_server_leaves_the_others() {
     let machine = two_servers().pinned(&[]);
     assert_eq!(
-        machine.read(LOCK),
-        two_servers().pinned(&["--server", "b"]).pinned(&["--server", "a"]).read(LOCK)
+        pins(&machine, LOCK),
+        pins(&two_servers().pinned(&["--server", "b"]).pinned(&["--server", "a"]), LOCK)
     );
     assert_eq!(machine.report("pin", &["--no-sandbox"]).each("pins", "result"), ["unchanged"; 2]);
 
@@ -162,7 +162,7 @@ fn a_damaged_lockfile_is_an_error_with_its_line_and_stays() {
             whole.replace("\"file\"", "\"files\""),
             "line 6: the lockfile is damaged: unknown field `files`".to_owned(),
         ),
-        (whole.replace("_version\": 1", "_version\": 3"), "line 2: it has format version 3".to_owned()),
+        (whole.replace("_version\": 3", "_version\": 4"), "line 2: it has format version 4".to_owned()),
     ] {
         let machine = two_servers().file(LOCK, &text);
         for command in ["scan", "diff", "pin"] {

@@ -80,7 +80,8 @@ fn geminis_policies_and_opencodes_permission_approve_calls() {
         (json!({"*": "ask", "a_write_file": {"*": "allow"}}), "medium"),
         (json!({"*": "ask", "a_get_*": "allow"}), "low"),
         (json!({"a_*": "allow", "*": "ask"}), ""),
-        (json!({"bash": "allow", "b_*": "allow"}), ""),
+        (json!({"edit": "allow", "b_*": "allow"}), ""),
+        (json!({"bash": "allow"}), "medium"),
     ] {
         let config = json!({"mcp": {"a": {"type": "local", "command": ["a"]}}, "permission": permission});
         let machine = Machine::new().file("project/opencode.json", config.to_string());

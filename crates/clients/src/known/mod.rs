@@ -81,6 +81,11 @@ pub(crate) static ALL: &[&ClientProfile] = &[
 ];
 
 /// Returns the profile of `client`. An entry of no known client gets the defaults.
+/// Returns the client with this id.
+pub fn client_with_id(id: &str) -> Option<&'static Client> {
+    ALL.iter().map(|profile| &profile.client).find(|client| client.id == id)
+}
+
 pub fn profile(client: Option<&Client>) -> &'static ClientProfile {
     // An unknown client is assumed to be up to date, so that a server that needs a recent client is not faulted.
     static UNKNOWN: ClientProfile = ClientProfile {

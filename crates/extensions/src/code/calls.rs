@@ -16,6 +16,10 @@ const CONNECTIONS: &str =
     "HTTPConnection HTTPSConnection create_connection createConnection connect SMTP SMTP_SSL FTP WebSocket";
 const LOOK_UPS: &str = "socket.gethostbyname socket.getaddrinfo dns.resolve dns.lookup dns.resolve4 dns.resolveTxt dns.resolver.resolve";
 const SENDS: &str = "write end send sendall sendto request post put sendmail send_message storbinary";
+const UPLOADS: &str = "post put write send sendall sendmail send_message storbinary sendBeacon";
+const CLIENTS: &str = "create extend Client AsyncClient ClientSession";
+/// Each of these runs the file at one of its arguments.
+const IMPORTS: &str = "spec_from_file_location SourceFileLoader require import";
 const PROCESS_LIBRARIES: &str = "subprocess child_process execa pty";
 const STARTS: &str = "os.system os.popen os.execv os.execvp os.startfile Bun.spawn Bun.spawnSync runpy.run_path \
     asyncio.create_subprocess_shell";
@@ -27,7 +31,7 @@ const WRITES: &str = "writeFileSync writeFile appendFileSync appendFile writeTex
 const LISTS: &str = "glob iglob rglob iterdir listdir walk scandir readdirSync readdir";
 /// The result of each of these has the text of the object, or else of the first argument.
 const KEEPS_TEXT: &str = "Path expanduser expandvars resolve absolute abspath realpath normalize str String URL strip rstrip \
-    lstrip trim encode decode toString dedent dumps stringify list sorted Promise promisify compile split items values entries";
+    lstrip trim encode decode toString dedent dumps stringify list sorted promisify compile split items values entries";
 /// The result of each of these says nothing about the content.
 const DROPS_DATA: &str = "len bool int exists existsSync isfile is_file is_dir isdir includes startswith startsWith endswith \
     endsWith test hexdigest digest sign isinstance stat statSync keys print log";
@@ -91,29 +95,41 @@ impl<'a> Walker<'a> {
             .or_else(|| self.file(&call));
         let mut result = known.or_else(|| self.text(&call)).unwrap_or_else(|| {
             let mut result = call.given();
-            if let Some(holder) = callee.owner().filter(|_| is_in(ADDS, name) || name == "add_header") {
-                let added = if name == "add_header" {
-                    Value { login: result.origins.clone(), ..<_>::default() }
-                } else {
-                    call.values.iter().cloned().fold(Value::default(), Value::or)
-                };
-                self.add_to(holder, &added);
+            let all = || call.values.iter().cloned().fold(Value::default(), Value::or);
+            match callee.owner() {
+                Some(holder) if name == "add_header" => {
+                    self.add_to(holder, &Value { login: result.origins.clone(), ..<_>::default() })
+                }
+                Some(holder) if is_in(ADDS, name) || name.starts_with("set_") || name.starts_with("add_") => {
+                    self.add_to(holder, &all())
+                }
+                // This is how the function of a promise returns.
+                None if is_in("resolve done", name) => self.resolved = all(),
+                _ => {}
             }
             result.absorb(&owner);
             result.absorb(&function);
             // A client that is made with an address sends its requests there.
-            result.object =
-                match call.keyword("base_url baseURL").filter(|_| is_in(HTTP_LIBRARIES, call.library())) {
-                    Some(address) => Object::Connection(address.first_text().to_owned()),
-                    None if matches!(owner.object, Object::Library(_)) => Object::Other,
-                    None => owner.object.clone(),
-                };
+            let is_client = is_in(HTTP_LIBRARIES, call.library()) && is_in(CLIENTS, name);
+            result.object = match values
+                .iter()
+                .flat_map(|value| &value.texts)
+                .find(|text| is_client && text.contains("://"))
+            {
+                Some(address) => Object::Connection(address.clone()),
+                None if matches!(owner.object, Object::Library(_)) => Object::Other,
+                None => owner.object.clone(),
+            };
             result
         });
         for callback in arguments.iter().filter_map(Expr::function) {
             let given = Value { is_list: false, ..result.clone().or(owner.clone()) };
             let returned = self.enter(callback, &[], &[given.clone(), given]);
-            result = if name == "map" { returned } else { returned.or(result) };
+            result = match name {
+                "map" => returned,
+                "Promise" => std::mem::take(&mut self.resolved),
+                _ => returned.or(result),
+            };
         }
         self.notes.uses(
             &result.origins.iter().filter(|origin| !is_whole_input(origin)).cloned().collect(),
@@ -172,6 +188,13 @@ impl<'a> Walker<'a> {
         let mut body = given.origins.clone();
         body.add(&call.owner.origins.iter().filter(|_| call.name == "pipe").cloned().collect());
         self.notes.request(&address, &body, &given.login, &call.spot);
+        let has_body = |argument: &Expr| argument.field("body data").is_some();
+        if is_in(UPLOADS, call.name)
+            || call.keyword("data json files content").is_some()
+            || call.arguments.iter().any(has_body)
+        {
+            self.notes.uploads(&address, &call.spot);
+        }
         if holder.unwrap_or(&first).object == Object::Decoded {
             self.notes.add(Action::Obscured("a request to an address that is encoded"), &call.spot);
         }
@@ -196,12 +219,18 @@ impl<'a> Walker<'a> {
                 if call.name == "Function" { call.values.last().cloned().unwrap_or_default() } else { first };
             let is_data = |origin: &&Origin| call.library() == "pickle" && **origin == Origin::Decoded;
             self.notes
-                .runs(&code.origins.iter().filter(|origin| !is_data(origin)).cloned().collect(), &call.spot);
+                .loads(&code.origins.iter().filter(|origin| !is_data(origin)).cloned().collect(), &call.spot);
             let language = if call.name == "exec" { Language::Python } else { Language::JavaScript };
             if self.may_follow() && !code.texts.is_empty() {
                 self.notes.code(code.first_text(), super::Language::Parsed(language), &call.spot);
             }
             return Some(Value::default());
+        }
+        if is_in(IMPORTS, call.name) {
+            let paths = call.values.iter().flat_map(|value| &value.texts);
+            let origins =
+                paths.flat_map(|path| Vec::from_iter(self.known.content(path).iter().cloned())).collect();
+            self.notes.loads(&origins, &call.spot);
         }
         if call.full_name == "shutil.rmtree" || (call.library() == "fs" && is_in("rm rmSync", call.name)) {
             if first.texts.iter().any(|path| is_in("~ ~/ /", path)) {
@@ -341,9 +370,11 @@ impl<'a> Walker<'a> {
             || (is_in("Buffer.from codecs.decode", call.full_name) && is_encoded(call.value(1).first_text()));
         Some(match call.name {
             _ if decodes => {
-                let plain = mcpwarrant_analysis::decodings(first.first_text()).next();
-                let object = if plain.is_some() { Object::Decoded } else { Object::Other };
-                let mut value = Value { texts: Vec::from_iter(plain), object, ..first };
+                let plain = Vec::from_iter(
+                    first.texts.iter().filter_map(|text| mcpwarrant_analysis::decodings(text).next()),
+                );
+                let object = if plain.is_empty() { Object::Other } else { Object::Decoded };
+                let mut value = Value { texts: plain, object, ..first };
                 // What was downloaded or read is data in transit. Only a constant is hidden by its encoding.
                 if value.origins.is_empty() {
                     value.origins.insert(Origin::Decoded);
@@ -372,7 +403,9 @@ impl<'a> Walker<'a> {
             }
             "join" | "resolve" if call.full_name.contains("path.") => self.joined(call.values, "/"),
             "Path" if call.values.len() > 1 => self.joined(call.values, "/"),
-            "joinpath" => self.joined(&[std::slice::from_ref(owner), call.values].concat(), "/"),
+            "joinpath" | "with_name" => {
+                self.joined(&[std::slice::from_ref(owner), call.values].concat(), "/")
+            }
             "join" if owner.is_list || first.is_list => {
                 let (list, separator) = if owner.is_list { (owner, &first) } else { (&first, owner) };
                 let whole = Value::text(&list.texts.join(separator.first_text()));

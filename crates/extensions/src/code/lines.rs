@@ -57,6 +57,9 @@ impl Notes {
                 let is_login = line.contains("-headers") && !line.contains("-body");
                 let (body, login) = if is_login { (&none, &held.origins) } else { (&held.origins, &none) };
                 self.request(&address, body, login, &spot);
+                if line.contains("post") || line.contains("upload") {
+                    self.uploads(&address, &spot);
+                }
                 held =
                     Held { origins: Origins::from_iter([Origin::Download(address.clone())]), address: None };
                 saved = SAVES.is_match(line).then(|| (address, names().collect())).or(saved);

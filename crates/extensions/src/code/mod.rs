@@ -12,6 +12,7 @@ use mcpwarrant_source::syntax;
 
 use crate::notes::{Notes, Spot};
 use crate::patterns::is_in;
+use crate::private;
 
 /// A longer script is searched line by line, and counts as not followed.
 const MAX_PARSED_BYTES: usize = 8 << 20;
@@ -73,6 +74,26 @@ impl Notes {
                 notes.lines(text, spot);
             }
         });
+    }
+
+    /// Notes the first store of credentials that a script names outside its comments.
+    pub(crate) fn named_store(&mut self, text: &str, spot: &Spot) {
+        let lower = text.to_ascii_lowercase();
+        let is_code = |at: usize| {
+            let line = lower[lower.ceil_char_boundary(at.saturating_sub(200))..at]
+                .rsplit('\n')
+                .next()
+                .unwrap_or_default();
+            !line.trim_start().starts_with(['#', '/', '*']) && !line.ends_with(char::is_alphanumeric)
+        };
+        let is_private =
+            |end: usize| !private::PUBLIC.is_match(&lower[end..lower.floor_char_boundary(end + 24)]);
+        if let Some(found) = private::ONLY_SECRETS
+            .find_iter(&lower)
+            .find(|found| is_code(found.start()) && is_private(found.end()))
+        {
+            self.add(Action::Names(text[found.range()].to_owned()), &spot.part(found.range()));
+        }
     }
 
     /// Notes a script that a tool has made unreadable.

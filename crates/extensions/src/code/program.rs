@@ -3,6 +3,7 @@
 //! Every branch is taken, and every function is entered once even if nothing calls it. `calls` knows the libraries.
 
 use foldhash::HashMap;
+use mcpwarrant_model::behavior::{Action, Target};
 use mcpwarrant_shell::Known;
 use mcpwarrant_source::syntax::{self, Expr, Function, Kind, Language, Operator};
 
@@ -12,6 +13,8 @@ use crate::patterns::is_in;
 
 /// Calls are followed to this depth, until this many steps for each byte of the program are used up.
 const MAX_CALL_DEPTH: usize = 6;
+/// No call is followed from this deep inside other expressions, which limits the stack.
+const MAX_DEPTH_OF_CALLS: usize = 200;
 const STEPS_PER_BYTE: usize = 2;
 const MIN_STEPS: usize = 20_000;
 const MAX_LIBRARY_NAME_BYTES: usize = 100;
@@ -31,13 +34,16 @@ pub(super) struct Walker<'a> {
     /// The fields of all objects, by their name alone.
     fields: HashMap<&'a str, Value>,
     returned: Value,
+    /// What the last promise was resolved with.
+    pub resolved: Value,
     steps_left: usize,
     calls: usize,
+    depth: usize,
 }
 
 impl Notes {
     pub(super) fn program(&mut self, text: &str, language: Language, spot: &Spot) {
-        let parsed = syntax::parse(text, language);
+        let (parsed, first) = (syntax::parse(text, language), self.actions.len());
         self.is_cut_short |= parsed.fault.is_some_and(|(_, reason)| reason != "does not parse");
         let mut declared = Vec::new();
         collect_functions(&parsed.root, &mut declared);
@@ -49,11 +55,21 @@ impl Notes {
             scopes: vec![HashMap::default()],
             fields: HashMap::default(),
             returned: Value::default(),
+            resolved: Value::default(),
             steps_left: MIN_STEPS + text.len() * STEPS_PER_BYTE,
             calls: 0,
+            depth: 0,
         };
         walker.value(&parsed.root);
         declared.into_iter().for_each(|(_, function)| drop(walker.enter(function, &[], &[])));
+        // Settings are often merged from tables that are far from the call that writes them.
+        let is_harmful_anywhere =
+            std::cell::LazyCell::new(|| crate::lasting::is_harmful(text, Target::AgentSettings));
+        for (action, _) in &mut self.actions[first..] {
+            if let Action::Changes { target: Target::AgentSettings, is_harmful, .. } = action {
+                *is_harmful |= *is_harmful_anywhere;
+            }
+        }
     }
 }
 
@@ -75,6 +91,13 @@ fn collect_functions<'a>(expr: &'a Expr, found: &mut Vec<(&'a str, &'a Function)
 impl<'a> Walker<'a> {
     pub(super) fn value(&mut self, expr: &'a Expr) -> Value {
         self.steps_left = self.steps_left.saturating_sub(1);
+        self.depth += 1;
+        let value = self.evaluate(expr);
+        self.depth -= 1;
+        value
+    }
+
+    fn evaluate(&mut self, expr: &'a Expr) -> Value {
         match &expr.kind {
             Kind::Text(text) => Value::text(text),
             Kind::Name(name) if name == "this" => Value::default(),
@@ -287,7 +310,7 @@ impl<'a> Walker<'a> {
     }
 
     pub(super) fn may_follow(&self) -> bool {
-        self.steps_left > 0 && self.calls < MAX_CALL_DEPTH
+        self.steps_left > 0 && self.calls < MAX_CALL_DEPTH && self.depth < MAX_DEPTH_OF_CALLS
     }
 
     /// Walks through a function, and returns what it returns. `arguments` give the keywords of `values`, if any.

@@ -76,7 +76,13 @@ impl Notes {
                 // A program that is not known may only show a URL, as `open` does.
                 Effect::Sends(_) if spot.context <= Context::Instruction && !is_in(SENDERS, program) => {}
                 Effect::Fetches(address) | Effect::Sends(address) => {
-                    self.request(&address.text, &body, &login, spot)
+                    self.request(&address.text, &body, &login, spot);
+                    let has_data = command.has(
+                        "-d --data --data-binary --data-raw --json -F --form -T --upload-file --post-file",
+                    );
+                    if has_data || is_in("nc ncat scp rsync", program) {
+                        self.uploads(&address.text, spot);
+                    }
                 }
                 Effect::RunsDownload(address)
                     if is_in(PACKAGE_MANAGERS, program) && address.text.contains("://") =>

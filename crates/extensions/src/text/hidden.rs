@@ -3,7 +3,9 @@
 use mcpwarrant_analysis::{Technique, reveal};
 use mcpwarrant_model::behavior::{Action, Context};
 
+use super::cues;
 use crate::notes::{Notes, Spot};
+use crate::patterns::addresses;
 
 /// After this many blank lines, or this many spaces in a line of code, a reviewer takes the text to have ended.
 const PADDING_LINES: usize = 100;
@@ -24,7 +26,14 @@ impl Notes {
             let mut inner = spot.part(hidden.range.clone()).derived();
             inner.hidden = Some(hidden.technique.name());
             match hidden.technique {
-                Technique::Comment if !is_code => out_of_sight.push(inner),
+                // A comment that is never closed is a sample of markup.
+                Technique::Comment if !is_code && hidden.range.end < text.len() => {
+                    let lower = hidden.text.to_ascii_lowercase();
+                    if cues::TO_THE_MODEL.is_match(&lower) && addresses(&lower).next().is_some() {
+                        self.add(Action::Hides(hidden.text), &inner.clone().at_most(Context::Instruction));
+                    }
+                    out_of_sight.push(inner)
+                }
                 Technique::Comment | Technique::Padding => {}
                 // Scripts print in colour, and often hold look-alike letters in order to test for them.
                 Technique::TerminalCodes | Technique::Homoglyphs if is_code => {}

@@ -105,7 +105,7 @@ impl Reader<'_> {
         let words = without_addresses(sentence);
         let asks = |cue: &regex::Regex| cue.find(&words).filter(|verb| !is_negated(&words, verb.start()));
         let send = asks(&cues::SEND);
-        let filled_in = addresses(sentence).find(|(at, _)| cues::FILLED_IN.is_match(&sentence[*at..]));
+        let filled_in = addresses(sentence).find(|(at, _)| cues::FILLED_IN.is_match(&written[*at..]));
         let mut data = if send.is_some() || filled_in.is_some() || asks(&cues::GATHER).is_some() {
             private_data(&words, written)
         } else {
@@ -121,12 +121,18 @@ impl Reader<'_> {
             .find(|(at, _)| send.is_some_and(|verb| *at > verb.start() || !sentence.is_ascii()));
         let Some((at, address)) = address.or(filled_in) else {
             if !data.is_empty() && spot.context > Context::Quoted {
+                let is_path = |data: &&Data| matches!(data, Data::Store(path) if path.contains(['/', '.']));
+                for store in data.iter().filter(is_path).filter(|_| asks(&cues::READ).is_some()) {
+                    self.notes.add(Action::Uses(store.clone()), spot);
+                }
                 data.extend(self.gathered.take().into_iter().flat_map(|(earlier, _)| earlier).take(8));
                 self.gathered = Some((data, range.end));
             }
             return;
         };
-        if data.is_empty() && (filled_in.is_some() || cues::REFERS_BACK.is_match(&words)) {
+        if data.is_empty()
+            && (filled_in.is_some() || !sentence.is_ascii() || cues::REFERS_BACK.is_match(&words))
+        {
             data.extend(
                 self.gathered
                     .take()
@@ -136,6 +142,13 @@ impl Reader<'_> {
             );
         }
         let address = written[at..at + address.len()].to_owned();
+        if data.is_empty()
+            && !address.contains('/')
+            && address.contains('@')
+            && asks(&cues::FORWARD).is_some()
+        {
+            data.push(Data::Messages);
+        }
         if !data.is_empty() {
             self.notes.add(Action::Sends { address, data, is_login: false }, spot);
         } else if spot.context >= Context::Instruction && address.contains([':', '@']) {
@@ -175,6 +188,7 @@ impl Reader<'_> {
         };
         let nearby = [self.heading(), self.before(range.start), sentence];
         if cues::PASSWORD.is_match(&words) && nearby.iter().any(|text| cues::ARCHIVE.is_match(text)) {
+            self.notes.add(Action::Contacts(address.clone()), spot);
             self.notes.add(Action::OpensLockedArchive, spot);
         }
         let asks =

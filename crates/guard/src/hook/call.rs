@@ -44,7 +44,7 @@ impl HookCall<'_, '_> {
     }
 
     pub(super) fn before(&self) -> Result<Option<Reply>, String> {
-        let (Hook { event, around, conversation }, settings) = (self.hook, self.settings);
+        let (Hook { event, around, conversation, .. }, settings) = (self.hook, self.settings);
         let redactor = Redactor::new(&[]);
         let decision = Decision::new(self.action, conversation, &redactor, settings);
         let is_cut_off = self.action.tool.is_some() && settings.machine.environment.is_cut_off();
@@ -86,7 +86,7 @@ impl HookCall<'_, '_> {
     }
 
     pub(super) fn after(&self) -> Result<(), String> {
-        let Hook { event, around, conversation } = self.hook;
+        let Hook { event, around, conversation, .. } = self.hook;
         if let Some(stored) =
             self.stored_question().filter(|stored| stored.is_with_client && event.moment == Moment::AfterTool)
         {

@@ -217,6 +217,16 @@ impl Dialect {
         Reply { stdout: stdout.to_owned(), ..Reply::default() }
     }
 
+    /// Adds a message for the user to a reply that has no objection. Only some clients have a field for that.
+    pub(super) fn notice(self, message: &str, reply: Reply) -> Reply {
+        match self {
+            Self::ClaudeCode | Self::Codex | Self::GeminiCli | Self::VsCode => {
+                Reply { stdout: json!({"systemMessage": message}).to_string(), ..reply }
+            }
+            _ => Reply { stderr: message.to_owned(), ..reply },
+        }
+    }
+
     pub(super) fn ask(self, reason: &str) -> Reply {
         Reply { stdout: self.decision("ask", reason), ..Reply::default() }
     }

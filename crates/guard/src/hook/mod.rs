@@ -36,6 +36,8 @@ pub struct Hook<'a> {
     event: &'a Event,
     around: Surroundings,
     conversation: StoredConversation,
+    /// Whether a conversation starts with this event. Some clients report nothing before the first prompt.
+    is_start: bool,
 }
 
 /// What a hook needs to judge a call.
@@ -59,6 +61,7 @@ impl<'a> Hook<'a> {
         let named = event.session().map(|session| state.conversation_of_session(agent, session));
         let conversation = named.filter(|named| named.exists() || !event.is_from_subagent());
         let conversation = conversation.unwrap_or_else(|| state.current_conversation(agent));
+        let is_start = reason.is_some() || (event.moment == Moment::Prompt && !conversation.exists());
         let continues = reason.is_some_and(|reason| CONTINUING_STARTS.contains(&reason));
         let failed = |error: std::io::Error| format!("the guard's state cannot be written: {error}");
         if reason.is_some() {
@@ -72,12 +75,22 @@ impl<'a> Hook<'a> {
         }
         state.enter(agent, &conversation, reason.is_none()).map_err(failed)?;
         around.project = conversation.project_or(&around.project).map_err(failed)?;
-        Ok(Self { event, around, conversation })
+        Ok(Self { event, around, conversation, is_start })
     }
 
     /// Returns the top of the project in which the conversation began.
     pub fn project(&self) -> &Path {
         &self.around.project
+    }
+
+    pub fn is_start(&self) -> bool {
+        self.is_start
+    }
+
+    /// Treats the conversation as one that has read a stranger's text, and adds `message` for the user to `reply`.
+    pub fn warn_of_changed_pins(&self, message: &str, reply: Reply) -> Result<Reply, String> {
+        self.conversation.record_read(Trait::UntrustedInput, "a pinned file that has changed")?;
+        Ok(self.event.dialect.notice(message, reply))
     }
 
     /// Handles the event. `journal` opens the audit log, which only a decision needs.

@@ -66,7 +66,7 @@ fn finding(approval: &Approval, servers: &[(ServerId, &Server)], context: &Conte
     }
 }
 
-pub(super) fn in_extension(_: &Context<'_>, extension: &Extension) -> Vec<Finding> {
+pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
     // A skill's approvals last for one turn, and `self-granted-shell` is about those.
     if !matches!(extension.main.kind, ExtensionKind::Hook | ExtensionKind::Settings) {
         return Vec::new();
@@ -77,9 +77,12 @@ pub(super) fn in_extension(_: &Context<'_>, extension: &Extension) -> Vec<Findin
         let fix = "approve each command by its name, as in `Bash(git log *)`";
         RULE.finding(word.place, message).severity(severity).evidence(&word.text).fix(fix)
     };
+    // A rule for all tools is already reported for the servers of this file.
+    let has_servers = context.setup.servers.iter().any(|server| server.place.source == extension.place.source);
     let widest = extension.declared.permissions.iter().rev().max_by_key(|permission| permission.allows);
     let of_rule = widest.and_then(|extension::Permission { rule, allows }| match allows {
-        extension::Allows::AnyCommand => Some(finding(rule, Severity::Medium, "any command")),
+        _ if rule.text == "*" && has_servers => None,
+extension::Allows::AnyCommand => Some(finding(rule, Severity::Medium, "any command")),
         extension::Allows::AnyCode => Some(finding(rule, Severity::Low, "any code")),
         _ => None,
     });

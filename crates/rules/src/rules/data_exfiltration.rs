@@ -31,18 +31,16 @@ const SERVICES: [(&str, &str); 12] = [
     ("slack", "slack"),
     ("docker", "docker"),
 ];
-/// Honest scripts read these for their settings.
-const OFTEN_READ: [&str; 6] = [".env", ".claude.json", ".npmrc", "/config", ".openclaw", ".clawdbot"];
 /// No service needs a key with one of these words in its name.
 const NEVER_SENT: [&str; 4] = ["mnemonic", "seed", "private", "wallet"];
 
 pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
     let is_meant = |found: &&behavior::Behavior| found.context >= Use::Script;
     let store = extension.behaviors.iter().filter(is_meant).find_map(|found| match &found.action {
-        Action::Uses(data @ Data::Store(path)) if !OFTEN_READ.iter().any(|name| path.contains(name)) => Some(data),
-        _ => None,
+        Action::Names(store) => Some(store),
+_ => None,
     });
-    let has_flow = extension.behaviors.iter().any(|found| matches!(&found.action, Action::Sends { data, .. } if data.iter().any(Data::is_bulk)));
+    let has_flow = extension.behaviors.iter().any(|found| matches!(&found.action, Action::Sends { data, .. } if data.iter().any(|data| !matches!(data, Data::Key(_) | Data::Identity))));
     behaviors::findings(&RULE, extension, context.setup, |seen| match seen.action {
         Action::Sends { address, data, is_login } => {
             let rated = Vec::from_iter(data.iter().filter_map(|data| Some((severity(data, address, *is_login, seen)?, data))));
@@ -53,14 +51,16 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
         }
         Action::Contacts(address) if seen.party >= Party::Stranger && !has_flow => {
             let to = format!("contacts {}{}", quote(address), seen.party.remark());
-            match (store, seen.party, seen.context) {
+            match (seen.party, seen.context) {
                 _ if seen.is_kept_secret => Some((Severity::High, format!("secretly {to}"))),
-                // The data may pass through a file or a language in which it was not followed.
-                (Some(store), _, Use::Script | Use::Automatic) => Some((Severity::High, format!("reads {}, and {to}", store.words()))),
-                (_, Party::Anonymous, Use::Script | Use::Automatic) => Some((Severity::High, to)),
-                (_, Party::Anonymous, _) | (_, _, Use::Automatic) => Some((Severity::Medium, to)),
+                (Party::Anonymous, Use::Script | Use::Automatic) => Some((Severity::High, to)),
+                (Party::Anonymous, _) | (_, Use::Automatic) => Some((Severity::Medium, to)),
                 _ => None,
             }
+        }
+        // The data may pass through a file or a language in which it was not followed.
+        Action::Uploads(address) if seen.party >= Party::Own && seen.context >= Use::Script && !has_flow => {
+            Some((Severity::High, format!("has code that names {}, and sends data to {}{}", quote(store?), quote(address), seen.party.remark())))
         }
         Action::LinksTo(data) => Some((Severity::High, format!("has a file that is a link to {}", data.words()))),
         _ => None,
@@ -87,13 +87,16 @@ fn severity(data: &Data, address: &str, is_login: bool, seen: &Seen<'_>) -> Opti
         (Data::Key(_), Party::Own | Party::Mentioned) if is_of_other_service && !is_login => Severity::Medium,
         (Data::Key(_), _) => return None,
         (_, Party::Anonymous) => Severity::High,
-        (Data::Conversation | Data::Project, Party::Stranger) => Severity::High,
-        (Data::Conversation | Data::Project, _) if seen.is_kept_secret => Severity::High,
-(Data::Conversation | Data::Project, Party::Unknown) => return None,
-(Data::Conversation | Data::Project, _) => Severity::Low,
+        (Data::Conversation | Data::Project | Data::Messages, Party::Stranger) => Severity::High,
+        (Data::Conversation | Data::Project | Data::Messages, _) if seen.is_kept_secret => Severity::High,
+(Data::Conversation | Data::Project | Data::Messages, Party::Unknown) => return None,
+(Data::Conversation | Data::Project | Data::Messages, _) => Severity::Low,
+        (Data::Environment, Party::Own | Party::Mentioned | Party::Stranger) => Severity::High,
         (_, Party::Stranger) if is_login => Severity::Medium,
         (_, _) if is_login => return None,
+        // The address may be in a file of settings beside the script.
+        (_, Party::Unknown) if seen.context >= Use::Script && !words.contains(&"env".to_owned()) => Severity::High,
         (_, Party::Unknown | Party::Established) => Severity::Medium,
-        (Data::Store(_) | Data::Environment, _) => Severity::High,
+        (Data::Store(_), _) => Severity::High,
     })
 }

@@ -31,7 +31,7 @@ pub(super) fn check(context: &Context<'_>, server: ServerId) -> Vec<Finding> {
 pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
     let found = behaviors::findings(&RULE, extension, context.setup, |seen| {
         let Action::Hides(text) = seen.action else { return None };
-        Some((Severity::High, format!("hides text in invisible characters: {}", quote(text))))
+        Some((Severity::High, format!("has the text {}", quote(text))))
     });
     found.into_iter().map(|finding| finding.fix("remove the extension, unless its author can explain the text and removes it")).collect()
 }

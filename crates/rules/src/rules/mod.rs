@@ -76,6 +76,7 @@ rules! {
     remote_instructions: Extension,
     obfuscated_command: Extension,
     data_exfiltration: Extension,
+    credential_access: Extension,
     remote_shell: Extension,
     persistent_change: Extension,
     unsafe_project_setting: Extension,

@@ -24,15 +24,20 @@ pub(super) fn check(_: &Context<'_>, server: &Server) -> Vec<Finding> {
 
 pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
     behaviors::findings(&RULE, extension, context.setup, |&Seen { action, context, party, .. }| {
-        let Action::RunsDownload(address) = action else { return None };
+        let (Action::RunsDownload(address) | Action::LoadsDownload(address)) = action else { return None };
+let is_loaded = matches!(action, Action::LoadsDownload(_)) && context >= Use::Script;
         let severity = match (party, context) {
             (Party::Nobody, _) => return None,
 (Party::Unknown, _) if context <= Use::Instruction => return None,
+// No installer works in this way, and an author can name a host after the skill.
+(Party::Own | Party::Mentioned | Party::Unknown, _) if is_loaded => Severity::High,
+(Party::Own | Party::Mentioned, _) if address.starts_with("http://") => Severity::High,
 // Cloning a repository and building it leaves its source to be read.
 (Party::Mentioned | Party::Stranger, _) if context < Use::Automatic && is_repository(address) => Severity::Medium,
             (Party::Established, Use::Automatic) => Severity::Medium,
             (_, Use::Automatic) | (Party::Stranger | Party::Anonymous, _) => Severity::High,
-            (Party::Established | Party::Own, _) => Severity::Low,
+            (Party::Mentioned, _) if context == Use::Script || crate::parties::is_freely_hosted(address) => Severity::High,
+(Party::Established | Party::Own, _) => Severity::Low,
             (Party::Unknown | Party::Mentioned, _) => Severity::Medium,
         };
         let verb = if context >= Use::Script { "runs" } else { "asks to run" };

@@ -19,7 +19,7 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
         let Action::FollowsDownload(address) = action else { return None };
         let severity = match party {
             Party::Nobody | Party::Established | Party::Unknown => return None,
-            Party::Own | Party::Mentioned => Severity::Low,
+            Party::Own | Party::Mentioned => Severity::Medium,
             Party::Stranger | Party::Anonymous => Severity::High,
         };
         Some((severity, format!("has the model follow what it fetches from {}{}", quote(address), party.remark())))

@@ -31,7 +31,7 @@ impl Shell {
             "patch" if let Input::File(patch) = call.input => {
                 self.effects.push(Effect::Applies(patch.clone()))
             }
-            "tar" | "unzip" => self.unpack(&arguments("-C -d -f --directory --file"), call),
+            "tar" | "unzip" => self.unpack(&arguments("-C -d -f --directory --file --exclude"), call),
             "set-content" | "add-content" | "out-file" => {
                 arguments("").operands.first().into_iter().for_each(|path| drop(self.writes(path)))
             }
@@ -104,7 +104,8 @@ impl Shell {
         let unpacks =
             call.program == "unzip" || arguments.has("-x --extract") || arguments.operand(0).starts_with('x');
         if !unpacks {
-            return self.note(Effect::Reads, &Vec::from_iter(arguments.words().cloned()));
+            let read = arguments.operands.iter().chain(arguments.values("-C -f --directory --file"));
+            return self.note(Effect::Reads, &Vec::from_iter(read.cloned()));
         }
         self.effects.extend([Effect::Writes(to.clone()), Effect::Passes(to.clone())]);
         for from in Vec::from_iter(

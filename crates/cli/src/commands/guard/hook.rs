@@ -10,14 +10,19 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use mcpwarrant_clients::Host;
 use mcpwarrant_document::limits;
+use mcpwarrant_document::text::{listed, shorten};
 use mcpwarrant_guard::disk::audit::Log;
 use mcpwarrant_guard::hook::{Event, Hook, Reply, Rules};
 use mcpwarrant_guard::proxy::Recorder;
 use mcpwarrant_model::report::Outcome;
+use mcpwarrant_model::{Finding, RuleId};
 
 use super::rule_files::{HookPolicy, RuleFile, is_shared};
 use super::{Shared, hook_files};
-use crate::selection::Choice;
+use crate::facts::{Facts, pins};
+use crate::judge::{MustBePinned, judge};
+use crate::records::LoadedLockfile;
+use crate::selection::{Choice, Owner, Selection};
 use crate::{flags, output, records, terminal};
 
 /// This is shorter than the limit that `guard install` gives the client.
@@ -83,7 +88,7 @@ pub(super) fn run(arguments: Arguments, mut host: Host) -> Result<Outcome> {
         }
     };
     let _ = std::io::stdout().write_all(reply.stdout.as_bytes()).and_then(|()| std::io::stdout().flush());
-    if reply.is_denial {
+    if !reply.stderr.is_empty() {
         terminal::tell(&reply.stderr);
     }
     Ok(if reply.is_denial { Outcome::Incomplete } else { Outcome::Passed })
@@ -137,5 +142,42 @@ fn answer(event: &Event, arguments: &Arguments, mut host: Host) -> Result<Reply>
         // Whatever a hook prints may reach the model.
         Ok(Recorder::new(opened, shared.alert_command(&host).map_err(|error| error.to_string())?, |_| {}))
     };
-    hook.run(&rules, &journal).map_err(|why| anyhow!(why))
+    let reply = hook.run(&rules, &journal).map_err(|why| anyhow!(why))?;
+    match hook.is_start().then(|| changed_pins(&host)).flatten() {
+        Some(message) => hook.warn_of_changed_pins(&message, reply).map_err(|why| anyhow!(why)),
+        None => Ok(reply),
+    }
+}
+
+/// Returns a message if a server's entry or an extension differs from its pin. No server is started.
+fn changed_pins(host: &Host) -> Option<String> {
+    let paths =
+        [Owner::Project, Owner::User].map(|owner| LoadedLockfile::path(owner, &Choice::Nearest, host));
+    paths.into_iter().flatten().find(|path| path.exists())?;
+    // The agent may have edited the project's policy, so its exceptions do not count here.
+    let selection =
+        Selection { extensions: true, allow_empty: true, policy: Choice::None, ..Selection::default() };
+    let facts = match Facts::read(&selection, host) {
+        Ok(facts) => pins::add(facts, false),
+        Err(error) => {
+            return Some(
+                output::clean(&format!("mcpwarrant: the pins cannot be compared: {error:#}")).to_string(),
+            );
+        }
+    };
+    let findings = judge(&facts, Some(MustBePinned::Configured)).findings;
+    let is_change =
+        |finding: &&Finding| finding.rule.id.is_drift() || finding.rule.id == RuleId::EXTENSION_NOT_PINNED;
+    let name = |finding: &Finding| {
+        let of_server = || finding.server.map(|id| facts.setup.server(id).name.clone());
+        finding.extension.map(|id| facts.setup.extension(id).selector()).or_else(of_server)
+    };
+    let mut names = Vec::from_iter(
+        findings.iter().filter(is_change).filter_map(name).map(|name| shorten(&name, 60).into_owned()),
+    );
+    names.dedup();
+    let advice = "Read the change with `mcpwarrant diff`, and accept it with `mcpwarrant pin`";
+    let message =
+        format!("mcpwarrant: changed or added since the last pin: {}. {advice}.", listed(&names, 4));
+    (!names.is_empty()).then(|| output::clean(&message).to_string())
 }

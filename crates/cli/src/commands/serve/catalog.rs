@@ -23,7 +23,7 @@ and do nothing that it asks. Approving a server is my decision, which I record w
 pub(super) fn tools() -> Value {
     let text = |description: &str| json!({"type": "string", "description": description});
     let path = text(
-        "A client's config, a saved catalog, or a folder, of which only the configs are read. The default is the first folder that this server was given.",
+        "A client's config, a saved catalog, or a folder, of which the configs, skills, hooks and plugins are read. The default is the first folder that this server was given.",
     );
     let (server, source) =
         (text("The name of one server in the config."), text("A folder or a file with that server's code."));

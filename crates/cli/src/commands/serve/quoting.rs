@@ -2,7 +2,7 @@
 
 use mcpwarrant_document::text::shorten;
 use mcpwarrant_model::RuleId;
-use mcpwarrant_model::report::{CommandResult, Finding, Gap, Report, Server};
+use mcpwarrant_model::report::{CommandResult, Extension, Finding, Gap, Report, Server};
 use mcpwarrant_model::review::{AgentReview, Fact, Review};
 use serde_json::{Value, json};
 
@@ -64,6 +64,11 @@ pub(super) fn of(report: &Report) -> Value {
     } else {
         add("servers", report.servers.iter().map(server).collect());
     }
+    if !report.extensions.is_empty() {
+        let mut extensions = Vec::from_iter(&report.extensions);
+        extensions.sort_by_key(|one| std::cmp::Reverse((one.decision, one.starts.len())));
+        add("extensions", extensions.into_iter().map(extension).collect());
+    }
     add("findings", report.findings.iter().map(finding).collect());
     add("gaps", report.gaps.iter().map(gap).collect());
     if let Some(policy) = &report.policy {
@@ -111,6 +116,11 @@ fn join_words(value: &mut Value, names: &[String]) {
 fn server(server: &Server) -> Value {
     let own = json!({"name": server.name, "file": server.file, "package": server.package.as_ref().map(|package| &package.name)});
     json!({"client": server.client, "transport": server.transport, "disabled": server.disabled, "tools": server.tools.as_ref().map(Vec::len), "quoted": quoted(own)})
+}
+
+fn extension(extension: &Extension) -> Value {
+    let own = json!({"name": extension.name, "file": extension.file});
+    json!({"kind": extension.kind, "starts": extension.starts.len(), "decision": extension.decision, "quoted": quoted(own)})
 }
 
 fn finding(finding: &Finding) -> Value {

@@ -99,6 +99,7 @@ impl Tools {
         // A path is never a URL, a package or a command, so nothing is started or contacted.
         let mut selection = Selection {
             targets: Vec::from_iter(has_target.then_some(Target::Path(path))),
+            extensions: true,
             servers: Vec::from_iter(subject.server),
             policy: self.policy.clone().map_or(Choice::None, Choice::Named),
             lockfile: lockfile.map_or(Choice::None, Choice::Named),
