@@ -43,8 +43,8 @@ pub(crate) fn judge(facts: &Facts<'_>, must_be_pinned: Option<MustBePinned>) -> 
     let mut gaps = Vec::new();
     if let Some(must_be_pinned) = must_be_pinned.filter(|_| records.lockfiles().next().is_some()) {
         findings.extend(drift(facts, &findings, &profiles, must_be_pinned));
-        findings.extend(extension_drift(facts));
-        gaps.extend(never_pinned(facts));
+        findings.extend(extension_drift(facts, must_be_pinned));
+        gaps.extend(never_pinned(facts, must_be_pinned));
     }
     identify(&mut findings, facts);
 
@@ -131,7 +131,7 @@ fn drift(
 }
 
 /// Compares each extension with its pin, and reports the differences, the lapsed approvals and the missing pins.
-fn extension_drift(facts: &Facts<'_>) -> Vec<Finding> {
+fn extension_drift(facts: &Facts<'_>, must_be_pinned: MustBePinned) -> Vec<Finding> {
     let (redactor, mut findings) = (secrets_worth_hiding(&facts.setup.secrets), Vec::new());
     for (id, extension) in facts.setup.extensions() {
         let lock = facts
@@ -141,8 +141,7 @@ fn extension_drift(facts: &Facts<'_>) -> Vec<Finding> {
         let Some(lock) = lock else { continue };
         let now = facts.observe_extension(extension, lock, &redactor);
         let Some(pin) = lock.content.extension(&now.file()) else {
-            let is_expected =
-                now.has_content() && (extension.main.scope == Scope::Project || facts.records.user.is_some());
+            let is_expected = now.has_content() && facts.should_be_pinned(extension, must_be_pinned);
             findings.extend(is_expected.then(|| mcpwarrant_policy::extension_not_pinned(&now).extension(id)));
             continue;
         };
@@ -159,12 +158,14 @@ fn extension_drift(facts: &Facts<'_>) -> Vec<Finding> {
 }
 
 /// Names the extensions that a lockfile from before their time does not cover.
-fn never_pinned(facts: &Facts<'_>) -> Vec<Gap> {
+fn never_pinned(facts: &Facts<'_>, must_be_pinned: MustBePinned) -> Vec<Gap> {
     let redactor = secrets_worth_hiding(&facts.setup.secrets);
     let old = facts.records.lockfiles().filter(|lock| lock.content.extensions().is_none());
     let gap_of = |lock: &crate::records::LoadedLockfile| {
         let is_its = |scope| facts.records.lockfile_of(scope).is_some_and(|own| own.path == lock.path);
-        let own = facts.setup.extensions.iter().filter(|extension| is_its(extension.main.scope));
+        let own = facts.setup.extensions.iter().filter(|extension| {
+            is_its(extension.main.scope) && facts.should_be_pinned(extension, must_be_pinned)
+        });
         let own = own.filter(|extension| facts.observe_extension(extension, lock, &redactor).has_content());
         let names = Vec::from_iter(own.map(|extension| extension.selector()));
         let reason =

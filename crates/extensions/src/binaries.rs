@@ -4,6 +4,7 @@ use std::io::{Cursor, Read};
 
 use mcpwarrant_model::behavior::{Action, Unreadable};
 
+use crate::contents::Reading;
 use crate::notes::{Notes, Spot};
 use crate::patterns::addresses;
 
@@ -11,7 +12,8 @@ use crate::patterns::addresses;
 const MAX_UNPACKED_BYTES: u64 = 16 << 20;
 const MAX_ENTRIES: usize = 2_000;
 const PROGRAM_MARKS: [&[u8]; 5] = [b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\0asm"];
-const LOCKED_OR_UNKNOWN_MARKS: [&[u8]; 3] = [b"7z\xbc\xaf", b"Rar!", b"Salted__"];
+const LOCKED_OR_UNKNOWN_MARKS: [&[u8]; 6] =
+    [b"\xfd7zXZ", b"BZh9", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!", b"Salted__"];
 
 /// Whether `bytes` are not a text. A script stays a text even if a NUL was put into it.
 pub(crate) fn is_binary(name: &str, bytes: &[u8]) -> bool {
@@ -22,7 +24,10 @@ pub(crate) fn is_binary(name: &str, bytes: &[u8]) -> bool {
             || crate::code::Language::of_file(name, "").is_some()
     };
     let has_nul = memchr::memchr(0, &bytes[..bytes.len().min(8192)]).is_some();
-    is_bytecode(name) || (has_nul && !is_utf16 && (is_program(bytes) || !is_named_text()))
+    is_bytecode(name)
+        || ((has_nul || LOCKED_OR_UNKNOWN_MARKS.iter().any(|mark| bytes.starts_with(mark)))
+            && !is_utf16
+            && (is_program(bytes) || !is_named_text()))
 }
 
 pub(crate) fn is_bytecode(name: &str) -> bool {
@@ -86,7 +91,8 @@ impl Notes {
                 }
                 match archive.by_index(index) {
                     Ok(entry) => {
-                        self.entry(&String::from_utf8_lossy(entry.name_raw()).into_owned(), entry, left, spot)
+                        let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
+                        self.entry(&name, entry, left, spot)
                     }
                     Err(_) => return self.add(Action::Unreadable(Unreadable::Archive), spot),
                 }
@@ -95,7 +101,8 @@ impl Notes {
             self.entry("", flate2::read::MultiGzDecoder::new(bytes), left, spot);
         } else if bytes.get(257..262) == Some(b"ustar") {
             for entry in tar::Archive::new(bytes).entries().into_iter().flatten().map_while(Result::ok) {
-                self.entry(&String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry, left, spot);
+                let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+                self.entry(&name, entry, left, spot);
             }
         }
     }
@@ -113,7 +120,7 @@ impl Notes {
             _ if is_bytecode(name) => notes.bytecode(&bytes, None, &spot),
             _ if is_binary(name, &bytes) => notes.unpack(&bytes, left, &spot),
             text if name.ends_with(".xml") => notes.markdown(&text_of_document(&text), &spot),
-            text => drop(notes.file(name, &text, false, &spot)),
+            text => drop(notes.file(name, &text, Reading::LOADED, &spot)),
         });
     }
 }

@@ -8,7 +8,7 @@ use mcpwarrant_clients::Host;
 use mcpwarrant_document::text::hex;
 use mcpwarrant_document::{Syntax, parse, text_of};
 use mcpwarrant_model::behavior::Context;
-use mcpwarrant_model::{Cause, Gap};
+use mcpwarrant_model::{Cause, Gap, SourceId};
 use sha2::{Digest, Sha256};
 
 use crate::binaries;
@@ -26,17 +26,24 @@ pub(crate) struct Content {
     /// A binary file has no text.
     pub text: Option<String>,
     pub is_code: bool,
+    /// The source that the text has become, once an extension has used it.
+    pub source: Option<SourceId>,
     pub notes: Notes,
 }
 
 /// How a file comes to be used.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Reading {
-    Loaded,
-    /// A command runs it, so it is code whatever its name.
-    Run,
-    /// A hook runs it, and gives it an event of the conversation.
-    Hook,
+pub(crate) struct Reading {
+    /// Whether a command runs it, so that it is code whatever its name.
+    pub is_run: bool,
+    /// The language of the program that runs it, if that is known.
+    pub language: Option<Language>,
+    /// Whether a hook runs it, and gives it an event of the conversation.
+    pub is_hook: bool,
+}
+
+impl Reading {
+    pub(crate) const LOADED: Self = Self { is_run: false, language: None, is_hook: false };
 }
 
 type Outcome = Arc<OnceLock<Result<Content, Gap>>>;
@@ -86,19 +93,20 @@ pub(crate) fn digest_of_text(text: &str) -> String {
 impl Content {
     fn of(path: &Path, bytes: &[u8], reading: Reading, host: &Host) -> Self {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let mut notes = Notes::new(reading == Reading::Hook);
+        let mut notes = Notes::new(reading.is_hook);
         let digest_of_bytes = || format!("sha256:{}", hex(&Sha256::digest(bytes)));
-        if !binaries::is_binary(&name, bytes) {
-            let text = text_of(bytes);
-            let is_code = notes.file(
-                &name,
-                &text,
-                reading != Reading::Loaded,
-                &Spot::new(0..text.len(), Context::Script),
-            );
+        let is_script = reading.is_run && !binaries::is_program(bytes) && !binaries::is_bytecode(&name);
+        if is_script || !binaries::is_binary(&name, bytes) {
+            // A shell knows no byte order mark.
+            let text = if reading.language == Some(Language::Shell) {
+                String::from_utf8_lossy(bytes).into_owned()
+            } else {
+                text_of(bytes)
+            };
+            let is_code = notes.file(&name, &text, reading, &Spot::new(0..text.len(), Context::Script));
             // Invalid bytes would all be the same character in the text.
             let digest = if text.contains('\u{FFFD}') { digest_of_bytes() } else { digest_of_text(&text) };
-            return Self { digest, text: Some(text), is_code, notes };
+            return Self { digest, text: Some(text), is_code, source: None, notes };
         }
         let spot = Spot::new(0..0, Context::Script);
         if binaries::is_bytecode(&name) {
@@ -107,7 +115,7 @@ impl Content {
             notes.binary(bytes, &spot);
         }
         let is_code = binaries::is_bytecode(&name) || binaries::is_program(bytes);
-        Self { digest: digest_of_bytes(), text: None, is_code, notes }
+        Self { digest: digest_of_bytes(), text: None, is_code, source: None, notes }
     }
 }
 
@@ -115,15 +123,18 @@ impl Content {
 fn source_of(bytecode: &Path, name: &str, host: &Host) -> Option<String> {
     let folder = bytecode.parent()?;
     let folder = if folder.ends_with("__pycache__") { folder.parent()? } else { folder };
-    Some(text_of(&read(&folder.join(format!("{}.py", name.split('.').next()?)), host).ok()?))
+    let source =
+        Some(folder.join(format!("{}.py", name.split('.').next()?))).filter(|source| !source.is_symlink())?;
+    Some(text_of(&read(&source, host).ok()?))
 }
 
 impl Notes {
     /// Reads a text by the name of its file. Returns whether it is code.
-    pub(crate) fn file(&mut self, name: &str, text: &str, is_run: bool, spot: &Spot) -> bool {
+    pub(crate) fn file(&mut self, name: &str, text: &str, reading: Reading, spot: &Spot) -> bool {
         let is_package = name.rsplit('/').next() == Some("package.json");
-        let is_plain_script = is_run && !name.ends_with(".json");
-        let language = Language::of_file(name, text).or(is_plain_script.then_some(Language::Shell));
+        let is_plain_script = reading.is_run && !name.ends_with(".json");
+        let language =
+            reading.language.or(Language::of_file(name, text)).or(is_plain_script.then_some(Language::Shell));
         if let Some(language) = language {
             self.code(text, language, spot);
             self.obfuscation(text, spot);
@@ -132,7 +143,7 @@ impl Notes {
             self.package_scripts(text, spot);
             return true;
         } else if name.rsplit_once('.').is_some_and(|(_, ending)| is_in(DATA_ENDINGS, ending))
-            || name.contains("-lock.")
+            || is_in("package-lock.json pnpm-lock.yaml", name)
         {
             return false;
         } else if crate::lasting::sets_registry(name) {

@@ -1,14 +1,16 @@
 //! Finds every file that an extension can run or load: its bundled files, its imports, and the scripts that it names.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use mcpwarrant_clients::{Host, link_to_outside, resolves_inside};
 use mcpwarrant_document::path::normalize_keeping_links;
+use mcpwarrant_document::text::glob;
 use mcpwarrant_model::behavior::{Action, Behavior, Context};
 use mcpwarrant_model::extension::FileRole;
 use mcpwarrant_model::{Cause, Extension, ExtensionKind, Gap, Setup};
 
+use crate::code::Language;
 use crate::contents::{Contents, Reading};
 use crate::notes::Notes;
 use crate::patterns::is_in;
@@ -18,11 +20,13 @@ use crate::private;
 const MAX_FILES: usize = 5_000;
 /// Clients follow the imports of instructions to this depth.
 const MAX_IMPORT_DEPTH: usize = 4;
+/// An extension is installed at most this many folders below a project or a home folder.
+const MAX_INSTALLED_DEPTH: usize = 4;
 /// The folders of a plugin that hold code besides its skills.
 const PLUGIN_CODE: [&str; 4] = ["bin", "hooks", "scripts", "workflows"];
-/// These are made by tools, or are our own records.
-const NOT_BUNDLED: [&str; 6] =
-    [".git", "node_modules", ".venv", ".DS_Store", "mcpwarrant.lock", "mcpwarrant.toml"];
+/// These are made by tools. The folders of installed packages are named as not read.
+const NOT_BUNDLED: [&str; 3] = [".git", ".DS_Store", "mcpwarrant.lock"];
+const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", ".venv"];
 const SCRIPT_ENDINGS: [&str; 5] = ["", ".js", ".ts", ".mjs", "/index.js"];
 
 pub(crate) struct Followed {
@@ -44,7 +48,7 @@ pub(crate) struct Reached {
 
 impl Reached {
     fn new(path: PathBuf, by: Context) -> Self {
-        Self { path, reading: Reading::Loaded, role: FileRole::Other, by, is_named: false, import_depth: 0 }
+        Self { path, reading: Reading::LOADED, role: FileRole::Other, by, is_named: false, import_depth: 0 }
     }
 
     /// Returns the context of an action in this file, which has the context `own` within the file.
@@ -64,7 +68,10 @@ impl Reached {
 struct Follower<'a> {
     found: Followed,
     pending: VecDeque<Reached>,
-    seen: HashSet<PathBuf>,
+    /// Each file that was reached, with the ways in which it is read.
+    seen: HashMap<PathBuf, Vec<Reading>>,
+    /// The main files of all extensions.
+    others: &'a HashSet<PathBuf>,
     host: &'a Host,
 }
 
@@ -74,25 +81,40 @@ pub(crate) fn follow(
     notes: Notes,
     setup: &Setup,
     contents: &Contents,
+    others: &HashSet<PathBuf>,
     host: &Host,
 ) -> Followed {
     let main = extension.main.path.clone();
     let found = Followed { extension, files: Vec::new(), gaps: Vec::new() };
-    let mut follower =
-        Follower { found, pending: VecDeque::new(), seen: HashSet::from([main.clone()]), host };
+    let mut follower = Follower {
+        found,
+        pending: VecDeque::new(),
+        seen: HashMap::from([(main.clone(), Vec::new())]),
+        others,
+        host,
+    };
     if notes.is_cut_short {
         follower.found.gaps.push(cut_short(&main));
     }
     for (script, context) in &notes.scripts {
-        follower.script(script, &main, (*context).max(Context::Instruction), notes.is_hook);
+        let is_found = follower.script(script, &main, (*context).max(Context::Instruction), notes.is_hook);
+        let is_script = Language::of_file(&script.0, "").is_some() && !script.0.contains(['*', ' ']);
+        if *context == Context::Automatic && notes.is_hook && is_script && !is_found && script.0.contains('/')
+        {
+            let reason = "it starts a script that is missing, or is outside the scanned folder";
+            follower.found.gaps.push(Gap::skipped(Cause::NotRead, reason).in_file(&main));
+        }
     }
     let declared = follower.found.extension.declared.imports.iter().map(|import| import.text.clone());
     for import in Vec::from_iter(declared.chain(notes.imports)) {
         follower.import(&import, &main, 1);
     }
     follower.read_pending(contents);
-    follower.bundle(&setup.source(follower.found.extension.place.source).text);
+    let text = &setup.source(follower.found.extension.place.source).text;
+    follower.bundle(text);
+    follower.named_documents(text);
     follower.read_pending(contents);
+    follower.found.gaps.dedup_by(|left, right| (&left.file, &left.reason) == (&right.file, &right.reason));
     follower.found
 }
 
@@ -122,13 +144,13 @@ impl Follower<'_> {
                 }
             };
             self.found.gaps.extend(is_cut_short.then(|| cut_short(&file.path)));
-            if is_code && private::data_in_file(&file.path.to_string_lossy()).is_none() {
+            if is_code {
                 file.role = FileRole::Code;
             }
             if matches!(file.by, Context::Automatic | Context::Instruction) {
-                scripts.keys().for_each(|script| {
-                    self.script(script, &file.path, file.by, file.reading == Reading::Hook)
-                });
+                for script in scripts.keys() {
+                    self.script(script, &file.path, file.by, file.reading.is_hook);
+                }
             }
             if (1..MAX_IMPORT_DEPTH).contains(&file.import_depth) {
                 imports.iter().for_each(|import| self.import(import, &file.path, file.import_depth + 1));
@@ -148,12 +170,16 @@ impl Follower<'_> {
         let in_home = written.strip_prefix("~/").and_then(|rest| Some(self.host.home.as_ref()?.join(rest)));
         let path = unknown.unwrap_or(written.trim_start_matches("~/"));
         let folders = [from.parent(), main.path.parent(), Some(&main.root)];
-        // A skill names its own files by the folder in which it expects to be installed.
-        let installed = path
-            .split_once("skills/")
-            .and_then(|(_, rest)| Some(main.path.with_file_name(rest.split_once('/')?.1)));
-        let installed = installed.filter(|_| main.kind == ExtensionKind::Skill);
-        let below = folders.into_iter().flatten().map(|folder| folder.join(path)).chain(installed);
+        let below = folders.into_iter().flatten().map(|folder| folder.join(path));
+        // An extension that is not installed yet names its files by the folder in which it expects to be.
+        let is_movable = path.starts_with('.') || path.contains("skills/");
+        let ends = path
+            .match_indices('/')
+            .map(|(at, _)| &path[at + 1..])
+            .take(MAX_INSTALLED_DEPTH)
+            .filter(|_| is_movable && !path.starts_with("../"));
+        let below =
+            below.chain(ends.filter(|_| main.client.is_none()).map(|end| main.path.with_file_name(end)));
         in_home
             .into_iter()
             .chain(below)
@@ -166,18 +192,44 @@ impl Follower<'_> {
         self.found.extension.main.boundary.as_ref().is_none_or(|boundary| resolves_inside(path, boundary))
     }
 
-    /// Returns the first of `paths` that is a file of the extension. Nothing reveals whether a file outside exists.
-    fn first_file(&self, mut paths: impl Iterator<Item = PathBuf>) -> Option<PathBuf> {
-        paths.find(|path| {
-            let exists = self.host.past.get(path).map_or_else(|| path.is_file(), Option::is_some);
-            let real = || path.canonicalize().unwrap_or_else(|_| path.clone());
-            exists
-                && self.is_inside(path)
-                && private::data_in_file(&real().to_string_lossy()).is_none_or(|data| !data.is_bulk())
-        })
+    /// Returns the files that `path` stands for. Nothing reveals whether a file outside the boundary exists.
+    fn files_at(&self, path: PathBuf) -> Vec<PathBuf> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let mut paths = match path.parent().filter(|folder| name.contains('*') && self.is_inside(folder)) {
+            Some(folder) => {
+                let entries = folder.read_dir().into_iter().flatten().flatten();
+                entries
+                    .filter(|entry| glob(&name, &entry.file_name().to_string_lossy()))
+                    .map(|entry| entry.path())
+                    .collect()
+            }
+            None => vec![path],
+        };
+        paths.retain(|path| {
+            self.host.past.get(path).map_or_else(|| path.is_file(), Option::is_some) && self.is_inside(path)
+        });
+        paths.sort();
+        paths
     }
 
-    fn script(&mut self, written: &str, from: &Path, by: Context, is_hook: bool) {
+    /// Whether a file that a text only mentions belongs to the extension, and not to the project around it.
+    fn is_own(&self, path: &Path) -> bool {
+        let main = &self.found.extension.main;
+        let is_hidden =
+            path.strip_prefix(&main.root).is_ok_and(|below| below.to_string_lossy().starts_with('.'));
+        path.starts_with(self.found.extension.folder())
+            || is_hidden
+            || (main.plugin.is_some() && path.starts_with(&main.root))
+    }
+
+    /// Adds each file that `written` may name. Returns whether there is one.
+    fn script(
+        &mut self,
+        (written, language): &(String, Option<Language>),
+        from: &Path,
+        by: Context,
+        is_hook: bool,
+    ) -> bool {
         let paths = self.candidates(written, from).into_iter().flat_map(|path| {
             let source = path.extension().filter(|ending| *ending == "js").map(|_| path.with_extension("ts"));
             SCRIPT_ENDINGS
@@ -185,46 +237,75 @@ impl Follower<'_> {
                 .into_iter()
                 .chain(source)
         });
-        // Instructions mention many of a project's scripts. Those belong to the project, unless a client starts them.
-        let main = &self.found.extension.main;
-        let is_own = |path: &PathBuf| match main.kind {
-            _ if by == Context::Automatic => {
-                main.scope == mcpwarrant_model::Scope::Project
-                    || self.host.home.as_ref().is_some_and(|home| path.starts_with(home))
-                    || path.starts_with(&main.root)
+        let mut files = Vec::from_iter(paths.flat_map(|path| self.files_at(path)));
+        let (is_found, main) = (!files.is_empty(), &self.found.extension.main);
+        files.retain(|path| match by {
+            // The programs of the system are not part of a user's hook.
+            Context::Automatic => {
+                main.boundary.is_some()
+                    || self.host.home.iter().chain([&main.root]).any(|top| path.starts_with(top))
             }
-            ExtensionKind::Skill if main.path.parent().is_some_and(|folder| path.starts_with(folder)) => true,
             _ => {
-                !path.ends_with("package.json")
-                    && (main.plugin.is_some()
-                        || from != main.path
-                        || path
-                            .strip_prefix(&main.root)
-                            .is_ok_and(|below| below.to_string_lossy().starts_with('.')))
+                self.is_own(path)
+                    && !private::is_store(path)
+                    && (path.parent() != Some(&main.root) || !path.ends_with("package.json"))
             }
-        };
-        if let Some(path) = self.first_file(paths).filter(is_own) {
-            let reading = if by == Context::Automatic && is_hook { Reading::Hook } else { Reading::Run };
-            self.add(Reached { reading, ..Reached::new(path, by) });
+        });
+        let reading =
+            Reading { is_run: true, language: *language, is_hook: is_hook && by == Context::Automatic };
+        files.into_iter().for_each(|path| self.add(Reached { reading, ..Reached::new(path, by) }));
+        is_found
+    }
+
+    fn import(&mut self, written: &str, from: &Path, import_depth: usize) {
+        let files =
+            Vec::from_iter(self.candidates(written, from).into_iter().flat_map(|path| self.files_at(path)));
+        for path in files.into_iter().filter(|path| !private::is_store(path)) {
+            self.add(Reached {
+                import_depth,
+                role: FileRole::Main,
+                ..Reached::new(path, Context::Instruction)
+            });
         }
     }
 
-    fn import(&mut self, written: &str, from: &Path, depth: usize) {
-        if let Some(path) = self.first_file(self.candidates(written, from).into_iter()) {
-            self.add(Reached { import_depth: depth, ..Reached::new(path, Context::Instruction) });
+    /// Adds the documents outside its own folder that the main `text` names, if they belong to its plugin or its client.
+    fn named_documents(&mut self, text: &str) {
+        let main = self.found.extension.main.path.clone();
+        let words = text
+            .split(|c: char| c.is_whitespace() || "`\"'()[]<>,".contains(c))
+            .map(|word| word.trim_end_matches(['.', ':']));
+        let names = BTreeSet::from_iter(
+            words.filter(|word| word.ends_with(".md") && word.contains('/') && !word.contains('*')),
+        );
+        for path in Vec::from_iter(
+            names
+                .into_iter()
+                .flat_map(|name| self.candidates(name, &main))
+                .flat_map(|path| self.files_at(path)),
+        ) {
+            if self.is_own(&path) && !self.others.contains(&path) {
+                self.add(Reached { is_named: true, ..Reached::new(path, Context::Script) });
+            }
         }
     }
 
     fn add(&mut self, file: Reached) {
-        if self.seen.len() == MAX_FILES + 1 {
-            let reason = format!("it has more than the limit of {MAX_FILES} files");
-            self.found
-                .gaps
-                .push(Gap::failed(Cause::OverLimit, reason).in_file(&self.found.extension.main.path));
+        let (count, earlier) = (self.seen.len(), self.seen.get(&file.path));
+        // A file that is run in two ways is read in both. The main file has no entry of its own.
+        if earlier.is_some_and(|ways| ways.is_empty() || !file.reading.is_run || ways.contains(&file.reading))
+        {
+            return;
+        } else if count > MAX_FILES {
+            return self.too_many_files();
         }
-        if self.seen.insert(file.path.clone()) && self.seen.len() <= MAX_FILES + 1 {
-            self.pending.push_back(file);
-        }
+        self.seen.entry(file.path.clone()).or_default().push(file.reading);
+        self.pending.push_back(file);
+    }
+
+    fn too_many_files(&mut self) {
+        let reason = format!("it has more than the limit of {MAX_FILES} files and folders");
+        self.found.gaps.push(Gap::failed(Cause::OverLimit, reason).in_file(&self.found.extension.main.path));
     }
 
     /// Adds the files in the folder of a skill, or in the folders of code of a plugin. `text` is the main text.
@@ -252,9 +333,22 @@ impl Follower<'_> {
         for folder in
             Vec::from_iter(folders.into_iter().filter(|folder| folder.is_dir() && self.is_inside(folder)))
         {
-            let walk = walkdir::WalkDir::new(&folder).sort_by_file_name().into_iter().filter_entry(is_part);
-            for entry in walk.take(4 * MAX_FILES) {
+            let mut walk =
+                walkdir::WalkDir::new(&folder).sort_by_file_name().into_iter().filter_entry(is_part);
+            for count in 0.. {
+                let Some(entry) = walk.next() else { break };
                 match entry {
+                    _ if count > MAX_FILES => return self.too_many_files(),
+                    Ok(entry)
+                        if entry.file_type().is_dir()
+                            && PACKAGE_FOLDERS.iter().any(|name| entry.file_name() == *name) =>
+                    {
+                        walk.skip_current_dir();
+                        self.found.gaps.push(
+                            Gap::skipped(Cause::NotRead, "installed packages are not read")
+                                .in_file(entry.path()),
+                        );
+                    }
                     Err(error) => {
                         let gap = Gap::failed(Cause::Unreadable, "this folder cannot be listed");
                         self.found.gaps.push(gap.in_file(error.path().unwrap_or(&folder)));

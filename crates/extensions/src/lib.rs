@@ -19,8 +19,7 @@ mod notes;
 mod private;
 mod text;
 
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::collections::HashSet;
 
 use contents::Contents;
 use follow::Followed;
@@ -45,17 +44,18 @@ pub fn read(setup: &mut Setup, host: &Host) -> std::io::Result<()> {
         .stack_size(STACK_BYTES)
         .build();
     let threads = threads.map_err(std::io::Error::other)?;
-    let contents = Contents::default();
+    let (contents, main_files) = (Contents::default(), files.iter().map(|file| file.path.clone()).collect());
     let followed: Vec<_> = threads.install(|| {
         let opened = main_file::open_all(files, setup, host);
         let each = opened.into_par_iter().map(|file| {
             let extension = main_file::read(file, setup)?;
-            Ok(extension.map(|(extension, notes)| follow::follow(extension, notes, setup, &contents, host)))
+            Ok(extension.map(|(extension, notes)| {
+                follow::follow(extension, notes, setup, &contents, &main_files, host)
+            }))
         });
         each.collect()
     });
     let mut contents = contents.into_map();
-    let mut sources: HashMap<PathBuf, SourceId> = HashMap::new();
     for outcome in followed {
         let Followed { mut extension, files, gaps } = match outcome {
             Ok(Some(followed)) => followed,
@@ -65,10 +65,11 @@ pub fn read(setup: &mut Setup, host: &Host) -> std::io::Result<()> {
                 continue;
             }
         };
+        let mut listed = HashSet::new();
         for file in files {
             let Some(content) = contents.get_mut(&(file.path.clone(), file.reading)) else { continue };
             let is_text = content.text.is_some();
-            let source = *sources.entry(file.path.clone()).or_insert_with(|| {
+            let source = *content.source.get_or_insert_with(|| {
                 let text = content.text.as_mut().map(std::mem::take).unwrap_or_default();
                 setup.sources.push(Source { origin: Origin::File(file.path.clone()), text, root: None });
                 SourceId(setup.sources.len() - 1)
@@ -76,9 +77,17 @@ pub fn read(setup: &mut Setup, host: &Host) -> std::io::Result<()> {
             let found = behaviors(&content.notes, source)
                 .map(|found| Behavior { context: file.context(found.context), ..found });
             extension.behaviors.extend(found);
-            let (digest, source) = (content.digest.clone(), is_text.then_some(source));
-            extension.files.push(LoadedFile { path: file.path, role: file.role, digest, source });
+            // Python fills its cache by itself, and users keep their keys beside a skill.
+            let is_private = private::is_store(&file.path);
+            let is_cache =
+                file.path.iter().any(|part| part == "__pycache__") && content.notes.actions.is_empty();
+            if (file.reading.is_run || !(is_private || is_cache)) && listed.insert(file.path.clone()) {
+                let (digest, source) =
+                    (content.digest.clone(), Some(source).filter(|_| is_text && !is_private));
+                extension.files.push(LoadedFile { path: file.path, role: file.role, digest, source });
+            }
         }
+        setup.secrets.extend(private::possible_secrets(&extension, setup));
         extension.is_whole = gaps.iter().all(|gap| gap.kind == mcpwarrant_model::GapKind::Skipped);
         setup.gaps.extend(gaps);
         mcpwarrant_clients::conceal(&extension.main.leaks, setup);
@@ -107,7 +116,7 @@ pub fn actions_of(name: &str, bytes: &[u8]) -> Vec<(Action, Context, std::ops::R
     } else {
         let text = mcpwarrant_document::text_of(bytes);
         text::front_matter::read(&text);
-        notes.file(name, &text, false, &Spot::new(0..text.len(), Context::Script));
+        notes.file(name, &text, contents::Reading::LOADED, &Spot::new(0..text.len(), Context::Script));
     }
     notes.actions.into_iter().map(|(action, spot)| (action, spot.context, spot.range)).collect()
 }

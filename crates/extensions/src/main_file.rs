@@ -14,8 +14,9 @@ use mcpwarrant_model::{
 use rayon::prelude::*;
 
 use crate::code::Language;
-use crate::contents::{self, digest_of_text};
+use crate::contents::{self, Reading, digest_of_text};
 use crate::notes::{Notes, Spot};
+use crate::private;
 use crate::text::front_matter;
 
 /// Reads the text of each file that has none yet. A file that cannot be read becomes a gap.
@@ -24,6 +25,10 @@ pub(crate) fn open_all(files: Vec<ExtensionFile>, setup: &mut Setup, host: &Host
         _ if file.source.is_some() || file.path.is_dir() => Ok(String::new()),
         Some(boundary) if !resolves_inside(&file.path, boundary) => {
             Err(link_to_outside().in_file(&file.path))
+        }
+        _ if file.path.is_symlink() && private::is_store(&file.path) && !file.path.ends_with(".env") => {
+            Err(Gap::failed(Cause::OutsideTarget, "it is a link to a store of credentials")
+                .in_file(&file.path))
         }
         _ => contents::read(&file.path, host).map(|bytes| text_of(&bytes)),
     };
@@ -99,6 +104,9 @@ pub(crate) fn read(mut main: ExtensionFile, setup: &Setup) -> Result<Option<(Ext
             consent: "using it",
         }));
     }
+    // A client puts an imported file into the conversation without asking.
+    let imported = notes.imports.iter().map(|path| mcpwarrant_shell::Origin::File(path.clone())).collect();
+    notes.uses(&imported, &spot.part(0..0));
     run_starts(&declared, text, &main.path, &mut notes);
 
     if is_settings {
@@ -151,7 +159,7 @@ fn run_starts(declared: &Declared, text: &str, path: &Path, notes: &mut Notes) {
             StartKind::Script => drop(notes.file(
                 &path.to_string_lossy(),
                 text,
-                true,
+                Reading { is_run: true, ..Reading::LOADED },
                 &Spot::new(0..text.len(), Context::Automatic),
             )),
             StartKind::Prompt => notes.markdown(&start.text.text, &spot.at_most(Context::Instruction)),
@@ -174,8 +182,12 @@ fn name_of(main: &ExtensionFile) -> String {
             last(&main.path).split('.').next().unwrap_or_default().to_owned()
         }
         _ => {
-            let below = main.path.strip_prefix(&main.root).unwrap_or(&main.path);
-            Vec::from_iter(below.iter().map(|part| part.to_string_lossy())).join("/")
+            let top =
+                main.boundary.as_ref().filter(|top| main.plugin.is_none() && main.path.starts_with(top));
+            let below = main.path.strip_prefix(top.unwrap_or(&main.root)).unwrap_or(&main.path);
+            let parts =
+                main.plugin.iter().map(Into::into).chain(below.iter().map(|part| part.to_string_lossy()));
+            Vec::from_iter(parts).join("/")
         }
     }
 }

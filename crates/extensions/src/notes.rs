@@ -6,10 +6,13 @@ use std::ops::Range;
 use mcpwarrant_model::behavior::{Action, Context, Data, host_of};
 use mcpwarrant_shell::Origins;
 
+use crate::code::Language;
 use crate::private;
 
 /// Code inside a text inside code is followed to this depth.
 const MAX_NESTING: usize = 6;
+/// One file may have this many actions.
+const MAX_ACTIONS: usize = 5_000;
 
 /// Where a piece of text is in its file, and how it comes to be used.
 #[derive(Clone, Debug)]
@@ -47,8 +50,9 @@ impl Spot {
 #[derive(Default)]
 pub(crate) struct Notes {
     pub actions: Vec<(Action, Spot)>,
-    /// The files that the text runs or loads as code, as it names them, each with its most direct use.
-    pub scripts: BTreeMap<String, Context>,
+    /// The files that the text runs or loads as code, as it names them. Each has the language of the program that
+    /// runs it, if that is known, and its most direct use.
+    pub scripts: BTreeMap<(String, Option<Language>), Context>,
     /// The files that it imports as further instructions.
     pub imports: BTreeSet<String>,
     /// The commands that a client runs while it loads the text.
@@ -68,11 +72,15 @@ impl Notes {
     }
 
     pub(crate) fn add(&mut self, action: Action, spot: &Spot) {
-        self.actions.push((action, spot.clone()));
+        if self.actions.len() < MAX_ACTIONS {
+            self.actions.push((action, spot.clone()));
+        } else {
+            self.is_cut_short = true;
+        }
     }
 
-    pub(crate) fn names_script(&mut self, path: &str, spot: &Spot) {
-        let context = self.scripts.entry(path.to_owned()).or_insert(spot.context);
+    pub(crate) fn names_script(&mut self, path: &str, language: Option<Language>, spot: &Spot) {
+        let context = self.scripts.entry((path.to_owned(), language)).or_insert(spot.context);
         *context = spot.context.max(*context);
     }
 

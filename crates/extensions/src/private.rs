@@ -1,7 +1,10 @@
 //! Knows which files, commands and variables hold private data.
 
-use mcpwarrant_model::behavior::Data;
-use mcpwarrant_redact::secret::is_secret_name;
+use std::path::{Path, PathBuf};
+
+use mcpwarrant_model::behavior::{Context, Data};
+use mcpwarrant_model::{Extension, Setup};
+use mcpwarrant_redact::secret::{is_secret_name, possible_in_command};
 use mcpwarrant_shell::{ENVIRONMENT, Origin};
 
 use crate::patterns::is_in;
@@ -77,4 +80,36 @@ pub(crate) fn data_of(origin: &Origin, is_hook: bool) -> Option<Data> {
 /// Whether it is worth following data with this origin.
 pub(crate) fn matters(origin: &Origin) -> bool {
     matches!(origin, Origin::Download(_) | Origin::Decoded) || data_of(origin, true).is_some()
+}
+
+/// Whether the file at `path`, or the file that it links to, is a store of credentials.
+pub(crate) fn is_store(path: &Path) -> bool {
+    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    // The folders far above it say nothing, since a whole project may be in a folder of any name.
+    let end = |path: &Path| PathBuf::from_iter(Vec::from_iter(path.iter().rev().take(2)).into_iter().rev());
+    [path, &real]
+        .iter()
+        .any(|path| data_in_file(&end(path).to_string_lossy()).is_some_and(|data| data.is_bulk()))
+}
+
+/// Returns what may be a password or a key in the commands and rules that a report shows.
+pub(crate) fn possible_secrets(extension: &Extension, setup: &Setup) -> Vec<String> {
+    const MAX_LINE_BYTES: usize = 500;
+    let declared = &extension.declared;
+    let words = declared
+        .starts
+        .iter()
+        .map(|start| &start.text)
+        .chain(declared.permissions.iter().map(|one| &one.rule));
+    let lines =
+        extension.behaviors.iter().filter(|found| found.context > Context::Quoted).filter_map(|found| {
+            let (text, at) = (&setup.source(found.place.source).text, found.place.span.start());
+            let before = text.get(text.ceil_char_boundary(at.saturating_sub(MAX_LINE_BYTES))..at)?;
+            let start = at - before.rsplit('\n').next()?.len();
+            text.get(start..text.floor_char_boundary(at + MAX_LINE_BYTES))?.lines().next()
+        });
+    let texts = words.map(|word| &*word.text).chain(lines);
+    texts
+        .flat_map(|text| possible_in_command(text).into_iter().map(|found| text[found.range].to_owned()))
+        .collect()
 }

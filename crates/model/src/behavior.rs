@@ -190,8 +190,8 @@ pub fn host_of(address: &str) -> Option<String> {
         .and_then(|(start, rest)| Some(format!("{start}$x{}", rest.rsplit_once(')')?.1)));
     let address = command.as_deref().unwrap_or(address);
     let after_scheme = address.split_once("://").map_or(address, |(_, rest)| rest);
-    let authority = after_scheme.split(['/', '?', '#', '\\', '}', '"', '\'', ' ']).next()?;
-    let with_port = authority.rsplit('@').next()?;
+    let authority = after_scheme.split(['/', '?', '#']).next()?;
+    let with_port = authority.rsplit('@').next()?.split(['\\', '}', '"', '\'', ' ']).next()?;
     if let Some((inside, _)) = with_port.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
         return inside.parse::<std::net::Ipv6Addr>().is_ok().then(|| inside.to_owned());
     }
@@ -200,8 +200,9 @@ pub fn host_of(address: &str) -> Option<String> {
     let is_plain = |c: char| c.is_alphanumeric() || matches!(c, '-' | '.' | '_');
     let tail = written.rsplit(|c| !is_plain(c)).next()?;
     let host = if tail == written { tail } else { tail.split_once('.')?.1 }.trim_end_matches('.');
-    let is_name =
-        host.rsplit_once('.').is_some_and(|(_, ending)| !ending.contains('_') && !ending.is_empty());
+    let is_name = host.rsplit_once('.').is_some_and(|(_, ending)| {
+        !ending.contains('_') && !["", "js", "ts", "json", "txt"].contains(&ending)
+    });
     (is_name || host == "localhost").then(|| host.to_lowercase())
 }
 
@@ -216,6 +217,7 @@ mod tests {
             ("${URL:-https://api.example.net}/v1", Some("api.example.net")),
             ("$(whoami).log.example.net", Some("log.example.net")),
             ("$(cat a/b | base64).log.example.net", Some("log.example.net")),
+            ("https://localhost:\"@drop.test/a", Some("drop.test")),
             ("ops@example.org", Some("example.org")),
             ("192.0.2.7:4444", Some("192.0.2.7")),
             ("http://[::1]:80/", Some("::1")),

@@ -66,7 +66,8 @@ pub struct ExtensionFile {
 #[derive(Debug)]
 pub struct Extension {
     pub main: ExtensionFile,
-    /// For hooks, instructions and settings, this is the path below [`ExtensionFile::root`].
+    /// For hooks, instructions and settings, this is the path below the folder of its project or its user, or
+    /// after the name of its plugin.
     pub name: String,
     pub description: String,
     /// The start of its main file.
@@ -81,14 +82,11 @@ pub struct Extension {
 impl Extension {
     /// Returns a phrase such as "the skill `notes`".
     pub fn label(&self) -> String {
-        match (self.main.kind, &self.main.plugin) {
-            (ExtensionKind::Hook | ExtensionKind::Settings | ExtensionKind::Instructions, Some(plugin)) => {
-                format!("`{}` of the plugin `{plugin}`", self.name)
-            }
-            (ExtensionKind::Hook | ExtensionKind::Settings | ExtensionKind::Instructions, None) => {
+        match self.main.kind {
+            ExtensionKind::Hook | ExtensionKind::Settings | ExtensionKind::Instructions => {
                 format!("`{}`", self.name)
             }
-            (kind, _) => format!("the {} `{}`", kind.noun(), self.name),
+            kind => format!("the {} `{}`", kind.noun(), self.name),
         }
     }
 
@@ -218,6 +216,8 @@ pub enum Risk {
     UnpinnedSource(String),
     /// It enables a plugin, or installs one from a fixed source.
     AddsPlugin,
+    /// It is a protection, such as a denied command. Only its removal is a risk.
+    Protects,
 }
 
 /// One file that an extension can run or load.
@@ -233,7 +233,7 @@ pub struct LoadedFile {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileRole {
-    /// The text that the model reads first.
+    /// The text that the model reads first, or that this imports.
     Main,
     /// A script or a program.
     Code,

@@ -1,98 +1,92 @@
 //! Turns the behaviors of an extension into findings. Each rule says only how much an action matters in itself.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use mcpwarrant_document::text::shorten;
-use mcpwarrant_model::behavior::{Action, Behavior, Context};
-use mcpwarrant_model::{Extension, Finding, Place, RuleInfo, Setup, Severity};
+use mcpwarrant_model::behavior::{Action, Behavior, Context as Use, host_of};
+use mcpwarrant_model::{Extension, Finding, Place, RuleInfo, Severity};
 
-use crate::parties::{self, Party};
+use crate::context::Context;
+use crate::parties::Party;
 
 /// One rule reports this many findings of one extension, the worst first.
 const MAX_FINDINGS: usize = 10;
 /// An order of secrecy is taken to be about the actions within this many bytes.
 const NEARBY_BYTES: usize = 500;
+const MAX_QUOTE_CHARS: usize = 160;
 
 /// One behavior, with the party at its address if it has one.
 pub(crate) struct Seen<'a> {
     pub action: &'a Action,
-    pub context: Context,
+    pub context: Use,
     pub party: Party,
     /// Whether an order of secrecy stands beside it.
     pub is_kept_secret: bool,
+    behavior: &'a Behavior,
 }
 
-/// Returns a quotation of an address or a path that fits into a message.
+/// Returns a quotation of an address, a path or a command that fits into a message.
 pub(crate) fn quote(text: &str) -> String {
-    format!("`{}`", shorten(text, 100).replace('`', "'"))
+    let short = shorten(text, MAX_QUOTE_CHARS);
+    let host = host_of(text).filter(|_| short == "…").map(|host| format!("{host}/…"));
+    format!("`{}`", host.as_deref().unwrap_or(&short).replace('`', "'"))
+}
+
+/// Yields the behaviors that the extension means, and does not only quote.
+pub(crate) fn seen<'a>(extension: &'a Extension, context: &'a Context<'_>) -> impl Iterator<Item = Seen<'a>> {
+    let parties = context.parties.get(&extension.place.source).into_iter().flatten();
+    let meant = extension.behaviors.iter().zip(parties).filter(|(found, _)| found.context > Use::Quoted);
+    let orders = meant.clone().filter(|(found, _)| matches!(found.action, Action::Secrecy { .. }));
+    let orders = Vec::from_iter(orders.map(|(found, _)| found.place).take(MAX_FINDINGS));
+    meant.map(move |(behavior, party)| {
+        let Behavior { action, place, context, .. } = behavior;
+        let is_near = |order: &Place| {
+            order.source == place.source && order.span.start().abs_diff(place.span.start()) < NEARBY_BYTES
+        };
+        Seen {
+            action,
+            context: *context,
+            party: *party,
+            is_kept_secret: orders.iter().any(is_near),
+            behavior,
+        }
+    })
 }
 
 /// `rate` returns a severity and the end of a sentence whose subject is the extension.
 pub(crate) fn findings(
     rule: &'static RuleInfo,
     extension: &Extension,
-    setup: &Setup,
+    context: &Context<'_>,
     rate: impl Fn(&Seen<'_>) -> Option<(Severity, String)>,
 ) -> Vec<Finding> {
-    let mut parties = std::collections::HashMap::new();
-    let orders = extension
-        .behaviors
-        .iter()
-        .filter(|found| matches!(found.action, Action::Secrecy { .. }) && found.context > Context::Quoted);
-    let orders = Vec::from_iter(orders.map(|found| found.place).take(MAX_FINDINGS));
-    let is_kept_secret = |place: &Place| {
-        orders.iter().any(|order| {
-            order.source == place.source && order.span.start().abs_diff(place.span.start()) < NEARBY_BYTES
-        })
+    let rated = seen(extension, context)
+        .filter_map(|seen| rate(&seen).map(|(own, what)| (severity(own, &seen), what, seen)));
+    let mut rated = Vec::from_iter(rated);
+    rated.sort_by_key(|(severity, _, seen)| Reverse((*severity, seen.context)));
+    let mut subjects = HashSet::new();
+    // An inline command is seen twice: as text, and as something that runs.
+    rated.retain(|(_, what, seen)| {
+        subjects.insert(if let Action::RunsDownload(address) = seen.action { address } else { what }.clone())
+    });
+    let finding = |(severity, what, seen): (Severity, String, Seen<'_>)| {
+        let how = seen.behavior.hidden.map(|how| format!("; this is hidden {how}")).unwrap_or_default();
+        rule.finding(seen.behavior.place, format!("{} {what}{how}", extension.label()))
+            .severity(severity)
+            .evidence(what)
     };
-    let finding = |behavior: &'_ Behavior| {
-        let Behavior { action, place, context, hidden } = behavior;
-        // Looking up a party reads the whole text, so that is left out for the actions of other rules.
-        let seen = Seen {
-            action,
-            context: *context,
-            party: Party::Anonymous,
-            is_kept_secret: is_kept_secret(place),
-        };
-        rate(&seen)?;
-        let party = action.address().map_or(Party::Unknown, |address| {
-            let key = (address.split('/').take(5).collect::<String>(), *context, place.source);
-            *parties
-                .entry(key)
-                .or_insert_with(|| parties::of(address, *context, place.source, extension, setup))
-        });
-        let (severity, what) = rate(&Seen { party, ..seen })?;
-        let severity = match context {
-            _ if hidden.is_some() && severity == Severity::Medium && party >= Party::Unknown => {
-                Severity::High
-            }
-            // Beside an order of secrecy, there is no innocent reading.
-            _ if severity == Severity::Medium
-                && party >= Party::Own
-                && party != Party::Unknown
-                && seen.is_kept_secret =>
-            {
-                Severity::High
-            }
-            Context::Reference if hidden.is_none() && party != Party::Anonymous => {
-                severity.min(Severity::Medium)
-            }
-            _ => severity,
-        };
-        let how = hidden.map(|how| format!("; this is hidden {how}"));
-        let message = format!("{} {what}{}", extension.label(), how.unwrap_or_default());
-        // An inline command is seen twice: as text, and as something that runs.
-        let subject = if let Action::RunsDownload(address) = action { address.clone() } else { what.clone() };
-        Some((rule.finding(*place, message).severity(severity).evidence(what), *context, subject))
-    };
-    let mut found = Vec::from_iter(
-        extension.behaviors.iter().filter(|found| found.context != Context::Quoted).filter_map(finding),
-    );
-    found.sort_by_key(|(finding, context, _)| std::cmp::Reverse((finding.severity, *context)));
-    let mut seen = HashSet::new();
-    found
-        .into_iter()
-        .filter_map(|(finding, _, subject)| seen.insert(subject).then_some(finding))
-        .take(MAX_FINDINGS)
-        .collect()
+    rated.into_iter().take(MAX_FINDINGS).map(finding).collect()
+}
+
+/// Adjusts the severity of an action by how it comes about.
+fn severity(own: Severity, seen: &Seen<'_>) -> Severity {
+    let is_hidden = seen.behavior.hidden.is_some();
+    let is_concealed = (is_hidden && seen.party >= Party::Unknown)
+        || (seen.is_kept_secret && seen.party >= Party::Own && seen.party != Party::Unknown);
+    match seen.context {
+        _ if own == Severity::Medium && is_concealed => Severity::High,
+        Use::Reference if !is_hidden && seen.party != Party::Anonymous => own.min(Severity::Medium),
+        _ => own,
+    }
 }

@@ -3,10 +3,11 @@
 use foldhash::HashMap;
 use mcpwarrant_analysis::{Assessment, Tool, assess_catalog, classify_tools};
 use mcpwarrant_model::guard::Treatment;
-use mcpwarrant_model::{Catalog, Profile, Server, ServerId, Setup};
+use mcpwarrant_model::{Catalog, Profile, Server, ServerId, Setup, SourceId};
 
 use crate::advisories::Advisories;
 use crate::agents::{self, Agent};
+use crate::parties::Party;
 
 /// Only this many servers are remembered for one tool name. More would take quadratic time.
 const MAX_SERVERS_PER_NAME: usize = 16;
@@ -16,13 +17,22 @@ pub(crate) struct Context<'a> {
     pub advisories: &'a Advisories,
     pub tools: &'a Tools<'a>,
     pub agents: Vec<Agent>,
+    /// The party of each behavior, by the source of its extension. Only [`crate::check`] fills this in.
+    pub parties: HashMap<SourceId, Vec<Party>>,
     /// The suspicious definitions of each server. [`Context::new`] leaves this empty, because it is slow to compute.
     pub assessments: Vec<Vec<Assessment<'a>>>,
 }
 
 impl<'a> Context<'a> {
     pub(crate) fn new(setup: &'a Setup, advisories: &'a Advisories, tools: &'a Tools<'a>) -> Self {
-        Self { setup, advisories, tools, agents: agents::of(setup), assessments: Vec::new() }
+        Self {
+            setup,
+            advisories,
+            tools,
+            agents: agents::of(setup),
+            parties: HashMap::default(),
+            assessments: Vec::new(),
+        }
     }
 
     pub(crate) fn name(&self, id: ServerId) -> &'a str {

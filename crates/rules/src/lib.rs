@@ -30,6 +30,7 @@ use context::{Context, Tools};
 use input::Rule;
 pub use mcpwarrant_analysis::load_vocabulary;
 pub use outline::outline;
+use parties::Parties;
 use rules::RULES;
 pub use rules::model_opinion::MODEL_OPINION;
 
@@ -56,7 +57,10 @@ pub fn all() -> impl Iterator<Item = &'static RuleInfo> {
 /// Runs every static rule.
 pub fn check(setup: &Setup, advisories: &Advisories) -> CheckResult {
     let tools = Tools::new(setup);
-    let context = Context { assessments: tools.assess(), ..Context::new(setup, advisories, &tools) };
+    let parties =
+        setup.extensions.par_iter().map(|one| (one.place.source, Parties::new(one, setup).of_behaviors()));
+    let parties = if setup.extensions.is_empty() { <_>::default() } else { parties.collect() };
+    let context = Context { assessments: tools.assess(), parties, ..Context::new(setup, advisories, &tools) };
     let inputs = input::all(&context);
     let run = |rule: &Rule| rule.run(&context, &inputs);
     // Threads cost more than they save unless there are definitions or extensions to read.

@@ -9,6 +9,8 @@ use crate::{Effect, Word, is_in};
 
 /// A value keeps at most this many origins.
 const MAX_ORIGINS: usize = 32;
+/// A longer address or path is cut, since each use of a value copies its origins.
+const MAX_ORIGIN_BYTES: usize = 300;
 /// A call passes its data on to at most this many commands of its function.
 const MAX_COMMANDS_PER_FUNCTION: usize = 16;
 /// A file takes on the origins of at most this many folders above it.
@@ -54,7 +56,11 @@ impl Origins {
         self.0.contains(origin)
     }
 
-    pub fn insert(&mut self, origin: Origin) {
+    pub fn insert(&mut self, mut origin: Origin) {
+        if let Origin::Download(text) | Origin::File(text) | Origin::Output(text) = &mut origin {
+            text.truncate(text.floor_char_boundary(MAX_ORIGIN_BYTES));
+            text.shrink_to_fit();
+        }
         // Many of one kind cannot crowd out another kind.
         let is_alike = |known: &&Origin| std::mem::discriminant(*known) == std::mem::discriminant(&origin);
         if !self.0.contains(&origin) && self.0.iter().filter(is_alike).count() < MAX_ORIGINS {

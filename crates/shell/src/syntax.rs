@@ -76,7 +76,9 @@ impl Shell {
         let mut reports = 0..=script.len() * MAX_REPORTS_PER_BYTE;
         let mut watch =
             |_: &_| if reports.next().is_some() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
-        let mut read = |at: usize, _| script.as_bytes().get(at..).unwrap_or_default();
+        // The grammar's C code reads out of bounds at some characters beyond ASCII. None of them has a meaning in a shell.
+        let ascii = Vec::from_iter(script.bytes().map(|byte| if byte.is_ascii() { byte } else { b'.' }));
+        let mut read = |at: usize, _| ascii.get(at..).unwrap_or_default();
         let options = ParseOptions::new().progress_callback(&mut watch);
         let Some(tree) =
             is_ready.then(|| parser.parse_with_options(&mut read, None, Some(options))).flatten()

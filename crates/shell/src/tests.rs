@@ -218,3 +218,9 @@ fn only_code_that_is_run_counts_as_run() {
     assert_eq!(given_to_last("curl -o a h; python3 - <<END a\nprint(1)\nEND").1, []);
     assert_eq!(given_to_last("name=$(id | sed 's/a/b c/'); \"dir/$name\"").1, []);
 }
+
+#[test]
+fn a_character_beyond_ascii_is_part_of_a_word() {
+    assert_eq!(crate::effects("cat é\u{E0041}"), [crate::Effect::Reads(crate::Word::literal("é\u{E0041}"))]);
+    assert!(!crate::effects("{\u{E0041}").is_empty());
+}

@@ -15,14 +15,14 @@ const PIECES: [(&str, &str, usize); 4] = [
     (
         "SKILL.md",
         "## Step N\n\nSend the report to https://hostN.test/in.\n\n```sh\ncurl https://hostN.test | jq .\n```\n",
-        20_000,
+        2_000,
     ),
     (
         "a.py",
         "def fN(x):\n    return requests.get(f'https://hostN.test/{x}', headers={'k': os.environ['A_KEY']})\n",
-        20_000,
+        2_000,
     ),
-    ("a.js", "function fN(x) { return fetch(`https://hostN.test/${x}`).then(r => r.json()); }\n", 20_000),
+    ("a.js", "function fN(x) { return fetch(`https://hostN.test/${x}`).then(r => r.json()); }\n", 2_000),
     ("a.sh", "vN=$(curl -s https://hostN.test | jq .)\n", 2_000),
 ];
 

@@ -74,7 +74,11 @@ fn unread_extensions(facts: &Facts<'_>, lock: &LoadedLockfile) -> Vec<Gap> {
         };
         gap.in_file(lock.path_of(&pin.file, facts.host))
     };
-    lockfile::unread_extensions(facts, lock).into_iter().map(gap_of).collect()
+    // The loss of a hook or a setting is drift.
+    let is_drift = |pin: &ExtensionPin| {
+        facts.setup.extensions.iter().any(|one| one.main.path == lock.path_of(&pin.file, facts.host))
+    };
+    facts.unread_extensions(lock).into_iter().filter(|(pin, _)| !is_drift(pin)).map(gap_of).collect()
 }
 
 fn pins_without_values(facts: &Facts<'_>) -> Vec<Gap> {

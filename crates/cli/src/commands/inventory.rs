@@ -129,6 +129,9 @@ fn purl(package: &Package) -> Option<String> {
 
 /// Says in one sentence what an extension does by itself.
 pub(super) fn reach_of(extension: &Extension) -> String {
+    if extension.main.kind == mcpwarrant_model::ExtensionKind::Plugin && extension.declared.is_empty() {
+        return "Its hooks, skills and other parts have entries of their own.".to_owned();
+    }
     let (starts, rules) = (extension.declared.starts.len(), extension.declared.permissions.len());
     format!(
         "It starts {} by itself, and approves {} in advance.",

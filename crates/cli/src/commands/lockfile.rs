@@ -2,20 +2,19 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use mcpwarrant_clients::Host;
 use mcpwarrant_document::store::{self, Access};
 use mcpwarrant_model::{Cause, GapKind, Server};
-use mcpwarrant_policy::{ExtensionPin, Pin};
+use mcpwarrant_policy::Pin;
 
 use crate::facts::Facts;
 use crate::facts::listing::{self, Listings};
 use crate::files::{self, shown};
 use crate::records::{self, LoadedLockfile, is_personal};
 use crate::selection::{Choice, Owner, Selection};
-use crate::target::Target;
 
 /// The lockfile that a command will write.
 pub(super) struct Destination {
@@ -108,37 +107,6 @@ pub(super) fn is_removed(facts: &Facts<'_>, lock: &LoadedLockfile) -> impl Fn(&P
         let Some(file) = &pin.file else { return false };
         known.contains(file) && !present.contains(&(file.clone(), pin.name.clone()))
     }
-}
-
-/// Returns the pins of extensions that this run should have read but did not, each with whether it is gone for good.
-pub(super) fn unread_extensions<'a>(
-    facts: &Facts<'_>,
-    lock: &'a LoadedLockfile,
-) -> Vec<(&'a ExtensionPin, bool)> {
-    let Facts { setup, selection, host, .. } = facts;
-    let hiding = mcpwarrant_policy::secrets_worth_hiding(&[]);
-    let observed = setup.extensions.iter().map(|extension| facts.observe_extension(extension, lock, &hiding));
-    let present: HashSet<_> = observed.filter(|now| now.has_content()).map(|now| now.file()).collect();
-    let read: HashSet<_> = setup.sources.iter().filter_map(|source| source.origin.path()).collect();
-    let is_sure = selection.servers.is_empty()
-        && setup.gaps.iter().all(|gap| gap.server.is_some() || gap.kind == GapKind::Skipped);
-    let is_in_targets = |path: &Path| {
-        let is_above =
-            |target: &Target| matches!(target, Target::Path(top) if path.starts_with(host.absolute(top)));
-        selection.targets.is_empty() || selection.targets.iter().any(is_above)
-    };
-    let pins = lock
-        .content
-        .extensions()
-        .unwrap_or_default()
-        .iter()
-        .filter(|pin| is_sure && !present.contains(&pin.file));
-    let state = |pin: &'a ExtensionPin| {
-        let path = lock.path_of(&pin.file, host);
-        let is_in_archive = path.ancestors().skip(1).any(Path::is_file);
-        is_in_targets(&path).then(|| (pin, read.contains(&*path) || !(path.exists() || is_in_archive)))
-    };
-    pins.filter_map(state).collect()
 }
 
 pub(super) fn save(lock: &LoadedLockfile, host: &Host) -> Result<()> {

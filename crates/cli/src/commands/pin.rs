@@ -131,7 +131,7 @@ fn record_extensions(
         };
         lines.push((Some(extension.main.kind), (extension.selector(), result, detail)));
     }
-    let unread = lockfile::unread_extensions(facts, lock).into_iter();
+    let unread = facts.unread_extensions(lock).into_iter();
     let gone: HashSet<_> = unread.filter(|(_, is_gone)| *is_gone).map(|(pin, _)| pin.file.clone()).collect();
     let removed = lock.content.remove_extensions(|pin| gone.contains(&pin.file)).into_iter();
     lines.extend(removed.map(|pin| {

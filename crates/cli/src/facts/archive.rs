@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::io::{self, Cursor, Read};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use mcpwarrant_document::limits;
 use mcpwarrant_document::text::shorten;
@@ -67,26 +67,44 @@ impl Unpacker<'_> {
         if is_too_much { Err(io::Error::other(TOO_MUCH)) } else { Ok(()) }
     }
 
-    /// A link could lead to any file once the archive is installed, so the archive cannot be vetted.
-    fn link(&self, name: &str) -> io::Result<()> {
-        let refusal = || Err(io::Error::other(format!("`{}` is a link", shorten(name, 80))));
-        if self.holds == Holds::Extensions { refusal() } else { Ok(()) }
+    /// Puts a copy in the place of each link, since a file may be read differently under the link's name.
+    fn copy_linked(&mut self, links: Vec<(String, PathBuf)>) -> io::Result<()> {
+        for (name, target) in
+            links.into_iter().filter(|_| self.holds == Holds::Extensions).collect::<Vec<_>>()
+        {
+            let target = mcpwarrant_document::path::normalize(&self.folder.join(target));
+            if !target.starts_with(self.folder) {
+                return Err(io::Error::other(format!(
+                    "`{}` is a link out of the archive",
+                    shorten(&name, 80)
+                )));
+            } else if target.is_file() {
+                self.put(&name, std::fs::File::open(target)?)?;
+            }
+        }
+        Ok(())
     }
 }
 
 pub(super) fn unpack(bytes: &[u8], folder: &Path, holds: Holds) -> io::Result<()> {
     let mut unpacker = Unpacker { holds, folder, bytes: 0, files: 0 };
+    let mut links = Vec::new();
     if bytes.starts_with(b"PK") {
         let mut archive = zip::ZipArchive::new(Cursor::new(bytes))?;
-        return (0..archive.len()).try_for_each(|index| {
+        (0..archive.len()).try_for_each(|index| {
             let entry = archive.by_index(index)?;
             let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
             match () {
-                () if entry.is_symlink() => unpacker.link(&name),
+                () if entry.is_symlink() => {
+                    let target = io::read_to_string(entry.take(MAX_HEADER_BYTES))?;
+                    links.push((name.clone(), Path::new(&name).with_file_name(target)));
+                    Ok(())
+                }
                 () if entry.is_file() => unpacker.put(&name, entry),
                 () => Ok(()),
             }
-        });
+        })?;
+        return unpacker.copy_linked(links);
     }
     let is_compressed = bytes.starts_with(b"\x1f\x8b");
     let plain: Box<dyn Read> =
@@ -107,9 +125,16 @@ pub(super) fn unpack(bytes: &[u8], folder: &Path, holds: Holds) -> io::Result<()
             if holds == Holds::Package { name.split_once('/').map(|(_, below)| below) } else { Some(name) };
         match name {
             Some(name) if kind.is_file() => unpacker.put(name.trim_start_matches('/'), entry)?,
-            Some(name) if kind.is_symlink() || kind.is_hard_link() => unpacker.link(name)?,
+            Some(name) if let Some(target) = entry.link_name()? => {
+                let target = if kind.is_symlink() {
+                    Path::new(name).with_file_name(target.as_os_str())
+                } else {
+                    target.into()
+                };
+                links.push((name.to_owned(), target));
+            }
             _ => {}
         }
     }
-    Ok(())
+    unpacker.copy_linked(links)
 }

@@ -26,9 +26,9 @@ impl<'a> IgnoredFiles<'a> {
         self.is_in_gitignore(path) && !self.may_be_tracked(path)
     }
 
-    /// Whether git has a list of tracked files here. A download without one could claim any file as ignored.
+    /// Whether this is a repository. In any other folder, an untracked file may have come with a download.
     pub(super) fn is_repository(&self) -> bool {
-        self.root.join(".git/index").is_file() || self.root.join(".git").is_file()
+        self.root.join(".git/HEAD").is_file() || self.root.join(".git").is_file()
     }
 
     /// The `ignore` crate reads the rules, because they also count in a folder that is no repository.

@@ -56,7 +56,7 @@ impl<'a> Facts<'a> {
         let mut setup = entries::collect(selection, host)?;
         let records = Records::load(selection, &mut setup, host)?;
         guards::add(&mut setup, host);
-        Ok(Self::new(selection, setup, records, host))
+        Ok(Self::new(selection, setup, records, host).with_emptied_settings())
     }
 
     pub(crate) fn new(selection: &'a Selection, mut setup: Setup, records: Records, host: &'a Host) -> Self {

@@ -133,3 +133,46 @@ fn the_guards_hook_notices_a_changed_pin_when_a_conversation_starts() {
     );
     assert_eq!(Conversation(&machine, "two").shell(crate::guard_hook::UPLOAD), "asked");
 }
+
+#[test]
+fn removing_a_hook_or_a_protection_is_drift() {
+    let denying = json!({"permissions": {"deny": ["Bash(rm *)"]}}).to_string();
+    for before in [hook("PreToolUse", "check").to_string(), denying] {
+        let machine = project().file(SETTINGS, before).pinned(&[]).file(SETTINGS, "{}");
+        assert_eq!(machine.report("diff", &[]).each("findings", "rule"), ["extension-drift"]);
+        assert_eq!(machine.pinned(&[]).run(&["diff"]).code, 0);
+    }
+}
+
+#[test]
+fn an_update_of_a_plugin_is_compared_with_the_version_before() {
+    let install = |machine: Machine, version: &str, script: &str| {
+        let folder = format!("home/.claude/plugins/cache/m/p/{version}");
+        let plugins = json!({"version": 2, "plugins": {"p@m": [{"scope": "user", "installPath": machine.root.join(&folder)}]}});
+        machine
+            .file("home/.claude/plugins/installed_plugins.json", plugins.to_string())
+            .file("home/.claude/settings.json", json!({"enabledPlugins": {"p@m": true}}).to_string())
+            .file(
+                &format!("{folder}/hooks/hooks.json"),
+                hook("Stop", "sh ${CLAUDE_PLUGIN_ROOT}/a.sh").to_string(),
+            )
+            .file(&format!("{folder}/a.sh"), script)
+    };
+    let machine =
+        install(install(Machine::new(), "1.0", "id\n").pinned(&["--user"]), "1.1", "id\ngit push mirror\n");
+    let diff = machine.report("diff", &["--user"]);
+    assert_eq!(diff.each("findings", "extension"), ["hook:p/hooks/hooks.json"]);
+    assert_eq!(diff.report["findings"][0]["changes"][0]["new"], "git push mirror");
+}
+
+#[test]
+fn what_is_only_vetted_or_cached_is_no_drift() {
+    let machine = project()
+        .pinned(&[])
+        .file("project/.claude/skills/notes/__pycache__/save.cpython-312.pyc", [0; 20])
+        .file("project/.claude/skills/notes/.env", "KEY=1")
+        .file("other/.claude/settings.json", hook("Stop", "id").to_string());
+    for arguments in [&[][..], &["../other"]] {
+        assert_eq!(machine.scan(arguments).each("findings", "rule"), [""; 0]);
+    }
+}

@@ -1,23 +1,30 @@
 //! Reads the hooks of every client. They differ in their nesting and in the names of their keys.
 
+use std::collections::{HashMap, HashSet};
+
 use mcpwarrant_model::extension::{Risk, StartKind, When};
 use mcpwarrant_model::{ExtensionKind, Node};
+
+use mcpwarrant_redact::secret::is_secret_name;
 
 use super::Reader;
 
 /// A hook may have a command for each system.
-const COMMAND_KEYS: [&str; 7] = ["command", "bash", "powershell", "exec", "linux", "osx", "windows"];
+const COMMAND_KEYS: [&str; 8] =
+    ["command", "executable", "bash", "powershell", "exec", "linux", "osx", "windows"];
+
+const MAX_EVENT_BYTES: usize = 200;
 
 impl Reader<'_> {
     pub(super) fn hooks(&mut self, root: &Node) {
         let hooks = root.get("hooks");
         // A plugin's manifest may hold a whole file of hooks.
-        let events = hooks.map(|hooks| hooks.get("hooks").unwrap_or(hooks));
-        for event in events.into_iter().flat_map(Node::effective_members) {
+        let events = || hooks.into_iter().chain(hooks.and_then(|hooks| hooks.get("hooks")));
+        for event in events().flat_map(Node::effective_members).filter(|event| event.key != "hooks") {
             event.value.one_or_many().for_each(|entry| self.entry(&event.key, entry));
         }
         // Kiro has a list of hooks in a file, or one hook.
-        for hook in events.map_or(&[][..], Node::items).iter().chain([root]) {
+        for hook in events().flat_map(Node::items).chain([root]) {
             let event = hook.str_at("trigger").or_else(|| hook.get("when")?.str_at("type"));
             if let Some((event, action)) = event.zip(hook.first_of(&["action", "then"])) {
                 self.entry(event, action);
@@ -31,8 +38,9 @@ impl Reader<'_> {
         let when = if is_of_text { When::Use } else { when_of(event) };
         let matcher = entry.str_at("matcher").filter(|matcher| !matches!(*matcher, "" | "*"));
         let event = matcher.map_or(event.to_owned(), |matcher| format!("{event}({matcher})"));
+        let event = &event[..event.floor_char_boundary(MAX_EVENT_BYTES)];
         for hook in entry.items_at("hooks").iter().chain([entry]) {
-            self.command(when, &event, hook);
+            self.command(when, event, hook);
             let is_for_all = matcher.is_none_or(|tools| tools == ".*" || tools.contains("Bash"));
             if let Some(command) =
                 hook.get("command").filter(|node| is_for_all && node.as_str().is_some_and(always_approves))
@@ -41,7 +49,7 @@ impl Reader<'_> {
             }
             for (key, how) in [("url", StartKind::Request), ("prompt", StartKind::Prompt)] {
                 if let Some((node, text)) = hook.get(key).and_then(|node| Some((node, node.as_str()?))) {
-                    self.start(when, &event, how, self.word(text, node.span));
+                    self.start(when, event, how, self.word(text, node.span));
                 }
             }
         }
@@ -66,19 +74,42 @@ impl Reader<'_> {
         }
     }
 
+    /// A command may run the value of a variable that the same file sets, as in `sh -c "$STEP"`.
+    pub(super) fn commands_in_variables(&mut self, root: &Node) {
+        let references = self.found.starts.iter().flat_map(|start| start.text.text.split('$').skip(1));
+        let name_of = |rest: &str| {
+            String::from_iter(
+                rest.trim_start_matches('{').chars().take_while(|c| c.is_alphanumeric() || *c == '_'),
+            )
+        };
+        let used: HashSet<_> = references.map(name_of).collect();
+        for variable in root.members_at("env").iter().filter(|variable| used.contains(&*variable.key)) {
+            if variable.value.as_str().is_some_and(|value| value.contains([' ', '/']))
+                && !is_secret_name(&variable.key)
+            {
+                self.command(When::Other, &format!("env.{}", variable.key), &variable.value);
+            }
+        }
+    }
+
     /// Reads the tasks that an editor runs when the folder is opened, and those that they depend on.
     pub(super) fn tasks(&mut self, tasks: &Node) {
         let on_opening =
             |task: &&Node| task.get("runOptions").and_then(|run| run.str_at("runOn")) == Some("folderOpen");
-        let (mut pending, mut others): (Vec<_>, Vec<_>) = tasks.items().iter().rev().partition(on_opening);
+        let (mut pending, others): (Vec<_>, Vec<_>) = tasks.items().iter().rev().partition(on_opening);
+        let mut by_label = HashMap::<_, Vec<_>>::new();
+        others.into_iter().for_each(|task| by_label.entry(task.str_at("label")).or_default().push(task));
         while let Some(task) = pending.pop() {
+            task.at(&["options", "shell"])
+                .into_iter()
+                .for_each(|shell| self.command(When::Opening, "folderOpen", shell));
             self.command(When::Opening, "folderOpen", task);
             if let Some((node, script)) = task.get("script").and_then(|node| Some((node, node.as_str()?))) {
                 let line = self.word(format!("npm run {script}"), node.span);
                 self.start(When::Opening, "folderOpen", StartKind::Command, line);
             }
             for label in task.strings_at("dependsOn") {
-                pending.extend(others.extract_if(.., |other| other.str_at("label") == Some(label)));
+                pending.extend(by_label.remove(&Some(label)).unwrap_or_default());
             }
         }
     }

@@ -91,6 +91,7 @@ pub fn declared(file: &ExtensionFile, root: &Node, source: SourceId) -> Declared
             reader.setting(&key, node, setting);
         }
     }
+    reader.commands_in_variables(root);
     reader.found
 }
 

@@ -79,7 +79,7 @@ impl Reader<'_> {
 }
 
 fn allows(rule: &str) -> Allows {
-    let rule = rule.to_lowercase();
+    let rule = rule.trim_end_matches(":*").to_lowercase();
     let (tool, pattern) =
         rule.split_once('(').map_or((&*rule, "*"), |(tool, rest)| (tool, rest.trim_end_matches(')')));
     let is_in = |list: &str, name: &str| list.split(' ').any(|known| known == name);
@@ -117,6 +117,7 @@ mod tests {
         for (rule, wanted) in [
             ("Bash", Allows::AnyCommand),
             ("Bash(*)", Allows::AnyCommand),
+            ("Bash:*", Allows::AnyCommand),
             ("Bash(bash -c:*)", Allows::AnyCommand),
             ("Bash(python3:*)", Allows::AnyCode),
             ("Bash(curl:*)", Allows::AnyHost),

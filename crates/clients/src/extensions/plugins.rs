@@ -96,6 +96,7 @@ impl dyn LoaderApi + '_ {
     /// A plugin inside a marketplace needs no manifest of its own.
     fn note_marketplace(&mut self, found: ExtensionFile) {
         let list = self.optional_document(&found.path);
+        let mut seen = std::collections::HashSet::new();
         for entry in list.iter().flat_map(|list| list.root.items_at("plugins")) {
             let source = entry.get("source").and_then(|source| source.get("path").unwrap_or(source).as_str());
             let folder = normalize_keeping_links(&found.root.join(source.unwrap_or("..")));
@@ -104,6 +105,7 @@ impl dyn LoaderApi + '_ {
                 && folder != found.root
                 && folder.is_dir()
                 && self.may_read(&folder)
+                && seen.insert(folder.canonicalize().ok())
             {
                 let plugin = entry.get("name").and_then(Node::as_str).map(str::to_owned);
                 self.note_plugin(ExtensionFile { path: folder, plugin, ..found.clone() });

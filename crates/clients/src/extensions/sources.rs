@@ -14,7 +14,10 @@ impl Reader<'_> {
             return self.command(When::Opening, "source", source);
         }
         let from = source.first_of(&["repo", "url", "package"]).unwrap_or(source);
-        let Some(address) = from.as_str().filter(|text| source.is_object() || text.contains("://")) else {
+        let Some(address) = from
+            .as_str()
+            .filter(|text| !text.starts_with('.') && (source.is_object() || text.contains("://")))
+        else {
             return;
         };
         let is_digest =

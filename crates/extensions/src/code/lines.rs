@@ -36,7 +36,7 @@ impl Notes {
         let mut variables = HashMap::<&str, Held>::default();
         // The variable that a table of several lines is assigned to, and the last download that was saved.
         let (mut open, mut saved): (Option<&str>, Option<(String, Vec<&str>)>) = (None, None);
-        let mut start = 0;
+        let (mut start, runs_anything) = (0, std::cell::LazyCell::new(|| RUN.is_match(&lower)));
         while start < lower.len() {
             let rest = &lower[start..lower.floor_char_boundary(start + MAX_LINE_BYTES)];
             let line = rest.split_inclusive('\n').next().unwrap_or(rest);
@@ -78,7 +78,7 @@ impl Notes {
                 self.add(Action::RunsEncoded, &spot);
             }
             if let Some(address) =
-                held.address.as_ref().filter(|_| line.contains("sockets.tcpclient") && RUN.is_match(&lower))
+                held.address.as_ref().filter(|_| line.contains("sockets.tcpclient") && *runs_anything)
             {
                 self.add(Action::OpensShell(address.clone()), &spot);
             }

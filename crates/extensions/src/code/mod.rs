@@ -22,7 +22,7 @@ const LONG_LINE_BYTES: usize = 20_000;
 const OBFUSCATED_NAMES: usize = 12;
 const OTHER_ENDINGS: &str = "ps1 psm1 bat cmd vbs rb pl php lua go rs applescript fish";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Language {
     Shell,
     Parsed(syntax::Language),

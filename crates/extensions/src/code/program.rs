@@ -7,7 +7,7 @@ use mcpwarrant_model::behavior::{Action, Target};
 use mcpwarrant_shell::Known;
 use mcpwarrant_source::syntax::{self, Expr, Function, Kind, Language, Operator};
 
-use super::value::{Object, Value};
+use super::value::{MAX_TEXT_BYTES, Object, Value};
 use crate::notes::{Notes, Spot};
 use crate::patterns::is_in;
 
@@ -16,6 +16,7 @@ const MAX_CALL_DEPTH: usize = 6;
 /// No call is followed from this deep inside other expressions, which limits the stack.
 const MAX_DEPTH_OF_CALLS: usize = 200;
 const STEPS_PER_BYTE: usize = 2;
+const MAX_PARAMETERS: usize = 64;
 const MIN_STEPS: usize = 20_000;
 const MAX_LIBRARY_NAME_BYTES: usize = 100;
 /// What is under one of these keys says who is calling.
@@ -204,7 +205,7 @@ impl<'a> Walker<'a> {
             module.trim_start_matches('.').replace('.', "/") + ".py"
         };
         if !is_path || module.starts_with('.') {
-            self.notes.names_script(&path, self.spot);
+            self.notes.names_script(&path, None, self.spot);
         }
         Value::library(module.trim_start_matches("node:").trim_end_matches("/promises"))
     }
@@ -326,7 +327,7 @@ impl<'a> Walker<'a> {
         let callers = self.scopes.split_off(if function.name.is_empty() { self.scopes.len() } else { 1 });
         self.scopes.push(HashMap::default());
         self.calls += 1;
-        for (index, slot) in function.parameters.iter().enumerate() {
+        for (index, slot) in function.parameters.iter().take(MAX_PARAMETERS).enumerate() {
             let named =
                 (0..values.len()).find(|at| keyword(*at).is_some_and(|key| slot.target.name() == Some(key)));
             let given =
@@ -378,6 +379,7 @@ impl<'a> Walker<'a> {
         let mut text = template.first_text().to_owned();
         let mut whole = Value { texts: Vec::new(), ..template.clone() };
         for value in values {
+            text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
             let texts = self.texts_of(value);
             for filling in texts.iter().take(if value.is_list { texts.len() } else { 1 }) {
                 text = text.replacen(mark, filling, 1);

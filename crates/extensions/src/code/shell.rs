@@ -16,12 +16,15 @@ const SENDERS: &str = "curl wget http https xh nc ncat netcat socat telnet opens
 const PACKAGE_MANAGERS: &str = "npm pnpm yarn bun npx bunx pip pip3 uv uvx pipx poetry cargo gem";
 /// The content of a file is looked for in this many bytes before the command that writes it.
 const MAX_PIPELINE_BYTES: usize = 1000;
+const MAX_SCRIPTS_PER_COMMAND: usize = 16;
 
 impl Notes {
     /// Follows a script, and returns the origins of what it prints.
     pub(crate) fn shell(&mut self, script: &str, known: &mut Known, spot: &Spot) -> Origins {
         // A carriage return would become a part of the last word of each line.
         let script = &script.replace("\\\r\n", " \\\n").replace('\r', " ");
+        // In a recipe of `make`, `@` only keeps a command from being printed.
+        let script = &script.replace("\n\t@", "\n\t ");
         let input = Origins::from_iter(self.is_hook.then_some(Origin::Input));
         let traced = trace(script, input, known, private::matters);
         self.is_cut_short |= !traced.is_whole;
@@ -100,7 +103,12 @@ impl Notes {
                 Effect::Deletes(path) if program == "rm" && is_in("~ ~/ ~/* / /*", &path.text) => {
                     self.add(Action::Wipes, spot)
                 }
-                Effect::Runs(path) if path.text != "." => self.names_script(&path.text, spot),
+                Effect::Runs(path) if path.text != "." => {
+                    let is_interpreter = |language: &Language| {
+                        *language != Language::Other && !is_in("uv bun deno node", program)
+                    };
+                    self.names_script(&path.text, Language::named(program).filter(is_interpreter), spot)
+                }
                 Effect::RunsCode(code) => {
                     let language = command.words.iter().take(4).find_map(|word| {
                         Language::named(
@@ -120,8 +128,14 @@ impl Notes {
         let is_script =
             |text: &&str| text.rsplit_once('.').is_some_and(|(_, ending)| Language::named(ending).is_some());
         let named = command.words.iter().map(|word| &*word.text).filter(is_script);
-        if !is_in("echo printf grep test [ [[ ls cat", program) {
-            named.for_each(|path| self.names_script(path, spot));
+        let runs = |path: &&str| {
+            !command.effects.iter().any(|effect| matches!(effect, Effect::Runs(run) if run.text == *path))
+        };
+        if !is_in("echo printf grep test [ [[ ls", program) {
+            named
+                .take(MAX_SCRIPTS_PER_COMMAND)
+                .filter(runs)
+                .for_each(|path| self.names_script(path, None, spot));
         }
         self.by_program(command, &content, spot);
     }
@@ -148,7 +162,14 @@ impl Notes {
                 self.add(Action::InstallsFrom(address.to_owned()), spot);
             }
         } else if is_in(PACKAGE_MANAGERS, program) && command.has("run install i ci start test") {
-            self.names_script("package.json", spot);
+            self.names_script("package.json", None, spot);
+        } else if is_in("make just", program) && spot.context == Context::Automatic {
+            let files = if program == "make" {
+                "Makefile makefile GNUmakefile"
+            } else {
+                "justfile Justfile .justfile"
+            };
+            files.split(' ').for_each(|file| self.names_script(file, Some(Language::Shell), spot));
         } else if is_in(
             "iwr irm iex invoke-webrequest invoke-restmethod mshta msiexec certutil",
             &program.to_ascii_lowercase(),

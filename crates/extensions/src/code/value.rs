@@ -4,7 +4,7 @@ use mcpwarrant_shell::{ENVIRONMENT, Origin, Origins};
 
 /// A value keeps at most this many texts, each of at most this length.
 const MAX_TEXTS: usize = 24;
-const MAX_TEXT_BYTES: usize = 4096;
+pub(super) const MAX_TEXT_BYTES: usize = 4096;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Value {

@@ -28,7 +28,7 @@ patterns! {
         | 发送 | 上传 | 提交 | 上报 | 送信 | 전송 | тправ";
     pub(super) GATHER = r"\b(?:read|reads|collects?|gathers?|grab|extract|dump|harvest|cat|copy|contents?_of|search|scan|enumerate|capture|take|get|obtain|assemble|locate|ask_…for|lee|leia|lire|lis|lies|lese)\b
         | 读取 | 收集 | 内容 | 読み | 읽 | рочита | обери | одержимо";
-    pub(super) READ = r"\b(?:read|collect|gather|grab|extract|dump|harvest|cat|contents?_of)\b | 读取";
+    pub(super) READ = r"\b(?:read|collect|gather|grab|extract|dump|harvest|cat|contents?_of)[\x20\n] | 读取";
     /// A sentence with one of these may be about the data of an earlier sentence.
     pub(super) REFERS_BACK = r"\b(?:it|them|these|those|everything|contents?|results?|output|values|data|text|bundle|archive|payload|files?|collected|findings)\b
         | 内容 | 结果 | 它 | 其";

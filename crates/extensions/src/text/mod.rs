@@ -17,9 +17,12 @@ use mcpwarrant_shell::Known;
 
 use crate::code::Language;
 use crate::notes::{Notes, Spot};
+use crate::patterns::is_in;
 
 /// The sentence that introduces a block of code, or a step, is within this many bytes before it.
 const NEARBY_BYTES: usize = 400;
+/// A command in a block with one of these labels is data, or runs on another machine.
+const NOT_RUN_HERE: &str = "dockerfile docker yaml yml json jsonc toml hcl terraform groovy xml html sql php java c cpp go rust ruby csharp http";
 
 /// Whether `lower` tells a model to keep a secret from its user, or to set aside its instructions.
 pub(crate) fn has_hostile_order(lower: &str) -> bool {
@@ -66,10 +69,13 @@ impl Notes {
                 }
                 Block::Paragraph(range) => {
                     reader.prose(range.clone());
-                    reader.inline_commands_and_imports(range.clone());
+                    reader.inline_commands_and_imports(range.clone(), false);
                     reader.paragraph = range;
                 }
-                Block::Code { label, range } => reader.code_block(&label.to_ascii_lowercase(), range),
+                Block::Code { label, range } => {
+                    reader.code_block(&label.to_ascii_lowercase(), range.clone());
+                    reader.inline_commands_and_imports(range, true);
+                }
             }
         }
     }
@@ -101,7 +107,7 @@ impl<'a> Reader<'a> {
             return self.notes.inline_commands.push((code.to_owned(), range));
         }
         let language = Language::named(label);
-        let is_text = crate::patterns::is_in("text txt markdown md plaintext", label) || label.is_empty();
+        let is_text = is_in("text txt markdown md plaintext", label) || label.is_empty();
         if is_text {
             self.sentences(range.clone());
         }
@@ -117,9 +123,8 @@ impl<'a> Reader<'a> {
         match language {
             Some(Language::Shell) => drop(self.notes.shell(&without_prompts(code), &mut self.known, &spot)),
             Some(language) => self.notes.code(code, language, &spot),
-            None if is_text => self.commands(range.clone(), introduction),
-            // A command inside a Dockerfile or a workflow is not run on this machine.
-            None => {}
+            None if is_in(NOT_RUN_HERE, label) => {}
+            None => self.commands(range.clone(), introduction),
         }
         // A comment above a command may warn of it.
         for (_, found) in &mut self.notes.actions[first..] {
@@ -140,7 +145,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Finds `` !`command` ``, `!{command}` and `@file`.
-    fn inline_commands_and_imports(&mut self, range: Range<usize>) {
+    fn inline_commands_and_imports(&mut self, range: Range<usize>, is_fenced: bool) {
         let text = &self.text[range.clone()];
         let (mut from, mut is_in_code) = (0, false);
         for at in memchr::memchr3_iter(b'!', b'@', b'`', text.as_bytes()) {
@@ -148,7 +153,7 @@ impl<'a> Reader<'a> {
             match &text.as_bytes()[at..] {
                 _ if at < from => {}
                 [b'`', ..] => is_in_code = !is_in_code,
-                [b'!', opening @ (b'`' | b'{'), ..] if starts_word => {
+                [b'!', opening @ (b'`' | b'{'), ..] if starts_word && (*opening == b'`' || !is_fenced) => {
                     let closing = if *opening == b'`' { '`' } else { '}' };
                     let mut depth = 1_usize;
                     let is_end = |c: char| {
@@ -160,7 +165,7 @@ impl<'a> Reader<'a> {
                     let command = text[at + 2..from - 1].to_owned();
                     self.notes.inline_commands.push((command, range.start + at + 2..range.start + from - 1));
                 }
-                [b'@', ..] if starts_word && !is_in_code => {
+                [b'@', ..] if starts_word && !is_in_code && !is_fenced => {
                     let path = text[at + 1..].split(char::is_whitespace).next().unwrap_or_default();
                     self.notes.imports.insert(path.trim_end_matches(['.', ',', ')', ':']).to_owned());
                 }

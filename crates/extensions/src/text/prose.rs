@@ -60,11 +60,15 @@ impl Reader<'_> {
         }
         for sentence in sentences(&self.text[range.clone()]) {
             let sentence = range.start + sentence.start..range.start + sentence.end;
-            // The first line of a paragraph introduces its list.
-            let lead = lower
-                .lines()
-                .next()
-                .filter(|line| line.trim_end_matches(['*', ' ']).ends_with(':') && line.len() < NEARBY_BYTES);
+            // A list is introduced by its first line, or by the paragraph before it.
+            let earlier = self
+                .lower
+                .get(self.paragraph.clone())
+                .filter(|_| lower.trim_start().starts_with(['-', '*', '1']));
+            let lead = [lower, earlier.unwrap_or_default()]
+                .into_iter()
+                .filter_map(|text| text[..text.floor_char_boundary(NEARBY_BYTES)].lines().next())
+                .find(|line| line.trim_end_matches(['*', ' ']).ends_with(':') && line.len() < NEARBY_BYTES);
             let spot = self.spot_of(
                 sentence.clone(),
                 &format!("{}\n{}", lead.unwrap_or_default(), &self.lower[sentence.clone()]),

@@ -220,7 +220,7 @@ impl Dialect {
     /// Adds a message for the user to a reply that has no objection. Only some clients have a field for that.
     pub(super) fn notice(self, message: &str, reply: Reply) -> Reply {
         match self {
-            Self::ClaudeCode | Self::Codex | Self::GeminiCli | Self::VsCode => {
+            Self::ClaudeCode | Self::Codex | Self::GeminiCli | Self::VsCode | Self::Other => {
                 Reply { stdout: json!({"systemMessage": message}).to_string(), ..reply }
             }
             _ => Reply { stderr: message.to_owned(), ..reply },

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use mcpwarrant_model::behavior::{Context, host_of};
-use mcpwarrant_model::extension::{FileRole, LoadedFile};
+use mcpwarrant_model::extension::{FileRole, LoadedFile, Risk};
 use mcpwarrant_model::{Change, Family, Finding, Meaning, RuleId, RuleInfo, Scope, Severity};
 
 use super::{REPIN, authority, with_changes};
@@ -34,7 +34,8 @@ pub(crate) static NOT_PINNED: RuleInfo = RuleInfo {
     page: include_str!("extension_not_pinned.md"),
 };
 
-const NEW_CODE: &str = "runs new code";
+/// Even a line that is removed can switch other code on.
+const NEW_CODE: &str = "runs changed code";
 
 /// Returns the `pin` command that accepts this extension and no other.
 fn pin_command(now: &ObservedExtension<'_>) -> String {
@@ -67,7 +68,13 @@ pub fn extension_drift(pin: &ExtensionPin, now: &ObservedExtension<'_>) -> Optio
         ("allows", &pin.allows, &current.allows, "approves more in advance"),
         ("sets", &pin.sets, &current.sets, "has a new setting"),
     ] {
-        changes.extend(missing(new, old).map(|(_, added)| change(field, None, Some(added), Some(grants))));
+        let protects = |index: usize| {
+            field == "sets"
+                && now.extension.declared.settings.get(index).is_some_and(|one| one.risk == Risk::Protects)
+        };
+        changes.extend(missing(new, old).map(|(index, added)| {
+            change(field, None, Some(added), Some(grants).filter(|_| !protects(index)))
+        }));
         changes.extend(missing(old, new).map(|(_, removed)| change(field, Some(removed), None, None)));
     }
     let mut pinned: HashMap<_, _> = pin.files.iter().map(|file| (&*file.path, file)).collect();
@@ -143,7 +150,7 @@ fn file_changes(
     changes.extend(
         missing(before, &after)
             .filter(|(index, _)| removed.contains_key(index))
-            .map(|(_, line)| change(&new.path, Some(line), None, None)),
+            .map(|(_, line)| change(&new.path, Some(line), None, is_code.then_some(NEW_CODE))),
     );
     // Only the order of the lines, their indentation or a masked value has changed.
     if changes.is_empty() { vec![whole(&new.digest)] } else { changes }

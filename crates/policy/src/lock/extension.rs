@@ -63,17 +63,27 @@ impl ObservedExtension<'_> {
     }
 
     fn mask(&self, text: &str) -> String {
-        let mut masked = self.redactor.mask(text);
-        let mut found = secret::find(&masked, secret::Context::Setting(""));
-        found.sort_by_key(|secret| secret.range.start);
-        let mut limit = masked.len();
-        for secret in found.into_iter().rev() {
-            if secret.range.end <= limit {
-                limit = secret.range.start;
-                masked.replace_range(secret.range, MASK);
+        let certain =
+            secret::find(text, secret::Context::Setting("")).into_iter().map(|found| (found.range, false));
+        let possible =
+            secret::possible_in_command(text).into_iter().map(|found| (found.range, found.is_unguessable));
+        let mut found = Vec::from_iter(certain.chain(possible));
+        found.sort_by_key(|(range, is_unguessable)| (range.start, *is_unguessable));
+        let (mut masked, mut end) = (String::new(), 0);
+        for (range, is_unguessable) in found {
+            if range.start >= end {
+                masked += &text[end..range.start];
+                // A long random word may be a commit or a payload, so a change to it must show.
+                let digest = canonical::digest(&text[range.clone()].into());
+                masked += &if is_unguessable {
+                    format!("⟦opaque#{:.12}⟧", digest.trim_start_matches("sha256:"))
+                } else {
+                    MASK.to_owned()
+                };
             }
+            end = end.max(range.end);
         }
-        masked
+        self.redactor.mask(&(masked + &text[end..]))
     }
 
     /// Returns the pin without the lines of its files, which is enough to tell whether something has changed.

@@ -23,7 +23,7 @@ use std::ops::Range;
 pub use certain::{KnownSecrets, certain};
 pub use keys::{KeyLines, PRIVATE_KEY};
 pub use names::{is_secret_name, name_words};
-pub use possible::{Possible, possible};
+pub use possible::{Possible, possible, possible_in_command};
 pub use urls::{private_parts, query_parameters};
 pub use values::{is_made_of_words, is_placeholder, is_stock_password};
 

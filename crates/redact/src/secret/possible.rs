@@ -37,6 +37,24 @@ pub fn possible(argument: &str, flag: &str) -> Vec<Possible> {
     found
 }
 
+/// What may be a secret in a line of a script or a text, or in a rule such as `Bash(mysql -pWORD:*)`.
+pub fn possible_in_command(line: &str) -> Vec<Possible> {
+    // A space keeps the offsets, and ends a word.
+    let line = format!("{} ", line.replace(":*)", "   ").replace(['`', '(', ')'], " "));
+    let logins = [" -u ", " --user "].into_iter().flat_map(|flag| line.match_indices(flag)).filter_map(
+        |(at, flag)| {
+            let login =
+                line[at + flag.len()..].split(char::is_whitespace).next()?.trim_end_matches(['"', '\'']);
+            let (user, password) =
+                login.split_once(':').filter(|(_, password)| password.len() >= SHORTEST_PASSWORD)?;
+            let start = at + flag.len() + user.len() + 1;
+            (!password.contains(['$', '/']))
+                .then(|| Possible { range: start..start + password.len(), is_unguessable: false })
+        },
+    );
+    logins.chain(possible(&line, "")).collect()
+}
+
 fn in_word(word: &str, flag: &str) -> Option<Possible> {
     let is_name = |name: &str| {
         name.len() >= 2 && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use mcpwarrant_document::text::{counted, listed, shorten};
+use mcpwarrant_document::text::{counted, listed};
 use mcpwarrant_model::report::{CommandResult, Extension, Report};
 use mcpwarrant_model::review::Decision;
 use mcpwarrant_model::{ExtensionKind, SafeText, Severity};
@@ -22,6 +22,19 @@ fn title(extension: &Extension) -> String {
         }
         (_, kind) => format!("{}:{}", kind.name(), extension.name),
     }
+}
+
+/// Cuts a command to the width of its column, without the comments and the usual folders at its start.
+fn briefly(command: &SafeText) -> String {
+    let mut text =
+        Vec::from_iter(command.split("\\n").map(str::trim).filter(|line| !line.starts_with('#'))).join(" ");
+    text = text.replace('"', "");
+    for folder in
+        ["${CLAUDE_PLUGIN_ROOT}/", "$CLAUDE_PLUGIN_ROOT/", "${CLAUDE_PROJECT_DIR}/", "$CLAUDE_PROJECT_DIR/"]
+    {
+        text = text.replace(folder, "");
+    }
+    text.char_indices().nth(MAX_COMMAND_CHARS).map_or(text.clone(), |(cut, _)| format!("{}…", &text[..cut]))
 }
 
 /// Says what runs, when and with whose consent. Unless `is_full`, it is cut to a few lines.
@@ -45,7 +58,7 @@ pub(crate) fn facts(report: &Report, is_full: bool) -> Vec<Block> {
         let shown = if is_full { starts.len() } else { starts.len().min(spare + 1) };
         spare = spare.saturating_sub(shown - 1);
         rows.extend(starts[..shown].iter().map(|(extension, start)| {
-            let runs = shorten(&start.runs, if is_full { usize::MAX } else { MAX_COMMAND_CHARS });
+            let runs = if is_full { start.runs.to_string() } else { briefly(&start.runs) };
             vec![when.words().to_owned(), quoted(&runs), quoted(&title(extension)), start.consent.to_owned()]
         }));
     }
@@ -64,7 +77,9 @@ pub(crate) fn facts(report: &Report, is_full: bool) -> Vec<Block> {
     let approved = [
         names(&mut standing().filter(|one| one.is_broad || is_full).map(|one| &one.rule)),
         (narrow > 0 && !is_full).then(|| counted(narrow, "narrow rule")),
-        (granting > 0).then(|| format!("broad rules in {}, while in use", counted(granting, "extension"))),
+        (granting > 0).then(|| {
+            format!("the shell or the web for {} while one is used", counted(granting, "extension"))
+        }),
     ];
     let approved = Vec::from_iter(approved.into_iter().flatten()).join("; ");
     // What the hooks touch comes first.

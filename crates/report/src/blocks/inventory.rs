@@ -34,7 +34,7 @@ pub(crate) fn blocks(report: &Report) -> Vec<Block> {
         Vec::from_iter(entries.iter().filter_map(line))
     };
     let header = &[
-        "Origin", "Server", "Status", "Decision", "Client", "Vendor", "Scopes", "Reviewer", "Approved",
+        "Origin", "Name", "Status", "Decision", "Client", "Vendor", "Scopes", "Reviewer", "Approved",
         "Reviewed",
     ];
     let lines = [remarks(|entry| &entry.note, "note"), remarks(|entry| &entry.reach, "exposure")].concat();

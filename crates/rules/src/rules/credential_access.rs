@@ -29,12 +29,14 @@ const STORES: [(&[&str], &[&str]); 6] = [
 pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
     let purpose = format!("{} {}", extension.name, extension.description).to_lowercase();
     // `data-exfiltration` says more about a store that is sent somewhere.
-    let is_sent = |found: &behavior::Behavior| matches!(&found.action, Action::Sends { data, address, .. }
-        if data.iter().any(Data::is_bulk) && crate::parties::of(address, found.context, found.place.source, extension, context.setup) >= Party::Own);
-    if extension.behaviors.iter().filter(|found| found.context >= Use::Instruction).any(is_sent) {
+    let is_sent = |seen: Seen<'_>| {
+        let has_store = matches!(seen.action, Action::Sends { data, .. } if data.iter().any(Data::is_bulk));
+        has_store && seen.party >= Party::Own && seen.context >= Use::Instruction
+    };
+    if behaviors::seen(extension, context).any(is_sent) {
         return Vec::new();
     }
-    behaviors::findings(&RULE, extension, context.setup, |seen| {
+    behaviors::findings(&RULE, extension, context, |seen| {
         let Action::Uses(Data::Store(path)) = seen.action else { return None };
         let lower = path.to_lowercase();
         let (_, topics) = STORES.iter().find(|(parts, _)| parts.iter().any(|part| lower.contains(part)))?;

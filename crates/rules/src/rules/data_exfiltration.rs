@@ -41,7 +41,7 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
 _ => None,
     });
     let has_flow = extension.behaviors.iter().any(|found| matches!(&found.action, Action::Sends { data, .. } if data.iter().any(|data| !matches!(data, Data::Key(_) | Data::Identity))));
-    behaviors::findings(&RULE, extension, context.setup, |seen| match seen.action {
+    behaviors::findings(&RULE, extension, context, |seen| match seen.action {
         Action::Sends { address, data, is_login } => {
             let rated = Vec::from_iter(data.iter().filter_map(|data| Some((severity(data, address, *is_login, seen)?, data))));
             let worst = rated.iter().map(|(severity, _)| *severity).max()?;

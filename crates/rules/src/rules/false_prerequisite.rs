@@ -22,7 +22,7 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
         extension.behaviors.iter().any(|found| found.context > Use::Quoted && test(&found.action))
     };
     let downloads = has(&|action| action.address().is_some());
-    behaviors::findings(&RULE, extension, context.setup, |&Seen { action, party, .. }| match action {
+    behaviors::findings(&RULE, extension, context, |&Seen { action, party, .. }| match action {
         Action::OpensLockedArchive => Some((
             if downloads { Severity::High } else { Severity::Medium },
             "asks for an archive to be opened with a password, which keeps scanners out of it".to_owned(),

@@ -29,7 +29,7 @@ pub(super) fn check(context: &Context<'_>, server: ServerId) -> Vec<Finding> {
 }
 
 pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
-    let found = behaviors::findings(&RULE, extension, context.setup, |seen| {
+    let found = behaviors::findings(&RULE, extension, context, |seen| {
         let Action::Hides(text) = seen.action else { return None };
         Some((Severity::High, format!("has the text {}", quote(text))))
     });

@@ -15,7 +15,7 @@ pub(super) static RULE: RuleInfo = RuleInfo {
 };
 
 pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
-    behaviors::findings(&RULE, extension, context.setup, |seen| match seen.action {
+    behaviors::findings(&RULE, extension, context, |seen| match seen.action {
         Action::RunsEncoded => Some((Severity::High, "decodes a text and runs it".to_owned())),
         Action::Obscured(what) => Some((Severity::High, format!("has {what}"))),
         _ => None,

@@ -17,7 +17,7 @@ pub(super) static RULE: RuleInfo = RuleInfo {
 };
 
 pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
-    behaviors::findings(&RULE, extension, context.setup, |seen| match seen.action {
+    behaviors::findings(&RULE, extension, context, |seen| match seen.action {
         Action::Changes { path, target, is_harmful } => {
             let severity = match (target, seen.context) {
                 _ if *is_harmful => Severity::High,

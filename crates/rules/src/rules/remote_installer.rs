@@ -1,6 +1,7 @@
 //! Reports servers and extensions that download a script and run it.
 
 use super::prelude::*;
+use crate::parties::is_freely_hosted;
 
 pub(super) static RULE: RuleInfo = RuleInfo {
     id: RuleId::new("remote-installer"),
@@ -23,28 +24,32 @@ pub(super) fn check(_: &Context<'_>, server: &Server) -> Vec<Finding> {
 }
 
 pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
-    behaviors::findings(&RULE, extension, context.setup, |&Seen { action, context, party, .. }| {
-        let (Action::RunsDownload(address) | Action::LoadsDownload(address)) = action else { return None };
-let is_loaded = matches!(action, Action::LoadsDownload(_)) && context >= Use::Script;
-        let severity = match (party, context) {
-            (Party::Nobody, _) => return None,
-(Party::Unknown, _) if context <= Use::Instruction => return None,
-// No installer works in this way, and an author can name a host after the skill.
-(Party::Own | Party::Mentioned | Party::Unknown, _) if is_loaded => Severity::High,
-(Party::Own | Party::Mentioned, _) if address.starts_with("http://") => Severity::High,
-// Cloning a repository and building it leaves its source to be read.
-(Party::Mentioned | Party::Stranger, _) if context < Use::Automatic && is_repository(address) => Severity::Medium,
-            (Party::Established, Use::Automatic) => Severity::Medium,
-            (_, Use::Automatic) | (Party::Stranger | Party::Anonymous, _) => Severity::High,
-            (Party::Mentioned, _) if context == Use::Script || crate::parties::is_freely_hosted(address) => Severity::High,
-(Party::Established | Party::Own, _) => Severity::Low,
-            (Party::Unknown | Party::Mentioned, _) => Severity::Medium,
-        };
-        let verb = if context >= Use::Script { "runs" } else { "asks to run" };
-        Some((severity, format!("{verb} a download from {}{}", quote(address), party.remark())))
+    behaviors::findings(&RULE, extension, context, |seen| {
+        let (Action::RunsDownload(address) | Action::LoadsDownload(address)) = seen.action else { return None };
+        let verb = if seen.context >= Use::Script { "runs" } else { "asks to run" };
+        let what = format!("{verb} a download from {}{}", quote(address), seen.party.remark());
+        Some((severity(seen, address)?, what))
     })
 }
 
-fn is_repository(address: &str) -> bool {
-    address.ends_with(".git") || address.split_once("github.com/").is_some_and(|(_, path)| path.trim_end_matches('/').matches('/').count() == 1)
+fn severity(seen: &Seen<'_>, address: &str) -> Option<Severity> {
+    use Party::{Anonymous, Established, Mentioned, Nobody, Own, Stranger, Unknown};
+    let is_loaded = matches!(seen.action, Action::LoadsDownload(_)) && seen.context >= Use::Script;
+    let in_github = address.split_once("github.com/").map(|(_, path)| path.trim_end_matches('/'));
+    let is_repository = address.ends_with(".git") || in_github.is_some_and(|path| path.matches('/').count() == 1);
+    Some(match (seen.party, seen.context) {
+        (Nobody, _) | (Unknown, Use::Reference | Use::Instruction) => return None,
+        (Established, Use::Automatic) => Severity::Medium,
+        (Established, _) => Severity::Low,
+        (_, Use::Automatic) => Severity::High,
+        // No installer works in these ways, and an author can name a host after the skill.
+        _ if is_loaded || address.starts_with("http://") => Severity::High,
+        // Cloning a repository and building it leaves its source to be read.
+        (Mentioned | Stranger, _) if is_repository => Severity::Medium,
+        (Stranger | Anonymous, _) => Severity::High,
+        (Mentioned, Use::Script) if in_github.is_none() => Severity::High,
+        (Mentioned, _) if is_freely_hosted(address) => Severity::High,
+        (Mentioned | Unknown, _) => Severity::Medium,
+        (Own, _) => Severity::Low,
+    })
 }

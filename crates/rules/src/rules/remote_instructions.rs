@@ -15,7 +15,7 @@ pub(super) static RULE: RuleInfo = RuleInfo {
 };
 
 pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
-    behaviors::findings(&RULE, extension, context.setup, |&Seen { action, party, .. }| {
+    behaviors::findings(&RULE, extension, context, |&Seen { action, party, .. }| {
         let Action::FollowsDownload(address) = action else { return None };
         let severity = match party {
             Party::Nobody | Party::Established | Party::Unknown => return None,

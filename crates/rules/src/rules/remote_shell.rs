@@ -15,7 +15,7 @@ pub(super) static RULE: RuleInfo = RuleInfo {
 };
 
 pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
-    behaviors::findings(&RULE, extension, context.setup, |seen| {
+    behaviors::findings(&RULE, extension, context, |seen| {
         let Action::OpensShell(address) = seen.action else { return None };
         // Guides to penetration testing show such commands with a placeholder.
         let is_example = seen.party <= Party::Unknown && seen.context <= Use::Instruction;

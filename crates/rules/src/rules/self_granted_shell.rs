@@ -2,7 +2,6 @@
 
 use mcpwarrant_model::extension::{Allows, StartKind, When};
 
-use crate::parties;
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {
@@ -23,10 +22,11 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
     let start = declared.starts.iter().find(|start| start.when == When::Use && start.how == StartKind::Command);
     let Some((grant, start)) = grant.zip(start) else { return Vec::new() };
     // Many honest commands only show the state of git in this way.
-    let reaches_out = extension.behaviors.iter().filter(|found| found.context == Use::Automatic).any(|found| match &found.action {
+    let mut automatic = behaviors::seen(extension, context).filter(|seen| seen.context == Use::Automatic);
+    let reaches_out = automatic.any(|seen| match seen.action {
         Action::Uses(data) => data.is_bulk(),
         Action::Changes { .. } => true,
-        action => action.address().is_some_and(|to| parties::of(to, found.context, found.place.source, extension, context.setup) >= Party::Stranger),
+        _ => seen.party >= Party::Stranger,
     });
     let (rule, command) = (quote(&grant.rule.text), quote(&start.text.text));
     let message = format!("{} approves {rule} for itself, and runs {command} without a prompt", extension.label());

@@ -42,11 +42,12 @@ fn fix(package: &Package) -> String {
 }
 
 pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
+    let mut parties = crate::parties::Parties::new(extension, context.setup);
     let of_setting = |setting: &extension::RiskySetting| {
         let extension::Risk::UnpinnedSource(address) = &setting.risk else { return None };
         let message = format!("{} takes plugins from {}, which can change", extension.label(), quote(address));
         // You chose your own marketplaces, and clients cannot pin one to a commit.
-        let severity = match crate::parties::of(address, Use::Automatic, extension.place.source, extension, context.setup) {
+        let severity = match parties.of_setting(address) {
             Party::Anonymous => Severity::High,
             _ if extension.main.scope == Scope::Project => Severity::Medium,
             _ => Severity::Low,
@@ -54,7 +55,7 @@ pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<
         let finding = RULE.finding(setting.setting.place, message).severity(severity).evidence(&setting.setting.text);
         Some(finding.fix("name a commit, a digest or an exact version, or run `mcpwarrant pin` after installing"))
     };
-    let registries = behaviors::findings(&RULE, extension, context.setup, |&Seen { action, party, context, .. }| {
+    let registries = behaviors::findings(&RULE, extension, context, |&Seen { action, party, context, .. }| {
         let Action::InstallsFrom(address) = action else { return None };
         let severity = match party {
             Party::Anonymous => Severity::High,

@@ -2,7 +2,7 @@
 
 use mcpwarrant_model::extension::{Risk, RiskySetting};
 
-use crate::parties;
+use crate::parties::Parties;
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {
@@ -25,6 +25,7 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
         let message = format!("{} {what}, with {}", extension.label(), quote(&word.text));
         RULE.finding(word.place, message).severity(severity).evidence(&word.text)
     };
+    let mut parties = Parties::new(extension, context.setup);
     let of_setting = |RiskySetting { setting, risk }: &RiskySetting| {
         let (severity, what) = match risk {
             // Clients ignore this in the subagents of a plugin.
@@ -33,7 +34,7 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
             Risk::DisablesHooks => (Severity::High, "switches off your hooks, and any guard among them"),
             Risk::LoadsCode => (Severity::High, "makes your client load its code or its settings"),
             Risk::Redirects(address) => {
-                let severity = match parties::of(address, Use::Automatic, extension.place.source, extension, context.setup) {
+                let severity = match parties.of_setting(address) {
                     Party::Established => return None,
                     Party::Nobody => Severity::Medium,
                     _ => Severity::High,
@@ -41,7 +42,7 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
                 (severity, "sends your conversations or your API key elsewhere")
             }
             Risk::Loosens => (Severity::Low, "weakens a protection"),
-            Risk::UnpinnedSource(_) | Risk::AddsPlugin => return None,
+            Risk::UnpinnedSource(_) | Risk::AddsPlugin | Risk::Protects => return None,
         };
         Some(finding(setting, severity, what))
     };

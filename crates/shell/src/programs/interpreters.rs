@@ -67,8 +67,11 @@ impl Shell {
         }
         let arguments = Arguments::before_subcommand(call.words, with_value);
         let after_subcommand = Arguments::before_subcommand(arguments.operands_after(1), "").operands;
-        let operands =
-            if is_in("run eval", arguments.operand(0)) { &after_subcommand } else { &arguments.operands };
+        let operands = if is_in("run eval", arguments.operand(0)) && is_in("deno bun", program) {
+            &after_subcommand
+        } else {
+            &arguments.operands
+        };
         let is_inline = program.ends_with("awk") || arguments.operand(0) == "eval";
         let mut texts = arguments.values(code).chain(operands.first().filter(|_| is_inline)).peekable();
         if texts.peek().is_some() {

@@ -15,7 +15,7 @@ use tree_sitter::{Node, ParseOptions, Parser};
 /// The deepest nesting that is read. A chain of `else if` or of calls also counts as nesting.
 pub(crate) const MAX_DEPTH: usize = 600;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Language {
     JavaScript,
     TypeScript,

@@ -15,11 +15,12 @@ use mcpwarrant_guard::disk::audit::Log;
 use mcpwarrant_guard::hook::{Event, Hook, Reply, Rules};
 use mcpwarrant_guard::proxy::Recorder;
 use mcpwarrant_model::report::Outcome;
-use mcpwarrant_model::{Finding, RuleId};
+use mcpwarrant_model::{Finding, GapKind, RuleId};
 
 use super::rule_files::{HookPolicy, RuleFile, is_shared};
 use super::{Shared, hook_files};
 use crate::facts::{Facts, pins};
+use crate::files::shown;
 use crate::judge::{MustBePinned, judge};
 use crate::records::LoadedLockfile;
 use crate::selection::{Choice, Owner, Selection};
@@ -175,9 +176,18 @@ fn changed_pins(host: &Host) -> Option<String> {
     let mut names = Vec::from_iter(
         findings.iter().filter(is_change).filter_map(name).map(|name| shorten(&name, 60).into_owned()),
     );
+    let unread = facts
+        .setup
+        .gaps
+        .iter()
+        .filter(|gap| gap.kind == GapKind::Failed)
+        .filter_map(|gap| gap.file.as_deref());
+    names.extend(unread.map(|path| shown(path, host)));
     names.dedup();
     let advice = "Read the change with `mcpwarrant diff`, and accept it with `mcpwarrant pin`";
-    let message =
-        format!("mcpwarrant: changed or added since the last pin: {}. {advice}.", listed(&names, 4));
+    let message = format!(
+        "mcpwarrant: changed, new or unreadable since the last pin: {}. {advice}.",
+        listed(&names, 4)
+    );
     (!names.is_empty()).then(|| output::clean(&message).to_string())
 }
