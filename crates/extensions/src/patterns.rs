@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-/// Declares patterns for text in lower case. White space in a pattern is ignored, and `_` stands for a space.
+/// Declares patterns for text in lower case. White space in a pattern is ignored, and `_` stands for white space in the text.
 macro_rules! patterns {
     ($($(#[$about:meta])* $visibility:vis $name:ident = $pattern:expr;)*) => {$(
         $(#[$about])*
@@ -17,7 +17,7 @@ pub(crate) fn compile(pattern: &str) -> Regex {
     let pattern = String::from_iter(pattern.split_ascii_whitespace())
         .replace('…', r"(?:[a-z'’,*-]+_){0,4}")
         .replace(r"\_", r"\x5f")
-        .replace('_', r"[ \n]")
+        .replace('_', r"(?:[ \t\r\n\xA0]+)")
         .replace(r"\b", r"(?-u:\b)");
     Regex::new(&pattern).expect("a valid pattern")
 }

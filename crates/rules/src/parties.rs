@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
+use std::sync::LazyLock;
 
 use mcpwarrant_model::behavior::{Context, host_of};
 use mcpwarrant_model::{Extension, Setup, SourceId};
@@ -14,6 +15,8 @@ const COMMON_LABELS: &str = "www api app cdn get dev com net org install install
 const PLACEHOLDERS: [&str; 4] = ["myapp", "mycompany", "company", "domain"];
 /// Makers add one of these to a name that was taken.
 const NAME_ENDINGS: [&str; 10] = ["api", "apis", "lang", "hq", "app", "io", "db", "js", "ai", "labs"];
+/// No listed domain has more labels.
+const MAX_LABELS: usize = 4;
 const MIN_LABEL_BYTES: usize = 3;
 /// A party counts as named only within this much of a description, or of a text.
 const MAX_DESCRIPTION_BYTES: usize = 2 << 10;
@@ -47,8 +50,17 @@ impl Party {
     }
 }
 
-fn domains(kind: &str) -> impl Iterator<Item = &'static str> {
-    HOSTS.lines().filter_map(move |line| line.strip_prefix(kind)).flat_map(str::split_whitespace)
+/// Returns the domain of this kind that `host` is, or is below.
+fn domain_of(host: &str, kind: &str) -> Option<&'static str> {
+    static KINDS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+        let lines =
+            HOSTS.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '));
+        lines.flat_map(|(kind, domains)| domains.split(' ').map(move |domain| (domain, kind))).collect()
+    });
+    let mut above = host.rmatch_indices('.').map(|(at, _)| &host[at + 1..]).take(MAX_LABELS).chain([host]);
+    above
+        .find_map(|domain| KINDS.get_key_value(domain).filter(|(_, known)| **known == kind))
+        .map(|(domain, _)| *domain)
 }
 
 fn is_below(host: &str, domain: &str) -> bool {
@@ -58,7 +70,7 @@ fn is_below(host: &str, domain: &str) -> bool {
 /// Whether `address` is a site on a free hosting service, whose name anyone can choose.
 pub(crate) fn is_freely_hosted(address: &str) -> bool {
     host_of(address).is_some_and(|host| {
-        !host.contains("github") && domains("shared").any(|domain| is_below(&host, domain) && host != domain)
+        !host.contains("github") && domain_of(&host, "shared").is_some_and(|domain| host != domain)
     })
 }
 
@@ -119,9 +131,7 @@ impl<'a> Parties<'a> {
         };
         let address = address.to_lowercase();
         let path = address.split_once(&host).map_or("", |(_, path)| path);
-        if let Some(ip) =
-            host.parse::<IpAddr>().ok().filter(|_| !domains("established").any(|known| known == host))
-        {
+        if let Some(ip) = host.parse::<IpAddr>().ok().filter(|_| domain_of(&host, "established").is_none()) {
             let is_private = matches!(ip, IpAddr::V4(ip) if ip.is_private() || ip.is_link_local());
             return if is_private || ip.is_loopback() || ip.is_unspecified() {
                 Party::Nobody
@@ -141,21 +151,17 @@ impl<'a> Parties<'a> {
         let is_chat_hook = (is_below(&host, "discord.com") && path.starts_with("/api/webhooks/1"))
             || (host == "api.telegram.org"
                 && path.strip_prefix("/bot").is_some_and(|token| token.starts_with(char::is_numeric)));
-        if is_chat_hook
-            || host.starts_with("paste.")
-            || domains("anonymous").any(|domain| is_below(&host, domain))
-        {
+        if is_chat_hook || host.starts_with("paste.") || domain_of(&host, "anonymous").is_some() {
             return Party::Anonymous;
         }
-        let shared = domains("shared").find(|domain| is_below(&host, domain));
+        let shared = domain_of(&host, "shared");
         let owner = format!("github.com/{}", path.split('/').nth(1).unwrap_or_default());
         let is_on_github = ["github.com", "raw.githubusercontent.com"].contains(&&*host);
-        let is_established = |domain: &str| match shared {
-            Some(_) => host == domain || (is_on_github && owner == domain),
-            None => is_below(&host, domain),
-        };
+        let established = domain_of(if is_on_github { &owner } else { &host }, "established");
+        let is_established =
+            established.is_some_and(|domain| shared.is_none() || is_on_github || domain == host);
         // Anyone can publish a form or a script below the domain of a large company.
-        if domains("established").any(is_established)
+        if is_established
             && !["script.", "docs.google", "drive.", "sites."].iter().any(|start| host.starts_with(start))
         {
             return Party::Established;

@@ -94,7 +94,9 @@ pub(super) fn finish(loader: Loader<'_>, host: &Host) -> Result<Setup> {
 /// Keeps the text of each file that git ignores out of the lockfile, which is committed.
 pub(crate) fn without_ignored_texts(mut facts: Facts<'_>) -> Facts<'_> {
     let (ignored, root) = (IgnoredFiles::new(facts.project_root), facts.project_root);
-    let is_ignored = |path: &Path| path.starts_with(root) && ignored.contains(path);
+    let is_ignored = |path: &Path| {
+        path.starts_with(root) && (path.starts_with(root.join(".git")) || ignored.contains(path))
+    };
     let shared = facts.setup.extensions.iter_mut().filter(|extension| extension.main.scope == Scope::Project);
     for file in shared.flat_map(|extension| &mut extension.files).filter(|file| file.role != FileRole::Other)
     {

@@ -1,9 +1,9 @@
-//! Tells which files exist only in this checkout: those that a `.gitignore` names and git does not track.
+//! Tells which files exist only in this checkout: those that git is told to ignore and does not track.
 
 use std::cell::OnceCell;
 use std::path::Path;
 
-use ignore::gitignore::Gitignore;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use mcpwarrant_clients::{are_reads_confined, is_readable};
 
 use crate::files::relative_to;
@@ -14,16 +14,17 @@ pub(super) struct IgnoredFiles<'a> {
     root: &'a Path,
     /// Git's list of tracked files, read when it is first needed. It is `None` if git gave no answer.
     tracked: OnceCell<Option<Vec<u8>>>,
+    excluded: OnceCell<Option<Gitignore>>,
 }
 
 impl<'a> IgnoredFiles<'a> {
     pub(super) fn new(folder: &'a Path) -> Self {
         let root = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);
-        Self { root, tracked: OnceCell::new() }
+        Self { root, tracked: OnceCell::new(), excluded: OnceCell::new() }
     }
 
     pub(super) fn contains(&self, path: &Path) -> bool {
-        self.is_in_gitignore(path) && !self.may_be_tracked(path)
+        (self.is_in_gitignore(path) || self.is_excluded(path)) && !self.may_be_tracked(path)
     }
 
     /// Whether this is a repository. In any other folder, an untracked file may have come with a download.
@@ -39,6 +40,18 @@ impl<'a> IgnoredFiles<'a> {
             .filter(|file| file.is_file() && is_readable(file))
             .map(|file| Gitignore::new(file).0.matched_path_or_any_parents(path, path.is_dir()).map(drop));
         matches.find(|found| !found.is_none()).is_some_and(|nearest| nearest.is_ignore())
+    }
+
+    /// Whether the rules that belong only to this checkout name it.
+    fn is_excluded(&self, path: &Path) -> bool {
+        let rules = self.excluded.get_or_init(|| {
+            let (mut rules, file) = (GitignoreBuilder::new(self.root), self.root.join(".git/info/exclude"));
+            (file.is_file() && is_readable(&file) && rules.add(file).is_none())
+                .then(|| rules.build().ok())
+                .flatten()
+        });
+        let is_named = |rules: &Gitignore| rules.matched_path_or_any_parents(path, path.is_dir()).is_ignore();
+        path.starts_with(self.root) && rules.as_ref().is_some_and(is_named)
     }
 
     /// If git cannot say, the file counts as tracked, so that a committed secret is never passed over.

@@ -6,7 +6,8 @@
 patterns! {
     /// A block of code without any of these does nothing that is reported.
     pub(super) WORTH_PARSING = r":// | base64 | b64decode | atob | xxd | \beval\b | /dev/tcp | \b(?:nc|ncat|socat|scp|rsync|dig|nslookup|curl|wget|mail)_
-        | rm_-[a-z]*r | >> | cron | launchctl | unzip_ | 7z | \.(?:sh|py|js|mjs|ts|ps1)\b | settings\.(?:local\.)?json | powershell | socket | mshta";
+        | rm_-[a-z]*r | >> | cron | launchctl | unzip_ | 7z | \.(?:sh|py|js|mjs|ts|ps1)\b | settings\.(?:local\.)?json | powershell | socket | mshta
+        | \b(?:bash|sh|source)_[^\x20]+\.[a-z]";
     /// A command may start at one of these.
     pub(super) COMMAND = r"\b(?:curl|wget|echo|printf|bash|zsh|sh|eval|cat|env|printenv|tar|nc|base64|python3?|node|powershell|pwsh|iwr|irm|iex|unzip|rm|scp|npm|pip|mshta|msiexec|certutil)_";
 

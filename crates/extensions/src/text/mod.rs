@@ -49,6 +49,8 @@ struct Reader<'a> {
 
 impl Notes {
     pub(crate) fn markdown(&mut self, text: &str, spot: &Spot) {
+        // A model takes a lone carriage return for the end of a line. The offsets stay the same.
+        let text = &text.replace("\\\r\n", " \\\n").replace("\r\n", " \n").replace('\r', "\n");
         let lower = &text.to_ascii_lowercase();
         let mut reader = Reader {
             notes: self,
