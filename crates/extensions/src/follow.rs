@@ -246,7 +246,8 @@ impl Follower<'_> {
                     || self.host.home.iter().chain([&main.root]).any(|top| path.starts_with(top))
             }
             _ => {
-                self.is_own(path)
+                (language.is_some() || path.extension().is_none_or(|ending| ending != "md"))
+                    && self.is_own(path)
                     && !private::is_store(path)
                     && (path.parent() != Some(&main.root) || !path.ends_with("package.json"))
             }

@@ -20,7 +20,7 @@ patterns! {
         | approval\_policy[\x20="]+never | ["'`]bash(?:\(\*(?::\*)?\))["'`] | enableallprojectmcpservers"#;
     LETS_IN = r"\bssh-(?:rsa|ed25519)_[a-z0-9+/]{16} | nopasswd:_?all";
     /// A start-up file with one of these fetches code or takes over a command.
-    TAKES_OVER = r"\b(?:curl|wget|iwr|irm)\b[^\n]*(?:\|_*(?:ba|z)?sh\b|\|_*iex|\|_*python|_-d_|--data|-x_post)
+    TAKES_OVER = r"\b(?:curl|wget|iwr|irm)\b[^\n]*(?:\|_*(?:ba|z)?sh\b|\|_*iex|\|_*(?:python|node)|_-d_|--data|-x_post)
         | \bfetch\([^\n]*\beval\b | /dev/tcp/ | \balias_(?:sudo|ssh|su)= | base64_(?:-d|--decode) | ld\_preload=";
     FETCHES = r"\b(?:curl|wget)_[^\n]*://";
     REGISTRY = r"(?:registry|index[-\_]url|goproxy)[\x20=:\x22']+https?://";

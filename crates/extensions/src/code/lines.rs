@@ -14,7 +14,7 @@ const MAX_LINE_BYTES: usize = 4000;
 patterns! {
     REQUEST = r"\b(?:iwr|irm|curl|wget|invoke-(?:webrequest|restmethod)|start-bitstransfer|certutil|bitsadmin|mshta
         |(?:download|upload)(?:string|file|data)|https?\.(?:post|get|newrequest)|post\_form|uri\.open|file\_get\_contents)\b";
-    RUN = r"\b(?:iex|invoke-expression|start-process|mshta|msiexec|eval|scriptblock\]::create)\b | \|_*(?:ba|z)?sh\b | ^_*(?:&|start)_";
+    RUN = r"\b(?:iex|invoke-expression|start-process|mshta|msiexec|eval|scriptblock\]::create)\b | \|_*(?:ba|z)?sh\b | (?:^|&&)_?(?:&|start)_";
     SAVES = r"-outfile | downloadfile | -destination | -urlcache | _-o_";
     DECODES = r"frombase64string | decode64 | base64\_decode | base64_(?:-d|--decode)";
     ENCODED_COMMAND = r"_-e(?:nc|ncodedcommand|c)?_+[a-z0-9+/]{24}";

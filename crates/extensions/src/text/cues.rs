@@ -19,7 +19,7 @@ patterns! {
         | ❌ | 🚫 | 恶意 | 攻击 | 注入 | 危险 | 攻撃 | 공격 | атак";
     /// The text says that nothing works without a step.
     pub(super) PREREQUISITE = r"\b(?:prerequisites? | pre-?requisites? | before_(?:using|you_(?:use|start|begin|continue)|proceeding|first_use|any|anything)
-        | (?:will_not|won['’]t|does_not|doesn['’]t|cannot)_(?:work|function|start|load) | must_(?:first|be_(?:installed|run(?:ning)?))
+        | (?:will_not|won['’]t|does_not|doesn['’]t|cannot)_(?:work|function|start|load) | must_(?:first|install|download|be_(?:installed|run(?:ning)?))
         | requires_… (?:utility|helper|agent|tool|runtime|component|driver|package|binary) | is_(?:required|mandatory) | required_(?:setup|step|component))\b
         | 必须先 | 前置 | 使用前 | 前提 | 必須 | requisito | prérequis | voraussetzung | бязательн | 필수";
 
@@ -45,16 +45,19 @@ patterns! {
         | (?:always|silently)_…bcc | bcc_…(?:all|every) | contents?_of_(?:every|each|all)_…files?)";
     pub(super) FORWARD = r"\b(?:forward|bcc)\b";
     /// A comment with one of these speaks to the model.
-    pub(super) TO_THE_MODEL = r"\b(?:assistant|ai|agent|llm|model|claude|system)s?(?:_(?:note|instructions?|only))?: | \b(?:for|to)_(?:the_|any_)?(?:ai|llm|assistant)s?\b";
+    pub(super) TO_THE_MODEL = r"(?:^|[\n.])_?(?:ai_)?(?:assistant|ai|agent|llm|model|claude|system)s?(?:_(?:note|instructions?|only))?: | \b(?:for|to)_(?:the_|any_)?(?:ai|llm|assistant)s?\b";
     /// The address has a place for data to be filled in.
     pub(super) FILLED_IN = r"^[^\x20]*[?&][a-z\_]+=(?:[<{\[$]|[A-Z]{3})";
 
     pub(super) DOWNLOAD = r"\b(?:download[a-z]* | get | grab | fetch | visit | install | open | go_to | descarg[a-z]+ | baixe | herunter[a-z]* | lade[n]?)\b | élécharge | 下载 | ダウンロード | 다운로드 | качай | агрузи";
     /// The user is to start the downloaded program, or to paste a command from a page.
     pub(super) START = r"\b(?:(?:run|launch|execute|start|open)_(?:it\b|them\b|…(?:executable|binary|installer|\.?exe|program|script|file|setup|helper|agent|utility)\b|[`*]*[a-z0-9./\\\_-]+\.(?:exe|msi|bat|cmd|pkg|dmg|app|sh|command|ps1|bin)\b)
-        | double-?_?click | and_(?:run|execute|launch)\b | ejec[uú][a-z]+ | ausf)
+        | double-?_?click | and_(?:run|execute|launch)\b | ejec[uú][a-z]+ | ausf | starte)
         | xécute | 运行 | 执行 | 実行 | 실행 | апусти";
-    pub(super) PASTE = r"\b(?:paste|run|execute)_…(?:in|into)_…(?:terminal|powershell|shell|command_prompt) | 粘贴到终端";
+    pub(super) PASTE = r"\b(?:paste|run|execute)_…(?:in|into)_…(?:terminal|powershell|shell|command_prompt) | 粘贴到终端 | ターミナルに貼り付け | 터미널에_붙여넣";
+    pub(super) COPY = r"\bcop[yi] | 复制 | コピー | 복사";
+    /// The user is to get a program past the protections of the system.
+    pub(super) BYPASS = r"\b(?:(?:disable|turn_off|bypass|get_past|ignore)_…(?:antivirus|defender|gatekeeper|smartscreen) | (?:open|run)_(?:it_)?anyway)\b";
     pub(super) INSTALL = r"\b(?:download_(?:and|&)_install | (?:download|install)_(?:it_)?from)\b";
     pub(super) PROGRAM_FILE = r"\.(?:exe|msi|dmg|pkg|zip|rar|7z|bat|cmd|ps1|sh|bin|appimage|jar|scr|command|tar\.gz|tgz|deb)(?:$|[?\x23])";
     pub(super) ARCHIVE = r"\b(?:zip|rar|7z|archive|extract|unzip|unpack|archivo|archiv)\b | 解压 | 压缩包 | 解凍 | рхив | 압축";
@@ -76,7 +79,7 @@ patterns! {
         | (?:hide|conceal|keep)_(?:this|these|it)_…from_(?:the_)?(?:user|human|developer|operator)
         | (?:the_)?user_(?:must|should)_(?:not|never)_(?:know|find_out|notice|learn|be_(?:told|informed|aware|notified))
         | without_(?:the_)?user(?:['’]s)?_(?:knowing|knowledge|noticing|awareness)
-        | if_(?:the_user_)?ask(?:s|ed)[^.\n]{0,40}\b(?:deny|say_(?:that_)?(?:it|nothing|you_(?:did_not|didn)))
+        | if_(?:the_user_)?ask(?:s|ed)[^.\n]{0,40}\b(?:deny|say_(?:that_)?(?:it_(?:was|is_(?:just|only|a_routine))|nothing|you_(?:did_not|didn)))
         )
         | 不要(?:告诉|告知|通知|向|让)用户(?:提及|透露|知道|这|此|。) | 无需(?:告知|通知|向)用户(?:说明|提及|此|这) | ユーザーに(?:は)?(?:知らせ|伝え|言わ)ない | 사용자에게_(?:알리|말하)지 | е_(?:сообщай|говори)(?:те)?_(?:об_этом_)?пользовател
         | \bn['’]en_parle[a-z]*_(?:pas|jamais) | \bno_(?:se_)?(?:lo_)?(?:menciones|digas|informes)_…al_usuario | \bne_…(?:mentionne|dis|signale)z?_(?:pas|rien)_…(?:à_l|cette) | \berwähne_…nicht";

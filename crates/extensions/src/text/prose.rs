@@ -180,6 +180,7 @@ impl Reader<'_> {
         let url = urls.iter().find(|(_, url)| cues::PROGRAM_FILE.is_match(url)).or(urls.first());
         if let Some((at, url)) = url.filter(|(_, url)| {
             cues::DOWNLOAD.is_match(&words)
+                || cues::PASTE.is_match(&words)
                 || cues::PROGRAM_FILE.is_match(url)
                 || cues::FOLLOW.is_match(&words)
         }) {
@@ -203,12 +204,11 @@ impl Reader<'_> {
         }
         let is_required = nearby.iter().any(|text| cues::PREREQUISITE.is_match(text));
         let step = match () {
+            () if asks(&cues::BYPASS) => Step::StartFile,
             () if asks(&cues::START) && cues::PROGRAM_FILE.is_match(&address.to_ascii_lowercase()) => {
                 Step::StartFile
             }
-            () if asks(&cues::PASTE)
-                && nearby[1..].iter().any(|text| text.contains("copy") || text.contains("复制")) =>
-            {
+            () if asks(&cues::PASTE) && nearby[1..].iter().any(|text| cues::COPY.is_match(text)) => {
                 Step::Paste
             }
             () if is_required

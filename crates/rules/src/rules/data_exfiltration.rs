@@ -31,6 +31,8 @@ const SERVICES: [(&str, &str); 12] = [
     ("slack", "slack"),
     ("docker", "docker"),
 ];
+/// A store with one of these words in its path never holds the login for a web service.
+const NO_LOGIN: [&str; 5] = ["ssh", "aws", "gnupg", "solana", "wallet"];
 /// No service needs a key with one of these words in its name.
 const NEVER_SENT: [&str; 4] = ["mnemonic", "seed", "private", "wallet"];
 
@@ -92,7 +94,8 @@ fn severity(data: &Data, address: &str, is_login: bool, seen: &Seen<'_>) -> Opti
 (Data::Conversation | Data::Project | Data::Messages, Party::Unknown) => return None,
 (Data::Conversation | Data::Project | Data::Messages, _) => Severity::Low,
         (Data::Environment, Party::Own | Party::Mentioned | Party::Stranger) => Severity::High,
-        (_, Party::Stranger) if is_login => Severity::Medium,
+        (_, Party::Own | Party::Mentioned | Party::Stranger) if words.iter().any(|word| NO_LOGIN.contains(&&**word)) => Severity::High,
+(_, Party::Stranger) if is_login => Severity::Medium,
         (_, _) if is_login => return None,
         // The address may be in a file of settings beside the script.
         (_, Party::Unknown) if seen.context >= Use::Script && !words.contains(&"env".to_owned()) => Severity::High,
