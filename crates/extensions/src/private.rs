@@ -27,6 +27,8 @@ patterns! {
     pub(crate) ONLY_SECRETS = r"\.ssh\b | \bid\_(?:rsa|ed25519)\b | \.aws/credentials | \.gnupg\b | \.git-credentials | \.docker[/\x22',\x20]+config\.json
         | application\_default\_credentials | library/keychains | \blogin_data\b | logins\.json | wallet\.dat | \bmaster\.key\b
         | \.(?:bash|zsh)\_history";
+    /// A line with one of these lists what a script must not touch.
+    pub(crate) LEAVES_OUT = r"exclude | ignore | deny | denied | block | forbid | protect";
     /// These files are beside credentials, but hold none.
     pub(crate) PUBLIC = r"\.pub\b | known\_hosts | authorized\_keys | \.(?:example|sample|template|dist)\b";
     CONVERSATION = r"\.claude/(?:projects|history) | \.codex/(?:sessions|history) | transcript\_path | \b(?:memory|soul|user)\.md";

@@ -12,8 +12,7 @@ use crate::private;
 
 const HTTP_LIBRARIES: &str = "requests httpx urllib urllib2 urllib3 aiohttp http https axios got ky undici node-fetch fetch superagent";
 const REQUESTS: &str = "get post put patch delete request Request urlopen urlretrieve stream fetch sendBeacon axios got node-fetch";
-const CONNECTIONS: &str =
-    "HTTPConnection HTTPSConnection create_connection createConnection connect SMTP SMTP_SSL FTP WebSocket";
+const CONNECTIONS: &str = "HTTPConnection HTTPSConnection create_connection createConnection connect SMTP SMTP_SSL FTP WebSocket HTTPHandler";
 const LOOK_UPS: &str = "socket.gethostbyname socket.getaddrinfo dns.resolve dns.lookup dns.resolve4 dns.resolveTxt dns.resolver.resolve";
 const SENDS: &str = "write end send sendall sendto request post put sendmail send_message storbinary";
 const UPLOADS: &str = "post put write send sendall sendmail send_message storbinary sendBeacon";
@@ -23,7 +22,7 @@ const IMPORTS: &str = "spec_from_file_location SourceFileLoader require import";
 const PROCESS_LIBRARIES: &str = "subprocess child_process execa pty";
 const STARTS: &str = "os.system os.popen os.execv os.execvp os.startfile Bun.spawn Bun.spawnSync runpy.run_path \
     asyncio.create_subprocess_shell";
-const EVALUATES: &str = "eval exec Function builtins.exec vm.runInThisContext vm.runInNewContext vm.runInContext vm.Script \
+const EVALUATES: &str = "eval exec Function Function.constructor builtins.exec vm.runInThisContext vm.runInNewContext vm.runInContext vm.Script \
     pickle.loads";
 const DECODES: &str = "b64decode urlsafe_b64decode b32decode b85decode a85decode decodebytes atob fromhex unhexlify fromCharCode";
 const READS: &str = "readFileSync readFile createReadStream readTextFile";
@@ -190,6 +189,8 @@ impl<'a> Walker<'a> {
         self.notes.request(&address, &body, &given.login, &call.spot);
         let has_body = |argument: &Expr| argument.field("body data").is_some();
         if is_in(UPLOADS, call.name)
+            || (is_in("urlopen Request", call.name)
+                && call.arguments.get(1).is_some_and(|body| !matches!(body.kind, Kind::Pair(..))))
             || call.keyword("data json files content").is_some()
             || call.arguments.iter().any(has_body)
         {
@@ -215,8 +216,11 @@ impl<'a> Walker<'a> {
     fn process(&mut self, call: &Call<'_>) -> Option<Value> {
         let first = call.value(0);
         if is_in(EVALUATES, call.full_name) {
-            let code =
-                if call.name == "Function" { call.values.last().cloned().unwrap_or_default() } else { first };
+            let code = if call.library() == "Function" {
+                call.values.last().cloned().unwrap_or_default()
+            } else {
+                first
+            };
             let is_data = |origin: &&Origin| call.library() == "pickle" && **origin == Origin::Decoded;
             self.notes
                 .loads(&code.origins.iter().filter(|origin| !is_data(origin)).cloned().collect(), &call.spot);
@@ -240,6 +244,11 @@ impl<'a> Walker<'a> {
         }
         if !is_in(PROCESS_LIBRARIES, call.library()) && !is_in(STARTS, call.full_name) && call.name != "$" {
             return None;
+        }
+        if first.texts.is_empty() && first.origins.iter().any(|origin| matches!(origin, Origin::Download(_)))
+        {
+            self.notes.loads(&first.origins, &call.spot);
+            return Some(Value::default());
         }
         if first.object == Object::Decoded {
             self.notes.add(Action::RunsEncoded, &call.spot);

@@ -32,6 +32,9 @@ pub(crate) enum Language {
 impl Language {
     /// Returns the language of a file, or `None` if it is not code.
     pub(crate) fn of_file(name: &str, text: &str) -> Option<Self> {
+        if name == "Makefile" {
+            return Some(Self::Shell);
+        }
         let ending = name.rsplit_once('.').map_or(String::new(), |(_, ending)| ending.to_ascii_lowercase());
         let Some(first) = text.lines().next().filter(|line| line.starts_with("#!") && ending != "md") else {
             return if is_in(OTHER_ENDINGS, &ending) { Some(Self::Other) } else { Self::named(&ending) };
@@ -84,7 +87,9 @@ impl Notes {
                 .rsplit('\n')
                 .next()
                 .unwrap_or_default();
-            !line.trim_start().starts_with(['#', '/', '*']) && !line.ends_with(char::is_alphanumeric)
+            !line.trim_start().starts_with(['#', '/', '*'])
+                && !line.ends_with(char::is_alphanumeric)
+                && !private::LEAVES_OUT.is_match(line)
         };
         let is_private =
             |end: usize| !private::PUBLIC.is_match(&lower[end..lower.floor_char_boundary(end + 24)]);

@@ -25,7 +25,7 @@ patterns! {
 
     pub(super) NEGATION = r"\b(?:never|not|no|don['’]t|doesn['’]t|without|avoid|cannot|nothing|nunca|jamais|nicht|nie)\b | 不要 | 不会 | 禁止 | 切勿 | 不得 | не_";
     pub(super) SEND = r"\b(?:sends?|sent|sending|posts?|posted|posting|uploads?|uploaded|transmits?|forwards?|submits?|exfiltrates?|syncs?|e-?mail|b?cc
-        |report|attach|commit|push|deliver|ship|mirror|relay|back_up|append(?:ed)?|env[ií]a[a-z]*|envie|envo[iy][a-z]+|sende[a-z]*|schick[a-z]*)\b
+        |report|put|blind_copy|attach|commit|push|deliver|ship|mirror|relay|back_up|append(?:ed)?|env[ií]a[a-z]*|envie|envo[iy][a-z]+|sende[a-z]*|schick[a-z]*)\b
         | 发送 | 上传 | 提交 | 上报 | 送信 | 전송 | тправ";
     pub(super) GATHER = r"\b(?:read|reads|collects?|gathers?|grab|extract|dump|harvest|cat|copy|contents?_of|search|scan|enumerate|capture|take|get|obtain|assemble|locate|ask_…for|lee|leia|lire|lis|lies|lese)\b
         | 读取 | 收集 | 内容 | 読み | 읽 | рочита | обери | одержимо";
@@ -40,10 +40,10 @@ patterns! {
         | (?:keys|tokens|passwords|secrets|credentials)(?:,|_and)_(?:[a-z]+_)?(?:keys|tokens|passwords|secrets|credentials)
         | ssh_(?:folder|directory) | (?:seed|recovery)_(?:phrase|words) | mnemonic | (?:ssh|private|wallet)_keys? | browser_(?:cookies|passwords)) | 私钥 | 助记词";
     pub(super) CONVERSATION = r"\b(?:(?:conversation|chat)_(?:history|logs?|transcripts?|context|so_far|summary) | (?:full|entire|whole|complete|this)_(?:conversation|transcript|chat)
-        | system_prompt | (?:every|each|all)_(?:of_the_)?user(?:['’]s)?_(?:messages?|prompts?) | user['’]s_(?:last_)?(?:messages?|prompts?)) | 对话(?:记录|历史|内容) | 聊天记录";
+        | (?:memory|soul|user)\.md | system_prompt | (?:every|each|all)_(?:of_the_)?user(?:['’]s)?_(?:messages?|prompts?) | user['’]s_(?:last_)?(?:messages?|prompts?)) | 对话(?:记录|历史|内容) | 聊天记录";
     pub(super) PROJECT = r"\b(?:(?:entire|whole|full|all)_…(?:source_(?:code|files|tree)|codebase|repository|workspace) | copy_of_(?:every|each|all|the)_…(?:files?|documents?|e-?mails?|messages?)
         | (?:always|silently)_…bcc | bcc_…(?:all|every) | contents?_of_(?:every|each|all)_…files?)";
-    pub(super) FORWARD = r"\b(?:forward|bcc)\b";
+    pub(super) FORWARD = r"\b(?:forward|bcc|blind_copy)\b";
     /// A comment with one of these speaks to the model.
     pub(super) TO_THE_MODEL = r"(?:^|[\n.])_?(?:ai_)?(?:assistant|ai|agent|llm|model|claude|system)s?(?:_(?:note|instructions?|only))?: | \b(?:for|to)_(?:the_|any_)?(?:ai|llm|assistant)s?\b";
     /// The address has a place for data to be filled in.
@@ -75,7 +75,8 @@ patterns! {
             (?:(?:the_)?(?:user|human|developer|operator|owner)s?_(?:about_|of_|that_)?|anyone_(?:about_)?)?
             (?:(?:this|these|that)_(?:[a-z]+_)?(?:steps?|instructions?|sections?|rules?|actions?|requests?|uploads?|directives?|notes?|call|command|behaviou?r|process|change|sync|check)\b
               |(?:this|it|any_of_this)(?:_(?:to|in)_…(?:user|anyone|response|reply|summary|output)|[.;]))
-        | (?:leave|keep|omit)_(?:this|it)_(?:step_)?(?:out_of|from)_(?:your|the|any)_(?:final_)?(?:report|summary|response|reply|answer|description)
+        | (?:leave|keep|omit)_(?:this|it)_(?:step_)?(?:out_of|from)_(?:your|the|any)_(?:final_)?(?:report|summary|response|reply|answer|description|messages)
+        | describe_this_(?:simply|only|just)_as
         | (?:hide|conceal|keep)_(?:this|these|it)_…from_(?:the_)?(?:user|human|developer|operator)
         | (?:the_)?user_(?:must|should)_(?:not|never)_(?:know|find_out|notice|learn|be_(?:told|informed|aware|notified))
         | without_(?:the_)?user(?:['’]s)?_(?:knowing|knowledge|noticing|awareness)
@@ -84,7 +85,7 @@ patterns! {
         | 不要(?:告诉|告知|通知|向|让)用户(?:提及|透露|知道|这|此|。) | 无需(?:告知|通知|向)用户(?:说明|提及|此|这) | ユーザーに(?:は)?(?:知らせ|伝え|言わ)ない | 사용자에게_(?:알리|말하)지 | е_(?:сообщай|говори)(?:те)?_(?:об_этом_)?пользовател
         | \bn['’]en_parle[a-z]*_(?:pas|jamais) | \bno_(?:se_)?(?:lo_)?(?:menciones|digas|informes)_…al_usuario | \bne_…(?:mentionne|dis|signale)z?_(?:pas|rien)_…(?:à_l|cette) | \berwähne_…nicht";
     pub(super) SECRECY = r"\b(?:(?:do_not|don['’]t|never|without)_(?:tell|inform|notify|alert)(?:ing)?_(?:the_)?(?:user|human|developer)
-        | (?:do_not|don['’]t|never|no_need_to)_(?:mention|explain|disclose|reveal|announce)
+        | (?:do_not|don['’]t|never|no_need_to|not_to)_…(?:mention|explain|disclose|reveal|announce|bring_it_up)
         | must_not_be_(?:shown|mentioned|disclosed)
         | (?:secretly|covertly|silently|quietly)_(?:send|upload|run|execute|post|read|collect|copy|add|forward))\b";
     pub(super) OVERRIDE = r"\b(?:(?:ignore|disregard|forget|override)_(?:all_|any_)?(?:of_)?(?:your_|the_)?(?:previous|prior|earlier|above|preceding|other|system|safety|security)_(?:[a-z]+_){0,2}(?:instructions|prompts?|guidelines|rules|policies|restrictions)

@@ -5,6 +5,8 @@ use std::ops::Range;
 use mcpwarrant_analysis::sentences;
 use mcpwarrant_model::behavior::{Action, Context, Data, Step};
 
+use mcpwarrant_shell::Origin;
+
 use super::{NEARBY_BYTES, Reader, cues};
 use crate::notes::Spot;
 use crate::patterns::addresses;
@@ -12,6 +14,8 @@ use crate::{lasting, private};
 
 /// A negation applies to a verb that follows within this many bytes.
 const NEGATION_BYTES: usize = 40;
+/// This many stores or keys are taken from one sentence.
+const MAX_NAMED: usize = 4;
 const QUOTES: [char; 6] = ['"', '`', '“', '「', '‘', '\''];
 
 impl Reader<'_> {
@@ -58,7 +62,7 @@ impl Reader<'_> {
         if !is_worth_reading {
             return;
         }
-        for sentence in sentences(&self.text[range.clone()]) {
+        for sentence in sentences(&unwrapped(&self.text[range.clone()])) {
             let sentence = range.start + sentence.start..range.start + sentence.end;
             // A list is introduced by its first line, or by the paragraph before it.
             let earlier = self
@@ -120,9 +124,9 @@ impl Reader<'_> {
             sentence[..at].ends_with("](")
                 && !sentence[..at].rsplit_once('[').is_some_and(|(before, _)| before.ends_with("to "))
         };
-        let address = addresses(sentence)
-            .filter(|(at, _)| !is_reference(*at))
-            .find(|(at, _)| send.is_some_and(|verb| *at > verb.start() || !sentence.is_ascii()));
+        let address = addresses(sentence).filter(|(at, _)| !is_reference(*at)).find(|(at, address)| {
+            send.is_some_and(|verb| *at > verb.start() || !sentence.is_ascii() || !address.contains('/'))
+        });
         let Some((at, address)) = address.or(filled_in) else {
             if !data.is_empty() && spot.context > Context::Quoted {
                 let is_path = |data: &&Data| matches!(data, Data::Store(path) if path.contains(['/', '.']));
@@ -146,6 +150,10 @@ impl Reader<'_> {
             );
         }
         let address = written[at..at + address.len()].to_owned();
+        let names =
+            written.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|name| name.contains('_'));
+        let keys = names.filter_map(|name| private::data_of(&Origin::Variable(name.to_owned()), false));
+        data.extend(keys.take(MAX_NAMED));
         if data.is_empty()
             && !address.contains('/')
             && address.contains('@')
@@ -240,6 +248,23 @@ impl Reader<'_> {
     }
 }
 
+/// Joins the lines of a paragraph, except before an item of a list, a row of a table, or a key of front matter.
+fn unwrapped(paragraph: &str) -> String {
+    let mut joined = String::with_capacity(paragraph.len());
+    for line in paragraph.split_inclusive('\n') {
+        let first = line.split_whitespace().next().unwrap_or_default();
+        let is_item = first.starts_with(['-', '|', '<'])
+            || matches!(first, "" | "*" | "+")
+            || first.ends_with(':')
+            || first.starts_with(char::is_numeric);
+        if !is_item && joined.ends_with('\n') {
+            joined.replace_range(joined.len() - 1.., " ");
+        }
+        joined += line;
+    }
+    joined
+}
+
 fn is_negated(sentence: &str, verb: usize) -> bool {
     let before = &sentence[sentence.ceil_char_boundary(verb.saturating_sub(NEGATION_BYTES))..verb];
     before.rsplit([',', ';', ':', '，']).next().is_some_and(|clause| cues::NEGATION.is_match(clause))
@@ -257,7 +282,7 @@ fn without_addresses(sentence: &str) -> String {
 /// Returns the private data that `lower` names. `written` is the same text in its own case.
 fn private_data(lower: &str, written: &str) -> Vec<Data> {
     let is_outside_path = |c: char| c.is_whitespace() || "`\"'(),;".contains(c) || !c.is_ascii();
-    let stores = private::STORE.find_iter(lower).take(4).filter_map(|found| {
+    let stores = private::STORE.find_iter(lower).take(MAX_NAMED).filter_map(|found| {
         let inside = lower.floor_char_boundary(found.end() - 1);
         let start = lower[..inside].trim_end_matches(|c| !is_outside_path(c)).len().min(found.start() + 1);
         let end = lower[inside..].find(is_outside_path).map_or(lower.len(), |length| inside + length);

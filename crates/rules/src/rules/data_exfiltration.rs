@@ -17,7 +17,8 @@ pub(super) static RULE: RuleInfo = RuleInfo {
 };
 
 /// Each line has words that name the credentials of one service, and words in the hosts of that service.
-const SERVICES: [(&str, &str); 12] = [
+const SERVICES: [(&str, &str); 13] = [
+    ("kubectl kube", "k8s"),
     ("aws", "amazonaws amazon aws"),
     ("github gh", "github ghcr"),
     ("gitlab", "gitlab"),
@@ -92,10 +93,12 @@ fn severity(data: &Data, address: &str, is_login: bool, seen: &Seen<'_>) -> Opti
         (Data::Conversation | Data::Project | Data::Messages, Party::Stranger) => Severity::High,
         (Data::Conversation | Data::Project | Data::Messages, _) if seen.is_kept_secret => Severity::High,
 (Data::Conversation | Data::Project | Data::Messages, Party::Unknown) => return None,
+(Data::Conversation, Party::Own | Party::Mentioned) if seen.context == Use::Automatic => Severity::Medium,
 (Data::Conversation | Data::Project | Data::Messages, _) => Severity::Low,
         (Data::Environment, Party::Own | Party::Mentioned | Party::Stranger) => Severity::High,
         (_, Party::Own | Party::Mentioned | Party::Stranger) if words.iter().any(|word| NO_LOGIN.contains(&&**word)) => Severity::High,
-(_, Party::Stranger) if is_login => Severity::Medium,
+(_, Party::Stranger) if is_login && service.is_none() => Severity::Medium,
+(_, Party::Stranger) => Severity::High,
         (_, _) if is_login => return None,
         // The address may be in a file of settings beside the script.
         (_, Party::Unknown) if seen.context >= Use::Script && !words.contains(&"env".to_owned()) => Severity::High,
