@@ -67,12 +67,9 @@ impl Shell {
         }
         let arguments = Arguments::before_subcommand(call.words, with_value);
         let after_subcommand = Arguments::before_subcommand(arguments.operands_after(1), "").operands;
-        let operands = if is_in("run eval", arguments.operand(0)) && is_in("deno bun", program) {
-            &after_subcommand
-        } else {
-            &arguments.operands
-        };
-        let is_inline = program.ends_with("awk") || arguments.operand(0) == "eval";
+        let has_subcommand = is_in("run eval", arguments.operand(0)) && is_in("deno bun", program);
+        let operands = if has_subcommand { &after_subcommand } else { &arguments.operands };
+        let is_inline = program.ends_with("awk") || (has_subcommand && arguments.operand(0) == "eval");
         let mut texts = arguments.values(code).chain(operands.first().filter(|_| is_inline)).peekable();
         if texts.peek().is_some() {
             texts.for_each(|text| self.run_code(text));
