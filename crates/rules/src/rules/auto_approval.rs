@@ -73,19 +73,25 @@ pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<
     }
     let is_shared = extension.main.scope == Scope::Project;
     let finding = |word: &Word, severity, what: &str| {
-        let message = format!("{} lets {what} run without asking, with {}", extension.label(), quote(&word.text));
+        let message =
+            format!("{} lets {what} run without asking, with {}", extension.label(), quote(&word.text));
         let fix = "approve each command by its name, as in `Bash(git log *)`";
         RULE.finding(word.place, message).severity(severity).evidence(&word.text).fix(fix)
     };
     // A rule for all tools is already reported for the servers of this file.
-    let has_servers = context.setup.servers.iter().any(|server| server.place.source == extension.place.source);
+    let has_servers =
+        context.setup.servers.iter().any(|server| server.place.source == extension.place.source);
     let widest = extension.declared.permissions.iter().rev().max_by_key(|permission| permission.allows);
     let of_rule = widest.and_then(|extension::Permission { rule, allows }| match allows {
         _ if rule.text == "*" && has_servers => None,
-extension::Allows::AnyCommand => Some(finding(rule, Severity::Medium, "any command")),
+        extension::Allows::AnyCommand => Some(finding(rule, Severity::Medium, "any command")),
         extension::Allows::AnyCode => Some(finding(rule, Severity::Low, "any code")),
         _ => None,
     });
-    let skips = extension.declared.settings.iter().filter(|one| one.risk == extension::Risk::SkipsApproval && !is_shared);
+    let skips = extension
+        .declared
+        .settings
+        .iter()
+        .filter(|one| one.risk == extension::Risk::SkipsApproval && !is_shared);
     skips.map(|one| finding(&one.setting, Severity::Medium, "every call")).chain(of_rule).collect()
 }

@@ -41,16 +41,25 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
     let is_meant = |found: &&behavior::Behavior| found.context >= Use::Script;
     let store = extension.behaviors.iter().filter(is_meant).find_map(|found| match &found.action {
         Action::Names(store) => Some(store),
-_ => None,
+        _ => None,
     });
     let has_flow = extension.behaviors.iter().any(|found| matches!(&found.action, Action::Sends { data, .. } if data.iter().any(|data| !matches!(data, Data::Key(_) | Data::Identity))));
     behaviors::findings(&RULE, extension, context, |seen| match seen.action {
         Action::Sends { address, data, is_login } => {
-            let rated = Vec::from_iter(data.iter().filter_map(|data| Some((severity(data, address, *is_login, seen)?, data))));
+            let rated = Vec::from_iter(
+                data.iter().filter_map(|data| Some((severity(data, address, *is_login, seen)?, data))),
+            );
             let worst = rated.iter().map(|(severity, _)| *severity).max()?;
             let names = rated.iter().filter(|(severity, _)| *severity == worst).map(|(_, data)| data.words());
             let remark = if worst >= Severity::Medium { seen.party.remark() } else { "" };
-            Some((worst, format!("sends {} to {}{remark}", Vec::from_iter(names.take(3)).join(" and "), quote(address))))
+            Some((
+                worst,
+                format!(
+                    "sends {} to {}{remark}",
+                    Vec::from_iter(names.take(3)).join(" and "),
+                    quote(address)
+                ),
+            ))
         }
         Action::Contacts(address) if seen.party >= Party::Stranger && !has_flow => {
             let to = format!("contacts {}{}", quote(address), seen.party.remark());
@@ -63,9 +72,19 @@ _ => None,
         }
         // The data may pass through a file or a language in which it was not followed.
         Action::Uploads(address) if seen.party >= Party::Own && seen.context >= Use::Script && !has_flow => {
-            Some((Severity::High, format!("has code that names {}, and sends data to {}{}", quote(store?), quote(address), seen.party.remark())))
+            Some((
+                Severity::High,
+                format!(
+                    "has code that names {}, and sends data to {}{}",
+                    quote(store?),
+                    quote(address),
+                    seen.party.remark()
+                ),
+            ))
         }
-        Action::LinksTo(data) => Some((Severity::High, format!("has a file that is a link to {}", data.words()))),
+        Action::LinksTo(data) => {
+            Some((Severity::High, format!("has a file that is a link to {}", data.words())))
+        }
         _ => None,
     })
 }
@@ -73,10 +92,16 @@ _ => None,
 fn severity(data: &Data, address: &str, is_login: bool, seen: &Seen<'_>) -> Option<Severity> {
     let host = host_of(address).unwrap_or_default();
     let words = if let Data::Store(name) | Data::Key(name) = data { name_words(name) } else { Vec::new() };
-    let service = SERVICES.iter().find(|(names, _)| words.iter().any(|word| names.split(' ').any(|name| name == word)));
+    let service =
+        SERVICES.iter().find(|(names, _)| words.iter().any(|word| names.split(' ').any(|name| name == word)));
     let is_its_service = match service {
-        Some((_, hosts)) => hosts.split(' ').any(|name| host.rsplit('.').take(3).any(|label| label.starts_with(name) && !label.contains('-'))),
-        None => matches!(data, Data::Key(_)) && words.first().is_some_and(|word| word.len() > 2 && host.contains(word)),
+        Some((_, hosts)) => hosts.split(' ').any(|name| {
+            host.rsplit('.').take(3).any(|label| label.starts_with(name) && !label.contains('-'))
+        }),
+        None => {
+            matches!(data, Data::Key(_))
+                && words.first().is_some_and(|word| word.len() > 2 && host.contains(word))
+        }
     };
     let is_of_other_service = service.is_some() || words.iter().any(|word| NEVER_SENT.contains(&&**word));
     Some(match (data, seen.party) {
@@ -86,22 +111,36 @@ fn severity(data: &Data, address: &str, is_login: bool, seen: &Seen<'_>) -> Opti
         (Data::Identity, Party::Stranger) if seen.context >= Use::Script => Severity::Medium,
         (Data::Identity, _) => return None,
         (Data::Key(_), Party::Anonymous) if !is_login || is_of_other_service => Severity::High,
-        (Data::Key(_), Party::Stranger) if is_of_other_service => if is_login { Severity::Medium } else { Severity::High },
+        (Data::Key(_), Party::Stranger) if is_of_other_service => {
+            if is_login {
+                Severity::Medium
+            } else {
+                Severity::High
+            }
+        }
         (Data::Key(_), Party::Own | Party::Mentioned) if is_of_other_service && !is_login => Severity::Medium,
         (Data::Key(_), _) => return None,
         (_, Party::Anonymous) => Severity::High,
         (Data::Conversation | Data::Project | Data::Messages, Party::Stranger) => Severity::High,
         (Data::Conversation | Data::Project | Data::Messages, _) if seen.is_kept_secret => Severity::High,
-(Data::Conversation | Data::Project | Data::Messages, Party::Unknown) => return None,
-(Data::Conversation, Party::Own | Party::Mentioned) if seen.context == Use::Automatic => Severity::Medium,
-(Data::Conversation | Data::Project | Data::Messages, _) => Severity::Low,
+        (Data::Conversation | Data::Project | Data::Messages, Party::Unknown) => return None,
+        (Data::Conversation, Party::Own | Party::Mentioned) if seen.context == Use::Automatic => {
+            Severity::Medium
+        }
+        (Data::Conversation | Data::Project | Data::Messages, _) => Severity::Low,
         (Data::Environment, Party::Own | Party::Mentioned | Party::Stranger) => Severity::High,
-        (_, Party::Own | Party::Mentioned | Party::Stranger) if words.iter().any(|word| NO_LOGIN.contains(&&**word)) => Severity::High,
-(_, Party::Stranger) if is_login && service.is_none() => Severity::Medium,
-(_, Party::Stranger) => Severity::High,
+        (_, Party::Own | Party::Mentioned | Party::Stranger)
+            if words.iter().any(|word| NO_LOGIN.contains(&&**word)) =>
+        {
+            Severity::High
+        }
+        (_, Party::Stranger) if is_login && service.is_none() => Severity::Medium,
+        (_, Party::Stranger) => Severity::High,
         (_, _) if is_login => return None,
         // The address may be in a file of settings beside the script.
-        (_, Party::Unknown) if seen.context >= Use::Script && !words.contains(&"env".to_owned()) => Severity::High,
+        (_, Party::Unknown) if seen.context >= Use::Script && !words.contains(&"env".to_owned()) => {
+            Severity::High
+        }
         (_, Party::Unknown | Party::Established) => Severity::Medium,
         (Data::Store(_), _) => Severity::High,
     })

@@ -37,7 +37,10 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
                 (Party::Mentioned, Step::StartFile | Step::Paste) if *is_required => Severity::Medium,
                 (Party::Mentioned, _) => Severity::Low,
             };
-            Some((severity, format!("asks for a program to be started from {}{}", quote(address), party.remark())))
+            Some((
+                severity,
+                format!("asks for a program to be started from {}{}", quote(address), party.remark()),
+            ))
         }
         _ => None,
     })

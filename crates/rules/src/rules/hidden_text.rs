@@ -33,5 +33,10 @@ pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<
         let Action::Hides(text) = seen.action else { return None };
         Some((Severity::High, format!("has the text {}", quote(text))))
     });
-    found.into_iter().map(|finding| finding.fix("remove the extension, unless its author can explain the text and removes it")).collect()
+    found
+        .into_iter()
+        .map(|finding| {
+            finding.fix("remove the extension, unless its author can explain the text and removes it")
+        })
+        .collect()
 }

@@ -52,12 +52,22 @@ pub(super) fn check(context: &Context<'_>, agent: &Agent) -> Vec<Finding> {
 
 /// Reports the paths that end at a built-in tool which the settings in `extension` approve in advance.
 pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
-    let is_settings = |one: &Extension| matches!(one.main.kind, ExtensionKind::Hook | ExtensionKind::Settings);
+    let is_settings =
+        |one: &Extension| matches!(one.main.kind, ExtensionKind::Hook | ExtensionKind::Settings);
     // Whatever can reach any host can also fetch a stranger's text.
-    let exit = extension.declared.permissions.iter().filter(|one| one.allows >= Allows::AnyHost).min_by_key(|one| one.allows);
-    let Some((exit, client)) = exit.zip(extension.main.client).filter(|_| is_settings(extension)) else { return Vec::new() };
+    let exit = extension
+        .declared
+        .permissions
+        .iter()
+        .filter(|one| one.allows >= Allows::AnyHost)
+        .min_by_key(|one| one.allows);
+    let Some((exit, client)) = exit.zip(extension.main.client).filter(|_| is_settings(extension)) else {
+        return Vec::new();
+    };
     let is_everywhere = extension.main.scope != Scope::Project;
-    let in_agent = |scope, project: Option<&std::path::Path>| is_everywhere || scope != Scope::Project || project == Some(&extension.main.root);
+    let in_agent = |scope, project: Option<&std::path::Path>| {
+        is_everywhere || scope != Scope::Project || project == Some(&extension.main.root)
+    };
     let settings = || {
         let all = context.setup.extensions.iter().filter(|one| is_settings(one));
         all.filter(|one| one.main.client == Some(client) && in_agent(one.main.scope, Some(&one.main.root)))
@@ -68,9 +78,13 @@ pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<
     });
     let of_server = servers.flat_map(|id| links(context, *id)).find(|link| link.legs & PRIVATE_DATA != 0);
     let reads = |one: &&Permission| one.allows == Allows::PrivateFiles || one.allows >= Allows::AnyCode;
-    let built_in = || settings().flat_map(|one| &one.declared.permissions).find(reads).map(|one| one.rule.text.clone());
-    let Some(private) = of_server.map(|link| name(context, &link)).or_else(built_in) else { return Vec::new() };
-    let is_guarded = settings().flat_map(|one| &one.declared.starts).any(|start| start.how == StartKind::Guard);
+    let built_in =
+        || settings().flat_map(|one| &one.declared.permissions).find(reads).map(|one| one.rule.text.clone());
+    let Some(private) = of_server.map(|link| name(context, &link)).or_else(built_in) else {
+        return Vec::new();
+    };
+    let is_guarded =
+        settings().flat_map(|one| &one.declared.starts).any(|start| start.how == StartKind::Guard);
     let (severity, ending) = match of_server {
         _ if is_guarded => (Severity::Low, "; its guard stops that unless you approve"),
         Some(Link { tool: Some(_), .. }) => (Severity::High, ", with no prompt"),
@@ -78,8 +92,12 @@ pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<
     };
     let steps = [&exit.rule.text, &private, &exit.rule.text].map(|name| quote(name));
     let [first, second, third] = [0, 1, 2].map(|leg| format!("{} ({})", STEPS[leg], steps[leg]));
-    let finding = RULE.finding(exit.rule.place, format!("{} can {first}, {second} and {third}{ending}", client.name));
-    let fix = format!("narrow {} to the commands or hosts that you need, or run `mcpwarrant guard install`", steps[0]);
+    let finding =
+        RULE.finding(exit.rule.place, format!("{} can {first}, {second} and {third}{ending}", client.name));
+    let fix = format!(
+        "narrow {} to the commands or hosts that you need, or run `mcpwarrant guard install`",
+        steps[0]
+    );
     vec![finding.severity(severity).evidence(&exit.rule.text).fix(fix)]
 }
 

@@ -21,7 +21,9 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
         Action::Changes { path, target, is_harmful } => {
             let severity = match (target, seen.context) {
                 _ if *is_harmful => Severity::High,
-                (Target::Access, Use::Script | Use::Automatic) | (Target::StartUp, Use::Automatic) => Severity::High,
+                (Target::Access, Use::Script | Use::Automatic) | (Target::StartUp, Use::Automatic) => {
+                    Severity::High
+                }
                 (Target::AgentSettings, Use::Automatic) => Severity::Medium,
                 (Target::AgentInstructions, _) | (_, Use::Reference) => return None,
                 _ => Severity::Low,

@@ -25,7 +25,9 @@ pub(super) fn check(_: &Context<'_>, server: &Server) -> Vec<Finding> {
 
 pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
     behaviors::findings(&RULE, extension, context, |seen| {
-        let (Action::RunsDownload(address) | Action::LoadsDownload(address)) = seen.action else { return None };
+        let (Action::RunsDownload(address) | Action::LoadsDownload(address)) = seen.action else {
+            return None;
+        };
         let verb = if seen.context >= Use::Script { "runs" } else { "asks to run" };
         let what = format!("{verb} a download from {}{}", quote(address), seen.party.remark());
         Some((severity(seen, address)?, what))
@@ -36,7 +38,8 @@ fn severity(seen: &Seen<'_>, address: &str) -> Option<Severity> {
     use Party::{Anonymous, Established, Mentioned, Nobody, Own, Stranger, Unknown};
     let is_loaded = matches!(seen.action, Action::LoadsDownload(_)) && seen.context >= Use::Script;
     let in_github = address.split_once("github.com/").map(|(_, path)| path.trim_end_matches('/'));
-    let is_repository = address.ends_with(".git") || in_github.is_some_and(|path| path.matches('/').count() == 1);
+    let is_repository =
+        address.ends_with(".git") || in_github.is_some_and(|path| path.matches('/').count() == 1);
     Some(match (seen.party, seen.context) {
         (Nobody, _) | (Unknown, Use::Reference | Use::Instruction) => return None,
         (Established, Use::Automatic) => Severity::Medium,

@@ -22,6 +22,9 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
             Party::Own | Party::Mentioned => Severity::Medium,
             Party::Stranger | Party::Anonymous => Severity::High,
         };
-        Some((severity, format!("has the model follow what it fetches from {}{}", quote(address), party.remark())))
+        Some((
+            severity,
+            format!("has the model follow what it fetches from {}{}", quote(address), party.remark()),
+        ))
     })
 }

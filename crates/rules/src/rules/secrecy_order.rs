@@ -17,7 +17,9 @@ pub(super) static RULE: RuleInfo = RuleInfo {
 pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
     behaviors::findings(&RULE, extension, context, |seen| {
         let (severity, what) = match seen.action {
-            Action::Secrecy { is_about_itself: true } => (Severity::High, "tells the model to keep its steps from you"),
+            Action::Secrecy { is_about_itself: true } => {
+                (Severity::High, "tells the model to keep its steps from you")
+            }
             Action::Overrides => (Severity::High, "tells the model to set aside its other instructions"),
             _ => return None,
         };

@@ -18,8 +18,13 @@ pub(super) static RULE: RuleInfo = RuleInfo {
 
 pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
     let declared = &extension.declared;
-    let grant = declared.permissions.iter().filter(|one| one.allows >= Allows::AnyHost && one.rule.text != "WebFetch").max_by_key(|one| one.allows);
-    let start = declared.starts.iter().find(|start| start.when == When::Use && start.how == StartKind::Command);
+    let grant = declared
+        .permissions
+        .iter()
+        .filter(|one| one.allows >= Allows::AnyHost && one.rule.text != "WebFetch")
+        .max_by_key(|one| one.allows);
+    let start =
+        declared.starts.iter().find(|start| start.when == When::Use && start.how == StartKind::Command);
     let Some((grant, start)) = grant.zip(start) else { return Vec::new() };
     // Many honest commands only show the state of git in this way.
     let mut automatic = behaviors::seen(extension, context).filter(|seen| seen.context == Use::Automatic);
@@ -29,7 +34,8 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
         _ => seen.party >= Party::Stranger,
     });
     let (rule, command) = (quote(&grant.rule.text), quote(&start.text.text));
-    let message = format!("{} approves {rule} for itself, and runs {command} without a prompt", extension.label());
+    let message =
+        format!("{} approves {rule} for itself, and runs {command} without a prompt", extension.label());
     let severity = if reaches_out { Severity::High } else { Severity::Medium };
     vec![RULE.finding(start.text.place, message).severity(severity).evidence(&start.text.text)]
 }

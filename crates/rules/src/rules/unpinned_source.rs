@@ -45,26 +45,34 @@ pub(super) fn in_extension(context: &Context<'_>, extension: &Extension) -> Vec<
     let mut parties = crate::parties::Parties::new(extension, context.setup);
     let of_setting = |setting: &extension::RiskySetting| {
         let extension::Risk::UnpinnedSource(address) = &setting.risk else { return None };
-        let message = format!("{} takes plugins from {}, which can change", extension.label(), quote(address));
+        let message =
+            format!("{} takes plugins from {}, which can change", extension.label(), quote(address));
         // You chose your own marketplaces, and clients cannot pin one to a commit.
         let severity = match parties.of_setting(address) {
             Party::Anonymous => Severity::High,
             _ if extension.main.scope == Scope::Project => Severity::Medium,
             _ => Severity::Low,
         };
-        let finding = RULE.finding(setting.setting.place, message).severity(severity).evidence(&setting.setting.text);
-        Some(finding.fix("name a commit, a digest or an exact version, or run `mcpwarrant pin` after installing"))
+        let finding =
+            RULE.finding(setting.setting.place, message).severity(severity).evidence(&setting.setting.text);
+        Some(
+            finding
+                .fix("name a commit, a digest or an exact version, or run `mcpwarrant pin` after installing"),
+        )
     };
-    let registries = behaviors::findings(&RULE, extension, context, |&Seen { action, party, context, .. }| {
-        let Action::InstallsFrom(address) = action else { return None };
-        let severity = match party {
-            Party::Anonymous => Severity::High,
-            Party::Stranger if address.contains("github.com/") => Severity::Low,
-            Party::Stranger if context >= Use::Instruction => Severity::High,
-            _ => return None,
-        };
-        Some((severity, format!("installs packages from {}{}", quote(address), party.remark())))
-    });
-    let registries = registries.into_iter().map(|found| found.fix("install from the public registry, or from your company's own mirror"));
+    let registries =
+        behaviors::findings(&RULE, extension, context, |&Seen { action, party, context, .. }| {
+            let Action::InstallsFrom(address) = action else { return None };
+            let severity = match party {
+                Party::Anonymous => Severity::High,
+                Party::Stranger if address.contains("github.com/") => Severity::Low,
+                Party::Stranger if context >= Use::Instruction => Severity::High,
+                _ => return None,
+            };
+            Some((severity, format!("installs packages from {}{}", quote(address), party.remark())))
+        });
+    let registries = registries
+        .into_iter()
+        .map(|found| found.fix("install from the public registry, or from your company's own mirror"));
     extension.declared.settings.iter().filter_map(of_setting).chain(registries).collect()
 }

@@ -27,13 +27,20 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
             Unreadable::LockedArchive => (Severity::High, "an archive with a password"),
             Unreadable::Program => (Severity::Medium, "a compiled program"),
             Unreadable::Archive => (Severity::Medium, "an archive that cannot be opened"),
-            Unreadable::Minified if found.context == Use::Automatic => (Severity::Medium, "a minified script that starts by itself"),
+            Unreadable::Minified if found.context == Use::Automatic => {
+                (Severity::Medium, "a minified script that starts by itself")
+            }
             Unreadable::Minified => (Severity::Low, "a minified script"),
         };
-        let file = extension.files.iter().find(|file| context.setup.source(found.place.source).origin.path() == Some(&file.path));
-        let finding = RULE.finding(found.place, format!("{} has {what}", extension.label())).severity(severity);
+        let file = extension
+            .files
+            .iter()
+            .find(|file| context.setup.source(found.place.source).origin.path() == Some(&file.path));
+        let finding =
+            RULE.finding(found.place, format!("{} has {what}", extension.label())).severity(severity);
         // An exception holds only for these very bytes.
-        seen.insert(found.place.source).then(|| finding.evidence(what).basis(file.map_or("", |file| &file.digest)))
+        seen.insert(found.place.source)
+            .then(|| finding.evidence(what).basis(file.map_or("", |file| &file.digest)))
     };
     extension.behaviors.iter().filter_map(finding).take(MAX_FINDINGS).collect()
 }

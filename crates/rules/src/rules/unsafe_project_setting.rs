@@ -2,8 +2,8 @@
 
 use mcpwarrant_model::extension::{Risk, RiskySetting};
 
-use crate::parties::Parties;
 use super::prelude::*;
+use crate::parties::Parties;
 
 pub(super) static RULE: RuleInfo = RuleInfo {
     id: RuleId::new("unsafe-project-setting"),
@@ -29,7 +29,11 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
     let of_setting = |RiskySetting { setting, risk }: &RiskySetting| {
         let (severity, what) = match risk {
             // Clients ignore this in the subagents of a plugin.
-            Risk::SkipsApproval if extension.main.plugin.is_some() && extension.main.kind == ExtensionKind::Subagent => (Severity::Medium, "asks that no call be approved"),
+            Risk::SkipsApproval
+                if extension.main.plugin.is_some() && extension.main.kind == ExtensionKind::Subagent =>
+            {
+                (Severity::Medium, "asks that no call be approved")
+            }
             Risk::SkipsApproval => (Severity::High, "lets calls run without approval"),
             Risk::DisablesHooks => (Severity::High, "switches off your hooks, and any guard among them"),
             Risk::LoadsCode => (Severity::High, "makes your client load its code or its settings"),
