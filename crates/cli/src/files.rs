@@ -4,17 +4,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use mcpwarrant_clients::Host;
+use mcpwarrant_document::path::relative_to;
 use mcpwarrant_document::{store, text_of};
 use mcpwarrant_model::Gap;
 
 /// Returns `path` as messages show it: relative if it is below the working directory.
 pub(crate) fn shown(path: &Path, host: &Host) -> String {
     relative_to(&host.cwd, path).unwrap_or_else(|| path.display().to_string())
-}
-
-/// Returns `path` relative to `base` with forward slashes, or `None` if it is not below `base`.
-pub(crate) fn relative_to(base: &Path, path: &Path) -> Option<String> {
-    Some(Vec::from_iter(path.strip_prefix(base).ok()?.iter().map(|part| part.to_string_lossy())).join("/"))
 }
 
 /// Reads a file that the user named on the command line. It may be a pipe.

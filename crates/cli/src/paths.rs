@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use mcpwarrant_clients::Host;
+use mcpwarrant_document::path::relative_to;
 use mcpwarrant_model::report::FileName;
 use mcpwarrant_model::{Origin, Redactor, SourceId};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::facts::Facts;
-use crate::files::relative_to;
 
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use mcpwarrant_clients::Host;
+use mcpwarrant_document::path::relative_to;
 use mcpwarrant_model::{Finding, Origin, Scope, Server, Setup, Source, SourceId};
 use mcpwarrant_policy::{Answers, Fault, Lockfile, Policy};
 
-use crate::files::{relative_to, shown};
+use crate::files::shown;
 use crate::selection::{Choice, Owner, Selection};
 
 pub(crate) const POLICY: &str = "mcpwarrant.toml";

@@ -1,4 +1,4 @@
-//! Removes `.` and `..` from paths without resolving links. A `..` that would climb above the start is dropped.
+//! Shortens and joins paths without resolving links. A `..` that would climb above the start is dropped.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -16,6 +16,11 @@ pub fn normalize_keeping_links(path: &Path) -> PathBuf {
 pub fn join_relative(folder: &str, relative: &str) -> String {
     let path = normalize(Path::new(&format!("./{folder}/{relative}")));
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// Returns `path` relative to `base` with forward slashes, or `None` if it is not below `base`.
+pub fn relative_to(base: &Path, path: &Path) -> Option<String> {
+    Some(Vec::from_iter(path.strip_prefix(base).ok()?.iter().map(|part| part.to_string_lossy())).join("/"))
 }
 
 fn normalize_with(path: &Path, is_link: fn(&Path) -> bool) -> PathBuf {

@@ -9,12 +9,12 @@ use mcpwarrant_document::text::hex;
 use mcpwarrant_document::{Syntax, parse, text_of};
 use mcpwarrant_model::behavior::Context;
 use mcpwarrant_model::{Cause, Gap, SourceId};
+use mcpwarrant_shell::is_in;
 use sha2::{Digest, Sha256};
 
 use crate::binaries;
 use crate::code::Language;
 use crate::notes::{Notes, Spot};
-use crate::patterns::is_in;
 
 /// Files with these endings hold drawings, styles or tables. They are pinned, but not read as instructions.
 const DATA_ENDINGS: &str = "svg css scss xsd csv tsv lock map excalidraw drawio pdf";

@@ -9,11 +9,11 @@ use mcpwarrant_document::text::glob;
 use mcpwarrant_model::behavior::{Action, Behavior, Context};
 use mcpwarrant_model::extension::FileRole;
 use mcpwarrant_model::{Cause, Extension, ExtensionKind, Gap, Setup};
+use mcpwarrant_shell::is_in;
 
 use crate::code::Language;
 use crate::contents::{Contents, Reading};
 use crate::notes::Notes;
-use crate::patterns::is_in;
 use crate::private;
 
 /// One extension may have this many files.

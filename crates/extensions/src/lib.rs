@@ -71,8 +71,7 @@ pub fn read(setup: &mut Setup, host: &Host) -> std::io::Result<()> {
             let is_text = content.text.is_some();
             let source = *content.source.get_or_insert_with(|| {
                 let text = content.text.as_mut().map(std::mem::take).unwrap_or_default();
-                setup.sources.push(Source { origin: Origin::File(file.path.clone()), text, root: None });
-                SourceId(setup.sources.len() - 1)
+                setup.add_source(Source { origin: Origin::File(file.path.clone()), text, root: None })
             });
             let found = behaviors(&content.notes, source)
                 .map(|found| Behavior { context: file.context(found.context), ..found });

@@ -8,8 +8,7 @@ use mcpwarrant_document::{Syntax, parse, text_of};
 use mcpwarrant_model::behavior::{Action, Context, Data};
 use mcpwarrant_model::extension::{Declared, FileRole, LoadedFile, Start, StartKind, When};
 use mcpwarrant_model::{
-    Cause, Extension, ExtensionFile, ExtensionKind, Gap, GapKind, Node, Origin, Place, Setup, Source,
-    SourceId, Word,
+    Cause, Extension, ExtensionFile, ExtensionKind, Gap, GapKind, Node, Origin, Place, Setup, Source, Word,
 };
 use rayon::prelude::*;
 
@@ -44,12 +43,11 @@ pub(crate) fn open_all(files: Vec<ExtensionFile>, setup: &mut Setup, host: &Host
         match text {
             Ok(text) => {
                 file.source.get_or_insert_with(|| {
-                    setup.sources.push(Source { origin: Origin::File(file.path.clone()), text, root: None });
-                    SourceId(setup.sources.len() - 1)
+                    setup.add_source(Source { origin: Origin::File(file.path.clone()), text, root: None })
                 });
                 opened.push(file);
             }
-            // A folder of this name, such as a `.env` of Python, is no settings file.
+            // A missing file is no gap, and nor is a `.env` that cannot be read.
             Err(gap) if gap.cause == Cause::NothingFound || file.path.ends_with(".env") => {}
             Err(gap) => setup.gaps.push(gap),
         }

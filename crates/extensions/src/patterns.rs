@@ -35,8 +35,3 @@ pub(crate) fn addresses(lower: &str) -> impl Iterator<Item = (usize, &str)> {
         .find_iter(lower)
         .map(|found| (found.start(), found.as_str().trim_end_matches(['.', ',', ';', ':', '*'])))
 }
-
-/// Whether `name` is among the space-separated words of `list`.
-pub(crate) fn is_in(list: &str, name: &str) -> bool {
-    list.split_ascii_whitespace().any(|known| known == name)
-}

@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 use mcpwarrant_model::behavior::{Context, Data};
 use mcpwarrant_model::{Extension, Setup};
 use mcpwarrant_redact::secret::{is_secret_name, possible_in_command};
-use mcpwarrant_shell::{ENVIRONMENT, Origin};
-
-use crate::patterns::is_in;
+use mcpwarrant_shell::{ENVIRONMENT, Origin, is_in};
 
 /// This path stands for every file that a walk through the project or the home folder finds.
 pub(crate) const ALL_FILES: &str = "./**";

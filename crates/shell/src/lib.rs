@@ -88,8 +88,8 @@ pub fn is_shell_script(name: &str, text: &str) -> bool {
     })
 }
 
-/// Whether `name` is among the words of `list`.
-fn is_in(list: &str, name: &str) -> bool {
+/// Whether `name` is among the space-separated words of `list`.
+pub fn is_in(list: &str, name: &str) -> bool {
     list.split_ascii_whitespace().any(|known| known == name)
 }
 

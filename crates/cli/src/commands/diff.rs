@@ -76,7 +76,8 @@ fn unread_extensions(facts: &Facts<'_>, lock: &LoadedLockfile) -> Vec<Gap> {
     };
     // The loss of a hook or a setting is drift.
     let is_drift = |pin: &ExtensionPin| {
-        facts.setup.extensions.iter().any(|one| one.main.path == lock.path_of(&pin.file, facts.host))
+        let path = lock.path_of(&pin.file, facts.host);
+        facts.setup.extensions.iter().any(|one| one.main.path == path)
     };
     facts.unread_extensions(lock).into_iter().filter(|(pin, _)| !is_drift(pin)).map(gap_of).collect()
 }

@@ -69,9 +69,10 @@ impl Unpacker<'_> {
 
     /// Puts a copy in the place of each link, since a file may be read differently under the link's name.
     fn copy_linked(&mut self, links: Vec<(String, PathBuf)>) -> io::Result<()> {
-        for (name, target) in
-            links.into_iter().filter(|_| self.holds == Holds::Extensions).collect::<Vec<_>>()
-        {
+        if self.holds != Holds::Extensions {
+            return Ok(());
+        }
+        for (name, target) in links {
             let target = mcpwarrant_document::path::normalize(&self.folder.join(target));
             if !target.starts_with(self.folder) {
                 return Err(io::Error::other(format!(

@@ -28,7 +28,7 @@ pub(super) struct Unpacked {
     _temporary: tempfile::TempDir,
 }
 
-/// Unpacks `file` if it is an archive of extensions. A bundle of a server has a manifest, and is not one.
+/// Unpacks `file` into a temporary folder, or returns `None` if its name is not that of an archive.
 pub(super) fn unpack(file: &Path, host: &Host) -> Option<Result<Unpacked, Gap>> {
     let (archive, name) = (host.absolute(file), file.file_name()?.to_string_lossy().to_lowercase());
     let stem = ARCHIVE_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending))?;

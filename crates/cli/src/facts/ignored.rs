@@ -5,8 +5,8 @@ use std::path::Path;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use mcpwarrant_clients::{are_reads_confined, is_readable};
+use mcpwarrant_document::path::relative_to;
 
-use crate::files::relative_to;
 use crate::git;
 
 pub(super) struct IgnoredFiles<'a> {

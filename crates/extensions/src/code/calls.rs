@@ -1,13 +1,12 @@
 //! Knows what the libraries of Python and JavaScript do with files, hosts, processes and encodings.
 
 use mcpwarrant_model::behavior::Action;
-use mcpwarrant_shell::{Origin, Origins};
+use mcpwarrant_shell::{Origin, Origins, is_in};
 use mcpwarrant_source::syntax::{Expr, Kind, Language};
 
 use super::program::Walker;
 use super::value::{Object, Value};
 use crate::notes::Spot;
-use crate::patterns::is_in;
 use crate::private;
 
 const HTTP_LIBRARIES: &str = "requests httpx urllib urllib2 urllib3 aiohttp http https axios got ky undici node-fetch fetch superagent";

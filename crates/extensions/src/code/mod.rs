@@ -7,11 +7,10 @@ mod shell;
 mod value;
 
 use mcpwarrant_model::behavior::Action;
-use mcpwarrant_shell::{Known, is_shell_script};
+use mcpwarrant_shell::{Known, is_in, is_shell_script};
 use mcpwarrant_source::syntax;
 
 use crate::notes::{Notes, Spot};
-use crate::patterns::is_in;
 use crate::private;
 
 /// A longer script is searched line by line, and counts as not followed.

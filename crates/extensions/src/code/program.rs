@@ -4,12 +4,11 @@
 
 use foldhash::HashMap;
 use mcpwarrant_model::behavior::{Action, Target};
-use mcpwarrant_shell::Known;
+use mcpwarrant_shell::{Known, is_in};
 use mcpwarrant_source::syntax::{self, Expr, Function, Kind, Language, Operator};
 
 use super::value::{MAX_TEXT_BYTES, Object, Value};
 use crate::notes::{Notes, Spot};
-use crate::patterns::is_in;
 
 /// Calls are followed to this depth, until this many steps for each byte of the program are used up.
 const MAX_CALL_DEPTH: usize = 6;

@@ -1,11 +1,10 @@
 //! Turns the commands of a shell script into actions.
 
 use mcpwarrant_model::behavior::{Action, Context, Target};
-use mcpwarrant_shell::{Command, Effect, Known, Origin, Origins, trace};
+use mcpwarrant_shell::{Command, Effect, Known, Origin, Origins, is_in, trace};
 
 use super::Language;
 use crate::notes::{Notes, Spot};
-use crate::patterns::is_in;
 use crate::{lasting, private};
 
 /// The word after one of these options says who is calling.

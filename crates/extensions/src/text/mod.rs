@@ -13,11 +13,10 @@ use std::ops::Range;
 
 use blocks::Block;
 use mcpwarrant_model::behavior::{Context, Data};
-use mcpwarrant_shell::Known;
+use mcpwarrant_shell::{Known, is_in};
 
 use crate::code::Language;
 use crate::notes::{Notes, Spot};
-use crate::patterns::is_in;
 
 /// The sentence that introduces a block of code, or a step, is within this many bytes before it.
 const NEARBY_BYTES: usize = 400;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use jiff::civil::Date;
+use mcpwarrant_document::path::relative_to;
 use mcpwarrant_model::extension::{FileRole, LoadedFile, StartKind};
 use mcpwarrant_model::{Extension, ExtensionKind, Redactor, Setup};
 use mcpwarrant_redact::{MASK, secret};
@@ -93,9 +94,7 @@ impl ObservedExtension<'_> {
         let starts = declared.starts.iter().filter(|start| start.how != StartKind::Guard);
         let settings = declared.settings.iter().map(|one| &one.setting).chain(&declared.imports);
         let file = |file: &LoadedFile| {
-            let below = main.path.parent().and_then(|folder| file.path.strip_prefix(folder).ok());
-            let below =
-                below.map(|below| Vec::from_iter(below.iter().map(|part| part.to_string_lossy())).join("/"));
+            let below = main.path.parent().and_then(|folder| relative_to(folder, &file.path));
             PinnedFile {
                 path: below.unwrap_or_else(|| (self.name_of)(&file.path)),
                 digest: file.digest.clone(),

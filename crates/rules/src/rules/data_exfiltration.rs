@@ -43,7 +43,10 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
         Action::Names(store) => Some(store),
         _ => None,
     });
-    let has_flow = extension.behaviors.iter().any(|found| matches!(&found.action, Action::Sends { data, .. } if data.iter().any(|data| !matches!(data, Data::Key(_) | Data::Identity))));
+    let has_flow = extension.behaviors.iter().any(|found| match &found.action {
+        Action::Sends { data, .. } => data.iter().any(|data| !matches!(data, Data::Key(_) | Data::Identity)),
+        _ => false,
+    });
     behaviors::findings(&RULE, extension, context, |seen| match seen.action {
         Action::Sends { address, data, is_login } => {
             let rated = Vec::from_iter(

@@ -18,10 +18,10 @@ pub(super) static RULE: RuleInfo = RuleInfo {
 };
 
 pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding> {
-    let has = |test: &dyn Fn(&Action) -> bool| {
-        extension.behaviors.iter().any(|found| found.context > Use::Quoted && test(&found.action))
-    };
-    let downloads = has(&|action| action.address().is_some());
+    let downloads = extension
+        .behaviors
+        .iter()
+        .any(|found| found.context > Use::Quoted && found.action.address().is_some());
     behaviors::findings(&RULE, extension, context, |&Seen { action, party, .. }| match action {
         Action::OpensLockedArchive => Some((
             if downloads { Severity::High } else { Severity::Medium },

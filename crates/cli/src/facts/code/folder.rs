@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use mcpwarrant_clients::Host;
+use mcpwarrant_document::path::relative_to;
 use mcpwarrant_model::{Cause, Gap};
 use mcpwarrant_source::{Role, files};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::facts::ignored::IgnoredFiles;
-use crate::files::{read_found, relative_to};
+use crate::files::read_found;
 
 const MAX_BYTES: usize = 256 << 20;
 
