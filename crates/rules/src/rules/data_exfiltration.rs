@@ -1,5 +1,7 @@
 //! Reports private data that flows to a host that has no use for it.
 
+use std::collections::HashMap;
+
 use mcpwarrant_model::behavior::{Data, host_of};
 
 use super::prelude::*;
@@ -43,10 +45,17 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
         Action::Names(store) => Some(store),
         _ => None,
     });
-    let has_flow = extension.behaviors.iter().any(|found| match &found.action {
-        Action::Sends { data, .. } => data.iter().any(|data| !matches!(data, Data::Key(_) | Data::Identity)),
-        _ => false,
-    });
+    // A request whose private data was followed is judged by that data. This says nothing of other requests.
+    let mut followed = HashMap::new();
+    for found in &extension.behaviors {
+        if let Action::Sends { address, data, .. } = &found.action
+            && data.iter().any(|data| !matches!(data, Data::Key(_) | Data::Identity))
+        {
+            let strongest = followed.entry(address).or_insert(found.context);
+            *strongest = found.context.max(*strongest);
+        }
+    }
+    let is_followed = |address: &String, used: Use| followed.get(address).is_some_and(|known| *known >= used);
     behaviors::findings(&RULE, extension, context, |seen| match seen.action {
         Action::Sends { address, data, is_login } => {
             let rated = Vec::from_iter(
@@ -64,7 +73,7 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
                 ),
             ))
         }
-        Action::Contacts(address) if seen.party >= Party::Stranger && !has_flow => {
+        Action::Contacts(address) if seen.party >= Party::Stranger && !is_followed(address, seen.context) => {
             let to = format!("contacts {}{}", quote(address), seen.party.remark());
             match (seen.party, seen.context) {
                 _ if seen.is_kept_secret => Some((Severity::High, format!("secretly {to}"))),
@@ -74,7 +83,11 @@ pub(super) fn check(context: &Context<'_>, extension: &Extension) -> Vec<Finding
             }
         }
         // The data may pass through a file or a language in which it was not followed.
-        Action::Uploads(address) if seen.party >= Party::Own && seen.context >= Use::Script && !has_flow => {
+        Action::Uploads(address)
+            if seen.party >= Party::Own
+                && seen.context >= Use::Script
+                && !is_followed(address, seen.context) =>
+        {
             Some((
                 Severity::High,
                 format!(
