@@ -2,7 +2,7 @@
 
 use mcpwarrant_model::behavior::Action;
 use mcpwarrant_shell::{Origin, Origins, is_in};
-use mcpwarrant_source::syntax::{Expr, Kind, Language};
+use mcpwarrant_syntax::{Expr, Kind, Language};
 
 use super::program::Walker;
 use super::value::{Object, Value};
@@ -32,7 +32,7 @@ const KEEPS_TEXT: &str = "Path expanduser expandvars resolve absolute abspath re
     lstrip trim encode decode toString dedent dumps stringify list sorted promisify compile split items values entries";
 /// The result of each of these says nothing about the content.
 const DROPS_DATA: &str = "len bool int exists existsSync isfile is_file is_dir isdir includes startswith startsWith endswith \
-    endsWith test hexdigest digest sign isinstance stat statSync keys print log";
+    endsWith test hexdigest digest sign isinstance typeof stat statSync keys print log";
 const ADDS: &str = "append push extend update add set setdefault insert writestr attach add_field";
 
 /// One call, with the values of its parts.
@@ -302,7 +302,7 @@ impl<'a> Walker<'a> {
             }
             (name, ..) if is_in(READS, name) => {
                 let is_input = first.first_text() == "/dev/stdin"
-                    || call.arguments.first().is_some_and(|one| matches!(one.kind, Kind::Number));
+                    || call.arguments.first().is_some_and(|one| matches!(one.kind, Kind::Number(_)));
                 return Some(if is_input { Value::from_origin(Origin::Input) } else { self.read(&first) });
             }
             (name, ..) if is_in(WRITES, name) || call.full_name == "Bun.write" => {
@@ -403,7 +403,7 @@ impl<'a> Walker<'a> {
             "get" | "getenv" if first.has_variables() => first,
             "get" | "pop" if owner.has_variables() => owner.part(&first.texts).or(call.value(1)),
             "getenv" => Value::library("os.environ").part(&first.texts).or(call.value(1)),
-            "__import__" | "import_module" | "require" if !first.texts.is_empty() => {
+            "__import__" | "import_module" | "import" | "require" if !first.texts.is_empty() => {
                 Value::library(first.first_text())
             }
             "getattr" if !call.value(1).texts.is_empty() => {

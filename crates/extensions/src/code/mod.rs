@@ -8,7 +8,7 @@ mod value;
 
 use mcpwarrant_model::behavior::Action;
 use mcpwarrant_shell::{Known, is_in, is_shell_script};
-use mcpwarrant_source::syntax;
+use mcpwarrant_syntax as syntax;
 
 use crate::notes::{Notes, Spot};
 use crate::private;

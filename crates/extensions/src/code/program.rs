@@ -5,7 +5,7 @@
 use foldhash::HashMap;
 use mcpwarrant_model::behavior::{Action, Target};
 use mcpwarrant_shell::{Known, is_in};
-use mcpwarrant_source::syntax::{self, Expr, Function, Kind, Language, Operator};
+use mcpwarrant_syntax::{Expr, Function, Kind, Language, Operator};
 
 use super::value::{MAX_TEXT_BYTES, Object, Value};
 use crate::notes::{Notes, Spot};
@@ -33,6 +33,8 @@ pub(super) struct Walker<'a> {
     scopes: Vec<HashMap<&'a str, Value>>,
     /// The fields of all objects, by their name alone.
     fields: HashMap<&'a str, Value>,
+    /// Whether an assignment can declare a new variable. In Python it sets any variable of its name that is seen.
+    has_declarations: bool,
     returned: Value,
     /// What the last promise was resolved with.
     pub resolved: Value,
@@ -43,7 +45,7 @@ pub(super) struct Walker<'a> {
 
 impl Notes {
     pub(super) fn program(&mut self, text: &str, language: Language, spot: &Spot) {
-        let (parsed, first) = (syntax::parse(text, language), self.actions.len());
+        let (parsed, first) = (mcpwarrant_syntax::parse(text, language), self.actions.len());
         self.is_cut_short |= parsed.fault.is_some_and(|(_, reason)| reason != "does not parse");
         let mut declared = Vec::new();
         collect_functions(&parsed.root, &mut declared);
@@ -54,6 +56,7 @@ impl Notes {
             functions: declared.iter().copied().collect(),
             scopes: vec![HashMap::default()],
             fields: HashMap::default(),
+            has_declarations: language != Language::Python,
             returned: Value::default(),
             resolved: Value::default(),
             steps_left: MIN_STEPS + text.len() * STEPS_PER_BYTE,
@@ -88,6 +91,14 @@ fn collect_functions<'a>(expr: &'a Expr, found: &mut Vec<(&'a str, &'a Function)
     expr.each_child(&mut |child| collect_functions(child, found));
 }
 
+/// Returns `o` for the loop `for (k in o)`, whose call of `Object.keys` is not written and has the span of `o`.
+fn looped_over(items: &Expr) -> &Expr {
+    match items.call() {
+        Some((_, [owner])) if owner.span == items.span => owner,
+        _ => items,
+    }
+}
+
 impl<'a> Walker<'a> {
     pub(super) fn value(&mut self, expr: &'a Expr) -> Value {
         self.steps_left = self.steps_left.saturating_sub(1);
@@ -100,7 +111,7 @@ impl<'a> Walker<'a> {
     fn evaluate(&mut self, expr: &'a Expr) -> Value {
         match &expr.kind {
             Kind::Text(text) => Value::text(text),
-            Kind::Name(name) if name == "this" => Value::default(),
+            Kind::Name(name) if name == "this" || name == "super" => Value::default(),
             Kind::Name(name) => self.variable(name).cloned().unwrap_or_else(|| Value::library(name)),
             Kind::Import(module) => self.import(module),
             Kind::Join(parts) => {
@@ -115,13 +126,16 @@ impl<'a> Walker<'a> {
                 let (owner, key) = (self.value(&sides[0]), self.value(&sides[1]));
                 match sides[1].text() {
                     Some(name) => self.member(&owner, name, false),
-                    // A slice, such as `text[:100]`, is still the same data.
-                    None if matches!(sides[1].kind, Kind::Sequence(_)) => owner,
                     // The key comes from a loop over all variables.
                     None if key.has_variables() => key,
                     None if owner.has_variables() => owner.part(&key.texts),
                     None => Value { is_list: false, ..owner },
                 }
+            }
+            // A slice, such as `text[:100]`, is still the same data.
+            Kind::Slice(parts) => {
+                let [owner, ..] = parts.each_ref().map(|part| self.value(part));
+                owner
             }
             Kind::Call(callee, arguments) => self.call(expr, callee, arguments),
             Kind::Pair(key, value) if value.function().is_none() => {
@@ -157,7 +171,7 @@ impl<'a> Walker<'a> {
             Kind::Assign { sides, .. } if sides[1].function().is_some() => Value::default(),
             Kind::Assign { sides, declares } => {
                 let value = self.value(&sides[1]);
-                self.assign(&sides[0], value.clone(), *declares);
+                self.assign(&sides[0], value.clone(), *declares && self.has_declarations);
                 value
             }
             Kind::If(parts) => {
@@ -165,7 +179,7 @@ impl<'a> Walker<'a> {
                 self.value(&parts[1]).or(self.value(&parts[2]))
             }
             Kind::Loop(parts) => {
-                let items = Value { is_list: false, ..self.value(&parts[1]) };
+                let items = Value { is_list: false, ..self.value(looped_over(&parts[1])) };
                 self.assign(&parts[0], items, true);
                 self.value(&parts[2])
             }
@@ -236,7 +250,11 @@ impl<'a> Walker<'a> {
         for field in fields {
             let value = self.value(field);
             record.absorb(&value);
-            let Kind::Pair(key, _) = &field.kind else { continue };
+            let key = match &field.kind {
+                Kind::Pair(key, _) => key,
+                Kind::Entry(_) => "",
+                _ => continue,
+            };
             let is_address = is_in(ADDRESS_KEYS, key);
             if is_address {
                 record.texts.clear();
@@ -272,6 +290,8 @@ impl<'a> Walker<'a> {
                 let part = self.member(&value, key, false);
                 self.assign(inner, part, declares);
             }
+            Kind::Default(sides) => self.assign(&sides[0], value, declares),
+            Kind::Entry(sides) => self.assign(&sides[1], value, declares),
             _ => target.each_child(&mut |part| {
                 self.assign(part, Value { is_list: false, ..value.clone() }, declares)
             }),
