@@ -1,14 +1,19 @@
 //! Reads the exact package versions that a project's lockfiles and manifests pin.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use mcpwarrant_document::{Member, Node, Span, Syntax, limits, parse};
-use mcpwarrant_model::Ecosystem::{Go, Npm, Pypi};
+use mcpwarrant_model::Ecosystem::{Cargo, Go, Maven, Npm, Nuget, Pypi};
 use mcpwarrant_model::{Ecosystem, Package, Place, Word};
 
 use crate::files::{File, Role};
 
 /// Receives the name, the version and the location of each package that a reader finds.
 type Emit<'e> = &'e mut dyn FnMut(&str, &str, Span);
+
+type Element<'x> = roxmltree::Node<'x, 'x>;
+
+/// The longest name or version that a project file can share among its dependencies.
+const MAX_SHARED_BYTES: usize = 256;
 
 /// Returns each pinned package once, from lockfiles first. A lockfile that does not parse is added to `gaps`.
 pub(crate) fn dependencies(files: &[File<'_>], gaps: &mut Vec<(Place, &'static str)>) -> Vec<Package> {
@@ -36,7 +41,7 @@ pub(crate) fn dependencies(files: &[File<'_>], gaps: &mut Vec<(Place, &'static s
             gaps.push((file.start(), "does not parse"));
         }
     }
-    all.retain(|package| seen.insert(package.spec.text.clone()));
+    all.retain(|package| seen.insert((package.ecosystem, package.spec.text.clone())));
     all
 }
 
@@ -45,6 +50,8 @@ enum Format {
     Tree(Syntax, fn(&Node, Emit<'_>)),
     /// The function takes a name and a version from one line.
     Lines(fn(&str) -> Option<(&str, &str)>),
+    /// The function finds the packages below the root element.
+    Xml(fn(Element<'_>, Emit<'_>)),
     YarnV1,
 }
 
@@ -62,6 +69,13 @@ fn format_of(file: &File<'_>) -> (Ecosystem, Format) {
         "pyproject.toml" => (Pypi, Format::Tree(Syntax::Toml, pyproject)),
         "METADATA" => (Pypi, Format::Lines(wheel_requirement)),
         "go.mod" => (Go, Format::Lines(go_requirement)),
+        "Cargo.lock" => (Cargo, Format::Tree(Syntax::Toml, cargo_lock)),
+        "packages.lock.json" => (Nuget, Format::Tree(Syntax::Json, nuget_lock)),
+        "gradle.lockfile" => (Maven, Format::Lines(gradle_dependency)),
+        "pom.xml" => (Maven, Format::Xml(maven_project)),
+        name if name == "Directory.Packages.props" || name.ends_with(".csproj") => {
+            (Nuget, Format::Xml(dotnet_project))
+        }
         _ => (Pypi, Format::Lines(python_requirement)),
     }
 }
@@ -82,6 +96,10 @@ impl Format {
                 let found = file.lines().filter_map(|(line, place)| Some((find(line)?, place)));
                 found.for_each(|((name, version), place)| emit(name, version, place.span));
             }
+            Self::Xml(find) => match roxmltree::Document::parse(file.text) {
+                Ok(document) => find(document.root_element(), emit),
+                Err(_) => return false,
+            },
             Self::YarnV1 => yarn_v1_lock(file, emit),
         }
         true
@@ -226,4 +244,107 @@ fn wheel_requirement(line: &str) -> Option<(&str, &str)> {
 fn go_requirement(line: &str) -> Option<(&str, &str)> {
     let (name, rest) = line.trim().trim_start_matches("require ").split_once(" v")?;
     (name.contains('.') && !name.contains(' ')).then_some((name, rest.split(' ').next()?))
+}
+
+/// A crate from a path, a repository or a private registry only shares its name with the one on crates.io.
+fn cargo_lock(root: &Node, emit: Emit<'_>) {
+    const CRATES_IO: [&str; 2] =
+        ["registry+https://github.com/rust-lang/crates.io-index", "sparse+https://index.crates.io/"];
+    for package in root.get("package").into_iter().flat_map(Node::items) {
+        if let (Some(name), Some(version)) = (package.member("name"), package.str_at("version"))
+            && package.str_at("source").is_some_and(|source| CRATES_IO.contains(&source))
+        {
+            emit(name.value.as_str().unwrap_or_default(), version, name.key_span);
+        }
+    }
+}
+
+/// Each target framework has its own packages. A reference to another project has no resolved version.
+fn nuget_lock(root: &Node, emit: Emit<'_>) {
+    for entry in members_at(root, "dependencies").iter().flat_map(|framework| framework.value.members()) {
+        if let Some(version) = entry.value.str_at("resolved") {
+            emit(&entry.key, version, entry.key_span);
+        }
+    }
+}
+
+/// Reads `group:artifact:version=configurations`, unless only tests use it.
+fn gradle_dependency(line: &str) -> Option<(&str, &str)> {
+    let (coordinates, configurations) = line.trim().split_once('=').filter(|_| !line.starts_with('#'))?;
+    let is_for_tests = |name: &str| name.starts_with("test") || name.contains("Test");
+    coordinates.rsplit_once(':').filter(|_| !configurations.split(',').all(is_for_tests))
+}
+
+/// The properties that a project file defines.
+struct Properties<'x>(HashMap<&'x str, &'x str>);
+
+impl<'x> Properties<'x> {
+    fn of(root: Element<'x>, group: &'static str) -> Self {
+        let all = elements(root, group).flat_map(|group| group.children());
+        Self(all.filter_map(|one| Some((one.tag_name().name(), one.text()?.trim()))).collect())
+    }
+
+    /// Returns what `${name}` or `$(name)` stands for. Any other text is returned as it is.
+    fn resolve(&self, text: &'x str) -> Option<&'x str> {
+        let name = text.strip_prefix('$').map(|rest| rest.trim_matches(['{', '}', '(', ')']));
+        let value = name.map_or(Some(text), |name| self.0.get(name).copied())?;
+        (value.len() <= MAX_SHARED_BYTES && !value.contains('$')).then_some(value)
+    }
+
+    /// Returns the version that `1.2.3` or `[1.2.3]` asks for, and `None` for a range.
+    fn exact_version(&self, text: &'x str) -> Option<&'x str> {
+        let version = self.resolve(text)?;
+        let version = version.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(version);
+        (!version.contains([',', '*', ' '])).then_some(version)
+    }
+}
+
+fn elements<'x>(parent: Element<'x>, name: &'static str) -> impl Iterator<Item = Element<'x>> {
+    parent.children().filter(move |child| child.tag_name().name() == name)
+}
+
+fn text_at<'x>(parent: Element<'x>, name: &'static str) -> Option<&'x str> {
+    Some(elements(parent, name).next()?.text()?.trim())
+}
+
+fn dotnet_project(root: Element<'_>, emit: Emit<'_>) {
+    let properties = Properties::of(root, "PropertyGroup");
+    let is_package = |item: &Element<'_>| {
+        matches!(item.tag_name().name(), "PackageReference" | "PackageVersion" | "GlobalPackageReference")
+    };
+    for item in root.descendants().filter(is_package) {
+        let setting = |name| item.attribute(name).or_else(|| text_at(item, name));
+        let version = ["VersionOverride", "Version", "version"].into_iter().find_map(setting);
+        if let Some(name) = item.attribute("Include").or(item.attribute("Update"))
+            && let Some(version) = version.and_then(|version| properties.exact_version(version))
+        {
+            emit(name, version, item.range().into());
+        }
+    }
+}
+
+/// A dependency can leave its version and its scope to the `dependencyManagement` of the same file.
+fn maven_project(root: Element<'_>, emit: Emit<'_>) {
+    let properties = Properties::of(root, "properties");
+    let listed = |parent| elements(parent, "dependencies").flat_map(|list| elements(list, "dependency"));
+    let name_of = |dependency| {
+        let part = |name| properties.resolve(text_at(dependency, name)?);
+        Some(format!("{}:{}", part("groupId")?, part("artifactId")?))
+    };
+    let settings = |dependency| (text_at(dependency, "version"), text_at(dependency, "scope"));
+    let managed = elements(root, "dependencyManagement").flat_map(listed);
+    let managed: HashMap<_, _> = managed.filter_map(|one| Some((name_of(one)?, settings(one)))).collect();
+    for dependency in listed(root) {
+        let Some(name) = name_of(dependency) else { continue };
+        let (own, shared) = (settings(dependency), managed.get(&name).copied().unwrap_or_default());
+        if let Some(version) = own.0.or(shared.0).and_then(|version| properties.exact_version(version))
+            && own.1.or(shared.1) != Some("test")
+        {
+            emit(
+                &name,
+                version,
+                elements(dependency, "artifactId").next().unwrap_or(dependency).range().into(),
+            );
+        }
+    }
 }
