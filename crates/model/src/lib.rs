@@ -45,8 +45,8 @@ pub use outline::{AgentOverview, AgentServers, ToolSummary};
 pub use profile::{Class, Correction, Power, Profile, Trait};
 pub use rule::{Family, Meaning, Needs, Requirement, Row, RuleId, RuleInfo};
 pub use server::{
-    CatalogVariant, Code, Command, Connection, Endpoint, Listing, MachineValue, MachineValueKind, Plugin,
-    Scope, Server, ServerEntry, ServerId, ToolFilter, Transport, Variable,
+    Act, CatalogVariant, Code, Command, Conduct, Connection, Endpoint, Listing, MachineValue,
+    MachineValueKind, Plugin, Scope, Server, ServerEntry, ServerId, ToolFilter, Transport, Variable,
 };
 pub use setup::{ConfigFile, ConfigProblem, Export, Setup};
 pub use severity::{Severity, Threshold};

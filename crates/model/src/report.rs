@@ -347,14 +347,16 @@ pub struct Permission {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SourceRead {
-    /// The number of TypeScript, JavaScript, Python and Go files that were read.
+    /// The number of code files that were read.
     pub files: usize,
-    /// The number of handlers whose arguments were traced. One handler may serve many tools.
+    /// The number of tools, resources and prompts whose arguments were followed.
     pub handlers: usize,
     /// The number of dependencies that the code locks or pins to a release.
     pub dependencies: usize,
     /// Whether `tools` was extracted from the code instead of listed by the running server.
     pub gives_tools: bool,
+    /// The listed tools whose code was not found, or was not followed to its end.
+    pub tools_not_followed: Vec<SafeText>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]

@@ -99,13 +99,62 @@ pub struct Plugin {
 pub struct Code {
     pub files: usize,
     pub handlers: usize,
-    /// The names of the tools that the code declares.
-    pub tools: std::collections::HashSet<String>,
+    /// What each tool does whose code was followed to its end, by its name.
+    pub tools: std::collections::BTreeMap<String, Conduct>,
+    /// The listed tools that are not among those.
+    pub not_followed: Vec<String>,
     /// Whether the catalog was extracted from the code. The running server may list more.
     pub gives_catalog: bool,
     pub dependencies: Vec<crate::Package>,
     /// A short description of each part of the code that was not read.
     pub not_read: Vec<String>,
+}
+
+/// What the code of one tool does.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Conduct {
+    pub acts: std::collections::BTreeSet<Act>,
+    /// The hosts that it contacts under default settings.
+    pub hosts: std::collections::BTreeSet<String>,
+    /// The parameters whose values reach code that was not read. An empty name stands for all of them.
+    pub passed_on: std::collections::BTreeSet<String>,
+}
+
+impl Conduct {
+    /// Adds what another handler of the same tool does.
+    pub fn add(&mut self, other: Self) {
+        self.acts.extend(other.acts);
+        self.hosts.extend(other.hosts);
+        self.passed_on.extend(other.passed_on);
+    }
+}
+
+/// Something that a tool's code was seen to do. A library that it calls may do more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Act {
+    RunsProcess,
+    /// It runs a command or code of the caller's choice, by design or through a flaw.
+    RunsAnyCommand,
+    /// It sends a whole statement of the caller's to a database.
+    RunsAnyQuery,
+    ReadsFiles,
+    WritesFiles,
+    /// It requests a host of the caller's choice.
+    FetchesAnyUrl,
+    /// It requests a host that the code does not spell out.
+    ContactsUnknownHost,
+}
+
+impl Act {
+    pub const ALL: [Self; 7] = [
+        Self::RunsProcess,
+        Self::RunsAnyCommand,
+        Self::RunsAnyQuery,
+        Self::ReadsFiles,
+        Self::WritesFiles,
+        Self::FetchesAnyUrl,
+        Self::ContactsUnknownHost,
+    ];
 }
 
 /// A value that differs from machine to machine.

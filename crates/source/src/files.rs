@@ -3,15 +3,15 @@
 use mcpwarrant_document::path::join_relative;
 use mcpwarrant_model::{Place, SourceId};
 
-use crate::syntax::Language;
-use crate::words::has_word;
+use mcpwarrant_syntax::Language;
+
+use crate::{has_word, library};
 
 const ALWAYS_LEFT_OUT: &str = ".git .hg __pycache__ .mypy_cache .ruff_cache .pytest_cache";
 const INSTALLED: &str = "node_modules .venv venv site-packages .tox bower_components";
-const TESTS_AND_EXAMPLES: &str = "test tests __tests__ __mocks__ __fixtures__ fixtures testdata e2e spec evals benchmarks example examples sample samples demo demos";
+const TESTS_AND_EXAMPLES: &str = "test tests Test Tests benches __tests__ __mocks__ __fixtures__ fixtures testdata e2e spec evals benchmarks example examples sample samples demo demos";
 const VENDORED: &str = "node_modules vendor _vendor vendored third_party third-party";
-const BUILT: &str = "dist build out bin esm cjs";
-const LOCKFILES: &str = "package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock uv.lock poetry.lock pdm.lock pylock.toml go.mod requirements.txt";
+const BUILT: &str = "dist build out bin esm cjs target obj";
 /// A minified file above this size is a bundle in which the server's code cannot be told from its libraries.
 const MAX_MINIFIED_BYTES: usize = 1 << 20;
 const MAX_AVERAGE_LINE: usize = 400;
@@ -41,10 +41,13 @@ impl Role {
     pub fn of(path: &str) -> Option<Self> {
         let name = path.rsplit('/').next()?;
         let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
+        let is_named = |names: &str| {
+            names.split(' ').any(|known| known == name || known.strip_prefix('.') == Some(ending))
+        };
         Some(match Language::of(name) {
             Some(language) => Self::Code(language),
-            None if has_word(LOCKFILES, name) => Self::Lockfile,
-            None if has_word("package.json pyproject.toml METADATA", name) => Self::Manifest,
+            None if library::ALL.iter().any(|library| is_named(library.lockfiles)) => Self::Lockfile,
+            None if library::ALL.iter().any(|library| is_named(library.manifests)) => Self::Manifest,
             None if name.starts_with("Dockerfile") || name == "Containerfile" || ending == "dockerfile" => {
                 Self::Dockerfile
             }
@@ -79,12 +82,9 @@ impl Role {
 
 /// Returns the name of the file's language if servers are written in it but this crate cannot read it.
 pub fn unread_language(path: &str) -> Option<&'static str> {
-    const LANGUAGES: [(&str, &str); 16] = [
-        ("rs", "Rust"),
-        ("java", "Java"),
+    const LANGUAGES: [(&str, &str); 13] = [
         ("kt", "Kotlin"),
         ("scala", "Scala"),
-        ("cs", "C#"),
         ("fs", "F#"),
         ("rb", "Ruby"),
         ("php", "PHP"),
@@ -114,7 +114,14 @@ pub fn is_test_or_vendored(path: &str) -> bool {
         || name.ends_with("_test.go")
         || name.ends_with("_test.py")
         || name.starts_with("test_")
-        || name == "conftest.py";
+        || name == "conftest.py"
+        || name == "tests.rs"
+        || folders.split('/').any(|folder| {
+            [".Tests", ".Test", ".UnitTests", ".IntegrationTests"].iter().any(|end| folder.ends_with(end))
+        });
+    // In Java, the folders below `java` are the name of a package, such as `com/example`.
+    let folders =
+        if name.ends_with(".java") { folders.split("/java/").next().unwrap_or(folders) } else { folders };
     is_test || is_vendored(path) || folders.split('/').any(|folder| has_word(TESTS_AND_EXAMPLES, folder))
 }
 
@@ -161,7 +168,9 @@ pub fn modules_used(path: &str, role: Role, text: &str) -> Vec<String> {
 }
 
 pub fn is_built(path: &str) -> bool {
-    path.split('/').rev().skip(1).any(|folder| has_word(BUILT, folder))
+    let is_compiled =
+        Language::of(path).is_some_and(|language| !language.is_script() && language != Language::Python);
+    !is_compiled && path.split('/').rev().skip(1).any(|folder| has_word(BUILT, folder))
 }
 
 pub(crate) fn folder(path: &str) -> &str {

@@ -2,5 +2,5 @@
 
 /// Returns whether `word` is one of the space-separated words in `list`.
 pub(crate) fn has_word(list: &str, word: &str) -> bool {
-    !word.is_empty() && list.contains(word) && list.split(' ').any(|known| known == word)
+    !word.is_empty() && list.as_bytes().split(|byte| *byte == b' ').any(|known| known == word.as_bytes())
 }

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::path::PathBuf;
 
-use mcpwarrant_source::Language;
+use mcpwarrant_syntax::Language;
 use rayon::prelude::*;
 
 fn main() -> anyhow::Result<()> {
@@ -15,7 +15,7 @@ fn main() -> anyhow::Result<()> {
     let entries = walkdir::WalkDir::new(path).into_iter().collect::<Result<Vec<_>, _>>()?;
     entries.par_iter().filter(|entry| entry.file_type().is_file()).try_for_each(|entry| {
         if let Some(language) = Language::of(&entry.file_name().to_string_lossy()) {
-            black_box(language.parse(&std::fs::read_to_string(entry.path())?));
+            mcpwarrant_syntax::only_parse(&std::fs::read_to_string(entry.path())?, language);
         }
         Ok(())
     })

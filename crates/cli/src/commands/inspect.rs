@@ -119,7 +119,7 @@ fn saved(catalog: &Catalog, setup: &Setup) -> Node {
     let mut members =
         if body.is_array() { vec![member("tools", body.clone())] } else { body.members().to_vec() };
     let failures = setup.gaps.iter().filter(|gap| gap.server.is_some() && gap.kind == GapKind::Failed);
-    let reasons: Box<_> = failures.map(|gap| node(Value::String(gap.reason.as_str().into()))).collect();
+    let reasons: Box<[_]> = failures.map(|gap| node(Value::String(gap.reason.as_str().into()))).collect();
     if !reasons.is_empty() && body.get("incomplete").is_none() {
         members.push(member("incomplete", node(Value::Array(reasons))));
     }

@@ -171,6 +171,7 @@ impl Publisher<'_> {
                 handlers: code.handlers,
                 dependencies: code.dependencies.len(),
                 gives_tools: code.gives_catalog,
+                tools_not_followed: code.not_followed.iter().map(|name| clean(name)).collect(),
             }),
             command: program.map(|program| clean(&program.text)),
             protocol_version: catalog.and_then(|catalog| catalog.body().str_at("protocolVersion")).map(clean),

@@ -110,7 +110,7 @@ impl<'a> ReviewInput<'a> {
     /// Whether its source was analysed. Code that lacks one of the listed tools may belong to another server.
     fn source_was_read(&self) -> bool {
         self.server.code.as_ref().is_some_and(|code| {
-            code.handlers > 0 && self.tools.iter().all(|tool| code.tools.contains(&tool.name))
+            code.handlers > 0 && self.tools.iter().all(|tool| code.tools.contains_key(&tool.name))
         })
     }
 

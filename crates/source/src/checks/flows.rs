@@ -1,4 +1,4 @@
-//! Turns the sinks that `flow` reached into findings, with one finding for each rule in each function.
+//! Turns the sinks that `flow` reached into findings. Each tool's flaw gets its own, unless tools share its place.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,117 +6,178 @@ use mcpwarrant_document::text::{listed, shorten};
 use mcpwarrant_model::{Confidence, Finding, FlowStep, RuleInfo, Severity};
 use mcpwarrant_redact::secret::name_words;
 
-use crate::flow::{Hit, Sink, TaintKind};
+use crate::flow::{Doubt, Event, Flow, Hit, Origin, Sink};
+use crate::library::Offer;
 use crate::project::Project;
-use crate::rules;
-use crate::words::has_word;
+use crate::{has_word, rules};
 
-/// Returns the rule, the severity, and a phrase that says what the argument does.
-fn classify(hit: &Hit<'_>) -> (&'static RuleInfo, Severity, String) {
-    let words = name_words(&hit.tool);
-    let edits_files = words.iter().any(|word| has_word("file files directory", word))
-        && words.iter().any(|word| has_word("write edit create move delete append copy", word));
-    let (rule, severity, what) = match hit.sink {
-        Sink::Shell => (&rules::SHELL, Severity::High, "reaches a shell"),
-        Sink::Program => (&rules::SHELL, Severity::Medium, "names a program to run"),
-        Sink::Code => (&rules::CODE, Severity::High, "is run as code"),
-        Sink::Option { is_dangerous: true } => {
-            (&rules::OPTION, Severity::High, "can add options to a command")
-        }
-        Sink::Option { .. } => (&rules::OPTION, Severity::Low, "can add options to a command"),
-        Sink::Sql => (&rules::SQL, Severity::High, "becomes part of an SQL statement"),
-        Sink::Path { is_below: true, .. } => {
-            (&rules::PATH, Severity::High, "can lead out of its folder with `..`")
-        }
-        Sink::Path { writes: true, .. } => {
-            let severity = if edits_files { Severity::Medium } else { Severity::High };
-            (&rules::PATH, severity, "chooses any path to write to")
-        }
-        Sink::Path { .. } => (&rules::PATH, Severity::Medium, "chooses any path to read"),
-        Sink::WeakCheck(why) => {
-            return (&rules::WEAK, Severity::High, format!("is checked by the start of its text, and {why}"));
-        }
-        Sink::Url => (&rules::URL, Severity::Medium, "chooses the host of a request"),
-        Sink::Forwarded => (&rules::FORWARDED, Severity::High, "is sent on in another request"),
-        Sink::Logged(TaintKind::Argument) => (&rules::LOGGED, Severity::Low, "goes into a log"),
-        Sink::Logged(_) => (&rules::LOGGED, Severity::Medium, "goes into a log"),
-        Sink::Stdout => (&rules::STDOUT, Severity::Low, ""),
-    };
-    if hit.is_unsure && severity > Severity::Medium {
-        let what = format!("{what}, unless its schema, which is made at run time, prevents that");
-        return (rule, Severity::Medium, what);
-    }
-    (rule, severity, what.to_owned())
+/// A hit, with what it amounts to.
+struct Flaw<'h, 'a> {
+    hit: &'h Hit<'a>,
+    offer: Offer,
+    /// The name of the tool, the resource or the prompt.
+    name: &'a str,
+    rule: &'static RuleInfo,
+    severity: Severity,
+    /// A phrase that says what the value does.
+    what: String,
 }
 
-pub(crate) fn findings<'a>(project: &Project<'a>, hits: &[Hit<'a>]) -> Vec<Finding> {
-    let mut groups = BTreeMap::<_, Vec<&Hit<'a>>>::new();
-    for hit in hits.iter().filter(|hit| hit.sink != Sink::Stdout) {
-        let function = project.function_name(hit.at);
-        // Handlers with no name of their own are told apart by their tools.
-        let is_inline = project.units[hit.at.file].scopes[hit.at.scope]
-            .function
-            .and_then(|at| at.expr.function())
-            .is_none_or(|own| own.name.is_empty());
-        let place = if is_inline && !matches!(hit.sink, Sink::WeakCheck(_)) { hit.at.scope } else { 0 };
-        groups.entry((classify(hit).0.id, hit.at.file, function, place)).or_default().push(hit);
+impl<'h, 'a> Flaw<'h, 'a> {
+    fn new(flow: &Flow<'a>, hit: &'h Hit<'a>) -> Option<Self> {
+        let (offer, name) = hit
+            .handler
+            .map_or((Offer::AnyTool, ""), |index| (flow.handlers[index].offer, flow.handlers[index].name));
+        let words = name_words(name);
+        let edits_files = words.iter().any(|word| has_word("file files directory", word))
+            && words.iter().any(|word| has_word("write edit create move delete append copy", word));
+        let (rule, severity, what) = match hit.sink {
+            Sink::Shell => (&rules::SHELL, Severity::High, "reaches a shell"),
+            Sink::Program => (&rules::SHELL, Severity::Medium, "names a program to run"),
+            Sink::Code => (&rules::CODE, Severity::High, "is run as code"),
+            Sink::Option { is_dangerous } => (
+                &rules::OPTION,
+                if is_dangerous { Severity::High } else { Severity::Low },
+                "can add options to a command",
+            ),
+            Sink::Sql => (&rules::SQL, Severity::High, "becomes part of an SQL statement"),
+            Sink::Query => (&rules::SQL, Severity::High, "becomes part of a query"),
+            Sink::Path { is_below: true, .. } => {
+                (&rules::PATH, Severity::High, "can lead out of its folder with `..`")
+            }
+            Sink::Path { writes: true, .. } => (
+                &rules::PATH,
+                if edits_files { Severity::Medium } else { Severity::High },
+                "chooses any path to write to",
+            ),
+            Sink::Path { .. } => (&rules::PATH, Severity::Medium, "chooses any path to read"),
+            Sink::WeakCheck(_) => (&rules::WEAK, Severity::High, "is checked by the start of its text"),
+            Sink::Url => (&rules::URL, Severity::Medium, "chooses the host of a request"),
+            Sink::Forwarded => (&rules::FORWARDED, Severity::High, "is sent on in another request"),
+            Sink::Logged if hit.taint?.origin == Origin::Argument => {
+                (&rules::LOGGED, Severity::Low, "goes into a log")
+            }
+            Sink::Logged => (&rules::LOGGED, Severity::Medium, "goes into a log"),
+            Sink::Stdout => return None,
+        };
+        let weakness =
+            if let Sink::WeakCheck(why) = hit.sink { format!(", and {why}") } else { String::new() };
+        let doubt = hit.doubt.map_or("", |doubt| match doubt {
+            Doubt::UnreadCheck => ", unless a check whose code was not read prevents that",
+            Doubt::UnreadSchema => ", unless something enforces a schema that prevents that",
+            Doubt::UnknownReader => ", if the program or the page that gets this text runs it",
+        });
+        let severity = match severity {
+            _ if hit.doubt.is_none() => severity,
+            Severity::High => Severity::Medium,
+            _ => Severity::Low,
+        };
+        Some(Self { hit, offer, name, rule, severity, what: format!("{what}{weakness}{doubt}") })
     }
-    groups.values().filter_map(|group| finding(project, group)).collect()
+
+    fn subject(&self) -> String {
+        let of = match (self.offer, shorten(self.name, 80)) {
+            (Offer::AnyOther, _) => " of a resource or a prompt".to_owned(),
+            (Offer::Completion, _) => " of a completion".to_owned(),
+            _ if self.name.is_empty() => String::new(),
+            (Offer::Resource, name) => format!(" of the resource `{name}`"),
+            (Offer::Prompt, name) => format!(" of the prompt `{name}`"),
+            (_, name) => format!(" of `{name}`"),
+        };
+        match self.hit.taint.map(|taint| (taint.origin, taint.name())) {
+            Some((Origin::Token, _)) => "the caller's token".to_owned(),
+            Some((Origin::Headers, _)) if self.hit.sink == Sink::Forwarded => "the caller's token".to_owned(),
+            Some((Origin::Headers, _)) => "each header of the caller's".to_owned(),
+            Some((Origin::Header, "…")) => "a header of the request".to_owned(),
+            Some((Origin::Header, name)) => format!("the request's header `{}`", shorten(name, 80)),
+            Some((_, name)) if !name.is_empty() => format!("the argument `{}`{of}", shorten(name, 80)),
+            _ => format!("the whole input{of}"),
+        }
+    }
 }
 
-fn finding<'a>(project: &Project<'a>, group: &[&Hit<'a>]) -> Option<Finding> {
-    let hit = group.iter().min_by_key(|hit| {
+pub(crate) fn findings(flow: &Flow<'_>) -> Vec<Finding> {
+    let mut places = BTreeMap::<_, Vec<Flaw<'_, '_>>>::new();
+    for flaw in flow.hits.iter().filter_map(|hit| Flaw::new(flow, hit)) {
+        places.entry((flaw.rule.id, flaw.hit.at.file, flaw.hit.at.expr.span)).or_default().push(flaw);
+    }
+    // The places of one function where the same tools have the same kind of flaw are one finding.
+    let mut groups = BTreeMap::<_, Vec<Flaw<'_, '_>>>::new();
+    for ((rule, file, _), flaws) in places {
+        let names: BTreeSet<_> = flaws.iter().map(|flaw| flaw.name).filter(|name| !name.is_empty()).collect();
+        let function =
+            flaws.first().and_then(|flaw| flow.project.unit(flaw.hit.at).scope_of(flaw.hit.at.expr));
+        groups.entry((rule, file, function.map(|scope| scope.name), names)).or_default().extend(flaws);
+    }
+    groups.into_iter().filter_map(|((.., names), flaws)| finding(flow.project, &flaws, &names)).collect()
+}
+
+fn finding<'a>(project: &Project<'a>, group: &[Flaw<'_, 'a>], names: &BTreeSet<&str>) -> Option<Finding> {
+    let flaw = group.iter().min_by_key(|flaw| {
+        let taint = flaw.hit.taint;
         (
-            std::cmp::Reverse(classify(hit).1),
-            hit.tool.is_empty(),
-            hit.argument.is_empty(),
-            hit.steps().count(),
+            std::cmp::Reverse(flaw.severity),
+            flaw.name.is_empty(),
+            taint.is_none_or(|taint| taint.subject.is_empty()),
+            taint.map(|taint| taint.trail.count),
         )
     })?;
-    let (rule, severity, what) = classify(hit);
-    let tools: BTreeSet<_> = group.iter().map(|hit| &*hit.tool).filter(|tool| !tool.is_empty()).collect();
-    let of_tool =
-        if hit.tool.is_empty() { String::new() } else { format!(" of `{}`", shorten(&hit.tool, 80)) };
-    let subject = match (hit.sink, &*hit.argument) {
-        (Sink::Forwarded | Sink::Logged(TaintKind::Token), _) => "the caller's token".to_owned(),
-        (Sink::Logged(TaintKind::Headers), _) => "each header of the caller's".to_owned(),
-        (_, "") => format!("the whole input{of_tool}"),
-        (_, name) => format!("the argument `{}`{of_tool}", shorten(name, 80)),
-    };
-    let function = project.function_name(hit.at);
+    let (hit, function) = (flaw.hit, project.function_name(flaw.hit.at));
     let is_in_handler =
-        !hit.tool.is_empty() && hit.steps().all(|step| project.function_name(step.at) == function);
-    let within = if function.is_empty() || function == &*hit.tool || is_in_handler {
-        String::new()
-    } else {
-        format!(", in `{}`", shorten(function, 80))
+        !flaw.name.is_empty() && hit.steps().all(|step| project.function_name(step.at) == function);
+    let within = match function.is_empty() || function == flaw.name || is_in_handler {
+        true => String::new(),
+        false => format!(", in `{}`", shorten(function, 80)),
     };
-    let others: Vec<_> = tools.iter().filter(|tool| **tool != &*hit.tool).collect();
+    let others = Vec::from_iter(names.iter().filter(|name| **name != flaw.name));
     let also = if others.is_empty() {
         String::new()
     } else {
         format!("; the same applies to {}", listed(&others, 3))
     };
 
-    let mut flow: Vec<_> = hit
-        .steps()
-        .map(|step| FlowStep {
-            place: project.place(step.at),
-            function: project.function_name(step.at).to_owned(),
-            what: step.what.clone(),
-        })
-        .collect();
-    flow.reverse();
-    let is_sure = !hit.is_unsure && !matches!(hit.sink, Sink::Option { is_dangerous: false } | Sink::Program);
-    let finding = rule.finding(project.place(hit.at), format!("{subject} {what}{within}{also}"));
+    let step = |at, what| FlowStep {
+        place: project.place(at),
+        function: project.function_name(at).to_owned(),
+        what,
+    };
+    let mut steps = Vec::from_iter(hit.steps().map(|one| step(one.at, told(one.event))));
+    steps.reverse();
+    steps.push(step(hit.call, arrival(project, hit)));
+    let is_sure =
+        hit.doubt.is_none() && !matches!(hit.sink, Sink::Option { is_dangerous: false } | Sink::Program);
+    let statement = format!("{} {}{within}", flaw.subject(), flaw.what);
+    let finding = flaw.rule.finding(project.place(hit.at), format!("{statement}{also}"));
     Some(Finding {
-        tool: Some(hit.tool.to_string()).filter(|tool| !tool.is_empty()),
+        tool: (flaw.offer == Offer::Tool && !flaw.name.is_empty()).then(|| flaw.name.to_owned()),
         confidence: if is_sure { Confidence::High } else { Confidence::Medium },
-        flow,
+        flow: steps,
         // The tools are part of the fingerprint, so that an exception for one tool does not cover a new one.
         ..finding
-            .severity(severity)
-            .evidence(format!("{subject} {what}{within}"))
-            .basis(Vec::from_iter(tools).join(" "))
+            .severity(flaw.severity)
+            .evidence(statement)
+            .basis(Vec::from_iter(names.iter().copied()).join(" "))
     })
+}
+
+fn told(event: Event<'_>) -> String {
+    match event {
+        Event::Arrives(Origin::Token) => "the caller's token is read".to_owned(),
+        Event::Arrives(Origin::Headers | Origin::Header) => "the request's headers are read".to_owned(),
+        Event::Arrives(Origin::Argument) => "the arguments arrive".to_owned(),
+        Event::Chosen(name) => format!("the caller chooses `{}`", shorten(name, 80)),
+        Event::Stored(name) => format!("it goes into `{}`", shorten(name, 80)),
+        Event::Passed(name) => format!("it is passed to `{}`", shorten(name, 80)),
+    }
+}
+
+/// Says how the value reaches its sink.
+fn arrival<'a>(project: &Project<'a>, hit: &Hit<'a>) -> String {
+    if hit.sink == Sink::Forwarded && hit.call.expr.call().is_none() {
+        return "it is put into a request's `Authorization`".to_owned();
+    }
+    let callee = hit.call.expr.callee();
+    let whole = project.unit(hit.call).source(callee);
+    let is_plain = whole.len() < 40 && !whole.contains(['(', '\n', '[', '"', '\'']);
+    format!("it reaches `{}`", if is_plain { whole } else { callee.last_name() })
 }

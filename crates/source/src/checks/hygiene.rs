@@ -3,15 +3,13 @@
 use mcpwarrant_model::{Confidence, Finding, Severity};
 use mcpwarrant_redact::secret::{self, Context, is_secret_name, name_words};
 
+use mcpwarrant_syntax::{Expr, Kind};
+
 use super::code_finding;
 use crate::flow::{Hit, Sink};
-use crate::project::Project;
-use crate::rules;
-use crate::scopes::{ExprRef, Node};
-use crate::syntax::{Expr, Kind};
-use crate::words::has_word;
+use crate::project::{Node, Project, Site};
+use crate::{has_word, rules};
 
-const STDIO: &str = "StdioServerTransport serveStdio stdio_server ServeStdio StdioTransport NewStdioServer";
 /// A key with one of these words in its name is meant to be public.
 const PUBLIC: &str = "public publishable anon posthog segment mixpanel amplitude analytics telemetry sentry algolia example sample test dummy fake";
 
@@ -34,19 +32,20 @@ fn turns_tls_off(key: &str, value: &Expr, holder: &Expr) -> bool {
             has_word("rejectUnauthorized strictSSL check_hostname", key)
                 || (has_word("verify verify_ssl", key) && is_client())
         }
-        Kind::Bool(true) => key == "InsecureSkipVerify",
-        Kind::Number | Kind::Text(_) => {
+        Kind::Bool(true) => has_word("InsecureSkipVerify", key),
+        Kind::Number(Some(0)) | Kind::Text(_) => {
             key == "NODE_TLS_REJECT_UNAUTHORIZED" && value.text().is_none_or(|text| text == "0")
         }
-        _ => value.last_name() == "CERT_NONE" || value.callee().last_name() == "_create_unverified_context",
+        _ => {
+            has_word("CERT_NONE DangerousAcceptAnyServerCertificateValidator", value.last_name())
+                || value.callee().last_name() == "_create_unverified_context"
+        }
     }
 }
 
 /// Returns whether the enclosing function or class is named as insecure, which suggests that users opt in to it.
-fn is_opt_in<'a>(project: &Project<'a>, at: ExprRef<'a>) -> bool {
-    let class = project.units[at.file].scopes[at.scope]
-        .class
-        .and_then(|at| if let Kind::Class(class) = &at.expr.kind { Some(&*class.name) } else { None });
+fn is_opt_in<'a>(project: &Project<'a>, at: Site<'a>) -> bool {
+    let class = project.unit(at).scope_of(at.expr).and_then(|scope| Some(&*scope.class()?.name));
     class
         .into_iter()
         .chain([project.function_name(at)])
@@ -54,31 +53,54 @@ fn is_opt_in<'a>(project: &Project<'a>, at: ExprRef<'a>) -> bool {
         .any(|name| ["ignore", "insecure", "unverified"].iter().any(|word| name.contains(word)))
 }
 
-fn is_whole_environment<'a>(project: &Project<'a>, at: ExprRef<'a>, depth: usize) -> bool {
+fn tls_finding<'a>(project: &Project<'a>, at: Site<'a>, is_conditional: bool) -> Finding {
+    let (what, severity) = match is_conditional || is_opt_in(project, at) {
+        true => ("can turn certificate checks off", Severity::Low),
+        false => ("turns certificate checks off", Severity::Medium),
+    };
+    code_finding(&rules::TLS, project, at, what).severity(severity)
+}
+
+fn is_whole_environment<'a>(project: &Project<'a>, at: Site<'a>, depth: usize) -> bool {
     let is_it = |expr: &Expr| {
         matches!((expr.owner_name(), expr.last_name()), ("process", "env") | ("os", "environ" | "Environ"))
     };
-    let plain = project.plain(at);
+    // A variable stands for the first value that its function gives it.
+    let assigned = |name: &str| {
+        let body =
+            project.unit(at).scope_of(at.expr).map_or(project.unit(at).root, |scope| &scope.function.body);
+        first_value(body, name)
+    };
+    let plain = at.to(at.expr.name().and_then(assigned).unwrap_or(at.expr));
     let any = |parts: &'a [Expr]| {
         depth > 0 && parts.iter().any(|part| is_whole_environment(project, plain.to(part), depth - 1))
     };
     is_it(at.expr)
         || match &plain.expr.kind {
-            Kind::Spread(inner) => is_it(inner),
+            Kind::Spread(inner) | Kind::SpreadKeywords(inner) => is_it(inner),
             Kind::Record(_, fields) => any(fields),
             Kind::Call(callee, arguments) => {
                 is_it(callee)
                     || (callee.last_name() == "copy" && callee.owner().is_some_and(is_it))
                     || (has_word("dict append assign", callee.last_name()) && any(arguments))
             }
-            _ => false,
+            _ => is_it(plain.expr),
         }
 }
 
-fn starts_stdio(callee: &Expr, arguments: &[Expr]) -> bool {
+fn first_value<'a>(code: &'a Expr, name: &str) -> Option<&'a Expr> {
+    let mut found = match &code.kind {
+        Kind::Assign { sides, .. } if sides[0].name() == Some(name) => Some(&sides[1]),
+        _ => None,
+    };
+    code.each_child(&mut |child| found = found.or_else(|| first_value(child, name)));
+    found
+}
+
+fn starts_stdio(transports: &str, callee: &Expr, arguments: &[Expr]) -> bool {
     let is_run = callee.last_name() == "run" && has_word("mcp server app", callee.owner_name());
     let names_stdio = |argument: &Expr| argument.has(&|inner| inner.text() == Some("stdio"));
-    has_word(STDIO, callee.last_name()) || (is_run && arguments.iter().all(names_stdio))
+    has_word(transports, callee.last_name()) || (is_run && arguments.iter().all(names_stdio))
 }
 
 fn has_stack_trace(expr: &Expr) -> bool {
@@ -94,7 +116,7 @@ fn has_stack_trace(expr: &Expr) -> bool {
 }
 
 /// Finds the secrets in the strings of `at`. Each comes with the value that must stay out of the report.
-fn secrets<'a>(project: &Project<'a>, at: ExprRef<'a>) -> Vec<(Finding, String)> {
+fn secrets<'a>(project: &Project<'a>, at: Site<'a>) -> Vec<(Finding, String)> {
     let named = settings(at.expr).filter(|(key, value)| {
         value
             .text()
@@ -136,7 +158,7 @@ pub(crate) fn findings<'a>(project: &Project<'a>, hits: &[Hit<'a>]) -> (Vec<Find
     let (mut findings, mut values, mut stdio, mut prints, mut is_redirected) =
         (Vec::<Finding>::new(), Vec::new(), Vec::new(), Vec::new(), false);
     let (mut seen, mut environments) = (foldhash::HashSet::default(), Vec::new());
-    for Node { at, is_conditional } in project.units.iter().flat_map(|unit| &unit.nodes).copied() {
+    for Node { at, scope, is_conditional } in project.nodes() {
         for (finding, value) in secrets(project, at) {
             // A public key is still marked as seen, so that its string is not reported later for its format alone.
             if seen.insert(finding.place) && finding.severity > Severity::Info {
@@ -146,13 +168,10 @@ pub(crate) fn findings<'a>(project: &Project<'a>, hits: &[Hit<'a>]) -> (Vec<Find
         }
         for (key, value) in settings(at.expr) {
             if turns_tls_off(key, value, at.expr) {
-                let (what, severity) = match is_conditional || is_opt_in(project, at) {
-                    true => ("can turn certificate checks off", Severity::Low),
-                    false => ("turns certificate checks off", Severity::Medium),
-                };
-                findings.push(code_finding(&rules::TLS, project, at.to(value), what).severity(severity));
+                findings.push(tls_finding(project, at.to(value), is_conditional));
             } else if has_word("env Env", key)
                 && (at.expr.pairs().next().is_some() || key == "Env")
+                && environments.is_empty()
                 && is_whole_environment(project, at.to(value), 3)
             {
                 environments.push(at.to(value));
@@ -162,18 +181,30 @@ pub(crate) fn findings<'a>(project: &Project<'a>, hits: &[Hit<'a>]) -> (Vec<Find
         match &at.expr.kind {
             Kind::Return(value)
                 if has_stack_trace(value)
-                    && (!project.language(at).is_script()
+                    && (!project.unit(at).language.is_script()
                         || value.has(&|inner| inner.field("content").is_some())) =>
             {
                 findings.push(code_finding(&rules::STACK, project, at, "returns a stack trace"));
             }
-            Kind::Call(callee, arguments) if starts_stdio(callee, arguments) => stdio.push(at),
-            Kind::Record(Some(kind), _) if kind.last_name() == "StdioTransport" => stdio.push(at),
+            Kind::Call(callee, arguments)
+                if starts_stdio(project.unit(at).library.stdio_transports, callee, arguments) =>
+            {
+                stdio.push((at.file, scope))
+            }
+            Kind::Record(Some(kind), _) if kind.last_name() == "StdioTransport" => {
+                stdio.push((at.file, scope))
+            }
+            Kind::Call(callee, arguments)
+                if callee.last_name() == "danger_accept_invalid_certs"
+                    && matches!(arguments[..], [Expr { kind: Kind::Bool(true), .. }]) =>
+            {
+                findings.push(tls_finding(project, at, is_conditional))
+            }
             Kind::Call(callee, _) if !is_conditional && at.field("file").is_none() => {
                 if let ("console", "log") | ("", "print") | ("fmt", "Println" | "Printf") =
                     (callee.owner_name(), callee.last_name())
                 {
-                    prints.push(at);
+                    prints.push((at, scope));
                 }
             }
             _ => {}
@@ -182,9 +213,8 @@ pub(crate) fn findings<'a>(project: &Project<'a>, hits: &[Hit<'a>]) -> (Vec<Find
     findings.extend(environments.first().map(|at| {
         code_finding(&rules::ENVIRONMENT, project, *at, "hands the whole environment to a child process")
     }));
-    prints.retain(|print| {
-        stdio.iter().take(16).any(|start| (start.file, start.scope) == (print.file, print.scope))
-    });
+    prints.retain(|(print, scope)| stdio.iter().take(16).any(|start| *start == (print.file, *scope)));
+    let mut prints = Vec::from_iter(prints.into_iter().map(|(print, _)| print));
     prints.extend(hits.iter().filter(|hit| hit.sink == Sink::Stdout).map(|hit| hit.at));
     findings.extend(prints.first().filter(|_| !stdio.is_empty() && !is_redirected).map(|at| {
         code_finding(&rules::STDOUT, project, *at, "prints to standard output, which carries the protocol")

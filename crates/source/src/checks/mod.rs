@@ -7,11 +7,10 @@ pub(crate) mod supply;
 
 use mcpwarrant_model::{Finding, RuleInfo};
 
-use crate::project::Project;
-use crate::scopes::ExprRef;
+use crate::project::{Project, Site};
 
 /// Makes a finding about code. `what` is a phrase such as "returns a stack trace", and is part of the fingerprint.
-fn code_finding<'a>(rule: &'static RuleInfo, project: &Project<'a>, at: ExprRef<'a>, what: &str) -> Finding {
+fn code_finding<'a>(rule: &'static RuleInfo, project: &Project<'a>, at: Site<'a>, what: &str) -> Finding {
     let function = project.function_name(at);
     let subject = if function.len() < 3 {
         "the code".to_owned()

@@ -1,40 +1,39 @@
 //! Checks how an HTTP server listens and authenticates. Most findings say that a safeguard appears nowhere in the code.
 
-use mcpwarrant_model::{Confidence, Finding, Severity};
+use mcpwarrant_model::{Confidence, Finding, Package, Severity};
+use mcpwarrant_syntax::{Expr, Kind, Language, Operator};
 
 use super::code_finding;
-use crate::project::Project;
-use crate::rules;
-use crate::scopes::{ExprRef, Node};
-use crate::syntax::{Expr, Kind};
-use crate::words::has_word;
+use crate::flow::Listener;
+use crate::project::{Node, Project, Site};
+use crate::{has_word, rules};
 
-const HTTP_TRANSPORTS: &str = "StreamableHTTPServerTransport NodeStreamableHTTPServerTransport WebStandardStreamableHTTPServerTransport SSEServerTransport \
-    createMcpHandler StreamableHTTPSessionManager SseServerTransport streamable_http_app sse_app http_app run_streamable_http_async run_sse_async \
-    NewStreamableHTTPHandler NewSSEHandler NewStreamableHTTPServer NewSSEServer";
-/// These transports do not check the origin by themselves.
-const UNGUARDED: &str = "StreamableHTTPServerTransport NodeStreamableHTTPServerTransport SSEServerTransport createMcpHandler \
-                         StreamableHTTPSessionManager SseServerTransport NewStreamableHTTPServer NewSSEServer";
-const ORIGIN_CHECKS: &str = "allowedOrigins allowedHosts enableDnsRebindingProtection createMcpExpressApp createMcpHonoApp hostHeaderValidation \
-    localhostHostValidation TransportSecuritySettings security_settings TrustedHostMiddleware NewCrossOriginProtection";
-const AUTHENTICATION: &str = "requireBearerAuth RequireBearerToken AuthSettings token_verifier HTTPBearer APIKeyHeader AuthenticationMiddleware \
-                              timingSafeEqual compare_digest ConstantTimeCompare bearerAuth expressjwt";
+/// The first release of each SDK that checks `Host` by itself on a local address.
+const GUARDED_SINCE: [(Language, &str, [u32; 2]); 3] = [
+    (Language::Python, "mcp", [1, 23]),
+    (Language::Go, "github.com/modelcontextprotocol/go-sdk", [1, 4]),
+    (Language::Rust, "rmcp", [1, 4]),
+];
 const AUDIENCE_CHECKS: &str = "audience aud expectedResource validate_token_resource checkResourceAllowed WithAudience VerifyAudience GetAudience Audience ClientID";
 const QUERY_TOKENS: &str = "access_token accessToken token api_key apiKey apikey auth_token authToken";
 
 /// What the whole project shows about its transports and safeguards.
 #[derive(Default)]
 struct Observed<'a> {
-    transports: Vec<ExprRef<'a>>,
-    listeners: Vec<ExprRef<'a>>,
+    /// Each HTTP transport, and whether it is one that does not check the origin by itself.
+    transports: Vec<(Site<'a>, bool)>,
+    /// Whether the Python code uses the `fastmcp` package, which makes no such check.
+    uses_fastmcp: bool,
     authenticates: bool,
     checks_origin: bool,
-    origin_check_off: Option<ExprRef<'a>>,
+    /// The functions that read `Origin` or `Host` and have been looked at.
+    judged: foldhash::HashSet<(usize, Option<usize>, usize)>,
+    origin_check_off: Option<Site<'a>>,
     checks_audience: bool,
-    verifiers: Vec<(ExprRef<'a>, bool)>,
-    query_tokens: Vec<ExprRef<'a>>,
-    cookie: Option<ExprRef<'a>>,
-    code_flow: Option<ExprRef<'a>>,
+    verifiers: Vec<(Site<'a>, bool)>,
+    query_tokens: Vec<Site<'a>>,
+    cookie: Option<Site<'a>>,
+    code_flow: Option<Site<'a>>,
     has_pkce: bool,
 }
 
@@ -57,7 +56,8 @@ fn is_of_request(holder: &Expr, names: &str) -> bool {
 }
 
 impl<'a> Observed<'a> {
-    fn note(&mut self, project: &Project<'a>, Node { at, is_conditional }: Node<'a>) {
+    fn note(&mut self, project: &Project<'a>, Node { at, scope, is_conditional }: Node<'a>) {
+        let library = project.unit(at).library;
         if let Some((key, holder)) = look_up(at.expr) {
             let is_header = |names: &str| {
                 key.len() < 20
@@ -65,7 +65,12 @@ impl<'a> Observed<'a> {
                     && (is_of_request(holder, "headers Header") || holder.last_name() == "headers")
             };
             self.authenticates |= is_header("authorization x-api-key x-mcp-auth x-auth-token");
-            self.checks_origin |= is_header("origin");
+            if !self.checks_origin
+                && is_header("origin host")
+                && self.judged.insert((at.file, scope, key.len()))
+            {
+                self.checks_origin = refuses_by(project, at, key);
+            }
             if has_word(QUERY_TOKENS, key) && is_of_request(holder, "query query_params args Query") {
                 self.query_tokens.push(at);
             }
@@ -73,12 +78,13 @@ impl<'a> Observed<'a> {
                 self.cookie.get_or_insert(at);
             }
             self.checks_audience |= has_word(AUDIENCE_CHECKS, key);
+            self.authenticates |= has_word(library.authentication, key);
         }
         for (key, value) in at.expr.pairs() {
             let is_off = matches!(value.kind, Kind::Bool(false));
-            self.checks_origin |= has_word(ORIGIN_CHECKS, key) && !is_off;
+            self.checks_origin |= has_word(library.origin_checks, key) && !is_off;
             self.checks_audience |= has_word(AUDIENCE_CHECKS, key) && !is_off && !value.is_nothing();
-            self.authenticates |= has_word(AUTHENTICATION, key)
+            self.authenticates |= has_word(library.authentication, key)
                 || (key == "auth" && has_word("FastMCP MCPServer", at.expr.callee().last_name()));
             self.has_pkce |= key.starts_with("code_challenge") || key.starts_with("codeChallenge");
             self.code_flow = self
@@ -102,28 +108,38 @@ impl<'a> Observed<'a> {
         }
     }
 
-    fn call(&mut self, project: &Project<'a>, at: ExprRef<'a>, callee: &'a Expr, arguments: &'a [Expr]) {
-        let (name, holder) = (callee.last_name(), callee.owner_name());
+    fn call(&mut self, project: &Project<'a>, at: Site<'a>, callee: &'a Expr, arguments: &'a [Expr]) {
+        let (name, holder, library) = (callee.last_name(), callee.owner_name(), project.unit(at).library);
         let kind = at
             .field("transport")
             .or(arguments.first().map(|first| at.to(first)).filter(|_| name == "run"))
             .and_then(|kind| kind.expr.text());
         // A minifier renames what it imports.
-        let is_renamed = name.len() <= 3 && callee.name().is_some();
-        let imported = if is_renamed { project.resolve(at.to(callee)) } else { <_>::default() };
-        let name = imported.library_path().rsplit_once('.').map_or(name, |(_, name)| name);
-        if has_word(HTTP_TRANSPORTS, name)
-            || (name.starts_with("run")
-                && kind.is_some_and(|kind| has_word("http sse streamable-http", kind)))
+        let imported = callee
+            .name()
+            .and_then(|name| project.unit(at).declared.get(name))
+            .filter(|value| crate::project::is_import(value));
+        let name = imported
+            .map(|value| value.last_name())
+            .filter(|name| !name.is_empty() && *name != "default")
+            .unwrap_or(name);
+        let is_chosen = at.field("transport").is_some_and(|kind| kind.expr.text().is_none())
+            && at.field("host port").is_some();
+        if let Some(transport) =
+            [name, holder].into_iter().find(|name| has_word(library.http_transports, name))
         {
-            self.transports.push(at);
+            self.transports.push((at, has_word(library.unguarded_transports, transport)));
+        } else if name.starts_with("run")
+            && (is_chosen || kind.is_some_and(|kind| has_word("http sse streamable-http", kind)))
+        {
+            self.transports.push((at, self.uses_fastmcp));
         }
-        self.checks_origin |= has_word(ORIGIN_CHECKS, name);
+        self.checks_origin |= has_word(library.origin_checks, name);
         self.checks_audience |= has_word(AUDIENCE_CHECKS, name);
         let names_auth = |expr: &Expr| {
             expr.last_name().to_lowercase().starts_with("auth") || expr.last_name().contains("Auth")
         };
-        self.authenticates |= has_word(AUTHENTICATION, name)
+        self.authenticates |= has_word(library.authentication, name)
             || (has_word("use Use", name) && arguments.iter().any(|argument| argument.has(&names_auth)));
         self.has_pkce |= name.contains("Challenge")
             || name.contains("CodeVerifier")
@@ -136,47 +152,72 @@ impl<'a> Observed<'a> {
             || has_word("jwtVerify JWTVerifier", name);
         self.verifiers
             .extend((is_jwt || has_word("requireBearerAuth AuthSettings", name)).then_some((at, is_jwt)));
-        let host = |at: ExprRef<'a>| default_of(project, at);
-        let is_everywhere = match (name, arguments) {
-            ("listen", [_, second, ..]) if second.function().is_none() => {
-                host(at.to(second)).is_some_and(|host| has_word("0.0.0.0 ::", &host))
-            }
-            ("listen", [port, ..]) => {
-                project.language(at).is_script() && port.pairs().next().is_none() && port.text().is_none()
-            }
-            ("ListenAndServe" | "Start", [address, ..]) => host(at.to(address))
-                .is_some_and(|address| address.starts_with(':') || address.starts_with("0.0.0.0")),
-            _ => {
-                has_word("run run_async FastMCP MCPServer Config", name)
-                    && at.field("host").and_then(host).is_some_and(|host| host == "0.0.0.0")
-            }
-        };
-        self.listeners.extend(is_everywhere.then_some(at));
     }
 }
 
-fn is_named_for_verifying<'a>(project: &Project<'a>, at: ExprRef<'a>) -> bool {
+/// Returns whether the function that reads the header `key` at `at` uses it to refuse requests.
+fn refuses_by<'a>(project: &Project<'a>, at: Site<'a>, key: &str) -> bool {
+    let Some(scope) = project.unit(at).scope_of(at.expr) else { return false };
+    let mentions = |expr: &Expr, word: &str| {
+        expr.has(&|inner| inner.text().unwrap_or(inner.last_name()).to_lowercase().contains(word))
+    };
+    let is_host = |side: &Expr| {
+        mentions(side, "host")
+            && !mentions(side, "origin")
+            && !side.has(&|inner| inner.text().is_some_and(|text| text.contains("localhost")))
+    };
+    // Under DNS rebinding both headers have the attacker's name, so comparing them checks nothing.
+    let is_futile = |inner: &Expr| matches!(&inner.kind, Kind::Binary(Operator::Equal, sides) if sides.iter().any(is_host) && sides.iter().any(|side| mentions(side, "origin")));
+    let refuses = |inner: &Expr| {
+        matches!(inner.kind, Kind::Number(Some(400 | 403 | 421)))
+            || ["Forbidden", "FORBIDDEN", "Misdirected"].iter().any(|word| inner.last_name().contains(word))
+    };
+    let name = scope.name.to_lowercase();
+    let is_predicate = name.contains(&key.to_lowercase())
+        && ["valid", "allow", "check", "is"].iter().any(|word| name.contains(word));
+    let body = &scope.function.body;
+    let knows_names = mentions(body, "localhost") || mentions(body, "allow") || mentions(body, "loopback");
+    (is_predicate || body.has(&refuses))
+        && (knows_names || (key.eq_ignore_ascii_case("origin") && !body.has(&is_futile)))
+}
+
+/// Returns whether the project pins a release of its SDK that does not check `Host` yet.
+fn has_unguarded_sdk(language: Language, dependencies: &[Package]) -> bool {
+    let is_older = |package: &Package, since: [u32; 2]| {
+        let parts = package
+            .version
+            .iter()
+            .flat_map(|version| version.split('.'))
+            .take(2)
+            .map(|part| part.parse().unwrap_or(u32::MAX));
+        parts.lt(since)
+    };
+    let mut sdks = GUARDED_SINCE.into_iter().filter(|(own, ..)| *own == language);
+    sdks.any(|(_, name, since)| {
+        dependencies.iter().any(|package| package.name == name && is_older(package, since))
+    })
+}
+
+fn is_named_for_verifying<'a>(project: &Project<'a>, at: Site<'a>) -> bool {
     ["verif", "valid", "auth"].iter().any(|word| project.function_name(at).to_lowercase().contains(word))
 }
 
-/// Returns the string at `at`, or the default value if it reads a setting.
-fn default_of<'a>(project: &Project<'a>, at: ExprRef<'a>) -> Option<String> {
-    let plain = project.plain(at);
-    match &plain.expr.kind {
-        Kind::Binary(_, sides) => project.text(plain.to(&sides[1])),
-        Kind::Call(callee, arguments) if has_word("getenv get", callee.last_name()) => {
-            project.text(plain.to(arguments.get(1)?))
-        }
-        Kind::Call(callee, arguments) if callee.last_name() == "Sprintf" => {
-            project.text(plain.to(arguments.first()?))
-        }
-        _ => project.text(at),
-    }
-}
-
-pub(crate) fn findings(project: &Project<'_>) -> Vec<Finding> {
-    let mut observed = Observed::default();
-    project.units.iter().flat_map(|unit| &unit.nodes).for_each(|node| observed.note(project, *node));
+pub(crate) fn findings<'a>(
+    project: &Project<'a>,
+    listeners: &[Listener<'a>],
+    dependencies: &[Package],
+) -> Vec<Finding> {
+    let is_fastmcp = |value: &&Expr| {
+        value
+            .owner()
+            .is_some_and(|module| matches!(&module.kind, Kind::Import(name) if name.starts_with("fastmcp")))
+    };
+    let mut python = project.units.iter().filter(|unit| unit.language == Language::Python);
+    let mut observed = Observed {
+        uses_fastmcp: python.any(|unit| unit.declared.values().any(is_fastmcp)),
+        ..Observed::default()
+    };
+    project.nodes().for_each(|node| observed.note(project, node));
     let unsure = |finding: Finding| Finding { confidence: Confidence::Medium, ..finding };
     let mut findings = Vec::new();
     findings.extend(observed.code_flow.filter(|_| !observed.has_pkce).map(|at| {
@@ -186,24 +227,28 @@ pub(crate) fn findings(project: &Project<'_>) -> Vec<Finding> {
         return findings;
     }
     let is_guarded = observed.authenticates || observed.cookie.is_some() || !observed.query_tokens.is_empty();
-    // In JavaScript, a listener in a file without a transport may serve only a login callback.
-    let serves = |at: &&ExprRef<'_>| {
-        !project.language(**at).is_script()
-            || observed.transports.iter().any(|transport| transport.file == at.file)
+    // A listener in a file without a transport may serve only a login callback or metrics.
+    let serves = |at: &Site<'a>| {
+        project.unit(*at).language == Language::Python
+            || observed.transports.iter().any(|(transport, _)| transport.file == at.file)
     };
-    for at in observed.listeners.iter().filter(serves).filter(|_| !is_guarded) {
+    let open = Vec::from_iter(
+        listeners.iter().filter(|listener| listener.is_open).map(|listener| listener.at).filter(serves),
+    );
+    for at in open.iter().filter(|_| !is_guarded) {
         let what = "listens on all interfaces, and nothing asks a caller for a token";
         findings.push(code_finding(&rules::OPEN, project, *at, what));
     }
 
-    let is_unguarded = |at: &&ExprRef<'_>| {
-        at.expr.call().is_some_and(|(callee, _)| {
-            has_word(UNGUARDED, callee.last_name())
-                || callee.last_name().len() <= 3 && callee.name().is_some()
-        })
+    // The Python SDK only checks `Host` on a local address.
+    let is_unguarded = |(at, is_known): &&(Site<'a>, bool)| {
+        let language = project.unit(*at).language;
+        *is_known
+            || has_unguarded_sdk(language, dependencies)
+            || (language == Language::Python && !open.is_empty())
     };
     let unguarded = observed.transports.iter().find(is_unguarded).filter(|_| !observed.checks_origin);
-    let unchecked = observed.origin_check_off.or(unguarded.copied());
+    let unchecked = observed.origin_check_off.or(unguarded.map(|(at, _)| *at));
     findings.extend(unchecked.map(|at| {
         code_finding(&rules::ORIGIN, project, at, "serves HTTP with no check of `Origin` or `Host`")
             .severity(if observed.authenticates { Severity::Low } else { Severity::Medium })

@@ -1,291 +1,463 @@
-//! Evaluates calls. A function of the project is entered if it receives a tainted value.
+//! Evaluates calls of the project's own functions.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use mcpwarrant_syntax::{Expr, Function, Kind, Language, Receiver, Slot};
 
-use super::value::{SafetyFact, Value};
-use super::{Exit, Flow, Frame};
-use crate::project::Binding;
-use crate::scopes::ExprRef;
-use crate::syntax::{Expr, Kind, Language};
-use crate::words::has_word;
+use super::Flow;
+use super::choices::{Choice, facts_by_default};
+use super::control::Exit;
+use super::taint::Event;
+use super::value::{Args, Closure, FrameId, Value};
+use crate::project::Site;
 
-const MAX_CALL_DEPTH: usize = 48;
-/// The most facts that one call passes back to its caller.
-const MAX_FACTS: usize = 24;
-/// A method of an unknown object is looked up by name, if no more than this many methods have that name.
-const MAX_CANDIDATES: usize = 3;
-/// A tool registry uses one of these method names to run the requested tool.
-const RUNNERS: &str = "handler execute run call handle invoke run_tool";
-/// Libraries also use these method names, so they are not looked up by name.
-const COMMON_METHODS: &str = "get set add has delete push pop append update parse write read send close open start stop join split \
-                      replace format map filter find keys values items then catch log info debug warn error test match \
-                      toString execute query run post put patch request create list search load save on emit Get Set Run";
+const MAX_CALL_DEPTH: usize = 64;
+/// A method that is only declared is looked for in at most this many classes.
+const MAX_IMPLEMENTATIONS: usize = 8;
 
-fn is_logger(callee: &Expr) -> bool {
-    let holder = callee.owner_name().trim_start_matches('_');
-    ["console", "logger", "log", "logging", "slog"].iter().any(|known| holder.eq_ignore_ascii_case(known))
+pub(super) struct RunningCall<'a> {
+    pub closure: &'a Closure<'a>,
+    pub frame: FrameId,
+    first_fact: usize,
+    returned: Vec<Choice<'a>>,
+    pub yielded: Vec<Value<'a>>,
 }
 
-fn is_own_type(value: &Value<'_>) -> bool {
-    matches!(value, Value::Plain(Binding::Instance(_)))
-        || matches!(value, Value::Record(record) if record.class.is_some())
-}
-
-#[derive(Default)]
-pub(super) struct Args<'a> {
-    pub values: Vec<Value<'a>>,
-    /// Python's `**kwargs` has an empty name here.
-    pub keywords: Vec<(&'a str, Value<'a>)>,
-}
-
-impl<'a> Args<'a> {
-    pub(super) fn get(&self, index: usize) -> Value<'a> {
-        self.values.get(index).cloned().unwrap_or_default()
-    }
-
-    pub(super) fn all(&self) -> impl Iterator<Item = &Value<'a>> {
-        self.values.iter().chain(self.keywords.iter().map(|(_, value)| value))
-    }
-
-    pub(super) fn keyword(&self, names: &str) -> Option<&Value<'a>> {
-        self.keywords.iter().find(|(name, _)| has_word(names, name)).map(|(_, value)| value)
-    }
-
-    fn keyword_rest(&self) -> Option<&Value<'a>> {
-        self.keywords.iter().find(|(name, _)| name.is_empty()).map(|(_, value)| value)
-    }
-}
-
-impl<'a> Flow<'_, 'a> {
-    pub(super) fn call(&mut self, at: ExprRef<'a>, callee: &'a Expr, arguments: &'a [Expr]) -> Value<'a> {
-        let name = callee.last_name();
-        let receiver = callee.owner().filter(|_| !name.is_empty()).map(|owner| self.eval(at.to(owner)));
-        let target = match &receiver {
-            Some(Value::Text(_) | Value::List(_) | Value::Request) => Value::default(),
-            Some(receiver) => self.member(receiver, name, at.to(callee)),
-            None => self.eval(at.to(callee)),
-        };
-        let mut args = Args::default();
-        for argument in arguments.iter().map(|argument| at.to(argument)) {
-            match &argument.expr.kind {
-                Kind::Pair(key, _) => args.keywords.push((key, self.eval(argument))),
-                Kind::Spread(_) if self.project.units[at.file].source(argument.expr).starts_with("**") => {
-                    args.keywords.push(("", self.eval(argument)))
-                }
-                _ => args.values.extend(self.items(argument)),
-            }
+impl<'a> Flow<'a> {
+    pub(super) fn define_function(&mut self, at: Site<'a>, function: &'a Function) -> Value<'a> {
+        self.frames[self.frame].is_captured = true;
+        let closure =
+            self.arena.alloc(Closure { at, function, frame: self.frame, this: None, bound: Args::default() });
+        self.note_closure(closure);
+        match self.project.unit(at).language {
+            Language::Python => self.decorate(Value::Function(closure), &function.decorators, at),
+            _ => Value::Function(closure),
         }
-        match (name, &receiver, &args.values[..]) {
-            ("get", Some(Value::Plain(table)), [Value::ToolName, ..])
-            | ("getattr", _, [Value::Plain(table), Value::ToolName, ..])
-                if !self.project.entries(table).is_empty() =>
-            {
-                return Value::Picked(table.clone());
-            }
-            _ => {}
-        }
-        // The fix belongs at this call, and not inside the project's own logger.
-        if is_logger(callee) {
-            self.log(at, &args);
-            args = Args::default();
-        }
-        if let Some(value) = self.own_call(at, name, &target, receiver.as_ref(), &args) {
-            return value;
-        }
-        let path = match self.project.result(target.binding()) {
-            Binding::Library(path) => path,
-            _ => format!("?.{name}").into(),
-        };
-        self.sink(at, &path, &args);
-        self.library(at, &path, receiver.as_ref(), &args)
     }
 
-    /// Calls a function of the project. Returns `None` if the target is not one.
-    fn own_call(
+    /// Applies decorators, from the inside out. One that returns nothing we could call leaves the value as it was.
+    pub(super) fn decorate(
         &mut self,
-        at: ExprRef<'a>,
-        name: &str,
-        target: &Value<'a>,
-        receiver: Option<&Value<'a>>,
-        args: &Args<'a>,
-    ) -> Option<Value<'a>> {
-        let this = receiver.filter(|receiver| matches!(receiver, Value::Record(_)));
-        let matters = args.all().chain(this).any(Value::matters);
-        let functions = match target {
-            Value::Closure(function, frame) => {
-                return Some(self.enter(*function, Some(*frame), None, args, Some(at)));
-            }
-            Value::Picked(table) => {
-                for (tool, entry) in self.project.entries(table) {
-                    if let Some(function) = self.project.function(entry.field(name).unwrap_or(entry)) {
-                        self.as_tool(tool, |flow| flow.enter(function, None, None, args, Some(at)));
-                    }
-                }
-                return Some(Value::default());
-            }
-            Value::Plain(Binding::Expr(class)) if matches!(class.expr.kind, Kind::Class(_)) => {
-                return Some(self.construct(*class, args, at));
-            }
-            Value::Plain(Binding::Expr(found)) => match self.project.function(*found) {
-                // The call is skipped, but its result can still be resolved later.
-                Some(_) if !matters => return Some(Value::Plain(Binding::Expr(at))),
-                function => vec![function?],
-            },
-            Value::Plain(Binding::Unknown)
-                if matters && matches!(receiver, Some(Value::Plain(_) | Value::Record(_))) =>
-            {
-                let is_dispatch = self.tool_name.is_empty()
-                    && has_word(RUNNERS, name)
-                    && args.all().any(|value| value.bare().is_some_and(|taint| taint.name.is_empty()));
-                let needed = args.values.len().min(1);
-                let fits =
-                    |at: &ExprRef<'a>| at.expr.function().is_some_and(|own| own.parameters.len() >= needed);
-                let most = if is_dispatch {
-                    usize::MAX
-                } else if has_word(COMMON_METHODS, name)
-                    && !(self.project.language(at) == Language::Go && receiver.is_some_and(is_own_type))
-                {
-                    0
-                } else {
-                    MAX_CANDIDATES
-                };
-                let candidates: Vec<_> =
-                    self.project.methods(name, at).filter(fits).take(most.saturating_add(1)).collect();
-                Some(candidates).filter(|all| (1..=most).contains(&all.len()))?
-            }
-            _ => return None,
-        };
-        let value = functions.into_iter().fold(Value::default(), |value, function| {
-            value.or(self.enter(function, None, this, args, Some(at)))
-        });
-        Some(self.checked_by_name(name, args, value, true))
-    }
-
-    fn construct(&mut self, class: ExprRef<'a>, args: &Args<'a>, at: ExprRef<'a>) -> Value<'a> {
-        let maker = ["constructor", "__init__"]
-            .into_iter()
-            .find_map(|name| self.project.member(&Binding::Instance(class), name).at());
-        match maker.filter(|maker| maker.expr.function().is_some()) {
-            _ if !args.all().any(Value::matters) => Value::Plain(Binding::Instance(class)),
-            Some(maker) => {
-                let frame = self.frames.len();
-                self.enter(maker, None, Some(&Value::record(Some(class), Vec::new(), None)), args, Some(at));
-                self.frames.get(frame).and_then(|frame| frame.names.get("this")).cloned().unwrap_or_default()
-            }
-            // A class without a constructor is a pydantic model or a data class.
-            None => match args.keyword_rest() {
-                Some(rest) => self.validated(class, rest),
-                None => Value::record(Some(class), args.keywords.clone(), None),
-            },
-        }
-    }
-
-    /// Runs a function. `site` is the call, unless it is a handler or a callback.
-    pub(super) fn enter(
-        &mut self,
-        at: ExprRef<'a>,
-        parent: Option<usize>,
-        this: Option<&Value<'a>>,
-        args: &Args<'a>,
-        site: Option<ExprRef<'a>>,
+        mut value: Value<'a>,
+        decorators: &'a [Expr],
+        at: Site<'a>,
     ) -> Value<'a> {
-        let Some(function) = at.expr.function() else { return Value::default() };
-        if self.calls.len() >= MAX_CALL_DEPTH {
-            return self.give_up();
-        } else if self.calls.iter().any(|(running, ..)| running.key() == at.key()) {
-            return Value::default();
+        for decorator in decorators.iter().rev() {
+            let result = self.invoke(at.to(decorator), decorator, |flow| flow.args(&[value]));
+            let is_usable =
+                |option: &Value<'a>| option.closure().is_some() || self.class_of(*option).is_some();
+            let mut usable = result.options().filter(is_usable);
+            value = usable.clone().find(|option| option.is_same(value)).or(usable.next()).unwrap_or(value);
         }
-        let is_cacheable = parent.is_none() && this.is_none();
-        let key = if is_cacheable { self.signature(args).map(|hash| (at.key(), hash)) } else { None };
-        if let Some((value, facts)) = key.and_then(|key| self.known.get(&key)) {
-            self.facts.extend(facts.iter().cloned());
-            return value.clone();
-        }
-        let (outer, known, shadowed) =
-            (std::mem::replace(&mut self.frame, self.frames.len()), self.facts.len(), self.shadowed.len());
-        self.frames
-            .push(Frame { parent, names: this.map(|this| ("this", this.clone())).into_iter().collect() });
-        self.calls.push((at, Value::default(), known));
-        let name = self.project.function_name(at.inside(&function.body));
-        for (index, slot) in function.parameters.iter().enumerate() {
-            let own = slot.target.name().unwrap_or_default();
-            let passed = args.keyword(own).or(args.values.get(index));
-            let value = match (&slot.target.kind, passed, args.keyword_rest()) {
-                (Kind::Spread(_), ..)
-                    if self.project.units[at.file].source(&slot.target).starts_with("**") =>
-                {
-                    Value::record(None, args.keywords.clone(), args.keyword_rest().cloned())
-                }
-                (Kind::Spread(_), ..) => Value::list(args.values.iter().skip(index).cloned()),
-                (_, Some(value), _) => value.clone(),
-                (_, None, Some(rest)) => self.member(rest, own, at.inside(&slot.target)),
-                _ => Value::default(),
-            };
-            let value = match (value, site) {
-                (Value::Plain(Binding::Unknown), _) => {
-                    Value::Plain(self.project.instance_of(at.to(&slot.annotation)))
-                }
-                (value, Some(site)) => {
-                    value.map(&|taint| taint.through(site, || format!("it is passed to `{name}`")))
-                }
-                (value, None) => value,
-            };
-            match slot.target.name() {
-                Some(name) => self.set(name, value, true),
-                None => self.assign(at.inside(&slot.target), value, true),
-            }
-        }
-        // A closure that is called later still needs the parameters.
-        self.shadowed.truncate(shadowed);
-        match &function.body.kind {
-            Kind::Block(all) => drop(self.run(at.inside(&function.body), all)),
-            _ => drop(self.eval(at.inside(&function.body))),
-        }
-        self.shadowed.truncate(shadowed);
-        let always_throws = self.end == Exit::Throw;
-        let value = self.calls.pop().map(|(_, value, _)| value).unwrap_or_default();
-        // A helper that always throws also ends the branch that calls it.
-        let has_return = || function.body.has(&|inner| matches!(inner.kind, Kind::Return(_)));
-        (self.frame, self.end) = (
-            outer,
-            if always_throws && site.is_some() && !has_return() { Exit::Throw } else { Exit::Normal },
-        );
-        let (local, mut lasting): (Vec<SafetyFact<'a>>, Vec<_>) =
-            self.facts.split_off(known.min(self.facts.len())).into_iter().partition(|fact| fact.is_local);
-        // `if (!risky(x)) return; throw …` is a check like any other.
-        if always_throws {
-            let unconditional = local.into_iter().filter(|fact| fact.when.is_none());
-            lasting.extend(unconditional.map(|fact| SafetyFact { is_local: false, ..fact }));
-        }
-        let mut seen = foldhash::HashSet::default();
-        let is_new = |fact: &SafetyFact<'a>| seen.insert((fact.name.clone(), fact.safe, fact.weak.is_some()));
-        let lasting: Vec<_> = lasting.into_iter().filter(is_new).take(MAX_FACTS).collect();
-        self.facts.extend(lasting.iter().cloned());
-        self.known.extend(key.map(|key| (key, (value.clone(), lasting))));
         value
     }
 
-    /// Hashes the arguments, so that calls that behave alike share a result. Returns `None` if they cannot be compared.
-    fn signature(&self, args: &Args<'a>) -> Option<u64> {
-        let mut hasher = foldhash::fast::FixedState::default().build_hasher();
-        args.keywords.iter().for_each(|(name, _)| name.hash(&mut hasher));
-        for value in args.all() {
-            match value {
-                Value::Closure(..) | Value::Request | Value::ToolName => return None,
-                Value::Text(pieces) => pieces.iter().for_each(|piece| piece.fixed().hash(&mut hasher)),
-                Value::Record(record) => record
-                    .fields
-                    .iter()
-                    .for_each(|(key, value)| (key, value.binding().at().map(ExprRef::key)).hash(&mut hasher)),
-                Value::Plain(Binding::Expr(at)) if let Kind::Bool(is_set) = at.expr.kind => {
-                    is_set.hash(&mut hasher)
+    pub(crate) fn args(&self, values: &[Value<'a>]) -> Args<'a> {
+        Args { values: self.arena.alloc_slice_copy(values), keywords: &[] }
+    }
+
+    /// Returns the arguments of a call that a library makes, of which nothing is known.
+    pub(crate) fn unknown_args(&self) -> Args<'a> {
+        Args { values: &[], keywords: &[("", Value::Unknown)] }
+    }
+
+    pub(super) fn call(&mut self, at: Site<'a>, callee: &'a Expr, arguments: &'a [Expr]) -> Value<'a> {
+        self.invoke(at, callee, |flow| {
+            let (mut values, mut keywords) = (Vec::with_capacity(arguments.len()), Vec::new());
+            for argument in arguments.iter().map(|argument| at.to(argument)) {
+                match &argument.expr.kind {
+                    Kind::Pair(key, _) => keywords.push((&**key, flow.eval(argument))),
+                    Kind::SpreadKeywords(_) => {
+                        let (all, id) = (flow.eval(argument), flow.record(&[], argument));
+                        flow.merge_into(id, all);
+                        keywords.extend(&flow.objects[id].fields.all);
+                        let rest = flow.objects[id].rest;
+                        let sent =
+                            rest.and_then(|rest| rest.options().find(|option| option.bare().is_some()));
+                        keywords.extend(sent.or(rest).map(|rest| ("", rest)));
+                    }
+                    _ => flow.add_items(argument, &mut values),
                 }
-                _ => 0.hash(&mut hasher),
             }
-            value.each_taint(&mut |taint| {
-                (&taint.name, self.safety(taint), taint.built.map(ExprRef::key)).hash(&mut hasher)
-            });
+            Args {
+                values: flow.arena.alloc_slice_copy(&values),
+                keywords: flow.arena.alloc_slice_copy(&keywords),
+            }
+        })
+    }
+
+    /// Evaluates `callee`, then its arguments, and makes the call.
+    fn invoke(
+        &mut self,
+        at: Site<'a>,
+        callee: &'a Expr,
+        arguments: impl FnOnce(&mut Self) -> Args<'a>,
+    ) -> Value<'a> {
+        let (owner, name) = match &callee.kind {
+            Kind::Member(owner, name) => (&**owner, &**name),
+            Kind::Name(name) if name == "super" => (callee, "constructor"),
+            _ => {
+                // A compiler's helpers are defined in each file, and are understood better by their names.
+                let helper = callee
+                    .name()
+                    .filter(|name| name.starts_with('_') && self.library().function(name).is_some());
+                let target = helper.map_or_else(|| None, |name| Some(self.link(None, name, None, at)));
+                let target = target.unwrap_or_else(|| self.eval(at.to(callee)));
+                let args = arguments(self);
+                return self.call_value(target, args, at);
+            }
+        };
+        if owner.name() == Some("super") {
+            let args = arguments(self);
+            return self.call_base(name, args, at);
         }
-        Some(hasher.finish())
+        let (receiver, args) = (self.eval(at.to(owner)), arguments(self));
+        // The fix belongs at this call, and not inside the project's own logger.
+        if self.is_log_call(callee) {
+            self.log(at, args);
+            return Value::Unknown;
+        }
+        self.call_method(receiver, name, args, at)
+    }
+
+    fn call_base(&mut self, name: &'a str, args: Args<'a>, at: Site<'a>) -> Value<'a> {
+        let (this, class) = (
+            self.variable("this", at),
+            self.frames_from(self.frame).find_map(|frame| self.frames[frame].class),
+        );
+        let Some(class) = class else { return Value::Unknown };
+        let inherited = self.slots(class, name).find(|member| member.class != class);
+        let base = self.outside_bases(class).next();
+        match (inherited.and_then(|member| self.method(member, this)), base) {
+            (Some(closure), _) => self.enter(closure, args, Some(at)),
+            (_, Some(base)) if name == "constructor" => {
+                let own = args.keywords.iter().filter(|(name, _)| !name.is_empty());
+                this.object()
+                    .into_iter()
+                    .for_each(|id| own.clone().for_each(|(name, value)| self.set_field(id, name, *value)));
+                let made = self.call_outside(base, args, this.object().map_or(at, |id| self.objects[id].at));
+                this.object().into_iter().for_each(|id| self.objects[id].outside = made.outside());
+                made
+            }
+            (_, Some(_)) => self.call_library_method(this, name, args, at),
+            _ => Value::Unknown,
+        }
+    }
+
+    pub(crate) fn call_method(
+        &mut self,
+        receiver: Value<'a>,
+        name: &'a str,
+        args: Args<'a>,
+        at: Site<'a>,
+    ) -> Value<'a> {
+        let class = self.class_of(receiver);
+        let has_own = match receiver {
+            Value::Either(_)
+                if let Some(value) = self.step(|flow| flow.call_on_choices(receiver, name, args, at)) =>
+            {
+                return value;
+            }
+            Value::Either(_) => {
+                return self.fork_on(receiver, |flow, receiver| flow.call_method(receiver, name, args, at));
+            }
+            Value::Module(_) | Value::Package(_) => true,
+            Value::Object(id) if let Some(field) = self.objects[id].fields.get(name) => {
+                field.options().any(|field| {
+                    matches!(field, Value::Function(_) | Value::Class(_) | Value::Outside(_) | Value::Unknown)
+                })
+            }
+            _ => class.and_then(|class| self.slot(class, name)).is_some_and(|member| {
+                matches!(member.slot.value.kind, Kind::Function(_) | Kind::Class(_))
+                    || !self.library().sees_members
+            }),
+        };
+        if !has_own || class.is_some_and(|class| self.is_copy_of_sdk(class, name)) {
+            return self.step(|flow| flow.call_library_method(receiver, name, args, at));
+        }
+        match self.member(receiver, name, at) {
+            // A variant of a Rust enum stands for the value in it.
+            Value::Unknown | Value::Object(_)
+                if matches!(receiver, Value::Class(_)) && args.values.len() == 1 =>
+            {
+                args.get(0)
+            }
+            target => self.step(|flow| flow.call_value(target, args, at)),
+        }
+    }
+
+    pub(crate) fn call_value(&mut self, target: Value<'a>, args: Args<'a>, at: Site<'a>) -> Value<'a> {
+        match target {
+            Value::Function(closure) => self.enter(closure, args, Some(at)),
+            Value::Class(class) => self.step(|flow| flow.construct(class, args, at)),
+            Value::Either(_) => {
+                let known = self.only(target, |choice| !choice.value.is_null());
+                self.fork_on(known, |flow, target| flow.call_value(target, args, at))
+            }
+            Value::Module(file)
+                if let Some(whole @ (Value::Function(_) | Value::Class(_))) = self.whole_export(file) =>
+            {
+                self.call_value(whole, args, at)
+            }
+            Value::Object(_)
+                if self.class_of(target).is_some_and(|class| self.slot(class, "__call__").is_some()) =>
+            {
+                self.call_method(target, "__call__", args, at)
+            }
+            Value::Outside(outside) => self.step(|flow| flow.call_outside(outside, args, at)),
+            _ => self.call_unknown(None, at.expr.callee().last_name(), args, at),
+        }
+    }
+
+    /// Picks among the methods of one name by the number of arguments.
+    fn overload(&mut self, closure: &'a Closure<'a>, args: Args<'a>) -> &'a Closure<'a> {
+        let Some(class) =
+            self.frames[closure.frame].class.filter(|_| self.project.unit(closure.at).library.sees_members)
+        else {
+            return closure;
+        };
+        let fits = |function: &Function| {
+            let needed = function
+                .parameters
+                .iter()
+                .filter(|slot| slot.value.is_nothing() && slot.target.name().is_some());
+            let is_variadic = function.parameters.last().is_some_and(|last| last.target.name().is_none());
+            needed.count() <= args.all().count()
+                && (is_variadic || args.values.len() <= function.parameters.len())
+        };
+        let is_running = |at: Site<'a>| self.calls.iter().any(|call| call.closure.at.key() == at.key());
+        let own = closure
+            .this
+            .and_then(|this| self.class_of(this))
+            .filter(|_| closure.function.name != "constructor" && !is_running(closure.at));
+        let mut namesakes =
+            self.slots(own.filter(|_| !fits(closure.function)).unwrap_or(class), &closure.function.name);
+        let found = namesakes
+            .find(|member| member.slot.value.function().is_some_and(fits) && !is_running(member.value()));
+        drop(namesakes);
+        found
+            .filter(|member| member.value().key() != closure.at.key())
+            .and_then(|member| self.method(member, closure.this.unwrap_or_default()))
+            .unwrap_or(closure)
+    }
+
+    /// Runs a function. `site` is the call, unless a library makes it.
+    pub(crate) fn enter(
+        &mut self,
+        closure: &'a Closure<'a>,
+        mut args: Args<'a>,
+        site: Option<Site<'a>>,
+    ) -> Value<'a> {
+        if closure.bound.all().next().is_some() {
+            let (values, keywords) = (
+                [closure.bound.values, args.values].concat(),
+                [args.keywords, closure.bound.keywords].concat(),
+            );
+            args = Args {
+                values: self.arena.alloc_slice_copy(&values),
+                keywords: self.arena.alloc_slice_copy(&keywords),
+            };
+        }
+        let mut closure = self.overload(closure, args);
+        let (function, language) = (closure.function, self.project.unit(closure.at).language);
+        if closure.this.is_none() && function.receiver != Receiver::None && !language.is_script() {
+            // The method was taken from its class, so the object is the first argument.
+            closure = self.arena.alloc(Closure { this: Some(args.get(0)), ..*closure });
+            args = args.after(1);
+        }
+        if is_abstract(function) && (function.body.is_nothing() || self.frames[closure.frame].class.is_some())
+        {
+            let at = site.unwrap_or(closure.at);
+            return self
+                .step(|flow| flow.call_by_name(&function.name, MAX_IMPLEMENTATIONS, args, at))
+                .unwrap_or_default();
+        }
+        let mut running = self.calls.iter().filter(|call| call.closure.at.key() == closure.at.key());
+        let is_again =
+            |call: &RunningCall<'a>| Value::Function(call.closure).is_same(Value::Function(closure));
+        if running.clone().count() >= 3
+            || (self.request.is_running && running.any(is_again))
+            || self.is_over_limit()
+        {
+            return Value::Unknown;
+        } else if self.calls.len() >= MAX_CALL_DEPTH {
+            self.request.is_cut_short |= args.all().any(|value| self.is_tainted(value));
+            return Value::Unknown;
+        }
+        if self.request.is_running {
+            self.run_in_request(closure, args, site)
+        } else {
+            self.run_at_start(closure, args, site)
+        }
+    }
+
+    pub(super) fn run_function(
+        &mut self,
+        closure: &'a Closure<'a>,
+        args: Args<'a>,
+        site: Option<Site<'a>>,
+    ) -> Value<'a> {
+        let (at, function) = (closure.at, closure.function);
+        let (first_fact, first_excluded, first_left) =
+            (self.facts.len(), self.excluded.len(), self.left_loop.len());
+        let outer =
+            (std::mem::replace(&mut self.file, at.file), std::mem::take(&mut self.branch.is_configured));
+        let call = self.in_frame(closure.frame, |flow| {
+            flow.frames[flow.frame].is_function = true;
+            closure.this.into_iter().for_each(|this| flow.declare("this", this));
+            flow.calls.push(RunningCall {
+                closure,
+                frame: flow.frame,
+                first_fact,
+                returned: Vec::new(),
+                yielded: Vec::new(),
+            });
+            for (index, slot) in function.parameters.iter().enumerate() {
+                let mut value = flow.argument_for(closure, index, args);
+                if let Some(site) =
+                    site.filter(|site| !function.name.is_empty() || site.expr.callee().name().is_some())
+                {
+                    let name = if function.name.is_empty() {
+                        site.expr.callee().last_name()
+                    } else {
+                        &function.name
+                    };
+                    value = flow.passed(value, name, site);
+                }
+                match slot.target.name() {
+                    Some(name) => flow.declare(name, value),
+                    None => flow.assign(at.to(&slot.target), value, true),
+                }
+            }
+            match &function.body.kind {
+                Kind::Block(all) => flow.run(at, all),
+                _ => flow.eval(at.to(&function.body)),
+            };
+            if flow.exit < Exit::Return {
+                flow.leave_with(Value::Null);
+            }
+            flow.calls.pop()
+        });
+        self.facts.truncate(first_fact);
+        self.excluded.truncate(first_excluded);
+        self.left_loop.truncate(first_left);
+        let (returned, yielded) = call.map(|call| (call.returned, call.yielded)).unwrap_or_default();
+        // A helper that does nothing but throw also ends the branch that calls it.
+        self.exit = if returned.is_empty() && site.is_some() && ends_in_throw(&function.body) {
+            Exit::Throw
+        } else {
+            Exit::Normal
+        };
+        self.facts.extend(facts_by_default(&returned));
+        let value = match yielded.is_empty() || returned.iter().any(|choice| !choice.value.is_null()) {
+            true => self.either(returned),
+            false if function.decorators.is_empty() => self.list(yielded, at),
+            // It is a context manager.
+            false => self.any_of(yielded),
+        };
+        let value = if value.is_opaque() && self.project.unit(at).language != Language::Go {
+            self.in_place(at.file, closure.frame, |flow| flow.typed(value, at.to(&function.returns)))
+        } else {
+            value
+        };
+        (self.file, self.branch.is_configured) = outer;
+        value
+    }
+
+    /// Adds the call of the function `name` to the way of each taint in an argument.
+    fn passed(&mut self, value: Value<'a>, name: &'a str, site: Site<'a>) -> Value<'a> {
+        let is_written_here = |id: &usize| {
+            self.objects[*id].at.file == site.file
+                && site.expr.span.range().contains(&self.objects[*id].at.expr.span.start())
+        };
+        if let Some(id) = value.object().filter(is_written_here) {
+            for index in 0..self.objects[id].fields.all.len() {
+                let field = self.objects[id].fields.all[index].1;
+                self.objects[id].fields.all[index].1 =
+                    self.map_taints(field, &|taint| self.through(taint, site, Event::Passed(name)));
+            }
+        }
+        self.map_taints(value, &|taint| self.through(taint, site, Event::Passed(name)))
+    }
+
+    fn argument_for(&mut self, closure: &'a Closure<'a>, index: usize, args: Args<'a>) -> Value<'a> {
+        let (at, parameters) = (closure.at, &closure.function.parameters);
+        let (slot, is_rest) = (&parameters[index], |slot: &Slot| matches!(slot.target.kind, Kind::Spread(_)));
+        let name = slot.target.name().unwrap_or_default();
+        let positional = args.values.get(index).copied().filter(|_| !parameters[..index].iter().any(is_rest));
+        let keyword =
+            args.keywords.iter().find(|(key, _)| *key == name && !name.is_empty()).map(|(_, value)| *value);
+        let value = match (&slot.target.kind, keyword.or(positional), args.other_keywords()) {
+            (Kind::SpreadKeywords(_), ..) => {
+                let is_other = |(key, _): &(&str, Value<'a>)| {
+                    !parameters.iter().any(|slot| slot.target.name() == Some(key))
+                };
+                let others = Vec::from_iter(args.keywords.iter().copied().filter(is_other));
+                return Value::Object(self.record(&others, at));
+            }
+            (Kind::Spread(_), ..) => {
+                let items = match args.after(index).values {
+                    [only] if self.library().enforces_types && self.is_list(*only) => return *only,
+                    items => items.to_vec(),
+                };
+                return self.list(items, at);
+            }
+            (_, Some(value), _) if self.library().enforces_types || self.library().empty_is_false => value,
+            (_, Some(value), _) if !slot.value.is_nothing() => self.or_default(value, at.to(&slot.value)),
+            (_, Some(value), _) => value,
+            (_, None, Some(rest)) if !rest.is_opaque() => self.member(rest, name, at.to(&slot.target)),
+            (_, None, _)
+                if let Some(default) =
+                    self.options.get(name).filter(|_| !closure.function.decorators.is_empty()) =>
+            {
+                *default
+            }
+            (_, None, Some(_)) if slot.value.is_nothing() => Value::Unknown,
+            (_, None, Some(_)) => {
+                let default = self.eval(at.to(&slot.value));
+                if default.text().is_some() { self.setting(default) } else { Value::Unknown }
+            }
+            _ if !slot.value.is_nothing() => self.eval(at.to(&slot.value)),
+            _ if self.project.unit(at).language.is_script() => Value::Null,
+            _ => Value::Unknown,
+        };
+        self.typed(value, at.to(&slot.annotation))
+    }
+
+    /// Returns the key of the function that has called the running one.
+    pub(crate) fn calling_function(&self) -> usize {
+        self.calls.iter().rev().nth(1).map_or(0, |call| call.closure.at.key())
+    }
+
+    /// Ends the running function. Its result carries the checks that were passed on the way.
+    pub(super) fn leave_with(&mut self, value: Value<'a>) {
+        self.exit = Exit::Return;
+        let Some(first_fact) = self.calls.last().map(|call| call.first_fact) else { return };
+        let facts = self.facts[first_fact.min(self.facts.len())..].to_vec();
+        let case = self.case(&facts, self.branch.is_configured);
+        let choices = Vec::from_iter(self.within(value, Some(case)));
+        self.calls.last_mut().into_iter().for_each(|call| {
+            call.returned.extend(choices.iter().take(1_000usize.saturating_sub(call.returned.len())))
+        });
+    }
+}
+
+/// Returns whether a function is only declared, or only says that a subclass has to implement it.
+pub(super) fn is_abstract(function: &Function) -> bool {
+    let only = match &function.body.kind {
+        Kind::Sequence(all) | Kind::Block(all) if all.len() == 1 => &all[0],
+        _ => &function.body,
+    };
+    let says_so = |inner: &Expr| {
+        inner.last_name().starts_with("NotImplemented")
+            || inner.text().is_some_and(|text| text.contains("implement"))
+    };
+    function.body.is_nothing() || (matches!(only.kind, Kind::Throw(_)) && only.has(&says_so))
+}
+
+fn ends_in_throw(body: &Expr) -> bool {
+    match &body.kind {
+        Kind::Sequence(all) | Kind::Block(all) => {
+            all.last().is_some_and(ends_in_throw) && !body.has(&|inner| matches!(inner.kind, Kind::Return(_)))
+        }
+        kind => matches!(kind, Kind::Throw(_)),
     }
 }

@@ -1,273 +1,399 @@
-//! Evaluates statements. Both branches of a condition are run, and their effects are merged.
+//! Evaluates statements. Every branch that a condition allows is run, and their effects are merged.
 
-use super::value::{Risks, SafetyFact, Value};
-use super::{Exit, Flow, SavedVar};
-use crate::scopes::ExprRef;
-use crate::syntax::{Expr, Kind, Operator};
+use mcpwarrant_syntax::{Expr, Kind, Operator};
 
-/// The result of running one branch. Its changes to variables have been undone.
-struct Branch<'a> {
-    value: Value<'a>,
-    end: Exit,
-    changes: Vec<SavedVar<'a>>,
-    facts: Vec<SafetyFact<'a>>,
+use super::Flow;
+use super::choices::{Choice, Outcome, facts_by_default};
+use super::safety::{Fact, Risks, Safety};
+use super::value::{FrameId, ObjectId, Value};
+use super::variables::Change;
+use crate::project::Site;
+
+/// While a request runs, a loop over a longer list runs once, for any of its items.
+const FEW_ITERATIONS: usize = 8;
+const FEW_CONSTANTS: usize = 48;
+/// The most variables whose changes in one branch are kept.
+const MAX_CHANGES: usize = 200;
+
+/// How the statements that were just run ended.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Exit {
+    #[default]
+    Normal,
+    Continue,
+    Break,
+    Return,
+    Throw,
 }
 
-impl<'a> Flow<'_, 'a> {
-    pub(super) fn statement(&mut self, at: ExprRef<'a>) -> Value<'a> {
+/// The innermost branch that is being run. Whatever is older than it may keep its value.
+#[derive(Clone, Copy, Default)]
+pub(super) struct OpenBranch<'a> {
+    pub first_frame: FrameId,
+    pub first_object: ObjectId,
+    pub first_fact: usize,
+    /// What holds if the branch is not taken.
+    pub if_skipped: &'a [Fact<'a>],
+    /// Whether it, or a branch around it in the same function, needs a setting to differ from its default.
+    pub is_configured: bool,
+}
+
+/// The result of running one branch. Its changes to variables have been undone.
+pub(super) struct Branch<'a> {
+    pub value: Value<'a>,
+    pub exit: Exit,
+    pub changes: Vec<Change<'a>>,
+    pub outcome: Outcome<'a>,
+}
+
+impl<'a> Flow<'a> {
+    pub(super) fn statement(&mut self, at: Site<'a>) -> Value<'a> {
         match &at.expr.kind {
             // What follows the `try` is its `finally`, which runs however that ended.
-            Kind::Sequence(all) if let [tried @ Expr { kind: Kind::Try(_), .. }, rest @ ..] = &all[..] => {
+            Kind::Sequence(all) if let [tried @ Expr { kind: Kind::Try(_), .. }, last] = &all[..] => {
                 self.eval(at.to(tried));
-                let end = std::mem::take(&mut self.end);
-                self.run(at, rest);
-                self.end = self.end.max(end);
+                let exit = std::mem::take(&mut self.exit);
+                self.eval(at.to(last));
+                self.exit = self.exit.max(exit);
             }
             Kind::Sequence(all) => return self.run(at, all),
-            Kind::Block(all) => {
-                let outer = self.shadowed.len();
-                self.run(at, all);
-                self.unshadow(outer);
+            Kind::Block(all) => return self.in_frame(self.frame, |flow| flow.run(at, all)),
+            Kind::If(parts) => {
+                let condition = self.eval(at.to(&parts[0]));
+                return self.fork(condition, |flow, is_true| {
+                    flow.narrow(&parts[0], is_true);
+                    flow.eval(at.to(&parts[if is_true { 1 } else { 2 }]))
+                });
             }
-            Kind::If(parts) => return self.condition(at, parts),
-            Kind::Switch(all) => self.switch(at, all),
-            Kind::Loop(parts) => {
-                let (outer, item) = (self.shadowed.len(), self.eval(at.to(&parts[1])).item());
-                self.assign(at.to(&parts[0]), item, !parts[2].is_nothing());
-                let body = self.branch(&[], |flow| flow.eval(at.to(&parts[2])));
-                self.keep(body.changes, false);
-                self.facts.extend(body.facts);
-                if !parts[2].is_nothing() {
-                    self.unshadow(outer);
-                }
-            }
-            Kind::Try(parts) => {
-                let Some((body, handlers)) = parts.split_first() else { return Value::default() };
-                self.eval(at.to(body));
-                let end = std::mem::take(&mut self.end);
-                let handlers = handlers.iter().filter(|handler| !handler.is_nothing());
-                let handled: Vec<_> =
-                    handlers.map(|handler| self.branch(&[], |flow| flow.eval(at.to(handler)))).collect();
-                self.end = handled.iter().map(|branch| branch.end).fold(end, Exit::min);
-                for branch in handled.into_iter().filter(|branch| branch.end == Exit::Normal) {
-                    self.keep(branch.changes, false);
-                }
-            }
+            Kind::Switch(all) => return self.switch(at, all),
+            Kind::Loop(parts) => self.repeat(at, parts, &mut |flow| _ = flow.eval(at.to(&parts[2]))),
+            Kind::Try(parts) => self.attempt(at, parts),
             Kind::Return(inner) => {
                 let value = self.eval(at.to(inner));
-                self.record_return(value);
-                self.end = Exit::Return;
+                self.leave_with(if inner.is_nothing() { Value::Null } else { value });
+            }
+            Kind::Unwrap(inner) => {
+                let value = self.eval(at.to(inner));
+                let is_missing = self.equal(value, Value::Null);
+                self.fork(is_missing, |flow, is_missing| {
+                    if is_missing {
+                        flow.leave_with(Value::Null);
+                    }
+                    Value::Unknown
+                });
+                self.exit = Exit::Normal;
+                return self.only(value, |choice| !choice.value.is_null());
             }
             Kind::Throw(inner) => {
                 self.eval(at.to(inner));
-                self.end = Exit::Throw;
+                self.exit = Exit::Throw;
             }
-            Kind::Break => self.end = Exit::Break,
-            Kind::Continue => self.end = Exit::Continue,
+            Kind::Break => self.exit = Exit::Break,
+            Kind::Continue => self.exit = Exit::Continue,
             _ => {}
         }
-        Value::default()
+        Value::Unknown
     }
 
-    pub(super) fn run(&mut self, at: ExprRef<'a>, all: &'a [Expr]) -> Value<'a> {
-        let mut last = Value::default();
+    pub(super) fn run(&mut self, at: Site<'a>, all: &'a [Expr]) -> Value<'a> {
+        let mut last = Value::Unknown;
         for statement in all {
             last = self.eval(at.to(statement));
-            if self.end != Exit::Normal {
+            if self.exit != Exit::Normal {
                 break;
             }
         }
         last
     }
 
-    pub(super) fn unshadow(&mut self, keep: usize) {
-        for SavedVar { frame, name, value } in
-            self.shadowed.split_off(keep.min(self.shadowed.len())).into_iter().rev()
-        {
-            self.restore(frame, name, value);
-        }
-    }
-
-    /// Sets or removes a variable, and returns its previous value.
-    fn restore(&mut self, frame: usize, name: &'a str, value: Option<Value<'a>>) -> Option<Value<'a>> {
-        let names = &mut self.frames[frame].names;
-        match value {
-            Some(value) => names.insert(name, value),
-            None => names.remove(name),
-        }
-    }
-
-    /// Records a return value. The checks made before the `return` are attached to it, for the caller to act on.
-    fn record_return(&mut self, value: Value<'a>) {
-        let Some((_, returned, known)) = self.calls.last_mut() else { return };
-        let facts = self.facts.get(*known..).unwrap_or_default();
-        let local: Vec<_> = facts
-            .iter()
-            .filter(|fact| fact.is_local)
-            .map(|fact| SafetyFact { when: None, is_local: false, ..fact.clone() })
-            .collect();
-        let value = match value {
-            _ if local.is_empty() => value,
-            _ if value.is_tainted() => with_facts(&value, &local),
-            Value::Test(_) | Value::Plain(_) | Value::Record(_) | Value::List(_) => {
-                Value::Test(local.into()).or(value)
+    /// Runs `work` for each outcome that `condition` can have.
+    pub(super) fn fork(
+        &mut self,
+        condition: Value<'a>,
+        mut work: impl FnMut(&mut Self, bool) -> Value<'a>,
+    ) -> Value<'a> {
+        match self.split(condition) {
+            [Some(yes), Some(no)] => {
+                let skipped = [&no, &yes].map(|other| &*self.arena.alloc_slice_copy(&other.facts));
+                let first = self.in_branch(yes, skipped[0], |flow| work(flow, true));
+                let second = self.in_branch(no, skipped[1], |flow| work(flow, false));
+                self.merge(vec![first, second])
             }
-            _ => value,
-        };
-        *returned = std::mem::take(returned).or(value);
+            [yes, no] => {
+                let is_true = yes.is_some();
+                self.facts.extend(yes.or(no).into_iter().flat_map(|outcome| outcome.facts));
+                work(self, is_true)
+            }
+        }
     }
 
-    fn branch(&mut self, facts: &[SafetyFact<'a>], work: impl FnOnce(&mut Self) -> Value<'a>) -> Branch<'a> {
-        let (changes, known) = (self.changed.len(), self.facts.len());
-        self.facts.extend(facts.iter().cloned());
+    /// Runs `work` for each value that `value` may be, other than null.
+    pub(super) fn fork_on(
+        &mut self,
+        value: Value<'a>,
+        mut work: impl FnMut(&mut Self, Value<'a>) -> Value<'a>,
+    ) -> Value<'a> {
+        let Value::Either(choices) = value else { return work(self, value) };
+        let branch = |choice: &Choice<'a>| {
+            let facts = choice.case.map_or(Vec::new(), |case| case.facts.to_vec());
+            let outcome = Outcome { facts, is_configured: choice.is_configured(), ..Outcome::default() };
+            self.in_branch(outcome, &[], |flow| work(flow, choice.value))
+        };
+        let branches = choices.iter().map(branch).collect();
+        self.merge(branches)
+    }
+
+    pub(super) fn in_branch(
+        &mut self,
+        mut outcome: Outcome<'a>,
+        if_skipped: &'a [Fact<'a>],
+        work: impl FnOnce(&mut Self) -> Value<'a>,
+    ) -> Branch<'a> {
+        let (first_change, first_fact, first_excluded) =
+            (self.changes.len(), self.facts.len(), self.excluded.len());
+        let (first_frame, first_object) = (self.frames.len(), self.objects.len());
+        let is_configured = self.branch.is_configured || outcome.is_configured;
+        let own = OpenBranch { first_frame, first_object, first_fact, if_skipped, is_configured };
+        let outer = std::mem::replace(&mut self.branch, own);
+        self.facts.append(&mut outcome.facts);
+        self.excluded.append(&mut outcome.excluded);
         let value = work(self);
-        let mut undone: Vec<SavedVar<'a>> = Vec::new();
-        for SavedVar { frame, name, value } in
-            self.changed.split_off(changes.min(self.changed.len())).into_iter().rev()
-        {
-            let latest = self.restore(frame, name, value);
-            if frame <= self.frame
-                && undone.iter().take(200).all(|known| (known.frame, known.name) != (frame, name))
+        self.branch = outer;
+        let mut changes: Vec<Change<'a>> = Vec::new();
+        for Change { frame, name, value } in self.changes.split_off(first_change).into_iter().rev() {
+            // A variable that is new in this branch keeps its value, as it does in Python.
+            let Some(former) = value else { continue };
+            let latest = self.frames[frame].names.set(name, former);
+            if changes.len() < MAX_CHANGES
+                && !changes.iter().any(|known| (known.frame, known.name) == (frame, name))
             {
-                undone.push(SavedVar { frame, name, value: latest });
+                changes.push(Change { frame, name, value: latest });
             }
         }
-        Branch {
-            value,
-            end: std::mem::take(&mut self.end),
-            changes: undone,
-            facts: self.facts.split_off(known.min(self.facts.len())),
-        }
+        outcome.facts.extend(self.facts.drain(first_fact..));
+        outcome.excluded.extend(self.excluded.drain(first_excluded..));
+        Branch { value, exit: std::mem::take(&mut self.exit), changes, outcome }
     }
 
-    /// Applies a branch's changes again. Unless they `are_certain`, each is merged with the variable's old value.
-    fn keep(&mut self, changes: Vec<SavedVar<'a>>, are_certain: bool) {
-        for SavedVar { frame, name, value } in changes {
-            let (old, new) = (self.frames[frame].names.get(name).cloned(), value.unwrap_or_default());
-            let value = old.clone().filter(|_| !are_certain).map_or(new.clone(), |old| old.or(new));
-            self.frames[frame].names.insert(name, value);
-            self.changed.push(SavedVar { frame, name, value: old });
-        }
-    }
-
-    /// Returns the tool's name if the condition has the form `name === "search"`.
-    fn tool_asked_for(&mut self, at: ExprRef<'a>) -> Option<String> {
-        let Kind::Binary(Operator::Equal, sides) = &at.expr.kind else { return None };
-        sides.iter().all(|side| side.call().is_none()).then_some(())?;
-        let [left, right] = [0, 1].map(|index| self.eval(at.to(&sides[index])));
-        let ((Value::ToolName, name) | (name, Value::ToolName)) = (left, right) else { return None };
-        self.fixed(&name)
-    }
-
-    /// Follows one tool's branch of a handler that serves all tools.
-    pub(super) fn as_tool(&mut self, name: &str, work: impl FnOnce(&mut Self) -> Value<'a>) {
-        let outer =
-            (self.tool, std::mem::replace(&mut self.tool_name, name.into()), std::mem::take(&mut self.steps));
-        self.tool = self.tools.get(name).copied();
-        self.dispatched.insert(name.to_owned());
-        self.known.clear();
-        self.branch(&[], work);
-        (self.tool, self.tool_name, self.steps) = outer;
-    }
-
-    fn condition(&mut self, at: ExprRef<'a>, [condition, then, otherwise]: &'a [Expr; 3]) -> Value<'a> {
-        if let Some(name) = self.tool_asked_for(at.to(condition)) {
-            self.as_tool(&name, |flow| flow.eval(at.to(then)));
-            return self.eval(at.to(otherwise));
-        }
-        let facts =
-            if let Value::Test(facts) = self.eval(at.to(condition)) { facts.to_vec() } else { Vec::new() };
-        let holding =
-            |outcome: bool| Vec::from_iter(facts.iter().filter(|fact| fact.when != Some(!outcome)).cloned());
-        let mut yes = self.branch(&holding(true), |flow| flow.eval(at.to(then)));
-        let mut no = self.branch(&holding(false), |flow| flow.eval(at.to(otherwise)));
-        // In `allowed.includes(x) ? x : "default"`, the value keeps what its branch knew.
-        let guarded = |branch: &Branch<'a>| {
-            let guard = |value: &Value<'a>| with_facts(value, &branch.facts);
-            let changes = branch.changes.iter();
-            let changes =
-                changes.map(|change| SavedVar { value: change.value.as_ref().map(guard), ..*change });
-            (guard(&branch.value), Vec::from_iter(changes))
+    /// Goes on after branches of which exactly one is taken. Returns the value of that one.
+    pub(super) fn merge(&mut self, branches: Vec<Branch<'a>>) -> Value<'a> {
+        self.exit = branches.iter().map(|branch| branch.exit).min().unwrap_or_default();
+        let (mut open, ended): (Vec<_>, Vec<_>) =
+            branches.into_iter().partition(|branch| branch.exit == Exit::Normal);
+        let value = if let [only] = &mut open[..] {
+            for change in &only.changes {
+                self.set_in(change.frame, change.name, change.value.unwrap_or_default());
+            }
+            self.facts.append(&mut only.outcome.facts);
+            self.excluded.append(&mut only.outcome.excluded);
+            only.value
+        } else {
+            self.merge_open(&open)
         };
-        let ((first, first_changes), (second, second_changes)) = (guarded(&yes), guarded(&no));
-        match (yes.end, no.end) {
-            (Exit::Normal, Exit::Normal) => {
-                let is_in = |changes: &[SavedVar<'a>], one: &SavedVar<'a>| {
-                    changes.iter().any(|other| (other.frame, other.name) == (one.frame, one.name))
-                };
-                let (both, only): (Vec<_>, Vec<_>) =
-                    first_changes.into_iter().partition(|change| is_in(&second_changes, change));
-                // `if (!allowed.includes(x)) x = "default"` leaves either a checked value or a fixed one.
-                self.facts.extend(no.facts.drain(..).filter(|fact| {
-                    let mut old =
-                        only.iter().filter_map(|change| self.frames[change.frame].names.get(change.name));
-                    old.any(|old| old.bare().is_some_and(|taint| taint.name == fact.name))
-                }));
-                self.keep(both, true);
-                self.keep(only, false);
-                self.keep(second_changes, false);
-                // A check still counts if it runs only when the argument is present, or if it only sets a flag.
-                let own = yes.facts.drain(..).skip(holding(true).len()).chain(
-                    facts.iter().filter(|fact| fact.when.is_none() && !yes.changes.is_empty()).cloned(),
-                );
-                self.facts.extend(own.collect::<Vec<_>>());
-            }
-            (Exit::Normal, end) | (end, Exit::Normal) => {
-                let (open, left) =
-                    if yes.end == Exit::Normal { (yes, second_changes) } else { (no, first_changes) };
-                self.keep(open.changes, true);
-                self.keep(if end < Exit::Return { left } else { Vec::new() }, false);
-                self.facts.extend(open.facts.into_iter().map(|fact| SafetyFact {
-                    is_local: fact.is_local
-                        || (end == Exit::Return && facts.iter().any(|own| own.name == fact.name)),
-                    ..fact
-                }));
-            }
-            (one, other) => self.end = one.min(other),
-        }
-        self.with_known_facts(&first).or(self.with_known_facts(&second))
-    }
-
-    fn switch(&mut self, at: ExprRef<'a>, all: &'a [Expr]) {
-        let Some((subject, cases)) = all.split_first() else { return };
-        let subject = self.eval(at.to(subject));
-        let is_listed: Vec<_> = subject
-            .bare()
-            .map(|taint| SafetyFact::new(taint, Risks::all(), Some(true)))
-            .into_iter()
-            .collect();
-        let (mut labels, mut refuses_the_rest) = (Vec::new(), false);
-        for [own, body] in cases.as_chunks().0 {
-            let Kind::List(own) = &own.kind else { continue };
-            labels.extend(own);
-            if matches!(&body.kind, Kind::Block(statements) if statements.is_empty()) {
-                continue;
-            }
-            let names: Vec<_> =
-                labels.drain(..).filter_map(|label| self.project.text(at.to(label))).collect();
-            if matches!(subject, Value::ToolName) && !names.is_empty() {
-                names.iter().for_each(|name| self.as_tool(name, |flow| flow.eval(at.to(body))));
-                continue;
-            }
-            let facts = if own.is_empty() { &[][..] } else { &is_listed };
-            let branch = self.branch(facts, |flow| flow.eval(at.to(body)));
-            refuses_the_rest |= own.is_empty() && branch.end >= Exit::Return;
-            if branch.end <= Exit::Break {
-                let guard = |change: SavedVar<'a>| SavedVar {
-                    value: change.value.map(|value| with_facts(&value, facts)),
-                    ..change
-                };
-                self.keep(branch.changes.into_iter().map(guard).collect(), false);
+        for branch in ended.into_iter().filter(|branch| !branch.changes.is_empty()) {
+            match branch.exit {
+                Exit::Break | Exit::Continue => self.left_loop.push(branch),
+                // The function's own variables end with it, but those around it have changed.
+                Exit::Return => self.merge_later(&branch, self.calls.last().map_or(0, |call| call.frame)),
+                _ => {}
             }
         }
-        self.facts.extend(is_listed.into_iter().filter(|_| refuses_the_rest));
+        value
     }
-}
 
-/// Returns `value` with each argument in it marked as safe as `facts` show it to be.
-fn with_facts<'a>(value: &Value<'a>, facts: &[SafetyFact]) -> Value<'a> {
-    value.map(&|taint| {
-        let about = facts.iter().filter(|fact| *fact.name == *taint.name);
-        super::Taint { safe: about.fold(taint.safe, |all, fact| all | fact.safe), ..taint.clone() }
-    })
+    fn merge_open(&mut self, open: &[Branch<'a>]) -> Value<'a> {
+        let is_plain =
+            |branch: &Branch<'a>| branch.changes.is_empty() && matches!(branch.value, Value::Unknown);
+        if open.iter().all(is_plain) && open.iter().all(|branch| branch.outcome.facts.is_empty()) {
+            return Value::Unknown;
+        }
+        let case = |branch: &Branch<'a>| Some(self.case(&branch.outcome.facts, branch.outcome.is_configured));
+        let cases = Vec::from_iter(open.iter().map(case));
+        let mut done: Vec<(FrameId, &str)> = Vec::new();
+        for Change { frame, name, .. } in open.iter().flat_map(|branch| &branch.changes).copied() {
+            if done.len() == MAX_CHANGES || done.contains(&(frame, name)) {
+                continue;
+            }
+            done.push((frame, name));
+            self.steps += open.len();
+            let (old, mut choices) = (self.frames[frame].names.get(name), Vec::new());
+            for (branch, case) in open.iter().zip(&cases) {
+                let own = branch.changes.iter().find(|change| (change.frame, change.name) == (frame, name));
+                choices
+                    .extend(self.within(own.map_or(old, |change| change.value).unwrap_or_default(), *case));
+            }
+            self.set_in(frame, name, self.either(choices));
+        }
+        let taken = Vec::from_iter(cases.iter().map(|case| Choice { value: Value::Unknown, case: *case }));
+        self.facts.extend(facts_by_default(&taken));
+        self.either(
+            open.iter().zip(cases).flat_map(|(branch, case)| self.within(branch.value, case)).collect(),
+        )
+    }
+
+    /// Adds the changes of a branch that left early as further choices, in the frames before `end`.
+    pub(super) fn merge_later(&mut self, branch: &Branch<'a>, end: FrameId) {
+        let case = self.case(&branch.outcome.facts, branch.outcome.is_configured);
+        for change in branch.changes.iter().filter(|change| change.frame < end) {
+            let old = self.frames[change.frame].names.get(change.name).unwrap_or_default();
+            let choices =
+                old.choices().chain(self.within(change.value.unwrap_or_default(), Some(case))).collect();
+            self.set_in(change.frame, change.name, self.either(choices));
+        }
+    }
+
+    /// Updates a variable that the condition has shown to be null, or not to be.
+    fn narrow(&mut self, condition: &'a Expr, is_true: bool) {
+        let (variable, is_present) = match &condition.kind {
+            Kind::Not(inner) => return self.narrow(inner, !is_true),
+            Kind::Binary(Operator::Equal, sides) if matches!(sides[1].kind, Kind::Null) => {
+                (&sides[0], !is_true)
+            }
+            _ => (condition, is_true),
+        };
+        let Some((name, frame)) = variable.name().and_then(|name| Some((name, self.holder(name)?))) else {
+            return;
+        };
+        let old = self.frames[frame].names.get(name).unwrap_or_default();
+        let new = match old {
+            _ if !is_present => return,
+            // This is how Go passes an error on.
+            Value::Unknown if !std::ptr::eq(variable, condition) => Value::Present,
+            Value::Either(_) if old.options().any(Value::is_null) => {
+                self.only(old, |choice| !choice.value.is_null())
+            }
+            _ => return,
+        };
+        self.set_in(frame, name, new);
+    }
+
+    fn switch(&mut self, at: Site<'a>, all: &'a [Expr]) -> Value<'a> {
+        let Some((subject, cases)) = all.split_first() else { return Value::Unknown };
+        let (subject, left) = (self.eval(at.to(subject)), self.left_loop.len());
+        let (mut branches, mut default, mut can_miss) = (Vec::new(), None, true);
+        for [labels, body] in cases.as_chunks().0 {
+            let Kind::List(labels) = &labels.kind else { continue };
+            default = default.or(labels.is_empty().then_some(body));
+            for label in labels {
+                let label = self.eval(at.to(label));
+                let is_equal = self.equal(subject, label);
+                let [yes, no] = self.split(is_equal);
+                can_miss &= no.is_some();
+                if let Some(outcome) = yes {
+                    branches.push(self.in_branch(outcome, &[], |flow| flow.eval(at.to(body))));
+                    break;
+                }
+            }
+            if !can_miss {
+                break;
+            }
+        }
+        if can_miss {
+            let rest = |flow: &mut Self| default.map_or(Value::Unknown, |body| flow.eval(at.to(body)));
+            branches.push(self.in_branch(Outcome::default(), &[], rest));
+        }
+        branches
+            .iter_mut()
+            .filter(|branch| branch.exit == Exit::Break)
+            .for_each(|branch| branch.exit = Exit::Normal);
+        let value = self.merge(branches);
+        self.end_loop(left);
+        value
+    }
+
+    /// Runs `body` for each item of a loop.
+    pub(super) fn repeat(&mut self, at: Site<'a>, parts: &'a [Expr; 3], body: &mut dyn FnMut(&mut Self)) {
+        let (over, left) = (self.eval(at.to(&parts[1])), self.left_loop.len());
+        let (target, over) = self.counted(at.to(&parts[1])).unwrap_or((&parts[0], over));
+        let items = if target.is_nothing() { vec![Value::Unknown] } else { self.iterations(over) };
+        let is_known = self.is_list(over) && !items.iter().any(|item| matches!(item, Value::Unknown));
+        for item in items {
+            let mut once = |flow: &mut Self| {
+                let mut inside = |flow: &mut Self| {
+                    flow.assign(at.to(target), item, true);
+                    body(flow);
+                    Value::Unknown
+                };
+                // Each turn has its own variables, which a function that is made in it keeps.
+                if flow.library().has_blocks { flow.in_frame(flow.frame, inside) } else { inside(flow) }
+            };
+            if is_known {
+                once(self);
+            } else {
+                // The loop may not run at all. But if it checks each item, then all items are checked.
+                let branch = self.in_branch(Outcome::default(), &[], once);
+                self.merge_later(&branch, self.frames.len());
+                self.facts.extend(branch.outcome.facts.into_iter().filter(|_| branch.exit <= Exit::Continue));
+            }
+            if self.exit > Exit::Continue || self.is_over_limit() {
+                break;
+            }
+            self.exit = Exit::Normal;
+        }
+        if self.exit <= Exit::Break {
+            self.exit = Exit::Normal;
+        }
+        self.end_loop(left);
+    }
+
+    /// Returns the counter and its values if a loop's condition is `i < list.length`, and the list is known.
+    fn counted(&mut self, condition: Site<'a>) -> Option<(&'a Expr, Value<'a>)> {
+        let Kind::Binary(Operator::Less, sides) = &condition.expr.kind else { return None };
+        let list = match sides[1].call() {
+            Some((callee, [list])) if callee.name() == Some("len") => list,
+            _ => sides[1].callee().owner()?,
+        };
+        let list = self
+            .eval(condition.to(list))
+            .object()
+            .filter(|id| self.objects[*id].is_list && sides[0].name().is_some())?;
+        let positions =
+            (0..self.objects[list].items.len()).map(|index| Value::Number(index as i32)).collect::<Vec<_>>();
+        (!positions.is_empty() && !self.request.is_running)
+            .then(|| (&sides[0], self.list(positions, condition)))
+    }
+
+    /// Returns the items that a loop or a callback is run with.
+    pub(super) fn iterations(&mut self, over: Value<'a>) -> Vec<Value<'a>> {
+        let mut items = self.items(over);
+        if !self.request.is_running {
+            return items;
+        }
+        items.dedup_by(|one, other| one.is_same(*other));
+        let is_constant = |item: &Value<'a>| {
+            item.fixed().is_some()
+                || matches!(item, Value::Regex(_))
+                || item.object().is_some_and(|id| self.objects[id].is_shared || self.objects[id].is_pair)
+        };
+        let is_tools = self.request.is_dispatching
+            && items.iter().all(|item| item.text().is_none() || item.fixed().is_some());
+        let most = if items.iter().all(is_constant) { FEW_CONSTANTS } else { FEW_ITERATIONS };
+        if items.len() > most && !is_tools { vec![self.any_of(items)] } else { items }
+    }
+
+    /// Merges the branches that left the loop or the switch which has just ended.
+    fn end_loop(&mut self, first: usize) {
+        for branch in self.left_loop.split_off(first.min(self.left_loop.len())) {
+            self.merge_later(&branch, self.frame + 1);
+        }
+    }
+
+    fn attempt(&mut self, at: Site<'a>, parts: &'a [Expr]) {
+        let Some((body, handlers)) = parts.split_first() else { return };
+        let watermark = self.branch.first_object;
+        let tried = self.in_branch(Outcome::default(), &[], |flow| {
+            // The body is always entered, so it does replace the fields that it sets.
+            flow.branch.first_object = watermark;
+            flow.eval(at.to(body))
+        });
+        // A host whose look-up has failed cannot be requested either.
+        let looked_up = tried.outcome.facts.iter().filter(|fact| fact.safety == Safety::LOOKED_UP);
+        let facts = Vec::from_iter(looked_up.map(|fact| Fact::new(fact.subject, Safety::of(Risks::URL))));
+        let mut branches = vec![tried];
+        for handler in handlers.iter().filter(|handler| !handler.is_nothing()) {
+            let outcome = Outcome { facts: facts.clone(), ..Outcome::default() };
+            branches.push(self.in_branch(outcome, &[], |flow| flow.eval(at.to(handler))));
+        }
+        self.merge(branches);
+    }
 }

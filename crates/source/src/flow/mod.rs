@@ -1,457 +1,357 @@
-//! Follows tainted values, which are those that a caller controls, from a handler to the calls where they do harm.
+//! Interprets a server's code without running it, to find its handlers and what a caller can make them do.
 //!
-//! Each handler is interpreted once, taking both branches of every condition. A function is entered only if it
-//! receives a tainted value. A check makes the checked argument safe from that point on.
+//! First `start` interprets the start-up, until the code hands its handlers to the SDK. Then `requests` calls each
+//! handler with tainted values, which are those that a caller controls, and follows them to the calls in `sinks`.
+//! Every branch that the known values allow is taken. What a library does comes from the tables in `library`.
 
+mod builtins;
 mod calls;
+mod choices;
+mod classes;
 mod control;
-mod guards;
-mod library;
+mod members;
+mod modules;
+mod objects;
+mod operators;
+mod outside;
+mod patterns;
+mod requests;
+mod results;
+mod safety;
 mod sinks;
+mod start;
+mod taint;
+mod text;
 mod value;
 mod variables;
 
-use std::rc::Rc;
+use bumpalo::Bump;
+use foldhash::{HashMap, HashSet};
+use mcpwarrant_syntax::{Expr, Kind};
 
-use foldhash::HashMap;
-pub(crate) use sinks::{Hit, Sink};
-pub(crate) use value::TaintKind;
-use value::{Piece, Risks, SafetyFact, Taint, Value};
+pub(crate) use builtins::Call;
+pub(crate) use patterns::Anchor;
+pub(crate) use requests::Followed;
+pub(crate) use safety::{Risks, Safety};
+pub(crate) use sinks::{Doubt, Hit, Listener, Sink};
+pub(crate) use taint::{Event, Origin, Part, Taint};
+pub(crate) use value::{Args, ClassId, Closure, ObjectId, Outside, Text, Value};
 
-use crate::project::{Binding, Project};
-use crate::scopes::ExprRef;
-use crate::syntax::{Expr, Kind, Language, Operator};
-use crate::tools::{ArgStyle, Parameter, Tool};
-use crate::words::has_word;
+use crate::library::{Library, Offer};
+use crate::project::{Project, Site};
+use crate::tools::{Handler, Shape};
+use objects::Object;
+use value::{FrameId, Regex};
 
-/// The most expressions that are evaluated for one tool.
-const MAX_STEPS: usize = 150_000;
-const MAX_DEPTH: usize = 1_500;
+/// The steps that any project may take, and how many more each byte of its code allows.
+const BASE_STEPS: usize = 3_000_000;
+const STEPS_PER_BYTE: usize = 20;
+/// The same for the memory of values.
+const BASE_BYTES: usize = 256 << 20;
+const BYTES_PER_BYTE: usize = 40;
+const MAX_DEPTH: usize = 4_000;
 
-#[derive(Default)]
-struct Frame<'a> {
-    parent: Option<usize>,
-    names: HashMap<&'a str, Value<'a>>,
-}
+pub(crate) struct Flow<'a> {
+    pub project: &'a Project<'a>,
+    pub arena: &'a Bump,
+    pub objects: Vec<Object<'a>>,
+    pub classes: Vec<classes::Class<'a>>,
+    frames: Vec<variables::Frame<'a>>,
 
-/// A variable as it was before a branch or a block changed it.
-struct SavedVar<'a> {
-    frame: usize,
-    name: &'a str,
-    value: Option<Value<'a>>,
-}
+    /// The file and the frame of the code that is running.
+    file: usize,
+    frame: FrameId,
+    calls: Vec<calls::RunningCall<'a>>,
+    exit: control::Exit,
+    branch: control::OpenBranch<'a>,
+    /// The values that variables had before the open branches changed them.
+    changes: Vec<variables::Change<'a>>,
+    /// The branches that have left a loop which is still running.
+    left_loop: Vec<control::Branch<'a>>,
+    facts: Vec<safety::Fact<'a>>,
+    /// The branches that the conditions around this point have ruled out.
+    excluded: Vec<u32>,
+    branch_count: u32,
+    request: requests::Request<'a>,
 
-/// How the statements that were just run ended.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Exit {
-    #[default]
-    Normal,
-    Break,
-    Continue,
-    Return,
-    Throw,
-}
-
-type CachedCall<'a> = (Value<'a>, Vec<SafetyFact<'a>>);
-
-pub(crate) struct Flow<'p, 'a> {
-    project: &'p Project<'a>,
-    tools: HashMap<&'p str, &'p Tool<'a>>,
-    /// The tool that is being followed.
-    tool: Option<&'p Tool<'a>>,
-    tool_name: Rc<str>,
-    frames: Vec<Frame<'a>>,
-    frame: usize,
-    changed: Vec<SavedVar<'a>>,
-    shadowed: Vec<SavedVar<'a>>,
-    facts: Vec<SafetyFact<'a>>,
-    end: Exit,
-    /// The call stack. Each entry has the function, its return value so far, and the number of facts at its start.
-    calls: Vec<(ExprRef<'a>, Value<'a>, usize)>,
-    /// Caches the result of a function and the facts that it established, by the function and a hash of its arguments.
-    known: HashMap<((usize, usize), u64), CachedCall<'a>>,
     steps: usize,
+    /// The step at which the current piece of work is given up.
+    limit: usize,
+    max_steps: usize,
+    max_bytes: usize,
     depth: usize,
-    /// The remaining steps for all tools together.
-    steps_left: usize,
+
+    is_loaded: Vec<bool>,
+    /// The modules all of whose names each file imports or passes on.
+    spread: Vec<Vec<Value<'a>>>,
+    /// The class that each declaration has made last.
+    declared_classes: HashMap<usize, ClassId>,
+    /// The objects that hold the attributes of functions.
+    function_fields: HashMap<(usize, FrameId), ObjectId>,
+    /// The defaults of the program's command-line options.
+    options: HashMap<&'a str, Value<'a>>,
+    proofs: HashMap<(&'a str, Anchor), Option<patterns::Proof>>,
+    pub shapes: HashMap<ClassId, Option<&'a Shape<'a>>>,
+    results: results::Results<'a>,
+    start: start::Start<'a>,
+
+    pub handlers: Vec<Handler<'a>>,
+    /// The kind, the name, the function and the context of each handler.
+    pub known_handlers: HashSet<(Offer, &'a str, usize, usize)>,
+    /// The names that the handlers which serve all tools know.
+    tool_names: HashSet<&'a str>,
+    /// The calls that have registered a tool whose handler is not known, and the keys of those that have one.
+    pub unresolved: Vec<Site<'a>>,
+    pub resolved: HashSet<usize>,
+    /// Whether some tools were taken from objects that look like one.
+    pub has_guessed_tools: bool,
+    requests: usize,
+    pub instructions: Option<&'a Text<'a>>,
+    pub listeners: Vec<Listener<'a>>,
     pub hits: Vec<Hit<'a>>,
-    /// The tools whose branch of a shared handler was followed.
-    pub dispatched: foldhash::HashSet<String>,
-    /// The handlers that were too long to follow to their end.
-    pub unfinished: Vec<ExprRef<'a>>,
+    seen_hits: HashSet<u64>,
+    /// The places where the code was too long to follow to its end.
+    pub unfinished: Vec<Site<'a>>,
 }
 
-impl<'p, 'a> Flow<'p, 'a> {
-    pub(crate) fn new(project: &'p Project<'a>, tools: &'p [Tool<'a>]) -> Self {
-        let mut named: Vec<_> = tools.iter().collect();
-        named.sort_by_key(|tool| (tool.parameters.len(), tool.description.is_some()));
-        let size: usize = project.units.iter().map(|unit| unit.file.text.len()).sum();
-        let (tool, tool_name, frames, frame, changed, shadowed, facts, end, calls, known) =
-            Default::default();
-        let (steps, depth, hits, dispatched, unfinished) = Default::default();
-        let tools = named.into_iter().map(|tool| (&*tool.name, tool)).collect();
+impl<'a> Flow<'a> {
+    pub(crate) fn new(project: &'a Project<'a>, arena: &'a Bump) -> Self {
+        let (files, size) =
+            (project.units.len(), project.units.iter().map(|unit| unit.file.text.len()).sum::<usize>());
         Self {
             project,
-            tools,
-            tool,
-            tool_name,
-            frames,
-            frame,
-            changed,
-            shadowed,
-            facts,
-            end,
-            calls,
-            known,
-            steps,
-            depth,
-            steps_left: 4 * MAX_STEPS + 10 * size,
-            hits,
-            dispatched,
-            unfinished,
+            arena,
+            objects: Vec::new(),
+            classes: Vec::new(),
+            frames: (0..files).map(|_| variables::Frame { is_captured: true, ..<_>::default() }).collect(),
+            file: 0,
+            frame: 0,
+            calls: Vec::new(),
+            exit: control::Exit::Normal,
+            branch: control::OpenBranch::default(),
+            changes: Vec::new(),
+            left_loop: Vec::new(),
+            facts: Vec::new(),
+            excluded: Vec::new(),
+            branch_count: 0,
+            request: requests::Request::default(),
+            steps: 0,
+            limit: BASE_STEPS + STEPS_PER_BYTE * size,
+            max_steps: BASE_STEPS + STEPS_PER_BYTE * size,
+            max_bytes: BASE_BYTES + BYTES_PER_BYTE * size,
+            depth: 0,
+            is_loaded: vec![false; files],
+            spread: vec![Vec::new(); files],
+            declared_classes: HashMap::default(),
+            function_fields: HashMap::default(),
+            options: HashMap::default(),
+            proofs: HashMap::default(),
+            shapes: HashMap::default(),
+            results: results::Results::default(),
+            start: start::Start::default(),
+            handlers: Vec::new(),
+            known_handlers: HashSet::default(),
+            tool_names: HashSet::default(),
+            unresolved: Vec::new(),
+            resolved: HashSet::default(),
+            has_guessed_tools: false,
+            requests: 0,
+            instructions: None,
+            listeners: Vec::new(),
+            hits: Vec::new(),
+            seen_hits: HashSet::default(),
+            unfinished: Vec::new(),
         }
     }
 
-    pub(crate) fn follow(&mut self, tool: &'p Tool<'a>) {
-        let Some((handler, style, function)) =
-            tool.handler.and_then(|(at, style)| Some((at, style, at.expr.function()?)))
-        else {
-            return;
-        };
-        (self.tool, self.tool_name) = (Some(tool), tool.name.as_str().into());
-        let place = |index: usize| {
-            function.parameters.get(index).map_or(handler, |slot| handler.inside(&slot.target))
-        };
-        let all = |index| Value::from(Self::arguments(place(index)));
-        let names: Vec<_> =
-            function.parameters.iter().map(|slot| slot.target.name().unwrap_or_default()).collect();
-        let args = match style {
-            ArgStyle::Record => vec![all(0)],
-            ArgStyle::Named => vec![Value::ToolName, all(1)],
-            ArgStyle::Request => {
-                let is_script = self.project.language(handler).is_script();
-                let is_context = |index| names.get(index) == Some(&"ctx") || (index == 1 && is_script);
-                (0..2)
-                    .map(|index| if is_context(index) { Value::default() } else { Value::Request })
-                    .collect()
-            }
-            ArgStyle::Go => vec![Value::default(), Value::Request, all(2)],
-            ArgStyle::Separate => {
-                let is_given = |name: &str| tool.parameters.iter().any(|parameter| parameter.alias == name);
-                let value = |(index, name): (usize, &&str)| match is_given(name) {
-                    true => self.field_of(&Self::arguments(place(index)), name, place(index)),
-                    false => Value::default(),
-                };
-                names.iter().enumerate().map(value).collect()
-            }
-        };
-        self.start(handler, args);
+    /// Returns what is known of the language that is running.
+    pub(crate) fn library(&self) -> &'static Library {
+        self.project.units[self.file].library
     }
 
-    /// Follows a function that reads the caller's credential but is not a tool's handler.
-    pub(crate) fn follow_function(&mut self, function: ExprRef<'a>) {
-        (self.tool, self.tool_name) = (None, "".into());
-        self.start(function, Vec::new());
+    fn is_over_limit(&self) -> bool {
+        self.steps >= self.limit
     }
 
-    fn start(&mut self, function: ExprRef<'a>, args: Vec<Value<'a>>) {
-        (self.frames, self.frame, self.steps, self.end) = (vec![Frame::default()], 0, 0, Exit::Normal);
-        self.known.clear();
-        self.facts.clear();
-        self.changed.clear();
-        self.enter(function, None, None, &calls::Args { values: args, keywords: Vec::new() }, None);
+    /// Runs `work` for at most `steps` steps. Returns its result, and whether it came to its end.
+    fn within_steps<T>(&mut self, steps: usize, work: impl FnOnce(&mut Self) -> T) -> (T, bool) {
+        let own = self.max_steps.min(self.steps + steps);
+        let outer = std::mem::replace(&mut self.limit, own);
+        let result = work(self);
+        let is_finished = !self.is_over_limit();
+        self.limit = outer.min(self.max_steps);
+        (result, is_finished)
     }
 
-    fn arguments(at: ExprRef<'a>) -> Taint<'a> {
-        Taint::new(TaintKind::Argument, "", at, "the arguments arrive".to_owned())
+    pub(crate) fn eval(&mut self, at: Site<'a>) -> Value<'a> {
+        self.step(|flow| flow.value_of(at))
     }
 
-    fn parameter(&self, name: &str) -> Option<&'p Parameter<'a>> {
-        let find = |all: &'p [Parameter<'a>], name: &str| {
-            all.iter().find(|known| known.name == name || known.alias == name)
-        };
-        let mut names = name.split('.');
-        let first = find(&self.tool?.parameters, names.next()?);
-        names.try_fold(
-            first?,
-            |outer, name| if outer.is_constrained { Some(outer) } else { find(&outer.fields, name) },
-        )
-    }
-
-    fn field_of(&self, taint: &Taint<'a>, key: &str, at: ExprRef<'a>) -> Value<'a> {
-        let is_header = taint.origin == TaintKind::Headers;
-        let name = if taint.name.is_empty() { key.to_owned() } else { format!("{}.{key}", taint.name) };
-        match taint.origin {
-            _ if is_header && key.eq_ignore_ascii_case("authorization") => self.token(at),
-            TaintKind::Token if has_word("token access_token Token", key) => taint.clone().into(),
-            TaintKind::Headers | TaintKind::Token => Value::default(),
-            // Zod's `safeParse` and older Go handlers wrap the arguments in one of these fields.
-            _ if taint.name.is_empty()
-                && has_word("data Arguments arguments params", key)
-                && self.parameter(key).is_none() =>
-            {
-                taint.clone().into()
-            }
-            _ if name.len() > 200 => taint.clone().into(),
-            _ if self
-                .parameter(&name)
-                .map_or(has_word("length size success error _meta", key), |known| known.is_constrained) =>
-            {
-                Value::default()
-            }
-            _ if taint.name.is_empty() => {
-                let name = self.parameter(key).map_or(key, |known| &known.name);
-                let named = Taint { name: name.into(), ..taint.clone() };
-                let what = || format!("the caller chooses `{name}`");
-                (if taint.steps == 1 {
-                    Taint { safe: taint.safe, ..Taint::new(TaintKind::Argument, name, at, what()) }
-                } else {
-                    named.through(at, what)
-                })
-                .into()
-            }
-            _ => Taint { name: name.into(), ..taint.clone() }.into(),
-        }
-    }
-
-    fn token(&self, at: ExprRef<'a>) -> Value<'a> {
-        Taint::new(TaintKind::Token, "token", at, "the caller's token is read".to_owned()).into()
-    }
-
-    fn give_up(&mut self) -> Value<'a> {
-        let first = self.calls.first().map(|(function, ..)| *function);
-        self.unfinished.extend(
-            first.filter(|first| self.unfinished.last().is_none_or(|last| last.key() != first.key())),
-        );
-        Value::default()
-    }
-
-    fn eval(&mut self, at: ExprRef<'a>) -> Value<'a> {
+    /// Takes one step that may lead to others. Every cycle of the interpreter's own calls passes through here.
+    fn step<T: Default>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         self.steps += 1;
-        self.steps_left = self.steps_left.saturating_sub(1);
-        if self.steps > MAX_STEPS || self.steps_left == 0 || self.depth > MAX_DEPTH {
-            return self.give_up();
+        if self.steps.is_multiple_of(64) && self.arena.allocated_bytes() > self.max_bytes {
+            (self.limit, self.max_steps) = (0, 0);
+        }
+        if self.depth > MAX_DEPTH || self.is_over_limit() {
+            self.request.is_cut_short = true;
+            return T::default();
         }
         self.depth += 1;
-        let value = self.value_of(at);
+        let result = work(self);
         self.depth -= 1;
-        value
+        result
     }
 
-    fn value_of(&mut self, at: ExprRef<'a>) -> Value<'a> {
+    fn value_of(&mut self, at: Site<'a>) -> Value<'a> {
         match &at.expr.kind {
-            Kind::Name(name) => self
-                .variable(name)
-                .map_or_else(|| Value::Plain(self.project.resolve(at)), |(_, value)| value.clone()),
-            Kind::Text(text) => Value::fixed(&text[..text.floor_char_boundary(400)]),
+            Kind::Nothing | Kind::Number(None) => Value::Unknown,
+            Kind::Null => Value::Null,
+            Kind::Bool(is_true) => Value::Bool(*is_true),
+            Kind::Number(Some(number)) => Value::Number(*number),
+            Kind::Text(text) => self.fixed(text, at),
+            Kind::Regex { pattern, is_global } => {
+                Value::Regex(self.arena.alloc(Regex { pattern, is_global: *is_global }))
+            }
+            Kind::Name(name) => self.variable(name, at),
             Kind::Join(parts) => {
-                let values: Vec<_> = parts.iter().map(|part| self.eval(at.to(part))).collect();
-                self.joined(values, at)
+                let values = Vec::from_iter(parts.iter().map(|part| self.eval(at.to(part))));
+                self.sum(&values, at)
             }
             Kind::Member(owner, name) => {
-                let value = self.eval(at.to(owner));
-                self.member(&value, name, at)
+                let owner = self.eval(at.to(owner));
+                self.member(owner, name, at)
             }
-            Kind::Index(sides) => match (self.eval(at.to(&sides[0])), self.eval(at.to(&sides[1]))) {
-                (Value::Plain(table), Value::ToolName) => Value::Picked(table),
-                (owner, key) => self.indexed(&owner, &key, at),
-            },
+            Kind::Index(sides) => {
+                let [owner, key] = [0, 1].map(|side| self.eval(at.to(&sides[side])));
+                self.indexed(owner, key, at)
+            }
+            Kind::Slice(parts) => {
+                let [owner, start, end] = [0, 1, 2].map(|part| self.eval(at.to(&parts[part])));
+                let bound = |part: usize, value| (!parts[part].is_nothing()).then_some(value);
+                self.sliced(owner, bound(1, start), bound(2, end), at)
+            }
             Kind::Call(callee, arguments) => self.call(at, callee, arguments),
-            Kind::List(items) => {
-                let items: Vec<_> = items.iter().flat_map(|item| self.items(at.to(item))).collect();
-                Value::list(items).built_at(at)
+            Kind::List(parts) => {
+                let mut items = Vec::with_capacity(parts.len());
+                parts.iter().for_each(|part| self.add_items(at.to(part), &mut items));
+                items
+                    .iter_mut()
+                    .filter(|item| item.bare().is_some())
+                    .for_each(|item| *item = self.built_at(*item, at));
+                self.list(items, at)
             }
-            Kind::Record(kind, fields) => self.record(at, kind.as_deref(), fields),
-            Kind::Function(_) => Value::Closure(at, self.frame),
-            Kind::Pair(_, inner) | Kind::Spread(inner) => self.eval(at.to(inner)),
-            Kind::Not(inner) => match self.eval(at.to(inner)) {
-                Value::Test(facts) => {
-                    let negate = |fact: &SafetyFact<'a>| SafetyFact {
-                        when: fact.when.map(|when| !when),
-                        ..fact.clone()
-                    };
-                    Value::Test(facts.iter().map(negate).collect())
-                }
-                _ => Value::default(),
-            },
+            Kind::Record(kind, fields) => self.literal(at, kind.as_deref(), fields),
+            Kind::Comprehension(parts) => self.comprehension(at, parts),
+            Kind::Function(function) => self.define_function(at, function),
+            Kind::Class(_) => self.define_class(at),
+            Kind::Import(module) => self.import(module, at),
+            Kind::Spread(inner) if crate::project::is_import(inner) => {
+                let module = self.eval(at.to(inner));
+                self.spread[at.file].push(module);
+                module
+            }
+            Kind::Pair(_, inner) | Kind::Spread(inner) | Kind::SpreadKeywords(inner) => {
+                self.eval(at.to(inner))
+            }
+            Kind::Cast(sides) => {
+                let value = self.eval(at.to(&sides[0]));
+                self.typed(value, at.to(&sides[1]))
+            }
+            Kind::Not(inner) => {
+                let value = self.eval(at.to(inner));
+                self.not(value)
+            }
             Kind::Binary(operator, sides) => self.binary(at, *operator, sides),
             Kind::Assign { sides, declares } => {
                 let value = self.eval(at.to(&sides[1]));
-                self.assign(at.to(&sides[0]), value.clone(), *declares);
+                // A module that is still loading may not have this name yet, so it is looked up again when it is used.
+                if !(self.frame == at.file
+                    && matches!(value, Value::Unknown)
+                    && crate::project::is_import(&sides[1])
+                    && sides[0].name().is_some())
+                {
+                    self.assign(at.to(&sides[0]), value, *declares);
+                }
                 value
             }
-            Kind::Bool(_) | Kind::Regex(_) | Kind::Class(_) | Kind::Import(_) => {
-                Value::Plain(self.project.resolve(at))
+            Kind::Yield(inner) => {
+                let value = self.eval(at.to(inner));
+                self.calls.last_mut().into_iter().for_each(|call| call.yielded.push(value));
+                value
             }
-            Kind::Nothing | Kind::Number => Value::default(),
             _ => self.statement(at),
         }
     }
 
     /// Evaluates a list item or an argument. A spread gives several values.
-    fn items(&mut self, at: ExprRef<'a>) -> Vec<Value<'a>> {
+    fn add_items(&mut self, at: Site<'a>, items: &mut Vec<Value<'a>>) {
         let value = self.eval(at);
-        if matches!(at.expr.kind, Kind::Spread(_)) { self.spread(&value) } else { vec![value] }
-    }
-
-    fn spread(&self, value: &Value<'a>) -> Vec<Value<'a>> {
-        match value {
-            Value::List(items) => items.to_vec(),
-            Value::Plain(Binding::Expr(at)) if let Kind::List(items) = &at.expr.kind => {
-                items.iter().take(32).map(|item| Value::Plain(self.project.resolve(at.to(item)))).collect()
-            }
-            _ => vec![value.clone()],
+        if matches!(at.expr.kind, Kind::Spread(_)) {
+            items.extend(self.items(value))
+        } else {
+            items.push(value)
         }
     }
 
-    fn pieces(&self, value: &Value<'a>) -> Vec<Piece<'a>> {
-        match value {
-            Value::Text(pieces) => pieces.to_vec(),
-            Value::Plain(Binding::Library(path)) if path.ends_with(".sep") || path.ends_with("Separator") => {
-                vec![Piece::Fixed("/".into())]
-            }
-            Value::Plain(Binding::Expr(at))
-                if matches!(at.expr.kind, Kind::Text(_) | Kind::Join(_))
-                    && at.expr.span.range().len() < 2_000 =>
-            {
-                self.project.text(*at).map_or(vec![Piece::Unknown], |text| vec![Piece::Fixed(text.into())])
-            }
-            _ => [Piece::Unknown]
-                .into_iter()
-                .chain(value.taints().into_iter().take(8).map(Piece::Tainted))
-                .collect(),
+    fn literal(&mut self, at: Site<'a>, kind: Option<&'a Expr>, fields: &'a [Expr]) -> Value<'a> {
+        let mut object = Object::new(at);
+        match kind.map(|kind| (self.type_named(at.to(kind)), crate::project::type_name(kind))) {
+            Some((_, "Array")) => object.is_list = true,
+            Some((Value::Class(class), _)) => object.class = Some(class),
+            Some((Value::Outside(outside), _)) if outside.parent.is_some() => object.outside = Some(outside),
+            Some((_, name)) if fields.is_empty() && name != "Map" => return Value::Unknown,
+            _ => {}
         }
-    }
-
-    /// Returns the string if every part of it is known.
-    fn fixed(&self, value: &Value<'a>) -> Option<String> {
-        self.pieces(value).iter().map(Piece::fixed).collect()
-    }
-
-    fn joined(&self, values: Vec<Value<'a>>, at: ExprRef<'a>) -> Value<'a> {
-        let is_list = |value: &Value<'a>| matches!(value, Value::List(_));
-        match values.iter().any(is_list) && !self.project.language(at).is_script() {
-            true => Value::list(values.iter().flat_map(|value| self.spread(value))),
-            // Each tainted part records this expression as the place where it was put into a string.
-            false => Value::text(values.iter().flat_map(|value| self.pieces(&value.built_at(at)))),
-        }
-    }
-
-    fn member(&self, owner: &Value<'a>, name: &str, at: ExprRef<'a>) -> Value<'a> {
-        let holder = at.expr.owner_name();
-        match owner {
-            Value::Request if has_word("params Params", name) => owner.clone(),
-            Value::Request if has_word("name Name", name) => Value::ToolName,
-            Value::Request if has_word("arguments Arguments", name) => Self::arguments(at).into(),
-            Value::Record(record) => {
-                match (record.fields.iter().rfind(|(key, _)| *key == name), &record.rest, record.class) {
-                    (Some((_, value)), ..) => value.clone(),
-                    (_, Some(rest), _) if rest.matters() => self.member(rest, name, at),
-                    (.., Some(class)) => Value::Plain(self.project.member(&Binding::Instance(class), name)),
-                    _ => Value::default(),
-                }
+        let (class, id) = (object.class, self.add_object(object));
+        for (index, field) in fields.iter().enumerate() {
+            if let Kind::Entry(sides) = &field.kind {
+                let [key, value] = [0, 1].map(|side| self.eval(at.to(&sides[side])));
+                self.put(id, key, value);
+                continue;
             }
-            Value::Text(_)
-                if let Some(taint) =
-                    owner.bare().filter(|taint| !taint.is_resolved || taint.name.is_empty()) =>
-            {
-                self.field_of(taint, name, at)
-            }
-            Value::Text(_) if has_word("name stem suffix", name) => owner.item().made_safe(Risks::PATH),
-            Value::Text(_) if name != "length" => owner.clone(),
-            Value::Picked(_) => owner.clone(),
-            _ if name == "token"
-                && has_word("authInfo auth", holder)
-                && !matches!(owner, Value::Plain(Binding::Expr(_) | Binding::Instance(_))) =>
-            {
-                self.token(at)
-            }
-            _ if has_word("headers Header", name)
-                && has_word("req request r requestInfo http_request Extra", holder)
-                && owner.binding().at().is_none_or(|made| made.expr.pairs().next().is_none())
-                && !self.is_made_here(at) =>
-            {
-                Taint::headers(at).into()
-            }
-            Value::Plain(binding) => Value::Plain(self.project.member(binding, name)),
-            _ => Value::default(),
-        }
-    }
-
-    /// Returns whether `at` reads from an outgoing request that this code built, and not from an incoming one.
-    fn is_made_here(&self, at: ExprRef<'a>) -> bool {
-        let made = at.expr.owner().and_then(|request| self.project.resolve(at.to(request)).at());
-        made.is_some_and(|made| {
-            made.expr.call().is_none_or(|(callee, _)| callee.last_name() != "get_http_request")
-        })
-    }
-
-    fn indexed(&self, owner: &Value<'a>, key: &Value<'a>, at: ExprRef<'a>) -> Value<'a> {
-        match (self.fixed(key), owner) {
-            (Some(name), _) => self.member(owner, &name, at),
-            _ if owner.bare().is_some_and(|taint| taint.origin == TaintKind::Headers) => Value::default(),
-            // The first word of a command line that was split is its program.
-            (_, Value::List(items)) if self.project.units[at.file].source(at.expr).ends_with("[0]") => {
-                items.first().cloned().unwrap_or_default()
-            }
-            (_, Value::List(items)) if self.project.units[at.file].source(at.expr).ends_with("[1:]") => {
-                Value::list(items.iter().skip(1).cloned())
-            }
-            _ => owner.item(),
-        }
-    }
-
-    fn record(&mut self, at: ExprRef<'a>, kind: Option<&'a Expr>, all: &'a [Expr]) -> Value<'a> {
-        let (mut fields, mut rest) = (Vec::new(), None);
-        for field in all {
             match (&field.kind, self.eval(at.to(field))) {
                 (Kind::Pair(key, _), value) => {
-                    self.note_header(key, &value, at.to(field));
-                    fields.push((&**key, value));
+                    self.note_header(key, value, at.to(field));
+                    self.set_field(id, key, value);
                 }
-                (_, Value::Record(inner)) => {
-                    fields.extend(inner.fields.iter().cloned());
-                    rest = rest.or(inner.rest.clone());
-                }
-                (_, other) => rest = rest.or(Some(other).filter(Value::matters)),
+                (Kind::Spread(_) | Kind::SpreadKeywords(_), value) => self.merge_into(id, value),
+                (_, value) => match class.and_then(|class| self.fields_of(class).get(index).copied()) {
+                    Some(member) => self.set_field(id, member.name(), value),
+                    None => self.push(id, value),
+                },
             }
         }
-        match kind.map(|kind| self.project.instance_of(at.to(kind))) {
-            Some(Binding::Instance(class)) => Value::record(Some(class), fields, rest),
-            Some(outside @ Binding::Library(_)) if all.is_empty() => Value::Plain(outside),
-            _ => Value::record(None, fields, rest),
-        }
+        Value::Object(id)
     }
 
-    fn binary(&mut self, at: ExprRef<'a>, operator: Operator, sides: &'a [Expr; 2]) -> Value<'a> {
-        let left = self.eval(at.to(&sides[0]));
-        if let (Operator::And | Operator::Or, Value::Test(facts)) = (operator, &left) {
-            let (known, outcome) = (self.facts.len(), operator == Operator::And);
-            self.facts.extend(facts.iter().filter(|fact| fact.when != Some(!outcome)).cloned());
-            let right = self.eval(at.to(&sides[1]));
-            self.facts.truncate(known);
-            return match right {
-                // The condition can now be true without the check.
-                Value::Plain(_) | Value::Text(_) if !outcome && sides[1].name().is_some() => {
-                    Value::Test(facts.iter().filter(|fact| fact.when != Some(true)).cloned().collect())
-                }
-                _ => left.or(right),
-            };
-        }
-        let right = self.eval(at.to(&sides[1]));
-        match operator {
-            Operator::And => right,
-            Operator::Or if matches!(right, Value::Test(_)) => right,
-            Operator::Or => self.with_known_facts(&left).or(self.with_known_facts(&right)),
-            Operator::Equal => self.equality(&left, &right, sides),
-            Operator::In => self.membership(&right, &left, at.to(&sides[1])),
-            Operator::Slash if self.project.language(at) == Language::Python => {
-                self.path_of(&[left, right], false, at)
+    fn comprehension(&mut self, at: Site<'a>, parts: &'a [Expr]) -> Value<'a> {
+        let is_list = parts.last().is_some_and(|last| matches!(last.kind, Kind::List(_)));
+        let id = self.add_object(Object { is_list, ..Object::new(at) });
+        self.in_frame(self.frame, |flow| flow.collect(at, parts, id));
+        Value::Object(id)
+    }
+
+    /// Runs the remaining `parts` of a comprehension, and adds its items to the object `id`.
+    fn collect(&mut self, at: Site<'a>, parts: &'a [Expr], id: ObjectId) {
+        match parts {
+            [] => {}
+            [last] => {
+                let part = self.eval(at.to(last));
+                self.merge_into(id, part);
             }
-            Operator::Percent if self.project.language(at) == Language::Python => {
-                self.formatted(&left, &self.spread(&right), at)
+            [Expr { kind: Kind::Loop(head), .. }, rest @ ..] => {
+                self.repeat(at, head, &mut |flow| flow.collect(at, rest, id))
             }
-            _ => Value::default(),
+            [condition, rest @ ..] => {
+                let condition = self.eval(at.to(condition));
+                self.fork(condition, |flow, is_true| {
+                    if is_true {
+                        flow.collect(at, rest, id);
+                    }
+                    Value::Unknown
+                });
+            }
         }
     }
 }

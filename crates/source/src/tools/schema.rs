@@ -1,309 +1,488 @@
-//! Reads a tool's parameters from Zod, JSON Schema, Python annotations or a Go struct.
+//! Reads what a schema or a type says about a value: from Zod, from JSON Schema, or from a class and its annotations.
 
-use crate::project::{Binding, Project};
-use crate::scopes::ExprRef;
-use crate::syntax::{Expr, Kind, Language, Slot};
-use crate::words::has_word;
+use mcpwarrant_syntax::{Expr, Form, Kind, Language, Slot};
 
-const MAX_DEPTH: usize = 4;
-const MAX_NODES: usize = 2_000;
+use crate::flow::{Anchor, Args, ClassId, Closure, Flow, Origin, Outside, Risks, Safety, Text, Value};
+use crate::has_word;
+use crate::project::{Site, type_name};
 
-#[derive(Clone)]
-pub(crate) struct Parameter<'a> {
-    pub name: String,
+const MAX_DEPTH: usize = 12;
+const MAX_FIELDS: usize = 500;
+/// A text of one of these types or formats can do no harm.
+const HARMLESS: &str = "enum nativeEnum literal uuid guid datetime date cuid ulid ipv4 ipv6 Literal UUID Uuid Guid DateTime TimeSpan \
+    LocalDate Instant Duration Time IPv4Address IpAddr timedelta";
+const LISTS: &str = "Array List list Vec Set set Sequence IEnumerable IList IReadOnlyList ICollection tuple";
+
+/// The shape of a value. A tool's parameters are the fields of the shape of its arguments.
+#[derive(Clone, Copy)]
+pub(crate) struct Shape<'a> {
+    pub name: &'a str,
     /// The name of the variable or field in the code, which can differ from the name in the schema.
     pub alias: &'a str,
-    pub at: ExprRef<'a>,
+    pub at: Site<'a>,
+    /// The JSON type, if it is known.
     pub kind: &'static str,
-    pub description: Option<(String, ExprRef<'a>)>,
-    /// Whether the schema rules out a hostile string, as an enum or a number does.
-    pub is_constrained: bool,
-    pub fields: Vec<Parameter<'a>>,
+    pub description: Option<&'a Text<'a>>,
+    pub safety: Safety,
+    pub fields: &'a [Shape<'a>],
+    pub class: Option<ClassId>,
+    /// Whether some of the schema could not be read.
+    pub is_unread: bool,
 }
 
-/// Returns whether a regex that must match the whole value allows only harmless characters.
-pub(crate) fn is_safe_pattern(pattern: &str) -> bool {
-    let bare = pattern.replace("\\.", "").replace("\\$", "");
-    let outside_classes: String =
-        bare.split('[').map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)).collect();
-    !outside_classes.contains('.')
-        && !["[^", "\\S", "\\s", "\\W", "\\D", " "].iter().any(|open| bare.contains(open))
+impl<'a> Shape<'a> {
+    pub(crate) fn new(name: &'a str, at: Site<'a>) -> Self {
+        Self {
+            name,
+            alias: name,
+            at,
+            kind: "",
+            description: None,
+            safety: Safety::NONE,
+            fields: &[],
+            class: None,
+            is_unread: false,
+        }
+    }
+
+    pub(crate) fn field(&self, key: &str) -> Option<&'a Self> {
+        self.fields.iter().find(|field| field.name == key || field.alias == key)
+    }
+
+    /// Returns whether the schema may say something about the field `key` that we could not read.
+    pub(crate) fn hides(&self, key: &str) -> bool {
+        self.field(key).map_or(self.is_unread, |field| {
+            field.is_unread && field.kind.is_empty() && field.fields.is_empty()
+        })
+    }
+
+    fn set_type(&mut self, name: &str) {
+        let kind = json_type(name).unwrap_or_default();
+        if self.kind.is_empty() {
+            self.kind = kind;
+        }
+        if has_word("number integer boolean", kind) || has_word(HARMLESS, name) {
+            self.safety = Safety::ALL;
+        }
+    }
 }
 
 fn json_type(name: &str) -> Option<&'static str> {
     match name.to_lowercase().trim_end_matches(char::is_numeric) {
-        "number" | "float" | "bigint" | "decimal" | "confloat" => Some("number"),
-        "integer" | "int" | "uint" | "conint" | "positiveint" => Some("integer"),
+        "number" | "float" | "f" | "double" | "bigint" | "decimal" | "confloat" => Some("number"),
+        "integer" | "int" | "uint" | "i" | "u" | "long" | "ulong" | "short" | "usize" | "isize"
+        | "conint" | "positiveint" => Some("integer"),
         "boolean" | "bool" => Some("boolean"),
-        "array" | "list" => Some("array"),
-        "object" | "dict" | "record" => Some("object"),
+        _ if has_word(LISTS, name) || name == "array" => Some("array"),
+        "object" | "dict" | "record" | "map" | "hashmap" | "dictionary" => Some("object"),
         "string" | "str" => Some("string"),
         _ => None,
     }
 }
 
-struct Reader<'p, 'a> {
-    project: &'p Project<'a>,
-    nodes: usize,
-}
+impl<'a> Flow<'a> {
+    pub(crate) fn shape_of_value(&mut self, schema: Value<'a>, at: Site<'a>) -> &'a Shape<'a> {
+        let mut shape = Shape::new("", at);
+        self.read_schema(&mut shape, schema, 0);
+        self.arena.alloc(shape)
+    }
 
-pub(crate) fn parameters<'a>(project: &Project<'a>, schema: ExprRef<'a>) -> Vec<Parameter<'a>> {
-    Reader { project, nodes: 0 }.parameter("", schema, 0).fields
-}
+    pub(crate) fn shape_of_type(&mut self, annotation: Site<'a>) -> &'a Shape<'a> {
+        let mut shape = Shape::new("", annotation);
+        self.read_type(&mut shape, annotation, 0);
+        self.arena.alloc(shape)
+    }
 
-/// Reads a Python function's parameters, except for the context that the framework passes in.
-pub(super) fn of_slots<'a>(project: &Project<'a>, at: ExprRef<'a>, slots: &'a [Slot]) -> Vec<Parameter<'a>> {
-    Reader { project, nodes: 0 }.slots(at, slots, 0)
-}
-
-/// Reads an option of `mcp-go`, such as `WithString(name, Description(…), Enum(…))`.
-pub(super) fn of_option<'a>(
-    project: &Project<'a>,
-    at: ExprRef<'a>,
-    kind: &str,
-    values: &'a [Expr],
-) -> Option<Parameter<'a>> {
-    let name = at.to(values.first()?);
-    let mut parameter = Parameter { kind: json_type(kind)?, ..Parameter::new(&project.text(name)?, name) };
-    let option = |wanted: &str| {
-        let mut calls = values.iter().filter_map(Expr::call);
-        Some(at.to(calls.find(|(callee, _)| callee.last_name() == wanted)?.1.first()?))
-    };
-    parameter.description = option("Description").and_then(|text| Some((project.text(text)?, text)));
-    parameter.is_constrained = option("Enum").is_some() || has_word("number integer boolean", parameter.kind);
-    Some(parameter)
-}
-
-impl<'a> Parameter<'a> {
-    fn new(name: &str, at: ExprRef<'a>) -> Self {
-        Self {
-            name: name.to_owned(),
-            alias: "",
-            at,
-            kind: "",
-            description: None,
-            is_constrained: false,
-            fields: Vec::new(),
+    /// Returns the shape as it is if nothing enforces it.
+    pub(crate) fn unenforced(&self, shape: &Shape<'a>) -> Shape<'a> {
+        let fields = self.arena.alloc_slice_fill_iter(
+            shape
+                .fields
+                .iter()
+                .map(|field| if field.class.is_some() { *field } else { self.unenforced(field) }),
+        );
+        Shape {
+            safety: Safety { unread_schema: shape.safety.risks, ..Safety::NONE },
+            fields,
+            is_unread: false,
+            ..*shape
         }
     }
 
-    fn typed(&mut self, name: &str) {
-        let Some(kind) = json_type(name) else { return };
-        self.kind = if self.kind.is_empty() { kind } else { self.kind };
-        self.is_constrained |= has_word("number integer boolean", kind);
-    }
-}
-
-impl<'a> Reader<'_, 'a> {
-    fn parameter(&mut self, name: &str, schema: ExprRef<'a>, depth: usize) -> Parameter<'a> {
-        let mut parameter = Parameter::new(name, schema);
-        self.read(&mut parameter, schema, depth);
-        parameter
+    /// Reads an option of `mcp-go`, such as `WithString(name, Description(…), Enum(…))`.
+    pub(super) fn shape_of_option(&mut self, kind: &str, args: Args<'a>) -> Option<Shape<'a>> {
+        let mut shape = Shape::new(args.get(0).fixed()?, args.get(0).text()?.at);
+        shape.set_type(json_type(kind)?);
+        for option in args.values.iter().filter_map(|value| value.outside()) {
+            self.read_keyword(&mut shape, option.name, option.args.unwrap_or_default().get(0), 0);
+        }
+        // The library does not check arguments, but its getters of numbers do.
+        Some(if shape.kind == "string" { self.unenforced(&shape) } else { shape })
     }
 
-    fn slots(&mut self, at: ExprRef<'a>, slots: &'a [Slot], depth: usize) -> Vec<Parameter<'a>> {
-        let is_given = |slot: &&Slot| {
-            let is_context = |expr: &Expr| {
-                expr.last_name().ends_with("Context") || has_word("Depends CurrentContext", expr.last_name())
-            };
-            !slot.annotation.has(&is_context)
-                && !slot.value.has(&is_context)
-                && slot.value.function().is_none()
-                && slot.target.name() != Some("ctx")
-        };
-        let each = |slot: &'a Slot| {
-            let alias = slot.target.name()?;
-            let mut parameter = Parameter {
-                alias,
-                at: at.to(&slot.target),
-                ..self.parameter(alias, at.to(&slot.annotation), depth + 1)
-            };
-            match slot.value.text().filter(|_| self.project.language(at) == Language::Go) {
-                Some(tags) => {
-                    let tag = |key: &str| tags.split_once(&format!("{key}:\""))?.1.split('"').next();
-                    parameter.name =
-                        tag("json").and_then(|json| json.split(',').next()).unwrap_or(alias).to_owned();
-                    parameter.description =
-                        tag("jsonschema").map(|text| (text.to_owned(), at.to(&slot.value)));
-                }
-                None if slot.value.call().is_some() => {
-                    self.read(&mut parameter, at.to(&slot.value), depth + 1)
-                }
-                None => {}
-            }
-            Some(parameter)
-        };
-        slots.iter().filter(is_given).filter_map(each).collect()
+    fn add_fields(&self, shape: &mut Shape<'a>, more: &[Shape<'a>]) {
+        let kept = shape.fields.iter().filter(|field| !more.iter().any(|new| new.name == field.name));
+        shape.fields =
+            self.arena.alloc_slice_copy(&Vec::from_iter(kept.chain(more).copied().take(MAX_FIELDS)));
     }
 
-    fn describe(&self, parameter: &mut Parameter<'a>, text: Option<ExprRef<'a>>) {
-        let found = text.and_then(|at| Some((self.project.text(at)?, self.project.plain(at))));
-        parameter.description = parameter.description.take().or(found);
-    }
-
-    /// Adds what `schema` says to `parameter`.
-    fn read(&mut self, parameter: &mut Parameter<'a>, schema: ExprRef<'a>, depth: usize) {
-        self.nodes += 1;
-        if depth > MAX_DEPTH || self.nodes > MAX_NODES {
+    fn read_schema(&mut self, shape: &mut Shape<'a>, schema: Value<'a>, depth: usize) {
+        if depth > MAX_DEPTH || !self.take_step() {
+            shape.is_unread = true;
             return;
         }
-        let at = match (self.project.resolve(schema), schema.expr.owner()) {
-            (Binding::Expr(at), _) => at,
-            (_, Some(owner)) if schema.expr.last_name() == "shape" => {
-                return self.read(parameter, schema.to(owner), depth);
+        match schema {
+            Value::Either(_) => self.read_union(
+                shape,
+                &Vec::from_iter(schema.options().filter(|option| !option.is_null())),
+                depth,
+            ),
+            Value::Class(class) => self.read_class(shape, class),
+            Value::Outside(last) => {
+                Vec::from_iter(last.links())
+                    .into_iter()
+                    .rev()
+                    .for_each(|link| self.read_zod(shape, link, depth));
+                shape.is_unread |=
+                    shape.kind.is_empty() && shape.fields.is_empty() && !has_word("any unknown", last.name);
             }
-            _ if matches!(schema.expr.kind, Kind::Index(_)) => schema,
-            _ => {
-                parameter.is_constrained |= has_word("UUID datetime date", schema.expr.last_name());
-                return parameter.typed(schema.expr.last_name());
+            Value::Function(closure) if closure.function.parameters.is_empty() => {
+                let made = self.enter(closure, Args::default(), None);
+                self.read_schema(shape, made, depth + 4);
             }
+            Value::Object(id) => {
+                let fields = self.entries(schema);
+                let is_keyword = |(name, value): &(&str, Value<'a>)| match *name {
+                    "type" | "Type" => value.fixed().is_some() || self.is_list(*value),
+                    "properties" | "Properties" | "enum" | "anyOf" | "oneOf" => value.object().is_some(),
+                    _ => false,
+                };
+                shape.is_unread |= self.objects[id].rest.is_some();
+                match fields.iter().any(is_keyword) {
+                    true => fields
+                        .into_iter()
+                        .for_each(|(name, value)| self.read_keyword(shape, name, value, depth)),
+                    false => self.read_properties(shape, schema, depth),
+                }
+            }
+            _ => shape.is_unread = true,
+        }
+    }
+
+    fn read_properties(&mut self, shape: &mut Shape<'a>, record: Value<'a>, depth: usize) {
+        let at = record.object().map_or(shape.at, |id| self.objects[id].at);
+        let entries = Vec::from_iter(
+            record
+                .options()
+                .filter_map(Value::object)
+                .flat_map(|id| self.objects[id].fields.all.clone())
+                .take(MAX_FIELDS),
+        );
+        let field = |(name, value): (&'a str, Value<'a>)| {
+            let mut field = Shape::new(name, at.field(name).unwrap_or(at));
+            self.read_schema(&mut field, value, depth + 2);
+            field
         };
-        match &at.expr.kind {
-            Kind::Call(callee, arguments) => self.call(parameter, at, callee, arguments, depth),
-            Kind::Record(..)
-                if at.field("type Type").is_some_and(|kind| kind.expr.text().is_some())
-                    || at
-                        .field("properties Properties enum")
-                        .is_some_and(|field| field.expr.call().is_none()) =>
-            {
-                self.json_schema(parameter, at, depth)
+        let fields = Vec::from_iter(entries.into_iter().map(field));
+        shape.is_unread |= record.is_opaque();
+        self.add_fields(shape, &fields);
+    }
+
+    /// Reads a keyword of JSON Schema, or one that pydantic's `Field` or an annotation shares with it.
+    fn read_keyword(&mut self, shape: &mut Shape<'a>, name: &str, value: Value<'a>, depth: usize) {
+        match name {
+            "type" | "Type" => shape.set_type(value.fixed().unwrap_or_default()),
+            "description" | "Description" | "describe" | "doc" | "jsonschema" => {
+                shape.description = value.defaults().find_map(Value::text).or(shape.description)
             }
-            Kind::Record(..) => self.properties(parameter, at, depth),
-            Kind::Class(class) if class.bases.iter().any(|base| base.last_name().ends_with("Enum")) => {
-                parameter.is_constrained = true
+            "enum" | "Enum" | "const" => shape.safety = Safety::ALL,
+            "pattern" | "Pattern" | "regex" | "RegularExpression" => {
+                let pattern =
+                    if let Value::Regex(regex) = value { Some(regex.pattern) } else { value.fixed() };
+                let proof = pattern.and_then(|pattern| self.proof(pattern, Anchor::Anywhere));
+                shape.safety = shape.safety.and(
+                    proof.map_or(Safety { unread_schema: Risks::HARMS, ..Safety::NONE }, |proof| {
+                        proof.matched
+                    }),
+                );
             }
-            Kind::Class(class) => {
-                for base in &class.bases {
-                    if self.project.resolve(at.to(base)).at().is_some() {
-                        self.read(parameter, at.to(base), depth + 1);
-                    }
-                }
-                parameter.fields.extend(self.slots(at, &class.members, depth));
-                let methods = class.members.iter().filter_map(|slot| slot.value.function());
-                let checks =
-                    methods.filter(|method| method.body.has(&|inner| matches!(inner.kind, Kind::Throw(_))));
-                let decorators = checks.flat_map(|method| &method.decorators).filter_map(Expr::call);
-                let checked: Vec<_> = decorators
-                    .filter(|(callee, _)| callee.last_name().ends_with("validator"))
-                    .flat_map(|(_, names)| names)
-                    .filter_map(Expr::text)
-                    .take(64)
-                    .collect();
-                for field in &mut parameter.fields {
-                    field.is_constrained |= checked.contains(&field.alias);
-                }
+            "properties" | "Properties" => self.read_properties(shape, value, depth),
+            "items" | "Items" => self.read_schema(shape, value, depth + 1),
+            "anyOf" | "oneOf" => {
+                let alternatives = self.items(value);
+                self.read_union(shape, &alternatives, depth)
             }
-            Kind::Index(sides) if sides[0].last_name() == "Literal" => parameter.is_constrained = true,
-            Kind::Index(sides) => {
-                parameter.typed(sides[0].last_name());
-                match (&sides[1].kind, sides[0].last_name()) {
-                    (Kind::List(parts) | Kind::Sequence(parts), "Annotated") => {
-                        parts.iter().for_each(|part| self.read(parameter, at.to(part), depth))
-                    }
-                    _ => self.read(parameter, at.to(&sides[1]), depth),
-                }
+            "alias" | "rename" | "name" | "JsonProperty" | "JsonPropertyName" | "json" => {
+                shape.name = value
+                    .fixed()
+                    .and_then(|name| name.split(',').next())
+                    .filter(|name| !name.is_empty())
+                    .unwrap_or(shape.name)
             }
-            Kind::Binary(_, sides) => self.either(parameter, at, &sides[..], depth),
-            Kind::List(parts) => self.either(parameter, at, parts, depth),
-            Kind::Text(_) => self.describe(parameter, Some(at)),
             _ => {}
         }
     }
 
-    /// Reads a union. It is constrained only if every alternative is.
-    fn either(
-        &mut self,
-        parameter: &mut Parameter<'a>,
-        at: ExprRef<'a>,
-        alternatives: &'a [Expr],
-        depth: usize,
-    ) {
-        let mut closed = Vec::new();
-        for alternative in alternatives.iter().filter(|alternative| !alternative.is_nothing()) {
-            let was_closed = std::mem::take(&mut parameter.is_constrained);
-            self.read(parameter, at.to(alternative), depth);
-            closed.push(was_closed || parameter.is_constrained);
+    /// Reads one link of a Zod chain, or of a conversion to JSON Schema.
+    fn read_zod(&mut self, shape: &mut Shape<'a>, link: &'a Outside<'a>, depth: usize) {
+        let Some(args) = link.args else { return };
+        let first = args.get(0);
+        match link.name {
+            "describe" | "regex" => self.read_keyword(shape, link.name, first, depth),
+            "meta" => self
+                .entries(first)
+                .into_iter()
+                .for_each(|(name, value)| self.read_keyword(shape, name, value, depth)),
+            "object" | "strictObject" | "looseObject" | "extend" | "Object" if first.object().is_some() => {
+                shape.set_type("object");
+                self.read_properties(shape, first, depth)
+            }
+            "union" | "discriminatedUnion" => {
+                let alternatives = self.items(args.values.last().copied().unwrap_or_default());
+                self.read_union(shape, &alternatives, depth);
+            }
+            "or" => {
+                let other = self.shape_of_value(first, shape.at);
+                shape.safety = shape.safety.or(other.safety);
+            }
+            "refine" | "transform" | "superRefine" if let Some(closure) = first.closure() => {
+                shape.safety =
+                    shape.safety.and(self.proved_by(closure, link.name == "refine", link.name == "transform"))
+            }
+            "url" => shape.safety = shape.safety.and(Safety::of(Risks::OPTION)),
+            _ if has_word(
+                "default catch pick omit min max length startsWith endsWith includes",
+                link.name,
+            ) => {}
+            name => {
+                shape.set_type(name);
+                let inner = args.values.iter().rev().find(|value| {
+                    value.outside().is_some()
+                        || matches!(value, Value::Class(_))
+                        || (value.object().is_some() && name.contains("chema"))
+                });
+                let inner = if name.contains("chema") {
+                    args.values.first()
+                } else {
+                    inner.filter(|_| !has_word("string number enum nativeEnum", name))
+                };
+                inner.into_iter().for_each(|inner| self.read_schema(shape, *inner, depth + 1));
+            }
         }
-        parameter.is_constrained = !closed.is_empty() && !closed.contains(&false);
     }
 
-    fn properties(&mut self, parameter: &mut Parameter<'a>, record: ExprRef<'a>, depth: usize) {
-        let Kind::Record(_, fields) = &record.expr.kind else { return };
-        for field in fields {
-            match &field.kind {
-                Kind::Pair(name, value) => parameter.fields.push(Parameter {
-                    at: record.to(field),
-                    ..self.parameter(name, record.to(value), depth + 1)
-                }),
-                Kind::Spread(more) => self.read(parameter, record.to(more), depth),
+    /// A union is only as safe as its least safe alternative.
+    fn read_union(&mut self, shape: &mut Shape<'a>, alternatives: &[Value<'a>], depth: usize) {
+        let each = |alternative: &Value<'a>| {
+            let mut own = Shape::new("", shape.at);
+            self.read_schema(&mut own, *alternative, depth + 1);
+            own
+        };
+        let all = Vec::from_iter(alternatives.iter().take(50).map(each));
+        self.unite(shape, &all);
+    }
+
+    fn unite(&self, shape: &mut Shape<'a>, all: &[Shape<'a>]) {
+        shape.safety =
+            shape.safety.and(all.iter().map(|one| one.safety).reduce(Safety::or).unwrap_or_default());
+        for one in all {
+            let least_safe = |field: &Shape<'a>| Shape {
+                safety: shape.field(field.name).map_or(field.safety, |known| known.safety.or(field.safety)),
+                ..*field
+            };
+            let fields = Vec::from_iter(one.fields.iter().map(least_safe));
+            self.add_fields(shape, &fields);
+            (shape.class, shape.description, shape.is_unread) = (
+                shape.class.or(one.class),
+                shape.description.or(one.description),
+                shape.is_unread || one.is_unread,
+            );
+            shape.kind = if shape.kind.is_empty() { one.kind } else { shape.kind };
+        }
+    }
+
+    /// Runs a validator of the project's with a caller's value, and returns what is known of that value afterwards.
+    fn proved_by(&mut self, validator: &'a Closure<'a>, is_test: bool, replaces: bool) -> Safety {
+        self.on_trial(|flow| {
+            let taint = flow.source(Origin::Argument, "$value", validator.at);
+            let result = flow.enter(validator, flow.args(&[flow.tainted(taint), Value::Unknown]), None);
+            if is_test {
+                flow.require(result);
+            }
+            let left = if replaces { flow.taints(result) } else { vec![&*flow.arena.alloc(taint)] };
+            left.into_iter().map(|taint| flow.safety(taint)).reduce(Safety::or).unwrap_or(Safety::ALL)
+        })
+    }
+
+    fn read_type(&mut self, shape: &mut Shape<'a>, annotation: Site<'a>, depth: usize) {
+        let name = type_name(annotation.expr);
+        let mut union = |flow: &mut Self, parts: &'a [Expr]| {
+            let each = |part: &'a Expr| {
+                let mut own = Shape::new("", annotation);
+                flow.read_type(&mut own, annotation.to(part), depth + 1);
+                own
+            };
+            let all = Vec::from_iter(parts.iter().filter(|part| !matches!(part.kind, Kind::Null)).map(each));
+            flow.unite(shape, &all);
+        };
+        match &annotation.expr.kind {
+            _ if depth > MAX_DEPTH || !self.take_step() => {}
+            Kind::Binary(_, sides) => union(self, &sides[..]),
+            Kind::List(parts) => union(self, parts),
+            Kind::Index(sides) => match (&sides[1].kind, name) {
+                (_, "Literal") => shape.set_type(name),
+                (Kind::List(parts), "Annotated") => {
+                    parts.iter().for_each(|part| self.read_type(shape, annotation.to(part), depth + 1))
+                }
+                // The keys of a map are the caller's, whatever its values are.
+                _ if json_type(name) == Some("object") => shape.set_type(name),
+                _ => {
+                    shape.set_type(name);
+                    self.read_type(shape, annotation.to(&sides[1]), depth + 1);
+                }
+            },
+            Kind::Text(_) => shape.description = self.eval(annotation).text(),
+            Kind::Call(..) => self.read_decorator(shape, annotation),
+            Kind::Name(_)
+                if json_type(name).is_some()
+                    && (name.starts_with(char::is_lowercase) || name == "String") =>
+            {
+                shape.set_type(name)
+            }
+            _ => match self.type_named(annotation) {
+                Value::Class(class) => self.read_class(shape, class),
+                // This is an alias of a type.
+                Value::Outside(alias) if matches!(alias.at.expr.kind, Kind::Index(_)) => {
+                    self.in_place(alias.at.file, alias.at.file, |flow| {
+                        flow.read_type(shape, alias.at, depth + 1)
+                    })
+                }
+                _ => shape.set_type(name),
+            },
+        }
+    }
+
+    /// Reads an annotation of a field or a parameter, or pydantic's `Field`.
+    fn read_decorator(&mut self, shape: &mut Shape<'a>, decorator: Site<'a>) {
+        let Some((callee, arguments)) = decorator.expr.call() else { return };
+        for argument in arguments {
+            let key = if let Kind::Pair(key, _) = &argument.kind { key } else { callee.last_name() };
+            let key = if key == "value" || key == "regexp" { callee.last_name() } else { key };
+            let value = self.eval(decorator.to(argument));
+            match value.closure().filter(|_| key.ends_with("Validator")) {
+                Some(validator) => shape.safety = shape.safety.and(self.proved_by(validator, false, true)),
+                None => self.read_keyword(shape, key, value, MAX_DEPTH),
+            }
+        }
+    }
+
+    fn shape_of_slot(&mut self, slot: &'a Slot, at: Site<'a>) -> Shape<'a> {
+        let mut shape = Shape::new(slot.target.last_name(), at.to(&slot.target));
+        self.read_type(&mut shape, at.to(&slot.annotation), 0);
+        let default = Some(&slot.value).filter(|value| value.callee().last_name() == "Field");
+        slot.decorators
+            .iter()
+            .chain(default)
+            .for_each(|decorator| self.read_decorator(&mut shape, at.to(decorator)));
+        shape
+    }
+
+    fn read_class(&mut self, shape: &mut Shape<'a>, class: ClassId) {
+        if let Some(own) = self.shape_of_class(class) {
+            self.unite(shape, &[*own]);
+        }
+    }
+
+    /// Returns `None` for a class that is part of itself.
+    pub(crate) fn shape_of_class(&mut self, class: ClassId) -> Option<&'a Shape<'a>> {
+        if let Some(known) = self.shapes.get(&class) {
+            return *known;
+        }
+        self.shapes.insert(class, None);
+        let mut shape = Shape { class: Some(class), ..Shape::new("", self.classes[class].at) };
+        let mut fields = Vec::new();
+        for member in self
+            .fields_of(class)
+            .into_iter()
+            .take(MAX_FIELDS)
+            .filter(|member| !member.slot.annotation.is_nothing())
+        {
+            let field = self.at_top_level(member.file, |flow| {
+                flow.in_place(member.file, member.frame, |flow| {
+                    flow.shape_of_slot(member.slot, member.value())
+                })
+            });
+            fields.push(field);
+        }
+        for member in self.classes[class].members.clone() {
+            let decorators = member
+                .slot
+                .value
+                .function()
+                .into_iter()
+                .flat_map(|method| &method.decorators)
+                .filter_map(Expr::call);
+            let checked = Vec::from_iter(
+                decorators
+                    .filter(|(callee, _)| callee.last_name().ends_with("validator"))
+                    .flat_map(|(_, names)| names)
+                    .filter_map(Expr::text),
+            );
+            if let Some(validator) =
+                (!checked.is_empty()).then(|| self.method(member, Value::Class(class))).flatten()
+            {
+                let safety = self.proved_by(
+                    self.arena.alloc(Closure { this: Some(Value::Class(class)), ..*validator }),
+                    false,
+                    true,
+                );
+                fields
+                    .iter_mut()
+                    .filter(|field| checked.contains(&field.alias))
+                    .for_each(|field| field.safety = field.safety.and(safety));
+            }
+        }
+        match (self.classes[class].form, self.classes[class].bases.first().and_then(|base| base.outside())) {
+            (Form::Enum, _) => shape.safety = Safety::ALL,
+            (_, Some(base)) if fields.is_empty() => shape.set_type(base.name),
+            _ => self.add_fields(&mut shape, &fields),
+        }
+        let shape = &*self.arena.alloc(shape);
+        self.shapes.insert(class, Some(shape));
+        Some(shape)
+    }
+
+    /// Returns the shape of the arguments that a framework derives from a handler's parameters.
+    pub(crate) fn shape_of_signature(&mut self, handler: &'a Closure<'a>) -> Option<&'a Shape<'a>> {
+        let closure = self.unwrapped(handler);
+        let (at, language) = (closure.at, self.project.unit(closure.at).language);
+        let mut shape = Shape::new("", at);
+        for slot in closure
+            .function
+            .parameters
+            .iter()
+            .skip(closure.bound.values.len())
+            .filter(|_| !language.is_script())
+        {
+            let field = self.in_place(at.file, closure.frame, |flow| {
+                (!flow.is_supplied(slot, at)).then(|| flow.shape_of_slot(slot, at))
+            });
+            match field.filter(|field| closure.bound.keyword(field.alias).is_none()) {
+                Some(field) if takes_all_arguments(slot, language) => self.unite(&mut shape, &[field]),
+                Some(field) if slot.target.name().is_some() => self.add_fields(&mut shape, &[field]),
                 _ => {}
             }
         }
+        (!language.is_script()).then(|| &*self.arena.alloc(shape))
     }
+}
 
-    fn json_schema(&mut self, parameter: &mut Parameter<'a>, at: ExprRef<'a>, depth: usize) {
-        parameter.typed(at.field("type Type").and_then(|kind| kind.expr.text()).unwrap_or_default());
-        self.keywords(parameter, at);
-        at.field("properties Properties")
-            .into_iter()
-            .for_each(|record| self.properties(parameter, self.project.plain(record), depth));
-        at.field("items Items").into_iter().for_each(|items| self.read(parameter, items, depth + 1));
-    }
-
-    /// Reads the keywords that JSON Schema and pydantic's `Field` share.
-    fn keywords(&self, parameter: &mut Parameter<'a>, at: ExprRef<'a>) {
-        self.describe(parameter, at.field("description Description"));
-        parameter.is_constrained |= at.field("enum Enum const").is_some()
-            || at.field("pattern Pattern regex").is_some_and(|pattern| self.closes(pattern));
-    }
-
-    fn closes(&self, pattern: ExprRef<'a>) -> bool {
-        let written = match &self.project.plain(pattern).expr.kind {
-            Kind::Regex(text) => Some(text.to_string()),
-            _ => self.project.text(pattern),
-        };
-        written.is_none_or(|text| text.starts_with('^') && text.ends_with('$') && is_safe_pattern(&text))
-    }
-
-    /// Reads one call of a Zod chain, pydantic's `Field`, or a conversion to JSON Schema.
-    fn call(
-        &mut self,
-        parameter: &mut Parameter<'a>,
-        at: ExprRef<'a>,
-        callee: &'a Expr,
-        arguments: &'a [Expr],
-        depth: usize,
-    ) {
-        let (name, first) = (callee.last_name(), arguments.first().map(|first| at.to(first)));
-        match (name, first) {
-            ("describe", text) => self.describe(parameter, text),
-            ("regex", Some(pattern)) => parameter.is_constrained |= self.closes(pattern),
-            _ if has_word("enum nativeEnum literal uuid datetime date cuid ulid ipv4 base64", name) => {
-                parameter.is_constrained = true
-            }
-            ("object" | "strictObject" | "looseObject" | "extend", Some(shape)) => {
-                self.properties(parameter, self.project.plain(shape), depth)
-            }
-            _ if has_word("default catch refine superRefine transform pick omit min max", name) => {}
-            ("or", Some(other)) => {
-                let is_constrained = self.parameter("", other, depth + 1).is_constrained;
-                callee.owner().into_iter().for_each(|owner| self.read(parameter, at.to(owner), depth));
-                return parameter.is_constrained &= is_constrained;
-            }
-            _ => {
-                parameter.typed(name);
-                self.keywords(parameter, at);
-                let inner = arguments
-                    .iter()
-                    .filter(|argument| argument.text().is_none() && !matches!(argument.kind, Kind::Pair(..)))
-                    .map(|argument| at.to(argument));
-                let made = self.project.result(Binding::Expr(at)).at().filter(|_| arguments.is_empty());
-                inner
-                    .take(if has_word("string number", name) { 0 } else { 2 })
-                    .chain(made)
-                    .for_each(|inner| self.read(parameter, inner, depth));
-            }
-        }
-        callee.owner().into_iter().for_each(|owner| self.read(parameter, at.to(owner), depth));
+/// Returns whether a handler's parameter gets the record of all arguments, and not one of them.
+pub(crate) fn takes_all_arguments(slot: &Slot, language: Language) -> bool {
+    let is_single = |decorator: &Expr| decorator.has(&|inner| inner.name() == Some("param"));
+    match language {
+        Language::Go => true,
+        Language::Rust => !slot.decorators.iter().any(is_single),
+        _ => false,
     }
 }

@@ -18,13 +18,11 @@ fn a_text_that_is_named_without_end_and_a_lost_handler_are_gaps() {
     let tools = format!(
         "const TEXT = '{}';\n{}",
         "a ".repeat(100_000),
-        "server.tool('a', TEXT, () => 1);\n".repeat(400)
+        String::from_iter((0..400).map(|index| format!("server.tool('a{index}', TEXT, () => 1);\n")))
     );
     assert_eq!(found(&[("a.js", &tools)]), "it is part of code whose strings expand past the size limit");
-    assert_eq!(
-        found(&[("a.js", "server.tool('a', 'Does it.', load('a'))")]),
-        "it has a tool whose handler was not found"
-    );
+    let lost = review(&[("a.js", "server.tool('a', 'Does it.', load('a'))")]);
+    assert_eq!((lost.definitions.tools, lost.tools.len(), lost.unresolved_registrations), (1, 0, 1));
 }
 
 #[test]
@@ -50,8 +48,10 @@ fn values_that_double_and_names_that_circle_come_to_an_end() {
         let text = SCRIPT.replace("BODY", &format!("exec('whois ' + name); {body}"));
         assert!(found(&[("a.ts", &text)]).contains("shell high"), "{}", &body[..30]);
     }
-    let outcome = found(&[("a.ts", &(calls + &SCRIPT.replace("BODY", "f0(name)")))]);
-    assert_eq!(outcome, "it has a handler that is too long to follow to its end");
+    let last = "function f40(x) { exec('whois ' + x) }";
+    assert_eq!(found(&[("a.ts", &(calls + last + &SCRIPT.replace("BODY", "f0(name)")))]), "shell high");
+    let long = SCRIPT.replace("BODY", &"work(name, 1, 2, 3, 4, 5, 6, 7);\n".repeat(60_000));
+    assert_eq!(found(&[("a.ts", &long)]), "it has code that is too long to follow to its end");
 }
 
 #[test]

@@ -78,6 +78,65 @@ fn each_format_gives_its_releases() {
 }
 
 #[test]
+fn cargo_nuget_and_gradle_locks_give_published_releases() {
+    let cargo = r#"package = [
+        { name = "own", version = "0.1.0" },
+        { name = "fork", version = "1.0.0", source = "git+https://a.test/fork" },
+        { name = "rmcp", version = "1.2.3", source = "registry+https://github.com/rust-lang/crates.io-index" },
+    ]"#;
+    assert_eq!(dependencies("Cargo.lock", cargo), ["rmcp 1.2.3 at name"]);
+    let nuget = r#"{"dependencies": {"net8.0": {"own": {"type": "Project"}, "A.B": {"resolved": "1.2.3"}}}}"#;
+    assert_eq!(dependencies("packages.lock.json", nuget), [r#"A.B 1.2.3 at "A.B""#]);
+    let gradle =
+        "# a:b:1=c\na.b:c:1.2=runtime,testRuntime\na.b:d:1.2=testRuntime,unitTestRuntime\nempty=runtime\n";
+    assert_eq!(dependencies("gradle.lockfile", gradle), ["a.b:c 1.2 at a.b:c:1.2=runtime,testRuntime"]);
+}
+
+/// Returns "name version" for each dependency.
+fn releases(path: &str, text: &str) -> Vec<String> {
+    review(&[(path, text)]).dependencies.into_iter().map(|package| package.spec.text).collect()
+}
+
+#[test]
+fn dotnet_projects_give_exact_versions() {
+    let project = r#"<Project><PropertyGroup><V>3.0</V></PropertyGroup><ItemGroup>
+        <PackageReference Include="A" Version="1.0" />
+        <PackageReference Include="B"><Version>[2.0]</Version></PackageReference>
+        <PackageVersion Include="C" Version="$(V)" />
+        <PackageReference Include="Floating" Version="1.*" />
+        <PackageReference Include="Range" Version="[1.0,2.0]" />
+        <PackageReference Include="Unknown" Version="1.$(W)" />
+        <!-- <PackageReference Include="Comment" Version="1.0" /> -->
+    </ItemGroup></Project>"#;
+    for path in ["src/Server.csproj", "Directory.Packages.props"] {
+        assert_eq!(releases(path, &format!("\u{feff}{project}")), ["A 1.0", "B 2.0", "C 3.0"]);
+    }
+}
+
+#[test]
+fn a_pom_gives_exact_versions_outside_tests() {
+    let one = |name, rest| {
+        format!("<dependency><groupId>g</groupId><artifactId>{name}</artifactId>{rest}</dependency>")
+    };
+    let managed = one("b", "<version>2.0</version>") + &one("unused", "<version>1.0</version>");
+    let listed = [
+        one("a", "<version>${a.version}</version>"),
+        one("b", ""),
+        one("inherited", ""),
+        one("range", "<version>[1.0,)</version>"),
+        one("junit", "<version>1.0</version><scope>test</scope>"),
+    ];
+    let pom = format!(
+        "<project xmlns='urn:pom'><properties><a.version>1.0</a.version></properties>
+        <dependencyManagement><dependencies>{managed}</dependencies></dependencyManagement>
+        <dependencies>{}</dependencies></project>",
+        listed.concat()
+    );
+    assert_eq!(releases("pom.xml", &pom), ["g:a 1.0", "g:b 2.0"]);
+    assert!(releases("pom.xml", &"<a>".repeat(100_000)).is_empty());
+}
+
+#[test]
 fn a_lockfile_above_the_limit_for_toml_and_yaml_is_read() {
     for (path, head, entry, location) in [
         (

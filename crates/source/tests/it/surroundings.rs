@@ -41,7 +41,7 @@ fn serving_http_in_python_and_go() {
         "a.py",
         "BODY",
         &[
-            ("mcp.run(transport='http', host='0.0.0.0')", "open-listener high"),
+            ("mcp.run(transport='http', host='0.0.0.0')", "open-listener high, origin-unchecked medium"),
             ("mcp.run(transport='http', host='127.0.0.1')", ""),
             (
                 "mcp = FastMCP('a', auth=JWTVerifier(jwks_uri=KEYS))\nmcp.run('http')",
@@ -49,7 +49,7 @@ fn serving_http_in_python_and_go() {
             ),
             (
                 "mcp = FastMCP('a', auth=JWTVerifier(jwks_uri=KEYS, audience=URL))\nmcp.run('http', host='0.0.0.0')",
-                "",
+                "origin-unchecked low",
             ),
         ],
     );

@@ -121,7 +121,7 @@ fn analyse(facts: &mut Facts<'_>, id: ServerId, top: &Path, is_package: bool) ->
     let count = entries.iter().filter(|(.., role)| matches!(role, Role::Code(_))).count();
     let gaps = review.gaps.iter().map(|(place, why)| unread(*place, why, setup)).collect::<Vec<_>>();
     let nothing = match (count, review.handlers) {
-        (0, _) => Some("it has no TypeScript, JavaScript, Python or Go file".to_owned()),
+        (0, _) => Some(format!("it has no file in {}", coverage::LANGUAGES.replace(" and ", " or "))),
         (_, 0) => Some(format!(
             "no tool's handler was found in {}, so no argument was followed",
             counted(count, "file")
@@ -139,7 +139,6 @@ fn analyse(facts: &mut Facts<'_>, id: ServerId, top: &Path, is_package: bool) ->
     );
     setup.secrets.extend(review.secrets);
 
-    let tools = review.definitions.names.iter().cloned().collect();
     // A catalog from the running server is more reliable than one taken from its code.
     let gives_catalog = setup.server(id).listing.catalog.is_none() && review.definitions.tools > 0;
     if gives_catalog {
@@ -147,18 +146,20 @@ fn analyse(facts: &mut Facts<'_>, id: ServerId, top: &Path, is_package: bool) ->
         mcpwarrant_clients::attach_listing(setup, id, review.definitions.json.clone());
         facts.definitions.push((source, review.definitions));
     }
+    let tools = coverage::by_listed_name(setup.server(id), review.tools);
     let not_read = coverage::not_read(
         setup.server(id),
-        &review.followed_tools,
+        &tools,
         review.handlers,
-        review.other_handlers,
         review.unresolved_registrations,
         &found.unread,
     );
     setup.gaps.extend(
         not_read.iter().map(|(what, why)| Gap::skipped(Cause::NotRead, format!("{what}{why}")).of(id)),
     );
+    let not_followed = coverage::not_followed(setup.server(id), &tools);
     setup.servers[id.0].code = Some(Code {
+        not_followed,
         not_read: not_read.into_iter().map(|(what, _)| what).collect(),
         files: count,
         handlers: review.handlers,

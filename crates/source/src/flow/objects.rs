@@ -1,0 +1,381 @@
+//! Stores records, lists and instances, which the code can change through any reference to them.
+
+use foldhash::HashMap;
+
+use super::Flow;
+use super::choices::empty;
+use super::safety::Fact;
+use super::value::{ClassId, ObjectId, Outside, Value};
+use crate::project::Site;
+
+/// More fields than this are found through an index.
+const FEW_FIELDS: usize = 12;
+const MAX_ITEMS: usize = 5_000;
+
+/// Named values, in the order in which they were added.
+#[derive(Clone, Default)]
+pub(crate) struct Fields<'a> {
+    pub all: Vec<(&'a str, Value<'a>)>,
+    index: Option<Box<HashMap<&'a str, usize>>>,
+}
+
+impl<'a> Fields<'a> {
+    fn position(&self, name: &str) -> Option<usize> {
+        match &self.index {
+            Some(index) => index.get(name).copied(),
+            None => self.all.iter().position(|(known, _)| *known == name),
+        }
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<Value<'a>> {
+        self.position(name).map(|at| self.all[at].1)
+    }
+
+    /// Sets a value, and returns the one that it replaces.
+    pub(crate) fn set(&mut self, name: &'a str, value: Value<'a>) -> Option<Value<'a>> {
+        if let Some(at) = self.position(name) {
+            return Some(std::mem::replace(&mut self.all[at].1, value));
+        }
+        self.all.push((name, value));
+        match &mut self.index {
+            Some(index) => drop(index.insert(name, self.all.len() - 1)),
+            None if self.all.len() > FEW_FIELDS => {
+                self.index =
+                    Some(Box::new(self.all.iter().enumerate().map(|(at, (name, _))| (*name, at)).collect()))
+            }
+            None => {}
+        }
+        None
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Object<'a> {
+    pub at: Site<'a>,
+    pub class: Option<ClassId>,
+    /// The library's type, if this is a literal of one.
+    pub outside: Option<&'a Outside<'a>>,
+    pub fields: Fields<'a>,
+    /// The items of a list, or the values of a record whose keys are unknown.
+    pub items: Vec<Value<'a>>,
+    /// The value that all other fields come from.
+    pub rest: Option<Value<'a>>,
+    pub is_list: bool,
+    /// Whether it is a list of values that belong together, such as a key and its value.
+    pub is_pair: bool,
+    /// Whether it is the match of a regex. That counts as true, and each of its groups is the one item.
+    pub is_match: bool,
+    /// Whether it is a process, whose items are the words of its command.
+    pub is_process: bool,
+    /// Whether it was made outside any request, so that other requests may change it.
+    pub is_shared: bool,
+    /// Whether a caller's value was put into it.
+    pub has_taint: bool,
+    /// What holds if nothing was added, as with a list of errors that each failed check adds to.
+    pub if_empty: Vec<Fact<'a>>,
+}
+
+impl<'a> Object<'a> {
+    pub(crate) fn new(at: Site<'a>) -> Self {
+        let (class, outside, fields, items, rest, if_empty) = Default::default();
+        let (is_list, is_pair, is_match, is_process, is_shared, has_taint) = Default::default();
+        Self {
+            at,
+            class,
+            outside,
+            fields,
+            items,
+            rest,
+            is_list,
+            is_pair,
+            is_match,
+            is_process,
+            is_shared,
+            has_taint,
+            if_empty,
+        }
+    }
+
+    pub(crate) fn values(&self) -> impl Iterator<Item = Value<'a>> {
+        self.fields.all.iter().map(|(_, value)| *value).chain(self.items.iter().copied()).chain(self.rest)
+    }
+}
+
+impl<'a> Flow<'a> {
+    pub(super) fn add_object(&mut self, mut object: Object<'a>) -> ObjectId {
+        object.is_shared = !self.request.is_running;
+        let has_taint = object.is_shared && object.values().any(|value| self.is_tainted(value));
+        object.has_taint = has_taint;
+        self.steps += (object.items.len() + object.fields.all.len()) / 2;
+        self.objects.push(object);
+        self.objects.len() - 1
+    }
+
+    pub(crate) fn list(&mut self, mut items: Vec<Value<'a>>, at: Site<'a>) -> Value<'a> {
+        items.truncate(MAX_ITEMS);
+        Value::Object(self.add_object(Object { items, is_list: true, ..Object::new(at) }))
+    }
+
+    /// Makes a key and its value, which can be read by position or by name.
+    pub(super) fn pair(&mut self, key: Value<'a>, value: Value<'a>, at: Site<'a>) -> Value<'a> {
+        let pair = Object { items: vec![key, value], is_list: true, is_pair: true, ..Object::new(at) };
+        Value::Object(self.add_object(pair))
+    }
+
+    pub(crate) fn record(&mut self, fields: &[(&'a str, Value<'a>)], at: Site<'a>) -> ObjectId {
+        let mut object = Object::new(at);
+        for (name, value) in fields {
+            if name.is_empty() { object.rest = Some(*value) } else { _ = object.fields.set(name, *value) }
+        }
+        self.add_object(object)
+    }
+
+    /// Returns a copy of a list or a record. Any other value is returned as it is.
+    pub(super) fn copied(&mut self, value: Value<'a>) -> Value<'a> {
+        match value.object().map(|id| &self.objects[id]).filter(|object| object.class.is_none()) {
+            Some(object) => Value::Object(self.add_object(object.clone())),
+            None => value,
+        }
+    }
+
+    pub(crate) fn is_list(&self, value: Value<'a>) -> bool {
+        value.options().any(|option| option.object().is_some_and(|id| self.objects[id].is_list))
+    }
+
+    /// Prepares to put `value` into an object. A caller's value is taken out again when the request ends.
+    fn before_change(&mut self, id: ObjectId, value: Value<'a>) {
+        let is_watched = !self.objects[id].has_taint || id < self.results.oldest_changed;
+        if is_watched && self.is_tainted(value) {
+            self.results.oldest_changed = self.results.oldest_changed.min(id);
+            if self.request.is_running
+                && !self.objects[id].has_taint
+                && (self.objects[id].is_shared || self.objects[id].class.is_some())
+            {
+                self.steps += self.objects[id].values().count() / 2;
+                self.request.saved.push((id, self.objects[id].clone()));
+            }
+            self.objects[id].has_taint = true;
+        }
+    }
+
+    pub(super) fn set_field(&mut self, id: ObjectId, name: &'a str, value: Value<'a>) {
+        self.before_change(id, value);
+        // A branch that may not be taken cannot remove the old value.
+        let old = self.objects[id].fields.get(name).filter(|_| id < self.branch.first_object);
+        let value = match old {
+            Some(old) => {
+                let other = (self.branch.if_skipped, self.branch.is_configured);
+                let (kept, set) = (
+                    self.case(other.0, false),
+                    self.case(&self.facts[self.branch.first_fact.min(self.facts.len())..].to_vec(), other.1),
+                );
+                self.either(self.within(old, Some(kept)).chain(self.within(value, Some(set))).collect())
+            }
+            None => self.as_checked(value),
+        };
+        self.objects[id].fields.set(name, value);
+    }
+
+    /// Sets a field whose name may be unknown.
+    pub(super) fn put(&mut self, id: ObjectId, key: Value<'a>, value: Value<'a>) {
+        if let Some(name) = key.any_fixed().filter(|_| !self.objects[id].is_list) {
+            return self.set_field(id, name, value);
+        }
+        self.push(id, value);
+        // The arguments are copied one by one, perhaps under other names.
+        if let Some(all) =
+            value.options().find(|option| option.bare().is_some_and(|taint| taint.subject.is_empty()))
+        {
+            self.objects[id].rest = Some(all).filter(|_| !self.objects[id].is_list);
+        }
+    }
+
+    pub(super) fn push(&mut self, id: ObjectId, value: Value<'a>) {
+        self.before_change(id, value);
+        let value = self.as_checked(value);
+        let object = &mut self.objects[id];
+        if id < self.branch.first_object && object.if_empty.len() < 100 {
+            object.if_empty.extend(self.branch.if_skipped);
+        }
+        if object.items.len() < MAX_ITEMS {
+            object.items.push(value);
+        }
+    }
+
+    /// Marks the taints of `value` with what is known of them here, which the end of a branch would forget.
+    fn as_checked(&self, value: Value<'a>) -> Value<'a> {
+        if self.facts.is_empty() {
+            return value;
+        }
+        self.map_taints(value, &|taint| super::Taint { safety: self.safety(taint), ..*taint })
+    }
+
+    /// Copies the fields of `from` into an object.
+    pub(super) fn merge_into(&mut self, id: ObjectId, from: Value<'a>) {
+        for option in from.options().filter(|option| !option.is_same(Value::Object(id))) {
+            let rest = match option {
+                Value::Object(other) => {
+                    self.objects[other].items.clone().into_iter().for_each(|item| self.push(id, item));
+                    self.objects[other].rest
+                }
+                Value::Text(_) | Value::Unknown | Value::Present | Value::Outside(_) => Some(option),
+                _ => None,
+            };
+            for (name, value) in self.entries(option) {
+                let old = self.objects[id].fields.get(name).filter(|_| matches!(from, Value::Either(_)));
+                self.set_field(id, name, self.any_of(old.into_iter().chain([value])));
+            }
+            if let Some(rest) = rest.map(|rest| self.only(rest, |choice| choice.value.object().is_none())) {
+                self.before_change(id, rest);
+                // The caller's fields replace the defaults that came before them.
+                if let Some(taint) = rest.bare() {
+                    for (name, old) in self.objects[id].fields.all.clone().into_iter().take(FEW_FIELDS * 4) {
+                        let is_sent = taint
+                            .shape
+                            .is_none_or(|shape| shape.fields.is_empty() || shape.field(name).is_some());
+                        if is_sent && option.bare().is_some() {
+                            let sent = self.field_of(taint, name, self.objects[id].at);
+                            let both = self.any_of([old, sent]);
+                            self.objects[id].fields.set(name, both);
+                        }
+                    }
+                }
+                self.objects[id].rest = Some(self.any_of(self.objects[id].rest.into_iter().chain([rest])));
+            }
+        }
+    }
+
+    /// Returns the named values of a record, a module or an enum.
+    pub(crate) fn entries(&mut self, value: Value<'a>) -> Vec<(&'a str, Value<'a>)> {
+        let all = match value {
+            Value::Object(id) => self.objects[id].fields.all.clone(),
+            Value::Module(file) => self.exports(file),
+            Value::Class(class) => self.constants(class),
+            Value::Outside(outside) => outside.args.map_or(Vec::new(), |args| args.keywords.to_vec()),
+            _ => Vec::new(),
+        };
+        self.steps += all.len();
+        all
+    }
+
+    /// Returns the items that a loop over `value` sees. A value that is not a known list stands for its own items.
+    pub(crate) fn items(&mut self, value: Value<'a>) -> Vec<Value<'a>> {
+        match value {
+            Value::Either(_) => {
+                let lists = Vec::from_iter(value.options().filter(|option| self.is_list(*option)));
+                let mut all = lists.into_iter().fold(Vec::new(), |mut all: Vec<Value<'a>>, list| {
+                    let (items, known) = (self.items(list), all.len().min(MAX_ITEMS / 10));
+                    self.steps += items.len() * known / 16;
+                    for item in items {
+                        if !all[..known].iter().any(|other| other.is_same(item)) {
+                            all.push(item);
+                        }
+                    }
+                    all
+                });
+                let has_lists = !all.is_empty();
+                for other in value.options().filter(|option| !(has_lists && option.is_opaque())) {
+                    if !self.is_list(other) {
+                        all.extend(self.items(other));
+                    }
+                }
+                all
+            }
+            Value::Object(id) if self.objects[id].is_list => {
+                self.steps += self.objects[id].items.len() / 2;
+                let mut items = self.objects[id].items.clone();
+                items.extend((items.is_empty() && self.is_shared(id)).then_some(Value::Unknown));
+                items
+            }
+            Value::Object(id) if self.objects[id].class.is_none() => {
+                let at = self.objects[id].at;
+                let pairs = self.pairs(value, at);
+                let item = |(key, value)| {
+                    if self.library().loops_over_keys { key } else { self.pair(key, value, at) }
+                };
+                pairs.into_iter().map(item).collect()
+            }
+            Value::Class(class) => self.constants(class).into_iter().map(|(_, value)| value).collect(),
+            Value::Null => Vec::new(),
+            // A loop over a short text, such as `";|&"`, sees its characters.
+            Value::Text(text)
+                if let Some(all) =
+                    value.fixed().filter(|all| all.len() < 40 && !all.contains(char::is_alphanumeric)) =>
+            {
+                all.split_inclusive(|_| true).map(|one| self.fixed(one, text.at)).collect()
+            }
+            _ => vec![value],
+        }
+    }
+
+    /// Returns the keys and values of a record, or the positions and items of a list.
+    pub(super) fn pairs(&mut self, value: Value<'a>, at: Site<'a>) -> Vec<(Value<'a>, Value<'a>)> {
+        if self.is_list(value) {
+            let position = |index: usize| {
+                if value.object().is_some() { Value::Number(index as i32) } else { Value::Unknown }
+            };
+            return self
+                .items(value)
+                .into_iter()
+                .enumerate()
+                .map(|(index, item)| {
+                    (
+                        if item.is_opaque() && item.outside().is_none() {
+                            Value::Unknown
+                        } else {
+                            position(index)
+                        },
+                        item,
+                    )
+                })
+                .collect();
+        }
+        let mut all = Vec::new();
+        for option in value.options().filter(|option| !option.is_null()) {
+            let known = all.len();
+            all.extend(self.entries(option).into_iter().map(|(name, value)| (self.fixed(name, at), value)));
+            let (items, rest) = match option {
+                Value::Object(id) => (self.objects[id].items.clone(), self.objects[id].rest),
+                Value::Module(_) | Value::Class(_) => (Vec::new(), None),
+                _ => (Vec::new(), Some(option)),
+            };
+            all.extend(items.into_iter().map(|item| (Value::Unknown, item)));
+            for rest in rest.into_iter().flat_map(Value::options) {
+                match rest.bare().filter(|taint| taint.origin == super::Origin::Argument) {
+                    Some(taint) if let Some(shape) = taint.shape.filter(|shape| !shape.fields.is_empty()) => {
+                        for field in shape.fields {
+                            all.push((self.fixed(field.name, at), self.field_of(taint, field.name, at)));
+                        }
+                    }
+                    Some(taint) if taint.subject.is_empty() => all.push((Value::Unknown, rest)),
+                    Some(taint) => all.push((
+                        self.tainted(self.cut_out(taint, "key", taint.part)),
+                        self.tainted(self.cut_out(taint, "value", taint.part)),
+                    )),
+                    None => all.push((Value::Unknown, if rest.is_opaque() { Value::Unknown } else { rest })),
+                }
+            }
+            let is_filled_later = all.len() == known && option.object().is_some_and(|id| self.is_shared(id));
+            all.extend(is_filled_later.then_some((Value::Unknown, Value::Unknown)));
+        }
+        all
+    }
+
+    /// Returns whether an object outlives the request, so that other requests may have changed it.
+    pub(super) fn is_shared(&self, id: ObjectId) -> bool {
+        self.request.is_running && self.objects[id].is_shared
+    }
+
+    pub(super) fn length(&mut self, value: Value<'a>) -> Value<'a> {
+        self.each(value, |flow, value| {
+            let if_empty =
+                value.object().map_or_else(|| empty(value), |id| flow.objects[id].if_empty.clone());
+            match value.fixed() {
+                Some(text) => Value::Number(text.chars().count().try_into().unwrap_or(i32::MAX)),
+                None if value.is_null() => Value::Number(0),
+                None if if_empty.is_empty() => Value::Unknown,
+                None => flow.outcomes([(Value::Number(0), &if_empty), (Value::Present, &[])]),
+            }
+        })
+    }
+}

@@ -1,0 +1,552 @@
+//! Calls each handler as the SDK would, with arguments that the caller controls.
+
+use foldhash::{HashMap, HashSet};
+use mcpwarrant_syntax::{Expr, Kind, Language, Receiver, Slot};
+
+use super::choices::Outcome;
+use super::objects::Object;
+use super::sinks::Effects;
+use super::value::{Args, Closure, FrameId, ObjectId, Value};
+use super::{Flow, Origin, Part, Taint};
+use crate::has_word;
+use crate::library::Offer;
+use crate::project::{Site, type_name};
+use crate::tools::{HANDLERS, Handler, SCHEMAS, takes_all_arguments};
+
+/// The most steps for one request.
+const MAX_STEPS: usize = 400_000;
+/// A parameter with one of these words in its type is supplied by the framework.
+const SUPPLIED: [&str; 16] = [
+    "Context",
+    "Session",
+    "Exchange",
+    "Server",
+    "Peer",
+    "Cancellation",
+    "Progress",
+    "Logger",
+    "McpLog",
+    "Provider",
+    "HttpClient",
+    "Extension",
+    "Sampling",
+    "Elicitation",
+    "Meta",
+    "Connection",
+];
+
+/// The request that is running.
+#[derive(Default)]
+pub(super) struct Request<'a> {
+    pub is_running: bool,
+    /// Whether it goes to a handler that serves all tools.
+    pub is_dispatching: bool,
+    pub number: usize,
+    pub handler: Option<usize>,
+    pub first_frame: FrameId,
+    /// The name of the requested tool. It is empty while we find out which names the handler knows.
+    pub name: &'a str,
+    name_value: Value<'a>,
+    method: &'a str,
+    /// The names that the handler has compared the requested one with.
+    pub asked: Vec<&'a str>,
+    /// Whether the handler has recognised the name.
+    is_matched: bool,
+    /// Whether the arguments went to a function that is not known.
+    is_lost: bool,
+    pub is_cut_short: bool,
+    /// The objects as they were before a caller's value was put into them.
+    pub saved: Vec<(ObjectId, Object<'a>)>,
+    pub effects: Effects<'a>,
+    /// How often each function has run, and how many steps that took.
+    pub spent: HashMap<usize, (usize, usize)>,
+}
+
+/// What came of following a handler to its end.
+#[derive(Clone, Copy)]
+pub(crate) struct Followed<'a> {
+    pub effects: Effects<'a>,
+}
+
+impl<'a> Flow<'a> {
+    pub(crate) fn follow_handlers(&mut self) {
+        let mut next = self.follow_from(0);
+        self.follow_dispatchers();
+        next = self.follow_from(next);
+        self.add_lost_tools();
+        self.follow_from(next);
+    }
+
+    /// Follows each handler from `first` on that serves one thing. Returns the index after the last.
+    fn follow_from(&mut self, mut next: usize) -> usize {
+        while let Some(handler) = self.handlers.get(next).copied() {
+            if let Some(function) =
+                handler.function.filter(|_| !matches!(handler.offer, Offer::AnyTool | Offer::ToolList))
+            {
+                let request = self
+                    .send(
+                        Request { handler: Some(next), name: handler.name, ..Request::default() },
+                        handler,
+                        function,
+                    )
+                    .1;
+                self.handlers[next].followed = (!request.is_cut_short
+                    && function.options().any(|option| option.closure().is_some()))
+                .then_some(Followed { effects: request.effects });
+            }
+            next += 1;
+        }
+        next
+    }
+
+    fn follow_dispatchers(&mut self) {
+        let shared = |flow: &Self, offer| {
+            Vec::from_iter(
+                flow.handlers
+                    .iter()
+                    .filter(|handler| handler.offer == offer)
+                    .filter_map(|handler| Some((*handler, handler.function?))),
+            )
+        };
+        let (dispatchers, mut listed) = (shared(self, Offer::AnyTool), Vec::new());
+        for (handler, function) in shared(self, Offer::ToolList) {
+            let result = self
+                .send(
+                    Request { is_dispatching: true, method: "tools/list", ..Request::default() },
+                    handler,
+                    function,
+                )
+                .0;
+            self.read_list(result, handler.at, 0, &mut listed);
+        }
+        if listed.is_empty() && !dispatchers.is_empty() {
+            listed = self.written_definitions();
+        }
+        let mut seen = HashSet::default();
+        listed.retain(|tool| seen.insert((tool.name, self.project.unit(tool.at).file.is_built)));
+        let mut asked = Vec::new();
+        for (handler, function) in &dispatchers {
+            let request = Request { is_dispatching: true, name_value: Value::ToolName, ..Request::default() };
+            let (known, request) = (self.hits.len(), self.send(request, *handler, *function).1);
+            self.hits.truncate(known);
+            self.seen_hits.clear();
+            asked.push(request.asked);
+        }
+        self.tool_names.extend(listed.iter().map(|tool| tool.name).chain(asked.iter().flatten().copied()));
+        let mut served = HashSet::default();
+        for ((dispatcher, function), asked) in dispatchers.into_iter().zip(asked) {
+            let is_built = |at: Site<'a>| self.project.unit(at).file.is_built;
+            let mut tools = Vec::from_iter(
+                listed.iter().copied().filter(|tool| is_built(tool.at) == is_built(dispatcher.at)),
+            );
+            let mut seen: HashSet<_> = tools
+                .iter()
+                .map(|tool| tool.name)
+                .chain(self.handlers.iter().filter(|known| known.followed.is_some()).map(|known| known.name))
+                .collect();
+            let (is_listed, is_only) = (tools.is_empty(), tools.len() == 1 && asked.is_empty());
+            let unlisted = asked.into_iter().filter(|name| !name.contains([' ', '/']) && seen.insert(name));
+            tools.extend(unlisted.map(|name| Handler {
+                name,
+                is_listed,
+                ..Handler::new(Offer::Tool, dispatcher.at)
+            }));
+            tools.extend(tools.is_empty().then(|| Handler::new(Offer::Tool, dispatcher.at)));
+            for tool in tools {
+                let is_enforced = self.project.unit(dispatcher.at).library.validates_for_dispatcher
+                    && dispatcher.name.is_empty();
+                let shape = tool.shape.map(|shape| {
+                    if is_enforced { shape } else { &*self.arena.alloc(self.unenforced(shape)) }
+                });
+                let (index, first_hit) = (self.handlers.len(), self.hits.len());
+                self.handlers.push(tool);
+                let name_value =
+                    if tool.name.is_empty() { Value::Unknown } else { self.fixed(tool.name, tool.at) };
+                let request = Request {
+                    is_dispatching: true,
+                    handler: Some(index),
+                    name: tool.name,
+                    name_value,
+                    ..Request::default()
+                };
+                let request = self.send(request, Handler { shape, ..dispatcher }, function).1;
+                if request.is_matched || is_only || tool.name.is_empty() {
+                    served.insert(tool.name);
+                    self.handlers[index].followed = (!request.is_lost && !request.is_cut_short)
+                        .then_some(Followed { effects: request.effects });
+                } else {
+                    // What was reached on the way belongs to no one tool.
+                    self.hits[first_hit..].iter_mut().for_each(|hit| hit.handler = None);
+                    self.handlers[index].is_listed &= !is_listed;
+                }
+            }
+        }
+        self.handlers.extend(listed.into_iter().filter(|tool| !served.contains(tool.name)));
+    }
+
+    /// Collects the definitions in the result of a handler that lists tools.
+    fn read_list(&mut self, result: Value<'a>, at: Site<'a>, depth: usize, tools: &mut Vec<Handler<'a>>) {
+        for option in result.options().filter(|_| depth < 5) {
+            if self.is_list(option) {
+                for item in self.items(option).into_iter().flat_map(Value::options) {
+                    let mut tool = Handler::new(Offer::Tool, at);
+                    self.read_value(&mut tool, item, 0);
+                    tools.extend((!tool.name.is_empty()).then_some(Handler { function: None, ..tool }));
+                }
+            } else {
+                let given = option.outside().and_then(|made| made.args).map_or(&[][..], |args| args.values);
+                let named = self
+                    .entries(option)
+                    .into_iter()
+                    .filter(|(name, _)| has_word("tools Tools result Result", name))
+                    .map(|(_, value)| value);
+                Vec::from_iter(named.chain(given.iter().copied()))
+                    .into_iter()
+                    .for_each(|inner| self.read_list(inner, at, depth + 1, tools));
+            }
+        }
+    }
+
+    /// Returns the definitions that are written out anywhere, for a server whose list could not be followed.
+    fn written_definitions(&mut self) -> Vec<Handler<'a>> {
+        let is_definition = |at: &Site<'a>| {
+            at.field("name Name").is_some() && at.field("inputSchema input_schema InputSchema").is_some()
+        };
+        let project = self.project;
+        let read = |at: Site<'a>| {
+            let mut tool = Handler::new(Offer::Tool, at);
+            self.at_top_level(at.file, |flow| {
+                let value = flow.eval(at);
+                flow.read_value(&mut tool, value, 0);
+            });
+            (!tool.name.is_empty()).then_some(Handler { function: None, ..tool })
+        };
+        project.nodes().map(|node| node.at).filter(is_definition).filter_map(read).collect()
+    }
+
+    /// Where the way from a tool to the SDK was lost, takes the objects and classes that look like tools for them.
+    fn add_lost_tools(&mut self) {
+        let followed: HashSet<_> = self
+            .handlers
+            .iter()
+            .filter(|handler| handler.followed.is_some())
+            .map(|handler| handler.name)
+            .collect();
+        let is_lost = |handler: &Handler<'a>| {
+            handler.offer == Offer::Tool && (handler.name.is_empty() || !followed.contains(handler.name))
+        };
+        if self.open_registrations().next().is_none() && !self.handlers.iter().any(is_lost) {
+            return;
+        }
+        let project = self.project;
+        let has_any = |at: &Site<'a>, names: &str| {
+            at.class().is_some_and(|class| {
+                class.members.iter().any(|slot| has_word(names, slot.target.last_name()))
+            })
+        };
+        let is_tool_class = |at: &Site<'a>| {
+            has_any(at, HANDLERS)
+                && at.class().is_some_and(|class| {
+                    class.name.contains("Tool")
+                        || class.bases.iter().any(|base| type_name(base).contains("Tool"))
+                })
+        };
+        for at in project.nodes().map(|node| node.at).filter(is_tool_class) {
+            self.class_at(at).map(|class| self.instance_of(class));
+        }
+        let is_tool_record = |at: &Site<'a>| {
+            matches!(at.expr.kind, Kind::Record(..))
+                && at.field("name").is_some()
+                && at.field(HANDLERS).is_some()
+                && at.field(SCHEMAS).is_some()
+        };
+        let made: HashSet<_> = self.objects.iter().map(|object| object.at.key()).collect();
+        for at in
+            project.nodes().map(|node| node.at).filter(|at| is_tool_record(at) && !made.contains(&at.key()))
+        {
+            self.at_top_level(at.file, |flow| flow.eval(at));
+        }
+        for id in 0..self.objects.len() {
+            let has = |names: &str| {
+                names.split(' ').any(|name| {
+                    self.objects[id].fields.get(name).is_some()
+                        || self.objects[id].class.is_some_and(|class| self.slot(class, name).is_some())
+                })
+            };
+            if !self.objects[id].is_shared
+                || !has("name Name")
+                || !has(HANDLERS)
+                || !has("description Description") && !has(SCHEMAS)
+            {
+                continue;
+            }
+            let mut tool = Handler::new(Offer::Tool, self.objects[id].at);
+            self.at_top_level(tool.at.file, |flow| flow.read_value(&mut tool, Value::Object(id), 0));
+            let is_declared = tool.shape.is_some()
+                || self.tool_names.contains(tool.name)
+                || self.objects[id].class.is_some_and(|class| is_tool_class(&self.classes[class].at));
+            if tool.function.is_some()
+                && !tool.name.is_empty()
+                && !followed.contains(tool.name)
+                && is_declared
+            {
+                self.add_handler(tool);
+                self.has_guessed_tools = true;
+            }
+        }
+    }
+
+    /// Returns the registrations that never got a handler.
+    pub(crate) fn open_registrations(&self) -> impl Iterator<Item = Site<'a>> {
+        let mut seen = HashSet::default();
+        self.unresolved
+            .iter()
+            .copied()
+            .filter(move |at| !self.resolved.contains(&at.key()) && seen.insert(at.key()))
+    }
+
+    /// Runs `work` as a request, and undoes what it stores of a caller's values.
+    fn as_request<T: Default>(
+        &mut self,
+        request: Request<'a>,
+        at: Site<'a>,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> (T, Request<'a>) {
+        self.requests += 1;
+        let request =
+            Request { is_running: true, number: self.requests, first_frame: self.frames.len(), ..request };
+        self.at_top_level(at.file, |flow| {
+            flow.request = request;
+            let mut result = T::default();
+            let (branch, is_finished) = flow.within_steps(MAX_STEPS, |flow| {
+                flow.in_branch(Outcome::default(), &[], |flow| {
+                    result = work(flow);
+                    Value::Unknown
+                })
+            });
+            let mut request = std::mem::take(&mut flow.request);
+            request.is_cut_short |= !is_finished;
+            for (id, object) in std::mem::take(&mut request.saved).into_iter().rev() {
+                flow.objects[id] = object;
+            }
+            // A client that one tool has set up is there for the next.
+            for change in branch.changes {
+                if let Some(value) = change.value.filter(|value| {
+                    value
+                        .options()
+                        .any(|option| flow.class_of(option).is_some() || option.outside().is_some())
+                        && !flow.is_tainted(*value)
+                }) {
+                    flow.frames[change.frame].names.set(change.name, value);
+                }
+            }
+            (result, request)
+        })
+    }
+
+    /// Runs a validator by itself. What it reaches is not reported.
+    pub(crate) fn on_trial<T: Default>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let (known, at) =
+            (self.hits.len(), Site { file: self.file, expr: self.project.units[self.file].root });
+        let result = self.as_request(Request::default(), at, work).0;
+        self.hits.truncate(known);
+        result
+    }
+
+    fn send(
+        &mut self,
+        request: Request<'a>,
+        handler: Handler<'a>,
+        function: Value<'a>,
+    ) -> (Value<'a>, Request<'a>) {
+        let at = function.options().find_map(Value::closure).map_or(handler.at, |closure| closure.at);
+        let (result, request) = self.as_request(request, at, |flow| {
+            flow.fork_on(function, |flow, function| {
+                let Some(closure) = function.closure() else { return Value::Unknown };
+                let args = flow.arguments_for(&handler, closure);
+                flow.enter(closure, args, None)
+            })
+        });
+        self.unfinished.extend(request.is_cut_short.then_some(at));
+        (result, request)
+    }
+
+    /// Returns the function that a Python decorator's wrapper stands for.
+    pub(crate) fn unwrapped(&mut self, closure: &'a Closure<'a>) -> &'a Closure<'a> {
+        let mut inner = closure;
+        for _ in 0..16 {
+            let attributes = self.attributes(inner);
+            let Some(next) = self.objects[attributes]
+                .fields
+                .get("__wrapped__")
+                .and_then(|next| next.options().find_map(Value::closure))
+            else {
+                break;
+            };
+            inner = next;
+        }
+        inner
+    }
+
+    /// Returns whether the framework supplies a handler's parameter, so that it is none of the caller's.
+    pub(crate) fn is_supplied(&mut self, slot: &'a Slot, at: Site<'a>) -> bool {
+        let is_marked =
+            |expr: &Expr| has_word("Depends CurrentContext FromKeyedServices FromServices", expr.last_name());
+        let kind = match &slot.annotation.kind {
+            Kind::Binary(_, sides) => type_name(&sides[0]),
+            Kind::Index(sides) if sides[0].last_name() == "Optional" => type_name(&sides[1]),
+            _ => type_name(&slot.annotation),
+        };
+        let is_own = matches!(self.type_named(at.to(&slot.annotation)), Value::Class(_));
+        let is_service = self.project.unit(at).language == Language::CSharp
+            && !slot.decorators.iter().any(|decorator| decorator.callee().last_name() == "Description")
+            && matches!(self.type_named(at.to(&slot.annotation)), Value::Class(class) if self.classes[class].members.iter().any(|member| member.slot.value.function().is_some_and(|method| !method.is_getter && method.name != "constructor")));
+        (SUPPLIED.iter().any(|word| kind.contains(word)) && (!is_own || kind.ends_with("Context")))
+            || is_service
+            || slot.target.name() == Some("ctx")
+            || slot.decorators.iter().chain([&slot.value, &slot.annotation]).any(|expr| expr.has(&is_marked))
+    }
+
+    /// Makes the arguments that the SDK of the handler's language gives it.
+    fn arguments_for(&mut self, handler: &Handler<'a>, closure: &'a Closure<'a>) -> Args<'a> {
+        let own = self.unwrapped(closure);
+        let (at, language, parameters) =
+            (own.at, self.project.unit(own.at).language, &own.function.parameters);
+        let place = parameters
+            .iter()
+            .find(|slot| slot.target.name().is_some_and(|name| name != "ctx"))
+            .map_or(at, |slot| at.to(&slot.target));
+        let shape = handler.shape.or_else(|| {
+            matches!(handler.offer, Offer::Resource | Offer::Prompt | Offer::Completion)
+                .then(|| self.shape_of_signature(closure))
+                .flatten()
+        });
+        let all = Taint { shape, ..self.source(Origin::Argument, "", place) };
+        let (request, is_shared) = (
+            self.tainted(Taint { part: Part::Request, ..all }),
+            matches!(handler.offer, Offer::AnyTool | Offer::AnyOther | Offer::ToolList),
+        );
+        let (all, mut values) = (&*self.arena.alloc(all), Vec::new());
+        if language.is_script() {
+            let name = parameters.first().and_then(|slot| slot.target.name()).unwrap_or_default();
+            let is_context_first = parameters.len() > 1 && has_word("ctx context client", name);
+            return match handler.offer {
+                _ if !handler.name.is_empty() && is_shared => self.args(&[request; 3]),
+                _ if is_shared => self.args(&[request, Value::Unknown]),
+                Offer::Resource => {
+                    let uri = Taint { part: Part::Url, ..self.source(Origin::Argument, "uri", place) };
+                    let is_template = parameters.len() > 1 || !has_word("uri url", name);
+                    if is_template {
+                        self.args(&[
+                            if name.is_empty() { self.tainted(*all) } else { self.tainted(uri) },
+                            self.tainted(*all),
+                            Value::Unknown,
+                        ])
+                    } else {
+                        self.unknown_args()
+                    }
+                }
+                _ if is_context_first => self.args(&[Value::Unknown, self.tainted(*all)]),
+                _ => self.args(&[self.tainted(*all), Value::Unknown]),
+            };
+        }
+        if closure.this.is_none() && own.function.receiver != Receiver::None && language == Language::Rust {
+            values.push(self.tainted(*all));
+        }
+        let (mut keywords, is_lambda) =
+            (Vec::new(), own.function.decorators.is_empty() && language == Language::Java);
+        for (index, slot) in parameters.iter().enumerate().skip(own.bound.values.len()) {
+            let (name, kind, at) =
+                (slot.target.name().unwrap_or_default(), type_name(&slot.annotation), at.to(&slot.target));
+            let is_request = ["Request", "CallToolParams"].iter().any(|word| kind.contains(word))
+                && !self.in_place(at.file, own.frame, |flow| {
+                    matches!(flow.type_named(at.to(&slot.annotation)), Value::Class(_)) && !is_shared
+                });
+            let value = match () {
+                () if is_request && (kind != "RequestContext" || language == Language::CSharp) => request,
+                () if self.in_place(at.file, own.frame, |flow| flow.is_supplied(slot, at))
+                    || (is_lambda && index + 1 < parameters.len() && !is_shared) =>
+                {
+                    Value::Unknown
+                }
+                () if is_shared && name == "method" => self.requested_method(at),
+                () if is_shared && has_word("name tool_name toolName", name) => self.requested_name(),
+                () if is_shared
+                    && language == Language::Python
+                    && handler.offer == Offer::AnyTool
+                    && index == 0
+                    && parameters.len() == 2
+                    && handler.name.is_empty() =>
+                {
+                    self.requested_name()
+                }
+                () if is_shared && has_word("uri", name) => self.field_of(all, "uri", at),
+                () if is_shared
+                    && (has_word("arguments args", name)
+                        || language == Language::Python && index == 1 && name != "params") =>
+                {
+                    self.tainted(*all)
+                }
+                () if is_shared || is_lambda => request,
+                () if takes_all_arguments(slot, language)
+                    || (name == "arguments" && shape.is_none_or(|shape| shape.fields.len() != 1)) =>
+                {
+                    self.tainted(*all)
+                }
+                () if matches!(slot.target.kind, Kind::SpreadKeywords(_)) => {
+                    keywords.push(("", self.tainted(*all)));
+                    continue;
+                }
+                () if name.is_empty() || own.bound.keyword(name).is_some() => continue,
+                () => self.field_of(all, name, at),
+            };
+            if language == Language::Python && !is_shared {
+                keywords.push((name, value))
+            } else {
+                values.push(value)
+            }
+        }
+        Args { keywords: self.arena.alloc_slice_copy(&keywords), ..self.args(&values) }
+    }
+
+    pub(super) fn requested_name(&self) -> Value<'a> {
+        self.request.name_value
+    }
+
+    pub(super) fn requested_method(&self, at: Site<'a>) -> Value<'a> {
+        self.fixed(if self.request.method.is_empty() { "tools/call" } else { self.request.method }, at)
+    }
+
+    pub(crate) fn is_in_request(&self) -> bool {
+        self.request.is_running
+    }
+
+    pub(super) fn is_tool_name(&self, name: &str) -> bool {
+        self.request.is_dispatching && !self.request.name.is_empty() && self.tool_names.contains(name)
+    }
+
+    /// Notes that the code has looked for `name`, and whether it found it.
+    pub(super) fn note_name(&mut self, name: &str, is_found: bool) {
+        let own = self.request.name;
+        // A handler may strip a prefix first.
+        self.request.is_matched |= self.request.is_dispatching
+            && is_found
+            && (own == name || (name.len() > 3 && own.ends_with(name)));
+    }
+
+    /// Notes that the arguments go to the unknown function `name`, which may be the one that runs the tool.
+    pub(super) fn note_lost(&mut self, name: &str, args: Args<'a>) {
+        let runs_tool = name.is_empty()
+            || has_word(HANDLERS, name)
+            || name.to_lowercase().contains("handler")
+            || has_word("invoke tool", name);
+        let has_all = |value: Value<'a>| self.taints(value).iter().any(|taint| taint.subject.is_empty());
+        self.request.is_lost |= self.request.is_dispatching && runs_tool && args.all().any(has_all);
+    }
+
+    /// Counts one step of work that evaluates nothing. Returns false if there is none left.
+    pub(crate) fn take_step(&mut self) -> bool {
+        self.steps += 1;
+        !self.is_over_limit()
+    }
+}

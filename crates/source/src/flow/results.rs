@@ -1,0 +1,285 @@
+//! Remembers what calls have returned, so that a helper which every tool uses is not interpreted for each of them.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+
+use super::control::Exit;
+use super::safety::Fact;
+use super::sinks::Effects;
+use super::value::{Args, Closure, Piece, Value};
+use super::{Flow, Taint};
+use crate::project::Site;
+
+/// After this many runs of one function, calls that differ only in their fixed texts count as the same.
+const FEW_RUNS: usize = 6;
+/// A function that has taken this many steps of one request is not run again, unless its runs are short.
+const MAX_SPENT: usize = 6_000;
+const SHORT_RUN: usize = 40;
+/// The most objects of a result that are copied.
+const MAX_COPIED: usize = 60;
+
+#[derive(Clone, Copy)]
+struct Earlier<'a> {
+    /// The caller's values that the call was given.
+    given: &'a [&'a Taint<'a>],
+    value: Value<'a>,
+    facts: &'a [Fact<'a>],
+    effects: Effects<'a>,
+}
+
+#[derive(Default)]
+pub(super) struct Results<'a> {
+    /// Earlier calls, by a hash of the function and its arguments.
+    known: HashMap<u64, Earlier<'a>>,
+    /// How often each function has run, or `None` once it has brought a caller's value to a sink.
+    runs: HashMap<usize, Option<usize>>,
+    /// How often a caller's value has reached a sink.
+    pub sinks: usize,
+    /// The oldest object into which a caller's value has been put.
+    pub oldest_changed: usize,
+}
+
+/// What tells a call from others.
+struct Signature<'a> {
+    /// A hash that leaves out the names of the caller's values.
+    general: u64,
+    /// A hash that only fits the same call in the same request.
+    exact: u64,
+    given: Vec<&'a Taint<'a>>,
+}
+
+impl<'a> Flow<'a> {
+    pub(super) fn run_in_request(
+        &mut self,
+        closure: &'a Closure<'a>,
+        args: Args<'a>,
+        site: Option<Site<'a>>,
+    ) -> Value<'a> {
+        let (key, before) = (closure.at.key(), self.steps);
+        let (runs, spent) = self.request.spent.get(&key).copied().unwrap_or_default();
+        // Whatever a function reaches, it has reached by now. Its result may hold anything that it is given.
+        if runs > FEW_RUNS && spent > MAX_SPENT && spent / runs > SHORT_RUN {
+            let taints = args.all().flat_map(|value| self.taints(value)).take(4);
+            return self.any_of(Vec::from_iter(taints.map(|taint| self.tainted(*taint))));
+        }
+        let value = self.run_or_recall(closure, args, site);
+        if self.steps > before + 1 {
+            self.request.spent.insert(key, (runs + 1, spent + self.steps - before));
+        }
+        value
+    }
+
+    fn run_or_recall(
+        &mut self,
+        closure: &'a Closure<'a>,
+        args: Args<'a>,
+        site: Option<Site<'a>>,
+    ) -> Value<'a> {
+        // A function that was made during the request can see and change its variables.
+        let is_local =
+            closure.frame >= self.request.first_frame && self.frames[closure.frame].class.is_none();
+        let signature = if is_local || site.is_none() || closure.function.name == "constructor" {
+            None
+        } else {
+            self.signature(closure, args)
+        };
+        let Some(Signature { general, exact, given }) = signature else {
+            return self.run_function(closure, args, site);
+        };
+        if let Some(earlier) = [general, exact].iter().find_map(|key| self.results.known.get(key)).copied() {
+            return self.recall(earlier, &given);
+        }
+        let (known, first_object, sinks) = (self.facts.len(), self.objects.len(), self.results.sinks);
+        let outer = (
+            std::mem::take(&mut self.request.effects),
+            std::mem::replace(&mut self.results.oldest_changed, usize::MAX),
+        );
+        let value = self.run_function(closure, args, site);
+        let (effects, fills_argument) = (self.request.effects, self.results.oldest_changed < first_object);
+        self.add_effects(outer.0);
+        self.results.oldest_changed = self.results.oldest_changed.min(outer.1);
+        let has_sink = self.results.sinks > sinks;
+        let runs = self.results.runs.entry(closure.at.key()).or_insert(Some(0));
+        *runs = runs.filter(|_| !has_sink).map(|runs| runs + 1);
+        if self.exit == Exit::Normal && !self.is_over_limit() && !fills_argument {
+            let (given, facts) =
+                (&*self.arena.alloc_slice_copy(&given), &*self.arena.alloc_slice_copy(&self.facts[known..]));
+            let value = self.copied(value);
+            self.results
+                .known
+                .insert(if has_sink { exact } else { general }, Earlier { given, value, facts, effects });
+        }
+        value
+    }
+
+    /// Repeats an earlier call's outcome for the caller's values `given`.
+    fn recall(&mut self, earlier: Earlier<'a>, given: &[&'a Taint<'a>]) -> Value<'a> {
+        let arena = self.arena;
+        let renamed = |subject: &'a str| {
+            let rest = |old: &Taint<'a>| {
+                subject
+                    .strip_prefix(old.subject)
+                    .filter(|rest| old.subject.is_empty() || rest.is_empty() || rest.starts_with(['.', '#']))
+            };
+            let found = earlier
+                .given
+                .iter()
+                .zip(given)
+                .filter_map(|(old, new)| Some((*new, rest(old)?)))
+                .min_by_key(|(_, rest)| rest.len());
+            found.map(|(new, rest)| {
+                (
+                    new,
+                    if rest.is_empty() {
+                        new.subject
+                    } else {
+                        &*arena.alloc_str(&format!("{}{rest}", new.subject))
+                    },
+                )
+            })
+        };
+        let fact = |fact: &Fact<'a>| Fact {
+            subject: renamed(fact.subject).map_or(fact.subject, |(_, subject)| subject),
+            ..*fact
+        };
+        self.facts.extend(earlier.facts.iter().map(fact));
+        self.add_effects(self.effects_for(earlier.effects, given));
+        if given.is_empty() {
+            return self.copied(earlier.value);
+        }
+        let taint = |taint: &Taint<'a>| {
+            renamed(taint.subject).map_or(*taint, |(new, subject)| Taint {
+                subject,
+                trail: new.trail,
+                ..*taint
+            })
+        };
+        self.rewritten(earlier.value, &taint, &fact, &mut { MAX_COPIED })
+    }
+
+    /// Copies `value` with other taints and facts in it.
+    fn rewritten(
+        &mut self,
+        value: Value<'a>,
+        taint: &impl Fn(&Taint<'a>) -> Taint<'a>,
+        fact: &impl Fn(&Fact<'a>) -> Fact<'a>,
+        left: &mut usize,
+    ) -> Value<'a> {
+        match value {
+            Value::Either(choices) => {
+                let mut all = choices.to_vec();
+                for choice in &mut all {
+                    choice.value = self.rewritten(choice.value, taint, fact, left);
+                    if let Some(case) = choice.case.filter(|case| !case.facts.is_empty()) {
+                        let facts = self.arena.alloc_slice_fill_iter(case.facts.iter().map(fact));
+                        choice.case = Some(self.arena.alloc(super::choices::Case { facts, ..*case }));
+                    }
+                }
+                Value::Either(self.arena.alloc_slice_copy(&all))
+            }
+            Value::Object(id) if !self.objects[id].is_shared && *left > 0 => {
+                *left -= 1;
+                let mut object = self.objects[id].clone();
+                for inner in object
+                    .fields
+                    .all
+                    .iter_mut()
+                    .map(|(_, value)| value)
+                    .chain(&mut object.items)
+                    .chain(&mut object.rest)
+                {
+                    *inner = self.rewritten(*inner, taint, fact, left);
+                }
+                object.if_empty.iter_mut().for_each(|known| *known = fact(known));
+                Value::Object(self.add_object(object))
+            }
+            // What is too large to copy must not keep another tool's values.
+            Value::Object(id) if !self.objects[id].is_shared && self.is_tainted(value) => {
+                let first = self.taints(value).first().map(|first| taint(first));
+                first.map_or(Value::Unknown, |first| self.tainted(first))
+            }
+            _ => self.map_taints(value, taint),
+        }
+    }
+
+    /// Returns `None` if the call cannot be compared with others.
+    fn signature(&self, closure: &Closure<'a>, args: Args<'a>) -> Option<Signature<'a>> {
+        let [mut general, mut details] = [0, 1].map(|_| FixedState::default().build_hasher());
+        let (mut given, mut is_own) = (Vec::<&'a Taint<'a>>::new(), false);
+        (closure.at.key(), closure.frame).hash(&mut general);
+        args.keywords.iter().for_each(|(name, _)| name.hash(&mut general));
+        let mut is_unique = |value: Value<'a>| {
+            std::mem::discriminant(&value).hash(&mut details);
+            match value {
+                Value::Text(text) => {
+                    let has_taint = text.taints().next().is_some();
+                    for piece in text.pieces {
+                        match piece {
+                            Piece::Fixed(fixed) => {
+                                is_own |= self.request.is_dispatching && *fixed == self.request.name;
+                                fixed[..fixed.floor_char_boundary(200)].hash(if has_taint {
+                                    &mut general
+                                } else {
+                                    &mut details
+                                });
+                            }
+                            Piece::Unknown => 0.hash(&mut details),
+                            Piece::Tainted(taint) => {
+                                is_own |= taint.subject.is_empty();
+                                let first = given.iter().position(|known| known.subject == taint.subject);
+                                let shape = taint
+                                    .shape
+                                    .filter(|shape| !shape.fields.is_empty())
+                                    .map(|shape| shape.fields.as_ptr().addr());
+                                (
+                                    first,
+                                    taint.origin,
+                                    taint.part,
+                                    taint.is_resolved,
+                                    taint.is_split,
+                                    shape,
+                                    self.safety(taint),
+                                )
+                                    .hash(&mut general);
+                                given.push(taint);
+                            }
+                        }
+                    }
+                }
+                Value::Bool(is_true) => is_true.hash(&mut details),
+                Value::Object(id) if self.objects[id].is_shared => id.hash(&mut general),
+                Value::Object(id) => {
+                    self.objects[id].class.into_iter().for_each(|class| class.hash(&mut general));
+                    self.objects[id].fields.all.iter().for_each(|(name, _)| name.hash(&mut details));
+                }
+                Value::Class(id) | Value::Module(id) => id.hash(&mut general),
+                Value::Regex(regex) => regex.pattern.hash(&mut general),
+                Value::Outside(outside) => outside.name.hash(&mut details),
+                Value::Function(own) if own.frame < self.request.first_frame => {
+                    (own.at.key(), own.frame).hash(&mut general)
+                }
+                Value::Function(_) | Value::ToolName => return true,
+                _ => {}
+            }
+            false
+        };
+        for (index, argument) in args.all().chain(closure.this).enumerate() {
+            if self.search(argument, &mut is_unique) || is_unique(Value::Class(index)) {
+                return None;
+            }
+        }
+        let is_rough = self
+            .results
+            .runs
+            .get(&closure.at.key())
+            .is_some_and(|runs| runs.is_some_and(|runs| runs > FEW_RUNS));
+        let names = Vec::from_iter(given.iter().map(|taint| (taint.subject, taint.built.map(Site::key))));
+        let exact =
+            FixedState::default().hash_one((general.finish(), details.finish(), self.request.number, names));
+        let general =
+            FixedState::default().hash_one((general.finish(), (!is_rough).then(|| details.finish())));
+        Some(Signature { general: if is_own { exact } else { general }, exact, given })
+    }
+}

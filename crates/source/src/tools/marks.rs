@@ -1,0 +1,133 @@
+//! Finds the handlers that a framework collects by itself: through a decorator, a base class or a trait's method.
+
+use mcpwarrant_redact::secret::name_words;
+use mcpwarrant_syntax::{Expr, Language};
+
+use super::{HANDLERS, Handler};
+use crate::flow::{Flow, Value};
+use crate::library::Offer;
+use crate::project::{Site, type_name};
+
+impl<'a> Flow<'a> {
+    pub(crate) fn add_marked_handlers(&mut self) {
+        for unit in self.project.units {
+            let mark = |decorators: &'a [Expr]| {
+                decorators.iter().find_map(|decorator| unit.library.mark(decorator.callee().last_name()))
+            };
+            let is_shared =
+                |offer: &Offer| matches!(offer, Offer::AnyTool | Offer::AnyOther | Offer::ToolList);
+            for scope in &unit.scopes {
+                let is_of_sdk = || {
+                    scope.class().is_some_and(|class| {
+                        class.bases.iter().any(|base| {
+                            type_name(base).contains("Handler") || type_name(base).contains("Router")
+                        })
+                    })
+                };
+                let by_name =
+                    unit.library.mark(&scope.function.name).filter(|offer| is_shared(offer) && is_of_sdk());
+                let Some(offer) =
+                    mark(&scope.function.decorators).filter(|offer| !is_shared(offer)).or(by_name)
+                else {
+                    continue;
+                };
+                self.at_top_level(scope.at.file, |flow| {
+                    let mut handler = Handler {
+                        function: flow.closure_of(scope).map(Value::Function),
+                        ..Handler::new(offer, scope.at)
+                    };
+                    if !is_shared(&offer) {
+                        let name = match unit.language {
+                            Language::CSharp => flow
+                                .intern(&name_words(scope.function.name.trim_end_matches("Async")).join("_")),
+                            _ => &scope.function.name,
+                        };
+                        handler.name = name;
+                        handler.description = flow.eval(scope.at.to(&scope.function.doc)).text();
+                        flow.read_decorators(&mut handler, &scope.function.decorators, scope.at);
+                    }
+                    flow.add_handler(handler);
+                });
+            }
+            for (at, class) in unit.nodes.iter().filter_map(|node| Some((node.at, node.at.class()?))) {
+                let of_base = || {
+                    class
+                        .bases
+                        .iter()
+                        .map(type_name)
+                        .filter(|base| base.starts_with("MCP"))
+                        .find_map(|base| unit.library.mark(base))
+                };
+                if let Some(offer) =
+                    mark(&class.decorators).or_else(of_base).filter(|offer| !is_shared(offer))
+                {
+                    self.at_top_level(at.file, |flow| flow.add_marked_class(offer, at));
+                }
+            }
+        }
+    }
+
+    /// Adds a class that is one tool.
+    fn add_marked_class(&mut self, offer: Offer, at: Site<'a>) -> Option<()> {
+        let (class, mut handler) = (self.class_at(at)?, Handler::new(offer, at));
+        if self.project.unit(at).language == Language::Rust {
+            // The struct holds the arguments, and has a method that runs the tool.
+            let method = HANDLERS.split(' ').find_map(|name| {
+                self.slot(class, name).filter(|member| member.slot.value.function().is_some())
+            });
+            handler.function =
+                method.and_then(|method| self.method(method, Value::Class(class))).map(Value::Function);
+            handler.shape = self.shape_of_class(class);
+        } else {
+            let instance = self.instance_of(class);
+            self.read_value(&mut handler, instance, 0);
+        }
+        self.read_decorators(&mut handler, &at.class()?.decorators, at);
+        if handler.function.is_some() || !self.library().sees_members {
+            return (!handler.name.is_empty()).then(|| self.add_handler(handler));
+        }
+        // Without one method that runs it, each of its methods is one of the tool's actions.
+        for member in
+            self.classes[class].members.clone().into_iter().filter(|member| member.name() != "constructor")
+        {
+            let this = self.instance_of(class);
+            if let Some(action) = self.method(member, this).filter(|_| !handler.name.is_empty()) {
+                self.add_handler(Handler { function: Some(Value::Function(action)), ..handler });
+            }
+        }
+        Some(())
+    }
+
+    fn read_decorators(&mut self, handler: &mut Handler<'a>, decorators: &'a [Expr], at: Site<'a>) {
+        let frame = handler.function.and_then(Value::closure).map_or(at.file, |closure| closure.frame);
+        let mut hints = Vec::new();
+        for (callee, arguments) in decorators.iter().filter_map(Expr::call) {
+            let is_mark = self.library().mark(callee.last_name()).is_some();
+            for argument in arguments.iter().filter(|_| is_mark || callee.last_name() == "Description") {
+                let value = self.in_place(at.file, frame, |flow| flow.eval(at.to(argument)));
+                let key =
+                    if let mcpwarrant_syntax::Kind::Pair(key, _) = &argument.kind { &**key } else { "" };
+                let is_name = value.fixed().is_some_and(|text| !text.is_empty() && !text.contains(' '));
+                match (key, value) {
+                    ("name" | "Name" | "", _)
+                        if is_name
+                            && is_mark
+                            && (!key.is_empty() || std::ptr::eq(argument, &arguments[0])) =>
+                    {
+                        handler.name = value.fixed().unwrap_or_default()
+                    }
+                    ("description" | "Description" | "value" | "", Value::Text(text)) => {
+                        handler.description = Some(text)
+                    }
+                    (_, Value::Bool(_)) => hints.push((key, value)),
+                    ("", Value::Object(_)) => self.read_value(handler, value, 0),
+                    (_, Value::Outside(_)) => hints.extend(self.entries(value)),
+                    _ => {}
+                }
+            }
+        }
+        if !hints.is_empty() {
+            handler.annotations = Some(Value::Object(self.record(&hints, at)));
+        }
+    }
+}
