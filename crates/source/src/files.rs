@@ -12,9 +12,6 @@ const INSTALLED: &str = "node_modules .venv venv site-packages .tox bower_compon
 const TESTS_AND_EXAMPLES: &str = "test tests Test Tests benches __tests__ __mocks__ __fixtures__ fixtures testdata e2e spec evals benchmarks example examples sample samples demo demos";
 const VENDORED: &str = "node_modules vendor _vendor vendored third_party third-party";
 const BUILT: &str = "dist build out bin esm cjs target obj";
-/// A minified file above this size is a bundle in which the server's code cannot be told from its libraries.
-const MAX_MINIFIED_BYTES: usize = 1 << 20;
-const MAX_AVERAGE_LINE: usize = 400;
 
 pub struct File<'a> {
     /// The path from the project's root, with `/` as the separator.
@@ -113,11 +110,13 @@ pub fn is_test_or_vendored(path: &str) -> bool {
         || name.contains(".spec.")
         || name.ends_with("_test.go")
         || name.ends_with("_test.py")
-        || name.starts_with("test_")
+        || (name.starts_with("test_") && name.ends_with(".py"))
         || name == "conftest.py"
         || name == "tests.rs"
         || folders.split('/').any(|folder| {
-            [".Tests", ".Test", ".UnitTests", ".IntegrationTests"].iter().any(|end| folder.ends_with(end))
+            ["-tests", "_tests", ".tests", ".Tests", ".Test", ".UnitTests", ".IntegrationTests"]
+                .iter()
+                .any(|end| folder.ends_with(end))
         });
     // In Java, the folders below `java` are the name of a package, such as `com/example`.
     let folders =
@@ -192,14 +191,8 @@ impl<'a> File<'a> {
         })
     }
 
-    /// Returns the reason if the file is obfuscated or is a large minified bundle.
-    pub(crate) fn unreadable_reason(&self) -> Option<&'static str> {
-        let lines = 1 + memchr::memchr_iter(b'\n', self.text.as_bytes()).count();
-        if memchr::memmem::find_iter(self.text.as_bytes(), "_0x").nth(50).is_some() {
-            Some("is obfuscated")
-        } else {
-            (self.text.len() > MAX_MINIFIED_BYTES && self.text.len() / lines > MAX_AVERAGE_LINE)
-                .then_some("is a minified bundle, too large to read")
-        }
+    /// Returns whether a tool has made the code unreadable. The names that it makes start with `_0x`.
+    pub(crate) fn is_obfuscated(&self) -> bool {
+        memchr::memmem::find_iter(self.text.as_bytes(), "_0x").nth(50).is_some()
     }
 }

@@ -68,9 +68,9 @@ fn review_code(files: &[File<'_>], dependencies: &[Package]) -> Review {
     let (mut code, mut gaps) = (Vec::new(), Vec::new());
     for file in files {
         let Role::Code(language) = file.role else { continue };
-        match file.unreadable_reason() {
-            Some(why) => gaps.push((file.start(), why)),
-            None => code.push((file, language)),
+        match file.is_obfuscated() {
+            true => gaps.push((file.start(), "is obfuscated")),
+            false => code.push((file, language)),
         }
     }
     // Build output repeats its source, and the first of two equal findings is kept, so sources go first.
@@ -88,8 +88,12 @@ fn review_code(files: &[File<'_>], dependencies: &[Package]) -> Review {
         .collect();
 
     let (project, arena) = (Project::new(&units, files), bumpalo::Bump::new());
-    let mut flow = Flow::new(&project, &arena);
+    let mut flow = Flow::new(&project, &arena, 1);
     flow.start_up();
+    if flow.was_too_hasty() {
+        flow = Flow::new(&project, &arena, 30);
+        flow.start_up();
+    }
     flow.follow_handlers();
     let (definitions, mut seen) = (tools::definitions(&mut flow), BTreeSet::new());
     for at in flow.unfinished.iter().filter(|at| seen.insert(at.file)) {

@@ -51,6 +51,7 @@ impl<'h, 'a> Flaw<'h, 'a> {
                 "chooses any path to write to",
             ),
             Sink::Path { .. } => (&rules::PATH, Severity::Medium, "chooses any path to read"),
+            Sink::Folder => (&rules::PATH, Severity::Medium, "chooses the folder of a file"),
             Sink::WeakCheck(_) => (&rules::WEAK, Severity::High, "is checked by the start of its text"),
             Sink::Url => (&rules::URL, Severity::Medium, "chooses the host of a request"),
             Sink::Forwarded => (&rules::FORWARDED, Severity::High, "is sent on in another request"),
@@ -96,9 +97,14 @@ impl<'h, 'a> Flaw<'h, 'a> {
     }
 }
 
-pub(crate) fn findings(flow: &Flow<'_>) -> Vec<Finding> {
+pub(crate) fn findings<'a>(flow: &Flow<'a>) -> Vec<Finding> {
     let mut places = BTreeMap::<_, Vec<Flaw<'_, '_>>>::new();
-    for flaw in flow.hits.iter().filter_map(|hit| Flaw::new(flow, hit)) {
+    // A folder that the caller chooses leads to many files, of which one is enough to show.
+    let mut folders = BTreeSet::new();
+    let is_news = |hit: &&Hit<'a>| {
+        hit.sink != Sink::Folder || folders.insert((hit.handler, hit.taint.map(|taint| taint.parameter())))
+    };
+    for flaw in flow.hits.iter().filter(is_news).filter_map(|hit| Flaw::new(flow, hit)) {
         places.entry((flaw.rule.id, flaw.hit.at.file, flaw.hit.at.expr.span)).or_default().push(flaw);
     }
     // The places of one function where the same tools have the same kind of flaw are one finding.

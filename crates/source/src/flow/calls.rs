@@ -115,6 +115,18 @@ impl<'a> Flow<'a> {
             self.log(at, args);
             return Value::Unknown;
         }
+        // In Rust, a struct without fields is also its only value.
+        let receiver =
+            match receiver {
+                _ if self.project.unit(at).language != Language::Rust
+                    || owner.last_name().starts_with(char::is_uppercase) =>
+                {
+                    receiver
+                }
+                _ => self.each(receiver, |flow, one| {
+                    if let Value::Class(class) = one { flow.instance_of(class) } else { one }
+                }),
+            };
         self.call_method(receiver, name, args, at)
     }
 
@@ -204,6 +216,17 @@ impl<'a> Flow<'a> {
             }
             Value::Outside(outside) => self.step(|flow| flow.call_outside(outside, args, at)),
             _ => self.call_unknown(None, at.expr.callee().last_name(), args, at),
+        }
+    }
+
+    /// Calls a function that was handed to a library. A reference such as `String::trim` is a method of the first value.
+    pub(super) fn call_back(&mut self, function: Value<'a>, values: &[Value<'a>], at: Site<'a>) -> Value<'a> {
+        let method = function
+            .outside()
+            .filter(|method| method.args.is_none() && self.library().of_outside(method).is_none());
+        match (method.filter(|method| self.library().method(method.name).is_some()), values) {
+            (Some(method), [first, ..]) => self.call_method(*first, method.name, Args::default(), at),
+            _ => self.call_value(function, self.args(values), at),
         }
     }
 

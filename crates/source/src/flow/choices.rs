@@ -102,13 +102,27 @@ impl<'a> Flow<'a> {
         if choices.iter().any(is_made) {
             choices.retain(|choice| !matches!(choice.value, Value::Unknown | Value::Present));
         }
+        self.work.update(|work| work + choices.len());
         let is_crowded = choices.len() > FEW_CHOICES;
         let is_uniform = choices.windows(2).all(|pair| pair[0].value.is_same(pair[1].value));
-        let mut kept: Vec<Choice<'a>> = Vec::new();
+        let mut kept: Vec<Choice<'a>> = Vec::with_capacity(choices.len().min(FEW_CHOICES));
         for choice in choices {
             let is_repeat = |known: &&mut Choice<'a>| {
-                (is_crowded || is_uniform || known.branches() == choice.branches())
-                    && known.value.is_same(choice.value)
+                // The case of an unknown value only matters for its facts, and for whether it is the default.
+                let is_plain = || {
+                    matches!(choice.value, Value::Unknown | Value::Outside(_))
+                        && choice.facts().is_empty()
+                        && known.facts().is_empty()
+                        && choice.is_configured() == known.is_configured()
+                };
+                let is_alike = || match (known.value, choice.value) {
+                    (Value::Outside(one), Value::Outside(other)) if self.request.is_running => {
+                        one.at.key() == other.at.key()
+                    }
+                    (one, other) => one.is_same(other),
+                };
+                is_alike()
+                    && (is_crowded || is_uniform || is_plain() || known.branches() == choice.branches())
             };
             match kept.iter_mut().take(MAX_CHOICES).find(is_repeat) {
                 Some(known) => known.case = self.shared_case(known, &choice),
@@ -117,6 +131,21 @@ impl<'a> Flow<'a> {
         }
         if kept.len() > FEW_CHOICES {
             drop_similar_texts(&mut kept);
+        }
+        // Once the tool is known, a few of the server's own values stand for all of them.
+        if kept.len() > FEW_CHOICES
+            && self.request.is_running
+            && (self.request.is_matched || !self.request.is_dispatching)
+        {
+            let mut own = 0;
+            kept.retain(|choice| {
+                let is_own = choice.value.closure().is_none()
+                    && !self.is_tainted(choice.value)
+                    && !matches!(choice.value, Value::Null | Value::Bool(_));
+                own += usize::from(is_own);
+                !is_own || own < FEW_CHOICES / 2
+            });
+            kept.extend((own >= FEW_CHOICES / 2).then_some(Choice { value: Value::Unknown, case: None }));
         }
         match kept[..] {
             [] => Value::Unknown,
@@ -128,6 +157,15 @@ impl<'a> Flow<'a> {
     /// Returns what is true in the cases of both choices.
     fn shared_case(&self, one: &Choice<'a>, other: &Choice<'a>) -> Option<&'a Case<'a>> {
         let (first, second) = (one.case?, other.case?);
+        if std::ptr::eq(first, second) {
+            return one.case;
+        } else if (first.facts.is_empty() || second.facts.is_empty())
+            && !first.is_configured
+            && !second.is_configured
+            && first.branches.first() != second.branches.first()
+        {
+            return None;
+        }
         let branches =
             Vec::from_iter(first.branches.iter().copied().filter(|id| second.branches.contains(id)));
         Some(self.arena.alloc(Case {

@@ -12,6 +12,7 @@ use crate::project::{Site, type_name};
 
 /// The most classes that are searched for a member.
 const MAX_ANCESTORS: usize = 40;
+const MAX_MEMBERS: usize = 300;
 const MAX_SUBCLASSES: usize = 1_000;
 const LISTS: &str = "Array List list IEnumerable IList IReadOnlyList ICollection Collection Set Iterable Sequence Vec Instance";
 /// A value of one of these types is used as a value of its argument.
@@ -30,7 +31,7 @@ pub(crate) struct Class<'a> {
     ancestors: Vec<ClassId>,
     pub(super) statics: ObjectId,
     /// An instance that stands in where the real one is not known.
-    instance: Option<ObjectId>,
+    pub(super) instance: Option<ObjectId>,
 }
 
 #[derive(Clone, Copy)]
@@ -164,6 +165,13 @@ impl<'a> Flow<'a> {
             !member.name().is_empty() && !matches!(member.slot.value.kind, Kind::Function(_) | Kind::Class(_))
         };
         members.filter(is_field).copied().collect()
+    }
+
+    /// Returns the names of an object's fields, and of the members of its class from the nearest one on.
+    pub(crate) fn member_names(&self, id: ObjectId) -> Vec<&'a str> {
+        let ancestors = self.objects[id].class.into_iter().flat_map(|class| &self.classes[class].ancestors);
+        let members = ancestors.flat_map(|class| &self.classes[*class].members).map(Member::name);
+        self.objects[id].fields.all.iter().map(|(name, _)| *name).chain(members).take(MAX_MEMBERS).collect()
     }
 
     /// Returns the library classes that `class` is built on.

@@ -5,6 +5,7 @@ use mcpwarrant_syntax::{Expr, Kind, Operator};
 use super::Flow;
 use super::choices::{Choice, Outcome, facts_by_default};
 use super::safety::{Fact, Risks, Safety};
+use super::taint::ITEM;
 use super::value::{FrameId, ObjectId, Value};
 use super::variables::Change;
 use crate::project::Site;
@@ -59,7 +60,7 @@ impl<'a> Flow<'a> {
             Kind::Sequence(all) => return self.run(at, all),
             Kind::Block(all) => return self.in_frame(self.frame, |flow| flow.run(at, all)),
             Kind::If(parts) => {
-                let condition = self.eval(at.to(&parts[0]));
+                let condition = self.condition(at.to(&parts[0]));
                 return self.fork(condition, |flow, is_true| {
                     flow.narrow(&parts[0], is_true);
                     flow.eval(at.to(&parts[if is_true { 1 } else { 2 }]))
@@ -275,6 +276,9 @@ impl<'a> Flow<'a> {
             let Kind::List(labels) = &labels.kind else { continue };
             default = default.or(labels.is_empty().then_some(body));
             for label in labels {
+                if subject.fixed().zip(label.text()).is_some_and(|(subject, label)| subject != label) {
+                    continue;
+                }
                 let label = self.eval(at.to(label));
                 let is_equal = self.equal(subject, label);
                 let [yes, no] = self.split(is_equal);
@@ -307,6 +311,7 @@ impl<'a> Flow<'a> {
         let (target, over) = self.counted(at.to(&parts[1])).unwrap_or((&parts[0], over));
         let items = if target.is_nothing() { vec![Value::Unknown] } else { self.iterations(over) };
         let is_known = self.is_list(over) && !items.iter().any(|item| matches!(item, Value::Unknown));
+        let first_fact = self.facts.len();
         for item in items {
             let mut once = |flow: &mut Self| {
                 let mut inside = |flow: &mut Self| {
@@ -333,6 +338,13 @@ impl<'a> Flow<'a> {
         if self.exit <= Exit::Break {
             self.exit = Exit::Normal;
         }
+        let of_all = Vec::from_iter(
+            self.facts[first_fact..]
+                .iter()
+                .filter(|fact| fact.subject.starts_with(ITEM))
+                .map(|fact| fact.for_all_items()),
+        );
+        self.facts.extend(of_all);
         self.end_loop(left);
     }
 
@@ -356,10 +368,25 @@ impl<'a> Flow<'a> {
     /// Returns the items that a loop or a callback is run with.
     pub(super) fn iterations(&mut self, over: Value<'a>) -> Vec<Value<'a>> {
         let mut items = self.items(over);
+        for item in items
+            .iter_mut()
+            .filter(|item| item.text().is_some() && over.options().any(|whole| whole.is_same(**item)))
+        {
+            *item = self.one_item(*item);
+        }
         if !self.request.is_running {
             return items;
         }
         items.dedup_by(|one, other| one.is_same(*other));
+        // Of a list of all tools, a request for one of them only needs that one and any other.
+        if self.request.is_dispatching
+            && items.len() > FEW_ITERATIONS
+            && let Some(own) = items
+                .iter()
+                .position(|item| self.name_of(*item).is_some_and(|name| name == self.request.name))
+        {
+            return vec![items[usize::from(own == 0)], items[own]];
+        }
         let is_constant = |item: &Value<'a>| {
             item.fixed().is_some()
                 || matches!(item, Value::Regex(_))
@@ -369,6 +396,14 @@ impl<'a> Flow<'a> {
             && items.iter().all(|item| item.text().is_none() || item.fixed().is_some());
         let most = if items.iter().all(is_constant) { FEW_CONSTANTS } else { FEW_ITERATIONS };
         if items.len() > most && !is_tools { vec![self.any_of(items)] } else { items }
+    }
+
+    fn name_of(&self, item: Value<'a>) -> Option<&'a str> {
+        let object = item.object().map(|id| &self.objects[id]);
+        let named = object.and_then(|object| {
+            object.fields.get("name").or(object.items.first().copied().filter(|_| object.is_list))
+        });
+        named.unwrap_or(item).fixed().filter(|name| !name.is_empty())
     }
 
     /// Merges the branches that left the loop or the switch which has just ended.

@@ -12,6 +12,8 @@ use crate::has_word;
 use crate::library::Does;
 use crate::project::Site;
 
+/// A key that may be several things counts as unknown if there would be more look-ups than this.
+const MAX_COMBINATIONS: usize = 12;
 const REQUESTS: &str = "req request r requestInfo http_request httpRequest Extra Request";
 
 impl<'a> Flow<'a> {
@@ -256,6 +258,13 @@ impl<'a> Flow<'a> {
     }
 
     pub(super) fn indexed(&mut self, owner: Value<'a>, key: Value<'a>, at: Site<'a>) -> Value<'a> {
+        let is_too_many =
+            owner.choices().count() * key.choices().count() > MAX_COMBINATIONS && key.choices().count() > 1;
+        let key = if is_too_many {
+            key.options().find(|key| self.is_tainted(*key)).unwrap_or_default()
+        } else {
+            key
+        };
         self.each(owner, |flow, owner| match owner {
             // This gives a generic its types.
             Value::Class(class) if flow.classes[class].form != Form::Enum && key.fixed().is_none() => owner,
@@ -298,6 +307,10 @@ impl<'a> Flow<'a> {
                     }
                     _ => self.member(owner, name, at),
                 };
+                // Settings that we cannot see may have added the key.
+                if value.is_null() && !self.request.is_running {
+                    return self.setting(value);
+                }
                 self.note_name(name, !value.is_null() && !value.is_opaque() && owner.text().is_none());
                 value
             }

@@ -9,6 +9,7 @@ mod calls;
 mod choices;
 mod classes;
 mod control;
+mod lost;
 mod members;
 mod modules;
 mod objects;
@@ -25,11 +26,15 @@ mod text;
 mod value;
 mod variables;
 
+use std::cell::Cell;
+use std::collections::BTreeSet;
+
 use bumpalo::Bump;
 use foldhash::{HashMap, HashSet};
 use mcpwarrant_syntax::{Expr, Kind};
 
 pub(crate) use builtins::Call;
+pub(crate) use classes::Member;
 pub(crate) use patterns::Anchor;
 pub(crate) use requests::Followed;
 pub(crate) use safety::{Risks, Safety};
@@ -75,10 +80,14 @@ pub(crate) struct Flow<'a> {
     request: requests::Request<'a>,
 
     steps: usize,
+    /// The values that have been compared or copied since the last step, which also takes time.
+    work: Cell<usize>,
     /// The step at which the current piece of work is given up.
     limit: usize,
     max_steps: usize,
     max_bytes: usize,
+    /// How many times longer than usual a function may take during the start-up.
+    patience: usize,
     depth: usize,
 
     is_loaded: Vec<bool>,
@@ -103,6 +112,8 @@ pub(crate) struct Flow<'a> {
     /// The calls that have registered a tool whose handler is not known, and the keys of those that have one.
     pub unresolved: Vec<Site<'a>>,
     pub resolved: HashSet<usize>,
+    /// The methods of unknown objects that the arguments were passed to.
+    lost_methods: BTreeSet<&'a str>,
     /// Whether some tools were taken from objects that look like one.
     pub has_guessed_tools: bool,
     requests: usize,
@@ -115,7 +126,7 @@ pub(crate) struct Flow<'a> {
 }
 
 impl<'a> Flow<'a> {
-    pub(crate) fn new(project: &'a Project<'a>, arena: &'a Bump) -> Self {
+    pub(crate) fn new(project: &'a Project<'a>, arena: &'a Bump, patience: usize) -> Self {
         let (files, size) =
             (project.units.len(), project.units.iter().map(|unit| unit.file.text.len()).sum::<usize>());
         Self {
@@ -136,9 +147,11 @@ impl<'a> Flow<'a> {
             branch_count: 0,
             request: requests::Request::default(),
             steps: 0,
+            work: Cell::new(0),
             limit: BASE_STEPS + STEPS_PER_BYTE * size,
             max_steps: BASE_STEPS + STEPS_PER_BYTE * size,
             max_bytes: BASE_BYTES + BYTES_PER_BYTE * size,
+            patience,
             depth: 0,
             is_loaded: vec![false; files],
             spread: vec![Vec::new(); files],
@@ -154,6 +167,7 @@ impl<'a> Flow<'a> {
             tool_names: HashSet::default(),
             unresolved: Vec::new(),
             resolved: HashSet::default(),
+            lost_methods: BTreeSet::new(),
             has_guessed_tools: false,
             requests: 0,
             instructions: None,
@@ -189,8 +203,8 @@ impl<'a> Flow<'a> {
 
     /// Takes one step that may lead to others. Every cycle of the interpreter's own calls passes through here.
     fn step<T: Default>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        self.steps += 1;
-        if self.steps.is_multiple_of(64) && self.arena.allocated_bytes() > self.max_bytes {
+        self.steps += 1 + self.work.take() / 4;
+        if self.arena.allocated_bytes() > self.max_bytes {
             (self.limit, self.max_steps) = (0, 0);
         }
         if self.depth > MAX_DEPTH || self.is_over_limit() {
@@ -258,10 +272,7 @@ impl<'a> Flow<'a> {
                 let value = self.eval(at.to(&sides[0]));
                 self.typed(value, at.to(&sides[1]))
             }
-            Kind::Not(inner) => {
-                let value = self.eval(at.to(inner));
-                self.not(value)
-            }
+            Kind::Not(_) => self.condition(at),
             Kind::Binary(operator, sides) => self.binary(at, *operator, sides),
             Kind::Assign { sides, declares } => {
                 let value = self.eval(at.to(&sides[1]));
@@ -304,6 +315,10 @@ impl<'a> Flow<'a> {
             _ => {}
         }
         let (class, id) = (object.class, self.add_object(object));
+        class
+            .filter(|_| !self.request.is_running && !fields.is_empty())
+            .into_iter()
+            .for_each(|class| self.classes[class].instance = Some(id));
         for (index, field) in fields.iter().enumerate() {
             if let Kind::Entry(sides) = &field.kind {
                 let [key, value] = [0, 1].map(|side| self.eval(at.to(&sides[side])));
@@ -344,7 +359,7 @@ impl<'a> Flow<'a> {
                 self.repeat(at, head, &mut |flow| flow.collect(at, rest, id))
             }
             [condition, rest @ ..] => {
-                let condition = self.eval(at.to(condition));
+                let condition = self.condition(at.to(condition));
                 self.fork(condition, |flow, is_true| {
                     if is_true {
                         flow.collect(at, rest, id);

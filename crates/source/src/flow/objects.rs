@@ -10,6 +10,7 @@ use crate::project::Site;
 
 /// More fields than this are found through an index.
 const FEW_FIELDS: usize = 12;
+const FEW_ITEMS: usize = 12;
 const MAX_ITEMS: usize = 5_000;
 
 /// Named values, in the order in which they were added.
@@ -195,11 +196,44 @@ impl<'a> Flow<'a> {
         let value = self.as_checked(value);
         let object = &mut self.objects[id];
         if id < self.branch.first_object && object.if_empty.len() < 100 {
-            object.if_empty.extend(self.branch.if_skipped);
+            object.if_empty.extend(self.branch.if_skipped.iter().map(|fact| fact.for_all_items()));
         }
-        if object.items.len() < MAX_ITEMS {
-            object.items.push(value);
+        if object.items.len() < FEW_ITEMS
+            || (object.items.len() < MAX_ITEMS && self.is_worth_adding(id, value))
+        {
+            self.objects[id].items.push(value);
         }
+    }
+
+    /// Returns whether a long list learns anything from one more item. Loops would fill it with unknown ones.
+    fn is_worth_adding(&self, id: ObjectId, value: Value<'a>) -> bool {
+        let mut recent = self.objects[id].items.iter().rev().take(FEW_ITEMS);
+        let has_name = |object: &Object<'a>| {
+            object.values().take(FEW_FIELDS).any(|inner| {
+                inner.options().any(|inner| {
+                    inner.fixed().is_some()
+                        || inner.closure().is_some()
+                        || inner.outside().is_some_and(|made| made.args.is_some())
+                })
+            })
+        };
+        value.options().any(|option| match option {
+            Value::Object(item) if !has_name(&self.objects[item]) && !self.is_tainted(option) => {
+                let kind = |id: ObjectId| (self.objects[id].at.key(), self.objects[id].class);
+                let is_like =
+                    |other: Value<'a>| other.object().is_some_and(|other| kind(other) == kind(item));
+                self.objects[item]
+                    .fields
+                    .all
+                    .iter()
+                    .any(|(_, inner)| inner.object().is_some_and(|inner| has_name(&self.objects[inner])))
+                    || !recent.clone().flat_map(|other| other.options()).any(is_like)
+            }
+            _ => {
+                !recent.any(|other| other.options().any(|other| other.is_same(option)))
+                    || option.fixed().is_some()
+            }
+        })
     }
 
     /// Marks the taints of `value` with what is known of them here, which the end of a branch would forget.

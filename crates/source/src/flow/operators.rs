@@ -1,6 +1,6 @@
 //! Evaluates operators. A comparison with a caller's value is a check, whose result carries what it proves.
 
-use mcpwarrant_syntax::{Expr, Language, Operator};
+use mcpwarrant_syntax::{Expr, Kind, Language, Operator};
 
 use super::Flow;
 use super::safety::{Fact, Risks, Safety};
@@ -59,6 +59,24 @@ impl<'a> Flow<'a> {
         }
     }
 
+    /// Evaluates an expression of which only the truth matters. `a || b` then does not have to keep the value of `a`.
+    pub(super) fn condition(&mut self, at: Site<'a>) -> Value<'a> {
+        let value = self.step(|flow| match &at.expr.kind {
+            Kind::Binary(operator @ (Operator::And | Operator::Or), sides) => {
+                let (left, ends_if) = (flow.condition(at.to(&sides[0])), *operator == Operator::Or);
+                flow.fork(left, |flow, is_true| {
+                    if is_true == ends_if { Value::Bool(is_true) } else { flow.condition(at.to(&sides[1])) }
+                })
+            }
+            Kind::Not(inner) => {
+                let inner = flow.condition(at.to(inner));
+                flow.not(inner)
+            }
+            _ => flow.value_of(at),
+        });
+        self.truth(value)
+    }
+
     /// Returns `value` as it is known to be once it has turned out to be there, or even to be true.
     pub(super) fn present(&mut self, value: Value<'a>, is_true: bool) -> Value<'a> {
         let is_false = |value: Value<'a>| matches!(value, Value::Bool(false)) || value.fixed() == Some("");
@@ -88,6 +106,8 @@ impl<'a> Flow<'a> {
         if left.choices().count() * right.choices().count() > 200 {
             return Value::Unknown;
         }
+        let (left, right) =
+            if right.is_null() { (left, right) } else { (self.as_one(left), self.as_one(right)) };
         self.each(left, |flow, left| flow.each(right, |flow, right| flow.equal_once(left, right)))
     }
 
@@ -167,7 +187,8 @@ impl<'a> Flow<'a> {
                 Part::Relative => Risks::PATH,
                 _ => continue,
             };
-            facts.push(Fact::new(taint.whole(), Safety::of(of_whole)));
+            let whole = if taint.part == Part::FirstWord { taint.name() } else { taint.whole() };
+            facts.push(Fact::new(whole, Safety::of(of_whole)));
         }
         facts
     }

@@ -11,6 +11,7 @@ use super::value::{Args, Outside, Value};
 use crate::has_word;
 use crate::library::Does;
 use crate::project::Site;
+use crate::tools::{Role, role_of};
 
 const MAX_LINKS: usize = 64;
 /// A method of an unknown object is looked up by its name, if no more than this many classes have one.
@@ -263,7 +264,17 @@ impl<'a> Flow<'a> {
         args: Args<'a>,
         at: Site<'a>,
     ) -> Option<Value<'a>> {
-        let most = if self.leads_to_sdk(name) { 300 } else { most };
+        // Each tool may have a method of this name, and running all of them would mix them up.
+        let most = match self.leads_to_sdk(name) {
+            _ if self.request.is_dispatching
+                && matches!(role_of(name), Some(Role::Runs(_)))
+                && !self.request.is_matched =>
+            {
+                1
+            }
+            true => 300,
+            false => most,
+        };
         let owners = Vec::from_iter(self.project.owners_of(name, at.file).take(most + 1));
         if owners.is_empty()
             || owners.len() > most

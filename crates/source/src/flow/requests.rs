@@ -11,7 +11,7 @@ use super::{Flow, Origin, Part, Taint};
 use crate::has_word;
 use crate::library::Offer;
 use crate::project::{Site, type_name};
-use crate::tools::{HANDLERS, Handler, SCHEMAS, takes_all_arguments};
+use crate::tools::{Handler, Role, role_of, takes_all_arguments};
 
 /// The most steps for one request.
 const MAX_STEPS: usize = 400_000;
@@ -51,7 +51,7 @@ pub(super) struct Request<'a> {
     /// The names that the handler has compared the requested one with.
     pub asked: Vec<&'a str>,
     /// Whether the handler has recognised the name.
-    is_matched: bool,
+    pub is_matched: bool,
     /// Whether the arguments went to a function that is not known.
     is_lost: bool,
     pub is_cut_short: bool,
@@ -207,104 +207,6 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// Returns the definitions that are written out anywhere, for a server whose list could not be followed.
-    fn written_definitions(&mut self) -> Vec<Handler<'a>> {
-        let is_definition = |at: &Site<'a>| {
-            at.field("name Name").is_some() && at.field("inputSchema input_schema InputSchema").is_some()
-        };
-        let project = self.project;
-        let read = |at: Site<'a>| {
-            let mut tool = Handler::new(Offer::Tool, at);
-            self.at_top_level(at.file, |flow| {
-                let value = flow.eval(at);
-                flow.read_value(&mut tool, value, 0);
-            });
-            (!tool.name.is_empty()).then_some(Handler { function: None, ..tool })
-        };
-        project.nodes().map(|node| node.at).filter(is_definition).filter_map(read).collect()
-    }
-
-    /// Where the way from a tool to the SDK was lost, takes the objects and classes that look like tools for them.
-    fn add_lost_tools(&mut self) {
-        let followed: HashSet<_> = self
-            .handlers
-            .iter()
-            .filter(|handler| handler.followed.is_some())
-            .map(|handler| handler.name)
-            .collect();
-        let is_lost = |handler: &Handler<'a>| {
-            handler.offer == Offer::Tool && (handler.name.is_empty() || !followed.contains(handler.name))
-        };
-        if self.open_registrations().next().is_none() && !self.handlers.iter().any(is_lost) {
-            return;
-        }
-        let project = self.project;
-        let has_any = |at: &Site<'a>, names: &str| {
-            at.class().is_some_and(|class| {
-                class.members.iter().any(|slot| has_word(names, slot.target.last_name()))
-            })
-        };
-        let is_tool_class = |at: &Site<'a>| {
-            has_any(at, HANDLERS)
-                && at.class().is_some_and(|class| {
-                    class.name.contains("Tool")
-                        || class.bases.iter().any(|base| type_name(base).contains("Tool"))
-                })
-        };
-        for at in project.nodes().map(|node| node.at).filter(is_tool_class) {
-            self.class_at(at).map(|class| self.instance_of(class));
-        }
-        let is_tool_record = |at: &Site<'a>| {
-            matches!(at.expr.kind, Kind::Record(..))
-                && at.field("name").is_some()
-                && at.field(HANDLERS).is_some()
-                && at.field(SCHEMAS).is_some()
-        };
-        let made: HashSet<_> = self.objects.iter().map(|object| object.at.key()).collect();
-        for at in
-            project.nodes().map(|node| node.at).filter(|at| is_tool_record(at) && !made.contains(&at.key()))
-        {
-            self.at_top_level(at.file, |flow| flow.eval(at));
-        }
-        for id in 0..self.objects.len() {
-            let has = |names: &str| {
-                names.split(' ').any(|name| {
-                    self.objects[id].fields.get(name).is_some()
-                        || self.objects[id].class.is_some_and(|class| self.slot(class, name).is_some())
-                })
-            };
-            if !self.objects[id].is_shared
-                || !has("name Name")
-                || !has(HANDLERS)
-                || !has("description Description") && !has(SCHEMAS)
-            {
-                continue;
-            }
-            let mut tool = Handler::new(Offer::Tool, self.objects[id].at);
-            self.at_top_level(tool.at.file, |flow| flow.read_value(&mut tool, Value::Object(id), 0));
-            let is_declared = tool.shape.is_some()
-                || self.tool_names.contains(tool.name)
-                || self.objects[id].class.is_some_and(|class| is_tool_class(&self.classes[class].at));
-            if tool.function.is_some()
-                && !tool.name.is_empty()
-                && !followed.contains(tool.name)
-                && is_declared
-            {
-                self.add_handler(tool);
-                self.has_guessed_tools = true;
-            }
-        }
-    }
-
-    /// Returns the registrations that never got a handler.
-    pub(crate) fn open_registrations(&self) -> impl Iterator<Item = Site<'a>> {
-        let mut seen = HashSet::default();
-        self.unresolved
-            .iter()
-            .copied()
-            .filter(move |at| !self.resolved.contains(&at.key()) && seen.insert(at.key()))
-    }
-
     /// Runs `work` as a request, and undoes what it stores of a caller's values.
     fn as_request<T: Default>(
         &mut self,
@@ -364,7 +266,15 @@ impl<'a> Flow<'a> {
             flow.fork_on(function, |flow, function| {
                 let Some(closure) = function.closure() else { return Value::Unknown };
                 let args = flow.arguments_for(&handler, closure);
-                flow.enter(closure, args, None)
+                // What looked like the handler may only make it.
+                let result = flow.enter(closure, args, None);
+                match result.options().find_map(Value::closure) {
+                    Some(made) if handler.offer == Offer::Tool => {
+                        let args = flow.arguments_for(&handler, made);
+                        flow.enter(made, args, None)
+                    }
+                    _ => result,
+                }
             })
         });
         self.unfinished.extend(request.is_cut_short.then_some(at));
@@ -535,13 +445,18 @@ impl<'a> Flow<'a> {
     }
 
     /// Notes that the arguments go to the unknown function `name`, which may be the one that runs the tool.
-    pub(super) fn note_lost(&mut self, name: &str, args: Args<'a>) {
-        let runs_tool = name.is_empty()
-            || has_word(HANDLERS, name)
-            || name.to_lowercase().contains("handler")
-            || has_word("invoke tool", name);
+    pub(super) fn note_lost(&mut self, name: &'a str, args: Args<'a>) {
+        let runs_tool = || {
+            name.is_empty()
+                || matches!(role_of(name), Some(Role::Runs(_)))
+                || name.to_lowercase().contains("handler")
+                || name == "tool"
+        };
         let has_all = |value: Value<'a>| self.taints(value).iter().any(|taint| taint.subject.is_empty());
-        self.request.is_lost |= self.request.is_dispatching && runs_tool && args.all().any(has_all);
+        if self.request.is_dispatching && args.all().any(has_all) && runs_tool() {
+            self.request.is_lost = true;
+            self.lost_methods.insert(name);
+        }
     }
 
     /// Counts one step of work that evaluates nothing. Returns false if there is none left.

@@ -8,6 +8,7 @@ use foldhash::fast::FixedState;
 use super::control::Exit;
 use super::safety::Fact;
 use super::sinks::Effects;
+use super::taint::unmarked;
 use super::value::{Args, Closure, Piece, Value};
 use super::{Flow, Taint};
 use crate::project::Site;
@@ -16,6 +17,7 @@ use crate::project::Site;
 const FEW_RUNS: usize = 6;
 /// A function that has taken this many steps of one request is not run again, unless its runs are short.
 const MAX_SPENT: usize = 6_000;
+const MAX_LIST_STEPS: usize = 600_000;
 const SHORT_RUN: usize = 40;
 /// The most objects of a result that are copied.
 const MAX_COPIED: usize = 60;
@@ -33,8 +35,8 @@ struct Earlier<'a> {
 pub(super) struct Results<'a> {
     /// Earlier calls, by a hash of the function and its arguments.
     known: HashMap<u64, Earlier<'a>>,
-    /// How often each function has run, or `None` once it has brought a caller's value to a sink.
-    runs: HashMap<usize, Option<usize>>,
+    /// How often each function has run and how many steps that took, or `None` once it has brought a caller's value to a sink.
+    runs: HashMap<usize, Option<(usize, usize)>>,
     /// How often a caller's value has reached a sink.
     pub sinks: usize,
     /// The oldest object into which a caller's value has been put.
@@ -91,18 +93,23 @@ impl<'a> Flow<'a> {
         if let Some(earlier) = [general, exact].iter().find_map(|key| self.results.known.get(key)).copied() {
             return self.recall(earlier, &given);
         }
-        let (known, first_object, sinks) = (self.facts.len(), self.objects.len(), self.results.sinks);
+        let (known, first_object, sinks, before) =
+            (self.facts.len(), self.objects.len(), self.results.sinks, self.steps);
         let outer = (
             std::mem::take(&mut self.request.effects),
             std::mem::replace(&mut self.results.oldest_changed, usize::MAX),
         );
-        let value = self.run_function(closure, args, site);
+        let value = if given.is_empty() {
+            self.run_briefly(closure, args, site)
+        } else {
+            self.run_function(closure, args, site)
+        };
         let (effects, fills_argument) = (self.request.effects, self.results.oldest_changed < first_object);
         self.add_effects(outer.0);
         self.results.oldest_changed = self.results.oldest_changed.min(outer.1);
         let has_sink = self.results.sinks > sinks;
-        let runs = self.results.runs.entry(closure.at.key()).or_insert(Some(0));
-        *runs = runs.filter(|_| !has_sink).map(|runs| runs + 1);
+        let runs = self.results.runs.entry(closure.at.key()).or_insert(Some((0, 0)));
+        *runs = runs.filter(|_| !has_sink).map(|(runs, spent)| (runs + 1, spent + self.steps - before));
         if self.exit == Exit::Normal && !self.is_over_limit() && !fills_argument {
             let (given, facts) =
                 (&*self.arena.alloc_slice_copy(&given), &*self.arena.alloc_slice_copy(&self.facts[known..]));
@@ -114,31 +121,47 @@ impl<'a> Flow<'a> {
         value
     }
 
+    /// Runs a function that gets nothing of the caller's. It can reach no flaw, so it is given up if it takes long.
+    fn run_briefly(&mut self, closure: &'a Closure<'a>, args: Args<'a>, site: Option<Site<'a>>) -> Value<'a> {
+        let (before, was_cut_short) = (self.steps, self.request.is_cut_short);
+        // A function near a shared handler may build the list of all tools.
+        let steps = if self.request.is_dispatching && !self.request.is_matched {
+            (MAX_LIST_STEPS >> self.calls.len().min(8)).max(MAX_SPENT)
+        } else {
+            MAX_SPENT
+        };
+        let (value, is_finished) = self.within_steps(steps, |flow| flow.run_function(closure, args, site));
+        self.request.is_cut_short = was_cut_short;
+        self.limit = self.max_steps.min(self.limit + (self.steps - before).min(steps) / 2);
+        if is_finished { value } else { self.any_of([value, Value::Unknown]) }
+    }
+
     /// Repeats an earlier call's outcome for the caller's values `given`.
     fn recall(&mut self, earlier: Earlier<'a>, given: &[&'a Taint<'a>]) -> Value<'a> {
         let arena = self.arena;
         let renamed = |subject: &'a str| {
+            let (marks, plain) = subject.split_at(subject.len() - unmarked(subject).len());
             let rest = |old: &Taint<'a>| {
-                subject
-                    .strip_prefix(old.subject)
+                plain
+                    .strip_prefix(unmarked(old.subject))
                     .filter(|rest| old.subject.is_empty() || rest.is_empty() || rest.starts_with(['.', '#']))
             };
             let found = earlier
                 .given
                 .iter()
                 .zip(given)
-                .filter_map(|(old, new)| Some((*new, rest(old)?)))
-                .min_by_key(|(_, rest)| rest.len());
-            found.map(|(new, rest)| {
-                (
-                    new,
-                    if rest.is_empty() {
-                        new.subject
-                    } else {
-                        &*arena.alloc_str(&format!("{}{rest}", new.subject))
-                    },
-                )
-            })
+                .filter_map(|(old, new)| Some((*old, *new, rest(old)?)))
+                .min_by_key(|(.., rest)| rest.len());
+            let (old, new, rest) = found?;
+            let marks = &marks[..marks.len().saturating_sub(old.subject.len() - unmarked(old.subject).len())];
+            Some((
+                new,
+                if rest.is_empty() && marks.is_empty() {
+                    new.subject
+                } else {
+                    &*arena.alloc_str(&[marks, new.subject, rest].concat())
+                },
+            ))
         };
         let fact = |fact: &Fact<'a>| Fact {
             subject: renamed(fact.subject).map_or(fact.subject, |(_, subject)| subject),
@@ -270,16 +293,23 @@ impl<'a> Flow<'a> {
                 return None;
             }
         }
-        let is_rough = self
-            .results
-            .runs
-            .get(&closure.at.key())
-            .is_some_and(|runs| runs.is_some_and(|runs| runs > FEW_RUNS));
+        let (runs, spent) = self.results.runs.get(&closure.at.key()).copied().flatten().unwrap_or_default();
+        let is_rough = runs > FEW_RUNS || spent > MAX_SPENT;
         let names = Vec::from_iter(given.iter().map(|taint| (taint.subject, taint.built.map(Site::key))));
         let exact =
             FixedState::default().hash_one((general.finish(), details.finish(), self.request.number, names));
         let general =
             FixedState::default().hash_one((general.finish(), (!is_rough).then(|| details.finish())));
+        // A costly function that has never reached a sink only has to be told apart by what is known of the taints.
+        let kinds =
+            || Vec::from_iter(given.iter().take(3).map(|taint| (taint.part, self.safety(taint).risks)));
+        let general = if runs > 1 && spent > 4 * MAX_SPENT {
+            FixedState::default().hash_one((closure.at.key(), closure.frame, kinds()))
+        } else {
+            general
+        };
+        // If only its object holds the request, such a function most likely has no use for it.
+        is_own &= runs < 3 || spent <= 4 * MAX_SPENT || args.all().any(|value| self.is_tainted(value));
         Some(Signature { general: if is_own { exact } else { general }, exact, given })
     }
 }

@@ -1,7 +1,7 @@
 //! Defines what is known to be true of a caller's value, and how that knowledge is combined.
 
 use super::Flow;
-use super::taint::Taint;
+use super::taint::{DECODED, Taint, of_all_items};
 use crate::project::Site;
 
 /// Only this many of the newest facts are consulted.
@@ -126,7 +126,19 @@ impl<'a> Fact<'a> {
 
     /// Returns whether the fact is about `subject`, or about a value that `subject` is a field or a part of.
     fn covers(&self, subject: &str) -> bool {
-        subject.strip_prefix(self.subject).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '#']))
+        let is_within = |inner: &str, outer: &str| {
+            inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '#']))
+        };
+        let mut wholes = std::iter::successors(Some(subject), |subject| of_all_items(subject));
+        wholes.any(|whole| {
+            is_within(whole, self.subject)
+                || self.subject.strip_prefix(DECODED).is_some_and(|own| is_within(whole, own))
+        })
+    }
+
+    /// Returns the fact as it is once it holds for each item of a loop.
+    pub(crate) fn for_all_items(self) -> Self {
+        Self { subject: of_all_items(self.subject).unwrap_or(self.subject), ..self }
     }
 }
 

@@ -19,8 +19,9 @@ const MAX_CALLERS: usize = 600;
 /// The most steps for one call that does not lead to the SDK.
 const MAX_STEPS: usize = 1_500_000;
 /// A function that does not lead to the SDK, and whose runs are long, is skipped once it has taken this many steps.
-const MAX_SPENT: usize = 20_000;
-const LONG_RUN: usize = 500;
+const MAX_SPENT: usize = 3_000;
+const LONG_RUN: usize = 60;
+const MAX_RUNS: usize = 2_000;
 
 #[derive(Default)]
 pub(super) struct Start<'a> {
@@ -29,10 +30,14 @@ pub(super) struct Start<'a> {
     leading_names: HashSet<&'a str>,
     /// How often each function has run, and how many steps that took.
     spent: HashMap<usize, (usize, usize)>,
+    /// The functions that have been registered.
+    handlers: HashSet<usize>,
     /// The calls of the SDK that have been reached.
     reached: HashSet<usize>,
     /// The host in the settings of the Python SDK, if the code has assigned one.
     pub default_host: Option<Value<'a>>,
+    /// Whether a call was skipped because its function had taken too long before.
+    has_skipped: bool,
     mounts: Vec<(usize, &'a str)>,
 }
 
@@ -49,9 +54,22 @@ fn calls_sdk(unit: &Unit<'_>, at: Site<'_>) -> bool {
             at.field("host").is_some() || has_word("ToolRoute McpServerTool TcpListener", callee.owner_name())
         }
         "Start" | "SetTools" => arguments.len() == 1 && callee.owner_name().to_lowercase().contains("server"),
+        // Only a listener beside a transport is of interest, and not one for a login's callback.
+        "listen" | "serve" | "ListenAndServe" => unit.has_transport(),
         "prompt" | "resource" => arguments.len() > 1 || unit.language == Language::Python,
         _ => true,
     }
+}
+
+/// Returns whether the expression looks like a call that adds a tool to a registry of the project's.
+fn adds_to_registry(expr: &Expr) -> bool {
+    let Some((callee, [first, ..])) = expr.call() else { return false };
+    let has = |name: &str, words: [&str; 2]| words.iter().any(|word| name.contains(word));
+    let (name, owner) = (callee.last_name(), callee.owner_name());
+    ["register", "Register", "add_", "Add"].iter().any(|verb| name.starts_with(verb))
+        && (has(name, ["Tool", "tool"])
+            || (name.contains("egister")
+                && (has(owner, ["Tool", "tool"]) || has(first.callee().last_name(), ["Tool", "tool"]))))
 }
 
 /// Returns whether a Go `init` function may add to a registry.
@@ -71,7 +89,9 @@ impl<'a> Flow<'a> {
         let leads = |node: &Node<'a>| {
             let name = node.at.expr.call().map_or("", |(callee, _)| callee.last_name());
             node.scope.is_none()
-                && (self.start.leading_names.contains(name) || calls_sdk(self.project.unit(node.at), node.at))
+                && (self.start.leading_names.contains(name)
+                    || calls_sdk(self.project.unit(node.at), node.at)
+                    || adds_to_registry(node.at.expr))
         };
         // A module that only defines things is loaded once it is imported, unless it may add them to a registry.
         let is_due = |unit: &Unit<'a>| {
@@ -90,12 +110,25 @@ impl<'a> Flow<'a> {
                     && scope.function.body.has(&fills_registry)
             })
             .for_each(|scope| self.run_by_itself(scope));
+        // These programs make their server in ways that no call shows, such as a struct that implements a trait.
+        let is_main =
+            |scope: &&Scope<'a>| has_word("main Main", &scope.function.name) && scope.parent.is_none();
+        units
+            .iter()
+            .filter(|unit| matches!(unit.language, Language::Rust | Language::CSharp))
+            .flat_map(|unit| &unit.scopes)
+            .filter(is_main)
+            .for_each(|scope| self.run_by_itself(scope));
         for (scope, call) in levels.into_iter().rev().flatten() {
             let is_due = match call {
                 Some(call) => self.start.reached.insert(call.key()),
                 None => !self.start.spent.contains_key(&scope.at.key()),
             };
-            if is_due {
+            // A handler runs later, for a request.
+            let outwards = std::iter::successors(Some(scope), |scope| {
+                Some(&self.project.unit(scope.at).scopes[scope.parent?])
+            });
+            if is_due && !outwards.into_iter().any(|scope| self.start.handlers.contains(&scope.at.key())) {
                 self.run_by_itself(scope);
             }
         }
@@ -123,6 +156,53 @@ impl<'a> Flow<'a> {
         let mut levels = vec![Vec::from_iter(
             project.nodes().filter(is_of_sdk).filter_map(|node| Some((scope_of(node)?, Some(node.at)))),
         )];
+        // A handler that serves all tools needs whatever has made its object, and has filled the registry.
+        let dispatchers = Vec::from_iter(
+            project
+                .units
+                .iter()
+                .flat_map(|unit| {
+                    unit.scopes
+                        .iter()
+                        .filter(|scope| unit.library.mark(&scope.function.name) == Some(Offer::AnyTool))
+                })
+                .chain(
+                    project
+                        .nodes()
+                        .filter(|node| node.at.expr.text() == Some("tools/call") && node.is_conditional)
+                        .filter_map(scope_of),
+                ),
+        );
+        let is_maker = |scope: &&Scope<'a>| {
+            has_word("constructor new", scope.name)
+                && dispatchers.iter().take(20).any(|own| {
+                    own.class().zip(scope.class()).is_some_and(|(one, other)| one.name == other.name)
+                })
+        };
+        levels[0].extend(
+            project.units.iter().flat_map(|unit| &unit.scopes).filter(is_maker).map(|scope| (scope, None)),
+        );
+        levels[0].extend(
+            project
+                .nodes()
+                .filter(|node| adds_to_registry(node.at.expr))
+                .filter_map(|node| Some((scope_of(node)?, None))),
+        );
+        for unit in project.units {
+            let is_registered = |scope: &&Scope<'a>| {
+                scope
+                    .function
+                    .decorators
+                    .iter()
+                    .any(|bare| bare.owner().is_some() && unit.library.may_serve(bare.last_name()))
+            };
+            levels[0].extend(
+                unit.scopes
+                    .iter()
+                    .filter(is_registered)
+                    .filter_map(|scope| Some((&unit.scopes[scope.parent?], None))),
+            );
+        }
         for level in 0..MAX_LEVELS {
             let (mut names, mut outer) = (HashMap::<&str, Vec<&Scope<'a>>>::default(), Vec::new());
             for (scope, _) in &levels[level] {
@@ -133,7 +213,7 @@ impl<'a> Flow<'a> {
                         .is_none_or(|parent| project.unit(scope.at).scopes[parent].name != scope.name);
                 let name = scope
                     .class()
-                    .filter(|_| scope.name == "constructor")
+                    .filter(|_| has_word("constructor new", scope.name))
                     .map_or(scope.name, |class| &class.name);
                 names.entry(if is_named { name } else { "" }).or_default().push(scope);
                 outer.extend(scope.parent.map(|parent| &project.unit(scope.at).scopes[parent]));
@@ -148,8 +228,13 @@ impl<'a> Flow<'a> {
                 })
             };
             let calls = Vec::from_iter(project.nodes().filter(|node| {
-                let name = node.at.expr.call().map_or("", |(callee, _)| callee.last_name());
-                names.get(name).is_some_and(|callees| may_call(node.at, name, callees))
+                let name = node.at.expr.call().map_or("", |(callee, _)| {
+                    if callee.last_name() == "new" { callee.owner_name() } else { callee.last_name() }
+                });
+                names.get(name).is_some_and(|callees| {
+                    may_call(node.at, name, callees)
+                        && !project.is_of_library(node.at.to(node.at.expr.callee()))
+                })
             }));
             let mut seen = HashSet::default();
             let is_new = |scope: &&Scope<'a>| {
@@ -255,13 +340,23 @@ impl<'a> Flow<'a> {
     ) -> Value<'a> {
         let (key, before) = (closure.at.key(), self.steps);
         let (runs, spent) = *self.start.spent.entry(key).or_default();
+        let has_function = |value: Value<'a>| self.may_hold_tool(value, 3);
         // What a function gets or gives back may be a tool if a leading function calls it, or if it gets a function.
-        let may_have_tools = self.calls.last().is_none_or(|call| self.is_leading(call.closure))
-            || args.all().any(|value| value.closure().is_some() || value.object().is_some());
-        let most = if may_have_tools { MAX_STEPS } else { MAX_SPENT };
-        let value = if self.start.leading.contains_key(&key) {
+        let may_have_tools = spent > MAX_SPENT
+            && (self.calls.last().is_none_or(|call| self.is_leading(call.closure))
+                || args
+                    .all()
+                    .chain(closure.this.filter(|this| {
+                        self.class_of(*this).is_some_and(|class| self.classes[class].name.contains("Tool"))
+                    }))
+                    .any(has_function));
+        let most = if may_have_tools { MAX_STEPS / 4 } else { MAX_SPENT } * self.patience;
+        let value = if self.start.leading.contains_key(&key)
+            && (spent < MAX_STEPS / 4 * self.patience || runs == 0 || spent / runs < 5 * MAX_SPENT)
+        {
             self.run_function(closure, args, site)
-        } else if spent > most && spent / runs.max(1) > LONG_RUN {
+        } else if spent > most && (spent / runs.max(1) > LONG_RUN || runs > MAX_RUNS) {
+            self.start.has_skipped = true;
             return Value::Unknown;
         } else {
             let steps = MAX_STEPS.min(self.limit.saturating_sub(self.steps));
@@ -271,14 +366,43 @@ impl<'a> Flow<'a> {
         value
     }
 
+    /// Returns whether tools seem to be missing, and a start-up with more patience may find them.
+    pub(crate) fn was_too_hasty(&self) -> bool {
+        let serves = |handler: &Handler<'a>| {
+            handler.function.is_some() && matches!(handler.offer, Offer::Tool | Offer::AnyTool)
+        };
+        let is_nameless = |handler: &Handler<'a>| handler.offer == Offer::Tool && handler.name.is_empty();
+        let found = self.handlers.iter().filter(|handler| handler.is_tool()).count();
+        let lost =
+            self.unresolved.len() + self.handlers.iter().filter(|handler| is_nameless(handler)).count();
+        self.start.has_skipped && (!self.handlers.iter().any(serves) || lost * 4 > found)
+    }
+
     pub(super) fn is_leading(&self, closure: &Closure<'a>) -> bool {
         self.start.leading.contains_key(&closure.at.key())
+    }
+
+    /// Returns whether a value is a function, a class or an object with a name, or starts with one at most `depth` deep.
+    fn may_hold_tool(&self, value: Value<'a>, depth: usize) -> bool {
+        value.options().take(3).any(|option| match option {
+            Value::Function(_) | Value::Class(_) => true,
+            Value::Object(id) if depth > 0 => {
+                let object = &self.objects[id];
+                object.fields.get("name").or(object.fields.get("Name")).is_some()
+                    || object.values().take(8).any(|inner| self.may_hold_tool(inner, depth - 1))
+            }
+            _ => false,
+        })
     }
 
     pub(super) fn note_closure(&mut self, closure: &'a Closure<'a>) {
         if let Some(newest) = self.start.leading.get_mut(&closure.at.key()) {
             *newest = Some(closure);
         }
+    }
+
+    pub(crate) fn note_handler(&mut self, closure: &Closure<'a>) {
+        self.start.handlers.insert(closure.at.key());
     }
 
     pub(crate) fn note_reached(&mut self, call: Site<'a>) {

@@ -7,10 +7,14 @@ use crate::has_word;
 use crate::project::Site;
 use crate::tools::Shape;
 
+/// This, a number and a space mark one item of a loop. What is true of one item need not be true of the whole.
+pub(super) const ITEM: char = '\u{1}';
+/// This and a space mark a value that has been decoded. A check from before that says nothing about it.
+pub(super) const DECODED: &str = "\u{2} ";
 const MAX_STEPS: usize = 40;
 const MAX_SUBJECT_BYTES: usize = 200;
 /// The arguments are often wrapped in an object with one of these fields.
-const WRAPPERS: &str = "data args Arguments arguments params Params input";
+const WRAPPERS: &str = "data args Arguments arguments params Params input 0";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Origin {
@@ -47,7 +51,7 @@ pub(crate) enum Part {
 pub(crate) struct Taint<'a> {
     pub origin: Origin,
     /// The argument's name, with a dot before each field, and `#` before a part that was cut out of it.
-    /// It is empty for the record of all arguments.
+    /// It is empty for the record of all arguments. Marks may come first: see [`ITEM`] and [`DECODED`].
     pub subject: &'a str,
     pub part: Part,
     /// What quoting and checks have made sure of so far.
@@ -81,15 +85,27 @@ pub(crate) enum Event<'a> {
     Passed(&'a str),
 }
 
+/// Returns `subject` without its outermost mark of an item, if it has one.
+pub(super) fn of_all_items(subject: &str) -> Option<&str> {
+    Some(subject.strip_prefix(ITEM)?.split_once(' ')?.1)
+}
+
+pub(super) fn unmarked(mut subject: &str) -> &str {
+    while let Some(rest) = of_all_items(subject).or(subject.strip_prefix(DECODED)) {
+        subject = rest;
+    }
+    subject
+}
+
 impl<'a> Taint<'a> {
     /// Returns the argument's name, with its fields.
     pub(crate) fn name(&self) -> &'a str {
-        self.subject.split('#').next().unwrap_or_default()
+        unmarked(self.subject).split('#').next().unwrap_or_default()
     }
 
     /// Returns the name of the tool's parameter that the value comes from.
     pub(crate) fn parameter(&self) -> &'a str {
-        self.subject.split(['.', '#']).next().unwrap_or_default()
+        unmarked(self.subject).split(['.', '#']).next().unwrap_or_default()
     }
 
     /// Returns the subject that this part was cut out of.
@@ -143,11 +159,43 @@ impl<'a> Flow<'a> {
         Taint { subject, part, shape: None, ..*taint }
     }
 
+    /// Returns the item that a loop sees in a value of the caller's.
+    pub(super) fn one_item(&mut self, value: Value<'a>) -> Value<'a> {
+        self.branch_count = self.branch_count.wrapping_add(1);
+        self.map_taints(value, &|taint| match taint.subject.len() {
+            1..MAX_SUBJECT_BYTES => Taint {
+                subject: self.intern(&format!("{ITEM}{} {}", self.branch_count, taint.subject)),
+                ..*taint
+            },
+            _ => *taint,
+        })
+    }
+
+    pub(super) fn decoded(&self, value: Value<'a>) -> Value<'a> {
+        self.map_taints(value, &|taint| match taint.subject.len() {
+            1..MAX_SUBJECT_BYTES if self.safety(taint) != Safety::ALL && !self.safety(taint).lacks("%") => {
+                Taint {
+                    subject: self.intern(&format!("{DECODED}{}", taint.subject)),
+                    safety: Safety::NONE,
+                    ..*taint
+                }
+            }
+            _ => *taint,
+        })
+    }
+
     /// Gives the value the type or the schema that it has been checked against.
     pub(crate) fn with_shape(&self, taint: &Taint<'a>, shape: &'a Shape<'a>) -> Value<'a> {
         if shape.safety == Safety::ALL {
             return Value::Unknown;
         }
+        let is_envelope = shape.fields.is_empty()
+            || shape.fields.iter().any(|field| has_word("arguments Arguments params Params", field.alias));
+        let taint = match taint.part {
+            Part::Request if is_envelope => return self.tainted(*taint),
+            Part::Request => &Taint { part: Part::Whole, ..*taint },
+            _ => taint,
+        };
         let shape = Some(shape).filter(|shape| !shape.fields.is_empty() || taint.shape.is_none());
         let safety = taint.safety.and(shape.map_or(Safety::NONE, |shape| shape.safety));
         self.tainted(Taint { shape: shape.or(taint.shape), safety, ..*taint })
@@ -156,7 +204,9 @@ impl<'a> Flow<'a> {
     /// Reads the field `key` of a value of the caller's.
     pub(crate) fn field_of(&mut self, taint: &'a Taint<'a>, key: &'a str, at: Site<'a>) -> Value<'a> {
         let shape = taint.shape.and_then(|shape| shape.field(key));
-        let is_wrapper = taint.subject.is_empty() && shape.is_none() && has_word(WRAPPERS, key);
+        let is_wrapper = taint.subject.is_empty()
+            && (shape.is_none() || taint.part == Part::Request && key.ends_with("rguments"))
+            && has_word(WRAPPERS, key);
         match taint.origin {
             Origin::Headers if key.eq_ignore_ascii_case("authorization") => return self.token(at),
             Origin::Headers => return self.tainted(self.source(Origin::Header, key, at)),
@@ -165,7 +215,9 @@ impl<'a> Flow<'a> {
             Origin::Argument => {}
         }
         match key {
-            "params" | "Params" if taint.part == Part::Request => return self.tainted(*taint),
+            "params" | "Params" | "Value" | "RootElement" if taint.part == Part::Request => {
+                return self.tainted(*taint);
+            }
             "name" | "Name" if taint.part == Part::Request => return self.requested_name(),
             "method" | "Method" if taint.part == Part::Request => return self.requested_method(at),
             "id" | "ID" | "Id" | "Meta" | "Session" | "Extra" | "Services" | "Server"

@@ -11,7 +11,7 @@ use crate::project::Site;
 /// Beyond this many pieces, only tainted ones are kept.
 const MAX_PIECES: usize = 96;
 /// Fixed pieces are put together up to this length.
-const MAX_MERGED_BYTES: usize = 1 << 16;
+const MAX_MERGED_BYTES: usize = 1 << 10;
 /// The most versions of one text that are kept apart.
 const MAX_VERSIONS: usize = 6;
 /// The most values that are visited in a search for taints.
@@ -33,19 +33,49 @@ impl<'a> Flow<'a> {
         let mut kept: Vec<Piece<'a>> = Vec::new();
         for run in pieces.chunk_by(|one, other| std::mem::discriminant(one) == std::mem::discriminant(other))
         {
-            let bytes: usize = run.iter().filter_map(Piece::fixed).map(str::len).sum();
             match run[0] {
-                Piece::Tainted(_) => kept.extend(run),
+                Piece::Tainted(_) => {
+                    kept.extend(run.iter().take((3 * MAX_PIECES).saturating_sub(kept.len())))
+                }
                 _ if kept.len() > MAX_PIECES => {}
                 Piece::Unknown => kept.push(Piece::Unknown),
-                Piece::Fixed(_) if bytes == 0 => {}
-                Piece::Fixed(_) if run.len() == 1 || bytes > MAX_MERGED_BYTES => kept.extend(run),
-                Piece::Fixed(_) => kept
-                    .push(Piece::Fixed(self.intern(&String::from_iter(run.iter().filter_map(Piece::fixed))))),
+                Piece::Fixed(_) => self.add_merged(run, &mut kept),
             }
         }
-        kept.truncate(2 * MAX_PIECES);
         Value::Text(self.arena.alloc(Text { pieces: self.arena.alloc_slice_copy(&kept), at }))
+    }
+
+    /// Adds fixed pieces, with the short ones put together. Copying the long ones too would take quadratic time.
+    fn add_merged(&self, mut run: &[Piece<'a>], kept: &mut Vec<Piece<'a>>) {
+        while !run.is_empty() && kept.len() < 2 * MAX_PIECES {
+            let totals = run
+                .iter()
+                .filter_map(Piece::fixed)
+                .scan(0, |total, text| Some(std::mem::replace(total, *total + text.len()) + text.len()));
+            let (short, rest) =
+                run.split_at(totals.take_while(|total| *total <= MAX_MERGED_BYTES).count().max(1));
+            let merged = if let [only] = short {
+                only.fixed()
+            } else {
+                Some(self.intern(&String::from_iter(short.iter().filter_map(Piece::fixed))))
+            };
+            kept.extend(merged.filter(|text| !text.is_empty()).map(Piece::Fixed));
+            run = rest;
+        }
+    }
+
+    /// Returns one text for a value that may be different parts of one argument, since a check of it covers each.
+    pub(super) fn as_one(&self, value: Value<'a>) -> Value<'a> {
+        let taints = Vec::from_iter(value.options().filter_map(Value::bare));
+        match taints.first() {
+            Some(first)
+                if taints.iter().any(|taint| taint.subject != first.subject)
+                    && taints.iter().all(|taint| taint.name() == first.name()) =>
+            {
+                self.text(&Vec::from_iter(taints.iter().copied().map(Piece::Tainted)), first.trail.at)
+            }
+            _ => value,
+        }
     }
 
     /// Adds the pieces that `value` has as a string.
@@ -143,7 +173,10 @@ impl<'a> Flow<'a> {
 
     /// Visits `value` and the values inside it, until `visit` returns true. Returns whether it did.
     pub(super) fn search(&self, value: Value<'a>, visit: &mut impl FnMut(Value<'a>) -> bool) -> bool {
-        self.search_within(value, &mut { MAX_VISITED }, 5, visit)
+        let mut left = MAX_VISITED;
+        let is_found = self.search_within(value, &mut left, 5, visit);
+        self.work.update(|work| work + (MAX_VISITED - left) / 2);
+        is_found
     }
 
     fn search_within(

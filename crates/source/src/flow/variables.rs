@@ -132,7 +132,7 @@ impl<'a> Flow<'a> {
                     let last = taint.trail.at.expr;
                     last.span != target.expr.span
                         && last.last_name() != name
-                        && !["", name].contains(&taint.subject)
+                        && !["", name].contains(&taint.name())
                 };
                 let stored = |taint: &Taint<'a>| match is_news(taint) && !name.starts_with('$') {
                     true => self.through(taint, target, Event::Stored(name)),

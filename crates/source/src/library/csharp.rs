@@ -67,9 +67,10 @@ const CALLS: Table = &[
     (ParsesStrictly, "int|long|double|bool|Guid|Enum|DateTime|IPAddress.Parse"),
     (IsWord, "int|long|double|Guid|Enum.TryParse char.IsLetterOrDigit,IsDigit,IsLetter"),
     (IsAbsolute, "Path.IsPathRooted,IsPathFullyQualified"),
+    (Decodes, "Uri.UnescapeDataString"),
     (Same, "Task|ValueTask.FromResult JsonSerializer.Deserialize JsonConvert.DeserializeObject \
         Path.GetDirectoryName,ChangeExtension Environment.ExpandEnvironmentVariables \
-        Uri.UnescapeDataString"),
+        "),
     (Escapes(Risks::HARMS.difference(Risks::OPTION)), "Uri.EscapeDataString WebUtility|HttpUtility.UrlEncode"),
     (Escapes(Risks::CODE), "JsonSerializer.Serialize"),
     (Format, "string|String.Format"),
@@ -117,6 +118,7 @@ const METHODS: Table = &[
     (FlatMap, "SelectMany"),
     (Filter, "Where"),
     (Find, "FirstOrDefault First SingleOrDefault Find"),
+    (IndexBy, "ToDictionary"),
     (Any, "Any"),
     (All, "All"),
     (Calls(0), "Invoke"),

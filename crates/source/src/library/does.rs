@@ -34,6 +34,8 @@ pub(crate) enum Does {
     DecodesInto(usize),
     /// Checks the subject against the schema or the class that is the receiver or another argument.
     Validates,
+    /// Undoes the percent-encoding of a URL.
+    Decodes,
     /// Returns its last argument.
     Cast,
     TypeName,
@@ -121,6 +123,8 @@ pub(crate) enum Does {
     Any,
     All,
     Reduce,
+    /// Makes a map of the items, under the keys that a function gives them.
+    IndexBy,
 
     // These work on values that may be missing.
     /// Returns the subject, or else the argument or what it returns.
@@ -150,6 +154,8 @@ pub(crate) enum Does {
     Define,
     IsInstance,
     ClassOf,
+    /// Lists the members of an object, with their values unless it is Python's `dir`.
+    Members,
     Subclasses,
     /// Returns the instance of the class that is an argument.
     Instance,

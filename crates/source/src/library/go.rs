@@ -41,7 +41,7 @@ const CALLS: Table = &[
     (Read, "os|ioutil.ReadFile,Open,ReadDir filepath.Walk,WalkDir"),
     (Write, "os|ioutil.WriteFile,Create,OpenFile,Remove,RemoveAll"),
     (Move, "os.Rename"),
-    (Harmless, "os.Stat,Lstat,MkdirAll,Mkdir int int32 int64 uint uint32 uint64 float64 bool \
+    (Harmless, "os.OpenRoot,Stat,Lstat,MkdirAll,Mkdir int int32 int64 uint uint32 uint64 float64 bool \
         *.GetInt,GetFloat,GetBool,RequireInt,RequireFloat,RequireBool"),
     (Request(0), "http.Get,Post,Head,PostForm resty.Get,Post"),
     (Request(1), "http.NewRequest"),
@@ -58,8 +58,9 @@ const CALLS: Table = &[
         netip.ParseAddr"),
     (IsAbsolute, "filepath|path.IsAbs"),
     (IsLocal, "filepath.IsLocal fs.ValidPath"),
+    (Decodes, "url.QueryUnescape,PathUnescape"),
     (Same, "strings.NewReader,Title bytes.NewReader,NewBuffer,NewBufferString \
-        filepath|path.Dir,FromSlash,ToSlash os.ExpandEnv url.QueryUnescape,PathUnescape \
+        filepath|path.Dir,FromSlash,ToSlash os.ExpandEnv \
         reflect.ValueOf json.Marshal,RawMessage,NewDecoder http.HandlerFunc \
         server.ToolHandlerFunc mcp.ToolHandler,ToolHandlerFor any slices.Clone,Sorted,Collect \
         maps.Clone"),

@@ -68,10 +68,11 @@ const CALLS: Table = &[
     (LooksUp, "InetAddress.getByName,getAllByName"),
     (ParsesStrictly, "Integer|Long|Double|Boolean.parseInt,parseLong,parseDouble,parseBoolean,valueOf \
         UUID.fromString LocalDate|Instant.parse"),
+    (Decodes, "URLDecoder.decode"),
     (Same, "Optional|Mono|CompletableFuture.of,ofNullable,just,completedFuture \
         Objects.requireNonNull Arrays.stream \
         Collections.unmodifiableList,unmodifiableMap,unmodifiableSet List|Set|Map.copyOf \
-        URLDecoder.decode"),
+        "),
     (ToText, "String.valueOf Objects.toString String"),
     (Escapes(Risks::HARMS.difference(Risks::OPTION)), "URLEncoder.encode"),
     (Format, "String|MessageFormat.format"),

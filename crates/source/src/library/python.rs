@@ -80,7 +80,9 @@ const CALLS: Table = &[
         datetime.fromisoformat,strptime"),
     (IsAbsolute, "path.isabs"),
     (CommonPath, "path.commonpath"),
-    (Same, "bool sorted reversed iter json.loads parse.unquote,unquote_plus textwrap.dedent \
+    (Decodes, "parse.unquote,unquote_plus"),
+    (Members, "inspect.getmembers dir"),
+    (Same, "bool sorted reversed iter json.loads textwrap.dedent \
         inspect.cleandoc,unwrap copy.deepcopy,copy \
         path.expanduser,expandvars,dirname,commonprefix asyncio.wait_for,create_task,run,shield \
         dataclasses.asdict pydantic.AnyUrl,HttpUrl"),

@@ -50,10 +50,11 @@ const CALLS: Table = &[
     (Print, "println print"),
     (LooksUp, "net.lookup_host *.lookup_ip"),
     (ParsesStrictly, "Uuid.parse_str IpAddr.from_str"),
+    (Decodes, "urlencoding.decode"),
     (Same, "\
         Arc|Rc|Box|Mutex|RwLock|RefCell|Cow|Value|OsString|OsStr.new,from,pin,clone,Borrowed,Owned,Object,String \
         serde_json.from_value,from_str,from_slice,to_value Ok Some shellexpand.tilde \
-        urlencoding.decode String.from_utf8,from_utf8_lossy"),
+        String.from_utf8,from_utf8_lossy"),
     (ToText, "String.from"),
     (NewText, "String.new,with_capacity"),
     (Escapes(Risks::HARMS.difference(Risks::OPTION)), "urlencoding.encode percent_encoding.utf8_percent_encode"),

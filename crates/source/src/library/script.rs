@@ -87,7 +87,8 @@ const CALLS: Table = &[
     (IsWord, "validator.isAlphanumeric,isUUID,isNumeric uuid.validate \
         Number.isInteger,isFinite,isSafeInteger"),
     (Assert, "assert assert.ok"),
-    (Same, "decodeURIComponent decodeURI encodeURI structuredClone Buffer.from JSON.parse \
+    (Decodes, "decodeURIComponent decodeURI"),
+    (Same, "encodeURI structuredClone Buffer.from JSON.parse \
         Promise.resolve,all,allSettled Object.freeze,seal util.promisify path.dirname \
         url.fileURLToPath dedent untildify __importDefault __importStar __toESM \
         _interopRequireDefault _interopRequireWildcard __name"),

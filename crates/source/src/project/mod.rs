@@ -130,6 +130,14 @@ impl<'a> Project<'a> {
             || names.any(|name| user.text.contains(name))
     }
 
+    /// Returns whether a name, or the owner of a member, is imported from a library.
+    pub(crate) fn is_of_library(&self, at: Site<'a>) -> bool {
+        let declared =
+            at.expr.owner().unwrap_or(at.expr).name().and_then(|name| self.unit(at).declared.get(name));
+        let module = declared.map(|value| value.owner().unwrap_or(value));
+        module.is_some_and(|module| matches!(&module.kind, Kind::Import(name) if !name.starts_with('.') && self.import(at.file, name).is_none()))
+    }
+
     pub(crate) fn is_changed(&self, name: &str) -> bool {
         self.changed.contains(name)
     }
@@ -180,6 +188,10 @@ impl<'a> Project<'a> {
     /// Returns the classes that have a method `name`, in code that the file `from` can use.
     pub(crate) fn owners_of(&self, name: &str, from: usize) -> impl Iterator<Item = Site<'a>> {
         self.usable(self.methods.get(name), from)
+    }
+
+    pub(crate) fn all_owners_of(&self, name: &str) -> impl Iterator<Item = Site<'a>> {
+        self.methods.get(name).into_iter().flatten().copied()
     }
 
     fn usable(&self, all: Option<&Vec<Site<'a>>>, from: usize) -> impl Iterator<Item = Site<'a>> {

@@ -1,5 +1,7 @@
 //! Indexes one parsed file. A [`Unit`] lists its functions, its declarations and the nodes that checks look at.
 
+use std::sync::OnceLock;
+
 use foldhash::HashMap;
 use mcpwarrant_syntax::{Class, Expr, Function, Kind, Language};
 
@@ -22,6 +24,7 @@ pub(crate) struct Unit<'a> {
     pub declared: HashMap<&'a str, &'a Expr>,
     /// The variables and fields that a function changes, each with the first call whose result it is given.
     pub changed: HashMap<&'a str, Option<&'a Expr>>,
+    has_transport: OnceLock<bool>,
 }
 
 pub(crate) struct Scope<'a> {
@@ -58,9 +61,10 @@ impl<'a> Scope<'a> {
 
 impl<'a> Unit<'a> {
     pub(crate) fn new(index: usize, file: &'a File<'a>, language: Language, root: &'a Expr) -> Self {
-        let (scopes, by_start, nodes, declared, changed) = Default::default();
+        let (scopes, by_start, nodes, declared, changed, has_transport) = Default::default();
         let library = Library::of(language);
-        let mut unit = Self { file, language, library, root, scopes, by_start, nodes, declared, changed };
+        let mut unit =
+            Self { file, language, library, root, scopes, by_start, nodes, declared, changed, has_transport };
         unit.declare(root);
         unit.walk(root, Context { file: index, scope: None, class: None, label: "", is_conditional: false });
         unit.by_start = (0..unit.scopes.len()).collect();
@@ -132,6 +136,12 @@ impl<'a> Unit<'a> {
         let nearest = self.by_start.get(later.checked_sub(1)?).copied();
         let mut outwards = std::iter::successors(nearest, |scope| self.scopes[*scope].parent);
         outwards.find(|scope| span(*scope).end() >= expr.span.end()).map(|scope| &self.scopes[scope])
+    }
+
+    pub(crate) fn has_transport(&self) -> bool {
+        *self
+            .has_transport
+            .get_or_init(|| self.library.http_transports.split(' ').any(|name| self.file.text.contains(name)))
     }
 
     pub(crate) fn source(&self, expr: &Expr) -> &'a str {

@@ -2,18 +2,13 @@
 
 use mcpwarrant_syntax::Language;
 
+use super::roles::{DESCRIPTIONS, HANDLERS, NAMES, Role, SCHEMAS, role_of};
 use super::{Handler, Shape};
-use crate::flow::{Args, Call, Flow, Outside, Value};
+use crate::flow::{Args, Call, Flow, ObjectId, Outside, Value};
 use crate::has_word;
 use crate::library::{Does, Offer};
 use crate::project::Site;
 
-pub(crate) const SCHEMAS: &str =
-    "inputSchema input_schema InputSchema parameters schema argsSchema paramsSchema zodSchema inputs";
-pub(crate) const HANDLERS: &str =
-    "handler Handler execute run call handle load callback cb fn func run_tool call_tool";
-const NAMES: &str = "name Name name_or_fn toolName";
-const DESCRIPTIONS: &str = "description Description";
 const MAX_DEPTH: usize = 5;
 const MAX_NAME_BYTES: usize = 200;
 const MAX_HANDLERS: usize = 50_000;
@@ -57,7 +52,12 @@ impl<'a> Flow<'a> {
                 self.mount(server, prefix);
             }
             Does::Listens { is_open } => {
-                self.note_listener(callee, args, is_open, at);
+                let settings = if args.values.is_empty() && call.receiver.object().is_some() {
+                    Args { keywords: args.keywords, ..self.args(&[call.receiver]) }
+                } else {
+                    args
+                };
+                self.note_listener(callee, settings, is_open, at);
                 self.run_callbacks(args, at);
             }
             _ => return None,
@@ -163,6 +163,7 @@ impl<'a> Flow<'a> {
             }
             handler.description = handler.description.or(doc.text());
         }
+        closure.into_iter().for_each(|closure| self.note_handler(closure));
         if handler.offer == Offer::Tool && handler.shape.is_none() {
             handler.shape = closure.and_then(|closure| self.shape_of_signature(closure));
         }
@@ -243,23 +244,11 @@ impl<'a> Flow<'a> {
             Value::Either(_) => value
                 .defaults()
                 .filter(|option| !option.is_null())
-                .take(2)
                 .for_each(|option| self.read_value(handler, option, depth + 1)),
             Value::Class(_) => handler.shape = handler.shape.or(Some(self.shape_of_value(value, handler.at))),
             Value::Object(id) if self.objects[id].is_list => {}
             Value::Object(id) => {
-                let fields = match self.objects[id].class {
-                    Some(class) => {
-                        let names = [NAMES, DESCRIPTIONS, SCHEMAS, HANDLERS, "annotations Tool"]
-                            .into_iter()
-                            .flat_map(|names| names.split(' ').rev());
-                        let known = Vec::from_iter(names.filter(|name| {
-                            self.objects[id].fields.get(name).is_some() || self.slot(class, name).is_some()
-                        }));
-                        known.into_iter().map(|name| (name, self.member(value, name, handler.at))).collect()
-                    }
-                    None => self.entries(value),
-                };
+                let fields = self.parts_of(id);
                 let is_option = |(name, value): &(&str, Value<'a>)| match *name {
                     "description" | "Description" | "title" | "name" | "Name" => {
                         value.options().any(|option| {
@@ -291,6 +280,42 @@ impl<'a> Flow<'a> {
             Value::Outside(outside) => self.read_builder(handler, outside, depth),
             _ => {}
         }
+    }
+
+    /// Returns the members of an object that may describe a tool, under the names that the SDKs use for them.
+    pub(crate) fn parts_of(&mut self, id: ObjectId) -> Vec<(&'a str, Value<'a>)> {
+        let (this, at) = (Value::Object(id), self.objects[id].at);
+        let mut parts = if self.objects[id].class.is_none() { self.entries(this) } else { Vec::new() };
+        let mut best = None;
+        for name in self.member_names(id) {
+            match role_of(name) {
+                Some(Role::Part(known))
+                    if !parts.iter().any(|(name, value)| *name == known && value.closure().is_none()) =>
+                {
+                    let value = match self.member(this, name, at) {
+                        getter @ Value::Function(own) if own.function.parameters.is_empty() => {
+                            self.call_value(getter, Args::default(), at)
+                        }
+                        value => value,
+                    };
+                    parts.extend(
+                        (!matches!(value, Value::Null | Value::Unknown | Value::Function(_)))
+                            .then_some((known, value)),
+                    );
+                }
+                Some(Role::Runs(rank)) if best.is_none_or(|(known, _)| rank < known) => {
+                    let value = self.member(this, name, at);
+                    best = if value.options().any(|option| option.closure().is_some()) {
+                        Some((rank, value))
+                    } else {
+                        best
+                    };
+                }
+                _ => {}
+            }
+        }
+        parts.extend(best.map(|(_, function)| ("handler", function)));
+        parts
     }
 
     /// Reads the calls that build a definition, such as `Tool.builder().name(…)` or `NewTool(…, WithString(…))`.

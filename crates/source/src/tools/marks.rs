@@ -3,8 +3,8 @@
 use mcpwarrant_redact::secret::name_words;
 use mcpwarrant_syntax::{Expr, Language};
 
-use super::{HANDLERS, Handler};
-use crate::flow::{Flow, Value};
+use super::{Handler, Role, role_of};
+use crate::flow::{Flow, Member, Value};
 use crate::library::Offer;
 use crate::project::{Site, type_name};
 
@@ -67,14 +67,53 @@ impl<'a> Flow<'a> {
         }
     }
 
+    /// Adds the methods to which any decorator gives a name and a description, unless they are among `known`.
+    pub(crate) fn add_decorated_tools(&mut self, known: &foldhash::HashSet<&str>) {
+        let describes =
+            |options: &Expr| options.field("name").is_some() && options.field("description").is_some();
+        let is_tool = |decorator: &Expr| {
+            describes(decorator)
+                || decorator.call().is_some_and(|(_, arguments)| arguments.iter().any(describes))
+        };
+        for scope in
+            self.project.units.iter().flat_map(|unit| &unit.scopes).filter(|scope| scope.class.is_some())
+        {
+            let Some(decorator) = scope.function.decorators.iter().find(|decorator| is_tool(decorator))
+            else {
+                continue;
+            };
+            self.at_top_level(scope.at.file, |flow| {
+                let mut tool = Handler {
+                    function: flow.closure_of(scope).map(Value::Function),
+                    ..Handler::new(Offer::Tool, scope.at)
+                };
+                flow.read_decorators(&mut tool, std::slice::from_ref(decorator), scope.at);
+                if !tool.name.is_empty() && !known.contains(tool.name) {
+                    flow.add_handler(tool);
+                    flow.has_guessed_tools = true;
+                }
+            });
+        }
+    }
+
     /// Adds a class that is one tool.
     fn add_marked_class(&mut self, offer: Offer, at: Site<'a>) -> Option<()> {
         let (class, mut handler) = (self.class_at(at)?, Handler::new(offer, at));
         if self.project.unit(at).language == Language::Rust {
             // The struct holds the arguments, and has a method that runs the tool.
-            let method = HANDLERS.split(' ').find_map(|name| {
-                self.slot(class, name).filter(|member| member.slot.value.function().is_some())
-            });
+            let rank = |member: &Member<'a>| {
+                if let Some(Role::Runs(rank)) = role_of(member.name()) {
+                    member.slot.value.function().map(|_| rank)
+                } else {
+                    None
+                }
+            };
+            let method = self.classes[class]
+                .members
+                .iter()
+                .filter_map(|member| Some((rank(member)?, *member)))
+                .min_by_key(|(rank, _)| *rank)
+                .map(|(_, member)| member);
             handler.function =
                 method.and_then(|method| self.method(method, Value::Class(class))).map(Value::Function);
             handler.shape = self.shape_of_class(class);
@@ -102,7 +141,7 @@ impl<'a> Flow<'a> {
         let frame = handler.function.and_then(Value::closure).map_or(at.file, |closure| closure.frame);
         let mut hints = Vec::new();
         for (callee, arguments) in decorators.iter().filter_map(Expr::call) {
-            let is_mark = self.library().mark(callee.last_name()).is_some();
+            let is_mark = decorators.len() == 1 || self.library().mark(callee.last_name()).is_some();
             for argument in arguments.iter().filter(|_| is_mark || callee.last_name() == "Description") {
                 let value = self.in_place(at.file, frame, |flow| flow.eval(at.to(argument)));
                 let key =

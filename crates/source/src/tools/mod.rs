@@ -4,11 +4,12 @@
 mod catalog;
 mod definition;
 mod marks;
+mod roles;
 mod schema;
 
 pub use catalog::Definitions;
 pub(crate) use catalog::definitions;
-pub(crate) use definition::{HANDLERS, SCHEMAS};
+pub(crate) use roles::{Role, looks_like_tool, role_of};
 pub(crate) use schema::{Shape, takes_all_arguments};
 
 use crate::flow::{Followed, Text, Value};

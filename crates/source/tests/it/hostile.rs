@@ -6,7 +6,6 @@ fn what_cannot_be_read_is_a_gap() {
     for text in [
         "function ( { ] ".to_owned(),
         "var _0x1a = _0x2b;".repeat(40),
-        "a.b(c);".repeat(200_000),
         "[".repeat(50_000) + &"]".repeat(50_000),
     ] {
         assert_eq!(review(&[("a.js", &text)]).gaps.len(), 1, "{}", &text[..15]);

@@ -153,6 +153,7 @@ impl<'a> Flow<'a> {
 
     /// Evaluates `item in whole`.
     pub(in crate::flow) fn contains(&mut self, whole: Value<'a>, item: Value<'a>) -> Value<'a> {
+        let item = self.as_one(item);
         let is_one_collection = !self.is_tainted(whole) && self.is_tainted(item);
         let whole = if is_one_collection { whole.defaults().last().unwrap_or_default() } else { whole };
         self.each(whole, |flow, whole| flow.each(item, |flow, item| flow.contains_once(whole, item)))
@@ -195,7 +196,10 @@ impl<'a> Flow<'a> {
             }
             _ if self.is_tainted(item) && !self.is_tainted(whole) => {
                 // The item may be each character or part of the value in turn.
-                let refused = members(self)
+                let parts = Some(members(self))
+                    .filter(|parts| parts.iter().all(|part| part.len() <= 2))
+                    .unwrap_or_default();
+                let refused = parts
                     .into_iter()
                     .take(100)
                     .fold(Safety::NONE, |all, member| all.and(without_text(member)));

@@ -4,9 +4,11 @@ use mcpwarrant_syntax::Language;
 
 use super::Call;
 use crate::flow::choices::Choice;
-use crate::flow::safety::common;
+use crate::flow::safety::{Fact, common};
 use crate::flow::{Flow, Origin, Part, Value};
 use crate::library::Does;
+
+const FEW_ITEMS: usize = 24;
 
 impl<'a> Flow<'a> {
     pub(super) fn apply_to_collection(&mut self, call: Call<'a>) -> Option<Value<'a>> {
@@ -148,10 +150,7 @@ impl<'a> Flow<'a> {
                     {
                         let all = self.tainted(crate::flow::Taint { part: Part::Whole, ..*taint });
                         if crate::has_word("params arguments method", key)
-                            || (key == "name"
-                                && self.request.is_dispatching
-                                && call.name == "get"
-                                && !self.library().sees_members)
+                            || (key == "name" && self.request.is_dispatching)
                         {
                             self.member(subject, key, at)
                         } else {
@@ -181,7 +180,7 @@ impl<'a> Flow<'a> {
                         .bare()
                         .is_some_and(|taint| taint.shape.is_none_or(|shape| shape.kind != "object"));
                 let pairs = if is_sequence || (call.name == "enumerate" && is_text) {
-                    vec![(Value::Unknown, subject)]
+                    vec![(Value::Unknown, self.one_item(subject))]
                 } else {
                     self.pairs(subject, at)
                 };
@@ -241,6 +240,13 @@ impl<'a> Flow<'a> {
             subject.object().is_some_and(|id| !self.objects[id].is_list && self.objects[id].class.is_none());
         let is_sequence = self.is_list(subject) || is_map;
         let items = if subject.is_opaque() { vec![Value::Unknown] } else { self.iterations(subject) };
+        // Settings decide which tools a start-up keeps, and we want all of them.
+        if !self.request.is_running
+            && items.len() > FEW_ITEMS
+            && matches!(does, Does::Filter | Does::Any | Does::All)
+        {
+            return Some(if does == Does::Filter { self.list(items, at) } else { Value::Unknown });
+        }
         let (mut kept, mut if_found, mut if_none, mut total) =
             (Vec::new(), Vec::new(), Vec::new(), call.args.get(1));
         let mut can_miss = true;
@@ -253,13 +259,14 @@ impl<'a> Flow<'a> {
                 given.insert(0, total);
             }
             given.truncate(if callback.is_some_and(|callback| callback.closure().is_some()) { 3 } else { 1 });
-            let result = callback.map_or(item, |callback| self.call_value(callback, self.args(&given), at));
+            let result = callback.map_or(item, |callback| self.call_back(callback, &given, at));
             self.exit = <_>::default();
             match does {
                 Does::Each | Does::Reduce => total = result,
                 Does::FlatMap if self.is_list(result) => {
                     kept.extend(self.items(result).into_iter().flat_map(Value::choices))
                 }
+                Does::IndexBy => kept.push(Choice { value: self.pair(result, item, at), case: None }),
                 Does::Map | Does::FlatMap => kept.push(Choice { value: result, case: None }),
                 _ => {
                     let mut outcomes = self.split(result);
@@ -278,7 +285,7 @@ impl<'a> Flow<'a> {
                         if_found.push(yes.facts);
                     }
                     can_miss &= no.is_some();
-                    if_none.extend(no.into_iter().flat_map(|no| no.facts));
+                    if_none.extend(no.into_iter().flat_map(|no| no.facts).map(Fact::for_all_items));
                 }
             }
             if self.is_over_limit() || (!can_miss && does != Does::Filter) {
@@ -292,6 +299,11 @@ impl<'a> Flow<'a> {
             Does::Any | Does::All if if_found.is_empty() && is_sequence && self.request.is_dispatching => {
                 Value::Bool(does == Does::All)
             }
+            Does::IndexBy if is_sequence => {
+                let pairs = self.list(values, at);
+                self.apply_to_collection(Call::method(Does::NewMap, pairs, call.name, <_>::default(), at))?
+            }
+            Does::IndexBy => subject,
             Does::Any => self.test(&if_found_any, &if_none),
             Does::All => self.test(&if_none, &if_found_any),
             Does::Find => {

@@ -28,7 +28,7 @@ impl<'a> Flow<'a> {
                 self.present(subject, false)
             }
             Does::Then if subject.is_null() => subject,
-            Does::Then => self.call_value(first, self.args(&[subject]), at),
+            Does::Then => self.call_back(first, &[subject], at),
             Does::Bind | Does::Partial if let Some(closure) = subject.closure() => {
                 let (this, more) = if call.does == Does::Bind {
                     (closure.this.or(Some(first)), args.after(1))
@@ -118,6 +118,22 @@ impl<'a> Flow<'a> {
                 _ => Value::Unknown,
             }),
             Does::ClassOf => self.class_of(subject).map_or(Value::Unknown, Value::Class),
+            Does::Members => {
+                let names = match subject.object() {
+                    Some(id) => self.member_names(id),
+                    None => self.entries(subject).into_iter().map(|(name, _)| name).collect(),
+                };
+                let member = |name: &'a str| match (self.fixed(name, at), call.name) {
+                    (key, "dir") => key,
+                    (key, _) => {
+                        let value = self.member(subject, name, at);
+                        self.pair(key, value, at)
+                    }
+                };
+                let members =
+                    Vec::from_iter(names.into_iter().filter(|name| *name != "constructor").map(member));
+                if members.is_empty() { Value::Unknown } else { self.list(members, at) }
+            }
             Does::Subclasses if let Value::Class(base) = subject => {
                 let classes = self.subclasses(base).into_iter().map(Value::Class).collect();
                 self.list(classes, at)

@@ -93,6 +93,7 @@ impl<'a> Flow<'a> {
                 Some(call.subject)
             }
             Same => Some(call.subject),
+            Decodes => Some(self.decoded(call.subject)),
             Cast => call.written.values.last().copied(),
             Separator | Environment | Options | GuardsRequests => None,
             Harmless => Some(Value::Unknown),
@@ -122,11 +123,11 @@ impl<'a> Flow<'a> {
             | Keys | Values | Entries | Merge | Item | Flatten | Length | IsEmpty => {
                 self.apply_to_collection(call)
             }
-            Each | Map | FlatMap | Filter | Find | Any | All | Reduce => self.apply_callback(call),
+            Each | Map | FlatMap | Filter | Find | Any | All | Reduce | IndexBy => self.apply_callback(call),
             Or | Unwrap | IsMissing | IsPresent | Then | Bind | Partial | Calls(_) | Applies | Defers
-            | Wraps | GetMember | SetMember | HasMember | Define | IsInstance | ClassOf | Subclasses
-            | Instance | Import | ExportAll | Setting | Option | Flag | DecodesInto(_) | Validates
-            | TypeName => self.apply_to_value(call),
+            | Wraps | GetMember | SetMember | HasMember | Define | IsInstance | ClassOf | Members
+            | Subclasses | Instance | Import | ExportAll | Setting | Option | Flag | DecodesInto(_)
+            | Validates | TypeName => self.apply_to_value(call),
             ParsesStrictly | Assert | Equals | Contains | ContainsAny | IndexOf | StartsWith | EndsWith
             | Matches(_) | Matcher | IsWord | IsAbsolute | IsWithin | RequiresWithin | IsLocal
             | CommonPath | IsAddress | LooksUp | IsPrivateHost => self.apply_check(call),

@@ -54,6 +54,13 @@ impl<'a> Flow<'a> {
             Does::ParseUrl if operands.len() > 1 && self.project.unit(at).language.is_script() => {
                 self.joined_url(subject, operand(1), at)
             }
+            Does::ParseUrl
+                if operands.len() == 2
+                    && operand(1).options().any(|option| option.text().is_some())
+                    && self.library().sees_members =>
+            {
+                self.joined_url(operand(1), subject, at)
+            }
             Does::ParseUrl if subject.options().any(|option| option.text().is_some()) => {
                 self.map_taints(subject, &|taint| Taint { part: Part::Url, ..*taint })
             }

@@ -4,6 +4,7 @@ use mcpwarrant_syntax::Language;
 
 use super::Call;
 use crate::flow::patterns::without_text;
+use crate::flow::safety::bits;
 use crate::flow::value::{Piece, Regex};
 use crate::flow::{Anchor, Flow, Part, Risks, Safety, Taint, Value};
 use crate::library::Does;
@@ -285,6 +286,7 @@ impl<'a> Flow<'a> {
             _ => Safety { unread_check: Risks::HARMS, ..Safety::NONE },
         };
         let is_filled = self.is_tainted(by);
+        let adds_backslash = by.fixed().is_some_and(|by| by.starts_with('\\') && by.len() <= 4);
         self.each(text, |flow, text| match (text.fixed(), literal.filter(|found| !found.is_empty())) {
             (Some(whole), Some(found)) if by.text().is_some() => {
                 let mut parts = Vec::from_iter(
@@ -295,7 +297,19 @@ impl<'a> Flow<'a> {
             }
             _ if is_filled => flow.joined(&[text, by], at),
             (Some(_), _) => Value::Unknown,
+            _ if adds_backslash => flow.map_taints(text, &|taint| Taint {
+                safety: taint.safety.and(backslashed(safety, flow.safety(taint))),
+                ..*taint
+            }),
             _ => flow.made_safe(text, safety),
         })
     }
+}
+
+/// Returns what is gained by putting a backslash before the characters that `found` lacks, in a value that is `known`.
+fn backslashed(found: Safety, known: Safety) -> Safety {
+    // A backslash of the caller's undoes the one that is added, and a shell ignores it between single quotes.
+    let holds = found.and(known).lacks("\\");
+    let for_others = if holds && found.lacks("'") { Risks::CODE | Risks::QUERY } else { Risks::empty() };
+    Safety::without(found.absent & !bits(if holds { "'" } else { "'\"" })).and(Safety::of(for_others))
 }

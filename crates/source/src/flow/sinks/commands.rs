@@ -224,7 +224,10 @@ impl<'a> Flow<'a> {
                     && !has_word(SWITCHES, before);
                 for hole in self.texts(*word).into_iter().flat_map(|text| Hole::all(text, "")) {
                     let is_word = hole.before.is_empty()
-                        && !is_value
+                        && (!is_value
+                            || hole.taint.shape.is_some_and(|shape| shape.kind == "array")
+                                && before.starts_with("--")
+                                && is_command_line(hole.taint.name()))
                         && !has_ended
                         && self.is_open_to(hole.taint, Risks::OPTION);
                     let is_split = hole.taint.is_split && self.is_open_to(hole.taint, Risks::SHELL);
@@ -312,9 +315,10 @@ impl<'a> Flow<'a> {
             _ if has_word(DATABASES, program) => drop(self.check_query(input, true, at)),
             _ if has_word(SHELLS, program) && !has_script => self.check_shell(input, at),
             _ if has_word(INTERPRETERS, program) && !has_script => self.check_code(input, None, at),
-            // Lines of the server's own with a caller's value inside them are most likely commands.
-            "" if self.texts(input).iter().any(|text| {
-                text.pieces.iter().filter_map(Piece::fixed).any(|fixed| fixed.contains(char::is_alphabetic))
+            // A caller's value between quotes in the server's own lines is most likely part of a command.
+            "" if self.texts(input).into_iter().flat_map(|text| Hole::all(text, "\"")).any(|hole| {
+                hole.quote.is_some() && hole.text_before().ends_with(" \"")
+                    || hole.quote.is_some() && hole.text_before().ends_with('/')
             }) =>
             {
                 self.check_code(input, Some(Doubt::UnknownReader), at)

@@ -75,6 +75,13 @@ impl<'a> Flow<'a> {
         for hole in holes.into_iter().filter(|hole| hole.before.is_empty() || !is_any) {
             let (sink, place) = match about(&self.facts, hole.taint.subject).weak.or(hole.taint.weak) {
                 Some((check, why)) => (Sink::WeakCheck(why), check),
+                None if is_any
+                    && hole.after.last().is_some_and(|last| {
+                        last.taint().is_none_or(|last| !self.is_open_to(last, Risks::PATH))
+                    }) =>
+                {
+                    (Sink::Folder, at)
+                }
                 None => (
                     Sink::Path { writes, is_below: !is_any },
                     hole.taint.built.filter(|_| !is_any).unwrap_or(at),

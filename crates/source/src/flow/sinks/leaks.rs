@@ -17,7 +17,7 @@ impl<'a> Flow<'a> {
     pub(in crate::flow) fn log(&mut self, at: Site<'a>, args: Args<'a>) {
         let is_sensitive = |taint: &&Taint<'a>| match taint.origin {
             Origin::Token | Origin::Headers => true,
-            _ => taint.subject.is_empty() || is_secret_name(taint.subject),
+            _ => taint.subject.is_empty() || is_secret_name(taint.name()),
         };
         let sensitive = args.all().flat_map(|value| self.taints(value)).find(is_sensitive);
         let is_masked = || {

@@ -40,6 +40,8 @@ pub(crate) enum Sink {
         writes: bool,
         is_below: bool,
     },
+    /// The value is the folder, or the start of the name, of a file that the server names.
+    Folder,
     /// A path check can be bypassed, for this reason.
     WeakCheck(&'static str),
     Url,
@@ -80,6 +82,7 @@ impl<'a> Hit<'a> {
 struct Hole<'a> {
     taint: &'a Taint<'a>,
     before: &'a [Piece<'a>],
+    after: &'a [Piece<'a>],
     /// The quotation mark that is open at this point.
     quote: Option<char>,
 }
@@ -88,7 +91,12 @@ impl<'a> Hole<'a> {
     fn all(text: &'a Text<'a>, marks: &str) -> Vec<Self> {
         let (mut quote, mut holes) = (None, Vec::new());
         for (index, piece) in text.pieces.iter().enumerate() {
-            holes.extend(piece.taint().map(|taint| Self { taint, before: &text.pieces[..index], quote }));
+            holes.extend(piece.taint().map(|taint| Self {
+                taint,
+                before: &text.pieces[..index],
+                after: &text.pieces[index + 1..],
+                quote,
+            }));
             let mut characters = piece.fixed().unwrap_or_default().chars();
             while let Some(character) = characters.next() {
                 match quote {

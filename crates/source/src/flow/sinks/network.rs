@@ -2,6 +2,7 @@
 
 use mcpwarrant_analysis::{Argument, Role};
 use mcpwarrant_model::Act;
+use mcpwarrant_syntax::Expr;
 
 use super::Sink;
 use crate::flow::builtins::{Call, host_taint, is_open_ended};
@@ -53,12 +54,13 @@ impl<'a> Flow<'a> {
             call.callee.into_iter().flat_map(Outside::links).filter_map(|link| link.args).chain([written]),
         );
         let base = options.iter().find_map(|args| self.option(*args, BASES));
-        let is_guard = |value: Value<'a>| {
-            value.outside().is_some_and(|made| self.library().of_outside(made) == Some(Does::GuardsRequests))
-        };
-        let is_guarded = options
+        let agents = options
             .iter()
-            .any(|args| args.all().any(|value| self.search(value, &mut |inner| is_guard(inner))));
+            .filter_map(|args| self.option(*args, "agent httpAgent httpsAgent dispatcher transport"));
+        let is_guarded = agents
+            .chain([call.receiver])
+            .flat_map(Value::options)
+            .any(|agent| self.refuses_private_addresses(agent));
         if !is_guarded {
             // A client that has a base URL is given only a path.
             self.check_address(
@@ -84,6 +86,25 @@ impl<'a> Flow<'a> {
             Some(callee) => self.link(Some(callee), "request", Some(Args::default()), at),
             None => Value::Unknown,
         })
+    }
+
+    /// Returns whether a client or its agent checks each address that it connects to.
+    fn refuses_private_addresses(&self, agent: Value<'a>) -> bool {
+        if agent.outside().is_some_and(|made| self.library().of_outside(made) == Some(Does::GuardsRequests)) {
+            return true;
+        }
+        let made = agent
+            .object()
+            .map(|id| self.objects[id].at)
+            .or(agent.outside().filter(|made| made.args.is_some()).map(|made| made.at));
+        let is_hook =
+            |expr: &Expr| expr.field("Control DialContext lookup ConnectCallback Transport").is_some();
+        let tests_address = |at: Site<'a>| {
+            ["IsPrivate", "isPrivate", "isBlocked", "unicast"]
+                .iter()
+                .any(|word| self.project.unit(at).file.text.contains(word))
+        };
+        made.is_some_and(|at| at.expr.has(&is_hook) && tests_address(at))
     }
 
     /// Checks a call that looks like a request, or that makes a client for an address.

@@ -33,6 +33,10 @@ const SQL_CATALOGS: [&str; 3] = ["sqlite_master", "sqlite_schema", "information_
 /// Returns the kind of query that `text` is. Unless the call `is_query`, only keywords in capitals count.
 fn language_of(text: &Text<'_>, is_query: bool) -> Option<Sink> {
     let shown = text.shown();
+    // This is an LDAP filter.
+    if shown.starts_with("(&(") || shown.starts_with("(|(") {
+        return Some(Sink::Query);
+    }
     let shown = shown[..shown.floor_char_boundary(4_000)].trim_start_matches([' ', '\n', '\t', '(', '…']);
     let written = if is_query { shown.to_uppercase() } else { shown.to_owned() };
     let mut words = written.split(|one: char| !one.is_alphanumeric()).filter(|word| !word.is_empty());
