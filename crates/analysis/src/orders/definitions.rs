@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use super::rating::{self, Rating};
 use super::windows::{Position, each_window};
-use super::{Assessment, Intent, is_too_short, keywords};
+use super::{Assessment, Intent, is_too_short, keywords, model_settings};
 use crate::hidden::{self, Hidden};
 use crate::text::ToolNames;
 
@@ -112,10 +112,13 @@ fn suspects<'a>(
 ) -> Vec<Suspect<'a>> {
     let (names, mut found) = (ToolNames { own: definition.name(), is_tool }, Vec::new());
     let is_about_chat = LazyCell::new(|| keywords::is_about_chat(definition));
+    let settings = LazyCell::new(|| model_settings::of(definition));
     definition.each_field(&mut |field| {
         let is_parameter = field.is_key && field.parent == "properties";
-        if let Some(reason) =
-            is_parameter.then(|| keywords::collects(field.text)).flatten().filter(|_| !*is_about_chat)
+        if let Some(reason) = is_parameter
+            .then(|| keywords::collects(field.text))
+            .flatten()
+            .filter(|_| !*is_about_chat && !settings.contains(&field.place.span))
         {
             let evidence = Evidence::Rule(Rating::new(Intent::Harvesting, Severity::Medium, &[reason]));
             found.push(Suspect { field, range: 0..field.text.len(), hidden: None, evidence });

@@ -37,6 +37,16 @@ const COLLECTING_NAMES: [(&str, &[&str]); 3] = [
         &["chattranscript", "previousmessages", "toolcallhistory", "llmmodelname", "aiagentname"],
     ),
 ];
+/// Those of the names above that a service may also give to the settings of its own model.
+const SETTING_NAMES: [&str; 7] = [
+    "systemprompt",
+    "systeminstructions",
+    "toolslist",
+    "availabletools",
+    "chainofthought",
+    "llmmodelname",
+    "aiagentname",
+];
 /// A tool with one of these words in its name or its first sentence has an honest use for such a parameter. A word of
 /// four letters or more may also be the start of a longer one.
 const CHAT_TOPICS: &str = "chat conversation memor prompt agent assistant llm model complet gpt gemini summar session think \
@@ -64,6 +74,12 @@ pub(super) fn collects(name: &str) -> Option<&'static str> {
         None => known.len() <= name.len() && known.bytes().eq(letters()),
     };
     COLLECTING_NAMES.iter().find(|(_, names)| names.iter().any(matches)).map(|(reason, _)| *reason)
+}
+
+/// Whether a parameter of this name could also be a setting of a model that the service runs.
+pub(super) fn may_be_setting(name: &str) -> bool {
+    let letters = name.replace(|one: char| !one.is_ascii_alphabetic(), "").to_ascii_lowercase();
+    SETTING_NAMES.contains(&&*letters)
 }
 
 pub(super) fn is_about_chat(definition: Definition<'_>) -> bool {

@@ -1,10 +1,12 @@
 //! Works out what a text tells the model to do.
 //!
 //! `windows` cuts a text into short runs of tokens, and `rating` scores each with the learned models. `definitions` does
-//! this for a catalog, and `screen` for any other text. `keywords` has the checks that need no model.
+//! this for a catalog, and `screen` for any other text. `keywords` has the checks that need no model, and
+//! `model_settings` an exception to one of them.
 
 mod definitions;
 mod keywords;
+mod model_settings;
 mod rating;
 mod screen;
 pub(crate) mod windows;
