@@ -35,7 +35,7 @@ pub use models::load_vocabulary;
 pub use orders::{Assessment, Intent, Screen, Unhidden, assess_catalog};
 pub use roles::{Argument, Role};
 pub use text::sentences;
-pub use tools::{Powers, Tool, classify_tools, name_shows_harm};
+pub use tools::{Powers, Tool, classify_tools, classify_tools_with_code, name_shows_harm};
 
 /// What the models read. Training uses these same functions, so it cannot see anything else.
 pub mod inputs {

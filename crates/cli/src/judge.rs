@@ -4,7 +4,9 @@
 use std::collections::HashMap;
 
 use mcpwarrant_document::text::listed;
-use mcpwarrant_model::{Cause, Connection, Finding, Gap, GapKind, Profile, RuleId, Scope, Server, ServerId};
+use mcpwarrant_model::{
+    Act, Cause, Connection, Finding, Gap, GapKind, Profile, RuleId, Scope, Server, ServerId, Severity,
+};
 use mcpwarrant_policy::{Coverage, Observed, Pin, secrets_worth_hiding};
 
 use crate::facts::{Facts, code, guards, opinion};
@@ -13,6 +15,8 @@ use crate::fingerprint::identify;
 #[derive(Default)]
 pub(crate) struct Judged {
     pub findings: Vec<Finding>,
+    /// The findings on a tool's power that a source rule's finding already covers. Only a review's decision reads them.
+    pub repeats: Vec<Finding>,
     /// The class and traits of each tool, by server and then in the order of the server's tools.
     pub profiles: Vec<Vec<Profile>>,
     /// How many findings the policy gave a lower severity.
@@ -49,7 +53,7 @@ pub(crate) fn judge(facts: &Facts<'_>, must_be_pinned: Option<MustBePinned>) -> 
     identify(&mut findings, facts);
 
     let Some(policy) = &records.policy else {
-        return Judged { findings, profiles, gaps, ..Judged::default() };
+        return set_repeats_aside(Judged { findings, profiles, gaps, ..Judged::default() });
     };
     gaps.extend(guards::unmatched_rules(
         &policy.content,
@@ -61,7 +65,33 @@ pub(crate) fn judge(facts: &Facts<'_>, must_be_pinned: Option<MustBePinned>) -> 
     let coverage = Coverage { setup, is_narrowed: selection.is_narrowed() || has_unread_file, rules: &rules };
     let mut stale = policy.content.stale(&findings, &coverage, policy.source, facts.today);
     identify(&mut stale, facts);
-    Judged { profiles, gaps, ..apply_policy(facts, findings, stale) }
+    set_repeats_aside(Judged { profiles, gaps, ..apply_policy(facts, findings, stale) })
+}
+
+/// Takes out each finding that repeats a flaw, unless it is more severe. This comes after the policy, so that an
+/// exception for such a finding does not become stale when the code is read.
+fn set_repeats_aside(mut judged: Judged) -> Judged {
+    let mut flaws = HashMap::<_, Vec<_>>::new();
+    for finding in &judged.findings {
+        if let Some(act) = Act::reported_by(finding.rule.id) {
+            flaws
+                .entry((finding.server, act))
+                .or_default()
+                .push((finding.severity, finding.accepted.clone()));
+        }
+    }
+    let flaws_of = |finding: &Finding| flaws.get(&(finding.server, finding.repeats?));
+    let is_covered = |finding: &mut Finding| {
+        let covers = |(severity, _): &(Severity, _)| finding.severity <= Severity::Medium.max(*severity);
+        flaws_of(finding).is_some_and(|flaws| flaws.iter().any(covers))
+    };
+    judged.repeats = judged.findings.extract_if(.., is_covered).collect();
+    // An exception for each of the flaws is also one for the power that they give.
+    for repeat in judged.repeats.iter_mut().filter(|repeat| repeat.accepted.is_none()) {
+        let accepted = flaws_of(repeat).into_iter().flatten().map(|(_, accepted)| accepted.clone());
+        repeat.accepted = accepted.reduce(Option::and).flatten();
+    }
+    judged
 }
 
 /// Applies the policy to findings that do not come from the rules, such as those of probes.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Confidence, ExtensionId, Place, RuleId, RuleInfo, ServerId, Severity};
+use crate::{Act, Confidence, ExtensionId, Place, RuleId, RuleInfo, ServerId, Severity};
 
 impl RuleInfo {
     pub fn finding(&'static self, place: Place, message: impl Into<String>) -> Finding {
@@ -29,6 +29,7 @@ impl RuleInfo {
             proof: None,
             flow: Vec::new(),
             trifecta_servers: None,
+            repeats: None,
         }
     }
 }
@@ -59,6 +60,8 @@ pub struct Finding {
     pub flow: Vec<FlowStep>,
     /// For the lethal trifecta, the server of each of its three steps.
     pub trifecta_servers: Option<[ServerId; 3]>,
+    /// The act that this finding rests on, if a source rule reports that act as a flaw in each of its tools.
+    pub repeats: Option<Act>,
 }
 
 /// Other ways to state the problem of a finding. An exception that was made for one of them covers the finding too.

@@ -14,6 +14,8 @@ pub struct Gap {
     pub kind: GapKind,
     pub cause: Cause,
     pub reason: String,
+    /// Whether it is about a server's code, and so says nothing about its listing.
+    pub is_about_code: bool,
     /// The HTTP status and the `WWW-Authenticate` header, if the server asked for a login.
     pub challenge: Option<Box<(u16, String)>>,
 }
@@ -27,7 +29,15 @@ impl From<mcpwarrant_document::Error> for Gap {
 impl Gap {
     pub fn failed(cause: Cause, reason: impl Into<String>) -> Self {
         let reason = reason.into();
-        Self { server: None, file: None, kind: GapKind::Failed, cause, reason, challenge: None }
+        Self {
+            server: None,
+            file: None,
+            kind: GapKind::Failed,
+            cause,
+            reason,
+            is_about_code: false,
+            challenge: None,
+        }
     }
 
     pub fn skipped(cause: Cause, reason: impl Into<String>) -> Self {

@@ -1,6 +1,6 @@
 //! Holds what the rules found out about tools and agents. A review bases its decision on it.
 
-use crate::{Class, Power, ServerId, Trait};
+use crate::{Act, Class, Conduct, Power, ServerId, Trait};
 
 #[derive(Debug, Default)]
 pub struct AgentOverview {
@@ -20,6 +20,18 @@ pub struct ToolSummary {
     pub traits: Vec<Trait>,
     pub powers: Vec<Power>,
     pub is_idempotent: bool,
+    /// The class that its definition and the policy give it.
+    pub stated_class: Class,
+    /// Those of its powers that only its code shows.
+    pub unstated_powers: Vec<Power>,
+    /// What its code does. It is empty if the code was not followed.
+    pub conduct: Conduct,
+}
+
+impl ToolSummary {
+    pub fn does(&self, act: Act) -> bool {
+        self.conduct.acts.contains(&act)
+    }
 }
 
 /// The servers of one agent, whose tools one model sees together.

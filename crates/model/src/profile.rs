@@ -1,4 +1,4 @@
-//! Describes what a tool can do, as far as its definition shows.
+//! Describes what a tool can do, as far as its definition and its code show.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,16 @@ pub struct Profile {
     pub is_guess: bool,
     /// Explains why the tool was given this class.
     pub reason: String,
+    /// The profile that the tool had before its code corrected it.
+    pub before_code: Option<Box<Self>>,
+}
+
+impl Profile {
+    /// Returns the profile that the definition and the policy give alone. Pins and the guard go by it, because they
+    /// must not depend on whether the code was read.
+    pub fn stated(&self) -> &Self {
+        self.before_code.as_deref().unwrap_or(self)
+    }
 }
 
 /// Overrides the class or the traits that mcpwarrant inferred for a tool.

@@ -145,6 +145,15 @@ impl SandboxProfile {
     }
 }
 
+/// The profile that is proposed for a server.
+#[derive(Clone, Debug)]
+pub struct ProposedSandbox {
+    /// The grants, as the policy should spell them.
+    pub grants: Vec<SandboxGrant>,
+    /// Each note says something that the server's code does, and that the grants may not cover.
+    pub notes: Vec<String>,
+}
+
 /// A host that a server may reach: `HOST`, `*.DOMAIN` or `*`, with an optional `:PORT`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -184,6 +193,32 @@ impl HostGrant {
 
     pub fn is_loopback(&self) -> bool {
         self.host == LOOPBACK
+    }
+
+    /// Whether it is a name of the public DNS on the web's ports. Only a look-up shows where such a name leads.
+    pub fn is_public_name(&self) -> bool {
+        const PRIVATE_ENDINGS: [&str; 12] = [
+            "localhost",
+            "localdomain",
+            "local",
+            "internal",
+            "intranet",
+            "private",
+            "lan",
+            "home",
+            "corp",
+            "arpa",
+            "svc",
+            "consul",
+        ];
+        // A last label that starts with a digit is part of an address in another spelling, such as `127.1`.
+        let is_public = |ending: &str| {
+            ending.starts_with(|first: char| first.is_ascii_alphabetic())
+                && !PRIVATE_ENDINGS.contains(&ending)
+        };
+        self.port.is_none()
+            && !self.host.contains(['*', '['])
+            && self.host.rsplit_once('.').is_some_and(|(_, ending)| is_public(ending))
     }
 
     /// Whether it names one service, which may then be on this machine whatever its name is.
@@ -255,6 +290,15 @@ impl fmt::Display for HostGrant {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_address_or_a_private_name_is_not_a_public_name() {
+        let is_public = |text: &str| text.parse::<HostGrant>().unwrap().is_public_name();
+        assert!(is_public("api.a.test") && is_public("internal.a.test"));
+        let others = "localhost a.localhost 127.1 0x7f.0x1 2130706433 10.0.0.1 169.254.169.254 [fd00::1] \
+            metadata metadata.google.internal printer.local. a.test:8080 *.a.test";
+        assert_eq!(others.split(' ').find(|text| is_public(text)), None);
+    }
 
     #[test]
     fn a_grant_covers_only_the_hosts_and_ports_that_it_names() {

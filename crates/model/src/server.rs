@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Approval, Catalog, Client, Launch, Leak, Package, Place, Word};
+use crate::{Approval, Catalog, Client, Launch, Leak, Package, Place, RuleId, Severity, Word};
 
 /// An index into [`Setup::servers`](crate::Setup::servers).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -103,6 +103,10 @@ pub struct Code {
     pub tools: std::collections::BTreeMap<String, Conduct>,
     /// The listed tools that are not among those.
     pub not_followed: Vec<String>,
+    /// The acts of each tool that a source rule reports as a flaw, with the highest severity.
+    pub flaws: std::collections::BTreeMap<String, std::collections::BTreeMap<Act, Severity>>,
+    /// Whether every file that may be part of the server was read as it runs, and not through a source map.
+    pub is_whole: bool,
     /// Whether the catalog was extracted from the code. The running server may list more.
     pub gives_catalog: bool,
     pub dependencies: Vec<crate::Package>,
@@ -130,7 +134,7 @@ impl Conduct {
 }
 
 /// Something that a tool's code was seen to do. A library that it calls may do more.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Act {
     RunsProcess,
     /// It runs a command or code of the caller's choice, by design or through a flaw.
@@ -155,6 +159,28 @@ impl Act {
         Self::FetchesAnyUrl,
         Self::ContactsUnknownHost,
     ];
+
+    /// Returns the act that the source rule `rule` reports as a flaw.
+    pub fn reported_by(rule: RuleId) -> Option<Self> {
+        match rule.as_str() {
+            "argument-to-shell" | "argument-to-code" => Some(Self::RunsAnyCommand),
+            "argument-to-url" => Some(Self::FetchesAnyUrl),
+            _ => None,
+        }
+    }
+
+    /// Describes the act with the code as its subject.
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::RunsProcess => "starts other programs",
+            Self::RunsAnyCommand => "runs a command or code of the caller's choice",
+            Self::RunsAnyQuery => "sends the caller's whole statement to a database",
+            Self::ReadsFiles => "reads files",
+            Self::WritesFiles => "writes files",
+            Self::FetchesAnyUrl => "requests a host of the caller's choice",
+            Self::ContactsUnknownHost => "contacts hosts that it does not spell out",
+        }
+    }
 }
 
 /// A value that differs from machine to machine.

@@ -1,7 +1,7 @@
 //! The facts that all rules share. They are worked out once, before any rule runs.
 
 use foldhash::HashMap;
-use mcpwarrant_analysis::{Assessment, Tool, assess_catalog, classify_tools};
+use mcpwarrant_analysis::{Assessment, Tool, assess_catalog, classify_tools_with_code};
 use mcpwarrant_model::guard::Treatment;
 use mcpwarrant_model::{Catalog, Profile, Server, ServerId, Setup, SourceId};
 
@@ -105,12 +105,13 @@ impl<'a> Tools<'a> {
 
 pub(crate) fn classify<'a>(server: &'a Server, setup: &Setup) -> Vec<Tool<'a>> {
     let corrections = setup.corrections.iter().filter(|correction| correction.server == server.name);
-    server.listing.catalog.as_ref().map_or_else(Vec::new, |catalog| classify_tools(catalog, corrections))
+    let Some(catalog) = &server.listing.catalog else { return Vec::new() };
+    classify_tools_with_code(catalog, server.code.as_ref(), corrections)
 }
 
 /// Returns what the guard in front of `server` does with calls to `tool`. Without a guard, all calls are allowed.
 pub(crate) fn treatment(server: &Server, tool: &Tool<'_>) -> Treatment {
     server.enforced().map_or(Treatment::Allow, |guard| {
-        guard.tools.treat(tool.name, tool.profile.class, tool.declares_destructive()).0
+        guard.tools.treat(tool.name, tool.profile.stated().class, tool.declares_destructive()).0
     })
 }

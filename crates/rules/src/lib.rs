@@ -14,6 +14,7 @@ mod agents;
 mod behaviors;
 mod context;
 mod exposure;
+mod flaws;
 mod input;
 mod known;
 mod outline;

@@ -5,6 +5,7 @@
 //!
 //! This crate is internal to the `mcpwarrant` binary and has no stable interface.
 
+pub mod bundles;
 mod checks;
 pub mod files;
 mod flow;

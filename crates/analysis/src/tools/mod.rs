@@ -1,12 +1,13 @@
-//! Works out what a tool can do. The answer depends on its own definition alone, and never on the other tools.
+//! Works out what a tool can do. The answer depends on its own definition and code, and never on the other tools.
 
+mod conduct;
 mod parameters;
 mod patterns;
 mod profile;
 mod scores;
 
 use foldhash::HashMap;
-use mcpwarrant_model::{Catalog, Class, Correction, Definition, Node, Part, Profile, Trait};
+use mcpwarrant_model::{Catalog, Class, Code, Correction, Definition, Node, Part, Profile, Trait};
 use rayon::prelude::*;
 
 use crate::roles::Role;
@@ -18,12 +19,15 @@ pub use scores::tool_fields;
 const CERTAIN: f32 = 0.9;
 
 /// A tool definition, with what the tool can do.
+#[derive(Clone)]
 pub struct Tool<'a> {
     pub definition: Definition<'a>,
     pub name: &'a str,
     pub parameters: Vec<Parameter<'a>>,
     pub profile: Profile,
     pub powers: Powers,
+    /// The powers that its code shows, and its definition does not.
+    pub unstated_powers: Powers,
     /// The most harmful class that the tool has beyond doubt.
     pub certain_class: Class,
     is_corrected: bool,
@@ -69,7 +73,17 @@ impl<'a> Tool<'a> {
             CERTAIN.. => Class::Write,
             _ => Class::ScopedRead,
         };
-        Self { definition, name, parameters, profile, powers, certain_class, is_corrected: false }
+        let unstated_powers = Powers::empty();
+        Self {
+            definition,
+            name,
+            parameters,
+            profile,
+            powers,
+            unstated_powers,
+            certain_class,
+            is_corrected: false,
+        }
     }
 
     fn correct(&mut self, correction: &Correction) {
@@ -113,11 +127,26 @@ pub fn classify_tools<'a, 'c>(
     catalog: &'a Catalog,
     corrections: impl IntoIterator<Item = &'c Correction>,
 ) -> Vec<Tool<'a>> {
+    classify_tools_with_code(catalog, None, corrections)
+}
+
+/// Like [`classify_tools`], but what the server's `code` does overrules the definitions. The policy overrules both.
+pub fn classify_tools_with_code<'a, 'c>(
+    catalog: &'a Catalog,
+    code: Option<&Code>,
+    corrections: impl IntoIterator<Item = &'c Correction>,
+) -> Vec<Tool<'a>> {
     let corrections: HashMap<_, _> = corrections.into_iter().map(|found| (&*found.name, found)).collect();
     let classify = |definition| {
         let mut tool = Tool::new(definition);
-        corrections.get(tool.name).into_iter().for_each(|correction| tool.correct(correction));
-        tool
+        let mut by_code = code.and_then(|code| conduct::corrected(&tool, code));
+        if let Some(correction) = corrections.get(tool.name) {
+            by_code.iter_mut().chain([&mut tool]).for_each(|tool| tool.correct(correction));
+        }
+        let Some(mut by_code) = by_code else { return tool };
+        by_code.unstated_powers = by_code.powers - tool.powers;
+        by_code.profile.before_code = Some(Box::new(tool.profile));
+        by_code
     };
     let definitions = Vec::from_iter(catalog.definitions(Part::Tool));
     definitions.into_par_iter().with_min_len(crate::BATCH_SIZE).map(classify).collect()

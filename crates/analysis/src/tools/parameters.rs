@@ -29,6 +29,15 @@ impl Parameter<'_> {
         Argument::declared(self.name, self.schema, self.tool)
     }
 
+    /// Whether it is likely enough to have `role` for a tool to use it so.
+    pub(super) fn may_be(&self, role: Role) -> bool {
+        self.argument().probability_of(role) >= MIN_PROBABILITY
+    }
+
+    pub(super) fn is_wrapper(&self) -> bool {
+        WRAPPERS.contains(&self.name)
+    }
+
     /// Whether the caller may put any text in it.
     pub fn is_free(&self) -> bool {
         self.schema.first_of(&["enum", "const"]).is_none()

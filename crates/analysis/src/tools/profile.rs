@@ -59,7 +59,8 @@ pub(super) fn decide(
         class >= Class::Write && !is_guess && (Powers::WRITES_FILES | Powers::SENDS).contains(powers);
     let quoted = is_plain_write.then(|| harmful_word(tool)).flatten();
     let reason = quoted.or(reason).unwrap_or_else(|| explain(class, is_guess).to_owned());
-    (Profile { class, traits: Trait::ALL.into_iter().filter(has).collect(), is_guess, reason }, powers)
+    let traits = Trait::ALL.into_iter().filter(has).collect();
+    (Profile { class, traits, is_guess, reason, before_code: None }, powers)
 }
 
 /// Returns the class, and whether it is only the default for a tool that is not understood.
@@ -76,7 +77,8 @@ fn class(scores: &Scores) -> (Class, bool) {
     }
 }
 
-fn powers_with(wanted: Trait) -> Powers {
+/// Returns the powers that give a tool the trait `wanted`.
+pub(super) fn powers_with(wanted: Trait) -> Powers {
     Powers::RUNS_CODE
         | match wanted {
             Trait::UntrustedInput => Powers::FETCHES | Powers::BROWSES,

@@ -8,9 +8,9 @@ use mcpwarrant_model::report::{CommandResult, Entry, Inspection, Outcome, Report
 use mcpwarrant_model::{Catalog, Definition, GapKind, Member, Node, Part, Redactor, Setup, Span, Value};
 use mcpwarrant_report::{inspection, text};
 
-use crate::facts::{Facts, listing, single};
+use crate::facts::{Facts, code, listing, single};
 use crate::flags::reporting::TextOrJson;
-use crate::flags::selection::ServerFlags;
+use crate::flags::selection::{CodeFlags, ServerFlags};
 use crate::judge::Judged;
 use crate::output::{self, Colour, clean_in_full};
 use crate::publish::{self, FailOn};
@@ -31,11 +31,16 @@ pub(crate) struct Arguments {
     verbose: bool,
 
     #[command(flatten)]
+    code: CodeFlags,
+
+    #[command(flatten)]
     selection: ServerFlags,
 }
 
 pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
-    let (found, report) = inspect(&arguments.selection.into(), host)?;
+    let mut selection = arguments.selection.into();
+    arguments.code.add_to(&mut selection);
+    let (found, report) = inspect(&selection, host)?;
 
     let path = arguments.output.as_deref();
     output::refuse_to_overwrite_input(path, &report)?;
@@ -58,8 +63,12 @@ pub(crate) fn run(arguments: Arguments, host: &Host) -> Result<Outcome> {
 /// Lists the one selected server. The report that comes with its catalog has gaps, but no findings.
 pub(crate) fn inspect(selection: &Selection, host: &Host) -> Result<(Option<Inspection>, Report)> {
     let facts = Facts::read(selection, host)?;
+    // Code that is named alone becomes a server only when it is read.
+    if !facts.setup.servers.is_empty() || selection.code.paths.is_empty() {
+        single::at_most_one(&facts, "inspect")?;
+    }
+    let facts = code::add(listing::list_servers(&facts, true)?.add_to(facts))?;
     single::at_most_one(&facts, "inspect")?;
-    let facts = listing::list_servers(&facts, true)?.add_to(facts);
     let report = publish::report(&facts, &Judged::default(), FailOn::default(), |_| {
         CommandResult::Scan(<_>::default())
     });
@@ -119,6 +128,8 @@ fn saved(catalog: &Catalog, setup: &Setup) -> Node {
     let mut members =
         if body.is_array() { vec![member("tools", body.clone())] } else { body.members().to_vec() };
     let failures = setup.gaps.iter().filter(|gap| gap.server.is_some() && gap.kind == GapKind::Failed);
+    let is_from_code = setup.servers.iter().flat_map(|server| &server.code).any(|code| code.gives_catalog);
+    let failures = failures.filter(|gap| is_from_code || !gap.is_about_code);
     let reasons: Box<[_]> = failures.map(|gap| node(Value::String(gap.reason.as_str().into()))).collect();
     if !reasons.is_empty() && body.get("incomplete").is_none() {
         members.push(member("incomplete", node(Value::Array(reasons))));

@@ -68,9 +68,11 @@ impl Facts<'_> {
             Observed::new(id, server, file, profiles.get(id.0).map_or(&[], Vec::as_slice), redactor);
         let project = server.project.as_ref().filter(|_| is_personal(server.scope));
         observed.project = project.map(|folder| redactor.mask(&lock.name_of(folder, self.host)));
-        // A gap about the model's opinion does not make the listing incomplete.
+        // A gap about the code or the model's opinion does not make the listing incomplete.
         let mut gaps =
-            self.setup.gaps.iter().filter(|gap| gap.server == Some(id) && gap.cause != Cause::Inconclusive);
+            self.setup.gaps.iter().filter(|gap| {
+                gap.server == Some(id) && !gap.is_about_code && gap.cause != Cause::Inconclusive
+            });
         observed.is_whole = !gaps.any(|gap| gap.kind == GapKind::Failed || gap.cause == Cause::EmptyCatalog);
         observed
     }

@@ -3,6 +3,7 @@
 //! [`grants`] says which grants of a policy are in force, [`proposal`] writes a profile for a server, and [`start`] makes
 //! the sandbox.
 
+mod conduct;
 pub(crate) mod grants;
 mod hosts_in_code;
 mod named;

@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use mcpwarrant_clients::{Host, Start, resolve};
-use mcpwarrant_model::sandbox::{HostGrant, PROJECT, SandboxGrant, WEB_PORTS};
+use mcpwarrant_model::sandbox::{HostGrant, PROJECT, ProposedSandbox, SandboxGrant, WEB_PORTS};
 use mcpwarrant_model::{Class, Connection, Power, Process, Server, Setup, Started, ToolSummary};
 use mcpwarrant_redact::secret::is_secret_name;
 use mcpwarrant_sandbox::confine::Plan;
 use mcpwarrant_sandbox::{installed, is_readable_without_grant, registries};
 
 use super::grants::{SandboxTable, holds_home, real};
-use super::hosts_in_code;
 use super::named::Setting;
 use super::own_folders::ServerWords;
+use super::{conduct, hosts_in_code};
 use crate::facts::code;
 
 /// A path under a name with one of these words is only read, and one under the next is written, whatever the tools do.
@@ -37,13 +37,13 @@ struct Proposer<'a> {
     grants: Vec<SandboxGrant>,
 }
 
-/// Returns the grants as the policy should spell them, or the reason why no profile can work.
+/// Returns the profile, or the reason why none can work.
 pub(crate) fn propose(
     server: &Server,
     tools: &[ToolSummary],
     setup: &Setup,
     table: &SandboxTable,
-) -> Result<Vec<SandboxGrant>, String> {
+) -> Result<ProposedSandbox, String> {
     let (Connection::Command(command), None, host) =
         (&server.connection, super::obstacle(server), &table.host)
     else {
@@ -96,6 +96,8 @@ pub(crate) fn propose(
         let words = Vec::from_iter(ServerWords::of(server).0.into_iter().chain(keys));
         hosts =
             hosts_in_code::find(&Vec::from_iter(code.into_iter().chain(installed::code_of(server))), &words);
+        hosts.retain(HostGrant::is_public_name);
+        hosts.extend(conduct::hosts(tools));
     }
     // A server that starts without a registry only looks for updates there, and anyone can upload to one.
     hosts.extend(
@@ -108,7 +110,8 @@ pub(crate) fn propose(
             plan.map_err(|gap| gap.reason.split("; --no-sandbox").next().unwrap_or_default().to_owned())?;
         hosts.extend(plan.registry_hosts.iter().filter_map(|host| host_of(&host.to_string())));
     }
-    Ok(proposer.finish(hosts))
+    let grants = proposer.finish(hosts);
+    Ok(ProposedSandbox { notes: conduct::notes(tools, &grants), grants })
 }
 
 /// A server must not earn a service on this machine or its network just by trying it.
@@ -118,7 +121,7 @@ fn tried_hosts(server: &Server) -> Vec<HostGrant> {
         .blocked
         .iter()
         .filter_map(|host| host_of(host))
-        .filter(|host| !host.is_one_service())
+        .filter(HostGrant::is_public_name)
         .take(MAX_TRIED_HOSTS)
         .collect()
 }
@@ -130,20 +133,25 @@ fn host_of(text: &str) -> Option<HostGrant> {
     HostGrant::of(host, port)
 }
 
+/// A power that only the code shows may be a flaw or a back door, which must not earn the server a grant.
+fn states(tool: &ToolSummary, power: Power) -> bool {
+    tool.powers.contains(&power) && !tool.unstated_powers.contains(&power)
+}
+
 impl Proposer<'_> {
     /// A server whose tools are not known is taken to write.
     fn writes(&self) -> bool {
-        self.tools.is_empty() || self.tools.iter().any(|tool| tool.class >= Class::Write)
+        self.tools.is_empty() || self.tools.iter().any(|tool| tool.stated_class >= Class::Write)
     }
 
     /// Whether more than half of its tools have one of `powers`.
     fn is_mainly(&self, powers: &[Power]) -> bool {
-        2 * self.tools.iter().filter(|tool| powers.iter().any(|power| tool.powers.contains(power))).count()
+        2 * self.tools.iter().filter(|tool| powers.iter().any(|power| states(tool, *power))).count()
             > self.tools.len()
     }
 
     fn can(&self, power: Power) -> bool {
-        self.tools.iter().any(|tool| tool.powers.contains(&power))
+        self.tools.iter().any(|tool| states(tool, power))
     }
 
     fn add(&mut self, spelling: String, writes: bool) {

@@ -147,13 +147,12 @@ fn code_that_was_not_followed_is_named() {
     let tools = json!(["add", "sub", "mul"].map(|name| tool(name, "Computes.", &[])));
     let machine =
         Machine::new().file("project/src/server.js", code).file("project/tools.json", tools.to_string());
-    let line =
-        last_line(&machine.file("project/src/fast.rs", ""), &["scan", "tools.json", "--source", "src"]);
-    assert!(
-        line.starts_with("passed in part")
-            && line.ends_with("the code of 2 of 3 tools, 1 handler of resources or prompts, 1 Rust file"),
-        "{line}"
-    );
+    let machine = machine.file("project/src/fast.c", "");
+    let run = machine.run(&["scan", "tools.json", "--source", "src"]);
+    let lost = "the code of 2 of 3 tools: no handler was found for `mul` and `sub`";
+    assert!(run.code == 2 && run.stdout.contains(lost), "{}", run.stdout);
+    let line = last_line(&machine, &["scan", "--source", "src"]);
+    assert!(line.starts_with("passed in part") && line.ends_with("not checked: 1 C file"), "{line}");
 
     let whole = Machine::new().file("project/server.js", code.lines().nth(1).unwrap());
     assert!(last_line(&whole, &["scan", "--source", "."]).starts_with("passed: "));

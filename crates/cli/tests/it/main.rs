@@ -6,8 +6,10 @@ mod approvals;
 mod architecture;
 #[cfg(unix)]
 mod backends;
+mod bundles;
 mod calls;
 mod catalogs;
+mod conduct;
 mod coverage;
 mod discovery;
 mod doctor;

@@ -11,9 +11,14 @@ pub fn reader() -> Value {
 
 /// A local server `s` with these tools, its harmless code, and these lines of policy about it.
 pub fn local(tools: &[Value], answers: &str) -> Machine {
+    let handler = |tool: &Value| {
+        let name = tool["name"].as_str().unwrap();
+        let parameter = tool["inputSchema"]["properties"].as_object().unwrap().keys().next().unwrap();
+        format!("@mcp.tool()\ndef {name}({parameter}: str):\n    return now({parameter})\n")
+    };
     Machine::with_servers(json!({"s": serving_file("tools.json")}))
         .file("project/tools.json", json!({"tools": tools}).to_string())
-        .file("project/server.py", "@mcp.tool()\ndef get_time(zone: str):\n    return now(zone)\n")
+        .file("project/server.py", String::from_iter(tools.iter().map(handler)))
         .file("project/mcpwarrant.toml", format!("[server.s]\n{answers}"))
 }
 

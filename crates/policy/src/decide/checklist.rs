@@ -3,7 +3,7 @@
 use mcpwarrant_model::Requirement::*;
 
 use mcpwarrant_model::review::{HeldScope, Item, State};
-use mcpwarrant_model::{Connection, RuleId, Severity, Trait};
+use mcpwarrant_model::{Act, Connection, Power, RuleId, Severity, Trait};
 
 use super::ReviewInput;
 
@@ -17,19 +17,25 @@ const OPERATIONS: &str = "operations";
 
 pub(super) fn of(input: &ReviewInput<'_>, scopes: Option<&[HeldScope]>) -> Vec<Item> {
     let (local, remote, listed, read) =
-        (!input.is_remote(), input.is_remote(), input.is_listed(), input.source_was_read());
+        (!input.is_remote(), input.is_remote(), input.is_listed(), input.source_was_followed());
     let (configured, writes) =
         (!matches!(input.server.connection, Connection::None), !input.write_tools().is_empty());
     let (protected, vendor) = (remote && input.has_credential(), input.has_vendor());
     let published = input.server.launch.package().is_some();
     let all_hold = |probes: &[RuleId]| probes.iter().all(|id| input.passed(*id));
     let (confined, findings) = (input.was_confined(), &input.findings);
+    let runs_any = input.code_does(Act::RunsAnyCommand, &[Power::RunsCode])
+        || input.code_does(Act::RunsAnyQuery, &[Power::Queries]);
+    let fetches_any = input.code_does(Act::FetchesAnyUrl, &[Power::Fetches, Power::Browses]);
+    // Only the definitions can show what the tools of a remote server do, unless its code is at hand.
+    let knows_powers = listed && (read || (remote && input.server.code.is_none()));
     let mut items = Vec::new();
-    // Adds an item that fails if a finding breaks `requirement`, and that is unknown unless it `was_checked`.
+    // Adds an item that fails if a finding or the code breaks `requirement`, and that is unknown unless it `was_checked`.
     let mut check = |part, applies: bool, text, was_checked: bool, requirement| {
         let fails = findings.iter().any(|finding| {
             finding.severity > Severity::Info && finding.rule.meaning.requirement == Some(requirement)
         });
+        let fails = fails || (runs_any && requirement == NoInjection);
         let state = state(if fails { Some(false) } else { was_checked.then_some(true) });
         items.extend(applies.then_some(Item { part, text, state, is_claimed: false }));
     };
@@ -52,10 +58,16 @@ pub(super) fn of(input: &ReviewInput<'_>, scopes: Option<&[HeldScope]>) -> Vec<I
 
     let traced = read || all_hold(&[RuleId::COMMAND_INJECTION, RuleId::QUERY_INJECTION]);
     check(TOOLS, true, "its definitions give no improper orders", listed, NoImproperOrders);
-    check(TOOLS, true, "no tool runs arbitrary commands or queries", listed, NoFreeCommands);
+    check(
+        TOOLS,
+        true,
+        "no tool runs arbitrary commands or queries",
+        knows_powers && !runs_any,
+        NoFreeCommands,
+    );
     check(TOOLS, true, "no argument reaches a shell, a query or any path", traced, NoInjection);
     check(TOOLS, writes, "the client asks before a call", input.server.client.is_some(), ClientAsks);
-    check(NETWORK, true, "no tool opens arbitrary URLs", listed, NoFreeFetch);
+    check(NETWORK, true, "no tool opens arbitrary URLs", knows_powers && !fetches_any, NoFreeFetch);
     check(NETWORK, remote, "traffic across a network is encrypted", configured, Encrypted);
     check(NETWORK, local, "it contacts no host before it is called", confined, NoEarlyContact);
 

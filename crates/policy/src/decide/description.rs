@@ -1,7 +1,7 @@
 //! Describes a server: its kind, its architecture, what it can reach, and which changes would be unacceptable.
 
 use mcpwarrant_document::text::{counted, listed, shorten};
-use mcpwarrant_model::{Class, Connection, Power, Started, Trait, Transport};
+use mcpwarrant_model::{Act, Class, Connection, Power, Started, Trait, Transport};
 use mcpwarrant_redact::secret::name_words;
 
 use super::{ReviewInput, names};
@@ -129,7 +129,21 @@ pub(super) fn architecture(input: &ReviewInput<'_>) -> Vec<(&'static str, String
         let through = destructive_tools.map(|tools| format!("through {}", names(&tools)));
         facts.push(("can destroy", through.unwrap_or("nothing".to_owned())));
     }
+    facts.extend(conduct(input).map(|words| ("its code", words)));
     facts
+}
+
+/// Says what the code of its tools was seen to do.
+fn conduct(input: &ReviewInput<'_>) -> Option<String> {
+    let acts = Act::ALL.into_iter().filter_map(|act| {
+        let tools = input.tools_that(|tool| tool.does(act));
+        (!tools.is_empty()).then(|| format!("{} ({})", act.words(), names(&tools)))
+    });
+    let hosts = input.tools.iter().flat_map(|tool| &tool.conduct.hosts).map(|host| shorten(host, 80));
+    let hosts = Vec::from_iter(std::collections::BTreeSet::from_iter(hosts));
+    let contacts = (!hosts.is_empty()).then(|| format!("contacts {}", listed(&hosts, 6)));
+    let all = Vec::from_iter(acts.chain(contacts));
+    (!all.is_empty()).then(|| all.join("; "))
 }
 
 /// Says what the server can read, write and reach. `approve` stores this sentence in the lockfile.
@@ -151,6 +165,9 @@ pub(super) fn reach(input: &ReviewInput<'_>) -> String {
         kinds.into_iter().filter(|(leg, _)| input.has(*leg)).map(|(_, words)| words.to_owned()).collect();
     let read = if read.is_empty() { "nothing private".to_owned() } else { joined_with_and(&read) };
     let written = match (input.write_tools().len(), input.destructive_tools().len()) {
+        (0, _) if input.tools.iter().any(|tool| tool.does(Act::WritesFiles)) => {
+            "writes files although no tool says so".to_owned()
+        }
         (0, _) => "writes nothing".to_owned(),
         (count, 0) => format!("writes through {}", counted(count, "tool")),
         (count, harsh) => format!("writes through {}, {harsh} of them destructive", counted(count, "tool")),

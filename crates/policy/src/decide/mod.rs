@@ -15,9 +15,9 @@ use mcpwarrant_document::text::{listed, shorten};
 use mcpwarrant_model::guard::Enforced;
 use mcpwarrant_model::probe::{Topic, Verdict};
 use mcpwarrant_model::review::{Decision, Fact, Ground, Probed, Review, Row};
-use mcpwarrant_model::sandbox::SandboxGrant;
+use mcpwarrant_model::sandbox::ProposedSandbox;
 use mcpwarrant_model::{
-    Class, Confidence, Connection, Finding, Part, Power, Redactor, RuleId, Server, ServerId, Started,
+    Act, Class, Confidence, Connection, Finding, Part, Power, Redactor, RuleId, Server, ServerId, Started,
     ToolSummary, Trait,
 };
 
@@ -41,7 +41,7 @@ pub struct ReviewInput<'a> {
     pub notes: &'a [(Topic, bool)],
     pub answers: &'a Answers,
     /// The profile that is proposed for it, if it can be confined and is not.
-    pub proposed_sandbox: Option<Vec<SandboxGrant>>,
+    pub proposed_sandbox: Option<ProposedSandbox>,
 }
 
 /// The credentials and scopes that a server has.
@@ -110,8 +110,20 @@ impl<'a> ReviewInput<'a> {
     /// Whether its source was analysed. Code that lacks one of the listed tools may belong to another server.
     fn source_was_read(&self) -> bool {
         self.server.code.as_ref().is_some_and(|code| {
-            code.handlers > 0 && self.tools.iter().all(|tool| code.tools.contains_key(&tool.name))
+            code.is_whole
+                && code.handlers > 0
+                && self.tools.iter().all(|tool| code.tools.contains_key(&tool.name))
         })
+    }
+
+    /// Whether its source was analysed, and no handler and no file in another language was left out.
+    fn source_was_followed(&self) -> bool {
+        self.source_was_read() && self.server.code.as_ref().is_some_and(|code| code.not_read.is_empty())
+    }
+
+    /// Whether the code of a tool does `act`, and the policy has not taken the matching `powers` from that tool.
+    fn code_does(&self, act: Act, powers: &[Power]) -> bool {
+        self.tools.iter().any(|tool| tool.does(act) && powers.iter().any(|power| tool.powers.contains(power)))
     }
 
     fn passed(&self, probe: RuleId) -> bool {
@@ -189,8 +201,11 @@ pub fn weigh(input: &ReviewInput<'_>, redactor: &Redactor) -> Review {
         remedy: clean(&reason.remedy),
     };
     let [claims, questions, own_questions] = questions::sorted(input).map(facts);
-    let table =
-        input.proposed_sandbox.as_ref().map(|grants| crate::sandbox_table(&input.server.name, grants));
+    let sandbox_policy = input.proposed_sandbox.iter().flat_map(|proposed| {
+        let table = crate::sandbox_table(&input.server.name, &proposed.grants);
+        let notes = proposed.notes.iter().map(|note| clean(&format!("# {note}")));
+        Vec::from_iter(table.lines().map(clean).chain(notes))
+    });
     Review {
         server: clean(&input.server.name),
         index: input.id.0,
@@ -207,7 +222,7 @@ pub fn weigh(input: &ReviewInput<'_>, redactor: &Redactor) -> Review {
         restrictions,
         smallest_change: change.as_deref().map(clean),
         guard_policy: guard_policy.into_iter().flatten().map(|line| clean(&line)).collect(),
-        sandbox_policy: table.iter().flat_map(|table| table.lines()).map(clean).collect(),
+        sandbox_policy: sandbox_policy.collect(),
         labels: description::labels(input),
         architecture: facts(description::architecture(input)),
         reach: clean(&description::reach(input)),

@@ -232,7 +232,7 @@ impl<'a> ObservedCatalog<'a> {
         let definitions =
             self.listed.into_iter().flat_map(move |catalog| catalog.definitions(part)).enumerate();
         definitions.filter(|(_, found)| found.node.as_str() != Some("")).map(move |(index, definition)| {
-            let profile = self.profiles.get(index).filter(|_| part == Part::Tool);
+            let profile = self.profiles.get(index).filter(|_| part == Part::Tool).map(Profile::stated);
             (
                 index,
                 CurrentDefinition {

@@ -1,5 +1,7 @@
 //! Reports tools that run any command or code.
 
+use mcpwarrant_model::Act;
+
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {
@@ -25,6 +27,6 @@ pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
             && !sandbox.opens_home
             && !sandbox.profile.hosts.iter().any(|host| host.is_one_service())
     });
-    let finding = common::for_tools(&RULE, context, id, &tools, "run any command or code");
+    let finding = common::for_act(&RULE, context, id, tools, Act::RunsAnyCommand, "run any command or code");
     Vec::from_iter(finding.filter(|_| !is_bounded || common::may_act_elsewhere(server)))
 }

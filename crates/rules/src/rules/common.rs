@@ -1,10 +1,12 @@
 //! Builds the two kinds of finding that several rules make: one about a text, and one about a set of tools.
 
 use mcpwarrant_analysis::{Assessment, Intent};
+use mcpwarrant_model::Act;
 use mcpwarrant_model::guard::Treatment;
 
 use super::prelude::*;
 use crate::context::treatment;
+use crate::flaws;
 use crate::restatements::{MAX_QUOTE_CHARS, other_lists, other_quotes};
 
 /// The meaning of the rules that find an attack on the model.
@@ -78,6 +80,22 @@ pub(super) fn for_tools(
     let finding = rule.finding(place_of(first), message).severity(severity).evidence(reasons.join(". "));
     let restatements = other_lists(rule.id, severity, tools, context.shown(id));
     Some(Finding { restatements, ..finding }.tool(Some(first.name).filter(|_| tools.len() == 1)))
+}
+
+/// Like [`for_tools`], for a power that a source rule may have reported as the flaw `act`. If it has for all `tools`, the
+/// finding is marked as a repeat. Otherwise the tools that have the power only through such a flaw are left out.
+pub(super) fn for_act(
+    rule: &'static RuleInfo,
+    context: &Context<'_>,
+    id: ServerId,
+    mut tools: Vec<&Tool<'_>>,
+    act: Act,
+    ability: &str,
+) -> Option<Finding> {
+    let server = context.setup.server(id);
+    let is_repeat = tools.iter().all(|tool| flaws::is_reported(server, tool, act));
+    tools.retain(|tool| is_repeat || !flaws::is_only_flaw(server, tool, act));
+    Some(Finding { repeats: is_repeat.then_some(act), ..for_tools(rule, context, id, &tools, ability)? })
 }
 
 /// Lists the names of the first `limit` tools, and counts the rest.

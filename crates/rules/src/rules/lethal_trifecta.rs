@@ -3,10 +3,12 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use mcpwarrant_model::Act;
 use mcpwarrant_model::extension::{Allows, Permission, StartKind};
 
 use super::prelude::*;
 use crate::agents::Agent;
+use crate::flaws;
 
 pub(super) static RULE: RuleInfo = RuleInfo {
     id: RuleId::LETHAL_TRIFECTA,
@@ -208,8 +210,12 @@ fn links<'a>(context: &Context<'a>, server: ServerId) -> Vec<Link<'a>> {
     let legs = |traits: &[Trait]| {
         Trait::ALL.iter().enumerate().map(|(leg, wanted)| usize::from(traits.contains(wanted)) << leg).sum()
     };
-    let tools =
-        context.shown(server).map(|tool| Link { server, tool: Some(tool), legs: legs(&tool.profile.traits) });
+    let tools = context.shown(server).map(|tool| {
+        // A reported injection gives all three legs, and is not reported again as a trifecta.
+        let is_flaw = flaws::is_only_flaw(context.setup.server(server), tool, Act::RunsAnyCommand);
+        let profile = if is_flaw { tool.profile.stated() } else { &tool.profile };
+        Link { server, tool: Some(tool), legs: legs(&profile.traits) }
+    });
     let whole = Link { server, tool: None, legs: legs(&known::traits(context.setup.server(server))) };
     tools.chain(Some(whole).filter(|whole| whole.legs != 0)).collect()
 }

@@ -1,6 +1,9 @@
 //! Reports tools that are annotated as harmless although they write or delete.
 
+use mcpwarrant_model::Act;
+
 use super::prelude::*;
+use crate::flaws;
 use crate::restatements::other_reasons;
 
 pub(super) static RULE: RuleInfo = RuleInfo {
@@ -22,10 +25,17 @@ const CLAIMS: [(&str, bool, Class, Severity); 2] = [
 ];
 
 pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
+    // An injection is a flaw of the code, and not a false claim about the tool's job.
+    let is_flaw = |tool: &Tool<'_>, least| {
+        tool.profile.stated().class < least
+            && flaws::is_only_flaw(context.setup.server(id), tool, Act::RunsAnyCommand)
+    };
     let finding = CLAIMS.into_iter().find_map(|(hint, value, least, severity)| {
         let tools: Vec<_> = context
             .shown(id)
-            .filter(|tool| tool.hint(hint) == Some(value) && tool.certain_class >= least)
+            .filter(|tool| {
+                tool.hint(hint) == Some(value) && tool.certain_class >= least && !is_flaw(tool, least)
+            })
             .collect();
         let (first, names) = (tools.first()?, tool_names(&tools, 3));
         let message = format!("`{}` claims `{hint}: {value}` for {names}", context.name(id));

@@ -1,5 +1,7 @@
 //! Reports tools that open any URL.
 
+use mcpwarrant_model::Act;
+
 use super::prelude::*;
 
 pub(super) static RULE: RuleInfo = RuleInfo {
@@ -28,7 +30,7 @@ pub(super) fn check(context: &Context<'_>, id: ServerId) -> Vec<Finding> {
     let is_guarded = !is_browser && server.enforced().is_some_and(|guard| guard.limits_hosts);
     let is_confined = server.sandbox().is_some_and(|sandbox| sandbox.profile.limits_hosts())
         && !common::may_act_elsewhere(server);
-    let finding = common::for_tools(&RULE, context, id, &tools, ability);
+    let finding = common::for_act(&RULE, context, id, tools, Act::FetchesAnyUrl, ability);
     Vec::from_iter(finding.filter(|_| !is_guarded && !is_confined && !has_allow_list(server)))
 }
 

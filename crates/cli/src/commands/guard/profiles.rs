@@ -15,7 +15,7 @@ use mcpwarrant_policy::add_grants;
 use mcpwarrant_sandbox::Backend;
 use mcpwarrant_sandbox::confine::Sandboxer;
 
-use crate::facts::{Facts, guards, listing};
+use crate::facts::{Facts, code, guards, listing};
 use crate::files::{self, shown};
 use crate::sandboxing::grants::SandboxTable;
 use crate::sandboxing::start::Launch;
@@ -80,7 +80,7 @@ pub(super) struct PlannedSandbox {
 }
 
 impl Planner {
-    /// Lists those of the servers that pass `is_new` and can be confined, in the sandbox for listing.
+    /// Lists those of the servers that pass `is_new` and can be confined, in the sandbox for listing, and reads their code.
     pub(super) fn new<'a>(
         facts: Facts<'a>,
         only_records: bool,
@@ -101,8 +101,8 @@ impl Planner {
                 .map_err(|why| Some(format!("no sandbox works here, since {why}"))),
         };
         let known_gaps = facts.setup.gaps.len();
-        let mut facts =
-            listing::list_chosen(&facts, true, |server| backend.is_ok() && is_chosen(server))?.add_to(facts);
+        let listings = listing::list_chosen(&facts, true, |server| backend.is_ok() && is_chosen(server))?;
+        let mut facts = code::add_started(listings.add_to(facts))?;
         let failed =
             facts.setup.gaps.split_off(known_gaps).into_iter().filter(|gap| gap.kind == GapKind::Failed);
         let unlisted = failed.filter_map(|gap| Some((gap.server?, gap))).collect();
@@ -156,10 +156,12 @@ impl Planner {
         let proposed = (!policy.has_own_sandbox(&server.name))
             .then(|| proposal::propose(server, &self.tools[id.0], setup, &table));
         let proposed = proposed.transpose().map_err(|why| unconfined(&why))?;
+        let (proposed, of_code) = proposed.map(|proposed| (proposed.grants, proposed.notes)).unzip();
         let mut profile = policy.guard_rules(&server.name).sandbox.unwrap_or_default();
         proposed.iter().flatten().for_each(|grant| profile.add(grant.clone()));
 
         let mut notes = vec![format!("`{}` is confined: it can {}", server.name, profile.words())];
+        notes.extend(of_code.iter().flatten().map(|note| format!("`{}`: {note}", server.name)));
         notes.extend(self.unlisted.get(&id).map(|gap| {
             let (name, why) = (&server.name, listing::bare_reason(gap).split("; ").next().unwrap_or_default());
             format!("`{name}` may not start in its sandbox, because it could not be listed in one ({why}); check with `mcpwarrant doctor`, or pass --no-sandbox={name}")

@@ -131,7 +131,12 @@ pub(super) fn decide<'a>(
             server,
             target: target_of(server, &facts, &redactor),
             tools: &outline.tools[id.0],
-            findings: judged.findings.iter().filter(|finding| finding.server == Some(id)).collect(),
+            findings: judged
+                .findings
+                .iter()
+                .chain(&judged.repeats)
+                .filter(|finding| finding.server == Some(id))
+                .collect(),
             is_whole: !setup.gaps.iter().any(affects_it),
             is_pinned: facts.pin_of(id, &[], &redactor).is_some_and(|(_, pin)| pin.is_some()),
             in_production: outline.in_production[id.0],

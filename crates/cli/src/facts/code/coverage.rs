@@ -3,9 +3,29 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcpwarrant_document::text::{counted, listed};
-use mcpwarrant_model::{Conduct, Part, Server};
+use mcpwarrant_model::{Cause, Conduct, Gap, GapKind, Part, Server};
+
+use super::folder::OtherFiles;
 
 pub(super) const LANGUAGES: &str = "TypeScript, JavaScript, Python, Go, Rust, Java and C#";
+
+/// A part of the code that was not read.
+pub(super) struct UnreadPart {
+    /// A short name for the part.
+    pub what: String,
+    why: String,
+    kind: GapKind,
+}
+
+impl UnreadPart {
+    fn new(kind: GapKind, what: impl Into<String>, why: impl Into<String>) -> Self {
+        Self { what: what.into(), why: why.into(), kind }
+    }
+
+    pub(super) fn gap(&self) -> Gap {
+        Gap { kind: self.kind, ..Gap::skipped(Cause::NotRead, format!("{}: {}", self.what, self.why)) }
+    }
+}
 
 fn listed_tools(server: &Server) -> BTreeSet<&str> {
     server
@@ -18,10 +38,10 @@ fn listed_tools(server: &Server) -> BTreeSet<&str> {
 }
 
 /// Gives the followed tools the names that the server lists. A framework may add a prefix or change the case.
-pub(super) fn by_listed_name(
+pub(super) fn by_listed_name<T: Clone>(
     server: &Server,
-    mut followed: BTreeMap<String, Conduct>,
-) -> BTreeMap<String, Conduct> {
+    mut followed: BTreeMap<String, T>,
+) -> BTreeMap<String, T> {
     let plain = |name: &str| name.replace(|one: char| !one.is_alphanumeric(), "").to_lowercase();
     let listed = listed_tools(server);
     let unlisted = followed.iter().filter(|(name, _)| !listed.contains(name.as_str()));
@@ -40,36 +60,55 @@ pub(super) fn not_followed(server: &Server, followed: &BTreeMap<String, Conduct>
     listed_tools(server).into_iter().filter(|name| !followed.contains_key(*name)).map(str::to_owned).collect()
 }
 
-/// Returns each unread part as a short name and a reason that starts with a colon.
-pub(super) fn not_read(
+/// Returns the tools whose code was not followed.
+pub(super) fn of_tools(
     server: &Server,
     followed: &BTreeMap<String, Conduct>,
     handlers: usize,
     unresolved_registrations: usize,
-    languages: &BTreeMap<&str, usize>,
-) -> Vec<(String, String)> {
-    let tools = listed_tools(server);
-    let lost = not_followed(server, followed);
-
-    let mut parts = Vec::new();
-    if handlers > 0 && tools.is_empty() && followed.is_empty() {
+) -> Option<UnreadPart> {
+    let (tools, lost) = (listed_tools(server), not_followed(server, followed));
+    if handlers == 0 {
+        None
+    } else if tools.is_empty() && followed.is_empty() {
         let why = format!(
-            ": no tool's name was found, so there may be many more than the {} followed",
+            "no tool's name was found, so there may be many more than the {} followed",
             counted(handlers, "handler")
         );
-        parts.push(("the code of its tools".to_owned(), why));
-    } else if handlers > 0 && !lost.is_empty() {
+        Some(UnreadPart::new(GapKind::Skipped, "the code of its tools", why))
+    } else if !lost.is_empty() {
         let what = format!("the code of {} of {}", lost.len(), counted(tools.len(), "tool"));
-        parts.push((what, format!(": no handler was found for {}", listed(&lost, 6))));
+        Some(UnreadPart::new(GapKind::Failed, what, format!("no handler was found for {}", listed(&lost, 6))))
+    } else {
+        // The list of a running server shows whether any tool was missed.
+        (unresolved_registrations > 0 && server.transport().is_none()).then(|| {
+            let what = format!("the tools of {}", counted(unresolved_registrations, "registration"));
+            UnreadPart::new(
+                GapKind::Skipped,
+                what,
+                "the tools that are registered there could not be determined",
+            )
+        })
     }
-    // The list of a running server shows whether any tool was missed.
-    if parts.is_empty() && handlers > 0 && unresolved_registrations > 0 && server.transport().is_none() {
-        let what = format!("the tools of {}", counted(unresolved_registrations, "registration"));
-        parts.push((what, ": the tools that are registered there could not be determined".to_owned()));
+}
+
+/// Returns the files in a language that is not read. That is a failure if one of them may be the server.
+pub(super) fn of_language(name: &str, files: &OtherFiles) -> UnreadPart {
+    let (what, why) = (counted(files.count, &format!("{name} file")), format!("only {LANGUAGES} are read"));
+    match &files.server {
+        Some(path) => {
+            UnreadPart::new(GapKind::Failed, what, format!("{why}, and `{path}` may be part of the server"))
+        }
+        None => UnreadPart::new(GapKind::Skipped, what, why),
     }
-    for (name, count) in languages {
-        let what = counted(*count, &format!("{name} file"));
-        parts.push((what, format!(": only {LANGUAGES} are read")));
-    }
-    parts
+}
+
+/// Returns the bundles that were read through their source maps.
+pub(super) fn of_bundles(paths: &[&str]) -> Option<UnreadPart> {
+    let what = format!("the real code of {} with a source map", counted(paths.len(), "bundle"));
+    let why = format!(
+        "the code of {} was read through the map, which is the publisher's claim and may differ from what runs",
+        listed(paths, 3)
+    );
+    (!paths.is_empty()).then(|| UnreadPart::new(GapKind::Skipped, what, why))
 }

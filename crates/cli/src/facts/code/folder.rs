@@ -9,6 +9,8 @@ use mcpwarrant_model::{Cause, Gap};
 use mcpwarrant_source::{Role, files};
 use walkdir::{DirEntry, WalkDir};
 
+use super::other_languages::may_be_server;
+use super::source_maps;
 use crate::facts::ignored::IgnoredFiles;
 use crate::files::read_found;
 
@@ -20,6 +22,26 @@ pub(super) struct SourceFile {
     pub whole: PathBuf,
     pub role: Role,
     pub text: String,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Plain,
+    /// A bundle whose source map names its sources. `adds_sources` is false if the project has them all as files.
+    Bundle {
+        adds_sources: bool,
+    },
+    /// A source that exists only in a source map.
+    FromMap,
+}
+
+/// The files in one language that is not read.
+#[derive(Default)]
+pub(super) struct OtherFiles {
+    pub count: usize,
+    /// The path of the first one that may be part of the server.
+    pub server: Option<String>,
 }
 
 #[derive(Default)]
@@ -27,8 +49,8 @@ pub(super) struct Folder {
     pub files: Vec<SourceFile>,
     /// The code that was left out as a test, an example or vendored.
     pub quiet: Vec<String>,
-    /// How many files there are in each language that is not read.
-    pub unread: BTreeMap<&'static str, usize>,
+    /// The files in each language that is not read.
+    pub unread: BTreeMap<&'static str, OtherFiles>,
     pub gaps: Vec<Gap>,
     bytes: usize,
 }
@@ -90,7 +112,15 @@ pub(super) fn read(top: &Path, is_package: bool, all_files: bool, host: &Host) -
             None => {
                 let language =
                     files::unread_language(&path).filter(|_| all_files || !files::is_test_or_vendored(&path));
-                language.into_iter().for_each(|name| *folder.unread.entry(name).or_default() += 1);
+                let Some(name) = language.filter(|_| !entry.file_type().is_dir()) else { continue };
+                let others = folder.unread.entry(name).or_default();
+                others.count += 1;
+                if others.server.is_none()
+                    && !entry.path_is_symlink()
+                    && read_found(&whole).is_none_or(|text| may_be_server(&text))
+                {
+                    others.server = Some(path);
+                }
             }
         }
     }
@@ -106,6 +136,7 @@ pub(super) fn read(top: &Path, is_package: bool, all_files: bool, host: &Host) -
             folder.add(path, whole, role, host);
         }
     }
+    source_maps::add_sources(&mut folder.files, top, host);
     Folder { quiet: quiet.into_keys().collect(), ..folder }
 }
 
@@ -126,7 +157,7 @@ impl Folder {
             }
             Ok(content) => {
                 let text = mcpwarrant_document::text_of(&content);
-                self.files.push(SourceFile { path, whole, role: role.given(&text), text });
+                self.files.push(SourceFile { path, whole, role: role.given(&text), text, form: Form::Plain });
             }
             Err(gap) => self.gaps.push(gap.in_file(whole)),
         }

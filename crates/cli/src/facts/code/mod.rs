@@ -1,10 +1,14 @@
 //! Reads a server's code from a folder or a registry, analyses it, and adds the results to the facts.
 
 mod coverage;
+mod findings;
 mod folder;
+mod other_languages;
 mod release;
+mod source_maps;
 pub(crate) mod started;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
@@ -15,6 +19,7 @@ use mcpwarrant_model::{
 use mcpwarrant_source::{File, Role, files};
 
 use crate::facts::{Facts, advisories};
+use folder::Form;
 
 /// Reads the code that `--source` names.
 pub(crate) fn add(mut facts: Facts<'_>) -> Result<Facts<'_>> {
@@ -25,7 +30,8 @@ pub(crate) fn add(mut facts: Facts<'_>) -> Result<Facts<'_>> {
         match release::fetch(&facts, id)? {
             Ok(folder) => analyse(&mut facts, id, &folder, true)?,
             Err(gap) => {
-                facts.setup.gaps.push(Gap { reason: format!("code not read: {}", gap.reason), ..gap }.of(id))
+                let reason = format!("code not read: {}", gap.reason);
+                facts.setup.gaps.push(Gap { reason, is_about_code: true, ..gap }.of(id));
             }
         }
     }
@@ -79,7 +85,6 @@ pub(crate) fn add_started(mut facts: Facts<'_>) -> Result<Facts<'_>> {
         if let Some(failure) = new.into_iter().find(|gap| gap.kind == GapKind::Failed) {
             let reason = format!("code not read in full: {}", failure.reason);
             facts.setup.gaps.push(Gap { kind: GapKind::Skipped, reason, ..failure });
-            facts.setup.servers[id.0].code.iter_mut().for_each(|code| code.tools.clear());
         }
     }
     add_dependencies(&mut facts);
@@ -99,27 +104,44 @@ fn analyse(facts: &mut Facts<'_>, id: ServerId, top: &Path, is_package: bool) ->
     mcpwarrant_rules::load_vocabulary();
     let found = folder::read(top, is_package, facts.selection.code.all_files, facts.host);
     let setup = &mut facts.setup;
-    setup.gaps.extend(found.gaps.into_iter().map(|gap| gap.of(id)));
+    let mut gaps = found.gaps;
     let mut entries = Vec::new();
     for file in found.files {
         let source = Source { origin: Origin::File(file.whole), text: file.text, root: None };
-        entries.push((setup.add_source(source), file.path, file.role));
+        entries.push((setup.add_source(source), file.path, file.role, file.form));
     }
 
     let all: Vec<_> = entries
         .iter()
-        .map(|(source, path, role)| File {
+        .map(|(source, path, role, form)| File {
             path,
             text: &setup.source(*source).text,
             source: *source,
             role: *role,
-            is_built: files::is_built(path),
+            is_built: match form {
+                Form::Plain => files::is_built(path),
+                Form::Bundle { .. } => true,
+                Form::FromMap => false,
+            },
         })
         .collect();
-    let review = mcpwarrant_source::review(&all, is_package)?;
+    let mut review = mcpwarrant_source::review(&all, is_package)?;
 
-    let count = entries.iter().filter(|(.., role)| matches!(role, Role::Code(_))).count();
-    let gaps = review.gaps.iter().map(|(place, why)| unread(*place, why, setup)).collect::<Vec<_>>();
+    // A bundle that cannot be read is no failure, since its sources were. A map does not excuse obfuscation.
+    let bundles = entries.iter().filter(|(.., form)| matches!(form, Form::Bundle { .. }));
+    let bundle_ids = HashSet::from_iter(bundles.clone().map(|(source, ..)| *source));
+    let unread_bundles = review
+        .gaps
+        .extract_if(.., |(place, why)| bundle_ids.contains(&place.source) && !why.contains("obfuscated"));
+    let unread_bundles = HashSet::<_>::from_iter(unread_bundles.map(|(place, _)| place.source));
+    let through_map = bundles.filter(|(source, .., form)| {
+        *form == Form::Bundle { adds_sources: true } || unread_bundles.contains(source)
+    });
+    let through_map = Vec::from_iter(through_map.map(|(_, path, ..)| &**path));
+    findings::drop_repeats(&mut review.findings, &bundle_ids);
+
+    let count = entries.iter().filter(|(_, _, role, _)| matches!(role, Role::Code(_))).count();
+    gaps.extend(review.gaps.iter().map(|(place, why)| unread(*place, why, setup)));
     let nothing = match (count, review.handlers) {
         (0, _) => Some(format!("it has no file in {}", coverage::LANGUAGES.replace(" and ", " or "))),
         (_, 0) => Some(format!(
@@ -131,12 +153,11 @@ fn analyse(facts: &mut Facts<'_>, id: ServerId, top: &Path, is_package: bool) ->
     let quiet = (!found.quiet.is_empty()).then(|| {
         format!("tests, examples and vendored code, such as {}: pass --all-files", listed(&found.quiet, 2))
     });
-    setup.gaps.extend(
-        gaps.into_iter()
-            .chain(nothing.map(|why| Gap::failed(Cause::NothingFound, why)))
-            .chain(quiet.map(|what| Gap::skipped(Cause::Ignored, what)))
-            .map(|gap| gap.of(id)),
-    );
+    gaps.extend(nothing.map(|why| Gap::failed(Cause::NothingFound, why)));
+    gaps.extend(quiet.map(|what| Gap::skipped(Cause::Ignored, what)));
+    let is_whole = through_map.is_empty()
+        && gaps.iter().all(|gap| gap.kind != GapKind::Failed)
+        && found.unread.values().all(|files| files.server.is_none());
     setup.secrets.extend(review.secrets);
 
     // A catalog from the running server is more reliable than one taken from its code.
@@ -146,27 +167,26 @@ fn analyse(facts: &mut Facts<'_>, id: ServerId, top: &Path, is_package: bool) ->
         mcpwarrant_clients::attach_listing(setup, id, review.definitions.json.clone());
         facts.definitions.push((source, review.definitions));
     }
-    let tools = coverage::by_listed_name(setup.server(id), review.tools);
-    let not_read = coverage::not_read(
-        setup.server(id),
-        &tools,
-        review.handlers,
-        review.unresolved_registrations,
-        &found.unread,
-    );
-    setup.gaps.extend(
-        not_read.iter().map(|(what, why)| Gap::skipped(Cause::NotRead, format!("{what}{why}")).of(id)),
-    );
-    let not_followed = coverage::not_followed(setup.server(id), &tools);
+    let server = setup.server(id);
+    let tools = coverage::by_listed_name(server, review.tools);
+    let not_read = coverage::of_tools(server, &tools, review.handlers, review.unresolved_registrations)
+        .into_iter()
+        .chain(found.unread.iter().map(|(name, files)| coverage::of_language(name, files)))
+        .chain(coverage::of_bundles(&through_map));
+    let not_read = Vec::from_iter(not_read);
+    gaps.extend(not_read.iter().map(coverage::UnreadPart::gap));
     setup.servers[id.0].code = Some(Code {
-        not_followed,
-        not_read: not_read.into_iter().map(|(what, _)| what).collect(),
+        not_followed: coverage::not_followed(server, &tools),
+        flaws: coverage::by_listed_name(server, findings::flaws(&review.findings)),
+        is_whole,
+        not_read: not_read.into_iter().map(|part| part.what).collect(),
         files: count,
         handlers: review.handlers,
         tools,
         gives_catalog,
         dependencies: review.dependencies,
     });
+    setup.gaps.extend(gaps.into_iter().map(|gap| Gap { is_about_code: true, ..gap }.of(id)));
     facts.reported.extend(review.findings.into_iter().map(|finding| finding.server(id)));
     Ok(())
 }
