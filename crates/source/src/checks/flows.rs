@@ -6,7 +6,7 @@ use mcpwarrant_document::text::{listed, shorten};
 use mcpwarrant_model::{Confidence, Finding, FlowStep, RuleInfo, Severity};
 use mcpwarrant_redact::secret::name_words;
 
-use crate::flow::{Doubt, Event, Flow, Hit, Origin, Sink};
+use crate::flow::{Doubt, Event, Flow, Hit, Options, Origin, Sink};
 use crate::library::Offer;
 use crate::project::Project;
 use crate::{has_word, rules};
@@ -24,22 +24,27 @@ struct Flaw<'h, 'a> {
 }
 
 impl<'h, 'a> Flaw<'h, 'a> {
-    fn new(flow: &Flow<'a>, hit: &'h Hit<'a>) -> Option<Self> {
+    fn new(flow: &Flow<'a>, hit: &'h Hit<'a>, is_read: bool) -> Option<Self> {
         let (offer, name) = hit
             .handler
             .map_or((Offer::AnyTool, ""), |index| (flow.handlers[index].offer, flow.handlers[index].name));
         let words = name_words(name);
-        let edits_files = words.iter().any(|word| has_word("file files directory", word))
-            && words.iter().any(|word| has_word("write edit create move delete append copy", word));
+        // A file that the tool reads first has to exist, and to have the format that the tool edits.
+        let edits_files = is_read
+            || words.iter().any(|word| has_word("file files directory", word))
+                && words.iter().any(|word| has_word("write edit create move delete append copy", word));
         let (rule, severity, what) = match hit.sink {
             Sink::Shell => (&rules::SHELL, Severity::High, "reaches a shell"),
             Sink::Program => (&rules::SHELL, Severity::Medium, "names a program to run"),
             Sink::Code => (&rules::CODE, Severity::High, "is run as code"),
-            Sink::Option { is_dangerous } => (
-                &rules::OPTION,
-                if is_dangerous { Severity::High } else { Severity::Low },
-                "can add options to a command",
-            ),
+            Sink::Option(options) => {
+                let severity = match options {
+                    Options::Dangerous => Severity::High,
+                    Options::Unknown => Severity::Medium,
+                    Options::Harmless => Severity::Low,
+                };
+                (&rules::OPTION, severity, "can add options to a command")
+            }
             Sink::Sql => (&rules::SQL, Severity::High, "becomes part of an SQL statement"),
             Sink::Query => (&rules::SQL, Severity::High, "becomes part of a query"),
             Sink::Path { is_below: true, .. } => {
@@ -64,7 +69,7 @@ impl<'h, 'a> Flaw<'h, 'a> {
         let weakness =
             if let Sink::WeakCheck(why) = hit.sink { format!(", and {why}") } else { String::new() };
         let doubt = hit.doubt.map_or("", |doubt| match doubt {
-            Doubt::UnreadCheck => ", unless a check whose code was not read prevents that",
+            Doubt::UnreadCheck => ", unless a check that could not be verified prevents that",
             Doubt::UnreadSchema => ", unless something enforces a schema that prevents that",
             Doubt::UnknownReader => ", if the program or the page that gets this text runs it",
         });
@@ -104,7 +109,16 @@ pub(crate) fn findings<'a>(flow: &Flow<'a>) -> Vec<Finding> {
     let is_news = |hit: &&Hit<'a>| {
         hit.sink != Sink::Folder || folders.insert((hit.handler, hit.taint.map(|taint| taint.parameter())))
     };
-    for flaw in flow.hits.iter().filter(is_news).filter_map(|hit| Flaw::new(flow, hit)) {
+    let argument = |hit: &Hit<'a>| (hit.handler, hit.taint.map(|taint| taint.name()));
+    let read: BTreeSet<_> = flow
+        .hits
+        .iter()
+        .filter(|hit| matches!(hit.sink, Sink::Path { writes: false, .. }))
+        .map(argument)
+        .collect();
+    for flaw in
+        flow.hits.iter().filter(is_news).filter_map(|hit| Flaw::new(flow, hit, read.contains(&argument(hit))))
+    {
         places.entry((flaw.rule.id, flaw.hit.at.file, flaw.hit.at.expr.span)).or_default().push(flaw);
     }
     // The places of one function where the same tools have the same kind of flaw are one finding.
@@ -150,8 +164,8 @@ fn finding<'a>(project: &Project<'a>, group: &[Flaw<'_, 'a>], names: &BTreeSet<&
     let mut steps = Vec::from_iter(hit.steps().map(|one| step(one.at, told(one.event))));
     steps.reverse();
     steps.push(step(hit.call, arrival(project, hit)));
-    let is_sure =
-        hit.doubt.is_none() && !matches!(hit.sink, Sink::Option { is_dangerous: false } | Sink::Program);
+    let is_sure = hit.doubt.is_none()
+        && !matches!(hit.sink, Sink::Option(Options::Unknown | Options::Harmless) | Sink::Program);
     let statement = format!("{} {}{within}", flaw.subject(), flaw.what);
     let finding = flaw.rule.finding(project.place(hit.at), format!("{statement}{also}"));
     Some(Finding {

@@ -6,7 +6,6 @@ use mcpwarrant_redact::secret::{self, Context, is_secret_name, name_words};
 use mcpwarrant_syntax::{Expr, Kind};
 
 use super::code_finding;
-use crate::flow::{Hit, Sink};
 use crate::project::{Node, Project, Site};
 use crate::{has_word, rules};
 
@@ -153,8 +152,20 @@ fn secrets<'a>(project: &Project<'a>, at: Site<'a>) -> Vec<(Finding, String)> {
     named.chain(bare).filter_map(each).collect()
 }
 
-/// Returns the findings, and the values of the secrets that were found.
-pub(crate) fn findings<'a>(project: &Project<'a>, hits: &[Hit<'a>]) -> (Vec<Finding>, Vec<String>) {
+/// What single expressions show.
+pub(crate) struct Hygiene {
+    pub findings: Vec<Finding>,
+    /// The values of the secrets that were found.
+    pub secrets: Vec<String>,
+    /// Whether standard output carries the protocol, and nothing is reported yet for printing to it.
+    pub guards_stdout: bool,
+}
+
+pub(crate) fn printing<'a>(project: &Project<'a>, at: Site<'a>) -> Finding {
+    code_finding(&rules::STDOUT, project, at, "prints to standard output, which carries the protocol")
+}
+
+pub(crate) fn check(project: &Project<'_>) -> Hygiene {
     let (mut findings, mut values, mut stdio, mut prints, mut is_redirected) =
         (Vec::<Finding>::new(), Vec::new(), Vec::new(), Vec::new(), false);
     let (mut seen, mut environments) = (foldhash::HashSet::default(), Vec::new());
@@ -214,10 +225,7 @@ pub(crate) fn findings<'a>(project: &Project<'a>, hits: &[Hit<'a>]) -> (Vec<Find
         code_finding(&rules::ENVIRONMENT, project, *at, "hands the whole environment to a child process")
     }));
     prints.retain(|(print, scope)| stdio.iter().take(16).any(|start| *start == (print.file, *scope)));
-    let mut prints = Vec::from_iter(prints.into_iter().map(|(print, _)| print));
-    prints.extend(hits.iter().filter(|hit| hit.sink == Sink::Stdout).map(|hit| hit.at));
-    findings.extend(prints.first().filter(|_| !stdio.is_empty() && !is_redirected).map(|at| {
-        code_finding(&rules::STDOUT, project, *at, "prints to standard output, which carries the protocol")
-    }));
-    (findings, values)
+    let uses_stdout = !stdio.is_empty() && !is_redirected;
+    findings.extend(prints.first().filter(|_| uses_stdout).map(|(at, _)| printing(project, *at)));
+    Hygiene { findings, secrets: values, guards_stdout: uses_stdout && prints.is_empty() }
 }

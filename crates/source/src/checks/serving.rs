@@ -19,7 +19,7 @@ const QUERY_TOKENS: &str = "access_token accessToken token api_key apiKey apikey
 
 /// What the whole project shows about its transports and safeguards.
 #[derive(Default)]
-struct Observed<'a> {
+pub(crate) struct Observed<'a> {
     /// Each HTTP transport, and whether it is one that does not check the origin by itself.
     transports: Vec<(Site<'a>, bool)>,
     /// Whether the Python code uses the `fastmcp` package, which makes no such check.
@@ -168,6 +168,13 @@ fn refuses_by<'a>(project: &Project<'a>, at: Site<'a>, key: &str) -> bool {
     };
     // Under DNS rebinding both headers have the attacker's name, so comparing them checks nothing.
     let is_futile = |inner: &Expr| matches!(&inner.kind, Kind::Binary(Operator::Equal, sides) if sides.iter().any(is_host) && sides.iter().any(|side| mentions(side, "origin")));
+    // `http://localhost.evil.test` also starts with `http://localhost`.
+    let is_loose = |inner: &Expr| {
+        let Some((callee, arguments)) = inner.call() else { return false };
+        let is_open = |text: &str| text.ends_with("localhost") || text.ends_with("127.0.0.1");
+        has_word("startsWith startswith HasPrefix starts_with includes Contains", callee.last_name())
+            && arguments.iter().filter_map(Expr::text).any(is_open)
+    };
     let refuses = |inner: &Expr| {
         matches!(inner.kind, Kind::Number(Some(400 | 403 | 421)))
             || ["Forbidden", "FORBIDDEN", "Misdirected"].iter().any(|word| inner.last_name().contains(word))
@@ -178,6 +185,7 @@ fn refuses_by<'a>(project: &Project<'a>, at: Site<'a>, key: &str) -> bool {
     let body = &scope.function.body;
     let knows_names = mentions(body, "localhost") || mentions(body, "allow") || mentions(body, "loopback");
     (is_predicate || body.has(&refuses))
+        && !body.has(&is_loose)
         && (knows_names || (key.eq_ignore_ascii_case("origin") && !body.has(&is_futile)))
 }
 
@@ -202,11 +210,7 @@ fn is_named_for_verifying<'a>(project: &Project<'a>, at: Site<'a>) -> bool {
     ["verif", "valid", "auth"].iter().any(|word| project.function_name(at).to_lowercase().contains(word))
 }
 
-pub(crate) fn findings<'a>(
-    project: &Project<'a>,
-    listeners: &[Listener<'a>],
-    dependencies: &[Package],
-) -> Vec<Finding> {
+pub(crate) fn observe<'a>(project: &Project<'a>) -> Observed<'a> {
     let is_fastmcp = |value: &&Expr| {
         value
             .owner()
@@ -218,6 +222,15 @@ pub(crate) fn findings<'a>(
         ..Observed::default()
     };
     project.nodes().for_each(|node| observed.note(project, node));
+    observed
+}
+
+pub(crate) fn findings<'a>(
+    project: &Project<'a>,
+    observed: &Observed<'a>,
+    listeners: &[Listener<'a>],
+    dependencies: &[Package],
+) -> Vec<Finding> {
     let unsure = |finding: Finding| Finding { confidence: Confidence::Medium, ..finding };
     let mut findings = Vec::new();
     findings.extend(observed.code_flow.filter(|_| !observed.has_pkce).map(|at| {

@@ -61,6 +61,17 @@ impl<'a> Flow<'a> {
 
     pub(super) fn call(&mut self, at: Site<'a>, callee: &'a Expr, arguments: &'a [Expr]) -> Value<'a> {
         self.invoke(at, callee, |flow| {
+            if !arguments
+                .iter()
+                .any(|one| matches!(one.kind, Kind::Pair(..) | Kind::Spread(_) | Kind::SpreadKeywords(_)))
+            {
+                let values = flow.arena.alloc_slice_fill_copy(arguments.len(), Value::Unknown);
+                values
+                    .iter_mut()
+                    .zip(arguments)
+                    .for_each(|(value, argument)| *value = flow.eval(at.to(argument)));
+                return Args { values, keywords: &[] };
+            }
             let (mut values, mut keywords) = (Vec::with_capacity(arguments.len()), Vec::new());
             for argument in arguments.iter().map(|argument| at.to(argument)) {
                 match &argument.expr.kind {

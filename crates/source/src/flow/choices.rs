@@ -54,6 +54,7 @@ impl<'a> Choice<'a> {
 
 impl<'a> Flow<'a> {
     pub(super) fn case(&mut self, facts: &[Fact<'a>], is_configured: bool) -> &'a Case<'a> {
+        self.work.update(|work| work + facts.len());
         self.branch_count = self.branch_count.wrapping_add(1);
         let branches = self.arena.alloc_slice_copy(&[self.branch_count]);
         self.arena.alloc(Case {
@@ -97,6 +98,11 @@ impl<'a> Flow<'a> {
 
     /// Makes a value that may be any of `choices`.
     pub(super) fn either(&self, mut choices: Vec<Choice<'a>>) -> Value<'a> {
+        if let [only] = choices[..]
+            && (only.facts().is_empty() || !matches!(only.value, Value::Bool(_)))
+        {
+            return only.value;
+        }
         // An unknown value beside an object is most likely such an object, from an earlier call.
         let is_made = |choice: &Choice<'a>| matches!(choice.value, Value::Object(id) if self.objects[id].class.is_some());
         if choices.iter().any(is_made) {

@@ -28,7 +28,7 @@ pub(crate) struct Class<'a> {
     pub members: Vec<Member<'a>>,
     by_name: HashMap<&'a str, Vec<Member<'a>>>,
     /// The class and its own ancestors, nearest first.
-    ancestors: Vec<ClassId>,
+    pub(super) ancestors: Vec<ClassId>,
     pub(super) statics: ObjectId,
     /// An instance that stands in where the real one is not known.
     pub(super) instance: Option<ObjectId>,

@@ -4,7 +4,7 @@ use mcpwarrant_syntax::{Expr, Kind, Operator};
 
 use super::Flow;
 use super::choices::{Choice, Outcome, facts_by_default};
-use super::safety::{Fact, Risks, Safety};
+use super::safety::{Fact, Risks, Safety, common};
 use super::taint::ITEM;
 use super::value::{FrameId, ObjectId, Value};
 use super::variables::Change;
@@ -179,6 +179,7 @@ impl<'a> Flow<'a> {
     /// Goes on after branches of which exactly one is taken. Returns the value of that one.
     pub(super) fn merge(&mut self, branches: Vec<Branch<'a>>) -> Value<'a> {
         self.exit = branches.iter().map(|branch| branch.exit).min().unwrap_or_default();
+        let earlier = self.facts.len();
         let (mut open, ended): (Vec<_>, Vec<_>) =
             branches.into_iter().partition(|branch| branch.exit == Exit::Normal);
         let value = if let [only] = &mut open[..] {
@@ -191,9 +192,14 @@ impl<'a> Flow<'a> {
         } else {
             self.merge_open(&open)
         };
-        for branch in ended.into_iter().filter(|branch| !branch.changes.is_empty()) {
+        for mut branch in
+            ended.into_iter().filter(|branch| !branch.changes.is_empty() || branch.exit == Exit::Continue)
+        {
             match branch.exit {
-                Exit::Break | Exit::Continue => self.left_loop.push(branch),
+                Exit::Break | Exit::Continue => {
+                    branch.outcome.facts.extend(&self.facts[self.turn_first_fact.min(earlier)..earlier]);
+                    self.left_loop.push(branch);
+                }
                 // The function's own variables end with it, but those around it have changed.
                 Exit::Return => self.merge_later(&branch, self.calls.last().map_or(0, |call| call.frame)),
                 _ => {}
@@ -234,6 +240,9 @@ impl<'a> Flow<'a> {
 
     /// Adds the changes of a branch that left early as further choices, in the frames before `end`.
     pub(super) fn merge_later(&mut self, branch: &Branch<'a>, end: FrameId) {
+        if branch.changes.is_empty() {
+            return;
+        }
         let case = self.case(&branch.outcome.facts, branch.outcome.is_configured);
         for change in branch.changes.iter().filter(|change| change.frame < end) {
             let old = self.frames[change.frame].names.get(change.name).unwrap_or_default();
@@ -322,6 +331,8 @@ impl<'a> Flow<'a> {
                 // Each turn has its own variables, which a function that is made in it keeps.
                 if flow.library().has_blocks { flow.in_frame(flow.frame, inside) } else { inside(flow) }
             };
+            let (first_left, turn) = (self.left_loop.len(), self.facts.len());
+            let outer = std::mem::replace(&mut self.turn_first_fact, turn);
             if is_known {
                 once(self);
             } else {
@@ -329,6 +340,18 @@ impl<'a> Flow<'a> {
                 let branch = self.in_branch(Outcome::default(), &[], once);
                 self.merge_later(&branch, self.frames.len());
                 self.facts.extend(branch.outcome.facts.into_iter().filter(|_| branch.exit <= Exit::Continue));
+            }
+            self.turn_first_fact = outer;
+            // What holds after a turn has to hold for an item that was skipped too.
+            let skipped = self.left_loop[first_left..].iter().filter(|branch| branch.exit == Exit::Continue);
+            let lists = Vec::from_iter(
+                skipped
+                    .map(|branch| &branch.outcome.facts[..])
+                    .chain((self.exit == Exit::Normal).then(|| &self.facts[turn..])),
+            );
+            if lists.len() > 1 {
+                let kept = common(&lists);
+                self.facts.splice(turn.., kept);
             }
             if self.exit > Exit::Continue || self.is_over_limit() {
                 break;

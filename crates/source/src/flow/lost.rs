@@ -2,10 +2,10 @@
 //!
 //! That happens if a framework that we do not model carries them there, by reflection or by dependency injection.
 
-use foldhash::HashSet;
-use mcpwarrant_syntax::{Form, Kind};
+use foldhash::{HashMap, HashSet};
+use mcpwarrant_syntax::{Class, Form, Kind};
 
-use super::{Flow, Value};
+use super::{Flow, ObjectId, Value};
 use crate::library::Offer;
 use crate::project::{Site, type_name};
 use crate::tools::{Handler, looks_like_tool};
@@ -38,7 +38,8 @@ impl<'a> Flow<'a> {
         project.nodes().map(|node| node.at).filter(is_definition).filter_map(read).collect()
     }
 
-    /// Takes the objects and classes that look like tools for them, if some tool is known to be missing.
+    /// Takes the objects that look like tools for them. If no tool is known to be missing, that only applies to those
+    /// that the start-up has made, and that are of the same kind as a tool which was registered.
     pub(super) fn add_lost_tools(&mut self) {
         let followed: HashSet<_> = self
             .handlers
@@ -50,48 +51,31 @@ impl<'a> Flow<'a> {
             handler.offer == Offer::Tool && (handler.name.is_empty() || !followed.contains(handler.name))
         };
         let has_tools = self.handlers.iter().any(|handler| handler.is_tool() && handler.followed.is_some());
-        if self.open_registrations().next().is_none() && !self.handlers.iter().any(is_lost) && has_tools {
-            return;
+        let is_any_missing =
+            self.open_registrations().next().is_some() || self.handlers.iter().any(is_lost) || !has_tools;
+        let runners: HashSet<_> = self
+            .lost_methods
+            .iter()
+            .flat_map(|name| self.project.all_owners_of(name))
+            .map(Site::key)
+            .collect();
+        if is_any_missing {
+            self.make_unmade_tools(&runners);
+            self.add_decorated_tools(&followed);
         }
-        let project = self.project;
-        let runners: HashSet<_> =
-            self.lost_methods.iter().flat_map(|name| project.all_owners_of(name)).map(Site::key).collect();
-        let is_tool_class = |at: &Site<'a>| {
-            runners.contains(&at.key())
-                || at.class().is_some_and(|class| {
-                    class.form != Form::Interface
-                        && (class.name.contains("Tool")
-                            || class.bases.iter().any(|base| type_name(base).contains("Tool")))
-                })
-        };
-        let is_tool_record = |at: &Site<'a>| {
-            matches!(at.expr.kind, Kind::Record(..))
-                && at.expr.pairs().nth(1).is_some()
-                && at.field("name Name Tool tool definition").is_some()
-                && looks_like_tool(at.expr.pairs().map(|(key, _)| key))
-        };
-        let found = Vec::from_iter(
-            project.nodes().map(|node| node.at).filter(|at| is_tool_class(at) || is_tool_record(at)),
-        );
-        found.iter().for_each(|at| self.load(at.file));
-        let made: HashSet<_> =
-            self.objects.iter().filter(|object| object.is_shared).map(|object| object.at.key()).collect();
-        for at in found.into_iter().filter(|at| !made.contains(&at.key())) {
-            match at.class().and_then(|_| self.class_at(at)) {
-                Some(class) => self.instance_of(class),
-                None => self.at_top_level(at.file, |flow| flow.eval(at)),
-            };
-        }
-        self.add_decorated_tools(&followed);
-        let mut is_tool = foldhash::HashMap::default();
+        let (mut is_tool, mut found) = (HashMap::default(), Vec::new());
         for id in 0..self.objects.len() {
             let (at, class) = (self.objects[id].at, self.objects[id].class);
+            let declaration = class.map(|class| self.classes[class].at);
+            let looks_so = || {
+                declaration.is_some_and(|at| runners.contains(&at.key()))
+                    || looks_like_tool(self.member_names(id).into_iter())
+            };
+            let may_run = class.is_some()
+                || self.objects[id].fields.all.iter().any(|(_, value)| value.closure().is_some());
             if !self.objects[id].is_shared
-                || self.objects[id].is_list
-                || !*is_tool.entry((at.key(), class)).or_insert_with(|| {
-                    class.is_some_and(|class| runners.contains(&self.classes[class].at.key()))
-                        || looks_like_tool(self.member_names(id).into_iter())
-                })
+                || !may_run
+                || !*is_tool.entry((at.key(), class)).or_insert_with(looks_so)
             {
                 continue;
             }
@@ -99,16 +83,65 @@ impl<'a> Flow<'a> {
             self.at_top_level(at.file, |flow| flow.read_value(&mut tool, Value::Object(id), 0));
             let is_declared = tool.shape.is_some()
                 || self.tool_names.contains(tool.name)
-                || class.is_some_and(|class| is_tool_class(&self.classes[class].at));
+                || declaration.is_some_and(|at| is_tool_class(at, &runners));
             if tool.function.is_some()
                 && !tool.name.is_empty()
                 && !tool.name.contains([' ', '/'])
-                && !followed.contains(tool.name)
                 && is_declared
             {
+                found.push((self.kind_of(id), tool));
+            }
+        }
+        let kinds: HashSet<_> = found
+            .iter()
+            .filter(|(_, tool)| followed.contains(tool.name))
+            .map(|(kind, _)| kind.clone())
+            .collect();
+        for (kind, tool) in found.into_iter().filter(|(_, tool)| !followed.contains(tool.name)) {
+            if is_any_missing || kinds.contains(&kind) {
                 self.add_handler(tool);
                 self.has_guessed_tools = true;
             }
         }
     }
+
+    /// Returns what objects of one kind share: the name of their most distant base, or else the names of their fields.
+    fn kind_of(&self, id: ObjectId) -> Vec<&'a str> {
+        let base = self.objects[id].class.and_then(|class| self.classes[class].ancestors.last());
+        base.map_or_else(|| self.member_names(id), |base| vec![self.classes[*base].name])
+    }
+
+    /// Makes an object of each class and each record that is written like a tool, and that the start-up has not made.
+    fn make_unmade_tools(&mut self, runners: &HashSet<usize>) {
+        let is_tool_record = |at: &Site<'a>| {
+            matches!(at.expr.kind, Kind::Record(..))
+                && at.field("name Name Tool tool definition").is_some()
+                && looks_like_tool(at.expr.pairs().map(|(key, _)| key))
+        };
+        let found = Vec::from_iter(
+            self.project
+                .nodes()
+                .map(|node| node.at)
+                .filter(|at| is_tool_class(*at, runners) || is_tool_record(at)),
+        );
+        found.iter().for_each(|at| self.load(at.file));
+        let made: HashSet<_> =
+            self.objects.iter().filter(|object| object.is_shared).map(|object| object.at.key()).collect();
+        for at in found {
+            match at.class().and_then(|_| self.class_at(at)) {
+                Some(class) => _ = self.instance_of(class),
+                None if !made.contains(&at.key()) => _ = self.at_top_level(at.file, |flow| flow.eval(at)),
+                None => {}
+            }
+        }
+    }
+}
+
+/// `runners` holds the keys of the classes with a method that the arguments of a lost tool may have gone to.
+fn is_tool_class(at: Site<'_>, runners: &HashSet<usize>) -> bool {
+    let is_named_so = |class: &Class| {
+        class.name.contains("Tool") || class.bases.iter().any(|base| type_name(base).contains("Tool"))
+    };
+    runners.contains(&at.key())
+        || at.class().is_some_and(|class| class.form != Form::Interface && is_named_so(class))
 }

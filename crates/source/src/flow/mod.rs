@@ -38,7 +38,7 @@ pub(crate) use classes::Member;
 pub(crate) use patterns::Anchor;
 pub(crate) use requests::Followed;
 pub(crate) use safety::{Risks, Safety};
-pub(crate) use sinks::{Doubt, Hit, Listener, Sink};
+pub(crate) use sinks::{Doubt, Hit, Listener, Options, Sink};
 pub(crate) use taint::{Event, Origin, Part, Taint};
 pub(crate) use value::{Args, ClassId, Closure, ObjectId, Outside, Text, Value};
 
@@ -52,8 +52,8 @@ use value::{FrameId, Regex};
 const BASE_STEPS: usize = 3_000_000;
 const STEPS_PER_BYTE: usize = 20;
 /// The same for the memory of values.
-const BASE_BYTES: usize = 256 << 20;
-const BYTES_PER_BYTE: usize = 40;
+const BASE_BYTES: usize = 300 << 20;
+const BYTES_PER_BYTE: usize = 64;
 const MAX_DEPTH: usize = 4_000;
 
 pub(crate) struct Flow<'a> {
@@ -62,6 +62,8 @@ pub(crate) struct Flow<'a> {
     pub objects: Vec<Object<'a>>,
     pub classes: Vec<classes::Class<'a>>,
     frames: Vec<variables::Frame<'a>>,
+    /// The storage of frames that have ended, for new ones.
+    spare_names: Vec<objects::Fields<'a>>,
 
     /// The file and the frame of the code that is running.
     file: usize,
@@ -74,6 +76,8 @@ pub(crate) struct Flow<'a> {
     /// The branches that have left a loop which is still running.
     left_loop: Vec<control::Branch<'a>>,
     facts: Vec<safety::Fact<'a>>,
+    /// How many facts there were when the running turn of a loop began.
+    turn_first_fact: usize,
     /// The branches that the conditions around this point have ruled out.
     excluded: Vec<u32>,
     branch_count: u32,
@@ -114,7 +118,7 @@ pub(crate) struct Flow<'a> {
     pub resolved: HashSet<usize>,
     /// The methods of unknown objects that the arguments were passed to.
     lost_methods: BTreeSet<&'a str>,
-    /// Whether some tools were taken from objects that look like one.
+    /// Whether tools were found that the registrations without a handler may stand for.
     pub has_guessed_tools: bool,
     requests: usize,
     pub instructions: Option<&'a Text<'a>>,
@@ -135,6 +139,7 @@ impl<'a> Flow<'a> {
             objects: Vec::new(),
             classes: Vec::new(),
             frames: (0..files).map(|_| variables::Frame { is_captured: true, ..<_>::default() }).collect(),
+            spare_names: Vec::new(),
             file: 0,
             frame: 0,
             calls: Vec::new(),
@@ -143,6 +148,7 @@ impl<'a> Flow<'a> {
             changes: Vec::new(),
             left_loop: Vec::new(),
             facts: Vec::new(),
+            turn_first_fact: 0,
             excluded: Vec::new(),
             branch_count: 0,
             request: requests::Request::default(),

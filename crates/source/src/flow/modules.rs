@@ -54,6 +54,9 @@ impl<'a> Flow<'a> {
                 unit.library.runs_top_level || matches!(statement.kind, Kind::Spread(_))
             };
             for statement in statements.iter().filter(is_run) {
+                if flow.is_other_program(statement) {
+                    continue;
+                }
                 flow.eval(at.to(statement));
                 // A statement that ends the program in our eyes, perhaps for a missing setting, hides no other.
                 flow.exit = <_>::default();
@@ -96,7 +99,7 @@ impl<'a> Flow<'a> {
     /// Looks up a name that no function around it has declared.
     pub(super) fn global(&mut self, name: &'a str, at: Site<'a>) -> Value<'a> {
         let unit = self.project.unit(at);
-        if let Some(value) = self.declared(at.file, name).or_else(|| self.from_spread(at.file, name, at)) {
+        if let Some(value) = self.declared(at.file, name).or_else(|| self.in_spread(at.file, name, at)) {
             return value;
         }
         let is_visible = unit.language != Language::Rust
@@ -117,7 +120,7 @@ impl<'a> Flow<'a> {
         }
     }
 
-    fn from_spread(&mut self, file: usize, name: &'a str, at: Site<'a>) -> Option<Value<'a>> {
+    fn in_spread(&mut self, file: usize, name: &'a str, at: Site<'a>) -> Option<Value<'a>> {
         // Modules can pass on each other's names in a circle.
         let modules = std::mem::take(&mut self.spread[file]);
         self.steps += modules.len();
@@ -150,7 +153,7 @@ impl<'a> Flow<'a> {
             return Some(value);
         }
         let own = self.declared(file, name).filter(|value| !matches!(value, Value::Unknown));
-        if let Some(value) = own.or_else(|| self.from_spread(file, name, at)) {
+        if let Some(value) = own.or_else(|| self.in_spread(file, name, at)) {
             return Some(self.as_changed(value, name, Site { file, ..at }));
         }
         let is_replaced = self.frames[file].names.get("exports").is_some_and(|first| !first.is_same(whole));

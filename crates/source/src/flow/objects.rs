@@ -32,6 +32,11 @@ impl<'a> Fields<'a> {
         self.position(name).map(|at| self.all[at].1)
     }
 
+    pub(super) fn emptied(mut self) -> Self {
+        self.all.clear();
+        Self { all: self.all, index: None }
+    }
+
     /// Sets a value, and returns the one that it replaces.
     pub(crate) fn set(&mut self, name: &'a str, value: Value<'a>) -> Option<Value<'a>> {
         if let Some(at) = self.position(name) {
@@ -145,7 +150,8 @@ impl<'a> Flow<'a> {
 
     /// Prepares to put `value` into an object. A caller's value is taken out again when the request ends.
     fn before_change(&mut self, id: ObjectId, value: Value<'a>) {
-        let is_watched = !self.objects[id].has_taint || id < self.results.oldest_changed;
+        let is_watched =
+            !self.objects[id].has_taint || self.objects[id].is_shared || id < self.results.oldest_changed;
         if is_watched && self.is_tainted(value) {
             self.results.oldest_changed = self.results.oldest_changed.min(id);
             if self.request.is_running
@@ -156,6 +162,10 @@ impl<'a> Flow<'a> {
                 self.request.saved.push((id, self.objects[id].clone()));
             }
             self.objects[id].has_taint = true;
+            // Other code may use what is left in a shared object.
+            if self.is_shared(id) {
+                self.pass_on([value].into_iter());
+            }
         }
     }
 
@@ -165,11 +175,10 @@ impl<'a> Flow<'a> {
         let old = self.objects[id].fields.get(name).filter(|_| id < self.branch.first_object);
         let value = match old {
             Some(old) => {
-                let other = (self.branch.if_skipped, self.branch.is_configured);
-                let (kept, set) = (
-                    self.case(other.0, false),
-                    self.case(&self.facts[self.branch.first_fact.min(self.facts.len())..].to_vec(), other.1),
-                );
+                let branch = self.branch;
+                let facts = self.facts[branch.first_fact.min(self.facts.len())..].to_vec();
+                let (kept, set) =
+                    (self.case(branch.if_skipped, false), self.case(&facts, branch.is_configured));
                 self.either(self.within(old, Some(kept)).chain(self.within(value, Some(set))).collect())
             }
             None => self.as_checked(value),

@@ -213,6 +213,9 @@ impl<'a> Flow<'a> {
         };
         self.each(value, |flow, value| match (value, kind) {
             (Value::Null, _) => Value::Bool(false),
+            (Value::Text(_), Value::Class(base)) if let Some(class) = flow.class_of(value) => {
+                Value::Bool(flow.inherits(class, base))
+            }
             _ if let Some(taint) = value.bare() => flow.has_type(taint.subject, name),
             (Value::Object(_), Value::Class(base))
                 if let Some(class) = flow.class_of(value)

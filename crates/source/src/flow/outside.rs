@@ -145,7 +145,7 @@ impl<'a> Flow<'a> {
             return value;
         }
         let is_module = parent.is_some_and(|parent| {
-            parent.links().all(|link| link.args.is_none()) && parent.length < 3 && base.is_none()
+            parent.links().all(|link| link.args.is_none()) && !parent.root().is_empty() && base.is_none()
         });
         let any: Option<Call<'a>> = library.of_any_object(name).and_then(call);
         let method = library.method(name).map(|does| Call::method(does, receiver, name, args, at));

@@ -119,9 +119,6 @@ impl<'a> Flow<'a> {
                 .0;
             self.read_list(result, handler.at, 0, &mut listed);
         }
-        if listed.is_empty() && !dispatchers.is_empty() {
-            listed = self.written_definitions();
-        }
         let mut seen = HashSet::default();
         listed.retain(|tool| seen.insert((tool.name, self.project.unit(tool.at).file.is_built)));
         let mut asked = Vec::new();
@@ -132,8 +129,21 @@ impl<'a> Flow<'a> {
             self.seen_hits.clear();
             asked.push(request.asked);
         }
+        // Default settings may keep some tools out of the list.
+        let known: HashSet<_> = listed.iter().map(|tool| tool.name).collect();
+        let unlisted: HashSet<_> =
+            asked.iter().flatten().copied().filter(|name| !known.contains(name)).collect();
+        if !dispatchers.is_empty() && (listed.is_empty() || !unlisted.is_empty()) {
+            let written = self
+                .written_definitions()
+                .into_iter()
+                .filter(|tool| known.is_empty() || unlisted.contains(tool.name));
+            listed.extend(
+                written.filter(|tool| seen.insert((tool.name, self.project.unit(tool.at).file.is_built))),
+            );
+        }
         self.tool_names.extend(listed.iter().map(|tool| tool.name).chain(asked.iter().flatten().copied()));
-        let mut served = HashSet::default();
+        let (mut served, mut done) = (HashSet::default(), HashSet::default());
         for ((dispatcher, function), asked) in dispatchers.into_iter().zip(asked) {
             let is_built = |at: Site<'a>| self.project.unit(at).file.is_built;
             let mut tools = Vec::from_iter(
@@ -152,7 +162,12 @@ impl<'a> Flow<'a> {
                 ..Handler::new(Offer::Tool, dispatcher.at)
             }));
             tools.extend(tools.is_empty().then(|| Handler::new(Offer::Tool, dispatcher.at)));
+            // A server that is made once for each transport has the same handler each time.
+            let key = function.closure().map_or(0, |closure| closure.at.key());
             for tool in tools {
+                if done.contains(&(key, tool.name)) {
+                    continue;
+                }
                 let is_enforced = self.project.unit(dispatcher.at).library.validates_for_dispatcher
                     && dispatcher.name.is_empty();
                 let shape = tool.shape.map(|shape| {
@@ -172,6 +187,7 @@ impl<'a> Flow<'a> {
                 let request = self.send(request, Handler { shape, ..dispatcher }, function).1;
                 if request.is_matched || is_only || tool.name.is_empty() {
                     served.insert(tool.name);
+                    done.extend((!request.is_lost).then_some((key, tool.name)));
                     self.handlers[index].followed = (!request.is_lost && !request.is_cut_short)
                         .then_some(Followed { effects: request.effects });
                 } else {

@@ -1,7 +1,7 @@
 //! Defines what is known to be true of a caller's value, and how that knowledge is combined.
 
 use super::Flow;
-use super::taint::{DECODED, Taint, of_all_items};
+use super::taint::{DECODED, ITEM, Taint, of_all_items};
 use crate::project::Site;
 
 /// Only this many of the newest facts are consulted.
@@ -33,7 +33,7 @@ pub(crate) struct Safety {
     pub risks: Risks,
     /// One bit for each ASCII character that the value cannot contain, or that has been escaped.
     pub absent: u128,
-    /// The risks that a function which is named like a check may rule out. Its code was not read.
+    /// The risks that a check may rule out which could not be verified, such as a library's function named like one.
     pub unread_check: Risks,
     /// The risks that the schema may rule out. It could not be read, or nothing is known to enforce it.
     pub unread_schema: Risks,
@@ -129,6 +129,9 @@ impl<'a> Fact<'a> {
         let is_within = |inner: &str, outer: &str| {
             inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '#']))
         };
+        if !subject.starts_with(ITEM) && !self.subject.starts_with(DECODED) {
+            return is_within(subject, self.subject);
+        }
         let mut wholes = std::iter::successors(Some(subject), |subject| of_all_items(subject));
         wholes.any(|whole| {
             is_within(whole, self.subject)
@@ -152,11 +155,15 @@ pub(crate) fn about<'a>(facts: &[Fact<'a>], subject: &'a str) -> Fact<'a> {
     })
 }
 
-/// Returns the facts that hold whichever of the lists is true, with one fact for each subject.
+/// Returns the facts that hold whichever of the lists is true. A long list is summed up by subject.
 pub(crate) fn common<'a>(lists: &[&[Fact<'a>]]) -> Vec<Fact<'a>> {
     let mut all: Vec<Fact<'a>> = Vec::new();
     if lists.iter().any(|list| list.is_empty()) {
         return all;
+    } else if let [only] = lists
+        && only.len() <= 3
+    {
+        return only.to_vec();
     }
     for fact in lists.iter().take(2).flat_map(|list| list.iter().rev().take(MAX_FACTS)) {
         if all.len() == MAX_FACTS / 4 || all.iter().any(|known| known.subject == fact.subject) {
@@ -165,7 +172,9 @@ pub(crate) fn common<'a>(lists: &[&[Fact<'a>]]) -> Vec<Fact<'a>> {
         let each = lists.iter().map(|list| about(list, fact.subject));
         let either = |one: Fact<'a>, other: Fact<'a>| Fact {
             safety: one.safety.or(other.safety),
-            weak: one.weak.or(other.weak),
+            weak: one.weak.or(other.weak).filter(|_| {
+                [one, other].iter().all(|fact| fact.weak.is_some() || fact.safety.risks.contains(Risks::PATH))
+            }),
             ..one
         };
         all.extend(each.reduce(either).filter(|fact| fact.safety != Safety::NONE || fact.weak.is_some()));

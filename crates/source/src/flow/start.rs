@@ -218,7 +218,8 @@ impl<'a> Flow<'a> {
                 names.entry(if is_named { name } else { "" }).or_default().push(scope);
                 outer.extend(scope.parent.map(|parent| &project.unit(scope.at).scopes[parent]));
             }
-            names.remove("");
+            // Every tool may have a function of one of these names, and a caller of one is no caller of the others.
+            names.retain(|name, _| !name.is_empty() && !has_word("handler execute handle call", name));
             self.start.leading_names.extend(names.keys());
             // A short name such as `run` or `register` only counts in a file that can mean this function.
             let mut is_meant = HashMap::default();
@@ -376,6 +377,24 @@ impl<'a> Flow<'a> {
         let lost =
             self.unresolved.len() + self.handlers.iter().filter(|handler| is_nameless(handler)).count();
         self.start.has_skipped && (!self.handlers.iter().any(serves) || lost * 4 > found)
+    }
+
+    /// Returns whether a top-level statement such as `main().catch(…)` starts something that does not lead to the SDK.
+    pub(super) fn is_other_program(&self, statement: &Expr) -> bool {
+        let calls = std::iter::successors(statement.call(), |(callee, _)| callee.owner()?.call());
+        calls.last().is_some_and(|(callee, arguments)| {
+            arguments.is_empty()
+                && callee.name().is_some_and(|name| {
+                    has_word("main run", name)
+                        && self.project.units[self.file]
+                            .declared
+                            .get(name)
+                            .is_some_and(|value| value.function().is_some())
+                        && !self.project.units[self.file].scopes.iter().any(|scope| {
+                            scope.name == name && self.start.leading.contains_key(&scope.at.key())
+                        })
+                })
+        })
     }
 
     pub(super) fn is_leading(&self, closure: &Closure<'a>) -> bool {

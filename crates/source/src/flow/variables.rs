@@ -36,12 +36,13 @@ impl<'a> Flow<'a> {
     /// Runs `work` with a new frame inside `parent`.
     pub(super) fn in_frame<T>(&mut self, parent: FrameId, work: impl FnOnce(&mut Self) -> T) -> T {
         let own = self.frames.len();
-        self.frames.push(Frame { parent: Some(parent), ..Frame::default() });
+        let names = self.spare_names.pop().unwrap_or_default();
+        self.frames.push(Frame { parent: Some(parent), names, ..Frame::default() });
         let outer = std::mem::replace(&mut self.frame, own);
         let result = work(self);
         self.frame = outer;
         if self.frames.len() == own + 1 && !self.frames[own].is_captured {
-            self.frames.pop();
+            self.spare_names.extend(self.frames.pop().map(|frame| frame.names.emptied()));
         }
         result
     }
@@ -94,6 +95,9 @@ impl<'a> Flow<'a> {
     }
 
     pub(super) fn set_in(&mut self, frame: FrameId, name: &'a str, value: Value<'a>) {
+        if frame < self.request.first_frame {
+            self.pass_on([value].into_iter());
+        }
         let former = self.frames[frame].names.set(name, value);
         if frame < self.branch.first_frame {
             self.changes.push(Change { frame, name, value: former });

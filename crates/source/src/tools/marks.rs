@@ -47,6 +47,8 @@ impl<'a> Flow<'a> {
                         flow.read_decorators(&mut handler, &scope.function.decorators, scope.at);
                     }
                     flow.add_handler(handler);
+                    // A registration by reflection most likely registers these methods.
+                    flow.has_guessed_tools |= offer == Offer::Tool && unit.library.sees_members;
                 });
             }
             for (at, class) in unit.nodes.iter().filter_map(|node| Some((node.at, node.at.class()?))) {

@@ -9,7 +9,8 @@ pub(super) const NAMES: &str = "name Name name_or_fn toolName";
 pub(super) const DESCRIPTIONS: &str = "description Description";
 pub(super) const SCHEMAS: &str =
     "inputSchema input_schema InputSchema parameters schema argsSchema paramsSchema zodSchema inputs";
-pub(super) const HANDLERS: &str = "handler Handler execute run call handle load callback cb fn func";
+pub(super) const HANDLERS: &str =
+    "handler Handler execute run call handle load callback cb fn func createTask";
 /// The function that runs a tool has one of these words in its name. An earlier one is the more likely.
 const VERBS: &str = "handler execute run call handle invoke apply logic callback cb fn func impl";
 

@@ -285,6 +285,7 @@ impl<'a> Flow<'a> {
     fn unite(&self, shape: &mut Shape<'a>, all: &[Shape<'a>]) {
         shape.safety =
             shape.safety.and(all.iter().map(|one| one.safety).reduce(Safety::or).unwrap_or_default());
+        let has_one_class = all.iter().filter(|one| one.class.is_some()).count() == 1;
         for one in all {
             let least_safe = |field: &Shape<'a>| Shape {
                 safety: shape.field(field.name).map_or(field.safety, |known| known.safety.or(field.safety)),
@@ -293,7 +294,7 @@ impl<'a> Flow<'a> {
             let fields = Vec::from_iter(one.fields.iter().map(least_safe));
             self.add_fields(shape, &fields);
             (shape.class, shape.description, shape.is_unread) = (
-                shape.class.or(one.class),
+                shape.class.or(one.class.filter(|_| has_one_class)),
                 shape.description.or(one.description),
                 shape.is_unread || one.is_unread,
             );

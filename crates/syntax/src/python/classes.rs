@@ -9,12 +9,10 @@ use crate::nodes::{at, name, nothing, repeat, slot};
 use crate::{Class, Expr, Form, Function, Kind, Receiver, Slot};
 
 impl<'a> Lowerer<'a> {
-    /// Lowers a function, or a method of a class of the form `owner`. Returns `None` for a setter or an overload.
-    pub(super) fn function(
-        &mut self,
-        node: &'a ast::StmtFunctionDef,
-        owner: Option<Form>,
-    ) -> Option<Box<Function>> {
+    /// Lowers a function, or a method of a class of the form `owner`. A setter or an overload gets a name that
+    /// no code can mean, so that it does not replace the function of its name.
+    pub(super) fn function(&mut self, node: &'a ast::StmtFunctionDef, owner: Option<Form>) -> Box<Function> {
+        let mut prefix = "";
         let mut receiver = match node.name.as_str() {
             _ if owner.is_none() => Receiver::None,
             "__new__" | "__init_subclass__" | "__class_getitem__" => Receiver::Class,
@@ -25,8 +23,8 @@ impl<'a> Lowerer<'a> {
         for decorator in &node.decorator_list {
             let decorator = self.expr(&decorator.expression);
             match decorator.last_name() {
-                "overload" => return None,
-                "setter" | "deleter" if decorator.owner().is_some() => return None,
+                "overload" => prefix = "overload ",
+                "setter" | "deleter" if decorator.owner().is_some() => prefix = "set ",
                 "staticmethod" => receiver = Receiver::None,
                 "classmethod" => receiver = Receiver::Class,
                 "property" | "cached_property" => is_getter = true,
@@ -40,10 +38,11 @@ impl<'a> Lowerer<'a> {
         let mut function = self.signature(here, Some(&node.parameters), receiver, |this| {
             if is_abstract && body.iter().all(is_filler) { nothing(here) } else { this.suite(here, body) }
         });
-        function.name = if owner.is_some() { member_name(&node.name) } else { &node.name }.into();
+        function.name =
+            [prefix, if owner.is_some() { member_name(&node.name) } else { &node.name }].concat().into();
         function.returns = self.annotation(here, node.returns.as_deref());
         (function.decorators, function.is_getter, function.doc) = (decorators, is_getter, doc);
-        Some(function)
+        function
     }
 
     pub(super) fn lambda(&mut self, node: &'a ast::ExprLambda) -> Box<Function> {
@@ -120,14 +119,15 @@ impl<'a> Lowerer<'a> {
             }
             match statement {
                 Stmt::FunctionDef(node) => {
-                    members.extend(self.function(node, Some(form)).map(|method| Slot {
+                    let method = self.function(node, Some(form));
+                    members.push(Slot {
                         is_static: method.receiver != Receiver::Object,
                         ..slot(
                             name(span(&node.name), &method.name),
                             nothing(here),
                             at(here, Kind::Function(method)),
                         )
-                    }))
+                    })
                 }
                 Stmt::AnnAssign(node) => members.push(field(
                     self.expr(&node.target),

@@ -43,10 +43,11 @@ impl<'a> Lowerer<'a> {
                 let value = at(here, arithmetic(update.op, repeat(&target), self.expr(&update.value)));
                 return self.assign(here, target, value);
             }
-            Stmt::FunctionDef(function) => match self.function(function, None) {
-                Some(value) => return self.define(here, &function.name, at(here, Kind::Function(value))),
-                None => Kind::Nothing,
-            },
+            Stmt::FunctionDef(function) => {
+                let value = self.function(function, None);
+                let target = name(span(&function.name), &value.name);
+                return self.assign(here, target, at(here, Kind::Function(value)));
+            }
             Stmt::ClassDef(class) => {
                 let value = self.class(class);
                 return self.define(here, &class.name, value);

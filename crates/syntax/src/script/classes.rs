@@ -115,10 +115,14 @@ impl Lowerer {
     fn method(&mut self, node: &ast::MethodDefinition<'_>, members: &mut Vec<Slot>) {
         let is_overload =
             node.value.body.is_none() && node.r#type == ast::MethodDefinitionType::MethodDefinition;
-        if is_overload || node.kind == MethodDefinitionKind::Set {
+        if is_overload {
             return;
         }
-        let (here, target) = (span(node), member_name(&node.key));
+        let (here, mut target) = (span(node), member_name(&node.key));
+        // A setter gets a name that no code can mean, so that it does not replace the getter.
+        if node.kind == MethodDefinitionKind::Set {
+            target = name(here, &format!("set {}", target.last_name()));
+        }
         let mut function =
             self.function(&node.value, if node.r#static { Receiver::Class } else { Receiver::Object });
         function.name = target.last_name().into();

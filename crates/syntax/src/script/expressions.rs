@@ -159,7 +159,11 @@ impl Lowerer {
         for property in &node.properties {
             match property {
                 ast::ObjectPropertyKind::SpreadProperty(rest) => fields.push(self.spread(rest)),
-                ast::ObjectPropertyKind::ObjectProperty(field) if field.kind == ast::PropertyKind::Set => {}
+                ast::ObjectPropertyKind::ObjectProperty(field) if field.kind == ast::PropertyKind::Set => {
+                    let key = format!("set {}", key_name(&field.key).unwrap_or_default());
+                    fields
+                        .push(at(span(&**field), Kind::Pair(key.into(), Box::new(self.expr(&field.value)))));
+                }
                 ast::ObjectPropertyKind::ObjectProperty(field) => {
                     let (mut value, is_getter) =
                         (self.expr(&field.value), field.kind == ast::PropertyKind::Get);

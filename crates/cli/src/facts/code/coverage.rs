@@ -84,7 +84,7 @@ pub(super) fn of_tools(
         (unresolved_registrations > 0 && server.transport().is_none()).then(|| {
             let what = format!("the tools of {}", counted(unresolved_registrations, "registration"));
             UnreadPart::new(
-                GapKind::Skipped,
+                GapKind::Failed,
                 what,
                 "the tools that are registered there could not be determined",
             )

@@ -130,9 +130,9 @@ fn analyse(facts: &mut Facts<'_>, id: ServerId, top: &Path, is_package: bool) ->
     // A bundle that cannot be read is no failure, since its sources were. A map does not excuse obfuscation.
     let bundles = entries.iter().filter(|(.., form)| matches!(form, Form::Bundle { .. }));
     let bundle_ids = HashSet::from_iter(bundles.clone().map(|(source, ..)| *source));
-    let unread_bundles = review
-        .gaps
-        .extract_if(.., |(place, why)| bundle_ids.contains(&place.source) && !why.contains("obfuscated"));
+    let unread_bundles = review.gaps.extract_if(.., |(place, why)| {
+        bundle_ids.contains(&place.source) && *why != mcpwarrant_source::OBFUSCATED
+    });
     let unread_bundles = HashSet::<_>::from_iter(unread_bundles.map(|(place, _)| place.source));
     let through_map = bundles.filter(|(source, .., form)| {
         *form == Form::Bundle { adds_sources: true } || unread_bundles.contains(source)

@@ -1,6 +1,6 @@
 //! Evaluates checks. Each is believed for exactly what it proves, and its result carries that as facts.
 
-use mcpwarrant_syntax::Language;
+use mcpwarrant_syntax::{Expr, Language};
 
 use super::Call;
 use super::paths::is_open_ended;
@@ -8,6 +8,7 @@ use crate::flow::patterns::{Proof, proof, without_text};
 use crate::flow::safety::{Fact, common};
 use crate::flow::value::Piece;
 use crate::flow::{Anchor, Flow, Part, Risks, Safety, Taint, Value};
+use crate::has_word;
 use crate::library::Does;
 use crate::project::Site;
 
@@ -225,7 +226,12 @@ impl<'a> Flow<'a> {
         let is_resolved =
             text.taints().all(|taint| taint.is_resolved || self.safety(taint).risks.contains(Risks::DOTS));
         match starts.first().and_then(|start| Some((start.pieces.first()?.fixed()?, start.pieces.len()))) {
-            Some(("-", _)) => self.test(&[], &of(Risks::OPTION)),
+            // Code that goes on with an option most likely refuses the harmful ones.
+            Some(("-", _)) => self.test(
+                &self.facts_on(value, Safety { unread_check: Risks::OPTION, ..Safety::NONE }),
+                &of(Risks::OPTION),
+            ),
+            Some(("~" | "~/" | "." | "./" | "--", 1)) => Value::Unknown,
             Some(("/", 1)) => self.test(&of(Risks::OPTION | Risks::URL), &of(Risks::ABSOLUTE)),
             // A path that has been cleaned can only have `..` at its start.
             Some((".." | "../", _))
@@ -233,6 +239,7 @@ impl<'a> Flow<'a> {
             {
                 self.test(&[], &of(Risks::DOTS))
             }
+            Some((".." | "../", 1)) => Value::Unknown,
             // `https://a.test.evil.test` also starts with `https://a.test`.
             Some((start, pieces)) if start.contains("://") => {
                 let fixes_host = !is_open_ended(start) || (pieces > 1 && ends_in_separator);
@@ -256,9 +263,19 @@ impl<'a> Flow<'a> {
             _ if is_resolved && ends_in_separator => self.test(&of(Risks::PATH | Risks::OPTION), &[]),
             _ if self.is_tainted(start) && !is_resolved => Value::Unknown,
             _ => {
-                // If the start is an unknown URL, we cannot tell whether it ends after its host.
+                // We cannot tell whether an unknown start ends after its host, or has been given a separator.
+                let is_separator = |expr: &Expr| {
+                    has_word("sep Separator PathSeparator DirectorySeparatorChar", expr.last_name())
+                };
+                let adds_separator = self
+                    .project
+                    .unit(at)
+                    .scope_of(at.expr)
+                    .is_some_and(|scope| is_resolved && scope.function.body.has(&is_separator));
                 let safety = Safety {
-                    unread_check: Risks::URL | Risks::OPTION,
+                    unread_check: Risks::URL
+                        | Risks::OPTION
+                        | if adds_separator { Risks::PATH } else { Risks::empty() },
                     ..Safety::of(if ends_in_separator { Risks::URL | Risks::OPTION } else { Risks::OPTION })
                 };
                 let weak = Some((at, if is_resolved { BY_PREFIX } else { UNRESOLVED }));

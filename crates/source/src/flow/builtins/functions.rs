@@ -163,10 +163,14 @@ impl<'a> Flow<'a> {
             Does::Validates => {
                 let schema = if matches!(first, Value::Class(_)) { first } else { call.receiver };
                 let is_schema = matches!(schema, Value::Class(_))
-                    || schema.outside().is_some_and(|made| made.links().any(|link| link.args.is_some()))
+                    || schema.outside().is_some_and(|made| {
+                        made.links().any(|link| link.args.is_some()) || made.name.ends_with("Schema")
+                    })
                     || schema.is_opaque() && schema.outside().is_none();
                 if !is_schema || !self.is_tainted(subject) {
-                    return None;
+                    return Some(subject).filter(|_| {
+                        is_schema && subject.object().is_some() && !call.name.starts_with("safe")
+                    });
                 }
                 let shape = self.shape_of_value(schema, at);
                 let checked = self.each(subject, |flow, value| {

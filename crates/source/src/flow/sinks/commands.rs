@@ -4,7 +4,7 @@ use mcpwarrant_model::Act;
 use mcpwarrant_syntax::Language;
 
 use super::purpose::Job;
-use super::{Doubt, Hole, Sink};
+use super::{Doubt, Hole, Options, Sink};
 use crate::flow::builtins::Call;
 use crate::flow::objects::Object;
 use crate::flow::value::Piece;
@@ -22,6 +22,7 @@ const DATABASES: &str = "psql mysql sqlite3 duckdb sqlcmd sqlplus clickhouse-cli
 /// These programs have an option that runs a command, that writes a file, or that sends credentials elsewhere.
 const DANGEROUS_PROGRAMS: &str = "git kubectl helm oc curl wget ssh scp rsync tar zip find npx pip uv rg sed awk make psql mysql sqlite3 \
     aws nmap pandoc node python python3 hg svn yt-dlp go cargo";
+const HARMLESS_PROGRAMS: &str = "echo whois ping traceroute nslookup host ls cat head tail wc du df stat which where id ps pgrep kill say";
 /// These options take no value, so the word after them can be another option.
 const SWITCHES: &str = "--oneline --cached --staged --hard --soft --force --stat --porcelain --all --name-only --recursive --quiet --silent -r -a -q -s -L -v";
 
@@ -52,6 +53,7 @@ impl<'a> Flow<'a> {
                 Some(subject)
             }
             Does::Input => {
+                self.pass_on(call.args.all());
                 self.check_input(process?, call.args.keyword("input").unwrap_or(call.args.get(0)), at);
                 Some(Value::Unknown)
             }
@@ -235,7 +237,7 @@ impl<'a> Flow<'a> {
                     if (is_word || is_split)
                         && !(self.is_job(Job::Command) && is_command_line(hole.taint.name()))
                     {
-                        let sink = Sink::Option { is_dangerous: has_word(DANGEROUS_PROGRAMS, program) };
+                        let sink = Sink::Option(options_of(program));
                         self.hit(sink, Risks::OPTION, hole.taint, hole.taint.built.unwrap_or(at), at, None);
                     }
                 }
@@ -332,4 +334,12 @@ impl<'a> Flow<'a> {
 fn is_command_line(name: &str) -> bool {
     let words = mcpwarrant_redact::secret::name_words(name);
     words.iter().any(|word| has_word("command commands cmd script code args arguments argv expression function source input flags options", word))
+}
+
+fn options_of(program: &str) -> Options {
+    match program {
+        _ if has_word(DANGEROUS_PROGRAMS, program) => Options::Dangerous,
+        _ if has_word(HARMLESS_PROGRAMS, program) => Options::Harmless,
+        _ => Options::Unknown,
+    }
 }

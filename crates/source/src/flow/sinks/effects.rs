@@ -60,7 +60,7 @@ impl<'a> Flow<'a> {
     }
 
     /// Notes that the caller's values in `values` leave the code that we read.
-    pub(super) fn pass_on(&mut self, values: impl Iterator<Item = Value<'a>>) {
+    pub(in crate::flow) fn pass_on(&mut self, values: impl Iterator<Item = Value<'a>>) {
         let taints =
             values.flat_map(|value| self.taints(value)).filter(|taint| taint.origin == Origin::Argument);
         // A part that was cut out of an address is no address.
@@ -85,7 +85,11 @@ impl<'a> Flow<'a> {
         }
         // The SDK's own types only carry a result back.
         let is_result = callee.is_some_and(|callee| {
-            ["Content", "Result", "Error", "Exception"].iter().any(|word| callee.name.contains(word))
+            let is_of_sdk =
+                callee.links().any(|link| ["mcp", "rmcp", "modelcontextprotocol"].contains(&link.name));
+            (is_of_sdk
+                && callee.links().any(|link| link.name.contains("Content") || link.name.contains("Result")))
+                || ["ContentBlock", "Error", "Exception"].iter().any(|end| callee.name.ends_with(end))
         });
         if self.request.is_running && !is_result {
             self.pass_on(args.all());

@@ -35,6 +35,7 @@ impl<'a> Flow<'a> {
         if call.does == Does::Move {
             self.check_path(args.get(0), true, at);
         }
+        self.pass_on(args.all());
         self.run_callbacks(call.written, at);
         // A workbook or an image can be saved again.
         Some(

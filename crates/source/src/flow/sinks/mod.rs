@@ -28,10 +28,8 @@ pub(crate) enum Sink {
     /// The caller names the program.
     Program,
     Code,
-    /// The value can be read as an option. `is_dangerous` is set if the program has options that run or write something.
-    Option {
-        is_dangerous: bool,
-    },
+    /// The value can be read as an option.
+    Option(Options),
     Sql,
     /// A query in another language.
     Query,
@@ -48,6 +46,14 @@ pub(crate) enum Sink {
     Forwarded,
     Logged,
     Stdout,
+}
+
+/// What the options of a program can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Options {
+    Dangerous,
+    Unknown,
+    Harmless,
 }
 
 /// Why a hit may be harmless after all.

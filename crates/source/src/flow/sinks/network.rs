@@ -147,6 +147,7 @@ impl<'a> Flow<'a> {
         value: Value<'a>,
         at: Site<'a>,
     ) {
+        self.pass_on([value].into_iter());
         match name {
             _ if has_word(BASES, name) => self.check_address(value, |_| true, at),
             "CommandText" => drop(self.check_query(value, true, at)),

@@ -75,11 +75,9 @@ impl<'a> Flow<'a> {
                 records.extend(inner.object());
                 false
             });
-            let keys = KEYS.split(' ').chain(is_query.then_some("text"));
-            named.extend(
-                keys.flat_map(|key| records.iter().filter_map(move |id| Some((key, *id))))
-                    .filter_map(|(key, id)| self.objects[id].fields.get(key)),
-            );
+            for key in KEYS.split(' ').chain(is_query.then_some("text")) {
+                named.extend(records.iter().filter_map(|id| self.objects[*id].fields.get(key)));
+            }
         }
         let lower = name.to_lowercase();
         let says_query = ["query", "sql", "execute", "prepare"].iter().any(|word| lower.contains(word));
