@@ -201,6 +201,30 @@ impl<'a> Flow<'a> {
         self.either(all)
     }
 
+    /// Applies a check to `value`. If that may be several values of the caller's, what the check proves of each is
+    /// taken to hold for all, because the code goes on with the one that it has checked.
+    pub(super) fn checked(
+        &mut self,
+        value: Value<'a>,
+        mut check: impl FnMut(&mut Self, Value<'a>) -> Value<'a>,
+    ) -> Value<'a> {
+        let tainted = Vec::from_iter(
+            value.options().filter(|option| option.text().is_some_and(|text| text.taints().next().is_some())),
+        );
+        if tainted.len() < 2 {
+            return self.each(value, check);
+        }
+        let mut facts = [Vec::new(), Vec::new()];
+        for option in tainted {
+            let result = check(self, option);
+            facts
+                .iter_mut()
+                .zip(self.split(result))
+                .for_each(|(all, outcome)| all.extend(outcome.into_iter().flat_map(|outcome| outcome.facts)));
+        }
+        self.test(&facts[0], &facts[1])
+    }
+
     /// Returns the choices of `value` that pass `test`, or `value` if none does.
     pub(super) fn only(&self, value: Value<'a>, test: impl Fn(&Choice<'a>) -> bool) -> Value<'a> {
         match value.choices().filter(&test).count() {

@@ -418,7 +418,16 @@ impl<'a> Flow<'a> {
         let is_tools = self.request.is_dispatching
             && items.iter().all(|item| item.text().is_none() || item.fixed().is_some());
         let most = if items.iter().all(is_constant) { FEW_CONSTANTS } else { FEW_ITERATIONS };
-        if items.len() > most && !is_tools { vec![self.any_of(items)] } else { items }
+        if items.len() <= most || is_tools {
+            return items;
+        }
+        // A check in the loop has to see each value of the caller's.
+        let (mut tainted, others): (Vec<_>, Vec<_>) = items
+            .into_iter()
+            .partition(|item| item.options().any(|option| option.text().is_some()) && self.is_tainted(*item));
+        let rest = tainted.split_off(FEW_CONSTANTS.min(tainted.len()));
+        tainted.push(self.any_of(others.into_iter().chain(rest)));
+        tainted
     }
 
     fn name_of(&self, item: Value<'a>) -> Option<&'a str> {

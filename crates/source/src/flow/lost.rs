@@ -35,7 +35,7 @@ impl<'a> Flow<'a> {
             });
             (!tool.name.is_empty()).then_some(Handler { function: None, ..tool })
         };
-        project.nodes().map(|node| node.at).filter(is_definition).filter_map(read).collect()
+        project.own_nodes().map(|node| node.at).filter(is_definition).filter_map(read).collect()
     }
 
     /// Takes the objects that look like tools for them. If no tool is known to be missing, that only applies to those
@@ -120,7 +120,7 @@ impl<'a> Flow<'a> {
         };
         let found = Vec::from_iter(
             self.project
-                .nodes()
+                .own_nodes()
                 .map(|node| node.at)
                 .filter(|at| is_tool_class(*at, runners) || is_tool_record(at)),
         );

@@ -106,9 +106,10 @@ impl<'a> Flow<'a> {
         if left.choices().count() * right.choices().count() > 200 {
             return Value::Unknown;
         }
-        let (left, right) =
-            if right.is_null() { (left, right) } else { (self.as_one(left), self.as_one(right)) };
-        self.each(left, |flow, left| flow.each(right, |flow, right| flow.equal_once(left, right)))
+        if right.is_null() {
+            return self.each(left, |flow, left| flow.equal_once(left, right));
+        }
+        self.checked(left, |flow, left| flow.checked(right, |flow, right| flow.equal_once(left, right)))
     }
 
     fn equal_once(&mut self, left: Value<'a>, right: Value<'a>) -> Value<'a> {

@@ -100,7 +100,8 @@ impl<'a> Flow<'a> {
                     || unit.scopes.iter().any(is_decorated)
                     || unit.file.path.contains("tool"))
         };
-        let files = Vec::from_iter((0..units.len()).filter(|file| is_due(&units[*file])));
+        let files =
+            Vec::from_iter(self.project.own_files.iter().copied().filter(|file| is_due(&units[*file])));
         files.into_iter().for_each(|file| self.load(file));
         let scopes = units.iter().filter(|unit| unit.language == Language::Go).flat_map(|unit| &unit.scopes);
         scopes
@@ -154,13 +155,12 @@ impl<'a> Flow<'a> {
                 || (has_word("headers Header", name) && has_word("req request r", node.at.expr.owner_name()))
         };
         let mut levels = vec![Vec::from_iter(
-            project.nodes().filter(is_of_sdk).filter_map(|node| Some((scope_of(node)?, Some(node.at)))),
+            project.own_nodes().filter(is_of_sdk).filter_map(|node| Some((scope_of(node)?, Some(node.at)))),
         )];
         // A handler that serves all tools needs whatever has made its object, and has filled the registry.
         let dispatchers = Vec::from_iter(
             project
-                .units
-                .iter()
+                .own_units()
                 .flat_map(|unit| {
                     unit.scopes
                         .iter()
@@ -168,7 +168,7 @@ impl<'a> Flow<'a> {
                 })
                 .chain(
                     project
-                        .nodes()
+                        .own_nodes()
                         .filter(|node| node.at.expr.text() == Some("tools/call") && node.is_conditional)
                         .filter_map(scope_of),
                 ),
@@ -180,15 +180,15 @@ impl<'a> Flow<'a> {
                 })
         };
         levels[0].extend(
-            project.units.iter().flat_map(|unit| &unit.scopes).filter(is_maker).map(|scope| (scope, None)),
+            project.own_units().flat_map(|unit| &unit.scopes).filter(is_maker).map(|scope| (scope, None)),
         );
         levels[0].extend(
             project
-                .nodes()
+                .own_nodes()
                 .filter(|node| adds_to_registry(node.at.expr))
                 .filter_map(|node| Some((scope_of(node)?, None))),
         );
-        for unit in project.units {
+        for unit in project.own_units() {
             let is_registered = |scope: &&Scope<'a>| {
                 scope
                     .function
@@ -228,7 +228,7 @@ impl<'a> Flow<'a> {
                     name.len() > 10 || callees.iter().take(20).any(|callee| project.may_use(at.file, callee))
                 })
             };
-            let calls = Vec::from_iter(project.nodes().filter(|node| {
+            let calls = Vec::from_iter(project.own_nodes().filter(|node| {
                 let name = node.at.expr.call().map_or("", |(callee, _)| {
                     if callee.last_name() == "new" { callee.owner_name() } else { callee.last_name() }
                 });
@@ -257,7 +257,11 @@ impl<'a> Flow<'a> {
         // A function that reads a request's headers runs last, if nothing else has called it.
         levels.insert(
             0,
-            project.nodes().filter(reads_request).filter_map(|node| Some((scope_of(node)?, None))).collect(),
+            project
+                .own_nodes()
+                .filter(reads_request)
+                .filter_map(|node| Some((scope_of(node)?, None)))
+                .collect(),
         );
         levels
     }
@@ -303,7 +307,8 @@ impl<'a> Flow<'a> {
         }) {
             return;
         }
-        for node in self.project.nodes() {
+        let project = self.project;
+        for node in project.own_nodes() {
             let offer = match node.at.expr.text() {
                 Some("tools/call") => Offer::AnyTool,
                 Some("tools/list") => Offer::ToolList,

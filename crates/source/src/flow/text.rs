@@ -64,20 +64,6 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// Returns one text for a value that may be different parts of one argument, since a check of it covers each.
-    pub(super) fn as_one(&self, value: Value<'a>) -> Value<'a> {
-        let taints = Vec::from_iter(value.options().filter_map(Value::bare));
-        match taints.first() {
-            Some(first)
-                if taints.iter().any(|taint| taint.subject != first.subject)
-                    && taints.iter().all(|taint| taint.name() == first.name()) =>
-            {
-                self.text(&Vec::from_iter(taints.iter().copied().map(Piece::Tainted)), first.trail.at)
-            }
-            _ => value,
-        }
-    }
-
     /// Adds the pieces that `value` has as a string.
     fn add_pieces(&self, value: Value<'a>, pieces: &mut Vec<Piece<'a>>) {
         match value {

@@ -47,6 +47,7 @@ type ByName<'a, T> = HashMap<&'a str, Vec<T>>;
 
 pub(crate) struct Project<'a> {
     pub units: &'a [Unit<'a>],
+    pub own_files: Vec<usize>,
     modules: Modules<'a>,
     /// The files that declare each name, in the languages whose files see each other's names.
     declared: ByName<'a, usize>,
@@ -64,7 +65,8 @@ impl<'a> Project<'a> {
     pub(crate) fn new(units: &'a [Unit<'a>], files: &'a [File<'a>]) -> Self {
         let (declared, classes, subclasses, methods, changed) = Default::default();
         let modules = Modules::new(units, files);
-        let mut project = Self { units, modules, declared, classes, subclasses, methods, changed };
+        let own_files = (0..units.len()).filter(|file| !units[*file].is_other_bundle()).collect();
+        let mut project = Self { units, own_files, modules, declared, classes, subclasses, methods, changed };
         for (index, unit) in units.iter().enumerate() {
             project.changed.extend(unit.changed.keys());
             if !unit.library.runs_top_level {
@@ -72,7 +74,10 @@ impl<'a> Project<'a> {
                     project.declared.entry(name).or_default().push(index);
                 }
             }
-            for (at, class) in unit.nodes.iter().filter_map(|node| Some((node.at, node.at.class()?))) {
+            let is_own = project.own_files.binary_search(&index).is_ok();
+            for (at, class) in
+                unit.nodes.iter().filter(|_| is_own).filter_map(|node| Some((node.at, node.at.class()?)))
+            {
                 project.classes.entry(&class.name).or_default().push(at);
                 for base in &class.bases {
                     project.subclasses.entry(type_name(base)).or_default().push(at);
@@ -96,6 +101,15 @@ impl<'a> Project<'a> {
 
     pub(crate) fn nodes(&self) -> impl Iterator<Item = Node<'a>> + use<'a> {
         self.units.iter().flat_map(|unit| &unit.nodes).copied()
+    }
+
+    /// Returns the files that may be part of a server. Another file is only interpreted if one of these imports it.
+    pub(crate) fn own_units(&self) -> impl Iterator<Item = &'a Unit<'a>> + use<'a, '_> {
+        self.own_files.iter().map(|file| &self.units[*file])
+    }
+
+    pub(crate) fn own_nodes(&self) -> impl Iterator<Item = Node<'a>> + use<'a, '_> {
+        self.own_units().flat_map(|unit| &unit.nodes).copied()
     }
 
     pub(crate) fn place(&self, at: Site<'a>) -> Place {

@@ -9,6 +9,9 @@ use super::Site;
 use crate::File;
 use crate::library::Library;
 
+const MIN_BUNDLE_BYTES: usize = 100 << 10;
+const MAX_AVERAGE_LINE: usize = 400;
+
 pub(crate) struct Unit<'a> {
     pub file: &'a File<'a>,
     pub language: Language,
@@ -136,6 +139,17 @@ impl<'a> Unit<'a> {
         let nearest = self.by_start.get(later.checked_sub(1)?).copied();
         let mut outwards = std::iter::successors(nearest, |scope| self.scopes[*scope].parent);
         outwards.find(|scope| span(*scope).end() >= expr.span.end()).map(|scope| &self.scopes[scope])
+    }
+
+    /// Returns whether the file is a large minified bundle without a server's transport, such as the script of a page.
+    pub(crate) fn is_other_bundle(&self) -> bool {
+        let text = self.file.text;
+        let is_minified = text.len() > MIN_BUNDLE_BYTES
+            && text.len() / (1 + memchr::memchr_iter(b'\n', text.as_bytes()).count()) > MAX_AVERAGE_LINE;
+        is_minified
+            && !["stdin", "Stdio", "stdio", "mcp-session-id", "sdk/server", "McpServer"]
+                .iter()
+                .any(|word| text.contains(word))
     }
 
     pub(crate) fn has_transport(&self) -> bool {

@@ -150,6 +150,8 @@ impl<'a> Flow<'a> {
                 let made = self.enter(closure, Args::default(), None);
                 self.read_schema(shape, made, depth + 4);
             }
+            // This is a schema of a library that is bundled with the code.
+            Value::Object(id) if self.objects[id].class.is_some() => shape.is_unread = true,
             Value::Object(id) => {
                 let fields = self.entries(schema);
                 let is_keyword = |(name, value): &(&str, Value<'a>)| match *name {

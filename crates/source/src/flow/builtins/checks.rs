@@ -47,7 +47,7 @@ impl<'a> Flow<'a> {
             Does::StartsWith | Does::EndsWith => {
                 let ends = if self.is_list(first) { self.items(first) } else { vec![first] };
                 let test = |end: Value<'a>| {
-                    self.each(subject, |flow, subject| match call.does {
+                    self.checked(subject, |flow, subject| match call.does {
                         Does::StartsWith => flow.starts_with(subject, end, at),
                         _ => flow.ends_with(subject, end),
                     })
@@ -154,10 +154,9 @@ impl<'a> Flow<'a> {
 
     /// Evaluates `item in whole`.
     pub(in crate::flow) fn contains(&mut self, whole: Value<'a>, item: Value<'a>) -> Value<'a> {
-        let item = self.as_one(item);
         let is_one_collection = !self.is_tainted(whole) && self.is_tainted(item);
         let whole = if is_one_collection { whole.defaults().last().unwrap_or_default() } else { whole };
-        self.each(whole, |flow, whole| flow.each(item, |flow, item| flow.contains_once(whole, item)))
+        self.checked(whole, |flow, whole| flow.checked(item, |flow, item| flow.contains_once(whole, item)))
     }
 
     fn contains_once(&mut self, whole: Value<'a>, item: Value<'a>) -> Value<'a> {

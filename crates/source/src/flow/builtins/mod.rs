@@ -172,14 +172,19 @@ impl<'a> Flow<'a> {
                 Some(self.each(receiver, |flow, receiver| flow.call_method(receiver, name, args, at)))
             }
             Some(
-                Does::Map
-                | Does::Then
-                | Does::Any
-                | Does::Filter
-                | Does::Same
-                | Does::StartsWith
-                | Does::Contains,
-            ) => None,
+                does @ (Does::StartsWith
+                | Does::EndsWith
+                | Does::Contains
+                | Does::IndexOf
+                | Does::Equals
+                | Does::Matches(_)
+                | Does::IsWord
+                | Does::IsWithin
+                | Does::IsAbsolute),
+            ) if receiver.options().any(|option| option.text().is_some()) => {
+                self.apply(Call::method(does, receiver, name, args, at))
+            }
+            Some(Does::Map | Does::Then | Does::Any | Does::Filter | Does::Same) => None,
             _ => {
                 let there = self.only(receiver, |choice| !choice.value.is_null());
                 (!there.is_same(receiver)).then(|| self.call_method(there, name, args, at))
