@@ -176,6 +176,7 @@ pub struct Slot {
     /// The default, the initial value, the method or the inner class.
     pub value: Expr,
     /// The decorators of a parameter or a field. A doc comment is `doc("…")`, and a Go tag is `json("…")`.
+    /// The name `out` marks a parameter through which a value is passed back.
     pub decorators: Vec<Expr>,
     /// Whether a field belongs to the class, and not to each object.
     pub is_static: bool,

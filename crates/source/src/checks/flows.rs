@@ -138,6 +138,7 @@ fn finding<'a>(project: &Project<'a>, group: &[Flaw<'_, 'a>], names: &BTreeSet<&
         (
             std::cmp::Reverse(flaw.severity),
             flaw.name.is_empty(),
+            matches!(flaw.hit.sink, Sink::Path { writes: false, .. }),
             taint.is_none_or(|taint| taint.subject.is_empty()),
             taint.map(|taint| taint.trail.count),
         )
@@ -156,6 +157,16 @@ fn finding<'a>(project: &Project<'a>, group: &[Flaw<'_, 'a>], names: &BTreeSet<&
         format!("; the same applies to {}", listed(&others, 3))
     };
 
+    let own = hit.taint.map_or("", |taint| taint.name());
+    let alike = group.iter().filter(|other| other.name == flaw.name && other.severity == flaw.severity);
+    let arguments =
+        alike.filter_map(|other| other.hit.taint).filter(|taint| taint.origin == Origin::Argument);
+    let arguments =
+        BTreeSet::from_iter(arguments.map(|taint| taint.name()).filter(|name| ![own, ""].contains(name)));
+    let as_well = match Vec::from_iter(arguments) {
+        arguments if arguments.is_empty() => String::new(),
+        arguments => format!(" (as well as {})", listed(&arguments, 3)),
+    };
     let step = |at, what| FlowStep {
         place: project.place(at),
         function: project.function_name(at).to_owned(),
@@ -167,7 +178,9 @@ fn finding<'a>(project: &Project<'a>, group: &[Flaw<'_, 'a>], names: &BTreeSet<&
     let is_sure = hit.doubt.is_none()
         && !matches!(hit.sink, Sink::Option(Options::Unknown | Options::Harmless) | Sink::Program);
     let statement = format!("{} {}{within}", flaw.subject(), flaw.what);
-    let finding = flaw.rule.finding(project.place(hit.at), format!("{statement}{also}"));
+    let finding = flaw
+        .rule
+        .finding(project.place(hit.at), format!("{}{as_well} {}{within}{also}", flaw.subject(), flaw.what));
     Some(Finding {
         tool: (flaw.offer == Offer::Tool && !flaw.name.is_empty()).then(|| flaw.name.to_owned()),
         confidence: if is_sure { Confidence::High } else { Confidence::Medium },

@@ -83,8 +83,11 @@ fn piped_download(file: &File<'_>, secrets: &mut Vec<String>) -> Option<Finding>
     let words: Vec<_> = line.split_whitespace().map(|word| word.trim_matches(['"', '\''])).collect();
     let logins = words.windows(2).filter(|pair| matches!(pair[0], "-u" | "--user"));
     secrets.extend(logins.filter_map(|pair| Some(pair[1].split_once(':')?.1.to_owned())));
+    // A wheel's `METADATA` holds its README.
     let (message, severity) = match file.role {
-        Role::Document => ("the documentation tells users to pipe a download to a shell", Severity::Low),
+        role if role == Role::Document || file.path.ends_with("METADATA") => {
+            ("the documentation tells users to pipe a download to a shell", Severity::Low)
+        }
         _ => ("a download is piped to a shell", Severity::Medium),
     };
     Some(rules::PIPED.finding(place, message).evidence(line.trim()).severity(severity))

@@ -4,12 +4,16 @@ use mcpwarrant_syntax::{Expr, Function, Kind, Language, Receiver, Slot};
 
 use super::Flow;
 use super::choices::{Choice, facts_by_default};
+use super::classes::LISTS;
 use super::control::Exit;
+use super::operators::HARMLESS_TYPES;
 use super::taint::Event;
-use super::value::{Args, Closure, FrameId, Value};
-use crate::project::Site;
+use super::value::{Args, Closure, FrameId, Text, Value};
+use crate::has_word;
+use crate::project::{Site, type_name};
 
 const MAX_CALL_DEPTH: usize = 64;
+const MAX_RETURNS: usize = 1_000;
 /// A method that is only declared is looked for in at most this many classes.
 const MAX_IMPLEMENTATIONS: usize = 8;
 
@@ -19,6 +23,8 @@ pub(super) struct RunningCall<'a> {
     first_fact: usize,
     returned: Vec<Choice<'a>>,
     pub yielded: Vec<Value<'a>>,
+    /// What each `out` or `ref` parameter holds at each return, with its position.
+    outputs: Vec<(usize, Choice<'a>)>,
 }
 
 impl<'a> Flow<'a> {
@@ -241,7 +247,26 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// Picks among the methods of one name by the number of arguments.
+    /// Returns false if `value` is known not to fit a parameter of the type `kind`.
+    fn may_have_type(&self, value: Value<'a>, kind: &str) -> bool {
+        let is_string = |text: &Text<'a>| {
+            text.pieces.len() != 1
+                || text.pieces[0]
+                    .taint()
+                    .is_none_or(|taint| taint.shape.is_some_and(|shape| shape.kind == "string"))
+        };
+        match kind {
+            "String" | "string" => {
+                !self.is_list(value) && !matches!(value, Value::Number(_) | Value::Bool(_))
+            }
+            _ if has_word(HARMLESS_TYPES, kind) || has_word(LISTS, kind) => {
+                !value.text().is_some_and(is_string)
+            }
+            _ => true,
+        }
+    }
+
+    /// Picks among the methods of one name by the number and the types of the arguments.
     fn overload(&mut self, closure: &'a Closure<'a>, args: Args<'a>) -> &'a Closure<'a> {
         let Some(class) =
             self.frames[closure.frame].class.filter(|_| self.project.unit(closure.at).library.sees_members)
@@ -254,8 +279,11 @@ impl<'a> Flow<'a> {
                 .iter()
                 .filter(|slot| slot.value.is_nothing() && slot.target.name().is_some());
             let is_variadic = function.parameters.last().is_some_and(|last| last.target.name().is_none());
+            let mut given =
+                function.parameters.iter().zip(args.values).filter(|(slot, _)| slot.target.name().is_some());
             needed.count() <= args.all().count()
                 && (is_variadic || args.values.len() <= function.parameters.len())
+                && given.all(|(slot, value)| self.may_have_type(*value, type_name(&slot.annotation)))
         };
         let is_running = |at: Site<'a>| self.calls.iter().any(|call| call.closure.at.key() == at.key());
         let own = closure
@@ -343,6 +371,7 @@ impl<'a> Flow<'a> {
                 first_fact,
                 returned: Vec::new(),
                 yielded: Vec::new(),
+                outputs: Vec::new(),
             });
             for (index, slot) in function.parameters.iter().enumerate() {
                 let mut value = flow.argument_for(closure, index, args);
@@ -373,9 +402,14 @@ impl<'a> Flow<'a> {
         self.facts.truncate(first_fact);
         self.excluded.truncate(first_excluded);
         self.left_loop.truncate(first_left);
-        let (returned, yielded) = call.map(|call| (call.returned, call.yielded)).unwrap_or_default();
+        let (returned, yielded, outputs) =
+            call.map(|call| (call.returned, call.yielded, call.outputs)).unwrap_or_default();
         // A helper that does nothing but throw also ends the branch that calls it.
-        self.exit = if returned.is_empty() && site.is_some() && ends_in_throw(&function.body) {
+        self.exit = if returned.is_empty()
+            && site.is_some()
+            && self.request.is_running
+            && ends_in_throw(&function.body)
+        {
             Exit::Throw
         } else {
             Exit::Normal
@@ -393,7 +427,21 @@ impl<'a> Flow<'a> {
             value
         };
         (self.file, self.branch.is_configured) = outer;
+        site.into_iter().for_each(|site| self.assign_outputs(&outputs, site));
         value
+    }
+
+    /// Puts what a function has left in its `out` and `ref` parameters into the variables that the call names.
+    fn assign_outputs(&mut self, outputs: &[(usize, Choice<'a>)], site: Site<'a>) {
+        let arguments =
+            site.expr.call().filter(|_| !outputs.is_empty()).map_or(&[][..], |(_, arguments)| arguments);
+        for (position, argument) in arguments.iter().enumerate() {
+            let choices =
+                Vec::from_iter(outputs.iter().filter(|(own, _)| *own == position).map(|(_, choice)| *choice));
+            if argument.name().is_some() && !choices.is_empty() {
+                self.assign(site.to(argument), self.either(choices), false);
+            }
+        }
     }
 
     /// Adds the call of the function `name` to the way of each taint in an argument.
@@ -464,13 +512,21 @@ impl<'a> Flow<'a> {
     /// Ends the running function. Its result carries the checks that were passed on the way.
     pub(super) fn leave_with(&mut self, value: Value<'a>) {
         self.exit = Exit::Return;
-        let Some(first_fact) = self.calls.last().map(|call| call.first_fact) else { return };
+        let Some(&RunningCall { closure, frame, first_fact, .. }) = self.calls.last() else { return };
         let facts = self.facts[first_fact.min(self.facts.len())..].to_vec();
         let case = self.case(&facts, self.branch.is_configured);
         let choices = Vec::from_iter(self.within(value, Some(case)));
-        self.calls.last_mut().into_iter().for_each(|call| {
-            call.returned.extend(choices.iter().take(1_000usize.saturating_sub(call.returned.len())))
-        });
+        let mut outputs = Vec::new();
+        for (position, slot) in
+            closure.function.parameters.iter().enumerate().filter(|(_, slot)| is_output(slot))
+        {
+            let value = self.frames[frame].names.get(slot.target.last_name()).unwrap_or_default();
+            outputs.extend(self.within(value, Some(case)).map(|choice| (position, choice)));
+        }
+        if let Some(call) = self.calls.last_mut().filter(|call| call.returned.len() < MAX_RETURNS) {
+            call.returned.extend(choices);
+            call.outputs.extend(outputs);
+        }
     }
 }
 
@@ -494,4 +550,9 @@ fn ends_in_throw(body: &Expr) -> bool {
         }
         kind => matches!(kind, Kind::Throw(_)),
     }
+}
+
+/// Returns whether a function passes a value back through this parameter.
+pub(super) fn is_output(slot: &Slot) -> bool {
+    slot.decorators.iter().any(|mark| mark.name() == Some("out"))
 }

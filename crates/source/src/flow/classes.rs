@@ -14,7 +14,7 @@ use crate::project::{Site, type_name};
 const MAX_ANCESTORS: usize = 40;
 const MAX_MEMBERS: usize = 300;
 const MAX_SUBCLASSES: usize = 1_000;
-const LISTS: &str = "Array List list IEnumerable IList IReadOnlyList ICollection Collection Set Iterable Sequence Vec Instance";
+pub(super) const LISTS: &str = "Array List list IEnumerable IList IReadOnlyList ICollection Collection Set Iterable Sequence Vec Instance";
 /// A value of one of these types is used as a value of its argument.
 const WRAPPERS: &str =
     "Optional Option Arc Rc Box Mutex RwLock Lazy Promise Task Result Annotated Awaitable Provider IOptions";
@@ -164,7 +164,7 @@ impl<'a> Flow<'a> {
         let is_field = |member: &&Member<'a>| {
             !member.name().is_empty() && !matches!(member.slot.value.kind, Kind::Function(_) | Kind::Class(_))
         };
-        members.filter(is_field).copied().collect()
+        members.inspect(|_| self.work.update(|work| work + 1)).filter(is_field).copied().collect()
     }
 
     /// Returns the names of an object's fields, and of the members of its class from the nearest one on.

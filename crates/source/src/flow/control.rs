@@ -4,14 +4,15 @@ use mcpwarrant_syntax::{Expr, Kind, Operator};
 
 use super::Flow;
 use super::choices::{Choice, Outcome, facts_by_default};
-use super::safety::{Fact, Risks, Safety, common};
-use super::taint::ITEM;
+use super::safety::{Fact, Risks, Safety, about, common};
+use super::taint::{ITEM, Taint};
 use super::value::{FrameId, ObjectId, Value};
 use super::variables::Change;
 use crate::project::Site;
 
 /// While a request runs, a loop over a longer list runs once, for any of its items.
 const FEW_ITERATIONS: usize = 8;
+/// The same for a list of constants, which is often a list of what a check refuses.
 const FEW_CONSTANTS: usize = 48;
 /// The most variables whose changes in one branch are kept.
 const MAX_CHANGES: usize = 200;
@@ -321,6 +322,9 @@ impl<'a> Flow<'a> {
         let items = if target.is_nothing() { vec![Value::Unknown] } else { self.iterations(over) };
         let is_known = self.is_list(over) && !items.iter().any(|item| matches!(item, Value::Unknown));
         let first_fact = self.facts.len();
+        if !is_known {
+            self.forget_counters(&parts[2]);
+        }
         for item in items {
             let mut once = |flow: &mut Self| {
                 let mut inside = |flow: &mut Self| {
@@ -337,9 +341,23 @@ impl<'a> Flow<'a> {
                 once(self);
             } else {
                 // The loop may not run at all. But if it checks each item, then all items are checked.
-                let branch = self.in_branch(Outcome::default(), &[], once);
+                let mut branch = self.in_branch(Outcome::default(), &[], &mut once);
+                if self.may_change_next_turn(&branch, first_left) {
+                    self.merge_later(&branch, self.frames.len());
+                    self.end_loop(first_left);
+                    branch = self.in_branch(Outcome::default(), &[], once);
+                }
                 self.merge_later(&branch, self.frames.len());
-                self.facts.extend(branch.outcome.facts.into_iter().filter(|_| branch.exit <= Exit::Continue));
+                let is_complete = branch.exit <= Exit::Continue
+                    && !self.left_loop[first_left..].iter().any(|left| left.exit == Exit::Break);
+                let is_certain = |fact: &Fact<'a>| {
+                    target.is_nothing() || fact.subject.starts_with(ITEM) || fact.safety == Safety::LOOKED_UP
+                };
+                let doubted =
+                    |fact: Fact<'a>| if is_complete && is_certain(&fact) { fact } else { fact.doubted() };
+                self.facts.extend(
+                    branch.outcome.facts.into_iter().filter(|_| branch.exit <= Exit::Continue).map(doubted),
+                );
             }
             self.turn_first_fact = outer;
             // What holds after a turn has to hold for an item that was skipped too.
@@ -371,6 +389,38 @@ impl<'a> Flow<'a> {
         self.end_loop(left);
     }
 
+    /// Makes the numbers unknown that `body` assigns, because one turn of a loop stands for all of them.
+    fn forget_counters(&mut self, body: &'a Expr) {
+        self.work.update(|work| work + 1);
+        match &body.kind {
+            Kind::Assign { sides, .. } => {
+                if let Some((name, frame)) = sides[0].name().and_then(|name| Some((name, self.holder(name)?)))
+                    && matches!(self.frames[frame].names.get(name), Some(Value::Number(_)))
+                {
+                    self.set_in(frame, name, Value::Unknown);
+                }
+            }
+            Kind::Sequence(_) | Kind::Block(_) | Kind::If(_) | Kind::Try(_) | Kind::Switch(_) => {
+                body.each_child(&mut |child| self.forget_counters(child));
+            }
+            _ => {}
+        }
+    }
+
+    /// Returns whether a turn of a loop has set a flag or filled a variable, so that the next may take other branches.
+    fn may_change_next_turn(&self, turn: &Branch<'a>, first_left: usize) -> bool {
+        let continued =
+            self.left_loop[first_left..].iter().chain([turn]).filter(|branch| branch.exit <= Exit::Continue);
+        self.request.is_running
+            && continued.flat_map(|branch| &branch.changes).filter(|change| change.frame <= self.frame).any(
+                |change| match self.frames[change.frame].names.get(change.name) {
+                    Some(Value::Bool(is_true)) => is_true,
+                    Some(Value::Null) => change.value.is_some_and(|value| self.is_tainted(value)),
+                    _ => false,
+                },
+            )
+    }
+
     /// Returns the counter and its values if a loop's condition is `i < list.length`, and the list is known.
     fn counted(&mut self, condition: Site<'a>) -> Option<(&'a Expr, Value<'a>)> {
         let Kind::Binary(Operator::Less, sides) = &condition.expr.kind else { return None };
@@ -384,7 +434,9 @@ impl<'a> Flow<'a> {
             .filter(|id| self.objects[*id].is_list && sides[0].name().is_some())?;
         let positions =
             (0..self.objects[list].items.len()).map(|index| Value::Number(index as i32)).collect::<Vec<_>>();
-        (!positions.is_empty() && !self.request.is_running)
+        // A check in the loop has to see each value of the caller's.
+        let is_checked = positions.len() <= FEW_CONSTANTS && self.is_tainted(Value::Object(list));
+        (!positions.is_empty() && (!self.request.is_running || is_checked))
             .then(|| (&sides[0], self.list(positions, condition)))
     }
 
@@ -412,7 +464,7 @@ impl<'a> Flow<'a> {
         }
         let is_constant = |item: &Value<'a>| {
             item.fixed().is_some()
-                || matches!(item, Value::Regex(_))
+                || matches!(item, Value::Regex(_) | Value::Number(_))
                 || item.object().is_some_and(|id| self.objects[id].is_shared || self.objects[id].is_pair)
         };
         let is_tools = self.request.is_dispatching
@@ -456,11 +508,39 @@ impl<'a> Flow<'a> {
         // A host whose look-up has failed cannot be requested either.
         let looked_up = tried.outcome.facts.iter().filter(|fact| fact.safety == Safety::LOOKED_UP);
         let facts = Vec::from_iter(looked_up.map(|fact| Fact::new(fact.subject, Safety::of(Risks::URL))));
+        // A handler or a `finally` may run after any of the body's assignments.
+        let checked = |change: &Change<'a>| Change {
+            value: change.value.map(|value| {
+                self.map_taints(value, &|taint| Taint {
+                    safety: taint.safety.and(about(&tried.outcome.facts, taint.subject).safety),
+                    ..*taint
+                })
+            }),
+            ..*change
+        };
+        let assigned = Vec::from_iter(tried.changes.iter().map(checked));
         let mut branches = vec![tried];
         for handler in handlers.iter().filter(|handler| !handler.is_nothing()) {
             let outcome = Outcome { facts: facts.clone(), ..Outcome::default() };
-            branches.push(self.in_branch(outcome, &[], |flow| flow.eval(at.to(handler))));
+            branches.push(self.in_branch(outcome, &[], |flow| {
+                flow.merge_unset(&assigned);
+                flow.eval(at.to(handler))
+            }));
         }
         self.merge(branches);
+        if self.exit != Exit::Normal {
+            self.merge_unset(&assigned);
+        }
+    }
+
+    /// Adds `changes` as further choices, where they give a caller's value to a variable that had none.
+    fn merge_unset(&mut self, changes: &[Change<'a>]) {
+        for Change { frame, name, value } in changes.iter().copied() {
+            let (old, new) =
+                (self.frames[frame].names.get(name).unwrap_or_default(), value.unwrap_or_default());
+            if self.is_tainted(new) && !self.is_tainted(old) {
+                self.set_in(frame, name, self.any_of([old, new]));
+            }
+        }
     }
 }

@@ -379,7 +379,7 @@ impl<'a> Flow<'a> {
                     flow.made_safe(owner, Safety::ALL)
                 }
                 None if matches!(at.expr.kind, Kind::Slice(_) | Kind::Call(..)) && flow.is_tainted(owner) => {
-                    owner
+                    flow.derived(owner, at)
                 }
                 None => Value::Unknown,
             }

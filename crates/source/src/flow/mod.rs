@@ -207,7 +207,7 @@ impl<'a> Flow<'a> {
         self.step(|flow| flow.value_of(at))
     }
 
-    /// Takes one step that may lead to others. Every cycle of the interpreter's own calls passes through here.
+    /// Takes one step that may lead to others. Each recursion of the interpreter has to pass through here.
     fn step<T: Default>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         self.steps += 1 + self.work.take() / 4;
         if self.arena.allocated_bytes() > self.max_bytes {
@@ -325,6 +325,8 @@ impl<'a> Flow<'a> {
             .filter(|_| !self.request.is_running && !fields.is_empty())
             .into_iter()
             .for_each(|class| self.classes[class].instance = Some(id));
+        let is_positional = fields.first().is_some_and(|first| !matches!(first.kind, Kind::Pair(..)));
+        let members = class.filter(|_| is_positional).map_or(Vec::new(), |class| self.fields_of(class));
         for (index, field) in fields.iter().enumerate() {
             if let Kind::Entry(sides) = &field.kind {
                 let [key, value] = [0, 1].map(|side| self.eval(at.to(&sides[side])));
@@ -337,7 +339,7 @@ impl<'a> Flow<'a> {
                     self.set_field(id, key, value);
                 }
                 (Kind::Spread(_) | Kind::SpreadKeywords(_), value) => self.merge_into(id, value),
-                (_, value) => match class.and_then(|class| self.fields_of(class).get(index).copied()) {
+                (_, value) => match members.get(index) {
                     Some(member) => self.set_field(id, member.name(), value),
                     None => self.push(id, value),
                 },

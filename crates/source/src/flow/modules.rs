@@ -1,5 +1,8 @@
 //! Loads modules and evaluates top-level declarations, each when it is first needed.
 
+use std::collections::VecDeque;
+
+use foldhash::HashSet;
 use mcpwarrant_syntax::{Kind, Language};
 
 use super::Flow;
@@ -166,8 +169,23 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// Returns everything that a module offers.
+    /// Returns everything that a module offers, with what it passes on from others.
     pub(super) fn exports(&mut self, file: usize) -> Vec<(&'a str, Value<'a>)> {
+        let (mut all, mut due, mut seen) = (Vec::new(), VecDeque::from([file]), HashSet::from_iter([file]));
+        while let Some(file) = due.pop_front().filter(|_| self.take_step()) {
+            all.extend(self.own_exports(file));
+            self.steps += self.spread[file].len();
+            for module in self.spread[file].clone() {
+                match module {
+                    Value::Module(other) => due.extend(seen.insert(other).then_some(other)),
+                    _ => all.extend(self.entries(module)),
+                }
+            }
+        }
+        all
+    }
+
+    fn own_exports(&self, file: usize) -> Vec<(&'a str, Value<'a>)> {
         let unit = &self.project.units[file];
         let mut all = self
             .whole_export(file)
@@ -181,13 +199,6 @@ impl<'a> Flow<'a> {
             declared.filter(|(name, _)| !all.iter().take(100).any(|(known, _)| known == name)).copied(),
         );
         all.extend(declared);
-        let modules = std::mem::take(&mut self.spread[file]);
-        for module in &modules {
-            if !self.is_over_limit() {
-                all.extend(self.entries(*module));
-            }
-        }
-        self.spread[file] = modules;
         all
     }
 

@@ -191,6 +191,18 @@ impl<'a> Flow<'a> {
         if let Some(name) = key.any_fixed().filter(|_| !self.objects[id].is_list) {
             return self.set_field(id, name, value);
         }
+        // An item is replaced if its position is certain, and so is the assignment.
+        if let Value::Number(index) = key
+            && let Some(index) =
+                usize::try_from(index).ok().filter(|index| *index < self.objects[id].items.len())
+            && self.objects[id].is_list
+            && !self.objects[id].is_shared
+            && id >= self.branch.first_object
+        {
+            self.before_change(id, value);
+            self.objects[id].items[index] = self.as_checked(value);
+            return;
+        }
         self.push(id, value);
         // The arguments are copied one by one, perhaps under other names.
         if let Some(all) =
@@ -202,6 +214,9 @@ impl<'a> Flow<'a> {
 
     pub(super) fn push(&mut self, id: ObjectId, value: Value<'a>) {
         self.before_change(id, value);
+        if !self.objects[id].is_shared && self.objects[id].is_list {
+            self.results.oldest_changed = self.results.oldest_changed.min(id);
+        }
         let value = self.as_checked(value);
         let object = &mut self.objects[id];
         if id < self.branch.first_object && object.if_empty.len() < 100 {

@@ -4,12 +4,12 @@ use mcpwarrant_syntax::{Expr, Kind, Language, Operator};
 
 use super::Flow;
 use super::safety::{Fact, Risks, Safety};
-use super::taint::{Part, Taint};
+use super::taint::{ITEM, Part, Taint};
 use super::value::Value;
 use crate::has_word;
 use crate::project::Site;
 
-const HARMLESS_TYPES: &str =
+pub(super) const HARMLESS_TYPES: &str =
     "number boolean bigint undefined int float bool Integer Long Number Boolean Double double long";
 
 impl<'a> Flow<'a> {
@@ -36,6 +36,16 @@ impl<'a> Flow<'a> {
         let is_python = self.project.unit(at).language == Language::Python;
         match operator {
             Operator::Equal => self.equal(left, right),
+            // Code compares each character with a range to test it. Which ranges pass is not worked out.
+            Operator::Less
+                if let Some(item) = [left, right]
+                    .iter()
+                    .filter_map(|side| side.bare())
+                    .find(|taint| taint.subject.starts_with(ITEM)) =>
+            {
+                let doubt = [Fact::new(item.subject, Safety::UNREAD)];
+                self.test(&doubt, &doubt)
+            }
             Operator::Less => self.each(left, |flow, left| flow.each(right, |_, right| less(left, right))),
             Operator::In => self.contains(right, left),
             Operator::Is => self.is_instance(left, right, sides[1].last_name()),
@@ -134,9 +144,8 @@ impl<'a> Flow<'a> {
                 self.test(&Vec::from_iter(facts(0).chain(facts(1))), &[])
             }
             (tainted, other) | (other, tainted) if has_taint(tainted) => match (tainted.bare(), other) {
-                (Some(taint), _) if taint.part == Part::Type => {
-                    self.has_type(taint.whole(), other.fixed().unwrap_or_default())
-                }
+                (Some(taint), _) if taint.part == Part::Type => self
+                    .has_type(&Taint { subject: taint.whole(), ..*taint }, other.fixed().unwrap_or_default()),
                 (None, Value::Null) => Value::Bool(false),
                 (Some(taint), Value::Null) if taint.subject.is_empty() => Value::Bool(false),
                 _ => {
@@ -194,12 +203,17 @@ impl<'a> Flow<'a> {
         facts
     }
 
-    /// Tests whether the caller's value `subject` has the type `name`.
-    fn has_type(&self, subject: &'a str, name: &str) -> Value<'a> {
-        let harmless = [Fact::new(subject, Safety::ALL)];
+    /// Tests whether a value of the caller's has the type `name`.
+    fn has_type(&self, taint: &Taint<'a>, name: &str) -> Value<'a> {
+        let harmless = [Fact::new(taint.subject, Safety::ALL)];
         match name {
-            _ if subject.is_empty() => Value::Unknown,
-            "string" | "str" | "String" => self.test(&[], &harmless),
+            _ if taint.subject.is_empty() => Value::Unknown,
+            "string" | "str" | "String" => match taint.shape.map_or("", |shape| shape.kind) {
+                "string" => self.test(&[], &harmless),
+                "array" => Value::Unknown,
+                // What is no string may be a number, but also a list of strings.
+                _ => self.test(&[], &[Fact::new(taint.subject, Safety::UNREAD)]),
+            },
             _ if has_word(HARMLESS_TYPES, name) => self.test(&harmless, &[]),
             _ => Value::Unknown,
         }
@@ -217,7 +231,7 @@ impl<'a> Flow<'a> {
             (Value::Text(_), Value::Class(base)) if let Some(class) = flow.class_of(value) => {
                 Value::Bool(flow.inherits(class, base))
             }
-            _ if let Some(taint) = value.bare() => flow.has_type(taint.subject, name),
+            _ if let Some(taint) = value.bare() => flow.has_type(taint, name),
             (Value::Object(_), Value::Class(base))
                 if let Some(class) = flow.class_of(value)
                     && flow.inherits(class, base) =>

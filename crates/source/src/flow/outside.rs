@@ -204,7 +204,8 @@ impl<'a> Flow<'a> {
             .or(name.strip_prefix("Get"))
             .filter(|bare| bare.starts_with(char::is_uppercase));
         let field = bare.map_or(name, |bare| {
-            self.intern(&(bare[..1].to_lowercase() + bare.get(1..).unwrap_or_default()))
+            let (first, rest) = bare.split_at(bare.ceil_char_boundary(1));
+            self.intern(&(first.to_lowercase() + rest))
         });
         let is_field = match (receiver, receiver.bare()) {
             (_, Some(taint)) => {

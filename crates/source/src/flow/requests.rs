@@ -7,7 +7,7 @@ use super::choices::Outcome;
 use super::objects::Object;
 use super::sinks::Effects;
 use super::value::{Args, Closure, FrameId, ObjectId, Value};
-use super::{Flow, Origin, Part, Taint};
+use super::{Flow, Member, Origin, Part, Taint};
 use crate::has_word;
 use crate::library::Offer;
 use crate::project::{Site, type_name};
@@ -58,6 +58,10 @@ pub(super) struct Request<'a> {
     /// The objects as they were before a caller's value was put into them.
     pub saved: Vec<(ObjectId, Object<'a>)>,
     pub effects: Effects<'a>,
+    /// How often a caller's value has been put into a variable that outlives the request.
+    pub stores: usize,
+    /// The keys of the calls that have been made.
+    pub made_calls: HashSet<usize>,
     /// How often each function has run, and how many steps that took.
     pub spent: HashMap<usize, (usize, usize)>,
 }
@@ -154,11 +158,11 @@ impl<'a> Flow<'a> {
                 .map(|tool| tool.name)
                 .chain(self.handlers.iter().filter(|known| known.followed.is_some()).map(|known| known.name))
                 .collect();
-            let (is_listed, is_only) = (tools.is_empty(), tools.len() == 1 && asked.is_empty());
+            let (has_no_list, is_only) = (tools.is_empty(), tools.len() == 1 && asked.is_empty());
             let unlisted = asked.into_iter().filter(|name| !name.contains([' ', '/']) && seen.insert(name));
             tools.extend(unlisted.map(|name| Handler {
                 name,
-                is_listed,
+                is_listed: has_no_list,
                 ..Handler::new(Offer::Tool, dispatcher.at)
             }));
             tools.extend(tools.is_empty().then(|| Handler::new(Offer::Tool, dispatcher.at)));
@@ -193,7 +197,7 @@ impl<'a> Flow<'a> {
                 } else {
                     // What was reached on the way belongs to no one tool.
                     self.hits[first_hit..].iter_mut().for_each(|hit| hit.handler = None);
-                    self.handlers[index].is_listed &= !is_listed;
+                    self.handlers[index].is_listed &= !has_no_list;
                 }
             }
         }
@@ -323,14 +327,32 @@ impl<'a> Flow<'a> {
             Kind::Index(sides) if sides[0].last_name() == "Optional" => type_name(&sides[1]),
             _ => type_name(&slot.annotation),
         };
-        let is_own = matches!(self.type_named(at.to(&slot.annotation)), Value::Class(_));
-        let is_service = self.project.unit(at).language == Language::CSharp
+        let own = if let Value::Class(class) = self.type_named(at.to(&slot.annotation)) {
+            Some(class)
+        } else {
+            None
+        };
+        let is_model = own.is_some_and(|class| {
+            self.outside_bases(class).any(|base| has_word("BaseModel TypedDict", base.name))
+        });
+        let is_injected = self.project.unit(at).language == Language::CSharp
             && !slot.decorators.iter().any(|decorator| decorator.callee().last_name() == "Description")
             && matches!(self.type_named(at.to(&slot.annotation)), Value::Class(class) if self.classes[class].members.iter().any(|member| member.slot.value.function().is_some_and(|method| !method.is_getter && method.name != "constructor")));
-        (SUPPLIED.iter().any(|word| kind.contains(word)) && (!is_own || kind.ends_with("Context")))
-            || is_service
+        (SUPPLIED.iter().any(|word| kind.contains(word))
+            && !kind.contains("Metadata")
+            && (own.is_none() || (kind.ends_with("Context") && !is_model)))
+            || is_injected
             || slot.target.name() == Some("ctx")
             || slot.decorators.iter().chain([&slot.value, &slot.annotation]).any(|expr| expr.has(&is_marked))
+    }
+
+    /// Returns whether a parameter has a type that holds behaviour or shared state, which no request can carry.
+    fn is_service(&mut self, slot: &'a Slot, at: Site<'a>) -> bool {
+        let is_method = |member: &Member<'a>| member.slot.value.function().is_some();
+        has_word("Arc Rc Mutex State", type_name(&slot.annotation))
+            || matches!(self.type_named(at.to(&slot.annotation)), Value::Class(class)
+                if self.classes[class].members.iter().filter(|member| is_method(member)).count() > 3
+                    && !["Request", "Message", "Params"].iter().any(|word| self.classes[class].name.contains(word)))
     }
 
     /// Makes the arguments that the SDK of the handler's language gives it.
@@ -393,6 +415,9 @@ impl<'a> Flow<'a> {
                 () if self.in_place(at.file, own.frame, |flow| flow.is_supplied(slot, at))
                     || (is_lambda && index + 1 < parameters.len() && !is_shared) =>
                 {
+                    Value::Unknown
+                }
+                () if is_shared && self.in_place(at.file, own.frame, |flow| flow.is_service(slot, at)) => {
                     Value::Unknown
                 }
                 () if is_shared && name == "method" => self.requested_method(at),

@@ -5,20 +5,25 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
+use super::calls::is_output;
 use super::control::Exit;
-use super::safety::Fact;
+use super::safety::{Fact, Safety};
 use super::sinks::Effects;
 use super::taint::unmarked;
 use super::value::{Args, Closure, Piece, Value};
 use super::{Flow, Taint};
 use crate::project::Site;
 
-/// After this many runs of one function, calls that differ only in their fixed texts count as the same.
+/// After this many runs of a function that gets nothing of the caller's, its fixed arguments no longer tell calls apart.
 const FEW_RUNS: usize = 6;
-/// A function that has taken this many steps of one request is not run again, unless its runs are short.
+/// A function that has taken this many steps is costly.
 const MAX_SPENT: usize = 6_000;
-const MAX_LIST_STEPS: usize = 600_000;
+/// A function that takes fewer steps than this on average is never skipped.
 const SHORT_RUN: usize = 40;
+/// Fixed arguments always tell apart the calls of a function that takes fewer steps than this on average.
+const LONG_RUN: usize = 400;
+/// The most steps for a function that may build the list of all tools.
+const MAX_LIST_STEPS: usize = 600_000;
 /// The most objects of a result that are copied.
 const MAX_COPIED: usize = 60;
 
@@ -39,7 +44,7 @@ pub(super) struct Results<'a> {
     runs: HashMap<usize, Option<(usize, usize)>>,
     /// How often a caller's value has reached a sink.
     pub sinks: usize,
-    /// The oldest object into which a caller's value has been put.
+    /// The oldest object that has got an item, or a value of the caller's.
     pub oldest_changed: usize,
 }
 
@@ -61,10 +66,17 @@ impl<'a> Flow<'a> {
     ) -> Value<'a> {
         let (key, before) = (closure.at.key(), self.steps);
         let (runs, spent) = self.request.spent.get(&key).copied().unwrap_or_default();
-        // Whatever a function reaches, it has reached by now. Its result may hold anything that it is given.
-        if runs > FEW_RUNS && spent > MAX_SPENT && spent / runs > SHORT_RUN {
+        // A costly function is not run again for a call that has been made before, or that gives it nothing of the
+        // caller's. Its result may hold anything that it is given.
+        let is_new_call = site.is_some_and(|site| self.request.made_calls.insert(site.key()));
+        if runs > FEW_RUNS
+            && spent > MAX_SPENT
+            && spent / runs > SHORT_RUN
+            && !(is_new_call && spent < 8 * MAX_SPENT && args.all().any(|value| self.is_tainted(value)))
+        {
             let taints = args.all().flat_map(|value| self.taints(value)).take(4);
-            return self.any_of(Vec::from_iter(taints.map(|taint| self.tainted(*taint))));
+            let any = self.any_of(Vec::from_iter(taints.map(|taint| self.tainted(*taint))));
+            return self.made_safe(any, Safety::UNREAD);
         }
         let value = self.run_or_recall(closure, args, site);
         if self.steps > before + 1 {
@@ -82,7 +94,11 @@ impl<'a> Flow<'a> {
         // A function that was made during the request can see and change its variables.
         let is_local =
             closure.frame >= self.request.first_frame && self.frames[closure.frame].class.is_none();
-        let signature = if is_local || site.is_none() || closure.function.name == "constructor" {
+        let signature = if is_local
+            || site.is_none()
+            || closure.function.name == "constructor"
+            || closure.function.parameters.iter().any(is_output)
+        {
             None
         } else {
             self.signature(closure, args)
@@ -99,7 +115,7 @@ impl<'a> Flow<'a> {
             std::mem::take(&mut self.request.effects),
             std::mem::replace(&mut self.results.oldest_changed, usize::MAX),
         );
-        let value = if given.is_empty() {
+        let value = if given.is_empty() && self.request.stores == 0 {
             self.run_briefly(closure, args, site)
         } else {
             self.run_function(closure, args, site)
@@ -113,7 +129,7 @@ impl<'a> Flow<'a> {
         if self.exit == Exit::Normal && !self.is_over_limit() && !fills_argument {
             let (given, facts) =
                 (&*self.arena.alloc_slice_copy(&given), &*self.arena.alloc_slice_copy(&self.facts[known..]));
-            let value = self.copied(value);
+            let value = self.renewed(value);
             self.results
                 .known
                 .insert(if has_sink { exact } else { general }, Earlier { given, value, facts, effects });
@@ -170,7 +186,7 @@ impl<'a> Flow<'a> {
         self.facts.extend(earlier.facts.iter().map(fact));
         self.add_effects(self.effects_for(earlier.effects, given));
         if given.is_empty() {
-            return self.copied(earlier.value);
+            return self.renewed(earlier.value);
         }
         let taint = |taint: &Taint<'a>| {
             renamed(taint.subject).map_or(*taint, |(new, subject)| Taint {
@@ -180,6 +196,16 @@ impl<'a> Flow<'a> {
             })
         };
         self.rewritten(earlier.value, &taint, &fact, &mut { MAX_COPIED })
+    }
+
+    /// Returns a copy of an object that a call has made, so that two calls do not share it.
+    fn renewed(&mut self, value: Value<'a>) -> Value<'a> {
+        match value.object().map(|id| &self.objects[id]) {
+            Some(object) if object.class.is_none() || !object.is_shared => {
+                Value::Object(self.add_object(object.clone()))
+            }
+            _ => value,
+        }
     }
 
     /// Copies `value` with other taints and facts in it.
@@ -221,7 +247,7 @@ impl<'a> Flow<'a> {
             // What is too large to copy must not keep another tool's values.
             Value::Object(id) if !self.objects[id].is_shared && self.is_tainted(value) => {
                 let first = self.taints(value).first().map(|first| taint(first));
-                first.map_or(Value::Unknown, |first| self.tainted(first))
+                first.map_or(Value::Unknown, |first| self.made_safe(self.tainted(first), Safety::UNREAD))
             }
             _ => self.map_taints(value, taint),
         }
@@ -232,6 +258,7 @@ impl<'a> Flow<'a> {
         let [mut general, mut details] = [0, 1].map(|_| FixedState::default().build_hasher());
         let (mut given, mut is_own) = (Vec::<&'a Taint<'a>>::new(), false);
         (closure.at.key(), closure.frame).hash(&mut general);
+        (self.request.stores > 0).then_some((self.request.number, self.request.stores)).hash(&mut general);
         args.keywords.iter().for_each(|(name, _)| name.hash(&mut general));
         let mut is_unique = |value: Value<'a>| {
             std::mem::discriminant(&value).hash(&mut details);
@@ -260,8 +287,12 @@ impl<'a> Flow<'a> {
                                     first,
                                     taint.origin,
                                     taint.part,
-                                    taint.is_resolved,
-                                    taint.is_split,
+                                    [
+                                        taint.is_resolved,
+                                        taint.is_split,
+                                        taint.can_replace_folder,
+                                        taint.weak.is_some(),
+                                    ],
                                     shape,
                                     self.safety(taint),
                                 )
@@ -272,6 +303,7 @@ impl<'a> Flow<'a> {
                     }
                 }
                 Value::Bool(is_true) => is_true.hash(&mut details),
+                Value::Number(number) => number.hash(&mut details),
                 Value::Object(id) if self.objects[id].is_shared => id.hash(&mut general),
                 Value::Object(id) => {
                     self.objects[id].class.into_iter().for_each(|class| class.hash(&mut general));
@@ -294,7 +326,8 @@ impl<'a> Flow<'a> {
             }
         }
         let (runs, spent) = self.results.runs.get(&closure.at.key()).copied().flatten().unwrap_or_default();
-        let is_rough = runs > FEW_RUNS || spent > MAX_SPENT;
+        let is_rough = spent > MAX_SPENT || (runs > FEW_RUNS && given.is_empty());
+        let is_rough = is_rough && (given.is_empty() || spent / runs.max(1) > LONG_RUN);
         let names = Vec::from_iter(given.iter().map(|taint| (taint.subject, taint.built.map(Site::key))));
         let exact =
             FixedState::default().hash_one((general.finish(), details.finish(), self.request.number, names));
@@ -303,7 +336,7 @@ impl<'a> Flow<'a> {
         // A costly function that has never reached a sink only has to be told apart by what is known of the taints.
         let kinds =
             || Vec::from_iter(given.iter().take(3).map(|taint| (taint.part, self.safety(taint).risks)));
-        let general = if runs > 1 && spent > 4 * MAX_SPENT {
+        let general = if is_rough && runs > 1 && spent > 4 * MAX_SPENT && self.request.stores == 0 {
             FixedState::default().hash_one((closure.at.key(), closure.frame, kinds()))
         } else {
             general

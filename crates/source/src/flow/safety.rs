@@ -60,6 +60,8 @@ impl Safety {
         unread_schema: Risks::all(),
     };
 
+    /// A check has been passed that could not be verified.
+    pub(crate) const UNREAD: Self = Self { unread_check: Risks::HARMS, ..Self::NONE };
     /// The host has been looked up. No other check gives exactly this value.
     pub(crate) const LOOKED_UP: Self = Self { absent: 1, ..Self::of(Risks::URL) };
 
@@ -137,6 +139,11 @@ impl<'a> Fact<'a> {
             is_within(whole, self.subject)
                 || self.subject.strip_prefix(DECODED).is_some_and(|own| is_within(whole, own))
         })
+    }
+
+    /// Returns the fact as it is if its check may not have run.
+    pub(crate) fn doubted(self) -> Self {
+        Self { safety: Safety { unread_check: self.safety.unread_check, ..Safety::NONE }, ..self }
     }
 
     /// Returns the fact as it is once it holds for each item of a loop.

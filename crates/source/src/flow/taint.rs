@@ -7,14 +7,15 @@ use crate::has_word;
 use crate::project::Site;
 use crate::tools::Shape;
 
-/// This, a number and a space mark one item of a loop. What is true of one item need not be true of the whole.
+/// This marks one item of a loop, of which something can be true that is not true of the whole.
+/// In the loop with the number 7, an item of `files` has the subject `\u{1}7 files`.
 pub(super) const ITEM: char = '\u{1}';
-/// This and a space mark a value that has been decoded. A check from before that says nothing about it.
+/// This marks a value that has been decoded. A check from before that says nothing about it.
 pub(super) const DECODED: &str = "\u{2} ";
 const MAX_STEPS: usize = 40;
 const MAX_SUBJECT_BYTES: usize = 200;
 /// The arguments are often wrapped in an object with one of these fields.
-const WRAPPERS: &str = "data args Arguments arguments params Params input 0";
+const WRAPPERS: &str = "data args Arguments arguments params Params input Value 0";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Origin {
@@ -159,6 +160,18 @@ impl<'a> Flow<'a> {
         Taint { subject, part, shape: None, ..*taint }
     }
 
+    /// Returns what the expression `at` makes of a value by dropping some of it. A check of that says nothing about the rest.
+    pub(super) fn derived(&self, value: Value<'a>, at: Site<'a>) -> Value<'a> {
+        self.map_taints(value, &|taint| match taint.part {
+            Part::Whole
+                if !taint.subject.is_empty() && taint.shape.is_none_or(|shape| shape.kind != "array") =>
+            {
+                self.cut_out(taint, &at.expr.span.end().to_string(), Part::Whole)
+            }
+            _ => *taint,
+        })
+    }
+
     /// Returns the item that a loop sees in a value of the caller's.
     pub(super) fn one_item(&mut self, value: Value<'a>) -> Value<'a> {
         self.branch_count = self.branch_count.wrapping_add(1);
@@ -196,8 +209,8 @@ impl<'a> Flow<'a> {
             Part::Request => &Taint { part: Part::Whole, ..*taint },
             _ => taint,
         };
+        let safety = taint.safety.and(shape.safety);
         let shape = Some(shape).filter(|shape| !shape.fields.is_empty() || taint.shape.is_none());
-        let safety = taint.safety.and(shape.map_or(Safety::NONE, |shape| shape.safety));
         self.tainted(Taint { shape: shape.or(taint.shape), safety, ..*taint })
     }
 

@@ -16,6 +16,7 @@ const MAX_MERGED_BYTES: usize = 1 << 10;
 const MAX_VERSIONS: usize = 6;
 /// The most values that are visited in a search for taints.
 const MAX_VISITED: usize = 400;
+const MAX_NESTING: usize = 8;
 
 impl<'a> Flow<'a> {
     pub(crate) fn intern(&self, text: &str) -> &'a str {
@@ -160,7 +161,7 @@ impl<'a> Flow<'a> {
     /// Visits `value` and the values inside it, until `visit` returns true. Returns whether it did.
     pub(super) fn search(&self, value: Value<'a>, visit: &mut impl FnMut(Value<'a>) -> bool) -> bool {
         let mut left = MAX_VISITED;
-        let is_found = self.search_within(value, &mut left, 5, visit);
+        let is_found = self.search_within(value, &mut left, MAX_NESTING, visit);
         self.work.update(|work| work + (MAX_VISITED - left) / 2);
         is_found
     }

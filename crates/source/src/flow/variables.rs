@@ -97,6 +97,7 @@ impl<'a> Flow<'a> {
     pub(super) fn set_in(&mut self, frame: FrameId, name: &'a str, value: Value<'a>) {
         if frame < self.request.first_frame {
             self.pass_on([value].into_iter());
+            self.request.stores += usize::from(self.is_tainted(value));
         }
         let former = self.frames[frame].names.set(name, value);
         if frame < self.branch.first_frame {

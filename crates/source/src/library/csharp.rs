@@ -71,7 +71,7 @@ const CALLS: Table = &[
     (Same, "Task|ValueTask.FromResult JsonSerializer.Deserialize JsonConvert.DeserializeObject \
         Path.GetDirectoryName,ChangeExtension Environment.ExpandEnvironmentVariables \
         "),
-    (Escapes(Risks::HARMS.difference(Risks::OPTION)), "Uri.EscapeDataString WebUtility|HttpUtility.UrlEncode"),
+    (Encodes("-._~%+"), "Uri.EscapeDataString WebUtility|HttpUtility.UrlEncode"),
     (Escapes(Risks::CODE), "JsonSerializer.Serialize"),
     (Format, "string|String.Format"),
     (Concat, "string|String.Concat"),
@@ -88,6 +88,7 @@ const CALLS: Table = &[
     (Relative(1), "Path.GetRelativePath"),
     (Separator, "Path.DirectorySeparatorChar"),
     (ParseUrl, "Uri"),
+    (ParseUrlInto, "Uri.TryCreate"),
     (NewList, "List HashSet StringBuilder"),
     (NewMap, "Dictionary ConcurrentDictionary"),
     (Defers, "Task.Run"),

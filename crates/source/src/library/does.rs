@@ -30,6 +30,13 @@ pub(crate) enum Does {
     Present,
     /// Fails unless the subject is harmless, as a parser of numbers does.
     ParsesStrictly,
+    /// The same, but it returns an error as its second result.
+    ParsesOrReports,
+    /// Returns a number, or a value that `IsNotNumber` tells from one.
+    ToNumber,
+    IsNotNumber,
+    /// Ends the program.
+    Exits,
     /// Decodes the subject into the variable that is the argument at this position.
     DecodesInto(usize),
     /// Checks the subject against the schema or the class that is the receiver or another argument.
@@ -68,6 +75,10 @@ pub(crate) enum Does {
     ReplacePattern,
     /// Quotes or encodes the subject, which rules out these risks.
     Escapes(Risks),
+    /// Encodes the subject, so that it holds only letters, digits and these signs.
+    Encodes(&'static str),
+    /// Splits the subject in two.
+    Cut,
     /// Compiles a regex.
     Regex,
 
@@ -77,6 +88,12 @@ pub(crate) enum Does {
         resolves: bool,
         restarts: bool,
     },
+    /// Resolves a path, and returns it as a plain string.
+    ResolvesToText,
+    /// Returns the start of a path, and its file name or its extension.
+    SplitPath,
+    /// Parses a URL into the variable that is the last argument.
+    ParseUrlInto,
     /// Returns a part of a path that cannot lead to another folder.
     FileName,
     /// Returns the way to the path at this position from the other one.
@@ -109,6 +126,8 @@ pub(crate) enum Does {
     Keys,
     Values,
     Entries,
+    /// Pairs the items of two lists.
+    Zip,
     Merge,
     /// Returns one of the items.
     Item,
@@ -176,6 +195,8 @@ pub(crate) enum Does {
 
     // These are checks.
     Assert,
+    /// Returns whether the subject counts as true.
+    Truth,
     Equals,
     Contains,
     /// Looks for any of the characters in the argument.

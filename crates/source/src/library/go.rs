@@ -54,7 +54,7 @@ const CALLS: Table = &[
     (LooksUp, "net.LookupIP,LookupHost,LookupIPAddr,ResolveIPAddr,LookupNetIP"),
     (IsAddress, "net.ParseIP"),
     (GuardsRequests, "safeurl.Client ssrf.New"),
-    (ParsesStrictly, "strconv.Atoi,ParseInt,ParseUint,ParseFloat,ParseBool uuid.Parse time.Parse \
+    (ParsesOrReports, "strconv.Atoi,ParseInt,ParseUint,ParseFloat,ParseBool uuid.Parse time.Parse \
         netip.ParseAddr"),
     (IsAbsolute, "filepath|path.IsAbs"),
     (IsLocal, "filepath.IsLocal fs.ValidPath"),
@@ -65,7 +65,7 @@ const CALLS: Table = &[
         server.ToolHandlerFunc mcp.ToolHandler,ToolHandlerFor any slices.Clone,Sorted,Collect \
         maps.Clone"),
     (DecodesInto(0), "json|yaml.Unmarshal mapstructure.Decode,WeakDecode"),
-    (Escapes(Risks::HARMS.difference(Risks::OPTION)), "url.QueryEscape,PathEscape"),
+    (Encodes("-._~%+"), "url.QueryEscape,PathEscape"),
     (Escapes(Risks::CODE), "strconv.Quote"),
     (Escapes(Risks::SHELL), "shellescape.Quote,QuoteCommand shellquote.Join"),
     (Lower, "strings.ToLower"),
@@ -76,7 +76,10 @@ const CALLS: Table = &[
     (AppendFormat, "fmt.Fprintf"),
     (Append, "io.WriteString"),
     (JoinList, "strings.Join"),
-    (Split, "strings.Split,SplitN,Cut"),
+    (Split, "strings.Split,SplitN"),
+    (Cut, "strings.Cut"),
+    (SplitPath, "filepath|path.Split"),
+    (IsWord, "unicode.IsLetter,IsDigit,IsNumber,IsLower,IsUpper"),
     (Words, "strings.Fields shlex.Split shellwords|go-shellwords.Parse"),
     (Replace { all: true }, "strings.ReplaceAll,Replace"),
     (Regex, "regexp.MustCompile,Compile"),

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::Does::*;
 use super::{Library, Offer, Table};
-use crate::flow::{Anchor, Risks};
+use crate::flow::Anchor;
 
 pub(super) static LIBRARY: Library = Library {
     name: "Java",
@@ -54,7 +54,10 @@ const CALLS: Table = &[
         io.FileOutputStream,FileWriter FileOutputStream FileWriter \
         FileUtils.writeStringToFile,deleteDirectory"),
     (Move, "Files.copy,move"),
-    (Harmless, "Files.exists,isDirectory,isRegularFile,size,createDirectories"),
+    (Harmless, "Files.exists,isDirectory,isRegularFile,size,createDirectories Boolean.parseBoolean,valueOf"),
+    (Assert, "Preconditions.checkArgument,checkState Assert|Validate.isTrue"),
+    (IsWord, "Character.isLetterOrDigit,isLetter,isDigit"),
+    (Append, "Collections.addAll"),
     (Request(0), "HttpRequest.uri,newBuilder RestClient|WebClient.uri \
         RestTemplate.getForObject,getForEntity,postForObject,postForEntity,exchange \
         Jsoup.connect Request.url HttpGet HttpPost methods.HttpGet,HttpPost"),
@@ -66,7 +69,7 @@ const CALLS: Table = &[
     (Log, "err.println,printf"),
     (Print, "out.println,printf,print"),
     (LooksUp, "InetAddress.getByName,getAllByName"),
-    (ParsesStrictly, "Integer|Long|Double|Boolean.parseInt,parseLong,parseDouble,parseBoolean,valueOf \
+    (ParsesStrictly, "Integer|Long|Double.parseInt,parseLong,parseDouble,valueOf \
         UUID.fromString LocalDate|Instant.parse"),
     (Decodes, "URLDecoder.decode"),
     (Same, "Optional|Mono|CompletableFuture.of,ofNullable,just,completedFuture \
@@ -74,7 +77,7 @@ const CALLS: Table = &[
         Collections.unmodifiableList,unmodifiableMap,unmodifiableSet List|Set|Map.copyOf \
         "),
     (ToText, "String.valueOf Objects.toString String"),
-    (Escapes(Risks::HARMS.difference(Risks::OPTION)), "URLEncoder.encode"),
+    (Encodes("-._~%+"), "URLEncoder.encode"),
     (Format, "String|MessageFormat.format"),
     (JoinList, "String.join"),
     (Regex, "Pattern.compile"),
@@ -83,8 +86,8 @@ const CALLS: Table = &[
     (FileName, "FilenameUtils.getName"),
     (Separator, "File.separator,separatorChar"),
     (ParseUrl, "URI.create URI URL net.URI,URL"),
-    (NewList, "ArrayList HashSet LinkedList LinkedHashSet StringBuilder StringBuffer \
-        util|concurrent.ArrayList,HashSet,LinkedList,LinkedHashSet,CopyOnWriteArrayList"),
+    (NewList, "ArrayList HashSet LinkedList LinkedHashSet StringBuilder StringBuffer StringJoiner \
+        util|concurrent.StringJoiner,ArrayList,HashSet,LinkedList,LinkedHashSet,CopyOnWriteArrayList"),
     (ListOf, "List|Set|Stream.of Arrays.asList Collections.singletonList,emptyList"),
     (NewMap, "HashMap LinkedHashMap TreeMap ConcurrentHashMap \
         util.HashMap,LinkedHashMap,TreeMap,ConcurrentHashMap"),
@@ -115,7 +118,8 @@ const METHODS: Table = &[
     (Replace { all: true }, "replace"),
     (ReplacePattern, "replaceAll"),
     (JoinPath { resolves: false, restarts: true }, "resolve"),
-    (JoinPath { resolves: true, restarts: true }, "normalize toRealPath getCanonicalPath getCanonicalFile"),
+    (JoinPath { resolves: true, restarts: true }, "normalize toRealPath getCanonicalFile"),
+    (ResolvesToText, "getCanonicalPath"),
     (FileName, "getFileName"),
     (Host, "getHost"),
     (Scheme, "getScheme getProtocol"),

@@ -50,17 +50,20 @@ const CALLS: Table = &[
     (Shell, "os.system,popen subprocess.getoutput,getstatusoutput asyncio.create_subprocess_shell \
         *.exec_command"),
     (Spawn, "subprocess.run,call,check_call,check_output,Popen anyio.run_process,open_process \
-        asyncio.create_subprocess_exec pexpect.spawn,run os.execvp"),
+        asyncio.create_subprocess_exec os.execvp"),
+    (SpawnLine, "pexpect.spawn,run"),
     (Code, "eval exec pickle.loads yaml.unsafe_load pandas.eval sympy.sympify,parse_expr \
         jinja2.Template,from_string"),
     (PageScript, "*.evaluate,execute_script"),
     (Open, "open io|aiofiles|codecs|gzip|tarfile.open anyio.open_file zipfile.ZipFile"),
     (Read, "os.listdir,scandir,walk pandas.read_csv,read_excel,read_json,read_parquet \
         openpyxl.load_workbook Image|fitz|pymupdf|pdfplumber.open docx.Document \
-        pypdf|PyPDF2.PdfReader googleapiclient.MediaFileUpload"),
-    (Write, "os.remove,unlink,rmdir,chmod shutil.rmtree *.to_csv,to_excel,to_parquet,savefig \
+        pypdf|PyPDF2.PdfReader googleapiclient.MediaFileUpload \
+        pypandoc.convert_file git.Repo"),
+    (Write, "os.remove,unlink,rmdir,chmod shutil.rmtree Repo.init *.to_csv,to_excel,to_parquet,savefig \
         openpyxl|docx|pptx|PIL.save"),
     (Move, "shutil.copy,copy2,copyfile,copytree,move os.rename,replace"),
+    (Truth, "bool"),
     (Harmless, "round abs min max sum hash id path.exists,isfile,isdir,getsize \
         os.makedirs,mkdir,stat,access ast.literal_eval *.hexdigest"),
     (Request(0), "requests|httpx|aiohttp|urllib3|curl_cffi|cloudscraper.get,post,put,patch,delete,head \
@@ -80,15 +83,18 @@ const CALLS: Table = &[
         datetime.fromisoformat,strptime"),
     (IsAbsolute, "path.isabs"),
     (CommonPath, "path.commonpath"),
-    (Decodes, "parse.unquote,unquote_plus"),
+    (Decodes, "parse.unquote,unquote_plus base64.b64decode,urlsafe_b64decode"),
+    (Exits, "sys.exit os._exit"),
+    (SplitPath, "path.split,splitext"),
+    (Zip, "zip"),
     (Members, "inspect.getmembers dir"),
-    (Same, "bool sorted reversed iter json.loads textwrap.dedent \
+    (Same, "sorted reversed iter json.loads yaml.safe_load textwrap.dedent \
         inspect.cleandoc,unwrap copy.deepcopy,copy \
         path.expanduser,expandvars,dirname,commonprefix asyncio.wait_for,create_task,run,shield \
         dataclasses.asdict pydantic.AnyUrl,HttpUrl"),
     (ToText, "str os.fspath"),
-    (Escapes(Risks::HARMS.difference(Risks::OPTION)), "parse.quote_plus,urlencode"),
-    (Escapes(Risks::SHELL.union(Risks::CODE).union(Risks::QUERY).union(Risks::URL)), "parse.quote"),
+    (Encodes("-._~%+"), "parse.quote_plus,urlencode"),
+    (Encodes("-._~%/"), "parse.quote"),
     (Escapes(Risks::CODE), "json.dumps repr"),
     (Escapes(Risks::SHELL), "shlex|pipes.quote shlex.join"),
     (JoinList, "subprocess.list2cmdline"),
@@ -140,7 +146,7 @@ const METHODS: Table = &[
     (Same, "encode decode expanduser model_dump dict title capitalize ljust rjust zfill with_suffix \
         absolute sort"),
     (ToText, "as_posix geturl"),
-    (Harmless, "count rfind exists is_file is_dir stat mkdir"),
+    (Harmless, "hex count rfind exists is_file is_dir stat mkdir"),
     (Lower, "lower casefold"),
     (Upper, "upper"),
     (Trim, "strip lstrip rstrip removeprefix removesuffix"),

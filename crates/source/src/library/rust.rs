@@ -57,7 +57,7 @@ const CALLS: Table = &[
         String.from_utf8,from_utf8_lossy"),
     (ToText, "String.from"),
     (NewText, "String.new,with_capacity"),
-    (Escapes(Risks::HARMS.difference(Risks::OPTION)), "urlencoding.encode percent_encoding.utf8_percent_encode"),
+    (Encodes("-._~%+"), "urlencoding.encode percent_encoding.utf8_percent_encode"),
     (Escapes(Risks::CODE), "serde_json.to_string"),
     (Escapes(Risks::SHELL), "shell_escape.escape shlex.try_quote,quote shell_words.quote,join"),
     (Words, "shlex|shell_words.split"),

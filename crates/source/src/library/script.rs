@@ -64,7 +64,7 @@ const CALLS: Table = &[
         fs|fs-extra|graceful-fs.copyFile,copyFileSync,cp,cpSync,rename,renameSync,copy,copySync,move,moveSync"),
     (Harmless, "\
         fs|fs-extra|graceful-fs.stat,statSync,lstat,lstatSync,existsSync,access,accessSync,mkdir,mkdirSync,pathExists,ensureDir \
-        parseInt parseFloat Number Date Math.min,max,floor,round,ceil Number.parseInt,parseFloat \
+        parseInt parseFloat Date Math.min,max,floor,round,ceil Number.parseInt,parseFloat \
         *.digest"),
     (Request(0), "fetch axios got ky needle node-fetch cross-fetch ofetch.ofetch \
         globalThis|undici|node-fetch.fetch \
@@ -87,13 +87,18 @@ const CALLS: Table = &[
     (IsWord, "validator.isAlphanumeric,isUUID,isNumeric uuid.validate \
         Number.isInteger,isFinite,isSafeInteger"),
     (Assert, "assert assert.ok"),
-    (Decodes, "decodeURIComponent decodeURI"),
+    (Truth, "Boolean"),
+    (ToNumber, "Number"),
+    (IsNotNumber, "isNaN Number.isNaN"),
+    (Exits, "process.exit"),
+    (Decodes, "decodeURIComponent decodeURI atob"),
+    (SplitPath, "path.parse"),
     (Same, "encodeURI structuredClone Buffer.from JSON.parse \
         Promise.resolve,all,allSettled Object.freeze,seal util.promisify path.dirname \
         url.fileURLToPath dedent untildify __importDefault __importStar __toESM \
         _interopRequireDefault _interopRequireWildcard __name"),
     (ToText, "String"),
-    (Escapes(Risks::HARMS.difference(Risks::OPTION)), "encodeURIComponent"),
+    (Encodes("-._~%!'()*"), "encodeURIComponent"),
     (Escapes(Risks::CODE), "JSON.stringify"),
     (Escapes(Risks::SHELL), "shell-quote.quote shell-escape shlex.quote,join"),
     (Words, "shell-quote.parse shlex.split string-argv string-argv.parseArgsStringToArgv"),
@@ -128,7 +133,7 @@ const CALLS: Table = &[
 
 #[rustfmt::skip]
 const METHODS: Table = &[
-    (Same, "normalize valueOf padEnd padStart repeat reverse sort toSorted finally catch unref href"),
+    (Same, "normalize valueOf padEnd padStart repeat reverse sort toSorted finally catch unref"),
     (ToText, "toString"),
     (Harmless, "lastIndexOf localeCompare charCodeAt codePointAt findIndex delete clear toFixed"),
     (Lower, "toLowerCase toLocaleLowerCase"),

@@ -278,6 +278,12 @@ impl<'a> Flow<'a> {
                 handler.shape = handler.shape.or(Some(self.shape_of_value(value, handler.at)))
             }
             Value::Outside(outside) => self.read_builder(handler, outside, depth),
+            // What stands between the description and the handler is the schema.
+            Value::Unknown | Value::Present
+                if depth == 0 && handler.description.is_some() && handler.function.is_none() =>
+            {
+                handler.shape = handler.shape.or(Some(self.shape_of_value(value, handler.at)))
+            }
             _ => {}
         }
     }

@@ -35,7 +35,10 @@ impl Lowerer {
             Expression::StringLiteral(literal) => Kind::Text(literal.value.as_str().into()),
             Expression::TemplateLiteral(literal) => self.template(literal),
             Expression::RegExpLiteral(literal) => Kind::Regex {
-                pattern: literal.regex.pattern.text.as_str().into(),
+                pattern: match literal.regex.flags.contains(ast::RegExpFlags::M) {
+                    true => compact_str::format_compact!("(?m){}", literal.regex.pattern.text),
+                    false => literal.regex.pattern.text.as_str().into(),
+                },
                 is_global: literal.regex.flags.contains(ast::RegExpFlags::G),
             },
             ast::match_member_expression!(Expression) => self.member(node.to_member_expression()),

@@ -4,6 +4,7 @@ use mcpwarrant_syntax::{Expr, Language};
 
 use super::Call;
 use super::paths::is_open_ended;
+use crate::flow::control::Exit;
 use crate::flow::patterns::{Proof, proof, without_text};
 use crate::flow::safety::{Fact, common};
 use crate::flow::value::Piece;
@@ -14,7 +15,6 @@ use crate::project::Site;
 
 const BY_PREFIX: &str = "a folder beside it whose name starts the same passes too";
 const UNRESOLVED: &str = "`..` is not resolved first";
-const UNREAD: Safety = Safety { unread_check: Risks::HARMS, ..Safety::NONE };
 
 impl<'a> Flow<'a> {
     pub(super) fn apply_check(&mut self, call: Call<'a>) -> Option<Value<'a>> {
@@ -26,6 +26,24 @@ impl<'a> Flow<'a> {
                 Value::Unknown
             }
             Does::ParsesStrictly => self.strictly_parsed(subject),
+            Does::ParsesOrReports => {
+                let (parsed, failed) = (
+                    self.pair(Value::Unknown, Value::Null, at),
+                    self.pair(Value::Unknown, Value::Present, at),
+                );
+                self.outcomes([(parsed, &self.listed(subject)), (failed, &[])])
+            }
+            Does::ToNumber => self.outcomes([(Value::Present, &self.listed(subject)), (Value::Unknown, &[])]),
+            Does::IsNotNumber => match subject {
+                Value::Either([number, _]) if matches!(number.value, Value::Present) => {
+                    self.test(&[], number.case.map_or(&[], |case| case.facts))
+                }
+                _ => self.test(&[], &self.listed(subject)),
+            },
+            Does::Exits if self.request.is_running => {
+                self.exit = Exit::Throw;
+                Value::Unknown
+            }
             Does::Equals => self.equal(subject, first),
             Does::Contains => self.contains(subject, first),
             Does::ContainsAny => self.test(
@@ -94,7 +112,14 @@ impl<'a> Flow<'a> {
                     self.tainted(self.cut_out(taint, "common", Part::Relative))
                 })
             }
-            Does::IsAddress => self.outcomes([(Value::Present, &self.listed(subject)), (Value::Null, &[])]),
+            Does::IsAddress => {
+                // An address can be a private one. Code that tests the host of a URL goes on to judge the address.
+                let mut facts = self.listed(subject);
+                if subject.bare().is_some_and(|taint| taint.part != Part::Host) {
+                    facts.iter_mut().for_each(|fact| fact.safety.risks -= Risks::URL);
+                }
+                self.outcomes([(Value::Present, &facts), (Value::Null, &[])])
+            }
             Does::LooksUp => {
                 let hosts = self
                     .taints(subject)
@@ -263,14 +288,7 @@ impl<'a> Flow<'a> {
             _ if self.is_tainted(start) && !is_resolved => Value::Unknown,
             _ => {
                 // We cannot tell whether an unknown start ends after its host, or has been given a separator.
-                let is_separator = |expr: &Expr| {
-                    has_word("sep Separator PathSeparator DirectorySeparatorChar", expr.last_name())
-                };
-                let adds_separator = self
-                    .project
-                    .unit(at)
-                    .scope_of(at.expr)
-                    .is_some_and(|scope| is_resolved && scope.function.body.has(&is_separator));
+                let adds_separator = is_resolved && self.mentions_separator(at);
                 let safety = Safety {
                     unread_check: Risks::URL
                         | Risks::OPTION
@@ -288,6 +306,16 @@ impl<'a> Flow<'a> {
         }
     }
 
+    /// Returns whether the function around `at` names the separator of paths.
+    fn mentions_separator(&self, at: Site<'a>) -> bool {
+        self.project.unit(at).scope_of(at.expr).is_some_and(|scope| {
+            scope.function.body.has(&|expr: &Expr| {
+                self.work.update(|work| work + 1);
+                has_word("sep Separator PathSeparator DirectorySeparatorChar", expr.last_name())
+            })
+        })
+    }
+
     fn ends_with(&mut self, value: Value<'a>, end: Value<'a>) -> Value<'a> {
         if let (Some(text), Some(end)) = (value.fixed(), end.fixed()) {
             return Value::Bool(text.ends_with(end));
@@ -297,7 +325,7 @@ impl<'a> Flow<'a> {
         let safety = match end.text().and_then(|end| end.pieces.first()?.fixed()) {
             Some(start) if start.starts_with('.') => Safety::of(Risks::URL),
             Some(_) => return Value::Unknown,
-            None => UNREAD,
+            None => Safety::UNREAD,
         };
         self.test(&[Fact::new(host.whole(), safety)], &[])
     }
@@ -327,7 +355,11 @@ impl<'a> Flow<'a> {
         } else {
             None
         };
-        let proof = known.unwrap_or(Proof { matched: UNREAD, unmatched: UNREAD, captured: UNREAD });
+        let proof = known.unwrap_or(Proof {
+            matched: Safety::UNREAD,
+            unmatched: Safety::UNREAD,
+            captured: Safety::UNREAD,
+        });
         let mut if_matched = self.facts_on(text, proof.matched);
         // A host that matches a pattern as a whole is one of the server's choice.
         let names_host = matches!(self.regex(pattern), Value::Regex(regex) if regex.pattern.contains(r"\.") && regex.pattern.trim_end_matches([')', '$']).ends_with(char::is_alphabetic) && regex.pattern.ends_with('$'));

@@ -202,6 +202,15 @@ impl<'a> Flow<'a> {
                     items => self.any_of(items),
                 }
             }
+            Does::Zip => {
+                let [keys, values] = [subject, first].map(|list| self.iterations(list));
+                let pairs = match keys.len() == values.len() {
+                    true => keys.into_iter().zip(values).collect(),
+                    false => vec![(self.any_of(keys), self.any_of(values))],
+                };
+                let pairs = pairs.into_iter().map(|(key, value)| self.pair(key, value, at)).collect();
+                self.list(pairs, at)
+            }
             Does::Flatten => {
                 let items = self
                     .items(subject)

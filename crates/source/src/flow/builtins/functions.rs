@@ -109,7 +109,10 @@ impl<'a> Flow<'a> {
             }
             Does::IsInstance => self.is_instance(subject, first, call.target(Some(1))?.expr.last_name()),
             Does::TypeName => self.each(subject, |flow, value| match (value, value.bare()) {
-                (_, Some(taint)) => flow.tainted(flow.cut_out(taint, "type", Part::Type)),
+                (_, Some(taint)) => flow.tainted(crate::flow::Taint {
+                    shape: taint.shape,
+                    ..flow.cut_out(taint, "type", Part::Type)
+                }),
                 (Value::Function(_) | Value::Class(_), _) => flow.fixed("function", at),
                 (Value::Text(text), _) if text.pieces.iter().any(|piece| piece.fixed().is_some()) => {
                     flow.fixed("string", at)

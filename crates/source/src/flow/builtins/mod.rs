@@ -97,6 +97,7 @@ impl<'a> Flow<'a> {
             Cast => call.written.values.last().copied(),
             Separator | Environment | Options | GuardsRequests => None,
             Harmless => Some(Value::Unknown),
+            Truth => Some(self.truth(call.subject)),
             Present => Some(Value::Present),
             ToText
             | NewText
@@ -115,12 +116,22 @@ impl<'a> Flow<'a> {
             | ReplacePattern
             | Substitute(_)
             | Escapes(_)
+            | Encodes(_)
+            | Cut
             | Regex => self.apply_to_text(call),
-            JoinPath { .. } | FileName | Relative(_) | Parents | ParseUrl | JoinUrl(_) | Host | Scheme => {
-                self.apply_to_path(call)
-            }
+            JoinPath { .. }
+            | ResolvesToText
+            | SplitPath
+            | ParseUrlInto
+            | FileName
+            | Relative(_)
+            | Parents
+            | ParseUrl
+            | JoinUrl(_)
+            | Host
+            | Scheme => self.apply_to_path(call),
             NewList | ListOf | NewMap | MapOf | Append | Appended | Extend | Prepend | Put | Get | TryGet
-            | Keys | Values | Entries | Merge | Item | Flatten | Length | IsEmpty => {
+            | Keys | Values | Entries | Zip | Merge | Item | Flatten | Length | IsEmpty => {
                 self.apply_to_collection(call)
             }
             Each | Map | FlatMap | Filter | Find | Any | All | Reduce | IndexBy => self.apply_callback(call),
@@ -128,9 +139,10 @@ impl<'a> Flow<'a> {
             | Wraps | GetMember | SetMember | HasMember | Define | IsInstance | ClassOf | Members
             | Subclasses | Instance | Import | ExportAll | Setting | Option | Flag | DecodesInto(_)
             | Validates | TypeName => self.apply_to_value(call),
-            ParsesStrictly | Assert | Equals | Contains | ContainsAny | IndexOf | StartsWith | EndsWith
-            | Matches(_) | Matcher | IsWord | IsAbsolute | IsWithin | RequiresWithin | IsLocal
-            | CommonPath | IsAddress | LooksUp | IsPrivateHost => self.apply_check(call),
+            ParsesStrictly | ParsesOrReports | ToNumber | IsNotNumber | Exits | Assert | Equals
+            | Contains | ContainsAny | IndexOf | StartsWith | EndsWith | Matches(_) | Matcher | IsWord
+            | IsAbsolute | IsWithin | RequiresWithin | IsLocal | CommonPath | IsAddress | LooksUp
+            | IsPrivateHost => self.apply_check(call),
             Shell | Spawn | SpawnLine | AddWords | Input | Code | PageScript | Read | Write | Open | Move
             | Request(_) | Navigate | Client | Query | Log | Print | SetHeader => self.apply_sink(call),
             Registers(_) | SetsHandler | Server | Mounts | Listens { .. } => self.apply_sdk(call),

@@ -39,6 +39,24 @@ impl<'a> Flow<'a> {
                 return None;
             }
             Does::JoinPath { resolves, restarts } => self.joined_path(&operands, resolves, restarts, at),
+            Does::ResolvesToText => {
+                let path = self.joined_path(&operands, true, true, at);
+                self.each(path, |flow, path| flow.as_text(path, at))
+            }
+            Does::SplitPath => {
+                let (start, end) =
+                    (self.derived(subject, at), self.apply_to_path(Call { does: Does::FileName, ..call })?);
+                let parts = self.pair(start, end, at);
+                for (name, part) in [("dir", start), ("base", end), ("name", end), ("ext", end)] {
+                    self.set_field(parts.object()?, name, part);
+                }
+                parts
+            }
+            Does::ParseUrlInto => {
+                let url = self.apply_to_path(Call { does: Does::ParseUrl, args: <_>::default(), ..call })?;
+                self.assign(call.target(Some(operands.len().checked_sub(1)?))?, url, true);
+                Value::Unknown
+            }
             Does::FileName => self.part_of(subject, |flow, taint| {
                 Some(Taint {
                     safety: taint.safety.and(Safety::of(Risks::PATH)),

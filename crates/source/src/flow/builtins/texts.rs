@@ -11,6 +11,7 @@ use crate::library::Does;
 use crate::project::Site;
 
 const MAX_HOLES: usize = 200;
+const LETTERS_AND_DIGITS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
 
 impl<'a> Flow<'a> {
     pub(super) fn apply_to_text(&mut self, call: Call<'a>) -> Option<Value<'a>> {
@@ -18,6 +19,12 @@ impl<'a> Flow<'a> {
         let first = args.get(0);
         Some(match call.does {
             Does::NewText => self.fixed("", at),
+            Does::ToText
+                if first.fixed().is_some_and(|encoding| encoding == "hex" || encoding == "base64url") =>
+            {
+                self.encoded(subject, "", at)
+            }
+            Does::ToText if first.fixed() == Some("base64") => self.encoded(subject, "+/=", at),
             Does::ToText => self.each(subject, |flow, subject| flow.as_text(subject, at)),
             Does::Lower => self.changed(subject, at, |text| text.to_lowercase()),
             Does::Upper => self.changed(subject, at, |text| text.to_uppercase()),
@@ -100,6 +107,11 @@ impl<'a> Flow<'a> {
                 };
                 self.made_safe(text, Safety::of(risks))
             }
+            Does::Encodes(signs) => self.encoded(subject, signs, at),
+            Does::Cut => {
+                let [start, end] = [0, 1].map(|side| self.indexed(subject, Value::Number(side), at));
+                self.pair(start, end, at)
+            }
             Does::Regex => match self.regex(subject) {
                 Value::Regex(regex) if self.project.unit(at).language.is_script() => {
                     Value::Regex(self.arena.alloc(Regex {
@@ -122,7 +134,14 @@ impl<'a> Flow<'a> {
         }
     }
 
-    fn as_text(&mut self, value: Value<'a>, at: Site<'a>) -> Value<'a> {
+    /// Returns `value` once it holds only letters, digits and `signs`.
+    fn encoded(&mut self, value: Value<'a>, signs: &str, at: Site<'a>) -> Value<'a> {
+        let text = self.concatenated(&[value], at);
+        let safety = Safety::without(!(bits(LETTERS_AND_DIGITS) | bits(signs))).and(Safety::of(Risks::URL));
+        self.made_safe(text, safety)
+    }
+
+    pub(super) fn as_text(&mut self, value: Value<'a>, at: Site<'a>) -> Value<'a> {
         match value {
             Value::Object(id) if self.objects[id].class.is_none() && !self.objects[id].is_process => {
                 let parts = self.objects[id].items.clone();
@@ -274,7 +293,7 @@ impl<'a> Flow<'a> {
                 Some(proof) if regex.pattern.contains('/') => Safety::without(proof.unmatched.absent),
                 Some(proof) if regex.is_global || regex.pattern.starts_with('^') => proof.unmatched,
                 Some(_) => Safety::NONE,
-                None => Safety { unread_check: Risks::HARMS, ..Safety::NONE },
+                None => Safety::UNREAD,
             },
             _ if let Some(found) = pattern.fixed() => {
                 if is_everywhere && !found.contains("./") {
@@ -283,7 +302,7 @@ impl<'a> Flow<'a> {
                     Safety::NONE
                 }
             }
-            _ => Safety { unread_check: Risks::HARMS, ..Safety::NONE },
+            _ => Safety::UNREAD,
         };
         let is_filled = self.is_tainted(by);
         let adds_backslash = by.fixed().is_some_and(|by| by.starts_with('\\') && by.len() <= 4);
@@ -301,7 +320,12 @@ impl<'a> Flow<'a> {
                 safety: taint.safety.and(backslashed(safety, flow.safety(taint))),
                 ..*taint
             }),
-            _ => flow.made_safe(text, safety),
+            // Code often takes out the harmless signs that it allows, and then tests that only letters are left.
+            _ if pattern.fixed().is_some_and(|found| found.chars().all(|one| "-_. /\\:@,".contains(one))) => {
+                flow.made_safe(text, safety)
+            }
+            _ if safety.absent == bits("\\") || safety == Safety::NONE => flow.made_safe(text, safety),
+            _ => flow.derived(flow.made_safe(text, safety), at),
         })
     }
 }

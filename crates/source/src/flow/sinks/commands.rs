@@ -1,19 +1,21 @@
 //! Checks the calls that run a shell, start a program or evaluate code.
 
 use mcpwarrant_model::Act;
-use mcpwarrant_syntax::Language;
+use mcpwarrant_syntax::{Expr, Language};
 
 use super::purpose::Job;
 use super::{Doubt, Hole, Options, Sink};
 use crate::flow::builtins::Call;
 use crate::flow::objects::Object;
 use crate::flow::value::Piece;
-use crate::flow::{Args, Flow, ObjectId, Risks, Value};
+use crate::flow::{Args, Flow, ObjectId, Risks, Safety, Text, Value};
 use crate::has_word;
 use crate::library::Does;
 use crate::project::Site;
 
 const SHELLS: &str = "sh bash zsh dash ash cmd powershell pwsh";
+/// These programs start another one, which their arguments name.
+const LAUNCHERS: &str = "sudo env nohup timeout nice docker podman kubectl wsl nsenter chroot uv";
 const SCRIPT_OPTIONS: &str = "-c -lc -ec -ic -xc -euc -lic /c /C -Command -command";
 const INTERPRETERS: &str =
     "python python3 node deno bun ruby perl php lua osascript Rscript R julia octave matlab gnuplot gdb lldb";
@@ -24,7 +26,10 @@ const DANGEROUS_PROGRAMS: &str = "git kubectl helm oc curl wget ssh scp rsync ta
     aws nmap pandoc node python python3 hg svn yt-dlp go cargo";
 const HARMLESS_PROGRAMS: &str = "echo whois ping traceroute nslookup host ls cat head tail wc du df stat which where id ps pgrep kill say";
 /// These options take no value, so the word after them can be another option.
-const SWITCHES: &str = "--oneline --cached --staged --hard --soft --force --stat --porcelain --all --name-only --recursive --quiet --silent -r -a -q -s -L -v";
+const SWITCHES: &str = "--oneline --cached --staged --hard --soft --force --stat --porcelain --all --name-only --recursive --quiet --silent";
+/// These take none either, in these programs.
+const SHORT_SWITCHES: &str = "-r -a -q -s -L -v";
+const PROGRAMS_WITH_SWITCHES: &str = "git curl wget rg grep tar zip rsync scp cp rm ls";
 
 impl<'a> Flow<'a> {
     pub(super) fn apply_to_process(&mut self, call: Call<'a>) -> Option<Value<'a>> {
@@ -35,8 +40,7 @@ impl<'a> Flow<'a> {
                 let code = if call.name == "Function" { *written.values.last()? } else { subject };
                 let doubt = (call.does == Does::PageScript).then_some(Doubt::UnknownReader);
                 // Many methods have the name of those that run a script in a page.
-                let is_script =
-                    |text: &&crate::flow::Text<'a>| text.shown().contains('(') || self.is_job(Job::Code);
+                let is_script = |text: &&Text<'a>| text.shown().contains('(') || self.is_job(Job::Code);
                 if doubt.is_some() && !self.texts(code).iter().any(is_script) {
                     return None;
                 }
@@ -73,7 +77,7 @@ impl<'a> Flow<'a> {
                 {
                     let is_line = call.does == Does::SpawnLine
                         && !self.is_list(value)
-                        && (!items.is_empty() || call.name == "exec");
+                        && (!items.is_empty() || has_word("exec spawn run", call.name));
                     let value = if is_line { self.words(value, at) } else { value };
                     items.extend(self.words_of(value));
                 }
@@ -204,10 +208,27 @@ impl<'a> Flow<'a> {
             return;
         }
         let (mut before, mut has_ended, mut is_script) = ("", false, false);
+        let names_shell =
+            |word: &Expr| word.has(&|inner| inner.text().unwrap_or(inner.last_name()) == "SHELL");
+        let mut program = if program.is_empty()
+            && at.expr.call().and_then(|(_, given)| given.first()).is_some_and(names_shell)
+        {
+            "sh"
+        } else {
+            program
+        };
         for word in rest {
             is_script |= (has_word(SCRIPT_OPTIONS, before)
                 && (has_word(SHELLS, program) || program.is_empty() && before != "-c"))
                 || (program, before) == ("adb", "shell");
+            // `ssh` gives its command to a shell on the other machine.
+            let is_line = |text: &&Text<'a>| {
+                text.pieces
+                    .first()
+                    .and_then(Piece::fixed)
+                    .is_some_and(|start| start.contains(' ') && !start.starts_with('-'))
+            };
+            is_script |= program == "ssh" && before != "-o" && self.texts(*word).iter().any(is_line);
             if is_script {
                 self.check_shell(*word, at);
                 // The words after a script are its parameters, unless they were split from it.
@@ -223,7 +244,8 @@ impl<'a> Flow<'a> {
                 let is_value = before.starts_with('-')
                     && !before.contains('=')
                     && !before.starts_with("--no-")
-                    && !has_word(SWITCHES, before);
+                    && !has_word(SWITCHES, before)
+                    && !(has_word(SHORT_SWITCHES, before) && has_word(PROGRAMS_WITH_SWITCHES, program));
                 for hole in self.texts(*word).into_iter().flat_map(|text| Hole::all(text, "")) {
                     let is_word = hole.before.is_empty()
                         && (!is_value
@@ -244,6 +266,10 @@ impl<'a> Flow<'a> {
             }
             before = word.any_fixed().unwrap_or_default();
             has_ended |= has_word("-- --end-of-options", before);
+            let inner = before.rsplit('/').next().unwrap_or_default();
+            if has_word(LAUNCHERS, program) && (has_word(SHELLS, inner) || has_word(INTERPRETERS, inner)) {
+                program = inner;
+            }
         }
     }
 
@@ -264,7 +290,10 @@ impl<'a> Flow<'a> {
                 Some(_) => "\"$`",
                 None => ";&|`$\n",
             };
-            self.is_open_to(hole.taint, Risks::SHELL) && !self.safety(hole.taint).lacks(needed)
+            // The quotes that a library adds do not hold between other quotes.
+            let is_quoted_twice = hole.quote == Some('"') && hole.taint.safety == Safety::of(Risks::SHELL);
+            (is_quoted_twice || self.is_open_to(hole.taint, Risks::SHELL))
+                && !self.safety(hole.taint).lacks(needed)
         };
         let is_any_command =
             holes.iter().any(|hole| starts_command(hole) && self.is_open_to(hole.taint, Risks::ANY_PROGRAM));

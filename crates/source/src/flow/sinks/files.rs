@@ -19,20 +19,23 @@ impl<'a> Flow<'a> {
         let Call { args, at, .. } = call;
         let path = call
             .written
-            .keyword("file filename path")
+            .keyword("file filename path source_file")
             .filter(|_| !call.is_method() && call.written.values.is_empty())
             .unwrap_or(call.subject);
         if call.is_method() && !path.options().any(|option| option.text().is_some()) {
             return None;
         }
         let mode = args.keyword("mode").unwrap_or(args.get(0));
-        let is_write_mode = mode.any_fixed().map_or(
-            mode.outside()
+        let is_write_mode = mode.options().any(|mode| match mode.fixed() {
+            Some(mode) => mode.len() < 4 && mode.contains(['w', 'a', 'x']),
+            None => mode
+                .outside()
                 .is_some_and(|mode| has_word("Create CreateNew Append Truncate OpenOrCreate", mode.name)),
-            |mode| mode.len() < 4 && mode.contains(['w', 'a', 'x']),
-        );
+        });
         self.check_path(path, call.does == Does::Write || (call.does == Does::Open && is_write_mode), at);
-        if call.does == Does::Move {
+        if let Some(output) = args.keyword("outputfile") {
+            self.check_path(output, true, at);
+        } else if call.does == Does::Move {
             self.check_path(args.get(0), true, at);
         }
         self.pass_on(args.all());
@@ -48,7 +51,9 @@ impl<'a> Flow<'a> {
     }
 
     pub(super) fn check_unknown_writer(&mut self, name: &str, args: Args<'a>, at: Site<'a>) {
-        if !has_word(WRITERS, name) {
+        if let Some(output) = args.keyword("outputfile") {
+            return self.check_path(output, true, at);
+        } else if !has_word(WRITERS, name) {
             return;
         }
         let path = self.option(args, "path filename").unwrap_or(args.get(0));
@@ -78,7 +83,8 @@ impl<'a> Flow<'a> {
                 Some((check, why)) => (Sink::WeakCheck(why), check),
                 None if is_any
                     && hole.after.last().is_some_and(|last| {
-                        last.taint().is_none_or(|last| !self.is_open_to(last, Risks::PATH))
+                        last.fixed().is_some()
+                            || last.taint().is_some_and(|last| !self.is_open_to(last, Risks::PATH))
                     }) =>
                 {
                     (Sink::Folder, at)

@@ -171,6 +171,9 @@ impl<'a> Flow<'a> {
 
     /// Returns each text that `value` may be. One that needs a setting is left out if another holds the same taint.
     fn texts(&self, value: Value<'a>) -> Vec<&'a Text<'a>> {
+        // A sink reads all of each text.
+        let pieces = value.options().filter_map(Value::text).flat_map(|text| text.pieces);
+        self.work.update(|work| work + pieces.filter_map(Piece::fixed).map(str::len).sum::<usize>() / 16);
         let usual = Vec::from_iter(value.defaults().filter_map(Value::text));
         let is_news = |text: &&Text<'a>| {
             text.taints().any(|taint| {
@@ -208,7 +211,7 @@ impl<'a> Flow<'a> {
         let doubts = [(safety.unread_schema, Doubt::UnreadSchema), (safety.unread_check, Doubt::UnreadCheck)];
         let own = doubts
             .into_iter()
-            .find(|(risks, _)| !harm.is_empty() && risks.contains(harm))
+            .find(|(risks, _)| !harm.is_empty() && (*risks - safety.risks).contains(harm))
             .map(|(_, doubt)| doubt);
         self.add_hit(Hit {
             sink,

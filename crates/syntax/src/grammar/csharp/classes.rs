@@ -217,6 +217,8 @@ impl CSharp {
         for one in list.children("parameter") {
             let (kind, mut decorators) = (self.field(one, "type"), self.attributes(one));
             decorators.extend(has_modifier(one, "this").then(|| one.named("this")));
+            decorators
+                .extend((has_modifier(one, "out") || has_modifier(one, "ref")).then(|| one.named("out")));
             let value = self.typed(one.after("="), &kind);
             slots.push(Slot { decorators, ..one.slot(one.field("name").name(), kind, value) });
         }

@@ -54,9 +54,11 @@ impl Lower for Go {
             | "pointer_type"
             | "negated_type"
             | "type_elem"
-            | "type_instantiation_expression"
-            | "go_statement"
-            | "defer_statement" => self.expr(node.first()),
+            | "type_instantiation_expression" => self.expr(node.first()),
+            // The code after such a call runs however the call ends.
+            "go_statement" | "defer_statement" => {
+                node.attempt(vec![self.expr(node.first()), node.block(Vec::new())], node.nothing())
+            }
             "binary_expression" => self.binary(node),
             "unary_expression" => match (node.word("operator"), self.field(node, "operand")) {
                 ("<-", channel) => node.index(channel, node.nothing()),
