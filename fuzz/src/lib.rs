@@ -1,6 +1,7 @@
 //! What the fuzz targets do with their bytes. Each function feeds one reader of hostile input, and panics
 //! if something that must always hold does not. None reads a file, starts a process or uses the network.
 
+mod code;
 mod configs;
 mod extensions;
 mod hiding;
@@ -8,6 +9,7 @@ mod protocol;
 mod session;
 mod stored;
 
+pub use code::code;
 pub use configs::{config, launcher};
 pub use extensions::{binary, extension, markdown, script};
 pub use hiding::hidden_text;

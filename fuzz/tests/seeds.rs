@@ -17,6 +17,7 @@ macro_rules! on_seeds {
 on_seeds!(
     binary,
     challenge,
+    code,
     config,
     evidence,
     extension,

@@ -141,7 +141,7 @@ fn follow<'a>(project: &'a Project<'a>) -> (Review, Runs<'a>) {
         .filter(|tool| tool.is_tool())
         .filter_map(|tool| Some((tool.name, tool.followed?)))
     {
-        tools.entry(name.to_owned()).or_default().add(followed.effects.conduct());
+        tools.entry(name.to_owned()).or_default().add(followed.conduct());
     }
     let unnamed = |is_followed: bool| {
         let all =

@@ -9,12 +9,17 @@ mod calls;
 mod choices;
 mod classes;
 mod control;
+mod functions;
+mod items;
+mod leading;
+mod loops;
 mod lost;
 mod members;
 mod modules;
 mod objects;
 mod operators;
 mod outside;
+mod parameters;
 mod patterns;
 mod requests;
 mod results;
@@ -36,9 +41,9 @@ use mcpwarrant_syntax::{Expr, Kind};
 pub(crate) use builtins::Call;
 pub(crate) use classes::Member;
 pub(crate) use patterns::Anchor;
-pub(crate) use requests::Followed;
+
 pub(crate) use safety::{Risks, Safety};
-pub(crate) use sinks::{Doubt, Hit, Listener, Options, Sink};
+pub(crate) use sinks::{Doubt, Effects, Hit, Listener, Options, Sink};
 pub(crate) use taint::{Event, Origin, Part, Taint};
 pub(crate) use value::{Args, ClassId, Closure, ObjectId, Outside, Text, Value};
 
@@ -68,7 +73,7 @@ pub(crate) struct Flow<'a> {
     /// The file and the frame of the code that is running.
     file: usize,
     frame: FrameId,
-    calls: Vec<calls::RunningCall<'a>>,
+    calls: Vec<functions::RunningCall<'a>>,
     exit: control::Exit,
     branch: control::OpenBranch<'a>,
     /// The values that variables had before the open branches changed them.

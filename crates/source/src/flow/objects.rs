@@ -3,7 +3,6 @@
 use foldhash::HashMap;
 
 use super::Flow;
-use super::choices::empty;
 use super::safety::Fact;
 use super::value::{ClassId, ObjectId, Outside, Value};
 use crate::project::Site;
@@ -11,7 +10,7 @@ use crate::project::Site;
 /// More fields than this are found through an index.
 const FEW_FIELDS: usize = 12;
 const FEW_ITEMS: usize = 12;
-const MAX_ITEMS: usize = 5_000;
+pub(super) const MAX_ITEMS: usize = 5_000;
 
 /// Named values, in the order in which they were added.
 #[derive(Clone, Default)]
@@ -21,7 +20,7 @@ pub(crate) struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    fn position(&self, name: &str) -> Option<usize> {
+    pub(super) fn position(&self, name: &str) -> Option<usize> {
         match &self.index {
             Some(index) => index.get(name).copied(),
             None => self.all.iter().position(|(known, _)| *known == name),
@@ -73,6 +72,8 @@ pub(crate) struct Object<'a> {
     pub is_match: bool,
     /// Whether it is a process, whose items are the words of its command.
     pub is_process: bool,
+    /// Whether it is the function that fulfils a promise. Its items are the results.
+    pub is_callable: bool,
     /// Whether it was made outside any request, so that other requests may change it.
     pub is_shared: bool,
     /// Whether a caller's value was put into it.
@@ -84,7 +85,7 @@ pub(crate) struct Object<'a> {
 impl<'a> Object<'a> {
     pub(crate) fn new(at: Site<'a>) -> Self {
         let (class, outside, fields, items, rest, if_empty) = Default::default();
-        let (is_list, is_pair, is_match, is_process, is_shared, has_taint) = Default::default();
+        let (is_list, is_pair, is_match, is_process, is_callable, is_shared, has_taint) = Default::default();
         Self {
             at,
             class,
@@ -96,6 +97,7 @@ impl<'a> Object<'a> {
             is_pair,
             is_match,
             is_process,
+            is_callable,
             is_shared,
             has_taint,
             if_empty,
@@ -303,137 +305,8 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// Returns the named values of a record, a module or an enum.
-    pub(crate) fn entries(&mut self, value: Value<'a>) -> Vec<(&'a str, Value<'a>)> {
-        let all = match value {
-            Value::Object(id) => self.objects[id].fields.all.clone(),
-            Value::Module(file) => self.exports(file),
-            Value::Class(class) => self.constants(class),
-            Value::Outside(outside) => outside.args.map_or(Vec::new(), |args| args.keywords.to_vec()),
-            _ => Vec::new(),
-        };
-        self.steps += all.len();
-        all
-    }
-
-    /// Returns the items that a loop over `value` sees. A value that is not a known list stands for its own items.
-    pub(crate) fn items(&mut self, value: Value<'a>) -> Vec<Value<'a>> {
-        match value {
-            Value::Either(_) => {
-                let lists = Vec::from_iter(value.options().filter(|option| self.is_list(*option)));
-                let mut all = lists.into_iter().fold(Vec::new(), |mut all: Vec<Value<'a>>, list| {
-                    let (items, known) = (self.items(list), all.len().min(MAX_ITEMS / 10));
-                    self.steps += items.len() * known / 16;
-                    for item in items {
-                        if !all[..known].iter().any(|other| other.is_same(item)) {
-                            all.push(item);
-                        }
-                    }
-                    all
-                });
-                let has_lists = !all.is_empty();
-                for other in value.options().filter(|option| !(has_lists && option.is_opaque())) {
-                    if !self.is_list(other) {
-                        all.extend(self.items(other));
-                    }
-                }
-                all
-            }
-            Value::Object(id) if self.objects[id].is_list => {
-                self.steps += self.objects[id].items.len() / 2;
-                let mut items = self.objects[id].items.clone();
-                items.extend((items.is_empty() && self.is_shared(id)).then_some(Value::Unknown));
-                items
-            }
-            Value::Object(id) if self.objects[id].class.is_none() => {
-                let at = self.objects[id].at;
-                let pairs = self.pairs(value, at);
-                let item = |(key, value)| {
-                    if self.library().loops_over_keys { key } else { self.pair(key, value, at) }
-                };
-                pairs.into_iter().map(item).collect()
-            }
-            Value::Class(class) => self.constants(class).into_iter().map(|(_, value)| value).collect(),
-            Value::Null => Vec::new(),
-            // A loop over a short text, such as `";|&"`, sees its characters.
-            Value::Text(text)
-                if let Some(all) =
-                    value.fixed().filter(|all| all.len() < 40 && !all.contains(char::is_alphanumeric)) =>
-            {
-                all.split_inclusive(|_| true).map(|one| self.fixed(one, text.at)).collect()
-            }
-            _ => vec![value],
-        }
-    }
-
-    /// Returns the keys and values of a record, or the positions and items of a list.
-    pub(super) fn pairs(&mut self, value: Value<'a>, at: Site<'a>) -> Vec<(Value<'a>, Value<'a>)> {
-        if self.is_list(value) {
-            let position = |index: usize| {
-                if value.object().is_some() { Value::Number(index as i32) } else { Value::Unknown }
-            };
-            return self
-                .items(value)
-                .into_iter()
-                .enumerate()
-                .map(|(index, item)| {
-                    (
-                        if item.is_opaque() && item.outside().is_none() {
-                            Value::Unknown
-                        } else {
-                            position(index)
-                        },
-                        item,
-                    )
-                })
-                .collect();
-        }
-        let mut all = Vec::new();
-        for option in value.options().filter(|option| !option.is_null()) {
-            let known = all.len();
-            all.extend(self.entries(option).into_iter().map(|(name, value)| (self.fixed(name, at), value)));
-            let (items, rest) = match option {
-                Value::Object(id) => (self.objects[id].items.clone(), self.objects[id].rest),
-                Value::Module(_) | Value::Class(_) => (Vec::new(), None),
-                _ => (Vec::new(), Some(option)),
-            };
-            all.extend(items.into_iter().map(|item| (Value::Unknown, item)));
-            for rest in rest.into_iter().flat_map(Value::options) {
-                match rest.bare().filter(|taint| taint.origin == super::Origin::Argument) {
-                    Some(taint) if let Some(shape) = taint.shape.filter(|shape| !shape.fields.is_empty()) => {
-                        for field in shape.fields {
-                            all.push((self.fixed(field.name, at), self.field_of(taint, field.name, at)));
-                        }
-                    }
-                    Some(taint) if taint.subject.is_empty() => all.push((Value::Unknown, rest)),
-                    Some(taint) => all.push((
-                        self.tainted(self.cut_out(taint, "key", taint.part)),
-                        self.tainted(self.cut_out(taint, "value", taint.part)),
-                    )),
-                    None => all.push((Value::Unknown, if rest.is_opaque() { Value::Unknown } else { rest })),
-                }
-            }
-            let is_filled_later = all.len() == known && option.object().is_some_and(|id| self.is_shared(id));
-            all.extend(is_filled_later.then_some((Value::Unknown, Value::Unknown)));
-        }
-        all
-    }
-
     /// Returns whether an object outlives the request, so that other requests may have changed it.
     pub(super) fn is_shared(&self, id: ObjectId) -> bool {
         self.request.is_running && self.objects[id].is_shared
-    }
-
-    pub(super) fn length(&mut self, value: Value<'a>) -> Value<'a> {
-        self.each(value, |flow, value| {
-            let if_empty =
-                value.object().map_or_else(|| empty(value), |id| flow.objects[id].if_empty.clone());
-            match value.fixed() {
-                Some(text) => Value::Number(text.chars().count().try_into().unwrap_or(i32::MAX)),
-                None if value.is_null() => Value::Number(0),
-                None if if_empty.is_empty() => Value::Unknown,
-                None => flow.outcomes([(Value::Number(0), &if_empty), (Value::Present, &[])]),
-            }
-        })
     }
 }

@@ -289,7 +289,7 @@ impl<'a> Flow<'a> {
         for owner in owners {
             let Some(class) = self.class_at(owner) else { continue };
             let Some(member) = self.slots(class, name).find(|member| {
-                member.slot.value.function().is_some_and(|own| !super::calls::is_abstract(own))
+                member.slot.value.function().is_some_and(|own| !super::functions::is_abstract(own))
             }) else {
                 continue;
             };

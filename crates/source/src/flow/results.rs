@@ -5,8 +5,8 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
-use super::calls::is_output;
 use super::control::Exit;
+use super::functions::is_output;
 use super::safety::{Fact, Safety};
 use super::sinks::Effects;
 use super::taint::unmarked;

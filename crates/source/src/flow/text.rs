@@ -4,7 +4,7 @@ use super::Flow;
 use super::choices::Choice;
 use super::safety::Safety;
 use super::taint::Taint;
-use super::value::{Piece, Text, Value};
+use super::value::{Args, Outside, Piece, Text, Value};
 use crate::library::Does;
 use crate::project::Site;
 
@@ -72,6 +72,19 @@ impl<'a> Flow<'a> {
             Value::Number(number) => pieces.push(Piece::Fixed(self.intern(&number.to_string()))),
             Value::Outside(outside) if self.library().of_outside(outside) == Some(Does::Separator) => {
                 pieces.push(Piece::Fixed("/"))
+            }
+            // An unknown function of a library may return the text that it was given.
+            Value::Outside(outside) if let Some(given) = only_call(outside) => {
+                let texts = given.all().flat_map(Value::options).filter_map(Value::text);
+                let doubted =
+                    |taint: &Taint<'a>| Taint { safety: taint.safety.and(Safety::UNREAD), ..*taint };
+                pieces.push(Piece::Unknown);
+                pieces.extend(
+                    texts
+                        .flat_map(Text::taints)
+                        .take(2)
+                        .map(|taint| Piece::Tainted(self.arena.alloc(doubted(taint)))),
+                );
             }
             _ => {
                 pieces.push(Piece::Unknown);
@@ -202,4 +215,11 @@ impl<'a> Flow<'a> {
     pub(crate) fn is_tainted(&self, value: Value<'a>) -> bool {
         self.search(value, &mut |inner| inner.text().is_some_and(|text| text.taints().next().is_some()))
     }
+}
+
+/// Returns the arguments if `outside` is the result of a module's function, and not that of an object's method.
+fn only_call<'a>(outside: &'a Outside<'a>) -> Option<Args<'a>> {
+    outside
+        .args
+        .filter(|_| !outside.root().is_empty() && outside.links().skip(1).all(|link| link.args.is_none()))
 }

@@ -118,6 +118,8 @@ pub(crate) enum Does {
     Appended,
     Extend,
     Prepend,
+    /// Inserts the arguments after its second one.
+    Splice,
     Put,
     /// Looks up a key. A further argument is the default.
     Get,
@@ -165,6 +167,8 @@ pub(crate) enum Does {
     Applies,
     /// Calls the first function among its arguments with those after it.
     Defers,
+    /// Makes a promise of what its argument passes to the function that it is given.
+    Promises,
     Wraps,
     GetMember,
     SetMember,

@@ -123,7 +123,8 @@ const CALLS: Table = &[
     (All, "all"),
     (Length, "len"),
     (Partial, "functools.partial"),
-    (Defers, "asyncio.to_thread to_thread.run_sync anyio.run *.run_in_executor,submit,start_soon"),
+    (Defers, "threading.Thread multiprocessing.Process \
+        asyncio.to_thread to_thread.run_sync anyio.run *.run_in_executor,submit,start_soon"),
     (Wraps, "functools.wraps,update_wrapper"),
     (GetMember, "getattr"),
     (SetMember, "setattr"),
@@ -151,7 +152,7 @@ const METHODS: Table = &[
     (Upper, "upper"),
     (Trim, "strip lstrip rstrip removeprefix removesuffix"),
     (Slice, "copy"),
-    (Format, "format"),
+    (Format, "format format_map"),
     (JoinList, "join"),
     (Split, "split rsplit splitlines partition rpartition"),
     (Replace { all: true }, "replace"),

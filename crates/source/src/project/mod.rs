@@ -65,7 +65,7 @@ impl<'a> Project<'a> {
     pub(crate) fn new(units: &'a [Unit<'a>], files: &'a [File<'a>]) -> Self {
         let (declared, classes, subclasses, methods, changed) = Default::default();
         let modules = Modules::new(units, files);
-        let own_files = (0..units.len()).filter(|file| !units[*file].is_other_bundle()).collect();
+        let own_files = (0..units.len()).filter(|file| !units[*file].is_script_of_page()).collect();
         let mut project = Self { units, own_files, modules, declared, classes, subclasses, methods, changed };
         for (index, unit) in units.iter().enumerate() {
             project.changed.extend(unit.changed.keys());

@@ -141,12 +141,13 @@ impl<'a> Unit<'a> {
         outwards.find(|scope| span(*scope).end() >= expr.span.end()).map(|scope| &self.scopes[scope])
     }
 
-    /// Returns whether the file is a large minified bundle without a server's transport, such as the script of a page.
-    pub(crate) fn is_other_bundle(&self) -> bool {
+    /// Returns whether the file is the large minified script of a web page, which has no server's transport.
+    pub(crate) fn is_script_of_page(&self) -> bool {
         let text = self.file.text;
         let is_minified = text.len() > MIN_BUNDLE_BYTES
             && text.len() / (1 + memchr::memchr_iter(b'\n', text.as_bytes()).count()) > MAX_AVERAGE_LINE;
         is_minified
+            && text.contains("document.createElement")
             && !["stdin", "Stdio", "stdio", "mcp-session-id", "sdk/server", "McpServer"]
                 .iter()
                 .any(|word| text.contains(word))

@@ -1,18 +1,20 @@
 //! Describes the handlers that a server registers. `definition` reads one from the values that the SDK is given,
-//! `schema` reads its parameters, and `catalog` writes the tools as a saved catalog.
+//! `schema` and `types` read its parameters, and `catalog` writes the tools as a saved catalog.
 
 mod catalog;
 mod definition;
 mod marks;
 mod roles;
 mod schema;
+mod types;
 
 pub use catalog::Definitions;
 pub(crate) use catalog::definitions;
 pub(crate) use roles::{Role, looks_like_tool, role_of};
-pub(crate) use schema::{Shape, takes_all_arguments};
+pub(crate) use schema::Shape;
+pub(crate) use types::takes_all_arguments;
 
-use crate::flow::{Followed, Text, Value};
+use crate::flow::{Effects, Text, Value};
 use crate::library::Offer;
 use crate::project::Site;
 
@@ -31,7 +33,7 @@ pub(crate) struct Handler<'a> {
     /// Whether a client is told of it. A shared handler may also answer to names that it does not list.
     pub is_listed: bool,
     /// What its code does, once that has been followed to its end.
-    pub followed: Option<Followed<'a>>,
+    pub followed: Option<Effects<'a>>,
 }
 
 impl<'a> Handler<'a> {

@@ -3,8 +3,13 @@
 #![allow(clippy::unwrap_used)]
 
 mod arguments;
+mod calls;
+mod checks;
 mod hostile;
+mod languages;
 mod lockfiles;
+mod registries;
+mod sinks;
 mod surroundings;
 mod tools;
 

@@ -47,7 +47,7 @@ fn classes() {
         r#"
         class A(B):⏎ def __init__(me, c: "C | None"): super().__init__(me, lambda me: me) ==> (let A (class A <B [constructor=(method constructor[c:C] (do (call super.constructor this (fn [me] (return me)))))]))
         class A:⏎ @staticmethod⏎ def b(c): c⏎ @classmethod⏎ def d(e): e ==> (let A (class A [static b=(fn b[c] (do c)), static d=(classmethod d[] (do this))]))
-        class A:⏎ @property⏎ def b(self): c⏎ @b.setter⏎ def b(self, d): e ==> (let A (class A [b=(getter b[] (do c))]))
+        class A:⏎ @property⏎ def b(self): c⏎ @b.setter⏎ def b(self, d): e ==> (let A (class A [b=(getter b[] (do c)), set b=(method set b[d] (do e))]))
         class A(str, Enum):⏎ "Doc."⏎ B = 1⏎ c: D ==> (let A (enum A <str <Enum doc:"Doc." [static B=1, static c:D]))
         class A(Protocol[T]):⏎ def b(self): ... ==> (let A (interface A <(index Protocol T) [b=(method b[] _)]))
         def f(a: Literal["b"], c: Optional["D"]): pass ==> (let f (fn f[a:(index Literal "b"), c:(index Optional D)] (do)))

@@ -16,7 +16,7 @@ fn expressions() {
         a && b && c || d instanceof E ==> (or (and (and a b) c) (is d E))
         typeof a?.b?.(new C(d)) ==> (call typeof (call a.b (call C d)))
         require("a"); import(b); sql`c${d}` ==> (import a) (call import b) (call sql template:(join "c" d))
-        ({a, [b]: c, get d() {}, set d(e) {}, ...f}) ==> (record a:a (entry b c) d:(getter d[] (block)) (* f))
+        ({a, [b]: c, get d() {}, set d(e) {}, ...f}) ==> (record a:a (entry b c) d:(getter d[] (block)) set d:(method [e] (block)) (* f))
         ({a = 1, b: [c]} = d) ==> (set (record a:(default a 1) b:(list c)) d)
         (a = 1, ...b) => a ==> (fn [a=1, (* b)] (return a))
         <A b={c} d="e">f {g}<H {...i}/></A> ==> (list c g (list i))

@@ -106,6 +106,16 @@ impl<'a> Flow<'a> {
                     .for_each(|rest| rest.rotate_right(1));
                 subject
             }
+            Does::Splice => {
+                for added in args.after(2).values.iter().rev() {
+                    self.apply_to_collection(Call {
+                        does: Does::Prepend,
+                        args: self.args(&[first, *added]),
+                        ..call
+                    })?;
+                }
+                subject
+            }
             Does::Appended => {
                 let mut items = if self.is_list(subject) || self.is_tainted(subject) {
                     self.items(subject)

@@ -49,6 +49,19 @@ impl<'a> Flow<'a> {
                 let items = self.items(*args.values.last()?);
                 self.call_value(subject, self.args(&items), at)
             }
+            Does::Defers if let Some(target) = call.written.keyword("target") => {
+                let given = call.written.keyword("args").map_or(Vec::new(), |given| self.items(given));
+                self.call_value(target, self.args(&given), at);
+                Value::Unknown
+            }
+            Does::Promises if subject.closure().is_some() && self.request.is_running => {
+                // The function that fulfils the promise is a list, which collects what it is called with.
+                let results = self.list(Vec::new(), at);
+                self.objects[results.object()?].is_callable = true;
+                self.call_value(subject, self.args(&[results, Value::Unknown]), at);
+                let results = self.items(results);
+                self.any_of(results.into_iter().chain([Value::Unknown]))
+            }
             Does::Defers | Does::Partial => {
                 let is_callable = |value: &Value<'a>| {
                     value.closure().is_some()

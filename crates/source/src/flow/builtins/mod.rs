@@ -130,15 +130,15 @@ impl<'a> Flow<'a> {
             | JoinUrl(_)
             | Host
             | Scheme => self.apply_to_path(call),
-            NewList | ListOf | NewMap | MapOf | Append | Appended | Extend | Prepend | Put | Get | TryGet
-            | Keys | Values | Entries | Zip | Merge | Item | Flatten | Length | IsEmpty => {
+            NewList | ListOf | NewMap | MapOf | Append | Appended | Extend | Prepend | Splice | Put | Get
+            | TryGet | Keys | Values | Entries | Zip | Merge | Item | Flatten | Length | IsEmpty => {
                 self.apply_to_collection(call)
             }
             Each | Map | FlatMap | Filter | Find | Any | All | Reduce | IndexBy => self.apply_callback(call),
             Or | Unwrap | IsMissing | IsPresent | Then | Bind | Partial | Calls(_) | Applies | Defers
-            | Wraps | GetMember | SetMember | HasMember | Define | IsInstance | ClassOf | Members
-            | Subclasses | Instance | Import | ExportAll | Setting | Option | Flag | DecodesInto(_)
-            | Validates | TypeName => self.apply_to_value(call),
+            | Promises | Wraps | GetMember | SetMember | HasMember | Define | IsInstance | ClassOf
+            | Members | Subclasses | Instance | Import | ExportAll | Setting | Option | Flag
+            | DecodesInto(_) | Validates | TypeName => self.apply_to_value(call),
             ParsesStrictly | ParsesOrReports | ToNumber | IsNotNumber | Exits | Assert | Equals
             | Contains | ContainsAny | IndexOf | StartsWith | EndsWith | Matches(_) | Matcher | IsWord
             | IsAbsolute | IsWithin | RequiresWithin | IsLocal | CommonPath | IsAddress | LooksUp

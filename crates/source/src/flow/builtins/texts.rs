@@ -51,6 +51,10 @@ impl<'a> Flow<'a> {
                 self.list(items, at)
             }
             Does::Concat => self.joined(&call.operands(), at),
+            Does::Format if call.name == "format_map" => {
+                let fields = self.entries(first);
+                self.formatted(subject, &[], &fields, at)
+            }
             Does::Format => self.formatted(subject, args.values, args.keywords, at),
             Does::AppendFormat => {
                 let line = self.formatted(first, args.after(1).values, &[], at);
@@ -304,6 +308,7 @@ impl<'a> Flow<'a> {
             }
             _ => Safety::UNREAD,
         };
+        let by = if by.closure().is_some() { self.call_value(by, self.unknown_args(), at) } else { by };
         let is_filled = self.is_tainted(by);
         let adds_backslash = by.fixed().is_some_and(|by| by.starts_with('\\') && by.len() <= 4);
         self.each(text, |flow, text| match (text.fixed(), literal.filter(|found| !found.is_empty())) {

@@ -82,7 +82,9 @@ impl<'a> Flow<'a> {
                     items.extend(self.words_of(value));
                 }
                 let is_on = |value: Value<'a>| {
-                    value.defaults().any(|option| matches!(option, Value::Bool(true) | Value::Text(_)))
+                    value
+                        .defaults()
+                        .any(|option| matches!(option, Value::Bool(true) | Value::Text(_) | Value::Unknown))
                 };
                 let has_shell = call.does == Does::Shell || self.option(written, "shell").is_some_and(is_on);
                 let id =
