@@ -27,35 +27,35 @@ rules! {
     summary: "A tool's argument reaches a shell",
     why: "a caller, or text that steers the model, can run any command as the server",
     fix: "start the program without a shell and pass its arguments as an array, for example with `execFile` or with `subprocess.run` and a list",
-    detail: "An argument is safe if it is quoted, checked against an allow list or an anchored pattern, or declared as an enum or a number.\nAn argument whose stated purpose is to hold a command is reported by `command-execution` instead.";
+    detail: "An argument is safe if it is quoted, checked against an allow list or an anchored pattern, or declared as an enum or a number.\nA tool whose stated job is to run any command is reported by `command-execution` instead. The name of an argument excuses nothing.\nThe severity is medium if the argument only names the program.";
 
     CODE "argument-to-code", IMPLEMENTATION, High, ["MCP05"],
     meaning: Meaning::CODE.fails(Requirement::NoInjection),
     summary: "A tool's argument is run as code",
     why: "a caller, or text that steers the model, can run anything as the server",
     fix: "pass the value as data, or parse it with a parser made for that",
-    detail: "The rule covers `eval`, `exec`, `new Function`, `vm`, and scripts passed to `python -c`, `node -e` or `osascript -e`.";
+    detail: "The rule covers `eval`, `exec`, `new Function`, `vm`, scripts passed to `python -c`, `node -e` or `osascript -e`, and an interpreter's standard input.\nThe severity is medium for a script that runs in a browser's page.";
 
     OPTION "argument-to-option", IMPLEMENTATION, High, ["MCP05"],
     meaning: Meaning::CODE.fails(Requirement::NoInjection),
     summary: "A tool's argument can add options to a command",
     why: "options such as `--output` or `--server` write files, run programs or send credentials elsewhere",
     fix: "pass each value as a separate argument, refuse values that start with `-`, and put `--` before them if the program supports it",
-    detail: "A value is safe if it comes after `--`, if it is the value of an option, or if the code refuses a leading `-`.\nThe severity is high for programs that are known to have dangerous options, and low for others.";
+    detail: "A value is safe if it comes after `--`, if it is the value of an option, or if the code refuses a leading `-`.\nThe severity is high for programs that are known to have dangerous options, low for those that are known to have none, and medium for others.";
 
     SQL "argument-to-sql", IMPLEMENTATION, High, ["MCP05"],
     meaning: Meaning::CODE.fails(Requirement::NoInjection),
-    summary: "A tool's argument becomes part of an SQL statement",
+    summary: "A tool's argument becomes part of an SQL statement or another query",
     why: "a caller can read or change whatever the database user can",
     fix: "bind the value as a parameter, and take names of tables and columns from an allow list",
-    detail: "Bound parameters and tagged templates are safe. A tool whose stated purpose is to run a whole statement is reported by `unrestricted-query` instead.";
+    detail: "The rule also covers Cypher, KQL, DQL, SPL, Flux and LDAP filters. Bound parameters and tagged templates are safe. A tool whose stated purpose is to run a whole statement is reported by `unrestricted-query` instead.";
 
     PATH "argument-to-path", IMPLEMENTATION, High, ["MCP05"],
     meaning: Meaning::CODE.fails(Requirement::NoInjection),
     summary: "A tool's argument chooses a file, with no check of where it is",
     why: "a caller can read keys, or overwrite a startup file and so run code",
     fix: "resolve the path and its symbolic links, and check that the result is inside an allowed folder",
-    detail: "The severity is high if `..` can escape from a folder that the server chose, or if the caller can write to any path.\nIt is medium if the caller names a file to read, or if changing files is the tool's stated purpose.";
+    detail: "The severity is high if `..` can escape from a folder that the server chose, or if the caller can write to any path.\nIt is medium if the caller names a file to read or only the folder of a file, if the tool reads the file before it writes to it, or if the tool's name says that it changes files.";
 
     WEAK "weak-containment", IMPLEMENTATION, High, ["MCP05"],
     meaning: Meaning::CODE.fails(Requirement::NoInjection),
@@ -69,7 +69,7 @@ rules! {
     summary: "A tool's argument chooses the host of a request",
     why: "text that steers the model can reach services inside the network, and carry data out",
     fix: "allow only known hosts, or resolve the host and refuse private addresses, and repeat the check after each redirect",
-    detail: "An argument in the path or the query of a fixed host is not reported.";
+    detail: "The rule also covers a browser that is sent to an address, and a client that is made for one. A list of refused host names does not count as a check, because any name can resolve to a private address.\nAn argument in the path or the query of a fixed host is not reported.";
 
     AUDIENCE "audience-unchecked", IMPLEMENTATION, High, ["MCP07"],
     meaning: Meaning::CODE.decides(Row::BrokenAuthorization, Severity::High).fails(Requirement::OwnAudience),
@@ -117,7 +117,7 @@ rules! {
     summary: "The server listens on all interfaces, with no authentication",
     why: "anyone on the network can call the tools, which run with the server's credentials",
     fix: "listen on 127.0.0.1 by default, and require a token on any other address",
-    detail: "Node and Go listen on all interfaces unless they are given a host.";
+    detail: "Node and Go listen on all interfaces unless they are given a host. A host that comes from a setting is judged by the default of that setting.";
 
     ORIGIN "origin-unchecked", IMPLEMENTATION, Medium, ["MCP07"],
     summary: "An HTTP transport checks neither `Origin` nor `Host`",

@@ -23,7 +23,11 @@ impl<'a> Fields<'a> {
     pub(super) fn position(&self, name: &str) -> Option<usize> {
         match &self.index {
             Some(index) => index.get(name).copied(),
-            None => self.all.iter().position(|(known, _)| *known == name),
+            // Most names of one length differ in their last byte, which is quicker to compare.
+            None => self
+                .all
+                .iter()
+                .position(|(known, _)| known.as_bytes().last() == name.as_bytes().last() && *known == name),
         }
     }
 

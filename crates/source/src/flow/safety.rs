@@ -131,8 +131,9 @@ impl<'a> Fact<'a> {
         let is_within = |inner: &str, outer: &str| {
             inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '#']))
         };
-        if !subject.starts_with(ITEM) && !self.subject.starts_with(DECODED) {
-            return is_within(subject, self.subject);
+        let (own, other) = (self.subject.as_bytes().first(), subject.as_bytes().first());
+        if other != Some(&(ITEM as u8)) && own != DECODED.as_bytes().first() {
+            return (own == other || own.is_none()) && is_within(subject, self.subject);
         }
         let mut wholes = std::iter::successors(Some(subject), |subject| of_all_items(subject));
         wholes.any(|whole| {
