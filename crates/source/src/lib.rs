@@ -117,12 +117,15 @@ struct Runs<'a> {
 
 /// Interprets the start-up and each handler.
 fn follow<'a>(project: &'a Project<'a>) -> (Review, Runs<'a>) {
-    let arena = bumpalo::Bump::new();
-    let mut flow = Flow::new(project, &arena, 1);
+    let arenas = [bumpalo::Bump::new(), bumpalo::Bump::new()];
+    let mut flow = Flow::new(project, &arenas[0], 1);
     flow.start_up();
     if flow.was_too_hasty() {
-        flow = Flow::new(project, &arena, PATIENCE);
-        flow.start_up();
+        let mut patient = Flow::new(project, &arenas[1], PATIENCE);
+        patient.start_up();
+        if patient.found() > flow.found() {
+            flow = patient;
+        }
     }
     flow.follow_handlers();
 

@@ -9,8 +9,7 @@ use super::confining::with_registries;
 
 /// The package, the affected and the later release, the rule, and the functions that have the flaw.
 const FLAWS: [(&str, &str, &str, &str, &[&str]); 5] = [
-    // The minifier's name for the function that retries with curl.
-    ("npm:figma-developer-mcp@", "0.6.0", "0.6.4", "argument-to-shell", &["ae"]),
+    ("npm:figma-developer-mcp@", "0.6.0", "0.6.4", "argument-to-shell", &["getRawFile", "getRawNode"]),
     ("npm:mcp-server-kubernetes@", "3.3.0", "4.1.7", "argument-to-option", &["startPortForward"]),
     (
         "npm:@modelcontextprotocol/server-filesystem@",

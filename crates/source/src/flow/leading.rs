@@ -10,6 +10,7 @@ use mcpwarrant_syntax::{Expr, Language};
 /// Callers are looked for this many levels up, until one level has too many.
 const MAX_LEVELS: usize = 6;
 const MAX_CALLERS: usize = 600;
+const COMMON_NAMES: &str = "run apply list default create get save load read write edit delete check";
 
 impl<'a> Flow<'a> {
     /// Returns the functions that lead to the SDK, level by level. Those of the first level come with their call of it.
@@ -88,6 +89,12 @@ impl<'a> Flow<'a> {
             }
             // Every tool may have a function of one of these names, and a caller of one is no caller of the others.
             names.retain(|name, _| !name.is_empty() && !has_word("handler execute handle call", name));
+            // Far from the SDK, a method with such a name is more likely another one.
+            names.retain(|name, scopes| {
+                level == 0
+                    || !has_word(COMMON_NAMES, name)
+                    || scopes.iter().any(|scope| scope.class.is_none())
+            });
             self.start.leading_names.extend(names.keys());
             // A short name such as `run` or `register` only counts in a file that can mean this function.
             let mut is_meant = HashMap::default();
@@ -101,7 +108,11 @@ impl<'a> Flow<'a> {
                     if callee.last_name() == "new" { callee.owner_name() } else { callee.last_name() }
                 });
                 names.get(name).is_some_and(|callees| {
-                    may_call(node.at, name, callees)
+                    let is_same_language = |callee: &&Scope<'a>| {
+                        std::ptr::eq(project.unit(callee.at).library, project.unit(node.at).library)
+                    };
+                    callees.iter().take(20).any(is_same_language)
+                        && may_call(node.at, name, callees)
                         && !project.is_of_library(node.at.to(node.at.expr.callee()))
                 })
             }));
@@ -143,9 +154,10 @@ pub(super) fn calls_sdk(unit: &Unit<'_>, at: Site<'_>) -> bool {
         return false;
     };
     match callee.last_name() {
-        // Many functions have one of these names.
+        // Many functions have one of these names. Flask, which takes the other options, cannot serve MCP.
         "run" | "Run" | "RunAsync" | "Config" | "new" | "Create" | "bind" => {
-            at.field("host").is_some() || has_word("ToolRoute McpServerTool TcpListener", callee.owner_name())
+            at.field("host").is_some() && at.field("debug threaded use_reloader").is_none()
+                || has_word("ToolRoute McpServerTool TcpListener", callee.owner_name())
         }
         "Start" | "SetTools" => arguments.len() == 1 && callee.owner_name().to_lowercase().contains("server"),
         // Only a listener beside a transport is of interest, and not one for a login's callback.

@@ -20,7 +20,8 @@ impl<'a> Flow<'a> {
         let (over, left) = (self.eval(at.to(&parts[1])), self.left_loop.len());
         let (target, over) = self.counted(at.to(&parts[1])).unwrap_or((&parts[0], over));
         let items = if target.is_nothing() { vec![Value::Unknown] } else { self.iterations(over) };
-        let is_known = self.is_list(over) && !items.iter().any(|item| matches!(item, Value::Unknown));
+        let is_known = (self.is_list(over) || over.fixed().is_some() && items.len() > 1)
+            && !items.iter().any(|item| matches!(item, Value::Unknown));
         let first_fact = self.facts.len();
         if !is_known {
             self.forget_counters(&parts[2]);
@@ -142,6 +143,17 @@ impl<'a> Flow<'a> {
 
     /// Returns the items that a loop or a callback is run with.
     pub(super) fn iterations(&mut self, over: Value<'a>) -> Vec<Value<'a>> {
+        // Code turns the name of a class into that of a tool letter by letter.
+        let name = over.text().zip(over.fixed()).filter(|(_, name)| {
+            name.len() <= FEW_CONSTANTS
+                && name.starts_with(char::is_uppercase)
+                && name.chars().all(char::is_alphanumeric)
+        });
+        if let Some((text, name)) =
+            name.filter(|_| !self.request.is_running && self.library().loops_over_keys)
+        {
+            return name.split_inclusive(|_| true).map(|letter| self.fixed(letter, text.at)).collect();
+        }
         let mut items = self.items(over);
         for item in items
             .iter_mut()

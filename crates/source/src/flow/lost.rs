@@ -3,12 +3,14 @@
 //! That happens if a framework that we do not model carries them there, by reflection or by dependency injection.
 
 use foldhash::{HashMap, HashSet};
+use mcpwarrant_redact::secret::name_words;
 use mcpwarrant_syntax::{Class, Form, Kind};
 
-use super::{Flow, ObjectId, Value};
+use super::functions::is_abstract;
+use super::{Flow, Member, ObjectId, Value};
 use crate::library::Offer;
 use crate::project::{Site, type_name};
-use crate::tools::{Handler, looks_like_tool};
+use crate::tools::{Handler, Role, looks_like_tool, role_of};
 
 impl<'a> Flow<'a> {
     /// Returns the registrations that never got a handler.
@@ -59,8 +61,9 @@ impl<'a> Flow<'a> {
             .flat_map(|name| self.project.all_owners_of(name))
             .map(Site::key)
             .collect();
+        self.make_unmade_records();
         if is_any_missing {
-            self.make_unmade_tools(&runners);
+            self.make_unmade_classes(&runners);
             self.add_decorated_tools(&followed);
         }
         let (mut is_tool, mut found) = (HashMap::default(), Vec::new());
@@ -103,6 +106,41 @@ impl<'a> Flow<'a> {
                 self.has_guessed_tools = true;
             }
         }
+        if !self.handlers.iter().any(|handler| {
+            handler.is_tool() && handler.function.is_some() || handler.followed.is_some() && handler.is_tool()
+        }) {
+            self.add_classes_named_as_tools();
+        }
+    }
+
+    /// Takes each class such as `ReadFileTool` for the tool `read_file`, if it has a base and a method that runs it.
+    fn add_classes_named_as_tools(&mut self) {
+        let project = self.project;
+        for at in project.own_nodes().map(|node| node.at) {
+            let written =
+                at.class().filter(|class| class.bases.iter().any(|base| type_name(base).contains("Tool")));
+            let Some((written, name)) =
+                written.and_then(|class| Some((class, class.name.strip_suffix("Tool")?)))
+            else {
+                continue;
+            };
+            let Some(class) = self.class_at(at) else { continue };
+            let is_runner = |member: &&Member<'a>| {
+                matches!(role_of(member.name()), Some(Role::Runs(_)))
+                    && member.slot.value.function().is_some_and(|own| !is_abstract(own))
+            };
+            let Some(runner) = self.classes[class].members.iter().find(is_runner).copied() else { continue };
+            self.at_top_level(at.file, |flow| {
+                let this = flow.instance_of(class);
+                let (function, name) = (
+                    flow.method(runner, this).map(Value::Function),
+                    flow.intern(&name_words(name).join("_")),
+                );
+                let description = flow.eval(at.to(&written.doc)).text();
+                flow.add_handler(Handler { name, function, description, ..Handler::new(Offer::Tool, at) });
+                flow.has_guessed_tools = true;
+            });
+        }
     }
 
     /// Returns what objects of one kind share: the name of their most distant base, or else the names of their fields.
@@ -111,27 +149,43 @@ impl<'a> Flow<'a> {
         base.map_or_else(|| self.member_names(id), |base| vec![self.classes[*base].name])
     }
 
-    /// Makes an object of each class and each record that is written like a tool, and that the start-up has not made.
-    fn make_unmade_tools(&mut self, runners: &HashSet<usize>) {
+    /// Makes an object of each class that is written like a tool.
+    fn make_unmade_classes(&mut self, runners: &HashSet<usize>) {
+        let project = self.project;
+        for at in project.own_nodes().map(|node| node.at).filter(|at| is_tool_class(*at, runners)) {
+            self.load(at.file);
+            self.class_at(at).into_iter().for_each(|class| _ = self.instance_of(class));
+        }
+    }
+
+    /// Makes each record that is written like a tool, and that the start-up has not made. A setting may turn it on.
+    fn make_unmade_records(&mut self) {
         let is_tool_record = |at: &Site<'a>| {
             matches!(at.expr.kind, Kind::Record(..))
                 && at.field("name Name Tool tool definition").is_some()
                 && looks_like_tool(at.expr.pairs().map(|(key, _)| key))
         };
-        let found = Vec::from_iter(
-            self.project
-                .own_nodes()
-                .map(|node| node.at)
-                .filter(|at| is_tool_class(*at, runners) || is_tool_record(at)),
-        );
+        let project = self.project;
+        let found = Vec::from_iter(project.own_nodes().map(|node| node.at).filter(is_tool_record));
         found.iter().for_each(|at| self.load(at.file));
-        let made: HashSet<_> =
-            self.objects.iter().filter(|object| object.is_shared).map(|object| object.at.key()).collect();
+        let (mut made, mut counted) = (HashSet::default(), 0);
         for at in found {
-            match at.class().and_then(|_| self.class_at(at)) {
-                Some(class) => _ = self.instance_of(class),
-                None if !made.contains(&at.key()) => _ = self.at_top_level(at.file, |flow| flow.eval(at)),
-                None => {}
+            // The function around it gives it its type and its variables.
+            for scope in [project.unit(at).scope_of(at.expr), None] {
+                made.extend(
+                    self.objects[counted..]
+                        .iter()
+                        .filter(|object| object.is_shared)
+                        .map(|object| object.at.key()),
+                );
+                counted = self.objects.len();
+                match scope {
+                    _ if made.contains(&at.key()) => {}
+                    Some(scope) => {
+                        made.insert(scope.at.key()).then(|| self.run_by_itself(scope)).unwrap_or_default()
+                    }
+                    None => _ = self.at_top_level(at.file, |flow| flow.eval(at)),
+                }
             }
         }
     }

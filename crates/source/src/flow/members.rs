@@ -7,7 +7,7 @@ use super::builtins::Call;
 use super::classes::Member;
 use super::safety::Safety;
 use super::taint::{Origin, Part, Taint};
-use super::value::{Args, Closure, ObjectId, Value};
+use super::value::{Args, ClassId, Closure, ObjectId, Value};
 use crate::has_word;
 use crate::library::Does;
 use crate::project::Site;
@@ -291,6 +291,10 @@ impl<'a> Flow<'a> {
                 }
             }
             (Value::Number(index), Value::Text(_)) if self.is_tainted(owner) => self.nth_part(owner, index),
+            // A registry keeps each object under its class.
+            (Value::Class(class), Value::Object(id)) if !is_list && self.holds_instances_like(id, class) => {
+                self.instance_of(class)
+            }
             (Value::ToolName, _) => {
                 let names = self.entries(owner).into_iter().map(|(name, _)| name);
                 self.request.asked.extend(names);
@@ -334,6 +338,15 @@ impl<'a> Flow<'a> {
             (_, Value::Outside(outside)) => self.link(Some(outside), "[]", None, at),
             _ => Value::Unknown,
         }
+    }
+
+    /// Returns whether a record holds an object that has a base in common with `class`.
+    fn holds_instances_like(&self, id: ObjectId, class: ClassId) -> bool {
+        let base = |class: ClassId| self.classes[class].ancestors.last();
+        let mut values = self.objects[id].items.iter().take(4).flat_map(|item| item.options());
+        values.any(|value| {
+            value.object().and_then(|id| self.objects[id].class).is_some_and(|own| base(own) == base(class))
+        })
     }
 
     fn nth_part(&self, value: Value<'a>, index: i32) -> Value<'a> {

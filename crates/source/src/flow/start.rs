@@ -65,7 +65,7 @@ impl<'a> Flow<'a> {
             unit.library.runs_top_level
                 && (unit.nodes.iter().any(leads)
                     || unit.scopes.iter().any(is_decorated)
-                    || unit.file.path.contains("tool"))
+                    || (unit.file.path.contains("tool") && !unit.file.text.contains("__main__")))
         };
         let files =
             Vec::from_iter(self.project.own_files.iter().copied().filter(|file| is_due(&units[*file])));
@@ -111,7 +111,7 @@ impl<'a> Flow<'a> {
         }
     }
 
-    fn run_by_itself(&mut self, scope: &'a Scope<'a>) {
+    pub(super) fn run_by_itself(&mut self, scope: &'a Scope<'a>) {
         self.at_top_level(scope.at.file, |flow| {
             if let Some(closure) = flow.closure_of(scope) {
                 flow.enter(closure, flow.unknown_args(), None);
@@ -215,6 +215,14 @@ impl<'a> Flow<'a> {
         };
         self.start.spent.insert(key, (runs + 1, spent + self.steps - before));
         value
+    }
+
+    /// Returns how many handlers the start-up has found, and how many of their names.
+    pub(crate) fn found(&self) -> usize {
+        self.handlers
+            .iter()
+            .map(|handler| usize::from(handler.function.is_some()) + usize::from(!handler.name.is_empty()))
+            .sum()
     }
 
     /// Returns whether tools seem to be missing, and a start-up with more patience may find them.

@@ -1,10 +1,13 @@
 //! Builds texts out of other values, and finds and changes the taints in a value.
 
+use mcpwarrant_redact::secret::name_words;
+
 use super::Flow;
 use super::choices::Choice;
 use super::safety::Safety;
 use super::taint::Taint;
 use super::value::{Args, Outside, Piece, Text, Value};
+use crate::has_word;
 use crate::library::Does;
 use crate::project::Site;
 
@@ -17,6 +20,9 @@ const MAX_VERSIONS: usize = 6;
 /// The most values that are visited in a search for taints.
 const MAX_VISITED: usize = 400;
 const MAX_NESTING: usize = 8;
+/// A library's function with one of these words in its name does not return the text that it was given.
+const MAKES_NEW_TEXT: &str =
+    "escape quote slug slugify hash md5 sha1 sha256 uuid uuid5 encode b64encode count length size";
 
 impl<'a> Flow<'a> {
     pub(crate) fn intern(&self, text: &str) -> &'a str {
@@ -219,7 +225,8 @@ impl<'a> Flow<'a> {
 
 /// Returns the arguments if `outside` is the result of a module's function, and not that of an object's method.
 fn only_call<'a>(outside: &'a Outside<'a>) -> Option<Args<'a>> {
-    outside
-        .args
-        .filter(|_| !outside.root().is_empty() && outside.links().skip(1).all(|link| link.args.is_none()))
+    let is_of_module = !outside.root().is_empty() && outside.links().skip(1).all(|link| link.args.is_none());
+    outside.args.filter(|_| {
+        is_of_module && !name_words(outside.name).iter().any(|word| has_word(MAKES_NEW_TEXT, word))
+    })
 }

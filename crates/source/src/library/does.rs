@@ -214,6 +214,7 @@ pub(crate) enum Does {
     Matcher,
     /// Tests for letters or digits only.
     IsWord,
+    IsUpper,
     IsAbsolute,
     /// Tests whether a path is inside a folder, by components.
     IsWithin,

@@ -64,7 +64,7 @@ const CALLS: Table = &[
         openpyxl|docx|pptx|PIL.save"),
     (Move, "shutil.copy,copy2,copyfile,copytree,move os.rename,replace"),
     (Truth, "bool"),
-    (Harmless, "round abs min max sum hash id path.exists,isfile,isdir,getsize \
+    (Harmless, "psycopg|psycopg2.Literal,Identifier round abs min max sum hash id path.exists,isfile,isdir,getsize \
         os.makedirs,mkdir,stat,access ast.literal_eval *.hexdigest"),
     (Request(0), "requests|httpx|aiohttp|urllib3|curl_cffi|cloudscraper.get,post,put,patch,delete,head \
         urllib.urlopen,urlretrieve,Request trafilatura.fetch_url websockets.connect"),
@@ -144,7 +144,7 @@ const CALLS: Table = &[
 
 #[rustfmt::skip]
 const METHODS: Table = &[
-    (Same, "encode decode expanduser model_dump dict title capitalize ljust rjust zfill with_suffix \
+    (Same, "encode decode expanduser model_dump dict title capitalize ljust rjust zfill \
         absolute sort"),
     (ToText, "as_posix geturl"),
     (Harmless, "hex count rfind exists is_file is_dir stat mkdir"),
@@ -154,6 +154,8 @@ const METHODS: Table = &[
     (Slice, "copy"),
     (Format, "format format_map"),
     (JoinList, "join"),
+    (Concat, "with_suffix"),
+    (JoinPath { resolves: false, restarts: false }, "with_name"),
     (Split, "split rsplit splitlines partition rpartition"),
     (Replace { all: true }, "replace"),
     (Substitute(1), "sub"),
@@ -175,6 +177,7 @@ const METHODS: Table = &[
     (Matches(Anchor::Anywhere), "search findall finditer"),
     (Matches(Anchor::Whole), "fullmatch"),
     (IsWord, "isalnum isdigit isalpha isidentifier isnumeric isdecimal"),
+    (IsUpper, "isupper"),
     (IsAbsolute, "is_absolute"),
     (IsWithin, "is_relative_to"),
     (RequiresWithin, "relative_to"),

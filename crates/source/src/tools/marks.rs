@@ -71,8 +71,16 @@ impl<'a> Flow<'a> {
 
     /// Adds the methods to which any decorator gives a name and a description, unless they are among `known`.
     pub(crate) fn add_decorated_tools(&mut self, known: &foldhash::HashSet<&str>) {
-        let describes =
-            |options: &Expr| options.field("name").is_some() && options.field("description").is_some();
+        let describes = |options: &Expr| {
+            let has_name = options.field("name Name").is_some()
+                || options
+                    .call()
+                    .and_then(|(_, given)| given.first()?.text())
+                    .is_some_and(|name| !name.contains(['/', ' ']));
+            let is_of_mcp = |key: &str| key.ends_with("Description") && key.to_lowercase().contains("mcp");
+            (options.field("name").is_some() && options.field("description").is_some())
+                || (has_name && options.pairs().any(|(key, _)| is_of_mcp(key)))
+        };
         let is_tool = |decorator: &Expr| {
             describes(decorator)
                 || decorator.call().is_some_and(|(_, arguments)| arguments.iter().any(describes))
@@ -158,6 +166,9 @@ impl<'a> Flow<'a> {
                         handler.name = value.fixed().unwrap_or_default()
                     }
                     ("description" | "Description" | "value" | "", Value::Text(text)) => {
+                        handler.description = Some(text)
+                    }
+                    (_, Value::Text(text)) if key.ends_with("Description") => {
                         handler.description = Some(text)
                     }
                     (_, Value::Bool(_)) => hints.push((key, value)),

@@ -80,3 +80,25 @@ fn what_is_no_string_may_be_a_list_of_strings() {
         ],
     );
 }
+
+#[test]
+fn the_parts_of_a_split_text_lack_its_separator_until_they_are_joined_by_it() {
+    check(
+        "a.ts",
+        SCRIPT,
+        &[
+            ("fs.readFile(path.join(ROOT, name.split('.')[0]))", ""),
+            ("fs.readFile(path.join(ROOT, name.split('.').slice(0, -1).join('.')))", "path high"),
+            ("fs.readFile(path.join(ROOT, ...name.split('/')))", "path high"),
+            (r#"exec(`echo '${name.split("'").join('')}'`)"#, ""),
+        ],
+    );
+    check(
+        "a.py",
+        &format!("from psycopg.sql import Literal as Quoted{PYTHON}"),
+        &[
+            ("open(os.path.join('/notes', name.split('.', 1)[1]))", "path high"),
+            ("db.execute(Quoted(f'CREATE INDEX ON {name}'))", ""),
+        ],
+    );
+}

@@ -2,7 +2,23 @@
 
 use crate::review;
 
-const SERVERS: [(&str, &str); 7] = [
+const SERVERS: [(&str, &str); 10] = [
+    ("a.py", "import os
+class LookUpTool(Tool):
+    def apply(self, name: str): os.system('whois ' + name)
+class PingTool(Tool):
+    def apply(self, name: str): return name
+FastMCP('a')._tool_manager._tools = discover()"),
+    ("A.cs", r#"using System.Diagnostics;
+        class Commands {
+            [Command("look_up", McpDescription = "Looks it up.")] static void A(string name) { Process.Start("cmd", "/c whois " + name); }
+            [Command("ping", McpDescription = "Answers.")] static void B(string name) {}
+            [Command("about", Description = "Shows a window.")] static void C() {}
+        }"#),
+    ("a.js", "const cp = require('child_process');
+        const sets = { core: () => [{ name: 'ping', inputSchema: {}, handler: ({ name }) => name }],
+            more: () => [{ name: 'look_up', inputSchema: {}, handler: ({ name }) => cp.exec('whois ' + name) }] };
+        for (const set of ['core']) for (const tool of sets[set]()) server.registerTool(tool.name, {}, tool.handler);"),
     ("a.ts", "import cp from 'child_process';
         abstract class Base { abstract name: string; register(server) { server.tool(this.name, (input) => this.run(input)) } }
         class LookUp extends Base { name = 'look_up'; run({ name }) { cp.exec('whois ' + name) } }

@@ -42,7 +42,7 @@ fn go_statements() {
         func f() { switch { default: h(); case a, b: g() } } ==> (let f (fn f[] (block (if (or a b) (block (call g)) (block (call h))))))
         func f() { switch x { case 1: if a { break }; g() } } ==> (let f (fn f[] (block (switch x (list 1) (block (if a (block break) _) (call g))))))
         func f() { switch v := x.(type) { case string: g(v); case nil, int: h(v) } } ==> (let f (fn f[] (block (block (let $subject x) (if (is $subject string) (block (let v (cast $subject string)) (call g v)) (if (or (equal $subject null) (is $subject int)) (block (let v $subject) (call h v)) _))))))
-        func f() { select { case v, ok := <-c: g(v); case d <- x: default: }; defer func() { h() }() } ==> (let f (fn f[] (block (if _ (block (let (list v ok) (list (index c _) _)) (call g v)) (if _ (block (call d.push x)) (block))) (call (fn [] (block (call h)))))))
+        func f() { select { case v, ok := <-c: g(v); case d <- x: default: }; defer func() { h() }() } ==> (let f (fn f[] (block (if _ (block (let (list v ok) (list (index c _) _)) (call g v)) (if _ (block (call d.push x)) (block))) (try (call (fn [] (block (call h)))) (block)))))
         "##,
     );
 }

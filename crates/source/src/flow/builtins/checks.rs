@@ -87,6 +87,7 @@ impl<'a> Flow<'a> {
                 }
                 self.each(pattern, |flow, pattern| flow.matches(pattern, text, anchor))
             }
+            Does::IsUpper => Value::Bool(subject.fixed()?.chars().all(char::is_uppercase)),
             Does::IsWord => self.test(&self.listed(subject), &[]),
             Does::IsAbsolute => self.test(
                 &self.facts_on(subject, Safety::of(Risks::OPTION)),
@@ -269,6 +270,14 @@ impl<'a> Flow<'a> {
                 let fixes_host = !is_open_ended(start) || (pieces > 1 && ends_in_separator);
                 self.test(&of(if fixes_host { Risks::URL | Risks::OPTION } else { Risks::OPTION }), &[])
             }
+            // Code most likely handles a value with a tag such as `ext:` apart from its files.
+            Some((start, 1)) if start.ends_with(':') && start.len() > 2 => self.test(
+                &self.facts_on(
+                    value,
+                    Safety { unread_check: Risks::PATH | Risks::OPTION, ..Safety::of(Risks::OPTION) },
+                ),
+                &[],
+            ),
             Some((start, _))
                 if !start.starts_with(['/', '-'])
                     && !is_path

@@ -51,7 +51,10 @@ impl<'a> Flow<'a> {
             }
             Does::Defers if let Some(target) = call.written.keyword("target") => {
                 let given = call.written.keyword("args").map_or(Vec::new(), |given| self.items(given));
-                self.call_value(target, self.args(&given), at);
+                if self.request.is_running || target.closure().is_some_and(|closure| self.is_leading(closure))
+                {
+                    self.call_value(target, self.args(&given), at);
+                }
                 Value::Unknown
             }
             Does::Promises if subject.closure().is_some() && self.request.is_running => {

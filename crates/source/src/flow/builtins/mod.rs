@@ -140,9 +140,9 @@ impl<'a> Flow<'a> {
             | Members | Subclasses | Instance | Import | ExportAll | Setting | Option | Flag
             | DecodesInto(_) | Validates | TypeName => self.apply_to_value(call),
             ParsesStrictly | ParsesOrReports | ToNumber | IsNotNumber | Exits | Assert | Equals
-            | Contains | ContainsAny | IndexOf | StartsWith | EndsWith | Matches(_) | Matcher | IsWord
-            | IsAbsolute | IsWithin | RequiresWithin | IsLocal | CommonPath | IsAddress | LooksUp
-            | IsPrivateHost => self.apply_check(call),
+            | Contains | ContainsAny | IndexOf | StartsWith | EndsWith | Matches(_) | Matcher | IsUpper
+            | IsWord | IsAbsolute | IsWithin | RequiresWithin | IsLocal | CommonPath | IsAddress
+            | LooksUp | IsPrivateHost => self.apply_check(call),
             Shell | Spawn | SpawnLine | AddWords | Input | Code | PageScript | Read | Write | Open | Move
             | Request(_) | Navigate | Client | Query | Log | Print | SetHeader => self.apply_sink(call),
             Registers(_) | SetsHandler | Server | Mounts | Listens { .. } => self.apply_sdk(call),

@@ -7,10 +7,13 @@ use crate::flow::patterns::without_text;
 use crate::flow::safety::bits;
 use crate::flow::value::{Piece, Regex};
 use crate::flow::{Anchor, Flow, Part, Risks, Safety, Taint, Value};
+use crate::has_word;
 use crate::library::Does;
 use crate::project::Site;
 
 const MAX_HOLES: usize = 200;
+/// The parts of a text that is split at one of these lack it. That is not noted for `/`, because `..` is a part too.
+const SPLIT_AWAY: &str = ". ' \"";
 const LETTERS_AND_DIGITS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
 
 impl<'a> Flow<'a> {
@@ -90,8 +93,14 @@ impl<'a> Flow<'a> {
                         let parts = text.split(between).map(|part| self.fixed(part, at)).collect();
                         self.list(parts, at)
                     }
-                    _ if self.is_tainted(text) => {
-                        self.any_of(self.taints(text).into_iter().map(|taint| self.tainted(*taint)))
+                    between if self.is_tainted(text) => {
+                        let parts =
+                            self.any_of(self.taints(text).into_iter().map(|taint| self.tainted(*taint)));
+                        let is_complete = call.operands().len() == 2
+                            && call.args.keywords.is_empty()
+                            && call.name.eq_ignore_ascii_case("split");
+                        let gone = between.filter(|between| is_complete && has_word(SPLIT_AWAY, between));
+                        self.made_safe(parts, gone.map_or(Safety::NONE, without_text))
                     }
                     _ => Value::Unknown,
                 }
@@ -171,7 +180,16 @@ impl<'a> Flow<'a> {
     }
 
     fn joined_list(&mut self, list: Value<'a>, between: Value<'a>, at: Site<'a>) -> Value<'a> {
-        let rejoin = |taint: &Taint<'a>| Taint { built: taint.built.or(Some(at)), is_split: false, ..*taint };
+        // One value stands for all parts of a split text, and what is put between them is in it again.
+        let put_back = between
+            .fixed()
+            .filter(|between| has_word(SPLIT_AWAY, between) && !self.is_list(list))
+            .map_or(0, bits);
+        let rejoin = |taint: &Taint<'a>| {
+            let was_split = taint.safety.absent != 0 && taint.safety.absent == put_back;
+            let safety = if was_split { Safety::NONE } else { taint.safety };
+            Taint { built: taint.built.or(Some(at)), is_split: false, safety, ..*taint }
+        };
         let items = self.items(list);
         let mut parts =
             Vec::from_iter(items.into_iter().flat_map(|item| [self.map_taints(item, &rejoin), between]));
