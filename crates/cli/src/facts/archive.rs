@@ -31,7 +31,7 @@ impl<R: Read> Read for LimitedReader<'_, R> {
 /// What an archive holds, which decides which of its files are unpacked.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Holds {
-    /// A Python wheel, or a tarball with one folder at its top. Only its source files are unpacked.
+    /// A Python wheel, or a tarball with one folder at its top. Only its source files and source maps are unpacked.
     Package,
     Extensions,
 }
@@ -48,7 +48,7 @@ impl Unpacker<'_> {
         let is_inside =
             Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
                 && !name.contains(['\\', ':']);
-        if self.holds == Holds::Package && Role::of(name).is_none() {
+        if self.holds == Holds::Package && Role::of(name).is_none() && !name.ends_with("js.map") {
             return Ok(());
         } else if !is_inside || name.matches('/').count() > MAX_DEPTH {
             return Err(io::Error::other(format!("the path `{}` is not safe to write", shorten(name, 80))));

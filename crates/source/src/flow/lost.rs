@@ -181,9 +181,8 @@ impl<'a> Flow<'a> {
                 counted = self.objects.len();
                 match scope {
                     _ if made.contains(&at.key()) => {}
-                    Some(scope) => {
-                        made.insert(scope.at.key()).then(|| self.run_by_itself(scope)).unwrap_or_default()
-                    }
+                    Some(scope) if made.insert(scope.at.key()) => self.run_by_itself(scope),
+                    Some(_) => {}
                     None => _ = self.at_top_level(at.file, |flow| flow.eval(at)),
                 }
             }

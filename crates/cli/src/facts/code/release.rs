@@ -101,7 +101,7 @@ async fn unpacked_from(
     let folder = |version: &str| {
         let name = format!("{}@{version}", package.name)
             .replace(|c: char| !c.is_ascii_alphanumeric() && !"@.-_".contains(c), "+");
-        cache.join(&hex(&Sha256::digest(registries.describe().join("\n") + index.as_str()))[..24]).join(name)
+        cache.join(&hex(&Sha256::digest(registries.describe().join("\n") + index.as_str()))[..20]).join(name)
     };
     let refuse_malware = |package: &Package| match facts.advisories.is_malware(package) {
         true => Err(Gap::skipped(Cause::KnownMalicious, "known malware is never downloaded")),

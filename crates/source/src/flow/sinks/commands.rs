@@ -243,11 +243,10 @@ impl<'a> Flow<'a> {
                 has_ended = true;
             } else if has_word(DATABASES, program) && self.check_query(*word, true, at) {
             } else {
-                let is_value = before.starts_with('-')
-                    && !before.contains('=')
-                    && !before.starts_with("--no-")
-                    && !has_word(SWITCHES, before)
-                    && !(has_word(SHORT_SWITCHES, before) && has_word(PROGRAMS_WITH_SWITCHES, program));
+                let is_switch = before.starts_with("--no-")
+                    || has_word(SWITCHES, before)
+                    || (has_word(SHORT_SWITCHES, before) && has_word(PROGRAMS_WITH_SWITCHES, program));
+                let is_value = before.starts_with('-') && !before.contains('=') && !is_switch;
                 for hole in self.texts(*word).into_iter().flat_map(|text| Hole::all(text, "")) {
                     let is_word = hole.before.is_empty()
                         && (!is_value
