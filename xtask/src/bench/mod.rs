@@ -37,18 +37,24 @@ pub fn run(only: Option<&str>) -> Result<()> {
         return shell::offline(|| Ok(()), || discovery::run(&earlier, tempfile::tempdir()?.path()));
     }
     anyhow::ensure!(
-        only.is_none_or(|only| ["guard", "confinement"].contains(&only)),
+        only.is_none_or(|only| ["guard", "confinement", "source"].contains(&only)),
         "there is no such part"
     );
     let prepare = || {
         let build =
             ["build", "--profile", shell::profile(), "--locked", "--package", "xtask", "--features", "floor"];
         shell::run(Command::new(env!("CARGO")).args(build))?;
+        if only == Some("source") {
+            return source::fetch();
+        }
         crate::peers::install_scripts()?;
         CURRENT.install()?;
         if only.is_none() { source::fetch().and_then(|()| RIVALS.install()) } else { Ok(()) }
     };
     shell::offline(prepare, || {
+        if only == Some("source") {
+            return source::run(tempfile::tempdir()?.path());
+        }
         if only != Some("guard") {
             confinement::run(tempfile::tempdir()?.path())?;
         }

@@ -251,8 +251,12 @@ fn what_is_left_aside_keeps_a_pass_from_being_whole() {
         let machine = Machine::with_servers(json!({})).file(&format!("project/{path}"), &content);
         assert!(last_line(&machine, &["scan", "."]).starts_with("passed in part"), "{content}");
     }
+}
+
+#[test]
+fn a_registration_that_cannot_be_followed_leaves_the_scan_incomplete() {
     let code = "import {all} from 'tools';\nserver.tool('add', 'Adds.', {}, async () => 1);\n\
                 for (const tool of all) server.registerTool(tool.name, tool.config, tool.handler);";
     let line = last_line(&Machine::new().file("project/server.js", code), &["scan", "--source", "."]);
-    assert!(line.ends_with("not checked: the tools of 1 registration"), "{line}");
+    assert!(line.starts_with("incomplete"), "{line}");
 }
