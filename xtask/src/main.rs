@@ -17,7 +17,7 @@ fn main() -> Result<()> {
         Some("lint") => lint::all(),
         Some("package") => package::check(part.as_deref()),
         _ => bail!(
-            "usage: cargo xtask interop [PART] | bench [guard | confinement | discovery EARLIER | extensions SKILLS] | lint | package [from-source]"
+            "usage: cargo xtask interop [PART] | bench [guard | confinement | source | discovery EARLIER | extensions SKILLS] | lint | package [from-source]"
         ),
     }
 }
